@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,16 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip(f"no public data at {REAL_DATA}; set BENCHLEDGER_REAL_DATA")
     return REAL_DATA
+
+
+@pytest.fixture(autouse=True)
+def _same_process_afterwards(monkeypatch):
+    """No test changes the next one's process.
+
+    Streamlit's harness makes its script `__main__`, which a spawned process would then run.
+    """
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 @pytest.fixture(autouse=True)
