@@ -129,9 +129,12 @@ class Ledger:
         """Oldest first."""
         return list_runs(self._store, benchmark, model)
 
-    def promote(self, *runs: _RunReference, last: int | None = None) -> None:
-        """Make the runs, pooled, the baseline of their benchmark and model name."""
-        promote_named(self._store, _references(runs), last=last)
+    def promote(self, *runs: _RunReference, last: int | None = None, force: bool = False) -> None:
+        """Make the runs, pooled, the baseline of their benchmark and model name.
+
+        A run that `--limit` cut short is refused without `force`.
+        """
+        promote_named(self._store, _references(runs), last=last, force=force)
 
     def gate(
         self,

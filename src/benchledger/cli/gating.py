@@ -20,15 +20,24 @@ def promote(
         str | None,
         Option("--as", metavar="NAME", help="Make it the baseline of this model name instead."),
     ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Promote it even if --limit left items out.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Make a run, or several pooled, the baseline that its model's later runs are gated against."""
     from benchledger.cli.output import note, print_json, say
     from benchledger.gating import baselines
     from benchledger.project.project import Project
+    from benchledger.storage.runs import find_run
 
     with Project.find().open(create=False) as store:
-        promotions = baselines.promote_named(store, runs, last=last, name=name)
+        promotions = baselines.promote_named(store, runs, last=last, name=name, force=force)
+        promoted = [find_run(store, run) for each in promotions for run in each.runs]
+    for run in promoted:
+        if run.errors:
+            retry = "" if run.imported else f" To try them again: benchledger resume {run.run}"
+            note(f"{run.errors} results of run {run.run} are errors, and give no baseline.{retry}")
     for each in promotions:
         if len(each.runs) < (last or 0):
             note(f"Only {len(each.runs)} complete runs in a row were served and framed alike.")

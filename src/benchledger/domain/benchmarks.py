@@ -109,6 +109,8 @@ class Benchmark:
     prompt: str | None = None
     reason: str | None = None
     """Why this version was made."""
+    partial: bool = False
+    """Whether `--limit` left items out."""
 
     @cached_property
     def entries(self) -> tuple[ItemEntry, ...]:

@@ -1,8 +1,9 @@
 """A run: one model version on one benchmark version."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from json import loads
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 
@@ -25,6 +26,8 @@ class RunHeader(Frozen):
     time: datetime
     repeats: int = 1
     trial: bool = False
+    partial: bool = False
+    """`--limit` left some of the benchmark's items out, as for a smoke test."""
     stop_early: bool = False
     """It was watched for a regression as it ran, which spends part of the gate's alpha."""
     imported: bool = False
@@ -33,6 +36,14 @@ class RunHeader(Frozen):
     night: str | None = None
     git_commit: str | None = None
     tags: dict[Name, Text] = Field(default_factory=dict)
+
+
+_Header = TypeVar("_Header", bound=RunHeader)
+
+
+def without_partial(runs: Sequence[_Header]) -> Sequence[_Header]:
+    """The runs among which to look for the latest: the full ones, or all if there is none."""
+    return [run for run in runs if not run.partial] or runs
 
 
 class CategoryScore(Frozen):

@@ -60,7 +60,7 @@ def unfinished(source: Source, plan: str, flow_run: str | None, now: datetime) -
     ends = read_filings(source, NightEnded, night)
     if not ends or ends[-1].seq < starts[-1].seq:
         began = next(start.time for start in starts if start.event.night == night)
-        return night if now - began < CRASH_WINDOW else None
+        return night if abs(now - began) < CRASH_WINDOW else None
     # The schedule's next firing is a night of its own, however soon it comes.
-    is_retry = not flow_run and ends[-1].event.problems and now - ends[0].time < RETRY_WINDOW
-    return night if is_retry else None
+    is_retry = not flow_run and ends[-1].event.problems
+    return night if is_retry and abs(now - ends[0].time) < RETRY_WINDOW else None

@@ -14,9 +14,22 @@ from benchledger.storage.store import Source, Store
 
 
 def promote_named(
-    store: Store, references: Sequence[str], *, last: int | None = None, name: str | None = None
+    store: Store,
+    references: Sequence[str],
+    *,
+    last: int | None = None,
+    name: str | None = None,
+    force: bool = False,
 ) -> list[BaselinePromoted]:
+    """Promote the runs that a user named. A partial run is refused without `force`."""
     runs = [find_run(store, reference) for reference in references]
+    for run in runs:
+        if run.partial and not force:
+            raise InputError(
+                f"Run {run.run} is partial: --limit cut {run.benchmark} to {run.items} items, and "
+                "the rest would have no baseline. Run the whole benchmark and promote that run, or "
+                "promote this one with --force."
+            )
     if last is not None:
         if last < 1:
             raise InputError("A pool needs at least one run.")
@@ -46,12 +59,12 @@ def last_runs(source: Source, latest: Run, count: int) -> list[Run]:
     They reach back no further than a change of the served model or of the benchmark's setting.
     """
     settings = {each.version: each.setting for each in list_versions(source, latest.benchmark)}
+    series = list_runs(source, latest.benchmark, latest.model)
     earlier = [
         run
-        for run in list_runs(source, latest.benchmark, latest.model)
-        if run.time <= latest.time
-        and run.run not in (latest.run, latest.derived_from)
-        and not (run.trial or run.derived_from)
+        for run in takewhile(lambda each: each.run != latest.run, series)
+        if run.run != latest.derived_from
+        and not (run.trial or run.derived_from or run.partial > latest.partial)
         and run.status == "complete"
         and run.scored > run.reused
     ]

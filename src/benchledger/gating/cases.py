@@ -14,6 +14,7 @@ from benchledger.history.pairing import Outcome, Pair, outcomes_of, shared
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.filings import read_filings
 from benchledger.storage.judgements import latest_audit
+from benchledger.storage.run_order import oldest_first
 from benchledger.storage.store import Source
 
 
@@ -48,7 +49,7 @@ class Case:
 def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Rules) -> Case:
     """A candidate that is part of its own pool is compared with the rest of it."""
     others = [run for run in baseline if run.run != candidate.run] or baseline
-    pool = sorted(others, key=lambda run: run.time)
+    pool = oldest_first(source, others)
     version = get_version(source, candidate.benchmark, candidate.benchmark_version)
     old = [bridged(source, run, version) for run in reversed(pool)]
     new = as_stored(source, candidate)

@@ -1,13 +1,15 @@
 """What the gate said of a run, and what that run is best compared with."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from benchledger.domain.decisions import Comparison, Decision, Policy, Reason
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, without_partial
 from benchledger.gating.baselines import baseline_of
 from benchledger.gating.compare import SideBySide
 from benchledger.storage.decisions import latest_decision
+from benchledger.storage.run_order import oldest_first
 from benchledger.storage.store import Source, head
 
 
@@ -45,12 +47,10 @@ def usual_baseline(
     promoted = baseline_of(source, candidate.benchmark, candidate.model, borrowed)
     earlier = [
         run
-        for run in runs
-        if run.benchmark == candidate.benchmark
-        and run.time <= candidate.time
-        and run.status == "complete"
-        and not run.trial
+        for run in takewhile(lambda each: each.run != candidate.run, runs)
+        if run.benchmark == candidate.benchmark and run.status == "complete" and not run.trial
     ]
     own = [run for run in earlier if run.model == candidate.model]
-    worst_first = [run.run for run in (*earlier, *own, *sorted(promoted, key=lambda r: r.time))]
+    choices = (*earlier, *without_partial(own), *oldest_first(source, promoted))
+    worst_first = [run.run for run in choices]
     return next((run for run in reversed([*worst_first, *gated]) if run != candidate.run), None)

@@ -8,15 +8,16 @@ import numpy as np
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.values import Frozen, Interval
 from benchledger.history.sheets import Sheet, Sheets, is_measured
-from benchledger.history.trends import check_history, history_of
+from benchledger.history.trends import check_history
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats, estimate_score
 from benchledger.stats.passes import pass_at_k, pass_hat_k
 from benchledger.stats.ranks import rank_models
 from benchledger.storage.benchmarks import get_version
+from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Source
 
 _LEAST_KEPT = 0.75
@@ -73,13 +74,15 @@ class Leaderboard(Frozen):
 
 
 def read_leaderboard(source: Source, reference: str) -> Leaderboard:
-    """On NAME@VERSION, or for a NAME alone on the version that most models last ran."""
+    """On NAME@VERSION, or for a NAME alone on the version that most models were last scored on."""
     benchmark, _, prefix = reference.partition("@")
     check_history(source, benchmark)
     version = get_version(source, benchmark, prefix).version if prefix else None
-    latest = _latest(history_of(source, benchmark), version)
+    runs = _with_original_costs([run for run in list_runs(source, benchmark) if not run.trial])
+    latest = _latest(runs, version)
+    example = _example([run for run in latest if is_measured(run)], version, reference)
+    latest = [_scored_under(example.benchmark_version, run, runs) for run in latest]
     measured = [run for run in latest if is_measured(run)]
-    example = _example(measured, version, reference)
     sheets = Sheets(source)
     items, admitted, reasons = _admit(sheets, measured, example)
     total = len(sheets.layout(example).items)
@@ -99,24 +102,46 @@ def read_leaderboard(source: Source, reference: str) -> Leaderboard:
 
 def ranked_versions(source: Source, benchmark: str) -> list[str]:
     """Those with a complete run, the last used first."""
-    runs = filter(is_measured, reversed(history_of(source, benchmark)))
+    runs = (r for r in reversed(list_runs(source, benchmark)) if is_measured(r) and not r.trial)
     return list(dict.fromkeys(run.benchmark_version for run in runs))
 
 
 def _latest(runs: Sequence[Run], version: str | None) -> list[Run]:
-    """One for each model, newest first: complete if any is, and on `version` if any is."""
-    preferred = sorted(runs, key=lambda run: (is_measured(run), run.benchmark_version == version))
+    """One for each model, newest first: complete, on `version`, and not partial, if any is."""
+    preferred = sorted(
+        runs, key=lambda r: (is_measured(r), r.benchmark_version == version, not r.partial)
+    )
     chosen = {run.model: run.run for run in preferred}
     return [run for run in reversed(runs) if chosen[run.model] == run.run]
 
 
+def _with_original_costs(runs: Sequence[Run]) -> list[Run]:
+    """A rescored run paid nothing for its answers, which does not make its model free."""
+    costs: dict[str | None, float | None] = {run.run: run.cost_usd for run in runs}
+    return [
+        run.model_copy(update={"cost_usd": costs.get(run.derived_from)})
+        if run.derived_from
+        else run
+        for run in runs
+    ]
+
+
+def _scored_under(version: str, run: Run, among: Sequence[Run]) -> Run:
+    """The same answers as scored under `version`, if one of the runs has them so, or else `run`."""
+    alike = (r for r in among if (r.derived_from or r.run) == (run.derived_from or run.run))
+    return [run, *(r for r in alike if r.benchmark_version == version and is_measured(r))][-1]
+
+
 def _example(runs: Sequence[Run], version: str | None, reference: str) -> Run:
-    """A run on the board's version."""
+    """A run on the board's version. Of two versions with as many runs, it is the last used."""
     counts = Counter(run.benchmark_version for run in runs)
     fitting = [run for run in runs if version in (None, run.benchmark_version)]
     if not fitting:
         raise InputError(f"{reference} has no complete run to rank. See `benchledger runs`.")
-    return max(fitting, key=lambda run: counts[run.benchmark_version])
+    newest = fitting[0].time
+    # A rescored run has its original's place, and used its own version later than that.
+    fitting.sort(key=lambda run: not (run.derived_from and (run.finished or run.time) > newest))
+    return max(without_partial(fitting), key=lambda run: counts[run.benchmark_version])
 
 
 def _admit(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cache, partial
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from benchledger.domain.audits import Audit
 from benchledger.domain.authoring_events import AUTHORING_TAG
 from benchledger.domain.decisions import Comparison, Verdict
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.schedules import firings
 from benchledger.storage.judgements import current_baselines, latest_audit, latest_verdicts
 from benchledger.storage.runs import list_runs
@@ -58,8 +58,10 @@ def read_overview(source: Source, now: datetime) -> Overview:
     standings = []
     for own in series.values():
         if history := [run for run in own if not (run.trial or run.derived_from)]:
+            history = list(without_partial(history))
             latest = history[-1]
-            state, gate = _state([run for run in own if not run.trial], verdicts, promoted)
+            tracked = without_partial([run for run in own if not run.trial])
+            state, gate = _state(tracked, verdicts, promoted)
             quality = _quality(audit(latest.benchmark, latest.benchmark_version))
             standings.append(
                 Standing(latest, state, gate, _scores(history), quality, _spend(own, now))
@@ -82,7 +84,7 @@ def missing_nights(
     first = min(night_runs)
     return [
         time
-        for following, time in pairwise([datetime.max.replace(tzinfo=UTC), *due])
+        for following, time in pairwise([now + _TIME_TO_START, *due])
         if time > first and not any(time <= began < following for began in night_runs)
     ]
 

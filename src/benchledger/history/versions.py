@@ -2,6 +2,7 @@
 
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.items import Item, ItemEntry
+from benchledger.domain.runs import without_partial
 from benchledger.domain.values import Frozen
 from benchledger.storage.benchmarks import get_version, list_versions, read_entries, read_items
 from benchledger.storage.runs import list_runs
@@ -38,7 +39,8 @@ def find_version(source: Source, reference: str) -> BenchmarkVersion:
     """NAME@VERSION, or for a NAME alone the version of its latest run."""
     name, _, version = reference.partition("@")
     if not version:
-        used = [run.benchmark_version for run in list_runs(source, name) if not run.trial]
+        runs = without_partial([run for run in list_runs(source, name) if not run.trial])
+        used = [run.benchmark_version for run in runs]
         known = used or [each.version for each in list_versions(source, name)] or [""]
         version = known[-1]
     return get_version(source, name, version)

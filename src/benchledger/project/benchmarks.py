@@ -20,6 +20,7 @@ from benchledger.project.sql_datasets import sql_benchmark
 from benchledger.project.variants import with_variants
 from benchledger.scoring.registry import default_scorer
 from benchledger.storage.benchmarks import list_versions, read_benchmark
+from benchledger.storage.runs import list_runs
 from benchledger.suites.drawing import Draw
 from benchledger.suites.registry import SUITES, generate
 from benchledger.variants.kinds import VariantSettings, origins
@@ -63,7 +64,10 @@ def _unvaried(project: Project, reference: str, overrides: dict[str, Any]) -> Be
     settings = validated(BenchmarkSettings, given | overrides, f"The benchmark {name}")
     build = _from_suite if settings.suite else _from_file
     whole = build(project, checked_benchmark_name(name), settings)
-    return replace(whole, items=_as_asked(whole.items, settings), reason=settings.reason)
+    items = _as_asked(whole.items, settings)
+    # A limit in the project file defines the benchmark. One that is given beside it takes a part.
+    partial = len(items) < len(whole.items[: given.get("limit")])
+    return replace(whole, items=items, reason=settings.reason, partial=partial)
 
 
 def configured_name(project: Project, reference: str) -> str | None:
@@ -142,7 +146,11 @@ def _stored(project: Project, reference: str) -> Benchmark:
     with suppress(MissingLedgerError), project.open(create=False) as store:
         stored = {version.benchmark for version in list_versions(store)}
         if reference in stored or reference.rpartition("@")[0] in stored:
-            return reachable(project, read_benchmark(store, find_version(store, reference)))
+            version = find_version(store, reference)
+            runs = list_runs(store, version.benchmark)
+            marks = {run.partial for run in runs if run.benchmark_version == version.version}
+            found = replace(read_benchmark(store, version), partial=marks == {True})
+            return reachable(project, found)
         known |= stored
     hint = suggestion(reference, known) or f"Name one in {PROJECT_FILE}."
     raise InputError(
@@ -154,9 +162,11 @@ def adjusted(project: Project, stored: Benchmark, overrides: dict[str, Any]) -> 
     settings = validated(BenchmarkSettings, overrides | {"dataset": ""}, stored.name)
     if settings.columns:
         raise InputError(f"{stored.name} comes from the ledger, so it has no columns to map.")
+    items = _as_asked(stored.items, settings)
     return replace(
         stored,
-        items=_as_asked(stored.items, settings),
+        items=items,
+        partial=stored.partial or len(items) < len(stored.items),
         prompt=project.text(settings.prompt) or stored.prompt,
         scorer=scorer_over(project, stored.scorer, settings),
         reason=settings.reason,

@@ -11,6 +11,7 @@ from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.runs import Run
 from benchledger.scoring.base import Scorer, ScoringError
+from benchledger.storage.run_order import oldest_first
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Source
 
@@ -46,7 +47,7 @@ def runs_on(source: Source, benchmark: str, version: str) -> list[Run]:
     """Oldest first. Of trials, only the pilots of its authoring."""
     pilots = [run for run in list_runs(source, draft_name(benchmark)) if run.trial]
     others = [run for run in list_runs(source, benchmark) if not run.trial]
-    every = sorted([*pilots, *others], key=lambda run: run.time)
+    every = oldest_first(source, [*pilots, *others])
     return [run for run in every if run.benchmark_version == version]
 
 
@@ -54,7 +55,7 @@ def standings(runs: Sequence[Run]) -> list[Run]:
     """The latest complete run of each model version, oldest first."""
     scored = (run for run in runs if run.status == "complete" and run.score is not None)
     latest = {run.model_version: run for run in scored}
-    return sorted(latest.values(), key=lambda run: run.time)
+    return [run for run in runs if latest.get(run.model_version) is run]
 
 
 def skipped(name: str, how_to_supply: str) -> Measurement:

@@ -1,7 +1,6 @@
 """What a job would take, worked out without calling the model or writing anything."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
 from json import dumps
 from statistics import fmean
 from typing import NamedTuple
@@ -67,7 +66,7 @@ def estimate(project: Project, job: Job) -> Estimate:
     with suppress(MissingLedgerError), project.open(create=False) as store:
         precedent = _precedent(store, job)
         if job.options.reuse:
-            offered = Stock(store, job, before=datetime.now(UTC)).offer(every)
+            offered = Stock(store, job, before=None).offer(every)
             slots = [slot for slot in offered if not slot.reused_from]
     answers, price, limit = len(slots), job.model.price, output_limit(job.model.spec)
     size = sum(request_bytes(job.requests[slot.item.id]) for slot in slots)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from hashlib import sha256
 from json import dumps
 from pathlib import Path
 
 from benchledger.domain.benchmarks import benchmark_hash
+from benchledger.domain.errors import InputError
 from benchledger.domain.imports import ImportedItem, ImportedRun
 from benchledger.domain.items import ItemEntry, contentless_hash
 from benchledger.domain.models import ModelSpec
@@ -27,6 +28,8 @@ from benchledger.storage.runs import find_run, get_run
 from benchledger.storage.store import Writer
 
 _LEAST_COVERAGE = 0.9
+_FURTHEST_TIME_ZONE = timedelta(hours=14)
+"""A time without a zone is read as UTC, so it may seem this far ahead."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,12 @@ def import_files(
         (checked_benchmark_name(benchmark or run.benchmark or dataset_name(run.file)), run)
         for run in _with_missing_items(read_results(*paths, reading=reading))
     ]
+    for _, run in found:
+        if run.time and run.time > datetime.now(UTC) + _FURTHEST_TIME_ZONE:
+            raise InputError(
+                f"{run.file} dates the results of {run.model} {run.time:%Y-%m-%d %H:%M} UTC, which "
+                "is in the future. Correct the date, or this machine's clock."
+            )
     # Oldest first, so that a cached answer finds the run that asked for it.
     found.sort(key=lambda each: (each[1].time is not None, each[1].time))
     notes = dict.fromkeys(f"{run.file.name}: {note}" for _, run in found for note in run.notes)

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
 from functools import cache, partial
+from itertools import dropwhile
 
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result
@@ -17,9 +17,9 @@ from benchledger.storage.store import Source
 
 
 class Stock:
-    """What the job's model version answered, in the same setting, in runs begun `before`."""
+    """What the job's model version answered, in the same setting, in the runs `before` a run."""
 
-    def __init__(self, source: Source, job: Job, before: datetime) -> None:
+    def __init__(self, source: Source, job: Job, before: str | None) -> None:
         setting = job.benchmark.setting
         framed_alike = {
             (each.benchmark, each.version)
@@ -28,10 +28,11 @@ class Stock:
         }
         self._source, self._asked = source, setting.asked
         self._entries = cache(partial(read_entries, source))
+        newest_first = headers_of_version(source, job.model.version.hash())
         self._runs = [
             header
-            for header in headers_of_version(source, job.model.version.hash())
-            if header.time < before
+            for header in dropwhile(lambda each: before not in (None, each.run), newest_first)
+            if header.run != before
             and not (header.derived_from or header.imported)
             and (header.benchmark, header.benchmark_version) in framed_alike
         ]

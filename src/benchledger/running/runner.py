@@ -73,6 +73,7 @@ def _new_header(job: Job) -> RunHeader:
         time=datetime.now(UTC),
         repeats=options.repeats,
         trial=options.trial,
+        partial=job.benchmark.partial,
         stop_early=options.stop_early,
         night=options.night,
         git_commit=_git_commit(spec.access.folder),

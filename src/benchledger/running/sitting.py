@@ -79,7 +79,7 @@ async def _ask_what_is_new(
     store: Store, job: Job, header: RunHeader, asking: Asking, slots: list[Slot]
 ) -> list[Slot]:
     """New items go first, to learn what is served now. Returns the rest, with what fits that."""
-    stock = Stock(store, job, before=header.time)
+    stock = Stock(store, job, before=header.run)
     offered = list(zip(slots, stock.offer(slots), strict=True))
     await asking.ask([slot for slot, offer in offered if not offer.reused_from])
     fresh = [r for r in read_results(store, header.run) if r.answer and not r.reused]

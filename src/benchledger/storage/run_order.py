@@ -1,11 +1,46 @@
-"""The order in which runs entered the ledger, whatever dates they carry."""
+"""The order of runs, which no wrong clock can change."""
 
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from json import loads
+from typing import TypeVar
 
 from sqlalchemy import or_, select
 
+from benchledger.domain.events import BundleRestored
+from benchledger.domain.runs import RunHeader
+from benchledger.storage.filings import read_filings
 from benchledger.storage.store import Source
-from benchledger.storage.tables import model_versions, runs
+from benchledger.storage.tables import model_versions, run_states, runs
+
+_Header = TypeVar("_Header", bound=RunHeader)
+
+
+def oldest_first(source: Source, headers: Iterable[_Header]) -> list[_Header]:
+    """Sort runs. A live run follows all that the ledger held when it began, whatever its date.
+
+    A run that was imported, or restored from a bundle, goes by its date. A rescored run follows its
+    original.
+    """
+    given = list(headers)
+    if len(given) < 2:
+        return given
+    query = select(runs.c.run, runs.c.seq, run_states.c.time).where(
+        runs.c.seq == run_states.c.seq, runs.c.benchmark.in_({each.benchmark for each in given})
+    )
+    starts = {run: (seq, datetime.fromisoformat(time)) for run, seq, time in source.rows(query)}
+    restorings = {filing.time for filing in read_filings(source, BundleRestored)}
+    now, newest = datetime.now(UTC), datetime.min.replace(tzinfo=UTC)
+    places: dict[str | None, tuple[datetime, int]] = {}
+    for header in sorted(given, key=lambda each: starts[each.run]):
+        seq, stored = starts[header.run]
+        if header.imported or header.derived_from or stored in restorings:
+            time = min(header.time, stored, now)
+        else:
+            time = max(header.time, newest) if header.time <= now else newest
+        places[header.run] = places.get(header.derived_from, (time, seq))
+        newest = max(newest, places[header.run][0])
+    return sorted(given, key=lambda each: (places[each.run], starts[each.run]))
 
 
 def run_starts(source: Source, model: str) -> dict[str, int]:

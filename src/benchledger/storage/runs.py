@@ -8,10 +8,11 @@ from sqlalchemy import Select, func, select
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, listing, suggestion
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.runs import Run, RunHeader, Summary
+from benchledger.domain.runs import Run, RunHeader, Summary, without_partial
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.calls import read_calls
 from benchledger.storage.results import read_results, summarize
+from benchledger.storage.run_order import oldest_first
 from benchledger.storage.store import Source
 from benchledger.storage.tables import run_states, runs
 from benchledger.storage.texts import read_texts
@@ -21,7 +22,7 @@ def list_runs(source: Source, benchmark: str | None = None, model: str | None = 
     """Oldest first, trials included."""
     wanted = {"benchmark": benchmark, "model": model}
     query = _with_state().where(*(runs.c[k] == v for k, v in wanted.items() if v is not None))
-    return [_run(source, row) for row in source.rows(query.order_by(runs.c.time, runs.c.seq))]
+    return oldest_first(source, (_run(source, row) for row in source.rows(query)))
 
 
 def runs_of_night(source: Source, night: str) -> list[Run]:
@@ -63,8 +64,7 @@ def list_series(source: Source) -> list[tuple[str, str]]:
 def headers_of_version(source: Source, model_version: str) -> list[RunHeader]:
     """The runs of one model version under any name, newest first."""
     query = select(runs.c.header).filter_by(model_version=model_version)
-    rows = source.rows(query.order_by(runs.c.time.desc(), runs.c.seq.desc()))
-    return [RunHeader.model_validate_json(row.header) for row in rows]
+    return _headers(source, query)[::-1]
 
 
 def find_rescored(source: Source, original: str, target: BenchmarkVersion) -> Run | None:
@@ -95,14 +95,20 @@ def current_summary(
 
 
 def _latest(source: Source, benchmark: str, model: str) -> Run:
-    query = _with_state().where(runs.c.benchmark == benchmark, runs.c.model == model, ~runs.c.trial)
-    if rows := source.rows(query.order_by(runs.c.time.desc(), runs.c.seq.desc()).limit(1)):
-        return _run(source, rows[0])
-    if source.rows(select(runs.c.run).filter_by(benchmark=benchmark, model=model).limit(1)):
+    series = _headers(source, select(runs.c.header).filter_by(benchmark=benchmark, model=model))
+    if tracked := [header for header in series if not header.trial]:
+        [row] = source.rows(_with_state().where(runs.c.run == without_partial(tracked)[-1].run))
+        return _run(source, row)
+    if series:
         raise InputError(f"{model} has only trials on {benchmark}. Give a trial by its id.")
     known = [":".join(pair) for pair in list_series(source)]
     hint = suggestion(f"{benchmark}:{model}", known)
     raise InputError(f"There is no run of {model} on {benchmark}. {hint}".strip())
+
+
+def _headers(source: Source, query: Select[Any]) -> list[RunHeader]:
+    headers = (RunHeader.model_validate_json(row.header) for row in source.rows(query))
+    return oldest_first(source, headers)
 
 
 def _with_state() -> Select[Any]:

@@ -145,6 +145,7 @@ def _print_trace(trace: Sequence[Message]) -> None:
 def _remarks(run: Run) -> list[str]:
     remarks = {
         "trial": run.trial,
+        "partial": run.partial,
         "imported": run.imported,
         f"rescored from {run.derived_from}": run.derived_from,
         f"stopped ({run.stop_reason})": run.status == "stopped",
