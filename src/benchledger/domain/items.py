@@ -1,5 +1,6 @@
 """An item: one question with what counts as a right answer."""
 
+from json import dumps
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -64,10 +65,12 @@ class Item(Frozen):
     """Items of one group are not independent of each other."""
     weight: float = Field(default=1.0, gt=0)
 
-    # Notes: stored, never shown to the model, and in no hash.
+    # Notes: stored, never shown to the model, and in no hash unless `notes_hashed`.
     difficulty: Text | None = None
     reasoning: Text | None = None
     metadata: JsonObject = Field(default_factory=dict)
+    notes_hashed: bool = False
+    """Set once notes that a scorer reads are edited."""
 
     @field_validator("target", mode="before")
     @classmethod
@@ -97,6 +100,10 @@ class Item(Frozen):
         fields = {"context": self.context, "variables": self.variables, "tools": self.tools}
         return content_hash("request", {"input": shown, **fields})
 
+    def notes(self) -> dict[str, Any]:
+        """What a user's scorer can read of this item beyond its hash."""
+        return self.model_dump(include={"metadata", "difficulty", "reasoning", "category"})
+
     def stored(self) -> str:
         return self.model_dump_json(exclude_defaults=True)
 
@@ -107,6 +114,7 @@ class Item(Frozen):
             "target": sorted(set(self.target)),
             "rubric": self.rubric,
             "constraints": self.constraints and self.constraints.plain(),
+            "notes": dumps(self.notes(), sort_keys=True) if self.notes_hashed else None,
         }
         return ItemEntry(
             id=self.id,

@@ -1,6 +1,6 @@
 """One exchange with a model, and its score."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from json import dumps, loads
 from typing import Any, Literal, TypeVar
 
@@ -82,6 +82,19 @@ class Score(Frozen):
     """What a reader needs to follow the score, such as a judge's reasons."""
     failure_mode: str | None = None
     """Why it is not full marks, in a word such as `wrong_tool`."""
+
+
+NOT_APPLICABLE = "It cannot score this item"
+"""Starts the cause where a further scorer does not suit an item, whatever the answer."""
+
+
+def failed_scorers(details: Mapping[str, Any]) -> list[str]:
+    """The further scorers that should have scored an answer and failed, from a score's details."""
+    return [
+        name
+        for name, noted in details.get("scorers", {}).items()
+        if "error" in noted and not noted["error"].startswith(NOT_APPLICABLE)
+    ]
 
 
 def read_trace(stored: str | None) -> dict[str, Any]:

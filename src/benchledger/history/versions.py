@@ -9,6 +9,7 @@ from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Source
 
 _CONTENT = ("input", "context", "variables", "tools", "target", "rubric")
+_NOTES = ("metadata", "difficulty", "reasoning")
 _PLACEMENT = ("id", "category", "group", "weight")
 
 
@@ -107,7 +108,8 @@ def _item_changes(
     changes = [change(field, getattr(a, field), getattr(b, field)) for field in _PLACEMENT]
     if a.hash != b.hash and old and new:
         before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
-        changes += [change(field, before[field], after[field]) for field in _CONTENT]
+        fields = _CONTENT + _NOTES * (old.notes_hashed or new.notes_hashed)
+        changes += [change(field, before[field], after[field]) for field in fields]
     elif a.hash != b.hash:
         changes.append(change("hash", a.hash, b.hash))
     return tuple(filter(None, changes))

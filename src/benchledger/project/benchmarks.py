@@ -13,6 +13,7 @@ from benchledger.domain.values import JsonObject, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file, read_dataset
 from benchledger.history.versions import find_version
 from benchledger.models.prompts import template_variables
+from benchledger.project.notes import with_edited_notes
 from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.project.scorers import own_environment, resolve_scorer, scorer_over
 from benchledger.project.settings import BenchmarkSettings, ScorerSettings
@@ -47,7 +48,9 @@ def resolve_varied(
     if variants is not None:
         kinds = validated(VariantSettings, variants, "--variants")
         asked = asked.model_copy(update={"kinds": kinds.kinds}) if asked else kinds
-    return with_variants(project, _unvaried(project, reference, overrides), asked)
+    return with_variants(
+        project, with_edited_notes(project, _unvaried(project, reference, overrides)), asked
+    )
 
 
 def _unvaried(project: Project, reference: str, overrides: dict[str, Any]) -> Benchmark:

@@ -121,6 +121,10 @@ class OwnScorer:
         settings = validated(OwnSettings, spec.access | {"arguments": recorded.arguments}, where)
         return cls(spec.name, OwnCode.as_recorded(spec.name, folder, recorded.files), settings)
 
+    @property
+    def takes_item(self) -> bool:
+        return "item" in self._wanted
+
     def objection(self, item: Item) -> str | None:
         if "target" in inspect.signature(self._function).parameters and not targets(item):
             return "it has no target, and the function takes one"

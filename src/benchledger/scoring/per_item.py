@@ -33,11 +33,13 @@ class PerItem:
 
     def __init__(self, spec: ScorerSpec, rebuild: Callable[[ScorerSpec], Scorer]) -> None:
         self.spec = spec
+        self.parts: list[Scorer] = []
         self._scorers: dict[str, Scorer] = {}
         for part in validated(_Arguments, spec.arguments, "The stored scorers").parts:
             scorer = rebuild(part.scorer)
             if scorer.judges or part.scorer.environment:
                 raise InputError(f"The {part.scorer.name} scorer cannot be mixed with others.")
+            self.parts.append(scorer)
             self._scorers |= dict.fromkeys(part.items, scorer)
 
     @classmethod

@@ -7,7 +7,7 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import Manners
-from benchledger.domain.responses import Response, Score
+from benchledger.domain.responses import NOT_APPLICABLE, Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, Name
 from benchledger.models.base import CallError, Model
@@ -76,16 +76,16 @@ class Several:
     revision = 1
 
     def __init__(self, primary: Scorer, others: Mapping[str, Scorer]) -> None:
-        self.primary, self._others = primary, others
+        self.primary, self.others = primary, others
 
     @property
     def spec(self) -> ScorerSpec:
-        others = {name: other.spec for name, other in self._others.items()}
+        others = {name: other.spec for name, other in self.others.items()}
         return Parts(primary=self.primary.spec, others=others).spec
 
     @property
     def judges(self) -> list[tuple[Model, Manners]]:
-        return [judge for part in (self.primary, *self._others.values()) for judge in part.judges]
+        return [judge for part in (self.primary, *self.others.values()) for judge in part.judges]
 
     def objection(self, item: Item) -> str | None:
         return self.primary.objection(item)
@@ -95,7 +95,7 @@ class Several:
 
     def score(self, item: Item, response: Response) -> Score:
         score = self.primary.score(item, response)
-        for name, other in self._others.items():
+        for name, other in self.others.items():
             try:
                 score = _with(score, name, _fit(other, item).score(item, response))
             except ScoringError as error:
@@ -104,7 +104,7 @@ class Several:
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         score = await self.primary.grade(item, response, ask)
-        for name, other in self._others.items():
+        for name, other in self.others.items():
             try:
                 score = _with(score, name, await _fit(other, item).grade(item, response, ask))
             except (ScoringError, CallError) as error:
@@ -114,7 +114,7 @@ class Several:
 
 def _fit(scorer: Scorer, item: Item) -> Scorer:
     if objection := scorer.objection(item):
-        raise ScoringError(f"It cannot score this item: {objection}")
+        raise ScoringError(f"{NOT_APPLICABLE}: {objection}")
     return scorer
 
 

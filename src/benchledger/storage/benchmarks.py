@@ -1,5 +1,6 @@
 """Benchmark versions in the ledger."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from sqlalchemy import select
@@ -114,6 +115,15 @@ def benchmarks_with_items(source: Source, ids: Iterable[str]) -> dict[str, set[s
     for item, benchmark in source.rows(query):
         owners.setdefault(item, set()).add(benchmark)
     return owners
+
+
+def item_texts(source: Source, name: str) -> dict[str, dict[str, set[str]]]:
+    """By version and item hash, the hashes of the stored items."""
+    versions: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    query = select(*items.c["version", "hash", "text"]).filter_by(benchmark=name)
+    for version, content, text in source.rows(query.where(items.c.text.is_not(None))):
+        versions[version][content].add(text)
+    return versions
 
 
 def read_items(source: Source, entries: Iterable[ItemEntry]) -> dict[str, Item]:

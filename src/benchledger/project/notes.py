@@ -1,0 +1,58 @@
+"""Notices an edit to the notes of items, such as their metadata, where a scorer reads them.
+
+Notes are in no item's hash at first, and stored hashes never change. So an item's notes enter its
+hash once they differ from those that the ledger has for it. The edit then counts as a corrected
+reference does: it makes a new version, under which a baseline is scored anew.
+"""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+
+from benchledger.domain.benchmarks import Benchmark
+from benchledger.domain.errors import MissingLedgerError
+from benchledger.domain.items import Item
+from benchledger.project.project import Project
+from benchledger.scoring.inspection import reads_notes
+from benchledger.scoring.own_code import PREFIX
+from benchledger.scoring.registry import working_scorer
+from benchledger.storage.benchmarks import item_texts
+from benchledger.storage.store import Source
+from benchledger.storage.texts import read_texts
+
+
+def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:
+    if PREFIX not in benchmark.scorer.model_dump_json():
+        return benchmark
+    edited: set[str] = set()
+    with suppress(MissingLedgerError), project.open(create=False) as store:
+        edited = _edited(store, benchmark)
+    if not edited or not reads_notes(working_scorer(benchmark.scorer, project.folder)):
+        return benchmark
+    items = (
+        item.model_copy(update={"notes_hashed": True}) if item.id in edited else item
+        for item in benchmark.items
+    )
+    return replace(benchmark, items=tuple(items))
+
+
+def _edited(source: Source, benchmark: Benchmark) -> set[str]:
+    """The ids of the items that some stored version has with other notes."""
+    versions = item_texts(source, benchmark.name)
+    own = versions.get(benchmark.version)
+    if own and all(entry.text in own[entry.hash] for entry in benchmark.entries):
+        return set()
+    # An item's copies share its hash, and may each have notes of their own.
+    unlike = defaultdict(set)
+    for entry in benchmark.entries:
+        for stored in versions.values():
+            if (digests := stored.get(entry.hash)) and entry.text not in digests:
+                unlike[entry.id].add(frozenset(digests))
+    texts = read_texts(source, {text for sets in unlike.values() for each in sets for text in each})
+    notes = {digest: Item.model_validate_json(text).notes() for digest, text in texts.items()}
+    return {
+        item.id
+        for item in benchmark.items
+        for copies in unlike.get(item.id, ())
+        if copies <= notes.keys() and item.notes() not in [notes[digest] for digest in copies]
+    }
