@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from perf.simulated import calls_to_stop, case, entries, is_regression, repeats
+from perf.simulated import calls_to_stop, case, entries, is_regression, repeats, verdict
 
 POOL = 7
 rng = np.random.default_rng(0)
@@ -24,30 +24,35 @@ def drawn(scores, count):
     return rng.permuted(scores, axis=1)[:, :count]
 
 
-def false_alarm(models, size, *, categories=0, group=1, pool=1, early=False):
+def unchanged(models, size, *, categories=0, group=1, pool=1, again=1, early=False):
+    """The verdict on a model against itself."""
     scores = models[rng.integers(len(models))][rng.choice(800, size // group, replace=False)]
     # A group is one real item several times over: the worst case of dependence.
-    runs = drawn(scores, pool + 1).repeat(group, axis=0)
+    runs = drawn(scores, pool + again).repeat(group, axis=0)
     fields = {"run": rng.bytes(6).hex(), "stop_early": early}
     each = case(entries(size, categories, group), runs[:, :pool], runs[:, pool:], **fields)
-    return (early and calls_to_stop(each) is not None) or is_regression(each)
+    return "regression" if early and calls_to_stop(each) is not None else verdict(each)
 
 
 def false_alarms(temperatures, trials):
     settings = {
         "plain": {},
         "20 categories": {"categories": 20},
+        "20 categories, 3 repeats": {"categories": 20, "pool": 3, "again": 3},
+        f"20 categories, {POOL} runs pooled": {"categories": 20, "pool": POOL},
         "groups of 4": {"group": 4},
         f"{POOL} runs pooled": {"pool": POOL},
         "early stopping": {"early": True},
     }
-    sizes = (20, 100, 200, 800)
+    sizes = (20, 40, 60, 100, 200, 800)
     models = [scores for each in temperatures for scores in complete(each, POOL + 1)]
-    print(f"| False alarms in {trials} trials | " + " | ".join(f"{n} items" for n in sizes) + " |")
+    print(f"A regression / anything but a pass, in {trials} trials")
+    print("| Setting | " + " | ".join(f"{n} items" for n in sizes) + " |")
     print("|---" * (1 + len(sizes)) + "|")
     for name, setting in settings.items():
-        rates = (np.mean([false_alarm(models, n, **setting) for _ in range(trials)]) for n in sizes)
-        print(f"| {name} | " + " | ".join(f"{rate:.1%}" for rate in rates) + " |", flush=True)
+        found = (np.array([unchanged(models, n, **setting) for _ in range(trials)]) for n in sizes)
+        cells = (f"{np.mean(v == 'regression'):.1%} / {np.mean(v != 'pass'):.1%}" for v in found)
+        print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
 
 
 def year(scores, items):

@@ -24,7 +24,9 @@ _HEADER = RunHeader(
     model_version="1",
     time=datetime.now(UTC),
 )
-_RUN = Run(**vars(_HEADER), **vars(summarize([], [], 1)), status="complete")
+_RUN = Run(
+    **vars(_HEADER), **vars(summarize([], [], 1)) | {"scored": 1, "pending": 0}, status="complete"
+)
 
 
 def repeats(path: Path) -> dict[str, np.ndarray]:
@@ -57,8 +59,12 @@ def case(items: list[ItemEntry], before: np.ndarray, after: np.ndarray, **run: o
     return Case(candidate, [_RUN], old, new, POLICY, {item.id: item.hash for item in items})
 
 
+def verdict(each: Case) -> str:
+    return judge(each, POLICY, share=1).comparison.verdict
+
+
 def is_regression(each: Case) -> bool:
-    return judge(each, POLICY, share=1).comparison.verdict == "regression"
+    return verdict(each) == "regression"
 
 
 def calls_to_stop(each: Case) -> int | None:

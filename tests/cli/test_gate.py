@@ -170,7 +170,8 @@ def test_the_drift_of_gpt_4_on_primes_is_a_regression(cli, real_data):
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
-def test_a_closed_pipe_does_not_change_the_exit_code(baseline, flags):
+def test_a_closed_pipe_does_not_change_the_exit_code(baseline, run, flags):
+    run("acc90")
     process = start("gate", "sums:prod", *flags)
     process.stdout.close()
     with process.stderr:

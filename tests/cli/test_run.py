@@ -150,3 +150,28 @@ def test_run_and_gate_load_no_heavy_library(server):
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "benchledger.gating.gate" in loaded
     assert not loaded & {"prefect", "mlflow", "great_expectations", "litellm", "pandas", "scipy"}
+
+
+def test_several_models_are_all_run_and_gated_as_one_release(run, cli, server):
+    both = ["run", "sums.jsonl", "-m", "endpoint/acc90", "-m", "endpoint/acc50"]
+    both += ["--api-base", server.url, "--json"]
+    made = cli(*both).json["runs"]
+    assert [each["model"] for each in made] == ["endpoint/acc90", "endpoint/acc50"]
+    for name in ("endpoint/acc90", "endpoint/acc50"):
+        cli("promote", made[0]["run"], "--as", name)
+    outcome = cli(*both, "--gate")
+    verdicts = [each["verdict"] for each in outcome.json["comparisons"]]
+    assert (outcome.code, verdicts) == (1, ["pass", "regression"])
+    assert len(cli(*both, "--dry-run").json["runs"]) == 2
+
+
+@pytest.mark.parametrize("more", [["-m", "nobody"], ["-m", "endpoint/b", "--as", "one"]])
+def test_a_mistake_with_a_later_model_costs_no_call(run, cli, server, more):
+    outcome = cli("run", "sums.jsonl", "-m", "endpoint/a", "--api-base", server.url, *more)
+    assert (outcome.code, server.requests) == (2, [])
+
+
+def test_an_option_that_is_given_twice_is_not_dropped_in_silence(run):
+    outcome = run("m", "--scorer", "exact", "--scorer", "numeric", "--tag", "a=1", "--tag", "b=2")
+    assert outcome.err.count("only the last counts") == 1
+    assert "--scorer is given 2 times" in outcome.err

@@ -21,7 +21,16 @@ def sums(items=40, name="sums", scorer="exact", prompt=None):
 
 
 def record(
-    store, day, right=30, *, name="prod", benchmark=None, status="complete", trial=False, **model
+    store,
+    day,
+    right=30,
+    *,
+    name="prod",
+    benchmark=None,
+    status="complete",
+    trial=False,
+    imported=False,
+    **model,
 ):
     """A run with the first `right` items right. Unless complete, it has scored only those."""
     benchmark = benchmark or sums()
@@ -34,6 +43,7 @@ def record(
         model_version=version.hash(),
         time=START + timedelta(days=day),
         trial=trial,
+        imported=imported,
     )
     scores = [(item.id, 0, float(n < right)) for n, item in enumerate(benchmark.items)]
     with store.writing() as writer:

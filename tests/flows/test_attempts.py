@@ -8,6 +8,7 @@ from benchledger.domain.events import NightStarted
 from benchledger.flows.attempts import Occasion, unfinished
 from benchledger.flows.night import Night
 from benchledger.flows.plan import Selection
+from benchledger.flows.summary import plain
 from benchledger.project.project import Project
 from benchledger.storage.filings import read_filings
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
@@ -43,6 +44,17 @@ def test_a_model_that_changed_since_the_crash_gets_a_new_run(server):
     crash_after(1)
     configure(server, {"a": "acc30", "b": "acc90"})
     assert a_night().runs[0].score < 0.5
+
+
+def test_a_retry_says_which_runs_are_the_earlier_ones(server):
+    configure(server, {"a": "acc90"})
+    promoted_night()
+    configure(server, {"a": "acc90", "b": served(server, "b", api_key_env="UNSET_KEY")})
+    first, second = a_night(), a_night()
+    [run], made = second.runs, f"{first.runs[0].time:%Y-%m-%d %H:%M} UTC"
+    assert "earlier" not in plain(first)
+    assert f"Run {run.run} is the earlier attempt's, made at {made}" in plain(second)
+    assert f"sums:a at {made}" in second.warnings[0]
 
 
 def test_a_retry_asks_only_for_what_failed(server):

@@ -28,5 +28,13 @@ def codes(outcome, *, notes=False):
     return [r["code"] for r in outcome.json["reasons"] if (r["effect"] == "note") == notes]
 
 
+def checks(outcome):
+    return {check["name"]: check for check in first(outcome)["checks"]}
+
+
+def statuses(outcome):
+    return {name: check["status"] for name, check in checks(outcome).items()}
+
+
 def first(outcome):
     return outcome.json["comparisons"][0]

@@ -42,4 +42,6 @@ def test_a_night_fails_only_on_a_regression_that_shows_again(
     assert (summary.outcome, len(server.requests)) == (outcome, calls)
     assert code in [reason.code for reason in summary.gate.reasons]
     assert (comparison.interval[1] < 0) == (outcome != "pass")
+    status = {"regression": "failed", "pass": "held", "incomplete": "undecided"}[outcome]
+    assert {check.name: check.status for check in comparison.checks}["score"] == status
     assert cli("show", "sums:prod", "--json").json["run"] == made.run == comparison.candidate

@@ -1,12 +1,15 @@
 from tests.gating.conftest import codes, first
-from tests.support.server import Reply, add_up
+from tests.support.cli import write_rows
+from tests.support.server import Reply, add_up, sums
 
 
 def test_the_last_runs_are_pooled_without_trials(run, cli):
-    runs = [run("m", "--limit", 20).json["run"] for _ in range(4)]
-    run("m", "--limit", 20, "--trial")
+    write_rows("sums.jsonl", sums(20))
+    runs = [run("m").json["run"] for _ in range(4)]
+    run("m", "--trial")
+    run("m", "--limit", 10)
     assert cli("promote", "sums:prod", "--last", 3, "--json").json[0]["runs"] == runs[1:]
-    assert first(run("m", "--limit", 20, "--gate"))["baselines"] == runs[1:]
+    assert first(run("m", "--gate"))["baselines"] == runs[1:]
     assert first(cli("gate", runs[-1], "--json"))["baselines"] == runs[1:-1]
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -28,6 +29,37 @@ def test_reports_carry_the_verdict_and_the_head_and_keep_text_as_text(gate):
     assert "<td>❌ regression</td>" in page
     assert suite.find("properties/property").get("value") == outcome.json["head"]
     assert outcome.json["head"] in page
+
+
+def test_every_report_shows_every_check_with_both_values(gate, cli):
+    policy, files = (
+        "{min_score: 0.99, must_pass: [39, gone]}",
+        ["--junit", "g.xml", "--markdown", "g.md"],
+    )
+    outcome = gate([1] * 40, [0] + [1] * 39, *files, policy=policy, category=["a", "b"] * 20)
+    assert [
+        (c["name"], c["status"], c["baseline"], c["candidate"]) for c in first(outcome)["checks"]
+    ] == [
+        ("score", "held", 1, 0.975),
+        ("coverage", "held", 1, 1),
+        ("categories", "held", 1, 0.95),
+        ("min_score", "failed", 1, 0.975),
+        ("must_pass", "undecided", 0.5, 0.5),
+    ]
+    terminal = cli("gate", "b:new", "--baseline", "b:old").out
+    compared = cli("compare", "b:old", "b:new").out
+    junit = ElementTree.parse("g.xml").find("testsuite/testcase/failure").text
+    page = MarkdownIt().enable("table").render(Path("g.md").read_text(encoding="utf-8"))
+    for check in first(outcome)["checks"]:
+        assert list(check) == ["name", "status", "baseline", "candidate", "interval", "message"]
+        words = [
+            check["status"],
+            check["name"],
+            f"{check['baseline']:.1%}",
+            f"{check['candidate']:.1%}",
+        ]
+        for report in (terminal, compared, junit, page):
+            assert re.search("[^%]*".join(words), re.sub("<[^>]*>", "", report)), words
 
 
 def test_every_report_links_to_the_comparison_at_the_teams_address(gate, cli):

@@ -32,7 +32,7 @@ def test_a_candidate_that_cannot_be_tested_spends_no_alpha(gate, cli):
 
 
 def test_the_items_of_a_group_are_one_observation(gate):
-    assert gate([1] * 40, losing(10, 40), group=[f"g{n // 10}" for n in range(40)]).code == 0
+    assert gate([1] * 80, losing(10, 80), group=[f"g{n // 10}" for n in range(80)]).code == 0
 
 
 def test_weights_and_partial_credit_count(gate):
@@ -93,11 +93,12 @@ def test_cost_may_grow_up_to_its_limit(run, cli, price, reasons):
     cli("promote", run("m", "--price", "1,1").json["run"])
     Path("benchledger.yaml").write_text("gate: {max_growth: {cost: 0.2}}")
     assert codes(run("m", "--gate", "--price", price)) == reasons
-    assert "not_measured" in codes(run("m", "--gate"), notes=True)
+    unpriced = run("m", "--gate")
+    assert (unpriced.code, codes(unpriced)) == (3, ["not_measured"])
 
 
 def test_latency_beyond_its_limit_is_a_regression(run, cli, server):
-    cli("promote", run("m", "--limit", 16).json["run"])
+    cli("promote", run("m", "--limit", 16).json["run"], "--force")
     Path("benchledger.yaml").write_text("gate: {max_growth: {latency: 0.5}}")
     server.script = lambda body: Reply(add_up(body), delay=1.5)
     assert codes(run("m", "--limit", 16, "--gate")) == ["latency_growth"]
@@ -121,7 +122,9 @@ def test_broken_items_are_told_from_flaky_ones(run, cli, server):
         return run("m", "--limit", 10).json["run"]
 
     night(1)
-    cli("promote", night())
+    cli("promote", night(), "--force")
     night(2)
-    seen = first(cli("gate", night(1, 2, 3), "--json"))
+    worse = night(1, 2, 3)
+    seen, text = first(cli("gate", worse, "--json")), cli("gate", worse).out
+    assert "Passed in the baseline run, and not in this one: sum-0002, sum-0003." in text
     assert (seen["broken"], seen["flaky"]) == (["sum-0002", "sum-0003"], ["sum-0001"])

@@ -17,9 +17,8 @@ def marks(store, field, **choice):
     return [getattr(point, field) for point in read_trend(store, "sums", **choice).points]
 
 
-def test_points_are_the_chosen_models_runs_by_date(store):
-    late, early = record(store, 2), record(store, 0)
-    other = record(store, 1, name="other")
+def test_points_are_the_chosen_models_runs_in_the_order_they_were_made(store):
+    early, other, late = record(store, 2), record(store, 1, name="other"), record(store, 0)
     record(store, 1, benchmark=sums(name="elsewhere"))
     assert marks(store, "run") == [early.run, other.run, late.run]
     assert marks(store, "run", models=["prod"]) == [early.run, late.run]

@@ -15,13 +15,13 @@ def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
 
 
-ModelName = Annotated[
-    str,
+ModelNames = Annotated[
+    list[str],
     _option(
         _MODEL,
         "MODEL",
         "A name from benchledger.yaml, or an id: openai/gpt-4o-mini, endpoint/NAME, "
-        "local/HF_REPO, python:module:function.",
+        "local/HF_REPO, python:module:function. May be repeated.",
         "--model",
         "-m",
     ),
@@ -64,8 +64,8 @@ Variants = Annotated[
 ]
 Reason = Annotated[str | None, _option(_BENCHMARK, "TEXT", "Why this version of it was made.")]
 
-Dollars = Annotated[float | None, _option(_LIMITS, "USD", "Stop before the run costs more.")]
-Tokens = Annotated[int | None, _option(_LIMITS, "N", "Stop before the run uses more tokens.")]
+Dollars = Annotated[float | None, _option(_LIMITS, "USD", "Stop before a run costs more.")]
+Tokens = Annotated[int | None, _option(_LIMITS, "N", "Stop before a run uses more tokens.")]
 Concurrency = Annotated[int | None, _option(_LIMITS, "N", "Calls in flight at once.")]
 PerMinute = Annotated[float | None, _option(_LIMITS, "N", "Requests per minute, at most.")]
 Attempts = Annotated[int | None, _option(_LIMITS, "N", "Attempts for each answer; 8 by default.")]

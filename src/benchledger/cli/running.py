@@ -1,20 +1,21 @@
 """The commands that make runs."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from benchledger.cli import run_options as opt
-from benchledger.cli.exits import OF_VERDICT, Exit, leave
 from benchledger.cli.options import Json, Junit, Markdown, RunArgument, key_values, typed_key_values
-from benchledger.domain.errors import InputError
+from benchledger.cli.run_reports import report_runs
+from benchledger.domain.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from benchledger.cli.report_files import ReportFiles
     from benchledger.project.project import Project
+    from benchledger.running.job import Job
     from benchledger.running.sitting import Ending
 
 
@@ -23,7 +24,7 @@ def run(
         str,
         Argument(help="A name from benchledger.yaml, a dataset file, a suite, or NAME@VERSION."),
     ],
-    model: opt.ModelName,
+    model: opt.ModelNames,
     api_base: opt.ApiBase = None,
     name: opt.Alias = None,
     system: opt.System = None,
@@ -67,21 +68,19 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a model on a benchmark, and record every answer."""
-    from benchledger.cli.output import note, print_json
+    from benchledger.cli.output import note
     from benchledger.cli.report_files import ReportFiles
-    from benchledger.cli.views.variants import note_variants
     from benchledger.project.project import Project
-    from benchledger.running.job import check_controls, prepare_named
-    from benchledger.running.paraphrasing import paraphrased
-    from benchledger.running.runner import run_job
+    from benchledger.running.job import prepare_named
 
+    gated = gate or stop_early or bool(junit or markdown)
     project, files = Project.find(), ReportFiles(junit, markdown)
     # What a python: model prints is no part of our result.
     with redirect_stdout(sys.stderr):
-        job = prepare_named(
+        prepare = partial(
+            prepare_named,
             project,
             benchmark,
-            model,
             benchmark_settings={
                 "scorer": opt.scorer_settings(scorer, scorer_arg),
                 "columns": key_values("--column", column),
@@ -114,25 +113,17 @@ def run(
                 "progress": True,
             },
         )
-        for warning in check_controls(project, job):
-            note(f"Warning, {warning}", "yellow")
-        if job.varied and (lacking := len(job.varied.unwritten)):
-            if dry_run:
-                note(f"The estimate leaves out {lacking:,} paraphrases: writing and asking them.")
-            else:
-                note(f"Having {lacking:,} paraphrases written.", "dim")
-                job = paraphrased(project, job)
-        note_variants(job.varied)
-        ending = None if dry_run else run_job(project, job)
-    if ending is None:
-        from benchledger.cli.views.estimates import print_estimate
-        from benchledger.running.estimates import estimate
-
-        return (print_json if json else print_estimate)(estimate(project, job))
+        jobs = [prepare(each) for each in dict.fromkeys(model)]
+        if len(jobs) > 1 and (name or stop_early):
+            flag = "--as" if name else "--stop-early"
+            raise InputError(f"{flag} is for one model, and {len(jobs)} are given. Run each alone.")
+        _check(project, jobs, gated=gated)
+        endings = [] if dry_run else _run_each(project, jobs)
+    if dry_run:
+        return _print_estimates(project, jobs, json=json)
     if not scorer:
-        note(f"Scored with {job.benchmark.scorer}.", "dim")
-    gated = gate or stop_early or bool(junit or markdown)
-    raise _report(project, ending, gated=gated, json=json, files=files)
+        note(f"Scored with {jobs[0].benchmark.scorer}.", "dim")
+    raise report_runs(project, endings, gated=gated, json=json, files=files, listed=len(jobs) > 1)
 
 
 def resume(
@@ -171,7 +162,7 @@ def resume(
                 "progress": True,
             },
         )
-    raise _report(project, ending, gated=gate, json=json)
+    raise report_runs(project, [ending], gated=gate, json=json)
 
 
 def rescore(
@@ -198,57 +189,63 @@ def rescore(
         chosen = opt.scorer_settings(scorer, scorer_arg)
         options = {"budget_usd": budget, "budget_tokens": budget_tokens, "progress": True}
         ending = rescoring.rescore(project, run, to=to, scorer=chosen, options=options)
-    raise _report(project, ending, gated=False, json=json)
+    raise report_runs(project, [ending], gated=False, json=json)
 
 
-def _report(
-    project: "Project",
-    ending: "Ending",
-    *,
-    gated: bool,
-    json: bool,
-    files: "ReportFiles | None" = None,
-) -> typer.Exit:
-    from benchledger.cli.output import note, print_json
-    from benchledger.cli.views.runs import error_lines, print_run
-    from benchledger.cli.views.variants import print_effects
-    from benchledger.gating.early import CERTAIN_REGRESSION
-    from benchledger.history.answers import read_answers
-    from benchledger.quality.spelling import spelling_doubts
-    from benchledger.variants.report import variant_effects
+def _check(project: "Project", jobs: Sequence["Job"], *, gated: bool) -> None:
+    """Find what is wrong with any of the jobs before one of them spends anything."""
+    from benchledger.cli.output import note
+    from benchledger.running.job import check_controls, check_policy
 
-    run, stop = ending
-    if stop and stop.needs_user and not run.scored:
-        raise InputError(stop.message)
-    with project.open() as store:
-        decision = None
+    for warning in check_controls(project, jobs[0]):
+        note(f"Warning, {warning}", "yellow")
+    try:
+        for job in jobs:
+            check_policy(project, job)
+    except InputError as error:
         if gated:
-            from benchledger.gating.gate import gate
+            raise
+        note(f"Warning. {error}", "yellow")
 
-            decision = gate(store, project, [run.run])
-        errors = error_lines(read_answers(store, run)) if run.errors and not stop else []
-        effects = variant_effects(store, run)
-        doubts = spelling_doubts(store, run)
-    if decision and files:
-        files.write(decision, project.settings.dashboard.url)
+
+def _run_each(project: "Project", jobs: Sequence["Job"]) -> list["Ending"]:
+    from benchledger.cli.output import note
+    from benchledger.cli.views.variants import note_variants
+    from benchledger.running.paraphrasing import paraphrased
+    from benchledger.running.runner import run_job
+    from benchledger.running.sitting import INTERRUPTED
+
+    endings: list[Ending] = []
+    for job in jobs:
+        if endings and endings[-1].stop == INTERRUPTED:
+            note(f"{job.model.spec.name} was not run.", "yellow")
+            continue
+        if job.varied and job.varied.unwritten and not endings:
+            note(f"Having {len(job.varied.unwritten):,} paraphrases written.", "dim")
+        ready = paraphrased(project, job)
+        if not endings:
+            note_variants(ready.varied)
+        try:
+            endings.append(run_job(project, ready))
+        except InputError as error:
+            if made := listing(ending.run.run for ending in endings):
+                raise InputError(f"{error} The runs before it are stored: {made}.") from error
+            raise
+    return endings
+
+
+def _print_estimates(project: "Project", jobs: Sequence["Job"], *, json: bool) -> None:
+    from benchledger.cli.output import note, print_json
+    from benchledger.cli.views.estimates import print_estimate
+    from benchledger.cli.views.variants import note_variants
+    from benchledger.running.estimates import estimate
+
+    if (varied := jobs[0].varied) and (lacking := len(varied.unwritten)):
+        note(f"The estimate leaves out {lacking:,} paraphrases: writing and asking them.")
+    note_variants(varied)
+    estimates = [estimate(project, job) for job in jobs]
     if json:
-        print_json(dict(run) | ({"variants": effects} if effects else {}) | dict(decision or {}))
+        print_json({"runs": estimates} if len(jobs) > 1 else estimates[0])
     else:
-        print_run(run)
-        print_effects(effects)
-        if decision:
-            from benchledger.cli.views.decisions import print_decision
-
-            print_decision(decision, project.settings.dashboard.url)
-    for line in [*doubts, *errors]:
-        note(line, "yellow")
-    if errors and not run.derived_from:
-        note(f"To try them again: benchledger resume {run.run}", "yellow")
-    codes = [OF_VERDICT[decision.outcome]] if decision else []
-    if stop and stop.reason != CERTAIN_REGRESSION:
-        more = " with a higher --budget or --budget-tokens" if stop.reason == "budget" else ""
-        note(f"{stop.message} To go on{more}: benchledger resume {run.run}", "yellow")
-        codes.append(Exit.BAD_INPUT if stop.needs_user else Exit.INCONCLUSIVE)
-    if run.error_rate > project.settings.gate.max_error_rate:
-        codes.append(Exit.INCONCLUSIVE)
-    return leave(codes)
+        for each in estimates:
+            print_estimate(each)

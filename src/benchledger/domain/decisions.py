@@ -1,5 +1,6 @@
 """What the gate is asked to enforce, and what it decided."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -9,6 +10,7 @@ from benchledger.domain.measures import MEASURES
 from benchledger.domain.values import Frozen, Interval, Text
 
 Verdict = Literal["pass", "regression", "inconclusive"]
+CheckStatus = Literal["held", "failed", "undecided"]
 
 
 class Rules(Frozen):
@@ -56,6 +58,18 @@ class Reason(Frozen):
     message: str
     candidate: str | None = None
     effect: Literal["regression", "inconclusive", "note"] = "note"
+
+
+class Check(Frozen):
+    """One condition of a pass. Values are None where a run has none."""
+
+    name: str
+    status: CheckStatus
+    baseline: float | None = None
+    candidate: float | None = None
+    interval: Interval | None = None
+    """Of the change from the baseline's value to the candidate's."""
+    message: str
 
 
 class CategoryChange(Frozen):
@@ -120,6 +134,8 @@ class Comparison(Frozen):
     """The newest of `baselines`."""
     baselines: tuple[str, ...] = ()
     verdict: Verdict
+    checks: tuple[Check, ...] = ()
+    """They give the verdict. A stored decision may have none."""
     baseline_score: float | None = None
     candidate_score: float | None = None
     delta: float | None = None
@@ -143,7 +159,7 @@ class Comparison(Frozen):
     left_out: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Item ids, by the cause."""
     broken: tuple[str, ...] = ()
-    """Items that always passed and now always fail, apart from those in `flaky`."""
+    """Items with full marks in each baseline result and in no new one, apart from `flaky`."""
     flaky: tuple[str, ...] = ()
     rules: Rules | None = None
     """Where the benchmark's differ from the decision's policy."""
@@ -169,6 +185,14 @@ class Decision(Frozen):
     def outcome(self) -> Verdict:
         """The verdict on the candidates that nobody let through."""
         return worst([each.verdict for each in self.comparisons if each.override is None])
+
+
+def verdict_of(checks: Sequence[Check]) -> Verdict:
+    """A pass needs every check to have held."""
+    statuses = {check.status for check in checks}
+    if "failed" in statuses:
+        return "regression"
+    return "pass" if statuses == {"held"} else "inconclusive"
 
 
 def worst(verdicts: list[Verdict]) -> Verdict:

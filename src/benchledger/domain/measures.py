@@ -18,3 +18,8 @@ MEASURES: dict[str, Callable[[Result], float | None]] = {
     "steps": lambda result: result.steps,
     TOOL_CALLS: lambda result: result.metric(TOOL_CALLS),
 }
+
+
+def amount_in_words(measure: str, value: float) -> str:
+    number = f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+    return {"cost": f"${number}", "latency": f"{number} s"}.get(measure, number)

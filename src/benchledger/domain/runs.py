@@ -83,6 +83,8 @@ class Summary(Frozen):
     """The part of `cost_usd` that went to judges. The tokens are the model's alone."""
     metrics: dict[str, float] = Field(default_factory=dict)
     """The mean of each further score, such as a judge's dimensions."""
+    metric_errors: dict[str, int] = Field(default_factory=dict)
+    """How many answers each further scorer failed on. Its mean leaves them out."""
     failure_modes: dict[str, int] = Field(default_factory=dict)
     """How many answers without full marks had each cause, the commonest first."""
     categories: tuple[CategoryScore, ...]
@@ -90,6 +92,23 @@ class Summary(Frozen):
     @property
     def error_rate(self) -> float:
         return self.errors / (self.scored + self.errors + self.pending)
+
+    def errors_of(self, metric: str) -> int:
+        """A scorer that fails gives neither its own metric nor those named SCORER.PART."""
+        return sum(n for name, n in self.metric_errors.items() if is_part_of(metric, name))
+
+    def metrics_in_words(self) -> str:
+        parts = []
+        for name in sorted(self.metrics | self.metric_errors):
+            mean = f"{self.metrics[name]:.1%}" if name in self.metrics else "no value"
+            errors = self.errors_of(name)
+            lacking = f" ({errors:,} error{'s' * (errors != 1)})" if errors else ""
+            parts.append(f"{name} {mean}{lacking}")
+        return ", ".join(parts)
+
+
+def is_part_of(metric: str, scorer: str) -> bool:
+    return f"{metric}.".startswith(f"{scorer}.")
 
 
 class Run(Summary, RunHeader):
@@ -110,7 +129,7 @@ class Result(NamedTuple):
     extracted: str | None = None
     details: str | None = None
     metrics: str | None = None
-    """JSON: further figures by name."""
+    """JSON: further figures by name. After `with_metric_errors`, null marks a scorer's error."""
     failure_mode: str | None = None
     answer: str | None = None
     reasoning: str | None = None

@@ -22,6 +22,7 @@ from benchledger.quality.spelling import spelling_doubts
 from benchledger.running.job import Job
 from benchledger.running.paraphrasing import paraphrased
 from benchledger.running.sitting import INTERRUPTED
+from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Source
 
 
@@ -58,6 +59,7 @@ class Night:
         self._occasion = occasion or Occasion()
         self._alerted: tuple[int, bool] | None = None
         self._confirmations: dict[str, str | None] = {}
+        self._of_earlier_attempts: set[str] = set()
         self._log = NightLog(project, problems=list(planned.refused))
         for problem in planned.refused:
             self._tell(f"Leaving out {problem.subject}. {problem.message}")
@@ -67,6 +69,7 @@ class Night:
             store = stack.enter_context(self.project.open())
             self.id, again = stack.enter_context(attempt(store, self._pairs, self._occasion))
             self._log.warnings += self._alerter.night_began(store, self.id)
+            self._of_earlier_attempts = {run.run for run in runs_of_night(store, self.id)}
             self._held = stack.pop_all()
         if again:
             self._tell(f"Going on with night {self.id}. For a new one: benchledger nightly --fresh")
@@ -169,6 +172,11 @@ class Night:
     def _run(self, job: Job) -> None:
         run, stop = self._making.make(self._ready(job))
         self._log.runs.append(run)
+        if run.run in self._of_earlier_attempts:
+            self._log.earlier[run.run] = (
+                f"Run {run.run} is the earlier attempt's, made at {run.time:%Y-%m-%d %H:%M} UTC. "
+                "What it had answered was not asked again."
+            )
         with self.project.open() as store:
             self._log.warnings += [f"{_pair(job)}: {each}" for each in spelling_doubts(store, run)]
         if stop:
@@ -223,7 +231,11 @@ class Night:
             self._log.ungated = [run for run in self._log.runs if run.run not in gated]
             if gated:
                 self._log.decision = gate(
-                    store, self.project, gated, confirmations=self._confirmations
+                    store,
+                    self.project,
+                    gated,
+                    confirmations=self._confirmations,
+                    earlier=self._log.earlier,
                 )
 
     def _with_baselines(self, source: Source) -> list[str]:

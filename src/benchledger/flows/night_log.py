@@ -1,6 +1,6 @@
 """What a night has found so far, and the summary of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from shlex import quote
 
@@ -9,6 +9,7 @@ from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import listing
 from benchledger.domain.runs import Run
 from benchledger.flows.summary import MEANINGS, NOT_RUN, NightSummary, Outcome, Problem, Ungated
+from benchledger.gating.policies import configured_policy
 from benchledger.project.project import Project
 
 _OF_VERDICT: dict[str, Outcome] = {
@@ -28,6 +29,8 @@ class NightLog:
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     mlflow: str | None = None
+    earlier: dict[str, str] = field(default_factory=dict)
+    """A note on each run that an earlier attempt at this night made, by its id."""
 
     def summary(self, night: str, planned: Iterable[str], *, interrupted: bool) -> NightSummary:
         """`planned` has a `BENCHMARK:MODEL` for each run that was to be made."""
@@ -52,14 +55,22 @@ class NightLog:
             gate=self.decision,
             ungated=tuple(map(self._as_ungated, self.ungated)),
             problems=tuple(problems),
-            warnings=tuple(self.warnings),
+            warnings=(*self._earlier_runs(), *self.warnings),
             mlflow=self.mlflow,
             dashboard=self.project.settings.dashboard.url,
         )
 
     def is_sound(self, run: Run) -> bool:
-        limit = self.project.settings.gate.max_error_rate
+        limit = configured_policy(self.project, run.benchmark).max_error_rate
         return run.status == "complete" and run.score is not None and run.error_rate <= limit
+
+    def _earlier_runs(self) -> Iterator[str]:
+        if old := [run for run in self.runs if run.run in self.earlier]:
+            made = (f"{run.benchmark}:{run.model} at {run.time:%Y-%m-%d %H:%M} UTC" for run in old)
+            yield (
+                f"These runs are from an earlier attempt at this night: {listing(made, most=20)}. "
+                "To ask their models anew: benchledger nightly --fresh"
+            )
 
     def _as_ungated(self, run: Run) -> Ungated:
         owner = self.project.baseline_names().get(run.model, run.model)

@@ -14,7 +14,7 @@ from benchledger.domain.errors import InputError, listing, suggestion
 from benchledger.domain.models import ModelSpec
 from benchledger.flows.summary import Problem, told
 from benchledger.project.project import PROJECT_FILE, Project
-from benchledger.running.job import Job, prepare_named
+from benchledger.running.job import Job, check_policy, prepare_named
 from benchledger.tracking.alerts.destinations import destinations
 
 
@@ -45,6 +45,7 @@ def plan(project: Project, selection: Selection, *, progress: bool, probe: bool 
         try:
             job = prepare_named(project, benchmark, model, options={"progress": progress})
             require_prices(cap, job.models)
+            check_policy(project, job)
             jobs.append(replace(job, night_cap=cap))
         except Exception as error:
             errors[f"{benchmark}:{model}"] = error

@@ -1,21 +1,29 @@
 """All that the gate needs to know about one candidate, read from the ledger."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from json import loads
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Rules
 from benchledger.domain.events import GateOverridden
-from benchledger.domain.runs import Run
+from benchledger.domain.hashing import short
+from benchledger.domain.runs import Run, is_part_of
 from benchledger.history.bridging import as_stored, bridged
 from benchledger.history.flakiness import known_flaky
 from benchledger.history.pairing import Outcome, Pair, outcomes_of, shared
+from benchledger.stats.means import weighted_mean
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.filings import read_filings
 from benchledger.storage.judgements import latest_audit
+from benchledger.storage.results import with_metric_errors
 from benchledger.storage.run_order import oldest_first
 from benchledger.storage.store import Source
+
+CERTAIN_REGRESSION = "regression"
+"""The `stop_reason` of a run that was stopped for one."""
 
 
 @dataclass
@@ -35,6 +43,22 @@ class Case:
     rescored: int = 0
     flaky: set[str] = field(default_factory=set)
     override: str | None = None
+    earlier: str | None = None
+    """Says when the run was made, where a reader would take it for a new one."""
+    metric: str | None = None
+    """The metric whose values stand in for the scores."""
+
+    @property
+    def stopped_early(self) -> bool:
+        return self.candidate.stop_reason == CERTAIN_REGRESSION
+
+    @property
+    def version_name(self) -> str:
+        return f"{self.candidate.benchmark}@{short(self.candidate.benchmark_version)}"
+
+    @property
+    def how_to_rebase(self) -> str:
+        return f"Run the baseline's model on {self.version_name}, and promote that run."
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -42,8 +66,79 @@ class Case:
 
     @cached_property
     def reversals(self) -> list[Outcome]:
-        """The candidate's items that always passed, and now never do."""
+        """The candidate's items with full marks in each baseline result, and in no new one."""
         return [new for old, new in self.pairs if min(old.scores) == 1 > max(new.scores)]
+
+    @cached_property
+    def asked_pairs(self) -> list[Pair]:
+        """As `pairs`, and also the items for which the candidate has only errors."""
+        return [
+            Pair(old, new)
+            for content, new in self.after.items()
+            if (new.scores or new.errors) and (old := self.before.get(content)) and old.scores
+        ]
+
+    @cached_property
+    def baseline_score(self) -> float:
+        """On `asked_pairs`."""
+        return _mean([(old.score, new.weight) for old, new in self.asked_pairs])
+
+    @cached_property
+    def drop(self) -> float:
+        """On `asked_pairs`, with the candidate's errors as wrong."""
+        return _mean([(old.score - new.strict_score, new.weight) for old, new in self.asked_pairs])
+
+    @property
+    def strict_score(self) -> float | None:
+        """The candidate's score on all that it was asked, with its errors as wrong."""
+        if not self.candidate.errors:
+            return self.candidate.score
+        return _mean([(new.strict_score, new.weight) for new in self.after.values() if new.asked])
+
+    @cached_property
+    def categories(self) -> dict[str, "Case"]:
+        """Each of the candidate's categories as a case of its own."""
+        before: dict[str | None, dict[str, Outcome]] = defaultdict(dict)
+        after: dict[str | None, dict[str, Outcome]] = defaultdict(dict)
+        for content, new in self.after.items():
+            after[new.entry.category][content] = new
+        for content, old in self.before.items():
+            before[self.after.get(content, old).entry.category][content] = old
+        return {
+            name: replace(self, before=before[name], after=outcomes)
+            for name, outcomes in after.items()
+            if name is not None
+        }
+
+    def of_metric(self, name: str) -> "Case":
+        """The case with a metric in place of the score, without the items that never have it.
+
+        An item that had a value in the baseline, and has none now, counts as an error.
+        """
+        before = {content: _of_metric(old, name) for content, old in self.before.items()}
+        after = {content: _of_metric(new, name) for content, new in self.after.items()}
+        for content, new in after.items():
+            if not new.asked and content in before and before[content].scores:
+                new.errors = len(self.after[content].scores)
+        kept = {content: new for content, new in after.items() if new.asked}
+        before = {c: old for c, old in before.items() if c in kept or c not in after}
+        return replace(self, before=before, after=kept, metric=name)
+
+
+def _mean(weighted: Sequence[tuple[float, float]]) -> float:
+    return weighted_mean(*zip(*weighted, strict=True)) if weighted else 0.0
+
+
+def _of_metric(outcome: Outcome, name: str) -> Outcome:
+    measured = Outcome(outcome.entry, outcome.weight)
+    for result in outcome.results:
+        metrics = loads(result.metrics or "{}")
+        if (value := metrics.get(name)) is not None:
+            measured.scores.append(value)
+        else:
+            failed = (scorer for scorer, value in metrics.items() if value is None)
+            measured.errors += any(is_part_of(name, scorer) for scorer in failed)
+    return measured
 
 
 def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Rules) -> Case:
@@ -51,8 +146,10 @@ def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Ru
     others = [run for run in baseline if run.run != candidate.run] or baseline
     pool = oldest_first(source, others)
     version = get_version(source, candidate.benchmark, candidate.benchmark_version)
-    old = [bridged(source, run, version) for run in reversed(pool)]
+    old = [bridged(source, run, version, metrics=True) for run in reversed(pool)]
     new = as_stored(source, candidate)
+    if rules.metrics:
+        new = new._replace(results=with_metric_errors(source, new.results))
     overrides = [
         filing.event.reason
         for filing in read_filings(source, GateOverridden, candidate.run)

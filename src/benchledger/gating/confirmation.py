@@ -1,6 +1,6 @@
 """A regression stands only if a fresh run shows one too."""
 
-from benchledger.domain.decisions import Reason
+from benchledger.domain.decisions import Reason, verdict_of
 from benchledger.gating.decision import Judged
 
 
@@ -26,10 +26,19 @@ def confirmed(first: Judged, second: Judged | None) -> Judged:
         message = f"{seen}, and no fresh run could settle it."
         reason = Reason(code="unconfirmed", message=message, effect="inconclusive")
     shown, reasons = second if second and second.comparison.delta is not None else first
+    checks = shown.checks
+    if reason.effect != "note":
+        # What failed at first stays in view, though it no longer decides.
+        doubted = {"status": "undecided", "message": message}
+        failed = {c.name: c for c in first.comparison.checks if c.status == "failed"}
+        checks = tuple(
+            failed[c.name].model_copy(update=doubted) if c.name in failed else c for c in checks
+        )
     update = {
         "candidate": run,
         "confirmation": trial,
-        "verdict": "pass" if reason.effect == "note" else "inconclusive",
+        "checks": checks,
+        "verdict": verdict_of(checks),
     }
     kept = [each for each in (second.reasons if second else reasons) if each.effect != "regression"]
     return Judged(

@@ -1,21 +1,29 @@
-"""From cases to a verdict on each, and on the release."""
+"""From cases to the checks on each, and so to a verdict on each and on the release."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from benchledger.domain.decisions import Comparison, Decision, Policy, Reason, Rules, worst
-from benchledger.gating.cases import Case
-from benchledger.gating.early import CERTAIN_REGRESSION
-from benchledger.gating.evidence import evidence
-from benchledger.gating.obstacles import (
-    Finding,
-    doubts_about_the_run,
-    incomplete,
-    mismatches,
-    unchecked_requirements,
+from benchledger.domain.decisions import (
+    Comparison,
+    Decision,
+    Policy,
+    Reason,
+    Rules,
+    verdict_of,
+    worst,
 )
-from benchledger.gating.remarks import broken_rules, notes
-from benchledger.gating.testing import Tests, is_within_tolerance, run_tests
+from benchledger.gating.cases import Case
+from benchledger.gating.checks import Checked
+from benchledger.gating.coverage import coverage_check
+from benchledger.gating.drops import categories_check, metric_check, score_check
+from benchledger.gating.evidence import evidence
+from benchledger.gating.measures import measure_check
+from benchledger.gating.obstacles import find_obstacles, incomplete
+from benchledger.gating.remarks import notes
+from benchledger.gating.rules import rule_checks
+from benchledger.gating.testing import Tests, run_tests
+
+_EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
 
 
 class Judged(NamedTuple):
@@ -30,11 +38,7 @@ def decide(cases: Sequence[Case], policy: Policy, ledger_head: str) -> Decision:
 
 def share_of_alpha(cases: Sequence[Case]) -> float:
     """Bonferroni, over the candidates whose tests count."""
-    return 1 / max(1, sum(map(is_testable, cases)))
-
-
-def is_testable(case: Case) -> bool:
-    return not any(doubts_about_the_run(case)) and not any(mismatches(case))
+    return 1 / max(1, sum(find_obstacles(case).are_none for case in cases))
 
 
 def concluded(judged: Sequence[Judged], policy: Policy, ledger_head: str) -> Decision:
@@ -51,38 +55,53 @@ def concluded(judged: Sequence[Judged], policy: Policy, ledger_head: str) -> Dec
 
 
 def judge(case: Case, policy: Policy, share: float) -> Judged:
+    """`share` is this candidate's part of the policy's alpha."""
     run = case.candidate
     tests = run_tests(case, policy.alpha, share) if case.pairs else None
-    doubts = list(doubts_about_the_run(case))
-    regressions = [] if doubts else list(broken_rules(case))
-    doubts += mismatches(case)
-    if tests and not doubts:
-        regressions += _significant(case, tests)
-        doubts += _undecided(case, tests)
-    if run.stop_reason != CERTAIN_REGRESSION:
-        doubts += unchecked_requirements(case)
-    elif not regressions:
-        doubts.append(incomplete(case))
-    remarks = [*notes(case), *_unmeasured(case, tests)]
-    found = {"regression": regressions, "inconclusive": doubts, "note": remarks}
+    made = list(_checks(case, tests))
+    checks = tuple(each.check for each in made)
+    verdict = verdict_of(checks)
     comparison = Comparison(
         benchmark=run.benchmark,
         model=run.model,
         candidate=run.run,
         baseline=case.baseline[-1].run if case.baseline else None,
         baselines=tuple(each.run for each in case.baseline),
-        verdict="regression" if regressions else "inconclusive" if doubts else "pass",
+        verdict=verdict,
+        checks=checks,
         rules=_own_rules(case.rules, policy),
-        override=case.override if regressions or doubts else None,
+        override=None if verdict == "pass" else case.override,
         **evidence(case),
         **_figures(tests) if tests else {},
     )
+    findings = (finding for each in made for finding in each.findings)
     reasons = [
-        Reason(code=code, message=message, candidate=run.run, effect=effect)
-        for effect, findings in found.items()
-        for code, message in findings
+        Reason(code=code, message=message, candidate=run.run, effect=_EFFECTS[status])
+        for code, message, status in sorted(findings, key=lambda each: each.status != "failed")
     ]
+    reasons += (Reason(code=code, message=note, candidate=run.run) for code, note in notes(case))
     return Judged(comparison, reasons)
+
+
+def _checks(case: Case, tests: Tests | None) -> Iterator[Checked]:
+    """Every check that the policy asks for, whether or not it can be made."""
+    obstacles, rules = find_obstacles(case), case.rules
+    tested = obstacles.are_none
+    score = score_check(case, tests, obstacles.score, tested=tested)
+    lines = list(rule_checks(case, run_is_sound=obstacles.run_is_sound))
+    if case.stopped_early and all(each.check.status != "failed" for each in (score, *lines)):
+        obstacles.coverage.append(incomplete(case))
+    yield score
+    yield coverage_check(case, obstacles.coverage, tested=tested)
+    if rules.categories and case.categories:
+        yield categories_check(case, tests, tested=tested)
+    for name in rules.metrics:
+        yield metric_check(case, name, tests, tested=tested)
+    growth = {each.measure: each for each in tests.growth} if tests else {}
+    alpha = tests.measure_alpha if tests and tested and not case.stopped_early else None
+    for name in rules.max_growth:
+        yield measure_check(case, name, growth.get(name), alpha)
+    yield from lines
 
 
 def _figures(tests: Tests) -> dict[str, object]:
@@ -95,54 +114,6 @@ def _figures(tests: Tests) -> dict[str, object]:
         "sensitivity": tests.sensitivity,
         **{name: getattr(tests, name) for name in kept},
     }
-
-
-def _significant(case: Case, tests: Tests) -> Iterator[Finding]:
-    if tests.dropped and case.candidate.stop_reason == CERTAIN_REGRESSION:
-        asked = f"{len(case.pairs)} of {len(case.after)} items"
-        yield "significant_drop", f"The drop was certain after {asked}, so the run stopped."
-    elif tests.dropped:
-        yield "significant_drop", "The drop is larger than chance explains."
-    for each in tests.categories:
-        if each.regressed:
-            low, high = (f"{100 * end:+.1f}" for end in each.interval)
-            yield (
-                "category_drop",
-                f'"{each.category}" dropped more than chance explains: {each.baseline_score:.1%} '
-                f"-> {each.candidate_score:.1%} (interval {low} to {high}, {each.items} items).",
-            )
-    for metric in tests.metrics:
-        if metric.regressed:
-            yield (
-                "metric_drop",
-                f"{metric.metric} dropped more than chance explains: {metric.baseline:.1%} -> "
-                f"{metric.candidate:.1%} ({metric.items} items).",
-            )
-    for growth in tests.growth:
-        if growth.regressed:
-            yield (
-                f"{growth.measure}_growth",
-                f"The mean {growth.measure} of an answer grew from {growth.baseline:.3g} to "
-                f"{growth.candidate:.3g}, beyond the limit of +{100 * growth.limit:g}%.",
-            )
-
-
-def _undecided(case: Case, tests: Tests) -> Iterator[Finding]:
-    tolerance = case.rules.tolerance
-    if tolerance is not None and not (tests.dropped or is_within_tolerance(tests.interval, case)):
-        yield (
-            "tolerance_not_shown",
-            f"A drop beyond the tolerance of {100 * tolerance:g} points is neither shown nor ruled "
-            "out. Add items or repeats.",
-        )
-
-
-def _unmeasured(case: Case, tests: Tests | None) -> Iterator[Finding]:
-    if tests and case.candidate.status == "complete":
-        for name in sorted(case.rules.max_growth.keys() - {each.measure for each in tests.growth}):
-            yield "not_measured", f"The limit on {name} was not checked: the runs don't record it."
-        for name in sorted(set(case.rules.metrics) - {each.metric for each in tests.metrics}):
-            yield "not_measured", f"{name} was not checked: the runs have no such metric."
 
 
 def _own_rules(rules: Rules, policy: Policy) -> Rules | None:

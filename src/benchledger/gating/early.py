@@ -9,8 +9,6 @@ from benchledger.gating.cases import Case
 from benchledger.history.pairing import Outcome
 from benchledger.stats.sequential import Sequential
 
-CERTAIN_REGRESSION = "regression"
-"""The `stop_reason` of a run that was stopped for one."""
 EARLY_SHARE = 0.5
 """Of a candidate's alpha. The tests at the end of the run get the rest."""
 

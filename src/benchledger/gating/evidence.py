@@ -17,20 +17,12 @@ def evidence(case: Case) -> dict[str, Any]:
         "lost": sum(pair.delta < 0 for pair in case.pairs),
         "gained": sum(pair.delta > 0 for pair in case.pairs),
         "score_without_errors": case.candidate.score,
-        "score_with_errors_as_wrong": _with_errors_as_wrong(case),
+        "score_with_errors_as_wrong": case.strict_score,
         "truncated_delta": fsum(pair.delta * pair.candidate.weight / total for pair in cut_off),
         "left_out": _left_out(case) if case.baseline else {},
         "broken": tuple(o.entry.id for o in case.reversals if o.entry.hash not in case.flaky),
         "flaky": tuple(o.entry.id for o in case.reversals if o.entry.hash in case.flaky),
     }
-
-
-def _with_errors_as_wrong(case: Case) -> float | None:
-    if not case.candidate.errors:
-        return case.candidate.score
-    tried = [outcome for outcome in case.after.values() if outcome.scores or outcome.errors]
-    points = fsum(o.weight * fsum(o.scores) / (len(o.scores) + o.errors) for o in tried)
-    return points / fsum(outcome.weight for outcome in tried)
 
 
 def _left_out(case: Case) -> dict[str, tuple[str, ...]]:
@@ -47,5 +39,5 @@ def _cause(case: Case, old: Outcome | None, new: Outcome | None) -> str | None:
     if new.errors and not new.scores:
         return "error"
     if not new.scores:
-        return "reused" if case.candidate.reused and not case.candidate.pending else "not_asked"
+        return "reused" if new.reused else "not_asked"
     return None if old.scores else "unscored_in_baseline"

@@ -29,6 +29,7 @@ def gate(
     rules: Mapping[str, Any] | None = None,
     override: str | None = None,
     confirmations: Mapping[str, str | None] | None = None,
+    earlier: Mapping[str, str] | None = None,
 ) -> Decision:
     """Decide on the candidates as one release, and record the decision.
 
@@ -37,7 +38,9 @@ def gate(
     if override is not None and not override.strip():
         raise InputError('An override needs a reason, as in --override "Accepted for the launch".')
     with store.reading() as snapshot:
-        decision = weigh(snapshot, project, candidates, baselines, rules, override, confirmations)
+        decision = weigh(
+            snapshot, project, candidates, baselines, rules, override, confirmations, earlier
+        )
     overrides = [
         GateOverridden(
             candidate=each.candidate, baselines=each.baselines, reason=override, by=_user()
@@ -57,11 +60,12 @@ def weigh(
     rules: Mapping[str, Any] | None = None,
     override: str | None = None,
     confirmations: Mapping[str, str | None] | None = None,
+    earlier: Mapping[str, str] | None = None,
 ) -> Decision:
     """The decision, unrecorded. A candidate without a given baseline has its promoted one.
 
     `confirmations` maps a candidate to the fresh run that was made to check its regression, or to
-    None where that could not be done.
+    None where that could not be done. `earlier` has a note for each candidate that is not new.
     """
     given = {key: value for key, value in (rules or {}).items() if value is not None}
     policy = general_policy(project, given)
@@ -71,7 +75,8 @@ def weigh(
     for run in runs:
         pool = assigned[run.run] or baseline_of(source, run.benchmark, run.model, borrowed)
         case = read_case(source, run, pool, policy_for(source, project, run.benchmark, given))
-        cases.append(replace(case, override=override) if override else case)
+        note = (earlier or {}).get(run.run)
+        cases.append(replace(case, override=override or case.override, earlier=note))
     share, judged = share_of_alpha(cases), []
     for case in cases:
         first = judge(case, policy, share)
@@ -79,7 +84,7 @@ def weigh(
             second = None
             if trial := confirmations[case.candidate.run]:
                 again = read_case(source, find_run(source, trial), case.baseline, case.rules)
-                second = judge(again, policy, share)
+                second = judge(replace(again, earlier=case.earlier), policy, share)
             first = confirmed(first, second)
         judged.append(first)
     return concluded(judged, policy, head(source).hash)

@@ -1,93 +1,144 @@
-"""Tests of what the policy watches besides the score: amounts such as cost, and further scores."""
+"""Amounts such as cost and latency: the test of their growth, and the check of a limit on it."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from functools import cached_property
 from statistics import fmean
 
-from benchledger.domain.decisions import Growth, MetricChange
-from benchledger.domain.measures import MEASURES
-from benchledger.domain.runs import Result
+import numpy as np
+
+from benchledger.domain.decisions import Growth
+from benchledger.domain.measures import MEASURES, amount_in_words
 from benchledger.gating.cases import Case
+from benchledger.gating.checks import (
+    LARGE_DROP,
+    Checked,
+    Finding,
+    Values,
+    checked,
+    counted,
+    fewest_units,
+    not_made,
+)
 from benchledger.history.pairing import Outcome
 from benchledger.stats.paired import Paired
 
-_Read = Callable[[Result], float | None]
+_LARGE_GROWTH = 2
+_UNFELT_S = 0.05
 
 
-class Watched:
-    """The tests that can be made: those of which both runs record the figure."""
+class Amounts:
+    """One measure, for each answer to the items that have it on both."""
 
-    def __init__(self, case: Case) -> None:
-        self._limits = case.rules.max_growth
-        # With the limit as baseline, and both signs turned, growth beyond it is a drop.
-        self._amounts = {
-            name: Paired(
-                [[-(1 + limit) * before] for before, *_ in rows],
-                [[-after] for _, after, *_ in rows],
-                [1.0] * len(rows),
-                [outcome.entry.cluster for *_, outcome in rows],
-            )
-            for name, limit in self._limits.items()
-            if (rows := _known(case, MEASURES[name]))
-        }
-        self._scores = {
-            name: rows
-            for name in case.rules.metrics
-            if (rows := _known(case, partial(Result.metric, name=name)))
-        }
+    def __init__(self, case: Case, name: str) -> None:
+        self.name = name
+        self._before: list[list[float]] = []
+        self._after: list[list[float]] = []
+        self._clusters: list[str] = []
+        for old, new in case.pairs:
+            if (before := self._values(old)) and (after := self._values(new)):
+                self._before.append(before)
+                self._after.append(after)
+                self._clusters.append(new.entry.cluster)
 
     def __len__(self) -> int:
-        return len(self._amounts) + len(self._scores)
+        return len(self._clusters)
 
-    def growth(self, alpha: float, share: float) -> tuple[Growth, ...]:
-        """`share` is each test's part of `alpha`."""
-        return tuple(
-            Growth(
-                measure=name,
-                baseline=-test.baseline_score / (1 + self._limits[name]),
-                candidate=-test.candidate_score,
-                limit=self._limits[name],
-                p_value=test.p_value,
-                adjusted_p_value=min(1.0, test.p_value / share),
-                regressed=test.p_value <= alpha * share,
-            )
-            for name, test in self._amounts.items()
+    @property
+    def units(self) -> int:
+        return len(set(self._clusters))
+
+    @cached_property
+    def means(self) -> tuple[float, float]:
+        return fmean(map(fmean, self._before)), fmean(map(fmean, self._after))
+
+    @property
+    def percentiles(self) -> tuple[float, float]:
+        """The 95th of each side's answers."""
+        before, after = (
+            float(np.quantile(np.concatenate(side), 0.95, method="higher"))
+            for side in (self._before, self._after)
+        )
+        return before, after
+
+    def growth(self, limit: float, alpha: float, share: float) -> Growth:
+        """`share` is this test's part of `alpha`."""
+        # With the limit as baseline, and both signs turned, growth beyond it is a drop.
+        p_value = Paired(
+            [[-(1 + limit) * fmean(before)] for before in self._before],
+            [[-fmean(after)] for after in self._after],
+            [1.0] * len(self),
+            self._clusters,
+        ).p_value
+        return Growth(
+            measure=self.name,
+            baseline=self.means[0],
+            candidate=self.means[1],
+            limit=limit,
+            p_value=p_value,
+            adjusted_p_value=min(1.0, p_value / share),
+            regressed=p_value <= alpha * share,
         )
 
-    def metrics(self, alpha: float, share: float) -> tuple[MetricChange, ...]:
-        return tuple(_change(name, rows, alpha, share) for name, rows in self._scores.items())
+    def in_words(self) -> str:
+        (a, b), (c, d) = (
+            [amount_in_words(self.name, value) for value in both]
+            for both in (self.means, self.percentiles)
+        )
+        return f"The mean {self.name} of an answer went from {a} to {b}, and p95 from {c} to {d}."
+
+    def _values(self, outcome: Outcome) -> list[float]:
+        return [value for value in map(MEASURES[self.name], outcome.results) if value is not None]
 
 
-def _change(
-    name: str, rows: list[tuple[float, float, Outcome]], alpha: float, share: float
-) -> MetricChange:
-    test = Paired(
-        [[before] for before, *_ in rows],
-        [[after] for _, after, _ in rows],
-        [outcome.weight for *_, outcome in rows],
-        [outcome.entry.cluster for *_, outcome in rows],
-    )
-    interval = test.interval(alpha * share)
-    return MetricChange(
-        metric=name,
-        items=len(rows),
-        baseline=test.baseline_score,
-        candidate=test.candidate_score,
-        interval=interval,
-        p_value=test.p_value,
-        adjusted_p_value=min(1.0, test.p_value / share),
-        regressed=interval[1] < 0,
-    )
+def measure_check(case: Case, name: str, growth: Growth | None, alpha: float | None) -> Checked:
+    """Without an `alpha`, another check has found that the tests do not count."""
+    amounts = Amounts(case, name)
+    values = Values(*amounts.means) if amounts else Values()
+    if alpha is None:
+        return not_made(name, values)
+    if growth is None:
+        message = (
+            f"The limit on {name} cannot be checked, since the two runs do not both record it. "
+            + ("Give the model a price, or remove" if name == "cost" else "Remove")
+            + " it from `max_growth`."
+        )
+        return checked(name, values, [Finding("not_measured", message)], "")
+    limit = f"the limit of +{100 * growth.limit:g}%"
+    allowed = (1 + growth.limit) * growth.baseline
+    held = f"{amounts.in_words()} The mean is within {limit}."
+    if growth.candidate > allowed:
+        held = f"{amounts.in_words()} The mean is beyond {limit}, but chance could explain that."
+    findings, needed = [], fewest_units(alpha)
+    if growth.regressed:
+        message = f"{amounts.in_words()} The mean grew beyond {limit}."
+        findings.append(Finding(f"{name}_growth", message, "failed"))
+    elif len(amounts) < (1 - LARGE_DROP) * len(case.pairs):
+        message = f"Only {len(amounts):,} of {len(case.pairs):,} items have a {name} in both runs."
+        findings.append(Finding("not_measured", f"{message} {amounts.in_words()}"))
+    elif amounts.units < needed:
+        message = (
+            f"{amounts.in_words()} On {counted(amounts.units, 'independent item')} no growth could "
+            f"be significant. The test needs at least {needed}."
+        )
+        findings.append(Finding("too_few_items", message))
+    elif _is_large_growth(name, allowed, growth.candidate):
+        message = (
+            f"{amounts.in_words()} The mean is over twice what {limit} allows. That is too much to "
+            "pass, though it rests on too few answers to tell from chance. A test needs at least "
+            f"{needed} items on which it grew."
+        )
+        findings.append(Finding("large_growth", message))
+    return checked(name, values, findings, held)
 
 
-def _known(case: Case, read: _Read) -> list[tuple[float, float, Outcome]]:
-    """Each side's mean, for the items that have the figure on both."""
-    return [
-        (fmean(before), fmean(after), pair.candidate)
-        for pair in case.pairs
-        if (before := _values(pair.baseline, read)) and (after := _values(pair.candidate, read))
-    ]
+def unlimited_growth(case: Case) -> Iterator[tuple[str, str]]:
+    """A note on each measure that has no limit, and whose mean or p95 has more than doubled."""
+    for name in MEASURES:
+        if name not in case.rules.max_growth and (amounts := Amounts(case, name)):
+            sides = amounts.means, amounts.percentiles
+            if any(_is_large_growth(name, *both) for both in sides):
+                yield "measure_grew", f"{amounts.in_words()} The policy sets no limit on it."
 
 
-def _values(outcome: Outcome, read: _Read) -> list[float]:
-    return [value for value in map(read, outcome.results) if value is not None]
+def _is_large_growth(name: str, before: float, after: float) -> bool:
+    return after > _LARGE_GROWTH * before + (_UNFELT_S if name == "latency" else 0)

@@ -1,11 +1,18 @@
-"""The rules that apply to one benchmark."""
+"""The rules that apply to one benchmark, and whether they can be checked on it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.decisions import Policy
+from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
+from benchledger.domain.runs import TOOL_CALLS, Run
 from benchledger.domain.validation import validated
+from benchledger.gating.baselines import baseline_of
 from benchledger.project.project import Project
+from benchledger.scoring.base import Scorer
+from benchledger.scoring.inspection import ANY, possible_metrics
 from benchledger.storage.benchmarks import benchmarks_with_items
 from benchledger.storage.store import Source
 
@@ -20,9 +27,51 @@ def policy_for(
 ) -> Policy:
     """A general `must_pass` id binds the benchmarks that ever had it; if none did, it binds all."""
     general = general_policy(project, given)
-    settings = project.settings.benchmarks.get(benchmark)
-    own = settings.gate.model_dump(exclude_unset=True) if settings else {}
+    own = _own_rules(project, benchmark)
     owners = benchmarks_with_items(source, general.must_pass) if general.must_pass else {}
     binding = [item for item in general.must_pass if benchmark in owners.get(item, {benchmark})]
     must_pass = list(dict.fromkeys([*binding, *own.get("must_pass", ())]))
     return Policy(**general.model_dump() | own | dict(given) | {"must_pass": must_pass})
+
+
+def configured_policy(project: Project, benchmark: str) -> Policy:
+    """The project file's policy for a benchmark, apart from which `must_pass` ids bind it."""
+    return general_policy(project, _own_rules(project, benchmark))
+
+
+def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, model: str) -> None:
+    """Raise `InputError` if the policy asks for a figure that this run is sure not to have."""
+    policy, baseline = configured_policy(project, benchmark.name), []
+    if policy.metrics:
+        with suppress(MissingLedgerError), project.open(create=False) as store:
+            baseline = baseline_of(store, benchmark.name, model, project.baseline_names())
+    for problem in _unmeasurable(policy, benchmark, scorer, baseline):
+        raise InputError(
+            f"The gate's policy for {benchmark.name} {problem} Correct it in benchledger.yaml, or "
+            "move it into the `gate` of the benchmarks that have it."
+        )
+
+
+def _unmeasurable(
+    policy: Policy, benchmark: Benchmark, scorer: Scorer, baseline: list[Run]
+) -> Iterator[str]:
+    known = set(possible_metrics(scorer, benchmark.items)) if policy.metrics else set()
+    open_ended = tuple(name.removesuffix(ANY) for name in known if name.endswith(ANY))
+    # What a user's code returns shows in a run on this very version.
+    seen = [run for run in baseline if run.benchmark_version == benchmark.version]
+    names = {n for n in known if not n.endswith(ANY)}.union(*(run.metrics for run in seen))
+    for name in policy.metrics:
+        may_come = not seen or any(run.errors_of(name) for run in seen)
+        if name not in names and not (name.startswith(open_ended) and may_come):
+            hint = suggestion(name, names) or "They give none."
+            yield f"names the metric {name}, which its scorers do not give. {hint}"
+    episodes = benchmark.scorer.environment is not None
+    if "steps" in policy.max_growth and not episodes:
+        yield "limits steps, which only episodes have."
+    if TOOL_CALLS in policy.max_growth and not (episodes or any(i.tools for i in benchmark.items)):
+        yield "limits tool_calls, and its items offer no tools."
+
+
+def _own_rules(project: Project, benchmark: str) -> dict[str, Any]:
+    settings = project.settings.benchmarks.get(benchmark)
+    return settings.gate.model_dump(exclude_unset=True) if settings else {}

@@ -1,37 +1,48 @@
-"""What the gate has to say about a candidate apart from its tests."""
+"""What the gate has to say about a candidate beside its checks. It changes no verdict."""
 
 from collections.abc import Iterator
 
 from benchledger.domain.errors import listing
 from benchledger.gating.cases import Case
-from benchledger.gating.obstacles import Finding
+from benchledger.gating.checks import counted, exceeds
+from benchledger.gating.drops import collapse_in_words, collapsed_categories
+from benchledger.gating.measures import unlimited_growth
+from benchledger.history.pairing import paired
+
+Note = tuple[str, str]
+"""A code and a message."""
 
 
-def broken_rules(case: Case) -> Iterator[Finding]:
-    """These need no baseline and no test: the user drew the line."""
-    run, floor = case.candidate, case.rules.min_score
-    complete = run.status == "complete"
-    if complete and floor is not None and run.score is not None and round(run.score, 12) < floor:
-        yield "min_score", f"The score of {run.score:.1%} is below the minimum of {floor:.1%}."
-    failed = [
-        item
-        for item in case.rules.must_pass
-        if item in case.hashes and min(case.after[case.hashes[item]].scores, default=1) < 1
-    ]
-    if failed:
-        yield "must_pass", f"These items must pass, and did not: {listing(failed, 20)}."
-
-
-def notes(case: Case) -> Iterator[Finding]:
-    """These change no verdict."""
+def notes(case: Case) -> Iterator[Note]:
     run = case.candidate
-    if case.baseline:
-        old = case.baseline[-1]
-        if old.run == run.run:
-            yield "own_baseline", "This run is its own baseline, so nothing was put to the test."
+    if case.earlier:
+        yield "earlier_run", case.earlier
+    yield from _served_otherwise(case)
+    if case.rescored:
+        yield (
+            "rescored",
+            f"{case.rescored} of the baseline's answers {'was' if case.rescored == 1 else 'were'} "
+            "scored anew, under this version's scorer and references.",
+        )
+    if run.partial:
+        yield "partial", f"--limit cut this run to {run.items} items, and the rest are not gated."
+    yield from _ungated_metrics(case)
+    yield from unlimited_growth(case)
+    if not case.rules.categories and (collapsed := collapsed_categories(case)):
+        words = collapse_in_words(case, collapsed)
+        yield "category_collapse", f"{words} The policy does not check categories."
+    if case.audit is None and not run.imported:
+        yield (
+            "no_audit",
+            f"This benchmark version has not been audited: benchledger audit {run.benchmark}",
+        )
+
+
+def _served_otherwise(case: Case) -> Iterator[Note]:
+    for old in case.baseline[-1:]:
         served = {
-            "model": (old.served_models, run.served_models),
-            "judge": (old.served_judges, run.served_judges),
+            "model": (old.served_models, case.candidate.served_models),
+            "judge": (old.served_judges, case.candidate.served_judges),
         }
         for role, (before, after) in served.items():
             if before and after and before != after:
@@ -39,14 +50,17 @@ def notes(case: Case) -> Iterator[Finding]:
                     f"served_{role}_changed",
                     f"The served {role} changed from {listing(before)} to {listing(after)}.",
                 )
-    if case.rescored:
-        yield (
-            "rescored",
-            f"{case.rescored} of the baseline's answers {'was' if case.rescored == 1 else 'were'} "
-            "scored anew, under this version's scorer and references.",
-        )
-    if case.audit is None and not run.imported:
-        yield (
-            "no_audit",
-            f"This benchmark version has not been audited: benchledger audit {run.benchmark}",
-        )
+
+
+def _ungated_metrics(case: Case) -> Iterator[Note]:
+    run, fallen = case.candidate, []
+    for name in sorted(run.metrics.keys() - case.rules.metrics):
+        if (pairs := case.of_metric(name).pairs) and exceeds(0, (test := paired(pairs)).delta):
+            words = f"{name} {test.baseline_score:.1%} -> {test.candidate_score:.1%}"
+            fallen.append((test.delta, words))
+    if fallen:
+        each = (words for _, words in sorted(fallen))
+        yield "metric_fell", f"These metrics are not gated, and fell: {listing(each, 10)}."
+    for name, errors in run.metric_errors.items():
+        if name not in case.rules.metrics:
+            yield "metric_errors", f"{name} could not be scored for {counted(errors, 'answer')}."

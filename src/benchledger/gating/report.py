@@ -3,18 +3,50 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from benchledger.domain.decisions import Comparison, Decision
+from benchledger.domain.decisions import Check, Comparison, Decision
 from benchledger.domain.errors import listing
 from benchledger.domain.links import page_url
+from benchledger.domain.measures import MEASURES, amount_in_words
 
 _ITEMS_NAMED = 10
+_GRAVEST_FIRST = ("failed", "undecided", "held")
 
 
 def describe(decision: Decision, comparison: Comparison) -> list[str]:
-    """The verdict on one candidate, and then what lies behind it."""
-    reasons = [reason for reason in decision.reasons if reason.candidate == comparison.candidate]
+    """The verdict on one candidate, its checks, and then what lies behind them."""
+    return [headline(comparison), *check_lines(comparison), *details(decision, comparison)]
+
+
+def check_lines(comparison: Comparison) -> Iterator[str]:
+    """A line for each check, the gravest first, and one more for each further finding."""
+    for check in gravest_first(comparison):
+        first, *more = check.message.split("\n")
+        yield f"{check.status:<9}  {check.name}  {' -> '.join(check_values(check))}  {first}"
+        yield from (f"{'':<9}  {line}" for line in more)
+
+
+def gravest_first(comparison: Comparison) -> list[Check]:
+    return sorted(comparison.checks, key=lambda check: _GRAVEST_FIRST.index(check.status))
+
+
+def check_values(check: Check) -> list[str]:
+    """The baseline's value and the candidate's."""
+
+    def written(value: float) -> str:
+        return amount_in_words(check.name, value) if check.name in MEASURES else f"{value:.1%}"
+
+    return ["none" if each is None else written(each) for each in (check.baseline, check.candidate)]
+
+
+def details(decision: Decision, comparison: Comparison) -> list[str]:
+    """All that the checks do not say."""
+    said = "\n".join(check.message for check in comparison.checks)
+    reasons = [
+        reason
+        for reason in decision.reasons
+        if reason.candidate == comparison.candidate and reason.message not in said
+    ]
     return [
-        headline(comparison),
         *([f"Overridden: {comparison.override}"] if comparison.override else []),
         *(reason.message for reason in reasons if reason.effect != "note"),
         *_movement(comparison),
@@ -73,7 +105,10 @@ def _movement(c: Comparison) -> Iterator[str]:
         )
     if c.broken:
         flaky = f" Known to be flaky: {len(c.flaky)} more." if c.flaky else ""
-        yield f"Always passed and now fail: {listing(c.broken, _ITEMS_NAMED)}.{flaky}"
+        where = "the baseline run"
+        if len(c.baselines) > 1:
+            where = f"each of the {len(c.baselines)} baseline runs that scored them"
+        yield f"Passed in {where}, and not in this one: {listing(c.broken, _ITEMS_NAMED)}.{flaky}"
     if c.delta is not None and c.delta < 0 and c.truncated_delta < 0:
         yield f"Cut-off answers account for {100 * c.truncated_delta:+.1f} points."
 

@@ -4,13 +4,23 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
-from benchledger.domain.decisions import Comparison, Decision
+from benchledger.domain.decisions import Check, Comparison, Decision
 from benchledger.domain.markup import literal, literal_cell
-from benchledger.gating.report import describe, link_line, markdown_link, provenance, view_url
+from benchledger.gating.report import (
+    check_values,
+    describe,
+    details,
+    gravest_first,
+    link_line,
+    markdown_link,
+    provenance,
+    view_url,
+)
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _JUNIT_TAGS = {"regression": "failure", "inconclusive": "error"}
 _SIGNS = {"pass": "✅", "regression": "❌", "inconclusive": "⚠️"}
+_CHECK_SIGNS = {"held": "✅", "failed": "❌", "undecided": "⚠️"}
 
 
 def junit(decision: Decision, dashboard: str) -> str:
@@ -47,11 +57,17 @@ def markdown(decision: Decision, dashboard: str) -> str:
         *map(_row, decision.comparisons),
     ]
     for each in decision.comparisons:
-        _, *details = describe(decision, each)
         lines += ["", f"**{literal(f'{each.benchmark}:{each.model}')}**", ""]
-        lines += [f"- {literal(line)}" for line in details]
+        lines += ["| Status | Check | Baseline | Candidate | Finding |", "|---|---|--:|--:|---|"]
+        lines += [*map(_check_row, gravest_first(each)), ""]
+        lines += [f"- {literal(line)}" for line in details(decision, each)]
         lines.append(f"- {markdown_link(view_url(dashboard, each))}")
     return "\n".join([*lines, "", f"<sub>{provenance(decision)}</sub>", ""])
+
+
+def _check_row(check: Check) -> str:
+    status, name = f"{_CHECK_SIGNS[check.status]} {check.status}", literal_cell(check.name)
+    return f"| {' | '.join([status, name, *check_values(check), literal_cell(check.message)])} |"
 
 
 def _row(c: Comparison) -> str:

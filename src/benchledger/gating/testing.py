@@ -1,15 +1,13 @@
 """The statistical tests on one candidate, and how they divide its part of alpha."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from benchledger.domain.decisions import CategoryChange, Growth, MetricChange, Sensitivity
 from benchledger.domain.values import Interval
 from benchledger.gating.cases import Case
-from benchledger.gating.early import CERTAIN_REGRESSION, EARLY_SHARE, Tally
-from benchledger.gating.measures import Watched
+from benchledger.gating.early import EARLY_SHARE, Tally
+from benchledger.gating.measures import Amounts
 from benchledger.history.pairing import Pair, paired
 from benchledger.stats.paired import Paired
 
@@ -37,21 +35,26 @@ class Tests:
     growth: tuple[Growth, ...] = ()
     metrics: tuple[MetricChange, ...] = ()
     sensitivity: Sensitivity | None = None
+    measure_alpha: float = 0.0
+    """That of each metric's or measure's test."""
+    category_alpha: float = 0.0
+    """That of all categories together, where any can be tested."""
 
 
 def run_tests(case: Case, alpha: float, share: float) -> Tests:
     """`share` is this candidate's part of the decision's `alpha`."""
-    overall, categories = paired(case.pairs), _by_category(case.pairs)
-    if case.candidate.stop_reason == CERTAIN_REGRESSION:
+    overall, categories = paired(case.pairs), _by_category(case)
+    if case.stopped_early:
         return _sequential(case, overall, categories, alpha, share)
     if case.candidate.stop_early:
         share *= 1 - EARLY_SHARE
-    watched = Watched(case)
-    without_categories = _OVERALL + _EACH_MEASURE * len(watched)
+    amounts = [each for name in case.rules.max_growth if (each := Amounts(case, name))]
+    metrics = {name: pairs for name in case.rules.metrics if (pairs := case.of_metric(name).pairs)}
+    without_categories = _OVERALL + _EACH_MEASURE * (len(amounts) + len(metrics))
     for_categories = _ALL_CATEGORIES / (without_categories + _ALL_CATEGORIES)
     tested = _testable(case, categories, alpha * share * for_categories)
     unit = share / (without_categories + _ALL_CATEGORIES * bool(tested))
-    own = unit * _OVERALL
+    own, per_measure = unit * _OVERALL, unit * _EACH_MEASURE
     interval = overall.interval(alpha * own)
     changes = [
         _category(
@@ -67,8 +70,10 @@ def run_tests(case: Case, alpha: float, share: float) -> Tests:
         adjusted_p_value=min(1.0, overall.p_value / own),
         dropped=_is_regression(interval, case),
         categories=tuple(sorted(changes, key=lambda each: (each.delta, each.category))),
-        growth=watched.growth(alpha, unit * _EACH_MEASURE),
-        metrics=watched.metrics(alpha, unit * _EACH_MEASURE),
+        growth=tuple(a.growth(case.rules.max_growth[a.name], alpha, per_measure) for a in amounts),
+        metrics=tuple(_metric(name, pairs, alpha, per_measure) for name, pairs in metrics.items()),
+        measure_alpha=alpha * per_measure,
+        category_alpha=alpha * share * for_categories,
         sensitivity=_sensitivity(overall, interval, alpha * own, case),
     )
 
@@ -104,11 +109,8 @@ def _sequential(
     )
 
 
-def _by_category(pairs: Sequence[Pair]) -> dict[str, _Category]:
-    members = defaultdict(list)
-    for pair in pairs:
-        if (category := pair.candidate.entry.category) is not None:
-            members[category].append(pair)
+def _by_category(case: Case) -> dict[str, _Category]:
+    members = {name: part.pairs for name, part in case.categories.items() if part.pairs}
     return {name: _Category(some, paired(some)) for name, some in members.items()}
 
 
@@ -144,6 +146,21 @@ def _category(
         p_value=test.p_value if share else None,
         adjusted_p_value=min(1.0, test.p_value / share) if share else None,
         regressed=bool(share) and _is_regression(interval, case),
+    )
+
+
+def _metric(name: str, pairs: list[Pair], alpha: float, share: float) -> MetricChange:
+    test = paired(pairs)
+    interval = test.interval(alpha * share)
+    return MetricChange(
+        metric=name,
+        items=len(pairs),
+        baseline=test.baseline_score,
+        candidate=test.candidate_score,
+        interval=interval,
+        p_value=test.p_value,
+        adjusted_p_value=min(1.0, test.p_value / share),
+        regressed=interval[1] < 0,
     )
 
 

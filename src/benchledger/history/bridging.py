@@ -34,10 +34,13 @@ def as_stored(source: Source, run: RunHeader) -> Scored:
     return Scored(run.run, entries, read_results(source, run.run))
 
 
-def bridged(source: Source, run: RunHeader, target: BenchmarkVersion) -> Scored:
+def bridged(
+    source: Source, run: RunHeader, target: BenchmarkVersion, *, metrics: bool = False
+) -> Scored:
     """Across a changed scorer or reference, answers are scored anew, and nothing is stored.
 
     Where that would cost money, only a run that `rescore` made can bridge the change.
+    With `metrics`, further scorers are applied too.
     """
     own = as_stored(source, run)
     if run.benchmark_version == target.version:
@@ -54,7 +57,7 @@ def bridged(source: Source, run: RunHeader, target: BenchmarkVersion) -> Scored:
         for entry in read_entries(source, target.benchmark, target.version)
         if asked(entry) in answered and entry.hash not in valid
     ]
-    anew = _scored_anew(source, run, target, wanted) if wanted else []
+    anew = _scored_anew(source, run, target, wanted, metrics) if wanted else []
     if not anew:
         return own if same_scorer else own._replace(unlike="scorer")
     # Ids may mean other items in the two versions, so the run's own get a mark that no id has.
@@ -69,12 +72,16 @@ def bridged(source: Source, run: RunHeader, target: BenchmarkVersion) -> Scored:
 
 
 def _scored_anew(
-    source: Source, run: RunHeader, target: BenchmarkVersion, entries: Sequence[ItemEntry]
+    source: Source,
+    run: RunHeader,
+    target: BenchmarkVersion,
+    entries: Sequence[ItemEntry],
+    metrics: bool,
 ) -> list[Result]:
     if stored := find_rescored(source, run.derived_from or run.run, target):
         ids = {entry.id for entry in entries}
         return [result for result in read_results(source, stored.run) if result.item in ids]
-    scorer = free_scorer(target.scorer) if target.scorer else None
+    scorer = free_scorer(target.scorer, metrics=metrics) if target.scorer else None
     return (
         list(_score(source, scorer, entries, carried_over(source, run, entries))) if scorer else []
     )

@@ -21,10 +21,21 @@ class Outcome:
     results: list[Result] = field(default_factory=list)
     """Those that have the scores."""
     errors: int = 0
+    reused: list[float] = field(default_factory=list)
+    """The scores of answers that are no fresh evidence."""
 
     @property
     def score(self) -> float:
         return fsum(self.scores) / len(self.scores)
+
+    @property
+    def asked(self) -> int:
+        return len(self.scores) + len(self.reused) + self.errors
+
+    @property
+    def strict_score(self) -> float:
+        """The mean of all of its results, with errors as wrong."""
+        return fsum([*self.scores, *self.reused]) / self.asked
 
 
 class Pair(NamedTuple):
@@ -51,8 +62,10 @@ def outcomes_of(runs: Iterable[Scored], *, fresh: bool = False) -> dict[str, Out
         by_id = {entry.id: outcomes[entry.hash] for entry in run.entries}
         for result in run.results:
             outcome = by_id[result.item]
-            if result.score is None or (fresh and result.reused):
+            if result.score is None:
                 outcome.errors += result.error_kind is not None
+            elif fresh and result.reused:
+                outcome.reused.append(result.score)
             elif (
                 counted_in.setdefault((result.origin or run.run, outcome.entry.hash), run.run)
                 == run.run
@@ -60,6 +73,10 @@ def outcomes_of(runs: Iterable[Scored], *, fresh: bool = False) -> dict[str, Out
                 outcome.results.append(result)
                 outcome.scores.append(result.score)
     return outcomes
+
+
+def total_weight(outcomes: Iterable[Outcome]) -> float:
+    return fsum(outcome.weight for outcome in outcomes)
 
 
 def shared(baseline: dict[str, Outcome], candidate: dict[str, Outcome]) -> list[Pair]:

@@ -14,6 +14,7 @@ from benchledger.domain.responses import Request
 from benchledger.domain.spending import Capped
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject, Name, Text
+from benchledger.gating.policies import require_checkable
 from benchledger.models.base import Model
 from benchledger.models.prompts import Framing
 from benchledger.models.registry import build_model
@@ -139,6 +140,11 @@ def check_controls(project: Project, job: Job) -> list[str]:
             + "\nTo run it anyway, set `quality: {CHECK: {blocks: false}}` in benchledger.yaml."
         )
     return [f"{check.name}: {check.detail}" for check in checks]
+
+
+def check_policy(project: Project, job: Job) -> None:
+    """Raise `InputError` if the gate could never pass the run, for a figure that it cannot have."""
+    require_checkable(project, job.benchmark, job.scorer, job.model.spec.name)
 
 
 def checked_scorer(project: Project, benchmark: Benchmark) -> Scorer:

@@ -7,9 +7,9 @@ from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import RunHeader
 from benchledger.gating.baselines import baseline_of
-from benchledger.gating.cases import Case, read_case
-from benchledger.gating.early import CERTAIN_REGRESSION, Tally, random_order
-from benchledger.gating.obstacles import mismatches
+from benchledger.gating.cases import CERTAIN_REGRESSION, Case, read_case
+from benchledger.gating.early import Tally, random_order
+from benchledger.gating.obstacles import can_be_compared
 from benchledger.gating.policies import policy_for
 from benchledger.project.project import Project
 from benchledger.running.job import Job
@@ -35,8 +35,7 @@ class Watch:
         self._policy: Policy = policy_for(source, project, header.benchmark, {})
         self._case: Case = read_case(source, find_run(source, header.run), pool, self._policy)
         self._tally = Tally(self._case)
-        audit = self._case.audit
-        self._can_decide = not any(mismatches(self._case)) and (audit is None or audit.passed)
+        self._can_decide = can_be_compared(self._case)
 
     def shuffled(self, slots: list[Slot]) -> list[Slot]:
         case = self._case

@@ -118,16 +118,21 @@ def rebuild_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
     return build_scorer(spec.name, spec.arguments, folder)
 
 
-def free_scorer(spec: ScorerSpec) -> Scorer | None:
+def free_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | None:
     """The scorer that `spec` records, if it can be rebuilt here and costs nothing to apply.
 
-    Of several scorers it is the primary one, which alone gives the score.
+    Of several scorers it is the primary one, which alone gives the score. With `metrics`, those of
+    the others that are free come too.
     """
     if spec.name == Judge.name:
         return None  # Rebuilding a judge may import its code, or ask for its key.
     try:
         if spec.name == Several.name and spec.revision == Several.revision:
-            return free_scorer(Parts.of(spec).primary)
+            parts = Parts.of(spec)
+            free = {name: s for name, s in parts.others.items() if metrics and free_scorer(s)}
+            if free and free_scorer(parts.primary):
+                return working_scorer(Parts(primary=parts.primary, others=free).spec)
+            return free_scorer(parts.primary)
         return working_scorer(spec)
     except InputError:
         return None

@@ -2,20 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from json import loads
+from json import dumps, loads
 from math import fsum
 from statistics import fmean, median
 
 from sqlalchemy import select
 
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.responses import total
+from benchledger.domain.responses import failed_scorers, total
 from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, Summary
 from benchledger.domain.values import Interval
 from benchledger.stats.means import estimate_score
 from benchledger.storage.calls import Call
 from benchledger.storage.store import Source
 from benchledger.storage.tables import failures, responses, scores
+from benchledger.storage.texts import read_texts
 
 _RESPONSE_FIELDS = Result._fields[Result._fields.index("answer") : -2]
 _SCORE_FIELDS = Result._fields[Result._fields.index("unreadable") : Result._fields.index("answer")]
@@ -48,6 +49,18 @@ def read_results(source: Source, run: str) -> list[Result]:
     ]
 
 
+def with_metric_errors(source: Source, results: Sequence[Result]) -> list[Result]:
+    """The results, with a null among the metrics for each further scorer that failed."""
+    details = read_texts(source, (result.details for result in results))
+    failed = {digest: failed_scorers(loads(text)) for digest, text in details.items()}
+    return [
+        result._replace(metrics=dumps(dict.fromkeys(names) | loads(result.metrics or "{}")))
+        if (names := failed.get(result.details))
+        else result
+        for result in results
+    ]
+
+
 def scores_by_item(results: Iterable[Result]) -> dict[str, list[float]]:
     """The scores of each item that has any."""
     by_item = defaultdict(list)
@@ -77,7 +90,7 @@ def summarize(
     latencies = [r.latency_s for r in answered if r.latency_s is not None and not r.reused]
     judge_costs = [call.cost_usd for call in judging]
     steps = [result.steps for result in answered if result.steps is not None]
-    metrics = _metrics(entries, results)
+    metrics, metric_errors = _metrics(entries, results)
     score_count = sum(map(len, by_item.values()))
     errors = sum(result.error_kind is not None for result in results)
     return Summary(
@@ -100,21 +113,30 @@ def summarize(
         steps=fmean(steps) if steps else None,
         tool_calls=metrics.pop(TOOL_CALLS, None),
         metrics=metrics,
+        metric_errors=metric_errors,
         failure_modes=dict(Counter(filter(None, (r.cause for r in results))).most_common()),
         categories=_categories(scored, by_item),
     )
 
 
-def _metrics(entries: Sequence[ItemEntry], results: Sequence[Result]) -> dict[str, float]:
+def _metrics(
+    entries: Sequence[ItemEntry], results: Sequence[Result]
+) -> tuple[dict[str, float], dict[str, int]]:
+    """Each metric's mean, and its errors."""
+    errors: Counter[str] = Counter()
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
         for name, value in loads(result.metrics).items() if result.metrics else ():
-            values[name][result.item].append(value)
+            if value is None:
+                errors[name] += 1
+            else:
+                values[name][result.item].append(value)
     weights = {entry.id: entry.weight for entry in entries}
-    return {
+    means = {
         name: fmean(map(fmean, by_item.values()), [weights[item] for item in by_item])
         for name, by_item in sorted(values.items())
     }
+    return means, dict(sorted(errors.items()))
 
 
 def _estimate(

@@ -11,7 +11,7 @@ from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run, RunHeader, Summary, without_partial
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.calls import read_calls
-from benchledger.storage.results import read_results, summarize
+from benchledger.storage.results import read_results, summarize, with_metric_errors
 from benchledger.storage.run_order import oldest_first
 from benchledger.storage.store import Source
 from benchledger.storage.tables import run_states, runs
@@ -89,7 +89,7 @@ def current_summary(
 ) -> Summary:
     """The figures of the results stored so far. Given `entries`, it need not read them."""
     entries = entries or read_entries(source, header.benchmark, header.benchmark_version)
-    results = read_results(source, header.run)
+    results = with_metric_errors(source, read_results(source, header.run))
     judging, stepping = (read_calls(source, header.run, purpose) for purpose in ("judge", "step"))
     return summarize(entries, results, len(entries) * header.repeats, judging, stepping)
 

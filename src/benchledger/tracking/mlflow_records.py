@@ -108,6 +108,7 @@ def metrics(run: Run) -> dict[str, float | None]:
         figures[f"{name}_low"], figures[f"{name}_high"] = each.interval
         figures[f"{name.removesuffix('score')}items"] = each.items
     figures |= {f"metric.{_legal(name)}": value for name, value in run.metrics.items()}
+    figures |= {f"metric_errors.{_legal(name)}": n for name, n in run.metric_errors.items()}
     figures |= {f"failure_mode.{_legal(name)}": n for name, n in run.failure_modes.items()}
     return figures
 

@@ -6,7 +6,14 @@ from benchledger.cli.output import STYLES, excerpt, percent, print_table, say
 from benchledger.cli.views.versions import print_change
 from benchledger.domain.decisions import Decision
 from benchledger.gating.compare import Flip, SideBySide
-from benchledger.gating.report import describe, headline, link_line, provenance, view_url
+from benchledger.gating.report import (
+    check_lines,
+    describe,
+    headline,
+    link_line,
+    provenance,
+    view_url,
+)
 
 
 def print_decision(decision: Decision, dashboard: str) -> None:
@@ -20,8 +27,9 @@ def print_decision(decision: Decision, dashboard: str) -> None:
 
 def print_side_by_side(sides: SideBySide, most: int) -> None:
     say(headline(sides), STYLES[sides.verdict])
-    for reason in sides.reasons:
-        say(f"  {reason.message}")
+    notes = (reason.message for reason in sides.reasons if reason.effect == "note")
+    for line in (*check_lines(sides), *notes):
+        say(f"  {line}")
     if sides.split and sides.split.benchmark:
         model, benchmark = 100 * sides.split.model, 100 * sides.split.benchmark
         say(

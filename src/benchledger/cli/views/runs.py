@@ -1,12 +1,14 @@
 """Runs and their answers."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
+from typing import Any
 
 from benchledger.cli.output import dollars, excerpt, moment, percent, print_table, say, span
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
+from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Run
 from benchledger.history.answers import Answer
 
@@ -53,7 +55,7 @@ def print_run_details(run: Run) -> None:
         "failure modes": ", ".join(
             f"{n} {mode.replace('_', ' ')}" for mode, n in run.failure_modes.items()
         ),
-        "other scores": ", ".join(f"{name} {value:.1%}" for name, value in run.metrics.items()),
+        "other scores": run.metrics_in_words(),
         "tokens": f"{run.input_tokens} in, {run.output_tokens} out" if known_tokens else "",
         "median latency": "" if run.latency_s is None else f"{run.latency_s:.2f} s",
         "mean steps": "" if run.steps is None else f"{run.steps:.1f}",
@@ -76,14 +78,23 @@ def print_run_details(run: Run) -> None:
 
 
 def error_lines(answers: Sequence[Answer]) -> list[str]:
-    """The commonest errors, each with how often it occurred."""
+    """The commonest errors, each with how often it occurred, and then those of further scorers."""
     failed = [answer for answer in answers if answer.error_kind]
     examples = {answer.error_kind: answer for answer in reversed(failed)}
     return [
         f"{count} failed ({kind}), such as item {examples[kind].item}: "
         + (excerpt(examples[kind].error, 300) or "the source has no score for it.")
         for kind, count in Counter(answer.error_kind for answer in failed).most_common()
-    ]
+    ] + list(_metric_error_lines(answers))
+
+
+def _metric_error_lines(answers: Sequence[Answer]) -> Iterator[str]:
+    failed = [(name, answer) for answer in answers for name in failed_scorers(answer.details)]
+    examples = dict(reversed(failed))
+    for name, times in Counter(name for name, _ in failed).items():
+        details: dict[str, Any] = examples[name].details
+        cause = excerpt(details["scorers"][name]["error"], 300)
+        yield f"{name} failed on {times}, such as item {examples[name].item}: {cause}"
 
 
 def print_misses(run: Run, answers: Sequence[Answer]) -> None:
@@ -154,6 +165,7 @@ def _remarks(run: Run) -> list[str]:
         f"{run.reused} reused": run.reused,
         f"{run.pending} not asked": run.pending,
         f"{run.errors} error{'s' * (run.errors != 1)}": run.errors,
+        **{f"{n} error{'s' * (n != 1)} of {name}": n for name, n in run.metric_errors.items()},
         f"{run.truncated} cut off": run.truncated,
         f"{run.unreadable} unreadable": run.unreadable,
     }

@@ -77,6 +77,8 @@ def _print_series(points: Sequence[Point], changes: Changes) -> None:
 def _notes(point: Point) -> Iterator[str]:
     if point.status != "complete":
         yield f"{point.status}, so a partial score"
+    if point.partial:
+        yield "cut by --limit"
     if point.line_break:
         yield "line breaks"
     yield from point.model_changes
@@ -87,6 +89,7 @@ def _notes(point: Point) -> Iterator[str]:
             f"({split.shared_items} shared items)"
         )
     counts = {"error" if point.errors == 1 else "errors": point.errors, "reused": point.reused}
+    counts |= {f"error{'s' * (n != 1)} of {name}": n for name, n in point.metric_errors.items()}
     yield from (f"{count} {name}" for name, count in counts.items() if count)
 
 

@@ -80,7 +80,7 @@ def _facts(run: Run) -> dict[str, object]:
         "Started": f"{run.time:%Y-%m-%d %H:%M} UTC" + " (imported)" * run.imported,
         "Served by": ", ".join(run.served_models),
         "Judged by": ", ".join(run.served_judges),
-        "Other scores": ", ".join(f"{name} {value:.1%}" for name, value in run.metrics.items()),
+        "Other scores": run.metrics_in_words(),
         "Unreadable answers": run.unreadable,
         "Reused answers": run.reused,
         "Tokens": tokens and f"{run.input_tokens:,} in, {run.output_tokens:,} out",

@@ -23,7 +23,7 @@ def describe(points: Sequence[Point], measure: Measure) -> pd.DataFrame:
             "Status": _status(point),
             "What changed": _changes(point),
             "Items": point.items,
-            "Errors": point.errors,
+            "Errors": point.errors + point.errors_of(measure.name.removeprefix("metrics.")),
             "Run": point.run,
             "Model id": point.model_id,
             "Benchmark version": short(point.benchmark_version),

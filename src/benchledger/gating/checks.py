@@ -1,0 +1,62 @@
+"""What a check is made of, and the rules that several checks share."""
+
+from collections.abc import Iterable
+from math import ceil, log2
+from typing import Literal, NamedTuple
+
+from benchledger.domain.decisions import Check, CheckStatus, Rules
+from benchledger.domain.values import Interval
+
+LARGE_DROP = 0.2
+"""A drop of this size is never a pass, whether or not it is significant."""
+_ROUNDING = 1e-9
+
+
+class Finding(NamedTuple):
+    """Why a check did not hold. It becomes one of the decision's reasons."""
+
+    code: str
+    message: str
+    status: Literal["failed", "undecided"] = "undecided"
+
+
+class Checked(NamedTuple):
+    check: Check
+    findings: list[Finding]
+
+
+class Values(NamedTuple):
+    baseline: float | None = None
+    candidate: float | None = None
+    interval: Interval | None = None
+
+
+def checked(name: str, values: Values, findings: Iterable[Finding], if_held: str) -> Checked:
+    """A check that was made. It holds if nothing was found."""
+    found = sorted(findings, key=lambda each: each.status != "failed")
+    status: CheckStatus = found[0].status if found else "held"
+    message = "\n".join(each.message for each in found) or if_held
+    return Checked(Check(name=name, status=status, message=message, **values._asdict()), found)
+
+
+def not_made(name: str, values: Values) -> Checked:
+    """A check that the findings of another make impossible."""
+    message = "It cannot be tested until the other checks' causes are mended."
+    return Checked(Check(name=name, status="undecided", message=message, **values._asdict()), [])
+
+
+def exceeds(value: float, limit: float) -> bool:
+    return value > limit + _ROUNDING
+
+
+def is_large(drop: float, rules: Rules) -> bool:
+    return not exceeds(LARGE_DROP, drop) and exceeds(drop, rules.tolerance or 0)
+
+
+def fewest_units(alpha: float) -> int:
+    """The fewest independent items with which a paired test can reject at `alpha`."""
+    return ceil(-log2(alpha) - _ROUNDING)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

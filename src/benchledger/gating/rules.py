@@ -1,0 +1,63 @@
+"""The checks of the lines that a user drew. They need no baseline and no test."""
+
+from collections.abc import Iterator
+
+from benchledger.domain.errors import listing
+from benchledger.gating.cases import Case
+from benchledger.gating.checks import Checked, Finding, Values, checked, exceeds, not_made
+from benchledger.history.pairing import Outcome
+
+_NAMED = 20
+
+
+def rule_checks(case: Case, *, run_is_sound: bool) -> Iterator[Checked]:
+    if case.rules.min_score is not None:
+        yield _min_score(case, case.rules.min_score, run_is_sound)
+    if case.rules.must_pass:
+        yield _must_pass(case, run_is_sound)
+
+
+def _min_score(case: Case, floor: float, run_is_sound: bool) -> Checked:
+    run, minimum = case.candidate, f"the minimum of {floor:.1%}"
+    values = Values(case.baseline[-1].score if case.baseline else None, run.score)
+    if not run_is_sound or run.status != "complete" or run.score is None:
+        return not_made("min_score", values)
+    findings, strictly = [], case.strict_score
+    if exceeds(floor, run.score):
+        message = f"The score of {run.score:.1%} is below {minimum}."
+        findings.append(Finding("min_score", message, "failed"))
+    elif strictly is not None and exceeds(floor, strictly):
+        message = (
+            f"With its errors as wrong, the run scores {strictly:.1%}, below {minimum}. To ask "
+            f"again: benchledger resume {run.run}"
+        )
+        findings.append(Finding("errors", message))
+    return checked("min_score", values, findings, f"The score is not below {minimum}.")
+
+
+def _must_pass(case: Case, run_is_sound: bool) -> Checked:
+    """Its values are the share of these items with full marks in every repeat."""
+    required = case.rules.must_pass
+    before, after = (
+        {item: side.get(case.hashes.get(item, "")) for item in required}
+        for side in (case.before, case.after)
+    )
+    shares = [sum(map(_passed, side.values())) / len(required) for side in (before, after)]
+    values = Values(shares[0] if case.baseline else None, shares[1])
+    failed = [item for item, each in after.items() if each and min(each.scores, default=1) < 1]
+    missing = [item for item, each in after.items() if item not in failed and not _passed(each)]
+    findings = []
+    if failed and run_is_sound:
+        message = f"These items must pass, and did not: {listing(failed, _NAMED)}."
+        findings.append(Finding("must_pass", message, "failed"))
+    if missing and not case.stopped_early:
+        named = listing(missing, _NAMED)
+        message = f"These items must pass, and lack a fresh score in this run: {named}."
+        findings.append(Finding("must_pass_missing", message))
+    if not findings and (failed or missing or not run_is_sound):
+        return not_made("must_pass", values)
+    return checked("must_pass", values, findings, f"{listing(required, _NAMED)} passed.")
+
+
+def _passed(outcome: Outcome | None) -> bool:
+    return outcome is not None and not outcome.errors and min(outcome.scores, default=0) == 1

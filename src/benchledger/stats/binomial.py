@@ -1,0 +1,20 @@
+"""The binomial distribution's upper tail, without the second that SciPy takes to load."""
+
+from math import exp, fsum, lgamma, log, log1p
+
+
+def at_least(count: int, trials: int, chance: float) -> float:
+    """The chance of `count` or more successes in `trials`."""
+    if count <= 0 or chance >= 1:
+        return float(count <= trials)
+    if chance <= 0:
+        return 0.0
+    terms = (
+        lgamma(trials + 1)
+        - lgamma(k + 1)
+        - lgamma(trials - k + 1)
+        + k * log(chance)
+        + (trials - k) * log1p(-chance)
+        for k in range(count, trials + 1)
+    )
+    return min(1.0, fsum(map(exp, terms)))
