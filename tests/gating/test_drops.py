@@ -57,6 +57,12 @@ def test_a_run_is_not_tested_against_itself(gate, cli):
     assert (outcome.code, codes(outcome)) == (3, ["own_baseline"])
 
 
+def test_nor_are_the_baselines_answers_once_they_are_rescored(run, cli):
+    cli("promote", run("m").json["run"])
+    cli("rescore", "sums:prod", "--scorer", "contains")
+    assert codes(cli("gate", "sums:prod", "--json")) == ["own_baseline"]
+
+
 @pytest.mark.parametrize("size", [2, 3, 5])
 def test_categories_that_collapse_are_named_though_the_score_is_level(gate, size):
     fallen = 6 * size

@@ -37,6 +37,11 @@ class RunHeader(Frozen):
     git_commit: str | None = None
     tags: dict[Name, Text] = Field(default_factory=dict)
 
+    @property
+    def original(self) -> str:
+        """The id of the run that asked for these answers, which differs if they were rescored."""
+        return self.derived_from or self.run
+
 
 _Header = TypeVar("_Header", bound=RunHeader)
 

@@ -21,7 +21,7 @@ MEANINGS: dict[Outcome, str] = {
     "regression": "A model is worse than its baseline.",
     "failed_audit": "A benchmark failed its quality checks.",
     "incomplete": "Not all of the night could be measured and vouched for.",
-    "pass": "No regression was found.",
+    "pass": "Every check of every gated run held.",
     "ungated": "Every run is complete. None has a baseline to be gated against yet.",
 }
 """Gravest first."""

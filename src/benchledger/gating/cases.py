@@ -143,7 +143,7 @@ def _of_metric(outcome: Outcome, name: str) -> Outcome:
 
 def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Rules) -> Case:
     """A candidate that is part of its own pool is compared with the rest of it."""
-    others = [run for run in baseline if run.run != candidate.run] or baseline
+    others = [run for run in baseline if run.original != candidate.original] or baseline
     pool = oldest_first(source, others)
     version = get_version(source, candidate.benchmark, candidate.benchmark_version)
     old = [bridged(source, run, version, metrics=True) for run in reversed(pool)]

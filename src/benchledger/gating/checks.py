@@ -39,9 +39,9 @@ def checked(name: str, values: Values, findings: Iterable[Finding], if_held: str
     return Checked(Check(name=name, status=status, message=message, **values._asdict()), found)
 
 
-def not_made(name: str, values: Values) -> Checked:
+def not_made(name: str, values: Values, remark: str = "") -> Checked:
     """A check that the findings of another make impossible."""
-    message = "It cannot be tested until the other checks' causes are mended."
+    message = f"It is not checked, for the cause that another check gives.{remark}"
     return Checked(Check(name=name, status="undecided", message=message, **values._asdict()), [])
 
 

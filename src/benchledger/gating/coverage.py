@@ -52,7 +52,7 @@ def coverage_check(case: Case, obstacles: Sequence[Finding], *, tested: bool) ->
     """Its values are the share of each side's weight that the paired test compares."""
     sides = [pair.baseline for pair in case.pairs], [pair.candidate for pair in case.pairs]
     shares = [
-        total_weight(compared) / total_weight(whole.values()) if whole else None
+        total_weight(compared) / total_weight(whole.values()) if whole and case.baseline else None
         for compared, whole in zip(sides, (case.before, case.after), strict=True)
     ]
     values, findings = Values(shares[0], shares[1]), list(obstacles)
@@ -77,24 +77,27 @@ def error_findings(case: Case) -> Iterator[Finding]:
         return
     what = f"gave no value of {case.metric}" if case.metric else "are errors"
     advice = f"See: benchledger show {case.candidate.run}"
+    struck = listing(categories_with_errors(case), _NAMED)
     if exceeds(max(share, errors / results), limit):
+        where = f" Too many are in {struck}." if struck else ""
         yield Finding(
             "metric_errors" if case.metric else "errors",
             f"{errors:,} of {results:,} results {what}. That is {share:.1%} by weight, and the "
-            f"limit is {limit:.1%}. {advice}",
+            f"limit is {limit:.1%}.{where} {advice}",
         )
-        return
-    struck = []
+    elif struck:
+        yield Finding("category_errors", f"Too many results {what} in {struck}. {advice}")
+
+
+def categories_with_errors(case: Case) -> Iterator[str]:
+    """Each category whose errors are above the limit by more than chance, with their count."""
+    limit = case.rules.max_error_rate
     for name, part in case.categories.items():
         errors, results, share = _errors(part)
         # In a small category, one stray error is above any usual limit.
         chance = at_least(max(errors, int(share * results)), results, limit) * len(case.categories)
         if exceeds(share, limit) and (share >= 0.5 or chance <= _BY_CHANCE):
-            struck.append(f'"{name}" ({errors:,} of {results:,})')
-    if struck:
-        yield Finding(
-            "category_errors", f"Too many results {what} in {listing(struck, _NAMED)}. {advice}"
-        )
+            yield f'"{name}" ({errors:,} of {results:,})'
 
 
 def left_out_findings(case: Case) -> Iterator[Finding]:

@@ -80,8 +80,10 @@ def metric_check(whole: Case, name: str, tests: Tests | None, *, tested: bool) -
     values = Values(before, whole.candidate.metrics.get(name))
     if change:
         values = Values(change.baseline, change.candidate, change.interval)
+    errors = sum(outcome.errors for outcome in case.after.values())
+    lacking = f" It has no value for {counted(errors, 'result')}." if errors else ""
     if not (tests and tested) or whole.stopped_early:
-        return not_made(title, values)
+        return not_made(title, values, lacking)
     findings = list(error_findings(case))
     if change is None:
         return checked(title, values, findings or [_no_values(whole, case, name)], "")
@@ -98,8 +100,6 @@ def metric_check(whole: Case, name: str, tests: Tests | None, *, tested: bool) -
             findings.append(_large_drop(case, test, tests.measure_alpha))
         else:
             findings += _lack_of_power(case, test, tests.measure_alpha)
-    errors = sum(outcome.errors for outcome in case.after.values())
-    lacking = f" It has no value for {counted(errors, 'result')}." if errors else ""
     held = f"No drop on {counted(change.items, 'item')} is larger than chance explains.{lacking}"
     return checked(title, values, findings, held)
 

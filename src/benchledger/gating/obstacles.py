@@ -6,6 +6,7 @@ from typing import NamedTuple
 from benchledger.domain.errors import listing
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import Finding
+from benchledger.gating.coverage import categories_with_errors
 
 
 class Obstacles(NamedTuple):
@@ -48,10 +49,12 @@ def _gaps_in_the_run(case: Case) -> Iterator[Finding]:
     if (run.status != "complete" or run.pending) and not case.stopped_early:
         yield incomplete(case)
     if run.error_rate > case.rules.max_error_rate:
+        struck = listing(categories_with_errors(case))
+        where = f" Too many are in {struck}." if struck else ""
         yield Finding(
             "errors",
             f"{run.errors} results ({run.error_rate:.1%}) are errors, above the limit of "
-            f"{case.rules.max_error_rate:.1%}. See: benchledger show {run.run}",
+            f"{case.rules.max_error_rate:.1%}.{where} See: benchledger show {run.run}",
         )
 
 
@@ -72,7 +75,7 @@ def _unlike_baseline(case: Case) -> Iterator[Finding]:
             "no_baseline",
             f"There is no baseline. To make this run it: benchledger promote {run.run}{force}",
         )
-    elif case.baseline[-1].run == run.run:
+    elif case.baseline[-1].original == run.original:
         yield Finding(
             "own_baseline",
             "This run is its own baseline, so nothing was put to the test. Make a new run, and "

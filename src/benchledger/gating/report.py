@@ -19,10 +19,14 @@ def describe(decision: Decision, comparison: Comparison) -> list[str]:
 
 def check_lines(comparison: Comparison) -> Iterator[str]:
     """A line for each check, the gravest first, and one more for each further finding."""
-    for check in gravest_first(comparison):
-        first, *more = check.message.split("\n")
-        yield f"{check.status:<9}  {check.name}  {' -> '.join(check_values(check))}  {first}"
-        yield from (f"{'':<9}  {line}" for line in more)
+    checks = gravest_first(comparison)
+    rows = [(check.status, check.name, " -> ".join(check_values(check))) for check in checks]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for check, row in zip(checks, rows, strict=True):
+        start = "  ".join(map(str.ljust, row, widths))
+        for line in check.message.split("\n"):
+            yield f"{start}  {line}"
+            start = " " * len(start)
 
 
 def gravest_first(comparison: Comparison) -> list[Check]:

@@ -38,10 +38,9 @@ def _min_score(case: Case, floor: float, run_is_sound: bool) -> Checked:
 def _must_pass(case: Case, run_is_sound: bool) -> Checked:
     """Its values are the share of these items with full marks in every repeat."""
     required = case.rules.must_pass
-    before, after = (
-        {item: side.get(case.hashes.get(item, "")) for item in required}
-        for side in (case.before, case.after)
-    )
+    by_id = {old.entry.id: old for old in case.before.values()}
+    before = {i: case.before.get(case.hashes.get(i, ""), by_id.get(i)) for i in required}
+    after = {item: case.after.get(case.hashes.get(item, "")) for item in required}
     shares = [sum(map(_passed, side.values())) / len(required) for side in (before, after)]
     values = Values(shares[0] if case.baseline else None, shares[1])
     failed = [item for item, each in after.items() if each and min(each.scores, default=1) < 1]

@@ -78,7 +78,7 @@ def _scored_anew(
     entries: Sequence[ItemEntry],
     metrics: bool,
 ) -> list[Result]:
-    if stored := find_rescored(source, run.derived_from or run.run, target):
+    if stored := find_rescored(source, run.original, target):
         ids = {entry.id for entry in entries}
         return [result for result in read_results(source, stored.run) if result.item in ids]
     scorer = free_scorer(target.scorer, metrics=metrics) if target.scorer else None

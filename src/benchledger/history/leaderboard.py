@@ -128,7 +128,7 @@ def _with_original_costs(runs: Sequence[Run]) -> list[Run]:
 
 def _scored_under(version: str, run: Run, among: Sequence[Run]) -> Run:
     """The same answers as scored under `version`, if one of the runs has them so, or else `run`."""
-    alike = (r for r in among if (r.derived_from or r.run) == (run.derived_from or run.run))
+    alike = (r for r in among if r.original == run.original)
     return [run, *(r for r in alike if r.benchmark_version == version and is_measured(r))][-1]
 
 
