@@ -9,7 +9,7 @@ from tests.support.waiting import wait_until
 
 def as_a_budget_counts(run):
     with Project.find().open(create=False) as store:
-        return spent(store, run).tokens, largest_call(store, run)
+        return spent(store, run).tokens, largest_call(store, run).tokens
 
 
 def test_each_step_counts_once(run, cli):

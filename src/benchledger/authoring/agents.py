@@ -22,14 +22,14 @@ from benchledger.domain.hashing import content_hash
 from benchledger.domain.items import Item
 from benchledger.domain.models import Manners, ModelSpec
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.spending import Billed, Capped, Usage
 from benchledger.domain.values import JsonObject
 from benchledger.models.base import CallError
 from benchledger.models.prompts import Framing
 from benchledger.models.registry import build_model
 from benchledger.project.judges import resolve_member
 from benchledger.project.project import Project
-from benchledger.storage.calls import add_assumed, add_call
+from benchledger.storage.calls import add_assumed, add_call, add_failed
 from benchledger.storage.filings import read_filings
 from benchledger.storage.spending import largest_call, spent
 from benchledger.storage.store import Batch, Store
@@ -144,6 +144,11 @@ class Team:
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
         """There is no result to record it against. The last one reaches whoever asked."""
+
+    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
+        batch = Batch()
+        add_failed(batch, billed, judge=judge, run=self._work, model=model)
+        self._commit(batch)
 
     def assumed(self, model: str, usage: Usage) -> None:
         batch = Batch()

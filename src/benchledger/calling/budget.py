@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from benchledger.calling.halt import Halt, Stop
@@ -20,8 +21,8 @@ class Allowance(NamedTuple):
     cap: Capped
     spent: Usage
     """Before this budget began to count."""
-    largest_call: int = 0
-    """In tokens, among that spending."""
+    largest_call: Usage = Usage()
+    """Among that spending."""
 
     def refusal(self, spent_since: Usage, wanted: Usage) -> str | None:
         spent = self.spent.plus(spent_since)
@@ -53,7 +54,8 @@ class Budget:
 
     def __init__(self, allowances: Sequence[Allowance] = ()) -> None:
         self._allowances = [each for each in allowances if each.cap.has_budget]
-        self._largest_call = max((each.largest_call for each in self._allowances), default=0)
+        largest_calls = (each.largest_call for each in self._allowances)
+        self._largest_call = reduce(Usage.at_least, largest_calls, Usage())
         self._committed = Usage()
         self._calls = 0
         self._line = asyncio.Lock()

@@ -11,8 +11,9 @@ from benchledger.calling.meter import Meter, reported
 from benchledger.calling.pace import Pace
 from benchledger.domain.models import Manners
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Usage
+from benchledger.domain.spending import Billed, Usage
 from benchledger.models.base import CallError, Model
+from benchledger.models.usage import cost
 
 _FIRST_PAUSE_S = 0.25
 _LONGEST_PAUSE_S = 20
@@ -27,13 +28,19 @@ class Witness(Protocol):
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None: ...
 
+    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
+        """The provider reported this much for an attempt that failed."""
+
     def assumed(self, model: str, usage: Usage) -> None:
         """The budget was charged this much beyond what the provider reported."""
 
 
 class Caller:
-    def __init__(self, model: Model, manners: Manners, budget: Budget) -> None:
+    def __init__(
+        self, model: Model, manners: Manners, budget: Budget, *, judge: bool = False
+    ) -> None:
         self.model = model
+        self._is_judge = judge
         self.concurrency = manners.concurrency or model.concurrency
         self._max_attempts = manners.max_attempts
         self._budget = budget
@@ -50,6 +57,8 @@ class Caller:
             try:
                 response = await self._within_budget(request, attempt, witness)
             except CallError as error:
+                if any(error.billed):
+                    witness.billed(self.model.spec.id, self._paid(error), judge=self._is_judge)
                 final = not error.transient or attempt == self._max_attempts
                 witness.failed(attempt, error, final=final)
                 if stop := self._reason_to_stop(error, attempt, final=final):
@@ -71,10 +80,14 @@ class Caller:
             async with self._pace:
                 charged = reserved  # A call that is given up on may be billed all the same.
                 response = await self._attempt(request, attempt)
-            charged, known = self._meter.charge(request, response), reported(response)
+            charged, known = self._meter.charge(request, response), reported(response).usage
             return response
         except CallError as error:
-            charged = reserved if error.kind in _MAY_BE_BILLED else Usage()
+            if any(error.billed):
+                charged = self._meter.charge_attempt(request, error.billed)
+                known = self._paid(error).usage
+            elif error.kind not in _MAY_BE_BILLED:
+                charged = Usage()
             raise
         finally:
             self._budget.settle(self._meter, reserved, charged)
@@ -91,6 +104,11 @@ class Caller:
             raise
         self._pace.answered()
         return response.model_copy(update={"latency_s": round(perf_counter() - started, 4)})
+
+    def _paid(self, error: CallError) -> Billed:
+        """A failed attempt that reports only its input has produced nothing, and the reverse."""
+        asked, said = error.billed.input_tokens or 0, error.billed.output_tokens or 0
+        return Billed(asked, said, error.billed.cost_usd or cost(self.model.price, asked, said))
 
     def _reason_to_stop(self, error: CallError, attempt: int, *, final: bool) -> Stop | None:
         if error.fatal:

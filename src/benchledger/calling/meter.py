@@ -4,7 +4,7 @@ from json import dumps
 
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Usage
+from benchledger.domain.spending import Billed, Usage
 from benchledger.models.base import Model
 from benchledger.models.chat import chat_fields
 
@@ -23,9 +23,8 @@ def request_bytes(request: Request) -> int:
     return len(dumps(chat_fields(request), ensure_ascii=False).encode())
 
 
-def reported(response: Response) -> Usage:
-    tokens = (response.input_tokens or 0) + (response.output_tokens or 0)
-    return Usage(response.cost_usd or 0.0, tokens)
+def reported(response: Response) -> Billed:
+    return Billed(response.input_tokens, response.output_tokens, response.cost_usd)
 
 
 class Meter:
@@ -45,25 +44,34 @@ class Meter:
         """Enough answers were seen to trust `worst_case` for one more call in flight."""
         return self.in_flight <= self._answers or bool(self._limit and self._answers)
 
-    def worst_case(self, request: Request, largest_known: int) -> Usage:
+    def worst_case(self, request: Request, largest_known: Usage) -> Usage:
         """`largest_known` is the size of earlier calls, which is all there is to go by at first."""
         asked = request_bytes(request) + self._hidden_input
         said = max(self._limit or _HEADROOM * self._longest_output, self._longest_output, 1)
+        usd = self._highest_cost
         if not self._answers:
-            said = max(said, largest_known - asked if self._limit else largest_known)
-        return Usage(max(self._price.of(asked, said), self._highest_cost), asked + said)
+            said = max(said, largest_known.tokens - (asked if self._limit else 0))
+            usd = max(usd, 0 if self._price == _FREE else largest_known.usd)
+        return Usage(max(self._price.of(asked, said), usd), asked + said)
 
     def charge(self, request: Request, response: Response) -> Usage:
         """What the response reports, and for the rest the most that its texts could have taken."""
-        size = request_bytes(request)
-        asked = size if response.input_tokens is None else response.input_tokens
         said = response.output_tokens
         if said is None:
             texts = (response.text, response.reasoning, response.tool_calls_json())
             said = sum(len(text.encode()) for text in texts if text)
             said = min(said, self._limit or said)
-        cost = self._price.of(asked, said) if response.cost_usd is None else response.cost_usd
         self._answers += 1
+        return self.charge_attempt(request, reported(response)._replace(output_tokens=said))
+
+    def charge_attempt(self, request: Request, billed: Billed) -> Usage:
+        """What the server reports for an attempt, whether or not it led to an answer."""
+        size = request_bytes(request)
+        asked = size if billed.input_tokens is None else billed.input_tokens
+        said = billed.output_tokens or 0
+        cost = self._price.of(asked, said) if billed.cost_usd is None else billed.cost_usd
+        if self._limit and said > self._limit:
+            self._limit = None  # This server bills reasoning beyond `max_tokens`.
         self._hidden_input = max(self._hidden_input, asked - size)
         self._longest_output = max(self._longest_output, said)
         self._highest_cost = max(self._highest_cost, cost)

@@ -91,8 +91,9 @@ class CallRecorded(Event):
     text_fields = ("answer",)
     run: str
     """A run's id, or that of other work which calls models."""
-    purpose: Literal["judge", "step", "agent", "assumed"]
-    """`assumed` is what a budget was charged for a call whose usage nobody reported."""
+    purpose: Literal["judge", "step", "agent", "assumed", "failed", "failed_judge"]
+    """`assumed` is what a budget was charged for a call whose usage nobody reported. `failed` and
+    `failed_judge` are what a server reported for an attempt that gave no answer or verdict."""
     model: str
     item: str | None = None
     repeat: int | None = None

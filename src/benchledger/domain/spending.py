@@ -17,6 +17,21 @@ class Usage(NamedTuple):
     def minus(self, other: "Usage") -> "Usage":
         return Usage(self.usd - other.usd, self.tokens - other.tokens)
 
+    def at_least(self, other: "Usage") -> "Usage":
+        return Usage(max(self.usd, other.usd), max(self.tokens, other.tokens))
+
+
+class Billed(NamedTuple):
+    """What a server reported for one call. Whatever it did not report is None."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.cost_usd or 0.0, (self.input_tokens or 0) + (self.output_tokens or 0))
+
 
 class Capped(Frozen):
     """Settings that may limit spending."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from benchledger.domain.keys import MASK, has_key_shape, holds_key, is_key_name, mask_shapes
 from benchledger.formats.cells import typed
 from benchledger.formats.tables import name_key
 
@@ -22,10 +23,8 @@ _SHAPING = frozenset(
     num_fewshot fewshot_seed fewshot_as_multiturn chat_template_sha
     """.split()  # noqa: SIM905
 )
-_SECRET = re.compile(
-    "(api|access|secret|private|subscription)key(id)?$|secret$|password$|credentials?$|headers$"
-    "|authorization$|cookie$|^(|.*(access|ad|api|auth|bearer|hf|session))token$|^auth$"
-)
+_ALSO_LEFT_OUT = re.compile("(headers|adtoken)$|^(auth|token)$")
+"""The versions of imported models are hashed without these, whatever their values."""
 _IN_URL = re.compile(r"(?<=://)[^/\s@]{1,500}@")
 _QUERY = re.compile(r"(://[^\s?]{1,500})\?\S+")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
@@ -43,20 +42,23 @@ def generation_settings(*configs: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def is_secret(name: str) -> bool:
-    return bool(_SECRET.search(name_key(name)))
+    return is_key_name(name_key(name)) or bool(_ALSO_LEFT_OUT.search(name_key(name)))
 
 
 def without_keys(value: Any) -> Any:
     """Also without Python's memory addresses, which would make each run a new version."""
 
-    def cleaned(value: Any) -> Any:
+    def cleaned(value: Any, name: str = "") -> Any:
         match value:
             case dict():
-                return {k: cleaned(v) for k, v in value.items() if not is_secret(k)}
+                return {k: cleaned(v, k) for k, v in value.items() if not is_secret(k)}
             case list():
-                return list(map(cleaned, value))
+                return [cleaned(inner, name) for inner in value]
+            case str() if holds_key(name, value):
+                return MASK
             case str():
-                return _ADDRESS.sub(">", _QUERY.sub(r"\1", _IN_URL.sub("", value)))
+                text = _ADDRESS.sub(">", _QUERY.sub(r"\1", _IN_URL.sub("", value)))
+                return mask_shapes(text) if has_key_shape(text) else text
             case int() if abs(value) >= 2**53:
                 return str(value)
         return value
@@ -67,7 +69,7 @@ def without_keys(value: Any) -> Any:
 def masked(message: str, config: Any) -> str:
     """An error message without the keys of `config`, which a server may echo."""
     for key in sorted(_keys(typed(config)), key=len, reverse=True):
-        message = message.replace(key, "[key]")
+        message = message.replace(key, MASK)
     return message
 
 

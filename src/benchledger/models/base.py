@@ -4,6 +4,7 @@ from typing import Protocol
 
 from benchledger.domain.models import ModelSpec, ModelVersion, Price
 from benchledger.domain.responses import FailureKind, Request, Response
+from benchledger.domain.spending import Billed
 
 
 class CallError(Exception):
@@ -13,6 +14,8 @@ class CallError(Exception):
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.billed = Billed()
+        """What the server reported for the attempt, although it failed."""
 
     @property
     def transient(self) -> bool:

@@ -7,8 +7,8 @@ from itertools import count
 from typing import Any
 
 from benchledger.domain.items import Message, ToolCall
-from benchledger.domain.models import Price
 from benchledger.domain.responses import Request, Response
+from benchledger.domain.spending import Billed
 from benchledger.models.base import CallError
 
 _OPENING = re.compile(r"\s*<(think|thinking)>")
@@ -63,15 +63,15 @@ def _sent(call: ToolCall, call_id: str) -> dict[str, Any]:
     return {"id": call_id, "type": "function", "function": function}
 
 
-def parse_completion(completion: Any, price: Price | None) -> Response:
+def parse_completion(completion: Any, billed: Billed) -> Response:
     """Raises `ValueError` for anything but a chat completion."""
     try:
-        return _response(completion, price)
+        return _response(completion, billed)
     except (AttributeError, LookupError, TypeError) as error:
         raise ValueError("not a chat completion") from error
 
 
-def _response(completion: Any, price: Price | None) -> Response:
+def _response(completion: Any, billed: Billed) -> Response:
     choice = completion["choices"][0]
     message = choice["message"]
     finish_reason = choice.get("finish_reason")
@@ -81,16 +81,13 @@ def _response(completion: Any, price: Price | None) -> Response:
         raise CallError("server", "The server failed in the middle of its answer.")
     text, thought = split_reasoning(_text(message.get("content")) or message.get("refusal") or "")
     reasonings = (message.get("reasoning_content"), message.get("reasoning"), thought)
-    input_tokens, output_tokens = _tokens(completion.get("usage"))
     return Response(
         text=text,
         reasoning=next((r for r in reasonings if r and isinstance(r, str)), None),
         tool_calls=tuple(map(tool_call, message.get("tool_calls") or ())),
         finish_reason="length" if finish_reason in _CUT_OFF else finish_reason,
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        cost_usd=cost(price, input_tokens, output_tokens),
         served_model=completion.get("model") or None,
+        **billed._asdict(),
     )
 
 
@@ -113,27 +110,9 @@ def tool_call(call: Any) -> ToolCall:
     return ToolCall(name=function["name"], arguments=written)
 
 
-def cost(price: Price | None, input_tokens: int | None, output_tokens: int | None) -> float | None:
-    if price is None or input_tokens is None or output_tokens is None:
-        return None
-    return price.of(input_tokens, output_tokens)
-
-
 def _text(content: Any) -> str | None:
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
     if content is None or isinstance(content, str):
         return content
     raise TypeError("The content is not text.")
-
-
-def _tokens(usage: Any) -> tuple[int | None, int | None]:
-    """A paid answer is kept even where its counts are nonsense."""
-    if not isinstance(usage, dict):
-        return None, None
-    asked, said = (
-        number if type(number) is int and 0 <= number < 2**31 else None
-        for number in (usage.get("prompt_tokens"), usage.get("completion_tokens"))
-    )
-    # No prompt is empty: zeros mean that nobody counted.
-    return (asked, said) if asked else (None, said or None)

@@ -11,11 +11,13 @@ from yarl import URL
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
+from benchledger.models.base import CallError
 from benchledger.models.chat import chat_fields, parse_completion
 from benchledger.models.failures import Failures
 from benchledger.models.keys import OWN_SERVER_KEY, named_key, read_key
 from benchledger.models.network import check_reachable, proxy_for
-from benchledger.models.parameters import check_chat_parameters
+from benchledger.models.parameters import check_chat_parameters, extra_headers
+from benchledger.models.usage import find_usage, read_usage
 
 LARGEST_REPLY = 16 * 2**20
 
@@ -40,12 +42,14 @@ class EndpointModel:
         self._url = URL(f"{self._base}/chat/completions")
         parameters: dict[str, Any] = dict(spec.parameters)
         extra = parameters.pop("extra_body", {})
-        self._headers = {"Content-Type": "application/json"}
+        parameters.pop("extra_headers", None)
         self._fields = {**parameters, **extra, "model": name}
         key = named_key(spec) or read_key(OWN_SERVER_KEY)
+        headers = {"Content-Type": "application/json"}
         if key:
-            self._headers["Authorization"] = f"Bearer {key}"
-        self._failures = Failures(spec, spec.access.api_key_env or OWN_SERVER_KEY, key)
+            headers["Authorization"] = f"Bearer {key}"
+        self._headers = {k.lower(): v for k, v in (headers | extra_headers(spec)).items()}
+        self._failures = Failures(spec, spec.access.api_key_env or OWN_SERVER_KEY, bool(key))
         self._session: aiohttp.ClientSession | None = None
 
     async def open(self) -> None:
@@ -67,16 +71,24 @@ class EndpointModel:
         except (aiohttp.ClientError, OSError) as error:
             raise self._failures.disconnected(error) from None
         text = content.decode(errors="replace")
-        if status >= 300:
-            raise self._failures.refused(status, headers, text)
         try:
-            return parse_completion(json.loads(text, strict=False), self.price)
-        except (ValueError, RecursionError):
-            raise self._failures.malformed(text) from None
+            return self._response(status, headers, text)
+        except CallError as error:
+            error.billed = find_usage(text, self.price, headers)
+            raise
 
     async def close(self) -> None:
         if self._session is not None:
             await self._session.close()
+
+    def _response(self, status: int, headers: Mapping[str, str], text: str) -> Response:
+        if status >= 300:
+            raise self._failures.refused(status, headers, text)
+        try:
+            completion = json.loads(text, strict=False)
+            return parse_completion(completion, read_usage(completion, self.price, headers))
+        except (ValueError, RecursionError):
+            raise self._failures.malformed(text) from None
 
     async def _post(self, body: bytes) -> tuple[int, Mapping[str, str], bytearray]:
         assert self._session is not None, "open() comes first"

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
 from benchledger.domain.models import ModelSpec
@@ -25,7 +25,7 @@ class Failures:
 
     spec: ModelSpec
     key_variable: str | None = None
-    key: str | None = field(default=None, repr=False)
+    has_key: bool = False
 
     def refused(self, status: int, headers: Mapping[str, str], body: str) -> CallError:
         model, quote = self.spec.id, f"(HTTP {status}: {self._quote(body) or 'no reason given'})"
@@ -33,7 +33,7 @@ class Failures:
             advice = f"The account for {model} is out of credit {quote}. Top it up."
             return CallError("authentication", advice)
         if status in (401, 403, 407) or (status == 400 and _BAD_KEY.search(body)):
-            fix = f"{'Check' if self.key else 'Set'} {self.key_variable or 'its credentials'}"
+            fix = f"{'Check' if self.has_key else 'Set'} {self.key_variable or 'its credentials'}"
             return CallError("authentication", f"Access to {model} was refused {quote}. {fix}.")
         if status in (404, 405) or (status == 400 and _NO_MODEL.search(body)):
             where = " and api_base, which usually ends in /v1" if self.spec.access.api_base else ""
@@ -51,7 +51,7 @@ class Failures:
             )
         if status >= 400:
             return CallError("rejected", f"{model} rejected the request {quote}.")
-        target = quotable(headers.get("location", "another address").partition("?")[0], self.key)
+        target = quotable(headers.get("location", "another address").partition("?")[0])
         advice = f"The server of {model} redirects to {target}. Give that server as api_base."
         return CallError("unknown_model", advice)
 
@@ -63,7 +63,7 @@ class Failures:
         )
 
     def disconnected(self, error: BaseException) -> CallError:
-        cause = quotable(str(error), self.key) or type(error).__name__
+        cause = quotable(str(error)) or type(error).__name__
         return CallError("connection", f"The connection to {self.spec.id} failed ({cause}).")
 
     def malformed(self, body: str) -> CallError:
@@ -80,7 +80,7 @@ class Failures:
                 said = said.get(name, said) if isinstance(said, dict) else said
             if isinstance(said, str):
                 body = said
-        return quotable(body, self.key)
+        return quotable(body)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -19,12 +19,13 @@ from benchledger.domain.errors import InputError, listing, suggestion
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.models.base import CallError
-from benchledger.models.chat import chat_fields, cost, split_reasoning, tool_call
+from benchledger.models.chat import chat_fields, split_reasoning, tool_call
 from benchledger.models.failures import Failures
 from benchledger.models.keys import named_key, quotable
 from benchledger.models.signature import Signature
 from benchledger.models.sources import Sources
 from benchledger.models.threads import in_thread
+from benchledger.models.usage import cost
 
 
 class FunctionModel:
@@ -35,7 +36,7 @@ class FunctionModel:
         folder = Path(spec.access.folder).resolve()
         self.spec = spec
         self.price = spec.access.price
-        self._key = named_key(spec)
+        named_key(spec)  # It must be set, and is scrubbed from what the function returns.
         try:
             self._sources = Sources(module_name, folder, spec.access.sources)
         except OSError as error:
@@ -130,7 +131,7 @@ class FunctionModel:
             and "site-packages" not in frame.filename
             and Path(frame.filename).parent != Path(__file__).parent
         ]
-        said = quotable(f"{type(error).__name__}: {error}".removesuffix(": "), self._key)
+        said = quotable(f"{type(error).__name__}: {error}".removesuffix(": "))
         return said + "".join(places[-1:])
 
 

@@ -1,27 +1,28 @@
-"""API keys: where they come from, and how they are kept out of messages."""
+"""Reads keys from the environment, and keeps them out of settings, replies and messages."""
 
+import json
 import os
 import re
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote
 
+from benchledger.domain import keys
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
+from benchledger.domain.values import Frozen, JsonObject
 
 OWN_SERVER_KEY = "BENCHLEDGER_API_KEY"
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
-_SECRET_SHAPE = re.compile(
-    r"""\b(?:sk|gsk|xai|hf|pplx)[-_][\w*-]{8,}
-    | \bAIza[\w-]{20,}
-    | (?<=\bBearer\s)[\w.~+/=-]{8,}
-    | (?<=key=)[\w.-]{8,}
-    | (?<=://)[^/\s:@]+:[^/\s@]+(?=@)""",
-    re.VERBOSE,
-)
+_Reply = TypeVar("_Reply", bound=Frozen)
 _LONGEST_QUOTE = 300
+_SHORTEST_KEY = 8
+_variables_in_use: set[str] = set()
+"""The environment variables that this process has read for a key or for a `${NAME}`."""
 
 
 def read_key(variable: str) -> str | None:
-    key = os.environ.get(variable, "").strip()
+    key = _read(variable)
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds a character that no API key has. Set it again.")
     return key or None
@@ -32,27 +33,123 @@ def named_key(spec: ModelSpec) -> str | None:
     variable = spec.access.api_key_env
     if variable is None:
         return None
-    if not variable.isidentifier() or _SECRET_SHAPE.match(variable):
-        raise InputError(
-            f"api_key_env of {spec.name} must be the name of an environment variable, not a key."
-        )
     if key := read_key(variable):
         return key
     raise InputError(f"{spec.name} needs an API key, and {variable} is not set. Set it.")
 
 
-def quotable(text: str, key: str | None = None) -> str:
+def expand_variables(settings: JsonObject, owner: str) -> JsonObject:
+    """The settings with each `${NAME}` read from the environment. The result is never stored."""
+
+    def value(reference: re.Match[str]) -> str:
+        if not reference[1]:
+            return "${"
+        if found := _read(reference[1]):
+            return found
+        raise InputError(
+            f"{owner} uses {reference[0]}, and that environment variable is not set. Set it, or "
+            f"write ${reference[0]} to send the text as it is."
+        )
+
+    expanded: JsonObject = _map_strings(settings, lambda text: keys.REFERENCE.sub(value, text))
+    return expanded
+
+
+def refuse_keys(settings: Mapping[str, Any], owner: str) -> None:
+    """Raises `InputError` for a key at any depth of settings that will be stored."""
+    known = _known_keys(in_use=False)
+    for path, name, value in keys.named_values(dict(settings)):
+        if _is_key(name, value, known):
+            raise InputError(
+                f"{quotable(path) or 'A name'} of {quotable(owner)} looks like a key, and settings "
+                "are stored in the ledger. Remove it, and keep the key in an environment variable. "
+                "A parameter, header or argument reads one where you write ${NAME}, and "
+                "api_key_env names that of a model's API key."
+            )
+
+
+def refuse_model_keys(spec: ModelSpec) -> None:
+    variable = spec.access.api_key_env
+    if variable and (not variable.isidentifier() or keys.has_key_shape(variable)):
+        raise InputError(
+            f"api_key_env of {spec.name} must be the name of an environment variable, not a key."
+        )
+    stored = spec.model_dump(exclude={"access"}) | {"api_base": spec.access.api_base}
+    refuse_keys(stored, f"the model {spec.name}")
+
+
+class Scrubber:
+    """Replaces the keys that are in the environment now with `[key]`, and leaves all else alone."""
+
+    def __init__(self) -> None:
+        spellings = {each for key in _known_keys(in_use=True) for each in _spellings(key)}
+        self._spellings = sorted(spellings, key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, keys.MASK)
+        return text
+
+    def reply(self, reply: _Reply) -> _Reply:
+        """A response or a score, with every text in it scrubbed."""
+        if not self._spellings:
+            return reply
+        fields = reply.model_dump()
+        scrubbed = _map_strings(fields, self.text)
+        return reply if scrubbed == fields else reply.model_validate(scrubbed)
+
+
+def quotable(text: str) -> str:
     """Someone else's error message as one short line, without any key that it echoes."""
-    secrets = {
-        value.strip()
-        for name, value in os.environ.items()
-        if _SECRET_NAME.search(name) and len(value.strip()) >= 8
-    }
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "[key]")
-    if key:
-        # Whole words only: a stand-in key such as "x" must not eat the message.
-        text = re.sub(rf"(?<![^\W_]){re.escape(key)}(?![^\W_])", "[key]", text)
-    words = _SECRET_SHAPE.sub("[key]", text[: 10 * _LONGEST_QUOTE]).split()
+    text = Scrubber().text(text)
+    for name, value in os.environ.items():
+        shortest = 1 if name in _variables_in_use else _SHORTEST_KEY
+        is_suspect = name in _variables_in_use or keys.may_be_key_name(name)
+        if is_suspect and len(value := value.strip()) >= shortest:
+            # Whole words only: a stand-in key such as "x" must not eat the message.
+            text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", keys.MASK, text)
+    words = keys.mask_shapes(text[: 10 * _LONGEST_QUOTE]).split()
     line = "".join(filter(str.isprintable, " ".join(words)))
     return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + "..."
+
+
+def _read(variable: str) -> str:
+    _variables_in_use.add(variable)
+    return os.environ.get(variable, "").strip()
+
+
+def _known_keys(*, in_use: bool) -> set[str]:
+    """The values of variables that hold a key. With `in_use`, also those that we have read."""
+    found = set()
+    for name, value in os.environ.items():
+        if (in_use and name in _variables_in_use) or keys.holds_key(name, value):
+            parts = filter(keys.looks_random, re.split(r"[\s:;=]", value))
+            found |= {keys.without_scheme(value), *(parts if in_use else ())}
+    return {key for key in found if not keys.is_word_or_number(key)}
+
+
+def _is_key(name: str, value: object, known: set[str]) -> bool:
+    if not isinstance(value, str):
+        return type(value) is int and value >= 1000 and keys.is_key_name(name)
+    literal = keys.REFERENCE.sub(lambda match: " " if match[1] else "${", value).strip()
+    if any(keys.REFERENCE.findall(value)):
+        by_name = keys.is_key_name(name) and keys.looks_random(literal)
+    else:
+        by_name = bool(literal and keys.is_key_name(name)) or keys.holds_key(name, literal)
+    # A stand-in such as OPENAI_API_KEY=lm-studio may well be part of a model's name.
+    is_known = any(key == literal or (key in literal and keys.looks_random(key)) for key in known)
+    return by_name or is_known or keys.has_key_shape(literal)
+
+
+def _spellings(key: str) -> set[str]:
+    """A tool call's arguments are JSON, and an echoed URL is percent-encoded."""
+    in_json = json.dumps(key)[1:-1]
+    return {key, in_json, in_json.replace("/", "\\/"), quote(os.fsencode(key), safe="")}
+
+
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _map_strings(inner, change) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_map_strings(inner, change) for inner in value)
+    return change(value) if isinstance(value, str) else value

@@ -19,6 +19,7 @@ from benchledger.models.base import CallError
 from benchledger.models.chat import call_arguments, chat_fields, parse_completion
 from benchledger.models.failures import Failures
 from benchledger.models.keys import quotable
+from benchledger.models.usage import read_usage
 
 _THREAD_COUNTS = ("RAYON_NUM_THREADS", "CANDLE_NUM_THREADS")
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}
@@ -63,7 +64,8 @@ class LocalModel:
         try:
             async with self._turn, asyncio.timeout(self.spec.access.timeout):
                 work = self._thread.submit(self._generate, request, abandoned)
-                return parse_completion(await asyncio.wrap_future(work), self.price)
+                completion = await asyncio.wrap_future(work)
+                return parse_completion(completion, read_usage(completion, self.price))
         except TimeoutError:
             raise Failures(self.spec).timed_out() from None
         except ValueError as error:

@@ -7,11 +7,8 @@ from difflib import get_close_matches
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 
-_CREDENTIAL = re.compile(
-    r"(^|[_-])(api[_-]?key|secret|password|credentials|authorization|access_key(_id)?"
-    r"|(access|ad|api|auth|session)[_-]token|secret_key)$",
-    re.IGNORECASE,
-)
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_FRAMING_HEADERS = ("content-length", "transfer-encoding")
 _SET_BY_US = {
     "model": "The id names the model.",
     "messages": "The benchmark's items are the messages.",
@@ -27,19 +24,8 @@ _USUAL = """
     presence_penalty reasoning reasoning_effort response_format seed stop temperature tool_choice
     tools top_logprobs top_p verbosity
     chat_template_kwargs extra_body min_p min_tokens repeat_penalty repetition_penalty top_a top_k
-    api_base api_key_env prompt system timeout
+    api_base api_key_env extra_headers prompt system timeout
 """.split()  # noqa: SIM905
-
-
-def refuse_keys(spec: ModelSpec) -> None:
-    """Parameters go into the ledger, so none may be a credential."""
-    nested = [value for value in spec.parameters.values() if isinstance(value, dict)]
-    for name in [name for names in (spec.parameters, *nested) for name in names]:
-        if _CREDENTIAL.search(name):
-            raise InputError(
-                f"{spec.name} has the parameter {name}, and parameters are stored in the ledger. "
-                "Keep the key in an environment variable, and name that with api_key_env."
-            )
 
 
 def check_chat_parameters(spec: ModelSpec, known: Collection[str] = ()) -> None:
@@ -59,3 +45,21 @@ def check_chat_parameters(spec: ModelSpec, known: Collection[str] = ()) -> None:
             )
     if not isinstance(spec.parameters.get("extra_body", {}), dict):
         raise InputError(f"extra_body of {spec.name} must be a mapping of names to values.")
+
+
+def extra_headers(spec: ModelSpec) -> dict[str, str]:
+    """The HTTP headers among the parameters. An error repeats no value, which may be a key."""
+    given = spec.parameters.get("extra_headers") or {}
+    if not isinstance(given, dict):
+        raise InputError(
+            f'extra_headers of {spec.name} must be a mapping, such as {{"X-Team": "search"}}.'
+        )
+    for name, value in given.items():
+        if not _HEADER_NAME.fullmatch(name) or name.lower() in _FRAMING_HEADERS:
+            raise InputError(f"{spec.name} cannot send a header named {name!r}. Correct its name.")
+        if type(value) not in (str, int, float) or not re.fullmatch("[ -~]*", str(value)):
+            raise InputError(
+                f"The header {name} of {spec.name} must be one line of ASCII text. Correct it, or "
+                "the environment variable that it reads."
+            )
+    return {name: str(value).strip() for name, value in given.items()}

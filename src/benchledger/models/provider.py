@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import json
 import logging
 import os
 import warnings
@@ -13,12 +14,14 @@ from typing import Any
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
+from benchledger.domain.spending import Billed
 from benchledger.models.base import CallError
 from benchledger.models.chat import chat_fields, parse_completion
 from benchledger.models.failures import Failures
 from benchledger.models.keys import OWN_SERVER_KEY, named_key, quotable, read_key
 from benchledger.models.network import check_reachable
-from benchledger.models.parameters import check_chat_parameters
+from benchledger.models.parameters import check_chat_parameters, extra_headers
+from benchledger.models.usage import find_usage, read_usage
 
 _NO_KEY = "no-key-set"  # OpenAI's client refuses to start without one.
 _OTHER_SIGN_INS = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_OPENAI_API_KEY")
@@ -35,14 +38,16 @@ class ProviderModel:
         self.spec = spec
         self.version = spec.version({})
         self.price = spec.access.price or _listed_price(name, provider)
-        self._failures = Failures(spec, variable, key)
-        self._settings = {
+        self._failures = Failures(spec, variable, bool(key))
+        self._settings: dict[str, Any] = {
             "model": spec.id,
             "api_base": spec.access.api_base,
             "api_key": key or (_NO_KEY if provider == "openai" else None),
             "timeout": spec.access.timeout,
             "max_retries": 0,
         }
+        if headers := extra_headers(spec):
+            self._settings["extra_headers"] = headers
 
     async def open(self) -> None:
         if self.spec.access.api_base:
@@ -50,21 +55,27 @@ class ProviderModel:
 
     async def complete(self, request: Request) -> Response:
         # LiteLLM edits what it is given.
-        arguments = deepcopy(self.spec.parameters | chat_fields(request)) | self._settings
+        arguments = deepcopy(self.spec.parameters | chat_fields(request) | self._settings)
+        # LiteLLM drops usage that it does not expect. Only its logging hook sees the reply as sent.
+        logged: dict[str, Any] = {}
         try:
             async with asyncio.timeout(self.spec.access.timeout):
-                reply = await _litellm().acompletion(**arguments)
+                reply = await _litellm().acompletion(**arguments, logger_fn=logged.update)
         except Exception as error:
-            raise self._failure(error) from None
+            failure = self._failure(error)
+            body = _failed_body(error) or str(logged.get("original_response"))
+            failure.billed = find_usage(body, self.price)
+            raise failure from None
+        completion = reply.model_dump(warnings=False)
+        billed = self._billed(completion, reply._hidden_params, logged.get("original_response"))
         try:
-            response = parse_completion(reply.model_dump(warnings=False), self.price)
+            return parse_completion(completion, billed)
         except ValueError:
-            raise self._failures.malformed("it holds no answer") from None
-        # LiteLLM's own figure knows of cached tokens and tiers, but is 0 where usage is missing.
-        billed = reply._hidden_params.get("response_cost")
-        if billed and response.input_tokens and self.spec.access.price is None:
-            return response.model_copy(update={"cost_usd": billed})
-        return response
+            failure = self._failures.malformed("it holds no answer")
+        except CallError as error:
+            failure = error
+        failure.billed = billed
+        raise failure
 
     async def close(self) -> None:
         """LiteLLM's callbacks belong to this event loop, and would be orphaned when it ends."""
@@ -72,6 +83,26 @@ class ProviderModel:
 
         await asyncio.sleep(0)
         await GLOBAL_LOGGING_WORKER.flush()
+
+    def _billed(self, completion: dict[str, Any], hidden: dict[str, Any], sent: object) -> Billed:
+        """The larger of the server's own count and LiteLLM's reading of it."""
+        headers = hidden.get("additional_headers") or {}
+        headers = {name.removeprefix("llm_provider-"): value for name, value in headers.items()}
+
+        def read(price: Price | None) -> Billed:
+            readings = find_usage(str(sent), price, headers), read_usage(completion, price, headers)
+            return max(readings, key=lambda billed: (billed.usage.tokens, billed.usage.usd))
+
+        billed, usage = read(self.price), completion.get("usage") or {}
+        # LiteLLM's own figure knows of cached tokens and tiers, but is 0 where usage is missing.
+        listed = hidden.get("response_cost")
+        if not (listed and usage.get("prompt_tokens")) or self.spec.access.price:
+            return billed
+        if read(None).cost_usd:
+            return billed
+        unpriced = billed.usage.tokens - usage["prompt_tokens"] - usage["completion_tokens"]
+        extra = self.price.of(0, max(unpriced, 0)) if self.price else 0
+        return billed._replace(cost_usd=listed + extra)
 
     def _failure(self, error: Exception) -> CallError:
         """Goes by what really happened: LiteLLM calls a dropped connection HTTP 500, for one."""
@@ -148,6 +179,8 @@ def _check_supported(spec: ModelSpec, name: str, provider: str) -> None:
 
 def _credentials(spec: ModelSpec, provider: str) -> tuple[str | None, str | None]:
     """The variable that holds the key, and the key. None leaves the search to LiteLLM."""
+    if key := spec.parameters.get("api_key"):
+        return "the variable that its api_key reads", str(key)
     if spec.access.api_key_env:
         return spec.access.api_key_env, named_key(spec)
     usual = f"{provider.upper()}_API_KEY"
@@ -176,6 +209,16 @@ def _listed_price(name: str, provider: str) -> Price | None:
         # The table also writes 0 where it knows no price.
         if all(rates) and entry.get("litellm_provider", "").startswith(provider):
             return Price(input=rates[0] * 1e6, output=rates[1] * 1e6)
+    return None
+
+
+def _failed_body(error: Exception) -> str | None:
+    """The body of the reply that LiteLLM or its client failed on, if an exception has kept it."""
+    for cause in reversed(list(_causes(error))):
+        if type(cause).__name__.endswith("HTTPStatusError"):
+            return str(cause.response.text)  # type: ignore[attr-defined]
+        if isinstance(cause, json.JSONDecodeError):
+            return cause.doc
     return None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import Access, Manners, ModelSpec
 from benchledger.domain.validation import validated
+from benchledger.models.keys import refuse_model_keys
 from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.project.settings import ModelSettings
 
@@ -38,7 +39,9 @@ def resolve_model(
         "revision": settings.revision,
         "access": validated(Access, access | {"folder": str(project.folder)}, where),
     }
-    return validated(ModelSpec, spec, where)
+    resolved = validated(ModelSpec, spec, where)
+    refuse_model_keys(resolved)
+    return resolved
 
 
 def configured_manners(project: Project, reference: str) -> Manners:

@@ -3,6 +3,7 @@
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.validation import validated
+from benchledger.models.keys import refuse_keys
 from benchledger.project.judges import resolve_judge
 from benchledger.project.project import Project
 from benchledger.project.settings import BenchmarkSettings, ScorerSettings
@@ -13,9 +14,12 @@ from benchledger.scoring.several import Parts, Several
 
 def resolve_scorer(project: Project, settings: ScorerSettings) -> ScorerSpec:
     if settings.name == "judge":
-        return resolve_judge(project, settings.arguments).spec
+        spec = resolve_judge(project, settings.arguments).spec
+        refuse_keys({"rubric": spec.arguments.get("rubric")}, "the judge")
+        return spec
     if settings.name == Several.name:
         return _several(project, settings.arguments.get("scorers"))
+    refuse_keys(settings.arguments, f"the scorer {settings.name}")
     return build_scorer(settings.name, settings.arguments, project.folder).spec
 
 

@@ -11,12 +11,12 @@ from benchledger.calling.loop import wait_for
 from benchledger.domain.items import Item
 from benchledger.domain.models import Manners
 from benchledger.domain.responses import Request, Response, Score
-from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.spending import Billed, Capped, Usage
 from benchledger.models.base import CallError, Model
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.episodes.playing import Actor
 from benchledger.scoring.grading import Grader, judges_open
-from benchledger.storage.calls import add_assumed, add_call
+from benchledger.storage.calls import add_assumed, add_call, add_failed
 from benchledger.storage.spending import largest_call, spent
 from benchledger.storage.store import Batch, Store
 
@@ -59,6 +59,9 @@ class Account:
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
         """There is no result to record it against. The check reports what was left unscored."""
+
+    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
+        add_failed(self._batch, billed, judge=judge, run=self._work, model=model)
 
     def assumed(self, model: str, usage: Usage) -> None:
         add_assumed(self._batch, usage, run=self._work, model=model)

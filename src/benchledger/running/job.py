@@ -15,6 +15,7 @@ from benchledger.domain.spending import Capped
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject, Name, Text
 from benchledger.models.base import Model
+from benchledger.models.keys import refuse_keys
 from benchledger.models.prompts import Framing
 from benchledger.models.registry import build_model
 from benchledger.project.benchmarks import configured_name, resolve_varied
@@ -90,6 +91,8 @@ def prepare_named(
     content = varied.benchmark
     fields["scorer_access"] = content.scorer.access
     recipe = validated(Recipe, {"folder": str(project.folder), "model": model, **fields}, "The run")
+    stored = {"tags": recipe.options.get("tags"), "prompt": content.prompt}
+    refuse_keys(stored | {"reason": content.reason}, "the run")
     job = prepare(project, content, recipe, configured_name(project, benchmark))
     return replace(job, varied=varied)
 

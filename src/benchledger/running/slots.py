@@ -8,11 +8,11 @@ from typing import NamedTuple
 from benchledger.domain.events import AttemptFailed, ResponseScored
 from benchledger.domain.items import Item
 from benchledger.domain.responses import FailureKind, Response, Score
-from benchledger.domain.spending import Usage
+from benchledger.domain.spending import Billed, Usage
 from benchledger.domain.values import storable
 from benchledger.models.base import CallError
 from benchledger.running.journal import Journal
-from benchledger.storage.calls import add_assumed, add_call
+from benchledger.storage.calls import add_assumed, add_call, add_failed
 from benchledger.storage.responses import add_response, read_responses
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Source
@@ -85,6 +85,10 @@ class Recorder:
     def judged(self, model: str, reply: Response) -> None:
         with self.journal.adding() as batch:
             add_call(batch, reply, purpose="judge", model=model, **self._place())
+
+    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
+        with self.journal.adding() as batch:
+            add_failed(batch, billed, judge=judge, model=model, **self._place())
 
     def assumed(self, model: str, usage: Usage) -> None:
         with self.journal.adding() as batch:

@@ -32,7 +32,8 @@ class Grader:
     def __init__(self, scorer: Scorer, budget: Budget) -> None:
         self._scorer = scorer
         self._callers = {
-            id(model): Caller(model, manners, budget) for model, manners in scorer.judges
+            id(model): Caller(model, manners, budget, judge=True)
+            for model, manners in scorer.judges
         }
 
     @property

@@ -20,7 +20,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject, Name, Text
-from benchledger.formats.tool_settings import without_keys
+from benchledger.models.keys import Scrubber, expand_variables, refuse_keys
 from benchledger.models.threads import in_thread
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import Ask, ScoringError
@@ -80,11 +80,7 @@ class OwnSettings(Frozen):
         own = dict(written)
         ours = {key: own.pop(key) for key in ("sources", "timeout") if key in own}
         settings = validated(cls, ours | {"arguments": own}, f"The {owner}")
-        if without_keys(settings.arguments) != settings.arguments:
-            raise InputError(
-                f"An argument of the {owner} looks like a key, and arguments are stored in "
-                "the ledger. Read it from an environment variable in your code."
-            )
+        refuse_keys(settings.arguments, f"the {owner}")
         return settings
 
 
@@ -99,7 +95,9 @@ class OwnScorer:
 
     def __init__(self, name: str, code: OwnCode, settings: OwnSettings) -> None:
         self._code, self._settings = code, settings
+        self._arguments = expand_variables(settings.arguments, f"The scorer {name}")
         self._function = code.function()
+        self._scrubber = Scrubber()
         self._wanted = _wanted(name, self._function, settings.arguments)
         recorded = _Recorded(files=code.hashes, arguments=settings.arguments)
         self.spec = ScorerSpec(
@@ -139,12 +137,12 @@ class OwnScorer:
     async def _score(self, item: Item, response: Response) -> Score:
         result = await self._call({name: _OFFERED[name](item, response) for name in self._wanted})
         try:
-            return returned_score(result, f"What {self.spec.name} returned")
+            return self._scrubber.reply(returned_score(result, f"What {self.spec.name} returned"))
         except InputError as error:
             raise ScoringError(str(error)) from None
 
     async def _call(self, offered: dict[str, object]) -> object:
-        call = partial(self._function, **offered, **deepcopy(self._settings.arguments))
+        call = partial(self._function, **offered, **deepcopy(self._arguments))
         limit = asyncio.timeout(self._settings.timeout)
         try:
             async with limit:

@@ -66,13 +66,16 @@ def summarize(
 ) -> Summary:
     """`expected` counts the results that a complete run would have.
 
-    A run of episodes has paid for its steps, whether or not they led to an answer.
+    A run of episodes has paid for its steps, whether or not they led to an answer. `stepping` also
+    has the model's failed attempts that were billed, in a run of any kind.
     """
     by_item = scores_by_item(results)
     scored = [entry for entry in entries if entry.id in by_item]
     score, interval = _estimate(scored, by_item) if scored else (None, None)
     answered = [result for result in results if result.answer is not None]
-    paid: Sequence[Call | Result] = stepping or [r for r in answered if r.origin is None]
+    paid: list[Call | Result] = list(stepping)
+    if not any(call.purpose == "step" for call in stepping):
+        paid += (result for result in answered if result.origin is None)
     began = bool(answered or stepping)
     latencies = [r.latency_s for r in answered if r.latency_s is not None and not r.reused]
     judge_costs = [call.cost_usd for call in judging]

@@ -29,13 +29,14 @@ def spent_by_item(source: Source, run: str) -> dict[str, Usage]:
     return totals
 
 
-def largest_call(source: Source, work: str) -> int:
-    """The most tokens that one of its calls took, input and output together."""
-    queries = (
-        select(func.max(table.c.input_tokens + table.c.output_tokens)).where(own)
-        for table, own in _payments(source, work)
-    )
-    return max(source.rows(query)[0][0] or 0 for query in queries)
+def largest_call(source: Source, work: str) -> Usage:
+    """The most dollars that one of its calls took, and the most tokens, in and out together."""
+    largest = Usage()
+    for table, own in _payments(source, work):
+        sizes = table.c.cost_usd, table.c.input_tokens + table.c.output_tokens
+        [(usd, tokens)] = source.rows(select(*map(func.max, sizes)).where(own))
+        largest = largest.at_least(Usage(usd or 0.0, tokens or 0))
+    return largest
 
 
 def last_payment(source: Source, work: str) -> datetime | None:

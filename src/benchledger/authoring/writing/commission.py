@@ -15,7 +15,7 @@ from benchledger.domain.hashing import content_hash
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import is_dataset_file, read_dataset
 from benchledger.models.base import Model
-from benchledger.models.parameters import refuse_keys
+from benchledger.models.keys import refuse_keys
 from benchledger.models.registry import build_model
 from benchledger.project.benchmarks import resolve_benchmark
 from benchledger.project.models import resolve_model
@@ -54,8 +54,8 @@ class Commission:
         if not name or name == draft_name(name):
             raise InputError("Give the spec a `name` for its benchmark, not ending in .draft.")
         project = spec.model_copy(update={"name": name}).within(project)
-        for each in spec.models:  # The spec is stored whole, even a model that it does not use.
-            refuse_keys(resolve_model(project, each))
+        # The spec is stored whole, even a model that it does not use.
+        refuse_keys(spec.model_dump(mode="json"), "the spec")
         agents = {role: _agent(project, role, spec.roles.model(role)) for role in ROLES}
         named = (*spec.pilot.models, spec.pilot.held_out)
         *pilots, held_out = (build_model(resolve_model(project, each)) for each in named)

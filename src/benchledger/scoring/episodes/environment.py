@@ -18,6 +18,7 @@ from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject
+from benchledger.models.keys import Scrubber, expand_variables
 from benchledger.scoring.base import Ask
 from benchledger.scoring.episodes.instance import EnvironmentFailedError, Instance
 from benchledger.scoring.episodes.kinds import SUITE, Kind, is_column, value_of
@@ -42,7 +43,9 @@ class Environment:
 
     def __init__(self, kind: Kind, max_steps: int, settings: OwnSettings) -> None:
         self.max_steps = max_steps
-        self._kind, self._arguments = kind, settings.arguments
+        self._kind = kind
+        self._arguments = expand_variables(settings.arguments, f"The environment {kind.name}")
+        self._scrubber = Scrubber()
         self._timeout = None if kind.name.startswith(SUITE) else settings.timeout
         self._wanted = kind.wanted(settings.arguments)
         recorded = _Recorded(
@@ -95,7 +98,7 @@ class Environment:
     async def play(self, item: Item, opening: Request, act: Actor) -> Response:
         """Raises `EnvironmentFailedError`, or whatever `act` does."""
         async with self._fresh(item) as instance:
-            return await play(instance, opening, act, self.max_steps)
+            return self._scrubber.reply(await play(instance, opening, act, self.max_steps))
 
     def objection(self, item: Item) -> str | None:
         lacking = next((name for name in self.columns if name not in item.variables), None)

@@ -10,7 +10,7 @@ from benchledger.domain.hashing import present
 from benchledger.domain.items import Item
 from benchledger.domain.models import Access, Manners, ModelSpec
 from benchledger.models.base import CallError, Model
-from benchledger.models.parameters import refuse_keys
+from benchledger.models.keys import refuse_model_keys
 from benchledger.models.prompts import Framing
 from benchledger.models.registry import build_model
 from benchledger.scoring.base import Ask, ScoringError
@@ -43,7 +43,7 @@ class Member:
 
     def identity(self) -> dict[str, Any]:
         """Only code and weights are loaded for this, so a version is known without a key."""
-        refuse_keys(self.spec)
+        refuse_model_keys(self.spec)
         has_files = self.spec.id.startswith(("python:", "local/"))
         return present(
             self.spec.model_dump(mode="json", include=_VERSIONED)

@@ -1,0 +1,124 @@
+"""Recognises API keys and other credentials, by their names and by their values."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+MASK = "[key]"
+REFERENCE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+"""`${NAME}`, which stands for an environment variable, or the escape `$${`."""
+
+# Names are matched in snake case.
+_KEY_NAME = re.compile(
+    "((api|access|secret|private|subscription)_?key(_?id)?|secret|pass_?word|passwd|credentials?"
+    "|authorization|cookie|((^|_)ad|access|api|auth|bearer|hf|refresh|session)_?token)$"
+)
+_MAYBE_KEY_NAME = re.compile("(key|token|secret|password|credential|auth|signature)s?(_|$)")
+_NOT_A_KEY_NAME = re.compile(
+    "(^|_)((cache|idempotency|public|routing)_key|env"
+    "|(bos|cls|end|eos|eot|mask|pad|sep|special|start|stop|unk)_tokens?)$"
+)
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
+
+_SHAPE = re.compile(
+    r"""\b(?:sk|gsk|xai|hf|pplx|nvapi|gh[opsu]|github_pat|glpat|xox[abp])[-_][\w*-]{8,}
+    | \bAIza[\w-]{20,}
+    | \bA[KS]IA[A-Z0-9]{16}\b
+    | \beyJ[\w-]{8,}+\.eyJ[\w.-]{8,}
+    | (?<=\b(?i:bearer)\s)[\w.~+/=-]{8,}
+    | (?<=PRIVATE\ KEY-----)[\w\s\\+/=]{32,}""",
+    re.VERBOSE | re.ASCII,
+)
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s:@]*:([^/\s@]+)(?=@)")
+_PLACEHOLDER = re.compile(r"pass(word)?|pwd|secret|x+|\W.*", re.IGNORECASE)
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])([\w-]++)["']?\s?[=:]\s?["']?(?:Basic |Token )?([\w.~+/-]{8,})"""
+)
+_SCHEME = re.compile(r"\A(basic|bearer|key|token) +", re.IGNORECASE)
+_WORD_OR_NUMBER = re.compile(r".{0,7}|[A-Za-z][a-z]{0,15}|[A-Z]{1,16}|[\d.,-]{1,15}", re.DOTALL)
+_PATH_OR_TEXT = re.compile(r"\A([/~.]|[A-Z]:\\)|://|\.[a-z]{2,5}\Z|[\s<|\[{]")
+_IDENTIFIER = re.compile("[A-Za-z_]{1,23}")
+_RUN = re.compile("[A-Za-z0-9]{6,}")
+
+
+def is_key_name(name: str) -> bool:
+    """Whether a setting of this name is a credential whatever its value is."""
+    return bool(_KEY_NAME.search(_snake_case(name)))
+
+
+def may_be_key_name(name: str) -> bool:
+    """Whether a setting of this name is a credential if its value looks like one."""
+    name = _snake_case(name)
+    maybe = _MAYBE_KEY_NAME.search(name) and not _NOT_A_KEY_NAME.search(name)
+    return bool(maybe or _KEY_NAME.search(name))
+
+
+def holds_key(name: str, value: str) -> bool:
+    """Whether name and value together make a credential. A word, number or path is none."""
+    value = without_scheme(value)
+    if not may_be_key_name(name) or is_word_or_number(value) or _PATH_OR_TEXT.search(value):
+        return False
+    is_token = _snake_case(name).endswith(("token", "auth")) and not _IDENTIFIER.fullmatch(value)
+    return is_token or is_key_name(name) or looks_random(value)
+
+
+def is_word_or_number(value: str) -> bool:
+    """Whether it is so short or ordinary that an answer may contain it by chance."""
+    return bool(_WORD_OR_NUMBER.fullmatch(value))
+
+
+def looks_random(value: str) -> bool:
+    """Whether it has a run of letters and digits that is no word, version number or date."""
+    return any(
+        len(run) >= (16 if run.isalpha() else 10) or not (run.isalpha() or run.isdigit())
+        for run in _RUN.findall(value)
+    )
+
+
+def without_scheme(value: str) -> str:
+    """A header's value without the `Bearer` or `Basic` before it."""
+    return _SCHEME.sub("", value.strip())
+
+
+def has_key_shape(text: str) -> bool:
+    """Whether it contains a well-known kind of key, a URL with a password, or `api_key=...`."""
+    return (
+        any(map(looks_random, _SHAPE.findall(text)))
+        or not all(map(_PLACEHOLDER.fullmatch, _URL_LOGIN.findall(text)))
+        or any(
+            holds_key(name, value) and looks_random(value)
+            for name, value in _ASSIGNMENT.findall(text)
+        )
+    )
+
+
+def mask_shapes(message: str) -> str:
+    """Masks all that resembles a key. That is too much for an answer, but not for an error."""
+    message = _URL_LOGIN.sub(MASK, _SHAPE.sub(MASK, message))
+    return _ASSIGNMENT.sub(
+        lambda match: match[0].replace(match[2], MASK) if holds_key(*match.groups()) else match[0],
+        message,
+    )
+
+
+def named_values(value: Any, name: str = "", path: str = "") -> Iterator[tuple[str, str, Any]]:
+    """Each name and single value in nested JSON, with its path and the name that it goes by."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield path, "", key
+            if name == "properties":  # Those of a JSON schema describe values, and hold none.
+                called = ""
+            elif key == "value":  # A header may be written as {name: ..., value: ...}.
+                called = str(value.get("name", name))
+            else:
+                called = f"{name}_{key}" if is_key_name(name) or name == "auth" else key
+            yield from named_values(inner, called, f"{path}.{key}" if path else key)
+    elif isinstance(value, list | tuple):
+        for index, inner in enumerate(value):
+            yield from named_values(inner, name, f"{path}[{index}]")
+    else:
+        yield path, name, value
+
+
+def _snake_case(name: str) -> str:
+    return _WORD_BREAK.sub("_", name).lower().strip("_")
