@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelSpec
+from benchledger.models import templates
 from benchledger.models.prompts import Framing, template_variables
 
 
@@ -82,3 +83,39 @@ def test_an_items_text_is_never_a_template(parts):
 def test_a_broken_template_is_explained(task, prompt, message):
     with pytest.raises(InputError, match=message):
         shown(Item(id="q1", input="Why?"), task, prompt=prompt)
+
+
+DOUBLED = (
+    "{%% set n = namespace(s=input) %%}{%% for i in range(99) %%}{%% set n.s = %s %%}{%% endfor %%}"
+)
+
+
+@pytest.mark.parametrize(
+    "excess",
+    [
+        "{{ 9**(9**9) }}",
+        "{{ 'a' * 10**10 }}",
+        "{{ input * 10**6 }}",
+        "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}",
+        "{{ 'a' | center(2000000000) }}",
+        "{{ '{:>2000000000}'.format(input) }}",
+        "{{ '%2000000000s' % input }}",
+        DOUBLED % "n.s ~ n.s",
+        DOUBLED % "n.s.replace('?', '??')",
+        "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+    ],
+)
+def test_a_template_that_computes_too_much_is_refused_and_the_next_one_works(excess):
+    with pytest.raises(InputError, match=r"prompt fails.*Simplify it"):
+        shown(Item(input="Why?"), excess + "{{ input }}")
+    assert shown(Item(input="Why?"), "{{ input | upper }}{{ '-' * 2**2 }}") == [
+        ("user", "WHY?----")
+    ]
+
+
+def test_what_a_template_adds_to_all_items_is_limited(monkeypatch):
+    monkeypatch.setattr(templates, "_MOST_ADDED_IN_ALL", 1500)
+    template = templates.Template("{{ input.ljust(1000) }}", "The prompt")
+    assert len(template.render({"input": "a"}, "q1")) == 1000
+    with pytest.raises(InputError, match="fails on item q2: it adds over"):
+        template.render({"input": "a"}, "q2")

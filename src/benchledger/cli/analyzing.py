@@ -79,7 +79,8 @@ def analyze(
     else:
         for number, (heading, lines) in enumerate(report.sections(analysis)):
             say("\n" * bool(number) + heading, "bold")
-            say("\n".join(f"  {line}" for line in lines))
+            for line in lines:
+                say(f"  {line}")
     raise leave([code])
 
 

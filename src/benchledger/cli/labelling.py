@@ -66,6 +66,7 @@ def label(
 def _grade(store: "Store", benchmark: str, sample: list["BlindAnswer"], by: str | None) -> None:
     """Each label is recorded at once, so that stopping loses none."""
     from benchledger.cli.output import say
+    from benchledger.cli.views.runs import MARGIN, print_text
     from benchledger.quality.labels import record_labels
 
     for n, answer in enumerate(sample, 1):
@@ -73,7 +74,7 @@ def _grade(store: "Store", benchmark: str, sample: list["BlindAnswer"], by: str 
         for heading, content in answer:
             if heading == "answer" or (content and heading != "id"):
                 say(heading.capitalize(), "bold")
-                say(content or "(blank)")
+                print_text(MARGIN, content or "(blank)")
         try:
             value = _ask()
         except EOFError:

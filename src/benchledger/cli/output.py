@@ -15,7 +15,7 @@ from rich.text import Text
 from benchledger.domain.values import Interval
 
 # A model's escape sequences and direction overrides would otherwise act on the terminal.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNLIMITED = 10_000
 STYLES = {
     "pass": "green",
@@ -40,7 +40,9 @@ def print_json(value: object) -> None:
 
 
 def say(line: str = "", style: str = "") -> None:
-    _Console().print(plain(line, style), soft_wrap=True)
+    """Prints one line, with any blank lines around it. A line break within it is spelt \\n."""
+    line = re.sub(r"(?<=[^\n])\n++(?!\Z)", lambda breaks: r"\n" * len(breaks[0]), line)
+    _Console().print(Text(_visible(line), style), soft_wrap=True)
 
 
 def note(line: str, style: str = "") -> None:
@@ -71,7 +73,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text), style)
+    """Indents each line after the first, so that none can pass for a row or message of its own."""
+    return Text(re.sub(r"\n(?=.)", "\n    ", _visible(text)), style)
+
+
+def _visible(text: str) -> str:
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def excerpt(text: str | None, most: int = 70, *, end: bool = False) -> str:

@@ -29,7 +29,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def listing(names: Iterable[str], most: int = 5) -> str:
-    """The first few of `names`, and how many more there are."""
+    """The first few of `names`, and how many more there are, on one line."""
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return "\\n".join(", ".join(names[:most]).splitlines()) + more

@@ -84,6 +84,20 @@ def typed(value: Any, depth: int = 0) -> JsonValue:
     return str(value)
 
 
+def nested_values(cell: Any) -> int:
+    """How many values a list or object holds at any depth. Of JSON in a text, at most how many."""
+    if isinstance(cell, str):
+        if not cell.lstrip().startswith(("[", "{")):
+            return 0
+        return max(sum(map(cell.count, ",[{")), sum(map(cell.count, "\"'")) // 2)
+    count, waiting = 0, [cell]
+    while waiting:
+        if isinstance(value := waiting.pop(), list | dict):
+            count += len(value)
+            waiting += value.values() if isinstance(value, dict) else value
+    return count
+
+
 def is_blank(value: Any) -> bool:
     return not value.strip() if isinstance(value, str) else value in (None, [], {})
 

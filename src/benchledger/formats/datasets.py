@@ -1,6 +1,6 @@
 """A benchmark's items from a dataset file. docs/datasets.md states the rules."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from shlex import quote
@@ -12,11 +12,13 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.formats import cells, choices, item_fields
 from benchledger.formats.columns import Field, column_named, find_columns, missing
-from benchledger.formats.files import split_name
+from benchledger.formats.files import check_nested, split_name, too_large
 from benchledger.formats.json_files import json_in
 from benchledger.formats.reading import read_table
 from benchledger.formats.tables import Table, name_key
 
+MAX_ITEMS = 1_000_000
+MAX_VALUES_IN_AN_ITEM = 500_000
 FIELDS = {
     field.name: field
     for field in (
@@ -81,15 +83,30 @@ def read_dataset(
     keys = {name: field.keys() for name, field in FIELDS.items()}
     keys |= {name: {name_key(column)} for name, column in columns.items() if column}
     table = read_table(path, [keys["input"], keys["target"] | keys["rubric"]])
+    _check_size(table)
     found = _field_columns(table, columns)
     shown = {name: _named(table, name, "the benchmark's prompt or settings") for name in variables}
     values = _values(table, found, shown)
-    items = tuple(
+    items = (
         _item(table, index, dict(zip(values, row, strict=True)))
         for index, row in enumerate(zip(*values.values(), strict=True))
     )
-    _check_unique(table, items, values["id"])
-    return items
+    return tuple(_unique(table, items, values["id"]))
+
+
+def _check_size(table: Table) -> None:
+    """An item takes far more memory than its row, and each value in it is copied several times."""
+    if len(table.rows) > MAX_ITEMS:
+        raise too_large(table.path, f"{MAX_ITEMS:,} items")
+    total = 0
+    for index, row in enumerate(table.rows):
+        if (count := sum(map(cells.nested_values, row))) > MAX_VALUES_IN_AN_ITEM:
+            problem = (
+                f"its lists and objects are past the limit of {MAX_VALUES_IN_AN_ITEM:,} values"
+            )
+            raise table.error(f"{problem}. Remove what is unused", index)
+        total += count
+    check_nested(table.path, total)
 
 
 def _field_columns(table: Table, columns: Mapping[str, str]) -> dict[str, int]:
@@ -205,7 +222,7 @@ def _item(table: Table, row: int, fields: dict[str, Any]) -> Item:
         raise table.error(str(error), row) from error
 
 
-def _check_unique(table: Table, items: tuple[Item, ...], written_ids: list[str]) -> None:
+def _unique(table: Table, items: Iterator[Item], written_ids: list[str]) -> Iterator[Item]:
     rows: dict[str, int] = {}
     for row, item in enumerate(items):
         if (first := rows.setdefault(item.id, row)) != row:
@@ -215,3 +232,4 @@ def _check_unique(table: Table, items: tuple[Item, ...], written_ids: list[str])
                 else "both ask the same question. Remove one, or give each its own id"
             )
             raise table.error(problem, first, row)
+        yield item

@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from benchledger.domain.errors import InputError
-from benchledger.formats.files import MAX_BYTES, check_cells, read_text
+from benchledger.formats.files import (
+    MAX_CELL_BYTES,
+    MAX_FILLED_ROWS,
+    MEGABYTE,
+    check_cells,
+    check_shape,
+    check_text,
+    decoded,
+    read_bytes,
+    too_large,
+)
 from benchledger.formats.tables import (
     HEADER_SEARCH_ROWS,
     Line,
@@ -30,17 +40,17 @@ class _BrokenQuoteError(Exception):
 
 
 def read_delimited(path: Path, required: Required) -> Table:
-    text = read_text(path)
-    csv.field_size_limit(MAX_BYTES)
+    text = _text(path)
+    csv.field_size_limit(MAX_CELL_BYTES)
     if hint := _EXCEL_HINT.match(text):
         separator, text = hint[1], text[hint.end() :]
     else:
         separator = max(SEPARATORS, key=lambda each: _promise(text, each, required))
     check_cells(path, text.count(separator))
     try:
-        lines = list(_lines(text, separator, strict=True))
+        lines = _all_lines(path, text, separator, strict=True)
     except _BrokenQuoteError as error:
-        lines = list(_lines(text, separator, quoting=csv.QUOTE_NONE)) if separator == "\t" else []
+        lines = _all_lines(path, text, "\t", quoting=csv.QUOTE_NONE) if separator == "\t" else []
         # Plain TSV has no quoting, so there a value may well start with a quotation mark.
         if len({len(cells) for _, cells in lines}) != 1:
             raise InputError(
@@ -50,13 +60,37 @@ def read_delimited(path: Path, required: Required) -> Table:
     return from_grid(path, lines, required, "line")
 
 
+def _text(path: Path) -> str:
+    """Refuses a line that is too long before it is decoded, which can quadruple its size."""
+    content, line_bytes = read_bytes(path), 0
+    for start in range(0, len(content), MEGABYTE):
+        chunk = content[start : start + MEGABYTE]
+        line_bytes = 0 if b"\n" in chunk or b"\r" in chunk else line_bytes + len(chunk)
+        check_text(path, line_bytes)
+    return decoded(path, content)
+
+
 def _promise(text: str, separator: str, required: Required) -> tuple[int, int]:
     sample = list(islice(_lines(text[:SAMPLE_CHARACTERS], separator), HEADER_SEARCH_ROWS))
     return best_fit(sample, required), usual_width(sample)
 
 
+def _all_lines(path: Path, text: str, separator: str, **dialect: Any) -> list[Line]:
+    try:
+        lines = list(islice(_lines(text, separator, **dialect), MAX_FILLED_ROWS + 1))
+    except _BrokenQuoteError as error:
+        if "field limit" in str(error.__cause__):
+            limit = f"{MAX_CELL_BYTES // MEGABYTE} MB in one text, from line {error} on"
+            raise too_large(path, limit) from error
+        raise
+    check_shape(path, len(lines))
+    return lines
+
+
 def _lines(text: str, separator: str, **dialect: Any) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, **dialect)
+    # Not StringIO, which takes four bytes for each character.
+    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="\n")
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, **dialect)
     start = 1
     try:
         for cells in reader:

@@ -9,10 +9,17 @@ from benchledger.domain.errors import InputError
 MEGABYTE = 1_000_000
 MAX_BYTES = 256 * MEGABYTE
 MAX_ROWS = 5_000_000
+"""Lines of text, blank ones included."""
+MAX_FILLED_ROWS = 2_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
+MAX_CELL_BYTES = 32 * MEGABYTE
+MAX_NESTED_VALUES = 5_000_000
 MAX_DEPTH = 50
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Flatten it"
+# A small file must not unpack to more cells than memory holds. Real tables have 1 to 4 for a byte.
+_CELLS_IN_ANY_FILE = 1_000_000
+_CELLS_A_PACKED_BYTE = 10
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".parquet")
 
@@ -52,16 +59,20 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    return decoded(path, read_bytes(path, limit))
+
+
+def decoded(path: Path, content: bytes) -> str:
     """The text, with every line ending as a line feed."""
+    if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS:
+        raise too_large(path, f"{MAX_ROWS:,} lines")
     try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise _not_text(path, error.object.count(b"\n", 0, error.start) + 1, "this") from error
     if "\0" in text:
         raise _not_text(path, text.count("\n", 0, text.index("\0")) + 1, "a NUL byte")
-    text = unix_lines(text)
-    check_shape(path, rows=text.count("\n"))
-    return text
+    return unix_lines(text)
 
 
 def unix_lines(text: str) -> str:
@@ -70,20 +81,37 @@ def unix_lines(text: str) -> str:
 
 def check_bytes(path: Path, size: int, limit: int = MAX_BYTES) -> None:
     if size > limit:
-        raise _too_large(path, f"{limit // MEGABYTE} MB once unpacked")
+        raise too_large(path, f"{limit // MEGABYTE} MB once unpacked")
 
 
 def check_shape(path: Path, rows: int, columns: int = 1) -> None:
-    if rows > MAX_ROWS:
-        raise _too_large(path, f"{MAX_ROWS:,} lines or rows")
+    if rows > MAX_FILLED_ROWS:
+        raise too_large(path, f"{MAX_FILLED_ROWS:,} rows")
     if columns > MAX_COLUMNS:
-        raise _too_large(path, f"{MAX_COLUMNS:,} columns")
+        raise too_large(path, f"{MAX_COLUMNS:,} columns")
     check_cells(path, rows * columns)
 
 
 def check_cells(path: Path, cells: int) -> None:
     if cells > MAX_CELLS:
-        raise _too_large(path, f"{MAX_CELLS:,} cells")
+        raise too_large(path, f"{MAX_CELLS:,} cells")
+    is_packed = cells > _CELLS_IN_ANY_FILE and path.suffix.lower() in (".gz", ".xlsx")
+    if is_packed and cells > _CELLS_IN_ANY_FILE + _CELLS_A_PACKED_BYTE * path.stat().st_size:
+        raise InputError(
+            f"{path} unpacks to over {_CELLS_A_PACKED_BYTE} values for each of its bytes. If "
+            "it is meant to, give it as a CSV or JSON file that is not compressed."
+        )
+
+
+def check_text(path: Path, size: int) -> None:
+    if size > MAX_CELL_BYTES:
+        raise too_large(path, f"{MAX_CELL_BYTES // MEGABYTE} MB in one text")
+
+
+def check_nested(path: Path, values: int) -> None:
+    if values > MAX_NESTED_VALUES:
+        raise too_large(path, f"{MAX_NESTED_VALUES:,} lists, objects and values in them")
+    check_cells(path, values)
 
 
 def damaged(path: Path, kind: str, cause: Exception) -> InputError:
@@ -93,7 +121,7 @@ def damaged(path: Path, kind: str, cause: Exception) -> InputError:
     )
 
 
-def _too_large(path: Path, limit: str) -> InputError:
+def too_large(path: Path, limit: str) -> InputError:
     return InputError(f"{path} is past the limit of {limit}. Split it, or remove what is unused.")
 
 

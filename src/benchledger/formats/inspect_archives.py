@@ -11,6 +11,7 @@ import zstandard
 
 from benchledger.formats.files import MEGABYTE, check_bytes, damaged
 from benchledger.formats.json_files import plain_json
+from benchledger.formats.json_limits import check_json
 
 MAX_UNPACKED = 1000 * MEGABYTE
 
@@ -51,7 +52,9 @@ def read_archive(path: Path, content: bytes) -> dict[str, Any] | None:
 
     def read(member: ZipInfo) -> Any:
         try:
-            text = _unpacked(archive, content, member).decode()
+            unpacked = _unpacked(archive, content, member)
+            check_json(path / member.filename, unpacked)
+            text = unpacked.decode()
         except _DAMAGE as error:
             raise damaged(path, "Inspect's", error) from error
         return plain_json(path / member.filename, text)

@@ -4,12 +4,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from benchledger.domain.errors import InputError
 from benchledger.formats.cells import Number, quoted
-from benchledger.formats.files import TOO_DEEP, read_text, split_name
+from benchledger.formats.files import TOO_DEEP, decoded, read_bytes, split_name
+from benchledger.formats.json_limits import check_json
 from benchledger.formats.records import from_records, unwrapped
 from benchledger.formats.tables import Required, Table
 
@@ -24,10 +27,12 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
+# Equal numbers share one object, which takes over 100 bytes.
+_number = lru_cache(maxsize=2**14)(Number)
 _DECODER = json.JSONDecoder(
     object_pairs_hook=_object,
-    parse_int=Number,
-    parse_float=Number,
+    parse_int=_number,
+    parse_float=_number,
     # Python writes a data frame's missing value as NaN.
     parse_constant=lambda name: None if name == "NaN" else name,
     strict=False,
@@ -36,11 +41,17 @@ _PLAIN = json.JSONDecoder(strict=False)
 
 
 def read_json(path: Path, required: Required) -> Table:
-    values = list(_values(path, read_text(path), _DECODER))
-    records = [value for _, value in values]
-    if len(records) == 1 and (rows := unwrapped(path, records[0], required)) != records:
-        return from_records(path, rows, range(1, len(rows) + 1), "row")
-    return from_records(path, records, [line for line, _ in values], "line")
+    values = _values(path, json_text(path, read_bytes(path)), _DECODER)
+    first = list(islice(values, 2))
+    if len(first) == 1 and (rows := unwrapped(path, first[0][1], required)) != [first[0][1]]:
+        return from_records(path, enumerate(rows, 1), "row")
+    return from_records(path, chain(first, values), "line")
+
+
+def json_text(path: Path, content: bytes) -> str:
+    """The text of a JSON file that is within the limits."""
+    check_json(path, content)
+    return decoded(path, content)
 
 
 def json_in(cell: Any) -> Any:
@@ -60,7 +71,7 @@ def plain_json(path: Path, text: str) -> Any:
 
 def plain_rows(path: Path) -> list[tuple[str, Any]]:
     """The lines of a file, or the elements of its one list, each with its place."""
-    values = list(_values(path, read_text(path), _PLAIN))
+    values = list(_values(path, json_text(path, read_bytes(path)), _PLAIN))
     if len(values) == 1 and isinstance(rows := values[0][1], list):
         return [(f"row {number}", row) for number, row in enumerate(rows, 1)]
     return [(f"line {line}", value) for line, value in values]

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchledger.domain.errors import InputError
-from benchledger.formats.files import read_text, split_name
-from benchledger.formats.json_files import plain_json, plain_rows
+from benchledger.formats.files import read_bytes, split_name
+from benchledger.formats.json_files import json_text, plain_json, plain_rows
 from benchledger.formats.lm_eval_samples import Json, Rows
 from benchledger.formats.tool_runs import reading_at
 
@@ -40,7 +40,7 @@ def evaluations(results: list[Path], samples: list[Path]) -> Iterator[Evaluation
     """A file that was named brings along what it needs from its folder."""
     samples = _distinct([*samples, *(s for path in results for s in _beside(path, "samples_*"))])
     needed = _distinct([*results, *(r for path in samples for r in _beside(path, "results"))])
-    found = [Evaluation(path, plain_json(path, read_text(path)), []) for path in needed]
+    found = [Evaluation(p, plain_json(p, json_text(p, read_bytes(p))), []) for p in needed]
     for path in samples:
         rows = plain_rows(path)
         with reading_at(path):

@@ -5,13 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchledger.formats.cells import Number, is_blank
 from benchledger.formats.files import (
     MAX_BYTES,
+    MAX_CELL_BYTES,
     check_bytes,
+    check_nested,
     check_shape,
+    check_text,
     damaged,
     read_bytes,
 )
@@ -45,11 +49,24 @@ def _batches(path: Path, file: Any) -> Iterator[Any]:
     check_bytes(path, sum(sizes))
     # One stored value may stand for a copy in each row of a batch.
     batch_rows = min(BATCH_ROWS, 2 * MAX_BYTES // max([1, *sizes]))
-    unpacked = 0
+    unpacked = nested = 0
     for batch in file.iter_batches(max(batch_rows, 1), use_threads=False):
         unpacked += batch.nbytes
         check_bytes(path, unpacked)
+        nested += sum(_nested_values(path, column) for column in batch.columns)
+        check_nested(path, nested)
         yield batch
+
+
+def _nested_values(path: Path, column: Any) -> int:
+    """How many values the lists and objects of a column hold. Refuses a text past the limit."""
+    if pa.types.is_struct(column.type):
+        return sum(len(field) + _nested_values(path, field) for field in column.flatten())
+    if pa.types.is_nested(column.type):
+        return len(column.values) + _nested_values(path, column.values)
+    if column.nbytes > MAX_CELL_BYTES and "string" in str(column.type):
+        check_text(path, pc.max(pc.binary_length(column.cast(pa.large_string()))).as_py() or 0)
+    return 0
 
 
 def _values(column: Any) -> list[Any]:

@@ -1,6 +1,6 @@
 """A table from the objects of a JSON or YAML file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from benchledger.formats.files import check_shape
 from benchledger.formats.tables import Required, Table, fit
 
 WRAPPER_DEPTH = 3
+_ROWS_BETWEEN_CHECKS = 1000
 
 
 def unwrapped(path: Path, document: Any, required: Required) -> list[Any]:
@@ -41,12 +42,14 @@ def _lists_of_objects(wrapper: dict[Any, Any], depth: int) -> Iterator[tuple[str
                 yield f"{key}.{name}", rows
 
 
-def from_records(path: Path, records: list[Any], numbers: Sequence[int], unit: str) -> Table:
-    """Keys become columns. A key that changes its letter case between rows is one column."""
+def from_records(path: Path, records: Iterable[tuple[int, Any]], unit: str) -> Table:
+    """From records with their numbers. Keys become columns, whatever their letter case in a row."""
     table = Table(path, [], [], kept := [], unit, json_in_text=False)
     columns: dict[Any, int] = {}
     by_lower_case: dict[str, int] = {}
-    for number, record in zip(numbers, records, strict=True):
+    for count, (number, record) in enumerate(records, 1):
+        if count % _ROWS_BETWEEN_CHECKS == 0:
+            check_shape(path, count, len(table.header))
         if all(map(is_blank, record.values())) if isinstance(record, dict) else is_blank(record):
             continue
         kept.append(number)
@@ -59,7 +62,7 @@ def from_records(path: Path, records: list[Any], numbers: Sequence[int], unit: s
                 if twin is None or any(columns.get(other) == twin for other in record):
                     twin = by_lower_case[name.lower()] = len(table.header)
                     table.header.append(name)
-                    check_shape(path, len(records), len(table.header))
+                    check_shape(path, count, len(table.header))
                 columns[key] = twin
         row = [None] * len(table.header)
         for key, value in record.items():
@@ -67,6 +70,7 @@ def from_records(path: Path, records: list[Any], numbers: Sequence[int], unit: s
                 raise table.error("it is given twice. Keep one", -1, column=columns[key])
             row[columns[key]] = value
         table.rows.append(row)
+    check_shape(path, len(table.rows), len(table.header))
     for row in table.rows:
         row += [None] * (len(table.header) - len(row))
     return table

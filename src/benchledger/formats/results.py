@@ -7,9 +7,9 @@ from typing import Any
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.imports import ImportedRun
-from benchledger.formats.files import read_bytes, read_text, split_name
+from benchledger.formats.files import MEGABYTE, read_bytes, split_name
 from benchledger.formats.inspect_logs import is_inspect_log, read_inspect_log
-from benchledger.formats.json_files import plain_json, plain_rows
+from benchledger.formats.json_files import json_text, plain_json, plain_rows
 from benchledger.formats.lm_eval_files import evaluations, is_lm_eval_results
 from benchledger.formats.lm_eval_logs import read_evaluation
 from benchledger.formats.lm_eval_samples import is_lm_eval_sample
@@ -74,11 +74,12 @@ def _first_object(path: Path) -> dict[str, Any]:
         from benchledger.formats.inspect_archives import read_archive
 
         return read_archive(path, content) or {}
-    if not (start := _JSON_OBJECT.match(content)):
+    if not (start := _JSON_OBJECT.match(content[:MEGABYTE])):
         return {}
+    if start["list"]:
+        content = content.replace(b"[", b" ", 1)
     try:
-        text = read_text(path)
-        return dict(plain_json(path, text.replace("[", " ", 1) if start["list"] else text))
+        return dict(plain_json(path, json_text(path, content)))
     except InputError:
         if ending in (".yaml", ".yml") or start["list"]:
             return {}

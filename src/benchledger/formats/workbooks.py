@@ -15,7 +15,16 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from benchledger.domain.errors import InputError, listing
 from benchledger.formats.cells import quoted, text
-from benchledger.formats.files import check_bytes, check_shape, damaged, read_bytes
+from benchledger.formats.files import (
+    MEGABYTE,
+    check_bytes,
+    check_cells,
+    check_nested,
+    check_shape,
+    check_text,
+    damaged,
+    read_bytes,
+)
 from benchledger.formats.tables import Line, Required, Table, best_fit, from_grid, no_rows
 
 _BUILT_IN_FORMATS = {"2": "0.00", "9": "0%", "10": "0.00%"}
@@ -73,6 +82,7 @@ def read_workbook(path: Path, required: Required) -> Table:
 def _visible_sheets(path: Path, content: bytes) -> dict[str, tuple[list[Line], _Appearance]]:
     with ZipFile(io.BytesIO(content)) as archive:
         check_bytes(path, sum(member.file_size for member in archive.infolist()))
+        _check_elements(path, archive)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         parts, formats = _sheet_parts(archive), _number_formats(archive)
         lengths = _shared_string_lengths(archive)
@@ -85,6 +95,26 @@ def _visible_sheets(path: Path, content: bytes) -> dict[str, tuple[list[Line], _
                 lines = _lines(workbook.get_sheet_by_name(sheet.name), appearance)
                 sheets[sheet.name] = lines, appearance
     return sheets
+
+
+def _check_elements(path: Path, archive: ZipFile) -> None:
+    """Counts XML elements without building them. Only a sheet is built a row at a time."""
+    elements = rows = 0
+    for member in archive.infolist():
+        if not member.filename.endswith((".xml", ".rels")):
+            continue
+        together = text_bytes = 0
+        with archive.open(member) as file:
+            while chunk := file.read(MEGABYTE):
+                opened = chunk.count(b"<") - chunk.count(b"</")
+                ended_rows = chunk.count(b"row>") + chunk.count(b"row/>")
+                elements, rows = elements + opened, rows + ended_rows
+                together = opened + (0 if ended_rows else together)
+                text_bytes = 0 if b"<" in chunk else text_bytes + len(chunk)
+                check_shape(path, rows)
+                check_cells(path, elements)
+                check_nested(path, together)
+                check_text(path, text_bytes)
 
 
 def _lines(sheet: Any, appearance: _Appearance) -> list[Line]:

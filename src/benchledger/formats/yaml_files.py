@@ -21,7 +21,7 @@ else:
     from yaml import SafeLoader
 
 MAX_YAML_BYTES = 32 * MEGABYTE
-MAX_ALIASED_VALUES = 2_000_000
+MAX_YAML_VALUES = 2_000_000
 
 
 def load_yaml(path: Path) -> Any:
@@ -36,8 +36,8 @@ def read_yaml(path: Path, required: Required) -> Table:
     if len(records) == 1:
         records = unwrapped(path, records[0], required)
     if all(isinstance(record, _Mapping) for record in records):
-        return from_records(path, records, [record.line for record in records], "line")
-    return from_records(path, records, range(1, len(records) + 1), "row")
+        return from_records(path, ((record.line, record) for record in records), "line")
+    return from_records(path, enumerate(records, 1), "row")
 
 
 class _Loader(SafeLoader):
@@ -139,7 +139,10 @@ def _check_structure(text: str) -> None:
     anchors: dict[str | None, _Extent] = {}
     aliased = _Extent()
     inside = [_Collection(None, is_mapping=False)]
+    values = 0
     for event in yaml.parse(text, SafeLoader):
+        if (values := values + isinstance(event, yaml.NodeEvent)) > MAX_YAML_VALUES:
+            raise _refusal(f"YAML has a limit of {MAX_YAML_VALUES:,} values. Use JSON Lines", event)
         if isinstance(event, yaml.CollectionStartEvent):
             anchors.pop(event.anchor, None)
             inside.append(_Collection(event.anchor, isinstance(event, yaml.MappingStartEvent)))
@@ -160,8 +163,8 @@ def _check_structure(text: str) -> None:
             aliased.add(extent)
             if len(inside) + extent.depth > MAX_DEPTH + 1:
                 raise _refusal(TOO_DEEP, event)
-            if aliased.values > MAX_ALIASED_VALUES or aliased.characters > MAX_BYTES:
-                limit = f"{MAX_ALIASED_VALUES:,} values or {MAX_BYTES // MEGABYTE} MB"
+            if aliased.values > MAX_YAML_VALUES or aliased.characters > MAX_BYTES:
+                limit = f"{MAX_YAML_VALUES:,} values or {MAX_BYTES // MEGABYTE} MB"
                 raise _refusal(f"aliases expand past the limit of {limit}. Use fewer", event)
 
 

@@ -18,6 +18,8 @@ from pydantic import TypeAdapter, ValidationError
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import Event
 from benchledger.domain.values import Frozen
+from benchledger.formats.files import MEGABYTE
+from benchledger.formats.json_limits import check_json
 from benchledger.upkeep.chain import Chain, Link, matches
 from benchledger.upkeep.findings import DamageError
 
@@ -129,6 +131,8 @@ class Archive:
             raise self.damaged(f"Line {self._number} is {_too_long()}.")
         if not line.endswith(b"\n"):
             raise self.damaged("It is cut off.")
+        if len(line) > MEGABYTE:
+            check_json(self.path, line, long_texts=True)
         try:
             fields = json.loads(line)
             record = _LINES[frozenset(fields)].validate_python(fields)

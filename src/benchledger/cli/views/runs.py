@@ -10,7 +10,9 @@ from benchledger.domain.items import Message
 from benchledger.domain.runs import Run
 from benchledger.history.answers import Answer
 
+MARGIN = "  | "
 _SAMPLE = 10
+_TEXTS = ("input", "target", "answer", "reasoning", "extracted", "error")
 
 
 def print_runs(runs: Sequence[Run], baselines: Collection[str] = ()) -> None:
@@ -119,27 +121,36 @@ def print_answer(answer: Answer) -> None:
         "target": " | ".join(answer.target)
     }
     if answer.trace:
-        say(f"input: {fields.pop('input')}")
+        print_text("input: ", fields.pop("input"))
         _print_trace(answer.trace)
         del fields["answer"]
     for name, value in fields.items():
         if value is not None and value is not False and value != {}:
-            say(f"{name.replace('_', ' ')}: {value}")
+            label = f"{name.replace('_', ' ')}: "
+            if name in _TEXTS:
+                print_text(label, value)
+            else:
+                say(f"{label}{value}")
+
+
+def print_text(label: str, text: str, style: str = "", margin: str = MARGIN) -> None:
+    """Prints a text of any number of lines. Each one after the first stands behind `margin`."""
+    for number, line in enumerate(text.split("\n")):
+        say(f"{margin if number else label}{line}", style)
 
 
 def _print_trace(trace: Sequence[Message]) -> None:
     """Steps are numbered, and what they brought about stands under them."""
     steps = count(1)
     for turn in trace:
-        if turn.role == "assistant":
-            calls = [f"→ {call.name}({call.arguments})" for call in turn.tool_calls]
-            label, lines = f"step {next(steps)}", [*turn.content.splitlines(), *calls]
-        elif turn.role == "tool":
-            label, lines = "", f"← {turn.content}".splitlines()
-        else:
-            label, lines = turn.role, turn.content.splitlines()
-        for number, line in enumerate(lines or ["(empty)"]):
-            say(f"  {'' if number else label:<9}{line}", "dim" if turn.role == "tool" else "")
+        is_tool = turn.role == "tool"
+        label = f"step {next(steps)}" if turn.role == "assistant" else "" if is_tool else turn.role
+        if said := f"← {turn.content}" if is_tool else turn.content:
+            margin = MARGIN.rjust(13)
+            print_text(f"  {label:<9}", said.rstrip("\n"), "dim" if is_tool else "", margin)
+        calls = [f"→ {call.name}({call.arguments})" for call in turn.tool_calls]
+        for number, line in enumerate(calls or ([] if said else ["(empty)"])):
+            say(f"  {'' if said or number else label:<9}{line}")
 
 
 def _remarks(run: Run) -> list[str]:

@@ -19,7 +19,8 @@ def print_verification(found: Verification) -> None:
             say(problem.message)
         if unlisted := sum(found.counts.values()) - len(found.problems):
             say(f"And {unlisted:,} more.")
-        say(_remedy(found))
+        for line in _remedy(found).splitlines():
+            say(line)
     for warning in found.warnings:
         note(warning, STYLES["warn"])
 
