@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 MASK = "[key]"
@@ -35,7 +36,7 @@ _ASSIGNMENT = re.compile(
     r"""(?<![\w-])([\w-]++)["']?\s?[=:]\s?["']?(?:Basic |Token )?([\w.~+/-]{8,})"""
 )
 _SCHEME = re.compile(r"\A(basic|bearer|key|token) +", re.IGNORECASE)
-_WORD_OR_NUMBER = re.compile(r".{0,7}|[A-Za-z][a-z]{0,15}|[A-Z]{1,16}|[\d.,-]{1,15}", re.DOTALL)
+_WORD_OR_NUMBER = re.compile(r".{0,5}|\D{0,7}|[A-Za-z][a-z]{0,15}|[A-Z]{1,16}|[\d.,-]{1,15}")
 _PATH_OR_TEXT = re.compile(r"\A([/~.]|[A-Z]:\\)|://|\.[a-z]{2,5}\Z|[\s<|\[{]")
 _IDENTIFIER = re.compile("[A-Za-z_]{1,23}")
 _RUN = re.compile("[A-Za-z0-9]{6,}")
@@ -46,6 +47,7 @@ def is_key_name(name: str) -> bool:
     return bool(_KEY_NAME.search(_snake_case(name)))
 
 
+@lru_cache(maxsize=4096)
 def may_be_key_name(name: str) -> bool:
     """Whether a setting of this name is a credential if its value looks like one."""
     name = _snake_case(name)
@@ -55,8 +57,10 @@ def may_be_key_name(name: str) -> bool:
 
 def holds_key(name: str, value: str) -> bool:
     """Whether name and value together make a credential. A word, number or path is none."""
+    if not may_be_key_name(name):
+        return False
     value = without_scheme(value)
-    if not may_be_key_name(name) or is_word_or_number(value) or _PATH_OR_TEXT.search(value):
+    if is_word_or_number(value) or _PATH_OR_TEXT.search(value):
         return False
     is_token = _snake_case(name).endswith(("token", "auth")) and not _IDENTIFIER.fullmatch(value)
     return is_token or is_key_name(name) or looks_random(value)

@@ -9,6 +9,7 @@ from benchledger.dashboards.navigation import link
 from benchledger.dashboards.picking import in_words
 from benchledger.dashboards.run.charts import category_chart, failure_chart
 from benchledger.dashboards.tables import download
+from benchledger.domain.errors import listing
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run
 from benchledger.gating.recorded import recorded_verdict
@@ -78,8 +79,8 @@ def _facts(run: Run) -> dict[str, object]:
         "Model version": short(run.model_version),
         "Benchmark version": short(run.benchmark_version),
         "Started": f"{run.time:%Y-%m-%d %H:%M} UTC" + " (imported)" * run.imported,
-        "Served by": ", ".join(run.served_models),
-        "Judged by": ", ".join(run.served_judges),
+        "Served by": listing(run.served_models, most=20),
+        "Judged by": listing(run.served_judges, most=20),
         "Other scores": ", ".join(f"{name} {value:.1%}" for name, value in run.metrics.items()),
         "Unreadable answers": run.unreadable,
         "Reused answers": run.reused,
