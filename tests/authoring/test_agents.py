@@ -119,6 +119,14 @@ def test_the_budget_holds_over_parallel_calls_and_reopening(server, ask):
     assert len(server.requests) == first.count(7)
 
 
+def test_failed_attempts_that_are_billed_count_for_the_budget(server, ask):
+    body = {"error": "no", "usage": {"prompt_tokens": 500, "completion_tokens": 1500}}
+    server.script = lambda _: Reply(status=400, raw=json.dumps(body).encode())
+    outcomes = ask(*"abcdef", cap={"budget_tokens": 9000})
+    assert any(isinstance(each, Halt) for each in outcomes)
+    assert used().tokens == 2000 * len(server.requests) <= 9000
+
+
 def test_dollars_cannot_be_capped_without_a_price(ask):
     with pytest.raises(InputError, match="needs the price"):
         ask("a", cap={"budget_usd": 1})

@@ -30,16 +30,18 @@ def written(name, text):
     ("name", "frame", "unit", "count", "message"),
     [
         ("d.jsonl", ROW % "[%s0]", "0,", 6 * MILLION, "5,000,000 lists, objects and values"),
-        ("d.json", ROW % "[%s0]", "{},", 6 * MILLION, "5,000,000 lists, objects and values"),
+        ("d.json", ROW % "[%s0]", "[],", 6 * MILLION, "5,000,000 lists, objects and values"),
         ("d.jsonl.gz", ROW % "[%s0]", "[],", 2 * MILLION, "10 values for each of its bytes"),
         ("d.jsonl", ROW % "[%s0]", "0,", 600_000, "line 1: .* 500,000 values"),
         ("d.jsonl", ROW % '"%s"', '\\"a, b ', 7 * MILLION, "32 MB in one text"),
         ("d.jsonl", "%s", "{}\n", 3 * MILLION, "2,000,000 rows"),
+        ("d.json", "[%s{}]", "{},", 3 * MILLION, "2,000,000 rows"),
+        ("d.jsonl", ROW % '{%s"a":0}', '"a":0,', 2 * MILLION, "1,000,000 in one object"),
         ("d.csv", CELL % "[%s0]", "{},", 600_000, "line 2: .* 500,000 values"),
         ("d.csv", CELL, "a", 35 * MILLION, "32 MB in one text"),
         ("d.csv", CELL, "a" * 999 + "\n", 35_000, "32 MB in one text"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_too_many_values_or_too_long_a_text_is_refused(name, frame, unit, count, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):

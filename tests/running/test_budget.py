@@ -78,6 +78,17 @@ def test_the_runs_of_a_night_share_its_budget(server):
         Night(project(server, "{budget_usd: 13}", price="null"), Selection())
 
 
+@pytest.mark.usefixtures("run")
+def test_billed_failures_count_for_the_night(server):
+    usage = {"prompt_tokens": 80, "completion_tokens": 320}
+    server.script = lambda body: Reply("", finish_reason="error", usage=usage)
+    with Night(project(server, "{budget_tokens: 3000}"), Selection()) as night:
+        for step in night.steps():
+            if step.kind == "run":
+                night.take(step)
+    assert 2000 <= 400 * len(server.requests) <= 3000
+
+
 def test_a_dry_run_spends_and_stores_nothing_and_learns_from_the_last_run(run, server):
     guess = run("m", "--dry-run", "--repeats", 2, "--param", "max_tokens=30", *PRICE).json
     assert (guess["calls"], guess["output_tokens"], server.requests) == (200, 6000, [])

@@ -29,8 +29,8 @@ def read_usage(body: Any, price: Price | None, headers: Mapping[str, str] | None
     fields = _fields(body)
     usage = _fields(fields.get("usage") or fields.get("usagemetadata")) or fields
     asked, said = _tokens(usage)
-    given = (*(each.get(name) for each in (usage, fields) for name in _COST),)
-    given += (_fields(usage.get("cost")).get("totalcost"), (headers or {}).get(_COST_HEADER))
+    places = usage, _fields(usage.get("cost")), fields
+    given = [(headers or {}).get(_COST_HEADER), *(at.get(name) for at in places for name in _COST)]
     reported = max((each for each in map(_amount, given) if each is not None), default=None)
     priced = cost(price, asked, said)
     return Billed(asked, said, priced if not reported and priced is not None else reported)
@@ -38,9 +38,10 @@ def read_usage(body: Any, price: Price | None, headers: Mapping[str, str] | None
 
 def find_usage(text: str, price: Price | None, headers: Mapping[str, str] | None = None) -> Billed:
     """What a reply of any form was billed: an error, a stream, or JSON that is cut short."""
-    bodies: list[Any] = [None]
     with suppress(ValueError, RecursionError):
-        bodies.append(_DECODER.decode(text))
+        if (billed := read_usage(_DECODER.decode(text), price, headers)).usage.tokens:
+            return billed
+    bodies: list[Any] = [None]
     for found in list(_USAGE.finditer(text))[-_MOST_SEARCHED:]:
         with suppress(ValueError, RecursionError):
             bodies.append({"usage": _DECODER.raw_decode(text, found.end())[0]})
