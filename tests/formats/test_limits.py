@@ -13,6 +13,7 @@ import pytest
 from benchledger.domain.errors import InputError
 from benchledger.formats import datasets, files, json_limits, yaml_files
 from benchledger.formats.datasets import read_dataset
+from benchledger.formats.reading import read_table
 from benchledger.formats.results import read_results
 
 MILLION = 1_000_000
@@ -34,8 +35,8 @@ def written(name, text):
         ("d.jsonl.gz", ROW % "[%s0]", "[],", 2 * MILLION, "10 values for each of its bytes"),
         ("d.jsonl", ROW % "[%s0]", "0,", 600_000, "line 1: .* 500,000 values"),
         ("d.jsonl", ROW % '"%s"', '\\"a, b ', 7 * MILLION, "32 MB in one text"),
-        ("d.jsonl", "%s", "{}\n", 3 * MILLION, "2,000,000 rows"),
-        ("d.json", "[%s{}]", "{},", 3 * MILLION, "2,000,000 rows"),
+        ("d.jsonl.gz", "%s", "{}\n", 3 * MILLION, "(2,000,000 rows|each of its bytes)"),
+        ("d.json", "[%s{}]", "{},", 6 * MILLION, "limit of 5,000,000"),
         ("d.jsonl", ROW % '{%s"a":0}', '"a":0,', 2 * MILLION, "1,000,000 in one object"),
         ("d.csv", CELL % "[%s0]", "{},", 600_000, "line 2: .* 500,000 values"),
         ("d.csv", CELL, "a", 35 * MILLION, "32 MB in one text"),
@@ -68,8 +69,6 @@ def test_punctuation_in_a_text_is_no_value_wherever_the_file_is_split(monkeypatc
     ("module", "limit", "name", "message"),
     [
         (datasets, "MAX_ITEMS", "d.jsonl", "2 items"),
-        (files, "MAX_FILLED_ROWS", "d.csv", "2 rows"),
-        (files, "MAX_FILLED_ROWS", "d.json", "2 rows"),
         (yaml_files, "MAX_YAML_VALUES", "d.yaml", "2 values"),
     ],
 )
@@ -78,6 +77,14 @@ def test_too_many_rows_are_refused(save, monkeypatch, module, limit, name, messa
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(InputError, match=f"limit of {message}"):
         read_dataset(path)
+
+
+def test_only_a_small_file_has_a_lower_limit_of_rows(monkeypatch):
+    monkeypatch.setattr(files, "ROWS_IN_ANY_FILE", 10)
+    content = "model,item_id,score\n" + "m,a,1\n" * 2000
+    assert len(read_table(written("r.csv", content), []).rows) == 2000
+    with pytest.raises(InputError, match="rows for a file of its size"):
+        read_table(written("r.csv.gz", content), [])
 
 
 def test_a_long_list_or_text_in_parquet_is_refused():

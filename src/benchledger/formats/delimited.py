@@ -11,12 +11,12 @@ from typing import Any
 from benchledger.domain.errors import InputError
 from benchledger.formats.files import (
     MAX_CELL_BYTES,
-    MAX_FILLED_ROWS,
     MEGABYTE,
     check_cells,
     check_shape,
     check_text,
     decoded,
+    most_rows,
     read_bytes,
     too_large,
 )
@@ -77,7 +77,7 @@ def _promise(text: str, separator: str, required: Required) -> tuple[int, int]:
 
 def _all_lines(path: Path, text: str, separator: str, **dialect: Any) -> list[Line]:
     try:
-        lines = list(islice(_lines(text, separator, **dialect), MAX_FILLED_ROWS + 1))
+        lines = list(islice(_lines(text, separator, **dialect), most_rows(path) + 1))
     except _BrokenQuoteError as error:
         if "field limit" in str(error.__cause__):
             limit = f"{MAX_CELL_BYTES // MEGABYTE} MB in one text, from line {error} on"

@@ -9,8 +9,8 @@ from benchledger.domain.errors import InputError
 MEGABYTE = 1_000_000
 MAX_BYTES = 256 * MEGABYTE
 MAX_ROWS = 5_000_000
-"""Lines of text, blank ones included."""
-MAX_FILLED_ROWS = 2_000_000
+"""Also lines of text, blank ones included."""
+ROWS_IN_ANY_FILE = 2_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
 MAX_CELL_BYTES = 32 * MEGABYTE
@@ -84,9 +84,14 @@ def check_bytes(path: Path, size: int, limit: int = MAX_BYTES) -> None:
         raise too_large(path, f"{limit // MEGABYTE} MB once unpacked")
 
 
+def most_rows(path: Path) -> int:
+    """A small file must not unpack to more rows than memory holds. A real row takes a byte."""
+    return min(MAX_ROWS, max(ROWS_IN_ANY_FILE, path.stat().st_size if path.is_file() else 0))
+
+
 def check_shape(path: Path, rows: int, columns: int = 1) -> None:
-    if rows > MAX_FILLED_ROWS:
-        raise too_large(path, f"{MAX_FILLED_ROWS:,} rows")
+    if rows > ROWS_IN_ANY_FILE and rows > (most := most_rows(path)):
+        raise too_large(path, f"{most:,} rows" + " for a file of its size" * (most < MAX_ROWS))
     if columns > MAX_COLUMNS:
         raise too_large(path, f"{MAX_COLUMNS:,} columns")
     check_cells(path, rows * columns)
