@@ -19,8 +19,6 @@ _LONGEST_TIMEOUT_S = 86_400
 
 class Database(ABC):
     _driver_error: type[Exception]
-    _begin_reading: str
-    _begin_writing: str
 
     def __init__(self, location: str, url: URL, **options: Any) -> None:
         self.location = location
@@ -30,11 +28,11 @@ class Database(ABC):
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one state of the ledger, and blocks no writer."""
-        return self._transaction(self._begin_reading)
+        return self._transaction(writing=False)
 
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that holds the ledger's one write lock."""
-        return self._transaction(self._begin_writing)
+        return self._transaction(writing=True)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -52,15 +50,18 @@ class Database(ABC):
         """Insert, by their hashes, the texts that have no row yet."""
 
     @abstractmethod
+    def _begin(self, connection: Connection, *, writing: bool) -> AbstractContextManager[None]:
+        """Begin a transaction. The block ends just before its commit or rollback."""
+
+    @abstractmethod
     def _explain(self, error: Any) -> BenchledgerError:
         """The driver's error in the user's terms."""
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self, *, writing: bool) -> Iterator[Connection]:
         # Drivers are set not to begin transactions, so that we can say which kind we need.
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
+            with self._engine.begin() as connection, self._begin(connection, writing=writing):
                 yield connection
         except DBAPIError as error:
             raise self._explain(error.orig) from None  # The cause may quote a password.

@@ -1,17 +1,24 @@
 """A ledger on a PostgreSQL server."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from math import ceil
+from time import monotonic
 from typing import Any
 
 import psycopg
 from psycopg import errors
-from sqlalchemy import URL, Connection
+from sqlalchemy import URL, Connection, event
 
 from benchledger.domain.errors import BenchledgerError, InputError, LedgerError
+from benchledger.storage import stalls
 from benchledger.storage.database import Database, lock_timeout, locked
+from benchledger.storage.stalls import LOCK_KEY, StalledError, WatchedConnection
 
-_LOCK_KEY = int.from_bytes(b"benchled")
+_LOCK_TURN_S = 2
+_COPY_ROWS = 10_000
+_COPY_S = 1
 _OVERRIDABLE = {
     "application_name": "benchledger",
     "connect_timeout": "5",
@@ -23,18 +30,25 @@ _OVERRIDABLE = {
 }
 # With fewer digits, which a server may be set to send, a score would not read back exactly.
 _ALL_DIGITS = "SET LOCAL extra_float_digits = 3"
+_BEGIN_READING = f"""
+    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_ALL_DIGITS}; SELECT pg_backend_pid()
+"""
 # READ COMMITTED, because a snapshot would date from before the wait for the lock. The server's
-# keepalives free the lock of a machine that vanished.
+# time-outs and keepalives free the lock of a client that stalled or vanished.
 _BEGIN_WRITING = f"""
     BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL lock_timeout = {{timeout_ms}};
+    SET LOCAL lock_timeout = {{turn_ms}};
     {_ALL_DIGITS};
+    SET LOCAL idle_in_transaction_session_timeout = {{stall_ms}};
+    SET LOCAL tcp_user_timeout = {{stall_ms}};
     SET LOCAL tcp_keepalives_idle = 30;
     SET LOCAL tcp_keepalives_interval = 10;
     SET LOCAL tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', true)
         WHERE current_setting('synchronous_commit') = 'off';
-    SELECT pg_advisory_xact_lock({_LOCK_KEY})
+    SELECT pg_advisory_xact_lock({LOCK_KEY});
+    SET LOCAL lock_timeout = {{timeout_ms}};
+    SELECT pg_backend_pid()
 """
 _RESTORE = "Restore it from a backup or an export."
 _ADVICE: dict[type[psycopg.Error], str] = {
@@ -57,11 +71,9 @@ _REFUSALS = {
 
 class PostgreSQL(Database):
     _driver_error = psycopg.Error
-    _begin_reading = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_ALL_DIGITS}"
 
     def __init__(self, url: URL) -> None:
-        timeout_ms = ceil(lock_timeout() * 1000)
-        self._begin_writing = _BEGIN_WRITING.format(timeout_ms=timeout_ms)
+        self._lock_timeout = lock_timeout()
         shown = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
         super().__init__(
             str(shown.set(query={k: v for k, v in url.query.items() if k in ("host", "port")})),
@@ -71,6 +83,7 @@ class PostgreSQL(Database):
             pool_pre_ping=True,
             use_native_hstore=False,
         )
+        event.listen(self._engine, "do_connect", _connect)
 
     def prepare(self) -> None:
         with self.reading() as connection:
@@ -83,10 +96,17 @@ class PostgreSQL(Database):
             )
 
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]]) -> None:
-        driver: Any = connection.connection.driver_connection
-        with driver.cursor() as cursor, cursor.copy(f"COPY {into} FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
+        # In several short statements, since a long COPY looks to others like one that stalled.
+        driver, done = _driver(connection), 0
+        with driver.copying, driver.cursor() as cursor:
+            while done < len(rows):
+                deadline = monotonic() + _COPY_S
+                with cursor.copy(f"COPY {into} FROM STDIN") as copy:
+                    for row in rows[done : done + _COPY_ROWS]:
+                        copy.write_row(row)
+                        done += 1
+                        if monotonic() > deadline:
+                            break
 
     def insert_texts(self, connection: Connection, texts: Mapping[str, str]) -> None:
         # COPY cannot pass over a conflict. Under the write lock, what is absent stays absent.
@@ -95,7 +115,47 @@ class PostgreSQL(Database):
         if absent := [row for row in texts.items() if row[0] not in present]:
             self.insert(connection, "texts (hash, content)", absent)
 
+    @contextmanager
+    def _begin(self, connection: Connection, *, writing: bool) -> Iterator[None]:
+        driver = _driver(connection)
+        try:
+            if writing:
+                self._take_lock(driver)
+                with driver.heartbeats():
+                    yield
+            else:
+                _start(driver, _BEGIN_READING)
+                yield
+        except psycopg.Error as error:
+            if driver.closed:  # SQLAlchemy has not seen this error, and would try to roll back.
+                connection.invalidate(error)
+            raise
+
+    def _take_lock(self, driver: WatchedConnection) -> None:
+        """Waits in turns, and between them looks whether the lock's holder has stalled."""
+        deadline = monotonic() + self._lock_timeout
+        while True:
+            turn = min(_LOCK_TURN_S, stalls.STALL_S / 2, max(deadline - monotonic(), 0.001))
+            begin = _BEGIN_WRITING.format(
+                turn_ms=ceil(turn * 1000),
+                stall_ms=ceil(stalls.STALL_S * 1000),
+                timeout_ms=ceil(self._lock_timeout * 1000),
+            )
+            try:
+                return _start(driver, begin)
+            except errors.LockNotAvailable:
+                driver.rollback()
+                if driver.end_stalled_writer():
+                    deadline = monotonic() + self._lock_timeout
+                elif monotonic() >= deadline:
+                    raise
+
     def _explain(self, error: psycopg.Error) -> BenchledgerError:
+        if isinstance(error, StalledError | errors.IdleInTransactionSessionTimeout):
+            return LedgerError(
+                f"The connection to the ledger at {self.location} stalled for "
+                f"{stalls.STALL_S:g} s. Check the network, and any proxy on the way to the server."
+            )
         if isinstance(error, errors.LockNotAvailable):
             return locked(self.location)
         if error.sqlstate is None and isinstance(error, psycopg.ProgrammingError):
@@ -112,3 +172,25 @@ class PostgreSQL(Database):
                 return InputError(f"{problem} {advice}")
             return LedgerError(f"{problem} Check that the server is up and can be reached.")
         return LedgerError(f"{problem} {_ADVICE.get(type(error), '')}".strip())
+
+
+def _connect(_dialect: Any, _record: Any, arguments: Any, options: Any) -> WatchedConnection:
+    connect = partial(WatchedConnection.connect, *arguments, **options)
+    driver = connect()
+    driver.reconnect = connect
+    return driver
+
+
+def _driver(connection: Connection) -> WatchedConnection:
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, WatchedConnection)
+    return driver
+
+
+def _start(driver: WatchedConnection, begin: str) -> None:
+    """Run the statements that begin a transaction. The last one selects the server's process."""
+    driver.backend = None
+    with driver.execute(begin) as cursor:
+        while cursor.nextset():
+            pass
+        [(driver.backend,)] = cursor.fetchall()

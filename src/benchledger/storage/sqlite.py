@@ -2,8 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,6 @@ _FAULTS = {
 
 class SQLite(Database):
     _driver_error = sqlite3.Error
-    _begin_reading = "BEGIN"
-    _begin_writing = "BEGIN IMMEDIATE"
 
     def __init__(self, path: Path, *, create: bool) -> None:
         options = {"timeout": lock_timeout(), "isolation_level": None}
@@ -59,6 +57,11 @@ class SQLite(Database):
     def insert_texts(self, connection: Connection, texts: Mapping[str, str]) -> None:
         statement = "INSERT INTO texts (hash, content) VALUES (?, ?) ON CONFLICT DO NOTHING"
         _driver(connection).executemany(statement, texts.items())
+
+    @contextmanager
+    def _begin(self, connection: Connection, *, writing: bool) -> Iterator[None]:
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+        yield
 
     def _explain(self, error: sqlite3.Error) -> BenchledgerError:
         code = _code(error)
