@@ -72,6 +72,7 @@ def test_it_gets_what_it_accepts(signature):
         ("def answer(p:", {}, "SyntaxError"),
         ("\nimport absent_library", {}, r"absent_library.*bot.py, line 2"),
         ("raise SystemExit(0)", {}, "SystemExit"),
+        ("import asyncio\nraise asyncio.CancelledError", {}, "CancelledError"),
         ("def answer(p): ...", {"sources": ["promts/*"]}, r"promts/\*"),
     ],
 )
@@ -140,6 +141,12 @@ def test_sync_calls_run_side_by_side():
     source = "import threading\nall_here = threading.Barrier(50, timeout=30)\n"
     model = bot(source + "def answer(prompt): return str(all_here.wait())")
     assert len({response.text for response in ask_all(model, ["?"] * 50)}) == 50
+
+
+def test_an_async_function_keeps_its_loop_for_the_life_of_the_model():
+    source = "import asyncio\nloops = set()\nasync def answer(prompt):\n"
+    model = bot(source + " loops.add(asyncio.get_running_loop())\n return str(len(loops))")
+    assert [ask(model).text for _ in range(2)] == ["1", "1"]
 
 
 def test_a_hung_call_times_out_and_does_not_block_exit():

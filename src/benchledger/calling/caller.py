@@ -2,11 +2,11 @@
 
 import asyncio
 import random
-from time import perf_counter
 from typing import Protocol
 
 from benchledger.calling.budget import Budget
 from benchledger.calling.halt import Halt, Stop
+from benchledger.calling.loop import Stopwatch
 from benchledger.calling.meter import Meter, reported
 from benchledger.calling.pace import Pace
 from benchledger.domain.models import Manners
@@ -82,7 +82,7 @@ class Caller:
                 witness.assumed(self.model.spec.id, charged.minus(known))
 
     async def _attempt(self, request: Request, attempt: int) -> Response:
-        started = perf_counter()
+        stopwatch = Stopwatch()
         try:
             response = await self.model.complete(request)
         except CallError as error:
@@ -90,7 +90,9 @@ class Caller:
                 self._pace.limited(error.retry_after or _pause(attempt))
             raise
         self._pace.answered()
-        return response.model_copy(update={"latency_s": round(perf_counter() - started, 4)})
+        # A model that answers on another thread is timed there.
+        latency = stopwatch.read() if response.latency_s is None else response.latency_s
+        return response.model_copy(update={"latency_s": latency and round(latency, 4)})
 
     def _reason_to_stop(self, error: CallError, attempt: int, *, final: bool) -> Stop | None:
         if error.fatal:

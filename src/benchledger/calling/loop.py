@@ -1,14 +1,63 @@
 """Runs asynchronous work from ordinary code, and lets signals end it in good order."""
 
 import asyncio
+import selectors
 import signal
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from time import monotonic
 from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
+
+_LONGEST_TURN_S = 0.25
+_MOST_DOUBT = 0.05
+
+
+class _Selector(selectors.DefaultSelector):
+    """Keeps a clock that stands still once a turn of the event loop has taken too long."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._turn_began = monotonic()
+        self._blocked_s = 0.0
+
+    def time(self) -> float:
+        return min(monotonic(), self._turn_began + _LONGEST_TURN_S) - self._blocked_s
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        self._blocked_s += max(monotonic() - self._turn_began - _LONGEST_TURN_S, 0)
+        try:
+            return super().select(timeout)
+        finally:
+            self._turn_began = monotonic()
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    """While our own work blocks this loop, no reply can be read, so no time-out draws nearer."""
+
+    def __init__(self) -> None:
+        self._clock = _Selector()
+        super().__init__(self._clock)
+
+    def time(self) -> float:
+        return self._clock.time()
+
+
+class Stopwatch:
+    """Times something that the running event loop waits for."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._started, self._started_on_loop = monotonic(), self._loop.time()
+
+    def read(self) -> float | None:
+        """The seconds so far. None if the loop was blocked, since the end then went unnoticed."""
+        seconds = monotonic() - self._started
+        blocked = seconds - (self._loop.time() - self._started_on_loop)
+        return None if blocked > max(seconds, _LONGEST_TURN_S) * _MOST_DOUBT else seconds
 
 
 def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
@@ -19,8 +68,13 @@ def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
         pass
     else:
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, work).result()
-    return asyncio.run(work)
+            return thread.submit(_run, work).result()
+    return _run(work)
+
+
+def _run(work: Coroutine[Any, Any, _Result]) -> _Result:
+    with asyncio.Runner(loop_factory=_Loop) as runner:
+        return runner.run(work)
 
 
 @contextmanager

@@ -10,6 +10,9 @@ from benchledger.domain.values import Frozen, Interval, Name, Text
 
 Status = Literal["running", "complete", "stopped"]
 
+INCOMPLETE = "incomplete"
+"""The `stop_reason` of a run that ended, for no other reason, with results still to come."""
+
 TOOL_CALLS = "tool_calls"
 """A count that is stored among a result's metrics. All others are scores from 0 to 1."""
 
@@ -120,6 +123,10 @@ class Result(NamedTuple):
     @property
     def truncated(self) -> bool:
         return self.finish_reason == "length"
+
+    @property
+    def awaits_score(self) -> bool:
+        return self.answer is not None and self.score is None and self.error_kind is None
 
     def metric(self, name: str) -> float | None:
         return loads(self.metrics).get(name) if self.metrics else None

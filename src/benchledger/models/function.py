@@ -1,6 +1,5 @@
 """`python:module:function`: the user's own application or agent."""
 
-import asyncio
 import importlib
 import inspect
 import sys
@@ -24,7 +23,7 @@ from benchledger.models.failures import Failures
 from benchledger.models.keys import named_key, quotable
 from benchledger.models.signature import Signature
 from benchledger.models.sources import Sources
-from benchledger.models.threads import in_thread
+from benchledger.models.threads import IMPORT_FAILURES, Executor
 
 
 class FunctionModel:
@@ -43,6 +42,7 @@ class FunctionModel:
         module = self._import(module_name, folder)
         self._function = _function(module, function_name)
         self._signature = Signature(self._function, spec)
+        self._executor = Executor(spec.id)
         self.version = spec.version(self._sources.hashes(module))
 
     async def open(self) -> None:
@@ -57,16 +57,12 @@ class FunctionModel:
         keywords = self._for_structured_output(request) | keywords
         call = partial(self._function, prompt, **deepcopy(keywords))
         try:
-            async with asyncio.timeout(self.spec.access.timeout) as limit:
-                is_async = inspect.iscoroutinefunction(self._function)
-                result = call() if is_async else await in_thread(call)
-                if inspect.isawaitable(result):
-                    result = await result
-        except (Exception, SystemExit) as error:
-            if limit.expired():
-                raise Failures(self.spec).timed_out() from None
-            raise CallError("exception", f"{self.spec.id} raised {self._told(error)}") from None
-        return self._response(result)
+            result, error, seconds = await self._executor.call(call, self.spec.access.timeout)
+        except TimeoutError:
+            raise Failures(self.spec).timed_out() from None
+        if error is not None:
+            raise CallError("exception", f"{self.spec.id} raised {self._told(error)}")
+        return self._response(result).model_copy(update={"latency_s": seconds})
 
     async def close(self) -> None:
         self._sources.detach()
@@ -84,7 +80,7 @@ class FunctionModel:
         try:
             with redirect_stdout(sys.stderr):
                 return importlib.import_module(name)
-        except (Exception, SystemExit) as error:
+        except IMPORT_FAILURES as error:
             if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
                 file = name.replace(".", "/")
                 raise InputError(

@@ -1,27 +1,226 @@
-"""Blocking calls that can be abandoned."""
+"""Calls users' code on other threads, so that nothing it raises or blocks reaches our own."""
 
 import asyncio
+import inspect
+import sys
 import threading
-from collections.abc import Callable
+import traceback
+import weakref
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from time import monotonic
+from typing import Any, NamedTuple, TypeVar
+
+from benchledger.domain.errors import BenchledgerError
 
 T = TypeVar("T")
 
+_BLOCKED_GRACE_S = 5
+_HEARTBEAT_S = 0.25
+_CLEAN_UP_S = 1
 
-async def in_thread(call: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, there is no pool to fill up, and exit waits for no hung call."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
-    threading.Thread(target=settle, args=(outcome, call), daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+IMPORT_FAILURES = (Exception, SystemExit, GeneratorExit, asyncio.CancelledError, BaseExceptionGroup)
+"""What to catch around an import, which runs on our thread and so must let Ctrl-C through."""
 
 
-def settle(outcome: Future[T], call: Callable[[], T]) -> None:
+class BlockedError(BenchledgerError):
+    """Async code holds up its event loop for good, so no further call to it can start."""
+
+
+class Outcome(NamedTuple):
+    """What a call returned or raised, and how long it ran."""
+
+    value: Any = None
+    error: BaseException | None = None
+    seconds: float = 0
+
+
+class Call:
+    """One call, which another thread runs and times."""
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self.work = work
+        self.started: float | None = None
+        self.abandoned = False
+        self.outcome: Future[Outcome] = Future()
+        self.outcome.set_running_or_notify_cancel()
+
+    def run(self) -> None:
+        if self.abandoned:
+            return
+        self.started = monotonic()
+        try:
+            self.end(self.work())
+        except BaseException as error:
+            self.end(error=error)
+
+    async def run_async(self) -> None:
+        self.started = monotonic()
+        try:
+            self.end(await self.work())
+        except BaseException as error:
+            self.end(error=error)
+
+    def end(self, value: Any = None, error: BaseException | None = None) -> None:
+        if not self.outcome.done():
+            now = monotonic()
+            self.outcome.set_result(Outcome(value, error, now - (self.started or now)))
+
+
+def start_thread(call: Call) -> None:
+    """Unlike with `asyncio.to_thread`, no pool can fill up, and exit waits for no hung call."""
+    threading.Thread(target=call.run, daemon=True).start()
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Run a blocking function of our own, which can then be abandoned."""
+    start_thread(call := Call(work))
+    value, error, _ = await asyncio.wrap_future(call.outcome)
+    if error is not None:
+        raise error
+    return value  # type: ignore[no-any-return]
+
+
+class Executor:
+    """Calls one model, scorer or environment: plain code on threads, async code on its own loop.
+
+    The loop lives as long as this object, since users keep loop-bound clients in module globals.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._loop: _LoopThread | None = None
+
+    async def call(
+        self,
+        work: Callable[[], Any],
+        timeout: float,
+        start: Callable[[Call], None] = start_thread,
+    ) -> Outcome:
+        """Raises `TimeoutError` or `BlockedError`. Whatever `work` raises is in the outcome.
+
+        `start` finds plain code its thread.
+        """
+        if inspect.iscoroutinefunction(work):
+            return await self._on_loop(work, timeout)
+        start(call := Call(work))
+        first = await _wait(call, timeout)
+        if not inspect.isawaitable(first.value):
+            return first
+        rest = await self._on_loop(lambda: first.value, timeout, first.seconds)
+        return rest._replace(seconds=first.seconds + rest.seconds)
+
+    async def _on_loop(
+        self, work: Callable[[], Awaitable[Any]], timeout: float, used: float = 0
+    ) -> Outcome:
+        if self._loop is None:
+            self._loop = _LoopThread()
+            weakref.finalize(self, self._loop.stop)
+        loop, call = self._loop, Call(work)
+        loop.submit(call)
+        try:
+            return await _wait(call, timeout - used, partial(self._await_start, call, timeout))
+        finally:
+            if not call.outcome.done():
+                loop.cancel(call)
+
+    async def _await_start(self, call: Call, timeout: float, ended: asyncio.Future[Any]) -> None:
+        """Calls that block the loop run in turn, and waiting for one's turn is no time-out."""
+        assert self._loop is not None
+        limit = timeout + _BLOCKED_GRACE_S
+        while call.started is None and not ended.done():
+            # Looked at before and after the wait, since the whole process may have been suspended.
+            heartbeat = self._loop.heartbeat
+            overdue = monotonic() - heartbeat > limit
+            await asyncio.wait([ended], timeout=min(_HEARTBEAT_S, timeout))
+            if overdue and heartbeat == self._loop.heartbeat:
+                raise BlockedError(
+                    f"{self._name} has blocked its event loop for over {limit:g} s"
+                    f"{self._loop.place()}, so it cannot be called. In an async function, await "
+                    "whatever takes long; or make it a plain function, or raise its timeout."
+                )
+
+
+async def _wait(
+    call: Call,
+    timeout: float,
+    await_start: Callable[[asyncio.Future[Any]], Awaitable[None]] | None = None,
+) -> Outcome:
+    ended = asyncio.wrap_future(call.outcome)
     try:
-        outcome.set_result(call())
-    except StopIteration as error:
-        # A future cannot carry it: the waiting side would never wake.
-        outcome.set_exception(RuntimeError(repr(error)))
-    except BaseException as error:
-        outcome.set_exception(error)
+        if await_start:
+            await await_start(ended)
+        if not ended.done():
+            spent = monotonic() - call.started if call.started else 0
+            await asyncio.wait([ended], timeout=max(timeout - spent, 0))
+    finally:
+        call.abandoned = True
+        ended.cancel()
+    if not call.outcome.done():
+        raise TimeoutError
+    return call.outcome.result()
+
+
+class _LoopThread:
+    """An event loop on a daemon thread, which outlasts whatever its tasks do to it."""
+
+    def __init__(self) -> None:
+        self.heartbeat = monotonic()
+        self._loop = asyncio.new_event_loop()
+        self._tasks: dict[Call, asyncio.Task[None]] = {}
+        self._stopping = False
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def submit(self, call: Call) -> None:
+        self._loop.call_soon_threadsafe(self._begin, call)
+
+    def cancel(self, call: Call) -> None:
+        self._loop.call_soon_threadsafe(lambda: call in self._tasks and self._tasks[call].cancel())
+
+    def place(self) -> str:
+        """Where the thread is now, outside libraries."""
+        frame = sys._current_frames().get(self._thread.ident or 0)
+        libraries = str(Path(threading.__file__).parent)
+        for each in reversed(traceback.extract_stack(frame) if frame else []):
+            if not each.filename.startswith(libraries) and "site-packages" not in each.filename:
+                return f" ({Path(each.filename).name}, line {each.lineno})"
+        return ""
+
+    def stop(self) -> None:
+        self._stopping = True
+        with suppress(RuntimeError):  # It is closed already, or this is its own thread.
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join(_CLEAN_UP_S)
+
+    def _begin(self, call: Call) -> None:
+        def forget(_: object) -> None:
+            del self._tasks[call]
+            call.end(error=asyncio.CancelledError())  # If it was cancelled before it could start.
+
+        self._tasks[call] = self._loop.create_task(self._run(call))
+        self._tasks[call].add_done_callback(forget)
+
+    async def _run(self, call: Call) -> None:
+        self.heartbeat = monotonic()
+        if not call.abandoned:
+            await call.run_async()
+        self.heartbeat = monotonic()
+
+    def _beat(self) -> None:
+        self.heartbeat = monotonic()
+        self._loop.call_later(_HEARTBEAT_S, self._beat)
+
+    def _serve(self) -> None:
+        self._loop.call_soon(self._beat)
+        # Leaving the runner cancels the tasks that users' code has left behind.
+        with suppress(BaseException), asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            asyncio.set_event_loop(runner.get_loop())
+            while not self._stopping:
+                # SystemExit and KeyboardInterrupt in a task break out of the loop. Whoever awaits
+                # that task gets them once the loop runs again.
+                with suppress(BaseException):
+                    self._loop.run_forever()

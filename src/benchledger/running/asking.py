@@ -10,6 +10,7 @@ from benchledger.calling.caller import Caller
 from benchledger.calling.halt import Halt, Stop
 from benchledger.domain.responses import Request, Response
 from benchledger.models.base import CallError
+from benchledger.models.threads import BlockedError
 from benchledger.running.job import Job, Scoring
 from benchledger.running.journal import Journal
 from benchledger.running.slots import Recorder, Slot
@@ -39,7 +40,7 @@ class Asking:
         queue = iter(slots)
         workers = min((self._caller or self._grader).concurrency, len(slots))
         self._tasks = [asyncio.create_task(self._take_from(queue)) for _ in range(workers)]
-        committing = asyncio.create_task(self._journal.keep_committing())
+        committing = asyncio.create_task(self._journal.watch())
         working: asyncio.Future[Any] = asyncio.gather(*self._tasks)
         try:
             await asyncio.wait([working, committing], return_when=asyncio.FIRST_COMPLETED)
@@ -68,9 +69,12 @@ class Asking:
             except Halt as halt:
                 self.stop(halt.stop)
                 return
+            except BlockedError as error:
+                self.stop(Stop("blocked", str(error)))
+                return
             for listener in self.listeners:
                 listener(slot, score)
-            self._journal.commit_if_due()
+            await self._journal.caught_up()
             await asyncio.sleep(0)  # A model that never waits must not keep signals out.
 
     async def _fill(self, slot: Slot) -> float | None:
@@ -108,6 +112,7 @@ class Asking:
 
 async def _step(caller: Caller, recorder: Recorder, request: Request) -> Response:
     """Recorded on its own, since it is paid for even if its episode never ends."""
+    await recorder.journal.caught_up()
     reply = await caller.call(request, recorder)
     recorder.stepped(caller.model.spec.id, reply)
     return reply

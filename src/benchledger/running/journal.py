@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Self
@@ -11,71 +12,78 @@ from benchledger.storage.claims import LEASE_S, Claim
 from benchledger.storage.store import Batch, Store
 
 _INTERVAL_S = 0.05
-_OVERDUE_S = 0.1
 
 
 class Journal:
-    """Commits on the event loop's thread, so that a slow ledger slows the asking down.
+    """Commits on a thread of its own, so that calls in flight end, and are timed, meanwhile.
 
-    A second thread steps in when a model or scorer blocks that loop. It does not do all the
-    writing, because SQLite would then wait for the interpreter's lock after every row.
+    New work waits for a commit that is under way. A slow ledger therefore slows the asking down,
+    and SQLite need not compete for the interpreter's lock after every row.
     """
 
     def __init__(self, store: Store, claim: Claim) -> None:
         self._store = store
         self._claim = claim
         self._batch = Batch()
-        self._waiting_since: float | None = None
         self._renewed_at = monotonic()
-        self._failure: Exception | None = None
-        self._lock = threading.Lock()
+        self._failure: BaseException | None = None
+        self._under_way: Future[None] | None = None
+        self._adding = threading.Lock()
+        self._committing = threading.Lock()
         self._closed = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._thread = threading.Thread(target=self._keep_committing, daemon=True)
 
     def __enter__(self) -> Self:
-        self._watcher.start()
+        self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
-        self._watcher.join()
+        self._thread.join()
         self.commit()
 
     @contextmanager
     def adding(self) -> Iterator[Batch]:
-        with self._lock:
-            self._waiting_since = self._waiting_since or monotonic()
+        with self._adding:
             yield self._batch
 
-    def commit_if_due(self) -> None:
-        if self._failure or self._is_due(_INTERVAL_S):
-            self.commit()
+    async def caught_up(self) -> None:
+        """Wait for the commit that is under way, if any. Raises if a commit has failed."""
+        if commit := self._under_way:
+            await asyncio.wrap_future(commit)
+        if self._failure:
+            raise self._failure
 
-    async def keep_committing(self) -> None:
+    async def watch(self) -> None:
+        """Raises as soon as a commit fails, and never returns."""
         while True:
-            await asyncio.sleep(_INTERVAL_S / 2)
-            self.commit_if_due()
+            await asyncio.sleep(_INTERVAL_S)
+            await self.caught_up()
 
     def commit(self) -> None:
         """Once a commit has failed, every later one fails at once, and in the same way."""
-        with self._lock:
+        with self._committing:
             if self._failure:
                 raise self._failure
+            commit: Future[None] = Future()
+            commit.set_running_or_notify_cancel()
+            self._under_way = commit
             try:
                 with self._store.writing() as writer:
                     self._claim.renew(writer)
-                    writer.write(self._batch)
-            except Exception as error:
+                    with self._adding:
+                        batch, self._batch = self._batch, Batch()
+                    writer.write(batch)
+                self._renewed_at = monotonic()
+            except BaseException as error:
                 self._failure = error
                 raise
-            self._batch, self._waiting_since, self._renewed_at = Batch(), None, monotonic()
+            finally:
+                self._under_way = None
+                commit.set_result(None)
 
-    def _is_due(self, age_s: float) -> bool:
-        since = self._waiting_since
-        return since is not None and monotonic() - since >= age_s
-
-    def _watch(self) -> None:
-        with suppress(Exception):  # The event loop meets it again on its next commit.
-            while not self._closed.wait(_INTERVAL_S / 2):
-                if self._is_due(_OVERDUE_S) or monotonic() - self._renewed_at > LEASE_S / 4:
+    def _keep_committing(self) -> None:
+        with suppress(Exception):  # The event loop meets it in `caught_up`.
+            while not self._closed.wait(_INTERVAL_S):
+                if self._batch.events or monotonic() - self._renewed_at > LEASE_S / 4:
                     self.commit()

@@ -9,16 +9,16 @@ from benchledger.calling.halt import Stop
 from benchledger.calling.loop import on_interrupt
 from benchledger.domain.errors import LedgerError
 from benchledger.domain.events import RunFinished, RunStopped
-from benchledger.domain.runs import Run, RunHeader
+from benchledger.domain.runs import INCOMPLETE, Run, RunHeader
 from benchledger.running.asking import Asking
 from benchledger.running.job import Job, Scoring
 from benchledger.running.journal import Journal
 from benchledger.running.progress import progress_bar
 from benchledger.running.reuse import Stock
-from benchledger.running.slots import Slot, open_slots
+from benchledger.running.slots import Recorder, Slot, open_slots
 from benchledger.running.watching import Watch
 from benchledger.storage.claims import Claim, take_claim
-from benchledger.storage.results import read_results
+from benchledger.storage.results import has_work_left, read_results
 from benchledger.storage.runs import current_summary, find_run
 from benchledger.storage.spending import largest_call, spent
 from benchledger.storage.store import Store, Writer
@@ -46,8 +46,8 @@ async def sit(
             if work.seconds is not None:
                 asyncio.get_running_loop().call_later(work.seconds, asking.stop, _OUT_OF_TIME)
             with on_interrupt(lambda: asking.stop(INTERRUPTED)):
-                await _fill(store, work, header, asking, watch)
-        end_run(store, work, header, claim, asking.stopped)
+                await _fill(store, work, header, journal, asking, watch)
+        stop = end_run(store, work, header, claim, asking.stopped)
     except LedgerError as error:
         raise LedgerError(
             f"{error} What was stored is kept. To go on: benchledger resume {header.run}"
@@ -55,13 +55,19 @@ async def sit(
     except Exception as error:
         end_run(store, work, header, claim, Stop("crashed", str(error)))
         raise
-    return Ending(find_run(store, header.run), asking.stopped)
+    return Ending(find_run(store, header.run), stop)
 
 
 async def _fill(
-    store: Store, work: Scoring, header: RunHeader, asking: Asking, watch: Watch | None
+    store: Store,
+    work: Scoring,
+    header: RunHeader,
+    journal: Journal,
+    asking: Asking,
+    watch: Watch | None,
 ) -> None:
     slots = open_slots(store, header.run, work.benchmark.items, header.repeats)
+    _fail_redacted(store, header.run, journal, slots)
     if not isinstance(work, Job):
         slots = [slot for slot in slots if slot.response]
     if watch:
@@ -73,6 +79,15 @@ async def _fill(
         if isinstance(work, Job) and work.options.reuse:
             slots = await _ask_what_is_new(store, work, header, asking, slots)
         await asking.ask(slots)
+
+
+def _fail_redacted(store: Store, run: str, journal: Journal, slots: list[Slot]) -> None:
+    """An answer that was redacted before it was scored would otherwise be pending for good."""
+    still_open = {(slot.item.id, slot.repeat) for slot in slots}
+    for result in read_results(store, run):
+        if result.awaits_score and result[:2] not in still_open:
+            recorder = Recorder(journal, run, result.item, result.repeat)
+            recorder.left_unscored("The answer was redacted before it was scored.")
 
 
 async def _ask_what_is_new(
@@ -100,8 +115,11 @@ def _budget(store: Store, work: Scoring, header: RunHeader) -> Budget:
 
 def end_run(
     store: Store, work: Scoring, header: RunHeader, claim: Claim, stop: Stop | None
-) -> None:
+) -> Stop | None:
+    """Record how the run ended. Returns why it stopped, or None if it is complete."""
     summary = current_summary(store, header, work.benchmark.entries)
+    if stop is None and has_work_left(store, header, summary):
+        stop = Stop(INCOMPLETE, f"The run ended with {summary.pending:,} results still to come.")
     with store.writing() as writer:
         claim.renew(writer)
         writer.append(
@@ -110,3 +128,4 @@ def end_run(
             else RunFinished(run=header.run, summary=summary)
         )
         claim.release(writer)
+    return stop

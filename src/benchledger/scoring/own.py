@@ -1,6 +1,5 @@
 """`python:module:function`: the user's own scorer."""
 
-import asyncio
 import inspect
 import sys
 from collections.abc import Callable, Mapping
@@ -21,7 +20,7 @@ from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject, Name, Text
 from benchledger.formats.tool_settings import without_keys
-from benchledger.models.threads import in_thread
+from benchledger.models.threads import Executor
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import Ask, ScoringError
 from benchledger.scoring.own_code import OwnCode
@@ -100,6 +99,7 @@ class OwnScorer:
     def __init__(self, name: str, code: OwnCode, settings: OwnSettings) -> None:
         self._code, self._settings = code, settings
         self._function = code.function()
+        self._executor = Executor(name)
         self._wanted = _wanted(name, self._function, settings.arguments)
         recorded = _Recorded(files=code.hashes, arguments=settings.arguments)
         self.spec = ScorerSpec(
@@ -145,19 +145,15 @@ class OwnScorer:
 
     async def _call(self, offered: dict[str, object]) -> object:
         call = partial(self._function, **offered, **deepcopy(self._settings.arguments))
-        limit = asyncio.timeout(self._settings.timeout)
+        timeout = self._settings.timeout
         try:
-            async with limit:
-                # An async function only makes its coroutine in the thread, and runs here.
-                result = await in_thread(call)
-                return await result if inspect.isawaitable(result) else result
-        except (Exception, SystemExit) as error:
-            what = (
-                f"gave no score within {self._settings.timeout:g} s. Raise its timeout."
-                if limit.expired()
-                else f"raised {self._code.describe(error)}"
-            )
+            result, error, _ = await self._executor.call(call, timeout)
+        except TimeoutError:
+            what = f"gave no score within {timeout:g} s. Raise its timeout."
             raise ScoringError(f"{self.spec.name} {what}") from None
+        if error is not None:
+            raise ScoringError(f"{self.spec.name} raised {self._code.describe(error)}")
+        return result
 
 
 def _wanted(name: str, function: Callable[..., Any], arguments: Mapping[str, Any]) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 from benchledger.domain.errors import InputError, listing, suggestion
 from benchledger.models.keys import quotable
 from benchledger.models.sources import Sources
+from benchledger.models.threads import IMPORT_FAILURES
 
 PREFIX = "python:"
 _FORMS = {
@@ -102,7 +103,7 @@ class OwnCode:
                 raise ImportError(f"another module has the name {top.name}. Rename yours")
             with redirect_stdout(sys.stderr):
                 return importlib.import_module(self._module)
-        except (Exception, SystemExit) as error:
+        except IMPORT_FAILURES as error:
             raise InputError(f"Importing {self._module} raised {self.describe(error)}") from None
         finally:
             self._sources.detach()

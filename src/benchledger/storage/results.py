@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.responses import total
-from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, Summary
+from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, RunHeader, Summary
 from benchledger.domain.values import Interval
 from benchledger.stats.means import estimate_score
 from benchledger.storage.calls import Call
@@ -46,6 +46,13 @@ def read_results(source: Source, run: str) -> list[Result]:
         )
         for key in sorted(scored.keys() | answered.keys() | failed.keys())
     ]
+
+
+def has_work_left(source: Source, header: RunHeader, summary: Summary) -> bool:
+    """Whether `resume` could add a result. It asks no model for an imported or rescored run."""
+    if not summary.pending or header.imported:
+        return False
+    return not header.derived_from or any(r.awaits_score for r in read_results(source, header.run))
 
 
 def scores_by_item(results: Iterable[Result]) -> dict[str, list[float]]:

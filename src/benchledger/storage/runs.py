@@ -8,10 +8,10 @@ from sqlalchemy import Select, func, select
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, listing, suggestion
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.runs import Run, RunHeader, Summary
+from benchledger.domain.runs import INCOMPLETE, Run, RunHeader, Summary
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.calls import read_calls
-from benchledger.storage.results import read_results, summarize
+from benchledger.storage.results import has_work_left, read_results, summarize
 from benchledger.storage.store import Source
 from benchledger.storage.tables import run_states, runs
 from benchledger.storage.texts import read_texts
@@ -120,10 +120,12 @@ def _run(source: Source, row: Any) -> Run:
     summary = (
         current_summary(source, header) if running else Summary.model_validate_json(row.summary)
     )
+    # Older releases could record a run as finished with items that it had not asked.
+    incomplete = row.status == "complete" and has_work_left(source, header, summary)
     return Run(
         **vars(header),
         **vars(summary),
-        status=row.status,
-        stop_reason=row.reason,
+        status="stopped" if incomplete else row.status,
+        stop_reason=INCOMPLETE if incomplete else row.reason,
         finished=None if running or header.imported else row.time,
     )

@@ -18,6 +18,7 @@ from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject
+from benchledger.models.threads import Executor
 from benchledger.scoring.base import Ask
 from benchledger.scoring.episodes.instance import EnvironmentFailedError, Instance
 from benchledger.scoring.episodes.kinds import SUITE, Kind, is_column, value_of
@@ -44,6 +45,7 @@ class Environment:
         self.max_steps = max_steps
         self._kind, self._arguments = kind, settings.arguments
         self._timeout = None if kind.name.startswith(SUITE) else settings.timeout
+        self._executor = Executor(f"The environment {kind.name}")
         self._wanted = kind.wanted(settings.arguments)
         recorded = _Recorded(
             source=kind.name, max_steps=max_steps, files=kind.sources, arguments=settings.arguments
@@ -145,7 +147,7 @@ class Environment:
     @asynccontextmanager
     async def _fresh(self, item: Item) -> AsyncIterator[Instance]:
         given = {name: value_of(name, item) for name in self._wanted}
-        instance = Instance(self._kind.name, self._kind.describe, self._timeout)
+        instance = Instance(self._kind.name, self._kind.describe, self._timeout, self._executor)
         try:
             await instance.start(partial(self._kind.make, **given, **deepcopy(self._arguments)))
             yield instance

@@ -4,15 +4,14 @@ import asyncio
 import inspect
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from benchledger.models.threads import settle
+from benchledger.models.threads import BlockedError, Call, Executor
 from benchledger.scoring.base import ScoringError
 
-_Work = tuple[Callable[[], Any], Future[Any]]
+_CLOSE_WHEN_STOPPING_S = 5
 
 
 class EnvironmentFailedError(ScoringError):
@@ -23,12 +22,17 @@ class Instance:
     """Plain methods all run on one thread, which an SQLite connection or a browser insists on."""
 
     def __init__(
-        self, name: str, describe: Callable[[BaseException], str], timeout: float | None
+        self,
+        name: str,
+        describe: Callable[[BaseException], str],
+        timeout: float | None,
+        executor: Executor,
     ) -> None:
-        """Without a `timeout`, the code is trusted not to block, and gets no thread."""
+        """Without a `timeout`, the code is ours: it is plain, never blocks, and gets no thread."""
         self._name, self._describe, self._timeout = name, describe, timeout
+        self._executor = executor
         self._object: Any = None
-        self._queue: SimpleQueue[_Work | None] = SimpleQueue()
+        self._queue: SimpleQueue[Call | None] = SimpleQueue()
 
     async def start(self, make: Callable[[], object]) -> None:
         if self._timeout is not None:
@@ -50,10 +54,12 @@ class Instance:
 
     async def close(self) -> None:
         """A failure to clean up changes nothing about what was measured."""
+        stopping = (task := asyncio.current_task()) and task.cancelling()
         try:
             if self.has("close"):
-                with suppress(EnvironmentFailedError):
-                    await self.get("close")
+                with suppress(EnvironmentFailedError, BlockedError, TimeoutError):
+                    async with asyncio.timeout(_CLOSE_WHEN_STOPPING_S if stopping else None):
+                        await self.get("close")
         finally:
             self._queue.put(None)
 
@@ -61,23 +67,21 @@ class Instance:
         return EnvironmentFailedError(f"The environment {self._name} {what}")
 
     async def _guarded(self, member: str, work: Callable[[], Any]) -> Any:
-        limit = asyncio.timeout(self._timeout)
-        try:
-            async with limit:
-                result = work() if self._timeout is None else await self._on_thread(work)
-                return await result if inspect.isawaitable(result) else result
-        except (Exception, SystemExit) as error:
-            if limit.expired():
+        if self._timeout is None:
+            try:
+                return work()
+            except Exception as raised:
+                error: BaseException | None = raised
+        else:
+            try:
+                result, error, _ = await self._executor.call(work, self._timeout, self._queue.put)
+            except TimeoutError:
                 what = f"took over {self._timeout:g} s in {member}. Raise its timeout."
                 raise self.failure(what) from None
-            raise self.failure(f"failed in {member}: {self._describe(error)}") from None
-
-    async def _on_thread(self, work: Callable[[], Any]) -> Any:
-        outcome: Future[Any] = Future()
-        self._queue.put((work, outcome))
-        return await asyncio.wrap_future(outcome)
+        if error is not None:
+            raise self.failure(f"failed in {member}: {self._describe(error)}")
+        return result
 
     def _serve(self) -> None:
-        for work, outcome in iter(self._queue.get, None):
-            if outcome.set_running_or_notify_cancel():
-                settle(outcome, work)
+        for call in iter(self._queue.get, None):
+            call.run()
