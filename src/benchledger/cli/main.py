@@ -6,10 +6,12 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import Annotated
 
 import typer
 
+from benchledger._process import limit_exit
 from benchledger.cli import (
     alerts,
     analyzing,
@@ -31,6 +33,8 @@ from benchledger.cli import (
 )
 from benchledger.cli.exits import Exit
 from benchledger.cli.help import Command
+from benchledger.cli.stdout import reserved_stdout
+from benchledger.cli.supervisor import supervise
 from benchledger.domain.errors import BenchledgerError, InputError
 
 app = typer.Typer(
@@ -58,6 +62,7 @@ _panel("Keep", upkeep.verify, upkeep.rebuild, upkeep.export, upkeep.restore, upk
 app.add_typer(alerts.app, name="alerts", rich_help_panel="Every night")
 app.add_typer(tracking.app, name="mlflow", rich_help_panel="Look")
 
+_WITHOUT_USERS_CODE = ("-h", "--help", "--version", "dashboard")
 _kept_modules: list[object] = []
 
 
@@ -99,26 +104,52 @@ def _skip_last_collection() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    if arguments is None:  # The process is ours.
-        _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may not be UTF-8.
+    sys.exit(_as_process(sys.argv[1:]) if arguments is None else _exit_code(arguments))
+
+
+def _as_process(arguments: list[str]) -> int:
+    """The process is ours, so its exit code and its output can be kept from users' code."""
+    _spare_the_collector()
+    if not arguments or arguments[0] in _WITHOUT_USERS_CODE:
+        return _exit_code(arguments)
+    report = supervise()
+    # Served nights print their summaries from processes of their own.
+    serving = arguments[0] == "nightly" and "--serve" in arguments
+    with nullcontext(arguments) if serving else reserved_stdout(arguments) as given:
+        code = _exit_code(given)
+    report(code)
+    limit_exit()
+    return code
+
+
+def _exit_code(arguments: list[str]) -> int:
     try:
         app(arguments, prog_name="benchledger")
-    except BenchledgerError as error:
+    except BaseException as error:
+        # Typer exits while it handles the exception that holds the code. Any other exit is not
+        # the command's own.
+        if isinstance(error, SystemExit) and hasattr(error.__context__, "exit_code"):
+            return int(error.code or 0)
+        with suppress(OSError, ValueError):  # Standard error may be closed.
+            _explain(error)
+        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNEXPECTED
+    return Exit.UNEXPECTED
+
+
+def _explain(error: BaseException) -> None:
+    if isinstance(error, BenchledgerError):
         from benchledger.cli.output import complain
 
         complain(str(error))
-        sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNEXPECTED)
-    except Exception as error:
-        if os.environ.get("BENCHLEDGER_DEBUG"):
-            import traceback
+    elif os.environ.get("BENCHLEDGER_DEBUG"):
+        import traceback
 
-            traceback.print_exc()
-        else:
-            print(
-                f"Unexpected {type(error).__name__}: {error}\n"
-                "Set BENCHLEDGER_DEBUG=1 to see where it happened.",
-                file=sys.stderr,
-            )
-        sys.exit(Exit.UNEXPECTED)
+        traceback.print_exception(error)
+    elif not isinstance(error.__context__, BrokenPipeError):
+        print(
+            f"Unexpected {type(error).__name__}: {error}\n"
+            "Set BENCHLEDGER_DEBUG=1 to see where it happened.",
+            file=sys.stderr,
+        )

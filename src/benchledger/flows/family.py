@@ -11,6 +11,8 @@ from multiprocessing import resource_tracker
 
 import psutil
 
+from benchledger._process import limit_exit
+
 _GRACE_S = 10
 
 
@@ -40,7 +42,10 @@ def _end(processes: set[psutil.Process], number: int) -> set[psutil.Process]:
 
 
 def end_with_parent() -> None:
-    """For a night in a process of its own: it must not go on spending after a kill -9."""
+    """For a night in a process of its own: it must not go on spending after a kill -9.
+
+    Nor may a thread of users' code keep it from exiting, since the next night waits for that.
+    """
     parent = multiprocessing.parent_process()
     if parent is None:
         return
@@ -52,3 +57,5 @@ def end_with_parent() -> None:
         os.kill(os.getpid(), signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
+    # Unlike atexit's handlers, these run before Python waits for the threads.
+    threading._register_atexit(limit_exit)  # type: ignore[attr-defined]

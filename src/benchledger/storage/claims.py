@@ -1,6 +1,5 @@
 """Which process is working on what, so that no two do the same work."""
 
-import os
 import secrets
 import socket
 from contextlib import suppress
@@ -11,6 +10,7 @@ from time import time
 import psutil
 from sqlalchemy import select
 
+from benchledger._process import command_pid
 from benchledger.domain.errors import InputError, LedgerError
 from benchledger.domain.values import Frozen
 from benchledger.storage.store import Source, Writer
@@ -37,8 +37,9 @@ class _Holder(Frozen):
         with suppress(OSError):
             boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
             namespace = f"{boot} {Path('/proc/self/ns/pid').readlink()}"
-        started = _since_boot(psutil.Process())
-        return cls(host=socket.gethostname(), namespace=namespace, pid=os.getpid(), started=started)
+        pid = command_pid()
+        started = _since_boot(psutil.Process(pid))
+        return cls(host=socket.gethostname(), namespace=namespace, pid=pid, started=started)
 
     def is_known_dead(self) -> bool:
         here = _Holder.this_process()

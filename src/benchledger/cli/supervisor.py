@@ -1,0 +1,163 @@
+"""Splits the command into a worker, which runs users' code, and a supervisor, which does not.
+
+The supervisor is the process that the user started. It exits with the code that the worker reports
+over a pipe, whatever the worker's own exit status is, and it kills a worker that does not end.
+"""
+
+import os
+import select
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from math import inf
+from typing import NoReturn
+
+from benchledger._process import supervisors
+from benchledger.cli.exits import Exit
+
+GRACE_S = 20
+
+_SAME_SIGNAL_S = 0.2
+_REPORT = 0x80
+"""Marks a byte in the pipe as an exit code in two halves. Any other byte is a signal's number."""
+_PR_SET_PDEATHSIG = 1
+_GO_ON = (
+    "What was stored is kept. `benchledger runs` lists an unfinished run, and "
+    "`benchledger resume RUN` goes on with it."
+)
+
+
+def supervise() -> Callable[[int], None]:
+    """Fork. Returns only in the worker, with the function by which it reports its exit code."""
+    if sys.platform == "win32":
+        return lambda _: None
+    stops = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+    heeded = {number for number in stops if signal.getsignal(number) != signal.SIG_IGN}
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is ignored, no exit status is kept.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*stops, signal.SIGCHLD})
+    supervisor, (reading, writing) = os.getpid(), os.pipe()
+    if worker := os.fork():
+        os.close(writing)
+        _Supervisor(worker, reading).run(heeded)
+    os.close(reading)
+    _die_with(supervisor)
+    supervisors[os.getpid()] = supervisor
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+    os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def report(code: int) -> None:
+        if os.getpid() in supervisors:
+            with suppress(OSError):  # Users' code has closed the pipe, which reads as a crash.
+                os.write(writing, bytes([_REPORT | code >> 4, _REPORT | code & 0xF]))
+
+    return report
+
+
+def _die_with(supervisor: int) -> None:
+    """After a kill -9 of the supervisor, the worker must neither spend nor write."""
+
+    def watch() -> None:
+        while os.getppid() == supervisor:
+            time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    if sys.platform == "linux":
+        import ctypes
+
+        armed = ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)) == 0
+        if armed and os.getppid() == supervisor:
+            return
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class _Supervisor:
+    def __init__(self, worker: int, pipe: int) -> None:
+        self._worker, self._pipe = worker, pipe
+        self._report: list[int] = []
+        self._received: set[int] = set()
+        self._to_forward: dict[int, float] = {}
+        self._worker_got: dict[int, float] = {}
+        self._kill_at = inf
+        self._killed = False
+
+    def run(self, heeded: set[signal.Signals]) -> NoReturn:
+        signals, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup)
+        for number in (*heeded, signal.SIGCHLD):
+            signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {*heeded, signal.SIGCHLD})
+        self._readers = {signals: self._on_signals, self._pipe: self._on_message}
+        while not (ended := os.waitpid(self._worker, os.WNOHANG))[0]:
+            self._listen(min([self._kill_at, *self._to_forward.values()]) - time.monotonic())
+            self._act()
+        self._listen(0)
+        self._exit(os.waitstatus_to_exitcode(ended[1]))
+
+    def _listen(self, seconds: float) -> None:
+        timeout = None if seconds == inf else max(seconds, 0)
+        for ready in select.select(list(self._readers), [], [], timeout)[0]:
+            self._readers[ready](os.read(ready, 2**16))
+
+    def _on_signals(self, numbers: bytes) -> None:
+        for number in set(numbers) - {signal.SIGCHLD}:
+            self._received.add(number)
+            self._to_forward.setdefault(number, time.monotonic() + _SAME_SIGNAL_S)
+            self._start_grace()
+
+    def _on_message(self, message: bytes) -> None:
+        for byte in message:
+            if byte & _REPORT:
+                self._report.append(byte & 0xF)
+            else:
+                self._worker_got[byte] = time.monotonic()
+        if not message:  # The worker has ended, or has become another program.
+            del self._readers[self._pipe]
+        if self._report or not message:
+            self._start_grace()
+
+    def _start_grace(self) -> None:
+        self._kill_at = min(self._kill_at, time.monotonic() + GRACE_S)
+
+    def _act(self) -> None:
+        now = time.monotonic()
+        for number, due in list(self._to_forward.items()):
+            if now >= due:
+                del self._to_forward[number]
+                # Ctrl-C and a signal to the process group have reached the worker already.
+                if self._worker_got.get(number, -inf) < due - 2 * _SAME_SIGNAL_S:
+                    os.kill(self._worker, number)
+        if now >= self._kill_at:
+            os.kill(self._worker, signal.SIGKILL)
+            self._killed, self._kill_at = True, inf
+
+    def _exit(self, status: int) -> NoReturn:
+        if len(self._report) == 2:
+            os._exit(self._report[0] << 4 | self._report[1])
+        if -status in self._received:  # The command leaves this signal to its default action.
+            signal.signal(-status, signal.SIG_DFL)
+            signal.raise_signal(-status)
+        with suppress(OSError):
+            # A progress bar leaves its line open and the cursor hidden.
+            tidy = "\x1b[?25h\n" if os.isatty(2) else ""
+            os.write(2, f"{tidy}Error: {self._cause(status)} {_GO_ON}\n".encode())
+        os._exit(Exit.UNEXPECTED)
+
+    def _cause(self, status: int) -> str:
+        if self._killed and self._received:
+            return f"The command had not stopped {GRACE_S} s after the signal, so it was killed."
+        if status < 0 and not self._killed:
+            name = signal.strsignal(-status)
+            return (
+                f"The command was ended by signal {-status} ({name}) before it had a result. A "
+                "native library may have crashed, or memory may have run out."
+            )
+        return (
+            "The process was ended or replaced before the command had a result. Look for "
+            "os._exit, os.exec or an exit in native code in your model, scorer or environment."
+        )
