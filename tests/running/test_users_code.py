@@ -117,6 +117,25 @@ def test_waiting_for_a_turn_on_the_loop_is_no_time_out(cli):
     assert cli("run", "sums.jsonl", "-m", "python:app:ask", "--json", *limits).json["scored"] == 8
 
 
+def test_a_model_can_terminate_a_process_that_it_forked(cli):
+    write_rows("sums.jsonl", sums(1))
+    Path("app.py").write_text("""
+import multiprocessing, time
+def wait(started):
+    started.set()
+    for _ in range(100):
+        time.sleep(0.1)
+def ask(q):
+    context = multiprocessing.get_context("fork")
+    (child := context.Process(target=wait, args=[started := context.Event()])).start()
+    started.wait()
+    child.terminate()
+    child.join()
+    return "13" if child.exitcode == -15 else "0"
+""")
+    assert cli("run", "sums.jsonl", "-m", "python:app:ask", "--json").json["score"] == 1
+
+
 def test_a_run_that_was_recorded_as_finished_with_unasked_items_is_resumed(run, cli):
     stopped = run("m", "--budget-tokens", 400, "--concurrency", 1).json
     with Store(LEDGER) as store:

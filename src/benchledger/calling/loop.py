@@ -1,6 +1,7 @@
 """Runs asynchronous work from ordinary code, and lets signals end it in good order."""
 
 import asyncio
+import os
 import selectors
 import signal
 import threading
@@ -83,9 +84,12 @@ def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    loop = asyncio.get_running_loop()
+    loop, pid = asyncio.get_running_loop(), os.getpid()
 
-    def interrupted(*_: object) -> None:
+    def interrupted(number: int, _: object) -> None:
+        if os.getpid() != pid:  # A process that users' code forked, and now wants to end.
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C waits for none.
         loop.call_soon_threadsafe(stop)
 

@@ -11,7 +11,6 @@ from typing import Annotated
 
 import typer
 
-from benchledger._process import limit_exit
 from benchledger.cli import (
     alerts,
     analyzing,
@@ -33,8 +32,6 @@ from benchledger.cli import (
 )
 from benchledger.cli.exits import Exit
 from benchledger.cli.help import Command
-from benchledger.cli.stdout import reserved_stdout
-from benchledger.cli.supervisor import supervise
 from benchledger.domain.errors import BenchledgerError, InputError
 
 app = typer.Typer(
@@ -114,6 +111,10 @@ def _as_process(arguments: list[str]) -> int:
     _spare_the_collector()
     if not arguments or arguments[0] in _WITHOUT_USERS_CODE:
         return _exit_code(arguments)
+    from benchledger._process import limit_exit
+    from benchledger.cli.stdout import reserved_stdout
+    from benchledger.cli.supervisor import supervise
+
     report = supervise()
     # Served nights print their summaries from processes of their own.
     serving = arguments[0] == "nightly" and "--serve" in arguments

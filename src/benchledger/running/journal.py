@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Self
 
 from benchledger.storage.claims import LEASE_S, Claim
+from benchledger.storage.periodic import every
 from benchledger.storage.store import Batch, Store
 
 _INTERVAL_S = 0.05
@@ -30,16 +31,14 @@ class Journal:
         self._under_way: Future[None] | None = None
         self._adding = threading.Lock()
         self._committing = threading.Lock()
-        self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._keep_committing, daemon=True)
+        self._background = every(_INTERVAL_S, self._commit_if_due)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._background.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closed.set()
-        self._thread.join()
+        self._background.__exit__(None, None, None)
         self.commit()
 
     @contextmanager
@@ -82,8 +81,7 @@ class Journal:
                 self._under_way = None
                 commit.set_result(None)
 
-    def _keep_committing(self) -> None:
+    def _commit_if_due(self) -> None:
         with suppress(Exception):  # The event loop meets it in `caught_up`.
-            while not self._closed.wait(_INTERVAL_S):
-                if self._batch.events or monotonic() - self._renewed_at > LEASE_S / 4:
-                    self.commit()
+            if self._batch.events or monotonic() - self._renewed_at > LEASE_S / 4:
+                self.commit()

@@ -1,13 +1,15 @@
 """Tells a stalled PostgreSQL connection from a busy one, at both of its ends."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, suppress
 from time import monotonic
 from typing import Any
 
 import psycopg
 from psycopg.pq import TransactionStatus
+
+from benchledger.storage.periodic import every
 
 STALL_S = 20.0
 """Less than a writer waits for the lock by default, so that it outlasts a holder that stalls."""
@@ -61,25 +63,14 @@ class WatchedConnection(psycopg.Connection[Any]):
             return self.execute(_END_STALLED_WRITER, [STALL_S]).fetchone() == (True,)
         return False
 
-    @contextmanager
-    def heartbeats(self) -> Iterator[None]:
+    def heartbeats(self) -> AbstractContextManager[None]:
         """Show the server that we are alive, while we compute between two statements."""
-        done = threading.Event()
+        return every(STALL_S * _HEARTBEAT, self._beat)
 
-        def beat() -> None:
-            with suppress(psycopg.Error):  # The next statement finds the connection broken.
-                while not done.wait(STALL_S * _HEARTBEAT):
-                    with self.copying:
-                        if self.pgconn.transaction_status == TransactionStatus.INTRANS:
-                            self.execute("SELECT 1")
-
-        thread = threading.Thread(target=beat, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+    def _beat(self) -> None:
+        with self.copying, suppress(psycopg.Error):  # The next statement finds it broken too.
+            if self.pgconn.transaction_status == TransactionStatus.INTRANS:
+                self.execute("SELECT 1")
 
     def _watched(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         """psycopg resumes `steps` when the socket is ready, and ten times a second if it is not."""
