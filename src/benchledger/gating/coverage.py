@@ -226,7 +226,7 @@ def _remedy(case: Case, part: _LeftOut) -> str:
     if part.cause == "unscored" and case.metric and case.rescored:
         version = case.version_name
         return f"To give them a baseline: benchledger rescore {old.run} --to {version}"
-    if part.cause == "unscored" and not (case.metric or old.imported):
+    if part.cause == "unscored" and not (case.metric or old.imported or old.derived_from):
         return f"To give them a baseline: benchledger resume {old.run}"
     return (
         f"To give them a baseline, run the baseline's model on {case.version_name} and promote "

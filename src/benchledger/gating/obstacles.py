@@ -36,6 +36,9 @@ def can_be_compared(case: Case) -> bool:
 
 def incomplete(case: Case) -> Finding:
     run = case.candidate
+    if run.derived_from and run.status == "complete":
+        message = f"The original run has no answer for {run.pending} of these results."
+        return Finding("incomplete", f"{message} Run the model on {case.version_name}.")
     state = f"stopped ({run.stop_reason})" if run.status == "stopped" else "not finished"
     return Finding(
         "incomplete",

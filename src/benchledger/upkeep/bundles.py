@@ -9,6 +9,7 @@ from benchledger.domain import events
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.events import Event
 from benchledger.domain.hashing import GENESIS, event_hash, text_hash
+from benchledger.domain.runs import INCOMPLETE
 from benchledger.storage import tables
 from benchledger.storage.benchmarks import is_registered
 from benchledger.storage.filings import read_filings
@@ -198,7 +199,7 @@ def _check_complete(writer: Writer, archive: Archive, baselines: Iterable[str]) 
         run = get_run(writer, run_id)
         if run is None:
             raise archive.damaged(f"It lacks the run {run_id}.")
-        if run.status != "complete":
+        if run.status != "complete" and run.stop_reason != INCOMPLETE:
             raise InputError(
                 f"The ledger has an unfinished copy of the run {run_id}, so nothing was restored. "
                 "Restore the bundle into a new ledger."
