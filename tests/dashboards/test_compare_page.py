@@ -38,7 +38,7 @@ def test_the_recorded_verdict_stands_where_the_pair_alone_would_pass(store):
     assert "would give: pass" in app.error[0].value
     assert figures(app)["Change (points)"] == f"{100 * recorded.delta:+.1f}"
 
-    other = record(store, -1, 25)
+    other = record(store, -1, 25, imported=True)
     app = open_page("compare", baseline=other.run[:6], candidate="sums:prod")
     assert "Pass" in app.success[0].value
     assert "regression" in app.get("page_link")[0].proto.label

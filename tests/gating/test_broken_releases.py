@@ -75,6 +75,7 @@ class Release:
             before=outcomes_of(old),
             after=outcomes_of([new], fresh=True),
             rules=Policy(**self.policy),
+            hashes={entry.id: entry.hash for entry in new.entries},
         )
 
     def some(self, share):

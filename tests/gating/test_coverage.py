@@ -27,8 +27,9 @@ def test_errors_count_within_each_category(gate):
     assert '"refunds" (20 of 20)' in checks(outcome)["coverage"]["message"]
 
 
-def test_a_stray_error_in_a_small_category_is_within_the_limit(gate):
-    names = ["refunds"] * 20 + ["rest"] * 180
+@pytest.mark.parametrize("size", [2, 20])
+def test_a_stray_error_in_a_small_category_is_within_the_limit(gate, size):
+    names = ["refunds"] * size + ["rest"] * (200 - size)
     assert gate([1] * 200, [ERROR] + [1] * 199, category=names).code == 0
 
 
@@ -124,13 +125,43 @@ def test_a_limit_that_cuts_nothing_or_defines_the_benchmark_is_not_partial(run):
     assert [run("m", *more).json["partial"] for more in ([], ["--limit", 10])] == [False, True]
 
 
-def test_resuming_the_baseline_gives_its_errors_a_score(run, cli, server):
+def test_the_advice_never_has_the_candidate_fill_in_its_own_baseline(run, cli, server):
     server.script = failing(range(30), Reply("no", status=400))
-    baseline = run("m").json["run"]
-    assert "30 results" in cli("promote", baseline).err
+    assert "30 results" in cli("promote", run("m").json["run"]).err
     server.script = failing(range(30))
-    outcome = run("m", "--gate")
-    assert f"benchledger resume {baseline}" in checks(outcome)["coverage"]["message"]
-    server.script = add_up
-    cli("resume", baseline)
-    assert cli("gate", outcome.json["run"]).code == 1
+    assert "resume" not in checks(run("m", "--gate"))["coverage"]["message"]
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_a_few_reworded_items_of_many_that_all_fail_are_no_pass(run, cli, server, ids):
+    rows = [row if ids else {"input": row["input"], "target": row["target"]} for row in sums(400)]
+    write_rows("sums.jsonl", rows)
+    cli("promote", run("m").json["run"])
+    write_rows("sums.jsonl", [r | {"input": f"So: {r['input']}"} for r in rows[:6]] + rows[6:])
+    server.script = failing(range(6))
+    assert codes(run("m", "--gate")) == ["left_out"]
+
+
+@pytest.mark.parametrize(("before", "after"), [(40, 90), (30, 31)])
+def test_a_benchmark_may_grow_with_a_model_that_misses_its_usual_share(
+    run, cli, server, before, after
+):
+    server.script = failing(range(0, 100, 5))
+    write_rows("sums.jsonl", sums(before))
+    cli("promote", run("m").json["run"])
+    write_rows("sums.jsonl", sums(after))
+    assert run("m", "--gate").code == 0
+
+
+@pytest.mark.parametrize(
+    ("kept", "categories", "code"), [(110, False, 3), (170, True, 3), (170, False, 0)]
+)
+def test_an_import_that_shrank_or_lost_a_category_is_no_pass(cli, kept, categories, code):
+    for model, count in (("old", 200), ("new", kept)):
+        rows = [{"model": model, "item_id": n, "score": 1} for n in range(count)]
+        for row in rows * categories:
+            row["category"] = "rest" if row["item_id"] < 170 else "refunds"
+        cli("import", write_rows("b.jsonl", rows))
+    outcome = cli("gate", "b:new", "--baseline", "b:old", "--json")
+    assert (outcome.code, codes(outcome)) == (code, ["items_removed"] * bool(code))
+    assert ('"refunds"' in checks(outcome)["coverage"]["message"]) == categories

@@ -76,8 +76,30 @@ def test_categories_that_collapse_are_named_though_the_score_is_level(gate, size
     assert all(f'"c{n}" (100% -> 0%, {size} items)' in check["message"] for n in range(6))
 
 
+@pytest.mark.parametrize(
+    ("count", "old", "new", "weights"),
+    [
+        (6, [0.7] * 4, [0] * 4, [1] * 4),
+        (6, [1] * 2, [0] * 2, [1] * 2),
+        (3, [1, 1, 1, 0, 0], [0] * 5, [1] * 5),
+        (1, [1] * 6, [0, 0, 1, 1, 1, 1], [10, 10, 1, 1, 1, 1]),
+    ],
+)
+def test_a_collapse_is_seen_among_noise_partial_credit_and_weights(gate, count, old, new, weights):
+    names = [f"c{n}" for n in range(count) for _ in old] + ["rest"] * 200
+    rest_old, rest_new = [1] * 150 + [0] * 50, [0] * 13 + [1] * 170 + [0] * 17
+    columns = {"category": names, "weight": weights * count + [1] * 200}
+    outcome = gate(old * count + rest_old, new * count + rest_new, **columns)
+    assert codes(outcome) == ["category_collapse"]
+    assert all(f'"c{n}"' in checks(outcome)["categories"]["message"] for n in range(count))
+
+
 def test_a_stray_flip_in_a_tiny_category_is_no_collapse(gate):
-    assert gate([1] * 20, [0] + [1] * 19, category=[f"c{n}" for n in range(20)]).code == 0
+    outcome = gate([1] * 20, [0] + [1] * 19, category=[f"c{n}" for n in range(20)])
+    assert (outcome.code, '"c0" (100% -> 0%' in checks(outcome)["categories"]["message"]) == (
+        0,
+        True,
+    )
 
 
 def test_a_policy_without_categories_still_mentions_a_collapse(gate):

@@ -83,6 +83,39 @@ def test_a_metric_that_a_scorer_stops_returning_is_undecided(run, cli, server):
         assert statuses(run("m", "--gate"))["recall"] == "undecided"
 
 
+def test_a_metric_that_comes_and_goes_by_chance_is_held(run, cli, server):
+    configure("{metrics: [recall]}", "[python:marks:own]")
+    server.script = saying("oops", 3)
+    cli("promote", run("m").json["run"])
+    server.script = lambda body: add_up(body) + " oops" * ("is 20 +" in str(body))
+    assert statuses(run("m", "--gate"))["recall"] == "held"
+
+
+def test_a_metric_that_most_repeats_lack_is_undecided(run, cli, server):
+    write_rows("sums.jsonl", sums(10))
+    configure("{metrics: [recall]}", "[python:marks:own]")
+    cli("promote", run("m", "--repeats", 3).json["run"])
+    server.script = lambda body: add_up(body) + " oops" * (server.requests.count(body) > 4)
+    assert codes(run("m", "--gate", "--repeats", 3, "--concurrency", 1)) == ["not_measured"]
+
+
+def test_a_metric_may_not_collapse_in_a_category(run, cli, server):
+    rows = [row | {"category": "rest" if n > 3 else "refunds"} for n, row in enumerate(sums(60))]
+    write_rows("sums.jsonl", rows)
+    configure("{metrics: [precision]}")
+    cli("promote", run("m").json["run"])
+    server.script = saying("sloppy", 4)
+    assert 'collapsed in "refunds"' in checks(run("m", "--gate"))["precision"]["message"]
+
+
+def test_a_limit_on_what_the_baseline_did_not_record_costs_no_call(run, cli, server):
+    cli("promote", run("m").json["run"])
+    Path("benchledger.yaml").write_text("gate: {max_growth: {cost: 0.2}}")
+    server.requests.clear()
+    outcome = run("m", "--gate")
+    assert (outcome.code, "needs a price" in outcome.err, server.requests) == (2, True, [])
+
+
 def test_items_that_a_scorer_does_not_suit_are_no_errors(run, cli):
     rows = sums(40)
     write_rows("sums.jsonl", [row | {"target": "ANSWER"} for row in rows[:20]] + rows[20:])

@@ -84,6 +84,7 @@ def test_a_smoke_run_is_not_the_latest_beside_a_full_one(run, cli):
     assert cli("leaderboard", "sums", "--json").json["models"][0]["run"] == full["run"]
     assert cli("analyze", "sums", "--json").json["runs"] == [full["run"]]
     assert cli("promote", "sums:prod", "--json").json[0]["runs"] == [full["run"]]
+    assert "is partial, and is gated only by its id" in cli("gate", "sums:prod").out
     assert run("m", benchmark="sums").json["items"] == 100
 
 
@@ -104,5 +105,5 @@ def test_the_leaderboard_ranks_by_the_rescored_runs(cli, server):
     write_rows("sums.jsonl", rows)
     for model in ("acc90", "acc10"):
         assert cli("rescore", f"sums:{model}", "--to", "sums.jsonl").code == 0
-        assert ranked()[1] == ["acc90", "acc10"]
+    assert ranked()[1] == ["acc90", "acc10"]
     assert ranked(f"sums@{wrong_version}")[1] == ["acc10", "acc90"]

@@ -8,6 +8,7 @@ import pytest
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
+from benchledger.domain.spending import Billed
 from benchledger.models.chat import chat_fields, parse_completion
 from benchledger.models.prompts import Framing
 from benchledger.quality import item_checks
@@ -33,7 +34,7 @@ def played(drawn, script):
 
     async def act(request):
         body = {"model": "m", **chat_fields(request)}
-        return parse_completion(json.loads(script(body).body(body)), None)
+        return parse_completion(json.loads(script(body).body(body)), Billed())
 
     async def play():
         environment = environment_of(scorer)

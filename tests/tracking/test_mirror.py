@@ -126,7 +126,7 @@ def test_a_stopped_run_that_completes_is_updated_in_place(
     before = copies(client)[stopped.run]
     assert before.info.status == "KILLED"
     assert before.data.tags["benchledger.stop_reason"] == "authentication"
-    summary = part(Summary, stopped, score=0.25, output_tokens=None)
+    summary = part(Summary, stopped, score=0.25, output_tokens=None, pending=0)
     store.append(RunFinished(run=stopped.run, summary=summary))
     assert sync(store, workspace).runs == 1
     after = copies(client)[stopped.run]

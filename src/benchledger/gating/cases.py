@@ -44,7 +44,7 @@ class Case:
     flaky: set[str] = field(default_factory=set)
     override: str | None = None
     earlier: str | None = None
-    """Says when the run was made, where a reader would take it for a new one."""
+    """Says when the run was made, where a reader would take it for the newest."""
     metric: str | None = None
     """The metric whose values stand in for the scores."""
 
@@ -59,6 +59,18 @@ class Case:
     @property
     def how_to_rebase(self) -> str:
         return f"Run the baseline's model on {self.version_name}, and promote that run."
+
+    @property
+    def how_to_retry(self) -> str:
+        run = self.candidate
+        if run.imported or run.derived_from:
+            return "Make the run again."
+        return f"To ask again: benchledger resume {run.run}"
+
+    @cached_property
+    def removed(self) -> list[Outcome]:
+        """The baseline's items that the candidate's version lacks."""
+        return [old for content, old in self.before.items() if content not in self.after]
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -103,26 +115,39 @@ class Case:
         for content, new in self.after.items():
             after[new.entry.category][content] = new
         for content, old in self.before.items():
-            before[self.after.get(content, old).entry.category][content] = old
+            before[self.category_now(old)][content] = old
         return {
             name: replace(self, before=before[name], after=outcomes)
             for name, outcomes in after.items()
             if name is not None
         }
 
-    def of_metric(self, name: str) -> "Case":
-        """The case with a metric in place of the score, without the items that never have it.
+    def category_now(self, old: Outcome) -> str | None:
+        """The candidate's category of a baseline's item, found by its content or else its id."""
+        new = self.after.get(old.entry.hash) or self.after.get(self.hashes.get(old.entry.id, ""))
+        return (new or old).entry.category
 
-        An item that had a value in the baseline, and has none now, counts as an error.
-        """
-        before = {content: _of_metric(old, name) for content, old in self.before.items()}
-        after = {content: _of_metric(new, name) for content, new in self.after.items()}
-        for content, new in after.items():
-            if not new.asked and content in before and before[content].scores:
-                new.errors = len(self.after[content].scores)
-        kept = {content: new for content, new in after.items() if new.asked}
-        before = {c: old for c, old in before.items() if c in kept or c not in after}
-        return replace(self, before=before, after=kept, metric=name)
+    def of_metric(self, name: str) -> "Case":
+        """The case with a metric in place of the score, on the items that it applies to."""
+        if name not in self._metrics:
+            before = {content: _of_metric(old, name) for content, old in self.before.items()}
+            after = {content: _of_metric(new, name) for content, new in self.after.items()}
+            # An item whose baseline gave no value and no error has nothing to be compared with.
+            absent = {c for c, old in before.items() if self.before[c].scores and not old.asked}
+            absent = set() if self.rescored else absent
+            kept = {c: new for c, new in after.items() if new.asked and c not in absent}
+            before = {c: old for c, old in before.items() if c in kept or c not in after}
+            self._metrics[name] = replace(self, before=before, after=kept, metric=name)
+        return self._metrics[name]
+
+    @cached_property
+    def _metrics(self) -> dict[str, "Case"]:
+        return {}
+
+    def presence(self, metric: str) -> list[Pair]:
+        """The shared items where either side has a metric, scored by whether a result has it."""
+        pairs = (Pair(*(_presence(side, metric) for side in pair)) for pair in self.pairs)
+        return [pair for pair in pairs if any(pair.baseline.scores + pair.candidate.scores)]
 
 
 def _mean(weighted: Sequence[tuple[float, float]]) -> float:
@@ -141,6 +166,12 @@ def _of_metric(outcome: Outcome, name: str) -> Outcome:
     return measured
 
 
+def _presence(outcome: Outcome, name: str) -> Outcome:
+    present = _of_metric(outcome, name).asked
+    marks = [1.0] * present + [0.0] * (len(outcome.scores) - present)
+    return Outcome(outcome.entry, outcome.weight, marks)
+
+
 def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Rules) -> Case:
     """A candidate that is part of its own pool is compared with the rest of it."""
     others = [run for run in baseline if run.original != candidate.original] or baseline
@@ -149,7 +180,7 @@ def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Ru
     old = [bridged(source, run, version, metrics=True) for run in reversed(pool)]
     new = as_stored(source, candidate)
     if rules.metrics:
-        new = new._replace(results=with_metric_errors(source, new.results))
+        new, *old = (r._replace(results=with_metric_errors(source, r.results)) for r in (new, *old))
     overrides = [
         filing.event.reason
         for filing in read_filings(source, GateOverridden, candidate.run)

@@ -9,6 +9,9 @@ from benchledger.domain.values import Interval
 
 LARGE_DROP = 0.2
 """A drop of this size is never a pass, whether or not it is significant."""
+BY_CHANCE = 0.05
+"""The level of the tests that can only leave a check undecided."""
+MOST_NAMED = 20
 _ROUNDING = 1e-9
 
 
@@ -49,8 +52,12 @@ def exceeds(value: float, limit: float) -> bool:
     return value > limit + _ROUNDING
 
 
+def reaches(value: float, limit: float) -> bool:
+    return not exceeds(limit, value)
+
+
 def is_large(drop: float, rules: Rules) -> bool:
-    return not exceeds(LARGE_DROP, drop) and exceeds(drop, rules.tolerance or 0)
+    return reaches(drop, LARGE_DROP) and exceeds(drop, rules.tolerance or 0)
 
 
 def fewest_units(alpha: float) -> int:

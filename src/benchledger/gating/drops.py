@@ -1,38 +1,35 @@
 """The checks that a score has not dropped: overall, by category, and in each gated metric."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil, fsum
+from math import ceil
 
 from benchledger.domain.decisions import CategoryChange
-from benchledger.domain.errors import listing, suggestion
+from benchledger.domain.errors import suggestion
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
+    BY_CHANCE,
+    LARGE_DROP,
     Checked,
     Finding,
     Values,
     checked,
     counted,
-    exceeds,
     fewest_units,
     is_large,
     not_made,
+    reaches,
 )
-from benchledger.gating.coverage import error_findings, left_out_findings
+from benchledger.gating.collapse import categories_in_words, collapsed_categories, fallen_categories
+from benchledger.gating.coverage import error_findings
+from benchledger.gating.left_out import left_out_findings
 from benchledger.gating.testing import Tests, is_within_tolerance
 from benchledger.history.pairing import paired
-from benchledger.stats.binomial import at_least
 from benchledger.stats.paired import Paired
 
 _NO_DROP = "No drop is larger than chance explains."
-_NAMED = 20
 _FINEST_MARGIN = 0.01
 _NOTABLE_DROP = 0.1
 _OUR_CHECKS = ("score", "coverage", "categories", "min_score", "must_pass")
-
-# A category that loses three quarters of the scale has collapsed, given this much evidence.
-_NEARLY_ALL, _LOST_ITEMS, _LOST_ANSWERS = 0.75, 3, 6
-# With less, its losses must be this unlikely at the rate of losses in the other categories.
-_UNLIKELY = 0.01
 
 
 def score_check(
@@ -93,7 +90,9 @@ def metric_check(whole: Case, name: str, tests: Tests | None, *, tested: bool) -
             f"{change.candidate:.1%} ({change.items} items)."
         )
         findings.append(Finding("metric_drop", message, "failed"))
-    findings += left_out_findings(case)
+    findings += [*_vanished_values(whole, name), *left_out_findings(case)]
+    if case.rules.categories and not change.regressed:
+        findings += _collapse(case, collapsed_categories(case), tests)
     if not findings:
         test = paired(case.pairs)
         if is_large(case.drop, case.rules):
@@ -104,8 +103,22 @@ def metric_check(whole: Case, name: str, tests: Tests | None, *, tested: bool) -
     return checked(title, values, findings, held)
 
 
+def _vanished_values(whole: Case, name: str) -> Iterator[Finding]:
+    """A scorer may give a metric for some answers only, but not for far fewer or more of them."""
+    pairs = whole.presence(name)
+    test = paired(pairs)
+    fewer = test.delta < 0 and test.p_value <= BY_CHANCE
+    if fewer or (reaches(abs(test.delta), LARGE_DROP) and not (test.delta > 0 and whole.rescored)):
+        yield Finding(
+            "not_measured",
+            f"{name} has a value for {test.baseline_score:.1%} of the baseline's answers and "
+            f"{test.candidate_score:.1%} of the candidate's, on the items that have it at all, so "
+            "the means are of other answers. Have the scorer return it for every answer.",
+        )
+
+
 def _no_values(whole: Case, case: Case, name: str) -> Finding:
-    if any(outcome.scores for outcome in case.after.values()):
+    if name in whole.candidate.metrics:
         old = whole.baseline[-1].run
         rescore = f"To score its answers anew: benchledger rescore {old} --to {case.version_name}"
         advice = rescore if whole.rescored else case.how_to_rebase
@@ -120,7 +133,7 @@ def _no_values(whole: Case, case: Case, name: str) -> Finding:
 def _large_drop(case: Case, test: Paired, alpha: float) -> Finding:
     fell = f"{case.metric or 'The score'} fell by {100 * case.drop:.1f} points"
     if not is_large(-test.delta, case.rules):
-        again = "" if case.metric else f" To ask again: benchledger resume {case.candidate.run}"
+        again = "" if case.metric else f" {case.how_to_retry}"
         return Finding("large_drop", f"{fell}, with the candidate's errors as wrong.{again}")
     return Finding(
         "large_drop",
@@ -139,13 +152,11 @@ def _lack_of_power(case: Case, test: Paired, alpha: float) -> Iterator[Finding]:
             f"On {_units(case, test)} no drop could be significant, so the test shows nothing. It "
             f"needs at least {needed} independent items; repeats do not count.",
         )
-    elif at_stake < needed and (
-        not exceeds(_NOTABLE_DROP, -test.delta) or not test.candidate_score
-    ):
+    elif at_stake < needed and (reaches(-test.delta, _NOTABLE_DROP) or not test.candidate_score):
         yield Finding(
             "too_few_items",
             f"The baseline scores on only {at_stake} of {_units(case, test)}, so no drop could be "
-            f"significant. The test needs at least {needed} such items.",
+            f"significant. The test needs at least {needed} such items, or a `tolerance`.",
         )
 
 
@@ -174,23 +185,35 @@ def categories_check(case: Case, tests: Tests | None, *, tested: bool) -> Checke
     dropped = [each for each in changes if each.regressed]
     findings = [_category_drop(each) for each in dropped]
     collapsed = [n for n in collapsed_categories(case) if n not in {e.category for e in dropped}]
-    if collapsed:
-        needed = fewest_units(tests.category_alpha / len(case.categories))
-        message = (
-            f"{collapse_in_words(case, collapsed)} That is too much to pass, though the test "
-            f"cannot tell it from chance. About {needed} or more independent items in each would "
-            "decide it."
-        )
-        findings.append(Finding("category_collapse", message))
+    findings += _collapse(case, collapsed, tests)
     named = dropped or [each for each in changes if each.category in collapsed]
-    held = "No category collapsed"
-    if count := sum(each.p_value is not None for each in changes):
-        held += f", and none of the {count} that can be tested dropped more than chance explains"
-    if changes and changes[0].delta < 0:
-        held += f'. "{changes[0].category}" fell most'
+    count = sum(each.p_value is not None for each in changes)
+    held = f"None of the {count} that can be tested dropped more than chance explains."
+    held = held if count else "None is large enough for a test of its own."
+    if fallen := fallen_categories(case):
+        held += f" Chance can explain the fall of {categories_in_words(case, fallen)}."
     elif changes:
-        held += f'. The figures are those of "{changes[0].category}"'
-    return checked("categories", _values(named or changes), findings, f"{held}.")
+        held += f' None collapsed. The figures are those of "{changes[0].category}".'
+    return checked("categories", _values(named or changes), findings, held)
+
+
+def _collapse(case: Case, names: Sequence[str], tests: Tests) -> Iterator[Finding]:
+    if names:
+        fewest = fewest_units(tests.category_alpha / len(case.categories))
+        # Only the items that were lost count towards a significant drop.
+        parts = [case.categories[name] for name in names]
+        needed = max(max(ceil(fewest / part.drop), len(part.pairs) + 1) for part in parts)
+        what = f"{case.metric} collapsed in" if case.metric else "Collapsed:"
+        advice = f"About {needed} independent items in each would decide it."
+        yield Finding(
+            "category_collapse",
+            f"{what} {categories_in_words(case, names)}. That is too much to pass. "
+            + (
+                "Read these answers."
+                if case.metric
+                else f"No test can tell it from chance. {advice}"
+            ),
+        )
 
 
 def _values(changes: Sequence[CategoryChange]) -> Values:
@@ -206,39 +229,3 @@ def _category_drop(change: CategoryChange) -> Finding:
         f"-> {change.candidate_score:.1%} (interval {low} to {high}, {change.items} items)."
     )
     return Finding("category_drop", message, "failed")
-
-
-def collapsed_categories(case: Case) -> list[str]:
-    """Those that lost over half of their score, with errors as wrong, and not by a stray flip."""
-    fallen = {
-        name: part
-        for name, part in case.categories.items()
-        if is_large(part.drop, case.rules) and exceeds(part.drop, part.baseline_score / 2)
-    }
-    if not fallen:
-        return []
-    elsewhere = [pair for pair in case.asked_pairs if pair.candidate.entry.category not in fallen]
-    losses = fsum(max(0, old.score - new.strict_score) for old, new in elsewhere)
-    rate = (losses + 1) / (len(elsewhere) + 2)  # Laplace's rule, so that it is never zero.
-    return [name for name, part in fallen.items() if _is_clear(part, rate, len(case.categories))]
-
-
-def _is_clear(category: Case, rate: float, categories: int) -> bool:
-    pairs = category.asked_pairs
-    items = fsum(old.score - new.strict_score for old, new in pairs)
-    answers = fsum((o.score - n.strict_score) * min(len(o.scores), n.asked) for o, n in pairs)
-    if not exceeds(_NEARLY_ALL, category.drop) and (
-        items >= _LOST_ITEMS or answers >= _LOST_ANSWERS
-    ):
-        return True
-    return at_least(round(items), len(pairs), rate) * categories <= _UNLIKELY
-
-
-def collapse_in_words(case: Case, names: Sequence[str]) -> str:
-    parts = ((name, case.categories[name]) for name in names)
-    each = (
-        f'"{name}" ({part.baseline_score:.0%} -> {abs(part.baseline_score - part.drop):.0%}, '
-        f"{counted(len(part.asked_pairs), 'item')})"
-        for name, part in parts
-    )
-    return f"Collapsed: {listing(each, _NAMED)}."

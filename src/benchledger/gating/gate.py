@@ -16,7 +16,7 @@ from benchledger.gating.confirmation import confirmed
 from benchledger.gating.decision import concluded, judge, share_of_alpha
 from benchledger.gating.policies import general_policy, policy_for
 from benchledger.project.project import Project
-from benchledger.storage.runs import find_run
+from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Source, Store, head
 
 
@@ -75,7 +75,7 @@ def weigh(
     for run in runs:
         pool = assigned[run.run] or baseline_of(source, run.benchmark, run.model, borrowed)
         case = read_case(source, run, pool, policy_for(source, project, run.benchmark, given))
-        note = (earlier or {}).get(run.run)
+        note = (earlier or {}).get(run.run) or _passed_over(source, run, candidates)
         cases.append(replace(case, override=override or case.override, earlier=note))
     share, judged = share_of_alpha(cases), []
     for case in cases:
@@ -88,6 +88,20 @@ def weigh(
             first = confirmed(first, second)
         judged.append(first)
     return concluded(judged, policy, head(source).hash)
+
+
+def _passed_over(source: Source, run: Run, references: Sequence[str]) -> str | None:
+    """A note, if BENCHMARK:MODEL led to this run because the newest one is partial."""
+    if f"{run.benchmark}:{run.model}" in references:
+        newest = [each for each in list_runs(source, run.benchmark, run.model) if not each.trial][
+            -1
+        ]
+        if newest.run != run.run:
+            return (
+                f"This is run {run.run} of {run.time:%Y-%m-%d %H:%M} UTC. The newer {newest.run} "
+                "is partial, and is gated only by its id."
+            )
+    return None
 
 
 def _distinct(source: Source, references: Iterable[str]) -> list[Run]:

@@ -99,8 +99,8 @@ def measure_check(case: Case, name: str, growth: Growth | None, alpha: float | N
     if growth is None:
         message = (
             f"The limit on {name} cannot be checked, since the two runs do not both record it. "
-            + ("Give the model a price, or remove" if name == "cost" else "Remove")
-            + " it from `max_growth`."
+            + ("A cost needs a price and token counts. " * (name == "cost"))
+            + "Promote a run that records it, or remove it from `max_growth`."
         )
         return checked(name, values, [Finding("not_measured", message)], "")
     limit = f"the limit of +{100 * growth.limit:g}%"

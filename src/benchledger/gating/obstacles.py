@@ -6,7 +6,8 @@ from typing import NamedTuple
 from benchledger.domain.errors import listing
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import Finding
-from benchledger.gating.coverage import categories_with_errors
+from benchledger.gating.coverage import error_findings
+from benchledger.gating.left_out import left_out_scores
 
 
 class Obstacles(NamedTuple):
@@ -25,7 +26,8 @@ class Obstacles(NamedTuple):
 def find_obstacles(case: Case) -> Obstacles:
     gaps, quality = list(_gaps_in_the_run(case)), list(_failed_audit(case))
     unlike = list(_unlike_baseline(case))
-    few = list(_few_shared_items(case)) if case.baseline else []
+    too_many_errors = any(each.code == "errors" for each in gaps)  # They leave few shared items.
+    few = list(_few_shared_items(case)) if case.baseline and not too_many_errors else []
     return Obstacles(quality + unlike, gaps + few, run_is_sound=not (gaps or quality))
 
 
@@ -52,13 +54,7 @@ def _gaps_in_the_run(case: Case) -> Iterator[Finding]:
     if (run.status != "complete" or run.pending) and not case.stopped_early:
         yield incomplete(case)
     if run.error_rate > case.rules.max_error_rate:
-        struck = listing(categories_with_errors(case))
-        where = f" Too many are in {struck}." if struck else ""
-        yield Finding(
-            "errors",
-            f"{run.errors} results ({run.error_rate:.1%}) are errors, above the limit of "
-            f"{case.rules.max_error_rate:.1%}.{where} See: benchledger show {run.run}",
-        )
+        yield from error_findings(case)
 
 
 def _failed_audit(case: Case) -> Iterator[Finding]:
@@ -113,8 +109,9 @@ def _few_shared_items(case: Case) -> Iterator[Finding]:
             "without --reuse, or without the cache of the tool that made it.",
         )
     else:
-        yield Finding(
-            "few_shared_items",
-            f"Only {shared} of the baseline's {len(case.before)} items have a score in both. "
-            + ("Run the whole benchmark." if run.partial else case.how_to_rebase),
+        sentences = (
+            f"Only {shared} of the baseline's {len(case.before)} items have a score in both.",
+            *([] if case.unlike else left_out_scores(case)),
+            "Run the whole benchmark." if run.partial else case.how_to_rebase,
         )
+        yield Finding("few_shared_items", " ".join(sentences))

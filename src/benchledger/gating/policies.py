@@ -7,6 +7,7 @@ from typing import Any
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
+from benchledger.domain.measures import MEASURES
 from benchledger.domain.runs import TOOL_CALLS, Run
 from benchledger.domain.validation import validated
 from benchledger.gating.baselines import baseline_of
@@ -14,6 +15,7 @@ from benchledger.project.project import Project
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.inspection import ANY, possible_metrics
 from benchledger.storage.benchmarks import benchmarks_with_items
+from benchledger.storage.results import read_results
 from benchledger.storage.store import Source
 
 
@@ -42,13 +44,23 @@ def configured_policy(project: Project, benchmark: str) -> Policy:
 def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, model: str) -> None:
     """Raise `InputError` if the policy asks for a figure that this run is sure not to have."""
     policy, baseline = configured_policy(project, benchmark.name), []
-    if policy.metrics:
+    unrecorded = list(policy.max_growth)
+    if policy.metrics or policy.max_growth:
         with suppress(MissingLedgerError), project.open(create=False) as store:
             baseline = baseline_of(store, benchmark.name, model, project.baseline_names())
+            results = [r for run in baseline if unrecorded for r in read_results(store, run.run)]
+            unrecorded = [n for n in unrecorded if all(MEASURES[n](r) is None for r in results)]
+    whose = f"The gate's policy for {benchmark.name}"
     for problem in _unmeasurable(policy, benchmark, scorer, baseline):
         raise InputError(
-            f"The gate's policy for {benchmark.name} {problem} Correct it in benchledger.yaml, or "
-            "move it into the `gate` of the benchmarks that have it."
+            f"{whose} {problem} Correct it in benchledger.yaml, or move it into the `gate` of the "
+            "benchmarks that have it."
+        )
+    if baseline and unrecorded:
+        needs = " A cost needs a price and token counts." * (unrecorded[0] == "cost")
+        raise InputError(
+            f"{whose} limits {unrecorded[0]}, which the baseline of {model} did not record.{needs} "
+            "Make a run that records it, without the gate, and promote that. Or remove the limit."
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchledger.domain.errors import listing
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import counted, exceeds
-from benchledger.gating.drops import collapse_in_words, collapsed_categories
+from benchledger.gating.collapse import categories_in_words, collapsed_categories
 from benchledger.gating.measures import unlimited_growth
 from benchledger.history.pairing import paired
 
@@ -29,8 +29,8 @@ def notes(case: Case) -> Iterator[Note]:
     yield from _ungated_metrics(case)
     yield from unlimited_growth(case)
     if not case.rules.categories and (collapsed := collapsed_categories(case)):
-        words = collapse_in_words(case, collapsed)
-        yield "category_collapse", f"{words} The policy does not check categories."
+        words = categories_in_words(case, collapsed)
+        yield "category_collapse", f"Collapsed: {words}. The policy does not check categories."
     if case.audit is None and not run.imported:
         yield (
             "no_audit",

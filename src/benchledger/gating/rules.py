@@ -4,10 +4,16 @@ from collections.abc import Iterator
 
 from benchledger.domain.errors import listing
 from benchledger.gating.cases import Case
-from benchledger.gating.checks import Checked, Finding, Values, checked, exceeds, not_made
+from benchledger.gating.checks import (
+    MOST_NAMED,
+    Checked,
+    Finding,
+    Values,
+    checked,
+    exceeds,
+    not_made,
+)
 from benchledger.history.pairing import Outcome
-
-_NAMED = 20
 
 
 def rule_checks(case: Case, *, run_is_sound: bool) -> Iterator[Checked]:
@@ -27,11 +33,8 @@ def _min_score(case: Case, floor: float, run_is_sound: bool) -> Checked:
         message = f"The score of {run.score:.1%} is below {minimum}."
         findings.append(Finding("min_score", message, "failed"))
     elif strictly is not None and exceeds(floor, strictly):
-        message = (
-            f"With its errors as wrong, the run scores {strictly:.1%}, below {minimum}. To ask "
-            f"again: benchledger resume {run.run}"
-        )
-        findings.append(Finding("errors", message))
+        message = f"With its errors as wrong, the run scores {strictly:.1%}, below {minimum}."
+        findings.append(Finding("errors", f"{message} {case.how_to_retry}"))
     return checked("min_score", values, findings, f"The score is not below {minimum}.")
 
 
@@ -47,15 +50,15 @@ def _must_pass(case: Case, run_is_sound: bool) -> Checked:
     missing = [item for item, each in after.items() if item not in failed and not _passed(each)]
     findings = []
     if failed and run_is_sound:
-        message = f"These items must pass, and did not: {listing(failed, _NAMED)}."
+        message = f"These items must pass, and did not: {listing(failed, MOST_NAMED)}."
         findings.append(Finding("must_pass", message, "failed"))
     if missing and not case.stopped_early:
-        named = listing(missing, _NAMED)
+        named = listing(missing, MOST_NAMED)
         message = f"These items must pass, and lack a fresh score in this run: {named}."
         findings.append(Finding("must_pass_missing", message))
     if not findings and (failed or missing or not run_is_sound):
         return not_made("must_pass", values)
-    return checked("must_pass", values, findings, f"{listing(required, _NAMED)} passed.")
+    return checked("must_pass", values, findings, f"{listing(required, MOST_NAMED)} passed.")
 
 
 def _passed(outcome: Outcome | None) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.items import ItemEntry
+from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Result, RunHeader
 from benchledger.history.carrying import carried_over
 from benchledger.scoring.base import Scorer, ScoringError
@@ -98,9 +99,11 @@ def _score(
             except ScoringError:
                 yield result._replace(score=None, error_kind="scorer")
             else:
+                metrics = dict.fromkeys(failed_scorers(score.details)) | score.metrics
                 yield result._replace(
                     score=score.value,
+                    details=None,
                     unreadable=score.unreadable,
-                    metrics=dumps(score.metrics) if score.metrics else None,
+                    metrics=dumps(metrics) if metrics else None,
                     error_kind=None,
                 )

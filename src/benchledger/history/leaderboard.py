@@ -133,14 +133,12 @@ def _scored_under(version: str, run: Run, among: Sequence[Run]) -> Run:
 
 
 def _example(runs: Sequence[Run], version: str | None, reference: str) -> Run:
-    """A run on the board's version. Of two versions with as many runs, it is the last used."""
+    """A run on the board's version. In a tie, one that was run goes before one rescored to."""
     counts = Counter(run.benchmark_version for run in runs)
     fitting = [run for run in runs if version in (None, run.benchmark_version)]
     if not fitting:
         raise InputError(f"{reference} has no complete run to rank. See `benchledger runs`.")
-    newest = fitting[0].time
-    # A rescored run has its original's place, and used its own version later than that.
-    fitting.sort(key=lambda run: not (run.derived_from and (run.finished or run.time) > newest))
+    fitting.sort(key=lambda run: run.derived_from is not None)
     return max(without_partial(fitting), key=lambda run: counts[run.benchmark_version])
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result
 from benchledger.history.bridging import Scored
+from benchledger.stats.means import weighted_mean
 from benchledger.stats.paired import Paired
 
 
@@ -77,6 +78,12 @@ def outcomes_of(runs: Iterable[Scored], *, fresh: bool = False) -> dict[str, Out
 
 def total_weight(outcomes: Iterable[Outcome]) -> float:
     return fsum(outcome.weight for outcome in outcomes)
+
+
+def mean_score(outcomes: Iterable[Outcome]) -> float:
+    """By weight, of outcomes that have a fresh or a reused score. It is 0 if there are none."""
+    rows = [(each.score if each.scores else each.strict_score, each.weight) for each in outcomes]
+    return weighted_mean(*zip(*rows, strict=True)) if rows else 0.0
 
 
 def shared(baseline: dict[str, Outcome], candidate: dict[str, Outcome]) -> list[Pair]:

@@ -109,7 +109,7 @@ def test_results_are_imported_against_it_and_gated_by_its_weights(cli):
     load(cli, "big", results())
     report = cli("compact", "big", "--size", 24, "--method", "anchors", "--json").json
     rows = results(seed=0)
-    for model, day in (("m11", "2030-01-01"), ("m00", "2030-01-02")):
+    for model, day in (("m11", "2025-01-01"), ("m00", "2025-01-02")):
         own = [row | {"date": day} for row in rows if row["model"] == model]
         file = write_rows("night.jsonl", own)
         [run] = cli("import", file, "--benchmark", "big-compact", "--as", "prod", "--json").json
