@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
 from hashlib import file_digest, sha256
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -160,7 +161,15 @@ def _is_module(module: object) -> bool:
 
 def _file(module: ModuleType) -> Path | None:
     file = _attribute(module, "__file__")
-    return Path(file).resolve() if isinstance(file, str) else None
+    if not isinstance(file, str):
+        return None
+    return _resolved(file) if file.startswith(os.sep) else Path(file).resolve()
+
+
+@cache
+def _resolved(file: str) -> Path:
+    """Thousands of modules are looked at each time that users' code is loaded."""
+    return Path(file).resolve()
 
 
 def _owner(module: ModuleType) -> Sources | None:
