@@ -25,6 +25,8 @@ def test_the_latest_run_is_compared_with_its_baseline_and_the_url_says_so(store)
     assert figures(app)["Change (points)"] == figures(app)["Due to the model (points)"] == "-30.0"
     assert "openai/small  →  openai/new" in texts(app)
     assert len(table(app, "Item")) == 12
+    assert "red-badge[failed]" in markdown(app)
+    assert "The drop is larger than chance explains." in texts(app)
     assert "Only the score was imported" in markdown(app)
 
 

@@ -211,7 +211,7 @@ def _collapse(case: Case, names: Sequence[str], tests: Tests) -> Iterator[Findin
             + (
                 "Read these answers."
                 if case.metric
-                else f"No test can tell it from chance. {advice}"
+                else f"The test cannot tell it from chance. {advice}"
             ),
         )
 

@@ -1,16 +1,23 @@
 """The verdict on a candidate: the gate's own where there is one, so that no page contradicts it."""
 
+from typing import Literal
+
 import streamlit as st
 
 from benchledger.dashboards.navigation import link
 from benchledger.domain.decisions import Comparison
 from benchledger.gating.recorded import Ruling
-from benchledger.gating.report import describe
+from benchledger.gating.report import check_values, details, gravest_first
 
 _BANNERS = {
     "regression": (st.error, ":material/trending_down:"),
     "inconclusive": (st.warning, ":material/help:"),
     "pass": (st.success, ":material/check_circle:"),
+}
+_BADGES: dict[str, Literal["red", "orange", "green"]] = {
+    "failed": "red",
+    "undecided": "orange",
+    "held": "green",
 }
 
 
@@ -25,7 +32,8 @@ def show_verdict(alone: Ruling, recorded: Ruling | None) -> Ruling:
     if recorded and shown is alone:
         _mention(recorded.comparison)
     _show_figures(shown.comparison)
-    if lines := describe(*shown)[1:]:
+    _show_checks(shown.comparison)
+    if lines := details(*shown):
         st.text("\n".join(lines))
     return shown
 
@@ -48,6 +56,16 @@ def _mention(gated: Comparison) -> None:
     else:
         label = f"Against another baseline, the gate recorded: **{gated.verdict}**"
         link(label, "compare", baseline=gated.baseline or "", candidate=gated.candidate)
+
+
+def _show_checks(comparison: Comparison) -> None:
+    with st.container(gap=None):
+        for check in gravest_first(comparison):
+            status, name, values, message = st.columns([2, 3, 4, 13])
+            status.badge(check.status, color=_BADGES[check.status])
+            name.text(check.name)
+            values.text(" → ".join(check_values(check)))
+            message.text(check.message)
 
 
 def _show_figures(c: Comparison) -> None:
