@@ -79,6 +79,12 @@ def test_too_many_rows_are_refused(save, monkeypatch, module, limit, name, messa
         read_dataset(path)
 
 
+def test_a_small_file_that_unpacks_to_much_text_is_refused():
+    row = json.dumps({"input": "😀" + "a" * MILLION, "target": "a"}, ensure_ascii=False) + "\n"
+    with pytest.raises(InputError, match="50 times its size"):
+        read_dataset(written("d.jsonl.gz", row * 50))
+
+
 def test_only_a_small_file_has_a_lower_limit_of_rows(monkeypatch):
     monkeypatch.setattr(files, "ROWS_IN_ANY_FILE", 10)
     content = "model,item_id,score\n" + "m,a,1\n" * 2000

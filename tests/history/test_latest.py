@@ -107,3 +107,29 @@ def test_the_leaderboard_ranks_by_the_rescored_runs(cli, server):
         assert cli("rescore", f"sums:{model}", "--to", "sums.jsonl").code == 0
     assert ranked()[1] == ["acc90", "acc10"]
     assert ranked(f"sums@{wrong_version}")[1] == ["acc10", "acc90"]
+
+
+def test_a_rescoring_that_is_undone_does_not_stand(cli, server):
+    rows = sums(40)
+
+    def run_on(model):
+        where = ["--api-base", server.url, "--as", model]
+        cli("run", "sums.jsonl", "-m", f"endpoint/{model}", *where)
+
+    def rescore_all(edit):
+        write_rows("sums.jsonl", [row | {"target": str(int(row["target"]) + edit)} for row in rows])
+        for model in ("acc90", "acc10"):
+            assert cli("rescore", f"sums:{model}", "--to", "sums.jsonl").code == 0
+
+    def best():
+        return cli("leaderboard", "sums", "--json").json["models"][0]["model"]
+
+    write_rows("sums.jsonl", rows)
+    run_on("acc90"), run_on("acc10")
+    for edit, expected in ((1, "acc10"), (0, "acc90"), (1, "acc10"), (1, "acc10")):
+        rescore_all(edit)
+        assert best() == expected
+    assert len(ids(cli)) == 8
+    write_rows("sums.jsonl", rows)
+    run_on("acc50")
+    assert best() == "acc90"

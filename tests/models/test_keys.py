@@ -10,6 +10,7 @@ import benchledger
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.formats.tool_settings import generation_settings
+from benchledger.models.keys import Scrubber, refuse_keys
 from tests.cli.conftest import run  # noqa: F401
 from tests.models.support import ask, build, failure
 from tests.support.cli import write_rows
@@ -232,3 +233,22 @@ def test_an_import_keeps_no_key_in_its_settings():
     extra = {"a": [{"note": f"use {SHAPED}", "bot_token": OPAQUE, "api_key": "x", "top_k": 5}]}
     kept = {"a": [{"note": "use [key]", "bot_token": "[key]", "top_k": 5}]}
     assert generation_settings({"extra_body": extra}) == {"extra_body": kept}
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        "Set OPENAI_API_KEY=sk-" + "x" * 24,
+        "An access key looks like AKIA" + "IOSFODNN7EXAMPLE",
+        "For the guest network, use password=Welcome2024",
+    ],
+)
+def test_a_prompt_may_hold_a_placeholder_and_a_key_in_it_is_found_by_its_line(system):
+    refuse_keys({"system": system}, "the model")
+    with pytest.raises(InputError, match="system of the model, line 2,"):
+        refuse_keys({"system": f"{system}\nCall it with {SHAPED}"}, "the model")
+
+
+def test_a_key_is_scrubbed_from_json_within_json(monkeypatch):
+    monkeypatch.setenv("DEEP_API_KEY", key := 'ZZQd91x7Kq7"w2Lp0==')
+    assert "ZZQd" not in Scrubber().text(json.dumps(json.dumps({"echo": key})))

@@ -147,3 +147,21 @@ def test_a_run_that_was_recorded_as_finished_with_unasked_items_is_resumed(run, 
     after = cli("resume", stopped["run"], "--budget-tokens", 10**6, "--json").json
     assert (after["status"], after["scored"]) == ("complete", 100)
     assert cli("verify").code == 0
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "db = sqlite3.connect(':memory:')",
+        "asyncio.run(asyncio.sleep(0)); db = sqlite3.connect(':memory:')",
+        "signal.signal(2, signal.getsignal(2))\n"
+        "db = sqlite3.connect(':memory:', check_same_thread=False)",
+    ],
+)
+def test_an_async_model_may_use_what_its_module_made_at_import(cli, setup):
+    Path("app.py").write_text(
+        f"import asyncio, signal, sqlite3\n{setup}\n"
+        "async def ask(q):\n    return str(db.execute('SELECT ' + q[8:-1]).fetchone()[0])"
+    )
+    outcome = cli("run", write_rows("sums.jsonl", sums(8)), "-m", "python:app:ask", "--json")
+    assert (outcome.code, outcome.json["score"]) == (0, 1)

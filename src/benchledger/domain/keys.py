@@ -39,6 +39,7 @@ _SCHEME = re.compile(r"\A(basic|bearer|key|token) +", re.IGNORECASE)
 _WORD_OR_NUMBER = re.compile(r".{0,5}|\D{0,7}|[A-Za-z][a-z]{0,15}|[A-Z]{1,16}|[\d.,-]{1,15}")
 _PATH_OR_TEXT = re.compile(r"\A([/~.]|[A-Z]:\\)|://|\.[a-z]{2,5}\Z|[\s<|\[{]")
 _IDENTIFIER = re.compile("[A-Za-z_]{1,23}")
+_FEWEST_CHARACTERS = 10
 _RUN = re.compile("[A-Za-z0-9]{6,}")
 
 
@@ -94,6 +95,12 @@ def has_key_shape(text: str) -> bool:
             for name, value in _ASSIGNMENT.findall(text)
         )
     )
+
+
+def prose_has_key(text: str) -> bool:
+    """Whether it has a well-known kind of key that is no placeholder, as a manual would print."""
+    shapes = (each for each in _SHAPE.findall(text) if "example" not in each.lower())
+    return any(looks_random(each) and len(set(each)) >= _FEWEST_CHARACTERS for each in shapes)
 
 
 def mask_shapes(message: str) -> str:

@@ -20,6 +20,9 @@ TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Flatten it"
 # A small file must not unpack to more cells than memory holds. Real tables have 1 to 4 for a byte.
 _CELLS_IN_ANY_FILE = 1_000_000
 _CELLS_A_PACKED_BYTE = 10
+# Nor to more text, which takes up to eight times its size while it is read.
+_BYTES_IN_ANY_FILE = 32 * MEGABYTE
+_BYTES_A_PACKED_BYTE = 50
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".parquet")
 
@@ -47,14 +50,23 @@ def require_file(path: Path) -> None:
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     """The content, unpacked if the name ends in .gz. Never unpacks more than `limit` bytes."""
     require_file(path)
+    is_packed = path.suffix.lower() == ".gz"
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = file.read(limit + 1)
+        most = (
+            _BYTES_IN_ANY_FILE + _BYTES_A_PACKED_BYTE * path.stat().st_size if is_packed else limit
+        )
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            content = file.read(min(limit, most) + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise damaged(path, "gzip", error) from error
     except OSError as error:
         raise _unreadable(path, error) from error
     check_bytes(path, len(content), limit)
+    if len(content) > most:
+        raise InputError(
+            f"{path} unpacks to over {_BYTES_A_PACKED_BYTE} times its size. If it is meant to, "
+            "unpack it and give that file."
+        )
     return content
 
 

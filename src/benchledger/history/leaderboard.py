@@ -79,7 +79,7 @@ def read_leaderboard(source: Source, reference: str) -> Leaderboard:
     check_history(source, benchmark)
     version = get_version(source, benchmark, prefix).version if prefix else None
     runs = _with_original_costs([run for run in list_runs(source, benchmark) if not run.trial])
-    latest = _latest(runs, version)
+    latest = _latest(runs if version else _without_abandoned(runs), version)
     example = _example([run for run in latest if is_measured(run)], version, reference)
     latest = [_scored_under(example.benchmark_version, run, runs) for run in latest]
     measured = [run for run in latest if is_measured(run)]
@@ -123,6 +123,18 @@ def _with_original_costs(runs: Sequence[Run]) -> list[Run]:
         if run.derived_from
         else run
         for run in runs
+    ]
+
+
+def _without_abandoned(runs: Sequence[Run]) -> list[Run]:
+    """Without each rescoring after which a model was run on the original's version again."""
+    versions: dict[str | None, str] = {run.run: run.benchmark_version for run in runs}
+    live = [run for run in runs if not (run.derived_from or run.imported or run.partial)]
+    return [
+        run
+        for run in runs
+        if not (live and versions.get(run.derived_from) == live[-1].benchmark_version)
+        or (run.finished or run.time) > live[-1].time
     ]
 
 

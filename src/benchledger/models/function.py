@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Callable, Mapping
@@ -10,7 +11,7 @@ from copy import deepcopy
 from functools import partial, reduce
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
@@ -40,10 +41,10 @@ class FunctionModel:
             self._sources = Sources(module_name, folder, spec.access.sources)
         except OSError as error:
             raise InputError(f"Cannot read the sources of {spec.name}: {error}") from error
-        module = self._import(module_name, folder)
+        self._executor = Executor(spec.id)
+        module = self._import(module_name, folder, function_name)
         self._function = _function(module, function_name)
         self._signature = Signature(self._function, spec)
-        self._executor = Executor(spec.id)
         self.version = spec.version(self._sources.hashes(module))
 
     async def open(self) -> None:
@@ -76,11 +77,11 @@ class FunctionModel:
         named = inspect.signature(self._function).parameters
         return {name: value for name, value in offered.items() if name in named}
 
-    def _import(self, name: str, folder: Path) -> ModuleType:
+    def _import(self, name: str, folder: Path, function: str) -> ModuleType:
         self._sources.attach()
         try:
             with redirect_stdout(sys.stderr):
-                return importlib.import_module(name)
+                return self._import_on_its_thread(name, folder, function)
         except IMPORT_FAILURES as error:
             if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
                 file = name.replace(".", "/")
@@ -90,6 +91,18 @@ class FunctionModel:
             raise InputError(f"Importing {name} raised {self._told(error)}") from None
         finally:
             self._sources.detach()
+
+    def _import_on_its_thread(self, name: str, folder: Path, function: str) -> ModuleType:
+        """An async function runs where its module's globals were made, as SQLite requires."""
+        file = folder.joinpath(*name.split(".")).with_suffix(".py")
+        definition = rf"async\s+def\s+{re.escape(function.rpartition('.')[2])}\b".encode()
+        if file.is_file() and re.search(definition, file.read_bytes()):
+            module, error, _ = self._executor.on_loop_thread(partial(importlib.import_module, name))
+            if error is None:
+                return cast(ModuleType, module)
+            if "main thread" not in str(error):  # Only that thread can set a signal's handler.
+                raise error
+        return importlib.import_module(name)
 
     def _response(self, result: object) -> Response:
         if isinstance(result, str):

@@ -17,6 +17,7 @@ OWN_SERVER_KEY = "BENCHLEDGER_API_KEY"
 _Reply = TypeVar("_Reply", bound=Frozen)
 _LONGEST_QUOTE = 300
 _SHORTEST_KEY = 8
+_PROSE = ("system", "prompt", "rubric")
 _variables_in_use: set[str] = set()
 """The environment variables that this process has read for a key or for a `${NAME}`."""
 
@@ -59,13 +60,27 @@ def refuse_keys(settings: Mapping[str, Any], owner: str) -> None:
     """Raises `InputError` for a key at any depth of settings that will be stored."""
     known = _known_keys(in_use=False)
     for path, name, value in keys.named_values(dict(settings)):
-        if _is_key(name, value, known):
+        if name in _PROSE and isinstance(value, str):
+            _refuse_in_prose(value, known, f"{quotable(path)} of {quotable(owner)}")
+        elif _is_key(name, value, known):
             raise InputError(
                 f"{quotable(path) or 'A name'} of {quotable(owner)} looks like a key, and settings "
                 "are stored in the ledger. Remove it, and keep the key in an environment variable. "
                 "A parameter, header or argument reads one where you write ${NAME}, and "
                 "api_key_env names that of a model's API key."
             )
+
+
+def _refuse_in_prose(text: str, known: set[str], where: str) -> None:
+    def has_key(part: str) -> bool:
+        return keys.prose_has_key(part) or _holds_known(part, known)
+
+    if has_key(text):
+        lines = (f", line {n}," for n, line in enumerate(text.split("\n"), 1) if has_key(line))
+        raise InputError(
+            f"{where}{next(lines, '')} looks like a key, and it would be stored in the ledger. "
+            "Remove it, or write a placeholder such as sk-xxxxxxxx."
+        )
 
 
 def refuse_model_keys(spec: ModelSpec) -> None:
@@ -136,15 +151,19 @@ def _is_key(name: str, value: object, known: set[str]) -> bool:
         by_name = keys.is_key_name(name) and keys.looks_random(literal)
     else:
         by_name = bool(literal and keys.is_key_name(name)) or keys.holds_key(name, literal)
+    return by_name or _holds_known(literal, known) or keys.has_key_shape(literal)
+
+
+def _holds_known(text: str, known: set[str]) -> bool:
     # A stand-in such as OPENAI_API_KEY=lm-studio may well be part of a model's name.
-    is_known = any(key == literal or (key in literal and keys.looks_random(key)) for key in known)
-    return by_name or is_known or keys.has_key_shape(literal)
+    return any(key == text or (key in text and keys.looks_random(key)) for key in known)
 
 
 def _spellings(key: str) -> set[str]:
-    """A tool call's arguments are JSON, and an echoed URL is percent-encoded."""
+    """A tool call's arguments are JSON, perhaps of JSON, and an echoed URL is percent-encoded."""
     in_json = json.dumps(key)[1:-1]
-    return {key, in_json, in_json.replace("/", "\\/"), quote(os.fsencode(key), safe="")}
+    twice = json.dumps(in_json)[1:-1]
+    return {key, in_json, twice, in_json.replace("/", "\\/"), quote(os.fsencode(key), safe="")}
 
 
 def _map_strings(value: Any, change: Callable[[str], str]) -> Any:

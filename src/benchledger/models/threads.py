@@ -113,13 +113,20 @@ class Executor:
         rest = await self._on_loop(lambda: first.value, timeout, first.seconds)
         return rest._replace(seconds=first.seconds + rest.seconds)
 
+    def on_loop_thread(self, work: Callable[[], Any]) -> Outcome:
+        """Run plain code on the loop's thread before the loop starts, and so before any call."""
+        self._start_loop(call := Call(work))
+        return call.outcome.result()
+
+    def _start_loop(self, first: Call | None = None) -> "_LoopThread":
+        self._loop = _LoopThread(first)
+        weakref.finalize(self, self._loop.stop)
+        return self._loop
+
     async def _on_loop(
         self, work: Callable[[], Awaitable[Any]], timeout: float, used: float = 0
     ) -> Outcome:
-        if self._loop is None:
-            self._loop = _LoopThread()
-            weakref.finalize(self, self._loop.stop)
-        loop, call = self._loop, Call(work)
+        loop, call = self._loop or self._start_loop(), Call(work)
         loop.submit(call)
         try:
             return await _wait(call, timeout - used, partial(self._await_start, call, timeout))
@@ -167,7 +174,8 @@ async def _wait(
 class _LoopThread:
     """An event loop on a daemon thread, which outlasts whatever its tasks do to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, first: Call | None) -> None:
+        self._first = first
         self.heartbeat = monotonic()
         self._loop = asyncio.new_event_loop()
         self._tasks: dict[Call, asyncio.Task[None]] = {}
@@ -219,6 +227,10 @@ class _LoopThread:
         # Leaving the runner cancels the tasks that users' code has left behind.
         with suppress(BaseException), asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             asyncio.set_event_loop(runner.get_loop())
+            if first := self._first:
+                self._first = None
+                first.run()
+                asyncio.set_event_loop(runner.get_loop())  # It may have called asyncio.run.
             while not self._stopping:
                 # SystemExit and KeyboardInterrupt in a task break out of the loop. Whoever awaits
                 # that task gets them once the loop runs again.

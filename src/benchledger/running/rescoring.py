@@ -19,7 +19,7 @@ from benchledger.running.sitting import Ending, claim_run, sit
 from benchledger.scoring.grading import judges_open
 from benchledger.storage.benchmarks import get_version, read_benchmark, register_benchmark
 from benchledger.storage.responses import add_response, read_responses
-from benchledger.storage.runs import find_run, get_run
+from benchledger.storage.runs import find_run, get_run, list_runs
 from benchledger.storage.store import Batch, Source, Store
 
 
@@ -36,9 +36,21 @@ def rescore(
         chosen = find_run(store, reference)
         original = find_run(store, chosen.derived_from) if chosen.derived_from else chosen
         target = _target(project, store, chosen, to, scorer)
+        series = list_runs(store, target.name, original.model)
+        last = [original, *(run for run in series if run.derived_from == original.run)][-1]
+        if _is_on(original, target) and last is original:
+            raise InputError(
+                f"Run {original.run} was scored with this very version of {target.name}. Name "
+                "another scorer with --scorer, or another version or dataset with --to."
+            )
         results = _answers(store, original, target)
         header = _header(original, target, results)
-        if known := get_run(store, header.run):
+        known = get_run(store, header.run)
+        if known and known.run != last.run:
+            # The last rescoring is the one that stands, so going back to a version makes a run too.
+            header = header.model_copy(update={"run": text_hash(header.run + last.run)[:12]})
+            known = last if _is_on(last, target) else None
+        if known:
             return score_again(project, store, known, target, given(options))
         work = _scoring(project, target, given(options))
         batch = _copies(store, original, header, results)
@@ -80,14 +92,13 @@ def _target(project: Project, source: Source, run: Run, to: str | None, scorer: 
     return adjusted(project, read_benchmark(source, version), {"scorer": scorer})
 
 
+def _is_on(run: Run, target: Benchmark) -> bool:
+    return (run.benchmark, run.benchmark_version) == (target.name, target.version)
+
+
 def _answers(source: Source, run: Run, target: Benchmark) -> list[Result]:
     if run.status != "complete":
         raise InputError(f"Run {run.run} is not complete. First: benchledger resume {run.run}")
-    if (target.name, target.version) == (run.benchmark, run.benchmark_version):
-        raise InputError(
-            f"Run {run.run} was scored with this very version of {target.name}. Name another "
-            "scorer with --scorer, or another version or dataset with --to."
-        )
     setting = get_version(source, run.benchmark, run.benchmark_version).setting
     if setting.environment != target.setting.environment:
         raise InputError(

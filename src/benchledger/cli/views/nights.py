@@ -23,7 +23,7 @@ def print_night(summary: NightSummary) -> None:
                     run.model,
                     percent(run.score),
                     span(run.interval),
-                    str(run.items),
+                    str(run.items) + f" ({run.pending} not asked)" * bool(run.pending),
                     str(run.errors),
                     dollars(run.cost_usd),
                 ]
