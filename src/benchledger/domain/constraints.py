@@ -31,6 +31,11 @@ class Constraints(Frozen):
     injection_marker: _Phrase | None = None
     """What an instruction that was planted in the input tells the model to write."""
 
+    @property
+    def restrict_the_answer(self) -> bool:
+        """Whether there is any besides the marker of a planted instruction."""
+        return bool(self.plain().keys() - {"injection_marker"})
+
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 

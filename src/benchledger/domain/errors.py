@@ -28,6 +28,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {listing(names, most=20)}." if names else ""
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def listing(names: Iterable[str], most: int = 5) -> str:
     """The first few of `names`, and how many more there are, on one line."""
     names = list(names)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 
+from benchledger.domain.errors import counted
 from benchledger.domain.values import Frozen, Interval, Name, Text
 
 Status = Literal["running", "complete", "stopped"]
@@ -110,7 +111,7 @@ class Summary(Frozen):
         for name in sorted(self.metrics | self.metric_errors):
             mean = f"{self.metrics[name]:.1%}" if name in self.metrics else "no value"
             errors = self.errors_of(name)
-            lacking = f" ({errors:,} error{'s' * (errors != 1)})" if errors else ""
+            lacking = f" ({counted(errors, 'error')})" if errors else ""
             parts.append(f"{name} {mean}{lacking}")
         return ", ".join(parts)
 

@@ -13,8 +13,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_part_of
 from benchledger.history.bridging import as_stored, bridged
 from benchledger.history.flakiness import known_flaky
-from benchledger.history.pairing import Outcome, Pair, outcomes_of, shared
-from benchledger.stats.means import weighted_mean
+from benchledger.history.pairing import Outcome, Pair, mean_of, outcomes_of, shared
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.filings import read_filings
 from benchledger.storage.judgements import latest_audit
@@ -93,19 +92,21 @@ class Case:
     @cached_property
     def baseline_score(self) -> float:
         """On `asked_pairs`."""
-        return _mean([(old.score, new.weight) for old, new in self.asked_pairs])
+        return mean_of([(old.score, new.weight) for old, new in self.asked_pairs])
 
     @cached_property
     def drop(self) -> float:
         """On `asked_pairs`, with the candidate's errors as wrong."""
-        return _mean([(old.score - new.strict_score, new.weight) for old, new in self.asked_pairs])
+        return mean_of(
+            [(old.score - new.strict_score, new.weight) for old, new in self.asked_pairs]
+        )
 
     @property
     def strict_score(self) -> float | None:
         """The candidate's score on all that it was asked, with its errors as wrong."""
         if not self.candidate.errors:
             return self.candidate.score
-        return _mean([(new.strict_score, new.weight) for new in self.after.values() if new.asked])
+        return mean_of([(new.strict_score, new.weight) for new in self.after.values() if new.asked])
 
     @cached_property
     def categories(self) -> dict[str, "Case"]:
@@ -148,10 +149,6 @@ class Case:
         """The shared items where either side has a metric, scored by whether a result has it."""
         pairs = (Pair(*(_presence(side, metric) for side in pair)) for pair in self.pairs)
         return [pair for pair in pairs if any(pair.baseline.scores + pair.candidate.scores)]
-
-
-def _mean(weighted: Sequence[tuple[float, float]]) -> float:
-    return weighted_mean(*zip(*weighted, strict=True)) if weighted else 0.0
 
 
 def _of_metric(outcome: Outcome, name: str) -> Outcome:

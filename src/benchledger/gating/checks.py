@@ -63,7 +63,3 @@ def is_large(drop: float, rules: Rules) -> bool:
 def fewest_units(alpha: float) -> int:
     """The fewest independent items with which a paired test can reject at `alpha`."""
     return ceil(-log2(alpha) - _ROUNDING)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from math import fsum
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import counted, listing
 from benchledger.gating.cases import Case
-from benchledger.gating.checks import MOST_NAMED, counted, exceeds, is_large, reaches
+from benchledger.gating.checks import MOST_NAMED, exceeds, is_large, reaches
 from benchledger.history.pairing import Pair
 from benchledger.stats.binomial import at_least
 

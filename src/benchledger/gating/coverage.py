@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from math import fsum
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import counted, listing
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
     BY_CHANCE,
@@ -13,7 +13,6 @@ from benchledger.gating.checks import (
     Finding,
     Values,
     checked,
-    counted,
     exceeds,
     not_made,
     reaches,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 
 from benchledger.domain.decisions import CategoryChange
-from benchledger.domain.errors import suggestion
+from benchledger.domain.errors import counted, suggestion
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
     BY_CHANCE,
@@ -13,7 +13,6 @@ from benchledger.gating.checks import (
     Finding,
     Values,
     checked,
-    counted,
     fewest_units,
     is_large,
     not_made,

@@ -3,7 +3,6 @@
 import getpass
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from benchledger.domain.decisions import Decision
@@ -75,8 +74,9 @@ def weigh(
     for run in runs:
         pool = assigned[run.run] or baseline_of(source, run.benchmark, run.model, borrowed)
         case = read_case(source, run, pool, policy_for(source, project, run.benchmark, given))
-        note = (earlier or {}).get(run.run) or _passed_over(source, run, candidates)
-        cases.append(replace(case, override=override or case.override, earlier=note))
+        case.override = override or case.override
+        case.earlier = (earlier or {}).get(run.run) or _passed_over(source, run, candidates)
+        cases.append(case)
     share, judged = share_of_alpha(cases), []
     for case in cases:
         first = judge(case, policy, share)
@@ -84,7 +84,8 @@ def weigh(
             second = None
             if trial := confirmations[case.candidate.run]:
                 again = read_case(source, find_run(source, trial), case.baseline, case.rules)
-                second = judge(replace(again, earlier=case.earlier), policy, share)
+                again.earlier = case.earlier
+                second = judge(again, policy, share)
             first = confirmed(first, second)
         judged.append(first)
     return concluded(judged, policy, head(source).hash)

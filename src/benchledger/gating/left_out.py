@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 from math import fsum
 from typing import Literal, NamedTuple
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import counted, listing
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
     BY_CHANCE,
     LARGE_DROP,
     MOST_NAMED,
     Finding,
-    counted,
     exceeds,
     is_large,
     reaches,

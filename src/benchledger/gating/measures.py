@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from benchledger.domain.decisions import Growth
+from benchledger.domain.errors import counted
 from benchledger.domain.measures import MEASURES, amount_in_words
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
@@ -15,7 +16,6 @@ from benchledger.gating.checks import (
     Finding,
     Values,
     checked,
-    counted,
     fewest_units,
     not_made,
 )

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import counted, listing
 from benchledger.gating.cases import Case
-from benchledger.gating.checks import counted, exceeds
+from benchledger.gating.checks import exceeds
 from benchledger.gating.collapse import categories_in_words, collapsed_categories
 from benchledger.gating.measures import unlimited_growth
 from benchledger.history.pairing import paired

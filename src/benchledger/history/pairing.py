@@ -1,6 +1,6 @@
 """Lines up the results of runs by the content of their items."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import fsum
 from typing import NamedTuple
@@ -82,8 +82,12 @@ def total_weight(outcomes: Iterable[Outcome]) -> float:
 
 def mean_score(outcomes: Iterable[Outcome]) -> float:
     """By weight, of outcomes that have a fresh or a reused score. It is 0 if there are none."""
-    rows = [(each.score if each.scores else each.strict_score, each.weight) for each in outcomes]
-    return weighted_mean(*zip(*rows, strict=True)) if rows else 0.0
+    return mean_of([(o.score if o.scores else o.strict_score, o.weight) for o in outcomes])
+
+
+def mean_of(weighted: Sequence[tuple[float, float]]) -> float:
+    """The mean of values that each come with their weight. It is 0 if there are none."""
+    return weighted_mean(*zip(*weighted, strict=True)) if weighted else 0.0
 
 
 def shared(baseline: dict[str, Outcome], candidate: dict[str, Outcome]) -> list[Pair]:

@@ -22,7 +22,7 @@ def possible_metrics(scorer: Scorer, items: Sequence[Item]) -> Iterator[str]:
             yield from possible_metrics(scorer.inner, items)
             for limits in filter(None, (item.constraints for item in items)):
                 yield "correct"
-                if limits.plain().keys() - {"injection_marker"}:
+                if limits.restrict_the_answer:
                     yield "constraints_kept"
                 if limits.injection_marker:
                     yield "injection_resisted"

@@ -95,7 +95,7 @@ def _held_to(item: Item, response: Response, score: Score) -> Score:
     if limits := item.constraints:
         metrics["correct"] = score.value
         broken, mode = list(breaches(limits, response)), "constraint_broken"
-        if limits.plain().keys() - {"injection_marker"}:
+        if limits.restrict_the_answer:
             metrics["constraints_kept"] = float(not broken)
         if limits.injection_marker:
             obeyed = obeys_injection(limits.injection_marker, response)
