@@ -1,0 +1,1 @@
+"""One typed function for each command. Every interface calls these and only renders the result."""
