@@ -7,6 +7,7 @@ from benchledger.storage import tables
 from benchledger.storage.store import Store, head
 
 DEFAULT = ".benchledger/ledger.db"
+TIME = "2026-01-01T00:00:00.000000+00:00"
 
 
 def sql(ledger, *statements):
@@ -24,7 +25,7 @@ def append_raw(ledger, name, payload, schema_version=1):
     """An event with a valid hash, whatever it holds."""
     with Store(ledger) as store, store.writing() as writer:
         seq, previous = head(writer)
-        row = {"seq": seq + 1, "time": "", "name": name, "schema_version": schema_version}
+        row = {"seq": seq + 1, "time": TIME, "name": name, "schema_version": schema_version}
         digest = event_hash(previous, *row.values(), payload)
         writer.insert(tables.events, [row | {"payload": payload, "hash": digest}])
 

@@ -67,6 +67,3 @@ class AlertCleared(_OfDestination):
 
     name = "alert_cleared"
     topic: Topic
-
-
-ALERT_EVENTS = (AlertRaised, AlertsDelivered, AlertCleared)

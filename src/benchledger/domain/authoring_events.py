@@ -98,6 +98,3 @@ class AuthoringEnded(_OfWork):
     version: str | None = None
     """The version that was frozen, unless nothing survived."""
     card: str
-
-
-AUTHORING_EVENTS: tuple[type[Filed], ...] = (AuthoringStarted, *_OfWork.__subclasses__())

@@ -1,17 +1,22 @@
 """The events of the ledger.
 
-An event's `name` and fields are stored for good. Free text from users and models is not in here:
-events hold its hash, so that the text can be removed without breaking the chain.
+An event's `name` and fields are stored for good. To change the fields, raise its `schema_version`
+and add a step to its `upgrades`.
+
+Items, answers, a model's prompts and error messages are stored apart, and events hold their hashes,
+so that they can be removed without breaking the chain. Other free text is in the events themselves
+and cannot be removed: names, tags, a benchmark's prompt, scorer arguments such as a rubric, the
+reasons for versions and overrides, and the messages of audits and decisions.
 """
 
 from collections.abc import Iterator
 from typing import Literal
 
-from benchledger.domain.alerts import ALERT_EVENTS
+from benchledger.domain import alerts, authoring_events  # noqa: F401  (registers their events)
 from benchledger.domain.audits import Audit
-from benchledger.domain.authoring_events import AUTHORING_EVENTS
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.decisions import Decision
+from benchledger.domain.event_base import EVENT_TYPES as EVENT_TYPES
 from benchledger.domain.event_base import Event as Event
 from benchledger.domain.event_base import Filed as Filed
 from benchledger.domain.items import ItemEntry
@@ -331,11 +336,3 @@ class SealedTargetRead(Filed):
     @property
     def subject(self) -> str:
         return self.benchmark
-
-
-_ELSEWHERE: list[type[Event]] = [*AUTHORING_EVENTS, *ALERT_EVENTS]
-EVENT_TYPES: dict[str, type[Event]] = {
-    kind.name: kind
-    for kind in [*Event.__subclasses__(), *Filed.__subclasses__(), *_ELSEWHERE]
-    if hasattr(kind, "name")
-}

@@ -22,12 +22,12 @@ def read_filings(
     source: Source, kind: type[_Event], subject: str | None = None
 ) -> list[Filing[_Event]]:
     """Oldest first."""
-    query = select(filings.c.seq, events.c.time, events.c.payload).where(
+    query = select(filings.c.seq, *events.c["time", "schema_version", "payload"]).where(
         filings.c.name == kind.name, events.c.seq == filings.c.seq
     )
     if subject is not None:
         query = query.where(filings.c.subject == subject)
     return [
-        Filing(seq, datetime.fromisoformat(time), kind.model_validate_json(payload))
-        for seq, time, payload in source.rows(query.order_by(filings.c.seq))
+        Filing(seq, datetime.fromisoformat(time), kind.from_stored(seq, version, payload))
+        for seq, time, version, payload in source.rows(query.order_by(filings.c.seq))
     ]

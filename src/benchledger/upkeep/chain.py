@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
 from sqlalchemy import Column, ColumnElement, Select, func, select
 from sqlalchemy.event import listen
 
-from benchledger.domain.errors import InputError
+from benchledger.domain.event_base import NewerEventError, UnreadableEventError
 from benchledger.domain.events import EVENT_TYPES, Event
 from benchledger.domain.hashing import GENESIS, event_hash, text_hash
 from benchledger.storage import tables
@@ -61,17 +60,13 @@ class Chain:
 
 
 def parse(seq: int, name: str, schema_version: int, payload: str) -> Event:
-    kind = EVENT_TYPES.get(name)
-    if kind is not None and schema_version == kind.schema_version:
-        try:
-            return kind.model_validate_json(payload)
-        except ValidationError as error:
-            if any(each["type"] != "extra_forbidden" for each in error.errors()):
-                raise _bad_event(seq, name, "cannot be read") from error
-    raise InputError(
-        f"Event {seq} ({name}, schema {schema_version}) was written by a newer benchledger. "
-        "Upgrade benchledger to read it."
-    )
+    """Read a stored event of any kind. One that cannot be read is reported as damage."""
+    if name not in EVENT_TYPES:
+        raise NewerEventError(seq, name, schema_version)
+    try:
+        return EVENT_TYPES[name].from_stored(seq, schema_version, payload)
+    except UnreadableEventError as error:
+        raise _bad_event(seq, name, "cannot be read") from error
 
 
 def matches(digest: str, content: object) -> bool:
