@@ -40,6 +40,8 @@ class Case:
     unlike: dict[str, str] = field(default_factory=dict)
     """The baseline runs that cannot be compared, and whether for their `prompt` or `scorer`."""
     rescored: int = 0
+    old_verdicts: list[str] = field(default_factory=list)
+    """The baseline runs whose judge's verdicts are from another revision of the scorer."""
     flaky: set[str] = field(default_factory=set)
     override: str | None = None
     earlier: str | None = None
@@ -193,6 +195,7 @@ def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Ru
         audit=latest_audit(source, candidate.benchmark, candidate.benchmark_version),
         unlike={run.run: run.unlike for run in old if run.unlike},
         rescored=sum(run.rescored for run in old),
+        old_verdicts=[run.run for run in old if run.old_verdicts],
         override=overrides[-1] if overrides else None,
     )
     if suspects := {outcome.entry.hash for outcome in case.reversals}:

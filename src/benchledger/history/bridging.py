@@ -1,16 +1,17 @@
 """A run's results as another version of its benchmark would have scored them."""
 
-from collections.abc import Iterator, Sequence
-from json import dumps
+from collections.abc import Iterator, Mapping, Sequence
+from json import dumps, loads
 from typing import NamedTuple
 
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.responses import failed_scorers
-from benchledger.domain.runs import Result, RunHeader
+from benchledger.domain.runs import Result, RunHeader, is_part_of
 from benchledger.history.carrying import carried_over
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.registry import free_scorer
+from benchledger.scoring.revisions import PRIMARY, unchanged_judges
 from benchledger.storage.benchmarks import get_version, read_entries, read_items
 from benchledger.storage.responses import read_responses
 from benchledger.storage.results import read_results
@@ -28,6 +29,8 @@ class Scored(NamedTuple):
     """How many of the results were scored anew."""
     unlike: str | None = None
     """`prompt` (or environment) or `scorer`, if that keeps them from being compared."""
+    old_verdicts: bool = False
+    """Whether it holds a judge's verdicts from another revision of the target's scorer."""
 
 
 def as_stored(source: Source, run: RunHeader) -> Scored:
@@ -40,8 +43,9 @@ def bridged(
 ) -> Scored:
     """Across a changed scorer or reference, answers are scored anew, and nothing is stored.
 
-    Where that would cost money, only a run that `rescore` made can bridge the change.
-    With `metrics`, further scorers are applied too.
+    Where that would cost money, only a run that `rescore` made can bridge the change. But
+    where only revisions differ, a judge's stored verdicts stand, so that an upgrade of benchledger
+    costs nobody a baseline. With `metrics`, further scorers are applied too.
     """
     own = as_stored(source, run)
     if run.benchmark_version == target.version:
@@ -58,7 +62,18 @@ def bridged(
         for entry in read_entries(source, target.benchmark, target.version)
         if asked(entry) in answered and entry.hash not in valid
     ]
-    anew = _scored_anew(source, run, target, wanted, metrics) if wanted else []
+    stored = find_rescored(source, run.original, target) if wanted else None
+    judges = set() if stored else unchanged_judges(version.scorer, target.scorer)
+    if PRIMARY in judges:
+        return own._replace(old_verdicts=True)
+    if stored:
+        ids = {entry.id for entry in wanted}
+        anew = [result for result in read_results(source, stored.run) if result.item in ids]
+    else:
+        # A verdict on an answer holds only while the item's references are the same.
+        hashes = {entry.hash for entry in own.entries}
+        standing = {entry.id: judges for entry in wanted if entry.hash in hashes}
+        anew = _scored_anew(source, run, target, wanted, metrics, standing) if wanted else []
     if not anew:
         return own if same_scorer else own._replace(unlike="scorer")
     # Ids may mean other items in the two versions, so the run's own get a mark that no id has.
@@ -69,7 +84,8 @@ def bridged(
         if asked(e) not in replaced
     }
     results = [r._replace(item=f" {r.item}") for r in own.results if same_scorer and r.item in kept]
-    return Scored(run.run, [*wanted, *kept.values()], [*anew, *results], rescored=len(anew))
+    entries = [*wanted, *kept.values()]
+    return Scored(run.run, entries, [*anew, *results], len(anew), old_verdicts=bool(judges))
 
 
 def _scored_anew(
@@ -78,18 +94,21 @@ def _scored_anew(
     target: BenchmarkVersion,
     entries: Sequence[ItemEntry],
     metrics: bool,
+    standing: Mapping[str, set[str]],
 ) -> list[Result]:
-    if stored := find_rescored(source, run.original, target):
-        ids = {entry.id for entry in entries}
-        return [result for result in read_results(source, stored.run) if result.item in ids]
+    """`standing` has, by item id, the judges whose stored metrics are kept."""
     scorer = free_scorer(target.scorer, metrics=metrics) if target.scorer else None
-    return (
-        list(_score(source, scorer, entries, carried_over(source, run, entries))) if scorer else []
-    )
+    if scorer is None:
+        return []
+    return list(_score(source, scorer, entries, carried_over(source, run, entries), standing))
 
 
 def _score(
-    source: Source, scorer: Scorer, entries: Sequence[ItemEntry], results: Sequence[Result]
+    source: Source,
+    scorer: Scorer,
+    entries: Sequence[ItemEntry],
+    results: Sequence[Result],
+    standing: Mapping[str, set[str]],
 ) -> Iterator[Result]:
     items = read_items(source, entries)
     for result, response in zip(results, read_responses(source, results), strict=True):
@@ -100,6 +119,7 @@ def _score(
                 yield result._replace(score=None, error_kind="scorer")
             else:
                 metrics = dict.fromkeys(failed_scorers(score.details)) | score.metrics
+                metrics |= _metrics_of(result, standing.get(result.item, set()))
                 yield result._replace(
                     score=score.value,
                     details=None,
@@ -107,3 +127,12 @@ def _score(
                     metrics=dumps(metrics) if metrics else None,
                     error_kind=None,
                 )
+
+
+def _metrics_of(result: Result, scorers: set[str]) -> dict[str, float]:
+    stored = loads(result.metrics) if scorers and result.metrics else {}
+    return {
+        name: value
+        for name, value in stored.items()
+        if any(is_part_of(name, scorer) for scorer in scorers)
+    }

@@ -7,7 +7,7 @@ from benchledger.domain.runs import Run
 from benchledger.domain.values import Frozen, Interval
 from benchledger.history.decomposition import Split, split_with_variance
 from benchledger.history.sheets import Sheets, is_measured
-from benchledger.stats.linking import shifted
+from benchledger.stats.linking import link, shifted
 
 _MOST_ERRORS = 0.1
 
@@ -63,13 +63,16 @@ def _scales(sheets: Sheets, runs: Sequence[Run]) -> dict[str, _Scale]:
         version = run.benchmark_version
         if version not in scales:
             sound = (r for r in runs[n:] if r.benchmark_version == version and _is_sound(r))
-            scales[version] = _joined(sheets, next(sound, run), [*anchors.values()], scales)
+            first = next(sound, run)
+            scales[version] = _joined(sheets, first, [*anchors.values()], scales, runs[-1])
         held = anchors.pop(version, run)
         anchors[version] = held if _is_sound(held) and not _is_sound(run) else run
     return scales
 
 
-def _joined(sheets: Sheets, run: Run, anchors: list[Run], scales: dict[str, _Scale]) -> _Scale:
+def _joined(
+    sheets: Sheets, run: Run, anchors: list[Run], scales: dict[str, _Scale], latest: Run
+) -> _Scale:
     """Through the earlier version that shares most with this one; of equals, the last used."""
     by_overlap = sorted(anchors, key=lambda anchor: sheets.overlap(run, anchor))
     for anchor in reversed(by_overlap):
@@ -77,6 +80,12 @@ def _joined(sheets: Sheets, run: Run, anchors: list[Run], scales: dict[str, _Sca
             split, variance = found
             origin, offset, earlier = scales[anchor.benchmark_version]
             return _Scale(origin, offset - split.benchmark, earlier + variance)
+    # Once their revisions have risen, neither version's scorer can be applied. The latest one can.
+    for anchor in reversed(by_overlap):
+        if shared := link(sheets.under(anchor, latest).scored, sheets.under(run, latest).scored):
+            origin, offset, earlier = scales[anchor.benchmark_version]
+            rest = (run.score or 0) - (anchor.score or 0) - shared.delta
+            return _Scale(origin, offset - rest, earlier + shared.variance)
     return _Scale(run.benchmark_version)
 
 
