@@ -1,6 +1,7 @@
 """Baselines that a release promoted. When one of these fails, mend the code, not the fixture."""
 
 import pkgutil
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -115,3 +116,16 @@ def test_a_pinned_version_is_not_run_with_another_revision(cli, raise_revisions)
     refused = cli("run", f"exact@{version}", "--model", "app")
     assert refused.code == 2
     assert "may score differently" in refused.err
+
+
+@pytest.mark.parametrize("benchmark", sorted(JUDGED))
+def test_an_old_verdict_does_not_stand_for_another_reference(cli, raise_revisions, benchmark):
+    raise_revisions()
+    dataset = Path("sums.csv")
+    dataset.write_text(re.sub(r"\?,(\d+),", r"?,\1.0,", dataset.read_text()))
+    Path("benchledger.yaml").write_text(
+        Path("benchledger.yaml").read_text().replace("[exact, judge]", "[judge]")
+        + "quality: {reference_answer: {blocks: false}}\n"
+    )
+    code, comparison = gated(cli, benchmark, "app")
+    assert (code, comparison["verdict"]) == (3, "inconclusive")
