@@ -92,7 +92,8 @@ class Setting(NamedTuple):
     @classmethod
     def of(cls, prompt: str | None, scorer: ScorerSpec | None) -> "Setting":
         spec = scorer.environment if scorer else None
-        return cls(prompt, content_hash(ENVIRONMENT, spec.identity()) if spec else None)
+        # The arguments hold the environment's own code. Our revision alone changes no episode.
+        return cls(prompt, content_hash(ENVIRONMENT, spec.arguments) if spec else None)
 
     def asked(self, entry: ItemEntry) -> str | None:
         """Equal for items that can share an answer. An environment may read the target too."""

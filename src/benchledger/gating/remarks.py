@@ -24,6 +24,13 @@ def notes(case: Case) -> Iterator[Note]:
             f"{case.rescored} of the baseline's answers {'was' if case.rescored == 1 else 'were'} "
             "scored anew, under this version's scorer and references.",
         )
+    for old in case.old_verdicts:
+        yield (
+            "old_verdicts",
+            f"The verdicts of the baseline {old} are from another revision of the scorer, with the "
+            f"same judge and rubric. To ask the judge again: benchledger rescore {old} --to "
+            f"{case.version_name}",
+        )
     if run.partial:
         yield "partial", f"--limit cut this run to {run.items} items, and the rest are not gated."
     yield from _ungated_metrics(case)

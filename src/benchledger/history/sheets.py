@@ -65,7 +65,7 @@ class Sheets:
         own, target = self.layout(run), self.layout(other)
         if (np.isin(target.questions, own.questions) & ~np.isin(target.items, own.items)).any():
             scored = bridged(self._source, run, target.version)
-            if scored.rescored:
+            if scored.rescored or scored.old_verdicts:
                 layout = self._lay_out(scored.entries, target.version)
                 kept = [
                     r for r in scored.results if r.score is not None and not (fresh and r.reused)

@@ -19,7 +19,7 @@ from benchledger.project.scorers import own_environment, resolve_scorer, scorer_
 from benchledger.project.settings import BenchmarkSettings, ScorerSettings
 from benchledger.project.sql_datasets import sql_benchmark
 from benchledger.project.variants import with_variants
-from benchledger.scoring.registry import default_scorer
+from benchledger.scoring.registry import at_current_revision, default_scorer
 from benchledger.storage.benchmarks import list_versions, read_benchmark
 from benchledger.storage.runs import list_runs
 from benchledger.suites.drawing import Draw
@@ -153,6 +153,8 @@ def _stored(project: Project, reference: str) -> Benchmark:
             runs = list_runs(store, version.benchmark)
             marks = {run.partial for run in runs if run.benchmark_version == version.version}
             found = replace(read_benchmark(store, version), partial=marks == {True})
+            if reference in stored:  # It may have no dataset from which to make a new version.
+                found = replace(found, scorer=at_current_revision(found.scorer))
             return reachable(project, found)
         known |= stored
     hint = suggestion(reference, known) or f"Name one in {PROJECT_FILE}."

@@ -22,6 +22,7 @@ from benchledger.scoring.own_code import PREFIX, project_folder
 from benchledger.scoring.pattern import Regex
 from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.quantities import Quantities
+from benchledger.scoring.revisions import with_revisions
 from benchledger.scoring.rule import RuleScorer, shortened, targets
 from benchledger.scoring.several import Parts, Several
 from benchledger.scoring.short_answer import ShortAnswer
@@ -116,6 +117,13 @@ def rebuild_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
         others = {name: rebuild_scorer(other, folder) for name, other in parts.others.items()}
         return Several(rebuild_scorer(parts.primary, folder), others)
     return build_scorer(spec.name, spec.arguments, folder)
+
+
+def at_current_revision(spec: ScorerSpec) -> ScorerSpec:
+    """The same scorer, with any older revision in it raised to this release's."""
+    if spec.is_foreign:
+        return spec
+    return with_revisions(spec, lambda name, stored: max(stored, _revision(name)))
 
 
 def free_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | None:

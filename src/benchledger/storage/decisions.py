@@ -10,8 +10,8 @@ from benchledger.storage.tables import events, verdicts
 
 def latest_decision(source: Source, candidate: str) -> Decision | None:
     """The last in which this run was one of the candidates."""
-    query = select(events.c.payload).where(
+    query = select(*events.c["seq", "schema_version", "payload"]).where(
         verdicts.c.candidate == candidate, events.c.seq == verdicts.c.seq
     )
     rows = source.rows(query.order_by(verdicts.c.seq.desc()).limit(1))
-    return GateDecided.model_validate_json(rows[0].payload).decision if rows else None
+    return GateDecided.from_stored(*rows[0]).decision if rows else None
