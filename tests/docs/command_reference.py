@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the commands themselves: make reference"""
+"""Writes docs/reference/commands.md from the commands themselves: make reference"""
 
 from pathlib import Path
 
@@ -6,14 +6,14 @@ import typer
 
 from benchledger.cli.main import app
 
-PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "commands.md"
 INTRODUCTION = """\
 # Commands
 
 `make reference` writes this page from the commands' own help.
 
-Results go to standard output, and progress to standard error. `--json` prints one JSON value and
-nothing else. In it, scores run from 0 to 1 and `delta` is candidate minus baseline.
+Results go to standard output, and progress to standard error. `--json` prints
+[one JSON value](json.md) and nothing else.
 
 | Exit code | Meaning |
 |---|---|

@@ -7,13 +7,15 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
+from benchledger.authoring.writing.spec import read_spec
+from benchledger.formats.datasets import read_dataset
 from benchledger.formats.yaml_files import load_yaml
 from benchledger.project.settings import Settings
 from tests.docs.command_reference import PAGE, commands, page
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
-CONFIGURATION = (ROOT / "docs" / "configuration.md").read_text()
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")]
+CONFIGURATION = (ROOT / "docs" / "reference" / "project-file.md").read_text()
 COMMANDS = commands()
 each_page = pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 
@@ -41,11 +43,14 @@ def wrong_usages(text):
 
 
 def broken_links(text, path):
-    for target in re.findall(r"\]\(([^):\s]+)\)", prose(text)):
-        file, _, anchor = target.partition("#")
-        linked = path.parent / file if file else path
-        if not linked.exists() or (anchor and anchor not in anchors(linked)):
-            yield target
+    targets = re.findall(r"\]\(([^):\s]+)\)", prose(text))
+    return [target for target in targets if not resolves(target, path)]
+
+
+def resolves(target, path):
+    file, _, anchor = target.partition("#")
+    linked = path.parent / file if file else path
+    return linked.exists() and (not anchor or anchor in anchors(linked))
 
 
 def anchors(path):
@@ -72,22 +77,38 @@ def test_commands_and_options_exist(path):
 
 @each_page
 def test_links_lead_somewhere(path):
-    assert list(broken_links(path.read_text(), path)) == []
+    assert broken_links(path.read_text(), path) == []
 
 
 def test_these_checks_find_mistakes():
     text = "`benchledger gait x`, [a](absent.md), [b](#absent)\n```\nbenchledger run --modle m\n```"
     assert list(wrong_usages(text)) == ["gait x", "--modle"]
-    assert list(broken_links(text, PAGE)) == ["absent.md", "#absent"]
+    assert broken_links(text, PAGE) == ["absent.md", "#absent"]
+
+
+def test_the_pages_that_the_code_names_exist():
+    files = [*ROOT.glob("src/**/*.py"), *ROOT.glob("src/**/*.yaml"), *ROOT.glob("perf/*.py")]
+    files += [*ROOT.glob("infra/*.y*ml"), *ROOT.glob("examples/**/*.py")]
+    missing = [
+        f"{path.relative_to(ROOT)}: {target}"
+        for path in files
+        for target in re.findall(r"(?<![\w/])docs/[\w/-]+\.md(?:#[\w-]+)?", path.read_text())
+        if not resolves(target, ROOT / "README.md")
+    ]
+    assert missing == []
 
 
 @each_page
-def test_project_files_are_valid(path):
+def test_yaml_examples_are_valid(path):
     for code in blocks(path.read_text(), "yaml"):
         Path("shown.yaml").write_text(code)
         given = load_yaml(Path("shown.yaml"))
-        if isinstance(given, dict) and given.keys() <= Settings.model_fields.keys():
-            assert Settings.model_validate(given).model_fields_set <= given.keys()
+        if isinstance(given, list):
+            assert read_dataset(Path("shown.yaml"))
+        elif "capability" in given:
+            assert read_spec(Path("shown.yaml")).size == given["size"]
+        else:
+            assert Settings.model_validate(given).model_fields_set == given.keys()
 
 
 @pytest.mark.parametrize("section", Settings.model_fields)
@@ -110,4 +131,5 @@ def test_the_configuration_reference_has_exactly_the_variables():
 
 def test_the_readme_leads_to_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [p.name for p in ROOT.glob("docs/*.md") if f"(docs/{p.name})" not in readme] == []
+    pages = [path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/**/*.md")]
+    assert [name for name in pages if f"({name})" not in readme] == []
