@@ -25,5 +25,5 @@ def test_it_runs_as_the_readme_says(folder, cli, monkeypatch):
 
 def test_the_manual_shows_the_example_environment():
     source = (EXAMPLES / "custom_environment" / "thermostat.py").read_text()
-    manual = (EXAMPLES.parent / "docs" / "episodes.md").read_text()
+    manual = (EXAMPLES.parent / "docs" / "extending.md").read_text()
     assert source[source.index("class Thermostat") :] in manual

@@ -17,7 +17,7 @@ from benchledger.scoring.tool_calls.pairing import unpaired
 from tests.support.cli import write_rows
 from tests.support.tool_calling import calling
 
-DOCS = Path(__file__).parents[2] / "docs/tool-calls.md"
+DOCS = Path(__file__).parents[2] / "docs/guides/test-an-agent.md"
 TOOLS = (
     {"name": "f", "parameters": {"properties": {"unit": {"default": "km"}}}},
     {"type": "function", "function": {"name": "geo.g"}},

@@ -166,5 +166,5 @@ def test_a_key_that_is_left_empty_has_its_default(studio):
 
 def test_the_example_is_a_valid_spec_and_the_manual_names_every_key():
     assert read_spec(ROOT / "examples" / "pricing.yaml").name == "pricing"
-    manual = (ROOT / "docs" / "authoring.md").read_text()
+    manual = (ROOT / "docs" / "guides" / "write-a-benchmark.md").read_text()
     assert not [key for key in Spec.model_fields if f"`{key}`" not in manual]
