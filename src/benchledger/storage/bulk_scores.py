@@ -7,11 +7,12 @@ import numpy as np
 from sqlalchemy import BigInteger, String, cast, exists, func, select
 
 from benchledger.stats.means import Floats
+from benchledger.storage.chunks import select_in_chunks
 from benchledger.storage.store import Source
 from benchledger.storage.tables import responses, scores
 
 _UNITS = 1e15  # Databases print whole numbers faster than fractions, and all in the same way.
-_RUNS_PER_QUERY = 500
+_RUNS_PER_QUERY = 500  # Each row holds a whole run, so this bounds the memory.
 
 
 class RunScores(NamedTuple):
@@ -32,8 +33,5 @@ def read_scores(source: Source, runs: Collection[str], *, fresh: bool) -> Iterat
     if fresh:
         same = (responses.c[key] == scores.c[key] for key in ("run", "item", "repeat"))
         query = query.where(~exists().where(*same, responses.c.reused))
-    ids = list(runs)
-    for start in range(0, len(ids), _RUNS_PER_QUERY):
-        some = query.where(scores.c.run.in_(ids[start : start + _RUNS_PER_QUERY]))
-        for run, items, values in source.rows(some):
-            yield RunScores(run, items, np.fromstring(values, np.int64, sep=" ") / _UNITS)
+    for run, items, values in select_in_chunks(source, query, scores.c.run, runs, _RUNS_PER_QUERY):
+        yield RunScores(run, items, np.fromstring(values, np.int64, sep=" ") / _UNITS)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import and_, func, or_, select
 
 from benchledger.domain.items import ItemEntry
+from benchledger.storage.chunks import select_in_chunks
 from benchledger.storage.store import Source
 from benchledger.storage.tables import items, responses, scores, texts
-
-_RUNS_PER_QUERY = 2000
 
 
 class Given(NamedTuple):
@@ -40,7 +39,4 @@ def read_given(
         .where(scores.c.item.in_(ids))
         .order_by(*scores.c["run", "item", "repeat"])
     )
-    names = list(runs)
-    for start in range(0, len(names), _RUNS_PER_QUERY):
-        some = scores.c.run.in_(names[start : start + _RUNS_PER_QUERY])
-        yield from map(Given._make, source.rows(query.where(some)))
+    return map(Given._make, select_in_chunks(source, query, scores.c.run, runs))

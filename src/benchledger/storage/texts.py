@@ -5,10 +5,9 @@ from typing import Any
 
 from sqlalchemy import Select, select
 
+from benchledger.storage.chunks import select_in_chunks
 from benchledger.storage.store import Source
 from benchledger.storage.tables import texts
-
-_PER_QUERY = 5000
 
 
 def read_texts(source: Source, hashes: Iterable[str | None]) -> dict[str | None, str]:
@@ -26,5 +25,4 @@ def _rows(
     source: Source, query: Select[*tuple[Any, ...]], hashes: Iterable[str | None]
 ) -> Iterator[Any]:
     wanted = sorted({digest for digest in hashes if digest})
-    for start in range(0, len(wanted), _PER_QUERY):
-        yield from source.rows(query.where(texts.c.hash.in_(wanted[start : start + _PER_QUERY])))
+    return select_in_chunks(source, query, texts.c.hash, wanted)
