@@ -1,6 +1,7 @@
 import krippendorff
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.api import OLS
 
@@ -60,6 +61,14 @@ def test_lean_is_the_least_squares_coefficient():
     expected = OLS(given, np.column_stack([trait, merit, np.ones(100)])).fit().params[0]
     assert lean(given, merit, trait, range(100)).value == pytest.approx(expected)
     assert lean(given, trait, trait, range(100)) is None
+
+
+@pytest.mark.parametrize("count", [5, 6, 12, 100])
+def test_the_interval_of_leniency_has_scipys_t_quantile(count):
+    given = np.random.default_rng(7).random(count)
+    value, (_, high) = leniency(given, np.zeros(count), range(count))
+    margin = stats.t.ppf(0.975, count - 1) * stats.sem(given)
+    assert high - value == pytest.approx(np.hypot(margin, 3 / count))
 
 
 def test_a_fair_but_noisy_judge_is_seldom_called_biased_though_the_trait_goes_with_merit():

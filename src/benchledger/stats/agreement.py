@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from math import hypot, sqrt
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +86,8 @@ def _first_slope(
 
     `fewest` counts the clusters on the thinner side of the comparison.
     """
+    from scipy.special import stdtrit
+
     if fewest < _FEWEST_CLUSTERS or np.linalg.matrix_rank(design) < design.shape[1]:
         return None
     products = _sums(design[:, :, None] * np.column_stack([design, given])[:, None, :], members)
@@ -95,8 +96,7 @@ def _first_slope(
     slopes = (np.linalg.pinv(fits[:, :, :-1]) @ fits[:, :, -1:])[:, 0, 0]
     value, count = round(float(slopes[0]), 12), len(products)
     error = sqrt((count - 1) / count * float(((slopes[1:] - value) ** 2).sum()))
-    z = NormalDist().inv_cdf(0.975)
-    student = z + (z**3 + z) / (4 * (fewest - 1))
+    student = float(stdtrit(fewest - 1, 0.975))
     # A judge that has not erred yet shows no variance. The rule of three bounds what it may hide.
     margin = hypot(student * error, 3 / fewest)
     return Estimate(value, (value - margin, value + margin))

@@ -116,7 +116,10 @@ def partition(values: Floats, weights: Floats, penalties: Floats) -> list[int]:
 
 
 def student_p(t: float, freedom: int) -> float:
-    """Two-sided, by Wallace's (1959) approximation."""
+    """The two-sided p-value of Student's t, by Wallace's (1959) approximation, which errs high.
+
+    Loading SciPy for the exact value would add a fifth of a second to a trend.
+    """
     z = sqrt(freedom * log1p(t * t / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
     return erfc(z / sqrt(2))
 

@@ -13,13 +13,12 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from benchledger.stats.item_response import logistic
+from benchledger.stats.item_response import PredictiveCurves
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.stats.subsets import Pool, Subset, tamed
 
 _LEVELS = 7
-_ROUNDS, _ROUNDS_WITH_FIXED_PRIOR = 10, 3
 _STEP, _BANDWIDTH = 0.25, 0.5
 """In standard deviations of ability."""
 _CURVE_COUNTS_AS = 20
@@ -64,7 +63,7 @@ class _Levels:
         ability = _ability(pool.targets)
         scores = pool.filled[:, pool.candidates]
         masses = pool.masses[pool.candidates] / pool.masses[pool.candidates].sum()
-        curves = _Curves(scores, ability)
+        curves = PredictiveCurves(scores, ability)
         fitted = curves.at(ability)
         residuals = scores - fitted
 
@@ -120,47 +119,6 @@ class _Levels:
     def _alone(self) -> Floats:
         alone: Floats = self.scatter**2 * (self.patterns**2).sum(axis=0) + self.own
         return alone
-
-
-class _Curves:
-    """A two-parameter logistic curve for each item, with a prior learnt from all of them."""
-
-    def __init__(self, scores: Floats, ability: Floats) -> None:
-        design, squares = _terms(ability)
-        mean, precision = np.array([0.0, 1.0]), np.array([0.1, 1.0])
-        self._curves = np.zeros((scores.shape[1], 2))
-        self._dispersion = 1.0  # Below 1 where a score is a mean of repeats, or partial credit.
-        for number in range(_ROUNDS):
-            learning = number >= _ROUNDS_WITH_FIXED_PRIOR
-            chances = logistic(design @ self._curves.T)
-            spread = chances * (1 - chances)
-            if learning:
-                seen = ((scores - chances) ** 2).sum() / (spread.sum() + _TINY)
-                self._dispersion = float(np.clip(seen * len(scores) / (len(scores) - 1), 0.05, 1))
-            # A Newton step for all items at once.
-            slope = (scores - chances).T @ design / self._dispersion
-            slope -= precision * (self._curves - mean)
-            bend = (spread.T @ squares / self._dispersion + np.diag(precision).ravel()).T
-            determinant = bend[0] * bend[3] - bend[1] * bend[2]
-            self._doubt = (np.array([bend[3], -bend[1], -bend[2], bend[0]]) / determinant).T
-            step = (self._doubt.reshape(-1, 2, 2) * slope[:, None]).sum(axis=2)
-            self._curves += np.clip(step, -2, 2)
-            if learning:
-                mean = self._curves.mean(axis=0)
-                precision = 1 / (self._curves.var(axis=0) + self._doubt[:, [0, 3]].mean(axis=0))
-
-    def at(self, ability: Floats) -> Floats:
-        """Flatter where a curve is uncertain (MacKay's approximation)."""
-        design, squares = _terms(ability)
-        return logistic(design @ self._curves.T / np.sqrt(1 + np.pi / 8 * squares @ self._doubt.T))
-
-    def variance(self, chances: Floats) -> Floats:
-        return self._dispersion * chances * (1 - chances) + _TINY
-
-
-def _terms(ability: Floats) -> tuple[Floats, Floats]:
-    design = np.column_stack([np.ones_like(ability), ability])
-    return design, (design[:, :, None] * design[:, None, :]).reshape(-1, 4)
 
 
 def _ability(targets: Floats) -> Floats:

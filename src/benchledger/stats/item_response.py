@@ -13,6 +13,8 @@ from benchledger.stats.means import Floats
 _LOCATION_PRECISION = 1 / 3**2
 _SLOPE_PRECISION = 1 / 0.5**2
 _MOST_STEPS, _SETTLED = 100, 1e-4
+_ROUNDS, _ROUNDS_WITH_FIXED_PRIOR = 10, 3
+_TINY = 1e-9
 
 
 class ItemResponse(NamedTuple):
@@ -24,6 +26,13 @@ class ItemResponse(NamedTuple):
     discriminations: Floats
 
 
+class _Prior(NamedTuple):
+    """Independent normal priors on an item's intercept and slope."""
+
+    mean: Floats
+    precision: Floats
+
+
 def fit_item_response(scores: Floats) -> ItemResponse:
     """A two-parameter logistic model, in two stages so that few models cannot make it diverge.
 
@@ -32,22 +41,58 @@ def fit_item_response(scores: Floats) -> ItemResponse:
     """
     seen, values = ~np.isnan(scores), np.nan_to_num(scores)
     abilities, difficulties = _rasch(values, seen.astype(float))
-    centre, slopes = difficulties.mean(), np.ones_like(difficulties)
+    prior = _Prior(
+        mean=np.array([-difficulties.mean(), 1.0]),
+        precision=np.array([_LOCATION_PRECISION, _SLOPE_PRECISION]),
+    )
+    curves = np.column_stack([-difficulties, np.ones_like(difficulties)])
     for _ in range(_MOST_STEPS):
-        chances = logistic(np.outer(abilities, slopes) - difficulties)
-        errors, weights = seen * (values - chances), seen * chances * (1 - chances)
-        by_slope = abilities @ errors - _SLOPE_PRECISION * (slopes - 1)
-        by_level = -errors.sum(axis=0) - _LOCATION_PRECISION * (difficulties - centre)
-        slope_curve = abilities**2 @ weights + _SLOPE_PRECISION
-        level_curve, cross = weights.sum(axis=0) + _LOCATION_PRECISION, -abilities @ weights
-        steps = np.array(
-            [level_curve * by_slope - cross * by_level, slope_curve * by_level - cross * by_slope]
-        ) / (slope_curve * level_curve - cross**2)
-        steps /= np.maximum(1, 2 * np.abs(steps).max(axis=0))  # A full Newton step can overshoot.
-        slopes, difficulties = slopes + steps[0], difficulties + steps[1]
+        chances = logistic(_terms(abilities)[0] @ curves.T)
+        errors, variances = seen * (values - chances), seen * chances * (1 - chances)
+        steps = _newton_step(curves, abilities, errors, variances, prior)[0]
+        # A full Newton step can overshoot.
+        steps /= np.maximum(1, 2 * np.abs(steps).max(axis=1, keepdims=True))
+        curves += steps
         if np.abs(steps).max() < _SETTLED:
             break
-    return ItemResponse(abilities, difficulties, slopes)
+    return ItemResponse(abilities, -curves[:, 0], curves[:, 1])
+
+
+class PredictiveCurves:
+    """The same model, fitted to predict scores from given abilities. No score may be missing.
+
+    `fit_item_response` fixes its priors, so that an item's parameters can be reported. Here the
+    prior is learnt from all the items (empirical Bayes), and predictions allow for the fit's error.
+    """
+
+    def __init__(self, scores: Floats, abilities: Floats) -> None:
+        prior = _Prior(mean=np.array([0.0, 1.0]), precision=np.array([0.1, 1.0]))
+        self._curves = np.zeros((scores.shape[1], 2))
+        self._dispersion = 1.0  # Below 1 where a score is a mean of repeats, or partial credit.
+        for number in range(_ROUNDS):
+            learning = number >= _ROUNDS_WITH_FIXED_PRIOR
+            chances = logistic(_terms(abilities)[0] @ self._curves.T)
+            errors, variances = scores - chances, chances * (1 - chances)
+            if learning:
+                seen = (errors**2).sum() / (variances.sum() + _TINY)
+                self._dispersion = float(np.clip(seen * len(scores) / (len(scores) - 1), 0.05, 1))
+            steps, self._covariances = _newton_step(
+                self._curves, abilities, errors, variances, prior, self._dispersion
+            )
+            self._curves += np.clip(steps, -2, 2)
+            if learning:
+                spread = self._curves.var(axis=0) + self._covariances[:, [0, 3]].mean(axis=0)
+                prior = _Prior(self._curves.mean(axis=0), 1 / spread)
+
+    def at(self, abilities: Floats) -> Floats:
+        """The expected scores, flatter where a curve is uncertain (MacKay's approximation)."""
+        design, squares = _terms(abilities)
+        flattening = np.sqrt(1 + np.pi / 8 * squares @ self._covariances.T)
+        return logistic(design @ self._curves.T / flattening)
+
+    def variance(self, chances: Floats) -> Floats:
+        """The variance of scores that have these means."""
+        return self._dispersion * chances * (1 - chances) + _TINY
 
 
 def reliability(scores: Floats) -> tuple[float, tuple[float, float]] | None:
@@ -77,6 +122,33 @@ def reliability(scores: Floats) -> tuple[float, tuple[float, float]] | None:
 def logistic(log_odds: Floats) -> Floats:
     chances: Floats = (1 + np.tanh(log_odds / 2)) / 2
     return chances
+
+
+def _newton_step(
+    curves: Floats,
+    abilities: Floats,
+    errors: Floats,
+    variances: Floats,
+    prior: _Prior,
+    dispersion: float = 1.0,
+) -> tuple[Floats, Floats]:
+    """One step of every item's logistic regression on ability, and the covariance of its fit.
+
+    `curves` and the step hold an intercept and a slope for each item. A covariance is a flattened
+    2 by 2 matrix. `errors` and `variances` are models by items, and 0 where a score is missing.
+    """
+    design, squares = _terms(abilities)
+    gradient = errors.T @ design / dispersion - prior.precision * (curves - prior.mean)
+    hessian = (variances.T @ squares / dispersion + np.diag(prior.precision).ravel()).T
+    determinant = hessian[0] * hessian[3] - hessian[1] * hessian[2]
+    covariances = (np.array([hessian[3], -hessian[1], -hessian[2], hessian[0]]) / determinant).T
+    return (covariances.reshape(-1, 2, 2) * gradient[:, None]).sum(axis=2), covariances
+
+
+def _terms(abilities: Floats) -> tuple[Floats, Floats]:
+    """The design matrix, and each row's flattened outer product with itself."""
+    design = np.column_stack([np.ones_like(abilities), abilities])
+    return design, (design[:, :, None] * design[:, None, :]).reshape(-1, 4)
 
 
 def _rasch(values: Floats, seen: Floats) -> tuple[Floats, Floats]:
