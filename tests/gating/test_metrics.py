@@ -130,7 +130,7 @@ def test_items_that_a_scorer_does_not_suit_are_no_errors(run, cli):
     [
         ("{metrics: [precison]}", "Did you mean precision?"),
         ("{metrics: [constraints_kept]}", "do not give"),
-        ("{max_growth: {steps: 0.1}}", "only episodes"),
+        ("{max_growth: {steps: 0.1}}", "Only episodes"),
         ("{max_growth: {tool_calls: 0.1}}", "no tools"),
     ],
 )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from benchledger.domain.errors import suggestion
-from benchledger.domain.measures import MEASURES
+from benchledger.domain.measures import gated_measures
 from benchledger.domain.values import Frozen, Interval, Text
 
 Verdict = Literal["pass", "regression", "inconclusive"]
@@ -36,15 +36,16 @@ class Rules(Frozen):
     @field_validator("metrics")
     @classmethod
     def _scores_only(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        for name in MEASURES.keys() & names:
+        for name in set(gated_measures()) & set(names):
             raise ValueError(f"{name} is no score, and less is better. Limit it under max_growth")
         return tuple(dict.fromkeys(names))
 
     @field_validator("max_growth")
     @classmethod
     def _known_measures(cls, limits: dict[str, float]) -> dict[str, float]:
-        for name in limits.keys() - MEASURES.keys():
-            raise ValueError(f"there is no measure {name}. {suggestion(name, MEASURES)}")
+        known = gated_measures()
+        for name in limits.keys() - known:
+            raise ValueError(f"there is no measure {name}. {suggestion(name, known)}")
         return limits
 
 

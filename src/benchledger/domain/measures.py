@@ -1,25 +1,148 @@
-"""What can be measured of an answer besides its score. Less is better, and None is unknown."""
+"""The table of measures: figures such as cost and latency, of which less is better.
 
-from collections.abc import Callable
+To add one, give `MEASURES` an entry with a title, a unit and `of_answer`. A policy can then limit
+it under `max_growth`, and new runs record its mean for trends, `show`, MLflow and the dashboard.
+"""
 
-from benchledger.domain.runs import TOOL_CALLS, Result
+from collections.abc import Callable, Iterable
+from math import fsum
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:  # `--help` reads the table, and must not wait for pydantic to load.
+    from benchledger.domain.benchmarks import Benchmark
+    from benchledger.domain.runs import Result, Summary
+
+Unit = Literal["share", "dollars", "seconds", "count"]
 
 
-def _tokens(result: Result) -> float | None:
+class Measure(NamedTuple):
+    """How to find a figure and how to show it. An unknown value is None, never zero."""
+
+    title: str
+    """Names the figure of a whole run."""
+    unit: Unit
+    of_answer: "Callable[[Result], float | None] | None" = None
+    """One answer's value. Without it, the measure can be followed over time but not gated."""
+    attribute: str | None = None
+    """The attribute of a run that has its figure. By default, that is the mean of `of_answer`."""
+    is_total: bool = False
+    """Whether a run's figure is a sum, and not that of a typical answer."""
+    negligible: float = 0.0
+    """Growth by this much is never called large, however small the baseline's value."""
+    applies_to: "Callable[[Benchmark], bool]" = lambda _: True
+    """Whether runs of a benchmark can have it. A limit that none can meet is refused at once."""
+    hint: str = ""
+    """A sentence for a user whose runs lack it."""
+
+    def value_of(self, result: "Result") -> float | None:
+        return self.of_answer(result) if self.of_answer else None
+
+
+def _tokens(result: "Result") -> float | None:
     if result.input_tokens is None or result.output_tokens is None:
         return None
     return result.input_tokens + result.output_tokens
 
 
-MEASURES: dict[str, Callable[[Result], float | None]] = {
-    "cost": lambda result: result.cost_usd,
-    "latency": lambda result: result.latency_s,
-    "tokens": _tokens,
-    "steps": lambda result: result.steps,
-    TOOL_CALLS: lambda result: result.metric(TOOL_CALLS),
+def _has_episodes(benchmark: "Benchmark") -> bool:
+    return benchmark.scorer.environment is not None
+
+
+def _has_tools(benchmark: "Benchmark") -> bool:
+    return _has_episodes(benchmark) or any(item.tools for item in benchmark.items)
+
+
+MEASURES: dict[str, Measure] = {
+    "cost": Measure(
+        "Cost of the run",
+        "dollars",
+        of_answer=lambda result: result.cost_usd,
+        attribute="cost_usd",
+        is_total=True,
+        hint="A cost needs a price and token counts.",
+    ),
+    "latency": Measure(
+        "Median latency",
+        "seconds",
+        of_answer=lambda result: result.latency_s,
+        attribute="latency_s",
+        negligible=0.05,
+    ),
+    "tokens": Measure("Tokens", "count", of_answer=_tokens, attribute="tokens", is_total=True),
+    "input_tokens": Measure("Input tokens", "count", attribute="input_tokens", is_total=True),
+    "output_tokens": Measure("Output tokens", "count", attribute="output_tokens", is_total=True),
+    "errors": Measure("Errors", "count", attribute="errors", is_total=True),
+    "truncated": Measure("Truncated answers", "count", attribute="truncated", is_total=True),
+    "steps": Measure(
+        "Steps per episode",
+        "count",
+        of_answer=lambda result: result.steps,
+        attribute="steps",
+        applies_to=_has_episodes,
+        hint="Only episodes have steps.",
+    ),
+    "tool_calls": Measure(
+        "Tool calls per answer",
+        "count",
+        of_answer=lambda result: result.metric("tool_calls"),
+        attribute="tool_calls",
+        applies_to=_has_tools,
+        hint="Tool calls are not counted where the items offer no tools.",
+    ),
 }
 
 
-def amount_in_words(measure: str, value: float) -> str:
+def gated_measures() -> list[str]:
+    """The names that a policy's `max_growth` takes."""
+    return [name for name, measure in MEASURES.items() if measure.of_answer]
+
+
+def average_measures(answers: Iterable["Result"]) -> dict[str, float]:
+    """The mean of each measure that has no attribute of its own, where any answer has a value."""
+    fresh = [answer for answer in answers if not answer.reused]
+    values = {
+        name: [value for value in map(measure.value_of, fresh) if value is not None]
+        for name, measure in MEASURES.items()
+        if measure.attribute is None
+    }
+    return {name: fsum(known) / len(known) for name, known in values.items() if known}
+
+
+def run_figure(name: str, run: "Summary") -> float | None:
+    """A measure's figure for a whole run."""
+    attribute = MEASURES[name].attribute
+    return getattr(run, attribute) if attribute else run.measures.get(name)
+
+
+def describe_typical_answer(run: "Summary") -> dict[str, str]:
+    """By title, the run's figures that are known and are not totals."""
+    return {
+        measure.title: format_value(value, measure.unit)
+        for name, measure in MEASURES.items()
+        if not measure.is_total and (value := run_figure(name, run)) is not None
+    }
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def format_value(value: float | None, unit: Unit) -> str:
+    """A run's figure, with fixed decimals so that a column of them lines up."""
+    if value is None:
+        return "-"
+    if unit == "share":
+        return f"{value:.1%}"
+    if unit == "dollars":
+        return dollars(value)
+    return f"{value:.3f} s" if unit == "seconds" else f"{value:,.2f}".removesuffix(".00")
+
+
+def format_amount(value: float, unit: Unit) -> str:
+    """One answer's value, to three significant digits since it may be far below a cent."""
+    if unit == "share":
+        return format_value(value, unit)
     number = f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
-    return {"cost": f"${number}", "latency": f"{number} s"}.get(measure, number)
+    return {"dollars": f"${number}", "seconds": f"{number} s"}.get(unit, number)

@@ -1,6 +1,6 @@
 """A run: one model version on one benchmark version."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from json import loads
 from typing import Literal, NamedTuple, TypeVar
@@ -86,6 +86,8 @@ class Summary(Frozen):
     """The mean number of calls to the model in an episode."""
     tool_calls: float | None = None
     """Their mean number in an answer, where the items offer tools."""
+    measures: dict[str, float] = Field(default_factory=dict)
+    """The mean of each measure in `domain.measures` that has no attribute here."""
     served_models: tuple[str, ...]
     served_judges: tuple[str, ...] = ()
     judge_cost_usd: float | None = 0
@@ -97,6 +99,12 @@ class Summary(Frozen):
     failure_modes: dict[str, int] = Field(default_factory=dict)
     """How many answers without full marks had each cause, the commonest first."""
     categories: tuple[CategoryScore, ...]
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return self.input_tokens + self.output_tokens
 
     @property
     def error_rate(self) -> float:
@@ -126,6 +134,28 @@ class Run(Summary, RunHeader):
     status: Status
     stop_reason: str | None = None
     finished: datetime | None = None
+
+
+def is_usable(run: Run, max_error_rate: float = 1.0) -> bool:
+    """Whether the run is complete and has a score, with at most this share of errors."""
+    return run.status == "complete" and run.score is not None and run.error_rate <= max_error_rate
+
+
+def latest_by_model_version(runs: Sequence[Run]) -> list[Run]:
+    """The latest usable run of each model version, in the order of `runs`, which is oldest first.
+
+    Statistics over models take these, since a version under two names is one model.
+    """
+    latest = {run.model_version: run for run in runs if is_usable(run)}
+    return [run for run in runs if latest.get(run.model_version) is run]
+
+
+def latest_by_model_name(runs: Iterable[Run]) -> list[Run]:
+    """The last of `runs` under each model name, even one without a score.
+
+    A report on the present takes these, since an older run would hide that the last one failed.
+    """
+    return list({run.model: run for run in runs}.values())
 
 
 class Result(NamedTuple):

@@ -17,7 +17,7 @@ from benchledger.gating.checks import Checked
 from benchledger.gating.coverage import coverage_check
 from benchledger.gating.drops import categories_check, metric_check, score_check
 from benchledger.gating.evidence import evidence
-from benchledger.gating.measures import measure_check
+from benchledger.gating.measures import Amounts, measure_check
 from benchledger.gating.obstacles import find_obstacles, incomplete
 from benchledger.gating.remarks import notes
 from benchledger.gating.rules import rule_checks
@@ -57,8 +57,9 @@ def concluded(judged: Sequence[Judged], policy: Policy, ledger_head: str) -> Dec
 def judge(case: Case, policy: Policy, share: float) -> Judged:
     """`share` is this candidate's part of the policy's alpha."""
     run = case.candidate
-    tests = run_tests(case, policy.alpha, share) if case.pairs else None
-    made = list(_checks(case, tests))
+    limited = [Amounts(case, name) for name in case.rules.max_growth]
+    tests = run_tests(case, limited, policy.alpha, share) if case.pairs else None
+    made = list(_checks(case, limited, tests))
     checks = tuple(each.check for each in made)
     verdict = verdict_of(checks)
     comparison = Comparison(
@@ -83,7 +84,7 @@ def judge(case: Case, policy: Policy, share: float) -> Judged:
     return Judged(comparison, reasons)
 
 
-def _checks(case: Case, tests: Tests | None) -> Iterator[Checked]:
+def _checks(case: Case, limited: Sequence[Amounts], tests: Tests | None) -> Iterator[Checked]:
     """Every check that the policy asks for, whether or not it can be made."""
     obstacles, rules = find_obstacles(case), case.rules
     tested = obstacles.are_none
@@ -99,8 +100,8 @@ def _checks(case: Case, tests: Tests | None) -> Iterator[Checked]:
         yield metric_check(case, name, tests, tested=tested)
     growth = {each.measure: each for each in tests.growth} if tests else {}
     alpha = tests.measure_alpha if tests and tested and not case.stopped_early else None
-    for name in rules.max_growth:
-        yield measure_check(case, name, growth.get(name), alpha)
+    for amounts in limited:
+        yield measure_check(case, amounts, growth.get(amounts.name), alpha)
     yield from lines
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchledger.domain.decisions import Growth
 from benchledger.domain.errors import counted
-from benchledger.domain.measures import MEASURES, amount_in_words
+from benchledger.domain.measures import MEASURES, format_amount, gated_measures
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
     LARGE_DROP,
@@ -23,7 +23,6 @@ from benchledger.history.pairing import Outcome
 from benchledger.stats.paired import Paired
 
 _LARGE_GROWTH = 2
-_UNFELT_S = 0.05
 
 
 class Amounts:
@@ -31,6 +30,7 @@ class Amounts:
 
     def __init__(self, case: Case, name: str) -> None:
         self.name = name
+        self.measure = MEASURES[name]
         self._before: list[list[float]] = []
         self._after: list[list[float]] = []
         self._clusters: list[str] = []
@@ -81,27 +81,30 @@ class Amounts:
 
     def in_words(self) -> str:
         (a, b), (c, d) = (
-            [amount_in_words(self.name, value) for value in both]
+            [format_amount(value, self.measure.unit) for value in both]
             for both in (self.means, self.percentiles)
         )
         return f"The mean {self.name} of an answer went from {a} to {b}, and p95 from {c} to {d}."
 
     def _values(self, outcome: Outcome) -> list[float]:
-        return [value for value in map(MEASURES[self.name], outcome.results) if value is not None]
+        return [value for value in map(self.measure.value_of, outcome.results) if value is not None]
 
 
-def measure_check(case: Case, name: str, growth: Growth | None, alpha: float | None) -> Checked:
+def measure_check(
+    case: Case, amounts: Amounts, growth: Growth | None, alpha: float | None
+) -> Checked:
     """Without an `alpha`, another check has found that the tests do not count."""
-    amounts = Amounts(case, name)
+    name = amounts.name
     values = Values(*amounts.means) if amounts else Values()
     if alpha is None:
         return not_made(name, values)
     if growth is None:
-        message = (
-            f"The limit on {name} cannot be checked, since the two runs do not both record it. "
-            + ("A cost needs a price and token counts. " * (name == "cost"))
-            + "Promote a run that records it, or remove it from `max_growth`."
+        sentences = (
+            f"The limit on {name} cannot be checked, since the two runs do not both record it.",
+            amounts.measure.hint,
+            "Promote a run that records it, or remove it from `max_growth`.",
         )
+        message = " ".join(filter(None, sentences))
         return checked(name, values, [Finding("not_measured", message)], "")
     limit = f"the limit of +{100 * growth.limit:g}%"
     allowed = (1 + growth.limit) * growth.baseline
@@ -133,7 +136,7 @@ def measure_check(case: Case, name: str, growth: Growth | None, alpha: float | N
 
 def unlimited_growth(case: Case) -> Iterator[tuple[str, str]]:
     """A note on each measure that has no limit, and whose mean or p95 has more than doubled."""
-    for name in MEASURES:
+    for name in gated_measures():
         if name not in case.rules.max_growth and (amounts := Amounts(case, name)):
             sides = amounts.means, amounts.percentiles
             if any(_is_large_growth(name, *both) for both in sides):
@@ -141,4 +144,4 @@ def unlimited_growth(case: Case) -> Iterator[tuple[str, str]]:
 
 
 def _is_large_growth(name: str, before: float, after: float) -> bool:
-    return after > _LARGE_GROWTH * before + (_UNFELT_S if name == "latency" else 0)
+    return after > _LARGE_GROWTH * before + MEASURES[name].negligible

@@ -8,7 +8,7 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
 from benchledger.domain.measures import MEASURES
-from benchledger.domain.runs import TOOL_CALLS, Run
+from benchledger.domain.runs import Run
 from benchledger.domain.validation import validated
 from benchledger.gating.baselines import baseline_of
 from benchledger.project.project import Project
@@ -49,7 +49,9 @@ def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, mo
         with suppress(MissingLedgerError), project.open(create=False) as store:
             baseline = baseline_of(store, benchmark.name, model, project.baseline_names())
             results = [r for run in baseline if unrecorded for r in read_results(store, run.run)]
-            unrecorded = [n for n in unrecorded if all(MEASURES[n](r) is None for r in results)]
+            unrecorded = [
+                n for n in unrecorded if all(MEASURES[n].value_of(r) is None for r in results)
+            ]
     whose = f"The gate's policy for {benchmark.name}"
     for problem in _unmeasurable(policy, benchmark, scorer, baseline):
         raise InputError(
@@ -57,11 +59,12 @@ def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, mo
             "benchmarks that have it."
         )
     if baseline and unrecorded:
-        needs = " A cost needs a price and token counts." * (unrecorded[0] == "cost")
-        raise InputError(
-            f"{whose} limits {unrecorded[0]}, which the baseline of {model} did not record.{needs} "
-            "Make a run that records it, without the gate, and promote that. Or remove the limit."
+        sentences = (
+            f"{whose} limits {unrecorded[0]}, which the baseline of {model} did not record.",
+            MEASURES[unrecorded[0]].hint,
+            "Make a run that records it, without the gate, and promote that. Or remove the limit.",
         )
+        raise InputError(" ".join(filter(None, sentences)))
 
 
 def _unmeasurable(
@@ -77,11 +80,9 @@ def _unmeasurable(
         if name not in names and not (name.startswith(open_ended) and may_come):
             hint = suggestion(name, names) or "They give none."
             yield f"names the metric {name}, which its scorers do not give. {hint}"
-    episodes = benchmark.scorer.environment is not None
-    if "steps" in policy.max_growth and not episodes:
-        yield "limits steps, which only episodes have."
-    if TOOL_CALLS in policy.max_growth and not (episodes or any(i.tools for i in benchmark.items)):
-        yield "limits tool_calls, and its items offer no tools."
+    for name in policy.max_growth:
+        if not MEASURES[name].applies_to(benchmark):
+            yield f"limits {name}, which its runs cannot have. {MEASURES[name].hint}".rstrip()
 
 
 def _own_rules(project: Project, benchmark: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchledger.domain.decisions import Check, Comparison, Decision
 from benchledger.domain.errors import listing
 from benchledger.domain.links import page_url
-from benchledger.domain.measures import MEASURES, amount_in_words
+from benchledger.domain.measures import MEASURES, format_amount, gated_measures
 
 _ITEMS_NAMED = 10
 _GRAVEST_FIRST = ("failed", "undecided", "held")
@@ -35,11 +35,9 @@ def gravest_first(comparison: Comparison) -> list[Check]:
 
 def check_values(check: Check) -> list[str]:
     """The baseline's value and the candidate's."""
-
-    def written(value: float) -> str:
-        return amount_in_words(check.name, value) if check.name in MEASURES else f"{value:.1%}"
-
-    return ["none" if each is None else written(each) for each in (check.baseline, check.candidate)]
+    unit = MEASURES[check.name].unit if check.name in gated_measures() else "share"
+    values = check.baseline, check.candidate
+    return ["none" if each is None else format_amount(each, unit) for each in values]
 
 
 def details(decision: Decision, comparison: Comparison) -> list[str]:

@@ -1,5 +1,6 @@
 """The statistical tests on one candidate, and how they divide its part of alpha."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,14 +42,14 @@ class Tests:
     """That of all categories together, where any can be tested."""
 
 
-def run_tests(case: Case, alpha: float, share: float) -> Tests:
-    """`share` is this candidate's part of the decision's `alpha`."""
+def run_tests(case: Case, limited: Sequence[Amounts], alpha: float, share: float) -> Tests:
+    """`limited` has the measures with a limit. `share` is this candidate's part of `alpha`."""
     overall, categories = paired(case.pairs), _by_category(case)
     if case.stopped_early:
         return _sequential(case, overall, categories, alpha, share)
     if case.candidate.stop_early:
         share *= 1 - EARLY_SHARE
-    amounts = [each for name in case.rules.max_growth if (each := Amounts(case, name))]
+    amounts = [each for each in limited if each]
     metrics = {name: pairs for name in case.rules.metrics if (pairs := case.of_metric(name).pairs)}
     without_categories = _OVERALL + _EACH_MEASURE * (len(amounts) + len(metrics))
     for_categories = _ALL_CATEGORIES / (without_categories + _ALL_CATEGORIES)

@@ -9,6 +9,7 @@ from statistics import fmean, median
 from sqlalchemy import select
 
 from benchledger.domain.items import ItemEntry
+from benchledger.domain.measures import average_measures
 from benchledger.domain.responses import failed_scorers, total
 from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, RunHeader, Summary
 from benchledger.domain.values import Interval
@@ -122,6 +123,7 @@ def summarize(
         judge_cost_usd=total(judge_costs),
         steps=fmean(steps) if steps else None,
         tool_calls=metrics.pop(TOOL_CALLS, None),
+        measures=average_measures(answered),
         metrics=metrics,
         metric_errors=metric_errors,
         failure_modes=dict(Counter(filter(None, (r.cause for r in results))).most_common()),

@@ -6,6 +6,7 @@ from benchledger.authoring.analysis.report import sections
 from benchledger.authoring.writing.result import MEANINGS, Authored, PilotScore
 from benchledger.authoring.writing.spec import Spec
 from benchledger.domain.markup import literal, literal_cell
+from benchledger.domain.measures import dollars
 
 _ORDER = ("fail", "warn", "pass", "skipped")
 
@@ -24,10 +25,6 @@ def pilot_rows(result: Authored) -> Iterator[list[str]]:
         yield from ([f"{each.round}{frozen}", str(each.items), *_scores(p)] for p in each.pilots)
     if result.held_out:
         yield ["held out", str(result.items), *_scores(result.held_out)]
-
-
-def dollars(cost: float | None) -> str:
-    return "price unknown" if cost is None else f"${cost:.4f}"
 
 
 def _scores(pilot: PilotScore) -> list[str]:
