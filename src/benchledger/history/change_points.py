@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 
 from benchledger.domain.hashing import short
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import Frozen
 from benchledger.history.model_changes import model_changes
-from benchledger.history.sheets import Sheet, Sheets, is_measured
+from benchledger.history.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.history.trends import benchmark_changes, history_of
 from benchledger.stats.change_points import find_shifts
 from benchledger.stats.levels import Panel
@@ -58,10 +58,10 @@ class Changes(Frozen):
 def read_changes(source: Source, benchmark: str, models: Collection[str] = ()) -> Changes:
     """Of `models`, or of all."""
     series: dict[str, list[Run]] = defaultdict(list)
-    for run in filter(is_measured, history_of(source, benchmark, models)):
+    for run in filter(is_usable, history_of(source, benchmark, models)):
         series[run.model].append(run)
-    sheets = Sheets(source)
-    found = [_changes(source, sheets, runs) for runs in series.values()]
+    matrix = ScoreMatrix(source)
+    found = [_changes(source, matrix, runs) for runs in series.values()]
     points = (point for each in found for point in each.change_points)
     return Changes(
         change_points=tuple(sorted(points, key=lambda point: point.time)),
@@ -69,10 +69,10 @@ def read_changes(source: Source, benchmark: str, models: Collection[str] = ()) -
     )
 
 
-def _changes(source: Source, sheets: Sheets, runs: list[Run]) -> Changes:
+def _changes(source: Source, matrix: ScoreMatrix, runs: list[Run]) -> Changes:
     if len(runs) > 2:
-        read = sheets.of(runs, fresh=True)
-        runs = [run for run, sheet in zip(runs, read, strict=True) if len(sheet.repeats)]
+        read = matrix.rows(runs, fresh=True)
+        runs = [run for run, row in zip(runs, read, strict=True) if len(row.repeats)]
     if len(runs) <= 2:
         return Changes(change_points=(), outliers=())
     expected = [
@@ -80,7 +80,7 @@ def _changes(source: Source, sheets: Sheets, runs: list[Run]) -> Changes:
         for n, (old, new) in enumerate(pairwise(runs), 1)
         if (old.model_version, old.served_models) != (new.model_version, new.served_models)
     ]
-    shifts, outliers = find_shifts(_panel(sheets, runs), expected)
+    shifts, outliers = find_shifts(_panel(matrix, runs), expected)
     points = (
         ChangePoint(
             model=runs[after].model,
@@ -96,17 +96,17 @@ def _changes(source: Source, sheets: Sheets, runs: list[Run]) -> Changes:
     return Changes(change_points=tuple(points), outliers=tuple(runs[n].run for n in outliers))
 
 
-def _panel(sheets: Sheets, runs: Sequence[Run]) -> Panel:
+def _panel(matrix: ScoreMatrix, runs: Sequence[Run]) -> Panel:
     """The last night under a scorer is also scored by the next, which ties the two together."""
-    read = sheets.of(runs, fresh=True)
-    nights = [sheet.scored for sheet in read]
+    read = matrix.rows(runs, fresh=True)
+    nights = [row.scored for row in read]
     for n, (old, new) in enumerate(pairwise(runs)):
         if old.benchmark_version != new.benchmark_version:
-            nights[n] = _with(nights[n], sheets.under(old, new, fresh=True))
-    return Panel(nights, [float(sheet.repeats.mean()) for sheet in read])
+            nights[n] = _with(nights[n], matrix.rescored_row(old, new, fresh=True))
+    return Panel(nights, [float(row.repeats.mean()) for row in read])
 
 
-def _with(own: ItemScores, rescored: Sheet) -> ItemScores:
+def _with(own: ItemScores, rescored: ScoreVector) -> ItemScores:
     new = ~np.isin(rescored.scored.items, own.items)
     columns = zip(own, rescored.scored, strict=True)
     return ItemScores._make(np.concatenate([kept, added[new]]) for kept, added in columns)

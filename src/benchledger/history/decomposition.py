@@ -2,7 +2,7 @@
 
 from benchledger.domain.runs import Run
 from benchledger.domain.values import Frozen
-from benchledger.history.sheets import Sheets
+from benchledger.history.score_matrix import ScoreMatrix
 from benchledger.stats.linking import Link, link
 from benchledger.storage.store import Source
 
@@ -19,19 +19,19 @@ class Split(Frozen):
 
 def split_change(source: Source, before: Run, after: Run) -> Split | None:
     """None with nothing shared."""
-    found = split_with_variance(Sheets(source), before, after)
+    found = split_with_variance(ScoreMatrix(source), before, after)
     return found[0] if found else None
 
 
-def split_with_variance(sheets: Sheets, before: Run, after: Run) -> tuple[Split, float] | None:
+def split_with_variance(matrix: ScoreMatrix, before: Run, after: Run) -> tuple[Split, float] | None:
     """The split, and the variance of the benchmark's part."""
     if before.score is None or after.score is None:
         return None
     raw = after.score - before.score
     if before.benchmark_version == after.benchmark_version and _is_whole(before, after):
-        found: Link | None = Link(raw, 0.0, len(sheets.layout(after).items))
+        found: Link | None = Link(raw, 0.0, len(matrix.index(after).items))
     else:
-        found = _link(sheets, before, after)
+        found = _link(matrix, before, after)
     if found is None:
         return None
     if before.benchmark_version == after.benchmark_version:
@@ -45,9 +45,9 @@ def _is_whole(*runs: Run) -> bool:
     return not any(run.errors or run.pending for run in runs)
 
 
-def _link(sheets: Sheets, before: Run, after: Run) -> Link | None:
+def _link(matrix: ScoreMatrix, before: Run, after: Run) -> Link | None:
     """Under the later version if the earlier answers can be scored by it, else the other way."""
-    old, new = sheets.of([before, after])
-    return link(sheets.under(before, after).scored, new.scored) or link(
-        old.scored, sheets.under(after, before).scored
+    old, new = matrix.rows([before, after])
+    return link(matrix.rescored_row(before, after).scored, new.scored) or link(
+        old.scored, matrix.rescored_row(after, before).scored
     )

@@ -1,4 +1,7 @@
-"""Which items a model is known to get right only some of the time."""
+"""The items that a model has failed and later passed, which the gate reports as flaky.
+
+The order of the results matters here. Item analysis asks only whether they are mixed.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -12,7 +15,7 @@ from benchledger.storage.store import Source
 _RUNS_LOOKED_AT = 30
 
 
-def known_flaky(
+def find_recovered_items(
     source: Source, like: RunHeader, hashes: Collection[str], apart_from: str
 ) -> set[str]:
     """Those of the item hashes that the model version of `like` has failed and then passed.

@@ -8,9 +8,9 @@ import numpy as np
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
-from benchledger.domain.runs import Run, without_partial
+from benchledger.domain.runs import Run, is_usable, without_partial
 from benchledger.domain.values import Frozen, Interval
-from benchledger.history.sheets import Sheet, Sheets, is_measured
+from benchledger.history.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.history.trends import check_history
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats, estimate_score
@@ -80,12 +80,12 @@ def read_leaderboard(source: Source, reference: str) -> Leaderboard:
     version = get_version(source, benchmark, prefix).version if prefix else None
     runs = _with_original_costs([run for run in list_runs(source, benchmark) if not run.trial])
     latest = _latest(runs if version else _without_abandoned(runs), version)
-    example = _example([run for run in latest if is_measured(run)], version, reference)
+    example = _example([run for run in latest if is_usable(run)], version, reference)
     latest = [_scored_under(example.benchmark_version, run, runs) for run in latest]
-    measured = [run for run in latest if is_measured(run)]
-    sheets = Sheets(source)
-    items, admitted, reasons = _admit(sheets, measured, example)
-    total = len(sheets.layout(example).items)
+    measured = [run for run in latest if is_usable(run)]
+    matrix = ScoreMatrix(source)
+    items, admitted, reasons = _admit(matrix, measured, example)
+    total = len(matrix.index(example).items)
     return Leaderboard(
         benchmark=benchmark,
         benchmark_version=example.benchmark_version,
@@ -102,14 +102,14 @@ def read_leaderboard(source: Source, reference: str) -> Leaderboard:
 
 def ranked_versions(source: Source, benchmark: str) -> list[str]:
     """Those with a complete run, the last used first."""
-    runs = (r for r in reversed(list_runs(source, benchmark)) if is_measured(r) and not r.trial)
+    runs = (r for r in reversed(list_runs(source, benchmark)) if is_usable(r) and not r.trial)
     return list(dict.fromkeys(run.benchmark_version for run in runs))
 
 
 def _latest(runs: Sequence[Run], version: str | None) -> list[Run]:
     """One for each model, newest first: complete, on `version`, and not partial, if any is."""
     preferred = sorted(
-        runs, key=lambda r: (is_measured(r), r.benchmark_version == version, not r.partial)
+        runs, key=lambda r: (is_usable(r), r.benchmark_version == version, not r.partial)
     )
     chosen = {run.model: run.run for run in preferred}
     return [run for run in reversed(runs) if chosen[run.model] == run.run]
@@ -141,7 +141,7 @@ def _without_abandoned(runs: Sequence[Run]) -> list[Run]:
 def _scored_under(version: str, run: Run, among: Sequence[Run]) -> Run:
     """The same answers as scored under `version`, if one of the runs has them so, or else `run`."""
     alike = (r for r in among if r.original == run.original)
-    return [run, *(r for r in alike if r.benchmark_version == version and is_measured(r))][-1]
+    return [run, *(r for r in alike if r.benchmark_version == version and is_usable(r))][-1]
 
 
 def _example(runs: Sequence[Run], version: str | None, reference: str) -> Run:
@@ -155,43 +155,43 @@ def _example(runs: Sequence[Run], version: str | None, reference: str) -> Run:
 
 
 def _admit(
-    sheets: Sheets, runs: Sequence[Run], example: Run
-) -> tuple[Integers, list[tuple[Run, Sheet]], dict[str, str]]:
+    matrix: ScoreMatrix, runs: Sequence[Run], example: Run
+) -> tuple[Integers, list[tuple[Run, ScoreVector]], dict[str, str]]:
     """The common items, the runs on them, and for each run why it is left out or else nothing."""
-    layout = sheets.layout(example)
-    kept = np.ones(len(layout.items), dtype=bool)
+    index = matrix.index(example)
+    kept = np.ones(len(index.items), dtype=bool)
     admitted, reasons = [], {}
-    sheets.of(runs)
+    matrix.rows(runs)
     for run in runs:
-        sheet = sheets.under(run, example)
-        scored = np.isin(layout.items, sheet.scored.items)
-        has = scored | np.isin(layout.items, sheets.layout(run).items)
+        row = matrix.rescored_row(run, example)
+        scored = np.isin(index.items, row.scored.items)
+        has = scored | np.isin(index.items, matrix.index(run).items)
         elsewhere = f"it ran on version {short(run.benchmark_version)}"
         if not has.any():
-            reasons[run.run] = f"{elsewhere}: {sheets.obstacle(run, example)}"
+            reasons[run.run] = f"{elsewhere}: {matrix.obstacle(run, example)}"
         elif (kept & has).mean() < _LEAST_KEPT:
             reasons[run.run] = f"{elsewhere}, which has {(kept & has).sum()} of these items"
         elif scored.mean() < _LEAST_SCORED:
             reasons[run.run] = f"it has a score for only {scored.sum()} of these items"
         else:
             reasons[run.run] = ""
-            admitted.append((run, sheet))
+            admitted.append((run, row))
             kept &= has
-    board = layout.items[kept], layout.weights[kept], layout.clusters[kept]
-    return board[0], [(run, _on(sheet, *board)) for run, sheet in admitted], reasons
+    board = index.items[kept], index.weights[kept], index.clusters[kept]
+    return board[0], [(run, _on(row, *board)) for run, row in admitted], reasons
 
 
-def _on(sheet: Sheet, items: Integers, weights: Floats, clusters: Integers) -> Sheet:
+def _on(row: ScoreVector, items: Integers, weights: Floats, clusters: Integers) -> ScoreVector:
     """Only these items, with these weights and clusters."""
-    common, own, theirs = np.intersect1d(sheet.scored.items, items, return_indices=True)
-    scored = ItemScores(common, sheet.scored.scores[own], weights[theirs], clusters[theirs])
-    return Sheet(scored, sheet.repeats[own], sheet.passes[own])
+    common, own, theirs = np.intersect1d(row.scored.items, items, return_indices=True)
+    scored = ItemScores(common, row.scored.scores[own], weights[theirs], clusters[theirs])
+    return ScoreVector(scored, row.repeats[own], row.passes[own])
 
 
-def _standings(admitted: Sequence[tuple[Run, Sheet]]) -> Iterator[Standing]:
-    ranks = rank_models([sheet.scored for _, sheet in admitted]) if admitted else []
-    for (run, sheet), (rank, rank_interval) in zip(admitted, ranks, strict=True):
-        _, scores, weights, clusters = sheet.scored
+def _standings(admitted: Sequence[tuple[Run, ScoreVector]]) -> Iterator[Standing]:
+    ranks = rank_models([row.scored for _, row in admitted]) if admitted else []
+    for (run, row), (rank, rank_interval) in zip(admitted, ranks, strict=True):
+        _, scores, weights, clusters = row.scored
         score, interval = estimate_score(scores, weights, clusters.tolist())
         yield Standing(
             **run.model_dump(include={"model", "run", "time", "errors", "cost_usd", "repeats"}),
@@ -200,17 +200,17 @@ def _standings(admitted: Sequence[tuple[Run, Sheet]]) -> Iterator[Standing]:
             score=score,
             interval=interval,
             items=len(scores),
-            passes=tuple(_passes(sheet, run.repeats)) if run.repeats > 1 else (),
+            passes=tuple(_passes(row, run.repeats)) if run.repeats > 1 else (),
         )
 
 
-def _passes(sheet: Sheet, repeats: int) -> Iterator[Passes]:
+def _passes(row: ScoreVector, repeats: int) -> Iterator[Passes]:
     for k in range(1, repeats + 1):
-        enough = sheet.repeats >= k
+        enough = row.repeats >= k
         if enough.mean() < _LEAST_SCORED:
             return
-        counts = sheet.passes[enough], sheet.repeats[enough], k
-        design = sheet.scored.weights[enough], sheet.scored.clusters[enough].tolist()
+        counts = row.passes[enough], row.repeats[enough], k
+        design = row.scored.weights[enough], row.scored.clusters[enough].tolist()
         once, always = (estimate_score(each(*counts), *design) for each in (pass_at_k, pass_hat_k))
         yield Passes(
             k=k,

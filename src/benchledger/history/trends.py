@@ -7,11 +7,11 @@ from functools import cache, partial
 from benchledger.domain.decisions import Comparison
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import Frozen
 from benchledger.history.linking import Linked, link_series
 from benchledger.history.model_changes import model_changes
-from benchledger.history.sheets import Sheets, is_measured
+from benchledger.history.score_matrix import ScoreMatrix
 from benchledger.history.versions import diff_versions
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.judgements import current_baselines, latest_verdicts
@@ -62,7 +62,7 @@ def read_trend(
 
 def version_grid(points: Sequence[Point]) -> list[Point]:
     """The latest complete run of each model name and version on each benchmark version."""
-    cells = {(p.model, p.model_version, p.benchmark_version): p for p in points if is_measured(p)}
+    cells = {(p.model, p.model_version, p.benchmark_version): p for p in points if is_usable(p)}
     return list(cells.values())
 
 
@@ -97,9 +97,9 @@ def _points(
     verdicts = latest_verdicts(source, benchmark)
     definition = cache(partial(read_model, source))
     revision = cache(partial(benchmark_changes, source, benchmark))
-    sheets = Sheets(source)
+    matrix = ScoreMatrix(source)
     linked = {
-        model: link_series(sheets, [run for run in runs if run.model == model])
+        model: link_series(matrix, [run for run in runs if run.model == model])
         for model in {run.model for run in runs}
     }
     latest: dict[str, Run] = {}

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchledger.domain.audits import ItemSummary
-from benchledger.domain.runs import Run
-from benchledger.history.sheets import Sheets, is_measured
-from benchledger.quality.subject import runs_on, standings
+from benchledger.domain.runs import Run, is_usable, latest_by_model_version
+from benchledger.history.score_matrix import FULL_MARKS, ItemIndex, ScoreMatrix
+from benchledger.quality.subject import runs_on
 from benchledger.stats.item_response import fit_item_response, reliability
 from benchledger.stats.means import Floats
 from benchledger.storage.benchmarks import read_entries
@@ -18,7 +18,6 @@ from benchledger.storage.store import Source
 
 FEWEST_MODELS = 3
 _RUNS_AS_REPEATS = 5
-_FULL = 1 - 1e-9
 
 
 class ItemRow(NamedTuple):
@@ -54,14 +53,15 @@ class ItemAnalysis(NamedTuple):
 
 def analyse_items(source: Source, benchmark: str, version: str) -> ItemAnalysis:
     """`version` is the whole hash. With too few models, the summary says so and fits are None."""
-    runs = list(filter(is_measured, runs_on(source, benchmark, version)))
+    runs = list(filter(is_usable, runs_on(source, benchmark, version)))
     if not runs:
         return ItemAnalysis(ItemSummary(skipped=_too_few(benchmark, 0)), [], [], np.empty((0, 0)))
-    latest, entries = standings(runs), read_entries(source, benchmark, version)
-    sheets = Sheets(source)
-    positions = sheets.layout(runs[0]).positions
-    places = [positions[entry.id] for entry in entries]
-    distinct, flakiness = _scores(sheets, latest), _flakiness(sheets, runs)[places]
+    latest, entries = latest_by_model_version(runs), read_entries(source, benchmark, version)
+    matrix = ScoreMatrix(source)
+    index = matrix.index(runs[0])
+    places = [index.positions[entry.id] for entry in entries]
+    distinct = matrix.dense(latest, index).means
+    flakiness = _share_with_mixed_results(matrix, runs, index)[places]
     ids, scores = np.array([entry.id for entry in entries], dtype=object), distinct[:, places]
     counts = (~np.isnan(scores)).sum(axis=0)
     means = _share(np.nansum(scores, axis=0), counts)
@@ -80,33 +80,25 @@ def analyse_items(source: Source, benchmark: str, version: str) -> ItemAnalysis:
             reliability_interval=interval,
             flaky=flaky,
             dead=tuple(ids[(counts >= FEWEST_MODELS) & (means == 0)]),
-            saturated=tuple(ids[(counts >= FEWEST_MODELS) & (means > _FULL)]),
+            saturated=tuple(ids[(counts >= FEWEST_MODELS) & (means > FULL_MARKS)]),
         )
     figures = map(_known, (means, *fitted, flakiness))
     rows = map(ItemRow, ids, (entry.category for entry in entries), counts.tolist(), *figures)
     return ItemAnalysis(summary, list(rows), list(map(Ability, latest, _known(abilities))), scores)
 
 
-def _scores(sheets: Sheets, runs: Sequence[Run]) -> Floats:
-    items = sheets.layout(runs[0]).items
-    scores = np.full((len(runs), len(items)), np.nan)
-    for row, sheet in zip(scores, sheets.of(runs), strict=True):
-        row[np.searchsorted(items, sheet.scored.items)] = sheet.scored.scores
-    return scores
+def _share_with_mixed_results(matrix: ScoreMatrix, runs: Sequence[Run], index: ItemIndex) -> Floats:
+    """For each item, the share of the models with repeats that both passed and failed it.
 
-
-def _flakiness(sheets: Sheets, runs: Sequence[Run]) -> Floats:
-    """A model version's last few runs count as further repeats, without their reused answers."""
-    items, by_model = sheets.layout(runs[0]).items, defaultdict(list)
+    A model version's last few runs count as further repeats, without their reused answers.
+    """
+    by_model = defaultdict(list)
     for run in runs:
         by_model[run.model_version].append(run)
-    repeated, mixed = np.zeros((2, len(items)))
+    repeated, mixed = np.zeros((2, len(index.items)))
     for own in by_model.values():
-        repeats, passes = np.zeros((2, len(items)))
-        for sheet in sheets.of(own[-_RUNS_AS_REPEATS:], fresh=True):
-            places = np.searchsorted(items, sheet.scored.items)
-            repeats[places] += sheet.repeats
-            passes[places] += sheet.passes
+        recent = matrix.dense(own[-_RUNS_AS_REPEATS:], index, fresh=True)
+        repeats, passes = recent.repeats.sum(axis=0), recent.passes.sum(axis=0)
         repeated += repeats > 1
         mixed += (passes > 0) & (passes < repeats)
     return _share(mixed, repeated)

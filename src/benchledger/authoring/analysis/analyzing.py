@@ -8,7 +8,7 @@ from benchledger.authoring.analysis.facts import Analysis, Fact, Kind, Proposal
 from benchledger.authoring.analysis.proposals import propose
 from benchledger.authoring.analysis.table import Table, read_tables
 from benchledger.domain.errors import InputError
-from benchledger.domain.runs import Run, without_partial
+from benchledger.domain.runs import Run, latest_by_model_name, without_partial
 from benchledger.domain.thresholds import Limits, thresholds
 from benchledger.domain.values import Interval
 from benchledger.storage.benchmarks import list_versions
@@ -58,7 +58,7 @@ def find_runs(source: Source, reference: str) -> list[Run]:
         raise InputError(f"{reference} has no complete run. Name a run from `benchledger runs`.")
     used = {run.benchmark_version for run in without_partial(runs)}
     version = [v.version for v in list_versions(source, reference) if v.version in used][-1]
-    return list({run.model: run for run in runs if run.benchmark_version == version}.values())
+    return latest_by_model_name(run for run in runs if run.benchmark_version == version)
 
 
 def find_facts(table: Table) -> Iterator[Fact]:

@@ -11,6 +11,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
 from benchledger.domain.values import Interval
+from benchledger.history.score_matrix import ScoreMatrix
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats, estimate_score
 from benchledger.storage.benchmarks import read_entries, read_items
@@ -26,7 +27,7 @@ class Table:
     models: list[str]
     entries: list[ItemEntry]
     scores: Floats
-    """The mean over a model's runs and repeats, or NaN."""
+    """The mean over a model's runs and repeats, or NaN. Copies of an item share their scores."""
     unscored: dict[str, int]
     """By model, how many answers failed or are still to come."""
     causes: dict[str, list[tuple[str, str]]]
@@ -95,29 +96,28 @@ def read_tables(source: Source, runs: Sequence[Run]) -> Iterator[Table]:
 
 def _table(source: Source, label: str, runs: Sequence[Run], entries: list[ItemEntry]) -> Table:
     repeated = Counter(name for name, _ in {(run.model, run.model_version) for run in runs})
-    column = {entry.id: index for index, entry in enumerate(entries)}
-    totals: dict[str, Floats] = defaultdict(lambda: np.zeros((2, len(entries))))
+    by_model = defaultdict(list)
     unscored: Counter[str] = Counter()
     causes = defaultdict(list)
     for run in runs:
         model = run.model if repeated[run.model] == 1 else f"{run.model}@{short(run.model_version)}"
         unscored[model] += run.errors + run.pending
-        scored = [result for result in read_results(source, run.run) if result.score is not None]
-        if scored:
-            places = [column[result.item] for result in scored]
-            values = np.array([result.score for result in scored])
-            totals[model] += [np.bincount(places, w, len(entries)) for w in (values, None)]
-        for result in scored:
+        if run.scored:
+            by_model[model].append(run)
+        for result in read_results(source, run.run):
             if result.cause:
                 causes[result.cause].append((model, result.item))
-    sums, counts = np.reshape(list(totals.values()), (-1, 2, len(entries))).transpose(1, 0, 2)
-    seen = counts.any(axis=0)
-    entries = [entry for entry, kept in zip(entries, seen, strict=True) if kept]
+    matrix = ScoreMatrix(source)
+    index = matrix.index(runs[0])
+    means = [matrix.dense(own, index).pooled_means() for own in by_model.values()]
+    scores = np.reshape(means, (-1, len(index.items)))[:, [index.positions[e.id] for e in entries]]
+    seen = np.flatnonzero(~np.isnan(scores).all(axis=0))
+    entries = [entries[column] for column in seen]
     return Table(
         benchmark=label,
-        models=list(totals),
+        models=list(by_model),
         entries=entries,
-        scores=(sums / np.where(counts > 0, counts, np.nan))[:, seen],
+        scores=scores[:, seen],
         unscored=dict(+unscored),
         causes=dict(causes),
         questions={id_: item.question for id_, item in read_items(source, entries).items()},

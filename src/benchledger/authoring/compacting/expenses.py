@@ -1,12 +1,13 @@
 """What the items cost each model, and which of its answers were cut off."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
 from benchledger.authoring.compacting.report import Cost
-from benchledger.authoring.compacting.targets import Table, Target, means_by_place
+from benchledger.authoring.compacting.targets import Table, Target
 from benchledger.domain.runs import Run
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
@@ -52,9 +53,19 @@ def _of_run(source: Source, target: Target, run: Run | None) -> Floats:
     answered = [result for result in read_results(source, run.run) if result.answer is not None]
     priced = {n: each.cost_usd for n, each in enumerate(answered) if each.cost_usd is not None}
     places, ids = target.places[run.benchmark_version], [each.item for each in answered]
-    costs = means_by_place(places, (ids[n] for n in priced), list(priced.values()), length)
+    costs = _mean_per_item(places, (ids[n] for n in priced), list(priced.values()), length)
     if priced:
         costs = np.nan_to_num(costs, nan=fmean(priced.values()))
     costs += np.nan if run.judge_cost_usd is None else run.judge_cost_usd / run.scored
-    cut_off = means_by_place(places, ids, [each.truncated for each in answered], length)
+    cut_off = _mean_per_item(places, ids, [each.truncated for each in answered], length)
     return np.array([costs, cut_off])
+
+
+def _mean_per_item(
+    places: Mapping[str, int], ids: Iterable[str], values: Sequence[float], length: int
+) -> Floats:
+    """NaN where there is no value. Ids without a place are left out."""
+    at = np.array([places.get(item, length) for item in ids], dtype=np.int64)
+    counts = np.bincount(at, minlength=length + 1)
+    sums = np.bincount(at, np.asarray(values, dtype=float), length + 1)
+    return (sums / np.where(counts, counts, np.nan))[:length]

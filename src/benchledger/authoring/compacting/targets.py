@@ -1,22 +1,20 @@
 """The stored results of benchmarks, as one table of models by items."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.runs import Run
-from benchledger.quality.subject import standings
+from benchledger.domain.runs import Run, latest_by_model_version
+from benchledger.history.score_matrix import ScoreMatrix
 from benchledger.stats.means import Floats
 from benchledger.stats.subsets import Pool, observed_means
-from benchledger.storage.benchmarks import list_versions, read_entries
-from benchledger.storage.bulk_scores import read_scores
+from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Source
 
@@ -35,7 +33,7 @@ class Target:
     runs: dict[str, Run]
     rows: dict[str, Floats]
     places: dict[str, dict[str, int]]
-    """For this version and those that share its items: each id's place in `entries`."""
+    """For this version and the others that were run: the place in `entries` of each shared id."""
     lacking: list[str]
     """The names of models that were run, and have no row."""
 
@@ -56,55 +54,27 @@ def read_target(source: Source, version: BenchmarkVersion) -> Target:
 
     A run on another version counts where its items, prompt and scorer are the same.
     """
+    matrix = ScoreMatrix(source)
+    index = matrix.version_index(version.benchmark, version.version)
     stored = read_entries(source, version.benchmark, version.version)
-    entries = list({entry.hash: entry for entry in stored}.values())
+    entries = list({index.positions[entry.id]: entry for entry in stored}.values())
     every = [run for run in list_runs(source, version.benchmark) if not run.trial]
-    places = _places(source, version, entries, {run.benchmark_version for run in every})
-    positions, least = places[version.version], LEAST_COVERAGE * len(entries)
-    weights = np.bincount(list(positions.values()), [entry.weight for entry in stored])
-    runs = standings(
-        [
-            run
-            for run in every
-            if min(run.scored, len(places.get(run.benchmark_version, ()))) >= least
-        ]
-    )
-    model_of = {run.run: run for run in runs}
-    rows = {}
-    for name, ids, values in read_scores(source, model_of, fresh=False):
-        run = model_of[name]
-        row = means_by_place(places[run.benchmark_version], ids.split("\n"), values, len(entries))
-        if np.isfinite(row).sum() >= least:
-            rows[run.model_version] = row
+    least = LEAST_COVERAGE * len(entries)
+    large = [run for run in every if run.scored >= least]
+    places = {
+        each: matrix.shared_positions(matrix.version_index(version.benchmark, each), index)
+        for each in {version.version, *(run.benchmark_version for run in large)}
+    }
+    runs = latest_by_model_version([r for r in large if len(places[r.benchmark_version]) >= least])
+    rows = {
+        run.model_version: row
+        for run, row in zip(runs, matrix.dense(runs, index).means, strict=True)
+        if np.isfinite(row).sum() >= least
+    }
     kept = {run.model_version: run for run in runs if run.model_version in rows}
     lacking = {run.model for run in every} - {run.model for run in kept.values()}
-    return Target(version, entries, weights / weights.sum(), kept, rows, places, sorted(lacking))
-
-
-def means_by_place(
-    places: Mapping[str, int], ids: Iterable[str], values: ArrayLike, length: int
-) -> Floats:
-    """NaN where there is no value. Ids without a place are left out."""
-    at = np.array([places.get(item, length) for item in ids if item], dtype=np.int64)
-    counts = np.bincount(at, minlength=length + 1)
-    sums = np.bincount(at, np.asarray(values, dtype=float), length + 1)
-    return (sums / np.where(counts, counts, np.nan))[:length]
-
-
-def _places(
-    source: Source, version: BenchmarkVersion, entries: Sequence[ItemEntry], used: set[str]
-) -> dict[str, dict[str, int]]:
-    by_hash = {entry.hash: place for place, entry in enumerate(entries)}
-    return {
-        each.version: {
-            entry.id: by_hash[entry.hash]
-            for entry in read_entries(source, each.benchmark, each.version)
-            if entry.hash in by_hash
-        }
-        for each in list_versions(source, version.benchmark)
-        if each.version in {version.version, *used}
-        and (each.prompt, each.scorer) == (version.prompt, version.scorer)
-    }
+    shares = index.weights / index.weights.sum()
+    return Target(version, entries, shares, kept, rows, places, sorted(lacking))
 
 
 class Column(NamedTuple):

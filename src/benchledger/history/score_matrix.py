@@ -1,0 +1,202 @@
+"""The scores of many runs as a matrix of runs by items, aligned by the items' content.
+
+Two items share a column where their content, the benchmark's prompt and its scorer are the same,
+whatever their ids and versions. So copies of an item count as its repeats, and an id whose content
+was edited gets a new column. An error or a missing answer leaves its cell empty, never zero.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from benchledger.domain.benchmarks import BenchmarkVersion, benchmark_hash
+from benchledger.domain.items import ItemEntry
+from benchledger.domain.runs import Run
+from benchledger.history.bridging import bridged
+from benchledger.stats.linking import Integers, ItemScores
+from benchledger.stats.means import Floats
+from benchledger.storage.benchmarks import get_version, read_entries
+from benchledger.storage.bulk_scores import read_scores
+from benchledger.storage.store import Source
+
+FULL_MARKS = 1 - 1e-9
+"""A score above this is a pass."""
+
+
+class ItemIndex(NamedTuple):
+    """The distinct items of a benchmark version, in the order of its dataset."""
+
+    version: BenchmarkVersion
+    items: Integers
+    """Numbers that are equal where content, prompt and scorer are."""
+    weights: Floats
+    """The weights of an item's copies add up."""
+    clusters: Integers
+    positions: dict[str, int]
+    """Each id's place in the arrays."""
+    questions: Integers
+    """Numbers that are equal where the same was asked, whatever the reference and the scorer."""
+
+
+class ScoreVector(NamedTuple):
+    """One run's row, with an element for each item that has a score."""
+
+    scored: ItemScores
+    repeats: Integers
+    passes: Integers
+    """How many of the repeats got full marks."""
+
+
+class DenseScores(NamedTuple):
+    """Some runs by the items of one `ItemIndex`."""
+
+    means: Floats
+    """The mean of the scored repeats, or NaN where there is none."""
+    repeats: Integers
+    """How many repeats have a score."""
+    passes: Integers
+
+    def pooled_means(self) -> Floats:
+        """Each item's mean over the repeats of all these runs, or NaN where there is none."""
+        counts = self.repeats.sum(axis=0)
+        sums: Floats = np.nansum(self.means * self.repeats, axis=0)
+        return sums / np.where(counts > 0, counts, np.nan)
+
+
+class ScoreMatrix:
+    """All runs of a ledger by all items. A row is read when it is first asked for.
+
+    `rows` suits series that span versions, and `dense` suits statistics on one version's items.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._numbers: dict[Hashable, int] = {}
+        self._indexes: dict[str, ItemIndex] = {}
+        self._positions: dict[tuple[str, str], Integers] = {}
+        self._rows: dict[tuple[str, bool], ScoreVector] = {}
+
+    def index(self, run: Run) -> ItemIndex:
+        """The items of the run's benchmark version."""
+        return self.version_index(run.benchmark, run.benchmark_version)
+
+    def version_index(self, benchmark: str, version: str) -> ItemIndex:
+        """The items of a benchmark version, which is given by its whole hash."""
+        if version not in self._indexes:
+            where = self._source, benchmark, version
+            self._indexes[version] = self._build_index(read_entries(*where), get_version(*where))
+        return self._indexes[version]
+
+    def rows(self, runs: Sequence[Run], *, fresh: bool = False) -> list[ScoreVector]:
+        """Each run's scores, which are kept for later calls. `fresh` leaves reused answers out."""
+        keys = {run.run: (run.run, fresh and run.reused > 0) for run in runs}
+        unread = [run for run in runs if keys[run.run] not in self._rows]
+        self._rows.update((keys[name], row) for name, row in self._read(unread, fresh))
+        return [self._rows[keys[run.run]] for run in runs]
+
+    def rescored_row(self, run: Run, other: Run, *, fresh: bool = False) -> ScoreVector:
+        """The run as the other's version would have scored it, as far as it can be scored anew."""
+        own, target = self.index(run), self.index(other)
+        if (np.isin(target.questions, own.questions) & ~np.isin(target.items, own.items)).any():
+            scored = bridged(self._source, run, target.version)
+            if scored.rescored:
+                index = self._build_index(scored.entries, target.version)
+                kept = [
+                    r for r in scored.results if r.score is not None and not (fresh and r.reused)
+                ]
+                positions = np.array([index.positions[r.item] for r in kept], dtype=np.int64)
+                return _vector(index, positions, np.array([r.score for r in kept], dtype=float))
+        return self.rows([run], fresh=fresh)[0]
+
+    def dense(self, runs: Sequence[Run], index: ItemIndex, *, fresh: bool = False) -> DenseScores:
+        """The runs' scores on the items of `index`. A run may be on any version that has some."""
+        shape = len(runs), len(index.items)
+        means, (repeats, passes) = np.full(shape, np.nan), np.zeros((2, *shape), dtype=np.int64)
+        names = np.array([run.run for run in runs])
+        for name, row in self._read(runs, fresh):
+            columns = self._columns(row.scored.items, index)
+            shared = columns >= 0
+            cells = np.ix_(names == name, columns[shared])
+            means[cells] = row.scored.scores[shared]
+            repeats[cells], passes[cells] = row.repeats[shared], row.passes[shared]
+        return DenseScores(means, repeats, passes)
+
+    def shared_positions(self, own: ItemIndex, other: ItemIndex) -> dict[str, int]:
+        """For each id of `own` whose item `other` has too, the item's place in `other`."""
+        columns = self._columns(own.items, other).tolist()
+        return {item: columns[at] for item, at in own.positions.items() if columns[at] >= 0}
+
+    def overlap(self, run: Run, other: Run) -> int:
+        """How many questions of one run's version the other's asks too, with the same prompt."""
+        return int(np.isin(self.index(run).questions, self.index(other).questions).sum())
+
+    def obstacle(self, run: Run, other: Run) -> str:
+        """Why these two have no item to be compared on."""
+        one, two = self.index(run).version, self.index(other).version
+        if one.prompt != two.prompt:
+            return "the benchmark's prompt differs"
+        if one.setting != two.setting:
+            return "the benchmark's environment differs"
+        if not self.overlap(run, other):
+            return "no item is shared"
+        if one.scorer != two.scorer:
+            return "the scorer differs, and no answer is rescored (see `benchledger rescore`)"
+        return "no shared item has a score on both sides"
+
+    def _read(self, runs: Sequence[Run], fresh: bool) -> Iterator[tuple[str, ScoreVector]]:
+        """Each run's id and row, in any order."""
+        # Leaving reused answers out takes a slower query, which most runs do not need.
+        for filtered in (False, True):
+            wanted = {run.run: run for run in runs if (fresh and run.reused > 0) == filtered}
+            for name, ids, values in read_scores(self._source, list(wanted), fresh=filtered):
+                index = self.index(wanted.pop(name))
+                yield name, _vector(index, self._locate(index, ids), values)
+            for name, unscored in wanted.items():
+                index = self.index(unscored)
+                yield name, _vector(index, self._locate(index, ""), np.empty(0))
+
+    def _build_index(self, entries: Sequence[ItemEntry], version: BenchmarkVersion) -> ItemIndex:
+        method = benchmark_hash((), version.prompt, version.scorer)
+        distinct = {entry.hash: entry for entry in entries}
+        places = {content: n for n, content in enumerate(distinct)}
+        positions = {entry.id: places[entry.hash] for entry in entries}
+        weights = np.bincount(list(positions.values()), [entry.weight for entry in entries])
+        setting = version.setting
+        asked = (setting.asked(entry) or entry.hash for entry in distinct.values())
+        return ItemIndex(
+            version=version,
+            items=self._number((method, content) for content in distinct),
+            questions=self._number((setting, each) for each in asked),
+            weights=weights.astype(float),
+            clusters=self._number(entry.cluster for entry in distinct.values()),
+            positions=positions,
+        )
+
+    def _number(self, keys: Iterable[Hashable]) -> Integers:
+        numbers = self._numbers
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
+
+    def _columns(self, items: Integers, index: ItemIndex) -> Integers:
+        """Each item's place in `index`, or -1."""
+        places = np.full(len(self._numbers), -1, dtype=np.int64)
+        places[index.items] = np.arange(len(index.items))
+        return places[items]
+
+    def _locate(self, index: ItemIndex, ids: str) -> Integers:
+        """The places of ids, one a line. Most runs of a version list the same, so they are kept."""
+        key = index.version.version, ids
+        if key not in self._positions:
+            found = [index.positions[item] for item in ids.split("\n") if item]
+            self._positions[key] = np.array(found, dtype=np.int64)
+        return self._positions[key]
+
+
+def _vector(index: ItemIndex, positions: Integers, values: Floats) -> ScoreVector:
+    repeats = np.bincount(positions, minlength=len(index.items))
+    # A slice copies nothing, so the rows of complete runs share the index's arrays.
+    has = slice(None) if repeats.all() else np.flatnonzero(repeats)
+    means = np.bincount(positions, values, len(repeats))[has] / repeats[has]
+    passes = np.bincount(positions[values > FULL_MARKS], minlength=len(repeats))
+    scored = ItemScores(index.items[has], means, index.weights[has], index.clusters[has])
+    return ScoreVector(scored, repeats[has], passes[has])
