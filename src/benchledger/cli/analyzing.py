@@ -39,9 +39,10 @@ def analyze(
     from benchledger.authoring.analysis import ROLE, analyzing, report
     from benchledger.calling.halt import Halt
     from benchledger.calling.loop import wait_for
-    from benchledger.cli.output import dollars, note, print_json, say
+    from benchledger.cli.output import note, print_json, say
     from benchledger.cli.report_files import check_report_path, write_report
     from benchledger.domain.hashing import present, text_hash
+    from benchledger.domain.measures import dollars
     from benchledger.domain.spending import Capped
     from benchledger.domain.validation import validated
     from benchledger.project.project import Project

@@ -97,11 +97,5 @@ def span(interval: Interval | None) -> str:
     return "-" if interval is None else f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"
 
 
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
-
-
 def moment(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M}"

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from benchledger.cli.options import Json
 from benchledger.domain.errors import InputError
+from benchledger.domain.measures import MEASURES
 
 
 def trend(
@@ -17,8 +18,7 @@ def trend(
         str | None,
         Option(
             metavar="NAME",
-            help="Follow this instead: cost, latency, input_tokens, output_tokens, errors, "
-            "truncated, steps, tool_calls, or one of the runs' metrics.",
+            help=f"Follow this instead: {', '.join(MEASURES)}, or one of the runs' metrics.",
         ),
     ] = None,
     json: Json = False,

@@ -7,7 +7,7 @@ from shlex import quote
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import listing
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, is_usable
 from benchledger.flows.summary import MEANINGS, NOT_RUN, NightSummary, Outcome, Problem, Ungated
 from benchledger.gating.policies import configured_policy
 from benchledger.project.project import Project
@@ -62,7 +62,7 @@ class NightLog:
 
     def is_sound(self, run: Run) -> bool:
         limit = configured_policy(self.project, run.benchmark).max_error_rate
-        return run.status == "complete" and run.score is not None and run.error_rate <= limit
+        return is_usable(run, limit)
 
     def _earlier_runs(self) -> Iterator[str]:
         if old := [run for run in self.runs if run.run in self.earlier]:

@@ -12,7 +12,7 @@ from benchledger.domain.events import GateOverridden
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_part_of
 from benchledger.history.bridging import as_stored, bridged
-from benchledger.history.flakiness import known_flaky
+from benchledger.history.flakiness import find_recovered_items
 from benchledger.history.pairing import Outcome, Pair, mean_of, outcomes_of, shared
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.filings import read_filings
@@ -196,5 +196,5 @@ def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Ru
         override=overrides[-1] if overrides else None,
     )
     if suspects := {outcome.entry.hash for outcome in case.reversals}:
-        case.flaky = known_flaky(source, pool[-1], suspects, apart_from=candidate.run)
+        case.flaky = find_recovered_items(source, pool[-1], suspects, apart_from=candidate.run)
     return case

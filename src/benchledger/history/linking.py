@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import Frozen, Interval
 from benchledger.history.decomposition import Split, split_with_variance
-from benchledger.history.sheets import Sheets, is_measured
+from benchledger.history.score_matrix import ScoreMatrix
 from benchledger.stats.linking import shifted
 
 _MOST_ERRORS = 0.1
@@ -31,10 +31,10 @@ class _Scale(NamedTuple):
     variance: float = 0.0
 
 
-def link_series(sheets: Sheets, runs: Sequence[Run]) -> Iterator[Linked]:
+def link_series(matrix: ScoreMatrix, runs: Sequence[Run]) -> Iterator[Linked]:
     """For each run of one model name, oldest first."""
-    measured = [run for run in runs if is_measured(run)]
-    scales = _scales(sheets, measured) or {
+    measured = [run for run in runs if is_usable(run)]
+    scales = _scales(matrix, measured) or {
         run.benchmark_version: _Scale(run.benchmark_version) for run in runs[:1]
     }
     previous = dict(zip((run.run for run in measured[1:]), measured, strict=False))
@@ -44,8 +44,8 @@ def link_series(sheets: Sheets, runs: Sequence[Run]) -> Iterator[Linked]:
         if scale and run.score is not None and run.interval:
             score, interval = shifted(run.score, run.interval, scale.offset, scale.variance)
         if scale and before and scales[before.benchmark_version].origin != scale.origin:
-            line_break = sheets.obstacle(before, run)
-        split = split_with_variance(sheets, before, run) if before else None
+            line_break = matrix.obstacle(before, run)
+        split = split_with_variance(matrix, before, run) if before else None
         yield Linked(
             linked_score=score,
             linked_interval=interval,
@@ -55,7 +55,7 @@ def link_series(sheets: Sheets, runs: Sequence[Run]) -> Iterator[Linked]:
         )
 
 
-def _scales(sheets: Sheets, runs: Sequence[Run]) -> dict[str, _Scale]:
+def _scales(matrix: ScoreMatrix, runs: Sequence[Run]) -> dict[str, _Scale]:
     """A version gets its scale once, so a return to it adds no error."""
     scales: dict[str, _Scale] = {}
     anchors: dict[str, Run] = {}
@@ -63,17 +63,17 @@ def _scales(sheets: Sheets, runs: Sequence[Run]) -> dict[str, _Scale]:
         version = run.benchmark_version
         if version not in scales:
             sound = (r for r in runs[n:] if r.benchmark_version == version and _is_sound(r))
-            scales[version] = _joined(sheets, next(sound, run), [*anchors.values()], scales)
+            scales[version] = _joined(matrix, next(sound, run), [*anchors.values()], scales)
         held = anchors.pop(version, run)
         anchors[version] = held if _is_sound(held) and not _is_sound(run) else run
     return scales
 
 
-def _joined(sheets: Sheets, run: Run, anchors: list[Run], scales: dict[str, _Scale]) -> _Scale:
+def _joined(matrix: ScoreMatrix, run: Run, anchors: list[Run], scales: dict[str, _Scale]) -> _Scale:
     """Through the earlier version that shares most with this one; of equals, the last used."""
-    by_overlap = sorted(anchors, key=lambda anchor: sheets.overlap(run, anchor))
+    by_overlap = sorted(anchors, key=lambda anchor: matrix.overlap(run, anchor))
     for anchor in reversed(by_overlap):
-        if found := split_with_variance(sheets, anchor, run):
+        if found := split_with_variance(matrix, anchor, run):
             split, variance = found
             origin, offset, earlier = scales[anchor.benchmark_version]
             return _Scale(origin, offset - split.benchmark, earlier + variance)
@@ -82,4 +82,4 @@ def _joined(sheets: Sheets, run: Run, anchors: list[Run], scales: dict[str, _Sca
 
 def _is_sound(run: Run) -> bool:
     """A link lasts, so it avoids a night with many errors if there is another."""
-    return run.error_rate <= _MOST_ERRORS
+    return is_usable(run, _MOST_ERRORS)

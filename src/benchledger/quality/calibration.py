@@ -4,8 +4,8 @@ from shlex import quote
 
 from benchledger.domain.audits import Calibration, Measurement
 from benchledger.domain.hashing import short
-from benchledger.domain.runs import Run
-from benchledger.quality.subject import Subject, skipped, standings
+from benchledger.domain.runs import Run, latest_by_model_version
+from benchledger.quality.subject import Subject, skipped
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Source
@@ -40,7 +40,9 @@ def history(source: Source, benchmark: str) -> tuple[Calibration, ...]:
     runs = [run for run in list_runs(source, benchmark) if not run.trial]
     found = []
     for each in list_versions(source, benchmark):
-        on_it = standings([run for run in runs if run.benchmark_version == each.version])
+        on_it = latest_by_model_version(
+            [run for run in runs if run.benchmark_version == each.version]
+        )
         scores = list(map(_score, on_it))
         found.append(
             Calibration(

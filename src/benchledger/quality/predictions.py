@@ -7,8 +7,7 @@ from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_nam
 from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.items import contentless_hash
 from benchledger.domain.predictions import GradedPrediction, Outcome, Prediction
-from benchledger.domain.runs import Run
-from benchledger.history.sheets import is_measured
+from benchledger.domain.runs import Run, is_usable
 from benchledger.storage.benchmarks import read_entries, register_benchmark
 from benchledger.storage.filings import Filing, read_filings
 from benchledger.storage.run_order import run_starts
@@ -51,7 +50,7 @@ class _Grader:
         results = {
             run.run: run
             for run in list_runs(source, benchmark)
-            if run.benchmark_version == version and is_measured(run) and (piloted or not run.trial)
+            if run.benchmark_version == version and is_usable(run) and (piloted or not run.trial)
         }
         # The first run counts, so that running again cannot turn a miss into a hit.
         self._firsts = {

@@ -9,7 +9,7 @@ from benchledger.domain.benchmarks import draft_name
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.responses import Response, Score
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, latest_by_model_version
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.storage.run_order import oldest_first
 from benchledger.storage.runs import list_runs
@@ -40,7 +40,7 @@ class Subject:
 
     @cached_property
     def standings(self) -> list[Run]:
-        return standings(self.runs)
+        return latest_by_model_version(self.runs)
 
 
 def runs_on(source: Source, benchmark: str, version: str) -> list[Run]:
@@ -49,13 +49,6 @@ def runs_on(source: Source, benchmark: str, version: str) -> list[Run]:
     others = [run for run in list_runs(source, benchmark) if not run.trial]
     every = oldest_first(source, [*pilots, *others])
     return [run for run in every if run.benchmark_version == version]
-
-
-def standings(runs: Sequence[Run]) -> list[Run]:
-    """The latest complete run of each model version, oldest first."""
-    scored = (run for run in runs if run.status == "complete" and run.score is not None)
-    latest = {run.model_version: run for run in scored}
-    return [run for run in runs if latest.get(run.model_version) is run]
 
 
 def skipped(name: str, how_to_supply: str) -> Measurement:

@@ -9,6 +9,7 @@ from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Comparison
 from benchledger.domain.events import ContentRedacted
 from benchledger.domain.hashing import short, text_hash
+from benchledger.domain.measures import MEASURES, run_figure
 from benchledger.domain.runs import Run
 from benchledger.domain.values import Frozen
 from benchledger.history.answers import Answer
@@ -25,23 +26,7 @@ RUN_TAG = f"{PREFIX}run"
 _LONGEST_NAME = 200
 _LONGEST_VALUE = 5000
 _ILLEGAL = re.compile(r"[^\w.\- ]|^\.")
-_FIGURES = (
-    "score",
-    "items",
-    "scored",
-    "errors",
-    "pending",
-    "truncated",
-    "unreadable",
-    "cost_usd",
-    "input_tokens",
-    "output_tokens",
-    "latency_s",
-    "reused",
-    "steps",
-    "tool_calls",
-    "judge_cost_usd",
-)
+_FIGURES = ("score", "items", "scored", "pending", "unreadable", "reused", "judge_cost_usd")
 
 
 @dataclass(frozen=True)
@@ -101,6 +86,8 @@ def parameters(source: Source, run: Run) -> dict[str, str]:
 def metrics(run: Run) -> dict[str, float | None]:
     """What is unknown is None, never zero."""
     figures = {name: getattr(run, name) for name in _FIGURES}
+    for name, measure in MEASURES.items():
+        figures[measure.attribute or f"measure.{name}"] = run_figure(name, run)
     figures["score_low"], figures["score_high"] = run.interval or (None, None)
     for each in run.categories:
         name = f"category.{_legal(each.category)}.score"

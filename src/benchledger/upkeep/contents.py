@@ -9,13 +9,12 @@ from benchledger.domain.benchmarks import benchmark_hash
 from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Event, ModelRegistered
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
+from benchledger.storage.chunks import split_into_chunks
 from benchledger.storage.store import Snapshot, Source
 from benchledger.storage.tables import texts
 from benchledger.storage.texts import read_texts
 from benchledger.upkeep.chain import among, matches, stream
 from benchledger.upkeep.findings import Code, Problem, run_of
-
-_PER_QUERY = 5000
 
 
 class TextCheck:
@@ -60,9 +59,8 @@ class TextCheck:
 
 def absent(snapshot: Snapshot, hashes: Collection[str]) -> set[str]:
     """Those that have no row, not even that of a redacted text."""
-    wanted, lacking = sorted(hashes), set()
-    for start in range(0, len(wanted), _PER_QUERY):
-        some = wanted[start : start + _PER_QUERY]
+    lacking = set()
+    for some in split_into_chunks(sorted(hashes)):
         chosen = among(snapshot, texts.c.hash, some)
         if snapshot.rows(select(func.count()).where(chosen))[0][0] != len(some):
             lacking |= set(some) - {

@@ -8,7 +8,7 @@ from benchledger.authoring.writing.forecasts import predict
 from benchledger.calling.halt import Halt, Stop
 from benchledger.domain.authoring_events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.spending import Capped
 from benchledger.models.base import Model
 from benchledger.quality.audit import audit_benchmark
@@ -59,7 +59,7 @@ def run_of(desk: Desk, benchmark: Benchmark, model: Model) -> Run | None:
 
 
 def is_measured(run: Run) -> bool:
-    return run.status == "complete" and run.error_rate <= _MOST_ERRORS
+    return is_usable(run, _MOST_ERRORS)
 
 
 def _run(desk: Desk, benchmark: Benchmark, model: Model, phase: Phase) -> Run:

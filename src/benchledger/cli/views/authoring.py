@@ -1,8 +1,9 @@
 """What an authoring came to."""
 
-from benchledger.authoring.writing.card import dollars, pilot_rows
+from benchledger.authoring.writing.card import pilot_rows
 from benchledger.authoring.writing.result import MEANINGS, Authored
 from benchledger.cli.output import STYLES, print_table, say
+from benchledger.domain.measures import dollars
 
 _STYLE = {"done": STYLES["pass"], "failed_audit": STYLES["fail"]}
 

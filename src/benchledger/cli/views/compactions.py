@@ -3,8 +3,9 @@
 from collections import Counter
 
 from benchledger.authoring.compacting.report import Compaction, Comparison, Cost, Fit, Research
-from benchledger.cli.output import STYLES, dollars, excerpt, percent, plain, print_table, say, span
+from benchledger.cli.output import STYLES, excerpt, percent, plain, print_table, say, span
 from benchledger.domain.hashing import short
+from benchledger.domain.measures import dollars
 
 
 def print_compaction(found: Compaction) -> None:

@@ -1,6 +1,7 @@
 """What a run would take."""
 
-from benchledger.cli.output import dollars, say
+from benchledger.cli.output import say
+from benchledger.domain.measures import dollars
 from benchledger.running.estimates import Estimate
 
 

@@ -1,7 +1,8 @@
 """Models in the order of their scores."""
 
-from benchledger.cli.output import dollars, percent, print_table, say, span
+from benchledger.cli.output import percent, print_table, say, span
 from benchledger.domain.hashing import short
+from benchledger.domain.measures import dollars
 from benchledger.history.leaderboard import Leaderboard, Standing
 
 

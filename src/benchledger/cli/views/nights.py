@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchledger.cli.output import STYLES, dollars, percent, print_table, say, span
+from benchledger.cli.output import STYLES, percent, print_table, say, span
+from benchledger.domain.measures import dollars
 from benchledger.flows.demo import USERS_STORES, worked
 from benchledger.flows.summary import NightSummary, findings
 from benchledger.gating.report import link_line

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from typing import Any
 
-from benchledger.cli.output import dollars, excerpt, moment, percent, print_table, say, span
+from benchledger.cli.output import excerpt, moment, percent, print_table, say, span
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
+from benchledger.domain.measures import describe_typical_answer, dollars
 from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Run
 from benchledger.history.answers import Answer
@@ -59,15 +60,13 @@ def print_run_details(run: Run) -> None:
         ),
         "other scores": run.metrics_in_words(),
         "tokens": f"{run.input_tokens} in, {run.output_tokens} out" if known_tokens else "",
-        "median latency": "" if run.latency_s is None else f"{run.latency_s:.2f} s",
-        "mean steps": "" if run.steps is None else f"{run.steps:.1f}",
-        "mean tool calls": "" if run.tool_calls is None else f"{run.tool_calls:.1f}",
+        **{title.lower(): value for title, value in describe_typical_answer(run).items()},
         "git commit": short(run.git_commit or ""),
         "tags": ", ".join(f"{key}={value}" for key, value in run.tags.items()),
     }
-    for name, value in facts.items():
-        if value:
-            say(f"  {name:<18} {value}")
+    known = {name: value for name, value in facts.items() if value}
+    for name, value in known.items():
+        say(f"  {name:<{max(18, *map(len, known))}} {value}")
     if run.categories:
         say()
         print_table(

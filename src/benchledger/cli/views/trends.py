@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from benchledger.cli.output import moment, percent, print_table, say, span
 from benchledger.domain.hashing import short
+from benchledger.domain.measures import format_value
 from benchledger.history.change_points import ChangePoint, Changes
-from benchledger.history.measures import Measure, written
+from benchledger.history.measures import Measure
 from benchledger.history.trends import Point
 
 
@@ -33,7 +34,7 @@ def print_measure(points: Sequence[Point], measure: Measure) -> None:
                 moment(point.time),
                 point.model,
                 short(point.benchmark_version),
-                written(measure.value(point), measure.unit),
+                format_value(measure.value(point), measure.unit),
                 "; ".join(_notes(point)),
             ]
             for point in sorted(points, key=lambda point: point.model)

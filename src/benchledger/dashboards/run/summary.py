@@ -11,9 +11,9 @@ from benchledger.dashboards.run.charts import category_chart, failure_chart
 from benchledger.dashboards.tables import download
 from benchledger.domain.errors import listing
 from benchledger.domain.hashing import short
+from benchledger.domain.measures import describe_typical_answer, dollars, format_value
 from benchledger.domain.runs import Run
 from benchledger.gating.recorded import recorded_verdict
-from benchledger.history.measures import written
 from benchledger.storage.models import read_model
 from benchledger.storage.store import Source
 
@@ -50,12 +50,12 @@ def _show_status(run: Run) -> None:
 def _show_figures(run: Run) -> None:
     interval = " to ".join(f"{100 * end:.1f}" for end in run.interval or ())
     figures = {
-        "Score": written(run.score, "share"),
+        "Score": format_value(run.score, "share"),
         "95% interval": interval or "-",
         "Items" if run.repeats == 1 else f"Items, {run.repeats} times each": f"{run.items:,}",
         "Errors": f"{run.errors:,}",
         "Cut off": f"{run.truncated:,}",
-        "Cost": "unknown" if run.cost_usd is None else written(run.cost_usd, "dollars"),
+        "Cost": dollars(run.cost_usd),
     }
     for column, figure in zip(st.columns([4, 6, 4, 3, 3, 5]), figures.items(), strict=True):
         column.metric(*figure, border=True)
@@ -85,10 +85,8 @@ def _facts(run: Run) -> dict[str, object]:
         "Unreadable answers": run.unreadable,
         "Reused answers": run.reused,
         "Tokens": tokens and f"{run.input_tokens:,} in, {run.output_tokens:,} out",
-        "Spent on judges": run.judge_cost_usd and written(run.judge_cost_usd, "dollars"),
-        "Median latency": run.latency_s and written(run.latency_s, "seconds"),
-        "Steps per episode": run.steps and written(run.steps, "count"),
-        "Tool calls per answer": run.tool_calls and written(run.tool_calls, "count"),
+        "Spent on judges": run.judge_cost_usd and dollars(run.judge_cost_usd),
+        **describe_typical_answer(run),
         "Git commit": short(run.git_commit or ""),
         "Tags": ", ".join(f"{key}={value}" for key, value in run.tags.items()),
     }

@@ -7,8 +7,9 @@ import pandas as pd
 
 from benchledger.dashboards.run_charts import COLOURS
 from benchledger.dashboards.trends.rows import describe, signed
+from benchledger.domain.measures import format_value
 from benchledger.history.change_points import Changes
-from benchledger.history.measures import LINKED, SCORE, Measure, written
+from benchledger.history.measures import LINKED, SCORE, Measure
 from benchledger.history.trends import Point, Trend
 
 # The last space keeps it apart from any model's name.
@@ -43,7 +44,7 @@ def place(points: Sequence[Point], measure: Measure, changes: Changes) -> pd.Dat
         {
             "x": 1000 * point.time.timestamp() if timed else number,
             "value": measure.value(point),
-            "written": written(measure.value(point), measure.unit),
+            "written": format_value(measure.value(point), measure.unit),
             "low": (measure.interval(point) or [measure.value(point)])[0],
             "high": (measure.interval(point) or [measure.value(point)])[-1],
             "finding": findings.get(point.run, ""),

@@ -7,10 +7,10 @@ from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.links import page_url
+from benchledger.domain.runs import is_usable
 from benchledger.domain.values import Interval
 from benchledger.gating.report import describe, view_url
 from benchledger.history.change_points import ChangePoint, read_changes
-from benchledger.history.sheets import is_measured
 from benchledger.history.trends import history_of
 from benchledger.storage.judgements import latest_verdicts
 from benchledger.storage.store import Source
@@ -63,7 +63,7 @@ class Finder:
         gated = latest_verdicts(source, benchmark)
         for model in models:
             own = [point for point in points if point.model == model]
-            runs = [run.run for run in history_of(source, benchmark, [model]) if is_measured(run)]
+            runs = [run.run for run in history_of(source, benchmark, [model]) if is_usable(run)]
             verdicts = [gated[run].verdict for run in runs if run in gated]
             if verdicts[-_PASSES_TO_RECOVER:] == ["pass"] * _PASSES_TO_RECOVER:
                 self.findings.passes.append(
