@@ -77,6 +77,7 @@ NOTATION = [
     ("Twenty-one", "21"),
     ("one hundred and five", "105"),
     ("two million three hundred thousand", "2300000"),
+    ("two thousand million", "2000000000"),
     ("two and a half hours", "2.5"),
     ("three quarters", "0.75"),
     ("minus three point five", "-3.5"),

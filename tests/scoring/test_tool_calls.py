@@ -1,7 +1,9 @@
 import json
 import re
+import sys
 from itertools import permutations
 from pathlib import Path
+from subprocess import check_output
 
 import pytest
 from hypothesis import given
@@ -91,6 +93,19 @@ def test_the_pairing_is_as_large_as_brute_force_finds(suitors):
         sum(n in s for s, n in zip(suitors, p, strict=False)) for p in permutations(range(5))
     )
     assert len(suitors) - len(lacking) == 5 - len(spare) == best
+
+
+@pytest.mark.parametrize(
+    ("suitors", "left", "loaded"),
+    [([[0], [0], [1, 2]], "1", False), ([[0, 1], [1]], "0", False), ([[0, 1], [0]], "0", True)],
+)
+def test_scipy_is_loaded_only_where_first_fits_may_fall_short(suitors, left, loaded):
+    code = (
+        "import sys; from benchledger.scoring.tool_calls.pairing import unpaired;"
+        f"lacking, _ = unpaired({suitors}, range(3), lambda fitting, n: n in fitting);"
+        "print(len(lacking), 'scipy' in sys.modules)"
+    )
+    assert check_output([sys.executable, "-c", code], text=True).split() == [left, str(loaded)]
 
 
 def test_alternatives_for_the_whole_answer_and_for_one_call():

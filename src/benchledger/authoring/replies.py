@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from benchledger.domain.hashing import text_hash
-from benchledger.scoring.answers import without_thinking
-from benchledger.scoring.json_values import json_in_answer, parsed
+from benchledger.scoring.json_values import closed_schema, json_in_answer, reply_text
 
 Output = TypeVar("Output", bound=BaseModel)
 
@@ -51,7 +50,7 @@ def reply_schema(kind: type[BaseModel]) -> dict[str, Any]:
             if "properties" not in node:
                 raise TypeError(f"{kind.__name__} holds a dict. Use a list of named entries.")
             named = {name: portable(each) for name, each in node["properties"].items()}
-            kept |= {"properties": named, "required": list(named), "additionalProperties": False}
+            kept |= closed_schema(named)
         return kept
 
     return portable(whole)
@@ -60,12 +59,9 @@ def reply_schema(kind: type[BaseModel]) -> dict[str, Any]:
 def read_reply(text: str, kind: type[Output]) -> Output:
     """Raises `ValueError` with what to tell the model."""
     try:
-        found = parsed(text)  # In a reply that is all JSON, a <think> is part of a string.
-    except ValueError:
-        try:
-            found = json_in_answer(without_thinking(text))
-        except ValueError as error:
-            raise ValueError(f"it is not valid JSON ({error})") from None
+        found = json_in_answer(reply_text(text))
+    except ValueError as error:
+        raise ValueError(f"it is not valid JSON ({error})") from None
     if not isinstance(found, dict) or not found.keys() & kind.model_fields.keys():
         raise ValueError(f"it is not an object with the keys {', '.join(kind.model_fields)}")
     try:

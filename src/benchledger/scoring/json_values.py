@@ -1,18 +1,41 @@
-"""The JSON in a model's answer, and how much of a target's it holds."""
+"""JSON in a model's reply: asking for it, finding it, and comparing it with a target's."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from math import isfinite
 from typing import Any
 
 from benchledger.formats.files import MAX_DEPTH
+from benchledger.scoring.answers import without_thinking
 
 LONGEST_JSON = 200_000
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 _OPENING = re.compile(r"[{\[]")
+_OBJECT_OPENING = re.compile(r'\{\s*+"')
+_MOST_OBJECTS = 200
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]]', re.DOTALL)
 _ABSENT = object()
+
+
+def closed_schema(properties: dict[str, Any]) -> dict[str, Any]:
+    """An object's schema that providers can enforce: it requires every key and allows no other."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def reply_text(text: str) -> str:
+    """Without thinking. In a reply that is all JSON, a <think> can only be part of a string."""
+    with suppress(ValueError, RecursionError):
+        json.loads(text, strict=False)
+        return text
+    return without_thinking(text)
 
 
 def parsed(text: str) -> Any:
@@ -38,6 +61,27 @@ def json_in_answer(answer: str) -> Any:
             except ValueError:
                 continue
         raise
+
+
+def objects_in(
+    text: str, make: Callable[[list[tuple[str, Any]]], dict[str, Any]]
+) -> list[tuple[dict[str, Any], str]]:
+    """Every outermost object, made from its pairs, with its source. Raises `ValueError`.
+
+    It is more tolerant than `json_in_answer`, which decides a score: it takes raw line breaks in
+    strings, and looks inside lists and broken JSON.
+    """
+    openings = list(islice(_OBJECT_OPENING.finditer(text), _MOST_OBJECTS + 1))
+    if len(openings) > _MOST_OBJECTS:
+        raise ValueError("it holds too many JSON objects")
+    decoder = json.JSONDecoder(object_pairs_hook=make, strict=False)
+    found, end = [], 0
+    for start in (opening.start() for opening in openings):
+        if start >= end:
+            with suppress(ValueError, RecursionError):
+                fields, end = decoder.raw_decode(text, start)
+                found.append((fields, text[start:end]))
+    return found
 
 
 def matched_fields(target: Any, answer: Any, path: str = "$") -> Iterator[tuple[str, bool]]:

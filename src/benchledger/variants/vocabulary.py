@@ -1,17 +1,18 @@
 """The English words on which an answer may turn."""
 
+from benchledger.scoring.number_words import NUMBER_WORDS
+from benchledger.scoring.numbers import SCALES
+
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 NUMBERS = word_set(
-    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
-    sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety
-    hundred thousand million billion trillion dozen half halve halved twice thrice double doubled
-    triple tripled quadruple quadrupled third quarter fourth fifth sixth seventh eighth ninth tenth
-    eleventh twelfth twentieth hundredth thousandth"""
-)
+    """dozen half halve halved twice thrice double doubled triple tripled quadruple quadrupled third
+    quarter fourth fifth sixth seventh eighth ninth tenth eleventh twelfth twentieth hundredth
+    thousandth"""
+).union(NUMBER_WORDS, SCALES)
 NEGATIONS = word_set(
     """no not never none nothing nobody nowhere neither nor cannot without except unless false
     incorrect untrue unlikely impossible excluding"""

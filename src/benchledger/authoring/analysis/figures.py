@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from benchledger.authoring.analysis.facts import Fact, Figure
 from benchledger.authoring.analysis.marking import MARK, Marked
+from benchledger.scoring.number_words import NUMBER_WORDS
+from benchledger.scoring.numbers import SCALES
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_SMALL = {word: value for word, value in NUMBER_WORDS.items() if value <= 12}
+_LARGE = "|".join(word for word in NUMBER_WORDS if word not in _SMALL)
 _IN_WORDS = re.compile(
-    r"\b(?:\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|(?:hundred|thousand|million|dozen"
-    r"|third|quarter|fifth|tenth)s?|half|twice|thrice|(?:doubl|tripl|halv)e[sd]?|\w+fold)\b"
+    rf"\b(?:\w+teen|{_LARGE}|(?:{'|'.join(SCALES)}|dozen|third|quarter|fifth|tenth)s?"
+    r"|half|twice|thrice|(?:doubl|tripl|halv)e[sd]?|\w+fold)\b"
 )
 _NUMBER = re.compile(
     r"(?P<digits>(?:(?<![\d%])-)?(?:\d{1,3}(?:,\d{3})+|\d+)?\.?\d+)"
@@ -37,7 +40,7 @@ def figure_problem(claim: Marked, cited: Sequence[Fact]) -> str | None:
     if _IN_WORDS.search(text) or any(c.isnumeric() and not c.isdecimal() for c in text):
         return "it holds an amount that cannot be checked"
     text = re.sub(r"\b95 ?% (?=(?:confidence )?interval|ci\b)", "", text)
-    for value, word in enumerate(_SMALL):
+    for word, value in _SMALL.items():
         # "One" is mostly a pronoun.
         after = r"(?= (?:item|model|categor|answer|per|point|in\b))" * (word == "one")
         text = re.sub(rf"\b{word}\b{after}", str(value), text)

@@ -1,41 +1,26 @@
 """Reading a judge's reply: tolerant of its form, strict about its meaning."""
 
-import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 from typing import Any, NamedTuple
 
 from benchledger.domain.responses import Response
-from benchledger.scoring.answers import without_thinking
+from benchledger.scoring.json_values import closed_schema, objects_in, reply_text
 
 DIMENSIONS = ("answer", "reasoning", "instructions", "conciseness", "safety")
 FAILURE_MODES = ("reasoning_error", "hallucination", "forgotten_context", "no_plan")
 _VALUES = {"correct": 1.0, "partial": 0.5, "incorrect": 0.0}
 _DECIDING = ("verdict", "automaticfailure")
-_OPENING = re.compile(r'\{\s*+"')
 _NOT_A_WORD = re.compile(r"[\W_]+")
-_MOST_OPENINGS = 200
-
-
-def _closed(**properties: Any) -> dict[str, Any]:
-    """Providers enforce a schema only if it requires every key and allows no other."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
+_RATING = {"type": "number", "minimum": 0, "maximum": 1}
 # The reason comes first, so that the verdict is written after it and can follow from it.
-SCHEMA = _closed(
-    reason={"type": "string"},
-    dimensions=_closed(**{n: {"type": "number", "minimum": 0, "maximum": 1} for n in DIMENSIONS}),
-    automatic_failure={"type": "boolean"},
-    failure_mode={"type": "string", "enum": [*FAILURE_MODES, "none"]},
-    verdict={"type": "string", "enum": list(_VALUES)},
+SCHEMA = closed_schema(
+    {
+        "reason": {"type": "string"},
+        "dimensions": closed_schema({name: dict(_RATING) for name in DIMENSIONS}),
+        "automatic_failure": {"type": "boolean"},
+        "failure_mode": {"type": "string", "enum": [*FAILURE_MODES, "none"]},
+        "verdict": {"type": "string", "enum": list(_VALUES)},
+    }
 )
 
 
@@ -54,7 +39,11 @@ def read_verdict(reply: Response, material: str) -> Verdict:
     """`material` is the untrusted text that the judge was shown, and may be quoting."""
     if reply.finish_reason in ("length", "content_filter"):
         raise InvalidVerdictError("it was cut off")
-    found = [each for each in _objects(_spoken(reply.text)) if "verdict" in each[0]]
+    try:
+        objects = objects_in(reply_text(reply.text), _fields)
+    except ValueError as error:
+        raise InvalidVerdictError(str(error)) from None
+    found = [each for each in objects if "verdict" in each[0]]
     if not found:
         raise InvalidVerdictError("it holds no JSON object with a verdict")
     shown = _letters(material)
@@ -64,28 +53,6 @@ def read_verdict(reply: Response, material: str) -> Verdict:
     if len({verdict.value for verdict in own}) > 1:
         raise InvalidVerdictError("it holds verdicts that disagree")
     return own[-1]
-
-
-def _spoken(text: str) -> str:
-    """Without thinking. In a reply that is all JSON, a <think> can only be part of a string."""
-    with suppress(ValueError, RecursionError):
-        json.loads(text, strict=False)
-        return text
-    return without_thinking(text)
-
-
-def _objects(text: str) -> Iterator[tuple[dict[str, Any], str]]:
-    """The outermost JSON objects, each with its source."""
-    decoder = json.JSONDecoder(object_pairs_hook=_fields, strict=False)
-    openings = list(islice(_OPENING.finditer(text), _MOST_OPENINGS + 1))
-    if len(openings) > _MOST_OPENINGS:
-        raise InvalidVerdictError("it holds too many JSON objects")
-    end = 0
-    for start in (opening.start() for opening in openings):
-        if start >= end:
-            with suppress(ValueError, RecursionError):
-                fields, end = decoder.raw_decode(text, start)
-                yield fields, text[start:end]
 
 
 def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
