@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchledger import plugins
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
-from benchledger.scoring.registry import SCORERS, build_scorer
-from benchledger.scoring.rule import LONGEST_EXTRACT
+from benchledger.scoring.registry import build_scorer, scorer_class
+from benchledger.scoring.rule import LONGEST_EXTRACT, RuleScorer
 
 ANSWERS = {
     "exact": ("Paris", "Rome"),
@@ -23,7 +24,9 @@ PIECES = [
     *("\\boxed{", "\\frac{", "Answer:", "####", " or ", " million", "one ", "<think>", "</think>"),
 ]
 
-pytestmark = pytest.mark.parametrize("name", SCORERS)
+RULES = [name for name in plugins.built_in("scorers") if issubclass(scorer_class(name), RuleScorer)]
+
+pytestmark = pytest.mark.parametrize("name", RULES)
 
 
 @pytest.mark.parametrize(

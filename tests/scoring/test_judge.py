@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response
 from benchledger.models.base import CallError
 from benchledger.project.project import Project
 from benchledger.project.scorers import resolve_scorer
-from benchledger.project.settings import ScorerSettings, Settings
+from benchledger.project.settings import Settings
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.grading import judges_open
 from benchledger.scoring.judge.verdicts import (
@@ -235,3 +236,11 @@ def test_a_wrong_answer_gets_the_failure_mode_that_most_judges_name():
     assert grade(named)[0].failure_mode == common
     assert grade([[says("incorrect", failure_mode="bad vibes")]])[0].failure_mode is None
     assert grade([[says("correct", failure_mode=common)]])[0].failure_mode is None
+
+
+def test_a_panel_and_a_price_may_be_text_as_on_a_command_line():
+    written = spec(models=f"[{', '.join(PANEL)}]", price="0.15, 0.6")
+    listed = spec(models=PANEL, price={"input": 0.15, "output": 0.6})
+    assert (written, written.access) == (listed, listed.access)
+    with pytest.raises(InputError, match="input and output tokens"):
+        spec(price="0.15")

@@ -1,9 +1,22 @@
+import ast
+from pathlib import Path
+
 import pytest
 
+import benchledger
+from benchledger import plugins
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.scoring.registry import build_scorer, default_scorer, rebuild_scorer
+from benchledger.scoring.registry import (
+    build_scorer,
+    default_scorer,
+    free_scorer,
+    rebuild_scorer,
+    rubric_of,
+    scorer_class,
+    traits_of,
+)
 
 
 def test_spelling_out_a_default_changes_nothing():
@@ -56,3 +69,107 @@ def test_a_mistake_is_named(name, arguments, message):
 )
 def test_the_default_scorer_suits_every_target(targets, name):
     assert default_scorer(Item(input="q", target=target) for target in targets) == name
+
+
+BUILT_IN = list(plugins.built_in("scorers"))
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_built_in_scorer_has_its_entry_points_name_and_a_revision(name, monkeypatch):
+    kind = scorer_class(name)
+    stored = ScorerSpec(name=kind.name, revision=kind.revision)
+    monkeypatch.setattr(kind, "revision", kind.revision + 1)
+    with pytest.raises(InputError, match=f"revision {stored.revision} of the {name} scorer"):
+        rebuild_scorer(stored)
+
+
+@pytest.mark.parametrize("name", ["per_item", "environment"])
+def test_a_scorer_that_only_benchledger_sets_up_is_neither_built_nor_offered(name):
+    with pytest.raises(InputError, match="Name another scorer"):
+        build_scorer(name)
+    with pytest.raises(InputError, match=r"Choose from: .*judge.*sql") as refusal:
+        build_scorer("zzz")
+    assert name not in str(refusal.value)
+
+
+def combined(primary, **others):
+    return ScorerSpec(name="several", revision=1, arguments={"primary": primary, "others": others})
+
+
+def test_a_stored_scorer_is_described_without_being_built():
+    judge = {"name": "judge", "revision": 1, "arguments": {"rubric": "Be kind."}}
+    own = {"name": "python:gone:grade", "revision": 1}
+    spec = combined({"name": "sql", "revision": 1}, tone=judge, grade=own)
+    traits = traits_of(spec)
+    assert (traits.asks_judges, traits.may_read_notes, traits.needs) == (True, True, "databases")
+    assert not traits_of(spec.primary).asks_judges
+    assert (rubric_of(spec), rubric_of(spec.primary)) == ("Be kind.", None)
+    assert spec.label == "sql; also tone, grade"
+
+
+def test_another_tools_arguments_mean_nothing_here():
+    arguments = dict.fromkeys(["primary", "others", "source", "max_steps", "package", "version"], 1)
+    spec = ScorerSpec(name="inspect/match", revision=0, arguments=arguments)
+    assert (spec.primary, spec.others, spec.environment) == (spec, {}, None)
+    assert not traits_of(spec).may_read_notes
+
+
+def test_each_free_scorer_is_built_once():
+    Path("noisy.py").write_text("open('imports', 'a').write('.')\ndef grade(): return 1\n")
+    own = build_scorer("python:noisy:grade").spec.identity()
+    Path("imports").unlink()
+    judge = {"name": "judge", "revision": 1}
+    scorer = free_scorer(combined({"name": "exact", "revision": 1}, own=own, j=judge), metrics=True)
+    assert scorer.spec.label == "exact; also own"
+    assert Path("imports").read_text() == "."
+
+
+CLASSES = {scorer_class(name).__name__ for name in BUILT_IN}
+CLASSES |= {"ItemRules", "RuleScorer", "FunctionScorer", "PluginScorer"}
+# These are also a format, a kind of call and a field of a model, and so count only beside a scorer.
+AMBIGUOUS = {"json", "judge", "choice", "environment", "python"}
+
+
+def name_tests(source):
+    """The expressions in `source` that tell scorers apart by their names or classes."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Compare():
+                text, parts = ast.unparse(node), [node]
+            case ast.Call(
+                func=ast.Name("isinstance" | "issubclass") | ast.Attribute(attr="startswith")
+            ):
+                text, parts = ast.unparse(node), node.args
+            case ast.Match():
+                text, parts = ast.unparse(node.subject), [case.pattern for case in node.cases]
+            case _:
+                continue
+        inside = [each for part in parts for each in ast.walk(part)]
+        texts = {each.value for each in inside if isinstance(each, ast.Constant)}
+        names = {each.id for each in inside if isinstance(each, ast.Name)}
+        is_about_scorer = "scorer" in text.lower() or "name" in text
+        suspects = {*BUILT_IN, "python:"} if is_about_scorer else set(BUILT_IN) - AMBIGUOUS
+        if texts & suspects or names & CLASSES:
+            yield text
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "name == 'judge'",
+        "kind in ('sql', 'several')",
+        "spec.name != Several.name",
+        "isinstance(deciding(x), ToolCalls)",
+        "scorer.name.startswith('python:')",
+        "match x:\n case Judge(): pass",
+    ],
+)
+def test_a_test_of_a_scorers_name_is_recognised(source):
+    assert len(list(name_tests(source))) == 1
+
+
+def test_no_file_outside_scoring_tests_a_scorers_name():
+    root = Path(benchledger.__file__).parent
+    files = [file for file in root.rglob("*.py") if not file.is_relative_to(root / "scoring")]
+    found = [(file.name, test) for file in files for test in name_tests(file.read_text("utf-8"))]
+    assert found == [], "Ask the scorer protocol, or `traits_of`, instead."

@@ -1,19 +1,17 @@
 """A benchmark version: items, their framing and their scorer, identified by content."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, model_serializer, model_validator
 
 from benchledger.domain.hashing import content_hash, present, short, text_hash
 from benchledger.domain.items import Item, ItemEntry
+from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject
-
-ENVIRONMENT = "environment"
-"""The name of the scorer that a benchmark of episodes has."""
 
 
 def draft_name(benchmark: str) -> str:
@@ -21,8 +19,39 @@ def draft_name(benchmark: str) -> str:
     return f"{benchmark.removesuffix('.draft')}.draft"
 
 
+class ScorerSettings(Frozen):
+    """A scorer as a user writes it."""
+
+    name: str
+    arguments: JsonObject = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, arguments: Mapping[str, Any]) -> "ScorerSettings":
+        """Leaves the arguments unchecked, for the scorer to say what is wrong with them."""
+        return cls.model_construct(name=name, arguments=dict(arguments))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _flat(cls, given: Any) -> Any:
+        """`numeric`, or `{name: numeric, tolerance: 0.01}`."""
+        if not isinstance(given, Mapping):
+            return {"name": given}
+        arguments = {key: value for key, value in given.items() if key != "name"}
+        if "name" not in given:
+            raise ValueError("a scorer with arguments needs a name: {name: numeric, ...}")
+        return {"name": given["name"], "arguments": arguments}
+
+    @model_serializer
+    def _as_written(self) -> dict[str, Any]:
+        return {"name": self.name, **self.arguments}
+
+
 class ScorerSpec(Frozen):
-    """Enough to rebuild a scorer."""
+    """A scorer as the ledger stores it, with enough to rebuild it.
+
+    Two sets of arguments have a meaning of their own. `primary` with `others` holds further specs,
+    and `source` with `max_steps` describes an environment.
+    """
 
     name: str
     revision: int
@@ -38,11 +67,35 @@ class ScorerSpec(Frozen):
         return "/" in self.name
 
     @property
+    def primary(self) -> "ScorerSpec":
+        """The scorer that gives the score: this one, unless it combines several."""
+        if not self._has("primary", "others"):
+            return self
+        return _part(self.arguments["primary"], self.access.get("primary"))
+
+    @property
+    def others(self) -> dict[str, "ScorerSpec"]:
+        """The scorers beside the primary one, by the names of the metrics that they give."""
+        if not self._has("primary", "others"):
+            return {}
+        parts: Any = self.arguments["others"]
+        access: Any = self.access.get("others", {})
+        return {name: _part(part, access.get(name)) for name, part in parts.items()}
+
+    @property
     def environment(self) -> "ScorerSpec | None":
-        """This scorer, or the primary one of several, if it is an environment."""
-        primary = self.arguments.get("primary") if self.name == "several" else None
-        spec = ScorerSpec.model_validate(primary) if primary else self
-        return spec if spec.name == ENVIRONMENT else None
+        """The primary scorer, if it is an environment."""
+        primary = self.primary
+        return primary if primary._has("source", "max_steps") else None
+
+    @property
+    def label(self) -> str:
+        """A name to show to people. Unlike `str`, it may be the same for two scorers."""
+        others = self.others
+        return f"{self.primary}; also {', '.join(others)}" if others else str(self)
+
+    def _has(self, *arguments: str) -> bool:
+        return not self.is_foreign and all(name in self.arguments for name in arguments)
 
     def identity(self) -> dict[str, object]:
         return present({"name": self.name, "revision": self.revision, "arguments": self.arguments})
@@ -51,11 +104,16 @@ class ScorerSpec(Frozen):
         return isinstance(other, ScorerSpec) and self.identity() == other.identity()
 
     def __str__(self) -> str:
-        if self.name == ENVIRONMENT:
-            source, steps = self.arguments.get("source"), self.arguments.get("max_steps")
-            return f"{source}@{short(content_hash(ENVIRONMENT, self.identity()))} ({steps} steps)"
+        if self.environment is self:
+            version = short(content_hash("environment", self.identity()))
+            return f"{self.arguments['source']}@{version} ({self.arguments['max_steps']} steps)"
         arguments = ", ".join(f"{key}={_brief(value)}" for key, value in self.arguments.items())
         return f"{self.name}({arguments})" if arguments else self.name
+
+
+def _part(identity: Any, access: Any) -> ScorerSpec:
+    spec = validated(ScorerSpec, identity, "The stored scorers")
+    return spec.model_copy(update={"access": access or {}})
 
 
 def _brief(value: object) -> str:
@@ -92,7 +150,7 @@ class Setting(NamedTuple):
     @classmethod
     def of(cls, prompt: str | None, scorer: ScorerSpec | None) -> "Setting":
         spec = scorer.environment if scorer else None
-        return cls(prompt, content_hash(ENVIRONMENT, spec.identity()) if spec else None)
+        return cls(prompt, content_hash("environment", spec.identity()) if spec else None)
 
     def asked(self, entry: ItemEntry) -> str | None:
         """Equal for items that can share an answer. An environment may read the target too."""

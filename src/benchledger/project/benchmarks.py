@@ -15,11 +15,11 @@ from benchledger.history.versions import find_version
 from benchledger.models.prompts import template_variables
 from benchledger.project.notes import with_edited_notes
 from benchledger.project.project import PROJECT_FILE, Project
-from benchledger.project.scorers import own_environment, resolve_scorer, scorer_over
-from benchledger.project.settings import BenchmarkSettings, ScorerSettings
-from benchledger.project.sql_datasets import sql_benchmark
+from benchledger.project.scorers import own_environment, scorer_builder, scorer_over
+from benchledger.project.settings import BenchmarkSettings
 from benchledger.project.variants import with_variants
-from benchledger.scoring.registry import default_scorer
+from benchledger.scoring.base import DatasetNeeds
+from benchledger.scoring.registry import build_scorer, default_scorer
 from benchledger.storage.benchmarks import list_versions, read_benchmark
 from benchledger.storage.runs import list_runs
 from benchledger.suites.drawing import Draw
@@ -106,12 +106,14 @@ def _from_file(project: Project, name: str, settings: BenchmarkSettings) -> Benc
     if environment := own_environment(project, settings):
         items = read_dataset(path, settings.columns, variables.union(environment.columns))
         return Benchmark(name, items, scorer_over(project, environment.spec, settings), prompt)
-    if with_schemas := sql_benchmark(project, name, settings, path):
-        return with_schemas
-    items = read_dataset(path, settings.columns, variables)
-    # Chosen from all items, so that a slice is scored as the whole would be.
-    scorer = settings.scorer or ScorerSettings.model_validate(default_scorer(items))
-    return Benchmark(name, items, resolve_scorer(project, scorer), prompt)
+    if not settings.scorer:
+        items = read_dataset(path, settings.columns, variables)
+        # Chosen from all items, so that a slice is scored as the whole would be.
+        return Benchmark(name, items, build_scorer(default_scorer(items)).spec, prompt)
+    scorer = scorer_builder(project).build(settings.scorer)
+    needs = scorer.dataset_needs or DatasetNeeds()
+    items = read_dataset(path, settings.columns, variables | needs.columns)
+    return Benchmark(name, tuple(map(needs.prepare, items)), scorer.spec, prompt or needs.prompt)
 
 
 def _from_suite(project: Project, name: str, settings: BenchmarkSettings) -> Benchmark:

@@ -1,65 +1,21 @@
-"""From the settings of a `judge` scorer to its panel."""
+"""Looks up the model that a judge or an agent is given."""
 
 from dataclasses import replace
-from typing import Any, Literal
-
-from pydantic import JsonValue, field_validator
+from typing import Any
 
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, JsonObject
+from benchledger.models.settings import JudgeSettings, ModelSettings
 from benchledger.project.models import configured_manners, resolve_model
 from benchledger.project.project import PROJECT_FILE, Project
-from benchledger.project.settings import FromFile, JudgeSettings, ModelSettings
-from benchledger.scoring.judge.member import Member, check_panel
-from benchledger.scoring.judge.scorer import Judge
+from benchledger.scoring.judge.member import Member
+from benchledger.scoring.judge.settings import WHERE
 
-_WHERE = "The judge scorer"
 # How a model under `models:` answers. A change to these must not make a new benchmark version.
 _FOR_ANSWERING = {"system", "prompt", "temperature", "baseline"}
 
 
-class _Rubric(Frozen):
-    required: tuple[str, ...] = ()
-    partial: tuple[str, ...] = ()
-    fail: tuple[str, ...] = ()
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _one_or_many(cls, given: Any) -> Any:
-        elements = given if isinstance(given, list) else [] if given is None else [given]
-        return [str(each) if type(each) in (int, float) else each for each in elements]
-
-
-class _PanelSettings(JudgeSettings):
-    """The settings of a judge may stand here too, and then hold for every one."""
-
-    id: None = None  # type: ignore[assignment]
-    model: str | JsonObject | None = None
-    models: list[str | JsonObject] | None = None
-    panel: Literal["majority", "tiebreak"] = "majority"
-    rubric: JsonValue = None
-
-
-def resolve_judge(project: Project, arguments: JsonObject) -> Judge:
-    if "id" in arguments:
-        raise InputError(f"{_WHERE} names its model with `model`, not `id`.")
-    settings = validated(_PanelSettings, arguments, _WHERE)
-    if bool(settings.model) == bool(settings.models):
-        raise InputError(
-            f"{_WHERE} needs either `model` or a panel's `models`: {{name: judge, model: "
-            "openai/gpt-4o} in benchledger.yaml, or --scorer-arg model=openai/gpt-4o."
-        )
-    shared = settings.model_dump(include=set(JudgeSettings.model_fields), exclude_unset=True)
-    references = [settings.model] if settings.model else settings.models or []
-    members = [resolve_member(project, each, shared) for each in references]
-    check_panel(members, settings.panel)
-    return Judge(members, _rubric(project, settings.rubric), settings.panel == "tiebreak")
-
-
-def resolve_member(
-    project: Project, reference: Any, shared: dict[str, Any], where: str = _WHERE
-) -> Member:
+def resolve_member(project: Project, reference: Any, shared: dict[str, Any], where: str) -> Member:
     """What is written closer to the benchmark wins."""
     given = (
         _named(project, reference, where) | shared
@@ -86,15 +42,5 @@ def _named(project: Project, name: str, where: str) -> dict[str, Any]:
     if "/" in name or ":" in name:
         return {"id": name}
     hint = suggestion(name, [*judges, *models]) or f"Name one under `judges:` in {PROJECT_FILE}."
-    kind = "judge" if where == _WHERE else "model"
+    kind = "judge" if where == WHERE else "model"
     raise InputError(f"There is no {kind} {name}. {hint} Or give an id such as openai/gpt-4o.")
-
-
-def _rubric(project: Project, given: JsonValue) -> JsonValue:
-    where = f"{_WHERE}'s rubric"
-    if given is None or isinstance(given, str):
-        return project.text(given)
-    if isinstance(given, dict) and "file" in given:
-        return project.text(validated(FromFile, given, where))
-    lists = {"required": given} if isinstance(given, list) else given
-    return validated(_Rubric, lists, where).model_dump(mode="json", exclude_defaults=True) or None

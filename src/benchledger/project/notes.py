@@ -13,21 +13,19 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.items import Item
 from benchledger.project.project import Project
-from benchledger.scoring.inspection import reads_notes
-from benchledger.scoring.own_code import PREFIX
-from benchledger.scoring.registry import working_scorer
+from benchledger.scoring.registry import traits_of, working_scorer
 from benchledger.storage.benchmarks import item_texts
 from benchledger.storage.store import Source
 from benchledger.storage.texts import read_texts
 
 
 def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:
-    if PREFIX not in benchmark.scorer.model_dump_json():
+    if not traits_of(benchmark.scorer).may_read_notes:
         return benchmark
     edited: set[str] = set()
     with suppress(MissingLedgerError), project.open(create=False) as store:
         edited = _edited(store, benchmark)
-    if not edited or not reads_notes(working_scorer(benchmark.scorer, project.folder)):
+    if not edited or not working_scorer(benchmark.scorer, project.folder).reads_notes:
         return benchmark
     items = (
         item.model_copy(update={"notes_hashed": True}) if item.id in edited else item

@@ -10,7 +10,8 @@ from typing import Self
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.thresholds import Limits
 from benchledger.domain.validation import validated
-from benchledger.project.settings import FromFile, Settings
+from benchledger.models.settings import FromFile
+from benchledger.project.settings import Settings
 from benchledger.storage.store import Store
 
 PROJECT_FILE = "benchledger.yaml"

@@ -5,85 +5,17 @@ from collections.abc import Mapping
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, JsonValue, field_validator, model_serializer, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.constraints import Constraints
 from benchledger.domain.decisions import Policy, Rules
-from benchledger.domain.models import Manners, Price
 from benchledger.domain.spending import Capped
 from benchledger.domain.thresholds import Quality
-from benchledger.domain.values import Frozen, JsonObject, Name, Text
+from benchledger.domain.values import Frozen, Name, Text
+from benchledger.models.settings import FromFile, JudgeSettings, ModelSettings
 from benchledger.suites.drawing import Draw
 from benchledger.variants.kinds import VariantSettings
-
-
-class FromFile(Frozen):
-    file: str
-
-
-class ScorerSettings(Frozen):
-    name: str
-    arguments: JsonObject = Field(default_factory=dict)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _flat(cls, given: Any) -> Any:
-        """`numeric`, or `{name: numeric, tolerance: 0.01}`."""
-        if not isinstance(given, Mapping):
-            return {"name": given}
-        arguments = {key: value for key, value in given.items() if key != "name"}
-        if "name" not in given:
-            raise ValueError("a scorer with arguments needs a name: {name: numeric, ...}")
-        return {"name": given["name"], "arguments": arguments}
-
-    @model_serializer
-    def _as_written(self) -> dict[str, Any]:
-        return {"name": self.name, **self.arguments}
-
-
-class Sampling(Frozen):
-    """The usual request parameters, which may stand directly on a model."""
-
-    temperature: float | None = Field(default=None, ge=0)
-    top_p: float | None = Field(default=None, ge=0, le=1)
-    top_k: int | None = None
-    max_tokens: int | None = Field(default=None, gt=0)
-    max_completion_tokens: int | None = Field(default=None, gt=0)
-    seed: int | None = None
-    stop: str | list[str] | None = None
-    frequency_penalty: float | None = None
-    presence_penalty: float | None = None
-    reasoning_effort: str | None = None
-
-
-class ModelSettings(Sampling, Manners):
-    id: Name
-    parameters: JsonObject = Field(default_factory=dict)
-    system: str | FromFile | None = None
-    prompt: str | FromFile | None = None
-    revision: str | None = Field(default=None, coerce_numbers_to_str=True)
-    sources: list[str] = Field(default_factory=list)
-    api_base: str | None = None
-    api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")
-    timeout: float = Field(default=120, gt=0)
-    price: Price | None = None
-    baseline: Name | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _id_alone(cls, given: Any) -> Any:
-        return {"id": given} if isinstance(given, str) else given
-
-    def request_parameters(self) -> dict[str, JsonValue]:
-        usual = self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
-        return usual | self.parameters
-
-
-class JudgeSettings(ModelSettings):
-    """Its temperature is 0 unless one is given. With `temperature: null`, none is sent."""
-
-    structured: bool = True
-    """Whether the provider is asked to enforce the verdict's JSON schema."""
 
 
 class BenchmarkSettings(Draw, Capped):

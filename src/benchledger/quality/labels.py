@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import LabelRecorded
 from benchledger.domain.hashing import text_hash
@@ -20,7 +19,7 @@ from benchledger.domain.values import Frozen
 from benchledger.formats.labels import BlindAnswer, read_sheet
 from benchledger.history.versions import find_version
 from benchledger.scoring.judge.prompt import rubric_text, shown_answer, shown_task
-from benchledger.scoring.several import Parts, Several
+from benchledger.scoring.registry import rubric_of
 from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.filings import read_filings
 from benchledger.storage.responses import read_responses
@@ -83,7 +82,8 @@ def draw_sample(
     start = random.randrange(len(waiting) or 1)
     drawn = [waiting[(start + n * len(waiting)) // size] for n in range(size)]
     random.shuffle(drawn)
-    return [_blind(key, *readable[key], _rubric(version.scorer)) for key in drawn]
+    rubric = rubric_of(version.scorer.primary) if version.scorer else None
+    return [_blind(key, *readable[key], rubric) for key in drawn]
 
 
 def record_labels(
@@ -170,12 +170,6 @@ def _blind(key: str, item: Item, response: Response, rubric: JsonValue) -> Blind
         rubric="\n".join(filter(None, map(rubric_text, (rubric, item.rubric)))),
         answer=shown_answer(response),
     )
-
-
-def _rubric(scorer: ScorerSpec | None) -> JsonValue:
-    if scorer and scorer.name == Several.name:
-        scorer = Parts.of(scorer).primary
-    return scorer.arguments.get("rubric") if scorer else None
 
 
 def _person(name: str | None) -> str:

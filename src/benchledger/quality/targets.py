@@ -5,16 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
+from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion
 from benchledger.domain.errors import InputError, MissingLedgerError
 from benchledger.history.versions import find_version
 from benchledger.project.benchmarks import configured_name, resolve_benchmark
 from benchledger.project.project import Project
 from benchledger.quality.offline import Account
 from benchledger.quality.subject import Grade, Subject
-from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import working_scorer
-from benchledger.scoring.several import Parts, Several
 from benchledger.storage.benchmarks import list_versions, read_entries, read_items
 from benchledger.storage.store import Source
 
@@ -49,12 +47,7 @@ def subject_of(
         name, entries = target.benchmark, read_entries(source, target.benchmark, target.version)
         items = read_items(source, entries)
     spec = target.scorer
-    scorer = _primary(spec, project) if spec and not spec.is_foreign else None
+    # Of several scorers, the audit is about the one that gives the score.
+    scorer = working_scorer(spec.primary, project.folder) if spec and not spec.is_foreign else None
     grade: Grade = partial(account.grade, scorer) if scorer else lambda _: []
     return Subject(source, name, target.version, entries, items, target.prompt, scorer, grade)
-
-
-def _primary(spec: ScorerSpec, project: Project) -> Scorer:
-    """Of several scorers, the audit is about the one that gives the score."""
-    primary = Parts.of(spec).primary if spec.name == Several.name else spec
-    return working_scorer(primary, project.folder)

@@ -1,14 +1,20 @@
-"""What every scorer offers."""
+"""The scorer protocol: what the rest of benchledger may ask of any scorer."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
-from benchledger.domain.benchmarks import ScorerSpec
-from benchledger.domain.errors import BenchledgerError
+from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
+from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import Manners
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.models.base import Model
+
+if TYPE_CHECKING:
+    from benchledger.models.settings import FromFile
+    from benchledger.scoring.judge.member import Member
 
 Ask = Callable[[Model, Request], Awaitable[Response]]
 """Gets one reply from a judge, with retries and within the budget, and records the call.
@@ -16,27 +22,142 @@ Ask = Callable[[Model, Request], Awaitable[Response]]
 Raises `CallError` when the attempts have run out.
 """
 
+ANY = "*"
+"""Ends the name of a metric whose rest is up to a user's code."""
+
 
 class ScoringError(BenchledgerError):
     """The scorer could not measure an answer. That is a failure to record, and never a zero."""
 
 
-class Scorer(Protocol):
+class Traits(NamedTuple):
+    """What is known of a scorer without building it, which may import code or need a key."""
+
+    asks_judges: bool = False
+    """It calls models, so it is not free."""
+    may_read_notes: bool = False
+    """Once built, it may turn out to read an item's notes: see `Scorer.reads_notes`."""
+    needs_same_spelling: bool = False
+    """It looks for a target's very words, and misses a right answer that is spelled otherwise."""
+    needs: str | None = None
+    """What its benchmarks have beyond questions with short answers, such as "databases"."""
+    listed: bool = True
+    """Whether it is offered to a user who names an unknown scorer."""
+
+
+class DatasetNeeds(NamedTuple):
+    """How a dataset file is read for a scorer."""
+
+    columns: frozenset[str] = frozenset()
+    """Further columns to read. They become the items' `variables`, and so are hashed."""
+    prompt: str | None = None
+    """The benchmark's prompt, unless the user gives one. It reads no further column."""
+    prepare: Callable[[Item], Item] = lambda item: item
+
+
+class ProjectLookup(Protocol):
+    """Looks up what a scorer's settings refer to in the project."""
+
+    def text(self, setting: "str | FromFile | None") -> str | None:
+        """A text that is given in place or as a file."""
+
+    def judge(self, reference: Any, shared: dict[str, Any], where: str) -> "Member":
+        """A model by its name, id or settings. `shared` holds further `JudgeSettings`."""
+
+
+class Builder(Protocol):
+    """What the registry hands to a scorer that is being built."""
+
     @property
-    def spec(self) -> ScorerSpec: ...
+    def folder(self) -> Path:
+        """The project's folder, which paths in settings start from."""
+
+    @property
+    def project(self) -> ProjectLookup:
+        """Raises `InputError` where no call to a model could be recorded."""
+
+    def build(self, settings: ScorerSettings) -> "Scorer": ...
+
+    def rebuild(self, spec: ScorerSpec) -> "Scorer": ...
+
+
+class Scorer(ABC):
+    """Scores answers. A subclass gives `spec`, `build` and `score`, and the rest has defaults.
+
+    The registry finds it under its `name` in the entry-point group `benchledger.scorers`.
+    """
+
+    name: ClassVar[str]
+    revision: ClassVar[int]
+    """Rises whenever a change to the scorer's code could move a score."""
+    traits: ClassVar[Traits] = Traits()
+
+    @classmethod
+    def build(cls, settings: ScorerSettings, builder: Builder) -> "Scorer":
+        """Make the scorer from a user's settings. Raises `InputError`."""
+        raise InputError(f"benchledger sets up the {cls.name} scorer itself. Name another scorer.")
+
+    @classmethod
+    def rebuild(cls, spec: ScorerSpec, builder: Builder) -> "Scorer":
+        """Make the very scorer that a spec records, or raise `InputError`."""
+        return cls.build(ScorerSettings.of(spec.name, spec.arguments), builder)
+
+    @classmethod
+    def part_specs(cls, spec: ScorerSpec) -> Sequence[ScorerSpec]:
+        """The specs of the scorers that this one consists of."""
+        return ()
+
+    @property
+    @abstractmethod
+    def spec(self) -> ScorerSpec:
+        """All that can move a score. It is hashed into the benchmark version."""
+
+    @property
+    def parts(self) -> Sequence["Scorer"]:
+        """The scorers that this one consists of."""
+        return ()
 
     @property
     def judges(self) -> Sequence[tuple[Model, Manners]]:
         """The models that `grade` may ask. A scorer without any is free."""
+        return [judge for part in self.parts for judge in part.judges]
+
+    @property
+    def reads_notes(self) -> bool:
+        """Whether it is given whole items, and so their metadata too."""
+        return any(part.reads_notes for part in self.parts)
+
+    @property
+    def dataset_needs(self) -> DatasetNeeds | None:
+        """Of several parts that have needs, the first sets the prompt and prepares the items."""
+        needs = [each for part in self.parts if (each := part.dataset_needs)]
+        columns = frozenset(column for each in needs for column in each.columns)
+        return needs[0]._replace(columns=columns) if needs else None
+
+    def metrics(self, items: Sequence[Item]) -> Iterable[str]:
+        """The names of the metrics that it may give on these items. A name may end in `ANY`."""
+        return [name for part in self.parts for name in part.metrics(items)]
+
+    def read_target(self, given: Any) -> Any:
+        """A target that is given as a Python value, in the form that an item takes."""
+        return given
 
     def objection(self, item: Item) -> str | None:
         """Why no answer to this item could be scored, such as a target that is not a number."""
+        return None
 
     def reference(self, item: Item) -> str | Response | None:
         """An answer that deserves full marks, as a model would give it, if one can be derived."""
+        return next(filter(None, map(str.strip, item.target)), None)
 
+    def accepts_any_text(self, item: Item) -> bool:
+        """Whether every answer in words is right, as where an item expects no tool call."""
+        return False
+
+    @abstractmethod
     def score(self, item: Item, response: Response) -> Score:
         """Score without asking a judge. Raises `ScoringError` if that cannot be done."""
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         """Score in full, as a run does."""
+        return self.score(item, response)

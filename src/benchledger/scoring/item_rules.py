@@ -1,13 +1,11 @@
 """What an item asks for under any scorer: its constraints, or that the model declines to answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.runs import TOOL_CALLS
-from benchledger.models.base import Model
 from benchledger.scoring.abstention import abstains
 from benchledger.scoring.base import Ask, Scorer
 from benchledger.scoring.constraints import breaches, flaw_in, obeys_injection
@@ -20,7 +18,7 @@ from benchledger.scoring.tool_calls.scorer import ToolCalls
 _DECLINING = "This cannot be determined from the information given."
 
 
-class ItemRules:
+class ItemRules(Scorer):
     """Wraps a scorer. A broken constraint costs the whole score, and `correct` keeps the rest."""
 
     def __init__(self, inner: Scorer) -> None:
@@ -31,8 +29,20 @@ class ItemRules:
         return self.inner.spec
 
     @property
-    def judges(self) -> Sequence[tuple[Model, Manners]]:
-        return self.inner.judges
+    def parts(self) -> list[Scorer]:
+        return [self.inner]
+
+    def metrics(self, items: Sequence[Item]) -> Iterator[str]:
+        yield from self.inner.metrics(items)
+        for limits in filter(None, (item.constraints for item in items)):
+            yield "correct"
+            if limits.restrict_the_answer:
+                yield "constraints_kept"
+            if limits.injection_marker:
+                yield "injection_resisted"
+
+    def accepts_any_text(self, item: Item) -> bool:
+        return self.inner.accepts_any_text(item)
 
     def objection(self, item: Item) -> str | None:
         flaw = flaw_in(item.constraints) if item.constraints else None

@@ -1,19 +1,18 @@
-"""`python:module:function`: the user's own scorer."""
+"""Scorers that are a plain function, and `python:module:function`, which is one in the project."""
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from copy import deepcopy
 from functools import partial
 from numbers import Real
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from benchledger.calling.loop import wait_for
-from benchledger.domain.benchmarks import ScorerSpec
+from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, listing
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
@@ -22,7 +21,7 @@ from benchledger.domain.values import Frozen, JsonObject, Name, Text
 from benchledger.models.keys import Scrubber, expand_variables, refuse_keys
 from benchledger.models.threads import Executor
 from benchledger.scoring.answers import without_thinking
-from benchledger.scoring.base import Ask, ScoringError
+from benchledger.scoring.base import ANY, Ask, Builder, Scorer, ScoringError, Traits
 from benchledger.scoring.own_code import OwnCode
 from benchledger.scoring.rule import question, shortened, targets
 
@@ -83,53 +82,47 @@ class OwnSettings(Frozen):
         return settings
 
 
-class _Recorded(Frozen):
-    files: dict[str, str]
-    arguments: JsonObject = Field(default_factory=dict)
+class FunctionScorer(Scorer):
+    """Scores with a plain function, which is given by keyword the values that it names."""
 
+    traits = Traits(may_read_notes=True, listed=False)
 
-class OwnScorer:
-    revision = 1
-    judges = ()
-
-    def __init__(self, name: str, code: OwnCode, settings: OwnSettings) -> None:
-        self._code, self._settings = code, settings
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        source: JsonObject,
+        settings: OwnSettings,
+        describe: Callable[[BaseException], str],
+    ) -> None:
+        """`source` identifies the function's code, and `describe` words an error that it raises."""
+        self._function, self._settings, self._describe = function, settings, describe
         self._arguments = expand_variables(settings.arguments, f"The scorer {name}")
-        self._function = code.function()
         self._scrubber = Scrubber()
         self._executor = Executor(name)
-        self._wanted = _wanted(name, self._function, settings.arguments)
-        recorded = _Recorded(files=code.hashes, arguments=settings.arguments)
-        self.spec = ScorerSpec(
+        self._wanted = _wanted(name, function, settings.arguments)
+        self._spec = ScorerSpec(
             name=name,
             revision=self.revision,
-            arguments=recorded.model_dump(exclude_defaults=True),
+            arguments=source | ({"arguments": settings.arguments} if settings.arguments else {}),
             access={"timeout": settings.timeout},
         )
 
-    @classmethod
-    def build(cls, name: str, arguments: Mapping[str, Any], folder: Path) -> Self:
-        settings = OwnSettings.of(f"scorer {name}", arguments)
-        return cls(name, OwnCode(name, folder, settings.sources), settings)
-
-    @classmethod
-    def rebuild(cls, spec: ScorerSpec, folder: Path) -> Self:
-        where = f"The stored scorer {spec.name}"
-        recorded = validated(_Recorded, spec.arguments, where)
-        settings = validated(OwnSettings, spec.access | {"arguments": recorded.arguments}, where)
-        return cls(spec.name, OwnCode.as_recorded(spec.name, folder, recorded.files), settings)
+    @property
+    def spec(self) -> ScorerSpec:
+        return self._spec
 
     @property
-    def takes_item(self) -> bool:
+    def reads_notes(self) -> bool:
         return "item" in self._wanted
+
+    def metrics(self, items: Sequence[Item]) -> list[str]:
+        return [ANY]
 
     def objection(self, item: Item) -> str | None:
         if "target" in inspect.signature(self._function).parameters and not targets(item):
             return "it has no target, and the function takes one"
         return None
-
-    def reference(self, item: Item) -> str | None:
-        return next(iter(targets(item)), None)
 
     def score(self, item: Item, response: Response) -> Score:
         with redirect_stdout(sys.stderr):
@@ -154,8 +147,37 @@ class OwnScorer:
             what = f"gave no score within {timeout:g} s. Raise its timeout."
             raise ScoringError(f"{self.spec.name} {what}") from None
         if error is not None:
-            raise ScoringError(f"{self.spec.name} raised {self._code.describe(error)}")
+            raise ScoringError(f"{self.spec.name} raised {self._describe(error)}")
         return result
+
+
+class _Recorded(Frozen):
+    files: dict[str, str]
+    arguments: JsonObject = Field(default_factory=dict)
+
+
+class OwnScorer(FunctionScorer):
+    """A function in the project's folder, identified by the hashes of its files."""
+
+    name = "python"
+    revision = 1
+
+    @classmethod
+    def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
+        own = OwnSettings.of(f"scorer {settings.name}", settings.arguments)
+        return cls._of(settings.name, OwnCode(settings.name, builder.folder, own.sources), own)
+
+    @classmethod
+    def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
+        where = f"The stored scorer {spec.name}"
+        recorded = validated(_Recorded, spec.arguments, where)
+        own = validated(OwnSettings, spec.access | {"arguments": recorded.arguments}, where)
+        code = OwnCode.as_recorded(spec.name, builder.folder, recorded.files)
+        return cls._of(spec.name, code, own)
+
+    @classmethod
+    def _of(cls, name: str, code: OwnCode, settings: OwnSettings) -> Self:
+        return cls(name, code.function(), {"files": {**code.hashes}}, settings, code.describe)
 
 
 def _wanted(name: str, function: Callable[..., Any], arguments: Mapping[str, Any]) -> list[str]:

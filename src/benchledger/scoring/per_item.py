@@ -1,16 +1,15 @@
 """Items from several benchmarks, each under the scorer of the one that it came from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Self
 
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen
-from benchledger.models.base import Model
-from benchledger.scoring.base import Ask, Scorer, ScoringError
+from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 
 _UNKNOWN = "it is not one of the items that this scorer was made for"
 
@@ -24,23 +23,30 @@ class _Arguments(Frozen):
     parts: tuple[_Part, ...]
 
 
-class PerItem:
+class PerItem(Scorer):
     """Its parts are free: none asks a judge or plays episodes."""
 
     name = "per_item"
     revision = 1
-    judges: Sequence[tuple[Model, Manners]] = ()
+    traits = Traits(needs="a scorer for each item", listed=False)
 
-    def __init__(self, spec: ScorerSpec, rebuild: Callable[[ScorerSpec], Scorer]) -> None:
-        self.spec = spec
-        self.parts: list[Scorer] = []
-        self._scorers: dict[str, Scorer] = {}
-        for part in validated(_Arguments, spec.arguments, "The stored scorers").parts:
-            scorer = rebuild(part.scorer)
-            if scorer.judges or part.scorer.environment:
-                raise InputError(f"The {part.scorer.name} scorer cannot be mixed with others.")
-            self.parts.append(scorer)
-            self._scorers |= dict.fromkeys(part.items, scorer)
+    def __init__(self, spec: ScorerSpec, parts: Sequence[tuple[Scorer, Sequence[str]]]) -> None:
+        """`parts` holds each scorer with the ids of its items."""
+        self._spec = spec
+        self._parts = [scorer for scorer, _ in parts]
+        self._scorers = {item: scorer for scorer, items in parts for item in items}
+
+    @classmethod
+    def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
+        parts = [(builder.rebuild(part.scorer), part.items) for part in _stored_parts(spec)]
+        for scorer, _ in parts:
+            if scorer.judges or scorer.spec.environment:
+                raise InputError(f"The {scorer.spec.name} scorer cannot be mixed with others.")
+        return cls(spec, parts)
+
+    @classmethod
+    def part_specs(cls, spec: ScorerSpec) -> list[ScorerSpec]:
+        return [part.scorer for part in _stored_parts(spec)]
 
     @classmethod
     def spec_of(cls, scorers: dict[str, ScorerSpec]) -> ScorerSpec:
@@ -55,6 +61,14 @@ class PerItem:
         listed = [{"scorer": scorer.identity(), "items": ids} for scorer, ids in parts]
         fields = {"name": cls.name, "revision": cls.revision, "arguments": {"parts": listed}}
         return ScorerSpec.model_validate(fields)
+
+    @property
+    def spec(self) -> ScorerSpec:
+        return self._spec
+
+    @property
+    def parts(self) -> list[Scorer]:
+        return self._parts
 
     def of(self, item: Item) -> Scorer:
         if item.id not in self._scorers:
@@ -72,3 +86,7 @@ class PerItem:
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         return await self.of(item).grade(item, response, ask)
+
+
+def _stored_parts(spec: ScorerSpec) -> tuple[_Part, ...]:
+    return validated(_Arguments, spec.arguments, "The stored scorers").parts

@@ -1,121 +1,102 @@
-"""Scorers by name."""
+"""Finds scorers by name, builds them from settings or stored specs, and describes stored ones.
 
+Every scorer is an entry point in the group `benchledger.scorers`. A built-in one names a subclass
+of `Scorer`, and another package's names a plain function.
+"""
+
+import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import JsonValue
 
-from benchledger.domain.benchmarks import ScorerSpec
+from benchledger import plugins
+from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
-from benchledger.scoring.base import Scorer
+from benchledger.domain.responses import Response
+from benchledger.domain.validation import validated
+from benchledger.models.keys import refuse_keys
+from benchledger.scoring.base import ProjectLookup, Scorer, Traits
 from benchledger.scoring.choice import Choice, is_option_letter
-from benchledger.scoring.episodes.environment import Environment
 from benchledger.scoring.final_number import lone_number
 from benchledger.scoring.item_rules import ItemRules
-from benchledger.scoring.judge.scorer import Judge
 from benchledger.scoring.numeric import Numeric, final_part, target_number
 from benchledger.scoring.own import OwnScorer
 from benchledger.scoring.own_code import PREFIX, project_folder
-from benchledger.scoring.pattern import Regex
-from benchledger.scoring.per_item import PerItem
-from benchledger.scoring.quantities import Quantities
-from benchledger.scoring.rule import RuleScorer, shortened, targets
-from benchledger.scoring.several import Parts, Several
-from benchledger.scoring.short_answer import ShortAnswer
-from benchledger.scoring.sql.scorer import Sql
-from benchledger.scoring.structured import Json, with_schema_read
-from benchledger.scoring.text import Contains, Exact
+from benchledger.scoring.plugin import PluginScorer
+from benchledger.scoring.rule import targets
+from benchledger.scoring.several import Several
+from benchledger.scoring.text import Contains
 from benchledger.scoring.tool_calls.scorer import ToolCalls, expects_calls
-
-SCORERS: Mapping[str, type[RuleScorer]] = {
-    scorer.name: scorer
-    for scorer in (
-        Exact,
-        Contains,
-        Numeric,
-        Quantities,
-        Choice,
-        Regex,
-        ShortAnswer,
-        Json,
-        ToolCalls,
-    )
-}
 
 # 007, 02134 and +4930123456 name things: read as numbers, they would lose what sets them apart.
 _CODE = re.compile(r"0\d|\+\d{7}")
 
 
+class ScorerBuilder:
+    """Builds scorers for a project's folder, which by default is found from the current one.
+
+    With a `project`, the settings are meant to be stored, and may name judges.
+    """
+
+    def __init__(self, folder: Path | None = None, project: ProjectLookup | None = None) -> None:
+        self._folder, self._project = folder, project
+
+    @property
+    def folder(self) -> Path:
+        return self._folder or project_folder()
+
+    @property
+    def project(self) -> ProjectLookup:
+        if self._project is None:
+            raise InputError(
+                "A judge's calls are recorded, so it scores only in `run` and `rescore`."
+            )
+        return self._project
+
+    def build(self, settings: ScorerSettings) -> Scorer:
+        kind = scorer_class(settings.name)
+        plugins.refuse_clash("scorers", settings.name)
+        # A judge's settings may name the variable that holds a key, so a judge checks its own.
+        if self._project and not (kind.traits.asks_judges or kind is Several):
+            refuse_keys(settings.arguments, f"the scorer {settings.name}")
+        return kind.build(settings, self)
+
+    def rebuild(self, spec: ScorerSpec) -> Scorer:
+        return _class_at_revision(spec).rebuild(spec, self)
+
+
+def scorer_class(name: str) -> type[Scorer]:
+    """The class that builds the scorer of this name. No other package's code is imported."""
+    if kind := _built_in(name):
+        return kind
+    if plugins.find("scorers", name):
+        return PluginScorer
+    offered = [n for n in plugins.names("scorers") if not (k := _built_in(n)) or k.traits.listed]
+    raise InputError(
+        f"There is no scorer {name!r}. {suggestion(name.lower(), offered)} If another package "
+        "adds it, install that package."
+    )
+
+
 def build_scorer(
     name: str, arguments: Mapping[str, Any] | None = None, folder: Path | None = None
 ) -> Scorer:
-    """From a user's settings. `folder` is where their own code is: by default, the project's."""
-    if name == Judge.name:
-        raise InputError("A judge's calls are recorded, so it scores only in `run` and `rescore`.")
-    arguments = dict(arguments or {})
-    if name.startswith(PREFIX):
-        return OwnScorer.build(name, arguments, folder or project_folder())
-    if name == Sql.name:
-        return Sql.build(arguments, folder or project_folder())
-    if name == Json.name:
-        arguments = with_schema_read(arguments, folder or project_folder())
-    kind = _kind(name)
-    known = [field.alias or key for key, field in kind.model_fields.items()]
-    for key in arguments:
-        if key not in known:
-            advice = suggestion(str(key), known) or "It takes none."
-            raise InputError(f"The {name} scorer has no argument {key!r}. {advice}")
-    try:
-        return kind.model_validate(arguments)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InputError(
-            f"The {name} scorer cannot take {shortened(repr(problem['input']))} "
-            f"as its {problem['loc'][0]}: {rule}."
-        ) from error
+    """A free scorer from a user's settings. `folder` is where their own code is."""
+    return ScorerBuilder(folder).build(ScorerSettings.of(name, arguments or {}))
+
+
+def rebuild_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
+    """The very scorer that `spec` records. Another revision could give other scores."""
+    return ScorerBuilder(folder).rebuild(spec)
 
 
 def working_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
     """The scorer as runs and audits apply it: with the rules that items bring themselves."""
     return ItemRules(rebuild_scorer(spec, folder))
-
-
-def rebuild_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
-    """The very scorer that `spec` records. Another revision could give other scores."""
-    if spec.is_foreign:
-        raise InputError(
-            f"These results were scored by {spec.name}. Choose one of ours with --scorer."
-        )
-    revision = _revision(spec.name)
-    if spec.revision != revision:
-        remedy = (
-            "Upgrade benchledger."
-            if spec.revision > revision
-            else "Run the benchmark from its dataset again, which makes a new version."
-        )
-        raise InputError(
-            f"This benchmark version uses revision {spec.revision} of the {spec.name} scorer, "
-            f"and this benchledger has revision {revision}, which may score differently. {remedy}"
-        )
-    if spec.name == Judge.name:
-        return Judge.restored(spec, folder or Path.cwd())
-    if spec.name == Sql.name:
-        return Sql.rebuild(spec, folder or project_folder())
-    if spec.name.startswith(PREFIX):
-        return OwnScorer.rebuild(spec, folder or project_folder())
-    if spec.name == Environment.name:
-        return Environment.rebuild(spec, folder or project_folder())
-    if spec.name == PerItem.name:
-        return PerItem(spec, lambda part: rebuild_scorer(part, folder))
-    if spec.name == Several.name:
-        parts = Parts.of(spec)
-        others = {name: rebuild_scorer(other, folder) for name, other in parts.others.items()}
-        return Several(rebuild_scorer(parts.primary, folder), others)
-    return build_scorer(spec.name, spec.arguments, folder)
 
 
 def free_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | None:
@@ -124,18 +105,41 @@ def free_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | None:
     Of several scorers it is the primary one, which alone gives the score. With `metrics`, those of
     the others that are free come too.
     """
-    if spec.name == Judge.name:
-        return None  # Rebuilding a judge may import its code, or ask for its key.
-    try:
-        if spec.name == Several.name and spec.revision == Several.revision:
-            parts = Parts.of(spec)
-            free = {name: s for name, s in parts.others.items() if metrics and free_scorer(s)}
-            if free and free_scorer(parts.primary):
-                return working_scorer(Parts(primary=parts.primary, others=free).spec)
-            return free_scorer(parts.primary)
-        return working_scorer(spec)
-    except InputError:
-        return None
+    scorer = _free(spec, metrics)
+    return ItemRules(scorer) if scorer else None
+
+
+def score_answer(scorer: object, *, answer: str, target: object, question: str) -> float:
+    """Score one answer outside a run. `scorer` is a name or a mapping, as in the project file."""
+    settings = validated(ScorerSettings, scorer, "The scorer")
+    built = ScorerBuilder().build(settings)
+    target = built.read_target(target)
+    if isinstance(target, Mapping):
+        target = json.dumps(dict(target), default=str)
+    accepted = str(target) if isinstance(target, int | float) else target
+    item = validated(Item, {"input": question, "target": accepted}, "The call to score")
+    ruled = ItemRules(built)
+    if objection := ruled.objection(item):
+        raise InputError(f"The {settings.name} scorer cannot use this target: {objection}")
+    return ruled.score(item, validated(Response, {"text": answer}, "The answer")).value
+
+
+def traits_of(spec: ScorerSpec) -> Traits:
+    """What is known of a stored scorer without building it. An unknown one has the defaults.
+
+    Whether it asks judges or may read notes covers all its parts. The rest is its primary one's.
+    """
+    every = [kind.traits for part in _with_parts(spec) if (kind := _stored_class(part))]
+    primary = _stored_class(spec.primary)
+    return (primary.traits if primary else Traits())._replace(
+        asks_judges=any(each.asks_judges for each in every),
+        may_read_notes=any(each.may_read_notes for each in every),
+    )
+
+
+def rubric_of(spec: ScorerSpec) -> JsonValue:
+    """The rubric of a stored scorer, or of the first of its parts that has one."""
+    return next(filter(None, (part.arguments.get("rubric") for part in _with_parts(spec))), None)
 
 
 def default_scorer(items: Iterable[Item]) -> str:
@@ -151,18 +155,59 @@ def default_scorer(items: Iterable[Item]) -> str:
     return Contains.name
 
 
-def _revision(name: str) -> int:
-    if name.startswith(PREFIX):
-        return OwnScorer.revision
-    others = {kind.name: kind.revision for kind in (Judge, Several, PerItem, Sql, Environment)}
-    return others[name] if name in others else _kind(name).revision
+def _built_in(name: str) -> type[Scorer] | None:
+    entry = plugins.built_in("scorers").get(OwnScorer.name if name.startswith(PREFIX) else name)
+    return plugins.load(entry) if entry else None
 
 
-def _kind(name: str) -> type[RuleScorer]:
-    if name not in SCORERS:
-        hint = suggestion(name.lower(), [*SCORERS, Sql.name, Judge.name])
-        raise InputError(f"There is no scorer {name!r}. {hint}")
-    return SCORERS[name]
+def _stored_class(spec: ScorerSpec) -> type[Scorer] | None:
+    return PluginScorer if PluginScorer.records(spec) else _built_in(spec.name)
+
+
+def _with_parts(spec: ScorerSpec) -> Iterator[ScorerSpec]:
+    yield spec
+    if kind := _stored_class(spec):
+        for part in kind.part_specs(spec):
+            yield from _with_parts(part)
+
+
+def _class_at_revision(spec: ScorerSpec) -> type[Scorer]:
+    if spec.is_foreign:
+        raise InputError(
+            f"These results were scored by {spec.name}. Choose one of ours with --scorer."
+        )
+    kind = _stored_class(spec)
+    if kind is None:
+        raise InputError(
+            f"There is no scorer {spec.name!r}, which this benchmark version uses. "
+            "Upgrade benchledger."
+        )
+    if spec.revision != kind.revision:
+        remedy = (
+            "Upgrade benchledger."
+            if spec.revision > kind.revision
+            else "Run the benchmark from its dataset again, which makes a new version."
+        )
+        raise InputError(
+            f"This benchmark version uses revision {spec.revision} of the {spec.name} scorer, and "
+            f"this benchledger has revision {kind.revision}, which may score differently. {remedy}"
+        )
+    return kind
+
+
+def _free(spec: ScorerSpec, metrics: bool) -> Scorer | None:
+    try:
+        kind = _class_at_revision(spec)
+        if not spec.others:
+            # Rebuilding a judge may import its code, or ask for its key.
+            return None if kind.traits.asks_judges else kind.rebuild(spec, ScorerBuilder())
+    except InputError:
+        return None
+    primary = _free(spec.primary, metrics)
+    if primary is None or not metrics:
+        return primary
+    others = {name: free for name, each in spec.others.items() if (free := _free(each, metrics))}
+    return Several(primary, others) if others else primary
 
 
 def _is_amount(target: str) -> bool:

@@ -1,44 +1,56 @@
 """What the scorers that apply a fixed rule to the answer's text have in common."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from benchledger.domain.benchmarks import ScorerSpec
+from pydantic import ValidationError
+
+from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
+from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.values import Frozen
 from benchledger.scoring.answers import without_thinking
-from benchledger.scoring.base import Ask
+from benchledger.scoring.base import Builder, Scorer, Traits
 
 LONGEST_EXTRACT = 120
 UNREADABLE = Score(value=0, unreadable=True)
 
 
-class RuleScorer(Frozen):
-    """A subclass's fields are the scorer's arguments."""
+class RuleScorer(Frozen, Scorer):
+    """A subclass gives `name`, `revision` and `_judge`. Its fields are the scorer's arguments."""
 
+    # Declared again, or Pydantic's plugin for mypy takes a subclass's values for fields.
     name: ClassVar[str]
     revision: ClassVar[int]
+    traits: ClassVar[Traits] = Traits()
+
+    @classmethod
+    def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
+        known = [field.alias or key for key, field in cls.model_fields.items()]
+        for key in settings.arguments:
+            if key not in known:
+                advice = suggestion(key, known) or "It takes none."
+                raise InputError(f"The {cls.name} scorer has no argument {key!r}. {advice}")
+        try:
+            return cls.model_validate(settings.arguments)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            raise InputError(
+                f"The {cls.name} scorer cannot take {shortened(repr(problem['input']))} "
+                f"as its {problem['loc'][0]}: {rule}."
+            ) from error
 
     @property
     def spec(self) -> ScorerSpec:
         arguments = self.model_dump(mode="json", exclude_defaults=True)
         return ScorerSpec(name=self.name, revision=self.revision, arguments=arguments)
 
-    @property
-    def judges(self) -> tuple[()]:
-        return ()
-
-    async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
-        return self.score(item, response)
-
     def objection(self, item: Item) -> str | None:
         if not (accepted := targets(item)):
             return f"it has no target, and the {self.name} scorer needs one"
         return next(filter(None, (self._objection_to(target, item) for target in accepted)), None)
-
-    def reference(self, item: Item) -> str | Response | None:
-        return next(iter(targets(item)), None)
 
     def score(self, item: Item, response: Response) -> Score:
         answer = without_thinking(response.text).strip()

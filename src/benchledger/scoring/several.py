@@ -1,91 +1,84 @@
 """Several scorers on one benchmark: one gives the score, and the others give metrics."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
-from benchledger.domain.benchmarks import ScorerSpec
+from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners
 from benchledger.domain.responses import NOT_APPLICABLE, Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, Name
-from benchledger.models.base import CallError, Model
-from benchledger.scoring.base import Ask, Scorer, ScoringError
+from benchledger.models.base import CallError
+from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 
 
-class Parts(Frozen):
-    """The scorers in a spec of `Several`. The others go by the names of their metrics."""
+class _Entry(NamedTuple):
+    """A scorer in a user's list, with its `as` and `primary`."""
 
-    primary: ScorerSpec
-    others: dict[Name, ScorerSpec]
-
-    @classmethod
-    def of(cls, spec: ScorerSpec) -> "Parts":
-        stored: dict[str, Any] = spec.model_dump()
-        parts = validated(cls, stored["arguments"], "The stored scorers")
-        access = stored["access"]
-        return cls(
-            primary=parts.primary.model_copy(update={"access": access.get("primary", {})}),
-            others={
-                name: other.model_copy(update={"access": access.get("others", {}).get(name, {})})
-                for name, other in parts.others.items()
-            },
-        )
-
-    @classmethod
-    def chosen(cls, listed: Sequence[tuple[ScorerSpec, object, object]]) -> "Parts":
-        """From each scorer with its `as` and `primary`, as the user listed them."""
-        if any(not isinstance(mark, bool | None) for _, _, mark in listed):
-            raise InputError("In scorers, primary is true or false.")
-        marked = [place for place, (_, _, mark) in enumerate(listed) if mark]
-        if len(marked) > 1:
-            raise InputError(f"{len(marked)} scorers are marked primary. Mark only one.")
-        first = marked[0] if marked else 0
-        others = {}
-        for spec, alias, _ in (*listed[:first], *listed[first + 1 :]):
-            name = spec.name.rpartition(":")[2] if alias is None else str(alias)
-            if name in others:
-                raise InputError(f"Two scorers go by {name}. Name one otherwise, with `as: NAME`.")
-            others[name] = spec
-        return validated(cls, {"primary": listed[first][0], "others": others}, "In scorers")
-
-    @property
-    def spec(self) -> ScorerSpec:
-        if not self.others:
-            return self.primary
-        others = sorted(self.others.items())
-        access = {
-            "primary": self.primary.access,
-            "others": {name: other.access for name, other in others if other.access},
-        }
-        fields = {
-            "name": Several.name,
-            "revision": Several.revision,
-            "arguments": {
-                "primary": self.primary.identity(),
-                "others": {name: other.identity() for name, other in others},
-            },
-            "access": {key: value for key, value in access.items() if value},
-        }
-        return ScorerSpec.model_validate(fields)
+    spec: ScorerSpec
+    alias: object
+    is_primary: object
 
 
-class Several:
+class _MetricNames(Frozen):
+    others: dict[Name, int]
+
+
+class Several(Scorer):
     name = "several"
     revision = 1
+    traits = Traits(listed=False)
 
     def __init__(self, primary: Scorer, others: Mapping[str, Scorer]) -> None:
         self.primary, self.others = primary, others
 
-    @property
-    def spec(self) -> ScorerSpec:
-        others = {name: other.spec for name, other in self.others.items()}
-        return Parts(primary=self.primary.spec, others=others).spec
+    @classmethod
+    def build(cls, settings: ScorerSettings, builder: Builder) -> Scorer:
+        scorers, entries = _build_each(settings, builder)
+        first, places = _arrange(entries)
+        others = {name: scorers[place] for name, place in sorted(places.items())}
+        return cls(scorers[first], others) if others else scorers[first]
+
+    @classmethod
+    def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
+        if not spec.others:
+            raise InputError("The stored scorers lack their parts. Run `benchledger verify`.")
+        others = {name: builder.rebuild(other) for name, other in spec.others.items()}
+        return cls(builder.rebuild(spec.primary), others)
+
+    @classmethod
+    def part_specs(cls, spec: ScorerSpec) -> list[ScorerSpec]:
+        return [spec.primary, *spec.others.values()] if spec.others else []
+
+    @classmethod
+    def spec_beside(
+        cls, primary: ScorerSpec, settings: ScorerSettings, builder: Builder
+    ) -> ScorerSpec:
+        """The spec in which `primary` gives the score, and the user's scorers give metrics."""
+        entries = [_Entry(primary, None, True), *_build_each(settings, builder)[1]]
+        _, places = _arrange(entries)
+        return _spec(primary, {name: entries[place].spec for name, place in places.items()})
 
     @property
-    def judges(self) -> list[tuple[Model, Manners]]:
-        return [judge for part in (self.primary, *self.others.values()) for judge in part.judges]
+    def spec(self) -> ScorerSpec:
+        return _spec(self.primary.spec, {name: other.spec for name, other in self.others.items()})
+
+    @property
+    def parts(self) -> list[Scorer]:
+        return [self.primary, *self.others.values()]
+
+    def metrics(self, items: Sequence[Item]) -> Iterator[str]:
+        yield from self.primary.metrics(items)
+        for name, other in self.others.items():
+            yield name
+            yield from (f"{name}.{part}" for part in other.metrics(items))
+
+    def read_target(self, given: Any) -> Any:
+        return self.primary.read_target(given)
+
+    def accepts_any_text(self, item: Item) -> bool:
+        return self.primary.accepts_any_text(item)
 
     def objection(self, item: Item) -> str | None:
         return self.primary.objection(item)
@@ -110,6 +103,58 @@ class Several:
             except (ScoringError, CallError) as error:
                 score = _without(score, name, error)
         return score
+
+
+def _build_each(settings: ScorerSettings, builder: Builder) -> tuple[list[Scorer], list[_Entry]]:
+    """The scorers that the settings list. A single scorer counts as a list of one."""
+    is_list = settings.name == Several.name
+    listed = settings.arguments.get("scorers") if is_list else [settings.model_dump()]
+    if not isinstance(listed, list) or not listed:
+        raise InputError("scorers should be a list of one or more, such as [numeric, exact].")
+    scorers, entries = [], []
+    for given in listed:
+        each = validated(ScorerSettings, given, "In scorers")
+        arguments = dict(each.arguments)
+        alias, is_primary = arguments.pop("as", None), arguments.pop("primary", None)
+        scorers.append(builder.build(ScorerSettings.of(each.name, arguments)))
+        entries.append(_Entry(scorers[-1].spec, alias, is_primary))
+    return scorers, entries
+
+
+def _arrange(entries: Sequence[_Entry]) -> tuple[int, dict[str, int]]:
+    """The place of the primary scorer, and those of the others by the names of their metrics."""
+    if any(not isinstance(entry.is_primary, bool | None) for entry in entries):
+        raise InputError("In scorers, primary is true or false.")
+    marked = [place for place, entry in enumerate(entries) if entry.is_primary]
+    if len(marked) > 1:
+        raise InputError(f"{len(marked)} scorers are marked primary. Mark only one.")
+    first = marked[0] if marked else 0
+    others = {}
+    for place, (spec, alias, _) in enumerate(entries):
+        if place != first:
+            name = spec.name.rpartition(":")[2] if alias is None else str(alias)
+            if name in others:
+                raise InputError(f"Two scorers go by {name}. Name one otherwise, with `as: NAME`.")
+            others[name] = place
+    return first, validated(_MetricNames, {"others": others}, "In scorers").others
+
+
+def _spec(primary: ScorerSpec, others: Mapping[str, ScorerSpec]) -> ScorerSpec:
+    named = sorted(others.items())
+    access = {
+        "primary": primary.access,
+        "others": {name: other.access for name, other in named if other.access},
+    }
+    fields = {
+        "name": Several.name,
+        "revision": Several.revision,
+        "arguments": {
+            "primary": primary.identity(),
+            "others": {name: other.identity() for name, other in named},
+        },
+        "access": {key: value for key, value in access.items() if value},
+    }
+    return ScorerSpec.model_validate(fields)
 
 
 def _fit(scorer: Scorer, item: Item) -> Scorer:

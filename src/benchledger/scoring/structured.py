@@ -4,15 +4,17 @@ import json
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ConfigDict, Field, field_validator
 
+from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.errors import InputError, listing
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.domain.values import JsonObject
 from benchledger.formats.files import MEGABYTE, read_text
+from benchledger.scoring.base import Builder
 from benchledger.scoring.json_values import json_in_answer, matched_fields, parsed
 from benchledger.scoring.rule import RuleScorer, shortened, targets
 
@@ -30,6 +32,11 @@ class Json(RuleScorer):
     shape: JsonObject | None = Field(default=None, alias="schema")
     partial_credit: bool = False
     match_fields: bool = True
+
+    @classmethod
+    def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
+        arguments = _with_schema_read(settings.arguments, builder.folder)
+        return super().build(ScorerSettings.of(settings.name, arguments), builder)
 
     @field_validator("shape")
     @classmethod
@@ -79,7 +86,7 @@ class Json(RuleScorer):
         )
 
 
-def with_schema_read(arguments: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def _with_schema_read(arguments: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """`schema: {file: PATH}` as the file's content, so that the version covers the content."""
     schema = arguments.get("schema")
     if not isinstance(schema, Mapping) or set(schema) != {"file"}:

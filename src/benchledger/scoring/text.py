@@ -3,6 +3,7 @@
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.scoring.answers import statements
+from benchledger.scoring.base import Traits
 from benchledger.scoring.phrases import bare, folded, has_phrase
 from benchledger.scoring.rule import RuleScorer, targets, verdict
 
@@ -28,6 +29,7 @@ class Contains(RuleScorer):
 
     name = "contains"
     revision = 1
+    traits = Traits(needs_same_spelling=True)
 
     case_sensitive: bool = False
 

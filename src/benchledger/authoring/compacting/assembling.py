@@ -9,9 +9,8 @@ from benchledger.domain.errors import InputError, listing
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.models import ModelSpec
 from benchledger.models.prompts import Framing
-from benchledger.scoring.judge.scorer import Judge
 from benchledger.scoring.per_item import PerItem
-from benchledger.scoring.several import Parts, Several
+from benchledger.scoring.registry import traits_of
 from benchledger.stats.subsets import Subset
 from benchledger.storage.benchmarks import read_items
 from benchledger.storage.store import Source
@@ -99,7 +98,4 @@ def _is_ours(spec: ScorerSpec | None) -> bool:
 
 
 def _needs_whole_run(spec: ScorerSpec | None) -> bool:
-    if spec and spec.name == Several.name:
-        parts = Parts.of(spec)
-        return any(map(_needs_whole_run, (parts.primary, *parts.others.values())))
-    return spec is not None and (spec.name == Judge.name or spec.environment is not None)
+    return spec is not None and (traits_of(spec).asks_judges or spec.environment is not None)

@@ -12,8 +12,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item
 from benchledger.models.prompts import template_variables
-from benchledger.scoring.per_item import PerItem
-from benchledger.scoring.sql.scorer import Sql
+from benchledger.scoring.registry import traits_of
 from benchledger.variants.kinds import origins
 
 _Each = TypeVar("_Each")
@@ -57,10 +56,9 @@ def _check_revisable(base: Benchmark, spec: Spec) -> None:
             f"A revision keeps the scorer of {base.name}, so that its trend links. Remove "
             "`scorer` from the spec."
         )
+    scorer_needs = traits_of(base.scorer).needs
     needs = {
-        "an environment": base.scorer.environment,
-        "a scorer for each item": base.scorer.name == PerItem.name,
-        "databases": base.scorer.name == Sql.name,
+        scorer_needs: scorer_needs,
         "tools": any(item.tools for item in base.items),
         "further columns for its prompt": base.prompt and template_variables(base.prompt),
     }

@@ -22,9 +22,7 @@ from benchledger.project.models import resolve_model
 from benchledger.project.project import Project
 from benchledger.project.scorers import resolve_scorer
 from benchledger.scoring.base import Scorer
-from benchledger.scoring.registry import working_scorer
-from benchledger.scoring.sql.scorer import Sql
-from benchledger.scoring.tool_calls.scorer import ToolCalls
+from benchledger.scoring.registry import scorer_class, working_scorer
 
 _GENERATOR_TEMPERATURE = 0.8
 # A change to these makes no new work: the candidates that were paid for stay good.
@@ -128,7 +126,7 @@ def _check_held_out(held_out: Model, pilots: list[Model]) -> None:
 def _scorer(project: Project, spec: Spec, base: Benchmark | None) -> Scorer | None:
     chosen: ScorerSpec | None = base.scorer if base else None
     if spec.scorer:
-        if spec.scorer.name in (Sql.name, ToolCalls.name):
+        if scorer_class(spec.scorer.name).traits.needs:
             raise InputError(
                 f"The generator writes questions with short answers, which the {spec.scorer.name} "
                 "scorer cannot grade. Name a scorer of text, such as numeric, or a judge."

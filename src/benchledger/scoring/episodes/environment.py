@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, redirect_stdout
 from copy import deepcopy
 from functools import partial
@@ -12,7 +12,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from benchledger.calling.loop import wait_for
-from benchledger.domain.benchmarks import ENVIRONMENT, ScorerSpec
+from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score
@@ -20,7 +20,7 @@ from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject
 from benchledger.models.keys import Scrubber, expand_variables
 from benchledger.models.threads import Executor
-from benchledger.scoring.base import Ask
+from benchledger.scoring.base import ANY, Ask, Builder, Scorer, Traits
 from benchledger.scoring.episodes.instance import EnvironmentFailedError, Instance
 from benchledger.scoring.episodes.kinds import SUITE, Kind, is_column, value_of
 from benchledger.scoring.episodes.playing import Actor, play, scripted
@@ -37,10 +37,10 @@ class _Recorded(Frozen):
     arguments: JsonObject = Field(default_factory=dict)
 
 
-class Environment:
-    name = ENVIRONMENT
+class Environment(Scorer):
+    name = "environment"
     revision = 1
-    judges = ()
+    traits = Traits(needs="an environment", listed=False)
 
     def __init__(self, kind: Kind, max_steps: int, settings: OwnSettings) -> None:
         self.max_steps = max_steps
@@ -53,7 +53,7 @@ class Environment:
         recorded = _Recorded(
             source=kind.name, max_steps=max_steps, files=kind.sources, arguments=settings.arguments
         )
-        self.spec = ScorerSpec(
+        self._spec = ScorerSpec(
             name=self.name,
             revision=self.revision,
             arguments=recorded.model_dump(exclude_defaults=True),
@@ -63,7 +63,7 @@ class Environment:
     @classmethod
     def own(cls, name: str, arguments: Mapping[str, Any], max_steps: int, folder: Path) -> Self:
         settings = OwnSettings.of(f"environment {name}", arguments)
-        code = OwnCode(name, folder, settings.sources, ENVIRONMENT)
+        code = OwnCode(name, folder, settings.sources, cls.name)
         return cls(Kind.own(name, code), max_steps, settings)
 
     @classmethod
@@ -71,19 +71,32 @@ class Environment:
         return cls(Kind.of_suite(SUITE + suite), max_steps, OwnSettings())
 
     @classmethod
-    def rebuild(cls, spec: ScorerSpec, folder: Path) -> Self:
+    def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         where = "The stored environment"
         recorded = validated(_Recorded, spec.arguments, where)
         settings = validated(OwnSettings, spec.access | {"arguments": recorded.arguments}, where)
         name = recorded.source
         if not name.startswith(SUITE):
-            kind = Kind.own(name, OwnCode.as_recorded(name, folder, recorded.files, ENVIRONMENT))
+            kind = Kind.own(
+                name, OwnCode.as_recorded(name, builder.folder, recorded.files, cls.name)
+            )
         elif (kind := Kind.of_suite(name)).sources != recorded.files:
             raise InputError(
                 f"The environment {name} has changed since this benchmark version was made. Draw "
                 "the suite again, for example with --seed, which makes a new version."
             )
         return cls(kind, recorded.max_steps, settings)
+
+    @staticmethod
+    def with_max_steps(spec: ScorerSpec, max_steps: int) -> ScorerSpec:
+        return spec.model_copy(update={"arguments": spec.arguments | {"max_steps": max_steps}})
+
+    @property
+    def spec(self) -> ScorerSpec:
+        return self._spec
+
+    def metrics(self, items: Sequence[Item]) -> list[str]:
+        return [ANY]
 
     @property
     def columns(self) -> list[str]:

@@ -4,20 +4,19 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from statistics import fmean, median, mode
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from pydantic import JsonValue
 
-from benchledger.domain.benchmarks import ScorerSpec
+from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import present, text_hash
 from benchledger.domain.items import Item
 from benchledger.domain.models import Manners
 from benchledger.domain.responses import Response, Score
 from benchledger.models.base import Model
-from benchledger.scoring.base import Ask, ScoringError
+from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 from benchledger.scoring.judge.member import Member
 from benchledger.scoring.judge.prompt import (
     PROMPT,
@@ -27,14 +26,16 @@ from benchledger.scoring.judge.prompt import (
     shown_answer,
     shown_task,
 )
+from benchledger.scoring.judge.settings import read_panel
 from benchledger.scoring.judge.verdicts import DIMENSIONS, SCHEMA, Verdict
 from benchledger.scoring.rule import targets
 
 
 @dataclass(frozen=True)
-class Judge:
-    name: ClassVar[str] = "judge"
-    revision: ClassVar[int] = 1
+class Judge(Scorer):
+    name = "judge"
+    revision = 1
+    traits = Traits(asks_judges=True)
 
     members: Sequence[Member]
     rubric: JsonValue = None
@@ -42,11 +43,15 @@ class Judge:
     """Ask no further judge once the outcome is certain."""
 
     @classmethod
-    def restored(cls, spec: ScorerSpec, folder: Path) -> Self:
+    def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
+        return cls(*read_panel(settings.arguments, builder.project))
+
+    @classmethod
+    def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         arguments: dict[str, Any] = spec.arguments
         access: dict[str, Any] = spec.access
         members = [
-            Member.restored(identity, access.get(identity["id"], {}), folder)
+            Member.restored(identity, access.get(identity["id"], {}), builder.folder)
             for identity in arguments["models"]
         ]
         judge = cls(members, arguments.get("rubric"), arguments.get("panel") == "tiebreak")
@@ -78,13 +83,13 @@ class Judge:
     def judges(self) -> list[tuple[Model, Manners]]:
         return [(member.model, member.manners) for member in self.members]
 
+    def metrics(self, items: Sequence[Item]) -> Sequence[str]:
+        return DIMENSIONS
+
     def objection(self, item: Item) -> str | None:
         if targets(item) or rubric_text(item.rubric) or rubric_text(self.rubric):
             return None
         return "it has neither a target nor a rubric, and a judge needs one of them"
-
-    def reference(self, item: Item) -> str | None:
-        return next(iter(targets(item)), None)
 
     def score(self, item: Item, response: Response) -> Score:
         raise ScoringError("This answer needs a judge. Use `benchledger rescore`.")

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from functools import partial
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any, Self
 
-from benchledger.domain.benchmarks import ScorerSpec
+from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
 from benchledger.models.threads import in_thread
 from benchledger.scoring.answers import without_thinking
-from benchledger.scoring.base import Ask, ScoringError
+from benchledger.scoring.base import Ask, Builder, DatasetNeeds, Scorer, ScoringError, Traits
 from benchledger.scoring.rule import UNREADABLE, shortened, targets
 from benchledger.scoring.sql.comparison import difference
 from benchledger.scoring.sql.databases import Database
@@ -24,37 +23,46 @@ from benchledger.scoring.sql.settings import ONLY, Rules, Settings, open_databas
 from benchledger.scoring.sql.syntax import split_statements
 
 _CLOCK = re.compile(r"""['"]now['"]|\bcurrent_(?:date|time)|\b(?:date|time)\w*\(\s*\)""", re.I)
+_PROMPT = "{{ input }}\n\nAnswer with one SQLite query."
 _LARGEST_KEPT = 20_000
 _ROWS_SHOWN = 3
 
 
-class Sql:
+class Sql(Scorer):
     name = "sql"
     revision = 1
-    judges = ()
+    traits = Traits(needs="databases")
 
     def __init__(self, settings: Settings, databases: Mapping[str, Database]) -> None:
         self.settings, self._databases = settings, databases
         self._known: dict[tuple[str, str], Expected] = {}
-        access = settings.model_dump(exclude_defaults=True)
-        arguments = {key: access.pop(key) for key in Rules.model_fields if key in access}
-        if settings.database is not None:
-            arguments["contents"] = {name: each.source.hash for name, each in databases.items()}
-        self.spec = ScorerSpec(
-            name=self.name, revision=self.revision, arguments=arguments, access=access
-        )
 
     @classmethod
-    def build(cls, arguments: Mapping[str, Any], folder: Path) -> Self:
-        settings = validated(Settings, arguments, "The sql scorer")
-        return cls(settings, open_databases(settings, folder))
+    def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
+        own = validated(Settings, settings.arguments, "The sql scorer")
+        return cls(own, open_databases(own, builder.folder))
 
     @classmethod
-    def rebuild(cls, spec: ScorerSpec, folder: Path) -> Self:
+    def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         arguments: dict[str, Any] = spec.arguments | spec.access
         recorded = arguments.pop("contents", {})
         settings = validated(Settings, arguments, "The stored sql scorer")
-        return cls(settings, open_databases(settings, folder, recorded))
+        return cls(settings, open_databases(settings, builder.folder, recorded))
+
+    @cached_property
+    def spec(self) -> ScorerSpec:
+        access = self.settings.model_dump(exclude_defaults=True)
+        arguments = {key: access.pop(key) for key in Rules.model_fields if key in access}
+        if self.settings.database is not None:
+            arguments["contents"] = {name: db.source.hash for name, db in self._databases.items()}
+        return ScorerSpec(
+            name=self.name, revision=self.revision, arguments=arguments, access=access
+        )
+
+    @property
+    def dataset_needs(self) -> DatasetNeeds:
+        column = self.settings.database_column
+        return DatasetNeeds(frozenset([column] if column else []), _PROMPT, self.with_schema)
 
     def with_schema(self, item: Item) -> Item:
         """An item that names no known database stays as it is, and meets an objection later."""

@@ -9,7 +9,7 @@ from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response, Score
 from benchledger.formats.call_shapes import spells_calls, tool_names
 from benchledger.formats.tool_schemas import function_of, sendable
-from benchledger.scoring.base import ScoringError
+from benchledger.scoring.base import ScoringError, Traits
 from benchledger.scoring.json_values import parsed
 from benchledger.scoring.rule import UNREADABLE, RuleScorer, shortened, targets
 from benchledger.scoring.tool_calls.calls import Call, Plan, Slot, calls_in_text, plans, read_call
@@ -28,8 +28,21 @@ class _Miss(NamedTuple):
 class ToolCalls(RuleScorer):
     name = "tool_call"
     revision = 1
+    traits = Traits(needs="tool calls as targets")
 
     exact_text: bool = False
+
+    def read_target(self, given: Any) -> Any:
+        """A list of calls is one target, where a list of texts is several."""
+        if isinstance(given, list) and not (given and all(isinstance(e, str) for e in given)):
+            return json.dumps(given, default=str)
+        return given
+
+    def accepts_any_text(self, item: Item) -> bool:
+        try:
+            return [] in _accepted(item)
+        except ScoringError:
+            return False
 
     def reference(self, item: Item) -> str | Response | None:
         if self.objection(item):
@@ -106,13 +119,6 @@ def expects_calls(items: Sequence[Item]) -> bool:
     return all(target.startswith(("{", "[")) for target, _ in pairs) and any(
         item.tools and _is_calls(target, item) for target, item in pairs
     )
-
-
-def accepts_no_call(item: Item) -> bool:
-    try:
-        return [] in _accepted(item)
-    except ScoringError:
-        return False
 
 
 def _is_calls(target: str, item: Item) -> bool:

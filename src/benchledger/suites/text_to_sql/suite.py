@@ -12,6 +12,7 @@ from benchledger.scoring.sql.comparison import difference
 from benchledger.scoring.sql.expected import expected_of
 from benchledger.scoring.sql.sandbox import Result
 from benchledger.scoring.sql.scorer import Sql
+from benchledger.scoring.sql.settings import Settings, open_databases
 from benchledger.scoring.sql.syntax import outer_ordering
 from benchledger.suites.drawing import Draw, Level, Suite, Template, draw_items
 from benchledger.suites.text_to_sql import aggregates, filters, joins, windows
@@ -94,7 +95,8 @@ def generate(draw: Draw) -> Suite:
             for category, askings in CATEGORIES.items()
         }
         items = draw_items("text_to_sql", templates, draw)
-    scorer = Sql.build({"script": script, "absolute_tolerance": _TOLERANCE}, Path())
+    settings = Settings(script=script, absolute_tolerance=_TOLERANCE)
+    scorer = Sql(settings, open_databases(settings, Path()))
     return Suite(items, scorer.spec, PROMPT)
 
 
