@@ -80,6 +80,7 @@ FIGURE, NAME, WAY = "a figure in it", "it names", "the other way"
         ("F2", "`gpt-4` scores -79.2%.", FIGURE),
         ("F2", "`gpt-4` scores 79.9%.", FIGURE),
         ("F2", "`gpt-4` scores ninety percent.", "cannot be checked"),
+        ("F2", "`gpt-4` answered a billion questions.", "cannot be checked"),
         ("F2 F3", "`gpt-4` gets twice the score of `gpt-4-mini`.", "cannot be checked"),
         ("F2 F3", "`gpt-4` leads by 35.8 points.", FIGURE),
         ("F2 F3", "`gpt-4-mini` scores 79.2%.", FIGURE),
