@@ -1,6 +1,5 @@
 """The Python interface. `benchledger/__init__.py` exports it."""
 
-import json
 import logging
 from collections.abc import Mapping, Sequence
 from logging import getLogger
@@ -10,14 +9,10 @@ from typing import Any, Self
 
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError
-from benchledger.domain.items import Item
-from benchledger.domain.responses import Response
 from benchledger.domain.runs import Run
-from benchledger.domain.validation import validated
 from benchledger.gating.baselines import promote_named
 from benchledger.gating.gate import gate
 from benchledger.project.project import Project
-from benchledger.project.settings import ScorerSettings
 from benchledger.running.importing import import_files
 from benchledger.running.job import check_controls, prepare_named
 from benchledger.running.paraphrasing import paraphrased
@@ -25,9 +20,7 @@ from benchledger.running.rescoring import rescore
 from benchledger.running.resuming import resume
 from benchledger.running.runner import run_job
 from benchledger.running.sitting import INTERRUPTED, Ending
-from benchledger.scoring.item_rules import ItemRules
-from benchledger.scoring.registry import build_scorer
-from benchledger.scoring.tool_calls.scorer import ToolCalls
+from benchledger.scoring.registry import score_answer
 from benchledger.storage.runs import list_runs
 
 _RunReference = str | Run
@@ -173,18 +166,7 @@ def score(
 
     `input` is the question. A mapping as `target` stands for its JSON, as does a list of calls.
     """
-    settings = validated(ScorerSettings, scorer, "The scorer")
-    built = ItemRules(build_scorer(settings.name, settings.arguments))
-    if settings.name == ToolCalls.name and isinstance(target, list):
-        is_texts = target and all(isinstance(each, str) for each in target)
-        target = target if is_texts else json.dumps(target, default=str)
-    if isinstance(target, Mapping):
-        target = json.dumps(dict(target), default=str)
-    accepted = str(target) if isinstance(target, int | float) else target
-    item = validated(Item, {"input": input, "target": accepted}, "The call to score")
-    if objection := built.objection(item):
-        raise InputError(f"The {settings.name} scorer cannot use this target: {objection}")
-    return built.score(item, validated(Response, {"text": answer}, "The answer")).value
+    return score_answer(scorer, answer=answer, target=target, question=input)
 
 
 def _ended(ending: Ending) -> Run:

@@ -77,10 +77,6 @@ def scorer_settings(name: str | None, arguments: list[str] | None) -> dict[str, 
     if arguments and not name:
         raise InputError("--scorer-arg needs --scorer, to say whose argument it is.")
     given = typed_key_values("--scorer-arg", arguments)
-    if name == "judge" and isinstance(models := given.get("models"), str):
-        given["models"] = [model.strip() for model in models.strip("[]").split(",")]
-    if name == "judge" and isinstance(price := given.get("price"), str):
-        given["price"] = price_settings(price)
     return {**given, "name": name} if name else None
 
 

@@ -122,7 +122,7 @@ def run(
     if dry_run:
         return _print_estimates(project, jobs, json=json)
     if not scorer:
-        note(f"Scored with {jobs[0].benchmark.scorer}.", "dim")
+        note(f"Scored with {jobs[0].benchmark.scorer.label}.", "dim")
     raise report_runs(project, endings, gated=gated, json=json, files=files, listed=len(jobs) > 1)
 
 

@@ -12,8 +12,7 @@ from benchledger.domain.runs import TOOL_CALLS, Run
 from benchledger.domain.validation import validated
 from benchledger.gating.baselines import baseline_of
 from benchledger.project.project import Project
-from benchledger.scoring.base import Scorer
-from benchledger.scoring.inspection import ANY, possible_metrics
+from benchledger.scoring.base import ANY, Scorer
 from benchledger.storage.benchmarks import benchmarks_with_items
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Source
@@ -67,7 +66,7 @@ def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, mo
 def _unmeasurable(
     policy: Policy, benchmark: Benchmark, scorer: Scorer, baseline: list[Run]
 ) -> Iterator[str]:
-    known = set(possible_metrics(scorer, benchmark.items)) if policy.metrics else set()
+    known = set(scorer.metrics(benchmark.items)) if policy.metrics else set()
     open_ended = tuple(name.removesuffix(ANY) for name in known if name.endswith(ANY))
     # What a user's code returns shows in a run on this very version.
     seen = [run for run in baseline if run.benchmark_version == benchmark.version]

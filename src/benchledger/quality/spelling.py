@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from benchledger.domain.runs import Run
 from benchledger.history.answers import Answer, with_texts
 from benchledger.scoring.numbers import NUMBER, quantity
-from benchledger.scoring.text import Contains
+from benchledger.scoring.registry import traits_of
 from benchledger.storage.benchmarks import get_version, read_entries
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Source
@@ -84,7 +84,7 @@ _SIGNS: list[tuple[int, Callable[[str, str], bool], str]] = [
 def spelling_doubts(source: Source, run: Run) -> list[str]:
     """A warning for each sign that the run's answers show. No score changes."""
     scorer = get_version(source, run.benchmark, run.benchmark_version).scorer
-    if scorer is None or scorer.name != Contains.name:
+    if scorer is None or not traits_of(scorer).needs_same_spelling:
         return []
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     answers = with_texts(source, entries[:_SAMPLE], read_results(source, run.run))

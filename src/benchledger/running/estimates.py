@@ -14,6 +14,7 @@ from benchledger.running.reuse import Stock
 from benchledger.running.slots import Slot
 from benchledger.scoring.item_rules import environment_of
 from benchledger.scoring.judge.prompt import judge_prompt
+from benchledger.scoring.registry import rubric_of
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Source
@@ -113,7 +114,7 @@ def _judging_cost(job: Job, answer_tokens: float) -> float | None:
     prices = [judge.price for judge, _ in job.scorer.judges]
     if not prices or None in prices:
         return None if prices else 0.0
-    items, rubric = job.benchmark.items, job.scorer.spec.arguments.get("rubric")
+    items, rubric = job.benchmark.items, rubric_of(job.scorer.spec)
     size = sum(len(judge_prompt(item, "", rubric).encode()) for item in items)
     asked = round(size / _BYTES_PER_TOKEN + answer_tokens * len(items))
     said = _USUAL_VERDICT_TOKENS * len(items)

@@ -20,7 +20,7 @@ def print_versions(
                 str(each),
                 moment(each.time),
                 str(each.items),
-                str(each.scorer or "(imported)"),
+                each.scorer.label if each.scorer else "(imported)",
                 str(runs[each.benchmark, each.version]),
                 excerpt(each.reason),
             ]

@@ -35,7 +35,7 @@ def show() -> None:
             name = choose_benchmark(sorted({each.benchmark for each in versions}))
         with right:
             version = _choose_version(source, [each for each in versions if each.benchmark == name])
-        scorer = version.scorer or "the tool that the results came from"
+        scorer = version.scorer.label if version.scorer else "the tool that the results came from"
         st.text(f"{version.items:,} items, scored by {scorer}")
         for section in _SECTIONS:
             section(source, version)
