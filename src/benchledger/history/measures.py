@@ -25,6 +25,11 @@ LINKED = Measure(
     "linked", "Linked score", "share", lambda p: p.linked_score, lambda p: p.linked_interval
 )
 
+# A user's metric of one of these names is followed as `metrics.NAME`. One that shares the name of
+# any other measure keeps that name, so that a new measure changes no trend that users already read.
+_RESERVED = {"score", "linked", "cost", "latency", "errors", "truncated", "steps", "tool_calls"}
+_RESERVED |= {"input_tokens", "output_tokens"}
+
 
 def measures_of(points: Sequence[Point]) -> dict[str, Measure]:
     """By name: the scores, and whatever else some of the runs have."""
@@ -32,9 +37,8 @@ def measures_of(points: Sequence[Point]) -> dict[str, Measure]:
         Measure(name, each.title, each.unit, partial(run_figure, name))
         for name, each in MEASURES.items()
     ]
-    built_in = {each.name for each in (SCORE, LINKED, *figures)}
     metrics = [
-        _metric(f"metrics.{key}" if key in built_in else key, key)
+        _metric(f"metrics.{key}" if key in _RESERVED else key, key)
         for key in sorted({key for point in points for key in point.metrics})
     ]
     present = [each for each in figures if any(each.value(p) is not None for p in points)]
