@@ -8,12 +8,10 @@ import pytest
 
 import benchledger
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.domain.errors import BenchledgerError, InputError
+from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.domain.thresholds import DEFAULTS
 from benchledger.project.project import Project
 from benchledger.quality.audit import audit_benchmark
-from benchledger.quality.expectations import broken_thresholds
 from benchledger.scoring.registry import build_scorer
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.judgements import latest_audit
@@ -46,6 +44,11 @@ def run(server):
             )
 
     return run
+
+
+def data_docs():
+    [page] = (WORKSPACE / "quality").glob("*/validations/**/*.html")
+    return page.read_text()
 
 
 def checks(store):
@@ -83,6 +86,7 @@ def test_a_pattern_that_cannot_match_a_target_fails_the_audit(store):
     assert failed.name == "reference_answer"
     assert [row["id"] for row in ROWS if row["id"] in failed.detail] == three_digits
     assert "Correct these items' targets" in failed.detail
+    assert failed.evidence == tuple({"item": i, "reference_answer_score": 0} for i in three_digits)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +129,8 @@ def test_data_docs_stay_in_the_workspace_whatever_the_benchmarks_name(store, tmp
     [report] = (WORKSPACE / "quality").glob("*/validations/**/*.html")
     assert "reference_answer" in report.read_text()
     assert "<b>sums" not in report.read_text()
+    [suite] = (WORKSPACE / "quality").glob("*/expectations/*.html")
+    assert f"expectations/{suite.name}" in report.read_text()
     assert [path.parent.parent for path in tmp_path.rglob("index.html")] == [
         tmp_path / WORKSPACE / "quality"
     ]
@@ -138,12 +144,6 @@ def test_a_workspace_that_cannot_be_written_is_a_clear_error_and_records_nothing
     assert list_versions(store) == []
 
 
-@pytest.mark.parametrize("values", [{"blank_answer": float("nan")}, {"other": 0.0}])
-def test_a_missing_measurement_never_satisfies_a_threshold(tmp_path, values):
-    with pytest.raises(BenchledgerError, match="incomplete"):
-        broken_thresholds("suite", values, DEFAULTS[:1], tmp_path / "docs")
-
-
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -152,12 +152,16 @@ def test_a_missing_measurement_never_satisfies_a_threshold(tmp_path, values):
     ],
 )
 def test_scores_that_cannot_be_reproduced_block(store, run, damage, cause):
-    run("one", 60)
+    made = run("one", 60)
     with closing(sqlite3.connect("ledger.db")) as ledger, ledger:
         ledger.execute(damage)
     found = checks(store)["reproducible"]
     assert (found.status, found.items) == ("fail", ("sum-0003",))
     assert cause in found.detail
+    [row] = found.evidence
+    assert (row["run"], row["item"], row["repeat"]) == (made.run, "sum-0003", 0)
+    assert row["score"] != row["score_again"]
+    assert f"run {made.run}, model endpoint/one, item sum-0003, repeat 0" in data_docs()
 
 
 def test_cut_off_answers_and_a_budget_stop_warn(store, run, server):
@@ -167,6 +171,8 @@ def test_cut_off_answers_and_a_budget_stop_warn(store, run, server):
         ledger.run("sums.json", model="endpoint/wordy", api_base=server.url)
     found = checks(store)
     assert (found["truncation"].status, found["truncation"].items) == ("warn", ("sum-0001",))
+    cut_off = [(row["model"], row["item"]) for row in found["truncation"].evidence]
+    assert cut_off == [("endpoint/wordy", "sum-0001")]
     assert (found["budget"].status, "endpoint/poor" in found["budget"].detail) == ("warn", True)
 
 
@@ -199,8 +205,12 @@ def test_flawed_items_warn_and_block_only_when_strict(cli):
         "duplicates": ["copy"],
         "leakage": ["leak"],
     }
+    assert found["duplicates"]["evidence"] == [{"item": "copy", "duplicate_of": "sum-0000"}]
+    assert found["leakage"]["evidence"] == [{"item": "leak", "holds_answer": True}]
+    assert all(f"item {name}<" in data_docs() for name in ("heavy", "copy", "leak"))
     outcome, found = audited(cli, rows, "--strict")
     assert (outcome.code, {found[name]["status"] for name in warned}) == (1, {"fail"})
+    assert "FAIL: 1 items are copies" in data_docs()
 
 
 def test_a_benchmark_sets_its_own_thresholds(cli):

@@ -7,9 +7,9 @@ import pytest
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.domain.thresholds import DEFAULTS
-from benchledger.quality.audit import decide
 from benchledger.quality.controls import Controls
 from benchledger.quality.offline import score_freely
+from benchledger.quality.verdicts import decide
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.registry import build_scorer
 from benchledger.scoring.text import Exact
@@ -65,8 +65,8 @@ def items(n, trivia=0, trivia_weight=1):
 
 
 @pytest.fixture
-def check(tmp_path):
-    return lambda measured: decide([measured], DEFAULTS, tmp_path / "docs")[0]
+def check():
+    return lambda measured: decide([measured], DEFAULTS)[0]
 
 
 def test_a_scorer_that_credits_blanks_fails_with_the_items_and_a_remedy(check):

@@ -3,8 +3,8 @@ import pytest
 from benchledger.domain.audits import Measurement
 from benchledger.domain.items import Item
 from benchledger.domain.thresholds import DEFAULTS
-from benchledger.quality.audit import decide
 from benchledger.quality.item_checks import duplicates, leakage, multiple_choice
+from benchledger.quality.verdicts import decide
 
 LONG = "Which river flows through the old town of {} on its way to the sea in the north?"
 
@@ -41,13 +41,16 @@ def test_only_a_question_that_gives_its_answer_away_leaks(fields, leaks):
     assert leakage([Item(**fields)]).value == leaks
 
 
-def test_mostly_multiple_choice_warns(tmp_path):
+def test_mostly_multiple_choice_warns():
     closed = [Item(input=f"Pick {n}.\nA) x\nB) y", target="A") for n in range(3)]
     measured = [multiple_choice([*closed[:n], Item(input="Why?", target="So")]) for n in (1, 3)]
-    assert [decide([each], DEFAULTS, tmp_path)[0].status for each in measured] == ["pass", "warn"]
+    assert [decide([each], DEFAULTS)[0].status for each in measured] == ["pass", "warn"]
 
 
-@pytest.mark.parametrize("value", [0.019, 0.02, 0.021])
-def test_a_run_and_great_expectations_draw_a_limit_in_the_same_place(tmp_path, value):
-    [check] = decide([Measurement(name="blank_answer", value=value)], DEFAULTS, tmp_path)
-    assert (check.status == "pass") == DEFAULTS[0].admits(value)
+@pytest.mark.parametrize(
+    ("value", "status"),
+    [(0.019, "pass"), (0.02, "pass"), (0.1 - 0.08, "pass"), (0.021, "fail"), (None, "skipped")],
+)
+def test_a_value_at_its_limit_passes_and_a_missing_one_does_not(value, status):
+    [check] = decide([Measurement(name="blank_answer", value=value)], DEFAULTS)
+    assert check.status == status

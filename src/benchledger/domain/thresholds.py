@@ -1,13 +1,12 @@
-"""The ranges in which a benchmark's measurements should lie, as plain data."""
+"""What an audit asks of a benchmark, as plain data: thresholds, and a team's own expectations."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator
+from benchledger.domain.values import Frozen, JsonObject
 
-from benchledger.domain.errors import suggestion
-from benchledger.domain.values import Frozen
+TableName = Literal["items", "results"]
 
 
 @dataclass(frozen=True)
@@ -123,14 +122,13 @@ class Limits(Frozen):
     blocks: bool | None = None
 
 
-def _known(limits: dict[str, Limits]) -> dict[str, Limits]:
-    measures = {threshold.measure for threshold in DEFAULTS}
-    for name in limits.keys() - measures:
-        raise ValueError(f"there is no check {name}. {suggestion(name, measures)}")
-    return limits
+class Expectation(Limits):
+    """A team's own check: an expectation of Great Expectations on one of the audit's tables."""
 
-
-Quality = Annotated[dict[str, Limits], AfterValidator(_known)]
+    table: TableName
+    type: str
+    arguments: JsonObject
+    blocks: bool = True
 
 
 def thresholds(own: Mapping[str, Limits], *, judged: bool, strict: bool = False) -> list[Threshold]:

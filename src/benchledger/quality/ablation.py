@@ -12,7 +12,7 @@ from benchledger.domain.responses import Score
 from benchledger.models.base import Model
 from benchledger.models.prompts import Framing
 from benchledger.quality.offline import Account
-from benchledger.quality.subject import ITEMS_NAMED, Subject, sample, skipped
+from benchledger.quality.subject import ITEMS_NAMED, Subject, of_items, sample, skipped
 from benchledger.scoring.item_rules import environment_of
 
 NAME = "missing_reference"
@@ -45,7 +45,9 @@ def missing_reference(
     )
     if needless:
         finding += f" Right without: {listing(needless, ITEMS_NAMED)}."
-    return Measurement(name=NAME, value=kept / points, finding=finding, items=needless)
+    measured = Measurement(name=NAME, value=kept / points, finding=finding, items=needless)
+    scores, kind = {item: without[item] for item in both}, "expect_column_values_to_be_between"
+    return of_items(measured, "score_without", scores, kind, max_value=1, strict_max=True)
 
 
 def _scores(

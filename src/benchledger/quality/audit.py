@@ -2,18 +2,16 @@
 
 import re
 import secrets
-from collections.abc import Sequence
 from pathlib import Path
 
 from benchledger.calling.budget import require_prices
-from benchledger.domain.audits import Audit, Check, Measurement
+from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
-from benchledger.domain.errors import InputError
 from benchledger.domain.events import QualityChecked
 from benchledger.domain.hashing import short
 from benchledger.domain.models import Manners
 from benchledger.domain.spending import Capped
-from benchledger.domain.thresholds import Threshold, thresholds
+from benchledger.domain.thresholds import thresholds
 from benchledger.models.base import Model
 from benchledger.project.project import Project
 from benchledger.quality.calibration import history
@@ -23,7 +21,7 @@ from benchledger.quality.predictions import grade_predictions
 from benchledger.quality.subject import Subject
 from benchledger.quality.suspects import summarise_items
 from benchledger.quality.targets import subject_of
-from benchledger.quality.verdicts import as_check, values_of
+from benchledger.quality.verdicts import decide
 from benchledger.storage.benchmarks import register_benchmark
 from benchledger.storage.judgements import latest_audit
 from benchledger.storage.store import Store
@@ -41,8 +39,14 @@ def audit_benchmark(
 ) -> Audit:
     """Warnings and skipped checks do not fail an audit.
 
-    A night pays for a check once per version, and again only when the served judge changes.
+    A night pays for a check once per version, and again only when the served judge changes. A
+    team's expectations and other packages' checks are free, so every audit makes them anew.
     """
+    from benchledger.quality.data_docs import write_data_docs
+    from benchledger.quality.expectations import TableValidator
+    from benchledger.quality.plugin_checks import run_plugin_checks
+    from benchledger.quality.tables import Tables
+
     cap = cap or Capped()
     account = Account(
         store, night or f"audit-{secrets.token_hex(6)}", cap, "night" if night else "audit"
@@ -50,14 +54,23 @@ def audit_benchmark(
     subject = subject_of(store, project, target, account)
     judges = list(subject.scorer.judges) if subject.scorer else []
     require_prices(cap, [each for each, _ in [*judges, *filter(None, [model])]])
+    settings, tables = project.quality(subject.name), Tables(subject)
+    validator = TableValidator(tables)
+    # First, so that a mistake in the project file is found before anything is paid for.
+    own = validator.check_own(settings, strict=strict)
+    added = run_plugin_checks(tables, settings, strict=strict)
     earlier = _earlier(subject)
     failed = {c.name: c for c in (earlier.checks if earlier else ()) if c.status == "fail"}
     known = _still_valid(subject, earlier, every=bool(night), model_given=bool(model))
     measured = list(Measuring(subject, account, model, known, failed).everything())
-    limits = thresholds(project.quality(subject.name), judged=bool(judges), strict=strict)
-    checks = decide(
-        measured, limits, data_docs(project.make_workspace(), subject.name, subject.version)
+    limits = thresholds(settings, judged=bool(judges), strict=strict)
+    checks = (
+        *map(validator.name_rows, measured, decide(measured, limits)),
+        *added,
+        *own,
     )
+    docs = data_docs(project.make_workspace(), subject.name, subject.version)
+    write_data_docs(docs, checks, validator.outcomes)
     analysis, suspects = summarise_items(store, subject.name, subject.version)
     served = account.served_judges or (earlier.served_judges if earlier else ())
     with store.writing() as writer:
@@ -77,21 +90,6 @@ def audit_benchmark(
         )
         writer.append(QualityChecked(audit=audit))
     return audit
-
-
-def decide(
-    measurements: Sequence[Measurement], limits: Sequence[Threshold], docs: Path
-) -> tuple[Check, ...]:
-    """A check for each measurement, as decided by a Great Expectations suite."""
-    from benchledger.quality.expectations import broken_thresholds
-
-    values = values_of(measurements)
-    applicable = [threshold for threshold in limits if threshold.measure in values]
-    try:
-        broken = broken_thresholds(docs.name, values, applicable, docs)
-    except OSError as error:
-        raise InputError(f"Cannot write the audit's report in {docs}: {error.strerror}.") from error
-    return tuple(as_check(each, broken) for each in measurements)
 
 
 def data_docs(workspace: Path, benchmark: str, version: str) -> Path:

@@ -9,7 +9,7 @@ from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import listing
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
-from benchledger.quality.subject import ITEMS_NAMED, Grade
+from benchledger.quality.subject import ITEMS_NAMED, Grade, of_items
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.item_rules import deciding
 from benchledger.scoring.tool_calls.scorer import ToolCalls, accepts_no_call
@@ -26,6 +26,8 @@ class _Control:
     """How the answers of one control fared."""
 
     score: float
+    scores: dict[str, float]
+    """By item id. An answer without a score has the worst that it could have got."""
     surprises: list[str]
     """The ids of the items that did not get the expected score."""
     unscored: dict[str, str]
@@ -47,6 +49,11 @@ class _Control:
     def items(self) -> tuple[str, ...]:
         return (*self.surprises, *self.unscored)
 
+    def with_scores(self, measured: Measurement, **bounds: float) -> Measurement:
+        """Add each item's score to the measurement, with the bounds in which it should lie."""
+        column, kind = f"{measured.name}_score", "expect_column_values_to_be_between"
+        return of_items(measured, column, self.scores, kind, **bounds)
+
 
 class Controls:
     def __init__(self, scorer: Scorer, grade: Grade, items: Sequence[Item]) -> None:
@@ -60,9 +67,10 @@ class Controls:
     def blank_answer(self, items: Sequence[Item]) -> Measurement:
         control = self._try([(item, "") for item in items], expected=0)
         finding = control.describe("Blank answers", "Items that credit a blank")
-        return Measurement(
+        measured = Measurement(
             name="blank_answer", value=control.score, finding=finding, items=control.items
         )
+        return control.with_scores(measured, max_value=0)
 
     def reference_answer(self, items: Sequence[Item]) -> Measurement:
         known = [(item, self._references[item.id]) for item in items if item.id in self._references]
@@ -78,9 +86,10 @@ class Controls:
         finding = control.describe("Reference answers", "Items whose own reference loses marks")
         if lacking := [item.id for item in items if item.id not in self._references]:
             finding += f" Left out for want of a reference: {listing(lacking, ITEMS_NAMED)}."
-        return Measurement(
+        measured = Measurement(
             name="reference_answer", value=control.score, finding=finding, items=control.items
         )
+        return control.with_scores(measured, min_value=1)
 
     def wrong_answer(self, items: Sequence[Item]) -> Measurement:
         """The value is how far the most successful kind of wrong answer is above chance."""
@@ -104,7 +113,7 @@ class Controls:
         name, (control, chance) = max(kinds.items(), key=lambda kind: kind[1][0].score - kind[1][1])
         excess = max(0.0, control.score - chance)
         finding = control.describe(name, "Items that credit them")
-        return Measurement(
+        measured = Measurement(
             name="wrong_answer",
             value=excess,
             finding=f"{finding} Chance allows {chance:.1%}."
@@ -116,6 +125,8 @@ class Controls:
                 for name, (control, chance) in kinds.items()
             ),
         )
+        # Up to chance, a constant answer is right for some items, and none of them is at fault.
+        return control.with_scores(measured, max_value=0) if excess else measured
 
     def _swapped(self, items: Sequence[Item]) -> list[tuple[Item, _Answer]]:
         """Each item with the next reference that is not one of its own."""
@@ -151,6 +162,7 @@ class Controls:
         worst_case = [scores.get(item.id, 1 - expected) for item, _ in answers]
         return _Control(
             score=weighted_mean(worst_case, [item.weight for item, _ in answers]),
+            scores={item.id: each for (item, _), each in zip(answers, worst_case, strict=True)},
             surprises=[item for item, score in scores.items() if score != expected],
             unscored=unscored,
         )

@@ -1,92 +1,253 @@
-"""Great Expectations decides which thresholds hold, and writes its Data Docs."""
+"""Runs expectations on the item and result tables with Great Expectations.
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+Only counts and the keys of rows are taken from its results. The values that it reports, and the
+messages of its exceptions, may be texts that `redact` has to be able to remove.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
 from threading import Lock
+from typing import Any
 
-import great_expectations as gx
 import pandas as pd
-from great_expectations.data_context.data_context.abstract_data_context import AbstractDataContext
-from great_expectations.data_context.types.base import (
-    DataContextConfig,
-    InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
+from great_expectations.compatibility.pydantic import ValidationError
+from great_expectations.core.batch import Batch
+from great_expectations.exceptions.exceptions import GreatExpectationsError
+from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
+from great_expectations.expectations import expectation as gx_expectation
+from great_expectations.expectations.registry import (
+    get_expectation_impl,
+    list_registered_expectation_implementations,
 )
-from great_expectations.expectations.core.expect_column_values_to_be_between import (
-    ExpectColumnValuesToBeBetween,
-)
-from great_expectations.expectations.core.expect_column_values_to_not_be_null import (
-    ExpectColumnValuesToNotBeNull,
-)
-from great_expectations.expectations.core.expect_table_row_count_to_equal import (
-    ExpectTableRowCountToEqual,
-)
-from great_expectations.expectations.expectation import Expectation
-from great_expectations.expectations.metadata_types import FailureSeverity
+from great_expectations.validator.validator import Validator
 
-from benchledger.domain.errors import BenchledgerError
-from benchledger.domain.thresholds import Threshold
+from benchledger.domain.audits import Check, Measurement
+from benchledger.domain.errors import BenchledgerError, InputError, counted, listing, suggestion
+from benchledger.domain.thresholds import Expectation, Limits
+from benchledger.project.project import PROJECT_FILE
+from benchledger.quality.subject import ITEMS_NAMED, RowMeasurement, skipped
+from benchledger.quality.tables import KEYS, PREFIXES, Tables, as_evidence, item_ids
+from benchledger.quality.verdicts import decide, not_measured
 
-# Great Expectations keeps one current context for the whole process.
+ROWS_NAMED = 50
+
+# The settings of pandas and of warnings belong to the whole process.
 _ONE_AT_A_TIME = Lock()
+_FOR_SQL = re.compile("query|unexpected_rows|like_pattern|other_table")
+# pandas evaluates a row condition as an expression, which can call any function.
+_CONDITIONS = {"row_condition", "condition_parser"}
+_NOT_ARGUMENTS = {*gx_expectation.Expectation.__fields__, "batch_id", "library_metadata"}
+_ABOUT_NULLS = re.compile("null|to_exist")
 
 
-def broken_thresholds(
-    name: str, values: Mapping[str, float], thresholds: Sequence[Threshold], docs: Path
-) -> list[Threshold]:
-    """Those of `thresholds` that `values`, by check, break. Writes Data Docs into `docs`."""
-    with _ONE_AT_A_TIME:
-        context = _context(docs)
-        suite = gx.ExpectationSuite(name, expectations=_expectations(thresholds))
-        batch = (
-            context.data_sources.add_pandas("benchledger")
-            .add_dataframe_asset("measurements")
-            .add_batch_definition_whole_dataframe("audit")
-        )
-        validation = gx.ValidationDefinition(name=name, data=batch, suite=context.suites.add(suite))
-        outcome = context.validation_definitions.add(validation).run(
-            batch_parameters={"dataframe": pd.DataFrame([values])}
-        )
-        context.build_data_docs()
-    failed = [each.expectation_config for each in outcome.results if not each.success]
-    positions = [config.meta.get("threshold") if config else None for config in failed]
-    if None in positions:
-        raise BenchledgerError(f"The audit's measurements are incomplete. See {docs}/index.html.")
-    return [threshold for n, threshold in enumerate(thresholds) if n in positions]
+@dataclass(frozen=True)
+class Outcome:
+    """What Great Expectations found, without any value of a row."""
+
+    expectation: Expectation
+    success: bool
+    rows: int
+    """How many rows it looked at. Most expectations pass over nulls."""
+    unexpected: pd.DataFrame | None
+    """The keys of the rows at fault. None for an expectation of a whole column or table."""
+    observed: float | None
 
 
-def _expectations(thresholds: Sequence[Threshold]) -> list[Expectation]:
-    ranges = [
-        ExpectColumnValuesToBeBetween(
-            column=threshold.measure,
-            min_value=threshold.at_least,
-            max_value=threshold.at_most,
-            severity=FailureSeverity.CRITICAL if threshold.blocks else FailureSeverity.WARNING,
-            notes=threshold.remedy,
-            meta={"threshold": n},
-        )
-        for n, threshold in enumerate(thresholds)
+class _ExpectationRaised(BenchledgerError):
+    """Great Expectations could not evaluate an expectation."""
+
+
+class TableValidator:
+    """Validates the tables of one audit, and keeps the outcomes for its Data Docs."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self.outcomes: dict[str, Outcome] = {}
+
+    def name_rows(self, measured: Measurement, check: Check) -> Check:
+        """Add the rows at fault to a built-in check's evidence, if it is a check of rows."""
+        if not isinstance(measured, RowMeasurement):
+            return check
+        own = measured.columns
+        table = self._tables.results_without_texts if own is None else pd.DataFrame(own)
+        outcome = self.outcomes[check.name] = _validate(measured.expectation, table)
+        if check.evidence or outcome.unexpected is None:
+            return check
+        rows = outcome.unexpected.head(ROWS_NAMED)
+        # The columns that a check adds hold scores and ids, so they may be stored.
+        shown = rows if own is None else table.loc[rows.index]
+        return check.model_copy(update={"evidence": as_evidence(shown)})
+
+    def check_own(self, settings: Mapping[str, Limits], *, strict: bool) -> list[Check]:
+        """A check for each of a team's expectations. One that is wrongly written is an error."""
+        return [
+            self._check(name, each, blocks=strict or each.blocks)
+            for name, each in settings.items()
+            if isinstance(each, Expectation)
+        ]
+
+    def _check(self, name: str, expectation: Expectation, *, blocks: bool) -> Check:
+        _require_valid(name, expectation)
+        table, lack = self._tables.get(expectation.table), self._tables.lack(expectation.table)
+        columns = _columns(expectation)
+        for column in (each for each in columns if each not in table):
+            unknown = (
+                f"The {expectation.table} have no column {column}. "
+                f"{suggestion(column, table.columns)}"
+            )
+            if not column.startswith(PREFIXES[expectation.table]):
+                raise _invalid(name, unknown)
+            # This column depends on the data, so the fault may be the benchmark's.
+            return _skipped(name, lack) if lack else not_measured(name, unknown, blocks=blocks)
+        if table.empty or (lack and table[columns].isna().all(axis=None) and columns):
+            return _skipped(name, lack or "There are no rows.")
+        no_values = f"No row has a value in {listing(columns)}, so there is nothing to check."
+        reads_values = columns and not _ABOUT_NULLS.search(expectation.type)
+        if reads_values and table[columns].isna().all(axis=None):
+            return _skipped(name, no_values)
+        try:
+            outcome = _validate(expectation, table)
+        except _ExpectationRaised as error:
+            kinds = listing(f"{each} ({table[each].dtype})" for each in columns)
+            advice = f"Check that its type and arguments suit {kinds or 'the table'}."
+            return not_measured(name, f"{error} {advice}", blocks=blocks)
+        if not outcome.rows:
+            return _skipped(name, no_values)
+        self.outcomes[name] = outcome
+        return _as_check(name, outcome, self._tables.caveat(expectation.table), blocks=blocks)
+
+
+def describe(expectation: Expectation) -> str:
+    """An expectation in one line. Arguments that are texts are left out, as they may be secret."""
+    numbers = [
+        f"{name} {value}"
+        for name, value in expectation.arguments.items()
+        if isinstance(value, int | float)
     ]
-    # A range holds for a column that is empty or null, so these must hold as well.
-    checks = dict.fromkeys(threshold.measure for threshold in thresholds)
-    present = [ExpectColumnValuesToNotBeNull(column=check) for check in checks]
-    return [ExpectTableRowCountToEqual(value=1), *present, *ranges]
+    return f"{expectation.type}({', '.join([*_columns(expectation), *numbers])})"
 
 
-def _context(docs: Path) -> AbstractDataContext:
-    site = {
-        "class_name": "SiteBuilder",
-        "show_how_to_buttons": False,
-        "store_backend": {
-            "class_name": "TupleFilesystemStoreBackend",
-            "base_directory": str(docs.absolute()),
-        },
-        "site_index_builder": {"class_name": "DefaultSiteIndexBuilder"},
-    }
-    config = DataContextConfig(
-        store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
-        data_docs_sites={"audit": site},
-        progress_bars=ProgressBarsConfig(globally=False),
-        analytics_enabled=False,
+def _build(expectation: Expectation) -> gx_expectation.Expectation:
+    """The expectation as Great Expectations' own object."""
+    arguments: dict[str, Any] = expectation.arguments
+    return get_expectation_impl(expectation.type)(**arguments)
+
+
+def _validate(expectation: Expectation, table: pd.DataFrame) -> Outcome:
+    # A data context would hash the whole table, and write out its configuration three times.
+    batch = Batch(data=table)  # type: ignore[arg-type]
+    validator = Validator(PandasExecutionEngine(), batches=[batch])
+    validator.metrics_calculator.show_progress_bars = False
+    options = {"result_format": "COMPLETE", "catch_exceptions": False}
+    try:
+        # With Arrow's strings a pattern would be read by RE2, whose \w matches only ASCII.
+        python_strings = pd.option_context("mode.string_storage", "python")
+        with _ONE_AT_A_TIME, python_strings, warnings.catch_warnings(action="ignore"):
+            [result] = validator.graph_validate([_build(expectation).configuration], options)
+    except Exception as error:
+        cause = type(error.__cause__ or error).__name__
+        raise _ExpectationRaised(f"{expectation.type} raised {cause}.") from None
+    raised = result.exception_info or {}
+    if raised.get("raised_exception", bool(raised)):
+        raise _ExpectationRaised(f"{expectation.type} raised an exception.")
+    found = result.result
+    places, observed = found.get("unexpected_index_list"), found.get("observed_value")
+    return Outcome(
+        expectation=expectation,
+        success=bool(result.success),
+        rows=len(table) - (found.get("missing_count") or 0),
+        unexpected=None if places is None else table.loc[places, KEYS[expectation.table]],
+        observed=float(observed) if isinstance(observed, Real) and isfinite(observed) else None,
     )
-    return gx.get_context(project_config=config, mode="ephemeral")
+
+
+def _as_check(name: str, outcome: Outcome, caveat: str, *, blocks: bool) -> Check:
+    """The value is the share of rows at fault, or the figure observed, or else 1 for a failure."""
+    expectation, rows = outcome.expectation, outcome.unexpected
+    sentences = [f"{describe(expectation)} {'holds' if outcome.success else 'does not hold'}."]
+    value, ids = float(not outcome.success), () if rows is None else item_ids(rows)
+    if rows is not None:
+        value = len(rows) / outcome.rows
+        named = f": {listing(ids, ITEMS_NAMED)}" if ids else ""
+        whole = counted(outcome.rows, expectation.table.removesuffix("s"))
+        sentences.append(f"At fault are {len(rows):,} of {whole}{named}.")
+    elif outcome.observed is not None:
+        value = outcome.observed
+        sentences.append(f"Observed: {value:g}.")
+    finding = " ".join([*sentences, caveat]).strip()
+    remedy = f"Correct the {expectation.table}, or change quality.{name} in {PROJECT_FILE}."
+    return Check(
+        name=name,
+        value=value,
+        finding=finding,
+        items=ids,
+        evidence=() if rows is None else as_evidence(rows.head(ROWS_NAMED)),
+        status="pass" if outcome.success else "fail" if blocks else "warn",
+        detail=finding if outcome.success else f"{finding} {remedy}",
+    )
+
+
+def _skipped(name: str, why: str) -> Check:
+    return decide([skipped(name, why)], ())[0]
+
+
+def _columns(expectation: Expectation) -> list[str]:
+    """The columns whose values an expectation reads."""
+    if expectation.type.startswith("expect_table_"):
+        return []
+    arguments: dict[str, Any] = expectation.arguments
+    named = [arguments[key] for key in ("column", "column_A", "column_B") if key in arguments]
+    return [*named, *arguments.get("column_list", ())]
+
+
+def _require_valid(name: str, expectation: Expectation) -> None:
+    """Refuse what Great Expectations does not know, and what would have it run code or SQL."""
+    kind, arguments = expectation.type, expectation.arguments
+    every = list_registered_expectation_implementations()
+    if kind not in every:
+        offered = (each for each in every if not _FOR_SQL.search(each))
+        raise _invalid(name, f"There is no expectation {kind}. {suggestion(kind, offered)}")
+    if _FOR_SQL.search(kind):
+        raise _invalid(name, f"{kind} needs SQL, which an audit does not run. Use another type.")
+    allowed = get_expectation_impl(kind).__fields__.keys() - _NOT_ARGUMENTS - _CONDITIONS
+    for key in (each for each in arguments if each not in allowed):
+        if key in _CONDITIONS:
+            advice = "To check some rows only, write a check in Python (benchledger.checks)."
+            raise _invalid(name, f"{key} could run code, so it is not offered. {advice}")
+        raise _invalid(name, f"{kind} has no argument {key}. {suggestion(key, allowed)}")
+    if reference := next(_references(arguments), None):
+        raise _invalid(name, f"{reference} refers outside the project file. Write the value out.")
+    bounds = allowed & {"min_value", "max_value"} if kind.endswith("_between") else ()
+    if bounds and all(arguments.get(each) is None for each in bounds):
+        raise _invalid(name, "Without a min_value or a max_value it could never fail. Give one.")
+    try:
+        _build(expectation)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = f"{problem['loc'][0]}: ".removeprefix("__root__: ")
+        raise _invalid(name, f"{where}{problem['msg'].rstrip('.')}.") from None
+    except (GreatExpectationsError, TypeError, ValueError) as error:
+        raise _invalid(name, f"{str(error).rstrip('.')}.") from None
+    if not all(isinstance(column, str) for column in _columns(expectation)):
+        raise _invalid(name, "A column's name must be text.")
+
+
+def _references(value: Any) -> Iterator[str]:
+    """The keys that stand for a value from elsewhere. A JSON schema's would be downloaded."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            is_link = key in ("$ref", "$dynamicRef") and not str(inner).startswith("#")
+            if is_link or key == "$PARAMETER":
+                yield key
+            yield from _references(inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _references(inner)
+
+
+def _invalid(name: str, problem: str) -> InputError:
+    return InputError(f"{PROJECT_FILE}: quality.{name} is not valid. {problem}")

@@ -9,7 +9,7 @@ from itertools import combinations, pairwise
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import listing
 from benchledger.domain.items import Item
-from benchledger.quality.subject import ITEMS_NAMED, Subject
+from benchledger.quality.subject import ITEMS_NAMED, Subject, of_items
 from benchledger.scoring.choice import is_option_letter
 from benchledger.scoring.numeric import final_part
 from benchledger.scoring.rule import targets
@@ -40,12 +40,14 @@ def duplicates(items: Sequence[Item]) -> Measurement:
         if first.group is None or first.group != second.group
     }
     named = listing((f"{copy} of {original}" for copy, original in copies.items()), ITEMS_NAMED)
-    return Measurement(
+    measured = Measurement(
         name="duplicates",
         value=len(copies) / len(items),
         finding=f"{len(copies)} items are copies: {named}." if copies else "No item is a copy.",
         items=tuple(copies),
     )
+    originals = {item.id: copies.get(item.id) for item in items}
+    return of_items(measured, "duplicate_of", originals, "expect_column_values_to_be_null")
 
 
 def alike(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
@@ -80,12 +82,13 @@ def leakage(items: Sequence[Item]) -> Measurement:
     """The context may hold the answer, and so may a question that offers a choice."""
     leaking = tuple(item.id for item in items if leaks(item))
     finding = f"{len(leaking)} questions hold their answer: {listing(leaking, ITEMS_NAMED)}."
-    return Measurement(
+    measured = Measurement(
         name="leakage",
         value=len(leaking) / len(items),
         finding=finding if leaking else "No question holds its answer.",
         items=leaking,
     )
+    return _flagged(measured, "holds_answer", items)
 
 
 def leaks(item: Item) -> bool:
@@ -111,12 +114,19 @@ def leaks(item: Item) -> bool:
 
 def multiple_choice(items: Sequence[Item]) -> Measurement:
     closed = tuple(item.id for item in items if is_multiple_choice(item))
-    return Measurement(
+    measured = Measurement(
         name="multiple_choice",
         value=len(closed) / len(items),
         finding=f"{len(closed)} of {len(items)} items offer a choice of answers.",
         items=closed,
     )
+    return _flagged(measured, "offers_choice", items)
+
+
+def _flagged(measured: Measurement, column: str, items: Sequence[Item]) -> Measurement:
+    flagged = set(measured.items)
+    flags = {item.id: item.id in flagged for item in items}
+    return of_items(measured, column, flags, "expect_column_values_to_be_in_set", value_set=[False])
 
 
 def is_multiple_choice(item: Item) -> bool:

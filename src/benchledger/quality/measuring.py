@@ -1,28 +1,32 @@
-"""Takes every measurement of an audit."""
+"""Runs the built-in checks, which are benchledger's own entry points in `benchledger.checks`.
+
+Each is a function that asks by name for the `subject`, for its `items`, or for the `measuring`,
+which has what a check needs to call a model.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from inspect import signature
 
+from benchledger import plugins
 from benchledger.calling.halt import Halt
 from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.errors import InputError
+from benchledger.domain.items import Item
 from benchledger.domain.models import Manners
+from benchledger.domain.thresholds import DEFAULTS
 from benchledger.models.base import Model
-from benchledger.quality import calibration, item_checks, run_checks
 from benchledger.quality.ablation import missing_reference
 from benchledger.quality.controls import Controls
-from benchledger.quality.dominance import dominance
 from benchledger.quality.judge_agreement import judge_agreement
 from benchledger.quality.judge_bias import judge_bias
 from benchledger.quality.judge_consistency import judge_consistency
-from benchledger.quality.judged import is_judged, judged_answers
+from benchledger.quality.judged import Judged, is_judged, judged_answers
 from benchledger.quality.offline import Account
-from benchledger.quality.subject import Subject, sample, skipped
+from benchledger.quality.subject import NO_CONTENT, Subject, sample, skipped
 
 _JUDGED_SAMPLE, _JUDGED_WRONG_SAMPLE, _FREE_WRONG_SAMPLE = 50, 20, 2000
-_NO_CONTENT = (
-    "The ledger has only these items' scores. Audit the dataset file, or import a full log."
-)
 _NO_SCORER = (
     "These results were scored elsewhere. To score them here: benchledger rescore RUN --scorer NAME"
 )
@@ -41,66 +45,87 @@ class Measuring:
     """Earlier failures. Running out of budget must not turn one into a pass."""
 
     def everything(self) -> Iterator[Measurement]:
-        subject, items = self.subject, list(self.subject.items.values())
-        yield from self._of_the_scorer()
-        yield run_checks.reproducible(subject)
-        yield from self._of_the_judges()
-        yield run_checks.truncation(subject)
-        yield run_checks.budget(subject)
-        yield dominance(subject)
-        yield calibration.difficulty(subject)
-        yield calibration.spread(subject)
-        yield item_checks.coverage(subject)
-        for check in (item_checks.duplicates, item_checks.leakage, item_checks.multiple_choice):
-            yield check(items) if items else skipped(check.__name__, _NO_CONTENT)
+        """Every built-in measurement, in the order of the default thresholds."""
+        offered = {"measuring": self, "subject": self.subject, "items": self.items}
+        for name in dict.fromkeys(threshold.check for threshold in DEFAULTS):
+            if (entry := plugins.built_in("checks").get(name)) is None:
+                raise InputError(f"The installed benchledger lacks {name}. Install it again.")
+            check = plugins.load(entry)
+            arguments = {each: offered[each] for each in signature(check).parameters}
+            lacking = "items" in arguments and not self.items
+            yield skipped(name, NO_CONTENT) if lacking else check(**arguments)
 
-    def _of_the_scorer(self) -> Iterator[Measurement]:
-        subject, scorer, items = (
-            self.subject,
-            self.subject.scorer,
-            list(self.subject.items.values()),
-        )
-        if scorer is None or not items:
-            names = ("blank_answer", "reference_answer", "wrong_answer", "missing_reference")
-            yield from (skipped(name, _NO_SCORER if items else _NO_CONTENT) for name in names)
-            return
-        controls = Controls(scorer, subject.grade, items)
+    @cached_property
+    def items(self) -> list[Item]:
+        return list(self.subject.items.values())
+
+    @cached_property
+    def controls(self) -> Controls | None:
+        scorer = self.subject.scorer
+        return Controls(scorer, self.subject.grade, self.items) if scorer else None
+
+    @cached_property
+    def answers(self) -> list[Judged]:
+        return judged_answers(self.subject)
+
+    def control(self, name: str, items: list[Item], judged: int) -> Measurement:
+        """Try a control on `items`, or on a sample of `judged` items where a judge is paid."""
+        scorer, controls = self.subject.scorer, self.controls
+        if scorer is None or controls is None:
+            return skipped(name, _NO_SCORER)
+        control: Callable[[list[Item]], Measurement] = getattr(controls, name)
         if scorer.judges:
-            some, few = sample(items, _JUDGED_SAMPLE), sample(items, _JUDGED_WRONG_SAMPLE)
-            yield self._paid("blank_answer", lambda: controls.blank_answer(some))
-            yield self._paid("reference_answer", lambda: controls.reference_answer(some))
-            yield self._paid("wrong_answer", lambda: controls.wrong_answer(few))
-        else:
-            yield controls.blank_answer(items)
-            yield controls.reference_answer(items)
-            yield controls.wrong_answer(sample(items, _FREE_WRONG_SAMPLE))
-        yield self._paid(
-            "missing_reference", lambda: missing_reference(subject, self.account, self.model)
-        )
+            return self.paid(name, lambda: control(sample(items, judged)))
+        return control(items)
 
-    def _of_the_judges(self) -> Iterator[Measurement]:
-        subject, scorer = self.subject, self.subject.scorer
-        if not subject.items:
-            names = ("judge_consistency", "judge_agreement", "judge_bias")
-            yield from (skipped(name, _NO_CONTENT) for name in names)
-            return
-        answers = judged_answers(subject)
-        if scorer and is_judged(scorer):
-            yield self._paid("judge_consistency", lambda: judge_consistency(subject, scorer))
-            yield judge_agreement(subject, answers)
-            yield judge_bias(subject, answers)
-        else:
-            yield skipped("judge_consistency", _NO_JUDGE)
-            yield judge_agreement(subject, answers)
-            yield skipped("judge_bias", _NO_JUDGE)
-
-    def _paid(self, name: str, measure: Callable[[], Measurement]) -> Measurement:
+    def paid(self, name: str, measure: Callable[[], Measurement]) -> Measurement:
+        """Take a measurement that costs money, unless an earlier one stands in for it."""
         try:
             return self.known.get(name) or measure()
         except Halt as halt:
             if halt.stop.needs_user:
                 raise InputError(halt.stop.message) from None
             return self.failed.get(name) or skipped(name, f"{halt.stop.message} {_CUT_SHORT}")
+
+
+def check_blank_answer(measuring: Measuring, items: list[Item]) -> Measurement:
+    return measuring.control("blank_answer", items, _JUDGED_SAMPLE)
+
+
+def check_reference_answer(measuring: Measuring, items: list[Item]) -> Measurement:
+    return measuring.control("reference_answer", items, _JUDGED_SAMPLE)
+
+
+def check_wrong_answer(measuring: Measuring, items: list[Item]) -> Measurement:
+    some = sample(items, _FREE_WRONG_SAMPLE)
+    return measuring.control("wrong_answer", some, _JUDGED_WRONG_SAMPLE)
+
+
+def check_missing_reference(measuring: Measuring, subject: Subject) -> Measurement:
+    if subject.scorer is None or not subject.items:
+        return skipped("missing_reference", _NO_SCORER if subject.items else NO_CONTENT)
+    return measuring.paid(
+        "missing_reference", lambda: missing_reference(subject, measuring.account, measuring.model)
+    )
+
+
+def check_judge_consistency(measuring: Measuring, subject: Subject) -> Measurement:
+    scorer = subject.scorer
+    if scorer is None or not is_judged(scorer) or not subject.items:
+        return skipped("judge_consistency", _NO_JUDGE if subject.items else NO_CONTENT)
+    return measuring.paid("judge_consistency", lambda: judge_consistency(subject, scorer))
+
+
+def check_judge_agreement(measuring: Measuring, subject: Subject) -> Measurement:
+    if not subject.items:
+        return skipped("judge_agreement", NO_CONTENT)
+    return judge_agreement(subject, measuring.answers)
+
+
+def check_judge_bias(measuring: Measuring, subject: Subject) -> Measurement:
+    if not is_judged(subject.scorer) or not subject.items:
+        return skipped("judge_bias", _NO_JUDGE if subject.items else NO_CONTENT)
+    return judge_bias(subject, measuring.answers)
 
 
 def is_cut_short(audit: Audit) -> bool:

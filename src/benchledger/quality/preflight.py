@@ -9,7 +9,7 @@ from benchledger.domain.thresholds import Limits, thresholds
 from benchledger.quality.controls import Controls
 from benchledger.quality.offline import score_freely
 from benchledger.quality.subject import sample
-from benchledger.quality.verdicts import as_check, values_of
+from benchledger.quality.verdicts import decide
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.item_rules import ItemRules, deciding
 
@@ -30,11 +30,5 @@ def preflight(benchmark: Benchmark, scorer: Scorer, limits: Mapping[str, Limits]
         controls.reference_answer(items),
         controls.wrong_answer(sample(items, _SAMPLE)),
     ]
-    values = values_of(measured)
-    broken = [
-        threshold
-        for threshold in thresholds(limits, judged=False)
-        if threshold.measure in values and not threshold.admits(values[threshold.measure])
-    ]
-    checks = (as_check(each, broken) for each in measured)
+    checks = decide(measured, thresholds(limits, judged=False))
     return [check for check in checks if check.status in ("warn", "fail")]

@@ -1,18 +1,31 @@
 """Whether the stored runs of a version can be relied on."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import listing
 from benchledger.domain.runs import Result, Run
+from benchledger.domain.thresholds import Expectation
 from benchledger.quality.calibration import how_to_run
-from benchledger.quality.subject import ITEMS_NAMED, Subject, skipped
+from benchledger.quality.subject import ITEMS_NAMED, RowMeasurement, Subject, skipped
 from benchledger.scoring.base import ScoringError
 from benchledger.storage.responses import read_responses
 from benchledger.storage.results import read_results
 from benchledger.storage.texts import stored_hashes
 
 _RUNS_RESCORED = 5
+_SAME_SCORE = Expectation(
+    table="results",
+    type="expect_column_pair_values_to_be_equal",
+    arguments={"column_A": "score", "column_B": "score_again"},
+)
+_NOT_CUT_OFF = Expectation(
+    table="results",
+    type="expect_column_values_to_not_be_in_set",
+    arguments={"column": "finish_reason", "value_set": ["length"]},
+)
 
 
 def reproducible(subject: Subject) -> Measurement:
@@ -22,13 +35,24 @@ def reproducible(subject: Subject) -> Measurement:
         return skipped(
             "reproducible", f"No answers were scored here yet. {how_to_run('a model', subject)}"
         )
-    checked, missing, changed = 0, [], []
+    missing: list[str] = []
+    changed: list[str] = []
+    columns: dict[str, list[Any]] = defaultdict(list)
     for run in runs:
         results = [r for r in read_results(subject.source, run.run) if r.score is not None]
         stored = stored_hashes(subject.source, (result.answer for result in results))
-        checked += len(results)
-        missing += [result.item for result in results if result.answer not in stored]
-        changed += _scored_otherwise(subject, results)
+        new_scores = _scored_again(subject, results)
+        for result in results:
+            again = new_scores.get((result.item, result.repeat), result.score)
+            if result.answer not in stored:
+                again = None
+                missing.append(result.item)
+            elif again != result.score:
+                changed.append(result.item)
+            row = {"run": run.run, "model": run.model, "item": result.item, "repeat": result.repeat}
+            for name, value in (row | {"score": result.score, "score_again": again}).items():
+                columns[name].append(value)
+    checked = len(columns["run"])
     faults = {"Without their response": missing, "Scored differently now": changed}
     found = [
         f"{what}: {listing(dict.fromkeys(ids), ITEMS_NAMED)}."
@@ -40,11 +64,13 @@ def reproducible(subject: Subject) -> Measurement:
     if subject.scorer and subject.scorer.spec.environment:
         what = "have their trace, and the score that their episode ended with"
     sound = checked - len(missing) - len(changed)
-    return Measurement(
+    return RowMeasurement(
         name="reproducible",
         value=sound / checked,
         finding=" ".join([f"{sound} of {checked} results in {len(runs)} runs {what}.", *found]),
         items=tuple(dict.fromkeys(missing + changed)),
+        expectation=_SAME_SCORE,
+        columns=columns,
     )
 
 
@@ -60,19 +86,25 @@ def truncation(subject: Subject) -> Measurement:
     finding = (
         f"{worst.truncated} answers of {worst.model} are cut off: {listing(ids, ITEMS_NAMED)}."
     )
-    return Measurement(
+    return RowMeasurement(
         name="truncation",
         value=min(1.0, worst.truncated / worst.scored),
         finding=finding if ids else "No answer is cut off.",
         items=ids,
+        expectation=_NOT_CUT_OFF,
     )
 
 
 def budget(subject: Subject) -> Measurement:
-    live = (run for run in subject.runs if not run.imported and run.status != "running")
-    latest: dict[str, Run] = {run.model: run for run in live}
+    nothing = f"Nothing was run here yet. {how_to_run('a model', subject)}"
+    return stopped_by_budget(subject.runs) or skipped("budget", nothing)
+
+
+def stopped_by_budget(runs: Sequence[Run]) -> Measurement | None:
+    """The share of models whose last run a budget stopped. None if nothing was run here."""
+    latest = {run.model: run for run in runs if not run.imported and run.status != "running"}
     if not latest:
-        return skipped("budget", f"Nothing was run here yet. {how_to_run('a model', subject)}")
+        return None
     stopped = [
         f"{run.model} (run {run.run})" for run in latest.values() if run.stop_reason == "budget"
     ]
@@ -84,9 +116,12 @@ def budget(subject: Subject) -> Measurement:
     return Measurement(name="budget", value=len(stopped) / len(latest), finding=finding)
 
 
-def _scored_otherwise(subject: Subject, results: Sequence[Result]) -> list[str]:
+def _scored_again(
+    subject: Subject, results: Sequence[Result]
+) -> dict[tuple[str, int], float | None]:
+    """The score that each stored answer gets today, by item and repeat. None if scoring fails."""
     if subject.scorer is None or subject.scorer.judges:
-        return []
+        return {}
     answered = [
         (result, response)
         for result, response in zip(results, read_responses(subject.source, results), strict=True)
@@ -95,8 +130,7 @@ def _scored_otherwise(subject: Subject, results: Sequence[Result]) -> list[str]:
     scores = subject.grade(
         [(subject.items[result.item], response) for result, response in answered]
     )
-    return [
-        result.item
+    return {
+        (result.item, result.repeat): None if isinstance(score, ScoringError) else score.value
         for (result, _), score in zip(answered, scores, strict=True)
-        if isinstance(score, ScoringError) or score.value != result.score
-    ]
+    }

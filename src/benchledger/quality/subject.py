@@ -1,8 +1,9 @@
 """A benchmark version under audit, with what the ledger knows of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from benchledger.domain.audits import Measurement
 from benchledger.domain.benchmarks import draft_name
@@ -10,6 +11,7 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.runs import Run
+from benchledger.domain.thresholds import Expectation
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.storage.run_order import oldest_first
 from benchledger.storage.runs import list_runs
@@ -19,6 +21,29 @@ Grade = Callable[[Sequence[tuple[Item, Response]]], list[Score | ScoringError]]
 """Scores answers as a run would. A judge's calls are paid for and recorded."""
 
 ITEMS_NAMED = 10
+NO_CONTENT = (
+    "The ledger has only these items' scores. Audit the dataset file, or import a full log."
+)
+
+
+class RowMeasurement(Measurement):
+    """A measurement of rows, with the expectation by which an audit finds those at fault."""
+
+    expectation: Expectation
+    columns: dict[str, list[Any]] | None = None
+    """The rows that were measured: their keys, and the columns that the check adds to the table.
+
+    None where the table has all that the expectation reads.
+    """
+
+
+def of_items(
+    measured: Measurement, column: str, values: Mapping[str, Any], kind: str, **arguments: Any
+) -> RowMeasurement:
+    """Add a column of the item table to a measurement, and what is expected of its values."""
+    expectation = Expectation(table="items", type=kind, arguments={"column": column, **arguments})
+    columns = {"id": list(values), column: list(values.values())}
+    return RowMeasurement(**dict(measured), expectation=expectation, columns=columns)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""From measurements and the thresholds that they break to checks."""
+"""The one rule by which thresholds turn measurements into checks."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,24 +9,33 @@ from benchledger.domain.thresholds import Threshold
 _DECIMALS = 12
 
 
-def values_of(measurements: Iterable[Measurement]) -> dict[str, float]:
-    """By the name under which a threshold knows each."""
-    values = {}
-    for each in measurements:
-        if each.value is not None:
-            values[each.name] = each.value
-            values |= {f"{each.name}.{part}": value for part, value in each.parts.items()}
-    return {name: round(value, _DECIMALS) for name, value in values.items()}
+def decide(measurements: Iterable[Measurement], limits: Sequence[Threshold]) -> tuple[Check, ...]:
+    """A check for each measurement. One without a value is skipped."""
+    return tuple(_decide(each, limits) for each in measurements)
 
 
-def as_check(measured: Measurement, broken: Sequence[Threshold]) -> Check:
-    own = [each for each in broken if each.check == measured.name]
+def not_measured(name: str, cause: str, *, blocks: bool) -> Check:
+    """A check that broke down. It counts as broken, so that a fault in it cannot hide others."""
+    finding = f"Not measured. {cause}"
+    status = "fail" if blocks else "warn"
+    return Check(name=name, value=None, finding=finding, status=status, detail=finding)
+
+
+def _decide(measured: Measurement, limits: Sequence[Threshold]) -> Check:
     fields = {name: getattr(measured, name) for name in Measurement.model_fields}
-    if not own:
-        status = "skipped" if measured.value is None else "pass"
-        return Check(**fields, status=status, detail=measured.finding)
-    gravest = max(own, key=lambda threshold: threshold.blocks)
-    detail = f"{measured.finding} {_limits(gravest)} {gravest.remedy}"
+    if measured.value is None:
+        return Check(**fields, status="skipped", detail=measured.finding)
+    values = {f"{measured.name}.{part}": value for part, value in measured.parts.items()}
+    values[measured.name] = measured.value
+    broken = [
+        each
+        for each in limits
+        if each.measure in values and not each.admits(round(values[each.measure], _DECIMALS))
+    ]
+    if not broken:
+        return Check(**fields, status="pass", detail=measured.finding)
+    gravest = max(broken, key=lambda threshold: threshold.blocks)
+    detail = f"{measured.finding} {_limits(gravest)} {gravest.remedy}".strip()
     return Check(**fields, status="fail" if gravest.blocks else "warn", detail=detail)
 
 

@@ -10,9 +10,9 @@ from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import listing
 from benchledger.domain.thresholds import Threshold
 from benchledger.quality.dominance import effective
-from benchledger.quality.run_checks import budget
-from benchledger.quality.subject import ITEMS_NAMED, Subject, skipped
-from benchledger.quality.verdicts import as_check, values_of
+from benchledger.quality.run_checks import stopped_by_budget
+from benchledger.quality.subject import ITEMS_NAMED, runs_on, skipped
+from benchledger.quality.verdicts import decide
 from benchledger.stats.linking import Integers
 from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
 from benchledger.stats.subsets import Subset
@@ -33,13 +33,7 @@ def check_subset(
         _budget(source, table),
         _dominance(table, seen, subset),
     ]
-    values = values_of(measured)
-    broken = [
-        threshold
-        for threshold in limits
-        if threshold.measure in values and not threshold.admits(values[threshold.measure])
-    ]
-    return tuple(as_check(each, broken) for each in measured)
+    return decide(measured, limits)
 
 
 def _truncation(table: Table, expenses: Expenses, seen: Integers, subset: Subset) -> Measurement:
@@ -61,11 +55,8 @@ def _truncation(table: Table, expenses: Expenses, seen: Integers, subset: Subset
 
 def _budget(source: Source, table: Table) -> Measurement:
     """A model that a budget stopped is missing from the table, or there with an older run."""
-    subjects = (
-        Subject(source, each.name, each.version.version, each.entries, {}, None, None, lambda _: [])
-        for each in table.sources
-    )
-    found = [each for each in map(budget, subjects) if each.value is not None]
+    runs = (runs_on(source, each.name, each.version.version) for each in table.sources)
+    found = filter(None, map(stopped_by_budget, runs))
     nothing = skipped("budget", "The results were imported, so no budget stopped them.")
     return max(found, key=lambda each: each.value or 0, default=nothing)
 

@@ -2,11 +2,12 @@
 
 from benchledger.cli.output import STYLES, excerpt, moment, percent, plain, print_table, say
 from benchledger.cli.views.predictions import print_predictions
-from benchledger.domain.audits import Audit, ItemSummary
+from benchledger.domain.audits import Audit, Check, ItemSummary
 from benchledger.domain.errors import listing
 from benchledger.domain.hashing import short
 
 _ORDER = ("fail", "warn", "pass", "skipped")
+_RESULTS_SHOWN = 5
 
 
 def print_audit(audit: Audit) -> None:
@@ -19,6 +20,8 @@ def print_audit(audit: Audit) -> None:
             for check in sorted(audit.checks, key=lambda check: _ORDER.index(check.status))
         ),
     )
+    for check in audit.checks:
+        _print_results_at_fault(check)
     _print_items(audit.item_analysis)
     _print_suspects(audit)
     if audit.predictions:
@@ -49,6 +52,18 @@ def print_audit(audit: Audit) -> None:
                 for each in audit.history
             ),
         )
+
+
+def _print_results_at_fault(check: Check) -> None:
+    """A finding names items. This adds the runs and repeats in which they are at fault."""
+    keys = ("run", "model", "item", "repeat")
+    rows = [row for row in check.evidence if row.keys() >= set(keys)]
+    if check.status not in ("fail", "warn") or not rows:
+        return
+    say(f"\nResults at fault in {check.name}:")
+    print_table(list(keys), ([str(row[key]) for key in keys] for row in rows[:_RESULTS_SHOWN]))
+    if more := len(rows[_RESULTS_SHOWN:]):
+        say(f"--json lists {more} more.", "dim")
 
 
 def _print_items(found: ItemSummary) -> None:

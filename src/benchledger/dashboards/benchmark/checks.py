@@ -77,5 +77,6 @@ def _show_evidence(check: Check) -> None:
     if check.evidence:
         rows = pd.DataFrame(check.evidence).rename(columns=lambda key: in_words(key).capitalize())
         show_table(rows, f"{check.name}-evidence")
-    if check.items:
+    named = {str(row.get("item")) for row in check.evidence}
+    if not named.issuperset(check.items):
         show_table(pd.DataFrame({"Item at fault": check.items}), f"{check.name}-items")
