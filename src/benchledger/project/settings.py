@@ -11,8 +11,8 @@ from benchledger.domain.constraints import Constraints
 from benchledger.domain.decisions import Policy, Rules
 from benchledger.domain.models import Manners, Price
 from benchledger.domain.spending import Capped
-from benchledger.domain.thresholds import Quality
 from benchledger.domain.values import Frozen, JsonObject, Name, Text
+from benchledger.project.quality import Quality
 from benchledger.suites.drawing import Draw
 from benchledger.variants.kinds import VariantSettings
 
