@@ -11,9 +11,9 @@ from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.constraints import Constraints
 from benchledger.domain.decisions import Policy, Rules
 from benchledger.domain.spending import Capped
-from benchledger.domain.thresholds import Quality
 from benchledger.domain.values import Frozen, Name, Text
 from benchledger.models.settings import FromFile, JudgeSettings, ModelSettings
+from benchledger.project.quality import Quality
 from benchledger.suites.drawing import Draw
 from benchledger.variants.kinds import VariantSettings
 
