@@ -4,11 +4,11 @@ import asyncio
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from time import monotonic
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
-from benchledger.storage.claims import LEASE_S, Claim
+from benchledger.storage.claims import Claim
+from benchledger.storage.holding import heartbeat
 from benchledger.storage.periodic import every
 from benchledger.storage.store import Batch, Store
 
@@ -26,19 +26,19 @@ class Journal:
         self._store = store
         self._claim = claim
         self._batch = Batch()
-        self._renewed_at = monotonic()
         self._failure: BaseException | None = None
         self._under_way: Future[None] | None = None
         self._adding = threading.Lock()
         self._committing = threading.Lock()
-        self._background = every(_INTERVAL_S, self._commit_if_due)
+        self._background = ExitStack()
 
     def __enter__(self) -> Self:
-        self._background.__enter__()
+        self._background.enter_context(heartbeat(self._store, [self._claim], self._fail))
+        self._background.enter_context(every(_INTERVAL_S, self._commit_if_due))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._background.__exit__(None, None, None)
+        self._background.close()
         self.commit()
 
     @contextmanager
@@ -73,7 +73,6 @@ class Journal:
                     with self._adding:
                         batch, self._batch = self._batch, Batch()
                     writer.write(batch)
-                self._renewed_at = monotonic()
             except BaseException as error:
                 self._failure = error
                 raise
@@ -81,7 +80,10 @@ class Journal:
                 self._under_way = None
                 commit.set_result(None)
 
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+
     def _commit_if_due(self) -> None:
         with suppress(Exception):  # The event loop meets it in `caught_up`.
-            if self._batch.events or monotonic() - self._renewed_at > LEASE_S / 4:
+            if self._batch.events:
                 self.commit()

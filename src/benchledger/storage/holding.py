@@ -1,25 +1,42 @@
 """Keeps claims alive while their holder is busy with something other than the ledger."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from benchledger.domain.errors import LedgerError
 from benchledger.storage.claims import LEASE_S, Claim
 from benchledger.storage.periodic import every
 from benchledger.storage.store import Store
 
+_HEARTBEAT_S = LEASE_S / 4
+
+
+def heartbeat(
+    store: Store,
+    claims: Sequence[Claim],
+    on_failure: Callable[[LedgerError], None] = lambda _: None,
+) -> AbstractContextManager[None]:
+    """Renew the claims on a thread during the block. One that is lost does not cost the others."""
+
+    def renew() -> None:
+        try:
+            with store.writing() as writer:
+                for claim in claims:
+                    try:
+                        claim.renew(writer)
+                    except LedgerError as lost:
+                        on_failure(lost)
+        except LedgerError as error:
+            on_failure(error)
+
+    return every(_HEARTBEAT_S, renew)
+
 
 @contextmanager
 def holding(store: Store, claims: Sequence[Claim]) -> Iterator[None]:
-    """Releases them at the end. A lost claim shows at its holder's next `renew`."""
-
-    def renew() -> None:
-        with suppress(LedgerError), store.writing() as writer:
-            for claim in claims:
-                claim.renew(writer)
-
+    """Renew the claims, and release them at the end. A lost one shows at its next `renew`."""
     try:
-        with every(LEASE_S / 4, renew):
+        with heartbeat(store, claims):
             yield
     finally:
         with suppress(LedgerError), store.writing() as writer:  # They expire by themselves.
