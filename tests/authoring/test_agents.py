@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from benchledger.authoring.agents import TRIES, NoReplyError, Team, cast
 from benchledger.authoring.replies import agent_prompt, read_reply, reply_schema
-from benchledger.calling.halt import Halt
+from benchledger.calling.halt import Deadline, Halt
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.spending import Capped
@@ -34,7 +34,8 @@ def ask(server):
         agent = cast(Project.find(), "analyst", "endpoint/m", **given)
 
         async def work(store):
-            async with Team(store, "w", Capped(**cap or {}), [agent], seconds=seconds) as team:
+            deadline = None if seconds is None else Deadline(seconds)
+            async with Team(store, "w", Capped(**cap or {}), [agent], deadline=deadline) as team:
                 asked = (team.ask("analyst", Answer, {"q": q}, **options) for q in questions)
                 return await asyncio.gather(*asked, return_exceptions=True)
 
@@ -85,6 +86,13 @@ def test_a_failed_check_is_sent_back_too(server, ask):
     server.script = in_turn(GOOD, '{"answer": 8}')
     assert ask("a", check=even) == [8]
     assert "it must be even" in prompts(server)[1]
+
+
+def test_a_check_that_crashes_costs_neither_the_reply_nor_its_record(server, ask):
+    [crash] = ask("a", check=lambda _: 1 / 0)
+    assert isinstance(crash, ZeroDivisionError)
+    assert used().tokens > 0
+    assert (ask("a"), len(server.requests)) == ([7], 1)
 
 
 def test_one_hopeless_request_ends_alone_and_is_not_paid_for_again(server, ask):

@@ -2,11 +2,13 @@ import re
 from pathlib import Path
 
 import pytest
+from sqlalchemy import select
 
 from benchledger.domain.items import Item
 from benchledger.flows.night import Night
 from benchledger.flows.plan import Selection
 from benchledger.project.project import Project
+from benchledger.storage.tables import events
 from benchledger.variants.paraphrases import cleaned, flaw_in
 from tests.support.cli import write_rows
 from tests.support.server import Reply, add_up, sums
@@ -100,6 +102,21 @@ def test_the_budget_covers_them_and_what_was_written_is_kept(cli, written):
     assert 0 < written() < 8
     assert cli("run", "sums", "-m", "app").code == 0
     assert written() == 8
+
+
+def test_each_is_stored_with_its_cost_before_the_next_is_asked_for(cli, server, written):
+    stored = []
+
+    def count_and_reword(body):
+        if body["model"] == "writer":
+            with Project.find().open() as store:
+                names = [name for (name,) in store.rows(select(events.c.name))]
+            stored.append((names.count("paraphrase_recorded"), names.count("call_recorded")))
+        return reword(body)
+
+    server.script = count_and_reword
+    assert cli("run", "sums", "-m", "app").code == 0
+    assert stored == [(n, n) for n in range(8)]
 
 
 def test_a_writer_that_never_answers_stops_the_run(cli, server, written):

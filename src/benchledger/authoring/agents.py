@@ -1,7 +1,7 @@
 """Models in roles: checked replies, one budget and deadline, and nothing paid for twice.
 
 validator = cast(project, "validator", "openai/gpt-4o")
-async with Team(store, work, cap, [validator], seconds=600) as team:
+async with Team(store, work, cap, [validator], deadline=Deadline(600)) as team:
     solution = await team.ask("validator", Solution, {"question": text})
 """
 
@@ -9,35 +9,33 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from time import monotonic
+from functools import partial
 from typing import Self
 
 from benchledger.authoring.replies import Output, agent_prompt, read_reply, reply_schema
-from benchledger.calling.budget import Allowance, Budget, require_prices
-from benchledger.calling.caller import Caller
-from benchledger.calling.halt import Halt, Stop
+from benchledger.calling.budget import require_prices
+from benchledger.calling.halt import Deadline
 from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.items import Item
 from benchledger.domain.models import Manners, ModelSpec
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Billed, Capped, Usage
+from benchledger.domain.spending import Capped
 from benchledger.domain.values import JsonObject
-from benchledger.models.base import CallError
+from benchledger.models.base import CallError, Model
 from benchledger.models.prompts import Framing
 from benchledger.models.registry import build_model
 from benchledger.project.judges import resolve_member
 from benchledger.project.project import Project
-from benchledger.storage.calls import add_assumed, add_call, add_failed
+from benchledger.sessions.accounting import Keep
+from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.filings import read_filings
-from benchledger.storage.spending import largest_call, spent
 from benchledger.storage.store import Batch, Store
 from benchledger.storage.texts import read_texts
 
 TRIES = 3
 _REMINDER = "\n\nYour reply number {number} could not be used: {problem}. Reply with only the JSON."
-_OUT_OF_TIME = Stop("time", "The time limit is reached.")
 
 
 class NoReplyError(BenchledgerError):
@@ -60,10 +58,10 @@ def cast(project: Project, role: str, model: str | JsonObject, **settings: objec
 
 
 class Team:
-    """Use within one event loop, from any number of tasks.
+    """Asks models in their roles for checked JSON, and replays the replies that are stored.
 
-    The budget counts all that `work` had spent when the team was made, its runs included. So make
-    a new team after spending elsewhere.
+    Use it within one event loop, from any number of tasks. The budget counts all that `work` has
+    spent when the team is entered, its runs included.
     """
 
     def __init__(
@@ -73,32 +71,27 @@ class Team:
         cap: Capped,
         agents: Sequence[Agent],
         *,
-        seconds: float | None = None,
+        deadline: Deadline | None = None,
         owner: str = "team",
     ) -> None:
-        self._store, self._work = store, work
+        self._work = work
+        self._session = ModelSession(store, work, cap, owner, deadline)
         self.agents = {agent.role: agent for agent in agents}
-        self._deadline = None if seconds is None else monotonic() + seconds
-        budget = Budget([Allowance(owner, cap, spent(store, work), largest_call(store, work))])
-        shared: dict[str, Caller] = {}  # Roles with one model share its weights and its pace.
-        self._callers: dict[str, Caller] = {}
-        for agent in agents:
-            key = agent.spec.model_dump_json()
-            if key not in shared:
-                shared[key] = Caller(build_model(agent.spec), agent.manners, budget)
-            self._callers[agent.role] = shared[key]
-        require_prices(cap, (caller.model for caller in shared.values()))
-        self._opened: set[Caller] = set()
-        self._takes_no_schema: set[Caller] = set()
-        self._locks: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
+        # Roles with one model share its weights and its rate limit.
+        specs = {agent.spec.model_dump_json(): agent.spec for agent in agents}
+        shared = {key: build_model(spec) for key, spec in specs.items()}
+        self._models = {agent.role: shared[agent.spec.model_dump_json()] for agent in agents}
+        require_prices(cap, shared.values())
+        self._takes_no_schema: set[Model] = set()
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._replies = _stored_replies(store, work)
 
     async def __aenter__(self) -> Self:
+        await self._session.__aenter__()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        while self._opened:
-            await self._opened.pop().model.close()
+    async def __aexit__(self, *error: object) -> None:
+        await self._session.__aexit__(*error)
 
     async def ask(
         self,
@@ -117,89 +110,73 @@ class Team:
         the role's. The same request gets the stored reply, unless its `draw` differs. `check` may
         raise `ValueError`, which goes back to the model as invalid JSON does.
         """
-        agent, caller = self.agents[role], self._callers[role]
+        agent, model = self.agents[role], self._models[role]
         text = agent_prompt(prompt or role, brief, material, kind)
+        outputs: list[Output] = []
         reminder = problem = ""
+
+        def examine(reply: Response) -> str:
+            """What is wrong with the reply. Otherwise nothing, and its content is in `outputs`."""
+            try:
+                outputs.append(_usable(reply, kind, check))
+            except ValueError as error:
+                return str(error) or "it failed a check"
+            return ""
+
+        def keep(key: str, batch: Batch, reply: Response) -> None:
+            nonlocal problem
+            self._replies[key], problem = reply, ""
+            try:
+                problem = examine(reply)
+            finally:  # A check that crashes must not cost the reply.
+                self._add_reply(batch, role, key, reply, problem)
+
         for number in range(1, TRIES + 1):
             request = Framing(None, agent.spec).request(Item(id=role, input=text + reminder))
-            shown = {"role": role, "model": caller.model.version.hash(), "draw": draw}
+            shown = {"role": role, "model": model.version.hash(), "draw": draw}
             key = content_hash("agent request", shown | {"text": text + reminder})
             async with self._locks[key]:
-                fresh = key not in self._replies
-                if fresh:
-                    self._replies[key] = await self._call(agent, request, reply_schema(kind))
-                reply, problem = self._replies[key], ""
-                try:
-                    return _usable(reply, kind, check)
-                except ValueError as error:
-                    problem = str(error) or "it failed a check"
-                finally:
-                    if fresh:
-                        self._record(agent, key, reply, problem)
+                if key in self._replies:
+                    problem = examine(self._replies[key])
+                else:
+                    await self._call(agent, request, reply_schema(kind), partial(keep, key))
+            if outputs:
+                return outputs[0]
             reminder = _REMINDER.format(number=number, problem=problem)
         raise NoReplyError(
             f"The {role} ({agent.spec.id}) gave no usable reply in {TRIES} tries. "
             f"Of the last: {problem}."
         )
 
-    def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
-        """There is no result to record it against. The last one reaches whoever asked."""
-
-    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
-        batch = Batch()
-        add_failed(batch, billed, judge=judge, run=self._work, model=model)
-        self._commit(batch)
-
-    def assumed(self, model: str, usage: Usage) -> None:
-        batch = Batch()
-        add_assumed(batch, usage, run=self._work, model=model)
-        self._commit(batch)
-
-    async def _call(self, agent: Agent, request: Request, schema: JsonObject) -> Response:
-        left = None if self._deadline is None else self._deadline - monotonic()
-        if left is not None and left <= 0:
-            raise Halt(_OUT_OF_TIME)
-        caller = self._callers[agent.role]
+    async def _call(self, agent: Agent, request: Request, schema: JsonObject, keep: Keep) -> None:
+        """Ask with the schema enforced, or without it if the server refuses that."""
+        model = self._models[agent.role]
+        call = partial(self._session.call, model, agent.manners, keep=keep)
         try:
-            async with asyncio.timeout(left):
-                async with self._locks[caller]:
-                    if caller not in self._opened:  # A replay needs neither a server nor weights.
-                        await caller.model.open()
-                        self._opened.add(caller)
-                if agent.structured and caller not in self._takes_no_schema:
-                    enforced = request.model_copy(update={"reply_schema": schema})
-                    try:
-                        return await caller.call(enforced, self)
-                    except CallError as error:
-                        if error.kind != "rejected":
-                            raise
-                reply = await caller.call(request, self)
-                if agent.structured:
-                    self._takes_no_schema.add(caller)
-                return reply
-        except TimeoutError:
-            raise Halt(_OUT_OF_TIME) from None
+            if agent.structured and model not in self._takes_no_schema:
+                try:
+                    await call(request.model_copy(update={"reply_schema": schema}))
+                    return
+                except CallError as error:
+                    if error.kind != "rejected":
+                        raise
+            await call(request)
+            if agent.structured:
+                self._takes_no_schema.add(model)
         except CallError as error:
             raise NoReplyError(f"The {agent.role} ({agent.spec.id}) failed. {error}") from error
 
-    def _record(self, agent: Agent, key: str, reply: Response, problem: str) -> None:
-        batch = Batch()
-        add_call(batch, reply, run=self._work, purpose="agent", model=agent.spec.id)
+    def _add_reply(self, batch: Batch, role: str, key: str, reply: Response, problem: str) -> None:
         batch.add(
             AgentReplied(
                 work=self._work,
-                role=agent.role,
+                role=role,
                 request=key,
                 reply=batch.text(reply.text),
                 cut_off=reply.finish_reason == "length",
                 problem=batch.text(problem or None),
             )
         )
-        self._commit(batch)
-
-    def _commit(self, batch: Batch) -> None:
-        with self._store.writing() as writer:
-            writer.write(batch)
 
 
 def _usable(

@@ -13,6 +13,8 @@ from benchledger.domain.spending import Capped, Usage
 from benchledger.models.base import Model
 
 _ROUNDING_USD = 1e-12
+_NOTHING = Usage(usd=1e-15, tokens=1)
+"""A cap must be above 0, and no call fits in this one."""
 
 
 class Allowance(NamedTuple):
@@ -47,6 +49,34 @@ def require_prices(cap: Capped, models: Iterable[Model]) -> None:
                 "Give it in dollars per million tokens, as `price: {input: 0.15, output: 0.60}` on "
                 "the model in benchledger.yaml or as --price 0.15,0.60. Or cap tokens instead."
             )
+
+
+def remaining(cap: Capped, used: Usage, share: float = 1) -> Capped:
+    """A share of what is left under a cap. One that is used up leaves room for no call."""
+    usd, tokens = cap.budget_usd, cap.budget_tokens
+    return Capped(
+        budget_usd=usd and max((usd - used.usd) * share, _NOTHING.usd),
+        budget_tokens=tokens and max(int((tokens - used.tokens) * share), _NOTHING.tokens),
+    )
+
+
+def is_used_up(cap: Capped, used: Usage) -> bool:
+    limits = cap.budget_usd, cap.budget_tokens
+    return any(most is not None and gone >= most for most, gone in zip(limits, used, strict=True))
+
+
+def on_top_of(cap: Capped, used: Usage) -> Capped:
+    """The cap that allows `cap` more to work which has used so much already."""
+    usd, tokens = cap.budget_usd, cap.budget_tokens
+    return Capped(budget_usd=usd and usd + used.usd, budget_tokens=tokens and tokens + used.tokens)
+
+
+def tightest(*caps: Capped) -> Capped:
+    """The cap that keeps within all of these."""
+    return Capped(
+        budget_usd=min(filter(None, (cap.budget_usd for cap in caps)), default=None),
+        budget_tokens=min(filter(None, (cap.budget_tokens for cap in caps)), default=None),
+    )
 
 
 class Budget:

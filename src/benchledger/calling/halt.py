@@ -1,6 +1,7 @@
 """Reasons to make no further call."""
 
 from dataclasses import dataclass
+from time import monotonic
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,19 @@ class Halt(Exception):
     def __init__(self, stop: Stop) -> None:
         super().__init__(stop.message)
         self.stop = stop
+
+
+OUT_OF_TIME = Stop("time", "The time limit is reached.")
+
+
+class Deadline:
+    """The moment, so many seconds from now, after which no call is made."""
+
+    def __init__(self, seconds: float) -> None:
+        self._at = monotonic() + seconds
+
+    def seconds_left(self) -> float:
+        """Raises `Halt` if there are none."""
+        if (left := self._at - monotonic()) <= 0:
+            raise Halt(OUT_OF_TIME)
+        return left

@@ -114,5 +114,5 @@ async def _step(caller: Caller, recorder: Recorder, request: Request) -> Respons
     """Recorded on its own, since it is paid for even if its episode never ends."""
     await recorder.journal.caught_up()
     reply = await caller.call(request, recorder)
-    recorder.stepped(caller.model.spec.id, reply)
+    recorder.replied("step", caller.model.spec.id, reply)
     return reply

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from benchledger.calling.budget import require_prices
+from benchledger.calling.budget import on_top_of, remaining, tightest
 from benchledger.calling.halt import Halt
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
@@ -16,15 +16,12 @@ from benchledger.models.registry import build_model
 from benchledger.project.models import configured_manners
 from benchledger.project.project import Project
 from benchledger.project.variants import paraphraser, with_variants
-from benchledger.quality.offline import Account
 from benchledger.running.job import Job
-from benchledger.scoring.episodes.playing import Actor
+from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Batch
 from benchledger.variants.making import Varied
 from benchledger.variants.paraphrases import add_paraphrase, request_for, writer_hash
-
-_PER_COMMIT = 250
 
 
 def paraphrased(project: Project, job: Job) -> Job:
@@ -39,56 +36,34 @@ def paraphrased(project: Project, job: Job) -> Job:
         varied = with_variants(project, job.benchmark, asked)
         _require_some(varied, spec)
     framing, options = Framing(job.benchmark.prompt, job.model.spec), job.options
-    rest = {
-        "budget_usd": options.budget_usd and options.budget_usd - used.usd,
-        "budget_tokens": options.budget_tokens and options.budget_tokens - used.tokens,
-    }
     return replace(
         job,
         benchmark=varied.benchmark,
         varied=varied,
         requests={item.id: framing.request(item) for item in varied.benchmark.items},
-        options=options.model_copy(update=rest),
+        options=options.model_copy(update=dict(remaining(options, used))),
     )
 
 
 def _write(project: Project, job: Job, spec: ModelSpec, writer: str, texts: Sequence[str]) -> Usage:
-    async def reword(text: str, batch: Batch, act: Actor) -> Response:
-        reply = await act(request_for(text))
+    def keep(text: str, batch: Batch, reply: Response) -> None:
         add_paraphrase(batch, writer, text, reply)
-        return reply
 
-    model, work = build_model(spec), job.options.night or f"paraphrase-{secrets.token_hex(6)}"
+    night, manners = job.options.night, configured_manners(project, spec.name)
+    model, work = build_model(spec), night or f"paraphrase-{secrets.token_hex(6)}"
+    requests = [request_for(text) for text in texts]
     with project.open() as store:
         before = spent(store, work)
-        cap = _cap(job, before)
-        require_prices(cap, [model])
-        account = Account(store, work, cap, "night" if job.options.night else "run")
-        for start in range(0, len(texts), _PER_COMMIT):
-            batch = Batch()
-            talks = [partial(reword, text, batch) for text in texts[start : start + _PER_COMMIT]]
-            try:
-                account.converse(model, configured_manners(project, spec.name), talks)
-            except Halt as halt:
-                raise InputError(
-                    f"{spec.name} stopped writing paraphrases, so nothing was run. {halt} Those "
-                    "that are written are kept, and the next run goes on from there."
-                ) from halt
-            finally:
-                with store.writing() as writing:
-                    writing.write(batch)
+        cap = tightest(job.night_cap or Capped(), on_top_of(job.options, before))
+        session = ModelSession(store, work, cap, "night" if night else "run")
+        try:
+            session.ask(model, manners, requests, [partial(keep, text) for text in texts])
+        except Halt as halt:
+            raise InputError(
+                f"{spec.name} stopped writing paraphrases, so nothing was run. {halt} Those that "
+                "are written are kept, and the next run goes on from there."
+            ) from halt
         return spent(store, work).minus(before)
-
-
-def _cap(job: Job, before: Usage) -> Capped:
-    """The tighter of the night's budget, and the run's on top of what the night has spent."""
-    own, night = job.options, job.night_cap or Capped()
-    usd = [night.budget_usd, own.budget_usd and own.budget_usd + before.usd]
-    tokens = [night.budget_tokens, own.budget_tokens and own.budget_tokens + before.tokens]
-    return Capped(
-        budget_usd=min(filter(None, usd), default=None),
-        budget_tokens=min(filter(None, tokens), default=None),
-    )
 
 
 def _require_some(varied: Varied, spec: ModelSpec) -> None:

@@ -1,14 +1,12 @@
 """A shard: some of a run's items, which another process fills in the shared ledger."""
 
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 
-from benchledger.calling.budget import Allowance, Budget
 from benchledger.calling.loop import wait_for
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run
-from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.spending import Capped
 from benchledger.domain.values import Frozen
 from benchledger.project.project import LEDGER_VARIABLE, Project
 from benchledger.running.asking import Asking
@@ -17,10 +15,10 @@ from benchledger.running.journal import Journal
 from benchledger.running.resuming import job_of
 from benchledger.running.slots import open_slots
 from benchledger.scoring.grading import judges_open
+from benchledger.sessions.accounting import BudgetScope, read_budget
 from benchledger.storage.benchmarks import get_version, read_benchmark
 from benchledger.storage.claims import Claim, seize_claim
 from benchledger.storage.runs import get_run
-from benchledger.storage.spending import largest_call, spent_by_item
 from benchledger.storage.store import Store
 
 
@@ -55,10 +53,6 @@ def fill_shard(shard: Shard) -> None:
         wait_for(_fill(store, job_of(project, store, run, part, {}, options), run, shard))
 
 
-def cost_of(items: list[str], by_item: dict[str, Usage]) -> Usage:
-    return reduce(Usage.plus, (by_item[item] for item in items if item in by_item), Usage())
-
-
 async def _fill(store: Store, job: Job, run: Run, shard: Shard) -> None:
     try:
         await job.model.open()
@@ -68,16 +62,10 @@ async def _fill(store: Store, job: Job, run: Run, shard: Shard) -> None:
                 claim = seize_claim(writer, f"shard {shard.index} of run {run.run}", shard.claim)
                 claim.renew(writer)
             with Journal(store, claim) as journal:
-                asking = Asking(job, run.run, journal, _budget(store, job, shard))
+                scope = BudgetScope("shard", shard.cap, run.run, items=job.requests.keys())
+                asking = Asking(job, run.run, journal, read_budget(store, scope))
                 await asking.ask(open_slots(store, run.run, job.benchmark.items, run.repeats))
             with store.writing() as writer:
                 claim.release(writer)
     finally:
         await job.model.close()
-
-
-def _budget(store: Store, job: Job, shard: Shard) -> Budget:
-    if not shard.cap.has_budget:
-        return Budget()
-    so_far = cost_of(list(job.requests), spent_by_item(store, shard.run))
-    return Budget([Allowance("shard", shard.cap, so_far, largest_call(store, shard.run))])

@@ -4,8 +4,8 @@ import asyncio
 from functools import partial
 from typing import NamedTuple
 
-from benchledger.calling.budget import Allowance, Budget
-from benchledger.calling.halt import Stop
+from benchledger.calling.budget import Budget
+from benchledger.calling.halt import OUT_OF_TIME, Stop
 from benchledger.calling.loop import on_interrupt
 from benchledger.domain.errors import LedgerError
 from benchledger.domain.events import RunFinished, RunStopped
@@ -17,14 +17,13 @@ from benchledger.running.progress import progress_bar
 from benchledger.running.reuse import Stock
 from benchledger.running.slots import Recorder, Slot, open_slots
 from benchledger.running.watching import Watch
+from benchledger.sessions.accounting import BudgetScope, read_budget
 from benchledger.storage.claims import Claim, take_claim
 from benchledger.storage.results import has_work_left, read_results
 from benchledger.storage.runs import current_summary, find_run
-from benchledger.storage.spending import largest_call, spent
 from benchledger.storage.store import Store, Writer
 
 INTERRUPTED = Stop("interrupted", "The run was interrupted.")
-_OUT_OF_TIME = Stop("time", "The time limit is reached.")
 
 
 class Ending(NamedTuple):
@@ -44,7 +43,7 @@ async def sit(
         with Journal(store, claim) as journal:
             asking = Asking(work, header.run, journal, _budget(store, work, header))
             if work.seconds is not None:
-                asyncio.get_running_loop().call_later(work.seconds, asking.stop, _OUT_OF_TIME)
+                asyncio.get_running_loop().call_later(work.seconds, asking.stop, OUT_OF_TIME)
             with on_interrupt(lambda: asking.stop(INTERRUPTED)):
                 await _fill(store, work, header, journal, asking, watch)
         stop = end_run(store, work, header, claim, asking.stopped)
@@ -103,14 +102,8 @@ async def _ask_what_is_new(
 
 
 def _budget(store: Store, work: Scoring, header: RunHeader) -> Budget:
-    caps = [("run", work.options, header.run), ("night", work.night_cap, header.night)]
-    return Budget(
-        [
-            Allowance(owner, cap, spent(store, account), largest_call(store, account))
-            for owner, cap, account in caps
-            if cap and cap.has_budget and account
-        ]
-    )
+    own = BudgetScope("run", work.options, header.run)
+    return read_budget(store, own, BudgetScope("night", work.night_cap, header.night))
 
 
 def end_run(

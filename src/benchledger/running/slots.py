@@ -1,18 +1,16 @@
 """One repeat of one item in a run, and the events that tell what became of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from json import dumps
 from typing import NamedTuple
 
 from benchledger.domain.events import AttemptFailed, ResponseScored
 from benchledger.domain.items import Item
 from benchledger.domain.responses import FailureKind, Response, Score
-from benchledger.domain.spending import Billed, Usage
 from benchledger.domain.values import storable
 from benchledger.models.base import CallError
 from benchledger.running.journal import Journal
-from benchledger.storage.calls import add_assumed, add_call, add_failed
+from benchledger.sessions.accounting import CallRecorder
 from benchledger.storage.responses import add_response, read_responses
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Source
@@ -41,12 +39,12 @@ def open_slots(source: Source, run: str, items: Sequence[Item], repeats: int) ->
     ]
 
 
-@dataclass
-class Recorder:
-    journal: Journal
-    run: str
-    item: str
-    repeat: int
+class Recorder(CallRecorder):
+    """Records one slot's answer, score and failures, as well as its calls."""
+
+    def __init__(self, journal: Journal, run: str, item: str, repeat: int) -> None:
+        super().__init__(journal.adding, run, item, repeat)
+        self.journal, self.run, self.item, self.repeat = journal, run, item, repeat
 
     def answered(self, response: Response, reused_from: str | None = None) -> None:
         with self.journal.adding() as batch:
@@ -77,25 +75,6 @@ class Recorder:
 
     def abandoned(self, message: str) -> None:
         self._failure(1, "environment", message, final=True)
-
-    def stepped(self, model: str, reply: Response) -> None:
-        with self.journal.adding() as batch:
-            add_call(batch, reply, purpose="step", model=model, **self._place())
-
-    def judged(self, model: str, reply: Response) -> None:
-        with self.journal.adding() as batch:
-            add_call(batch, reply, purpose="judge", model=model, **self._place())
-
-    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
-        with self.journal.adding() as batch:
-            add_failed(batch, billed, judge=judge, model=model, **self._place())
-
-    def assumed(self, model: str, usage: Usage) -> None:
-        with self.journal.adding() as batch:
-            add_assumed(batch, usage, model=model, **self._place())
-
-    def _place(self) -> dict[str, object]:
-        return {"run": self.run, "item": self.item, "repeat": self.repeat}
 
     def _failure(self, attempt: int, kind: FailureKind, message: str, *, final: bool) -> None:
         with self.journal.adding() as batch:

@@ -6,27 +6,24 @@ from contextlib import contextmanager
 from math import ceil
 from typing import NamedTuple
 
+from benchledger.calling.budget import on_top_of, remaining, tightest
 from benchledger.calling.halt import Stop
 from benchledger.domain.runs import RunHeader
-from benchledger.domain.spending import Capped, Usage
 from benchledger.running.job import Job
 from benchledger.running.runner import open_run
-from benchledger.running.shards import Shard, cost_of
+from benchledger.running.shards import Shard
 from benchledger.running.sitting import INTERRUPTED, end_run
 from benchledger.running.slots import open_slots
 from benchledger.storage.claims import Claim, seize_claim
 from benchledger.storage.holding import holding
 from benchledger.storage.runs import current_summary
-from benchledger.storage.spending import spent, spent_by_item
+from benchledger.storage.spending import spent, spent_by_item, spent_on
 from benchledger.storage.store import Source, Store
 
 SMALLEST_SHARD = 100
 """Results. A shard costs a fraction of a second to start."""
 
 _LEFT_OVER = Stop("workers", "The workers left some of it undone.")
-_LEAST_USD = 1e-15
-_Share = tuple[Capped, Usage, float]
-"""A cap, what has been spent under it, and a shard's part of the rest."""
 
 
 class _Open(NamedTuple):
@@ -77,10 +74,10 @@ def _shards(source: Source, runs: Sequence[_Open], workers: int) -> Iterator[Sha
     everything = sum(run.slots for run in runs)
     for run, count in zip(runs, counts, strict=True):
         job, header = run.job, run.header
-        shares: list[_Share] = [(job.options, spent(source, header.run), 1 / count)]
+        share = remaining(job.options, spent(source, header.run), 1 / count)
         if job.night_cap and header.night:
-            night = job.night_cap, spent(source, header.night), run.slots / everything / count
-            shares.append(night)
+            part = run.slots / everything / count
+            share = tightest(share, remaining(job.night_cap, spent(source, header.night), part))
         by_item = spent_by_item(source, header.run)
         rate, at_once = job.options.requests_per_minute, min(workers, of_model[header.model])
         for index in range(count):
@@ -92,20 +89,6 @@ def _shards(source: Source, runs: Sequence[_Open], workers: int) -> Iterator[Sha
                 claim=run.claim,
                 index=index,
                 count=count,
-                cap=_cap(shares, cost_of(items, by_item)),
+                cap=on_top_of(share, spent_on(items, by_item)),
                 requests_per_minute=rate / at_once if rate else None,
             )
-
-
-def _cap(shares: Sequence[_Share], own: Usage) -> Capped:
-    """What a shard has cost already, and its share of what is left under the tightest cap."""
-    usd = [(cap.budget_usd - used.usd) * part for cap, used, part in shares if cap.budget_usd]
-    tokens = [
-        int((cap.budget_tokens - used.tokens) * part)
-        for cap, used, part in shares
-        if cap.budget_tokens
-    ]
-    return Capped(
-        budget_usd=max(own.usd + min(usd), _LEAST_USD) if usd else None,
-        budget_tokens=max(own.tokens + min(tokens), 1) if tokens else None,
-    )

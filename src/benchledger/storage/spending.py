@@ -1,7 +1,9 @@
 """What has been spent, as a budget counts it."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import reduce
 
 from sqlalchemy import ColumnElement, Table, func, select
 
@@ -27,6 +29,11 @@ def spent_by_item(source: Source, run: str) -> dict[str, Usage]:
         for item, usd, asked, said in source.rows(select(*columns).where(own)):
             totals[item] = totals[item].plus(Usage(usd or 0.0, (asked or 0) + (said or 0)))
     return totals
+
+
+def spent_on(items: Iterable[str], by_item: Mapping[str, Usage]) -> Usage:
+    """The total of these items in what `spent_by_item` gave."""
+    return reduce(Usage.plus, (by_item[item] for item in items if item in by_item), Usage())
 
 
 def largest_call(source: Source, work: str) -> Usage:

@@ -6,6 +6,7 @@ import pytest
 
 from benchledger.authoring.writing import pilots
 from benchledger.authoring.writing.funnel import rejections_of
+from benchledger.calling.halt import Deadline
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.spending import Capped
@@ -127,11 +128,12 @@ def test_a_judge_is_not_paid_again_to_audit_what_is_frozen(studio):
     assert sorted(models[models.index("unseen") :]) == ["judge"] * 6 + ["unseen"] * 6
 
 
-def test_the_work_is_not_done_while_a_limit_leaves_the_judge_unaudited(studio, monkeypatch):
-    def penniless(*target, cap, night):
-        return audit_benchmark(*target, cap=Capped(budget_tokens=1), night=night)
+@pytest.mark.parametrize("limit", [{"cap": Capped(budget_tokens=1)}, {"deadline": Deadline(0)}])
+def test_the_work_is_not_done_while_a_limit_leaves_the_judge_unaudited(studio, monkeypatch, limit):
+    def limited(*target, **options):
+        return audit_benchmark(*target, **options | limit)
 
-    monkeypatch.setattr(pilots, "audit_benchmark", penniless)
+    monkeypatch.setattr(pilots, "audit_benchmark", limited)
     result = under_a_judge(studio)
     assert (result.outcome, result.limit) == ("incomplete", "audit")
 

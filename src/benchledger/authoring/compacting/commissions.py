@@ -1,7 +1,6 @@
 """New items from `author`, piloted on every model of the table so that they can be picked."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 from benchledger.authoring.compacting.assembling import require_mixable
 from benchledger.authoring.compacting.purse import Purse
@@ -9,7 +8,7 @@ from benchledger.authoring.compacting.targets import Table, Target, read_target
 from benchledger.authoring.writing.authoring import author
 from benchledger.authoring.writing.commission import Commission
 from benchledger.authoring.writing.spec import Spec, SpecLimits
-from benchledger.calling.budget import require_prices
+from benchledger.calling.budget import require_prices, tightest
 from benchledger.calling.halt import Halt
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
 from benchledger.domain.errors import BenchledgerError, InputError, listing
@@ -22,8 +21,6 @@ from benchledger.running.sitting import INTERRUPTED
 from benchledger.storage.benchmarks import get_version, read_benchmark
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Store
-
-_Amount = TypeVar("_Amount", int, float)
 
 MOST_COMMISSIONS = 2
 _FOR_WRITING = 0.5
@@ -84,9 +81,8 @@ class Commissions:
     def _written(self, focus: str, count: int) -> BenchmarkVersion:
         own, part = self._spec.limits, self._purse.part(_FOR_WRITING)
         limits = SpecLimits(
-            budget_usd=_least(own.budget_usd, part.budget_usd),
-            budget_tokens=_least(own.budget_tokens, part.budget_tokens),
-            minutes=min(own.minutes, _FOR_WRITING * self._purse.seconds() / 60),
+            **dict(tightest(own, part)),
+            minutes=min(own.minutes, _FOR_WRITING * self._purse.deadline.seconds_left() / 60),
             rounds=own.rounds,
         )
         cases = (*self._spec.edge_cases, f"Above all, write items on this: {focus}")
@@ -103,7 +99,7 @@ class Commissions:
         begun = runs_of_night(self._store, self._purse.work)
         earlier = next((r for r in begun if (r.benchmark_version, r.model_version) == wanted), None)
         job = self._job(benchmark, model)
-        job = replace(job, night_cap=self._purse.cap(), seconds=self._purse.seconds())
+        job = replace(job, night_cap=self._purse.cap(), seconds=self._purse.deadline.seconds_left())
         _, stop = run_job(self._project, job, earlier)
         if stop == INTERRUPTED:
             raise KeyboardInterrupt
@@ -130,7 +126,3 @@ class Commissions:
                 "Commissioned items are piloted on every model, and run with the others, which "
                 f"cannot be done here. Leave out --spec. {error}"
             ) from error
-
-
-def _least(one: _Amount | None, other: _Amount | None) -> _Amount | None:
-    return min((each for each in (one, other) if each is not None), default=None)

@@ -1,10 +1,9 @@
 """The researcher's money and time, which its own turns, authoring and pilots all draw on."""
 
-from time import monotonic
-
 from benchledger.authoring.compacting.bench import Bench
 from benchledger.authoring.compacting.order import Engagement
-from benchledger.calling.halt import Halt, Stop
+from benchledger.calling.budget import is_used_up, remaining
+from benchledger.calling.halt import Deadline, Halt, Stop
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.spending import Capped, Usage
 from benchledger.storage.spending import spent
@@ -24,18 +23,12 @@ class Purse:
         """The ids of the works that it commissioned. Each has an account of its own."""
         self.is_priced = True
         self.limits = engagement.limits
+        self.deadline = Deadline(60 * self.limits.minutes)
         self._store = store
-        self._deadline = monotonic() + 60 * self.limits.minutes
 
     @property
     def used(self) -> Usage:
         return spent(self._store, self.work).plus(self._authored)
-
-    def seconds(self) -> float:
-        """Raises `Halt` if none is left."""
-        if (left := self._deadline - monotonic()) <= 0:
-            raise Halt(Stop("time", "The time limit is reached."))
-        return left
 
     def cap(self) -> Capped:
         """For the account of `work`, which counts what it has spent itself."""
@@ -53,11 +46,6 @@ class Purse:
         return total
 
     def _less(self, used: Usage, share: float) -> Capped:
-        usd, tokens = self.limits.budget_usd, self.limits.budget_tokens
-        usd, tokens = (
-            usd and (usd - used.usd) * share,
-            tokens and int((tokens - used.tokens) * share),
-        )
-        if any(left is not None and left <= 0 for left in (usd, tokens)):
+        if is_used_up(self.limits, used):
             raise Halt(Stop("budget", "The researcher's budget is used up."))
-        return Capped(budget_usd=usd, budget_tokens=tokens)
+        return remaining(self.limits, used, share)

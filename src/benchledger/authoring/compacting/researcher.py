@@ -96,7 +96,7 @@ class Researcher:
         )
         # A new team each turn, since commissions spend from the same purse in between.
         team = Team(
-            self._store, purse.work, purse.cap(), [agent], seconds=purse.seconds(), owner=ROLE
+            self._store, purse.work, purse.cap(), [agent], deadline=purse.deadline, owner=ROLE
         )
         async with team:
             check = partial(self._check, largest)

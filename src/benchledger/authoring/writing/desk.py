@@ -10,10 +10,11 @@ from benchledger.authoring.writing.candidates import Verdict
 from benchledger.authoring.writing.commission import Commission
 from benchledger.authoring.writing.record import Record
 from benchledger.authoring.writing.spec import Role
-from benchledger.calling.halt import Halt, Stop
+from benchledger.calling.budget import remaining
+from benchledger.calling.halt import Deadline, Halt, Stop
 from benchledger.calling.loop import wait_for
 from benchledger.domain.authoring_events import CandidateJudged
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import Capped, Usage
 from benchledger.models.base import CallError
 from benchledger.storage.claims import Claim
 from benchledger.storage.store import Batch, Store
@@ -37,25 +38,21 @@ class Desk:
     def elapsed_s(self) -> float:
         return monotonic() - self._began
 
-    def seconds(self, phase: Phase) -> float:
-        return 60 * self.spec.limits.minutes * SHARES[phase] - self.elapsed_s
+    def deadline(self, phase: Phase) -> Deadline:
+        return Deadline(60 * self.spec.limits.minutes * SHARES[phase] - self.elapsed_s)
 
     def cap(self, phase: Phase) -> Capped:
-        usd, tokens = self.spec.limits.budget_usd, self.spec.limits.budget_tokens
-        return Capped(
-            budget_usd=usd and usd * SHARES[phase],
-            budget_tokens=tokens and max(1, int(tokens * SHARES[phase])),
-        )
+        return remaining(self.spec.limits, Usage(), SHARES[phase])
 
     def ask(
         self, roles: Iterable[Role], phase: Phase, work: Callable[[Team], Awaitable[_Out]]
     ) -> _Out:
         """Raises `Halt` when the phase's money or time is out, or a model cannot be used."""
         agents = [self.commission.agents[role] for role in roles]
-        cap, seconds = self.cap(phase), self.seconds(phase)
+        cap, deadline = self.cap(phase), self.deadline(phase)
 
         async def with_team() -> _Out:
-            async with Team(self.store, self.work, cap, agents, seconds=seconds) as team:
+            async with Team(self.store, self.work, cap, agents, deadline=deadline) as team:
                 return await work(team)
 
         return wait_for(with_team())

@@ -9,7 +9,6 @@ from benchledger.calling.halt import Halt, Stop
 from benchledger.domain.authoring_events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.runs import Run
-from benchledger.domain.spending import Capped
 from benchledger.models.base import Model
 from benchledger.quality.audit import audit_benchmark
 from benchledger.running.job import Recipe, prepare
@@ -42,8 +41,8 @@ def hold_out(desk: Desk, frozen: Benchmark) -> None:
 
 def audit(desk: Desk, benchmark: Benchmark, phase: Phase) -> None:
     """Once the time is out, checks that would ask a judge are skipped."""
-    cap = desk.cap(phase) if desk.seconds(phase) > 0 else Capped(budget_tokens=1)
-    audit_benchmark(desk.store, desk.commission.project, benchmark, cap=cap, night=desk.work)
+    project, cap, deadline = desk.commission.project, desk.cap(phase), desk.deadline(phase)
+    audit_benchmark(desk.store, project, benchmark, cap=cap, night=desk.work, deadline=deadline)
 
 
 def run_of(desk: Desk, benchmark: Benchmark, model: Model) -> Run | None:
@@ -67,8 +66,7 @@ def _run(desk: Desk, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
     earlier = run_of(desk, benchmark, model)
     if earlier and is_measured(earlier):
         return earlier
-    if desk.seconds(phase) <= 0:
-        raise Halt(Stop("time", "The time limit is reached."))
+    seconds = desk.deadline(phase).seconds_left()
     project = desk.commission.project
     # As the runs of a night do, these share the budget of the work that they belong to.
     options = {"repeats": REPEATS, "trial": phase != "ending", "night": desk.work}
@@ -81,7 +79,7 @@ def _run(desk: Desk, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
         }
     )
     job = prepare(project, benchmark, recipe, None)
-    job = replace(job, night_cap=desk.cap(phase), seconds=desk.seconds(phase))
+    job = replace(job, night_cap=desk.cap(phase), seconds=seconds)
     run, stop = run_job(project, job, earlier)
     if stop == INTERRUPTED:
         raise KeyboardInterrupt

@@ -1,0 +1,87 @@
+"""Writes model calls to the ledger, and reads a budget back from what was written."""
+
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from typing import Literal, NamedTuple
+
+from benchledger.calling.budget import Allowance, Budget
+from benchledger.domain.events import CallRecorded
+from benchledger.domain.responses import Response
+from benchledger.domain.spending import Billed, Capped, Usage
+from benchledger.models.base import CallError
+from benchledger.storage.spending import largest_call, spent, spent_by_item, spent_on
+from benchledger.storage.store import Batch, Source
+
+Keep = Callable[[Batch, Response], None]
+"""Adds events about a reply to the transaction that records what the reply cost."""
+
+
+class BudgetScope(NamedTuple):
+    """A cap, and the spending that counts against it."""
+
+    owner: str
+    """What messages call it, such as "run" or "night"."""
+    cap: Capped | None
+    work: str | None
+    """The id under which the calls are recorded. A night's covers its runs too."""
+    items: Collection[str] | None = None
+    """Count only what these items of a run have cost."""
+
+
+def read_budget(source: Source, *scopes: BudgetScope) -> Budget:
+    """A budget that starts from the ledger's spending. A scope with no cap or work is left out."""
+    allowances = []
+    for owner, cap, work, items in scopes:
+        if cap and cap.has_budget and work:
+            if items is None:
+                so_far = spent(source, work)
+            else:
+                so_far = spent_on(items, spent_by_item(source, work))
+            allowances.append(Allowance(owner, cap, so_far, largest_call(source, work)))
+    return Budget(allowances)
+
+
+class CallRecorder:
+    """Records the spending that no answer of a run accounts for, as `CallRecorded` events."""
+
+    def __init__(
+        self,
+        adding: Callable[[], AbstractContextManager[Batch]],
+        work: str,
+        item: str | None = None,
+        repeat: int | None = None,
+    ) -> None:
+        """`adding` gives the batch that takes the events, and sees that it is committed."""
+        self._adding = adding
+        self._place = {"run": work, "item": item, "repeat": repeat}
+
+    def replied(
+        self,
+        purpose: Literal["judge", "step", "agent"],
+        model: str,
+        reply: Response,
+        keep: Keep | None = None,
+    ) -> None:
+        usage = {name: getattr(reply, name) for name in (*Billed._fields, "served_model")}
+        with self._adding() as batch:
+            self._add(batch, purpose, model, answer=batch.text(reply.text), **usage)
+            if keep:
+                keep(batch, reply)
+
+    def judged(self, model: str, reply: Response) -> None:
+        self.replied("judge", model, reply)
+
+    def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
+        """Outside a run there is no result to record it against, so the caller reports it."""
+
+    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
+        with self._adding() as batch:
+            self._add(batch, "failed_judge" if judge else "failed", model, **billed._asdict())
+
+    def assumed(self, model: str, usage: Usage) -> None:
+        with self._adding() as batch:
+            self._add(batch, "assumed", model, input_tokens=usage.tokens, cost_usd=usage.usd)
+
+    def _add(self, batch: Batch, purpose: str, model: str, **usage: object) -> None:
+        fields = {**self._place, "purpose": purpose, "model": model, **usage}
+        batch.add(CallRecorded.model_validate(fields))

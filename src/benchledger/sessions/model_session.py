@@ -1,0 +1,240 @@
+"""The way to call a model outside a run: within a budget and a deadline, and on record.
+
+    session = ModelSession(store, "audit-7f3a", Capped(budget_usd=1), "audit")
+    replies = session.ask(model, manners, requests)
+
+Asynchronous code enters the session, and makes its calls one by one:
+
+    async with session:
+        reply = await session.call(model, manners, request)
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self, TypeVar
+
+from benchledger.calling.budget import Budget, require_prices
+from benchledger.calling.caller import Caller
+from benchledger.calling.halt import OUT_OF_TIME, Deadline, Halt, Stop
+from benchledger.calling.loop import wait_for
+from benchledger.domain.items import Item
+from benchledger.domain.models import Manners
+from benchledger.domain.responses import Request, Response, Score
+from benchledger.domain.spending import Capped
+from benchledger.models.base import CallError, Model
+from benchledger.scoring.base import Scorer, ScoringError
+from benchledger.scoring.episodes.playing import Actor
+from benchledger.scoring.grading import Grader, judges_open
+from benchledger.sessions.accounting import BudgetScope, CallRecorder, Keep, read_budget
+from benchledger.storage.store import Batch, Store
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+Talk = Callable[[Actor], Awaitable[Response]]
+"""Gets one answer from a model, with as many calls as that takes."""
+
+
+class ModelSession(CallRecorder):
+    """Calls models for one piece of work, and commits each call as soon as it ends.
+
+    Its methods raise `Halt` when the money or the time is out, or a model cannot be used at all.
+    They raise `InputError` for a model of unknown price if the cap is in dollars.
+    """
+
+    def __init__(
+        self, store: Store, work: str, cap: Capped, owner: str, deadline: Deadline | None = None
+    ) -> None:
+        """All that is recorded under `work` counts against `cap`. Messages call it `owner`'s."""
+        super().__init__(partial(_committed, store), work)
+        self.served_judges: set[str] = set()
+        self._store, self._cap, self._deadline = store, cap, deadline
+        self._scope = BudgetScope(owner, cap, work)
+        self._budget: Budget | None = None
+        self._clients: dict[int, _Client] = {}
+        self._closing = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        """Reads the budget anew, so that it counts what the work has spent elsewhere."""
+        self._budget = read_budget(self._store, self._scope)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._budget, self._clients = None, {}
+        await self._closing.aclose()
+
+    async def call(
+        self, model: Model, manners: Manners, request: Request, keep: Keep | None = None
+    ) -> Response:
+        """Get one reply, with retries. Raises the last `CallError` if there is none.
+
+        A model is opened at its first call, so work that is replayed needs no server or weights.
+        """
+        client = self._client(model, manners)
+        async with client.stopper.watching(self._deadline):
+            async with client.opening:
+                if not client.is_open:
+                    await model.open()
+                    client.is_open = True
+            reply = await client.caller.call(request, self)
+        self.replied("agent", model.spec.id, reply, keep)
+        return reply
+
+    def ask(
+        self,
+        model: Model,
+        manners: Manners,
+        requests: Sequence[Request],
+        keep: Sequence[Keep | None] = (),
+    ) -> list[Response | None]:
+        """Get a reply to each request, or None where it failed. `keep` has one for each."""
+        calls = [
+            partial(self.call, model, manners, request, its_keep)
+            for request, its_keep in zip(requests, keep or [None] * len(requests), strict=True)
+        ]
+        return wait_for(self._answer(model, manners, calls))
+
+    def converse(
+        self, model: Model, manners: Manners, talks: Sequence[Talk]
+    ) -> list[Response | None]:
+        """Get each talk's answer, or None where the model or an environment failed."""
+        act = partial(self.call, model, manners)
+        return wait_for(self._answer(model, manners, [partial(talk, act) for talk in talks]))
+
+    def grade(
+        self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
+    ) -> list[Score | ScoringError]:
+        """Score each answer. A scorer without judges needs neither money nor time."""
+        if not scorer.judges:
+            return score_freely(scorer, answers)
+        require_prices(self._cap, (judge for judge, _ in scorer.judges))
+        return wait_for(self._grade(scorer, answers))
+
+    def judged(self, model: str, reply: Response) -> None:
+        self.served_judges.update(filter(None, [reply.served_model]))
+        super().judged(model, reply)
+
+    async def _answer(
+        self, model: Model, manners: Manners, calls: Sequence[Callable[[], Awaitable[Response]]]
+    ) -> list[Response | None]:
+        async def one(call: Callable[[], Awaitable[Response]]) -> Response | None:
+            try:
+                return await call()
+            except (CallError, ScoringError):
+                return None
+
+        async with self:
+            return await _map(one, calls, self._client(model, manners).caller.concurrency)
+
+    async def _grade(
+        self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
+    ) -> list[Score | ScoringError]:
+        grader = Grader(scorer, read_budget(self._store, self._scope))
+
+        async def one(answer: tuple[Item, Response]) -> Score | ScoringError:
+            try:
+                return await grader.grade(*answer, self)
+            except ScoringError as error:
+                return error
+
+        async with _Stopper().watching(self._deadline), judges_open(scorer):
+            return await _map(one, answers, grader.concurrency)
+
+    def _client(self, model: Model, manners: Manners) -> "_Client":
+        assert self._budget is not None, "calls are made within `async with session`"
+        if id(model) not in self._clients:
+            require_prices(self._cap, [model])
+            self._clients[id(model)] = _Client(Caller(model, manners, self._budget))
+            self._closing.push_async_callback(model.close)
+        return self._clients[id(model)]
+
+
+def score_freely(
+    scorer: Scorer, answers: Sequence[tuple[Item, Response]]
+) -> list[Score | ScoringError]:
+    """Score each answer without asking a judge."""
+    scores: list[Score | ScoringError] = []
+    for item, response in answers:
+        try:
+            scores.append(scorer.score(item, response))
+        except ScoringError as error:
+            scores.append(error)
+    return scores
+
+
+class _Stopper:
+    """Ends one model's calls at the deadline, or once one of them finds the model unusable.
+
+    The others would else go on with a refused key, or wait for as long as a rate limit asks.
+    """
+
+    def __init__(self) -> None:
+        self._stop: Stop | None = None
+        self._timeouts: set[asyncio.Timeout] = set()
+
+    @asynccontextmanager
+    async def watching(self, deadline: Deadline | None) -> AsyncIterator[None]:
+        if self._stop:
+            raise Halt(self._stop)
+        timeout = asyncio.timeout(deadline.seconds_left() if deadline else None)
+        try:
+            async with timeout:
+                self._timeouts.add(timeout)
+                try:
+                    yield
+                finally:
+                    self._timeouts.remove(timeout)
+        except TimeoutError:
+            raise Halt(self._stop or OUT_OF_TIME) from None
+        except Halt as halt:
+            if halt.stop.reason != "budget":  # A smaller request may still fit.
+                self._stop = self._stop or halt.stop
+                for other in self._timeouts:
+                    if not other.expired():
+                        other.reschedule(asyncio.get_running_loop().time())
+            raise
+
+
+@dataclass
+class _Client:
+    """What a session keeps for one model, for as long as it is entered."""
+
+    caller: Caller
+    stopper: _Stopper = field(default_factory=_Stopper)
+    opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+    is_open: bool = False
+
+
+@contextmanager
+def _committed(store: Store) -> Iterator[Batch]:
+    """Commits even if the block raises, since the call has been paid for by then."""
+    batch = Batch()
+    try:
+        yield batch
+    finally:
+        with store.writing() as writer:
+            writer.write(batch)
+
+
+async def _map(
+    work: Callable[[_In], Awaitable[_Out]], inputs: Iterable[_In], concurrency: int
+) -> list[_Out]:
+    """Apply `work` to each input, so many at a time. The first error gives up the rest."""
+    results: dict[int, _Out] = {}
+    queue = enumerate(inputs)
+
+    async def worker() -> None:
+        for index, each in queue:
+            results[index] = await work(each)
+
+    tasks = [asyncio.create_task(worker()) for _ in range(concurrency)]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    return [results[index] for index in range(len(results))]
