@@ -2,10 +2,15 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
+from benchledger.authoring.compacting.researcher import cross_fitted_agreement
 from benchledger.domain.events import AgentReplied, BenchmarkCompacted, SealedTargetRead
+from benchledger.stats.rank_agreement import pairwise
+from benchledger.stats.subset_choice import Limit, choose, scores_on
+from benchledger.stats.subsets import Pool
 from tests.authoring.compacting.field import answer, check, filed, ids, live, load, results
 from tests.authoring.writing.studio import Studio
 from tests.support.server import Reply, sums
@@ -61,7 +66,7 @@ def test_a_better_pick_is_used_and_nothing_sealed_or_unseen_is_shown(
     load(cli, "big", rows)
     load(cli, "vault", results(models=30, seed=1, prefix="hush"))
     script = Script(server, take_the_best)
-    report = compact(script, "--sealed", "vault").json
+    report = compact(script, "--sealed", "vault", "--seed", 2).json
     research = report["researcher"]
     assert (report["method"], report["tested_on"]) == ("researcher", "held_out")
     assert research["validation"] > research["to_beat"]
@@ -71,14 +76,14 @@ def test_a_better_pick_is_used_and_nothing_sealed_or_unseen_is_shown(
     assert filed(AgentReplied)[-1].seq < filed(BenchmarkCompacted)[0].seq
     assert filed(BenchmarkCompacted)[0].seq < filed(SealedTargetRead)[0].seq
 
-    assert compact(script).json["researcher"] == research
+    assert compact(script, "--seed", 2).json["researcher"] == research
     assert len(script.prompts) == 2, "the same command again pays for nothing"
 
     monkeypatch.setenv("BENCHLEDGER_LEDGER", "other.db")
     unseen = report["held_out_models"]
     load(cli, "big", [r | {"score": 1 - r["score"]} if r["model"] in unseen else r for r in rows])
     other = Script(server, take_the_best)
-    assert compact(other).json["items"] == report["items"]
+    assert compact(other, "--seed", 2).json["items"] == report["items"]
     assert other.prompts == script.prompts
 
 
@@ -100,6 +105,33 @@ def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
     assert "no item invented" in told[2]
     assert "13 items" in told[4]
     assert "cannot commission" in told[5]
+
+
+def test_beating_the_pick_that_it_started_from_is_not_enough(cli, server, compact):
+    """That pick, fitted on 13 models, orders 15 of the test's 21 pairs. It would displace one
+    that is fitted on 20."""
+    load(cli, "big", results(models=30))
+    research = compact(Script(server, take_the_best)).json["researcher"]
+    assert 15 / 21 < research["validation"] < research["to_beat"] == pytest.approx(18 / 21)
+    assert not research["kept"]
+
+
+def pool_of(scores):
+    items = scores.shape[1]
+    return Pool(scores, np.full(items, 1 / items), np.zeros(items, int), np.ones(items, bool))
+
+
+def test_the_bar_does_not_learn_from_the_models_that_it_is_tested_on():
+    """In pure noise, only a pick that has seen a model can place it much better than by chance."""
+    seen, tested, bars, leaks = np.arange(18), np.arange(6, 18), [], []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        pool = pool_of(random.integers(2, size=(18, 400)).astype(float))
+        bars.append(cross_fitted_agreement(pool, Limit(10), "item_response", seen, tested, random))
+        pick = choose(pool, Limit(10), random, "item_response").subset
+        leaks.append(pairwise(scores_on(pool, pick)[tested], pool.targets[tested]))
+    assert np.mean(bars) < 0.62
+    assert np.mean(leaks) > 0.8
 
 
 def test_it_stops_at_its_limits_and_the_automatic_pick_is_frozen(cli, server, compact):

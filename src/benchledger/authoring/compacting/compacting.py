@@ -126,7 +126,7 @@ def _researched(
     share = bench.order.hold_out or _THIRD
     seen, unseen = hold_out(len(bench.table.models), share, known, random)
     shown, hidden = set_aside(seen, _THIRD, known, random)
-    researcher = Researcher(store, bench, shown, bench.choose(shown, random).subset, purse)
+    researcher = Researcher(store, bench, shown, bench.choose(shown, random), purse)
     ending = researcher.work(engagement.agent, commissions)
     research = researcher.judged(ending, seen, hidden if len(hidden) else shown, random)
     if research.kept:

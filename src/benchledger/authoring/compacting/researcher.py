@@ -1,6 +1,7 @@
 """An agent that revises the automatic pick. It proposes; a test that it cannot see decides."""
 
-from functools import partial
+from functools import cache, partial
+from itertools import combinations
 from math import isfinite
 from typing import Literal
 
@@ -21,12 +22,16 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.values import Frozen, Text
 from benchledger.models.registry import build_model
 from benchledger.stats.linking import Integers
-from benchledger.stats.subset_choice import random_subsets
-from benchledger.stats.subsets import Subset
+from benchledger.stats.means import Floats
+from benchledger.stats.rank_agreement import pairwise
+from benchledger.stats.subset_choice import Choice, Limit, choose, random_subsets, scores_on
+from benchledger.stats.subsets import Pool, Subset
 from benchledger.storage.store import Store
 
 ROLE = METHOD = "researcher"
 TURNS = 8
+_TEST_GROUPS = 6
+"""This makes at most 21 fits, each of which leaves out about a third of the test's models."""
 
 
 class _Move(Frozen):
@@ -38,12 +43,35 @@ class _Move(Frozen):
     count: int = 0
 
 
+def cross_fitted_agreement(
+    pool: Pool, limit: Limit, method: str, seen: Integers, tested: Integers, random: Generator
+) -> float:
+    """How well a method's pick from the `seen` models orders the `tested` ones among them.
+
+    That pick itself has seen their scores, and would look too good. So each pair is ordered by a
+    pick that was fitted without the pair's groups: leave-pair-out cross-validation, in blocks.
+    """
+    groups = np.arange(len(tested)) % _TEST_GROUPS
+
+    @cache
+    def scores_without(left_out: frozenset[int]) -> Floats:
+        rest = np.setdiff1d(seen, tested[np.isin(groups, list(left_out))])
+        return scores_on(pool, choose(pool.of_models(rest), limit, random, method).subset.settled())
+
+    credits, targets = [], pool.targets
+    for pair in map(list, combinations(range(len(tested)), 2)):
+        rows, scores = tested[pair], scores_without(frozenset(groups[pair].tolist()))
+        credits.append(pairwise(scores[rows], targets[rows]))
+    return float(np.nanmean(credits)) if np.isfinite(credits).any() else np.nan
+
+
 class Researcher:
     def __init__(
-        self, store: Store, bench: Bench, shown: Integers, start: Subset, purse: Purse
+        self, store: Store, bench: Bench, shown: Integers, start: Choice, purse: Purse
     ) -> None:
         self._store, self._shown, self._start, self._purse = store, shown, start, purse
-        self.bench, self.subset = bench, start
+        self._first_bench = self.bench = bench
+        self.subset = start.subset
         self._steps: list[str] = []
 
     def work(self, agent: Agent, commissions: Commissions | None) -> str:
@@ -68,10 +96,19 @@ class Researcher:
         return f"It used all {TURNS} turns."
 
     def judged(self, ending: str, seen: Integers, judges: Integers, random: Generator) -> Research:
-        """Its pick must beat the automatic one. If it mends a check, it need only match chance."""
-        measure = partial(self.bench.agreement, judges)
-        ours, to_beat = measure(self.subset), measure(self._start)
-        mended = self._broken(seen, self._start) - self._broken(seen, self.subset)
+        """Test its pick on `judges`, against the automatic one that it would displace.
+
+        It must beat both the pick that it started from and the automatic method as fitted on all
+        `seen` models. If it mends a check, it need only match chance.
+        """
+        measure, (method, start, _) = partial(self.bench.agreement, judges), self._start
+        ours, to_beat = measure(self.subset), measure(start)
+        if len(self._shown) < len(seen):
+            pool, limit = self._first_bench.table.pool, self._first_bench.limit
+            # A generator of its own leaves the draws of the automatic pick as they are.
+            refitted = cross_fitted_agreement(pool, limit, method, seen, judges, random.spawn(1)[0])
+            to_beat = max(to_beat, refitted)
+        mended = self._broken(seen, start) - self._broken(seen, self.subset)
         if mended > 0:
             draws = random_subsets(self.bench.table.pool, len(self.subset.items), random)
             to_beat = min(to_beat, float(np.mean([measure(each) for each in draws])))
