@@ -61,7 +61,7 @@ class ModelVersion(Frozen):
     prompt: str | None = None
     revision: str | None = None
     content: dict[str, str] = Field(default_factory=dict)
-    """The SHA-256 of each source or weights file, by relative name."""
+    """The SHA-256 of each source or weights file, by relative name, or a plugin's version."""
 
     def hash(self) -> str:
         return content_hash("model", dict(self))

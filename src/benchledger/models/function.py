@@ -1,4 +1,4 @@
-"""`python:module:function`: the user's own application or agent."""
+"""Models that are Python functions, such as `python:module:function`, the user's own."""
 
 import importlib
 import inspect
@@ -28,31 +28,26 @@ from benchledger.models.threads import IMPORT_FAILURES, Executor
 from benchledger.models.usage import cost
 
 
-class FunctionModel:
+class CallableModel:
+    """Gets answers from a function that is loaded already. A subclass finds the function."""
+
     concurrency = 8
 
-    def __init__(self, spec: ModelSpec) -> None:
-        module_name, function_name = _names(spec.id)
-        folder = Path(spec.access.folder).resolve()
+    def __init__(
+        self,
+        spec: ModelSpec,
+        function: Callable[..., Any],
+        executor: Executor,
+        offered: Mapping[str, Any],
+    ) -> None:
+        """The function gets those of `offered` for which it has a parameter by name."""
         self.spec = spec
         self.price = spec.access.price
-        named_key(spec)  # It must be set, and is scrubbed from what the function returns.
-        try:
-            self._sources = Sources(module_name, folder, spec.access.sources)
-        except OSError as error:
-            raise InputError(f"Cannot read the sources of {spec.name}: {error}") from error
-        self._executor = Executor(spec.id)
-        module = self._import(module_name, folder, function_name)
-        self._function = _function(module, function_name)
-        self._signature = Signature(self._function, spec)
-        self.version = spec.version(self._sources.hashes(module))
+        self._function, self._executor = function, executor
+        self._signature = Signature(function, spec, offered)
 
     async def open(self) -> None:
-        if edited := self._sources.edited_data():
-            raise InputError(
-                f"{listing(edited)} changed after {self.spec.name} was loaded. Run it again."
-            )
-        self._sources.attach()
+        """A loaded function is ready."""
 
     async def complete(self, request: Request) -> Response:
         prompt, keywords = self._signature.arguments(request)
@@ -63,11 +58,14 @@ class FunctionModel:
         except TimeoutError:
             raise Failures(self.spec).timed_out() from None
         if error is not None:
-            raise CallError("exception", f"{self.spec.id} raised {self._told(error)}")
+            raise self._failure(error)
         return self._response(result).model_copy(update={"latency_s": seconds})
 
     async def close(self) -> None:
-        self._sources.detach()
+        """A function holds nothing that could be released."""
+
+    def _failure(self, error: BaseException) -> CallError:
+        return CallError("exception", f"{self.spec.id} raised {_told(error, self.spec)}")
 
     def _for_structured_output(self, request: Request) -> dict[str, Any]:
         """What a provider would be sent, as far as the function has parameters for it."""
@@ -76,33 +74,6 @@ class FunctionModel:
         offered = {"response_format": chat_fields(request)["response_format"], "temperature": 0}
         named = inspect.signature(self._function).parameters
         return {name: value for name, value in offered.items() if name in named}
-
-    def _import(self, name: str, folder: Path, function: str) -> ModuleType:
-        self._sources.attach()
-        try:
-            with redirect_stdout(sys.stderr):
-                return self._import_on_its_thread(name, folder, function)
-        except IMPORT_FAILURES as error:
-            if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-                file = name.replace(".", "/")
-                raise InputError(
-                    f"There is no module {name}: {folder} has no {file}.py, and none is installed."
-                ) from None
-            raise InputError(f"Importing {name} raised {self._told(error)}") from None
-        finally:
-            self._sources.detach()
-
-    def _import_on_its_thread(self, name: str, folder: Path, function: str) -> ModuleType:
-        """An async function runs where its module's globals were made, as SQLite requires."""
-        file = folder.joinpath(*name.split(".")).with_suffix(".py")
-        definition = rf"async\s+def\s+{re.escape(function.rpartition('.')[2])}\b".encode()
-        if file.is_file() and re.search(definition, file.read_bytes()):
-            module, error, _ = self._executor.on_loop_thread(partial(importlib.import_module, name))
-            if error is None:
-                return cast(ModuleType, module)
-            if "main thread" not in str(error):  # Only that thread can set a signal's handler.
-                raise error
-        return importlib.import_module(name)
 
     def _response(self, result: object) -> Response:
         if isinstance(result, str):
@@ -130,18 +101,74 @@ class FunctionModel:
         advice = "Return a str, or a mapping with the answer under text."
         return CallError("exception", f"{self.spec.id} returned {quotable(what)}. {advice}")
 
-    def _told(self, error: BaseException) -> str:
-        """The exception, and the last place that it passed in the user's own code."""
-        folder = str(Path(self.spec.access.folder).resolve())
-        places = [
-            f" ({Path(frame.filename).name}, line {frame.lineno})"
-            for frame in traceback.extract_tb(error.__traceback__)
-            if frame.filename.startswith(folder)
-            and "site-packages" not in frame.filename
-            and Path(frame.filename).parent != Path(__file__).parent
-        ]
-        said = quotable(f"{type(error).__name__}: {error}".removesuffix(": "))
-        return said + "".join(places[-1:])
+
+class FunctionModel(CallableModel):
+    """`python:module:function`. Its version covers the module's file and its `sources`."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        module_name, function_name = _names(spec.id)
+        folder = Path(spec.access.folder).resolve()
+        self.spec = spec
+        named_key(spec)  # It must be set, and is scrubbed from what the function returns.
+        try:
+            self._sources = Sources(module_name, folder, spec.access.sources)
+        except OSError as error:
+            raise InputError(f"Cannot read the sources of {spec.name}: {error}") from error
+        self._executor = Executor(spec.id)
+        module = self._import(module_name, folder, function_name)
+        super().__init__(spec, _function(module, function_name), self._executor, {})
+        self.version = spec.version(self._sources.hashes(module))
+
+    async def open(self) -> None:
+        if edited := self._sources.edited_data():
+            raise InputError(
+                f"{listing(edited)} changed after {self.spec.name} was loaded. Run it again."
+            )
+        self._sources.attach()
+
+    async def close(self) -> None:
+        self._sources.detach()
+
+    def _import(self, name: str, folder: Path, function: str) -> ModuleType:
+        self._sources.attach()
+        try:
+            with redirect_stdout(sys.stderr):
+                return self._import_on_its_thread(name, folder, function)
+        except IMPORT_FAILURES as error:
+            if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+                file = name.replace(".", "/")
+                raise InputError(
+                    f"There is no module {name}: {folder} has no {file}.py, and none is installed."
+                ) from None
+            raise InputError(f"Importing {name} raised {_told(error, self.spec)}") from None
+        finally:
+            self._sources.detach()
+
+    def _import_on_its_thread(self, name: str, folder: Path, function: str) -> ModuleType:
+        """An async function runs where its module's globals were made, as SQLite requires."""
+        file = folder.joinpath(*name.split(".")).with_suffix(".py")
+        definition = rf"async\s+def\s+{re.escape(function.rpartition('.')[2])}\b".encode()
+        if file.is_file() and re.search(definition, file.read_bytes()):
+            module, error, _ = self._executor.on_loop_thread(partial(importlib.import_module, name))
+            if error is None:
+                return cast(ModuleType, module)
+            if "main thread" not in str(error):  # Only that thread can set a signal's handler.
+                raise error
+        return importlib.import_module(name)
+
+
+def _told(error: BaseException, spec: ModelSpec) -> str:
+    """The exception, and the last place that it passed in the user's own code."""
+    folder = str(Path(spec.access.folder).resolve())
+    places = [
+        f" ({Path(frame.filename).name}, line {frame.lineno})"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename.startswith(folder)
+        and "site-packages" not in frame.filename
+        and Path(frame.filename).parent != Path(__file__).parent
+    ]
+    said = quotable(f"{type(error).__name__}: {error}".removesuffix(": "))
+    return said + "".join(places[-1:])
 
 
 def _names(model_id: str) -> tuple[str, str]:

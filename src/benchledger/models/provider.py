@@ -1,4 +1,4 @@
-"""Any other id: a provider that LiteLLM knows."""
+"""The models of any provider that LiteLLM knows, which gets every id that no other kind has."""
 
 import asyncio
 import gc
@@ -11,6 +11,7 @@ from copy import deepcopy
 from functools import cache
 from typing import Any
 
+from benchledger import plugins
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
@@ -147,6 +148,17 @@ def _litellm() -> Any:
     return litellm
 
 
+def is_known_to_litellm(model_id: str) -> bool:
+    litellm = _litellm()
+    if model_id.partition("/")[0] in (provider.value for provider in litellm.provider_list):
+        return True
+    try:
+        litellm.get_llm_provider(model_id)
+    except litellm.BadRequestError:
+        return False
+    return True
+
+
 def _resolve(spec: ModelSpec) -> tuple[str, str]:
     """The model's name at its provider, and that provider."""
     litellm = _litellm()
@@ -154,7 +166,8 @@ def _resolve(spec: ModelSpec) -> tuple[str, str]:
         name, provider, _, _ = litellm.get_llm_provider(spec.id, api_base=spec.access.api_base)
     except litellm.BadRequestError:
         prefix, slash, _ = spec.id.partition("/")
-        known = ["endpoint", "local", *(provider.value for provider in litellm.provider_list)]
+        ours = [name for name in plugins.names("models") if name not in ("litellm", "python")]
+        known = [*ours, *(provider.value for provider in litellm.provider_list)]
         guess = suggestion(prefix, known)
         raise InputError(
             f"{spec.id} names no known provider. "

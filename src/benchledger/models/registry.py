@@ -1,5 +1,8 @@
 """From a model's id to the code that reaches it."""
 
+from importlib.metadata import EntryPoint
+
+from benchledger import plugins
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.models.base import Model
@@ -10,6 +13,11 @@ def build_model(spec: ModelSpec) -> Model:
     """The model with its version, not yet open. Loads the libraries of its own kind alone."""
     refuse_model_keys(spec)
     return _ScrubbedModel(spec)
+
+
+def is_function(model_id: str) -> bool:
+    """Whether a Python function answers this id: the user's own, or another package's."""
+    return model_id.startswith("python:") or _is_plugin(_entry_point(model_id))
 
 
 class _ScrubbedModel:
@@ -36,19 +44,22 @@ class _ScrubbedModel:
         await self._model.close()
 
 
+def _entry_point(model_id: str) -> EntryPoint:
+    """The one that is named as the id's prefix is. Any other id goes to LiteLLM."""
+    prefix, separator, _ = model_id.partition(":" if model_id.startswith("python:") else "/")
+    named = plugins.find("models", prefix) if separator else None
+    return named or plugins.built_in("models")["litellm"]
+
+
+def _is_plugin(entry: EntryPoint) -> bool:
+    return entry not in plugins.built_in("models").values()
+
+
 def _of_its_kind(spec: ModelSpec) -> Model:
-    if spec.id.startswith("endpoint/"):
-        from benchledger.models.endpoint import EndpointModel
+    entry = _entry_point(spec.id)
+    if _is_plugin(entry):
+        from benchledger.models.plugin import PluginModel
 
-        return EndpointModel(spec)
-    if spec.id.startswith("python:"):
-        from benchledger.models.function import FunctionModel
-
-        return FunctionModel(spec)
-    if spec.id.startswith("local/"):
-        from benchledger.models.local import LocalModel
-
-        return LocalModel(spec)
-    from benchledger.models.provider import ProviderModel
-
-    return ProviderModel(spec)
+        return PluginModel(spec, entry)
+    model: Model = plugins.load(entry)(spec)
+    return model

@@ -1,7 +1,7 @@
 """How a request becomes the arguments of a user's function. Nothing is dropped on the way."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from benchledger.domain.errors import InputError, suggestion
@@ -14,7 +14,10 @@ _INSTRUCTIONS = ("system", "developer")
 
 
 class Signature:
-    def __init__(self, function: Callable[..., Any], spec: ModelSpec) -> None:
+    def __init__(
+        self, function: Callable[..., Any], spec: ModelSpec, offered: Mapping[str, Any]
+    ) -> None:
+        """The function gets those of `offered` for which it has a parameter by name."""
         try:
             parameters = list(inspect.signature(function).parameters.values())
         except ValueError as error:
@@ -28,11 +31,12 @@ class Signature:
         self._takes_any = any(p.kind is p.VAR_KEYWORD for p in rest)
         self._names = {p.name for p in named}
         self._required = {p.name for p in named if p.default is p.empty}
+        self.taken = {name: value for name, value in offered.items() if name in self._names}
         self._check()
 
     def arguments(self, request: Request) -> tuple[Any, dict[str, Any]]:
         """The first argument, and the keywords."""
-        keywords: dict[str, Any] = dict(self._spec.parameters)
+        keywords: dict[str, Any] = self.taken | self._spec.parameters
         system = "\n\n".join(m.content for m in request.messages if m.role in _INSTRUCTIONS)
         # A list of messages holds the system prompt already.
         wants_system = "system" in self._names or not self._takes_messages
@@ -64,7 +68,7 @@ class Signature:
                 raise InputError(f"{spec.id} does not take the parameter {name}. {advice}")
         if spec.system and not (self._takes_messages or self._accepts("system")):
             raise InputError(self._cannot_take("the system prompt", "system"))
-        for name in sorted(self._required - {"system", "tools", *spec.parameters}):
+        for name in sorted(self._required - {"system", "tools", *self.taken, *spec.parameters}):
             raise InputError(
                 f"{spec.id} needs the argument {name}. "
                 "Set it on the model in benchledger.yaml, or give it a default."

@@ -1,0 +1,89 @@
+"""`PLUGIN/NAME`: a model that another package offers in the `benchledger.models` group.
+
+Its entry point names a function like that of a `python:` model, which may also have parameters
+called `model` (NAME), `api_base` and `api_key`.
+"""
+
+import re
+from collections.abc import Mapping
+from importlib.metadata import EntryPoint
+
+from benchledger import plugins
+from benchledger.domain.errors import InputError
+from benchledger.domain.models import ModelSpec
+from benchledger.models.base import CallError
+from benchledger.models.failures import Failures
+from benchledger.models.function import CallableModel
+from benchledger.models.keys import named_key, quotable
+from benchledger.models.provider import is_known_to_litellm
+from benchledger.models.threads import Executor
+
+
+class PluginModel(CallableModel):
+    """A package's function. The package's name and version are part of the model's version."""
+
+    def __init__(self, spec: ModelSpec, entry: EntryPoint) -> None:
+        self._package = plugins.package_of(entry)
+        name = _checked_name(spec, entry)
+        function = plugins.load(entry)
+        if not callable(function):
+            raise InputError(
+                f"{entry.value}, which the package {self._package} offers as a model, is not a "
+                "function. Mend or uninstall that package."
+            )
+        key, api_base = named_key(spec), spec.access.api_base
+        given = {"model": name, "api_base": api_base, "api_key": key}
+        offered = {name: value for name, value in given.items() if value}
+        try:
+            super().__init__(spec, function, Executor(spec.id), offered)
+        except InputError as error:
+            hint = " For api_key, set api_key_env." if "argument api_key" in str(error) else ""
+            raise InputError(f"{error}{hint} It is from the package {self._package}.") from error
+        if api_base and "api_base" not in self._signature.taken:
+            raise InputError(
+                f"{spec.id} of the package {self._package} takes no api_base. Leave it out."
+            )
+        self._failures = Failures(spec, spec.access.api_key_env, bool(key))
+        package, _, version = self._package.rpartition(" ")
+        # Build tools differ in how they spell one package's name.
+        self.version = spec.version({f"package {re.sub(r'[-_.]+', '-', package).lower()}": version})
+
+    def _failure(self, error: BaseException) -> CallError:
+        """Tell what is worth retrying by Python's own exceptions, and by an HTTP status.
+
+        HTTP clients and providers' SDKs keep the status on the error or on its `response`.
+        """
+        for holder in (getattr(error, "response", None), error):
+            status = getattr(holder, "status_code", None)
+            if isinstance(status, int) and status >= 400:
+                headers = getattr(holder, "headers", None)
+                pairs = headers.items() if isinstance(headers, Mapping) else ()
+                return self._failures.refused(
+                    status, {str(k): str(v) for k, v in pairs}, str(error)
+                )
+        if isinstance(error, TimeoutError):
+            return CallError("timeout", f"{self.spec.id} timed out. {quotable(str(error))}".strip())
+        if isinstance(error, ConnectionError):
+            return self._failures.disconnected(error)
+        return self._from_package(super()._failure(error))
+
+    def _unusable(self, what: str) -> CallError:
+        return self._from_package(super()._unusable(what))
+
+    def _from_package(self, error: CallError) -> CallError:
+        return CallError(error.kind, f"In the package {self._package}: {error}")
+
+
+def _checked_name(spec: ModelSpec, entry: EntryPoint) -> str:
+    """The NAME of the id, unless the id could mean another model too."""
+    if is_known_to_litellm(spec.id):
+        raise InputError(
+            f"{spec.id} could be a model of LiteLLM's, or of the package "
+            f"{plugins.package_of(entry)}, which adds {entry.name} to the models. Uninstall that "
+            "package, or have it use another name."
+        )
+    if "model" in spec.parameters:
+        raise InputError(f"{spec.name} cannot have the parameter model. The id names the model.")
+    if not (name := spec.id.partition("/")[2]):
+        raise InputError(f"{spec.id} names no model. Write {entry.name}/NAME.")
+    return name
