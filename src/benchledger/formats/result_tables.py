@@ -88,7 +88,12 @@ def read_result_table(path: Path, reading: Reading) -> list[ImportedRun]:
     required = [field.keys() for field in REQUIRED]
     if reading.metric:
         required[-1].add(name_key(reading.metric))
-    results = _read(read_table(path, required), reading)
+    return runs_of_table(read_table(path, required), reading)
+
+
+def runs_of_table(table: Table, reading: Reading) -> list[ImportedRun]:
+    """Check a table in the long layout, whatever it was read from, and split it into runs."""
+    results = _read(table, reading)
     rows_of: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     for row, pair in enumerate(zip(results.benchmarks, results.models, strict=True)):
         rows_of[pair].append(row)
