@@ -9,8 +9,8 @@ from pathlib import Path
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.quality.controls import Controls
-from benchledger.quality.offline import score_freely
 from benchledger.scoring.registry import build_scorer
+from benchledger.sessions.model_session import score_freely
 
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 

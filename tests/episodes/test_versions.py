@@ -7,10 +7,10 @@ from benchledger.models.registry import build_model
 from benchledger.project.models import resolve_model
 from benchledger.project.project import Project
 from benchledger.quality.ablation import missing_reference
-from benchledger.quality.offline import Account
 from benchledger.quality.run_checks import reproducible
 from benchledger.quality.targets import find_target, subject_of
 from benchledger.running.job import RunOptions
+from benchledger.sessions.model_session import ModelSession
 from tests.episodes.support import configure, count_up, edit, extend
 from tests.support.cli import write_rows
 from tests.support.server import Reply
@@ -75,5 +75,5 @@ def test_an_audit_plays_episodes_without_their_context(project, server):
 
 
 def audited(store):
-    project, account = Project.find(), Account(store, "audit", Capped())
+    project, account = Project.find(), ModelSession(store, "audit", Capped(), "audit")
     return subject_of(store, project, find_target(project, "counts"), account), account

@@ -9,10 +9,10 @@ from benchledger.domain.responses import Score
 from benchledger.domain.thresholds import DEFAULTS
 from benchledger.quality.audit import decide
 from benchledger.quality.controls import Controls
-from benchledger.quality.offline import score_freely
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.registry import build_scorer
 from benchledger.scoring.text import Exact
+from benchledger.sessions.model_session import score_freely
 
 
 class Backwards(Exact):

@@ -13,9 +13,9 @@ from benchledger.models.chat import chat_fields, parse_completion
 from benchledger.models.prompts import Framing
 from benchledger.quality import item_checks
 from benchledger.quality.controls import Controls
-from benchledger.quality.offline import score_freely
 from benchledger.scoring.item_rules import environment_of
 from benchledger.scoring.registry import working_scorer
+from benchledger.sessions.model_session import score_freely
 from benchledger.suites.drawing import Draw
 from benchledger.suites.registry import generate
 from tests.support.server import Reply

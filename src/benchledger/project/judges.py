@@ -8,6 +8,7 @@ from pydantic import JsonValue, field_validator
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.validation import validated
 from benchledger.domain.values import Frozen, JsonObject
+from benchledger.models.registry import is_function
 from benchledger.project.models import configured_manners, resolve_model
 from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.project.settings import FromFile, JudgeSettings, ModelSettings
@@ -68,7 +69,7 @@ def resolve_member(
     )
     settings = validated(JudgeSettings, given, where)
     # A function gets a temperature only if it has a parameter for one.
-    if "temperature" not in given and not settings.id.startswith("python:"):
+    if "temperature" not in given and not is_function(settings.id):
         given["temperature"] = 0
     given.pop("structured", None)
     models = {settings.id: validated(ModelSettings, given, where)}

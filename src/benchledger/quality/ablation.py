@@ -11,16 +11,16 @@ from benchledger.domain.models import Manners
 from benchledger.domain.responses import Score
 from benchledger.models.base import Model
 from benchledger.models.prompts import Framing
-from benchledger.quality.offline import Account
 from benchledger.quality.subject import ITEMS_NAMED, Subject, sample, skipped
 from benchledger.scoring.item_rules import environment_of
+from benchledger.sessions.model_session import ModelSession
 
 NAME = "missing_reference"
 _SAMPLE = 40
 
 
 def missing_reference(
-    subject: Subject, account: Account, model: tuple[Model, Manners] | None
+    subject: Subject, account: ModelSession, model: tuple[Model, Manners] | None
 ) -> Measurement:
     """The value is the share of its score that the model keeps without them."""
     episodes = subject.scorer is not None and subject.scorer.spec.environment is not None
@@ -50,7 +50,7 @@ def missing_reference(
 
 def _scores(
     subject: Subject,
-    account: Account,
+    account: ModelSession,
     model: tuple[Model, Manners],
     items: Sequence[Item],
     shown: Sequence[Item],

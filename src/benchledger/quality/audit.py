@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchledger.calling.budget import require_prices
+from benchledger.calling.halt import Deadline
 from benchledger.domain.audits import Audit, Check, Measurement
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
 from benchledger.domain.errors import InputError
@@ -18,12 +19,12 @@ from benchledger.models.base import Model
 from benchledger.project.project import Project
 from benchledger.quality.calibration import history
 from benchledger.quality.measuring import Measuring
-from benchledger.quality.offline import Account
 from benchledger.quality.predictions import grade_predictions
 from benchledger.quality.subject import Subject
 from benchledger.quality.suspects import summarise_items
 from benchledger.quality.targets import subject_of
 from benchledger.quality.verdicts import as_check, values_of
+from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import register_benchmark
 from benchledger.storage.judgements import latest_audit
 from benchledger.storage.store import Store
@@ -38,15 +39,15 @@ def audit_benchmark(
     model: tuple[Model, Manners] | None = None,
     cap: Capped | None = None,
     night: str | None = None,
+    deadline: Deadline | None = None,
 ) -> Audit:
     """Warnings and skipped checks do not fail an audit.
 
     A night pays for a check once per version, and again only when the served judge changes.
     """
     cap = cap or Capped()
-    account = Account(
-        store, night or f"audit-{secrets.token_hex(6)}", cap, "night" if night else "audit"
-    )
+    work, owner = (night, "night") if night else (f"audit-{secrets.token_hex(6)}", "audit")
+    account = ModelSession(store, work, cap, owner, deadline)
     subject = subject_of(store, project, target, account)
     judges = list(subject.scorer.judges) if subject.scorer else []
     require_prices(cap, [each for each, _ in [*judges, *filter(None, [model])]])

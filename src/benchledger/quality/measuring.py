@@ -16,8 +16,8 @@ from benchledger.quality.judge_agreement import judge_agreement
 from benchledger.quality.judge_bias import judge_bias
 from benchledger.quality.judge_consistency import judge_consistency
 from benchledger.quality.judged import is_judged, judged_answers
-from benchledger.quality.offline import Account
 from benchledger.quality.subject import Subject, sample, skipped
+from benchledger.sessions.model_session import ModelSession
 
 _JUDGED_SAMPLE, _JUDGED_WRONG_SAMPLE, _FREE_WRONG_SAMPLE = 50, 20, 2000
 _NO_CONTENT = (
@@ -33,7 +33,7 @@ _CUT_SHORT = "Audit again when that allows."
 @dataclass
 class Measuring:
     subject: Subject
-    account: Account
+    account: ModelSession
     model: tuple[Model, Manners] | None
     known: Mapping[str, Measurement]
     """Earlier measurements, which stand in for those that would cost money."""

@@ -7,11 +7,11 @@ from benchledger.domain.audits import Check
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.thresholds import Limits, thresholds
 from benchledger.quality.controls import Controls
-from benchledger.quality.offline import score_freely
 from benchledger.quality.subject import sample
 from benchledger.quality.verdicts import as_check, values_of
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.item_rules import ItemRules, deciding
+from benchledger.sessions.model_session import score_freely
 
 _SAMPLE = 50
 _EPISODES = 12

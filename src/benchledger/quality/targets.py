@@ -10,11 +10,11 @@ from benchledger.domain.errors import InputError, MissingLedgerError
 from benchledger.history.versions import find_version
 from benchledger.project.benchmarks import configured_name, resolve_benchmark
 from benchledger.project.project import Project
-from benchledger.quality.offline import Account
 from benchledger.quality.subject import Grade, Subject
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import working_scorer
 from benchledger.scoring.several import Parts, Several
+from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import list_versions, read_entries, read_items
 from benchledger.storage.store import Source
 
@@ -37,7 +37,7 @@ def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark
 
 
 def subject_of(
-    source: Source, project: Project, target: Benchmark | BenchmarkVersion, account: Account
+    source: Source, project: Project, target: Benchmark | BenchmarkVersion, account: ModelSession
 ) -> Subject:
     if isinstance(target, Benchmark):
         name, entries, items = (

@@ -16,7 +16,7 @@ from benchledger.domain.items import Item
 from benchledger.formats.datasets import is_dataset_file, read_dataset
 from benchledger.models.base import Model
 from benchledger.models.keys import refuse_keys
-from benchledger.models.registry import build_model
+from benchledger.models.registry import build_model, is_function
 from benchledger.project.benchmarks import resolve_benchmark
 from benchledger.project.models import resolve_model
 from benchledger.project.project import Project
@@ -111,7 +111,7 @@ def _agent(project: Project, role: Role, model: str) -> Agent:
     configured = project.settings.judges.get(model) or project.settings.models.get(model)
     if configured and "temperature" in configured.model_fields_set:
         return cast(project, role, model, temperature=configured.temperature)
-    if role == "generator" and not (configured.id if configured else model).startswith("python:"):
+    if role == "generator" and not is_function(configured.id if configured else model):
         return cast(project, role, model, temperature=_GENERATOR_TEMPERATURE)
     return cast(project, role, model)
 

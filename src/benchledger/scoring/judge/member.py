@@ -12,7 +12,7 @@ from benchledger.domain.models import Access, Manners, ModelSpec
 from benchledger.models.base import CallError, Model
 from benchledger.models.keys import refuse_model_keys
 from benchledger.models.prompts import Framing
-from benchledger.models.registry import build_model
+from benchledger.models.registry import build_model, is_function
 from benchledger.scoring.base import Ask, ScoringError
 from benchledger.scoring.judge.prompt import REMINDER
 from benchledger.scoring.judge.verdicts import SCHEMA, InvalidVerdictError, Verdict, read_verdict
@@ -44,7 +44,7 @@ class Member:
     def identity(self) -> dict[str, Any]:
         """Only code and weights are loaded for this, so a version is known without a key."""
         refuse_model_keys(self.spec)
-        has_files = self.spec.id.startswith(("python:", "local/"))
+        has_files = self.spec.id.startswith("local/") or is_function(self.spec.id)
         return present(
             self.spec.model_dump(mode="json", include=_VERSIONED)
             | {"version": self.model.version.hash() if has_files else None}
