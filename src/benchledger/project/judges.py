@@ -5,6 +5,7 @@ from typing import Any
 
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.validation import validated
+from benchledger.models.registry import is_function
 from benchledger.models.settings import JudgeSettings, ModelSettings
 from benchledger.project.models import configured_manners, resolve_model
 from benchledger.project.project import PROJECT_FILE, Project
@@ -24,7 +25,7 @@ def resolve_member(project: Project, reference: Any, shared: dict[str, Any], whe
     )
     settings = validated(JudgeSettings, given, where)
     # A function gets a temperature only if it has a parameter for one.
-    if "temperature" not in given and not settings.id.startswith("python:"):
+    if "temperature" not in given and not is_function(settings.id):
         given["temperature"] = 0
     given.pop("structured", None)
     models = {settings.id: validated(ModelSettings, given, where)}

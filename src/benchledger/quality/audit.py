@@ -5,6 +5,7 @@ import secrets
 from pathlib import Path
 
 from benchledger.calling.budget import require_prices
+from benchledger.calling.halt import Deadline
 from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
 from benchledger.domain.events import QualityChecked
@@ -16,12 +17,12 @@ from benchledger.models.base import Model
 from benchledger.project.project import Project
 from benchledger.quality.calibration import history
 from benchledger.quality.measuring import Measuring
-from benchledger.quality.offline import Account
 from benchledger.quality.predictions import grade_predictions
 from benchledger.quality.subject import Subject
 from benchledger.quality.suspects import summarise_items
 from benchledger.quality.targets import subject_of
 from benchledger.quality.verdicts import decide
+from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import register_benchmark
 from benchledger.storage.judgements import latest_audit
 from benchledger.storage.store import Store
@@ -36,6 +37,7 @@ def audit_benchmark(
     model: tuple[Model, Manners] | None = None,
     cap: Capped | None = None,
     night: str | None = None,
+    deadline: Deadline | None = None,
 ) -> Audit:
     """Warnings and skipped checks do not fail an audit.
 
@@ -48,9 +50,8 @@ def audit_benchmark(
     from benchledger.quality.tables import Tables
 
     cap = cap or Capped()
-    account = Account(
-        store, night or f"audit-{secrets.token_hex(6)}", cap, "night" if night else "audit"
-    )
+    work, owner = (night, "night") if night else (f"audit-{secrets.token_hex(6)}", "audit")
+    account = ModelSession(store, work, cap, owner, deadline)
     subject = subject_of(store, project, target, account)
     judges = list(subject.scorer.judges) if subject.scorer else []
     require_prices(cap, [each for each, _ in [*judges, *filter(None, [model])]])

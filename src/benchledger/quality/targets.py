@@ -10,9 +10,9 @@ from benchledger.domain.errors import InputError, MissingLedgerError
 from benchledger.history.versions import find_version
 from benchledger.project.benchmarks import configured_name, resolve_benchmark
 from benchledger.project.project import Project
-from benchledger.quality.offline import Account
 from benchledger.quality.subject import Grade, Subject
 from benchledger.scoring.registry import working_scorer
+from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import list_versions, read_entries, read_items
 from benchledger.storage.store import Source
 
@@ -35,7 +35,7 @@ def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark
 
 
 def subject_of(
-    source: Source, project: Project, target: Benchmark | BenchmarkVersion, account: Account
+    source: Source, project: Project, target: Benchmark | BenchmarkVersion, account: ModelSession
 ) -> Subject:
     if isinstance(target, Benchmark):
         name, entries, items = (
