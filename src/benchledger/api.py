@@ -1,7 +1,6 @@
 """The Python interface. `benchledger/__init__.py` exports it."""
 
-import json
-import logging
+import re
 from collections.abc import Mapping, Sequence
 from logging import getLogger
 from os import PathLike, fspath
@@ -10,25 +9,12 @@ from typing import Any, Self
 
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError
-from benchledger.domain.items import Item
-from benchledger.domain.responses import Response
 from benchledger.domain.runs import Run
-from benchledger.domain.validation import validated
-from benchledger.gating.baselines import promote_named
-from benchledger.gating.gate import gate
 from benchledger.project.project import Project
-from benchledger.project.settings import ScorerSettings
-from benchledger.running.importing import import_files
-from benchledger.running.job import check_controls, prepare_named
-from benchledger.running.paraphrasing import paraphrased
-from benchledger.running.rescoring import rescore
-from benchledger.running.resuming import resume
-from benchledger.running.runner import run_job
-from benchledger.running.sitting import INTERRUPTED, Ending
-from benchledger.scoring.item_rules import ItemRules
-from benchledger.scoring.registry import build_scorer
-from benchledger.scoring.tool_calls.scorer import ToolCalls
-from benchledger.storage.runs import list_runs
+from benchledger.services import gating, results
+from benchledger.services import runs as running
+from benchledger.services.importing import import_files
+from benchledger.services.outcomes import Level
 
 _RunReference = str | Run
 _Scorer = str | Mapping[str, Any]
@@ -60,10 +46,9 @@ class Ledger:
         tags: Mapping[str, str] | None = None,
     ) -> Run:
         """Run a model on a benchmark, as `benchledger run` does. `name` is its `--as`."""
-        job = prepare_named(
-            self._project,
+        request = running.RunRequest(
             fspath(benchmark),
-            model,
+            [model],
             benchmark_settings={"scorer": scorer},
             model_settings={
                 "name": name,
@@ -81,9 +66,7 @@ class Ledger:
                 "tags": dict(tags or {}),
             },
         )
-        for warning in check_controls(self._project, job):
-            logging.getLogger("benchledger").warning(warning)
-        return _ended(run_job(self._project, paraphrased(self._project, job)))
+        return _only_run(running.run(self._project, request, _log))
 
     def resume(
         self,
@@ -94,7 +77,7 @@ class Ledger:
     ) -> Run:
         """Ask for what is missing or failed. A budget given here replaces the run's own."""
         options = {"budget_usd": budget_usd, "budget_tokens": budget_tokens, "progress": False}
-        return _ended(resume(self._project, *_references([run]), options=options))
+        return _only_run(running.resume(self._project, *_references([run]), options=options))
 
     def rescore(
         self,
@@ -105,7 +88,9 @@ class Ledger:
     ) -> Run:
         """Score a run's stored answers under another benchmark version, as a new run."""
         target = fspath(to) if to else None
-        return _ended(rescore(self._project, *_references([run]), to=target, scorer=scorer))
+        return _only_run(
+            running.rescore(self._project, *_references([run]), to=target, scorer=scorer)
+        )
 
     def import_results(
         self,
@@ -122,19 +107,19 @@ class Ledger:
         paths = [Path(file) for file in files]
         imported = import_files(self._project, paths, benchmark, name, metric, scale)
         for note in imported.notes:
-            getLogger("benchledger").warning(note)
+            _log(note, "warning")
         return imported.runs
 
     def runs(self, *, benchmark: str | None = None, model: str | None = None) -> list[Run]:
         """Oldest first."""
-        return list_runs(self._store, benchmark, model)
+        return results.list_runs(self._store, benchmark, model).runs
 
     def promote(self, *runs: _RunReference, last: int | None = None, force: bool = False) -> None:
         """Make the runs, pooled, the baseline of their benchmark and model name.
 
         A run that `--limit` cut short is refused without `force`.
         """
-        promote_named(self._store, _references(runs), last=last, force=force)
+        gating.promote(self._store, _references(runs), last=last, force=force, notify=_log)
 
     def gate(
         self,
@@ -142,10 +127,10 @@ class Ledger:
         baseline: _RunReference | Sequence[_RunReference] | None = None,
     ) -> Decision:
         """Decide whether the candidates are worse than `baseline`, or than the promoted ones."""
-        if not candidates:
-            raise InputError("Name at least one run to gate.")
         baselines = [baseline] if isinstance(baseline, str | Run) else baseline or ()
-        return gate(self._store, self._project, _references(candidates), _references(baselines))
+        return gating.gate(
+            self._project, self._store, _references(candidates), _references(baselines)
+        )
 
     def close(self) -> None:
         self._store.close()
@@ -173,26 +158,27 @@ def score(
 
     `input` is the question. A mapping as `target` stands for its JSON, as does a list of calls.
     """
-    settings = validated(ScorerSettings, scorer, "The scorer")
-    built = ItemRules(build_scorer(settings.name, settings.arguments))
-    if settings.name == ToolCalls.name and isinstance(target, list):
-        is_texts = target and all(isinstance(each, str) for each in target)
-        target = target if is_texts else json.dumps(target, default=str)
-    if isinstance(target, Mapping):
-        target = json.dumps(dict(target), default=str)
-    accepted = str(target) if isinstance(target, int | float) else target
-    item = validated(Item, {"input": input, "target": accepted}, "The call to score")
-    if objection := built.objection(item):
-        raise InputError(f"The {settings.name} scorer cannot use this target: {objection}")
-    return built.score(item, validated(Response, {"text": answer}, "The answer")).value
+    return running.score_answer(scorer, answer=answer, target=target, input=input)
 
 
-def _ended(ending: Ending) -> Run:
-    if ending.stop == INTERRUPTED:
+def _only_run(result: running.RunsResult) -> Run:
+    """Python has no exit code, so an interrupt and a faulty setting are raised."""
+    (report,) = result.reports
+    if report.interrupted:
         raise KeyboardInterrupt
-    if ending.stop and ending.stop.needs_user:
-        raise InputError(ending.stop.message)
-    return ending.run
+    if report.stop and report.stop.needs_user:
+        raise InputError(report.stop.message)
+    for doubt in report.doubts:
+        _log(doubt, "warning")
+    return report.run
+
+
+def _log(message: str, level: Level) -> None:
+    logger = getLogger("benchledger")
+    if level == "warning":
+        logger.warning(re.sub(r"^Warning[,.] ", "", message))  # The record has its level already.
+    else:
+        logger.info(message)
 
 
 def _references(runs: Sequence[_RunReference]) -> list[str]:

@@ -1,12 +1,19 @@
-"""The command that serves the dashboard."""
+"""The commands that show the ledger in a browser: dashboard and mlflow."""
 
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option, Typer
 
+from benchledger.cli.options import Command, Json
+from benchledger.cli.output import note, print_json, say
 from benchledger.domain.errors import MissingLedgerError
+
+if TYPE_CHECKING:
+    from benchledger.services.tracking import Mirrored
+
+mlflow = Typer(no_args_is_help=True, help="Mirror the ledger to MLflow, and browse it there.")
 
 
 def dashboard(
@@ -20,7 +27,6 @@ def dashboard(
     ] = False,
 ) -> None:
     """Serve the dashboard: verdicts, trends, and the answers behind them."""
-    from benchledger.cli.output import note
     from benchledger.cli.serving import serve
     from benchledger.dashboards.access import is_loopback, read_access
     from benchledger.project.project import LEDGER_VARIABLE, Project
@@ -47,3 +53,50 @@ def dashboard(
         env={LEDGER_VARIABLE: project.ledger, "OPENBLAS_NUM_THREADS": "1"},
         guarded=access.login or in_container,
     )
+
+
+@mlflow.command(cls=Command)
+def sync(
+    runs: Annotated[
+        list[str] | None, Argument(metavar="[RUN]...", help="Limit --traces to these runs.")
+    ] = None,
+    traces: Annotated[bool, Option("--traces", help="Add a trace for each answer.")] = False,
+    json: Json = False,
+) -> None:
+    """Bring MLflow up to date: MLFLOW_TRACKING_URI if it is set, or else a local store."""
+    from benchledger.project.project import Project
+    from benchledger.services.tracking import sync_mlflow
+
+    mirrored = sync_mlflow(Project.find(), traces=traces, only=runs or ())
+    if json:
+        print_json(mirrored)
+    else:
+        say(_summary(mirrored))
+
+
+@mlflow.command(cls=Command)
+def ui(
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 5000,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+) -> None:
+    """Sync, then serve MLflow's own UI until Ctrl-C."""
+    from benchledger.cli.serving import serve
+    from benchledger.project.project import Project
+    from benchledger.services.tracking import locate_mlflow_ui, sync_mlflow
+
+    project = Project.find()
+    mirrored = sync_mlflow(project)
+    note(_summary(mirrored))
+    page, server = locate_mlflow_ui(project, mirrored, host, port)
+    if server is None:
+        say(f"That server shows the runs at {page}")
+        return
+    title = f"MLflow shows the runs at {page} and"
+    serve(server.command, host=host, port=port, title=title, log=server.log, env=server.environment)
+
+
+def _summary(mirrored: "Mirrored") -> str:
+    if not mirrored.runs:
+        return f"MLflow at {mirrored.location} is up to date."
+    runs = "1 run" if mirrored.runs == 1 else f"{mirrored.runs} runs"
+    return f"Mirrored {runs} to MLflow at {mirrored.location}."

@@ -1,9 +1,10 @@
-"""Exit codes."""
+"""Exit codes, and the one that each outcome of a service gets."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 
 import typer
+
+from benchledger.services.outcomes import Outcome
 
 
 class Exit(IntEnum):
@@ -16,10 +17,22 @@ class Exit(IntEnum):
     """So that a crash never reads as a regression."""
 
 
-OF_VERDICT = {"pass": Exit.DONE, "regression": Exit.FAILED, "inconclusive": Exit.INCONCLUSIVE}
-_PRECEDENCE = (Exit.UNEXPECTED, Exit.BAD_INPUT, Exit.FAILED, Exit.INCONCLUSIVE, Exit.DONE)
+EXIT_CODES: dict[Outcome, Exit] = {
+    "error": Exit.UNEXPECTED,
+    "bad_input": Exit.BAD_INPUT,
+    "regression": Exit.FAILED,
+    "failed_audit": Exit.FAILED,
+    "damaged": Exit.FAILED,
+    "incomplete": Exit.INCONCLUSIVE,
+    "inconclusive": Exit.INCONCLUSIVE,
+    "stopped": Exit.INCONCLUSIVE,
+    "empty": Exit.INCONCLUSIVE,
+    "pass": Exit.DONE,
+    "ungated": Exit.DONE,
+    "done": Exit.DONE,
+}
 
 
-def leave(codes: Iterable[Exit]) -> typer.Exit:
-    """The exception that ends the command with the gravest of `codes`."""
-    return typer.Exit(min(codes, key=_PRECEDENCE.index, default=Exit.DONE))
+def leave(outcome: Outcome) -> typer.Exit:
+    """The exception that ends the command with the code for `outcome`."""
+    return typer.Exit(EXIT_CODES[outcome])

@@ -11,28 +11,12 @@ from typing import Annotated
 
 import typer
 
-from benchledger.cli import (
-    alerts,
-    analyzing,
-    auditing,
-    authoring,
-    compacting,
-    dashboard,
-    gating,
-    importing,
-    labelling,
-    listing,
-    nightly,
-    predicting,
-    running,
-    starting,
-    tracking,
-    trends,
-    upkeep,
-)
-from benchledger.cli.exits import Exit
-from benchledger.cli.help import Command
-from benchledger.domain.errors import BenchledgerError, InputError
+from benchledger.cli import audit, author, dashboard, gate, maintenance, nightly, run, show, trend
+from benchledger.cli.exits import EXIT_CODES, Exit
+from benchledger.cli.options import Command
+from benchledger.cli.output import complain
+from benchledger.domain.errors import BenchledgerError
+from benchledger.services.outcomes import outcome_of_error
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -47,17 +31,31 @@ def _panel(title: str, *commands: Callable[..., None]) -> None:
         app.command(command.__name__.rstrip("_"), cls=Command, rich_help_panel=title)(command)
 
 
-_panel("Every night", starting.init, nightly.demo, nightly.nightly)
-_panel("Measure", running.run, running.resume, running.rescore, importing.import_)
-_panel("Decide", gating.promote, gating.gate, gating.compare)
-_panel("Check the benchmark", auditing.audit, predicting.predict, labelling.label)
-_panel("Check the benchmark", analyzing.analyze)
-_panel("Build a benchmark", authoring.author, compacting.compact)
-_panel("Look", listing.runs, listing.show, listing.benchmarks, listing.diff)
-_panel("Look", trends.trend, trends.leaderboard, dashboard.dashboard)
-_panel("Keep", upkeep.verify, upkeep.rebuild, upkeep.export, upkeep.restore, upkeep.redact)
-app.add_typer(alerts.app, name="alerts", rich_help_panel="Every night")
-app.add_typer(tracking.app, name="mlflow", rich_help_panel="Look")
+_OVER_TIME = "Follow results over time"
+_panel("Start here", nightly.init, run.run, gate.promote, gate.gate, nightly.nightly)
+_panel("Work with runs", show.runs, show.show, gate.compare, run.resume, run.rescore, run.import_)
+_panel(_OVER_TIME, trend.trend, trend.leaderboard, dashboard.dashboard, nightly.demo)
+app.add_typer(nightly.alerts, name="alerts", rich_help_panel=_OVER_TIME)
+app.add_typer(dashboard.mlflow, name="mlflow", rich_help_panel=_OVER_TIME)
+_panel(
+    "Check and build benchmarks",
+    show.benchmarks,
+    show.diff,
+    audit.audit,
+    audit.label,
+    audit.predict,
+    audit.analyze,
+    author.author,
+    author.compact,
+)
+_panel(
+    "Maintain the ledger",
+    maintenance.verify,
+    maintenance.rebuild,
+    maintenance.export,
+    maintenance.restore,
+    maintenance.redact,
+)
 
 _WITHOUT_USERS_CODE = ("-h", "--help", "--version", "dashboard")
 _kept_modules: list[object] = []
@@ -135,14 +133,12 @@ def _exit_code(arguments: list[str]) -> int:
             return int(error.code or 0)
         with suppress(OSError, ValueError):  # Standard error may be closed.
             _explain(error)
-        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNEXPECTED
+        return EXIT_CODES[outcome_of_error(error)]
     return Exit.UNEXPECTED
 
 
 def _explain(error: BaseException) -> None:
     if isinstance(error, BenchledgerError):
-        from benchledger.cli.output import complain
-
         complain(str(error))
     elif os.environ.get("BENCHLEDGER_DEBUG"):
         import traceback

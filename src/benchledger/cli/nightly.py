@@ -1,28 +1,53 @@
-"""The commands that run the nightly flow."""
+"""The commands that set up and run nights: init, nightly, demo and alerts."""
 
+import os
+import shlex
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option, Typer
 
-from benchledger.cli.exits import Exit, leave
-from benchledger.cli.options import Json
+from benchledger.cli.exits import leave
+from benchledger.cli.options import Command, Json
+from benchledger.cli.output import (
+    STYLES,
+    diverted_stdout,
+    dollars,
+    note,
+    notify,
+    percent,
+    print_json,
+    print_table,
+    say,
+    span,
+)
 from benchledger.domain.errors import InputError
 
-_OF_OUTCOME = {
-    "error": Exit.UNEXPECTED,
-    "bad_input": Exit.BAD_INPUT,
-    "regression": Exit.FAILED,
-    "failed_audit": Exit.FAILED,
-    "incomplete": Exit.INCONCLUSIVE,
-    "pass": Exit.DONE,
-    "ungated": Exit.DONE,
-}
+if TYPE_CHECKING:
+    from benchledger.services.nightly.summary import NightSummary
+
+alerts = Typer(no_args_is_help=True, help="Check where `nightly` sends its alerts.")
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where to start it. It is made if needed.")] = Path(),
+) -> None:
+    """Write a commented benchledger.yaml, with an example that runs without a key."""
+    from benchledger.services.maintenance import write_starter
+
+    for path, purpose in write_starter(folder).items():
+        say(f"Wrote {path}: {purpose}.")
+    say("\nNext:", "bold")
+    if folder.resolve() != Path.cwd().resolve():
+        say(f"  cd {shlex.quote(str(folder))}")
+    say("  benchledger nightly                     # run, audit and record the example")
+    say("  benchledger promote example:production  # make that run the baseline")
+    say("  benchledger nightly                     # after a change: is it really worse?")
+    say("  benchledger dashboard                   # see the trend")
 
 
 def nightly(
@@ -45,35 +70,21 @@ def nightly(
 ) -> None:
     """Run every model of benchledger.yaml on every benchmark; audit, gate, mirror and alert."""
     with interruptible():
-        from benchledger.cli.output import note, print_json
-        from benchledger.cli.views.nights import print_night
-        from benchledger.flows.alerting import find_project
-        from benchledger.flows.attempts import Occasion
-        from benchledger.flows.night import Night
-        from benchledger.flows.orchestration import orchestration
-        from benchledger.flows.plan import Selection
+        from benchledger.flows.launch import run_night
         from benchledger.project.project import Project
+        from benchledger.services.nightly.plan import Selection
 
-        tell = partial(note, style="dim")
-        project = Project.find() if serve else find_project(tell)
         selection = Selection(model or (), benchmark or (), dask)
         if serve:
             from benchledger.flows import serving
 
             if json or fresh:
                 raise InputError("--json and --fresh are for a single night. Leave out --serve.")
-            return serving.serve(project, selection, note)
-        occasion = Occasion(fresh=fresh)
-        # What a python: model prints is no part of our result.
-        with redirect_stdout(sys.stderr), Night(project, selection, tell, occasion) as night:
-            tell("Starting Prefect")
-            with orchestration(project.make_workspace()) as run:
-                summary = run(night)
-    if json:
-        print_json(summary)
-    else:
-        print_night(summary)
-    raise leave([_OF_OUTCOME[summary.outcome]])
+            return serving.serve(Project.find(), selection, note)
+        with diverted_stdout():
+            summary = run_night(selection, notify, fresh=fresh)
+    (print_json if json else _print_night)(summary)
+    raise leave(summary.outcome)
 
 
 def demo(
@@ -83,16 +94,30 @@ def demo(
 ) -> None:
     """Gate three releases of a small real model, which runs here and needs no key."""
     with interruptible():
-        from benchledger.cli.output import note
-        from benchledger.cli.views.nights import print_releases, print_ways_in
-        from benchledger.flows.demo import RELEASES, run_demo, worked
+        from benchledger.flows.launch import run_demo
+        from benchledger.services.nightly.demo import RELEASES, worked
 
-        nights = list(run_demo(folder, RELEASES, partial(note, style="dim")))
+        nights = list(run_demo(folder, RELEASES, notify))
     print_releases(nights)
     _, last = nights[-1]
     if not worked(last):
-        raise leave([_OF_OUTCOME[last.outcome]])
+        raise leave(last.outcome)
     print_ways_in(folder)
+
+
+@alerts.command("test", cls=Command)
+def try_destinations(json: Json = False) -> None:
+    """Send a test message to each destination of BENCHLEDGER_ALERTS and benchledger.yaml."""
+    from benchledger.project.project import Project
+    from benchledger.services.tracking import send_test_alert
+
+    deliveries, outcome = send_test_alert(Project.find())
+    if json:
+        print_json(deliveries)
+    else:
+        for each in deliveries:
+            say(each.problem or f"Sent to {each.destination}.", "green" if each.sent else "red")
+    raise leave(outcome)
 
 
 @contextmanager
@@ -108,7 +133,73 @@ def interruptible() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        raise leave([Exit.INCONCLUSIVE]) from None
+        raise leave("incomplete") from None
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _print_night(summary: "NightSummary") -> None:
+    if summary.runs:
+        print_table(
+            ["run", "benchmark", "model", ">score", ">95% interval", ">items", ">errors", ">cost"],
+            (
+                [
+                    run.run,
+                    run.benchmark,
+                    run.model,
+                    percent(run.score),
+                    span(run.interval),
+                    str(run.items) + f" ({run.pending} not asked)" * bool(run.pending),
+                    str(run.errors),
+                    dollars(run.cost_usd),
+                ]
+                for run in summary.runs
+            ),
+        )
+        say()
+    _print_findings(summary)
+    say(f"\n{summary.headline}", "bold")
+
+
+def _print_findings(summary: "NightSummary") -> None:
+    from benchledger.services.gating import link_line
+    from benchledger.services.nightly.summary import findings
+
+    for status, (heading, *details), url in findings(summary):
+        say(heading, STYLES.get(status, ""))
+        for line in details:
+            say(f"  {line}")
+        if url:
+            say(f"  {link_line(url)}")
+
+
+def print_releases(nights: "Sequence[tuple[str, NightSummary]]") -> None:
+    """The demo's nights by model id. The first is the baseline of the others."""
+    from benchledger.services.nightly.demo import worked
+
+    for number, (model, summary) in enumerate(nights, 1):
+        say(f"\nRelease {number}: {model}", "bold")
+        for run in summary.runs:
+            say(f"{percent(run.score)} of {run.items} right (95% interval {span(run.interval)})")
+        if not worked(summary):
+            _print_findings(summary)
+        elif number == 1:
+            say(f"BASELINE  Run {summary.runs[0].run} is promoted.", "green")
+        else:
+            # The last night's audit covers all the releases, so the earlier ones add nothing.
+            last = number == len(nights)
+            _print_findings(summary if last else summary.model_copy(update={"audits": ()}))
+
+
+def print_ways_in(folder: Path) -> None:
+    """Commands that work as pasted, whatever is on the PATH or in the environment."""
+    from benchledger.services.nightly.demo import USERS_STORES
+
+    script = Path(sys.executable).with_name("benchledger")
+    program = [str(script)] if script.is_file() else [sys.executable, "-m", "benchledger"]
+    if unset := [word for name in USERS_STORES if name in os.environ for word in ("-u", name)]:
+        program = ["env", *unset, *program]
+    say("\nLook further:", "bold")
+    for command in ("dashboard", "mlflow ui", "runs"):
+        say(f"  (cd {shlex.quote(str(folder.absolute()))} && {shlex.join(program)} {command})")

@@ -1,22 +1,117 @@
-"""Arguments and options that several commands share."""
+"""The arguments and options that several commands share, and how their values are read."""
 
+import json
+import sys
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
+from typer.core import TyperArgument, TyperCommand, TyperOption
 
 from benchledger.domain.errors import InputError
 
 RUN_HELP = "A run's id, a unique prefix of it, or BENCHMARK:MODEL for the latest."
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Junit = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write the gate's decision as JUnit XML.")
+    Path | None, Option(metavar="FILE", help="Write the gate's decision as JUnit XML.")
 ]
 Markdown = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write it as a pull request's comment.")
+    Path | None, Option(metavar="FILE", help="Write it as a pull request's comment.")
 ]
-RunArgument = Annotated[str, typer.Argument(metavar="RUN", help=RUN_HELP)]
+RunArgument = Annotated[str, Argument(metavar="RUN", help=RUN_HELP)]
+
+_MODEL, _BENCHMARK, _LIMITS = "The model", "The benchmark", "Limits"
+
+
+def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+ModelNames = Annotated[
+    list[str],
+    _option(
+        _MODEL,
+        "MODEL",
+        "A name from benchledger.yaml, or an id: openai/gpt-4o-mini, endpoint/NAME, "
+        "local/HF_REPO, python:module:function. May be repeated.",
+        "--model",
+        "-m",
+    ),
+]
+ApiBase = Annotated[str | None, _option(_MODEL, "URL", "The server's address.")]
+Alias = Annotated[str | None, _option(_MODEL, "NAME", "Track it under this name.", "--as")]
+System = Annotated[str | None, _option(_MODEL, "TEXT", "Its system prompt.")]
+SystemFile = Annotated[Path | None, _option(_MODEL, "FILE", "A file with its system prompt.")]
+Parameters = Annotated[
+    list[str] | None, _option(_MODEL, "KEY=VALUE", "A request parameter, such as temperature=0.")
+]
+PricePair = Annotated[
+    str | None, _option(_MODEL, "IN,OUT", "Dollars per million input and output tokens.")
+]
+
+ScorerName = Annotated[
+    str | None, _option(_BENCHMARK, "NAME", "Such as exact, contains, numeric, choice or judge.")
+]
+ScorerArguments = Annotated[
+    list[str] | None, _option(_BENCHMARK, "KEY=VALUE", "An argument of --scorer.")
+]
+Columns = Annotated[
+    list[str] | None,
+    _option(_BENCHMARK, "FIELD=COLUMN", "The dataset's column for a field: target=Antwort."),
+]
+Limit = Annotated[int | None, _option(_BENCHMARK, "N", "Use only the first items.")]
+Size = Annotated[int | None, _option(_BENCHMARK, "N", "A suite's number of items; 100 by default.")]
+Seed = Annotated[int | None, _option(_BENCHMARK, "N", "A suite's seed. Another gives other items.")]
+Difficulty = Annotated[
+    str | None, _option(_BENCHMARK, "LEVEL", "A suite's level: easy, medium, hard or mixed.")
+]
+Variants = Annotated[
+    str | None,
+    _option(
+        _BENCHMARK,
+        "KINDS",
+        "Add variants of each item, separated by commas: typos, distractors, format, constraints, "
+        "injection, paraphrase, name_swap, gender_swap. Or none.",
+    ),
+]
+Reason = Annotated[str | None, _option(_BENCHMARK, "TEXT", "Why this version of it was made.")]
+
+Dollars = Annotated[float | None, _option(_LIMITS, "USD", "Stop before a run costs more.")]
+Tokens = Annotated[int | None, _option(_LIMITS, "N", "Stop before a run uses more tokens.")]
+Concurrency = Annotated[int | None, _option(_LIMITS, "N", "Calls in flight at once.")]
+PerMinute = Annotated[float | None, _option(_LIMITS, "N", "Requests per minute, at most.")]
+Attempts = Annotated[int | None, _option(_LIMITS, "N", "Attempts for each answer; 8 by default.")]
+Timeout = Annotated[float | None, _option(_LIMITS, "SECONDS", "For one call; 120 by default.")]
+Gate = Annotated[bool, Option("--gate", help="Then gate it against its baseline.")]
+
+
+class Command(TyperCommand):
+    """A command with help in the notation of the manual, which warns of a repeated option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(args=list(args))
+        for each, times in Counter(given).items():
+            if times > 1 and isinstance(each, TyperOption) and not (each.multiple or each.is_flag):
+                warning = f"{each.opts[0]} is given {times} times, and only the last counts."
+                print(f"Warning: {warning}", file=sys.stderr)
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        """For `gate [OPTIONS] CANDIDATE...`, and no type beside a flag."""
+        parameters = super().get_params(ctx)
+        for each in parameters:
+            if isinstance(each, TyperOption) and each.is_flag:
+                each.metavar = ""
+            elif not each.metavar:
+                optional = isinstance(each, TyperArgument) and not each.required
+                each.metavar = f"[{each.name.upper()}]" if optional else each.name.upper()
+        return parameters
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = [each for each in self.get_params(ctx) if isinstance(each, TyperArgument)]
+        return ["[OPTIONS]", *(str(each.metavar) for each in arguments)]
 
 
 def key_values(option: str, given: list[str] | None) -> dict[str, str]:
@@ -28,7 +123,6 @@ def key_values(option: str, given: list[str] | None) -> dict[str, str]:
 
 def typed_key_values(option: str, given: list[str] | None) -> dict[str, object]:
     """Values that are JSON, such as 0.5 or true, get their type. Any other is text."""
-    import json
 
     def typed(value: str) -> object:
         try:
@@ -37,3 +131,28 @@ def typed_key_values(option: str, given: list[str] | None) -> dict[str, object]:
             return value
 
     return {key: typed(value) for key, value in key_values(option, given).items()}
+
+
+def scorer_settings(name: str | None, arguments: list[str] | None) -> dict[str, object] | None:
+    if arguments and not name:
+        raise InputError("--scorer-arg needs --scorer, to say whose argument it is.")
+    given = typed_key_values("--scorer-arg", arguments)
+    if name == "judge" and isinstance(models := given.get("models"), str):
+        given["models"] = [model.strip() for model in models.strip("[]").split(",")]
+    if name == "judge" and isinstance(price := given.get("price"), str):
+        given["price"] = price_settings(price)
+    return {**given, "name": name} if name else None
+
+
+def system_settings(text: str | None, file: Path | None) -> str | dict[str, str] | None:
+    if text is not None and file:
+        raise InputError("Give the system prompt with --system or with --system-file, not both.")
+    return {"file": str(file.absolute())} if file else text
+
+
+def price_settings(pair: str | None) -> dict[str, str] | None:
+    if pair is None:
+        return None
+    if pair.count(",") != 1:
+        raise InputError("--price takes dollars per million input and output tokens: 0.15,0.60")
+    return dict(zip(("input", "output"), map(str.strip, pair.split(",")), strict=True))

@@ -5,14 +5,14 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from datetime import datetime
 
-from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from benchledger.domain.values import Interval
+from benchledger.services.outcomes import Level
 
 # A model's escape sequences and direction overrides would otherwise act on the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +24,7 @@ STYLES = {
     "inconclusive": "yellow",
     "warn": "yellow",
 }
+_LEVEL_STYLES: dict[Level, str] = {"progress": "dim", "info": "", "warning": "yellow"}
 
 
 class _Console(Console):
@@ -33,6 +34,8 @@ class _Console(Console):
 
 
 def print_json(value: object) -> None:
+    from pydantic_core import to_jsonable_python
+
     try:
         print(json.dumps(to_jsonable_python(value), indent=2), flush=True)
     except BrokenPipeError:
@@ -47,6 +50,16 @@ def say(line: str = "", style: str = "") -> None:
 
 def note(line: str, style: str = "") -> None:
     _Console(stderr=True).print(plain(line, style), soft_wrap=True)
+
+
+def notify(message: str, level: Level = "progress") -> None:
+    """Prints a message of a service that is at work."""
+    note(message, _LEVEL_STYLES[level])
+
+
+def diverted_stdout() -> AbstractContextManager[object]:
+    """What the user's models and scorers print within this block is no part of the result."""
+    return redirect_stdout(sys.stderr)
 
 
 def complain(message: str) -> None:
@@ -93,7 +106,7 @@ def percent(score: float | None) -> str:
     return "-" if score is None else f"{score:.1%}"
 
 
-def span(interval: Interval | None) -> str:
+def span(interval: tuple[float, float] | None) -> str:
     return "-" if interval is None else f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"
 
 

@@ -1,1 +1,1 @@
-"""Prefect flows, built from the same plain functions as the commands."""
+"""Prefect adapters: they run the steps of a service as the tasks of a flow."""

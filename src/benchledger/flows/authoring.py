@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from prefect import flow, task
+from prefect import flow
 from prefect.artifacts import create_markdown_artifact
-from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.exceptions import TerminationSignal
 from prefect.states import Completed, Failed
@@ -13,6 +12,7 @@ from benchledger.authoring.writing.authoring import carry_out
 from benchledger.authoring.writing.card import card
 from benchledger.authoring.writing.commission import Commission
 from benchledger.authoring.writing.result import Authored
+from benchledger.flows.tasks import as_task
 from benchledger.storage.store import Store
 
 
@@ -20,21 +20,14 @@ def run_authoring(store: Store, commission: Commission, tell: Callable[[str], No
     """Within `prefect_server`. The ledger is the only state: Prefect caches and retries nothing."""
     results: list[Authored] = []
 
-    def as_task(kind: str, subject: str, stage: Callable[[], None]) -> None:
-        # Prefect reads the name as a format string.
-        title = f"{kind} {subject}".replace("{", "{{").replace("}", "}}")
-
-        @task(name=kind, task_run_name=title, cache_policy=NO_CACHE, persist_result=False)
-        def take() -> None:
-            stage()
-
+    def take(kind: str, subject: str, stage: Callable[[], None]) -> None:
         tell(f"{subject}: {kind}")
-        take()
+        as_task(kind, subject, stage)()
 
     # The commission is no parameter, since Prefect stores those, and it knows the ledger's URL.
     @flow(name="benchledger-author", persist_result=False, log_prints=False, retries=0)
     def author(benchmark: str) -> State[None]:
-        results.append(result := carry_out(store, commission, as_task))
+        results.append(result := carry_out(store, commission, take))
         create_markdown_artifact(card(commission.spec, result), "benchledger-card", result.headline)
         return (Completed if result.outcome == "done" else Failed)(message=result.headline)
 

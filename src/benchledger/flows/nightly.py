@@ -1,14 +1,14 @@
 """The night as a Prefect flow: a task for each of its steps, and its summary as an artifact."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
-from prefect import flow, task
+from prefect import flow
 from prefect.artifacts import create_markdown_artifact
-from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
@@ -21,14 +21,14 @@ from prefect.states import Completed, Failed
 
 from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.schedules import firings
-from benchledger.flows.alerting import find_project
-from benchledger.flows.attempts import Occasion
 from benchledger.flows.family import end_with_parent
-from benchledger.flows.night import Night, Step
-from benchledger.flows.plan import Selection
-from benchledger.flows.summary import NightSummary, markdown, plain
+from benchledger.flows.tasks import as_task
 from benchledger.models.keys import quotable
 from benchledger.project.project import Project
+from benchledger.services.nightly.alerts import find_project
+from benchledger.services.nightly.night import Night, Step, Workers
+from benchledger.services.nightly.plan import Occasion, Selection
+from benchledger.services.nightly.summary import NightSummary, markdown, plain
 from benchledger.storage.claims import ClaimedError
 
 _FLUSH_S = 5
@@ -84,30 +84,26 @@ def _is_overtaken(project: Project) -> bool:
 
 
 def _take_steps(night: Night) -> State[None]:
-    for step in night.steps():
+    for step in night.steps(_connect_to_dask):
         if step.submits:
             night.take(step)
         else:
-            _as_task(night, step)
+            as_task(step.kind, step.subject, partial(_take, night, step))(return_state=True)
     summary = night.summary()
     create_markdown_artifact(markdown(summary), "benchledger-night", summary.headline)
     ending = Completed if summary.outcome in ("pass", "ungated") else Failed
     return ending(message=summary.headline)
 
 
-def _as_task(night: Night, step: Step) -> None:
-    @task(
-        name=step.kind,
-        # Prefect reads the name as a format string.
-        task_run_name=f"{step.kind} {step.subject}".replace("{", "{{").replace("}", "}}"),
-        cache_policy=NO_CACHE,
-        persist_result=False,
-    )
-    def take() -> State[None] | None:
-        trouble = night.take(step)
-        return Failed(message=trouble) if trouble else None
+def _take(night: Night, step: Step) -> State[None] | None:
+    trouble = night.take(step)
+    return Failed(message=trouble) if trouble else None
 
-    take(return_state=True)
+
+def _connect_to_dask(address: str) -> AbstractContextManager[Workers]:
+    from benchledger.flows.cluster import cluster_at  # Dask is an optional extra.
+
+    return cluster_at(address)
 
 
 def run_flow(night: Night) -> NightSummary:

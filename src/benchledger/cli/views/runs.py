@@ -1,16 +1,18 @@
-"""Runs and their answers."""
+"""Runs, their answers, and what variants of the items cost the model."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchledger.cli.output import dollars, excerpt, moment, percent, print_table, say, span
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
 from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Run
-from benchledger.history.answers import Answer
+
+if TYPE_CHECKING:
+    from benchledger.services.results import Answer, Effect
 
 MARGIN = "  | "
 _SAMPLE = 10
@@ -46,6 +48,11 @@ def print_run(run: Run) -> None:
     say(", ".join(facts if run.imported else [*facts, f"cost {dollars(run.cost_usd)}"]))
 
 
+def run_json(run: Run, effects: Sequence["Effect"]) -> dict[str, Any]:
+    """The run as `--json` prints it. Only a run with variants has the key `variants`."""
+    return dict(run) | ({"variants": effects} if effects else {})
+
+
 def print_run_details(run: Run) -> None:
     known_tokens = run.input_tokens is not None and run.output_tokens is not None
     facts = {
@@ -79,7 +86,7 @@ def print_run_details(run: Run) -> None:
         )
 
 
-def error_lines(answers: Sequence[Answer]) -> list[str]:
+def error_lines(answers: Sequence["Answer"]) -> list[str]:
     """The commonest errors, each with how often it occurred, and then those of further scorers."""
     failed = [answer for answer in answers if answer.error_kind]
     examples = {answer.error_kind: answer for answer in reversed(failed)}
@@ -90,7 +97,7 @@ def error_lines(answers: Sequence[Answer]) -> list[str]:
     ] + list(_metric_error_lines(answers))
 
 
-def _metric_error_lines(answers: Sequence[Answer]) -> Iterator[str]:
+def _metric_error_lines(answers: Sequence["Answer"]) -> Iterator[str]:
     failed = [(name, answer) for answer in answers for name in failed_scorers(answer.details)]
     examples = dict(reversed(failed))
     for name, times in Counter(name for name, _ in failed).items():
@@ -99,7 +106,7 @@ def _metric_error_lines(answers: Sequence[Answer]) -> Iterator[str]:
         yield f"{name} failed on {times}, such as item {examples[name].item}: {cause}"
 
 
-def print_misses(run: Run, answers: Sequence[Answer]) -> None:
+def print_misses(run: Run, answers: Sequence["Answer"]) -> None:
     for line in error_lines(answers):
         say(f"\n{line}", "yellow")
     misses = [a for a in answers if a.score is not None and a.score < 1 and a.answer is not None]
@@ -109,7 +116,7 @@ def print_misses(run: Run, answers: Sequence[Answer]) -> None:
         say(f"All of them: benchledger show {run.run} --items. One in full: --item ID")
 
 
-def print_answers(answers: Sequence[Answer]) -> None:
+def print_answers(answers: Sequence["Answer"]) -> None:
     print_table(
         ["item", ">score", "input", "target", "answer"],
         (
@@ -125,7 +132,7 @@ def print_answers(answers: Sequence[Answer]) -> None:
     )
 
 
-def print_answer(answer: Answer) -> None:
+def print_answer(answer: "Answer") -> None:
     """Everything that is stored about one result."""
     say(f"\nitem {answer.item}, repeat {answer.repeat + 1}", "bold")
     fields = answer.model_dump(exclude={"item", "repeat", "trace"}) | {
@@ -181,3 +188,38 @@ def _remarks(run: Run) -> list[str]:
         f"{run.unreadable} unreadable": run.unreadable,
     }
     return [remark for remark, applies in remarks.items() if applies]
+
+
+def print_effects(effects: "Sequence[Effect]") -> None:
+    for counterfactual, title in ((False, "variant"), (True, "counterfactual")):
+        if some := [effect for effect in effects if effect.counterfactual == counterfactual]:
+            figures = [
+                ">pairs",
+                ">original",
+                ">varied",
+                ">change",
+                f">{some[0].level:.0%} interval",
+            ]
+            say()
+            print_table(
+                [title, *figures, *[">flipped"] * counterfactual, "notes"], map(_effect_row, some)
+            )
+
+
+def _effect_row(effect: "Effect") -> list[str]:
+    flipped = f"{percent(effect.flip_rate)} ({span(effect.flip_interval)})"
+    notes = {
+        "differs" if effect.counterfactual else "drops": effect.is_clear,
+        f"{effect.unscored} unscored": effect.unscored,
+        f"{effect.left_out} left out": effect.left_out,
+    }
+    return [
+        effect.kind,
+        str(effect.pairs),
+        percent(effect.original_score),
+        percent(effect.variant_score),
+        "-" if effect.delta is None else f"{100 * effect.delta:+.1f}",
+        span(effect.interval),
+        *[flipped if effect.pairs else "-"] * effect.counterfactual,
+        ", ".join(text for text, applies in notes.items() if applies),
+    ]

@@ -17,7 +17,8 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
 from benchledger.history.versions import find_version
-from benchledger.storage.benchmarks import get_version, list_versions
+from benchledger.services.results import list_versions
+from benchledger.storage.benchmarks import get_version
 from benchledger.storage.store import Source
 
 _SECTIONS = (show_checks, show_authoring, show_difficulty, show_suspects, show_versions)
@@ -26,7 +27,7 @@ _SECTIONS = (show_checks, show_authoring, show_difficulty, show_suspects, show_v
 
 def show() -> None:
     with reading() as (_, source):
-        if not (versions := list_versions(source)):
+        if not (versions := [each.version for each in list_versions(source)]):
             if not show_unfrozen(source):
                 show_empty_ledger()
             return

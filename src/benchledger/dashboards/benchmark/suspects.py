@@ -15,8 +15,8 @@ from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.history.item_history import item_history
 from benchledger.quality.item_analysis import FEWEST_MODELS
+from benchledger.services.quality import latest_audit
 from benchledger.storage.benchmarks import read_entries, read_items
-from benchledger.storage.judgements import latest_audit
 from benchledger.storage.store import Source
 
 _PERCENT = st.column_config.NumberColumn(format="%.0f%%")

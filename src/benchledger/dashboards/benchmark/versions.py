@@ -10,8 +10,8 @@ from benchledger.dashboards.tables import show_table
 from benchledger.domain.audits import Calibration
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
-from benchledger.history.versions import VersionDiff, diff_versions
 from benchledger.quality.calibration import history
+from benchledger.services.results import VersionDiff, diff_versions
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.store import Source, head
 
@@ -43,7 +43,7 @@ def show_versions(source: Source, version: BenchmarkVersion) -> None:
 @st.cache_resource(max_entries=4, show_spinner=False)
 def _diff(_source: Source, state: str, benchmark: str, before: str, after: str) -> VersionDiff:
     """Kept for one `state` of the ledger, since a later one may have redacted an item."""
-    return diff_versions(_source, *(get_version(_source, benchmark, v) for v in (before, after)))
+    return diff_versions(_source, f"{benchmark}@{before}", f"{benchmark}@{after}")
 
 
 def _row(each: Calibration) -> dict[str, object]:

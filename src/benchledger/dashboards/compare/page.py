@@ -11,10 +11,10 @@ from benchledger.dashboards.ledger import reading
 from benchledger.dashboards.notices import show_empty_ledger
 from benchledger.dashboards.picking import asked_run, choose_run
 from benchledger.dashboards.tables import download, show_table
-from benchledger.gating.compare import SideBySide, compare
-from benchledger.gating.policies import policy_for
+from benchledger.gating.compare import SideBySide
 from benchledger.gating.recorded import Ruling, recorded_verdict, usual_baseline, verdict_alone
-from benchledger.storage.runs import list_runs
+from benchledger.services.gating import compare_runs
+from benchledger.services.results import list_runs
 
 _MOST_ROWS = 14
 """A chart of more categories scrolls, so that the answers stay near."""
@@ -22,7 +22,7 @@ _MOST_ROWS = 14
 
 def show() -> None:
     with reading() as (project, source):
-        if not (runs := list_runs(source)):
+        if not (runs := list_runs(source).runs):
             show_empty_ledger()
             return
         left, right = st.columns(2)
@@ -41,8 +41,7 @@ def show() -> None:
             return
         with left:
             baseline = choose_run(source, "baseline", others, default=usual, clears=["item"])
-        policy = policy_for(source, project, candidate.benchmark, {})
-        sides = compare(source, baseline, candidate, policy)
+        sides, policy = compare_runs(project, source, baseline.run, candidate.run)
         recorded = recorded_verdict(source, candidate.run)
         alone = verdict_alone(source, sides, policy)
     shown = show_verdict(alone, recorded)

@@ -8,9 +8,8 @@ from benchledger.dashboards.login import visitor
 from benchledger.dashboards.notices import show_empty_ledger
 from benchledger.dashboards.selection import choose_benchmark
 from benchledger.domain.errors import InputError
-from benchledger.formats.labels import BlindAnswer
 from benchledger.project.project import Project
-from benchledger.quality.labels import draw_sample, record_labels
+from benchledger.services.quality import BlindAnswer, draw_sample, record_labels
 from benchledger.storage.runs import list_series
 
 _GRADES = {"Pass": 1.0, "Partial": 0.5, "Fail": 0.0}

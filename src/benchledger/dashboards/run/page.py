@@ -10,12 +10,12 @@ from benchledger.dashboards.run.item import show_item
 from benchledger.dashboards.run.listing import choose_from_run
 from benchledger.dashboards.run.summary import show_summary
 from benchledger.dashboards.run.variants import show_variants
-from benchledger.storage.runs import list_runs
+from benchledger.services.results import list_runs
 
 
 def show() -> None:
     with reading() as (_, source):
-        if not (runs := list_runs(source)):
+        if not (runs := list_runs(source).runs):
             show_empty_ledger()
             return
         others = [key for key in st.query_params if key != "run"]

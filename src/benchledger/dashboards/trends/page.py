@@ -19,7 +19,7 @@ from benchledger.dashboards.tables import download, show_table
 from benchledger.dashboards.trends.chart import trend_chart
 from benchledger.dashboards.trends.grid import grid_chart, grid_rows
 from benchledger.dashboards.trends.rows import describe, describe_steps, heading
-from benchledger.history.change_points import Changes, read_changes
+from benchledger.history.change_points import Changes
 from benchledger.history.measures import (
     LINKED,
     SCORE,
@@ -28,7 +28,9 @@ from benchledger.history.measures import (
     in_category,
     measures_of,
 )
-from benchledger.history.trends import Point, Trend, read_trend, version_grid
+from benchledger.history.trends import Point, Trend, version_grid
+from benchledger.project.project import Project
+from benchledger.services.trends import TrendReport, report_trend
 from benchledger.storage.runs import list_series
 from benchledger.storage.store import Source, head
 
@@ -47,9 +49,9 @@ def show() -> None:
             benchmark = choose_benchmark(sorted({name for name, _ in series}))
         with choices[1]:
             models = choose_models([model for name, model in series if name == benchmark])
-        borrowed = project.baseline_names()
+        state = head(source).hash, project.baseline_names()
         with loading_charts():
-            trend, changes = _read(source, head(source).hash, benchmark, models, borrowed)
+            trend, changes, _ = _read(project, source, state, benchmark, models)
     if not trend.points:
         st.info("There are only rescored runs here. `benchledger run` adds one of their own.")
         return
@@ -65,11 +67,14 @@ def show() -> None:
 
 @st.cache_resource(max_entries=8, show_spinner="Looking for change points")
 def _read(
-    _source: Source, state: str, benchmark: str, models: list[str], borrowed: Mapping[str, str]
-) -> tuple[Trend, Changes]:
-    """Kept for one `state` of the ledger, since change points read every score."""
-    trend = read_trend(_source, benchmark, models, borrowed)
-    return trend, read_changes(_source, benchmark, models)
+    _project: Project,
+    _source: Source,
+    state: tuple[str, Mapping[str, str]],
+    benchmark: str,
+    models: list[str],
+) -> TrendReport:
+    """Kept for one `state` of the ledger and of borrowed baselines, since it reads every score."""
+    return report_trend(_project, _source, benchmark, models)
 
 
 def _choose_measure(points: Sequence[Point]) -> Measure:

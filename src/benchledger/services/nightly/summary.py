@@ -1,16 +1,21 @@
-"""What came of a night."""
+"""What a night has found, the summary of it, and that summary as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from shlex import quote
 from typing import Literal, NamedTuple, Self
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
-from benchledger.domain.errors import BenchledgerError, InputError
+from benchledger.domain.errors import BenchledgerError, InputError, listing
 from benchledger.domain.markup import literal, literal_cell
 from benchledger.domain.runs import Run
 from benchledger.domain.values import Frozen, Text
 from benchledger.gating.report import describe, headline, markdown_link, view_url
 from benchledger.models.keys import quotable
+from benchledger.project.project import Project
+from benchledger.services.outcomes import gravest
+from benchledger.services.runs import has_reliable_score
 
 Fault = Literal["error", "bad_input", "incomplete"]
 Outcome = Literal[Fault, "regression", "failed_audit", "pass", "ungated"]
@@ -24,7 +29,11 @@ MEANINGS: dict[Outcome, str] = {
     "pass": "Every check of every gated run held.",
     "ungated": "Every run is complete. None has a baseline to be gated against yet.",
 }
-"""Gravest first."""
+_OF_VERDICT: dict[str, Outcome] = {
+    "pass": "pass",
+    "regression": "regression",
+    "inconclusive": "incomplete",
+}
 NOT_RUN = "runs"
 """The subject of the problem that lists the pairs without a run."""
 
@@ -160,3 +169,70 @@ def _row(run: Run) -> str:
     names = map(literal_cell, (run.benchmark, run.model))
     cells = (*names, *_figures(run), run.items, run.errors, run.status, run.run)
     return f"| {' | '.join(map(str, cells))} |"
+
+
+@dataclass
+class NightLog:
+    """Collects what the steps of a night find, and sums it up."""
+
+    project: Project
+    runs: list[Run] = field(default_factory=list)
+    audits: list[Audit] = field(default_factory=list)
+    decision: Decision | None = None
+    ungated: list[Run] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    mlflow: str | None = None
+    earlier: dict[str, str] = field(default_factory=dict)
+    """A note on each run that an earlier attempt at this night made, by its id."""
+
+    def summary(self, night: str, planned: Iterable[str], *, interrupted: bool) -> NightSummary:
+        """`planned` has a `BENCHMARK:MODEL` for each run that was to be made."""
+        problems = list(self.problems)
+        known = {f"{r.benchmark}:{r.model}" for r in self.runs} | {p.subject for p in problems}
+        if left_out := [pair for pair in planned if pair not in known]:
+            message = f"Not run: {listing(left_out, most=20)}."
+            problems.append(Problem(subject=NOT_RUN, fault="incomplete", message=message))
+        outcomes: set[Outcome] = {"ungated", *(problem.fault for problem in problems)}
+        if self.decision:
+            outcomes.add(_OF_VERDICT[self.decision.outcome])
+        if not all(audit.passed for audit in self.audits):
+            outcomes.add("failed_audit")
+        if interrupted:
+            outcomes.add("incomplete")
+        return NightSummary(
+            night=night,
+            outcome=gravest(outcomes),
+            interrupted=interrupted,
+            runs=tuple(self.runs),
+            audits=tuple(self.audits),
+            gate=self.decision,
+            ungated=tuple(map(self._as_ungated, self.ungated)),
+            problems=tuple(problems),
+            warnings=(*self._earlier_runs(), *self.warnings),
+            mlflow=self.mlflow,
+            dashboard=self.project.settings.dashboard.url,
+        )
+
+    def _earlier_runs(self) -> Iterator[str]:
+        if old := [run for run in self.runs if run.run in self.earlier]:
+            made = (f"{run.benchmark}:{run.model} at {run.time:%Y-%m-%d %H:%M} UTC" for run in old)
+            yield (
+                f"These runs are from an earlier attempt at this night: {listing(made, most=20)}. "
+                "To ask their models anew: benchledger nightly --fresh"
+            )
+
+    def _as_ungated(self, run: Run) -> Ungated:
+        owner = self.project.baseline_names().get(run.model, run.model)
+        owners = (r for r in self.runs if (r.benchmark, r.model) == (run.benchmark, owner))
+        fit = next(owners, run)
+        command = f"benchledger promote {fit.run}"
+        if fit.model != owner:
+            command += f" --as {quote(owner)}"
+        is_sound = fit.status == "complete" and has_reliable_score(self.project, fit)
+        return Ungated(
+            benchmark=run.benchmark,
+            model=run.model,
+            run=run.run,
+            promote=command if is_sound else None,
+        )

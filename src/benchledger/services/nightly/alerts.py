@@ -9,10 +9,10 @@ from benchledger.domain.alerts import Alert, Topic
 from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.events import NightEnded, NightStarted
 from benchledger.domain.hashing import short, text_hash
-from benchledger.flows.attempts import CRASH_WINDOW
-from benchledger.flows.summary import NOT_RUN, NightSummary, brief, told
 from benchledger.gating.report import describe
 from benchledger.project.project import Project
+from benchledger.services.nightly.plan import CRASH_WINDOW
+from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief, told
 from benchledger.storage.claims import ClaimedError
 from benchledger.storage.filings import read_filings
 from benchledger.storage.store import Source, Store
@@ -25,7 +25,7 @@ Tell = Callable[[str], None]
 
 
 class Alerter:
-    """Its methods return warnings."""
+    """Sends a night's alerts. A failed delivery is returned as a warning, never raised."""
 
     def __init__(self, project: Project, tell: Tell) -> None:
         self._project, self._tell = project, tell

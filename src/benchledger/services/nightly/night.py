@@ -1,19 +1,14 @@
 """The steps of a night, as plain calls. What goes wrong in one is kept, and stops no other."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import NightEnded
-from benchledger.flows.alerting import Alerter
-from benchledger.flows.attempts import Occasion, attempt
-from benchledger.flows.night_log import NightLog
-from benchledger.flows.night_runs import NightRuns
-from benchledger.flows.plan import Selection, plan, scheduler_address
-from benchledger.flows.summary import Fault, NightSummary, Problem, told
+from benchledger.domain.runs import Run
 from benchledger.gating.baselines import baseline_of
 from benchledger.gating.gate import gate, weigh
 from benchledger.project.project import Project
@@ -21,9 +16,32 @@ from benchledger.quality.preflight import preflight
 from benchledger.quality.spelling import spelling_doubts
 from benchledger.running.job import Job
 from benchledger.running.paraphrasing import paraphrased
-from benchledger.running.sitting import INTERRUPTED
+from benchledger.running.runner import run_job
+from benchledger.running.sitting import INTERRUPTED, Ending
+from benchledger.services.nightly.alerts import Alerter
+from benchledger.services.nightly.plan import Occasion, Selection, attempt, plan, scheduler_address
+from benchledger.services.nightly.summary import NightLog, NightSummary, Problem, told
+from benchledger.services.runs import outcome_of_run
+from benchledger.services.tracking import sync_mlflow
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Source
+
+if TYPE_CHECKING:
+    from benchledger.running.shards import Shard
+
+
+class Workers(Protocol):
+    """The workers of a cluster, which answer the shards of a night's runs."""
+
+    def threads(self) -> int:
+        """How many shards can run at once."""
+
+    def fill(self, shards: Sequence["Shard"]) -> list[str]:
+        """Have the shards answered, and return what went wrong."""
+
+
+Connect = Callable[[str], AbstractContextManager[Workers]]
+"""Connects to the workers of the scheduler at an address."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +106,12 @@ class Night:
             for warning in self._log.warnings[known:]:  # No summary is left to carry them.
                 self._tell(warning)
 
-    def steps(self) -> Iterator[Step]:
-        """Take each before asking for the next: what follows depends on what came of it."""
-        for step in self._all_steps():
+    def steps(self, connect: Connect | None = None) -> Iterator[Step]:
+        """Take each before asking for the next: what follows depends on what came of it.
+
+        Runs go to the project's cluster through `connect`. Without it, all are made here.
+        """
+        for step in self._all_steps(connect):
             if self.interrupted:
                 return
             yield step
@@ -119,10 +140,10 @@ class Night:
     def summary(self) -> NightSummary:
         return self._log.summary(self.id, map(_pair, self._jobs), interrupted=self.interrupted)
 
-    def _all_steps(self) -> Iterator[Step]:
+    def _all_steps(self, connect: Connect | None) -> Iterator[Step]:
         first_jobs = {job.benchmark.name: job for job in reversed(self._jobs)}
         unsound = [name for name, job in first_jobs.items() if self._fails_its_controls(job)]
-        yield from self._spreading(lambda: map(self._ready, self._runnable(unsound)))
+        yield from self._spreading(connect, lambda: map(self._ready, self._runnable(unsound)))
         for job in self._runnable(unsound):
             yield Step("run", _pair(job), partial(self._run, job))
         # By now the jobs have their paraphrases, and so the versions that were run.
@@ -141,7 +162,7 @@ class Night:
                 if run.run in self._confirmations
             }
             if trials:
-                yield from self._spreading(trials.values)
+                yield from self._spreading(connect, trials.values)
             for run_id, job in trials.items():
                 yield Step("confirm", _pair(job), partial(self._confirm, run_id, job))
             yield Step("gate", "release", self._gate)
@@ -157,20 +178,23 @@ class Night:
         self._jobs = [ready if each is job else each for each in self._jobs]
         return ready
 
-    def _spreading(self, jobs: Callable[[], Iterable[Job]]) -> Iterator[Step]:
-        if self._scheduler:
-            yield Step("spread", "Dask", partial(self._spread, self._scheduler, jobs), submits=True)
+    def _spreading(
+        self, connect: Connect | None, jobs: Callable[[], Iterable[Job]]
+    ) -> Iterator[Step]:
+        if connect and self._scheduler:
+            work = partial(self._spread, connect, self._scheduler, jobs)
+            yield Step("spread", "Dask", work, submits=True)
 
-    def _spread(self, address: str, jobs: Callable[[], Iterable[Job]]) -> None:
+    def _spread(self, connect: Connect, address: str, jobs: Callable[[], Iterable[Job]]) -> None:
         self._tell(f"Running on the workers of {address}")
         try:
-            troubles = self._making.make_on_cluster(address, list(jobs()))
+            troubles = self._making.make_on_cluster(connect, address, list(jobs()))
         except Exception as error:  # A cluster that is down must not cost the team its night.
             troubles = [told(error)]
         self._log.warnings += [f"{each} What the workers left was run here." for each in troubles]
 
     def _run(self, job: Job) -> None:
-        run, stop = self._making.make(self._ready(job))
+        run, stop = ending = self._making.make(self._ready(job))
         self._log.runs.append(run)
         if run.run in self._of_earlier_attempts:
             self._log.earlier[run.run] = (
@@ -179,17 +203,15 @@ class Night:
             )
         with self.project.open() as store:
             self._log.warnings += [f"{_pair(job)}: {each}" for each in spelling_doubts(store, run)]
-        if stop:
-            self.interrupted = stop == INTERRUPTED
-            fault: Fault = "bad_input" if stop.needs_user else "incomplete"
-            self._note(_pair(job), fault, f"{stop.message} To go on: benchledger resume {run.run}")
-        elif not self._log.is_sound(run):
-            self._note(
-                _pair(job),
-                "incomplete",
-                f"{run.errors} results ({run.error_rate:.1%}) are errors. "
-                f"See: benchledger show {run.run}",
+        self.interrupted = stop == INTERRUPTED
+        if (outcome := outcome_of_run(self.project, ending)) != "done":
+            message = (
+                f"{stop.message} To go on: benchledger resume {run.run}"
+                if stop
+                else f"{run.errors} results ({run.error_rate:.1%}) are errors. "
+                f"See: benchledger show {run.run}"
             )
+            self._log.problems.append(Problem(subject=_pair(job), fault=outcome, message=message))
 
     def _fails_its_controls(self, job: Job) -> bool:
         checks = preflight(job.benchmark, job.scorer, self.project.quality(job.benchmark.name))
@@ -247,11 +269,7 @@ class Night:
     def _mirror(self) -> None:
         self._tell("Mirroring to MLflow")
         try:
-            from benchledger.tracking.mlflow_mirror import sync
-
-            workspace, traces = self.project.make_workspace(), self.project.settings.mlflow.traces
-            with self.project.open() as store:
-                self._log.mlflow = sync(store, workspace, trace_new=traces).location
+            self._log.mlflow = sync_mlflow(self.project).location
         except Exception as error:  # The ledger is the record, and the mirror can catch up.
             self._log.warnings.append(
                 f"MLflow was not updated. {told(error)} To catch up: benchledger mlflow sync"
@@ -266,9 +284,6 @@ class Night:
         except BenchledgerError as error:
             self.failed("ledger", error)
 
-    def _note(self, subject: str, fault: Fault, message: str) -> None:
-        self._log.problems.append(Problem(subject=subject, fault=fault, message=message))
-
 
 def _with_options(job: Job, **options: object) -> Job:
     return replace(job, options=job.options.model_copy(update=options))
@@ -276,3 +291,54 @@ def _with_options(job: Job, **options: object) -> Job:
 
 def _pair(job: Job) -> str:
     return f"{job.benchmark.name}:{job.model.spec.name}"
+
+
+class NightRuns:
+    """Makes the runs of one night, each once, however often the night is attempted."""
+
+    def __init__(self, project: Project, night: str) -> None:
+        self._project, self._night = project, night
+        self._just_tried: set[str] = set()
+
+    def make(self, job: Job) -> Ending:
+        """Start the job's run, resume it, or find that it is done."""
+        earlier = self._earlier([job])[0]
+        if earlier and self._is_done(earlier):
+            return Ending(earlier, None)
+        return run_job(self._project, job, earlier)
+
+    def make_on_cluster(self, connect: Connect, address: str, jobs: Sequence[Job]) -> list[str]:
+        """Returns what went wrong. `make` completes whatever the workers left."""
+        from benchledger.running.spreading import spread
+
+        found = zip(jobs, self._earlier(jobs), strict=True)
+        work = [(job, run) for job, run in found if not (run and self._is_done(run))]
+        if not work:
+            return []
+        with (
+            connect(address) as cluster,
+            self._project.open() as store,
+            spread(store, work, max(1, cluster.threads())) as shards,
+        ):
+            troubles = cluster.fill(shards)
+        if not troubles:
+            self._just_tried |= {shard.run for shard in shards}
+        return troubles
+
+    def _is_done(self, run: Run) -> bool:
+        """Errors get new attempts in a later attempt at the night, and not twice in this one."""
+        return run.status == "complete" and (not run.errors or run.run in self._just_tried)
+
+    def _earlier(self, jobs: Sequence[Job]) -> list[Run | None]:
+        """A model or benchmark that has changed since gets a new run."""
+        with self._project.open() as store:
+            runs = [run for run in runs_of_night(store, self._night) if not run.derived_from]
+        return [next((run for run in reversed(runs) if _is_of(run, job)), None) for job in jobs]
+
+
+def _is_of(run: Run, job: Job) -> bool:
+    return (
+        (run.benchmark, run.benchmark_version) == (job.benchmark.name, job.benchmark.version)
+        and (run.model, run.model_version) == (job.model.spec.name, job.model.version.hash())
+        and (run.repeats, run.tags) == (job.options.repeats, job.options.tags)
+    )

@@ -1,20 +1,19 @@
-"""Several releases of one model, each through the nightly flow, in a project of their own."""
+"""Several releases of one model, each as a night, in a project of their own."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from json import dumps
 from pathlib import Path
 from string import Template
 
 from benchledger._environment import environment
 from benchledger.domain.errors import InputError
-from benchledger.flows.attempts import Occasion
-from benchledger.flows.night import Night
-from benchledger.flows.orchestration import API_VARIABLE, orchestration
-from benchledger.flows.plan import Selection
-from benchledger.flows.summary import NightSummary
 from benchledger.gating.baselines import promote
 from benchledger.project.project import LEDGER_VARIABLE, PROJECT_FILE, Project
 from benchledger.project.starter import template
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Occasion, Selection
+from benchledger.services.nightly.summary import NightSummary
 from benchledger.tracking.alerts.destinations import ALERTS_VARIABLE
 
 RELEASES = [f"local/HuggingFaceTB/SmolLM2-135M-Instruct:{q}" for q in ("Q8_0", "Q4_0", "Q2K")]
@@ -24,20 +23,25 @@ USERS_STORES = (LEDGER_VARIABLE, "MLFLOW_TRACKING_URI")
 _MARK = ".benchledger-demo"
 
 
-def run_demo(
-    folder: Path, releases: Sequence[str], tell: Callable[[str], None]
+def run_releases(
+    folder: Path,
+    releases: Sequence[str],
+    orchestrate: Callable[[Path], AbstractContextManager[Callable[[Night], NightSummary]]],
+    tell: Callable[[str], None],
 ) -> Iterator[tuple[str, NightSummary]]:
-    """Each model id with its night. The first becomes the baseline, if its night is sound."""
+    """Each model id with its night. The first becomes the baseline, if its night is sound.
+
+    `orchestrate` is given the workspace, and yields the function that runs a night.
+    """
 
     def night_of(release: str) -> Night:
         tell(f"Release {releases.index(release) + 1} of {len(releases)}: {release}")
         _lay_out(folder, release)
         return Night(Project.find(folder), Selection(), tell, Occasion(fresh=True))
 
-    with environment(dict.fromkeys((*USERS_STORES, API_VARIABLE, ALERTS_VARIABLE))):
+    with environment(dict.fromkeys((*USERS_STORES, ALERTS_VARIABLE))):
         first = night_of(releases[0])
-        tell("Starting Prefect")
-        with orchestration(first.project.make_workspace()) as run:
+        with orchestrate(first.project.make_workspace()) as run:
             for release in releases:
                 with first if release == releases[0] else night_of(release) as night:
                     summary = run(night)

@@ -1,0 +1,251 @@
+"""The commands that build a benchmark: author and compact."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from benchledger.cli.exits import leave
+from benchledger.cli.nightly import interruptible
+from benchledger.cli.options import Json, price_settings
+from benchledger.cli.output import (
+    STYLES,
+    diverted_stdout,
+    dollars,
+    excerpt,
+    notify,
+    percent,
+    plain,
+    print_json,
+    print_table,
+    say,
+    span,
+)
+from benchledger.domain.hashing import short
+
+if TYPE_CHECKING:
+    from benchledger.services.authoring import Authored, Compaction, Comparison, Cost, Fit, Research
+
+_SPEC_HELP = (
+    "A YAML file with the keys capability, success, failure, size, roles, pilot and limits."
+)
+_STYLE = {"done": STYLES["pass"], "failed_audit": STYLES["fail"]}
+
+
+def author(
+    spec: Annotated[Path, Argument(metavar="SPEC", help=_SPEC_HELP)],
+    base: Annotated[
+        str | None,
+        Option("--from", metavar="BENCHMARK", help="Revise it, and keep items to link its trend."),
+    ] = None,
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where the dataset file and the card go.")
+    ] = Path(),
+    json: Json = False,
+) -> None:
+    """Have agents write, validate, attack and pilot a benchmark. Run it again to resume."""
+    with interruptible(), diverted_stdout():
+        from benchledger.flows.launch import run_author
+        from benchledger.project.project import Project
+
+        result = run_author(Project.find(), spec, notify, base=base, out=out)
+    (print_json if json else _print_authored)(result)
+    raise leave(result.outcome)
+
+
+def _option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text)
+
+
+def _researching(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, rich_help_panel="The researcher")
+
+
+def compact(
+    benchmarks: Annotated[
+        list[str], Argument(metavar="BENCHMARK...", help="Names, or NAME@VERSION, with results.")
+    ],
+    size: Annotated[int | None, _option("N", "At most so many items.")] = None,
+    max_cost: Annotated[
+        float | None, _option("USD", "At most this for a run, at the dearest model's costs.")
+    ] = None,
+    sealed: Annotated[
+        list[str] | None, _option("BENCHMARK", "A target that is read only after freezing.")
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="By default, BENCHMARK-compact.")
+    ] = None,
+    pick: Annotated[
+        str | None, _option("IDS", "Your own pick, to compare: ids with commas, or a file.")
+    ] = None,
+    hold_out: Annotated[
+        float | None, _option("SHARE", "Keep this share of the models out of the selection.")
+    ] = None,
+    method: Annotated[
+        str | None, _option("NAME", "stratified, anchors or item_response; else cross-validated.")
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Freeze nothing if a check warns.")] = False,
+    seed: Annotated[int, _option("N", "For the splits and samples.")] = 0,
+    model: Annotated[
+        str | None, _researching("MODEL", "Let this model revise the pick.", "--model", "-m")
+    ] = None,
+    api_base: Annotated[str | None, _researching("URL", "Its server's address.")] = None,
+    price: Annotated[
+        str | None, _researching("IN,OUT", "Dollars per million input and output tokens.")
+    ] = None,
+    spec: Annotated[
+        Path | None, _researching("FILE", "A spec of `author`, to commission new items by.")
+    ] = None,
+    budget: Annotated[
+        float | None, _researching("USD", "For its turns, commissions and pilots together.")
+    ] = None,
+    budget_tokens: Annotated[int | None, _researching("N", "The same, in tokens.")] = None,
+    minutes: Annotated[float | None, _researching("N", "Its time; 30 by default.")] = None,
+    json: Json = False,
+) -> None:
+    """Build a small, weighted benchmark that ranks models as the large ones do."""
+    from benchledger.project.project import Project
+    from benchledger.services import authoring
+
+    what = {"benchmarks": benchmarks, "size": size, "max_cost": max_cost, "sealed": sealed}
+    how = {"pick": pick, "hold_out": hold_out, "method": method, "strict": strict, "seed": seed}
+    with diverted_stdout():
+        found, outcome = authoring.compact(
+            Project.find(),
+            {**what, **how, "name": name},
+            model=model,
+            model_settings={"api_base": api_base, "price": price_settings(price)},
+            limits={"budget_usd": budget, "budget_tokens": budget_tokens, "minutes": minutes},
+            spec=spec,
+        )
+    (print_json if json else _print_compaction)(found)
+    raise leave(outcome)
+
+
+def _print_authored(result: "Authored") -> None:
+    from benchledger.services import authoring
+
+    headline = f"{result.headline}: {result.items} of {result.size} items"
+    say(headline, _STYLE.get(result.outcome, STYLES["warn"]))
+    say(f"{authoring.MEANINGS[result.outcome]}\n")
+    _print_funnel(result)
+    if result.rounds:
+        low, high = result.target
+        say(f"\nTarget {low:.0%} to {high:.0%}: {'met' if result.target_met else 'not met'}")
+        headings = ["round", ">items", "model", ">score", "interval", ">repeatable", "predicted"]
+        print_table(headings, authoring.pilot_rows(result))
+    if audit := result.audit:
+        say(f"\nAudit {'passed' if audit.passed else 'FAILED'}")
+        for check in (check for check in audit.checks if check.status in ("fail", "warn")):
+            say(f"  {check.status} {check.name}: {check.detail}", STYLES[check.status])
+    cost = authoring.dollars(result.cost_usd)
+    say(f"\nCost: {cost}, {result.tokens:,} tokens, {result.minutes:.1f} min")
+    if result.dataset:
+        say(f"Dataset: {result.dataset}")
+    say(f"Card: {result.card}")
+    for line in result.notes:
+        say(line, STYLES["warn"])
+
+
+def _print_funnel(result: "Authored") -> None:
+    funnel = result.funnel
+    print_table(["stage", ">candidates"], ([stage, str(n)] for stage, n in funnel.stages()))
+    say(funnel.reading())
+    for reason, count in funnel.reasons.items():
+        say(f"  {count} {reason.replace('/', ': ').replace('_', ' ')}")
+    if funnel.undecided:
+        say(f"  {funnel.undecided} undecided")
+    if unusable := ", ".join(f"{role} {n}" for role, n in result.unusable_replies.items()):
+        say(f"Unusable replies: {unusable}")
+
+
+def _print_compaction(found: "Compaction") -> None:
+    verdict, style = ("FROZEN", "pass") if found.frozen else ("NOT FROZEN", "fail")
+    name = f"{found.benchmark}@{short(found.benchmark_version)}"
+    sources = Counter(item.benchmark for item in found.items)
+    counts = ", ".join(f"{count} of {source}" for source, count in sources.items())
+    say(f"{verdict}  {name}: {len(found.items)} items ({counts})", STYLES[style])
+    tried = ", ".join(f"{method} {percent(each)}" for method, each in found.validation.items())
+    models = len(found.selection_models)
+    say(
+        f"Method: {found.method}, from {models} model{'s' * (models > 1)}."
+        + (f" In cross-validation: {tried}." if tried else "")
+    )
+    _print_targets(found)
+    _print_costs(found)
+    if found.researcher:
+        _print_research(found.researcher)
+    say()
+    print_table(
+        ["check", "status", "finding"],
+        ([c.name, plain(c.status, STYLES.get(c.status, "dim")), c.detail] for c in found.checks),
+    )
+    say()
+    for line in found.notes:
+        say(line, "yellow")
+    say(_next_step(found, name))
+
+
+def _print_targets(found: "Compaction") -> None:
+    rows = found.targets
+    if found.tested_on is None:
+        return
+    how = f"the {len(found.held_out_models)} held-out models"
+    if found.tested_on == "folds":
+        how = "unseen models, with the selection done again without each part of them"
+    say(f"\nPairwise agreement (and score correlation) on {how}:")
+    columns = ("compact", "random", "pick", "all_items", "ceiling")
+    given = [column for column in columns if any(getattr(row, column) for row in rows)]
+    headings = [f">{column.replace('_', ' ')}" for column in given]
+    print_table(
+        ["target", ">models", *headings, ">over random (95% interval)"],
+        (
+            [_title(row), str(row.models), *(_fit(getattr(row, c)) for c in given), _gain(row)]
+            for row in rows
+        ),
+    )
+
+
+def _title(row: "Comparison") -> str:
+    return f"{row.target} (sealed, look {row.looks})" if row.kind == "sealed" else row.target
+
+
+def _fit(fit: "Fit | None") -> str:
+    return f"{percent(fit.pairwise)} ({fit.correlation:.2f})" if fit else "-"
+
+
+def _gain(row: "Comparison") -> str:
+    if row.gain is None:
+        return "-"
+    return f"{100 * row.gain:+.1f}" + (f" ({span(row.gain_interval)})" if row.gain_interval else "")
+
+
+def _print_costs(found: "Compaction") -> None:
+    others = {"your pick": found.pick_cost_usd, "all items": found.full_cost_usd}
+    beside = "".join(f"; {title} {_cost(cost)}" for title, cost in others.items() if cost)
+    say(f"\nCost per run: {_cost(found.cost_usd)}{beside}.")
+
+
+def _cost(cost: "Cost | None") -> str:
+    return f"{dollars(cost.mean)} (at most {dollars(cost.most)})" if cost else "unknown"
+
+
+def _print_research(research: "Research") -> None:
+    figures = f"{percent(research.validation)} against {percent(research.to_beat)}"
+    outcome = f"is {'used' if research.kept else 'not used'} ({figures})"
+    spent = f"{research.tokens:,} tokens, cost {dollars(research.cost_usd)}"
+    say(f"\nThe researcher's pick {outcome}. It took {spent}.")
+    for line in (*research.steps, research.ending):
+        say(f"  {excerpt(line, 300)}")
+
+
+def _next_step(found: "Compaction", name: str) -> str:
+    if not found.frozen:
+        return "A blocking check failed, so no version was stored and no sealed target was read."
+    if found.runnable:
+        return f"Next: benchledger run {name} --model MODEL"
+    return (
+        "It cannot be run here: the ledger lacks its questions or their scorer. --json lists the "
+        f"items. Run them elsewhere, then: benchledger import FILE --benchmark {found.benchmark}"
+    )

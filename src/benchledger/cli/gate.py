@@ -1,0 +1,186 @@
+"""The commands that set a run against a baseline: promote, gate and compare."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from benchledger.cli.exits import leave
+from benchledger.cli.options import RUN_HELP, Json, Junit, Markdown
+from benchledger.cli.output import STYLES, excerpt, notify, percent, print_json, print_table, say
+from benchledger.cli.show import print_change
+
+if TYPE_CHECKING:
+    from benchledger.domain.decisions import Decision
+    from benchledger.services.gating import Flip, SideBySide
+
+_POLICY = "Policy, in place of benchledger.yaml's"
+
+
+def promote(
+    runs: Annotated[list[str], Argument(metavar="RUN...", help=RUN_HELP)],
+    last: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Pool the N runs of its model that end with RUN."),
+    ] = None,
+    name: Annotated[
+        str | None,
+        Option("--as", metavar="NAME", help="Make it the baseline of this model name instead."),
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Promote it even if --limit left items out.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Make a run, or several pooled, the baseline that its model's later runs are gated against."""
+    from benchledger.project.project import Project
+    from benchledger.services import gating
+
+    with Project.find().open(create=False) as store:
+        promotions = gating.promote(store, runs, last=last, name=name, force=force, notify=notify)
+    if json:
+        print_json(promotions)
+    else:
+        for each in promotions:
+            say(f"The baseline of {each.benchmark}:{each.model} is now {', '.join(each.runs)}.")
+
+
+def gate(
+    candidates: Annotated[list[str], Argument(metavar="CANDIDATE...", help=RUN_HELP)],
+    baseline: Annotated[
+        list[str] | None,
+        Option(metavar="RUN", help="Compare with this run, not the promoted one. Repeat to pool."),
+    ] = None,
+    alpha: Annotated[
+        float | None, Option(help="The chance of any false alarm.", rich_help_panel=_POLICY)
+    ] = None,
+    tolerance: Annotated[
+        float | None, Option(help="An acceptable drop, such as 0.02.", rich_help_panel=_POLICY)
+    ] = None,
+    min_score: Annotated[
+        float | None, Option(help="The lowest score, from 0 to 1.", rich_help_panel=_POLICY)
+    ] = None,
+    must_pass: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="An item that must get full marks.", rich_help_panel=_POLICY),
+    ] = None,
+    categories: Annotated[
+        bool | None, Option(help="Test each category too.", rich_help_panel=_POLICY)
+    ] = None,
+    override: Annotated[
+        str | None, Option(metavar="REASON", help="Let the release through, and record why.")
+    ] = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    json: Json = False,
+) -> None:
+    """Decide whether runs are really worse. Exits 0 (pass), 1 (regression) or 3 (inconclusive)."""
+    from benchledger.project.project import Project
+    from benchledger.services import gating
+    from benchledger.services.reports import ReportFiles
+
+    project, files = Project.find(), ReportFiles(junit, markdown)
+    rules = {
+        "alpha": alpha,
+        "tolerance": tolerance,
+        "min_score": min_score,
+        "must_pass": must_pass or None,
+        "categories": categories,
+    }
+    with project.open(create=False) as store:
+        decision = gating.gate(
+            project, store, candidates, baseline or (), rules=rules, override=override, files=files
+        )
+    if json:
+        print_json(decision)
+    else:
+        print_decision(decision, project.settings.dashboard.url)
+    raise leave(decision.outcome)
+
+
+def compare(
+    baseline: Annotated[str, Argument(help=RUN_HELP)],
+    candidate: Annotated[str, Argument(help="The run to compare with it.")],
+    limit: Annotated[int, Option(min=0, help="How many lost and gained items to show.")] = 5,
+    json: Json = False,
+) -> None:
+    """Show what changed between two runs: settings, categories and answers."""
+    from benchledger.project.project import Project
+    from benchledger.services.gating import compare_runs
+
+    project = Project.find()
+    with project.open(create=False) as store, store.reading() as snapshot:
+        sides = compare_runs(project, snapshot, baseline, candidate).sides
+    if json:
+        print_json(sides)
+    else:
+        _print_side_by_side(sides, limit)
+
+
+def print_decision(decision: "Decision", dashboard: str) -> None:
+    from benchledger.services.gating import describe, link_line, provenance, view_url
+
+    for comparison in decision.comparisons:
+        first, *rest = describe(decision, comparison)
+        say(first, STYLES[comparison.verdict])
+        for line in (*rest, link_line(view_url(dashboard, comparison))):
+            say(f"  {line}")
+    say(provenance(decision), "dim")
+
+
+def _print_side_by_side(sides: "SideBySide", most: int) -> None:
+    from benchledger.services.gating import check_lines, headline
+
+    say(headline(sides), STYLES[sides.verdict])
+    notes = (reason.message for reason in sides.reasons if reason.effect == "note")
+    for line in (*check_lines(sides), *notes):
+        say(f"  {line}")
+    if sides.split and sides.split.benchmark:
+        model, benchmark = 100 * sides.split.model, 100 * sides.split.benchmark
+        say(
+            f"  Of the raw change, {model:+.1f} points are the model's and "
+            f"{benchmark:+.1f} the benchmark's."
+        )
+    say("\nWhat differs" if sides.settings else "\nThe settings are the same.", "bold")
+    for change in sides.settings:
+        print_change(change, "  ")
+    if sides.categories:
+        say()
+        print_table(
+            ["category", ">baseline", ">candidate", ">points", ">interval", ">items"],
+            (
+                [
+                    each.category,
+                    percent(each.baseline_score),
+                    percent(each.candidate_score),
+                    f"{100 * each.delta:+.1f}",
+                    " to ".join(f"{100 * end:+.1f}" for end in each.interval),
+                    str(each.items),
+                ]
+                for each in sides.categories
+            ),
+        )
+    if sides.failure_modes:
+        say()
+        rows = (
+            [mode.replace("_", " "), *map(str, counts)]
+            for mode, counts in sides.failure_modes.items()
+        )
+        print_table(["failure mode", ">baseline", ">candidate"], rows)
+    _print_flips("lost", sides.lost_items, most)
+    _print_flips("gained", sides.gained_items, most)
+
+
+def _print_flips(how: str, flips: "Sequence[Flip]", most: int) -> None:
+    if not flips:
+        return
+    shown = f" (the first {most}; --limit shows more)" if len(flips) > most else ""
+    say(f"\n{len(flips)} {how}{shown}", "bold")
+    for flip in flips[:most]:
+        old, new = flip.baseline, flip.candidate
+        scores = f"{flip.baseline_score:.2g} -> {flip.candidate_score:.2g}"
+        say(f"  {flip.item}  {scores}  {excerpt(new.input)}".rstrip())
+        if new.answer is not None:
+            say(f"      target     {excerpt(' | '.join(new.target), end=True)}")
+            say(f"      baseline   {excerpt(old.answer, end=True)}")
+            say(f"      candidate  {excerpt(new.answer, end=True)}")

@@ -1,0 +1,272 @@
+"""The commands that add runs to the ledger: run, resume, rescore and import."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from benchledger.cli import options as opt
+from benchledger.cli.exits import leave
+from benchledger.cli.gate import print_decision
+from benchledger.cli.options import Json, Junit, Markdown, RunArgument, key_values, typed_key_values
+from benchledger.cli.output import diverted_stdout, dollars, note, notify, print_json, say
+
+if TYPE_CHECKING:
+    from benchledger.services.runs import Estimate, RunReport, RunsResult
+
+
+def run(
+    benchmark: Annotated[
+        str,
+        Argument(help="A name from benchledger.yaml, a dataset file, a suite, or NAME@VERSION."),
+    ],
+    model: opt.ModelNames,
+    api_base: opt.ApiBase = None,
+    name: opt.Alias = None,
+    system: opt.System = None,
+    system_file: opt.SystemFile = None,
+    param: opt.Parameters = None,
+    price: opt.PricePair = None,
+    scorer: opt.ScorerName = None,
+    scorer_arg: opt.ScorerArguments = None,
+    column: opt.Columns = None,
+    limit: opt.Limit = None,
+    size: opt.Size = None,
+    seed: opt.Seed = None,
+    difficulty: opt.Difficulty = None,
+    variants: opt.Variants = None,
+    reason: opt.Reason = None,
+    budget: opt.Dollars = None,
+    budget_tokens: opt.Tokens = None,
+    concurrency: opt.Concurrency = None,
+    rpm: opt.PerMinute = None,
+    max_attempts: opt.Attempts = None,
+    timeout: opt.Timeout = None,
+    repeats: Annotated[int | None, Option(metavar="K", help="Ask each item this often.")] = None,
+    reuse: Annotated[
+        bool, Option("--reuse", help="Take stored answers for items that have not changed.")
+    ] = False,
+    trial: Annotated[
+        bool, Option("--trial", help="Keep the run out of trends, as for a pull request.")
+    ] = False,
+    tag: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A label to store with the run.")
+    ] = None,
+    gate: opt.Gate = False,
+    stop_early: Annotated[
+        bool, Option("--stop-early", help="Gate it as it runs, and stop once a drop is certain.")
+    ] = False,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Estimate calls and cost, and run nothing.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Run a model on a benchmark, and record every answer."""
+    from benchledger.project.project import Project
+    from benchledger.services import runs
+    from benchledger.services.reports import ReportFiles
+
+    project, files = Project.find(), ReportFiles(junit, markdown)
+    request = runs.RunRequest(
+        benchmark,
+        model,
+        benchmark_settings={
+            "scorer": opt.scorer_settings(scorer, scorer_arg),
+            "columns": key_values("--column", column),
+            "limit": limit,
+            "size": size,
+            "seed": seed,
+            "difficulty": difficulty,
+            "variants": variants,
+            "reason": reason,
+        },
+        model_settings={
+            "name": name,
+            "api_base": api_base,
+            "system": opt.system_settings(system, system_file),
+            "parameters": typed_key_values("--param", param),
+            "price": opt.price_settings(price),
+            "timeout": timeout,
+        },
+        options={
+            "repeats": repeats,
+            "concurrency": concurrency,
+            "requests_per_minute": rpm,
+            "max_attempts": max_attempts,
+            "budget_usd": budget,
+            "budget_tokens": budget_tokens,
+            "reuse": reuse,
+            "stop_early": stop_early,
+            "trial": trial,
+            "tags": key_values("--tag", tag),
+            "progress": True,
+        },
+        gated=gate or stop_early or bool(junit or markdown),
+    )
+    if dry_run:
+        with diverted_stdout():
+            estimates = runs.estimate(project, request, notify)
+        if json:
+            print_json({"runs": estimates} if len(estimates) > 1 else estimates[0])
+        else:
+            for each in estimates:
+                _print_estimate(each)
+        return
+    with diverted_stdout():
+        result = runs.run(project, request, notify, files)
+    _print_result(result, project.settings.dashboard.url, json=json, listed=len(set(model)) > 1)
+    raise leave(result.outcome)
+
+
+def resume(
+    run: RunArgument,
+    api_base: opt.ApiBase = None,
+    price: opt.PricePair = None,
+    budget: opt.Dollars = None,
+    budget_tokens: opt.Tokens = None,
+    concurrency: opt.Concurrency = None,
+    rpm: opt.PerMinute = None,
+    max_attempts: opt.Attempts = None,
+    timeout: opt.Timeout = None,
+    gate: opt.Gate = False,
+    json: Json = False,
+) -> None:
+    """Go on with a run: ask only for what is missing or failed."""
+    from benchledger.project.project import Project
+    from benchledger.services import runs
+
+    project = Project.find()
+    model_settings = {"api_base": api_base, "price": opt.price_settings(price), "timeout": timeout}
+    options = {
+        "concurrency": concurrency,
+        "requests_per_minute": rpm,
+        "max_attempts": max_attempts,
+        "budget_usd": budget,
+        "budget_tokens": budget_tokens,
+        "progress": True,
+    }
+    with diverted_stdout():
+        result = runs.resume(
+            project, run, model_settings=model_settings, options=options, gated=gate
+        )
+    _print_result(result, project.settings.dashboard.url, json=json)
+    raise leave(result.outcome)
+
+
+def rescore(
+    run: RunArgument,
+    to: Annotated[
+        str | None,
+        Option(
+            metavar="BENCHMARK",
+            help="A name, a dataset file or NAME@VERSION. By default, its benchmark as it is now.",
+        ),
+    ] = None,
+    scorer: opt.ScorerName = None,
+    scorer_arg: opt.ScorerArguments = None,
+    budget: opt.Dollars = None,
+    budget_tokens: opt.Tokens = None,
+    json: Json = False,
+) -> None:
+    """Score a run's stored answers with another scorer or corrected references."""
+    from benchledger.project.project import Project
+    from benchledger.services import runs
+
+    project, chosen = Project.find(), opt.scorer_settings(scorer, scorer_arg)
+    options = {"budget_usd": budget, "budget_tokens": budget_tokens, "progress": True}
+    with diverted_stdout():
+        result = runs.rescore(project, run, to=to, scorer=chosen, options=options)
+    _print_result(result, project.settings.dashboard.url, json=json)
+    raise leave(result.outcome)
+
+
+def import_(
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE...",
+            help="Result tables, or logs of Inspect, lm-eval or promptfoo, or folders of logs.",
+        ),
+    ],
+    benchmark: Annotated[
+        str | None, Option(metavar="NAME", help="The benchmark's name. By default, the file's.")
+    ] = None,
+    name: Annotated[
+        str | None, Option("--as", metavar="NAME", help="Track all the models under this name.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The scorer, metric or column. By default, the primary one."),
+    ] = None,
+    scale: Annotated[
+        str | None, Option(metavar="RANGE", help="What scores are out of, such as 100 or 1..5.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Import results that were measured elsewhere."""
+    from benchledger.cli.views.runs import print_runs
+    from benchledger.project.project import Project
+    from benchledger.services.importing import import_files
+
+    imported = import_files(Project.find(), files, benchmark, name, metric, scale)
+    if json:
+        print_json(imported.runs)
+    else:
+        print_runs(imported.runs)
+    for remark in imported.notes:
+        note(remark)
+    known = len(imported.runs) - imported.new
+    note(f"Imported {imported.new} runs." + (f" The ledger already had {known}." if known else ""))
+
+
+def _print_result(
+    result: "RunsResult", dashboard: str, *, json: bool, listed: bool = False
+) -> None:
+    """If `listed`, the JSON has the runs under `runs`."""
+    from benchledger.cli.views.runs import print_effects, print_run, run_json
+
+    if json:
+        made = [run_json(report.run, report.effects) for report in result.reports]
+        print_json(({"runs": made} if listed else made[0]) | dict(result.decision or {}))
+    else:
+        for report in result.reports:
+            print_run(report.run)
+            print_effects(report.effects)
+        if result.decision:
+            print_decision(result.decision, dashboard)
+    for report in result.reports:
+        for line in _warnings(report):
+            note(line, "yellow")
+
+
+def _warnings(report: "RunReport") -> Iterator[str]:
+    from benchledger.cli.views.runs import error_lines
+
+    run = report.run
+    yield from report.doubts
+    yield from error_lines(report.answers)
+    if stop := report.stop:
+        more = " with a higher --budget or --budget-tokens" if stop.reason == "budget" else ""
+        yield f"{stop.message} To go on{more}: benchledger resume {run.run}"
+    elif report.answers and run.errors and not run.derived_from:
+        yield f"To try them again: benchledger resume {run.run}"
+
+
+def _print_estimate(estimate: "Estimate") -> None:
+    e = estimate
+    reused = f", {e.reused:,} answers reused" if e.reused else ""
+    say(f"{e.benchmark}:{e.model}  {e.calls:,} calls for {e.items:,} items{reused}", "bold")
+    basis = f"as in run {e.based_on}" if e.based_on else "a guess, since it has not run before"
+    say(f"About {e.input_tokens:,} tokens in and {e.output_tokens:,} out ({basis}).")
+    if e.judge_calls:
+        say(f"Also {e.judge_calls:,} calls to judges, or fewer where a tiebreak is not needed.")
+    if e.judge_cost_usd is None:
+        say("The cost is unknown. Give each judge a `price`.")
+    elif e.cost_usd is None:
+        say("The cost is unknown. Give the model a price with --price, or in benchledger.yaml.")
+    else:
+        most = "" if e.max_cost_usd is None else f", and at most {dollars(e.max_cost_usd)}"
+        say(f"About {dollars(e.cost_usd)}{most}.")

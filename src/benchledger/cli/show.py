@@ -1,0 +1,154 @@
+"""The commands that list and show what the ledger holds: runs, show, benchmarks and diff."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from difflib import unified_diff
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from benchledger.cli.options import Json, RunArgument
+from benchledger.cli.output import excerpt, moment, note, print_json, print_table, say
+from benchledger.domain.errors import MissingLedgerError
+
+if TYPE_CHECKING:
+    from benchledger.services.results import Change, ListedVersion, VersionDiff
+
+_START = "Start with `benchledger run` or `benchledger import`."
+_SAMPLE = 20
+
+
+def runs(
+    benchmark: Annotated[str | None, Option(metavar="NAME", help="Only this benchmark.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Only this model.")] = None,
+    last: Annotated[int | None, Option(min=1, help="Only this many of the newest.")] = None,
+    json: Json = False,
+) -> None:
+    """List runs, oldest first."""
+    from benchledger.cli.views.runs import print_runs
+    from benchledger.project.project import Project
+    from benchledger.services.results import RunList, list_runs
+
+    found = RunList([], ())
+    with suppress(MissingLedgerError), Project.find().open(create=False) as store:
+        found = list_runs(store, benchmark, model, last)
+    if json:
+        print_json(found.runs)
+    elif found.runs:
+        print_runs(found.runs, found.baselines)
+    else:
+        note("No run matches." if benchmark or model else f"There are no runs yet. {_START}")
+
+
+def show(
+    run: RunArgument,
+    items: Annotated[bool, Option("--items", help="List every result.")] = False,
+    item: Annotated[
+        str | None, Option(metavar="ID", help="Show all that is stored about this item.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show a run: its score, its categories, and the answers that went wrong."""
+    from benchledger.cli.views import runs as view
+    from benchledger.project.project import Project
+    from benchledger.services.results import read_run
+
+    overview = not (items or item or json)
+    with Project.find().open(create=False) as store, store.reading() as snapshot:
+        found, effects, answers, doubts = read_run(
+            snapshot, run, item=item, with_answers=items or overview, with_doubts=overview
+        )
+    if json:
+        print_json(view.run_json(found, effects) | ({"results": answers} if items or item else {}))
+        return
+    view.print_run(found)
+    if item:
+        for answer in answers:
+            view.print_answer(answer)
+    elif items:
+        say()
+        view.print_answers(answers)
+    else:
+        view.print_run_details(found)
+        view.print_effects(effects)
+        view.print_misses(found, answers)
+        for doubt in doubts:
+            say(doubt, "yellow")
+
+
+def benchmarks(json: Json = False) -> None:
+    """List the versions of every benchmark in the ledger."""
+    from benchledger.project.project import Project
+    from benchledger.services.results import list_versions
+
+    versions = []
+    with suppress(MissingLedgerError), Project.find().open(create=False) as store:
+        versions = list_versions(store)
+    if json:
+        print_json([dict(version) | {"runs": runs} for version, runs in versions])
+    elif versions:
+        _print_versions(versions)
+    else:
+        note(f"There are no benchmarks yet. {_START}")
+
+
+def diff(
+    before: Annotated[str, Argument(metavar="BENCHMARK@A", help="The earlier version.")],
+    after: Annotated[
+        str, Argument(metavar="BENCHMARK@B", help="The later one. A name alone means the latest.")
+    ],
+    json: Json = False,
+) -> None:
+    """Show the items, prompt and scorer that differ between two benchmark versions."""
+    from benchledger.project.project import Project
+    from benchledger.services.results import diff_versions
+
+    with Project.find().open(create=False) as store:
+        found = diff_versions(store, before, after)
+    (print_json if json else _print_diff)(found)
+
+
+def _print_versions(versions: Sequence["ListedVersion"]) -> None:
+    print_table(
+        ["version", "registered (UTC)", ">items", "scorer", ">runs", "reason"],
+        (
+            [
+                str(each),
+                moment(each.time),
+                str(each.items),
+                str(each.scorer or "(imported)"),
+                str(runs),
+                excerpt(each.reason),
+            ]
+            for each, runs in versions
+        ),
+    )
+
+
+def _print_diff(diff: "VersionDiff") -> None:
+    say(
+        f"{diff.before} -> {diff.after}: {len(diff.added)} added, {len(diff.removed)} removed, "
+        f"{len(diff.changed)} changed, {diff.unchanged} unchanged",
+        "bold",
+    )
+    for change in filter(None, (diff.prompt, diff.scorer)):
+        print_change(change)
+    groups = (("+", "green", diff.added), ("-", "red", diff.removed), ("~", "", diff.changed))
+    for sign, style, items in groups:
+        for item in items[:_SAMPLE]:
+            say(f"{sign} {item.id}  {excerpt(item.input)}", style)
+            for change in item.changes:
+                print_change(change, "    ")
+        if len(items) > _SAMPLE:
+            say(f"{sign} and {len(items) - _SAMPLE} more; --json lists all", style)
+
+
+def print_change(change: "Change", indent: str = "") -> None:
+    before, after = change.before or "", change.after or ""
+    if len(before + after) < 100 and "\n" not in before + after:
+        say(f"{indent}{change.field}: {before or '(none)'} -> {after or '(none)'}")
+        return
+    say(f"{indent}{change.field}:")
+    for line in list(unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]:
+        if line[0] in "+-":
+            say(f"{indent}  {line[0]} {line[1:]}", "green" if line[0] == "+" else "red")

@@ -1,0 +1,189 @@
+"""The commands that set many runs side by side: trend and leaderboard."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from benchledger.cli.options import Json
+from benchledger.cli.output import dollars, moment, percent, print_json, print_table, say, span
+from benchledger.domain.hashing import short
+
+if TYPE_CHECKING:
+    from benchledger.services.trends import (
+        ChangePoint,
+        Changes,
+        Leaderboard,
+        Measure,
+        Point,
+        Standing,
+    )
+
+
+def trend(
+    benchmark: Annotated[str, Argument(metavar="BENCHMARK", help="The benchmark's name.")],
+    model: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this model. May be repeated.")
+    ] = None,
+    measure: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Follow this instead: cost, latency, input_tokens, output_tokens, errors, "
+            "truncated, steps, tool_calls, or one of the runs' metrics.",
+        ),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show scores over time, linked across benchmark versions, and when they changed."""
+    from benchledger.project.project import Project
+    from benchledger.services.trends import report_trend
+
+    project = Project.find()
+    with project.open(create=False) as store, store.reading() as snapshot:
+        found, changes, followed = report_trend(project, snapshot, benchmark, model or (), measure)
+    points = found.points
+    if json:
+        rows = [dict(p) | {"value": followed.value(p)} for p in points] if followed else points
+        print_json({"points": rows, **dict(changes)})
+    elif followed:
+        _print_measure(points, followed)
+    else:
+        _print_trend(points, changes)
+
+
+def leaderboard(
+    benchmark: Annotated[
+        str, Argument(metavar="BENCHMARK", help="A name, or NAME@VERSION to rank on that version.")
+    ],
+    json: Json = False,
+) -> None:
+    """Rank the latest run of each model, with intervals for scores and ranks."""
+    from benchledger.project.project import Project
+    from benchledger.services.trends import read_leaderboard
+
+    with Project.find().open(create=False) as store, store.reading() as snapshot:
+        board = read_leaderboard(snapshot, benchmark)
+    (print_json if json else _print_leaderboard)(board)
+
+
+def _print_trend(points: "Sequence[Point]", changes: "Changes") -> None:
+    if not points:
+        say("There are only rescored runs here, and a rescored run is no night of its own.")
+    models = dict.fromkeys(point.model for point in points)
+    for n, model in enumerate(models):
+        if n:
+            say()
+        _print_series([point for point in points if point.model == model], changes)
+    if len(models) > 1 and len({point.linked_to for point in points} - {None}) > 1:
+        say(
+            "\nLinked scores of two models compare only where they are on the same version's scale."
+        )
+
+
+def _print_measure(points: "Sequence[Point]", measure: "Measure") -> None:
+    from benchledger.services.trends import written
+
+    say(measure.title, "bold")
+    print_table(
+        ["run", "time (UTC)", "model", "version", f">{measure.name}", "notes"],
+        (
+            [
+                point.run,
+                moment(point.time),
+                point.model,
+                short(point.benchmark_version),
+                written(measure.value(point), measure.unit),
+                "; ".join(_notes(point)),
+            ]
+            for point in sorted(points, key=lambda point: point.model)
+        ),
+    )
+
+
+def _print_series(points: "Sequence[Point]", changes: "Changes") -> None:
+    found = {each.run: each for each in changes.change_points if each.model == points[0].model}
+    marks = dict.fromkeys(changes.outliers, "outlier") | dict.fromkeys(found, "change point")
+    scales = ", then ".join(dict.fromkeys(short(p.linked_to) for p in points if p.linked_to))
+    say(f"{points[0].benchmark}:{points[0].model}  on the scale of version {scales}", "bold")
+    print_table(
+        ["run", "time (UTC)", "version", ">raw", ">linked", ">95% interval", "notes"],
+        (
+            [
+                point.run,
+                moment(point.time),
+                short(point.benchmark_version),
+                percent(point.score),
+                percent(point.linked_score),
+                span(point.linked_interval),
+                "; ".join(filter(None, [marks.get(point.run), *_notes(point)])),
+            ]
+            for point in points
+        ),
+    )
+    for point in points:
+        if point.line_break:
+            say(
+                f"The line breaks at run {point.run}: {point.line_break}. Scores before and after "
+                "are not comparable.",
+                "yellow",
+            )
+    for change in found.values():
+        say(_sentence(change), "bold red" if change.delta < 0 else "green")
+    if len(points) > 1 and not found:
+        say("No change point found.")
+
+
+def _notes(point: "Point") -> Iterator[str]:
+    if point.status != "complete":
+        yield f"{point.status}, so a partial score"
+    if point.partial:
+        yield "cut by --limit"
+    if point.line_break:
+        yield "line breaks"
+    yield from point.model_changes
+    yield from point.benchmark_changes
+    if (split := point.split) and (point.benchmark_changes or split.benchmark):
+        yield (
+            f"model {100 * split.model:+.1f}, benchmark {100 * split.benchmark:+.1f} points "
+            f"({split.shared_items} shared items)"
+        )
+    counts = {"error" if point.errors == 1 else "errors": point.errors, "reused": point.reused}
+    counts |= {f"error{'s' * (n != 1)} of {name}": n for name, n in point.metric_errors.items()}
+    yield from (f"{count} {name}" for name, count in counts.items() if count)
+
+
+def _sentence(change: "ChangePoint") -> str:
+    return (
+        f"Change point at run {change.run} ({moment(change.time)}): {100 * change.delta:+.1f} "
+        f"points. What changed then: {change.causes}."
+    )
+
+
+def _print_leaderboard(board: "Leaderboard") -> None:
+    say(f"{board.benchmark}@{short(board.benchmark_version)}  {board.items} items", "bold")
+    headings = [">rank", ">95% ranks", "model", ">score", ">95% interval", ">items", ">cost", "run"]
+    if any(standing.passes for standing in board.models):
+        headings += [">k", ">pass@k", ">pass^k"]
+    print_table(headings, (_standing_row(standing)[: len(headings)] for standing in board.models))
+    if board.items_left_out:
+        say(f"{board.items_left_out} more items do not count, since not every model ran them.")
+    for each in board.left_out:
+        say(f"Left out: {each.model} (run {each.run}), because {each.reason}.", "yellow")
+
+
+def _standing_row(standing: "Standing") -> list[str]:
+    cells = [
+        str(standing.rank),
+        " to ".join(map(str, dict.fromkeys(standing.rank_interval))),
+        standing.model,
+        percent(standing.score),
+        span(standing.interval),
+        str(standing.items),
+        dollars(standing.cost_usd),
+        standing.run,
+    ]
+    if not standing.passes:
+        return [*cells, "-", "-", "-"]
+    most = standing.passes[-1]
+    return [*cells, str(most.k), percent(most.pass_at_k), percent(most.pass_hat_k)]

@@ -1,0 +1,75 @@
+"""Analyzes runs for clusters of failures, and has a model give an account of the findings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchledger.authoring.agents import NoReplyError, Team, cast
+from benchledger.authoring.analysis import ROLE, Analysis, analyzing, narrate
+from benchledger.authoring.analysis.report import markdown, sections
+from benchledger.calling.halt import Halt
+from benchledger.calling.loop import wait_for
+from benchledger.domain.errors import InputError
+from benchledger.domain.hashing import present, text_hash
+from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.validation import validated
+from benchledger.project.project import Project
+from benchledger.services.outcomes import Notify, Outcome, ignore
+from benchledger.services.reports import check_report_path, write_report
+from benchledger.storage.spending import spent
+
+__all__ = ["AnalysisResult", "analyze", "sections"]
+
+
+class AnalysisResult(NamedTuple):
+    analysis: Analysis
+    outcome: Outcome
+    """Not `done` where the model's account was asked for and is missing."""
+    usage: Usage
+    """What that account has used, over all attempts at it."""
+
+
+def analyze(
+    project: Project,
+    references: Sequence[str],
+    *,
+    model: str | None = None,
+    model_settings: Mapping[str, Any] | None = None,
+    budget_usd: float | None = None,
+    budget_tokens: int | None = None,
+    report_file: Path | None = None,
+    notify: Notify = ignore,
+) -> AnalysisResult:
+    """Analyze the runs. A benchmark's name among `references` stands for each model's latest."""
+    check_report_path(report_file)
+    budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
+    cap, settings = validated(Capped, budgets, "The analysis"), present(model_settings or {})
+    if not model and (settings or cap.has_budget):
+        raise InputError("--api-base, --price and budgets are for a model. Name one with --model.")
+    outcome: Outcome = "done"
+    usage = Usage()
+    with project.open(create=False) as store:
+        analyst = cast(project, ROLE, model, **settings) if model else None
+        with store.reading() as source:
+            chosen = [run for each in references for run in analyzing.find_runs(source, each)]
+            names = {run.benchmark for run in chosen}
+            targets = {name: analyzing.difficulty_target(project.quality(name)) for name in names}
+            analysis = analyzing.analyze(source, chosen, own_targets=targets)
+        if analyst:
+            work = f"analysis-{text_hash(analysis.model_dump_json() + analyst.spec.id)[:12]}"
+            try:
+                team = Team(store, work, cap, [analyst], owner="analysis")
+                analysis = wait_for(_narrated(team, analysis))
+            except (Halt, NoReplyError) as error:
+                notify(f"The report has no narrative. {error}", "warning")
+                at_fault = isinstance(error, Halt) and error.stop.needs_user
+                outcome = "bad_input" if at_fault else "incomplete"
+            usage = spent(store, work)
+    if report_file:
+        write_report(report_file, markdown(analysis))
+    return AnalysisResult(analysis, outcome, usage)
+
+
+async def _narrated(team: Team, analysis: Analysis) -> Analysis:
+    async with team:
+        return await narrate(team, analysis)

@@ -1,0 +1,96 @@
+"""Builds benchmarks: a new one that agents write, or a compact one from large ones."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from benchledger.authoring.agents import cast
+from benchledger.authoring.writing.card import dollars, pilot_rows
+from benchledger.authoring.writing.commission import Commission
+from benchledger.authoring.writing.files import check_folder, write_files
+from benchledger.authoring.writing.result import MEANINGS, Authored
+from benchledger.authoring.writing.spec import read_spec
+from benchledger.authoring.writing.starting import resumed
+from benchledger.domain.errors import InputError
+from benchledger.domain.hashing import present
+from benchledger.domain.validation import validated
+from benchledger.project.benchmarks import resolve_benchmark
+from benchledger.project.project import Project
+from benchledger.services.outcomes import Finished
+from benchledger.storage.store import Store
+
+if TYPE_CHECKING:
+    from benchledger.authoring.compacting.report import Compaction, Comparison, Cost, Fit, Research
+
+__all__ = [
+    "MEANINGS",
+    "Authored",
+    "Commission",
+    "Compaction",
+    "Comparison",
+    "Cost",
+    "Fit",
+    "Research",
+    "author",
+    "compact",
+    "dollars",
+    "pilot_rows",
+]
+
+
+def author(
+    project: Project,
+    spec: Path,
+    run_stages: Callable[[Store, Commission], Authored],
+    *,
+    base: str | None = None,
+    out: Path = Path(),
+) -> Authored:
+    """Write the benchmark that `spec` asks for, or revise `base`, and put its files in `out`.
+
+    `run_stages` carries out the agents' work. It is called once all the input has been checked.
+    """
+    asked = read_spec(spec, named=base is None)
+    check_folder(out)
+    revised = None if base is None else resolve_benchmark(project, base)
+    commission = Commission.of(project, asked, revised)
+    with project.open() as store:
+        result = run_stages(store, resumed(store, commission))
+        return write_files(project, store, asked, result, out)
+
+
+def compact(
+    project: Project,
+    request: Mapping[str, Any],
+    *,
+    model: str | None = None,
+    model_settings: Mapping[str, Any] | None = None,
+    limits: Mapping[str, Any] | None = None,
+    spec: Path | None = None,
+) -> Finished["Compaction"]:
+    """Select a compact benchmark, and freeze it unless a blocking check fails.
+
+    `request` has the fields of an `Order`. The other arguments are for the researcher, a model
+    that may revise the selection within `limits`, and commission new items by `spec`.
+    """
+    from benchledger.authoring.compacting import compacting
+    from benchledger.authoring.compacting.order import Engagement, Order, ResearchLimits
+    from benchledger.authoring.compacting.researcher import ROLE
+
+    order = validated(Order, present(request), "The compact benchmark")
+    given, settings = present(limits or {}), present(model_settings or {})
+    allowed = validated(ResearchLimits, given, "The researcher")
+    if not model and (given or settings or spec):
+        raise InputError(
+            "--api-base, --price, --spec, --minutes and budgets are for a researcher. Name its "
+            "model with --model. To limit the cost of a run, use --max-cost."
+        )
+    if model and not allowed.has_budget:
+        raise InputError("A researcher has to stop somewhere. Give --budget or --budget-tokens.")
+    with project.open(create=False) as store:
+        engagement = None
+        if model:
+            agent = cast(project, ROLE, model, **settings)
+            engagement = Engagement(agent, allowed, read_spec(spec) if spec else None)
+        found = compacting.compact(project, store, order, engagement)
+    return Finished(found, "done" if found.frozen else "failed_audit")

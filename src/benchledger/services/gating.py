@@ -1,0 +1,106 @@
+"""Promotes baselines, gates candidates against them, and compares two runs."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from benchledger.domain.decisions import Decision, Policy
+from benchledger.domain.errors import InputError
+from benchledger.domain.events import BaselinePromoted
+from benchledger.gating.baselines import promote_named
+from benchledger.gating.report import (
+    check_lines,
+    describe,
+    headline,
+    link_line,
+    provenance,
+    view_url,
+)
+from benchledger.project.project import Project
+from benchledger.services.outcomes import Notify, ignore
+from benchledger.services.reports import ReportFiles
+from benchledger.storage.runs import find_run
+from benchledger.storage.store import Source, Store
+
+if TYPE_CHECKING:
+    from benchledger.gating.compare import Flip, SideBySide
+
+__all__ = [
+    "Flip",
+    "RunComparison",
+    "SideBySide",
+    "check_lines",
+    "compare_runs",
+    "describe",
+    "gate",
+    "headline",
+    "link_line",
+    "promote",
+    "provenance",
+    "view_url",
+]
+
+
+class RunComparison(NamedTuple):
+    sides: "SideBySide"
+    policy: Policy
+    """The one that the candidate's benchmark is gated by."""
+
+
+def promote(
+    store: Store,
+    references: Sequence[str],
+    *,
+    last: int | None = None,
+    name: str | None = None,
+    force: bool = False,
+    notify: Notify = ignore,
+) -> list[BaselinePromoted]:
+    """Make the runs, pooled, the baselines of their benchmarks, and say what a baseline lacks.
+
+    `last` pools so many runs that end with each one. `name` is the model name that they are the
+    baseline of, if not their own. A partial run is refused without `force`.
+    """
+    promotions = promote_named(store, references, last=last, name=name, force=force)
+    for run in (find_run(store, run) for each in promotions for run in each.runs):
+        if run.errors:
+            retry = "" if run.imported else f" To try them again: benchledger resume {run.run}"
+            lack = f"{run.errors} results of run {run.run} are errors, and give no baseline."
+            notify(lack + retry, "info")
+    for size in (len(each.runs) for each in promotions):
+        if size < (last or 0):
+            notify(f"Only {size} complete runs in a row were served and framed alike.", "info")
+    return promotions
+
+
+def gate(
+    project: Project,
+    store: Store,
+    candidates: Sequence[str],
+    baselines: Sequence[str] = (),
+    *,
+    rules: Mapping[str, Any] | None = None,
+    override: str | None = None,
+    files: ReportFiles | None = None,
+) -> Decision:
+    """Decide on the candidates as one release, record the decision, and write it to `files`.
+
+    `rules` that are not None replace those of the project file.
+    """
+    from benchledger.gating.gate import gate as decide
+
+    if not candidates:
+        raise InputError("Name at least one run to gate.")
+    decision = decide(store, project, candidates, baselines, rules=rules, override=override)
+    if files:
+        files.write(decision, project.settings.dashboard.url)
+    return decision
+
+
+def compare_runs(project: Project, source: Source, baseline: str, candidate: str) -> RunComparison:
+    """Set two runs side by side under the candidate's policy. Nothing is recorded."""
+    from benchledger.gating.compare import compare
+    from benchledger.gating.policies import policy_for
+
+    old, new = find_run(source, baseline), find_run(source, candidate)
+    policy = policy_for(source, project, new.benchmark, {})
+    return RunComparison(compare(source, old, new, policy), policy)

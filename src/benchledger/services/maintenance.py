@@ -1,0 +1,96 @@
+"""Starts a project, and verifies, rebuilds, exports, restores and redacts its ledger."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchledger.domain.errors import InputError
+from benchledger.project.project import Project
+from benchledger.project.starter import write_starter
+from benchledger.services.outcomes import DamagedLedgerError, Finished
+from benchledger.storage.store import Head, Store
+from benchledger.upkeep import read_tables, redaction
+from benchledger.upkeep.archive import open_archive
+from benchledger.upkeep.bundles import export_baselines, restore_baselines
+from benchledger.upkeep.findings import DamageError, Verification
+from benchledger.upkeep.moving import Moved, export_ledger, restore_ledger
+from benchledger.upkeep.redaction import Redaction
+from benchledger.upkeep.verify import verify as verify_ledger
+
+__all__ = [
+    "Moved",
+    "Redaction",
+    "Verification",
+    "export",
+    "rebuild",
+    "redact",
+    "restore",
+    "verify",
+    "write_starter",
+]
+
+
+def verify(project: Project, head: str | None = None) -> Finished[Verification]:
+    """Check the whole ledger. `head` is one noted earlier, which must still be in the chain."""
+    found = verify_ledger(lambda: project.open(create=False), head)
+    return Finished(found, "done" if found.ok else "damaged")
+
+
+def rebuild(project: Project) -> Head:
+    """Recreate the read tables from the events."""
+    with _intact_ledger(project, "rebuilt") as store:
+        return read_tables.rebuild(store)
+
+
+def export(
+    project: Project,
+    file: Path,
+    *,
+    baselines: bool = False,
+    benchmark: str | None = None,
+    model: str | None = None,
+) -> Moved:
+    """Write the whole ledger to a file, or only the `baselines` of a benchmark and a model."""
+    if not baselines and (benchmark is not None or model is not None):
+        raise InputError("--benchmark and --model choose among baselines. Add --baseline.")
+    with _intact_ledger(project, "exported") as store:
+        if not baselines:
+            return export_ledger(store, file)
+        owner = project.baseline_names().get(model or "", model)
+        return export_baselines(store, file, benchmark, owner)
+
+
+def restore(project: Project, file: Path) -> Moved:
+    """Restore an exported ledger, or add a bundle of baselines, whichever the file holds."""
+    with open_archive(file) as archive, project.open() as store:
+        whole = archive.header.format == "benchledger-ledger"
+        return (restore_ledger if whole else restore_baselines)(store, archive)
+
+
+def redact(
+    project: Project,
+    hashes: Sequence[str] = (),
+    *,
+    containing: str | None = None,
+    run: str | None = None,
+    item: str | None = None,
+    reason: str = "",
+    confirmed: bool = False,
+) -> Redaction:
+    """Find every use of the chosen texts, and remove the texts for good if `confirmed`."""
+    choice = redaction.Choice(hashes, containing, run, item)
+    with _intact_ledger(project, "removed") as store:
+        if confirmed:
+            return redaction.redact(store, choice, reason)
+        return redaction.preview(store, choice)
+
+
+@contextmanager
+def _intact_ledger(project: Project, verb: str) -> Iterator[Store]:
+    try:
+        with project.open(create=False) as store:
+            yield store
+    except DamageError as error:
+        raise DamagedLedgerError(
+            f"The ledger is damaged, so nothing was {verb}. {error} See: benchledger verify"
+        ) from error

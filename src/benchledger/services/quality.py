@@ -1,0 +1,85 @@
+"""Audits a benchmark, and records the predictions and labels that its audit grades it by."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchledger.domain.audits import Audit
+from benchledger.domain.predictions import GradedPrediction, Prediction
+from benchledger.domain.spending import Capped
+from benchledger.domain.validation import validated
+from benchledger.formats.labels import BlindAnswer, label_value, sheet, write_sheet
+from benchledger.formats.predictions import read_predictions, typed_prediction
+from benchledger.project.project import Project
+from benchledger.quality.labels import draw_sample, record_labels
+from benchledger.services.outcomes import Outcome
+from benchledger.storage.judgements import latest_audit
+
+__all__ = [
+    "AuditResult",
+    "BlindAnswer",
+    "audit",
+    "draw_sample",
+    "label_value",
+    "latest_audit",
+    "predict",
+    "read_predictions",
+    "record_labels",
+    "sheet",
+    "typed_prediction",
+    "write_sheet",
+]
+
+
+class AuditResult(NamedTuple):
+    audit: Audit
+    data_docs: Path
+    """The first page of Great Expectations' report."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return "done" if self.audit.passed else "failed_audit"
+
+
+def audit(
+    project: Project,
+    benchmark: str,
+    benchmark_settings: Mapping[str, Any] | None = None,
+    *,
+    strict: bool = False,
+    model: str | None = None,
+    api_base: str | None = None,
+    budget_usd: float | None = None,
+    budget_tokens: int | None = None,
+) -> AuditResult:
+    """Check a benchmark and record the audit. `model` is asked without the items' context."""
+    from benchledger.models.registry import build_model
+    from benchledger.project.models import configured_manners, resolve_model
+    from benchledger.quality.audit import audit_benchmark, data_docs
+    from benchledger.quality.targets import find_target
+
+    cap = validated(Capped, {"budget_usd": budget_usd, "budget_tokens": budget_tokens}, "The audit")
+    target = find_target(project, benchmark, **benchmark_settings or {})
+    asked = None
+    if model:
+        spec = resolve_model(project, model, api_base=api_base)
+        asked = build_model(spec), configured_manners(project, model)
+    with project.open() as store:
+        found = audit_benchmark(store, project, target, strict=strict, model=asked, cap=cap)
+    docs = data_docs(project.workspace, found.benchmark, found.benchmark_version)
+    return AuditResult(found, docs / "index.html")
+
+
+def predict(
+    project: Project,
+    benchmark: str,
+    predictions: Sequence[Prediction],
+    benchmark_settings: Mapping[str, Any] | None = None,
+) -> Sequence[GradedPrediction]:
+    """Record the scores that are expected on a benchmark. Each comes back as pending or late."""
+    from benchledger.quality.predictions import record_predictions
+    from benchledger.quality.targets import find_target
+
+    target = find_target(project, benchmark, **benchmark_settings or {})
+    with project.open() as store:
+        return record_predictions(store, target, predictions)

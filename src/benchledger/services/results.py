@@ -1,0 +1,96 @@
+"""Lists the runs and benchmark versions that a ledger holds, and reads one of them in full."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.domain.errors import InputError, suggestion
+from benchledger.domain.runs import Run
+from benchledger.history import versions
+from benchledger.history.answers import Answer, read_answers
+from benchledger.history.versions import Change, VersionDiff
+from benchledger.storage import benchmarks, runs
+from benchledger.storage.judgements import current_baselines
+from benchledger.storage.store import Source
+
+if TYPE_CHECKING:
+    from benchledger.variants.report import Effect
+
+__all__ = [
+    "Answer",
+    "Change",
+    "Effect",
+    "ListedVersion",
+    "RunDetails",
+    "RunList",
+    "VersionDiff",
+    "diff_versions",
+    "list_runs",
+    "list_versions",
+    "read_run",
+]
+
+
+class RunList(NamedTuple):
+    runs: list[Run]
+    """Oldest first."""
+    baselines: Collection[str]
+    """The ids of the runs that are part of a baseline."""
+
+
+class RunDetails(NamedTuple):
+    run: Run
+    effects: Sequence["Effect"]
+    answers: Sequence[Answer]
+    doubts: Sequence[str]
+    """Signs that the scorer marked answers by their spelling."""
+
+
+class ListedVersion(NamedTuple):
+    version: BenchmarkVersion
+    runs: int
+
+
+def list_runs(
+    source: Source, benchmark: str | None = None, model: str | None = None, last: int | None = None
+) -> RunList:
+    """List the runs of a benchmark and a model, or of all. `last` keeps so many of the newest."""
+    found = runs.list_runs(source, benchmark, model)[-(last or 0) :]
+    return RunList(found, {run for pool in current_baselines(source).values() for run in pool})
+
+
+def read_run(
+    source: Source,
+    reference: str,
+    *,
+    item: str | None = None,
+    with_answers: bool = True,
+    with_doubts: bool = True,
+) -> RunDetails:
+    """Read a run with its answers, or with those to one `item`. Both parts read many texts."""
+    from benchledger.quality.spelling import spelling_doubts
+    from benchledger.variants.report import variant_effects
+
+    run = runs.find_run(source, reference)
+    answers = read_answers(source, run) if with_answers or item is not None else []
+    if item is not None:
+        known = {answer.item for answer in answers}
+        if item not in known:
+            raise InputError(f"Run {run.run} has no result for {item}. {suggestion(item, known)}")
+        answers = [answer for answer in answers if answer.item == item]
+    doubts = spelling_doubts(source, run) if with_doubts else []
+    return RunDetails(run, variant_effects(source, run), answers, doubts)
+
+
+def list_versions(source: Source) -> list[ListedVersion]:
+    """List every benchmark version with its number of runs, by name and then oldest first."""
+    counts = Counter((run.benchmark, run.benchmark_version) for run in runs.list_runs(source))
+    found = sorted(benchmarks.list_versions(source), key=lambda each: each.benchmark)
+    return [ListedVersion(each, counts[each.benchmark, each.version]) for each in found]
+
+
+def diff_versions(source: Source, before: str, after: str) -> VersionDiff:
+    """Find what differs between two versions, each given as NAME@VERSION or by a name alone."""
+    old, new = versions.find_version(source, before), versions.find_version(source, after)
+    return versions.diff_versions(source, old, new)

@@ -1,0 +1,286 @@
+"""Starts, resumes and rescores runs, and decides how each of them ended."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from benchledger.calling.budget import require_prices
+from benchledger.calling.halt import Stop
+from benchledger.domain.decisions import Decision
+from benchledger.domain.errors import InputError, listing
+from benchledger.domain.items import Item
+from benchledger.domain.responses import Response
+from benchledger.domain.runs import Run
+from benchledger.domain.spending import Capped
+from benchledger.domain.validation import validated
+from benchledger.gating.cases import CERTAIN_REGRESSION
+from benchledger.gating.policies import configured_policy
+from benchledger.history.answers import Answer, read_answers
+from benchledger.project.project import Project
+from benchledger.project.settings import ScorerSettings
+from benchledger.quality.spelling import spelling_doubts
+from benchledger.running.job import Job, check_controls, check_policy, prepare_named
+from benchledger.running.paraphrasing import paraphrased
+from benchledger.running.runner import run_job
+from benchledger.running.sitting import INTERRUPTED, Ending
+from benchledger.scoring.item_rules import ItemRules
+from benchledger.scoring.registry import build_scorer
+from benchledger.scoring.tool_calls.scorer import ToolCalls
+from benchledger.services.outcomes import Notify, Outcome, gravest, ignore
+from benchledger.services.reports import ReportFiles
+from benchledger.storage.store import Source
+from benchledger.variants.kinds import origins
+from benchledger.variants.making import Varied
+from benchledger.variants.report import Effect, variant_effects
+
+if TYPE_CHECKING:
+    from benchledger.running.estimates import Estimate as Estimate
+
+RunOutcome = Literal["bad_input", "incomplete", "done"]
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """Which models to run on a benchmark. A setting that is not None overrides the project file."""
+
+    benchmark: str
+    models: Sequence[str]
+    benchmark_settings: Mapping[str, Any] = field(default_factory=dict)
+    model_settings: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    gated: bool = False
+    """The runs will be gated, so a policy that they could never meet is an error."""
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """One run that was made, with what its user should know of it."""
+
+    run: Run
+    outcome: RunOutcome
+    stop: Stop | None
+    """Why it is unfinished. A run that stopped because its regression was certain has none."""
+    effects: Sequence[Effect]
+    doubts: Sequence[str]
+    """Signs that the scorer marked answers by their spelling."""
+    answers: Sequence[Answer]
+    """Read only for a finished run with errors, to say what they were."""
+
+    @property
+    def interrupted(self) -> bool:
+        return self.stop == INTERRUPTED
+
+
+@dataclass(frozen=True)
+class RunsResult:
+    """The runs of one request, and the decision on them as one release if they were gated."""
+
+    reports: Sequence[RunReport]
+    decision: Decision | None
+
+    @property
+    def outcome(self) -> Outcome:
+        outcomes: list[Outcome] = [report.outcome for report in self.reports]
+        if self.decision:
+            outcomes.append(self.decision.outcome)
+        return gravest(outcomes)
+
+
+def run(
+    project: Project,
+    request: RunRequest,
+    notify: Notify = ignore,
+    files: ReportFiles | None = None,
+) -> RunsResult:
+    """Run each model of the request in turn. `files` receive the gate's decision."""
+    jobs = prepare_jobs(project, request, notify)
+    endings = _run_each(project, jobs, notify)
+    if not request.benchmark_settings.get("scorer"):
+        notify(f"Scored with {jobs[0].benchmark.scorer}.", "progress")
+    return _conclude(project, endings, gated=request.gated, files=files)
+
+
+def estimate(project: Project, request: RunRequest, notify: Notify = ignore) -> list["Estimate"]:
+    """Estimate the calls and the cost of each run of the request, and run nothing."""
+    from benchledger.running import estimates
+
+    jobs = prepare_jobs(project, request, notify)
+    if (varied := jobs[0].varied) and (lacking := len(varied.unwritten)):
+        notify(f"The estimate leaves out {lacking:,} paraphrases: writing and asking them.", "info")
+    _note_variants(varied, notify)
+    return [estimates.estimate(project, job) for job in jobs]
+
+
+def resume(
+    project: Project,
+    reference: str,
+    *,
+    model_settings: Mapping[str, Any] | None = None,
+    options: Mapping[str, Any] | None = None,
+    gated: bool = False,
+) -> RunsResult:
+    """Ask for what a run lacks or failed to get. What is given replaces the run's own settings."""
+    from benchledger.running import resuming
+
+    ending = resuming.resume(project, reference, model_settings=model_settings, options=options)
+    return _conclude(project, [ending], gated=gated)
+
+
+def rescore(
+    project: Project,
+    reference: str,
+    *,
+    to: str | None = None,
+    scorer: str | Mapping[str, Any] | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> RunsResult:
+    """Score a run's stored answers under another benchmark version, as a new run."""
+    from benchledger.running import rescoring
+
+    ending = rescoring.rescore(project, reference, to=to, scorer=scorer, options=options)
+    return _conclude(project, [ending], gated=False)
+
+
+def score_answer(
+    scorer: str | Mapping[str, Any],
+    *,
+    answer: str,
+    target: str | float | Sequence[str | Mapping[str, Any]] | Mapping[str, Any],
+    input: str,
+) -> float:
+    """Score one answer outside any run, from 0 to 1."""
+    settings = validated(ScorerSettings, scorer, "The scorer")
+    built = ItemRules(build_scorer(settings.name, settings.arguments))
+    if settings.name == ToolCalls.name and isinstance(target, list):
+        is_texts = target and all(isinstance(each, str) for each in target)
+        target = target if is_texts else json.dumps(target, default=str)
+    if isinstance(target, Mapping):
+        target = json.dumps(dict(target), default=str)
+    accepted = str(target) if isinstance(target, int | float) else target
+    item = validated(Item, {"input": input, "target": accepted}, "The call to score")
+    if objection := built.objection(item):
+        raise InputError(f"The {settings.name} scorer cannot use this target: {objection}")
+    return built.score(item, validated(Response, {"text": answer}, "The answer")).value
+
+
+def prepare_jobs(
+    project: Project,
+    request: RunRequest,
+    notify: Notify = ignore,
+    *,
+    night_cap: Capped | None = None,
+) -> list[Job]:
+    """Make a job for each model, and find what is wrong with any before one spends anything.
+
+    With `night_cap` they are a night's jobs. A night does not refuse a benchmark whose scorer
+    fails its controls, but records a failed audit of it, so it runs the controls itself.
+    """
+    jobs = [
+        prepare_named(
+            project,
+            request.benchmark,
+            model,
+            benchmark_settings=request.benchmark_settings,
+            model_settings=request.model_settings,
+            options=request.options,
+        )
+        for model in dict.fromkeys(request.models)
+    ]
+    name = request.model_settings.get("name")
+    if len(jobs) > 1 and (name or request.options.get("stop_early")):
+        flag = "--as" if name else "--stop-early"
+        raise InputError(f"{flag} is for one model, and {len(jobs)} are given. Run each alone.")
+    if night_cap is None:
+        for warning in check_controls(project, jobs[0]):
+            notify(f"Warning, {warning}", "warning")
+    else:
+        require_prices(night_cap, [model for job in jobs for model in job.models])
+    try:
+        for job in jobs:
+            check_policy(project, job)
+    except InputError as error:
+        if request.gated:
+            raise
+        notify(f"Warning. {error}", "warning")
+    return [replace(job, night_cap=night_cap) for job in jobs]
+
+
+def outcome_of_run(project: Project, ending: Ending) -> RunOutcome:
+    """Whether a run is done, is incomplete, or was stopped by a setting that needs mending."""
+    if stop := _unwanted_stop(ending):
+        return "bad_input" if stop.needs_user else "incomplete"
+    return "done" if has_reliable_score(project, ending.run) else "incomplete"
+
+
+def has_reliable_score(project: Project, run: Run) -> bool:
+    """Whether the run has a score, and no more errors than its benchmark's policy allows."""
+    limit = configured_policy(project, run.benchmark).max_error_rate
+    return run.score is not None and run.error_rate <= limit
+
+
+def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[Ending]:
+    endings: list[Ending] = []
+    for job in jobs:
+        if endings and endings[-1].stop == INTERRUPTED:
+            notify(f"{job.model.spec.name} was not run.", "warning")
+            continue
+        if job.varied and job.varied.unwritten and not endings:
+            notify(f"Having {len(job.varied.unwritten):,} paraphrases written.", "progress")
+        ready = paraphrased(project, job)
+        if not endings:
+            _note_variants(ready.varied, notify)
+        try:
+            endings.append(run_job(project, ready))
+        except InputError as error:
+            if made := listing(ending.run.run for ending in endings):
+                raise InputError(f"{error} The runs before it are stored: {made}.") from error
+            raise
+    return endings
+
+
+def _note_variants(varied: Varied | None, notify: Notify) -> None:
+    if not varied or not varied.left_out:
+        return
+    made = Counter(kind for _, kind in origins(varied.benchmark.items).values())
+    for kind, reasons in varied.left_out.items():
+        if why := ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common()):
+            message = f"{kind}: {made[kind]:,} made. Left out: {why}."
+            notify(message, "progress" if made[kind] else "warning")
+
+
+def _conclude(
+    project: Project, endings: Sequence[Ending], *, gated: bool, files: ReportFiles | None = None
+) -> RunsResult:
+    """Raises `InputError` if the settings kept every run from getting any score."""
+    refusals = [
+        stop.message for run, stop in endings if stop and stop.needs_user and not run.scored
+    ]
+    if len(refusals) == len(endings):
+        raise InputError("\n".join(dict.fromkeys(refusals)))
+    with project.open() as store:
+        decision = None
+        if gated:
+            from benchledger.services.gating import gate
+
+            decision = gate(project, store, [run.run for run, _ in endings], files=files)
+        return RunsResult([_report(project, store, ending) for ending in endings], decision)
+
+
+def _report(project: Project, source: Source, ending: Ending) -> RunReport:
+    run, stop = ending
+    has_errors = (run.errors or run.metric_errors) and not stop
+    return RunReport(
+        run=run,
+        outcome=outcome_of_run(project, ending),
+        stop=_unwanted_stop(ending),
+        effects=variant_effects(source, run),
+        doubts=spelling_doubts(source, run),
+        answers=read_answers(source, run) if has_errors else (),
+    )
+
+
+def _unwanted_stop(ending: Ending) -> Stop | None:
+    """Stopping at a certain regression is what --stop-early was asked to do."""
+    return ending.stop if ending.stop and ending.stop.reason != CERTAIN_REGRESSION else None

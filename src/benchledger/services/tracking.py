@@ -1,0 +1,100 @@
+"""Mirrors the ledger to MLflow, and tries the destinations of alerts.
+
+MLflow and Apprise are loaded only by the function that needs them.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from benchledger.domain.errors import InputError
+from benchledger.domain.values import Frozen
+from benchledger.gating.report import link_line
+from benchledger.project.project import PROJECT_FILE, Project
+from benchledger.services.outcomes import Finished
+from benchledger.storage.runs import find_run, list_runs
+
+if TYPE_CHECKING:
+    from benchledger.tracking.mlflow_mirror import Mirrored as Mirrored
+
+
+class MlflowServer(NamedTuple):
+    """How to start MLflow's UI on a mirror that is a database."""
+
+    command: list[str]
+    environment: dict[str, str]
+    log: Path
+
+
+class MlflowUi(NamedTuple):
+    runs_page: str
+    server: MlflowServer | None
+    """None where the mirror is on a server that has a UI already."""
+
+
+class Delivery(Frozen):
+    """The attributes are the keys of `benchledger alerts test --json`."""
+
+    destination: str
+    sent: bool
+    problem: str | None
+
+
+def sync_mlflow(project: Project, *, traces: bool = False, only: Sequence[str] = ()) -> "Mirrored":
+    """Bring MLflow up to date. `traces` adds one for each answer, of `only` these runs if any."""
+    if only and not traces:
+        raise InputError("Every run is mirrored. Name runs only to limit --traces to them.")
+    with project.open(create=False) as store:
+        traced = ([find_run(store, each) for each in only] or list_runs(store)) if traces else []
+        from benchledger.tracking import mlflow_mirror
+
+        return mlflow_mirror.sync(
+            store,
+            project.make_workspace(),
+            trace_new=project.settings.mlflow.traces,
+            trace=[run.run for run in traced],
+        )
+
+
+def locate_mlflow_ui(project: Project, mirrored: "Mirrored", host: str, port: int) -> MlflowUi:
+    """Find where MLflow shows the mirrored runs. A server that it needs would use this address."""
+    from benchledger.tracking.mlflow_server import runs_page, server_command, server_environment
+    from benchledger.tracking.mlflow_target import Target
+
+    target, experiments = Target.find(project.workspace), mirrored.experiments.values()
+    if not target.is_database:
+        return MlflowUi(runs_page(target.location, experiments), None)
+    log = target.folder / "ui.log"
+    server = MlflowServer(server_command(host, port), server_environment(target), log)
+    return MlflowUi(runs_page(_origin(host, port), experiments), server)
+
+
+def send_test_alert(project: Project) -> Finished[list[Delivery]]:
+    """Send a test message to each destination. One that fails does not keep it from the others."""
+    from benchledger.tracking.alerts.destinations import (
+        ALERTS_VARIABLE,
+        DeliveryError,
+        destinations,
+    )
+    from benchledger.tracking.alerts.messages import Message
+
+    if not (found := destinations(project.settings.alerts)):
+        raise InputError(
+            f"Alerts have nowhere to go. Set {ALERTS_VARIABLE} to an Apprise URL, such as a Slack "
+            f"webhook's, or name its variable in {PROJECT_FILE}: alerts: {{to: [{{env: NAME}}]}}"
+        )
+    body = f"The nights' alerts will arrive here.\n{link_line(project.settings.dashboard.url)}"
+    deliveries = []
+    for destination in found:
+        problem = None
+        try:
+            destination.send(Message("benchledger: test", body))
+        except DeliveryError as error:
+            problem = str(error)
+        deliveries.append(Delivery(destination=destination.name, sent=not problem, problem=problem))
+    return Finished(deliveries, "done" if all(each.sent for each in deliveries) else "error")
+
+
+def _origin(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,48 @@
+"""Follows a benchmark's scores over time, and ranks the models that ran it."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from benchledger.domain.errors import InputError
+from benchledger.history.change_points import ChangePoint, Changes, read_changes
+from benchledger.history.leaderboard import Leaderboard, Standing, read_leaderboard
+from benchledger.history.measures import Measure, find_measure, written
+from benchledger.history.trends import Point, Trend, check_history, read_trend
+from benchledger.project.project import Project
+from benchledger.storage.store import Source
+
+__all__ = [
+    "ChangePoint",
+    "Changes",
+    "Leaderboard",
+    "Measure",
+    "Point",
+    "Standing",
+    "TrendReport",
+    "read_leaderboard",
+    "report_trend",
+    "written",
+]
+
+
+class TrendReport(NamedTuple):
+    trend: Trend
+    changes: Changes
+    measure: Measure | None
+    """The one that was asked for in place of the score."""
+
+
+def report_trend(
+    project: Project,
+    source: Source,
+    benchmark: str,
+    models: Collection[str] = (),
+    measure: str | None = None,
+) -> TrendReport:
+    """Read the trend of `models`, or of all, across a benchmark's versions, with its changes."""
+    if "@" in benchmark:
+        raise InputError(f"A trend spans all versions. Give {benchmark.partition('@')[0]} alone.")
+    check_history(source, benchmark, models)
+    trend = read_trend(source, benchmark, models, project.baseline_names())
+    followed = None if measure is None else find_measure(trend.points, measure)
+    return TrendReport(trend, read_changes(source, benchmark, models), followed)
