@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchledger.cli.views.nights import print_ways_in
+from benchledger.cli.nightly import print_ways_in
 from tests.flows.support import closed_url, configure, served
 from tests.support.cli import finish, start
 from tests.support.prefect import recorded
@@ -139,7 +139,7 @@ def test_with_every_server_down_prefect_is_not_even_imported(server, monkeypatch
     outcome = finish(start("nightly"))
     assert outcome.code == 2
     assert "Cannot reach" in outcome.err
-    assert "| benchledger.flows.night" in outcome.err.replace("  ", "")
+    assert "| benchledger.services.nightly.night" in outcome.err.replace("  ", "")
     assert " prefect\n" not in outcome.err
 
 

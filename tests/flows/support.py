@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
-from benchledger.flows.night import Night
-from benchledger.flows.plan import Selection
 from benchledger.gating.baselines import promote
 from benchledger.project.project import Project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Selection
 from tests.support.cli import write_rows
 from tests.support.server import sums
 

@@ -9,12 +9,11 @@ import pytest
 
 from benchledger.domain.alerts import AlertsDelivered
 from benchledger.domain.errors import BenchledgerError, InputError
-from benchledger.flows import alerting
-from benchledger.flows.alerting import Alerter, find_project
-from benchledger.flows.attempts import Occasion
-from benchledger.flows.night import Night
-from benchledger.flows.plan import Selection
 from benchledger.project.project import Project
+from benchledger.services.nightly import alerts as alerting
+from benchledger.services.nightly.alerts import Alerter, find_project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Occasion, Selection
 from benchledger.storage.filings import read_filings
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.cli import finish, start, write_rows
@@ -323,5 +322,5 @@ def test_run_and_gate_neither_alert_nor_load_apprise(server, hook, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     outcome = finish(start("run", "sums", "--model", "production", "--gate"))
     assert (outcome.code, hook.messages) == (1, [])
-    assert "benchledger.cli.alerts" in outcome.err
+    assert "benchledger.cli.nightly" in outcome.err
     assert "apprise" not in outcome.err

@@ -5,11 +5,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from benchledger.domain.events import NightStarted
-from benchledger.flows.attempts import Occasion, unfinished
-from benchledger.flows.night import Night
-from benchledger.flows.plan import Selection
-from benchledger.flows.summary import plain
 from benchledger.project.project import Project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Occasion, Selection, unfinished
+from benchledger.services.nightly.summary import plain
 from benchledger.storage.filings import read_filings
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.server import Reply, add_up

@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 
 from benchledger.domain.errors import InputError, LedgerError
-from benchledger.flows.plan import Selection, plan
 from benchledger.project.project import Project
 from benchledger.running.shards import fill_shard
 from benchledger.running.spreading import spread
+from benchledger.services.nightly.plan import Selection, plan
 from benchledger.storage.runs import list_runs
 from tests.flows.support import configure, served
 from tests.support.cli import finish, start, write_rows
@@ -101,7 +101,7 @@ def test_a_shard_cannot_write_once_its_run_has_been_ended(server):
 
 
 def test_an_address_without_a_port_is_refused_before_anything_runs(server):
-    from benchledger.flows.night import Night
+    from benchledger.services.nightly.night import Night
 
     large(server, 40)
     with pytest.raises(InputError, match="with its port"):

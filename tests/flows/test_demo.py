@@ -2,10 +2,11 @@ import re
 
 import pytest
 
-from benchledger.cli.views.nights import print_releases
+from benchledger.cli.nightly import print_releases
 from benchledger.domain.errors import InputError
-from benchledger.flows.demo import run_demo, worked
+from benchledger.flows.launch import run_demo
 from benchledger.project.project import Project
+from benchledger.services.nightly.demo import worked
 from benchledger.storage.judgements import current_baselines
 
 RELEASES = ["python:releases:good", "python:releases:same", "python:releases:broken"]

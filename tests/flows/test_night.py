@@ -4,10 +4,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from benchledger.domain.errors import InputError
-from benchledger.flows.plan import Selection, pairs
-from benchledger.flows.summary import markdown
 from benchledger.gating.baselines import promote
 from benchledger.project.project import Project
+from benchledger.services.nightly.plan import Selection, pairs
+from benchledger.services.nightly.summary import markdown
 from benchledger.storage.judgements import current_baselines
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.cli import write_rows

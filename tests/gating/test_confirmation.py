@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.flows.night import Night
-from benchledger.flows.plan import Selection
 from benchledger.project.project import Project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Selection
 from tests.support.server import Reply, add_up
 
 WRONG, RIGHT = (lambda body: "0"), add_up

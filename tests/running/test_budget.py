@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from benchledger.domain.errors import InputError
-from benchledger.flows.night import Night
-from benchledger.flows.plan import Selection
 from benchledger.project.project import Project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Selection
 from tests.support.server import Reply, add_up
 
 PRICE = ["--price", "1000,1000"]

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from benchledger.domain.items import Item
-from benchledger.flows.night import Night
-from benchledger.flows.plan import Selection
 from benchledger.project.project import Project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Selection
 from benchledger.variants.paraphrases import cleaned, flaw_in
 from tests.support.cli import write_rows
 from tests.support.server import Reply, add_up, sums

@@ -11,9 +11,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect_dask.task_runners import DaskTaskRunner
 
 from benchledger.domain.errors import BenchledgerError
-from benchledger.flows.summary import told
 from benchledger.models.keys import quotable
 from benchledger.running.shards import Shard, fill_shard
+from benchledger.services.nightly.summary import told
 
 _PATIENCE_S = 20
 _POLL_S = 0.1

@@ -12,8 +12,8 @@ from typing import Self
 
 from benchledger._environment import environment, environment_defaults
 from benchledger.domain.errors import BenchledgerError
-from benchledger.flows.night import Night
-from benchledger.flows.summary import NightSummary
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.summary import NightSummary
 
 API_VARIABLE = "PREFECT_API_URL"
 

@@ -13,9 +13,9 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.schedules import firings
 from benchledger.flows.family import ending_descendants
 from benchledger.flows.orchestration import prefect_server
-from benchledger.flows.plan import Selection, plan, scheduler_address
 from benchledger.models.keys import quotable
 from benchledger.project.project import Project
+from benchledger.services.nightly.plan import Selection, plan, scheduler_address
 
 
 def serve(project: Project, selection: Selection, tell: Callable[[str], None]) -> None:

@@ -19,6 +19,7 @@ from benchledger.running.slots import open_slots
 from benchledger.scoring.grading import judges_open
 from benchledger.storage.benchmarks import get_version, read_benchmark
 from benchledger.storage.claims import Claim, seize_claim
+from benchledger.storage.results import read_results
 from benchledger.storage.runs import get_run
 from benchledger.storage.spending import largest_call, spent_by_item
 from benchledger.storage.store import Store
@@ -69,7 +70,8 @@ async def _fill(store: Store, job: Job, run: Run, shard: Shard) -> None:
                 claim.renew(writer)
             with Journal(store, claim) as journal:
                 asking = Asking(job, run.run, journal, _budget(store, job, shard))
-                await asking.ask(open_slots(store, run.run, job.benchmark.items, run.repeats))
+                results = read_results(store, run.run)
+                await asking.ask(open_slots(store, results, job.benchmark.items, run.repeats))
             with store.writing() as writer:
                 claim.release(writer)
     finally:

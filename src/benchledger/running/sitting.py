@@ -9,7 +9,7 @@ from benchledger.calling.halt import Stop
 from benchledger.calling.loop import on_interrupt
 from benchledger.domain.errors import LedgerError
 from benchledger.domain.events import RunFinished, RunStopped
-from benchledger.domain.runs import INCOMPLETE, Run, RunHeader
+from benchledger.domain.runs import INCOMPLETE, Result, Run, RunHeader
 from benchledger.running.asking import Asking
 from benchledger.running.job import Job, Scoring
 from benchledger.running.journal import Journal
@@ -66,8 +66,9 @@ async def _fill(
     asking: Asking,
     watch: Watch | None,
 ) -> None:
-    slots = open_slots(store, header.run, work.benchmark.items, header.repeats)
-    _fail_redacted(store, header.run, journal, slots)
+    results = read_results(store, header.run)
+    slots = open_slots(store, results, work.benchmark.items, header.repeats)
+    _fail_redacted(results, header.run, journal, slots)
     if not isinstance(work, Job):
         slots = [slot for slot in slots if slot.response]
     if watch:
@@ -81,10 +82,10 @@ async def _fill(
         await asking.ask(slots)
 
 
-def _fail_redacted(store: Store, run: str, journal: Journal, slots: list[Slot]) -> None:
+def _fail_redacted(results: list[Result], run: str, journal: Journal, slots: list[Slot]) -> None:
     """An answer that was redacted before it was scored would otherwise be pending for good."""
     still_open = {(slot.item.id, slot.repeat) for slot in slots}
-    for result in read_results(store, run):
+    for result in results:
         if result.awaits_score and result[:2] not in still_open:
             recorder = Recorder(journal, run, result.item, result.repeat)
             recorder.left_unscored("The answer was redacted before it was scored.")

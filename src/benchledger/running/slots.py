@@ -8,13 +8,13 @@ from typing import NamedTuple
 from benchledger.domain.events import AttemptFailed, ResponseScored
 from benchledger.domain.items import Item
 from benchledger.domain.responses import FailureKind, Response, Score
+from benchledger.domain.runs import Result
 from benchledger.domain.spending import Billed, Usage
 from benchledger.domain.values import storable
 from benchledger.models.base import CallError
 from benchledger.running.journal import Journal
 from benchledger.storage.calls import add_assumed, add_call, add_failed
 from benchledger.storage.responses import add_response, read_responses
-from benchledger.storage.results import read_results
 from benchledger.storage.store import Source
 
 
@@ -26,9 +26,10 @@ class Slot(NamedTuple):
     reused_from: str | None = None
 
 
-def open_slots(source: Source, run: str, items: Sequence[Item], repeats: int) -> list[Slot]:
+def open_slots(
+    source: Source, results: Sequence[Result], items: Sequence[Item], repeats: int
+) -> list[Slot]:
     """Those without a score. An answer that was redacted can be neither scored nor replaced."""
-    results = read_results(source, run)
     closed = {result[:2] for result in results if result.score is not None or result.answer}
     unscored = [result for result in results if result.answer and result.score is None]
     responses = zip(unscored, read_responses(source, unscored), strict=True)

@@ -16,6 +16,7 @@ from benchledger.running.sitting import INTERRUPTED, end_run
 from benchledger.running.slots import open_slots
 from benchledger.storage.claims import Claim, seize_claim
 from benchledger.storage.holding import holding
+from benchledger.storage.results import read_results
 from benchledger.storage.runs import current_summary
 from benchledger.storage.spending import spent, spent_by_item
 from benchledger.storage.store import Source, Store
@@ -47,7 +48,8 @@ def spread(
     runs = []
     for job, resumed in work:
         header, claim = open_run(store, job, resumed)
-        slots = open_slots(store, header.run, job.benchmark.items, header.repeats)
+        results = read_results(store, header.run)
+        slots = open_slots(store, results, job.benchmark.items, header.repeats)
         runs.append(_Open(job, header, claim, len(slots)))
     stop = INTERRUPTED
     with holding(store, [run.claim for run in runs]):
