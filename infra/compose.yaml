@@ -1,4 +1,4 @@
-# benchledger for a team, on one machine. See docs/deploying.md.
+# benchledger for a team, on one machine. See docs/guides/deploy-for-a-team.md.
 #
 #     ./configure FOLDER && docker compose up --build --wait
 #

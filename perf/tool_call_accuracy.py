@@ -14,7 +14,7 @@ from perf.scorer_accuracy import rows
 
 
 def bfcl_items(data):
-    """Questions and accepted calls, joined by id as docs/tool-calls.md does it."""
+    """Questions and accepted calls, joined by id as docs/guides/test-an-agent.md does it."""
     joined = {}
     for path in sorted((data / "datasets/bfcl_v1").iterdir()):
         for row in rows(path):

@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import select
 
 from benchledger.domain.items import Item
-from benchledger.flows.night import Night
-from benchledger.flows.plan import Selection
 from benchledger.project.project import Project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Selection
 from benchledger.storage.tables import events
 from benchledger.variants.paraphrases import cleaned, flaw_in
 from tests.support.cli import write_rows

@@ -1,4 +1,4 @@
-"""A benchmark's items from a dataset file. docs/datasets.md states the rules."""
+"""A benchmark's items from a dataset file. docs/reference/datasets.md states the rules."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial

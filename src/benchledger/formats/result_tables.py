@@ -1,4 +1,4 @@
-"""Long-format result tables: a row for each model, item and repeat. See docs/importing.md."""
+"""Long-format result tables: a row for each model, item and repeat. See docs/guides/import-results.md."""
 
 import math
 import unicodedata

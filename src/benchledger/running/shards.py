@@ -18,6 +18,7 @@ from benchledger.scoring.grading import judges_open
 from benchledger.sessions.accounting import BudgetScope, read_budget
 from benchledger.storage.benchmarks import get_version, read_benchmark
 from benchledger.storage.claims import Claim, seize_claim
+from benchledger.storage.results import read_results
 from benchledger.storage.runs import get_run
 from benchledger.storage.store import Store
 
@@ -64,7 +65,8 @@ async def _fill(store: Store, job: Job, run: Run, shard: Shard) -> None:
             with Journal(store, claim) as journal:
                 scope = BudgetScope("shard", shard.cap, run.run, items=job.requests.keys())
                 asking = Asking(job, run.run, journal, read_budget(store, scope))
-                await asking.ask(open_slots(store, run.run, job.benchmark.items, run.repeats))
+                results = read_results(store, run.run)
+                await asking.ask(open_slots(store, results, job.benchmark.items, run.repeats))
             with store.writing() as writer:
                 claim.release(writer)
     finally:

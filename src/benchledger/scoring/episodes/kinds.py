@@ -40,7 +40,7 @@ class Kind:
         if lacking := [each for each in ("call", "score") if not hasattr(make, each)]:
             raise InputError(
                 f"The environment {name} has no method {lacking[0]}. It should be a class with "
-                "`tools`, `call(name, arguments)` and `score()`: see docs/episodes.md."
+                "`tools`, `call(name, arguments)` and `score()`: see docs/extending.md#an-environment."
             )
         return cls(name, make, code.hashes, code.describe)
 

@@ -1,4 +1,4 @@
-"""`sql`: a query that returns what a reference query does. docs/sql.md states the rules."""
+"""`sql`: a query that returns what a reference query does. docs/reference/scorers.md#sql states the rules."""
 
 import re
 from collections.abc import Mapping

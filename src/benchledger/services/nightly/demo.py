@@ -1,0 +1,82 @@
+"""Several releases of one model, each as a night, in a project of their own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from json import dumps
+from pathlib import Path
+from string import Template
+
+from benchledger._environment import environment
+from benchledger.domain.errors import InputError
+from benchledger.gating.baselines import promote
+from benchledger.project.project import LEDGER_VARIABLE, PROJECT_FILE, Project
+from benchledger.project.starter import template
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Occasion, Selection
+from benchledger.services.nightly.summary import NightSummary
+from benchledger.tracking.alerts.destinations import ALERTS_VARIABLE
+
+RELEASES = [f"local/HuggingFaceTB/SmolLM2-135M-Instruct:{q}" for q in ("Q8_0", "Q4_0", "Q2K")]
+USERS_STORES = (LEDGER_VARIABLE, "MLFLOW_TRACKING_URI")
+"""Variables that would lead out of the demo's folder."""
+
+_MARK = ".benchledger-demo"
+
+
+def run_releases(
+    folder: Path,
+    releases: Sequence[str],
+    orchestrate: Callable[[Path], AbstractContextManager[Callable[[Night], NightSummary]]],
+    tell: Callable[[str], None],
+) -> Iterator[tuple[str, NightSummary]]:
+    """Each model id with its night. The first becomes the baseline, if its night is sound.
+
+    `orchestrate` is given the workspace, and yields the function that runs a night.
+    """
+
+    def night_of(release: str) -> Night:
+        tell(f"Release {releases.index(release) + 1} of {len(releases)}: {release}")
+        _lay_out(folder, release)
+        return Night(Project.find(folder), Selection(), tell, Occasion(fresh=True))
+
+    with environment(dict.fromkeys((*USERS_STORES, ALERTS_VARIABLE))):
+        first = night_of(releases[0])
+        with orchestrate(first.project.make_workspace()) as run:
+            for release in releases:
+                with first if release == releases[0] else night_of(release) as night:
+                    summary = run(night)
+                if release == releases[0] and worked(summary):
+                    with first.project.open() as store:
+                        promote(store, summary.runs)
+                yield release, summary
+                if not worked(summary):
+                    return
+
+
+def worked(summary: NightSummary) -> bool:
+    """The release was measured. That it is a regression is a finding, and no failure."""
+    return summary.outcome in ("ungated", "pass", "regression") and not (
+        summary.problems or summary.interrupted
+    )
+
+
+def _lay_out(folder: Path, model: str) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()) and not (folder / _MARK).is_file():
+            raise InputError(
+                f"{folder} holds files that are not a demo's. Name a new or empty folder with "
+                "--folder."
+            )
+        settings = Template(template("demo.yaml")).substitute(model=dumps(model))
+        contents = {
+            _MARK: "`benchledger demo` may overwrite the files in this folder.\n",
+            PROJECT_FILE: settings,
+            "basics.csv": template("demo.csv"),
+        }
+        for name, text in contents.items():
+            (folder / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the demo in {folder}: {error.strerror}. Name another with --folder."
+        ) from error

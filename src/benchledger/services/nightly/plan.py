@@ -1,0 +1,187 @@
+"""What a night will run, checked before anything is spent, and which night an attempt resumes."""
+
+import asyncio
+import re
+import secrets
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from importlib.util import find_spec
+from json import dumps
+from typing import NamedTuple
+
+from benchledger.calling.loop import wait_for
+from benchledger.domain.errors import InputError, listing, suggestion
+from benchledger.domain.events import NightEnded, NightStarted
+from benchledger.domain.hashing import text_hash
+from benchledger.domain.models import ModelSpec
+from benchledger.project.project import PROJECT_FILE, Project
+from benchledger.running.job import Job
+from benchledger.services.nightly.summary import Problem, told
+from benchledger.services.runs import RunRequest, prepare_jobs
+from benchledger.storage.claims import take_claim
+from benchledger.storage.filings import read_filings
+from benchledger.storage.holding import holding
+from benchledger.storage.store import Source, Store
+from benchledger.tracking.alerts.destinations import destinations
+
+# Both are short enough that yesterday's answers never pass for tonight's.
+CRASH_WINDOW = timedelta(hours=12)
+RETRY_WINDOW = timedelta(minutes=30)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The names to which a night is limited. None at all means every one."""
+
+    models: Sequence[str] = ()
+    benchmarks: Sequence[str] = ()
+    dask: str | None = None
+    """A scheduler's address, in place of the project file's."""
+
+
+class Plan(NamedTuple):
+    pairs: list[tuple[str, str]]
+    """Every chosen benchmark and model."""
+    jobs: list[Job]
+    refused: list[Problem]
+    """Why the other pairs have no job."""
+
+
+def plan(project: Project, selection: Selection, *, progress: bool, probe: bool = True) -> Plan:
+    """A pair that is set up wrongly stops no other. If none is left, its error is raised."""
+    destinations(project.settings.alerts)
+    chosen, cap = pairs(project, selection), project.settings.nightly
+    jobs, errors = [], {}
+    for benchmark, model in chosen:
+        request = RunRequest(benchmark, [model], options={"progress": progress}, gated=True)
+        try:
+            jobs += prepare_jobs(project, request, night_cap=cap)
+        except Exception as error:
+            errors[f"{benchmark}:{model}"] = error
+    if not jobs:
+        raise next(iter(errors.values()))
+    if probe:
+        _require_a_server({job.model.spec.name: job.model.spec for job in jobs}.values())
+    return Plan(chosen, jobs, _by_cause(errors))
+
+
+def _by_cause(errors: Mapping[str, Exception]) -> list[Problem]:
+    """A broken dataset is one problem, however many models it was for."""
+    struck = defaultdict(list)
+    for pair, error in errors.items():
+        struck[told(error)].append(pair)
+    return [Problem.of(listing(each), errors[each[0]]) for each in struck.values()]
+
+
+def pairs(project: Project, selection: Selection) -> list[tuple[str, str]]:
+    """Benchmark and model names, in the order of the project file."""
+    path, settings = project.folder / PROJECT_FILE, project.settings
+    if not path.is_file():
+        raise InputError(
+            f"There is no {PROJECT_FILE} in {project.folder} or above it. "
+            "`benchledger init` writes one, with an example."
+        )
+    for kind, configured, asked, example in (
+        ("model", settings.models, selection.models, "production: openai/gpt-4o-mini"),
+        ("benchmark", settings.benchmarks, selection.benchmarks, "support: support.csv"),
+    ):
+        if not configured:
+            raise InputError(f"{path} names no {kind}. Add one, as in: {kind}s: {{{example}}}")
+        for name in asked:
+            if name not in configured:
+                raise InputError(f"{path} has no {kind} {name}. {suggestion(name, configured)}")
+    chosen = [
+        (name, model)
+        for name, benchmark in settings.benchmarks.items()
+        for model in settings.models
+        if name in (selection.benchmarks or settings.benchmarks)
+        and model in (selection.models or settings.models)
+        and (benchmark.models is None or model in benchmark.models)
+    ]
+    if not chosen:
+        raise InputError(
+            f"There is nothing to run: in {path}, no chosen benchmark has a chosen model among "
+            "its `models`. Add the model there, or choose others."
+        )
+    return chosen
+
+
+def scheduler_address(project: Project, selection: Selection) -> str | None:
+    address = selection.dask or project.settings.nightly.dask
+    if address and not re.fullmatch(r"((tcp|tls)://)?[\w.:\[\]-]+:\d{1,5}", address):
+        raise InputError("Give a Dask scheduler's address with its port: tcp://127.0.0.1:8786")
+    if address and find_spec("prefect_dask") is None:
+        raise InputError('Dask is not installed. In the checkout, run: pip install ".[dask]"')
+    return address
+
+
+def _require_a_server(models: Collection[ModelSpec]) -> None:
+    """One model that is down must not cost the others their night. All of them is a mistake."""
+    addresses = [model.access.api_base for model in models if model.access.api_base]
+    if len(addresses) == len(models):
+        complaints = wait_for(_complaints(sorted(set(addresses))))
+        if all(complaints):
+            raise InputError("\n".join(complaints))
+
+
+async def _complaints(addresses: Sequence[str]) -> list[str]:
+    from benchledger.models.network import check_reachable
+
+    async def complaint(address: str) -> str:
+        try:
+            await check_reachable(address)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    return await asyncio.gather(*map(complaint, addresses))
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """Why the night is being run."""
+
+    fresh: bool = False
+    """A new night is wanted, whatever became of the last."""
+    flow_run: str | None = None
+    """That of a served deployment. Prefect keeps its id when it retries it."""
+
+
+@contextmanager
+def attempt(
+    store: Store, pairs: Sequence[tuple[str, str]], occasion: Occasion
+) -> Iterator[tuple[str, bool]]:
+    """The night's id, and whether it was attempted before.
+
+    Raises `ClaimedError` while another night is running one of these benchmarks.
+    """
+    plan, now = text_hash(dumps(sorted(pairs))), datetime.now(UTC)
+    with store.writing() as writer:
+        names = sorted({benchmark for benchmark, _ in pairs})
+        claims = [take_claim(writer, f"a night of {name}") for name in names]
+        earlier = None if occasion.fresh else unfinished(writer, plan, occasion.flow_run, now)
+        night = earlier or f"{now:%Y-%m-%d}-{secrets.token_hex(3)}"
+        writer.append(NightStarted(night=night, plan=plan, flow_run=occasion.flow_run))
+    with holding(store, claims):
+        yield night, earlier is not None
+
+
+def unfinished(source: Source, plan: str, flow_run: str | None, now: datetime) -> str | None:
+    """The night to go on with, if there is one."""
+    starts = read_filings(source, NightStarted, plan)
+    retried = [start.event.night for start in starts if start.event.flow_run == flow_run]
+    if flow_run and retried:
+        return retried[-1]
+    if not starts:
+        return None
+    night = starts[-1].event.night
+    ends = read_filings(source, NightEnded, night)
+    if not ends or ends[-1].seq < starts[-1].seq:
+        began = next(start.time for start in starts if start.event.night == night)
+        return night if abs(now - began) < CRASH_WINDOW else None
+    # The schedule's next firing is a night of its own, however soon it comes.
+    is_retry = not flow_run and ends[-1].event.problems
+    return night if is_retry and abs(now - ends[0].time) < RETRY_WINDOW else None

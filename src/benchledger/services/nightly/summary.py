@@ -1,0 +1,238 @@
+"""What a night has found, the summary of it, and that summary as text."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from shlex import quote
+from typing import Literal, NamedTuple, Self
+
+from benchledger.domain.audits import Audit
+from benchledger.domain.decisions import Decision
+from benchledger.domain.errors import BenchledgerError, InputError, listing
+from benchledger.domain.markup import literal, literal_cell
+from benchledger.domain.runs import Run
+from benchledger.domain.values import Frozen, Text
+from benchledger.gating.report import describe, headline, markdown_link, view_url
+from benchledger.models.keys import quotable
+from benchledger.project.project import Project
+from benchledger.services.outcomes import gravest
+from benchledger.services.runs import has_reliable_score
+
+Fault = Literal["error", "bad_input", "incomplete"]
+Outcome = Literal[Fault, "regression", "failed_audit", "pass", "ungated"]
+
+MEANINGS: dict[Outcome, str] = {
+    "error": "Something unexpected went wrong.",
+    "bad_input": "A model, a benchmark or a setting needs mending.",
+    "regression": "A model is worse than its baseline.",
+    "failed_audit": "A benchmark failed its quality checks.",
+    "incomplete": "Not all of the night could be measured and vouched for.",
+    "pass": "Every check of every gated run held.",
+    "ungated": "Every run is complete. None has a baseline to be gated against yet.",
+}
+_OF_VERDICT: dict[str, Outcome] = {
+    "pass": "pass",
+    "regression": "regression",
+    "inconclusive": "incomplete",
+}
+NOT_RUN = "runs"
+"""The subject of the problem that lists the pairs without a run."""
+
+
+class Problem(Frozen):
+    subject: str
+    """BENCHMARK:MODEL, or the step that went wrong."""
+    fault: Fault
+    message: Text
+
+    @classmethod
+    def of(cls, subject: str, error: Exception) -> Self:
+        fault: Fault = "bad_input" if isinstance(error, InputError) else "error"
+        return cls(subject=subject, fault=fault, message=told(error))
+
+
+class Ungated(Frozen):
+    benchmark: str
+    model: str
+    run: str
+    promote: str | None
+    """The command that gives the pair a baseline. None where the run is not fit to be one."""
+
+
+class NightSummary(Frozen):
+    """The attributes are the keys of `benchledger nightly --json`."""
+
+    night: str
+    outcome: Outcome
+    interrupted: bool
+    runs: tuple[Run, ...]
+    audits: tuple[Audit, ...]
+    gate: Decision | None
+    ungated: tuple[Ungated, ...]
+    problems: tuple[Problem, ...]
+    warnings: tuple[Text, ...]
+    mlflow: str | None
+    """Where the ledger was mirrored."""
+    dashboard: str
+    """The address that its links start with."""
+
+    @property
+    def headline(self) -> str:
+        meaning = "It was interrupted." if self.interrupted else MEANINGS[self.outcome]
+        return f"Night {self.night}: {self.outcome.replace('_', ' ').upper()}. {meaning}"
+
+
+def told(error: Exception) -> str:
+    """Our own messages hold no key or password. Those of others might."""
+    if isinstance(error, BenchledgerError):
+        return str(error)
+    return quotable(f"Unexpected {type(error).__name__}: {error}")
+
+
+class Finding(NamedTuple):
+    status: str
+    """Such as `pass` or `fail`."""
+    lines: list[str]
+    """A heading, and its details."""
+    url: str | None = None
+
+
+def findings(summary: NightSummary) -> Iterator[Finding]:
+    for audit in summary.audits:
+        status = "pass" if audit.passed else "fail"
+        remarks = [
+            f"{check.status}: {check.name}. {check.detail}"
+            for check in audit.checks
+            if check.status in ("warn", "fail")
+        ]
+        yield Finding(
+            status,
+            [f"AUDIT {'PASSED' if audit.passed else 'FAILED'}  {audit.benchmark}", *remarks],
+        )
+    if summary.gate:
+        for comparison in summary.gate.comparisons:
+            url = view_url(summary.dashboard, comparison)
+            yield Finding(comparison.verdict, describe(summary.gate, comparison), url)
+    for each in summary.ungated:
+        advice = f" To set one: {each.promote}" if each.promote else ""
+        heading = f"UNGATED  {each.benchmark}:{each.model}"
+        yield Finding("ungated", [heading, f"No baseline yet.{advice}"])
+    for problem in summary.problems:
+        yield Finding("fail", [f"PROBLEM  {problem.subject}", problem.message])
+    for warning in summary.warnings:
+        yield Finding("warn", ["WARNING", warning])
+
+
+def plain(summary: NightSummary) -> str:
+    lines = [summary.headline]
+    for run in summary.runs:
+        score, interval = _figures(run)
+        lines.append(f"{run.run}  {run.benchmark}:{run.model}  {score} (95% interval {interval})")
+    for _, (heading, *details), url in findings(summary):
+        lines += [heading, *(f"  {line}" for line in (*details, url) if line)]
+    return "\n".join(lines)
+
+
+def brief(summary: NightSummary) -> Iterator[str]:
+    """A line for each run, and for each thing that needs attention."""
+    comparisons = (
+        {each.candidate: each for each in summary.gate.comparisons} if summary.gate else {}
+    )
+    for run in summary.runs:
+        if (comparison := comparisons.get(run.run)) and comparison.delta is not None:
+            yield headline(comparison)
+        else:
+            verdict = comparison.verdict.upper() if comparison else "UNGATED"
+            score, interval = _figures(run)
+            yield f"{verdict}  {run.benchmark}:{run.model}  {score} (95% interval {interval})"
+    yield from (f"AUDIT FAILED  {audit.benchmark}" for audit in summary.audits if not audit.passed)
+    yield from (f"WARNING  {warning}" for warning in summary.warnings)
+
+
+def markdown(summary: NightSummary) -> str:
+    lines = [f"## {summary.headline}", ""]
+    if summary.runs:
+        lines += ["| Benchmark | Model | Score | 95% interval | Items | Errors | Status | Run |"]
+        lines += ["|---|---|--:|--:|--:|--:|---|---|", *map(_row, summary.runs), ""]
+    for _, (heading, *details), url in findings(summary):
+        lines += [f"- {literal(heading)}", *(f"  - {literal(line)}" for line in details)]
+        if url:
+            lines.append(f"  - {markdown_link(url)}")
+    return "\n".join(lines) + "\n"
+
+
+def _figures(run: Run) -> tuple[str, str]:
+    score = "-" if run.score is None else f"{run.score:.1%}"
+    return score, " to ".join(f"{end:.1%}" for end in run.interval or ()) or "-"
+
+
+def _row(run: Run) -> str:
+    names = map(literal_cell, (run.benchmark, run.model))
+    cells = (*names, *_figures(run), run.items, run.errors, run.status, run.run)
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+@dataclass
+class NightLog:
+    """Collects what the steps of a night find, and sums it up."""
+
+    project: Project
+    runs: list[Run] = field(default_factory=list)
+    audits: list[Audit] = field(default_factory=list)
+    decision: Decision | None = None
+    ungated: list[Run] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    mlflow: str | None = None
+    earlier: dict[str, str] = field(default_factory=dict)
+    """A note on each run that an earlier attempt at this night made, by its id."""
+
+    def summary(self, night: str, planned: Iterable[str], *, interrupted: bool) -> NightSummary:
+        """`planned` has a `BENCHMARK:MODEL` for each run that was to be made."""
+        problems = list(self.problems)
+        known = {f"{r.benchmark}:{r.model}" for r in self.runs} | {p.subject for p in problems}
+        if left_out := [pair for pair in planned if pair not in known]:
+            message = f"Not run: {listing(left_out, most=20)}."
+            problems.append(Problem(subject=NOT_RUN, fault="incomplete", message=message))
+        outcomes: set[Outcome] = {"ungated", *(problem.fault for problem in problems)}
+        if self.decision:
+            outcomes.add(_OF_VERDICT[self.decision.outcome])
+        if not all(audit.passed for audit in self.audits):
+            outcomes.add("failed_audit")
+        if interrupted:
+            outcomes.add("incomplete")
+        return NightSummary(
+            night=night,
+            outcome=gravest(outcomes),
+            interrupted=interrupted,
+            runs=tuple(self.runs),
+            audits=tuple(self.audits),
+            gate=self.decision,
+            ungated=tuple(map(self._as_ungated, self.ungated)),
+            problems=tuple(problems),
+            warnings=(*self._earlier_runs(), *self.warnings),
+            mlflow=self.mlflow,
+            dashboard=self.project.settings.dashboard.url,
+        )
+
+    def _earlier_runs(self) -> Iterator[str]:
+        if old := [run for run in self.runs if run.run in self.earlier]:
+            made = (f"{run.benchmark}:{run.model} at {run.time:%Y-%m-%d %H:%M} UTC" for run in old)
+            yield (
+                f"These runs are from an earlier attempt at this night: {listing(made, most=20)}. "
+                "To ask their models anew: benchledger nightly --fresh"
+            )
+
+    def _as_ungated(self, run: Run) -> Ungated:
+        owner = self.project.baseline_names().get(run.model, run.model)
+        owners = (r for r in self.runs if (r.benchmark, r.model) == (run.benchmark, owner))
+        fit = next(owners, run)
+        command = f"benchledger promote {fit.run}"
+        if fit.model != owner:
+            command += f" --as {quote(owner)}"
+        is_sound = fit.status == "complete" and has_reliable_score(self.project, fit)
+        return Ungated(
+            benchmark=run.benchmark,
+            model=run.model,
+            run=run.run,
+            promote=command if is_sound else None,
+        )
