@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -7,17 +8,30 @@ from hypothesis import settings
 
 import benchledger  # noqa: F401  (turns the libraries' telemetry off before any test loads them)
 
+# As the command does: searching the libraries' objects for garbage takes a tenth of the time.
+gc.set_threshold(100_000)
+
+# The matrices are small, and BLAS's idle threads would spin on the other workers' cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 pytest_plugins = [
     "tests.support.cli",
+    "tests.support.library_caches",
+    "tests.support.mlflow",
     "tests.support.postgres",
     "tests.support.prefect",
     "tests.support.server",
+    "tests.support.tiers",
 ]
 
 REAL_DATA = Path(os.environ.get("BENCHLEDGER_REAL_DATA", "../shared/data")).resolve()
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # Otherwise pytest and Python search all objects several times as they exit.
 
 
 @pytest.fixture(scope="session")

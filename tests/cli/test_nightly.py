@@ -15,6 +15,7 @@ from tests.support.server import Reply, add_up
 from tests.support.waiting import wait_until
 
 
+@pytest.mark.slow
 def test_init_then_nightly_works_quietly_after_an_interrupted_first_start(cli, monkeypatch):
     cli("init")
     monkeypatch.setenv("HTTP_PROXY", closed_url())
@@ -65,7 +66,7 @@ def test_a_drop_exits_1_and_prefect_learns_no_secret(cli, server, prefect_home, 
     monkeypatch.setenv("BENCHLEDGER_API_KEY", "another-secret")
     assert cli("nightly").code == 2
     query = "SELECT state_type FROM task_run WHERE name = 'run sums:a {b}' ORDER BY start_time"
-    wait_until(lambda: recorded(prefect_home, query)[2:] == [("FAILED",)], 20)
+    wait_until(lambda: recorded(prefect_home, query)[2:] == [("FAILED",)])
     for table in ("flow_run", "flow_run_state", "task_run_state", "log", "artifact"):
         stored = str(recorded(prefect_home, f"SELECT * FROM {table}"))
         assert "-secret" not in stored

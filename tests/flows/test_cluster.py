@@ -45,7 +45,7 @@ def test_a_killed_worker_changes_no_score_and_doubles_no_result(
     with dask_cluster(2) as (address, workers):
         night = start("nightly", "--dask", address, "--json")
         wait_until(lambda: len(server.requests) == 208 or night.poll() is not None)
-        wait_until(lambda: cli("runs", "--json").json[-1]["scored"] == 200, 20)
+        wait_until(lambda: cli("runs", "--json").json[-1]["scored"] == 200)
         workers[0].kill()
         killed.append(True)
         summary = finish(night).json
@@ -58,7 +58,7 @@ def test_a_killed_worker_changes_no_score_and_doubles_no_result(
     assert len(server.requests) == 404  # Only the calls in flight were made again.
     assert cli("verify").code == 0
     query = "SELECT name FROM task_run WHERE name LIKE 'shard%' AND state_type = 'COMPLETED'"
-    wait_until(lambda: len(recorded(prefect_home, query)) == 2, 20)
+    wait_until(lambda: len(recorded(prefect_home, query)) == 2)
     assert postgres_url not in str(recorded(prefect_home, "SELECT * FROM task_run, flow_run"))
 
 

@@ -23,6 +23,7 @@ def broken(question, **_):
 """
 
 
+@pytest.mark.slow
 def test_the_first_release_is_the_baseline_of_the_others(tmp_path, monkeypatch, capsys):
     (tmp_path / "releases.py").write_text(SOURCE)
     monkeypatch.syspath_prepend(tmp_path)

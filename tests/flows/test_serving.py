@@ -1,3 +1,4 @@
+import shutil
 import signal
 import sqlite3
 from contextlib import closing, contextmanager
@@ -48,9 +49,11 @@ def living(processes):
     return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
+@pytest.mark.slow
 def test_a_killed_server_leaves_nothing_running_and_the_next_completes_its_night(
-    cli, server, monkeypatch
+    cli, server, empty_mirror, monkeypatch
 ):
+    shutil.copytree(empty_mirror, ".benchledger/mlflow")
     monkeypatch.setenv("PREFECT_RUNNER_POLL_FREQUENCY", "1")
     server.script = lambda body: Reply(add_up(body), delay=600 * (len(server.requests) > 25))
     model = served(server, "acc90", concurrency=1)

@@ -19,6 +19,8 @@ from tests.support.inboxes import Webhook
 from tests.support.postgres import postgres_server
 from tests.support.server import add_up
 
+pytestmark = pytest.mark.slow
+
 
 class Endpoint:
     """Worse from the second night on. A night is kept waiting until the test is ready for it."""
@@ -112,7 +114,9 @@ def prefect(stack, path, **body):
 
 
 def request(method, url, *, status=None, **options):
-    response = httpx.request(method, url, timeout=PATIENCE_S, trust_env=False, **options)
+    # There is no TLS here, and loading the certificates would be most of each poll's work.
+    options |= {"timeout": PATIENCE_S, "trust_env": False, "verify": False}
+    response = httpx.request(method, url, **options)
     assert response.status_code == status if status else response.is_success, response.text
     return response
 

@@ -16,6 +16,8 @@ from benchledger.models.base import CallError
 from benchledger.models.weights import locate
 from tests.models.support import ask_all, build
 
+pytestmark = pytest.mark.slow
+
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CAPITAL = "What is the capital of France?"
 

@@ -90,6 +90,7 @@ DOUBLED = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "excess",
     [

@@ -101,6 +101,7 @@ def test_another_providers_failures_take_one_attempt(server, claude, reply, kind
     assert (error.kind, error.retry_after, len(server.requests)) == (kind, wait, 1)
 
 
+@pytest.mark.slow
 def test_a_whole_process_prints_nothing(server):
     server.script = lambda body: Reply("no", status=500) if body["model"] != "adder" else "5"
     script = f"""

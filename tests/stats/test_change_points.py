@@ -71,6 +71,7 @@ def test_nights_with_no_item_in_common_are_not_compared():
     assert find_shifts(panel(scores)) == ([], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("nights", "common"), [(8, 0), (8, 0.015), (30, 0), (30, 0.03)])
 def test_flat_series_rarely_get_a_change_even_with_common_noise(nights, common):
     random = np.random.default_rng(1)

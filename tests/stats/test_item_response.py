@@ -92,6 +92,7 @@ def test_wrong_keys_lead_the_list_and_answers_find_more_of_them(options):
     assert found[1] >= 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mean", [-2, 0, 2])
 @pytest.mark.parametrize("options", [4, 50])
 @pytest.mark.parametrize("models", [4, 12, 60])

@@ -30,6 +30,7 @@ def test_one_unit_gives_fishers_exact_test(draws):
     assert relabelling_p([unit]) == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("before", "after"), [(7, 1), (1, 5)])
 @pytest.mark.parametrize("chance", [0.1, 0.9])
 @pytest.mark.parametrize("group", [1, 3])

@@ -65,6 +65,7 @@ def test_a_larger_size_only_adds_items_and_another_seed_gives_others(name):
     assert not set(hashes(size=13)) & set(hashes(size=13, seed=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SUITES)
 def test_the_version_does_not_depend_on_pythons_hash_seed(name):
     code = (

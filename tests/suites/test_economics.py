@@ -41,6 +41,7 @@ def figures(text):
     return {float(each) for each in re.findall(r"\d+(?:\.\d+)?", text)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("template", METHODS)
 def test_another_method_finds_every_target(template):
     items = [item for item in of(template) if not item.is_unanswerable]
@@ -78,6 +79,7 @@ def other_values(key, value, random):
     return (value * random.uniform(0.3, 2.5, np.shape(value))).round().astype(int).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("template", METHODS)
 def test_every_part_of_an_unanswerable_item_depends_on_what_is_withheld(template):
     items, random = (
@@ -167,6 +169,7 @@ def test_each_level_gives_more_to_work_through(template):
     assert easy < medium < hard > 2 * easy
 
 
+@pytest.mark.slow
 def test_the_smallest_problems_do_not_run_out():
     items = generate("economics", Draw(size=LARGEST_SIZE, difficulty="easy")).items
     assert len({item.input for item in items}) == LARGEST_SIZE

@@ -53,6 +53,7 @@ def templates(pairs):
     return {item.id.partition("-")[0] for item, _ in pairs}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_an_agent_that_reads_only_the_conversation_reaches_every_target(seed):
     results = played(suite(75, seed), solve_support)

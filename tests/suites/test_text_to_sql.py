@@ -20,6 +20,7 @@ def rounded(rows, in_order):
     return rows if in_order else sorted(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_references_return_what_plain_python_computes(seed):
     suite = generate("text_to_sql", Draw(size=72, seed=seed))

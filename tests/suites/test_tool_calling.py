@@ -22,6 +22,7 @@ def solved(item):
     return Response(text=reply.text or "", tool_calls=calls)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_a_solver_that_reads_only_the_request_agrees_with_every_target(seed):
     suite = generate("tool_calling", Draw(size=300, seed=seed))

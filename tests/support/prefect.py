@@ -1,5 +1,6 @@
 """One real Prefect server for all the tests of a process, since it takes long to start."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -15,8 +16,9 @@ def recorded(home, query):
 
 
 @pytest.fixture(scope="session")
-def prefect_server(tmp_path_factory):
+def prefect_server(tmp_path_factory, empty_mirror):
     home = tmp_path_factory.mktemp("prefect")
+    shutil.copy(empty_mirror / "mlflow.db", home)
     with TemporaryServer(home) as running:
         url = running.read_url()
         running.wait_until_ready()

@@ -6,20 +6,9 @@ from mlflow import MlflowClient
 
 import benchledger
 from benchledger.storage.store import Store
-from benchledger.tracking.mlflow_mirror import sync
 from benchledger.tracking.mlflow_target import Target
 from tests.support.cli import write_rows
 from tests.support.server import sums
-
-
-@pytest.fixture(scope="session")
-def empty_mirror(tmp_path_factory):
-    """MLflow's migrations take seconds, so they run once."""
-    folder = tmp_path_factory.mktemp("empty")
-    with pytest.MonkeyPatch.context() as environment, Store(folder / "ledger.db") as store:
-        environment.delenv("MLFLOW_TRACKING_URI", raising=False)
-        sync(store, folder)
-    return folder / "mlflow"
 
 
 @pytest.fixture

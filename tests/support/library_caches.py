@@ -1,0 +1,43 @@
+"""Caches work that libraries repeat with the same result for every command, audit or page."""
+
+import sys
+from functools import cache
+
+import jinja2
+import pytest
+import typer.main
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _library_caches():
+    with pytest.MonkeyPatch.context() as patch:
+        # Typer builds the parsers of all commands for each call.
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
+        _cache_data_docs_templates(patch)
+        if "streamlit" in sys.modules:
+            _cache_dashboard_set_up(patch)
+        yield
+
+
+def _cache_data_docs_templates(patch):
+    """Great Expectations compiles its templates anew for each page of Data Docs."""
+    compile_template, compiled = jinja2.Environment.compile, {}
+
+    def compile_once(environment, source, name=None, filename=None, *more, **options):
+        if "/great_expectations/render/" not in (filename or ""):
+            return compile_template(environment, source, name, filename, *more, **options)
+        if (name, filename) not in compiled:
+            compiled[name, filename] = compile_template(environment, source, name, filename)
+        return compiled[name, filename]
+
+    patch.setattr(jinja2.Environment, "compile", compile_once)
+
+
+def _cache_dashboard_set_up(patch):
+    """Streamlit's harness searches all installed packages for components for each page."""
+    from altair.utils.schemapi import disable_debug_mode
+    from streamlit.components.v2 import manifest_scanner
+
+    scan = cache(manifest_scanner.scan_component_manifests)
+    patch.setattr(manifest_scanner, "scan_component_manifests", scan)
+    disable_debug_mode()  # As in the dashboard's server, a chart is validated once, as a whole.
