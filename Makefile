@@ -7,14 +7,25 @@ UV := $(or $(shell command -v uv 2>/dev/null),$(OWN_UV))
 BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
+PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint reference install tools constraints clean
+.PHONY: demo check test coverage lint reference install tools constraints clean
 
 demo: install
 	$(BIN)/benchledger demo
 
+check: lint
+	$(BIN)/$(PYTEST) --quick $(ARGS)
+
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/$(PYTEST) $(ARGS)
+
+coverage: .venv/.dev
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m $(PYTEST) $(ARGS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage html --quiet
+	$(BIN)/coverage report
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
