@@ -62,8 +62,8 @@ def prefect_server(workspace: Path, *, scheduling: bool = False) -> Iterator[str
             server = stack.enter_context(TemporaryServer(home, scheduling=scheduling))
             url = server.read_url()
             stack.enter_context(environment(_without_proxy()))
-        if not scheduling:
-            _load_libraries()
+            if not scheduling:
+                _load_libraries()
         from benchledger.flows.nightly import connected
 
         if server:
