@@ -10,6 +10,8 @@ from benchledger.cli.serving import serve
 from benchledger.domain.errors import BenchledgerError, InputError
 from tests.support.browser import free_port, running
 
+pytestmark = pytest.mark.slow
+
 SERVER = """
 import os, subprocess, sys
 from http.server import HTTPServer, SimpleHTTPRequestHandler

@@ -13,6 +13,8 @@ from tests.support.cli import finish, write_rows
 from tests.support.server import sums
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 IMPORTS = "import atexit, ctypes, os, signal, subprocess, sys, threading, time\n"
 ANSWER = "def ask(q):\n    return '13'\n"
 IMPATIENT = """

@@ -94,6 +94,7 @@ def test_the_page_warns_when_it_is_exposed_without_a_login(host, warned):
     assert any("no login" in each.value for each in app.warning) == warned
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("login", [False, True])
 def test_the_command_warns_of_a_public_address_unless_there_is_a_login(login):
     port = free_port()

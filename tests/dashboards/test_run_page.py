@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec
 from benchledger.domain.items import Item
 from tests.dashboards.answered import HOSTILE, ask, blocks, figures, markdown, table, texts
@@ -64,6 +66,7 @@ def test_history_follows_the_question_and_not_its_row_number(store):
     assert history["Notes"].fillna("").tolist() == ["", "", "another reference", "another question"]
 
 
+@pytest.mark.slow
 def test_filters_and_search_narrow_the_items_and_live_in_the_url(cli, server):
     replies = {
         "What is 11": chat.Reply("Refused", status=400),

@@ -16,6 +16,8 @@ from tests.dashboards.releases import MARKUP as ANSWER
 from tests.dashboards.releases import release
 from tests.support.browser import free_port, running
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "![x](/loaded.png) <img src=/loaded.png> **bold** '\"]}"
 
 

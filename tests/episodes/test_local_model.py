@@ -1,10 +1,14 @@
 import asyncio
 import json
 
+import pytest
+
 from benchledger.domain.items import Message, ToolCall
 from benchledger.domain.responses import Request
 from tests.models.support import build
 from tests.models.test_local import REPOSITORY
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_local_model_is_shown_its_calls_and_their_results():

@@ -226,6 +226,7 @@ def decided(release):
     return decision.comparisons[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", BREAKS, ids=lambda damage: damage.__name__)
 def test_no_broken_release_passes(damage):
     for seed, size in enumerate(SIZES * SEEDS):

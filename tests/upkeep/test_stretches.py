@@ -11,6 +11,8 @@ from benchledger.storage.store import Store
 from benchledger.upkeep import stretches, verify
 from tests.upkeep.support import sql, unguard
 
+pytestmark = pytest.mark.slow
+
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "ledger-0001.db"
 HEAD = json.loads(FIXTURE.with_suffix(".json").read_text())["verify"]["head"]
 COPY = "ledger.db"

@@ -15,6 +15,8 @@ from tests.authoring.compacting.field import answer, check, filed, ids, live, lo
 from tests.authoring.writing.studio import Studio
 from tests.support.server import Reply, sums
 
+pytestmark = pytest.mark.slow
+
 SKILLS = (10, 25, 40, 55, 75, 95)
 FINISH = {"action": "finish", "reason": "It will do."}
 

@@ -19,6 +19,8 @@ from benchledger.storage.runs import list_runs
 from tests.authoring.writing.studio import PRICE, SKILL, single, template
 from tests.support.server import Reply
 
+pytestmark = pytest.mark.slow
+
 
 def billed(studio):
     """By the server's own count, in dollars."""

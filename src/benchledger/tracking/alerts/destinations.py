@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 from benchledger.domain.errors import BenchledgerError, InputError
@@ -111,6 +112,7 @@ def _advice(url: str) -> str:
     )
 
 
+@cache
 def _hash(url: str) -> str:
     """Slow and short, so that a reader of the ledger cannot find a weak password by guessing."""
     secret = url.encode(errors="replace")
