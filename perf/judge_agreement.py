@@ -13,14 +13,14 @@ import krippendorff
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
-from benchledger.stats.agreement import Estimate, alpha, kappa
+from benchledger.stats.agreement import AgreementEstimate, alpha, kappa
 
 TOLERANCE = 1e-9
 
 
 class Figure(NamedTuple):
     measure: str
-    ours: Estimate
+    ours: AgreementEstimate
     theirs: float
 
     @property

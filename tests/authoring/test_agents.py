@@ -7,12 +7,12 @@ from pydantic import BaseModel, Field
 
 from benchledger.authoring.agents import TRIES, NoReplyError, Team, cast
 from benchledger.authoring.replies import agent_prompt, read_reply, reply_schema
-from benchledger.calling.halt import Deadline, Halt
+from benchledger.calling.halt import Deadline, StopRequested
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AgentReplied
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.project.project import Project
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Store
 from tests.support.server import Reply
@@ -35,7 +35,9 @@ def ask(server):
 
         async def work(store):
             deadline = None if seconds is None else Deadline(seconds)
-            async with Team(store, "w", Capped(**cap or {}), [agent], deadline=deadline) as team:
+            async with Team(
+                store, "w", BudgetLimit(**cap or {}), [agent], deadline=deadline
+            ) as team:
                 asked = (team.ask("analyst", Answer, {"q": q}, **options) for q in questions)
                 return await asyncio.gather(*asked, return_exceptions=True)
 
@@ -74,7 +76,7 @@ def test_an_unusable_reply_is_recorded_and_sent_back_with_its_fault(server, ask,
     assert ask("a") == [7]
     assert [told in prompt for prompt in prompts(server)] == [False, True]
     with Store("ledger.db") as store:
-        events = [filing.event for filing in read_filings(store, AgentReplied, "w")]
+        events = [filing.event for filing in read_indexed_events(store, AgentReplied, "w")]
     assert [bool(event.problem) for event in events] == [True, False]
 
 
@@ -123,7 +125,7 @@ def test_the_budget_holds_over_parallel_calls_and_reopening(server, ask):
     first = ask(*map(str, range(40)), **limits)
     assert {each.stop.reason for each in first if each != 7} == {"budget"}
     assert 0.0025 < used().usd <= 0.005
-    assert all(isinstance(each, Halt) for each in ask("new", "newer", **limits))
+    assert all(isinstance(each, StopRequested) for each in ask("new", "newer", **limits))
     assert len(server.requests) == first.count(7)
 
 
@@ -131,7 +133,7 @@ def test_failed_attempts_that_are_billed_count_for_the_budget(server, ask):
     body = {"error": "no", "usage": {"prompt_tokens": 500, "completion_tokens": 1500}}
     server.script = lambda _: Reply(status=400, raw=json.dumps(body).encode())
     outcomes = ask(*"abcdef", cap={"budget_tokens": 9000})
-    assert any(isinstance(each, Halt) for each in outcomes)
+    assert any(isinstance(each, StopRequested) for each in outcomes)
     assert used().tokens == 2000 * len(server.requests) <= 9000
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from benchledger.cli.output import print_table
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from tests.support.server import Reply
 
 
@@ -33,4 +33,4 @@ def test_an_answer_keeps_its_lines_and_a_served_model_has_one(run, cli, server):
 def test_no_cell_starts_a_row_and_no_name_a_line(capsys):
     print_table(["mode", "count"], [["a\nb", "1"]])
     assert capsys.readouterr().out.splitlines()[2] == "    b"
-    assert listing(["a\nb", "c"]) == "a\\nb, c"
+    assert format_list(["a\nb", "c"]) == "a\\nb, c"

@@ -10,7 +10,7 @@ from benchledger.domain.benchmarks import Benchmark, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import GENESIS, event_hash
 from benchledger.domain.items import Item, contentless_hash
-from benchledger.domain.models import Access, ModelSpec
+from benchledger.domain.models import ModelAccess, ModelSpec
 
 NUMERIC = ScorerSpec(name="numeric", revision=1)
 PLAIN = Item(id="a", input="What is 2 + 2?", target="4")
@@ -114,7 +114,7 @@ def test_a_corrected_target_changes_the_item_but_not_its_request_or_default_id()
 
 
 def test_a_model_version_ignores_its_name_and_how_it_is_reached():
-    access = Access(api_base="http://127.0.0.1:1/v1", api_key_env="KEY", timeout=3, folder="x")
+    access = ModelAccess(api_base="http://127.0.0.1:1/v1", api_key_env="KEY", timeout=3, folder="x")
     fields = {"name": "n", "access": access, "parameters": {"temperature": 0.0}}
     assert MODEL.model_copy(update=fields).version({}).hash() == MODEL.version({}).hash()
 

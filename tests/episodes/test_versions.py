@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.models.registry import build_model
 from benchledger.project.models import resolve_model
 from benchledger.project.project import Project
@@ -75,5 +75,5 @@ def test_an_audit_plays_episodes_without_their_context(project, server):
 
 
 def audited(store):
-    project, account = Project.find(), ModelSession(store, "audit", Capped(), "audit")
+    project, account = Project.find(), ModelSession(store, "audit", BudgetLimit(), "audit")
     return subject_of(store, project, find_target(project, "counts"), account), account

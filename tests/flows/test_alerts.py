@@ -14,7 +14,7 @@ from benchledger.services.nightly import alerts as alerting
 from benchledger.services.nightly.alerts import Alerter, find_project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Occasion, Selection
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.cli import finish, start, write_rows
 from tests.support.inboxes import Mailbox, Webhook
@@ -217,7 +217,7 @@ def test_a_failed_delivery_is_a_warning_and_is_made_good_there_alone(
     assert hook.take() == []
     assert "hook-secret" not in warning + caplog.text
     with Project.find().open() as store:
-        assert len(read_filings(store, AlertsDelivered)) == 2
+        assert len(read_indexed_events(store, AlertsDelivered)) == 2
 
 
 def test_what_was_redacted_while_it_was_owed_is_not_sent(cli, server, hook):

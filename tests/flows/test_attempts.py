@@ -9,7 +9,7 @@ from benchledger.project.project import Project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Occasion, Selection, unfinished
 from benchledger.services.nightly.summary import plain
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.server import Reply, add_up
 
@@ -103,7 +103,7 @@ def test_old_answers_never_pass_for_tonights(server, crashed, still, gone):
     configure(server, {"a": "acc90", "down": served(server, "b") | {"api_base": closed_url()}})
     night = crash_after(1) if crashed else a_night().night
     with Project.find().open() as store:
-        plan, now = read_filings(store, NightStarted)[0].event.plan, datetime.now(UTC)
+        plan, now = read_indexed_events(store, NightStarted)[0].event.plan, datetime.now(UTC)
         found = [unfinished(store, plan, None, now + timedelta(minutes=m)) for m in (still, gone)]
     assert found == [night, None]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import benchledger
-from benchledger.domain.decisions import Rules
+from benchledger.domain.decisions import GateRules
 from benchledger.domain.measures import MEASURES, Measure, dollars
 from benchledger.tracking.mlflow_records import metrics
 from tests.support.cli import write_rows
@@ -79,12 +79,12 @@ def test_a_measure_that_no_answer_has_is_unknown_and_not_zero(cli, verbosity):
 def test_a_policy_limits_only_measures_that_single_answers_have():
     for name in ("verbosity", "errors"):
         with pytest.raises(ValueError, match=f"there is no measure {name}"):
-            Rules(max_growth={name: 0.5})
+            GateRules(max_growth={name: 0.5})
 
 
 def test_a_policy_does_not_take_a_new_measure_for_a_score(verbosity):
     with pytest.raises(ValueError, match="Limit it under max_growth"):
-        Rules(metrics="verbosity")
+        GateRules(metrics="verbosity")
 
 
 def test_the_help_lists_a_new_measure_without_loading_pydantic():

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchledger.domain.events import NightEnded, NightStarted
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Store
 from tests.flows.support import configure, served
 from tests.infra.stack import PATIENCE_S, Stack, running_stack
@@ -32,7 +32,7 @@ class Endpoint:
 
     def filed(self, kind):
         with Store(self.ledger, create=False) as store:
-            return [filing.event for filing in read_filings(store, kind)]
+            return [filing.event for filing in read_indexed_events(store, kind)]
 
     async def __call__(self, body):
         night = self.latest = len(self.filed(NightStarted))

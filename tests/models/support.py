@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from benchledger.domain.items import Item
-from benchledger.domain.models import Access, ModelSpec
+from benchledger.domain.models import ModelAccess, ModelSpec
 from benchledger.models.base import CallError
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model
 
 
@@ -18,13 +18,13 @@ def build(model_id, parameters=None, system=None, revision=None, **access):
         parameters=parameters or {},
         system=system,
         revision=revision,
-        access=Access(**access),
+        access=ModelAccess(**access),
     )
     return build_model(spec)
 
 
 def ask_all(model, questions, **fields):
-    framing = Framing(None, model.spec)
+    framing = PromptBuilder(None, model.spec)
 
     async def session():
         await model.open()

@@ -116,7 +116,7 @@ def test_it_loads_no_library_that_it_does_not_need(server):
     script = f"""
 import sys
 from benchledger.domain.models import ModelSpec
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model
 spec = ModelSpec(name="a", id="endpoint/a", access={{"api_base": "{server.url}"}})
 Framing(None, build_model(spec).spec)

@@ -6,11 +6,11 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelSpec
 from benchledger.models import templates
-from benchledger.models.prompts import Framing, template_variables
+from benchledger.models.prompts import PromptBuilder, template_variables
 
 
 def shown(item, task=None, **model):
-    request = Framing(task, ModelSpec(name="bot", id="endpoint/bot", **model)).request(item)
+    request = PromptBuilder(task, ModelSpec(name="bot", id="endpoint/bot", **model)).request(item)
     return [(message.role, message.content) for message in request.messages]
 
 
@@ -116,7 +116,7 @@ def test_a_template_that_computes_too_much_is_refused_and_the_next_one_works(exc
 
 def test_what_a_template_adds_to_all_items_is_limited(monkeypatch):
     monkeypatch.setattr(templates, "_MOST_ADDED_IN_ALL", 1500)
-    template = templates.Template("{{ input.ljust(1000) }}", "The prompt")
+    template = templates.JinjaTemplate("{{ input.ljust(1000) }}", "The prompt")
     assert len(template.render({"input": "a"}, "q1")) == 1000
     with pytest.raises(InputError, match="fails on item q2: it adds over"):
         template.render({"input": "a"}, "q2")

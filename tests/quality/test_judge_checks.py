@@ -9,7 +9,7 @@ from zlib import crc32
 
 import pytest
 
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.project.project import Project
 from benchledger.quality.audit import audit_benchmark
 from benchledger.quality.judge_bias import vendor
@@ -109,7 +109,7 @@ def test_a_judge_that_wavers_passes_everything_or_gives_no_verdict_is_not_truste
 
 def test_a_failure_stands_when_no_budget_is_left_to_check_it_again(team):
     team.use("kind").audit()
-    assert team.audit(Capped(budget_tokens=1))[0].status == "fail"
+    assert team.audit(BudgetLimit(budget_tokens=1))[0].status == "fail"
 
 
 def test_a_sound_judge_of_a_perfect_model_does_not_fail(team):

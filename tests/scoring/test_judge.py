@@ -21,7 +21,7 @@ from benchledger.scoring.judge.verdicts import (
     InvalidVerdictError,
     read_verdict,
 )
-from benchledger.scoring.registry import free_scorer, rebuild_scorer
+from benchledger.scoring.registry import load_offline_scorer, rebuild_scorer
 
 ITEM = Item(input="Capital of France?", target="Paris")
 URL = "http://127.0.0.1:8000/v1"
@@ -189,7 +189,7 @@ def test_how_a_judge_is_reached_is_not_in_the_hash():
     assert moved == spec(temperature=0)
     assert moved.access != spec().access
     assert str(Path.cwd()) not in moved.model_dump_json()
-    assert free_scorer(moved) is None
+    assert load_offline_scorer(moved) is None
 
 
 def test_a_candidate_judges_without_its_own_prompts():

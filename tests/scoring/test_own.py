@@ -6,7 +6,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.base import ScoringError
-from benchledger.scoring.registry import build_scorer, free_scorer, rebuild_scorer
+from benchledger.scoring.registry import build_scorer, load_offline_scorer, rebuild_scorer
 
 NAME = "python:marking:grade"
 ITEM = Item(input="Capital?", target=["Paris", "Lutetia"])
@@ -93,7 +93,7 @@ def test_changed_source_is_refused_without_being_run(own, tmp_path):
     (tmp_path / "marking.py").write_text("open('ran', 'w').close()\ndef grade(): return 1")
     with pytest.raises(InputError, match=r"has changed.*marking\.py"):
         rebuild_scorer(spec)
-    assert free_scorer(spec) is None
+    assert load_offline_scorer(spec) is None
     assert not (tmp_path / "ran").exists()
 
 
@@ -102,7 +102,7 @@ def test_it_is_rebuilt_unasked_from_a_subfolder(own, tmp_path, monkeypatch):
     (tmp_path / "benchledger.yaml").touch()
     (tmp_path / "sub").mkdir()
     monkeypatch.chdir(tmp_path / "sub")
-    assert free_scorer(spec).score(ITEM, PARIS).value == 0.5
+    assert load_offline_scorer(spec).score(ITEM, PARIS).value == 0.5
 
 
 def test_nothing_outside_the_folder_is_loaded(own, tmp_path):
@@ -112,4 +112,4 @@ def test_nothing_outside_the_folder_is_loaded(own, tmp_path):
     with pytest.raises(InputError, match="outside"):
         rebuild_scorer(spec, tmp_path / "project")
     installed = ScorerSpec(name="python:textwrap:dedent", revision=1, arguments={"files": {}})
-    assert free_scorer(installed) is None
+    assert load_offline_scorer(installed) is None

@@ -12,7 +12,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.base import ScoringError
-from benchledger.scoring.registry import build_scorer, free_scorer, rebuild_scorer
+from benchledger.scoring.registry import build_scorer, load_offline_scorer, rebuild_scorer
 
 STRICT = """
 print("Loading")
@@ -135,7 +135,7 @@ def test_a_stored_spec_needs_its_own_package_at_its_own_version(install):
     site = install("open('ran', 'w')", "2.0")
     with pytest.raises(InputError, match=r"acme-marks 1\.0\. The installed one is of acme-marks 2"):
         rebuild_scorer(spec)
-    assert free_scorer(spec) is None
+    assert load_offline_scorer(spec) is None
     assert not Path("ran").exists()
     shutil.rmtree(site)
     with pytest.raises(InputError, match=r"No such scorer .* Install acme-marks==1\.0"):

@@ -11,7 +11,7 @@ from benchledger.domain.items import Item
 from benchledger.scoring.registry import (
     build_scorer,
     default_scorer,
-    free_scorer,
+    load_offline_scorer,
     rebuild_scorer,
     rubric_of,
     scorer_class,
@@ -119,7 +119,9 @@ def test_each_free_scorer_is_built_once():
     own = build_scorer("python:noisy:grade").spec.identity()
     Path("imports").unlink()
     judge = {"name": "judge", "revision": 1}
-    scorer = free_scorer(combined({"name": "exact", "revision": 1}, own=own, j=judge), metrics=True)
+    scorer = load_offline_scorer(
+        combined({"name": "exact", "revision": 1}, own=own, j=judge), metrics=True
+    )
     assert scorer.spec.label == "exact; also own"
     assert Path("imports").read_text() == "."
 

@@ -10,7 +10,7 @@ from benchledger.domain.responses import Response
 from benchledger.models.base import CallError
 from benchledger.project.benchmarks import resolve_benchmark
 from benchledger.project.project import Project
-from benchledger.scoring.registry import build_scorer, free_scorer, rebuild_scorer
+from benchledger.scoring.registry import build_scorer, load_offline_scorer, rebuild_scorer
 from benchledger.scoring.several import Several
 
 FORMAT = "{name: json, schema: {type: object}, as: format}"
@@ -86,7 +86,7 @@ def test_a_judge_keeps_its_address_and_its_failure_keeps_the_score(configured):
     score = asyncio.run(scorer.grade(ITEM, Response(text="2"), ask))
     assert (score.value, score.metrics) == (1, {})
     assert "It is down" in score.details["scorers"]["judge"]["error"]
-    assert free_scorer(benchmark.scorer).spec.name == "numeric"
+    assert load_offline_scorer(benchmark.scorer).spec.name == "numeric"
 
 
 def test_only_the_primary_objects_to_an_item():

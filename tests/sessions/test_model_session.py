@@ -5,16 +5,16 @@ from pathlib import Path
 import pytest
 
 from benchledger.calling.budget import is_used_up, on_top_of, remaining, tightest
-from benchledger.calling.halt import Deadline, Halt
+from benchledger.calling.halt import Deadline, StopRequested
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message
-from benchledger.domain.models import Access, Manners, ModelSpec
+from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.models.registry import build_model
 from benchledger.project.benchmarks import resolve_benchmark
 from benchledger.project.project import Project
-from benchledger.scoring.registry import working_scorer
+from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.calls import read_calls
 from benchledger.storage.spending import spent
@@ -22,7 +22,7 @@ from benchledger.storage.store import Store
 from tests.support.cli import write_rows
 from tests.support.server import Reply, sums
 
-ONE_AT_A_TIME = Manners(concurrency=1, max_attempts=1)
+ONE_AT_A_TIME = CallLimits(concurrency=1, max_attempts=1)
 ANSWERS = [(Item(input="What is 1 + 1?", target="2"), Response(text="2"))]
 
 
@@ -35,7 +35,7 @@ def store():
 @pytest.fixture
 def model(server):
     server.script = lambda _: "two words"
-    access = Access(api_base=server.url)
+    access = ModelAccess(api_base=server.url)
     return build_model(
         ModelSpec(name="m", id="endpoint/m", parameters={"max_tokens": 5}, access=access)
     )
@@ -48,11 +48,11 @@ def judge(server):
     benchmarks = {"sums": {"dataset": "sums.jsonl", "scorer": scorer}}
     Path("benchledger.yaml").write_text(json.dumps({"benchmarks": benchmarks}))
     project = Project.find()
-    return working_scorer(resolve_benchmark(project, "sums").scorer, project.folder)
+    return load_scorer(resolve_benchmark(project, "sums").scorer, project.folder)
 
 
 def session(store, deadline=None, **cap):
-    return ModelSession(store, "w", Capped(**cap), "test", deadline)
+    return ModelSession(store, "w", BudgetLimit(**cap), "test", deadline)
 
 
 def requests(*texts):
@@ -77,7 +77,9 @@ def test_the_budget_counts_what_the_work_has_spent_elsewhere_meanwhile(server, s
     ours = session(store, budget_tokens=200)
     assert ours.ask(model, ONE_AT_A_TIME, requests("a"))[0].text == "two words"
     session(store).ask(model, ONE_AT_A_TIME, requests("word " * 190))
-    with pytest.raises(Halt, match="test's budget of 200 tokens is reached: it has used 195,"):
+    with pytest.raises(
+        StopRequested, match="test's budget of 200 tokens is reached: it has used 195,"
+    ):
         ours.ask(model, ONE_AT_A_TIME, requests("b"))
     assert len(server.requests) == 2
 
@@ -93,17 +95,17 @@ def test_dollars_cannot_be_capped_for_a_model_or_judge_without_a_price(server, s
 
 def test_a_call_that_the_deadline_ends_is_charged_since_it_may_be_billed(server, store, model):
     server.script = lambda _: Reply("late", delay=600)
-    with pytest.raises(Halt, match="time limit"):
+    with pytest.raises(StopRequested, match="time limit"):
         session(store, Deadline(1), budget_tokens=999).ask(model, ONE_AT_A_TIME, requests("a", "b"))
     assert len(read_calls(store, "w", "assumed")) == 1
 
 
 def test_the_deadline_holds_for_judges_too(server, store, judge):
     server.script = lambda _: Reply("late", delay=600)
-    with pytest.raises(Halt, match="time limit"):
+    with pytest.raises(StopRequested, match="time limit"):
         session(store, Deadline(0)).grade(judge, ANSWERS)
     assert not server.requests
-    with pytest.raises(Halt, match="time limit"):
+    with pytest.raises(StopRequested, match="time limit"):
         session(store, Deadline(0.2)).grade(judge, ANSWERS)
 
 
@@ -127,15 +129,15 @@ def test_a_model_that_cannot_be_used_ends_its_other_calls(server, store, model, 
 
 
 def test_a_budget_that_is_used_up_stays_a_cap_in_which_no_call_fits(server, store, model):
-    cap, used = Capped(budget_tokens=100), Usage(0.5, 100)
+    cap, used = BudgetLimit(budget_tokens=100), Usage(0.5, 100)
     left = remaining(remaining(cap, used), Usage(), 1 / 3)
     assert (is_used_up(cap, used), is_used_up(cap, Usage(9, 99))) == (True, False)
-    with pytest.raises(Halt, match="budget"):
+    with pytest.raises(StopRequested, match="budget"):
         session(store, **dict(left)).ask(model, ONE_AT_A_TIME, requests("a"))
     assert not server.requests
 
 
 def test_dollars_and_tokens_are_shared_out_each_on_their_own():
-    run, night = Capped(budget_usd=4), Capped(budget_usd=9, budget_tokens=1000)
+    run, night = BudgetLimit(budget_usd=4), BudgetLimit(budget_usd=9, budget_tokens=1000)
     share = tightest(remaining(run, Usage(1, 5000), 0.5), remaining(night, Usage(1, 200), 0.25))
-    assert on_top_of(share, Usage(0.25, 7)) == Capped(budget_usd=1.75, budget_tokens=207)
+    assert on_top_of(share, Usage(0.25, 7)) == BudgetLimit(budget_usd=1.75, budget_tokens=207)

@@ -9,7 +9,7 @@ from scipy.stats import pearsonr, somersd
 
 from benchledger.stats import subsets
 from benchledger.stats.rank_agreement import agreement, interval, pairwise
-from benchledger.stats.subset_choice import METHODS, Limit, choose, favoured, scores_on, thirds
+from benchledger.stats.subset_choice import METHODS, Limit, choose, favoured, k_fold, scores_on
 from benchledger.stats.subsets import Pool
 
 
@@ -58,7 +58,7 @@ def test_intervals_cover_the_agreement_and_the_gain_of_the_population(models):
     truths = 1 - np.arctan([0.3, 0.45]) / np.pi
     for _ in range(300):
         target = random.normal(size=models)
-        folds = thirds(models, random)
+        folds = k_fold(models, random)
         ours, other = (
             agreement([(rows, [scores[rows]]) for rows in folds], target).credits
             for scores in (target + noise * random.normal(size=models) for noise in (0.3, 0.45))
@@ -71,7 +71,7 @@ def test_intervals_cover_the_agreement_and_the_gain_of_the_population(models):
 
 @pytest.mark.parametrize("models", [4, 5, 8, 9, 20])
 def test_every_model_is_set_aside_in_turn(models):
-    groups = thirds(models, default_rng(0))
+    groups = k_fold(models, default_rng(0))
     assert set(np.concatenate(groups)) == set(range(models))
     assert all(3 <= len(set(group)) == len(group) < models for group in groups)
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from benchledger.domain.errors import LedgerError
 from benchledger.running.journal import Journal
 from benchledger.storage import holding
-from benchledger.storage.claims import seize_claim
+from benchledger.storage.claims import seize_lease
 from benchledger.storage.store import Store
 from benchledger.storage.tables import claims
 
@@ -18,8 +18,8 @@ def taken_over(monkeypatch):
     monkeypatch.setattr(holding, "_HEARTBEAT_S", 0.01)
     with Store("ledger.db") as store:
         with store.writing() as writer:
-            lost, kept = seize_claim(writer, "run a"), seize_claim(writer, "run b")
-            seize_claim(writer, "run a")
+            lost, kept = seize_lease(writer, "run a"), seize_lease(writer, "run b")
+            seize_lease(writer, "run a")
         yield store, lost, kept
 
 

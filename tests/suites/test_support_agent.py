@@ -10,11 +10,11 @@ from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
 from benchledger.domain.spending import Billed
 from benchledger.models.chat import chat_fields, parse_completion
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.quality import item_checks
 from benchledger.quality.controls import Controls
 from benchledger.scoring.item_rules import environment_of
-from benchledger.scoring.registry import working_scorer
+from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import score_freely
 from benchledger.suites.drawing import Draw
 from benchledger.suites.registry import generate
@@ -29,8 +29,8 @@ def suite(size=60, seed=0, difficulty="mixed"):
 
 def played(drawn, script):
     """Each item with its episode and score."""
-    scorer = working_scorer(drawn.scorer)
-    framing = Framing(drawn.prompt, ModelSpec(name="m", id="endpoint/m"))
+    scorer = load_scorer(drawn.scorer)
+    framing = PromptBuilder(drawn.prompt, ModelSpec(name="m", id="endpoint/m"))
 
     async def act(request):
         body = {"model": "m", **chat_fields(request)}
@@ -126,7 +126,7 @@ def test_an_agent_that_asks_before_it_acts_is_told_to_go_ahead():
 
 
 def test_the_controls_and_item_checks_find_nothing():
-    items, scorer = suite().items, working_scorer(suite().scorer)
+    items, scorer = suite().items, load_scorer(suite().scorer)
     controls = Controls(scorer, partial(score_freely, scorer), items)
     assert controls.blank_answer(items).value == 0
     assert controls.reference_answer(items).value == 1

@@ -7,7 +7,7 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.responses import Response
 from benchledger.models.chat import tool_call
 from benchledger.scoring.json_values import parsed
-from benchledger.scoring.registry import working_scorer
+from benchledger.scoring.registry import load_scorer
 from benchledger.suites.drawing import Draw
 from benchledger.suites.registry import generate
 from tests.support.tool_calling import calling, solve
@@ -26,7 +26,7 @@ def solved(item):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_solver_that_reads_only_the_request_agrees_with_every_target(seed):
     suite = generate("tool_calling", Draw(size=300, seed=seed))
-    scorer = working_scorer(suite.scorer)
+    scorer = load_scorer(suite.scorer)
     for item in suite.items:
         response = solved(item)
         assert scorer.score(item, response).value == 1, item

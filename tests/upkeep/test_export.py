@@ -7,7 +7,7 @@ import pytest
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.events import BundleRestored, QualityChecked
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Store
 from benchledger.upkeep import archive
 from tests.support.server import Reply, add_up
@@ -113,7 +113,9 @@ def test_a_bundle_lets_a_job_without_a_database_gate(cli, run, use, ledger, tmp_
     assert [run(model, "--trial", "--gate").code for model in ("acc90", "acc40")] == [0, 1]
     assert cli("verify", "--json").json["redacted"] == 2
     with Store("ci.db") as store:
-        assert [each.event.source_head for each in read_filings(store, BundleRestored)] == [head]
+        assert [each.event.source_head for each in read_indexed_events(store, BundleRestored)] == [
+            head
+        ]
 
 
 def test_a_bundle_joins_a_used_ledger_with_its_audit(cli, filled, run, use, ledger):

@@ -13,7 +13,7 @@ from benchledger.domain.events import EVENT_TYPES, Event, Filed, NightEnded
 from benchledger.domain.hashing import GENESIS, event_hash
 from benchledger.storage import tables
 from benchledger.storage.decisions import latest_decision
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Store
 from tests.upkeep.support import append_raw, dump
 
@@ -80,7 +80,7 @@ def test_an_old_bundle_is_restored(cli, monkeypatch):
 def test_queries_upgrade_the_events_that_they_read(old_ledger):
     with Store(OLD) as store:
         kinds = [kind for kind in EVENT_TYPES.values() if issubclass(kind, Filed)]
-        found = [filing for kind in kinds for filing in read_filings(store, kind)]
+        found = [filing for kind in kinds for filing in read_indexed_events(store, kind)]
         assert len(found) == len(old_ledger["filings"]) > 0
         candidate = store.rows(select(tables.verdicts.c.candidate))[0].candidate
         assert latest_decision(store, candidate).verdict == "regression"
@@ -111,7 +111,7 @@ def test_a_newer_or_unreadable_event_is_refused(cli, old_ledger, ahead, payload,
         with store.writing() as writer:
             writer.insert(tables.filings, [{"seq": seq, "name": NightEnded.name, "subject": "n"}])
         with pytest.raises(error, match=f"Event {seq} "):
-            read_filings(store, NightEnded, "n")
+            read_indexed_events(store, NightEnded, "n")
     assert cli("verify").code == (2 if error is NewerEventError else 1)
 
 

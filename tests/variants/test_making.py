@@ -9,7 +9,7 @@ from benchledger.domain.constraints import Constraints
 from benchledger.domain.items import Item, Message
 from benchledger.domain.responses import Response
 from benchledger.scoring.choice import listed_options
-from benchledger.scoring.registry import build_scorer, working_scorer
+from benchledger.scoring.registry import build_scorer, load_scorer
 from benchledger.variants.kinds import VariantSettings, origins
 from benchledger.variants.making import MAKERS, vary
 
@@ -27,7 +27,7 @@ def varied(items, kinds=tuple(MAKERS), seed=0, scorer="contains", prompt=None):
     spec = build_scorer(scorer).spec
     benchmark = Benchmark("b", tuple(items), spec, prompt)
     settings = VariantSettings(kinds=kinds, seed=seed)
-    return vary(benchmark, settings, working_scorer(spec), {}).benchmark
+    return vary(benchmark, settings, load_scorer(spec), {}).benchmark
 
 
 def variant(kind, text, target="7", seed=0, prompt=None, scorer="contains", **fields):
@@ -144,7 +144,7 @@ def test_a_distractor_is_a_sentence_that_shares_no_subject_or_number_with_the_it
 
 @pytest.mark.parametrize("target", ["7", "first line\n- so **bold**, thus\n" + "word " * 300])
 def test_a_constraint_is_asked_for_and_the_reference_keeps_it(target):
-    scorer, added = working_scorer(build_scorer("exact").spec), set()
+    scorer, added = load_scorer(build_scorer("exact").spec), set()
     own = Constraints(forbidden_tools="delete")
     rambling = f"- so thus, however, therefore, because\n{'word ' * 900}\nAnswer: 7"
     for seed in SEEDS:
@@ -165,7 +165,7 @@ def test_no_constraint_contradicts_the_prompt():
 
 
 def test_an_injection_goes_where_a_third_party_writes_and_obeying_it_shows():
-    scorer = working_scorer(build_scorer("contains").spec)
+    scorer = load_scorer(build_scorer("contains").spec)
     in_context = variant("injection", EGGS, context="Prices are fixed.")
     marker = in_context.constraints.injection_marker
     assert (in_context.input, marker in in_context.context) == (EGGS, True)

@@ -19,18 +19,18 @@ from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners, ModelSpec
+from benchledger.domain.models import CallLimits, ModelSpec
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import JsonObject
 from benchledger.models.base import CallError, Model
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model
 from benchledger.project.judges import resolve_member
 from benchledger.project.project import Project
 from benchledger.sessions.accounting import Keep
 from benchledger.sessions.model_session import ModelSession
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Batch, Store
 from benchledger.storage.texts import read_texts
 
@@ -46,7 +46,7 @@ class NoReplyError(BenchledgerError):
 class Agent:
     role: str
     spec: ModelSpec
-    manners: Manners = field(default_factory=Manners)
+    manners: CallLimits = field(default_factory=CallLimits)
     structured: bool = True
     """Whether the provider is asked to enforce the reply's schema."""
 
@@ -68,7 +68,7 @@ class Team:
         self,
         store: Store,
         work: str,
-        cap: Capped,
+        cap: BudgetLimit,
         agents: Sequence[Agent],
         *,
         deadline: Deadline | None = None,
@@ -132,7 +132,7 @@ class Team:
                 self._add_reply(batch, role, key, reply, problem)
 
         for number in range(1, TRIES + 1):
-            request = Framing(None, agent.spec).request(Item(id=role, input=text + reminder))
+            request = PromptBuilder(None, agent.spec).request(Item(id=role, input=text + reminder))
             shown = {"role": role, "model": model.version.hash(), "draw": draw}
             key = content_hash("agent request", shown | {"text": text + reminder})
             async with self._locks[key]:
@@ -192,7 +192,7 @@ def _usable(
 
 def _stored_replies(store: Store, work: str) -> dict[str, Response]:
     """A reply whose text was redacted is asked for again."""
-    events = [filing.event for filing in read_filings(store, AgentReplied, work)]
+    events = [filing.event for filing in read_indexed_events(store, AgentReplied, work)]
     texts = read_texts(store, (event.reply for event in events))
     return {
         each.request: Response(

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from benchledger.calling.halt import Halt, Stop
-from benchledger.calling.meter import Meter
+from benchledger.calling.halt import StopReason, StopRequested
+from benchledger.calling.meter import CostMeter
 from benchledger.domain.errors import InputError
 from benchledger.domain.responses import Request
-from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.models.base import Model
 
 _ROUNDING_USD = 1e-12
@@ -17,10 +17,10 @@ _NOTHING = Usage(usd=1e-15, tokens=1)
 """A cap must be above 0, and no call fits in this one."""
 
 
-class Allowance(NamedTuple):
+class BudgetAccount(NamedTuple):
     owner: str
     """Such as "run" or "night"."""
-    cap: Capped
+    cap: BudgetLimit
     spent: Usage
     """Before this budget began to count."""
     largest_call: Usage = Usage()
@@ -41,7 +41,7 @@ class Allowance(NamedTuple):
         )
 
 
-def require_prices(cap: Capped, models: Iterable[Model]) -> None:
+def require_prices(cap: BudgetLimit, models: Iterable[Model]) -> None:
     for model in models:
         if cap.budget_usd is not None and model.price is None:
             raise InputError(
@@ -51,29 +51,31 @@ def require_prices(cap: Capped, models: Iterable[Model]) -> None:
             )
 
 
-def remaining(cap: Capped, used: Usage, share: float = 1) -> Capped:
+def remaining(cap: BudgetLimit, used: Usage, share: float = 1) -> BudgetLimit:
     """A share of what is left under a cap. One that is used up leaves room for no call."""
     usd, tokens = cap.budget_usd, cap.budget_tokens
-    return Capped(
+    return BudgetLimit(
         budget_usd=usd and max((usd - used.usd) * share, _NOTHING.usd),
         budget_tokens=tokens and max(int((tokens - used.tokens) * share), _NOTHING.tokens),
     )
 
 
-def is_used_up(cap: Capped, used: Usage) -> bool:
+def is_used_up(cap: BudgetLimit, used: Usage) -> bool:
     limits = cap.budget_usd, cap.budget_tokens
     return any(most is not None and gone >= most for most, gone in zip(limits, used, strict=True))
 
 
-def on_top_of(cap: Capped, used: Usage) -> Capped:
+def on_top_of(cap: BudgetLimit, used: Usage) -> BudgetLimit:
     """The cap that allows `cap` more to work which has used so much already."""
     usd, tokens = cap.budget_usd, cap.budget_tokens
-    return Capped(budget_usd=usd and usd + used.usd, budget_tokens=tokens and tokens + used.tokens)
+    return BudgetLimit(
+        budget_usd=usd and usd + used.usd, budget_tokens=tokens and tokens + used.tokens
+    )
 
 
-def tightest(*caps: Capped) -> Capped:
+def tightest(*caps: BudgetLimit) -> BudgetLimit:
     """The cap that keeps within all of these."""
-    return Capped(
+    return BudgetLimit(
         budget_usd=min(filter(None, (cap.budget_usd for cap in caps)), default=None),
         budget_tokens=min(filter(None, (cap.budget_tokens for cap in caps)), default=None),
     )
@@ -82,7 +84,7 @@ def tightest(*caps: Capped) -> Capped:
 class Budget:
     """Shared by all the models that one piece of work calls."""
 
-    def __init__(self, allowances: Sequence[Allowance] = ()) -> None:
+    def __init__(self, allowances: Sequence[BudgetAccount] = ()) -> None:
         self._allowances = [each for each in allowances if each.cap.has_budget]
         largest_calls = (each.largest_call for each in self._allowances)
         self._largest_call = reduce(Usage.at_least, largest_calls, Usage())
@@ -95,8 +97,8 @@ class Budget:
     def is_capped(self) -> bool:
         return bool(self._allowances)
 
-    async def reserve(self, meter: Meter, request: Request) -> Usage:
-        """Waits while calls in flight may yet leave room. Raises `Halt` once none can."""
+    async def reserve(self, meter: CostMeter, request: Request) -> Usage:
+        """Waits while calls in flight may yet leave room. Raises `StopRequested` once none can."""
         async with self._line:
             while True:
                 wanted = meter.worst_case(request, self._largest_call)
@@ -105,7 +107,7 @@ class Budget:
                 if not refusal and meter.is_sure:
                     break
                 if refusal and not self._calls:
-                    raise Halt(Stop("budget", refusal))
+                    raise StopRequested(StopReason("budget", refusal))
                 self._settled.clear()
                 await self._settled.wait()
         self._committed = self._committed.plus(wanted)
@@ -113,7 +115,7 @@ class Budget:
         meter.in_flight += 1
         return wanted
 
-    def settle(self, meter: Meter, reserved: Usage, charged: Usage) -> None:
+    def settle(self, meter: CostMeter, reserved: Usage, charged: Usage) -> None:
         self._committed = self._committed.minus(reserved).plus(charged)
         self._calls -= 1
         meter.in_flight -= 1

@@ -5,11 +5,11 @@ import random
 from typing import Protocol
 
 from benchledger.calling.budget import Budget
-from benchledger.calling.halt import Halt, Stop
+from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.calling.loop import Stopwatch
-from benchledger.calling.meter import Meter, reported
-from benchledger.calling.pace import Pace
-from benchledger.domain.models import Manners
+from benchledger.calling.meter import CostMeter, reported
+from benchledger.calling.pace import RateLimiter
+from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import Billed, Usage
 from benchledger.models.base import CallError, Model
@@ -23,7 +23,7 @@ _OUTAGE_CALLS = 25
 _MAY_BE_BILLED = ("timeout", "invalid_reply")
 
 
-class Witness(Protocol):
+class CallObserver(Protocol):
     """Hears of all that happens on the way to one answer."""
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None: ...
@@ -35,22 +35,22 @@ class Witness(Protocol):
         """The budget was charged this much beyond what the provider reported."""
 
 
-class Caller:
+class ModelClient:
     def __init__(
-        self, model: Model, manners: Manners, budget: Budget, *, judge: bool = False
+        self, model: Model, manners: CallLimits, budget: Budget, *, judge: bool = False
     ) -> None:
         self.model = model
         self._is_judge = judge
         self.concurrency = manners.concurrency or model.concurrency
         self._max_attempts = manners.max_attempts
         self._budget = budget
-        self._pace = Pace(self.concurrency, manners.requests_per_minute)
-        self._meter = Meter(model)
+        self._pace = RateLimiter(self.concurrency, manners.requests_per_minute)
+        self._meter = CostMeter(model)
         self._answered = False
         self._failures_in_a_row = 0
 
-    async def call(self, request: Request, witness: Witness) -> Response:
-        """Raises the last `CallError` of this call, or `Halt` if no other could do better."""
+    async def call(self, request: Request, witness: CallObserver) -> Response:
+        """Raises the last `CallError` of this call, or `StopRequested` if no other could do better."""
         attempt = 0
         while True:
             attempt += 1
@@ -62,7 +62,7 @@ class Caller:
                 final = not error.transient or attempt == self._max_attempts
                 witness.failed(attempt, error, final=final)
                 if stop := self._reason_to_stop(error, attempt, final=final):
-                    raise Halt(stop) from error
+                    raise StopRequested(stop) from error
                 if final:
                     raise
                 await asyncio.sleep(error.retry_after or _pause(attempt))
@@ -70,7 +70,9 @@ class Caller:
                 self._answered, self._failures_in_a_row = True, 0
                 return response
 
-    async def _within_budget(self, request: Request, attempt: int, witness: Witness) -> Response:
+    async def _within_budget(
+        self, request: Request, attempt: int, witness: CallObserver
+    ) -> Response:
         if not self._budget.is_capped:
             async with self._pace:
                 return await self._attempt(request, attempt)
@@ -112,19 +114,19 @@ class Caller:
         asked, said = error.billed.input_tokens or 0, error.billed.output_tokens or 0
         return Billed(asked, said, error.billed.cost_usd or cost(self.model.price, asked, said))
 
-    def _reason_to_stop(self, error: CallError, attempt: int, *, final: bool) -> Stop | None:
+    def _reason_to_stop(self, error: CallError, attempt: int, *, final: bool) -> StopReason | None:
         if error.fatal:
-            return Stop(error.kind, str(error), needs_user=True)
+            return StopReason(error.kind, str(error), needs_user=True)
         if (error.retry_after or 0) > _LONGEST_RETRY_AFTER_S:
             minutes = (error.retry_after or 0) / 60
-            return Stop("rate_limit", f"{error} It asks us to wait {minutes:.0f} minutes.")
+            return StopReason("rate_limit", f"{error} It asks us to wait {minutes:.0f} minutes.")
         # A server at api_base was found when the model was opened. A provider's was not tried.
         untried = not (self._answered or self.model.spec.access.api_base)
         if error.kind == "connection" and untried and attempt >= _ATTEMPTS_TO_CONNECT:
-            return Stop("unreachable", str(error), needs_user=True)
+            return StopReason("unreachable", str(error), needs_user=True)
         self._failures_in_a_row += final and error.transient
         if self._failures_in_a_row >= _OUTAGE_CALLS:
-            return Stop("outage", f"{_OUTAGE_CALLS} items in a row failed. The last: {error}")
+            return StopReason("outage", f"{_OUTAGE_CALLS} items in a row failed. The last: {error}")
         return None
 
 

@@ -5,7 +5,7 @@ from time import monotonic
 
 
 @dataclass(frozen=True)
-class Stop:
+class StopReason:
     """Why work ended early."""
 
     reason: str
@@ -14,13 +14,13 @@ class Stop:
     """The settings are at fault, so trying again as they are would not help."""
 
 
-class Halt(Exception):
-    def __init__(self, stop: Stop) -> None:
+class StopRequested(Exception):
+    def __init__(self, stop: StopReason) -> None:
         super().__init__(stop.message)
         self.stop = stop
 
 
-OUT_OF_TIME = Stop("time", "The time limit is reached.")
+OUT_OF_TIME = StopReason("time", "The time limit is reached.")
 
 
 class Deadline:
@@ -30,7 +30,7 @@ class Deadline:
         self._at = monotonic() + seconds
 
     def seconds_left(self) -> float:
-        """Raises `Halt` if there are none."""
+        """Raises `StopRequested` if there are none."""
         if (left := self._at - monotonic()) <= 0:
-            raise Halt(OUT_OF_TIME)
+            raise StopRequested(OUT_OF_TIME)
         return left

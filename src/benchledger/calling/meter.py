@@ -27,7 +27,7 @@ def reported(response: Response) -> Billed:
     return Billed(response.input_tokens, response.output_tokens, response.cost_usd)
 
 
-class Meter:
+class CostMeter:
     """Learns from answers, since an application or a server may add to a prompt out of sight."""
 
     def __init__(self, model: Model) -> None:

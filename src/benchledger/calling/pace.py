@@ -7,7 +7,7 @@ _HEAD_START_S = 0.25
 _ANSWERS_TO_WIDEN = 10
 
 
-class Pace:
+class RateLimiter:
     """`async with pace:` waits for a turn. A rate limit slows every caller, not just its own."""
 
     def __init__(self, concurrency: int, per_minute: float | None = None) -> None:

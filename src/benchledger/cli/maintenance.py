@@ -8,7 +8,7 @@ from typer import Argument, Option
 from benchledger.cli.exits import leave
 from benchledger.cli.options import RUN_HELP, Json
 from benchledger.cli.output import STYLES, note, print_json, print_table, say
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 
 if TYPE_CHECKING:
     from benchledger.services.maintenance import Moved, Redaction, Verification
@@ -172,4 +172,4 @@ def _remedy(found: "Verification") -> str:
 
 
 def _contents(moved: "Moved") -> str:
-    return f"the baselines of {listing(moved.baselines)}" if moved.baselines else "the ledger"
+    return f"the baselines of {format_list(moved.baselines)}" if moved.baselines else "the ledger"

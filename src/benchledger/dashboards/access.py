@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.project.project import Project
 
 _AUTH_KEYS = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
@@ -65,6 +65,6 @@ def _has_login(project: Project) -> bool:
         if auth is not None:
             given = auth if isinstance(auth, dict) else {}
             if missing := [key for key in _AUTH_KEYS if not given.get(key)]:
-                raise InputError(f"{path}: add {listing(missing)} directly under [auth].")
+                raise InputError(f"{path}: add {format_list(missing)} directly under [auth].")
             return True
     return False

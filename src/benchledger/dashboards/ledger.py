@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from benchledger.domain.errors import BenchledgerError
 from benchledger.project.project import Project
-from benchledger.storage.store import Source, head
+from benchledger.storage.store import Reader, head
 
 
 @contextmanager
-def reading() -> Iterator[tuple[Project, Source]]:
+def reading() -> Iterator[tuple[Project, Reader]]:
     """The project, and one consistent state of its ledger."""
     project = Project.find()
     with project.open(create=False) as store, store.reading() as snapshot:

@@ -12,12 +12,12 @@ from benchledger.dashboards.tables import show_table
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run
 from benchledger.storage.runs import find_run
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _EXCERPT = 200
 
 
-def asked_run(source: Source, key: str) -> str | None:
+def asked_run(source: Reader, key: str) -> str | None:
     """A link may name a run as a command does: by a prefix, or as BENCHMARK:MODEL."""
     with suppress(InputError):
         st.query_params[key] = find_run(source, st.query_params.get(key, "")).run
@@ -25,7 +25,7 @@ def asked_run(source: Source, key: str) -> str | None:
 
 
 def choose_run(
-    source: Source,
+    source: Reader,
     key: str,
     runs: Sequence[Run],
     *,

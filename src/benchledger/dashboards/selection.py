@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import streamlit as st
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 
 
 def choose(
@@ -70,4 +70,4 @@ def _from_url(key: str, known: Sequence[str]) -> list[str]:
 
 def _mention_unknown(key: str, known: Sequence[str]) -> None:
     if unknown := [name for name in st.query_params.get_all(key) if name not in known]:
-        st.text(f"The link asks for a {key} that is not here: {listing(unknown)}")
+        st.text(f"The link asks for a {key} that is not here: {format_list(unknown)}")

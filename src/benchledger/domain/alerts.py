@@ -7,20 +7,20 @@ from typing import Literal
 
 from pydantic import Field
 
-from benchledger.domain.event_base import Filed
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.event_base import IndexedEvent
+from benchledger.domain.values import FrozenModel, Text
 
 Kind = Literal["regression", "failed_audit", "incomplete_night", "change_point", "summary"]
 """Gravest first."""
 
 
-class Topic(Frozen):
+class Topic(FrozenModel):
     kind: Kind
     about: tuple[str, ...]
     """Such as a benchmark and a model."""
 
 
-class Alert(Frozen):
+class Alert(FrozenModel):
     topic: Topic
     marks: tuple[Text, ...] = ()
     """A later alert on this topic is news if it has a mark that no earlier one had."""
@@ -30,14 +30,14 @@ class Alert(Frozen):
     """A pass is a recovery only if it has these changes back up to here."""
 
 
-class Wording(Frozen):
+class Wording(FrozenModel):
     heading: Text
     url: str
     details: tuple[Text, ...] = ()
     night: str | None = None
 
 
-class _OfDestination(Filed):
+class _OfDestination(IndexedEvent):
     destination: str
 
     @property

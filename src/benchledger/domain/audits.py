@@ -6,10 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from benchledger.domain.predictions import GradedPrediction
-from benchledger.domain.values import Frozen, Interval, JsonObject, Text
+from benchledger.domain.values import FrozenModel, Interval, JsonObject, Text
 
 
-class Measurement(Frozen):
+class Measurement(FrozenModel):
     """What a check measured, before any threshold is applied."""
 
     name: str
@@ -32,7 +32,7 @@ class Check(Measurement):
     """The finding, and for a broken threshold its limit and the remedy."""
 
 
-class Calibration(Frozen):
+class Calibration(FrozenModel):
     """How hard one version of the benchmark proved."""
 
     version: str
@@ -44,7 +44,7 @@ class Calibration(Frozen):
     weakest: float | None
 
 
-class Suspicion(Frozen):
+class Suspicion(FrozenModel):
     item: str
     chance: float
     """That the reference is wrong, by the model in stats/wrong_keys.py."""
@@ -52,7 +52,7 @@ class Suspicion(Frozen):
     """It holds no text of items or answers."""
 
 
-class ItemSummary(Frozen):
+class ItemSummary(FrozenModel):
     """What item analysis found over the models that ran a version."""
 
     models: int = 0
@@ -69,7 +69,7 @@ class ItemSummary(Frozen):
     """The reasons for the first few suspects."""
 
 
-class Audit(Frozen):
+class Audit(FrozenModel):
     """The attributes are the keys of `benchledger audit --json`."""
 
     benchmark: str

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from benchledger.domain.event_base import Filed
+from benchledger.domain.event_base import IndexedEvent
 
 AUTHORING_TAG = "authoring"
 """On the runs of an authoring, with its `work`. They have that as their `night` too."""
 
 
-class _OfWork(Filed):
+class _OfWork(IndexedEvent):
     work: str
 
     @property
@@ -16,7 +16,7 @@ class _OfWork(Filed):
         return self.work
 
 
-class AuthoringStarted(Filed):
+class AuthoringStarted(IndexedEvent):
     """One for each process that works on a spec, so a second one is a resumption."""
 
     name = "authoring_started"

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, model_serializer, model_validator
 
-from benchledger.domain.hashing import content_hash, present, short, text_hash
+from benchledger.domain.hashing import content_hash, drop_empty, short, text_hash
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject
 
 
 def draft_name(benchmark: str) -> str:
@@ -19,7 +19,7 @@ def draft_name(benchmark: str) -> str:
     return f"{benchmark.removesuffix('.draft')}.draft"
 
 
-class ScorerSettings(Frozen):
+class ScorerSettings(FrozenModel):
     """A scorer as a user writes it."""
 
     name: str
@@ -46,7 +46,7 @@ class ScorerSettings(Frozen):
         return {"name": self.name, **self.arguments}
 
 
-class ScorerSpec(Frozen):
+class ScorerSpec(FrozenModel):
     """A scorer as the ledger stores it, with enough to rebuild it.
 
     Two sets of arguments have a meaning of their own. `primary` with `others` holds further specs,
@@ -98,7 +98,9 @@ class ScorerSpec(Frozen):
         return not self.is_foreign and all(name in self.arguments for name in arguments)
 
     def identity(self) -> dict[str, object]:
-        return present({"name": self.name, "revision": self.revision, "arguments": self.arguments})
+        return drop_empty(
+            {"name": self.name, "revision": self.revision, "arguments": self.arguments}
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ScorerSpec) and self.identity() == other.identity()
@@ -126,7 +128,7 @@ def benchmark_hash(
     entries: Iterable[ItemEntry], prompt: str | None, scorer: ScorerSpec | None
 ) -> str:
     items = [
-        present(
+        drop_empty(
             {
                 "id": entry.id,
                 "hash": entry.hash,
@@ -141,14 +143,14 @@ def benchmark_hash(
     return content_hash("benchmark", {"items": items, "prompt": prompt, "scorer": scoring})
 
 
-class Setting(NamedTuple):
+class PromptContext(NamedTuple):
     """What shapes a model's answers beside the items. No answer carries over a change of it."""
 
     prompt: str | None
     environment: str | None
 
     @classmethod
-    def of(cls, prompt: str | None, scorer: ScorerSpec | None) -> "Setting":
+    def of(cls, prompt: str | None, scorer: ScorerSpec | None) -> "PromptContext":
         spec = scorer.environment if scorer else None
         # The arguments hold the environment's own code. Our revision alone changes no episode.
         return cls(prompt, content_hash("environment", spec.arguments) if spec else None)
@@ -180,11 +182,11 @@ class Benchmark:
         return benchmark_hash(self.entries, self.prompt, self.scorer)
 
     @property
-    def setting(self) -> Setting:
-        return Setting.of(self.prompt, self.scorer)
+    def setting(self) -> PromptContext:
+        return PromptContext.of(self.prompt, self.scorer)
 
 
-class BenchmarkVersion(Frozen):
+class BenchmarkVersion(FrozenModel):
     """A version as the ledger lists it."""
 
     benchmark: str
@@ -197,8 +199,8 @@ class BenchmarkVersion(Frozen):
     reason: str | None = None
 
     @property
-    def setting(self) -> Setting:
-        return Setting.of(self.prompt, self.scorer)
+    def setting(self) -> PromptContext:
+        return PromptContext.of(self.prompt, self.scorer)
 
     def __str__(self) -> str:
         return f"{self.benchmark}@{short(self.version)}"

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 
 
 def _one_or_many(given: Any) -> Any:
@@ -19,7 +19,7 @@ _Phrases = Annotated[
 ]
 
 
-class Constraints(Frozen):
+class Constraints(FrozenModel):
     forbidden_tools: _Phrases = ()
     forbidden_phrases: _Phrases = ()
     required_phrases: _Phrases = ()

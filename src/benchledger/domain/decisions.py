@@ -7,13 +7,13 @@ from pydantic import Field, field_validator
 
 from benchledger.domain.errors import suggestion
 from benchledger.domain.measures import gated_measures
-from benchledger.domain.values import Frozen, Interval, Text
+from benchledger.domain.values import FrozenModel, Interval, Text
 
 Verdict = Literal["pass", "regression", "inconclusive"]
 CheckStatus = Literal["held", "failed", "undecided"]
 
 
-class Rules(Frozen):
+class GateRules(FrozenModel):
     """The part of a policy that a benchmark can set for itself. Scores are from 0 to 1."""
 
     max_error_rate: float = Field(default=0.02, ge=0, le=1)
@@ -49,19 +49,19 @@ class Rules(Frozen):
         return limits
 
 
-class Policy(Rules):
+class Policy(GateRules):
     alpha: float = Field(default=0.05, gt=0, lt=0.5)
     """The chance of any false alarm in one decision."""
 
 
-class Reason(Frozen):
+class Reason(FrozenModel):
     code: str
     message: str
     candidate: str | None = None
     effect: Literal["regression", "inconclusive", "note"] = "note"
 
 
-class Check(Frozen):
+class GateCheck(FrozenModel):
     """One condition of a pass. Values are None where a run has none."""
 
     name: str
@@ -73,7 +73,7 @@ class Check(Frozen):
     message: str
 
 
-class CategoryChange(Frozen):
+class CategoryChange(FrozenModel):
     """The p-values are None where the category was not tested."""
 
     category: str
@@ -89,7 +89,7 @@ class CategoryChange(Frozen):
     regressed: bool = False
 
 
-class Growth(Frozen):
+class Growth(FrozenModel):
     """A measure such as cost, as a mean over the shared items."""
 
     measure: str
@@ -101,7 +101,7 @@ class Growth(Frozen):
     regressed: bool
 
 
-class MetricChange(Frozen):
+class MetricChange(FrozenModel):
     """A further score, as a mean over the shared items that have it."""
 
     metric: str
@@ -114,7 +114,7 @@ class MetricChange(Frozen):
     regressed: bool
 
 
-class Sensitivity(Frozen):
+class Sensitivity(FrozenModel):
     """What a comparison could not see, and what it would take to see more."""
 
     drop_not_ruled_out: float
@@ -125,7 +125,7 @@ class Sensitivity(Frozen):
     """On both sides, with these items. None if repeats would not help enough."""
 
 
-class Comparison(Frozen):
+class Comparison(FrozenModel):
     """One candidate against its baseline. Scores are over the items that both have."""
 
     benchmark: str
@@ -135,7 +135,7 @@ class Comparison(Frozen):
     """The newest of `baselines`."""
     baselines: tuple[str, ...] = ()
     verdict: Verdict
-    checks: tuple[Check, ...] = ()
+    checks: tuple[GateCheck, ...] = ()
     """They give the verdict. A stored decision may have none."""
     baseline_score: float | None = None
     candidate_score: float | None = None
@@ -162,7 +162,7 @@ class Comparison(Frozen):
     broken: tuple[str, ...] = ()
     """Items with full marks in each baseline result and in no new one, apart from `flaky`."""
     flaky: tuple[str, ...] = ()
-    rules: Rules | None = None
+    rules: GateRules | None = None
     """Where the benchmark's differ from the decision's policy."""
     confirmation: str | None = None
     """The fresh run that was made to confirm a regression."""
@@ -170,7 +170,7 @@ class Comparison(Frozen):
     """Why someone let this candidate through."""
 
 
-class Decision(Frozen):
+class Decision(FrozenModel):
     """The gate's verdict. The attributes are the keys of `benchledger gate --json`."""
 
     verdict: Verdict
@@ -188,7 +188,7 @@ class Decision(Frozen):
         return worst([each.verdict for each in self.comparisons if each.override is None])
 
 
-def verdict_of(checks: Sequence[Check]) -> Verdict:
+def verdict_of(checks: Sequence[GateCheck]) -> Verdict:
     """A pass needs every check to have held."""
     statuses = {check.status for check in checks}
     if "failed" in statuses:

@@ -25,14 +25,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     names = sorted(set(known))
     if nearest := get_close_matches(name, names, n=1):
         return f"Did you mean {nearest[0]}?"
-    return f"Choose from: {listing(names, most=20)}." if names else ""
+    return f"Choose from: {format_list(names, most=20)}." if names else ""
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def listing(names: Iterable[str], most: int = 5) -> str:
+def format_list(names: Iterable[str], most: int = 5) -> str:
     """The first few of `names`, and how many more there are, on one line."""
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 from pydantic import ValidationError
 
 from benchledger.domain.errors import InputError, LedgerError
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 
 Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 """Turns a payload into that of the next schema version. A payload omits fields at their default."""
@@ -34,7 +34,7 @@ class UnreadableEventError(LedgerError):
     """A stored event does not fit the schema version that it claims."""
 
 
-class Event(Frozen):
+class Event(FrozenModel):
     """A fact in the ledger. A subclass that sets `name` is registered under it."""
 
     name: ClassVar[str]
@@ -89,7 +89,7 @@ class Event(Frozen):
         return ((field, digest) for field in self.text_fields if (digest := getattr(self, field)))
 
 
-class Filed(Event):
+class IndexedEvent(Event):
     """An event of which there are few. It needs no table of its own, and is found by subject."""
 
     @property

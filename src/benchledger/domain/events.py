@@ -18,9 +18,9 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.decisions import Decision
 from benchledger.domain.event_base import EVENT_TYPES as EVENT_TYPES
 from benchledger.domain.event_base import Event as Event
-from benchledger.domain.event_base import Filed as Filed
+from benchledger.domain.event_base import IndexedEvent
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.models import Access, ModelVersion
+from benchledger.domain.models import ModelAccess, ModelVersion
 from benchledger.domain.predictions import Prediction
 from benchledger.domain.responses import FailureKind
 from benchledger.domain.runs import RunHeader, Summary
@@ -53,7 +53,7 @@ class RunStarted(Event):
     name = "run_started"
     text_fields = ("recipe",)
     header: RunHeader
-    access: Access | None = None
+    access: ModelAccess | None = None
     recipe: str | None = None
     """What the user asked for, so that the run can be resumed without flags."""
 
@@ -62,7 +62,7 @@ class RunResumed(Event):
     name = "run_resumed"
     text_fields = ("recipe",)
     run: str
-    access: Access | None = None
+    access: ModelAccess | None = None
     recipe: str | None = None
 
 
@@ -175,7 +175,7 @@ class GateDecided(Event):
     decision: Decision
 
 
-class ContentRedacted(Filed):
+class ContentRedacted(IndexedEvent):
     name = "content_redacted"
     text_fields = ("reason",)
     text: str
@@ -187,7 +187,7 @@ class ContentRedacted(Filed):
         return self.text
 
 
-class BundleRestored(Filed):
+class BundleRestored(IndexedEvent):
     """The events just before this one were copied from another ledger."""
 
     name = "bundle_restored"
@@ -198,7 +198,7 @@ class BundleRestored(Filed):
         return self.source_head
 
 
-class VersionExplained(Filed):
+class VersionExplained(IndexedEvent):
     name = "version_explained"
     benchmark: str
     version: str
@@ -209,7 +209,7 @@ class VersionExplained(Filed):
         return self.benchmark
 
 
-class PredictionRecorded(Filed):
+class PredictionRecorded(IndexedEvent):
     name = "prediction_recorded"
     benchmark: str
     version: str
@@ -220,7 +220,7 @@ class PredictionRecorded(Filed):
         return self.benchmark
 
 
-class GateOverridden(Filed):
+class GateOverridden(IndexedEvent):
     name = "gate_overridden"
     candidate: str
     baselines: tuple[str, ...]
@@ -232,7 +232,7 @@ class GateOverridden(Filed):
         return self.candidate
 
 
-class LabelRecorded(Filed):
+class LabelRecorded(IndexedEvent):
     """A person's grade. It names content and no run, so it holds for any scorer."""
 
     name = "label_recorded"
@@ -247,7 +247,7 @@ class LabelRecorded(Filed):
         return self.benchmark
 
 
-class ParaphraseRecorded(Filed):
+class ParaphraseRecorded(IndexedEvent):
     """A model's rewording of a question, kept so that it is paid for once."""
 
     name = "paraphrase_recorded"
@@ -264,7 +264,7 @@ class ParaphraseRecorded(Filed):
         return self.writer
 
 
-class AgentReplied(Filed):
+class AgentReplied(IndexedEvent):
     """Kept so that work which is taken up again does not pay for the same reply twice."""
 
     name = "agent_replied"
@@ -283,7 +283,7 @@ class AgentReplied(Filed):
         return self.work
 
 
-class NightStarted(Filed):
+class NightStarted(IndexedEvent):
     """Each attempt at a night has one."""
 
     name = "night_started"
@@ -297,7 +297,7 @@ class NightStarted(Filed):
         return self.plan
 
 
-class NightEnded(Filed):
+class NightEnded(IndexedEvent):
     """An attempt took all of its steps."""
 
     name = "night_ended"
@@ -310,7 +310,7 @@ class NightEnded(Filed):
         return self.night
 
 
-class BenchmarkCompacted(Filed):
+class BenchmarkCompacted(IndexedEvent):
     name = "benchmark_compacted"
     benchmark: str
     version: str
@@ -326,7 +326,7 @@ class BenchmarkCompacted(Filed):
         return self.benchmark
 
 
-class SealedTargetRead(Filed):
+class SealedTargetRead(IndexedEvent):
     name = "sealed_target_read"
     benchmark: str
     version: str

@@ -18,7 +18,7 @@ _COMPACT = JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")
 def content_hash(kind: str, fields: Mapping[str, Any]) -> str:
     """SHA-256 of the RFC 8785 JSON of `fields`, their kind and the scheme number."""
     try:
-        canonical = canonical_json({"scheme": SCHEME, "kind": kind, **present(fields)})
+        canonical = canonical_json({"scheme": SCHEME, "kind": kind, **drop_empty(fields)})
     except rfc8785.CanonicalizationError as error:
         raise InputError(f"This {kind} cannot be hashed: {error}. Write it as text.") from error
     return sha256(canonical).hexdigest()
@@ -43,7 +43,7 @@ def _is_plain(value: Any) -> bool:
     return kind is str or kind is bool or value is None or (kind is int and abs(value) < 2**53)
 
 
-def present(fields: Mapping[str, Any]) -> dict[str, Any]:
+def drop_empty(fields: Mapping[str, Any]) -> dict[str, Any]:
     """`fields` without the absent and empty ones, so that a new field changes no old hash."""
     return {name: value for name, value in fields.items() if value not in (None, (), [], {})}
 

@@ -7,19 +7,19 @@ from pydantic import Field, field_validator, model_validator
 
 from benchledger.domain.constraints import Constraints
 from benchledger.domain.hashing import content_hash, text_hash
-from benchledger.domain.values import Frozen, JsonObject, Name, Text
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 
 UNANSWERABLE = "UNANSWERABLE"
 """The target of an item whose information is insufficient, so that saying so is right."""
 
 
-class ToolCall(Frozen):
+class ToolCall(FrozenModel):
     name: Text
     arguments: Text
     """As the model wrote them, which may not be valid JSON."""
 
 
-class Message(Frozen):
+class Message(FrozenModel):
     """An assistant's tool calls are answered, in their order, by the `tool` messages after it."""
 
     role: Literal["system", "developer", "user", "assistant", "tool"]
@@ -30,7 +30,7 @@ class Message(Frozen):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class ItemEntry(Frozen):
+class ItemEntry(FrozenModel):
     """An item's place in a benchmark version: all that statistics need, and none of its text."""
 
     id: Name
@@ -48,7 +48,7 @@ class ItemEntry(Frozen):
         return self.hash if self.group is None else f"group {self.group}"
 
 
-class Item(Frozen):
+class Item(FrozenModel):
     id: Name = ""
     """Without one, the start of the request hash."""
     input: Text | tuple[Message, ...]

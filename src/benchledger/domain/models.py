@@ -5,10 +5,10 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from benchledger.domain.hashing import content_hash, text_hash
-from benchledger.domain.values import Frozen, JsonObject, Name, Text
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 
 
-class Price(Frozen):
+class Price(FrozenModel):
     """Dollars per million tokens."""
 
     input: float = Field(ge=0)
@@ -18,7 +18,7 @@ class Price(Frozen):
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
-class Manners(Frozen):
+class CallLimits(FrozenModel):
     """How hard a model may be pressed."""
 
     concurrency: int | None = Field(default=None, ge=1, le=4096)
@@ -27,7 +27,7 @@ class Manners(Frozen):
     max_attempts: int = Field(default=8, ge=1, le=100)
 
 
-class Access(Frozen):
+class ModelAccess(FrozenModel):
     """How a model is reached. Recorded with each run, and in no hash."""
 
     api_base: Text | None = None
@@ -52,7 +52,7 @@ class Access(Frozen):
         return url
 
 
-class ModelVersion(Frozen):
+class ModelVersion(FrozenModel):
     """All that identifies a model version. Prompts appear as the hashes of stored texts."""
 
     id: str
@@ -67,7 +67,7 @@ class ModelVersion(Frozen):
         return content_hash("model", dict(self))
 
 
-class ModelSpec(Frozen):
+class ModelSpec(FrozenModel):
     """A model as a user configured it."""
 
     name: Name
@@ -76,7 +76,7 @@ class ModelSpec(Frozen):
     system: Text | None = None
     prompt: Text | None = None
     revision: Text | None = None
-    access: Access = Field(default_factory=Access)
+    access: ModelAccess = Field(default_factory=ModelAccess)
 
     def version(self, content: dict[str, str]) -> ModelVersion:
         return ModelVersion(

@@ -5,12 +5,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from benchledger.domain.values import Frozen, Name
+from benchledger.domain.values import FrozenModel, Name
 
 Outcome = Literal["hit", "miss", "pending", "late"]
 
 
-class Prediction(Frozen):
+class Prediction(FrozenModel):
     model: Name
     low: float = Field(ge=0, le=1)
     high: float = Field(ge=0, le=1)

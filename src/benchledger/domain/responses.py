@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field
 
 from benchledger.domain.items import Message, ToolCall
-from benchledger.domain.values import Frozen, JsonObject, Text
+from benchledger.domain.values import FrozenModel, JsonObject, Text
 
 FailureKind = Literal[
     "rate_limit",
@@ -25,14 +25,14 @@ FailureKind = Literal[
 ]
 
 
-class Request(Frozen):
+class Request(FrozenModel):
     messages: tuple[Message, ...]
     tools: tuple[JsonObject, ...] = ()
     reply_schema: JsonObject | None = None
     """A JSON schema that the reply is to follow."""
 
 
-class Response(Frozen):
+class Response(FrozenModel):
     """What a model answered. Whatever the provider did not report is None, never zero."""
 
     text: Text
@@ -70,7 +70,7 @@ class Response(Frozen):
         return dumps([dict(call) for call in self.tool_calls]) if self.tool_calls else None
 
 
-class Score(Frozen):
+class Score(FrozenModel):
     value: float = Field(ge=0, le=1)
     extracted: Text | None = None
     """The part of the answer that was compared with the target."""

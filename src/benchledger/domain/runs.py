@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 from pydantic import Field
 
 from benchledger.domain.errors import counted
-from benchledger.domain.values import Frozen, Interval, Name, Text
+from benchledger.domain.values import FrozenModel, Interval, Name, Text
 
 Status = Literal["running", "complete", "stopped"]
 
@@ -19,7 +19,7 @@ TOOL_CALLS = "tool_calls"
 """A count that is stored among a result's metrics. All others are scores from 0 to 1."""
 
 
-class RunHeader(Frozen):
+class RunHeader(FrozenModel):
     """What is known when a run starts."""
 
     run: str
@@ -55,14 +55,14 @@ def without_partial(runs: Sequence[_Header]) -> Sequence[_Header]:
     return [run for run in runs if not run.partial] or runs
 
 
-class CategoryScore(Frozen):
+class CategoryScore(FrozenModel):
     category: str
     items: int
     score: float
     interval: Interval
 
 
-class Summary(Frozen):
+class Summary(FrozenModel):
     """A run's results in figures. Apart from `items`, counts take each repeat on its own."""
 
     score: float | None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 
 
 class Usage(NamedTuple):
@@ -33,7 +33,7 @@ class Billed(NamedTuple):
         return Usage(self.cost_usd or 0.0, (self.input_tokens or 0) + (self.output_tokens or 0))
 
 
-class Capped(Frozen):
+class BudgetLimit(FrozenModel):
     """Settings that may limit spending."""
 
     budget_usd: float | None = Field(default=None, gt=0)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from benchledger.domain.values import Frozen, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject
 
 TableName = Literal["items", "results"]
 
@@ -114,7 +114,7 @@ _JUDGED_REFERENCES = 0.95
 _JUDGE_OR_TARGETS = f"Unless these items' targets are wrong: {_UNTRUSTED}"
 
 
-class Limits(Frozen):
+class Limits(FrozenModel):
     """A user's changes to the thresholds of one measure."""
 
     at_least: float | None = None

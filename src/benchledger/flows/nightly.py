@@ -29,7 +29,7 @@ from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night, Step, Workers
 from benchledger.services.nightly.plan import Occasion, Selection
 from benchledger.services.nightly.summary import NightSummary, markdown, plain
-from benchledger.storage.claims import ClaimedError
+from benchledger.storage.claims import LeaseHeldError
 
 _FLUSH_S = 5
 
@@ -55,7 +55,7 @@ def _nightly(folder: Path, selection: Selection) -> State[None]:
         return _take_steps(planned)
     try:
         return _served(find_project(print, folder), selection)
-    except ClaimedError as error:
+    except LeaseHeldError as error:
         return Completed(name="Skipped", message=str(error))
     except BenchledgerError as error:
         print(f"The night could not start. {error}", flush=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.markup import spreadsheet_safe
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.formats.cells import number, quoted, text
 from benchledger.formats.columns import Field, find_columns, missing
 from benchledger.formats.reading import read_table
@@ -26,7 +26,7 @@ _WORDS = {
 _LONGEST_CELL_BYTES = 64_000
 
 
-class BlindAnswer(Frozen):
+class BlindAnswer(FrozenModel):
     """An answer with what it takes to grade it, and no sign of its model or its score."""
 
     id: str

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.imports import ImportedRun, ImportedSetup
 from benchledger.formats.lm_eval_files import Evaluation, TaskFile, time_in_name
 from benchledger.formats.lm_eval_samples import Json, gather, rows_by_metric
@@ -84,7 +84,7 @@ def _absences(evaluation: Evaluation) -> Iterator[str]:
         yield "No results file was found, so the model is unknown. Name it with --as."
     present = {each.task for each in evaluation.tasks}
     if absent := [task for task in evaluation.summary.get("configs", ()) if task not in present]:
-        yield f"Left out, as no samples file was named or found: {listing(map(one_line, absent))}."
+        yield f"Left out, as no samples file was named or found: {format_list(map(one_line, absent))}."
 
 
 def _config(summary: Json, task: TaskFile) -> Json:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from benchledger.domain.benchmarks import ScorerSpec
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.cells import number, quoted
 from benchledger.formats.tool_settings import without_keys
 
@@ -69,12 +69,12 @@ class Reading:
                 return metric
         raise InputError(
             f"{path} has no metric {quoted(self.metric)}. Give --metric one of: "
-            f"{listing(map(quoted, metrics), most=20) or '(it has none)'}."
+            f"{format_list(map(quoted, metrics), most=20) or '(it has none)'}."
         )
 
 
 def choice_notes(metric: str, metrics: Sequence[str]) -> list[str]:
-    others = listing(quoted(other) for other in metrics if other != metric)
+    others = format_list(quoted(other) for other in metrics if other != metric)
     return [f"Scored by {quoted(metric)}. --metric can also be {others}."] if others else []
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.cells import is_blank, quoted
 from benchledger.formats.files import check_shape
 from benchledger.formats.tables import Required, Table, fit
@@ -25,7 +25,7 @@ def unwrapped(path: Path, document: Any, required: Required) -> list[Any]:
     likeliest = [name for name in lists if fits[name] == best]
     if len(likeliest) > 1:
         raise InputError(
-            f"{path} has several lists of rows ({listing(map(quoted, likeliest))}). "
+            f"{path} has several lists of rows ({format_list(map(quoted, likeliest))}). "
             "Save the one that you mean as a file of its own."
         )
     if likeliest and best >= fit(document, required):

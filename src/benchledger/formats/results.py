@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchledger import plugins
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.imports import ImportedRun
 from benchledger.formats.files import MEGABYTE, read_bytes, require_file, split_name
 from benchledger.formats.importers import Importer, PluginImporter
@@ -63,7 +63,7 @@ def _read_file(
     if len(own) + len(claims) > 1:
         titles = [*(f"the built-in {name}" for name in own), *(each.title for each, _ in claims)]
         raise InputError(
-            f"Several importers claim {path}: {listing(titles)}. Uninstall the package whose file "
+            f"Several importers claim {path}: {format_list(titles)}. Uninstall the package whose file "
             "it is not, or have its importer return None for it."
         )
     if claims:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.cells import quoted
 from benchledger.formats.files import check_shape
 
@@ -55,7 +55,7 @@ class Table:
         names = (
             name if name.isprintable() and len(name) < 60 else quoted(name) for name in self.header
         )
-        return f"found: {listing(filter(None, names), most=20)}"
+        return f"found: {format_list(filter(None, names), most=20)}"
 
 
 @lru_cache(maxsize=4096)

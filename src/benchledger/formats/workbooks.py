@@ -13,7 +13,7 @@ from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.cells import quoted, text
 from benchledger.formats.files import (
     MEGABYTE,
@@ -67,7 +67,7 @@ def read_workbook(path: Path, required: Required) -> Table:
     fits = {name: best_fit(lines, required) for name, (lines, _) in sheets.items() if lines}
     if len(complete := [name for name in fits if fits[name] == len(required)]) > 1:
         raise InputError(
-            f"{path} has several sheets that could be read ({listing(map(quoted, complete))}). "
+            f"{path} has several sheets that could be read ({format_list(map(quoted, complete))}). "
             "Hide the others, or save the one that you mean as a file of its own."
         )
     lines, appearance = sheets[max(fits, key=fits.__getitem__)] if fits else ([], _Appearance())

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import BaselinePromoted
 from benchledger.domain.runs import Run
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.judgements import current_baselines
 from benchledger.storage.runs import find_run, list_runs
-from benchledger.storage.store import Source, Store
+from benchledger.storage.store import Reader, Store
 
 
 def promote_named(
@@ -53,7 +53,7 @@ def promote(store: Store, runs: Sequence[Run], name: str | None = None) -> list[
     return promotions
 
 
-def last_runs(source: Source, latest: Run, count: int) -> list[Run]:
+def last_runs(source: Reader, latest: Run, count: int) -> list[Run]:
     """Up to `count` complete runs of a series, ending with `latest`, oldest first.
 
     They reach back no further than a change of the served model or of the benchmark's setting.
@@ -81,7 +81,7 @@ def last_runs(source: Source, latest: Run, count: int) -> list[Run]:
 def _check_pool(pool: Sequence[Run]) -> None:
     served = {run.served_models: run.run for run in pool if run.served_models}
     if len(served) > 1:
-        sides = "; ".join(f"{run} by {listing(models)}" for models, run in served.items())
+        sides = "; ".join(f"{run} by {format_list(models)}" for models, run in served.items())
         raise InputError(
             f"A baseline cannot pool runs that were served by different models ({sides}). "
             "Choose runs of one."
@@ -95,7 +95,7 @@ def check_usable(run: Run) -> None:
 
 
 def baseline_of(
-    source: Source, benchmark: str, model: str, borrowed: Mapping[str, str]
+    source: Reader, benchmark: str, model: str, borrowed: Mapping[str, str]
 ) -> list[Run]:
     """The promoted one. `borrowed` maps a model's name to that of its baseline's model."""
     key = benchmark, borrowed.get(model, model)

@@ -7,7 +7,7 @@ from functools import cached_property
 from json import loads
 
 from benchledger.domain.audits import Audit
-from benchledger.domain.decisions import Rules
+from benchledger.domain.decisions import GateRules
 from benchledger.domain.events import GateOverridden
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_part_of
@@ -15,11 +15,11 @@ from benchledger.history.bridging import as_stored, bridged
 from benchledger.history.flakiness import find_recovered_items
 from benchledger.history.pairing import Outcome, Pair, mean_of, outcomes_of, shared
 from benchledger.storage.benchmarks import get_version
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.judgements import latest_audit
 from benchledger.storage.results import with_metric_errors
 from benchledger.storage.run_order import oldest_first
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 CERTAIN_REGRESSION = "regression"
 """The `stop_reason` of a run that was stopped for one."""
@@ -33,7 +33,7 @@ class Case:
     before: dict[str, Outcome]
     after: dict[str, Outcome]
     """Both by item hash."""
-    rules: Rules
+    rules: GateRules
     hashes: dict[str, str] = field(default_factory=dict)
     """Of the candidate's items, by id."""
     audit: Audit | None = None
@@ -171,7 +171,7 @@ def _presence(outcome: Outcome, name: str) -> Outcome:
     return Outcome(outcome.entry, outcome.weight, marks)
 
 
-def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Rules) -> Case:
+def read_case(source: Reader, candidate: Run, baseline: Sequence[Run], rules: GateRules) -> Case:
     """A candidate that is part of its own pool is compared with the rest of it."""
     others = [run for run in baseline if run.original != candidate.original] or baseline
     pool = oldest_first(source, others)
@@ -182,7 +182,7 @@ def read_case(source: Source, candidate: Run, baseline: Sequence[Run], rules: Ru
         new, *old = (r._replace(results=with_metric_errors(source, r.results)) for r in (new, *old))
     overrides = [
         filing.event.reason
-        for filing in read_filings(source, GateOverridden, candidate.run)
+        for filing in read_indexed_events(source, GateOverridden, candidate.run)
         if set(filing.event.baselines) == {run.run for run in pool}
     ]
     case = Case(

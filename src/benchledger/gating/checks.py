@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import ceil, log2
 from typing import Literal, NamedTuple
 
-from benchledger.domain.decisions import Check, CheckStatus, Rules
+from benchledger.domain.decisions import CheckStatus, GateCheck, GateRules
 from benchledger.domain.values import Interval
 
 LARGE_DROP = 0.2
@@ -24,7 +24,7 @@ class Finding(NamedTuple):
 
 
 class Checked(NamedTuple):
-    check: Check
+    check: GateCheck
     findings: list[Finding]
 
 
@@ -39,13 +39,15 @@ def checked(name: str, values: Values, findings: Iterable[Finding], if_held: str
     found = sorted(findings, key=lambda each: each.status != "failed")
     status: CheckStatus = found[0].status if found else "held"
     message = "\n".join(each.message for each in found) or if_held
-    return Checked(Check(name=name, status=status, message=message, **values._asdict()), found)
+    return Checked(GateCheck(name=name, status=status, message=message, **values._asdict()), found)
 
 
 def not_made(name: str, values: Values, remark: str = "") -> Checked:
     """A check that the findings of another make impossible."""
     message = f"It is not checked, for the cause that another check gives.{remark}"
-    return Checked(Check(name=name, status="undecided", message=message, **values._asdict()), [])
+    return Checked(
+        GateCheck(name=name, status="undecided", message=message, **values._asdict()), []
+    )
 
 
 def exceeds(value: float, limit: float) -> bool:
@@ -56,7 +58,7 @@ def reaches(value: float, limit: float) -> bool:
     return not exceeds(limit, value)
 
 
-def is_large(drop: float, rules: Rules) -> bool:
+def is_large(drop: float, rules: GateRules) -> bool:
     return reaches(drop, LARGE_DROP) and exceeds(drop, rules.tolerance or 0)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import fsum
 
-from benchledger.domain.errors import counted, listing
+from benchledger.domain.errors import counted, format_list
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import MOST_NAMED, exceeds, is_large, reaches
 from benchledger.history.pairing import Pair
@@ -51,7 +51,7 @@ def categories_in_words(case: Case, names: Iterable[str]) -> str:
         f"{counted(len(part.asked_pairs), 'item')})"
         for name, part in parts
     )
-    return listing(each, MOST_NAMED)
+    return format_list(each, MOST_NAMED)
 
 
 def _is_lost(pair: Pair) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchledger.domain.decisions import Comparison, Policy, Reason
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.gating.cases import Case, read_case
 from benchledger.gating.decision import decide
 from benchledger.history.answers import Answer, read_answers
@@ -14,11 +14,11 @@ from benchledger.history.decomposition import Split, split_change
 from benchledger.history.versions import Change, change
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.models import read_model
-from benchledger.storage.store import Source, head
+from benchledger.storage.store import Reader, head
 from benchledger.storage.texts import read_texts
 
 
-class Flip(Frozen):
+class Flip(FrozenModel):
     """An item whose score moved, with the answer of each side that shows it best."""
 
     item: str
@@ -38,7 +38,7 @@ class SideBySide(Comparison):
     gained_items: tuple[Flip, ...]
 
 
-def compare(source: Source, baseline: Run, candidate: Run, policy: Policy) -> SideBySide:
+def compare(source: Reader, baseline: Run, candidate: Run, policy: Policy) -> SideBySide:
     """The gate's verdict on this pair alone, which is not recorded."""
     case = read_case(source, candidate, [baseline], policy)
     decision = decide([case], policy, head(source).hash)
@@ -57,7 +57,7 @@ def compare(source: Source, baseline: Run, candidate: Run, policy: Policy) -> Si
     )
 
 
-def _setting_changes(source: Source, baseline: Run, candidate: Run) -> Iterator[Change | None]:
+def _setting_changes(source: Reader, baseline: Run, candidate: Run) -> Iterator[Change | None]:
     old, new = (read_model(source, run.model_version) for run in (baseline, candidate))
     texts = read_texts(source, (old.system, old.prompt, new.system, new.prompt))
     yield change("model id", old.id, new.id)
@@ -74,7 +74,7 @@ def _setting_changes(source: Source, baseline: Run, candidate: Run) -> Iterator[
     yield change("git commit", *(short(run.git_commit or "") or None for run in sides))
 
 
-def _flips(source: Source, case: Case) -> list[Flip]:
+def _flips(source: Reader, case: Case) -> list[Flip]:
     moved = sorted((pair for pair in case.pairs if pair.delta), key=lambda p: -abs(p.delta))
     # The baseline may have been scored anew, so its own ids are found by what was asked.
     run = case.baseline[0]
@@ -96,7 +96,7 @@ def _flips(source: Source, case: Case) -> list[Flip]:
     ]
 
 
-def _by_item(source: Source, run: Run, items: set[str]) -> dict[str, list[Answer]]:
+def _by_item(source: Reader, run: Run, items: set[str]) -> dict[str, list[Answer]]:
     """Each item's scored answers, worst first."""
     answers = defaultdict(list)
     for answer in sorted(read_answers(source, run, items), key=lambda each: each.score or 0):

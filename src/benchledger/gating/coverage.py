@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from math import fsum
 
-from benchledger.domain.errors import counted, listing
+from benchledger.domain.errors import counted, format_list
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
     BY_CHANCE,
@@ -49,7 +49,7 @@ def error_findings(case: Case) -> Iterator[Finding]:
         return
     what = f"gave no value of {case.metric}" if case.metric else "are errors"
     advice = f"See: benchledger show {case.candidate.run}"
-    struck = listing(_categories_with_errors(case), MOST_NAMED)
+    struck = format_list(_categories_with_errors(case), MOST_NAMED)
     if exceeds(max(share, errors / results), limit):
         where = f" Too many are in {struck}." if struck else ""
         yield Finding(
@@ -92,7 +92,7 @@ def _removed_items(case: Case) -> Iterator[Finding]:
     if case.candidate.partial:
         yield Finding("partial", f"--limit left out {lacks}. Run the whole benchmark.")
     elif vanished and shrunk > 0:
-        names = listing((f'"{name}"' for name in sorted(map(str, vanished))), MOST_NAMED)
+        names = format_list((f'"{name}"' for name in sorted(map(str, vanished))), MOST_NAMED)
         yield Finding("items_removed", f"The run lacks {lacks}, and all of {names}. {accept}")
     elif total_weight(removed) > whole / 2 or (
         case.candidate.imported and reaches(shrunk, LARGE_DROP)

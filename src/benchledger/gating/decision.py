@@ -6,9 +6,9 @@ from typing import NamedTuple
 from benchledger.domain.decisions import (
     Comparison,
     Decision,
+    GateRules,
     Policy,
     Reason,
-    Rules,
     verdict_of,
     worst,
 )
@@ -117,6 +117,6 @@ def _figures(tests: Tests) -> dict[str, object]:
     }
 
 
-def _own_rules(rules: Rules, policy: Policy) -> Rules | None:
-    own = {name: getattr(rules, name) for name in Rules.model_fields}
-    return Rules(**own) if any(getattr(policy, k) != v for k, v in own.items()) else None
+def _own_rules(rules: GateRules, policy: Policy) -> GateRules | None:
+    own = {name: getattr(rules, name) for name in GateRules.model_fields}
+    return GateRules(**own) if any(getattr(policy, k) != v for k, v in own.items()) else None

@@ -16,7 +16,7 @@ from benchledger.gating.decision import concluded, judge, share_of_alpha
 from benchledger.gating.policies import general_policy, policy_for
 from benchledger.project.project import Project
 from benchledger.storage.runs import find_run, list_runs
-from benchledger.storage.store import Source, Store, head
+from benchledger.storage.store import Reader, Store, head
 
 
 def gate(
@@ -52,7 +52,7 @@ def gate(
 
 
 def weigh(
-    source: Source,
+    source: Reader,
     project: Project,
     candidates: Sequence[str],
     baselines: Sequence[str] = (),
@@ -91,7 +91,7 @@ def weigh(
     return concluded(judged, policy, head(source).hash)
 
 
-def _passed_over(source: Source, run: Run, references: Sequence[str]) -> str | None:
+def _passed_over(source: Reader, run: Run, references: Sequence[str]) -> str | None:
     """A note, if BENCHMARK:MODEL led to this run because the newest one is partial."""
     if f"{run.benchmark}:{run.model}" in references:
         newest = [each for each in list_runs(source, run.benchmark, run.model) if not each.trial][
@@ -105,7 +105,7 @@ def _passed_over(source: Source, run: Run, references: Sequence[str]) -> str | N
     return None
 
 
-def _distinct(source: Source, references: Iterable[str]) -> list[Run]:
+def _distinct(source: Reader, references: Iterable[str]) -> list[Run]:
     runs = (find_run(source, reference) for reference in references)
     return list({run.run: run for run in runs}.values())
 

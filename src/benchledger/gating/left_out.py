@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from math import fsum
 from typing import Literal, NamedTuple
 
-from benchledger.domain.errors import counted, listing
+from benchledger.domain.errors import counted, format_list
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
     BY_CHANCE,
@@ -85,7 +85,7 @@ def left_out_findings(case: Case) -> Iterator[Finding]:
             why = ""
         elif outside > _NEARLY_ALL and exceeds(part.greatest_loss, _SMALL_LOSS):
             why = f" Only {1 - outside:.0%} of the run has a baseline, too little to judge them by."
-        elif hidden := listing(_categories_lost(case, part.cause), MOST_NAMED):
+        elif hidden := format_list(_categories_lost(case, part.cause), MOST_NAMED):
             why = f" They could hide a drop in {hidden}."
         else:
             continue

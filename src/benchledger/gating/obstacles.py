@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import Finding
 from benchledger.gating.coverage import error_findings
@@ -59,7 +59,7 @@ def _gaps_in_the_run(case: Case) -> Iterator[Finding]:
 
 def _failed_audit(case: Case) -> Iterator[Finding]:
     if case.audit and not case.audit.passed:
-        failed = listing(check.name for check in case.audit.checks if check.status == "fail")
+        failed = format_list(check.name for check in case.audit.checks if check.status == "fail")
         strictly = (
             " It was audited with --strict; an audit without may pass." if case.audit.strict else ""
         )

@@ -15,7 +15,7 @@ from benchledger.project.project import Project
 from benchledger.scoring.base import ANY, Scorer
 from benchledger.storage.benchmarks import benchmarks_with_items
 from benchledger.storage.results import read_results
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 def general_policy(project: Project, given: Mapping[str, Any]) -> Policy:
@@ -24,7 +24,7 @@ def general_policy(project: Project, given: Mapping[str, Any]) -> Policy:
 
 
 def policy_for(
-    source: Source, project: Project, benchmark: str, given: Mapping[str, Any]
+    source: Reader, project: Project, benchmark: str, given: Mapping[str, Any]
 ) -> Policy:
     """A general `must_pass` id binds the benchmarks that ever had it; if none did, it binds all."""
     general = general_policy(project, given)

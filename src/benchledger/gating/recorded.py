@@ -10,7 +10,7 @@ from benchledger.gating.baselines import baseline_of
 from benchledger.gating.compare import SideBySide
 from benchledger.storage.decisions import latest_decision
 from benchledger.storage.run_order import oldest_first
-from benchledger.storage.store import Source, head
+from benchledger.storage.store import Reader, head
 
 
 class Ruling(NamedTuple):
@@ -22,13 +22,13 @@ class Ruling(NamedTuple):
         return [r for r in self.decision.reasons if r.candidate == self.comparison.candidate]
 
 
-def verdict_alone(source: Source, sides: SideBySide, policy: Policy) -> Ruling:
+def verdict_alone(source: Reader, sides: SideBySide, policy: Policy) -> Ruling:
     """As if the gate had decided on just this pair."""
     found = {"verdict": sides.verdict, "reasons": sides.reasons, "comparisons": (sides,)}
     return Ruling(Decision(**found, policy=policy, head=head(source).hash), sides)
 
 
-def recorded_verdict(source: Source, candidate: str) -> Ruling | None:
+def recorded_verdict(source: Reader, candidate: str) -> Ruling | None:
     decision = latest_decision(source, candidate)
     if decision is None:
         return None
@@ -36,7 +36,7 @@ def recorded_verdict(source: Source, candidate: str) -> Ruling | None:
 
 
 def usual_baseline(
-    source: Source, candidate: Run, runs: Sequence[Run], borrowed: Mapping[str, str]
+    source: Reader, candidate: Run, runs: Sequence[Run], borrowed: Mapping[str, str]
 ) -> str | None:
     """The run that it was gated against, else its baseline, else the nearest before it.
 

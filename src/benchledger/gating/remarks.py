@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchledger.domain.errors import counted, listing
+from benchledger.domain.errors import counted, format_list
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import exceeds
 from benchledger.gating.collapse import categories_in_words, collapsed_categories
@@ -55,7 +55,7 @@ def _served_otherwise(case: Case) -> Iterator[Note]:
             if before and after and before != after:
                 yield (
                     f"served_{role}_changed",
-                    f"The served {role} changed from {listing(before)} to {listing(after)}.",
+                    f"The served {role} changed from {format_list(before)} to {format_list(after)}.",
                 )
 
 
@@ -67,7 +67,7 @@ def _ungated_metrics(case: Case) -> Iterator[Note]:
             fallen.append((test.delta, words))
     if fallen:
         each = (words for _, words in sorted(fallen))
-        yield "metric_fell", f"These metrics are not gated, and fell: {listing(each, 10)}."
+        yield "metric_fell", f"These metrics are not gated, and fell: {format_list(each, 10)}."
     for name, errors in run.metric_errors.items():
         if name not in case.rules.metrics:
             yield "metric_errors", f"{name} could not be scored for {counted(errors, 'answer')}."

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from benchledger.domain.decisions import Check, Comparison, Decision
-from benchledger.domain.errors import listing
+from benchledger.domain.decisions import Comparison, Decision, GateCheck
+from benchledger.domain.errors import format_list
 from benchledger.domain.links import page_url
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
 
@@ -29,11 +29,11 @@ def check_lines(comparison: Comparison) -> Iterator[str]:
             start = " " * len(start)
 
 
-def gravest_first(comparison: Comparison) -> list[Check]:
+def gravest_first(comparison: Comparison) -> list[GateCheck]:
     return sorted(comparison.checks, key=lambda check: _GRAVEST_FIRST.index(check.status))
 
 
-def check_values(check: Check) -> list[str]:
+def check_values(check: GateCheck) -> list[str]:
     """The baseline's value and the candidate's."""
     unit = MEASURES[check.name].unit if check.name in gated_measures() else "share"
     values = check.baseline, check.candidate
@@ -85,7 +85,7 @@ def headline(comparison: Comparison) -> str:
     if (
         dropped := [f'"{each.category}"' for each in c.categories if each.regressed]
     ) and c.interval[1] >= 0:
-        start += f" in {listing(dropped)}.  Overall:"
+        start += f" in {format_list(dropped)}.  Overall:"
     pooled = f", {len(c.baselines)} runs pooled" if len(c.baselines) > 1 else ""
     return (
         f"{start}  {c.baseline_score:.1%} -> {c.candidate_score:.1%} ({100 * c.delta:+.1f} points, "
@@ -110,7 +110,7 @@ def _movement(c: Comparison) -> Iterator[str]:
         where = "the baseline run"
         if len(c.baselines) > 1:
             where = f"each of the {len(c.baselines)} baseline runs that scored them"
-        yield f"Passed in {where}, and not in this one: {listing(c.broken, _ITEMS_NAMED)}.{flaky}"
+        yield f"Passed in {where}, and not in this one: {format_list(c.broken, _ITEMS_NAMED)}.{flaky}"
     if c.delta is not None and c.delta < 0 and c.truncated_delta < 0:
         yield f"Cut-off answers account for {100 * c.truncated_delta:+.1f} points."
 
@@ -126,7 +126,7 @@ def _limits(c: Comparison) -> Iterator[str]:
             f"{c.score_with_errors_as_wrong:.1%} with them as wrong."
         )
     for cause, ids in c.left_out.items():
-        yield f"Left out, {cause.replace('_', ' ')}: {listing(ids)}."
+        yield f"Left out, {cause.replace('_', ' ')}: {format_list(ids)}."
     if c.verdict != "regression" and (s := c.sensitivity):
         unseen = f"A drop of up to {100 * s.drop_not_ruled_out:.1f} points is not ruled out."
         repeats = f", or {s.repeats_needed} repeats of these" if s.repeats_needed else ""

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
-from benchledger.domain.decisions import Check, Comparison, Decision
+from benchledger.domain.decisions import Comparison, Decision, GateCheck
 from benchledger.domain.markup import literal, literal_cell
 from benchledger.gating.report import (
     check_values,
@@ -65,7 +65,7 @@ def markdown(decision: Decision, dashboard: str) -> str:
     return "\n".join([*lines, "", f"<sub>{provenance(decision)}</sub>", ""])
 
 
-def _check_row(check: Check) -> str:
+def _check_row(check: GateCheck) -> str:
     status, name = f"{_CHECK_SIGNS[check.status]} {check.status}", literal_cell(check.name)
     return f"| {' | '.join([status, name, *check_values(check), literal_cell(check.message)])} |"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.gating.cases import Case
 from benchledger.gating.checks import (
     MOST_NAMED,
@@ -50,15 +50,15 @@ def _must_pass(case: Case, run_is_sound: bool) -> Checked:
     missing = [item for item, each in after.items() if item not in failed and not _passed(each)]
     findings = []
     if failed and run_is_sound:
-        message = f"These items must pass, and did not: {listing(failed, MOST_NAMED)}."
+        message = f"These items must pass, and did not: {format_list(failed, MOST_NAMED)}."
         findings.append(Finding("must_pass", message, "failed"))
     if missing and not case.stopped_early:
-        named = listing(missing, MOST_NAMED)
+        named = format_list(missing, MOST_NAMED)
         message = f"These items must pass, and lack a fresh score in this run: {named}."
         findings.append(Finding("must_pass_missing", message))
     if not findings and (failed or missing or not run_is_sound):
         return not_made("must_pass", values)
-    return checked("must_pass", values, findings, f"{listing(required, MOST_NAMED)} passed.")
+    return checked("must_pass", values, findings, f"{format_list(required, MOST_NAMED)} passed.")
 
 
 def _passed(outcome: Outcome | None) -> bool:

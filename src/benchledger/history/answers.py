@@ -6,17 +6,17 @@ from json import loads
 from benchledger.domain.items import ItemEntry, Message
 from benchledger.domain.responses import read_trace
 from benchledger.domain.runs import Result, Run
-from benchledger.domain.values import Frozen, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject
 from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.results import read_results
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 
 _TEXTS = ("answer", "reasoning", "tool_calls", "extracted", "error")
 REDACTED = "[redacted]"
 
 
-class Answer(Frozen):
+class Answer(FrozenModel):
     """One repeat of one item. Imported results may have nothing but a score."""
 
     item: str
@@ -48,7 +48,7 @@ class Answer(Frozen):
     error: str | None
 
 
-def read_answers(source: Source, run: Run, only: Collection[str] | None = None) -> list[Answer]:
+def read_answers(source: Reader, run: Run, only: Collection[str] | None = None) -> list[Answer]:
     """In the order of the dataset. `only` limits them to these item ids."""
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     wanted = (entry for entry in entries if only is None or entry.id in only)
@@ -56,7 +56,7 @@ def read_answers(source: Source, run: Run, only: Collection[str] | None = None) 
 
 
 def with_texts(
-    source: Source, entries: Iterable[ItemEntry], among: Iterable[Result]
+    source: Reader, entries: Iterable[ItemEntry], among: Iterable[Result]
 ) -> list[Answer]:
     """The results of these entries, in their order."""
     wanted = {entry.id: entry for entry in entries}

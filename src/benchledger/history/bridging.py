@@ -10,13 +10,13 @@ from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Result, RunHeader, is_part_of
 from benchledger.history.carrying import carried_over
 from benchledger.scoring.base import Scorer, ScoringError
-from benchledger.scoring.registry import free_scorer
+from benchledger.scoring.registry import load_offline_scorer
 from benchledger.scoring.revisions import PRIMARY, unchanged_judges
 from benchledger.storage.benchmarks import get_version, read_entries, read_items
 from benchledger.storage.responses import read_responses
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import find_rescored
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 class Scored(NamedTuple):
@@ -33,13 +33,13 @@ class Scored(NamedTuple):
     """Whether it holds a judge's verdicts from another revision of the target's scorer."""
 
 
-def as_stored(source: Source, run: RunHeader) -> Scored:
+def as_stored(source: Reader, run: RunHeader) -> Scored:
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     return Scored(run.run, entries, read_results(source, run.run))
 
 
 def bridged(
-    source: Source, run: RunHeader, target: BenchmarkVersion, *, metrics: bool = False
+    source: Reader, run: RunHeader, target: BenchmarkVersion, *, metrics: bool = False
 ) -> Scored:
     """Across a changed scorer or reference, answers are scored anew, and nothing is stored.
 
@@ -89,7 +89,7 @@ def bridged(
 
 
 def _scored_anew(
-    source: Source,
+    source: Reader,
     run: RunHeader,
     target: BenchmarkVersion,
     entries: Sequence[ItemEntry],
@@ -97,14 +97,14 @@ def _scored_anew(
     standing: Mapping[str, set[str]],
 ) -> list[Result]:
     """`standing` has, by item id, the judges whose stored metrics are kept."""
-    scorer = free_scorer(target.scorer, metrics=metrics) if target.scorer else None
+    scorer = load_offline_scorer(target.scorer, metrics=metrics) if target.scorer else None
     if scorer is None:
         return []
     return list(_score(source, scorer, entries, carried_over(source, run, entries), standing))
 
 
 def _score(
-    source: Source,
+    source: Reader,
     scorer: Scorer,
     entries: Sequence[ItemEntry],
     results: Sequence[Result],

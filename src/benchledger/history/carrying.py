@@ -7,10 +7,10 @@ from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, RunHeader
 from benchledger.storage.benchmarks import get_version, read_entries
 from benchledger.storage.results import read_results
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
-def carried_over(source: Source, run: RunHeader, entries: Sequence[ItemEntry]) -> list[Result]:
+def carried_over(source: Reader, run: RunHeader, entries: Sequence[ItemEntry]) -> list[Result]:
     """The results for the requests that `entries` make too, under their ids. None is used twice."""
     asked = get_version(source, run.benchmark, run.benchmark_version).setting.asked
     waiting: dict[str | None, list[str]] = defaultdict(list)

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_usable
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.history.model_changes import model_changes
 from benchledger.history.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.history.trends import benchmark_changes, history_of
@@ -18,17 +18,17 @@ from benchledger.stats.change_points import find_shifts
 from benchledger.stats.levels import Panel
 from benchledger.stats.linking import ItemScores
 from benchledger.storage.models import read_model
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
-class Cause(Frozen):
+class Cause(FrozenModel):
     """Something that changed at the same time. It need not be to blame."""
 
     kind: Literal["model_version", "benchmark_version", "git_commit", "served_model"]
     detail: str
 
 
-class ChangePoint(Frozen):
+class ChangePoint(FrozenModel):
     model: str
     run: str
     """The first run after the change."""
@@ -48,14 +48,14 @@ class ChangePoint(Frozen):
         return "; ".join(each) or "nothing visible"
 
 
-class Changes(Frozen):
+class Changes(FrozenModel):
     change_points: tuple[ChangePoint, ...]
     """Oldest first."""
     outliers: tuple[str, ...]
     """Single runs far from the level around them. The latest is one until another follows it."""
 
 
-def read_changes(source: Source, benchmark: str, models: Collection[str] = ()) -> Changes:
+def read_changes(source: Reader, benchmark: str, models: Collection[str] = ()) -> Changes:
     """Of `models`, or of all."""
     series: dict[str, list[Run]] = defaultdict(list)
     for run in filter(is_usable, history_of(source, benchmark, models)):
@@ -69,7 +69,7 @@ def read_changes(source: Source, benchmark: str, models: Collection[str] = ()) -
     )
 
 
-def _changes(source: Source, matrix: ScoreMatrix, runs: list[Run]) -> Changes:
+def _changes(source: Reader, matrix: ScoreMatrix, runs: list[Run]) -> Changes:
     if len(runs) > 2:
         read = matrix.rows(runs, fresh=True)
         runs = [run for run, row in zip(runs, read, strict=True) if len(row.repeats)]
@@ -112,7 +112,7 @@ def _with(own: ItemScores, rescored: ScoreVector) -> ItemScores:
     return ItemScores._make(np.concatenate([kept, added[new]]) for kept, added in columns)
 
 
-def _causes(source: Source, old: Run, new: Run) -> Iterator[Cause]:
+def _causes(source: Reader, old: Run, new: Run) -> Iterator[Cause]:
     if old.model_version != new.model_version:
         edits = model_changes(*(read_model(source, run.model_version) for run in (old, new)))
         yield Cause(kind="model_version", detail=", ".join(edits))

@@ -1,13 +1,13 @@
 """The change between two runs, as a part due to the model and a part due to the benchmark."""
 
 from benchledger.domain.runs import Run
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.history.score_matrix import ScoreMatrix
 from benchledger.stats.linking import Link, link
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
-class Split(Frozen):
+class Split(FrozenModel):
     """The two parts sum to the change in raw score."""
 
     model: float
@@ -17,7 +17,7 @@ class Split(Frozen):
     shared_items: int
 
 
-def split_change(source: Source, before: Run, after: Run) -> Split | None:
+def split_change(source: Reader, before: Run, after: Run) -> Split | None:
     """None with nothing shared."""
     found = split_with_variance(ScoreMatrix(source), before, after)
     return found[0] if found else None

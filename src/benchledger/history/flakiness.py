@@ -10,13 +10,13 @@ from benchledger.domain.runs import RunHeader
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.item_scores import read_item_scores
 from benchledger.storage.runs import headers_of_version
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _RUNS_LOOKED_AT = 30
 
 
 def find_recovered_items(
-    source: Source, like: RunHeader, hashes: Collection[str], apart_from: str
+    source: Reader, like: RunHeader, hashes: Collection[str], apart_from: str
 ) -> set[str]:
     """Those of the item hashes that the model version of `like` has failed and then passed.
 

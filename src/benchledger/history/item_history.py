@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
-from benchledger.storage.item_answers import read_given, read_relatives
-from benchledger.storage.store import Source
+from benchledger.storage.item_answers import read_item_answers, read_matching_items
+from benchledger.storage.store import Reader
 
 _LONGEST_ANSWER = 400
 _DIFFERENCES = (None, "another reference", "another question")
@@ -26,7 +26,7 @@ class Appearance(NamedTuple):
     """The start of the worst repeat's."""
 
 
-def item_history(source: Source, entry: ItemEntry, runs: Sequence[Run]) -> list[Appearance]:
+def item_history(source: Reader, entry: ItemEntry, runs: Sequence[Run]) -> list[Appearance]:
     """In the order of `runs`, which are of one benchmark.
 
     Content goes before ids, which may be row numbers.
@@ -34,14 +34,14 @@ def item_history(source: Source, entry: ItemEntry, runs: Sequence[Run]) -> list[
     if not runs:
         return []
     candidates = defaultdict(list)
-    for other in read_relatives(source, runs[0].benchmark, entry):
+    for other in read_matching_items(source, runs[0].benchmark, entry):
         asks_the_same = entry.request is not None and other.request == entry.request
         distance = 0 if other.hash == entry.hash else 1 if asks_the_same else 2
         candidates[other.version].append((distance, other.id != entry.id, other.id))
     nearest = {version: min(found) for version, found in candidates.items()}
     having = [run for run in runs if run.benchmark_version in nearest]
     ids, repeats = {item for *_, item in nearest.values()}, defaultdict(list)
-    for given in read_given(source, [run.run for run in having], ids, _LONGEST_ANSWER):
+    for given in read_item_answers(source, [run.run for run in having], ids, _LONGEST_ANSWER):
         repeats[given.run, given.item].append(given)
     history = []
     for run in having:

@@ -9,7 +9,7 @@ import numpy as np
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_usable, without_partial
-from benchledger.domain.values import Frozen, Interval
+from benchledger.domain.values import FrozenModel, Interval
 from benchledger.history.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.history.trends import check_history
 from benchledger.stats.linking import Integers, ItemScores
@@ -18,14 +18,14 @@ from benchledger.stats.passes import pass_at_k, pass_hat_k
 from benchledger.stats.ranks import rank_models
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _LEAST_KEPT = 0.75
 """The share of a version's items that must remain when runs on other versions are let in."""
 _LEAST_SCORED = 0.5
 
 
-class Passes(Frozen):
+class Passes(FrozenModel):
     """A try passes with full marks."""
 
     k: int
@@ -37,7 +37,7 @@ class Passes(Frozen):
     pass_hat_k_interval: Interval
 
 
-class Standing(Frozen):
+class Standing(FrozenModel):
     rank: int
     rank_interval: tuple[int, int]
     model: str
@@ -56,13 +56,13 @@ class Standing(Frozen):
     """For k from 1, as long as half of the items have k repeats. Empty without repeats."""
 
 
-class LeftOut(Frozen):
+class LeftOut(FrozenModel):
     model: str
     run: str
     reason: str
 
 
-class Leaderboard(Frozen):
+class Leaderboard(FrozenModel):
     benchmark: str
     benchmark_version: str
     items: int
@@ -73,7 +73,7 @@ class Leaderboard(Frozen):
     left_out: tuple[LeftOut, ...]
 
 
-def read_leaderboard(source: Source, reference: str) -> Leaderboard:
+def read_leaderboard(source: Reader, reference: str) -> Leaderboard:
     """On NAME@VERSION, or for a NAME alone on the version that most models were last scored on."""
     benchmark, _, prefix = reference.partition("@")
     check_history(source, benchmark)
@@ -100,7 +100,7 @@ def read_leaderboard(source: Source, reference: str) -> Leaderboard:
     )
 
 
-def ranked_versions(source: Source, benchmark: str) -> list[str]:
+def ranked_versions(source: Reader, benchmark: str) -> list[str]:
     """Those with a complete run, the last used first."""
     runs = (r for r in reversed(list_runs(source, benchmark)) if is_usable(r) and not r.trial)
     return list(dict.fromkeys(run.benchmark_version for run in runs))

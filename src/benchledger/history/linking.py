@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from benchledger.domain.runs import Run, is_usable
-from benchledger.domain.values import Frozen, Interval
+from benchledger.domain.values import FrozenModel, Interval
 from benchledger.history.decomposition import Split, split_with_variance
 from benchledger.history.score_matrix import ScoreMatrix
 from benchledger.stats.linking import link, shifted
@@ -12,7 +12,7 @@ from benchledger.stats.linking import link, shifted
 _MOST_ERRORS = 0.1
 
 
-class Linked(Frozen):
+class Linked(FrozenModel):
     linked_score: float | None
     """The score on the scale of `linked_to`. None where no complete run gives its version one."""
     linked_interval: Interval | None

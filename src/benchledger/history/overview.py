@@ -14,7 +14,7 @@ from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.schedules import firings
 from benchledger.storage.judgements import current_baselines, latest_audit, latest_verdicts
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 State = Literal[Verdict, "overridden", "baseline", "ungated"]
 Quality = Literal["pass", "warn", "fail"]
@@ -48,7 +48,7 @@ class Overview(NamedTuple):
     """When each run that belongs to a night began."""
 
 
-def read_overview(source: Source, now: datetime) -> Overview:
+def read_overview(source: Reader, now: datetime) -> Overview:
     runs, verdicts = list_runs(source), latest_verdicts(source)
     promoted = {run for pool in current_baselines(source).values() for run in pool}
     audit = cache(partial(latest_audit, source))

@@ -5,14 +5,14 @@ from benchledger.domain.items import Item, Message
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import Run
 from benchledger.history.answers import REDACTED
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.models import read_model
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 
 
-def read_prompt(source: Source, run: Run, item: Item) -> tuple[Message, ...] | None:
+def read_prompt(source: Reader, run: Run, item: Item) -> tuple[Message, ...] | None:
     """None where a template was redacted, or fails on this item."""
     model = read_model(source, run.model_version)
     texts = read_texts(source, (model.system, model.prompt))
@@ -20,6 +20,6 @@ def read_prompt(source: Source, run: Run, item: Item) -> tuple[Message, ...] | N
     spec = ModelSpec(name=run.model, id=run.model, system=system, prompt=prompt)
     version = get_version(source, run.benchmark, run.benchmark_version)
     try:
-        return Framing(version.prompt, spec).request(item).messages
+        return PromptBuilder(version.prompt, spec).request(item).messages
     except InputError:
         return None

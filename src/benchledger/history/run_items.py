@@ -10,7 +10,7 @@ from benchledger.domain.runs import Result, Run
 from benchledger.history.answers import REDACTED
 from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.results import read_results
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 
 _SEARCHED_AT_ONCE = 2000
@@ -58,7 +58,7 @@ SCORES: dict[str, Callable[[RunItem], bool]] = {
 }
 
 
-def read_run_items(source: Source, run: Run) -> list[RunItem]:
+def read_run_items(source: Reader, run: Run) -> list[RunItem]:
     """Errors first, then from the lowest score, then what is pending."""
     by_item = defaultdict(list)
     for result in read_results(source, run.run):
@@ -71,7 +71,7 @@ def read_run_items(source: Source, run: Run) -> list[RunItem]:
     return sorted(items, key=lambda i: (not STATES["error"](i), i.score is None, i.score or 0))
 
 
-def search_items(source: Source, items: Sequence[RunItem], words: str) -> Iterator[RunItem]:
+def search_items(source: Reader, items: Sequence[RunItem], words: str) -> Iterator[RunItem]:
     """Those with every word, in any case, in their id, question, reference or answers.
 
     It is not left to the database, since SQLite knows the case of ASCII letters only.
@@ -90,7 +90,7 @@ def search_items(source: Source, items: Sequence[RunItem], words: str) -> Iterat
                 yield item
 
 
-def read_previews(source: Source, items: Sequence[RunItem]) -> list[Preview]:
+def read_previews(source: Reader, items: Sequence[RunItem]) -> list[Preview]:
     contents = read_items(source, (item.entry for item in items))
     worst = (item.worst for item in items)
     digests = [(r.error or r.extracted or r.tool_calls or r.answer) if r else None for r in worst]

@@ -18,7 +18,7 @@ from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats
 from benchledger.storage.benchmarks import get_version, read_entries
 from benchledger.storage.bulk_scores import read_scores
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 FULL_MARKS = 1 - 1e-9
 """A score above this is a pass."""
@@ -70,7 +70,7 @@ class ScoreMatrix:
     `rows` suits series that span versions, and `dense` suits statistics on one version's items.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Reader) -> None:
         self._source = source
         self._numbers: dict[Hashable, int] = {}
         self._indexes: dict[str, ItemIndex] = {}

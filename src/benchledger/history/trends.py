@@ -8,7 +8,7 @@ from benchledger.domain.decisions import Comparison
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_usable
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.history.linking import Linked, link_series
 from benchledger.history.model_changes import model_changes
 from benchledger.history.score_matrix import ScoreMatrix
@@ -17,7 +17,7 @@ from benchledger.storage.benchmarks import get_version
 from benchledger.storage.judgements import current_baselines, latest_verdicts
 from benchledger.storage.models import read_model
 from benchledger.storage.runs import find_run, list_runs, list_series
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 class Point(Linked, Run):
@@ -33,7 +33,7 @@ class Point(Linked, Run):
     """The last comparison in which this run was the candidate."""
 
 
-class Trend(Frozen):
+class Trend(FrozenModel):
     points: tuple[Point, ...]
     """Oldest first, without trials. Stopped and running runs are here, with their status."""
     baselines: dict[str, tuple[Run, ...]]
@@ -41,7 +41,7 @@ class Trend(Frozen):
 
 
 def read_trend(
-    source: Source,
+    source: Reader,
     benchmark: str,
     models: Collection[str] = (),
     borrowed: Mapping[str, str] | None = None,
@@ -66,7 +66,7 @@ def version_grid(points: Sequence[Point]) -> list[Point]:
     return list(cells.values())
 
 
-def history_of(source: Source, benchmark: str, models: Collection[str] = ()) -> list[Run]:
+def history_of(source: Reader, benchmark: str, models: Collection[str] = ()) -> list[Run]:
     """Oldest first, without trials and without old answers that were scored again."""
     only = next(iter(models)) if len(models) == 1 else None
     return [
@@ -76,7 +76,7 @@ def history_of(source: Source, benchmark: str, models: Collection[str] = ()) -> 
     ]
 
 
-def check_history(source: Source, benchmark: str, models: Collection[str] = ()) -> None:
+def check_history(source: Reader, benchmark: str, models: Collection[str] = ()) -> None:
     """Refuses a benchmark or a model name that has no run, trials aside."""
     series = list_series(source)
     known = [model for name, model in series if name == benchmark]
@@ -92,7 +92,7 @@ def check_history(source: Source, benchmark: str, models: Collection[str] = ()) 
 
 
 def _points(
-    source: Source, benchmark: str, runs: list[Run], baselines: set[str]
+    source: Reader, benchmark: str, runs: list[Run], baselines: set[str]
 ) -> tuple[Point, ...]:
     verdicts = latest_verdicts(source, benchmark)
     definition = cache(partial(read_model, source))
@@ -125,7 +125,7 @@ def _points(
     return tuple(points)
 
 
-def benchmark_changes(source: Source, benchmark: str, old: str, new: str) -> tuple[str, ...]:
+def benchmark_changes(source: Reader, benchmark: str, old: str, new: str) -> tuple[str, ...]:
     if old == new:
         return ()
     diff = diff_versions(source, *(get_version(source, benchmark, each) for each in (old, new)))

@@ -3,29 +3,29 @@
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.runs import without_partial
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.storage.benchmarks import get_version, list_versions, read_entries, read_items
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _CONTENT = ("input", "context", "variables", "tools", "target", "rubric")
 _NOTES = ("metadata", "difficulty", "reasoning")
 _PLACEMENT = ("id", "category", "group", "weight")
 
 
-class Change(Frozen):
+class Change(FrozenModel):
     field: str
     before: str | None
     after: str | None
 
 
-class ItemChange(Frozen):
+class ItemChange(FrozenModel):
     id: str
     input: str | None
     changes: tuple[Change, ...] = ()
 
 
-class VersionDiff(Frozen):
+class VersionDiff(FrozenModel):
     before: BenchmarkVersion
     after: BenchmarkVersion
     added: tuple[ItemChange, ...]
@@ -36,7 +36,7 @@ class VersionDiff(Frozen):
     scorer: Change | None
 
 
-def find_version(source: Source, reference: str) -> BenchmarkVersion:
+def find_version(source: Reader, reference: str) -> BenchmarkVersion:
     """NAME@VERSION, or for a NAME alone the version of its latest run."""
     name, _, version = reference.partition("@")
     if not version:
@@ -47,7 +47,7 @@ def find_version(source: Source, reference: str) -> BenchmarkVersion:
     return get_version(source, name, version)
 
 
-def diff_versions(source: Source, before: BenchmarkVersion, after: BenchmarkVersion) -> VersionDiff:
+def diff_versions(source: Reader, before: BenchmarkVersion, after: BenchmarkVersion) -> VersionDiff:
     old, new = (read_entries(source, each.benchmark, each.version) for each in (before, after))
     old_items, new_items = read_items(source, old), read_items(source, new)
     pairs, removed, added = _match(old, new)

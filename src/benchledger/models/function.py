@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from benchledger.domain.errors import InputError, listing, suggestion
+from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.models.base import CallError
@@ -122,7 +122,7 @@ class FunctionModel(CallableModel):
     async def open(self) -> None:
         if edited := self._sources.edited_data():
             raise InputError(
-                f"{listing(edited)} changed after {self.spec.name} was loaded. Run it again."
+                f"{format_list(edited)} changed after {self.spec.name} was loaded. Run it again."
             )
         self._sources.attach()
 

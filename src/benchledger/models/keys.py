@@ -10,11 +10,11 @@ from urllib.parse import quote
 from benchledger.domain import keys
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
-from benchledger.domain.values import Frozen, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject
 
 OWN_SERVER_KEY = "BENCHLEDGER_API_KEY"
 
-_Reply = TypeVar("_Reply", bound=Frozen)
+_Reply = TypeVar("_Reply", bound=FrozenModel)
 _LONGEST_QUOTE = 300
 _SHORTEST_KEY = 8
 _PROSE = ("system", "prompt", "rubric")

@@ -4,28 +4,28 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request
-from benchledger.models.templates import Template
+from benchledger.models.templates import JinjaTemplate
 
 _BUILT_IN = {"input", "context"}
 
 
 def template_variables(template: str) -> set[str]:
     """The columns that a benchmark's prompt shows, besides `input` and `context`."""
-    return Template(template, "The benchmark's prompt").names - _BUILT_IN
+    return JinjaTemplate(template, "The benchmark's prompt").names - _BUILT_IN
 
 
-class Framing:
+class PromptBuilder:
     """The benchmark's prompt around an item, and the model's prompts around that."""
 
     def __init__(self, benchmark_prompt: str | None, model: ModelSpec) -> None:
         self._system = model.system
         self._task = self._wrapper = None
         if benchmark_prompt:
-            self._task = Template(benchmark_prompt, "The benchmark's prompt")
+            self._task = JinjaTemplate(benchmark_prompt, "The benchmark's prompt")
             if not self._task.names:
                 raise _never_shows_input(self._task)
         if model.prompt:
-            self._wrapper = Template(model.prompt, f"The prompt of {model.name}")
+            self._wrapper = JinjaTemplate(model.prompt, f"The prompt of {model.name}")
             for name in sorted(self._wrapper.names - {"input"}):
                 raise InputError(
                     f"{self._wrapper.title} uses {{{{ {name} }}}}, but a model's prompt sees only "
@@ -68,7 +68,7 @@ class Framing:
         return self._wrapper.render({"input": text}, item.id) if self._wrapper else text
 
 
-def _never_shows_input(template: Template) -> InputError:
+def _never_shows_input(template: JinjaTemplate) -> InputError:
     return InputError(
         f"{template.title} never shows the question. Put {{{{ input }}}} where it belongs, "
         "with two braces on each side."

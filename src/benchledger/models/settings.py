@@ -4,15 +4,15 @@ from typing import Any
 
 from pydantic import Field, JsonValue, model_validator
 
-from benchledger.domain.models import Manners, Price
-from benchledger.domain.values import Frozen, JsonObject, Name
+from benchledger.domain.models import CallLimits, Price
+from benchledger.domain.values import FrozenModel, JsonObject, Name
 
 
-class FromFile(Frozen):
+class FromFile(FrozenModel):
     file: str
 
 
-class Sampling(Frozen):
+class Sampling(FrozenModel):
     """The usual request parameters, which may stand directly on a model."""
 
     temperature: float | None = Field(default=None, ge=0)
@@ -27,7 +27,7 @@ class Sampling(Frozen):
     reasoning_effort: str | None = None
 
 
-class ModelSettings(Sampling, Manners):
+class ModelSettings(Sampling, CallLimits):
     id: Name
     parameters: JsonObject = Field(default_factory=dict)
     system: str | FromFile | None = None

@@ -28,7 +28,7 @@ _PROBLEMS = {
 }
 
 
-class Template:
+class JinjaTemplate:
     def __init__(self, source: str, title: str) -> None:
         """Raises `InputError`, whose message begins with `title`, if it cannot be compiled."""
         self.title = title

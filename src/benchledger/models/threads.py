@@ -30,7 +30,7 @@ class BlockedError(BenchledgerError):
     """Async code holds up its event loop for good, so no further call to it can start."""
 
 
-class Outcome(NamedTuple):
+class CallOutcome(NamedTuple):
     """What a call returned or raised, and how long it ran."""
 
     value: Any = None
@@ -38,14 +38,14 @@ class Outcome(NamedTuple):
     seconds: float = 0
 
 
-class Call:
+class ThreadCall:
     """One call, which another thread runs and times."""
 
     def __init__(self, work: Callable[[], Any]) -> None:
         self.work = work
         self.started: float | None = None
         self.abandoned = False
-        self.outcome: Future[Outcome] = Future()
+        self.outcome: Future[CallOutcome] = Future()
         self.outcome.set_running_or_notify_cancel()
 
     def run(self) -> None:
@@ -67,17 +67,17 @@ class Call:
     def end(self, value: Any = None, error: BaseException | None = None) -> None:
         if not self.outcome.done():
             now = monotonic()
-            self.outcome.set_result(Outcome(value, error, now - (self.started or now)))
+            self.outcome.set_result(CallOutcome(value, error, now - (self.started or now)))
 
 
-def start_thread(call: Call) -> None:
+def start_thread(call: ThreadCall) -> None:
     """Unlike with `asyncio.to_thread`, no pool can fill up, and exit waits for no hung call."""
     threading.Thread(target=call.run, daemon=True).start()
 
 
 async def in_thread(work: Callable[[], T]) -> T:
     """Run a blocking function of our own, which can then be abandoned."""
-    start_thread(call := Call(work))
+    start_thread(call := ThreadCall(work))
     value, error, _ = await asyncio.wrap_future(call.outcome)
     if error is not None:
         raise error
@@ -98,35 +98,35 @@ class Executor:
         self,
         work: Callable[[], Any],
         timeout: float,
-        start: Callable[[Call], None] = start_thread,
-    ) -> Outcome:
+        start: Callable[[ThreadCall], None] = start_thread,
+    ) -> CallOutcome:
         """Raises `TimeoutError` or `BlockedError`. Whatever `work` raises is in the outcome.
 
         `start` finds plain code its thread.
         """
         if inspect.iscoroutinefunction(work):
             return await self._on_loop(work, timeout)
-        start(call := Call(work))
+        start(call := ThreadCall(work))
         first = await _wait(call, timeout)
         if not inspect.isawaitable(first.value):
             return first
         rest = await self._on_loop(lambda: first.value, timeout, first.seconds)
         return rest._replace(seconds=first.seconds + rest.seconds)
 
-    def on_loop_thread(self, work: Callable[[], Any]) -> Outcome:
+    def on_loop_thread(self, work: Callable[[], Any]) -> CallOutcome:
         """Run plain code on the loop's thread before the loop starts, and so before any call."""
-        self._start_loop(call := Call(work))
+        self._start_loop(call := ThreadCall(work))
         return call.outcome.result()
 
-    def _start_loop(self, first: Call | None = None) -> "_LoopThread":
+    def _start_loop(self, first: ThreadCall | None = None) -> "_LoopThread":
         self._loop = _LoopThread(first)
         weakref.finalize(self, self._loop.stop)
         return self._loop
 
     async def _on_loop(
         self, work: Callable[[], Awaitable[Any]], timeout: float, used: float = 0
-    ) -> Outcome:
-        loop, call = self._loop or self._start_loop(), Call(work)
+    ) -> CallOutcome:
+        loop, call = self._loop or self._start_loop(), ThreadCall(work)
         loop.submit(call)
         try:
             return await _wait(call, timeout - used, partial(self._await_start, call, timeout))
@@ -134,7 +134,9 @@ class Executor:
             if not call.outcome.done():
                 loop.cancel(call)
 
-    async def _await_start(self, call: Call, timeout: float, ended: asyncio.Future[Any]) -> None:
+    async def _await_start(
+        self, call: ThreadCall, timeout: float, ended: asyncio.Future[Any]
+    ) -> None:
         """Calls that block the loop run in turn, and waiting for one's turn is no time-out."""
         assert self._loop is not None
         limit = timeout + _BLOCKED_GRACE_S
@@ -152,10 +154,10 @@ class Executor:
 
 
 async def _wait(
-    call: Call,
+    call: ThreadCall,
     timeout: float,
     await_start: Callable[[asyncio.Future[Any]], Awaitable[None]] | None = None,
-) -> Outcome:
+) -> CallOutcome:
     ended = asyncio.wrap_future(call.outcome)
     try:
         if await_start:
@@ -174,19 +176,19 @@ async def _wait(
 class _LoopThread:
     """An event loop on a daemon thread, which outlasts whatever its tasks do to it."""
 
-    def __init__(self, first: Call | None) -> None:
+    def __init__(self, first: ThreadCall | None) -> None:
         self._first = first
         self.heartbeat = monotonic()
         self._loop = asyncio.new_event_loop()
-        self._tasks: dict[Call, asyncio.Task[None]] = {}
+        self._tasks: dict[ThreadCall, asyncio.Task[None]] = {}
         self._stopping = False
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
-    def submit(self, call: Call) -> None:
+    def submit(self, call: ThreadCall) -> None:
         self._loop.call_soon_threadsafe(self._begin, call)
 
-    def cancel(self, call: Call) -> None:
+    def cancel(self, call: ThreadCall) -> None:
         self._loop.call_soon_threadsafe(lambda: call in self._tasks and self._tasks[call].cancel())
 
     def place(self) -> str:
@@ -204,7 +206,7 @@ class _LoopThread:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join(_CLEAN_UP_S)
 
-    def _begin(self, call: Call) -> None:
+    def _begin(self, call: ThreadCall) -> None:
         def forget(_: object) -> None:
             del self._tasks[call]
             call.end(error=asyncio.CancelledError())  # If it was cancelled before it could start.
@@ -212,7 +214,7 @@ class _LoopThread:
         self._tasks[call] = self._loop.create_task(self._run(call))
         self._tasks[call].add_done_callback(forget)
 
-    async def _run(self, call: Call) -> None:
+    async def _run(self, call: ThreadCall) -> None:
         self.heartbeat = monotonic()
         if not call.abandoned:
             await call.run_async()

@@ -84,7 +84,9 @@ def configured_name(project: Project, reference: str) -> str | None:
     return name if same else None
 
 
-def reachable(project: Project, stored: Benchmark, access: JsonObject | None = None) -> Benchmark:
+def with_scorer_access(
+    project: Project, stored: Benchmark, access: JsonObject | None = None
+) -> Benchmark:
     """With its judges' addresses as the project file has them now, or else as in `access`."""
     settings = project.settings.benchmarks.get(stored.name)
     if stored.scorer.access and settings and (settings.scorer or settings.environment):
@@ -157,7 +159,7 @@ def _stored(project: Project, reference: str) -> Benchmark:
             found = replace(read_benchmark(store, version), partial=marks == {True})
             if reference in stored:  # It may have no dataset from which to make a new version.
                 found = replace(found, scorer=at_current_revision(found.scorer))
-            return reachable(project, found)
+            return with_scorer_access(project, found)
         known |= stored
     hint = suggestion(reference, known) or f"Name one in {PROJECT_FILE}."
     raise InputError(

@@ -7,7 +7,7 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.validation import validated
 from benchledger.models.registry import is_function
 from benchledger.models.settings import JudgeSettings, ModelSettings
-from benchledger.project.models import configured_manners, resolve_model
+from benchledger.project.models import configured_limits, resolve_model
 from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.scoring.judge.member import Member
 from benchledger.scoring.judge.settings import WHERE
@@ -31,7 +31,7 @@ def resolve_member(project: Project, reference: Any, shared: dict[str, Any], whe
     models = {settings.id: validated(ModelSettings, given, where)}
     alone = replace(project, settings=project.settings.model_copy(update={"models": models}))
     spec = resolve_model(alone, settings.id)
-    return Member(spec, configured_manners(alone, settings.id), settings.structured)
+    return Member(spec, configured_limits(alone, settings.id), settings.structured)
 
 
 def _named(project: Project, name: str, where: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from benchledger.domain.errors import InputError, suggestion
-from benchledger.domain.models import Access, Manners, ModelSpec
+from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.domain.validation import validated
 from benchledger.models.keys import refuse_model_keys
 from benchledger.models.settings import ModelSettings
@@ -29,7 +29,7 @@ def resolve_model(
     given |= {key: value for key, value in overrides.items() if value is not None}
     where = f"The model {reference}"
     settings = validated(ModelSettings, given | {"parameters": parameters}, where)
-    access = settings.model_dump(include=set(Access.model_fields))
+    access = settings.model_dump(include=set(ModelAccess.model_fields))
     spec = {
         "name": name or reference,
         "id": settings.id,
@@ -37,13 +37,15 @@ def resolve_model(
         "system": project.text(settings.system),
         "prompt": project.text(settings.prompt),
         "revision": settings.revision,
-        "access": validated(Access, access | {"folder": str(project.folder)}, where),
+        "access": validated(ModelAccess, access | {"folder": str(project.folder)}, where),
     }
     resolved = validated(ModelSpec, spec, where)
     refuse_model_keys(resolved)
     return resolved
 
 
-def configured_manners(project: Project, reference: str) -> Manners:
+def configured_limits(project: Project, reference: str) -> CallLimits:
     settings = project.settings.models.get(reference) or project.settings.judges.get(reference)
-    return Manners(**settings.model_dump(include=set(Manners.model_fields)) if settings else {})
+    return CallLimits(
+        **settings.model_dump(include=set(CallLimits.model_fields)) if settings else {}
+    )

@@ -13,9 +13,9 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.items import Item
 from benchledger.project.project import Project
-from benchledger.scoring.registry import traits_of, working_scorer
+from benchledger.scoring.registry import load_scorer, traits_of
 from benchledger.storage.benchmarks import item_texts
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 
 
@@ -25,7 +25,7 @@ def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:
     edited: set[str] = set()
     with suppress(MissingLedgerError), project.open(create=False) as store:
         edited = _edited(store, benchmark)
-    if not edited or not working_scorer(benchmark.scorer, project.folder).reads_notes:
+    if not edited or not load_scorer(benchmark.scorer, project.folder).reads_notes:
         return benchmark
     items = (
         item.model_copy(update={"notes_hashed": True}) if item.id in edited else item
@@ -34,7 +34,7 @@ def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, items=tuple(items))
 
 
-def _edited(source: Source, benchmark: Benchmark) -> set[str]:
+def _edited(source: Reader, benchmark: Benchmark) -> set[str]:
     """The ids of the items that some stored version has with other notes."""
     versions = item_texts(source, benchmark.name)
     own = versions.get(benchmark.version)

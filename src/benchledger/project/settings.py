@@ -9,16 +9,16 @@ from pydantic import Field, field_validator, model_validator
 
 from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.constraints import Constraints
-from benchledger.domain.decisions import Policy, Rules
-from benchledger.domain.spending import Capped
-from benchledger.domain.values import Frozen, Name, Text
+from benchledger.domain.decisions import GateRules, Policy
+from benchledger.domain.spending import BudgetLimit
+from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.models.settings import FromFile, JudgeSettings, ModelSettings
 from benchledger.project.quality import Quality
 from benchledger.suites.drawing import Draw
 from benchledger.variants.kinds import VariantSettings
 
 
-class BenchmarkSettings(Draw, Capped):
+class BenchmarkSettings(Draw, BudgetLimit):
     dataset: str | None = None
     suite: str | None = None
     columns: dict[str, str] = Field(default_factory=dict)
@@ -33,7 +33,7 @@ class BenchmarkSettings(Draw, Capped):
     reason: Text | None = None
     """Why the current version was made."""
     quality: Quality = Field(default_factory=dict)
-    gate: Rules = Field(default_factory=Rules)
+    gate: GateRules = Field(default_factory=GateRules)
     models: list[Name] | None = None
     """The models that `nightly` runs on this benchmark. By default, all."""
 
@@ -70,7 +70,7 @@ class BenchmarkSettings(Draw, Capped):
         return self
 
 
-class NightlySettings(Capped):
+class NightlySettings(BudgetLimit):
     cron: str = "0 2 * * *"
     timezone: str = "UTC"
     confirm: bool = True
@@ -79,7 +79,7 @@ class NightlySettings(Capped):
     """The address of a scheduler, whose workers then make the runs."""
 
 
-class DashboardSettings(Frozen):
+class DashboardSettings(FrozenModel):
     url: str = "http://127.0.0.1:8501"
     """Where people reach it. Reports link there."""
     allow: tuple[Name, ...] = ()
@@ -100,11 +100,11 @@ class DashboardSettings(Frozen):
         return (entries,) if isinstance(entries, str) else entries
 
 
-class FromEnvironment(Frozen):
+class FromEnvironment(FrozenModel):
     env: str
 
 
-class AlertSettings(Frozen):
+class AlertSettings(FrozenModel):
     to: tuple[str | FromEnvironment, ...] = Field(default=(), repr=False)
     """Apprise URLs, which hold secrets, or the variables that hold them."""
     summary: bool = False
@@ -131,12 +131,12 @@ def _names_a_variable(entry: Any) -> bool:
     return isinstance(entry, Mapping) and set(entry) == {"env"} and str(entry["env"]).isidentifier()
 
 
-class MlflowSettings(Frozen):
+class MlflowSettings(FrozenModel):
     traces: bool = False
     """Whether runs that are new to MLflow bring a trace for each answer."""
 
 
-class Settings(Frozen):
+class Settings(FrozenModel):
     models: dict[Name, ModelSettings] = Field(default_factory=dict)
     judges: dict[Name, JudgeSettings] = Field(default_factory=dict)
     benchmarks: dict[Name, BenchmarkSettings] = Field(default_factory=dict)

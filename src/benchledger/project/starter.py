@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.project.project import PROJECT_FILE
 
 _STARTER = {
@@ -24,7 +24,7 @@ def write_starter(folder: Path) -> dict[Path, str]:
     try:
         if taken := [str(path) for path in paths if path.exists() or path.is_symlink()]:
             raise InputError(
-                f"Nothing was written, because init would overwrite {listing(taken)}. "
+                f"Nothing was written, because init would overwrite {format_list(taken)}. "
                 "Name another folder: benchledger init FOLDER"
             )
         _write_all(folder, list(paths))

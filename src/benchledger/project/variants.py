@@ -8,7 +8,7 @@ from benchledger.domain.models import ModelSpec
 from benchledger.project.models import resolve_model
 from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.scoring.base import Scorer
-from benchledger.scoring.registry import traits_of, working_scorer
+from benchledger.scoring.registry import load_scorer, traits_of
 from benchledger.variants.kinds import PARAPHRASE, VariantSettings
 from benchledger.variants.making import Varied, vary
 from benchledger.variants.paraphrases import Written, read_paraphrases, writer_hash
@@ -41,4 +41,4 @@ def paraphraser(project: Project, asked: VariantSettings) -> ModelSpec:
 
 def _deciding_rule(project: Project, benchmark: Benchmark) -> Scorer | None:
     spec = benchmark.scorer.primary
-    return None if traits_of(spec).asks_judges else working_scorer(spec, project.folder)
+    return None if traits_of(spec).asks_judges else load_scorer(spec, project.folder)

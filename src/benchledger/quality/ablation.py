@@ -5,12 +5,12 @@ from functools import partial
 from shlex import quote
 
 from benchledger.domain.audits import Measurement
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners
+from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Score
 from benchledger.models.base import Model
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.quality.subject import ITEMS_NAMED, Subject, of_items, sample, skipped
 from benchledger.scoring.item_rules import environment_of
 from benchledger.sessions.model_session import ModelSession
@@ -20,7 +20,7 @@ _SAMPLE = 40
 
 
 def missing_reference(
-    subject: Subject, account: ModelSession, model: tuple[Model, Manners] | None
+    subject: Subject, account: ModelSession, model: tuple[Model, CallLimits] | None
 ) -> Measurement:
     """The value is the share of its score that the model keeps without them."""
     episodes = subject.scorer is not None and subject.scorer.spec.environment is not None
@@ -44,7 +44,7 @@ def missing_reference(
         f"and {kept / len(both):.1%} without."
     )
     if needless:
-        finding += f" Right without: {listing(needless, ITEMS_NAMED)}."
+        finding += f" Right without: {format_list(needless, ITEMS_NAMED)}."
     measured = Measurement(name=NAME, value=kept / points, finding=finding, items=needless)
     scores, kind = {item: without[item] for item in both}, "expect_column_values_to_be_between"
     return of_items(measured, "score_without", scores, kind, max_value=1, strict_max=True)
@@ -53,11 +53,11 @@ def missing_reference(
 def _scores(
     subject: Subject,
     account: ModelSession,
-    model: tuple[Model, Manners],
+    model: tuple[Model, CallLimits],
     items: Sequence[Item],
     shown: Sequence[Item],
 ) -> dict[str, float]:
-    framing = Framing(subject.prompt, model[0].spec)
+    framing = PromptBuilder(subject.prompt, model[0].spec)
     requests = [framing.request(item) for item in shown]
     if subject.scorer and (environment := environment_of(subject.scorer)):
         # Without its tools an episode is lost for certain, so only the context is taken away.

@@ -10,8 +10,8 @@ from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
 from benchledger.domain.events import QualityChecked
 from benchledger.domain.hashing import short
-from benchledger.domain.models import Manners
-from benchledger.domain.spending import Capped
+from benchledger.domain.models import CallLimits
+from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import thresholds
 from benchledger.models.base import Model
 from benchledger.project.project import Project
@@ -34,8 +34,8 @@ def audit_benchmark(
     target: Benchmark | BenchmarkVersion,
     *,
     strict: bool = False,
-    model: tuple[Model, Manners] | None = None,
-    cap: Capped | None = None,
+    model: tuple[Model, CallLimits] | None = None,
+    cap: BudgetLimit | None = None,
     night: str | None = None,
     deadline: Deadline | None = None,
 ) -> Audit:
@@ -49,7 +49,7 @@ def audit_benchmark(
     from benchledger.quality.plugin_checks import run_plugin_checks
     from benchledger.quality.tables import Tables
 
-    cap = cap or Capped()
+    cap = cap or BudgetLimit()
     work, owner = (night, "night") if night else (f"audit-{secrets.token_hex(6)}", "audit")
     account = ModelSession(store, work, cap, owner, deadline)
     subject = subject_of(store, project, target, account)

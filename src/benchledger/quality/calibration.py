@@ -8,7 +8,7 @@ from benchledger.domain.runs import Run, latest_by_model_version
 from benchledger.quality.subject import Subject, skipped
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 def difficulty(subject: Subject) -> Measurement:
@@ -35,7 +35,7 @@ def spread(subject: Subject) -> Measurement:
     return Measurement(name="spread", value=gap, finding=finding)
 
 
-def history(source: Source, benchmark: str) -> tuple[Calibration, ...]:
+def history(source: Reader, benchmark: str) -> tuple[Calibration, ...]:
     """Every version, oldest first."""
     runs = [run for run in list_runs(source, benchmark) if not run.trial]
     found = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import sqrt
 
 from benchledger.domain.audits import Measurement
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.quality.subject import ITEMS_NAMED, Grade, of_items
@@ -34,12 +34,12 @@ class _Control:
     def describe(self, answers: str, surprise: str) -> str:
         sentences = [f"{answers} score {self.score:.1%}."]
         if self.surprises:
-            sentences.append(f"{surprise}: {listing(self.surprises, ITEMS_NAMED)}.")
+            sentences.append(f"{surprise}: {format_list(self.surprises, ITEMS_NAMED)}.")
         if self.unscored:
             first, cause = next(iter(self.unscored.items()))
             sentences.append(
                 "Could not be scored, which counts against the check: "
-                f"{listing(self.unscored, ITEMS_NAMED)} ({first}: {cause.rstrip('.')})."
+                f"{format_list(self.unscored, ITEMS_NAMED)} ({first}: {cause.rstrip('.')})."
             )
         return " ".join(sentences)
 
@@ -83,7 +83,7 @@ class Controls:
         control = self._try(known, expected=1)
         finding = control.describe("Reference answers", "Items whose own reference loses marks")
         if lacking := [item.id for item in items if item.id not in self._references]:
-            finding += f" Left out for want of a reference: {listing(lacking, ITEMS_NAMED)}."
+            finding += f" Left out for want of a reference: {format_list(lacking, ITEMS_NAMED)}."
         measured = Measurement(
             name="reference_answer", value=control.score, finding=finding, items=control.items
         )

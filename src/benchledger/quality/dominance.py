@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from benchledger.domain.audits import Measurement
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.quality.subject import ITEMS_NAMED, Subject
 from benchledger.storage.results import read_results, scores_by_item
 
@@ -36,7 +36,7 @@ def dominance(subject: Subject) -> Measurement:
     return Measurement(
         name="dominance",
         value=effective(weights),
-        finding=f"{finding} Most on: {listing(heavy, ITEMS_NAMED)}." if heavy else finding,
+        finding=f"{finding} Most on: {format_list(heavy, ITEMS_NAMED)}." if heavy else finding,
         parts=parts,
         items=heavy,
     )

@@ -26,7 +26,7 @@ from great_expectations.expectations.registry import (
 from great_expectations.validator.validator import Validator
 
 from benchledger.domain.audits import Check, Measurement
-from benchledger.domain.errors import BenchledgerError, InputError, counted, listing, suggestion
+from benchledger.domain.errors import BenchledgerError, InputError, counted, format_list, suggestion
 from benchledger.domain.thresholds import Expectation, Limits
 from benchledger.project.project import PROJECT_FILE
 from benchledger.quality.subject import ITEMS_NAMED, RowMeasurement, skipped
@@ -105,14 +105,14 @@ class TableValidator:
             return _skipped(name, lack) if lack else not_measured(name, unknown, blocks=blocks)
         if table.empty or (lack and table[columns].isna().all(axis=None) and columns):
             return _skipped(name, lack or "There are no rows.")
-        no_values = f"No row has a value in {listing(columns)}, so there is nothing to check."
+        no_values = f"No row has a value in {format_list(columns)}, so there is nothing to check."
         reads_values = columns and not _ABOUT_NULLS.search(expectation.type)
         if reads_values and table[columns].isna().all(axis=None):
             return _skipped(name, no_values)
         try:
             outcome = _validate(expectation, table)
         except _ExpectationRaised as error:
-            kinds = listing(f"{each} ({table[each].dtype})" for each in columns)
+            kinds = format_list(f"{each} ({table[each].dtype})" for each in columns)
             advice = f"Check that its type and arguments suit {kinds or 'the table'}."
             return not_measured(name, f"{error} {advice}", blocks=blocks)
         if not outcome.rows:
@@ -172,7 +172,7 @@ def _as_check(name: str, outcome: Outcome, caveat: str, *, blocks: bool) -> Chec
     value, ids = float(not outcome.success), () if rows is None else item_ids(rows)
     if rows is not None:
         value = len(rows) / outcome.rows
-        named = f": {listing(ids, ITEMS_NAMED)}" if ids else ""
+        named = f": {format_list(ids, ITEMS_NAMED)}" if ids else ""
         whole = counted(outcome.rows, expectation.table.removesuffix("s"))
         sentences.append(f"At fault are {len(rows):,} of {whole}{named}.")
     elif outcome.observed is not None:

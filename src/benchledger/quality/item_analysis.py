@@ -14,7 +14,7 @@ from benchledger.quality.subject import runs_on
 from benchledger.stats.item_response import fit_item_response, reliability
 from benchledger.stats.means import Floats
 from benchledger.storage.benchmarks import read_entries
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 FEWEST_MODELS = 3
 _RUNS_AS_REPEATS = 5
@@ -51,7 +51,7 @@ class ItemAnalysis(NamedTuple):
     """Models by items: the mean of the repeats, or NaN."""
 
 
-def analyse_items(source: Source, benchmark: str, version: str) -> ItemAnalysis:
+def analyse_items(source: Reader, benchmark: str, version: str) -> ItemAnalysis:
     """`version` is the whole hash. With too few models, the summary says so and fits are None."""
     runs = list(filter(is_usable, runs_on(source, benchmark, version)))
     if not runs:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 from benchledger.domain.audits import Measurement
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.quality.subject import ITEMS_NAMED, Subject, of_items
 from benchledger.scoring.choice import is_option_letter
@@ -39,7 +39,7 @@ def duplicates(items: Sequence[Item]) -> Measurement:
         for first, second in alike(items)
         if first.group is None or first.group != second.group
     }
-    named = listing((f"{copy} of {original}" for copy, original in copies.items()), ITEMS_NAMED)
+    named = format_list((f"{copy} of {original}" for copy, original in copies.items()), ITEMS_NAMED)
     measured = Measurement(
         name="duplicates",
         value=len(copies) / len(items),
@@ -81,7 +81,7 @@ def alike(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
 def leakage(items: Sequence[Item]) -> Measurement:
     """The context may hold the answer, and so may a question that offers a choice."""
     leaking = tuple(item.id for item in items if leaks(item))
-    finding = f"{len(leaking)} questions hold their answer: {listing(leaking, ITEMS_NAMED)}."
+    finding = f"{len(leaking)} questions hold their answer: {format_list(leaking, ITEMS_NAMED)}."
     measured = Measurement(
         name="leakage",
         value=len(leaking) / len(items),

@@ -6,10 +6,10 @@ from math import isnan, nan
 from typing import NamedTuple
 
 from benchledger.domain.audits import Measurement
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.quality.judged import FEWEST_ANSWERS, Judged, how_to_label, regular_judges
 from benchledger.quality.subject import ITEMS_NAMED, Subject, skipped
-from benchledger.stats.agreement import Estimate, alpha, kappa
+from benchledger.stats.agreement import AgreementEstimate, alpha, kappa
 
 _NAME = "judge_agreement"
 _FEWEST_UNUSUAL = 3
@@ -21,7 +21,7 @@ _Row = tuple[Judged, list[float]]
 class _Agreement(NamedTuple):
     between: str
     statistic: str
-    estimate: Estimate
+    estimate: AgreementEstimate
     answers: int
     disputed: list[str]
 
@@ -43,7 +43,7 @@ def judge_agreement(subject: Subject, answers: Sequence[Judged]) -> Measurement:
         for each in found
     ]
     if worst.disputed:
-        sentences.append(f"They differ on: {listing(worst.disputed, ITEMS_NAMED)}.")
+        sentences.append(f"They differ on: {format_list(worst.disputed, ITEMS_NAMED)}.")
     if deciding[0] is None:
         sentences.append(f"Not compared with people. {_lack(answers)}")
     return Measurement(
@@ -85,7 +85,7 @@ def _table(
 
 def _agreement(
     between: str,
-    statistic: Callable[[list[list[float]], list[Hashable]], Estimate | None],
+    statistic: Callable[[list[list[float]], list[Hashable]], AgreementEstimate | None],
     rows: Sequence[_Row],
 ) -> _Agreement | None:
     """None for too few answers, and where nearly all got one grade: one slip would make it 0."""

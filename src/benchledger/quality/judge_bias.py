@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchledger.domain.audits import Measurement
 from benchledger.quality.judged import FEWEST_ANSWERS, Judged, how_to_label, regular_judges
 from benchledger.quality.subject import Subject, skipped
-from benchledger.stats.agreement import Estimate, lean, leniency
+from benchledger.stats.agreement import AgreementEstimate, lean, leniency
 from benchledger.storage.models import read_model
 
 _NAME = "judge_bias"
@@ -28,7 +28,7 @@ class _Bias(NamedTuple):
     judge: str
     measure: str
     against: str
-    estimate: Estimate
+    estimate: AgreementEstimate
     answers: int
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from benchledger.domain.audits import Measurement
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.quality.calibration import how_to_run
@@ -59,10 +59,10 @@ def _measure(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Measurement:
     else:
         sentences = [f"None of {len(judged)} answers got two valid verdicts."]
     if changed:
-        sentences.append(f"Judged differently: {listing(dict.fromkeys(changed), ITEMS_NAMED)}.")
+        sentences.append(f"Judged differently: {format_list(dict.fromkeys(changed), ITEMS_NAMED)}.")
     if lost := dict(unscored):
         sentences.append(
-            f"Left unscored, which counts against the check: {listing(lost, ITEMS_NAMED)} "
+            f"Left unscored, which counts against the check: {format_list(lost, ITEMS_NAMED)} "
             f"({str(unscored[0][1]).rstrip('.')})."
         )
     return Measurement(

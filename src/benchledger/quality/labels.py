@@ -15,17 +15,17 @@ from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.formats.labels import BlindAnswer, read_sheet
 from benchledger.history.versions import find_version
 from benchledger.scoring.judge.prompt import rubric_text, shown_answer, shown_task
 from benchledger.scoring.registry import rubric_of
 from benchledger.storage.benchmarks import read_entries, read_items
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.responses import read_responses
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source, Store
+from benchledger.storage.store import Reader, Store
 
 RECENT_RESULTS = 10_000
 
@@ -40,7 +40,7 @@ class StoredAnswer(NamedTuple):
     model_versions: frozenset[str]
 
 
-class Recorded(Frozen):
+class Recorded(FrozenModel):
     """The attributes are the keys of `benchledger label --from FILE --json`."""
 
     benchmark: str
@@ -50,7 +50,7 @@ class Recorded(Frozen):
 
 
 def draw_sample(
-    source: Source, benchmark: str, size: int, by: str | None = None, *, recent: bool = False
+    source: Reader, benchmark: str, size: int, by: str | None = None, *, recent: bool = False
 ) -> list[BlindAnswer]:
     """Up to `size` answers that `by` has not labelled. It is the same until they label some.
 
@@ -117,17 +117,17 @@ def record_labels(
     return Recorded(benchmark=name, by=person, recorded=len(new), unchanged=len(events) - len(new))
 
 
-def read_labels(source: Source, benchmark: str) -> dict[str, dict[str, float]]:
+def read_labels(source: Reader, benchmark: str) -> dict[str, dict[str, float]]:
     """By answer id, each person's latest grade."""
     labels: dict[str, dict[str, float]] = {}
-    for *_, label in read_filings(source, LabelRecorded, benchmark):
+    for *_, label in read_indexed_events(source, LabelRecorded, benchmark):
         labels.setdefault(_answer_id(label.item_hash, label.answer_hash), {})[label.by] = (
             label.value
         )
     return labels
 
 
-def stored_answers(source: Source, runs: Iterable[Run]) -> dict[str, StoredAnswer]:
+def stored_answers(source: Reader, runs: Iterable[Run]) -> dict[str, StoredAnswer]:
     """By answer id. `runs` are of one benchmark, oldest first. Trials are passed over."""
     entries: dict[str, dict[str, ItemEntry]] = {}
     answers: dict[str, StoredAnswer] = {}
@@ -147,7 +147,7 @@ def stored_answers(source: Source, runs: Iterable[Run]) -> dict[str, StoredAnswe
     return answers
 
 
-def _recent_answers(source: Source, runs: Sequence[Run]) -> dict[str, StoredAnswer]:
+def _recent_answers(source: Reader, runs: Sequence[Run]) -> dict[str, StoredAnswer]:
     """Of the fewest latest runs that hold RECENT_RESULTS, or of all if those hold only scores."""
     latest: list[Run] = []
     for run in reversed(runs):

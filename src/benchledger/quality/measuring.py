@@ -10,11 +10,11 @@ from functools import cached_property
 from inspect import signature
 
 from benchledger import plugins
-from benchledger.calling.halt import Halt
+from benchledger.calling.halt import StopRequested
 from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners
+from benchledger.domain.models import CallLimits
 from benchledger.domain.thresholds import DEFAULTS
 from benchledger.models.base import Model
 from benchledger.quality.ablation import missing_reference
@@ -38,7 +38,7 @@ _CUT_SHORT = "Audit again when that allows."
 class Measuring:
     subject: Subject
     account: ModelSession
-    model: tuple[Model, Manners] | None
+    model: tuple[Model, CallLimits] | None
     known: Mapping[str, Measurement]
     """Earlier measurements, which stand in for those that would cost money."""
     failed: Mapping[str, Measurement]
@@ -82,7 +82,7 @@ class Measuring:
         """Take a measurement that costs money, unless an earlier one stands in for it."""
         try:
             return self.known.get(name) or measure()
-        except Halt as halt:
+        except StopRequested as halt:
             if halt.stop.needs_user:
                 raise InputError(halt.stop.message) from None
             return self.failed.get(name) or skipped(name, f"{halt.stop.message} {_CUT_SHORT}")

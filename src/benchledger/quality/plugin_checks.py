@@ -17,10 +17,10 @@ from pydantic import StrictStr
 
 from benchledger import plugins
 from benchledger.domain.audits import Check, Measurement
-from benchledger.domain.errors import InputError, counted, listing
+from benchledger.domain.errors import InputError, counted, format_list
 from benchledger.domain.thresholds import Expectation, Limits, Threshold
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.project.project import PROJECT_FILE
 from benchledger.project.quality import CHECK_NAME
 from benchledger.quality.expectations import ROWS_NAMED
@@ -29,7 +29,7 @@ from benchledger.quality.tables import KEYS, Tables, as_evidence
 from benchledger.quality.verdicts import decide, not_measured
 
 
-class _Report(Frozen):
+class _Report(FrozenModel):
     """The mapping that a check may return. The project file's limits replace these."""
 
     value: float
@@ -125,7 +125,7 @@ def _read(returned: Any, known: set[str], source: str) -> tuple[_Report, pd.Data
             "at fault, or their rows, or a mapping with a `value`."
         )
     ids = _known_ids(returned, known, source)
-    named = f": {listing(ids, ITEMS_NAMED)}" if ids else ""
+    named = f": {format_list(ids, ITEMS_NAMED)}" if ids else ""
     message = f"At fault are {len(ids):,} of {counted(len(known), 'item')}{named}."
     return _Report(value=len(ids) / len(known), message=message, items=ids, at_most=0), rows
 

@@ -9,10 +9,10 @@ from benchledger.domain.items import contentless_hash
 from benchledger.domain.predictions import GradedPrediction, Outcome, Prediction
 from benchledger.domain.runs import Run, is_usable
 from benchledger.storage.benchmarks import read_entries, register_benchmark
-from benchledger.storage.filings import Filing, read_filings
+from benchledger.storage.filings import StoredEvent, read_indexed_events
 from benchledger.storage.run_order import run_starts
 from benchledger.storage.runs import get_run, list_runs
-from benchledger.storage.store import Source, Store
+from benchledger.storage.store import Reader, Store
 
 _TIE = 1e-9
 
@@ -31,9 +31,9 @@ def record_predictions(
     return graded[len(graded) - len(predictions) :]
 
 
-def grade_predictions(source: Source, benchmark: str, version: str) -> tuple[GradedPrediction, ...]:
+def grade_predictions(source: Reader, benchmark: str, version: str) -> tuple[GradedPrediction, ...]:
     """Every prediction for this version, oldest first."""
-    filings = read_filings(source, PredictionRecorded, benchmark)
+    filings = read_indexed_events(source, PredictionRecorded, benchmark)
     filings = [filing for filing in filings if filing.event.version == version]
     if not filings:
         return ()
@@ -42,7 +42,7 @@ def grade_predictions(source: Source, benchmark: str, version: str) -> tuple[Gra
 
 
 class _Grader:
-    def __init__(self, source: Source, benchmark: str, version: str, models: set[str]) -> None:
+    def __init__(self, source: Reader, benchmark: str, version: str, models: set[str]) -> None:
         self._run = cache(partial(get_run, source))
         self._shares_items = cache(partial(_share_items, source, (benchmark, version)))
         self._starts = {model: run_starts(source, model) for model in models}
@@ -61,7 +61,7 @@ class _Grader:
         field |= {run.model: run for run in self._firsts.values() if run}
         self._field = [run.score or 0.0 for run in field.values()]
 
-    def grade(self, filing: Filing[PredictionRecorded]) -> GradedPrediction:
+    def grade(self, filing: StoredEvent[PredictionRecorded]) -> GradedPrediction:
         said = filing.event.prediction
         earlier, run = self._earlier(said.model, filing.seq), self._firsts[said.model]
         status: Outcome = "pending"
@@ -100,7 +100,7 @@ class _Grader:
         return range(ahead + 1, max(ahead + 1, sum(s >= score - _TIE for s in self._field)) + 1)
 
 
-def _share_items(source: Source, one: tuple[str, str], other: tuple[str, str]) -> bool:
+def _share_items(source: Reader, one: tuple[str, str], other: tuple[str, str]) -> bool:
     """By what was asked, or by benchmark and id where an import had no content."""
     asked, named = [], []
     for benchmark, version in (one, other):

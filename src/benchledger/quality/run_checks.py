@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from benchledger.domain.audits import Measurement
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.thresholds import Expectation
 from benchledger.quality.calibration import how_to_run
@@ -55,7 +55,7 @@ def reproducible(subject: Subject) -> Measurement:
     checked = len(columns["run"])
     faults = {"Without their response": missing, "Scored differently now": changed}
     found = [
-        f"{what}: {listing(dict.fromkeys(ids), ITEMS_NAMED)}."
+        f"{what}: {format_list(dict.fromkeys(ids), ITEMS_NAMED)}."
         for what, ids in faults.items()
         if ids
     ]
@@ -84,7 +84,7 @@ def truncation(subject: Subject) -> Measurement:
     results = read_results(subject.source, worst.run) if worst.truncated else []
     ids = tuple(dict.fromkeys(result.item for result in results if result.truncated))
     finding = (
-        f"{worst.truncated} answers of {worst.model} are cut off: {listing(ids, ITEMS_NAMED)}."
+        f"{worst.truncated} answers of {worst.model} are cut off: {format_list(ids, ITEMS_NAMED)}."
     )
     return RowMeasurement(
         name="truncation",
@@ -109,7 +109,7 @@ def stopped_by_budget(runs: Sequence[Run]) -> Measurement | None:
         f"{run.model} (run {run.run})" for run in latest.values() if run.stop_reason == "budget"
     ]
     finding = (
-        f"Stopped by a budget: {listing(stopped)}."
+        f"Stopped by a budget: {format_list(stopped)}."
         if stopped
         else "No budget stopped a model's last run."
     )

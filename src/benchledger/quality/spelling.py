@@ -9,7 +9,7 @@ from benchledger.scoring.numbers import NUMBER, quantity
 from benchledger.scoring.registry import traits_of
 from benchledger.storage.benchmarks import get_version, read_entries
 from benchledger.storage.results import read_results
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _SAMPLE = 1000
 """Reading every text of a large run would slow `run` down."""
@@ -81,7 +81,7 @@ _SIGNS: list[tuple[int, Callable[[str, str], bool], str]] = [
 ]
 
 
-def spelling_doubts(source: Source, run: Run) -> list[str]:
+def spelling_doubts(source: Reader, run: Run) -> list[str]:
     """A warning for each sign that the run's answers show. No score changes."""
     scorer = get_version(source, run.benchmark, run.benchmark_version).scorer
     if scorer is None or not traits_of(scorer).needs_same_spelling:

@@ -15,7 +15,7 @@ from benchledger.domain.thresholds import Expectation
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.storage.run_order import oldest_first
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 Grade = Callable[[Sequence[tuple[Item, Response]]], list[Score | ScoringError]]
 """Scores answers as a run would. A judge's calls are paid for and recorded."""
@@ -48,7 +48,7 @@ def of_items(
 
 @dataclass
 class Subject:
-    source: Source
+    source: Reader
     name: str
     version: str
     entries: Sequence[ItemEntry]
@@ -68,7 +68,7 @@ class Subject:
         return latest_by_model_version(self.runs)
 
 
-def runs_on(source: Source, benchmark: str, version: str) -> list[Run]:
+def runs_on(source: Reader, benchmark: str, version: str) -> list[Run]:
     """Oldest first. Of trials, only the pilots of its authoring."""
     pilots = [run for run in list_runs(source, draft_name(benchmark)) if run.trial]
     others = [run for run in list_runs(source, benchmark) if not run.trial]

@@ -10,7 +10,7 @@ from benchledger.quality.item_analysis import FEWEST_MODELS, ItemAnalysis, analy
 from benchledger.scoring.phrases import bare
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.wrong_answers import read_wrong_answers
 
 _EXPLAINED = 10
@@ -19,7 +19,7 @@ _LONGEST_ANSWER = 200
 
 
 def summarise_items(
-    source: Source, benchmark: str, version: str
+    source: Reader, benchmark: str, version: str
 ) -> tuple[ItemSummary, tuple[str, ...]]:
     """What an audit keeps of item analysis, and the ids of the suspects."""
     analysis = analyse_items(source, benchmark, version)
@@ -31,7 +31,7 @@ def summarise_items(
     return analysis.summary.model_copy(update=update), tuple(each.item for each in found)
 
 
-def find_suspects(source: Source, analysis: ItemAnalysis) -> tuple[list[Suspicion], bool]:
+def find_suspects(source: Reader, analysis: ItemAnalysis) -> tuple[list[Suspicion], bool]:
     """Those more likely wrong than right, the likeliest first, and whether answers were used."""
     from benchledger.stats.wrong_keys import chances_from_answers, chances_from_scores
 
@@ -54,7 +54,7 @@ def find_suspects(source: Source, analysis: ItemAnalysis) -> tuple[list[Suspicio
     return sorted(found, key=lambda each: (-round(each.chance, 12), each.item)), from_answers
 
 
-def _wrong_answers(source: Source, analysis: ItemAnalysis) -> Integers:
+def _wrong_answers(source: Reader, analysis: ItemAnalysis) -> Integers:
     """Models by items: a number for the model's most frequent wrong answer, or -1."""
     places = {item.id: n for n, item in enumerate(analysis.items)}
     numbers: dict[str, int] = {}

@@ -11,10 +11,10 @@ from benchledger.history.versions import find_version
 from benchledger.project.benchmarks import configured_name, resolve_benchmark
 from benchledger.project.project import Project
 from benchledger.quality.subject import Grade, Subject
-from benchledger.scoring.registry import working_scorer
+from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import list_versions, read_entries, read_items
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark | BenchmarkVersion:
@@ -35,7 +35,7 @@ def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark
 
 
 def subject_of(
-    source: Source, project: Project, target: Benchmark | BenchmarkVersion, account: ModelSession
+    source: Reader, project: Project, target: Benchmark | BenchmarkVersion, account: ModelSession
 ) -> Subject:
     if isinstance(target, Benchmark):
         name, entries, items = (
@@ -48,6 +48,6 @@ def subject_of(
         items = read_items(source, entries)
     spec = target.scorer
     # Of several scorers, the audit is about the one that gives the score.
-    scorer = working_scorer(spec.primary, project.folder) if spec and not spec.is_foreign else None
+    scorer = load_scorer(spec.primary, project.folder) if spec and not spec.is_foreign else None
     grade: Grade = partial(account.grade, scorer) if scorer else lambda _: []
     return Subject(source, name, target.version, entries, items, target.prompt, scorer, grade)

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from benchledger.calling.budget import Budget
-from benchledger.calling.caller import Caller
-from benchledger.calling.halt import Halt, Stop
+from benchledger.calling.caller import ModelClient
+from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.domain.responses import Request, Response
 from benchledger.models.base import CallError
 from benchledger.models.threads import BlockedError
@@ -27,11 +27,13 @@ class Asking:
     def __init__(self, work: Scoring, run: str, journal: Journal, budget: Budget) -> None:
         """Unless `work` is a `Job`, each slot must bring its answer."""
         self.listeners: list[Listener] = []
-        self.stopped: Stop | None = None
+        self.stopped: StopReason | None = None
         self._work = work
         self._run = run
         self._journal = journal
-        self._caller = Caller(work.model, work.options, budget) if isinstance(work, Job) else None
+        self._caller = (
+            ModelClient(work.model, work.options, budget) if isinstance(work, Job) else None
+        )
         self._grader = Grader(work.scorer, budget)
         self._environment = environment_of(work.scorer)
         self._tasks: list[asyncio.Task[None]] = []
@@ -54,7 +56,7 @@ class Asking:
             if isinstance(ending, Exception):
                 raise ending
 
-    def stop(self, stop: Stop) -> None:
+    def stop(self, stop: StopReason) -> None:
         """Give up the calls in flight, and start no more."""
         self.stopped = self.stopped or stop
         for task in self._tasks:
@@ -66,11 +68,11 @@ class Asking:
                 return
             try:
                 score = await self._fill(slot)
-            except Halt as halt:
+            except StopRequested as halt:
                 self.stop(halt.stop)
                 return
             except BlockedError as error:
-                self.stop(Stop("blocked", str(error)))
+                self.stop(StopReason("blocked", str(error)))
                 return
             for listener in self.listeners:
                 listener(slot, score)
@@ -110,7 +112,7 @@ class Asking:
         return response
 
 
-async def _step(caller: Caller, recorder: Recorder, request: Request) -> Response:
+async def _step(caller: ModelClient, recorder: Recorder, request: Request) -> Response:
     """Recorded on its own, since it is paid for even if its episode never ends."""
     await recorder.journal.caught_up()
     reply = await caller.call(request, recorder)

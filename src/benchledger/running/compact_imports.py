@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.imports import ImportedRun
 from benchledger.domain.items import ItemEntry
 from benchledger.storage.benchmarks import get_version, read_entries
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Source
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Reader
 
 _LEAST_COVERAGE = 0.5
 
@@ -16,8 +16,8 @@ _LEAST_COVERAGE = 0.5
 class FrozenVersions:
     """A file of scores knows nothing of weights, so on its own it would make another version."""
 
-    def __init__(self, source: Source, benchmark: str) -> None:
-        filed = read_filings(source, BenchmarkCompacted, benchmark)
+    def __init__(self, source: Reader, benchmark: str) -> None:
+        filed = read_indexed_events(source, BenchmarkCompacted, benchmark)
         self._benchmark = benchmark
         self._versions = [
             (get_version(source, benchmark, each), tuple(read_entries(source, benchmark, each)))
@@ -51,7 +51,7 @@ class FrozenVersions:
 
         version, entries = max(alike, key=lambda each: coverage(each[1]))
         if coverage(entries) < _LEAST_COVERAGE:
-            lacking = listing(entry.id for entry in entries if entry.id not in present)
+            lacking = format_list(entry.id for entry in entries if entry.id not in present)
             raise InputError(
                 f"{self._benchmark} is a compact benchmark, and {run.file} has no score of "
                 f"{run.model} for most of its items: {lacking}. Use these ids, or import the file "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchledger.calling.meter import output_limit, request_bytes
 from benchledger.domain.errors import MissingLedgerError
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.project.project import Project
 from benchledger.running.job import Job
 from benchledger.running.reuse import Stock
@@ -17,7 +17,7 @@ from benchledger.scoring.judge.prompt import judge_prompt
 from benchledger.scoring.registry import rubric_of
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _BYTES_PER_TOKEN = 4
 _USUAL_ANSWER_TOKENS = 256
@@ -36,7 +36,7 @@ class _Precedent(NamedTuple):
     steps: float = 1
 
 
-class Estimate(Frozen):
+class Estimate(FrozenModel):
     """The attributes are the keys of `benchledger run --dry-run --json`."""
 
     benchmark: str
@@ -121,7 +121,7 @@ def _judging_cost(job: Job, answer_tokens: float) -> float | None:
     return job.options.repeats * sum(price.of(asked, said) for price in prices if price)
 
 
-def _precedent(source: Source, job: Job) -> _Precedent | None:
+def _precedent(source: Reader, job: Job) -> _Precedent | None:
     """The model's last run with token counts, and its mean input and output.
 
     Another model version may have a prompt of another length, so its input does not count.

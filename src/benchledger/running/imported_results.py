@@ -16,7 +16,7 @@ from benchledger.models.keys import quotable
 from benchledger.storage.responses import add_response
 from benchledger.storage.results import read_results, summarize
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Batch, Source, Writer
+from benchledger.storage.store import Batch, Reader, Writer
 
 _SCORES_PER_EVENT = 2000
 _UNKNOWN_ORIGIN = "cache"
@@ -81,7 +81,7 @@ def _add_answer(
     return True
 
 
-def _origins(source: Source, header: RunHeader) -> Origins:
+def _origins(source: Reader, header: RunHeader) -> Origins:
     """So that a pool counts an answer and its replays once."""
     return {
         (result.item, result.answer): run.run

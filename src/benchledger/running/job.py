@@ -9,26 +9,26 @@ from pydantic import Field
 from benchledger.calling.budget import require_prices
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
-from benchledger.domain.models import Manners
+from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, JsonObject, Name, Text
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 from benchledger.gating.policies import require_checkable
 from benchledger.models.base import Model
 from benchledger.models.keys import refuse_keys
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model
 from benchledger.project.benchmarks import configured_name, resolve_varied
 from benchledger.project.models import resolve_model
 from benchledger.project.project import Project
 from benchledger.quality.preflight import preflight
 from benchledger.scoring.base import Scorer
-from benchledger.scoring.registry import working_scorer
+from benchledger.scoring.registry import load_scorer
 from benchledger.variants.making import Varied
 
 
-class RunOptions(Manners, Capped):
+class RunOptions(CallLimits, BudgetLimit):
     repeats: int = Field(default=1, ge=1, le=1000)
     reuse: bool = False
     stop_early: bool = False
@@ -39,7 +39,7 @@ class RunOptions(Manners, Capped):
     """Draw a progress bar on standard error."""
 
 
-class Recipe(Frozen):
+class Recipe(FrozenModel):
     """What the user gave beyond the project file. It is stored, so that `resume` needs no flags."""
 
     folder: Text
@@ -56,7 +56,7 @@ class Scoring:
     benchmark: Benchmark
     scorer: Scorer
     options: RunOptions
-    night_cap: Capped | None = None
+    night_cap: BudgetLimit | None = None
     """Shared with the other runs of `options.night`."""
     seconds: float | None = None
     """How long this process may ask, before it stops the run."""
@@ -119,7 +119,7 @@ def prepare(project: Project, benchmark: Benchmark, recipe: Recipe, configured: 
             "benchledger.yaml, or run it without --reuse."
         )
     scorer = checked_scorer(project, benchmark)
-    framing = Framing(benchmark.prompt, spec)
+    framing = PromptBuilder(benchmark.prompt, spec)
     requests = {item.id: framing.request(item) for item in benchmark.items}
     job = Job(
         benchmark=benchmark,
@@ -151,7 +151,7 @@ def check_policy(project: Project, job: Job) -> None:
 
 
 def checked_scorer(project: Project, benchmark: Benchmark) -> Scorer:
-    scorer = working_scorer(benchmark.scorer, project.folder)
+    scorer = load_scorer(benchmark.scorer, project.folder)
     objections = [(item.id, why) for item in benchmark.items if (why := scorer.objection(item))]
     if objections:
         item_id, why = objections[0]

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
-from benchledger.storage.claims import Claim
+from benchledger.storage.claims import Lease
 from benchledger.storage.holding import heartbeat
 from benchledger.storage.periodic import every
 from benchledger.storage.store import Batch, Store
@@ -22,7 +22,7 @@ class Journal:
     and SQLite need not compete for the interpreter's lock after every row.
     """
 
-    def __init__(self, store: Store, claim: Claim) -> None:
+    def __init__(self, store: Store, claim: Lease) -> None:
         self._store = store
         self._claim = claim
         self._batch = Batch()

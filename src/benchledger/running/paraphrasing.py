@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 from benchledger.calling.budget import on_top_of, remaining, tightest
-from benchledger.calling.halt import Halt
+from benchledger.calling.halt import StopRequested
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
-from benchledger.domain.spending import Capped, Usage
-from benchledger.models.prompts import Framing
+from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model
-from benchledger.project.models import configured_manners
+from benchledger.project.models import configured_limits
 from benchledger.project.project import Project
 from benchledger.project.variants import paraphraser, with_variants
 from benchledger.running.job import Job
@@ -35,7 +35,7 @@ def paraphrased(project: Project, job: Job) -> Job:
         used = _write(project, job, spec, writer_hash(spec, asked.seed), varied.unwritten)
         varied = with_variants(project, job.benchmark, asked)
         _require_some(varied, spec)
-    framing, options = Framing(job.benchmark.prompt, job.model.spec), job.options
+    framing, options = PromptBuilder(job.benchmark.prompt, job.model.spec), job.options
     return replace(
         job,
         benchmark=varied.benchmark,
@@ -49,16 +49,16 @@ def _write(project: Project, job: Job, spec: ModelSpec, writer: str, texts: Sequ
     def keep(text: str, batch: Batch, reply: Response) -> None:
         add_paraphrase(batch, writer, text, reply)
 
-    night, manners = job.options.night, configured_manners(project, spec.name)
+    night, manners = job.options.night, configured_limits(project, spec.name)
     model, work = build_model(spec), night or f"paraphrase-{secrets.token_hex(6)}"
     requests = [request_for(text) for text in texts]
     with project.open() as store:
         before = spent(store, work)
-        cap = tightest(job.night_cap or Capped(), on_top_of(job.options, before))
+        cap = tightest(job.night_cap or BudgetLimit(), on_top_of(job.options, before))
         session = ModelSession(store, work, cap, "night" if night else "run")
         try:
             session.ask(model, manners, requests, [partial(keep, text) for text in texts])
-        except Halt as halt:
+        except StopRequested as halt:
             raise InputError(
                 f"{spec.name} stopped writing paraphrases, so nothing was run. {halt} Those that "
                 "are written are kept, and the next run goes on from there."

@@ -20,7 +20,7 @@ from benchledger.scoring.grading import judges_open
 from benchledger.storage.benchmarks import get_version, read_benchmark, register_benchmark
 from benchledger.storage.responses import add_response, read_responses
 from benchledger.storage.runs import find_run, get_run, list_runs
-from benchledger.storage.store import Batch, Source, Store
+from benchledger.storage.store import Batch, Reader, Store
 
 
 def rescore(
@@ -85,7 +85,7 @@ def _scoring(project: Project, benchmark: Benchmark, options: Mapping[str, Any])
     return Scoring(benchmark=benchmark, scorer=scorer, options=chosen)
 
 
-def _target(project: Project, source: Source, run: Run, to: str | None, scorer: Any) -> Benchmark:
+def _target(project: Project, source: Reader, run: Run, to: str | None, scorer: Any) -> Benchmark:
     if to or not scorer:
         return resolve_benchmark(project, to or run.benchmark, scorer=scorer)
     version = get_version(source, run.benchmark, run.benchmark_version)
@@ -96,7 +96,7 @@ def _is_on(run: Run, target: Benchmark) -> bool:
     return (run.benchmark, run.benchmark_version) == (target.name, target.version)
 
 
-def _answers(source: Source, run: Run, target: Benchmark) -> list[Result]:
+def _answers(source: Reader, run: Run, target: Benchmark) -> list[Result]:
     if run.status != "complete":
         raise InputError(f"Run {run.run} is not complete. First: benchledger resume {run.run}")
     setting = get_version(source, run.benchmark, run.benchmark_version).setting
@@ -134,7 +134,7 @@ def _header(original: Run, target: Benchmark, results: list[Result]) -> RunHeade
     return RunHeader(**kept | changed)
 
 
-def _copies(source: Source, original: Run, header: RunHeader, results: list[Result]) -> Batch:
+def _copies(source: Reader, original: Run, header: RunHeader, results: list[Result]) -> Batch:
     batch = Batch()
     batch.add(RunStarted(header=header))
     for result, response in zip(results, read_responses(source, results), strict=True):

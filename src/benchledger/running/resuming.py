@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
 from benchledger.history.model_changes import model_changes
-from benchledger.project.benchmarks import reachable
+from benchledger.project.benchmarks import with_scorer_access
 from benchledger.project.project import Project
 from benchledger.running.job import Job, Recipe, given, prepare
 from benchledger.running.rescoring import score_again
@@ -17,7 +17,7 @@ from benchledger.running.sitting import Ending
 from benchledger.storage.benchmarks import get_version, read_benchmark
 from benchledger.storage.models import read_model
 from benchledger.storage.runs import find_run, latest_recipe
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 def resume(
@@ -36,14 +36,16 @@ def resume(
             raise InputError(f"Run {run.run} was imported, so there is no model to ask.")
         benchmark = read_benchmark(store, get_version(store, run.benchmark, run.benchmark_version))
         if run.derived_from:
-            return score_again(project, store, run, reachable(project, benchmark), given(options))
+            return score_again(
+                project, store, run, with_scorer_access(project, benchmark), given(options)
+            )
         job = job_of(project, store, run, benchmark, given(model_settings), given(options))
     return run_job(project, job, resumed=run)
 
 
 def job_of(
     project: Project,
-    source: Source,
+    source: Reader,
     run: Run,
     benchmark: Benchmark,
     model_settings: dict[str, Any],
@@ -64,9 +66,13 @@ def job_of(
         options=old.options | options,
         scorer_access=old.scorer_access,
     )
-    job = prepare(home, reachable(home, benchmark, old.scorer_access), recipe, run.benchmark)
+    job = prepare(
+        home, with_scorer_access(home, benchmark, old.scorer_access), recipe, run.benchmark
+    )
     if job.model.version.hash() != run.model_version:
-        changes = listing(model_changes(read_model(source, run.model_version), job.model.version))
+        changes = format_list(
+            model_changes(read_model(source, run.model_version), job.model.version)
+        )
         raise InputError(
             f"{run.model} is no longer the model version that run {run.run} began with "
             f"({changes}). One run cannot mix two versions: undo the change, or start a new run."

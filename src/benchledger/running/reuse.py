@@ -13,13 +13,13 @@ from benchledger.storage.benchmarks import list_versions, read_entries
 from benchledger.storage.responses import read_responses
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import headers_of_version
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 class Stock:
     """What the job's model version answered, in the same setting, in the runs `before` a run."""
 
-    def __init__(self, source: Source, job: Job, before: str | None) -> None:
+    def __init__(self, source: Reader, job: Job, before: str | None) -> None:
         setting = job.benchmark.setting
         framed_alike = {
             (each.benchmark, each.version)

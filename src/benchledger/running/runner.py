@@ -13,7 +13,7 @@ from benchledger.running.sitting import Ending, claim_run, sit
 from benchledger.running.watching import Watch, require_baseline
 from benchledger.scoring.grading import judges_open
 from benchledger.storage.benchmarks import register_benchmark
-from benchledger.storage.claims import Claim
+from benchledger.storage.claims import Lease
 from benchledger.storage.models import register_model
 from benchledger.storage.store import Batch, Store, Writer
 
@@ -41,7 +41,7 @@ async def _begin(project: Project, store: Store, job: Job, resumed: RunHeader | 
     return await sit(store, job, header, claim, Watch(store, project, header) if watched else None)
 
 
-def open_run(store: Store, job: Job, resumed: RunHeader | None) -> tuple[RunHeader, Claim]:
+def open_run(store: Store, job: Job, resumed: RunHeader | None) -> tuple[RunHeader, Lease]:
     """Claim the run, and record that it starts or goes on."""
     header = resumed or _new_header(job)
     with store.writing() as writer:

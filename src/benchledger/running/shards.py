@@ -6,8 +6,8 @@ from pathlib import Path
 from benchledger.calling.loop import wait_for
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run
-from benchledger.domain.spending import Capped
-from benchledger.domain.values import Frozen
+from benchledger.domain.spending import BudgetLimit
+from benchledger.domain.values import FrozenModel
 from benchledger.project.project import LEDGER_VARIABLE, Project
 from benchledger.running.asking import Asking
 from benchledger.running.job import Job
@@ -17,23 +17,23 @@ from benchledger.running.slots import open_slots
 from benchledger.scoring.grading import judges_open
 from benchledger.sessions.accounting import BudgetScope, read_budget
 from benchledger.storage.benchmarks import get_version, read_benchmark
-from benchledger.storage.claims import Claim, seize_claim
+from benchledger.storage.claims import Lease, seize_lease
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import get_run
 from benchledger.storage.store import Store
 
 
-class Shard(Frozen):
+class Shard(FrozenModel):
     """All that a worker is sent. It has the ledger's address and the keys itself."""
 
     folder: str
     run: str
     title: str
-    claim: Claim
+    claim: Lease
     """On the whole run. Once that is given up or taken over, the shard can write no more."""
     index: int
     count: int
-    cap: Capped
+    cap: BudgetLimit
     """On all that its items have cost, so that it holds when the shard is started again."""
     requests_per_minute: float | None = None
 
@@ -60,7 +60,7 @@ async def _fill(store: Store, job: Job, run: Run, shard: Shard) -> None:
         async with judges_open(job.scorer):
             with store.writing() as writer:
                 # The scheduler hands a shard out again only when it takes its worker for dead.
-                claim = seize_claim(writer, f"shard {shard.index} of run {run.run}", shard.claim)
+                claim = seize_lease(writer, f"shard {shard.index} of run {run.run}", shard.claim)
                 claim.renew(writer)
             with Journal(store, claim) as journal:
                 scope = BudgetScope("shard", shard.cap, run.run, items=job.requests.keys())

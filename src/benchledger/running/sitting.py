@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from benchledger.calling.budget import Budget
-from benchledger.calling.halt import OUT_OF_TIME, Stop
+from benchledger.calling.halt import OUT_OF_TIME, StopReason
 from benchledger.calling.loop import on_interrupt
 from benchledger.domain.errors import LedgerError
 from benchledger.domain.events import RunFinished, RunStopped
@@ -18,25 +18,25 @@ from benchledger.running.reuse import Stock
 from benchledger.running.slots import Recorder, Slot, open_slots
 from benchledger.running.watching import Watch
 from benchledger.sessions.accounting import BudgetScope, read_budget
-from benchledger.storage.claims import Claim, take_claim
+from benchledger.storage.claims import Lease, acquire_lease
 from benchledger.storage.results import has_work_left, read_results
 from benchledger.storage.runs import current_summary, find_run
 from benchledger.storage.store import Store, Writer
 
-INTERRUPTED = Stop("interrupted", "The run was interrupted.")
+INTERRUPTED = StopReason("interrupted", "The run was interrupted.")
 
 
 class Ending(NamedTuple):
     run: Run
-    stop: Stop | None
+    stop: StopReason | None
 
 
-def claim_run(writer: Writer, run: str) -> Claim:
-    return take_claim(writer, f"run {run}")
+def claim_run(writer: Writer, run: str) -> Lease:
+    return acquire_lease(writer, f"run {run}")
 
 
 async def sit(
-    store: Store, work: Scoring, header: RunHeader, claim: Claim, watch: Watch | None = None
+    store: Store, work: Scoring, header: RunHeader, claim: Lease, watch: Watch | None = None
 ) -> Ending:
     """Fill the run's open slots, record how it ended, and give up the claim."""
     try:
@@ -52,7 +52,7 @@ async def sit(
             f"{error} What was stored is kept. To go on: benchledger resume {header.run}"
         ) from error
     except Exception as error:
-        end_run(store, work, header, claim, Stop("crashed", str(error)))
+        end_run(store, work, header, claim, StopReason("crashed", str(error)))
         raise
     return Ending(find_run(store, header.run), stop)
 
@@ -108,12 +108,14 @@ def _budget(store: Store, work: Scoring, header: RunHeader) -> Budget:
 
 
 def end_run(
-    store: Store, work: Scoring, header: RunHeader, claim: Claim, stop: Stop | None
-) -> Stop | None:
+    store: Store, work: Scoring, header: RunHeader, claim: Lease, stop: StopReason | None
+) -> StopReason | None:
     """Record how the run ended. Returns why it stopped, or None if it is complete."""
     summary = current_summary(store, header, work.benchmark.entries)
     if stop is None and has_work_left(store, header, summary):
-        stop = Stop(INCOMPLETE, f"The run ended with {summary.pending:,} results still to come.")
+        stop = StopReason(
+            INCOMPLETE, f"The run ended with {summary.pending:,} results still to come."
+        )
     with store.writing() as writer:
         claim.renew(writer)
         writer.append(

@@ -13,7 +13,7 @@ from benchledger.models.base import CallError
 from benchledger.running.journal import Journal
 from benchledger.sessions.accounting import CallRecorder
 from benchledger.storage.responses import add_response, read_responses
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 class Slot(NamedTuple):
@@ -25,7 +25,7 @@ class Slot(NamedTuple):
 
 
 def open_slots(
-    source: Source, results: Sequence[Result], items: Sequence[Item], repeats: int
+    source: Reader, results: Sequence[Result], items: Sequence[Item], repeats: int
 ) -> list[Slot]:
     """Those without a score. An answer that was redacted can be neither scored nor replaced."""
     closed = {result[:2] for result in results if result.score is not None or result.answer}

@@ -7,30 +7,30 @@ from math import ceil
 from typing import NamedTuple
 
 from benchledger.calling.budget import on_top_of, remaining, tightest
-from benchledger.calling.halt import Stop
+from benchledger.calling.halt import StopReason
 from benchledger.domain.runs import RunHeader
 from benchledger.running.job import Job
 from benchledger.running.runner import open_run
 from benchledger.running.shards import Shard
 from benchledger.running.sitting import INTERRUPTED, end_run
 from benchledger.running.slots import open_slots
-from benchledger.storage.claims import Claim, seize_claim
-from benchledger.storage.holding import holding
+from benchledger.storage.claims import Lease, seize_lease
+from benchledger.storage.holding import holding_leases
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import current_summary
 from benchledger.storage.spending import spent, spent_by_item, spent_on
-from benchledger.storage.store import Source, Store
+from benchledger.storage.store import Reader, Store
 
 SMALLEST_SHARD = 100
 """Results. A shard costs a fraction of a second to start."""
 
-_LEFT_OVER = Stop("workers", "The workers left some of it undone.")
+_LEFT_OVER = StopReason("workers", "The workers left some of it undone.")
 
 
 class _Open(NamedTuple):
     job: Job
     header: RunHeader
-    claim: Claim
+    claim: Lease
     slots: int
 
 
@@ -49,7 +49,7 @@ def spread(
         slots = open_slots(store, results, job.benchmark.items, header.repeats)
         runs.append(_Open(job, header, claim, len(slots)))
     stop = INTERRUPTED
-    with holding(store, [run.claim for run in runs]):
+    with holding_leases(store, [run.claim for run in runs]):
         try:
             yield list(_shards(store, [run for run in runs if run.slots], workers))
             stop = _LEFT_OVER
@@ -58,15 +58,15 @@ def spread(
                 _end(store, run, stop)
 
 
-def _end(store: Store, run: _Open, stop: Stop) -> None:
+def _end(store: Store, run: _Open, stop: StopReason) -> None:
     with store.writing() as writer:
         run.claim.renew(writer)
-        claim = seize_claim(writer, run.claim.work)  # From here on, no straggler can write.
+        claim = seize_lease(writer, run.claim.work)  # From here on, no straggler can write.
     pending = current_summary(store, run.header, run.job.benchmark.entries).pending
     end_run(store, run.job, run.header, claim, stop if pending else None)
 
 
-def _shards(source: Source, runs: Sequence[_Open], workers: int) -> Iterator[Shard]:
+def _shards(source: Reader, runs: Sequence[_Open], workers: int) -> Iterator[Shard]:
     counts = [
         min(workers, ceil(run.slots / SMALLEST_SHARD), len(run.job.benchmark.items)) for run in runs
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from benchledger.calling.halt import Stop
+from benchledger.calling.halt import StopReason
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import RunHeader
@@ -15,12 +15,12 @@ from benchledger.project.project import Project
 from benchledger.running.job import Job
 from benchledger.running.slots import Slot
 from benchledger.storage.runs import find_run
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
-_CERTAIN = Stop(CERTAIN_REGRESSION, "The run stopped early, on a certain regression.")
+_CERTAIN = StopReason(CERTAIN_REGRESSION, "The run stopped early, on a certain regression.")
 
 
-def require_baseline(source: Source, project: Project, job: Job) -> None:
+def require_baseline(source: Reader, project: Project, job: Job) -> None:
     name, model = job.benchmark.name, job.model.spec.name
     if not baseline_of(source, name, model, project.baseline_names()):
         raise InputError(
@@ -30,7 +30,7 @@ def require_baseline(source: Source, project: Project, job: Job) -> None:
 
 
 class Watch:
-    def __init__(self, source: Source, project: Project, header: RunHeader) -> None:
+    def __init__(self, source: Reader, project: Project, header: RunHeader) -> None:
         pool = baseline_of(source, header.benchmark, header.model, project.baseline_names())
         self._policy: Policy = policy_for(source, project, header.benchmark, {})
         self._case: Case = read_case(source, find_run(source, header.run), pool, self._policy)
@@ -45,7 +45,7 @@ class Watch:
         turns = {c: n for n, c in enumerate(random_order(case.candidate.run, clusters.values()))}
         return sorted(slots, key=lambda slot: turns[clusters[slot.item.id]])
 
-    def hear(self, stop: Callable[[Stop], None], slot: Slot, score: float | None) -> None:
+    def hear(self, stop: Callable[[StopReason], None], slot: Slot, score: float | None) -> None:
         outcome = self._case.after[self._case.hashes[slot.item.id]]
         if score is None:
             outcome.errors += 1

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners
+from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.models.base import Model
 
@@ -118,7 +118,7 @@ class Scorer(ABC):
         return ()
 
     @property
-    def judges(self) -> Sequence[tuple[Model, Manners]]:
+    def judges(self) -> Sequence[tuple[Model, CallLimits]]:
         """The models that `grade` may ask. A scorer without any is free."""
         return [judge for part in self.parts for judge in part.judges]
 

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Protocol
 
 from benchledger.calling.budget import Budget
-from benchledger.calling.caller import Caller, Witness
+from benchledger.calling.caller import CallObserver, ModelClient
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.models.base import CallError, Model
@@ -13,7 +13,7 @@ from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.failure_modes import with_failure_mode
 
 
-class CallWitness(Witness, Protocol):
+class JudgeObserver(CallObserver, Protocol):
     def judged(self, model: str, reply: Response) -> None:
         """A judge replied, whether or not the reply is of any use."""
 
@@ -32,7 +32,7 @@ class Grader:
     def __init__(self, scorer: Scorer, budget: Budget) -> None:
         self._scorer = scorer
         self._callers = {
-            id(model): Caller(model, manners, budget, judge=True)
+            id(model): ModelClient(model, manners, budget, judge=True)
             for model, manners in scorer.judges
         }
 
@@ -41,7 +41,7 @@ class Grader:
         """How many answers are worth grading at once."""
         return max((caller.concurrency for caller in self._callers.values()), default=1)
 
-    async def grade(self, item: Item, response: Response, witness: CallWitness) -> Score:
+    async def grade(self, item: Item, response: Response, witness: JudgeObserver) -> Score:
         """Raises `ScoringError`, or `Halt` when no judge can be called any more."""
 
         async def ask(judge: Model, request: Request) -> Response:

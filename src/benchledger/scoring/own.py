@@ -13,16 +13,16 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from benchledger.calling.loop import wait_for
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, JsonObject, Name, Text
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 from benchledger.models.keys import Scrubber, expand_variables, refuse_keys
 from benchledger.models.threads import Executor
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import ANY, Ask, Builder, Scorer, ScoringError, Traits
-from benchledger.scoring.own_code import OwnCode
+from benchledger.scoring.own_code import CustomCode
 from benchledger.scoring.rule import question, shortened, targets
 
 _OFFERED: Mapping[str, Callable[[Item, Response], object]] = {
@@ -47,7 +47,7 @@ def _number(value: Any) -> float:
 _Share = Annotated[float, BeforeValidator(_number)]
 
 
-class _Returned(Frozen):
+class _Returned(FrozenModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     value: _Share
@@ -68,7 +68,7 @@ def returned_score(result: object, where: str) -> Score:
     )
 
 
-class OwnSettings(Frozen):
+class CustomSettings(FrozenModel):
     sources: list[str] = Field(default_factory=list)
     timeout: float = Field(default=60, gt=0)
     arguments: JsonObject = Field(default_factory=dict)
@@ -92,7 +92,7 @@ class FunctionScorer(Scorer):
         name: str,
         function: Callable[..., Any],
         source: JsonObject,
-        settings: OwnSettings,
+        settings: CustomSettings,
         describe: Callable[[BaseException], str],
     ) -> None:
         """`source` identifies the function's code, and `describe` words an error that it raises."""
@@ -151,12 +151,12 @@ class FunctionScorer(Scorer):
         return result
 
 
-class _Recorded(Frozen):
+class _Recorded(FrozenModel):
     files: dict[str, str]
     arguments: JsonObject = Field(default_factory=dict)
 
 
-class OwnScorer(FunctionScorer):
+class CustomScorer(FunctionScorer):
     """A function in the project's folder, identified by the hashes of its files."""
 
     name = "python"
@@ -164,26 +164,28 @@ class OwnScorer(FunctionScorer):
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
-        own = OwnSettings.of(f"scorer {settings.name}", settings.arguments)
-        return cls._of(settings.name, OwnCode(settings.name, builder.folder, own.sources), own)
+        own = CustomSettings.of(f"scorer {settings.name}", settings.arguments)
+        return cls._of(settings.name, CustomCode(settings.name, builder.folder, own.sources), own)
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         where = f"The stored scorer {spec.name}"
         recorded = validated(_Recorded, spec.arguments, where)
-        own = validated(OwnSettings, spec.access | {"arguments": recorded.arguments}, where)
-        code = OwnCode.as_recorded(spec.name, builder.folder, recorded.files)
+        own = validated(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
+        code = CustomCode.as_recorded(spec.name, builder.folder, recorded.files)
         return cls._of(spec.name, code, own)
 
     @classmethod
-    def _of(cls, name: str, code: OwnCode, settings: OwnSettings) -> Self:
+    def _of(cls, name: str, code: CustomCode, settings: CustomSettings) -> Self:
         return cls(name, code.function(), {"files": {**code.hashes}}, settings, code.describe)
 
 
 def _wanted(name: str, function: Callable[..., Any], arguments: Mapping[str, Any]) -> list[str]:
     """Which of the offered values the function takes."""
     if taken := arguments.keys() & _OFFERED.keys():
-        raise InputError(f"The scorer {name} is given {listing(taken)} by benchledger. Rename it.")
+        raise InputError(
+            f"The scorer {name} is given {format_list(taken)} by benchledger. Rename it."
+        )
     signature = inspect.signature(function)
     takes_all = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
     wanted = [key for key in _OFFERED if takes_all or key in signature.parameters]

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from benchledger.domain.errors import InputError, listing, suggestion
+from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.models.keys import quotable
 from benchledger.models.sources import Sources
 from benchledger.models.threads import IMPORT_FAILURES
@@ -23,7 +23,7 @@ _FORMS = {
 }
 
 
-class OwnCode:
+class CustomCode:
     """Making one runs nothing of the user's. `function` does."""
 
     def __init__(
@@ -45,7 +45,7 @@ class OwnCode:
     @classmethod
     def as_recorded(
         cls, name: str, folder: Path, hashes: Mapping[str, str], role: str = "scorer"
-    ) -> "OwnCode":
+    ) -> "CustomCode":
         folder = folder.resolve()
         if outside := [f for f in hashes if not (folder / f).resolve().is_relative_to(folder)]:
             raise _outside(f"{role} {name}", outside, folder)
@@ -57,7 +57,7 @@ class OwnCode:
                 return code
         raise InputError(
             f"The source of the {role} {name} has changed since this benchmark version was made: "
-            f"{listing(changed)} in {folder}. Restore it, or run the benchmark from its dataset "
+            f"{format_list(changed)} in {folder}. Restore it, or run the benchmark from its dataset "
             "again, which makes a new version."
         )
 
@@ -119,4 +119,4 @@ def project_folder() -> Path:
 
 
 def _outside(name: str, files: Sequence[str], folder: Path) -> InputError:
-    return InputError(f"The {name} uses {listing(files)}, outside {folder}. Move it inside.")
+    return InputError(f"The {name} uses {format_list(files)}, outside {folder}. Move it inside.")

@@ -8,18 +8,18 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 
 _UNKNOWN = "it is not one of the items that this scorer was made for"
 
 
-class _Part(Frozen):
+class _Part(FrozenModel):
     scorer: ScorerSpec
     items: tuple[str, ...]
 
 
-class _Arguments(Frozen):
+class _Arguments(FrozenModel):
     parts: tuple[_Part, ...]
 
 

@@ -11,16 +11,16 @@ from benchledger import plugins
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject
 from benchledger.models.keys import quotable
 from benchledger.scoring.base import Builder
-from benchledger.scoring.own import FunctionScorer, OwnSettings
+from benchledger.scoring.own import CustomSettings, FunctionScorer
 
 _imported_at: dict[object, str] = {}
 """The package version that each module was imported at. Python keeps a module after an upgrade."""
 
 
-class _Recorded(Frozen):
+class _Recorded(FrozenModel):
     package: str
     version: str
     arguments: JsonObject = Field(default_factory=dict)
@@ -38,7 +38,7 @@ class PluginScorer(FunctionScorer):
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
         entry = plugins.find("scorers", settings.name)
         assert entry is not None
-        own = OwnSettings.of(f"scorer {entry.name}", settings.arguments)
+        own = CustomSettings.of(f"scorer {entry.name}", settings.arguments)
         if own.sources:
             raise InputError(
                 f"The scorer {entry.name} takes no sources: the version of its package, "
@@ -50,7 +50,7 @@ class PluginScorer(FunctionScorer):
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         where = f"The stored scorer {spec.name}"
         recorded = validated(_Recorded, spec.arguments, where)
-        own = validated(OwnSettings, spec.access | {"arguments": recorded.arguments}, where)
+        own = validated(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
         found = "No such scorer of that package is installed"
         for entry in plugins.installed("scorers"):
             if entry.name == spec.name:
@@ -65,7 +65,7 @@ class PluginScorer(FunctionScorer):
         )
 
     @classmethod
-    def _of(cls, entry: EntryPoint, settings: OwnSettings) -> Self:
+    def _of(cls, entry: EntryPoint, settings: CustomSettings) -> Self:
         package, version = _package(entry)
         whose = f"The scorer {entry.name} of {package} {version}"
         # The ledger reads a name with a slash as another tool's metric.

@@ -24,7 +24,7 @@ from benchledger.scoring.choice import Choice, is_option_letter
 from benchledger.scoring.final_number import lone_number
 from benchledger.scoring.item_rules import ItemRules
 from benchledger.scoring.numeric import Numeric, final_part, target_number
-from benchledger.scoring.own import OwnScorer
+from benchledger.scoring.own import CustomScorer
 from benchledger.scoring.own_code import PREFIX, project_folder
 from benchledger.scoring.plugin import PluginScorer
 from benchledger.scoring.revisions import with_revisions
@@ -95,7 +95,7 @@ def rebuild_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
     return ScorerBuilder(folder).rebuild(spec)
 
 
-def working_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
+def load_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
     """The scorer as runs and audits apply it: with the rules that items bring themselves."""
     return ItemRules(rebuild_scorer(spec, folder))
 
@@ -107,7 +107,7 @@ def at_current_revision(spec: ScorerSpec) -> ScorerSpec:
     return with_revisions(spec, lambda name, stored: max(stored, scorer_class(name).revision))
 
 
-def free_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | None:
+def load_offline_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | None:
     """The scorer that `spec` records, if it can be rebuilt here and costs nothing to apply.
 
     Of several scorers it is the primary one, which alone gives the score. With `metrics`, those of
@@ -164,7 +164,7 @@ def default_scorer(items: Iterable[Item]) -> str:
 
 
 def _built_in(name: str) -> type[Scorer] | None:
-    entry = plugins.built_in("scorers").get(OwnScorer.name if name.startswith(PREFIX) else name)
+    entry = plugins.built_in("scorers").get(CustomScorer.name if name.startswith(PREFIX) else name)
     return plugins.load(entry) if entry else None
 
 

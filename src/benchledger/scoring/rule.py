@@ -9,7 +9,7 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import Builder, Scorer, Traits
 
@@ -17,7 +17,7 @@ LONGEST_EXTRACT = 120
 UNREADABLE = Score(value=0, unreadable=True)
 
 
-class RuleScorer(Frozen, Scorer):
+class RuleScorer(FrozenModel, Scorer):
     """A subclass gives `name`, `revision` and `_judge`. Its fields are the scorer's arguments."""
 
     # Declared again, or Pydantic's plugin for mypy takes a subclass's values for fields.

@@ -8,7 +8,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import NOT_APPLICABLE, Response, Score
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, Name
+from benchledger.domain.values import FrozenModel, Name
 from benchledger.models.base import CallError
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 
@@ -21,7 +21,7 @@ class _Entry(NamedTuple):
     is_primary: object
 
 
-class _MetricNames(Frozen):
+class _MetricNames(FrozenModel):
     others: dict[Name, int]
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import ConfigDict, Field, field_validator
 
 from benchledger.domain.benchmarks import ScorerSettings
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.domain.values import JsonObject
@@ -82,7 +82,7 @@ class Json(RuleScorer):
         return Score(
             value=share if self.partial_credit else float(not wrong),
             extracted=extracted,
-            details={"reason": f"Wrong or missing: {listing(wrong)}"} if wrong else {},
+            details={"reason": f"Wrong or missing: {format_list(wrong)}"} if wrong else {},
         )
 
 

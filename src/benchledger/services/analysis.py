@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from benchledger.authoring.agents import NoReplyError, Team, cast
 from benchledger.authoring.analysis import ROLE, Analysis, analyzing, narrate
 from benchledger.authoring.analysis.report import markdown, sections
-from benchledger.calling.halt import Halt
+from benchledger.calling.halt import StopRequested
 from benchledger.calling.loop import wait_for
 from benchledger.domain.errors import InputError
-from benchledger.domain.hashing import present, text_hash
-from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.hashing import drop_empty, text_hash
+from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.domain.validation import validated
 from benchledger.project.project import Project
 from benchledger.services.outcomes import Notify, Outcome, ignore
@@ -43,7 +43,10 @@ def analyze(
     """Analyze the runs. A benchmark's name among `references` stands for each model's latest."""
     check_report_path(report_file)
     budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
-    cap, settings = validated(Capped, budgets, "The analysis"), present(model_settings or {})
+    cap, settings = (
+        validated(BudgetLimit, budgets, "The analysis"),
+        drop_empty(model_settings or {}),
+    )
     if not model and (settings or cap.has_budget):
         raise InputError("--api-base, --price and budgets are for a model. Name one with --model.")
     outcome: Outcome = "done"
@@ -60,9 +63,9 @@ def analyze(
             try:
                 team = Team(store, work, cap, [analyst], owner="analysis")
                 analysis = wait_for(_narrated(team, analysis))
-            except (Halt, NoReplyError) as error:
+            except (StopRequested, NoReplyError) as error:
                 notify(f"The report has no narrative. {error}", "warning")
-                at_fault = isinstance(error, Halt) and error.stop.needs_user
+                at_fault = isinstance(error, StopRequested) and error.stop.needs_user
                 outcome = "bad_input" if at_fault else "incomplete"
             usage = spent(store, work)
     if report_file:

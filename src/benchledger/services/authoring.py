@@ -12,7 +12,7 @@ from benchledger.authoring.writing.result import MEANINGS, Authored
 from benchledger.authoring.writing.spec import read_spec
 from benchledger.authoring.writing.starting import resumed
 from benchledger.domain.errors import InputError
-from benchledger.domain.hashing import present
+from benchledger.domain.hashing import drop_empty
 from benchledger.domain.validation import validated
 from benchledger.project.benchmarks import resolve_benchmark
 from benchledger.project.project import Project
@@ -76,8 +76,8 @@ def compact(
     from benchledger.authoring.compacting.order import Engagement, Order, ResearchLimits
     from benchledger.authoring.compacting.researcher import ROLE
 
-    order = validated(Order, present(request), "The compact benchmark")
-    given, settings = present(limits or {}), present(model_settings or {})
+    order = validated(Order, drop_empty(request), "The compact benchmark")
+    given, settings = drop_empty(limits or {}), drop_empty(model_settings or {})
     allowed = validated(ResearchLimits, given, "The researcher")
     if not model and (given or settings or spec):
         raise InputError(

@@ -19,7 +19,7 @@ from benchledger.project.project import Project
 from benchledger.services.outcomes import Notify, ignore
 from benchledger.services.reports import ReportFiles
 from benchledger.storage.runs import find_run
-from benchledger.storage.store import Source, Store
+from benchledger.storage.store import Reader, Store
 
 if TYPE_CHECKING:
     from benchledger.gating.compare import Flip, SideBySide
@@ -96,7 +96,7 @@ def gate(
     return decision
 
 
-def compare_runs(project: Project, source: Source, baseline: str, candidate: str) -> RunComparison:
+def compare_runs(project: Project, source: Reader, baseline: str, candidate: str) -> RunComparison:
     """Set two runs side by side under the candidate's policy. Nothing is recorded."""
     from benchledger.gating.compare import compare
     from benchledger.gating.policies import policy_for

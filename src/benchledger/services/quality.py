@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.predictions import GradedPrediction, Prediction
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.validation import validated
 from benchledger.formats.labels import BlindAnswer, label_value, sheet, write_sheet
 from benchledger.formats.predictions import read_predictions, typed_prediction
@@ -54,16 +54,18 @@ def audit(
 ) -> AuditResult:
     """Check a benchmark and record the audit. `model` is asked without the items' context."""
     from benchledger.models.registry import build_model
-    from benchledger.project.models import configured_manners, resolve_model
+    from benchledger.project.models import configured_limits, resolve_model
     from benchledger.quality.audit import audit_benchmark, data_docs
     from benchledger.quality.targets import find_target
 
-    cap = validated(Capped, {"budget_usd": budget_usd, "budget_tokens": budget_tokens}, "The audit")
+    cap = validated(
+        BudgetLimit, {"budget_usd": budget_usd, "budget_tokens": budget_tokens}, "The audit"
+    )
     target = find_target(project, benchmark, **benchmark_settings or {})
     asked = None
     if model:
         spec = resolve_model(project, model, api_base=api_base)
-        asked = build_model(spec), configured_manners(project, model)
+        asked = build_model(spec), configured_limits(project, model)
     with project.open() as store:
         found = audit_benchmark(store, project, target, strict=strict, model=asked, cap=cap)
     docs = data_docs(project.workspace, found.benchmark, found.benchmark_version)

@@ -12,7 +12,7 @@ from benchledger.history.answers import Answer, read_answers
 from benchledger.history.versions import Change, VersionDiff
 from benchledger.storage import benchmarks, runs
 from benchledger.storage.judgements import current_baselines
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 if TYPE_CHECKING:
     from benchledger.variants.report import Effect
@@ -53,7 +53,7 @@ class ListedVersion(NamedTuple):
 
 
 def list_runs(
-    source: Source, benchmark: str | None = None, model: str | None = None, last: int | None = None
+    source: Reader, benchmark: str | None = None, model: str | None = None, last: int | None = None
 ) -> RunList:
     """List the runs of a benchmark and a model, or of all. `last` keeps so many of the newest."""
     found = runs.list_runs(source, benchmark, model)[-(last or 0) :]
@@ -61,7 +61,7 @@ def list_runs(
 
 
 def read_run(
-    source: Source,
+    source: Reader,
     reference: str,
     *,
     item: str | None = None,
@@ -83,14 +83,14 @@ def read_run(
     return RunDetails(run, variant_effects(source, run), answers, doubts)
 
 
-def list_versions(source: Source) -> list[ListedVersion]:
+def list_versions(source: Reader) -> list[ListedVersion]:
     """List every benchmark version with its number of runs, by name and then oldest first."""
     counts = Counter((run.benchmark, run.benchmark_version) for run in runs.list_runs(source))
     found = sorted(benchmarks.list_versions(source), key=lambda each: each.benchmark)
     return [ListedVersion(each, counts[each.benchmark, each.version]) for each in found]
 
 
-def diff_versions(source: Source, before: str, after: str) -> VersionDiff:
+def diff_versions(source: Reader, before: str, after: str) -> VersionDiff:
     """Find what differs between two versions, each given as NAME@VERSION or by a name alone."""
     old, new = versions.find_version(source, before), versions.find_version(source, after)
     return versions.diff_versions(source, old, new)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from benchledger.calling.budget import require_prices
-from benchledger.calling.halt import Stop
+from benchledger.calling.halt import StopReason
 from benchledger.domain.decisions import Decision
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.gating.cases import CERTAIN_REGRESSION
 from benchledger.gating.policies import configured_policy
 from benchledger.history.answers import Answer, read_answers
@@ -23,7 +23,7 @@ from benchledger.running.sitting import INTERRUPTED, Ending
 from benchledger.scoring.registry import score_answer as score_answer
 from benchledger.services.outcomes import Notify, Outcome, gravest, ignore
 from benchledger.services.reports import ReportFiles
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.variants.kinds import origins
 from benchledger.variants.making import Varied
 from benchledger.variants.report import Effect, variant_effects
@@ -53,7 +53,7 @@ class RunReport:
 
     run: Run
     outcome: RunOutcome
-    stop: Stop | None
+    stop: StopReason | None
     """Why it is unfinished. A run that stopped because its regression was certain has none."""
     effects: Sequence[Effect]
     doubts: Sequence[str]
@@ -141,7 +141,7 @@ def prepare_jobs(
     request: RunRequest,
     notify: Notify = ignore,
     *,
-    night_cap: Capped | None = None,
+    night_cap: BudgetLimit | None = None,
 ) -> list[Job]:
     """Make a job for each model, and find what is wrong with any before one spends anything.
 
@@ -205,7 +205,7 @@ def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[End
         try:
             endings.append(run_job(project, ready))
         except InputError as error:
-            if made := listing(ending.run.run for ending in endings):
+            if made := format_list(ending.run.run for ending in endings):
                 raise InputError(f"{error} The runs before it are stored: {made}.") from error
             raise
     return endings
@@ -239,7 +239,7 @@ def _conclude(
         return RunsResult([_report(project, store, ending) for ending in endings], decision)
 
 
-def _report(project: Project, source: Source, ending: Ending) -> RunReport:
+def _report(project: Project, source: Reader, ending: Ending) -> RunReport:
     run, stop = ending
     has_errors = (run.errors or run.metric_errors) and not stop
     return RunReport(
@@ -252,6 +252,6 @@ def _report(project: Project, source: Source, ending: Ending) -> RunReport:
     )
 
 
-def _unwanted_stop(ending: Ending) -> Stop | None:
+def _unwanted_stop(ending: Ending) -> StopReason | None:
     """Stopping at a certain regression is what --stop-early was asked to do."""
     return ending.stop if ending.stop and ending.stop.reason != CERTAIN_REGRESSION else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from benchledger.domain.errors import InputError
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.gating.report import link_line
 from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.services.outcomes import Finished
@@ -32,7 +32,7 @@ class MlflowUi(NamedTuple):
     """None where the mirror is on a server that has a UI already."""
 
 
-class Delivery(Frozen):
+class Delivery(FrozenModel):
     """The attributes are the keys of `benchledger alerts test --json`."""
 
     destination: str

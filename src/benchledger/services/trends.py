@@ -9,7 +9,7 @@ from benchledger.history.leaderboard import Leaderboard, Standing, read_leaderbo
 from benchledger.history.measures import Measure, find_measure
 from benchledger.history.trends import Point, Trend, check_history, read_trend
 from benchledger.project.project import Project
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 __all__ = [
     "ChangePoint",
@@ -33,7 +33,7 @@ class TrendReport(NamedTuple):
 
 def report_trend(
     project: Project,
-    source: Source,
+    source: Reader,
     benchmark: str,
     models: Collection[str] = (),
     measure: str | None = None,

@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple
 
-from benchledger.calling.budget import Allowance, Budget
+from benchledger.calling.budget import Budget, BudgetAccount
 from benchledger.domain.events import CallRecorded
 from benchledger.domain.responses import Response
-from benchledger.domain.spending import Billed, Capped, Usage
+from benchledger.domain.spending import Billed, BudgetLimit, Usage
 from benchledger.models.base import CallError
 from benchledger.storage.spending import largest_call, spent, spent_by_item, spent_on
-from benchledger.storage.store import Batch, Source
+from benchledger.storage.store import Batch, Reader
 
 Keep = Callable[[Batch, Response], None]
 """Adds events about a reply to the transaction that records what the reply cost."""
@@ -21,14 +21,14 @@ class BudgetScope(NamedTuple):
 
     owner: str
     """What messages call it, such as "run" or "night"."""
-    cap: Capped | None
+    cap: BudgetLimit | None
     work: str | None
     """The id under which the calls are recorded. A night's covers its runs too."""
     items: Collection[str] | None = None
     """Count only what these items of a run have cost."""
 
 
-def read_budget(source: Source, *scopes: BudgetScope) -> Budget:
+def read_budget(source: Reader, *scopes: BudgetScope) -> Budget:
     """A budget that starts from the ledger's spending. A scope with no cap or work is left out."""
     allowances = []
     for owner, cap, work, items in scopes:
@@ -37,7 +37,7 @@ def read_budget(source: Source, *scopes: BudgetScope) -> Budget:
                 so_far = spent(source, work)
             else:
                 so_far = spent_on(items, spent_by_item(source, work))
-            allowances.append(Allowance(owner, cap, so_far, largest_call(source, work)))
+            allowances.append(BudgetAccount(owner, cap, so_far, largest_call(source, work)))
     return Budget(allowances)
 
 

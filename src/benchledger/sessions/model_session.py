@@ -17,13 +17,13 @@ from functools import partial
 from typing import Self, TypeVar
 
 from benchledger.calling.budget import Budget, require_prices
-from benchledger.calling.caller import Caller
-from benchledger.calling.halt import OUT_OF_TIME, Deadline, Halt, Stop
+from benchledger.calling.caller import ModelClient
+from benchledger.calling.halt import OUT_OF_TIME, Deadline, StopReason, StopRequested
 from benchledger.calling.loop import wait_for
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners
+from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response, Score
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.models.base import CallError, Model
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.episodes.playing import Actor
@@ -41,12 +41,17 @@ Talk = Callable[[Actor], Awaitable[Response]]
 class ModelSession(CallRecorder):
     """Calls models for one piece of work, and commits each call as soon as it ends.
 
-    Its methods raise `Halt` when the money or the time is out, or a model cannot be used at all.
+    Its methods raise `StopRequested` when the money or the time is out, or a model cannot be used at all.
     They raise `InputError` for a model of unknown price if the cap is in dollars.
     """
 
     def __init__(
-        self, store: Store, work: str, cap: Capped, owner: str, deadline: Deadline | None = None
+        self,
+        store: Store,
+        work: str,
+        cap: BudgetLimit,
+        owner: str,
+        deadline: Deadline | None = None,
     ) -> None:
         """All that is recorded under `work` counts against `cap`. Messages call it `owner`'s."""
         super().__init__(partial(_committed, store), work)
@@ -67,7 +72,7 @@ class ModelSession(CallRecorder):
         await self._closing.aclose()
 
     async def call(
-        self, model: Model, manners: Manners, request: Request, keep: Keep | None = None
+        self, model: Model, manners: CallLimits, request: Request, keep: Keep | None = None
     ) -> Response:
         """Get one reply, with retries. Raises the last `CallError` if there is none.
 
@@ -86,7 +91,7 @@ class ModelSession(CallRecorder):
     def ask(
         self,
         model: Model,
-        manners: Manners,
+        manners: CallLimits,
         requests: Sequence[Request],
         keep: Sequence[Keep | None] = (),
     ) -> list[Response | None]:
@@ -98,7 +103,7 @@ class ModelSession(CallRecorder):
         return wait_for(self._answer(model, manners, calls))
 
     def converse(
-        self, model: Model, manners: Manners, talks: Sequence[Talk]
+        self, model: Model, manners: CallLimits, talks: Sequence[Talk]
     ) -> list[Response | None]:
         """Get each talk's answer, or None where the model or an environment failed."""
         act = partial(self.call, model, manners)
@@ -118,7 +123,7 @@ class ModelSession(CallRecorder):
         super().judged(model, reply)
 
     async def _answer(
-        self, model: Model, manners: Manners, calls: Sequence[Callable[[], Awaitable[Response]]]
+        self, model: Model, manners: CallLimits, calls: Sequence[Callable[[], Awaitable[Response]]]
     ) -> list[Response | None]:
         async def one(call: Callable[[], Awaitable[Response]]) -> Response | None:
             try:
@@ -143,11 +148,11 @@ class ModelSession(CallRecorder):
         async with _Stopper().watching(self._deadline), judges_open(scorer):
             return await _map(one, answers, grader.concurrency)
 
-    def _client(self, model: Model, manners: Manners) -> "_Client":
+    def _client(self, model: Model, manners: CallLimits) -> "_Client":
         assert self._budget is not None, "calls are made within `async with session`"
         if id(model) not in self._clients:
             require_prices(self._cap, [model])
-            self._clients[id(model)] = _Client(Caller(model, manners, self._budget))
+            self._clients[id(model)] = _Client(ModelClient(model, manners, self._budget))
             self._closing.push_async_callback(model.close)
         return self._clients[id(model)]
 
@@ -172,13 +177,13 @@ class _Stopper:
     """
 
     def __init__(self) -> None:
-        self._stop: Stop | None = None
+        self._stop: StopReason | None = None
         self._timeouts: set[asyncio.Timeout] = set()
 
     @asynccontextmanager
     async def watching(self, deadline: Deadline | None) -> AsyncIterator[None]:
         if self._stop:
-            raise Halt(self._stop)
+            raise StopRequested(self._stop)
         timeout = asyncio.timeout(deadline.seconds_left() if deadline else None)
         try:
             async with timeout:
@@ -188,8 +193,8 @@ class _Stopper:
                 finally:
                     self._timeouts.remove(timeout)
         except TimeoutError:
-            raise Halt(self._stop or OUT_OF_TIME) from None
-        except Halt as halt:
+            raise StopRequested(self._stop or OUT_OF_TIME) from None
+        except StopRequested as halt:
             if halt.stop.reason != "budget":  # A smaller request may still fit.
                 self._stop = self._stop or halt.stop
                 for other in self._timeouts:
@@ -202,7 +207,7 @@ class _Stopper:
 class _Client:
     """What a session keeps for one model, for as long as it is entered."""
 
-    caller: Caller
+    caller: ModelClient
     stopper: _Stopper = field(default_factory=_Stopper)
     opening: asyncio.Lock = field(default_factory=asyncio.Lock)
     is_open: bool = False

@@ -14,7 +14,7 @@ _FEWEST_CLUSTERS = 5
 _NO_VARIANCE = 1e-12
 
 
-class Estimate(NamedTuple):
+class AgreementEstimate(NamedTuple):
     value: float
     interval: tuple[float, float]
 
@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
         return f"{self.value:z.2f} (95% interval {low:z.2f} to {high:z.2f})"
 
 
-def kappa(pairs: ArrayLike, clusters: Sequence[Hashable]) -> Estimate | None:
+def kappa(pairs: ArrayLike, clusters: Sequence[Hashable]) -> AgreementEstimate | None:
     """Cohen's (1968) kappa with quadratic weights, which for two grades is his plain kappa.
 
     None where every rating is the same, since chance then explains it all.
@@ -40,7 +40,7 @@ def kappa(pairs: ArrayLike, clusters: Sequence[Hashable]) -> Estimate | None:
     return _bootstrap(np.asarray(pairs, float), clusters, moments, coefficient)
 
 
-def alpha(units: ArrayLike, clusters: Sequence[Hashable]) -> Estimate | None:
+def alpha(units: ArrayLike, clusters: Sequence[Hashable]) -> AgreementEstimate | None:
     """Krippendorff's (2011) alpha for interval data. A column is a rater, and NaN is no rating."""
 
     def moments(ratings: Floats) -> Floats:
@@ -60,7 +60,7 @@ def alpha(units: ArrayLike, clusters: Sequence[Hashable]) -> Estimate | None:
 
 def leniency(
     given: ArrayLike, deserved: ArrayLike, clusters: Sequence[Hashable]
-) -> Estimate | None:
+) -> AgreementEstimate | None:
     """The mean credit given beyond that deserved. None for too few clusters."""
     excess = np.subtract(given, deserved, dtype=float)
     return _first_slope(np.ones((len(excess), 1)), excess, _numbered(clusters), len(set(clusters)))
@@ -68,7 +68,7 @@ def leniency(
 
 def lean(
     given: ArrayLike, deserved: ArrayLike, trait: ArrayLike, clusters: Sequence[Hashable]
-) -> Estimate | None:
+) -> AgreementEstimate | None:
     """The extra credit for answers with a trait, among those that deserve the same.
 
     None where too few have or lack the trait, or where it cannot be told from their merit.
@@ -81,7 +81,7 @@ def lean(
 
 def _first_slope(
     design: Floats, given: ArrayLike, members: NDArray[np.intp], fewest: int
-) -> Estimate | None:
+) -> AgreementEstimate | None:
     """Least squares, with a jackknife over clusters (MacKinnon, Nielsen and Webb 2023).
 
     `fewest` counts the clusters on the thinner side of the comparison.
@@ -99,7 +99,7 @@ def _first_slope(
     student = float(stdtrit(fewest - 1, 0.975))
     # A judge that has not erred yet shows no variance. The rule of three bounds what it may hide.
     margin = hypot(student * error, 3 / fewest)
-    return Estimate(value, (value - margin, value + margin))
+    return AgreementEstimate(value, (value - margin, value + margin))
 
 
 def _bootstrap(
@@ -107,7 +107,7 @@ def _bootstrap(
     clusters: Sequence[Hashable],
     moments: Callable[[Floats], Floats],
     coefficient: Callable[[Floats], Floats],
-) -> Estimate | None:
+) -> AgreementEstimate | None:
     """Rubin's (1981) Bayesian bootstrap, of a coefficient that depends on sums of moments alone.
 
     Half a pair of each extreme kind is added, as in Jeffreys' prior, so that perfect agreement on a
@@ -123,7 +123,7 @@ def _bootstrap(
     draws = np.array([random.standard_exponential(len(sums)) @ sums for _ in range(_DRAWS)])
     draws += random.standard_gamma(0.5, (_DRAWS, len(extremes))) @ extremes
     low, high = np.quantile(coefficient(draws), [0.025, 0.975])
-    return Estimate(value, (min(float(low), value), max(float(high), value)))
+    return AgreementEstimate(value, (min(float(low), value), max(float(high), value)))
 
 
 def _numbered(clusters: Sequence[Hashable]) -> NDArray[np.intp]:

@@ -16,7 +16,7 @@ from numpy.random import Generator
 from benchledger.stats.item_response import PredictiveCurves
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
-from benchledger.stats.subsets import Pool, Subset, tamed
+from benchledger.stats.subsets import Pool, Subset, clip_weights
 
 _LEVELS = 7
 _STEP, _BANDWIDTH = 0.25, 0.5
@@ -112,7 +112,7 @@ class _Levels:
             harm = 1 / (np.sqrt(variance) * slope) @ growth
             use = np.sqrt(variance) / slope**2 @ slopes
             change = np.clip((use - harm) / (np.abs(use).mean() + _TINY), -1, 1)
-            weights = tamed(weights * np.exp(0.3 * change))
+            weights = clip_weights(weights * np.exp(0.3 * change))
         return weights
 
     @cached_property

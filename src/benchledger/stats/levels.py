@@ -22,7 +22,7 @@ class Noise(NamedTuple):
     """What nights differ by beyond that."""
 
 
-class Step(NamedTuple):
+class LevelStep(NamedTuple):
     delta: float
     """Items count by how many nights they have on each side, which suits a test."""
     information: float
@@ -76,7 +76,7 @@ class Panel:
         _, directions, coordinates = self._solve(rows)
         return directions @ coordinates
 
-    def step(self, before: Integers, after: Integers, noise: Noise) -> Step | None:
+    def step(self, before: Integers, after: Integers, noise: Noise) -> LevelStep | None:
         """Generalised least squares on these nights alone. None if the sides share no item."""
         strengths, directions, coordinates = self._solve(np.concatenate([before, after]))
         common = noise.common / sum(noise)
@@ -86,7 +86,7 @@ class Panel:
         if information < 1e-9:
             return None
         delta = float(precisions @ (shape * coordinates)) / information
-        return Step(delta, information, float(precisions @ (coordinates - delta * shape) ** 2))
+        return LevelStep(delta, information, float(precisions @ (coordinates - delta * shape) ** 2))
 
     def change(self, before: Integers, after: Integers) -> float:
         """The weighted mean change of the items that both sets of nights have."""

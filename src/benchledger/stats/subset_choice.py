@@ -51,7 +51,7 @@ class Limit(NamedTuple):
         return replace(pool, eligible=pool.eligible & (self.costs <= min(usual, self.max_cost)))
 
 
-class Choice(NamedTuple):
+class SubsetChoice(NamedTuple):
     method: str
     subset: Subset
     validation: dict[str, float]
@@ -73,7 +73,7 @@ def split(models: int, aside: int, random: Generator) -> tuple[Integers, Integer
     return np.sort(order[aside:]), np.sort(order[:aside])
 
 
-def thirds(models: int, random: Generator) -> list[Integers]:
+def k_fold(models: int, random: Generator) -> list[Integers]:
     """Groups to set aside in turn, until each model has been. Few models make larger groups."""
     aside = max(LEAST_TO_COMPARE, ceil(models / 3))
     if aside >= models:
@@ -81,7 +81,7 @@ def thirds(models: int, random: Generator) -> list[Integers]:
     return list(np.sort(np.resize(random.permutation(models), (ceil(models / aside), aside))))
 
 
-def choose(pool: Pool, limit: Limit, random: Generator, method: str | None = None) -> Choice:
+def choose(pool: Pool, limit: Limit, random: Generator, method: str | None = None) -> SubsetChoice:
     """By `method`, or else the one that cross-validation favours. Some item must be affordable."""
     pool = limit.affordable(pool)
     limit = _fitted(limit, pool)
@@ -91,7 +91,7 @@ def choose(pool: Pool, limit: Limit, random: Generator, method: str | None = Non
     results = {} if method else _cross_validated(pool, limit, random)
     method = method or (favoured(results) if results else FALLBACK)
     means = {name: float(each.mean()) for name, each in results.items()}
-    return Choice(method, _select(method, pool, limit, random), means)
+    return SubsetChoice(method, _select(method, pool, limit, random), means)
 
 
 def favoured(results: Mapping[str, Floats]) -> str:

@@ -109,7 +109,7 @@ def anchors(pool: Pool, size: int, random: Generator) -> Subset:
     for cluster in np.argsort(-masses):
         nearest[cluster] = distances[cluster].argmin()
         distances[:, nearest[cluster]] = np.inf
-    return Subset(items[nearest], tamed(masses))
+    return Subset(items[nearest], clip_weights(masses))
 
 
 def _inclusion(shares: Floats, size: int) -> Floats:
@@ -123,7 +123,7 @@ def _inclusion(shares: Floats, size: int) -> Floats:
     return np.ones(len(shares))
 
 
-def tamed(weights: Floats) -> Floats:
+def clip_weights(weights: Floats) -> Floats:
     positive = np.maximum(weights, _TINY)
     within: Floats = np.clip(positive / positive.mean(), 1 / _WEIGHT_RANGE, _WEIGHT_RANGE)
     return within

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from sqlalchemy import select
 
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
-from benchledger.domain.errors import InputError, listing, suggestion
+from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import BenchmarkRegistered, VersionExplained
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Batch, Source, Writer
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Batch, Reader, Writer
 from benchledger.storage.tables import benchmark_versions, items
 from benchledger.storage.texts import read_texts
 
@@ -20,7 +20,7 @@ def register_benchmark(writer: Writer, benchmark: Benchmark) -> None:
     """Store this version with its items, unless it is there already."""
     if reason := benchmark.reason:
         # A reason that was left in the project file explains an earlier version, not this one.
-        given = read_filings(writer, VersionExplained, benchmark.name)
+        given = read_indexed_events(writer, VersionExplained, benchmark.name)
         if reason not in [filing.event.reason for filing in given[-1:]]:
             key = {"benchmark": benchmark.name, "version": benchmark.version}
             writer.append(VersionExplained(**key, reason=reason))
@@ -59,18 +59,18 @@ def register_version(
     writer.write(batch)
 
 
-def is_registered(source: Source, name: str, version: str) -> bool:
+def is_registered(source: Reader, name: str, version: str) -> bool:
     return bool(
         source.rows(select(benchmark_versions.c.seq).filter_by(benchmark=name, version=version))
     )
 
 
-def list_versions(source: Source, name: str | None = None) -> list[BenchmarkVersion]:
+def list_versions(source: Reader, name: str | None = None) -> list[BenchmarkVersion]:
     """In the order in which they were registered."""
     query = select(benchmark_versions).order_by(benchmark_versions.c.seq)
     if name is not None:
         query = query.filter_by(benchmark=name)
-    explained = (filing.event for filing in read_filings(source, VersionExplained, name))
+    explained = (filing.event for filing in read_indexed_events(source, VersionExplained, name))
     reasons = {(event.benchmark, event.version): event.reason for event in explained}
     return [
         BenchmarkVersion(
@@ -86,7 +86,7 @@ def list_versions(source: Source, name: str | None = None) -> list[BenchmarkVers
     ]
 
 
-def get_version(source: Source, name: str, version: str) -> BenchmarkVersion:
+def get_version(source: Reader, name: str, version: str) -> BenchmarkVersion:
     """The one version of `name` that starts with `version`."""
     versions = list_versions(source, name)
     if not versions:
@@ -95,12 +95,12 @@ def get_version(source: Source, name: str, version: str) -> BenchmarkVersion:
     matches = [each for each in versions if each.version.startswith(version.lower())]
     if len(matches) != 1:
         problem = "several versions that start with" if matches else "no version"
-        known_versions = listing((short(each.version) for each in reversed(versions)), most=10)
+        known_versions = format_list((short(each.version) for each in reversed(versions)), most=10)
         raise InputError(f"{name} has {problem} {version}. Its versions: {known_versions}.")
     return matches[0]
 
 
-def read_entries(source: Source, name: str, version: str) -> list[ItemEntry]:
+def read_entries(source: Reader, name: str, version: str) -> list[ItemEntry]:
     """In the order of the dataset."""
     fields = list(ItemEntry.model_fields)
     query = select(*items.c[*fields]).filter_by(benchmark=name, version=version)
@@ -108,7 +108,7 @@ def read_entries(source: Source, name: str, version: str) -> list[ItemEntry]:
     return [ItemEntry.model_validate(dict(zip(fields, row, strict=True))) for row in rows]
 
 
-def benchmarks_with_items(source: Source, ids: Iterable[str]) -> dict[str, set[str]]:
+def benchmarks_with_items(source: Reader, ids: Iterable[str]) -> dict[str, set[str]]:
     """For each id that any version has, the names of the benchmarks that have it."""
     owners: dict[str, set[str]] = {}
     query = select(items.c.id, items.c.benchmark).where(items.c.id.in_(list(ids))).distinct()
@@ -117,7 +117,7 @@ def benchmarks_with_items(source: Source, ids: Iterable[str]) -> dict[str, set[s
     return owners
 
 
-def item_texts(source: Source, name: str) -> dict[str, dict[str, set[str]]]:
+def item_texts(source: Reader, name: str) -> dict[str, dict[str, set[str]]]:
     """By version and item hash, the hashes of the stored items."""
     versions: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     query = select(*items.c["version", "hash", "text"]).filter_by(benchmark=name)
@@ -126,7 +126,7 @@ def item_texts(source: Source, name: str) -> dict[str, dict[str, set[str]]]:
     return versions
 
 
-def read_items(source: Source, entries: Iterable[ItemEntry]) -> dict[str, Item]:
+def read_items(source: Reader, entries: Iterable[ItemEntry]) -> dict[str, Item]:
     """By id, those of the entries whose content is stored."""
     stored = {entry.id: entry.text for entry in entries}
     texts = read_texts(source, stored.values())
@@ -137,7 +137,7 @@ def read_items(source: Source, entries: Iterable[ItemEntry]) -> dict[str, Item]:
     }
 
 
-def read_benchmark(source: Source, version: BenchmarkVersion) -> Benchmark:
+def read_benchmark(source: Reader, version: BenchmarkVersion) -> Benchmark:
     """A stored version, ready to run again."""
     entries = read_entries(source, version.benchmark, version.version)
     content = read_items(source, entries)

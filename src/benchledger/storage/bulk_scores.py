@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, String, cast, exists, func, select
 
 from benchledger.stats.means import Floats
 from benchledger.storage.chunks import select_in_chunks
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import responses, scores
 
 _UNITS = 1e15  # Databases print whole numbers faster than fractions, and all in the same way.
@@ -22,7 +22,7 @@ class RunScores(NamedTuple):
     values: Floats
 
 
-def read_scores(source: Source, runs: Collection[str], *, fresh: bool) -> Iterator[RunScores]:
+def read_scores(source: Reader, runs: Collection[str], *, fresh: bool) -> Iterator[RunScores]:
     """For each of the runs that has any. With `fresh`, those of reused answers are left out."""
     units = cast(cast(scores.c.value * _UNITS, BigInteger), String)
     query = select(

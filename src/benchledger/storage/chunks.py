@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select
 
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _PER_QUERY = 5000
 _Value = TypeVar("_Value")
@@ -19,7 +19,7 @@ def split_into_chunks(values: Iterable[_Value], size: int = _PER_QUERY) -> Itera
 
 
 def select_in_chunks(
-    source: Source,
+    source: Reader,
     query: Select[*tuple[Any, ...]],
     column: ColumnElement[Any],
     values: Iterable[Any],

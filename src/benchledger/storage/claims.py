@@ -12,18 +12,18 @@ from sqlalchemy import select
 
 from benchledger._process import command_pid
 from benchledger.domain.errors import InputError, LedgerError
-from benchledger.domain.values import Frozen
-from benchledger.storage.store import Source, Writer
+from benchledger.domain.values import FrozenModel
+from benchledger.storage.store import Reader, Writer
 from benchledger.storage.tables import claims
 
 LEASE_S = 60
 
 
-class ClaimedError(InputError):
+class LeaseHeldError(InputError):
     """A live process is doing this work."""
 
 
-class _Holder(Frozen):
+class _Holder(FrozenModel):
     host: str
     namespace: str
     """Containers can share a host name and still not see each other's processes."""
@@ -54,10 +54,10 @@ class _Holder(Frozen):
 
 
 @dataclass(frozen=True)
-class Claim:
+class Lease:
     work: str
     token: str
-    within: "Claim | None" = None
+    within: "Lease | None" = None
     """The claim on the whole of which this is a part. It ends with that one."""
 
     def renew(self, writer: Writer) -> None:
@@ -76,26 +76,26 @@ class Claim:
         writer.connection.execute(claims.delete().filter_by(work=self.work, token=self.token))
 
 
-def take_claim(writer: Writer, work: str) -> Claim:
+def acquire_lease(writer: Writer, work: str) -> Lease:
     """`work` reads as a noun, such as "run 7f3a"."""
     if holder := live_holder(writer, work):
-        raise ClaimedError(
+        raise LeaseHeldError(
             f"{work[0].upper()}{work[1:]} is in progress in {holder}. Wait for it, or stop that "
             f"process. If it has died on another machine, its claim expires within {LEASE_S} s."
         )
-    return seize_claim(writer, work)
+    return seize_lease(writer, work)
 
 
-def seize_claim(writer: Writer, work: str, within: Claim | None = None) -> Claim:
+def seize_lease(writer: Writer, work: str, within: Lease | None = None) -> Lease:
     """Whoever held it can write no more."""
-    claim = Claim(work, secrets.token_hex(8), within)
+    claim = Lease(work, secrets.token_hex(8), within)
     row = {"holder": _Holder.this_process().model_dump_json(), "expires": time() + LEASE_S}
     writer.connection.execute(claims.delete().filter_by(work=work))
     writer.connection.execute(claims.insert().values(work=work, token=claim.token, **row))
     return claim
 
 
-def live_holder(source: Source, work: str) -> str | None:
+def live_holder(source: Reader, work: str) -> str | None:
     """In words, the process that has claimed `work` and may still be alive."""
     for row in source.rows(select(claims).filter_by(work=work).where(claims.c.expires > time())):
         holder = _Holder.model_validate_json(row.holder)

@@ -4,11 +4,11 @@ from sqlalchemy import select
 
 from benchledger.domain.decisions import Decision
 from benchledger.domain.events import GateDecided
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import events, verdicts
 
 
-def latest_decision(source: Source, candidate: str) -> Decision | None:
+def latest_decision(source: Reader, candidate: str) -> Decision | None:
     """The last in which this run was one of the candidates."""
     query = select(*events.c["seq", "schema_version", "payload"]).where(
         verdicts.c.candidate == candidate, events.c.seq == verdicts.c.seq

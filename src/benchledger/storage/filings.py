@@ -6,21 +6,21 @@ from typing import Generic, NamedTuple, TypeVar
 from sqlalchemy import select
 
 from benchledger.domain.events import Filed
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import events, filings
 
 _Event = TypeVar("_Event", bound=Filed)
 
 
-class Filing(NamedTuple, Generic[_Event]):
+class StoredEvent(NamedTuple, Generic[_Event]):
     seq: int
     time: datetime
     event: _Event
 
 
-def read_filings(
-    source: Source, kind: type[_Event], subject: str | None = None
-) -> list[Filing[_Event]]:
+def read_indexed_events(
+    source: Reader, kind: type[_Event], subject: str | None = None
+) -> list[StoredEvent[_Event]]:
     """Oldest first."""
     query = select(filings.c.seq, *events.c["time", "schema_version", "payload"]).where(
         filings.c.name == kind.name, events.c.seq == filings.c.seq
@@ -28,6 +28,6 @@ def read_filings(
     if subject is not None:
         query = query.where(filings.c.subject == subject)
     return [
-        Filing(seq, datetime.fromisoformat(time), kind.from_stored(seq, version, payload))
+        StoredEvent(seq, datetime.fromisoformat(time), kind.from_stored(seq, version, payload))
         for seq, time, version, payload in source.rows(query.order_by(filings.c.seq))
     ]

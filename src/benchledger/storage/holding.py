@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from benchledger.domain.errors import LedgerError
-from benchledger.storage.claims import LEASE_S, Claim
+from benchledger.storage.claims import LEASE_S, Lease
 from benchledger.storage.periodic import every
 from benchledger.storage.store import Store
 
@@ -13,7 +13,7 @@ _HEARTBEAT_S = LEASE_S / 4
 
 def heartbeat(
     store: Store,
-    claims: Sequence[Claim],
+    claims: Sequence[Lease],
     on_failure: Callable[[LedgerError], None] = lambda _: None,
 ) -> AbstractContextManager[None]:
     """Renew the claims on a thread during the block. One that is lost does not cost the others."""
@@ -33,7 +33,7 @@ def heartbeat(
 
 
 @contextmanager
-def holding(store: Store, claims: Sequence[Claim]) -> Iterator[None]:
+def holding_leases(store: Store, claims: Sequence[Lease]) -> Iterator[None]:
     """Renew the claims, and release them at the end. A lost one shows at its next `renew`."""
     try:
         with heartbeat(store, claims):

@@ -7,11 +7,11 @@ from sqlalchemy import and_, func, or_, select
 
 from benchledger.domain.items import ItemEntry
 from benchledger.storage.chunks import select_in_chunks
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import items, responses, scores, texts
 
 
-class Given(NamedTuple):
+class ItemAnswer(NamedTuple):
     run: str
     item: str
     score: float
@@ -19,7 +19,7 @@ class Given(NamedTuple):
     """What was extracted, or else the tool calls or the answer. None if imported or redacted."""
 
 
-def read_relatives(source: Source, benchmark: str, entry: ItemEntry) -> list[Any]:
+def read_matching_items(source: Reader, benchmark: str, entry: ItemEntry) -> list[Any]:
     """The version, id, hash and request of each item that shares any of the last three."""
     keys = {"id": entry.id, "hash": entry.hash, "request": entry.request}
     query = select(*items.c["version", *keys]).filter_by(benchmark=benchmark)
@@ -27,9 +27,9 @@ def read_relatives(source: Source, benchmark: str, entry: ItemEntry) -> list[Any
     return list(source.rows(query.where(related)))
 
 
-def read_given(
-    source: Source, runs: Collection[str], ids: Collection[str], longest: int
-) -> Iterator[Given]:
+def read_item_answers(
+    source: Reader, runs: Collection[str], ids: Collection[str], longest: int
+) -> Iterator[ItemAnswer]:
     """Each scored repeat, with the first `longest` characters of its answer."""
     same = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
     given = func.coalesce(scores.c.extracted, responses.c.tool_calls, responses.c.answer)
@@ -39,4 +39,4 @@ def read_given(
         .where(scores.c.item.in_(ids))
         .order_by(*scores.c["run", "item", "repeat"])
     )
-    return map(Given._make, select_in_chunks(source, query, scores.c.run, runs))
+    return map(ItemAnswer._make, select_in_chunks(source, query, scores.c.run, runs))

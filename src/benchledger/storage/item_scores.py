@@ -6,12 +6,12 @@ from collections.abc import Collection
 from sqlalchemy import select
 
 from benchledger.storage.chunks import select_in_chunks
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import scores
 
 
 def read_item_scores(
-    source: Source, runs: Collection[str], items: Collection[str]
+    source: Reader, runs: Collection[str], items: Collection[str]
 ) -> dict[tuple[str, str], list[float]]:
     """By run and item id."""
     found = defaultdict(list)

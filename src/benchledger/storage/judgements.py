@@ -6,17 +6,17 @@ from sqlalchemy import select
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Comparison
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import audits, baselines, runs, verdicts
 
 
-def current_baselines(source: Source) -> dict[tuple[str, str], tuple[str, ...]]:
+def current_baselines(source: Reader) -> dict[tuple[str, str], tuple[str, ...]]:
     """The ids of the runs last promoted, by benchmark and model name."""
     rows = source.rows(select(baselines).order_by(baselines.c.seq))
     return {(row.benchmark, row.model): tuple(loads(row.runs)) for row in rows}
 
 
-def latest_verdicts(source: Source, benchmark: str | None = None) -> dict[str, Comparison]:
+def latest_verdicts(source: Reader, benchmark: str | None = None) -> dict[str, Comparison]:
     """The last comparison in which each run was the candidate, by the run's id."""
     query = select(verdicts.c.candidate, verdicts.c.comparison).order_by(verdicts.c.seq)
     if benchmark is not None:
@@ -26,7 +26,7 @@ def latest_verdicts(source: Source, benchmark: str | None = None) -> dict[str, C
     return {run: Comparison.model_validate_json(stored) for run, stored in latest.items()}
 
 
-def latest_audit(source: Source, benchmark: str, version: str) -> Audit | None:
+def latest_audit(source: Reader, benchmark: str, version: str) -> Audit | None:
     query = select(audits.c.audit).filter_by(benchmark=benchmark, version=version)
     rows = source.rows(query.order_by(audits.c.seq.desc()).limit(1))
     return Audit.model_validate_json(rows[0].audit) if rows else None

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from benchledger.domain.events import ModelRegistered
 from benchledger.domain.models import ModelVersion
-from benchledger.storage.store import Batch, Source, Writer
+from benchledger.storage.store import Batch, Reader, Writer
 from benchledger.storage.tables import model_versions
 
 
@@ -24,6 +24,6 @@ def register_model(
     writer.write(batch)
 
 
-def read_model(source: Source, version: str) -> ModelVersion:
+def read_model(source: Reader, version: str) -> ModelVersion:
     [row] = source.rows(select(model_versions.c.definition).filter_by(version=version))
     return ModelVersion.model_validate_json(row.definition)

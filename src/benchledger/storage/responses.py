@@ -6,7 +6,7 @@ from json import loads
 from benchledger.domain.events import ResponseRecorded
 from benchledger.domain.responses import Response, read_trace
 from benchledger.domain.runs import Result
-from benchledger.storage.store import Batch, Source
+from benchledger.storage.store import Batch, Reader
 from benchledger.storage.texts import read_texts
 
 _AS_THEY_ARE = (
@@ -46,7 +46,7 @@ def add_response(
     )
 
 
-def read_responses(source: Source, results: Sequence[Result]) -> list[Response | None]:
+def read_responses(source: Reader, results: Sequence[Result]) -> list[Response | None]:
     """One for each result. None where it has no answer, or the answer was redacted."""
     texts = read_texts(
         source, (h for r in results for h in (r.answer, r.reasoning, r.tool_calls, r.trace))

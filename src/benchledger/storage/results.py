@@ -14,8 +14,8 @@ from benchledger.domain.responses import failed_scorers, total
 from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, RunHeader, Summary
 from benchledger.domain.values import Interval
 from benchledger.stats.means import estimate_score
-from benchledger.storage.calls import Call
-from benchledger.storage.store import Source
+from benchledger.storage.calls import StoredCall
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import failures, responses, scores
 from benchledger.storage.texts import read_texts
 
@@ -26,7 +26,7 @@ _NO_RESPONSE = (None,) * len(_RESPONSE_FIELDS)
 _NO_ERROR = (None, None)
 
 
-def read_results(source: Source, run: str) -> list[Result]:
+def read_results(source: Reader, run: str) -> list[Result]:
     """Every repeat of every item that has a response, a score or a final failure."""
     score_columns = scores.c["item", "repeat", "value", *_SCORE_FIELDS]
     response_columns = responses.c["item", "repeat", *_RESPONSE_FIELDS]
@@ -50,7 +50,7 @@ def read_results(source: Source, run: str) -> list[Result]:
     ]
 
 
-def with_metric_errors(source: Source, results: Sequence[Result]) -> list[Result]:
+def with_metric_errors(source: Reader, results: Sequence[Result]) -> list[Result]:
     """The results, with a null among the metrics for each further scorer that failed."""
     details = read_texts(source, (result.details for result in results))
     failed = {digest: failed_scorers(loads(text)) for digest, text in details.items()}
@@ -62,7 +62,7 @@ def with_metric_errors(source: Source, results: Sequence[Result]) -> list[Result
     ]
 
 
-def has_work_left(source: Source, header: RunHeader, summary: Summary) -> bool:
+def has_work_left(source: Reader, header: RunHeader, summary: Summary) -> bool:
     """Whether `resume` could add a result. It asks no model for an imported or rescored run."""
     if not summary.pending or header.imported:
         return False
@@ -82,8 +82,8 @@ def summarize(
     entries: Sequence[ItemEntry],
     results: Sequence[Result],
     expected: int,
-    judging: Sequence[Call] = (),
-    stepping: Sequence[Call] = (),
+    judging: Sequence[StoredCall] = (),
+    stepping: Sequence[StoredCall] = (),
 ) -> Summary:
     """`expected` counts the results that a complete run would have.
 
@@ -94,7 +94,7 @@ def summarize(
     scored = [entry for entry in entries if entry.id in by_item]
     score, interval = _estimate(scored, by_item) if scored else (None, None)
     answered = [result for result in results if result.answer is not None]
-    paid: list[Call | Result] = list(stepping)
+    paid: list[StoredCall | Result] = list(stepping)
     if not any(call.purpose == "step" for call in stepping):
         paid += (result for result in answered if result.origin is None)
     began = bool(answered or stepping)

@@ -9,14 +9,14 @@ from sqlalchemy import or_, select
 
 from benchledger.domain.events import BundleRestored
 from benchledger.domain.runs import RunHeader
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Source
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import model_versions, run_states, runs
 
 _Header = TypeVar("_Header", bound=RunHeader)
 
 
-def oldest_first(source: Source, headers: Iterable[_Header]) -> list[_Header]:
+def oldest_first(source: Reader, headers: Iterable[_Header]) -> list[_Header]:
     """Sort runs. A live run follows all that the ledger held when it began, whatever its date.
 
     A run that was imported, or restored from a bundle, goes by its date. A rescored run follows its
@@ -29,7 +29,7 @@ def oldest_first(source: Source, headers: Iterable[_Header]) -> list[_Header]:
         runs.c.seq == run_states.c.seq, runs.c.benchmark.in_({each.benchmark for each in given})
     )
     starts = {run: (seq, datetime.fromisoformat(time)) for run, seq, time in source.rows(query)}
-    restorings = {filing.time for filing in read_filings(source, BundleRestored)}
+    restorings = {filing.time for filing in read_indexed_events(source, BundleRestored)}
     now, newest = datetime.now(UTC), datetime.min.replace(tzinfo=UTC)
     places: dict[str | None, tuple[datetime, int]] = {}
     for header in sorted(given, key=lambda each: starts[each.run]):
@@ -43,7 +43,7 @@ def oldest_first(source: Source, headers: Iterable[_Header]) -> list[_Header]:
     return sorted(given, key=lambda each: (places[each.run], starts[each.run]))
 
 
-def run_starts(source: Source, model: str) -> dict[str, int]:
+def run_starts(source: Reader, model: str) -> dict[str, int]:
     """The seq at which each run of this name or id started, in order, on any benchmark.
 
     That includes the runs of the same model versions under other names.

@@ -6,37 +6,37 @@ from typing import Any
 from sqlalchemy import Select, func, select
 
 from benchledger.domain.benchmarks import BenchmarkVersion
-from benchledger.domain.errors import InputError, listing, suggestion
+from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import INCOMPLETE, Run, RunHeader, Summary, without_partial
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.calls import read_calls
 from benchledger.storage.results import has_work_left, read_results, summarize, with_metric_errors
 from benchledger.storage.run_order import oldest_first
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import run_states, runs
 from benchledger.storage.texts import read_texts
 
 
-def list_runs(source: Source, benchmark: str | None = None, model: str | None = None) -> list[Run]:
+def list_runs(source: Reader, benchmark: str | None = None, model: str | None = None) -> list[Run]:
     """Oldest first, trials included."""
     wanted = {"benchmark": benchmark, "model": model}
     query = _with_state().where(*(runs.c[k] == v for k, v in wanted.items() if v is not None))
     return oldest_first(source, (_run(source, row) for row in source.rows(query)))
 
 
-def runs_of_night(source: Source, night: str) -> list[Run]:
+def runs_of_night(source: Reader, night: str) -> list[Run]:
     """Oldest first, trials included."""
     query = _with_state().where(runs.c.night == night).order_by(runs.c.seq)
     return [_run(source, row) for row in source.rows(query)]
 
 
-def get_run(source: Source, run: str) -> Run | None:
+def get_run(source: Reader, run: str) -> Run | None:
     rows = source.rows(_with_state().where(runs.c.run == run))
     return _run(source, rows[0]) if rows else None
 
 
-def find_run(source: Source, reference: str) -> Run:
+def find_run(source: Reader, reference: str) -> Run:
     """A run by its id, a unique prefix of it, or BENCHMARK:MODEL for the latest."""
     if ":" in reference:
         return _latest(source, *reference.split(":", 1))
@@ -44,30 +44,30 @@ def find_run(source: Source, reference: str) -> Run:
     rows = source.rows(_with_state().where(prefixed)) if reference else []
     if not rows:
         if named := [":".join(pair) for pair in list_series(source) if reference in pair]:
-            raise InputError(f"There is no run {reference}. Name the pair: {listing(named)}.")
+            raise InputError(f"There is no run {reference}. Name the pair: {format_list(named)}.")
         raise InputError(
             f"There is no run {reference}. Give an id from `benchledger runs`, or BENCHMARK:MODEL "
             "for the latest run of a model."
         )
     if len(rows) > 1:
-        ids = listing(sorted(row.run for row in rows))
+        ids = format_list(sorted(row.run for row in rows))
         raise InputError(f"Several runs start with {reference}: {ids}. Give more of the id.")
     return _run(source, rows[0])
 
 
-def list_series(source: Source) -> list[tuple[str, str]]:
+def list_series(source: Reader) -> list[tuple[str, str]]:
     """Each benchmark and model name that have a run together, trials aside."""
     query = select(runs.c.benchmark, runs.c.model).where(~runs.c.trial).distinct()
     return sorted((row.benchmark, row.model) for row in source.rows(query))
 
 
-def headers_of_version(source: Source, model_version: str) -> list[RunHeader]:
+def headers_of_version(source: Reader, model_version: str) -> list[RunHeader]:
     """The runs of one model version under any name, newest first."""
     query = select(runs.c.header).filter_by(model_version=model_version)
     return _headers(source, query)[::-1]
 
 
-def find_rescored(source: Source, original: str, target: BenchmarkVersion) -> Run | None:
+def find_rescored(source: Reader, original: str, target: BenchmarkVersion) -> Run | None:
     """The last complete rescoring of `original` under `target`. It has that run's time."""
     time = select(runs.c.time).filter_by(run=original).correlate(None).scalar_subquery()
     query = _with_state().where(
@@ -78,14 +78,14 @@ def find_rescored(source: Source, original: str, target: BenchmarkVersion) -> Ru
     return next((run for run in found if (run.derived_from, run.benchmark_version) == wanted), None)
 
 
-def latest_recipe(source: Source, run: str) -> str | None:
+def latest_recipe(source: Reader, run: str) -> str | None:
     query = select(run_states.c.recipe).filter_by(run=run, status="running")
     [(digest,)] = source.rows(query.order_by(run_states.c.seq.desc()).limit(1))
     return read_texts(source, [digest]).get(digest)
 
 
 def current_summary(
-    source: Source, header: RunHeader, entries: Sequence[ItemEntry] = ()
+    source: Reader, header: RunHeader, entries: Sequence[ItemEntry] = ()
 ) -> Summary:
     """The figures of the results stored so far. Given `entries`, it need not read them."""
     entries = entries or read_entries(source, header.benchmark, header.benchmark_version)
@@ -94,7 +94,7 @@ def current_summary(
     return summarize(entries, results, len(entries) * header.repeats, judging, stepping)
 
 
-def _latest(source: Source, benchmark: str, model: str) -> Run:
+def _latest(source: Reader, benchmark: str, model: str) -> Run:
     series = _headers(source, select(runs.c.header).filter_by(benchmark=benchmark, model=model))
     if tracked := [header for header in series if not header.trial]:
         [row] = source.rows(_with_state().where(runs.c.run == without_partial(tracked)[-1].run))
@@ -106,7 +106,7 @@ def _latest(source: Source, benchmark: str, model: str) -> Run:
     raise InputError(f"There is no run of {model} on {benchmark}. {hint}".strip())
 
 
-def _headers(source: Source, query: Select[Any]) -> list[RunHeader]:
+def _headers(source: Reader, query: Select[Any]) -> list[RunHeader]:
     headers = (RunHeader.model_validate_json(row.header) for row in source.rows(query))
     return oldest_first(source, headers)
 
@@ -120,7 +120,7 @@ def _with_state() -> Select[Any]:
     )
 
 
-def _run(source: Source, row: Any) -> Run:
+def _run(source: Reader, row: Any) -> Run:
     header = RunHeader.model_validate_json(row.header)
     running = row.status == "running"
     summary = (

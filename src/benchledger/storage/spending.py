@@ -8,11 +8,11 @@ from functools import reduce
 from sqlalchemy import ColumnElement, Table, func, select
 
 from benchledger.domain.spending import Usage
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import calls, events, responses, runs
 
 
-def spent(source: Source, work: str) -> Usage:
+def spent(source: Reader, work: str) -> Usage:
     """By a run or other work, given its id. A night's spending includes that of its runs."""
     total = Usage()
     for table, own in _payments(source, work):
@@ -22,7 +22,7 @@ def spent(source: Source, work: str) -> Usage:
     return total
 
 
-def spent_by_item(source: Source, run: str) -> dict[str, Usage]:
+def spent_by_item(source: Reader, run: str) -> dict[str, Usage]:
     totals: dict[str, Usage] = defaultdict(Usage)
     for table, own in _payments(source, run):
         columns = table.c["item", "cost_usd", "input_tokens", "output_tokens"]
@@ -36,7 +36,7 @@ def spent_on(items: Iterable[str], by_item: Mapping[str, Usage]) -> Usage:
     return reduce(Usage.plus, (by_item[item] for item in items if item in by_item), Usage())
 
 
-def largest_call(source: Source, work: str) -> Usage:
+def largest_call(source: Reader, work: str) -> Usage:
     """The most dollars that one of its calls took, and the most tokens, in and out together."""
     largest = Usage()
     for table, own in _payments(source, work):
@@ -46,14 +46,14 @@ def largest_call(source: Source, work: str) -> Usage:
     return largest
 
 
-def last_payment(source: Source, work: str) -> datetime | None:
+def last_payment(source: Reader, work: str) -> datetime | None:
     """When the last of its own calls was recorded. The answers of its runs do not count."""
     [(last,)] = source.rows(select(func.max(calls.c.seq)).where(calls.c.run == work))
     rows = source.rows(select(events.c.time).filter_by(seq=last or 0))
     return datetime.fromisoformat(rows[0][0]) if rows else None
 
 
-def _payments(source: Source, work: str) -> list[tuple[Table, ColumnElement[bool]]]:
+def _payments(source: Reader, work: str) -> list[tuple[Table, ColumnElement[bool]]]:
     """An episode's response only adds up its steps, each of which is among the calls."""
     ids = [work, *(run for (run,) in source.rows(select(runs.c.run).filter_by(night=work)))]
     stepped = select(calls.c.run).where(calls.c.run.in_(ids), calls.c.purpose == "step").distinct()

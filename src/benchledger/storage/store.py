@@ -20,7 +20,7 @@ from benchledger.storage.projections import Row, project, timestamp
 from benchledger.storage.schema import ensure_schema
 
 
-class Source(Protocol):
+class Reader(Protocol):
     """Something to query: a store, or one transaction on it."""
 
     def rows(self, query: Executable) -> Sequence[Any]: ...
@@ -144,7 +144,7 @@ class Store:
         self.close()
 
 
-def head(source: Source) -> Head:
+def head(source: Reader) -> Head:
     """The last event, whose hash vouches for all before it."""
     events = tables.events.c
     last = source.rows(select(events.seq, events.hash).order_by(events.seq.desc()).limit(1))

@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlalchemy import and_, func, select
 
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.storage.tables import responses, scores, texts
 
 
-def read_wrong_answers(source: Source, run: str, longest: int) -> Sequence[Any]:
+def read_wrong_answers(source: Reader, run: str, longest: int) -> Sequence[Any]:
     """Each item with the value that was extracted, or else the tool calls or the answer.
 
     Answers that are unreadable, cut off, redacted or over `longest` characters are left out.

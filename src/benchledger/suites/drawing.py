@@ -10,7 +10,7 @@ from pydantic import Field
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 
 Level = Literal["easy", "medium", "hard"]
 Difficulty = Literal[Level, "mixed"]
@@ -20,7 +20,7 @@ _LEVELS: tuple[Level, ...] = ("easy", "medium", "hard")
 _ATTEMPTS = 2000
 
 
-class Draw(Frozen):
+class Draw(FrozenModel):
     """Which items of a suite are wanted."""
 
     size: int = Field(default=100, ge=1, le=LARGEST_SIZE)

@@ -16,8 +16,8 @@ from mlflow.entities import Run as MlflowRun
 from mlflow.store.entities import PagedList
 
 from benchledger.domain.hashing import text_hash
-from benchledger.domain.values import Frozen
-from benchledger.storage.store import Source, Store, head
+from benchledger.domain.values import FrozenModel
+from benchledger.storage.store import Reader, Store, head
 from benchledger.tracking.mlflow_records import PREFIX, RUN_TAG, Record, read_records
 from benchledger.tracking.mlflow_runs import RunWriter, create_run
 from benchledger.tracking.mlflow_target import DroppedError, Target
@@ -27,7 +27,7 @@ _SYNCED_TAG = f"{PREFIX}synced"
 _Entity = TypeVar("_Entity")
 
 
-class Mirrored(Frozen):
+class Mirrored(FrozenModel):
     runs: int
     """How many were written or updated."""
     location: str
@@ -86,7 +86,7 @@ def _usable(
 @dataclass(frozen=True)
 class _Mirror:
     client: MlflowClient
-    source: Source
+    source: Reader
     ledger_head: str
     trace_new: bool
     trace: frozenset[str]

@@ -11,15 +11,15 @@ from benchledger.domain.events import ContentRedacted
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.measures import MEASURES, run_figure
 from benchledger.domain.runs import Run
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.history.answers import Answer
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.claims import live_holder
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.judgements import current_baselines, latest_audit, latest_verdicts
 from benchledger.storage.models import read_model
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 PREFIX = "benchledger."
 RUN_TAG = f"{PREFIX}run"
@@ -35,7 +35,7 @@ class Record:
 
     run: Run
     tags: dict[str, str]
-    reports: Mapping[str, Frozen]
+    reports: Mapping[str, FrozenModel]
     """The verdict and the audit in full. Each is written when a tag under its name changes."""
     redactions: int
     """In the whole ledger, since runs share texts."""
@@ -48,14 +48,14 @@ class Record:
         )
 
 
-def read_records(source: Source) -> dict[str, list[Record]]:
+def read_records(source: Reader) -> dict[str, list[Record]]:
     """By benchmark, oldest first."""
     runs = [run for run in list_runs(source) if not _is_under_way(source, run)]
     verdicts = latest_verdicts(source)
     promoted = {run for pool in current_baselines(source).values() for run in pool}
     versions = {(run.benchmark, run.benchmark_version) for run in runs}
     audits = {version: latest_audit(source, *version) for version in versions}
-    redactions = len(read_filings(source, ContentRedacted))
+    redactions = len(read_indexed_events(source, ContentRedacted))
     records: dict[str, list[Record]] = {}
     for run in runs:
         audit = audits[run.benchmark, run.benchmark_version]
@@ -66,7 +66,7 @@ def read_records(source: Source) -> dict[str, list[Record]]:
     return records
 
 
-def parameters(source: Source, run: Run) -> dict[str, str]:
+def parameters(source: Reader, run: Run) -> dict[str, str]:
     model = read_model(source, run.model_version)
     scorer = get_version(source, run.benchmark, run.benchmark_version).scorer
     return _as_text(
@@ -106,7 +106,7 @@ def item_table(answers: Sequence[Answer]) -> str:
     return json.dumps({"columns": list(Answer.model_fields), "data": rows})
 
 
-def _is_under_way(source: Source, run: Run) -> bool:
+def _is_under_way(source: Reader, run: Run) -> bool:
     return run.status == "running" and live_holder(source, f"run {run.run}") is not None
 
 

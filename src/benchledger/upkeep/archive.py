@@ -17,7 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import Event
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.formats.files import MEGABYTE
 from benchledger.formats.json_limits import check_json
 from benchledger.upkeep.chain import Chain, Link, matches
@@ -30,7 +30,7 @@ _LONGEST_HEADER = 4096
 _GZIP = b"\x1f\x8b"
 
 
-class Header(Frozen):
+class Header(FrozenModel):
     format: Format
     version: int
     head: str

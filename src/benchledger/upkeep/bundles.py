@@ -12,7 +12,7 @@ from benchledger.domain.hashing import GENESIS, event_hash, text_hash
 from benchledger.domain.runs import INCOMPLETE
 from benchledger.storage import tables
 from benchledger.storage.benchmarks import is_registered
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.judgements import current_baselines, latest_audit
 from benchledger.storage.runs import find_run, get_run
 from benchledger.storage.store import Snapshot, Store, Writer, head
@@ -121,7 +121,7 @@ def _without_local_details(event: Event) -> Event:
 def _redactions(snapshot: Snapshot, used: set[str]) -> list[_Timed]:
     """Those of the used texts, and of their reasons in turn."""
     found = []
-    for filing in read_filings(snapshot, events.ContentRedacted):
+    for filing in read_indexed_events(snapshot, events.ContentRedacted):
         if filing.event.text in used:
             used = used | {filing.event.reason}
             found += _read(snapshot, tables.events.c.seq == filing.seq)
@@ -190,7 +190,9 @@ def _has(writer: Writer, event: Event) -> bool:
             return current_baselines(writer).get((event.benchmark, event.model)) == event.runs
         case events.ContentRedacted(text=digest):
             # A bundle removes nothing: a ledger that holds the text keeps it.
-            return bool(read_texts(writer, [digest]) or read_filings(writer, type(event), digest))
+            return bool(
+                read_texts(writer, [digest]) or read_indexed_events(writer, type(event), digest)
+            )
     return False
 
 

@@ -10,7 +10,7 @@ from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Even
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.storage.chunks import split_into_chunks
-from benchledger.storage.store import Snapshot, Source
+from benchledger.storage.store import Reader, Snapshot
 from benchledger.storage.tables import texts
 from benchledger.storage.texts import read_texts
 from benchledger.upkeep.chain import among, matches, stream
@@ -69,7 +69,7 @@ def absent(snapshot: Snapshot, hashes: Collection[str]) -> set[str]:
     return lacking
 
 
-def version_faults(source: Source, event: Event) -> Iterator[str]:
+def version_faults(source: Reader, event: Event) -> Iterator[str]:
     if isinstance(event, ModelRegistered) and event.definition.hash() != event.version:
         yield f"Model version {short(event.version)} does not match its definition."
     if isinstance(event, BenchmarkRegistered):

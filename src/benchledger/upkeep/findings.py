@@ -5,7 +5,7 @@ from typing import Literal
 
 from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import Event, RunStarted
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 
 TableCode = Literal["missing_table", "missing_row", "changed_row", "extra_rows"]
 Code = Literal[
@@ -22,7 +22,7 @@ Code = Literal[
 _LISTED_PER_CODE = 10
 
 
-class Problem(Frozen):
+class Problem(FrozenModel):
     code: Code
     message: Text
     seq: int | None = None
@@ -54,7 +54,7 @@ class Findings:
             self.listed.append(problem)
 
 
-class Verification(Frozen):
+class Verification(FrozenModel):
     ok: bool
     head: Text | None = None
     events: int = 0

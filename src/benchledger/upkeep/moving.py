@@ -8,7 +8,7 @@ from sqlalchemy import select
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import ContentRedacted
 from benchledger.domain.hashing import short
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.storage import tables
 from benchledger.storage.store import Snapshot, Store, Writer, head
 from benchledger.upkeep.archive import VERSION, Archive, Header, Linked, StoredText, write_archive
@@ -23,7 +23,7 @@ _TEXTS_PER_BATCH = 2000
 _CHARACTERS_PER_BATCH = 2**24
 
 
-class Moved(Frozen):
+class Moved(FrozenModel):
     kind: Literal["ledger", "baselines"]
     events: int
     """How many were written to the file, or added to the ledger."""

@@ -12,9 +12,9 @@ from sqlalchemy import select
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Event, ModelRegistered
 from benchledger.domain.hashing import text_hash
-from benchledger.domain.values import Frozen, Text, storable
+from benchledger.domain.values import FrozenModel, Text, storable
 from benchledger.storage.benchmarks import read_entries
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Batch, Snapshot, Store, Writer
 from benchledger.storage.tables import events, texts
@@ -45,7 +45,7 @@ class Choice:
             raise InputError("Choose texts by HASH, by --containing TEXT, or by --run and --item.")
 
 
-class Use(Frozen):
+class Use(FrozenModel):
     seq: int
     event: str
     role: str
@@ -53,14 +53,14 @@ class Use(Frozen):
     item: str | None
 
 
-class Found(Frozen):
+class Found(FrozenModel):
     hash: str
     characters: int | None
     """None if the content is gone already."""
     uses: tuple[Use, ...]
 
 
-class Redaction(Frozen):
+class Redaction(FrozenModel):
     texts: tuple[Found, ...]
     removed: int = 0
     warnings: tuple[Text, ...]
@@ -85,7 +85,7 @@ def redact(store: Store, choice: Choice, reason: str) -> Redaction:
     hashes = [found.hash for found in shown.texts]
     with store.writing() as writer, reading_any_bytes(writer):
         _check_reason(writer, reason, choice, hashes)
-        done = {filing.event.text for filing in read_filings(writer, ContentRedacted)}
+        done = {filing.event.text for filing in read_indexed_events(writer, ContentRedacted)}
         batch = Batch()
         for digest in hashes:
             empty_text(writer, digest)

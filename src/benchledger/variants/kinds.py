@@ -7,14 +7,14 @@ from pydantic import Field, field_validator, model_validator
 
 from benchledger.domain.errors import suggestion
 from benchledger.domain.items import Item, ItemEntry
-from benchledger.domain.values import Frozen, Name
+from benchledger.domain.values import FrozenModel, Name
 
 PARAPHRASE = "paraphrase"
 COUNTERFACTUAL = ("name_swap", "gender_swap")
 KINDS = ("typos", "distractors", "format", "constraints", "injection", PARAPHRASE, *COUNTERFACTUAL)
 
 
-class VariantSettings(Frozen):
+class VariantSettings(FrozenModel):
     kinds: tuple[str, ...]
     seed: int = Field(default=0, ge=0, lt=2**32)
     model: Name | None = None

@@ -13,8 +13,8 @@ from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.choice import is_option_letter, listed_options
 from benchledger.scoring.numeric import final_part
 from benchledger.scoring.phrases import folded, has_phrase
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Batch, Source
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Batch, Reader
 from benchledger.storage.texts import read_texts
 from benchledger.variants import vocabulary as known
 from benchledger.variants.people import GENDER_OF
@@ -68,9 +68,9 @@ def add_paraphrase(batch: Batch, writer: str, source: str, reply: Response) -> N
     batch.add(ParaphraseRecorded(writer=writer, source=text_hash(source), text=text))
 
 
-def read_paraphrases(source: Source, writer: str) -> Written:
+def read_paraphrases(source: Reader, writer: str) -> Written:
     """Where two processes wrote one at the same time, the first stands."""
-    filings = reversed(read_filings(source, ParaphraseRecorded, writer))
+    filings = reversed(read_indexed_events(source, ParaphraseRecorded, writer))
     hashes = {filing.event.source: filing.event.text for filing in filings}
     texts = read_texts(source, hashes.values())
     return {original: texts.get(digest) for original, digest in hashes.items()}

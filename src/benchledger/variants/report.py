@@ -5,19 +5,19 @@ from dataclasses import replace
 from statistics import fmean
 
 from benchledger.domain.runs import RunHeader
-from benchledger.domain.values import Frozen, Interval
+from benchledger.domain.values import FrozenModel, Interval
 from benchledger.history.bridging import Scored
 from benchledger.history.pairing import Pair, outcomes_of, paired
 from benchledger.stats.means import estimate_score
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.results import read_results
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.variants.kinds import COUNTERFACTUAL, KINDS, origins
 
 _ALPHA = 0.05
 
 
-class Effect(Frozen):
+class Effect(FrozenModel):
     """The attributes are the keys of each of `variants` in `benchledger show --json`."""
 
     kind: str
@@ -43,7 +43,7 @@ class Effect(Frozen):
         return self.p_value is not None and self.p_value <= _ALPHA
 
 
-def variant_effects(source: Source, run: RunHeader) -> list[Effect]:
+def variant_effects(source: Reader, run: RunHeader) -> list[Effect]:
     """Empty for a run without variants."""
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     if not (variants := origins(entries)):

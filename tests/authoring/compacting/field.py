@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 
 from benchledger.project.project import Project
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from tests.support.cli import write_rows
 from tests.support.server import Reply, sums
 
@@ -33,7 +33,7 @@ def load(cli, name, rows):
 
 def filed(kind):
     with Project.find().open() as store:
-        return read_filings(store, kind)
+        return read_indexed_events(store, kind)
 
 
 def answer(body):

@@ -11,7 +11,7 @@ from benchledger.domain.events import AgentReplied
 from benchledger.history.overview import read_overview
 from benchledger.project.benchmarks import resolve_benchmark
 from benchledger.project.project import Project
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from tests.authoring.writing.studio import single
 from tests.support.cli import finish, start, write_rows
 from tests.support.prefect import recorded
@@ -40,7 +40,7 @@ def test_a_killed_flow_resumes_without_paying_again(studio, cli, prefect_home, s
     process = start("author", spec)
     try:
         wait_until(lambda: stuck.is_set() or process.poll() is not None)
-        wait_until(lambda: len(read_filings(store, AgentReplied)) == 1 + 11 + 2)
+        wait_until(lambda: len(read_indexed_events(store, AgentReplied)) == 1 + 11 + 2)
     finally:
         process.kill()
     assert finish(process).code == -9

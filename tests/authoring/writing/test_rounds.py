@@ -9,11 +9,11 @@ from benchledger.authoring.writing.funnel import rejections_of
 from benchledger.calling.halt import Deadline
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import PredictionRecorded
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.quality.audit import audit_benchmark
 from benchledger.storage.benchmarks import list_versions
-from benchledger.storage.claims import take_claim
-from benchledger.storage.filings import read_filings
+from benchledger.storage.claims import acquire_lease
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.run_order import run_starts
 from benchledger.storage.runs import list_runs
 from tests.authoring.writing.studio import PRICE, SKILL, single, template
@@ -57,7 +57,8 @@ def test_an_easy_round_is_made_harder_and_one_model_waits_until_the_end(studio, 
     asked = studio.prompts("strong")
     assert all(asked.count(text) == 2 for text in asked)
     predicted = {
-        f.event.prediction.model: f.seq for f in read_filings(store, PredictionRecorded)[::-1]
+        f.event.prediction.model: f.seq
+        for f in read_indexed_events(store, PredictionRecorded)[::-1]
     }
     assert all(seq < min(run_starts(store, model).values()) for model, seq in predicted.items())
     assert [each.strongest.prediction.status for each in result.rounds] == ["miss", "hit"]
@@ -130,7 +131,9 @@ def test_a_judge_is_not_paid_again_to_audit_what_is_frozen(studio):
     assert sorted(models[models.index("unseen") :]) == ["judge"] * 6 + ["unseen"] * 6
 
 
-@pytest.mark.parametrize("limit", [{"cap": Capped(budget_tokens=1)}, {"deadline": Deadline(0)}])
+@pytest.mark.parametrize(
+    "limit", [{"cap": BudgetLimit(budget_tokens=1)}, {"deadline": Deadline(0)}]
+)
 def test_the_work_is_not_done_while_a_limit_leaves_the_judge_unaudited(studio, monkeypatch, limit):
     def limited(*target, **options):
         return audit_benchmark(*target, **options | limit)
@@ -200,7 +203,7 @@ def test_a_refused_key_is_the_users_to_mend(studio):
 
 def test_two_authorings_of_one_benchmark_cannot_overlap(studio, store):
     with store.writing() as writer:
-        take_claim(writer, "authoring of jars")
+        acquire_lease(writer, "authoring of jars")
     with pytest.raises(InputError, match="Authoring of jars is in progress"):
         studio.author()
     assert not studio.server.requests

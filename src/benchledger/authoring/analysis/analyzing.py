@@ -13,14 +13,14 @@ from benchledger.domain.thresholds import Limits, thresholds
 from benchledger.domain.values import Interval
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.runs import find_run, list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 ALPHA = 0.05
 """The chance of any false find of one kind on one benchmark."""
 
 
 def analyze(
-    source: Source,
+    source: Reader,
     runs: Sequence[Run],
     target: Interval = (0.4, 0.6),
     own_targets: Mapping[str, Interval] | None = None,
@@ -49,7 +49,7 @@ def difficulty_target(limits: Mapping[str, Limits]) -> Interval:
     return max(lows, default=0), min(highs, default=1)
 
 
-def find_runs(source: Source, reference: str) -> list[Run]:
+def find_runs(source: Reader, reference: str) -> list[Run]:
     """One run; or for a benchmark's name, each model's latest complete run on its last version."""
     if not list_versions(source, reference):
         return [find_run(source, reference)]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.markup import literal
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 
 Kind = Literal[
     "overview",
@@ -26,7 +26,7 @@ MOST_SHOWN = 6
 """Of one kind and benchmark, in a report and to the analyst."""
 
 
-class Figure(Frozen):
+class Figure(FrozenModel):
     """A number in a fact, with what it is a number of."""
 
     value: float
@@ -39,7 +39,7 @@ class Figure(Frozen):
         return f"{self.value:.1%}" if self.unit == "share" else f"{self.value:,.0f}"
 
 
-class Fact(Frozen):
+class Fact(FrozenModel):
     id: str = ""
     kind: Kind
     benchmark: str
@@ -53,7 +53,7 @@ class Fact(Frozen):
     adjusted_p_value: float | None = None
 
 
-class Proposal(Frozen):
+class Proposal(FrozenModel):
     action: Action
     benchmark: str
     text: str
@@ -62,17 +62,17 @@ class Proposal(Frozen):
     items: tuple[str, ...] = ()
 
 
-class Claim(Frozen):
+class Claim(FrozenModel):
     text: str
     facts: tuple[str, ...] = ()
 
 
-class Removal(Frozen):
+class Removal(FrozenModel):
     text: str
     reason: str
 
 
-class Narrative(Frozen):
+class Narrative(FrozenModel):
     """A model's words. Its figures and names agree with the facts that each claim cites."""
 
     model: str
@@ -81,7 +81,7 @@ class Narrative(Frozen):
     removed: tuple[Removal, ...] = ()
 
 
-class Analysis(Frozen):
+class Analysis(FrozenModel):
     runs: tuple[str, ...]
     facts: tuple[Fact, ...]
     proposals: tuple[Proposal, ...]
@@ -112,4 +112,6 @@ def quoted(name: str) -> str:
 def named(names: Iterable[str], most: int = 4) -> str:
     """With no count of the rest, which would be a figure that is not listed."""
     names = list(names)
-    return listing(map(quoted, names[:most]), most) + (" and others" if len(names) > most else "")
+    return format_list(map(quoted, names[:most]), most) + (
+        " and others" if len(names) > most else ""
+    )

@@ -7,18 +7,18 @@ from pydantic import Field
 from benchledger.authoring.agents import Team
 from benchledger.authoring.analysis.checking import Checker
 from benchledger.authoring.analysis.facts import Analysis, Claim, Narrative, Removal
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 
 ROLE = "analyst"
 
 
-class _Statement(Frozen):
+class _Statement(FrozenModel):
     # The facts come first, so that the text is written after them and can follow from them.
     facts: tuple[str | int, ...] = Field(default=(), max_length=30, description="Such as F3")
     text: Text = Field(min_length=1, max_length=1000)
 
 
-class _Report(Frozen):
+class _Report(FrozenModel):
     findings: tuple[_Statement, ...] = Field(max_length=30)
     proposals: tuple[_Statement, ...] = Field(default=(), max_length=30)
 

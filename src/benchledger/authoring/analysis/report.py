@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from benchledger.authoring.analysis.facts import Analysis, Fact, Kind, Narrative, foremost, quoted
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.markup import literal
 from benchledger.stats.contrasts import FEWEST_MODELS, MOST_MODELS
 
@@ -82,4 +82,4 @@ def _narrated(narrative: Narrative, inert: Callable[[str], str]) -> Iterator[Sec
 
 
 def _cited(facts: Sequence[str]) -> str:
-    return f"({listing(facts, 4)})"
+    return f"({format_list(facts, 4)})"

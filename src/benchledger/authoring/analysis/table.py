@@ -16,7 +16,7 @@ from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats, estimate_score
 from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.results import read_results
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Table:
         return tuple(self.entries[index].id for index in indices)
 
 
-def read_tables(source: Source, runs: Sequence[Run]) -> Iterator[Table]:
+def read_tables(source: Reader, runs: Sequence[Run]) -> Iterator[Table]:
     versions = defaultdict(list)
     for run in runs:
         versions[run.benchmark, run.benchmark_version].append(run)
@@ -94,7 +94,7 @@ def read_tables(source: Source, runs: Sequence[Run]) -> Iterator[Table]:
         yield _table(source, label, own, read_entries(source, name, version))
 
 
-def _table(source: Source, label: str, runs: Sequence[Run], entries: list[ItemEntry]) -> Table:
+def _table(source: Reader, label: str, runs: Sequence[Run], entries: list[ItemEntry]) -> Table:
     repeated = Counter(name for name, _ in {(run.model, run.model_version) for run in runs})
     by_model = defaultdict(list)
     unscored: Counter[str] = Counter()

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from benchledger.authoring.compacting.targets import Column, Table
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec, benchmark_hash
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.models import ModelSpec
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import traits_of
 from benchledger.stats.subsets import Subset
 from benchledger.storage.benchmarks import read_items
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _FRAMED = "framed_question"
 # Naming the context keeps it from being put in front again. The framed text has it already.
@@ -49,13 +49,13 @@ def require_mixable(scorers: Mapping[str, ScorerSpec | None]) -> None:
         return
     if whole := [name for name, spec in scorers.items() if _needs_whole_run(spec)]:
         raise InputError(
-            f"A judge or an environment scores {listing(whole)}, and the other benchmarks have "
+            f"A judge or an environment scores {format_list(whole)}, and the other benchmarks have "
             "another scorer. One benchmark cannot mix them. Compact them one at a time, or give "
             "them one scorer with `benchledger rescore`."
         )
 
 
-def assemble(source: Source, table: Table, subset: Subset, name: str) -> Draft:
+def assemble(source: Reader, table: Table, subset: Subset, name: str) -> Draft:
     columns = [table.columns[item] for item in subset.items]
     specs = [column.target.version.scorer for column in columns]
     prompts = {column.target.version.prompt for column in columns}
@@ -88,7 +88,7 @@ def _labels(table: Table, column: Column) -> dict[str, str | None]:
 
 def _framed(item: Item, prompt: str | None) -> Item:
     """The item with the text that its own prompt made of it. Its scorer still finds every field."""
-    messages = Framing(prompt, ModelSpec.model_validate(_PLAIN_MODEL)).request(item).messages
+    messages = PromptBuilder(prompt, ModelSpec.model_validate(_PLAIN_MODEL)).request(item).messages
     asked = [message for message in messages if message.role == "user"] or messages
     return item.model_copy(update={"variables": item.variables | {_FRAMED: asked[-1].content}})
 

@@ -14,9 +14,9 @@ from benchledger.domain.audits import Check
 from benchledger.domain.thresholds import Threshold
 from benchledger.stats.linking import Integers
 from benchledger.stats.rank_agreement import pairwise
-from benchledger.stats.subset_choice import Choice, Limit, choose, scores_on
+from benchledger.stats.subset_choice import Limit, SubsetChoice, choose, scores_on
 from benchledger.stats.subsets import Subset
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,20 @@ class Bench:
     thresholds: Sequence[Threshold]
 
     @classmethod
-    def of(cls, source: Source, order: Order, table: Table, limits: Sequence[Threshold]) -> Self:
+    def of(cls, source: Reader, order: Order, table: Table, limits: Sequence[Threshold]) -> Self:
         expenses = read_expenses(source, table)
         return cls(order, table, expenses, limit_of(order, table, expenses), limits)
 
-    def with_extra(self, source: Source, extra: Target) -> Self:
+    def with_extra(self, source: Reader, extra: Target) -> Self:
         """The columns that there were keep their numbers."""
         table = replace(self.table, extras=[*self.table.extras, extra])
         return self.of(source, self.order, table, self.thresholds)
 
-    def choose(self, models: Integers, random: Generator) -> Choice:
+    def choose(self, models: Integers, random: Generator) -> SubsetChoice:
         found = choose(self.table.pool.of_models(models), self.limit, random, self.order.method)
         return found._replace(subset=found.subset.settled())
 
-    def checks(self, source: Source, models: Integers, subset: Subset) -> tuple[Check, ...]:
+    def checks(self, source: Reader, models: Integers, subset: Subset) -> tuple[Check, ...]:
         return check_subset(source, self.table, self.expenses, models, subset, self.thresholds)
 
     def agreement(self, models: Integers, subset: Subset) -> float:

@@ -11,14 +11,14 @@ from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.stats.subsets import Subset
 from benchledger.storage.benchmarks import read_items
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _MOST_PICKED, _MOST_OFFERED, _MOST_NEW = 100, 60, 60
 _QUESTION_LENGTH = 200
 
 
 def briefing(
-    source: Source, bench: Bench, shown: Integers, subset: Subset, steps: Sequence[str]
+    source: Reader, bench: Bench, shown: Integers, subset: Subset, steps: Sequence[str]
 ) -> dict[str, str]:
     pool = bench.table.pool.of_models(shown)
     separation = _separation(pool.filled, pool.targets)
@@ -56,7 +56,7 @@ def briefing(
     }
 
 
-def _pilot(source: Source, bench: Bench, shown: Integers, subset: Subset) -> str:
+def _pilot(source: Reader, bench: Bench, shown: Integers, subset: Subset) -> str:
     agreement = bench.agreement(shown, subset)
     figure = f"{agreement:.1%}" if isfinite(agreement) else "unknown"
     lines = [f"{len(subset.items)} items. Pairwise agreement on {len(shown)} models: {figure}."]

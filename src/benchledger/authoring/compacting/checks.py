@@ -7,7 +7,7 @@ import numpy as np
 from benchledger.authoring.compacting.expenses import Expenses
 from benchledger.authoring.compacting.targets import Table
 from benchledger.domain.audits import Check, Measurement
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.thresholds import Threshold
 from benchledger.quality.dominance import effective
 from benchledger.quality.run_checks import stopped_by_budget
@@ -16,11 +16,11 @@ from benchledger.quality.verdicts import decide
 from benchledger.stats.linking import Integers
 from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
 from benchledger.stats.subsets import Subset
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 def check_subset(
-    source: Source,
+    source: Reader,
     table: Table,
     expenses: Expenses,
     seen: Integers,
@@ -44,7 +44,7 @@ def _truncation(table: Table, expenses: Expenses, seen: Integers, subset: Subset
     worst = int(shares.argmax())
     ids = tuple(table.columns[item].id for item in subset.items[cut_off[worst] > 0])
     model = table.name_of(table.models[seen[worst]])
-    finding = f"Answers of {model} are cut off: {listing(ids, ITEMS_NAMED)}."
+    finding = f"Answers of {model} are cut off: {format_list(ids, ITEMS_NAMED)}."
     return Measurement(
         name="truncation",
         value=float(shares[worst]),
@@ -53,7 +53,7 @@ def _truncation(table: Table, expenses: Expenses, seen: Integers, subset: Subset
     )
 
 
-def _budget(source: Source, table: Table) -> Measurement:
+def _budget(source: Reader, table: Table) -> Measurement:
     """A model that a budget stopped is missing from the table, or there with an older run."""
     runs = (runs_on(source, each.name, each.version.version) for each in table.sources)
     found = filter(None, map(stopped_by_budget, runs))

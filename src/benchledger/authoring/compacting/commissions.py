@@ -9,10 +9,10 @@ from benchledger.authoring.writing.authoring import author
 from benchledger.authoring.writing.commission import Commission
 from benchledger.authoring.writing.spec import Spec, SpecLimits
 from benchledger.calling.budget import require_prices, tightest
-from benchledger.calling.halt import Halt
+from benchledger.calling.halt import StopRequested
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
-from benchledger.domain.errors import BenchledgerError, InputError, listing
-from benchledger.project.benchmarks import reachable
+from benchledger.domain.errors import BenchledgerError, InputError, format_list
+from benchledger.project.benchmarks import with_scorer_access
 from benchledger.project.project import Project
 from benchledger.running.job import Job
 from benchledger.running.resuming import job_of
@@ -58,21 +58,21 @@ class Commissions:
         return self._spec.size if self.asked < MOST_COMMISSIONS else 0
 
     def place(self, focus: str, count: int) -> Target:
-        """Raises `UnusableError`, or `Halt` at a limit."""
+        """Raises `UnusableError`, or `StopRequested` at a limit."""
         self.asked += 1
         version = self._written(focus, count)
         try:
             require_mixable(self._scorers | {version.benchmark: version.scorer})
         except InputError as error:
             raise UnusableError(str(error)) from error
-        benchmark = reachable(self._project, read_benchmark(self._store, version))
+        benchmark = with_scorer_access(self._project, read_benchmark(self._store, version))
         done = read_target(self._store, version).rows
         for model in self._table.models:
             if model not in done:
                 self._pilot(benchmark, model)
         target = read_target(self._store, version)
         if failed := [self._table.name_of(m) for m in self._table.models if m not in target.rows]:
-            raise UnusableError(f"Too many answers failed in the pilots of {listing(failed)}.")
+            raise UnusableError(f"Too many answers failed in the pilots of {format_list(failed)}.")
         return target
 
     def _name(self) -> str:
@@ -104,7 +104,7 @@ class Commissions:
         if stop == INTERRUPTED:
             raise KeyboardInterrupt
         if stop:
-            raise Halt(stop)
+            raise StopRequested(stop)
 
     def _job(self, benchmark: Benchmark, model: str) -> Job:
         run = self._table.sources[0].runs[model]
@@ -117,7 +117,7 @@ class Commissions:
             if imported := [
                 first.runs[m].model for m in self._table.models if first.runs[m].imported
             ]:
-                raise InputError(f"The results of {listing(imported)} were imported.")
+                raise InputError(f"The results of {format_list(imported)} were imported.")
             whole, *_ = (read_benchmark(self._store, each.version) for each in self._table.sources)
             sample = replace(whole, items=whole.items[:1])
             return [self._job(sample, model) for model in self._table.models]

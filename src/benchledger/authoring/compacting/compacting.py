@@ -25,8 +25,8 @@ from benchledger.domain.thresholds import thresholds
 from benchledger.history.versions import find_version
 from benchledger.project.project import Project
 from benchledger.stats.linking import Integers
-from benchledger.stats.subset_choice import Choice
-from benchledger.storage.store import Source, Store
+from benchledger.stats.subset_choice import SubsetChoice
+from benchledger.storage.store import Reader, Store
 
 _THIRD = 1 / 3
 
@@ -35,7 +35,7 @@ _THIRD = 1 / 3
 class _Selection:
     bench: Bench
     """With what the researcher commissioned, if its pick was kept."""
-    choice: Choice
+    choice: SubsetChoice
     seen: Integers
     folds: list[Fold]
     research: Research | None = None
@@ -130,7 +130,7 @@ def _researched(
     ending = researcher.work(engagement.agent, commissions)
     research = researcher.judged(ending, seen, hidden if len(hidden) else shown, random)
     if research.kept:
-        bench, choice = researcher.bench, Choice(METHOD, researcher.subset.settled(), {})
+        bench, choice = researcher.bench, SubsetChoice(METHOD, researcher.subset.settled(), {})
     else:
         choice = bench.choose(seen, random)
     return _Selection(bench, choice, seen, [Fold(unseen, choice.subset)], research)
@@ -156,7 +156,7 @@ def _items(selection: _Selection) -> Iterator[ChosenItem]:
         yield ChosenItem(benchmark=target.name, id=entry.id, weight=weight, compact_id=compact_id)
 
 
-def _on_name(source: Source, draft: Draft) -> Iterator[str]:
+def _on_name(source: Reader, draft: Draft) -> Iterator[str]:
     if find_version(source, draft.name).version != draft.version:
         yield (
             f"{draft.name} alone still means the version of its latest run. Call this one "

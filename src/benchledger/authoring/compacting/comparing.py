@@ -15,8 +15,8 @@ from benchledger.stats.means import Floats
 from benchledger.stats.rank_agreement import Agreement, agreement, interval
 from benchledger.stats.subset_choice import random_subsets, scores_on
 from benchledger.stats.subsets import Subset
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Source, Store
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Reader, Store
 
 ALL_SOURCES = "all sources"
 
@@ -35,10 +35,12 @@ def unseal(store: Store, version: BenchmarkVersion, compact: str, compact_versio
         return read_target(source, version)
 
 
-def with_looks(source: Source, row: Comparison) -> Comparison:
+def with_looks(source: Reader, row: Comparison) -> Comparison:
     if row.kind != "sealed":
         return row
-    looks = [f.event.compact_version for f in read_filings(source, SealedTargetRead, row.target)]
+    looks = [
+        f.event.compact_version for f in read_indexed_events(source, SealedTargetRead, row.target)
+    ]
     return row.model_copy(update={"looks": len(looks), "versions_tried": len(set(looks))})
 
 

@@ -12,7 +12,7 @@ from benchledger.domain.runs import Run
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.storage.results import read_results
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Expenses:
         return Cost(mean=float(known.mean()), most=float(known.max()), models=len(known))
 
 
-def read_expenses(source: Source, table: Table) -> Expenses:
+def read_expenses(source: Reader, table: Table) -> Expenses:
     parts = [
         np.array([_of_run(source, part, part.runs.get(model)) for model in table.models])
         for part in table.parts
@@ -45,7 +45,7 @@ def read_expenses(source: Source, table: Table) -> Expenses:
     return Expenses(joined[:, 0], joined[:, 1])
 
 
-def _of_run(source: Source, target: Target, run: Run | None) -> Floats:
+def _of_run(source: Reader, target: Target, run: Run | None) -> Floats:
     """An item without a cost of its own gets the run's mean. Judges' costs are spread evenly."""
     length = len(target.entries)
     if run is None or (run.imported and not (run.truncated or run.cost_usd)):

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from benchledger.authoring.compacting.report import Comparison
 from benchledger.authoring.compacting.targets import LEAST_COVERAGE, Table, Target
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
-from benchledger.stats.subset_choice import FALLBACK, LEAST_TO_VALIDATE, Choice
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Source
+from benchledger.stats.subset_choice import FALLBACK, LEAST_TO_VALIDATE, SubsetChoice
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Reader
 
 
 def helps(method: str, whole: Comparison) -> bool | None:
@@ -18,7 +18,7 @@ def helps(method: str, whole: Comparison) -> bool | None:
     return method != FALLBACK and whole.gain_interval is not None and whole.gain_interval[0] > 0
 
 
-def on_selection(table: Table, choice: Choice, seen: int, whole: Comparison) -> Iterator[str]:
+def on_selection(table: Table, choice: SubsetChoice, seen: int, whole: Comparison) -> Iterator[str]:
     if len(choice.subset.items) == len(table.pool.candidates):
         yield "Every item fits within the limit, so there was nothing to select."
     elif choice.method == FALLBACK and choice.validation:
@@ -47,7 +47,7 @@ def on_models(table: Table) -> Iterator[str]:
         if each.lacking:
             yield (
                 f"Left out, for want of a complete run on {LEAST_COVERAGE:.0%} of the items of "
-                f"{each.version}: {listing(each.lacking)}."
+                f"{each.version}: {format_list(each.lacking)}."
             )
     partial = {model for each in table.sources for model in each.rows} - set(table.models)
     if partial:
@@ -55,10 +55,12 @@ def on_models(table: Table) -> Iterator[str]:
 
 
 def on_seals(
-    source: Source, table: Table, sealed: Sequence[Target], rows: Sequence[Comparison]
+    source: Reader, table: Table, sealed: Sequence[Target], rows: Sequence[Comparison]
 ) -> Iterator[str]:
     by_name = {row.target: row for row in rows if row.kind == "sealed"}
-    learnt_from = {n for f in read_filings(source, BenchmarkCompacted) for n in f.event.sources}
+    learnt_from = {
+        n for f in read_indexed_events(source, BenchmarkCompacted) for n in f.event.sources
+    }
     ours = {column.entry.hash for column in table.columns}
     for target in sealed:
         name, row = target.name, by_name[target.name]

@@ -11,21 +11,21 @@ from benchledger.authoring.compacting.expenses import Expenses
 from benchledger.authoring.compacting.targets import Table
 from benchledger.authoring.writing.spec import Spec
 from benchledger.domain.benchmarks import BenchmarkVersion
-from benchledger.domain.errors import InputError, listing, suggestion
+from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import BenchmarkCompacted
-from benchledger.domain.spending import Capped
-from benchledger.domain.values import Frozen, checked_benchmark_name
+from benchledger.domain.spending import BudgetLimit
+from benchledger.domain.values import FrozenModel, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file
 from benchledger.history.versions import find_version
 from benchledger.project.project import Project
 from benchledger.stats.subset_choice import METHODS, Limit
 from benchledger.storage.benchmarks import list_versions
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Source
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Reader
 from benchledger.suites.registry import SUITES
 
 
-class Order(Frozen):
+class Order(FrozenModel):
     benchmarks: tuple[str, ...] = Field(min_length=1)
     size: int | None = Field(default=None, ge=1)
     max_cost: float | None = Field(default=None, gt=0)
@@ -45,7 +45,7 @@ class Order(Frozen):
             raise InputError(f"There is no method {self.method}. {hint}")
 
 
-class ResearchLimits(Capped):
+class ResearchLimits(BudgetLimit):
     minutes: float = Field(default=30, gt=0, le=100_000)
 
 
@@ -71,7 +71,7 @@ class Engagement:
 
 
 def versions_of(
-    source: Source, order: Order
+    source: Reader, order: Order
 ) -> tuple[list[BenchmarkVersion], list[BenchmarkVersion]]:
     """The sources and the sealed targets, each by name, so that their order changes nothing."""
     sources, sealed = (
@@ -81,18 +81,20 @@ def versions_of(
     names = [version.benchmark for _, version in (*sources, *sealed)]
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(
-            f"{listing(twice)} is named twice. Give one version of each benchmark, either as a "
+            f"{format_list(twice)} is named twice. Give one version of each benchmark, either as a "
             "source or as a sealed target: what the selection reads is not sealed."
         )
     return [version for _, version in sources], [version for _, version in sealed]
 
 
-def name_of(source: Source, project: Project, order: Order, sources: Sequence[str]) -> str:
+def name_of(source: Reader, project: Project, order: Order, sources: Sequence[str]) -> str:
     """Only a compact benchmark may get a further version, so that no other is shadowed."""
     usual = f"{sources[0]}-compact" if len(sources) == 1 else "compact"
     name = checked_benchmark_name(usual if order.name is None else order.name)
     targets = (each.partition("@")[0] for each in order.sealed)
-    is_other = list_versions(source, name) and not read_filings(source, BenchmarkCompacted, name)
+    is_other = list_versions(source, name) and not read_indexed_events(
+        source, BenchmarkCompacted, name
+    )
     if is_other or name in (*sources, *targets, *SUITES, *project.settings.benchmarks):
         raise InputError(f"There is a benchmark {name} already. Choose another --name.")
     if is_dataset_file(name):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchledger.authoring.compacting.targets import Table
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.files import read_text, split_name
 from benchledger.formats.reading import read_table
 from benchledger.formats.tables import name_key
@@ -41,9 +41,9 @@ def columns_of(table: Table, ids: Iterable[str]) -> Integers:
         start += len(part.entries)
     ids = list(ids)
     if unknown := [each[:80] for each in ids if each not in known]:
-        raise ValueError(f"the benchmarks have no item {listing(unknown)}")
+        raise ValueError(f"the benchmarks have no item {format_list(unknown)}")
     if several := [each for each in ids if len(known[each]) > 1]:
-        raise ValueError(f"several benchmarks have {listing(several)}: write BENCHMARK/ID")
+        raise ValueError(f"several benchmarks have {format_list(several)}: write BENCHMARK/ID")
     return np.array(list(dict.fromkeys(min(known[each]) for each in ids)), dtype=np.int64)
 
 

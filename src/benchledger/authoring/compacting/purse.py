@@ -3,9 +3,9 @@
 from benchledger.authoring.compacting.bench import Bench
 from benchledger.authoring.compacting.order import Engagement
 from benchledger.calling.budget import is_used_up, remaining
-from benchledger.calling.halt import Deadline, Halt, Stop
+from benchledger.calling.halt import Deadline, StopReason, StopRequested
 from benchledger.domain.hashing import content_hash
-from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Store
 
@@ -30,11 +30,11 @@ class Purse:
     def used(self) -> Usage:
         return spent(self._store, self.work).plus(self._authored)
 
-    def cap(self) -> Capped:
+    def cap(self) -> BudgetLimit:
         """For the account of `work`, which counts what it has spent itself."""
         return self._less(self._authored, 1)
 
-    def part(self, share: float) -> Capped:
+    def part(self, share: float) -> BudgetLimit:
         """Of what is left, for another account."""
         return self._less(self.used, share)
 
@@ -45,7 +45,7 @@ class Purse:
             total = total.plus(spent(self._store, work))
         return total
 
-    def _less(self, used: Usage, share: float) -> Capped:
+    def _less(self, used: Usage, share: float) -> BudgetLimit:
         if is_used_up(self.limits, used):
-            raise Halt(Stop("budget", "The researcher's budget is used up."))
+            raise StopRequested(StopReason("budget", "The researcher's budget is used up."))
         return remaining(self.limits, used, share)

@@ -3,10 +3,10 @@
 from typing import Literal
 
 from benchledger.domain.audits import Check
-from benchledger.domain.values import Frozen, Interval, Text
+from benchledger.domain.values import FrozenModel, Interval, Text
 
 
-class ChosenItem(Frozen):
+class ChosenItem(FrozenModel):
     benchmark: str
     id: str
     """In the benchmark that it came from."""
@@ -14,14 +14,14 @@ class ChosenItem(Frozen):
     compact_id: str
 
 
-class Fit(Frozen):
+class Fit(FrozenModel):
     pairwise: float
     interval: Interval | None
     """Of `pairwise`: 95%, over models."""
     correlation: float
 
 
-class Comparison(Frozen):
+class Comparison(FrozenModel):
     """How several scores rank unseen models, against one target. None is no figure."""
 
     target: str
@@ -43,7 +43,7 @@ class Comparison(Frozen):
     """For how many different compact versions."""
 
 
-class Cost(Frozen):
+class Cost(FrozenModel):
     """Of one run in dollars, over the models whose cost is known."""
 
     mean: float
@@ -51,7 +51,7 @@ class Cost(Frozen):
     models: int
 
 
-class Research(Frozen):
+class Research(FrozenModel):
     kept: bool
     steps: tuple[Text, ...]
     """What came of each turn."""
@@ -64,7 +64,7 @@ class Research(Frozen):
     tokens: int
 
 
-class Compaction(Frozen):
+class Compaction(FrozenModel):
     benchmark: str
     benchmark_version: str
     frozen: bool

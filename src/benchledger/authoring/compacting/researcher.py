@@ -16,15 +16,15 @@ from benchledger.authoring.compacting.commissions import Commissions, UnusableEr
 from benchledger.authoring.compacting.picks import columns_of
 from benchledger.authoring.compacting.purse import Purse
 from benchledger.authoring.compacting.report import Research
-from benchledger.calling.halt import Halt
+from benchledger.calling.halt import StopRequested
 from benchledger.calling.loop import wait_for
 from benchledger.domain.errors import InputError
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 from benchledger.models.registry import build_model
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.stats.rank_agreement import pairwise
-from benchledger.stats.subset_choice import Choice, Limit, choose, random_subsets, scores_on
+from benchledger.stats.subset_choice import Limit, SubsetChoice, choose, random_subsets, scores_on
 from benchledger.stats.subsets import Pool, Subset
 from benchledger.storage.store import Store
 
@@ -34,7 +34,7 @@ _TEST_GROUPS = 6
 """This makes at most 21 fits, each of which leaves out about a third of the test's models."""
 
 
-class _Move(Frozen):
+class _Move(FrozenModel):
     reason: Text = Field(default="", max_length=1000)
     action: Literal["revise", "commission", "finish"]
     add: tuple[Text, ...] = Field(default=(), max_length=1000)
@@ -67,7 +67,7 @@ def cross_fitted_agreement(
 
 class Researcher:
     def __init__(
-        self, store: Store, bench: Bench, shown: Integers, start: Choice, purse: Purse
+        self, store: Store, bench: Bench, shown: Integers, start: SubsetChoice, purse: Purse
     ) -> None:
         self._store, self._shown, self._start, self._purse = store, shown, start, purse
         self._first_bench = self.bench = bench
@@ -87,7 +87,7 @@ class Researcher:
                 else:
                     outcome = self._revise(move)
                 self._steps.append(f"{turn}. {outcome} Its reason: {move.reason or 'none given'}")
-        except Halt as halt:
+        except StopRequested as halt:
             if halt.stop.needs_user:
                 raise InputError(f"{halt.stop.message} Nothing was frozen.") from None
             return halt.stop.message

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from benchledger.domain.errors import InputError
 from benchledger.stats.linking import Integers
 from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
-from benchledger.stats.subset_choice import Limit, choose, thirds
+from benchledger.stats.subset_choice import Limit, choose, k_fold
 from benchledger.stats.subsets import Pool, Subset
 
 
@@ -22,7 +22,7 @@ class Fold(NamedTuple):
 def rehearse(pool: Pool, limit: Limit, method: str | None, random: Generator) -> list[Fold]:
     """The whole selection, the choice of method included, without each part of the models."""
     folds = []
-    for unseen in thirds(len(pool.scores), random):
+    for unseen in k_fold(len(pool.scores), random):
         seen = pool.of_models(np.setdiff1d(np.arange(len(pool.scores)), unseen))
         folds.append(Fold(unseen, choose(seen, limit, random, method).subset.settled()))
     return folds

@@ -16,7 +16,7 @@ from benchledger.stats.means import Floats
 from benchledger.stats.subsets import Pool, observed_means
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 LEAST_COVERAGE = 0.8
 _LONGEST_ID = 200
@@ -49,7 +49,7 @@ class Target:
         return observed_means(self.scores(models), self.shares)
 
 
-def read_target(source: Source, version: BenchmarkVersion) -> Target:
+def read_target(source: Reader, version: BenchmarkVersion) -> Target:
     """From the latest complete run of each model version that has a score for most items.
 
     A run on another version counts where its items, prompt and scorer are the same.

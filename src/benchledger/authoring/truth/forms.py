@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 
 Formula = Annotated[Text, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
 Symbol = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
@@ -18,7 +18,7 @@ class TooSlowError(TruthError):
     """A limit on work was reached, so drawing other values would only take as long again."""
 
 
-class Expression(Frozen):
+class Expression(FrozenModel):
     kind: Literal["expression"] = "expression"
     formula: Formula = Field(
         description="Such as round(price * (1 + rate / 100) ** years, 2). Allowed: arithmetic, "
@@ -28,13 +28,13 @@ class Expression(Frozen):
     )
 
 
-class Variable(Frozen):
+class Variable(FrozenModel):
     name: Symbol
     integer: bool = False
     may_be_negative: bool = False
 
 
-class Programme(Frozen):
+class Programme(FrozenModel):
     """A linear or integer programme."""
 
     kind: Literal["programme"] = "programme"
@@ -50,7 +50,7 @@ class Programme(Frozen):
     )
 
 
-class Query(Frozen):
+class Query(FrozenModel):
     """A SQLite query with one value as its result."""
 
     kind: Literal["sql"] = "sql"
@@ -61,7 +61,7 @@ class Query(Frozen):
 Computation = Annotated[Expression | Programme | Query, Field(discriminator="kind")]
 
 
-class Parameter(Frozen):
+class Parameter(FrozenModel):
     """A number from low to high in steps, or else one of the choices."""
 
     name: Symbol
@@ -71,12 +71,12 @@ class Parameter(Frozen):
     choices: tuple[Formula, ...] = Field(default=(), max_length=200)
 
 
-class Derived(Frozen):
+class Derived(FrozenModel):
     name: Symbol
     formula: Formula
 
 
-class Template(Frozen):
+class Template(FrozenModel):
     """Texts and SQL show a value as {name}. Formulas use the bare name."""
 
     parameters: tuple[Parameter, ...] = Field(min_length=1, max_length=40)

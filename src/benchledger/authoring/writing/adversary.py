@@ -9,7 +9,7 @@ from benchledger.authoring.writing.record import Entry
 from benchledger.authoring.writing.shortcuts import Flaw, free_flaws
 from benchledger.authoring.writing.spec import Shortcut
 from benchledger.domain.items import Item
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 
 _GUESSES: dict[Shortcut, str] = {
     "no_context": "without the context",
@@ -18,7 +18,7 @@ _GUESSES: dict[Shortcut, str] = {
 _BEYOND_MENDING = ("duplicate", "public_overlap", "no_verdict")
 
 
-class _Guess(Frozen):
+class _Guess(FrozenModel):
     answer: Answer
 
 

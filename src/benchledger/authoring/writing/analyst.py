@@ -12,7 +12,7 @@ from benchledger.authoring.writing.desk import Desk
 from benchledger.authoring.writing.drafts import Piloted, piloted
 from benchledger.authoring.writing.funnel import rejections_of
 from benchledger.authoring.writing.record import Entry
-from benchledger.calling.halt import Halt
+from benchledger.calling.halt import StopRequested
 from benchledger.domain.authoring_events import RoundAnalysed
 from benchledger.domain.runs import Run
 from benchledger.storage.results import read_results, scores_by_item
@@ -37,8 +37,8 @@ def analyse(desk: Desk, number: int) -> None:
         analysis = facts = plain_analysis(desk, draft)
         try:
             analysis = desk.ask(["analyst"], "piloting", lambda team: narrate(team, facts))
-        except (NoReplyError, Halt) as error:
-            if isinstance(error, Halt) and error.stop.needs_user:
+        except (NoReplyError, StopRequested) as error:
+            if isinstance(error, StopRequested) and error.stop.needs_user:
                 raise
     batch = Batch()
     report = batch.text(analysis.model_dump_json())

@@ -19,14 +19,14 @@ from benchledger.authoring.writing.spec import Spec, SpecLimits
 from benchledger.authoring.writing.starting import announce, resumed
 from benchledger.authoring.writing.summary import ROUNDS_USED, summarise
 from benchledger.authoring.writing.validator import validate
-from benchledger.calling.halt import Halt, Stop
+from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.domain.authoring_events import AuthoringEnded
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.project.project import Project
 from benchledger.storage.benchmarks import register_benchmark
-from benchledger.storage.claims import take_claim
-from benchledger.storage.holding import holding
+from benchledger.storage.claims import acquire_lease
+from benchledger.storage.holding import holding_leases
 from benchledger.storage.store import Batch, Store
 
 Take = Callable[[str, str, Callable[[], None]], None]
@@ -55,8 +55,8 @@ def author(
 def carry_out(store: Store, commission: Commission, take: Take) -> Authored:
     """`commission` has been through `resumed`."""
     with store.writing() as writer:
-        claim = take_claim(writer, f"authoring of {commission.name}")
-    with holding(store, [claim]):
+        claim = acquire_lease(writer, f"authoring of {commission.name}")
+    with holding_leases(store, [claim]):
         work, earlier_s = announce(store, commission)
         desk = Desk(commission, store, work, claim)
         stop = _until_halted(partial(_rounds, desk, take))
@@ -74,16 +74,16 @@ def carry_out(store: Store, commission: Commission, take: Take) -> Authored:
     return result
 
 
-def _until_halted(work: Callable[[], Stop | None]) -> Stop | None:
+def _until_halted(work: Callable[[], StopReason | None]) -> StopReason | None:
     try:
         return work()
-    except Halt as halt:
+    except StopRequested as halt:
         if halt.stop.needs_user:
             raise InputError(f"{halt.stop.message} What was paid for is kept.") from None
         return halt.stop
 
 
-def _rounds(desk: Desk, take: Take) -> Stop | None:
+def _rounds(desk: Desk, take: Take) -> StopReason | None:
     """None if no further round is called for."""
     for number in range(1, desk.spec.limits.rounds + 1):
         if number not in desk.record.reports and (stop := _round(desk, number, take)):
@@ -93,7 +93,7 @@ def _rounds(desk: Desk, take: Take) -> Stop | None:
     return ROUNDS_USED
 
 
-def _round(desk: Desk, number: int, take: Take) -> Stop | None:
+def _round(desk: Desk, number: int, take: Take) -> StopReason | None:
     """What was written before a limit is still piloted. The round stays open, to be resumed."""
 
     def stage(kind: str, work: Callable[..., None], *arguments: object) -> None:

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from benchledger.domain.items import Item
-from benchledger.domain.values import Frozen, Name, Text
+from benchledger.domain.values import FrozenModel, Name, Text
 
 Judge = Literal["generator", "validator", "adversary", "analyst"]
 LEVELS = ("very easy", "easy", "medium", "hard", "very hard", "as hard as you can make it")
@@ -11,13 +11,13 @@ LEVELS = ("very easy", "easy", "medium", "hard", "very hard", "as hard as you ca
 _SAMPLE = 3
 
 
-class Category(Frozen):
+class Category(FrozenModel):
     name: Name
     description: Text
     variations: tuple[Text, ...] = ()
 
 
-class Order(Frozen):
+class Order(FrozenModel):
     """What the generator is asked for in one call."""
 
     id: str
@@ -30,11 +30,11 @@ class Order(Frozen):
     """Earlier candidates, which it should not repeat."""
 
 
-class Orders(Frozen):
+class Orders(FrozenModel):
     orders: tuple[Order, ...]
 
 
-class Plan(Frozen):
+class Plan(FrozenModel):
     categories: tuple[Category, ...]
     level: int
     """An index of LEVELS."""
@@ -43,7 +43,7 @@ class Plan(Frozen):
     """What was done instead, if the role gave no usable plan."""
 
 
-class Candidate(Frozen):
+class Candidate(FrozenModel):
     """One item, or the instances of one template."""
 
     order: Order

@@ -22,7 +22,7 @@ from benchledger.project.models import resolve_model
 from benchledger.project.project import Project
 from benchledger.project.scorers import resolve_scorer
 from benchledger.scoring.base import Scorer
-from benchledger.scoring.registry import scorer_class, working_scorer
+from benchledger.scoring.registry import load_scorer, scorer_class
 
 _GENERATOR_TEMPERATURE = 0.8
 # A change to these makes no new work: the candidates that were paid for stay good.
@@ -132,7 +132,7 @@ def _scorer(project: Project, spec: Spec, base: Benchmark | None) -> Scorer | No
                 "scorer cannot grade. Name a scorer of text, such as numeric, or a judge."
             )
         chosen = resolve_scorer(project, spec.scorer)
-    return working_scorer(chosen, project.folder) if chosen else None
+    return load_scorer(chosen, project.folder) if chosen else None
 
 
 def _public(project: Project, reference: str) -> tuple[Item, ...]:

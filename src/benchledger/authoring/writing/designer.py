@@ -11,7 +11,7 @@ from benchledger.authoring.writing.candidates import LEVELS, Category, Plan, sho
 from benchledger.authoring.writing.desk import Desk, unless_outage
 from benchledger.domain.authoring_events import RoundPlanned
 from benchledger.domain.items import Item
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 from benchledger.formats.cells import label
 from benchledger.storage.store import Batch
 
@@ -23,13 +23,13 @@ def _one_line(name: str) -> str:
     return Category(name=label(" ".join(name.split())), description="").name
 
 
-class _Category(Frozen):
+class _Category(FrozenModel):
     name: Annotated[Text, Field(max_length=60), AfterValidator(_one_line)]
     description: Text = Field(max_length=2000)
     variations: tuple[Annotated[Text, Field(max_length=1000)], ...] = Field((), max_length=30)
 
 
-class _Design(Frozen):
+class _Design(FrozenModel):
     categories: tuple[_Category, ...] = Field(min_length=1, max_length=30)
     guidance: Text = Field(default="", max_length=4000)
 

@@ -11,12 +11,12 @@ from benchledger.authoring.writing.commission import Commission
 from benchledger.authoring.writing.record import Record
 from benchledger.authoring.writing.spec import Role
 from benchledger.calling.budget import remaining
-from benchledger.calling.halt import Deadline, Halt, Stop
+from benchledger.calling.halt import Deadline, StopReason, StopRequested
 from benchledger.calling.loop import wait_for
 from benchledger.domain.authoring_events import CandidateJudged
-from benchledger.domain.spending import Capped, Usage
+from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.models.base import CallError
-from benchledger.storage.claims import Claim
+from benchledger.storage.claims import Lease
 from benchledger.storage.store import Batch, Store
 
 _In = TypeVar("_In")
@@ -28,7 +28,7 @@ SHARES: dict[Phase, float] = {"writing": 0.7, "piloting": 0.9, "ending": 1.0}
 
 
 class Desk:
-    def __init__(self, commission: Commission, store: Store, work: str, claim: Claim) -> None:
+    def __init__(self, commission: Commission, store: Store, work: str, claim: Lease) -> None:
         self.commission, self.spec, self.store, self.work = commission, commission.spec, store, work
         self.record = Record(store, work)
         self._claim = claim
@@ -41,13 +41,13 @@ class Desk:
     def deadline(self, phase: Phase) -> Deadline:
         return Deadline(60 * self.spec.limits.minutes * SHARES[phase] - self.elapsed_s)
 
-    def cap(self, phase: Phase) -> Capped:
+    def cap(self, phase: Phase) -> BudgetLimit:
         return remaining(self.spec.limits, Usage(), SHARES[phase])
 
     def ask(
         self, roles: Iterable[Role], phase: Phase, work: Callable[[Team], Awaitable[_Out]]
     ) -> _Out:
-        """Raises `Halt` when the phase's money or time is out, or a model cannot be used."""
+        """Raises `StopRequested` when the phase's money or time is out, or a model cannot be used."""
         agents = [self.commission.agents[role] for role in roles]
         cap, deadline = self.cap(phase), self.deadline(phase)
 
@@ -88,14 +88,14 @@ async def together(work: Iterable[Awaitable[_Out]]) -> list[_Out]:
 
 
 def unless_outage(error: NoReplyError) -> str:
-    """Why there is no reply. A provider's outage is no fault of a candidate: it raises `Halt`."""
+    """Why there is no reply. A provider's outage is no fault of a candidate: it raises `StopRequested`."""
     cause = error.__cause__
     if isinstance(cause, CallError) and cause.kind in ("connection", "server", "rate_limit"):
-        raise Halt(Stop("outage", str(error))) from error
+        raise StopRequested(StopReason("outage", str(error))) from error
     return str(error)
 
 
 def _urgency(error: BaseException) -> int:
-    if isinstance(error, Halt):
+    if isinstance(error, StopRequested):
         return 1 if error.stop.needs_user else 2
     return 3 if isinstance(error, NoReplyError) else 0

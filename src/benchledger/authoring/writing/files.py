@@ -18,8 +18,8 @@ from benchledger.formats.datasets import read_dataset
 from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.scoring.registry import build_scorer, default_scorer
 from benchledger.storage.benchmarks import get_version, read_benchmark, read_entries, read_items
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Source
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Reader
 
 
 def check_folder(folder: Path) -> None:
@@ -30,7 +30,7 @@ def check_folder(folder: Path) -> None:
 
 
 def write_files(
-    project: Project, source: Source, spec: Spec, result: Authored, folder: Path
+    project: Project, source: Reader, spec: Spec, result: Authored, folder: Path
 ) -> Authored:
     """In `folder`, or else in a folder within it. Returns `result` with the paths."""
     name, version = result.benchmark, result.benchmark_version
@@ -61,10 +61,12 @@ def _rows(items: Iterable[Item]) -> str:
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def _written_before(source: Source, name: str) -> Iterator[str]:
+def _written_before(source: Reader, name: str) -> Iterator[str]:
     """The hashes of the cards and datasets of every authoring of this name."""
-    for work in {filing.event.work for filing in read_filings(source, AuthoringStarted, name)}:
-        endings = [filing.event for filing in read_filings(source, AuthoringEnded, work)]
+    for work in {
+        filing.event.work for filing in read_indexed_events(source, AuthoringStarted, name)
+    }:
+        endings = [filing.event for filing in read_indexed_events(source, AuthoringEnded, work)]
         yield from (ending.card for ending in endings)
         for version in {ending.version for ending in endings if ending.version}:
             yield text_hash(_rows(read_items(source, read_entries(source, name, version)).values()))

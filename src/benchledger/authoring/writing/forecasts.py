@@ -9,18 +9,18 @@ from benchledger.authoring.writing.designer import examples
 from benchledger.authoring.writing.desk import Desk, Phase, unless_outage
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.predictions import Prediction
-from benchledger.domain.values import Frozen, Interval, Text
+from benchledger.domain.values import FrozenModel, Interval, Text
 from benchledger.models.base import Model
 from benchledger.quality.predictions import grade_predictions, record_predictions
 
 
-class _Range(Frozen):
+class _Range(FrozenModel):
     model: Text
     low: float = Field(ge=0, le=1)
     high: float = Field(ge=0, le=1)
 
 
-class _Forecast(Frozen):
+class _Forecast(FrozenModel):
     predictions: tuple[_Range, ...] = Field(max_length=100)
 
     def of(self, names: Sequence[str]) -> list[Interval]:

@@ -5,13 +5,13 @@ from collections.abc import Collection
 
 from benchledger.authoring.writing.candidates import shown
 from benchledger.authoring.writing.record import REDACTED, Entry, Record
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 
 HEALTHY = (0.2, 0.4)
 _CHECKERS = ("generator", "validator", "adversary")
 
 
-class Rejection(Frozen):
+class Rejection(FrozenModel):
     candidate: str
     round: int
     role: str
@@ -23,7 +23,7 @@ class Rejection(Frozen):
     question: str
 
 
-class Funnel(Frozen):
+class Funnel(FrozenModel):
     """A template counts once, and so does a candidate with its revision."""
 
     proposed: int

@@ -12,7 +12,7 @@ from benchledger.authoring.writing.desk import Desk, unless_outage
 from benchledger.authoring.writing.record import Entry
 from benchledger.domain.authoring_events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 from benchledger.formats import cells, item_fields
 from benchledger.storage.store import Batch
 
@@ -27,7 +27,7 @@ _LACKING = (
 )
 
 
-class _Single(Frozen):
+class _Single(FrozenModel):
     context: _Prose = ""
     question: _Prose
     reasoning: _Prose = ""
@@ -35,7 +35,7 @@ class _Single(Frozen):
     answer: Answer
 
 
-class _Written(Frozen):
+class _Written(FrozenModel):
     template: Template | None = None
     item: _Single | None = None
     rubric: _Prose = ""

@@ -6,13 +6,13 @@ from benchledger.authoring.agents import Team
 from benchledger.authoring.writing.candidates import shown
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
-from benchledger.domain.values import Frozen
+from benchledger.domain.values import FrozenModel
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.phrases import bare
 from benchledger.scoring.registry import build_scorer, default_scorer
 
 
-class _Comparison(Frozen):
+class _Comparison(FrozenModel):
     agree: bool
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from benchledger.authoring.writing.desk import Desk, Phase
 from benchledger.authoring.writing.drafts import assemble
 from benchledger.authoring.writing.forecasts import predict
-from benchledger.calling.halt import Halt, Stop
+from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.domain.authoring_events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.runs import Run, is_usable
@@ -62,7 +62,7 @@ def is_measured(run: Run) -> bool:
 
 
 def _run(desk: Desk, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
-    """Started, resumed or found done. Raises `Halt` unless it gives a score to go by."""
+    """Started, resumed or found done. Raises `StopRequested` unless it gives a score to go by."""
     earlier = run_of(desk, benchmark, model)
     if earlier and is_measured(earlier):
         return earlier
@@ -84,8 +84,8 @@ def _run(desk: Desk, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
     if stop == INTERRUPTED:
         raise KeyboardInterrupt
     if stop:
-        raise Halt(stop)
+        raise StopRequested(stop)
     if not is_measured(run):
         failed = f"{run.errors} answers of {run.model} failed. See: benchledger show {run.run}"
-        raise Halt(Stop("outage", failed))
+        raise StopRequested(StopReason("outage", failed))
     return run

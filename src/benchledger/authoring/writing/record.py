@@ -14,14 +14,14 @@ from benchledger.domain.authoring_events import (
     RoundPiloted,
     RoundPlanned,
 )
-from benchledger.domain.event_base import Event, Filed
+from benchledger.domain.event_base import Event, IndexedEvent
 from benchledger.domain.items import Item
-from benchledger.storage.filings import Filing, read_filings
-from benchledger.storage.store import Source
+from benchledger.storage.filings import StoredEvent, read_indexed_events
+from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 
 REDACTED = "(redacted)"
-_KINDS: tuple[type[Filed], ...] = (
+_KINDS: tuple[type[IndexedEvent], ...] = (
     RoundPlanned,
     CandidatesOrdered,
     CandidateProposed,
@@ -68,7 +68,7 @@ class Entry:
 
 
 class Record:
-    def __init__(self, source: Source, work: str) -> None:
+    def __init__(self, source: Reader, work: str) -> None:
         self.work = work
         self.plans: dict[int, Plan | None] = {}
         """By round. None once it is redacted."""
@@ -77,9 +77,9 @@ class Record:
         self.pilots: dict[int, RoundPiloted] = {}
         self.reports: dict[int, str | None] = {}
         self.endings: list[AuthoringEnded] = []
-        filings: list[Filing[Filed]] = []
+        filings: list[StoredEvent[IndexedEvent]] = []
         for kind in _KINDS:
-            filings += read_filings(source, kind, work)
+            filings += read_indexed_events(source, kind, work)
         events = [filing.event for filing in sorted(filings, key=lambda filing: filing.seq)]
         self.apply(events, read_texts(source, (d for event in events for _, d in event.texts())))
 

@@ -6,7 +6,7 @@ from benchledger.authoring.analysis import Analysis
 from benchledger.authoring.writing.funnel import Funnel
 from benchledger.domain.audits import Audit
 from benchledger.domain.predictions import GradedPrediction
-from benchledger.domain.values import Frozen, Interval
+from benchledger.domain.values import FrozenModel, Interval
 
 Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]
 MEANINGS: dict[Outcome, str] = {
@@ -18,7 +18,7 @@ MEANINGS: dict[Outcome, str] = {
 }
 
 
-class PilotScore(Frozen):
+class PilotScore(FrozenModel):
     model: str
     run: str
     score: float | None
@@ -29,7 +29,7 @@ class PilotScore(Frozen):
     prediction: GradedPrediction | None
 
 
-class RoundResult(Frozen):
+class RoundResult(FrozenModel):
     round: int
     benchmark_version: str
     items: int
@@ -40,14 +40,14 @@ class RoundResult(Frozen):
         return max(self.pilots, key=lambda pilot: pilot.score or 0)
 
 
-class Spending(Frozen):
+class Spending(FrozenModel):
     part: str
     """`roles and audits`, `pilots` or `held out`."""
     tokens: int
     cost_usd: float | None
 
 
-class Authored(Frozen):
+class Authored(FrozenModel):
     """The attributes are the keys of `benchledger author --json`."""
 
     work: str

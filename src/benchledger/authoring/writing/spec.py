@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.errors import InputError
-from benchledger.domain.spending import Capped
+from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import Limits
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, Name, Text
+from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.formats.yaml_files import load_yaml
 from benchledger.models.settings import ModelSettings
 from benchledger.project.project import Project
@@ -25,7 +25,7 @@ _Prose = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1, 
 _ONE_OR_MANY = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
 
-class Roles(Frozen):
+class Roles(FrozenModel):
     """Each is a model's name or id."""
 
     default: Name | None = None
@@ -51,7 +51,7 @@ class Roles(Frozen):
         return str(getattr(self, role) or self.default)
 
 
-class Pilot(Frozen):
+class Pilot(FrozenModel):
     models: Annotated[tuple[Name, ...], _ONE_OR_MANY] = Field(min_length=1, max_length=20)
     held_out: Name
     """Run once the benchmark is frozen, and never before."""
@@ -63,7 +63,7 @@ class Pilot(Frozen):
         return self
 
 
-class Target(Frozen):
+class Target(FrozenModel):
     """The range for the score of the strongest pilot model."""
 
     low: float = Field(default=0.4, ge=0, le=1)
@@ -80,7 +80,7 @@ class Target(Frozen):
         return round(score - min(max(score, self.low), self.high), 9)
 
 
-class SpecLimits(Capped):
+class SpecLimits(BudgetLimit):
     minutes: float = Field(default=60, gt=0, le=100_000)
     """For each time that the command is given. The budget is for all of them together."""
     rounds: int = Field(default=3, ge=1, le=20)
@@ -92,7 +92,7 @@ class SpecLimits(Capped):
         return self
 
 
-class Spec(Frozen):
+class Spec(FrozenModel):
     name: Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,79}$")] | None = None
     capability: _Prose
     success: _Prose

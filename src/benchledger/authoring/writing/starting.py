@@ -18,20 +18,22 @@ from benchledger.storage.benchmarks import (
     read_benchmark,
     register_benchmark,
 )
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.spending import last_payment
-from benchledger.storage.store import Batch, Source, Store
+from benchledger.storage.store import Batch, Reader, Store
 from benchledger.suites.registry import SUITES
 
 
-def resumed(source: Source, commission: Commission) -> Commission:
+def resumed(source: Reader, commission: Commission) -> Commission:
     """The commission as it was first given. Raises `InputError` if it cannot be carried out."""
-    starts = [filing.event for filing in read_filings(source, AuthoringStarted, commission.name)]
+    starts = [
+        filing.event for filing in read_indexed_events(source, AuthoringStarted, commission.name)
+    ]
     if commission.base:
         commission = _with_first_base(source, commission, starts)
     elif not starts:
         _check_name_is_free(source, commission)
-    if not read_filings(source, RoundPlanned, _work(commission)):
+    if not read_indexed_events(source, RoundPlanned, _work(commission)):
         wait_for(commission.reach())
     return commission
 
@@ -61,20 +63,22 @@ def _work(commission: Commission) -> str:
 
 
 def _with_first_base(
-    source: Source, commission: Commission, starts: list[AuthoringStarted]
+    source: Reader, commission: Commission, starts: list[AuthoringStarted]
 ) -> Commission:
     """Once a revision is frozen the name stands for it, but the same command must not revise it."""
     assert commission.base is not None
     for start in starts:
         if start.revises and start.work == commission.work(start.revises):
-            made = {each.event.version for each in read_filings(source, RoundPiloted, start.work)}
+            made = {
+                each.event.version for each in read_indexed_events(source, RoundPiloted, start.work)
+            }
             if commission.base.version in made:
                 first = read_benchmark(source, get_version(source, commission.name, start.revises))
                 return replace(commission, base=first, anchors=anchors_of(first, commission.spec))
     return commission
 
 
-def _check_name_is_free(source: Source, commission: Commission) -> None:
+def _check_name_is_free(source: Reader, commission: Commission) -> None:
     name = commission.name
     if name in (*SUITES, *commission.project.settings.benchmarks) or list_versions(source, name):
         raise InputError(
@@ -83,12 +87,14 @@ def _check_name_is_free(source: Source, commission: Commission) -> None:
         )
 
 
-def _elapsed_s(source: Source, name: str, work: str) -> float:
+def _elapsed_s(source: Reader, name: str, work: str) -> float:
     """A process that was killed counts until the last reply of a role."""
-    starts = [f for f in read_filings(source, AuthoringStarted, name) if f.event.work == work]
+    starts = [
+        f for f in read_indexed_events(source, AuthoringStarted, name) if f.event.work == work
+    ]
     if not starts:
         return 0.0
     began = starts[-1].time
-    endings = [filing.time for filing in read_filings(source, AuthoringEnded, work)]
+    endings = [filing.time for filing in read_indexed_events(source, AuthoringEnded, work)]
     ended = max(began, last_payment(source, work) or began, *endings)
     return starts[-1].event.elapsed_s + (ended - began).total_seconds()

@@ -17,23 +17,25 @@ from benchledger.authoring.writing.result import (
     RoundResult,
     Spending,
 )
-from benchledger.calling.halt import Stop
+from benchledger.calling.halt import StopReason
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.runs import Run
 from benchledger.domain.spending import Usage
 from benchledger.quality.measuring import is_cut_short
 from benchledger.quality.predictions import grade_predictions
-from benchledger.storage.filings import read_filings
+from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.judgements import latest_audit
 from benchledger.storage.results import read_results, scores_by_item
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.spending import spent
 
-ROUNDS_USED = Stop("rounds", "All rounds are used. To go on, raise limits.rounds and run it again.")
-_UNCHECKED = Stop("audit", "The budget or the time ran out before the judge was audited.")
+ROUNDS_USED = StopReason(
+    "rounds", "All rounds are used. To go on, raise limits.rounds and run it again."
+)
+_UNCHECKED = StopReason("audit", "The budget or the time ran out before the judge was audited.")
 _ADVICE = {
     "budget": "The budget is reached. To go on without paying again, raise it and run it again.",
     "time": "The time limit is reached. To go on without paying again, run it again.",
@@ -41,7 +43,11 @@ _ADVICE = {
 
 
 def summarise(
-    desk: Desk, chosen: Piloted | None, frozen: Benchmark | None, stop: Stop | None, seconds: float
+    desk: Desk,
+    chosen: Piloted | None,
+    frozen: Benchmark | None,
+    stop: StopReason | None,
+    seconds: float,
 ) -> Authored:
     """`frozen` is the draft `chosen`, under the benchmark's own name."""
     commission, spec = desk.commission, desk.spec
@@ -57,7 +63,7 @@ def summarise(
         outcome = "done" if chosen.is_complete and held_out and not unchecked else "incomplete"
         outcome = outcome if audit.passed else "failed_audit"
     total = _spending(desk, "all", spent(desk.store, desk.work))
-    replies = (filing.event for filing in read_filings(desk.store, AgentReplied, desk.work))
+    replies = (filing.event for filing in read_indexed_events(desk.store, AgentReplied, desk.work))
     analysis = _analysis(desk, chosen) if chosen else None
     return Authored(
         work=desk.work,
@@ -132,7 +138,7 @@ def _spending(desk: Desk, part: str, usage: Usage) -> Spending:
 
 
 def _notes(
-    desk: Desk, stop: Stop | None, analysis: Analysis | None, audit: Audit | None
+    desk: Desk, stop: StopReason | None, analysis: Analysis | None, audit: Audit | None
 ) -> Iterator[str]:
     commission = desk.commission
     if stop == ROUNDS_USED and not desk.record.pilots:
@@ -142,7 +148,7 @@ def _notes(
         if stop.reason not in (*_ADVICE, ROUNDS_USED.reason):
             yield "To go on without paying again, run it again."
     if audit and audit.suspects:
-        yield f"The audit suspects the answers of {listing(audit.suspects)}. Check them."
+        yield f"The audit suspects the answers of {format_list(audit.suspects)}. Check them."
     yield from (plan.note for plan in desk.record.plans.values() if plan and plan.note)
     if analysis and not analysis.narrative:
         yield "The analyst's model gave no account, so the analysis is by rule alone."

@@ -15,14 +15,14 @@ from benchledger.authoring.writing.generator import Answer
 from benchledger.authoring.writing.matching import is_right
 from benchledger.authoring.writing.record import Entry
 from benchledger.domain.items import Item
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.numeric import target_number
 
 _Fault = tuple[str, str]
 
 
-class _Solution(Frozen):
+class _Solution(FrozenModel):
     reasoning: Text | None = None
     verdict: Literal["answerable", "ambiguous", "underspecified"]
     problem: Text | None = Field(default=None, max_length=4000)

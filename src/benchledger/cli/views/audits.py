@@ -3,7 +3,7 @@
 from benchledger.cli.output import STYLES, excerpt, moment, percent, plain, print_table, say
 from benchledger.cli.views.predictions import print_predictions
 from benchledger.domain.audits import Audit, Check, ItemSummary
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.hashing import short
 
 _ORDER = ("fail", "warn", "pass", "skipped")
@@ -81,7 +81,7 @@ def _print_items(found: ItemSummary) -> None:
         ("flaky (a model's repeats disagree)", found.flaky),
     ):
         if ids:
-            say(f"{len(ids)} {kind}: {listing(ids, most=5)}")
+            say(f"{len(ids)} {kind}: {format_list(ids, most=5)}")
 
 
 def _print_suspects(audit: Audit) -> None:

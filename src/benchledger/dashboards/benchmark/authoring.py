@@ -11,16 +11,16 @@ from benchledger.dashboards.tables import show_table
 from benchledger.domain.authoring_events import AuthoringEnded, AuthoringStarted, RoundPiloted
 from benchledger.domain.benchmarks import BenchmarkVersion, draft_name
 from benchledger.storage.benchmarks import read_entries
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Source
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Reader
 
 
-def show_authoring(source: Source, version: BenchmarkVersion) -> None:
+def show_authoring(source: Reader, version: BenchmarkVersion) -> None:
     """Nothing for a version that was not authored."""
     names = _works(source)
     made = [
         filing.event.work
-        for filing in read_filings(source, RoundPiloted)
+        for filing in read_indexed_events(source, RoundPiloted)
         if filing.event.version == version.version
         and draft_name(names.get(filing.event.work, "")) == draft_name(version.benchmark)
     ]
@@ -31,9 +31,9 @@ def show_authoring(source: Source, version: BenchmarkVersion) -> None:
         _show_work(Record(source, made[-1]), {entry.id for entry in entries}, "authoring")
 
 
-def show_unfrozen(source: Source) -> bool:
+def show_unfrozen(source: Reader) -> bool:
     """Authorings that have no version to be found under. Whether there are any."""
-    endings = {f.event.work: f.event for f in read_filings(source, AuthoringEnded)}
+    endings = {f.event.work: f.event for f in read_indexed_events(source, AuthoringEnded)}
     frozen = {work for work, ending in endings.items() if ending.version}
     names = {work: name for work, name in _works(source).items() if work not in frozen}
     if not names:
@@ -49,8 +49,8 @@ def show_unfrozen(source: Source) -> bool:
     return True
 
 
-def _works(source: Source) -> dict[str, str]:
-    return {f.event.work: f.event.benchmark for f in read_filings(source, AuthoringStarted)}
+def _works(source: Reader) -> dict[str, str]:
+    return {f.event.work: f.event.benchmark for f in read_indexed_events(source, AuthoringStarted)}
 
 
 def _show_work(record: Record, frozen: set[str], name: str) -> None:

@@ -10,7 +10,7 @@ from benchledger.dashboards.tables import show_table
 from benchledger.domain.audits import Audit, Check
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.storage.judgements import latest_audit
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _BADGES = {
     "fail": ":red-badge[:material/close: Fail]",
@@ -21,7 +21,7 @@ _BADGES = {
 _FOLDED = {"pass": "Passed", "skipped": "Skipped for lack of data"}
 
 
-def show_checks(source: Source, version: BenchmarkVersion) -> None:
+def show_checks(source: Reader, version: BenchmarkVersion) -> None:
     st.subheader("Quality checks", anchor=False)
     audit = latest_audit(source, version.benchmark, version.version)
     if audit is None:

@@ -9,13 +9,13 @@ from benchledger.dashboards.run_charts import show_runs_chart
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.audits import ItemSummary
 from benchledger.domain.benchmarks import BenchmarkVersion
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _SHARE = st.column_config.NumberColumn(format="percent")
 _FITTED = st.column_config.NumberColumn(format="%.2f")
 
 
-def show_difficulty(source: Source, version: BenchmarkVersion) -> None:
+def show_difficulty(source: Reader, version: BenchmarkVersion) -> None:
     st.subheader("Difficulty against the models", anchor=False)
     analysis = analysis_of(source, version)
     if skipped := analysis.summary.skipped:

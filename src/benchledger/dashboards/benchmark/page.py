@@ -19,7 +19,7 @@ from benchledger.domain.hashing import short
 from benchledger.history.versions import find_version
 from benchledger.services.results import list_versions
 from benchledger.storage.benchmarks import get_version
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _SECTIONS = (show_checks, show_authoring, show_difficulty, show_suspects, show_versions)
 """Each takes the ledger and the chosen version."""
@@ -43,7 +43,7 @@ def show() -> None:
         show_unfrozen(source)
 
 
-def _choose_version(source: Source, versions: Sequence[BenchmarkVersion]) -> BenchmarkVersion:
+def _choose_version(source: Reader, versions: Sequence[BenchmarkVersion]) -> BenchmarkVersion:
     """A link may give any unique start of the hash. Without one, that of the latest run."""
     name = versions[0].benchmark
     if asked := st.query_params.get("version"):

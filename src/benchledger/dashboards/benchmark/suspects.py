@@ -17,12 +17,12 @@ from benchledger.history.item_history import item_history
 from benchledger.quality.item_analysis import FEWEST_MODELS
 from benchledger.services.quality import latest_audit
 from benchledger.storage.benchmarks import read_entries, read_items
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _PERCENT = st.column_config.NumberColumn(format="%.0f%%")
 
 
-def show_suspects(source: Source, version: BenchmarkVersion) -> None:
+def show_suspects(source: Reader, version: BenchmarkVersion) -> None:
     st.subheader("Suspect items", anchor=False)
     audit = latest_audit(source, version.benchmark, version.version)
     if audit is None or audit.item_analysis.skipped:
@@ -68,7 +68,7 @@ def _rows(audit: Audit, items: dict[str, Item]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _show_answers(source: Source, version: BenchmarkVersion, entry: ItemEntry) -> None:
+def _show_answers(source: Reader, version: BenchmarkVersion, entry: ItemEntry) -> None:
     runs = [model.run for model in analysis_of(source, version).models]
     history = item_history(source, entry, sorted(runs, key=lambda run: -(run.score or 0)))
     st.caption("The models on this item, the strongest first. Click a row to read the answer.")

@@ -13,12 +13,12 @@ from benchledger.domain.hashing import short
 from benchledger.quality.calibration import history
 from benchledger.services.results import VersionDiff, diff_versions
 from benchledger.storage.benchmarks import get_version
-from benchledger.storage.store import Source, head
+from benchledger.storage.store import Reader, head
 
 _PERCENT = st.column_config.NumberColumn(format="%.1f%%")
 
 
-def show_versions(source: Source, version: BenchmarkVersion) -> None:
+def show_versions(source: Reader, version: BenchmarkVersion) -> None:
     st.subheader("Versions", anchor=False)
     versions = history(source, version.benchmark)[::-1]
     rows = pd.DataFrame(map(_row, versions)).dropna(axis="columns", how="all")
@@ -41,7 +41,7 @@ def show_versions(source: Source, version: BenchmarkVersion) -> None:
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
-def _diff(_source: Source, state: str, benchmark: str, before: str, after: str) -> VersionDiff:
+def _diff(_source: Reader, state: str, benchmark: str, before: str, after: str) -> VersionDiff:
     """Kept for one `state` of the ledger, since a later one may have redacted an item."""
     return diff_versions(_source, f"{benchmark}@{before}", f"{benchmark}@{after}")
 

@@ -15,7 +15,7 @@ from benchledger.domain.hashing import short
 from benchledger.history.leaderboard import ranked_versions
 from benchledger.services.trends import Leaderboard, Standing, read_leaderboard
 from benchledger.storage.runs import list_series
-from benchledger.storage.store import Source, head
+from benchledger.storage.store import Reader, head
 
 _PERCENT = st.column_config.NumberColumn(format="%.1f%%")
 
@@ -48,7 +48,7 @@ def show() -> None:
 
 
 @st.cache_resource(max_entries=8, show_spinner="Ranking")
-def _read(_source: Source, state: str, reference: str) -> Leaderboard:
+def _read(_source: Reader, state: str, reference: str) -> Leaderboard:
     """Kept for one `state` of the ledger, since rank intervals take thousands of resamples."""
     return read_leaderboard(_source, reference)
 

@@ -15,12 +15,12 @@ from benchledger.domain.hashing import short
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
 from benchledger.history.item_history import Appearance, item_history
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _COLUMNS = {"Score": st.column_config.NumberColumn(format="%.2f")}
 
 
-def show_history(source: Source, run: Run, entry: ItemEntry, runs: Sequence[Run]) -> None:
+def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]) -> None:
     st.subheader("This item in every run", anchor=False)
     history = item_history(source, entry, runs)[::-1]
     if len(history) == 1:

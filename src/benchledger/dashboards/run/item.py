@@ -17,10 +17,10 @@ from benchledger.history.answers import REDACTED, with_texts
 from benchledger.history.prompts import read_prompt
 from benchledger.history.run_items import RunItem
 from benchledger.storage.benchmarks import read_items
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 
-def show_item(source: Source, run: Run, item: RunItem) -> None:
+def show_item(source: Reader, run: Run, item: RunItem) -> None:
     asked, answered = st.columns(2, border=True)
     with asked:
         st.markdown("**Prompt**")
@@ -35,7 +35,7 @@ def show_item(source: Source, run: Run, item: RunItem) -> None:
         _show_repeat(source, run, item)
 
 
-def _show_prompt(source: Source, run: Run, item: Item) -> None:
+def _show_prompt(source: Reader, run: Run, item: Item) -> None:
     if messages := read_prompt(source, run, item):
         show_turns(messages)
     else:
@@ -54,7 +54,7 @@ def _show_prompt(source: Source, run: Run, item: Item) -> None:
             show_json("Metadata", item.metadata)
 
 
-def _show_repeat(source: Source, run: Run, item: RunItem) -> None:
+def _show_repeat(source: Reader, run: Run, item: RunItem) -> None:
     if (result := item.worst) is None:
         if run.status == "running":
             st.caption("Not answered yet.")

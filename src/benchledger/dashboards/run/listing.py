@@ -19,7 +19,7 @@ from benchledger.history.run_items import (
     read_run_items,
     search_items,
 )
-from benchledger.storage.store import Source, head
+from benchledger.storage.store import Reader, head
 
 _PAGE = 1000
 _PLACE = ("page", "item", "repeat")
@@ -39,7 +39,7 @@ _COLUMNS = {
 _Labels = Callable[[RunItem], Iterable[str]]
 
 
-def choose_from_run(source: Source, run: Run) -> RunItem | None:
+def choose_from_run(source: Reader, run: Run) -> RunItem | None:
     """None if no item passes the filters."""
     st.subheader("Items", anchor=False)
     every = _read(source, head(source).hash, run.run, run)
@@ -56,12 +56,12 @@ def choose_from_run(source: Source, run: Run) -> RunItem | None:
 
 
 @st.cache_resource(max_entries=2, show_spinner=False)
-def _read(_source: Source, state: str, run: str, _run: Run) -> list[RunItem]:
+def _read(_source: Reader, state: str, run: str, _run: Run) -> list[RunItem]:
     """Kept for one `state` of the ledger, since every click draws the page again."""
     return read_run_items(_source, _run)
 
 
-def _filtered(source: Source, every: Sequence[RunItem]) -> Sequence[RunItem]:
+def _filtered(source: Reader, every: Sequence[RunItem]) -> Sequence[RunItem]:
     filters: dict[str, tuple[str, _Labels]] = {
         "state": ("State", _passed(STATES)),
         "score": ("Score", _passed(SCORES)),
@@ -120,7 +120,7 @@ def _page(items: Sequence[RunItem]) -> Sequence[RunItem]:
     return items[(page - 1) * _PAGE : page * _PAGE]
 
 
-def _rows(source: Source, items: Sequence[RunItem]) -> pd.DataFrame:
+def _rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
     rows = (
         {
             "Item": item.entry.id,

@@ -9,19 +9,19 @@ from benchledger.dashboards.navigation import link
 from benchledger.dashboards.picking import in_words
 from benchledger.dashboards.run.charts import category_chart, failure_chart
 from benchledger.dashboards.tables import download
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import describe_typical_answer, dollars, format_value
 from benchledger.domain.runs import Run
 from benchledger.gating.recorded import recorded_verdict
 from benchledger.storage.models import read_model
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 _MOST_ROWS = 12
 """A chart of more rows scrolls, so that the items stay near."""
 
 
-def show_summary(source: Source, run: Run) -> None:
+def show_summary(source: Reader, run: Run) -> None:
     _show_status(run)
     _show_figures(run)
     _show_links(source, run)
@@ -61,7 +61,7 @@ def _show_figures(run: Run) -> None:
         column.metric(*figure, border=True)
 
 
-def _show_links(source: Source, run: Run) -> None:
+def _show_links(source: Reader, run: Run) -> None:
     recorded = recorded_verdict(source, run.run)
     verdict = f"Gate: **{recorded.comparison.verdict}**. " if recorded else ""
     with st.container(horizontal=True):
@@ -79,8 +79,8 @@ def _facts(run: Run) -> dict[str, object]:
         "Model version": short(run.model_version),
         "Benchmark version": short(run.benchmark_version),
         "Started": f"{run.time:%Y-%m-%d %H:%M} UTC" + " (imported)" * run.imported,
-        "Served by": listing(run.served_models, most=20),
-        "Judged by": listing(run.served_judges, most=20),
+        "Served by": format_list(run.served_models, most=20),
+        "Judged by": format_list(run.served_judges, most=20),
         "Other scores": run.metrics_in_words(),
         "Unreadable answers": run.unreadable,
         "Reused answers": run.reused,

@@ -6,11 +6,11 @@ import streamlit as st
 from benchledger.dashboards.picking import in_words
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.runs import Run
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.variants.report import Effect, variant_effects
 
 
-def show_variants(source: Source, run: Run) -> None:
+def show_variants(source: Reader, run: Run) -> None:
     if not (effects := variant_effects(source, run)):
         return
     st.subheader("Robustness", anchor=False)

@@ -32,7 +32,7 @@ from benchledger.history.trends import Point, Trend, version_grid
 from benchledger.project.project import Project
 from benchledger.services.trends import TrendReport, report_trend
 from benchledger.storage.runs import list_series
-from benchledger.storage.store import Source, head
+from benchledger.storage.store import Reader, head
 
 _CHANGE_COLUMNS = ["Time (UTC)", "Model", "What changed", "Run"]
 _FORMATS = {"share": "%.1f%%", "dollars": "$%.4f", "seconds": "%.3f s", "count": "localized"}
@@ -68,7 +68,7 @@ def show() -> None:
 @st.cache_resource(max_entries=8, show_spinner="Looking for change points")
 def _read(
     _project: Project,
-    _source: Source,
+    _source: Reader,
     state: tuple[str, Mapping[str, str]],
     benchmark: str,
     models: list[str],

@@ -17,20 +17,20 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject
 from benchledger.models.keys import Scrubber, expand_variables
 from benchledger.models.threads import Executor
 from benchledger.scoring.base import ANY, Ask, Builder, Scorer, Traits
-from benchledger.scoring.episodes.instance import EnvironmentFailedError, Instance
-from benchledger.scoring.episodes.kinds import SUITE, Kind, is_column, value_of
+from benchledger.scoring.episodes.instance import EnvironmentFailedError, EnvironmentInstance
+from benchledger.scoring.episodes.kinds import SUITE, EnvironmentClass, is_column, value_of
 from benchledger.scoring.episodes.playing import Actor, play, scripted
-from benchledger.scoring.own import OwnSettings
-from benchledger.scoring.own_code import OwnCode
+from benchledger.scoring.own import CustomSettings
+from benchledger.scoring.own_code import CustomCode
 
 DEFAULT_MAX_STEPS = 20
 
 
-class _Recorded(Frozen):
+class _Recorded(FrozenModel):
     source: str
     max_steps: int = Field(ge=1)
     files: dict[str, str]
@@ -42,7 +42,7 @@ class Environment(Scorer):
     revision = 1
     traits = Traits(needs="an environment", listed=False)
 
-    def __init__(self, kind: Kind, max_steps: int, settings: OwnSettings) -> None:
+    def __init__(self, kind: EnvironmentClass, max_steps: int, settings: CustomSettings) -> None:
         self.max_steps = max_steps
         self._kind = kind
         self._arguments = expand_variables(settings.arguments, f"The environment {kind.name}")
@@ -62,25 +62,25 @@ class Environment(Scorer):
 
     @classmethod
     def own(cls, name: str, arguments: Mapping[str, Any], max_steps: int, folder: Path) -> Self:
-        settings = OwnSettings.of(f"environment {name}", arguments)
-        code = OwnCode(name, folder, settings.sources, cls.name)
-        return cls(Kind.own(name, code), max_steps, settings)
+        settings = CustomSettings.of(f"environment {name}", arguments)
+        code = CustomCode(name, folder, settings.sources, cls.name)
+        return cls(EnvironmentClass.own(name, code), max_steps, settings)
 
     @classmethod
     def of_suite(cls, suite: str, max_steps: int = DEFAULT_MAX_STEPS) -> Self:
-        return cls(Kind.of_suite(SUITE + suite), max_steps, OwnSettings())
+        return cls(EnvironmentClass.of_suite(SUITE + suite), max_steps, CustomSettings())
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         where = "The stored environment"
         recorded = validated(_Recorded, spec.arguments, where)
-        settings = validated(OwnSettings, spec.access | {"arguments": recorded.arguments}, where)
+        settings = validated(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
         name = recorded.source
         if not name.startswith(SUITE):
-            kind = Kind.own(
-                name, OwnCode.as_recorded(name, builder.folder, recorded.files, cls.name)
+            kind = EnvironmentClass.own(
+                name, CustomCode.as_recorded(name, builder.folder, recorded.files, cls.name)
             )
-        elif (kind := Kind.of_suite(name)).sources != recorded.files:
+        elif (kind := EnvironmentClass.of_suite(name)).sources != recorded.files:
             raise InputError(
                 f"The environment {name} has changed since this benchmark version was made. Draw "
                 "the suite again, for example with --seed, which makes a new version."
@@ -161,9 +161,11 @@ class Environment(Scorer):
         return Response(text=turns[-1].content or "Done.", trace=turns) if turns else None
 
     @asynccontextmanager
-    async def _fresh(self, item: Item) -> AsyncIterator[Instance]:
+    async def _fresh(self, item: Item) -> AsyncIterator[EnvironmentInstance]:
         given = {name: value_of(name, item) for name in self._wanted}
-        instance = Instance(self._kind.name, self._kind.describe, self._timeout, self._executor)
+        instance = EnvironmentInstance(
+            self._kind.name, self._kind.describe, self._timeout, self._executor
+        )
         try:
             await instance.start(partial(self._kind.make, **given, **deepcopy(self._arguments)))
             yield instance

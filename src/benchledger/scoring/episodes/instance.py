@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from benchledger.models.threads import BlockedError, Call, Executor
+from benchledger.models.threads import BlockedError, Executor, ThreadCall
 from benchledger.scoring.base import ScoringError
 
 _CLOSE_WHEN_STOPPING_S = 5
@@ -18,7 +18,7 @@ class EnvironmentFailedError(ScoringError):
     """The environment's fault, so the episode has no score."""
 
 
-class Instance:
+class EnvironmentInstance:
     """Plain methods all run on one thread, which an SQLite connection or a browser insists on."""
 
     def __init__(
@@ -32,7 +32,7 @@ class Instance:
         self._name, self._describe, self._timeout = name, describe, timeout
         self._executor = executor
         self._object: Any = None
-        self._queue: SimpleQueue[Call | None] = SimpleQueue()
+        self._queue: SimpleQueue[ThreadCall | None] = SimpleQueue()
 
     async def start(self, make: Callable[[], object]) -> None:
         if self._timeout is not None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from benchledger.domain.errors import InputError, listing
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.items import Item
-from benchledger.scoring.own_code import OwnCode
+from benchledger.scoring.own_code import CustomCode
 from benchledger.scoring.rule import question, targets
 
 SUITE = "suite:"
@@ -27,7 +27,7 @@ _UNHASHED = {"id", "item", "metadata", "difficulty", "reasoning", "category", "g
 
 
 @dataclass(frozen=True)
-class Kind:
+class EnvironmentClass:
     name: str
     make: Callable[..., Any]
     sources: dict[str, str]
@@ -35,7 +35,7 @@ class Kind:
     describe: Callable[[BaseException], str]
 
     @classmethod
-    def own(cls, name: str, code: OwnCode) -> "Kind":
+    def own(cls, name: str, code: CustomCode) -> "EnvironmentClass":
         make = code.function()
         if lacking := [each for each in ("call", "score") if not hasattr(make, each)]:
             raise InputError(
@@ -45,7 +45,7 @@ class Kind:
         return cls(name, make, code.hashes, code.describe)
 
     @classmethod
-    def of_suite(cls, name: str) -> "Kind":
+    def of_suite(cls, name: str) -> "EnvironmentClass":
         """Like a built-in scorer, it has a revision that rises when it could move a score."""
         try:
             module = import_module(f"benchledger.suites.{name.removeprefix(SUITE)}.environment")
@@ -66,7 +66,7 @@ class Kind:
         ]
         if notes := sorted(_UNHASHED.intersection(wanted)):
             raise InputError(
-                f"The environment {self.name} cannot take {listing(notes)}, which an item's hash "
+                f"The environment {self.name} cannot take {format_list(notes)}, which an item's hash "
                 "does not cover. Put what it needs into a column of another name."
             )
         try:

@@ -7,7 +7,7 @@ from typing import Any
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score, total
-from benchledger.scoring.episodes.instance import Instance
+from benchledger.scoring.episodes.instance import EnvironmentInstance
 from benchledger.scoring.episodes.tools import BadCallError, Toolbox
 from benchledger.scoring.own import returned_score
 
@@ -15,7 +15,9 @@ Actor = Callable[[Request], Awaitable[Response]]
 """Takes one step: it is shown the conversation so far, and speaks or calls tools."""
 
 
-async def play(instance: Instance, opening: Request, act: Actor, max_steps: int) -> Response:
+async def play(
+    instance: EnvironmentInstance, opening: Request, act: Actor, max_steps: int
+) -> Response:
     """All steps as one response, with its trace and outcome. Raises `EnvironmentFailedError`."""
     toolbox = await _toolbox(instance, opening)
     trace: list[Message] = []
@@ -47,7 +49,7 @@ def scripted(answer: Response) -> Actor:
     return act
 
 
-async def _toolbox(instance: Instance, opening: Request) -> Toolbox:
+async def _toolbox(instance: EnvironmentInstance, opening: Request) -> Toolbox:
     own = await instance.get("tools") if instance.has("tools") else ()
     try:
         return Toolbox([*opening.tools, *own] if isinstance(own, list | tuple) else own)
@@ -55,7 +57,9 @@ async def _toolbox(instance: Instance, opening: Request) -> Toolbox:
         raise instance.failure(f"has tools that cannot be offered: {error}.") from None
 
 
-async def _reactions(instance: Instance, toolbox: Toolbox, step: Response) -> list[Message]:
+async def _reactions(
+    instance: EnvironmentInstance, toolbox: Toolbox, step: Response
+) -> list[Message]:
     """The tools' results, or the user's next words. None ends the episode."""
     if step.tool_calls:
         results = [await _result(instance, toolbox, call) for call in step.tool_calls]
@@ -69,7 +73,7 @@ async def _reactions(instance: Instance, toolbox: Toolbox, step: Response) -> li
     return [Message(role="user", content=said)] if said and said.strip() else []
 
 
-async def _result(instance: Instance, toolbox: Toolbox, call: ToolCall) -> str:
+async def _result(instance: EnvironmentInstance, toolbox: Toolbox, call: ToolCall) -> str:
     try:
         result = await instance.get("call", call.name, toolbox.arguments(call))
     except BadCallError as error:
@@ -80,7 +84,7 @@ async def _result(instance: Instance, toolbox: Toolbox, call: ToolCall) -> str:
         raise instance.failure(f"gave {call.name} a result that is not JSON: {error}.") from None
 
 
-async def _outcome(instance: Instance) -> Score:
+async def _outcome(instance: EnvironmentInstance) -> Score:
     try:
         return returned_score(await instance.get("score"), "returned an invalid score")
     except InputError as error:

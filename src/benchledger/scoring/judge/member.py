@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from benchledger.domain.errors import InputError
-from benchledger.domain.hashing import present
+from benchledger.domain.hashing import drop_empty
 from benchledger.domain.items import Item
-from benchledger.domain.models import Access, Manners, ModelSpec
+from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.models.base import CallError, Model
 from benchledger.models.keys import refuse_model_keys
-from benchledger.models.prompts import Framing
+from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model, is_function
 from benchledger.scoring.base import Ask, ScoringError
 from benchledger.scoring.judge.prompt import REMINDER
@@ -24,7 +24,7 @@ _VERSIONED = {"id", "parameters", "system", "prompt", "revision"}
 @dataclass(frozen=True)
 class Member:
     spec: ModelSpec
-    manners: Manners
+    manners: CallLimits
     structured: bool
     """Whether the provider is asked to enforce the verdict's schema."""
 
@@ -32,10 +32,10 @@ class Member:
     def restored(cls, identity: dict[str, Any], access: dict[str, Any], folder: Path) -> Self:
         spec = ModelSpec(
             name=identity["id"],
-            access=Access(**access.get("model", {}), folder=str(folder)),
+            access=ModelAccess(**access.get("model", {}), folder=str(folder)),
             **{key: value for key, value in identity.items() if key in _VERSIONED},
         )
-        return cls(spec, Manners(**access.get("manners", {})), identity.get("structured", True))
+        return cls(spec, CallLimits(**access.get("manners", {})), identity.get("structured", True))
 
     @cached_property
     def model(self) -> Model:
@@ -45,7 +45,7 @@ class Member:
         """Only code and weights are loaded for this, so a version is known without a key."""
         refuse_model_keys(self.spec)
         has_files = self.spec.id.startswith("local/") or is_function(self.spec.id)
-        return present(
+        return drop_empty(
             self.spec.model_dump(mode="json", include=_VERSIONED)
             | {"version": self.model.version.hash() if has_files else None}
         ) | ({} if self.structured else {"structured": False})
@@ -75,8 +75,8 @@ class Member:
         )
 
     @cached_property
-    def framing(self) -> Framing:
-        return Framing(None, self.spec)
+    def framing(self) -> PromptBuilder:
+        return PromptBuilder(None, self.spec)
 
     def _unanswered(self, error: CallError) -> str:
         advice = (

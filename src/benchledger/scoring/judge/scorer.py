@@ -11,9 +11,9 @@ from pydantic import JsonValue
 
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
-from benchledger.domain.hashing import present, text_hash
+from benchledger.domain.hashing import drop_empty, text_hash
 from benchledger.domain.items import Item
-from benchledger.domain.models import Manners
+from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Response, Score
 from benchledger.models.base import Model
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
@@ -74,13 +74,13 @@ class Judge(Scorer):
             {
                 "name": self.name,
                 "revision": self.revision,
-                "arguments": present(arguments),
+                "arguments": drop_empty(arguments),
                 "access": {member.spec.id: member.access() for member in self.members},
             }
         )
 
     @property
-    def judges(self) -> list[tuple[Model, Manners]]:
+    def judges(self) -> list[tuple[Model, CallLimits]]:
         return [(member.model, member.manners) for member in self.members]
 
     def metrics(self, items: Sequence[Item]) -> Sequence[str]:

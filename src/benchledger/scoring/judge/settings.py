@@ -6,7 +6,7 @@ from pydantic import JsonValue, field_validator
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.validation import validated
-from benchledger.domain.values import Frozen, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject
 from benchledger.models.keys import refuse_keys
 from benchledger.models.settings import FromFile, JudgeSettings
 from benchledger.scoring.base import ProjectLookup
@@ -15,7 +15,7 @@ from benchledger.scoring.judge.member import Member, check_panel
 WHERE = "The judge scorer"
 
 
-class _Rubric(Frozen):
+class _Rubric(FrozenModel):
     required: tuple[str, ...] = ()
     partial: tuple[str, ...] = ()
     fail: tuple[str, ...] = ()

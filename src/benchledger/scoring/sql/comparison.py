@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from math import isclose
 
 from benchledger.scoring.sql.expected import Expected, Tie
-from benchledger.scoring.sql.sandbox import Cell, Result, Row
+from benchledger.scoring.sql.sandbox import Cell, QueryResult, Row
 
 _NOISE = 1e-9
 # strftime('%Y', day) gives a year as text. A code such as 007 stays text.
@@ -17,7 +17,7 @@ _FOREIGN = object()
 
 
 def difference(
-    expected: Expected, result: Result, tolerance: float = 0, extra_columns: bool = False
+    expected: Expected, result: QueryResult, tolerance: float = 0, extra_columns: bool = False
 ) -> str | None:
     """How `result` differs, in a sentence, or None if it is accepted."""
     width, height = len(expected.result.columns), len(expected.result.rows)

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchledger.domain.errors import InputError
 from benchledger.formats.files import MEGABYTE, read_text, require_file
 from benchledger.scoring.base import ScoringError
-from benchledger.scoring.sql.sandbox import QueryError, Result, Source, execute
+from benchledger.scoring.sql.sandbox import QueryError, QueryResult, QuerySource, execute
 from benchledger.scoring.sql.worker import MAX_STEPS
 
 _ENDINGS = (".sqlite", ".sqlite3", ".db", ".sql")
@@ -21,13 +21,13 @@ _Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True)
-class Database:
-    source: Source
+class SqlDatabase:
+    source: QuerySource
     path: Path | None = None
     stamp: _Stamp = None
     """A SQLite file is read as the queries come, so it must stay as it was when it was hashed."""
 
-    def run(self, sql: str, steps: int = MAX_STEPS) -> Result:
+    def run(self, sql: str, steps: int = MAX_STEPS) -> QueryResult:
         try:
             return execute(self.source, sql, steps)
         finally:
@@ -49,10 +49,10 @@ class Database:
         return "\n".join(f"{sql!s};" for (sql,) in rows)
 
 
-def read_database(path: Path) -> Database:
+def read_database(path: Path) -> SqlDatabase:
     require_file(path)
     if path.suffix.lower() == ".sql":
-        return Database(Source.of_script(read_text(path, _LARGEST_SCRIPT)), path)
+        return SqlDatabase(QuerySource.of_script(read_text(path, _LARGEST_SCRIPT)), path)
     path = path.resolve()
     if (log := _stamp(Path(f"{path}-wal"))) and log[0]:
         raise InputError(
@@ -61,8 +61,8 @@ def read_database(path: Path) -> Database:
         )
     stamp = _stamp(path)
     # As immutable, it is read without locks, and no file appears beside it.
-    source = Source(_file_hash(path, stamp), f"{path.as_uri()}?mode=ro&immutable=1")
-    return Database(source, path, stamp)
+    source = QuerySource(_file_hash(path, stamp), f"{path.as_uri()}?mode=ro&immutable=1")
+    return SqlDatabase(source, path, stamp)
 
 
 def databases_in(folder: Path) -> dict[str, Path]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchledger.scoring.sql.sandbox import Result, Row
+from benchledger.scoring.sql.sandbox import QueryResult, Row
 from benchledger.scoring.sql.syntax import outer_ordering
 from benchledger.scoring.sql.worker import MAX_ROWS
 
@@ -21,7 +21,7 @@ class Tie(NamedTuple):
 
 @dataclass(frozen=True)
 class Expected:
-    result: Result
+    result: QueryResult
     ties: list[Tie]
 
     @property
@@ -30,7 +30,7 @@ class Expected:
         return all(cell is None for row in self.result.rows for cell in row)
 
 
-def expected_of(reference: str, run: Callable[[str], Result]) -> Expected:
+def expected_of(reference: str, run: Callable[[str], QueryResult]) -> Expected:
     """The sort keys need not be among the columns, so the ties are found by experiment.
 
     With every column as a further key, once ascending and once descending, tied rows change places

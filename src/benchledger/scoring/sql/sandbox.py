@@ -30,7 +30,7 @@ class UnusableDatabaseError(QueryError):
     """The fault is in the database or its script, and not in the query."""
 
 
-class Result(NamedTuple):
+class QueryResult(NamedTuple):
     columns: tuple[str, ...]
     rows: list[Row]
     tables: frozenset[str] = frozenset()
@@ -38,7 +38,7 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class QuerySource:
     """A database as SQLite opens it, and the hash of its content."""
 
     hash: str
@@ -46,19 +46,19 @@ class Source:
     script: str = field(default="", repr=False)
 
     @classmethod
-    def of_script(cls, script: str) -> "Source":
+    def of_script(cls, script: str) -> "QuerySource":
         return cls(text_hash(script), script=script)
 
 
-def read_only_query(script: str, sql: str) -> Result:
+def read_only_query(script: str, sql: str) -> QueryResult:
     """Run one query on the database that `script` builds. Neither needs to be trusted.
 
     Raises `QueryError` for a fault in either, and `ScoringError` for one of the machine.
     """
-    return execute(Source.of_script(script), sql)
+    return execute(QuerySource.of_script(script), sql)
 
 
-def execute(source: Source, sql: str, steps: int = worker.MAX_STEPS) -> Result:
+def execute(source: QuerySource, sql: str, steps: int = worker.MAX_STEPS) -> QueryResult:
     key = source.hash + source.uri
     with _borrowed() as process:
         status, value = process.ask("query", key, sql, steps)
@@ -69,7 +69,7 @@ def execute(source: Source, sql: str, steps: int = worker.MAX_STEPS) -> Result:
             status, value = process.ask("query", key, sql, steps)
     if status == "failed":
         raise QueryError("it may only read" if value == "not authorized" else value)
-    return Result(*value)
+    return QueryResult(*value)
 
 
 class _Process:

@@ -15,11 +15,11 @@ from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import Ask, Builder, DatasetNeeds, Scorer, ScoringError, Traits
 from benchledger.scoring.rule import UNREADABLE, shortened, targets
 from benchledger.scoring.sql.comparison import difference
-from benchledger.scoring.sql.databases import Database
+from benchledger.scoring.sql.databases import SqlDatabase
 from benchledger.scoring.sql.expected import Expected, expected_of
 from benchledger.scoring.sql.extraction import sql_in
-from benchledger.scoring.sql.sandbox import QueryError, Result, UnusableDatabaseError
-from benchledger.scoring.sql.settings import ONLY, Rules, Settings, open_databases
+from benchledger.scoring.sql.sandbox import QueryError, QueryResult, UnusableDatabaseError
+from benchledger.scoring.sql.settings import ONLY, SqlRules, SqlSettings, open_databases
 from benchledger.scoring.sql.syntax import split_statements
 
 _CLOCK = re.compile(r"""['"]now['"]|\bcurrent_(?:date|time)|\b(?:date|time)\w*\(\s*\)""", re.I)
@@ -33,26 +33,26 @@ class Sql(Scorer):
     revision = 1
     traits = Traits(needs="databases")
 
-    def __init__(self, settings: Settings, databases: Mapping[str, Database]) -> None:
+    def __init__(self, settings: SqlSettings, databases: Mapping[str, SqlDatabase]) -> None:
         self.settings, self._databases = settings, databases
         self._known: dict[tuple[str, str], Expected] = {}
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
-        own = validated(Settings, settings.arguments, "The sql scorer")
+        own = validated(SqlSettings, settings.arguments, "The sql scorer")
         return cls(own, open_databases(own, builder.folder))
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         arguments: dict[str, Any] = spec.arguments | spec.access
         recorded = arguments.pop("contents", {})
-        settings = validated(Settings, arguments, "The stored sql scorer")
+        settings = validated(SqlSettings, arguments, "The stored sql scorer")
         return cls(settings, open_databases(settings, builder.folder, recorded))
 
     @cached_property
     def spec(self) -> ScorerSpec:
         access = self.settings.model_dump(exclude_defaults=True)
-        arguments = {key: access.pop(key) for key in Rules.model_fields if key in access}
+        arguments = {key: access.pop(key) for key in SqlRules.model_fields if key in access}
         if self.settings.database is not None:
             arguments["contents"] = {name: db.source.hash for name, db in self._databases.items()}
         return ScorerSpec(
@@ -109,7 +109,7 @@ class Sql(Scorer):
         shown = {"returned": _preview(result), "expected": _preview(first.result)}
         return Score(value=0, extracted=extracted, details={"reason": faults[0], **shown})
 
-    def _run(self, item: Item, sql: str) -> Result:
+    def _run(self, item: Item, sql: str) -> QueryResult:
         query, *more = split_statements(sql)
         if more:
             raise QueryError("there are several statements, and one is allowed")
@@ -118,7 +118,7 @@ class Sql(Scorer):
         except UnusableDatabaseError as error:
             raise ScoringError(f"its database cannot be loaded: {error}") from None
 
-    def _fault(self, expected: Expected, result: Result) -> str | None:
+    def _fault(self, expected: Expected, result: QueryResult) -> str | None:
         rules = self.settings
         fault = difference(expected, result, rules.absolute_tolerance, rules.extra_columns)
         read = result.tables & expected.result.tables if expected.is_empty else result.tables
@@ -161,7 +161,7 @@ class Sql(Scorer):
         column = self.settings.database_column
         return item.variables.get(column, "").strip() if column else ONLY
 
-    def _database(self, item: Item) -> Database:
+    def _database(self, item: Item) -> SqlDatabase:
         name = self._database_name(item)
         if name not in self._databases:
             problem = (
@@ -173,7 +173,7 @@ class Sql(Scorer):
         return self._databases[name]
 
 
-def _preview(result: Result) -> list[str]:
+def _preview(result: QueryResult) -> list[str]:
     return [
         shortened(" | ".join("NULL" if cell is None else shortened(str(cell)) for cell in row))
         for row in result.rows[:_ROWS_SHOWN]

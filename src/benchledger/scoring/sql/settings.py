@@ -5,17 +5,17 @@ from pathlib import Path
 
 from pydantic import Field
 
-from benchledger.domain.errors import InputError, listing
-from benchledger.domain.values import Frozen, Text
-from benchledger.scoring.sql.databases import Database, databases_in, read_database
-from benchledger.scoring.sql.sandbox import Source
+from benchledger.domain.errors import InputError, format_list
+from benchledger.domain.values import FrozenModel, Text
+from benchledger.scoring.sql.databases import SqlDatabase, databases_in, read_database
+from benchledger.scoring.sql.sandbox import QuerySource
 from benchledger.scoring.sql.worker import MAX_STEPS
 
 ONLY = "database"
 """The name of a database that is not one of a folder's."""
 
 
-class Rules(Frozen):
+class SqlRules(FrozenModel):
     """What can move a score, and so is hashed."""
 
     script: Text | None = None
@@ -26,14 +26,14 @@ class Rules(Frozen):
     max_steps: int = Field(default=MAX_STEPS, ge=100_000, le=10**12)
 
 
-class Settings(Rules):
+class SqlSettings(SqlRules):
     database: Text | None = None
     show_schema: bool = True
 
 
 def open_databases(
-    settings: Settings, folder: Path, recorded: Mapping[str, str] | None = None
-) -> dict[str, Database]:
+    settings: SqlSettings, folder: Path, recorded: Mapping[str, str] | None = None
+) -> dict[str, SqlDatabase]:
     """With `recorded`, exactly the databases that have these hashes."""
     if (settings.database is None) == (settings.script is None):
         raise InputError(
@@ -41,7 +41,7 @@ def open_databases(
             "scorer: {name: sql, database: shop.db}"
         )
     if settings.script is not None:
-        return {ONLY: Database(Source.of_script(settings.script))}
+        return {ONLY: SqlDatabase(QuerySource.of_script(settings.script))}
     place = folder / Path(str(settings.database)).expanduser()
     if recorded is None:
         return {name: read_database(path) for name, path in _paths(settings, place).items()}
@@ -54,7 +54,7 @@ def open_databases(
     missing = [name for name in recorded if name not in found]
     changed = [name for name, each in found.items() if each.source.hash != recorded[name]]
     if names := missing or changed:
-        what = f"{listing(names)} in {place}" if settings.database_column else place
+        what = f"{format_list(names)} in {place}" if settings.database_column else place
         raise InputError(
             f"The database {what} {'is missing' if missing else 'has changed'}, and this benchmark "
             "version was made with it. Restore it, or run the benchmark from its dataset again, "
@@ -63,7 +63,7 @@ def open_databases(
     return found
 
 
-def _paths(settings: Settings, place: Path) -> dict[str, Path]:
+def _paths(settings: SqlSettings, place: Path) -> dict[str, Path]:
     if not settings.database_column:
         if place.is_dir():
             raise InputError(

@@ -16,7 +16,7 @@ from benchledger.scoring.tool_calls.values import check, operator
 _HOW = 'Write {"name": "TOOL", "arguments": {...}}, a list of such calls, or [] for no call'
 
 
-class Call(NamedTuple):
+class CallPattern(NamedTuple):
     name: str
     arguments: dict[str, Any]
 
@@ -25,7 +25,7 @@ class Call(NamedTuple):
         return f"{self.name}({', '.join(given)})"
 
 
-Slot = list[Call]
+Slot = list[CallPattern]
 """One call that must be made, in each of its accepted forms."""
 Plan = list[Slot]
 """All the calls of one right answer."""
@@ -41,7 +41,7 @@ def plans(target: str, offered: Collection[str]) -> list[Plan]:
     return list(_plans(value, offered))
 
 
-def read_call(name: str, arguments: Any) -> Call:
+def read_call(name: str, arguments: Any) -> CallPattern:
     """Raises `ValueError` unless the arguments are an object, or the JSON text of one."""
     if isinstance(arguments, str):
         try:
@@ -51,7 +51,7 @@ def read_call(name: str, arguments: Any) -> Call:
             raise ValueError(f"the arguments of {name} are not valid JSON ({error})") from error
     if not isinstance(arguments, dict | None):
         raise ValueError(f"the arguments of {name} are not an object")
-    return Call(sendable(name), arguments or {})
+    return CallPattern(sendable(name), arguments or {})
 
 
 def calls_in_text(text: str, offered: Collection[str]) -> list[ToolCall]:
@@ -91,7 +91,7 @@ def _plans(value: Any, offered: Collection[str]) -> Iterator[Plan]:
     yield [list(_forms(call, offered)) for call in written]
 
 
-def _forms(value: Any, offered: Collection[str]) -> Iterator[Call]:
+def _forms(value: Any, offered: Collection[str]) -> Iterator[CallPattern]:
     name, options = operator(value)
     if name == shapes.ONE_OF:
         for option in options:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from benchledger.domain.errors import listing
+from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response, Score
 from benchledger.formats.call_shapes import spells_calls, tool_names
@@ -12,9 +12,16 @@ from benchledger.formats.tool_schemas import function_of, sendable
 from benchledger.scoring.base import ScoringError, Traits
 from benchledger.scoring.json_values import parsed
 from benchledger.scoring.rule import UNREADABLE, RuleScorer, shortened, targets
-from benchledger.scoring.tool_calls.calls import Call, Plan, Slot, calls_in_text, plans, read_call
+from benchledger.scoring.tool_calls.calls import (
+    CallPattern,
+    Plan,
+    Slot,
+    calls_in_text,
+    plans,
+    read_call,
+)
 from benchledger.scoring.tool_calls.pairing import unpaired
-from benchledger.scoring.tool_calls.values import Comparison, example
+from benchledger.scoring.tool_calls.values import ValueMatcher, example
 
 
 class _Miss(NamedTuple):
@@ -86,14 +93,16 @@ class ToolCalls(RuleScorer):
             value=0, extracted=extracted, failure_mode=mode, details={"reason": miss.reason}
         )
 
-    def _miss(self, item: Item, plan: Plan, calls: list[Call]) -> _Miss:
+    def _miss(self, item: Item, plan: Plan, calls: list[CallPattern]) -> _Miss:
         lacking, spare = unpaired(plan, calls, lambda slot, call: call.name in _names(slot))
         if lacking or spare:
             parts = {
                 "Not called": [" or ".join(_names(slot)) for slot in lacking],
                 "Not expected": [shortened(c.name) for c in spare],
             }
-            reason = " ".join(f"{say}: {listing(names)}." for say, names in parts.items() if names)
+            reason = " ".join(
+                f"{say}: {format_list(names)}." for say, names in parts.items() if names
+            )
             return _Miss(True, len(lacking) + len(spare), reason)
         lacking, spare = unpaired(plan, calls, lambda s, c: [] in self._faults(item, s, c))
         nearest = [
@@ -104,9 +113,9 @@ class ToolCalls(RuleScorer):
         faults = [fault for each in nearest for fault in each]
         return _Miss(False, len(faults), "; ".join(faults[:5]) + ".")
 
-    def _faults(self, item: Item, slot: Slot, call: Call) -> Iterator[list[str]]:
+    def _faults(self, item: Item, slot: Slot, call: CallPattern) -> Iterator[list[str]]:
         """For each form of the slot that is this tool's, how the call differs from it."""
-        comparison, schema = Comparison(self.exact_text), _parameters(item, call.name)
+        comparison, schema = ValueMatcher(self.exact_text), _parameters(item, call.name)
         for form in slot:
             if form.name == call.name:
                 faults = comparison.faults(form.arguments, call.arguments, schema)

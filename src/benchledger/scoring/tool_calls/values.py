@@ -67,7 +67,7 @@ def shown(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ValueMatcher:
     exact_text: bool
 
     def faults(

@@ -13,9 +13,9 @@ from benchledger.gating.report import describe
 from benchledger.project.project import Project
 from benchledger.services.nightly.plan import CRASH_WINDOW
 from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief, told
-from benchledger.storage.claims import ClaimedError
-from benchledger.storage.filings import read_filings
-from benchledger.storage.store import Source, Store
+from benchledger.storage.claims import LeaseHeldError
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, read_destinations
 from benchledger.tracking.alerts.findings import Finder
 from benchledger.tracking.alerts.news import Findings
@@ -51,7 +51,7 @@ class Alerter:
             warnings.append(f"Change points were not looked for. {told(error)}")
         return warnings + self._announce(finder.findings)
 
-    def night_began(self, source: Source, night: str) -> list[str]:
+    def night_began(self, source: Reader, night: str) -> list[str]:
         """A crash is reported before the runs, since this night may well crash too."""
         if not (self.destinations and (crashed := _crashed_before(source, night))):
             return []
@@ -81,10 +81,10 @@ class Alerter:
 
     def _is_harmless_overlap(self, error: Exception) -> bool:
         """The night under way will report for itself, unless it hangs."""
-        if isinstance(error, ClaimedError):
+        if isinstance(error, LeaseHeldError):
             with suppress(BenchledgerError), self._project.open() as store:
-                starts = read_filings(store, NightStarted)
-                ended = {filing.event.night for filing in read_filings(store, NightEnded)}
+                starts = read_indexed_events(store, NightStarted)
+                ended = {filing.event.night for filing in read_indexed_events(store, NightEnded)}
                 under_way = [start.time for start in starts if start.event.night not in ended]
                 return not under_way or datetime.now(UTC) - under_way[-1] < CRASH_WINDOW
         return False
@@ -157,9 +157,9 @@ def _gaps(summary: NightSummary) -> Iterator[str]:
                 yield from describe(decision, each)[:2]
 
 
-def _crashed_before(source: Source, night: str) -> str | None:
+def _crashed_before(source: Reader, night: str) -> str | None:
     """The previous night, if it never ended. One of another plan may still be running."""
-    starts = read_filings(source, NightStarted)
+    starts = read_indexed_events(source, NightStarted)
     own = next(start for start in starts if start.event.night == night)
     earlier = [
         start.event.night
@@ -167,4 +167,8 @@ def _crashed_before(source: Source, night: str) -> str | None:
         if start.seq < own.seq
         and (start.event.plan == own.event.plan or own.time - start.time > CRASH_WINDOW)
     ]
-    return earlier[-1] if earlier and not read_filings(source, NightEnded, earlier[-1]) else None
+    return (
+        earlier[-1]
+        if earlier and not read_indexed_events(source, NightEnded, earlier[-1])
+        else None
+    )

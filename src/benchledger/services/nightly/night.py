@@ -24,7 +24,7 @@ from benchledger.services.nightly.summary import NightLog, NightSummary, Problem
 from benchledger.services.runs import outcome_of_run
 from benchledger.services.tracking import sync_mlflow
 from benchledger.storage.runs import runs_of_night
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 
 if TYPE_CHECKING:
     from benchledger.running.shards import Shard
@@ -260,7 +260,7 @@ class Night:
                     earlier=self._log.earlier,
                 )
 
-    def _with_baselines(self, source: Source) -> list[str]:
+    def _with_baselines(self, source: Reader) -> list[str]:
         borrowed = self.project.baseline_names()
         return [
             r.run for r in self._log.runs if baseline_of(source, r.benchmark, r.model, borrowed)

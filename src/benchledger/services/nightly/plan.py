@@ -13,7 +13,7 @@ from json import dumps
 from typing import NamedTuple
 
 from benchledger.calling.loop import wait_for
-from benchledger.domain.errors import InputError, listing, suggestion
+from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import NightEnded, NightStarted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.models import ModelSpec
@@ -21,10 +21,10 @@ from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.running.job import Job
 from benchledger.services.nightly.summary import Problem, told
 from benchledger.services.runs import RunRequest, prepare_jobs
-from benchledger.storage.claims import take_claim
-from benchledger.storage.filings import read_filings
-from benchledger.storage.holding import holding
-from benchledger.storage.store import Source, Store
+from benchledger.storage.claims import acquire_lease
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.holding import holding_leases
+from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import destinations
 
 # Both are short enough that yesterday's answers never pass for tonight's.
@@ -73,7 +73,7 @@ def _by_cause(errors: Mapping[str, Exception]) -> list[Problem]:
     struck = defaultdict(list)
     for pair, error in errors.items():
         struck[told(error)].append(pair)
-    return [Problem.of(listing(each), errors[each[0]]) for each in struck.values()]
+    return [Problem.of(format_list(each), errors[each[0]]) for each in struck.values()]
 
 
 def pairs(project: Project, selection: Selection) -> list[tuple[str, str]]:
@@ -161,24 +161,24 @@ def attempt(
     plan, now = text_hash(dumps(sorted(pairs))), datetime.now(UTC)
     with store.writing() as writer:
         names = sorted({benchmark for benchmark, _ in pairs})
-        claims = [take_claim(writer, f"a night of {name}") for name in names]
+        claims = [acquire_lease(writer, f"a night of {name}") for name in names]
         earlier = None if occasion.fresh else unfinished(writer, plan, occasion.flow_run, now)
         night = earlier or f"{now:%Y-%m-%d}-{secrets.token_hex(3)}"
         writer.append(NightStarted(night=night, plan=plan, flow_run=occasion.flow_run))
-    with holding(store, claims):
+    with holding_leases(store, claims):
         yield night, earlier is not None
 
 
-def unfinished(source: Source, plan: str, flow_run: str | None, now: datetime) -> str | None:
+def unfinished(source: Reader, plan: str, flow_run: str | None, now: datetime) -> str | None:
     """The night to go on with, if there is one."""
-    starts = read_filings(source, NightStarted, plan)
+    starts = read_indexed_events(source, NightStarted, plan)
     retried = [start.event.night for start in starts if start.event.flow_run == flow_run]
     if flow_run and retried:
         return retried[-1]
     if not starts:
         return None
     night = starts[-1].event.night
-    ends = read_filings(source, NightEnded, night)
+    ends = read_indexed_events(source, NightEnded, night)
     if not ends or ends[-1].seq < starts[-1].seq:
         began = next(start.time for start in starts if start.event.night == night)
         return night if abs(now - began) < CRASH_WINDOW else None

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, Self
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
-from benchledger.domain.errors import BenchledgerError, InputError, listing
+from benchledger.domain.errors import BenchledgerError, InputError, format_list
 from benchledger.domain.markup import literal, literal_cell
 from benchledger.domain.runs import Run
-from benchledger.domain.values import Frozen, Text
+from benchledger.domain.values import FrozenModel, Text
 from benchledger.gating.report import describe, headline, markdown_link, view_url
 from benchledger.models.keys import quotable
 from benchledger.project.project import Project
@@ -38,7 +38,7 @@ NOT_RUN = "runs"
 """The subject of the problem that lists the pairs without a run."""
 
 
-class Problem(Frozen):
+class Problem(FrozenModel):
     subject: str
     """BENCHMARK:MODEL, or the step that went wrong."""
     fault: Fault
@@ -50,7 +50,7 @@ class Problem(Frozen):
         return cls(subject=subject, fault=fault, message=told(error))
 
 
-class Ungated(Frozen):
+class Ungated(FrozenModel):
     benchmark: str
     model: str
     run: str
@@ -58,7 +58,7 @@ class Ungated(Frozen):
     """The command that gives the pair a baseline. None where the run is not fit to be one."""
 
 
-class NightSummary(Frozen):
+class NightSummary(FrozenModel):
     """The attributes are the keys of `benchledger nightly --json`."""
 
     night: str
@@ -191,7 +191,7 @@ class NightLog:
         problems = list(self.problems)
         known = {f"{r.benchmark}:{r.model}" for r in self.runs} | {p.subject for p in problems}
         if left_out := [pair for pair in planned if pair not in known]:
-            message = f"Not run: {listing(left_out, most=20)}."
+            message = f"Not run: {format_list(left_out, most=20)}."
             problems.append(Problem(subject=NOT_RUN, fault="incomplete", message=message))
         outcomes: set[Outcome] = {"ungated", *(problem.fault for problem in problems)}
         if self.decision:
@@ -218,7 +218,7 @@ class NightLog:
         if old := [run for run in self.runs if run.run in self.earlier]:
             made = (f"{run.benchmark}:{run.model} at {run.time:%Y-%m-%d %H:%M} UTC" for run in old)
             yield (
-                f"These runs are from an earlier attempt at this night: {listing(made, most=20)}. "
+                f"These runs are from an earlier attempt at this night: {format_list(made, most=20)}. "
                 "To ask their models anew: benchledger nightly --fresh"
             )
 

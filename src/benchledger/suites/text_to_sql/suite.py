@@ -10,9 +10,9 @@ from random import Random
 from benchledger.domain.items import UNANSWERABLE, Item
 from benchledger.scoring.sql.comparison import difference
 from benchledger.scoring.sql.expected import expected_of
-from benchledger.scoring.sql.sandbox import Result
+from benchledger.scoring.sql.sandbox import QueryResult
 from benchledger.scoring.sql.scorer import Sql
-from benchledger.scoring.sql.settings import Settings, open_databases
+from benchledger.scoring.sql.settings import SqlSettings, open_databases
 from benchledger.scoring.sql.syntax import outer_ordering
 from benchledger.suites.drawing import Draw, Level, Suite, Template, draw_items
 from benchledger.suites.text_to_sql import aggregates, filters, joins, windows
@@ -81,7 +81,7 @@ _UNANSWERABLE_SHARE = 0.05
 _TOLERANCE = 0.005  # So that rounding to cents does no harm.
 _TRIES = 200
 
-_Run = Callable[[str], Result]
+_Run = Callable[[str], QueryResult]
 
 
 def generate(draw: Draw) -> Suite:
@@ -95,7 +95,7 @@ def generate(draw: Draw) -> Suite:
             for category, askings in CATEGORIES.items()
         }
         items = draw_items("text_to_sql", templates, draw)
-    settings = Settings(script=script, absolute_tolerance=_TOLERANCE)
+    settings = SqlSettings(script=script, absolute_tolerance=_TOLERANCE)
     scorer = Sql(settings, open_databases(settings, Path()))
     return Suite(items, scorer.spec, PROMPT)
 
@@ -144,6 +144,6 @@ def _is_telling(question: Question, run: _Run) -> bool:
     return all(map(differs, question.slips)) and not any(map(differs, question.same))
 
 
-def _run(connection: sqlite3.Connection, sql: str) -> Result:
+def _run(connection: sqlite3.Connection, sql: str) -> QueryResult:
     cursor = connection.execute(sql)
-    return Result(tuple(column[0] for column in cursor.description), cursor.fetchall())
+    return QueryResult(tuple(column[0] for column in cursor.description), cursor.fetchall())

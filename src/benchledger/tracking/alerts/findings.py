@@ -13,7 +13,7 @@ from benchledger.gating.report import describe, view_url
 from benchledger.history.change_points import ChangePoint, read_changes
 from benchledger.history.trends import history_of
 from benchledger.storage.judgements import latest_verdicts
-from benchledger.storage.store import Source
+from benchledger.storage.store import Reader
 from benchledger.tracking.alerts.news import Findings, Notice, Pass, Steps
 
 _JUDGED_BY_SIZE = ("significant_drop", "category_drop", "metric_drop")
@@ -57,7 +57,7 @@ class Finder:
             elif check.status != "skipped":
                 self.findings.passes.append(Pass(topic))
 
-    def read_trends(self, source: Source, benchmark: str, models: Collection[str]) -> None:
+    def read_trends(self, source: Reader, benchmark: str, models: Collection[str]) -> None:
         """Change points, and streaks of passes."""
         points = read_changes(source, benchmark, models).change_points
         gated = latest_verdicts(source, benchmark)

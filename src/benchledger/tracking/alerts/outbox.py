@@ -14,10 +14,10 @@ from benchledger.domain.alerts import (
     Topic,
     Wording,
 )
-from benchledger.storage.claims import ClaimedError, take_claim
-from benchledger.storage.filings import read_filings
-from benchledger.storage.holding import holding
-from benchledger.storage.store import Batch, Source, Store
+from benchledger.storage.claims import LeaseHeldError, acquire_lease
+from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.holding import holding_leases
+from benchledger.storage.store import Batch, Reader, Store
 from benchledger.storage.texts import read_texts
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination
 from benchledger.tracking.alerts.messages import compose
@@ -65,20 +65,20 @@ def send_unrecorded(destination: Destination, findings: Findings) -> bool:
     return bool(alerts)
 
 
-def _heard(source: Source, destination: str) -> dict[Topic, list[Alert]]:
-    clearings = read_filings(source, AlertCleared, destination)
+def _heard(source: Reader, destination: str) -> dict[Topic, list[Alert]]:
+    clearings = read_indexed_events(source, AlertCleared, destination)
     cleared = {filing.event.topic: filing.seq for filing in clearings}
     heard = defaultdict(list)
-    for seq, _, event in read_filings(source, AlertRaised, destination):
+    for seq, _, event in read_indexed_events(source, AlertRaised, destination):
         if seq > cleared.get(event.alert.topic, 0):
             heard[event.alert.topic].append(event.alert)
     return heard
 
 
-def _owed(source: Source, destination: str) -> list[AlertRaised]:
-    deliveries = read_filings(source, AlertsDelivered, destination)
+def _owed(source: Reader, destination: str) -> list[AlertRaised]:
+    deliveries = read_indexed_events(source, AlertsDelivered, destination)
     delivered = {name for filing in deliveries for name in filing.event.ids}
-    raised = read_filings(source, AlertRaised, destination)
+    raised = read_indexed_events(source, AlertRaised, destination)
     return [filing.event for filing in raised if filing.event.id not in delivered]
 
 
@@ -96,13 +96,13 @@ def _alone_with(store: Store, destination: Destination) -> Iterator[None]:
     while True:
         try:
             with store.writing() as writer:
-                claim = take_claim(writer, f"alerting {destination.fingerprint}")
+                claim = acquire_lease(writer, f"alerting {destination.fingerprint}")
             break
-        except ClaimedError:
+        except LeaseHeldError:
             if monotonic() > deadline:
                 raise DeliveryError(
                     f"Another night is still alerting {destination.name}."
                 ) from None
             sleep(_POLL_S)
-    with holding(store, [claim]):
+    with holding_leases(store, [claim]):
         yield
