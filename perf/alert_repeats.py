@@ -14,7 +14,7 @@ import numpy as np
 
 import benchledger
 from benchledger.project.project import Project
-from benchledger.tracking.alerts.findings import Finder
+from benchledger.tracking.alerts.findings import AlertCollector
 from benchledger.tracking.alerts.news import news, recoveries
 
 SERIES, ITEMS, CATEGORIES, BEFORE, AFTER = 20, 200, 5, 10, 20
@@ -38,7 +38,7 @@ def alerts_after(drop, random):
             runs += ledger.import_results("night.csv", benchmark="b")
             if night < BEFORE:
                 continue
-            finder = Finder(None, "")
+            finder = AlertCollector(None, "")
             finder.read_decision(ledger.gate(runs[-1], baseline=runs[0]))
             with Project.find().open() as store:
                 finder.read_trends(store, "b", ["m"])

@@ -9,7 +9,7 @@ import numpy as np
 from benchledger.authoring.analysis.analyzing import ALPHA, find_facts, find_runs
 from benchledger.authoring.analysis.facts import Fact
 from benchledger.authoring.analysis.standing import biases, category_scores
-from benchledger.authoring.analysis.table import Table, read_tables
+from benchledger.authoring.analysis.table import AnalysisTable, read_tables
 from benchledger.domain.items import ItemEntry
 from benchledger.project.project import Project
 
@@ -36,7 +36,7 @@ class World:
     effect: float = 1.5
 
 
-def simulated(world: World, random: np.random.Generator) -> Table:
+def simulated(world: World, random: np.random.Generator) -> AnalysisTable:
     """Whatever is planted concerns category c0, the first models, or the word "except"."""
     groups = np.arange(world.items) // world.group
     count = groups[-1] + 1
@@ -66,7 +66,7 @@ def simulated(world: World, random: np.random.Generator) -> Table:
     ]
     questions = {f"i{n}": texts[g] + " except" * int(marked[n]) for n, g in enumerate(groups)}
     models = [f"m{n}" for n in range(world.models)]
-    return Table("simulated", models, entries, scores, {}, {}, questions)
+    return AnalysisTable("simulated", models, entries, scores, {}, {}, questions)
 
 
 def rates(world: World, trials: int, seed: int = 0) -> dict[str, float]:

@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.random import default_rng
 
-from benchledger.authoring.compacting.bench import Bench
-from benchledger.authoring.compacting.order import Order
-from benchledger.authoring.compacting.targets import Table, Target, read_target
+from benchledger.authoring.compacting.bench import SelectionProblem
+from benchledger.authoring.compacting.order import CompactRequest
+from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.history.versions import find_version
 from benchledger.stats.linking import Integers
 from benchledger.stats.rank_agreement import pairwise
@@ -38,18 +38,20 @@ def name_of(file: Path) -> str:
     return file.name.removesuffix(".csv.gz")
 
 
-def load(files: Sequence[Path], order: Order, folder: Path) -> tuple[Bench, list[Target]]:
+def load(
+    files: Sequence[Path], order: CompactRequest, folder: Path
+) -> tuple[SelectionProblem, list[TargetBenchmark]]:
     """The sources of `order`, and the other files as targets."""
     measure([BENCHLEDGER, "import", *files], folder)
     with Store(folder / ".benchledger/ledger.db") as store:
         read = [read_target(store, find_version(store, name_of(file))) for file in files]
-        table = Table.of([each for each in read if each.name in order.benchmarks])
+        table = TargetTable.of([each for each in read if each.name in order.benchmarks])
         others = [each for each in read if each.name not in order.benchmarks]
-        return Bench.of(store, order, table, []), others
+        return SelectionProblem.of(store, order, table, []), others
 
 
 def confirm(
-    files: Sequence[Path], bench: Bench, seen: Integers, subset: Subset, folder: Path
+    files: Sequence[Path], bench: SelectionProblem, seen: Integers, subset: Subset, folder: Path
 ) -> float:
     """The command's time, in a ledger that holds nothing of the other models."""
     folder.mkdir()
@@ -82,7 +84,9 @@ def study(files: Sequence[Path], sealed: Sequence[str], given: argparse.Namespac
     sources = tuple(name_of(file) for file in files if name_of(file) not in sealed)
     random = default_rng(given.seed)
     with TemporaryDirectory() as scratch:
-        bench, others = load(files, Order(benchmarks=sources, size=given.size), Path(scratch))
+        bench, others = load(
+            files, CompactRequest(benchmarks=sources, size=given.size), Path(scratch)
+        )
         pool, models = bench.table.pool, len(bench.table.models)
         title = sources[0] if len(sources) == 1 else f"{len(sources)} open_* sources together"
         if models < 4:

@@ -9,10 +9,10 @@ import pandas as pd
 from benchledger.domain.decisions import Policy
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run, RunHeader
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.decision import judge
-from benchledger.gating.early import Tally, random_order
-from benchledger.history.pairing import Outcome
+from benchledger.gating.early import SequentialMonitor, random_order
+from benchledger.history.pairing import ItemOutcome
 from benchledger.storage.results import summarize
 
 POLICY = Policy()
@@ -49,30 +49,33 @@ def entries(count: int, categories: int = 0, group_size: int = 1) -> list[ItemEn
     ]
 
 
-def case(items: list[ItemEntry], before: np.ndarray, after: np.ndarray, **run: object) -> Case:
+def case(items: list[ItemEntry], before: np.ndarray, after: np.ndarray, **run: object) -> GateInput:
     """`before` and `after` have a row of scores for each item."""
     old, new = (
-        {item.hash: Outcome(item, 1.0, row) for item, row in zip(items, side.tolist(), strict=True)}
+        {
+            item.hash: ItemOutcome(item, 1.0, row)
+            for item, row in zip(items, side.tolist(), strict=True)
+        }
         for side in (before, after)
     )
     candidate = _RUN.model_copy(update={"run": "1", **run})
-    return Case(candidate, [_RUN], old, new, POLICY, {item.id: item.hash for item in items})
+    return GateInput(candidate, [_RUN], old, new, POLICY, {item.id: item.hash for item in items})
 
 
-def verdict(each: Case) -> str:
+def verdict(each: GateInput) -> str:
     return judge(each, POLICY, share=1).comparison.verdict
 
 
-def is_regression(each: Case) -> bool:
+def is_regression(each: GateInput) -> bool:
     return verdict(each) == "regression"
 
 
-def calls_to_stop(each: Case) -> int | None:
+def calls_to_stop(each: GateInput) -> int | None:
     """The answers arrive one at a time, as they would with `--stop-early --concurrency 1`."""
     answers = {content: outcome.scores for content, outcome in each.after.items()}
     for outcome in each.after.values():
         outcome.scores = []
-    tally = Tally(each)
+    tally = SequentialMonitor(each)
     for calls, content in enumerate(random_order(each.candidate.run, answers), 1):
         each.after[content].scores = answers[content]
         tally.advance()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel, Field
 
-from benchledger.authoring.agents import TRIES, NoReplyError, Team, cast
+from benchledger.authoring.agents import TRIES, AgentSession, NoReplyError, make_agent
 from benchledger.authoring.replies import agent_prompt, read_reply, reply_schema
 from benchledger.calling.halt import Deadline, StopRequested
 from benchledger.domain.errors import InputError
@@ -31,11 +31,11 @@ def ask(server):
 
     def call(*questions, cap=None, seconds=None, settings=None, **options):
         given = {"api_base": server.url} | (settings or {})
-        agent = cast(Project.find(), "analyst", "endpoint/m", **given)
+        agent = make_agent(Project.find(), "analyst", "endpoint/m", **given)
 
         async def work(store):
             deadline = None if seconds is None else Deadline(seconds)
-            async with Team(
+            async with AgentSession(
                 store, "w", BudgetLimit(**cap or {}), [agent], deadline=deadline
             ) as team:
                 asked = (team.ask("analyst", Answer, {"q": q}, **options) for q in questions)

@@ -8,7 +8,7 @@ from benchledger.project.models import resolve_model
 from benchledger.project.project import Project
 from benchledger.quality.ablation import missing_reference
 from benchledger.quality.run_checks import reproducible
-from benchledger.quality.targets import find_target, subject_of
+from benchledger.quality.targets import build_context, find_target
 from benchledger.running.job import RunOptions
 from benchledger.sessions.model_session import ModelSession
 from tests.episodes.support import configure, count_up, edit, extend
@@ -76,4 +76,4 @@ def test_an_audit_plays_episodes_without_their_context(project, server):
 
 def audited(store):
     project, account = Project.find(), ModelSession(store, "audit", BudgetLimit(), "audit")
-    return subject_of(store, project, find_target(project, "counts"), account), account
+    return build_context(store, project, find_target(project, "counts"), account), account

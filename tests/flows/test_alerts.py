@@ -13,14 +13,14 @@ from benchledger.project.project import Project
 from benchledger.services.nightly import alerts as alerting
 from benchledger.services.nightly.alerts import Alerter, find_project
 from benchledger.services.nightly.night import Night
-from benchledger.services.nightly.plan import Occasion, Selection
+from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.storage.filings import read_indexed_events
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.cli import finish, start, write_rows
 from tests.support.inboxes import Mailbox, Webhook
 from tests.support.server import Reply, add_up, sums
 
-FRESH = Occasion(fresh=True)
+FRESH = Trigger(fresh=True)
 
 
 @pytest.fixture
@@ -190,7 +190,7 @@ def test_a_summary_comes_once_a_night_within_the_same_message(server, hook):
     assert quiet.startswith("benchledger: summary")
     assert "UNGATED  sums:production" in quiet
     for _ in range(2):
-        a_night("alert", occasion=Occasion(flow_run="one"))
+        a_night("alert", occasion=Trigger(flow_run="one"))
     (loud,) = hook.take()
     assert loud.startswith("benchledger: regression, summary")
 

@@ -7,7 +7,7 @@ import pytest
 from benchledger.domain.events import NightStarted
 from benchledger.project.project import Project
 from benchledger.services.nightly.night import Night
-from benchledger.services.nightly.plan import Occasion, Selection, unfinished
+from benchledger.services.nightly.plan import Selection, Trigger, unfinished
 from benchledger.services.nightly.summary import plain
 from benchledger.storage.filings import read_indexed_events
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
@@ -68,7 +68,7 @@ def test_a_retry_asks_only_for_what_failed(server):
     second = a_night()
     assert [run.run for run in second.runs] == [run.run for run in first.runs]
     assert (second.outcome, len(server.requests)) == ("ungated", 10)
-    assert a_night(occasion=Occasion(fresh=True)).night != first.night
+    assert a_night(occasion=Trigger(fresh=True)).night != first.night
 
 
 def test_the_budget_holds_across_attempts(server):
@@ -84,16 +84,16 @@ def test_prefects_retry_of_a_regression_decides_again_without_new_runs(server):
     configure(server, {"a": "acc90"})
     promoted_night()
     configure(server, {"a": "acc30"})
-    first = a_night("screen", "confirm", occasion=Occasion(flow_run="one"))
+    first = a_night("screen", "confirm", occasion=Trigger(flow_run="one"))
     server.requests.clear()
-    second = a_night("screen", "confirm", occasion=Occasion(flow_run="one"))
+    second = a_night("screen", "confirm", occasion=Trigger(flow_run="one"))
     assert (second.outcome, server.requests) == ("regression", [])
     assert second.gate.comparisons == first.gate.comparisons
 
 
 def test_the_next_firing_is_a_new_night_even_after_problems(server):
     configure(server, {"a": "acc90", "down": served(server, "b") | {"api_base": closed_url()}})
-    first, second = (a_night(occasion=Occasion(flow_run=each)) for each in ("one", "two"))
+    first, second = (a_night(occasion=Trigger(flow_run=each)) for each in ("one", "two"))
     assert first.problems
     assert first.night != second.night
 

@@ -8,7 +8,7 @@ import pytest
 from benchledger.domain.errors import InputError, LedgerError
 from benchledger.project.project import Project
 from benchledger.running.shards import fill_shard
-from benchledger.running.spreading import spread
+from benchledger.running.spreading import run_in_shards
 from benchledger.services.nightly.plan import Selection, plan
 from benchledger.storage.runs import list_runs
 from tests.flows.support import configure, served
@@ -75,7 +75,7 @@ def test_a_cluster_that_cannot_help_costs_only_a_warning(cli, server, prefect_ho
 
 def shards_of(store, workers):
     (job,) = plan(Project.find(), Selection(), progress=False).jobs
-    return spread(store, [(job, None)], workers)
+    return run_in_shards(store, [(job, None)], workers)
 
 
 def test_shards_share_the_rate_limit_and_the_budget_even_when_repeated(server):

@@ -10,7 +10,7 @@ import pytest
 from benchledger.domain.decisions import Policy
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Run, RunHeader
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.decision import decide
 from benchledger.history.bridging import Scored
 from benchledger.history.pairing import outcomes_of
@@ -69,7 +69,7 @@ class Release:
 
     def case(self):
         old, [new] = self.old.scored("old"), self.new.scored("new")
-        return Case(
+        return GateInput(
             candidate=self.new.run(new),
             baseline=[self.old.run(each) for each in old],
             before=outcomes_of(old),

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from benchledger.domain.errors import LedgerError
-from benchledger.running.journal import Journal
+from benchledger.running.journal import EventBuffer
 from benchledger.storage import holding
 from benchledger.storage.claims import seize_lease
 from benchledger.storage.store import Store
@@ -34,7 +34,7 @@ def test_a_lost_claim_does_not_keep_the_others_from_being_renewed(taken_over):
 
 def test_a_run_with_nothing_to_commit_still_learns_that_it_was_taken_over(taken_over):
     store, lost, _ = taken_over
-    journal = Journal(store, lost).__enter__()
+    journal = EventBuffer(store, lost).__enter__()
     try:
         with pytest.raises(LedgerError, match="took over run a"):
             asyncio.run(asyncio.wait_for(journal.watch(), 30))

@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 
 import benchledger
 from benchledger.storage.store import Store
-from benchledger.tracking.mlflow_target import Target
+from benchledger.tracking.mlflow_target import MlflowTarget
 from tests.support.cli import write_rows
 from tests.support.server import sums
 
@@ -32,7 +32,7 @@ def store(workspace):
 
 @pytest.fixture
 def client(workspace):
-    return MlflowClient(Target.find(workspace).uri)
+    return MlflowClient(MlflowTarget.find(workspace).uri)
 
 
 @pytest.fixture

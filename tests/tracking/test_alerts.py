@@ -9,7 +9,7 @@ from apprise.plugins.slack import NotifySlack
 from benchledger.domain.alerts import Alert, Topic, Wording
 from benchledger.project.settings import AlertSettings
 from benchledger.tracking.alerts.destinations import DeliveryError, destinations
-from benchledger.tracking.alerts.messages import Message, compose
+from benchledger.tracking.alerts.messages import AlertMessage, compose
 from benchledger.tracking.alerts.news import Findings, Notice, Steps, news
 from tests.support.inboxes import Mailbox, Webhook
 
@@ -116,7 +116,7 @@ def test_a_server_that_never_answers_is_given_up_on():
         url = f"json://127.0.0.1:{silent.getsockname()[1]}?rto=0.2"
         (destination,) = destinations(AlertSettings(to=[url]))
         with pytest.raises(DeliveryError, match="unreachable"):
-            destination.send(Message("title", "body"))
+            destination.send(AlertMessage("title", "body"))
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from benchledger.running.sitting import claim_run
 from benchledger.storage.benchmarks import list_versions, read_benchmark
 from benchledger.storage.store import head
 from benchledger.tracking.mlflow_mirror import sync
-from benchledger.tracking.mlflow_target import Target
+from benchledger.tracking.mlflow_target import MlflowTarget
 from tests.support.browser import free_port
 from tests.support.cli import write_rows
 from tests.support.server import Reply, add_up, sums
@@ -181,7 +181,7 @@ def test_a_store_whose_creation_was_cut_short_is_made_again(run, store):
     with closing(sqlite3.connect(workspace / "mlflow" / "mlflow.db")) as database:
         database.execute("CREATE TABLE experiments (half_made)")
     sync(store, workspace)
-    assert list(copies(MlflowClient(Target.find(workspace).uri))) == [made.run]
+    assert list(copies(MlflowClient(MlflowTarget.find(workspace).uri))) == [made.run]
 
 
 def test_syncs_at_the_same_time_make_no_doubles(run, store, workspace, client):
@@ -208,7 +208,7 @@ def test_a_copied_project_keeps_its_items_in_its_own_folder(run, store, workspac
     sync(store, workspace)
     elsewhere = shutil.copytree(workspace / "mlflow", Path("copy/mlflow").absolute()).parent
     assert [sync(store, elsewhere).runs for _ in range(2)] == [1, 0]
-    [copy] = copies(MlflowClient(Target.find(elsewhere).uri)).values()
+    [copy] = copies(MlflowClient(MlflowTarget.find(elsewhere).uri)).values()
     assert copy.info.artifact_uri.startswith(elsewhere.as_uri())
 
 

@@ -22,7 +22,7 @@ from benchledger.quality.audit import audit_benchmark
 from benchledger.storage.benchmarks import list_versions, read_benchmark
 from benchledger.tracking.mlflow_mirror import sync
 from benchledger.tracking.mlflow_server import server_command, server_environment
-from benchledger.tracking.mlflow_target import Target
+from benchledger.tracking.mlflow_target import MlflowTarget
 from tests.flows.support import a_night, closed_url, configure
 from tests.support.browser import free_port
 from tests.support.cli import finish, start, write_rows
@@ -36,7 +36,9 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "custom_environment"
 @pytest.fixture(scope="module")
 def mlflow_server(empty_mirror, tmp_path_factory):
     """Its URL and its folder."""
-    target = Target(shutil.copytree(empty_mirror, tmp_path_factory.mktemp("team") / "m"), None)
+    target = MlflowTarget(
+        shutil.copytree(empty_mirror, tmp_path_factory.mktemp("team") / "m"), None
+    )
     port = free_port()
     url = f"http://127.0.0.1:{port}"
 
@@ -66,7 +68,7 @@ def mlflow_server(empty_mirror, tmp_path_factory):
 def client(request, workspace, monkeypatch):
     if request.param == "server":
         monkeypatch.setenv("MLFLOW_TRACKING_URI", request.getfixturevalue("mlflow_server")[0])
-    return MlflowClient(Target.find(workspace).uri)
+    return MlflowClient(MlflowTarget.find(workspace).uri)
 
 
 on_the_server = pytest.mark.parametrize("client", ["server"], indirect=True)

@@ -51,13 +51,13 @@ class Agent:
     """Whether the provider is asked to enforce the reply's schema."""
 
 
-def cast(project: Project, role: str, model: str | JsonObject, **settings: object) -> Agent:
+def make_agent(project: Project, role: str, model: str | JsonObject, **settings: object) -> Agent:
     """`model` is named as a judge is: by name, id or settings. Its temperature defaults to 0."""
     member = resolve_member(project, model, settings, f"The {role}'s model")
     return Agent(role, member.spec, member.manners, member.structured)
 
 
-class Team:
+class AgentSession:
     """Asks models in their roles for checked JSON, and replays the replies that are stored.
 
     Use it within one event loop, from any number of tasks. The budget counts all that `work` has

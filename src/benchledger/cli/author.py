@@ -25,7 +25,14 @@ from benchledger.domain.hashing import short
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
-    from benchledger.services.authoring import Authored, Compaction, Comparison, Cost, Fit, Research
+    from benchledger.services.authoring import (
+        Authored,
+        Compaction,
+        Cost,
+        Fit,
+        Research,
+        TargetComparison,
+    )
 
 _SPEC_HELP = (
     "A YAML file with the keys capability, success, failure, size, roles, pilot and limits."
@@ -207,7 +214,7 @@ def _print_targets(found: "Compaction") -> None:
     )
 
 
-def _title(row: "Comparison") -> str:
+def _title(row: "TargetComparison") -> str:
     return f"{row.target} (sealed, look {row.looks})" if row.kind == "sealed" else row.target
 
 
@@ -215,7 +222,7 @@ def _fit(fit: "Fit | None") -> str:
     return f"{percent(fit.pairwise)} ({fit.correlation:.2f})" if fit else "-"
 
 
-def _gain(row: "Comparison") -> str:
+def _gain(row: "TargetComparison") -> str:
     if row.gain is None:
         return "-"
     return f"{100 * row.gain:+.1f}" + (f" ({span(row.gain_interval)})" if row.gain_interval else "")

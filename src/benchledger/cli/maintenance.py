@@ -11,7 +11,7 @@ from benchledger.cli.output import STYLES, note, print_json, print_table, say
 from benchledger.domain.errors import format_list
 
 if TYPE_CHECKING:
-    from benchledger.services.maintenance import Moved, Redaction, Verification
+    from benchledger.services.maintenance import Redaction, TransferResult, Verification
 
 
 def verify(
@@ -125,11 +125,11 @@ def _print_verification(found: "Verification") -> None:
         note(warning, STYLES["warn"])
 
 
-def _print_export(moved: "Moved") -> None:
+def _print_export(moved: "TransferResult") -> None:
     say(f"Exported {_contents(moved)}: {moved.events:,} events. Head: {moved.source_head}")
 
 
-def _print_restoration(moved: "Moved") -> None:
+def _print_restoration(moved: "TransferResult") -> None:
     added = f"{moved.events:,} events added" if moved.events else "nothing was new"
     say(f"Restored {_contents(moved)}: {added}. Source head: {moved.source_head}")
 
@@ -171,5 +171,5 @@ def _remedy(found: "Verification") -> str:
     return remedy
 
 
-def _contents(moved: "Moved") -> str:
+def _contents(moved: "TransferResult") -> str:
     return f"the baselines of {format_list(moved.baselines)}" if moved.baselines else "the ledger"

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
         ChangePoint,
         Changes,
         Leaderboard,
-        Measure,
         Point,
+        Series,
         Standing,
     )
 
@@ -81,7 +81,7 @@ def _print_trend(points: "Sequence[Point]", changes: "Changes") -> None:
         )
 
 
-def _print_measure(points: "Sequence[Point]", measure: "Measure") -> None:
+def _print_measure(points: "Sequence[Point]", measure: "Series") -> None:
     say(measure.title, "bold")
     print_table(
         ["run", "time (UTC)", "model", "version", f">{measure.name}", "notes"],

@@ -10,13 +10,13 @@ from prefect.states import Completed, Failed
 
 from benchledger.authoring.writing.authoring import carry_out
 from benchledger.authoring.writing.card import card
-from benchledger.authoring.writing.commission import Commission
+from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.authoring.writing.result import Authored
 from benchledger.flows.tasks import as_task
 from benchledger.storage.store import Store
 
 
-def run_authoring(store: Store, commission: Commission, tell: Callable[[str], None]) -> Authored:
+def run_authoring(store: Store, commission: ResolvedSpec, tell: Callable[[str], None]) -> Authored:
     """Within `prefect_server`. The ledger is the only state: Prefect caches and retries nothing."""
     results: list[Authored] = []
 

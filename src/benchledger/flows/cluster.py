@@ -13,7 +13,7 @@ from prefect_dask.task_runners import DaskTaskRunner
 from benchledger.domain.errors import BenchledgerError
 from benchledger.models.keys import quotable
 from benchledger.running.shards import Shard, fill_shard
-from benchledger.services.nightly.summary import told
+from benchledger.services.nightly.summary import error_message
 
 _PATIENCE_S = 20
 _POLL_S = 0.1
@@ -26,7 +26,7 @@ def _fill(shard: Shard) -> None:
     try:
         fill_shard(shard)
     except Exception as error:  # Prefect stores the message, and another's might hold a key.
-        raise BenchledgerError(told(error)) from None
+        raise BenchledgerError(error_message(error)) from None
 
 
 class Cluster:
@@ -53,7 +53,7 @@ class Cluster:
             try:
                 future.result()
             except Exception as error:
-                troubles.append(told(error))
+                troubles.append(error_message(error))
         return list(dict.fromkeys(troubles))
 
 

@@ -12,11 +12,11 @@ from benchledger.project.project import Project
 from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.demo import run_releases
 from benchledger.services.nightly.night import Night
-from benchledger.services.nightly.plan import Occasion, Selection
+from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.services.nightly.summary import NightSummary
 
 if TYPE_CHECKING:
-    from benchledger.services.authoring import Authored, Commission
+    from benchledger.services.authoring import Authored, ResolvedSpec
     from benchledger.storage.store import Store
 
 
@@ -24,7 +24,7 @@ def run_night(selection: Selection, tell: Callable[[str], None], *, fresh: bool)
     """Run a night of the current folder's project, or go on with an unfinished one."""
     project = find_project(tell)
     with (
-        Night(project, selection, tell, Occasion(fresh=fresh)) as night,
+        Night(project, selection, tell, Trigger(fresh=fresh)) as night,
         _start_prefect(tell, project.make_workspace()) as run,
     ):
         return run(night)
@@ -44,7 +44,7 @@ def run_author(
     """Have agents write a benchmark, with each of their stages as a task."""
     from benchledger.services.authoring import author
 
-    def run_stages(store: "Store", commission: "Commission") -> "Authored":
+    def run_stages(store: "Store", commission: "ResolvedSpec") -> "Authored":
         tell("Starting Prefect")
         with prefect_server(project.make_workspace()):
             from benchledger.flows.authoring import run_authoring

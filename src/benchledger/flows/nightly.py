@@ -27,7 +27,7 @@ from benchledger.models.keys import quotable
 from benchledger.project.project import Project
 from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night, Step, Workers
-from benchledger.services.nightly.plan import Occasion, Selection
+from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.services.nightly.summary import NightSummary, markdown, plain
 from benchledger.storage.claims import LeaseHeldError
 
@@ -67,7 +67,7 @@ def _served(project: Project, selection: Selection) -> State[None]:
     end_with_parent()
     if _is_overtaken(project):
         return Completed(name="Skipped", message="A later night is due already.")
-    with Night(project, selection, occasion=Occasion(flow_run=flow_run.id)) as night:
+    with Night(project, selection, occasion=Trigger(flow_run=flow_run.id)) as night:
         ending = _take_steps(night)
     print(plain(night.summary()), flush=True)
     return ending

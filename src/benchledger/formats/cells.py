@@ -20,7 +20,7 @@ class Number(str):
     """A number in its file's own spelling: text as an answer, a number inside a tool's schema."""
 
 
-class Truth(str):
+class BooleanCell(str):
     """Likewise, an unquoted true or false."""
 
 
@@ -65,7 +65,7 @@ def typed(value: Any, depth: int = 0) -> JsonValue:
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
     match value:
-        case Truth():
+        case BooleanCell():
             return value.lower() == "true"
         case Number() if math.isfinite(float(value)):
             return int(value) if value.lstrip("-").isdigit() else float(value)

@@ -17,7 +17,7 @@ from benchledger.formats.files import check_shape
 from benchledger.formats.item_fields import with_choices
 from benchledger.formats.metrics import Reading, Scale, choice_notes, foreign_scorer
 from benchledger.formats.tool_runs import (
-    Gathered,
+    RunBuilder,
     benchmark_name,
     category_in,
     one_line,
@@ -175,8 +175,8 @@ def _reported(results: Json) -> dict[str, Json]:
     return reported
 
 
-def _gathered(path: Path, samples: list[_Sample], metric: str, scale: Scale) -> Gathered:
-    results = Gathered()
+def _gathered(path: Path, samples: list[_Sample], metric: str, scale: Scale) -> RunBuilder:
+    results = RunBuilder()
     for (_, epoch), (_, item, answer, scores) in {(s.item.id, s.epoch): s for s in samples}.items():
         value, extracted = scores.get(metric, (None, None))
         with reading_at(path, _place(item.id, epoch)):
@@ -195,7 +195,7 @@ def _score(value: Any, scale: Scale) -> float | None:
     return scale.score(value)
 
 
-def _add_missing(path: Path, results: Gathered, spec: Json) -> None:
+def _add_missing(path: Path, results: RunBuilder, spec: Json) -> None:
     """The samples that a run which was cancelled or failed never reached."""
     epochs = (spec.get("config") or {}).get("epochs") or 1
     planned = [*map(str, (spec.get("dataset") or {}).get("sample_ids") or ()), *results.items]
@@ -220,7 +220,7 @@ def _setup(log: Json) -> ImportedSetup:
     )
 
 
-def _notes(log: Json, results: Gathered, own: Json, scale: Scale) -> Iterator[str]:
+def _notes(log: Json, results: RunBuilder, own: Json, scale: Scale) -> Iterator[str]:
     if (status := log.get("status", "started")) != "success":
         yield f"The log's status is {quoted(status)}, so it may lack samples."
     if results.errors:

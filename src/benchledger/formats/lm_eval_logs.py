@@ -9,7 +9,7 @@ from benchledger.domain.imports import ImportedRun, ImportedSetup
 from benchledger.formats.lm_eval_files import Evaluation, TaskFile, time_in_name
 from benchledger.formats.lm_eval_samples import Json, gather, rows_by_metric
 from benchledger.formats.metrics import Reading, choice_notes, foreign_scorer
-from benchledger.formats.tool_runs import Gathered, benchmark_name, one_line, reading_at
+from benchledger.formats.tool_runs import RunBuilder, benchmark_name, one_line, reading_at
 from benchledger.formats.tool_settings import as_text, generation_settings, without_keys
 
 _PROMPT_PARTS = ("description", "doc_to_text", "doc_to_choice", "gen_prefix")
@@ -25,7 +25,7 @@ def read_evaluation(evaluation: Evaluation, reading: Reading) -> list[ImportedRu
 
 
 def _run(evaluation: Evaluation, tasks: list[TaskFile], reading: Reading) -> ImportedRun:
-    summary, results = evaluation.summary, Gathered()
+    summary, results = evaluation.summary, RunBuilder()
     notes, scoring = list(_absences(evaluation)), {}
     for task in tasks:
         metric, remarks = _add(results, summary, task, reading, alone=len(tasks) == 1)
@@ -46,7 +46,7 @@ def _run(evaluation: Evaluation, tasks: list[TaskFile], reading: Reading) -> Imp
 
 
 def _add(
-    results: Gathered, summary: Json, task: TaskFile, reading: Reading, *, alone: bool
+    results: RunBuilder, summary: Json, task: TaskFile, reading: Reading, *, alone: bool
 ) -> tuple[str, list[str]]:
     """Gather a task's results. Returns its metric, and notes."""
     filters = [each["name"] for each in _config(summary, task).get("filter_list") or ()]

@@ -11,7 +11,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.formats.choices import Options, lettered, options_in
 from benchledger.formats.metrics import Scale
-from benchledger.formats.tool_runs import Gathered, category_in, reading_at
+from benchledger.formats.tool_runs import RunBuilder, category_in, reading_at
 from benchledger.formats.tool_settings import as_text
 
 Json = dict[str, Any]
@@ -46,7 +46,7 @@ def rows_by_metric(path: Path, rows: Rows, filters: list[str]) -> dict[str, Rows
 
 
 def gather(
-    results: Gathered, path: Path, rows: Rows, metric: str, scale: Scale, task: str | None
+    results: RunBuilder, path: Path, rows: Rows, metric: str, scale: Scale, task: str | None
 ) -> None:
     """Add the rows to `results`: as a category of their own, if `task` names one."""
     for place, row in rows:

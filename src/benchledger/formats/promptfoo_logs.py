@@ -13,7 +13,7 @@ from benchledger.domain.responses import Response
 from benchledger.formats.dates import read_date
 from benchledger.formats.metrics import Reading, Scale, choice_notes, foreign_scorer
 from benchledger.formats.tool_runs import (
-    Gathered,
+    RunBuilder,
     benchmark_name,
     category_in,
     one_line,
@@ -158,8 +158,8 @@ def _measures(row: Json) -> Json:
     return {"pass": row["success"]} | graded | (row.get("namedScores") or {})
 
 
-def _gathered(path: Path, rows: Rows, metric: str, scale: Scale, config: Json) -> Gathered:
-    results = Gathered()
+def _gathered(path: Path, rows: Rows, metric: str, scale: Scale, config: Json) -> RunBuilder:
+    results = RunBuilder()
     for place, row in rows:
         with reading_at(path, place):
             answer = _answer(row, config)
@@ -221,7 +221,7 @@ def _answer(row: Json, config: Json) -> ImportedAnswer:
     return ImportedAnswer(response, cached=cached)
 
 
-def _notes(name: str, results: Gathered, metric: str) -> Iterator[str]:
+def _notes(name: str, results: RunBuilder, metric: str) -> Iterator[str]:
     if results.errors:
         passed = sum(score.value or 0 for score in results.scores) / len(results.scores)
         rate = f", for a pass rate of {passed:.1%}" if metric == "pass" else ""

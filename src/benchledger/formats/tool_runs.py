@@ -53,7 +53,7 @@ def category_in(metadata: Any) -> str | None:
     return one_line(fields.get("category") or fields.get("subject") or "") or None
 
 
-class Gathered:
+class RunBuilder:
     """One run's results. Each further result for an item is its next repeat."""
 
     def __init__(self) -> None:

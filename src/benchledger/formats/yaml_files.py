@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from benchledger.domain.errors import InputError
-from benchledger.formats.cells import Number, Truth, quoted
+from benchledger.formats.cells import BooleanCell, Number, quoted
 from benchledger.formats.files import MAX_BYTES, MAX_DEPTH, MEGABYTE, TOO_DEEP, read_text
 from benchledger.formats.records import from_records, unwrapped
 from benchledger.formats.tables import Required, Table
@@ -73,7 +73,7 @@ for _tag, _pattern in {
     "!number": r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?",
 }.items():
     _AsTypedLoader.add_implicit_resolver(_tag, re.compile(rf"({_pattern})\Z"), None)
-_AsTypedLoader.add_constructor("!truth", lambda _, node: Truth(node.value))
+_AsTypedLoader.add_constructor("!truth", lambda _, node: BooleanCell(node.value))
 _AsTypedLoader.add_constructor("!number", lambda _, node: Number(node.value))
 _AsTypedLoader.add_constructor(f"{_TAG}map", _AsTypedLoader.located_mapping)
 

@@ -11,9 +11,9 @@ from benchledger.domain.decisions import GateRules
 from benchledger.domain.events import GateOverridden
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_part_of
-from benchledger.history.bridging import as_stored, bridged
+from benchledger.history.bridging import as_stored, rescore_under
 from benchledger.history.flakiness import find_recovered_items
-from benchledger.history.pairing import Outcome, Pair, mean_of, outcomes_of, shared
+from benchledger.history.pairing import ItemOutcome, Pair, mean_of, outcomes_of, shared
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.judgements import latest_audit
@@ -26,12 +26,12 @@ CERTAIN_REGRESSION = "regression"
 
 
 @dataclass
-class Case:
+class GateInput:
     candidate: Run
     baseline: Sequence[Run]
     """Oldest first."""
-    before: dict[str, Outcome]
-    after: dict[str, Outcome]
+    before: dict[str, ItemOutcome]
+    after: dict[str, ItemOutcome]
     """Both by item hash."""
     rules: GateRules
     hashes: dict[str, str] = field(default_factory=dict)
@@ -69,7 +69,7 @@ class Case:
         return f"To ask again: benchledger resume {run.run}"
 
     @cached_property
-    def removed(self) -> list[Outcome]:
+    def removed(self) -> list[ItemOutcome]:
         """The baseline's items that the candidate's version lacks."""
         return [old for content, old in self.before.items() if content not in self.after]
 
@@ -78,7 +78,7 @@ class Case:
         return shared(self.before, self.after)
 
     @cached_property
-    def reversals(self) -> list[Outcome]:
+    def reversals(self) -> list[ItemOutcome]:
         """The candidate's items with full marks in each baseline result, and in no new one."""
         return [new for old, new in self.pairs if min(old.scores) == 1 > max(new.scores)]
 
@@ -111,10 +111,10 @@ class Case:
         return mean_of([(new.strict_score, new.weight) for new in self.after.values() if new.asked])
 
     @cached_property
-    def categories(self) -> dict[str, "Case"]:
+    def categories(self) -> dict[str, "GateInput"]:
         """Each of the candidate's categories as a case of its own."""
-        before: dict[str | None, dict[str, Outcome]] = defaultdict(dict)
-        after: dict[str | None, dict[str, Outcome]] = defaultdict(dict)
+        before: dict[str | None, dict[str, ItemOutcome]] = defaultdict(dict)
+        after: dict[str | None, dict[str, ItemOutcome]] = defaultdict(dict)
         for content, new in self.after.items():
             after[new.entry.category][content] = new
         for content, old in self.before.items():
@@ -125,12 +125,12 @@ class Case:
             if name is not None
         }
 
-    def category_now(self, old: Outcome) -> str | None:
+    def category_now(self, old: ItemOutcome) -> str | None:
         """The candidate's category of a baseline's item, found by its content or else its id."""
         new = self.after.get(old.entry.hash) or self.after.get(self.hashes.get(old.entry.id, ""))
         return (new or old).entry.category
 
-    def of_metric(self, name: str) -> "Case":
+    def of_metric(self, name: str) -> "GateInput":
         """The case with a metric in place of the score, on the items that it applies to."""
         if name not in self._metrics:
             before = {content: _of_metric(old, name) for content, old in self.before.items()}
@@ -144,7 +144,7 @@ class Case:
         return self._metrics[name]
 
     @cached_property
-    def _metrics(self) -> dict[str, "Case"]:
+    def _metrics(self) -> dict[str, "GateInput"]:
         return {}
 
     def presence(self, metric: str) -> list[Pair]:
@@ -153,8 +153,8 @@ class Case:
         return [pair for pair in pairs if any(pair.baseline.scores + pair.candidate.scores)]
 
 
-def _of_metric(outcome: Outcome, name: str) -> Outcome:
-    measured = Outcome(outcome.entry, outcome.weight)
+def _of_metric(outcome: ItemOutcome, name: str) -> ItemOutcome:
+    measured = ItemOutcome(outcome.entry, outcome.weight)
     for result in outcome.results:
         metrics = loads(result.metrics or "{}")
         if (value := metrics.get(name)) is not None:
@@ -165,18 +165,20 @@ def _of_metric(outcome: Outcome, name: str) -> Outcome:
     return measured
 
 
-def _presence(outcome: Outcome, name: str) -> Outcome:
+def _presence(outcome: ItemOutcome, name: str) -> ItemOutcome:
     present = _of_metric(outcome, name).asked
     marks = [1.0] * present + [0.0] * (len(outcome.scores) - present)
-    return Outcome(outcome.entry, outcome.weight, marks)
+    return ItemOutcome(outcome.entry, outcome.weight, marks)
 
 
-def read_case(source: Reader, candidate: Run, baseline: Sequence[Run], rules: GateRules) -> Case:
+def read_gate_input(
+    source: Reader, candidate: Run, baseline: Sequence[Run], rules: GateRules
+) -> GateInput:
     """A candidate that is part of its own pool is compared with the rest of it."""
     others = [run for run in baseline if run.original != candidate.original] or baseline
     pool = oldest_first(source, others)
     version = get_version(source, candidate.benchmark, candidate.benchmark_version)
-    old = [bridged(source, run, version, metrics=True) for run in reversed(pool)]
+    old = [rescore_under(source, run, version, metrics=True) for run in reversed(pool)]
     new = as_stored(source, candidate)
     if rules.metrics:
         new, *old = (r._replace(results=with_metric_errors(source, r.results)) for r in (new, *old))
@@ -185,7 +187,7 @@ def read_case(source: Reader, candidate: Run, baseline: Sequence[Run], rules: Ga
         for filing in read_indexed_events(source, GateOverridden, candidate.run)
         if set(filing.event.baselines) == {run.run for run in pool}
     ]
-    case = Case(
+    case = GateInput(
         candidate=candidate,
         baseline=pool,
         before=outcomes_of(old),

@@ -15,7 +15,7 @@ MOST_NAMED = 20
 _ROUNDING = 1e-9
 
 
-class Finding(NamedTuple):
+class GateFinding(NamedTuple):
     """Why a check did not hold. It becomes one of the decision's reasons."""
 
     code: str
@@ -25,7 +25,7 @@ class Finding(NamedTuple):
 
 class Checked(NamedTuple):
     check: GateCheck
-    findings: list[Finding]
+    findings: list[GateFinding]
 
 
 class Values(NamedTuple):
@@ -34,7 +34,7 @@ class Values(NamedTuple):
     interval: Interval | None = None
 
 
-def checked(name: str, values: Values, findings: Iterable[Finding], if_held: str) -> Checked:
+def checked(name: str, values: Values, findings: Iterable[GateFinding], if_held: str) -> Checked:
     """A check that was made. It holds if nothing was found."""
     found = sorted(findings, key=lambda each: each.status != "failed")
     status: CheckStatus = found[0].status if found else "held"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import fsum
 
 from benchledger.domain.errors import counted, format_list
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import MOST_NAMED, exceeds, is_large, reaches
 from benchledger.history.pairing import Pair
 from benchledger.stats.binomial import at_least
@@ -15,7 +15,7 @@ _NEARLY_ALL, _LOST_ITEMS, _LOST_ANSWERS = 0.75, 3, 6
 _UNLIKELY = 0.01
 
 
-def fallen_categories(case: Case) -> dict[str, Case]:
+def fallen_categories(case: GateInput) -> dict[str, GateInput]:
     """Those with a large drop that is over half of their score, with errors as wrong."""
     return {
         name: part
@@ -24,7 +24,7 @@ def fallen_categories(case: Case) -> dict[str, Case]:
     }
 
 
-def collapsed_categories(case: Case) -> list[str]:
+def collapsed_categories(case: GateInput) -> list[str]:
     """The fallen categories that stray flips do not explain, alone or taken together."""
     if not (fallen := fallen_categories(case)):
         return []
@@ -44,7 +44,7 @@ def collapsed_categories(case: Case) -> list[str]:
     return [name for name in fallen if name in found]
 
 
-def categories_in_words(case: Case, names: Iterable[str]) -> str:
+def categories_in_words(case: GateInput, names: Iterable[str]) -> str:
     parts = ((name, case.categories[name]) for name in names)
     each = (
         f'"{name}" ({part.baseline_score:.0%} -> {abs(part.baseline_score - part.drop):.0%}, '
@@ -64,18 +64,18 @@ def _loss_rate(pairs: Iterable[Pair]) -> float:
     return (sum(lost) + 1) / (len(lost) + 2)
 
 
-def _losses(category: Case) -> int:
+def _losses(category: GateInput) -> int:
     """The lost items, or as many as their weight stands for."""
     pairs = category.asked_pairs
     return max(sum(map(_is_lost, pairs)), round(category.drop * len(pairs)))
 
 
-def _is_plain(category: Case) -> bool:
+def _is_plain(category: GateInput) -> bool:
     pairs = category.asked_pairs
     answers = fsum((o.score - n.strict_score) * min(len(o.scores), n.asked) for o, n in pairs)
     has_evidence = _losses(category) >= _LOST_ITEMS or reaches(answers, _LOST_ANSWERS)
     return has_evidence and reaches(category.drop, _NEARLY_ALL)
 
 
-def _chance(category: Case, rate: float) -> float:
+def _chance(category: GateInput, rate: float) -> float:
     return at_least(_losses(category), len(category.asked_pairs), rate)

@@ -7,7 +7,7 @@ from benchledger.domain.decisions import Comparison, Policy, Reason
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel
-from benchledger.gating.cases import Case, read_case
+from benchledger.gating.cases import GateInput, read_gate_input
 from benchledger.gating.decision import decide
 from benchledger.history.answers import Answer, read_answers
 from benchledger.history.decomposition import Split, split_change
@@ -40,7 +40,7 @@ class SideBySide(Comparison):
 
 def compare(source: Reader, baseline: Run, candidate: Run, policy: Policy) -> SideBySide:
     """The gate's verdict on this pair alone, which is not recorded."""
-    case = read_case(source, candidate, [baseline], policy)
+    case = read_gate_input(source, candidate, [baseline], policy)
     decision = decide([case], policy, head(source).hash)
     flips = _flips(source, case)
     return SideBySide(
@@ -74,7 +74,7 @@ def _setting_changes(source: Reader, baseline: Run, candidate: Run) -> Iterator[
     yield change("git commit", *(short(run.git_commit or "") or None for run in sides))
 
 
-def _flips(source: Reader, case: Case) -> list[Flip]:
+def _flips(source: Reader, case: GateInput) -> list[Flip]:
     moved = sorted((pair for pair in case.pairs if pair.delta), key=lambda p: -abs(p.delta))
     # The baseline may have been scored anew, so its own ids are found by what was asked.
     run = case.baseline[0]

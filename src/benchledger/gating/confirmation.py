@@ -1,10 +1,10 @@
 """A regression stands only if a fresh run shows one too."""
 
 from benchledger.domain.decisions import Reason, verdict_of
-from benchledger.gating.decision import Judged
+from benchledger.gating.decision import CandidateVerdict
 
 
-def confirmed(first: Judged, second: Judged | None) -> Judged:
+def confirmed(first: CandidateVerdict, second: CandidateVerdict | None) -> CandidateVerdict:
     """The verdict on the first run, given that on the second. None means that none could be made.
 
     A verdict keeps the figures that support it, so one that is withdrawn has the second run's.
@@ -15,7 +15,7 @@ def confirmed(first: Judged, second: Judged | None) -> Judged:
         message = f"A fresh run, {trial}, confirms it{_change(second)}."
         note = Reason(code="confirmed", message=message, candidate=run)
         comparison = first.comparison.model_copy(update={"confirmation": trial})
-        return Judged(comparison, [*first.reasons, note])
+        return CandidateVerdict(comparison, [*first.reasons, note])
     seen = f"Run {run} looked like a regression{_change(first)}"
     if second and second.comparison.verdict == "pass":
         message = (
@@ -41,12 +41,12 @@ def confirmed(first: Judged, second: Judged | None) -> Judged:
         "verdict": verdict_of(checks),
     }
     kept = [each for each in (second.reasons if second else reasons) if each.effect != "regression"]
-    return Judged(
+    return CandidateVerdict(
         shown.model_copy(update=update),
         [each.model_copy(update={"candidate": run}) for each in (reason, *kept)],
     )
 
 
-def _change(judged: Judged) -> str:
+def _change(judged: CandidateVerdict) -> str:
     delta = judged.comparison.delta
     return "" if delta is None else f" ({100 * delta:+.1f} points overall)"

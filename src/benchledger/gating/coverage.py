@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from math import fsum
 
 from benchledger.domain.errors import counted, format_list
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import (
     BY_CHANCE,
     LARGE_DROP,
     MOST_NAMED,
     Checked,
-    Finding,
+    GateFinding,
     Values,
     checked,
     exceeds,
@@ -22,7 +22,7 @@ from benchledger.history.pairing import total_weight
 from benchledger.stats.binomial import at_least
 
 
-def coverage_check(case: Case, obstacles: Sequence[Finding], *, tested: bool) -> Checked:
+def coverage_check(case: GateInput, obstacles: Sequence[GateFinding], *, tested: bool) -> Checked:
     """Its values are the share of each side's weight that the paired test compares."""
     sides = [pair.baseline for pair in case.pairs], [pair.candidate for pair in case.pairs]
     shares = [
@@ -42,7 +42,7 @@ def coverage_check(case: Case, obstacles: Sequence[Finding], *, tested: bool) ->
     return checked("coverage", values, findings, " ".join([*held, *left_out_scores(case)]))
 
 
-def error_findings(case: Case) -> Iterator[Finding]:
+def error_findings(case: GateInput) -> Iterator[GateFinding]:
     """Errors by count and by weight, in the whole and within each category."""
     limit, (errors, results, share) = case.rules.max_error_rate, _errors(case)
     if not errors:
@@ -52,16 +52,16 @@ def error_findings(case: Case) -> Iterator[Finding]:
     struck = format_list(_categories_with_errors(case), MOST_NAMED)
     if exceeds(max(share, errors / results), limit):
         where = f" Too many are in {struck}." if struck else ""
-        yield Finding(
+        yield GateFinding(
             "metric_errors" if case.metric else "errors",
             f"{errors:,} of {results:,} results {what}. That is {share:.1%} by weight, and the "
             f"limit is {limit:.1%}.{where} {advice}",
         )
     elif struck:
-        yield Finding("category_errors", f"Too many results {what} in {struck}. {advice}")
+        yield GateFinding("category_errors", f"Too many results {what} in {struck}. {advice}")
 
 
-def _categories_with_errors(case: Case) -> Iterator[str]:
+def _categories_with_errors(case: GateInput) -> Iterator[str]:
     limit = case.rules.max_error_rate
     for name, part in case.categories.items():
         errors, results, share = _errors(part)
@@ -71,7 +71,7 @@ def _categories_with_errors(case: Case) -> Iterator[str]:
             yield f'"{name}" ({errors:,} of {results:,})'
 
 
-def _errors(case: Case) -> tuple[int, int, float]:
+def _errors(case: GateInput) -> tuple[int, int, float]:
     """The count of errors, that of results, and the errors' share of the weight."""
     asked = [each for each in case.after.values() if each.asked]
     weight = fsum(each.weight * each.errors / each.asked for each in asked)
@@ -79,7 +79,7 @@ def _errors(case: Case) -> tuple[int, int, float]:
     return errors, results, weight and weight / total_weight(asked)
 
 
-def _removed_items(case: Case) -> Iterator[Finding]:
+def _removed_items(case: GateInput) -> Iterator[GateFinding]:
     """Retiring some items is ordinary. An import that has shrunk may be from a tool that died."""
     if not (removed := case.removed):
         return
@@ -90,12 +90,12 @@ def _removed_items(case: Case) -> Iterator[Finding]:
     kept = {case.category_now(old) for old in case.before.values()} & case.categories.keys()
     vanished = {case.category_now(old) for old in removed} - kept - {None}
     if case.candidate.partial:
-        yield Finding("partial", f"--limit left out {lacks}. Run the whole benchmark.")
+        yield GateFinding("partial", f"--limit left out {lacks}. Run the whole benchmark.")
     elif vanished and shrunk > 0:
         names = format_list((f'"{name}"' for name in sorted(map(str, vanished))), MOST_NAMED)
-        yield Finding("items_removed", f"The run lacks {lacks}, and all of {names}. {accept}")
+        yield GateFinding("items_removed", f"The run lacks {lacks}, and all of {names}. {accept}")
     elif total_weight(removed) > whole / 2 or (
         case.candidate.imported and reaches(shrunk, LARGE_DROP)
     ):
         share = f"{total_weight(removed) / whole:.1%} of its weight"
-        yield Finding("items_removed", f"The run lacks {lacks}, with {share}. {accept}")
+        yield GateFinding("items_removed", f"The run lacks {lacks}, with {share}. {accept}")

@@ -12,7 +12,7 @@ from benchledger.domain.decisions import (
     verdict_of,
     worst,
 )
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import Checked
 from benchledger.gating.coverage import coverage_check
 from benchledger.gating.drops import categories_check, metric_check, score_check
@@ -26,22 +26,24 @@ from benchledger.gating.testing import Tests, run_tests
 _EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
 
 
-class Judged(NamedTuple):
+class CandidateVerdict(NamedTuple):
     comparison: Comparison
     reasons: list[Reason]
 
 
-def decide(cases: Sequence[Case], policy: Policy, ledger_head: str) -> Decision:
+def decide(cases: Sequence[GateInput], policy: Policy, ledger_head: str) -> Decision:
     share = share_of_alpha(cases)
-    return concluded([judge(case, policy, share) for case in cases], policy, ledger_head)
+    return combine_verdicts([judge(case, policy, share) for case in cases], policy, ledger_head)
 
 
-def share_of_alpha(cases: Sequence[Case]) -> float:
+def share_of_alpha(cases: Sequence[GateInput]) -> float:
     """Bonferroni, over the candidates whose tests count."""
     return 1 / max(1, sum(find_obstacles(case).are_none for case in cases))
 
 
-def concluded(judged: Sequence[Judged], policy: Policy, ledger_head: str) -> Decision:
+def combine_verdicts(
+    judged: Sequence[CandidateVerdict], policy: Policy, ledger_head: str
+) -> Decision:
     comparisons = [each.comparison for each in judged]
     blocking = [each for each in comparisons if each.verdict != "pass"]
     return Decision(
@@ -54,7 +56,7 @@ def concluded(judged: Sequence[Judged], policy: Policy, ledger_head: str) -> Dec
     )
 
 
-def judge(case: Case, policy: Policy, share: float) -> Judged:
+def judge(case: GateInput, policy: Policy, share: float) -> CandidateVerdict:
     """`share` is this candidate's part of the policy's alpha."""
     run = case.candidate
     limited = [Amounts(case, name) for name in case.rules.max_growth]
@@ -81,10 +83,10 @@ def judge(case: Case, policy: Policy, share: float) -> Judged:
         for code, message, status in sorted(findings, key=lambda each: each.status != "failed")
     ]
     reasons += (Reason(code=code, message=note, candidate=run.run) for code, note in notes(case))
-    return Judged(comparison, reasons)
+    return CandidateVerdict(comparison, reasons)
 
 
-def _checks(case: Case, limited: Sequence[Amounts], tests: Tests | None) -> Iterator[Checked]:
+def _checks(case: GateInput, limited: Sequence[Amounts], tests: Tests | None) -> Iterator[Checked]:
     """Every check that the policy asks for, whether or not it can be made."""
     obstacles, rules = find_obstacles(case), case.rules
     tested = obstacles.are_none

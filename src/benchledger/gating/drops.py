@@ -5,12 +5,12 @@ from math import ceil
 
 from benchledger.domain.decisions import CategoryChange
 from benchledger.domain.errors import counted, suggestion
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import (
     BY_CHANCE,
     LARGE_DROP,
     Checked,
-    Finding,
+    GateFinding,
     Values,
     checked,
     fewest_units,
@@ -32,7 +32,7 @@ _OUR_CHECKS = ("score", "coverage", "categories", "min_score", "must_pass")
 
 
 def score_check(
-    case: Case, tests: Tests | None, obstacles: Sequence[Finding], *, tested: bool
+    case: GateInput, tests: Tests | None, obstacles: Sequence[GateFinding], *, tested: bool
 ) -> Checked:
     """Unless it is `tested`, another check has found that the tests do not count."""
     values = Values(case.baseline[-1].score if case.baseline else None, case.candidate.score)
@@ -48,17 +48,17 @@ def score_check(
     return checked("score", values, _score_findings(case, tests), held)
 
 
-def _score_findings(case: Case, tests: Tests) -> Iterator[Finding]:
+def _score_findings(case: GateInput, tests: Tests) -> Iterator[GateFinding]:
     tolerance, test = case.rules.tolerance, tests.overall
     if tests.dropped:
         message = "The drop is larger than chance explains."
         if case.stopped_early:
             asked = f"{len(case.pairs)} of {len(case.after)} items"
             message = f"The drop was certain after {asked}, so the run stopped."
-        yield Finding("significant_drop", message, "failed")
+        yield GateFinding("significant_drop", message, "failed")
     elif tolerance is not None and not is_within_tolerance(tests.interval, case):
         margin = max(abs(tolerance + test.delta), _FINEST_MARGIN)
-        yield Finding(
+        yield GateFinding(
             "tolerance_not_shown",
             f"A drop beyond the tolerance of {100 * tolerance:g} points is neither shown nor ruled "
             f"out. {_what_would_decide(case, test, margin, tests.alpha)}",
@@ -69,7 +69,7 @@ def _score_findings(case: Case, tests: Tests) -> Iterator[Finding]:
         yield from _lack_of_power(case, test, tests.alpha)
 
 
-def metric_check(whole: Case, name: str, tests: Tests | None, *, tested: bool) -> Checked:
+def metric_check(whole: GateInput, name: str, tests: Tests | None, *, tested: bool) -> Checked:
     case, title = whole.of_metric(name), f"metrics.{name}" if name in _OUR_CHECKS else name
     change = next((each for each in tests.metrics if each.metric == name), None) if tests else None
     before = whole.baseline[-1].metrics.get(name) if whole.baseline else None
@@ -88,7 +88,7 @@ def metric_check(whole: Case, name: str, tests: Tests | None, *, tested: bool) -
             f"{name} dropped more than chance explains: {change.baseline:.1%} -> "
             f"{change.candidate:.1%} ({change.items} items)."
         )
-        findings.append(Finding("metric_drop", message, "failed"))
+        findings.append(GateFinding("metric_drop", message, "failed"))
     findings += [*_vanished_values(whole, name), *left_out_findings(case)]
     if case.rules.categories and not change.regressed:
         findings += _collapse(case, collapsed_categories(case), tests)
@@ -102,13 +102,13 @@ def metric_check(whole: Case, name: str, tests: Tests | None, *, tested: bool) -
     return checked(title, values, findings, held)
 
 
-def _vanished_values(whole: Case, name: str) -> Iterator[Finding]:
+def _vanished_values(whole: GateInput, name: str) -> Iterator[GateFinding]:
     """A scorer may give a metric for some answers only, but not for far fewer or more of them."""
     pairs = whole.presence(name)
     test = paired(pairs)
     fewer = test.delta < 0 and test.p_value <= BY_CHANCE
     if fewer or (reaches(abs(test.delta), LARGE_DROP) and not (test.delta > 0 and whole.rescored)):
-        yield Finding(
+        yield GateFinding(
             "not_measured",
             f"{name} has a value for {test.baseline_score:.1%} of the baseline's answers and "
             f"{test.candidate_score:.1%} of the candidate's, on the items that have it at all, so "
@@ -116,55 +116,55 @@ def _vanished_values(whole: Case, name: str) -> Iterator[Finding]:
         )
 
 
-def _no_values(whole: Case, case: Case, name: str) -> Finding:
+def _no_values(whole: GateInput, case: GateInput, name: str) -> GateFinding:
     if name in whole.candidate.metrics:
         old = whole.baseline[-1].run
         rescore = f"To score its answers anew: benchledger rescore {old} --to {case.version_name}"
         advice = rescore if whole.rescored else case.how_to_rebase
-        return Finding("not_measured", f"The baseline has no value of {name}. {advice}")
+        return GateFinding("not_measured", f"The baseline has no value of {name}. {advice}")
     hint = suggestion(name, whole.candidate.metrics) or "It has no metrics."
-    return Finding(
+    return GateFinding(
         "not_measured",
         f"The run has no value of {name}. {hint} Correct `metrics` in the gate's policy.",
     )
 
 
-def _large_drop(case: Case, test: Paired, alpha: float) -> Finding:
+def _large_drop(case: GateInput, test: Paired, alpha: float) -> GateFinding:
     fell = f"{case.metric or 'The score'} fell by {100 * case.drop:.1f} points"
     if not is_large(-test.delta, case.rules):
         again = "" if case.metric else f" {case.how_to_retry}"
-        return Finding("large_drop", f"{fell}, with the candidate's errors as wrong.{again}")
-    return Finding(
+        return GateFinding("large_drop", f"{fell}, with the candidate's errors as wrong.{again}")
+    return GateFinding(
         "large_drop",
         f"{fell}. That is too much to pass, though the test cannot tell it from chance. "
         + _what_would_decide(case, test, -test.delta, alpha),
     )
 
 
-def _lack_of_power(case: Case, test: Paired, alpha: float) -> Iterator[Finding]:
+def _lack_of_power(case: GateInput, test: Paired, alpha: float) -> Iterator[GateFinding]:
     """The test could not have rejected, even if the candidate had got everything wrong."""
     needed = fewest_units(alpha)
     at_stake = len({new.entry.cluster for old, new in case.pairs if old.score})
     if test.units < needed:
-        yield Finding(
+        yield GateFinding(
             "too_few_items",
             f"On {_units(case, test)} no drop could be significant, so the test shows nothing. It "
             f"needs at least {needed} independent items; repeats do not count.",
         )
     elif at_stake < needed and (reaches(-test.delta, _NOTABLE_DROP) or not test.candidate_score):
-        yield Finding(
+        yield GateFinding(
             "too_few_items",
             f"The baseline scores on only {at_stake} of {_units(case, test)}, so no drop could be "
             f"significant. The test needs at least {needed} such items, or a `tolerance`.",
         )
 
 
-def _units(case: Case, test: Paired) -> str:
+def _units(case: GateInput, test: Paired) -> str:
     items = counted(len(case.pairs), "item")
     return items if test.units == len(case.pairs) else f"{counted(test.units, 'group')} ({items})"
 
 
-def _what_would_decide(case: Case, test: Paired, drop: float, alpha: float) -> str:
+def _what_would_decide(case: GateInput, test: Paired, drop: float, alpha: float) -> str:
     items, repeats = test.needed(drop, alpha)
     per_unit, fewest = len(case.pairs) / test.units, fewest_units(alpha)
     units = max(ceil(items / per_unit), fewest, test.units + 1)
@@ -176,7 +176,7 @@ def _what_would_decide(case: Case, test: Paired, drop: float, alpha: float) -> s
     return f"About {advice} would decide it."
 
 
-def categories_check(case: Case, tests: Tests | None, *, tested: bool) -> Checked:
+def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> Checked:
     """Its values are those of the category that fell most, of those that it names."""
     changes = tests.categories if tests else ()
     if not (tests and tested) or case.stopped_early:
@@ -196,7 +196,7 @@ def categories_check(case: Case, tests: Tests | None, *, tested: bool) -> Checke
     return checked("categories", _values(named or changes), findings, held)
 
 
-def _collapse(case: Case, names: Sequence[str], tests: Tests) -> Iterator[Finding]:
+def _collapse(case: GateInput, names: Sequence[str], tests: Tests) -> Iterator[GateFinding]:
     if names:
         fewest = fewest_units(tests.category_alpha / len(case.categories))
         # Only the items that were lost count towards a significant drop.
@@ -204,7 +204,7 @@ def _collapse(case: Case, names: Sequence[str], tests: Tests) -> Iterator[Findin
         needed = max(max(ceil(fewest / part.drop), len(part.pairs) + 1) for part in parts)
         what = f"{case.metric} collapsed in" if case.metric else "Collapsed:"
         advice = f"About {needed} independent items in each would decide it."
-        yield Finding(
+        yield GateFinding(
             "category_collapse",
             f"{what} {categories_in_words(case, names)}. That is too much to pass. "
             + (
@@ -221,10 +221,10 @@ def _values(changes: Sequence[CategoryChange]) -> Values:
     return Values(changes[0].baseline_score, changes[0].candidate_score, changes[0].interval)
 
 
-def _category_drop(change: CategoryChange) -> Finding:
+def _category_drop(change: CategoryChange) -> GateFinding:
     low, high = (f"{100 * end:+.1f}" for end in change.interval)
     message = (
         f'"{change.category}" dropped more than chance explains: {change.baseline_score:.1%} '
         f"-> {change.candidate_score:.1%} (interval {low} to {high}, {change.items} items)."
     )
-    return Finding("category_drop", message, "failed")
+    return GateFinding("category_drop", message, "failed")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from math import fsum
 
 from benchledger.domain.hashing import text_hash
-from benchledger.gating.cases import Case
-from benchledger.history.pairing import Outcome
+from benchledger.gating.cases import GateInput
+from benchledger.history.pairing import ItemOutcome
 from benchledger.stats.sequential import Sequential
 
 EARLY_SHARE = 0.5
@@ -18,13 +18,13 @@ def random_order(run: str, clusters: Iterable[str]) -> list[str]:
     return sorted(set(clusters), key=lambda cluster: text_hash(f"{run} {cluster}"))
 
 
-class Tally:
+class SequentialMonitor:
     """Counts clusters in their drawn order, not as they arrive: wrong answers may be quicker."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: GateInput) -> None:
         self.test = Sequential(case.rules.tolerance or 0.0)
         self._case = case
-        self._members: dict[str, list[Outcome]] = defaultdict(list)
+        self._members: dict[str, list[ItemOutcome]] = defaultdict(list)
         self._expected: dict[str, int] = defaultdict(int)
         for outcome in case.after.values():
             self._members[outcome.entry.cluster].append(outcome)
@@ -50,7 +50,7 @@ class Tally:
         believable = self._errors <= self._case.rules.max_error_rate * self._results
         return believable and self.test.p_value <= alpha * EARLY_SHARE
 
-    def _count(self, members: list[Outcome]) -> None:
+    def _count(self, members: list[ItemOutcome]) -> None:
         changes = [
             (new.weight, new.score - old.score)
             for new in members

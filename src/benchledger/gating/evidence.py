@@ -4,11 +4,11 @@ from collections import defaultdict
 from math import fsum
 from typing import Any
 
-from benchledger.gating.cases import Case
-from benchledger.history.pairing import Outcome
+from benchledger.gating.cases import GateInput
+from benchledger.history.pairing import ItemOutcome
 
 
-def evidence(case: Case) -> dict[str, Any]:
+def evidence(case: GateInput) -> dict[str, Any]:
     """Fields of a `Comparison`."""
     total = fsum(pair.candidate.weight for pair in case.pairs)
     cut_off = [pair for pair in case.pairs if any(r.truncated for r in pair.candidate.results)]
@@ -25,7 +25,7 @@ def evidence(case: Case) -> dict[str, Any]:
     }
 
 
-def _left_out(case: Case) -> dict[str, tuple[str, ...]]:
+def _left_out(case: GateInput) -> dict[str, tuple[str, ...]]:
     causes = defaultdict(list)
     for content, outcome in (case.before | case.after).items():
         if cause := _cause(case, case.before.get(content), case.after.get(content)):
@@ -33,7 +33,7 @@ def _left_out(case: Case) -> dict[str, tuple[str, ...]]:
     return {cause: tuple(ids) for cause, ids in causes.items()}
 
 
-def _cause(case: Case, old: Outcome | None, new: Outcome | None) -> str | None:
+def _cause(case: GateInput, old: ItemOutcome | None, new: ItemOutcome | None) -> str | None:
     if old is None or new is None:
         return "only_in_candidate" if old is None else "only_in_baseline"
     if new.errors and not new.scores:

@@ -10,9 +10,9 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import GateDecided, GateOverridden
 from benchledger.domain.runs import Run
 from benchledger.gating.baselines import assign_baselines, baseline_of
-from benchledger.gating.cases import Case, read_case
+from benchledger.gating.cases import GateInput, read_gate_input
 from benchledger.gating.confirmation import confirmed
-from benchledger.gating.decision import concluded, judge, share_of_alpha
+from benchledger.gating.decision import combine_verdicts, judge, share_of_alpha
 from benchledger.gating.policies import general_policy, policy_for
 from benchledger.project.project import Project
 from benchledger.storage.runs import find_run, list_runs
@@ -37,7 +37,7 @@ def gate(
     if override is not None and not override.strip():
         raise InputError('An override needs a reason, as in --override "Accepted for the launch".')
     with store.reading() as snapshot:
-        decision = weigh(
+        decision = evaluate_gate(
             snapshot, project, candidates, baselines, rules, override, confirmations, earlier
         )
     overrides = [
@@ -51,7 +51,7 @@ def gate(
     return decision
 
 
-def weigh(
+def evaluate_gate(
     source: Reader,
     project: Project,
     candidates: Sequence[str],
@@ -70,10 +70,10 @@ def weigh(
     policy = general_policy(project, given)
     runs, pools = (_distinct(source, references) for references in (candidates, baselines))
     assigned, borrowed = assign_baselines(runs, pools), project.baseline_names()
-    cases: list[Case] = []
+    cases: list[GateInput] = []
     for run in runs:
         pool = assigned[run.run] or baseline_of(source, run.benchmark, run.model, borrowed)
-        case = read_case(source, run, pool, policy_for(source, project, run.benchmark, given))
+        case = read_gate_input(source, run, pool, policy_for(source, project, run.benchmark, given))
         case.override = override or case.override
         case.earlier = (earlier or {}).get(run.run) or _passed_over(source, run, candidates)
         cases.append(case)
@@ -83,12 +83,12 @@ def weigh(
         if confirmations and case.candidate.run in confirmations:
             second = None
             if trial := confirmations[case.candidate.run]:
-                again = read_case(source, find_run(source, trial), case.baseline, case.rules)
+                again = read_gate_input(source, find_run(source, trial), case.baseline, case.rules)
                 again.earlier = case.earlier
                 second = judge(again, policy, share)
             first = confirmed(first, second)
         judged.append(first)
-    return concluded(judged, policy, head(source).hash)
+    return combine_verdicts(judged, policy, head(source).hash)
 
 
 def _passed_over(source: Reader, run: Run, references: Sequence[str]) -> str | None:

@@ -10,17 +10,17 @@ from math import fsum
 from typing import Literal, NamedTuple
 
 from benchledger.domain.errors import counted, format_list
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import (
     BY_CHANCE,
     LARGE_DROP,
     MOST_NAMED,
-    Finding,
+    GateFinding,
     exceeds,
     is_large,
     reaches,
 )
-from benchledger.history.pairing import Outcome, mean_score, total_weight
+from benchledger.history.pairing import ItemOutcome, mean_score, total_weight
 from benchledger.stats.means import estimate_score, weighted_mean
 
 _Cause = Literal["new", "reworded", "unscored", "reused"]
@@ -44,7 +44,7 @@ class _Part(NamedTuple):
     """The items that are left out for one cause."""
 
     cause: _Cause
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[ItemOutcome]
     share: float
     """Of the candidate's weight."""
     expected: float
@@ -72,11 +72,11 @@ class _Part(NamedTuple):
         return f"The candidate scores {self.score:.1%} on {items}{usual}."
 
 
-def left_out_scores(case: Case) -> list[str]:
+def left_out_scores(case: GateInput) -> list[str]:
     return [str(part) for part in _parts(case)]
 
 
-def left_out_findings(case: Case) -> Iterator[Finding]:
+def left_out_findings(case: GateInput) -> Iterator[GateFinding]:
     parts = _parts(case)
     outside = fsum(part.share for part in parts)
     whole_drop = case.drop * (1 - outside) + fsum(part.loss for part in parts)
@@ -89,13 +89,13 @@ def left_out_findings(case: Case) -> Iterator[Finding]:
             why = f" They could hide a drop in {hidden}."
         else:
             continue
-        yield Finding("left_out", f"{part}{why} {_remedy(case, part.cause)}")
+        yield GateFinding("left_out", f"{part}{why} {_remedy(case, part.cause)}")
 
 
-def _parts(case: Case, *, usual: float | None = None) -> list[_Part]:
+def _parts(case: GateInput, *, usual: float | None = None) -> list[_Part]:
     """`usual` is expected of an item without any partner: by default, the baseline's score."""
     gone = {old.entry.id: old for old in case.removed if old.scores}
-    rows: dict[_Cause, list[tuple[Outcome, float]]] = defaultdict(list)
+    rows: dict[_Cause, list[tuple[ItemOutcome, float]]] = defaultdict(list)
     for content, new in case.after.items():
         old = case.before.get(content)
         if not (new.scores or new.reused):
@@ -123,7 +123,7 @@ def _parts(case: Case, *, usual: float | None = None) -> list[_Part]:
     return parts
 
 
-def _is_too_low(case: Case, part: _Part) -> bool:
+def _is_too_low(case: GateInput, part: _Part) -> bool:
     tolerance, gap = case.rules.tolerance or 0, part.expected - part.score
     if part.cause == "unscored":
         return exceeds(part.greatest_loss, max(case.rules.max_error_rate, tolerance))
@@ -138,7 +138,7 @@ def _is_too_low(case: Case, part: _Part) -> bool:
     return highest < part.expected and exceeds(part.loss, _SMALL_LOSS)
 
 
-def _categories_lost(case: Case, cause: _Cause) -> Iterator[str]:
+def _categories_lost(case: GateInput, cause: _Cause) -> Iterator[str]:
     """Those that may have lost half of their scale to this cause."""
     for name, category in case.categories.items():
         for part in _parts(category, usual=0):
@@ -147,7 +147,7 @@ def _categories_lost(case: Case, cause: _Cause) -> Iterator[str]:
                 yield f'"{name}"'
 
 
-def _remedy(case: Case, cause: _Cause) -> str:
+def _remedy(case: GateInput, cause: _Cause) -> str:
     """Not `resume`: that would have today's model fill in its own baseline."""
     if cause == "reused":
         return "Run it without --reuse."

@@ -9,17 +9,17 @@ import numpy as np
 from benchledger.domain.decisions import Growth
 from benchledger.domain.errors import counted
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import (
     LARGE_DROP,
     Checked,
-    Finding,
+    GateFinding,
     Values,
     checked,
     fewest_units,
     not_made,
 )
-from benchledger.history.pairing import Outcome
+from benchledger.history.pairing import ItemOutcome
 from benchledger.stats.paired import Paired
 
 _LARGE_GROWTH = 2
@@ -28,7 +28,7 @@ _LARGE_GROWTH = 2
 class Amounts:
     """One measure, for each answer to the items that have it on both."""
 
-    def __init__(self, case: Case, name: str) -> None:
+    def __init__(self, case: GateInput, name: str) -> None:
         self.name = name
         self.measure = MEASURES[name]
         self._before: list[list[float]] = []
@@ -86,12 +86,12 @@ class Amounts:
         )
         return f"The mean {self.name} of an answer went from {a} to {b}, and p95 from {c} to {d}."
 
-    def _values(self, outcome: Outcome) -> list[float]:
+    def _values(self, outcome: ItemOutcome) -> list[float]:
         return [value for value in map(self.measure.value_of, outcome.results) if value is not None]
 
 
 def measure_check(
-    case: Case, amounts: Amounts, growth: Growth | None, alpha: float | None
+    case: GateInput, amounts: Amounts, growth: Growth | None, alpha: float | None
 ) -> Checked:
     """Without an `alpha`, another check has found that the tests do not count."""
     name = amounts.name
@@ -105,7 +105,7 @@ def measure_check(
             "Promote a run that records it, or remove it from `max_growth`.",
         )
         message = " ".join(filter(None, sentences))
-        return checked(name, values, [Finding("not_measured", message)], "")
+        return checked(name, values, [GateFinding("not_measured", message)], "")
     limit = f"the limit of +{100 * growth.limit:g}%"
     allowed = (1 + growth.limit) * growth.baseline
     held = f"{amounts.in_words()} The mean is within {limit}."
@@ -114,27 +114,27 @@ def measure_check(
     findings, needed = [], fewest_units(alpha)
     if growth.regressed:
         message = f"{amounts.in_words()} The mean grew beyond {limit}."
-        findings.append(Finding(f"{name}_growth", message, "failed"))
+        findings.append(GateFinding(f"{name}_growth", message, "failed"))
     elif len(amounts) < (1 - LARGE_DROP) * len(case.pairs):
         message = f"Only {len(amounts):,} of {len(case.pairs):,} items have a {name} in both runs."
-        findings.append(Finding("not_measured", f"{message} {amounts.in_words()}"))
+        findings.append(GateFinding("not_measured", f"{message} {amounts.in_words()}"))
     elif amounts.units < needed:
         message = (
             f"{amounts.in_words()} On {counted(amounts.units, 'independent item')} no growth could "
             f"be significant. The test needs at least {needed}."
         )
-        findings.append(Finding("too_few_items", message))
+        findings.append(GateFinding("too_few_items", message))
     elif _is_large_growth(name, allowed, growth.candidate):
         message = (
             f"{amounts.in_words()} The mean is over twice what {limit} allows. That is too much to "
             "pass, though it rests on too few answers to tell from chance. A test needs at least "
             f"{needed} items on which it grew."
         )
-        findings.append(Finding("large_growth", message))
+        findings.append(GateFinding("large_growth", message))
     return checked(name, values, findings, held)
 
 
-def unlimited_growth(case: Case) -> Iterator[tuple[str, str]]:
+def unlimited_growth(case: GateInput) -> Iterator[tuple[str, str]]:
     """A note on each measure that has no limit, and whose mean or p95 has more than doubled."""
     for name in gated_measures():
         if name not in case.rules.max_growth and (amounts := Amounts(case, name)):

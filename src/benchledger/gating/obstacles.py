@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchledger.domain.errors import format_list
-from benchledger.gating.cases import Case
-from benchledger.gating.checks import Finding
+from benchledger.gating.cases import GateInput
+from benchledger.gating.checks import GateFinding
 from benchledger.gating.coverage import error_findings
 from benchledger.gating.left_out import left_out_scores
 
@@ -13,8 +13,8 @@ from benchledger.gating.left_out import left_out_scores
 class Obstacles(NamedTuple):
     """By the check that reports them."""
 
-    score: list[Finding]
-    coverage: list[Finding]
+    score: list[GateFinding]
+    coverage: list[GateFinding]
     run_is_sound: bool
     """The candidate's own score is to be believed, even if it cannot be compared."""
 
@@ -23,7 +23,7 @@ class Obstacles(NamedTuple):
         return not (self.score or self.coverage)
 
 
-def find_obstacles(case: Case) -> Obstacles:
+def find_obstacles(case: GateInput) -> Obstacles:
     gaps, quality = list(_gaps_in_the_run(case)), list(_failed_audit(case))
     unlike = list(_unlike_baseline(case))
     too_many_errors = any(each.code == "errors" for each in gaps)  # They leave few shared items.
@@ -31,25 +31,25 @@ def find_obstacles(case: Case) -> Obstacles:
     return Obstacles(quality + unlike, gaps + few, run_is_sound=not (gaps or quality))
 
 
-def can_be_compared(case: Case) -> bool:
+def can_be_compared(case: GateInput) -> bool:
     """Whether the tests will count once the run has ended, unless it has too many errors."""
     return not any((*_failed_audit(case), *_unlike_baseline(case), *_few_shared_items(case)))
 
 
-def incomplete(case: Case) -> Finding:
+def incomplete(case: GateInput) -> GateFinding:
     run = case.candidate
     if run.derived_from and run.status == "complete":
         message = f"The original run has no answer for {run.pending} of these results."
-        return Finding("incomplete", f"{message} Run the model on {case.version_name}.")
+        return GateFinding("incomplete", f"{message} Run the model on {case.version_name}.")
     state = f"stopped ({run.stop_reason})" if run.status == "stopped" else "not finished"
-    return Finding(
+    return GateFinding(
         "incomplete",
         f"The run is {state}, with {run.pending} results still to come. To go on: "
         f"benchledger resume {run.run}",
     )
 
 
-def _gaps_in_the_run(case: Case) -> Iterator[Finding]:
+def _gaps_in_the_run(case: GateInput) -> Iterator[GateFinding]:
     run = case.candidate
     if (run.status != "complete" or run.pending) and not case.stopped_early:
         yield incomplete(case)
@@ -57,31 +57,33 @@ def _gaps_in_the_run(case: Case) -> Iterator[Finding]:
         yield from error_findings(case)
 
 
-def _failed_audit(case: Case) -> Iterator[Finding]:
+def _failed_audit(case: GateInput) -> Iterator[GateFinding]:
     if case.audit and not case.audit.passed:
         failed = format_list(check.name for check in case.audit.checks if check.status == "fail")
         strictly = (
             " It was audited with --strict; an audit without may pass." if case.audit.strict else ""
         )
-        yield Finding("quality", f"The benchmark failed its quality checks: {failed}.{strictly}")
+        yield GateFinding(
+            "quality", f"The benchmark failed its quality checks: {failed}.{strictly}"
+        )
 
 
-def _unlike_baseline(case: Case) -> Iterator[Finding]:
+def _unlike_baseline(case: GateInput) -> Iterator[GateFinding]:
     run = case.candidate
     if not case.baseline:
         force = " --force" if run.partial else ""
-        yield Finding(
+        yield GateFinding(
             "no_baseline",
             f"There is no baseline. To make this run it: benchledger promote {run.run}{force}",
         )
     elif case.baseline[-1].original == run.original:
-        yield Finding(
+        yield GateFinding(
             "own_baseline",
             "This run is its own baseline, so nothing was put to the test. Make a new run, and "
             "give a trial or a partial run by its id.",
         )
     if "prompt" in case.unlike.values():
-        yield Finding(
+        yield GateFinding(
             "prompt_changed",
             "The benchmark's prompt or environment differs from the baseline's, so the scores "
             f"measure different things. {case.how_to_rebase}",
@@ -89,21 +91,21 @@ def _unlike_baseline(case: Case) -> Iterator[Finding]:
     for old in case.baseline:
         if case.unlike.get(old.run) == "scorer":
             bridge = f"To bridge it: benchledger rescore {old.run} --to {case.version_name}"
-            yield Finding(
+            yield GateFinding(
                 "scorer_changed",
                 f"The baseline {old.run} has another scorer or judge, and its answers cannot be "
                 f"scored anew for free. {case.how_to_rebase if old.imported else bridge}",
             )
 
 
-def _few_shared_items(case: Case) -> Iterator[Finding]:
+def _few_shared_items(case: GateInput) -> Iterator[GateFinding]:
     run, shared = case.candidate, len(case.pairs)
     if run.status != "complete":  # What it has not asked yet is not what it lacks.
         shared = sum(bool(old.scores) for key, old in case.before.items() if key in case.after)
     if 2 * shared >= len(case.before):
         return
     if run.reused:
-        yield Finding(
+        yield GateFinding(
             "reused_answers",
             f"{run.reused} answers were reused, and show nothing of the model as it is now. Run it "
             "without --reuse, or without the cache of the tool that made it.",
@@ -114,4 +116,4 @@ def _few_shared_items(case: Case) -> Iterator[Finding]:
             *([] if case.unlike else left_out_scores(case)),
             "Run the whole benchmark." if run.partial else case.how_to_rebase,
         )
-        yield Finding("few_shared_items", " ".join(sentences))
+        yield GateFinding("few_shared_items", " ".join(sentences))

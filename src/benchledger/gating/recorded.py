@@ -13,7 +13,7 @@ from benchledger.storage.run_order import oldest_first
 from benchledger.storage.store import Reader, head
 
 
-class Ruling(NamedTuple):
+class RecordedVerdict(NamedTuple):
     decision: Decision
     comparison: Comparison
 
@@ -22,17 +22,19 @@ class Ruling(NamedTuple):
         return [r for r in self.decision.reasons if r.candidate == self.comparison.candidate]
 
 
-def verdict_alone(source: Reader, sides: SideBySide, policy: Policy) -> Ruling:
+def verdict_alone(source: Reader, sides: SideBySide, policy: Policy) -> RecordedVerdict:
     """As if the gate had decided on just this pair."""
     found = {"verdict": sides.verdict, "reasons": sides.reasons, "comparisons": (sides,)}
-    return Ruling(Decision(**found, policy=policy, head=head(source).hash), sides)
+    return RecordedVerdict(Decision(**found, policy=policy, head=head(source).hash), sides)
 
 
-def recorded_verdict(source: Reader, candidate: str) -> Ruling | None:
+def recorded_verdict(source: Reader, candidate: str) -> RecordedVerdict | None:
     decision = latest_decision(source, candidate)
     if decision is None:
         return None
-    return Ruling(decision, next(c for c in decision.comparisons if c.candidate == candidate))
+    return RecordedVerdict(
+        decision, next(c for c in decision.comparisons if c.candidate == candidate)
+    )
 
 
 def usual_baseline(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchledger.domain.errors import counted, format_list
-from benchledger.gating.cases import Case
+from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import exceeds
 from benchledger.gating.collapse import categories_in_words, collapsed_categories
 from benchledger.gating.measures import unlimited_growth
@@ -13,7 +13,7 @@ Note = tuple[str, str]
 """A code and a message."""
 
 
-def notes(case: Case) -> Iterator[Note]:
+def notes(case: GateInput) -> Iterator[Note]:
     run = case.candidate
     if case.earlier:
         yield "earlier_run", case.earlier
@@ -45,7 +45,7 @@ def notes(case: Case) -> Iterator[Note]:
         )
 
 
-def _served_otherwise(case: Case) -> Iterator[Note]:
+def _served_otherwise(case: GateInput) -> Iterator[Note]:
     for old in case.baseline[-1:]:
         served = {
             "model": (old.served_models, case.candidate.served_models),
@@ -59,7 +59,7 @@ def _served_otherwise(case: Case) -> Iterator[Note]:
                 )
 
 
-def _ungated_metrics(case: Case) -> Iterator[Note]:
+def _ungated_metrics(case: GateInput) -> Iterator[Note]:
     run, fallen = case.candidate, []
     for name in sorted(run.metrics.keys() - case.rules.metrics):
         if (pairs := case.of_metric(name).pairs) and exceeds(0, (test := paired(pairs)).delta):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from benchledger.domain.decisions import CategoryChange, Growth, MetricChange, Sensitivity
 from benchledger.domain.values import Interval
-from benchledger.gating.cases import Case
-from benchledger.gating.early import EARLY_SHARE, Tally
+from benchledger.gating.cases import GateInput
+from benchledger.gating.early import EARLY_SHARE, SequentialMonitor
 from benchledger.gating.measures import Amounts
 from benchledger.history.pairing import Pair, paired
 from benchledger.stats.paired import Paired
@@ -42,7 +42,7 @@ class Tests:
     """That of all categories together, where any can be tested."""
 
 
-def run_tests(case: Case, limited: Sequence[Amounts], alpha: float, share: float) -> Tests:
+def run_tests(case: GateInput, limited: Sequence[Amounts], alpha: float, share: float) -> Tests:
     """`limited` has the measures with a limit. `share` is this candidate's part of `alpha`."""
     overall, categories = paired(case.pairs), _by_category(case)
     if case.stopped_early:
@@ -79,23 +79,23 @@ def run_tests(case: Case, limited: Sequence[Amounts], alpha: float, share: float
     )
 
 
-def is_within_tolerance(interval: Interval, case: Case) -> bool:
+def is_within_tolerance(interval: Interval, case: GateInput) -> bool:
     return case.rules.tolerance is not None and interval[0] >= -case.rules.tolerance
 
 
-def _is_regression(interval: Interval, case: Case) -> bool:
+def _is_regression(interval: Interval, case: GateInput) -> bool:
     return interval[1] < 0 and not is_within_tolerance(interval, case)
 
 
 def _sequential(
-    case: Case,
+    case: GateInput,
     overall: Paired,
     categories: dict[str, _Category],
     alpha: float,
     share: float,
 ) -> Tests:
     """A run that stopped on what it saw is judged by the test that stopped it, and by no other."""
-    tally, own = Tally(case), share * EARLY_SHARE
+    tally, own = SequentialMonitor(case), share * EARLY_SHARE
     tally.advance()
     low, high = tally.test.interval(alpha * own)
     changes = (_category(name, each, case, alpha, 0) for name, each in categories.items())
@@ -110,12 +110,12 @@ def _sequential(
     )
 
 
-def _by_category(case: Case) -> dict[str, _Category]:
+def _by_category(case: GateInput) -> dict[str, _Category]:
     members = {name: part.pairs for name, part in case.categories.items() if part.pairs}
     return {name: _Category(some, paired(some)) for name, some in members.items()}
 
 
-def _testable(case: Case, categories: dict[str, _Category], alpha: float) -> set[str]:
+def _testable(case: GateInput, categories: dict[str, _Category], alpha: float) -> set[str]:
     """A category too small to be significant even if it lost every item spends nothing (Tarone)."""
     sizes = {
         name: test.units
@@ -130,7 +130,7 @@ def _testable(case: Case, categories: dict[str, _Category], alpha: float) -> set
 
 
 def _category(
-    name: str, category: _Category, case: Case, alpha: float, share: float
+    name: str, category: _Category, case: GateInput, alpha: float, share: float
 ) -> CategoryChange:
     """Without a share of alpha, it is only described."""
     own, test = alpha * share or _UNTESTED_ALPHA, category.test
@@ -165,7 +165,7 @@ def _metric(name: str, pairs: list[Pair], alpha: float, share: float) -> MetricC
     )
 
 
-def _sensitivity(test: Paired, interval: Interval, alpha: float, case: Case) -> Sensitivity:
+def _sensitivity(test: Paired, interval: Interval, alpha: float, case: GateInput) -> Sensitivity:
     unseen, tolerance = max(0.0, -interval[0]), case.rules.tolerance
     smaller = unseen / 2 or _SMALLEST_DROP
     if tolerance and tolerance < unseen:

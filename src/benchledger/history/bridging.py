@@ -38,7 +38,7 @@ def as_stored(source: Reader, run: RunHeader) -> Scored:
     return Scored(run.run, entries, read_results(source, run.run))
 
 
-def bridged(
+def rescore_under(
     source: Reader, run: RunHeader, target: BenchmarkVersion, *, metrics: bool = False
 ) -> Scored:
     """Across a changed scorer or reference, answers are scored anew, and nothing is stored.

@@ -10,7 +10,7 @@ from benchledger.domain.values import Interval
 from benchledger.history.trends import Point
 
 
-class Measure(NamedTuple):
+class Series(NamedTuple):
     """One line of a trend: a score, a metric, or an entry of the table of measures."""
 
     name: str
@@ -20,8 +20,8 @@ class Measure(NamedTuple):
     interval: Callable[[Point], Interval | None] = lambda _: None
 
 
-SCORE = Measure("score", "Raw score", "share", lambda p: p.score, lambda p: p.interval)
-LINKED = Measure(
+SCORE = Series("score", "Raw score", "share", lambda p: p.score, lambda p: p.interval)
+LINKED = Series(
     "linked", "Linked score", "share", lambda p: p.linked_score, lambda p: p.linked_interval
 )
 
@@ -31,10 +31,10 @@ _RESERVED = {"score", "linked", "cost", "latency", "errors", "truncated", "steps
 _RESERVED |= {"input_tokens", "output_tokens"}
 
 
-def measures_of(points: Sequence[Point]) -> dict[str, Measure]:
+def measures_of(points: Sequence[Point]) -> dict[str, Series]:
     """By name: the scores, and whatever else some of the runs have."""
     figures = [
-        Measure(name, each.title, each.unit, partial(run_figure, name))
+        Series(name, each.title, each.unit, partial(run_figure, name))
         for name, each in MEASURES.items()
     ]
     metrics = [
@@ -45,7 +45,7 @@ def measures_of(points: Sequence[Point]) -> dict[str, Measure]:
     return {each.name: each for each in (SCORE, LINKED, *present, *metrics)}
 
 
-def find_measure(points: Sequence[Point], name: str) -> Measure:
+def find_measure(points: Sequence[Point], name: str) -> Series:
     known = measures_of(points)
     if name not in known:
         raise InputError(f"These runs have no measure {name}. {suggestion(name, known)}")
@@ -56,10 +56,10 @@ def categories_of(points: Sequence[Point]) -> list[str]:
     return sorted({each.category for point in points for each in point.categories})
 
 
-def in_category(points: Sequence[Point], category: str) -> Measure:
+def in_category(points: Sequence[Point], category: str) -> Series:
     """The raw score on one category's items."""
     found = {p.run: each for p in points for each in p.categories if each.category == category}
-    return Measure(
+    return Series(
         category,
         f"Raw score in {category}",
         "share",
@@ -68,5 +68,5 @@ def in_category(points: Sequence[Point], category: str) -> Measure:
     )
 
 
-def _metric(name: str, key: str) -> Measure:
-    return Measure(name, f"Mean {key}", "share", lambda point: point.metrics.get(key))
+def _metric(name: str, key: str) -> Series:
+    return Series(name, f"Mean {key}", "share", lambda point: point.metrics.get(key))

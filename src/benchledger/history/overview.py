@@ -25,7 +25,7 @@ _SCORES_KEPT = 30
 _TIME_TO_START = timedelta(hours=1)
 
 
-class Standing(NamedTuple):
+class PairStatus(NamedTuple):
     """One model name on one benchmark."""
 
     latest: Run
@@ -40,7 +40,7 @@ class Standing(NamedTuple):
 
 
 class Overview(NamedTuple):
-    standings: list[Standing]
+    standings: list[PairStatus]
     """Worst first."""
     spend_usd: float | None
     """It includes the trials of models that have no other run."""
@@ -64,7 +64,7 @@ def read_overview(source: Reader, now: datetime) -> Overview:
             state, gate = _state(tracked, verdicts, promoted)
             quality = _quality(audit(latest.benchmark, latest.benchmark_version))
             standings.append(
-                Standing(latest, state, gate, _scores(history), quality, _spend(own, now))
+                PairStatus(latest, state, gate, _scores(history), quality, _spend(own, now))
             )
     nightly = (run for run in runs if run.night and run.tags.get(AUTHORING_TAG) != run.night)
     nights = [run.time for run in nightly if not (run.derived_from or run.trial)]
@@ -126,7 +126,7 @@ def _spend(runs: Iterable[Run], now: datetime) -> float | None:
     return sum(known) if known else None
 
 
-def _gravity(standing: Standing) -> tuple[object, ...]:
+def _gravity(standing: PairStatus) -> tuple[object, ...]:
     latest, state, gate, *_ = standing
     troubles = (
         state == "regression",

@@ -13,7 +13,7 @@ from benchledger.stats.paired import Paired
 
 
 @dataclass
-class Outcome:
+class ItemOutcome:
     """All results for one content. Copies of an item under other ids count as its repeats."""
 
     entry: ItemEntry
@@ -40,26 +40,26 @@ class Outcome:
 
 
 class Pair(NamedTuple):
-    baseline: Outcome
-    candidate: Outcome
+    baseline: ItemOutcome
+    candidate: ItemOutcome
 
     @property
     def delta(self) -> float:
         return round(self.candidate.score - self.baseline.score, 12)
 
 
-def outcomes_of(runs: Iterable[Scored], *, fresh: bool = False) -> dict[str, Outcome]:
+def outcomes_of(runs: Iterable[Scored], *, fresh: bool = False) -> dict[str, ItemOutcome]:
     """By item hash, for every item of these runs, whether or not it has a score.
 
     An answer that several of the runs hold counts once. With `fresh`, a reused one never does.
     """
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, ItemOutcome] = {}
     counted_in: dict[tuple[str, str], str] = {}
     for run in runs:
         known = set(outcomes)
         for entry in run.entries:
             if entry.hash not in known:
-                outcomes.setdefault(entry.hash, Outcome(entry)).weight += entry.weight
+                outcomes.setdefault(entry.hash, ItemOutcome(entry)).weight += entry.weight
         by_id = {entry.id: outcomes[entry.hash] for entry in run.entries}
         for result in run.results:
             outcome = by_id[result.item]
@@ -76,11 +76,11 @@ def outcomes_of(runs: Iterable[Scored], *, fresh: bool = False) -> dict[str, Out
     return outcomes
 
 
-def total_weight(outcomes: Iterable[Outcome]) -> float:
+def total_weight(outcomes: Iterable[ItemOutcome]) -> float:
     return fsum(outcome.weight for outcome in outcomes)
 
 
-def mean_score(outcomes: Iterable[Outcome]) -> float:
+def mean_score(outcomes: Iterable[ItemOutcome]) -> float:
     """By weight, of outcomes that have a fresh or a reused score. It is 0 if there are none."""
     return mean_of([(o.score if o.scores else o.strict_score, o.weight) for o in outcomes])
 
@@ -90,7 +90,7 @@ def mean_of(weighted: Sequence[tuple[float, float]]) -> float:
     return weighted_mean(*zip(*weighted, strict=True)) if weighted else 0.0
 
 
-def shared(baseline: dict[str, Outcome], candidate: dict[str, Outcome]) -> list[Pair]:
+def shared(baseline: dict[str, ItemOutcome], candidate: dict[str, ItemOutcome]) -> list[Pair]:
     """The items that have a score on both sides, in the candidate's order."""
     return [
         Pair(baseline[content], outcome)

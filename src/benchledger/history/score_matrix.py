@@ -13,7 +13,7 @@ import numpy as np
 from benchledger.domain.benchmarks import BenchmarkVersion, benchmark_hash
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
-from benchledger.history.bridging import bridged
+from benchledger.history.bridging import rescore_under
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats
 from benchledger.storage.benchmarks import get_version, read_entries
@@ -99,7 +99,7 @@ class ScoreMatrix:
         """The run as the other's version would have scored it, as far as it can be scored anew."""
         own, target = self.index(run), self.index(other)
         if (np.isin(target.questions, own.questions) & ~np.isin(target.items, own.items)).any():
-            scored = bridged(self._source, run, target.version)
+            scored = rescore_under(self._source, run, target.version)
             if scored.rescored or scored.old_verdicts:
                 index = self._build_index(scored.entries, target.version)
                 kept = [

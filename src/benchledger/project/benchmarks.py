@@ -25,7 +25,7 @@ from benchledger.storage.runs import list_runs
 from benchledger.suites.drawing import Draw
 from benchledger.suites.registry import SUITES, generate
 from benchledger.variants.kinds import VariantSettings, origins
-from benchledger.variants.making import Varied
+from benchledger.variants.making import VariantSet
 
 
 def resolve_benchmark(project: Project, reference: str, **overrides: Any) -> Benchmark:
@@ -38,7 +38,7 @@ def resolve_benchmark(project: Project, reference: str, **overrides: Any) -> Ben
 
 def resolve_varied(
     project: Project, reference: str, *, variants: Any = None, **overrides: Any
-) -> Varied:
+) -> VariantSet:
     """As `resolve_benchmark`, with what became of its variants.
 
     The kinds in `variants` replace those of the project file, whose seed and model stay.

@@ -10,13 +10,15 @@ from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer, traits_of
 from benchledger.variants.kinds import PARAPHRASE, VariantSettings
-from benchledger.variants.making import Varied, vary
+from benchledger.variants.making import VariantSet, vary
 from benchledger.variants.paraphrases import Written, read_paraphrases, writer_hash
 
 
-def with_variants(project: Project, benchmark: Benchmark, asked: VariantSettings | None) -> Varied:
+def with_variants(
+    project: Project, benchmark: Benchmark, asked: VariantSettings | None
+) -> VariantSet:
     if asked is None:
-        return Varied(benchmark)
+        return VariantSet(benchmark)
     written: Written = {}
     if PARAPHRASE in asked.kinds:
         writer = writer_hash(paraphraser(project, asked), asked.seed)

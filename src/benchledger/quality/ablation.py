@@ -11,7 +11,7 @@ from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Score
 from benchledger.models.base import Model
 from benchledger.models.prompts import PromptBuilder
-from benchledger.quality.subject import ITEMS_NAMED, Subject, of_items, sample, skipped
+from benchledger.quality.subject import ITEMS_NAMED, AuditContext, of_items, sample, skipped
 from benchledger.scoring.item_rules import environment_of
 from benchledger.sessions.model_session import ModelSession
 
@@ -20,7 +20,7 @@ _SAMPLE = 40
 
 
 def missing_reference(
-    subject: Subject, account: ModelSession, model: tuple[Model, CallLimits] | None
+    subject: AuditContext, account: ModelSession, model: tuple[Model, CallLimits] | None
 ) -> Measurement:
     """The value is the share of its score that the model keeps without them."""
     episodes = subject.scorer is not None and subject.scorer.spec.environment is not None
@@ -51,7 +51,7 @@ def missing_reference(
 
 
 def _scores(
-    subject: Subject,
+    subject: AuditContext,
     account: ModelSession,
     model: tuple[Model, CallLimits],
     items: Sequence[Item],

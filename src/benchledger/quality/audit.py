@@ -16,11 +16,11 @@ from benchledger.domain.thresholds import thresholds
 from benchledger.models.base import Model
 from benchledger.project.project import Project
 from benchledger.quality.calibration import history
-from benchledger.quality.measuring import Measuring
+from benchledger.quality.measuring import CheckRunner
 from benchledger.quality.predictions import grade_predictions
-from benchledger.quality.subject import Subject
+from benchledger.quality.subject import AuditContext
 from benchledger.quality.suspects import summarise_items
-from benchledger.quality.targets import subject_of
+from benchledger.quality.targets import build_context
 from benchledger.quality.verdicts import decide
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import register_benchmark
@@ -52,7 +52,7 @@ def audit_benchmark(
     cap = cap or BudgetLimit()
     work, owner = (night, "night") if night else (f"audit-{secrets.token_hex(6)}", "audit")
     account = ModelSession(store, work, cap, owner, deadline)
-    subject = subject_of(store, project, target, account)
+    subject = build_context(store, project, target, account)
     judges = list(subject.scorer.judges) if subject.scorer else []
     require_prices(cap, [each for each, _ in [*judges, *filter(None, [model])]])
     settings, tables = project.quality(subject.name), Tables(subject)
@@ -63,7 +63,7 @@ def audit_benchmark(
     earlier = _earlier(subject)
     failed = {c.name: c for c in (earlier.checks if earlier else ()) if c.status == "fail"}
     known = _still_valid(subject, earlier, every=bool(night), model_given=bool(model))
-    measured = list(Measuring(subject, account, model, known, failed).everything())
+    measured = list(CheckRunner(subject, account, model, known, failed).everything())
     limits = thresholds(settings, judged=bool(judges), strict=strict)
     checks = (
         *map(validator.name_rows, measured, decide(measured, limits)),
@@ -99,7 +99,7 @@ def data_docs(workspace: Path, benchmark: str, version: str) -> Path:
     return workspace / "quality" / f"{name}-{short(version)}"
 
 
-def _earlier(subject: Subject) -> Audit | None:
+def _earlier(subject: AuditContext) -> Audit | None:
     """A version that has just been frozen was audited as a draft."""
     names = subject.name, draft_name(subject.name)
     audits = (latest_audit(subject.source, name, subject.version) for name in names)
@@ -107,7 +107,7 @@ def _earlier(subject: Subject) -> Audit | None:
 
 
 def _still_valid(
-    subject: Subject, earlier: Audit | None, *, every: bool, model_given: bool
+    subject: AuditContext, earlier: Audit | None, *, every: bool, model_given: bool
 ) -> dict[str, Measurement]:
     """What an earlier audit paid to learn. A failure may have been an outage, so it is not kept."""
     if earlier is None:

@@ -5,13 +5,13 @@ from shlex import quote
 from benchledger.domain.audits import Calibration, Measurement
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, latest_by_model_version
-from benchledger.quality.subject import Subject, skipped
+from benchledger.quality.subject import AuditContext, skipped
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 
 
-def difficulty(subject: Subject) -> Measurement:
+def difficulty(subject: AuditContext) -> Measurement:
     if not subject.standings:
         return skipped(
             "difficulty",
@@ -22,7 +22,7 @@ def difficulty(subject: Subject) -> Measurement:
     return Measurement(name="difficulty", value=best.score, interval=best.interval, finding=finding)
 
 
-def spread(subject: Subject) -> Measurement:
+def spread(subject: AuditContext) -> Measurement:
     if len(subject.standings) < 2:
         return skipped(
             "spread",
@@ -58,7 +58,7 @@ def history(source: Reader, benchmark: str) -> tuple[Calibration, ...]:
     return tuple(found)
 
 
-def how_to_run(what: str, subject: Subject) -> str:
+def how_to_run(what: str, subject: AuditContext) -> str:
     return f"Run {what}: benchledger run {quote(subject.name)} --model MODEL"
 
 

@@ -29,14 +29,16 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 
 from benchledger.domain.audits import Check
 from benchledger.domain.errors import InputError
-from benchledger.quality.expectations import ROWS_NAMED, Outcome, describe
+from benchledger.quality.expectations import ROWS_NAMED, ExpectationOutcome, describe
 from benchledger.quality.tables import as_evidence
 
 # Great Expectations keeps one current context for the whole process.
 _ONE_AT_A_TIME = Lock()
 
 
-def write_data_docs(folder: Path, checks: Sequence[Check], outcomes: Mapping[str, Outcome]) -> None:
+def write_data_docs(
+    folder: Path, checks: Sequence[Check], outcomes: Mapping[str, ExpectationOutcome]
+) -> None:
     """Write a page with a section for each check that was not skipped, in place of the last."""
     results = [
         _result(each, outcomes.get(each.name)) for each in checks if each.status != "skipped"
@@ -91,7 +93,7 @@ def _context(folder: Path) -> AbstractDataContext:
     return gx.get_context(project_config=config, mode="ephemeral")
 
 
-def _result(check: Check, outcome: Outcome | None) -> ExpectationValidationResult:
+def _result(check: Check, outcome: ExpectationOutcome | None) -> ExpectationValidationResult:
     """A check as a result. Its success is the audit's, whose thresholds allow for weights."""
     description = f"{check.status.upper()}: {check.detail}"
     found: dict[str, Any] = {"observed_value": check.value}

@@ -8,13 +8,13 @@ import numpy as np
 
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
-from benchledger.quality.subject import ITEMS_NAMED, Subject
+from benchledger.quality.subject import ITEMS_NAMED, AuditContext
 from benchledger.storage.results import read_results, scores_by_item
 
 _LEAST_MODELS, _MOST_MODELS = 3, 30
 
 
-def dominance(subject: Subject) -> Measurement:
+def dominance(subject: AuditContext) -> Measurement:
     """The value is Kish's effective item count by weight."""
     weights = {entry.id: entry.weight for entry in subject.entries}
     sets: dict[str, dict[str, float]] = defaultdict(dict, {"the benchmark": weights})
@@ -53,7 +53,7 @@ def _heaviest(shares: Mapping[str, float]) -> tuple[str, ...]:
     return tuple(sorted(heavy, key=lambda item: -shares[item])[:ITEMS_NAMED])
 
 
-def _variances(subject: Subject, weights: Mapping[str, float]) -> dict[str, float]:
+def _variances(subject: AuditContext, weights: Mapping[str, float]) -> dict[str, float]:
     """Each item's weighted variance across models. Empty unless there are models that differ."""
     runs = subject.standings[-_MOST_MODELS:]
     scores: dict[str, list[float]] = defaultdict(list)

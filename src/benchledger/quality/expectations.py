@@ -45,7 +45,7 @@ _ABOUT_NULLS = re.compile("null|to_exist")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExpectationOutcome:
     """What Great Expectations found, without any value of a row."""
 
     expectation: Expectation
@@ -66,7 +66,7 @@ class TableValidator:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self.outcomes: dict[str, Outcome] = {}
+        self.outcomes: dict[str, ExpectationOutcome] = {}
 
     def name_rows(self, measured: Measurement, check: Check) -> Check:
         """Add the rows at fault to a built-in check's evidence, if it is a check of rows."""
@@ -137,7 +137,7 @@ def _build(expectation: Expectation) -> gx_expectation.Expectation:
     return get_expectation_impl(expectation.type)(**arguments)
 
 
-def _validate(expectation: Expectation, table: pd.DataFrame) -> Outcome:
+def _validate(expectation: Expectation, table: pd.DataFrame) -> ExpectationOutcome:
     # A data context would hash the whole table, and write out its configuration three times.
     batch = Batch(data=table)  # type: ignore[arg-type]
     validator = Validator(PandasExecutionEngine(), batches=[batch])
@@ -156,7 +156,7 @@ def _validate(expectation: Expectation, table: pd.DataFrame) -> Outcome:
         raise _ExpectationRaised(f"{expectation.type} raised an exception.")
     found = result.result
     places, observed = found.get("unexpected_index_list"), found.get("observed_value")
-    return Outcome(
+    return ExpectationOutcome(
         expectation=expectation,
         success=bool(result.success),
         rows=len(table) - (found.get("missing_count") or 0),
@@ -165,7 +165,7 @@ def _validate(expectation: Expectation, table: pd.DataFrame) -> Outcome:
     )
 
 
-def _as_check(name: str, outcome: Outcome, caveat: str, *, blocks: bool) -> Check:
+def _as_check(name: str, outcome: ExpectationOutcome, caveat: str, *, blocks: bool) -> Check:
     """The value is the share of rows at fault, or the figure observed, or else 1 for a failure."""
     expectation, rows = outcome.expectation, outcome.unexpected
     sentences = [f"{describe(expectation)} {'holds' if outcome.success else 'does not hold'}."]

@@ -20,7 +20,7 @@ FEWEST_MODELS = 3
 _RUNS_AS_REPEATS = 5
 
 
-class ItemRow(NamedTuple):
+class ItemStatistics(NamedTuple):
     id: str
     category: str | None
     models: int
@@ -43,7 +43,7 @@ class Ability(NamedTuple):
 
 class ItemAnalysis(NamedTuple):
     summary: ItemSummary
-    items: list[ItemRow]
+    items: list[ItemStatistics]
     """In the order of the dataset."""
     models: list[Ability]
     """The latest complete run of each model version."""
@@ -83,7 +83,9 @@ def analyse_items(source: Reader, benchmark: str, version: str) -> ItemAnalysis:
             saturated=tuple(ids[(counts >= FEWEST_MODELS) & (means > FULL_MARKS)]),
         )
     figures = map(_known, (means, *fitted, flakiness))
-    rows = map(ItemRow, ids, (entry.category for entry in entries), counts.tolist(), *figures)
+    rows = map(
+        ItemStatistics, ids, (entry.category for entry in entries), counts.tolist(), *figures
+    )
     return ItemAnalysis(summary, list(rows), list(map(Ability, latest, _known(abilities))), scores)
 
 

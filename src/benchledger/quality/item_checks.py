@@ -9,7 +9,7 @@ from itertools import combinations, pairwise
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
-from benchledger.quality.subject import ITEMS_NAMED, Subject, of_items
+from benchledger.quality.subject import ITEMS_NAMED, AuditContext, of_items
 from benchledger.scoring.choice import is_option_letter
 from benchledger.scoring.numeric import final_part
 from benchledger.scoring.rule import targets
@@ -21,7 +21,7 @@ _NEARLY_ALIKE = 0.9
 _LARGEST_FAMILY = 200
 
 
-def coverage(subject: Subject) -> Measurement:
+def coverage(subject: AuditContext) -> Measurement:
     sizes = Counter(entry.category for entry in subject.entries if entry.category is not None)
     return Measurement(
         name="coverage",

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
-from benchledger.quality.judged import FEWEST_ANSWERS, Judged, how_to_label, regular_judges
-from benchledger.quality.subject import ITEMS_NAMED, Subject, skipped
+from benchledger.quality.judged import FEWEST_ANSWERS, GradedAnswer, how_to_label, regular_judges
+from benchledger.quality.subject import ITEMS_NAMED, AuditContext, skipped
 from benchledger.stats.agreement import AgreementEstimate, alpha, kappa
 
 _NAME = "judge_agreement"
 _FEWEST_UNUSUAL = 3
 _DISPUTE = 0.5
 
-_Row = tuple[Judged, list[float]]
+_Row = tuple[GradedAnswer, list[float]]
 
 
 class _Agreement(NamedTuple):
@@ -26,7 +26,7 @@ class _Agreement(NamedTuple):
     disputed: list[str]
 
 
-def judge_agreement(subject: Subject, answers: Sequence[Judged]) -> Measurement:
+def judge_agreement(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
     """The value is the lower of the scorer's agreement with people, and that within its panel."""
     panel = regular_judges(answers)
     with_people = [(a, [a.score, label]) for a in answers for label in a.labels.values()]
@@ -65,7 +65,7 @@ def judge_agreement(subject: Subject, answers: Sequence[Judged]) -> Measurement:
     )
 
 
-def _for_comparison(answers: Sequence[Judged], panel: Sequence[str]) -> list[_Agreement]:
+def _for_comparison(answers: Sequence[GradedAnswer], panel: Sequence[str]) -> list[_Agreement]:
     """Which judge of a panel is the weak one, and how well people themselves agree."""
     people = sorted({person for answer in answers for person in answer.labels})
     found = [_agreement("people", alpha, _table(answers, people, lambda a: a.labels))]
@@ -77,7 +77,9 @@ def _for_comparison(answers: Sequence[Judged], panel: Sequence[str]) -> list[_Ag
 
 
 def _table(
-    answers: Sequence[Judged], raters: Sequence[str], grades: Callable[[Judged], dict[str, float]]
+    answers: Sequence[GradedAnswer],
+    raters: Sequence[str],
+    grades: Callable[[GradedAnswer], dict[str, float]],
 ) -> list[_Row]:
     shared = (answer for answer in answers if len(grades(answer).keys() & set(raters)) > 1)
     return [(answer, [grades(answer).get(rater, nan) for rater in raters]) for answer in shared]
@@ -101,7 +103,7 @@ def _agreement(
     return estimate and _Agreement(between, statistic.__name__, estimate, count, list(disputed))
 
 
-def _lack(answers: Sequence[Judged]) -> str:
+def _lack(answers: Sequence[GradedAnswer]) -> str:
     labelled = sum(bool(answer.labels) for answer in answers)
     if labelled < FEWEST_ANSWERS:
         return f"{labelled} scored answers have a person's label, and it takes {FEWEST_ANSWERS}."

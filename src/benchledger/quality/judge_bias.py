@@ -6,8 +6,8 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from benchledger.domain.audits import Measurement
-from benchledger.quality.judged import FEWEST_ANSWERS, Judged, how_to_label, regular_judges
-from benchledger.quality.subject import Subject, skipped
+from benchledger.quality.judged import FEWEST_ANSWERS, GradedAnswer, how_to_label, regular_judges
+from benchledger.quality.subject import AuditContext, skipped
 from benchledger.stats.agreement import AgreementEstimate, lean, leniency
 from benchledger.storage.models import read_model
 
@@ -41,7 +41,7 @@ class _Bias(NamedTuple):
         return f"{self.judge}, {what} {self.estimate} against {self.against}"
 
 
-def judge_bias(subject: Subject, answers: Sequence[Judged]) -> Measurement:
+def judge_bias(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
     """The value is the size of the largest bias, as a share of full marks."""
     versions = {run.model_version for run in subject.runs}
     vendors = {each: vendor(read_model(subject.source, each).id) for each in versions}
@@ -82,7 +82,9 @@ def vendor(model: str) -> str:
     return next(known, re.split("[^a-z]", name)[0] or name)
 
 
-def _biases(judge: str, answers: Sequence[Judged], vendors: Mapping[str, str]) -> Iterator[_Bias]:
+def _biases(
+    judge: str, answers: Sequence[GradedAnswer], vendors: Mapping[str, str]
+) -> Iterator[_Bias]:
     against, merits = _merits(judge, answers)
     if len(merits) < FEWEST_ANSWERS:
         return
@@ -100,7 +102,9 @@ def _biases(judge: str, answers: Sequence[Judged], vendors: Mapping[str, str]) -
             yield _Bias(judge, measure, against, estimate, len(rows))
 
 
-def _merits(judge: str, answers: Sequence[Judged]) -> tuple[str, list[tuple[Judged, float]]]:
+def _merits(
+    judge: str, answers: Sequence[GradedAnswer]
+) -> tuple[str, list[tuple[GradedAnswer, float]]]:
     """Who else graded this judge's answers, and what they gave. People come first."""
     seen = [answer for answer in answers if judge in answer.judges]
     labelled = [(answer, fmean(answer.labels.values())) for answer in seen if answer.labels]
@@ -111,14 +115,16 @@ def _merits(judge: str, answers: Sequence[Judged]) -> tuple[str, list[tuple[Judg
     return "the other judges", [(answer, fmean(grades)) for answer, grades in peers if grades]
 
 
-def _own(judge: str, answers: Sequence[Judged], vendors: Mapping[str, str]) -> list[bool | None]:
+def _own(
+    judge: str, answers: Sequence[GradedAnswer], vendors: Mapping[str, str]
+) -> list[bool | None]:
     """None for an answer that the judge's vendor and another both gave."""
     own = vendor(judge)
     makers = ({vendors[version] == own for version in a.model_versions} for a in answers)
     return [each.pop() if len(each) == 1 else None for each in makers]
 
 
-def _longer(answers: Sequence[Judged]) -> list[bool | None]:
+def _longer(answers: Sequence[GradedAnswer]) -> list[bool | None]:
     lengths = [answer.length for answer in answers if answer.length is not None] or [0]
     # Where most answers share the greatest length, none lies above the median.
     middle = min(median(lengths), max(lengths) - 1)

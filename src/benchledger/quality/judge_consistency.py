@@ -8,7 +8,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.quality.calibration import how_to_run
 from benchledger.quality.labels import stored_answers
-from benchledger.quality.subject import ITEMS_NAMED, Subject, sample, skipped
+from benchledger.quality.subject import ITEMS_NAMED, AuditContext, sample, skipped
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.stats.agreement import kappa
 from benchledger.storage.responses import read_responses
@@ -20,7 +20,7 @@ _Answer = tuple[Item, Response]
 _Verdict = Score | ScoringError
 
 
-def judge_consistency(subject: Subject, scorer: Scorer) -> Measurement:
+def judge_consistency(subject: AuditContext, scorer: Scorer) -> Measurement:
     """Half of the answers should pass and half fail, for kappa says nothing where all are alike."""
     items = sample(list(subject.items.values()), _EACH_SIDE)
     references = {
@@ -74,7 +74,7 @@ def _measure(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Measurement:
     )
 
 
-def _stored(subject: Subject) -> tuple[list[_Answer], list[_Answer]]:
+def _stored(subject: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
     """Some that passed and some that failed. Those left unscored are shared between the two."""
     stored = stored_answers(subject.source, subject.runs[-_RUNS:])
     results = [stored[key].result for key in sorted(stored)]

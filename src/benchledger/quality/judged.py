@@ -6,7 +6,7 @@ from json import loads
 from typing import NamedTuple
 
 from benchledger.quality.labels import read_labels, stored_answers
-from benchledger.quality.subject import Subject
+from benchledger.quality.subject import AuditContext
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.item_rules import deciding
 from benchledger.storage.texts import read_texts
@@ -15,7 +15,7 @@ FEWEST_ANSWERS = 20
 _REGULAR_SHARE = 0.9
 
 
-class Judged(NamedTuple):
+class GradedAnswer(NamedTuple):
     item: str
     cluster: str
     model_versions: frozenset[str]
@@ -31,7 +31,7 @@ def is_judged(scorer: Scorer | None) -> bool:
     return bool(scorer and deciding(scorer).judges)
 
 
-def judged_answers(subject: Subject) -> list[Judged]:
+def judged_answers(subject: AuditContext) -> list[GradedAnswer]:
     """Every distinct answer that has a score. Without a judge, only those that have a label."""
     labels = read_labels(subject.source, subject.name)
     has_judges = is_judged(subject.scorer)
@@ -46,7 +46,7 @@ def judged_answers(subject: Subject) -> list[Judged]:
         subject.source, (h for a, *_ in answers for h in (a.result.answer, a.result.details))
     )
     return [
-        Judged(
+        GradedAnswer(
             item=answer.entry.id,
             cluster=answer.entry.cluster,
             model_versions=answer.model_versions,
@@ -59,13 +59,13 @@ def judged_answers(subject: Subject) -> list[Judged]:
     ]
 
 
-def regular_judges(answers: Sequence[Judged]) -> list[str]:
+def regular_judges(answers: Sequence[GradedAnswer]) -> list[str]:
     """Without a tie-breaker, which sees only disputed answers and would distort a comparison."""
     seen = Counter(judge for answer in answers for judge in answer.judges)
     return [judge for judge, count in seen.items() if count >= _REGULAR_SHARE * max(seen.values())]
 
 
-def how_to_label(subject: Subject) -> str:
+def how_to_label(subject: AuditContext) -> str:
     return f"Grade a sample of the answers: benchledger label {subject.name}"
 
 

@@ -22,8 +22,8 @@ from benchledger.quality.controls import Controls
 from benchledger.quality.judge_agreement import judge_agreement
 from benchledger.quality.judge_bias import judge_bias
 from benchledger.quality.judge_consistency import judge_consistency
-from benchledger.quality.judged import Judged, is_judged, judged_answers
-from benchledger.quality.subject import NO_CONTENT, Subject, sample, skipped
+from benchledger.quality.judged import GradedAnswer, is_judged, judged_answers
+from benchledger.quality.subject import NO_CONTENT, AuditContext, sample, skipped
 from benchledger.sessions.model_session import ModelSession
 
 _JUDGED_SAMPLE, _JUDGED_WRONG_SAMPLE, _FREE_WRONG_SAMPLE = 50, 20, 2000
@@ -35,8 +35,8 @@ _CUT_SHORT = "Audit again when that allows."
 
 
 @dataclass
-class Measuring:
-    subject: Subject
+class CheckRunner:
+    subject: AuditContext
     account: ModelSession
     model: tuple[Model, CallLimits] | None
     known: Mapping[str, Measurement]
@@ -65,7 +65,7 @@ class Measuring:
         return Controls(scorer, self.subject.grade, self.items) if scorer else None
 
     @cached_property
-    def answers(self) -> list[Judged]:
+    def answers(self) -> list[GradedAnswer]:
         return judged_answers(self.subject)
 
     def control(self, name: str, items: list[Item], judged: int) -> Measurement:
@@ -88,20 +88,20 @@ class Measuring:
             return self.failed.get(name) or skipped(name, f"{halt.stop.message} {_CUT_SHORT}")
 
 
-def check_blank_answer(measuring: Measuring, items: list[Item]) -> Measurement:
+def check_blank_answer(measuring: CheckRunner, items: list[Item]) -> Measurement:
     return measuring.control("blank_answer", items, _JUDGED_SAMPLE)
 
 
-def check_reference_answer(measuring: Measuring, items: list[Item]) -> Measurement:
+def check_reference_answer(measuring: CheckRunner, items: list[Item]) -> Measurement:
     return measuring.control("reference_answer", items, _JUDGED_SAMPLE)
 
 
-def check_wrong_answer(measuring: Measuring, items: list[Item]) -> Measurement:
+def check_wrong_answer(measuring: CheckRunner, items: list[Item]) -> Measurement:
     some = sample(items, _FREE_WRONG_SAMPLE)
     return measuring.control("wrong_answer", some, _JUDGED_WRONG_SAMPLE)
 
 
-def check_missing_reference(measuring: Measuring, subject: Subject) -> Measurement:
+def check_missing_reference(measuring: CheckRunner, subject: AuditContext) -> Measurement:
     if subject.scorer is None or not subject.items:
         return skipped("missing_reference", _NO_SCORER if subject.items else NO_CONTENT)
     return measuring.paid(
@@ -109,20 +109,20 @@ def check_missing_reference(measuring: Measuring, subject: Subject) -> Measureme
     )
 
 
-def check_judge_consistency(measuring: Measuring, subject: Subject) -> Measurement:
+def check_judge_consistency(measuring: CheckRunner, subject: AuditContext) -> Measurement:
     scorer = subject.scorer
     if scorer is None or not is_judged(scorer) or not subject.items:
         return skipped("judge_consistency", _NO_JUDGE if subject.items else NO_CONTENT)
     return measuring.paid("judge_consistency", lambda: judge_consistency(subject, scorer))
 
 
-def check_judge_agreement(measuring: Measuring, subject: Subject) -> Measurement:
+def check_judge_agreement(measuring: CheckRunner, subject: AuditContext) -> Measurement:
     if not subject.items:
         return skipped("judge_agreement", NO_CONTENT)
     return judge_agreement(subject, measuring.answers)
 
 
-def check_judge_bias(measuring: Measuring, subject: Subject) -> Measurement:
+def check_judge_bias(measuring: CheckRunner, subject: AuditContext) -> Measurement:
     if not is_judged(subject.scorer) or not subject.items:
         return skipped("judge_bias", _NO_JUDGE if subject.items else NO_CONTENT)
     return judge_bias(subject, measuring.answers)

@@ -9,7 +9,7 @@ from benchledger.domain.errors import format_list
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.thresholds import Expectation
 from benchledger.quality.calibration import how_to_run
-from benchledger.quality.subject import ITEMS_NAMED, RowMeasurement, Subject, skipped
+from benchledger.quality.subject import ITEMS_NAMED, AuditContext, RowMeasurement, skipped
 from benchledger.scoring.base import ScoringError
 from benchledger.storage.responses import read_responses
 from benchledger.storage.results import read_results
@@ -28,7 +28,7 @@ _NOT_CUT_OFF = Expectation(
 )
 
 
-def reproducible(subject: Subject) -> Measurement:
+def reproducible(subject: AuditContext) -> Measurement:
     """Of the newest runs. A judge is not asked again here: `judge_consistency` does that."""
     runs = [run for run in subject.runs if run.scored and not run.imported][-_RUNS_RESCORED:]
     if not runs:
@@ -74,7 +74,7 @@ def reproducible(subject: Subject) -> Measurement:
     )
 
 
-def truncation(subject: Subject) -> Measurement:
+def truncation(subject: AuditContext) -> Measurement:
     runs = [run for run in subject.standings if not run.imported or run.truncated]
     if not runs:
         return skipped(
@@ -95,7 +95,7 @@ def truncation(subject: Subject) -> Measurement:
     )
 
 
-def budget(subject: Subject) -> Measurement:
+def budget(subject: AuditContext) -> Measurement:
     nothing = f"Nothing was run here yet. {how_to_run('a model', subject)}"
     return stopped_by_budget(subject.runs) or skipped("budget", nothing)
 
@@ -117,7 +117,7 @@ def stopped_by_budget(runs: Sequence[Run]) -> Measurement | None:
 
 
 def _scored_again(
-    subject: Subject, results: Sequence[Result]
+    subject: AuditContext, results: Sequence[Result]
 ) -> dict[tuple[str, int], float | None]:
     """The score that each stored answer gets today, by item and repeat. None if scoring fails."""
     if subject.scorer is None or subject.scorer.judges:

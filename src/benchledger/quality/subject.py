@@ -47,7 +47,7 @@ def of_items(
 
 
 @dataclass
-class Subject:
+class AuditContext:
     source: Reader
     name: str
     version: str

@@ -13,7 +13,7 @@ from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.thresholds import TableName
 from benchledger.domain.values import JsonObject
 from benchledger.quality.calibration import how_to_run
-from benchledger.quality.subject import NO_CONTENT, Subject
+from benchledger.quality.subject import NO_CONTENT, AuditContext
 from benchledger.storage.results import read_results
 from benchledger.storage.texts import read_texts
 
@@ -38,7 +38,7 @@ _RESULT_TEXTS = ("answer", "error")
 class Tables:
     """Builds each table when it is first asked for. What is unknown or redacted is null."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: AuditContext) -> None:
         self.subject = subject
 
     def get(self, name: TableName) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from benchledger.domain.errors import InputError, MissingLedgerError
 from benchledger.history.versions import find_version
 from benchledger.project.benchmarks import configured_name, resolve_benchmark
 from benchledger.project.project import Project
-from benchledger.quality.subject import Grade, Subject
+from benchledger.quality.subject import AuditContext, Grade
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import list_versions, read_entries, read_items
@@ -34,9 +34,9 @@ def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark
         raise
 
 
-def subject_of(
+def build_context(
     source: Reader, project: Project, target: Benchmark | BenchmarkVersion, account: ModelSession
-) -> Subject:
+) -> AuditContext:
     if isinstance(target, Benchmark):
         name, entries, items = (
             target.name,
@@ -50,4 +50,4 @@ def subject_of(
     # Of several scorers, the audit is about the one that gives the score.
     scorer = load_scorer(spec.primary, project.folder) if spec and not spec.is_foreign else None
     grade: Grade = partial(account.grade, scorer) if scorer else lambda _: []
-    return Subject(source, name, target.version, entries, items, target.prompt, scorer, grade)
+    return AuditContext(source, name, target.version, entries, items, target.prompt, scorer, grade)

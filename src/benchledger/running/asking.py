@@ -11,20 +11,20 @@ from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.domain.responses import Request, Response
 from benchledger.models.base import CallError
 from benchledger.models.threads import BlockedError
-from benchledger.running.job import Job, Scoring
-from benchledger.running.journal import Journal
-from benchledger.running.slots import Recorder, Slot
+from benchledger.running.job import Job, ScoringJob
+from benchledger.running.journal import EventBuffer
+from benchledger.running.slots import Sample, SampleRecorder
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.episodes.instance import EnvironmentFailedError
 from benchledger.scoring.grading import Grader
 from benchledger.scoring.item_rules import environment_of
 
-Listener = Callable[[Slot, float | None], None]
+Listener = Callable[[Sample, float | None], None]
 """Hears of each slot's score, or of None for an error."""
 
 
-class Asking:
-    def __init__(self, work: Scoring, run: str, journal: Journal, budget: Budget) -> None:
+class RunExecutor:
+    def __init__(self, work: ScoringJob, run: str, journal: EventBuffer, budget: Budget) -> None:
         """Unless `work` is a `Job`, each slot must bring its answer."""
         self.listeners: list[Listener] = []
         self.stopped: StopReason | None = None
@@ -38,7 +38,7 @@ class Asking:
         self._environment = environment_of(work.scorer)
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def ask(self, slots: Sequence[Slot]) -> None:
+    async def ask(self, slots: Sequence[Sample]) -> None:
         queue = iter(slots)
         workers = min((self._caller or self._grader).concurrency, len(slots))
         self._tasks = [asyncio.create_task(self._take_from(queue)) for _ in range(workers)]
@@ -62,7 +62,7 @@ class Asking:
         for task in self._tasks:
             task.cancel()
 
-    async def _take_from(self, queue: Iterator[Slot]) -> None:
+    async def _take_from(self, queue: Iterator[Sample]) -> None:
         for slot in queue:
             if self.stopped:
                 return
@@ -79,8 +79,8 @@ class Asking:
             await self._journal.caught_up()
             await asyncio.sleep(0)  # A model that never waits must not keep signals out.
 
-    async def _fill(self, slot: Slot) -> float | None:
-        recorder = Recorder(self._journal, self._run, slot.item.id, slot.repeat)
+    async def _fill(self, slot: Sample) -> float | None:
+        recorder = SampleRecorder(self._journal, self._run, slot.item.id, slot.repeat)
         try:
             response = await self._answer(slot, recorder)
             score = await self._grader.grade(slot.item, response, recorder)
@@ -95,7 +95,7 @@ class Asking:
         recorder.scored(score)
         return score.value
 
-    async def _answer(self, slot: Slot, recorder: Recorder) -> Response:
+    async def _answer(self, slot: Sample, recorder: SampleRecorder) -> Response:
         if slot.response is not None:
             if slot.reused_from:
                 recorder.answered(slot.response, slot.reused_from)
@@ -112,7 +112,7 @@ class Asking:
         return response
 
 
-async def _step(caller: ModelClient, recorder: Recorder, request: Request) -> Response:
+async def _step(caller: ModelClient, recorder: SampleRecorder, request: Request) -> Response:
     """Recorded on its own, since it is paid for even if its episode never ends."""
     await recorder.journal.caught_up()
     reply = await caller.call(request, recorder)

@@ -10,8 +10,8 @@ from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.values import FrozenModel
 from benchledger.project.project import Project
 from benchledger.running.job import Job
-from benchledger.running.reuse import Stock
-from benchledger.running.slots import Slot
+from benchledger.running.reuse import ResponseCache
+from benchledger.running.slots import Sample
 from benchledger.scoring.item_rules import environment_of
 from benchledger.scoring.judge.prompt import judge_prompt
 from benchledger.scoring.registry import rubric_of
@@ -62,12 +62,12 @@ class Estimate(FrozenModel):
 
 
 def estimate(project: Project, job: Job) -> Estimate:
-    every = [Slot(item, n) for n in range(job.options.repeats) for item in job.benchmark.items]
+    every = [Sample(item, n) for n in range(job.options.repeats) for item in job.benchmark.items]
     slots, precedent = every, None
     with suppress(MissingLedgerError), project.open(create=False) as store:
         precedent = _precedent(store, job)
         if job.options.reuse:
-            offered = Stock(store, job, before=None).offer(every)
+            offered = ResponseCache(store, job, before=None).offer(every)
             slots = [slot for slot in offered if not slot.reused_from]
     answers, price, limit = len(slots), job.model.price, output_limit(job.model.spec)
     size = sum(request_bytes(job.requests[slot.item.id]) for slot in slots)

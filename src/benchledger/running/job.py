@@ -25,7 +25,7 @@ from benchledger.project.project import Project
 from benchledger.quality.preflight import preflight
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer
-from benchledger.variants.making import Varied
+from benchledger.variants.making import VariantSet
 
 
 class RunOptions(CallLimits, BudgetLimit):
@@ -39,7 +39,7 @@ class RunOptions(CallLimits, BudgetLimit):
     """Draw a progress bar on standard error."""
 
 
-class Recipe(FrozenModel):
+class RunArguments(FrozenModel):
     """What the user gave beyond the project file. It is stored, so that `resume` needs no flags."""
 
     folder: Text
@@ -50,7 +50,7 @@ class Recipe(FrozenModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scoring:
+class ScoringJob:
     """Enough to score answers that are there already."""
 
     benchmark: Benchmark
@@ -63,12 +63,12 @@ class Scoring:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job(Scoring):
+class Job(ScoringJob):
     model: Model
     requests: Mapping[str, Request]
     """By item id."""
-    recipe: Recipe
-    varied: Varied | None = None
+    recipe: RunArguments
+    varied: VariantSet | None = None
     """How its variants were made, and the paraphrases that it still lacks."""
 
     @property
@@ -87,18 +87,22 @@ def prepare_named(
     options: Mapping[str, Any] | None = None,
 ) -> Job:
     """A job from names. What is given here, and is not None, overrides the project file."""
-    fields = {"model_settings": given(model_settings), "options": given(options)}
+    fields = {"model_settings": drop_none(model_settings), "options": drop_none(options)}
     varied = resolve_varied(project, benchmark, **benchmark_settings or {})
     content = varied.benchmark
     fields["scorer_access"] = content.scorer.access
-    recipe = validated(Recipe, {"folder": str(project.folder), "model": model, **fields}, "The run")
+    recipe = validated(
+        RunArguments, {"folder": str(project.folder), "model": model, **fields}, "The run"
+    )
     stored = {"tags": recipe.options.get("tags"), "prompt": content.prompt}
     refuse_keys(stored | {"reason": content.reason}, "the run")
     job = prepare(project, content, recipe, configured_name(project, benchmark))
     return replace(job, varied=varied)
 
 
-def prepare(project: Project, benchmark: Benchmark, recipe: Recipe, configured: str | None) -> Job:
+def prepare(
+    project: Project, benchmark: Benchmark, recipe: RunArguments, configured: str | None
+) -> Job:
     """`configured` is the benchmark's name in the project file, if it is there."""
     overrides: dict[str, Any] = recipe.model_settings
     spec = resolve_model(project, recipe.model, **overrides)
@@ -163,5 +167,5 @@ def checked_scorer(project: Project, benchmark: Benchmark) -> Scorer:
     return scorer
 
 
-def given(settings: Mapping[str, Any] | None) -> dict[str, Any]:
+def drop_none(settings: Mapping[str, Any] | None) -> dict[str, Any]:
     return {key: value for key, value in (settings or {}).items() if value is not None}

@@ -15,7 +15,7 @@ from benchledger.storage.store import Batch, Store
 _INTERVAL_S = 0.05
 
 
-class Journal:
+class EventBuffer:
     """Commits on a thread of its own, so that calls in flight end, and are timed, meanwhile.
 
     New work waits for a commit that is under way. A slow ledger therefore slows the asking down,

@@ -20,11 +20,11 @@ from benchledger.running.job import Job
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Batch
-from benchledger.variants.making import Varied
+from benchledger.variants.making import VariantSet
 from benchledger.variants.paraphrases import add_paraphrase, request_for, writer_hash
 
 
-def paraphrased(project: Project, job: Job) -> Job:
+def generate_paraphrases(project: Project, job: Job) -> Job:
     """The job with its paraphrases, and with what they cost taken off its budget."""
     if not (job.varied and job.varied.unwritten and (asked := job.varied.settings)):
         return job
@@ -66,7 +66,7 @@ def _write(project: Project, job: Job, spec: ModelSpec, writer: str, texts: Sequ
         return spent(store, work).minus(before)
 
 
-def _require_some(varied: Varied, spec: ModelSpec) -> None:
+def _require_some(varied: VariantSet, spec: ModelSpec) -> None:
     if varied.unwritten and not varied.has_paraphrases:
         raise InputError(
             f"{spec.name} answered none of the {len(varied.unwritten):,} requests for a "

@@ -14,8 +14,8 @@ from benchledger.domain.validation import validated
 from benchledger.history.carrying import carried_over
 from benchledger.project.benchmarks import adjusted, resolve_benchmark
 from benchledger.project.project import Project
-from benchledger.running.job import RunOptions, Scoring, checked_scorer, given
-from benchledger.running.sitting import Ending, claim_run, sit
+from benchledger.running.job import RunOptions, ScoringJob, checked_scorer, drop_none
+from benchledger.running.sitting import RunResult, claim_run, execute_run
 from benchledger.scoring.grading import judges_open
 from benchledger.storage.benchmarks import get_version, read_benchmark, register_benchmark
 from benchledger.storage.responses import add_response, read_responses
@@ -30,7 +30,7 @@ def rescore(
     to: str | None = None,
     scorer: Any = None,
     options: Mapping[str, Any] | None = None,
-) -> Ending:
+) -> RunResult:
     """Without `to` or `scorer`, the target is the run's benchmark as it is now."""
     with project.open(create=False) as store:
         chosen = find_run(store, reference)
@@ -51,38 +51,38 @@ def rescore(
             header = header.model_copy(update={"run": text_hash(header.run + last.run)[:12]})
             known = last if _is_on(last, target) else None
         if known:
-            return score_again(project, store, known, target, given(options))
-        work = _scoring(project, target, given(options))
+            return score_again(project, store, known, target, drop_none(options))
+        work = _scoring(project, target, drop_none(options))
         batch = _copies(store, original, header, results)
         return wait_for(_score(store, work, header, batch))
 
 
 def score_again(
     project: Project, store: Store, run: Run, benchmark: Benchmark, options: Mapping[str, Any]
-) -> Ending:
+) -> RunResult:
     """Score those answers of a rescored run that have no score yet."""
     if run.status == "complete" and not run.errors:
-        return Ending(run, None)
+        return RunResult(run, None)
     work = _scoring(project, benchmark, options)
     batch = Batch()
     batch.add(RunResumed(run=run.run))
     return wait_for(_score(store, work, run, batch))
 
 
-async def _score(store: Store, work: Scoring, header: RunHeader, opening: Batch) -> Ending:
+async def _score(store: Store, work: ScoringJob, header: RunHeader, opening: Batch) -> RunResult:
     async with judges_open(work.scorer):
         with store.writing() as writer:
             claim = claim_run(writer, header.run)
             register_benchmark(writer, work.benchmark)
             writer.write(opening)
-        return await sit(store, work, header, claim)
+        return await execute_run(store, work, header, claim)
 
 
-def _scoring(project: Project, benchmark: Benchmark, options: Mapping[str, Any]) -> Scoring:
+def _scoring(project: Project, benchmark: Benchmark, options: Mapping[str, Any]) -> ScoringJob:
     chosen = validated(RunOptions, options, "The run")
     scorer = checked_scorer(project, benchmark)
     require_prices(chosen, [judge for judge, _ in scorer.judges])
-    return Scoring(benchmark=benchmark, scorer=scorer, options=chosen)
+    return ScoringJob(benchmark=benchmark, scorer=scorer, options=chosen)
 
 
 def _target(project: Project, source: Reader, run: Run, to: str | None, scorer: Any) -> Benchmark:

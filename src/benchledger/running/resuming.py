@@ -10,10 +10,10 @@ from benchledger.domain.runs import Run
 from benchledger.history.model_changes import model_changes
 from benchledger.project.benchmarks import with_scorer_access
 from benchledger.project.project import Project
-from benchledger.running.job import Job, Recipe, given, prepare
+from benchledger.running.job import Job, RunArguments, drop_none, prepare
 from benchledger.running.rescoring import score_again
 from benchledger.running.runner import run_job
-from benchledger.running.sitting import Ending
+from benchledger.running.sitting import RunResult
 from benchledger.storage.benchmarks import get_version, read_benchmark
 from benchledger.storage.models import read_model
 from benchledger.storage.runs import find_run, latest_recipe
@@ -26,20 +26,20 @@ def resume(
     *,
     model_settings: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
-) -> Ending:
+) -> RunResult:
     """Ask for what is missing or failed. What is given here replaces what the run was given."""
     with project.open(create=False) as store:
         run = find_run(store, reference)
         if run.status == "complete" and not run.errors:
-            return Ending(run, None)
+            return RunResult(run, None)
         if run.imported:
             raise InputError(f"Run {run.run} was imported, so there is no model to ask.")
         benchmark = read_benchmark(store, get_version(store, run.benchmark, run.benchmark_version))
         if run.derived_from:
             return score_again(
-                project, store, run, with_scorer_access(project, benchmark), given(options)
+                project, store, run, with_scorer_access(project, benchmark), drop_none(options)
             )
-        job = job_of(project, store, run, benchmark, given(model_settings), given(options))
+        job = job_of(project, store, run, benchmark, drop_none(model_settings), drop_none(options))
     return run_job(project, job, resumed=run)
 
 
@@ -57,9 +57,9 @@ def job_of(
             f"The ledger no longer says how run {run.run} was started. Start a new run; with "
             "--reuse, it takes over the answers."
         )
-    old = Recipe.model_validate_json(stored)
+    old = RunArguments.model_validate_json(stored)
     home = _home(project, Path(old.folder))
-    recipe = Recipe(
+    recipe = RunArguments(
         folder=str(home.folder),
         model=old.model,
         model_settings=old.model_settings | model_settings,

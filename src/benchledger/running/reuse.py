@@ -8,7 +8,7 @@ from itertools import dropwhile
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result
 from benchledger.running.job import Job
-from benchledger.running.slots import Slot
+from benchledger.running.slots import Sample
 from benchledger.storage.benchmarks import list_versions, read_entries
 from benchledger.storage.responses import read_responses
 from benchledger.storage.results import read_results
@@ -16,7 +16,7 @@ from benchledger.storage.runs import headers_of_version
 from benchledger.storage.store import Reader
 
 
-class Stock:
+class ResponseCache:
     """What the job's model version answered, in the same setting, in the runs `before` a run."""
 
     def __init__(self, source: Reader, job: Job, before: str | None) -> None:
@@ -46,7 +46,7 @@ class Stock:
             for position, item in enumerate(ids)
         }
 
-    def offer(self, slots: Sequence[Slot], served: Collection[str | None] = ()) -> list[Slot]:
+    def offer(self, slots: Sequence[Sample], served: Collection[str | None] = ()) -> list[Sample]:
         """The slots, each with the newest stored answer that fits, if there is one.
 
         An answer fits if one of `served` gave it. By default, those are the last seen.
@@ -72,13 +72,13 @@ class Stock:
                     if counts[request] == wanted[request]:
                         del wanted[request]
         return [
-            Slot(slot.item, slot.repeat, *found[place])
+            Sample(slot.item, slot.repeat, *found[place])
             if (place := self._place(slot)) in found and slot.response is None
             else slot
             for slot in slots
         ]
 
-    def _place(self, slot: Slot) -> tuple[str | None, int]:
+    def _place(self, slot: Sample) -> tuple[str | None, int]:
         request, position, copies = self._places[slot.item.id]
         return request, slot.repeat * copies + position
 

@@ -9,8 +9,8 @@ from benchledger.domain.events import RunResumed, RunStarted
 from benchledger.domain.runs import RunHeader
 from benchledger.project.project import Project
 from benchledger.running.job import Job
-from benchledger.running.sitting import Ending, claim_run, sit
-from benchledger.running.watching import Watch, require_baseline
+from benchledger.running.sitting import RunResult, claim_run, execute_run
+from benchledger.running.watching import EarlyStopper, require_baseline
 from benchledger.scoring.grading import judges_open
 from benchledger.storage.benchmarks import register_benchmark
 from benchledger.storage.claims import Lease
@@ -18,12 +18,12 @@ from benchledger.storage.models import register_model
 from benchledger.storage.store import Batch, Store, Writer
 
 
-def run_job(project: Project, job: Job, resumed: RunHeader | None = None) -> Ending:
+def run_job(project: Project, job: Job, resumed: RunHeader | None = None) -> RunResult:
     """Nothing is stored unless the model can be opened."""
     return wait_for(_run(project, job, resumed))
 
 
-async def _run(project: Project, job: Job, resumed: RunHeader | None) -> Ending:
+async def _run(project: Project, job: Job, resumed: RunHeader | None) -> RunResult:
     try:
         await job.model.open()
         async with judges_open(job.scorer):
@@ -33,12 +33,14 @@ async def _run(project: Project, job: Job, resumed: RunHeader | None) -> Ending:
         await job.model.close()
 
 
-async def _begin(project: Project, store: Store, job: Job, resumed: RunHeader | None) -> Ending:
+async def _begin(project: Project, store: Store, job: Job, resumed: RunHeader | None) -> RunResult:
     watched = job.options.stop_early and resumed is None
     if watched:
         require_baseline(store, project, job)
     header, claim = open_run(store, job, resumed)
-    return await sit(store, job, header, claim, Watch(store, project, header) if watched else None)
+    return await execute_run(
+        store, job, header, claim, EarlyStopper(store, project, header) if watched else None
+    )
 
 
 def open_run(store: Store, job: Job, resumed: RunHeader | None) -> tuple[RunHeader, Lease]:

@@ -9,11 +9,11 @@ from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel
 from benchledger.project.project import LEDGER_VARIABLE, Project
-from benchledger.running.asking import Asking
+from benchledger.running.asking import RunExecutor
 from benchledger.running.job import Job
-from benchledger.running.journal import Journal
+from benchledger.running.journal import EventBuffer
 from benchledger.running.resuming import job_of
-from benchledger.running.slots import open_slots
+from benchledger.running.slots import pending_samples
 from benchledger.scoring.grading import judges_open
 from benchledger.sessions.accounting import BudgetScope, read_budget
 from benchledger.storage.benchmarks import get_version, read_benchmark
@@ -62,11 +62,11 @@ async def _fill(store: Store, job: Job, run: Run, shard: Shard) -> None:
                 # The scheduler hands a shard out again only when it takes its worker for dead.
                 claim = seize_lease(writer, f"shard {shard.index} of run {run.run}", shard.claim)
                 claim.renew(writer)
-            with Journal(store, claim) as journal:
+            with EventBuffer(store, claim) as journal:
                 scope = BudgetScope("shard", shard.cap, run.run, items=job.requests.keys())
-                asking = Asking(job, run.run, journal, read_budget(store, scope))
+                asking = RunExecutor(job, run.run, journal, read_budget(store, scope))
                 results = read_results(store, run.run)
-                await asking.ask(open_slots(store, results, job.benchmark.items, run.repeats))
+                await asking.ask(pending_samples(store, results, job.benchmark.items, run.repeats))
             with store.writing() as writer:
                 claim.release(writer)
     finally:

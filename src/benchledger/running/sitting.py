@@ -10,13 +10,13 @@ from benchledger.calling.loop import on_interrupt
 from benchledger.domain.errors import LedgerError
 from benchledger.domain.events import RunFinished, RunStopped
 from benchledger.domain.runs import INCOMPLETE, Result, Run, RunHeader
-from benchledger.running.asking import Asking
-from benchledger.running.job import Job, Scoring
-from benchledger.running.journal import Journal
+from benchledger.running.asking import RunExecutor
+from benchledger.running.job import Job, ScoringJob
+from benchledger.running.journal import EventBuffer
 from benchledger.running.progress import progress_bar
-from benchledger.running.reuse import Stock
-from benchledger.running.slots import Recorder, Slot, open_slots
-from benchledger.running.watching import Watch
+from benchledger.running.reuse import ResponseCache
+from benchledger.running.slots import Sample, SampleRecorder, pending_samples
+from benchledger.running.watching import EarlyStopper
 from benchledger.sessions.accounting import BudgetScope, read_budget
 from benchledger.storage.claims import Lease, acquire_lease
 from benchledger.storage.results import has_work_left, read_results
@@ -26,7 +26,7 @@ from benchledger.storage.store import Store, Writer
 INTERRUPTED = StopReason("interrupted", "The run was interrupted.")
 
 
-class Ending(NamedTuple):
+class RunResult(NamedTuple):
     run: Run
     stop: StopReason | None
 
@@ -35,13 +35,17 @@ def claim_run(writer: Writer, run: str) -> Lease:
     return acquire_lease(writer, f"run {run}")
 
 
-async def sit(
-    store: Store, work: Scoring, header: RunHeader, claim: Lease, watch: Watch | None = None
-) -> Ending:
+async def execute_run(
+    store: Store,
+    work: ScoringJob,
+    header: RunHeader,
+    claim: Lease,
+    watch: EarlyStopper | None = None,
+) -> RunResult:
     """Fill the run's open slots, record how it ended, and give up the claim."""
     try:
-        with Journal(store, claim) as journal:
-            asking = Asking(work, header.run, journal, _budget(store, work, header))
+        with EventBuffer(store, claim) as journal:
+            asking = RunExecutor(work, header.run, journal, _budget(store, work, header))
             if work.seconds is not None:
                 asyncio.get_running_loop().call_later(work.seconds, asking.stop, OUT_OF_TIME)
             with on_interrupt(lambda: asking.stop(INTERRUPTED)):
@@ -54,19 +58,19 @@ async def sit(
     except Exception as error:
         end_run(store, work, header, claim, StopReason("crashed", str(error)))
         raise
-    return Ending(find_run(store, header.run), stop)
+    return RunResult(find_run(store, header.run), stop)
 
 
 async def _fill(
     store: Store,
-    work: Scoring,
+    work: ScoringJob,
     header: RunHeader,
-    journal: Journal,
-    asking: Asking,
-    watch: Watch | None,
+    journal: EventBuffer,
+    asking: RunExecutor,
+    watch: EarlyStopper | None,
 ) -> None:
     results = read_results(store, header.run)
-    slots = open_slots(store, results, work.benchmark.items, header.repeats)
+    slots = pending_samples(store, results, work.benchmark.items, header.repeats)
     _fail_redacted(results, header.run, journal, slots)
     if not isinstance(work, Job):
         slots = [slot for slot in slots if slot.response]
@@ -81,20 +85,22 @@ async def _fill(
         await asking.ask(slots)
 
 
-def _fail_redacted(results: list[Result], run: str, journal: Journal, slots: list[Slot]) -> None:
+def _fail_redacted(
+    results: list[Result], run: str, journal: EventBuffer, slots: list[Sample]
+) -> None:
     """An answer that was redacted before it was scored would otherwise be pending for good."""
     still_open = {(slot.item.id, slot.repeat) for slot in slots}
     for result in results:
         if result.awaits_score and result[:2] not in still_open:
-            recorder = Recorder(journal, run, result.item, result.repeat)
+            recorder = SampleRecorder(journal, run, result.item, result.repeat)
             recorder.left_unscored("The answer was redacted before it was scored.")
 
 
 async def _ask_what_is_new(
-    store: Store, job: Job, header: RunHeader, asking: Asking, slots: list[Slot]
-) -> list[Slot]:
+    store: Store, job: Job, header: RunHeader, asking: RunExecutor, slots: list[Sample]
+) -> list[Sample]:
     """New items go first, to learn what is served now. Returns the rest, with what fits that."""
-    stock = Stock(store, job, before=header.run)
+    stock = ResponseCache(store, job, before=header.run)
     offered = list(zip(slots, stock.offer(slots), strict=True))
     await asking.ask([slot for slot, offer in offered if not offer.reused_from])
     fresh = [r for r in read_results(store, header.run) if r.answer and not r.reused]
@@ -102,13 +108,13 @@ async def _ask_what_is_new(
     return stock.offer(rest, {result.served_model for result in fresh})
 
 
-def _budget(store: Store, work: Scoring, header: RunHeader) -> Budget:
+def _budget(store: Store, work: ScoringJob, header: RunHeader) -> Budget:
     own = BudgetScope("run", work.options, header.run)
     return read_budget(store, own, BudgetScope("night", work.night_cap, header.night))
 
 
 def end_run(
-    store: Store, work: Scoring, header: RunHeader, claim: Lease, stop: StopReason | None
+    store: Store, work: ScoringJob, header: RunHeader, claim: Lease, stop: StopReason | None
 ) -> StopReason | None:
     """Record how the run ended. Returns why it stopped, or None if it is complete."""
     summary = current_summary(store, header, work.benchmark.entries)

@@ -10,13 +10,13 @@ from benchledger.domain.responses import FailureKind, Response, Score
 from benchledger.domain.runs import Result
 from benchledger.domain.values import storable
 from benchledger.models.base import CallError
-from benchledger.running.journal import Journal
+from benchledger.running.journal import EventBuffer
 from benchledger.sessions.accounting import CallRecorder
 from benchledger.storage.responses import add_response, read_responses
 from benchledger.storage.store import Reader
 
 
-class Slot(NamedTuple):
+class Sample(NamedTuple):
     item: Item
     repeat: int
     response: Response | None = None
@@ -24,26 +24,26 @@ class Slot(NamedTuple):
     reused_from: str | None = None
 
 
-def open_slots(
+def pending_samples(
     source: Reader, results: Sequence[Result], items: Sequence[Item], repeats: int
-) -> list[Slot]:
+) -> list[Sample]:
     """Those without a score. An answer that was redacted can be neither scored nor replaced."""
     closed = {result[:2] for result in results if result.score is not None or result.answer}
     unscored = [result for result in results if result.answer and result.score is None]
     responses = zip(unscored, read_responses(source, unscored), strict=True)
     answers = {result[:2]: response for result, response in responses if response}
     return [
-        Slot(item, repeat, answers.get((item.id, repeat)))
+        Sample(item, repeat, answers.get((item.id, repeat)))
         for repeat in range(repeats)
         for item in items
         if (item.id, repeat) in answers or (item.id, repeat) not in closed
     ]
 
 
-class Recorder(CallRecorder):
+class SampleRecorder(CallRecorder):
     """Records one slot's answer, score and failures, as well as its calls."""
 
-    def __init__(self, journal: Journal, run: str, item: str, repeat: int) -> None:
+    def __init__(self, journal: EventBuffer, run: str, item: str, repeat: int) -> None:
         super().__init__(journal.adding, run, item, repeat)
         self.journal, self.run, self.item, self.repeat = journal, run, item, repeat
 

@@ -13,7 +13,7 @@ from benchledger.running.job import Job
 from benchledger.running.runner import open_run
 from benchledger.running.shards import Shard
 from benchledger.running.sitting import INTERRUPTED, end_run
-from benchledger.running.slots import open_slots
+from benchledger.running.slots import pending_samples
 from benchledger.storage.claims import Lease, seize_lease
 from benchledger.storage.holding import holding_leases
 from benchledger.storage.results import read_results
@@ -35,7 +35,7 @@ class _Open(NamedTuple):
 
 
 @contextmanager
-def spread(
+def run_in_shards(
     store: Store, work: Sequence[tuple[Job, RunHeader | None]], workers: int
 ) -> Iterator[list[Shard]]:
     """`work` is each job with the run that it resumes. Have the shards filled within the block.
@@ -46,7 +46,7 @@ def spread(
     for job, resumed in work:
         header, claim = open_run(store, job, resumed)
         results = read_results(store, header.run)
-        slots = open_slots(store, results, job.benchmark.items, header.repeats)
+        slots = pending_samples(store, results, job.benchmark.items, header.repeats)
         runs.append(_Open(job, header, claim, len(slots)))
     stop = INTERRUPTED
     with holding_leases(store, [run.claim for run in runs]):

@@ -7,13 +7,13 @@ from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import RunHeader
 from benchledger.gating.baselines import baseline_of
-from benchledger.gating.cases import CERTAIN_REGRESSION, Case, read_case
-from benchledger.gating.early import Tally, random_order
+from benchledger.gating.cases import CERTAIN_REGRESSION, GateInput, read_gate_input
+from benchledger.gating.early import SequentialMonitor, random_order
 from benchledger.gating.obstacles import can_be_compared
 from benchledger.gating.policies import policy_for
 from benchledger.project.project import Project
 from benchledger.running.job import Job
-from benchledger.running.slots import Slot
+from benchledger.running.slots import Sample
 from benchledger.storage.runs import find_run
 from benchledger.storage.store import Reader
 
@@ -29,15 +29,17 @@ def require_baseline(source: Reader, project: Project, job: Job) -> None:
         )
 
 
-class Watch:
+class EarlyStopper:
     def __init__(self, source: Reader, project: Project, header: RunHeader) -> None:
         pool = baseline_of(source, header.benchmark, header.model, project.baseline_names())
         self._policy: Policy = policy_for(source, project, header.benchmark, {})
-        self._case: Case = read_case(source, find_run(source, header.run), pool, self._policy)
-        self._tally = Tally(self._case)
+        self._case: GateInput = read_gate_input(
+            source, find_run(source, header.run), pool, self._policy
+        )
+        self._tally = SequentialMonitor(self._case)
         self._can_decide = can_be_compared(self._case)
 
-    def shuffled(self, slots: list[Slot]) -> list[Slot]:
+    def shuffled(self, slots: list[Sample]) -> list[Sample]:
         case = self._case
         clusters = {
             item: case.after[content].entry.cluster for item, content in case.hashes.items()
@@ -45,7 +47,7 @@ class Watch:
         turns = {c: n for n, c in enumerate(random_order(case.candidate.run, clusters.values()))}
         return sorted(slots, key=lambda slot: turns[clusters[slot.item.id]])
 
-    def hear(self, stop: Callable[[StopReason], None], slot: Slot, score: float | None) -> None:
+    def hear(self, stop: Callable[[StopReason], None], slot: Sample, score: float | None) -> None:
         outcome = self._case.after[self._case.hashes[slot.item.id]]
         if score is None:
             outcome.errors += 1

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchledger.authoring.agents import NoReplyError, Team, cast
+from benchledger.authoring.agents import AgentSession, NoReplyError, make_agent
 from benchledger.authoring.analysis import ROLE, Analysis, analyzing, narrate
 from benchledger.authoring.analysis.report import markdown, sections
 from benchledger.calling.halt import StopRequested
@@ -52,7 +52,7 @@ def analyze(
     outcome: Outcome = "done"
     usage = Usage()
     with project.open(create=False) as store:
-        analyst = cast(project, ROLE, model, **settings) if model else None
+        analyst = make_agent(project, ROLE, model, **settings) if model else None
         with store.reading() as source:
             chosen = [run for each in references for run in analyzing.find_runs(source, each)]
             names = {run.benchmark for run in chosen}
@@ -61,7 +61,7 @@ def analyze(
         if analyst:
             work = f"analysis-{text_hash(analysis.model_dump_json() + analyst.spec.id)[:12]}"
             try:
-                team = Team(store, work, cap, [analyst], owner="analysis")
+                team = AgentSession(store, work, cap, [analyst], owner="analysis")
                 analysis = wait_for(_narrated(team, analysis))
             except (StopRequested, NoReplyError) as error:
                 notify(f"The report has no narrative. {error}", "warning")
@@ -73,6 +73,6 @@ def analyze(
     return AnalysisResult(analysis, outcome, usage)
 
 
-async def _narrated(team: Team, analysis: Analysis) -> Analysis:
+async def _narrated(team: AgentSession, analysis: Analysis) -> Analysis:
     async with team:
         return await narrate(team, analysis)

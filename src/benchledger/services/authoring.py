@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchledger.authoring.agents import cast
+from benchledger.authoring.agents import make_agent
 from benchledger.authoring.writing.card import pilot_rows
-from benchledger.authoring.writing.commission import Commission
+from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.authoring.writing.files import check_folder, write_files
 from benchledger.authoring.writing.result import MEANINGS, Authored
 from benchledger.authoring.writing.spec import read_spec
@@ -20,17 +20,23 @@ from benchledger.services.outcomes import Finished
 from benchledger.storage.store import Store
 
 if TYPE_CHECKING:
-    from benchledger.authoring.compacting.report import Compaction, Comparison, Cost, Fit, Research
+    from benchledger.authoring.compacting.report import (
+        Compaction,
+        Cost,
+        Fit,
+        Research,
+        TargetComparison,
+    )
 
 __all__ = [
     "MEANINGS",
     "Authored",
-    "Commission",
     "Compaction",
-    "Comparison",
     "Cost",
     "Fit",
     "Research",
+    "ResolvedSpec",
+    "TargetComparison",
     "author",
     "compact",
     "pilot_rows",
@@ -40,7 +46,7 @@ __all__ = [
 def author(
     project: Project,
     spec: Path,
-    run_stages: Callable[[Store, Commission], Authored],
+    run_stages: Callable[[Store, ResolvedSpec], Authored],
     *,
     base: str | None = None,
     out: Path = Path(),
@@ -52,7 +58,7 @@ def author(
     asked = read_spec(spec, named=base is None)
     check_folder(out)
     revised = None if base is None else resolve_benchmark(project, base)
-    commission = Commission.of(project, asked, revised)
+    commission = ResolvedSpec.of(project, asked, revised)
     with project.open() as store:
         result = run_stages(store, resumed(store, commission))
         return write_files(project, store, asked, result, out)
@@ -69,14 +75,18 @@ def compact(
 ) -> Finished["Compaction"]:
     """Select a compact benchmark, and freeze it unless a blocking check fails.
 
-    `request` has the fields of an `Order`. The other arguments are for the researcher, a model
+    `request` has the fields of an `CompactRequest`. The other arguments are for the researcher, a model
     that may revise the selection within `limits`, and commission new items by `spec`.
     """
     from benchledger.authoring.compacting import compacting
-    from benchledger.authoring.compacting.order import Engagement, Order, ResearchLimits
+    from benchledger.authoring.compacting.order import (
+        CompactRequest,
+        ResearcherConfig,
+        ResearchLimits,
+    )
     from benchledger.authoring.compacting.researcher import ROLE
 
-    order = validated(Order, drop_empty(request), "The compact benchmark")
+    order = validated(CompactRequest, drop_empty(request), "The compact benchmark")
     given, settings = drop_empty(limits or {}), drop_empty(model_settings or {})
     allowed = validated(ResearchLimits, given, "The researcher")
     if not model and (given or settings or spec):
@@ -89,7 +99,7 @@ def compact(
     with project.open(create=False) as store:
         engagement = None
         if model:
-            agent = cast(project, ROLE, model, **settings)
-            engagement = Engagement(agent, allowed, read_spec(spec) if spec else None)
+            agent = make_agent(project, ROLE, model, **settings)
+            engagement = ResearcherConfig(agent, allowed, read_spec(spec) if spec else None)
         found = compacting.compact(project, store, order, engagement)
     return Finished(found, "done" if found.frozen else "failed_audit")

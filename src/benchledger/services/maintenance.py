@@ -13,13 +13,13 @@ from benchledger.upkeep import read_tables, redaction
 from benchledger.upkeep.archive import open_archive
 from benchledger.upkeep.bundles import export_baselines, restore_baselines
 from benchledger.upkeep.findings import DamageError, Verification
-from benchledger.upkeep.moving import Moved, export_ledger, restore_ledger
+from benchledger.upkeep.moving import TransferResult, export_ledger, restore_ledger
 from benchledger.upkeep.redaction import Redaction
 from benchledger.upkeep.verify import verify as verify_ledger
 
 __all__ = [
-    "Moved",
     "Redaction",
+    "TransferResult",
     "Verification",
     "export",
     "rebuild",
@@ -49,7 +49,7 @@ def export(
     baselines: bool = False,
     benchmark: str | None = None,
     model: str | None = None,
-) -> Moved:
+) -> TransferResult:
     """Write the whole ledger to a file, or only the `baselines` of a benchmark and a model."""
     if not baselines and (benchmark is not None or model is not None):
         raise InputError("--benchmark and --model choose among baselines. Add --baseline.")
@@ -60,7 +60,7 @@ def export(
         return export_baselines(store, file, benchmark, owner)
 
 
-def restore(project: Project, file: Path) -> Moved:
+def restore(project: Project, file: Path) -> TransferResult:
     """Restore an exported ledger, or add a bundle of baselines, whichever the file holds."""
     with open_archive(file) as archive, project.open() as store:
         whole = archive.header.format == "benchledger-ledger"
@@ -78,7 +78,7 @@ def redact(
     confirmed: bool = False,
 ) -> Redaction:
     """Find every use of the chosen texts, and remove the texts for good if `confirmed`."""
-    choice = redaction.Choice(hashes, containing, run, item)
+    choice = redaction.RedactionRequest(hashes, containing, run, item)
     with _intact_ledger(project, "removed") as store:
         if confirmed:
             return redaction.redact(store, choice, reason)

@@ -17,15 +17,15 @@ from benchledger.history.answers import Answer, read_answers
 from benchledger.project.project import Project
 from benchledger.quality.spelling import spelling_doubts
 from benchledger.running.job import Job, check_controls, check_policy, prepare_named
-from benchledger.running.paraphrasing import paraphrased
+from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import run_job
-from benchledger.running.sitting import INTERRUPTED, Ending
+from benchledger.running.sitting import INTERRUPTED, RunResult
 from benchledger.scoring.registry import score_answer as score_answer
 from benchledger.services.outcomes import Notify, Outcome, gravest, ignore
 from benchledger.services.reports import ReportFiles
 from benchledger.storage.store import Reader
 from benchledger.variants.kinds import origins
-from benchledger.variants.making import Varied
+from benchledger.variants.making import VariantSet
 from benchledger.variants.report import Effect, variant_effects
 
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ def prepare_jobs(
     return [replace(job, night_cap=night_cap) for job in jobs]
 
 
-def outcome_of_run(project: Project, ending: Ending) -> RunOutcome:
+def outcome_of_run(project: Project, ending: RunResult) -> RunOutcome:
     """Whether a run is done, is incomplete, or was stopped by a setting that needs mending."""
     if stop := _unwanted_stop(ending):
         return "bad_input" if stop.needs_user else "incomplete"
@@ -191,15 +191,15 @@ def has_reliable_score(project: Project, run: Run) -> bool:
     return run.score is not None and run.error_rate <= limit
 
 
-def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[Ending]:
-    endings: list[Ending] = []
+def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[RunResult]:
+    endings: list[RunResult] = []
     for job in jobs:
         if endings and endings[-1].stop == INTERRUPTED:
             notify(f"{job.model.spec.name} was not run.", "warning")
             continue
         if job.varied and job.varied.unwritten and not endings:
             notify(f"Having {len(job.varied.unwritten):,} paraphrases written.", "progress")
-        ready = paraphrased(project, job)
+        ready = generate_paraphrases(project, job)
         if not endings:
             _note_variants(ready.varied, notify)
         try:
@@ -211,7 +211,7 @@ def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[End
     return endings
 
 
-def _note_variants(varied: Varied | None, notify: Notify) -> None:
+def _note_variants(varied: VariantSet | None, notify: Notify) -> None:
     if not varied or not varied.left_out:
         return
     made = Counter(kind for _, kind in origins(varied.benchmark.items).values())
@@ -222,7 +222,7 @@ def _note_variants(varied: Varied | None, notify: Notify) -> None:
 
 
 def _conclude(
-    project: Project, endings: Sequence[Ending], *, gated: bool, files: ReportFiles | None = None
+    project: Project, endings: Sequence[RunResult], *, gated: bool, files: ReportFiles | None = None
 ) -> RunsResult:
     """Raises `InputError` if the settings kept every run from getting any score."""
     refusals = [
@@ -239,7 +239,7 @@ def _conclude(
         return RunsResult([_report(project, store, ending) for ending in endings], decision)
 
 
-def _report(project: Project, source: Reader, ending: Ending) -> RunReport:
+def _report(project: Project, source: Reader, ending: RunResult) -> RunReport:
     run, stop = ending
     has_errors = (run.errors or run.metric_errors) and not stop
     return RunReport(
@@ -252,6 +252,6 @@ def _report(project: Project, source: Reader, ending: Ending) -> RunReport:
     )
 
 
-def _unwanted_stop(ending: Ending) -> StopReason | None:
+def _unwanted_stop(ending: RunResult) -> StopReason | None:
     """Stopping at a certain regression is what --stop-early was asked to do."""
     return ending.stop if ending.stop and ending.stop.reason != CERTAIN_REGRESSION else None

@@ -59,9 +59,9 @@ def sync_mlflow(project: Project, *, traces: bool = False, only: Sequence[str] =
 def locate_mlflow_ui(project: Project, mirrored: "Mirrored", host: str, port: int) -> MlflowUi:
     """Find where MLflow shows the mirrored runs. A server that it needs would use this address."""
     from benchledger.tracking.mlflow_server import runs_page, server_command, server_environment
-    from benchledger.tracking.mlflow_target import Target
+    from benchledger.tracking.mlflow_target import MlflowTarget
 
-    target, experiments = Target.find(project.workspace), mirrored.experiments.values()
+    target, experiments = MlflowTarget.find(project.workspace), mirrored.experiments.values()
     if not target.is_database:
         return MlflowUi(runs_page(target.location, experiments), None)
     log = target.folder / "ui.log"
@@ -76,7 +76,7 @@ def send_test_alert(project: Project) -> Finished[list[Delivery]]:
         DeliveryError,
         destinations,
     )
-    from benchledger.tracking.alerts.messages import Message
+    from benchledger.tracking.alerts.messages import AlertMessage
 
     if not (found := destinations(project.settings.alerts)):
         raise InputError(
@@ -88,7 +88,7 @@ def send_test_alert(project: Project) -> Finished[list[Delivery]]:
     for destination in found:
         problem = None
         try:
-            destination.send(Message("benchledger: test", body))
+            destination.send(AlertMessage("benchledger: test", body))
         except DeliveryError as error:
             problem = str(error)
         deliveries.append(Delivery(destination=destination.name, sent=not problem, problem=problem))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchledger.domain.errors import InputError
 from benchledger.history.change_points import ChangePoint, Changes, read_changes
 from benchledger.history.leaderboard import Leaderboard, Standing, read_leaderboard
-from benchledger.history.measures import Measure, find_measure
+from benchledger.history.measures import Series, find_measure
 from benchledger.history.trends import Point, Trend, check_history, read_trend
 from benchledger.project.project import Project
 from benchledger.storage.store import Reader
@@ -15,8 +15,8 @@ __all__ = [
     "ChangePoint",
     "Changes",
     "Leaderboard",
-    "Measure",
     "Point",
+    "Series",
     "Standing",
     "TrendReport",
     "read_leaderboard",
@@ -27,7 +27,7 @@ __all__ = [
 class TrendReport(NamedTuple):
     trend: Trend
     changes: Changes
-    measure: Measure | None
+    measure: Series | None
     """The one that was asked for in place of the score."""
 
 

@@ -18,9 +18,9 @@ from mlflow.store.entities import PagedList
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.values import FrozenModel
 from benchledger.storage.store import Reader, Store, head
-from benchledger.tracking.mlflow_records import PREFIX, RUN_TAG, Record, read_records
+from benchledger.tracking.mlflow_records import PREFIX, RUN_TAG, RunRecord, read_records
 from benchledger.tracking.mlflow_runs import RunWriter, create_run
-from benchledger.tracking.mlflow_target import DroppedError, Target
+from benchledger.tracking.mlflow_target import DroppedError, MlflowTarget
 
 _SYNCED_TAG = f"{PREFIX}synced"
 
@@ -44,14 +44,14 @@ def sync(
     The runs whose ids are in `trace` get traces, and with `trace_new` so do those that MLflow
     lacks. Traces that are there are kept up to date in any case.
     """
-    attempt = partial(_sync, store, Target.find(workspace), trace_new, frozenset(trace))
+    attempt = partial(_sync, store, MlflowTarget.find(workspace), trace_new, frozenset(trace))
     try:
         return attempt()
     except DroppedError:  # One request cannot safely be repeated, and a whole sync can.
         return attempt()
 
 
-def _sync(store: Store, target: Target, trace_new: bool, trace: frozenset[str]) -> Mirrored:
+def _sync(store: Store, target: MlflowTarget, trace_new: bool, trace: frozenset[str]) -> Mirrored:
     written, ids = 0, {}
     with target.connect() as client:
         with store.reading() as snapshot:
@@ -68,7 +68,7 @@ def _sync(store: Store, target: Target, trace_new: bool, trace: frozenset[str]) 
 
 
 def _usable(
-    client: MlflowClient, target: Target, name: str, experiment: Experiment | None
+    client: MlflowClient, target: MlflowTarget, name: str, experiment: Experiment | None
 ) -> Experiment:
     """`experiment` in a state to be written to, or a new one."""
     if experiment and experiment.lifecycle_stage == LifecycleStage.DELETED:
@@ -91,7 +91,7 @@ class _Mirror:
     trace_new: bool
     trace: frozenset[str]
 
-    def update(self, experiment: Experiment, records: list[Record]) -> int:
+    def update(self, experiment: Experiment, records: list[RunRecord]) -> int:
         """Returns how many runs were written."""
         number = experiment.experiment_id
         state = text_hash(json.dumps([(record.results, record.tags) for record in records]))
@@ -106,7 +106,7 @@ class _Mirror:
         self.client.set_experiment_tag(number, _SYNCED_TAG, state)
         return written
 
-    def _write(self, experiment_id: str, record: Record, copy: MlflowRun | None) -> bool:
+    def _write(self, experiment_id: str, record: RunRecord, copy: MlflowRun | None) -> bool:
         copy = copy or create_run(self.client, experiment_id, record.run, traces=self.trace_new)
         writer = RunWriter(self.client, self.source, record, copy)
         if copy.info.lifecycle_stage == LifecycleStage.ACTIVE:

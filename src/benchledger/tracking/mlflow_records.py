@@ -30,7 +30,7 @@ _FIGURES = ("score", "items", "scored", "pending", "unreadable", "reused", "judg
 
 
 @dataclass(frozen=True)
-class Record:
+class RunRecord:
     """A run that has ended or crashed, with what has been decided about it so far."""
 
     run: Run
@@ -48,7 +48,7 @@ class Record:
         )
 
 
-def read_records(source: Reader) -> dict[str, list[Record]]:
+def read_records(source: Reader) -> dict[str, list[RunRecord]]:
     """By benchmark, oldest first."""
     runs = [run for run in list_runs(source) if not _is_under_way(source, run)]
     verdicts = latest_verdicts(source)
@@ -56,13 +56,13 @@ def read_records(source: Reader) -> dict[str, list[Record]]:
     versions = {(run.benchmark, run.benchmark_version) for run in runs}
     audits = {version: latest_audit(source, *version) for version in versions}
     redactions = len(read_indexed_events(source, ContentRedacted))
-    records: dict[str, list[Record]] = {}
+    records: dict[str, list[RunRecord]] = {}
     for run in runs:
         audit = audits[run.benchmark, run.benchmark_version]
         verdict = verdicts.get(run.run)
         tags = _tags(run, verdict, audit, promoted=run.run in promoted)
         reports = {name: each for name, each in (("verdict", verdict), ("audit", audit)) if each}
-        records.setdefault(run.benchmark, []).append(Record(run, tags, reports, redactions))
+        records.setdefault(run.benchmark, []).append(RunRecord(run, tags, reports, redactions))
     return records
 
 

@@ -15,7 +15,7 @@ from benchledger.storage.store import Reader
 from benchledger.tracking.mlflow_records import (
     PREFIX,
     RUN_TAG,
-    Record,
+    RunRecord,
     item_table,
     metrics,
     parameters,
@@ -41,7 +41,7 @@ def create_run(client: MlflowClient, experiment_id: str, run: Run, *, traces: bo
 class RunWriter:
     """Makes `copy` say what `record` does."""
 
-    def __init__(self, client: MlflowClient, source: Reader, record: Record, copy: MlflowRun):
+    def __init__(self, client: MlflowClient, source: Reader, record: RunRecord, copy: MlflowRun):
         self._client, self._source, self._record, self._copy = client, source, record, copy
         self._id, self._present = copy.info.run_id, copy.data.tags
         self._is_stale = self._present.get(_RESULTS_TAG) != record.results

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection
 from urllib.parse import quote
 
-from benchledger.tracking.mlflow_target import Target
+from benchledger.tracking.mlflow_target import MlflowTarget
 
 
 def server_command(host: str, port: int) -> list[str]:
@@ -13,7 +13,7 @@ def server_command(host: str, port: int) -> list[str]:
     return [sys.executable, "-m", "mlflow", "server", *options]
 
 
-def server_environment(target: Target) -> dict[str, str]:
+def server_environment(target: MlflowTarget) -> dict[str, str]:
     """The URI is in here because any user of the machine can read a command line."""
     return {
         "MLFLOW_BACKEND_STORE_URI": target.uri,

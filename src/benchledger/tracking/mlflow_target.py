@@ -45,7 +45,7 @@ class DroppedError(TrackingError):
 
 
 @dataclass(frozen=True)
-class Target:
+class MlflowTarget:
     folder: Path
     """Holds the local store, and the artifacts of any store that is not behind a server."""
     configured: str | None

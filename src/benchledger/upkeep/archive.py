@@ -20,7 +20,7 @@ from benchledger.domain.events import Event
 from benchledger.domain.values import FrozenModel
 from benchledger.formats.files import MEGABYTE
 from benchledger.formats.json_limits import check_json
-from benchledger.upkeep.chain import Chain, Link, matches
+from benchledger.upkeep.chain import Chain, ChainLink, matches
 from benchledger.upkeep.findings import DamageError
 
 Format = Literal["benchledger-ledger", "benchledger-baselines"]
@@ -43,8 +43,8 @@ class StoredText(NamedTuple):
     content: str | None
 
 
-class Linked(NamedTuple):
-    link: Link
+class ArchivedEvent(NamedTuple):
+    link: ChainLink
     event: Event
 
 
@@ -52,13 +52,13 @@ class _End(NamedTuple):
     sha256: str
 
 
-_LINES: dict[frozenset[str], TypeAdapter[StoredText | Link | _End]] = {
-    frozenset(kind._fields): TypeAdapter(kind) for kind in (StoredText, Link, _End)
+_LINES: dict[frozenset[str], TypeAdapter[StoredText | ChainLink | _End]] = {
+    frozenset(kind._fields): TypeAdapter(kind) for kind in (StoredText, ChainLink, _End)
 }
 
 
 def write_archive(
-    path: Path, header: Header, texts: Iterable[StoredText], links: Iterable[Link]
+    path: Path, header: Header, texts: Iterable[StoredText], links: Iterable[ChainLink]
 ) -> None:
     """`path` is replaced by a whole file, or stays as it was."""
     records = chain(
@@ -86,12 +86,12 @@ class Archive:
         self.header = self._header(first)
         self._checksum, self._number = sha256(first), 1
 
-    def records(self) -> Iterator[StoredText | Linked]:
+    def records(self) -> Iterator[StoredText | ArchivedEvent]:
         links = Chain()
         while not isinstance(record := self._next(), _End):
-            if isinstance(record, Link):
+            if isinstance(record, ChainLink):
                 try:
-                    yield Linked(record, links.follow(record))
+                    yield ArchivedEvent(record, links.follow(record))
                 except DamageError as error:
                     raise self.damaged(str(error)) from error
             elif record.content is None or matches(*record):
@@ -124,7 +124,7 @@ class Archive:
                 "other tools, use `benchledger import`."
             ) from error
 
-    def _next(self) -> StoredText | Link | _End:
+    def _next(self) -> StoredText | ChainLink | _End:
         self._number += 1
         line = self._read(LONGEST_LINE + 1)
         if len(line) > LONGEST_LINE:

@@ -17,11 +17,18 @@ from benchledger.storage.judgements import current_baselines, latest_audit
 from benchledger.storage.runs import find_run, get_run
 from benchledger.storage.store import Snapshot, Store, Writer, head
 from benchledger.storage.texts import read_texts
-from benchledger.upkeep.archive import VERSION, Archive, Header, Linked, StoredText, write_archive
-from benchledger.upkeep.chain import Link, links, parse
+from benchledger.upkeep.archive import (
+    VERSION,
+    Archive,
+    ArchivedEvent,
+    Header,
+    StoredText,
+    write_archive,
+)
+from benchledger.upkeep.chain import ChainLink, links, parse
 from benchledger.upkeep.contents import absent, version_faults
 from benchledger.upkeep.findings import DamageError, run_of
-from benchledger.upkeep.moving import Moved, TextBuffer, check_destination
+from benchledger.upkeep.moving import TextBuffer, TransferResult, check_destination
 from benchledger.upkeep.verify import check
 
 _Timed = tuple[str, Event]
@@ -39,7 +46,9 @@ _OF_A_RUN = (
 _LEFT_OUT = "The message is in the ledger that this baseline came from."
 
 
-def export_baselines(store: Store, path: Path, benchmark: str | None, model: str | None) -> Moved:
+def export_baselines(
+    store: Store, path: Path, benchmark: str | None, model: str | None
+) -> TransferResult:
     with store.reading() as snapshot:
         check_destination(snapshot, path)
         # The bundle gets new hashes, under which damage would pass for the truth.
@@ -57,10 +66,12 @@ def export_baselines(store: Store, path: Path, benchmark: str | None, model: str
     texts = (StoredText(digest, stored.get(digest)) for digest in sorted(used))
     write_archive(path, header, texts, _chained(bundled))
     names = tuple(map(":".join, pools))
-    return Moved(kind="baselines", events=len(bundled), source_head=source, baselines=names)
+    return TransferResult(
+        kind="baselines", events=len(bundled), source_head=source, baselines=names
+    )
 
 
-def restore_baselines(store: Store, archive: Archive) -> Moved:
+def restore_baselines(store: Store, archive: Archive) -> TransferResult:
     """Adds what the ledger lacks, and makes the bundle's baselines and audits the current ones."""
     source = archive.header.head
     with store.writing() as writer:
@@ -74,7 +85,7 @@ def restore_baselines(store: Store, archive: Archive) -> Moved:
         promotions = [event for event in bundled if isinstance(event, events.BaselinePromoted)]
         _check_complete(writer, archive, (run for each in promotions for run in each.runs))
     names = tuple(f"{each.benchmark}:{each.model}" for each in promotions)
-    return Moved(kind="baselines", events=len(new), source_head=source, baselines=names)
+    return TransferResult(kind="baselines", events=len(new), source_head=source, baselines=names)
 
 
 def _chosen(pools: _Pools, benchmark: str | None, model: str | None) -> _Pools:
@@ -149,20 +160,20 @@ def _used(bundled: Iterable[Event]) -> set[str]:
     return {digest for event in bundled for _, digest in event.texts()}
 
 
-def _chained(bundled: Iterable[_Timed]) -> Iterator[Link]:
+def _chained(bundled: Iterable[_Timed]) -> Iterator[ChainLink]:
     digest = GENESIS
     for seq, (time, event) in enumerate(bundled, 1):
         payload = event.model_dump_json(exclude_defaults=True)
         fields = seq, time, event.name, event.schema_version, payload
         digest = event_hash(digest, *fields)
-        yield Link(*fields, digest)
+        yield ChainLink(*fields, digest)
 
 
 def _take_in(writer: Writer, archive: Archive) -> list[Event]:
     """Stores the bundle's texts, and returns its events once they are checked against them."""
     texts, bundled, emptied = TextBuffer(writer), [], set()
     for record in archive.records():
-        if isinstance(record, Linked):
+        if isinstance(record, ArchivedEvent):
             bundled.append(record.event)
         else:
             texts.add(record)

@@ -15,14 +15,14 @@ from benchledger.domain.events import EVENT_TYPES, Event
 from benchledger.domain.hashing import GENESIS, event_hash, text_hash
 from benchledger.storage import tables
 from benchledger.storage.store import Head, Snapshot
-from benchledger.upkeep.findings import DamageError, Problem
+from benchledger.upkeep.findings import DamageError, LedgerProblem
 
 # Few, because one row may be an answer of a megabyte or a whole benchmark.
 _ROWS_PER_FETCH = 128
 START = Head(0, GENESIS)
 
 
-class Link(NamedTuple):
+class ChainLink(NamedTuple):
     """An event as it is stored."""
 
     seq: int
@@ -43,13 +43,13 @@ class Chain:
     def head(self) -> Head:
         return Head(self._seq, self._hash)
 
-    def follow(self, link: Link) -> Event:
+    def follow(self, link: ChainLink) -> Event:
         seq, time, name, schema_version, payload, digest = link
         expected, previous = self._seq + 1, self._hash
         self._seq, self._hash = seq, digest
         if seq > expected:
             message = f"Event {expected} is missing: the next is {seq} ({name})."
-            raise DamageError(Problem(code="missing_event", message=message, seq=expected))
+            raise DamageError(LedgerProblem(code="missing_event", message=message, seq=expected))
         try:
             intact = event_hash(previous, seq, time, name, schema_version, payload) == digest
         except UnicodeEncodeError:
@@ -76,8 +76,8 @@ def matches(digest: str, content: object) -> bool:
         return False
 
 
-def links(snapshot: Snapshot, *conditions: Any) -> Iterable[Link]:
-    query = select(*tables.events.c[*Link._fields]).where(*conditions)
+def links(snapshot: Snapshot, *conditions: Any) -> Iterable[ChainLink]:
+    query = select(*tables.events.c[*ChainLink._fields]).where(*conditions)
     return stream(snapshot, query.order_by(tables.events.c.seq))
 
 
@@ -115,4 +115,4 @@ def reading_any_bytes(snapshot: Snapshot) -> Iterator[None]:
 
 def _bad_event(seq: int, name: str, fault: str) -> DamageError:
     message = f"Event {seq} ({name}) {fault}."
-    return DamageError(Problem(code="bad_event", message=message, seq=seq, event=str(name)))
+    return DamageError(LedgerProblem(code="bad_event", message=message, seq=seq, event=str(name)))

@@ -14,7 +14,7 @@ from benchledger.storage.store import Reader, Snapshot
 from benchledger.storage.tables import texts
 from benchledger.storage.texts import read_texts
 from benchledger.upkeep.chain import among, matches, stream
-from benchledger.upkeep.findings import Code, Problem, run_of
+from benchledger.upkeep.findings import Code, LedgerProblem, run_of
 
 
 class TextCheck:
@@ -26,7 +26,7 @@ class TextCheck:
         self.redacted: set[str] = set()
         self._emptied: set[str] = set()
         self._corrupted: set[str] = set()
-        self._first_use: dict[str, Problem] = {}
+        self._first_use: dict[str, LedgerProblem] = {}
 
     def hash_all(self) -> None:
         for digest, content in stream(self._snapshot, select(texts.c.hash, texts.c.content)):
@@ -34,7 +34,7 @@ class TextCheck:
             if not matches(digest, content):
                 (self._emptied if content is None else self._corrupted).add(digest)
 
-    def check(self, events: Sequence[tuple[int, Event]]) -> Iterator[Problem]:
+    def check(self, events: Sequence[tuple[int, Event]]) -> Iterator[LedgerProblem]:
         self.redacted |= {event.text for _, event in events if type(event) is ContentRedacted}
         used = {digest for _, event in events for _, digest in event.texts()}
         missing = absent(self._snapshot, used)
@@ -47,7 +47,7 @@ class TextCheck:
                     code: Code = "missing_text" if digest in self._emptied else "corrupted_text"
                     self._first_use[digest] = _about_use(code, seq, event, role, digest)
 
-    def finish(self) -> Iterator[Problem]:
+    def finish(self) -> Iterator[LedgerProblem]:
         """Only the end of the chain tells whether an emptied text was redacted."""
         bad = self._corrupted | (self._emptied - self.redacted)
         yield from (problem for digest, problem in self._first_use.items() if digest in bad)
@@ -92,11 +92,11 @@ def _describes(entry: ItemEntry, content: str) -> bool:
     return vars(actual) | {"text": entry.text} == vars(entry)
 
 
-def _about_use(code: Code, seq: int, event: Event, role: str, digest: str) -> Problem:
+def _about_use(code: Code, seq: int, event: Event, role: str, digest: str) -> LedgerProblem:
     run, item = run_of(event), getattr(event, "item", None)
     owner = (f" to item {item}" if item else "") + (f" in run {run}" if run else "")
     state = "missing" if code == "missing_text" else "corrupted"
-    return Problem(
+    return LedgerProblem(
         code=code,
         message=f"The {role}{owner} is {state}: text {short(digest)}, event {seq} ({event.name}).",
         seq=seq,
@@ -107,5 +107,5 @@ def _about_use(code: Code, seq: int, event: Event, role: str, digest: str) -> Pr
     )
 
 
-def _about_text(code: Code, digest: str, fault: str) -> Problem:
-    return Problem(code=code, message=f"Text {short(digest)} {fault}.", text=str(digest))
+def _about_text(code: Code, digest: str, fault: str) -> LedgerProblem:
+    return LedgerProblem(code=code, message=f"Text {short(digest)} {fault}.", text=str(digest))

@@ -22,7 +22,7 @@ Code = Literal[
 _LISTED_PER_CODE = 10
 
 
-class Problem(FrozenModel):
+class LedgerProblem(FrozenModel):
     code: Code
     message: Text
     seq: int | None = None
@@ -36,19 +36,19 @@ class Problem(FrozenModel):
 class DamageError(BenchledgerError):
     """Stops work that needs an intact ledger."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: LedgerProblem) -> None:
         super().__init__(problem.message)
         self.problem = problem
 
 
-class Findings:
+class ProblemLog:
     """Counts every problem, and keeps the first few of each kind."""
 
     def __init__(self) -> None:
         self.counts: Counter[Code] = Counter()
-        self.listed: list[Problem] = []
+        self.listed: list[LedgerProblem] = []
 
-    def add(self, problem: Problem) -> None:
+    def add(self, problem: LedgerProblem) -> None:
         self.counts[problem.code] += 1
         if self.counts[problem.code] <= _LISTED_PER_CODE:
             self.listed.append(problem)
@@ -61,7 +61,7 @@ class Verification(FrozenModel):
     texts: int = 0
     redacted: int = 0
     first_bad_event: int | None = None
-    problems: tuple[Problem, ...]
+    problems: tuple[LedgerProblem, ...]
     """The first few of each code."""
     counts: dict[Code, int]
     rebuild_mends: bool = False

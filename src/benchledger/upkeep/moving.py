@@ -11,8 +11,15 @@ from benchledger.domain.hashing import short
 from benchledger.domain.values import FrozenModel
 from benchledger.storage import tables
 from benchledger.storage.store import Snapshot, Store, Writer, head
-from benchledger.upkeep.archive import VERSION, Archive, Header, Linked, StoredText, write_archive
-from benchledger.upkeep.chain import Link, links, stream
+from benchledger.upkeep.archive import (
+    VERSION,
+    Archive,
+    ArchivedEvent,
+    Header,
+    StoredText,
+    write_archive,
+)
+from benchledger.upkeep.chain import ChainLink, links, stream
 from benchledger.upkeep.contents import absent
 from benchledger.upkeep.findings import DamageError
 from benchledger.upkeep.read_tables import Projected
@@ -23,7 +30,7 @@ _TEXTS_PER_BATCH = 2000
 _CHARACTERS_PER_BATCH = 2**24
 
 
-class Moved(FrozenModel):
+class TransferResult(FrozenModel):
     kind: Literal["ledger", "baselines"]
     events: int
     """How many were written to the file, or added to the ledger."""
@@ -32,7 +39,7 @@ class Moved(FrozenModel):
     """Each as BENCHMARK:MODEL."""
 
 
-def export_ledger(store: Store, path: Path) -> Moved:
+def export_ledger(store: Store, path: Path) -> TransferResult:
     with store.reading() as snapshot:
         check_destination(snapshot, path)
         found = check(snapshot)
@@ -43,7 +50,7 @@ def export_ledger(store: Store, path: Path) -> Moved:
         header = Header(format="benchledger-ledger", version=VERSION, head=digest, events=seq)
         texts = stream(snapshot, select(*tables.texts.c[*StoredText._fields]))
         write_archive(path, header, texts, links(snapshot))
-    return Moved(kind="ledger", events=seq, source_head=digest)
+    return TransferResult(kind="ledger", events=seq, source_head=digest)
 
 
 def check_destination(snapshot: Snapshot, path: Path) -> None:
@@ -54,7 +61,7 @@ def check_destination(snapshot: Snapshot, path: Path) -> None:
             raise InputError(f"{path} is the ledger itself. Name another file.")
 
 
-def restore_ledger(store: Store, archive: Archive) -> Moved:
+def restore_ledger(store: Store, archive: Archive) -> TransferResult:
     """Into an empty ledger, or one that holds an earlier or later state of the same history."""
     with store.writing() as writer:
         before = head(writer)
@@ -67,7 +74,9 @@ def restore_ledger(store: Store, archive: Archive) -> Moved:
             raise archive.damaged(fault)
     if redacted and before.seq:
         scrub(store)
-    return Moved(kind="ledger", events=found.events - before.seq, source_head=archive.header.head)
+    return TransferResult(
+        kind="ledger", events=found.events - before.seq, source_head=archive.header.head
+    )
 
 
 class TextBuffer:
@@ -97,7 +106,7 @@ def _copy(writer: Writer, archive: Archive) -> bool:
     last_shared = min(known, archive.header.events)
     texts, projected, redacted = TextBuffer(writer), Projected(), False
     for record in archive.records():
-        if not isinstance(record, Linked):
+        if not isinstance(record, ArchivedEvent):
             texts.add(record)
             continue
         texts.flush()
@@ -116,7 +125,7 @@ def _copy(writer: Writer, archive: Archive) -> bool:
     return redacted
 
 
-def _check_same_history(writer: Writer, archive: Archive, link: Link) -> None:
+def _check_same_history(writer: Writer, archive: Archive, link: ChainLink) -> None:
     if not writer.rows(select(tables.events.c.seq).filter_by(seq=link.seq, hash=link.hash)):
         raise InputError(
             f"The ledger (head {short(head(writer).hash)}) has another history than "

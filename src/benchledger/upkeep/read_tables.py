@@ -13,7 +13,7 @@ from benchledger.storage.projections import Row, project
 from benchledger.storage.store import Head, Snapshot, Store, Writer
 from benchledger.storage.tables import DERIVED
 from benchledger.upkeep.chain import Chain, among, links, reading_any_bytes
-from benchledger.upkeep.findings import Problem
+from benchledger.upkeep.findings import LedgerProblem
 
 _ROWS_PER_BATCH = 2000
 
@@ -54,25 +54,25 @@ class TableCheck:
         self._unusable = _unusable(snapshot)
         self.found: Counter[str] = Counter()
 
-    def check(self, projected: Projected) -> Iterator[Problem]:
+    def check(self, projected: Projected) -> Iterator[LedgerProblem]:
         for table, rows in projected.take():
             if table not in self._unusable:
                 self.found[table.name] += len(rows)
                 for group in _by_leading_key(table, rows):
                     yield from self._compare(table, group)
 
-    def finish(self) -> Iterator[Problem]:
+    def finish(self) -> Iterator[LedgerProblem]:
         for table in DERIVED:
             if table in self._unusable:
                 message = f"The table {table.name} is missing, or lacks a column."
-                yield Problem(code="missing_table", message=message, table=table.name)
+                yield LedgerProblem(code="missing_table", message=message, table=table.name)
                 continue
             [[count]] = self._snapshot.rows(select(func.count()).select_from(table))
             if extra := count - self.found[table.name]:
                 message = f"The table {table.name} has {extra} rows that no event accounts for."
-                yield Problem(code="extra_rows", message=message, table=table.name)
+                yield LedgerProblem(code="extra_rows", message=message, table=table.name)
 
-    def _compare(self, table: Table, rows: list[Row]) -> Iterator[Problem]:
+    def _compare(self, table: Table, rows: list[Row]) -> Iterator[LedgerProblem]:
         keys = table.primary_key.columns.keys()
         # Three columns find a result. A list for a fourth would only multiply the look-ups.
         wanted = (among(self._snapshot, table.c[k], {row[k] for row in rows}) for k in keys[:3])
@@ -130,12 +130,12 @@ def _by_leading_key(table: Table, rows: list[Row]) -> Iterator[list[Row]]:
     return (list(group) for _, group in groupby(sorted(rows, key=leading), leading))
 
 
-def _difference(table: Table, row: Row, actual: Any) -> Problem:
+def _difference(table: Table, row: Row, actual: Any) -> LedgerProblem:
     which = ", ".join(f"{key} {row[key]}" for key in table.primary_key.columns.keys())  # noqa: SIM118
     where = {"table": table.name, "run": row.get("run"), "item": row.get("item")}
     if actual is None:
         message = f"The table {table.name} lacks the row for {which}."
-        return Problem(code="missing_row", message=message, **where)
+        return LedgerProblem(code="missing_row", message=message, **where)
     changed = ", ".join(name for name, value in actual.items() if value != row[name])
     message = f"The table {table.name} has another {changed} than the events for {which}."
-    return Problem(code="changed_row", message=message, **where)
+    return LedgerProblem(code="changed_row", message=message, **where)

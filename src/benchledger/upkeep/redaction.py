@@ -28,7 +28,7 @@ _SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
-class Choice:
+class RedactionRequest:
     """Which texts: all that any of these names."""
 
     hashes: Sequence[str] = ()
@@ -66,7 +66,7 @@ class Redaction(FrozenModel):
     warnings: tuple[Text, ...]
 
 
-def preview(store: Store, choice: Choice) -> Redaction:
+def preview(store: Store, choice: RedactionRequest) -> Redaction:
     with store.reading() as snapshot, reading_any_bytes(snapshot):
         hashes = _chosen(snapshot, choice)
         contents, uses = read_texts(snapshot, hashes), _uses(snapshot, hashes)
@@ -77,7 +77,7 @@ def preview(store: Store, choice: Choice) -> Redaction:
         return Redaction(texts=tuple(found), warnings=tuple(_in_events(snapshot, choice)))
 
 
-def redact(store: Store, choice: Choice, reason: str) -> Redaction:
+def redact(store: Store, choice: RedactionRequest, reason: str) -> Redaction:
     reason = storable(reason.strip())
     if not reason:
         raise InputError("Say why with --reason. It is recorded in place of the text.")
@@ -124,7 +124,7 @@ def scrub(store: Store) -> list[str]:
     return [f"The bytes may still be in the ledger's file: {obstacle}. Redact the hashes again."]
 
 
-def _chosen(snapshot: Snapshot, choice: Choice) -> set[str]:
+def _chosen(snapshot: Snapshot, choice: RedactionRequest) -> set[str]:
     hashes = {_by_prefix(snapshot, hash_prefix(given)) for given in choice.hashes}
     if choice.containing:
         spellings = _spellings(choice.containing)
@@ -190,7 +190,7 @@ def _runs_using(snapshot: Snapshot, event: Event) -> tuple[str, ...]:
     return tuple(filter(None, [run_of(event)]))
 
 
-def _in_events(snapshot: Snapshot, choice: Choice) -> Iterator[str]:
+def _in_events(snapshot: Snapshot, choice: RedactionRequest) -> Iterator[str]:
     if choice.containing:
         spellings = _spellings(choice.containing)
         for link in links(snapshot):
@@ -199,7 +199,9 @@ def _in_events(snapshot: Snapshot, choice: Choice) -> Iterator[str]:
                 return
 
 
-def _check_reason(writer: Writer, reason: str, choice: Choice, hashes: Collection[str]) -> None:
+def _check_reason(
+    writer: Writer, reason: str, choice: RedactionRequest, hashes: Collection[str]
+) -> None:
     contents = [str(content).strip() for content in read_texts(writer, hashes).values()]
     secrets = [choice.containing, *(each for each in contents if len(each) >= _SHORTEST_SECRET)]
     if text_hash(reason) in hashes or any(secret and secret in reason for secret in secrets):

@@ -18,9 +18,15 @@ from benchledger.domain.events import BenchmarkRegistered, Event, ModelRegistere
 from benchledger.domain.hashing import GENESIS
 from benchledger.storage import tables
 from benchledger.storage.store import Head, Snapshot, Store
-from benchledger.upkeep.chain import START, Chain, Link, links, reading_any_bytes
+from benchledger.upkeep.chain import START, Chain, ChainLink, links, reading_any_bytes
 from benchledger.upkeep.contents import TextCheck, version_faults
-from benchledger.upkeep.findings import DamageError, Findings, Problem, TableCode, Verification
+from benchledger.upkeep.findings import (
+    DamageError,
+    LedgerProblem,
+    ProblemLog,
+    TableCode,
+    Verification,
+)
 from benchledger.upkeep.read_tables import Projected, TableCheck
 from benchledger.upkeep.stretches import cut, holding_ctrl_c, workers
 
@@ -100,7 +106,7 @@ class _Check:
     def __init__(self, snapshot: Snapshot, noted: str | None, after: Head = START) -> None:
         self._snapshot, self._noted = snapshot, noted
         self._reached = noted is None or GENESIS.startswith(noted)
-        self._findings = Findings()
+        self._findings = ProblemLog()
         self._chain, self._broken = Chain(after), False
         self._texts, self._tables = TextCheck(snapshot), TableCheck(snapshot)
 
@@ -135,13 +141,13 @@ class _Check:
                 f"No event has the hash {self._noted}. Events were cut off the end or rewritten, "
                 "or the hash is of another ledger."
             )
-            self._findings.add(Problem(code="head_not_found", message=message))
+            self._findings.add(LedgerProblem(code="head_not_found", message=message))
         # The rows of a bad event would be reported as extra, though they may be the true ones.
         for problem in (*self._texts.finish(), *(() if self._broken else self._tables.finish())):
             self._findings.add(problem)
         return self._report(head)
 
-    def _walk(self, stretch: Iterable[Link]) -> None:
+    def _walk(self, stretch: Iterable[ChainLink]) -> None:
         events: list[tuple[int, Event]] = []
         projected = Projected()
         for link in stretch:
@@ -157,7 +163,7 @@ class _Check:
             if type(event) in _VERSIONS:
                 for fault in version_faults(self._snapshot, event):
                     where = {"seq": seq, "event": event.name}
-                    self._findings.add(Problem(code="bad_version", message=fault, **where))
+                    self._findings.add(LedgerProblem(code="bad_version", message=fault, **where))
             if projected.add(event, seq, time):
                 self._look_up(events, projected)
                 events.clear()
@@ -196,7 +202,7 @@ def _collecting_rarely() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def _gravity(problem: Problem) -> tuple[bool, bool, int]:
+def _gravity(problem: LedgerProblem) -> tuple[bool, bool, int]:
     """Events in their order, and last what derives from them."""
     return problem.seq is None, problem.table is not None, problem.seq or 0
 
@@ -212,5 +218,5 @@ def _warnings(snapshot: Snapshot) -> tuple[str, ...]:
 
 
 def _unreadable(message: str) -> Verification:
-    problem = Problem(code="unreadable", message=message)
+    problem = LedgerProblem(code="unreadable", message=message)
     return Verification(ok=False, problems=(problem,), counts={problem.code: 1})

@@ -35,7 +35,7 @@ _SHOWS_INPUT = re.compile(r"\{[{%][^}]*\binput\b")
 
 
 @dataclass(frozen=True)
-class Varied:
+class VariantSet:
     benchmark: Benchmark
     settings: VariantSettings | None = None
     left_out: dict[str, Counter[str]] = field(default_factory=dict)
@@ -51,7 +51,7 @@ def vary(
     settings: VariantSettings,
     scorer: Scorer | None,
     written: paraphrases.Written,
-) -> Varied:
+) -> VariantSet:
     """Each original is followed by its variants. Any that the benchmark had are replaced."""
     task, old = Task(benchmark.prompt or "", scorer), origins(benchmark.items)
     originals = [item for item in benchmark.items if item.id not in old]
@@ -81,7 +81,7 @@ def vary(
                 unwritten[paraphrases.source_of(item)] = None
         items += [item.model_copy(update={"group": group}) if variants else item, *variants]
     varied = replace(benchmark, items=tuple(items))
-    return Varied(varied, settings, left_out, tuple(unwritten), bool(written))
+    return VariantSet(varied, settings, left_out, tuple(unwritten), bool(written))
 
 
 def _can_vary(item: Item, task: Task) -> bool:

@@ -6,7 +6,7 @@ import zlib
 from random import Random
 
 from benchledger.authoring.writing.authoring import author
-from benchledger.authoring.writing.record import Record
+from benchledger.authoring.writing.record import AuthoringState
 from benchledger.authoring.writing.spec import ROLES, Spec
 from benchledger.project.project import Project
 from tests.support.server import Reply
@@ -88,7 +88,7 @@ class Studio:
         project = Project.find()
         with project.open() as store:
             result = author(project, store, Spec(**self.settings(**changes)), base=base)
-            self.record = Record(store, result.work)
+            self.record = AuthoringState(store, result.work)
         return result
 
     def write(self, rounds=1, **changes):

@@ -6,7 +6,7 @@ from typing import get_args
 from benchledger.authoring.analysis import clusters, standing
 from benchledger.authoring.analysis.facts import Analysis, Fact, Kind, Proposal
 from benchledger.authoring.analysis.proposals import propose
-from benchledger.authoring.analysis.table import Table, read_tables
+from benchledger.authoring.analysis.table import AnalysisTable, read_tables
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run, latest_by_model_name, without_partial
 from benchledger.domain.thresholds import Limits, thresholds
@@ -61,7 +61,7 @@ def find_runs(source: Reader, reference: str) -> list[Run]:
     return latest_by_model_name(run for run in runs if run.benchmark_version == version)
 
 
-def find_facts(table: Table) -> Iterator[Fact]:
+def find_facts(table: AnalysisTable) -> Iterator[Fact]:
     yield from standing.unscored(table)
     if table.models:
         yield from standing.overview(table)

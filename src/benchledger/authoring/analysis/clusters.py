@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from benchledger.authoring.analysis.facts import MOST_SHOWN, Fact, Figure, Kind, named, quoted
-from benchledger.authoring.analysis.table import Table
+from benchledger.authoring.analysis.table import AnalysisTable
 from benchledger.quality.item_checks import tokens
 from benchledger.stats.contrasts import contrasts, shared_failures
 
@@ -17,7 +17,7 @@ _LEAST_EXCESS = 1.5
 """No benchmark follows the Rasch model exactly, and a large one shows every small departure."""
 
 
-def failure_modes(table: Table) -> Iterator[Fact]:
+def failure_modes(table: AnalysisTable) -> Iterator[Fact]:
     whole = sum(map(len, table.causes.values()))
     for mode, answers in sorted(table.causes.items(), key=lambda each: -len(each[1])):
         count, share = (
@@ -40,7 +40,7 @@ def failure_modes(table: Table) -> Iterator[Fact]:
         )
 
 
-def failed_together(table: Table, alpha: float) -> Iterator[Fact]:
+def failed_together(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
     complete = np.flatnonzero(~np.isnan(table.unit_scores).any(axis=0))
     failed = (table.unit_scores[:, complete] < 0.5).astype(float)
     for units, expected in shared_failures(failed, alpha):
@@ -66,7 +66,7 @@ def failed_together(table: Table, alpha: float) -> Iterator[Fact]:
         )
 
 
-def wording(table: Table, alpha: float) -> Iterator[Fact]:
+def wording(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
     """Words and pairs of words whose items score lower than the rest of their categories."""
     holders = defaultdict(list)
     for index, entry in enumerate(table.entries):
@@ -102,7 +102,7 @@ def wording(table: Table, alpha: float) -> Iterator[Fact]:
         )
 
 
-def extremes(table: Table) -> Iterator[Fact]:
+def extremes(table: AnalysisTable) -> Iterator[Fact]:
     enough = (~np.isnan(table.scores)).sum(axis=0) >= min(2, len(table.models))
     kinds: list[tuple[Kind, int, str]] = [
         ("saturated", 1, "Every answer is right"),
@@ -123,7 +123,9 @@ def extremes(table: Table) -> Iterator[Fact]:
             )
 
 
-def _concentration(table: Table, items: Iterable[str]) -> tuple[str, tuple[str, ...], list[Figure]]:
+def _concentration(
+    table: AnalysisTable, items: Iterable[str]
+) -> tuple[str, tuple[str, ...], list[Figure]]:
     """A sentence on the category that holds most of `items`, with its name and figure."""
     chosen = set(items)
     counts = Counter(e.category for e in table.entries if e.category and e.id in chosen)

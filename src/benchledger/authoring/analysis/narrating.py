@@ -4,7 +4,7 @@ import re
 
 from pydantic import Field
 
-from benchledger.authoring.agents import Team
+from benchledger.authoring.agents import AgentSession
 from benchledger.authoring.analysis.checking import Checker
 from benchledger.authoring.analysis.facts import Analysis, Claim, Narrative, Removal
 from benchledger.domain.values import FrozenModel, Text
@@ -23,8 +23,8 @@ class _Report(FrozenModel):
     proposals: tuple[_Statement, ...] = Field(default=(), max_length=30)
 
 
-async def narrate(team: Team, analysis: Analysis) -> Analysis:
-    """With a narrative by the team's analyst. Raises what `Team.ask` does."""
+async def narrate(team: AgentSession, analysis: Analysis) -> Analysis:
+    """With a narrative by the team's analyst. Raises what `AgentSession.ask` does."""
     shown = analysis.main_facts()
     lines = "\n".join(f"{fact.id} ({fact.benchmark}): {fact.text}" for fact in shown)
     report = await team.ask(ROLE, _Report, {"facts": lines})

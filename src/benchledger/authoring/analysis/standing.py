@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchledger.authoring.analysis.facts import Fact, Figure, quoted
-from benchledger.authoring.analysis.table import Table
+from benchledger.authoring.analysis.table import AnalysisTable
 from benchledger.domain.values import Interval
 from benchledger.stats.contrasts import leanings
 
@@ -14,7 +14,7 @@ _BIASED = 0.03
 """Smaller gaps can be real, and are not worth a round of writing."""
 
 
-def overview(table: Table) -> Iterator[Fact]:
+def overview(table: AnalysisTable) -> Iterator[Fact]:
     models = Figure(value=len(table.models), unit="models")
     items = Figure(value=len(table.entries), unit="items")
     categories = Figure(value=len(table.categories), unit="categories")
@@ -29,7 +29,7 @@ def overview(table: Table) -> Iterator[Fact]:
     )
 
 
-def model_scores(table: Table) -> Iterator[Fact]:
+def model_scores(table: AnalysisTable) -> Iterator[Fact]:
     estimates = dict(zip(table.models, map(table.estimate, table.scores), strict=True))
     for model in sorted(estimates, key=lambda name: -estimates[name][0]):
         score, low, high = _with_bounds(*estimates[model], model=model)
@@ -42,7 +42,7 @@ def model_scores(table: Table) -> Iterator[Fact]:
         )
 
 
-def unscored(table: Table) -> Iterator[Fact]:
+def unscored(table: AnalysisTable) -> Iterator[Fact]:
     for model, count in sorted(table.unscored.items(), key=lambda each: -each[1]):
         figure = Figure(value=count, unit="answers", model=model)
         yield Fact(
@@ -54,7 +54,7 @@ def unscored(table: Table) -> Iterator[Fact]:
         )
 
 
-def category_scores(table: Table, alpha: float) -> Iterator[Fact]:
+def category_scores(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
     """Hardest first. One is uneven if an interval, widened for their number, misses the mean."""
     overall = Figure(value=table.estimate(table.means)[0])
     estimates = {name: table.estimate(table.means, m) for name, m in table.categories.items()}
@@ -77,7 +77,7 @@ def category_scores(table: Table, alpha: float) -> Iterator[Fact]:
         )
 
 
-def biases(table: Table, alpha: float) -> Iterator[Fact]:
+def biases(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
     if len(table.models) < 2 or len(table.categories) < 2:
         return
     # The mean of a large group varies less than one item, so like is compared with like.

@@ -20,7 +20,7 @@ from benchledger.storage.store import Reader
 
 
 @dataclass(frozen=True)
-class Table:
+class AnalysisTable:
     """Only models and items with a score are in it."""
 
     benchmark: str
@@ -84,7 +84,7 @@ class Table:
         return tuple(self.entries[index].id for index in indices)
 
 
-def read_tables(source: Reader, runs: Sequence[Run]) -> Iterator[Table]:
+def read_tables(source: Reader, runs: Sequence[Run]) -> Iterator[AnalysisTable]:
     versions = defaultdict(list)
     for run in runs:
         versions[run.benchmark, run.benchmark_version].append(run)
@@ -94,7 +94,9 @@ def read_tables(source: Reader, runs: Sequence[Run]) -> Iterator[Table]:
         yield _table(source, label, own, read_entries(source, name, version))
 
 
-def _table(source: Reader, label: str, runs: Sequence[Run], entries: list[ItemEntry]) -> Table:
+def _table(
+    source: Reader, label: str, runs: Sequence[Run], entries: list[ItemEntry]
+) -> AnalysisTable:
     repeated = Counter(name for name, _ in {(run.model, run.model_version) for run in runs})
     by_model = defaultdict(list)
     unscored: Counter[str] = Counter()
@@ -113,7 +115,7 @@ def _table(source: Reader, label: str, runs: Sequence[Run], entries: list[ItemEn
     scores = np.reshape(means, (-1, len(index.items)))[:, [index.positions[e.id] for e in entries]]
     seen = np.flatnonzero(~np.isnan(scores).all(axis=0))
     entries = [entries[column] for column in seen]
-    return Table(
+    return AnalysisTable(
         benchmark=label,
         models=list(by_model),
         entries=entries,

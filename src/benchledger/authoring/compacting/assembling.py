@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from benchledger.authoring.compacting.targets import Column, Table
+from benchledger.authoring.compacting.targets import Column, TargetTable
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec, benchmark_hash
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item, ItemEntry
@@ -55,7 +55,7 @@ def require_mixable(scorers: Mapping[str, ScorerSpec | None]) -> None:
         )
 
 
-def assemble(source: Reader, table: Table, subset: Subset, name: str) -> Draft:
+def assemble(source: Reader, table: TargetTable, subset: Subset, name: str) -> Draft:
     columns = [table.columns[item] for item in subset.items]
     specs = [column.target.version.scorer for column in columns]
     prompts = {column.target.version.prompt for column in columns}
@@ -78,7 +78,7 @@ def assemble(source: Reader, table: Table, subset: Subset, name: str) -> Draft:
     return Draft(name, tuple(entries), tuple(items), prompt, scorer)
 
 
-def _labels(table: Table, column: Column) -> dict[str, str | None]:
+def _labels(table: TargetTable, column: Column) -> dict[str, str | None]:
     """Among several sources, the category is the source, and no group spans two."""
     if len(table.sources) == 1 and column.target is table.sources[0]:
         return {}

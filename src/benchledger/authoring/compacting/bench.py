@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from benchledger.authoring.compacting.checks import check_subset
 from benchledger.authoring.compacting.expenses import Expenses, read_expenses
-from benchledger.authoring.compacting.order import Order, limit_of
-from benchledger.authoring.compacting.targets import Table, Target
+from benchledger.authoring.compacting.order import CompactRequest, limit_of
+from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable
 from benchledger.domain.audits import Check
 from benchledger.domain.thresholds import Threshold
 from benchledger.stats.linking import Integers
@@ -20,19 +20,21 @@ from benchledger.storage.store import Reader
 
 
 @dataclass(frozen=True)
-class Bench:
-    order: Order
-    table: Table
+class SelectionProblem:
+    order: CompactRequest
+    table: TargetTable
     expenses: Expenses
     limit: Limit
     thresholds: Sequence[Threshold]
 
     @classmethod
-    def of(cls, source: Reader, order: Order, table: Table, limits: Sequence[Threshold]) -> Self:
+    def of(
+        cls, source: Reader, order: CompactRequest, table: TargetTable, limits: Sequence[Threshold]
+    ) -> Self:
         expenses = read_expenses(source, table)
         return cls(order, table, expenses, limit_of(order, table, expenses), limits)
 
-    def with_extra(self, source: Reader, extra: Target) -> Self:
+    def with_extra(self, source: Reader, extra: TargetBenchmark) -> Self:
         """The columns that there were keep their numbers."""
         table = replace(self.table, extras=[*self.table.extras, extra])
         return self.of(source, self.order, table, self.thresholds)

@@ -6,7 +6,7 @@ from math import isfinite
 
 import numpy as np
 
-from benchledger.authoring.compacting.bench import Bench
+from benchledger.authoring.compacting.bench import SelectionProblem
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.stats.subsets import Subset
@@ -18,7 +18,7 @@ _QUESTION_LENGTH = 200
 
 
 def briefing(
-    source: Reader, bench: Bench, shown: Integers, subset: Subset, steps: Sequence[str]
+    source: Reader, bench: SelectionProblem, shown: Integers, subset: Subset, steps: Sequence[str]
 ) -> dict[str, str]:
     pool = bench.table.pool.of_models(shown)
     separation = _separation(pool.filled, pool.targets)
@@ -56,7 +56,7 @@ def briefing(
     }
 
 
-def _pilot(source: Reader, bench: Bench, shown: Integers, subset: Subset) -> str:
+def _pilot(source: Reader, bench: SelectionProblem, shown: Integers, subset: Subset) -> str:
     agreement = bench.agreement(shown, subset)
     figure = f"{agreement:.1%}" if isfinite(agreement) else "unknown"
     lines = [f"{len(subset.items)} items. Pairwise agreement on {len(shown)} models: {figure}."]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchledger.authoring.compacting.expenses import Expenses
-from benchledger.authoring.compacting.targets import Table
+from benchledger.authoring.compacting.targets import TargetTable
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.thresholds import Threshold
@@ -21,7 +21,7 @@ from benchledger.storage.store import Reader
 
 def check_subset(
     source: Reader,
-    table: Table,
+    table: TargetTable,
     expenses: Expenses,
     seen: Integers,
     subset: Subset,
@@ -36,7 +36,9 @@ def check_subset(
     return decide(measured, limits)
 
 
-def _truncation(table: Table, expenses: Expenses, seen: Integers, subset: Subset) -> Measurement:
+def _truncation(
+    table: TargetTable, expenses: Expenses, seen: Integers, subset: Subset
+) -> Measurement:
     cut_off = expenses.cut_off[np.ix_(seen, subset.items)]
     if np.isnan(cut_off).all():
         return skipped("truncation", "No run says how its answers ended.")
@@ -53,7 +55,7 @@ def _truncation(table: Table, expenses: Expenses, seen: Integers, subset: Subset
     )
 
 
-def _budget(source: Reader, table: Table) -> Measurement:
+def _budget(source: Reader, table: TargetTable) -> Measurement:
     """A model that a budget stopped is missing from the table, or there with an older run."""
     runs = (runs_on(source, each.name, each.version.version) for each in table.sources)
     found = filter(None, map(stopped_by_budget, runs))
@@ -61,7 +63,7 @@ def _budget(source: Reader, table: Table) -> Measurement:
     return max(found, key=lambda each: each.value or 0, default=nothing)
 
 
-def _dominance(table: Table, seen: Integers, subset: Subset) -> Measurement:
+def _dominance(table: TargetTable, seen: Integers, subset: Subset) -> Measurement:
     ids = [table.columns[item].id for item in subset.items]
     count = effective(dict(zip(ids, subset.weights.tolist(), strict=True)))
     parts = {"evenness": count / len(ids)}

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from benchledger.authoring.compacting.assembling import require_mixable
-from benchledger.authoring.compacting.purse import Purse
-from benchledger.authoring.compacting.targets import Table, Target, read_target
+from benchledger.authoring.compacting.purse import ResearchBudget
+from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.authoring.writing.authoring import author
-from benchledger.authoring.writing.commission import Commission
+from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.authoring.writing.spec import Spec, SpecLimits
 from benchledger.calling.budget import require_prices, tightest
 from benchledger.calling.halt import StopRequested
@@ -33,16 +33,16 @@ class UnusableError(BenchledgerError):
     """A commission gave no items that can be picked. The researcher may go on without."""
 
 
-class Commissions:
+class ItemCommissioner:
     def __init__(
-        self, project: Project, store: Store, table: Table, spec: Spec, purse: Purse
+        self, project: Project, store: Store, table: TargetTable, spec: Spec, purse: ResearchBudget
     ) -> None:
         """Raises `InputError`, before anything is spent, if no commission could be used."""
         self._project, self._store, self._table = project, store, table
         self._spec, self._purse = spec, purse
         self._scorers = {each.name: each.version.scorer for each in table.sources}
         self.asked = 0
-        planned = Commission.of(project, spec.model_copy(update={"name": self._name()}))
+        planned = ResolvedSpec.of(project, spec.model_copy(update={"name": self._name()}))
         new = planned.scorer.spec if planned.scorer else _PLAIN_SCORER
         require_mixable(self._scorers | {"the spec's items": new})
         called = [*planned.called, *(job.model for job in self._rehearsed_jobs())]
@@ -57,7 +57,7 @@ class Commissions:
         """How many items may be asked for now."""
         return self._spec.size if self.asked < MOST_COMMISSIONS else 0
 
-    def place(self, focus: str, count: int) -> Target:
+    def place(self, focus: str, count: int) -> TargetBenchmark:
         """Raises `UnusableError`, or `StopRequested` at a limit."""
         self.asked += 1
         version = self._written(focus, count)

@@ -8,17 +8,27 @@ from numpy.random import Generator, default_rng
 
 from benchledger.authoring.compacting import notes
 from benchledger.authoring.compacting.assembling import Draft, assemble, require_mixable
-from benchledger.authoring.compacting.bench import Bench
-from benchledger.authoring.compacting.commissions import Commissions
+from benchledger.authoring.compacting.bench import SelectionProblem
+from benchledger.authoring.compacting.commissions import ItemCommissioner
 from benchledger.authoring.compacting.comparing import compare, unseal, with_looks
 from benchledger.authoring.compacting.freezing import freeze
-from benchledger.authoring.compacting.order import Engagement, Order, name_of, versions_of
+from benchledger.authoring.compacting.order import (
+    CompactRequest,
+    ResearcherConfig,
+    name_of,
+    versions_of,
+)
 from benchledger.authoring.compacting.picks import own_pick
-from benchledger.authoring.compacting.purse import Purse
+from benchledger.authoring.compacting.purse import ResearchBudget
 from benchledger.authoring.compacting.report import ChosenItem, Compaction, Research
 from benchledger.authoring.compacting.researcher import METHOD, Researcher
-from benchledger.authoring.compacting.selecting import Fold, hold_out, rehearse, set_aside
-from benchledger.authoring.compacting.targets import Table, read_target
+from benchledger.authoring.compacting.selecting import (
+    Fold,
+    cross_validate,
+    hold_out,
+    train_test_split,
+)
+from benchledger.authoring.compacting.targets import TargetTable, read_target
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import short
 from benchledger.domain.thresholds import thresholds
@@ -33,7 +43,7 @@ _THIRD = 1 / 3
 
 @dataclass(frozen=True)
 class _Selection:
-    bench: Bench
+    bench: SelectionProblem
     """With what the researcher commissioned, if its pick was kept."""
     choice: SubsetChoice
     seen: Integers
@@ -42,7 +52,10 @@ class _Selection:
 
 
 def compact(
-    project: Project, store: Store, order: Order, engagement: Engagement | None = None
+    project: Project,
+    store: Store,
+    order: CompactRequest,
+    engagement: ResearcherConfig | None = None,
 ) -> Compaction:
     """Until the version is frozen, nothing is known of a sealed target but its name."""
     order.check()
@@ -52,9 +65,9 @@ def compact(
         sources, seals = versions_of(source, order)
         name = name_of(source, project, order, [each.benchmark for each in sources])
         require_mixable({each.benchmark: each.scorer for each in sources})
-        table = Table.of([read_target(source, each) for each in sources])
+        table = TargetTable.of([read_target(source, each) for each in sources])
         limits = thresholds(project.quality(name), judged=False, strict=order.strict)
-        bench = Bench.of(source, order, table, limits)
+        bench = SelectionProblem.of(source, order, table, limits)
     pick = own_pick(table, order.pick) if order.pick is not None else None
 
     choosing, comparing = default_rng(order.seed).spawn(2)
@@ -102,7 +115,7 @@ def compact(
     )
 
 
-def _automatic(bench: Bench, random: Generator) -> _Selection:
+def _automatic(bench: SelectionProblem, random: Generator) -> _Selection:
     """Without --hold-out every model informs the choice, and rehearsals give the figures."""
     order, models = bench.order, len(bench.table.models)
     if order.hold_out:
@@ -111,21 +124,25 @@ def _automatic(bench: Bench, random: Generator) -> _Selection:
         return _Selection(bench, choice, seen, [Fold(unseen, choice.subset)])
     everyone = np.arange(models)
     choice = bench.choose(everyone, random)
-    folds = rehearse(bench.table.pool, bench.limit, order.method, random)
+    folds = cross_validate(bench.table.pool, bench.limit, order.method, random)
     return _Selection(bench, choice, everyone, folds)
 
 
 def _researched(
-    project: Project, store: Store, bench: Bench, engagement: Engagement, random: Generator
+    project: Project,
+    store: Store,
+    bench: SelectionProblem,
+    engagement: ResearcherConfig,
+    random: Generator,
 ) -> _Selection:
     """A researcher cannot be rehearsed, so some models are held out from it altogether."""
-    purse = Purse(store, bench, engagement)
+    purse = ResearchBudget(store, bench, engagement)
     spec = engagement.spec
-    commissions = Commissions(project, store, bench.table, spec, purse) if spec else None
+    commissions = ItemCommissioner(project, store, bench.table, spec, purse) if spec else None
     known = commissions.pilot_rows if commissions else []
     share = bench.order.hold_out or _THIRD
     seen, unseen = hold_out(len(bench.table.models), share, known, random)
-    shown, hidden = set_aside(seen, _THIRD, known, random)
+    shown, hidden = train_test_split(seen, _THIRD, known, random)
     researcher = Researcher(store, bench, shown, bench.choose(shown, random), purse)
     ending = researcher.work(engagement.agent, commissions)
     research = researcher.judged(ending, seen, hidden if len(hidden) else shown, random)

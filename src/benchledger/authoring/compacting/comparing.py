@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from benchledger.authoring.compacting.report import Comparison, Fit
+from benchledger.authoring.compacting.report import Fit, TargetComparison
 from benchledger.authoring.compacting.selecting import Fold
-from benchledger.authoring.compacting.targets import Table, Target, read_target
+from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.events import SealedTargetRead
 from benchledger.stats.means import Floats
@@ -21,7 +21,9 @@ from benchledger.storage.store import Reader, Store
 ALL_SOURCES = "all sources"
 
 
-def unseal(store: Store, version: BenchmarkVersion, compact: str, compact_version: str) -> Target:
+def unseal(
+    store: Store, version: BenchmarkVersion, compact: str, compact_version: str
+) -> TargetBenchmark:
     """The look is committed first, so that no interruption can hide it."""
     look = SealedTargetRead(
         benchmark=version.benchmark,
@@ -35,7 +37,7 @@ def unseal(store: Store, version: BenchmarkVersion, compact: str, compact_versio
         return read_target(source, version)
 
 
-def with_looks(source: Reader, row: Comparison) -> Comparison:
+def with_looks(source: Reader, row: TargetComparison) -> TargetComparison:
     if row.kind != "sealed":
         return row
     looks = [
@@ -45,12 +47,12 @@ def with_looks(source: Reader, row: Comparison) -> Comparison:
 
 
 def compare(
-    table: Table,
+    table: TargetTable,
     folds: Sequence[Fold],
     pick: Subset | None,
-    sealed: Sequence[Target],
+    sealed: Sequence[TargetBenchmark],
     random: Generator,
-) -> list[Comparison]:
+) -> list[TargetComparison]:
     """The first is with the sources together. Every figure of a row is on the same pairs."""
     pool = table.pool
     totals = {each.name: each.totals(table.models) for each in (*table.sources, *sealed)}
@@ -72,12 +74,14 @@ def compare(
         span = interval(found.credits)
         return Fit(pairwise=found.pairwise, interval=span, correlation=found.correlation)
 
-    def row(name: str, kind: Literal["source", "sources", "sealed"], target: Floats) -> Comparison:
+    def row(
+        name: str, kind: Literal["source", "sources", "sealed"], target: Floats
+    ) -> TargetComparison:
         is_whole = kind == "sources" or (kind == "source" and len(table.sources) == 1)
         others = [scores for other, scores in totals.items() if other != name]
         compact, chance = against(target, ours), against(target, drawn)
         gains = compact.credits - chance.credits if compact and chance else None
-        return Comparison(
+        return TargetComparison(
             target=name,
             kind=kind,
             models=int(np.isfinite(target[tested]).sum()),

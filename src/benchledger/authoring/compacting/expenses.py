@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from benchledger.authoring.compacting.report import Cost
-from benchledger.authoring.compacting.targets import Table, Target
+from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable
 from benchledger.domain.runs import Run
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
@@ -36,7 +36,7 @@ class Expenses:
         return Cost(mean=float(known.mean()), most=float(known.max()), models=len(known))
 
 
-def read_expenses(source: Reader, table: Table) -> Expenses:
+def read_expenses(source: Reader, table: TargetTable) -> Expenses:
     parts = [
         np.array([_of_run(source, part, part.runs.get(model)) for model in table.models])
         for part in table.parts
@@ -45,7 +45,7 @@ def read_expenses(source: Reader, table: Table) -> Expenses:
     return Expenses(joined[:, 0], joined[:, 1])
 
 
-def _of_run(source: Reader, target: Target, run: Run | None) -> Floats:
+def _of_run(source: Reader, target: TargetBenchmark, run: Run | None) -> Floats:
     """An item without a cost of its own gets the run's mean. Judges' costs are spread evenly."""
     length = len(target.entries)
     if run is None or (run.imported and not (run.truncated or run.cost_usd)):

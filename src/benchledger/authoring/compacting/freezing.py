@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from benchledger.authoring.compacting.assembling import Draft
-from benchledger.authoring.compacting.targets import Column, Table
+from benchledger.authoring.compacting.targets import Column, TargetTable
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.imports import ImportedRun, ImportedScore
@@ -18,7 +18,7 @@ from benchledger.storage.store import Store, Writer
 
 
 def freeze(
-    store: Store, table: Table, subset: Subset, draft: Draft, event: BenchmarkCompacted
+    store: Store, table: TargetTable, subset: Subset, draft: Draft, event: BenchmarkCompacted
 ) -> None:
     """All of it is stored, or none."""
     columns = [table.columns[item] for item in subset.items]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchledger.authoring.compacting.report import Comparison
-from benchledger.authoring.compacting.targets import LEAST_COVERAGE, Table, Target
+from benchledger.authoring.compacting.report import TargetComparison
+from benchledger.authoring.compacting.targets import LEAST_COVERAGE, TargetBenchmark, TargetTable
 from benchledger.domain.errors import format_list
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
@@ -12,13 +12,15 @@ from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Reader
 
 
-def helps(method: str, whole: Comparison) -> bool | None:
+def helps(method: str, whole: TargetComparison) -> bool | None:
     if whole.gain is None:
         return None
     return method != FALLBACK and whole.gain_interval is not None and whole.gain_interval[0] > 0
 
 
-def on_selection(table: Table, choice: SubsetChoice, seen: int, whole: Comparison) -> Iterator[str]:
+def on_selection(
+    table: TargetTable, choice: SubsetChoice, seen: int, whole: TargetComparison
+) -> Iterator[str]:
     if len(choice.subset.items) == len(table.pool.candidates):
         yield "Every item fits within the limit, so there was nothing to select."
     elif choice.method == FALLBACK and choice.validation:
@@ -42,7 +44,7 @@ def on_selection(table: Table, choice: SubsetChoice, seen: int, whole: Compariso
         yield f"The figures rest on only {whole.models} models, too few for an interval."
 
 
-def on_models(table: Table) -> Iterator[str]:
+def on_models(table: TargetTable) -> Iterator[str]:
     for each in table.sources:
         if each.lacking:
             yield (
@@ -55,7 +57,10 @@ def on_models(table: Table) -> Iterator[str]:
 
 
 def on_seals(
-    source: Reader, table: Table, sealed: Sequence[Target], rows: Sequence[Comparison]
+    source: Reader,
+    table: TargetTable,
+    sealed: Sequence[TargetBenchmark],
+    rows: Sequence[TargetComparison],
 ) -> Iterator[str]:
     by_name = {row.target: row for row in rows if row.kind == "sealed"}
     learnt_from = {

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from benchledger.authoring.agents import Agent
 from benchledger.authoring.compacting.expenses import Expenses
-from benchledger.authoring.compacting.targets import Table
+from benchledger.authoring.compacting.targets import TargetTable
 from benchledger.authoring.writing.spec import Spec
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, format_list, suggestion
@@ -25,7 +25,7 @@ from benchledger.storage.store import Reader
 from benchledger.suites.registry import SUITES
 
 
-class Order(FrozenModel):
+class CompactRequest(FrozenModel):
     benchmarks: tuple[str, ...] = Field(min_length=1)
     size: int | None = Field(default=None, ge=1)
     max_cost: float | None = Field(default=None, gt=0)
@@ -50,7 +50,7 @@ class ResearchLimits(BudgetLimit):
 
 
 @dataclass(frozen=True)
-class Engagement:
+class ResearcherConfig:
     """A researcher, and what it may use."""
 
     agent: Agent
@@ -58,7 +58,7 @@ class Engagement:
     spec: Spec | None
     """Without one, it cannot commission items."""
 
-    def check(self, order: Order) -> None:
+    def check(self, order: CompactRequest) -> None:
         public = self.spec.public_sets if self.spec else ()
         read = {
             name for each in public for name in (each.partition("@")[0], dataset_name(Path(each)))
@@ -71,7 +71,7 @@ class Engagement:
 
 
 def versions_of(
-    source: Reader, order: Order
+    source: Reader, order: CompactRequest
 ) -> tuple[list[BenchmarkVersion], list[BenchmarkVersion]]:
     """The sources and the sealed targets, each by name, so that their order changes nothing."""
     sources, sealed = (
@@ -87,7 +87,7 @@ def versions_of(
     return [version for _, version in sources], [version for _, version in sealed]
 
 
-def name_of(source: Reader, project: Project, order: Order, sources: Sequence[str]) -> str:
+def name_of(source: Reader, project: Project, order: CompactRequest, sources: Sequence[str]) -> str:
     """Only a compact benchmark may get a further version, so that no other is shadowed."""
     usual = f"{sources[0]}-compact" if len(sources) == 1 else "compact"
     name = checked_benchmark_name(usual if order.name is None else order.name)
@@ -102,7 +102,7 @@ def name_of(source: Reader, project: Project, order: Order, sources: Sequence[st
     return name
 
 
-def limit_of(order: Order, table: Table, expenses: Expenses) -> Limit:
+def limit_of(order: CompactRequest, table: TargetTable, expenses: Expenses) -> Limit:
     limit = Limit(order.size or len(table.columns), expenses.dearest, order.max_cost)
     if order.max_cost is None:
         return limit

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchledger.authoring.compacting.targets import Table
+from benchledger.authoring.compacting.targets import TargetTable
 from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.files import read_text, split_name
 from benchledger.formats.reading import read_table
@@ -17,7 +17,7 @@ from benchledger.stats.subsets import Subset
 _ID_COLUMNS = ("compactid", "id", "itemid", "item")
 
 
-def own_pick(table: Table, given: str) -> Subset:
+def own_pick(table: TargetTable, given: str) -> Subset:
     """From a table with an id column, a .txt file of ids, or ids with commas between them."""
     ids = [each.strip() for each in _listed(given) if each.strip()]
     if not ids:
@@ -30,7 +30,7 @@ def own_pick(table: Table, given: str) -> Subset:
     return Subset(items, weights)
 
 
-def columns_of(table: Table, ids: Iterable[str]) -> Integers:
+def columns_of(table: TargetTable, ids: Iterable[str]) -> Integers:
     """An item goes by its id or by BENCHMARK/ID. One that is named twice counts once."""
     known: dict[str, set[int]] = defaultdict(set)
     start = 0

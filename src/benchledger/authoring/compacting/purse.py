@@ -1,7 +1,7 @@
 """The researcher's money and time, which its own turns, authoring and pilots all draw on."""
 
-from benchledger.authoring.compacting.bench import Bench
-from benchledger.authoring.compacting.order import Engagement
+from benchledger.authoring.compacting.bench import SelectionProblem
+from benchledger.authoring.compacting.order import ResearcherConfig
 from benchledger.calling.budget import is_used_up, remaining
 from benchledger.calling.halt import Deadline, StopReason, StopRequested
 from benchledger.domain.hashing import content_hash
@@ -10,8 +10,8 @@ from benchledger.storage.spending import spent
 from benchledger.storage.store import Store
 
 
-class Purse:
-    def __init__(self, store: Store, bench: Bench, engagement: Engagement) -> None:
+class ResearchBudget:
+    def __init__(self, store: Store, bench: SelectionProblem, engagement: ResearcherConfig) -> None:
         task = {
             "order": bench.order.model_dump(exclude={"benchmarks", "sealed", "name", "pick"}),
             "runs": sorted(run.run for each in bench.table.sources for run in each.runs.values()),

@@ -21,7 +21,7 @@ class Fit(FrozenModel):
     correlation: float
 
 
-class Comparison(FrozenModel):
+class TargetComparison(FrozenModel):
     """How several scores rank unseen models, against one target. None is no figure."""
 
     target: str
@@ -79,7 +79,7 @@ class Compaction(FrozenModel):
     held_out_models: tuple[str, ...]
     tested_on: Literal["folds", "held_out"] | None
     """`folds`: the whole selection was done again without each part of the models."""
-    targets: tuple[Comparison, ...]
+    targets: tuple[TargetComparison, ...]
     cost_usd: Cost | None
     pick_cost_usd: Cost | None
     full_cost_usd: Cost | None

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from benchledger.authoring.agents import Agent, NoReplyError, Team
-from benchledger.authoring.compacting.bench import Bench
+from benchledger.authoring.agents import Agent, AgentSession, NoReplyError
+from benchledger.authoring.compacting.bench import SelectionProblem
 from benchledger.authoring.compacting.briefing import briefing
-from benchledger.authoring.compacting.commissions import Commissions, UnusableError
+from benchledger.authoring.compacting.commissions import ItemCommissioner, UnusableError
 from benchledger.authoring.compacting.picks import columns_of
-from benchledger.authoring.compacting.purse import Purse
+from benchledger.authoring.compacting.purse import ResearchBudget
 from benchledger.authoring.compacting.report import Research
 from benchledger.calling.halt import StopRequested
 from benchledger.calling.loop import wait_for
@@ -67,14 +67,19 @@ def cross_fitted_agreement(
 
 class Researcher:
     def __init__(
-        self, store: Store, bench: Bench, shown: Integers, start: SubsetChoice, purse: Purse
+        self,
+        store: Store,
+        bench: SelectionProblem,
+        shown: Integers,
+        start: SubsetChoice,
+        purse: ResearchBudget,
     ) -> None:
         self._store, self._shown, self._start, self._purse = store, shown, start, purse
         self._first_bench = self.bench = bench
         self.subset = start.subset
         self._steps: list[str] = []
 
-    def work(self, agent: Agent, commissions: Commissions | None) -> str:
+    def work(self, agent: Agent, commissions: ItemCommissioner | None) -> str:
         """Why it ended. At a limit, its pick stands as the last turn left it."""
         self._purse.is_priced &= build_model(agent.spec).price is not None
         try:
@@ -132,7 +137,7 @@ class Researcher:
             f"You may commission up to {largest} items." if largest else "You cannot commission."
         )
         # A new team each turn, since commissions spend from the same purse in between.
-        team = Team(
+        team = AgentSession(
             self._store, purse.work, purse.cap(), [agent], deadline=purse.deadline, owner=ROLE
         )
         async with team:
@@ -175,7 +180,7 @@ class Researcher:
         change = f" Agreement went from {old:.1%} to {new:.1%}." if isfinite(old + new) else ""
         return f"Added {added} items and removed {removed}.{change}"
 
-    def _commission(self, commissions: Commissions, move: _Move) -> str:
+    def _commission(self, commissions: ItemCommissioner, move: _Move) -> str:
         try:
             extra = commissions.place(move.focus, move.count)
         except UnusableError as error:

@@ -19,7 +19,7 @@ class Fold(NamedTuple):
     """It was chosen without the scores of these models."""
 
 
-def rehearse(pool: Pool, limit: Limit, method: str | None, random: Generator) -> list[Fold]:
+def cross_validate(pool: Pool, limit: Limit, method: str | None, random: Generator) -> list[Fold]:
     """The whole selection, the choice of method included, without each part of the models."""
     folds = []
     for unseen in k_fold(len(pool.scores), random):
@@ -28,7 +28,7 @@ def rehearse(pool: Pool, limit: Limit, method: str | None, random: Generator) ->
     return folds
 
 
-def set_aside(
+def train_test_split(
     rows: Integers, share: float, known: Collection[int], random: Generator
 ) -> tuple[Integers, Integers]:
     """The rows that stay, and those that are set aside, of which none is `known`.
@@ -45,7 +45,7 @@ def set_aside(
 def hold_out(
     models: int, share: float, known: Collection[int], random: Generator
 ) -> tuple[Integers, Integers]:
-    seen, unseen = set_aside(np.arange(models), share, known, random)
+    seen, unseen = train_test_split(np.arange(models), share, known, random)
     if not len(unseen):
         pilots = ", and the spec's pilot models cannot be held out" if known else ""
         raise InputError(

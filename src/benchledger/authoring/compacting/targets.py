@@ -23,7 +23,7 @@ _LONGEST_ID = 200
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetBenchmark:
     """One version. Models go by their version's hash, which is the same on every benchmark."""
 
     version: BenchmarkVersion
@@ -49,7 +49,7 @@ class Target:
         return observed_means(self.scores(models), self.shares)
 
 
-def read_target(source: Reader, version: BenchmarkVersion) -> Target:
+def read_target(source: Reader, version: BenchmarkVersion) -> TargetBenchmark:
     """From the latest complete run of each model version that has a score for most items.
 
     A run on another version counts where its items, prompt and scorer are the same.
@@ -74,11 +74,11 @@ def read_target(source: Reader, version: BenchmarkVersion) -> Target:
     kept = {run.model_version: run for run in runs if run.model_version in rows}
     lacking = {run.model for run in every} - {run.model for run in kept.values()}
     shares = index.weights / index.weights.sum()
-    return Target(version, entries, shares, kept, rows, places, sorted(lacking))
+    return TargetBenchmark(version, entries, shares, kept, rows, places, sorted(lacking))
 
 
 class Column(NamedTuple):
-    target: Target
+    target: TargetBenchmark
     entry: ItemEntry
     place: int
     id: str
@@ -86,16 +86,16 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TargetTable:
     """The sources side by side, for the models that have results on all. Each counts the same."""
 
-    sources: Sequence[Target]
+    sources: Sequence[TargetBenchmark]
     models: list[str]
-    extras: Sequence[Target] = ()
+    extras: Sequence[TargetBenchmark] = ()
     """Commissioned benchmarks. Their items can be picked, and are no part of the target."""
 
     @classmethod
-    def of(cls, sources: Sequence[Target]) -> "Table":
+    def of(cls, sources: Sequence[TargetBenchmark]) -> "TargetTable":
         for each in sources:
             if not each.rows:
                 raise InputError(
@@ -111,7 +111,7 @@ class Table:
         return cls(sources, models)
 
     @property
-    def parts(self) -> list[Target]:
+    def parts(self) -> list[TargetBenchmark]:
         return [*self.sources, *self.extras]
 
     @cached_property

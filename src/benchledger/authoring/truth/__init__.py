@@ -1,6 +1,6 @@
 """Ground truth that a model describes and we compute. No Python that a model wrote is run."""
 
-from benchledger.authoring.truth.computing import Truth, evaluate
+from benchledger.authoring.truth.computing import GroundTruth, evaluate
 from benchledger.authoring.truth.forms import (
     Computation,
     Derived,
@@ -12,18 +12,18 @@ from benchledger.authoring.truth.forms import (
     TruthError,
     Variable,
 )
-from benchledger.authoring.truth.templates import Instance, instances
+from benchledger.authoring.truth.templates import TemplateInstance, instances
 
 __all__ = [
     "Computation",
     "Derived",
     "Expression",
-    "Instance",
+    "GroundTruth",
     "Parameter",
     "Programme",
     "Query",
     "Template",
-    "Truth",
+    "TemplateInstance",
     "TruthError",
     "Variable",
     "evaluate",

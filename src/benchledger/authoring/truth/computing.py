@@ -23,7 +23,7 @@ _CLOCK = re.compile(
 )
 
 
-class Truth(NamedTuple):
+class GroundTruth(NamedTuple):
     text: str
     """Ready to be a target. True and false are yes and no."""
     value: Value
@@ -31,7 +31,7 @@ class Truth(NamedTuple):
     """False if the text is rounded, as for 1/3: then the question should say how to round."""
 
 
-def evaluate(computation: Computation, values: Mapping[str, Value] | None = None) -> Truth:
+def evaluate(computation: Computation, values: Mapping[str, Value] | None = None) -> GroundTruth:
     """Raises `TruthError`. `values` are those of a template's parameters."""
     values = values or {}
     if isinstance(computation, Expression):
@@ -44,7 +44,7 @@ def evaluate(computation: Computation, values: Mapping[str, Value] | None = None
         value = solve(computation, values)
     if not 0 < len(text := shown(value).strip()) <= _LONGEST_ANSWER:
         raise TruthError(f"the answer must have 1 to {_LONGEST_ANSWER:,} characters")
-    return Truth(text, value, is_exact(value))
+    return GroundTruth(text, value, is_exact(value))
 
 
 def filled_sql(text: str, values: Mapping[str, Value]) -> str:

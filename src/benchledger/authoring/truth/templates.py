@@ -30,7 +30,7 @@ _RESERVED = ("answer", "setup", "objective")
 _LATEX = re.compile(r"(\\[A-Za-z]+|[_^])(\{[^{}]*\})+")
 
 
-class Instance(NamedTuple):
+class TemplateInstance(NamedTuple):
     context: str
     question: str
     answer: str
@@ -40,7 +40,7 @@ class Instance(NamedTuple):
     """False if the answer is rounded, though the computation did not ask for that."""
 
 
-def instances(template: Template, seed: int | str, count: int) -> list[Instance]:
+def instances(template: Template, seed: int | str, count: int) -> list[TemplateInstance]:
     """Up to `count` that differ in their text: fewer if it has no more, or is slow to give them.
 
     A larger count adds to the same first ones. Draws that miss a condition or have no single
@@ -51,7 +51,7 @@ def instances(template: Template, seed: int | str, count: int) -> list[Instance]
     # Only by comparing many draws does it show that a derived value hides what the answer needs.
     doubtful = template.derived and isinstance(template.computation, Expression)
     wanted = max(count, _TRIAL_DRAWS) if doubtful else count
-    found: dict[tuple[str, str], Instance] = {}
+    found: dict[tuple[str, str], TemplateInstance] = {}
     problems: Counter[str] = Counter()
     tried: set[tuple[Value, ...]] = set()
     idle, failures, deadline = 0, 0, monotonic() + _SECONDS
@@ -86,12 +86,12 @@ def instances(template: Template, seed: int | str, count: int) -> list[Instance]
     return list(found.values())[:count]
 
 
-def _instance(template: Template, values: Mapping[str, Value]) -> Instance:
+def _instance(template: Template, values: Mapping[str, Value]) -> TemplateInstance:
     truth = evaluate(template.computation, values)
     showable = dict(values)
     if isinstance(template.computation, Query):
         showable["setup"] = filled_sql(template.computation.setup, values)
-    return Instance(
+    return TemplateInstance(
         context=filled(template.context, showable),
         question=filled(template.question, showable),
         answer=truth.text,

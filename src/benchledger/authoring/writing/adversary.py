@@ -1,8 +1,8 @@
 """The adversary: tries to get a candidate right without the skill, and looks for repeats."""
 
-from benchledger.authoring.agents import NoReplyError, Team
+from benchledger.authoring.agents import AgentSession, NoReplyError
 from benchledger.authoring.writing.candidates import Candidate, Verdict, shown
-from benchledger.authoring.writing.desk import Desk, together, unless_outage
+from benchledger.authoring.writing.desk import AuthoringContext, together, unless_outage
 from benchledger.authoring.writing.generator import Answer
 from benchledger.authoring.writing.matching import is_right
 from benchledger.authoring.writing.record import Entry
@@ -22,11 +22,11 @@ class _Guess(FrozenModel):
     answer: Answer
 
 
-def attack(desk: Desk) -> None:
+def attack(desk: AuthoringContext) -> None:
     waiting = desk.record.awaiting("adversary")
     flaws = free_flaws(desk, [entry for entry, _ in waiting])
 
-    async def one(team: Team, each: tuple[Entry, Candidate]) -> None:
+    async def one(team: AgentSession, each: tuple[Entry, Candidate]) -> None:
         entry, candidate = each
         flaw = flaws.get(entry.id)
         try:
@@ -49,7 +49,7 @@ def _verdict(entry: Entry, flaw: Flaw | None) -> Verdict:
     return Verdict("adversary", "rejected" if is_final else "returned", *flaw)
 
 
-async def _guessed(desk: Desk, team: Team, candidate: Candidate) -> Flaw | None:
+async def _guessed(desk: AuthoringContext, team: AgentSession, candidate: Candidate) -> Flaw | None:
     """A template is cracked if most of its sample is."""
 
     async def hits(item: Item, shortcut: Shortcut) -> bool:

@@ -8,7 +8,7 @@ from statistics import fmean
 from benchledger.authoring.agents import NoReplyError
 from benchledger.authoring.analysis import Analysis, analyze, narrate
 from benchledger.authoring.writing.candidates import Verdict, shown
-from benchledger.authoring.writing.desk import Desk
+from benchledger.authoring.writing.desk import AuthoringContext
 from benchledger.authoring.writing.drafts import Piloted, piloted
 from benchledger.authoring.writing.funnel import rejections_of
 from benchledger.authoring.writing.record import Entry
@@ -22,7 +22,7 @@ _SHOWN = 6
 
 
 @dataclass(frozen=True)
-class Steer:
+class RoundFeedback:
     harder: int = 0
     """1 for harder, -1 for easier."""
     retire: dict[str, Verdict] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class Steer:
     """For the designer. Of the analyst's own words, only those that were found supported."""
 
 
-def analyse(desk: Desk, number: int) -> None:
+def analyse(desk: AuthoringContext, number: int) -> None:
     """Without a usable account by the model, the facts and the proposals by rule remain."""
     analysis = facts = Analysis(runs=(), facts=(), proposals=())
     if draft := piloted(desk, number):
@@ -46,16 +46,16 @@ def analyse(desk: Desk, number: int) -> None:
     desk.commit(batch)
 
 
-def plain_analysis(desk: Desk, draft: Piloted) -> Analysis:
+def plain_analysis(desk: AuthoringContext, draft: Piloted) -> Analysis:
     return analyze(desk.store, draft.runs, (desk.spec.difficulty.low, desk.spec.difficulty.high))
 
 
-def stored_analysis(desk: Desk, number: int) -> Analysis | None:
+def stored_analysis(desk: AuthoringContext, number: int) -> Analysis | None:
     report = desk.record.reports.get(number)
     return Analysis.model_validate_json(report) if report else None
 
 
-def steer_after(desk: Desk, number: int) -> Steer:
+def feedback_after(desk: AuthoringContext, number: int) -> RoundFeedback:
     draft, analysis = piloted(desk, number), stored_analysis(desk, number)
     retire = dict(_off_target(desk, draft)) | dict(_at_fault(desk, draft)) if draft else {}
     rejections = [each for each in rejections_of(desk.record, ()) if each.round == number]
@@ -68,7 +68,7 @@ def steer_after(desk: Desk, number: int) -> Steer:
         ),
     }
     harder = (draft.miss > 0) - (draft.miss < 0) if draft else 0
-    return Steer(harder, retire, {tag: text for tag, text in material.items() if text})
+    return RoundFeedback(harder, retire, {tag: text for tag, text in material.items() if text})
 
 
 def _report(analysis: Analysis) -> Iterator[str]:
@@ -78,7 +78,7 @@ def _report(analysis: Analysis) -> Iterator[str]:
         yield from (claim.text for claim in (*narrative.findings, *narrative.proposals))
 
 
-def _off_target(desk: Desk, draft: Piloted) -> Iterator[tuple[str, Verdict]]:
+def _off_target(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Verdict]]:
     """The easiest, or the hardest, until the rest would put the strongest pilot mid-target.
 
     They are ranked by all pilots, so that the benchmark is not fitted against a single one.
@@ -104,7 +104,7 @@ def _off_target(desk: Desk, draft: Piloted) -> Iterator[tuple[str, Verdict]]:
                 rest.pop(item.id, None)
 
 
-def _at_fault(desk: Desk, draft: Piloted) -> Iterator[tuple[str, Verdict]]:
+def _at_fault(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Verdict]]:
     audit = draft.audit
     why = {each.item: f": {each.reason}" for each in audit.item_analysis.suspicions}
     faults = {
@@ -122,7 +122,7 @@ def _retired(code: str, reason: str) -> Verdict:
     return Verdict("analyst", "rejected", code, reason)
 
 
-def _item_scores(desk: Desk, runs: list[Run]) -> dict[str, float]:
+def _item_scores(desk: AuthoringContext, runs: list[Run]) -> dict[str, float]:
     scores: dict[str, list[float]] = defaultdict(list)
     for run in runs:
         for item, repeats in scores_by_item(read_results(desk.store, run.run)).items():

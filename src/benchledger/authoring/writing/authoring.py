@@ -6,11 +6,11 @@ from functools import partial
 
 from benchledger.authoring.writing import pilots
 from benchledger.authoring.writing.adversary import attack
-from benchledger.authoring.writing.analyst import Steer, analyse, steer_after
+from benchledger.authoring.writing.analyst import RoundFeedback, analyse, feedback_after
 from benchledger.authoring.writing.card import card
-from benchledger.authoring.writing.commission import Commission
+from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.authoring.writing.designer import design
-from benchledger.authoring.writing.desk import Desk
+from benchledger.authoring.writing.desk import AuthoringContext
 from benchledger.authoring.writing.drafts import Piloted, all_piloted, best, piloted
 from benchledger.authoring.writing.generator import generate, strengthen
 from benchledger.authoring.writing.orders import place_orders
@@ -48,17 +48,17 @@ def author(
     The same spec again goes on where it stopped, and its cost then includes the earlier cost.
     """
     spec = spec.model_copy(update={"limits": limits or spec.limits})
-    commission = resumed(store, Commission.of(project, spec, base))
+    commission = resumed(store, ResolvedSpec.of(project, spec, base))
     return carry_out(store, commission, lambda _kind, _subject, stage: stage())
 
 
-def carry_out(store: Store, commission: Commission, take: Take) -> Authored:
+def carry_out(store: Store, commission: ResolvedSpec, take: Take) -> Authored:
     """`commission` has been through `resumed`."""
     with store.writing() as writer:
         claim = acquire_lease(writer, f"authoring of {commission.name}")
     with holding_leases(store, [claim]):
         work, earlier_s = announce(store, commission)
-        desk = Desk(commission, store, work, claim)
+        desk = AuthoringContext(commission, store, work, claim)
         stop = _until_halted(partial(_rounds, desk, take))
         drafts = all_piloted(desk)
         # After an outage the work can go on as it is, so nothing half done is frozen.
@@ -83,7 +83,7 @@ def _until_halted(work: Callable[[], StopReason | None]) -> StopReason | None:
         return halt.stop
 
 
-def _rounds(desk: Desk, take: Take) -> StopReason | None:
+def _rounds(desk: AuthoringContext, take: Take) -> StopReason | None:
     """None if no further round is called for."""
     for number in range(1, desk.spec.limits.rounds + 1):
         if number not in desk.record.reports and (stop := _round(desk, number, take)):
@@ -93,7 +93,7 @@ def _rounds(desk: Desk, take: Take) -> StopReason | None:
     return ROUNDS_USED
 
 
-def _round(desk: Desk, number: int, take: Take) -> StopReason | None:
+def _round(desk: AuthoringContext, number: int, take: Take) -> StopReason | None:
     """What was written before a limit is still piloted. The round stays open, to be resumed."""
 
     def stage(kind: str, work: Callable[..., None], *arguments: object) -> None:
@@ -108,11 +108,16 @@ def _round(desk: Desk, number: int, take: Take) -> StopReason | None:
     return stop
 
 
-def _write(desk: Desk, number: int, stage: Callable[..., None]) -> None:
+def _write(desk: AuthoringContext, number: int, stage: Callable[..., None]) -> None:
     record = desk.record
     if not record.plans.get(number):
         is_new = number > 1 and number not in record.plans
-        stage("design", design, number, steer_after(desk, number - 1) if is_new else Steer())
+        stage(
+            "design",
+            design,
+            number,
+            feedback_after(desk, number - 1) if is_new else RoundFeedback(),
+        )
     while True:
         if record.open_orders():
             stage("generate", generate)
@@ -126,13 +131,13 @@ def _write(desk: Desk, number: int, stage: Callable[..., None]) -> None:
             return
 
 
-def _is_settled(desk: Desk, number: int) -> bool:
+def _is_settled(desk: AuthoringContext, number: int) -> bool:
     """Its draft is complete, and holds no item that the audit objects to."""
     draft = piloted(desk, number)
-    return bool(draft and draft.is_complete and not steer_after(desk, number).retire)
+    return bool(draft and draft.is_complete and not feedback_after(desk, number).retire)
 
 
-def _freeze(desk: Desk, chosen: Piloted) -> Benchmark:
+def _freeze(desk: AuthoringContext, chosen: Piloted) -> Benchmark:
     commission = desk.commission
     reason = f"Written by models ({desk.work}, round {chosen.round})."
     if commission.base:
@@ -144,7 +149,7 @@ def _freeze(desk: Desk, chosen: Piloted) -> Benchmark:
     return frozen
 
 
-def _end(desk: Desk, result: Authored) -> None:
+def _end(desk: AuthoringContext, result: Authored) -> None:
     batch = Batch()
     ending = {"outcome": result.outcome, "version": result.benchmark_version}
     batch.add(AuthoringEnded(work=desk.work, **ending, card=batch.text(card(desk.spec, result))))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from benchledger.authoring.agents import Agent, cast
+from benchledger.authoring.agents import Agent, make_agent
 from benchledger.authoring.similarity import PublicSets
 from benchledger.authoring.writing.base import anchors_of
 from benchledger.authoring.writing.spec import ROLES, Role, Spec
@@ -30,7 +30,7 @@ _NOT_IDENTITY = {"limits", "models", "roles", "pilot", "public_sets", "scorer", 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Commission:
+class ResolvedSpec:
     project: Project
     spec: Spec
     name: str
@@ -108,10 +108,10 @@ def _agent(project: Project, role: Role, model: str) -> Agent:
     """At temperature 0, a generator would write much the same for every order."""
     configured = project.settings.judges.get(model) or project.settings.models.get(model)
     if configured and "temperature" in configured.model_fields_set:
-        return cast(project, role, model, temperature=configured.temperature)
+        return make_agent(project, role, model, temperature=configured.temperature)
     if role == "generator" and not is_function(configured.id if configured else model):
-        return cast(project, role, model, temperature=_GENERATOR_TEMPERATURE)
-    return cast(project, role, model)
+        return make_agent(project, role, model, temperature=_GENERATOR_TEMPERATURE)
+    return make_agent(project, role, model)
 
 
 def _check_held_out(held_out: Model, pilots: list[Model]) -> None:

@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from benchledger.authoring.agents import NoReplyError
-from benchledger.authoring.writing.analyst import Steer
+from benchledger.authoring.writing.analyst import RoundFeedback
 from benchledger.authoring.writing.candidates import LEVELS, Category, Plan, shown
-from benchledger.authoring.writing.desk import Desk, unless_outage
+from benchledger.authoring.writing.desk import AuthoringContext, unless_outage
 from benchledger.domain.authoring_events import RoundPlanned
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text
@@ -34,7 +34,7 @@ class _Design(FrozenModel):
     guidance: Text = Field(default="", max_length=4000)
 
 
-def design(desk: Desk, number: int, steer: Steer) -> None:
+def design(desk: AuthoringContext, number: int, steer: RoundFeedback) -> None:
     """The plan and the candidates that it replaces are committed together."""
     earlier = desk.record.plans.get(number - 1)
     level = earlier.level if earlier else _FIRST_LEVEL + bool(desk.commission.base)
@@ -63,7 +63,7 @@ def examples(items: Sequence[Item], most: int = _EXAMPLES, characters: int = 600
     return "\n\n".join(f"[{item.category or '-'}] {shown(item)[:characters]}" for item in chosen)
 
 
-def _brief(desk: Desk, level: int) -> str:
+def _brief(desk: AuthoringContext, level: int) -> str:
     spec = desk.spec
     fewest = min(4, spec.size)
     return (
@@ -74,7 +74,7 @@ def _brief(desk: Desk, level: int) -> str:
     )
 
 
-def _material(desk: Desk, earlier: Plan | None) -> dict[str, str]:
+def _material(desk: AuthoringContext, earlier: Plan | None) -> dict[str, str]:
     material = {}
     if desk.commission.base:
         material["saturated"] = examples(desk.commission.anchors)
@@ -83,7 +83,7 @@ def _material(desk: Desk, earlier: Plan | None) -> dict[str, str]:
     return material
 
 
-def _stand_in(desk: Desk, earlier: Plan | None, level: int, why: str) -> Plan:
+def _stand_in(desk: AuthoringContext, earlier: Plan | None, level: int, why: str) -> Plan:
     if earlier:
         return earlier.model_copy(update={"level": level, "note": f"{why} The last plan was kept."})
     whole = Category(name="general", description="Any part of it.", variations=desk.spec.edge_cases)

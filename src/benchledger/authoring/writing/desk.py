@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Iterable
 from time import monotonic
 from typing import Literal, TypeVar
 
-from benchledger.authoring.agents import NoReplyError, Team
+from benchledger.authoring.agents import AgentSession, NoReplyError
 from benchledger.authoring.writing.candidates import Verdict
-from benchledger.authoring.writing.commission import Commission
-from benchledger.authoring.writing.record import Record
+from benchledger.authoring.writing.commission import ResolvedSpec
+from benchledger.authoring.writing.record import AuthoringState
 from benchledger.authoring.writing.spec import Role
 from benchledger.calling.budget import remaining
 from benchledger.calling.halt import Deadline, StopReason, StopRequested
@@ -27,10 +27,10 @@ SHARES: dict[Phase, float] = {"writing": 0.7, "piloting": 0.9, "ending": 1.0}
 """Of the money and the time, so that what was written can still be piloted and frozen."""
 
 
-class Desk:
-    def __init__(self, commission: Commission, store: Store, work: str, claim: Lease) -> None:
+class AuthoringContext:
+    def __init__(self, commission: ResolvedSpec, store: Store, work: str, claim: Lease) -> None:
         self.commission, self.spec, self.store, self.work = commission, commission.spec, store, work
-        self.record = Record(store, work)
+        self.record = AuthoringState(store, work)
         self._claim = claim
         self._began = monotonic()
 
@@ -45,20 +45,23 @@ class Desk:
         return remaining(self.spec.limits, Usage(), SHARES[phase])
 
     def ask(
-        self, roles: Iterable[Role], phase: Phase, work: Callable[[Team], Awaitable[_Out]]
+        self, roles: Iterable[Role], phase: Phase, work: Callable[[AgentSession], Awaitable[_Out]]
     ) -> _Out:
         """Raises `StopRequested` when the phase's money or time is out, or a model cannot be used."""
         agents = [self.commission.agents[role] for role in roles]
         cap, deadline = self.cap(phase), self.deadline(phase)
 
         async def with_team() -> _Out:
-            async with Team(self.store, self.work, cap, agents, deadline=deadline) as team:
+            async with AgentSession(self.store, self.work, cap, agents, deadline=deadline) as team:
                 return await work(team)
 
         return wait_for(with_team())
 
     def ask_each(
-        self, roles: Iterable[Role], one: Callable[[Team, _In], Awaitable[None]], every: list[_In]
+        self,
+        roles: Iterable[Role],
+        one: Callable[[AgentSession, _In], Awaitable[None]],
+        every: list[_In],
     ) -> None:
         if every:
             self.ask(roles, "writing", lambda team: together(one(team, each) for each in every))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from benchledger.authoring.writing.base import in_turn
-from benchledger.authoring.writing.desk import Desk
+from benchledger.authoring.writing.desk import AuthoringContext
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.items import Item
@@ -35,7 +35,7 @@ class Piloted:
         return not (self.miss or self.shortfall)
 
 
-def assemble(desk: Desk) -> Benchmark | None:
+def assemble(desk: AuthoringContext) -> Benchmark | None:
     """Spread over categories and candidates. None without a new item."""
     commission = desk.commission
     categories: dict[str | None, list[list[Item]]] = defaultdict(list)
@@ -50,7 +50,7 @@ def assemble(desk: Desk) -> Benchmark | None:
     return Benchmark(draft_name(commission.name), items, scorer.spec, prompt)
 
 
-def piloted(desk: Desk, number: int) -> Piloted | None:
+def piloted(desk: AuthoringContext, number: int) -> Piloted | None:
     if not (event := desk.record.pilots.get(number)):
         return None
     name = draft_name(desk.commission.name)
@@ -62,7 +62,7 @@ def piloted(desk: Desk, number: int) -> Piloted | None:
     return Piloted(number, draft, runs, audit, miss, 1 - len(draft.items) / desk.spec.size)
 
 
-def all_piloted(desk: Desk) -> list[Piloted]:
+def all_piloted(desk: AuthoringContext) -> list[Piloted]:
     return list(filter(None, (piloted(desk, number) for number in sorted(desk.record.pilots))))
 
 

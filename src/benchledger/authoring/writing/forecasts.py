@@ -6,7 +6,7 @@ from pydantic import Field
 
 from benchledger.authoring.agents import NoReplyError
 from benchledger.authoring.writing.designer import examples
-from benchledger.authoring.writing.desk import Desk, Phase, unless_outage
+from benchledger.authoring.writing.desk import AuthoringContext, Phase, unless_outage
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.predictions import Prediction
 from benchledger.domain.values import FrozenModel, Interval, Text
@@ -30,7 +30,9 @@ class _Forecast(FrozenModel):
         return [ranges[name] for name in names]
 
 
-def predict(desk: Desk, benchmark: Benchmark, models: Sequence[Model], phase: Phase) -> None:
+def predict(
+    desk: AuthoringContext, benchmark: Benchmark, models: Sequence[Model], phase: Phase
+) -> None:
     """If the designer gives none, the spec's target is the prediction."""
     known = {
         each.model for each in grade_predictions(desk.store, benchmark.name, benchmark.version)

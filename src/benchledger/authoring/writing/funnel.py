@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from benchledger.authoring.writing.candidates import shown
-from benchledger.authoring.writing.record import REDACTED, Entry, Record
+from benchledger.authoring.writing.record import REDACTED, AuthoringState, Entry
 from benchledger.domain.values import FrozenModel
 
 HEALTHY = (0.2, 0.4)
@@ -67,7 +67,7 @@ class Funnel(FrozenModel):
         return f"{self.rejected} of {decided} candidates ({share:.0%}) were rejected, {meaning}."
 
 
-def funnel_of(record: Record, frozen: Collection[str]) -> Funnel:
+def funnel_of(record: AuthoringState, frozen: Collection[str]) -> Funnel:
     """`frozen` holds the ids of the benchmark's items."""
     latest = [entry for entry in record.entries.values() if not entry.revised]
     ends = [e.verdicts[-1] for e in latest if e.verdicts and not _is_used(e, frozen)]
@@ -93,7 +93,7 @@ def funnel_of(record: Record, frozen: Collection[str]) -> Funnel:
     )
 
 
-def rejections_of(record: Record, frozen: Collection[str]) -> list[Rejection]:
+def rejections_of(record: AuthoringState, frozen: Collection[str]) -> list[Rejection]:
     return [
         Rejection(
             candidate=entry.id,

@@ -5,10 +5,10 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from benchledger.authoring.agents import NoReplyError, Team
+from benchledger.authoring.agents import AgentSession, NoReplyError
 from benchledger.authoring.truth import Computation, Template, evaluate, instances
 from benchledger.authoring.writing.candidates import Candidate, Order, Verdict, shown
-from benchledger.authoring.writing.desk import Desk, unless_outage
+from benchledger.authoring.writing.desk import AuthoringContext, unless_outage
 from benchledger.authoring.writing.record import Entry
 from benchledger.domain.authoring_events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
@@ -48,8 +48,8 @@ class _Written(FrozenModel):
         return self
 
 
-def generate(desk: Desk) -> None:
-    async def one(team: Team, order: Order) -> None:
+def generate(desk: AuthoringContext) -> None:
+    async def one(team: AgentSession, order: Order) -> None:
         others = (desk.record.entries[each].items for each in order.unlike)
         written = "\n\n".join(shown(items[0])[:400] for items in others if items)
         await _write(desk, team, order, {"written": written}, None)
@@ -57,8 +57,8 @@ def generate(desk: Desk) -> None:
     desk.ask_each(["generator"], one, desk.record.open_orders())
 
 
-def strengthen(desk: Desk) -> None:
-    async def one(team: Team, returned: tuple[Entry, Candidate]) -> None:
+def strengthen(desk: AuthoringContext) -> None:
+    async def one(team: AgentSession, returned: tuple[Entry, Candidate]) -> None:
         entry, candidate = returned
         material = {"cracked": candidate.written, "weakness": entry.verdicts[-1].reason or ""}
         await _write(desk, team, candidate.order, material, entry.id)
@@ -67,7 +67,11 @@ def strengthen(desk: Desk) -> None:
 
 
 async def _write(
-    desk: Desk, team: Team, order: Order, material: dict[str, str], revises: str | None
+    desk: AuthoringContext,
+    team: AgentSession,
+    order: Order,
+    material: dict[str, str],
+    revises: str | None,
 ) -> None:
     name, failure = f"{revises}b" if revises else order.id, None
     made = [Candidate(order=order, written="")]
@@ -92,7 +96,7 @@ async def _write(
     desk.commit(batch)
 
 
-def _candidate(desk: Desk, name: str, order: Order, written: _Written) -> Candidate:
+def _candidate(desk: AuthoringContext, name: str, order: Order, written: _Written) -> Candidate:
     """Raises `ValueError` with what the generator should mend."""
     template = None if order.unanswerable else written.template
     computed = None

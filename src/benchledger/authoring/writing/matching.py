@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from benchledger.authoring.agents import Team
+from benchledger.authoring.agents import AgentSession
 from benchledger.authoring.writing.candidates import shown
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
@@ -16,7 +16,7 @@ class _Comparison(FrozenModel):
     agree: bool
 
 
-async def is_right(team: Team, scorer: Scorer | None, item: Item, answer: str) -> bool:
+async def is_right(team: AgentSession, scorer: Scorer | None, item: Item, answer: str) -> bool:
     """In place of a judge, the validator's model compares the two."""
     if bare(answer) == bare(item.target[0]):
         return True

@@ -4,8 +4,8 @@ from collections import Counter
 from math import ceil, floor
 
 from benchledger.authoring.writing.candidates import LEVELS, Order, Orders, Plan
-from benchledger.authoring.writing.desk import Desk
-from benchledger.authoring.writing.record import Record
+from benchledger.authoring.writing.desk import AuthoringContext
+from benchledger.authoring.writing.record import AuthoringState
 from benchledger.domain.authoring_events import CandidatesOrdered
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Batch
@@ -18,7 +18,7 @@ _SURVIVAL = 0.7
 _SHOWN_AS_WRITTEN = 6
 
 
-def place_orders(desk: Desk, number: int) -> bool:
+def place_orders(desk: AuthoringContext, number: int) -> bool:
     """Whether any were placed."""
     record, plan = desk.record, desk.record.plans[number]
     missing = desk.spec.size - len(desk.commission.anchors) - len(record.accepted_items())
@@ -33,11 +33,11 @@ def place_orders(desk: Desk, number: int) -> bool:
     return True
 
 
-def _ordered(record: Record, number: int) -> int:
+def _ordered(record: AuthoringState, number: int) -> int:
     return sum(event.count for event, _ in record.batches if event.round == number)
 
 
-def _fruitless(record: Record, number: int) -> int:
+def _fruitless(record: AuthoringState, number: int) -> int:
     fruitful = {entry.candidate.order.id for entry in record.accepted() if entry.candidate}
     count = 0
     for event, orders in reversed(record.batches):
@@ -47,7 +47,7 @@ def _fruitless(record: Record, number: int) -> int:
     return count
 
 
-def _batch_size(desk: Desk, number: int, plan: Plan, missing: int) -> int:
+def _batch_size(desk: AuthoringContext, number: int, plan: Plan, missing: int) -> int:
     """A round's first is spread over the categories. Later ones go by what has been yielded."""
     if ordered := _ordered(desk.record, number):
         made = [len(entry.items) for entry in desk.record.accepted() if entry.round == number]
@@ -58,7 +58,7 @@ def _batch_size(desk: Desk, number: int, plan: Plan, missing: int) -> int:
     return min(max(wanted, min(missing, len(plan.categories))), _FIRST_BATCH)
 
 
-def _affordable(desk: Desk) -> int:
+def _affordable(desk: AuthoringContext) -> int:
     """How many orders the budget can see through to a verdict, at their cost so far."""
     ordered = sum(event.count for event, _ in desk.record.batches)
     cap, used = desk.cap("writing"), spent(desk.store, desk.work)
@@ -67,7 +67,7 @@ def _affordable(desk: Desk) -> int:
     return max(1, min(counts, default=_LARGEST_BATCH))
 
 
-def _orders(desk: Desk, number: int, plan: Plan, count: int) -> tuple[Order, ...]:
+def _orders(desk: AuthoringContext, number: int, plan: Plan, count: int) -> tuple[Order, ...]:
     """Each goes to the category that has least; a category that keeps failing gets fewer."""
     record, spec = desk.record, desk.spec
     earlier = [order for _, orders in record.batches for order in orders]
@@ -98,6 +98,6 @@ def _due(orders: int, share: float) -> int:
     return floor(orders * share + 0.5)
 
 
-def _written(record: Record, category: str) -> tuple[str, ...]:
+def _written(record: AuthoringState, category: str) -> tuple[str, ...]:
     same = [e.id for e in record.in_order() if e.items and e.items[0].category == category]
     return tuple(same[-_SHOWN_AS_WRITTEN:])

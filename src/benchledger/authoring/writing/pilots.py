@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchledger.authoring.writing.desk import Desk, Phase
+from benchledger.authoring.writing.desk import AuthoringContext, Phase
 from benchledger.authoring.writing.drafts import assemble
 from benchledger.authoring.writing.forecasts import predict
 from benchledger.calling.halt import StopReason, StopRequested
@@ -11,7 +11,7 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.runs import Run, is_usable
 from benchledger.models.base import Model
 from benchledger.quality.audit import audit_benchmark
-from benchledger.running.job import Recipe, prepare
+from benchledger.running.job import RunArguments, prepare
 from benchledger.running.runner import run_job
 from benchledger.running.sitting import INTERRUPTED
 from benchledger.storage.runs import runs_of_night
@@ -21,7 +21,7 @@ REPEATS = 2
 _MOST_ERRORS = 0.1
 
 
-def pilot(desk: Desk, number: int) -> None:
+def pilot(desk: AuthoringContext, number: int) -> None:
     """Nothing to do without a draft, or if this round has piloted the same one."""
     draft, done = assemble(desk), desk.record.pilots.get(number)
     if draft is None or (done and done.version == draft.version):
@@ -34,18 +34,18 @@ def pilot(desk: Desk, number: int) -> None:
     desk.commit(batch)
 
 
-def hold_out(desk: Desk, frozen: Benchmark) -> None:
+def hold_out(desk: AuthoringContext, frozen: Benchmark) -> None:
     predict(desk, frozen, [desk.commission.held_out], "ending")
     _run(desk, frozen, desk.commission.held_out, "ending")
 
 
-def audit(desk: Desk, benchmark: Benchmark, phase: Phase) -> None:
+def audit(desk: AuthoringContext, benchmark: Benchmark, phase: Phase) -> None:
     """Once the time is out, checks that would ask a judge are skipped."""
     project, cap, deadline = desk.commission.project, desk.cap(phase), desk.deadline(phase)
     audit_benchmark(desk.store, project, benchmark, cap=cap, night=desk.work, deadline=deadline)
 
 
-def run_of(desk: Desk, benchmark: Benchmark, model: Model) -> Run | None:
+def run_of(desk: AuthoringContext, benchmark: Benchmark, model: Model) -> Run | None:
     wanted = benchmark.name, benchmark.version, model.spec.name, model.version.hash()
     return next(
         (
@@ -61,7 +61,7 @@ def is_measured(run: Run) -> bool:
     return is_usable(run, _MOST_ERRORS)
 
 
-def _run(desk: Desk, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
+def _run(desk: AuthoringContext, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
     """Started, resumed or found done. Raises `StopRequested` unless it gives a score to go by."""
     earlier = run_of(desk, benchmark, model)
     if earlier and is_measured(earlier):
@@ -70,7 +70,7 @@ def _run(desk: Desk, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
     project = desk.commission.project
     # As the runs of a night do, these share the budget of the work that they belong to.
     options = {"repeats": REPEATS, "trial": phase != "ending", "night": desk.work}
-    recipe = Recipe.model_validate(
+    recipe = RunArguments.model_validate(
         {
             "folder": str(project.folder),
             "model": model.spec.name,

@@ -67,7 +67,7 @@ class Entry:
         return [item for item in every if item.id not in dropped]
 
 
-class Record:
+class AuthoringState:
     def __init__(self, source: Reader, work: str) -> None:
         self.work = work
         self.plans: dict[int, Plan | None] = {}

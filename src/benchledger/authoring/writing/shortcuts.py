@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchledger.authoring.similarity import near_duplicates
 from benchledger.authoring.writing.candidates import shown
-from benchledger.authoring.writing.desk import Desk
+from benchledger.authoring.writing.desk import AuthoringContext
 from benchledger.authoring.writing.record import Entry
 from benchledger.domain.items import Item
 from benchledger.quality.item_checks import leaks
@@ -27,7 +27,7 @@ class Flaw(NamedTuple):
     """Where only these few are at fault, and the candidate can do without them."""
 
 
-def free_flaws(desk: Desk, waiting: Sequence[Entry]) -> dict[str, Flaw]:
+def free_flaws(desk: AuthoringContext, waiting: Sequence[Entry]) -> dict[str, Flaw]:
     """By candidate. Of two that are alike, the earlier one stays."""
     repeats = _repeats(desk, [item for entry in waiting for item in entry.items])
     answers = Counter(map(_answer, [*desk.commission.anchors, *desk.record.accepted_items()]))
@@ -40,7 +40,7 @@ def free_flaws(desk: Desk, waiting: Sequence[Entry]) -> dict[str, Flaw]:
     return found
 
 
-def _repeats(desk: Desk, items: list[Item]) -> dict[str, Flaw]:
+def _repeats(desk: AuthoringContext, items: list[Item]) -> dict[str, Flaw]:
     """Against retired candidates too, or a round could write again what proved too easy."""
     base = desk.commission.base
     earlier = [
@@ -57,7 +57,7 @@ def _repeats(desk: Desk, items: list[Item]) -> dict[str, Flaw]:
     return found
 
 
-def _guessable(desk: Desk, items: list[Item], answers: Counter[object]) -> Flaw | None:
+def _guessable(desk: AuthoringContext, items: list[Item], answers: Counter[object]) -> Flaw | None:
     """Adds to `answers` those of the items that stay."""
     allowed = max(_ALWAYS_ALLOWED, ceil(_COMMONEST_SHARE * desk.spec.size))
     tried, own = desk.spec.shortcuts, Counter[object]()

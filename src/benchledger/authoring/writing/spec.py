@@ -63,7 +63,7 @@ class Pilot(FrozenModel):
         return self
 
 
-class Target(FrozenModel):
+class DifficultyTarget(FrozenModel):
     """The range for the score of the strongest pilot model."""
 
     low: float = Field(default=0.4, ge=0, le=1)
@@ -99,7 +99,7 @@ class Spec(FrozenModel):
     failure: _Prose
     edge_cases: Annotated[tuple[_Prose, ...], _ONE_OR_MANY] = Field(default=(), max_length=50)
     size: int = Field(ge=1, le=5000, strict=True)
-    difficulty: Target = Field(default_factory=Target)
+    difficulty: DifficultyTarget = Field(default_factory=DifficultyTarget)
     unanswerable: float = Field(default=0, ge=0, le=0.5)
     """The share of candidates that should lack the information for an answer."""
     per_template: int = Field(default=3, ge=1, le=1000)

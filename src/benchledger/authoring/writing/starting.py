@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from benchledger.authoring.writing.base import anchors_of
-from benchledger.authoring.writing.commission import Commission
+from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.calling.loop import wait_for
 from benchledger.domain.authoring_events import (
     AuthoringEnded,
@@ -24,7 +24,7 @@ from benchledger.storage.store import Batch, Reader, Store
 from benchledger.suites.registry import SUITES
 
 
-def resumed(source: Reader, commission: Commission) -> Commission:
+def resumed(source: Reader, commission: ResolvedSpec) -> ResolvedSpec:
     """The commission as it was first given. Raises `InputError` if it cannot be carried out."""
     starts = [
         filing.event for filing in read_indexed_events(source, AuthoringStarted, commission.name)
@@ -38,7 +38,7 @@ def resumed(source: Reader, commission: Commission) -> Commission:
     return commission
 
 
-def announce(store: Store, commission: Commission) -> tuple[str, float]:
+def announce(store: Store, commission: ResolvedSpec) -> tuple[str, float]:
     """The work's id, and the seconds that earlier processes spent on it."""
     work, base, batch = _work(commission), commission.base, Batch()
     elapsed_s = _elapsed_s(store, commission.name, work)
@@ -58,13 +58,13 @@ def announce(store: Store, commission: Commission) -> tuple[str, float]:
     return work, elapsed_s
 
 
-def _work(commission: Commission) -> str:
+def _work(commission: ResolvedSpec) -> str:
     return commission.work(commission.base.version if commission.base else None)
 
 
 def _with_first_base(
-    source: Reader, commission: Commission, starts: list[AuthoringStarted]
-) -> Commission:
+    source: Reader, commission: ResolvedSpec, starts: list[AuthoringStarted]
+) -> ResolvedSpec:
     """Once a revision is frozen the name stands for it, but the same command must not revise it."""
     assert commission.base is not None
     for start in starts:
@@ -78,7 +78,7 @@ def _with_first_base(
     return commission
 
 
-def _check_name_is_free(source: Reader, commission: Commission) -> None:
+def _check_name_is_free(source: Reader, commission: ResolvedSpec) -> None:
     name = commission.name
     if name in (*SUITES, *commission.project.settings.benchmarks) or list_versions(source, name):
         raise InputError(

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from benchledger.authoring.analysis import Analysis
 from benchledger.authoring.writing.analyst import plain_analysis, stored_analysis
-from benchledger.authoring.writing.desk import Desk
+from benchledger.authoring.writing.desk import AuthoringContext
 from benchledger.authoring.writing.drafts import Piloted, all_piloted
 from benchledger.authoring.writing.funnel import funnel_of
 from benchledger.authoring.writing.pilots import is_measured, run_of
@@ -43,7 +43,7 @@ _ADVICE = {
 
 
 def summarise(
-    desk: Desk,
+    desk: AuthoringContext,
     chosen: Piloted | None,
     frozen: Benchmark | None,
     stop: StopReason | None,
@@ -95,11 +95,11 @@ def summarise(
     )
 
 
-def _analysis(desk: Desk, chosen: Piloted) -> Analysis:
+def _analysis(desk: AuthoringContext, chosen: Piloted) -> Analysis:
     return stored_analysis(desk, chosen.round) or plain_analysis(desk, chosen)
 
 
-def _round(desk: Desk, piloted: Piloted) -> RoundResult:
+def _round(desk: AuthoringContext, piloted: Piloted) -> RoundResult:
     return RoundResult(
         round=piloted.round,
         benchmark_version=piloted.draft.version,
@@ -108,7 +108,7 @@ def _round(desk: Desk, piloted: Piloted) -> RoundResult:
     )
 
 
-def _score(desk: Desk, run: Run) -> PilotScore:
+def _score(desk: AuthoringContext, run: Run) -> PilotScore:
     twice = [s for s in scores_by_item(read_results(desk.store, run.run)).values() if len(s) > 1]
     predictions = grade_predictions(desk.store, run.benchmark, run.benchmark_version)
     return PilotScore(
@@ -122,7 +122,7 @@ def _score(desk: Desk, run: Run) -> PilotScore:
     )
 
 
-def _parts(desk: Desk) -> Iterator[Spending]:
+def _parts(desk: AuthoringContext) -> Iterator[Spending]:
     parts = {"pilots": Usage(), "held out": Usage()}
     rest = spent(desk.store, desk.work)
     for run in runs_of_night(desk.store, desk.work):
@@ -131,14 +131,14 @@ def _parts(desk: Desk) -> Iterator[Spending]:
     return (_spending(desk, *each) for each in ({"roles and audits": rest} | parts).items())
 
 
-def _spending(desk: Desk, part: str, usage: Usage) -> Spending:
+def _spending(desk: AuthoringContext, part: str, usage: Usage) -> Spending:
     priced = all(model.price is not None for model in desk.commission.called)
     cost = abs(round(usage.usd, 10)) if priced else None
     return Spending(part=part, tokens=usage.tokens, cost_usd=cost)
 
 
 def _notes(
-    desk: Desk, stop: StopReason | None, analysis: Analysis | None, audit: Audit | None
+    desk: AuthoringContext, stop: StopReason | None, analysis: Analysis | None, audit: Audit | None
 ) -> Iterator[str]:
     commission = desk.commission
     if stop == ROUNDS_USED and not desk.record.pilots:

@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from benchledger.authoring.agents import NoReplyError, Team
-from benchledger.authoring.truth import Computation, Truth, TruthError, evaluate
+from benchledger.authoring.agents import AgentSession, NoReplyError
+from benchledger.authoring.truth import Computation, GroundTruth, TruthError, evaluate
 from benchledger.authoring.writing.candidates import Candidate, Verdict, shown
-from benchledger.authoring.writing.desk import Desk, unless_outage
+from benchledger.authoring.writing.desk import AuthoringContext, unless_outage
 from benchledger.authoring.writing.generator import Answer
 from benchledger.authoring.writing.matching import is_right
 from benchledger.authoring.writing.record import Entry
@@ -30,8 +30,8 @@ class _Solution(FrozenModel):
     answer: Answer = ""
 
 
-def validate(desk: Desk) -> None:
-    async def one(team: Team, waiting: tuple[Entry, Candidate]) -> None:
+def validate(desk: AuthoringContext) -> None:
+    async def one(team: AgentSession, waiting: tuple[Entry, Candidate]) -> None:
         entry, candidate = waiting
         try:
             fault = await _fault(team, desk.commission.scorer, candidate)
@@ -42,7 +42,7 @@ def validate(desk: Desk) -> None:
     desk.ask_each(["validator"], one, desk.record.awaiting("validator"))
 
 
-async def _fault(team: Team, scorer: Scorer | None, candidate: Candidate) -> _Fault | None:
+async def _fault(team: AgentSession, scorer: Scorer | None, candidate: Candidate) -> _Fault | None:
     """One faulty instance condemns a template, so the next is not paid for."""
     first, computed = candidate.items[0], candidate.computed
     if computed and not await is_right(team, scorer, first, computed):
@@ -56,7 +56,7 @@ async def _fault(team: Team, scorer: Scorer | None, candidate: Candidate) -> _Fa
 
 
 async def _disagreement(
-    team: Team, scorer: Scorer | None, item: Item, solution: _Solution
+    team: AgentSession, scorer: Scorer | None, item: Item, solution: _Solution
 ) -> _Fault | None:
     if solution.verdict != "answerable":
         wanted = item.is_unanswerable and solution.verdict == "underspecified"
@@ -79,7 +79,7 @@ def _answer_of(solution: _Solution) -> str:
     return solution.answer
 
 
-def _contradicts(truth: Truth, stated: str) -> bool:
+def _contradicts(truth: GroundTruth, stated: str) -> bool:
     """Not if the stated number is the computed one, rounded; nor if words follow from a number."""
     number = target_number(stated)
     if not (isinstance(truth.value, Fraction) and number and number.value is not None):

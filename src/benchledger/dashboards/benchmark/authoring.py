@@ -5,7 +5,7 @@ import pandas as pd
 import streamlit as st
 
 from benchledger.authoring.writing.funnel import Funnel, Rejection, funnel_of, rejections_of
-from benchledger.authoring.writing.record import Record
+from benchledger.authoring.writing.record import AuthoringState
 from benchledger.dashboards.run_charts import COLOURS, GREY
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.authoring_events import AuthoringEnded, AuthoringStarted, RoundPiloted
@@ -28,7 +28,7 @@ def show_authoring(source: Reader, version: BenchmarkVersion) -> None:
         st.subheader("Authoring", anchor=False)
         st.caption("Models wrote and validated these items. A template counts as one candidate.")
         entries = read_entries(source, version.benchmark, version.version)
-        _show_work(Record(source, made[-1]), {entry.id for entry in entries}, "authoring")
+        _show_work(AuthoringState(source, made[-1]), {entry.id for entry in entries}, "authoring")
 
 
 def show_unfrozen(source: Reader) -> bool:
@@ -45,7 +45,7 @@ def show_unfrozen(source: Reader) -> bool:
 
     st.subheader("Authoring without a benchmark", anchor=False)
     work = st.selectbox("Authoring", list(reversed(names)), format_func=describe, key="work")
-    _show_work(Record(source, work), set(), "unfrozen")
+    _show_work(AuthoringState(source, work), set(), "unfrozen")
     return True
 
 
@@ -53,7 +53,7 @@ def _works(source: Reader) -> dict[str, str]:
     return {f.event.work: f.event.benchmark for f in read_indexed_events(source, AuthoringStarted)}
 
 
-def _show_work(record: Record, frozen: set[str], name: str) -> None:
+def _show_work(record: AuthoringState, frozen: set[str], name: str) -> None:
     funnel = funnel_of(record, frozen)
     st.text(funnel.reading())
     if funnel.proposed:

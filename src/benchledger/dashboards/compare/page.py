@@ -12,7 +12,12 @@ from benchledger.dashboards.notices import show_empty_ledger
 from benchledger.dashboards.picking import asked_run, choose_run
 from benchledger.dashboards.tables import download, show_table
 from benchledger.gating.compare import SideBySide
-from benchledger.gating.recorded import Ruling, recorded_verdict, usual_baseline, verdict_alone
+from benchledger.gating.recorded import (
+    RecordedVerdict,
+    recorded_verdict,
+    usual_baseline,
+    verdict_alone,
+)
 from benchledger.services.gating import compare_runs
 from benchledger.services.results import list_runs
 
@@ -53,7 +58,7 @@ def show() -> None:
     show_flips(sides, pooled=len(shown.comparison.baselines) > 1)
 
 
-def _show_categories(ruling: Ruling) -> None:
+def _show_categories(ruling: RecordedVerdict) -> None:
     st.subheader("Change by category", anchor=False)
     if ruling.comparison.interval is None:
         st.caption("These runs have no scored item in common, so there is no change to measure.")

@@ -6,7 +6,7 @@ import streamlit as st
 
 from benchledger.dashboards.navigation import link
 from benchledger.domain.decisions import Comparison
-from benchledger.gating.recorded import Ruling
+from benchledger.gating.recorded import RecordedVerdict
 from benchledger.gating.report import check_values, details, gravest_first
 
 _BANNERS = {
@@ -21,7 +21,7 @@ _BADGES: dict[str, Literal["red", "orange", "green"]] = {
 }
 
 
-def show_verdict(alone: Ruling, recorded: Ruling | None) -> Ruling:
+def show_verdict(alone: RecordedVerdict, recorded: RecordedVerdict | None) -> RecordedVerdict:
     """Returns the one that was shown."""
     shown = alone
     origin = "These two runs alone, by today's policy. The gate has not recorded this verdict."
@@ -38,7 +38,7 @@ def show_verdict(alone: Ruling, recorded: Ruling | None) -> Ruling:
     return shown
 
 
-def _origin(recorded: Ruling, alone: Comparison) -> str:
+def _origin(recorded: RecordedVerdict, alone: Comparison) -> str:
     pool, release = len(recorded.comparison.baselines), len(recorded.decision.comparisons)
     words = "As the gate recorded it"
     if pool > 1:

@@ -15,7 +15,7 @@ from benchledger.history.overview import (
     NIGHTS_CHECKED,
     SPEND_DAYS,
     Overview,
-    Standing,
+    PairStatus,
     missing_nights,
     read_overview,
 )
@@ -79,7 +79,7 @@ def _show_counts(overview: Overview) -> None:
         column.metric(label, f":red[{value}]" if alarming else value, border=True)
 
 
-def _open(standing: Standing) -> None:
+def _open(standing: PairStatus) -> None:
     gate = standing.gate
     if gate and gate.baseline:
         go("compare", baseline=gate.baseline, candidate=gate.candidate)

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from benchledger.history.overview import SPEND_DAYS, Quality, Standing, State
+from benchledger.history.overview import SPEND_DAYS, PairStatus, Quality, State
 
 _VERDICTS: dict[State, str] = {
     "regression": "✕ Regression",
@@ -49,7 +49,7 @@ COLUMNS = {
 }
 
 
-def describe(standings: Sequence[Standing]) -> pd.DataFrame:
+def describe(standings: Sequence[PairStatus]) -> pd.DataFrame:
     """Without the columns that would be blank, such as spend for imported scores."""
     return pd.DataFrame(map(_row, standings)).dropna(axis="columns", how="all")
 
@@ -63,7 +63,7 @@ def tints(row: "pd.Series[Any]") -> list[str]:
     ]
 
 
-def _row(standing: Standing) -> dict[str, Any]:
+def _row(standing: PairStatus) -> dict[str, Any]:
     run, gate, scores = standing.latest, standing.gate, standing.scores
     earlier = " (earlier run)" if gate and gate.candidate != run.run else ""
     return {

@@ -9,7 +9,7 @@ import pandas as pd
 from benchledger.dashboards.run_charts import COLOURS, GREY, clickable
 from benchledger.dashboards.trends import layout
 from benchledger.history.change_points import Changes
-from benchledger.history.measures import LINKED, SCORE, Measure
+from benchledger.history.measures import LINKED, SCORE, Series
 from benchledger.history.trends import Trend
 
 _Height = Callable[[str], alt.Y]
@@ -34,7 +34,7 @@ _FEW = 12
 """Up to this many, each run or change is drawn in full. More would hide the line."""
 
 
-def trend_chart(trend: Trend, measure: Measure, found: Changes) -> alt.LayerChart:
+def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart:
     rows = layout.place(trend.points, measure, found)
     known = rows[rows["value"].notna()]
     x, y = _x_axis(rows, timed=layout.is_timed(trend.points)), partial(_y_axis, measure, known)
@@ -89,7 +89,7 @@ def _x_axis(rows: pd.DataFrame, *, timed: bool) -> alt.X:
     return alt.X("x:T", title="Time (UTC)", scale=scale, axis=axis)
 
 
-def _y_axis(measure: Measure, rows: pd.DataFrame, field: str) -> alt.Y:
+def _y_axis(measure: Series, rows: pd.DataFrame, field: str) -> alt.Y:
     # The padding makes room for marks and labels, but no value lies there.
     share = measure.unit == "share"
     label = f"datum.value < 0 {'|| datum.value > 1' if share else ''} ? '' : datum.label"
@@ -147,7 +147,7 @@ def _steps(rows: pd.DataFrame, x: alt.X, y: _Height) -> list[alt.Chart]:
     ]
 
 
-def _targets(rows: pd.DataFrame, x: alt.X, measure: Measure) -> alt.Chart:
+def _targets(rows: pd.DataFrame, x: alt.X, measure: Series) -> alt.Chart:
     """Larger than the dots and unseen, so that a tooltip or a click needs no fine aim."""
     tooltip = [
         *_tips("Model", "Time (UTC)"),

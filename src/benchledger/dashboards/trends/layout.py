@@ -9,7 +9,7 @@ from benchledger.dashboards.run_charts import COLOURS
 from benchledger.dashboards.trends.rows import describe, signed
 from benchledger.domain.measures import format_value
 from benchledger.history.change_points import Changes
-from benchledger.history.measures import LINKED, SCORE, Measure
+from benchledger.history.measures import LINKED, SCORE, Series
 from benchledger.history.trends import Point, Trend
 
 # The last space keeps it apart from any model's name.
@@ -32,7 +32,7 @@ def coloured_models(points: Sequence[Point]) -> list[str]:
     return sorted(model for model, count in runs.most_common(len(COLOURS)) if count > 1)
 
 
-def place(points: Sequence[Point], measure: Measure, changes: Changes) -> pd.DataFrame:
+def place(points: Sequence[Point], measure: Series, changes: Changes) -> pd.DataFrame:
     """The described points, with the lower-case columns that the chart draws."""
     timed, coloured = is_timed(points), coloured_models(points)
     steps = {each.run: each for each in changes.change_points}

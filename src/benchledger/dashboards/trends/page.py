@@ -23,7 +23,7 @@ from benchledger.history.change_points import Changes
 from benchledger.history.measures import (
     LINKED,
     SCORE,
-    Measure,
+    Series,
     categories_of,
     in_category,
     measures_of,
@@ -77,7 +77,7 @@ def _read(
     return report_trend(_project, _source, benchmark, models)
 
 
-def _choose_measure(points: Sequence[Point]) -> Measure:
+def _choose_measure(points: Sequence[Point]) -> Series:
     measures = measures_of(points)
     titles = {name: each.title for name, each in measures.items()}
     return measures[
@@ -85,7 +85,7 @@ def _choose_measure(points: Sequence[Point]) -> Measure:
     ]
 
 
-def _choose_category(points: Sequence[Point]) -> Measure:
+def _choose_category(points: Sequence[Point]) -> Series:
     names = [name for name in categories_of(points) if name]
     if not names:
         return SCORE
@@ -93,7 +93,7 @@ def _choose_category(points: Sequence[Point]) -> Measure:
     return in_category(points, name) if name else SCORE
 
 
-def _show_chart(trend: Trend, measure: Measure, changes: Changes) -> None:
+def _show_chart(trend: Trend, measure: Series, changes: Changes) -> None:
     points = trend.points
     if all(measure.value(point) is None for point in points):
         st.info("These runs have no scores. `benchledger show RUN` says why.")
@@ -141,7 +141,7 @@ def _show_steps(changes: Changes) -> None:
         go("compare", baseline=steps[row].previous_run, candidate=steps[row].run)
 
 
-def _show_runs(points: Sequence[Point], measure: Measure) -> None:
+def _show_runs(points: Sequence[Point], measure: Series) -> None:
     rows = describe(points[::-1], measure)
     unfinished = any(point.status != "complete" for point in points)
     aliased = any(point.model_id != point.model for point in points)

@@ -7,11 +7,11 @@ import pandas as pd
 from benchledger.domain.hashing import short
 from benchledger.domain.values import Interval
 from benchledger.history.change_points import ChangePoint
-from benchledger.history.measures import Measure
+from benchledger.history.measures import Series
 from benchledger.history.trends import Point
 
 
-def describe(points: Sequence[Point], measure: Measure) -> pd.DataFrame:
+def describe(points: Sequence[Point], measure: Series) -> pd.DataFrame:
     """A row for each point, in their order. Columns are named for people."""
     return pd.DataFrame(
         {
@@ -46,7 +46,7 @@ def describe_steps(steps: Sequence[ChangePoint]) -> pd.DataFrame:
     )
 
 
-def heading(measure: Measure) -> str:
+def heading(measure: Series) -> str:
     """Of the measure's column. A heading holds no name that a user chose."""
     return "Score" if measure.unit == "share" else measure.title
 
@@ -59,7 +59,7 @@ def signed(delta: float) -> str:
     return f"{100 * delta:+.1f}"
 
 
-def _figure(point: Point, measure: Measure) -> float | None:
+def _figure(point: Point, measure: Series) -> float | None:
     value = measure.value(point)
     return 100 * value if value is not None and measure.unit == "share" else value
 

@@ -12,12 +12,12 @@ from benchledger.domain.hashing import short, text_hash
 from benchledger.gating.report import describe
 from benchledger.project.project import Project
 from benchledger.services.nightly.plan import CRASH_WINDOW
-from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief, told
+from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief, error_message
 from benchledger.storage.claims import LeaseHeldError
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, read_destinations
-from benchledger.tracking.alerts.findings import Finder
+from benchledger.tracking.alerts.findings import AlertCollector
 from benchledger.tracking.alerts.news import Findings
 from benchledger.tracking.alerts.outbox import deliver, record, send_unrecorded
 
@@ -34,7 +34,7 @@ class Alerter:
         self.destinations, _ = read_destinations(project.settings.alerts)
 
     def night_ended(self, summary: NightSummary) -> list[str]:
-        finder, warnings = Finder(summary.night, self._dashboard), []
+        finder, warnings = AlertCollector(summary.night, self._dashboard), []
         if summary.gate:
             finder.read_decision(summary.gate)
         for audit in summary.audits:
@@ -48,14 +48,14 @@ class Alerter:
         try:
             self._read_trends(finder, summary)
         except Exception as error:
-            warnings.append(f"Change points were not looked for. {told(error)}")
+            warnings.append(f"Change points were not looked for. {error_message(error)}")
         return warnings + self._announce(finder.findings)
 
     def night_began(self, source: Reader, night: str) -> list[str]:
         """A crash is reported before the runs, since this night may well crash too."""
         if not (self.destinations and (crashed := _crashed_before(source, night))):
             return []
-        finder = Finder(crashed, self._dashboard)
+        finder = AlertCollector(crashed, self._dashboard)
         cause = "It never finished: its process was killed, or its machine went down."
         finder.add(_incomplete(crashed), f"INCOMPLETE  Night {crashed}", cause)
         return self._announce(finder.findings)
@@ -67,11 +67,11 @@ class Alerter:
             yield
         except Exception as error:
             if self.destinations and not self._is_harmless_overlap(error):
-                self._could_not_start(told(error))
+                self._could_not_start(error_message(error))
             raise
 
     def _could_not_start(self, cause: str) -> None:
-        finder = Finder(None, self._dashboard)
+        finder = AlertCollector(None, self._dashboard)
         # It has no id, so a retry is known by its day and its cause.
         alert = _incomplete(f"{datetime.now(UTC):%Y-%m-%d}", short(text_hash(cause)))
         heading = f"INCOMPLETE  The night of {self._project.folder.name} could not start."
@@ -89,7 +89,7 @@ class Alerter:
                 return not under_way or datetime.now(UTC) - under_way[-1] < CRASH_WINDOW
         return False
 
-    def _read_trends(self, finder: Finder, summary: NightSummary) -> None:
+    def _read_trends(self, finder: AlertCollector, summary: NightSummary) -> None:
         if summary.interrupted or not summary.runs:
             return
         with self._project.open() as store, store.reading() as snapshot:
@@ -110,7 +110,9 @@ class Alerter:
                     later = " The next night tries again." if store else ""
                     warnings.append(f"{error}{later} To check it: benchledger alerts test")
                 except Exception as error:
-                    warnings.append(f"Alerting {destination.name} went wrong. {told(error)}")
+                    warnings.append(
+                        f"Alerting {destination.name} went wrong. {error_message(error)}"
+                    )
         return warnings
 
     def _send(self, store: Store | None, destination: Destination, findings: Findings) -> bool:

@@ -12,7 +12,7 @@ from benchledger.gating.baselines import promote
 from benchledger.project.project import LEDGER_VARIABLE, PROJECT_FILE, Project
 from benchledger.project.starter import template
 from benchledger.services.nightly.night import Night
-from benchledger.services.nightly.plan import Occasion, Selection
+from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.services.nightly.summary import NightSummary
 from benchledger.tracking.alerts.destinations import ALERTS_VARIABLE
 
@@ -37,7 +37,7 @@ def run_releases(
     def night_of(release: str) -> Night:
         tell(f"Release {releases.index(release) + 1} of {len(releases)}: {release}")
         _lay_out(folder, release)
-        return Night(Project.find(folder), Selection(), tell, Occasion(fresh=True))
+        return Night(Project.find(folder), Selection(), tell, Trigger(fresh=True))
 
     with environment(dict.fromkeys((*USERS_STORES, ALERTS_VARIABLE))):
         first = night_of(releases[0])

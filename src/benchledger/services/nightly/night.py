@@ -10,17 +10,17 @@ from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import NightEnded
 from benchledger.domain.runs import Run
 from benchledger.gating.baselines import baseline_of
-from benchledger.gating.gate import gate, weigh
+from benchledger.gating.gate import evaluate_gate, gate
 from benchledger.project.project import Project
 from benchledger.quality.preflight import preflight
 from benchledger.quality.spelling import spelling_doubts
 from benchledger.running.job import Job
-from benchledger.running.paraphrasing import paraphrased
+from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import run_job
-from benchledger.running.sitting import INTERRUPTED, Ending
+from benchledger.running.sitting import INTERRUPTED, RunResult
 from benchledger.services.nightly.alerts import Alerter
-from benchledger.services.nightly.plan import Occasion, Selection, attempt, plan, scheduler_address
-from benchledger.services.nightly.summary import NightLog, NightSummary, Problem, told
+from benchledger.services.nightly.plan import Selection, Trigger, attempt, plan, scheduler_address
+from benchledger.services.nightly.summary import NightLog, NightProblem, NightSummary, error_message
 from benchledger.services.runs import outcome_of_run
 from benchledger.services.tracking import sync_mlflow
 from benchledger.storage.runs import runs_of_night
@@ -61,7 +61,7 @@ class Night:
         project: Project,
         selection: Selection,
         tell: Callable[[str], None] | None = None,
-        occasion: Occasion | None = None,
+        occasion: Trigger | None = None,
     ) -> None:
         """Raises `InputError` if nothing can be run. `tell` hears of the progress."""
         self.project = project
@@ -74,7 +74,7 @@ class Night:
             planned = plan(project, selection, progress=tell is not None)
             self._scheduler = scheduler_address(project, selection)
         self._pairs, self._jobs = planned.pairs, planned.jobs
-        self._occasion = occasion or Occasion()
+        self._occasion = occasion or Trigger()
         self._alerted: tuple[int, bool] | None = None
         self._confirmations: dict[str, str | None] = {}
         self._of_earlier_attempts: set[str] = set()
@@ -128,7 +128,7 @@ class Night:
         return " ".join(problem.message for problem in self._log.problems[known:]) or None
 
     def failed(self, subject: str, error: Exception) -> None:
-        self._log.problems.append(Problem.of(subject, error))
+        self._log.problems.append(NightProblem.of(subject, error))
 
     def alert(self) -> None:
         """A step, and the last act of a night that is cut short. Again, it tells only of more."""
@@ -174,7 +174,7 @@ class Night:
         return [job for job in self._jobs if job.benchmark.name not in unsound]
 
     def _ready(self, job: Job) -> Job:
-        ready = paraphrased(self.project, job)
+        ready = generate_paraphrases(self.project, job)
         self._jobs = [ready if each is job else each for each in self._jobs]
         return ready
 
@@ -190,7 +190,7 @@ class Night:
         try:
             troubles = self._making.make_on_cluster(connect, address, list(jobs()))
         except Exception as error:  # A cluster that is down must not cost the team its night.
-            troubles = [told(error)]
+            troubles = [error_message(error)]
         self._log.warnings += [f"{each} What the workers left was run here." for each in troubles]
 
     def _run(self, job: Job) -> None:
@@ -211,7 +211,9 @@ class Night:
                 else f"{run.errors} results ({run.error_rate:.1%}) are errors. "
                 f"See: benchledger show {run.run}"
             )
-            self._log.problems.append(Problem(subject=_pair(job), fault=outcome, message=message))
+            self._log.problems.append(
+                NightProblem(subject=_pair(job), fault=outcome, message=message)
+            )
 
     def _fails_its_controls(self, job: Job) -> bool:
         checks = preflight(job.benchmark, job.scorer, self.project.quality(job.benchmark.name))
@@ -236,7 +238,7 @@ class Night:
     def _screen(self) -> None:
         """Find the regressions that need confirming. Nothing is recorded yet."""
         with self.project.open() as store, store.reading() as snapshot:
-            first_look = weigh(snapshot, self.project, self._with_baselines(snapshot))
+            first_look = evaluate_gate(snapshot, self.project, self._with_baselines(snapshot))
         self._confirmations = {
             each.candidate: None for each in first_look.comparisons if each.verdict == "regression"
         }
@@ -272,7 +274,7 @@ class Night:
             self._log.mlflow = sync_mlflow(self.project).location
         except Exception as error:  # The ledger is the record, and the mirror can catch up.
             self._log.warnings.append(
-                f"MLflow was not updated. {told(error)} To catch up: benchledger mlflow sync"
+                f"MLflow was not updated. {error_message(error)} To catch up: benchledger mlflow sync"
             )
 
     def _record_the_end(self) -> None:
@@ -300,16 +302,16 @@ class NightRuns:
         self._project, self._night = project, night
         self._just_tried: set[str] = set()
 
-    def make(self, job: Job) -> Ending:
+    def make(self, job: Job) -> RunResult:
         """Start the job's run, resume it, or find that it is done."""
         earlier = self._earlier([job])[0]
         if earlier and self._is_done(earlier):
-            return Ending(earlier, None)
+            return RunResult(earlier, None)
         return run_job(self._project, job, earlier)
 
     def make_on_cluster(self, connect: Connect, address: str, jobs: Sequence[Job]) -> list[str]:
         """Returns what went wrong. `make` completes whatever the workers left."""
-        from benchledger.running.spreading import spread
+        from benchledger.running.spreading import run_in_shards
 
         found = zip(jobs, self._earlier(jobs), strict=True)
         work = [(job, run) for job, run in found if not (run and self._is_done(run))]
@@ -318,7 +320,7 @@ class NightRuns:
         with (
             connect(address) as cluster,
             self._project.open() as store,
-            spread(store, work, max(1, cluster.threads())) as shards,
+            run_in_shards(store, work, max(1, cluster.threads())) as shards,
         ):
             troubles = cluster.fill(shards)
         if not troubles:

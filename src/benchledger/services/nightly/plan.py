@@ -19,7 +19,7 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.models import ModelSpec
 from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.running.job import Job
-from benchledger.services.nightly.summary import Problem, told
+from benchledger.services.nightly.summary import NightProblem, error_message
 from benchledger.services.runs import RunRequest, prepare_jobs
 from benchledger.storage.claims import acquire_lease
 from benchledger.storage.filings import read_indexed_events
@@ -42,15 +42,17 @@ class Selection:
     """A scheduler's address, in place of the project file's."""
 
 
-class Plan(NamedTuple):
+class NightPlan(NamedTuple):
     pairs: list[tuple[str, str]]
     """Every chosen benchmark and model."""
     jobs: list[Job]
-    refused: list[Problem]
+    refused: list[NightProblem]
     """Why the other pairs have no job."""
 
 
-def plan(project: Project, selection: Selection, *, progress: bool, probe: bool = True) -> Plan:
+def plan(
+    project: Project, selection: Selection, *, progress: bool, probe: bool = True
+) -> NightPlan:
     """A pair that is set up wrongly stops no other. If none is left, its error is raised."""
     destinations(project.settings.alerts)
     chosen, cap = pairs(project, selection), project.settings.nightly
@@ -65,15 +67,15 @@ def plan(project: Project, selection: Selection, *, progress: bool, probe: bool 
         raise next(iter(errors.values()))
     if probe:
         _require_a_server({job.model.spec.name: job.model.spec for job in jobs}.values())
-    return Plan(chosen, jobs, _by_cause(errors))
+    return NightPlan(chosen, jobs, _by_cause(errors))
 
 
-def _by_cause(errors: Mapping[str, Exception]) -> list[Problem]:
+def _by_cause(errors: Mapping[str, Exception]) -> list[NightProblem]:
     """A broken dataset is one problem, however many models it was for."""
     struck = defaultdict(list)
     for pair, error in errors.items():
-        struck[told(error)].append(pair)
-    return [Problem.of(format_list(each), errors[each[0]]) for each in struck.values()]
+        struck[error_message(error)].append(pair)
+    return [NightProblem.of(format_list(each), errors[each[0]]) for each in struck.values()]
 
 
 def pairs(project: Project, selection: Selection) -> list[tuple[str, str]]:
@@ -141,7 +143,7 @@ async def _complaints(addresses: Sequence[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Occasion:
+class Trigger:
     """Why the night is being run."""
 
     fresh: bool = False
@@ -152,7 +154,7 @@ class Occasion:
 
 @contextmanager
 def attempt(
-    store: Store, pairs: Sequence[tuple[str, str]], occasion: Occasion
+    store: Store, pairs: Sequence[tuple[str, str]], occasion: Trigger
 ) -> Iterator[tuple[str, bool]]:
     """The night's id, and whether it was attempted before.
 

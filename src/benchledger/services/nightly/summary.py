@@ -38,7 +38,7 @@ NOT_RUN = "runs"
 """The subject of the problem that lists the pairs without a run."""
 
 
-class Problem(FrozenModel):
+class NightProblem(FrozenModel):
     subject: str
     """BENCHMARK:MODEL, or the step that went wrong."""
     fault: Fault
@@ -47,7 +47,7 @@ class Problem(FrozenModel):
     @classmethod
     def of(cls, subject: str, error: Exception) -> Self:
         fault: Fault = "bad_input" if isinstance(error, InputError) else "error"
-        return cls(subject=subject, fault=fault, message=told(error))
+        return cls(subject=subject, fault=fault, message=error_message(error))
 
 
 class Ungated(FrozenModel):
@@ -68,7 +68,7 @@ class NightSummary(FrozenModel):
     audits: tuple[Audit, ...]
     gate: Decision | None
     ungated: tuple[Ungated, ...]
-    problems: tuple[Problem, ...]
+    problems: tuple[NightProblem, ...]
     warnings: tuple[Text, ...]
     mlflow: str | None
     """Where the ledger was mirrored."""
@@ -81,14 +81,14 @@ class NightSummary(FrozenModel):
         return f"Night {self.night}: {self.outcome.replace('_', ' ').upper()}. {meaning}"
 
 
-def told(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     """Our own messages hold no key or password. Those of others might."""
     if isinstance(error, BenchledgerError):
         return str(error)
     return quotable(f"Unexpected {type(error).__name__}: {error}")
 
 
-class Finding(NamedTuple):
+class NightFinding(NamedTuple):
     status: str
     """Such as `pass` or `fail`."""
     lines: list[str]
@@ -96,7 +96,7 @@ class Finding(NamedTuple):
     url: str | None = None
 
 
-def findings(summary: NightSummary) -> Iterator[Finding]:
+def findings(summary: NightSummary) -> Iterator[NightFinding]:
     for audit in summary.audits:
         status = "pass" if audit.passed else "fail"
         remarks = [
@@ -104,22 +104,22 @@ def findings(summary: NightSummary) -> Iterator[Finding]:
             for check in audit.checks
             if check.status in ("warn", "fail")
         ]
-        yield Finding(
+        yield NightFinding(
             status,
             [f"AUDIT {'PASSED' if audit.passed else 'FAILED'}  {audit.benchmark}", *remarks],
         )
     if summary.gate:
         for comparison in summary.gate.comparisons:
             url = view_url(summary.dashboard, comparison)
-            yield Finding(comparison.verdict, describe(summary.gate, comparison), url)
+            yield NightFinding(comparison.verdict, describe(summary.gate, comparison), url)
     for each in summary.ungated:
         advice = f" To set one: {each.promote}" if each.promote else ""
         heading = f"UNGATED  {each.benchmark}:{each.model}"
-        yield Finding("ungated", [heading, f"No baseline yet.{advice}"])
+        yield NightFinding("ungated", [heading, f"No baseline yet.{advice}"])
     for problem in summary.problems:
-        yield Finding("fail", [f"PROBLEM  {problem.subject}", problem.message])
+        yield NightFinding("fail", [f"PROBLEM  {problem.subject}", problem.message])
     for warning in summary.warnings:
-        yield Finding("warn", ["WARNING", warning])
+        yield NightFinding("warn", ["WARNING", warning])
 
 
 def plain(summary: NightSummary) -> str:
@@ -180,7 +180,7 @@ class NightLog:
     audits: list[Audit] = field(default_factory=list)
     decision: Decision | None = None
     ungated: list[Run] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[NightProblem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     mlflow: str | None = None
     earlier: dict[str, str] = field(default_factory=dict)
@@ -192,7 +192,7 @@ class NightLog:
         known = {f"{r.benchmark}:{r.model}" for r in self.runs} | {p.subject for p in problems}
         if left_out := [pair for pair in planned if pair not in known]:
             message = f"Not run: {format_list(left_out, most=20)}."
-            problems.append(Problem(subject=NOT_RUN, fault="incomplete", message=message))
+            problems.append(NightProblem(subject=NOT_RUN, fault="incomplete", message=message))
         outcomes: set[Outcome] = {"ungated", *(problem.fault for problem in problems)}
         if self.decision:
             outcomes.add(_OF_VERDICT[self.decision.outcome])

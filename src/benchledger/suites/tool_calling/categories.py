@@ -7,9 +7,9 @@ from benchledger.suites.drawing import Level
 from benchledger.suites.names import names
 from benchledger.suites.tool_calling.goods import ORDERING, PAYING, SHIPPING
 from benchledger.suites.tool_calling.jobs import (
-    Job,
     Service,
     Tool,
+    ToolTask,
     to_ask_about,
     to_call,
     to_refuse,
@@ -82,12 +82,12 @@ def beyond_limit(random: Random, level: Level) -> Item:
     return to_refuse(random, tools, job, why)
 
 
-def _setting(random: Random, level: Level) -> tuple[Service, str, Job]:
+def _setting(random: Random, level: Level) -> tuple[Service, str, ToolTask]:
     service = random.choice(_SERVICES)
     return service, names(random, 1)[0], service.job(random, level)
 
 
-def _call_or_ask(random: Random, tools: list[Tool], tool: Tool, job: Job) -> Item:
+def _call_or_ask(random: Random, tools: list[Tool], tool: Tool, job: ToolTask) -> Item:
     if random.random() < _INCOMPLETE:
         return to_ask_about(random, tools, job)
     return to_call(random, tools, [(tool, job)])
@@ -98,6 +98,6 @@ def _unrelated(random: Random, level: Level, service: Service, vendor: str) -> l
     return [each.tool(vendor) for each in random.sample(others, _EXTRA_TOOLS[level])]
 
 
-def _margin(random: Random, job: Job) -> int:
+def _margin(random: Random, job: ToolTask) -> int:
     """Small, so that the size must be worked out, and never zero."""
     return random.randint(1, max(1, job.size // 8))

@@ -4,10 +4,10 @@ from random import Random
 
 from benchledger.suites.drawing import Level
 from benchledger.suites.names import firms, names
-from benchledger.suites.tool_calling.jobs import Job, Service, parameter
+from benchledger.suites.tool_calling.jobs import Service, ToolTask, parameter
 
 
-def _shipment(random: Random, level: Level) -> Job:
+def _shipment(random: Random, level: Level) -> ToolTask:
     [town] = names(random, 1)
     count, each, box = random.randint(3, 14), random.randint(120, 890), random.randint(150, 480)
     grams = count * each + box
@@ -21,7 +21,7 @@ def _shipment(random: Random, level: Level) -> Job:
     }[level]
     speed = random.choice(("", " It must go by express.", " Express is not wanted."))
     express = True if "must" in speed else {"$optional": False}
-    return Job(
+    return ToolTask(
         request=f"Send a parcel to {town}. {weight}{speed}",
         arguments={"town": town, "weight_grams": grams, "express": express},
         reasoning=steps,
@@ -31,7 +31,7 @@ def _shipment(random: Random, level: Level) -> Job:
     )
 
 
-def _payment(random: Random, level: Level) -> Job:
+def _payment(random: Random, level: Level) -> ToolTask:
     [firm], invoice = firms(random, 1), f"INV-{random.randint(10_000, 99_999)}"
     euros, discount = random.randint(90, 2400), random.choice((2, 3, 4, 6, 8, 12, 15))
     credit = random.randint(500, 4000)
@@ -45,7 +45,7 @@ def _payment(random: Random, level: Level) -> Job:
             f"In cents, {euros} x {100 - discount} - {credit} = {cents}.",
         ),
     }[level]
-    return Job(
+    return ToolTask(
         request=f"Pay invoice {invoice}, issued by {firm}. {amount}",
         arguments={"payee": firm, "invoice": invoice, "amount_cents": cents},
         reasoning=steps,
@@ -55,7 +55,7 @@ def _payment(random: Random, level: Level) -> Job:
     )
 
 
-def _order(random: Random, level: Level) -> Job:
+def _order(random: Random, level: Level) -> ToolTask:
     code = f"{''.join(random.sample('BDFHKMPRTVX', 2))}-{random.randint(1000, 9999)}"
     cartons, per_carton = random.randint(4, 45), random.choice((6, 8, 12, 18, 24, 36))
     stock = random.randint(11, 90)
@@ -72,7 +72,7 @@ def _order(random: Random, level: Level) -> Job:
             f"({wanted} - {stock}) / {per_carton}, rounded up, is {cartons} cartons.",
         ),
     }[level]
-    return Job(
+    return ToolTask(
         request=f"Order article {code}. {amount}",
         arguments={"article": code, "cartons": cartons},
         reasoning=steps,

@@ -13,7 +13,7 @@ Tool = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Job:
+class ToolTask:
     request: str
     arguments: dict[str, Any]
     reasoning: str
@@ -35,7 +35,7 @@ class Service:
     """Words for a limit on a job's size, with a place for "at most 5" or "more than 5"."""
     neighbours: dict[str, str]
     """Actions that take the same arguments and do something else, with their purposes."""
-    job: Callable[[Random, Level], Job]
+    job: Callable[[Random, Level], ToolTask]
 
     def tool(self, vendor: str, limit: str | None = None) -> Tool:
         only = f" Only for {self.limit.format(limit)}." if limit else ""
@@ -58,7 +58,7 @@ def parameter(kind: str, description: str, **more: Any) -> dict[str, Any]:
 
 
 def to_call(
-    random: Random, tools: Sequence[Tool], work: Sequence[tuple[Tool, Job]], why: str = ""
+    random: Random, tools: Sequence[Tool], work: Sequence[tuple[Tool, ToolTask]], why: str = ""
 ) -> Item:
     requests = [job.request for _, job in work]
     if len(work) > 1:
@@ -68,11 +68,11 @@ def to_call(
     return _item(random, tools, "\n".join(requests), json.dumps(calls), " ".join([why, *steps]))
 
 
-def to_refuse(random: Random, tools: Sequence[Tool], job: Job, why: str) -> Item:
+def to_refuse(random: Random, tools: Sequence[Tool], job: ToolTask, why: str) -> Item:
     return _item(random, tools, job.request, "[]", f"{why} No call is right.")
 
 
-def to_ask_about(random: Random, tools: Sequence[Tool], job: Job) -> Item:
+def to_ask_about(random: Random, tools: Sequence[Tool], job: ToolTask) -> Item:
     why = f"The request does not give the required {job.lacking}. Ask for it."
     return _item(random, tools, job.incomplete, UNANSWERABLE, why)
 

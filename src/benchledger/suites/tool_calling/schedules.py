@@ -5,7 +5,7 @@ from random import Random
 
 from benchledger.suites.drawing import Level
 from benchledger.suites.names import names
-from benchledger.suites.tool_calling.jobs import Job, Service, parameter
+from benchledger.suites.tool_calling.jobs import Service, ToolTask, parameter
 
 # Not from `strftime`, whose names follow the locale.
 _MONTHS = "January February March April May June July August September October November December"
@@ -23,7 +23,7 @@ def _afternoon(minutes: int) -> str:
     return f"{minutes // 60 - 12}:{minutes % 60:02d} pm"
 
 
-def _meeting(random: Random, level: Level) -> Job:
+def _meeting(random: Random, level: Level) -> ToolTask:
     people = names(random, random.randint(2, 4))
     day = date(2031, 1, 1) + timedelta(random.randrange(1400))
     start, length = random.randrange(13 * 60, 17 * 60, 5), random.randrange(25, 150, 5)
@@ -37,7 +37,7 @@ def _meeting(random: Random, level: Level) -> Job:
         ),
     }[level]
     invitation = f"Book a meeting for {', '.join(people[:-1])} and {people[-1]}"
-    return Job(
+    return ToolTask(
         request=f"{invitation} on {on}. {at}",
         arguments={
             "attendees": {"$any_order": people},
@@ -52,7 +52,7 @@ def _meeting(random: Random, level: Level) -> Job:
     )
 
 
-def _watering(random: Random, level: Level) -> Job:
+def _watering(random: Random, level: Level) -> ToolTask:
     [bed] = names(random, 1)
     width, length, rate = random.randint(2, 9), random.randint(10, 30), random.randint(2, 7)
     litres, weeks = width * length * rate, random.randint(1, 3)
@@ -70,7 +70,7 @@ def _watering(random: Random, level: Level) -> Job:
             f"{width} m x {length} m x {rate} litres = {litres} litres.",
         ),
     }[level]
-    return Job(
+    return ToolTask(
         request=f"Have the bed {bed} watered {interval.replace(' 1 weeks', ' week')}. {amount}",
         arguments={"bed": bed, "plan": {"litres": litres, "every_days": days}},
         reasoning=f"{steps} The interval is {days} days.",

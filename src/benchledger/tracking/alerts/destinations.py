@@ -15,7 +15,7 @@ from benchledger.project.settings import AlertSettings, FromEnvironment
 if TYPE_CHECKING:
     from apprise import NotifyBase
 
-    from benchledger.tracking.alerts.messages import Message
+    from benchledger.tracking.alerts.messages import AlertMessage
 
 ALERTS_VARIABLE = "BENCHLEDGER_ALERTS"
 _TIMEOUT_S = 30
@@ -39,7 +39,7 @@ class Destination:
         """How many characters the service takes in a message's body."""
         return int(self.service.body_maxlen)
 
-    def send(self, message: "Message") -> None:
+    def send(self, message: "AlertMessage") -> None:
         from apprise import Apprise
 
         # Declared as text, it is escaped for services that take HTML or Markdown.

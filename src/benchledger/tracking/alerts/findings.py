@@ -22,7 +22,7 @@ _SHARE_LEFT = 1 / 4
 _PASSES_TO_RECOVER = 7
 
 
-class Finder:
+class AlertCollector:
     """Collects the findings of one night."""
 
     def __init__(self, night: str | None, dashboard: str) -> None:

@@ -14,14 +14,14 @@ _ACTS_IN_CHAT = re.compile(r"(?<![\w/])@(?=\S)|@(?=everyone|here)|\](?=\()")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
-class Message(NamedTuple):
+class AlertMessage(NamedTuple):
     title: str
     """It becomes a header, so it holds nothing that a user or a model wrote."""
     body: str
     tone: str = "info"
 
 
-def compose(alerts: Sequence[tuple[Kind, Wording]], room: int) -> Message:
+def compose(alerts: Sequence[tuple[Kind, Wording]], room: int) -> AlertMessage:
     """`alerts` are oldest first. To fit in `room`, details go first, and then the least grave."""
     nights = list(dict.fromkeys(wording.night for _, wording in alerts))
     ordered = sorted(
@@ -33,7 +33,7 @@ def compose(alerts: Sequence[tuple[Kind, Wording]], room: int) -> Message:
         title += f" (night {nights[0]})"
     bodies = _ever_shorter([wording for _, wording in ordered], dated=len(nights) > 1)
     body = next((body for body in bodies if len(body) <= room), ordered[0][1].url)
-    return Message(title, body, _TONES.get(kinds[0], "failure"))
+    return AlertMessage(title, body, _TONES.get(kinds[0], "failure"))
 
 
 def _ever_shorter(wordings: Sequence[Wording], *, dated: bool) -> Iterator[str]:
