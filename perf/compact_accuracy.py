@@ -20,7 +20,7 @@ from numpy.random import default_rng
 from benchledger.authoring.compacting.bench import SelectionProblem
 from benchledger.authoring.compacting.order import CompactRequest
 from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable, read_target
-from benchledger.history.versions import find_version
+from benchledger.queries.versions import find_version
 from benchledger.stats.linking import Integers
 from benchledger.stats.rank_agreement import pairwise
 from benchledger.stats.subset_choice import random_subsets, scores_on, split

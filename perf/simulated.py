@@ -12,7 +12,7 @@ from benchledger.domain.runs import Run, RunHeader
 from benchledger.gating.cases import GateInput
 from benchledger.gating.decision import judge
 from benchledger.gating.early import SequentialMonitor, random_order
-from benchledger.history.pairing import ItemOutcome
+from benchledger.queries.pairing import ItemOutcome
 from benchledger.storage.results import summarize
 
 POLICY = Policy()

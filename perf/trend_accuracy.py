@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 import benchledger
-from benchledger.history.leaderboard import read_leaderboard
-from benchledger.history.trends import read_trend
+from benchledger.queries.leaderboard import read_leaderboard
+from benchledger.queries.trends import read_trend
 from benchledger.stats.change_points import Shift, find_shifts
 from benchledger.stats.levels import Panel
 from benchledger.stats.linking import ItemScores

@@ -113,13 +113,14 @@ def authoring_spec():
 
 def result_types():
     """The JSON keys of commands that take too long to run, and those that `usage` leaves empty."""
+    from benchledger.flows.summary import NightSummary
+
     from benchledger.authoring.analysis.facts import Analysis
     from benchledger.authoring.compacting.report import Compaction
     from benchledger.authoring.writing.result import Authored
     from benchledger.domain.audits import Audit
-    from benchledger.flows.summary import NightSummary
-    from benchledger.history.change_points import Changes
-    from benchledger.history.leaderboard import Leaderboard
+    from benchledger.queries.change_points import Changes
+    from benchledger.queries.leaderboard import Leaderboard
     from benchledger.tracking.mlflow_mirror import Mirrored
 
     types = {

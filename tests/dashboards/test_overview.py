@@ -8,7 +8,7 @@ from benchledger.dashboards.overview.rows import _points
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import RunFinished, RunStarted
 from benchledger.domain.runs import RunHeader, Summary
-from benchledger.history.overview import missing_nights, read_overview
+from benchledger.queries.overview import missing_nights, read_overview
 from tests.dashboards.ledgers import START, record
 from tests.dashboards.pages import open_page
 

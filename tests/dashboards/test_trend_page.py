@@ -6,10 +6,10 @@ import benchledger
 from benchledger.dashboards.trends.chart import trend_chart
 from benchledger.gating.baselines import promote
 from benchledger.gating.gate import gate
-from benchledger.history.change_points import read_changes
-from benchledger.history.measures import LINKED, SCORE
-from benchledger.history.trends import read_trend
 from benchledger.project.project import Project
+from benchledger.queries.change_points import read_changes
+from benchledger.queries.measures import LINKED, SCORE
+from benchledger.queries.trends import read_trend
 from tests.dashboards.answered import ask, table
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page

@@ -6,9 +6,9 @@ import pytest
 
 from benchledger.domain.events import RunFinished, RunStarted, ScoresImported
 from benchledger.domain.runs import RunHeader, Summary
-from benchledger.history.change_points import read_changes
-from benchledger.history.decomposition import split_change
 from benchledger.project.project import Project
+from benchledger.queries.change_points import read_changes
+from benchledger.queries.decomposition import split_change
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Store
 from tests.dashboards.ledgers import record, sums

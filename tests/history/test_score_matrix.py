@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 
 import benchledger
 from benchledger.authoring.compacting.targets import read_target
-from benchledger.history.score_matrix import ScoreMatrix
 from benchledger.quality.item_analysis import analyse_items
+from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.store import Store
 from tests.support.cli import write_rows

@@ -2,8 +2,8 @@ import pytest
 
 from benchledger.gating.baselines import promote
 from benchledger.gating.gate import gate
-from benchledger.history.trends import read_trend
 from benchledger.project.project import Project
+from benchledger.queries.trends import read_trend
 from tests.dashboards.ledgers import record, sums
 
 

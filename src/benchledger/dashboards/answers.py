@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from benchledger.domain.items import Message, ToolCall
-from benchledger.history.answers import REDACTED, Answer
+from benchledger.queries.answers import REDACTED, Answer
 
 _TALL = 1500
 """A text of more characters scrolls in its own box."""

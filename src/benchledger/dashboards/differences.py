@@ -5,7 +5,7 @@ from difflib import unified_diff
 
 import streamlit as st
 
-from benchledger.history.versions import Change
+from benchledger.queries.versions import Change
 
 _ONE_LINE = 100
 

@@ -11,9 +11,9 @@ from benchledger.domain.decisions import GateRules
 from benchledger.domain.events import GateOverridden
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_part_of
-from benchledger.history.bridging import as_stored, rescore_under
-from benchledger.history.flakiness import find_recovered_items
-from benchledger.history.pairing import ItemOutcome, Pair, mean_of, outcomes_of, shared
+from benchledger.queries.bridging import as_stored, rescore_under
+from benchledger.queries.flakiness import find_recovered_items
+from benchledger.queries.pairing import ItemOutcome, Pair, mean_of, outcomes_of, shared
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.judgements import latest_audit

@@ -6,7 +6,7 @@ from math import fsum
 from benchledger.domain.errors import counted, format_list
 from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import MOST_NAMED, exceeds, is_large, reaches
-from benchledger.history.pairing import Pair
+from benchledger.queries.pairing import Pair
 from benchledger.stats.binomial import at_least
 
 # A category that loses three quarters of the scale has collapsed, given this much evidence.

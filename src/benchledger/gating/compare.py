@@ -9,9 +9,9 @@ from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel
 from benchledger.gating.cases import GateInput, read_gate_input
 from benchledger.gating.decision import decide
-from benchledger.history.answers import Answer, read_answers
-from benchledger.history.decomposition import Split, split_change
-from benchledger.history.versions import Change, change
+from benchledger.queries.answers import Answer, read_answers
+from benchledger.queries.decomposition import Split, split_change
+from benchledger.queries.versions import Change, change
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.models import read_model
 from benchledger.storage.store import Reader, head

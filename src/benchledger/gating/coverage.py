@@ -18,7 +18,7 @@ from benchledger.gating.checks import (
     reaches,
 )
 from benchledger.gating.left_out import left_out_findings, left_out_scores
-from benchledger.history.pairing import total_weight
+from benchledger.queries.pairing import total_weight
 from benchledger.stats.binomial import at_least
 
 

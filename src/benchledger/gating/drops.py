@@ -22,7 +22,7 @@ from benchledger.gating.collapse import categories_in_words, collapsed_categorie
 from benchledger.gating.coverage import error_findings
 from benchledger.gating.left_out import left_out_findings
 from benchledger.gating.testing import Tests, is_within_tolerance
-from benchledger.history.pairing import paired
+from benchledger.queries.pairing import paired
 from benchledger.stats.paired import Paired
 
 _NO_DROP = "No drop is larger than chance explains."

@@ -6,7 +6,7 @@ from math import fsum
 
 from benchledger.domain.hashing import text_hash
 from benchledger.gating.cases import GateInput
-from benchledger.history.pairing import ItemOutcome
+from benchledger.queries.pairing import ItemOutcome
 from benchledger.stats.sequential import Sequential
 
 EARLY_SHARE = 0.5

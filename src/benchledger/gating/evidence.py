@@ -5,7 +5,7 @@ from math import fsum
 from typing import Any
 
 from benchledger.gating.cases import GateInput
-from benchledger.history.pairing import ItemOutcome
+from benchledger.queries.pairing import ItemOutcome
 
 
 def evidence(case: GateInput) -> dict[str, Any]:

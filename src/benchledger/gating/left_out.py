@@ -20,7 +20,7 @@ from benchledger.gating.checks import (
     is_large,
     reaches,
 )
-from benchledger.history.pairing import ItemOutcome, mean_score, total_weight
+from benchledger.queries.pairing import ItemOutcome, mean_score, total_weight
 from benchledger.stats.means import estimate_score, weighted_mean
 
 _Cause = Literal["new", "reworded", "unscored", "reused"]

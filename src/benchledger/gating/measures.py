@@ -19,7 +19,7 @@ from benchledger.gating.checks import (
     fewest_units,
     not_made,
 )
-from benchledger.history.pairing import ItemOutcome
+from benchledger.queries.pairing import ItemOutcome
 from benchledger.stats.paired import Paired
 
 _LARGE_GROWTH = 2

@@ -7,7 +7,7 @@ from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import exceeds
 from benchledger.gating.collapse import categories_in_words, collapsed_categories
 from benchledger.gating.measures import unlimited_growth
-from benchledger.history.pairing import paired
+from benchledger.queries.pairing import paired
 
 Note = tuple[str, str]
 """A code and a message."""

@@ -13,7 +13,7 @@ from benchledger.gating.checks import (
     exceeds,
     not_made,
 )
-from benchledger.history.pairing import ItemOutcome
+from benchledger.queries.pairing import ItemOutcome
 
 
 def rule_checks(case: GateInput, *, run_is_sound: bool) -> Iterator[Checked]:

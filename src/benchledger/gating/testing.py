@@ -9,7 +9,7 @@ from benchledger.domain.values import Interval
 from benchledger.gating.cases import GateInput
 from benchledger.gating.early import EARLY_SHARE, SequentialMonitor
 from benchledger.gating.measures import Amounts
-from benchledger.history.pairing import Pair, paired
+from benchledger.queries.pairing import Pair, paired
 from benchledger.stats.paired import Paired
 
 # Weighted Bonferroni. The overall score keeps the most, however many categories there are.

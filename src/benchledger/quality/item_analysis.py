@@ -9,8 +9,8 @@ import numpy as np
 
 from benchledger.domain.audits import ItemSummary
 from benchledger.domain.runs import Run, is_usable, latest_by_model_version
-from benchledger.history.score_matrix import FULL_MARKS, ItemIndex, ScoreMatrix
 from benchledger.quality.subject import runs_on
+from benchledger.queries.score_matrix import FULL_MARKS, ItemIndex, ScoreMatrix
 from benchledger.stats.item_response import fit_item_response, reliability
 from benchledger.stats.means import Floats
 from benchledger.storage.benchmarks import read_entries

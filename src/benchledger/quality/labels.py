@@ -17,7 +17,7 @@ from benchledger.domain.runs import Result, Run
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel
 from benchledger.formats.labels import BlindAnswer, read_sheet
-from benchledger.history.versions import find_version
+from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.prompt import rubric_text, shown_answer, shown_task
 from benchledger.scoring.registry import rubric_of
 from benchledger.storage.benchmarks import read_entries, read_items

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from benchledger.domain.runs import Run
-from benchledger.history.answers import Answer, with_texts
+from benchledger.queries.answers import Answer, with_texts
 from benchledger.scoring.numbers import NUMBER, quantity
 from benchledger.scoring.registry import traits_of
 from benchledger.storage.benchmarks import get_version, read_entries

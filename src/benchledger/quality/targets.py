@@ -7,10 +7,10 @@ from typing import Any
 
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion
 from benchledger.domain.errors import InputError, MissingLedgerError
-from benchledger.history.versions import find_version
 from benchledger.project.benchmarks import configured_name, resolve_benchmark
 from benchledger.project.project import Project
 from benchledger.quality.subject import AuditContext, Grade
+from benchledger.queries.versions import find_version
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import list_versions, read_entries, read_items

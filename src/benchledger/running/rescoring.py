@@ -11,9 +11,9 @@ from benchledger.domain.events import AttemptFailed, RunResumed, RunStarted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.runs import Result, Run, RunHeader
 from benchledger.domain.validation import validated
-from benchledger.history.carrying import carried_over
 from benchledger.project.benchmarks import adjusted, resolve_benchmark
 from benchledger.project.project import Project
+from benchledger.queries.carrying import carried_over
 from benchledger.running.job import RunOptions, ScoringJob, checked_scorer, drop_none
 from benchledger.running.sitting import RunResult, claim_run, execute_run
 from benchledger.scoring.grading import judges_open

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.runs import Run
-from benchledger.history import versions
-from benchledger.history.answers import Answer, read_answers
-from benchledger.history.versions import Change, VersionDiff
+from benchledger.queries import versions
+from benchledger.queries.answers import Answer, read_answers
+from benchledger.queries.versions import Change, VersionDiff
 from benchledger.storage import benchmarks, runs
 from benchledger.storage.judgements import current_baselines
 from benchledger.storage.store import Reader

@@ -13,9 +13,9 @@ from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit
 from benchledger.gating.cases import CERTAIN_REGRESSION
 from benchledger.gating.policies import configured_policy
-from benchledger.history.answers import Answer, read_answers
 from benchledger.project.project import Project
 from benchledger.quality.spelling import spelling_doubts
+from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.job import Job, check_controls, check_policy, prepare_named
 from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import run_job

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from benchledger.domain.errors import InputError
-from benchledger.history.change_points import ChangePoint, Changes, read_changes
-from benchledger.history.leaderboard import Leaderboard, Standing, read_leaderboard
-from benchledger.history.measures import Series, find_measure
-from benchledger.history.trends import Point, Trend, check_history, read_trend
 from benchledger.project.project import Project
+from benchledger.queries.change_points import ChangePoint, Changes, read_changes
+from benchledger.queries.leaderboard import Leaderboard, Standing, read_leaderboard
+from benchledger.queries.measures import Series, find_measure
+from benchledger.queries.trends import Point, Trend, check_history, read_trend
 from benchledger.storage.store import Reader
 
 __all__ = [

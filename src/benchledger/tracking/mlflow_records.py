@@ -12,7 +12,7 @@ from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.measures import MEASURES, run_figure
 from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel
-from benchledger.history.answers import Answer
+from benchledger.queries.answers import Answer
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.claims import live_holder
 from benchledger.storage.filings import read_indexed_events

@@ -10,7 +10,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 from mlflow.entities import Run as MlflowRun
 
 from benchledger.domain.runs import Run
-from benchledger.history.answers import Answer, read_answers
+from benchledger.queries.answers import Answer, read_answers
 from benchledger.storage.store import Reader
 from benchledger.tracking.mlflow_records import (
     PREFIX,

@@ -23,7 +23,7 @@ from mlflow.tracing.client import TracingClient
 
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Message
-from benchledger.history.answers import Answer
+from benchledger.queries.answers import Answer
 from benchledger.tracking.mlflow_records import PREFIX
 
 _PER_REQUEST = 100

@@ -6,8 +6,8 @@ from statistics import fmean
 
 from benchledger.domain.runs import RunHeader
 from benchledger.domain.values import FrozenModel, Interval
-from benchledger.history.bridging import Scored
-from benchledger.history.pairing import Pair, outcomes_of, paired
+from benchledger.queries.bridging import Scored
+from benchledger.queries.pairing import Pair, outcomes_of, paired
 from benchledger.stats.means import estimate_score
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.results import read_results

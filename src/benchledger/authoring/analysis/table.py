@@ -11,7 +11,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
 from benchledger.domain.values import Interval
-from benchledger.history.score_matrix import ScoreMatrix
+from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats, estimate_score
 from benchledger.storage.benchmarks import read_entries, read_items

@@ -32,8 +32,8 @@ from benchledger.authoring.compacting.targets import TargetTable, read_target
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import short
 from benchledger.domain.thresholds import thresholds
-from benchledger.history.versions import find_version
 from benchledger.project.project import Project
+from benchledger.queries.versions import find_version
 from benchledger.stats.linking import Integers
 from benchledger.stats.subset_choice import SubsetChoice
 from benchledger.storage.store import Reader, Store

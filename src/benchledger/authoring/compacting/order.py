@@ -16,8 +16,8 @@ from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file
-from benchledger.history.versions import find_version
 from benchledger.project.project import Project
+from benchledger.queries.versions import find_version
 from benchledger.stats.subset_choice import METHODS, Limit
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.filings import read_indexed_events

@@ -16,7 +16,7 @@ from benchledger.dashboards.selection import choose, choose_benchmark
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
-from benchledger.history.versions import find_version
+from benchledger.queries.versions import find_version
 from benchledger.services.results import list_versions
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.store import Reader

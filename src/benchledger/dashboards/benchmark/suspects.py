@@ -13,8 +13,8 @@ from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
-from benchledger.history.item_history import item_history
 from benchledger.quality.item_analysis import FEWEST_MODELS
+from benchledger.queries.item_history import item_history
 from benchledger.services.quality import latest_audit
 from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.store import Reader

@@ -12,7 +12,7 @@ from benchledger.dashboards.notices import show_empty_ledger
 from benchledger.dashboards.run_charts import scrolling, show_runs_chart, show_runs_table
 from benchledger.dashboards.selection import choose, choose_benchmark
 from benchledger.domain.hashing import short
-from benchledger.history.leaderboard import ranked_versions
+from benchledger.queries.leaderboard import ranked_versions
 from benchledger.services.trends import Leaderboard, Standing, read_leaderboard
 from benchledger.storage.runs import list_series
 from benchledger.storage.store import Reader, head

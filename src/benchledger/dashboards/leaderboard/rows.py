@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from benchledger.dashboards.trends.rows import in_points
-from benchledger.history.leaderboard import Standing
+from benchledger.queries.leaderboard import Standing
 
 
 def describe(standings: Sequence[Standing]) -> pd.DataFrame:

@@ -11,7 +11,8 @@ from benchledger.dashboards.notices import show_empty_ledger
 from benchledger.dashboards.overview.rows import COLUMNS, describe, tints
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.errors import InputError
-from benchledger.history.overview import (
+from benchledger.project.settings import NightlySettings
+from benchledger.queries.overview import (
     NIGHTS_CHECKED,
     SPEND_DAYS,
     Overview,
@@ -19,7 +20,6 @@ from benchledger.history.overview import (
     missing_nights,
     read_overview,
 )
-from benchledger.project.settings import NightlySettings
 
 
 def show() -> None:

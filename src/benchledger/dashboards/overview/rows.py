@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from benchledger.history.overview import SPEND_DAYS, PairStatus, Quality, State
+from benchledger.queries.overview import SPEND_DAYS, PairStatus, Quality, State
 
 _VERDICTS: dict[State, str] = {
     "regression": "✕ Regression",

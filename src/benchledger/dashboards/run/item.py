@@ -13,9 +13,9 @@ from benchledger.dashboards.answers import (
 from benchledger.dashboards.selection import choose
 from benchledger.domain.items import Item
 from benchledger.domain.runs import Run
-from benchledger.history.answers import REDACTED, with_texts
-from benchledger.history.prompts import read_prompt
-from benchledger.history.run_items import RunItem
+from benchledger.queries.answers import REDACTED, with_texts
+from benchledger.queries.prompts import read_prompt
+from benchledger.queries.run_items import RunItem
 from benchledger.storage.benchmarks import read_items
 from benchledger.storage.store import Reader
 

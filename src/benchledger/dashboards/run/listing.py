@@ -11,7 +11,7 @@ from benchledger.dashboards.picking import choose_item, excerpt, in_words
 from benchledger.dashboards.selection import choose
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.runs import Run
-from benchledger.history.run_items import (
+from benchledger.queries.run_items import (
     SCORES,
     STATES,
     RunItem,

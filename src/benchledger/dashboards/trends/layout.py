@@ -8,9 +8,9 @@ import pandas as pd
 from benchledger.dashboards.run_charts import COLOURS
 from benchledger.dashboards.trends.rows import describe, signed
 from benchledger.domain.measures import format_value
-from benchledger.history.change_points import Changes
-from benchledger.history.measures import LINKED, SCORE, Series
-from benchledger.history.trends import Point, Trend
+from benchledger.queries.change_points import Changes
+from benchledger.queries.measures import LINKED, SCORE, Series
+from benchledger.queries.trends import Point, Trend
 
 # The last space keeps it apart from any model's name.
 OTHERS = "Other models "

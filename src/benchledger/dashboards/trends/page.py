@@ -19,8 +19,9 @@ from benchledger.dashboards.tables import download, show_table
 from benchledger.dashboards.trends.chart import trend_chart
 from benchledger.dashboards.trends.grid import grid_chart, grid_rows
 from benchledger.dashboards.trends.rows import describe, describe_steps, heading
-from benchledger.history.change_points import Changes
-from benchledger.history.measures import (
+from benchledger.project.project import Project
+from benchledger.queries.change_points import Changes
+from benchledger.queries.measures import (
     LINKED,
     SCORE,
     Series,
@@ -28,8 +29,7 @@ from benchledger.history.measures import (
     in_category,
     measures_of,
 )
-from benchledger.history.trends import Point, Trend, version_grid
-from benchledger.project.project import Project
+from benchledger.queries.trends import Point, Trend, version_grid
 from benchledger.services.trends import TrendReport, report_trend
 from benchledger.storage.runs import list_series
 from benchledger.storage.store import Reader, head

@@ -6,9 +6,9 @@ import pandas as pd
 
 from benchledger.domain.hashing import short
 from benchledger.domain.values import Interval
-from benchledger.history.change_points import ChangePoint
-from benchledger.history.measures import Series
-from benchledger.history.trends import Point
+from benchledger.queries.change_points import ChangePoint
+from benchledger.queries.measures import Series
+from benchledger.queries.trends import Point
 
 
 def describe(points: Sequence[Point], measure: Series) -> pd.DataFrame:

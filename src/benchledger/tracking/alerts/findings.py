@@ -10,8 +10,8 @@ from benchledger.domain.links import page_url
 from benchledger.domain.runs import is_usable
 from benchledger.domain.values import Interval
 from benchledger.gating.report import describe, view_url
-from benchledger.history.change_points import ChangePoint, read_changes
-from benchledger.history.trends import history_of
+from benchledger.queries.change_points import ChangePoint, read_changes
+from benchledger.queries.trends import history_of
 from benchledger.storage.judgements import latest_verdicts
 from benchledger.storage.store import Reader
 from benchledger.tracking.alerts.news import Findings, Notice, Pass, Steps

@@ -13,7 +13,7 @@ import numpy as np
 from benchledger.domain.benchmarks import BenchmarkVersion, benchmark_hash
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
-from benchledger.history.bridging import rescore_under
+from benchledger.queries.bridging import rescore_under
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats
 from benchledger.storage.benchmarks import get_version, read_entries

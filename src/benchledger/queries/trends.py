@@ -9,10 +9,10 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel
-from benchledger.history.linking import Linked, link_series
-from benchledger.history.model_changes import model_changes
-from benchledger.history.score_matrix import ScoreMatrix
-from benchledger.history.versions import diff_versions
+from benchledger.queries.linking import Linked, link_series
+from benchledger.queries.model_changes import model_changes
+from benchledger.queries.score_matrix import ScoreMatrix
+from benchledger.queries.versions import diff_versions
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.judgements import current_baselines, latest_verdicts
 from benchledger.storage.models import read_model

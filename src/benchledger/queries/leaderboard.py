@@ -10,8 +10,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_usable, without_partial
 from benchledger.domain.values import FrozenModel, Interval
-from benchledger.history.score_matrix import ScoreMatrix, ScoreVector
-from benchledger.history.trends import check_history
+from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
+from benchledger.queries.trends import check_history
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats, estimate_score
 from benchledger.stats.passes import pass_at_k, pass_hat_k

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel, Interval
-from benchledger.history.decomposition import Split, split_with_variance
-from benchledger.history.score_matrix import ScoreMatrix
+from benchledger.queries.decomposition import Split, split_with_variance
+from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.stats.linking import link, shifted
 
 _MOST_ERRORS = 0.1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Run
-from benchledger.history.answers import REDACTED
+from benchledger.queries.answers import REDACTED
 from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader

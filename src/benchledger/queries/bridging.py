@@ -8,7 +8,7 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Result, RunHeader, is_part_of
-from benchledger.history.carrying import carried_over
+from benchledger.queries.carrying import carried_over
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.registry import load_offline_scorer
 from benchledger.scoring.revisions import PRIMARY, unchanged_judges

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.measures import MEASURES, Unit, run_figure
 from benchledger.domain.values import Interval
-from benchledger.history.trends import Point
+from benchledger.queries.trends import Point
 
 
 class Series(NamedTuple):

@@ -2,7 +2,7 @@
 
 from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel
-from benchledger.history.score_matrix import ScoreMatrix
+from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.stats.linking import Link, link
 from benchledger.storage.store import Reader
 
