@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import benchledger
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from benchledger.tracking.alerts.findings import AlertCollector
 from benchledger.tracking.alerts.news import news, recoveries
 

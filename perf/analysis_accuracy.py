@@ -10,8 +10,8 @@ from benchledger.authoring.analysis.analyzing import ALPHA, find_facts, find_run
 from benchledger.authoring.analysis.facts import Fact
 from benchledger.authoring.analysis.standing import biases, category_scores
 from benchledger.authoring.analysis.table import AnalysisTable, read_tables
+from benchledger.config.project import Project
 from benchledger.domain.items import ItemEntry
-from benchledger.project.project import Project
 
 KINDS = ("uneven", "bias", "failed_together", "wording")
 _WORDS = [a + b for a in "bcdfghjklm" for b in ("an", "en", "in", "on", "un", "ar", "or", "ur")]

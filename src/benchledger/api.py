@@ -7,10 +7,10 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
 
+from benchledger.config.project import Project
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run
-from benchledger.project.project import Project
 from benchledger.services import gating, results
 from benchledger.services import runs as running
 from benchledger.services.importing import import_files

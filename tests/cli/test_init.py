@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 
 
 def test_the_example_runs_and_its_advice_shows_a_regression(cli):

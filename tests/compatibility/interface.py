@@ -100,7 +100,7 @@ def environment_variables():
 
 
 def settings():
-    from benchledger.project.settings import Settings
+    from benchledger.config.settings import Settings
 
     return schema_keys(Settings, "benchledger.yaml")
 

@@ -1,6 +1,6 @@
+from benchledger.config.project import Project
 from benchledger.gating.baselines import promote
 from benchledger.gating.gate import gate
-from benchledger.project.project import Project
 from tests.dashboards.answered import HOSTILE, ask, blocks, figures, markdown, table, texts
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.releases import MARKUP as ANSWER
 from tests.dashboards.releases import release

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 import benchledger
+from benchledger.config.project import Project
 from benchledger.dashboards.trends.chart import trend_chart
 from benchledger.gating.baselines import promote
 from benchledger.gating.gate import gate
-from benchledger.project.project import Project
 from benchledger.queries.change_points import read_changes
 from benchledger.queries.measures import LINKED, SCORE
 from benchledger.queries.trends import read_trend

@@ -8,9 +8,9 @@ import pytest
 from pydantic import BaseModel
 
 from benchledger.authoring.writing.spec import read_spec
+from benchledger.config.settings import Settings
 from benchledger.formats.datasets import read_dataset
 from benchledger.formats.yaml_files import load_yaml
-from benchledger.project.settings import Settings
 from tests.docs.command_reference import PAGE, commands, page
 
 ROOT = Path(__file__).parents[2]

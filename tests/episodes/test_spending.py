@@ -1,6 +1,6 @@
 import pytest
 
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from benchledger.storage.spending import largest_call, spent
 from tests.episodes.support import count_up, results
 from tests.support.cli import finish, start

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
+from benchledger.config.project import Project
 from benchledger.gating.baselines import promote
-from benchledger.project.project import Project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection
 from tests.support.cli import write_rows

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.domain.alerts import AlertsDelivered
 from benchledger.domain.errors import BenchledgerError, InputError
-from benchledger.project.project import Project
 from benchledger.services.nightly import alerts as alerting
 from benchledger.services.nightly.alerts import Alerter, find_project
 from benchledger.services.nightly.night import Night

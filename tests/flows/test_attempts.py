@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.domain.events import NightStarted
-from benchledger.project.project import Project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection, Trigger, unfinished
 from benchledger.services.nightly.summary import plain

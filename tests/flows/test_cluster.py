@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError, LedgerError
-from benchledger.project.project import Project
 from benchledger.running.shards import fill_shard
 from benchledger.running.spreading import run_in_shards
 from benchledger.services.nightly.plan import Selection, plan

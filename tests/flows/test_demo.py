@@ -3,9 +3,9 @@ import re
 import pytest
 
 from benchledger.cli.nightly import print_releases
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.flows.launch import run_demo
-from benchledger.project.project import Project
 from benchledger.services.nightly.demo import worked
 from benchledger.storage.judgements import current_baselines
 

@@ -3,9 +3,9 @@
 import pytest
 from markdown_it import MarkdownIt
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.gating.baselines import promote
-from benchledger.project.project import Project
 from benchledger.services.nightly.plan import Selection, pairs
 from benchledger.services.nightly.summary import markdown
 from benchledger.storage.judgements import current_baselines

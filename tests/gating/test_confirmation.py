@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection
 from tests.support.server import Reply, add_up

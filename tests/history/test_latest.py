@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from benchledger.running import runner
 from tests.cli.conftest import run  # noqa: F401
 from tests.dashboards.ledgers import record

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.domain.events import RunFinished, RunStarted, ScoresImported
 from benchledger.domain.runs import RunHeader, Summary
-from benchledger.project.project import Project
 from benchledger.queries.change_points import read_changes
 from benchledger.queries.decomposition import split_change
 from benchledger.storage.runs import list_runs

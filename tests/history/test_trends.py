@@ -1,8 +1,8 @@
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.gating.baselines import promote
 from benchledger.gating.gate import gate
-from benchledger.project.project import Project
 from benchledger.queries.trends import read_trend
 from tests.dashboards.ledgers import record, sums
 

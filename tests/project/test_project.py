@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from benchledger.config.models import resolve_model
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
-from benchledger.project.models import resolve_model
-from benchledger.project.project import Project
 
 
 def project(text):

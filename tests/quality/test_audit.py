@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import benchledger
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.project.project import Project
 from benchledger.quality.audit import audit_benchmark
 from benchledger.scoring.registry import build_scorer
 from benchledger.storage.benchmarks import list_versions

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
-from benchledger.project.project import Project
 from benchledger.quality import tables
 from benchledger.quality.audit import audit_benchmark
 from benchledger.quality.targets import find_target
@@ -200,7 +200,7 @@ def test_every_row_at_fault_is_counted_and_rows_left_out_are_told_of(run, monkey
 def test_reading_the_project_file_does_not_load_great_expectations():
     configure({"short": SHORT})
     code = (
-        "import sys; from benchledger.project.project import Project; "
+        "import sys; from benchledger.config.project import Project; "
         "print(Project.find().quality('b')['short'].table, *sys.modules)"
     )
     table, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -9,8 +9,8 @@ from zlib import crc32
 
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.domain.spending import BudgetLimit
-from benchledger.project.project import Project
 from benchledger.quality.audit import audit_benchmark
 from benchledger.quality.judge_bias import vendor
 from benchledger.quality.labels import draw_sample, record_labels

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from benchledger.quality.predictions import grade_predictions
 from benchledger.storage.benchmarks import list_versions
 from tests.support.cli import write_rows

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
-from benchledger.project.project import Project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection
 from tests.support.server import Reply, add_up

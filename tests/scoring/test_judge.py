@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from benchledger.config.project import Project
+from benchledger.config.scorers import resolve_scorer
+from benchledger.config.settings import Settings
 from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response
 from benchledger.models.base import CallError
-from benchledger.project.project import Project
-from benchledger.project.scorers import resolve_scorer
-from benchledger.project.settings import Settings
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.grading import judges_open
 from benchledger.scoring.judge.verdicts import (

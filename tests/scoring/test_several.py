@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 
 import benchledger
+from benchledger.config.benchmarks import resolve_benchmark
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.models.base import CallError
-from benchledger.project.benchmarks import resolve_benchmark
-from benchledger.project.project import Project
 from benchledger.scoring.registry import build_scorer, load_offline_scorer, rebuild_scorer
 from benchledger.scoring.several import Several
 

@@ -5,7 +5,7 @@ import logging
 import pytest
 
 import benchledger
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from benchledger.services import runs
 from tests.flows.support import a_night, configure
 from tests.support.cli import write_rows

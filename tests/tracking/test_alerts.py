@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from apprise.plugins.slack import NotifySlack
 
+from benchledger.config.settings import AlertSettings
 from benchledger.domain.alerts import Alert, Topic, Wording
-from benchledger.project.settings import AlertSettings
 from benchledger.tracking.alerts.destinations import DeliveryError, destinations
 from benchledger.tracking.alerts.messages import AlertMessage, compose
 from benchledger.tracking.alerts.news import Findings, Notice, Steps, news

@@ -12,10 +12,10 @@ from mlflow import MlflowClient
 from mlflow.entities import ViewType
 from sqlalchemy import Engine, event
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.events import RunFinished, RunStarted
 from benchledger.domain.runs import RunHeader, Summary
-from benchledger.project.project import Project
 from benchledger.quality.audit import audit_benchmark
 from benchledger.running.sitting import claim_run
 from benchledger.storage.benchmarks import list_versions, read_benchmark

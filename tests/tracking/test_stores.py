@@ -16,8 +16,8 @@ import pytest
 import requests
 from mlflow import MlflowClient
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
-from benchledger.project.project import Project
 from benchledger.quality.audit import audit_benchmark
 from benchledger.storage.benchmarks import list_versions, read_benchmark
 from benchledger.tracking.mlflow_mirror import sync

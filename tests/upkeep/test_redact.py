@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.project.benchmarks import resolve_benchmark
-from benchledger.project.project import Project
+from benchledger.config.benchmarks import resolve_benchmark
+from benchledger.config.project import Project
 from benchledger.quality.audit import audit_benchmark
 from benchledger.storage.store import Store, head
 from tests.support.cli import write_rows

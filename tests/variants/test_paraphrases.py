@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from benchledger.config.project import Project
 from benchledger.domain.items import Item
-from benchledger.project.project import Project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection
 from benchledger.storage.tables import events

@@ -15,6 +15,8 @@ from typing import Self
 from benchledger.authoring.replies import Output, agent_prompt, read_reply, reply_schema
 from benchledger.calling.budget import require_prices
 from benchledger.calling.halt import Deadline
+from benchledger.config.judges import resolve_member
+from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.hashing import content_hash
@@ -26,8 +28,6 @@ from benchledger.domain.values import JsonObject
 from benchledger.models.base import CallError, Model
 from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model
-from benchledger.project.judges import resolve_member
-from benchledger.project.project import Project
 from benchledger.sessions.accounting import Keep
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.filings import read_indexed_events

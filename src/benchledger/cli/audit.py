@@ -42,7 +42,7 @@ def audit(
 ) -> None:
     """Check a benchmark's scorer, items and difficulty. Exits 1 if a blocking check fails."""
     from benchledger.cli.views.audits import print_audit
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import quality
 
     project = Project.find()
@@ -87,7 +87,7 @@ def predict(
 ) -> None:
     """Record the scores and ranks that you expect, before the runs. `audit` grades them."""
     from benchledger.cli.views.predictions import print_predictions
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import quality
 
     if file and not held_out and {model, low, high, rank} == {None}:
@@ -122,7 +122,7 @@ def label(
     json: Json = False,
 ) -> None:
     """Grade a blind sample of answers, so that the audit can compare the scorer with you."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.quality import draw_sample, record_labels, sheet, write_sheet
 
     if labels and output:
@@ -200,7 +200,7 @@ def analyze(
     json: Json = False,
 ) -> None:
     """Find clusters of failures, uneven or biased categories, and what to change next."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import analysis
 
     with diverted_stdout():

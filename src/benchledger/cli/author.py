@@ -53,8 +53,8 @@ def author(
 ) -> None:
     """Have agents write, validate, attack and pilot a benchmark. Run it again to resume."""
     with interruptible(), diverted_stdout():
+        from benchledger.config.project import Project
         from benchledger.flows.launch import run_author
-        from benchledger.project.project import Project
 
         result = run_author(Project.find(), spec, notify, base=base, out=out)
     (print_json if json else _print_authored)(result)
@@ -112,7 +112,7 @@ def compact(
     json: Json = False,
 ) -> None:
     """Build a small, weighted benchmark that ranks models as the large ones do."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import authoring
 
     what = {"benchmarks": benchmarks, "size": size, "max_cost": max_cost, "sealed": sealed}

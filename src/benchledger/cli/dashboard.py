@@ -28,8 +28,8 @@ def dashboard(
 ) -> None:
     """Serve the dashboard: verdicts, trends, and the answers behind them."""
     from benchledger.cli.serving import serve
+    from benchledger.config.project import LEDGER_VARIABLE, Project
     from benchledger.dashboards.access import is_loopback, read_access
-    from benchledger.project.project import LEDGER_VARIABLE, Project
 
     project = Project.find()
     # A ledger that cannot be read is reported here, and one that is missing may come later.
@@ -64,7 +64,7 @@ def sync(
     json: Json = False,
 ) -> None:
     """Bring MLflow up to date: MLFLOW_TRACKING_URI if it is set, or else a local store."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.tracking import sync_mlflow
 
     mirrored = sync_mlflow(Project.find(), traces=traces, only=runs or ())
@@ -81,7 +81,7 @@ def ui(
 ) -> None:
     """Sync, then serve MLflow's own UI until Ctrl-C."""
     from benchledger.cli.serving import serve
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.tracking import locate_mlflow_ui, sync_mlflow
 
     project = Project.find()

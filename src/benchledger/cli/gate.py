@@ -33,7 +33,7 @@ def promote(
     json: Json = False,
 ) -> None:
     """Make a run, or several pooled, the baseline that its model's later runs are gated against."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import gating
 
     with Project.find().open(create=False) as store:
@@ -75,7 +75,7 @@ def gate(
     json: Json = False,
 ) -> None:
     """Decide whether runs are really worse. Exits 0 (pass), 1 (regression) or 3 (inconclusive)."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import gating
     from benchledger.services.reports import ReportFiles
 
@@ -105,7 +105,7 @@ def compare(
     json: Json = False,
 ) -> None:
     """Show what changed between two runs: settings, categories and answers."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.gating import compare_runs
 
     project = Project.find()

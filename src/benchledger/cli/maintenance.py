@@ -21,7 +21,7 @@ def verify(
     json: Json = False,
 ) -> None:
     """Check the ledger's chain, texts, versions and read tables."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import maintenance
 
     found, outcome = maintenance.verify(Project.find(), head)
@@ -31,7 +31,7 @@ def verify(
 
 def rebuild(json: Json = False) -> None:
     """Recreate the read tables from the events."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import maintenance
 
     head = maintenance.rebuild(Project.find())
@@ -55,7 +55,7 @@ def export(
     json: Json = False,
 ) -> None:
     """Write the whole ledger, or its baselines, to a file."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import maintenance
 
     moved = maintenance.export(
@@ -69,7 +69,7 @@ def restore(
     json: Json = False,
 ) -> None:
     """Restore an exported ledger, or add a bundle of baselines."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import maintenance
 
     (print_json if json else _print_restoration)(maintenance.restore(Project.find(), file))
@@ -91,7 +91,7 @@ def redact(
     json: Json = False,
 ) -> None:
     """Show every use of stored texts, and with --yes remove them."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import maintenance
 
     done = maintenance.redact(

@@ -70,8 +70,8 @@ def nightly(
 ) -> None:
     """Run every model of benchledger.yaml on every benchmark; audit, gate, mirror and alert."""
     with interruptible():
+        from benchledger.config.project import Project
         from benchledger.flows.launch import run_night
-        from benchledger.project.project import Project
         from benchledger.services.nightly.plan import Selection
 
         selection = Selection(model or (), benchmark or (), dask)
@@ -108,7 +108,7 @@ def demo(
 @alerts.command("test", cls=Command)
 def try_destinations(json: Json = False) -> None:
     """Send a test message to each destination of BENCHLEDGER_ALERTS and benchledger.yaml."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.tracking import send_test_alert
 
     deliveries, outcome = send_test_alert(Project.find())

@@ -66,7 +66,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a model on a benchmark, and record every answer."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import runs
     from benchledger.services.reports import ReportFiles
 
@@ -136,7 +136,7 @@ def resume(
     json: Json = False,
 ) -> None:
     """Go on with a run: ask only for what is missing or failed."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import runs
 
     project = Project.find()
@@ -173,7 +173,7 @@ def rescore(
     json: Json = False,
 ) -> None:
     """Score a run's stored answers with another scorer or corrected references."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services import runs
 
     project, chosen = Project.find(), opt.scorer_settings(scorer, scorer_arg)
@@ -209,7 +209,7 @@ def import_(
 ) -> None:
     """Import results that were measured elsewhere."""
     from benchledger.cli.views.runs import print_runs
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.importing import import_files
 
     imported = import_files(Project.find(), files, benchmark, name, metric, scale)

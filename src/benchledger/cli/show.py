@@ -26,7 +26,7 @@ def runs(
 ) -> None:
     """List runs, oldest first."""
     from benchledger.cli.views.runs import print_runs
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.results import RunList, list_runs
 
     found = RunList([], ())
@@ -50,7 +50,7 @@ def show(
 ) -> None:
     """Show a run: its score, its categories, and the answers that went wrong."""
     from benchledger.cli.views import runs as view
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.results import read_run
 
     overview = not (items or item or json)
@@ -78,7 +78,7 @@ def show(
 
 def benchmarks(json: Json = False) -> None:
     """List the versions of every benchmark in the ledger."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.results import list_versions
 
     versions = []
@@ -100,7 +100,7 @@ def diff(
     json: Json = False,
 ) -> None:
     """Show the items, prompt and scorer that differ between two benchmark versions."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.results import diff_versions
 
     with Project.find().open(create=False) as store:

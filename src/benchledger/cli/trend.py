@@ -36,7 +36,7 @@ def trend(
     json: Json = False,
 ) -> None:
     """Show scores over time, linked across benchmark versions, and when they changed."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.trends import report_trend
 
     project = Project.find()
@@ -59,7 +59,7 @@ def leaderboard(
     json: Json = False,
 ) -> None:
     """Rank the latest run of each model, with intervals for scores and ranks."""
-    from benchledger.project.project import Project
+    from benchledger.config.project import Project
     from benchledger.services.trends import read_leaderboard
 
     with Project.find().open(create=False) as store, store.reading() as snapshot:

@@ -15,9 +15,9 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from benchledger.config.project import Project
 from benchledger.dashboards.access import is_loopback, read_access, secrets_files
 from benchledger.dashboards.app import load_pages, main
-from benchledger.project.project import Project
 
 _LOOPBACK = ["127.0.0.1", "localhost", "::1"]
 _OPTIONS = {

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
-from benchledger.project.project import Project
 from benchledger.storage.store import Reader, head
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchledger._environment import environment
+from benchledger.config.project import Project
 from benchledger.flows.orchestration import API_VARIABLE, orchestration, prefect_server
-from benchledger.project.project import Project
 from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.demo import run_releases
 from benchledger.services.nightly.night import Night

@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 
 from filelock import FileLock, Timeout
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.schedules import firings
 from benchledger.flows.family import ending_descendants
 from benchledger.flows.orchestration import prefect_server
 from benchledger.models.keys import quotable
-from benchledger.project.project import Project
 from benchledger.services.nightly.plan import Selection, plan, scheduler_address
 
 

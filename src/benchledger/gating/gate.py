@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from benchledger.config.project import Project
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import GateDecided, GateOverridden
@@ -14,7 +15,6 @@ from benchledger.gating.cases import GateInput, read_gate_input
 from benchledger.gating.confirmation import confirmed
 from benchledger.gating.decision import combine_verdicts, judge, share_of_alpha
 from benchledger.gating.policies import general_policy, policy_for
-from benchledger.project.project import Project
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store, head
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
@@ -11,7 +12,6 @@ from benchledger.domain.measures import MEASURES
 from benchledger.domain.runs import Run
 from benchledger.domain.validation import validated
 from benchledger.gating.baselines import baseline_of
-from benchledger.project.project import Project
 from benchledger.scoring.base import ANY, Scorer
 from benchledger.storage.benchmarks import benchmarks_with_items
 from benchledger.storage.results import read_results

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchledger.calling.budget import require_prices
 from benchledger.calling.halt import Deadline
+from benchledger.config.project import Project
 from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
 from benchledger.domain.events import QualityChecked
@@ -14,7 +15,6 @@ from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import thresholds
 from benchledger.models.base import Model
-from benchledger.project.project import Project
 from benchledger.quality.calibration import history
 from benchledger.quality.measuring import CheckRunner
 from benchledger.quality.predictions import grade_predictions

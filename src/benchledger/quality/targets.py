@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from benchledger.config.benchmarks import configured_name, resolve_benchmark
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion
 from benchledger.domain.errors import InputError, MissingLedgerError
-from benchledger.project.benchmarks import configured_name, resolve_benchmark
-from benchledger.project.project import Project
 from benchledger.quality.subject import AuditContext, Grade
 from benchledger.queries.versions import find_version
 from benchledger.scoring.registry import load_scorer

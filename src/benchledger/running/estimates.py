@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from benchledger.calling.meter import output_limit, request_bytes
+from benchledger.config.project import Project
 from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.values import FrozenModel
-from benchledger.project.project import Project
 from benchledger.running.job import Job
 from benchledger.running.reuse import ResponseCache
 from benchledger.running.slots import Sample

@@ -8,6 +8,7 @@ from hashlib import sha256
 from json import dumps
 from pathlib import Path
 
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import benchmark_hash
 from benchledger.domain.errors import InputError
 from benchledger.domain.imports import ImportedItem, ImportedRun
@@ -19,7 +20,6 @@ from benchledger.domain.values import checked_benchmark_name
 from benchledger.formats.datasets import dataset_name
 from benchledger.formats.metrics import Reading, Scale
 from benchledger.formats.results import read_results
-from benchledger.project.project import Project
 from benchledger.running.compact_imports import FrozenVersions
 from benchledger.running.imported_results import record
 from benchledger.storage.benchmarks import register_version

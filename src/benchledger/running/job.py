@@ -7,6 +7,9 @@ from typing import Any
 from pydantic import Field
 
 from benchledger.calling.budget import require_prices
+from benchledger.config.benchmarks import configured_name, resolve_varied
+from benchledger.config.models import resolve_model
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import CallLimits
@@ -19,9 +22,6 @@ from benchledger.models.base import Model
 from benchledger.models.keys import refuse_keys
 from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model
-from benchledger.project.benchmarks import configured_name, resolve_varied
-from benchledger.project.models import resolve_model
-from benchledger.project.project import Project
 from benchledger.quality.preflight import preflight
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer

@@ -7,15 +7,15 @@ from functools import partial
 
 from benchledger.calling.budget import on_top_of, remaining, tightest
 from benchledger.calling.halt import StopRequested
+from benchledger.config.models import configured_limits
+from benchledger.config.project import Project
+from benchledger.config.variants import paraphraser, with_variants
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.models.prompts import PromptBuilder
 from benchledger.models.registry import build_model
-from benchledger.project.models import configured_limits
-from benchledger.project.project import Project
-from benchledger.project.variants import paraphraser, with_variants
 from benchledger.running.job import Job
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.spending import spent

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from benchledger.config.benchmarks import with_scorer_access
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
-from benchledger.project.benchmarks import with_scorer_access
-from benchledger.project.project import Project
 from benchledger.queries.model_changes import model_changes
 from benchledger.running.job import Job, RunArguments, drop_none, prepare
 from benchledger.running.rescoring import score_again

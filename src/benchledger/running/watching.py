@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from benchledger.calling.halt import StopReason
+from benchledger.config.project import Project
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import RunHeader
@@ -11,7 +12,6 @@ from benchledger.gating.cases import CERTAIN_REGRESSION, GateInput, read_gate_in
 from benchledger.gating.early import SequentialMonitor, random_order
 from benchledger.gating.obstacles import can_be_compared
 from benchledger.gating.policies import policy_for
-from benchledger.project.project import Project
 from benchledger.running.job import Job
 from benchledger.running.slots import Sample
 from benchledger.storage.runs import find_run

@@ -11,11 +11,11 @@ from benchledger.authoring.writing.files import check_folder, write_files
 from benchledger.authoring.writing.result import MEANINGS, Authored
 from benchledger.authoring.writing.spec import read_spec
 from benchledger.authoring.writing.starting import resumed
+from benchledger.config.benchmarks import resolve_benchmark
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
 from benchledger.domain.validation import validated
-from benchledger.project.benchmarks import resolve_benchmark
-from benchledger.project.project import Project
 from benchledger.services.outcomes import Finished
 from benchledger.storage.store import Store
 

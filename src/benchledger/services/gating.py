@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from benchledger.config.project import Project
 from benchledger.domain.decisions import Decision, Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import BaselinePromoted
@@ -15,7 +16,6 @@ from benchledger.gating.report import (
     provenance,
     view_url,
 )
-from benchledger.project.project import Project
 from benchledger.services.outcomes import Notify, ignore
 from benchledger.services.reports import ReportFiles
 from benchledger.storage.runs import find_run

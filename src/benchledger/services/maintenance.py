@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchledger.config.project import Project
+from benchledger.config.starter import write_starter
 from benchledger.domain.errors import InputError
-from benchledger.project.project import Project
-from benchledger.project.starter import write_starter
 from benchledger.services.outcomes import DamagedLedgerError, Finished
 from benchledger.storage.store import Head, Store
 from benchledger.upkeep import read_tables, redaction

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchledger.config.project import Project
 from benchledger.domain.audits import Audit
 from benchledger.domain.predictions import GradedPrediction, Prediction
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.validation import validated
 from benchledger.formats.labels import BlindAnswer, label_value, sheet, write_sheet
 from benchledger.formats.predictions import read_predictions, typed_prediction
-from benchledger.project.project import Project
 from benchledger.quality.labels import draw_sample, record_labels
 from benchledger.services.outcomes import Outcome
 from benchledger.storage.judgements import latest_audit
@@ -53,8 +53,8 @@ def audit(
     budget_tokens: int | None = None,
 ) -> AuditResult:
     """Check a benchmark and record the audit. `model` is asked without the items' context."""
+    from benchledger.config.models import configured_limits, resolve_model
     from benchledger.models.registry import build_model
-    from benchledger.project.models import configured_limits, resolve_model
     from benchledger.quality.audit import audit_benchmark, data_docs
     from benchledger.quality.targets import find_target
 

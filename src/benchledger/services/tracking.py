@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import FrozenModel
 from benchledger.gating.report import link_line
-from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.services.outcomes import Finished
 from benchledger.storage.runs import find_run, list_runs
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
-from benchledger.project.project import Project
 from benchledger.queries.change_points import ChangePoint, Changes, read_changes
 from benchledger.queries.leaderboard import Leaderboard, Standing, read_leaderboard
 from benchledger.queries.measures import Series, find_measure

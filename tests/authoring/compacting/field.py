@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from benchledger.storage.filings import read_indexed_events
 from tests.support.cli import write_rows
 from tests.support.server import Reply, sums

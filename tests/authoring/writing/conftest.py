@@ -1,6 +1,6 @@
 import pytest
 
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from tests.authoring.writing.studio import Studio
 
 

@@ -8,7 +8,7 @@ from random import Random
 from benchledger.authoring.writing.authoring import author
 from benchledger.authoring.writing.record import AuthoringState
 from benchledger.authoring.writing.spec import ROLES, Spec
-from benchledger.project.project import Project
+from benchledger.config.project import Project
 from tests.support.server import Reply
 
 CATEGORIES = ["stock", "freight", "packing", "returns"]

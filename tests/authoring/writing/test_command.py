@@ -7,9 +7,9 @@ import yaml
 
 from benchledger.authoring.writing.files import write_files
 from benchledger.authoring.writing.spec import Spec, read_spec
+from benchledger.config.benchmarks import resolve_benchmark
+from benchledger.config.project import Project
 from benchledger.domain.events import AgentReplied
-from benchledger.project.benchmarks import resolve_benchmark
-from benchledger.project.project import Project
 from benchledger.queries.overview import read_overview
 from benchledger.storage.filings import read_indexed_events
 from tests.authoring.writing.studio import single

@@ -10,10 +10,10 @@ from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.authoring.writing.spec import Spec, SpecLimits
 from benchledger.calling.budget import require_prices, tightest
 from benchledger.calling.halt import StopRequested
+from benchledger.config.benchmarks import with_scorer_access
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
-from benchledger.project.benchmarks import with_scorer_access
-from benchledger.project.project import Project
 from benchledger.running.job import Job
 from benchledger.running.resuming import job_of
 from benchledger.running.runner import run_job

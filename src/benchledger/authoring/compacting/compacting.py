@@ -29,10 +29,10 @@ from benchledger.authoring.compacting.selecting import (
     train_test_split,
 )
 from benchledger.authoring.compacting.targets import TargetTable, read_target
+from benchledger.config.project import Project
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import short
 from benchledger.domain.thresholds import thresholds
-from benchledger.project.project import Project
 from benchledger.queries.versions import find_version
 from benchledger.stats.linking import Integers
 from benchledger.stats.subset_choice import SubsetChoice

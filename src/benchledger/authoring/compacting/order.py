@@ -10,13 +10,13 @@ from benchledger.authoring.agents import Agent
 from benchledger.authoring.compacting.expenses import Expenses
 from benchledger.authoring.compacting.targets import TargetTable
 from benchledger.authoring.writing.spec import Spec
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file
-from benchledger.project.project import Project
 from benchledger.queries.versions import find_version
 from benchledger.stats.subset_choice import METHODS, Limit
 from benchledger.storage.benchmarks import list_versions

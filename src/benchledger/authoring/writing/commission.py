@@ -9,6 +9,10 @@ from benchledger.authoring.similarity import PublicSets
 from benchledger.authoring.writing.base import anchors_of
 from benchledger.authoring.writing.spec import ROLES, Role, Spec
 from benchledger.calling.budget import require_prices
+from benchledger.config.benchmarks import resolve_benchmark
+from benchledger.config.models import resolve_model
+from benchledger.config.project import Project
+from benchledger.config.scorers import resolve_scorer
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec, draft_name
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import content_hash
@@ -17,10 +21,6 @@ from benchledger.formats.datasets import is_dataset_file, read_dataset
 from benchledger.models.base import Model
 from benchledger.models.keys import refuse_keys
 from benchledger.models.registry import build_model, is_function
-from benchledger.project.benchmarks import resolve_benchmark
-from benchledger.project.models import resolve_model
-from benchledger.project.project import Project
-from benchledger.project.scorers import resolve_scorer
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer, scorer_class
 

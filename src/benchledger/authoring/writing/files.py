@@ -9,13 +9,13 @@ from pathlib import Path
 from benchledger.authoring.writing.card import card
 from benchledger.authoring.writing.result import Authored
 from benchledger.authoring.writing.spec import Spec
+from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.authoring_events import AuthoringEnded, AuthoringStarted
 from benchledger.domain.benchmarks import Benchmark, benchmark_hash
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import read_dataset
-from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.scoring.registry import build_scorer, default_scorer
 from benchledger.storage.benchmarks import get_version, read_benchmark, read_entries, read_items
 from benchledger.storage.filings import read_indexed_events

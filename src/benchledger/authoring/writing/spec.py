@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.errors import InputError
 from benchledger.domain.spending import BudgetLimit
@@ -15,7 +16,6 @@ from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.formats.yaml_files import load_yaml
 from benchledger.models.settings import ModelSettings
-from benchledger.project.project import Project
 
 Role = Literal["designer", "generator", "validator", "adversary", "analyst"]
 Shortcut = Literal["no_context", "no_reasoning", "copied", "commonest_answer"]

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import streamlit as st
 
+from benchledger.config.settings import NightlySettings
 from benchledger.dashboards.ledger import reading
 from benchledger.dashboards.navigation import go
 from benchledger.dashboards.notices import show_empty_ledger
 from benchledger.dashboards.overview.rows import COLUMNS, describe, tints
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.errors import InputError
-from benchledger.project.settings import NightlySettings
 from benchledger.queries.overview import (
     NIGHTS_CHECKED,
     SPEND_DAYS,

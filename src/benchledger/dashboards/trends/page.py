@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
+from benchledger.config.project import Project
 from benchledger.dashboards.ledger import reading
 from benchledger.dashboards.navigation import go
 from benchledger.dashboards.notices import show_empty_ledger
@@ -19,7 +20,6 @@ from benchledger.dashboards.tables import download, show_table
 from benchledger.dashboards.trends.chart import trend_chart
 from benchledger.dashboards.trends.grid import grid_chart, grid_rows
 from benchledger.dashboards.trends.rows import describe, describe_steps, heading
-from benchledger.project.project import Project
 from benchledger.queries.change_points import Changes
 from benchledger.queries.measures import (
     LINKED,

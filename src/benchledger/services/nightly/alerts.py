@@ -5,12 +5,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchledger.config.project import Project
 from benchledger.domain.alerts import Alert, Topic
 from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.events import NightEnded, NightStarted
 from benchledger.domain.hashing import short, text_hash
 from benchledger.gating.report import describe
-from benchledger.project.project import Project
 from benchledger.services.nightly.plan import CRASH_WINDOW
 from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief, error_message
 from benchledger.storage.claims import LeaseHeldError

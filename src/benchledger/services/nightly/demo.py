@@ -7,10 +7,10 @@ from pathlib import Path
 from string import Template
 
 from benchledger._environment import environment
+from benchledger.config.project import LEDGER_VARIABLE, PROJECT_FILE, Project
+from benchledger.config.starter import template
 from benchledger.domain.errors import InputError
 from benchledger.gating.baselines import promote
-from benchledger.project.project import LEDGER_VARIABLE, PROJECT_FILE, Project
-from benchledger.project.starter import template
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.services.nightly.summary import NightSummary

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, Self
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import NightEnded
 from benchledger.domain.runs import Run
 from benchledger.gating.baselines import baseline_of
 from benchledger.gating.gate import evaluate_gate, gate
-from benchledger.project.project import Project
 from benchledger.quality.preflight import preflight
 from benchledger.quality.spelling import spelling_doubts
 from benchledger.running.job import Job

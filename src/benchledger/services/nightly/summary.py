@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from shlex import quote
 from typing import Literal, NamedTuple, Self
 
+from benchledger.config.project import Project
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
@@ -13,7 +14,6 @@ from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.gating.report import describe, headline, markdown_link, view_url
 from benchledger.models.keys import quotable
-from benchledger.project.project import Project
 from benchledger.services.outcomes import gravest
 from benchledger.services.runs import has_reliable_score
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
+from benchledger.config.settings import AlertSettings, FromEnvironment
 from benchledger.domain.errors import BenchledgerError, InputError
-from benchledger.project.settings import AlertSettings, FromEnvironment
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

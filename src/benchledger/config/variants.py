@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
+from benchledger.config.models import resolve_model
+from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, MissingLedgerError
 from benchledger.domain.models import ModelSpec
-from benchledger.project.models import resolve_model
-from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer, traits_of
 from benchledger.variants.kinds import PARAPHRASE, VariantSettings

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 
+from benchledger.config.project import PROJECT_FILE
 from benchledger.domain.errors import InputError, format_list
-from benchledger.project.project import PROJECT_FILE
 
 _STARTER = {
     PROJECT_FILE: "the models, the benchmarks and the gate",
@@ -15,7 +15,7 @@ _STARTER = {
 
 
 def template(name: str) -> str:
-    return files("benchledger.project").joinpath("templates", name).read_text(encoding="utf-8")
+    return files("benchledger.config").joinpath("templates", name).read_text(encoding="utf-8")
 
 
 def write_starter(folder: Path) -> dict[Path, str]:

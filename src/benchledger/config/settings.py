@@ -7,13 +7,13 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from benchledger.config.quality import Quality
 from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.constraints import Constraints
 from benchledger.domain.decisions import GateRules, Policy
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.models.settings import FromFile, JudgeSettings, ModelSettings
-from benchledger.project.quality import Quality
 from benchledger.suites.drawing import Draw
 from benchledger.variants.kinds import VariantSettings
 

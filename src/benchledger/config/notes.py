@@ -9,10 +9,10 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
+from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.items import Item
-from benchledger.project.project import Project
 from benchledger.scoring.registry import load_scorer, traits_of
 from benchledger.storage.benchmarks import item_texts
 from benchledger.storage.store import Reader

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from benchledger.config.judges import resolve_member
+from benchledger.config.project import Project
+from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.models.settings import FromFile
-from benchledger.project.judges import resolve_member
-from benchledger.project.project import Project
-from benchledger.project.settings import BenchmarkSettings
 from benchledger.scoring.episodes.environment import DEFAULT_MAX_STEPS, Environment
 from benchledger.scoring.judge.member import Member
 from benchledger.scoring.registry import ScorerBuilder

@@ -5,6 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from benchledger.config.notes import with_edited_notes
+from benchledger.config.project import PROJECT_FILE, Project
+from benchledger.config.scorers import own_environment, scorer_builder, scorer_over
+from benchledger.config.settings import BenchmarkSettings
+from benchledger.config.variants import with_variants
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
 from benchledger.domain.items import Item
@@ -12,11 +17,6 @@ from benchledger.domain.validation import validated
 from benchledger.domain.values import JsonObject, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file, read_dataset
 from benchledger.models.prompts import template_variables
-from benchledger.project.notes import with_edited_notes
-from benchledger.project.project import PROJECT_FILE, Project
-from benchledger.project.scorers import own_environment, scorer_builder, scorer_over
-from benchledger.project.settings import BenchmarkSettings
-from benchledger.project.variants import with_variants
 from benchledger.queries.versions import find_version
 from benchledger.scoring.base import DatasetNeeds
 from benchledger.scoring.registry import at_current_revision, build_scorer, default_scorer

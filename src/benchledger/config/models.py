@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.domain.validation import validated
 from benchledger.models.keys import refuse_model_keys
 from benchledger.models.settings import ModelSettings
-from benchledger.project.project import PROJECT_FILE, Project
 
 
 def resolve_model(

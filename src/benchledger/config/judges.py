@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from benchledger.config.models import configured_limits, resolve_model
+from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.validation import validated
 from benchledger.models.registry import is_function
 from benchledger.models.settings import JudgeSettings, ModelSettings
-from benchledger.project.models import configured_limits, resolve_model
-from benchledger.project.project import PROJECT_FILE, Project
 from benchledger.scoring.judge.member import Member
 from benchledger.scoring.judge.settings import WHERE
 
