@@ -5,7 +5,7 @@ import pytest
 from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
 from benchledger.domain.spending import BudgetLimit
-from benchledger.models.registry import build_model
+from benchledger.llm.registry import build_model
 from benchledger.quality.ablation import missing_reference
 from benchledger.quality.run_checks import reproducible
 from benchledger.quality.targets import build_context, find_target

@@ -6,9 +6,9 @@ import pytest
 
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelAccess, ModelSpec
-from benchledger.models.base import CallError
-from benchledger.models.prompts import PromptBuilder
-from benchledger.models.registry import build_model
+from benchledger.llm.base import CallError
+from benchledger.llm.prompts import PromptBuilder
+from benchledger.llm.registry import build_model
 
 
 def build(model_id, parameters=None, system=None, revision=None, **access):

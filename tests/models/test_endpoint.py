@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from benchledger.domain.errors import InputError
-from benchledger.models.endpoint import LARGEST_REPLY
-from benchledger.models.network import proxy_for
+from benchledger.llm.endpoint import LARGEST_REPLY
+from benchledger.llm.network import proxy_for
 from tests.models.support import ask, ask_all, build, failure
 from tests.support.server import ChatServer, Reply, sums
 
@@ -116,8 +116,8 @@ def test_it_loads_no_library_that_it_does_not_need(server):
     script = f"""
 import sys
 from benchledger.domain.models import ModelSpec
-from benchledger.models.prompts import PromptBuilder
-from benchledger.models.registry import build_model
+from benchledger.llm.prompts import PromptBuilder
+from benchledger.llm.registry import build_model
 spec = ModelSpec(name="a", id="endpoint/a", access={{"api_base": "{server.url}"}})
 Framing(None, build_model(spec).spec)
 print(*{{"aiohttp", "litellm", "jinja2", "mistralrs", "huggingface_hub"}} & set(sys.modules))

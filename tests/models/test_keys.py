@@ -10,7 +10,7 @@ import benchledger
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.formats.tool_settings import generation_settings
-from benchledger.models.keys import Scrubber, refuse_keys
+from benchledger.llm.keys import Scrubber, refuse_keys
 from tests.cli.conftest import run  # noqa: F401
 from tests.models.support import ask, build, failure
 from tests.support.cli import write_rows

@@ -12,8 +12,8 @@ import pytest
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Message
 from benchledger.domain.responses import Request
-from benchledger.models.base import CallError
-from benchledger.models.weights import locate
+from benchledger.llm.base import CallError
+from benchledger.llm.weights import locate
 from tests.models.support import ask_all, build
 
 pytestmark = pytest.mark.slow

@@ -6,7 +6,7 @@ import pytest
 
 from benchledger.calling import caller
 from benchledger.domain.models import ModelSpec
-from benchledger.models.registry import build_model
+from benchledger.llm.registry import build_model
 from tests.support.cli import write_rows
 from tests.support.distributions import install  # noqa: F401
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelSpec
-from benchledger.models import templates
-from benchledger.models.prompts import PromptBuilder, template_variables
+from benchledger.llm import templates
+from benchledger.llm.prompts import PromptBuilder, template_variables
 
 
 def shown(item, task=None, **model):

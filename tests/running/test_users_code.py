@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchledger.domain.events import RunFinished
-from benchledger.models import threads
+from benchledger.llm import threads
 from benchledger.storage.runs import current_summary, find_run
 from benchledger.storage.store import Store
 from tests.episodes.support import QUIET

@@ -12,7 +12,7 @@ from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response
-from benchledger.models.base import CallError
+from benchledger.llm.base import CallError
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.grading import judges_open
 from benchledger.scoring.judge.verdicts import (

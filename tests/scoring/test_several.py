@@ -9,7 +9,7 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
-from benchledger.models.base import CallError
+from benchledger.llm.base import CallError
 from benchledger.scoring.registry import build_scorer, load_offline_scorer, rebuild_scorer
 from benchledger.scoring.several import Several
 

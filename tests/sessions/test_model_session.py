@@ -13,7 +13,7 @@ from benchledger.domain.items import Item, Message
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit, Usage
-from benchledger.models.registry import build_model
+from benchledger.llm.registry import build_model
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.calls import read_calls

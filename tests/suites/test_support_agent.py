@@ -9,8 +9,8 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
 from benchledger.domain.spending import Billed
-from benchledger.models.chat import chat_fields, parse_completion
-from benchledger.models.prompts import PromptBuilder
+from benchledger.llm.chat import chat_fields, parse_completion
+from benchledger.llm.prompts import PromptBuilder
 from benchledger.quality import item_checks
 from benchledger.quality.controls import Controls
 from benchledger.scoring.item_rules import environment_of

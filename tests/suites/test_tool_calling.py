@@ -5,7 +5,7 @@ import pytest
 
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.responses import Response
-from benchledger.models.chat import tool_call
+from benchledger.llm.chat import tool_call
 from benchledger.scoring.json_values import parsed
 from benchledger.scoring.registry import load_scorer
 from benchledger.suites.drawing import Draw

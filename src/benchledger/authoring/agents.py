@@ -25,9 +25,9 @@ from benchledger.domain.models import CallLimits, ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import JsonObject
-from benchledger.models.base import CallError, Model
-from benchledger.models.prompts import PromptBuilder
-from benchledger.models.registry import build_model
+from benchledger.llm.base import CallError, Model
+from benchledger.llm.prompts import PromptBuilder
+from benchledger.llm.registry import build_model
 from benchledger.sessions.accounting import Keep
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.filings import read_indexed_events

@@ -10,7 +10,7 @@ from benchledger.calling.meter import CostMeter
 from benchledger.domain.errors import InputError
 from benchledger.domain.responses import Request
 from benchledger.domain.spending import BudgetLimit, Usage
-from benchledger.models.base import Model
+from benchledger.llm.base import Model
 
 _ROUNDING_USD = 1e-12
 _NOTHING = Usage(usd=1e-15, tokens=1)

@@ -12,8 +12,8 @@ from benchledger.calling.pace import RateLimiter
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import Billed, Usage
-from benchledger.models.base import CallError, Model
-from benchledger.models.usage import cost
+from benchledger.llm.base import CallError, Model
+from benchledger.llm.usage import cost
 
 _FIRST_PAUSE_S = 0.25
 _LONGEST_PAUSE_S = 20

@@ -5,8 +5,8 @@ from json import dumps
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import Billed, Usage
-from benchledger.models.base import Model
-from benchledger.models.chat import chat_fields
+from benchledger.llm.base import Model
+from benchledger.llm.chat import chat_fields
 
 _FREE = Price(input=0, output=0)
 _HEADROOM = 2

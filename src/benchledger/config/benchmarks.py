@@ -16,7 +16,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.validation import validated
 from benchledger.domain.values import JsonObject, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file, read_dataset
-from benchledger.models.prompts import template_variables
+from benchledger.llm.prompts import template_variables
 from benchledger.queries.versions import find_version
 from benchledger.scoring.base import DatasetNeeds
 from benchledger.scoring.registry import at_current_revision, build_scorer, default_scorer

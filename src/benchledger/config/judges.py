@@ -7,8 +7,8 @@ from benchledger.config.models import configured_limits, resolve_model
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.validation import validated
-from benchledger.models.registry import is_function
-from benchledger.models.settings import JudgeSettings, ModelSettings
+from benchledger.llm.registry import is_function
+from benchledger.llm.settings import JudgeSettings, ModelSettings
 from benchledger.scoring.judge.member import Member
 from benchledger.scoring.judge.settings import WHERE
 

@@ -6,8 +6,8 @@ from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.domain.validation import validated
-from benchledger.models.keys import refuse_model_keys
-from benchledger.models.settings import ModelSettings
+from benchledger.llm.keys import refuse_model_keys
+from benchledger.llm.settings import ModelSettings
 
 
 def resolve_model(

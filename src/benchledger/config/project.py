@@ -11,7 +11,7 @@ from benchledger.config.settings import Settings
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.thresholds import Limits
 from benchledger.domain.validation import validated
-from benchledger.models.settings import FromFile
+from benchledger.llm.settings import FromFile
 from benchledger.storage.store import Store
 
 PROJECT_FILE = "benchledger.yaml"

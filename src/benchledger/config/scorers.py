@@ -8,7 +8,7 @@ from benchledger.config.project import Project
 from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
-from benchledger.models.settings import FromFile
+from benchledger.llm.settings import FromFile
 from benchledger.scoring.episodes.environment import DEFAULT_MAX_STEPS, Environment
 from benchledger.scoring.judge.member import Member
 from benchledger.scoring.registry import ScorerBuilder

@@ -13,7 +13,7 @@ from benchledger.domain.constraints import Constraints
 from benchledger.domain.decisions import GateRules, Policy
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, Name, Text
-from benchledger.models.settings import FromFile, JudgeSettings, ModelSettings
+from benchledger.llm.settings import FromFile, JudgeSettings, ModelSettings
 from benchledger.suites.drawing import Draw
 from benchledger.variants.kinds import VariantSettings
 

@@ -11,7 +11,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect_dask.task_runners import DaskTaskRunner
 
 from benchledger.domain.errors import BenchledgerError
-from benchledger.models.keys import quotable
+from benchledger.llm.keys import quotable
 from benchledger.running.shards import Shard, fill_shard
 from benchledger.services.nightly.summary import error_message
 

@@ -24,7 +24,7 @@ from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.schedules import firings
 from benchledger.flows.family import end_with_parent
 from benchledger.flows.tasks import as_task
-from benchledger.models.keys import quotable
+from benchledger.llm.keys import quotable
 from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night, Step, Workers
 from benchledger.services.nightly.plan import Selection, Trigger

@@ -14,7 +14,7 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.schedules import firings
 from benchledger.flows.family import ending_descendants
 from benchledger.flows.orchestration import prefect_server
-from benchledger.models.keys import quotable
+from benchledger.llm.keys import quotable
 from benchledger.services.nightly.plan import Selection, plan, scheduler_address
 
 

@@ -9,8 +9,8 @@ from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Score
-from benchledger.models.base import Model
-from benchledger.models.prompts import PromptBuilder
+from benchledger.llm.base import Model
+from benchledger.llm.prompts import PromptBuilder
 from benchledger.quality.subject import ITEMS_NAMED, AuditContext, of_items, sample, skipped
 from benchledger.scoring.item_rules import environment_of
 from benchledger.sessions.model_session import ModelSession

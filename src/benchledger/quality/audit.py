@@ -14,7 +14,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import thresholds
-from benchledger.models.base import Model
+from benchledger.llm.base import Model
 from benchledger.quality.calibration import history
 from benchledger.quality.measuring import CheckRunner
 from benchledger.quality.predictions import grade_predictions

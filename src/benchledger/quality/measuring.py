@@ -16,7 +16,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.thresholds import DEFAULTS
-from benchledger.models.base import Model
+from benchledger.llm.base import Model
 from benchledger.quality.ablation import missing_reference
 from benchledger.quality.controls import Controls
 from benchledger.quality.judge_agreement import judge_agreement

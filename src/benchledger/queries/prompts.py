@@ -4,7 +4,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import Run
-from benchledger.models.prompts import PromptBuilder
+from benchledger.llm.prompts import PromptBuilder
 from benchledger.queries.answers import REDACTED
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.models import read_model

@@ -9,8 +9,8 @@ from benchledger.calling.budget import Budget
 from benchledger.calling.caller import ModelClient
 from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.domain.responses import Request, Response
-from benchledger.models.base import CallError
-from benchledger.models.threads import BlockedError
+from benchledger.llm.base import CallError
+from benchledger.llm.threads import BlockedError
 from benchledger.running.job import Job, ScoringJob
 from benchledger.running.journal import EventBuffer
 from benchledger.running.slots import Sample, SampleRecorder

@@ -12,7 +12,7 @@ from benchledger.domain.events import (
 from benchledger.domain.imports import ImportedAnswer, ImportedRun, ImportedScore
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, RunHeader
-from benchledger.models.keys import quotable
+from benchledger.llm.keys import quotable
 from benchledger.storage.responses import add_response
 from benchledger.storage.results import read_results, summarize
 from benchledger.storage.runs import list_runs

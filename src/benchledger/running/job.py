@@ -18,10 +18,10 @@ from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 from benchledger.gating.policies import require_checkable
-from benchledger.models.base import Model
-from benchledger.models.keys import refuse_keys
-from benchledger.models.prompts import PromptBuilder
-from benchledger.models.registry import build_model
+from benchledger.llm.base import Model
+from benchledger.llm.keys import refuse_keys
+from benchledger.llm.prompts import PromptBuilder
+from benchledger.llm.registry import build_model
 from benchledger.quality.preflight import preflight
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer

@@ -14,8 +14,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
 from benchledger.domain.spending import BudgetLimit, Usage
-from benchledger.models.prompts import PromptBuilder
-from benchledger.models.registry import build_model
+from benchledger.llm.prompts import PromptBuilder
+from benchledger.llm.registry import build_model
 from benchledger.running.job import Job
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.spending import spent

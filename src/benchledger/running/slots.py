@@ -9,7 +9,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import FailureKind, Response, Score
 from benchledger.domain.runs import Result
 from benchledger.domain.values import storable
-from benchledger.models.base import CallError
+from benchledger.llm.base import CallError
 from benchledger.running.journal import EventBuffer
 from benchledger.sessions.accounting import CallRecorder
 from benchledger.storage.responses import add_response, read_responses

@@ -10,10 +10,10 @@ from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response, Score
-from benchledger.models.base import Model
+from benchledger.llm.base import Model
 
 if TYPE_CHECKING:
-    from benchledger.models.settings import FromFile
+    from benchledger.llm.settings import FromFile
     from benchledger.scoring.judge.member import Member
 
 Ask = Callable[[Model, Request], Awaitable[Response]]

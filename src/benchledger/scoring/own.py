@@ -18,8 +18,8 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
-from benchledger.models.keys import Scrubber, expand_variables, refuse_keys
-from benchledger.models.threads import Executor
+from benchledger.llm.keys import Scrubber, expand_variables, refuse_keys
+from benchledger.llm.threads import Executor
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import ANY, Ask, Builder, Scorer, ScoringError, Traits
 from benchledger.scoring.own_code import CustomCode

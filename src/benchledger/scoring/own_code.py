@@ -11,9 +11,9 @@ from types import ModuleType
 from typing import Any
 
 from benchledger.domain.errors import InputError, format_list, suggestion
-from benchledger.models.keys import quotable
-from benchledger.models.sources import Sources
-from benchledger.models.threads import IMPORT_FAILURES
+from benchledger.llm.keys import quotable
+from benchledger.llm.sources import Sources
+from benchledger.llm.threads import IMPORT_FAILURES
 
 PREFIX = "python:"
 _FORMS = {

@@ -18,7 +18,7 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.domain.validation import validated
-from benchledger.models.keys import refuse_keys
+from benchledger.llm.keys import refuse_keys
 from benchledger.scoring.base import ProjectLookup, Scorer, Traits
 from benchledger.scoring.choice import Choice, is_option_letter
 from benchledger.scoring.final_number import lone_number

@@ -9,7 +9,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import NOT_APPLICABLE, Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, Name
-from benchledger.models.base import CallError
+from benchledger.llm.base import CallError
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 
 

@@ -54,7 +54,7 @@ def audit(
 ) -> AuditResult:
     """Check a benchmark and record the audit. `model` is asked without the items' context."""
     from benchledger.config.models import configured_limits, resolve_model
-    from benchledger.models.registry import build_model
+    from benchledger.llm.registry import build_model
     from benchledger.quality.audit import audit_benchmark, data_docs
     from benchledger.quality.targets import find_target
 

@@ -24,7 +24,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.spending import BudgetLimit
-from benchledger.models.base import CallError, Model
+from benchledger.llm.base import CallError, Model
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.episodes.playing import Actor
 from benchledger.scoring.grading import Grader, judges_open

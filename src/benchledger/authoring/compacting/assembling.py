@@ -8,7 +8,7 @@ from benchledger.domain.benchmarks import Benchmark, ScorerSpec, benchmark_hash
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.models import ModelSpec
-from benchledger.models.prompts import PromptBuilder
+from benchledger.llm.prompts import PromptBuilder
 from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import traits_of
 from benchledger.stats.subsets import Subset

@@ -20,7 +20,7 @@ from benchledger.calling.halt import StopRequested
 from benchledger.calling.loop import wait_for
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import FrozenModel, Text
-from benchledger.models.registry import build_model
+from benchledger.llm.registry import build_model
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.stats.rank_agreement import pairwise

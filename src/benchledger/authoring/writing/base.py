@@ -11,7 +11,7 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item
-from benchledger.models.prompts import template_variables
+from benchledger.llm.prompts import template_variables
 from benchledger.scoring.registry import traits_of
 from benchledger.variants.kinds import origins
 

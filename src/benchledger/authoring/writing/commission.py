@@ -18,9 +18,9 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import is_dataset_file, read_dataset
-from benchledger.models.base import Model
-from benchledger.models.keys import refuse_keys
-from benchledger.models.registry import build_model, is_function
+from benchledger.llm.base import Model
+from benchledger.llm.keys import refuse_keys
+from benchledger.llm.registry import build_model, is_function
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer, scorer_class
 

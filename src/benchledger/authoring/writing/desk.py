@@ -15,7 +15,7 @@ from benchledger.calling.halt import Deadline, StopReason, StopRequested
 from benchledger.calling.loop import wait_for
 from benchledger.domain.authoring_events import CandidateJudged
 from benchledger.domain.spending import BudgetLimit, Usage
-from benchledger.models.base import CallError
+from benchledger.llm.base import CallError
 from benchledger.storage.claims import Lease
 from benchledger.storage.store import Batch, Store
 

@@ -10,7 +10,7 @@ from benchledger.authoring.writing.desk import AuthoringContext, Phase, unless_o
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.predictions import Prediction
 from benchledger.domain.values import FrozenModel, Interval, Text
-from benchledger.models.base import Model
+from benchledger.llm.base import Model
 from benchledger.quality.predictions import grade_predictions, record_predictions
 
 

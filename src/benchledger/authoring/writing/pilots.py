@@ -9,7 +9,7 @@ from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.domain.authoring_events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.runs import Run, is_usable
-from benchledger.models.base import Model
+from benchledger.llm.base import Model
 from benchledger.quality.audit import audit_benchmark
 from benchledger.running.job import RunArguments, prepare
 from benchledger.running.runner import run_job

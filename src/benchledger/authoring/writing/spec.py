@@ -15,7 +15,7 @@ from benchledger.domain.thresholds import Limits
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.formats.yaml_files import load_yaml
-from benchledger.models.settings import ModelSettings
+from benchledger.llm.settings import ModelSettings
 
 Role = Literal["designer", "generator", "validator", "adversary", "analyst"]
 Shortcut = Literal["no_context", "no_reasoning", "copied", "commonest_answer"]

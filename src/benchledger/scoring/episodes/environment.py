@@ -18,8 +18,8 @@ from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, JsonObject
-from benchledger.models.keys import Scrubber, expand_variables
-from benchledger.models.threads import Executor
+from benchledger.llm.keys import Scrubber, expand_variables
+from benchledger.llm.threads import Executor
 from benchledger.scoring.base import ANY, Ask, Builder, Scorer, Traits
 from benchledger.scoring.episodes.instance import EnvironmentFailedError, EnvironmentInstance
 from benchledger.scoring.episodes.kinds import SUITE, EnvironmentClass, is_column, value_of

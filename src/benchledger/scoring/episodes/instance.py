@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from benchledger.models.threads import BlockedError, Executor, ThreadCall
+from benchledger.llm.threads import BlockedError, Executor, ThreadCall
 from benchledger.scoring.base import ScoringError
 
 _CLOSE_WHEN_STOPPING_S = 5

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchledger.domain.errors import suggestion
 from benchledger.domain.items import ToolCall
-from benchledger.models.chat import call_arguments
+from benchledger.llm.chat import call_arguments
 from benchledger.scoring.rule import shortened
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
-from benchledger.models.base import CallError, Model
-from benchledger.models.keys import refuse_model_keys
-from benchledger.models.prompts import PromptBuilder
-from benchledger.models.registry import build_model, is_function
+from benchledger.llm.base import CallError, Model
+from benchledger.llm.keys import refuse_model_keys
+from benchledger.llm.prompts import PromptBuilder
+from benchledger.llm.registry import build_model, is_function
 from benchledger.scoring.base import Ask, ScoringError
 from benchledger.scoring.judge.prompt import REMINDER
 from benchledger.scoring.judge.verdicts import SCHEMA, InvalidVerdictError, Verdict, read_verdict

@@ -15,7 +15,7 @@ from benchledger.domain.hashing import drop_empty, text_hash
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Response, Score
-from benchledger.models.base import Model
+from benchledger.llm.base import Model
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 from benchledger.scoring.judge.member import Member
 from benchledger.scoring.judge.prompt import (

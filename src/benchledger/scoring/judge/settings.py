@@ -7,8 +7,8 @@ from pydantic import JsonValue, field_validator
 from benchledger.domain.errors import InputError
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, JsonObject
-from benchledger.models.keys import refuse_keys
-from benchledger.models.settings import FromFile, JudgeSettings
+from benchledger.llm.keys import refuse_keys
+from benchledger.llm.settings import FromFile, JudgeSettings
 from benchledger.scoring.base import ProjectLookup
 from benchledger.scoring.judge.member import Member, check_panel
 

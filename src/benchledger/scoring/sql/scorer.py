@@ -10,7 +10,7 @@ from benchledger.domain.errors import suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
-from benchledger.models.threads import in_thread
+from benchledger.llm.threads import in_thread
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import Ask, Builder, DatasetNeeds, Scorer, ScoringError, Traits
 from benchledger.scoring.rule import UNREADABLE, shortened, targets

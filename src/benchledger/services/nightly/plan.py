@@ -130,7 +130,7 @@ def _require_a_server(models: Collection[ModelSpec]) -> None:
 
 
 async def _complaints(addresses: Sequence[str]) -> list[str]:
-    from benchledger.models.network import check_reachable
+    from benchledger.llm.network import check_reachable
 
     async def complaint(address: str) -> str:
         try:

@@ -13,7 +13,7 @@ from benchledger.domain.markup import literal, literal_cell
 from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.gating.report import describe, headline, markdown_link, view_url
-from benchledger.models.keys import quotable
+from benchledger.llm.keys import quotable
 from benchledger.services.outcomes import gravest
 from benchledger.services.runs import has_reliable_score
 

@@ -9,7 +9,7 @@ from typing import Any
 from benchledger.domain.items import Message, ToolCall
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import Billed
-from benchledger.models.base import CallError
+from benchledger.llm.base import CallError
 
 _OPENING = re.compile(r"\s*<(think|thinking)>")
 _NOT_IN_A_NAME = re.compile(r"[^\w.-]", re.ASCII)

@@ -5,8 +5,8 @@ from importlib.metadata import EntryPoint
 from benchledger import plugins
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
-from benchledger.models.base import Model
-from benchledger.models.keys import Scrubber, expand_variables, refuse_model_keys
+from benchledger.llm.base import Model
+from benchledger.llm.keys import Scrubber, expand_variables, refuse_model_keys
 
 
 def build_model(spec: ModelSpec) -> Model:
@@ -58,7 +58,7 @@ def _is_plugin(entry: EntryPoint) -> bool:
 def _of_its_kind(spec: ModelSpec) -> Model:
     entry = _entry_point(spec.id)
     if _is_plugin(entry):
-        from benchledger.models.plugin import PluginModel
+        from benchledger.llm.plugin import PluginModel
 
         return PluginModel(spec, entry)
     model: Model = plugins.load(entry)(spec)

@@ -12,8 +12,8 @@ from functools import lru_cache
 from typing import Any
 
 from benchledger.domain.errors import InputError, suggestion
-from benchledger.models import template_worker
-from benchledger.models.template_worker import MOST_BYTES, MOST_SECONDS
+from benchledger.llm import template_worker
+from benchledger.llm.template_worker import MOST_BYTES, MOST_SECONDS
 
 _SECONDS_AN_ITEM = 0.02
 _MOST_ADDED = 1_000_000

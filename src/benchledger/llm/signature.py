@@ -7,8 +7,8 @@ from typing import Any
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request
-from benchledger.models.base import CallError
-from benchledger.models.chat import chat_messages
+from benchledger.llm.base import CallError
+from benchledger.llm.chat import chat_messages
 
 _INSTRUCTIONS = ("system", "developer")
 

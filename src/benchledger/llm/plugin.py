@@ -1,4 +1,4 @@
-"""`PLUGIN/NAME`: a model that another package offers in the `benchledger.models` group.
+"""`PLUGIN/NAME`: a model that another package offers in the `benchledger.llm` group.
 
 Its entry point names a function like that of a `python:` model, which may also have parameters
 called `model` (NAME), `api_base` and `api_key`.
@@ -11,12 +11,12 @@ from importlib.metadata import EntryPoint
 from benchledger import plugins
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
-from benchledger.models.base import CallError
-from benchledger.models.failures import Failures
-from benchledger.models.function import CallableModel
-from benchledger.models.keys import named_key, quotable
-from benchledger.models.provider import is_known_to_litellm
-from benchledger.models.threads import Executor
+from benchledger.llm.base import CallError
+from benchledger.llm.failures import Failures
+from benchledger.llm.function import CallableModel
+from benchledger.llm.keys import named_key, quotable
+from benchledger.llm.provider import is_known_to_litellm
+from benchledger.llm.threads import Executor
 
 
 class PluginModel(CallableModel):

@@ -18,14 +18,14 @@ from pydantic import ValidationError
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
-from benchledger.models.base import CallError
-from benchledger.models.chat import chat_fields, split_reasoning, tool_call
-from benchledger.models.failures import Failures
-from benchledger.models.keys import named_key, quotable
-from benchledger.models.signature import Signature
-from benchledger.models.sources import Sources
-from benchledger.models.threads import IMPORT_FAILURES, Executor
-from benchledger.models.usage import cost
+from benchledger.llm.base import CallError
+from benchledger.llm.chat import chat_fields, split_reasoning, tool_call
+from benchledger.llm.failures import Failures
+from benchledger.llm.keys import named_key, quotable
+from benchledger.llm.signature import Signature
+from benchledger.llm.sources import Sources
+from benchledger.llm.threads import IMPORT_FAILURES, Executor
+from benchledger.llm.usage import cost
 
 
 class CallableModel:

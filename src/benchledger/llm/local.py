@@ -14,12 +14,12 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Message
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
-from benchledger.models import weights
-from benchledger.models.base import CallError
-from benchledger.models.chat import call_arguments, chat_fields, parse_completion
-from benchledger.models.failures import Failures
-from benchledger.models.keys import quotable
-from benchledger.models.usage import read_usage
+from benchledger.llm import weights
+from benchledger.llm.base import CallError
+from benchledger.llm.chat import call_arguments, chat_fields, parse_completion
+from benchledger.llm.failures import Failures
+from benchledger.llm.keys import quotable
+from benchledger.llm.usage import read_usage
 
 _THREAD_COUNTS = ("RAYON_NUM_THREADS", "CANDLE_NUM_THREADS")
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}

@@ -7,7 +7,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 
 from benchledger.domain.errors import InputError
-from benchledger.models.keys import quotable
+from benchledger.llm.keys import quotable
 
 _PATIENCE = aiohttp.ClientTimeout(connect=5, sock_read=2)
 _PROXY_FAILURES = (502, 503, 504)

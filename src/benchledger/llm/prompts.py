@@ -4,7 +4,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request
-from benchledger.models.templates import JinjaTemplate
+from benchledger.llm.templates import JinjaTemplate
 
 _BUILT_IN = {"input", "context"}
 

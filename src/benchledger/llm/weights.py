@@ -6,8 +6,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from benchledger.domain.errors import InputError
-from benchledger.models.keys import quotable
-from benchledger.models.sources import digest
+from benchledger.llm.keys import quotable
+from benchledger.llm.sources import digest
 
 # What decides the answers. Repositories also hold the same weights in other formats.
 _NEEDED = [

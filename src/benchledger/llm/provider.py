@@ -16,13 +16,13 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import Billed
-from benchledger.models.base import CallError
-from benchledger.models.chat import chat_fields, parse_completion
-from benchledger.models.failures import Failures
-from benchledger.models.keys import OWN_SERVER_KEY, named_key, quotable, read_key
-from benchledger.models.network import check_reachable
-from benchledger.models.parameters import check_chat_parameters, extra_headers
-from benchledger.models.usage import find_usage, read_usage
+from benchledger.llm.base import CallError
+from benchledger.llm.chat import chat_fields, parse_completion
+from benchledger.llm.failures import Failures
+from benchledger.llm.keys import OWN_SERVER_KEY, named_key, quotable, read_key
+from benchledger.llm.network import check_reachable
+from benchledger.llm.parameters import check_chat_parameters, extra_headers
+from benchledger.llm.usage import find_usage, read_usage
 
 _NO_KEY = "no-key-set"  # OpenAI's client refuses to start without one.
 _OTHER_SIGN_INS = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_OPENAI_API_KEY")

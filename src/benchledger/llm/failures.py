@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
 from benchledger.domain.models import ModelSpec
-from benchledger.models.base import CallError
-from benchledger.models.keys import quotable
+from benchledger.llm.base import CallError
+from benchledger.llm.keys import quotable
 
 # Providers send these under 400 and 429, but no wait and no other item will do better.
 _NO_CREDIT = re.compile("insufficient_quota|credit balance is too low|budget_exceeded")
