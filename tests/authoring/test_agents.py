@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field
 
 from benchledger.authoring.agents import TRIES, AgentSession, NoReplyError, make_agent
 from benchledger.authoring.replies import agent_prompt, read_reply, reply_schema
-from benchledger.calling.halt import Deadline, StopRequested
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.spending import BudgetLimit
+from benchledger.llm.halt import Deadline, StopRequested
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Store

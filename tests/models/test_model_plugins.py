@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.calling import caller
 from benchledger.domain.models import ModelSpec
+from benchledger.llm import caller
 from benchledger.llm.registry import build_model
 from tests.support.cli import write_rows
 from tests.support.distributions import install  # noqa: F401

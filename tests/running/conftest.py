@@ -1,6 +1,6 @@
 import pytest
 
-from benchledger.calling import caller
+from benchledger.llm import caller
 from tests.cli.conftest import run  # noqa: F401
 
 

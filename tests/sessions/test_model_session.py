@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.calling.budget import is_used_up, on_top_of, remaining, tightest
-from benchledger.calling.halt import Deadline, StopRequested
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
@@ -13,6 +11,8 @@ from benchledger.domain.items import Item, Message
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.llm.budget import is_used_up, on_top_of, remaining, tightest
+from benchledger.llm.halt import Deadline, StopRequested
 from benchledger.llm.registry import build_model
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession

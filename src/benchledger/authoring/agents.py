@@ -13,8 +13,6 @@ from functools import partial
 from typing import Self
 
 from benchledger.authoring.replies import Output, agent_prompt, read_reply, reply_schema
-from benchledger.calling.budget import require_prices
-from benchledger.calling.halt import Deadline
 from benchledger.config.judges import resolve_member
 from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
@@ -26,6 +24,8 @@ from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import JsonObject
 from benchledger.llm.base import CallError, Model
+from benchledger.llm.budget import require_prices
+from benchledger.llm.halt import Deadline
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.sessions.accounting import Keep

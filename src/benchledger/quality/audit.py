@@ -4,8 +4,6 @@ import re
 import secrets
 from pathlib import Path
 
-from benchledger.calling.budget import require_prices
-from benchledger.calling.halt import Deadline
 from benchledger.config.project import Project
 from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
@@ -15,6 +13,8 @@ from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import thresholds
 from benchledger.llm.base import Model
+from benchledger.llm.budget import require_prices
+from benchledger.llm.halt import Deadline
 from benchledger.quality.calibration import history
 from benchledger.quality.measuring import CheckRunner
 from benchledger.quality.predictions import grade_predictions

@@ -10,13 +10,13 @@ from functools import cached_property
 from inspect import signature
 
 from benchledger import plugins
-from benchledger.calling.halt import StopRequested
 from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.thresholds import DEFAULTS
 from benchledger.llm.base import Model
+from benchledger.llm.halt import StopRequested
 from benchledger.quality.ablation import missing_reference
 from benchledger.quality.controls import Controls
 from benchledger.quality.judge_agreement import judge_agreement

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from benchledger.calling.budget import Budget
-from benchledger.calling.caller import ModelClient
-from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.domain.responses import Request, Response
 from benchledger.llm.base import CallError
+from benchledger.llm.budget import Budget
+from benchledger.llm.caller import ModelClient
+from benchledger.llm.halt import StopReason, StopRequested
 from benchledger.llm.threads import BlockedError
 from benchledger.running.job import Job, ScoringJob
 from benchledger.running.journal import EventBuffer

@@ -5,10 +5,10 @@ from json import dumps
 from statistics import fmean
 from typing import NamedTuple
 
-from benchledger.calling.meter import output_limit, request_bytes
 from benchledger.config.project import Project
 from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.values import FrozenModel
+from benchledger.llm.meter import output_limit, request_bytes
 from benchledger.running.job import Job
 from benchledger.running.reuse import ResponseCache
 from benchledger.running.slots import Sample

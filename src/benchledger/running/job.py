@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import Field
 
-from benchledger.calling.budget import require_prices
 from benchledger.config.benchmarks import configured_name, resolve_varied
 from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
@@ -19,6 +18,7 @@ from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 from benchledger.gating.policies import require_checkable
 from benchledger.llm.base import Model
+from benchledger.llm.budget import require_prices
 from benchledger.llm.keys import refuse_keys
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model

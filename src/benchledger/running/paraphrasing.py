@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from benchledger.calling.budget import on_top_of, remaining, tightest
-from benchledger.calling.halt import StopRequested
 from benchledger.config.models import configured_limits
 from benchledger.config.project import Project
 from benchledger.config.variants import paraphraser, with_variants
@@ -14,6 +12,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
 from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.llm.budget import on_top_of, remaining, tightest
+from benchledger.llm.halt import StopRequested
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.running.job import Job

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from benchledger.calling.budget import require_prices
-from benchledger.calling.loop import wait_for
 from benchledger.config.benchmarks import adjusted, resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
@@ -13,6 +11,8 @@ from benchledger.domain.events import AttemptFailed, RunResumed, RunStarted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.runs import Result, Run, RunHeader
 from benchledger.domain.validation import validated
+from benchledger.llm.budget import require_prices
+from benchledger.llm.loop import wait_for
 from benchledger.queries.carrying import carried_over
 from benchledger.running.job import RunOptions, ScoringJob, checked_scorer, drop_none
 from benchledger.running.sitting import RunResult, claim_run, execute_run

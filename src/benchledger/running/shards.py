@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from benchledger.calling.loop import wait_for
 from benchledger.config.project import LEDGER_VARIABLE, Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel
+from benchledger.llm.loop import wait_for
 from benchledger.running.asking import RunExecutor
 from benchledger.running.job import Job
 from benchledger.running.journal import EventBuffer

@@ -4,12 +4,12 @@ import asyncio
 from functools import partial
 from typing import NamedTuple
 
-from benchledger.calling.budget import Budget
-from benchledger.calling.halt import OUT_OF_TIME, StopReason
-from benchledger.calling.loop import on_interrupt
 from benchledger.domain.errors import LedgerError
 from benchledger.domain.events import RunFinished, RunStopped
 from benchledger.domain.runs import INCOMPLETE, Result, Run, RunHeader
+from benchledger.llm.budget import Budget
+from benchledger.llm.halt import OUT_OF_TIME, StopReason
+from benchledger.llm.loop import on_interrupt
 from benchledger.running.asking import RunExecutor
 from benchledger.running.job import Job, ScoringJob
 from benchledger.running.journal import EventBuffer

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from benchledger.calling.halt import StopReason
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
@@ -12,6 +11,7 @@ from benchledger.gating.cases import CERTAIN_REGRESSION, GateInput, read_gate_in
 from benchledger.gating.early import SequentialMonitor, random_order
 from benchledger.gating.obstacles import can_be_compared
 from benchledger.gating.policies import policy_for
+from benchledger.llm.halt import StopReason
 from benchledger.running.job import Job
 from benchledger.running.slots import Sample
 from benchledger.storage.runs import find_run

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Protocol
 
-from benchledger.calling.budget import Budget
-from benchledger.calling.caller import CallObserver, ModelClient
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.llm.base import CallError, Model
+from benchledger.llm.budget import Budget
+from benchledger.llm.caller import CallObserver, ModelClient
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.failure_modes import with_failure_mode
 

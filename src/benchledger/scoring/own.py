@@ -11,7 +11,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from benchledger.calling.loop import wait_for
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item
@@ -19,6 +18,7 @@ from benchledger.domain.responses import Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 from benchledger.llm.keys import Scrubber, expand_variables, refuse_keys
+from benchledger.llm.loop import wait_for
 from benchledger.llm.threads import Executor
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import ANY, Ask, Builder, Scorer, ScoringError, Traits

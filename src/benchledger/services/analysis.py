@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from benchledger.authoring.agents import AgentSession, NoReplyError, make_agent
 from benchledger.authoring.analysis import ROLE, Analysis, analyzing, narrate
 from benchledger.authoring.analysis.report import markdown, sections
-from benchledger.calling.halt import StopRequested
-from benchledger.calling.loop import wait_for
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty, text_hash
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.domain.validation import validated
+from benchledger.llm.halt import StopRequested
+from benchledger.llm.loop import wait_for
 from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.reports import check_report_path, write_report
 from benchledger.storage.spending import spent

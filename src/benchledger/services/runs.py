@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from benchledger.calling.budget import require_prices
-from benchledger.calling.halt import StopReason
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError, format_list
@@ -14,6 +12,8 @@ from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit
 from benchledger.gating.cases import CERTAIN_REGRESSION
 from benchledger.gating.policies import configured_policy
+from benchledger.llm.budget import require_prices
+from benchledger.llm.halt import StopReason
 from benchledger.quality.spelling import spelling_doubts
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.job import Job, check_controls, check_policy, prepare_named

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple
 
-from benchledger.calling.budget import Budget, BudgetAccount
 from benchledger.domain.events import CallRecorded
 from benchledger.domain.responses import Response
 from benchledger.domain.spending import Billed, BudgetLimit, Usage
 from benchledger.llm.base import CallError
+from benchledger.llm.budget import Budget, BudgetAccount
 from benchledger.storage.spending import largest_call, spent, spent_by_item, spent_on
 from benchledger.storage.store import Batch, Reader
 

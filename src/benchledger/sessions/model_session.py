@@ -16,15 +16,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Self, TypeVar
 
-from benchledger.calling.budget import Budget, require_prices
-from benchledger.calling.caller import ModelClient
-from benchledger.calling.halt import OUT_OF_TIME, Deadline, StopReason, StopRequested
-from benchledger.calling.loop import wait_for
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.base import CallError, Model
+from benchledger.llm.budget import Budget, require_prices
+from benchledger.llm.caller import ModelClient
+from benchledger.llm.halt import OUT_OF_TIME, Deadline, StopReason, StopRequested
+from benchledger.llm.loop import wait_for
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.episodes.playing import Actor
 from benchledger.scoring.grading import Grader, judges_open

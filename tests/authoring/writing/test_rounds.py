@@ -6,10 +6,10 @@ import pytest
 
 from benchledger.authoring.writing import pilots
 from benchledger.authoring.writing.funnel import rejections_of
-from benchledger.calling.halt import Deadline
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.spending import BudgetLimit
+from benchledger.llm.halt import Deadline
 from benchledger.quality.audit import audit_benchmark
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.claims import acquire_lease

@@ -8,12 +8,12 @@ from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTabl
 from benchledger.authoring.writing.authoring import author
 from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.authoring.writing.spec import Spec, SpecLimits
-from benchledger.calling.budget import require_prices, tightest
-from benchledger.calling.halt import StopRequested
 from benchledger.config.benchmarks import with_scorer_access
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
+from benchledger.llm.budget import require_prices, tightest
+from benchledger.llm.halt import StopRequested
 from benchledger.running.job import Job
 from benchledger.running.resuming import job_of
 from benchledger.running.runner import run_job

@@ -2,10 +2,10 @@
 
 from benchledger.authoring.compacting.bench import SelectionProblem
 from benchledger.authoring.compacting.order import ResearcherConfig
-from benchledger.calling.budget import is_used_up, remaining
-from benchledger.calling.halt import Deadline, StopReason, StopRequested
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.llm.budget import is_used_up, remaining
+from benchledger.llm.halt import Deadline, StopReason, StopRequested
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Store
 

@@ -16,10 +16,10 @@ from benchledger.authoring.compacting.commissions import ItemCommissioner, Unusa
 from benchledger.authoring.compacting.picks import columns_of
 from benchledger.authoring.compacting.purse import ResearchBudget
 from benchledger.authoring.compacting.report import Research
-from benchledger.calling.halt import StopRequested
-from benchledger.calling.loop import wait_for
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import FrozenModel, Text
+from benchledger.llm.halt import StopRequested
+from benchledger.llm.loop import wait_for
 from benchledger.llm.registry import build_model
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats

@@ -12,9 +12,9 @@ from benchledger.authoring.writing.desk import AuthoringContext
 from benchledger.authoring.writing.drafts import Piloted, piloted
 from benchledger.authoring.writing.funnel import rejections_of
 from benchledger.authoring.writing.record import Entry
-from benchledger.calling.halt import StopRequested
 from benchledger.domain.authoring_events import RoundAnalysed
 from benchledger.domain.runs import Run
+from benchledger.llm.halt import StopRequested
 from benchledger.storage.results import read_results, scores_by_item
 from benchledger.storage.store import Batch
 

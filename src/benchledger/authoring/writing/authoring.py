@@ -19,11 +19,11 @@ from benchledger.authoring.writing.spec import Spec, SpecLimits
 from benchledger.authoring.writing.starting import announce, resumed
 from benchledger.authoring.writing.summary import ROUNDS_USED, summarise
 from benchledger.authoring.writing.validator import validate
-from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.config.project import Project
 from benchledger.domain.authoring_events import AuthoringEnded
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
+from benchledger.llm.halt import StopReason, StopRequested
 from benchledger.storage.benchmarks import register_benchmark
 from benchledger.storage.claims import acquire_lease
 from benchledger.storage.holding import holding_leases

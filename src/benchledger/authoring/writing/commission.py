@@ -8,7 +8,6 @@ from benchledger.authoring.agents import Agent, make_agent
 from benchledger.authoring.similarity import PublicSets
 from benchledger.authoring.writing.base import anchors_of
 from benchledger.authoring.writing.spec import ROLES, Role, Spec
-from benchledger.calling.budget import require_prices
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
@@ -19,6 +18,7 @@ from benchledger.domain.hashing import content_hash
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import is_dataset_file, read_dataset
 from benchledger.llm.base import Model
+from benchledger.llm.budget import require_prices
 from benchledger.llm.keys import refuse_keys
 from benchledger.llm.registry import build_model, is_function
 from benchledger.scoring.base import Scorer

@@ -10,12 +10,12 @@ from benchledger.authoring.writing.candidates import Verdict
 from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.authoring.writing.record import AuthoringState
 from benchledger.authoring.writing.spec import Role
-from benchledger.calling.budget import remaining
-from benchledger.calling.halt import Deadline, StopReason, StopRequested
-from benchledger.calling.loop import wait_for
 from benchledger.domain.authoring_events import CandidateJudged
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.base import CallError
+from benchledger.llm.budget import remaining
+from benchledger.llm.halt import Deadline, StopReason, StopRequested
+from benchledger.llm.loop import wait_for
 from benchledger.storage.claims import Lease
 from benchledger.storage.store import Batch, Store
 

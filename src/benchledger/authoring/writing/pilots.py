@@ -5,11 +5,11 @@ from dataclasses import replace
 from benchledger.authoring.writing.desk import AuthoringContext, Phase
 from benchledger.authoring.writing.drafts import assemble
 from benchledger.authoring.writing.forecasts import predict
-from benchledger.calling.halt import StopReason, StopRequested
 from benchledger.domain.authoring_events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.runs import Run, is_usable
 from benchledger.llm.base import Model
+from benchledger.llm.halt import StopReason, StopRequested
 from benchledger.quality.audit import audit_benchmark
 from benchledger.running.job import RunArguments, prepare
 from benchledger.running.runner import run_job

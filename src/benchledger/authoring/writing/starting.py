@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from benchledger.authoring.writing.base import anchors_of
 from benchledger.authoring.writing.commission import ResolvedSpec
-from benchledger.calling.loop import wait_for
 from benchledger.domain.authoring_events import (
     AuthoringEnded,
     AuthoringStarted,
@@ -12,6 +11,7 @@ from benchledger.domain.authoring_events import (
     RoundPlanned,
 )
 from benchledger.domain.errors import InputError
+from benchledger.llm.loop import wait_for
 from benchledger.storage.benchmarks import (
     get_version,
     list_versions,

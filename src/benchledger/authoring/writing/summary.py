@@ -17,13 +17,13 @@ from benchledger.authoring.writing.result import (
     RoundResult,
     Spending,
 )
-from benchledger.calling.halt import StopReason
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import format_list
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.runs import Run
 from benchledger.domain.spending import Usage
+from benchledger.llm.halt import StopReason
 from benchledger.quality.measuring import is_cut_short
 from benchledger.quality.predictions import grade_predictions
 from benchledger.storage.filings import read_indexed_events

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from benchledger.calling.loop import wait_for
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message, ToolCall
@@ -19,6 +18,7 @@ from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.validation import validated
 from benchledger.domain.values import FrozenModel, JsonObject
 from benchledger.llm.keys import Scrubber, expand_variables
+from benchledger.llm.loop import wait_for
 from benchledger.llm.threads import Executor
 from benchledger.scoring.base import ANY, Ask, Builder, Scorer, Traits
 from benchledger.scoring.episodes.instance import EnvironmentFailedError, EnvironmentInstance

@@ -12,12 +12,12 @@ from importlib.util import find_spec
 from json import dumps
 from typing import NamedTuple
 
-from benchledger.calling.loop import wait_for
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import NightEnded, NightStarted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.models import ModelSpec
+from benchledger.llm.loop import wait_for
 from benchledger.running.job import Job
 from benchledger.services.nightly.summary import NightProblem, error_message
 from benchledger.services.runs import RunRequest, prepare_jobs

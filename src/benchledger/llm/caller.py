@@ -4,15 +4,15 @@ import asyncio
 import random
 from typing import Protocol
 
-from benchledger.calling.budget import Budget
-from benchledger.calling.halt import StopReason, StopRequested
-from benchledger.calling.loop import Stopwatch
-from benchledger.calling.meter import CostMeter, reported
-from benchledger.calling.pace import RateLimiter
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import Billed, Usage
 from benchledger.llm.base import CallError, Model
+from benchledger.llm.budget import Budget
+from benchledger.llm.halt import StopReason, StopRequested
+from benchledger.llm.loop import Stopwatch
+from benchledger.llm.meter import CostMeter, reported
+from benchledger.llm.pace import RateLimiter
 from benchledger.llm.usage import cost
 
 _FIRST_PAUSE_S = 0.25

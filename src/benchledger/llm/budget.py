@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from benchledger.calling.halt import StopReason, StopRequested
-from benchledger.calling.meter import CostMeter
 from benchledger.domain.errors import InputError
 from benchledger.domain.responses import Request
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.base import Model
+from benchledger.llm.halt import StopReason, StopRequested
+from benchledger.llm.meter import CostMeter
 
 _ROUNDING_USD = 1e-12
 _NOTHING = Usage(usd=1e-15, tokens=1)
