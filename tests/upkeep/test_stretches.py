@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from benchledger.storage.maintenance import stretches, verify
 from benchledger.storage.store import Store
-from benchledger.upkeep import stretches, verify
 from tests.upkeep.support import sql, unguard
 
 pytestmark = pytest.mark.slow

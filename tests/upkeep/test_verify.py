@@ -6,8 +6,8 @@ from benchledger.domain.benchmarks import benchmark_hash
 from benchledger.domain.events import BenchmarkRegistered, ModelRegistered
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelVersion
+from benchledger.storage.maintenance import read_tables
 from benchledger.storage.store import Batch, Store
-from benchledger.upkeep import read_tables
 from tests.upkeep.support import DEFAULT, answer_hash, append_raw, dump, sql, unguard
 
 

@@ -8,14 +8,14 @@ from benchledger.config.project import Project
 from benchledger.config.starter import write_starter
 from benchledger.domain.errors import InputError
 from benchledger.services.outcomes import DamagedLedgerError, Finished
+from benchledger.storage.maintenance import read_tables, redaction
+from benchledger.storage.maintenance.archive import open_archive
+from benchledger.storage.maintenance.bundles import export_baselines, restore_baselines
+from benchledger.storage.maintenance.findings import DamageError, Verification
+from benchledger.storage.maintenance.moving import TransferResult, export_ledger, restore_ledger
+from benchledger.storage.maintenance.redaction import Redaction
+from benchledger.storage.maintenance.verify import verify as verify_ledger
 from benchledger.storage.store import Head, Store
-from benchledger.upkeep import read_tables, redaction
-from benchledger.upkeep.archive import open_archive
-from benchledger.upkeep.bundles import export_baselines, restore_baselines
-from benchledger.upkeep.findings import DamageError, Verification
-from benchledger.upkeep.moving import TransferResult, export_ledger, restore_ledger
-from benchledger.upkeep.redaction import Redaction
-from benchledger.upkeep.verify import verify as verify_ledger
 
 __all__ = [
     "Redaction",

@@ -10,11 +10,11 @@ from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Even
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.storage.chunks import split_into_chunks
+from benchledger.storage.maintenance.chain import among, matches, stream
+from benchledger.storage.maintenance.findings import Code, LedgerProblem, run_of
 from benchledger.storage.store import Reader, Snapshot
 from benchledger.storage.tables import texts
 from benchledger.storage.texts import read_texts
-from benchledger.upkeep.chain import among, matches, stream
-from benchledger.upkeep.findings import Code, LedgerProblem, run_of
 
 
 class TextCheck:

@@ -17,18 +17,18 @@ from benchledger.domain.errors import BenchledgerError, InputError, LedgerError
 from benchledger.domain.events import BenchmarkRegistered, Event, ModelRegistered
 from benchledger.domain.hashing import GENESIS
 from benchledger.storage import tables
-from benchledger.storage.store import Head, Snapshot, Store
-from benchledger.upkeep.chain import START, Chain, ChainLink, links, reading_any_bytes
-from benchledger.upkeep.contents import TextCheck, version_faults
-from benchledger.upkeep.findings import (
+from benchledger.storage.maintenance.chain import START, Chain, ChainLink, links, reading_any_bytes
+from benchledger.storage.maintenance.contents import TextCheck, version_faults
+from benchledger.storage.maintenance.findings import (
     DamageError,
     LedgerProblem,
     ProblemLog,
     TableCode,
     Verification,
 )
-from benchledger.upkeep.read_tables import Projected, TableCheck
-from benchledger.upkeep.stretches import cut, holding_ctrl_c, workers
+from benchledger.storage.maintenance.read_tables import Projected, TableCheck
+from benchledger.storage.maintenance.stretches import cut, holding_ctrl_c, workers
+from benchledger.storage.store import Head, Snapshot, Store
 
 _VERSIONS = {BenchmarkRegistered, ModelRegistered}
 _TRIGGERS = {

@@ -10,8 +10,7 @@ from benchledger.domain.events import ContentRedacted
 from benchledger.domain.hashing import short
 from benchledger.domain.values import FrozenModel
 from benchledger.storage import tables
-from benchledger.storage.store import Snapshot, Store, Writer, head
-from benchledger.upkeep.archive import (
+from benchledger.storage.maintenance.archive import (
     VERSION,
     Archive,
     ArchivedEvent,
@@ -19,12 +18,13 @@ from benchledger.upkeep.archive import (
     StoredText,
     write_archive,
 )
-from benchledger.upkeep.chain import ChainLink, links, stream
-from benchledger.upkeep.contents import absent
-from benchledger.upkeep.findings import DamageError
-from benchledger.upkeep.read_tables import Projected
-from benchledger.upkeep.redaction import empty_text, scrub
-from benchledger.upkeep.verify import check
+from benchledger.storage.maintenance.chain import ChainLink, links, stream
+from benchledger.storage.maintenance.contents import absent
+from benchledger.storage.maintenance.findings import DamageError
+from benchledger.storage.maintenance.read_tables import Projected
+from benchledger.storage.maintenance.redaction import empty_text, scrub
+from benchledger.storage.maintenance.verify import check
+from benchledger.storage.store import Snapshot, Store, Writer, head
 
 _TEXTS_PER_BATCH = 2000
 _CHARACTERS_PER_BATCH = 2**24

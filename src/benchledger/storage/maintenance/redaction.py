@@ -15,13 +15,13 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.values import FrozenModel, Text, storable
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.maintenance.chain import links, parse, reading_any_bytes, stream
+from benchledger.storage.maintenance.findings import run_of
+from benchledger.storage.maintenance.verify import hash_prefix
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Batch, Snapshot, Store, Writer
 from benchledger.storage.tables import events, texts
 from benchledger.storage.texts import read_texts
-from benchledger.upkeep.chain import links, parse, reading_any_bytes, stream
-from benchledger.upkeep.findings import run_of
-from benchledger.upkeep.verify import hash_prefix
 
 _HASH = re.compile('"([0-9a-f]{64})"')
 _SHORTEST_SECRET = 8

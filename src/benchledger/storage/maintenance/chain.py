@@ -14,8 +14,8 @@ from benchledger.domain.event_base import NewerEventError, UnreadableEventError
 from benchledger.domain.events import EVENT_TYPES, Event
 from benchledger.domain.hashing import GENESIS, event_hash, text_hash
 from benchledger.storage import tables
+from benchledger.storage.maintenance.findings import DamageError, LedgerProblem
 from benchledger.storage.store import Head, Snapshot
-from benchledger.upkeep.findings import DamageError, LedgerProblem
 
 # Few, because one row may be an answer of a megabyte or a whole benchmark.
 _ROWS_PER_FETCH = 128

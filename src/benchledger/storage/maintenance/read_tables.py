@@ -9,11 +9,11 @@ from typing import Any
 from sqlalchemy import Table, func, inspect, select
 
 from benchledger.domain.events import Event
+from benchledger.storage.maintenance.chain import Chain, among, links, reading_any_bytes
+from benchledger.storage.maintenance.findings import LedgerProblem
 from benchledger.storage.projections import Row, project
 from benchledger.storage.store import Head, Snapshot, Store, Writer
 from benchledger.storage.tables import DERIVED
-from benchledger.upkeep.chain import Chain, among, links, reading_any_bytes
-from benchledger.upkeep.findings import LedgerProblem
 
 _ROWS_PER_BATCH = 2000
 

@@ -20,8 +20,8 @@ from benchledger.domain.events import Event
 from benchledger.domain.values import FrozenModel
 from benchledger.formats.files import MEGABYTE
 from benchledger.formats.json_limits import check_json
-from benchledger.upkeep.chain import Chain, ChainLink, matches
-from benchledger.upkeep.findings import DamageError
+from benchledger.storage.maintenance.chain import Chain, ChainLink, matches
+from benchledger.storage.maintenance.findings import DamageError
 
 Format = Literal["benchledger-ledger", "benchledger-baselines"]
 VERSION = 1

@@ -14,10 +14,7 @@ from benchledger.storage import tables
 from benchledger.storage.benchmarks import is_registered
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.judgements import current_baselines, latest_audit
-from benchledger.storage.runs import find_run, get_run
-from benchledger.storage.store import Snapshot, Store, Writer, head
-from benchledger.storage.texts import read_texts
-from benchledger.upkeep.archive import (
+from benchledger.storage.maintenance.archive import (
     VERSION,
     Archive,
     ArchivedEvent,
@@ -25,11 +22,14 @@ from benchledger.upkeep.archive import (
     StoredText,
     write_archive,
 )
-from benchledger.upkeep.chain import ChainLink, links, parse
-from benchledger.upkeep.contents import absent, version_faults
-from benchledger.upkeep.findings import DamageError, run_of
-from benchledger.upkeep.moving import TextBuffer, TransferResult, check_destination
-from benchledger.upkeep.verify import check
+from benchledger.storage.maintenance.chain import ChainLink, links, parse
+from benchledger.storage.maintenance.contents import absent, version_faults
+from benchledger.storage.maintenance.findings import DamageError, run_of
+from benchledger.storage.maintenance.moving import TextBuffer, TransferResult, check_destination
+from benchledger.storage.maintenance.verify import check
+from benchledger.storage.runs import find_run, get_run
+from benchledger.storage.store import Snapshot, Store, Writer, head
+from benchledger.storage.texts import read_texts
 
 _Timed = tuple[str, Event]
 _Pools = dict[tuple[str, str], tuple[str, ...]]

@@ -12,9 +12,9 @@ from threading import Thread
 import psutil
 from sqlalchemy import select
 
+from benchledger.storage.maintenance.chain import START
 from benchledger.storage.store import Head, Snapshot, head
 from benchledger.storage.tables import events
-from benchledger.upkeep.chain import START
 
 _EVENTS_PER_STRETCH = 40_000
 # A process takes about as long to start as one stretch to read.
