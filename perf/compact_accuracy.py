@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.random import default_rng
 
-from benchledger.authoring.compacting.bench import SelectionProblem
-from benchledger.authoring.compacting.order import CompactRequest
-from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable, read_target
+from benchledger.compact.bench import SelectionProblem
+from benchledger.compact.order import CompactRequest
+from benchledger.compact.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.queries.versions import find_version
 from benchledger.stats.linking import Integers
 from benchledger.stats.rank_agreement import pairwise

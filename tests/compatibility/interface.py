@@ -116,8 +116,8 @@ def result_types():
     from benchledger.flows.summary import NightSummary
 
     from benchledger.authoring.analysis.facts import Analysis
-    from benchledger.authoring.compacting.report import Compaction
     from benchledger.authoring.writing.result import Authored
+    from benchledger.compact.report import Compaction
     from benchledger.domain.audits import Audit
     from benchledger.queries.change_points import Changes
     from benchledger.queries.leaderboard import Leaderboard

@@ -7,7 +7,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 import benchledger
-from benchledger.authoring.compacting.targets import read_target
+from benchledger.compact.targets import read_target
 from benchledger.quality.item_analysis import analyse_items
 from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.storage.benchmarks import get_version

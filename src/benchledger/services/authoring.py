@@ -20,13 +20,7 @@ from benchledger.services.outcomes import Finished
 from benchledger.storage.store import Store
 
 if TYPE_CHECKING:
-    from benchledger.authoring.compacting.report import (
-        Compaction,
-        Cost,
-        Fit,
-        Research,
-        TargetComparison,
-    )
+    from benchledger.compact.report import Compaction, Cost, Fit, Research, TargetComparison
 
 __all__ = [
     "MEANINGS",
@@ -78,13 +72,9 @@ def compact(
     `request` has the fields of an `CompactRequest`. The other arguments are for the researcher, a model
     that may revise the selection within `limits`, and commission new items by `spec`.
     """
-    from benchledger.authoring.compacting import compacting
-    from benchledger.authoring.compacting.order import (
-        CompactRequest,
-        ResearcherConfig,
-        ResearchLimits,
-    )
-    from benchledger.authoring.compacting.researcher import ROLE
+    from benchledger.compact import compacting
+    from benchledger.compact.order import CompactRequest, ResearcherConfig, ResearchLimits
+    from benchledger.compact.researcher import ROLE
 
     order = validated(CompactRequest, drop_empty(request), "The compact benchmark")
     given, settings = drop_empty(limits or {}), drop_empty(model_settings or {})

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import yaml
 
-from benchledger.authoring.compacting.researcher import cross_fitted_agreement
+from benchledger.compact.researcher import cross_fitted_agreement
 from benchledger.domain.events import AgentReplied, BenchmarkCompacted, SealedTargetRead
 from benchledger.stats.rank_agreement import pairwise
 from benchledger.stats.subset_choice import Limit, choose, scores_on

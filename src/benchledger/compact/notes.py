@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchledger.authoring.compacting.report import TargetComparison
-from benchledger.authoring.compacting.targets import LEAST_COVERAGE, TargetBenchmark, TargetTable
+from benchledger.compact.report import TargetComparison
+from benchledger.compact.targets import LEAST_COVERAGE, TargetBenchmark, TargetTable
 from benchledger.domain.errors import format_list
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.stats.rank_agreement import LEAST_TO_COMPARE

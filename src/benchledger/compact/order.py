@@ -7,9 +7,9 @@ from pathlib import Path
 from pydantic import Field
 
 from benchledger.authoring.agents import Agent
-from benchledger.authoring.compacting.expenses import Expenses
-from benchledger.authoring.compacting.targets import TargetTable
 from benchledger.authoring.writing.spec import Spec
+from benchledger.compact.expenses import Expenses
+from benchledger.compact.targets import TargetTable
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, format_list, suggestion

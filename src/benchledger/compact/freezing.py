@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from benchledger.authoring.compacting.assembling import Draft
-from benchledger.authoring.compacting.targets import Column, TargetTable
+from benchledger.compact.assembling import Draft
+from benchledger.compact.targets import Column, TargetTable
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.imports import ImportedRun, ImportedScore

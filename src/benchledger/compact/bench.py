@@ -6,10 +6,10 @@ from typing import Self
 
 from numpy.random import Generator
 
-from benchledger.authoring.compacting.checks import check_subset
-from benchledger.authoring.compacting.expenses import Expenses, read_expenses
-from benchledger.authoring.compacting.order import CompactRequest, limit_of
-from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable
+from benchledger.compact.checks import check_subset
+from benchledger.compact.expenses import Expenses, read_expenses
+from benchledger.compact.order import CompactRequest, limit_of
+from benchledger.compact.targets import TargetBenchmark, TargetTable
 from benchledger.domain.audits import Check
 from benchledger.domain.thresholds import Threshold
 from benchledger.stats.linking import Integers

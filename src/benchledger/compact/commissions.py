@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from benchledger.authoring.compacting.assembling import require_mixable
-from benchledger.authoring.compacting.purse import ResearchBudget
-from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.authoring.writing.authoring import author
 from benchledger.authoring.writing.commission import ResolvedSpec
 from benchledger.authoring.writing.spec import Spec, SpecLimits
+from benchledger.compact.assembling import require_mixable
+from benchledger.compact.purse import ResearchBudget
+from benchledger.compact.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.config.benchmarks import with_scorer_access
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec

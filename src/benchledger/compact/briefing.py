@@ -6,7 +6,7 @@ from math import isfinite
 
 import numpy as np
 
-from benchledger.authoring.compacting.bench import SelectionProblem
+from benchledger.compact.bench import SelectionProblem
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.stats.subsets import Subset

@@ -6,8 +6,8 @@ from statistics import fmean
 
 import numpy as np
 
-from benchledger.authoring.compacting.report import Cost
-from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable
+from benchledger.compact.report import Cost
+from benchledger.compact.targets import TargetBenchmark, TargetTable
 from benchledger.domain.runs import Run
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats

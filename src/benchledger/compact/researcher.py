@@ -10,12 +10,12 @@ from numpy.random import Generator
 from pydantic import Field
 
 from benchledger.authoring.agents import Agent, AgentSession, NoReplyError
-from benchledger.authoring.compacting.bench import SelectionProblem
-from benchledger.authoring.compacting.briefing import briefing
-from benchledger.authoring.compacting.commissions import ItemCommissioner, UnusableError
-from benchledger.authoring.compacting.picks import columns_of
-from benchledger.authoring.compacting.purse import ResearchBudget
-from benchledger.authoring.compacting.report import Research
+from benchledger.compact.bench import SelectionProblem
+from benchledger.compact.briefing import briefing
+from benchledger.compact.commissions import ItemCommissioner, UnusableError
+from benchledger.compact.picks import columns_of
+from benchledger.compact.purse import ResearchBudget
+from benchledger.compact.report import Research
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.llm.halt import StopRequested

@@ -1,7 +1,7 @@
 """The researcher's money and time, which its own turns, authoring and pilots all draw on."""
 
-from benchledger.authoring.compacting.bench import SelectionProblem
-from benchledger.authoring.compacting.order import ResearcherConfig
+from benchledger.compact.bench import SelectionProblem
+from benchledger.compact.order import ResearcherConfig
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.budget import is_used_up, remaining

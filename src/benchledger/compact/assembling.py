@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from benchledger.authoring.compacting.targets import Column, TargetTable
+from benchledger.compact.targets import Column, TargetTable
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec, benchmark_hash
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item, ItemEntry

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchledger.authoring.compacting.targets import TargetTable
+from benchledger.compact.targets import TargetTable
 from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.files import read_text, split_name
 from benchledger.formats.reading import read_table

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from benchledger.authoring.compacting.report import Fit, TargetComparison
-from benchledger.authoring.compacting.selecting import Fold
-from benchledger.authoring.compacting.targets import TargetBenchmark, TargetTable, read_target
+from benchledger.compact.report import Fit, TargetComparison
+from benchledger.compact.selecting import Fold
+from benchledger.compact.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.events import SealedTargetRead
 from benchledger.stats.means import Floats

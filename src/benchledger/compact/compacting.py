@@ -6,29 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from benchledger.authoring.compacting import notes
-from benchledger.authoring.compacting.assembling import Draft, assemble, require_mixable
-from benchledger.authoring.compacting.bench import SelectionProblem
-from benchledger.authoring.compacting.commissions import ItemCommissioner
-from benchledger.authoring.compacting.comparing import compare, unseal, with_looks
-from benchledger.authoring.compacting.freezing import freeze
-from benchledger.authoring.compacting.order import (
-    CompactRequest,
-    ResearcherConfig,
-    name_of,
-    versions_of,
-)
-from benchledger.authoring.compacting.picks import own_pick
-from benchledger.authoring.compacting.purse import ResearchBudget
-from benchledger.authoring.compacting.report import ChosenItem, Compaction, Research
-from benchledger.authoring.compacting.researcher import METHOD, Researcher
-from benchledger.authoring.compacting.selecting import (
-    Fold,
-    cross_validate,
-    hold_out,
-    train_test_split,
-)
-from benchledger.authoring.compacting.targets import TargetTable, read_target
+from benchledger.compact import notes
+from benchledger.compact.assembling import Draft, assemble, require_mixable
+from benchledger.compact.bench import SelectionProblem
+from benchledger.compact.commissions import ItemCommissioner
+from benchledger.compact.comparing import compare, unseal, with_looks
+from benchledger.compact.freezing import freeze
+from benchledger.compact.order import CompactRequest, ResearcherConfig, name_of, versions_of
+from benchledger.compact.picks import own_pick
+from benchledger.compact.purse import ResearchBudget
+from benchledger.compact.report import ChosenItem, Compaction, Research
+from benchledger.compact.researcher import METHOD, Researcher
+from benchledger.compact.selecting import Fold, cross_validate, hold_out, train_test_split
+from benchledger.compact.targets import TargetTable, read_target
 from benchledger.config.project import Project
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import short

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchledger.authoring.compacting.expenses import Expenses
-from benchledger.authoring.compacting.targets import TargetTable
+from benchledger.compact.expenses import Expenses
+from benchledger.compact.targets import TargetTable
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.thresholds import Threshold
