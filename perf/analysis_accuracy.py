@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchledger.authoring.analysis.analyzing import ALPHA, find_facts, find_runs
-from benchledger.authoring.analysis.facts import Fact
-from benchledger.authoring.analysis.standing import biases, category_scores
-from benchledger.authoring.analysis.table import AnalysisTable, read_tables
+from benchledger.analysis.analyzing import ALPHA, find_facts, find_runs
+from benchledger.analysis.facts import Fact
+from benchledger.analysis.standing import biases, category_scores
+from benchledger.analysis.table import AnalysisTable, read_tables
 from benchledger.config.project import Project
 from benchledger.domain.items import ItemEntry
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchledger.analysis import ROLE, Analysis, analyzing, narrate
+from benchledger.analysis.report import markdown, sections
 from benchledger.authoring.agents import AgentSession, NoReplyError, make_agent
-from benchledger.authoring.analysis import ROLE, Analysis, analyzing, narrate
-from benchledger.authoring.analysis.report import markdown, sections
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty, text_hash

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from benchledger.authoring.analysis import Claim
-from benchledger.authoring.analysis.analyzing import find_facts
-from benchledger.authoring.analysis.checking import Checker
-from benchledger.authoring.analysis.facts import Fact, Figure
+from benchledger.analysis import Claim
+from benchledger.analysis.analyzing import find_facts
+from benchledger.analysis.checking import Checker
+from benchledger.analysis.facts import Fact, Figure
 from perf.analysis_accuracy import KINDS, World, simulated
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from benchledger.authoring.analysis.analyzing import find_facts
-from benchledger.authoring.analysis.proposals import propose
+from benchledger.analysis.analyzing import find_facts
+from benchledger.analysis.proposals import propose
 from perf.analysis_accuracy import KINDS, World, rates, simulated
 
 

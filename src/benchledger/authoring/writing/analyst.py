@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from benchledger.analysis import Analysis, analyze, narrate
 from benchledger.authoring.agents import NoReplyError
-from benchledger.authoring.analysis import Analysis, analyze, narrate
 from benchledger.authoring.writing.candidates import Verdict, shown
 from benchledger.authoring.writing.desk import AuthoringContext
 from benchledger.authoring.writing.drafts import Piloted, piloted

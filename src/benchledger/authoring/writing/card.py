@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from benchledger.authoring.analysis.report import sections
+from benchledger.analysis.report import sections
 from benchledger.authoring.writing.result import MEANINGS, Authored, PilotScore
 from benchledger.authoring.writing.spec import Spec
 from benchledger.domain.markup import literal, literal_cell

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from benchledger.authoring.analysis import Analysis
+from benchledger.analysis import Analysis
 from benchledger.authoring.writing.funnel import Funnel
 from benchledger.domain.audits import Audit
 from benchledger.domain.predictions import GradedPrediction

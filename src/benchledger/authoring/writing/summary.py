@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import fmean
 
-from benchledger.authoring.analysis import Analysis
+from benchledger.analysis import Analysis
 from benchledger.authoring.writing.analyst import plain_analysis, stored_analysis
 from benchledger.authoring.writing.desk import AuthoringContext
 from benchledger.authoring.writing.drafts import Piloted, all_piloted

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchledger.authoring.analysis.facts import Claim, Fact
+from benchledger.analysis.facts import Claim, Fact
 
 MARK = re.compile("\ue000(.)")
 _FIRST_MARK = 0xF0000

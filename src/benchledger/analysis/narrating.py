@@ -4,9 +4,9 @@ import re
 
 from pydantic import Field
 
+from benchledger.analysis.checking import Checker
+from benchledger.analysis.facts import Analysis, Claim, Narrative, Removal
 from benchledger.authoring.agents import AgentSession
-from benchledger.authoring.analysis.checking import Checker
-from benchledger.authoring.analysis.facts import Analysis, Claim, Narrative, Removal
 from benchledger.domain.values import FrozenModel, Text
 
 ROLE = "analyst"

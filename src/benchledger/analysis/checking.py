@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from benchledger.authoring.analysis.facts import Claim, Fact
-from benchledger.authoring.analysis.figures import figure_problem
-from benchledger.authoring.analysis.marking import MARK, Marked, Name, marked, subjects, terms
+from benchledger.analysis.facts import Claim, Fact
+from benchledger.analysis.figures import figure_problem
+from benchledger.analysis.marking import MARK, Marked, Name, marked, subjects, terms
 
 _IDENTIFIER = re.compile(
     r"`[^`]*`|\b[^\W\d][\w./:@#-]*[\d_][\w/-]*|\d+[^\W\d]\w*"

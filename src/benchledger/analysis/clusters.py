@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from benchledger.authoring.analysis.facts import MOST_SHOWN, Fact, Figure, Kind, named, quoted
-from benchledger.authoring.analysis.table import AnalysisTable
+from benchledger.analysis.facts import MOST_SHOWN, Fact, Figure, Kind, named, quoted
+from benchledger.analysis.table import AnalysisTable
 from benchledger.quality.item_checks import tokens
 from benchledger.stats.contrasts import contrasts, shared_failures
 

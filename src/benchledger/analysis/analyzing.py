@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
-from benchledger.authoring.analysis import clusters, standing
-from benchledger.authoring.analysis.facts import Analysis, Fact, Kind, Proposal
-from benchledger.authoring.analysis.proposals import propose
-from benchledger.authoring.analysis.table import AnalysisTable, read_tables
+from benchledger.analysis import clusters, standing
+from benchledger.analysis.facts import Analysis, Fact, Kind, Proposal
+from benchledger.analysis.proposals import propose
+from benchledger.analysis.table import AnalysisTable, read_tables
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run, latest_by_model_name, without_partial
 from benchledger.domain.thresholds import Limits, thresholds

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from benchledger.authoring.analysis.facts import Analysis, Fact, Kind, Narrative, foremost, quoted
+from benchledger.analysis.facts import Analysis, Fact, Kind, Narrative, foremost, quoted
 from benchledger.domain.errors import format_list
 from benchledger.domain.markup import literal
 from benchledger.stats.contrasts import FEWEST_MODELS, MOST_MODELS

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from benchledger.authoring.analysis.facts import Fact, Figure
-from benchledger.authoring.analysis.marking import MARK, Marked
+from benchledger.analysis.facts import Fact, Figure
+from benchledger.analysis.marking import MARK, Marked
 from benchledger.scoring.number_words import NUMBER_WORDS
 from benchledger.scoring.numbers import SCALES
 

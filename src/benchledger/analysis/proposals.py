@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchledger.authoring.analysis.facts import Action, Fact, Proposal, named
+from benchledger.analysis.facts import Action, Fact, Proposal, named
 from benchledger.domain.values import Interval
 
 _FEW_ITEMS = 10

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchledger.authoring.analysis.facts import Fact, Figure, quoted
-from benchledger.authoring.analysis.table import AnalysisTable
+from benchledger.analysis.facts import Fact, Figure, quoted
+from benchledger.analysis.table import AnalysisTable
 from benchledger.domain.values import Interval
 from benchledger.stats.contrasts import leanings
 
