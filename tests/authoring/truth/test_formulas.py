@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchledger.authoring.truth import Expression, TruthError, evaluate
+from benchledger.authoring.ground_truth import Expression, TruthError, evaluate
 
 
 def answer(formula):

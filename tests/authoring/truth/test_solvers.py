@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from benchledger.authoring.truth import Programme, Query, TruthError, Variable, evaluate
+from benchledger.authoring.ground_truth import Programme, Query, TruthError, Variable, evaluate
 
 SHOP = """CREATE TABLE sales (region TEXT, amount REAL);
 INSERT INTO sales VALUES ('north', 0.1), ('north', 0.2), ('south', 5);"""

@@ -3,7 +3,7 @@ from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 
-from benchledger.authoring.truth import Template, TruthError, evaluate, instances, templates
+from benchledger.authoring.ground_truth import Template, TruthError, evaluate, instances, templates
 
 
 def span(name, low, high, step=None):

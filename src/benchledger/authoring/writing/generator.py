@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from benchledger.authoring.agents import AgentSession, NoReplyError
-from benchledger.authoring.truth import Computation, Template, evaluate, instances
+from benchledger.authoring.ground_truth import Computation, Template, evaluate, instances
 from benchledger.authoring.writing.candidates import Candidate, Order, Verdict, shown
 from benchledger.authoring.writing.desk import AuthoringContext, unless_outage
 from benchledger.authoring.writing.record import Entry

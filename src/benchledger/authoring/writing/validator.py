@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from benchledger.authoring.agents import AgentSession, NoReplyError
-from benchledger.authoring.truth import Computation, GroundTruth, TruthError, evaluate
+from benchledger.authoring.ground_truth import Computation, GroundTruth, TruthError, evaluate
 from benchledger.authoring.writing.candidates import Candidate, Verdict, shown
 from benchledger.authoring.writing.desk import AuthoringContext, unless_outage
 from benchledger.authoring.writing.generator import Answer

@@ -14,8 +14,8 @@ from typing import Any
 
 from simpleeval import InvalidExpression, SimpleEval
 
-from benchledger.authoring.truth.arithmetic import FUNCTIONS, Value, number, power, shown
-from benchledger.authoring.truth.forms import TruthError
+from benchledger.authoring.ground_truth.arithmetic import FUNCTIONS, Value, number, power, shown
+from benchledger.authoring.ground_truth.forms import TruthError
 
 PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z]\w*)\s*\}\}|\{([A-Za-z]\w*)\}")
 LONGEST_FORMULA = 1000

@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from benchledger.authoring.truth.arithmetic import Value, is_exact, number, shown
-from benchledger.authoring.truth.forms import (
+from benchledger.authoring.ground_truth.arithmetic import Value, is_exact, number, shown
+from benchledger.authoring.ground_truth.forms import (
     Computation,
     Expression,
     Query,
     TooSlowError,
     TruthError,
 )
-from benchledger.authoring.truth.formulas import calculate, filled
+from benchledger.authoring.ground_truth.formulas import calculate, filled
 from benchledger.scoring.sql.sandbox import QueryError, read_only_query
 
 _LONGEST_ANSWER = 1000
@@ -39,7 +39,7 @@ def evaluate(computation: Computation, values: Mapping[str, Value] | None = None
     elif isinstance(computation, Query):
         value = _queried(computation, values)
     else:
-        from benchledger.authoring.truth.programmes import solve
+        from benchledger.authoring.ground_truth.programmes import solve
 
         value = solve(computation, values)
     if not 0 < len(text := shown(value).strip()) <= _LONGEST_ANSWER:

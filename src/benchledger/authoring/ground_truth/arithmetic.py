@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from benchledger.authoring.truth.forms import TruthError
+from benchledger.authoring.ground_truth.forms import TruthError
 
 Value = Fraction | bool | str
 

@@ -8,9 +8,9 @@ from random import Random
 from time import monotonic
 from typing import NamedTuple
 
-from benchledger.authoring.truth.arithmetic import Value, number, shown
-from benchledger.authoring.truth.computing import evaluate, filled_sql
-from benchledger.authoring.truth.forms import (
+from benchledger.authoring.ground_truth.arithmetic import Value, number, shown
+from benchledger.authoring.ground_truth.computing import evaluate, filled_sql
+from benchledger.authoring.ground_truth.forms import (
     Expression,
     Parameter,
     Query,
@@ -18,7 +18,13 @@ from benchledger.authoring.truth.forms import (
     TooSlowError,
     TruthError,
 )
-from benchledger.authoring.truth.formulas import calculate, filled, names_in, parse, placeholders
+from benchledger.authoring.ground_truth.formulas import (
+    calculate,
+    filled,
+    names_in,
+    parse,
+    placeholders,
+)
 
 _DRAWS_WITHOUT_NEWS = 500
 _FAILURES_IN_A_ROW = 25

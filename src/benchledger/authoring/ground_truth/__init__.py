@@ -1,7 +1,7 @@
 """Ground truth that a model describes and we compute. No Python that a model wrote is run."""
 
-from benchledger.authoring.truth.computing import GroundTruth, evaluate
-from benchledger.authoring.truth.forms import (
+from benchledger.authoring.ground_truth.computing import GroundTruth, evaluate
+from benchledger.authoring.ground_truth.forms import (
     Computation,
     Derived,
     Expression,
@@ -12,7 +12,7 @@ from benchledger.authoring.truth.forms import (
     TruthError,
     Variable,
 )
-from benchledger.authoring.truth.templates import TemplateInstance, instances
+from benchledger.authoring.ground_truth.templates import TemplateInstance, instances
 
 __all__ = [
     "Computation",
