@@ -106,7 +106,7 @@ def settings():
 
 
 def authoring_spec():
-    from benchledger.authoring.writing.spec import Spec
+    from benchledger.authoring.spec import Spec
 
     return schema_keys(Spec, "spec")
 
@@ -116,7 +116,7 @@ def result_types():
     from benchledger.flows.summary import NightSummary
 
     from benchledger.analysis.facts import Analysis
-    from benchledger.authoring.writing.result import Authored
+    from benchledger.authoring.result import Authored
     from benchledger.compact.report import Compaction
     from benchledger.domain.audits import Audit
     from benchledger.queries.change_points import Changes

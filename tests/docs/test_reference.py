@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
-from benchledger.authoring.writing.spec import read_spec
+from benchledger.authoring.spec import read_spec
 from benchledger.config.settings import Settings
 from benchledger.formats.datasets import read_dataset
 from benchledger.formats.yaml_files import load_yaml

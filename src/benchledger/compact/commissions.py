@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from benchledger.authoring.writing.authoring import author
-from benchledger.authoring.writing.commission import ResolvedSpec
-from benchledger.authoring.writing.spec import Spec, SpecLimits
+from benchledger.authoring.authoring import author
+from benchledger.authoring.commission import ResolvedSpec
+from benchledger.authoring.spec import Spec, SpecLimits
 from benchledger.compact.assembling import require_mixable
 from benchledger.compact.purse import ResearchBudget
 from benchledger.compact.targets import TargetBenchmark, TargetTable, read_target

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from benchledger.authoring.agents import Agent
-from benchledger.authoring.writing.spec import Spec
+from benchledger.authoring.spec import Spec
 from benchledger.compact.expenses import Expenses
 from benchledger.compact.targets import TargetTable
 from benchledger.config.project import Project

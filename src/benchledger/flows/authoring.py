@@ -8,10 +8,10 @@ from prefect.client.schemas.objects import State
 from prefect.exceptions import TerminationSignal
 from prefect.states import Completed, Failed
 
-from benchledger.authoring.writing.authoring import carry_out
-from benchledger.authoring.writing.card import card
-from benchledger.authoring.writing.commission import ResolvedSpec
-from benchledger.authoring.writing.result import Authored
+from benchledger.authoring.authoring import carry_out
+from benchledger.authoring.card import card
+from benchledger.authoring.commission import ResolvedSpec
+from benchledger.authoring.result import Authored
 from benchledger.flows.tasks import as_task
 from benchledger.storage.store import Store
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchledger.authoring.agents import make_agent
-from benchledger.authoring.writing.card import pilot_rows
-from benchledger.authoring.writing.commission import ResolvedSpec
-from benchledger.authoring.writing.files import check_folder, write_files
-from benchledger.authoring.writing.result import MEANINGS, Authored
-from benchledger.authoring.writing.spec import read_spec
-from benchledger.authoring.writing.starting import resumed
+from benchledger.authoring.card import pilot_rows
+from benchledger.authoring.commission import ResolvedSpec
+from benchledger.authoring.files import check_folder, write_files
+from benchledger.authoring.result import MEANINGS, Authored
+from benchledger.authoring.spec import read_spec
+from benchledger.authoring.starting import resumed
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError

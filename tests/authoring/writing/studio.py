@@ -5,9 +5,9 @@ import re
 import zlib
 from random import Random
 
-from benchledger.authoring.writing.authoring import author
-from benchledger.authoring.writing.record import AuthoringState
-from benchledger.authoring.writing.spec import ROLES, Spec
+from benchledger.authoring.authoring import author
+from benchledger.authoring.record import AuthoringState
+from benchledger.authoring.spec import ROLES, Spec
 from benchledger.config.project import Project
 from tests.support.server import Reply
 

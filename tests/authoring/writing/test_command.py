@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from benchledger.authoring.writing.files import write_files
-from benchledger.authoring.writing.spec import Spec, read_spec
+from benchledger.authoring.files import write_files
+from benchledger.authoring.spec import Spec, read_spec
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.events import AgentReplied

@@ -1,7 +1,7 @@
 import re
 
-from benchledger.authoring.writing.card import card
-from benchledger.authoring.writing.spec import Spec
+from benchledger.authoring.card import card
+from benchledger.authoring.spec import Spec
 from tests.authoring.writing.studio import CATEGORIES, product, single, template, words
 from tests.support.cli import write_rows
 from tests.support.server import Reply

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.authoring.writing import pilots
-from benchledger.authoring.writing.funnel import rejections_of
+from benchledger.authoring import pilots
+from benchledger.authoring.funnel import rejections_of
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.spending import BudgetLimit

@@ -4,8 +4,8 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from benchledger.authoring.writing.funnel import Funnel, Rejection, funnel_of, rejections_of
-from benchledger.authoring.writing.record import AuthoringState
+from benchledger.authoring.funnel import Funnel, Rejection, funnel_of, rejections_of
+from benchledger.authoring.record import AuthoringState
 from benchledger.dashboards.run_charts import COLOURS, GREY
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.authoring_events import AuthoringEnded, AuthoringStarted, RoundPiloted

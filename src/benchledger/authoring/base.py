@@ -6,7 +6,7 @@ from itertools import zip_longest
 from math import ceil
 from typing import TypeVar
 
-from benchledger.authoring.writing.spec import Spec
+from benchledger.authoring.spec import Spec
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import text_hash

@@ -6,10 +6,10 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from benchledger.authoring.agents import AgentSession, NoReplyError
+from benchledger.authoring.candidates import Candidate, Order, Verdict, shown
+from benchledger.authoring.desk import AuthoringContext, unless_outage
 from benchledger.authoring.ground_truth import Computation, Template, evaluate, instances
-from benchledger.authoring.writing.candidates import Candidate, Order, Verdict, shown
-from benchledger.authoring.writing.desk import AuthoringContext, unless_outage
-from benchledger.authoring.writing.record import Entry
+from benchledger.authoring.record import Entry
 from benchledger.domain.authoring_events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
 from benchledger.domain.values import FrozenModel, Text

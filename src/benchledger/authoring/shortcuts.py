@@ -6,10 +6,10 @@ from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
+from benchledger.authoring.candidates import shown
+from benchledger.authoring.desk import AuthoringContext
+from benchledger.authoring.record import Entry
 from benchledger.authoring.similarity import near_duplicates
-from benchledger.authoring.writing.candidates import shown
-from benchledger.authoring.writing.desk import AuthoringContext
-from benchledger.authoring.writing.record import Entry
 from benchledger.domain.items import Item
 from benchledger.quality.item_checks import leaks
 from benchledger.scoring.numbers import NUMBER, plain_notation, quantity

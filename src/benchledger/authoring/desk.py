@@ -6,10 +6,10 @@ from time import monotonic
 from typing import Literal, TypeVar
 
 from benchledger.authoring.agents import AgentSession, NoReplyError
-from benchledger.authoring.writing.candidates import Verdict
-from benchledger.authoring.writing.commission import ResolvedSpec
-from benchledger.authoring.writing.record import AuthoringState
-from benchledger.authoring.writing.spec import Role
+from benchledger.authoring.candidates import Verdict
+from benchledger.authoring.commission import ResolvedSpec
+from benchledger.authoring.record import AuthoringState
+from benchledger.authoring.spec import Role
 from benchledger.domain.authoring_events import CandidateJudged
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.base import CallError

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from benchledger.authoring.agents import NoReplyError
-from benchledger.authoring.writing.designer import examples
-from benchledger.authoring.writing.desk import AuthoringContext, Phase, unless_outage
+from benchledger.authoring.designer import examples
+from benchledger.authoring.desk import AuthoringContext, Phase, unless_outage
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.predictions import Prediction
 from benchledger.domain.values import FrozenModel, Interval, Text

@@ -5,18 +5,12 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from benchledger.analysis import Analysis
-from benchledger.authoring.writing.analyst import plain_analysis, stored_analysis
-from benchledger.authoring.writing.desk import AuthoringContext
-from benchledger.authoring.writing.drafts import Piloted, all_piloted
-from benchledger.authoring.writing.funnel import funnel_of
-from benchledger.authoring.writing.pilots import is_measured, run_of
-from benchledger.authoring.writing.result import (
-    Authored,
-    Outcome,
-    PilotScore,
-    RoundResult,
-    Spending,
-)
+from benchledger.authoring.analyst import plain_analysis, stored_analysis
+from benchledger.authoring.desk import AuthoringContext
+from benchledger.authoring.drafts import Piloted, all_piloted
+from benchledger.authoring.funnel import funnel_of
+from benchledger.authoring.pilots import is_measured, run_of
+from benchledger.authoring.result import Authored, Outcome, PilotScore, RoundResult, Spending
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import format_list

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from benchledger.authoring.writing import pilots
-from benchledger.authoring.writing.adversary import attack
-from benchledger.authoring.writing.analyst import RoundFeedback, analyse, feedback_after
-from benchledger.authoring.writing.card import card
-from benchledger.authoring.writing.commission import ResolvedSpec
-from benchledger.authoring.writing.designer import design
-from benchledger.authoring.writing.desk import AuthoringContext
-from benchledger.authoring.writing.drafts import Piloted, all_piloted, best, piloted
-from benchledger.authoring.writing.generator import generate, strengthen
-from benchledger.authoring.writing.orders import place_orders
-from benchledger.authoring.writing.result import Authored
-from benchledger.authoring.writing.spec import Spec, SpecLimits
-from benchledger.authoring.writing.starting import announce, resumed
-from benchledger.authoring.writing.summary import ROUNDS_USED, summarise
-from benchledger.authoring.writing.validator import validate
+from benchledger.authoring import pilots
+from benchledger.authoring.adversary import attack
+from benchledger.authoring.analyst import RoundFeedback, analyse, feedback_after
+from benchledger.authoring.card import card
+from benchledger.authoring.commission import ResolvedSpec
+from benchledger.authoring.designer import design
+from benchledger.authoring.desk import AuthoringContext
+from benchledger.authoring.drafts import Piloted, all_piloted, best, piloted
+from benchledger.authoring.generator import generate, strengthen
+from benchledger.authoring.orders import place_orders
+from benchledger.authoring.result import Authored
+from benchledger.authoring.spec import Spec, SpecLimits
+from benchledger.authoring.starting import announce, resumed
+from benchledger.authoring.summary import ROUNDS_USED, summarise
+from benchledger.authoring.validator import validate
 from benchledger.config.project import Project
 from benchledger.domain.authoring_events import AuthoringEnded
 from benchledger.domain.benchmarks import Benchmark

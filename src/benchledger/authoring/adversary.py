@@ -1,13 +1,13 @@
 """The adversary: tries to get a candidate right without the skill, and looks for repeats."""
 
 from benchledger.authoring.agents import AgentSession, NoReplyError
-from benchledger.authoring.writing.candidates import Candidate, Verdict, shown
-from benchledger.authoring.writing.desk import AuthoringContext, together, unless_outage
-from benchledger.authoring.writing.generator import Answer
-from benchledger.authoring.writing.matching import is_right
-from benchledger.authoring.writing.record import Entry
-from benchledger.authoring.writing.shortcuts import Flaw, free_flaws
-from benchledger.authoring.writing.spec import Shortcut
+from benchledger.authoring.candidates import Candidate, Verdict, shown
+from benchledger.authoring.desk import AuthoringContext, together, unless_outage
+from benchledger.authoring.generator import Answer
+from benchledger.authoring.matching import is_right
+from benchledger.authoring.record import Entry
+from benchledger.authoring.shortcuts import Flaw, free_flaws
+from benchledger.authoring.spec import Shortcut
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel
 

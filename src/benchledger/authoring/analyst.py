@@ -7,11 +7,11 @@ from statistics import fmean
 
 from benchledger.analysis import Analysis, analyze, narrate
 from benchledger.authoring.agents import NoReplyError
-from benchledger.authoring.writing.candidates import Verdict, shown
-from benchledger.authoring.writing.desk import AuthoringContext
-from benchledger.authoring.writing.drafts import Piloted, piloted
-from benchledger.authoring.writing.funnel import rejections_of
-from benchledger.authoring.writing.record import Entry
+from benchledger.authoring.candidates import Verdict, shown
+from benchledger.authoring.desk import AuthoringContext
+from benchledger.authoring.drafts import Piloted, piloted
+from benchledger.authoring.funnel import rejections_of
+from benchledger.authoring.record import Entry
 from benchledger.domain.authoring_events import RoundAnalysed
 from benchledger.domain.runs import Run
 from benchledger.llm.halt import StopRequested

@@ -8,12 +8,12 @@ from typing import Literal
 from pydantic import Field
 
 from benchledger.authoring.agents import AgentSession, NoReplyError
+from benchledger.authoring.candidates import Candidate, Verdict, shown
+from benchledger.authoring.desk import AuthoringContext, unless_outage
+from benchledger.authoring.generator import Answer
 from benchledger.authoring.ground_truth import Computation, GroundTruth, TruthError, evaluate
-from benchledger.authoring.writing.candidates import Candidate, Verdict, shown
-from benchledger.authoring.writing.desk import AuthoringContext, unless_outage
-from benchledger.authoring.writing.generator import Answer
-from benchledger.authoring.writing.matching import is_right
-from benchledger.authoring.writing.record import Entry
+from benchledger.authoring.matching import is_right
+from benchledger.authoring.record import Entry
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.scoring.base import Scorer

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from benchledger.authoring.agents import AgentSession
-from benchledger.authoring.writing.candidates import shown
+from benchledger.authoring.candidates import shown
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.domain.values import FrozenModel

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from benchledger.analysis.report import sections
-from benchledger.authoring.writing.result import MEANINGS, Authored, PilotScore
-from benchledger.authoring.writing.spec import Spec
+from benchledger.authoring.result import MEANINGS, Authored, PilotScore
+from benchledger.authoring.spec import Spec
 from benchledger.domain.markup import literal, literal_cell
 from benchledger.domain.measures import dollars
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from benchledger.authoring.writing.base import anchors_of
-from benchledger.authoring.writing.commission import ResolvedSpec
+from benchledger.authoring.base import anchors_of
+from benchledger.authoring.commission import ResolvedSpec
 from benchledger.domain.authoring_events import (
     AuthoringEnded,
     AuthoringStarted,

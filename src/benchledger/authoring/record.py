@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchledger.authoring.writing.candidates import Candidate, Judge, Order, Orders, Plan, Verdict
+from benchledger.authoring.candidates import Candidate, Judge, Order, Orders, Plan, Verdict
 from benchledger.domain.authoring_events import (
     AuthoringEnded,
     CandidateJudged,

@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from benchledger.authoring.writing.card import card
-from benchledger.authoring.writing.result import Authored
-from benchledger.authoring.writing.spec import Spec
+from benchledger.authoring.card import card
+from benchledger.authoring.result import Authored
+from benchledger.authoring.spec import Spec
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.authoring_events import AuthoringEnded, AuthoringStarted
 from benchledger.domain.benchmarks import Benchmark, benchmark_hash

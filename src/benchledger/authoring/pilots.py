@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from benchledger.authoring.writing.desk import AuthoringContext, Phase
-from benchledger.authoring.writing.drafts import assemble
-from benchledger.authoring.writing.forecasts import predict
+from benchledger.authoring.desk import AuthoringContext, Phase
+from benchledger.authoring.drafts import assemble
+from benchledger.authoring.forecasts import predict
 from benchledger.domain.authoring_events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.runs import Run, is_usable

@@ -3,9 +3,9 @@
 from collections import Counter
 from math import ceil, floor
 
-from benchledger.authoring.writing.candidates import LEVELS, Order, Orders, Plan
-from benchledger.authoring.writing.desk import AuthoringContext
-from benchledger.authoring.writing.record import AuthoringState
+from benchledger.authoring.candidates import LEVELS, Order, Orders, Plan
+from benchledger.authoring.desk import AuthoringContext
+from benchledger.authoring.record import AuthoringState
 from benchledger.domain.authoring_events import CandidatesOrdered
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Batch

@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from benchledger.authoring.agents import NoReplyError
-from benchledger.authoring.writing.analyst import RoundFeedback
-from benchledger.authoring.writing.candidates import LEVELS, Category, Plan, shown
-from benchledger.authoring.writing.desk import AuthoringContext, unless_outage
+from benchledger.authoring.analyst import RoundFeedback
+from benchledger.authoring.candidates import LEVELS, Category, Plan, shown
+from benchledger.authoring.desk import AuthoringContext, unless_outage
 from benchledger.domain.authoring_events import RoundPlanned
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text

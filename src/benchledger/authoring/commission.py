@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Self
 
 from benchledger.authoring.agents import Agent, make_agent
+from benchledger.authoring.base import anchors_of
 from benchledger.authoring.similarity import PublicSets
-from benchledger.authoring.writing.base import anchors_of
-from benchledger.authoring.writing.spec import ROLES, Role, Spec
+from benchledger.authoring.spec import ROLES, Role, Spec
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.models import resolve_model
 from benchledger.config.project import Project

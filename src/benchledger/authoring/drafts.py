@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from benchledger.authoring.writing.base import in_turn
-from benchledger.authoring.writing.desk import AuthoringContext
+from benchledger.authoring.base import in_turn
+from benchledger.authoring.desk import AuthoringContext
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.items import Item

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from benchledger.analysis import Analysis
-from benchledger.authoring.writing.funnel import Funnel
+from benchledger.authoring.funnel import Funnel
 from benchledger.domain.audits import Audit
 from benchledger.domain.predictions import GradedPrediction
 from benchledger.domain.values import FrozenModel, Interval

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection
 
-from benchledger.authoring.writing.candidates import shown
-from benchledger.authoring.writing.record import REDACTED, AuthoringState, Entry
+from benchledger.authoring.candidates import shown
+from benchledger.authoring.record import REDACTED, AuthoringState, Entry
 from benchledger.domain.values import FrozenModel
 
 HEALTHY = (0.2, 0.4)
