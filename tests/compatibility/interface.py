@@ -141,7 +141,7 @@ def result_types():
 
 
 def dashboard_routes():
-    from benchledger.domain.links import Page, page_url
+    from benchledger.domain.markup import Page, page_url
 
     return {page_url("", page): {} for page in get_args(Page)}
 

@@ -9,7 +9,7 @@ from streamlit.testing.v1 import AppTest
 from benchledger.config.project import Project
 from benchledger.dashboards.access import Access, read_access
 from benchledger.domain.errors import InputError
-from benchledger.domain.links import Page
+from benchledger.domain.markup import Page
 from tests.dashboards.identity import CLIENT, provider
 from tests.dashboards.ledgers import record
 from tests.support.browser import free_port, running

@@ -6,9 +6,8 @@ import pytest
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.domain.thresholds import DEFAULTS
+from benchledger.domain.thresholds import DEFAULTS, decide
 from benchledger.quality.controls import Controls
-from benchledger.quality.verdicts import decide
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.registry import build_scorer
 from benchledger.scoring.text import Exact

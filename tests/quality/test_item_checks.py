@@ -2,9 +2,8 @@ import pytest
 
 from benchledger.domain.audits import Measurement
 from benchledger.domain.items import Item
-from benchledger.domain.thresholds import DEFAULTS
+from benchledger.domain.thresholds import DEFAULTS, decide
 from benchledger.quality.item_checks import duplicates, leakage, multiple_choice
-from benchledger.quality.verdicts import decide
 
 LONG = "Which river flows through the old town of {} on its way to the sea in the north?"
 

@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 import benchledger
-from benchledger.domain.constraints import Constraints
-from benchledger.domain.items import Item, Message, ToolCall
+from benchledger.domain.items import Constraints, Item, Message, ToolCall
 from benchledger.domain.responses import Response
 from benchledger.scoring.failure_modes import with_failure_mode
 from benchledger.scoring.item_rules import ItemRules

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.domain.constraints import Constraints
-from benchledger.domain.items import Item, Message
+from benchledger.domain.items import Constraints, Item, Message
 from benchledger.domain.responses import Response
 from benchledger.scoring.choice import listed_options
 from benchledger.scoring.registry import build_scorer, load_scorer

@@ -12,7 +12,7 @@ from benchledger.authoring.desk import AuthoringContext
 from benchledger.authoring.drafts import Piloted, piloted
 from benchledger.authoring.funnel import rejections_of
 from benchledger.authoring.record import Entry
-from benchledger.domain.authoring_events import RoundAnalysed
+from benchledger.domain.events import RoundAnalysed
 from benchledger.domain.runs import Run
 from benchledger.llm.halt import StopRequested
 from benchledger.storage.results import read_results, scores_by_item

@@ -20,9 +20,9 @@ from benchledger.authoring.starting import announce, resumed
 from benchledger.authoring.summary import ROUNDS_USED, summarise
 from benchledger.authoring.validator import validate
 from benchledger.config.project import Project
-from benchledger.domain.authoring_events import AuthoringEnded
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
+from benchledger.domain.events import AuthoringEnded
 from benchledger.llm.halt import StopReason, StopRequested
 from benchledger.storage.benchmarks import register_benchmark
 from benchledger.storage.claims import acquire_lease

@@ -9,7 +9,7 @@ from benchledger.authoring.agents import NoReplyError
 from benchledger.authoring.analyst import RoundFeedback
 from benchledger.authoring.candidates import LEVELS, Category, Plan, shown
 from benchledger.authoring.desk import AuthoringContext, unless_outage
-from benchledger.domain.authoring_events import RoundPlanned
+from benchledger.domain.events import RoundPlanned
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.formats.cells import label

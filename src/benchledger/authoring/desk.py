@@ -10,7 +10,7 @@ from benchledger.authoring.candidates import Verdict
 from benchledger.authoring.commission import ResolvedSpec
 from benchledger.authoring.record import AuthoringState
 from benchledger.authoring.spec import Role
-from benchledger.domain.authoring_events import CandidateJudged
+from benchledger.domain.events import CandidateJudged
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.base import CallError
 from benchledger.llm.budget import remaining

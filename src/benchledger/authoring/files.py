@@ -10,9 +10,9 @@ from benchledger.authoring.card import card
 from benchledger.authoring.result import Authored
 from benchledger.authoring.spec import Spec
 from benchledger.config.project import PROJECT_FILE, Project
-from benchledger.domain.authoring_events import AuthoringEnded, AuthoringStarted
 from benchledger.domain.benchmarks import Benchmark, benchmark_hash
 from benchledger.domain.errors import InputError
+from benchledger.domain.events import AuthoringEnded, AuthoringStarted
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import read_dataset

@@ -7,8 +7,8 @@ from pydantic import Field
 from benchledger.authoring.agents import NoReplyError
 from benchledger.authoring.designer import examples
 from benchledger.authoring.desk import AuthoringContext, Phase, unless_outage
+from benchledger.domain.audits import Prediction
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.domain.predictions import Prediction
 from benchledger.domain.values import FrozenModel, Interval, Text
 from benchledger.llm.base import Model
 from benchledger.quality.predictions import grade_predictions, record_predictions

@@ -10,7 +10,7 @@ from benchledger.authoring.candidates import Candidate, Order, Verdict, shown
 from benchledger.authoring.desk import AuthoringContext, unless_outage
 from benchledger.authoring.ground_truth import Computation, Template, evaluate, instances
 from benchledger.authoring.record import Entry
-from benchledger.domain.authoring_events import CandidateProposed
+from benchledger.domain.events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.formats import cells, item_fields

@@ -6,7 +6,7 @@ from math import ceil, floor
 from benchledger.authoring.candidates import LEVELS, Order, Orders, Plan
 from benchledger.authoring.desk import AuthoringContext
 from benchledger.authoring.record import AuthoringState
-from benchledger.domain.authoring_events import CandidatesOrdered
+from benchledger.domain.events import CandidatesOrdered
 from benchledger.storage.spending import spent
 from benchledger.storage.store import Batch
 

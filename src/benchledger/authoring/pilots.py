@@ -5,8 +5,8 @@ from dataclasses import replace
 from benchledger.authoring.desk import AuthoringContext, Phase
 from benchledger.authoring.drafts import assemble
 from benchledger.authoring.forecasts import predict
-from benchledger.domain.authoring_events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.benchmarks import Benchmark
+from benchledger.domain.events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.runs import Run, is_usable
 from benchledger.llm.base import Model
 from benchledger.llm.halt import StopReason, StopRequested

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchledger.authoring.candidates import Candidate, Judge, Order, Orders, Plan, Verdict
-from benchledger.domain.authoring_events import (
+from benchledger.domain.event_base import Event, IndexedEvent
+from benchledger.domain.events import (
     AuthoringEnded,
     CandidateJudged,
     CandidateProposed,
@@ -14,7 +15,6 @@ from benchledger.domain.authoring_events import (
     RoundPiloted,
     RoundPlanned,
 )
-from benchledger.domain.event_base import Event, IndexedEvent
 from benchledger.domain.items import Item
 from benchledger.storage.filings import StoredEvent, read_indexed_events
 from benchledger.storage.store import Reader

@@ -4,8 +4,7 @@ from typing import Literal
 
 from benchledger.analysis import Analysis
 from benchledger.authoring.funnel import Funnel
-from benchledger.domain.audits import Audit
-from benchledger.domain.predictions import GradedPrediction
+from benchledger.domain.audits import Audit, GradedPrediction
 from benchledger.domain.values import FrozenModel, Interval
 
 Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]

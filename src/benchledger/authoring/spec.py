@@ -12,8 +12,7 @@ from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.errors import InputError
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import Limits
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel, Name, Text
+from benchledger.domain.values import FrozenModel, Name, Text, validated
 from benchledger.formats.yaml_files import load_yaml
 from benchledger.llm.settings import ModelSettings
 

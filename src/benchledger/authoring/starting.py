@@ -4,13 +4,8 @@ from dataclasses import replace
 
 from benchledger.authoring.base import anchors_of
 from benchledger.authoring.commission import ResolvedSpec
-from benchledger.domain.authoring_events import (
-    AuthoringEnded,
-    AuthoringStarted,
-    RoundPiloted,
-    RoundPlanned,
-)
 from benchledger.domain.errors import InputError
+from benchledger.domain.events import AuthoringEnded, AuthoringStarted, RoundPiloted, RoundPlanned
 from benchledger.llm.loop import wait_for
 from benchledger.storage.benchmarks import (
     get_version,

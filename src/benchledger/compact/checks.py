@@ -8,11 +8,10 @@ from benchledger.compact.expenses import Expenses
 from benchledger.compact.targets import TargetTable
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import format_list
-from benchledger.domain.thresholds import Threshold
+from benchledger.domain.thresholds import Threshold, decide
 from benchledger.quality.dominance import effective
 from benchledger.quality.run_checks import stopped_by_budget
 from benchledger.quality.subject import ITEMS_NAMED, runs_on, skipped
-from benchledger.quality.verdicts import decide
 from benchledger.stats.linking import Integers
 from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
 from benchledger.stats.subsets import Subset

@@ -13,8 +13,7 @@ from benchledger.config.variants import with_variants
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
 from benchledger.domain.items import Item
-from benchledger.domain.validation import validated
-from benchledger.domain.values import JsonObject, checked_benchmark_name
+from benchledger.domain.values import JsonObject, checked_benchmark_name, validated
 from benchledger.formats.datasets import dataset_name, is_dataset_file, read_dataset
 from benchledger.llm.prompts import template_variables
 from benchledger.queries.versions import find_version

@@ -6,7 +6,7 @@ from typing import Any
 from benchledger.config.models import configured_limits, resolve_model
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, suggestion
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.llm.registry import is_function
 from benchledger.llm.settings import JudgeSettings, ModelSettings
 from benchledger.scoring.judge.member import Member

@@ -5,7 +5,7 @@ from typing import Any
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.llm.keys import refuse_model_keys
 from benchledger.llm.settings import ModelSettings
 

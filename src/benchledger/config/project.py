@@ -10,7 +10,7 @@ from typing import Self
 from benchledger.config.settings import Settings
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.thresholds import Limits
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.llm.settings import FromFile
 from benchledger.storage.store import Store
 

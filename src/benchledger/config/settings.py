@@ -9,8 +9,8 @@ from pydantic import Field, field_validator, model_validator
 
 from benchledger.config.quality import Quality
 from benchledger.domain.benchmarks import ScorerSettings
-from benchledger.domain.constraints import Constraints
 from benchledger.domain.decisions import GateRules, Policy
+from benchledger.domain.items import Constraints
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.llm.settings import FromFile, JudgeSettings, ModelSettings

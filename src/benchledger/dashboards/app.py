@@ -13,7 +13,7 @@ from benchledger.dashboards.login import admit
 from benchledger.dashboards.navigation import remember
 from benchledger.dashboards.notices import show_empty_ledger, show_error
 from benchledger.domain.errors import BenchledgerError, MissingLedgerError
-from benchledger.domain.links import Page
+from benchledger.domain.markup import Page
 
 _REFRESH_S = 5
 _WORDMARK = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 190 32" fill="#1f83c4">

@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import streamlit as st
 
-from benchledger.domain.links import Page
+from benchledger.domain.markup import Page
 
 
 def remember(pages: dict[Page, st.Page]) -> None:

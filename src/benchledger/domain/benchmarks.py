@@ -10,8 +10,7 @@ from pydantic import Field, model_serializer, model_validator
 
 from benchledger.domain.hashing import content_hash, drop_empty, short, text_hash
 from benchledger.domain.items import Item, ItemEntry
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject, validated
 
 
 def draft_name(benchmark: str) -> str:

@@ -1,5 +1,7 @@
 """The events of the ledger.
 
+The events of the ledger.
+
 An event's `name` and fields are stored for good. To change the fields, raise its `schema_version`
 and add a step to its `upgrades`.
 
@@ -7,13 +9,15 @@ Items, answers, a model's prompts and error messages are stored apart, and event
 so that they can be removed without breaking the chain. Other free text is in the events themselves
 and cannot be removed: names, tags, a benchmark's prompt, scorer arguments such as a rubric, the
 reasons for versions and overrides, and the messages of audits and decisions.
+
+The events of `author`. `work` is the id of one spec's authoring, across resumptions.
 """
 
 from collections.abc import Iterator
 from typing import Literal
 
-from benchledger.domain import alerts, authoring_events  # noqa: F401  (registers their events)
-from benchledger.domain.audits import Audit
+from benchledger.domain import alerts  # noqa: F401  (registers their events)
+from benchledger.domain.audits import Audit, Prediction
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.decisions import Decision
 from benchledger.domain.event_base import EVENT_TYPES as EVENT_TYPES
@@ -21,10 +25,104 @@ from benchledger.domain.event_base import Event as Event
 from benchledger.domain.event_base import IndexedEvent
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.models import ModelAccess, ModelVersion
-from benchledger.domain.predictions import Prediction
 from benchledger.domain.responses import FailureKind
 from benchledger.domain.runs import RunHeader, Summary
 from benchledger.domain.values import Name, Text
+
+AUTHORING_TAG = "authoring"
+"""On the runs of an authoring, with its `work`. They have that as their `night` too."""
+
+
+class _OfWork(IndexedEvent):
+    work: str
+
+    @property
+    def subject(self) -> str:
+        return self.work
+
+
+class AuthoringStarted(IndexedEvent):
+    """One for each process that works on a spec, so a second one is a resumption."""
+
+    name = "authoring_started"
+    text_fields = ("spec",)
+    benchmark: str
+    work: str
+    spec: str
+    revises: str | None = None
+    """The version that `--from` named."""
+    elapsed_s: float = 0
+    """How long earlier processes worked on it."""
+
+    @property
+    def subject(self) -> str:
+        return self.benchmark
+
+
+class RoundPlanned(_OfWork):
+    name = "round_planned"
+    text_fields = ("plan",)
+    round: int
+    plan: str
+
+
+class CandidatesOrdered(_OfWork):
+    """A batch for the generator. A process that resumes it asks for just the same."""
+
+    name = "candidates_ordered"
+    text_fields = ("orders",)
+    round: int
+    count: int
+    orders: str
+
+
+class CandidateProposed(_OfWork):
+    name = "candidate_proposed"
+    text_fields = ("content",)
+    candidate: str
+    round: int
+    revises: str | None = None
+    """The candidate that was sent back, and that this one replaces."""
+    content: str
+
+
+class CandidateJudged(_OfWork):
+    name = "candidate_judged"
+    text_fields = ("reason",)
+    candidate: str
+    role: Literal["generator", "validator", "adversary", "analyst"]
+    verdict: Literal["passed", "returned", "rejected"]
+    code: str | None = None
+    reason: str | None = None
+    without: tuple[str, ...] = ()
+    """Items that are dropped from a candidate that passed."""
+
+
+class RoundPiloted(_OfWork):
+    """A round that a limit cut short is piloted again once it is completed."""
+
+    name = "round_piloted"
+    round: int
+    version: str
+    runs: tuple[str, ...]
+
+
+class RoundAnalysed(_OfWork):
+    """Closes a round."""
+
+    name = "round_analysed"
+    text_fields = ("report",)
+    round: int
+    report: str
+
+
+class AuthoringEnded(_OfWork):
+    name = "authoring_ended"
+    text_fields = ("card",)
+    outcome: str
+    version: str | None = None
+    """The version that was frozen, unless nothing survived."""
+    card: str
 
 
 class BenchmarkRegistered(Event):

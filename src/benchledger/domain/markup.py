@@ -1,6 +1,11 @@
-"""Keeps users' and models' text from acting as markup."""
+"""Writes links to the dashboard, and keeps users' and models' text from acting as markup.
+
+The addresses of the dashboard's views. People paste them, so they are kept for good.
+"""
 
 import re
+from typing import Literal
+from urllib.parse import quote, urlencode
 
 
 def literal(text: str) -> str:
@@ -18,3 +23,12 @@ def spreadsheet_safe(text: str) -> str:
     """A cell that no spreadsheet runs as a formula. A plain number such as -5 stays as it is."""
     formula = re.match(r"[\t\r]|\s*[-=+@－＝＋＠]", text)
     return f"'{text}" if formula and not re.fullmatch(r"[-+]\d+(\.\d+)?", text) else text
+
+
+Page = Literal["overview", "trends", "compare", "run", "benchmark", "leaderboard", "label"]
+
+
+def page_url(dashboard: str, page: Page, **parameters: str | list[str]) -> str:
+    path = "" if page == "overview" else page
+    query = urlencode(parameters, doseq=True, quote_via=quote)
+    return f"{dashboard.rstrip('/')}/{path}?{query}".removesuffix("?")

@@ -6,10 +6,9 @@ from typing import Any, get_args
 
 from pydantic import JsonValue
 
-from benchledger.domain.constraints import Constraints
 from benchledger.domain.errors import InputError
-from benchledger.domain.items import Message
-from benchledger.domain.validation import validated
+from benchledger.domain.items import Constraints, Message
+from benchledger.domain.values import validated
 from benchledger.formats.call_shapes import spells_calls, tool_names
 from benchledger.formats.cells import Number, is_blank, quoted, text, typed
 from benchledger.formats.json_files import json_in

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from benchledger.domain.audits import Prediction
 from benchledger.domain.errors import InputError
-from benchledger.domain.predictions import Prediction
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.formats import cells
 from benchledger.formats.columns import Field, find_columns, missing
 from benchledger.formats.reading import read_table

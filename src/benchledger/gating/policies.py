@@ -10,7 +10,7 @@ from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
 from benchledger.domain.measures import MEASURES
 from benchledger.domain.runs import Run
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.gating.baselines import baseline_of
 from benchledger.scoring.base import ANY, Scorer
 from benchledger.storage.benchmarks import benchmarks_with_items

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from benchledger.domain.decisions import Comparison, Decision, GateCheck
 from benchledger.domain.errors import format_list
-from benchledger.domain.links import page_url
+from benchledger.domain.markup import page_url
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
 
 _ITEMS_NAMED = 10

@@ -11,7 +11,7 @@ from benchledger.domain.events import QualityChecked
 from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.thresholds import thresholds
+from benchledger.domain.thresholds import decide, thresholds
 from benchledger.llm.base import Model
 from benchledger.llm.budget import require_prices
 from benchledger.llm.halt import Deadline
@@ -21,7 +21,6 @@ from benchledger.quality.predictions import grade_predictions
 from benchledger.quality.subject import AuditContext
 from benchledger.quality.suspects import summarise_items
 from benchledger.quality.targets import build_context
-from benchledger.quality.verdicts import decide
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.benchmarks import register_benchmark
 from benchledger.storage.judgements import latest_audit

@@ -28,10 +28,9 @@ from great_expectations.validator.validator import Validator
 from benchledger.config.project import PROJECT_FILE
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import BenchledgerError, InputError, counted, format_list, suggestion
-from benchledger.domain.thresholds import Expectation, Limits
+from benchledger.domain.thresholds import Expectation, Limits, decide, not_measured
 from benchledger.quality.subject import ITEMS_NAMED, RowMeasurement, skipped
 from benchledger.quality.tables import KEYS, PREFIXES, Tables, as_evidence, item_ids
-from benchledger.quality.verdicts import decide, not_measured
 
 ROWS_NAMED = 50
 

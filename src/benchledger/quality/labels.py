@@ -14,8 +14,7 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result, Run
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel
+from benchledger.domain.values import FrozenModel, validated
 from benchledger.formats.labels import BlindAnswer, read_sheet
 from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.prompt import rubric_text, shown_answer, shown_task

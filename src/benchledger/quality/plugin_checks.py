@@ -20,13 +20,11 @@ from benchledger.config.project import PROJECT_FILE
 from benchledger.config.quality import CHECK_NAME
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import InputError, counted, format_list
-from benchledger.domain.thresholds import Expectation, Limits, Threshold
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel
+from benchledger.domain.thresholds import Expectation, Limits, Threshold, decide, not_measured
+from benchledger.domain.values import FrozenModel, validated
 from benchledger.quality.expectations import ROWS_NAMED
 from benchledger.quality.subject import ITEMS_NAMED, skipped
 from benchledger.quality.tables import KEYS, Tables, as_evidence
-from benchledger.quality.verdicts import decide, not_measured
 
 
 class _Report(FrozenModel):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import cache, partial
 
+from benchledger.domain.audits import GradedPrediction, Outcome, Prediction
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
 from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.items import contentless_hash
-from benchledger.domain.predictions import GradedPrediction, Outcome, Prediction
 from benchledger.domain.runs import Run, is_usable
 from benchledger.storage.benchmarks import read_entries, register_benchmark
 from benchledger.storage.filings import StoredEvent, read_indexed_events

@@ -5,10 +5,9 @@ from functools import partial
 
 from benchledger.domain.audits import Check
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.domain.thresholds import Limits, thresholds
+from benchledger.domain.thresholds import Limits, decide, thresholds
 from benchledger.quality.controls import Controls
 from benchledger.quality.subject import sample
-from benchledger.quality.verdicts import decide
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.item_rules import ItemRules, deciding
 from benchledger.sessions.model_session import score_freely

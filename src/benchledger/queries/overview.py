@@ -8,8 +8,8 @@ from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from benchledger.domain.audits import Audit
-from benchledger.domain.authoring_events import AUTHORING_TAG
 from benchledger.domain.decisions import Comparison, Verdict
+from benchledger.domain.events import AUTHORING_TAG
 from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.schedules import firings
 from benchledger.storage.judgements import current_baselines, latest_audit, latest_verdicts

@@ -15,8 +15,7 @@ from benchledger.domain.imports import ImportedItem, ImportedRun
 from benchledger.domain.items import ItemEntry, contentless_hash
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import Run, RunHeader
-from benchledger.domain.validation import validated
-from benchledger.domain.values import checked_benchmark_name
+from benchledger.domain.values import checked_benchmark_name, validated
 from benchledger.formats.datasets import dataset_name
 from benchledger.formats.metrics import Reading, Scale
 from benchledger.formats.results import read_results

@@ -14,8 +14,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validated
 from benchledger.gating.policies import require_checkable
 from benchledger.llm.base import Model
 from benchledger.llm.budget import require_prices

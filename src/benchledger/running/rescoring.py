@@ -10,7 +10,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import AttemptFailed, RunResumed, RunStarted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.runs import Result, Run, RunHeader
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.llm.budget import require_prices
 from benchledger.llm.loop import wait_for
 from benchledger.queries.carrying import carried_over

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from benchledger.domain.constraints import Constraints
+from benchledger.domain.items import Constraints
 from benchledger.domain.responses import Response
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.json_values import parsed

@@ -15,8 +15,7 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validated
 from benchledger.llm.keys import Scrubber, expand_variables, refuse_keys
 from benchledger.llm.loop import wait_for
 from benchledger.llm.threads import Executor

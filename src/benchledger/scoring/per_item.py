@@ -7,8 +7,7 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel
+from benchledger.domain.values import FrozenModel, validated
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 
 _UNKNOWN = "it is not one of the items that this scorer was made for"

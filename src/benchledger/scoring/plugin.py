@@ -10,8 +10,7 @@ from pydantic import Field
 from benchledger import plugins
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject, validated
 from benchledger.llm.keys import quotable
 from benchledger.scoring.base import Builder
 from benchledger.scoring.own import CustomSettings, FunctionScorer

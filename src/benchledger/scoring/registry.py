@@ -17,7 +17,7 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.llm.keys import refuse_keys
 from benchledger.scoring.base import ProjectLookup, Scorer, Traits
 from benchledger.scoring.choice import Choice, is_option_letter

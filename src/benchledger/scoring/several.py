@@ -7,8 +7,7 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import NOT_APPLICABLE, Response, Score
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel, Name
+from benchledger.domain.values import FrozenModel, Name, validated
 from benchledger.llm.base import CallError
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 

@@ -11,7 +11,7 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty, text_hash
 from benchledger.domain.spending import BudgetLimit, Usage
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.llm.halt import StopRequested
 from benchledger.llm.loop import wait_for
 from benchledger.services.outcomes import Notify, Outcome, ignore

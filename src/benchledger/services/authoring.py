@@ -15,7 +15,7 @@ from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.services.outcomes import Finished
 from benchledger.storage.store import Store
 

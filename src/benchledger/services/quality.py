@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchledger.config.project import Project
-from benchledger.domain.audits import Audit
-from benchledger.domain.predictions import GradedPrediction, Prediction
+from benchledger.domain.audits import Audit, GradedPrediction, Prediction
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.formats.labels import BlindAnswer, label_value, sheet, write_sheet
 from benchledger.formats.predictions import read_predictions, typed_prediction
 from benchledger.quality.labels import draw_sample, record_labels

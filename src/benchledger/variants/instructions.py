@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from random import Random
 
-from benchledger.domain.constraints import Constraints
-from benchledger.domain.items import Item
+from benchledger.domain.items import Constraints, Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.constraints import breaches
 from benchledger.suites.names import names

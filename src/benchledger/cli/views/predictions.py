@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from benchledger.cli.output import moment, percent, print_table, span
-from benchledger.domain.predictions import GradedPrediction
+from benchledger.domain.audits import GradedPrediction
 
 
 def print_predictions(predictions: Sequence[GradedPrediction]) -> None:

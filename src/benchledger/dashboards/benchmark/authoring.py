@@ -8,8 +8,8 @@ from benchledger.authoring.funnel import Funnel, Rejection, funnel_of, rejection
 from benchledger.authoring.record import AuthoringState
 from benchledger.dashboards.run_charts import COLOURS, GREY
 from benchledger.dashboards.tables import show_table
-from benchledger.domain.authoring_events import AuthoringEnded, AuthoringStarted, RoundPiloted
 from benchledger.domain.benchmarks import BenchmarkVersion, draft_name
+from benchledger.domain.events import AuthoringEnded, AuthoringStarted, RoundPiloted
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Reader

@@ -15,8 +15,7 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject, validated
 from benchledger.llm.keys import Scrubber, expand_variables
 from benchledger.llm.loop import wait_for
 from benchledger.llm.threads import Executor

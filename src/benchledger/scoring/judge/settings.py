@@ -5,8 +5,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import JsonValue, field_validator
 
 from benchledger.domain.errors import InputError
-from benchledger.domain.validation import validated
-from benchledger.domain.values import FrozenModel, JsonObject
+from benchledger.domain.values import FrozenModel, JsonObject, validated
 from benchledger.llm.keys import refuse_keys
 from benchledger.llm.settings import FromFile, JudgeSettings
 from benchledger.scoring.base import ProjectLookup

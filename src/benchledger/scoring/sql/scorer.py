@@ -9,7 +9,7 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
-from benchledger.domain.validation import validated
+from benchledger.domain.values import validated
 from benchledger.llm.threads import in_thread
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import Ask, Builder, DatasetNeeds, Scorer, ScoringError, Traits

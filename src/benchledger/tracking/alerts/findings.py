@@ -6,7 +6,7 @@ from benchledger.domain.alerts import Alert, Topic, Wording
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.hashing import short, text_hash
-from benchledger.domain.links import page_url
+from benchledger.domain.markup import page_url
 from benchledger.domain.runs import is_usable
 from benchledger.domain.values import Interval
 from benchledger.gating.report import describe, view_url
