@@ -19,12 +19,12 @@ from numpy.random import default_rng
 
 from benchledger.compact.bench import SelectionProblem
 from benchledger.compact.order import CompactRequest
+from benchledger.compact.rank_agreement import pairwise
+from benchledger.compact.subset_choice import random_subsets, scores_on, split
+from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.queries.versions import find_version
 from benchledger.stats.linking import Integers
-from benchledger.stats.rank_agreement import pairwise
-from benchledger.stats.subset_choice import random_subsets, scores_on, split
-from benchledger.stats.subsets import Subset
 from benchledger.storage.store import Store
 from perf.measuring import BENCHLEDGER, check, measure
 

@@ -16,8 +16,7 @@ import pandas as pd
 import benchledger
 from benchledger.queries.leaderboard import read_leaderboard
 from benchledger.queries.trends import read_trend
-from benchledger.stats.change_points import Shift, find_shifts
-from benchledger.stats.levels import Panel
+from benchledger.stats.change_points import Panel, Shift, find_shifts
 from benchledger.stats.linking import ItemScores
 from benchledger.storage.store import Store
 

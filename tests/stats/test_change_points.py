@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchledger.stats.change_points import find_shifts, partition, student_p
-from benchledger.stats.levels import Panel
+from benchledger.stats.change_points import Panel, find_shifts, partition, student_p
 from benchledger.stats.linking import ItemScores
 
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
+from benchledger.stats.dawid_skene import chances_from_answers, chances_from_scores
 from benchledger.stats.item_response import fit_item_response, reliability
-from benchledger.stats.wrong_keys import chances_from_answers, chances_from_scores
 
 
 def simulated(models, items, seed=0, mean=-0.5):

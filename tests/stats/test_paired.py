@@ -6,9 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from benchledger.stats.differences import difference_interval
-from benchledger.stats.paired import Paired
-from benchledger.stats.randomisation import sign_flip_p
+from benchledger.stats.paired import Paired, difference_interval, sign_flip_p
 
 
 def differences(lost, gained, n):

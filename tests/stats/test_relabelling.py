@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchledger.stats.paired import Paired
-from benchledger.stats.relabelling import Draws, relabelling_p
+from benchledger.stats.paired import Draws, Paired, relabelling_p
 
 scores = st.sampled_from([0, 0.25, 0.5, 1])
 

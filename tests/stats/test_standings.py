@@ -5,8 +5,7 @@ import pytest
 
 from benchledger.stats.linking import ItemScores, link, shifted
 from benchledger.stats.means import estimate_score
-from benchledger.stats.passes import pass_at_k, pass_hat_k
-from benchledger.stats.ranks import rank_models
+from benchledger.stats.ranks import pass_at_k, pass_hat_k, rank_models
 
 
 def scored(scores, first=0, group=1):

@@ -7,10 +7,10 @@ from numpy.random import default_rng
 from scipy.special import expit
 from scipy.stats import pearsonr, somersd
 
-from benchledger.stats import subsets
-from benchledger.stats.rank_agreement import agreement, interval, pairwise
-from benchledger.stats.subset_choice import METHODS, Limit, choose, favoured, k_fold, scores_on
-from benchledger.stats.subsets import Pool
+from benchledger.compact import subsets
+from benchledger.compact.rank_agreement import agreement, interval, pairwise
+from benchledger.compact.subset_choice import METHODS, Limit, choose, favoured, k_fold, scores_on
+from benchledger.compact.subsets import Pool
 
 
 def pool_of(scores, shares=None, strata=None):

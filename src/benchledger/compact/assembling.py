@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import Column, TargetTable
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec, benchmark_hash
 from benchledger.domain.errors import InputError, format_list
@@ -11,7 +12,6 @@ from benchledger.domain.models import ModelSpec
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import traits_of
-from benchledger.stats.subsets import Subset
 from benchledger.storage.benchmarks import read_items
 from benchledger.storage.store import Reader
 

@@ -9,13 +9,13 @@ from numpy.random import Generator
 from benchledger.compact.checks import check_subset
 from benchledger.compact.expenses import Expenses, read_expenses
 from benchledger.compact.order import CompactRequest, limit_of
+from benchledger.compact.rank_agreement import pairwise
+from benchledger.compact.subset_choice import Limit, SubsetChoice, choose, scores_on
+from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import TargetBenchmark, TargetTable
 from benchledger.domain.audits import Check
 from benchledger.domain.thresholds import Threshold
 from benchledger.stats.linking import Integers
-from benchledger.stats.rank_agreement import pairwise
-from benchledger.stats.subset_choice import Limit, SubsetChoice, choose, scores_on
-from benchledger.stats.subsets import Subset
 from benchledger.storage.store import Reader
 
 

@@ -7,9 +7,9 @@ from math import isfinite
 import numpy as np
 
 from benchledger.compact.bench import SelectionProblem
+from benchledger.compact.subsets import Subset
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
-from benchledger.stats.subsets import Subset
 from benchledger.storage.benchmarks import read_items
 from benchledger.storage.store import Reader
 

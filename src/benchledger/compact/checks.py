@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchledger.compact.expenses import Expenses
+from benchledger.compact.rank_agreement import LEAST_TO_COMPARE
+from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import TargetTable
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import format_list
@@ -13,8 +15,6 @@ from benchledger.quality.dominance import effective
 from benchledger.quality.run_checks import stopped_by_budget
 from benchledger.quality.subject import ITEMS_NAMED, runs_on, skipped
 from benchledger.stats.linking import Integers
-from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
-from benchledger.stats.subsets import Subset
 from benchledger.storage.store import Reader
 
 

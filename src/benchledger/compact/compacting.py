@@ -18,6 +18,7 @@ from benchledger.compact.purse import ResearchBudget
 from benchledger.compact.report import ChosenItem, Compaction, Research
 from benchledger.compact.researcher import METHOD, Researcher
 from benchledger.compact.selecting import Fold, cross_validate, hold_out, train_test_split
+from benchledger.compact.subset_choice import SubsetChoice
 from benchledger.compact.targets import TargetTable, read_target
 from benchledger.config.project import Project
 from benchledger.domain.events import BenchmarkCompacted
@@ -25,7 +26,6 @@ from benchledger.domain.hashing import short
 from benchledger.domain.thresholds import thresholds
 from benchledger.queries.versions import find_version
 from benchledger.stats.linking import Integers
-from benchledger.stats.subset_choice import SubsetChoice
 from benchledger.storage.store import Reader, Store
 
 _THIRD = 1 / 3

@@ -6,15 +6,15 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
+from benchledger.compact.rank_agreement import Agreement, agreement, interval
 from benchledger.compact.report import Fit, TargetComparison
 from benchledger.compact.selecting import Fold
+from benchledger.compact.subset_choice import random_subsets, scores_on
+from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.events import SealedTargetRead
 from benchledger.stats.means import Floats
-from benchledger.stats.rank_agreement import Agreement, agreement, interval
-from benchledger.stats.subset_choice import random_subsets, scores_on
-from benchledger.stats.subsets import Subset
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Reader, Store
 

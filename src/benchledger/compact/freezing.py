@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from benchledger.compact.assembling import Draft
+from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import Column, TargetTable
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.imports import ImportedRun, ImportedScore
 from benchledger.domain.runs import RunHeader
 from benchledger.running.imported_results import record
-from benchledger.stats.subsets import Subset
 from benchledger.storage.benchmarks import register_version
 from benchledger.storage.item_scores import read_item_scores
 from benchledger.storage.runs import get_run

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from benchledger.compact.rank_agreement import LEAST_TO_COMPARE
 from benchledger.compact.report import TargetComparison
+from benchledger.compact.subset_choice import FALLBACK, LEAST_TO_VALIDATE, SubsetChoice
 from benchledger.compact.targets import LEAST_COVERAGE, TargetBenchmark, TargetTable
 from benchledger.domain.errors import format_list
 from benchledger.domain.events import BenchmarkCompacted
-from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
-from benchledger.stats.subset_choice import FALLBACK, LEAST_TO_VALIDATE, SubsetChoice
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Reader
 

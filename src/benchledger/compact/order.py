@@ -9,6 +9,7 @@ from pydantic import Field
 from benchledger.authoring.agents import Agent
 from benchledger.authoring.spec import Spec
 from benchledger.compact.expenses import Expenses
+from benchledger.compact.subset_choice import METHODS, Limit
 from benchledger.compact.targets import TargetTable
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import BenchmarkVersion
@@ -18,7 +19,6 @@ from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file
 from benchledger.queries.versions import find_version
-from benchledger.stats.subset_choice import METHODS, Limit
 from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.filings import read_indexed_events
 from benchledger.storage.store import Reader

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import TargetTable
 from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.files import read_text, split_name
 from benchledger.formats.reading import read_table
 from benchledger.formats.tables import name_key
 from benchledger.stats.linking import Integers
-from benchledger.stats.subsets import Subset
 
 _ID_COLUMNS = ("compactid", "id", "itemid", "item")
 

@@ -15,7 +15,10 @@ from benchledger.compact.briefing import briefing
 from benchledger.compact.commissions import ItemCommissioner, UnusableError
 from benchledger.compact.picks import columns_of
 from benchledger.compact.purse import ResearchBudget
+from benchledger.compact.rank_agreement import pairwise
 from benchledger.compact.report import Research
+from benchledger.compact.subset_choice import Limit, SubsetChoice, choose, random_subsets, scores_on
+from benchledger.compact.subsets import Pool, Subset
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.llm.halt import StopRequested
@@ -23,9 +26,6 @@ from benchledger.llm.loop import wait_for
 from benchledger.llm.registry import build_model
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
-from benchledger.stats.rank_agreement import pairwise
-from benchledger.stats.subset_choice import Limit, SubsetChoice, choose, random_subsets, scores_on
-from benchledger.stats.subsets import Pool, Subset
 from benchledger.storage.store import Store
 
 ROLE = METHOD = "researcher"

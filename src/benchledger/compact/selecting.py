@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from benchledger.compact.rank_agreement import LEAST_TO_COMPARE
+from benchledger.compact.subset_choice import Limit, choose, k_fold
+from benchledger.compact.subsets import Pool, Subset
 from benchledger.domain.errors import InputError
 from benchledger.stats.linking import Integers
-from benchledger.stats.rank_agreement import LEAST_TO_COMPARE
-from benchledger.stats.subset_choice import Limit, choose, k_fold
-from benchledger.stats.subsets import Pool, Subset
 
 
 class Fold(NamedTuple):

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchledger.compact.subsets import Pool, observed_means
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run, latest_by_model_version
 from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.stats.means import Floats
-from benchledger.stats.subsets import Pool, observed_means
 from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader

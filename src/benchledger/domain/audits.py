@@ -81,7 +81,7 @@ class Calibration(FrozenModel):
 class Suspicion(FrozenModel):
     item: str
     chance: float
-    """That the reference is wrong, by the model in stats/wrong_keys.py."""
+    """That the reference is wrong, by the model in stats/dawid_skene.py."""
     reason: str
     """It holds no text of items or answers."""
 

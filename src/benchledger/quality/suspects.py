@@ -33,7 +33,7 @@ def summarise_items(
 
 def find_suspects(source: Reader, analysis: ItemAnalysis) -> tuple[list[Suspicion], bool]:
     """Those more likely wrong than right, the likeliest first, and whether answers were used."""
-    from benchledger.stats.wrong_keys import chances_from_answers, chances_from_scores
+    from benchledger.stats.dawid_skene import chances_from_answers, chances_from_scores
 
     scores, items = analysis.scores, analysis.items
     abilities = np.array([model.ability for model in analysis.models])

@@ -14,8 +14,7 @@ from benchledger.domain.values import FrozenModel
 from benchledger.queries.model_changes import model_changes
 from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.queries.trends import benchmark_changes, history_of
-from benchledger.stats.change_points import find_shifts
-from benchledger.stats.levels import Panel
+from benchledger.stats.change_points import Panel, find_shifts
 from benchledger.stats.linking import ItemScores
 from benchledger.storage.models import read_model
 from benchledger.storage.store import Reader

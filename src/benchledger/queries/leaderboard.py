@@ -14,8 +14,7 @@ from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.queries.trends import check_history
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats, estimate_score
-from benchledger.stats.passes import pass_at_k, pass_hat_k
-from benchledger.stats.ranks import rank_models
+from benchledger.stats.ranks import pass_at_k, pass_hat_k, rank_models
 from benchledger.storage.benchmarks import get_version
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader

@@ -1,17 +1,156 @@
-"""The paired comparison of a candidate with a baseline."""
+"""The paired comparison of a candidate with a baseline: its interval and its permutation tests."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from math import ceil, fsum
+from math import ceil, comb, erfc, fsum, sqrt
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from benchledger.stats.differences import difference_interval
-from benchledger.stats.means import cluster_means, weighted_mean
-from benchledger.stats.randomisation import sign_flip_p
-from benchledger.stats.relabelling import Draws, relabelling_p
+from benchledger.stats.means import Floats, cluster_means, weighted_mean
+
+
+def difference_interval(differences: Floats, shares: Floats, level: float) -> tuple[float, float]:
+    """A two-sided score interval, from independent differences and their shares of the weight.
+
+    For right-or-wrong items it is Tango's (1998) interval. As there, each hypothesised mean is
+    tested with the variance of the likeliest distribution that has this mean, and that distribution
+    may hold losses that were not seen. So 20 unchanged items do not prove that nothing changed.
+    """
+    values, members = np.unique(differences.round(12), return_inverse=True)
+    mass = np.bincount(members, shares).astype(float)
+    # Shares add up to 1 only roughly. With no variance, that error would close the interval.
+    mass /= mass.sum()
+    squares = (differences - shares @ differences) ** 2
+    size = 1 / (shares @ shares)
+    if (sandwich := shares**2 @ squares) > 1e-24:
+        size = min(size, shares @ squares / sandwich)
+    limit = NormalDist().inv_cdf((1 + level) / 2) ** 2 / float(size)
+    return -_upper_end(-values, mass, limit), _upper_end(values, mass, limit)
+
+
+def _upper_end(values: Floats, mass: Floats, limit: float) -> float:
+    """The largest mean whose squared distance from the data is at most `limit` variances."""
+    observed = float(mass @ values)
+    low, high, mean = 0.0, 2.0, observed
+    for _ in range(40):
+        middle = (low + high) / 2
+        mean, variance = _raised(values, mass, middle)
+        if (mean - observed) ** 2 > limit * variance:
+            high = middle
+        else:
+            low = middle
+    return min(1.0, mean)
+
+
+def _raised(values: Floats, mass: Floats, step: float) -> tuple[float, float]:
+    """Mean and variance along the likeliest distributions with ever higher means.
+
+    Steps up to 1 reweight the observed values (Owen's empirical likelihood). Once that is
+    exhausted, steps from 1 to 2 move mass to the bound itself.
+    """
+    tilted = mass / np.maximum(1 - min(step, 1.0) * values, 1e-15)
+    at_bound = max(step - 1, 0.0)
+    tilted *= (1 - at_bound) / tilted.sum()
+    mean = float(tilted @ values) + at_bound
+    return mean, float(tilted @ (values - mean) ** 2) + at_bound * (1 - mean) ** 2
+
+
+_SIGN_GRID = 2520  # Divisible by 1 to 10, so means of up to ten repeats fall on it exactly.
+_MOST_STEPS = 30_000_000
+
+
+def sign_flip_p(differences: Floats) -> float:
+    """The chance of a sum this low, if each difference were as likely to have the other sign.
+
+    This is Fisher's (1935) paired randomisation test. For right-or-wrong items it is the exact
+    McNemar test. Sizes are rounded to a grid, which looks at no sign and so keeps the test exact.
+    """
+    changed = differences[np.abs(differences) > 1e-12]
+    if not len(changed):
+        return 1.0
+    sizes = np.ceil(np.abs(changed) / np.abs(changed).max() * _SIGN_GRID - 1e-6).astype(np.int64)
+    sizes //= np.gcd.reduce(sizes)
+    gained = int(sizes[changed > 0].sum())
+    if gained * len(sizes) > _MOST_STEPS:
+        # So many terms of like size that the normal limit is as good.
+        z = (gained + 0.5 - sizes.sum() / 2) / (sqrt(sizes @ sizes) / 2)
+        return erfc(-z / sqrt(2)) / 2
+    chance = np.zeros(gained + 1)  # of each total gain up to the observed one
+    chance[0] = 1
+    for size in sizes.tolist():
+        if 0 < size <= gained:
+            chance[size:] += chance[:-size]
+        if size:
+            chance /= 2
+    return min(1.0, float(chance.sum()))
+
+
+_RELABELLING_GRID = 60
+
+_MOST_DRAWS = 200
+
+
+class Draws(NamedTuple):
+    """Independent draws of one unit. Were nothing changed, any could have been the candidate's."""
+
+    baseline: Sequence[float]
+    candidate: Sequence[float]
+    weight: float
+
+
+def relabelling_p(units: Sequence[Draws]) -> float:
+    """The chance of a weighted difference this low, if each unit's draws were dealt out anew.
+
+    This is a stratified permutation test (Pitman, 1937). For right-or-wrong draws with equal counts
+    in each unit, it is the exact Cochran-Mantel-Haenszel test. Values are rounded to a grid, which
+    looks at no label and so keeps the test exact.
+    """
+    varied = [(values, len(unit.candidate)) for unit in units if any(values := _spread(unit))]
+    if not varied:
+        return 1.0
+    scale = _RELABELLING_GRID / max(max(values) for values, _ in varied)
+    steps = [([round(value * scale) for value in values], dealt) for values, dealt in varied]
+    divisor = int(np.gcd.reduce([step for values, _ in steps for step in values]))
+    observed = sum(sum(values[-dealt:]) for values, dealt in steps) // divisor
+    kinds = Counter((tuple(sorted(s // divisor for s in values)), dealt) for values, dealt in steps)
+    draws = [len(values) for values, _ in steps]
+    if observed * sum(draws) > _MOST_STEPS or max(draws) > _MOST_DRAWS:
+        return _normal_limit(kinds, observed)
+    chance = np.ones(1)  # of each total up to the observed one
+    for (kind, dealt), count in kinds.items():
+        sums = _subset_sums(kind, dealt)
+        for _ in range(count):
+            chance = np.convolve(chance, sums)[: observed + 1]
+    return min(1.0, float(chance.sum()))
+
+
+def _spread(unit: Draws) -> list[float]:
+    """What each draw adds to the difference of means by being the candidate's, above the least."""
+    values = [*unit.baseline, *unit.candidate]
+    factor, least = unit.weight * (1 / len(unit.baseline) + 1 / len(unit.candidate)), min(values)
+    return [round(value - least, 12) * factor for value in values]
+
+
+def _subset_sums(values: Sequence[int], size: int) -> Floats:
+    """The chance of each sum of `size` of the values."""
+    most = sum(values[-size:])
+    ways = np.zeros((size + 1, most + 1))
+    ways[0, 0] = 1
+    for value in values:
+        ways[1:, value:] += ways[:-1, : most + 1 - value].copy()
+    return np.asarray(ways[size] / float(comb(len(values), size)))
+
+
+def _normal_limit(kinds: Counter[tuple[tuple[int, ...], int]], observed: int) -> float:
+    mean = variance = 0.0
+    for (values, dealt), count in kinds.items():
+        mean += count * dealt * float(np.mean(values))
+        variance += count * dealt * float(np.var(values, ddof=1)) * (1 - dealt / len(values))
+    return erfc((mean - observed - 0.5) / sqrt(2 * variance)) / 2
+
 
 POWER = 0.8
 

@@ -1,4 +1,4 @@
-"""Ranks with intervals, from a bootstrap that gives every model the same draw of items."""
+"""A leaderboard's statistics: ranks with bootstrap intervals, pass@k and pass^k."""
 
 from collections.abc import Sequence
 
@@ -41,3 +41,15 @@ def _places(scores: Floats) -> Integers:
     """For draws by models: the best place that each could claim, and the worst."""
     leads = scores[:, None, :] - scores[:, :, None]
     return np.array([1 + (leads > _TIE).sum(axis=2), (leads >= -_TIE).sum(axis=2)])
+
+
+def pass_hat_k(passes: Integers, repeats: Integers, k: int) -> Floats:
+    """That all k pass (Yao and others, 2024): C(passes, k) / C(repeats, k)."""
+    taken = np.arange(k)[:, None]
+    chances: Floats = (np.maximum(passes - taken, 0) / (repeats - taken)).prod(axis=0)
+    return chances
+
+
+def pass_at_k(passes: Integers, repeats: Integers, k: int) -> Floats:
+    """That at least one of k passes (Chen and others, 2021)."""
+    return 1 - pass_hat_k(repeats - passes, repeats, k)

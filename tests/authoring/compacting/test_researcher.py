@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import yaml
 
+from benchledger.compact.rank_agreement import pairwise
 from benchledger.compact.researcher import cross_fitted_agreement
+from benchledger.compact.subset_choice import Limit, choose, scores_on
+from benchledger.compact.subsets import Pool
 from benchledger.domain.events import AgentReplied, BenchmarkCompacted, SealedTargetRead
-from benchledger.stats.rank_agreement import pairwise
-from benchledger.stats.subset_choice import Limit, choose, scores_on
-from benchledger.stats.subsets import Pool
 from tests.authoring.compacting.field import answer, check, filed, ids, live, load, results
 from tests.authoring.writing.studio import Studio
 from tests.support.server import Reply, sums

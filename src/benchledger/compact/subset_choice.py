@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from benchledger.stats import subsets
-from benchledger.stats.informative import item_response
+from benchledger.compact import subsets
+from benchledger.compact.rank_agreement import LEAST_TO_COMPARE, pairwise
+from benchledger.compact.subsets import Method, Pool, Subset, item_response, observed_means
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
-from benchledger.stats.rank_agreement import LEAST_TO_COMPARE, pairwise
-from benchledger.stats.subsets import Method, Pool, Subset, observed_means
 
 FALLBACK, _ANCHORS, _USUAL = "stratified", "anchors", "item_response"
 METHODS: Mapping[str, Method] = {
