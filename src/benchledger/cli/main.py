@@ -109,9 +109,9 @@ def _as_process(arguments: list[str]) -> int:
     _spare_the_collector()
     if not arguments or arguments[0] in _WITHOUT_USERS_CODE:
         return _exit_code(arguments)
-    from benchledger._process import limit_exit
     from benchledger.cli.stdout import reserved_stdout
     from benchledger.cli.supervisor import supervise
+    from benchledger.processes.lifetime import limit_exit
 
     report = supervise()
     # Served nights print their summaries from processes of their own.

@@ -15,8 +15,8 @@ from contextlib import suppress
 from math import inf
 from typing import NoReturn
 
-from benchledger._process import supervisors
 from benchledger.cli.exits import Exit
+from benchledger.processes.lifetime import supervisors
 
 GRACE_S = 20
 

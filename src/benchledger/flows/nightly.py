@@ -22,9 +22,9 @@ from prefect.states import Completed, Failed
 from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.schedules import firings
-from benchledger.flows.family import end_with_parent
 from benchledger.flows.tasks import as_task
 from benchledger.llm.keys import quotable
+from benchledger.processes.process_tree import end_with_parent
 from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night, Step, Workers
 from benchledger.services.nightly.plan import Selection, Trigger

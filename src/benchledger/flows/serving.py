@@ -12,9 +12,9 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.schedules import firings
-from benchledger.flows.family import ending_descendants
 from benchledger.flows.orchestration import prefect_server
 from benchledger.llm.keys import quotable
+from benchledger.processes.process_tree import ending_descendants
 from benchledger.services.nightly.plan import Selection, plan, scheduler_address
 
 

@@ -10,9 +10,9 @@ from time import time
 import psutil
 from sqlalchemy import select
 
-from benchledger._process import command_pid
 from benchledger.domain.errors import InputError, LedgerError
 from benchledger.domain.values import FrozenModel
+from benchledger.processes.lifetime import command_pid
 from benchledger.storage.store import Reader, Writer
 from benchledger.storage.tables import claims
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from benchledger.domain.errors import LedgerError
+from benchledger.processes.periodic import every
 from benchledger.storage.claims import LEASE_S, Lease
-from benchledger.storage.periodic import every
 from benchledger.storage.store import Store
 
 _HEARTBEAT_S = LEASE_S / 4

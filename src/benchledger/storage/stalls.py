@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from benchledger.storage.periodic import every
+from benchledger.processes.periodic import every
 
 STALL_S = 20.0
 """Less than a writer waits for the lock by default, so that it outlasts a holder that stalls."""

@@ -11,7 +11,7 @@ from multiprocessing import resource_tracker
 
 import psutil
 
-from benchledger._process import limit_exit
+from benchledger.processes.lifetime import limit_exit
 
 _GRACE_S = 10
 
