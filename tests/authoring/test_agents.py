@@ -12,9 +12,9 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.halt import Deadline, StopRequested
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.spending import spent
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Store
+from benchledger.storage.usage import spent
 from tests.support.server import Reply
 
 GOOD = '{"answer": 7}'

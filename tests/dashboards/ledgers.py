@@ -8,9 +8,8 @@ from benchledger.domain.events import RunFinished, RunStarted, RunStopped, Score
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelVersion
 from benchledger.domain.runs import RunHeader
-from benchledger.storage.benchmarks import register_benchmark
-from benchledger.storage.models import register_model
 from benchledger.storage.runs import current_summary, find_run
+from benchledger.storage.versions import register_benchmark, register_model
 
 START = datetime(2025, 3, 1, 2, tzinfo=UTC)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from benchledger.config.project import Project
-from benchledger.storage.spending import largest_call, spent
+from benchledger.storage.usage import largest_call, spent
 from tests.episodes.support import count_up, results
 from tests.support.cli import finish, start
 from tests.support.waiting import wait_until

@@ -14,7 +14,7 @@ from benchledger.services.nightly import alerts as alerting
 from benchledger.services.nightly.alerts import Alerter, find_project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection, Trigger
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.cli import finish, start, write_rows
 from tests.support.inboxes import Mailbox, Webhook

@@ -9,7 +9,7 @@ from benchledger.domain.events import NightStarted
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection, Trigger, unfinished
 from benchledger.services.nightly.summary import plain
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.server import Reply, add_up
 

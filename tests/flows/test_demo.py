@@ -7,7 +7,7 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.flows.launch import run_demo
 from benchledger.services.nightly.demo import worked
-from benchledger.storage.judgements import current_baselines
+from benchledger.storage.decisions import current_baselines
 
 RELEASES = ["python:releases:good", "python:releases:same", "python:releases:broken"]
 SOURCE = """

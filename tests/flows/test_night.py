@@ -8,7 +8,7 @@ from benchledger.domain.errors import InputError
 from benchledger.gating.baselines import promote
 from benchledger.services.nightly.plan import Selection, pairs
 from benchledger.services.nightly.summary import markdown
-from benchledger.storage.judgements import current_baselines
+from benchledger.storage.decisions import current_baselines
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.cli import write_rows
 from tests.support.server import Reply, add_up, sums

@@ -10,8 +10,8 @@ import benchledger
 from benchledger.compact.targets import read_target
 from benchledger.quality.item_analysis import analyse_items
 from benchledger.queries.score_matrix import ScoreMatrix
-from benchledger.storage.benchmarks import get_version
 from benchledger.storage.store import Store
+from benchledger.storage.versions import get_version
 from tests.support.cli import write_rows
 
 LEDGER = Path("ledger.db")

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchledger.domain.events import NightEnded, NightStarted
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Store
 from tests.flows.support import configure, served
 from tests.infra.stack import PATIENCE_S, Stack, running_stack

@@ -13,9 +13,9 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.quality.audit import audit_benchmark
 from benchledger.scoring.registry import build_scorer
-from benchledger.storage.benchmarks import list_versions
-from benchledger.storage.judgements import latest_audit
+from benchledger.storage.decisions import latest_audit
 from benchledger.storage.store import Store
+from benchledger.storage.versions import list_versions
 from tests.support.cli import write_rows
 from tests.support.server import Reply, add_up, sums
 

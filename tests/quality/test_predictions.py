@@ -4,7 +4,7 @@ import pytest
 
 from benchledger.config.project import Project
 from benchledger.quality.predictions import grade_predictions
-from benchledger.storage.benchmarks import list_versions
+from benchledger.storage.versions import list_versions
 from tests.support.cli import write_rows
 from tests.support.server import sums
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchledger.domain.errors import LedgerError
-from benchledger.storage import claims, tables
+from benchledger.storage import leases, tables
 from benchledger.storage.store import Store
 from tests.support.cli import finish, start, write_rows
 from tests.support.server import Reply, add_up, sums
@@ -119,12 +119,12 @@ def test_a_copied_project_resumes_with_its_own_files(cli, stopped, tmp_path_fact
 def test_a_claim_from_another_machine_holds_until_it_expires(ledger):
     elsewhere = '{"host": "other", "namespace": "", "pid": 1, "started": 0}'
     with Store(ledger) as store, store.writing() as writer:
-        first = claims.acquire_lease(writer, "run 1")
+        first = leases.acquire_lease(writer, "run 1")
         writer.connection.execute(tables.claims.update().values(holder=elsewhere))
-        with pytest.raises(claims.LeaseHeldError, match="process 1 on other"):
-            claims.acquire_lease(writer, "run 1")
+        with pytest.raises(leases.LeaseHeldError, match="process 1 on other"):
+            leases.acquire_lease(writer, "run 1")
         writer.connection.execute(tables.claims.update().values(expires=time.time() - 1))
-        second = claims.acquire_lease(writer, "run 1")
+        second = leases.acquire_lease(writer, "run 1")
         with pytest.raises(LedgerError, match="took over"):
             first.renew(writer)
         second.renew(writer)

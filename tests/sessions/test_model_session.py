@@ -16,9 +16,8 @@ from benchledger.llm.halt import Deadline, StopRequested
 from benchledger.llm.registry import build_model
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
-from benchledger.storage.calls import read_calls
-from benchledger.storage.spending import spent
 from benchledger.storage.store import Store
+from benchledger.storage.usage import read_calls, spent
 from tests.support.cli import write_rows
 from tests.support.server import Reply, sums
 

@@ -6,8 +6,8 @@ from sqlalchemy import select
 
 from benchledger.domain.errors import LedgerError
 from benchledger.running.journal import EventBuffer
-from benchledger.storage import holding
-from benchledger.storage.claims import seize_lease
+from benchledger.storage import leases
+from benchledger.storage.leases import seize_lease
 from benchledger.storage.store import Store
 from benchledger.storage.tables import claims
 
@@ -15,7 +15,7 @@ from benchledger.storage.tables import claims
 @pytest.fixture
 def taken_over(monkeypatch):
     """A ledger with one claim that another process has taken, and one that still holds."""
-    monkeypatch.setattr(holding, "_HEARTBEAT_S", 0.01)
+    monkeypatch.setattr(leases, "_HEARTBEAT_S", 0.01)
     with Store("ledger.db") as store:
         with store.writing() as writer:
             lost, kept = seize_lease(writer, "run a"), seize_lease(writer, "run b")
@@ -27,7 +27,7 @@ def test_a_lost_claim_does_not_keep_the_others_from_being_renewed(taken_over):
     store, lost, kept = taken_over
     expiry, failures = select(claims.c.expires).filter_by(work=kept.work), SimpleQueue()
     before = store.rows(expiry)
-    with holding.heartbeat(store, [lost, kept], failures.put):
+    with leases.heartbeat(store, [lost, kept], failures.put):
         assert "took over run a" in str(failures.get(timeout=30))
     assert store.rows(expiry) > before
 

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from benchledger.domain.errors import LedgerError
-from benchledger.storage import stalls
+from benchledger.storage import postgresql
 from benchledger.storage.store import Store, head
 from tests.storage.support import checked_chain, promotion
 from tests.support.proxy import proxy_to
@@ -16,7 +16,7 @@ STALL_S = 1
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
-    monkeypatch.setattr(stalls, "STALL_S", STALL_S)
+    monkeypatch.setattr(postgresql, "STALL_S", STALL_S)
 
 
 @pytest.mark.parametrize("statement", [b"pg_advisory_xact_lock", b"COPY"])

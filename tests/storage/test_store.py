@@ -16,7 +16,7 @@ from benchledger import migrations
 from benchledger.domain.errors import InputError, LedgerError, MissingLedgerError
 from benchledger.domain.events import ResponseScored
 from benchledger.storage import tables
-from benchledger.storage.judgements import current_baselines
+from benchledger.storage.decisions import current_baselines
 from benchledger.storage.store import Batch, Store, head
 from benchledger.storage.texts import read_texts
 from tests.storage.support import checked_chain, promote_many, promotion, sql, write_text

@@ -18,8 +18,8 @@ from benchledger.domain.events import RunFinished, RunStarted
 from benchledger.domain.runs import RunHeader, Summary
 from benchledger.quality.audit import audit_benchmark
 from benchledger.running.sitting import claim_run
-from benchledger.storage.benchmarks import list_versions, read_benchmark
 from benchledger.storage.store import head
+from benchledger.storage.versions import list_versions, read_benchmark
 from benchledger.tracking.mlflow_mirror import sync
 from benchledger.tracking.mlflow_target import MlflowTarget
 from tests.support.browser import free_port

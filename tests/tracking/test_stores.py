@@ -19,7 +19,7 @@ from mlflow import MlflowClient
 from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
 from benchledger.quality.audit import audit_benchmark
-from benchledger.storage.benchmarks import list_versions, read_benchmark
+from benchledger.storage.versions import list_versions, read_benchmark
 from benchledger.tracking.mlflow_mirror import sync
 from benchledger.tracking.mlflow_server import server_command, server_environment
 from benchledger.tracking.mlflow_target import MlflowTarget

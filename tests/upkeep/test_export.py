@@ -7,7 +7,7 @@ import pytest
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.events import BundleRestored, QualityChecked
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.maintenance import archive
 from benchledger.storage.store import Store
 from tests.support.server import Reply, add_up

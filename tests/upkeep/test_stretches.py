@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.storage.maintenance import stretches, verify
+from benchledger.storage.maintenance import verify
 from benchledger.storage.store import Store
 from tests.upkeep.support import sql, unguard
 
@@ -22,8 +22,8 @@ AN_ANSWER = "hash = (SELECT min(answer) FROM responses)"
 @pytest.fixture(autouse=True)
 def _short_stretches(monkeypatch):
     shutil.copyfile(FIXTURE, COPY)
-    monkeypatch.setattr(stretches, "_EVENTS_PER_STRETCH", 25)
-    monkeypatch.setattr(stretches, "_processes", lambda: 2)
+    monkeypatch.setattr(verify, "_EVENTS_PER_STRETCH", 25)
+    monkeypatch.setattr(verify, "_processes", lambda: 2)
 
 
 def alone(noted=None):

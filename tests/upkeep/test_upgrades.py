@@ -13,7 +13,7 @@ from benchledger.domain.events import EVENT_TYPES, Event, Filed, NightEnded
 from benchledger.domain.hashing import GENESIS, event_hash
 from benchledger.storage import tables
 from benchledger.storage.decisions import latest_decision
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Store
 from tests.upkeep.support import append_raw, dump
 

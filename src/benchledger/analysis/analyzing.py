@@ -11,9 +11,9 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run, latest_by_model_name, without_partial
 from benchledger.domain.thresholds import Limits, thresholds
 from benchledger.domain.values import Interval
-from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import list_versions
 
 ALPHA = 0.05
 """The chance of any false find of one kind on one benchmark."""

@@ -14,9 +14,9 @@ from benchledger.domain.values import Interval
 from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats, estimate_score
-from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_entries, read_items
 
 
 @dataclass(frozen=True)

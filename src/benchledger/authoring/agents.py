@@ -30,7 +30,7 @@ from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.sessions.accounting import Keep
 from benchledger.sessions.model_session import ModelSession
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Batch, Store
 from benchledger.storage.texts import read_texts
 

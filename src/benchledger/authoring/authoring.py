@@ -24,10 +24,9 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AuthoringEnded
 from benchledger.llm.halt import StopReason, StopRequested
-from benchledger.storage.benchmarks import register_benchmark
-from benchledger.storage.claims import acquire_lease
-from benchledger.storage.holding import holding_leases
+from benchledger.storage.leases import acquire_lease, holding_leases
 from benchledger.storage.store import Batch, Store
+from benchledger.storage.versions import register_benchmark
 
 Take = Callable[[str, str, Callable[[], None]], None]
 """Carries out a stage, given its kind and what it works on."""

@@ -16,7 +16,7 @@ from benchledger.llm.base import CallError
 from benchledger.llm.budget import remaining
 from benchledger.llm.halt import Deadline, StopReason, StopRequested
 from benchledger.llm.loop import wait_for
-from benchledger.storage.claims import Lease
+from benchledger.storage.leases import Lease
 from benchledger.storage.store import Batch, Store
 
 _In = TypeVar("_In")

@@ -10,9 +10,9 @@ from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.items import Item
 from benchledger.domain.runs import Run
 from benchledger.scoring.registry import build_scorer, default_scorer
-from benchledger.storage.benchmarks import get_version, read_benchmark
-from benchledger.storage.judgements import latest_audit
+from benchledger.storage.decisions import latest_audit
 from benchledger.storage.runs import find_run
+from benchledger.storage.versions import get_version, read_benchmark
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import read_dataset
 from benchledger.scoring.registry import build_scorer, default_scorer
-from benchledger.storage.benchmarks import get_version, read_benchmark, read_entries, read_items
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_benchmark, read_entries, read_items
 
 
 def check_folder(folder: Path) -> None:

@@ -7,8 +7,8 @@ from benchledger.authoring.candidates import LEVELS, Order, Orders, Plan
 from benchledger.authoring.desk import AuthoringContext
 from benchledger.authoring.record import AuthoringState
 from benchledger.domain.events import CandidatesOrdered
-from benchledger.storage.spending import spent
 from benchledger.storage.store import Batch
+from benchledger.storage.usage import spent
 
 _FIRST_BATCH, _LARGEST_BATCH = 12, 40
 """Small, so that a limit leaves few candidates that are paid for and undecided."""

@@ -16,7 +16,7 @@ from benchledger.domain.events import (
     RoundPlanned,
 )
 from benchledger.domain.items import Item
-from benchledger.storage.filings import StoredEvent, read_indexed_events
+from benchledger.storage.event_index import StoredEvent, read_indexed_events
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 

@@ -7,15 +7,15 @@ from benchledger.authoring.commission import ResolvedSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AuthoringEnded, AuthoringStarted, RoundPiloted, RoundPlanned
 from benchledger.llm.loop import wait_for
-from benchledger.storage.benchmarks import (
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.store import Batch, Reader, Store
+from benchledger.storage.usage import last_payment
+from benchledger.storage.versions import (
     get_version,
     list_versions,
     read_benchmark,
     register_benchmark,
 )
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.spending import last_payment
-from benchledger.storage.store import Batch, Reader, Store
 from benchledger.suites.registry import SUITES
 
 

@@ -20,11 +20,11 @@ from benchledger.domain.spending import Usage
 from benchledger.llm.halt import StopReason
 from benchledger.quality.measuring import is_cut_short
 from benchledger.quality.predictions import grade_predictions
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.judgements import latest_audit
+from benchledger.storage.decisions import latest_audit
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import read_results, scores_by_item
 from benchledger.storage.runs import runs_of_night
-from benchledger.storage.spending import spent
+from benchledger.storage.usage import spent
 
 ROUNDS_USED = StopReason(
     "rounds", "All rounds are used. To go on, raise limits.rounds and run it again."

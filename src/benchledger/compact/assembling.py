@@ -12,8 +12,8 @@ from benchledger.domain.models import ModelSpec
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import traits_of
-from benchledger.storage.benchmarks import read_items
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_items
 
 _FRAMED = "framed_question"
 # Naming the context keeps it from being put in front again. The framed text has it already.

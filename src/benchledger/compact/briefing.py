@@ -10,8 +10,8 @@ from benchledger.compact.bench import SelectionProblem
 from benchledger.compact.subsets import Subset
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
-from benchledger.storage.benchmarks import read_items
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_items
 
 _MOST_PICKED, _MOST_OFFERED, _MOST_NEW = 100, 60, 60
 _QUESTION_LENGTH = 200

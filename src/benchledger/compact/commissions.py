@@ -18,9 +18,9 @@ from benchledger.running.job import Job
 from benchledger.running.resuming import job_of
 from benchledger.running.runner import run_job
 from benchledger.running.sitting import INTERRUPTED
-from benchledger.storage.benchmarks import get_version, read_benchmark
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Store
+from benchledger.storage.versions import get_version, read_benchmark
 
 MOST_COMMISSIONS = 2
 _FOR_WRITING = 0.5

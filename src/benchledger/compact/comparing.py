@@ -15,7 +15,7 @@ from benchledger.compact.targets import TargetBenchmark, TargetTable, read_targe
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.events import SealedTargetRead
 from benchledger.stats.means import Floats
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader, Store
 
 ALL_SOURCES = "all sources"

@@ -11,10 +11,10 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.imports import ImportedRun, ImportedScore
 from benchledger.domain.runs import RunHeader
 from benchledger.running.imported_results import record
-from benchledger.storage.benchmarks import register_version
-from benchledger.storage.item_scores import read_item_scores
+from benchledger.storage.results import read_item_scores
 from benchledger.storage.runs import get_run
 from benchledger.storage.store import Store, Writer
+from benchledger.storage.versions import register_version
 
 
 def freeze(

@@ -8,7 +8,7 @@ from benchledger.compact.subset_choice import FALLBACK, LEAST_TO_VALIDATE, Subse
 from benchledger.compact.targets import LEAST_COVERAGE, TargetBenchmark, TargetTable
 from benchledger.domain.errors import format_list
 from benchledger.domain.events import BenchmarkCompacted
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
 
 

@@ -19,9 +19,9 @@ from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file
 from benchledger.queries.versions import find_version
-from benchledger.storage.benchmarks import list_versions
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import list_versions
 from benchledger.suites.registry import SUITES
 
 

@@ -6,8 +6,8 @@ from benchledger.domain.hashing import content_hash
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.budget import is_used_up, remaining
 from benchledger.llm.halt import Deadline, StopReason, StopRequested
-from benchledger.storage.spending import spent
 from benchledger.storage.store import Store
+from benchledger.storage.usage import spent
 
 
 class ResearchBudget:

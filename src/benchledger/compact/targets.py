@@ -14,9 +14,9 @@ from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run, latest_by_model_version
 from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.stats.means import Floats
-from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_entries
 
 LEAST_COVERAGE = 0.8
 _LONGEST_ID = 200

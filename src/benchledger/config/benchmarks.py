@@ -19,8 +19,8 @@ from benchledger.llm.prompts import template_variables
 from benchledger.queries.versions import find_version
 from benchledger.scoring.base import DatasetNeeds
 from benchledger.scoring.registry import at_current_revision, build_scorer, default_scorer
-from benchledger.storage.benchmarks import list_versions, read_benchmark
 from benchledger.storage.runs import list_runs
+from benchledger.storage.versions import list_versions, read_benchmark
 from benchledger.suites.drawing import Draw
 from benchledger.suites.registry import SUITES, generate
 from benchledger.variants.kinds import VariantSettings, origins

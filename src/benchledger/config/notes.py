@@ -14,9 +14,9 @@ from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.items import Item
 from benchledger.scoring.registry import load_scorer, traits_of
-from benchledger.storage.benchmarks import item_texts
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import item_texts
 
 
 def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:

@@ -29,7 +29,7 @@ from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night, Step, Workers
 from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.services.nightly.summary import NightSummary, markdown, plain
-from benchledger.storage.claims import LeaseHeldError
+from benchledger.storage.leases import LeaseHeldError
 
 _FLUSH_S = 5
 

@@ -7,10 +7,10 @@ from itertools import takewhile
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import BaselinePromoted
 from benchledger.domain.runs import Run
-from benchledger.storage.benchmarks import list_versions
-from benchledger.storage.judgements import current_baselines
+from benchledger.storage.decisions import current_baselines
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store
+from benchledger.storage.versions import list_versions
 
 
 def promote_named(

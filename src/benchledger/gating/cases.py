@@ -14,12 +14,12 @@ from benchledger.domain.runs import Run, is_part_of
 from benchledger.queries.bridging import as_stored, rescore_under
 from benchledger.queries.flakiness import find_recovered_items
 from benchledger.queries.pairing import ItemOutcome, Pair, mean_of, outcomes_of, shared
-from benchledger.storage.benchmarks import get_version
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.judgements import latest_audit
+from benchledger.storage.decisions import latest_audit
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import with_metric_errors
-from benchledger.storage.run_order import oldest_first
+from benchledger.storage.runs import oldest_first
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version
 
 CERTAIN_REGRESSION = "regression"
 """The `stop_reason` of a run that was stopped for one."""

@@ -12,10 +12,9 @@ from benchledger.gating.decision import decide
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.queries.decomposition import Split, split_change
 from benchledger.queries.versions import Change, change
-from benchledger.storage.benchmarks import read_entries
-from benchledger.storage.models import read_model
 from benchledger.storage.store import Reader, head
 from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import read_entries, read_model
 
 
 class Flip(FrozenModel):

@@ -13,9 +13,9 @@ from benchledger.domain.runs import Run
 from benchledger.domain.values import validated
 from benchledger.gating.baselines import baseline_of
 from benchledger.scoring.base import ANY, Scorer
-from benchledger.storage.benchmarks import benchmarks_with_items
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import benchmarks_with_items
 
 
 def general_policy(project: Project, given: Mapping[str, Any]) -> Policy:

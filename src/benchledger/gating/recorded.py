@@ -9,7 +9,7 @@ from benchledger.domain.runs import Run, without_partial
 from benchledger.gating.baselines import baseline_of
 from benchledger.gating.compare import SideBySide
 from benchledger.storage.decisions import latest_decision
-from benchledger.storage.run_order import oldest_first
+from benchledger.storage.runs import oldest_first
 from benchledger.storage.store import Reader, head
 
 

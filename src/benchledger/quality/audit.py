@@ -22,9 +22,9 @@ from benchledger.quality.subject import AuditContext
 from benchledger.quality.suspects import summarise_items
 from benchledger.quality.targets import build_context
 from benchledger.sessions.model_session import ModelSession
-from benchledger.storage.benchmarks import register_benchmark
-from benchledger.storage.judgements import latest_audit
+from benchledger.storage.decisions import latest_audit
 from benchledger.storage.store import Store
+from benchledger.storage.versions import register_benchmark
 
 
 def audit_benchmark(

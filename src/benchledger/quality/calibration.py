@@ -6,9 +6,9 @@ from benchledger.domain.audits import Calibration, Measurement
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, latest_by_model_version
 from benchledger.quality.subject import AuditContext, skipped
-from benchledger.storage.benchmarks import list_versions
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import list_versions
 
 
 def difficulty(subject: AuditContext) -> Measurement:

@@ -13,8 +13,8 @@ from benchledger.quality.subject import runs_on
 from benchledger.queries.score_matrix import FULL_MARKS, ItemIndex, ScoreMatrix
 from benchledger.stats.item_response import fit_item_response, reliability
 from benchledger.stats.means import Floats
-from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_entries
 
 FEWEST_MODELS = 3
 _RUNS_AS_REPEATS = 5

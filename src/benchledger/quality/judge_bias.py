@@ -9,7 +9,7 @@ from benchledger.domain.audits import Measurement
 from benchledger.quality.judged import FEWEST_ANSWERS, GradedAnswer, how_to_label, regular_judges
 from benchledger.quality.subject import AuditContext, skipped
 from benchledger.stats.agreement import AgreementEstimate, lean, leniency
-from benchledger.storage.models import read_model
+from benchledger.storage.versions import read_model
 
 _NAME = "judge_bias"
 # A provider's prefix says who hosts a model, so its maker is read from its name.

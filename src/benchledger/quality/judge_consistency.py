@@ -11,7 +11,7 @@ from benchledger.quality.labels import stored_answers
 from benchledger.quality.subject import ITEMS_NAMED, AuditContext, sample, skipped
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.stats.agreement import kappa
-from benchledger.storage.responses import read_responses
+from benchledger.storage.results import read_responses
 
 _NAME = "judge_consistency"
 _EACH_SIDE, _RUNS, _PASS_MARK, _BLANK_EVERY = 20, 5, 0.5, 5

@@ -19,12 +19,11 @@ from benchledger.formats.labels import BlindAnswer, read_sheet
 from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.prompt import rubric_text, shown_answer, shown_task
 from benchledger.scoring.registry import rubric_of
-from benchledger.storage.benchmarks import read_entries, read_items
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.responses import read_responses
-from benchledger.storage.results import read_results
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader, Store
+from benchledger.storage.versions import read_entries, read_items
 
 RECENT_RESULTS = 10_000
 

@@ -8,11 +8,10 @@ from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_nam
 from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.items import contentless_hash
 from benchledger.domain.runs import Run, is_usable
-from benchledger.storage.benchmarks import read_entries, register_benchmark
-from benchledger.storage.filings import StoredEvent, read_indexed_events
-from benchledger.storage.run_order import run_starts
-from benchledger.storage.runs import get_run, list_runs
+from benchledger.storage.event_index import StoredEvent, read_indexed_events
+from benchledger.storage.runs import get_run, list_runs, run_starts
 from benchledger.storage.store import Reader, Store
+from benchledger.storage.versions import read_entries, register_benchmark
 
 _TIE = 1e-9
 

@@ -11,8 +11,7 @@ from benchledger.domain.thresholds import Expectation
 from benchledger.quality.calibration import how_to_run
 from benchledger.quality.subject import ITEMS_NAMED, AuditContext, RowMeasurement, skipped
 from benchledger.scoring.base import ScoringError
-from benchledger.storage.responses import read_responses
-from benchledger.storage.results import read_results
+from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.texts import stored_hashes
 
 _RUNS_RESCORED = 5

@@ -7,9 +7,9 @@ from benchledger.domain.runs import Run
 from benchledger.queries.answers import Answer, with_texts
 from benchledger.scoring.numbers import NUMBER, quantity
 from benchledger.scoring.registry import traits_of
-from benchledger.storage.benchmarks import get_version, read_entries
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_entries
 
 _SAMPLE = 1000
 """Reading every text of a large run would slow `run` down."""

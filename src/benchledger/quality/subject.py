@@ -13,8 +13,7 @@ from benchledger.domain.responses import Response, Score
 from benchledger.domain.runs import Run, latest_by_model_version
 from benchledger.domain.thresholds import Expectation
 from benchledger.scoring.base import Scorer, ScoringError
-from benchledger.storage.run_order import oldest_first
-from benchledger.storage.runs import list_runs
+from benchledger.storage.runs import list_runs, oldest_first
 from benchledger.storage.store import Reader
 
 Grade = Callable[[Sequence[tuple[Item, Response]]], list[Score | ScoringError]]

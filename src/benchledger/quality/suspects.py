@@ -10,8 +10,8 @@ from benchledger.quality.item_analysis import FEWEST_MODELS, ItemAnalysis, analy
 from benchledger.scoring.phrases import bare
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
+from benchledger.storage.results import read_wrong_answers
 from benchledger.storage.store import Reader
-from benchledger.storage.wrong_answers import read_wrong_answers
 
 _EXPLAINED = 10
 _LONGEST_ANSWER = 200

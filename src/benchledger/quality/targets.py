@@ -13,8 +13,8 @@ from benchledger.quality.subject import AuditContext, Grade
 from benchledger.queries.versions import find_version
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
-from benchledger.storage.benchmarks import list_versions, read_entries, read_items
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import list_versions, read_entries, read_items
 
 
 def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark | BenchmarkVersion:

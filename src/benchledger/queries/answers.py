@@ -7,10 +7,10 @@ from benchledger.domain.items import ItemEntry, Message
 from benchledger.domain.responses import read_trace
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import FrozenModel, JsonObject
-from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import read_entries, read_items
 
 _TEXTS = ("answer", "reasoning", "tool_calls", "extracted", "error")
 REDACTED = "[redacted]"

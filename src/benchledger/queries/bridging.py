@@ -12,11 +12,10 @@ from benchledger.queries.carrying import carried_over
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.registry import load_offline_scorer
 from benchledger.scoring.revisions import PRIMARY, unchanged_judges
-from benchledger.storage.benchmarks import get_version, read_entries, read_items
-from benchledger.storage.responses import read_responses
-from benchledger.storage.results import read_results
+from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.runs import find_rescored
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_entries, read_items
 
 
 class Scored(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, RunHeader
-from benchledger.storage.benchmarks import get_version, read_entries
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_entries
 
 
 def carried_over(source: Reader, run: RunHeader, entries: Sequence[ItemEntry]) -> list[Result]:

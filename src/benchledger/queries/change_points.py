@@ -16,8 +16,8 @@ from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.queries.trends import benchmark_changes, history_of
 from benchledger.stats.change_points import Panel, find_shifts
 from benchledger.stats.linking import ItemScores
-from benchledger.storage.models import read_model
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_model
 
 
 class Cause(FrozenModel):

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from benchledger.domain.runs import RunHeader
-from benchledger.storage.benchmarks import read_entries
-from benchledger.storage.item_scores import read_item_scores
+from benchledger.storage.results import read_item_scores
 from benchledger.storage.runs import headers_of_version
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_entries
 
 _RUNS_LOOKED_AT = 30
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
-from benchledger.storage.item_answers import read_item_answers, read_matching_items
+from benchledger.storage.results import read_item_answers, read_matching_items
 from benchledger.storage.store import Reader
 
 _LONGEST_ANSWER = 400

@@ -15,9 +15,9 @@ from benchledger.queries.trends import check_history
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats, estimate_score
 from benchledger.stats.ranks import pass_at_k, pass_hat_k, rank_models
-from benchledger.storage.benchmarks import get_version
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version
 
 _LEAST_KEPT = 0.75
 """The share of a version's items that must remain when runs on other versions are let in."""

@@ -12,7 +12,7 @@ from benchledger.domain.decisions import Comparison, Verdict
 from benchledger.domain.events import AUTHORING_TAG
 from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.schedules import firings
-from benchledger.storage.judgements import current_baselines, latest_audit, latest_verdicts
+from benchledger.storage.decisions import current_baselines, latest_audit, latest_verdicts
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 

@@ -6,10 +6,9 @@ from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import Run
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.queries.answers import REDACTED
-from benchledger.storage.benchmarks import get_version
-from benchledger.storage.models import read_model
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import get_version, read_model
 
 
 def read_prompt(source: Reader, run: Run, item: Item) -> tuple[Message, ...] | None:

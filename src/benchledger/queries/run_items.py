@@ -8,10 +8,10 @@ from typing import NamedTuple
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Run
 from benchledger.queries.answers import REDACTED
-from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import read_entries, read_items
 
 _SEARCHED_AT_ONCE = 2000
 

@@ -16,9 +16,9 @@ from benchledger.domain.runs import Run
 from benchledger.queries.bridging import rescore_under
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats
-from benchledger.storage.benchmarks import get_version, read_entries
-from benchledger.storage.bulk_scores import read_scores
+from benchledger.storage.results import read_scores
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_entries
 
 FULL_MARKS = 1 - 1e-9
 """A score above this is a pass."""

@@ -13,11 +13,10 @@ from benchledger.queries.linking import Linked, link_series
 from benchledger.queries.model_changes import model_changes
 from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.queries.versions import diff_versions
-from benchledger.storage.benchmarks import get_version
-from benchledger.storage.judgements import current_baselines, latest_verdicts
-from benchledger.storage.models import read_model
+from benchledger.storage.decisions import current_baselines, latest_verdicts
 from benchledger.storage.runs import find_run, list_runs, list_series
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_model
 
 
 class Point(Linked, Run):

@@ -4,9 +4,9 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.runs import without_partial
 from benchledger.domain.values import FrozenModel
-from benchledger.storage.benchmarks import get_version, list_versions, read_entries, read_items
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, list_versions, read_entries, read_items
 
 _CONTENT = ("input", "context", "variables", "tools", "target", "rubric")
 _NOTES = ("metadata", "difficulty", "reasoning")

@@ -6,9 +6,9 @@ from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.imports import ImportedRun
 from benchledger.domain.items import ItemEntry
-from benchledger.storage.benchmarks import get_version, read_entries
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_entries
 
 _LEAST_COVERAGE = 0.5
 

@@ -13,8 +13,7 @@ from benchledger.domain.imports import ImportedAnswer, ImportedRun, ImportedScor
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, RunHeader
 from benchledger.llm.keys import quotable
-from benchledger.storage.responses import add_response
-from benchledger.storage.results import read_results, summarize
+from benchledger.storage.results import add_response, read_results, summarize
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Batch, Reader, Writer
 

@@ -21,10 +21,9 @@ from benchledger.formats.metrics import Reading, Scale
 from benchledger.formats.results import read_results
 from benchledger.running.compact_imports import FrozenVersions
 from benchledger.running.imported_results import record
-from benchledger.storage.benchmarks import register_version
-from benchledger.storage.models import register_model
 from benchledger.storage.runs import find_run, get_run
 from benchledger.storage.store import Writer
+from benchledger.storage.versions import register_model, register_version
 
 _LEAST_COVERAGE = 0.9
 _FURTHEST_TIME_ZONE = timedelta(hours=14)

@@ -8,8 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from benchledger.processes.periodic import every
-from benchledger.storage.claims import Lease
-from benchledger.storage.holding import heartbeat
+from benchledger.storage.leases import Lease, heartbeat
 from benchledger.storage.store import Batch, Store
 
 _INTERVAL_S = 0.05

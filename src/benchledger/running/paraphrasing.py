@@ -18,8 +18,8 @@ from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.running.job import Job
 from benchledger.sessions.model_session import ModelSession
-from benchledger.storage.spending import spent
 from benchledger.storage.store import Batch
+from benchledger.storage.usage import spent
 from benchledger.variants.making import VariantSet
 from benchledger.variants.paraphrases import add_paraphrase, request_for, writer_hash
 

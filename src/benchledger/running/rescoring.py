@@ -17,10 +17,10 @@ from benchledger.queries.carrying import carried_over
 from benchledger.running.job import RunOptions, ScoringJob, checked_scorer, drop_none
 from benchledger.running.sitting import RunResult, claim_run, execute_run
 from benchledger.scoring.grading import judges_open
-from benchledger.storage.benchmarks import get_version, read_benchmark, register_benchmark
-from benchledger.storage.responses import add_response, read_responses
+from benchledger.storage.results import add_response, read_responses
 from benchledger.storage.runs import find_run, get_run, list_runs
 from benchledger.storage.store import Batch, Reader, Store
+from benchledger.storage.versions import get_version, read_benchmark, register_benchmark
 
 
 def rescore(

@@ -14,10 +14,9 @@ from benchledger.running.job import Job, RunArguments, drop_none, prepare
 from benchledger.running.rescoring import score_again
 from benchledger.running.runner import run_job
 from benchledger.running.sitting import RunResult
-from benchledger.storage.benchmarks import get_version, read_benchmark
-from benchledger.storage.models import read_model
 from benchledger.storage.runs import find_run, latest_recipe
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_benchmark, read_model
 
 
 def resume(

@@ -9,11 +9,10 @@ from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result
 from benchledger.running.job import Job
 from benchledger.running.slots import Sample
-from benchledger.storage.benchmarks import list_versions, read_entries
-from benchledger.storage.responses import read_responses
-from benchledger.storage.results import read_results
+from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.runs import headers_of_version
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import list_versions, read_entries
 
 
 class ResponseCache:

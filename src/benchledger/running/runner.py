@@ -12,10 +12,9 @@ from benchledger.running.job import Job
 from benchledger.running.sitting import RunResult, claim_run, execute_run
 from benchledger.running.watching import EarlyStopper, require_baseline
 from benchledger.scoring.grading import judges_open
-from benchledger.storage.benchmarks import register_benchmark
-from benchledger.storage.claims import Lease
-from benchledger.storage.models import register_model
+from benchledger.storage.leases import Lease
 from benchledger.storage.store import Batch, Store, Writer
+from benchledger.storage.versions import register_benchmark, register_model
 
 
 def run_job(project: Project, job: Job, resumed: RunHeader | None = None) -> RunResult:

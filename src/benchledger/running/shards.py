@@ -16,11 +16,11 @@ from benchledger.running.resuming import job_of
 from benchledger.running.slots import pending_samples
 from benchledger.scoring.grading import judges_open
 from benchledger.sessions.accounting import BudgetScope, read_budget
-from benchledger.storage.benchmarks import get_version, read_benchmark
-from benchledger.storage.claims import Lease, seize_lease
+from benchledger.storage.leases import Lease, seize_lease
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import get_run
 from benchledger.storage.store import Store
+from benchledger.storage.versions import get_version, read_benchmark
 
 
 class Shard(FrozenModel):

@@ -18,7 +18,7 @@ from benchledger.running.reuse import ResponseCache
 from benchledger.running.slots import Sample, SampleRecorder, pending_samples
 from benchledger.running.watching import EarlyStopper
 from benchledger.sessions.accounting import BudgetScope, read_budget
-from benchledger.storage.claims import Lease, acquire_lease
+from benchledger.storage.leases import Lease, acquire_lease
 from benchledger.storage.results import has_work_left, read_results
 from benchledger.storage.runs import current_summary, find_run
 from benchledger.storage.store import Store, Writer

@@ -12,7 +12,7 @@ from benchledger.domain.values import storable
 from benchledger.llm.base import CallError
 from benchledger.running.journal import EventBuffer
 from benchledger.sessions.accounting import CallRecorder
-from benchledger.storage.responses import add_response, read_responses
+from benchledger.storage.results import add_response, read_responses
 from benchledger.storage.store import Reader
 
 

@@ -14,12 +14,11 @@ from benchledger.running.runner import open_run
 from benchledger.running.shards import Shard
 from benchledger.running.sitting import INTERRUPTED, end_run
 from benchledger.running.slots import pending_samples
-from benchledger.storage.claims import Lease, seize_lease
-from benchledger.storage.holding import holding_leases
+from benchledger.storage.leases import Lease, holding_leases, seize_lease
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import current_summary
-from benchledger.storage.spending import spent, spent_by_item, spent_on
 from benchledger.storage.store import Reader, Store
+from benchledger.storage.usage import spent, spent_by_item, spent_on
 
 SMALLEST_SHARD = 100
 """Results. A shard costs a fraction of a second to start."""

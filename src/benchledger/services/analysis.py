@@ -16,7 +16,7 @@ from benchledger.llm.halt import StopRequested
 from benchledger.llm.loop import wait_for
 from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.reports import check_report_path, write_report
-from benchledger.storage.spending import spent
+from benchledger.storage.usage import spent
 
 __all__ = ["AnalysisResult", "analyze", "sections"]
 

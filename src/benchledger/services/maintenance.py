@@ -11,8 +11,12 @@ from benchledger.services.outcomes import DamagedLedgerError, Finished
 from benchledger.storage.maintenance import read_tables, redaction
 from benchledger.storage.maintenance.archive import open_archive
 from benchledger.storage.maintenance.bundles import export_baselines, restore_baselines
+from benchledger.storage.maintenance.export_restore import (
+    TransferResult,
+    export_ledger,
+    restore_ledger,
+)
 from benchledger.storage.maintenance.findings import DamageError, Verification
-from benchledger.storage.maintenance.moving import TransferResult, export_ledger, restore_ledger
 from benchledger.storage.maintenance.redaction import Redaction
 from benchledger.storage.maintenance.verify import verify as verify_ledger
 from benchledger.storage.store import Head, Store

@@ -12,7 +12,7 @@ from benchledger.formats.labels import BlindAnswer, label_value, sheet, write_sh
 from benchledger.formats.predictions import read_predictions, typed_prediction
 from benchledger.quality.labels import draw_sample, record_labels
 from benchledger.services.outcomes import Outcome
-from benchledger.storage.judgements import latest_audit
+from benchledger.storage.decisions import latest_audit
 
 __all__ = [
     "AuditResult",

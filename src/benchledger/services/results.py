@@ -10,8 +10,9 @@ from benchledger.domain.runs import Run
 from benchledger.queries import versions
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.queries.versions import Change, VersionDiff
-from benchledger.storage import benchmarks, runs
-from benchledger.storage.judgements import current_baselines
+from benchledger.storage import runs
+from benchledger.storage import versions as benchmarks
+from benchledger.storage.decisions import current_baselines
 from benchledger.storage.store import Reader
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from benchledger.domain.responses import Response
 from benchledger.domain.spending import Billed, BudgetLimit, Usage
 from benchledger.llm.base import CallError
 from benchledger.llm.budget import Budget, BudgetAccount
-from benchledger.storage.spending import largest_call, spent, spent_by_item, spent_on
 from benchledger.storage.store import Batch, Reader
+from benchledger.storage.usage import largest_call, spent, spent_by_item, spent_on
 
 Keep = Callable[[Batch, Response], None]
 """Adds events about a reply to the transaction that records what the reply cost."""

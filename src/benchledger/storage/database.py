@@ -1,4 +1,7 @@
-"""What the store needs of a database. `sqlite` and `postgresql` each supply it."""
+"""What the store needs of a database, and the upgrade of its schema when it is opened.
+
+What the store needs of a database. `sqlite` and `postgresql` each supply it.
+"""
 
 import os
 from abc import ABC, abstractmethod
@@ -6,11 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, column, create_engine, event, inspect, select, table
 from sqlalchemy.exc import DBAPIError
 
 from benchledger.domain.errors import BenchledgerError, InputError, LedgerError, MissingLedgerError
 from benchledger.domain.values import storable
+from benchledger.migrations import REVISIONS, VERSION_TABLE
+from benchledger.storage.tables import metadata
 
 _TIMEOUT_VARIABLE = "BENCHLEDGER_LOCK_TIMEOUT"
 _DEFAULT_TIMEOUT_S = 30
@@ -112,3 +117,59 @@ def _spell_as_stored(
 
 def _spelled(value: Any) -> Any:
     return storable(value) if isinstance(value, str) else value
+
+
+_REFUSE = "BEGIN SELECT RAISE(ABORT, 'events are append-only'); END"
+_BESIDE_THE_TABLES = (
+    f"CREATE TRIGGER events_no_update BEFORE UPDATE ON events {_REFUSE}",
+    f"CREATE TRIGGER events_no_delete BEFORE DELETE ON events {_REFUSE}",
+    "CREATE TRIGGER events_no_replace BEFORE INSERT ON events "
+    f"WHEN NEW.seq IN (SELECT seq FROM events) {_REFUSE}",
+    f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL, "
+    f"CONSTRAINT {VERSION_TABLE}_pkc PRIMARY KEY (version_num))",
+    f"INSERT INTO {VERSION_TABLE} VALUES ('{REVISIONS[-1]}')",
+)
+
+
+def ensure_schema(database: Database, *, create: bool) -> None:
+    with database.reading() as connection:
+        revision = _revision(connection, database.location)
+    if revision == REVISIONS[-1]:
+        return
+    if revision is None and not create:
+        raise missing(database.location)
+    database.prepare()
+    with database.writing() as connection:
+        # Another process may have got here first.
+        revision = _revision(connection, database.location)
+        if revision is None and connection.dialect.name == "sqlite":
+            _create_file(connection)
+        elif revision != REVISIONS[-1]:
+            from benchledger.migrations.upgrade import upgrade
+
+            upgrade(connection)
+
+
+def _create_file(connection: Connection) -> None:
+    """What the migrations would build. Alembic takes as long to load as a small run."""
+    metadata.create_all(connection, checkfirst=False)
+    for statement in _BESIDE_THE_TABLES:
+        connection.exec_driver_sql(statement)
+
+
+def _revision(connection: Connection, location: str) -> str | None:
+    present = set(inspect(connection).get_table_names())
+    if VERSION_TABLE not in present:
+        if taken := sorted(present & set(metadata.tables)):
+            raise InputError(
+                f"{location} is another program's database: it has a table named {taken[0]}. "
+                "Give the ledger a database of its own."
+            )
+        return None
+    revision: str | None = connection.scalar(select(table(VERSION_TABLE, column("version_num"))))
+    if revision not in REVISIONS:
+        raise InputError(
+            f"The ledger at {location} was written by a newer benchledger (format {revision}; this "
+            f"one reads up to {REVISIONS[-1]}). Upgrade benchledger to open it."
+        )
+    return revision

@@ -1,11 +1,14 @@
-"""The gate's whole decisions, which hold the reasons that its table of verdicts lacks."""
+"""Reads what was decided about runs and benchmarks: baselines, gate decisions and audits."""
+
+from json import loads
 
 from sqlalchemy import select
 
-from benchledger.domain.decisions import Decision
+from benchledger.domain.audits import Audit
+from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.events import GateDecided
 from benchledger.storage.store import Reader
-from benchledger.storage.tables import events, verdicts
+from benchledger.storage.tables import audits, baselines, events, runs, verdicts
 
 
 def latest_decision(source: Reader, candidate: str) -> Decision | None:
@@ -15,3 +18,25 @@ def latest_decision(source: Reader, candidate: str) -> Decision | None:
     )
     rows = source.rows(query.order_by(verdicts.c.seq.desc()).limit(1))
     return GateDecided.from_stored(*rows[0]).decision if rows else None
+
+
+def current_baselines(source: Reader) -> dict[tuple[str, str], tuple[str, ...]]:
+    """The ids of the runs last promoted, by benchmark and model name."""
+    rows = source.rows(select(baselines).order_by(baselines.c.seq))
+    return {(row.benchmark, row.model): tuple(loads(row.runs)) for row in rows}
+
+
+def latest_verdicts(source: Reader, benchmark: str | None = None) -> dict[str, Comparison]:
+    """The last comparison in which each run was the candidate, by the run's id."""
+    query = select(verdicts.c.candidate, verdicts.c.comparison).order_by(verdicts.c.seq)
+    if benchmark is not None:
+        query = query.join(runs, runs.c.run == verdicts.c.candidate)
+        query = query.where(runs.c.benchmark == benchmark)
+    latest = dict(source.rows(query))
+    return {run: Comparison.model_validate_json(stored) for run, stored in latest.items()}
+
+
+def latest_audit(source: Reader, benchmark: str, version: str) -> Audit | None:
+    query = select(audits.c.audit).filter_by(benchmark=benchmark, version=version)
+    rows = source.rows(query.order_by(audits.c.seq.desc()).limit(1))
+    return Audit.model_validate_json(rows[0].audit) if rows else None

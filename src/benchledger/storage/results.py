@@ -1,23 +1,26 @@
-"""A run's results, item by item and in figures."""
+"""Reads results and responses: of one run, of one item over many runs, or in bulk."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from json import dumps, loads
 from math import fsum
 from statistics import fmean, median
+from typing import Any, NamedTuple
 
-from sqlalchemy import select
+import numpy as np
+from sqlalchemy import BigInteger, String, and_, cast, exists, func, or_, select
 
+from benchledger.domain.events import ResponseRecorded
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.measures import average_measures
-from benchledger.domain.responses import failed_scorers, total
+from benchledger.domain.responses import Response, failed_scorers, read_trace, total
 from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, RunHeader, Summary
 from benchledger.domain.values import Interval
-from benchledger.stats.means import estimate_score
-from benchledger.storage.calls import StoredCall
-from benchledger.storage.store import Reader
-from benchledger.storage.tables import failures, responses, scores
+from benchledger.stats.means import Floats, estimate_score
+from benchledger.storage.store import Batch, Reader, select_in_chunks
+from benchledger.storage.tables import failures, items, responses, scores, texts
 from benchledger.storage.texts import read_texts
+from benchledger.storage.usage import StoredCall
 
 _RESPONSE_FIELDS = Result._fields[Result._fields.index("answer") : -2]
 _SCORE_FIELDS = Result._fields[Result._fields.index("unreadable") : Result._fields.index("answer")]
@@ -173,3 +176,144 @@ def _categories(
         CategoryScore(category=name, items=len(members[name]), score=score, interval=interval)
         for name, (score, interval) in estimates.items()
     )
+
+
+_AS_THEY_ARE = (
+    "finish_reason",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "latency_s",
+    "served_model",
+)
+
+
+def add_response(
+    batch: Batch,
+    run: str,
+    item: str,
+    repeat: int,
+    response: Response,
+    origin: str | None = None,
+    *,
+    reused: bool = False,
+) -> None:
+    batch.add(
+        ResponseRecorded(
+            run=run,
+            item=item,
+            repeat=repeat,
+            answer=batch.text(response.text),
+            reasoning=batch.text(response.reasoning),
+            tool_calls=batch.text(response.tool_calls_json()),
+            trace=batch.text(response.trace_json()),
+            steps=response.steps if response.trace else None,
+            origin=origin,
+            reused=reused,
+            **{name: getattr(response, name) for name in _AS_THEY_ARE},
+        )
+    )
+
+
+def read_responses(source: Reader, results: Sequence[Result]) -> list[Response | None]:
+    """One for each result. None where it has no answer, or the answer was redacted."""
+    texts = read_texts(
+        source, (h for r in results for h in (r.answer, r.reasoning, r.tool_calls, r.trace))
+    )
+    return [
+        Response(
+            text=texts[result.answer],
+            reasoning=texts.get(result.reasoning),
+            tool_calls=loads(texts.get(result.tool_calls, "[]")),
+            **read_trace(texts.get(result.trace)),
+            **{name: getattr(result, name) for name in _AS_THEY_ARE},
+        )
+        if {result.answer, *filter(None, (result.tool_calls, result.trace))} <= texts.keys()
+        else None
+        for result in results
+    ]
+
+
+def read_item_scores(
+    source: Reader, runs: Collection[str], items: Collection[str]
+) -> dict[tuple[str, str], list[float]]:
+    """By run and item id."""
+    found = defaultdict(list)
+    query = select(*scores.c["run", "item", "value"]).where(scores.c.run.in_(runs))
+    for run, item, value in select_in_chunks(source, query, scores.c.item, items):
+        found[run, item].append(value)
+    return dict(found)
+
+
+class ItemAnswer(NamedTuple):
+    run: str
+    item: str
+    score: float
+    answer: str | None
+    """What was extracted, or else the tool calls or the answer. None if imported or redacted."""
+
+
+def read_matching_items(source: Reader, benchmark: str, entry: ItemEntry) -> list[Any]:
+    """The version, id, hash and request of each item that shares any of the last three."""
+    keys = {"id": entry.id, "hash": entry.hash, "request": entry.request}
+    query = select(*items.c["version", *keys]).filter_by(benchmark=benchmark)
+    related = or_(*(items.c[key] == value for key, value in keys.items() if value))
+    return list(source.rows(query.where(related)))
+
+
+def read_item_answers(
+    source: Reader, runs: Collection[str], ids: Collection[str], longest: int
+) -> Iterator[ItemAnswer]:
+    """Each scored repeat, with the first `longest` characters of its answer."""
+    same = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
+    given = func.coalesce(scores.c.extracted, responses.c.tool_calls, responses.c.answer)
+    query = (
+        select(*scores.c["run", "item", "value"], func.substr(texts.c.content, 1, longest))
+        .select_from(scores.outerjoin(responses, same).outerjoin(texts, texts.c.hash == given))
+        .where(scores.c.item.in_(ids))
+        .order_by(*scores.c["run", "item", "repeat"])
+    )
+    return map(ItemAnswer._make, select_in_chunks(source, query, scores.c.run, runs))
+
+
+def read_wrong_answers(source: Reader, run: str, longest: int) -> Sequence[Any]:
+    """Each item with the value that was extracted, or else the tool calls or the answer.
+
+    Answers that are unreadable, cut off, redacted or over `longest` characters are left out.
+    """
+    same = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
+    given = func.coalesce(scores.c.extracted, responses.c.tool_calls, responses.c.answer)
+    query = (
+        select(scores.c.item, texts.c.content)
+        .select_from(scores.join(responses, same).join(texts, texts.c.hash == given))
+        .where(scores.c.run == run, scores.c.value < 0.5, ~scores.c.unreadable)
+        .where(responses.c.finish_reason.is_distinct_from("length"))
+        .where(func.length(texts.c.content) <= longest)
+    )
+    return source.rows(query.order_by(scores.c.item, scores.c.repeat))
+
+
+_UNITS = 1e15  # Databases print whole numbers faster than fractions, and all in the same way.
+_RUNS_PER_QUERY = 500  # Each row holds a whole run, so this bounds the memory.
+
+
+class RunScores(NamedTuple):
+    run: str
+    items: str
+    """The item's id for each value, one a line. An id holds no line break."""
+    values: Floats
+
+
+def read_scores(source: Reader, runs: Collection[str], *, fresh: bool) -> Iterator[RunScores]:
+    """For each of the runs that has any. With `fresh`, those of reused answers are left out."""
+    units = cast(cast(scores.c.value * _UNITS, BigInteger), String)
+    query = select(
+        scores.c.run,
+        func.aggregate_strings(scores.c.item, "\n"),
+        func.aggregate_strings(units, " "),
+    ).group_by(scores.c.run)
+    if fresh:
+        same = (responses.c[key] == scores.c[key] for key in ("run", "item", "repeat"))
+        query = query.where(~exists().where(*same, responses.c.reused))
+    for run, items, values in select_in_chunks(source, query, scores.c.run, runs, _RUNS_PER_QUERY):
+        yield RunScores(run, items, np.fromstring(values, np.int64, sep=" ") / _UNITS)

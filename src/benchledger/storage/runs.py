@@ -1,21 +1,67 @@
-"""Runs in the ledger, and how users refer to them."""
+"""Reads runs from the ledger, in an order that no wrong clock can change, and finds one by name."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from json import loads
+from typing import Any, TypeVar
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, func, or_, select
 
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, format_list, suggestion
+from benchledger.domain.events import BundleRestored
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import INCOMPLETE, Run, RunHeader, Summary, without_partial
-from benchledger.storage.benchmarks import read_entries
-from benchledger.storage.calls import read_calls
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import has_work_left, read_results, summarize, with_metric_errors
-from benchledger.storage.run_order import oldest_first
 from benchledger.storage.store import Reader
-from benchledger.storage.tables import run_states, runs
+from benchledger.storage.tables import model_versions, run_states, runs
 from benchledger.storage.texts import read_texts
+from benchledger.storage.usage import read_calls
+from benchledger.storage.versions import read_entries
+
+_Header = TypeVar("_Header", bound=RunHeader)
+
+
+def oldest_first(source: Reader, headers: Iterable[_Header]) -> list[_Header]:
+    """Sort runs. A live run follows all that the ledger held when it began, whatever its date.
+
+    A run that was imported, or restored from a bundle, goes by its date. A rescored run follows its
+    original.
+    """
+    given = list(headers)
+    if len(given) < 2:
+        return given
+    query = select(runs.c.run, runs.c.seq, run_states.c.time).where(
+        runs.c.seq == run_states.c.seq, runs.c.benchmark.in_({each.benchmark for each in given})
+    )
+    starts = {run: (seq, datetime.fromisoformat(time)) for run, seq, time in source.rows(query)}
+    restorings = {filing.time for filing in read_indexed_events(source, BundleRestored)}
+    now, newest = datetime.now(UTC), datetime.min.replace(tzinfo=UTC)
+    places: dict[str | None, tuple[datetime, int]] = {}
+    for header in sorted(given, key=lambda each: starts[each.run]):
+        seq, stored = starts[header.run]
+        if header.imported or header.derived_from or stored in restorings:
+            time = min(header.time, stored, now)
+        else:
+            time = max(header.time, newest) if header.time <= now else newest
+        places[header.run] = places.get(header.derived_from, (time, seq))
+        newest = max(newest, places[header.run][0])
+    return sorted(given, key=lambda each: (places[each.run], starts[each.run]))
+
+
+def run_starts(source: Reader, model: str) -> dict[str, int]:
+    """The seq at which each run of this name or id started, in order, on any benchmark.
+
+    That includes the runs of the same model versions under other names.
+    """
+    definitions = source.rows(select(*model_versions.c["version", "definition"]))
+    by_id = [version for version, definition in definitions if loads(definition)["id"] == model]
+    by_name = select(runs.c.model_version).filter_by(model=model).correlate(None)
+    query = select(runs.c.run, runs.c.seq).where(
+        or_(runs.c.model_version.in_(by_name), runs.c.model_version.in_(by_id))
+    )
+    return dict(source.rows(query.order_by(runs.c.seq)))
 
 
 def list_runs(source: Reader, benchmark: str | None = None, model: str | None = None) -> list[Run]:

@@ -1,23 +1,67 @@
-"""The event store: appends to the hash chain, and keeps the read tables in step with it."""
+"""The event store: opens a ledger, appends to its hash chain and keeps the read tables in step.
 
+From what a user names as the ledger to its database. No message here repeats a URL.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, overload
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, overload
 
-from sqlalchemy import Connection, Executable, Table, select
+from sqlalchemy import URL, ColumnElement, Connection, Executable, Select, Table, make_url, select
+from sqlalchemy.exc import ArgumentError
 
+from benchledger.domain.errors import InputError
 from benchledger.domain.events import Event
 from benchledger.domain.hashing import GENESIS, event_hash, text_hash
 from benchledger.domain.values import storable
 from benchledger.storage import tables
-from benchledger.storage.database import Database
-from benchledger.storage.locations import open_database
+from benchledger.storage.database import Database, ensure_schema
 from benchledger.storage.projections import Row, project, timestamp
-from benchledger.storage.schema import ensure_schema
+from benchledger.storage.sqlite import SQLite
+
+_FORMS = (
+    "The ledger must be a file, or a URL such as sqlite:///ledger.db or "
+    "postgresql://USER:PASSWORD@HOST:5432/DATABASE. In a password, write @ as %40, ? as %3F and "
+    "& as %26."
+)
+# Taken for a file's name, these would put a password on the disk and in messages.
+_MISTYPED_URL = re.compile(r"(^|/)postgres[\w+]*(:|/[^/]*:[^/]*@)|\b(password|dbname)\s*=", re.I)
+
+
+def open_database(location: str, *, create: bool) -> Database:
+    if "://" not in location:
+        if _MISTYPED_URL.search(location):
+            raise InputError(_FORMS)
+        return SQLite(Path(location).expanduser().absolute(), create=create)
+    try:
+        return _at_url(location.strip(), create)
+    except (ArgumentError, ValueError):
+        raise InputError(_FORMS) from None
+
+
+def _at_url(location: str, create: bool) -> Database:
+    url = make_url(location)
+    backend = url.get_backend_name().lower()
+    if backend == "sqlite" and url.database:
+        return SQLite(Path(url.database).absolute(), create=create)
+    if backend in ("postgres", "postgresql") and not _is_ambiguous(location, url):
+        from benchledger.storage.postgresql import PostgreSQL
+
+        (url.host or "").encode("idna")  # Raises for a name such as a..b, as the resolver would.
+        return PostgreSQL(url)
+    raise InputError(_FORMS)
+
+
+def _is_ambiguous(location: str, url: URL) -> bool:
+    """Whether a piece of the password may have been read as a host, a database or an option."""
+    pieces = (url.host or "", url.database or "", location.partition("?")[2])
+    return any("@" in piece for piece in pieces) or storable(location) != location
 
 
 class Reader(Protocol):
@@ -149,3 +193,28 @@ def head(source: Reader) -> Head:
     events = tables.events.c
     last = source.rows(select(events.seq, events.hash).order_by(events.seq.desc()).limit(1))
     return Head(*last[0]) if last else Head(0, GENESIS)
+
+
+_PER_QUERY = 5000
+_Value = TypeVar("_Value")
+
+
+def split_into_chunks(values: Iterable[_Value], size: int = _PER_QUERY) -> Iterator[list[_Value]]:
+    remaining = iter(values)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def select_in_chunks(
+    source: Reader,
+    query: Select[*tuple[Any, ...]],
+    column: ColumnElement[Any],
+    values: Iterable[Any],
+    size: int = _PER_QUERY,
+) -> Iterator[Any]:
+    """The query's rows where `column` is among the distinct `values`.
+
+    Any order or grouping that the query asks for holds within each chunk of `size` values.
+    """
+    for chunk in split_into_chunks(values, size):
+        yield from source.rows(query.where(column.in_(chunk)))

@@ -5,8 +5,7 @@ from typing import Any
 
 from sqlalchemy import Select, select
 
-from benchledger.storage.chunks import select_in_chunks
-from benchledger.storage.store import Reader
+from benchledger.storage.store import Reader, select_in_chunks
 from benchledger.storage.tables import texts
 
 

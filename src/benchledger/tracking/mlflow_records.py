@@ -13,13 +13,12 @@ from benchledger.domain.measures import MEASURES, run_figure
 from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel
 from benchledger.queries.answers import Answer
-from benchledger.storage.benchmarks import get_version
-from benchledger.storage.claims import live_holder
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.judgements import current_baselines, latest_audit, latest_verdicts
-from benchledger.storage.models import read_model
+from benchledger.storage.decisions import current_baselines, latest_audit, latest_verdicts
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.leases import live_holder
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_model
 
 PREFIX = "benchledger."
 RUN_TAG = f"{PREFIX}run"

@@ -13,7 +13,7 @@ from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.choice import is_option_letter, listed_options
 from benchledger.scoring.numeric import final_part
 from benchledger.scoring.phrases import folded, has_phrase
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Batch, Reader
 from benchledger.storage.texts import read_texts
 from benchledger.variants import vocabulary as known

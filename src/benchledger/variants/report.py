@@ -9,9 +9,9 @@ from benchledger.domain.values import FrozenModel, Interval
 from benchledger.queries.bridging import Scored
 from benchledger.queries.pairing import Pair, outcomes_of, paired
 from benchledger.stats.means import estimate_score
-from benchledger.storage.benchmarks import read_entries
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_entries
 from benchledger.variants.kinds import COUNTERFACTUAL, KINDS, origins
 
 _ALPHA = 0.05

@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 
 from benchledger.config.project import Project
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from tests.support.cli import write_rows
 from tests.support.server import Reply, sums
 

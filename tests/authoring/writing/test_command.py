@@ -11,7 +11,7 @@ from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.events import AgentReplied
 from benchledger.queries.overview import read_overview
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from tests.authoring.writing.studio import single
 from tests.support.cli import finish, start, write_rows
 from tests.support.prefect import recorded

@@ -11,11 +11,10 @@ from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.halt import Deadline
 from benchledger.quality.audit import audit_benchmark
-from benchledger.storage.benchmarks import list_versions
-from benchledger.storage.claims import acquire_lease
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.run_order import run_starts
-from benchledger.storage.runs import list_runs
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.leases import acquire_lease
+from benchledger.storage.runs import list_runs, run_starts
+from benchledger.storage.versions import list_versions
 from tests.authoring.writing.studio import PRICE, SKILL, single, template
 from tests.support.server import Reply
 

@@ -10,9 +10,9 @@ from benchledger.dashboards.run_charts import COLOURS, GREY
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.benchmarks import BenchmarkVersion, draft_name
 from benchledger.domain.events import AuthoringEnded, AuthoringStarted, RoundPiloted
-from benchledger.storage.benchmarks import read_entries
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_entries
 
 
 def show_authoring(source: Reader, version: BenchmarkVersion) -> None:

@@ -9,7 +9,7 @@ from benchledger.dashboards.picking import in_words
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.audits import Audit, Check
 from benchledger.domain.benchmarks import BenchmarkVersion
-from benchledger.storage.judgements import latest_audit
+from benchledger.storage.decisions import latest_audit
 from benchledger.storage.store import Reader
 
 _BADGES = {

@@ -18,8 +18,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
 from benchledger.queries.versions import find_version
 from benchledger.services.results import list_versions
-from benchledger.storage.benchmarks import get_version
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version
 
 _SECTIONS = (show_checks, show_authoring, show_difficulty, show_suspects, show_versions)
 """Each takes the ledger and the chosen version."""

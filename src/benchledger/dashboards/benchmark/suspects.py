@@ -16,8 +16,8 @@ from benchledger.domain.items import Item, ItemEntry
 from benchledger.quality.item_analysis import FEWEST_MODELS
 from benchledger.queries.item_history import item_history
 from benchledger.services.quality import latest_audit
-from benchledger.storage.benchmarks import read_entries, read_items
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_entries, read_items
 
 _PERCENT = st.column_config.NumberColumn(format="%.0f%%")
 

@@ -12,8 +12,8 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
 from benchledger.quality.calibration import history
 from benchledger.services.results import VersionDiff, diff_versions
-from benchledger.storage.benchmarks import get_version
 from benchledger.storage.store import Reader, head
+from benchledger.storage.versions import get_version
 
 _PERCENT = st.column_config.NumberColumn(format="%.1f%%")
 

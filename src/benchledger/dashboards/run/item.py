@@ -16,8 +16,8 @@ from benchledger.domain.runs import Run
 from benchledger.queries.answers import REDACTED, with_texts
 from benchledger.queries.prompts import read_prompt
 from benchledger.queries.run_items import RunItem
-from benchledger.storage.benchmarks import read_items
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_items
 
 
 def show_item(source: Reader, run: Run, item: RunItem) -> None:

@@ -14,8 +14,8 @@ from benchledger.domain.hashing import short
 from benchledger.domain.measures import describe_typical_answer, dollars, format_value
 from benchledger.domain.runs import Run
 from benchledger.gating.recorded import recorded_verdict
-from benchledger.storage.models import read_model
 from benchledger.storage.store import Reader
+from benchledger.storage.versions import read_model
 
 _MOST_ROWS = 12
 """A chart of more rows scrolls, so that the items stay near."""

@@ -13,8 +13,8 @@ from benchledger.domain.hashing import short, text_hash
 from benchledger.gating.report import describe
 from benchledger.services.nightly.plan import CRASH_WINDOW
 from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief, error_message
-from benchledger.storage.claims import LeaseHeldError
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.leases import LeaseHeldError
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, read_destinations
 from benchledger.tracking.alerts.findings import AlertCollector

@@ -21,9 +21,8 @@ from benchledger.llm.loop import wait_for
 from benchledger.running.job import Job
 from benchledger.services.nightly.summary import NightProblem, error_message
 from benchledger.services.runs import RunRequest, prepare_jobs
-from benchledger.storage.claims import acquire_lease
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.holding import holding_leases
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.leases import acquire_lease, holding_leases
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import destinations
 

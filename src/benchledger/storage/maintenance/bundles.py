@@ -11,9 +11,8 @@ from benchledger.domain.events import Event
 from benchledger.domain.hashing import GENESIS, event_hash, text_hash
 from benchledger.domain.runs import INCOMPLETE
 from benchledger.storage import tables
-from benchledger.storage.benchmarks import is_registered
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.judgements import current_baselines, latest_audit
+from benchledger.storage.decisions import current_baselines, latest_audit
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.maintenance.archive import (
     VERSION,
     Archive,
@@ -23,13 +22,17 @@ from benchledger.storage.maintenance.archive import (
     write_archive,
 )
 from benchledger.storage.maintenance.chain import ChainLink, links, parse
-from benchledger.storage.maintenance.contents import absent, version_faults
+from benchledger.storage.maintenance.export_restore import (
+    TextBuffer,
+    TransferResult,
+    check_destination,
+)
 from benchledger.storage.maintenance.findings import DamageError, run_of
-from benchledger.storage.maintenance.moving import TextBuffer, TransferResult, check_destination
-from benchledger.storage.maintenance.verify import check
+from benchledger.storage.maintenance.verify import absent, check, version_faults
 from benchledger.storage.runs import find_run, get_run
 from benchledger.storage.store import Snapshot, Store, Writer, head
 from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import is_registered
 
 _Timed = tuple[str, Event]
 _Pools = dict[tuple[str, str], tuple[str, ...]]

@@ -13,8 +13,7 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Event, ModelRegistered
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.values import FrozenModel, Text, storable
-from benchledger.storage.benchmarks import read_entries
-from benchledger.storage.filings import read_indexed_events
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.maintenance.chain import links, parse, reading_any_bytes, stream
 from benchledger.storage.maintenance.findings import run_of
 from benchledger.storage.maintenance.verify import hash_prefix
@@ -22,6 +21,7 @@ from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Batch, Snapshot, Store, Writer
 from benchledger.storage.tables import events, texts
 from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import read_entries
 
 _HASH = re.compile('"([0-9a-f]{64})"')
 _SHORTEST_SECRET = 8

@@ -1,34 +1,207 @@
-"""Recomputes all that a ledger holds: the chain, the texts, the versions and the read tables."""
+"""Recomputes all that a ledger holds, in several processes where its chain is long."""
 
 import gc
+import multiprocessing
+import os
 import re
+import signal
 import sqlite3
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
+from threading import Thread
 from typing import NamedTuple, get_args
 
-from sqlalchemy import inspect, text
+import psutil
+from pydantic import ValidationError
+from sqlalchemy import func, inspect, select, text
 from sqlalchemy.exc import DBAPIError, OperationalError
 
+from benchledger.domain.benchmarks import benchmark_hash
 from benchledger.domain.errors import BenchledgerError, InputError, LedgerError
-from benchledger.domain.events import BenchmarkRegistered, Event, ModelRegistered
-from benchledger.domain.hashing import GENESIS
+from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Event, ModelRegistered
+from benchledger.domain.hashing import GENESIS, short
+from benchledger.domain.items import Item, ItemEntry
 from benchledger.storage import tables
-from benchledger.storage.maintenance.chain import START, Chain, ChainLink, links, reading_any_bytes
-from benchledger.storage.maintenance.contents import TextCheck, version_faults
+from benchledger.storage.maintenance.chain import (
+    START,
+    Chain,
+    ChainLink,
+    among,
+    links,
+    matches,
+    reading_any_bytes,
+    stream,
+)
 from benchledger.storage.maintenance.findings import (
+    Code,
     DamageError,
     LedgerProblem,
     ProblemLog,
     TableCode,
     Verification,
+    run_of,
 )
 from benchledger.storage.maintenance.read_tables import Projected, TableCheck
-from benchledger.storage.maintenance.stretches import cut, holding_ctrl_c, workers
-from benchledger.storage.store import Head, Snapshot, Store
+from benchledger.storage.store import Head, Reader, Snapshot, Store, head, split_into_chunks
+from benchledger.storage.tables import events, texts
+from benchledger.storage.texts import read_texts
+
+_EVENTS_PER_STRETCH = 40_000
+# A process takes about as long to start as one stretch to read.
+_FEWEST_STRETCHES = 4
+_MOST_PROCESSES = 4
+
+
+def cut(snapshot: Snapshot) -> list[Head]:
+    """The start, the end of each stretch, and so the head. Nothing, if cutting would not pay."""
+    ends, last = [START], head(snapshot)
+    if last.seq < _FEWEST_STRETCHES * _EVENTS_PER_STRETCH or _processes() == 1:
+        return []
+    first = select(events.c.seq, events.c.hash).order_by(events.c.seq).limit(1)
+    while (further := ends[-1].seq + _EVENTS_PER_STRETCH) < last.seq:
+        ends.append(Head(*snapshot.rows(first.where(events.c.seq >= further))[0]))
+    return ends if ends[-1] == last else [*ends, last]
+
+
+@contextmanager
+def workers() -> Iterator[Executor]:
+    # Not forked: an open SQLite connection must not be carried into a child.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(_processes(), context, initializer=_end_with_parent)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def holding_ctrl_c() -> Iterator[None]:
+    """Workers that start within inherit this, and so print no traceback while they load."""
+    if sys.platform == "win32":
+        yield
+        return
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
+def _processes() -> int:
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
+    return min(cores or 1, _MOST_PROCESSES)
+
+
+def _end_with_parent() -> None:
+    """Ctrl-C is the parent's to handle. If that is killed, a worker would wait for ever."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=watch, daemon=True).start()
+
+
+class TextCheck:
+    """Hashes every text at once, and then learns from the events what each bad one was."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.count = 0
+        self.redacted: set[str] = set()
+        self._emptied: set[str] = set()
+        self._corrupted: set[str] = set()
+        self._first_use: dict[str, LedgerProblem] = {}
+
+    def hash_all(self) -> None:
+        for digest, content in stream(self._snapshot, select(texts.c.hash, texts.c.content)):
+            self.count += 1
+            if not matches(digest, content):
+                (self._emptied if content is None else self._corrupted).add(digest)
+
+    def check(self, events: Sequence[tuple[int, Event]]) -> Iterator[LedgerProblem]:
+        self.redacted |= {event.text for _, event in events if type(event) is ContentRedacted}
+        used = {digest for _, event in events for _, digest in event.texts()}
+        missing = absent(self._snapshot, used)
+        suspect = missing | (used & self._emptied) | (used & self._corrupted)
+        for seq, event in events if suspect else ():
+            for role, digest in event.texts():
+                if digest in missing:
+                    yield _about_use("missing_text", seq, event, role, digest)
+                elif digest in suspect and digest not in self._first_use:
+                    code: Code = "missing_text" if digest in self._emptied else "corrupted_text"
+                    self._first_use[digest] = _about_use(code, seq, event, role, digest)
+
+    def finish(self) -> Iterator[LedgerProblem]:
+        """Only the end of the chain tells whether an emptied text was redacted."""
+        bad = self._corrupted | (self._emptied - self.redacted)
+        yield from (problem for digest, problem in self._first_use.items() if digest in bad)
+        for digest in bad - self._first_use.keys():
+            yield _about_text("corrupted_text", digest, "does not match its hash")
+        for digest in self.redacted - self._emptied:
+            yield _about_text("unredacted_text", digest, "was redacted, but is not marked so")
+
+
+def absent(snapshot: Snapshot, hashes: Collection[str]) -> set[str]:
+    """Those that have no row, not even that of a redacted text."""
+    lacking = set()
+    for some in split_into_chunks(sorted(hashes)):
+        chosen = among(snapshot, texts.c.hash, some)
+        if snapshot.rows(select(func.count()).where(chosen))[0][0] != len(some):
+            lacking |= set(some) - {
+                row.hash for row in snapshot.rows(select(texts.c.hash).where(chosen))
+            }
+    return lacking
+
+
+def version_faults(source: Reader, event: Event) -> Iterator[str]:
+    if isinstance(event, ModelRegistered) and event.definition.hash() != event.version:
+        yield f"Model version {short(event.version)} does not match its definition."
+    if isinstance(event, BenchmarkRegistered):
+        name = f"{event.benchmark}@{short(event.version)}"
+        if benchmark_hash(event.items, event.prompt, event.scorer) != event.version:
+            yield f"{name} does not match its items, prompt and scorer."
+        stored = read_texts(source, (entry.text for entry in event.items))
+        for entry in event.items:
+            content = stored.get(entry.text, "")
+            if matches(entry.text or "", content) and not _describes(entry, content):
+                yield f"Item {entry.id} of {name} does not match its stored content."
+
+
+def _describes(entry: ItemEntry, content: str) -> bool:
+    try:
+        actual = Item.model_validate_json(content).entry()
+    except ValidationError:
+        return False
+    # A later release may spell the same item in other JSON.
+    return vars(actual) | {"text": entry.text} == vars(entry)
+
+
+def _about_use(code: Code, seq: int, event: Event, role: str, digest: str) -> LedgerProblem:
+    run, item = run_of(event), getattr(event, "item", None)
+    owner = (f" to item {item}" if item else "") + (f" in run {run}" if run else "")
+    state = "missing" if code == "missing_text" else "corrupted"
+    return LedgerProblem(
+        code=code,
+        message=f"The {role}{owner} is {state}: text {short(digest)}, event {seq} ({event.name}).",
+        seq=seq,
+        event=event.name,
+        run=run,
+        item=item,
+        text=digest,
+    )
+
+
+def _about_text(code: Code, digest: str, fault: str) -> LedgerProblem:
+    return LedgerProblem(code=code, message=f"Text {short(digest)} {fault}.", text=str(digest))
+
 
 _VERSIONS = {BenchmarkRegistered, ModelRegistered}
 _TRIGGERS = {

@@ -12,7 +12,7 @@ from benchledger.domain.values import Interval
 from benchledger.gating.report import describe, view_url
 from benchledger.queries.change_points import ChangePoint, read_changes
 from benchledger.queries.trends import history_of
-from benchledger.storage.judgements import latest_verdicts
+from benchledger.storage.decisions import latest_verdicts
 from benchledger.storage.store import Reader
 from benchledger.tracking.alerts.news import Findings, Notice, Pass, Steps
 

@@ -14,9 +14,8 @@ from benchledger.domain.alerts import (
     Topic,
     Wording,
 )
-from benchledger.storage.claims import LeaseHeldError, acquire_lease
-from benchledger.storage.filings import read_indexed_events
-from benchledger.storage.holding import holding_leases
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.leases import LeaseHeldError, acquire_lease, holding_leases
 from benchledger.storage.store import Batch, Reader, Store
 from benchledger.storage.texts import read_texts
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination

@@ -19,11 +19,10 @@ from benchledger.storage.maintenance.archive import (
     write_archive,
 )
 from benchledger.storage.maintenance.chain import ChainLink, links, stream
-from benchledger.storage.maintenance.contents import absent
 from benchledger.storage.maintenance.findings import DamageError
 from benchledger.storage.maintenance.read_tables import Projected
 from benchledger.storage.maintenance.redaction import empty_text, scrub
-from benchledger.storage.maintenance.verify import check
+from benchledger.storage.maintenance.verify import absent, check
 from benchledger.storage.store import Snapshot, Store, Writer, head
 
 _TEXTS_PER_BATCH = 2000

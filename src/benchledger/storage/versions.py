@@ -1,4 +1,4 @@
-"""Benchmark versions in the ledger."""
+"""Stores and reads benchmark versions and model versions."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,12 +7,13 @@ from sqlalchemy import select
 
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
 from benchledger.domain.errors import InputError, format_list, suggestion
-from benchledger.domain.events import BenchmarkRegistered, VersionExplained
+from benchledger.domain.events import BenchmarkRegistered, ModelRegistered, VersionExplained
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
-from benchledger.storage.filings import read_indexed_events
+from benchledger.domain.models import ModelVersion
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Batch, Reader, Writer
-from benchledger.storage.tables import benchmark_versions, items
+from benchledger.storage.tables import benchmark_versions, items, model_versions
 from benchledger.storage.texts import read_texts
 
 
@@ -149,3 +150,22 @@ def read_benchmark(source: Reader, version: BenchmarkVersion) -> Benchmark:
             "be run. Run its dataset file instead."
         )
     return Benchmark(version.benchmark, tuple(content.values()), version.scorer, version.prompt)
+
+
+def register_model(
+    writer: Writer, definition: ModelVersion, prompts: Iterable[str | None] = ()
+) -> None:
+    """Store this version with its prompts, unless it is there already."""
+    version = definition.hash()
+    if writer.rows(select(model_versions.c.version).filter_by(version=version)):
+        return
+    batch = Batch()
+    for prompt in prompts:
+        batch.text(prompt or None)
+    batch.add(ModelRegistered(version=version, definition=definition))
+    writer.write(batch)
+
+
+def read_model(source: Reader, version: str) -> ModelVersion:
+    [row] = source.rows(select(model_versions.c.definition).filter_by(version=version))
+    return ModelVersion.model_validate_json(row.definition)

@@ -1,8 +1,9 @@
-"""Which process is working on what, so that no two do the same work."""
+"""Leases record which process is working on what, so that no two do the same work."""
 
 import secrets
 import socket
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import time
@@ -13,7 +14,8 @@ from sqlalchemy import select
 from benchledger.domain.errors import InputError, LedgerError
 from benchledger.domain.values import FrozenModel
 from benchledger.processes.lifetime import command_pid
-from benchledger.storage.store import Reader, Writer
+from benchledger.processes.periodic import every
+from benchledger.storage.store import Reader, Store, Writer
 from benchledger.storage.tables import claims
 
 LEASE_S = 60
@@ -106,3 +108,39 @@ def live_holder(source: Reader, work: str) -> str | None:
 
 def _since_boot(process: psutil.Process) -> float:
     return float(process.create_time() - psutil.boot_time())
+
+
+_HEARTBEAT_S = LEASE_S / 4
+
+
+def heartbeat(
+    store: Store,
+    claims: Sequence[Lease],
+    on_failure: Callable[[LedgerError], None] = lambda _: None,
+) -> AbstractContextManager[None]:
+    """Renew the claims on a thread during the block. One that is lost does not cost the others."""
+
+    def renew() -> None:
+        try:
+            with store.writing() as writer:
+                for claim in claims:
+                    try:
+                        claim.renew(writer)
+                    except LedgerError as lost:
+                        on_failure(lost)
+        except LedgerError as error:
+            on_failure(error)
+
+    return every(_HEARTBEAT_S, renew)
+
+
+@contextmanager
+def holding_leases(store: Store, claims: Sequence[Lease]) -> Iterator[None]:
+    """Renew the claims, and release them at the end. A lost one shows at its next `renew`."""
+    try:
+        with heartbeat(store, claims):
+            yield
+    finally:
+        with suppress(LedgerError), store.writing() as writer:  # They expire by themselves.
+            for claim in claims:
+                claim.release(writer)
