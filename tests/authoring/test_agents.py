@@ -11,7 +11,7 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.spending import BudgetLimit
-from benchledger.llm.halt import Deadline, StopRequested
+from benchledger.llm.base import Deadline, StopRequested
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Store
 from benchledger.storage.usage import spent

@@ -13,7 +13,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Message
 from benchledger.domain.responses import Request
 from benchledger.llm.base import CallError
-from benchledger.llm.weights import locate
+from benchledger.llm.local import locate
 from tests.models.support import ask_all, build
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from benchledger.domain.models import ModelSpec
-from benchledger.llm import caller
+from benchledger.llm import client
 from benchledger.llm.registry import build_model
 from tests.support.cli import write_rows
 from tests.support.distributions import install  # noqa: F401
@@ -22,7 +22,7 @@ def offered(prompt, model, temperature=1.0):
 @pytest.fixture
 def run(cli, install, monkeypatch):  # noqa: F811
     """Installs a plugin named acme, and runs one of its models on three items."""
-    monkeypatch.setattr(caller, "_FIRST_PAUSE_S", 0.001)
+    monkeypatch.setattr(client, "_FIRST_PAUSE_S", 0.001)
     write_rows("q.jsonl", [{"id": f"q{n}", "input": f"Is {n}?", "target": "yes"} for n in range(3)])
 
     def call(source, *flags, version="1.0", name="acme", **settings):

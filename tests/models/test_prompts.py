@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelSpec
-from benchledger.llm import templates
+from benchledger.llm import prompts
 from benchledger.llm.prompts import PromptBuilder, template_variables
 
 
@@ -115,8 +115,8 @@ def test_a_template_that_computes_too_much_is_refused_and_the_next_one_works(exc
 
 
 def test_what_a_template_adds_to_all_items_is_limited(monkeypatch):
-    monkeypatch.setattr(templates, "_MOST_ADDED_IN_ALL", 1500)
-    template = templates.JinjaTemplate("{{ input.ljust(1000) }}", "The prompt")
+    monkeypatch.setattr(prompts, "_MOST_ADDED_IN_ALL", 1500)
+    template = prompts.JinjaTemplate("{{ input.ljust(1000) }}", "The prompt")
     assert len(template.render({"input": "a"}, "q1")) == 1000
     with pytest.raises(InputError, match="fails on item q2: it adds over"):
         template.render({"input": "a"}, "q2")

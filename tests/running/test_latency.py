@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 
-from benchledger.llm.loop import Stopwatch, wait_for
+from benchledger.llm.event_loop import Stopwatch, wait_for
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Store
 from tests.support.server import Reply, add_up

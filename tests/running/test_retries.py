@@ -61,7 +61,7 @@ def test_retry_after_holds_back_every_call(run, server):
 
     server.script = script
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("benchledger.llm.pace._HEAD_START_S", 60)
+        patch.setattr("benchledger.llm.client._HEAD_START_S", 60)
         assert run("m", "--limit", 10).json["scored"] == 10
     assert arrivals[1] - arrivals[0] >= 0.5
 

@@ -11,8 +11,8 @@ from benchledger.domain.items import Item, Message
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.llm.base import Deadline, StopRequested
 from benchledger.llm.budget import is_used_up, on_top_of, remaining, tightest
-from benchledger.llm.halt import Deadline, StopRequested
 from benchledger.llm.registry import build_model
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession

@@ -23,9 +23,8 @@ from benchledger.domain.models import CallLimits, ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import JsonObject
-from benchledger.llm.base import CallError, Model
+from benchledger.llm.base import CallError, Deadline, Model
 from benchledger.llm.budget import require_prices
-from benchledger.llm.halt import Deadline
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.sessions.accounting import Keep

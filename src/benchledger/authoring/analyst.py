@@ -14,7 +14,7 @@ from benchledger.authoring.funnel import rejections_of
 from benchledger.authoring.record import Entry
 from benchledger.domain.events import RoundAnalysed
 from benchledger.domain.runs import Run
-from benchledger.llm.halt import StopRequested
+from benchledger.llm.base import StopRequested
 from benchledger.storage.results import read_results, scores_by_item
 from benchledger.storage.store import Batch
 

@@ -23,7 +23,7 @@ from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AuthoringEnded
-from benchledger.llm.halt import StopReason, StopRequested
+from benchledger.llm.base import StopReason, StopRequested
 from benchledger.storage.leases import acquire_lease, holding_leases
 from benchledger.storage.store import Batch, Store
 from benchledger.storage.versions import register_benchmark

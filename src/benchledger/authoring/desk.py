@@ -12,10 +12,9 @@ from benchledger.authoring.record import AuthoringState
 from benchledger.authoring.spec import Role
 from benchledger.domain.events import CandidateJudged
 from benchledger.domain.spending import BudgetLimit, Usage
-from benchledger.llm.base import CallError
+from benchledger.llm.base import CallError, Deadline, StopReason, StopRequested
 from benchledger.llm.budget import remaining
-from benchledger.llm.halt import Deadline, StopReason, StopRequested
-from benchledger.llm.loop import wait_for
+from benchledger.llm.event_loop import wait_for
 from benchledger.storage.leases import Lease
 from benchledger.storage.store import Batch, Store
 

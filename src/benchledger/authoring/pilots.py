@@ -8,8 +8,7 @@ from benchledger.authoring.forecasts import predict
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.runs import Run, is_usable
-from benchledger.llm.base import Model
-from benchledger.llm.halt import StopReason, StopRequested
+from benchledger.llm.base import Model, StopReason, StopRequested
 from benchledger.quality.audit import audit_benchmark
 from benchledger.running.job import RunArguments, prepare
 from benchledger.running.runner import run_job

@@ -6,7 +6,7 @@ from benchledger.authoring.base import anchors_of
 from benchledger.authoring.commission import ResolvedSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AuthoringEnded, AuthoringStarted, RoundPiloted, RoundPlanned
-from benchledger.llm.loop import wait_for
+from benchledger.llm.event_loop import wait_for
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Batch, Reader, Store
 from benchledger.storage.usage import last_payment

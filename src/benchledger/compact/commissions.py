@@ -12,8 +12,8 @@ from benchledger.config.benchmarks import with_scorer_access
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
+from benchledger.llm.base import StopRequested
 from benchledger.llm.budget import require_prices, tightest
-from benchledger.llm.halt import StopRequested
 from benchledger.running.job import Job
 from benchledger.running.resuming import job_of
 from benchledger.running.runner import run_job

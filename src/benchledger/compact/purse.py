@@ -4,8 +4,8 @@ from benchledger.compact.bench import SelectionProblem
 from benchledger.compact.order import ResearcherConfig
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.llm.base import Deadline, StopReason, StopRequested
 from benchledger.llm.budget import is_used_up, remaining
-from benchledger.llm.halt import Deadline, StopReason, StopRequested
 from benchledger.storage.store import Store
 from benchledger.storage.usage import spent
 

@@ -21,8 +21,8 @@ from benchledger.compact.subset_choice import Limit, SubsetChoice, choose, rando
 from benchledger.compact.subsets import Pool, Subset
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import FrozenModel, Text
-from benchledger.llm.halt import StopRequested
-from benchledger.llm.loop import wait_for
+from benchledger.llm.base import StopRequested
+from benchledger.llm.event_loop import wait_for
 from benchledger.llm.registry import build_model
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats

@@ -12,12 +12,17 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.llm.base import CallError
-from benchledger.llm.chat import chat_fields, parse_completion
+from benchledger.llm.chat import (
+    chat_fields,
+    check_chat_parameters,
+    extra_headers,
+    find_usage,
+    parse_completion,
+    read_usage,
+)
 from benchledger.llm.failures import Failures
 from benchledger.llm.keys import OWN_SERVER_KEY, named_key, read_key
 from benchledger.llm.network import check_reachable, proxy_for
-from benchledger.llm.parameters import check_chat_parameters, extra_headers
-from benchledger.llm.usage import find_usage, read_usage
 
 LARGEST_REPLY = 16 * 2**20
 

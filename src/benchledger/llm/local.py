@@ -1,10 +1,13 @@
-"""`local/HF_REPO[:QUANT]` and `local/FOLDER[:QUANT]`: a model in this process, on mistralrs."""
+"""`local/HF_REPO[:QUANT]` and `local/FOLDER[:QUANT]`: runs a model in this process, on mistralrs."""
 
 import asyncio
 import json
+import logging
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from fnmatch import fnmatch
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,12 +17,87 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Message
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
-from benchledger.llm import weights
 from benchledger.llm.base import CallError
-from benchledger.llm.chat import call_arguments, chat_fields, parse_completion
+from benchledger.llm.chat import call_arguments, chat_fields, parse_completion, read_usage
 from benchledger.llm.failures import Failures
 from benchledger.llm.keys import quotable
-from benchledger.llm.usage import read_usage
+from benchledger.llm.sources import digest
+
+# What decides the answers. Repositories also hold the same weights in other formats.
+_NEEDED = [
+    "*.safetensors",
+    "*.safetensors.index.json",
+    "added_tokens.json",
+    "chat_template.*",
+    "config.json",
+    "generation_config.json",
+    "special_tokens_map.json",
+    "tekken.json",
+    "tokenizer.json",
+    "tokenizer.model",
+    "tokenizer_config.json",
+]
+_NOT_NEEDED = ["*/*", "consolidated*"]
+
+
+def locate(name: str, base: Path, revision: str | None) -> Path:
+    """The folder that holds the model. A folder wins over a repository of the same name."""
+    folder = base / Path(name).expanduser()
+    if not folder.is_dir():
+        if name.count("/") != 1 or name.startswith((".", "/", "~")):
+            raise InputError(
+                f"There is no folder {folder.resolve()}. Write local/FOLDER, "
+                "or local/OWNER/NAME for a repository on Hugging Face."
+            )
+        folder = _download(name, revision)
+    for needed in ("config.json", "*.safetensors"):
+        if not any(folder.glob(needed)):
+            raise InputError(
+                f"{name} has no {needed}. local/ needs a model in the Transformers layout, "
+                "with safetensors weights."
+            )
+    return folder.resolve()
+
+
+def hashes(folder: Path) -> dict[str, str]:
+    files = [file for file in sorted(folder.iterdir()) if _is_needed(file.name)]
+    try:
+        return {file.name: _sha256(file) for file in files}
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _download(repository: str, revision: str | None) -> Path:
+    """Where the Hub cannot be reached, its client answers from the cache."""
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        first_time = try_to_load_from_cache(repository, "config.json", revision=revision) is None
+        with nullcontext() if first_time else disable_progress_bars():
+            folder = snapshot_download(
+                repository, revision=revision, allow_patterns=_NEEDED, ignore_patterns=_NOT_NEEDED
+            )
+    except Exception as error:  # The client raises its own errors, httpx's and the system's.
+        raise InputError(
+            f"{repository} is not a folder here, and cannot be fetched from Hugging Face "
+            f"({quotable(str(error))}). Check the name and the network. "
+            "A gated model needs HF_TOKEN."
+        ) from None
+    return Path(folder)
+
+
+def _is_needed(name: str) -> bool:
+    wanted = any(fnmatch(name, pattern) for pattern in _NEEDED)
+    return wanted and not any(fnmatch(name, pattern) for pattern in _NOT_NEEDED)
+
+
+def _sha256(file: Path) -> str:
+    # The Hub's cache names each large file by its SHA-256, which saves reading gigabytes.
+    blob = file.resolve()
+    return blob.name if blob.parent.name == "blobs" and len(blob.name) == 64 else digest(file)
+
 
 _THREAD_COUNTS = ("RAYON_NUM_THREADS", "CANDLE_NUM_THREADS")
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}
@@ -42,9 +120,9 @@ class LocalModel:
             )
         self._name, _, self._quantisation = spec.id.removeprefix("local/").partition(":")
         self._sampling = _sampling(spec)
-        self._folder = weights.locate(self._name, Path(spec.access.folder), spec.revision)
+        self._folder = locate(self._name, Path(spec.access.folder), spec.revision)
         self.spec = spec
-        self.version = spec.version(weights.hashes(self._folder))
+        self.version = spec.version(hashes(self._folder))
         self.price: Price | None = spec.access.price or Price(input=0, output=0)
         self._engine: Any = None
 

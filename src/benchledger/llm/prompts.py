@@ -1,10 +1,137 @@
-"""From an item to the messages that a model is shown."""
+"""Renders the messages that a model is shown for an item, from the user's Jinja templates."""
 
-from benchledger.domain.errors import InputError
+import atexit
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item, Message
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request
-from benchledger.llm.templates import JinjaTemplate
+from benchledger.llm import template_worker
+from benchledger.llm.template_worker import MOST_BYTES, MOST_SECONDS
+
+_SECONDS_AN_ITEM = 0.02
+_MOST_ADDED = 1_000_000
+_MOST_ADDED_IN_ALL = 256_000_000
+_COPIES_OF_AN_ITEM = 10
+_PROBLEMS = {
+    "time": f"takes over {MOST_SECONDS:g} s of processor time, or over "
+    f"{_SECONDS_AN_ITEM * 1000:g} ms an item on average",
+    "memory": f"needs over {MOST_BYTES // 10**6} MB of memory",
+    "length": f"adds over {_MOST_ADDED:,} characters to an item, or {_MOST_ADDED_IN_ALL:,} to all",
+    "depth": "is nested too deeply, or calls itself without end",
+}
+
+
+class JinjaTemplate:
+    def __init__(self, source: str, title: str) -> None:
+        """Raises `InputError`, whose message begins with `title`, if it cannot be compiled."""
+        self.title = title
+        self._source = source
+        self._seconds_left = MOST_SECONDS
+        self._characters_left = _MOST_ADDED_IN_ALL
+        reply = self._evaluate(None, 0)
+        if "error" in reply:
+            raise self._refusal(reply, "")
+        self.names = set(reply["names"])
+
+    def render(self, values: dict[str, str], item: str) -> str:
+        shown = {name: value for name, value in values.items() if name in self.names}
+        usual = len(self._source) + _COPIES_OF_AN_ITEM * sum(map(len, shown.values()))
+        reply = self._evaluate(shown, usual + min(_MOST_ADDED, self._characters_left))
+        if "error" in reply:
+            absent = sorted(self.names - set(values))
+            advice = suggestion(absent[0], values) if absent else ""
+            raise self._refusal(reply, f" on item {item}", advice)
+        text: str = reply["text"]
+        self._characters_left -= max(len(text) - usual, 0)
+        return text
+
+    def _evaluate(self, values: dict[str, str] | None, longest: int) -> dict[str, Any]:
+        if _only_substitutes(self._source):
+            return template_worker.evaluate(self._source, values, longest)
+        seconds = min(MOST_SECONDS, self._seconds_left + _SECONDS_AN_ITEM)
+        reply = _WORKER.ask(seconds, self._source, values, longest)
+        self._seconds_left = reply.get("seconds", 0)
+        return reply
+
+    def _refusal(self, reply: dict[str, Any], where: str, advice: str = "") -> InputError:
+        if reply["error"] == "syntax":
+            return InputError(
+                f"{self.title} is not a valid template ({reply['cause']}). Write {{{{ input }}}} "
+                "for the question, and put literal braces in {% raw %}...{% endraw %}."
+            )
+        if problem := _PROBLEMS.get(reply["error"]):
+            return InputError(f"{self.title} fails{where}: it {problem}. Simplify it.")
+        return InputError(f"{self.title} fails{where}: {reply['cause']}. {advice}".strip())
+
+
+@lru_cache(maxsize=64)
+def _only_substitutes(source: str) -> bool:
+    """Whether it has only text, names and `if`s. Such a template needs no process to limit it."""
+    from jinja2 import TemplateSyntaxError, nodes
+
+    harmless = (nodes.Output, nodes.TemplateData, nodes.Name, nodes.If, nodes.Not)
+    try:
+        parsed = template_worker.environment().parse(source)
+        return all(isinstance(node, harmless) for node in parsed.find_all(nodes.Node))
+    except (TemplateSyntaxError, RecursionError, ValueError):
+        return False
+
+
+class _Worker:
+    """The process of `template_worker`, which is started when needed and kept for the next call."""
+
+    def __init__(self) -> None:
+        self._child: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def ask(self, *request: object) -> dict[str, Any]:
+        with self._lock:
+            child = self._child = self._child or subprocess.Popen(
+                [sys.executable, "-P", template_worker.__file__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"PYTHONHASHSEED": "0"},
+                start_new_session=True,  # Ctrl-C is for this process to handle.
+            )
+            assert child.stdin
+            assert child.stdout
+            line = b""
+            try:
+                with suppress(BrokenPipeError):
+                    child.stdin.write(json.dumps(request).encode() + b"\n")
+                    child.stdin.flush()
+                    line = child.stdout.readline()
+                if line.endswith(b"\n"):
+                    return dict(json.loads(line))
+                if child.wait() == -signal.SIGPROF:
+                    return {"error": "time"}
+                return {"error": "other", "cause": f"its process ended with {child.returncode}"}
+            finally:
+                if not line.endswith(b"\n"):
+                    self.close()  # Its reply may still come, and be taken for the next one.
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.kill()
+            with suppress(OSError), child:
+                pass
+
+
+_WORKER = _Worker()
+atexit.register(_WORKER.close)
+
 
 _BUILT_IN = {"input", "context"}
 

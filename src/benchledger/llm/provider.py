@@ -17,12 +17,17 @@ from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import Billed
 from benchledger.llm.base import CallError
-from benchledger.llm.chat import chat_fields, parse_completion
+from benchledger.llm.chat import (
+    chat_fields,
+    check_chat_parameters,
+    extra_headers,
+    find_usage,
+    parse_completion,
+    read_usage,
+)
 from benchledger.llm.failures import Failures
 from benchledger.llm.keys import OWN_SERVER_KEY, named_key, quotable, read_key
 from benchledger.llm.network import check_reachable
-from benchledger.llm.parameters import check_chat_parameters, extra_headers
-from benchledger.llm.usage import find_usage, read_usage
 
 _NO_KEY = "no-key-set"  # OpenAI's client refuses to start without one.
 _OTHER_SIGN_INS = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_OPENAI_API_KEY")

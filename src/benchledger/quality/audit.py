@@ -12,9 +12,8 @@ from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import decide, thresholds
-from benchledger.llm.base import Model
+from benchledger.llm.base import Deadline, Model
 from benchledger.llm.budget import require_prices
-from benchledger.llm.halt import Deadline
 from benchledger.quality.calibration import history
 from benchledger.quality.measuring import CheckRunner
 from benchledger.quality.predictions import grade_predictions

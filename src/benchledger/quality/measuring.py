@@ -15,8 +15,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.thresholds import DEFAULTS
-from benchledger.llm.base import Model
-from benchledger.llm.halt import StopRequested
+from benchledger.llm.base import Model, StopRequested
 from benchledger.quality.ablation import missing_reference
 from benchledger.quality.controls import Controls
 from benchledger.quality.judge_agreement import judge_agreement

@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 from benchledger.domain.responses import Request, Response
-from benchledger.llm.base import CallError
+from benchledger.llm.base import CallError, StopReason, StopRequested
 from benchledger.llm.budget import Budget
-from benchledger.llm.caller import ModelClient
-from benchledger.llm.halt import StopReason, StopRequested
+from benchledger.llm.client import ModelClient
 from benchledger.llm.threads import BlockedError
 from benchledger.running.job import Job, ScoringJob
 from benchledger.running.journal import EventBuffer

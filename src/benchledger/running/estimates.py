@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchledger.config.project import Project
 from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.values import FrozenModel
-from benchledger.llm.meter import output_limit, request_bytes
+from benchledger.llm.budget import output_limit, request_bytes
 from benchledger.running.job import Job
 from benchledger.running.reuse import ResponseCache
 from benchledger.running.slots import Sample

@@ -12,8 +12,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
 from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.llm.base import StopRequested
 from benchledger.llm.budget import on_top_of, remaining, tightest
-from benchledger.llm.halt import StopRequested
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.running.job import Job

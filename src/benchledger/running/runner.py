@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from benchledger.config.project import Project
 from benchledger.domain.events import RunResumed, RunStarted
 from benchledger.domain.runs import RunHeader
-from benchledger.llm.loop import wait_for
+from benchledger.llm.event_loop import wait_for
 from benchledger.running.job import Job
 from benchledger.running.sitting import RunResult, claim_run, execute_run
 from benchledger.running.watching import EarlyStopper, require_baseline

@@ -8,7 +8,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel
-from benchledger.llm.loop import wait_for
+from benchledger.llm.event_loop import wait_for
 from benchledger.running.asking import RunExecutor
 from benchledger.running.job import Job
 from benchledger.running.journal import EventBuffer

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from benchledger.domain.errors import LedgerError
 from benchledger.domain.events import RunFinished, RunStopped
 from benchledger.domain.runs import INCOMPLETE, Result, Run, RunHeader
+from benchledger.llm.base import OUT_OF_TIME, StopReason
 from benchledger.llm.budget import Budget
-from benchledger.llm.halt import OUT_OF_TIME, StopReason
-from benchledger.llm.loop import on_interrupt
+from benchledger.llm.event_loop import on_interrupt
 from benchledger.running.asking import RunExecutor
 from benchledger.running.job import Job, ScoringJob
 from benchledger.running.journal import EventBuffer

@@ -7,8 +7,8 @@ from math import ceil
 from typing import NamedTuple
 
 from benchledger.domain.runs import RunHeader
+from benchledger.llm.base import StopReason
 from benchledger.llm.budget import on_top_of, remaining, tightest
-from benchledger.llm.halt import StopReason
 from benchledger.running.job import Job
 from benchledger.running.runner import open_run
 from benchledger.running.shards import Shard

@@ -11,7 +11,7 @@ from benchledger.gating.cases import CERTAIN_REGRESSION, GateInput, read_gate_in
 from benchledger.gating.early import SequentialMonitor, random_order
 from benchledger.gating.obstacles import can_be_compared
 from benchledger.gating.policies import policy_for
-from benchledger.llm.halt import StopReason
+from benchledger.llm.base import StopReason
 from benchledger.running.job import Job
 from benchledger.running.slots import Sample
 from benchledger.storage.runs import find_run

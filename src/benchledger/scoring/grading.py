@@ -8,7 +8,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.llm.base import CallError, Model
 from benchledger.llm.budget import Budget
-from benchledger.llm.caller import CallObserver, ModelClient
+from benchledger.llm.client import CallObserver, ModelClient
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.failure_modes import with_failure_mode
 

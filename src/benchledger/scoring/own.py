@@ -16,8 +16,8 @@ from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validated
+from benchledger.llm.event_loop import wait_for
 from benchledger.llm.keys import Scrubber, expand_variables, refuse_keys
-from benchledger.llm.loop import wait_for
 from benchledger.llm.threads import Executor
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import ANY, Ask, Builder, Scorer, ScoringError, Traits

@@ -12,8 +12,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty, text_hash
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.domain.values import validated
-from benchledger.llm.halt import StopRequested
-from benchledger.llm.loop import wait_for
+from benchledger.llm.base import StopRequested
+from benchledger.llm.event_loop import wait_for
 from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.reports import check_report_path, write_report
 from benchledger.storage.usage import spent

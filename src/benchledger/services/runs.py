@@ -12,8 +12,8 @@ from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit
 from benchledger.gating.cases import CERTAIN_REGRESSION
 from benchledger.gating.policies import configured_policy
+from benchledger.llm.base import StopReason
 from benchledger.llm.budget import require_prices
-from benchledger.llm.halt import StopReason
 from benchledger.quality.spelling import spelling_doubts
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.job import Job, check_controls, check_policy, prepare_named

@@ -20,11 +20,10 @@ from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.spending import BudgetLimit
-from benchledger.llm.base import CallError, Model
+from benchledger.llm.base import OUT_OF_TIME, CallError, Deadline, Model, StopReason, StopRequested
 from benchledger.llm.budget import Budget, require_prices
-from benchledger.llm.caller import ModelClient
-from benchledger.llm.halt import OUT_OF_TIME, Deadline, StopReason, StopRequested
-from benchledger.llm.loop import wait_for
+from benchledger.llm.client import ModelClient
+from benchledger.llm.event_loop import wait_for
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.episodes.playing import Actor
 from benchledger.scoring.grading import Grader, judges_open

@@ -9,7 +9,7 @@ from benchledger.authoring.funnel import rejections_of
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.spending import BudgetLimit
-from benchledger.llm.halt import Deadline
+from benchledger.llm.base import Deadline
 from benchledger.quality.audit import audit_benchmark
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import acquire_lease

@@ -16,8 +16,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score
 from benchledger.domain.values import FrozenModel, JsonObject, validated
+from benchledger.llm.event_loop import wait_for
 from benchledger.llm.keys import Scrubber, expand_variables
-from benchledger.llm.loop import wait_for
 from benchledger.llm.threads import Executor
 from benchledger.scoring.base import ANY, Ask, Builder, Scorer, Traits
 from benchledger.scoring.episodes.instance import EnvironmentFailedError, EnvironmentInstance

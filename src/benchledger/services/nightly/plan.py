@@ -17,7 +17,7 @@ from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import NightEnded, NightStarted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.models import ModelSpec
-from benchledger.llm.loop import wait_for
+from benchledger.llm.event_loop import wait_for
 from benchledger.running.job import Job
 from benchledger.services.nightly.summary import NightProblem, error_message
 from benchledger.services.runs import RunRequest, prepare_jobs
