@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchledger.domain.errors import InputError
-from benchledger.formats import datasets, files, json_limits, yaml_files
+from benchledger.formats import datasets, files, json_files, yaml_files
 from benchledger.formats.datasets import read_dataset
 from benchledger.formats.reading import read_table
-from benchledger.formats.results import read_results
+from benchledger.importing.importers import read_result_files
 
 MILLION = 1_000_000
 ROW = '{"input": "q", "target": "a", "metadata": %s}\n'
@@ -52,17 +52,17 @@ def test_too_many_values_or_too_long_a_text_is_refused(name, frame, unit, count,
 @pytest.mark.parametrize("frame", [ROW, f"[{ROW}]"])
 def test_a_file_of_results_has_the_same_limits(frame):
     with pytest.raises(InputError, match="5,000,000 lists"):
-        read_results(written("r.json", frame % f"[{'0,' * 6 * MILLION}0]"))
+        read_result_files(written("r.json", frame % f"[{'0,' * 6 * MILLION}0]"))
 
 
 @pytest.mark.parametrize("chunk", [1, 2, 3, 7, 1000])
 def test_punctuation_in_a_text_is_no_value_wherever_the_file_is_split(monkeypatch, chunk):
-    monkeypatch.setattr(json_limits, "MEGABYTE", chunk)
+    monkeypatch.setattr(json_files, "MEGABYTE", chunk)
     monkeypatch.setattr(files, "MAX_NESTED_VALUES", 10)
     text = '\\",[{\\\\"",,\\' * 20
-    json_limits.check_json(Path("d.json"), json.dumps([text, "", text]).encode())
+    json_files.check_json(Path("d.json"), json.dumps([text, "", text]).encode())
     with pytest.raises(InputError, match="10 lists"):
-        json_limits.check_json(Path("d.json"), json.dumps([text, *range(10)]).encode())
+        json_files.check_json(Path("d.json"), json.dumps([text, *range(10)]).encode())
 
 
 @pytest.mark.parametrize(

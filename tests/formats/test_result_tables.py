@@ -5,7 +5,7 @@ import pytest
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.imports import ImportedItem, ImportedRun
-from benchledger.formats.results import read_results
+from benchledger.importing.importers import read_result_files
 
 
 def at(spelling):
@@ -18,7 +18,7 @@ def dated(save):
 
     def dated(*pairs):
         rows = [{"model": "m", "item_id": item, "score": 1, "date": date} for item, date in pairs]
-        return read_results(save("r.csv", rows))
+        return read_result_files(save("r.csv", rows))
 
     return dated
 
@@ -42,7 +42,9 @@ def test_every_format_gives_the_same_runs(save, ending):
         ["m", "NA", 1.0, 1, "2024-01-01", "c", None, None],
     ]
     plain = {"NA": ImportedItem("NA")}
-    assert read_results(save(f"r.{ending}", [dict(zip(header, r, strict=True)) for r in rows])) == [
+    assert read_result_files(
+        save(f"r.{ending}", [dict(zip(header, r, strict=True)) for r in rows])
+    ) == [
         ImportedRun("b", "m", at("2024-01-01"), plain, [("NA", 0, 0)]),
         ImportedRun("c", "m", at("2024-01-01"), plain, [("NA", 0, 1)]),
         ImportedRun(
@@ -59,7 +61,7 @@ def test_scores_are_read_in_their_usual_spellings(save):
     spellings = {"TRUE": 1, "fail": 0, "Yes": 1, "80%": 0.8, "12,5 %": 0.125, "0,5": 0.5}
     spellings |= {"1e-1": 0.1, "": None, "NA": None, "#N/A": None, "timeout": None}
     lines = "\n".join(f"m;{i};{spelling}" for i, spelling in enumerate(spellings))
-    [run] = read_results(save("r.csv", f"model;item_id;score\n{lines}"))
+    [run] = read_result_files(save("r.csv", f"model;item_id;score\n{lines}"))
     assert [score.value for score in run.scores] == list(spellings.values())
     assert (run.benchmark, run.time) == (None, None)
 
@@ -140,11 +142,11 @@ def test_one_item_scored_again_is_a_duplicate_not_a_run(dated):
 )
 def test_a_bad_row_or_column_is_named(save, content, message):
     with pytest.raises(InputError, match=message):
-        read_results(save("r.csv", content))
+        read_result_files(save("r.csv", content))
 
 
 @pytest.mark.realdata
 def test_published_scores_are_reproduced(real_data):
-    runs = read_results(real_data / "results/llmdrift_prime.csv.gz")
+    runs = read_result_files(real_data / "results/llmdrift_prime.csv.gz")
     means = {run.model: fmean(score.value for score in run.scores) for run in runs}
     assert (means["gpt-4-0314"], means["gpt-4-0613"]) == pytest.approx((0.84, 0.511))

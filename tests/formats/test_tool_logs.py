@@ -8,9 +8,9 @@ from statistics import fmean
 import pytest
 
 from benchledger.domain.errors import InputError
-from benchledger.formats.inspect_archives import read_archive
-from benchledger.formats.metrics import Reading, Scale
-from benchledger.formats.results import read_results
+from benchledger.importing.importers import read_result_files
+from benchledger.importing.inspect_logs import read_archive
+from benchledger.importing.log_common import Reading, Scale
 
 LOGS = Path(__file__).parent / "logs"
 [TOTALS] = LOGS.glob("lm_eval/results_*")
@@ -41,12 +41,12 @@ def graded(*values):
 
 
 def values(path, **options):
-    [run] = read_results(path, reading=Reading(**options))
+    [run] = read_result_files(path, reading=Reading(**options))
     return [each.value for each in run.scores]
 
 
 def test_a_zstd_inspect_log_has_inspects_score_and_its_errors():
-    log, [run] = inspect_log(), read_results(LOGS / "inspect.eval")
+    log, [run] = inspect_log(), read_result_files(LOGS / "inspect.eval")
     assert {each.compress_type for each in zipfile.ZipFile(run.file).infolist()} == {93}
     assert score(run) == pytest.approx(log["results"]["scores"][0]["metrics"]["accuracy"]["value"])
     failed = {(s["id"], s["epoch"] - 1) for s in log["samples"] if s.get("error")}
@@ -60,7 +60,11 @@ def test_a_zstd_inspect_log_has_inspects_score_and_its_errors():
 def test_logs_are_told_apart_by_content(save):
     as_json = save("a.csv", json.dumps(inspect_log()))
     as_zip = save("b.json", (LOGS / "inspect.eval").read_bytes())
-    assert read_results(as_json) == read_results(as_zip) == read_results(LOGS / "inspect.eval")
+    assert (
+        read_result_files(as_json)
+        == read_result_files(as_zip)
+        == read_result_files(LOGS / "inspect.eval")
+    )
 
 
 def test_inspects_grades_are_read_as_inspect_reads_them(save):
@@ -81,7 +85,7 @@ def test_a_part_of_a_score_can_be_chosen_and_needs_its_scale(save):
 def test_another_reducer_is_noted(save):
     log = inspect_log()
     log["results"]["scores"][0] |= {"reducer": "max", "metrics": {"accuracy": {"value": 1}}}
-    [run] = read_results(save("a.json", json.dumps(log)))
+    [run] = read_result_files(save("a.json", json.dumps(log)))
     assert "Inspect reports 100.0%: it reduces epochs by 'max'" in run.notes[-1]
 
 
@@ -100,7 +104,7 @@ def test_an_archive_is_never_unpacked_past_its_stated_size(save, size, message):
     entry = content.rindex(b"PK\x01\x02", 0, content.rindex(b"samples/"))
     struct.pack_into("<I", content, entry + 24, size)
     with pytest.raises(InputError, match=message):
-        read_results(save("a.eval", bytes(content)))
+        read_result_files(save("a.eval", bytes(content)))
 
 
 @pytest.mark.parametrize(
@@ -118,12 +122,12 @@ def test_an_archive_is_never_unpacked_past_its_stated_size(save, size, message):
 )
 def test_a_broken_log_is_refused_with_its_place(save, content, message):
     with pytest.raises(InputError, match=message):
-        read_results(save("log", content))
+        read_result_files(save("log", content))
 
 
 @pytest.mark.parametrize("paths", [[TOTALS], [SAMPLES], [SAMPLES, TOTALS], [TOTALS.parent]])
 def test_lm_eval_files_find_each_other_and_give_its_score(paths):
-    runs, own = read_results(*paths), json.loads(TOTALS.read_text())
+    runs, own = read_result_files(*paths), json.loads(TOTALS.read_text())
     assert [run.benchmark for run in runs] == ["sums", "sums_brief"][: 2 - (paths == [SAMPLES])]
     for run in runs:
         assert (run.model, len(run.scores)) == ("acc25", 6)
@@ -134,7 +138,7 @@ def test_lm_eval_files_find_each_other_and_give_its_score(paths):
 def test_renamed_lm_eval_files_are_matched_by_their_hashes(tmp_path):
     shutil.copy(TOTALS, tmp_path / "a.json")
     shutil.copy(SAMPLES, tmp_path / "b.jsonl")
-    assert read_results(tmp_path) == read_results(SAMPLES)
+    assert read_result_files(tmp_path) == read_result_files(SAMPLES)
 
 
 def test_old_lm_eval_rows_count_once_and_a_short_file_is_noted(save):
@@ -144,7 +148,7 @@ def test_old_lm_eval_rows_count_once_and_a_short_file_is_noted(save):
     path = save(SAMPLES.name, "\n".join(map(json.dumps, old)))
     assert values(path) == values(SAMPLES)[:4]
     assert values(path, metric="whole") == [0] * 4
-    assert any("it has 4 of 6 documents" in note for note in read_results(path)[0].notes)
+    assert any("it has 4 of 6 documents" in note for note in read_result_files(path)[0].notes)
 
 
 def test_a_multiple_choice_answer_is_the_likeliest_choice(save):
@@ -152,7 +156,7 @@ def test_a_multiple_choice_answer_is_the_likeliest_choice(save):
     row["arguments"] = {n: {"arg_0": "Q", "arg_1": c} for n, c in enumerate([" Rome", " Lisbon"])}
     row["filtered_resps"] = [["-2.0", "False"], ["-2.4", "False"]]
     for metric, letter in ("acc", "A"), ("acc_norm", "B"):
-        [run] = read_results(save("s.jsonl", [row]), reading=Reading(metric))
+        [run] = read_result_files(save("s.jsonl", [row]), reading=Reading(metric))
         assert run.answers["0", 0].response.text == letter
         assert run.content["0"].input == "Capital?\n\nA. Rome\nB. Lisbon"
         assert run.content["0"].target == ("B",)
@@ -160,7 +164,7 @@ def test_a_multiple_choice_answer_is_the_likeliest_choice(save):
 
 @pytest.mark.parametrize("name", ["promptfoo.json", "promptfoo_cached.json"])
 def test_each_promptfoo_column_has_promptfoos_counts(name):
-    runs, own = read_results(LOGS / name), json.loads((LOGS / name).read_text())["results"]
+    runs, own = read_result_files(LOGS / name), json.loads((LOGS / name).read_text())["results"]
     for run, column in zip(runs, own["prompts"], strict=True):
         counts = [sum(each.value == value for each in run.scores) for value in (1, 0, None)]
         assert counts == [column["metrics"][f"test{k}Count"] for k in ("Pass", "Fail", "Error")]
@@ -179,15 +183,15 @@ def test_real_inspect_logs_have_inspects_score(real_data):
     assert len(finished) >= 6
     for path, log in finished:
         own = log["results"]["scores"][0]["metrics"]["accuracy"]["value"]
-        assert score(*read_results(path)) == pytest.approx(own)
+        assert score(*read_result_files(path)) == pytest.approx(own)
 
 
 @pytest.mark.realdata
 def test_real_lm_eval_and_promptfoo_logs_are_read(real_data):
-    first, second = read_results(real_data / "logs/lm_eval/gsm8k")
+    first, second = read_result_files(real_data / "logs/lm_eval/gsm8k")
     assert first.content == second.content
     assert [score(first), score(second)] == pytest.approx([1 / 3, 2 / 3])
-    runs = read_results(real_data / "logs/promptfoo")
+    runs = read_result_files(real_data / "logs/promptfoo")
     assert [[each.value for each in run.scores] for run in runs] == [[1] * 4] * 2
     assert all(answer.cached for run in runs for answer in run.answers.values())
 
@@ -196,10 +200,10 @@ def test_early_lm_eval_samples_are_one_list_named_after_the_model(save):
     rows = [json.loads(line) for line in SAMPLES.read_text().splitlines()]
     save("results.json", json.dumps(json.loads(TOTALS.read_text()) | {"task_hashes": {}}))
     path = save("model__acc25_sums.jsonl", json.dumps(rows, indent=2))
-    assert read_results(path.parent) == read_results(SAMPLES)
+    assert read_result_files(path.parent) == read_result_files(SAMPLES)
 
 
 def test_a_metric_that_only_some_documents_have_is_noted(save):
     rows = [json.loads(line) for line in SAMPLES.read_text().splitlines()]
-    [run] = read_results(save("s.jsonl", rows[2:]))
+    [run] = read_result_files(save("s.jsonl", rows[2:]))
     assert "Only 4 of 6 documents have exact_match,number." in run.notes

@@ -9,7 +9,7 @@ import pytest
 import benchledger
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
-from benchledger.formats.tool_settings import generation_settings
+from benchledger.importing.log_common import generation_settings
 from benchledger.llm.keys import Scrubber, refuse_keys
 from tests.cli.conftest import run  # noqa: F401
 from tests.models.support import ask, build, failure

@@ -10,7 +10,7 @@ from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.imports import ImportedRun, ImportedScore
 from benchledger.domain.runs import RunHeader
-from benchledger.running.imported_results import record
+from benchledger.importing.recording import record
 from benchledger.storage.results import read_item_scores
 from benchledger.storage.runs import get_run
 from benchledger.storage.store import Store, Writer

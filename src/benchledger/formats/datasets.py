@@ -10,12 +10,11 @@ from pydantic import ValidationError
 
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
-from benchledger.formats import cells, choices, item_fields
-from benchledger.formats.columns import Field, column_named, find_columns, missing
+from benchledger.formats import cells, item_fields
 from benchledger.formats.files import check_nested, split_name, too_large
 from benchledger.formats.json_files import json_in
 from benchledger.formats.reading import read_table
-from benchledger.formats.tables import Table, name_key
+from benchledger.formats.tables import Field, Table, column_named, find_columns, missing, name_key
 
 MAX_ITEMS = 1_000_000
 MAX_VALUES_IN_AN_ITEM = 500_000
@@ -170,11 +169,13 @@ def _values(table: Table, found: dict[str, int], shown: dict[str, int]) -> dict[
     values["target"] = [own or plain for own, plain in zip(calls, values["target"], strict=True)]
     taken = {*found.values(), *shown.values()}
     lettered = (
-        [] if "choices" in found else choices.lettered_columns(table, taken, found.get("target"))
+        []
+        if "choices" in found
+        else item_fields.lettered_columns(table, taken, found.get("target"))
     )
     options = _options(table, found.get("choices"), lettered)
-    listed = list(map(choices.lettered, options))
-    values["target"] = choices.indexes_as_letters(table, options, values["target"])
+    listed = list(map(item_fields.lettered, options))
+    values["target"] = item_fields.indexes_as_letters(table, options, values["target"])
     if found.get("choices") not in shown.values():
         values["input"] = list(map(item_fields.with_choices, values["input"], listed))
     variables = {
@@ -187,11 +188,11 @@ def _values(table: Table, found: dict[str, int], shown: dict[str, int]) -> dict[
     return values
 
 
-def _options(table: Table, listed: int | None, lettered: list[int]) -> list[choices.Options]:
+def _options(table: Table, listed: int | None, lettered: list[int]) -> list[item_fields.Options]:
     if not lettered:
-        return table.column(listed, choices.options_in)
+        return table.column(listed, item_fields.options_in)
     columns = [table.column(index, cells.text) for index in lettered]
-    return [choices.options_in(list(row)) for row in zip(*columns, strict=True)]
+    return [item_fields.options_in(list(row)) for row in zip(*columns, strict=True)]
 
 
 def _metadata(table: Table, own: int | None, taken: set[int]) -> list[dict[str, Any]]:

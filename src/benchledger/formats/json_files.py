@@ -1,4 +1,9 @@
-"""JSON and JSON Lines, whichever of the two endings the file has, and JSON inside a cell."""
+"""Reads JSON and JSON Lines within limits of size, from a file or from a cell.
+
+Refuses JSON that holds too many values or too long a text, before any of it is built.
+
+Three bytes of JSON, such as `{},`, take some 70 bytes of memory once they are parsed.
+"""
 
 import json
 import re
@@ -11,10 +16,51 @@ from typing import Any
 
 from benchledger.domain.errors import InputError
 from benchledger.formats.cells import Number, quoted
-from benchledger.formats.files import TOO_DEEP, decoded, read_bytes, split_name
-from benchledger.formats.json_limits import check_json
-from benchledger.formats.records import from_records, unwrapped
-from benchledger.formats.tables import Required, Table
+from benchledger.formats.files import (
+    MEGABYTE,
+    TOO_DEEP,
+    check_cells,
+    check_nested,
+    check_shape,
+    check_text,
+    decoded,
+    read_bytes,
+    split_name,
+    too_large,
+)
+from benchledger.formats.tables import Required, Table, from_records, unwrapped
+
+MAX_KEYS = 20_000_000
+MAX_KEYS_IN_AN_OBJECT = 1_000_000
+_ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'"[{}:,'))
+
+
+def check_json(path: Path, content: bytes, *, long_texts: bool = False) -> None:
+    """Counts the punctuation outside strings, in a small share of the time that parsing takes."""
+    members = in_object = nested = rows = string_bytes = start = 0
+    in_string = False
+    while chunk := content[start : start + MEGABYTE]:
+        start += MEGABYTE
+        if b"\\" in chunk:
+            chunk = chunk.replace(b"\\\\", b"").replace(b'\\"', b"")
+            start += chunk.endswith(b"\\")  # The byte that it escapes.
+        string_bytes = string_bytes + len(chunk) if in_string and b'"' not in chunk else 0
+        check_text(path, 0 if long_texts else string_bytes)
+        pieces = chunk.translate(None, _ALL_BUT_PUNCTUATION).replace(b'""', b"").split(b'"')
+        outside = b"".join(pieces[in_string::2])
+        in_string ^= len(pieces) % 2 == 0
+        keys = outside.count(b":")
+        members, in_object = members + keys, 0 if b"}" in outside else in_object + keys
+        if members > MAX_KEYS or in_object > MAX_KEYS_IN_AN_OBJECT:
+            raise too_large(path, f"{MAX_KEYS:,} keys, or {MAX_KEYS_IN_AN_OBJECT:,} in one object")
+        rows += outside.count(b"}{") + outside.count(b"},{")
+        # Each list and object, and each element of a list but for the objects among them.
+        nested += outside.count(b"[") + outside.count(b"{") + outside.count(b",")
+        nested -= outside.count(b",:") + outside.count(b",{")
+        check_shape(path, rows)
+        check_cells(path, members)
+        check_nested(path, nested)
+
 
 _CONTENT = re.compile(r"\S")
 

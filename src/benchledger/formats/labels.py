@@ -10,8 +10,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.markup import spreadsheet_safe
 from benchledger.domain.values import FrozenModel
 from benchledger.formats.cells import number, quoted, text
-from benchledger.formats.columns import Field, find_columns, missing
 from benchledger.formats.reading import read_table
+from benchledger.formats.tables import Field, find_columns, missing
 
 _FIELDS = (
     Field("id", "the answers' ids"),

@@ -6,8 +6,8 @@ from benchledger.domain.audits import Prediction
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import validated
 from benchledger.formats import cells
-from benchledger.formats.columns import Field, find_columns, missing
 from benchledger.formats.reading import read_table
+from benchledger.formats.tables import Field, find_columns, missing
 
 _MOST = 1000
 _REQUIRED = (

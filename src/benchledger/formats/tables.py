@@ -1,14 +1,14 @@
-"""The rows of a file in any format, and how to find them among titles, sheets and wrappers."""
+"""A table of rows from any format: where it lies among titles and wrappers, and its columns."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from benchledger.domain.errors import InputError, format_list
-from benchledger.formats.cells import quoted
+from benchledger.formats.cells import is_blank, quoted
 from benchledger.formats.files import check_shape
 
 HEADER_SEARCH_ROWS = 50
@@ -118,3 +118,138 @@ def _filled(cells: list[str]) -> int:
 
 def no_rows(path: Path) -> InputError:
     return InputError(f"{path} is empty: it has no rows of data. Add some, or name another file.")
+
+
+WRAPPER_DEPTH = 3
+_ROWS_BETWEEN_CHECKS = 1000
+
+
+def unwrapped(path: Path, document: Any, required: Required) -> list[Any]:
+    """The rows of a file's one value: a list, an object around a list, or a single row."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict) or fit(document, required) == len(required):
+        return [document]
+    lists = dict(_lists_of_objects(document, WRAPPER_DEPTH))
+    fits = {name: fit(rows[0], required) for name, rows in lists.items()}
+    best = max(fits.values(), default=0)
+    likeliest = [name for name in lists if fits[name] == best]
+    if len(likeliest) > 1:
+        raise InputError(
+            f"{path} has several lists of rows ({format_list(map(quoted, likeliest))}). "
+            "Save the one that you mean as a file of its own."
+        )
+    if likeliest and best >= fit(document, required):
+        return lists[likeliest[0]]
+    return [] if [] in document.values() and not fit(document, required) else [document]
+
+
+def _lists_of_objects(wrapper: dict[Any, Any], depth: int) -> Iterator[tuple[str, list[Any]]]:
+    for key, value in wrapper.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield str(key), value
+        elif isinstance(value, dict) and depth > 1:
+            for name, rows in _lists_of_objects(value, depth - 1):
+                yield f"{key}.{name}", rows
+
+
+def from_records(path: Path, records: Iterable[tuple[int, Any]], unit: str) -> Table:
+    """From records with their numbers. Keys become columns, whatever their letter case in a row."""
+    table = Table(path, [], [], kept := [], unit, json_in_text=False)
+    columns: dict[Any, int] = {}
+    by_lower_case: dict[str, int] = {}
+    for count, (number, record) in enumerate(records, 1):
+        if count % _ROWS_BETWEEN_CHECKS == 0:
+            check_shape(path, count, len(table.header))
+        if all(map(is_blank, record.values())) if isinstance(record, dict) else is_blank(record):
+            continue
+        kept.append(number)
+        if not isinstance(record, dict):
+            raise table.error("a row should be an object, with a name for each value", -1)
+        for key in record:
+            if key not in columns:
+                name = str(key).strip()
+                twin = by_lower_case.get(name.lower())
+                if twin is None or any(columns.get(other) == twin for other in record):
+                    twin = by_lower_case[name.lower()] = len(table.header)
+                    table.header.append(name)
+                    check_shape(path, count, len(table.header))
+                columns[key] = twin
+        row = [None] * len(table.header)
+        for key, value in record.items():
+            if row[columns[key]] is not None:
+                raise table.error("it is given twice. Keep one", -1, column=columns[key])
+            row[columns[key]] = value
+        table.rows.append(row)
+    check_shape(path, len(table.rows), len(table.header))
+    for row in table.rows:
+        row += [None] * (len(table.header) - len(row))
+    return table
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field, and the names that its column may have besides the field's own."""
+
+    name: str
+    meaning: str
+    usual: str = ""
+    loose: str = ""
+    """Names that often mean something else, and so count only where no usual one is found."""
+
+    def ranks(self) -> list[set[str]]:
+        return [set(map(name_key, names.split())) for names in (self.name, self.usual, self.loose)]
+
+    def keys(self) -> set[str]:
+        return set().union(*self.ranks())
+
+
+def find_columns(
+    table: Table,
+    fields: Collection[Field],
+    advice: Callable[[Field, str], str],
+    given: Mapping[str, int] | None = None,
+) -> dict[str, int]:
+    """The index of each field's column, where it has one.
+
+    `advice` says how to settle on a column for a field, when several compete.
+    """
+    found = dict(given or {})
+    keys = [name_key(name) for name in table.header]
+    for field in fields:
+        for rank in field.ranks():
+            if field.name in found:
+                break
+            rivals = [i for i, key in enumerate(keys) if key in rank and i not in found.values()]
+            if len(rivals) > 1:
+                rivals = [index for index in rivals if _has_values(table, index)] or rivals[:1]
+            if len(rivals) > 1:
+                names = [table.header[index] for index in rivals]
+                raise InputError(
+                    f"{table.path} has several columns that could hold {field.meaning}: "
+                    f"{', '.join(names)}.\n{advice(field, names[0])}"
+                )
+            if rivals:
+                found[field.name] = rivals[0]
+    return found
+
+
+def column_named(table: Table, name: str) -> int | None:
+    """The column of exactly this name, or else of this name in any case and punctuation."""
+    for spelling in (str, name_key):
+        matches = [i for i, each in enumerate(table.header) if spelling(each) == spelling(name)]
+        if len(matches) > 1:
+            raise InputError(f"{table.path} has several columns named {name}. Rename all but one.")
+        if matches:
+            return matches[0]
+    return None
+
+
+def missing(table: Table, field: Field, advice: str) -> InputError:
+    return InputError(
+        f"{table.path} has no column for {field.meaning} ({table.found()}).\n{advice}"
+    )
+
+
+def _has_values(table: Table, column: int) -> bool:
+    return not all(is_blank(row[column]) for row in table.rows)

@@ -12,8 +12,7 @@ import yaml
 from benchledger.domain.errors import InputError
 from benchledger.formats.cells import BooleanCell, Number, quoted
 from benchledger.formats.files import MAX_BYTES, MAX_DEPTH, MEGABYTE, TOO_DEEP, read_text
-from benchledger.formats.records import from_records, unwrapped
-from benchledger.formats.tables import Required, Table
+from benchledger.formats.tables import Required, Table, from_records, unwrapped
 
 if TYPE_CHECKING or yaml.__with_libyaml__:
     from yaml import CSafeLoader as SafeLoader

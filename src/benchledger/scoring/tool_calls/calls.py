@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from benchledger.domain.errors import suggestion
 from benchledger.domain.items import ToolCall
-from benchledger.formats import call_shapes as shapes
-from benchledger.formats.tool_schemas import sendable
+from benchledger.formats import tool_calls as shapes
+from benchledger.formats.tool_calls import sendable
 from benchledger.scoring.json_values import json_in_answer, parsed
 from benchledger.scoring.rule import shortened
 from benchledger.scoring.tool_calls.pairing import MOST_PAIRED

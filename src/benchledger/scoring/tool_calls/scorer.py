@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response, Score
-from benchledger.formats.call_shapes import spells_calls, tool_names
-from benchledger.formats.tool_schemas import function_of, sendable
+from benchledger.formats.tool_calls import function_of, sendable, spells_calls, tool_names
 from benchledger.scoring.base import ScoringError, Traits
 from benchledger.scoring.json_values import parsed
 from benchledger.scoring.rule import UNREADABLE, RuleScorer, shortened, targets

@@ -8,7 +8,7 @@ from math import isclose
 from typing import Any
 
 from benchledger.domain.errors import suggestion
-from benchledger.formats.call_shapes import ANY, ANY_ORDER, ONE_OF, OPTIONAL
+from benchledger.formats.tool_calls import ANY, ANY_ORDER, ONE_OF, OPTIONAL
 from benchledger.scoring.rule import shortened
 from benchledger.scoring.tool_calls.pairing import MOST_PAIRED, unpaired
 

@@ -19,7 +19,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import Event
 from benchledger.domain.values import FrozenModel
 from benchledger.formats.files import MEGABYTE
-from benchledger.formats.json_limits import check_json
+from benchledger.formats.json_files import check_json
 from benchledger.storage.maintenance.chain import Chain, ChainLink, matches
 from benchledger.storage.maintenance.findings import DamageError
 

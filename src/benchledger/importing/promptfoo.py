@@ -11,19 +11,20 @@ from benchledger.domain.imports import ImportedAnswer, ImportedRun, ImportedSetu
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.formats.dates import read_date
-from benchledger.formats.metrics import Reading, Scale, choice_notes, foreign_scorer
-from benchledger.formats.tool_runs import (
+from benchledger.importing.log_common import (
+    Reading,
     RunBuilder,
+    Scale,
+    as_text,
     benchmark_name,
     category_in,
-    one_line,
-    reading_at,
-)
-from benchledger.formats.tool_settings import (
-    as_text,
+    choice_notes,
+    foreign_scorer,
     generation_settings,
     is_secret,
     masked,
+    one_line,
+    reading_at,
     without_keys,
 )
 

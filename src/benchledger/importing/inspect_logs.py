@@ -1,29 +1,44 @@
-"""Logs of Inspect (inspect.aisi.org.uk), as one run each. Epochs are repeats."""
+"""Reads the logs of Inspect (inspect.aisi.org.uk), as one run each. Epochs are repeats.
 
+Logs of Inspect (inspect.aisi.org.uk), as one run each. Epochs are repeats.
+"""
+
+import io
+import struct
+import zlib
 from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+import zstandard
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.imports import ImportedAnswer, ImportedRun, ImportedSetup
 from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Response
 from benchledger.formats.cells import number, quoted
-from benchledger.formats.choices import lettered
 from benchledger.formats.dates import read_date
-from benchledger.formats.files import check_shape
-from benchledger.formats.item_fields import with_choices
-from benchledger.formats.metrics import Reading, Scale, choice_notes, foreign_scorer
-from benchledger.formats.tool_runs import (
+from benchledger.formats.files import MEGABYTE, check_bytes, check_shape, damaged
+from benchledger.formats.item_fields import lettered, with_choices
+from benchledger.formats.json_files import check_json, plain_json
+from benchledger.importing.log_common import (
+    Reading,
     RunBuilder,
+    Scale,
+    as_text,
     benchmark_name,
     category_in,
+    choice_notes,
+    foreign_scorer,
+    generation_settings,
+    masked,
     one_line,
     reading_at,
+    without_keys,
 )
-from benchledger.formats.tool_settings import as_text, generation_settings, masked, without_keys
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -236,3 +251,71 @@ def _notes(log: Json, results: RunBuilder, own: Json, scale: Scale) -> Iterator[
         else "it scores samples that failed, or the log lacks some samples"
     )
     yield from results.disagreement("Inspect", mean.get("value"), scale, cause)
+
+
+MAX_UNPACKED = 1000 * MEGABYTE
+
+_HEADERS = ("header.json", "_journal/start.json")
+"""A run that never finished has only the second."""
+_ZIP_ZSTANDARD = 93
+_LOCAL_HEADER = struct.Struct("<26xHH")
+_DAMAGE = (
+    BadZipFile,
+    zlib.error,
+    zstandard.ZstdError,
+    struct.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+)
+
+
+def read_archive(path: Path, content: bytes) -> dict[str, Any] | None:
+    """The log as its JSON form has it, with samples read on demand. None for another zip."""
+    try:
+        archive = ZipFile(io.BytesIO(content))
+    except _DAMAGE as error:
+        raise damaged(path, "zip", error) from error
+    # A sample that was tried again is written again, and the last one counts.
+    members = {member.filename: member for member in archive.infolist()}
+    header = next((members[name] for name in _HEADERS if name in members), None)
+    if header is None:
+        return None
+    samples = [
+        member
+        for name, member in members.items()
+        if name.startswith("samples/") and name.endswith(".json")
+    ]
+    sizes = [member.file_size for member in (header, *samples)]
+    check_bytes(path, max(sizes))
+    check_bytes(path, sum(sizes), MAX_UNPACKED)
+
+    def read(member: ZipInfo) -> Any:
+        try:
+            unpacked = _unpacked(archive, content, member)
+            check_json(path / member.filename, unpacked)
+            text = unpacked.decode()
+        except _DAMAGE as error:
+            raise damaged(path, "Inspect's", error) from error
+        return plain_json(path / member.filename, text)
+
+    log = read(header)
+    return log | {"samples": map(read, samples)} if isinstance(log, dict) else None
+
+
+def _unpacked(archive: ZipFile, content: bytes, member: ZipInfo) -> bytes:
+    """Never more than the size that the archive states, which has been checked."""
+    if member.compress_type in (ZIP_STORED, ZIP_DEFLATED):
+        with archive.open(member) as file:
+            return file.read(member.file_size)
+    if member.compress_type != _ZIP_ZSTANDARD:
+        raise BadZipFile(f"compression method {member.compress_type}")
+    # zipfile reads zstd only from Python 3.14.
+    name, extra = _LOCAL_HEADER.unpack_from(content, member.header_offset)
+    start = member.header_offset + _LOCAL_HEADER.size + name + extra
+    packed = memoryview(content)[start : start + member.compress_size]
+    with zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True) as stream:
+        unpacked = stream.read(member.file_size)
+    if zlib.crc32(unpacked) != member.CRC:
+        raise BadZipFile("a checksum is wrong")
+    return unpacked

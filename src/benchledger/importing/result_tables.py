@@ -1,28 +1,117 @@
-"""Long-format result tables: a row for each model, item and repeat. See docs/guides/import-results.md."""
+"""Reads long-format result tables, which have a row for each model, item and repeat.
+
+Long-format result tables: a row for each model, item and repeat. See docs/guides/import-results.md.
+"""
 
 import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from benchledger.domain.errors import InputError
-from benchledger.domain.imports import ImportedItem, ImportedRun, ImportedScore
+from benchledger.domain.imports import ImportedAnswer, ImportedItem, ImportedRun, ImportedScore
+from benchledger.domain.items import Item
+from benchledger.domain.responses import Response
 from benchledger.domain.values import Name
 from benchledger.formats import cells
-from benchledger.formats.columns import Field, column_named, find_columns, missing
 from benchledger.formats.dates import day_comes_first, read_date
-from benchledger.formats.metrics import Reading, Scale, foreign_scorer
 from benchledger.formats.reading import read_table
-from benchledger.formats.sittings import split_into_runs
-from benchledger.formats.table_answers import TableAnswers
-from benchledger.formats.tables import Table, name_key
+from benchledger.formats.tables import Field, Table, column_named, find_columns, missing, name_key
+from benchledger.importing.log_common import Reading, Scale, as_text, foreign_scorer
+
+LONGEST_PAUSE_OVER_MIDNIGHT = timedelta(hours=3)
+
+Moments = list[list[int]]
+"""The rows of each timestamp, in order of time."""
+
+
+def split_into_runs(
+    rows_at: dict[datetime, list[int]], measured: Callable[[int], Hashable]
+) -> list[list[int]]:
+    """The rows of each run. `measured` tells what a row scores, which a run does only once."""
+    return [sorted(run) for sitting in _sittings(rows_at) for run in _passes(sitting, measured)]
+
+
+def _sittings(rows_at: dict[datetime, list[int]]) -> list[Moments]:
+    """A day's rows, and the next day's too where the work carries on through midnight."""
+    times = sorted(rows_at)
+    sittings = [[rows_at[times[0]]]]
+    for before, time in pairwise(times):
+        if time.date() != before.date() and time - before > LONGEST_PAUSE_OVER_MIDNIGHT:
+            sittings.append([])
+        sittings[-1].append(rows_at[time])
+    return sittings
+
+
+def _passes(sitting: Moments, measured: Callable[[int], Hashable]) -> list[list[int]]:
+    """A sitting that goes through its items several times holds a run for each time."""
+    passes: list[list[int]] = [[]]
+    seen: set[Hashable] = set()
+    for rows in sitting:
+        if not seen.isdisjoint(keys := set(map(measured, rows))):
+            passes.append([])
+            seen.clear()
+        passes[-1] += rows
+        seen |= keys
+    everything = [row for rows in passes for row in rows]
+    # A few items scored again are duplicates to report, not a run of their own.
+    distinct = len(set(map(measured, everything)))
+    return passes if all(len(rows) > distinct / 2 for rows in passes) else [everything]
+
+
+# In order of preference. Beside a column such as `response`, `answer` tends to be the reference.
+_ANSWER = "response model_response model_answer model_output completion output prediction answer"
+_ERROR = "error error_message exception"
+_QUESTION = "input question"
+_TARGET = "target expected expected_answer reference ideal"
+_NO_ERROR = frozenset(("", "false", "no", "0", "none", "null", "na", "n/a", "nan", "-", "ok"))
+
+
+class TableAnswers:
+    def __init__(self, table: Table, taken: Collection[int]) -> None:
+        self._table = table
+        free = {name_key(name): i for i, name in enumerate(table.header) if i not in taken}
+
+        def column(names: str) -> list[str]:
+            index = next((free[key] for key in map(name_key, names.split()) if key in free), None)
+            return [] if index is None else table.column(index, _text)
+
+        self._answers, self._errors = column(_ANSWER), column(_ERROR)
+        self._questions, self._targets = column(_QUESTION), column(_TARGET)
+        self.has_answers = any(self._answers) or any(self._errors)
+        self.has_content = bool(self._questions) and all(self._questions) and any(self._targets)
+
+    def answer(self, row: int, score: float | None) -> ImportedAnswer:
+        """An error stands in for a missing score or a 0. Any other score shows a recovery."""
+        text = self._answers[row] if self._answers else ""
+        error = self._errors[row] if self._errors else ""
+        failed = not score and error.lower() not in _NO_ERROR
+        answered = text or (self._answers and score is not None and not failed)
+        return ImportedAnswer(
+            Response(text=text) if answered else None, error=error if failed else None
+        )
+
+    def item(self, item: ImportedItem, rows: Collection[int]) -> Item:
+        first = min(rows)
+        question, target = self._questions[first], self._targets[first]
+        for row in rows:
+            if (self._questions[row], self._targets[row]) != (question, target):
+                problem = f"the item {cells.quoted(item.id)} differs in its question or target"
+                raise self._table.error(f"{problem}. Make its rows agree", first, row)
+        return Item(input=question, target=(target,) if target else (), **item._asdict())
+
+
+def _text(cell: object) -> str:
+    return as_text(cell) if isinstance(cell, dict | list | bytes) else cells.text(cell)
+
 
 REQUIRED = (
     Field("model", "the model", usual="model_name model_id", loose="system agent llm engine"),
