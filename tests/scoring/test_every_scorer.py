@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from benchledger import plugins
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
+from benchledger.scoring.base import LONGEST_EXTRACT, RuleScorer
 from benchledger.scoring.registry import build_scorer, scorer_class
-from benchledger.scoring.rule import LONGEST_EXTRACT, RuleScorer
 
 ANSWERS = {
     "exact": ("Paris", "Rome"),

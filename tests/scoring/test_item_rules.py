@@ -6,7 +6,7 @@ import pytest
 import benchledger
 from benchledger.domain.items import Constraints, Item, Message, ToolCall
 from benchledger.domain.responses import Response
-from benchledger.scoring.failure_modes import with_failure_mode
+from benchledger.scoring.grading import with_failure_mode
 from benchledger.scoring.item_rules import ItemRules
 from benchledger.scoring.registry import build_scorer
 from tests.support.cli import write_rows

@@ -15,7 +15,7 @@ from benchledger.domain.responses import Response
 from benchledger.llm.base import CallError
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.grading import judges_open
-from benchledger.scoring.judge.verdicts import (
+from benchledger.scoring.judge.prompt import (
     DIMENSIONS,
     FAILURE_MODES,
     InvalidVerdictError,

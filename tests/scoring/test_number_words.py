@@ -1,6 +1,6 @@
 import pytest
 
-from benchledger.scoring.number_words import in_digits
+from benchledger.scoring.number_parsing import in_digits
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.llm.base import CallError
+from benchledger.scoring.composite import Several
 from benchledger.scoring.registry import build_scorer, load_offline_scorer, rebuild_scorer
-from benchledger.scoring.several import Several
 
 FORMAT = "{name: json, schema: {type: object}, as: format}"
 ITEM = Item(input="q", target="2")

@@ -7,7 +7,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.registry import build_scorer
-from benchledger.scoring.sql.extraction import sql_in
+from benchledger.scoring.sql.syntax import sql_in
 from perf.sql_accuracy import answers, defog
 
 SHOP = """

@@ -7,8 +7,12 @@ import pytest
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.registry import build_scorer
-from benchledger.scoring.sql.databases import read_database
-from benchledger.scoring.sql.sandbox import QueryError, UnusableDatabaseError, read_only_query
+from benchledger.scoring.sql.sandbox import (
+    QueryError,
+    UnusableDatabaseError,
+    read_database,
+    read_only_query,
+)
 
 SCRIPT = (
     "PRAGMA foreign_keys=OFF; BEGIN; CREATE TABLE t (a); INSERT INTO t VALUES (1), (2); COMMIT;"

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import benchledger
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response
-from benchledger.scoring.failure_modes import with_failure_mode
+from benchledger.scoring.grading import with_failure_mode
 from benchledger.scoring.item_rules import ItemRules
 from benchledger.scoring.registry import build_scorer
-from benchledger.scoring.tool_calls.pairing import unpaired
+from benchledger.scoring.tool_calls.values import unpaired
 from tests.support.cli import write_rows
 from tests.support.tool_calling import calling
 
@@ -101,7 +101,7 @@ def test_the_pairing_is_as_large_as_brute_force_finds(suitors):
 )
 def test_scipy_is_loaded_only_where_first_fits_may_fall_short(suitors, left, loaded):
     code = (
-        "import sys; from benchledger.scoring.tool_calls.pairing import unpaired;"
+        "import sys; from benchledger.scoring.tool_calls.values import unpaired;"
         f"lacking, _ = unpaired({suitors}, range(3), lambda fitting, n: n in fitting);"
         "print(len(lacking), 'scipy' in sys.modules)"
     )

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from benchledger.analysis.facts import Fact, Figure
 from benchledger.analysis.marking import MARK, Marked
-from benchledger.scoring.number_words import NUMBER_WORDS
-from benchledger.scoring.numbers import SCALES
+from benchledger.scoring.number_parsing import NUMBER_WORDS, SCALES
 
 _SMALL = {word: value for word, value in NUMBER_WORDS.items() if value <= 12}
 _LARGE = "|".join(word for word in NUMBER_WORDS if word not in _SMALL)

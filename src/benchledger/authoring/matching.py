@@ -7,8 +7,8 @@ from benchledger.authoring.candidates import shown
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.domain.values import FrozenModel
+from benchledger.scoring.answers import bare
 from benchledger.scoring.base import Scorer, ScoringError
-from benchledger.scoring.phrases import bare
 from benchledger.scoring.registry import build_scorer, default_scorer
 
 

@@ -12,9 +12,9 @@ from benchledger.authoring.record import Entry
 from benchledger.authoring.similarity import near_duplicates
 from benchledger.domain.items import Item
 from benchledger.quality.item_checks import leaks
-from benchledger.scoring.numbers import NUMBER, plain_notation, quantity
+from benchledger.scoring.answers import bare
+from benchledger.scoring.number_parsing import NUMBER, plain_notation, quantity
 from benchledger.scoring.numeric import target_number
-from benchledger.scoring.phrases import bare
 
 _COMMONEST_SHARE = 0.1
 _ALWAYS_ALLOWED = 2

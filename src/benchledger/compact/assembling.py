@@ -10,7 +10,7 @@ from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.models import ModelSpec
 from benchledger.llm.prompts import PromptBuilder
-from benchledger.scoring.per_item import PerItem
+from benchledger.scoring.composite import PerItem
 from benchledger.scoring.registry import traits_of
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_items

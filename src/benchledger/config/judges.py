@@ -9,8 +9,7 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.values import validated
 from benchledger.llm.registry import is_function
 from benchledger.llm.settings import JudgeSettings, ModelSettings
-from benchledger.scoring.judge.member import Member
-from benchledger.scoring.judge.settings import WHERE
+from benchledger.scoring.judge.member import WHERE, Member
 
 # How a model under `models:` answers. A change to these must not make a new benchmark version.
 _FOR_ANSWERING = {"system", "prompt", "temperature", "baseline"}

@@ -9,10 +9,10 @@ from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.llm.settings import FromFile
+from benchledger.scoring.composite import Several
 from benchledger.scoring.episodes.environment import DEFAULT_MAX_STEPS, Environment
 from benchledger.scoring.judge.member import Member
 from benchledger.scoring.registry import ScorerBuilder
-from benchledger.scoring.several import Several
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.quality.subject import ITEMS_NAMED, AuditContext, of_items
+from benchledger.scoring.base import targets
 from benchledger.scoring.choice import is_option_letter
 from benchledger.scoring.numeric import final_part
-from benchledger.scoring.rule import targets
 
 _TOKEN = re.compile(r"-?\d+(?:[.,]\d+)*|[^\W\d]+|[-+*/×÷^=<>%]")
 _OPTION = re.compile(r"(?:^|\s)\(?([A-Da-d])[.):]\s")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from benchledger.domain.runs import Run
 from benchledger.queries.answers import Answer, with_texts
-from benchledger.scoring.numbers import NUMBER, quantity
+from benchledger.scoring.number_parsing import NUMBER, quantity
 from benchledger.scoring.registry import traits_of
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader

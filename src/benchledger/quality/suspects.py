@@ -7,7 +7,7 @@ import numpy as np
 
 from benchledger.domain.audits import ItemSummary, Suspicion
 from benchledger.quality.item_analysis import FEWEST_MODELS, ItemAnalysis, analyse_items
-from benchledger.scoring.phrases import bare
+from benchledger.scoring.answers import bare
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.storage.results import read_wrong_answers

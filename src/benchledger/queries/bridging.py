@@ -10,8 +10,7 @@ from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Result, RunHeader, is_part_of
 from benchledger.queries.carrying import carried_over
 from benchledger.scoring.base import Scorer, ScoringError
-from benchledger.scoring.registry import load_offline_scorer
-from benchledger.scoring.revisions import PRIMARY, unchanged_judges
+from benchledger.scoring.registry import PRIMARY, load_offline_scorer, unchanged_judges
 from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.runs import find_rescored
 from benchledger.storage.store import Reader

@@ -14,7 +14,7 @@ from benchledger.running.job import Job, ScoringJob
 from benchledger.running.journal import EventBuffer
 from benchledger.running.slots import Sample, SampleRecorder
 from benchledger.scoring.base import ScoringError
-from benchledger.scoring.episodes.instance import EnvironmentFailedError
+from benchledger.scoring.episodes.rollout import EnvironmentFailedError
 from benchledger.scoring.grading import Grader
 from benchledger.scoring.item_rules import environment_of
 

@@ -1,9 +1,12 @@
-"""Finding the part of a model's text that is its answer.
+"""Finds the answer in a model's text, compares it as a reader would, and sees if it abstains.
+
+Finding the part of a model's text that is its answer.
 
 Every pattern here runs on untrusted text of any length, so each repeat is bounded or possessive.
 """
 
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -85,3 +88,117 @@ def _up_to_closing_brace(text: str) -> str:
         if depth == 0:
             return text[: brace.start()]
     return ""
+
+
+_PLAIN = str.maketrans("‘’“”„−‐‑–", '\'\'"""----', "\u200b\ufeff\u00ad")
+# Superscripts and fractions stay, or 10² would become 102. The bound keeps normalisation linear,
+# which is quadratic in a run of combining marks.
+_NORMALISABLE = re.compile(r"[^\s²³¹⁰-₟¼-¾⅐-⅞]{1,200}")
+_WRAPPERS = [
+    *((mark, mark) for mark in ("```", "**", "*", '"', "'", "`", "$")),
+    *(("«", "»"), ("「", "」"), ("\\(", "\\)")),
+]
+_DEEPEST_WRAPPING = 6
+# Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, and Korean, which attaches particles.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
+)
+_NUMBER_BEGUN = re.compile(r"(?:\d[.,/]|(?<![\w.%)])[-.])\Z")
+_NUMBER_GOES_ON = re.compile(r"[.,/]\d")
+_WORD_GOES_ON = re.compile(r"\+\+|#(?!\w)|'t\b|_[^\W_]")
+
+
+def folded(text: str, case_sensitive: bool = False) -> str:
+    """`text` with one spelling for each character, and single spaces."""
+    if not text.isascii():
+        text = _NORMALISABLE.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+        text = text.translate(_PLAIN)
+    return " ".join((text if case_sensitive else text.casefold()).split())
+
+
+def bare(text: str, case_sensitive: bool = False) -> str:
+    """`text` folded, and without a final full stop or the quotes and emphasis around it."""
+    text = folded(text, case_sensitive)
+    for _ in range(_DEEPEST_WRAPPING):
+        inner = _unwrapped(text).strip()
+        if inner in (text, ""):
+            break
+        text = inner
+    return text
+
+
+def _unwrapped(text: str) -> str:
+    if text.endswith((".", "。")) and not text.endswith(".."):
+        return text[:-1]
+    for opening, closing in _WRAPPERS:
+        if text.startswith(opening) and text.endswith(closing):
+            return text[len(opening) : -len(closing)]
+    # Bold that opened before the mark, as in "**Answer: Paris**".
+    return text.removesuffix("**")
+
+
+def has_phrase(text: str, phrase: str) -> bool:
+    """Whether `phrase` is in `text` other than as part of a longer word or number."""
+    start = text.find(phrase) if phrase else -1
+    while start >= 0:
+        end = start + len(phrase)
+        if _starts_whole(text, start) and _ends_whole(text, end):
+            return True
+        start = text.find(phrase, start + 1)
+    return False
+
+
+def _starts_whole(text: str, start: int) -> bool:
+    if start == 0:
+        return True
+    first, before = text[start], text[start - 1]
+    if first.isdigit() and _NUMBER_BEGUN.search(text, max(start - 2, 0), start):
+        return False
+    if first in "-." and text[start + 1 : start + 2].isdigit():
+        return not before.isdigit()
+    if before == "_" and start > 1:
+        before = text[start - 2]
+    return not (_in_word(first) and _in_word(before))
+
+
+def _ends_whole(text: str, end: int) -> bool:
+    last = text[end - 1]
+    if end == len(text) or not _in_word(last):
+        return True
+    goes_on = _NUMBER_GOES_ON if last.isdigit() else _WORD_GOES_ON
+    return not (_in_word(text[end]) or goes_on.match(text, end))
+
+
+def _in_word(character: str) -> bool:
+    """Whether this is a letter, digit or accent of a script that puts spaces between words."""
+    if character.isascii():
+        return character.isalnum()
+    return unicodedata.category(character)[0] in "LMN" and not _UNSPACED.match(character)
+
+
+_DATA = r"(?:information|info|data|details?|context)"
+_SETTLED = r"(?:determin|answer|calculat|comput|deriv|solv|establish|infer|work\w{0,2} out)"
+_ABSTAINS = re.compile(
+    r"\b(?:un(?:answerable|determin(?:ed|able))|indeterminate|underdetermined"
+    rf"|(?:insufficient|not enough|not sufficient|too little|lacks? the|lacks?) (?:\w+ )?{_DATA}"
+    rf"|(?:not|\w+n't) (?:\w+ ){{0,2}}(?:enough|sufficient) {_DATA}"
+    rf"|{_DATA} (?:\w+ ){{0,2}}(?:is|are) (?:insufficient|not enough|not sufficient|missing)"
+    rf"|(?:can ?not|can't|could ?not|couldn't) (?:\w+ ){{0,2}}{_SETTLED}"
+    rf"|(?:impossible|not possible|unable|no way) to (?:\w+ )?{_SETTLED}"
+    r"|(?:does|do)(?: not|n't) (?:say|state|specify|mention)\b"
+    r"|(?:is|are) not (?:given|provided|stated|specified)\b)"
+)
+# "The exact figure cannot be determined, but it is about 40" answers after all.
+_GOES_ON = re.compile(
+    r"\b(?:but|however|nevertheless|still|assum\w+|guess|estimate|probably)\b[^.]{0,200}\d"
+)
+_ENDING = 1500
+
+
+def abstains(text: str) -> bool:
+    """An announced answer decides. Without one, the end of the text does."""
+    answer = without_thinking(text)
+    announced = next(statements(answer), None)
+    said = folded(announced.text if announced else answer[-_ENDING:])
+    found = _ABSTAINS.search(said)
+    return found is not None and not _GOES_ON.search(said, found.end())

@@ -7,9 +7,16 @@ from string import ascii_uppercase
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.answers import LONGEST_STATEMENT, follows, statements, without_latex_style
-from benchledger.scoring.phrases import bare, folded, has_phrase
-from benchledger.scoring.rule import UNREADABLE, RuleScorer, question, shortened, targets, verdict
+from benchledger.scoring.answers import (
+    LONGEST_STATEMENT,
+    bare,
+    folded,
+    follows,
+    has_phrase,
+    statements,
+    without_latex_style,
+)
+from benchledger.scoring.base import UNREADABLE, RuleScorer, question, shortened, targets, verdict
 
 Options = Mapping[str, str]
 """Each option's text, in bare form, by its letter."""

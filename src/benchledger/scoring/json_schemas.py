@@ -11,9 +11,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from benchledger.scoring.base import ScoringError
+from benchledger.scoring.base import ScoringError, shortened
 from benchledger.scoring.json_values import parsed
-from benchledger.scoring.rule import shortened
 
 _SECONDS_PER_PATTERN = 1
 

@@ -9,9 +9,15 @@ from pydantic import Field
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.scoring.answers import statements
-from benchledger.scoring.final_number import final_number, lone_number
-from benchledger.scoring.numbers import NUMBER, Quantity, plain_notation, quantity
-from benchledger.scoring.rule import UNREADABLE, RuleScorer, question, shortened, targets, verdict
+from benchledger.scoring.base import UNREADABLE, RuleScorer, question, shortened, targets, verdict
+from benchledger.scoring.number_parsing import (
+    NUMBER,
+    Quantity,
+    final_number,
+    lone_number,
+    plain_notation,
+    quantity,
+)
 
 _UNIT = re.compile(r" ?(?:[^\W\d]|[°€£/ .]){1,30}(?:\^[23])?")
 

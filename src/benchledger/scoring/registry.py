@@ -1,12 +1,14 @@
 """Finds scorers by name, builds them from settings or stored specs, and describes stored ones.
 
+Finds scorers by name, builds them from settings or stored specs, and describes stored ones.
+
 Every scorer is an entry point in the group `benchledger.scorers`. A built-in one names a subclass
 of `Scorer`, and another package's names a plain function.
 """
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +21,55 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.domain.values import validated
 from benchledger.llm.keys import refuse_keys
-from benchledger.scoring.base import ProjectLookup, Scorer, Traits
+from benchledger.scoring.base import ProjectLookup, Scorer, Traits, targets
 from benchledger.scoring.choice import Choice, is_option_letter
-from benchledger.scoring.final_number import lone_number
+from benchledger.scoring.composite import Several
+from benchledger.scoring.custom import PREFIX, CustomScorer, PluginScorer, project_folder
 from benchledger.scoring.item_rules import ItemRules
+from benchledger.scoring.number_parsing import lone_number
 from benchledger.scoring.numeric import Numeric, final_part, target_number
-from benchledger.scoring.own import CustomScorer
-from benchledger.scoring.own_code import PREFIX, project_folder
-from benchledger.scoring.plugin import PluginScorer
-from benchledger.scoring.revisions import with_revisions
-from benchledger.scoring.rule import targets
-from benchledger.scoring.several import Several
 from benchledger.scoring.text import Contains
 from benchledger.scoring.tool_calls.scorer import ToolCalls, expects_calls
+
+PRIMARY = ""
+"""Stands for the score itself among the names of metrics."""
+
+
+def with_revisions(spec: ScorerSpec, choose: Callable[[str, int], int]) -> ScorerSpec:
+    """Return the spec with the revisions that `choose` gives for each name and stored revision."""
+
+    def revise(scorer: dict[str, Any]) -> None:
+        scorer["revision"] = choose(scorer["name"], scorer["revision"])
+        for part in _parts(scorer).values():
+            revise(part)
+
+    fields = spec.model_dump()
+    revise(fields)
+    return ScorerSpec.model_validate(fields)
+
+
+def unchanged_judges(old: ScorerSpec | None, new: ScorerSpec | None) -> set[str]:
+    """Return the names of the judges in two scorers that differ in their revisions alone.
+
+    A judge's models, prompt and rubric are among its arguments, so these judges are asked the same.
+    """
+    if old is None or new is None or old == new:
+        return set()
+    if with_revisions(old, lambda *_: 0) != with_revisions(new, lambda *_: 0):
+        return set()
+    fields = new.model_dump()
+    parts = _parts(fields) or {PRIMARY: fields}
+    return {name for name, part in parts.items() if part["name"] == "judge"}
+
+
+def _parts(scorer: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    arguments = scorer.get("arguments", {})
+    if scorer["name"] == "several":
+        return {PRIMARY: arguments["primary"], **arguments["others"]}
+    if scorer["name"] == "per_item":
+        return {str(place): part["scorer"] for place, part in enumerate(arguments["parts"])}
+    return {}
+
 
 # 007, 02134 and +4930123456 name things: read as numbers, they would lose what sets them apart.
 _CODE = re.compile(r"0\d|\+\d{7}")

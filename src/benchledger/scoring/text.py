@@ -2,10 +2,8 @@
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.answers import statements
-from benchledger.scoring.base import Traits
-from benchledger.scoring.phrases import bare, folded, has_phrase
-from benchledger.scoring.rule import RuleScorer, targets, verdict
+from benchledger.scoring.answers import bare, folded, has_phrase, statements
+from benchledger.scoring.base import RuleScorer, Traits, targets, verdict
 
 
 class Exact(RuleScorer):

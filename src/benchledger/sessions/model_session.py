@@ -25,7 +25,7 @@ from benchledger.llm.budget import Budget, require_prices
 from benchledger.llm.client import ModelClient
 from benchledger.llm.event_loop import wait_for
 from benchledger.scoring.base import Scorer, ScoringError
-from benchledger.scoring.episodes.playing import Actor
+from benchledger.scoring.episodes.rollout import Actor
 from benchledger.scoring.grading import Grader, judges_open
 from benchledger.sessions.accounting import BudgetScope, CallRecorder, Keep, read_budget
 from benchledger.storage.store import Batch, Store

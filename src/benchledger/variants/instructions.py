@@ -6,7 +6,7 @@ from random import Random
 
 from benchledger.domain.items import Constraints, Item
 from benchledger.domain.responses import Response
-from benchledger.scoring.constraints import breaches
+from benchledger.scoring.item_rules import breaches
 from benchledger.suites.names import names
 from benchledger.variants.task import Task
 from benchledger.variants.wording import asked, asking, expected, shown, with_turn, words

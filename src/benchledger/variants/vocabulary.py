@@ -1,7 +1,6 @@
 """The English words on which an answer may turn."""
 
-from benchledger.scoring.number_words import NUMBER_WORDS
-from benchledger.scoring.numbers import SCALES
+from benchledger.scoring.number_parsing import NUMBER_WORDS, SCALES
 
 
 def word_set(text: str) -> frozenset[str]:

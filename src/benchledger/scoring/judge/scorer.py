@@ -16,19 +16,19 @@ from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Response, Score
 from benchledger.llm.base import Model
-from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
-from benchledger.scoring.judge.member import Member
+from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits, targets
+from benchledger.scoring.judge.member import Member, read_panel
 from benchledger.scoring.judge.prompt import (
+    DIMENSIONS,
     PROMPT,
     REMINDER,
+    SCHEMA,
+    Verdict,
     judge_prompt,
     rubric_text,
     shown_answer,
     shown_task,
 )
-from benchledger.scoring.judge.settings import read_panel
-from benchledger.scoring.judge.verdicts import DIMENSIONS, SCHEMA, Verdict
-from benchledger.scoring.rule import targets
 
 
 @dataclass(frozen=True)

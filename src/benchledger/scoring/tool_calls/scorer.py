@@ -1,26 +1,127 @@
-"""The scorer itself: pairs the calls that were made with those of a target."""
+"""The `tool_call` scorer: pairs the calls that a model made with those that a target accepts."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from benchledger.domain.errors import format_list
+from benchledger.domain.errors import format_list, suggestion
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response, Score
+from benchledger.formats import tool_calls as shapes
 from benchledger.formats.tool_calls import function_of, sendable, spells_calls, tool_names
-from benchledger.scoring.base import ScoringError, Traits
-from benchledger.scoring.json_values import parsed
-from benchledger.scoring.rule import UNREADABLE, RuleScorer, shortened, targets
-from benchledger.scoring.tool_calls.calls import (
-    CallPattern,
-    Plan,
-    Slot,
-    calls_in_text,
-    plans,
-    read_call,
+from benchledger.scoring.answers import folded, without_thinking
+from benchledger.scoring.base import (
+    UNREADABLE,
+    RuleScorer,
+    ScoringError,
+    Traits,
+    shortened,
+    targets,
 )
-from benchledger.scoring.tool_calls.pairing import unpaired
-from benchledger.scoring.tool_calls.values import ValueMatcher, example
+from benchledger.scoring.json_values import json_in_answer, parsed
+from benchledger.scoring.tool_calls.values import (
+    MOST_PAIRED,
+    ValueMatcher,
+    check,
+    example,
+    operator,
+    unpaired,
+)
+
+_HOW = 'Write {"name": "TOOL", "arguments": {...}}, a list of such calls, or [] for no call'
+
+
+class CallPattern(NamedTuple):
+    name: str
+    arguments: dict[str, Any]
+
+    def __str__(self) -> str:
+        given = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in self.arguments.items())
+        return f"{self.name}({', '.join(given)})"
+
+
+Slot = list[CallPattern]
+"""One call that must be made, in each of its accepted forms."""
+Plan = list[Slot]
+"""All the calls of one right answer."""
+
+
+def plans(target: str, offered: Collection[str]) -> list[Plan]:
+    """Raises `ValueError`, which says what to write."""
+    try:
+        value = parsed(target)
+    except ValueError as error:
+        raise ValueError(f"it is not valid JSON ({error}). {_HOW}") from error
+    check(value)
+    return list(_plans(value, offered))
+
+
+def read_call(name: str, arguments: Any) -> CallPattern:
+    """Raises `ValueError` unless the arguments are an object, or the JSON text of one."""
+    if isinstance(arguments, str):
+        try:
+            # Some servers send no text at all for a call without arguments.
+            arguments = parsed(arguments) if arguments.strip() else None
+        except ValueError as error:
+            raise ValueError(f"the arguments of {name} are not valid JSON ({error})") from error
+    if not isinstance(arguments, dict | None):
+        raise ValueError(f"the arguments of {name} are not an object")
+    return CallPattern(sendable(name), arguments or {})
+
+
+def calls_in_text(text: str, offered: Collection[str]) -> list[ToolCall]:
+    """Calls written as JSON, also as `{tool: arguments}`. Where tools are offered, only theirs."""
+    try:
+        written = [_written(each) for each in shapes.listed(json_in_answer(text))]
+    except ValueError:
+        return []
+    return [
+        ToolCall(name=name, arguments=given if isinstance(given, str) else json.dumps(given))
+        for name, given in filter(None, written)
+        if not offered or sendable(name) in offered
+    ]
+
+
+def _written(value: Any) -> tuple[str, Any] | None:
+    if (call := shapes.named_call(value)) or not isinstance(value, dict) or len(value) != 1:
+        return call
+    [(name, given)] = value.items()
+    is_object = isinstance(given, dict) or (isinstance(given, str) and given.startswith("{"))
+    return (name, given) if is_object else None
+
+
+def _plans(value: Any, offered: Collection[str]) -> Iterator[Plan]:
+    name, options = operator(value)
+    if name == shapes.ONE_OF:
+        for option in options:
+            yield from _plans(option, offered)
+        return
+    written = [
+        call
+        for each in shapes.listed(value)
+        for call in (shapes.from_bfcl(each, offered) if shapes.is_bfcl(each) else [each])
+    ]
+    if len(written) > MOST_PAIRED:
+        raise ValueError(f"it has more than {MOST_PAIRED} calls. Split the item")
+    yield [list(_forms(call, offered)) for call in written]
+
+
+def _forms(value: Any, offered: Collection[str]) -> Iterator[CallPattern]:
+    name, options = operator(value)
+    if name == shapes.ONE_OF:
+        for option in options:
+            yield from _forms(option, offered)
+        return
+    if not (written := shapes.named_call(value)):
+        raise ValueError(f"{shortened(json.dumps(value))} is not a call. {_HOW}")
+    call = read_call(*written)
+    if offered and call.name not in offered:
+        raise ValueError(f"the item has no tool {call.name}. {suggestion(call.name, offered)}")
+    check(call.arguments)
+    if misplaced := operator(call.arguments)[0]:
+        raise ValueError(f"put {misplaced} on one argument, not on all of {call.name}'s")
+    yield call
 
 
 class _Miss(NamedTuple):
@@ -160,3 +261,19 @@ def _parameters(item: Item, name: str) -> Any:
 
 def _malformed(reason: str) -> Score:
     return Score(value=0, unreadable=True, details={"reason": f"Malformed: {reason}."})
+
+
+_ASKS = re.compile(
+    r"\b(?:please|kindly|(?:could|can|would|will) you|if you|once you|need you to)(?: \w+){0,2} "
+    r"(?:provide|specify|tell me|give me|share|confirm|clarify|supply|let me know (?!if))"
+    r"|\b(?:i|we)(?:'ll|'d| will| would)?(?: \w+)? need (?:to know|the|your|an?|one|more|some)\b"
+    r"|\b(?:is|are) (?:still )?(?:missing|required|needed)\b"
+    r"|\b(?:did|have)(?: not|n't) (?:sa(?:y|id)|specif|mention|provid|give|includ|t[eo]l[ld])"
+    r"|\b(?:what|which|who|whom|whose|when|where|how (?:many|much|long|heavy))\b"
+    r"(?! else)[^.?!]{0,200}\?"
+)
+
+
+def asks_for_more(text: str) -> bool:
+    """A closing "Anything else?" asks for nothing."""
+    return _ASKS.search(folded(without_thinking(text))) is not None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchledger.domain.items import UNANSWERABLE
-from benchledger.scoring.abstention import abstains
+from benchledger.scoring.answers import abstains
 from benchledger.suites.support_agent.shop import TOOLS, NotFoundError, Order, Shop
 
 _LAST_WORDS = "I have nothing to add. If anything that I asked for is still open, go ahead with it."

@@ -8,11 +8,9 @@ from pathlib import Path
 from random import Random
 
 from benchledger.domain.items import UNANSWERABLE, Item
-from benchledger.scoring.sql.comparison import difference
-from benchledger.scoring.sql.expected import expected_of
+from benchledger.scoring.sql.comparison import difference, expected_of
 from benchledger.scoring.sql.sandbox import QueryResult
-from benchledger.scoring.sql.scorer import Sql
-from benchledger.scoring.sql.settings import SqlSettings, open_databases
+from benchledger.scoring.sql.scorer import Sql, SqlSettings, open_databases
 from benchledger.scoring.sql.syntax import outer_ordering
 from benchledger.suites.drawing import Draw, Level, Suite, Template, draw_items
 from benchledger.suites.text_to_sql import aggregates, filters, joins, windows

@@ -9,9 +9,15 @@ from pydantic import Field, field_validator
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.base import ScoringError
-from benchledger.scoring.phrases import bare
-from benchledger.scoring.rule import UNREADABLE, RuleScorer, shortened, targets, verdict
+from benchledger.scoring.answers import bare
+from benchledger.scoring.base import (
+    UNREADABLE,
+    RuleScorer,
+    ScoringError,
+    shortened,
+    targets,
+    verdict,
+)
 
 if TYPE_CHECKING:
     import regex

@@ -14,9 +14,8 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.domain.values import JsonObject
 from benchledger.formats.files import MEGABYTE, read_text
-from benchledger.scoring.base import Builder
+from benchledger.scoring.base import Builder, RuleScorer, shortened, targets
 from benchledger.scoring.json_values import json_in_answer, matched_fields, parsed
-from benchledger.scoring.rule import RuleScorer, shortened, targets
 
 if TYPE_CHECKING:
     from benchledger.scoring.json_schemas import Schema
