@@ -8,8 +8,7 @@ from benchledger.dashboards.trends.chart import trend_chart
 from benchledger.gating.baselines import promote
 from benchledger.gating.gate import gate
 from benchledger.queries.change_points import read_changes
-from benchledger.queries.measures import LINKED, SCORE
-from benchledger.queries.trends import read_trend
+from benchledger.queries.trends import LINKED, SCORE, read_trend
 from tests.dashboards.answered import ask, table
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page

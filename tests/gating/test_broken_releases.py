@@ -12,8 +12,8 @@ from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Run, RunHeader
 from benchledger.gating.cases import GateInput
 from benchledger.gating.decision import decide
-from benchledger.queries.bridging import Scored
 from benchledger.queries.pairing import outcomes_of
+from benchledger.queries.rescoring import Scored
 from benchledger.storage.results import summarize
 
 SIZES = (1, 2, 3, 4, 5, 7, 9, 12, 20, 20, 33, 60, 100, 200, 400, 1000)

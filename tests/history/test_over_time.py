@@ -8,7 +8,7 @@ from benchledger.config.project import Project
 from benchledger.domain.events import RunFinished, RunStarted, ScoresImported
 from benchledger.domain.runs import RunHeader, Summary
 from benchledger.queries.change_points import read_changes
-from benchledger.queries.decomposition import split_change
+from benchledger.queries.linking import split_change
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Store
 from tests.dashboards.ledgers import record, sums

@@ -11,9 +11,9 @@ from benchledger.domain.decisions import GateRules
 from benchledger.domain.events import GateOverridden
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_part_of
-from benchledger.queries.bridging import as_stored, rescore_under
 from benchledger.queries.flakiness import find_recovered_items
 from benchledger.queries.pairing import ItemOutcome, Pair, mean_of, outcomes_of, shared
+from benchledger.queries.rescoring import as_stored, rescore_under
 from benchledger.storage.decisions import latest_audit
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import with_metric_errors

@@ -10,7 +10,7 @@ from benchledger.domain.values import FrozenModel
 from benchledger.gating.cases import GateInput, read_gate_input
 from benchledger.gating.decision import decide
 from benchledger.queries.answers import Answer, read_answers
-from benchledger.queries.decomposition import Split, split_change
+from benchledger.queries.linking import Split, split_change
 from benchledger.queries.versions import Change, change
 from benchledger.storage.store import Reader, head
 from benchledger.storage.texts import read_texts

@@ -1,16 +1,25 @@
-"""A run's results with their texts: what was asked, expected and answered."""
+"""Reads results with their texts and prompts, for one run or for one item over many runs.
 
-from collections.abc import Collection, Iterable
+What a model was shown. It is not stored, since it follows from what is.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from json import loads
+from statistics import fmean
+from typing import NamedTuple
 
-from benchledger.domain.items import ItemEntry, Message
+from benchledger.domain.errors import InputError
+from benchledger.domain.items import Item, ItemEntry, Message
+from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import read_trace
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import FrozenModel, JsonObject
-from benchledger.storage.results import read_results
+from benchledger.llm.prompts import PromptBuilder
+from benchledger.storage.results import read_item_answers, read_matching_items, read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
-from benchledger.storage.versions import read_entries, read_items
+from benchledger.storage.versions import get_version, read_entries, read_items, read_model
 
 _TEXTS = ("answer", "reasoning", "tool_calls", "extracted", "error")
 REDACTED = "[redacted]"
@@ -87,3 +96,59 @@ def with_texts(
             )
         )
     return answers
+
+
+def read_prompt(source: Reader, run: Run, item: Item) -> tuple[Message, ...] | None:
+    """None where a template was redacted, or fails on this item."""
+    model = read_model(source, run.model_version)
+    texts = read_texts(source, (model.system, model.prompt))
+    system, prompt = (each and texts.get(each, REDACTED) for each in (model.system, model.prompt))
+    spec = ModelSpec(name=run.model, id=run.model, system=system, prompt=prompt)
+    version = get_version(source, run.benchmark, run.benchmark_version)
+    try:
+        return PromptBuilder(version.prompt, spec).request(item).messages
+    except InputError:
+        return None
+
+
+_LONGEST_ANSWER = 400
+_DIFFERENCES = (None, "another reference", "another question")
+
+
+class Appearance(NamedTuple):
+    run: Run
+    item: str
+    """Its id in that run's version."""
+    differs: str | None
+    """How the item differs there, if it does."""
+    score: float | None
+    """The mean of the repeats. None after an error, or if the run has not reached it."""
+    answer: str | None
+    """The start of the worst repeat's."""
+
+
+def item_history(source: Reader, entry: ItemEntry, runs: Sequence[Run]) -> list[Appearance]:
+    """In the order of `runs`, which are of one benchmark.
+
+    Content goes before ids, which may be row numbers.
+    """
+    if not runs:
+        return []
+    candidates = defaultdict(list)
+    for other in read_matching_items(source, runs[0].benchmark, entry):
+        asks_the_same = entry.request is not None and other.request == entry.request
+        distance = 0 if other.hash == entry.hash else 1 if asks_the_same else 2
+        candidates[other.version].append((distance, other.id != entry.id, other.id))
+    nearest = {version: min(found) for version, found in candidates.items()}
+    having = [run for run in runs if run.benchmark_version in nearest]
+    ids, repeats = {item for *_, item in nearest.values()}, defaultdict(list)
+    for given in read_item_answers(source, [run.run for run in having], ids, _LONGEST_ANSWER):
+        repeats[given.run, given.item].append(given)
+    history = []
+    for run in having:
+        distance, _, item = nearest[run.benchmark_version]
+        own = repeats[run.run, item]
+        score = fmean(each.score for each in own) if own else None
+        answer = min(own, key=lambda each: each.score).answer if own else None
+        history.append(Appearance(run, item, _DIFFERENCES[distance], score, answer))
+    return history

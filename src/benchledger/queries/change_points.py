@@ -11,9 +11,9 @@ import numpy as np
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel
-from benchledger.queries.model_changes import model_changes
 from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.queries.trends import benchmark_changes, history_of
+from benchledger.queries.versions import model_changes
 from benchledger.stats.change_points import Panel, find_shifts
 from benchledger.stats.linking import ItemScores
 from benchledger.storage.store import Reader

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result
-from benchledger.queries.bridging import Scored
+from benchledger.queries.rescoring import Scored
 from benchledger.stats.means import weighted_mean
 from benchledger.stats.paired import Paired
 

@@ -13,7 +13,7 @@ import numpy as np
 from benchledger.domain.benchmarks import BenchmarkVersion, benchmark_hash
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
-from benchledger.queries.bridging import rescore_under
+from benchledger.queries.rescoring import rescore_under
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats
 from benchledger.storage.results import read_scores

@@ -1,7 +1,9 @@
-"""Benchmark versions: which one a name means, and what differs between two."""
+"""Finds the version that a name means, and what differs between two benchmarks or two models."""
 
 from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
+from benchledger.domain.models import ModelVersion
 from benchledger.domain.runs import without_partial
 from benchledger.domain.values import FrozenModel
 from benchledger.storage.runs import list_runs
@@ -123,3 +125,26 @@ def _shown(value: object) -> str | None:
     if isinstance(value, list):
         return " | ".join(map(str, value)) or None
     return None if value is None else str(value)
+
+
+def model_changes(old: ModelVersion, new: ModelVersion) -> tuple[str, ...]:
+    before, after = (
+        {"id": side.id, "revision": side.revision, **side.parameters} for side in (old, new)
+    )
+    changes = [
+        f"{name}: {_setting(before.get(name))} → {_setting(after.get(name))}"
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+    edited = {"system prompt": old.system != new.system, "prompt": old.prompt != new.prompt}
+    if old.id == new.id:  # That another model has other files goes without saying.
+        files = sorted(old.content | new.content)
+        edited |= {file: old.content.get(file) != new.content.get(file) for file in files}
+    changes += [f"{name} changed" for name, differs in edited.items() if differs]
+    if not changes and old.hash() != new.hash():
+        return (f"version: {short(old.hash())} → {short(new.hash())}",)
+    return tuple(changes)
+
+
+def _setting(value: object) -> object:
+    return "unset" if value is None else value

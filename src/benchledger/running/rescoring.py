@@ -13,7 +13,7 @@ from benchledger.domain.runs import Result, Run, RunHeader
 from benchledger.domain.values import validated
 from benchledger.llm.budget import require_prices
 from benchledger.llm.event_loop import wait_for
-from benchledger.queries.carrying import carried_over
+from benchledger.queries.rescoring import carried_over
 from benchledger.running.job import RunOptions, ScoringJob, checked_scorer, drop_none
 from benchledger.running.sitting import RunResult, claim_run, execute_run
 from benchledger.scoring.grading import judges_open

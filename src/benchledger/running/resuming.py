@@ -9,7 +9,7 @@ from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
-from benchledger.queries.model_changes import model_changes
+from benchledger.queries.versions import model_changes
 from benchledger.running.job import Job, RunArguments, drop_none, prepare
 from benchledger.running.rescoring import score_again
 from benchledger.running.runner import run_job

@@ -7,8 +7,7 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.queries.change_points import ChangePoint, Changes, read_changes
 from benchledger.queries.leaderboard import Leaderboard, Standing, read_leaderboard
-from benchledger.queries.measures import Series, find_measure
-from benchledger.queries.trends import Point, Trend, check_history, read_trend
+from benchledger.queries.trends import Point, Series, Trend, check_history, find_measure, read_trend
 from benchledger.storage.store import Reader
 
 __all__ = [

@@ -6,8 +6,8 @@ from statistics import fmean
 
 from benchledger.domain.runs import RunHeader
 from benchledger.domain.values import FrozenModel, Interval
-from benchledger.queries.bridging import Scored
 from benchledger.queries.pairing import Pair, outcomes_of, paired
+from benchledger.queries.rescoring import Scored
 from benchledger.stats.means import estimate_score
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader

@@ -14,7 +14,7 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.quality.item_analysis import FEWEST_MODELS
-from benchledger.queries.item_history import item_history
+from benchledger.queries.answers import item_history
 from benchledger.services.quality import latest_audit
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_entries, read_items

@@ -14,7 +14,7 @@ from benchledger.dashboards.tables import show_table
 from benchledger.domain.hashing import short
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
-from benchledger.queries.item_history import Appearance, item_history
+from benchledger.queries.answers import Appearance, item_history
 from benchledger.storage.store import Reader
 
 _COLUMNS = {"Score": st.column_config.NumberColumn(format="%.2f")}

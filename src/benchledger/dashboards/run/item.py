@@ -13,8 +13,7 @@ from benchledger.dashboards.answers import (
 from benchledger.dashboards.selection import choose
 from benchledger.domain.items import Item
 from benchledger.domain.runs import Run
-from benchledger.queries.answers import REDACTED, with_texts
-from benchledger.queries.prompts import read_prompt
+from benchledger.queries.answers import REDACTED, read_prompt, with_texts
 from benchledger.queries.run_items import RunItem
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_items

@@ -9,8 +9,7 @@ import pandas as pd
 from benchledger.dashboards.run_charts import COLOURS, GREY, clickable
 from benchledger.dashboards.trends import layout
 from benchledger.queries.change_points import Changes
-from benchledger.queries.measures import LINKED, SCORE, Series
-from benchledger.queries.trends import Trend
+from benchledger.queries.trends import LINKED, SCORE, Series, Trend
 
 _Height = Callable[[str], alt.Y]
 """The vertical channel for a column."""

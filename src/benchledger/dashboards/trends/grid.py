@@ -8,8 +8,7 @@ import pandas as pd
 from benchledger.dashboards.run_charts import clickable
 from benchledger.dashboards.trends.rows import describe
 from benchledger.domain.hashing import short
-from benchledger.queries.measures import SCORE
-from benchledger.queries.trends import Point
+from benchledger.queries.trends import SCORE, Point
 
 _COLUMNS = ["Model", "Model id", "Benchmark version", "Score", "95% interval", "Time (UTC)", "Run"]
 _MOST_LABELLED = 12

@@ -9,8 +9,7 @@ from benchledger.dashboards.run_charts import COLOURS
 from benchledger.dashboards.trends.rows import describe, signed
 from benchledger.domain.measures import format_value
 from benchledger.queries.change_points import Changes
-from benchledger.queries.measures import LINKED, SCORE, Series
-from benchledger.queries.trends import Point, Trend
+from benchledger.queries.trends import LINKED, SCORE, Point, Series, Trend
 
 # The last space keeps it apart from any model's name.
 OTHERS = "Other models "

@@ -21,15 +21,17 @@ from benchledger.dashboards.trends.chart import trend_chart
 from benchledger.dashboards.trends.grid import grid_chart, grid_rows
 from benchledger.dashboards.trends.rows import describe, describe_steps, heading
 from benchledger.queries.change_points import Changes
-from benchledger.queries.measures import (
+from benchledger.queries.trends import (
     LINKED,
     SCORE,
+    Point,
     Series,
+    Trend,
     categories_of,
     in_category,
     measures_of,
+    version_grid,
 )
-from benchledger.queries.trends import Point, Trend, version_grid
 from benchledger.services.trends import TrendReport, report_trend
 from benchledger.storage.runs import list_series
 from benchledger.storage.store import Reader, head

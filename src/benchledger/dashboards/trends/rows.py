@@ -7,8 +7,7 @@ import pandas as pd
 from benchledger.domain.hashing import short
 from benchledger.domain.values import Interval
 from benchledger.queries.change_points import ChangePoint
-from benchledger.queries.measures import Series
-from benchledger.queries.trends import Point
+from benchledger.queries.trends import Point, Series
 
 
 def describe(points: Sequence[Point], measure: Series) -> pd.DataFrame:

@@ -1,5 +1,6 @@
-"""A run's results as another version of its benchmark would have scored them."""
+"""Gives a run's results as another version of its benchmark would have scored them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from json import dumps, loads
 from typing import NamedTuple
@@ -8,13 +9,29 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Result, RunHeader, is_part_of
-from benchledger.queries.carrying import carried_over
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.registry import PRIMARY, load_offline_scorer, unchanged_judges
 from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.runs import find_rescored
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries, read_items
+
+
+def carried_over(source: Reader, run: RunHeader, entries: Sequence[ItemEntry]) -> list[Result]:
+    """The results for the requests that `entries` make too, under their ids. None is used twice."""
+    asked = get_version(source, run.benchmark, run.benchmark_version).setting.asked
+    waiting: dict[str | None, list[str]] = defaultdict(list)
+    for entry in reversed(entries):
+        waiting[asked(entry)].append(entry.id)
+    renamed = {
+        entry.id: waiting[asked(entry)].pop()
+        for entry in read_entries(source, run.benchmark, run.benchmark_version)
+        if entry.request and waiting[asked(entry)]
+    }
+    results = read_results(source, run.run)
+    return [
+        result._replace(item=renamed[result.item]) for result in results if result.item in renamed
+    ]
 
 
 class Scored(NamedTuple):
