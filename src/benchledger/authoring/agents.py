@@ -13,8 +13,8 @@ from functools import partial
 from typing import Self
 
 from benchledger.authoring.replies import Output, agent_prompt, read_reply, reply_schema
-from benchledger.config.judges import resolve_member
 from benchledger.config.project import Project
+from benchledger.config.scorers import resolve_member
 from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.hashing import content_hash

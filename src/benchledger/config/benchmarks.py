@@ -1,30 +1,116 @@
-"""From a benchmark's name, suite or dataset file to its content."""
+"""Builds a benchmark from its name, suite or dataset file, with its variants.
 
+Notices an edit to the notes of items, such as their metadata, where a scorer reads them.
+
+Notes are in no item's hash at first, and stored hashes never change. So an item's notes enter its
+hash once they differ from those that the ledger has for it. The edit then counts as a corrected
+reference does: it makes a new version, under which a baseline is scored anew.
+"""
+
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchledger.config.notes import with_edited_notes
+from benchledger.config.models import resolve_model
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.config.scorers import own_environment, scorer_builder, scorer_over
 from benchledger.config.settings import BenchmarkSettings
-from benchledger.config.variants import with_variants
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
 from benchledger.domain.items import Item
+from benchledger.domain.models import ModelSpec
 from benchledger.domain.values import JsonObject, checked_benchmark_name, validated
 from benchledger.formats.datasets import dataset_name, is_dataset_file, read_dataset
 from benchledger.llm.prompts import template_variables
 from benchledger.queries.versions import find_version
-from benchledger.scoring.base import DatasetNeeds
-from benchledger.scoring.registry import at_current_revision, build_scorer, default_scorer
+from benchledger.scoring.base import DatasetNeeds, Scorer
+from benchledger.scoring.registry import (
+    at_current_revision,
+    build_scorer,
+    default_scorer,
+    load_scorer,
+    traits_of,
+)
 from benchledger.storage.runs import list_runs
-from benchledger.storage.versions import list_versions, read_benchmark
+from benchledger.storage.store import Reader
+from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import item_texts, list_versions, read_benchmark
 from benchledger.suites.drawing import Draw
 from benchledger.suites.registry import SUITES, generate
-from benchledger.variants.kinds import VariantSettings, origins
-from benchledger.variants.making import VariantSet
+from benchledger.variants.kinds import PARAPHRASE, VariantSettings, origins
+from benchledger.variants.making import VariantSet, vary
+from benchledger.variants.paraphrases import Written, read_paraphrases, writer_hash
+
+
+def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:
+    if not traits_of(benchmark.scorer).may_read_notes:
+        return benchmark
+    edited: set[str] = set()
+    with suppress(MissingLedgerError), project.open(create=False) as store:
+        edited = _edited(store, benchmark)
+    if not edited or not load_scorer(benchmark.scorer, project.folder).reads_notes:
+        return benchmark
+    items = (
+        item.model_copy(update={"notes_hashed": True}) if item.id in edited else item
+        for item in benchmark.items
+    )
+    return replace(benchmark, items=tuple(items))
+
+
+def _edited(source: Reader, benchmark: Benchmark) -> set[str]:
+    """The ids of the items that some stored version has with other notes."""
+    versions = item_texts(source, benchmark.name)
+    own = versions.get(benchmark.version)
+    if own and all(entry.text in own[entry.hash] for entry in benchmark.entries):
+        return set()
+    # An item's copies share its hash, and may each have notes of their own.
+    unlike = defaultdict(set)
+    for entry in benchmark.entries:
+        for stored in versions.values():
+            if (digests := stored.get(entry.hash)) and entry.text not in digests:
+                unlike[entry.id].add(frozenset(digests))
+    texts = read_texts(source, {text for sets in unlike.values() for each in sets for text in each})
+    notes = {digest: Item.model_validate_json(text).notes() for digest, text in texts.items()}
+    return {
+        item.id
+        for item in benchmark.items
+        for copies in unlike.get(item.id, ())
+        if copies <= notes.keys() and item.notes() not in [notes[digest] for digest in copies]
+    }
+
+
+def with_variants(
+    project: Project, benchmark: Benchmark, asked: VariantSettings | None
+) -> VariantSet:
+    if asked is None:
+        return VariantSet(benchmark)
+    written: Written = {}
+    if PARAPHRASE in asked.kinds:
+        writer = writer_hash(paraphraser(project, asked), asked.seed)
+        with suppress(MissingLedgerError), project.open(create=False) as store:
+            written = read_paraphrases(store, writer)
+    return vary(benchmark, asked, _deciding_rule(project, benchmark), written)
+
+
+def paraphraser(project: Project, asked: VariantSettings) -> ModelSpec:
+    """A model, or a judge: `nightly` would put any entry of `models` to the test."""
+    if asked.model is None:
+        raise InputError(
+            f"Paraphrases need a model to write them. Name one on the benchmark in {PROJECT_FILE}: "
+            "variants: {kinds: [paraphrase], model: openai/gpt-4o-mini}"
+        )
+    judge = project.settings.judges.get(asked.model)
+    if judge is None or asked.model in project.settings.models:
+        return resolve_model(project, asked.model)
+    given = judge.model_dump(exclude_unset=True, exclude={"structured"})
+    return resolve_model(project, judge.id, name=asked.model, **given)
+
+
+def _deciding_rule(project: Project, benchmark: Benchmark) -> Scorer | None:
+    spec = benchmark.scorer.primary
+    return None if traits_of(spec).asks_judges else load_scorer(spec, project.folder)
 
 
 def resolve_benchmark(project: Project, reference: str, **overrides: Any) -> Benchmark:

@@ -17,7 +17,7 @@ from pydantic import StrictStr
 
 from benchledger import plugins
 from benchledger.config.project import PROJECT_FILE
-from benchledger.config.quality import CHECK_NAME
+from benchledger.config.settings import CHECK_NAME
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import InputError, counted, format_list
 from benchledger.domain.thresholds import Expectation, Limits, Threshold, decide, not_measured

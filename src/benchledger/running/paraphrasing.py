@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from benchledger.config.benchmarks import paraphraser, with_variants
 from benchledger.config.models import configured_limits
 from benchledger.config.project import Project
-from benchledger.config.variants import paraphraser, with_variants
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
