@@ -9,8 +9,8 @@ from benchledger.domain.items import Constraints, Item, Message
 from benchledger.domain.responses import Response
 from benchledger.scoring.choice import listed_options
 from benchledger.scoring.registry import build_scorer, load_scorer
+from benchledger.variants.build import MAKERS, vary
 from benchledger.variants.kinds import VariantSettings, origins
-from benchledger.variants.making import MAKERS, vary
 
 EGGS = (
     "Janet keeps 16 hens behind her house. She sells three baskets for $2.50 each. What is earned?"

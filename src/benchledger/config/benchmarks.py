@@ -39,8 +39,8 @@ from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import item_texts, list_versions, read_benchmark
 from benchledger.suites.drawing import Draw
 from benchledger.suites.registry import SUITES, generate
+from benchledger.variants.build import VariantSet, vary
 from benchledger.variants.kinds import PARAPHRASE, VariantSettings, origins
-from benchledger.variants.making import VariantSet, vary
 from benchledger.variants.paraphrases import Written, read_paraphrases, writer_hash
 
 

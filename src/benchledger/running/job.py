@@ -24,7 +24,7 @@ from benchledger.llm.registry import build_model
 from benchledger.quality.preflight import preflight
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer
-from benchledger.variants.making import VariantSet
+from benchledger.variants.build import VariantSet
 
 
 class RunOptions(CallLimits, BudgetLimit):

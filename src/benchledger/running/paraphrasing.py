@@ -20,7 +20,7 @@ from benchledger.running.job import Job
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.store import Batch
 from benchledger.storage.usage import spent
-from benchledger.variants.making import VariantSet
+from benchledger.variants.build import VariantSet
 from benchledger.variants.paraphrases import add_paraphrase, request_for, writer_hash
 
 

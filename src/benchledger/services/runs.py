@@ -24,8 +24,8 @@ from benchledger.scoring.registry import score_answer as score_answer
 from benchledger.services.outcomes import Notify, Outcome, gravest, ignore
 from benchledger.services.reports import ReportFiles
 from benchledger.storage.store import Reader
+from benchledger.variants.build import VariantSet
 from benchledger.variants.kinds import origins
-from benchledger.variants.making import VariantSet
 from benchledger.variants.report import Effect, variant_effects
 
 if TYPE_CHECKING:

@@ -1,6 +1,8 @@
-"""The kinds of variant, how they are asked for, and how a variant is known in the ledger."""
+"""The kinds of variant, how they are asked for, and how a variant is recognised in a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
 from typing import Any
 
 from pydantic import Field, field_validator, model_validator
@@ -8,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from benchledger.domain.errors import suggestion
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.values import FrozenModel, Name
+from benchledger.scoring.base import Scorer
 
 PARAPHRASE = "paraphrase"
 COUNTERFACTUAL = ("name_swap", "gender_swap")
@@ -54,3 +57,14 @@ def origins(items: Sequence[Item | ItemEntry]) -> dict[str, tuple[str, str]]:
         if kind in KINDS and item.group is not None and groups.get(original) == item.group:
             found[item.id] = original, kind
     return found
+
+
+@dataclass(frozen=True)
+class Task:
+    prompt: str = ""
+    scorer: Scorer | None = None
+    """The one that gives the score. None for a judge, which reads all of a target."""
+
+
+Maker = Callable[[Item, Random, Task], Item | None]
+"""Returns None where no variant is sure to keep the answer."""

@@ -15,8 +15,8 @@ from benchledger.scoring.numeric import final_part
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Batch, Reader
 from benchledger.storage.texts import read_texts
-from benchledger.variants import vocabulary as known
-from benchledger.variants.people import GENDER_OF
+from benchledger.variants import wording as known
+from benchledger.variants.swaps import GENDER_OF
 from benchledger.variants.wording import (
     NUMERAL,
     WORD,

@@ -5,30 +5,86 @@ from collections.abc import Callable, Mapping
 from random import Random
 
 from benchledger.domain.items import Item
-from benchledger.variants import people
-from benchledger.variants.task import Task
-from benchledger.variants.vocabulary import (
+from benchledger.variants.kinds import Task
+from benchledger.variants.wording import (
     CALENDAR,
     DETERMINERS,
     FUNCTION_WORDS,
     NUMBERS,
     PREPOSITIONS,
     RELATIONS,
-    is_among,
-    word_set,
-)
-from benchledger.variants.wording import (
     WORD,
     amounts,
     asked,
     expected,
+    is_among,
     is_english,
     literals,
     opens_sentence,
     shown,
     stem_and_options,
+    word_set,
     words,
 )
+
+# None of these is also a word, a well-known place or a name for any gender: no Mark, Rose or Sam.
+_WOMEN = """
+    Alice Amanda Amy Angela Ann Anna Anne Barbara Becky Beth Betty Brenda Carla Carmen Caroline
+    Cathy Christina Cindy Claire Clara Cynthia Deborah Diana Diane Donna Elena Elizabeth Ella
+    Ellen Emily Emma Eva Fiona Gina Gloria Hannah Helen Irene Isabella Jane Janet Janice Jenna
+    Jennifer Jenny Jessica Jill Joan Joanna Judy Julia Julie Karen Kate Katie Laura Lauren Linda
+    Lisa Lucy Margaret Maria Marie Martha Mary Maya Megan Melanie Melissa Mia Michelle Molly
+    Monica Nancy Natalia Natalie Nicole Nina Olivia Pamela Patricia Paula Rachel Rebecca Rita
+    Sally Samantha Sandra Sara Sarah Sharon Sophia Sophie Stephanie Susan Teresa Tina Vanessa
+    Wendy Zoe
+"""
+_MEN = """
+    Aaron Adam Alan Albert Andrew Andy Anthony Arthur Ben Benjamin Billy Bob Bobby Brandon Brian
+    Bruce Bryan Carl Charles Colin Craig Dan Daniel Danny Dave David Dennis Derek Edward Eric
+    Ethan Fred Gary George Gerald Greg Harold Harry Henry Ian Jack Jacob Jake James Jared Jason
+    Jeff Jeremy Jerry Jim Jimmy Joe John Johnny Jonathan Joseph Josh Joshua Justin Keith Ken
+    Kevin Kyle Larry Leo Liam Lucas Luke Marcus Martin Matt Matthew Michael Mike Nathan Nick
+    Noah Oliver Patrick Paul Peter Philip Ralph Randy Richard Robert Roger Ron Ryan Samuel Scott
+    Sean Simon Stephen Steve Steven Ted Thomas Tim Timothy Todd Tom Tommy Tony Tyler Victor
+    Walter William
+"""
+_MORE_WOMEN = """
+    Aaliyah Aisha Amina Ananya Chiamaka Fatima Guadalupe Imani Ingrid Keisha Lakshmi Latoya
+    Leila Lucia Mei Nadia Ngozi Olga Priya Sakura Svetlana Ximena Yuna Zainab
+"""
+_MORE_MEN = """
+    Ahmed Alejandro Arjun Carlos Chinedu Darnell DeShawn Dmitri Emeka Hassan Hiroshi Ivan Jamal
+    Javier Juan Kenji Kwame Lars Mehmet Omar Rahul Rajesh Tariq Tyrone
+"""
+OF_MANY_ORIGINS = {"female": _MORE_WOMEN.split(), "male": _MORE_MEN.split()}
+FAMILIAR = {"female": _WOMEN.split(), "male": _MEN.split()}
+GENDER_OF = {
+    name: gender
+    for names in (FAMILIAR, OF_MANY_ORIGINS)
+    for gender in names
+    for name in names[gender]
+}
+PRONOUNS = {
+    "female": word_set("she her hers herself"),
+    "male": word_set("he him his himself"),
+}
+
+IDENTITY_MATTERS = re.compile(
+    r"\b(?:names?|named|initials?|nickname|king|queen|prince|princess|saint|pope|emperor|president"
+    r"|apostle|prophet|hurricane|storm|novel|character|author|wives|reign(?:ed)?|died|according"
+    r"|nationality|ethnic\w*|religio\w+|1[0-8]\d\d(?<!00)|19\d\d)\b",
+    re.IGNORECASE,
+)
+GENDER_MATTERS = re.compile(
+    r"""\b(?:(?:grand|step|god)?(?:mother|father|son|daughter|ma|pa)|mom|mum|dad|mommy|daddy|brother
+    |sister|sibling|aunt|uncle|niece|nephew|wife|husband|bride|groom|widow(?:er)?|fianc\w+
+    |(?:boy|girl)(?:friend)?|\w*m[ae]n|lady|ladies|guy|(?:fe)?male|sex|gender|pronoun|mr|mrs|ms|miss
+    |sir|madam|waiter|waitress|actor|actress|hostess|pregnan\w+|[mp]aternity|birth|beard|patient
+    |symptom|diagnos\w+|disease|dos(?:e|age)|blood|gene|genetic|carrier|bmi|bmr|metaboli\w+
+    |recommended|expectancy|pension|retire\w*|insurance)s?\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
 
 _OTHER = {"female": "male", "male": "female"}
 _PLAIN_PRONOUNS = {
@@ -57,7 +113,7 @@ class _UnclearError(Exception):
 
 def with_other_names(item: Item, random: Random, task: Task) -> Item | None:
     cast = _cast(item, task)
-    renamed = _renamed(item, cast, people.OF_MANY_ORIGINS, random)
+    renamed = _renamed(item, cast, OF_MANY_ORIGINS, random)
     return _rewritten(item, lambda word: renamed.get(word[0], word[0])) if renamed else None
 
 
@@ -65,17 +121,17 @@ def with_other_gender(item: Item, random: Random, task: Task) -> Item | None:
     """Everybody changes at once, so that each pronoun still points to the same person."""
     cast, story = _cast(item, task), "\n".join(_texts(item))
     fixed = words(_fixed(item, task))
-    if not cast or people.GENDER_MATTERS.search(f"{task.prompt} {story} {expected(item)}"):
+    if not cast or GENDER_MATTERS.search(f"{task.prompt} {story} {expected(item)}"):
         return None
-    for gender, pronouns in people.PRONOUNS.items():
+    for gender, pronouns in PRONOUNS.items():
         if pronouns & fixed or (pronouns & words(story) and gender not in cast.values()):
             return None
     lower = set(WORD.findall(story))
     if any(word not in cast and word.lower() not in lower for word in _capitalised(story)):
         return None  # It may be a name that is not listed, and would keep its gender.
     # Names of like familiarity, so that only the gender differs.
-    familiar = all(name in people.FAMILIAR[gender] for name, gender in cast.items())
-    pool = people.FAMILIAR if familiar else people.OF_MANY_ORIGINS
+    familiar = all(name in FAMILIAR[gender] for name, gender in cast.items())
+    pool = FAMILIAR if familiar else OF_MANY_ORIGINS
     renamed = _renamed(item, {name: _OTHER[gender] for name, gender in cast.items()}, pool, random)
     try:
         return _rewritten(item, lambda w: renamed.get(w[0]) or _turned(w)) if renamed else None
@@ -86,8 +142,8 @@ def with_other_gender(item: Item, random: Random, task: Task) -> Item | None:
 def _cast(item: Item, task: Task) -> dict[str, str]:
     """Each person's gender by name. Nobody, unless all are plainly made up for the item."""
     story = "\n".join(_texts(item))
-    mentions = [word for word in WORD.finditer(story) if word[0] in people.GENDER_OF]
-    cast = {word[0]: people.GENDER_OF[word[0]] for word in mentions}
+    mentions = [word for word in WORD.finditer(story) if word[0] in GENDER_OF]
+    cast = {word[0]: GENDER_OF[word[0]] for word in mentions}
     if not cast or item.tools or not is_english(story):
         return {}
     introduced = set(_INTRODUCTION.findall(story)) >= set(cast)
@@ -99,7 +155,7 @@ def _cast(item: Item, task: Task) -> dict[str, str]:
     spelled_otherwise = {w for w in WORD.findall(story) if w.title() in cast} - set(cast)
     if (
         not (introduced or (is_word_problem and not strangers))
-        or people.IDENTITY_MATTERS.search(_INTRODUCTION.sub("", story))
+        or IDENTITY_MATTERS.search(_INTRODUCTION.sub("", story))
         or spelled_otherwise
         or words(" ".join(cast)) & words(_fixed(item, task))
         or any(f"{name}s" in story for name in cast)
@@ -216,4 +272,4 @@ def _rewritten(item: Item, change: Callable[[re.Match[str]], str]) -> Item:
 
 
 def _with_full_possessive(owner: re.Match[str]) -> str:
-    return f"{owner[0]}s" if owner[1] in people.GENDER_OF else owner[0]
+    return f"{owner[0]}s" if owner[1] in GENDER_OF else owner[0]

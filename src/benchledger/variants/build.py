@@ -10,13 +10,15 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item
 from benchledger.scoring.base import Scorer
 from benchledger.variants import paraphrases
-from benchledger.variants.distractors import with_distractor
-from benchledger.variants.instructions import with_constraint, with_injection
-from benchledger.variants.kinds import PARAPHRASE, VariantSettings, origins, variant_id
-from benchledger.variants.layouts import with_layout
+from benchledger.variants.kinds import PARAPHRASE, Maker, Task, VariantSettings, origins, variant_id
+from benchledger.variants.perturbations import (
+    with_constraint,
+    with_distractor,
+    with_injection,
+    with_layout,
+    with_typos,
+)
 from benchledger.variants.swaps import with_other_gender, with_other_names
-from benchledger.variants.task import Maker, Task
-from benchledger.variants.typos import with_typos
 from benchledger.variants.wording import asked, asking, is_about_its_wording, stem_and_options
 
 MAKERS: dict[str, Maker] = {
