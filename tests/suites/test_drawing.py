@@ -8,8 +8,7 @@ import pytest
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.suites.drawing import Draw, draw_items
-from benchledger.suites.registry import SUITES, generate
+from benchledger.suites.sampling import SUITES, Draw, draw_items, generate
 from tests.support.cli import write_rows
 from tests.support.server import sums
 
@@ -69,7 +68,7 @@ def test_a_larger_size_only_adds_items_and_another_seed_gives_others(name):
 @pytest.mark.parametrize("name", SUITES)
 def test_the_version_does_not_depend_on_pythons_hash_seed(name):
     code = (
-        "from benchledger.suites.registry import Draw, generate;"
+        "from benchledger.suites.sampling import Draw, generate;"
         f"suite = generate({name!r}, Draw(size=60));"
         "print(suite.scorer, suite.prompt, [item.entry().hash for item in suite.items])"
     )

@@ -11,11 +11,9 @@ import pytest
 from scipy.optimize import linprog
 
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.suites.drawing import LARGEST_SIZE, Draw
-from benchledger.suites.economics.equilibria import sole_equilibrium
-from benchledger.suites.economics.exact import maximise
-from benchledger.suites.economics.problems import Part, Problem, Vital, as_item
-from benchledger.suites.registry import generate
+from benchledger.suites.economics.problems import Part, Problem, Vital, as_item, maximise
+from benchledger.suites.economics.strategy import sole_equilibrium
+from benchledger.suites.sampling import LARGEST_SIZE, Draw, generate
 from tests.support import economics
 from tests.support.economics import METHODS, solved, solver
 

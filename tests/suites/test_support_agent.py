@@ -16,8 +16,7 @@ from benchledger.quality.controls import Controls
 from benchledger.scoring.item_rules import environment_of
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import score_freely
-from benchledger.suites.drawing import Draw
-from benchledger.suites.registry import generate
+from benchledger.suites.sampling import Draw, generate
 from tests.support.server import Reply
 from tests.support.support_solver import Agent, solve_support
 

@@ -5,8 +5,7 @@ import pytest
 
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.scoring.sql.sandbox import read_only_query
-from benchledger.suites.drawing import Draw
-from benchledger.suites.registry import generate
+from benchledger.suites.sampling import Draw, generate
 from benchledger.suites.text_to_sql.questions import Values
 from benchledger.suites.text_to_sql.suite import CATEGORIES
 from tests.support.business import Truth, load

@@ -8,8 +8,7 @@ from benchledger.domain.responses import Response
 from benchledger.llm.chat import tool_call
 from benchledger.scoring.json_values import parsed
 from benchledger.scoring.registry import load_scorer
-from benchledger.suites.drawing import Draw
-from benchledger.suites.registry import generate
+from benchledger.suites.sampling import Draw, generate
 from tests.support.tool_calling import calling, solve
 
 GOLDEN = "faf98bae9e55ed151043976be47c7faab41d09f6c6a0b340df8be2eb0cc57968"

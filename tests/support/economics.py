@@ -6,8 +6,7 @@ from math import prod
 import numpy as np
 from scipy.optimize import LinearConstraint, brentq, linprog, milp
 
-from benchledger.suites.drawing import Draw
-from benchledger.suites.registry import generate
+from benchledger.suites.sampling import Draw, generate
 
 TO_THE_END = {"mip_rel_gap": 0}
 

@@ -1,7 +1,6 @@
 """A scripted model for the text_to_sql suite."""
 
-from benchledger.suites.drawing import Draw
-from benchledger.suites.registry import generate
+from benchledger.suites.sampling import Draw, generate
 
 DECLINING = "ANSWER: cannot be determined"
 

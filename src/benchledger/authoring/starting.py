@@ -16,7 +16,7 @@ from benchledger.storage.versions import (
     read_benchmark,
     register_benchmark,
 )
-from benchledger.suites.registry import SUITES
+from benchledger.suites.sampling import SUITES
 
 
 def resumed(source: Reader, commission: ResolvedSpec) -> ResolvedSpec:

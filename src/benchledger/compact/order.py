@@ -22,7 +22,7 @@ from benchledger.queries.versions import find_version
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import list_versions
-from benchledger.suites.registry import SUITES
+from benchledger.suites.sampling import SUITES
 
 
 class CompactRequest(FrozenModel):

@@ -37,8 +37,7 @@ from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import item_texts, list_versions, read_benchmark
-from benchledger.suites.drawing import Draw
-from benchledger.suites.registry import SUITES, generate
+from benchledger.suites.sampling import SUITES, Draw, generate
 from benchledger.variants.build import VariantSet, vary
 from benchledger.variants.kinds import PARAPHRASE, VariantSettings, origins
 from benchledger.variants.paraphrases import Written, read_paraphrases, writer_hash

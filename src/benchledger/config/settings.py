@@ -30,7 +30,7 @@ from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import DEFAULTS, Expectation, Limits, TableName
 from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.llm.settings import FromFile, JudgeSettings, ModelSettings
-from benchledger.suites.drawing import Draw
+from benchledger.suites.sampling import Draw
 from benchledger.variants.kinds import VariantSettings
 
 CHECK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")

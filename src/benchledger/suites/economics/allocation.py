@@ -3,19 +3,20 @@
 from itertools import accumulate
 from random import Random
 
-from benchledger.suites.drawing import Level
-from benchledger.suites.economics.exact import decimal, maximise
 from benchledger.suites.economics.problems import (
     Part,
     Problem,
     Vital,
     bullets,
     by_level,
+    decimal,
+    maximise,
     numbers,
     series,
     template,
 )
 from benchledger.suites.names import firms, names
+from benchledger.suites.sampling import Level
 
 _PLANTS = (
     ("blends paints", "barrel", ("resin", "pigment", "solvent", "filler", "drier")),

@@ -5,8 +5,6 @@ from fractions import Fraction
 from math import prod
 from random import Random
 
-from benchledger.suites.drawing import Level
-from benchledger.suites.economics.exact import decimal
 from benchledger.suites.economics.problems import (
     Part,
     Problem,
@@ -14,12 +12,14 @@ from benchledger.suites.economics.problems import (
     bullets,
     by_level,
     chances,
+    decimal,
     numbers,
     percentages,
     series,
     template,
 )
 from benchledger.suites.names import firms, names
+from benchledger.suites.sampling import Level
 
 _STATES = (
     ("the economy", ("booming", "shrinking", "steady", "stagnant", "overheating")),

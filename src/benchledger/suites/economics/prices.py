@@ -3,19 +3,22 @@
 from fractions import Fraction
 from random import Random
 
-from benchledger.suites.drawing import Level
-from benchledger.suites.economics.exact import clipped, crossing, decimal, solve_linear
 from benchledger.suites.economics.problems import (
     Part,
     Problem,
     Vital,
     bullets,
     by_level,
+    clipped,
+    crossing,
+    decimal,
     numbers,
     series,
+    solve_linear,
     template,
 )
 from benchledger.suites.names import firms, names
+from benchledger.suites.sampling import Level
 
 _GOODS = ("salt", "timber", "wool", "olive oil", "cement", "cocoa")
 _BOOMS = ("A trade deal", "A new railway", "A building boom", "A change of fashion")

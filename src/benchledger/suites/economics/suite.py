@@ -1,8 +1,8 @@
 """The `economics` suite."""
 
 from benchledger.scoring.quantities import Quantities
-from benchledger.suites.drawing import Draw, Suite, draw_items
 from benchledger.suites.economics import allocation, forecasting, prices, strategy
+from benchledger.suites.sampling import Draw, Suite, draw_items
 
 CATEGORIES = {
     "resource_allocation": allocation.TEMPLATES,

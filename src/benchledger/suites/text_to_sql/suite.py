@@ -12,8 +12,8 @@ from benchledger.scoring.sql.comparison import difference, expected_of
 from benchledger.scoring.sql.sandbox import QueryResult
 from benchledger.scoring.sql.scorer import Sql, SqlSettings, open_databases
 from benchledger.scoring.sql.syntax import outer_ordering
-from benchledger.suites.drawing import Draw, Level, Suite, Template, draw_items
-from benchledger.suites.text_to_sql import aggregates, filters, joins, windows
+from benchledger.suites.sampling import Draw, Level, Suite, Template, draw_items
+from benchledger.suites.text_to_sql import questions
 from benchledger.suites.text_to_sql.business import SCHEMA, business_script
 from benchledger.suites.text_to_sql.questions import Question, Values
 
@@ -27,10 +27,10 @@ information, write no query, and reply "ANSWER: cannot be determined"."""
 Asking = Callable[[Values, Level], Question]
 
 CATEGORIES: dict[str, tuple[Asking, ...]] = {
-    "filters": (filters.order_search, filters.deliveries),
-    "joins": (joins.buyers, joins.staff),
-    "aggregates": (aggregates.sales, aggregates.order_counts),
-    "windows": (windows.ranks, windows.sequences),
+    "filters": (questions.order_search, questions.deliveries),
+    "joins": (questions.buyers, questions.staff),
+    "aggregates": (questions.sales, questions.order_counts),
+    "windows": (questions.ranks, questions.sequences),
 }
 
 # By category: what the database lacks, and a question that needs it.

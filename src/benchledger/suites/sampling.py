@@ -1,14 +1,15 @@
-"""Draws a suite's items from its templates."""
+"""Finds a suite by its name, and draws its items from its templates."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from random import Random
 from typing import Literal, NamedTuple
 
 from pydantic import Field
 
 from benchledger.domain.benchmarks import ScorerSpec
-from benchledger.domain.errors import InputError
+from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel
 
@@ -75,3 +76,13 @@ def _place(
     cycle, which = divmod(turn, len(templates))
     mixed = _LEVELS[(cycle + which + position) % len(_LEVELS)]
     return _Place(category, templates[which], mixed if difficulty == "mixed" else difficulty)
+
+
+SUITES = ("economics", "text_to_sql", "tool_calling", "support_agent")
+
+
+def generate(name: str, draw: Draw) -> Suite:
+    if name not in SUITES:
+        raise InputError(f"There is no suite {name}. {suggestion(name, SUITES)}")
+    suite: Suite = import_module(f"benchledger.suites.{name}.suite").generate(draw)
+    return suite

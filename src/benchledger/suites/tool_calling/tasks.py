@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from benchledger.domain.items import UNANSWERABLE, Item
-from benchledger.suites.drawing import Level
+from benchledger.suites.sampling import Level
 
 Tool = dict[str, Any]
 
