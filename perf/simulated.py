@@ -9,9 +9,9 @@ import pandas as pd
 from benchledger.domain.decisions import Policy
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run, RunHeader
-from benchledger.gating.cases import GateInput
 from benchledger.gating.decision import judge
-from benchledger.gating.early import SequentialMonitor, random_order
+from benchledger.gating.hypotheses import SequentialMonitor, random_order
+from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome
 from benchledger.storage.results import summarize
 

@@ -10,8 +10,8 @@ import pytest
 from benchledger.domain.decisions import Policy
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Run, RunHeader
-from benchledger.gating.cases import GateInput
 from benchledger.gating.decision import decide
+from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import outcomes_of
 from benchledger.queries.rescoring import Scored
 from benchledger.storage.results import summarize

@@ -1,7 +1,12 @@
-"""From cases to the checks on each, and so to a verdict on each and on the release."""
+"""Makes every check on each candidate, and so reaches a verdict on each and on the release.
 
+What the gate has to say about a candidate beside its checks. It changes no verdict.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from math import fsum
+from typing import Any, NamedTuple
 
 from benchledger.domain.decisions import (
     Comparison,
@@ -12,16 +17,122 @@ from benchledger.domain.decisions import (
     verdict_of,
     worst,
 )
-from benchledger.gating.cases import GateInput
-from benchledger.gating.checks import Checked
+from benchledger.domain.errors import counted, format_list
+from benchledger.gating.checks import Checked, exceeds
 from benchledger.gating.coverage import coverage_check
-from benchledger.gating.drops import categories_check, metric_check, score_check
-from benchledger.gating.evidence import evidence
-from benchledger.gating.measures import Amounts, measure_check
-from benchledger.gating.obstacles import find_obstacles, incomplete
-from benchledger.gating.remarks import notes
+from benchledger.gating.drops import (
+    categories_check,
+    categories_in_words,
+    collapsed_categories,
+    metric_check,
+    score_check,
+)
+from benchledger.gating.hypotheses import Tests, run_tests
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.measures import Amounts, measure_check, unlimited_growth
+from benchledger.gating.preconditions import find_obstacles, incomplete
 from benchledger.gating.rules import rule_checks
-from benchledger.gating.testing import Tests, run_tests
+from benchledger.queries.pairing import ItemOutcome, paired
+
+
+def evidence(case: GateInput) -> dict[str, Any]:
+    """Fields of a `Comparison`."""
+    total = fsum(pair.candidate.weight for pair in case.pairs)
+    cut_off = [pair for pair in case.pairs if any(r.truncated for r in pair.candidate.results)]
+    return {
+        "shared_items": len(case.pairs),
+        "lost": sum(pair.delta < 0 for pair in case.pairs),
+        "gained": sum(pair.delta > 0 for pair in case.pairs),
+        "score_without_errors": case.candidate.score,
+        "score_with_errors_as_wrong": case.strict_score,
+        "truncated_delta": fsum(pair.delta * pair.candidate.weight / total for pair in cut_off),
+        "left_out": _left_out(case) if case.baseline else {},
+        "broken": tuple(o.entry.id for o in case.reversals if o.entry.hash not in case.flaky),
+        "flaky": tuple(o.entry.id for o in case.reversals if o.entry.hash in case.flaky),
+    }
+
+
+def _left_out(case: GateInput) -> dict[str, tuple[str, ...]]:
+    causes = defaultdict(list)
+    for content, outcome in (case.before | case.after).items():
+        if cause := _cause(case, case.before.get(content), case.after.get(content)):
+            causes[cause].append(outcome.entry.id)
+    return {cause: tuple(ids) for cause, ids in causes.items()}
+
+
+def _cause(case: GateInput, old: ItemOutcome | None, new: ItemOutcome | None) -> str | None:
+    if old is None or new is None:
+        return "only_in_candidate" if old is None else "only_in_baseline"
+    if new.errors and not new.scores:
+        return "error"
+    if not new.scores:
+        return "reused" if new.reused else "not_asked"
+    return None if old.scores else "unscored_in_baseline"
+
+
+Note = tuple[str, str]
+"""A code and a message."""
+
+
+def notes(case: GateInput) -> Iterator[Note]:
+    run = case.candidate
+    if case.earlier:
+        yield "earlier_run", case.earlier
+    yield from _served_otherwise(case)
+    if case.rescored:
+        yield (
+            "rescored",
+            f"{case.rescored} of the baseline's answers {'was' if case.rescored == 1 else 'were'} "
+            "scored anew, under this version's scorer and references.",
+        )
+    for old in case.old_verdicts:
+        yield (
+            "old_verdicts",
+            f"The verdicts of the baseline {old} are from another revision of the scorer, with the "
+            f"same judge and rubric. To ask the judge again: benchledger rescore {old} --to "
+            f"{case.version_name}",
+        )
+    if run.partial:
+        yield "partial", f"--limit cut this run to {run.items} items, and the rest are not gated."
+    yield from _ungated_metrics(case)
+    yield from unlimited_growth(case)
+    if not case.rules.categories and (collapsed := collapsed_categories(case)):
+        words = categories_in_words(case, collapsed)
+        yield "category_collapse", f"Collapsed: {words}. The policy does not check categories."
+    if case.audit is None and not run.imported:
+        yield (
+            "no_audit",
+            f"This benchmark version has not been audited: benchledger audit {run.benchmark}",
+        )
+
+
+def _served_otherwise(case: GateInput) -> Iterator[Note]:
+    for old in case.baseline[-1:]:
+        served = {
+            "model": (old.served_models, case.candidate.served_models),
+            "judge": (old.served_judges, case.candidate.served_judges),
+        }
+        for role, (before, after) in served.items():
+            if before and after and before != after:
+                yield (
+                    f"served_{role}_changed",
+                    f"The served {role} changed from {format_list(before)} to {format_list(after)}.",
+                )
+
+
+def _ungated_metrics(case: GateInput) -> Iterator[Note]:
+    run, fallen = case.candidate, []
+    for name in sorted(run.metrics.keys() - case.rules.metrics):
+        if (pairs := case.of_metric(name).pairs) and exceeds(0, (test := paired(pairs)).delta):
+            words = f"{name} {test.baseline_score:.1%} -> {test.candidate_score:.1%}"
+            fallen.append((test.delta, words))
+    if fallen:
+        each = (words for _, words in sorted(fallen))
+        yield "metric_fell", f"These metrics are not gated, and fell: {format_list(each, 10)}."
+    for name, errors in run.metric_errors.items():
+        if name not in case.rules.metrics:
+            yield "metric_errors", f"{name} could not be scored for {counted(errors, 'answer')}."
+
 
 _EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
 
@@ -122,3 +233,51 @@ def _figures(tests: Tests) -> dict[str, object]:
 def _own_rules(rules: GateRules, policy: Policy) -> GateRules | None:
     own = {name: getattr(rules, name) for name in GateRules.model_fields}
     return GateRules(**own) if any(getattr(policy, k) != v for k, v in own.items()) else None
+
+
+def confirmed(first: CandidateVerdict, second: CandidateVerdict | None) -> CandidateVerdict:
+    """The verdict on the first run, given that on the second. None means that none could be made.
+
+    A verdict keeps the figures that support it, so one that is withdrawn has the second run's.
+    """
+    run = first.comparison.candidate
+    trial = second.comparison.candidate if second else None
+    if second and second.comparison.verdict == "regression":
+        message = f"A fresh run, {trial}, confirms it{_change(second)}."
+        note = Reason(code="confirmed", message=message, candidate=run)
+        comparison = first.comparison.model_copy(update={"confirmation": trial})
+        return CandidateVerdict(comparison, [*first.reasons, note])
+    seen = f"Run {run} looked like a regression{_change(first)}"
+    if second and second.comparison.verdict == "pass":
+        message = (
+            f"{seen}, and a fresh run did not confirm it. These figures are from that, {trial}."
+        )
+        reason = Reason(code="not_confirmed", message=message)
+    else:
+        message = f"{seen}, and no fresh run could settle it."
+        reason = Reason(code="unconfirmed", message=message, effect="inconclusive")
+    shown, reasons = second if second and second.comparison.delta is not None else first
+    checks = shown.checks
+    if reason.effect != "note":
+        # What failed at first stays in view, though it no longer decides.
+        doubted = {"status": "undecided", "message": message}
+        failed = {c.name: c for c in first.comparison.checks if c.status == "failed"}
+        checks = tuple(
+            failed[c.name].model_copy(update=doubted) if c.name in failed else c for c in checks
+        )
+    update = {
+        "candidate": run,
+        "confirmation": trial,
+        "checks": checks,
+        "verdict": verdict_of(checks),
+    }
+    kept = [each for each in (second.reasons if second else reasons) if each.effect != "regression"]
+    return CandidateVerdict(
+        shown.model_copy(update=update),
+        [each.model_copy(update={"candidate": run}) for each in (reason, *kept)],
+    )
+
+
+def _change(judged: CandidateVerdict) -> str:
+    delta = judged.comparison.delta
+    return "" if delta is None else f" ({100 * delta:+.1f} points overall)"

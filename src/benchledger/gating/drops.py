@@ -1,29 +1,102 @@
 """The checks that a score has not dropped: overall, by category, and in each gated metric."""
 
-from collections.abc import Iterator, Sequence
-from math import ceil
+from collections.abc import Iterable, Iterator, Sequence
+from math import ceil, fsum
 
 from benchledger.domain.decisions import CategoryChange
-from benchledger.domain.errors import counted, suggestion
-from benchledger.gating.cases import GateInput
+from benchledger.domain.errors import counted, format_list, suggestion
 from benchledger.gating.checks import (
     BY_CHANCE,
     LARGE_DROP,
+    MOST_NAMED,
     Checked,
     GateFinding,
     Values,
     checked,
+    exceeds,
     fewest_units,
     is_large,
     not_made,
     reaches,
 )
-from benchledger.gating.collapse import categories_in_words, collapsed_categories, fallen_categories
-from benchledger.gating.coverage import error_findings
-from benchledger.gating.left_out import left_out_findings
-from benchledger.gating.testing import Tests, is_within_tolerance
-from benchledger.queries.pairing import paired
+from benchledger.gating.coverage import error_findings, left_out_findings
+from benchledger.gating.hypotheses import Tests, is_within_tolerance
+from benchledger.gating.inputs import GateInput
+from benchledger.queries.pairing import Pair, paired
+from benchledger.stats.binomial import at_least
 from benchledger.stats.paired import Paired
+
+# A category that loses three quarters of the scale has collapsed, given this much evidence.
+_NEARLY_ALL, _LOST_ITEMS, _LOST_ANSWERS = 0.75, 3, 6
+# With less, its losses must be this unlikely at the rate at which the run loses items.
+_UNLIKELY = 0.01
+
+
+def fallen_categories(case: GateInput) -> dict[str, GateInput]:
+    """Those with a large drop that is over half of their score, with errors as wrong."""
+    return {
+        name: part
+        for name, part in case.categories.items()
+        if is_large(part.drop, case.rules) and exceeds(part.drop, part.baseline_score / 2)
+    }
+
+
+def collapsed_categories(case: GateInput) -> list[str]:
+    """The fallen categories that stray flips do not explain, alone or taken together."""
+    if not (fallen := fallen_categories(case)):
+        return []
+    count = len(case.categories)
+    elsewhere = _loss_rate(p for p in case.asked_pairs if p.candidate.entry.category not in fallen)
+    found = {
+        name
+        for name, part in fallen.items()
+        if _is_plain(part) or _chance(part, elsewhere) * count <= _UNLIKELY
+    }
+    # Leaving several categories out would understate the rate, so here they stay in.
+    overall = _loss_rate(case.asked_pairs)
+    ranked = sorted((_chance(part, overall), name) for name, part in fallen.items())
+    for rank, (chance, _) in enumerate(ranked, 1):
+        if at_least(rank, count, chance) <= _UNLIKELY:
+            found |= {name for _, name in ranked[:rank]}
+    return [name for name in fallen if name in found]
+
+
+def categories_in_words(case: GateInput, names: Iterable[str]) -> str:
+    parts = ((name, case.categories[name]) for name in names)
+    each = (
+        f'"{name}" ({part.baseline_score:.0%} -> {abs(part.baseline_score - part.drop):.0%}, '
+        f"{counted(len(part.asked_pairs), 'item')})"
+        for name, part in parts
+    )
+    return format_list(each, MOST_NAMED)
+
+
+def _is_lost(pair: Pair) -> bool:
+    return pair.candidate.strict_score < pair.baseline.score / 2
+
+
+def _loss_rate(pairs: Iterable[Pair]) -> float:
+    """By Laplace's rule, so that it is never zero."""
+    lost = [_is_lost(pair) for pair in pairs]
+    return (sum(lost) + 1) / (len(lost) + 2)
+
+
+def _losses(category: GateInput) -> int:
+    """The lost items, or as many as their weight stands for."""
+    pairs = category.asked_pairs
+    return max(sum(map(_is_lost, pairs)), round(category.drop * len(pairs)))
+
+
+def _is_plain(category: GateInput) -> bool:
+    pairs = category.asked_pairs
+    answers = fsum((o.score - n.strict_score) * min(len(o.scores), n.asked) for o, n in pairs)
+    has_evidence = _losses(category) >= _LOST_ITEMS or reaches(answers, _LOST_ANSWERS)
+    return has_evidence and reaches(category.drop, _NEARLY_ALL)
+
+
+def _chance(category: GateInput, rate: float) -> float:
+    return at_least(_losses(category), len(category.asked_pairs), rate)
+
 
 _NO_DROP = "No drop is larger than chance explains."
 _FINEST_MARGIN = 0.01

@@ -11,10 +11,9 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import GateDecided, GateOverridden
 from benchledger.domain.runs import Run
 from benchledger.gating.baselines import assign_baselines, baseline_of
-from benchledger.gating.cases import GateInput, read_gate_input
-from benchledger.gating.confirmation import confirmed
-from benchledger.gating.decision import combine_verdicts, judge, share_of_alpha
-from benchledger.gating.policies import general_policy, policy_for
+from benchledger.gating.decision import combine_verdicts, confirmed, judge, share_of_alpha
+from benchledger.gating.inputs import GateInput, read_gate_input
+from benchledger.gating.rules import general_policy, policy_for
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store, head
 

@@ -9,7 +9,6 @@ import numpy as np
 from benchledger.domain.decisions import Growth
 from benchledger.domain.errors import counted
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
-from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import (
     LARGE_DROP,
     Checked,
@@ -19,6 +18,7 @@ from benchledger.gating.checks import (
     fewest_units,
     not_made,
 )
+from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome
 from benchledger.stats.paired import Paired
 

@@ -1,9 +1,20 @@
-"""The checks of the lines that a user drew. They need no baseline and no test."""
+"""The gate's rules: which policy applies to a benchmark, and the checks of its fixed limits.
 
-from collections.abc import Iterator
+The checks of the lines that a user drew. They need no baseline and no test.
+"""
 
-from benchledger.domain.errors import format_list
-from benchledger.gating.cases import GateInput
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from benchledger.config.project import Project
+from benchledger.domain.benchmarks import Benchmark
+from benchledger.domain.decisions import Policy
+from benchledger.domain.errors import InputError, MissingLedgerError, format_list, suggestion
+from benchledger.domain.measures import MEASURES
+from benchledger.domain.runs import Run
+from benchledger.domain.values import validated
+from benchledger.gating.baselines import baseline_of
 from benchledger.gating.checks import (
     MOST_NAMED,
     Checked,
@@ -13,7 +24,83 @@ from benchledger.gating.checks import (
     exceeds,
     not_made,
 )
+from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome
+from benchledger.scoring.base import ANY, Scorer
+from benchledger.storage.results import read_results
+from benchledger.storage.store import Reader
+from benchledger.storage.versions import benchmarks_with_items
+
+
+def general_policy(project: Project, given: Mapping[str, Any]) -> Policy:
+    """`given` overrides the project file."""
+    return validated(Policy, project.settings.gate.model_dump() | dict(given), "The gate")
+
+
+def policy_for(
+    source: Reader, project: Project, benchmark: str, given: Mapping[str, Any]
+) -> Policy:
+    """A general `must_pass` id binds the benchmarks that ever had it; if none did, it binds all."""
+    general = general_policy(project, given)
+    own = _own_rules(project, benchmark)
+    owners = benchmarks_with_items(source, general.must_pass) if general.must_pass else {}
+    binding = [item for item in general.must_pass if benchmark in owners.get(item, {benchmark})]
+    must_pass = list(dict.fromkeys([*binding, *own.get("must_pass", ())]))
+    return Policy(**general.model_dump() | own | dict(given) | {"must_pass": must_pass})
+
+
+def configured_policy(project: Project, benchmark: str) -> Policy:
+    """The project file's policy for a benchmark, apart from which `must_pass` ids bind it."""
+    return general_policy(project, _own_rules(project, benchmark))
+
+
+def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, model: str) -> None:
+    """Raise `InputError` if the policy asks for a figure that this run is sure not to have."""
+    policy, baseline = configured_policy(project, benchmark.name), []
+    unrecorded = list(policy.max_growth)
+    if policy.metrics or policy.max_growth:
+        with suppress(MissingLedgerError), project.open(create=False) as store:
+            baseline = baseline_of(store, benchmark.name, model, project.baseline_names())
+            results = [r for run in baseline if unrecorded for r in read_results(store, run.run)]
+            unrecorded = [
+                n for n in unrecorded if all(MEASURES[n].value_of(r) is None for r in results)
+            ]
+    whose = f"The gate's policy for {benchmark.name}"
+    for problem in _unmeasurable(policy, benchmark, scorer, baseline):
+        raise InputError(
+            f"{whose} {problem} Correct it in benchledger.yaml, or move it into the `gate` of the "
+            "benchmarks that have it."
+        )
+    if baseline and unrecorded:
+        sentences = (
+            f"{whose} limits {unrecorded[0]}, which the baseline of {model} did not record.",
+            MEASURES[unrecorded[0]].hint,
+            "Make a run that records it, without the gate, and promote that. Or remove the limit.",
+        )
+        raise InputError(" ".join(filter(None, sentences)))
+
+
+def _unmeasurable(
+    policy: Policy, benchmark: Benchmark, scorer: Scorer, baseline: list[Run]
+) -> Iterator[str]:
+    known = set(scorer.metrics(benchmark.items)) if policy.metrics else set()
+    open_ended = tuple(name.removesuffix(ANY) for name in known if name.endswith(ANY))
+    # What a user's code returns shows in a run on this very version.
+    seen = [run for run in baseline if run.benchmark_version == benchmark.version]
+    names = {n for n in known if not n.endswith(ANY)}.union(*(run.metrics for run in seen))
+    for name in policy.metrics:
+        may_come = not seen or any(run.errors_of(name) for run in seen)
+        if name not in names and not (name.startswith(open_ended) and may_come):
+            hint = suggestion(name, names) or "They give none."
+            yield f"names the metric {name}, which its scorers do not give. {hint}"
+    for name in policy.max_growth:
+        if not MEASURES[name].applies_to(benchmark):
+            yield f"limits {name}, which its runs cannot have. {MEASURES[name].hint}".rstrip()
+
+
+def _own_rules(project: Project, benchmark: str) -> dict[str, Any]:
+    settings = project.settings.benchmarks.get(benchmark)
+    return settings.gate.model_dump(exclude_unset=True) if settings else {}
 
 
 def rule_checks(case: GateInput, *, run_is_sound: bool) -> Iterator[Checked]:

@@ -7,10 +7,10 @@ from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import RunHeader
 from benchledger.gating.baselines import baseline_of
-from benchledger.gating.cases import CERTAIN_REGRESSION, GateInput, read_gate_input
-from benchledger.gating.early import SequentialMonitor, random_order
-from benchledger.gating.obstacles import can_be_compared
-from benchledger.gating.policies import policy_for
+from benchledger.gating.hypotheses import SequentialMonitor, random_order
+from benchledger.gating.inputs import CERTAIN_REGRESSION, GateInput, read_gate_input
+from benchledger.gating.preconditions import can_be_compared
+from benchledger.gating.rules import policy_for
 from benchledger.llm.base import StopReason
 from benchledger.running.job import Job
 from benchledger.running.slots import Sample

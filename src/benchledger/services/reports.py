@@ -27,7 +27,7 @@ class ReportFiles:
             check_report_path(path)
 
     def write(self, decision: Decision, dashboard: str) -> None:
-        from benchledger.gating.report_files import junit, markdown
+        from benchledger.gating.report import junit, markdown
 
         for path, render in zip(self._paths, (junit, markdown), strict=True):
             if path:

@@ -10,8 +10,8 @@ from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit
-from benchledger.gating.cases import CERTAIN_REGRESSION
-from benchledger.gating.policies import configured_policy
+from benchledger.gating.inputs import CERTAIN_REGRESSION
+from benchledger.gating.rules import configured_policy
 from benchledger.llm.base import StopReason
 from benchledger.llm.budget import require_prices
 from benchledger.quality.spelling import spelling_doubts

@@ -11,9 +11,9 @@ from benchledger.dashboards.ledger import reading
 from benchledger.dashboards.notices import show_empty_ledger
 from benchledger.dashboards.picking import asked_run, choose_run
 from benchledger.dashboards.tables import download, show_table
-from benchledger.gating.compare import SideBySide
-from benchledger.gating.recorded import (
+from benchledger.gating.compare import (
     RecordedVerdict,
+    SideBySide,
     recorded_verdict,
     usual_baseline,
     verdict_alone,

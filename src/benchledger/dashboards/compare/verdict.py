@@ -6,7 +6,7 @@ import streamlit as st
 
 from benchledger.dashboards.navigation import link
 from benchledger.domain.decisions import Comparison
-from benchledger.gating.recorded import RecordedVerdict
+from benchledger.gating.compare import RecordedVerdict
 from benchledger.gating.report import check_values, details, gravest_first
 
 _BANNERS = {

@@ -13,7 +13,7 @@ from benchledger.domain.errors import format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import describe_typical_answer, dollars, format_value
 from benchledger.domain.runs import Run
-from benchledger.gating.recorded import recorded_verdict
+from benchledger.gating.compare import recorded_verdict
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_model
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchledger.domain.errors import format_list
-from benchledger.gating.cases import GateInput
 from benchledger.gating.checks import GateFinding
-from benchledger.gating.coverage import error_findings
-from benchledger.gating.left_out import left_out_scores
+from benchledger.gating.coverage import error_findings, left_out_scores
+from benchledger.gating.inputs import GateInput
 
 
 class Obstacles(NamedTuple):
