@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
-from benchledger.quality.controls import Controls
+from benchledger.quality.checks.scorer import Controls
 from benchledger.scoring.registry import build_scorer
 from benchledger.sessions.model_session import score_freely
 

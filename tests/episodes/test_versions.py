@@ -6,9 +6,9 @@ from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.registry import build_model
-from benchledger.quality.ablation import missing_reference
-from benchledger.quality.run_checks import reproducible
-from benchledger.quality.targets import build_context, find_target
+from benchledger.quality.audit import build_context, find_target
+from benchledger.quality.checks.runs import reproducible
+from benchledger.quality.checks.scorer import missing_reference
 from benchledger.running.job import RunOptions
 from benchledger.sessions.model_session import ModelSession
 from tests.episodes.support import configure, count_up, edit, extend

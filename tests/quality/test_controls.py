@@ -7,7 +7,7 @@ import pytest
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.domain.thresholds import DEFAULTS, decide
-from benchledger.quality.controls import Controls
+from benchledger.quality.checks.scorer import Controls
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.registry import build_scorer
 from benchledger.scoring.text import Exact
@@ -142,5 +142,5 @@ def test_a_sound_scorer_gives_wrong_answers_no_more_than_chance(check, benchmark
 def test_measuring_and_thresholds_load_no_heavy_library():
     code = "import sys, benchledger.quality.audit; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"benchledger.quality.controls", "benchledger.domain.thresholds"} <= set(loaded)
+    assert {"benchledger.quality.checks.scorer", "benchledger.domain.thresholds"} <= set(loaded)
     assert not {"great_expectations", "pandas"} & set(loaded)

@@ -10,8 +10,7 @@ import pytest
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.quality import tables
-from benchledger.quality.audit import audit_benchmark
-from benchledger.quality.targets import find_target
+from benchledger.quality.audit import audit_benchmark, find_target
 from tests.support.cli import write_rows
 from tests.support.server import add_up, sums
 

@@ -3,7 +3,7 @@ import pytest
 from benchledger.domain.audits import Measurement
 from benchledger.domain.items import Item
 from benchledger.domain.thresholds import DEFAULTS, decide
-from benchledger.quality.item_checks import duplicates, leakage, multiple_choice
+from benchledger.quality.checks.items import duplicates, leakage, multiple_choice
 
 LONG = "Which river flows through the old town of {} on its way to the sea in the north?"
 

@@ -11,10 +11,9 @@ import pytest
 
 from benchledger.config.project import Project
 from benchledger.domain.spending import BudgetLimit
-from benchledger.quality.audit import audit_benchmark
-from benchledger.quality.judge_bias import vendor
+from benchledger.quality.audit import audit_benchmark, find_target
+from benchledger.quality.checks.judges import vendor
 from benchledger.quality.labels import draw_sample, record_labels
-from benchledger.quality.targets import find_target
 from tests.support.cli import write_rows
 from tests.support.server import add_up, sums
 

@@ -11,8 +11,8 @@ from benchledger.domain.responses import Response
 from benchledger.domain.spending import Billed
 from benchledger.llm.chat import chat_fields, parse_completion
 from benchledger.llm.prompts import PromptBuilder
-from benchledger.quality import item_checks
-from benchledger.quality.controls import Controls
+from benchledger.quality.checks import items as item_checks
+from benchledger.quality.checks.scorer import Controls
 from benchledger.scoring.item_rules import environment_of
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import score_freely

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchledger.analysis.facts import MOST_SHOWN, Fact, Figure, Kind, named, quoted
 from benchledger.analysis.table import AnalysisTable
-from benchledger.quality.item_checks import tokens
+from benchledger.quality.checks.items import tokens
 from benchledger.stats.contrasts import contrasts, shared_failures
 
 _FEWEST_WITH_A_PHRASE = 5

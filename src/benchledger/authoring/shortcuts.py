@@ -11,7 +11,7 @@ from benchledger.authoring.desk import AuthoringContext
 from benchledger.authoring.record import Entry
 from benchledger.authoring.similarity import near_duplicates
 from benchledger.domain.items import Item
-from benchledger.quality.item_checks import leaks
+from benchledger.quality.checks.items import leaks
 from benchledger.scoring.answers import bare
 from benchledger.scoring.number_parsing import NUMBER, plain_notation, quantity
 from benchledger.scoring.numeric import target_number

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import read_dataset
-from benchledger.quality.item_checks import alike, item_words, tokens
+from benchledger.quality.checks.items import alike, item_words, tokens
 
 _NEAR = 0.7
 """The share of their three-word phrases that two items have in common."""

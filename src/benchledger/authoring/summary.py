@@ -18,7 +18,7 @@ from benchledger.domain.events import AgentReplied
 from benchledger.domain.runs import Run
 from benchledger.domain.spending import Usage
 from benchledger.llm.base import StopReason
-from benchledger.quality.measuring import is_cut_short
+from benchledger.quality.checks.runner import is_cut_short
 from benchledger.quality.predictions import grade_predictions
 from benchledger.storage.decisions import latest_audit
 from benchledger.storage.event_index import read_indexed_events

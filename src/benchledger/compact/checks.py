@@ -11,9 +11,8 @@ from benchledger.compact.targets import TargetTable
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.thresholds import Threshold, decide
-from benchledger.quality.dominance import effective
-from benchledger.quality.run_checks import stopped_by_budget
-from benchledger.quality.subject import ITEMS_NAMED, runs_on, skipped
+from benchledger.quality.checks.runs import effective, stopped_by_budget
+from benchledger.quality.context import ITEMS_NAMED, runs_on, skipped
 from benchledger.stats.linking import Integers
 from benchledger.storage.store import Reader
 

@@ -1,12 +1,17 @@
-"""An audit: measure a benchmark version, apply the thresholds, and record the result."""
+"""Audits a benchmark version: finds it, measures it, applies the thresholds and records the result."""
 
 import re
 import secrets
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from benchledger.config.benchmarks import configured_name, resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
+from benchledger.domain.errors import InputError, MissingLedgerError
 from benchledger.domain.events import QualityChecked
 from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
@@ -14,16 +19,53 @@ from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import decide, thresholds
 from benchledger.llm.base import Deadline, Model
 from benchledger.llm.budget import require_prices
-from benchledger.quality.calibration import history
-from benchledger.quality.measuring import CheckRunner
+from benchledger.quality.checks.runner import CheckRunner
+from benchledger.quality.checks.runs import history
+from benchledger.quality.context import AuditContext, Grade
+from benchledger.quality.item_analysis import summarise_items
 from benchledger.quality.predictions import grade_predictions
-from benchledger.quality.subject import AuditContext
-from benchledger.quality.suspects import summarise_items
-from benchledger.quality.targets import build_context
+from benchledger.queries.versions import find_version
+from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.decisions import latest_audit
-from benchledger.storage.store import Store
-from benchledger.storage.versions import register_benchmark
+from benchledger.storage.store import Reader, Store
+from benchledger.storage.versions import list_versions, read_entries, read_items, register_benchmark
+
+
+def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark | BenchmarkVersion:
+    """A benchmark that can be run, or else a stored version: imported, say, or partly redacted."""
+    try:
+        return resolve_benchmark(project, reference, **overrides)
+    except InputError:
+        if (
+            configured_name(project, reference)
+            or Path(reference).is_file()
+            or any(overrides.values())
+        ):
+            raise
+        with suppress(MissingLedgerError), project.open(create=False) as store:
+            if list_versions(store, reference.partition("@")[0]):
+                return find_version(store, reference)
+        raise
+
+
+def build_context(
+    source: Reader, project: Project, target: Benchmark | BenchmarkVersion, account: ModelSession
+) -> AuditContext:
+    if isinstance(target, Benchmark):
+        name, entries, items = (
+            target.name,
+            list(target.entries),
+            {item.id: item for item in target.items},
+        )
+    else:
+        name, entries = target.benchmark, read_entries(source, target.benchmark, target.version)
+        items = read_items(source, entries)
+    spec = target.scorer
+    # Of several scorers, the audit is about the one that gives the score.
+    scorer = load_scorer(spec.primary, project.folder) if spec and not spec.is_foreign else None
+    grade: Grade = partial(account.grade, scorer) if scorer else lambda _: []
+    return AuditContext(source, name, target.version, entries, items, target.prompt, scorer, grade)
 
 
 def audit_benchmark(
@@ -42,9 +84,9 @@ def audit_benchmark(
     A night pays for a check once per version, and again only when the served judge changes. A
     team's expectations and other packages' checks are free, so every audit makes them anew.
     """
+    from benchledger.quality.checks.plugin import run_plugin_checks
     from benchledger.quality.data_docs import write_data_docs
     from benchledger.quality.expectations import TableValidator
-    from benchledger.quality.plugin_checks import run_plugin_checks
     from benchledger.quality.tables import Tables
 
     cap = cap or BudgetLimit()

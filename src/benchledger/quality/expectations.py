@@ -29,7 +29,7 @@ from benchledger.config.project import PROJECT_FILE
 from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import BenchledgerError, InputError, counted, format_list, suggestion
 from benchledger.domain.thresholds import Expectation, Limits, decide, not_measured
-from benchledger.quality.subject import ITEMS_NAMED, RowMeasurement, skipped
+from benchledger.quality.context import ITEMS_NAMED, RowMeasurement, skipped
 from benchledger.quality.tables import KEYS, PREFIXES, Tables, as_evidence, item_ids
 
 ROWS_NAMED = 50

@@ -12,8 +12,8 @@ from benchledger.domain.errors import counted
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.thresholds import TableName
 from benchledger.domain.values import JsonObject
-from benchledger.quality.calibration import how_to_run
-from benchledger.quality.subject import NO_CONTENT, AuditContext
+from benchledger.quality.checks.runs import how_to_run
+from benchledger.quality.context import NO_CONTENT, AuditContext
 from benchledger.storage.results import read_results
 from benchledger.storage.texts import read_texts
 

@@ -21,7 +21,7 @@ from benchledger.llm.budget import require_prices
 from benchledger.llm.keys import refuse_keys
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
-from benchledger.quality.preflight import preflight
+from benchledger.quality.checks.scorer import preflight
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer
 from benchledger.variants.build import VariantSet

@@ -54,8 +54,7 @@ def audit(
     """Check a benchmark and record the audit. `model` is asked without the items' context."""
     from benchledger.config.models import configured_limits, resolve_model
     from benchledger.llm.registry import build_model
-    from benchledger.quality.audit import audit_benchmark, data_docs
-    from benchledger.quality.targets import find_target
+    from benchledger.quality.audit import audit_benchmark, data_docs, find_target
 
     cap = validated(
         BudgetLimit, {"budget_usd": budget_usd, "budget_tokens": budget_tokens}, "The audit"
@@ -78,8 +77,8 @@ def predict(
     benchmark_settings: Mapping[str, Any] | None = None,
 ) -> Sequence[GradedPrediction]:
     """Record the scores that are expected on a benchmark. Each comes back as pending or late."""
+    from benchledger.quality.audit import find_target
     from benchledger.quality.predictions import record_predictions
-    from benchledger.quality.targets import find_target
 
     target = find_target(project, benchmark, **benchmark_settings or {})
     with project.open() as store:

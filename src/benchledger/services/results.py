@@ -70,7 +70,7 @@ def read_run(
     with_doubts: bool = True,
 ) -> RunDetails:
     """Read a run with its answers, or with those to one `item`. Both parts read many texts."""
-    from benchledger.quality.spelling import spelling_doubts
+    from benchledger.quality.format_sensitivity import spelling_doubts
     from benchledger.variants.report import variant_effects
 
     run = runs.find_run(source, reference)

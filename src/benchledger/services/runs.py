@@ -14,7 +14,7 @@ from benchledger.gating.inputs import CERTAIN_REGRESSION
 from benchledger.gating.rules import configured_policy
 from benchledger.llm.base import StopReason
 from benchledger.llm.budget import require_prices
-from benchledger.quality.spelling import spelling_doubts
+from benchledger.quality.format_sensitivity import spelling_doubts
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.job import Job, check_controls, check_policy, prepare_named
 from benchledger.running.paraphrasing import generate_paraphrases

@@ -10,7 +10,7 @@ from benchledger.dashboards.tables import show_table
 from benchledger.domain.audits import Calibration
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
-from benchledger.quality.calibration import history
+from benchledger.quality.checks.runs import history
 from benchledger.services.results import VersionDiff, diff_versions
 from benchledger.storage.store import Reader, head
 from benchledger.storage.versions import get_version

@@ -12,8 +12,8 @@ from benchledger.domain.events import NightEnded
 from benchledger.domain.runs import Run
 from benchledger.gating.baselines import baseline_of
 from benchledger.gating.gate import evaluate_gate, gate
-from benchledger.quality.preflight import preflight
-from benchledger.quality.spelling import spelling_doubts
+from benchledger.quality.checks.scorer import preflight
+from benchledger.quality.format_sensitivity import spelling_doubts
 from benchledger.running.job import Job
 from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import run_job

@@ -22,8 +22,8 @@ from benchledger.domain.audits import Check, Measurement
 from benchledger.domain.errors import InputError, counted, format_list
 from benchledger.domain.thresholds import Expectation, Limits, Threshold, decide, not_measured
 from benchledger.domain.values import FrozenModel, validated
+from benchledger.quality.context import ITEMS_NAMED, skipped
 from benchledger.quality.expectations import ROWS_NAMED
-from benchledger.quality.subject import ITEMS_NAMED, skipped
 from benchledger.quality.tables import KEYS, Tables, as_evidence
 
 

@@ -9,7 +9,7 @@ from itertools import combinations, pairwise
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
-from benchledger.quality.subject import ITEMS_NAMED, AuditContext, of_items
+from benchledger.quality.context import ITEMS_NAMED, AuditContext, of_items
 from benchledger.scoring.base import targets
 from benchledger.scoring.choice import is_option_letter
 from benchledger.scoring.numeric import final_part

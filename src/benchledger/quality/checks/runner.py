@@ -16,13 +16,16 @@ from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.thresholds import DEFAULTS
 from benchledger.llm.base import Model, StopRequested
-from benchledger.quality.ablation import missing_reference
-from benchledger.quality.controls import Controls
-from benchledger.quality.judge_agreement import judge_agreement
-from benchledger.quality.judge_bias import judge_bias
-from benchledger.quality.judge_consistency import judge_consistency
-from benchledger.quality.judged import GradedAnswer, is_judged, judged_answers
-from benchledger.quality.subject import NO_CONTENT, AuditContext, sample, skipped
+from benchledger.quality.checks.judges import (
+    GradedAnswer,
+    is_judged,
+    judge_agreement,
+    judge_bias,
+    judge_consistency,
+    judged_answers,
+)
+from benchledger.quality.checks.scorer import Controls, missing_reference
+from benchledger.quality.context import NO_CONTENT, AuditContext, sample, skipped
 from benchledger.sessions.model_session import ModelSession
 
 _JUDGED_SAMPLE, _JUDGED_WRONG_SAMPLE, _FREE_WRONG_SAMPLE = 50, 20, 2000

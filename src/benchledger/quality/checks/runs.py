@@ -1,18 +1,85 @@
-"""Whether the stored runs of a version can be relied on."""
+"""Checks of a version's stored runs: reliability, difficulty, spread and dominant items."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from shlex import quote
+from statistics import fmean
 from typing import Any
 
-from benchledger.domain.audits import Measurement
+import numpy as np
+
+from benchledger.domain.audits import Calibration, Measurement
 from benchledger.domain.errors import format_list
-from benchledger.domain.runs import Result, Run
+from benchledger.domain.hashing import short
+from benchledger.domain.runs import Result, Run, latest_by_model_version
 from benchledger.domain.thresholds import Expectation
-from benchledger.quality.calibration import how_to_run
-from benchledger.quality.subject import ITEMS_NAMED, AuditContext, RowMeasurement, skipped
+from benchledger.quality.context import ITEMS_NAMED, AuditContext, RowMeasurement, skipped
 from benchledger.scoring.base import ScoringError
-from benchledger.storage.results import read_responses, read_results
+from benchledger.storage.results import read_responses, read_results, scores_by_item
+from benchledger.storage.runs import list_runs
+from benchledger.storage.store import Reader
 from benchledger.storage.texts import stored_hashes
+from benchledger.storage.versions import list_versions
+
+
+def difficulty(subject: AuditContext) -> Measurement:
+    if not subject.standings:
+        return skipped(
+            "difficulty",
+            f"No model has a complete run on this version. {how_to_run('one', subject)}",
+        )
+    best = max(subject.standings, key=_score)
+    finding = f"The strongest model is {_standing(best)}."
+    return Measurement(name="difficulty", value=best.score, interval=best.interval, finding=finding)
+
+
+def spread(subject: AuditContext) -> Measurement:
+    if len(subject.standings) < 2:
+        return skipped(
+            "spread",
+            "It takes complete runs of two model versions, and this version has "
+            f"{len(subject.standings)}. {how_to_run('a stronger or weaker model', subject)}",
+        )
+    weakest, *_, strongest = sorted(subject.standings, key=_score)
+    gap = _score(strongest) - _score(weakest)
+    finding = f"{100 * gap:.1f} points separate {_standing(strongest)} from {_standing(weakest)}."
+    return Measurement(name="spread", value=gap, finding=finding)
+
+
+def history(source: Reader, benchmark: str) -> tuple[Calibration, ...]:
+    """Every version, oldest first."""
+    runs = [run for run in list_runs(source, benchmark) if not run.trial]
+    found = []
+    for each in list_versions(source, benchmark):
+        on_it = latest_by_model_version(
+            [run for run in runs if run.benchmark_version == each.version]
+        )
+        scores = list(map(_score, on_it))
+        found.append(
+            Calibration(
+                version=each.version,
+                time=each.time,
+                reason=each.reason,
+                items=each.items,
+                models=len(scores),
+                strongest=max(scores, default=None),
+                weakest=min(scores, default=None),
+            )
+        )
+    return tuple(found)
+
+
+def how_to_run(what: str, subject: AuditContext) -> str:
+    return f"Run {what}: benchledger run {quote(subject.name)} --model MODEL"
+
+
+def _score(run: Run) -> float:
+    return run.score or 0.0
+
+
+def _standing(run: Run) -> str:
+    return f"{run.model} (version {short(run.model_version)}) at {run.score:.1%}"
+
 
 _RUNS_RESCORED = 5
 _SAME_SCORE = Expectation(
@@ -133,3 +200,56 @@ def _scored_again(
         (result.item, result.repeat): None if isinstance(score, ScoringError) else score.value
         for (result, _), score in zip(answered, scores, strict=True)
     }
+
+
+_LEAST_MODELS, _MOST_MODELS = 3, 30
+
+
+def dominance(subject: AuditContext) -> Measurement:
+    """The value is Kish's effective item count by weight."""
+    weights = {entry.id: entry.weight for entry in subject.entries}
+    sets: dict[str, dict[str, float]] = defaultdict(dict, {"the benchmark": weights})
+    for entry in subject.entries:
+        if entry.category is not None:
+            sets[f'"{entry.category}"'][entry.id] = entry.weight
+    name, least_even = min(sets.items(), key=lambda each: effective(each[1]) / len(each[1]))
+    parts = {"evenness": effective(least_even) / len(least_even)}
+    finding = (
+        f"By weight, the {len(least_even)} items of {name} count as {effective(least_even):.1f}."
+    )
+    heavy = _heaviest(least_even)
+    if variances := _variances(subject, weights):
+        parts["by_variance"] = effective(variances)
+        finding += (
+            f" The differences between models rest on {effective(variances):.1f} items, in effect."
+        )
+        heavy = heavy or _heaviest(variances)
+    return Measurement(
+        name="dominance",
+        value=effective(weights),
+        finding=f"{finding} Most on: {format_list(heavy, ITEMS_NAMED)}." if heavy else finding,
+        parts=parts,
+        items=heavy,
+    )
+
+
+def effective(shares: Mapping[str, float]) -> float:
+    return sum(shares.values()) ** 2 / sum(share**2 for share in shares.values())
+
+
+def _heaviest(shares: Mapping[str, float]) -> tuple[str, ...]:
+    """Those with over twice their even share."""
+    limit = 2 * fmean(shares.values())
+    heavy = [item for item, share in shares.items() if share > limit]
+    return tuple(sorted(heavy, key=lambda item: -shares[item])[:ITEMS_NAMED])
+
+
+def _variances(subject: AuditContext, weights: Mapping[str, float]) -> dict[str, float]:
+    """Each item's weighted variance across models. Empty unless there are models that differ."""
+    runs = subject.standings[-_MOST_MODELS:]
+    scores: dict[str, list[float]] = defaultdict(list)
+    for run in runs if len(runs) >= _LEAST_MODELS else ():
+        for item, repeats in scores_by_item(read_results(subject.source, run.run)).items():
+            scores[item].append(fmean(repeats))
+    found = {item: weights[item] ** 2 * float(np.var(each)) for item, each in scores.items()}
+    return found if any(found.values()) else {}

@@ -1,0 +1,1 @@
+"""The built-in checks of an audit, and the adapter for other packages' checks."""

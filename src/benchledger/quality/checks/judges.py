@@ -1,0 +1,395 @@
+"""Checks of judges: agreement with people and with each other, bias, and consistency."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from json import loads
+from math import isnan, nan
+from statistics import fmean, median
+from typing import NamedTuple
+
+from benchledger.domain.audits import Measurement
+from benchledger.domain.errors import format_list
+from benchledger.domain.items import Item
+from benchledger.domain.responses import Response, Score
+from benchledger.quality.checks.runs import how_to_run
+from benchledger.quality.context import ITEMS_NAMED, AuditContext, sample, skipped
+from benchledger.quality.labels import read_labels, stored_answers
+from benchledger.scoring.base import Scorer, ScoringError
+from benchledger.scoring.item_rules import deciding
+from benchledger.stats.agreement import AgreementEstimate, alpha, kappa, lean, leniency
+from benchledger.storage.results import read_responses
+from benchledger.storage.texts import read_texts
+from benchledger.storage.versions import read_model
+
+FEWEST_ANSWERS = 20
+_REGULAR_SHARE = 0.9
+
+
+class GradedAnswer(NamedTuple):
+    item: str
+    cluster: str
+    model_versions: frozenset[str]
+    length: int | None
+    """In characters. None for a redacted answer."""
+    score: float
+    judges: dict[str, float]
+    labels: dict[str, float]
+
+
+def is_judged(scorer: Scorer | None) -> bool:
+    """Whether a judge gives the score itself, and not just a further metric."""
+    return bool(scorer and deciding(scorer).judges)
+
+
+def judged_answers(subject: AuditContext) -> list[GradedAnswer]:
+    """Every distinct answer that has a score. Without a judge, only those that have a label."""
+    labels = read_labels(subject.source, subject.name)
+    has_judges = is_judged(subject.scorer)
+    if not labels and not has_judges:
+        return []
+    answers = [
+        (answer, answer.result.score, labels.get(key, {}))
+        for key, answer in stored_answers(subject.source, subject.runs).items()
+        if answer.result.score is not None and (has_judges or key in labels)
+    ]
+    texts = read_texts(
+        subject.source, (h for a, *_ in answers for h in (a.result.answer, a.result.details))
+    )
+    return [
+        GradedAnswer(
+            item=answer.entry.id,
+            cluster=answer.entry.cluster,
+            model_versions=answer.model_versions,
+            length=len(texts[answer.result.answer]) if answer.result.answer in texts else None,
+            score=score,
+            judges=_verdicts(texts.get(answer.result.details, "{}")) if has_judges else {},
+            labels=given,
+        )
+        for answer, score, given in answers
+    ]
+
+
+def regular_judges(answers: Sequence[GradedAnswer]) -> list[str]:
+    """Without a tie-breaker, which sees only disputed answers and would distort a comparison."""
+    seen = Counter(judge for answer in answers for judge in answer.judges)
+    return [judge for judge, count in seen.items() if count >= _REGULAR_SHARE * max(seen.values())]
+
+
+def how_to_label(subject: AuditContext) -> str:
+    return f"Grade a sample of the answers: benchledger label {subject.name}"
+
+
+def _verdicts(details: str) -> dict[str, float]:
+    return {each["judge"]: each["value"] for each in loads(details).get("judges", ())}
+
+
+_AGREEMENT = "judge_agreement"
+_FEWEST_UNUSUAL = 3
+_DISPUTE = 0.5
+
+_Row = tuple[GradedAnswer, list[float]]
+
+
+class _Agreement(NamedTuple):
+    between: str
+    statistic: str
+    estimate: AgreementEstimate
+    answers: int
+    disputed: list[str]
+
+
+def judge_agreement(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
+    """The value is the lower of the scorer's agreement with people, and that within its panel."""
+    panel = regular_judges(answers)
+    with_people = [(a, [a.score, label]) for a in answers for label in a.labels.values()]
+    deciding = [
+        _agreement("the scorer and people", kappa, with_people),
+        _agreement("the panel's judges", alpha, _table(answers, panel, lambda a: a.judges)),
+    ]
+    found = [each for each in deciding if each]
+    if not found:
+        return skipped(_AGREEMENT, f"{_lack(answers)} {how_to_label(subject)}")
+    worst = min(found, key=lambda each: each.estimate.value)
+    sentences = [
+        f"Between {each.between}: {each.statistic} {each.estimate} on {each.answers} answers."
+        for each in found
+    ]
+    if worst.disputed:
+        sentences.append(f"They differ on: {format_list(worst.disputed, ITEMS_NAMED)}.")
+    if deciding[0] is None:
+        sentences.append(f"Not compared with people. {_lack(answers)}")
+    return Measurement(
+        name=_AGREEMENT,
+        value=worst.estimate.value,
+        interval=worst.estimate.interval,
+        finding=" ".join(sentences),
+        items=tuple(worst.disputed),
+        evidence=tuple(
+            {
+                "between": each.between,
+                "statistic": each.statistic,
+                "value": each.estimate.value,
+                "interval": list(each.estimate.interval),
+                "answers": each.answers,
+            }
+            for each in (*found, *_for_comparison(answers, panel))
+        ),
+    )
+
+
+def _for_comparison(answers: Sequence[GradedAnswer], panel: Sequence[str]) -> list[_Agreement]:
+    """Which judge of a panel is the weak one, and how well people themselves agree."""
+    people = sorted({person for answer in answers for person in answer.labels})
+    found = [_agreement("people", alpha, _table(answers, people, lambda a: a.labels))]
+    for judge in panel if len(panel) > 1 else ():
+        seen = (answer for answer in answers if judge in answer.judges)
+        rows = [(a, [a.judges[judge], label]) for a in seen for label in a.labels.values()]
+        found.append(_agreement(f"{judge} and people", kappa, rows))
+    return [each for each in found if each]
+
+
+def _table(
+    answers: Sequence[GradedAnswer],
+    raters: Sequence[str],
+    grades: Callable[[GradedAnswer], dict[str, float]],
+) -> list[_Row]:
+    shared = (answer for answer in answers if len(grades(answer).keys() & set(raters)) > 1)
+    return [(answer, [grades(answer).get(rater, nan) for rater in raters]) for answer in shared]
+
+
+def _agreement(
+    between: str,
+    statistic: Callable[[list[list[float]], list[Hashable]], AgreementEstimate | None],
+    rows: Sequence[_Row],
+) -> _Agreement | None:
+    """None for too few answers, and where nearly all got one grade: one slip would make it 0."""
+    count = len({id(answer) for answer, _ in rows})
+    if count < FEWEST_ANSWERS:
+        return None
+    given = [(answer, [g for g in grades if not isnan(g)]) for answer, grades in rows]
+    [(usual, _)] = Counter(grade for _, grades in given for grade in grades).most_common(1)
+    if sum(set(grades) != {usual} for _, grades in given) < _FEWEST_UNUSUAL:
+        return None
+    estimate = statistic([grades for _, grades in rows], [answer.cluster for answer, _ in rows])
+    disputed = dict.fromkeys(a.item for a, grades in given if max(grades) - min(grades) >= _DISPUTE)
+    return estimate and _Agreement(between, statistic.__name__, estimate, count, list(disputed))
+
+
+def _lack(answers: Sequence[GradedAnswer]) -> str:
+    labelled = sum(bool(answer.labels) for answer in answers)
+    if labelled < FEWEST_ANSWERS:
+        return f"{labelled} scored answers have a person's label, and it takes {FEWEST_ANSWERS}."
+    return f"Nearly all {labelled} labelled answers have one grade, and kappa needs others too."
+
+
+_BIAS = "judge_bias"
+# A provider's prefix says who hosts a model, so its maker is read from its name.
+_FAMILIES = {
+    "openai": r"gpt|\bo\d\b|codex",
+    "anthropic": r"claude|sonnet|opus|haiku",
+    "google": r"gemini|gemma",
+    "deepseek": r"deepseek",
+    "meta": r"llama",
+    "mistral": r"mistral|mixtral|ministral|codestral|magistral|devstral",
+    "alibaba": r"qwen|qwq",
+}
+
+
+class _Bias(NamedTuple):
+    judge: str
+    measure: str
+    against: str
+    estimate: AgreementEstimate
+    answers: int
+
+    @property
+    def excludes_zero(self) -> bool:
+        low, high = self.estimate.interval
+        return low > 0 or high < 0
+
+    def __str__(self) -> str:
+        what = self.measure.replace("_", " ")
+        return f"{self.judge}, {what} {self.estimate} against {self.against}"
+
+
+def judge_bias(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
+    """The value is the size of the largest bias, as a share of full marks."""
+    versions = {run.model_version for run in subject.runs}
+    vendors = {each: vendor(read_model(subject.source, each).id) for each in versions}
+    judges = dict.fromkeys(judge for answer in answers for judge in answer.judges)
+    found = [bias for judge in judges for bias in _biases(judge, answers, vendors)]
+    if not found:
+        return skipped(
+            _BIAS,
+            f"It takes {FEWEST_ANSWERS} answers that a person or a second judge has graded too. "
+            f"{how_to_label(subject)}",
+        )
+    clear = "; ".join(str(bias) for bias in found if bias.excludes_zero)
+    largest = max(found, key=lambda bias: abs(bias.estimate.value))
+    return Measurement(
+        name=_BIAS,
+        value=abs(largest.estimate.value),
+        finding=f"Intervals that exclude zero: {clear}."
+        if clear
+        else f"No interval excludes zero. The largest bias: {largest}.",
+        evidence=tuple(
+            {
+                "judge": bias.judge,
+                "measure": bias.measure,
+                "against": bias.against,
+                "value": bias.estimate.value,
+                "interval": list(bias.estimate.interval),
+                "answers": bias.answers,
+            }
+            for bias in found
+        ),
+    )
+
+
+def vendor(model: str) -> str:
+    """The maker of a known family, or else the first word of the model's name."""
+    name = model.lower().removeprefix("python:").rpartition("/")[2]
+    known = (maker for maker, family in _FAMILIES.items() if re.search(family, name))
+    return next(known, re.split("[^a-z]", name)[0] or name)
+
+
+def _biases(
+    judge: str, answers: Sequence[GradedAnswer], vendors: Mapping[str, str]
+) -> Iterator[_Bias]:
+    against, merits = _merits(judge, answers)
+    if len(merits) < FEWEST_ANSWERS:
+        return
+    given, deserved = [a.judges[judge] for a, _ in merits], [merit for _, merit in merits]
+    clusters = [answer.cluster for answer, _ in merits]
+    if estimate := leniency(given, deserved, clusters):
+        yield _Bias(judge, "leniency", against, estimate, len(merits))
+    graded = [answer for answer, _ in merits]
+    traits = {"own_vendor": _own(judge, graded, vendors), "longer_answers": _longer(graded)}
+    for measure, trait in traits.items():
+        rows = [
+            row for row in zip(given, deserved, trait, clusters, strict=True) if row[2] is not None
+        ]
+        if rows and (estimate := lean(*zip(*rows, strict=True))):
+            yield _Bias(judge, measure, against, estimate, len(rows))
+
+
+def _merits(
+    judge: str, answers: Sequence[GradedAnswer]
+) -> tuple[str, list[tuple[GradedAnswer, float]]]:
+    """Who else graded this judge's answers, and what they gave. People come first."""
+    seen = [answer for answer in answers if judge in answer.judges]
+    labelled = [(answer, fmean(answer.labels.values())) for answer in seen if answer.labels]
+    if len(labelled) >= FEWEST_ANSWERS:
+        return "people", labelled
+    others = set(regular_judges(answers)) - {judge}
+    peers = ((a, [grade for name, grade in a.judges.items() if name in others]) for a in seen)
+    return "the other judges", [(answer, fmean(grades)) for answer, grades in peers if grades]
+
+
+def _own(
+    judge: str, answers: Sequence[GradedAnswer], vendors: Mapping[str, str]
+) -> list[bool | None]:
+    """None for an answer that the judge's vendor and another both gave."""
+    own = vendor(judge)
+    makers = ({vendors[version] == own for version in a.model_versions} for a in answers)
+    return [each.pop() if len(each) == 1 else None for each in makers]
+
+
+def _longer(answers: Sequence[GradedAnswer]) -> list[bool | None]:
+    lengths = [answer.length for answer in answers if answer.length is not None] or [0]
+    # Where most answers share the greatest length, none lies above the median.
+    middle = min(median(lengths), max(lengths) - 1)
+    return [None if answer.length is None else answer.length > middle for answer in answers]
+
+
+_CONSISTENCY = "judge_consistency"
+_EACH_SIDE, _RUNS, _PASS_MARK, _BLANK_EVERY = 20, 5, 0.5, 5
+
+_Answer = tuple[Item, Response]
+_Verdict = Score | ScoringError
+
+
+def judge_consistency(subject: AuditContext, scorer: Scorer) -> Measurement:
+    """Half of the answers should pass and half fail, for kappa says nothing where all are alike."""
+    items = sample(list(subject.items.values()), _EACH_SIDE)
+    references = {
+        item.id: text for item in items if isinstance(text := scorer.reference(item), str)
+    }
+    passed, failed = _stored(subject)
+    good = [*passed, *(_said(subject.items[i], text) for i, text in references.items())]
+    if not good:
+        return skipped(
+            _CONSISTENCY,
+            "There is no answer that should pass, and kappa needs some. Give the items targets. "
+            f"Or: {how_to_run('a stronger model', subject)}",
+        )
+    bad = [*failed, *_wrong(items, references)]
+    answers = [*good[:_EACH_SIDE], *bad[:_EACH_SIDE]]
+    verdicts = zip(answers, subject.grade(answers), subject.grade(answers), strict=True)
+    return _measure([(item.id, first, second) for (item, _), first, second in verdicts])
+
+
+def _measure(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Measurement:
+    scored = [
+        (item, (a.value, b.value))
+        for item, a, b in judged
+        if isinstance(a, Score) and isinstance(b, Score)
+    ]
+    unscored = [(item, error) for item, a, b in judged if (error := _error(a) or _error(b))]
+    changed = [item for item, (a, b) in scored if a != b]
+    # A missing verdict counts as a full disagreement, in either direction by turns.
+    rows = scored + [(item, (n % 2, 1 - n % 2)) for n, (item, _) in enumerate(unscored)]
+    grades = {value for _, pair in scored for value in pair}
+    found = kappa([p for _, p in rows], [item for item, _ in rows]) if len(grades) > 1 else None
+    if found:
+        sentences = [f"{len(judged)} answers judged twice: kappa {found}."]
+    elif grades:
+        sentences = [f"Good and bad answers alike got {min(grades):g}, which counts as kappa 0."]
+    else:
+        sentences = [f"None of {len(judged)} answers got two valid verdicts."]
+    if changed:
+        sentences.append(f"Judged differently: {format_list(dict.fromkeys(changed), ITEMS_NAMED)}.")
+    if lost := dict(unscored):
+        sentences.append(
+            f"Left unscored, which counts against the check: {format_list(lost, ITEMS_NAMED)} "
+            f"({str(unscored[0][1]).rstrip('.')})."
+        )
+    return Measurement(
+        name=_CONSISTENCY,
+        value=found.value if found else 0,
+        interval=found.interval if found else None,
+        finding=" ".join(sentences),
+        items=tuple(dict.fromkeys([*changed, *lost])),
+    )
+
+
+def _stored(subject: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
+    """Some that passed and some that failed. Those left unscored are shared between the two."""
+    stored = stored_answers(subject.source, subject.runs[-_RUNS:])
+    results = [stored[key].result for key in sorted(stored)]
+    sides: tuple[list[_Answer], list[_Answer]] = [], []
+    responses = read_responses(subject.source, results)
+    for n, (result, response) in enumerate(zip(results, responses, strict=True)):
+        if response and result.item in subject.items:
+            side = n % 2 if result.score is None else result.score < _PASS_MARK
+            sides[side].append((subject.items[result.item], response))
+    return sides
+
+
+def _wrong(items: Sequence[Item], references: dict[str, str]) -> list[_Answer]:
+    """Other items' references, a few blanks, and the question echoed where there is no other."""
+    pool, answers = list(references.values()), []
+    for n, item in enumerate(items, 1):
+        own = {text.casefold() for text in (*item.target, references.get(item.id, ""))}
+        others = (text for text in pool[n:] + pool[:n] if text.casefold() not in own)
+        answers.append(_said(item, next(others, item.question) if n % _BLANK_EVERY else ""))
+    return answers
+
+
+def _said(item: Item, text: str) -> _Answer:
+    return item, Response(text=text, finish_reason="stop")
+
+
+def _error(verdict: _Verdict) -> ScoringError | None:
+    return verdict if isinstance(verdict, ScoringError) else None
