@@ -7,8 +7,7 @@ import pytest
 
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError, LedgerError
-from benchledger.running.shards import fill_shard
-from benchledger.running.spreading import run_in_shards
+from benchledger.running.sharding import fill_shard, run_in_shards
 from benchledger.services.nightly.plan import Selection, plan
 from benchledger.storage.runs import list_runs
 from tests.flows.support import configure, served

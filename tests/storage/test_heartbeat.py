@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from benchledger.domain.errors import LedgerError
-from benchledger.running.journal import EventBuffer
+from benchledger.running.executor import EventBuffer
 from benchledger.storage import leases
 from benchledger.storage.leases import seize_lease
 from benchledger.storage.store import Store

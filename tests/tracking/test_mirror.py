@@ -17,7 +17,7 @@ from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.events import RunFinished, RunStarted
 from benchledger.domain.runs import RunHeader, Summary
 from benchledger.quality.audit import audit_benchmark
-from benchledger.running.sitting import claim_run
+from benchledger.running.runner import claim_run
 from benchledger.storage.store import head
 from benchledger.storage.versions import list_versions, read_benchmark
 from benchledger.tracking.mlflow_mirror import sync

@@ -11,8 +11,7 @@ from benchledger.domain.runs import Run, is_usable
 from benchledger.llm.base import Model, StopReason, StopRequested
 from benchledger.quality.audit import audit_benchmark
 from benchledger.running.job import RunArguments, prepare
-from benchledger.running.runner import run_job
-from benchledger.running.sitting import INTERRUPTED
+from benchledger.running.runner import INTERRUPTED, run_job
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Batch
 

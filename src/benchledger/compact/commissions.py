@@ -15,9 +15,8 @@ from benchledger.domain.errors import BenchledgerError, InputError, format_list
 from benchledger.llm.base import StopRequested
 from benchledger.llm.budget import require_prices, tightest
 from benchledger.running.job import Job
-from benchledger.running.resuming import job_of
-from benchledger.running.runner import run_job
-from benchledger.running.sitting import INTERRUPTED
+from benchledger.running.resume import job_of
+from benchledger.running.runner import INTERRUPTED, run_job
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Store
 from benchledger.storage.versions import get_version, read_benchmark

@@ -12,7 +12,7 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from benchledger.domain.errors import BenchledgerError
 from benchledger.llm.keys import quotable
-from benchledger.running.shards import Shard, fill_shard
+from benchledger.running.sharding import Shard, fill_shard
 from benchledger.services.nightly.summary import error_message
 
 _PATIENCE_S = 20

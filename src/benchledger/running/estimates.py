@@ -9,9 +9,9 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import MissingLedgerError
 from benchledger.domain.values import FrozenModel
 from benchledger.llm.budget import output_limit, request_bytes
+from benchledger.running.executor import Sample
 from benchledger.running.job import Job
-from benchledger.running.reuse import ResponseCache
-from benchledger.running.slots import Sample
+from benchledger.running.response_cache import ResponseCache
 from benchledger.scoring.item_rules import environment_of
 from benchledger.scoring.judge.prompt import judge_prompt
 from benchledger.scoring.registry import rubric_of

@@ -15,7 +15,7 @@ from benchledger.llm.budget import require_prices
 from benchledger.llm.event_loop import wait_for
 from benchledger.queries.rescoring import carried_over
 from benchledger.running.job import RunOptions, ScoringJob, checked_scorer, drop_none
-from benchledger.running.sitting import RunResult, claim_run, execute_run
+from benchledger.running.runner import RunResult, claim_run, execute_run
 from benchledger.scoring.grading import judges_open
 from benchledger.storage.results import add_response, read_responses
 from benchledger.storage.runs import find_run, get_run, list_runs

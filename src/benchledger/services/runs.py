@@ -18,8 +18,7 @@ from benchledger.quality.format_sensitivity import spelling_doubts
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.job import Job, check_controls, check_policy, prepare_named
 from benchledger.running.paraphrasing import generate_paraphrases
-from benchledger.running.runner import run_job
-from benchledger.running.sitting import INTERRUPTED, RunResult
+from benchledger.running.runner import INTERRUPTED, RunResult, run_job
 from benchledger.scoring.registry import score_answer as score_answer
 from benchledger.services.outcomes import Notify, Outcome, gravest, ignore
 from benchledger.services.reports import ReportFiles
@@ -115,7 +114,7 @@ def resume(
     gated: bool = False,
 ) -> RunsResult:
     """Ask for what a run lacks or failed to get. What is given replaces the run's own settings."""
-    from benchledger.running import resuming
+    from benchledger.running import resume as resuming
 
     ending = resuming.resume(project, reference, model_settings=model_settings, options=options)
     return _conclude(project, [ending], gated=gated)

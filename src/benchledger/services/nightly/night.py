@@ -16,8 +16,7 @@ from benchledger.quality.checks.scorer import preflight
 from benchledger.quality.format_sensitivity import spelling_doubts
 from benchledger.running.job import Job
 from benchledger.running.paraphrasing import generate_paraphrases
-from benchledger.running.runner import run_job
-from benchledger.running.sitting import INTERRUPTED, RunResult
+from benchledger.running.runner import INTERRUPTED, RunResult, run_job
 from benchledger.services.nightly.alerts import Alerter
 from benchledger.services.nightly.plan import Selection, Trigger, attempt, plan, scheduler_address
 from benchledger.services.nightly.summary import NightLog, NightProblem, NightSummary, error_message
@@ -27,7 +26,7 @@ from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Reader
 
 if TYPE_CHECKING:
-    from benchledger.running.shards import Shard
+    from benchledger.running.sharding import Shard
 
 
 class Workers(Protocol):
@@ -311,7 +310,7 @@ class NightRuns:
 
     def make_on_cluster(self, connect: Connect, address: str, jobs: Sequence[Job]) -> list[str]:
         """Returns what went wrong. `make` completes whatever the workers left."""
-        from benchledger.running.spreading import run_in_shards
+        from benchledger.running.sharding import run_in_shards
 
         found = zip(jobs, self._earlier(jobs), strict=True)
         work = [(job, run) for job, run in found if not (run and self._is_done(run))]

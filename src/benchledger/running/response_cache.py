@@ -7,8 +7,8 @@ from itertools import dropwhile
 
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result
+from benchledger.running.executor import Sample
 from benchledger.running.job import Job
-from benchledger.running.slots import Sample
 from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.runs import headers_of_version
 from benchledger.storage.store import Reader

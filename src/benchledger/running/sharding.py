@@ -1,24 +1,84 @@
-"""Divides runs, their budgets and their rate limits into shards, and ends the runs afterwards."""
+"""Divides runs, with their budgets and rate limits, into shards that other processes fill."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from math import ceil
+from pathlib import Path
 from typing import NamedTuple
 
-from benchledger.domain.runs import RunHeader
+from benchledger.config.project import LEDGER_VARIABLE, Project
+from benchledger.domain.errors import InputError
+from benchledger.domain.runs import Run, RunHeader
+from benchledger.domain.spending import BudgetLimit
+from benchledger.domain.values import FrozenModel
 from benchledger.llm.base import StopReason
 from benchledger.llm.budget import on_top_of, remaining, tightest
+from benchledger.llm.event_loop import wait_for
+from benchledger.running.executor import EventBuffer, RunExecutor, pending_samples
 from benchledger.running.job import Job
-from benchledger.running.runner import open_run
-from benchledger.running.shards import Shard
-from benchledger.running.sitting import INTERRUPTED, end_run
-from benchledger.running.slots import pending_samples
+from benchledger.running.resume import job_of
+from benchledger.running.runner import INTERRUPTED, end_run, open_run
+from benchledger.scoring.grading import judges_open
+from benchledger.sessions.accounting import BudgetScope, read_budget
 from benchledger.storage.leases import Lease, holding_leases, seize_lease
 from benchledger.storage.results import read_results
-from benchledger.storage.runs import current_summary
+from benchledger.storage.runs import current_summary, get_run
 from benchledger.storage.store import Reader, Store
 from benchledger.storage.usage import spent, spent_by_item, spent_on
+from benchledger.storage.versions import get_version, read_benchmark
+
+
+class Shard(FrozenModel):
+    """All that a worker is sent. It has the ledger's address and the keys itself."""
+
+    folder: str
+    run: str
+    title: str
+    claim: Lease
+    """On the whole run. Once that is given up or taken over, the shard can write no more."""
+    index: int
+    count: int
+    cap: BudgetLimit
+    """On all that its items have cost, so that it holds when the shard is started again."""
+    requests_per_minute: float | None = None
+
+
+def fill_shard(shard: Shard) -> None:
+    """Asks only for what is missing, so it can be repeated after a worker has died."""
+    folder = Path(shard.folder)
+    project = Project.find(folder if folder.is_dir() else None)
+    with project.open(create=False) as store:
+        if (run := get_run(store, shard.run)) is None:
+            raise InputError(
+                f"A worker's ledger, {store.location}, has no run {shard.run}. Give every worker "
+                f"the same {LEDGER_VARIABLE} as the night."
+            )
+        whole = read_benchmark(store, get_version(store, run.benchmark, run.benchmark_version))
+        part = replace(whole, items=whole.items[shard.index :: shard.count])
+        options = {"requests_per_minute": shard.requests_per_minute}
+        wait_for(_fill(store, job_of(project, store, run, part, {}, options), run, shard))
+
+
+async def _fill(store: Store, job: Job, run: Run, shard: Shard) -> None:
+    try:
+        await job.model.open()
+        async with judges_open(job.scorer):
+            with store.writing() as writer:
+                # The scheduler hands a shard out again only when it takes its worker for dead.
+                claim = seize_lease(writer, f"shard {shard.index} of run {run.run}", shard.claim)
+                claim.renew(writer)
+            with EventBuffer(store, claim) as journal:
+                scope = BudgetScope("shard", shard.cap, run.run, items=job.requests.keys())
+                asking = RunExecutor(job, run.run, journal, read_budget(store, scope))
+                results = read_results(store, run.run)
+                await asking.ask(pending_samples(store, results, job.benchmark.items, run.repeats))
+            with store.writing() as writer:
+                claim.release(writer)
+    finally:
+        await job.model.close()
+
 
 SMALLEST_SHARD = 100
 """Results. A shard costs a fraction of a second to start."""

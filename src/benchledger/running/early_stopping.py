@@ -12,8 +12,8 @@ from benchledger.gating.inputs import CERTAIN_REGRESSION, GateInput, read_gate_i
 from benchledger.gating.preconditions import can_be_compared
 from benchledger.gating.rules import policy_for
 from benchledger.llm.base import StopReason
+from benchledger.running.executor import Sample
 from benchledger.running.job import Job
-from benchledger.running.slots import Sample
 from benchledger.storage.runs import find_run
 from benchledger.storage.store import Reader
 

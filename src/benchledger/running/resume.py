@@ -12,8 +12,7 @@ from benchledger.domain.runs import Run
 from benchledger.queries.versions import model_changes
 from benchledger.running.job import Job, RunArguments, drop_none, prepare
 from benchledger.running.rescoring import score_again
-from benchledger.running.runner import run_job
-from benchledger.running.sitting import RunResult
+from benchledger.running.runner import RunResult, run_job
 from benchledger.storage.runs import find_run, latest_recipe
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_benchmark, read_model

@@ -1,0 +1,283 @@
+"""Gets an answer and a score for each sample of a run, many at a time, and records them."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from json import dumps
+from typing import Any, NamedTuple, Self
+
+from benchledger.domain.events import AttemptFailed, ResponseScored
+from benchledger.domain.items import Item
+from benchledger.domain.responses import FailureKind, Request, Response, Score
+from benchledger.domain.runs import Result
+from benchledger.domain.values import storable
+from benchledger.llm.base import CallError, StopReason, StopRequested
+from benchledger.llm.budget import Budget
+from benchledger.llm.client import ModelClient
+from benchledger.llm.threads import BlockedError
+from benchledger.processes.periodic import every
+from benchledger.running.job import Job, ScoringJob
+from benchledger.scoring.base import ScoringError
+from benchledger.scoring.episodes.rollout import EnvironmentFailedError
+from benchledger.scoring.grading import Grader
+from benchledger.scoring.item_rules import environment_of
+from benchledger.sessions.accounting import CallRecorder
+from benchledger.storage.leases import Lease, heartbeat
+from benchledger.storage.results import add_response, read_responses
+from benchledger.storage.store import Batch, Reader, Store
+
+_INTERVAL_S = 0.05
+
+
+class EventBuffer:
+    """Commits on a thread of its own, so that calls in flight end, and are timed, meanwhile.
+
+    New work waits for a commit that is under way. A slow ledger therefore slows the asking down,
+    and SQLite need not compete for the interpreter's lock after every row.
+    """
+
+    def __init__(self, store: Store, claim: Lease) -> None:
+        self._store = store
+        self._claim = claim
+        self._batch = Batch()
+        self._failure: BaseException | None = None
+        self._under_way: Future[None] | None = None
+        self._adding = threading.Lock()
+        self._committing = threading.Lock()
+        self._background = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._background.enter_context(heartbeat(self._store, [self._claim], self._fail))
+        self._background.enter_context(every(_INTERVAL_S, self._commit_if_due))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._background.close()
+        self.commit()
+
+    @contextmanager
+    def adding(self) -> Iterator[Batch]:
+        with self._adding:
+            yield self._batch
+
+    async def caught_up(self) -> None:
+        """Wait for the commit that is under way, if any. Raises if a commit has failed."""
+        if commit := self._under_way:
+            await asyncio.wrap_future(commit)
+        if self._failure:
+            raise self._failure
+
+    async def watch(self) -> None:
+        """Raises as soon as a commit fails, and never returns."""
+        while True:
+            await asyncio.sleep(_INTERVAL_S)
+            await self.caught_up()
+
+    def commit(self) -> None:
+        """Once a commit has failed, every later one fails at once, and in the same way."""
+        with self._committing:
+            if self._failure:
+                raise self._failure
+            commit: Future[None] = Future()
+            commit.set_running_or_notify_cancel()
+            self._under_way = commit
+            try:
+                with self._store.writing() as writer:
+                    self._claim.renew(writer)
+                    with self._adding:
+                        batch, self._batch = self._batch, Batch()
+                    writer.write(batch)
+            except BaseException as error:
+                self._failure = error
+                raise
+            finally:
+                self._under_way = None
+                commit.set_result(None)
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+
+    def _commit_if_due(self) -> None:
+        with suppress(Exception):  # The event loop meets it in `caught_up`.
+            if self._batch.events:
+                self.commit()
+
+
+class Sample(NamedTuple):
+    item: Item
+    repeat: int
+    response: Response | None = None
+    """An answer that is there already, and lacks only its score."""
+    reused_from: str | None = None
+
+
+def pending_samples(
+    source: Reader, results: Sequence[Result], items: Sequence[Item], repeats: int
+) -> list[Sample]:
+    """Those without a score. An answer that was redacted can be neither scored nor replaced."""
+    closed = {result[:2] for result in results if result.score is not None or result.answer}
+    unscored = [result for result in results if result.answer and result.score is None]
+    responses = zip(unscored, read_responses(source, unscored), strict=True)
+    answers = {result[:2]: response for result, response in responses if response}
+    return [
+        Sample(item, repeat, answers.get((item.id, repeat)))
+        for repeat in range(repeats)
+        for item in items
+        if (item.id, repeat) in answers or (item.id, repeat) not in closed
+    ]
+
+
+class SampleRecorder(CallRecorder):
+    """Records one slot's answer, score and failures, as well as its calls."""
+
+    def __init__(self, journal: EventBuffer, run: str, item: str, repeat: int) -> None:
+        super().__init__(journal.adding, run, item, repeat)
+        self.journal, self.run, self.item, self.repeat = journal, run, item, repeat
+
+    def answered(self, response: Response, reused_from: str | None = None) -> None:
+        with self.journal.adding() as batch:
+            place = self.run, self.item, self.repeat
+            add_response(batch, *place, response, reused_from, reused=bool(reused_from))
+
+    def scored(self, score: Score) -> None:
+        with self.journal.adding() as batch:
+            batch.add(
+                ResponseScored(
+                    run=self.run,
+                    item=self.item,
+                    repeat=self.repeat,
+                    value=score.value,
+                    unreadable=score.unreadable,
+                    extracted=batch.text(score.extracted),
+                    details=batch.text(dumps(score.details) if score.details else None),
+                    metrics=score.metrics or None,
+                    failure_mode=score.failure_mode,
+                )
+            )
+
+    def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
+        self._failure(attempt, error.kind, str(error), final=final)
+
+    def left_unscored(self, message: str) -> None:
+        self._failure(1, "scorer", message, final=True)
+
+    def abandoned(self, message: str) -> None:
+        self._failure(1, "environment", message, final=True)
+
+    def _failure(self, attempt: int, kind: FailureKind, message: str, *, final: bool) -> None:
+        with self.journal.adding() as batch:
+            batch.add(
+                AttemptFailed(
+                    run=self.run,
+                    item=self.item,
+                    repeat=self.repeat,
+                    attempt=attempt,
+                    kind=kind,
+                    message=batch.text(storable(message)),
+                    final=final,
+                )
+            )
+
+
+Listener = Callable[[Sample, float | None], None]
+"""Hears of each slot's score, or of None for an error."""
+
+
+class RunExecutor:
+    def __init__(self, work: ScoringJob, run: str, journal: EventBuffer, budget: Budget) -> None:
+        """Unless `work` is a `Job`, each slot must bring its answer."""
+        self.listeners: list[Listener] = []
+        self.stopped: StopReason | None = None
+        self._work = work
+        self._run = run
+        self._journal = journal
+        self._caller = (
+            ModelClient(work.model, work.options, budget) if isinstance(work, Job) else None
+        )
+        self._grader = Grader(work.scorer, budget)
+        self._environment = environment_of(work.scorer)
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def ask(self, slots: Sequence[Sample]) -> None:
+        queue = iter(slots)
+        workers = min((self._caller or self._grader).concurrency, len(slots))
+        self._tasks = [asyncio.create_task(self._take_from(queue)) for _ in range(workers)]
+        committing = asyncio.create_task(self._journal.watch())
+        working: asyncio.Future[Any] = asyncio.gather(*self._tasks)
+        try:
+            await asyncio.wait([working, committing], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            everything = [*self._tasks, committing]
+            for task in everything:
+                task.cancel()
+            endings = await asyncio.gather(*everything, working, return_exceptions=True)
+            self._journal.commit()
+        for ending in endings:
+            if isinstance(ending, Exception):
+                raise ending
+
+    def stop(self, stop: StopReason) -> None:
+        """Give up the calls in flight, and start no more."""
+        self.stopped = self.stopped or stop
+        for task in self._tasks:
+            task.cancel()
+
+    async def _take_from(self, queue: Iterator[Sample]) -> None:
+        for slot in queue:
+            if self.stopped:
+                return
+            try:
+                score = await self._fill(slot)
+            except StopRequested as halt:
+                self.stop(halt.stop)
+                return
+            except BlockedError as error:
+                self.stop(StopReason("blocked", str(error)))
+                return
+            for listener in self.listeners:
+                listener(slot, score)
+            await self._journal.caught_up()
+            await asyncio.sleep(0)  # A model that never waits must not keep signals out.
+
+    async def _fill(self, slot: Sample) -> float | None:
+        recorder = SampleRecorder(self._journal, self._run, slot.item.id, slot.repeat)
+        try:
+            response = await self._answer(slot, recorder)
+            score = await self._grader.grade(slot.item, response, recorder)
+        except CallError:
+            return None
+        except EnvironmentFailedError as error:
+            recorder.abandoned(str(error))
+            return None
+        except ScoringError as error:
+            recorder.left_unscored(str(error))
+            return None
+        recorder.scored(score)
+        return score.value
+
+    async def _answer(self, slot: Sample, recorder: SampleRecorder) -> Response:
+        if slot.response is not None:
+            if slot.reused_from:
+                recorder.answered(slot.response, slot.reused_from)
+            return slot.response
+        assert self._caller is not None
+        assert isinstance(self._work, Job)
+        request = self._work.requests[slot.item.id]
+        if self._environment:
+            step = partial(_step, self._caller, recorder)
+            response = await self._environment.play(slot.item, request, step)
+        else:
+            response = await self._caller.call(request, recorder)
+        recorder.answered(response)
+        return response
+
+
+async def _step(caller: ModelClient, recorder: SampleRecorder, request: Request) -> Response:
+    """Recorded on its own, since it is paid for even if its episode never ends."""
+    await recorder.journal.caught_up()
+    reply = await caller.call(request, recorder)
+    recorder.replied("step", caller.model.spec.id, reply)
+    return reply
