@@ -5,13 +5,20 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel, Field
 
-from benchledger.authoring.agents import TRIES, AgentSession, NoReplyError, make_agent
-from benchledger.authoring.replies import agent_prompt, read_reply, reply_schema
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AgentReplied
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.base import Deadline, StopRequested
+from benchledger.sessions.agents import (
+    TRIES,
+    AgentSession,
+    NoReplyError,
+    agent_prompt,
+    make_agent,
+    read_reply,
+    reply_schema,
+)
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Store
 from benchledger.storage.usage import spent

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from benchledger.analysis.checking import Checker
 from benchledger.analysis.facts import Analysis, Claim, Narrative, Removal
-from benchledger.authoring.agents import AgentSession
 from benchledger.domain.values import FrozenModel, Text
+from benchledger.sessions.agents import AgentSession
 
 ROLE = "analyst"
 

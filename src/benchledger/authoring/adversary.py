@@ -1,15 +1,100 @@
-"""The adversary: tries to get a candidate right without the skill, and looks for repeats."""
+"""The adversary: tries to get a candidate right without the skill, and looks for its flaws."""
 
-from benchledger.authoring.agents import AgentSession, NoReplyError
-from benchledger.authoring.candidates import Candidate, Verdict, shown
-from benchledger.authoring.desk import AuthoringContext, together, unless_outage
-from benchledger.authoring.generator import Answer
-from benchledger.authoring.matching import is_right
-from benchledger.authoring.record import Entry
-from benchledger.authoring.shortcuts import Flaw, free_flaws
+from collections import Counter
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+from typing import NamedTuple
+
+from benchledger.authoring.context import AuthoringContext, together, unless_outage
+from benchledger.authoring.generator import Answer, is_right
+from benchledger.authoring.similarity import near_duplicates
 from benchledger.authoring.spec import Shortcut
+from benchledger.authoring.state import Candidate, Entry, Verdict, shown
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel
+from benchledger.quality.checks.items import leaks
+from benchledger.scoring.answers import bare
+from benchledger.scoring.number_parsing import NUMBER, plain_notation, quantity
+from benchledger.scoring.numeric import target_number
+from benchledger.sessions.agents import AgentSession, NoReplyError
+
+_COMMONEST_SHARE = 0.1
+_ALWAYS_ALLOWED = 2
+
+
+class Flaw(NamedTuple):
+    code: str
+    reason: str
+    items: tuple[str, ...] = ()
+    """Where only these few are at fault, and the candidate can do without them."""
+
+
+def free_flaws(desk: AuthoringContext, waiting: Sequence[Entry]) -> dict[str, Flaw]:
+    """By candidate. Of two that are alike, the earlier one stays."""
+    repeats = _repeats(desk, [item for entry in waiting for item in entry.items])
+    answers = Counter(map(_answer, [*desk.commission.anchors, *desk.record.accepted_items()]))
+    found = {}
+    for entry in waiting:
+        if repeat := next((repeats[item.id] for item in entry.items if item.id in repeats), None):
+            found[entry.id] = repeat
+        elif flaw := _guessable(desk, entry.items, answers):
+            found[entry.id] = flaw
+    return found
+
+
+def _repeats(desk: AuthoringContext, items: list[Item]) -> dict[str, Flaw]:
+    """Against retired candidates too, or a round could write again what proved too easy."""
+    base = desk.commission.base
+    earlier = [
+        item
+        for entry in desk.record.in_order()
+        if entry.is_accepted or any(verdict.role == "analyst" for verdict in entry.verdicts)
+        for item in entry.items
+    ]
+    copies = near_duplicates([*(base.items if base else ()), *earlier, *items])
+    found = {each.item: Flaw("duplicate", each.reason) for each in copies}
+    for each in desk.commission.public_sets.overlaps(items):
+        named = each._replace(dataset=Path(each.dataset).name)
+        found[each.item] = Flaw("public_overlap", named.reason)
+    return found
+
+
+def _guessable(desk: AuthoringContext, items: list[Item], answers: Counter[object]) -> Flaw | None:
+    """Adds to `answers` those of the items that stay."""
+    allowed = max(_ALWAYS_ALLOWED, ceil(_COMMONEST_SHARE * desk.spec.size))
+    tried, own = desk.spec.shortcuts, Counter[object]()
+    faults: dict[str, tuple[str, str]] = {}
+    for item in (item for item in items if not item.is_unanswerable):
+        answer = _answer(item)
+        if "copied" in tried and _can_be_copied(item):
+            faults[item.id] = "copied", f"The answer {item.target[0]} can be copied from the text."
+        elif "commonest_answer" in tried and answers[answer] + own[answer] >= allowed:
+            reason = (
+                f"Always answering {item.target[0]} would pay: {allowed} items have it already."
+            )
+            faults[item.id] = "commonest_answer", reason
+        else:
+            own[answer] += 1
+    if 2 * len(faults) > len(items):
+        return Flaw(*next(iter(faults.values())))
+    answers.update(own)
+    return Flaw(*next(iter(faults.values())), tuple(faults)) if faults else None
+
+
+def _answer(item: Item) -> object:
+    answer = item.target[0] if item.target else ""
+    number = target_number(answer)
+    return number.value if number else bare(answer)
+
+
+def _can_be_copied(item: Item) -> bool:
+    """A context may hold an answer in words, since finding it there can be the skill."""
+    if number := target_number(item.target[0]):
+        given = NUMBER.finditer(plain_notation(shown(item)))
+        return any(quantity(each).value == number.value for each in given)
+    return leaks(item)
+
 
 _GUESSES: dict[Shortcut, str] = {
     "no_context": "without the context",

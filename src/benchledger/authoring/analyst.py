@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from benchledger.analysis import Analysis, analyze, narrate
-from benchledger.authoring.agents import NoReplyError
-from benchledger.authoring.candidates import Verdict, shown
-from benchledger.authoring.desk import AuthoringContext
+from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.drafts import Piloted, piloted
-from benchledger.authoring.funnel import rejections_of
-from benchledger.authoring.record import Entry
+from benchledger.authoring.result import rejections_of
+from benchledger.authoring.state import Entry, Verdict, shown
 from benchledger.domain.events import RoundAnalysed
 from benchledger.domain.runs import Run
 from benchledger.llm.base import StopRequested
+from benchledger.sessions.agents import NoReplyError
 from benchledger.storage.results import read_results, scores_by_item
 from benchledger.storage.store import Batch
 

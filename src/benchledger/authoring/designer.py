@@ -5,14 +5,14 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from benchledger.authoring.agents import NoReplyError
 from benchledger.authoring.analyst import RoundFeedback
-from benchledger.authoring.candidates import LEVELS, Category, Plan, shown
-from benchledger.authoring.desk import AuthoringContext, unless_outage
+from benchledger.authoring.context import AuthoringContext, unless_outage
+from benchledger.authoring.state import LEVELS, Category, Plan, shown
 from benchledger.domain.events import RoundPlanned
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.formats.cells import label
+from benchledger.sessions.agents import NoReplyError
 from benchledger.storage.store import Batch
 
 _EXAMPLES = 8

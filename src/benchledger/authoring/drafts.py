@@ -3,8 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from benchledger.authoring.base import in_turn
-from benchledger.authoring.desk import AuthoringContext
+from benchledger.authoring.context import AuthoringContext, in_turn
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.items import Item

@@ -1,19 +1,23 @@
-"""The generator: a candidate for each order, and a stronger one for each that was cracked."""
+"""The generator: writes a candidate for each request, and a stronger one for each that was cracked."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from benchledger.authoring.agents import AgentSession, NoReplyError
-from benchledger.authoring.candidates import Candidate, Order, Verdict, shown
-from benchledger.authoring.desk import AuthoringContext, unless_outage
+from benchledger.authoring.context import AuthoringContext, unless_outage
 from benchledger.authoring.ground_truth import Computation, Template, evaluate, instances
-from benchledger.authoring.record import Entry
+from benchledger.authoring.state import Candidate, Entry, Order, Verdict, shown
 from benchledger.domain.events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
+from benchledger.domain.responses import Response
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.formats import cells, item_fields
+from benchledger.scoring.answers import bare
+from benchledger.scoring.base import Scorer, ScoringError
+from benchledger.scoring.registry import build_scorer, default_scorer
+from benchledger.sessions.agents import AgentSession, NoReplyError
 from benchledger.storage.store import Batch
 
 Answer = Annotated[Text, Field(max_length=1000), BeforeValidator(cells.text)]
@@ -155,3 +159,20 @@ def _complete(single: _Single) -> _Single:
     if not (single.question and single.answer):
         raise ValueError("neither the question nor the answer may be empty")
     return single
+
+
+class _Comparison(FrozenModel):
+    agree: bool
+
+
+async def is_right(team: AgentSession, scorer: Scorer | None, item: Item, answer: str) -> bool:
+    """In place of a judge, the validator's model compares the two."""
+    if bare(answer) == bare(item.target[0]):
+        return True
+    if scorer and scorer.judges and answer.strip():
+        material = {"question": shown(item), "reference": item.target[0], "answer": answer}
+        return (await team.ask("validator", _Comparison, material, prompt="comparer")).agree
+    scorer = scorer or build_scorer(default_scorer([item]))
+    with suppress(ScoringError):
+        return scorer.score(item, Response(text=answer, finish_reason="stop")).value == 1
+    return False

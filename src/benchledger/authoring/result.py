@@ -1,11 +1,129 @@
-"""What an authoring came to."""
+"""The result of an authoring, with how many candidates each role let through."""
 
+from collections import Counter
+from collections.abc import Collection
 from typing import Literal
 
 from benchledger.analysis import Analysis
-from benchledger.authoring.funnel import Funnel
+from benchledger.authoring.state import REDACTED, AuthoringState, Entry, shown
 from benchledger.domain.audits import Audit, GradedPrediction
 from benchledger.domain.values import FrozenModel, Interval
+
+HEALTHY = (0.2, 0.4)
+_CHECKERS = ("generator", "validator", "adversary")
+
+
+class Rejection(FrozenModel):
+    candidate: str
+    round: int
+    role: str
+    action: str
+    """`rejected`, `returned` to be strengthened, or `trimmed` of some of its items."""
+    code: str
+    reason: str
+    category: str | None
+    question: str
+
+
+class Funnel(FrozenModel):
+    """A template counts once, and so does a candidate with its revision."""
+
+    proposed: int
+    well_formed: int
+    validated: int
+    uncracked: int
+    used: int
+    rejected: int
+    """By the generator's checks, the validator or the adversary."""
+    undecided: int
+    """Still waiting for a role when the work stopped."""
+    returned: int
+    retired: int
+    """Sound, but replaced after a pilot for being too easy or too hard."""
+    rejected_share: float | None
+    """Of those that were decided."""
+    reasons: dict[str, int]
+    """By ROLE/CODE, the commonest first."""
+
+    def stages(self) -> list[tuple[str, int]]:
+        return [
+            ("Asked of the generator", self.proposed),
+            ("Well formed", self.well_formed),
+            ("Passed the validator", self.validated),
+            ("Passed the adversary", self.uncracked),
+            ("In the benchmark", self.used),
+        ]
+
+    def reading(self) -> str:
+        """The rejected share, and what it suggests."""
+        if (share := self.rejected_share) is None:
+            return "No candidate was decided."
+        low, high = HEALTHY
+        usual = f"{low:.0%} to {high:.0%}"
+        meaning = f"within the healthy {usual}"
+        if share < low:
+            meaning = f"below the healthy {usual}: the checks may be too lenient"
+        elif share > high:
+            meaning = f"above the healthy {usual}: a model may be too weak, or the spec unclear"
+        decided = self.proposed - self.undecided
+        return f"{self.rejected} of {decided} candidates ({share:.0%}) were rejected, {meaning}."
+
+
+def funnel_of(record: AuthoringState, frozen: Collection[str]) -> Funnel:
+    """`frozen` holds the ids of the benchmark's items."""
+    latest = [entry for entry in record.entries.values() if not entry.revised]
+    ends = [e.verdicts[-1] for e in latest if e.verdicts and not _is_used(e, frozen)]
+    stops = [end for end in ends if end.verdict == "rejected"]
+    by_role: Counter[str] = Counter(stop.role for stop in stops)
+    rejected = sum(by_role[role] for role in _CHECKERS)
+    waiting = Counter(entry.awaits for entry in latest if entry.awaits)
+    unwritten = len(record.open_orders())
+    decided = len(latest) - waiting.total()
+    well_formed = len(latest) - by_role["generator"]
+    return Funnel(
+        proposed=len(latest) + unwritten,
+        well_formed=well_formed,
+        validated=well_formed - by_role["validator"] - waiting["validator"],
+        uncracked=decided - rejected,
+        used=sum(_is_used(entry, frozen) for entry in latest),
+        rejected=rejected,
+        undecided=waiting.total() + unwritten,
+        returned=sum(v.verdict == "returned" for e in record.entries.values() for v in e.verdicts),
+        retired=by_role["analyst"],
+        rejected_share=rejected / decided if decided else None,
+        reasons=dict(Counter(sorted(f"{s.role}/{s.code}" for s in stops)).most_common()),
+    )
+
+
+def rejections_of(record: AuthoringState, frozen: Collection[str]) -> list[Rejection]:
+    return [
+        Rejection(
+            candidate=entry.id,
+            round=entry.round,
+            role=verdict.role,
+            action="trimmed" if verdict.verdict == "passed" else verdict.verdict,
+            code=verdict.code,
+            reason=verdict.reason or "",
+            category=entry.candidate.order.category.name if entry.candidate else None,
+            question=_question(entry),
+        )
+        for entry in record.in_order()
+        for verdict in entry.verdicts
+        # An earlier draft may have been frozen, with items that a later round did without.
+        if verdict.code and not (verdict[:2] == ("analyst", "rejected") and _is_used(entry, frozen))
+    ]
+
+
+def _is_used(entry: Entry, frozen: Collection[str]) -> bool:
+    return entry.candidate is not None and any(item.id in frozen for item in entry.candidate.items)
+
+
+def _question(entry: Entry) -> str:
+    if entry.candidate is None:
+        return REDACTED
+    items = entry.candidate.items
+    return shown(items[0]) if items else entry.candidate.written
+
 
 Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]
 MEANINGS: dict[Outcome, str] = {

@@ -6,11 +6,17 @@ from statistics import fmean
 
 from benchledger.analysis import Analysis
 from benchledger.authoring.analyst import plain_analysis, stored_analysis
-from benchledger.authoring.desk import AuthoringContext
+from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.drafts import Piloted, all_piloted
-from benchledger.authoring.funnel import funnel_of
 from benchledger.authoring.pilots import is_measured, run_of
-from benchledger.authoring.result import Authored, Outcome, PilotScore, RoundResult, Spending
+from benchledger.authoring.result import (
+    Authored,
+    Outcome,
+    PilotScore,
+    RoundResult,
+    Spending,
+    funnel_of,
+)
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import format_list

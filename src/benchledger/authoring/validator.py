@@ -7,17 +7,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from benchledger.authoring.agents import AgentSession, NoReplyError
-from benchledger.authoring.candidates import Candidate, Verdict, shown
-from benchledger.authoring.desk import AuthoringContext, unless_outage
-from benchledger.authoring.generator import Answer
+from benchledger.authoring.context import AuthoringContext, unless_outage
+from benchledger.authoring.generator import Answer, is_right
 from benchledger.authoring.ground_truth import Computation, GroundTruth, TruthError, evaluate
-from benchledger.authoring.matching import is_right
-from benchledger.authoring.record import Entry
+from benchledger.authoring.state import Candidate, Entry, Verdict, shown
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.numeric import target_number
+from benchledger.sessions.agents import AgentSession, NoReplyError
 
 _Fault = tuple[str, str]
 

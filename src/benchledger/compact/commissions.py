@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from benchledger.authoring.authoring import author
-from benchledger.authoring.commission import ResolvedSpec
+from benchledger.authoring.context import ResolvedSpec
+from benchledger.authoring.pipeline import author
 from benchledger.authoring.spec import Spec, SpecLimits
 from benchledger.compact.assembling import require_mixable
 from benchledger.compact.purse import ResearchBudget

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pydantic import Field
 
-from benchledger.authoring.agents import Agent
 from benchledger.authoring.spec import Spec
 from benchledger.compact.expenses import Expenses
 from benchledger.compact.subset_choice import METHODS, Limit
@@ -19,6 +18,7 @@ from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, checked_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file
 from benchledger.queries.versions import find_version
+from benchledger.sessions.agents import Agent
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import list_versions

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from benchledger.authoring.agents import Agent, AgentSession, NoReplyError
 from benchledger.compact.bench import SelectionProblem
 from benchledger.compact.briefing import briefing
 from benchledger.compact.commissions import ItemCommissioner, UnusableError
@@ -24,6 +23,7 @@ from benchledger.domain.values import FrozenModel, Text
 from benchledger.llm.base import StopRequested
 from benchledger.llm.event_loop import wait_for
 from benchledger.llm.registry import build_model
+from benchledger.sessions.agents import Agent, AgentSession, NoReplyError
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.storage.store import Store

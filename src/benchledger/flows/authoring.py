@@ -8,9 +8,9 @@ from prefect.client.schemas.objects import State
 from prefect.exceptions import TerminationSignal
 from prefect.states import Completed, Failed
 
-from benchledger.authoring.authoring import carry_out
 from benchledger.authoring.card import card
-from benchledger.authoring.commission import ResolvedSpec
+from benchledger.authoring.context import ResolvedSpec
+from benchledger.authoring.pipeline import carry_out
 from benchledger.authoring.result import Authored
 from benchledger.flows.tasks import as_task
 from benchledger.storage.store import Store

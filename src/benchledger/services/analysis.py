@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from benchledger.analysis import ROLE, Analysis, analyzing, narrate
 from benchledger.analysis.report import markdown, sections
-from benchledger.authoring.agents import AgentSession, NoReplyError, make_agent
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty, text_hash
@@ -16,6 +15,7 @@ from benchledger.llm.base import StopRequested
 from benchledger.llm.event_loop import wait_for
 from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.reports import check_report_path, write_report
+from benchledger.sessions.agents import AgentSession, NoReplyError, make_agent
 from benchledger.storage.usage import spent
 
 __all__ = ["AnalysisResult", "analyze", "sections"]

@@ -4,19 +4,18 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchledger.authoring.agents import make_agent
-from benchledger.authoring.card import pilot_rows
-from benchledger.authoring.commission import ResolvedSpec
-from benchledger.authoring.files import check_folder, write_files
+from benchledger.authoring.card import check_folder, pilot_rows, write_files
+from benchledger.authoring.context import ResolvedSpec
+from benchledger.authoring.pipeline import resumed
 from benchledger.authoring.result import MEANINGS, Authored
 from benchledger.authoring.spec import read_spec
-from benchledger.authoring.starting import resumed
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
 from benchledger.domain.values import validated
 from benchledger.services.outcomes import Finished
+from benchledger.sessions.agents import make_agent
 from benchledger.storage.store import Store
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ import re
 import zlib
 from random import Random
 
-from benchledger.authoring.authoring import author
-from benchledger.authoring.record import AuthoringState
+from benchledger.authoring.pipeline import author
 from benchledger.authoring.spec import ROLES, Spec
+from benchledger.authoring.state import AuthoringState
 from benchledger.config.project import Project
 from tests.support.server import Reply
 

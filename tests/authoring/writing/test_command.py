@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from benchledger.authoring.files import write_files
+from benchledger.authoring.card import write_files
 from benchledger.authoring.spec import Spec, read_spec
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project

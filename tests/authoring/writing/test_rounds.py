@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from benchledger.authoring import pilots
-from benchledger.authoring.funnel import rejections_of
+from benchledger.authoring.result import rejections_of
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.spending import BudgetLimit

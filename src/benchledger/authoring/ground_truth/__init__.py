@@ -1,6 +1,5 @@
 """Ground truth that a model describes and we compute. No Python that a model wrote is run."""
 
-from benchledger.authoring.ground_truth.computing import GroundTruth, evaluate
 from benchledger.authoring.ground_truth.forms import (
     Computation,
     Derived,
@@ -12,7 +11,12 @@ from benchledger.authoring.ground_truth.forms import (
     TruthError,
     Variable,
 )
-from benchledger.authoring.ground_truth.templates import TemplateInstance, instances
+from benchledger.authoring.ground_truth.templates import (
+    GroundTruth,
+    TemplateInstance,
+    evaluate,
+    instances,
+)
 
 __all__ = [
     "Computation",

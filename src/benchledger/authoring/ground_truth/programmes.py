@@ -9,9 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchledger.authoring.ground_truth.arithmetic import Value, number
 from benchledger.authoring.ground_truth.forms import Programme, TooSlowError, TruthError
-from benchledger.authoring.ground_truth.formulas import calculate, calculate_tree, names_in, parse
+from benchledger.authoring.ground_truth.formulas import (
+    Value,
+    calculate,
+    calculate_tree,
+    names_in,
+    number,
+    parse,
+)
 
 Vector = NDArray[np.float64]
 Row = tuple[Vector, float, float]

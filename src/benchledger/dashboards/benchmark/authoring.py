@@ -4,8 +4,8 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from benchledger.authoring.funnel import Funnel, Rejection, funnel_of, rejections_of
-from benchledger.authoring.record import AuthoringState
+from benchledger.authoring.result import Funnel, Rejection, funnel_of, rejections_of
+from benchledger.authoring.state import AuthoringState
 from benchledger.dashboards.run_charts import COLOURS, GREY
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.benchmarks import BenchmarkVersion, draft_name

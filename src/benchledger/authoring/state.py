@@ -1,10 +1,12 @@
-"""One authoring as the ledger has it. The flow keeps no other state, so any process can go on."""
+"""The plans, candidates and verdicts of one authoring, as the ledger holds them.
+
+One authoring as the ledger has it. The flow keeps no other state, so any process can go on.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from benchledger.authoring.candidates import Candidate, Judge, Order, Orders, Plan, Verdict
 from benchledger.domain.event_base import Event, IndexedEvent
 from benchledger.domain.events import (
     AuthoringEnded,
@@ -16,9 +18,78 @@ from benchledger.domain.events import (
     RoundPlanned,
 )
 from benchledger.domain.items import Item
+from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.storage.event_index import StoredEvent, read_indexed_events
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
+
+Judge = Literal["generator", "validator", "adversary", "analyst"]
+LEVELS = ("very easy", "easy", "medium", "hard", "very hard", "as hard as you can make it")
+"""Stored plans hold an index of these, so their order is for good."""
+_SAMPLE = 3
+
+
+class Category(FrozenModel):
+    name: Name
+    description: Text
+    variations: tuple[Text, ...] = ()
+
+
+class Order(FrozenModel):
+    """What the generator is asked for in one call."""
+
+    id: str
+    category: Category
+    variation: Text | None = None
+    level: Text
+    guidance: Text = ""
+    unanswerable: bool = False
+    unlike: tuple[str, ...] = ()
+    """Earlier candidates, which it should not repeat."""
+
+
+class Orders(FrozenModel):
+    orders: tuple[Order, ...]
+
+
+class Plan(FrozenModel):
+    categories: tuple[Category, ...]
+    level: int
+    """An index of LEVELS."""
+    guidance: Text = ""
+    note: Text | None = None
+    """What was done instead, if the role gave no usable plan."""
+
+
+class Candidate(FrozenModel):
+    """One item, or the instances of one template."""
+
+    order: Order
+    written: Text
+    """The generator's own words."""
+    items: tuple[Item, ...] = ()
+    """None if what it wrote was of no use."""
+    computed: Text | None = None
+    """What a single item's computation gives, which may not be what the generator claims."""
+
+    @property
+    def sample(self) -> tuple[Item, ...]:
+        """The items that are put to models. The rest differ from them only in their values."""
+        return self.items[:_SAMPLE]
+
+
+class Verdict(NamedTuple):
+    role: Judge
+    verdict: Literal["passed", "returned", "rejected"]
+    code: str | None = None
+    reason: str | None = None
+    without: tuple[str, ...] = ()
+
+
+def shown(item: Item) -> str:
+    """As a model sees it."""
+    return "\n\n".join(filter(None, [item.context, item.question]))
+
 
 REDACTED = "(redacted)"
 _KINDS: tuple[type[IndexedEvent], ...] = (

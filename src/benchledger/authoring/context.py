@@ -1,0 +1,294 @@
+"""What every stage works with: the resolved spec, the roles' models, the state and the budget."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from itertools import zip_longest
+from math import ceil
+from pathlib import Path
+from time import monotonic
+from typing import Literal, Self, TypeVar
+
+from benchledger.authoring.similarity import PublicSets
+from benchledger.authoring.spec import ROLES, Role, Spec
+from benchledger.authoring.state import AuthoringState, Verdict
+from benchledger.config.benchmarks import resolve_benchmark
+from benchledger.config.models import resolve_model
+from benchledger.config.project import Project
+from benchledger.config.scorers import resolve_scorer
+from benchledger.domain.benchmarks import Benchmark, ScorerSpec, draft_name
+from benchledger.domain.errors import InputError
+from benchledger.domain.events import CandidateJudged
+from benchledger.domain.hashing import content_hash, text_hash
+from benchledger.domain.items import Item
+from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.formats.datasets import is_dataset_file, read_dataset
+from benchledger.llm.base import CallError, Deadline, Model, StopReason, StopRequested
+from benchledger.llm.budget import remaining, require_prices
+from benchledger.llm.event_loop import wait_for
+from benchledger.llm.keys import refuse_keys
+from benchledger.llm.prompts import template_variables
+from benchledger.llm.registry import build_model, is_function
+from benchledger.scoring.base import Scorer
+from benchledger.scoring.registry import load_scorer, scorer_class, traits_of
+from benchledger.sessions.agents import Agent, AgentSession, NoReplyError, make_agent
+from benchledger.storage.leases import Lease
+from benchledger.storage.store import Batch, Store
+from benchledger.variants.kinds import origins
+
+_Each = TypeVar("_Each")
+_FEWEST = 10
+"""With fewer shared items, a link's interval is too wide to say anything."""
+
+
+def anchors_of(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
+    """Spread over its categories and groups, and blind to results.
+
+    Items that were chosen for their scores would regress to the mean, and bend the link.
+    """
+    _check_revisable(base, spec)
+    variants = origins(base.items)
+    originals = [item for item in base.items if item.id not in variants]
+    count = min(len(originals), max(_FEWEST, ceil(spec.keep * spec.size - 1e-9)))
+    if count >= spec.size:
+        raise InputError(
+            f"{count} items of {base.name} are kept to link its trend, which leaves no room for "
+            f"new ones. Raise the spec's size above {count}."
+        )
+    groups: dict[str | None, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    for item in sorted(originals, key=lambda item: text_hash(f"{spec.seed} {item.id}")):
+        groups[item.category][item.group or item.id].append(item)
+    return tuple(in_turn(in_turn(each.values()) for each in groups.values())[:count])
+
+
+def in_turn(queues: Iterable[list[_Each]]) -> list[_Each]:
+    """The first of each, then the second of each, and so on."""
+    return [each for row in zip_longest(*queues) for each in row if each is not None]
+
+
+def _check_revisable(base: Benchmark, spec: Spec) -> None:
+    if spec.name not in (None, base.name):
+        raise InputError(
+            f"A trend follows one name, but the spec is named {spec.name} and --from names "
+            f"{base.name}. Remove `name` from the spec."
+        )
+    if spec.scorer:
+        raise InputError(
+            f"A revision keeps the scorer of {base.name}, so that its trend links. Remove "
+            "`scorer` from the spec."
+        )
+    scorer_needs = traits_of(base.scorer).needs
+    needs = {
+        scorer_needs: scorer_needs,
+        "tools": any(item.tools for item in base.items),
+        "further columns for its prompt": base.prompt and template_variables(base.prompt),
+    }
+    for what in filter(needs.get, needs):
+        raise InputError(
+            f"{base.name} has {what}, which the generator cannot write. Only benchmarks of "
+            "questions and answers can be revised."
+        )
+
+
+_GENERATOR_TEMPERATURE = 0.8
+# A change to these makes no new work: the candidates that were paid for stay good.
+_NOT_IDENTITY = {"limits", "models", "roles", "pilot", "public_sets", "scorer", "name"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResolvedSpec:
+    project: Project
+    spec: Spec
+    name: str
+    agents: dict[Role, Agent]
+    pilots: tuple[Model, ...]
+    held_out: Model
+    called: tuple[Model, ...]
+    """Every model that may be called, judges included."""
+    scorer: Scorer | None
+    """None if it follows from the answers, as for any dataset file."""
+    public_sets: PublicSets
+    base: Benchmark | None
+    anchors: tuple[Item, ...]
+
+    @classmethod
+    def of(cls, project: Project, spec: Spec, base: Benchmark | None = None) -> Self:
+        anchors = anchors_of(base, spec) if base else ()
+        name = base.name if base else spec.name
+        if not name or name == draft_name(name):
+            raise InputError("Give the spec a `name` for its benchmark, not ending in .draft.")
+        project = spec.model_copy(update={"name": name}).within(project)
+        # The spec is stored whole, even a model that it does not use.
+        refuse_keys(spec.model_dump(mode="json"), "the spec")
+        agents = {role: _agent(project, role, spec.roles.model(role)) for role in ROLES}
+        named = (*spec.pilot.models, spec.pilot.held_out)
+        *pilots, held_out = (build_model(resolve_model(project, each)) for each in named)
+        _check_held_out(held_out, pilots)
+        scorer = _scorer(project, spec, base)
+        acting = {agent.spec.model_dump_json(): agent.spec for agent in agents.values()}
+        judges = [judge for judge, _ in scorer.judges] if scorer else []
+        called = (*map(build_model, acting.values()), *pilots, held_out, *judges)
+        require_prices(spec.limits, called)
+        return cls(
+            project=project,
+            spec=spec,
+            name=name,
+            agents=agents,
+            pilots=tuple(pilots),
+            held_out=held_out,
+            called=called,
+            scorer=scorer,
+            public_sets=PublicSets({each: _public(project, each) for each in spec.public_sets}),
+            base=base,
+            anchors=anchors,
+        )
+
+    @property
+    def is_held_out_unseen(self) -> bool:
+        """False if that model also has a role, and so helped to write the items."""
+        return all(agent.spec.id != self.held_out.spec.id for agent in self.agents.values())
+
+    def work(self, revises: str | None) -> str:
+        """The same for the same task and models, so that giving a command again resumes it."""
+        models = (*(agent.spec for agent in self.agents.values()), *(m.spec for m in self.pilots))
+        identity = {
+            "name": self.name,
+            "revises": revises,
+            "spec": self.spec.model_dump(mode="json", exclude=_NOT_IDENTITY, exclude_defaults=True),
+            "models": [model.version({}).hash() for model in models],
+            "scorer": self.scorer.spec.identity() if self.scorer else None,
+            "public_sets": sorted(Path(each).name for each in self.spec.public_sets),
+        }
+        return f"author-{content_hash('authoring', identity)[:12]}"
+
+    async def reach(self) -> None:
+        """Raises `InputError` now for a model that could not be reached when its turn came."""
+        for model in {(m.spec.id, m.spec.access.api_base): m for m in self.called}.values():
+            try:
+                await model.open()
+            finally:
+                await model.close()
+
+
+def _agent(project: Project, role: Role, model: str) -> Agent:
+    """At temperature 0, a generator would write much the same for every order."""
+    configured = project.settings.judges.get(model) or project.settings.models.get(model)
+    if configured and "temperature" in configured.model_fields_set:
+        return make_agent(project, role, model, temperature=configured.temperature)
+    if role == "generator" and not is_function(configured.id if configured else model):
+        return make_agent(project, role, model, temperature=_GENERATOR_TEMPERATURE)
+    return make_agent(project, role, model)
+
+
+def _check_held_out(held_out: Model, pilots: list[Model]) -> None:
+    for pilot in pilots:
+        if pilot.version == held_out.version:
+            raise InputError(
+                f"{held_out.spec.name} is the same model as the pilot {pilot.spec.name}, so it "
+                "would not be held out. Name another as pilot.held_out."
+            )
+
+
+def _scorer(project: Project, spec: Spec, base: Benchmark | None) -> Scorer | None:
+    chosen: ScorerSpec | None = base.scorer if base else None
+    if spec.scorer:
+        if scorer_class(spec.scorer.name).traits.needs:
+            raise InputError(
+                f"The generator writes questions with short answers, which the {spec.scorer.name} "
+                "scorer cannot grade. Name a scorer of text, such as numeric, or a judge."
+            )
+        chosen = resolve_scorer(project, spec.scorer)
+    return load_scorer(chosen, project.folder) if chosen else None
+
+
+def _public(project: Project, reference: str) -> tuple[Item, ...]:
+    """A file is only read, since its items need not suit any scorer."""
+    if is_dataset_file(reference):
+        return read_dataset(Path(reference))
+    return resolve_benchmark(project, reference).items
+
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+Phase = Literal["writing", "piloting", "ending"]
+SHARES: dict[Phase, float] = {"writing": 0.7, "piloting": 0.9, "ending": 1.0}
+"""Of the money and the time, so that what was written can still be piloted and frozen."""
+
+
+class AuthoringContext:
+    def __init__(self, commission: ResolvedSpec, store: Store, work: str, claim: Lease) -> None:
+        self.commission, self.spec, self.store, self.work = commission, commission.spec, store, work
+        self.record = AuthoringState(store, work)
+        self._claim = claim
+        self._began = monotonic()
+
+    @property
+    def elapsed_s(self) -> float:
+        return monotonic() - self._began
+
+    def deadline(self, phase: Phase) -> Deadline:
+        return Deadline(60 * self.spec.limits.minutes * SHARES[phase] - self.elapsed_s)
+
+    def cap(self, phase: Phase) -> BudgetLimit:
+        return remaining(self.spec.limits, Usage(), SHARES[phase])
+
+    def ask(
+        self, roles: Iterable[Role], phase: Phase, work: Callable[[AgentSession], Awaitable[_Out]]
+    ) -> _Out:
+        """Raises `StopRequested` when the phase's money or time is out, or a model cannot be used."""
+        agents = [self.commission.agents[role] for role in roles]
+        cap, deadline = self.cap(phase), self.deadline(phase)
+
+        async def with_team() -> _Out:
+            async with AgentSession(self.store, self.work, cap, agents, deadline=deadline) as team:
+                return await work(team)
+
+        return wait_for(with_team())
+
+    def ask_each(
+        self,
+        roles: Iterable[Role],
+        one: Callable[[AgentSession, _In], Awaitable[None]],
+        every: list[_In],
+    ) -> None:
+        if every:
+            self.ask(roles, "writing", lambda team: together(one(team, each) for each in every))
+
+    def judge(self, candidate: str, verdict: Verdict, batch: Batch | None = None) -> None:
+        """Commits at once, unless it joins a batch."""
+        own = batch or Batch()
+        fields = verdict._replace(reason=own.text(verdict.reason))._asdict()
+        own.add(CandidateJudged(work=self.work, candidate=candidate, **fields))
+        if batch is None:
+            self.commit(own)
+
+    def commit(self, batch: Batch) -> None:
+        with self.store.writing() as writer:
+            self._claim.renew(writer)
+            writer.write(batch)
+        self.record.apply(batch.events, batch.texts)
+
+
+async def together(work: Iterable[Awaitable[_Out]]) -> list[_Out]:
+    """When one fails the others still finish, since their calls are paid for already."""
+    endings = await asyncio.gather(*work, return_exceptions=True)
+    errors = [each for each in endings if isinstance(each, BaseException)]
+    if errors:
+        raise min(errors, key=_urgency)
+    return [each for each in endings if not isinstance(each, BaseException)]
+
+
+def unless_outage(error: NoReplyError) -> str:
+    """Why there is no reply. A provider's outage is no fault of a candidate: it raises `StopRequested`."""
+    cause = error.__cause__
+    if isinstance(cause, CallError) and cause.kind in ("connection", "server", "rate_limit"):
+        raise StopRequested(StopReason("outage", str(error))) from error
+    return str(error)
+
+
+def _urgency(error: BaseException) -> int:
+    if isinstance(error, StopRequested):
+        return 1 if error.stop.needs_user else 2
+    return 3 if isinstance(error, NoReplyError) else 0
