@@ -6,10 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchledger.analysis.analyzing import ALPHA, find_facts, find_runs
-from benchledger.analysis.facts import Fact
-from benchledger.analysis.standing import biases, category_scores
-from benchledger.analysis.table import AnalysisTable, read_tables
+from benchledger.analysis.findings import (
+    ALPHA,
+    AnalysisTable,
+    biases,
+    category_scores,
+    find_facts,
+    find_runs,
+    read_tables,
+)
+from benchledger.analysis.report import Fact
 from benchledger.config.project import Project
 from benchledger.domain.items import ItemEntry
 

@@ -115,7 +115,7 @@ def result_types():
     """The JSON keys of commands that take too long to run, and those that `usage` leaves empty."""
     from benchledger.flows.summary import NightSummary
 
-    from benchledger.analysis.facts import Analysis
+    from benchledger.analysis.report import Analysis
     from benchledger.authoring.result import Authored
     from benchledger.compact.report import Compaction
     from benchledger.domain.audits import Audit

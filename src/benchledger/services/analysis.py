@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchledger.analysis import ROLE, Analysis, analyzing, narrate
+from benchledger.analysis import ROLE, Analysis, findings, narrate
 from benchledger.analysis.report import markdown, sections
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
@@ -54,10 +54,10 @@ def analyze(
     with project.open(create=False) as store:
         analyst = make_agent(project, ROLE, model, **settings) if model else None
         with store.reading() as source:
-            chosen = [run for each in references for run in analyzing.find_runs(source, each)]
+            chosen = [run for each in references for run in findings.find_runs(source, each)]
             names = {run.benchmark for run in chosen}
-            targets = {name: analyzing.difficulty_target(project.quality(name)) for name in names}
-            analysis = analyzing.analyze(source, chosen, own_targets=targets)
+            targets = {name: findings.difficulty_target(project.quality(name)) for name in names}
+            analysis = findings.analyze(source, chosen, own_targets=targets)
         if analyst:
             work = f"analysis-{text_hash(analysis.model_dump_json() + analyst.spec.id)[:12]}"
             try:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from benchledger.analysis import Claim
-from benchledger.analysis.analyzing import find_facts
-from benchledger.analysis.checking import Checker
-from benchledger.analysis.facts import Fact, Figure
+from benchledger.analysis.findings import find_facts
+from benchledger.analysis.narrative import Checker
+from benchledger.analysis.report import Fact, Figure
 from perf.analysis_accuracy import KINDS, World, simulated
 
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from benchledger.analysis.analyzing import find_facts
-from benchledger.analysis.proposals import propose
+from benchledger.analysis.findings import find_facts, propose
 from perf.analysis_accuracy import KINDS, World, rates, simulated
 
 

@@ -1,0 +1,484 @@
+"""Finds numbered facts about runs, and proposals that follow from them, with no model.
+
+What to do in the next round, by rule. Each proposal cites the facts behind it.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import get_args
+
+import numpy as np
+
+from benchledger.analysis.report import (
+    MOST_SHOWN,
+    Action,
+    Analysis,
+    Fact,
+    Figure,
+    Kind,
+    Proposal,
+    named,
+    quoted,
+)
+from benchledger.domain.errors import InputError
+from benchledger.domain.hashing import short
+from benchledger.domain.items import ItemEntry
+from benchledger.domain.runs import Run, latest_by_model_name, without_partial
+from benchledger.domain.thresholds import Limits, thresholds
+from benchledger.domain.values import Interval
+from benchledger.quality.checks.items import tokens
+from benchledger.queries.score_matrix import ScoreMatrix
+from benchledger.stats.contrasts import contrasts, leanings, shared_failures
+from benchledger.stats.linking import Integers
+from benchledger.stats.means import Floats, estimate_score
+from benchledger.storage.results import read_results
+from benchledger.storage.runs import find_run, list_runs
+from benchledger.storage.store import Reader
+from benchledger.storage.versions import list_versions, read_entries, read_items
+
+
+@dataclass(frozen=True)
+class AnalysisTable:
+    """Only models and items with a score are in it."""
+
+    benchmark: str
+    models: list[str]
+    entries: list[ItemEntry]
+    scores: Floats
+    """The mean over a model's runs and repeats, or NaN. Copies of an item share their scores."""
+    unscored: dict[str, int]
+    """By model, how many answers failed or are still to come."""
+    causes: dict[str, list[tuple[str, str]]]
+    """By failure mode, the model and item of each answer."""
+    questions: dict[str, str]
+
+    @cached_property
+    def means(self) -> Floats:
+        """Of each item, over the models."""
+        means: Floats = np.nanmean(self.scores, axis=0)
+        return means
+
+    @cached_property
+    def categories(self) -> dict[str, Integers]:
+        members = defaultdict(list)
+        for index, entry in enumerate(self.entries):
+            if entry.category is not None:
+                members[entry.category].append(index)
+        return {name: np.array(members[name]) for name in sorted(members)}
+
+    @cached_property
+    def units(self) -> Integers:
+        """Each item's unit. Items of one group and category are one piece of evidence."""
+        numbers: dict[object, int] = {}
+        keys = ((entry.cluster, entry.category) for entry in self.entries)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    @cached_property
+    def unit_scores(self) -> Floats:
+        sums = np.array([np.bincount(self.units, np.nan_to_num(row)) for row in self.scores])
+        counts = np.array([np.bincount(self.units, ~np.isnan(row)) for row in self.scores])
+        means: Floats = sums / np.where(counts > 0, counts, np.nan)
+        return means
+
+    @cached_property
+    def unit_categories(self) -> Integers:
+        """Places in `categories`. Units without one come after the last."""
+        places = np.full(self.units.max() + 1, len(self.categories))
+        for place, members in enumerate(self.categories.values()):
+            places[self.units[members]] = place
+        return places
+
+    def estimate(
+        self, scores: Floats, among: Integers | None = None, level: float = 0.95
+    ) -> tuple[float, Interval]:
+        """As a run's score is computed, from one value for each item."""
+        among = np.arange(len(scores)) if among is None else among
+        among = among[~np.isnan(scores[among])]
+        entries = [self.entries[index] for index in among]
+        weights, clusters = [e.weight for e in entries], [e.cluster for e in entries]
+        return estimate_score(scores[among], weights, clusters, level)
+
+    def ids(self, indices: Integers) -> tuple[str, ...]:
+        return tuple(self.entries[index].id for index in indices)
+
+
+def read_tables(source: Reader, runs: Sequence[Run]) -> Iterator[AnalysisTable]:
+    versions = defaultdict(list)
+    for run in runs:
+        versions[run.benchmark, run.benchmark_version].append(run)
+    repeated = Counter(name for name, _ in versions)
+    for (name, version), own in versions.items():
+        label = name if repeated[name] == 1 else f"{name}@{short(version)}"
+        yield _table(source, label, own, read_entries(source, name, version))
+
+
+def _table(
+    source: Reader, label: str, runs: Sequence[Run], entries: list[ItemEntry]
+) -> AnalysisTable:
+    repeated = Counter(name for name, _ in {(run.model, run.model_version) for run in runs})
+    by_model = defaultdict(list)
+    unscored: Counter[str] = Counter()
+    causes = defaultdict(list)
+    for run in runs:
+        model = run.model if repeated[run.model] == 1 else f"{run.model}@{short(run.model_version)}"
+        unscored[model] += run.errors + run.pending
+        if run.scored:
+            by_model[model].append(run)
+        for result in read_results(source, run.run):
+            if result.cause:
+                causes[result.cause].append((model, result.item))
+    matrix = ScoreMatrix(source)
+    index = matrix.index(runs[0])
+    means = [matrix.dense(own, index).pooled_means() for own in by_model.values()]
+    scores = np.reshape(means, (-1, len(index.items)))[:, [index.positions[e.id] for e in entries]]
+    seen = np.flatnonzero(~np.isnan(scores).all(axis=0))
+    entries = [entries[column] for column in seen]
+    return AnalysisTable(
+        benchmark=label,
+        models=list(by_model),
+        entries=entries,
+        scores=scores[:, seen],
+        unscored=dict(+unscored),
+        causes=dict(causes),
+        questions={id_: item.question for id_, item in read_items(source, entries).items()},
+    )
+
+
+_UNEVEN = 0.10
+_BIASED = 0.03
+"""Smaller gaps can be real, and are not worth a round of writing."""
+
+
+def overview(table: AnalysisTable) -> Iterator[Fact]:
+    models = Figure(value=len(table.models), unit="models")
+    items = Figure(value=len(table.entries), unit="items")
+    categories = Figure(value=len(table.categories), unit="categories")
+    mean, interval = table.estimate(table.means)
+    score, low, high = _with_bounds(mean, interval)
+    yield Fact(
+        kind="overview",
+        benchmark=table.benchmark,
+        text=f"Models: {models}. Scored items: {items}. Categories: {categories}. "
+        f"The mean score is {score} (interval {low} to {high}).",
+        figures=(score, low, high, models, items, categories),
+    )
+
+
+def model_scores(table: AnalysisTable) -> Iterator[Fact]:
+    estimates = dict(zip(table.models, map(table.estimate, table.scores), strict=True))
+    for model in sorted(estimates, key=lambda name: -estimates[name][0]):
+        score, low, high = _with_bounds(*estimates[model], model=model)
+        yield Fact(
+            kind="score",
+            benchmark=table.benchmark,
+            text=f"{quoted(model)} scores {score} (interval {low} to {high}).",
+            figures=(score, low, high),
+            models=(model,),
+        )
+
+
+def unscored(table: AnalysisTable) -> Iterator[Fact]:
+    for model, count in sorted(table.unscored.items(), key=lambda each: -each[1]):
+        figure = Figure(value=count, unit="answers", model=model)
+        yield Fact(
+            kind="unscored",
+            benchmark=table.benchmark,
+            text=f"{quoted(model)} has no score for {figure} of its answers. They are left out.",
+            figures=(figure,),
+            models=(model,),
+        )
+
+
+def category_scores(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
+    """Hardest first. One is uneven if an interval, widened for their number, misses the mean."""
+    overall = Figure(value=table.estimate(table.means)[0])
+    estimates = {name: table.estimate(table.means, m) for name, m in table.categories.items()}
+    for name in sorted(estimates, key=lambda each: estimates[each][0]):
+        members = table.categories[name]
+        score, low, high = _with_bounds(*estimates[name], category=name)
+        size = Figure(value=len(members), unit="items", category=name)
+        _, wide = table.estimate(table.means, members, 1 - alpha / len(estimates))
+        gap = score.value - overall.value
+        uneven = abs(gap) >= _UNEVEN and not wide[0] <= overall.value <= wide[1]
+        verdict = f", {'easier' if gap > 0 else 'harder'} than the overall {overall}" * uneven
+        yield Fact(
+            kind="uneven" if uneven else "category",
+            benchmark=table.benchmark,
+            text=f"{quoted(name)} has {size} item{'s' * (size.value > 1)} and a mean score of "
+            f"{score} (interval {low} to {high}){verdict}.",
+            figures=(score, low, high, size, overall),
+            categories=(name,),
+            direction=("higher" if gap > 0 else "lower") if uneven else None,
+        )
+
+
+def biases(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
+    if len(table.models) < 2 or len(table.categories) < 2:
+        return
+    # The mean of a large group varies less than one item, so like is compared with like.
+    sizes = np.log2(np.bincount(table.units)).astype(int)
+    found = leanings(table.unit_scores, table.unit_categories, sizes)
+    # With two models, a lean for one is the same test as a lean against the other.
+    tests = len(table.categories) * (len(table.models) if len(table.models) > 2 else 1)
+    pairs = [
+        (contrast, row, name)
+        for row, own in enumerate(found)
+        for name, contrast in zip(table.categories, own, strict=False)
+        if contrast.p_value * tests <= alpha and abs(contrast.excess) >= _BIASED
+    ]
+    for contrast, row, name in sorted(pairs, key=lambda pair: -abs(pair[0].excess)):
+        model, favoured = table.models[row], contrast.excess > 0
+        measured, _ = table.estimate(table.scores[row], table.categories[name])
+        score = Figure(value=measured, model=model, category=name)
+        due = min(1, max(0, measured - contrast.excess))
+        expected = Figure(value=due, model=model, category=name, role="expected")
+        yield Fact(
+            kind="bias",
+            benchmark=table.benchmark,
+            text=f"{quoted(name)} {'favours' if favoured else 'works against'} {quoted(model)}: "
+            f"it scores {score} there, where its strength suggests {expected}.",
+            figures=(score, expected),
+            models=(model,),
+            categories=(name,),
+            direction="higher" if favoured else "lower",
+            adjusted_p_value=contrast.p_value * tests,
+        )
+
+
+def _with_bounds(
+    score: float, interval: Interval, model: str | None = None, category: str | None = None
+) -> list[Figure]:
+    bounds = (Figure(value=end, model=model, category=category, role="bound") for end in interval)
+    return [Figure(value=score, model=model, category=category), *bounds]
+
+
+_FEWEST_WITH_A_PHRASE = 5
+_WORDS_READ = 400
+_LEAST_EXCESS = 1.5
+"""No benchmark follows the Rasch model exactly, and a large one shows every small departure."""
+
+
+def failure_modes(table: AnalysisTable) -> Iterator[Fact]:
+    whole = sum(map(len, table.causes.values()))
+    for mode, answers in sorted(table.causes.items(), key=lambda each: -len(each[1])):
+        count, share = (
+            Figure(value=len(answers), unit="answers"),
+            Figure(value=len(answers) / whole),
+        )
+        items = tuple(item for item, _ in Counter(item for _, item in answers).most_common())
+        [(model, own)] = Counter(model for model, _ in answers).most_common(1)
+        most = Figure(value=own, unit="answers", model=model)
+        where, category, figures = _concentration(table, items)
+        yield Fact(
+            kind="failure_mode",
+            benchmark=table.benchmark,
+            text=f"{quoted(mode)} accounts for {share} of the failures ({count} in all), "
+            f"{most} of them by {quoted(model)}. Items: {named(items)}.{where}",
+            figures=(count, share, most, *figures),
+            models=(model,),
+            categories=category,
+            items=items,
+        )
+
+
+def failed_together(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
+    complete = np.flatnonzero(~np.isnan(table.unit_scores).any(axis=0))
+    failed = (table.unit_scores[:, complete] < 0.5).astype(float)
+    for units, expected in shared_failures(failed, alpha):
+        if len(units) < _LEAST_EXCESS * expected:
+            continue
+        who = failed[:, units[0]] > 0
+        members = np.isin(table.units, complete[units]) & ((table.scores.T < 0.5) == who).all(1)
+        if not (items := table.ids(np.flatnonzero(members))):
+            continue
+        failing = bool(who.sum() <= len(who) / 2)
+        models = tuple(m for m, fails in zip(table.models, who, strict=True) if fails == failing)
+        count = Figure(value=len(items), unit="items")
+        where, category, figures = _concentration(table, items)
+        yield Fact(
+            kind="failed_together",
+            benchmark=table.benchmark,
+            text=f"{count} items are {'failed' if failing else 'solved'} only by {named(models)}, "
+            f"more than the models' strengths explain: {named(items)}.{where}",
+            figures=(count, *figures),
+            models=models,
+            categories=category,
+            items=items,
+        )
+
+
+def wording(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
+    """Words and pairs of words whose items score lower than the rest of their categories."""
+    holders = defaultdict(list)
+    for index, entry in enumerate(table.entries):
+        words = tokens(table.questions.get(entry.id, ""))[:_WORDS_READ]
+        pairs = (f"{a} {b}" for a, b in pairwise(words) if a.isalpha() and b.isalpha())
+        for phrase in {*filter(str.isalpha, words), *pairs}:
+            holders[phrase].append(index)
+    means = np.nanmean(table.unit_scores, axis=0)
+    common = (phrase for phrase, held in holders.items() if len(held) >= _FEWEST_WITH_A_PHRASE)
+    units = {phrase: np.unique(table.units[holders[phrase]]) for phrase in sorted(common)}
+    units = {p: u for p, u in units.items() if _FEWEST_WITH_A_PHRASE <= len(u) < len(means)}
+    found = zip(units, contrasts(means, table.unit_categories, units.values()), strict=True)
+    lower = [(c, p) for p, c in found if c.excess < 0 and c.p_value * len(units) <= alpha]
+    told: list[set[int]] = []
+    for contrast, phrase in sorted(lower, key=lambda each: each[0].p_value):
+        own = set(holders[phrase])
+        if len(told) == MOST_SHOWN or any(2 * len(own & other) > len(own) for other in told):
+            continue
+        told.append(own)
+        members = np.array(holders[phrase])
+        count = Figure(value=len(members), unit="items")
+        score = Figure(value=table.estimate(table.means, members)[0])
+        expected = Figure(value=min(1, score.value - contrast.excess), role="expected")
+        yield Fact(
+            kind="wording",
+            benchmark=table.benchmark,
+            text=f"The {count} items that say {quoted(phrase)} score {score}, where their "
+            f"categories suggest {expected}: {named(table.ids(members))}.",
+            figures=(count, score, expected),
+            items=table.ids(members),
+            direction="lower",
+            adjusted_p_value=contrast.p_value * len(units),
+        )
+
+
+def extremes(table: AnalysisTable) -> Iterator[Fact]:
+    enough = (~np.isnan(table.scores)).sum(axis=0) >= min(2, len(table.models))
+    kinds: list[tuple[Kind, int, str]] = [
+        ("saturated", 1, "Every answer is right"),
+        ("impossible", 0, "No answer earns anything"),
+    ]
+    for kind, value, statement in kinds:
+        if items := table.ids(np.flatnonzero(enough & (table.means == value))):
+            count = Figure(value=len(items), unit="items")
+            share = Figure(value=len(items) / len(table.entries))
+            where, category, figures = _concentration(table, items)
+            yield Fact(
+                kind=kind,
+                benchmark=table.benchmark,
+                text=f"{statement} on {count} of the items ({share}): {named(items)}.{where}",
+                figures=(count, share, *figures),
+                categories=category,
+                items=items,
+            )
+
+
+def _concentration(
+    table: AnalysisTable, items: Iterable[str]
+) -> tuple[str, tuple[str, ...], list[Figure]]:
+    """A sentence on the category that holds most of `items`, with its name and figure."""
+    chosen = set(items)
+    counts = Counter(e.category for e in table.entries if e.category and e.id in chosen)
+    if len(table.categories) < 2 or max(counts.values(), default=0) < 2:
+        return "", (), []
+    [(name, count)] = counts.most_common(1)
+    figure = Figure(value=count, unit="items", category=name)
+    return f" {quoted(name)} has the most, {figure}.", (name,), [figure]
+
+
+_FEW_ITEMS = 10
+_MANY_SATURATED = 0.2
+
+
+def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
+    """`facts` are of one benchmark. `target` is where its best model should score."""
+
+    def of(*kinds: str, direction: str | None = None) -> list[Fact]:
+        return [f for f in facts if f.kind in kinds and direction in (None, f.direction)]
+
+    best = of("score")[:1]
+    span = f"the target of {target[0]:.0%} to {target[1]:.0%}"
+    score = best[0].figures[0].value if best else None
+    too_easy = score is not None and score > target[1]
+    too_hard = score is not None and score < target[0]
+    small = [f for f in of("category", "uneven") if f.figures[3].value < _FEW_ITEMS]
+    saturated = [f for f in of("saturated") if f.figures[1].value >= _MANY_SATURATED]
+    alone = len(of("score")) == 1
+    rules: list[tuple[Action, list[Fact], str]] = [
+        ("fix", of("unscored"), "Get the missing scores first: resume or import those runs."),
+        ("harder", best * too_easy, f"Add harder items: the best model is above {span}."),
+        ("easier", best * too_hard, f"Add easier items: the best model is below {span}."),
+        ("measure", best * alone, "Add another model's runs, to tell hard items from flawed ones."),
+        ("review", of("impossible") * (not alone), "Check the references of unsolved items."),
+        ("replace", saturated, "Replace items that all get right, but keep some to link trends."),
+        ("harder", of("uneven", direction="higher")[::-1], "Write harder items for {}."),
+        ("review", of("uneven", direction="lower"), "Check that {} is hard, and not unclear."),
+        ("review", of("bias"), "See whether {} rewards a format or style, and not the skill."),
+        ("probe", of("wording"), "Ask the items with hard wording in other words, and compare."),
+        ("probe", of("failed_together"), "Read the items failed together; add more of the kind."),
+        ("add", small, f"Add items to {{}}: fewer than {_FEW_ITEMS} say little."),
+    ]
+    for action, cited, text in rules:
+        if cited:
+            categories = tuple(dict.fromkeys(name for fact in cited for name in fact.categories))
+            yield Proposal(
+                action=action,
+                benchmark=cited[0].benchmark,
+                text=text.replace("{}", ("each of " * (len(categories) > 1)) + named(categories)),
+                facts=tuple(fact.id for fact in cited),
+                categories=categories if "{}" in text else (),
+                items=tuple(dict.fromkeys(item for fact in cited for item in fact.items)),
+            )
+
+
+ALPHA = 0.05
+"""The chance of any false find of one kind on one benchmark."""
+
+
+def analyze(
+    source: Reader,
+    runs: Sequence[Run],
+    target: Interval = (0.4, 0.6),
+    own_targets: Mapping[str, Interval] | None = None,
+) -> Analysis:
+    """Each benchmark version on its own.
+
+    `target` is where the best model should score, unless `own_targets` names the benchmark.
+    """
+    runs = list({run.run: run for run in runs}.values())
+    if not any(run.scored for run in runs):
+        raise InputError("None of these runs has a score. See why with `benchledger show RUN`.")
+    facts: list[Fact] = []
+    proposals: list[Proposal] = []
+    for table in read_tables(source, runs):
+        found = sorted(find_facts(table), key=lambda fact: get_args(Kind).index(fact.kind))
+        own = [f.model_copy(update={"id": f"F{n}"}) for n, f in enumerate(found, len(facts) + 1)]
+        facts += own
+        proposals += propose(own, (own_targets or {}).get(table.benchmark.split("@")[0], target))
+    return Analysis(runs=tuple(r.run for r in runs), facts=tuple(facts), proposals=tuple(proposals))
+
+
+def difficulty_target(limits: Mapping[str, Limits]) -> Interval:
+    """The range that `audit` asks of the best model, given a user's changes to its thresholds."""
+    own = [each for each in thresholds(limits, judged=False) if each.measure == "difficulty"]
+    lows, highs = [each.at_least or 0 for each in own], [each.at_most or 1 for each in own]
+    return max(lows, default=0), min(highs, default=1)
+
+
+def find_runs(source: Reader, reference: str) -> list[Run]:
+    """One run; or for a benchmark's name, each model's latest complete run on its last version."""
+    if not list_versions(source, reference):
+        return [find_run(source, reference)]
+    runs = [r for r in list_runs(source, reference) if r.status == "complete" and not r.trial]
+    if not runs:
+        raise InputError(f"{reference} has no complete run. Name a run from `benchledger runs`.")
+    used = {run.benchmark_version for run in without_partial(runs)}
+    version = [v.version for v in list_versions(source, reference) if v.version in used][-1]
+    return latest_by_model_name(run for run in runs if run.benchmark_version == version)
+
+
+def find_facts(table: AnalysisTable) -> Iterator[Fact]:
+    yield from unscored(table)
+    if table.models:
+        yield from overview(table)
+        yield from model_scores(table)
+        yield from category_scores(table, ALPHA)
+        yield from biases(table, ALPHA)
+        yield from failure_modes(table)
+        yield from failed_together(table, ALPHA)
+        yield from wording(table, ALPHA)
+        yield from extremes(table)
