@@ -17,8 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.random import default_rng
 
-from benchledger.compact.bench import SelectionProblem
-from benchledger.compact.order import CompactRequest
+from benchledger.compact.problem import CompactRequest, SelectionProblem
 from benchledger.compact.rank_agreement import pairwise
 from benchledger.compact.subset_choice import random_subsets, scores_on, split
 from benchledger.compact.subsets import Subset

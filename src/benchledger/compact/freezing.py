@@ -1,20 +1,112 @@
-"""Stores a compact version, and under it the scores that models already have on its items."""
+"""Assembles the chosen items into a benchmark version, and stores it with their known scores."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
-from benchledger.compact.assembling import Draft
 from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import Column, TargetTable
+from benchledger.domain.benchmarks import Benchmark, ScorerSpec, benchmark_hash
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.imports import ImportedRun, ImportedScore
+from benchledger.domain.items import Item, ItemEntry
+from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import RunHeader
 from benchledger.importing.recording import record
+from benchledger.llm.prompts import PromptBuilder
+from benchledger.scoring.composite import PerItem
+from benchledger.scoring.registry import traits_of
 from benchledger.storage.results import read_item_scores
 from benchledger.storage.runs import get_run
-from benchledger.storage.store import Store, Writer
-from benchledger.storage.versions import register_version
+from benchledger.storage.store import Reader, Store, Writer
+from benchledger.storage.versions import read_items, register_version
+
+_FRAMED = "framed_question"
+# Naming the context keeps it from being put in front again. The framed text has it already.
+_AS_FRAMED = "{{ " + _FRAMED + " }}{{ context[:0] }}"
+_PLAIN_MODEL = {"name": "plain", "id": "endpoint/plain"}
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    entries: tuple[ItemEntry, ...]
+    items: tuple[Item, ...]
+    """Those whose content is stored."""
+    prompt: str | None
+    scorer: ScorerSpec | None
+
+    @property
+    def version(self) -> str:
+        return benchmark_hash(self.entries, self.prompt, self.scorer)
+
+    @property
+    def benchmark(self) -> Benchmark | None:
+        """None where it cannot be run here."""
+        if self.scorer is None or self.scorer.is_foreign or len(self.items) < len(self.entries):
+            return None
+        return Benchmark(self.name, self.items, self.scorer, self.prompt)
+
+
+def require_mixable(scorers: Mapping[str, ScorerSpec | None]) -> None:
+    """Judges and environments shape a whole run: its budget, its audit, how models are asked."""
+    specs = list(scorers.values())
+    if all(spec == specs[0] for spec in specs) or not all(map(_is_ours, specs)):
+        return
+    if whole := [name for name, spec in scorers.items() if _needs_whole_run(spec)]:
+        raise InputError(
+            f"A judge or an environment scores {format_list(whole)}, and the other benchmarks have "
+            "another scorer. One benchmark cannot mix them. Compact them one at a time, or give "
+            "them one scorer with `benchledger rescore`."
+        )
+
+
+def assemble(source: Reader, table: TargetTable, subset: Subset, name: str) -> Draft:
+    columns = [table.columns[item] for item in subset.items]
+    specs = [column.target.version.scorer for column in columns]
+    prompts = {column.target.version.prompt for column in columns}
+    content = {
+        part.name: read_items(source, (c.entry for c in columns if c.target is part))
+        for part in table.parts
+    }
+    entries, items = [], []
+    for column, weight in zip(columns, subset.weights.tolist(), strict=True):
+        changes = {"id": column.id, "weight": weight, **_labels(table, column)}
+        if item := content[column.target.name].get(column.entry.id):
+            framed = _framed(item, column.target.version.prompt) if len(prompts) > 1 else item
+            items.append(framed.model_copy(update=changes))
+        entries.append(items[-1].entry() if item else column.entry.model_copy(update=changes))
+    scorer = specs[0] if all(spec == specs[0] for spec in specs) else None
+    if all(map(_is_ours, specs)):
+        by_id = zip((column.id for column in columns), specs, strict=True)
+        scorer = PerItem.spec_of({item: spec for item, spec in by_id if spec})
+    prompt = prompts.pop() if len(prompts) == 1 else _AS_FRAMED
+    return Draft(name, tuple(entries), tuple(items), prompt, scorer)
+
+
+def _labels(table: TargetTable, column: Column) -> dict[str, str | None]:
+    """Among several sources, the category is the source, and no group spans two."""
+    if len(table.sources) == 1 and column.target is table.sources[0]:
+        return {}
+    name, group = column.target.name, column.entry.group
+    return {"category": name, "group": group and f"{name[:60]}/{group[-139:]}"}
+
+
+def _framed(item: Item, prompt: str | None) -> Item:
+    """The item with the text that its own prompt made of it. Its scorer still finds every field."""
+    messages = PromptBuilder(prompt, ModelSpec.model_validate(_PLAIN_MODEL)).request(item).messages
+    asked = [message for message in messages if message.role == "user"] or messages
+    return item.model_copy(update={"variables": item.variables | {_FRAMED: asked[-1].content}})
+
+
+def _is_ours(spec: ScorerSpec | None) -> bool:
+    return spec is not None and not spec.is_foreign
+
+
+def _needs_whole_run(spec: ScorerSpec | None) -> bool:
+    return spec is not None and (traits_of(spec).asks_judges or spec.environment is not None)
 
 
 def freeze(

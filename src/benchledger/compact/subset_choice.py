@@ -1,6 +1,6 @@
-"""Which way of choosing a subset holds up on models that it has not seen."""
+"""Chooses a subset by the method that holds up best on models that it has not seen."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from math import ceil, sqrt
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from numpy.random import Generator
 from benchledger.compact import subsets
 from benchledger.compact.rank_agreement import LEAST_TO_COMPARE, pairwise
 from benchledger.compact.subsets import Method, Pool, Subset, item_response, observed_means
+from benchledger.domain.errors import InputError
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 
@@ -150,3 +151,46 @@ def _narrowed(pool: Pool, most: int, random: Generator) -> Pool:
     shares = np.zeros(len(pool.shares))
     shares[kept.items] = kept.weights
     return replace(pool, eligible=shares > 0, stands_for=shares)
+
+
+class Fold(NamedTuple):
+    unseen: Integers
+    subset: Subset
+    """It was chosen without the scores of these models."""
+
+
+def cross_validate(pool: Pool, limit: Limit, method: str | None, random: Generator) -> list[Fold]:
+    """The whole selection, the choice of method included, without each part of the models."""
+    folds = []
+    for unseen in k_fold(len(pool.scores), random):
+        seen = pool.of_models(np.setdiff1d(np.arange(len(pool.scores)), unseen))
+        folds.append(Fold(unseen, choose(seen, limit, random, method).subset.settled()))
+    return folds
+
+
+def train_test_split(
+    rows: Integers, share: float, known: Collection[int], random: Generator
+) -> tuple[Integers, Integers]:
+    """The rows that stay, and those that are set aside, of which none is `known`.
+
+    Nothing is set aside unless both sides get enough models to compare.
+    """
+    free = random.permutation(np.setdiff1d(rows, list(known)))
+    wanted = max(LEAST_TO_COMPARE, round(share * len(rows)))
+    count = min(wanted, len(free), len(rows) - LEAST_TO_COMPARE)
+    aside = np.sort(free[: count if count >= LEAST_TO_COMPARE else 0])
+    return np.setdiff1d(rows, aside), aside
+
+
+def hold_out(
+    models: int, share: float, known: Collection[int], random: Generator
+) -> tuple[Integers, Integers]:
+    seen, unseen = train_test_split(np.arange(models), share, known, random)
+    if not len(unseen):
+        pilots = ", and the spec's pilot models cannot be held out" if known else ""
+        raise InputError(
+            f"--hold-out and a researcher need {LEAST_TO_COMPARE} models to hold out and as many "
+            f"to learn from. There are {models} with results{pilots}. Run more models, or do "
+            "without these options."
+        )
+    return seen, unseen

@@ -71,8 +71,8 @@ def compact(
     `request` has the fields of an `CompactRequest`. The other arguments are for the researcher, a model
     that may revise the selection within `limits`, and commission new items by `spec`.
     """
-    from benchledger.compact import compacting
-    from benchledger.compact.order import CompactRequest, ResearcherConfig, ResearchLimits
+    from benchledger.compact import pipeline
+    from benchledger.compact.problem import CompactRequest, ResearcherConfig, ResearchLimits
     from benchledger.compact.researcher import ROLE
 
     order = validated(CompactRequest, drop_empty(request), "The compact benchmark")
@@ -90,5 +90,5 @@ def compact(
         if model:
             agent = make_agent(project, ROLE, model, **settings)
             engagement = ResearcherConfig(agent, allowed, read_spec(spec) if spec else None)
-        found = compacting.compact(project, store, order, engagement)
+        found = pipeline.compact(project, store, order, engagement)
     return Finished(found, "done" if found.frozen else "failed_audit")

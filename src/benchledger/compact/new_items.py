@@ -1,25 +1,70 @@
-"""New items from `author`, piloted on every model of the table so that they can be picked."""
+"""Has `author` write new items within the researcher's budget, and pilots them on every model."""
 
 from dataclasses import replace
 
 from benchledger.authoring.context import ResolvedSpec
 from benchledger.authoring.pipeline import author
 from benchledger.authoring.spec import Spec, SpecLimits
-from benchledger.compact.assembling import require_mixable
-from benchledger.compact.purse import ResearchBudget
+from benchledger.compact.freezing import require_mixable
+from benchledger.compact.problem import ResearcherConfig, SelectionProblem
 from benchledger.compact.targets import TargetBenchmark, TargetTable, read_target
 from benchledger.config.benchmarks import with_scorer_access
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpec
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
-from benchledger.llm.base import StopRequested
-from benchledger.llm.budget import require_prices, tightest
+from benchledger.domain.hashing import content_hash
+from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.llm.base import Deadline, StopReason, StopRequested
+from benchledger.llm.budget import is_used_up, remaining, require_prices, tightest
 from benchledger.running.job import Job
 from benchledger.running.resume import job_of
 from benchledger.running.runner import INTERRUPTED, run_job
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Store
+from benchledger.storage.usage import spent
 from benchledger.storage.versions import get_version, read_benchmark
+
+
+class ResearchBudget:
+    def __init__(self, store: Store, bench: SelectionProblem, engagement: ResearcherConfig) -> None:
+        task = {
+            "order": bench.order.model_dump(exclude={"benchmarks", "sealed", "name", "pick"}),
+            "runs": sorted(run.run for each in bench.table.sources for run in each.runs.values()),
+            "model": engagement.agent.spec.version({}).hash(),
+        }
+        self.work = f"research-{content_hash('research', task)[:12]}"
+        """The same for the same task, so that giving the command again pays for nothing twice."""
+        self.authorings: set[str] = set()
+        """The ids of the works that it commissioned. Each has an account of its own."""
+        self.is_priced = True
+        self.limits = engagement.limits
+        self.deadline = Deadline(60 * self.limits.minutes)
+        self._store = store
+
+    @property
+    def used(self) -> Usage:
+        return spent(self._store, self.work).plus(self._authored)
+
+    def cap(self) -> BudgetLimit:
+        """For the account of `work`, which counts what it has spent itself."""
+        return self._less(self._authored, 1)
+
+    def part(self, share: float) -> BudgetLimit:
+        """Of what is left, for another account."""
+        return self._less(self.used, share)
+
+    @property
+    def _authored(self) -> Usage:
+        total = Usage()
+        for work in self.authorings:
+            total = total.plus(spent(self._store, work))
+        return total
+
+    def _less(self, used: Usage, share: float) -> BudgetLimit:
+        if is_used_up(self.limits, used):
+            raise StopRequested(StopReason("budget", "The researcher's budget is used up."))
+        return remaining(self.limits, used, share)
+
 
 MOST_COMMISSIONS = 2
 _FOR_WRITING = 0.5

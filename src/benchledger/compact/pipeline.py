@@ -6,19 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from benchledger.compact import notes
-from benchledger.compact.assembling import Draft, assemble, require_mixable
-from benchledger.compact.bench import SelectionProblem
-from benchledger.compact.commissions import ItemCommissioner
-from benchledger.compact.comparing import compare, unseal, with_looks
-from benchledger.compact.freezing import freeze
-from benchledger.compact.order import CompactRequest, ResearcherConfig, name_of, versions_of
-from benchledger.compact.picks import own_pick
-from benchledger.compact.purse import ResearchBudget
+from benchledger.compact import evaluation
+from benchledger.compact.evaluation import compare, unseal, with_looks
+from benchledger.compact.freezing import Draft, assemble, freeze, require_mixable
+from benchledger.compact.new_items import ItemCommissioner, ResearchBudget
+from benchledger.compact.problem import (
+    CompactRequest,
+    ResearcherConfig,
+    SelectionProblem,
+    name_of,
+    own_pick,
+    versions_of,
+)
 from benchledger.compact.report import ChosenItem, Compaction, Research
 from benchledger.compact.researcher import METHOD, Researcher
-from benchledger.compact.selecting import Fold, cross_validate, hold_out, train_test_split
-from benchledger.compact.subset_choice import SubsetChoice
+from benchledger.compact.subset_choice import (
+    Fold,
+    SubsetChoice,
+    cross_validate,
+    hold_out,
+    train_test_split,
+)
 from benchledger.compact.targets import TargetTable, read_target
 from benchledger.config.project import Project
 from benchledger.domain.events import BenchmarkCompacted
@@ -86,7 +94,7 @@ def compact(
         items=tuple(_items(selection)),
         method=choice.method,
         validation=choice.validation,
-        selection_helps=notes.helps(choice.method, rows[0]),
+        selection_helps=evaluation.helps(choice.method, rows[0]),
         selection_models=table.names(seen),
         held_out_models=table.names(unseen),
         tested_on="held_out" if len(unseen) else "folds" if selection.folds else None,
@@ -97,9 +105,9 @@ def compact(
         checks=checks,
         researcher=selection.research,
         notes=(
-            *notes.on_selection(table, choice, len(seen), rows[0]),
-            *notes.on_seals(store, table, sealed, rows),
-            *notes.on_models(table),
+            *evaluation.on_selection(table, choice, len(seen), rows[0]),
+            *evaluation.on_seals(store, table, sealed, rows),
+            *evaluation.on_models(table),
             *(_on_name(store, draft) if frozen else ()),
         ),
     )

@@ -1,0 +1,266 @@
+"""The selection problem: what `compact` is asked for, its scores and the limits on a subset."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from benchledger.authoring.spec import Spec
+from benchledger.compact.rank_agreement import LEAST_TO_COMPARE, pairwise
+from benchledger.compact.subset_choice import METHODS, Limit, SubsetChoice, choose, scores_on
+from benchledger.compact.subsets import Subset
+from benchledger.compact.targets import Expenses, TargetBenchmark, TargetTable, read_expenses
+from benchledger.config.project import Project
+from benchledger.domain.audits import Check, Measurement
+from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.domain.errors import InputError, format_list, suggestion
+from benchledger.domain.events import BenchmarkCompacted
+from benchledger.domain.spending import BudgetLimit
+from benchledger.domain.thresholds import Threshold, decide
+from benchledger.domain.values import FrozenModel, checked_benchmark_name
+from benchledger.formats.datasets import dataset_name, is_dataset_file
+from benchledger.formats.files import read_text, split_name
+from benchledger.formats.reading import read_table
+from benchledger.formats.tables import name_key
+from benchledger.quality.checks.runs import effective, stopped_by_budget
+from benchledger.quality.context import ITEMS_NAMED, runs_on, skipped
+from benchledger.queries.versions import find_version
+from benchledger.sessions.agents import Agent
+from benchledger.stats.linking import Integers
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.store import Reader
+from benchledger.storage.versions import list_versions
+from benchledger.suites.sampling import SUITES
+
+
+class CompactRequest(FrozenModel):
+    benchmarks: tuple[str, ...] = Field(min_length=1)
+    size: int | None = Field(default=None, ge=1)
+    max_cost: float | None = Field(default=None, gt=0)
+    sealed: tuple[str, ...] = ()
+    name: str | None = None
+    pick: str | None = None
+    hold_out: float | None = Field(default=None, gt=0, lt=1)
+    method: str | None = None
+    strict: bool = False
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+    def check(self) -> None:
+        if self.size is None and self.max_cost is None:
+            raise InputError("Say how small it should be: --size N, --max-cost USD, or both.")
+        if self.method is not None and self.method not in METHODS:
+            hint = suggestion(self.method, METHODS)
+            raise InputError(f"There is no method {self.method}. {hint}")
+
+
+class ResearchLimits(BudgetLimit):
+    minutes: float = Field(default=30, gt=0, le=100_000)
+
+
+@dataclass(frozen=True)
+class ResearcherConfig:
+    """A researcher, and what it may use."""
+
+    agent: Agent
+    limits: ResearchLimits
+    spec: Spec | None
+    """Without one, it cannot commission items."""
+
+    def check(self, order: CompactRequest) -> None:
+        public = self.spec.public_sets if self.spec else ()
+        read = {
+            name for each in public for name in (each.partition("@")[0], dataset_name(Path(each)))
+        }
+        for name in read & {each.partition("@")[0] for each in order.sealed}:
+            raise InputError(
+                f"{name} is sealed, but the authors would read it. Remove it from the spec's "
+                "public_sets."
+            )
+
+
+def versions_of(
+    source: Reader, order: CompactRequest
+) -> tuple[list[BenchmarkVersion], list[BenchmarkVersion]]:
+    """The sources and the sealed targets, each by name, so that their order changes nothing."""
+    sources, sealed = (
+        sorted({str(v): v for v in (find_version(source, each) for each in given)}.items())
+        for given in (order.benchmarks, order.sealed)
+    )
+    names = [version.benchmark for _, version in (*sources, *sealed)]
+    if twice := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(
+            f"{format_list(twice)} is named twice. Give one version of each benchmark, either as a "
+            "source or as a sealed target: what the selection reads is not sealed."
+        )
+    return [version for _, version in sources], [version for _, version in sealed]
+
+
+def name_of(source: Reader, project: Project, order: CompactRequest, sources: Sequence[str]) -> str:
+    """Only a compact benchmark may get a further version, so that no other is shadowed."""
+    usual = f"{sources[0]}-compact" if len(sources) == 1 else "compact"
+    name = checked_benchmark_name(usual if order.name is None else order.name)
+    targets = (each.partition("@")[0] for each in order.sealed)
+    is_other = list_versions(source, name) and not read_indexed_events(
+        source, BenchmarkCompacted, name
+    )
+    if is_other or name in (*sources, *targets, *SUITES, *project.settings.benchmarks):
+        raise InputError(f"There is a benchmark {name} already. Choose another --name.")
+    if is_dataset_file(name):
+        raise InputError(f"{name} would be taken for a dataset file. Choose another --name.")
+    return name
+
+
+def limit_of(order: CompactRequest, table: TargetTable, expenses: Expenses) -> Limit:
+    limit = Limit(order.size or len(table.columns), expenses.dearest, order.max_cost)
+    if order.max_cost is None:
+        return limit
+    if limit.costs is None:
+        raise InputError(
+            "--max-cost needs to know what the items cost, and the stored runs don't say. Run a "
+            "model with a known price on each benchmark, or use --size alone."
+        )
+    if not len(limit.affordable(table.pool).candidates):
+        cheapest = limit.costs[table.pool.candidates].min()
+        raise InputError(f"The cheapest item costs ${cheapest:.4g}. Raise --max-cost.")
+    return limit
+
+
+def check_subset(
+    source: Reader,
+    table: TargetTable,
+    expenses: Expenses,
+    seen: Integers,
+    subset: Subset,
+    limits: Sequence[Threshold],
+) -> tuple[Check, ...]:
+    """On the models of the selection, so that acting on a check cannot spoil the held-out ones."""
+    measured = [
+        _truncation(table, expenses, seen, subset),
+        _budget(source, table),
+        _dominance(table, seen, subset),
+    ]
+    return decide(measured, limits)
+
+
+def _truncation(
+    table: TargetTable, expenses: Expenses, seen: Integers, subset: Subset
+) -> Measurement:
+    cut_off = expenses.cut_off[np.ix_(seen, subset.items)]
+    if np.isnan(cut_off).all():
+        return skipped("truncation", "No run says how its answers ended.")
+    shares = np.nan_to_num(cut_off).mean(axis=1)
+    worst = int(shares.argmax())
+    ids = tuple(table.columns[item].id for item in subset.items[cut_off[worst] > 0])
+    model = table.name_of(table.models[seen[worst]])
+    finding = f"Answers of {model} are cut off: {format_list(ids, ITEMS_NAMED)}."
+    return Measurement(
+        name="truncation",
+        value=float(shares[worst]),
+        finding=finding if ids else "No answer is cut off.",
+        items=ids,
+    )
+
+
+def _budget(source: Reader, table: TargetTable) -> Measurement:
+    """A model that a budget stopped is missing from the table, or there with an older run."""
+    runs = (runs_on(source, each.name, each.version.version) for each in table.sources)
+    found = filter(None, map(stopped_by_budget, runs))
+    nothing = skipped("budget", "The results were imported, so no budget stopped them.")
+    return max(found, key=lambda each: each.value or 0, default=nothing)
+
+
+def _dominance(table: TargetTable, seen: Integers, subset: Subset) -> Measurement:
+    ids = [table.columns[item].id for item in subset.items]
+    count = effective(dict(zip(ids, subset.weights.tolist(), strict=True)))
+    parts = {"evenness": count / len(ids)}
+    finding = f"By weight, the {len(ids)} items count as {count:.1f}."
+    variances = subset.weights**2 * table.pool.of_models(seen).filled[:, subset.items].var(axis=0)
+    if len(seen) >= LEAST_TO_COMPARE and variances.any():
+        parts["by_variance"] = effective(dict(zip(ids, variances.tolist(), strict=True)))
+        finding += f" The differences between models rest on {parts['by_variance']:.1f}, in effect."
+    return Measurement(name="dominance", value=count, finding=finding, parts=parts)
+
+
+@dataclass(frozen=True)
+class SelectionProblem:
+    order: CompactRequest
+    table: TargetTable
+    expenses: Expenses
+    limit: Limit
+    thresholds: Sequence[Threshold]
+
+    @classmethod
+    def of(
+        cls, source: Reader, order: CompactRequest, table: TargetTable, limits: Sequence[Threshold]
+    ) -> Self:
+        expenses = read_expenses(source, table)
+        return cls(order, table, expenses, limit_of(order, table, expenses), limits)
+
+    def with_extra(self, source: Reader, extra: TargetBenchmark) -> Self:
+        """The columns that there were keep their numbers."""
+        table = replace(self.table, extras=[*self.table.extras, extra])
+        return self.of(source, self.order, table, self.thresholds)
+
+    def choose(self, models: Integers, random: Generator) -> SubsetChoice:
+        found = choose(self.table.pool.of_models(models), self.limit, random, self.order.method)
+        return found._replace(subset=found.subset.settled())
+
+    def checks(self, source: Reader, models: Integers, subset: Subset) -> tuple[Check, ...]:
+        return check_subset(source, self.table, self.expenses, models, subset, self.thresholds)
+
+    def agreement(self, models: Integers, subset: Subset) -> float:
+        """With the sources together. NaN if these models all tie on them."""
+        pool = self.table.pool
+        return pairwise(scores_on(pool, subset)[models], pool.targets[models])
+
+
+_ID_COLUMNS = ("compactid", "id", "itemid", "item")
+
+
+def own_pick(table: TargetTable, given: str) -> Subset:
+    """From a table with an id column, a .txt file of ids, or ids with commas between them."""
+    ids = [each.strip() for each in _listed(given) if each.strip()]
+    if not ids:
+        raise InputError("--pick names no item. Give ids with commas between them, or a file.")
+    try:
+        items = columns_of(table, ids)
+    except ValueError as error:
+        raise InputError(f"In --pick, {error}.") from error
+    weights = np.array([table.columns[item].entry.weight for item in items])
+    return Subset(items, weights)
+
+
+def columns_of(table: TargetTable, ids: Iterable[str]) -> Integers:
+    """An item goes by its id or by BENCHMARK/ID. One that is named twice counts once."""
+    known: dict[str, set[int]] = defaultdict(set)
+    start = 0
+    for part in table.parts:
+        for item, place in part.places[part.version.version].items():
+            for name in (item, f"{part.name}/{item}"):
+                known[name].add(start + place)
+        start += len(part.entries)
+    ids = list(ids)
+    if unknown := [each[:80] for each in ids if each not in known]:
+        raise ValueError(f"the benchmarks have no item {format_list(unknown)}")
+    if several := [each for each in ids if len(known[each]) > 1]:
+        raise ValueError(f"several benchmarks have {format_list(several)}: write BENCHMARK/ID")
+    return np.array(list(dict.fromkeys(min(known[each]) for each in ids)), dtype=np.int64)
+
+
+def _listed(given: str) -> list[str]:
+    path = Path(given)
+    if given.lower().endswith(".txt"):
+        return read_text(path).split("\n")
+    if not split_name(path.name)[1]:
+        return given.split(",")
+    table = read_table(path, [_ID_COLUMNS])
+    keys = [name_key(name) for name in table.header]
+    column = next((keys.index(key) for key in _ID_COLUMNS if key in keys), None)
+    if column is None:
+        raise InputError(f"{path} has no column of ids ({table.found()}). Name it id.")
+    return table.column(column, lambda cell: "" if cell is None else str(cell))
