@@ -14,8 +14,7 @@ import numpy as np
 
 import benchledger
 from benchledger.config.project import Project
-from benchledger.tracking.alerts.findings import AlertCollector
-from benchledger.tracking.alerts.news import news, recoveries
+from benchledger.tracking.alerts.findings import AlertCollector, news, recoveries
 
 SERIES, ITEMS, CATEGORIES, BEFORE, AFTER = 20, 200, 5, 10, 20
 

@@ -8,9 +8,13 @@ from apprise.plugins.slack import NotifySlack
 
 from benchledger.config.settings import AlertSettings
 from benchledger.domain.alerts import Alert, Topic, Wording
-from benchledger.tracking.alerts.destinations import DeliveryError, destinations
-from benchledger.tracking.alerts.messages import AlertMessage, compose
-from benchledger.tracking.alerts.news import Findings, Notice, Steps, news
+from benchledger.tracking.alerts.destinations import (
+    AlertMessage,
+    DeliveryError,
+    compose,
+    destinations,
+)
+from benchledger.tracking.alerts.findings import Findings, Notice, Steps, news
 from tests.support.inboxes import Mailbox, Webhook
 
 LINK = "https://evals.example.com/compare?baseline=a&candidate=b"

@@ -21,8 +21,7 @@ from benchledger.domain.errors import BenchledgerError
 from benchledger.quality.audit import audit_benchmark
 from benchledger.storage.versions import list_versions, read_benchmark
 from benchledger.tracking.mlflow_mirror import sync
-from benchledger.tracking.mlflow_server import server_command, server_environment
-from benchledger.tracking.mlflow_target import MlflowTarget
+from benchledger.tracking.mlflow_target import MlflowTarget, server_command, server_environment
 from tests.flows.support import a_night, closed_url, configure
 from tests.support.browser import free_port
 from tests.support.cli import finish, start, write_rows

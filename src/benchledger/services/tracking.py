@@ -58,8 +58,12 @@ def sync_mlflow(project: Project, *, traces: bool = False, only: Sequence[str] =
 
 def locate_mlflow_ui(project: Project, mirrored: "Mirrored", host: str, port: int) -> MlflowUi:
     """Find where MLflow shows the mirrored runs. A server that it needs would use this address."""
-    from benchledger.tracking.mlflow_server import runs_page, server_command, server_environment
-    from benchledger.tracking.mlflow_target import MlflowTarget
+    from benchledger.tracking.mlflow_target import (
+        MlflowTarget,
+        runs_page,
+        server_command,
+        server_environment,
+    )
 
     target, experiments = MlflowTarget.find(project.workspace), mirrored.experiments.values()
     if not target.is_database:
@@ -73,10 +77,10 @@ def send_test_alert(project: Project) -> Finished[list[Delivery]]:
     """Send a test message to each destination. One that fails does not keep it from the others."""
     from benchledger.tracking.alerts.destinations import (
         ALERTS_VARIABLE,
+        AlertMessage,
         DeliveryError,
         destinations,
     )
-    from benchledger.tracking.alerts.messages import AlertMessage
 
     if not (found := destinations(project.settings.alerts)):
         raise InputError(

@@ -18,9 +18,8 @@ from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import LeaseHeldError, acquire_lease, holding_leases
 from benchledger.storage.store import Batch, Reader, Store
 from benchledger.storage.texts import read_texts
-from benchledger.tracking.alerts.destinations import DeliveryError, Destination
-from benchledger.tracking.alerts.messages import compose
-from benchledger.tracking.alerts.news import Findings, news, recoveries
+from benchledger.tracking.alerts.destinations import DeliveryError, Destination, compose
+from benchledger.tracking.alerts.findings import Findings, news, recoveries
 
 _PATIENCE_S = 40
 _POLL_S = 0.2
