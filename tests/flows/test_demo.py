@@ -5,7 +5,7 @@ import pytest
 from benchledger.cli.nightly import print_releases
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
-from benchledger.flows.launch import run_demo
+from benchledger.flows.orchestration import run_demo
 from benchledger.services.nightly.demo import worked
 from benchledger.storage.decisions import current_baselines
 

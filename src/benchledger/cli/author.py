@@ -54,7 +54,7 @@ def author(
     """Have agents write, validate, attack and pilot a benchmark. Run it again to resume."""
     with interruptible(), diverted_stdout():
         from benchledger.config.project import Project
-        from benchledger.flows.launch import run_author
+        from benchledger.flows.orchestration import run_author
 
         result = run_author(Project.find(), spec, notify, base=base, out=out)
     (print_json if json else _print_authored)(result)

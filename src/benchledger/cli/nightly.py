@@ -71,7 +71,7 @@ def nightly(
     """Run every model of benchledger.yaml on every benchmark; audit, gate, mirror and alert."""
     with interruptible():
         from benchledger.config.project import Project
-        from benchledger.flows.launch import run_night
+        from benchledger.flows.orchestration import run_night
         from benchledger.services.nightly.plan import Selection
 
         selection = Selection(model or (), benchmark or (), dask)
@@ -94,7 +94,7 @@ def demo(
 ) -> None:
     """Gate three releases of a small real model, which runs here and needs no key."""
     with interruptible():
-        from benchledger.flows.launch import run_demo
+        from benchledger.flows.orchestration import run_demo
         from benchledger.services.nightly.demo import RELEASES, worked
 
         nights = list(run_demo(folder, RELEASES, notify))

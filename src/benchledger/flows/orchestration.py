@@ -1,19 +1,34 @@
-"""Gives nights a Prefect server, quietly. Importing this module does not load Prefect."""
+"""Launches flows, and gives them a Prefect server. Importing this module does not load Prefect.
+
+Gives nights a Prefect server, quietly. Importing this module does not load Prefect.
+
+Starts the flows in this process. Prefect is loaded only once their input has been checked.
+"""
 
 import gc
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from benchledger._environment import environment, environment_defaults
+from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
+from benchledger.services.nightly.alerts import find_project
+from benchledger.services.nightly.demo import run_releases
 from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.services.nightly.summary import NightSummary
+
+if TYPE_CHECKING:
+    from benchledger.services.authoring import Authored, ResolvedSpec
+    from benchledger.storage.store import Store
+
 
 API_VARIABLE = "PREFECT_API_URL"
 
@@ -134,3 +149,44 @@ def _without_proxy() -> dict[str, str]:
     """Prefect's client would send even a loopback request to HTTP_PROXY."""
     exempt = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
     return {"no_proxy": exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(",")}
+
+
+def run_night(selection: Selection, tell: Callable[[str], None], *, fresh: bool) -> NightSummary:
+    """Run a night of the current folder's project, or go on with an unfinished one."""
+    project = find_project(tell)
+    with (
+        Night(project, selection, tell, Trigger(fresh=fresh)) as night,
+        _start_prefect(tell, project.make_workspace()) as run,
+    ):
+        return run(night)
+
+
+def run_demo(
+    folder: Path, releases: Sequence[str], tell: Callable[[str], None]
+) -> Iterator[tuple[str, NightSummary]]:
+    """Run a night for each release, on a temporary Prefect server and never on the user's."""
+    with environment({API_VARIABLE: None}):
+        yield from run_releases(folder, releases, partial(_start_prefect, tell), tell)
+
+
+def run_author(
+    project: Project, spec: Path, tell: Callable[[str], None], *, base: str | None, out: Path
+) -> "Authored":
+    """Have agents write a benchmark, with each of their stages as a task."""
+    from benchledger.services.authoring import author
+
+    def run_stages(store: "Store", commission: "ResolvedSpec") -> "Authored":
+        tell("Starting Prefect")
+        with prefect_server(project.make_workspace()):
+            from benchledger.flows.authoring import run_authoring
+
+            return run_authoring(store, commission, tell)
+
+    return author(project, spec, run_stages, base=base, out=out)
+
+
+def _start_prefect(
+    tell: Callable[[str], None], workspace: Path
+) -> AbstractContextManager[Callable[[Night], NightSummary]]:
+    tell("Starting Prefect")
+    return orchestration(workspace)
