@@ -41,7 +41,7 @@ def audit(
     json: Json = False,
 ) -> None:
     """Check a benchmark's scorer, items and difficulty. Exits 1 if a blocking check fails."""
-    from benchledger.cli.views.audits import print_audit
+    from benchledger.cli.audit_views import print_audit
     from benchledger.config.project import Project
     from benchledger.services import quality
 
@@ -86,7 +86,7 @@ def predict(
     json: Json = False,
 ) -> None:
     """Record the scores and ranks that you expect, before the runs. `audit` grades them."""
-    from benchledger.cli.views.predictions import print_predictions
+    from benchledger.cli.audit_views import print_predictions
     from benchledger.config.project import Project
     from benchledger.services import quality
 
@@ -157,7 +157,7 @@ def label(
 
 def _grade(sample: list["BlindAnswer"]) -> Iterator[tuple["BlindAnswer", float]]:
     """Asks for each label, and yields it to be recorded at once, so that stopping loses none."""
-    from benchledger.cli.views.runs import MARGIN, print_text
+    from benchledger.cli.run_views import MARGIN, print_text
 
     for n, answer in enumerate(sample, 1):
         say(f"\n{n} of {len(sample)}", "dim")

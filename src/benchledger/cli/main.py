@@ -109,8 +109,7 @@ def _as_process(arguments: list[str]) -> int:
     _spare_the_collector()
     if not arguments or arguments[0] in _WITHOUT_USERS_CODE:
         return _exit_code(arguments)
-    from benchledger.cli.stdout import reserved_stdout
-    from benchledger.cli.supervisor import supervise
+    from benchledger.cli.supervisor import reserved_stdout, supervise
     from benchledger.processes.lifetime import limit_exit
 
     report = supervise()

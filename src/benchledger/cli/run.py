@@ -208,7 +208,7 @@ def import_(
     json: Json = False,
 ) -> None:
     """Import results that were measured elsewhere."""
-    from benchledger.cli.views.runs import print_runs
+    from benchledger.cli.run_views import print_runs
     from benchledger.config.project import Project
     from benchledger.services.importing import import_files
 
@@ -227,7 +227,7 @@ def _print_result(
     result: "RunsResult", dashboard: str, *, json: bool, listed: bool = False
 ) -> None:
     """If `listed`, the JSON has the runs under `runs`."""
-    from benchledger.cli.views.runs import print_effects, print_run, run_json
+    from benchledger.cli.run_views import print_effects, print_run, run_json
 
     if json:
         made = [run_json(report.run, report.effects) for report in result.reports]
@@ -244,7 +244,7 @@ def _print_result(
 
 
 def _warnings(report: "RunReport") -> Iterator[str]:
-    from benchledger.cli.views.runs import error_lines
+    from benchledger.cli.run_views import error_lines
 
     run = report.run
     yield from report.doubts

@@ -25,7 +25,7 @@ def runs(
     json: Json = False,
 ) -> None:
     """List runs, oldest first."""
-    from benchledger.cli.views.runs import print_runs
+    from benchledger.cli.run_views import print_runs
     from benchledger.config.project import Project
     from benchledger.services.results import RunList, list_runs
 
@@ -49,7 +49,7 @@ def show(
     json: Json = False,
 ) -> None:
     """Show a run: its score, its categories, and the answers that went wrong."""
-    from benchledger.cli.views import runs as view
+    from benchledger.cli import run_views as view
     from benchledger.config.project import Project
     from benchledger.services.results import read_run
 

@@ -1,10 +1,42 @@
-"""An audit."""
+"""Prints an audit and its predictions."""
 
-from benchledger.cli.output import STYLES, excerpt, moment, percent, plain, print_table, say
-from benchledger.cli.views.predictions import print_predictions
-from benchledger.domain.audits import Audit, Check, ItemSummary
+from collections.abc import Sequence
+
+from benchledger.cli.output import STYLES, excerpt, moment, percent, plain, print_table, say, span
+from benchledger.domain.audits import Audit, Check, GradedPrediction, ItemSummary
 from benchledger.domain.errors import format_list
 from benchledger.domain.hashing import short
+
+
+def print_predictions(predictions: Sequence[GradedPrediction]) -> None:
+    print_table(
+        ["model", "predicted (UTC)", ">expected", ">score", "grade", "rank"],
+        (
+            [
+                each.model + (" (held out)" if each.held_out else ""),
+                moment(each.time),
+                span((each.low, each.high)),
+                percent(each.score),
+                _grade(each),
+                _rank(each),
+            ]
+            for each in predictions
+        ),
+    )
+
+
+def _grade(prediction: GradedPrediction) -> str:
+    if prediction.preceded_by:
+        return f"late: run {prediction.preceded_by} came first"
+    return prediction.status + (" (imported result)" if prediction.imported else "")
+
+
+def _rank(prediction: GradedPrediction) -> str:
+    if prediction.rank is None:
+        return "-"
+    actual = f", is {prediction.actual_rank}" if prediction.actual_rank else ""
+    return f"{prediction.rank_status}: expected {prediction.rank}{actual}"
+
 
 _ORDER = ("fail", "warn", "pass", "skipped")
 _RESULTS_SHOWN = 5

@@ -1,1 +1,0 @@
-"""How each kind of result looks in a terminal."""
