@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.dashboards.overview.rows import _points
+from benchledger.dashboards.overview import _points
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import RunFinished, RunStarted
 from benchledger.domain.runs import RunHeader, Summary

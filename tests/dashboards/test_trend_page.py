@@ -4,7 +4,7 @@ import pytest
 
 import benchledger
 from benchledger.config.project import Project
-from benchledger.dashboards.trends.chart import trend_chart
+from benchledger.dashboards.trend_chart import trend_chart
 from benchledger.gating.baselines import promote
 from benchledger.gating.gate import gate
 from benchledger.queries.change_points import read_changes

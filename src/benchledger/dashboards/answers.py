@@ -1,6 +1,10 @@
-"""One answer, with all that was recorded of it. What a user or a model wrote stays text."""
+"""Shows an answer with all that was recorded of it, and what differs between two texts.
 
-from collections.abc import Iterator, Sequence
+One answer, with all that was recorded of it. What a user or a model wrote stays text.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import unified_diff
 from json import dumps, loads
 from typing import Any
 
@@ -8,6 +12,7 @@ import streamlit as st
 
 from benchledger.domain.items import Message, ToolCall
 from benchledger.queries.answers import REDACTED, Answer
+from benchledger.queries.versions import Change
 
 _TALL = 1500
 """A text of more characters scrolls in its own box."""
@@ -156,3 +161,18 @@ def _usage(answer: Answer) -> Iterator[str]:
     ):
         if value is not None:
             yield form.format(value)
+
+
+_ONE_LINE = 100
+
+
+def show_changes(changes: Iterable[Change]) -> None:
+    for change in changes:
+        before, after = change.before or "", change.after or ""
+        if len(before + after) < _ONE_LINE and "\n" not in before + after:
+            st.text(f"{change.field}:  {before or '(none)'}  →  {after or '(none)'}")
+            continue
+        lines = list(unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm=""))[3:]
+        st.text(f"{change.field}:")
+        diff = ("…" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines)
+        st.code("\n".join(diff) or "Only the line endings differ.", "diff", wrap_lines=True)

@@ -8,10 +8,9 @@ from typing import get_args
 import streamlit as st
 
 from benchledger.dashboards.access import Access
-from benchledger.dashboards.ledger import ledger_state
+from benchledger.dashboards.ledger import ledger_state, show_empty_ledger, show_error
 from benchledger.dashboards.login import admit
 from benchledger.dashboards.navigation import remember
-from benchledger.dashboards.notices import show_empty_ledger, show_error
 from benchledger.domain.errors import BenchledgerError, MissingLedgerError
 from benchledger.domain.markup import Page
 
@@ -55,7 +54,7 @@ def load_pages() -> None:
 
 
 def _module(name: Page) -> ModuleType:
-    return import_module(f"benchledger.dashboards.{name}.page")
+    return import_module(f"benchledger.dashboards.{name}")
 
 
 def _show(name: Page) -> None:

@@ -1,10 +1,25 @@
-"""Going from one page to another. All that a view shows follows from its URL's parameters."""
+"""Chooses pages, runs and items, and keeps every choice in the URL so that a view can be shared.
 
-from typing import NoReturn
+Going from one page to another. All that a view shows follows from its URL's parameters.
 
+Choices that live in the URL, so that a view can be pasted to a colleague.
+
+Streamlit's own binding leaves a default out of the URL, and our defaults move as the ledger grows.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import pandas as pd
 import streamlit as st
 
+from benchledger.dashboards.tables import show_table
+from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.markup import Page
+from benchledger.domain.runs import Run
+from benchledger.storage.runs import find_run
+from benchledger.storage.store import Reader
 
 
 def remember(pages: dict[Page, st.Page]) -> None:
@@ -18,3 +33,140 @@ def go(page: Page, **parameters: str | list[str]) -> NoReturn:
 def link(label: str, page: Page, **parameters: str | list[str]) -> None:
     """`label` is read as Markdown, so it must hold no user's text."""
     st.page_link(st.session_state["pages"][page], label=label, query_params=parameters)
+
+
+def choose(
+    key: str,
+    label: str,
+    options: Sequence[str],
+    *,
+    default: str | None = None,
+    describe: Callable[[str], str] = str,
+    clears: Collection[str] = (),
+) -> str:
+    """One of `options`, of which there must be some. A new choice drops the parameters `clears`.
+
+    `label` is read as Markdown, and options are not.
+    """
+
+    def chosen() -> None:
+        st.query_params[key] = st.session_state[key]
+        for other in clears:
+            st.query_params.pop(other, None)
+
+    fallback = default if default in options else options[0]
+    st.session_state[key] = next(iter(_from_url(key, options)), fallback)
+    choice = st.selectbox(label, options, format_func=describe, key=key, on_change=chosen)
+    if choice and key not in st.query_params:
+        st.query_params[key] = choice
+    _mention_unknown(key, options)
+    return choice
+
+
+def choose_many(key: str, label: str, options: Sequence[str], placeholder: str) -> list[str]:
+    """Any of `options`, or none."""
+    st.session_state[key] = _from_url(key, options)
+    chosen = st.multiselect(
+        label,
+        options,
+        key=key,
+        placeholder=placeholder,
+        on_change=lambda: st.query_params.update({key: st.session_state[key]}),
+    )
+    _mention_unknown(key, options)
+    return chosen
+
+
+def choose_benchmark(names: Sequence[str]) -> str:
+    """Every other choice on a page depends on the benchmark, so a new one drops them."""
+    others = [key for key in st.query_params if key != "benchmark"]
+    return choose("benchmark", "Benchmark", names, clears=others)
+
+
+def choose_models(names: Sequence[str]) -> list[str]:
+    """None chosen means all."""
+    placeholder = f"All {len(names)} models" if len(names) > 1 else "All models"
+    return choose_many("model", "Models", names, placeholder)
+
+
+def _from_url(key: str, known: Sequence[str]) -> list[str]:
+    return [name for name in dict.fromkeys(st.query_params.get_all(key)) if name in known]
+
+
+def _mention_unknown(key: str, known: Sequence[str]) -> None:
+    if unknown := [name for name in st.query_params.get_all(key) if name not in known]:
+        st.text(f"The link asks for a {key} that is not here: {format_list(unknown)}")
+
+
+_EXCERPT = 200
+
+
+def asked_run(source: Reader, key: str) -> str | None:
+    """A link may name a run as a command does: by a prefix, or as BENCHMARK:MODEL."""
+    with suppress(InputError):
+        st.query_params[key] = find_run(source, st.query_params.get(key, "")).run
+    return st.query_params.get(key)
+
+
+def choose_run(
+    source: Reader,
+    key: str,
+    runs: Sequence[Run],
+    *,
+    default: str | None = None,
+    clears: Collection[str] = (),
+) -> Run:
+    """`runs` are oldest first. Without a `default`, the latest that is no trial."""
+    asked_run(source, key)
+    by_id = {run.run: run for run in reversed(runs)}
+    default = default or next((run.run for run in by_id.values() if not run.trial), None)
+    titles = {run.run: _title(run) for run in runs}
+    chosen = choose(
+        key, key.title(), list(by_id), default=default, describe=titles.__getitem__, clears=clears
+    )
+    return by_id[chosen]
+
+
+def choose_item(
+    rows: pd.DataFrame, name: str, columns: Mapping[str, Any], key: str = "item"
+) -> str:
+    """The id in the column Item of a row that is clicked or picked, at first the first."""
+    clicked = show_table(rows, name, columns, selectable=True)
+    # A table keeps its selection, which must not undo a later choice in the box or in the URL.
+    if clicked is not None and clicked != st.session_state.get(f"clicked {name}"):
+        st.query_params[key] = rows["Item"].iloc[min(clicked, len(rows) - 1)]
+        st.query_params.pop("repeat", None)
+    st.session_state[f"clicked {name}"] = clicked
+    questions = dict(zip(rows["Item"], rows.get("Question", rows["Item"]), strict=True))
+    titles = {
+        item: f"{item} · {question}" if isinstance(question, str) and question != item else item
+        for item, question in questions.items()
+    }
+    return choose(
+        key, "Item (or click a row)", list(titles), describe=titles.__getitem__, clears=["repeat"]
+    )
+
+
+def excerpt(text: str | None) -> str | None:
+    """Enough for a table's cell."""
+    if text is None:
+        return None
+    return " ".join(text[:_EXCERPT].split()) + ("…" if len(text) > _EXCERPT else "")
+
+
+def in_words(name: str) -> str:
+    """For a name such as `wrong_tool`."""
+    return name.replace("_", " ")
+
+
+def _title(run: Run) -> str:
+    parts = [
+        f"{run.benchmark}:{run.model}",
+        f"{run.time:%Y-%m-%d %H:%M}",
+        "no score" if run.score is None else f"{run.score:.1%}",
+        run.status != "complete" and run.status,
+        run.trial and "trial",
+        run.derived_from and "rescored",
+        run.run,
+    ]
+    return " · ".join(part for part in parts if part)

@@ -1,4 +1,4 @@
-"""A run's items, to filter, search and choose from."""
+"""A run's items, to filter and search, and all that is known of one of them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -6,11 +6,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import pandas as pd
 import streamlit as st
 
-from benchledger.dashboards.answers import outcome
-from benchledger.dashboards.picking import choose_item, excerpt, in_words
-from benchledger.dashboards.selection import choose
+from benchledger.dashboards.answers import (
+    outcome,
+    show_answer,
+    show_json,
+    show_reference,
+    show_text,
+    show_turns,
+)
+from benchledger.dashboards.charts import history_chart, scrolling
+from benchledger.dashboards.navigation import choose, choose_item, excerpt, go, in_words
+from benchledger.dashboards.tables import show_table
 from benchledger.domain.hashing import short, text_hash
+from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.runs import Run
+from benchledger.queries.answers import REDACTED, Appearance, item_history, read_prompt, with_texts
 from benchledger.queries.run_items import (
     SCORES,
     STATES,
@@ -20,6 +30,7 @@ from benchledger.queries.run_items import (
     search_items,
 )
 from benchledger.storage.store import Reader, head
+from benchledger.storage.versions import read_items
 
 _PAGE = 1000
 _PLACE = ("page", "item", "repeat")
@@ -135,3 +146,103 @@ def _rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
         for item, preview in zip(items, read_previews(source, items), strict=True)
     )
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
+
+
+def show_item(source: Reader, run: Run, item: RunItem) -> None:
+    asked, answered = st.columns(2, border=True)
+    with asked:
+        st.markdown("**Prompt**")
+        if content := read_items(source, [item.entry]).get(item.entry.id):
+            _show_prompt(source, run, content)
+        elif item.entry.text:
+            show_text("Question", REDACTED)
+        else:
+            st.caption("Only the id was imported. `benchledger run` keeps the questions too.")
+    with answered:
+        st.markdown("**Answer**")
+        _show_repeat(source, run, item)
+
+
+def _show_prompt(source: Reader, run: Run, item: Item) -> None:
+    if messages := read_prompt(source, run, item):
+        show_turns(messages)
+    else:
+        st.caption("The prompt around this question was redacted, or cannot be filled in.")
+        show_text("Context", item.context)
+        show_text("Question", item.question)
+    show_reference(item.target)
+    show_json("Rubric", item.rubric)
+    if item.tools:
+        with st.expander(f"Tools offered: {len(item.tools)}"):
+            show_json("Definitions", item.tools)
+    if item.difficulty or item.reasoning or item.metadata:
+        with st.expander("Notes, which the model never sees"):
+            show_text("Difficulty", item.difficulty)
+            show_text("Reasoning", item.reasoning)
+            show_json("Metadata", item.metadata)
+
+
+def _show_repeat(source: Reader, run: Run, item: RunItem) -> None:
+    if (result := item.worst) is None:
+        if run.status == "running":
+            st.caption("Not answered yet.")
+        else:
+            st.caption("The run stopped before this item. `benchledger resume` asks it.")
+        return
+    if len(item.results) > 1:
+        repeats = {str(each.repeat + 1): each for each in item.results}
+        titles = {
+            number: f"{number}: {outcome(each.score, failed=bool(each.error_kind))}"
+            for number, each in repeats.items()
+        }
+        worst = str(result.repeat + 1)
+        chosen = choose(
+            "repeat", "Repeat", list(titles), default=worst, describe=titles.__getitem__
+        )
+        result = repeats[chosen]
+    [answer] = with_texts(source, [item.entry], [result])
+    show_answer(answer)
+
+
+_HISTORY_COLUMNS = {"Score": st.column_config.NumberColumn(format="%.2f")}
+
+
+def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]) -> None:
+    st.subheader("This item in every run", anchor=False)
+    history = item_history(source, entry, runs)[::-1]
+    if len(history) == 1:
+        st.caption("No other run has it. `benchledger run` makes one.")
+        return
+    right = sum(each.score == 1 for each in history)
+    st.caption(
+        f"Full marks in {right:,} of {len(history):,} runs. The ring is this run. "
+        "Click a mark or a row to read that answer."
+    )
+    rows = pd.DataFrame(map(_row, history)).dropna(axis="columns", how="all")
+    models = list(dict.fromkeys([run.model, *rows["Model"]]))
+    chart = history_chart(rows.assign(time=[each.run.time for each in history]), run.run, models)
+    # A selection lasts as long as its key, and must not follow the reader to the next run.
+    name = f"history-{run.run}-{short(entry.hash)}"
+    with scrolling(len(models)):
+        state = st.altair_chart(chart, width="stretch", key=f"chart {name}", on_select="rerun")
+    picked = {each["Run"] for each in state.selection.get("picked") or ()}
+    if (row := show_table(rows, name, _HISTORY_COLUMNS, selectable=True)) is not None:
+        picked.add(history[row].run.run)
+    for each in history:
+        if each.run.run in picked - {run.run}:
+            go("run", run=each.run.run, item=each.item)
+
+
+def _row(each: Appearance) -> dict[str, object]:
+    run = each.run
+    notes = [each.differs, run.trial and "trial", run.derived_from and "rescored"]
+    return {
+        "Time (UTC)": f"{run.time:%Y-%m-%d %H:%M}",
+        "Model": run.model,
+        "Model version": short(run.model_version),
+        "Outcome": "no score" if each.score is None else outcome(each.score),
+        "Score": each.score,
+        "Answer": excerpt(each.answer),
+        "Notes": ", ".join(note for note in notes if note) or None,
+        "Run": run.run,
+    }

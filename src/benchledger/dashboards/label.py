@@ -4,10 +4,9 @@ import streamlit as st
 
 from benchledger.config.project import Project
 from benchledger.dashboards.answers import show_text
-from benchledger.dashboards.ledger import reading
+from benchledger.dashboards.ledger import reading, show_empty_ledger
 from benchledger.dashboards.login import visitor
-from benchledger.dashboards.notices import show_empty_ledger
-from benchledger.dashboards.selection import choose_benchmark
+from benchledger.dashboards.navigation import choose_benchmark
 from benchledger.domain.errors import InputError
 from benchledger.services.quality import BlindAnswer, draw_sample, record_labels
 from benchledger.storage.runs import list_series

@@ -1,21 +1,24 @@
-"""A run in figures: its score, where it lost marks and why, and how it was made."""
+"""The run page: how a run went, where it lost marks and how it was made."""
 
 import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from benchledger.dashboards.answers import show_json
-from benchledger.dashboards.navigation import link
-from benchledger.dashboards.picking import in_words
-from benchledger.dashboards.run.charts import category_chart, failure_chart
-from benchledger.dashboards.tables import download
+from benchledger.dashboards.charts import category_chart, failure_chart
+from benchledger.dashboards.ledger import reading, show_empty_ledger
+from benchledger.dashboards.navigation import choose_run, in_words, link
+from benchledger.dashboards.run_items import choose_from_run, show_history, show_item
+from benchledger.dashboards.tables import download, show_table
 from benchledger.domain.errors import format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import describe_typical_answer, dollars, format_value
 from benchledger.domain.runs import Run
 from benchledger.gating.compare import recorded_verdict
+from benchledger.services.results import list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_model
+from benchledger.variants.report import Effect, variant_effects
 
 _MOST_ROWS = 12
 """A chart of more rows scrolls, so that the items stay near."""
@@ -118,3 +121,48 @@ def _show_failure_modes(run: Run) -> None:
 def _room_for(rows: pd.DataFrame) -> DeltaGenerator:
     scrolls = len(rows) > _MOST_ROWS
     return st.container(height=400 if scrolls else "content", border=scrolls)
+
+
+def show_variants(source: Reader, run: Run) -> None:
+    if not (effects := variant_effects(source, run)):
+        return
+    st.subheader("Robustness", anchor=False)
+    st.caption(
+        "Each variant against its original, in points. The interval is at 90%, or at 95% for a "
+        "swap, where a change either way is a bias. An answer has flipped if its score differs."
+    )
+    show_table(pd.DataFrame(map(_row, effects)), "robustness")
+
+
+def _row(effect: Effect) -> dict[str, object]:
+    low, high = effect.interval or (None, None)
+    shares = {
+        "Original (%)": effect.original_score,
+        "Varied (%)": effect.variant_score,
+        "Change": effect.delta,
+        "Low": low,
+        "High": high,
+        "Flipped (%)": effect.flip_rate,
+    }
+    return {
+        "Variant": in_words(effect.kind),
+        "Finding": ("differs" if effect.counterfactual else "drops") * effect.is_clear,
+        "Pairs": effect.pairs,
+        **{name: None if n is None else round(100 * n, 1) for name, n in shares.items()},
+        "Unscored": effect.unscored,
+        "Left out": effect.left_out,
+    }
+
+
+def show() -> None:
+    with reading() as (_, source):
+        if not (runs := list_runs(source).runs):
+            show_empty_ledger()
+            return
+        others = [key for key in st.query_params if key != "run"]
+        run = choose_run(source, "run", runs, clears=others)
+        show_summary(source, run)
+        show_variants(source, run)
+        if item := choose_from_run(source, run):
+            show_item(source, run, item)
+            show_history(source, run, item.entry, [r for r in runs if r.benchmark == run.benchmark])

@@ -1,15 +1,193 @@
-"""The chart of scores over time. Nothing in it is told by colour alone."""
+"""The chart of scores over time, with its labels and tooltips.
 
-from collections.abc import Callable, Iterator
+The chart of scores over time. Nothing in it is told by colour alone.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import altair as alt
 import pandas as pd
 
-from benchledger.dashboards.run_charts import COLOURS, GREY, clickable
-from benchledger.dashboards.trends import layout
-from benchledger.queries.change_points import Changes
-from benchledger.queries.trends import LINKED, SCORE, Series, Trend
+from benchledger.dashboards.charts import COLOURS, GREY, clickable
+from benchledger.domain.hashing import short
+from benchledger.domain.measures import format_value
+from benchledger.domain.values import Interval
+from benchledger.queries.change_points import ChangePoint, Changes
+from benchledger.queries.trends import LINKED, SCORE, Point, Series, Trend
+
+
+def describe(points: Sequence[Point], measure: Series) -> pd.DataFrame:
+    """A row for each point, in their order. Columns are named for people."""
+    return pd.DataFrame(
+        {
+            "Time (UTC)": f"{point.time:%Y-%m-%d %H:%M}",
+            "Model": point.model,
+            heading(measure): _figure(point, measure),
+            "95% interval": in_points(measure.interval(point)),
+            "Gate": _gate(point),
+            "Status": _status(point),
+            "What changed": _changes(point),
+            "Items": point.items,
+            "Errors": point.errors + point.errors_of(measure.name.removeprefix("metrics.")),
+            "Run": point.run,
+            "Model id": point.model_id,
+            "Benchmark version": short(point.benchmark_version),
+        }
+        for point in points
+    )
+
+
+def describe_steps(steps: Sequence[ChangePoint]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Time (UTC)": f"{step.time:%Y-%m-%d %H:%M}",
+            "Model": step.model,
+            "Change (points)": 100 * step.delta,
+            "What changed then": step.causes,
+            "Run before": step.previous_run,
+            "Run": step.run,
+        }
+        for step in steps
+    )
+
+
+def heading(measure: Series) -> str:
+    """Of the measure's column. A heading holds no name that a user chose."""
+    return "Score" if measure.unit == "share" else measure.title
+
+
+def in_points(interval: Interval | None) -> str:
+    return " to ".join(f"{100 * end:.1f}" for end in interval or ())
+
+
+def signed(delta: float) -> str:
+    return f"{100 * delta:+.1f}"
+
+
+def _figure(point: Point, measure: Series) -> float | None:
+    value = measure.value(point)
+    return 100 * value if value is not None and measure.unit == "share" else value
+
+
+def _gate(point: Point) -> str:
+    parts = ["baseline"] if point.is_baseline else []
+    # A first run is gated before it is promoted, and that verdict only says "no baseline".
+    if (gate := point.gate) and (gate.baseline or not point.is_baseline):
+        change = "" if gate.delta is None else f" ({signed(gate.delta)} points)"
+        parts.append(gate.verdict + change)
+    return ", ".join(parts)
+
+
+def _status(point: Point) -> str:
+    if point.status == "complete":
+        return "complete"
+    reason = f" ({point.stop_reason})" if point.stop_reason else ""
+    results = point.scored + point.errors + point.pending
+    return f"{point.status}{reason}, {point.scored} of {results} scored"
+
+
+def _changes(point: Point) -> str:
+    parts = {"benchmark": point.benchmark_changes, "model": point.model_changes}
+    return "; ".join(f"{part} ({', '.join(each)})" for part, each in parts.items() if each)
+
+
+# The last space keeps it apart from any model's name.
+OTHERS = "Other models "
+NEW_MODEL, NEW_BENCHMARK, BASELINE = "New model version", "New benchmark version", "Baseline score"
+ROOM_FOR_LABEL = 0.2
+"""As a share of the chart's width."""
+
+
+def is_timed(points: Sequence[Point]) -> bool:
+    """Results imported without dates share one moment, and are spread out by their order."""
+    return points[0].time != points[-1].time
+
+
+def coloured_models(points: Sequence[Point]) -> list[str]:
+    """All of them or, where there are more than colours, those with the longest histories."""
+    runs = Counter(point.model for point in points)
+    if len(runs) <= len(COLOURS):
+        return sorted(runs)
+    return sorted(model for model, count in runs.most_common(len(COLOURS)) if count > 1)
+
+
+def place(points: Sequence[Point], measure: Series, changes: Changes) -> pd.DataFrame:
+    """The described points, with the lower-case columns that the chart draws."""
+    timed, coloured = is_timed(points), coloured_models(points)
+    steps = {each.run: each for each in changes.change_points}
+    findings = dict.fromkeys(changes.outliers, "outlier") | {
+        run: f"change point, {signed(step.delta)} points: {step.causes}"
+        for run, step in steps.items()
+    }
+    drawn = pd.DataFrame(
+        {
+            "x": 1000 * point.time.timestamp() if timed else number,
+            "value": measure.value(point),
+            "written": format_value(measure.value(point), measure.unit),
+            "low": (measure.interval(point) or [measure.value(point)])[0],
+            "high": (measure.interval(point) or [measure.value(point)])[-1],
+            "finding": findings.get(point.run, ""),
+            "step": signed(steps[point.run].delta) if point.run in steps else "",
+            "series": point.model if point.model in coloured else OTHERS,
+            "line": f"{point.linked_to if measure is LINKED else point.segment} {point.model}",
+            "version": point.benchmark_version,
+            "complete": point.status == "complete",
+            "mark": _mark(point, gated=measure in (SCORE, LINKED)),
+            "new_model": bool(point.model_changes),
+            "new_benchmark": bool(point.benchmark_changes),
+            "label": _label(point),
+        }
+        for number, point in enumerate(points, 1)
+    )
+    return pd.concat([describe(points, measure), drawn], axis="columns")
+
+
+def version_changes(rows: pd.DataFrame) -> pd.DataFrame:
+    kinds = {NEW_MODEL: rows["new_model"], NEW_BENCHMARK: rows["new_benchmark"]}
+    return pd.concat(rows[changed].assign(kind=kind) for kind, changed in kinds.items())
+
+
+def with_room(rows: pd.DataFrame) -> pd.DataFrame:
+    """The version changes that share their place with no other, and have room for a label."""
+    changes = rows[rows["label"] != ""].drop_duplicates(["x", "label"])
+    start, end = rows["x"].min(), rows["x"].max()
+    gaps = changes["x"] - changes["x"].shift(fill_value=start)
+    alone = ~changes["x"].duplicated(keep=False)
+    roomy: pd.Series[bool] = gaps >= ROOM_FOR_LABEL * (end - start)
+    return changes[alone & roomy]
+
+
+def baseline_levels(trend: Trend, rows: pd.DataFrame) -> pd.DataFrame:
+    """Each baseline's score, across only those lines that are on its benchmark version."""
+    lines = rows.groupby(["line", "Model", "series", "version"])["x"].agg(["min", "max"])
+    levels = [
+        (line["min"], line["max"], run.score, line["series"], BASELINE)
+        for line in lines.reset_index().to_dict("records")
+        for run in trend.baselines.get(line["Model"], ())
+        if run.benchmark_version == line["version"] and line["min"] < line["max"]
+    ]
+    return pd.DataFrame(levels, columns=["x", "end", "value", "series", "kind"])
+
+
+def _mark(point: Point, *, gated: bool) -> str:
+    if point.status != "complete":
+        return "Stopped or running"
+    if not gated:
+        return ""
+    if point.is_baseline:
+        return "Baseline"
+    return point.gate.verdict.capitalize() if point.gate else ""
+
+
+def _label(point: Point) -> str:
+    if point.benchmark_changes:
+        return ", ".join(point.benchmark_changes)
+    if point.model_changes and point.model_changes[0].startswith("id: "):
+        return point.model_id.rpartition("/")[2]
+    return ", ".join(point.model_changes)
+
 
 _Height = Callable[[str], alt.Y]
 """The vertical channel for a column."""
@@ -24,7 +202,7 @@ _MARKS = {
     "Inconclusive": (_QUERY, "#c98a00"),
     "Stopped or running": ("M-.4-.8V.8M.4-.8V.8", GREY),
 }
-_DASHES = {layout.NEW_MODEL: [2, 3], layout.NEW_BENCHMARK: [1, 0], layout.BASELINE: [7, 4]}
+_DASHES = {NEW_MODEL: [2, 3], NEW_BENCHMARK: [1, 0], BASELINE: [7, 4]}
 _DETAILS = "95% interval", "Gate", "Status", "What changed", "Errors", "Run", "Model id"
 _FORMATS = {"share": "~%", "dollars": "$,~f", "seconds": ",~f", "count": ",~f"}
 _UNITS = {"dollars": " (USD)", "seconds": " (seconds)"}
@@ -34,16 +212,16 @@ _FEW = 12
 
 
 def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart:
-    rows = layout.place(trend.points, measure, found)
+    rows = place(trend.points, measure, found)
     known = rows[rows["value"].notna()]
-    x, y = _x_axis(rows, timed=layout.is_timed(trend.points)), partial(_y_axis, measure, known)
-    colour, shape = _model_channels(layout.coloured_models(trend.points), rows)
-    levels = layout.baseline_levels(trend, rows if measure is SCORE else rows[:0])
-    changes = layout.version_changes(rows)
+    x, y = _x_axis(rows, timed=is_timed(trend.points)), partial(_y_axis, measure, known)
+    colour, shape = _model_channels(coloured_models(trend.points), rows)
+    levels = baseline_levels(trend, rows if measure is SCORE else rows[:0])
+    changes = version_changes(rows)
     dash = _dash({*changes["kind"], *levels["kind"]})
     runs = _layered(
         *_change_rules(changes, x, dash),
-        _change_labels(layout.with_room(rows), x),
+        _change_labels(with_room(rows), x),
         _baselines(levels, x, colour, dash).encode(y("value")),
         *_lines(known[known["complete"]], x, y, colour),
         _dots(known, x, colour, shape).encode(y("value")),
@@ -104,7 +282,7 @@ def _y_axis(measure: Series, rows: pd.DataFrame, field: str) -> alt.Y:
 
 
 def _model_channels(models: list[str], rows: pd.DataFrame) -> tuple[alt.Color, alt.Shape]:
-    others = [layout.OTHERS] if (rows["series"] == layout.OTHERS).any() else []
+    others = [OTHERS] if (rows["series"] == OTHERS).any() else []
     colours = [*COLOURS[: len(models)], GREY if models else COLOURS[0]]
     shapes = [*_SHAPES[: len(models)], "circle"]
     legend = alt.Legend(title="Model", symbolOpacity=1, symbolSize=100) if models else None
@@ -171,7 +349,7 @@ def _change_rules(changes: pd.DataFrame, x: alt.X, dash: alt.StrokeDash) -> Iter
 
 
 def _change_labels(rows: pd.DataFrame, x: alt.X) -> alt.Chart:
-    width = alt.expr(f"width * {0.92 * layout.ROOM_FOR_LABEL}")
+    width = alt.expr(f"width * {0.92 * ROOM_FOR_LABEL}")
     labels: alt.Chart = alt.Chart(rows).mark_text(
         align="right", dx=-6, y=-11, limit=width, color=GREY, fontSize=13
     )

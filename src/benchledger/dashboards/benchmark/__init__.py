@@ -1,1 +1,0 @@
-"""One benchmark: its versions, and whether it deserves to be believed."""

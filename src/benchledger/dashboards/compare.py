@@ -1,0 +1,260 @@
+"""The compare page: whether the candidate is worse, where, why, and on which answers."""
+
+from typing import Literal
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from benchledger.dashboards.answers import show_answer, show_changes, show_reference, show_text
+from benchledger.dashboards.ledger import reading, show_empty_ledger
+from benchledger.dashboards.navigation import asked_run, choose_item, choose_run, excerpt, link
+from benchledger.dashboards.tables import download, show_table
+from benchledger.domain.decisions import CategoryChange, Comparison
+from benchledger.gating.compare import (
+    Flip,
+    RecordedVerdict,
+    SideBySide,
+    recorded_verdict,
+    usual_baseline,
+    verdict_alone,
+)
+from benchledger.gating.report import check_values, details, gravest_first
+from benchledger.services.gating import compare_runs
+from benchledger.services.results import list_runs
+
+_BANNERS = {
+    "regression": (st.error, ":material/trending_down:"),
+    "inconclusive": (st.warning, ":material/help:"),
+    "pass": (st.success, ":material/check_circle:"),
+}
+_BADGES: dict[str, Literal["red", "orange", "green"]] = {
+    "failed": "red",
+    "undecided": "orange",
+    "held": "green",
+}
+
+
+def show_verdict(alone: RecordedVerdict, recorded: RecordedVerdict | None) -> RecordedVerdict:
+    """Returns the one that was shown."""
+    shown = alone
+    origin = "These two runs alone, by today's policy. The gate has not recorded this verdict."
+    if recorded and alone.comparison.baseline in recorded.comparison.baselines:
+        shown, origin = recorded, _origin(recorded, alone.comparison)
+    banner, icon = _BANNERS[shown.comparison.verdict]
+    banner(f"**{shown.comparison.verdict.title()}.** {origin}", icon=icon)
+    if recorded and shown is alone:
+        _mention(recorded.comparison)
+    _show_figures(shown.comparison)
+    _show_checks(shown.comparison)
+    if lines := details(*shown):
+        st.text("\n".join(lines))
+    return shown
+
+
+def _origin(recorded: RecordedVerdict, alone: Comparison) -> str:
+    pool, release = len(recorded.comparison.baselines), len(recorded.decision.comparisons)
+    words = "As the gate recorded it"
+    if pool > 1:
+        words += f", against a pool of {pool} runs"
+    if release > 1:
+        words += f", as one of {release} candidates that share the chance of a false alarm"
+    if alone.verdict != recorded.comparison.verdict:
+        words += f". These two runs alone, by today's policy, would give: {alone.verdict}"
+    return f"{words}."
+
+
+def _mention(gated: Comparison) -> None:
+    if gated.baseline in (None, gated.candidate):
+        st.caption(f"The gate had no other run as a baseline, and recorded: {gated.verdict}.")
+    else:
+        label = f"Against another baseline, the gate recorded: **{gated.verdict}**"
+        link(label, "compare", baseline=gated.baseline or "", candidate=gated.candidate)
+
+
+def _show_checks(comparison: Comparison) -> None:
+    with st.container(gap=None):
+        for check in gravest_first(comparison):
+            status, name, values, message = st.columns([2, 3, 4, 13])
+            status.badge(check.status, color=_BADGES[check.status])
+            name.text(check.name)
+            values.text(" → ".join(check_values(check)))
+            message.text(check.message)
+
+
+def _show_figures(c: Comparison) -> None:
+    if c.delta is None or c.interval is None or c.level is None:
+        return
+    figures = {
+        "Baseline": f"{c.baseline_score:.1%}",
+        "Candidate": f"{c.candidate_score:.1%}",
+        "Change (points)": f"{100 * c.delta:+.1f}",
+        f"{100 * c.level:.4g}% interval": " to ".join(f"{100 * end:+.1f}" for end in c.interval),
+        "Shared items": f"{c.shared_items:,}",
+    }
+    for column, figure in zip(st.columns([2, 2, 2, 3, 2]), figures.items(), strict=True):
+        column.metric(*figure, border=True)
+
+
+_ROW_HEIGHT = 26
+# The last space keeps it apart from any category's name.
+_ALL = "All items "
+_FINDINGS = {"Dropped beyond chance": "#d55e00", "No drop shown": "#1f83c4"}
+
+
+def change_rows(comparison: Comparison, dropped: bool) -> pd.DataFrame:
+    """All items, which `dropped` or not, and then the categories from the largest drop."""
+    c = comparison
+    parts: list[tuple[str, int, bool, Comparison | CategoryChange]] = [
+        (_ALL, c.shared_items, dropped, c),
+        *((each.category, each.items, each.regressed, each) for each in c.categories),
+    ]
+    rows = []
+    for name, items, regressed, each in parts:
+        scores = (each.baseline_score, each.candidate_score, each.delta, *(each.interval or ()))
+        points = (round(100 * (score or 0), 1) for score in scores)
+        rows.append((name, items, *points, each.level, list(_FINDINGS)[not regressed]))
+    figures = ["Baseline (%)", "Candidate (%)", "Change", "Low", "High", "Level"]
+    return pd.DataFrame(rows, columns=["Category", "Items", *figures, "Finding"])
+
+
+def change_chart(rows: pd.DataFrame) -> alt.LayerChart | alt.FacetChart:
+    title = "Change in score (points)"
+    legend = alt.Legend(title=None, orient="top")
+    findings = list(_FINDINGS)
+    axis = alt.Axis(labelLimit=220, labelOverlap=False, grid=True, titlePadding=12)
+    base = alt.Chart(rows).encode(
+        y=alt.Y("Category:N", sort=None, title="Category", axis=axis),
+        color=alt.Color("Finding:N", legend=legend).scale(
+            domain=findings, range=list(_FINDINGS.values())
+        ),
+        tooltip=list(rows.columns),
+    )
+    intervals = base.mark_rule(strokeWidth=2).encode(x=alt.X("Low:Q", title=title), x2="High:Q")
+    points = base.mark_point(filled=True, size=110, opacity=1).encode(
+        x=alt.X("Change:Q", title=title, axis=alt.Axis(format="+~f", tickCount=8)),
+        shape=alt.Shape("Finding:N", legend=legend).scale(
+            domain=findings, range=["triangle-down", "circle"]
+        ),
+    )
+    zero = alt.Chart().mark_rule(color="#888", strokeDash=[4, 3]).encode(x=alt.datum(0))
+    return alt.layer(intervals, points, zero, height=110 + _ROW_HEIGHT * len(rows))
+
+
+_SCORE = st.column_config.NumberColumn(format="%.2f")
+
+
+def show_flips(sides: SideBySide, pooled: bool) -> None:
+    lost, gained = sides.lost_items, sides.gained_items
+    st.subheader(f"{len(lost):,} lost, {len(gained):,} gained", anchor=False)
+    if pooled:
+        st.caption("Against the chosen run of the pool. Choose another above to see its answers.")
+    flips = {flip.item: flip for flip in (*lost, *gained)}
+    if not flips:
+        st.caption("No shared item's score moved.")
+        return
+    rows = pd.DataFrame(map(_row, flips.values())).dropna(axis="columns", how="all")
+    flip = flips[choose_item(rows, "flipped-items", {"Baseline": _SCORE, "Candidate": _SCORE})]
+    question, reference = st.columns([2, 1])
+    with question:
+        show_text("Question", flip.candidate.input)
+    with reference:
+        show_reference(flip.candidate.target)
+    for column, title, run, answer, score in zip(
+        st.columns(2, border=True),
+        ("Baseline", "Candidate"),
+        (sides.baseline or "", sides.candidate),
+        (flip.baseline, flip.candidate),
+        (flip.baseline_score, flip.candidate_score),
+        strict=True,
+    ):
+        with column:
+            st.markdown(f"**{title}'s answer**")
+            if score != answer.score:
+                st.caption(f"Over its repeats, by today's reference, the item scores {score:.2g}.")
+            show_answer(answer)
+            link("Whole prompt and history →", "run", run=run, item=answer.item)
+
+
+def _row(flip: Flip) -> dict[str, object]:
+    return {
+        "Item": flip.item,
+        "Change": "▼ lost" if flip.candidate_score < flip.baseline_score else "▲ gained",
+        "Category": flip.candidate.category,
+        "Baseline": flip.baseline_score,
+        "Candidate": flip.candidate_score,
+        "Failure mode": (flip.candidate.failure_mode or "").replace("_", " ") or None,
+        "Question": excerpt(flip.candidate.input),
+    }
+
+
+_MOST_ROWS = 14
+"""A chart of more categories scrolls, so that the answers stay near."""
+
+
+def show() -> None:
+    with reading() as (project, source):
+        if not (runs := list_runs(source).runs):
+            show_empty_ledger()
+            return
+        left, right = st.columns(2)
+        with right:
+            candidate = choose_run(source, "candidate", runs, clears=["baseline", "item"])
+        asked = asked_run(source, "baseline")
+        usual = usual_baseline(source, candidate, runs, project.baseline_names())
+        others = [
+            run
+            for run in runs
+            if run.run in (asked, usual)
+            or (run.benchmark == candidate.benchmark and run is not candidate)
+        ]
+        if not others:
+            st.info("This benchmark has one run. `benchledger run` makes one to compare it with.")
+            return
+        with left:
+            baseline = choose_run(source, "baseline", others, default=usual, clears=["item"])
+        sides, policy = compare_runs(project, source, baseline.run, candidate.run)
+        recorded = recorded_verdict(source, candidate.run)
+        alone = verdict_alone(source, sides, policy)
+    shown = show_verdict(alone, recorded)
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        _show_categories(shown)
+    with right:
+        _show_causes(sides)
+    show_flips(sides, pooled=len(shown.comparison.baselines) > 1)
+
+
+def _show_categories(ruling: RecordedVerdict) -> None:
+    st.subheader("Change by category", anchor=False)
+    if ruling.comparison.interval is None:
+        st.caption("These runs have no scored item in common, so there is no change to measure.")
+        return
+    dropped = any(reason.code == "significant_drop" for reason in ruling.reasons)
+    rows = change_rows(ruling.comparison, dropped)
+    with st.container(height=480 if len(rows) > _MOST_ROWS else "content", border=False):
+        st.altair_chart(change_chart(rows), width="stretch")
+    download(rows, "change-by-category")
+
+
+def _show_causes(sides: SideBySide) -> None:
+    st.subheader("What differs", anchor=False)
+    show_changes(sides.settings)
+    if not sides.settings:
+        st.caption("The settings are the same.")
+    if sides.split:
+        model, benchmark = st.columns(2)
+        model.metric(
+            "Due to the model (points)",
+            f"{100 * sides.split.model:+.1f}",
+            help="The change on the items that both runs share, scored alike.",
+        )
+        benchmark.metric(
+            "Due to the benchmark",
+            f"{100 * sides.split.benchmark:+.1f}",
+            help="The rest of the raw change: other items, weights, references or scorer.",
+        )
+    if sides.failure_modes:
+        counts = [(mode.replace("_", " "), *n) for mode, n in sides.failure_modes.items()]
+        rows = pd.DataFrame(counts, columns=["Failure mode", "Baseline", "Candidate"])
+        show_table(rows, "failure-modes")

@@ -1,1 +1,0 @@
-"""Grading a blind sample of answers."""

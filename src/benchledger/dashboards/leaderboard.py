@@ -1,0 +1,235 @@
+"""The leaderboard page: each model's latest run, ranked on the same items.
+
+A leaderboard's standings as tables. Scores are in percent.
+"""
+
+from collections.abc import Sequence
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from benchledger.dashboards.charts import (
+    COLOURS,
+    GREY,
+    clickable,
+    scrolling,
+    show_runs_chart,
+    show_runs_table,
+)
+from benchledger.dashboards.ledger import reading, show_empty_ledger
+from benchledger.dashboards.navigation import choose, choose_benchmark
+from benchledger.dashboards.trend_chart import in_points
+from benchledger.domain.hashing import short
+from benchledger.queries.leaderboard import ranked_versions
+from benchledger.services.trends import Leaderboard, Standing, read_leaderboard
+from benchledger.storage.runs import list_series
+from benchledger.storage.store import Reader, head
+
+
+def describe(standings: Sequence[Standing]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Rank": each.rank,
+            "95% ranks": " to ".join(map(str, dict.fromkeys(each.rank_interval))),
+            "Model": each.model,
+            "Score": 100 * each.score,
+            "95% interval": in_points(each.interval),
+            "Cost": each.cost_usd,
+            "Items": each.items,
+            "Errors": each.errors,
+            "Time (UTC)": f"{each.time:%Y-%m-%d %H:%M}",
+            "Run": each.run,
+        }
+        for each in standings
+    )
+
+
+def place(standings: Sequence[Standing]) -> pd.DataFrame:
+    """The described standings, with the ends of the intervals that the charts draw."""
+    ends = pd.DataFrame(
+        [(*(100 * end for end in each.interval), *each.rank_interval) for each in standings],
+        columns=["low", "high", "best", "worst"],
+    )
+    return pd.concat([describe(standings), ends], axis="columns")
+
+
+def describe_passes(standings: Sequence[Standing], k: int) -> pd.DataFrame:
+    """Of the models that have k repeats."""
+    return pd.DataFrame(
+        {
+            "Model": each.model,
+            "k": k,
+            "pass@k": 100 * passes.pass_at_k,
+            "pass@k, 95% interval": in_points(passes.pass_at_k_interval),
+            "pass^k": 100 * passes.pass_hat_k,
+            "pass^k, 95% interval": in_points(passes.pass_hat_k_interval),
+            "Items": passes.items,
+            "Run": each.run,
+        }
+        for each in standings
+        for passes in each.passes
+        if passes.k == k
+    )
+
+
+_TOOLTIP = [
+    alt.Tooltip("Model:N"),
+    alt.Tooltip("Score:Q", title="Score (%)", format=".1f"),
+    *(alt.Tooltip(f"{column}:N") for column in ("95% interval", "Rank", "95% ranks", "Run")),
+]
+_MOST_NAMED = 15
+_WIDE_RANGE = 30
+"""Costs that differ by more than this factor go on a logarithmic scale."""
+
+
+def score_chart(rows: pd.DataFrame) -> alt.LayerChart:
+    x = alt.X("low:Q", title="Score (%), with its 95% interval").scale(zero=False)
+    names = alt.Axis(
+        labelLimit=400,
+        maxExtent=420,
+        labelOverlap=False,
+        labelFlush=False,
+        labelFontSize=13,
+        grid=True,
+    )
+    return _intervals(rows, x.axis(orient="top", tickCount=6, grid=True), "high", "Score", names)
+
+
+def rank_chart(rows: pd.DataFrame) -> alt.LayerChart:
+    """Its rows line up with those of `score_chart`, which names them."""
+    x = alt.X("best:Q", title="Rank, with its 95% interval")
+    x = x.scale(domain=[0.5, len(rows) + 0.5], nice=False, zero=False)
+    step = next((step for step in (1, 2, 5, 10, 20, 50) if len(rows) <= 8 * step), 100)
+    ticks = sorted({1, *range(step, len(rows) + 1, step)})
+    lines = alt.Axis(labels=False, title=None, grid=True)
+    x = x.axis(orient="top", values=ticks, format="d", grid=True)
+    return _intervals(rows, x, "worst", "Rank", lines)
+
+
+def cost_chart(rows: pd.DataFrame) -> alt.LayerChart:
+    wide = 0 < _WIDE_RANGE * rows["Cost"].min() < rows["Cost"].max()
+    title = "Cost of the run (USD, logarithmic)" if wide else "Cost of the run (USD)"
+    x = alt.X("Cost:Q", title=title).axis(format="$,.3~r", tickCount=6)
+    base = alt.Chart(rows).encode(
+        x.scale(type="log" if wide else "linear", padding=60, nice=False, zero=False),
+        alt.Y("Score:Q", title="Score (%)").scale(zero=False),
+        tooltip=[*_TOOLTIP, alt.Tooltip("Cost:Q", format="$,.4f")],
+    )
+    bars = base.mark_rule(color=COLOURS[0], opacity=0.4, strokeWidth=2)
+    names = base.mark_text(align="left", dx=9, color=GREY, fontSize=13, limit=200)
+    layers = [
+        bars.encode(alt.Y("low:Q", title="Score (%)"), alt.Y2("high")),
+        names.encode(text="Model:N").transform_filter(alt.datum.Rank <= _MOST_NAMED),
+        _dots(base),
+    ]
+    return alt.LayerChart(layer=layers, height=380)
+
+
+def _intervals(
+    rows: pd.DataFrame, start: alt.X, end: str, middle: str, models: alt.Axis
+) -> alt.LayerChart:
+    order = alt.Scale(domain=list(rows["Model"]))
+    base = alt.Chart(rows).encode(alt.Y("Model:N", scale=order, axis=models), tooltip=_TOOLTIP)
+    bars = base.mark_rule(color=COLOURS[0], opacity=0.45, strokeWidth=5, strokeCap="round")
+    centre = start.copy()
+    centre.shorthand = f"{middle}:Q"
+    layers = [bars.encode(start, alt.X2(end)), _dots(base.encode(centre))]
+    return alt.LayerChart(layer=layers, height=alt.Step(26))
+
+
+def _dots(base: alt.Chart) -> alt.Chart:
+    return clickable(base.mark_circle(size=120, opacity=1, color=COLOURS[0], cursor="pointer"))
+
+
+_PERCENT = st.column_config.NumberColumn(format="%.1f%%")
+
+
+def show() -> None:
+    with reading() as (_, source):
+        names = sorted({name for name, _ in list_series(source)})
+        if not names:
+            show_empty_ledger()
+            return
+        left, middle, _rest = st.columns(3)
+        with left:
+            benchmark = choose_benchmark(names)
+        versions = [short(each) for each in ranked_versions(source, benchmark)]
+        if not versions:
+            st.info("This benchmark has no complete run to rank. `benchledger run` makes one.")
+            return
+        with middle:
+            version = choose(
+                "version", "Version", ["", *versions], describe=lambda v: v or "Most used"
+            )
+        board = _read(source, head(source).hash, f"{benchmark}@{version}".removesuffix("@"))
+    if board.models:
+        _show_standings(board)
+        _show_passes(board.models)
+        _show_costs(board.models)
+    else:
+        st.info("No run has enough scores to be ranked. `benchledger run` makes another.")
+    _show_left_out(board)
+
+
+@st.cache_resource(max_entries=8, show_spinner="Ranking")
+def _read(_source: Reader, state: str, reference: str) -> Leaderboard:
+    """Kept for one `state` of the ledger, since rank intervals take thousands of resamples."""
+    return read_leaderboard(_source, reference)
+
+
+def _show_standings(board: Leaderboard) -> None:
+    notes = [
+        f"Each model's latest complete run, on {board.items:,} items of version "
+        f"{short(board.benchmark_version)}. Click a dot or a row to open the run."
+    ]
+    if board.items_left_out:
+        notes.append(f"{board.items_left_out:,} more do not count, since not every model ran them.")
+    if board.left_out:
+        notes.append(f"Models left out, and listed at the end: {len(board.left_out)}.")
+    st.caption(" ".join(notes))
+    rows = place(board.models)
+    with scrolling(len(rows)):
+        scores, ranks = st.columns([5, 2])
+        with scores:
+            show_runs_chart(score_chart(rows), "scores")
+        with ranks:
+            show_runs_chart(rank_chart(rows), "ranks")
+    cost = st.column_config.NumberColumn(format="$%.4f") if rows["Cost"].notna().any() else None
+    show_runs_table(describe(board.models), "leaderboard", {"Score": _PERCENT, "Cost": cost})
+
+
+def _show_passes(standings: Sequence[Standing]) -> None:
+    tries = [str(k) for k in range(1, max(len(each.passes) for each in standings) + 1)]
+    if not tries:
+        return
+    st.subheader("Repeated tries", anchor=False)
+    st.caption("pass@k: at least one of k tries gets full marks. pass^k: all of them do.")
+    with st.columns(6)[0]:
+        k = int(choose("k", "Tries (k)", tries, default=tries[-1]))
+    columns = {"pass@k": _PERCENT, "pass^k": _PERCENT}
+    show_runs_table(describe_passes(standings, k), "passes", columns)
+
+
+def _show_costs(standings: Sequence[Standing]) -> None:
+    st.subheader("Cost against score", anchor=False)
+    priced = [each for each in standings if each.cost_usd is not None]
+    if not any(each.cost_usd for each in priced):
+        st.caption(
+            "These runs were free, or their cost is unknown. `benchledger run` records the cost "
+            "of a model that has a price."
+        )
+        return
+    show_runs_chart(cost_chart(place(priced)), "costs")
+    unknown = len(standings) - len(priced)
+    st.caption(
+        "Up and to the left is better. A cost covers all repeats, and no answer that was reused."
+        + (f" Models without a known cost, and not drawn: {unknown}." if unknown else "")
+    )
+
+
+def _show_left_out(board: Leaderboard) -> None:
+    if board.left_out:
+        st.subheader("Left out", anchor=False)
+        rows = [(each.model, each.reason, each.run) for each in board.left_out]
+        show_runs_table(pd.DataFrame(rows, columns=["Model", "Because", "Run"]), "left-out")

@@ -1,1 +1,0 @@
-"""Models ranked on the same items."""

@@ -1,0 +1,174 @@
+"""The overview page: every benchmark and model at a glance, worst first.
+
+Standings as a table. Each colour comes with a sign and a word.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from benchledger.config.settings import NightlySettings
+from benchledger.dashboards.ledger import reading, show_empty_ledger
+from benchledger.dashboards.navigation import go
+from benchledger.dashboards.tables import show_table
+from benchledger.domain.errors import InputError
+from benchledger.queries.overview import (
+    NIGHTS_CHECKED,
+    SPEND_DAYS,
+    Overview,
+    PairStatus,
+    Quality,
+    State,
+    missing_nights,
+    read_overview,
+)
+
+_VERDICTS: dict[State, str] = {
+    "regression": "✕ Regression",
+    "inconclusive": "? Inconclusive",
+    "overridden": "! Overridden",
+    "pass": "✓ Pass",
+    "baseline": "★ Baseline",
+    "ungated": "Not gated",
+}
+_QUALITY: dict[Quality | None, str] = {
+    "fail": "✕ Failed",
+    "warn": "! Warnings",
+    "pass": "✓ Passed",
+    None: "Not audited",
+}
+# Translucent, so that the text keeps its contrast in both themes.
+_RED, _AMBER, _GREEN = (
+    f"background-color: rgba({rgb}, 0.22)" for rgb in ("230, 40, 40", "230, 159, 0", "0, 158, 115")
+)
+_TINTS = {"✕": _RED, "?": _AMBER, "!": _AMBER, "✓": _GREEN}
+
+COLUMNS = {
+    "Score": st.column_config.NumberColumn(format="%.1f%%", help="Of the latest run"),
+    "Change": st.column_config.NumberColumn(
+        format="%+.1f", help="Points from the baseline, on shared items, as the gate found"
+    ),
+    "Its interval": st.column_config.TextColumn(help="Of the change"),
+    "Recent scores": st.column_config.LineChartColumn(
+        width=130,
+        y_min=0,
+        y_max=100,
+        color="#2b7fb8",
+        help="From 0 to 100%, on the current benchmark version",
+    ),
+    "Spend": st.column_config.NumberColumn(
+        format="$%.2f", help=f"The last {SPEND_DAYS} days, with judges, trials and confirmations"
+    ),
+    "Last run (UTC)": st.column_config.DatetimeColumn(format="YYYY-MM-DD HH:mm"),
+    "Errors": st.column_config.NumberColumn(format="%d"),
+}
+
+
+def describe(standings: Sequence[PairStatus]) -> pd.DataFrame:
+    """Without the columns that would be blank, such as spend for imported scores."""
+    return pd.DataFrame(map(_row, standings)).dropna(axis="columns", how="all")
+
+
+def tints(row: "pd.Series[Any]") -> list[str]:
+    if row["Verdict"].startswith(_VERDICTS["regression"]):
+        return [_RED] * len(row)
+    return [
+        _TINTS.get(cell[0], "") if column in ("Verdict", "Quality") else ""
+        for column, cell in row.items()
+    ]
+
+
+def _row(standing: PairStatus) -> dict[str, Any]:
+    run, gate, scores = standing.latest, standing.gate, standing.scores
+    earlier = " (earlier run)" if gate and gate.candidate != run.run else ""
+    return {
+        "Verdict": _VERDICTS[standing.state] + earlier,
+        "Benchmark": run.benchmark,
+        "Model": run.model,
+        "Score": _points(run.score),
+        "95% interval": _span(run.interval, ".1f"),
+        "Change": _points(gate.delta) if gate else None,
+        "Its interval": _span(gate.interval, "+.1f") if gate else None,
+        "Recent scores": list(map(_points, scores)) if len(scores) > 1 else None,
+        "Quality": _QUALITY[standing.quality],
+        "Spend": standing.spend_usd,
+        "Last run (UTC)": run.time,
+        "Unfinished": None if run.status == "complete" else run.status,
+        "Errors": run.errors or None,
+    }
+
+
+def _points(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 1)
+
+
+def _span(interval: Sequence[float] | None, form: str) -> str | None:
+    return " to ".join(format(100 * end, form) for end in interval) if interval else None
+
+
+def show() -> None:
+    now = datetime.now(UTC)
+    with reading() as (project, source):
+        overview = read_overview(source, now)
+    if not (standings := overview.standings):
+        show_empty_ledger()
+        return
+    _warn_of_missing_nights(overview, project.settings.nightly, now)
+    _show_counts(overview)
+    st.caption("Worst first. Click a row to see what changed, or its run if it is not gated.")
+    # A click refers to the rows as they were drawn, and a new run may have moved them since.
+    drawn = st.session_state.get("standings", standings)
+    st.session_state["standings"] = standings
+    clicked = show_table(describe(standings), "overview", COLUMNS, selectable=True, tints=tints)
+    if clicked is not None:
+        _open(drawn[clicked])
+    if any(each.state == "ungated" for each in standings):
+        st.caption(
+            "For a verdict: `benchledger promote RUN`, then `benchledger gate BENCHMARK:MODEL`."
+        )
+    if any(each.quality is None for each in standings):
+        st.caption("For a quality status: `benchledger audit BENCHMARK`.")
+
+
+def _warn_of_missing_nights(overview: Overview, schedule: NightlySettings, now: datetime) -> None:
+    try:
+        missing = missing_nights(overview.night_runs, schedule.cron, schedule.timezone, now)
+    except InputError as error:
+        st.warning("Missing nights cannot be checked.")
+        st.text(str(error))
+        return
+    if missing:
+        st.warning(
+            f"**No run for {len(missing)} of the last {NIGHTS_CHECKED} scheduled nights**, most "
+            f"recently {missing[0]:%Y-%m-%d %H:%M %Z}. Check that `benchledger nightly --serve`, "
+            "or your own scheduler, is running."
+        )
+
+
+def _show_counts(overview: Overview) -> None:
+    states = Counter(each.state for each in overview.standings)
+    failed = {each.latest.benchmark for each in overview.standings if each.quality == "fail"}
+    spend = overview.spend_usd
+    counts: dict[str, int | str] = {
+        "Regressions": states["regression"],
+        "Inconclusive": states["inconclusive"],
+        **({"Overridden": states["overridden"]} if states["overridden"] else {}),
+        "Passed": states["pass"],
+        "Not gated": states["ungated"] + states["baseline"],
+        "Failed audits": len(failed),
+        f"Spend, {SPEND_DAYS} days": "–" if spend is None else f"${spend:,.2f}",
+    }
+    for column, (label, value) in zip(st.columns(len(counts)), counts.items(), strict=True):
+        alarming = label in ("Regressions", "Failed audits") and value
+        column.metric(label, f":red[{value}]" if alarming else value, border=True)
+
+
+def _open(standing: PairStatus) -> None:
+    gate = standing.gate
+    if gate and gate.baseline:
+        go("compare", baseline=gate.baseline, candidate=gate.candidate)
+    go("run", run=standing.latest.run)

@@ -1,1 +1,0 @@
-"""Every benchmark and model at a glance, worst first."""

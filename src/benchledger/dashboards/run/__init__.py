@@ -1,1 +1,0 @@
-"""One run, down to each answer."""

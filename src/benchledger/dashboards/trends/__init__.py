@@ -1,1 +1,0 @@
-"""Scores and other measures over time."""
