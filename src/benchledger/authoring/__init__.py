@@ -1,1 +1,1 @@
-"""Agents that write, analyse and condense benchmarks."""
+"""Agents that write a benchmark from a spec. Start at `pipeline`."""

@@ -10,7 +10,7 @@ from benchledger.authoring.context import AuthoringContext, together, unless_out
 from benchledger.authoring.generator import Answer, is_right
 from benchledger.authoring.similarity import near_duplicates
 from benchledger.authoring.spec import Shortcut
-from benchledger.authoring.state import Candidate, Entry, Verdict, shown
+from benchledger.authoring.state import Candidate, Entry, Review, shown
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel
 from benchledger.quality.checks.items import leaks
@@ -124,14 +124,14 @@ def attack(desk: AuthoringContext) -> None:
     desk.ask_each(["adversary", "validator"], one, waiting)
 
 
-def _verdict(entry: Entry, flaw: Flaw | None) -> Verdict:
+def _verdict(entry: Entry, flaw: Flaw | None) -> Review:
     """A candidate goes back once."""
     if flaw is None:
-        return Verdict("adversary", "passed")
+        return Review("adversary", "passed")
     if flaw.items:
-        return Verdict("adversary", "passed", *flaw)
+        return Review("adversary", "passed", *flaw)
     is_final = entry.revises or flaw.code in _BEYOND_MENDING
-    return Verdict("adversary", "rejected" if is_final else "returned", *flaw)
+    return Review("adversary", "rejected" if is_final else "returned", *flaw)
 
 
 async def _guessed(desk: AuthoringContext, team: AgentSession, candidate: Candidate) -> Flaw | None:

@@ -9,7 +9,7 @@ from benchledger.analysis import Analysis, analyze, narrate
 from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.drafts import Piloted, piloted
 from benchledger.authoring.result import rejections_of
-from benchledger.authoring.state import Entry, Verdict, shown
+from benchledger.authoring.state import Entry, Review, shown
 from benchledger.domain.events import RoundAnalysed
 from benchledger.domain.runs import Run
 from benchledger.llm.base import StopRequested
@@ -24,7 +24,7 @@ _SHOWN = 6
 class RoundFeedback:
     harder: int = 0
     """1 for harder, -1 for easier."""
-    retire: dict[str, Verdict] = field(default_factory=dict)
+    retire: dict[str, Review] = field(default_factory=dict)
     material: dict[str, str] = field(default_factory=dict)
     """For the designer. Of the analyst's own words, only those that were found supported."""
 
@@ -77,7 +77,7 @@ def _report(analysis: Analysis) -> Iterator[str]:
         yield from (claim.text for claim in (*narrative.findings, *narrative.proposals))
 
 
-def _off_target(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Verdict]]:
+def _off_target(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Review]]:
     """The easiest, or the hardest, until the rest would put the strongest pilot mid-target.
 
     They are ranked by all pilots, so that the benchmark is not fitted against a single one.
@@ -103,7 +103,7 @@ def _off_target(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, V
                 rest.pop(item.id, None)
 
 
-def _at_fault(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Verdict]]:
+def _at_fault(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Review]]:
     audit = draft.audit
     why = {each.item: f": {each.reason}" for each in audit.item_analysis.suspicions}
     faults = {
@@ -117,8 +117,8 @@ def _at_fault(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Ver
         yield from ((entry.id, faults[item.id]) for item in entry.items if item.id in faults)
 
 
-def _retired(code: str, reason: str) -> Verdict:
-    return Verdict("analyst", "rejected", code, reason)
+def _retired(code: str, reason: str) -> Review:
+    return Review("analyst", "rejected", code, reason)
 
 
 def _item_scores(desk: AuthoringContext, runs: list[Run]) -> dict[str, float]:

@@ -12,7 +12,7 @@ from typing import Literal, Self, TypeVar
 
 from benchledger.authoring.similarity import PublicSets
 from benchledger.authoring.spec import ROLES, Role, Spec
-from benchledger.authoring.state import AuthoringState, Verdict
+from benchledger.authoring.state import AuthoringState, Review
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
@@ -256,7 +256,7 @@ class AuthoringContext:
         if every:
             self.ask(roles, "writing", lambda team: together(one(team, each) for each in every))
 
-    def judge(self, candidate: str, verdict: Verdict, batch: Batch | None = None) -> None:
+    def judge(self, candidate: str, verdict: Review, batch: Batch | None = None) -> None:
         """Commits at once, unless it joins a batch."""
         own = batch or Batch()
         fields = verdict._replace(reason=own.text(verdict.reason))._asdict()

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from benchledger.authoring.context import AuthoringContext, unless_outage
 from benchledger.authoring.ground_truth import Computation, Template, evaluate, instances
-from benchledger.authoring.state import Candidate, Entry, Order, Verdict, shown
+from benchledger.authoring.state import Candidate, Entry, Order, Review, shown
 from benchledger.domain.events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
 from benchledger.domain.responses import Response
@@ -91,7 +91,7 @@ async def _write(
             check=lambda written: made.append(_candidate(desk, name, order, written)),
         )
     except NoReplyError as error:
-        failure = Verdict("generator", "rejected", "invalid_output", unless_outage(error))
+        failure = Review("generator", "rejected", "invalid_output", unless_outage(error))
     batch, place = Batch(), {"work": desk.work, "candidate": name, "revises": revises}
     content = batch.text(made[-1].model_dump_json(exclude_defaults=True))
     batch.add(CandidateProposed(**place, round=max(desk.record.plans), content=content))

@@ -78,7 +78,7 @@ class Candidate(FrozenModel):
         return self.items[:_SAMPLE]
 
 
-class Verdict(NamedTuple):
+class Review(NamedTuple):
     role: Judge
     verdict: Literal["passed", "returned", "rejected"]
     code: str | None = None
@@ -112,7 +112,7 @@ class Entry:
     revises: str | None
     candidate: Candidate | None
     """None once it is redacted."""
-    verdicts: list[Verdict] = field(default_factory=list)
+    verdicts: list[Review] = field(default_factory=list)
     revised: bool = False
 
     @property
@@ -168,7 +168,7 @@ class AuthoringState:
                     self._proposed(event, texts.get(event.content))
                 case CandidateJudged():
                     reason = event.reason and texts.get(event.reason, REDACTED)
-                    verdict = Verdict(event.role, event.verdict, event.code, reason, event.without)
+                    verdict = Review(event.role, event.verdict, event.code, reason, event.without)
                     self.entries[event.candidate].verdicts.append(verdict)
                 case RoundPiloted():
                     self.pilots[event.round] = event

@@ -10,7 +10,7 @@ from pydantic import Field
 from benchledger.authoring.context import AuthoringContext, unless_outage
 from benchledger.authoring.generator import Answer, is_right
 from benchledger.authoring.ground_truth import Computation, GroundTruth, TruthError, evaluate
-from benchledger.authoring.state import Candidate, Entry, Verdict, shown
+from benchledger.authoring.state import Candidate, Entry, Review, shown
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.scoring.base import Scorer
@@ -35,7 +35,7 @@ def validate(desk: AuthoringContext) -> None:
             fault = await _fault(team, desk.commission.scorer, candidate)
         except NoReplyError as error:
             fault = "no_verdict", unless_outage(error)
-        desk.judge(entry.id, Verdict("validator", "rejected" if fault else "passed", *fault or ()))
+        desk.judge(entry.id, Review("validator", "rejected" if fault else "passed", *fault or ()))
 
     desk.ask_each(["validator"], one, desk.record.awaiting("validator"))
 

@@ -1,1 +1,1 @@
-"""Small weighted benchmarks that rank models as large ones do. Start at `compacting.compact`."""
+"""Selects small weighted benchmarks that rank models as large ones do. Start at `pipeline`."""

@@ -24,7 +24,7 @@ from benchledger.stats.means import Floats
 _WEIGHT_RANGE = 2.0
 """No weight is further than this factor from the mean, so that no item dominates."""
 _CLUSTER_ROUNDS = 6
-_TINY = 1e-12
+_MIN_WEIGHT = 1e-12
 
 
 class Subset(NamedTuple):
@@ -72,7 +72,9 @@ class Pool:
         """A missing score is the item's mean, moved by as much as the model is above the others."""
         seen = ~np.isnan(self.scores)
         overall = self.targets.mean()
-        means = (np.nansum(self.scores, axis=0) + _TINY * overall) / (seen.sum(axis=0) + _TINY)
+        means = (np.nansum(self.scores, axis=0) + _MIN_WEIGHT * overall) / (
+            seen.sum(axis=0) + _MIN_WEIGHT
+        )
         guess = np.clip(means + (self.targets - overall)[:, None], 0, 1)
         return np.where(seen, self.scores, guess)
 
@@ -112,7 +114,7 @@ def anchors(pool: Pool, size: int, random: Generator) -> Subset:
         clusters = distances.argmin(axis=1)
         masses = np.bincount(clusters, shares, size).astype(float)
         sums = np.column_stack([np.bincount(clusters, shares * row, size) for row in points.T])
-        centres = np.where(masses[:, None] > 0, sums / (masses[:, None] + _TINY), centres)
+        centres = np.where(masses[:, None] > 0, sums / (masses[:, None] + _MIN_WEIGHT), centres)
     distances = (points**2).sum(axis=1) - 2 * centres @ points.T
     nearest = np.empty(size, dtype=np.int64)
     for cluster in np.argsort(-masses):
@@ -133,7 +135,7 @@ def _inclusion(shares: Floats, size: int) -> Floats:
 
 
 def clip_weights(weights: Floats) -> Floats:
-    positive = np.maximum(weights, _TINY)
+    positive = np.maximum(weights, _MIN_WEIGHT)
     within: Floats = np.clip(positive / positive.mean(), 1 / _WEIGHT_RANGE, _WEIGHT_RANGE)
     return within
 
@@ -147,7 +149,7 @@ _TRUST = 0.35
 """How much is believed of a pattern among the residuals that is no stronger than chance makes."""
 _MOST_STEPS = 50
 _WEIGHT_ROUNDS = 6
-_TINY = 1e-9
+_MIN_DIVISOR = 1e-9
 
 
 def item_response(pool: Pool, size: int, _: Generator) -> Subset:
@@ -197,7 +199,7 @@ class _Levels:
         low, high = (
             curves.at(at) + smoothed(at, residuals, 0) for at in (levels - _STEP, levels + _STEP)
         )
-        slopes = (high - low) / np.maximum((high - low) @ masses, _TINY)[:, None]
+        slopes = (high - low) / np.maximum((high - low) @ masses, _MIN_DIVISOR)[:, None]
         variances = smoothed(levels, residuals**2, curves.variance(curves.at(levels)))
         overall = (0.7 * residuals**2 + 0.3 * curves.variance(fitted)).mean(axis=0)
         patterns = _patterns(residuals / np.sqrt(overall))
@@ -212,7 +214,7 @@ class _Levels:
         before = (loads**2).sum(axis=1) + self.own[:, taken].sum(axis=1)
         added = self.scatter * (2 * loads @ self.patterns) + self._alone
         shared = self.in_target[:, taken].sum(axis=1)[:, None] + self.in_target
-        scatter = np.sqrt(np.maximum(before[:, None] + added - shared**2, _TINY))
+        scatter = np.sqrt(np.maximum(before[:, None] + added - shared**2, _MIN_DIVISOR))
         slopes = self.slopes[:, taken].sum(axis=1)[:, None] + self.slopes
         # For normal abilities and errors, this angle over pi is the chance of a swap (Sheppard).
         risks: Floats = np.arctan2(scatter, slopes).sum(axis=0)
@@ -226,12 +228,14 @@ class _Levels:
         weights = np.ones(len(taken))
         for _ in range(_WEIGHT_ROUNDS):
             loads, shared = (scatter * weights) @ patterns.T, in_target @ weights
-            variance = np.maximum((loads**2).sum(axis=1) + own @ weights**2 - shared**2, _TINY)
-            slope = np.maximum(slopes @ weights, _TINY)
+            variance = np.maximum(
+                (loads**2).sum(axis=1) + own @ weights**2 - shared**2, _MIN_DIVISOR
+            )
+            slope = np.maximum(slopes @ weights, _MIN_DIVISOR)
             growth = (loads @ patterns) * scatter + own * weights - in_target * shared[:, None]
             harm = 1 / (np.sqrt(variance) * slope) @ growth
             use = np.sqrt(variance) / slope**2 @ slopes
-            change = np.clip((use - harm) / (np.abs(use).mean() + _TINY), -1, 1)
+            change = np.clip((use - harm) / (np.abs(use).mean() + _MIN_DIVISOR), -1, 1)
             weights = clip_weights(weights * np.exp(0.3 * change))
         return weights
 
@@ -249,7 +253,7 @@ def _ability(targets: Floats) -> Floats:
 
 
 def _standard(values: Floats) -> Floats:
-    standard: Floats = (values - values.mean()) / (values.std() + _TINY)
+    standard: Floats = (values - values.mean()) / (values.std() + _MIN_DIVISOR)
     return standard
 
 
@@ -257,7 +261,7 @@ def _patterns(residuals: Floats) -> Floats:
     """Principal components, shrunk. What stands above twice the median one is kept whole."""
     centred = (residuals - residuals.mean(axis=0)) / np.sqrt(len(residuals))
     strengths, models = np.linalg.eigh(centred @ centred.T)
-    strengths = np.maximum(strengths, _TINY)
+    strengths = np.maximum(strengths, _MIN_DIVISOR)
     beyond_chance = np.maximum(1 - 2 * np.median(strengths) / strengths, 0)
     patterns: Floats = np.sqrt(_TRUST + (1 - _TRUST) * beyond_chance)[:, None] * (
         models.T @ centred

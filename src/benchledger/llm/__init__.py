@@ -1,1 +1,1 @@
-"""The ways to reach a model."""
+"""Reaches models: the providers, and the client that adds retries, rate limits and budgets."""

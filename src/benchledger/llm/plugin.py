@@ -1,4 +1,4 @@
-"""`PLUGIN/NAME`: a model that another package offers in the `benchledger.llm` group.
+"""`PLUGIN/NAME`: a model that another package offers in the `benchledger.models` group.
 
 Its entry point names a function like that of a `python:` model, which may also have parameters
 called `model` (NAME), `api_base` and `api_key`.

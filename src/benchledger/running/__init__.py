@@ -1,1 +1,1 @@
-"""Makes runs: by asking a model, or from results made elsewhere."""
+"""Executes runs: asks a model for each item, scores the answers and records them."""

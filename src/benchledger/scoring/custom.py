@@ -326,7 +326,7 @@ _imported_at: dict[object, str] = {}
 """The package version that each module was imported at. Python keeps a module after an upgrade."""
 
 
-class _Recorded(FrozenModel):
+class _RecordedPackage(FrozenModel):
     package: str
     version: str
     arguments: JsonObject = Field(default_factory=dict)
@@ -355,7 +355,7 @@ class PluginScorer(FunctionScorer):
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         where = f"The stored scorer {spec.name}"
-        recorded = validated(_Recorded, spec.arguments, where)
+        recorded = validated(_RecordedPackage, spec.arguments, where)
         own = validated(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
         found = "No such scorer of that package is installed"
         for entry in plugins.installed("scorers"):

@@ -5,11 +5,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sqlalchemy import select
 
-from benchledger.domain.events import Filed
+from benchledger.domain.event_base import IndexedEvent
 from benchledger.storage.store import Reader
 from benchledger.storage.tables import events, filings
 
-_Event = TypeVar("_Event", bound=Filed)
+_Event = TypeVar("_Event", bound=IndexedEvent)
 
 
 class StoredEvent(NamedTuple, Generic[_Event]):

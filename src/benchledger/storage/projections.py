@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import Table
 
 from benchledger.domain import events
+from benchledger.domain.event_base import IndexedEvent
 from benchledger.storage import tables
 
 Row = dict[str, Any]
@@ -29,7 +30,7 @@ def _json(value: BaseModel | None) -> str | None:
     return value.model_dump_json(exclude_defaults=True) if value else None
 
 
-def _filing(event: events.Filed, seq: int, time: str) -> Rows:
+def _filing(event: IndexedEvent, seq: int, time: str) -> Rows:
     return [(tables.filings, {"seq": seq, "name": event.name, "subject": event.subject})]
 
 

@@ -315,5 +315,5 @@ def read_scores(source: Reader, runs: Collection[str], *, fresh: bool) -> Iterat
     if fresh:
         same = (responses.c[key] == scores.c[key] for key in ("run", "item", "repeat"))
         query = query.where(~exists().where(*same, responses.c.reused))
-    for run, items, values in select_in_chunks(source, query, scores.c.run, runs, _RUNS_PER_QUERY):
-        yield RunScores(run, items, np.fromstring(values, np.int64, sep=" ") / _UNITS)
+    for run, ids, values in select_in_chunks(source, query, scores.c.run, runs, _RUNS_PER_QUERY):
+        yield RunScores(run, ids, np.fromstring(values, np.int64, sep=" ") / _UNITS)

@@ -41,7 +41,7 @@ from benchledger.domain.items import Message
 from benchledger.domain.runs import Run
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.storage.store import Reader
-from benchledger.tracking.mlflow_mirror import (
+from benchledger.tracking.mlflow_records import (
     PREFIX,
     RUN_TAG,
     RunRecord,

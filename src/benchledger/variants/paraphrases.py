@@ -15,7 +15,7 @@ from benchledger.scoring.numeric import final_part
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Batch, Reader
 from benchledger.storage.texts import read_texts
-from benchledger.variants import wording as known
+from benchledger.variants import wording
 from benchledger.variants.swaps import GENDER_OF
 from benchledger.variants.wording import (
     NUMERAL,
@@ -126,20 +126,20 @@ def _names(text: str) -> set[str]:
 def _is_subject(word: re.Match[str]) -> bool:
     """At the start of a sentence, only what follows tells a name from another word."""
     follows = re.match(r"['’]s\b| (?:is|has|had|was|and|\w+(?:s|ed))\b", word.string[word.end() :])
-    return bool(follows) and not known.is_among(word[0], known.FUNCTION_WORDS | known.NUMBERS)
+    return bool(follows) and not wording.is_among(word[0], wording.FUNCTION_WORDS | wording.NUMBERS)
 
 
 def _negations(text: str) -> int:
     spelled = re.sub(r"n['’]t\b", " not", text.lower())
-    return sum(word in known.NEGATIONS for word in WORD.findall(spelled))
+    return sum(word in wording.NEGATIONS for word in WORD.findall(spelled))
 
 
 def _units(text: str) -> set[str]:
     spelled = {"daily": "day", "hourly": "hour", "weekly": "week", "monthly": "month"}
     found = (spelled.get(word, word) for word in words(text))
-    return {word.removesuffix("s") for word in found if known.is_among(word, known.UNITS)}
+    return {word.removesuffix("s") for word in found if wording.is_among(word, wording.UNITS)}
 
 
 def _needed(old: str, item: Item) -> set[str]:
     """Such as the argument of a tool call, which the model can only take from the question."""
-    return (words(old) & words(expected(item))) - known.FUNCTION_WORDS
+    return (words(old) & words(expected(item))) - wording.FUNCTION_WORDS

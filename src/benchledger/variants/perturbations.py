@@ -9,7 +9,7 @@ from benchledger.domain.responses import Response
 from benchledger.scoring.choice import listed_options
 from benchledger.scoring.item_rules import breaches
 from benchledger.suites.names import names
-from benchledger.variants import wording as known
+from benchledger.variants import wording
 from benchledger.variants.kinds import Task
 from benchledger.variants.wording import (
     FUNCTION_WORDS,
@@ -29,7 +29,7 @@ from benchledger.variants.wording import (
 
 _ONE_IN = 4
 _PLAIN_WORD = re.compile(r"(?<![^\s(])[a-z]{5,}(?=[.,;:?!)]*(?:\s|\Z))")
-_KEPT = known.NUMBERS | known.NEGATIONS | known.UNITS | known.RELATIONS | known.CALENDAR
+_KEPT = wording.NUMBERS | wording.NEGATIONS | wording.UNITS | wording.RELATIONS | wording.CALENDAR
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _SELDOM_DOUBLED = "ahijkquvwxy"
 
@@ -38,7 +38,7 @@ def with_typos(item: Item, random: Random, task: Task) -> Item | None:
     stem, options = stem_and_options(asked(item))
     if not is_english(stem):
         return None
-    kept = _KEPT | known.ONE_SLIP_APART | words(f"{expected(item)} {options}")
+    kept = _KEPT | wording.ONE_SLIP_APART | words(f"{expected(item)} {options}")
     open_text = prose(stem)
     # Whatever follows a number may be its unit, listed or not.
     units = {number.end() + 1 for number in NUMERAL.finditer(stem)}
@@ -46,12 +46,12 @@ def with_typos(item: Item, random: Random, task: Task) -> Item | None:
         word
         for word in _PLAIN_WORD.finditer(open_text)
         if word.start() not in units
-        and not known.is_among(word[0], kept)
+        and not wording.is_among(word[0], kept)
         and f"{word[0]}s" not in kept
     ]
     chosen = random.sample(free, -(-len(free) // _ONE_IN))
     for word in sorted(chosen, key=lambda word: -word.start()):
-        slips = [slip for slip in _slips(word[0], random) if not known.is_among(slip, kept)]
+        slips = [slip for slip in _slips(word[0], random) if not wording.is_among(slip, kept)]
         if slips:
             stem = stem[: word.start()] + random.choice(slips) + stem[word.end() :]
     return asking(item, stem + options)

@@ -187,7 +187,7 @@ def _unconstrained(item: Item) -> Item:
 
 
 NAME = "missing_reference"
-_SAMPLE = 40
+_ABLATION_SAMPLE = 40
 
 
 def missing_reference(
@@ -196,7 +196,7 @@ def missing_reference(
     """The value is the share of its score that the model keeps without them."""
     episodes = subject.scorer is not None and subject.scorer.spec.environment is not None
     equipped = [i for i in subject.items.values() if i.context or (i.tools and not episodes)]
-    items = sample(equipped, _SAMPLE)
+    items = sample(equipped, _ABLATION_SAMPLE)
     if not items:
         return skipped(NAME, "No item has a `context` or `tools` to take away.")
     if model is None:
@@ -244,7 +244,7 @@ def _scores(
     return {item.id: score.value for (item, _), score in graded if isinstance(score, Score)}
 
 
-_SAMPLE = 50
+_PREFLIGHT_SAMPLE = 50
 _EPISODES = 12
 """Each answer of a control starts an environment, which may be slow. `audit` tries them all."""
 
@@ -259,7 +259,7 @@ def preflight(benchmark: Benchmark, scorer: Scorer, limits: Mapping[str, Limits]
     measured = [
         controls.blank_answer(items),
         controls.reference_answer(items),
-        controls.wrong_answer(sample(items, _SAMPLE)),
+        controls.wrong_answer(sample(items, _PREFLIGHT_SAMPLE)),
     ]
     checks = decide(measured, thresholds(limits, judged=False))
     return [check for check in checks if check.status in ("warn", "fail")]

@@ -22,7 +22,7 @@ from benchledger.scoring.judge.prompt import (
     REMINDER,
     SCHEMA,
     InvalidVerdictError,
-    Verdict,
+    JudgeVerdict,
     read_verdict,
 )
 
@@ -63,7 +63,7 @@ class Member:
         reach = self.spec.access.model_dump(mode="json", exclude={"folder"}, exclude_defaults=True)
         return {"model": reach, "manners": self.manners.model_dump(exclude_defaults=True)}
 
-    async def verdict(self, prompt: str, material: str, ask: Ask) -> Verdict:
+    async def verdict(self, prompt: str, material: str, ask: Ask) -> JudgeVerdict:
         """Raises `ScoringError`. At temperature 0 only a changed prompt gets another reply."""
         problem = ""
         for _ in range(_TRIES):
@@ -151,13 +151,13 @@ class _PanelSettings(JudgeSettings):
         return dict(zip(("input", "output"), map(str.strip, given.split(",")), strict=True))
 
 
-class Panel(NamedTuple):
+class JudgePanel(NamedTuple):
     members: list[Member]
     rubric: JsonValue
     tiebreak: bool
 
 
-def read_panel(arguments: JsonObject, project: ProjectLookup) -> Panel:
+def read_panel(arguments: JsonObject, project: ProjectLookup) -> JudgePanel:
     if "id" in arguments:
         raise InputError(f"{WHERE} names its model with `model`, not `id`.")
     settings = validated(_PanelSettings, arguments, WHERE)
@@ -172,7 +172,7 @@ def read_panel(arguments: JsonObject, project: ProjectLookup) -> Panel:
     check_panel(members, settings.panel)
     rubric = _rubric(settings.rubric, project)
     refuse_keys({"rubric": rubric}, "the judge")
-    return Panel(members, rubric, settings.panel == "tiebreak")
+    return JudgePanel(members, rubric, settings.panel == "tiebreak")
 
 
 def _rubric(given: JsonValue, project: ProjectLookup) -> JsonValue:

@@ -94,14 +94,14 @@ class InvalidVerdictError(Exception):
     """The message says what is wrong with the reply, and quotes none of it."""
 
 
-class Verdict(NamedTuple):
+class JudgeVerdict(NamedTuple):
     value: float
     reason: str
     dimensions: dict[str, float]
     failure_mode: str | None = None
 
 
-def read_verdict(reply: Response, material: str) -> Verdict:
+def read_verdict(reply: Response, material: str) -> JudgeVerdict:
     """`material` is the untrusted text that the judge was shown, and may be quoting."""
     if reply.finish_reason in ("length", "content_filter"):
         raise InvalidVerdictError("it was cut off")
@@ -135,7 +135,7 @@ def _is_quoted(fields: dict[str, Any], source: str, shown: str) -> bool:
     return _letters(source) in shown or all(_letters(part) in shown for part in said)
 
 
-def _verdict(fields: dict[str, Any]) -> Verdict:
+def _verdict(fields: dict[str, Any]) -> JudgeVerdict:
     word = fields["verdict"].strip(" .").lower() if isinstance(fields["verdict"], str) else None
     if word not in _VALUES:
         raise InvalidVerdictError("its verdict is not correct, partial or incorrect")
@@ -147,7 +147,7 @@ def _verdict(fields: dict[str, Any]) -> Verdict:
     # One rating out of range shows another scale, on which a 1 would not mean the best either.
     in_range = all(0 <= number <= 1 for number in numbers.values())
     named = _letters(str(fields.get("failuremode")))
-    return Verdict(
+    return JudgeVerdict(
         value=0.0 if failed == "true" else _VALUES[word],
         reason=str(fields.get("reason") or ""),
         dimensions={name: float(n) for name, n in numbers.items()} if in_range else {},

@@ -23,7 +23,7 @@ from benchledger.scoring.judge.prompt import (
     PROMPT,
     REMINDER,
     SCHEMA,
-    Verdict,
+    JudgeVerdict,
     judge_prompt,
     rubric_text,
     shown_answer,
@@ -97,7 +97,7 @@ class Judge(Scorer):
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         answer = shown_answer(response)
         prompt, material = judge_prompt(item, answer, self.rubric), f"{shown_task(item)}\n{answer}"
-        verdicts: dict[str, Verdict] = {}
+        verdicts: dict[str, JudgeVerdict] = {}
         failures = []
         for member in self.members:
             try:
@@ -111,7 +111,7 @@ class Judge(Scorer):
             raise ScoringError(" ".join(lead + failures))
         return _score(value, verdicts)
 
-    def _outcome(self, verdicts: dict[str, Verdict]) -> float | None:
+    def _outcome(self, verdicts: dict[str, JudgeVerdict]) -> float | None:
         """The panel's middle verdict, unless those that are missing could change it."""
         values = [verdict.value for verdict in verdicts.values()]
         missing = len(self.members) - len(values)
@@ -119,7 +119,7 @@ class Judge(Scorer):
         return low if low == high else None
 
 
-def _score(value: float, verdicts: dict[str, Verdict]) -> Score:
+def _score(value: float, verdicts: dict[str, JudgeVerdict]) -> Score:
     ratings = {
         name: [each.dimensions[name] for each in verdicts.values() if name in each.dimensions]
         for name in DIMENSIONS

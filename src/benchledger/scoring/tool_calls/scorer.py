@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from benchledger.domain.errors import format_list, suggestion
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response, Score
-from benchledger.formats import tool_calls as shapes
+from benchledger.formats import tool_calls
 from benchledger.formats.tool_calls import function_of, sendable, spells_calls, tool_names
 from benchledger.scoring.answers import folded, without_thinking
 from benchledger.scoring.base import (
@@ -73,7 +73,7 @@ def read_call(name: str, arguments: Any) -> CallPattern:
 def calls_in_text(text: str, offered: Collection[str]) -> list[ToolCall]:
     """Calls written as JSON, also as `{tool: arguments}`. Where tools are offered, only theirs."""
     try:
-        written = [_written(each) for each in shapes.listed(json_in_answer(text))]
+        written = [_written(each) for each in tool_calls.listed(json_in_answer(text))]
     except ValueError:
         return []
     return [
@@ -84,7 +84,7 @@ def calls_in_text(text: str, offered: Collection[str]) -> list[ToolCall]:
 
 
 def _written(value: Any) -> tuple[str, Any] | None:
-    if (call := shapes.named_call(value)) or not isinstance(value, dict) or len(value) != 1:
+    if (call := tool_calls.named_call(value)) or not isinstance(value, dict) or len(value) != 1:
         return call
     [(name, given)] = value.items()
     is_object = isinstance(given, dict) or (isinstance(given, str) and given.startswith("{"))
@@ -93,14 +93,14 @@ def _written(value: Any) -> tuple[str, Any] | None:
 
 def _plans(value: Any, offered: Collection[str]) -> Iterator[Plan]:
     name, options = operator(value)
-    if name == shapes.ONE_OF:
+    if name == tool_calls.ONE_OF:
         for option in options:
             yield from _plans(option, offered)
         return
     written = [
         call
-        for each in shapes.listed(value)
-        for call in (shapes.from_bfcl(each, offered) if shapes.is_bfcl(each) else [each])
+        for each in tool_calls.listed(value)
+        for call in (tool_calls.from_bfcl(each, offered) if tool_calls.is_bfcl(each) else [each])
     ]
     if len(written) > MOST_PAIRED:
         raise ValueError(f"it has more than {MOST_PAIRED} calls. Split the item")
@@ -109,11 +109,11 @@ def _plans(value: Any, offered: Collection[str]) -> Iterator[Plan]:
 
 def _forms(value: Any, offered: Collection[str]) -> Iterator[CallPattern]:
     name, options = operator(value)
-    if name == shapes.ONE_OF:
+    if name == tool_calls.ONE_OF:
         for option in options:
             yield from _forms(option, offered)
         return
-    if not (written := shapes.named_call(value)):
+    if not (written := tool_calls.named_call(value)):
         raise ValueError(f"{shortened(json.dumps(value))} is not a call. {_HOW}")
     call = read_call(*written)
     if offered and call.name not in offered:

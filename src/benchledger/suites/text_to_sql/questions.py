@@ -32,7 +32,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Values:
+class QuestionValues:
     """Drawn for every question, which uses those that it needs."""
 
     first: date
@@ -44,7 +44,7 @@ class Values:
     amount: int
 
     @classmethod
-    def drawn(cls, random: Random) -> "Values":
+    def drawn(cls, random: Random) -> "QuestionValues":
         length = random.randint(60, 300)
         first = FIRST_DAY + timedelta(random.randrange(DAYS - length))
         return cls(
@@ -81,7 +81,7 @@ def _spelled(day: date) -> str:
 _WAIT = "julianday(o.shipped_on) - julianday(o.placed_on)"
 
 
-def order_search(v: Values, level: Level) -> Question:
+def order_search(v: QuestionValues, level: Level) -> Question:
     if level == "easy":
         return Question(
             f"Which orders placed {v.period} were placed online and have a shipping fee of more "
@@ -114,7 +114,7 @@ def order_search(v: Values, level: Level) -> Question:
     )
 
 
-def deliveries(v: Values, level: Level) -> Question:
+def deliveries(v: QuestionValues, level: Level) -> Question:
     if level == "easy":
         return Question(
             f"Of the orders shipped {v.period}, which {v.few} have the highest shipping fees? "
@@ -143,7 +143,7 @@ def deliveries(v: Values, level: Level) -> Question:
     )
 
 
-def buyers(v: Values, level: Level) -> Question:
+def buyers(v: QuestionValues, level: Level) -> Question:
     if level == "easy":
         return Question(
             f"Which customers in the {v.region} region placed an order {v.period} whose status is "
@@ -179,7 +179,7 @@ def buyers(v: Values, level: Level) -> Question:
     )
 
 
-def staff(v: Values, level: Level) -> Question:
+def staff(v: QuestionValues, level: Level) -> Question:
     if level == "easy":
         return Question(
             f"List the open orders placed {v.period} that an employee took. Return the order's id "
@@ -212,7 +212,7 @@ def staff(v: Values, level: Level) -> Question:
     )
 
 
-def sales(v: Values, level: Level) -> Question:
+def sales(v: QuestionValues, level: Level) -> Question:
     if level == "easy":
         return Question(
             f"How many units of {v.category} products are in the orders placed {v.period} that "
@@ -242,7 +242,7 @@ def sales(v: Values, level: Level) -> Question:
     )
 
 
-def order_counts(v: Values, level: Level) -> Question:
+def order_counts(v: QuestionValues, level: Level) -> Question:
     if level == "easy":
         return Question(
             f"For each status among the orders placed {v.period}, how many different customers "
@@ -278,7 +278,7 @@ _MONTH = "strftime('%Y-%m', o.placed_on)"
 _ORDINALS = {2: "second", 3: "third", 4: "fourth", 5: "fifth"}
 
 
-def ranks(v: Values, level: Level) -> Question:
+def ranks(v: QuestionValues, level: Level) -> Question:
     if level == "easy":
         return Question(
             f"Rank the open orders placed {v.period} by shipping fee, with rank 1 for the highest. "
@@ -316,7 +316,7 @@ def ranks(v: Values, level: Level) -> Question:
     )
 
 
-def sequences(v: Values, level: Level) -> Question:
+def sequences(v: QuestionValues, level: Level) -> Question:
     if level == "easy":
         return Question(
             f"Take the open orders placed {v.period}, by the day they were placed and then by id. "

@@ -15,7 +15,7 @@ from benchledger.scoring.sql.syntax import outer_ordering
 from benchledger.suites.sampling import Draw, Level, Suite, Template, draw_items
 from benchledger.suites.text_to_sql import questions
 from benchledger.suites.text_to_sql.business import SCHEMA, business_script
-from benchledger.suites.text_to_sql.questions import Question, Values
+from benchledger.suites.text_to_sql.questions import Question, QuestionValues
 
 PROMPT = """\
 {{ input }}
@@ -24,7 +24,7 @@ Answer with one SQLite query in a ```sql block. Return only the columns that are
 do not round. A period includes its first and last day. If the database does not hold the \
 information, write no query, and reply "ANSWER: cannot be determined"."""
 
-Asking = Callable[[Values, Level], Question]
+Asking = Callable[[QuestionValues, Level], Question]
 
 CATEGORIES: dict[str, tuple[Asking, ...]] = {
     "filters": (questions.order_search, questions.deliveries),
@@ -104,7 +104,7 @@ def _template(ask: Asking, category: str, run: _Run) -> Template:
         if random.random() < _UNANSWERABLE_SHARE:
             return _unanswerable(random, category)
         # Tried again here, or each rejection would be another chance of an unanswerable item.
-        questions = (ask(Values.drawn(random), level) for _ in range(_TRIES))
+        questions = (ask(QuestionValues.drawn(random), level) for _ in range(_TRIES))
         found = next((question for question in questions if _is_telling(question, run)), None)
         if found is None:
             return None
@@ -117,7 +117,7 @@ def _template(ask: Asking, category: str, run: _Run) -> Template:
 
 def _unanswerable(random: Random, category: str) -> Item:
     lacking, text = random.choice(_LACKING[category])
-    values = Values.drawn(random)
+    values = QuestionValues.drawn(random)
     return Item(
         input=text.format(period=values.period, region=values.region, category=values.category),
         context=SCHEMA,

@@ -1,0 +1,159 @@
+"""Describes a run as the tags, parameters and metrics that MLflow is given."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from benchledger.domain.audits import Audit
+from benchledger.domain.decisions import Comparison
+from benchledger.domain.events import ContentRedacted
+from benchledger.domain.hashing import short, text_hash
+from benchledger.domain.measures import MEASURES, run_figure
+from benchledger.domain.runs import Run
+from benchledger.domain.values import FrozenModel
+from benchledger.queries.answers import Answer
+from benchledger.storage.decisions import current_baselines, latest_audit, latest_verdicts
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.leases import live_holder
+from benchledger.storage.runs import list_runs
+from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, read_model
+
+PREFIX = "benchledger."
+RUN_TAG = f"{PREFIX}run"
+_LONGEST_NAME = 200
+_LONGEST_VALUE = 5000
+_ILLEGAL = re.compile(r"[^\w.\- ]|^\.")
+_FIGURES = ("score", "items", "scored", "pending", "unreadable", "reused", "judge_cost_usd")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """A run that has ended or crashed, with what has been decided about it so far."""
+
+    run: Run
+    tags: dict[str, str]
+    reports: Mapping[str, FrozenModel]
+    """The verdict and the audit in full. Each is written when a tag under its name changes."""
+    redactions: int
+    """In the whole ledger, since runs share texts."""
+
+    @property
+    def results(self) -> str:
+        """Changes when the run's results do, as when it completes or a text is redacted."""
+        return text_hash(
+            self.run.model_dump_json(exclude_defaults=True) + str(self.redactions or "")
+        )
+
+
+def read_records(source: Reader) -> dict[str, list[RunRecord]]:
+    """By benchmark, oldest first."""
+    runs = [run for run in list_runs(source) if not _is_under_way(source, run)]
+    verdicts = latest_verdicts(source)
+    promoted = {run for pool in current_baselines(source).values() for run in pool}
+    versions = {(run.benchmark, run.benchmark_version) for run in runs}
+    audits = {version: latest_audit(source, *version) for version in versions}
+    redactions = len(read_indexed_events(source, ContentRedacted))
+    records: dict[str, list[RunRecord]] = {}
+    for run in runs:
+        audit = audits[run.benchmark, run.benchmark_version]
+        verdict = verdicts.get(run.run)
+        tags = _tags(run, verdict, audit, promoted=run.run in promoted)
+        reports = {name: each for name, each in (("verdict", verdict), ("audit", audit)) if each}
+        records.setdefault(run.benchmark, []).append(RunRecord(run, tags, reports, redactions))
+    return records
+
+
+def parameters(source: Reader, run: Run) -> dict[str, str]:
+    model = read_model(source, run.model_version)
+    scorer = get_version(source, run.benchmark, run.benchmark_version).scorer
+    return _as_text(
+        {
+            "model": run.model,
+            "model_id": model.id,
+            "model_version": run.model_version,
+            "model_revision": model.revision,
+            "benchmark_version": run.benchmark_version,
+            "scorer": scorer.name if scorer else None,
+            "repeats": run.repeats,
+            **{f"request.{_legal(name)}": value for name, value in model.parameters.items()},
+        }
+    )
+
+
+def metrics(run: Run) -> dict[str, float | None]:
+    """What is unknown is None, never zero."""
+    figures = {name: getattr(run, name) for name in _FIGURES}
+    for name, measure in MEASURES.items():
+        figures[measure.attribute or f"measure.{name}"] = run_figure(name, run)
+    figures["score_low"], figures["score_high"] = run.interval or (None, None)
+    for each in run.categories:
+        name = f"category.{_legal(each.category)}.score"
+        figures[name] = each.score
+        figures[f"{name}_low"], figures[f"{name}_high"] = each.interval
+        figures[f"{name.removesuffix('score')}items"] = each.items
+    figures |= {f"metric.{_legal(name)}": value for name, value in run.metrics.items()}
+    figures |= {f"metric_errors.{_legal(name)}": n for name, n in run.metric_errors.items()}
+    figures |= {f"failure_mode.{_legal(name)}": n for name, n in run.failure_modes.items()}
+    return figures
+
+
+def item_table(answers: Sequence[Answer]) -> str:
+    """The JSON of an MLflow table."""
+    rows = [list(answer.model_dump(mode="json").values()) for answer in answers]
+    return json.dumps({"columns": list(Answer.model_fields), "data": rows})
+
+
+def _is_under_way(source: Reader, run: Run) -> bool:
+    return run.status == "running" and live_holder(source, f"run {run.run}") is not None
+
+
+def _tags(
+    run: Run, comparison: Comparison | None, audit: Audit | None, *, promoted: bool
+) -> dict[str, str]:
+    ours: dict[str, object] = {
+        "run": run.run,
+        "status": run.status,
+        "stop_reason": run.stop_reason,
+        "trial": run.trial,
+        "imported": run.imported,
+        "promoted": promoted,
+        "night": run.night,
+        "derived_from": run.derived_from,
+        "served_models": ", ".join(run.served_models) or None,
+    }
+    if comparison:
+        ours |= comparison.model_dump(include={"verdict", "baseline", "delta", "adjusted_p_value"})
+        ours["delta_low"], ours["delta_high"] = comparison.interval or (None, None)
+        ours["verdict.overridden"] = True if comparison.override else None
+        ours["verdict.digest"] = short(text_hash(comparison.model_dump_json(exclude_defaults=True)))
+    if audit:
+        ours["audit"] = "pass" if audit.passed else "fail"
+        ours |= {f"audit.{check.name}": check.status for check in audit.checks}
+    return _as_text(
+        {
+            **{_user_tag(name): value for name, value in run.tags.items()},
+            **{PREFIX + name: value for name, value in ours.items()},
+            "mlflow.source.git.commit": run.git_commit,
+        }
+    )
+
+
+def _user_tag(name: str) -> str:
+    """A user's tag must not pass for one of ours, or of MLflow's."""
+    return _legal(f"user.{name}" if name.startswith((PREFIX, "mlflow.")) else name)
+
+
+def _legal(name: str) -> str:
+    """A name that MLflow takes. A hash keeps apart names such as C++ and C##."""
+    legal = _ILLEGAL.sub("_", name)[:_LONGEST_NAME]
+    return name if legal == name else f"{legal}-{text_hash(name)[:6]}"
+
+
+def _as_text(values: Mapping[str, object]) -> dict[str, str]:
+    return {
+        name: (value if isinstance(value, str) else json.dumps(value))[:_LONGEST_VALUE]
+        for name, value in values.items()
+        if value is not None
+    }
