@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 pytest_plugins = [
     "tests.support.cli",
+    "tests.support.files",
     "tests.support.library_caches",
     "tests.support.mlflow",
     "tests.support.postgres",

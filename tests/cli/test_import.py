@@ -7,7 +7,7 @@ from benchledger.storage.results import read_results
 from benchledger.storage.store import Store
 from tests.support.cli import write_rows
 
-LOGS = Path(__file__).parents[1] / "formats/logs"
+LOGS = Path(__file__).parents[1] / "importing/logs"
 
 
 def results(model, scores, **more):

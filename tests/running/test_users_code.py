@@ -9,7 +9,7 @@ from benchledger.domain.events import RunFinished
 from benchledger.llm import threads
 from benchledger.storage.runs import current_summary, find_run
 from benchledger.storage.store import Store
-from tests.episodes.support import QUIET
+from tests.scoring.episodes.support import QUIET
 from tests.support.cli import write_rows
 from tests.support.server import sums
 

@@ -1,0 +1,257 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from benchledger.compact.rank_agreement import pairwise
+from benchledger.compact.researcher import cross_fitted_agreement
+from benchledger.compact.subset_choice import Limit, choose, scores_on
+from benchledger.compact.subsets import Pool
+from benchledger.domain.events import AgentReplied, BenchmarkCompacted, SealedTargetRead
+from tests.authoring.studio import Studio
+from tests.compact.field import answer, check, filed, ids, live, load, results
+from tests.support.server import Reply, sums
+
+pytestmark = pytest.mark.slow
+
+SKILLS = (10, 25, 40, 55, 75, 95)
+FINISH = {"action": "finish", "reason": "It will do."}
+
+
+class Script:
+    """The researcher's replies in turn: objects, text, or functions of what it is shown."""
+
+    def __init__(self, server, *moves, others=answer):
+        self.moves, self.others, self.prompts = list(moves), others, []
+        self.flags = ("-m", "endpoint/researcher", "--api-base", server.url, "--price", "1,1")
+        server.script = self
+
+    def __call__(self, body):
+        if body["model"] != "researcher":
+            return self.others(body)
+        self.prompts.append(text := body["messages"][-1]["content"])
+        move = self.moves.pop(0) if self.moves else FINISH
+        move = move(listed(text, "pick"), listed(text, "candidates")) if callable(move) else move
+        return json.dumps(move) if isinstance(move, dict) else move
+
+
+def listed(text, tag):
+    lines = re.search(rf"<{tag}-\w+>\n(.*?)\n</{tag}-", text, re.DOTALL)[1]
+    return [json.loads(line) for line in lines.split("\n")]
+
+
+def swap(out, into):
+    return {"action": "revise", "remove": [i["id"] for i in out], "add": [i["id"] for i in into]}
+
+
+def take_the_best(pick, candidates):
+    best = sorted(pick + candidates, key=lambda item: -item["separation"])[: len(pick)]
+    return swap(pick, best)
+
+
+@pytest.fixture
+def compact(cli):
+    def call(script, *more, source="big", budget=5):
+        sample = ("--size", 12, "--method", "stratified", "--budget", budget)
+        return cli("compact", source, *sample, *script.flags, "--json", *more)
+
+    return call
+
+
+def test_a_better_pick_is_used_and_nothing_sealed_or_unseen_is_shown(
+    cli, server, compact, monkeypatch
+):
+    rows = results(models=30)
+    load(cli, "big", rows)
+    load(cli, "vault", results(models=30, seed=1, prefix="hush"))
+    script = Script(server, take_the_best)
+    report = compact(script, "--sealed", "vault", "--seed", 2).json
+    research = report["researcher"]
+    assert (report["method"], report["tested_on"]) == ("researcher", "held_out")
+    assert research["validation"] > research["to_beat"]
+    assert all(int(item[1:]) % 2 == 0 for item in ids(report))
+    assert research["cost_usd"] == pytest.approx(research["tokens"] / 1e6)
+    assert not re.search("vault|hush", "".join(script.prompts))
+    assert filed(AgentReplied)[-1].seq < filed(BenchmarkCompacted)[0].seq
+    assert filed(BenchmarkCompacted)[0].seq < filed(SealedTargetRead)[0].seq
+
+    assert compact(script, "--seed", 2).json["researcher"] == research
+    assert len(script.prompts) == 2, "the same command again pays for nothing"
+
+    monkeypatch.setenv("BENCHLEDGER_LEDGER", "other.db")
+    unseen = report["held_out_models"]
+    load(cli, "big", [r | {"score": 1 - r["score"]} if r["model"] in unseen else r for r in rows])
+    other = Script(server, take_the_best)
+    assert compact(other, "--seed", 2).json["items"] == report["items"]
+    assert other.prompts == script.prompts
+
+
+def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
+    load(cli, "big", results(models=30))
+    script = Script(
+        server,
+        "not JSON",
+        {"action": "revise", "add": ["invented"]},
+        lambda pick, others: swap(pick, others[-12:]),
+        lambda _, others: swap([], others[:1]),
+        {"action": "commission", "focus": "More.", "count": 3},
+    )
+    report = compact(script).json
+    assert (report["method"], report["researcher"]["kept"]) == ("stratified", False)
+    assert report["researcher"]["validation"] < report["researcher"]["to_beat"]
+    told = [prompt.rpartition("could not be used:")[2] for prompt in script.prompts]
+    assert "not valid JSON" in told[1]
+    assert "no item invented" in told[2]
+    assert "13 items" in told[4]
+    assert "cannot commission" in told[5]
+
+
+def test_beating_the_pick_that_it_started_from_is_not_enough(cli, server, compact):
+    """That pick, fitted on 13 models, orders 15 of the test's 21 pairs. It would displace one
+    that is fitted on 20."""
+    load(cli, "big", results(models=30))
+    research = compact(Script(server, take_the_best)).json["researcher"]
+    assert 15 / 21 < research["validation"] < research["to_beat"] == pytest.approx(18 / 21)
+    assert not research["kept"]
+
+
+def pool_of(scores):
+    items = scores.shape[1]
+    return Pool(scores, np.full(items, 1 / items), np.zeros(items, int), np.ones(items, bool))
+
+
+def test_the_bar_does_not_learn_from_the_models_that_it_is_tested_on():
+    """In pure noise, only a pick that has seen a model can place it much better than by chance."""
+    seen, tested, bars, leaks = np.arange(18), np.arange(6, 18), [], []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        pool = pool_of(random.integers(2, size=(18, 400)).astype(float))
+        bars.append(cross_fitted_agreement(pool, Limit(10), "item_response", seen, tested, random))
+        pick = choose(pool, Limit(10), random, "item_response").subset
+        leaks.append(pairwise(scores_on(pool, pick)[tested], pool.targets[tested]))
+    assert np.mean(bars) < 0.62
+    assert np.mean(leaks) > 0.8
+
+
+def test_it_stops_at_its_limits_and_the_automatic_pick_is_frozen(cli, server, compact):
+    load(cli, "big", results())
+
+    def restless(pick, others):
+        return swap(pick[:1], others[:1])
+
+    endless = compact(Script(server, *[restless] * 20)).json["researcher"]
+    assert (len(endless["steps"]), endless["ending"]) == (8, "It used all 8 turns.")
+    poor = compact(Script(server, *[restless] * 20), "--seed", 1, budget=0.009).json["researcher"]
+    assert "budget" in poor["ending"]
+    assert 0 < len(poor["steps"]) < 8
+    assert poor["cost_usd"] <= 0.009
+    late = compact(Script(server, Reply("{}", delay=600)), "--seed", 2, "--minutes", 0.005)
+    assert (late.code, late.json["frozen"]) == (0, True)
+    assert "time limit" in late.json["researcher"]["ending"]
+    mute = compact(Script(server, *"???"), "--seed", 3).json
+    assert "no usable reply" in mute["researcher"]["ending"]
+
+
+def test_a_refused_key_freezes_nothing(cli, server, compact):
+    load(cli, "big", results())
+    server.key = "another"
+    assert compact(Script(server)).code == 2
+    assert not filed(BenchmarkCompacted)
+
+
+def test_it_repairs_a_check_that_its_pilot_shows_failing(cli, server, compact):
+    rows = [
+        r | {"input": r["input"] + " At length, at length." * (n < 6)}
+        for n, r in enumerate(sums(30))
+    ]
+    live(cli, server, skills=SKILLS, rows=rows, quality={"truncation": {"blocks": True}})
+    assert compact(Script(server), source="sums", budget=4).code == 1
+
+    def repair(pick, others):
+        broken = [item for item in pick if item.get("cut_off")]
+        return swap(broken, others[: len(broken)])
+
+    script = Script(server, repair)
+    done = cli("compact", "sums", "--size", 13, "--budget", 5, *script.flags)
+    assert "truncation: fail" in script.prompts[0]
+    assert "truncation: pass" in script.prompts[1]
+    assert (done.code, "The researcher's pick is used" in done.out) == (0, True)
+
+
+def with_studio(server, *moves):
+    """Two of the table's models are the spec's pilots."""
+    studio = Studio(server)
+    pilot = {"models": ["skill55", "skill10"], "held_out": "skill40"}
+    changes = {"pilot": pilot, "difficulty": {"low": 0, "high": 1}}
+    limits = {"budget_usd": 50, "rounds": 1}
+    Path("spec.yaml").write_text(yaml.safe_dump(studio.settings(**changes, limits=limits)))
+
+    def others(body):
+        return (answer if body["model"].startswith("skill") else studio)(body)
+
+    return studio, Script(server, *moves, others=others)
+
+
+COMMISSION = {"action": "commission", "focus": "Crates by the hundred.", "count": 9}
+
+
+def test_it_commissions_pilots_and_picks_new_items(cli, server, compact):
+    rows = [
+        r | {"input": r["input"] + " Go on at length." * (n < 6)} for n, r in enumerate(sums(30))
+    ]
+    live(cli, server, skills=SKILLS, rows=rows)
+
+    def take_new(pick, others):
+        new = [item for item in others if item["id"].startswith("research-")]
+        broken = [item for item in pick if item.get("cut_off")]
+        return swap(broken, new[: len(broken)])
+
+    studio, script = with_studio(server, COMMISSION, take_new)
+    server.requests.clear()
+    report = compact(script, "--spec", "spec.yaml", source="sums", budget=20).json
+    research = report["researcher"]
+    [commissioned] = research["commissioned"]
+    assert "Crates by the hundred." in studio.prompts("generator")[0]
+    assert not {"skill55", "skill10"} & set(report["held_out_models"])
+    assert all(studio.prompts(f"skill{n}") for n in SKILLS)
+    assert {item["benchmark"] for item in report["items"]} == {"sums", commissioned.split("@")[0]}
+    assert check(report, "truncation")["status"] == "pass"
+    words = sum(len(m["content"].split()) for body in server.requests for m in body["messages"])
+    assert words < research["tokens"] < 1.3 * words
+
+    paid = len(server.requests)
+    again = compact(script, "--spec", "spec.yaml", source="sums", budget=20).json
+    assert (again["items"], len(server.requests)) == (report["items"], paid)
+
+    carried = cli("show", "sums-compact:skill75", "--json").json
+    run = cli("run", "sums-compact", "--model", "skill75", "--json").json
+    assert (run["benchmark_version"], run["score"]) == (
+        report["benchmark_version"],
+        carried["score"],
+    )
+
+
+def test_commissions_draw_on_the_same_budget(cli, server, compact):
+    live(cli, server, skills=SKILLS, rows=sums(20))
+    studio, script = with_studio(server, COMMISSION, COMMISSION | {"focus": "Again."})
+    report = compact(script, "--spec", "spec.yaml", source="sums", budget=0.3).json
+    assert studio.prompts("generator")
+    assert 0 < report["researcher"]["cost_usd"] <= 0.3, "within the spec's own $50, it costs more"
+    assert all("gave no items" in step for step in report["researcher"]["steps"])
+    assert (report["frozen"], report["researcher"]["commissioned"]) == (True, [])
+
+
+def test_a_spec_that_cannot_be_used_is_refused_before_any_call(cli, server, compact):
+    load(cli, "big", results())
+    load(cli, "vault", results(seed=1))
+    Path("spec.yaml").write_text(yaml.safe_dump(Studio(server).settings(public_sets="vault")))
+    assert (
+        "vault is sealed" in compact(Script(server), "--spec", "spec.yaml", "--sealed", "vault").err
+    )
+    Path("spec.yaml").write_text(yaml.safe_dump(Studio(server).settings()))
+    done = compact(Script(server), "--spec", "spec.yaml")
+    assert (done.code, server.requests) == (2, [])
+    assert "were imported" in done.err
