@@ -7,7 +7,7 @@ import pytest
 import benchledger
 from benchledger.domain.decisions import GateRules
 from benchledger.domain.measures import MEASURES, Measure, dollars
-from benchledger.tracking.mlflow_mirror import metrics
+from benchledger.tracking.mlflow_records import metrics
 from tests.support.cli import write_rows
 from tests.support.server import sums
 

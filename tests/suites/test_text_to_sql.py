@@ -6,7 +6,7 @@ import pytest
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.scoring.sql.sandbox import read_only_query
 from benchledger.suites.sampling import Draw, generate
-from benchledger.suites.text_to_sql.questions import Values
+from benchledger.suites.text_to_sql.questions import QuestionValues
 from benchledger.suites.text_to_sql.suite import CATEGORIES
 from tests.support.business import Truth, load
 from tests.support.text_to_sql import solver
@@ -36,7 +36,7 @@ def test_references_return_what_plain_python_computes(seed):
 @pytest.mark.parametrize("level", LEVELS)
 def test_every_slip_and_other_reading_applies_to_its_query(level):
     for ask in (ask for asks in CATEGORIES.values() for ask in asks):
-        question = ask(Values.drawn(Random(0)), level)
+        question = ask(QuestionValues.drawn(Random(0)), level)
         assert len(question.slips) >= 2
         assert all(old in question.sql for old, _ in question.slips + question.same)
 

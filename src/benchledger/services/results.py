@@ -10,7 +10,8 @@ from benchledger.domain.runs import Run
 from benchledger.queries import versions
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.queries.versions import Change, VersionDiff
-from benchledger.storage import runs, versions
+from benchledger.storage import runs
+from benchledger.storage import versions as stored_versions
 from benchledger.storage.decisions import current_baselines
 from benchledger.storage.store import Reader
 
@@ -86,7 +87,7 @@ def read_run(
 def list_versions(source: Reader) -> list[ListedVersion]:
     """List every benchmark version with its number of runs, by name and then oldest first."""
     counts = Counter((run.benchmark, run.benchmark_version) for run in runs.list_runs(source))
-    found = sorted(versions.list_versions(source), key=lambda each: each.benchmark)
+    found = sorted(stored_versions.list_versions(source), key=lambda each: each.benchmark)
     return [ListedVersion(each, counts[each.benchmark, each.version]) for each in found]
 
 

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import select
 
 from benchledger.domain.event_base import NewerEventError, UnreadableEventError
-from benchledger.domain.events import EVENT_TYPES, Event, Filed, NightEnded
+from benchledger.domain.events import EVENT_TYPES, Event, IndexedEvent, NightEnded
 from benchledger.domain.hashing import GENESIS, event_hash
 from benchledger.storage import tables
 from benchledger.storage.decisions import latest_decision
@@ -79,7 +79,7 @@ def test_an_old_bundle_is_restored(cli, monkeypatch):
 
 def test_queries_upgrade_the_events_that_they_read(old_ledger):
     with Store(OLD) as store:
-        kinds = [kind for kind in EVENT_TYPES.values() if issubclass(kind, Filed)]
+        kinds = [kind for kind in EVENT_TYPES.values() if issubclass(kind, IndexedEvent)]
         found = [filing for kind in kinds for filing in read_indexed_events(store, kind)]
         assert len(found) == len(old_ledger["filings"]) > 0
         candidate = store.rows(select(tables.verdicts.c.candidate))[0].candidate
@@ -127,7 +127,7 @@ def test_a_version_without_an_upgrade_is_refused_where_it_is_defined():
 
 
 def test_a_subclass_at_any_depth_is_registered_under_a_name_of_its_own():
-    class Unnamed(Filed): ...
+    class Unnamed(IndexedEvent): ...
 
     class Named(Unnamed):
         name = "named"
