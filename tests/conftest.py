@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import benchledger  # noqa: F401  (turns the libraries' telemetry off before any test loads them)
+from benchledger._environment import silence_telemetry
+
+silence_telemetry()  # Tests import the libraries themselves.
 
 # As the command does: searching the libraries' objects for garbage takes a tenth of the time.
 gc.set_threshold(100_000)

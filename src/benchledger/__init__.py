@@ -3,12 +3,9 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from benchledger._environment import silence_telemetry as _silence_telemetry
 from benchledger.domain.errors import BenchledgerError, InputError
 
 __all__ = ["BenchledgerError", "Decision", "InputError", "Ledger", "Run", "open", "score"]
-
-_silence_telemetry()
 
 if _TYPE_CHECKING:
     from benchledger.api import Ledger, open, score

@@ -1,30 +1,43 @@
-"""The environment variables by which libraries are set up.
+"""Sets the environment variables by which libraries are configured.
 
-Those that keep them from calling home are set before any loads, so child processes inherit them.
+Importing benchledger sets none. The command sets them all, since its process is its own, and in a
+user's process a library's variables are set just before benchledger loads that library.
 """
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from typing import Literal
 
-_DEFAULTS = {
-    "DO_NOT_TRACK": "true",  # MLflow ignores "1".
-    "GX_ANALYTICS_ENABLED": "false",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "LITELLM_MODE": "PRODUCTION",  # Otherwise importing LiteLLM loads any .env file it finds.
-    "MLFLOW_DISABLE_AGENT_HINT": "1",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_MODEL_CATALOG_URI": "",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "STREAMLIT_BROWSER_GATHER_USAGE_STATS": "false",
+Library = Literal["great_expectations", "huggingface", "litellm", "mlflow", "prefect", "streamlit"]
+
+NO_TELEMETRY: dict[Library, dict[str, str]] = {
+    "great_expectations": {"GX_ANALYTICS_ENABLED": "false"},
+    "huggingface": {"HF_HUB_DISABLE_TELEMETRY": "1"},
+    "litellm": {
+        "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_MODE": "PRODUCTION",  # Otherwise importing LiteLLM loads any .env file it finds.
+    },
+    "mlflow": {
+        "DO_NOT_TRACK": "true",  # MLflow ignores "1".
+        "MLFLOW_DISABLE_AGENT_HINT": "1",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_MODEL_CATALOG_URI": "",
+    },
+    "prefect": {"DO_NOT_TRACK": "true", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"},
+    "streamlit": {"STREAMLIT_BROWSER_GATHER_USAGE_STATS": "false"},
 }
 
 
-def silence_telemetry() -> None:
-    for name, value in _DEFAULTS.items():
-        os.environ.setdefault(name, value)
+def silence_telemetry(*libraries: Library) -> None:
+    """Keep these libraries, or all if none is named, from calling home. A user's own values stand.
+
+    The variables stay set, because libraries read them late and child processes need them too.
+    """
+    for library in libraries or NO_TELEMETRY:
+        for name, value in NO_TELEMETRY[library].items():
+            os.environ.setdefault(name, value)
 
 
 @contextmanager

@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from benchledger._environment import _DEFAULTS
+from benchledger._environment import NO_TELEMETRY
 from tests.infra.support import REPOSITORY, compose_config, edit, run, services_of
 
 PASSWORDS = ["POSTGRES", "LEDGER_DB", "PREFECT_DB", "MLFLOW_DB", "PREFECT_LOGIN"]
@@ -75,7 +75,8 @@ def test_each_secret_reaches_only_the_services_that_need_it(infra):
 def test_the_servers_that_benchledger_does_not_start_have_their_telemetry_off(infra):
     services = services_of(infra)
     for name in ("prefect", "mlflow"):
-        assert _DEFAULTS.items() <= services[name]["environment"].items()
+        for variables in NO_TELEMETRY.values():
+            assert variables.items() <= services[name]["environment"].items()
 
 
 def test_the_image_is_pinned_and_not_root_and_has_the_python_that_ci_installs_on(infra, project):

@@ -136,8 +136,9 @@ def test_an_unusable_plugin_is_refused_by_its_packages_name(run, source, setting
 
 
 def test_a_built_in_kind_cannot_be_replaced(run, server):
-    assert run(ECHO, name="endpoint", api_base=server.url).code == 0
-    assert [request["model"] for request in server.requests] == ["big/v2"] * 3
+    done = run(ECHO, name="endpoint", api_base=server.url)
+    assert (done.code, server.requests) == (2, [])
+    assert "endpoint-plugin 1.0 adds endpoint to the models" in done.err
 
 
 def test_a_misspelt_plugin_is_suggested(run):

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from benchledger._environment import silence_telemetry
 from benchledger.cli import audit, author, dashboard, gate, maintenance, nightly, run, show, trend
 from benchledger.cli.exits import EXIT_CODES, Exit
 from benchledger.cli.options import Command
@@ -85,8 +86,8 @@ def _options(
     """Run LLM benchmarks, keep every answer, and tell whether a release is really worse."""
 
 
-def _spare_the_collector() -> None:
-    """Most objects here live until the process ends, so searching them for garbage is wasted."""
+def _reduce_garbage_collection() -> None:
+    """Collect garbage rarely, since most objects here live until the process ends."""
     gc.set_threshold(100_000)
     atexit.register(_skip_last_collection)
 
@@ -99,14 +100,16 @@ def _skip_last_collection() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command and exit. Given `arguments`, it runs without a supervisor process."""
+    silence_telemetry()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may not be UTF-8.
     sys.exit(_as_process(sys.argv[1:]) if arguments is None else _exit_code(arguments))
 
 
 def _as_process(arguments: list[str]) -> int:
-    """The process is ours, so its exit code and its output can be kept from users' code."""
-    _spare_the_collector()
+    """Run the command under a supervisor, which guards its exit code from users' code."""
+    _reduce_garbage_collection()
     if not arguments or arguments[0] in _WITHOUT_USERS_CODE:
         return _exit_code(arguments)
     from benchledger.cli.supervisor import reserved_stdout, supervise

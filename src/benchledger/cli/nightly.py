@@ -26,6 +26,7 @@ from benchledger.cli.output import (
 )
 from benchledger.domain.errors import InputError
 from benchledger.domain.measures import dollars
+from benchledger.processes.signals import Handler, signal_handlers
 
 if TYPE_CHECKING:
     from benchledger.services.nightly.summary import NightSummary
@@ -122,21 +123,18 @@ def try_destinations(json: Json = False) -> None:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """SIGTERM and a closed terminal act as Ctrl-C, and each leaves the command incomplete."""
-    before = {signal.SIGTERM: signal.signal(signal.SIGTERM, signal.default_int_handler)}
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+    """Treat SIGTERM and a closed terminal as Ctrl-C, which leaves the command incomplete."""
+    handlers: dict[signal.Signals, Handler] = {
+        signal.SIGTERM: signal.default_int_handler,
         # Runs and Prefect's runner each put a handler of their own on SIGTERM.
-        before[signal.SIGHUP] = signal.signal(
-            signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM)
-        )
+        signal.SIGHUP: lambda *_: signal.raise_signal(signal.SIGTERM),
+    }
     try:
-        yield
+        with signal_handlers(handlers):
+            yield
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         raise leave("incomplete") from None
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _print_night(summary: "NightSummary") -> None:

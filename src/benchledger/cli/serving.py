@@ -7,18 +7,17 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
-import psutil
-
 from benchledger.cli.output import note, say
 from benchledger.domain.errors import BenchledgerError, InputError
+from benchledger.processes.process_tree import end_process_group
+from benchledger.processes.signals import signal_handlers
 
 _POLL_S = 0.1
-_GRACE_S = 5
 _LOG_LINES = 10
 
 
@@ -43,19 +42,23 @@ def serve(
     if address.is_unspecified:
         host = "127.0.0.1" if address.version == 4 else "::1"
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    with _stop_requests() as stop, _running(command, log, env or {}) as child:
+    # Signals are only noted, so that a second Ctrl-C cannot cut the clean-up short.
+    stop: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = dict.fromkeys(numbers, lambda number, _: stop.append(number))
+    with signal_handlers(handlers), _child_process(command, log, env or {}) as child:
         ready = False
         while not stop:
             if child.poll() is not None:
-                raise BenchledgerError(_obituary(title, child.returncode, log))
-            if not ready and (ready := _answers(host, port)):
+                raise BenchledgerError(_exit_message(title, child.returncode, log))
+            if not ready and (ready := _is_responding(host, port)):
                 say(f"{title} is at {url}")
                 note("Press Ctrl-C to stop it.", "dim")
             time.sleep(_POLL_S)
 
 
 def _free_address(host: str, port: int) -> IPv4Address | IPv6Address:
-    """Asked first, since another program on the port would pass for our server."""
+    """Check that the port is free, since another program on it would pass for our server."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.create_server((host, port), family=family) as probe:
@@ -72,22 +75,7 @@ def _free_address(host: str, port: int) -> IPv4Address | IPv6Address:
 
 
 @contextmanager
-def _stop_requests() -> Iterator[list[int]]:
-    """Signals are only noted, so that a second Ctrl-C cannot cut the clean-up short."""
-    received: list[int] = []
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
-        numbers.append(signal.SIGHUP)
-    before = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-@contextmanager
-def _running(
+def _child_process(
     command: list[str], log: Path, env: Mapping[str, str]
 ) -> Iterator[subprocess.Popen[bytes]]:
     try:
@@ -107,33 +95,11 @@ def _running(
     try:
         yield child
     finally:
-        _end(child)
+        end_process_group(child)
 
 
-def _end(child: subprocess.Popen[bytes]) -> None:
-    """The process group holds the orphans, and the tree holds those that left the group."""
-    family = psutil.Process(child.pid).children(recursive=True) if child.poll() is None else []
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies.
-            os.killpg(child.pid, number)
-        for process in family:
-            with suppress(psutil.NoSuchProcess, ProcessLookupError):
-                if os.getpgid(process.pid) != child.pid:
-                    process.send_signal(number)
-        deadline = time.monotonic() + _GRACE_S
-        while (child.poll() is None or any(map(_alive, family))) and time.monotonic() < deadline:
-            time.sleep(_POLL_S)
-
-
-def _alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def _answers(host: str, port: int) -> bool:
-    """An open port is not enough: a server may bind it long before its workers are up."""
+def _is_responding(host: str, port: int) -> bool:
+    """Whether the server replies to a request. It may bind its port long before it can."""
     try:
         with closing(HTTPConnection(host, port, timeout=1)) as connection:
             connection.request("GET", "/")
@@ -143,7 +109,7 @@ def _answers(host: str, port: int) -> bool:
     return True
 
 
-def _obituary(title: str, code: int, log: Path) -> str:
+def _exit_message(title: str, code: int, log: Path) -> str:
     cause = f"signal {-code}" if code < 0 else f"exit code {code}"
     last = log.read_text(errors="replace").strip().splitlines()[-_LOG_LINES:]
     return "\n".join([f"{title} stopped by itself, with {cause}. Its log is {log}", *last])

@@ -24,7 +24,7 @@ from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.schedules import firings
 from benchledger.flows.tasks import as_task
 from benchledger.llm.keys import quotable
-from benchledger.processes.process_tree import end_with_parent
+from benchledger.processes.lifetime import end_with_parent
 from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night, Step, Workers
 from benchledger.services.nightly.plan import Selection, Trigger

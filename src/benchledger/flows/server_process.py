@@ -8,11 +8,12 @@ import gc
 import os
 import socket
 import sys
-import threading
 import time
 from pathlib import Path
 
 from filelock import FileLock
+
+from benchledger.processes.lifetime import on_parent_exit
 
 _USUAL_PORT = 4200
 _LAST_WRITES_S = 0.3
@@ -23,7 +24,7 @@ def main() -> None:
     scheduling = sys.argv[1] == "scheduling"
     listener = _listener(_USUAL_PORT if scheduling else 0)
     print(listener.getsockname()[1], flush=True)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    on_parent_exit(_exit_after_last_writes, wait=sys.stdin.readline)
 
     gc.disable()  # Starting makes millions of objects that live for good.
     import uvicorn
@@ -59,8 +60,7 @@ def _listener(port: int) -> socket.socket:
         return socket.create_server(("127.0.0.1", 0))
 
 
-def _end_with_parent() -> None:
-    sys.stdin.readline()
+def _exit_after_last_writes() -> None:
     time.sleep(_LAST_WRITES_S)
     os._exit(0)
 

@@ -11,10 +11,12 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any, TypeVar
 
+from benchledger.processes.signals import signal_handlers
+
 _Result = TypeVar("_Result")
 
 _LONGEST_TURN_S = 0.25
-_MOST_DOUBT = 0.05
+_MAX_BLOCKED_SHARE = 0.05
 
 
 class _Selector(selectors.DefaultSelector):
@@ -37,7 +39,7 @@ class _Selector(selectors.DefaultSelector):
 
 
 class _Loop(asyncio.SelectorEventLoop):
-    """While our own work blocks this loop, no reply can be read, so no time-out draws nearer."""
+    """An event loop whose time-outs pause while our own work blocks it and no reply can be read."""
 
     def __init__(self) -> None:
         self._clock = _Selector()
@@ -58,11 +60,11 @@ class Stopwatch:
         """The seconds so far. None if the loop was blocked, since the end then went unnoticed."""
         seconds = monotonic() - self._started
         blocked = seconds - (self._loop.time() - self._started_on_loop)
-        return None if blocked > max(seconds, _LONGEST_TURN_S) * _MOST_DOUBT else seconds
+        return None if blocked > max(seconds, _LONGEST_TURN_S) * _MAX_BLOCKED_SHARE else seconds
 
 
 def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
-    """Works in a notebook too, where this thread's event loop is already taken."""
+    """Run a coroutine to its end. Where a loop runs already, as in a notebook, use a thread."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -93,9 +95,5 @@ def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C waits for none.
         loop.call_soon_threadsafe(stop)
 
-    before = {n: signal.signal(n, interrupted) for n in (signal.SIGINT, signal.SIGTERM)}
-    try:
+    with signal_handlers({signal.SIGINT: interrupted, signal.SIGTERM: interrupted}):
         yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

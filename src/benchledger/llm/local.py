@@ -1,4 +1,4 @@
-"""`local/HF_REPO[:QUANT]` and `local/FOLDER[:QUANT]`: runs a model in this process, on mistralrs."""
+"""`local/HF_REPO[:QUANT]` and `local/FOLDER[:QUANT]`: runs a model in process, on mistralrs."""
 
 import asyncio
 import json
@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from benchledger._environment import silence_telemetry
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Message
 from benchledger.domain.models import ModelSpec, Price
@@ -68,7 +69,8 @@ def hashes(folder: Path) -> dict[str, str]:
 
 
 def _download(repository: str, revision: str | None) -> Path:
-    """Where the Hub cannot be reached, its client answers from the cache."""
+    """Fetch a model from the Hub, or from its cache if the Hub cannot be reached."""
+    silence_telemetry("huggingface")
     from huggingface_hub import snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -174,13 +176,13 @@ class LocalModel:
     def _generate(self, request: Request, abandoned: threading.Event) -> dict[str, Any]:
         """Streamed, so that a time-out or Ctrl-C can stop it at the next token."""
         chunks = []
-        for chunk in self._engine.send_chat_completion_request(self._asking(request)):
+        for chunk in self._engine.send_chat_completion_request(self._chat_request(request)):
             if abandoned.is_set():
                 return {}
             chunks.append(chunk)
         return _joined(chunks, self.spec.id.removeprefix("local/"))
 
-    def _asking(self, request: Request) -> Any:
+    def _chat_request(self, request: Request) -> Any:
         import mistralrs
 
         fields = chat_fields(request)

@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any
 
 from benchledger import plugins
+from benchledger._environment import silence_telemetry
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
@@ -84,7 +85,7 @@ class ProviderModel:
         raise failure
 
     async def close(self) -> None:
-        """LiteLLM's callbacks belong to this event loop, and would be orphaned when it ends."""
+        """Flush LiteLLM's callbacks, which belong to this event loop and would outlive it."""
         from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
 
         await asyncio.sleep(0)
@@ -111,7 +112,7 @@ class ProviderModel:
         return billed._replace(cost_usd=listed + extra)
 
     def _failure(self, error: Exception) -> CallError:
-        """Goes by what really happened: LiteLLM calls a dropped connection HTTP 500, for one."""
+        """Classify an error by its root cause: LiteLLM calls a dropped connection HTTP 500."""
         import aiohttp
         import httpx
 
@@ -135,6 +136,8 @@ class ProviderModel:
 
 @cache
 def _litellm() -> Any:
+    """Import LiteLLM, with its telemetry and its logging turned off."""
+    silence_telemetry("litellm", "huggingface")
     warnings.filterwarnings("ignore", "Items? .* `ReadOnly` qualifier", UserWarning)
     # The import makes a great many objects that live for good. Keeping the collector off them saves
     # a third of its time, and more during a run and at exit.

@@ -1,4 +1,4 @@
-"""From a model's id to the code that reaches it."""
+"""Finds the kind of model that an id names, and builds the model."""
 
 from importlib.metadata import EntryPoint
 
@@ -28,7 +28,7 @@ class _ScrubbedModel:
 
     def __init__(self, spec: ModelSpec) -> None:
         parameters = expand_variables(spec.parameters, f"The model {spec.name}")
-        self._model = _of_its_kind(spec.model_copy(update={"parameters": parameters}))
+        self._model = _build_by_kind(spec.model_copy(update={"parameters": parameters}))
         self._scrubber = Scrubber()
         self.spec = spec
         self.version = self._model.version.model_copy(update={"parameters": spec.parameters})
@@ -45,8 +45,10 @@ class _ScrubbedModel:
 
 
 def _entry_point(model_id: str) -> EntryPoint:
-    """The one that is named as the id's prefix is. Any other id goes to LiteLLM."""
+    """The entry point that the id's prefix names. Any other id goes to LiteLLM."""
     prefix, separator, _ = model_id.partition(":" if model_id.startswith("python:") else "/")
+    if separator:
+        plugins.refuse_clash("models", prefix)
     named = plugins.find("models", prefix) if separator else None
     return named or plugins.built_in("models")["litellm"]
 
@@ -55,7 +57,7 @@ def _is_plugin(entry: EntryPoint) -> bool:
     return entry not in plugins.built_in("models").values()
 
 
-def _of_its_kind(spec: ModelSpec) -> Model:
+def _build_by_kind(spec: ModelSpec) -> Model:
     entry = _entry_point(spec.id)
     if _is_plugin(entry):
         from benchledger.llm.plugin import PluginModel

@@ -1,61 +1,72 @@
-"""A server of nights and the processes that it starts end together, whichever way it ends."""
+"""Ends the processes that this one started, with everything that they started in turn."""
 
-import multiprocessing
 import os
 import signal
-import threading
+import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 
 import psutil
 
-from benchledger.processes.lifetime import limit_exit
+from benchledger.processes.lifetime import GRACE_S
 
-_GRACE_S = 10
+_POLL_S = 0.05
+_SERVER_GRACE_S = 5
 
 
 @contextmanager
 def ending_descendants() -> Iterator[None]:
-    """Prefect's runner can leave a night behind. Processes from before the block are spared."""
+    """End every process that starts within the block, since Prefect's runner can leave some."""
     spared = _descendants()
     resource_tracker.ensure_running()
     tracker = _descendants() - spared
     try:
         yield
     finally:
-        left = _end(_descendants() - spared - tracker, signal.SIGTERM)
-        _end(left | tracker, signal.SIGKILL)  # multiprocessing's tracker ignores SIGTERM.
+        started = _descendants() - spared - tracker
+        _signal_and_wait(started, signal.SIGTERM, GRACE_S)
+        # multiprocessing's resource tracker ignores SIGTERM.
+        _signal_and_wait(started | tracker, signal.SIGKILL, GRACE_S)
+
+
+def end_process_group(leader: subprocess.Popen[bytes]) -> None:
+    """End a child that was started in a session of its own, and all that it started.
+
+    The process group holds the orphans, and the tree holds those that left the group.
+    """
+    tree: list[psutil.Process] = []
+    if leader.poll() is None:
+        root = psutil.Process(leader.pid)
+        tree = [root, *root.children(recursive=True)]
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        _signal_and_wait(tree, number, _SERVER_GRACE_S, group=leader.pid)
+    leader.poll()
 
 
 def _descendants() -> set[psutil.Process]:
     return set(psutil.Process().children(recursive=True))
 
 
-def _end(processes: set[psutil.Process], number: int) -> set[psutil.Process]:
-    """Returns those that live on."""
+def _signal_and_wait(
+    processes: Collection[psutil.Process], number: int, seconds: float, group: int | None = None
+) -> None:
+    """Send the signal once to each process and member of `group`, and wait for the processes."""
+    if group is not None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies.
+            os.killpg(group, number)
     for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.send_signal(number)
-    return set(psutil.wait_procs(processes, timeout=_GRACE_S)[1])
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            if os.getpgid(process.pid) != group:
+                process.send_signal(number)
+    deadline = time.monotonic() + seconds
+    while any(map(_is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(_POLL_S)
 
 
-def end_with_parent() -> None:
-    """For a night in a process of its own: it must not go on spending after a kill -9.
-
-    Nor may a thread of users' code keep it from exiting, since the next night waits for that.
-    """
-    parent = multiprocessing.parent_process()
-    if parent is None:
-        return
-
-    def watch() -> None:
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(_GRACE_S)  # For the answers in hand. Prefect's server may be gone too.
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()
-    # Unlike atexit's handlers, these run before Python waits for the threads.
-    threading._register_atexit(limit_exit)  # type: ignore[attr-defined]
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

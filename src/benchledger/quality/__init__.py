@@ -1,1 +1,1 @@
-"""Checks that a benchmark and its scorer deserve to be believed."""
+"""Audits a benchmark: its scorer's reliability, its items and its difficulty."""

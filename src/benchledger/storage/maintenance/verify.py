@@ -6,13 +6,11 @@ import os
 import re
 import signal
 import sqlite3
-import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from threading import Thread
 from typing import NamedTuple, get_args
 
 import psutil
@@ -25,6 +23,8 @@ from benchledger.domain.errors import BenchledgerError, InputError, LedgerError
 from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Event, ModelRegistered
 from benchledger.domain.hashing import GENESIS, short
 from benchledger.domain.items import Item, ItemEntry
+from benchledger.processes.lifetime import on_parent_exit
+from benchledger.processes.signals import ctrl_c_blocked
 from benchledger.storage import tables
 from benchledger.storage.maintenance.chain import (
     START,
@@ -71,24 +71,11 @@ def cut(snapshot: Snapshot) -> list[Head]:
 def workers() -> Iterator[Executor]:
     # Not forked: an open SQLite connection must not be carried into a child.
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(_processes(), context, initializer=_end_with_parent)
+    pool = ProcessPoolExecutor(_processes(), context, initializer=_start_worker)
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def holding_ctrl_c() -> Iterator[None]:
-    """Workers that start within inherit this, and so print no traceback while they load."""
-    if sys.platform == "win32":
-        yield
-        return
-    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 def _processes() -> int:
@@ -97,16 +84,10 @@ def _processes() -> int:
     return min(cores or 1, _MOST_PROCESSES)
 
 
-def _end_with_parent() -> None:
-    """Ctrl-C is the parent's to handle. If that is killed, a worker would wait for ever."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
+def _start_worker() -> None:
+    """Leave Ctrl-C to the parent, and exit if that is killed rather than wait for ever."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=watch, daemon=True).start()
+    on_parent_exit(lambda: os._exit(1))
 
 
 class TextCheck:
@@ -256,7 +237,7 @@ def _found_intact(store: Store, snapshot: Snapshot, noted: str | None) -> Verifi
     with suppress(*faults):
         if ends := cut(snapshot):
             with workers() as pool:
-                with holding_ctrl_c():
+                with ctrl_c_blocked():  # The workers then print no traceback while they load.
                     tallies = pool.map(partial(_tally, store.location, noted), ends, ends[1:])
                 return _Check(snapshot, noted).add_up(tallies, ends[-1])
     return None
