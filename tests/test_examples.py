@@ -1,9 +1,14 @@
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from tests.support.cli import finish, start
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ROW = re.compile(r"^\| \[(\w+)\].*`benchledger (run .*)` \|$", re.MULTILINE)
@@ -11,7 +16,9 @@ COMMANDS = dict(ROW.findall((EXAMPLES / "README.md").read_text()))
 
 
 def test_the_readme_lists_every_example():
-    assert COMMANDS.keys() == {path.name for path in EXAMPLES.iterdir() if path.is_dir()}
+    assert COMMANDS.keys() | {"plugin_package"} == {
+        path.name for path in EXAMPLES.iterdir() if path.is_dir()
+    }
 
 
 @pytest.mark.parametrize("folder", COMMANDS)
@@ -27,3 +34,37 @@ def test_the_manual_shows_the_example_environment():
     source = (EXAMPLES / "custom_environment" / "thermostat.py").read_text()
     manual = (EXAMPLES.parent / "docs" / "extending.md").read_text()
     assert source[source.index("class Thermostat") :] in manual
+
+
+def test_the_manual_shows_the_example_entry_points():
+    source = (EXAMPLES / "plugin_package" / "pyproject.toml").read_text()
+    manual = (EXAMPLES.parent / "docs" / "extending.md").read_text()
+    assert source[source.index("[project.entry") : source.index("\n[tool")] in manual
+
+
+@pytest.mark.slow
+def test_the_installed_package_adds_a_scorer_a_model_an_importer_and_a_check(tmp_path):
+    ignored = shutil.ignore_patterns(".benchledger")
+    folder = shutil.copytree(EXAMPLES / "plugin_package", tmp_path / "project", ignore=ignored)
+    site = tmp_path / "site"
+
+    def benchledger(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        return finish(start(*arguments, "--json", cwd=folder, env=environment))
+
+    assert benchledger("run", "faq", "--model", "bot").code == 2
+
+    install = ["pip", "install", "--quiet", "--python", sys.executable, "--target", site, folder]
+    subprocess.run([sys.executable, "-m", "uv", *install], check=True)
+    (folder / "acme_evals.py").unlink()  # Only the installed copy is left.
+
+    run = benchledger("run", "faq", "--model", "bot").json
+    assert (run["score"], run["errors"]) == (pytest.approx(5 / 6), 0)
+
+    audit = benchledger("audit", "faq")
+    check = next(each for each in audit.json["checks"] if each["name"] == "no_placeholders")
+    assert (audit.code, check["status"], check["items"]) == (1, "fail", ["pay"])
+
+    assert benchledger("import", "report.xml", "--benchmark", "tests").code == 0
+    imported = benchledger("show", "tests:bot").json
+    assert (imported["score"], imported["errors"]) == (0.5, 1)

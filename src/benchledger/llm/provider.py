@@ -31,6 +31,7 @@ from benchledger.llm.keys import OWN_SERVER_KEY, named_key, quotable, read_key
 from benchledger.llm.network import check_reachable
 
 _NO_KEY = "no-key-set"  # OpenAI's client refuses to start without one.
+_KINDS_WITHOUT_SLASH = ("litellm", "python")
 _OTHER_SIGN_INS = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_OPENAI_API_KEY")
 
 
@@ -174,7 +175,7 @@ def _resolve(spec: ModelSpec) -> tuple[str, str]:
         name, provider, _, _ = litellm.get_llm_provider(spec.id, api_base=spec.access.api_base)
     except litellm.BadRequestError:
         prefix, slash, _ = spec.id.partition("/")
-        ours = [name for name in plugins.names("models") if name not in ("litellm", "python")]
+        ours = [kind for kind in plugins.names("models") if kind not in _KINDS_WITHOUT_SLASH]
         known = [*ours, *(provider.value for provider in litellm.provider_list)]
         guess = suggestion(prefix, known)
         raise InputError(
