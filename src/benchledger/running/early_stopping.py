@@ -21,6 +21,7 @@ _CERTAIN = StopReason(CERTAIN_REGRESSION, "The run stopped early, on a certain r
 
 
 def require_baseline(source: Reader, project: Project, job: Job) -> None:
+    """Raise `InputError` unless the job has a baseline that it could stop early against."""
     name, model = job.benchmark.name, job.model.spec.name
     if not baseline_of(source, name, model, project.baseline_names()):
         raise InputError(
@@ -30,29 +31,36 @@ def require_baseline(source: Reader, project: Project, job: Job) -> None:
 
 
 class EarlyStopper:
+    """Applies the gate's sequential test to a run's scores as they arrive."""
+
     def __init__(self, source: Reader, project: Project, header: RunHeader) -> None:
         pool = baseline_of(source, header.benchmark, header.model, project.baseline_names())
         self._policy: Policy = policy_for(source, project, header.benchmark, {})
-        self._case: GateInput = read_gate_input(
+        self._input: GateInput = read_gate_input(
             source, find_run(source, header.run), pool, self._policy
         )
-        self._tally = SequentialMonitor(self._case)
-        self._can_decide = can_be_compared(self._case)
+        self._monitor = SequentialMonitor(self._input)
+        self._can_decide = can_be_compared(self._input)
 
     def shuffled(self, slots: list[Sample]) -> list[Sample]:
-        case = self._case
+        """Sort the samples into the random order of clusters that the sequential test assumes."""
+        gate_input = self._input
         clusters = {
-            item: case.after[content].entry.cluster for item, content in case.hashes.items()
+            item: gate_input.after[content].entry.cluster
+            for item, content in gate_input.hashes.items()
         }
-        turns = {c: n for n, c in enumerate(random_order(case.candidate.run, clusters.values()))}
-        return sorted(slots, key=lambda slot: turns[clusters[slot.item.id]])
+        positions = {
+            c: n for n, c in enumerate(random_order(gate_input.candidate.run, clusters.values()))
+        }
+        return sorted(slots, key=lambda sample: positions[clusters[sample.item.id]])
 
     def hear(self, stop: Callable[[StopReason], None], slot: Sample, score: float | None) -> None:
-        outcome = self._case.after[self._case.hashes[slot.item.id]]
+        """Count a score, or None for an error, and call `stop` if a regression is now certain."""
+        outcome = self._input.after[self._input.hashes[slot.item.id]]
         if score is None:
             outcome.errors += 1
         else:
             outcome.scores.append(score)
-        self._tally.advance()
-        if self._can_decide and self._tally.is_certain(self._policy.alpha):
+        self._monitor.advance()
+        if self._can_decide and self._monitor.is_certain(self._policy.alpha):
             stop(_CERTAIN)

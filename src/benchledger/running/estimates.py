@@ -1,4 +1,4 @@
-"""What a job would take, worked out without calling the model or writing anything."""
+"""Estimates a job's calls, tokens and cost, without calling the model or writing anything."""
 
 from contextlib import suppress
 from json import dumps
@@ -27,17 +27,17 @@ _USUAL_STEP_TOKENS = 64
 _USUAL_RESULT_TOKENS = 100
 
 
-class _Precedent(NamedTuple):
-    """Means for one item, over all the steps of an episode."""
+class _ItemUsage(NamedTuple):
+    """The mean tokens and steps of one item, from a past run or assumed. Tokens cover all steps."""
 
     run: str | None
-    asked: float | None
-    said: float
+    tokens_in: float | None
+    tokens_out: float
     steps: float = 1
 
 
 class Estimate(FrozenModel):
-    """The attributes are the keys of `benchledger run --dry-run --json`."""
+    """A job's expected usage. The attributes are the keys of `benchledger run --dry-run --json`."""
 
     benchmark: str
     benchmark_version: str
@@ -45,7 +45,7 @@ class Estimate(FrozenModel):
     model_version: str
     items: int
     calls: int
-    """Of episodes, the steps that they are expected to take."""
+    """For episodes, this counts every step that they are expected to take."""
     reused: int
     input_tokens: int
     output_tokens: int
@@ -53,7 +53,7 @@ class Estimate(FrozenModel):
     """If every judge is asked once about every answer. The tokens are the model's alone."""
     judge_cost_usd: float | None
     cost_usd: float | None
-    """With the judges'. None when a price is unknown."""
+    """Includes the judges' cost. None when a price is unknown."""
     max_cost_usd: float | None
     """If every answer took all of `max_tokens`. None without that limit, with a judge, or in
     episodes, where nothing limits the length of a tool's result."""
@@ -62,28 +62,31 @@ class Estimate(FrozenModel):
 
 
 def estimate(project: Project, job: Job) -> Estimate:
-    every = [Sample(item, n) for n in range(job.options.repeats) for item in job.benchmark.items]
-    slots, precedent = every, None
+    """Estimate the job from the model's last run on the benchmark, or else from typical sizes."""
+    all_samples = [
+        Sample(item, n) for n in range(job.options.repeats) for item in job.benchmark.items
+    ]
+    samples, past = all_samples, None
     with suppress(MissingLedgerError), project.open(create=False) as store:
-        precedent = _precedent(store, job)
+        past = _past_usage(store, job)
         if job.options.reuse:
-            offered = ResponseCache(store, job, before=None).offer(every)
-            slots = [slot for slot in offered if not slot.reused_from]
-    answers, price, limit = len(slots), job.model.price, output_limit(job.model.spec)
-    size = sum(request_bytes(job.requests[slot.item.id]) for slot in slots)
-    run, asked, said, steps = precedent or _guess(job)
+            offered = ResponseCache(store, job, before=None).offer(all_samples)
+            samples = [sample for sample in offered if not sample.reused_from]
+    answers, price, limit = len(samples), job.model.price, output_limit(job.model.spec)
+    size = sum(request_bytes(job.requests[sample.item.id]) for sample in samples)
+    run, tokens_in, tokens_out, steps = past or _default_usage(job)
     if environment := environment_of(job.scorer):
         steps = min(steps, environment.max_steps)
         size += answers * len(dumps(environment.usual_tools, default=str).encode())
-    said = min(said, limit * steps) if limit else said
+    tokens_out = min(tokens_out, limit * steps) if limit else tokens_out
     # Each step is sent the opening again, and all that the earlier steps added to it.
-    history = (said / steps + _USUAL_RESULT_TOKENS) * steps * (steps - 1) / 2
+    history = (tokens_out / steps + _USUAL_RESULT_TOKENS) * steps * (steps - 1) / 2
     guessed = size / _BYTES_PER_TOKEN * steps + history * answers
-    input_tokens = round(guessed if asked is None else asked * answers)
-    output_tokens, calls = round(said * answers), round(steps * answers)
-    judging = _judging_cost(job, said / steps)
+    input_tokens = round(guessed if tokens_in is None else tokens_in * answers)
+    output_tokens, calls = round(tokens_out * answers), round(steps * answers)
+    judge_cost = _judging_cost(job, tokens_out / steps)
     cost = price.of(input_tokens, output_tokens) if price else None
-    most = price.of(max(size, input_tokens), limit * calls) if price and limit else None
+    max_cost = price.of(max(size, input_tokens), limit * calls) if price and limit else None
     return Estimate(
         benchmark=job.benchmark.name,
         benchmark_version=job.benchmark.version,
@@ -91,48 +94,50 @@ def estimate(project: Project, job: Job) -> Estimate:
         model_version=job.model.version.hash(),
         items=len(job.benchmark.items),
         calls=calls,
-        reused=len(every) - answers,
+        reused=len(all_samples) - answers,
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        judge_calls=len(every) * len(job.scorer.judges),
-        judge_cost_usd=judging,
-        cost_usd=None if cost is None or judging is None else cost + judging,
-        max_cost_usd=None if job.scorer.judges or environment else most,
+        judge_calls=len(all_samples) * len(job.scorer.judges),
+        judge_cost_usd=judge_cost,
+        cost_usd=None if cost is None or judge_cost is None else cost + judge_cost,
+        max_cost_usd=None if job.scorer.judges or environment else max_cost,
         based_on=run,
     )
 
 
-def _guess(job: Job) -> _Precedent:
+def _default_usage(job: Job) -> _ItemUsage:
     if environment := environment_of(job.scorer):
         steps = min(_USUAL_STEPS, environment.max_steps)
-        return _Precedent(None, None, _USUAL_STEP_TOKENS * steps, steps)
-    return _Precedent(None, None, _USUAL_ANSWER_TOKENS)
+        return _ItemUsage(None, None, _USUAL_STEP_TOKENS * steps, steps)
+    return _ItemUsage(None, None, _USUAL_ANSWER_TOKENS)
 
 
 def _judging_cost(job: Job, answer_tokens: float) -> float | None:
-    """Reused answers are judged too."""
+    """Estimate the judges' cost for all answers, reused ones too. None if a price is unknown."""
     prices = [judge.price for judge, _ in job.scorer.judges]
     if not prices or None in prices:
         return None if prices else 0.0
     items, rubric = job.benchmark.items, rubric_of(job.scorer.spec)
     size = sum(len(judge_prompt(item, "", rubric).encode()) for item in items)
-    asked = round(size / _BYTES_PER_TOKEN + answer_tokens * len(items))
-    said = _USUAL_VERDICT_TOKENS * len(items)
-    return job.options.repeats * sum(price.of(asked, said) for price in prices if price)
+    tokens_in = round(size / _BYTES_PER_TOKEN + answer_tokens * len(items))
+    tokens_out = _USUAL_VERDICT_TOKENS * len(items)
+    return job.options.repeats * sum(price.of(tokens_in, tokens_out) for price in prices if price)
 
 
-def _precedent(source: Reader, job: Job) -> _Precedent | None:
-    """The model's last run with token counts, and its mean input and output.
+def _past_usage(source: Reader, job: Job) -> _ItemUsage | None:
+    """Read the mean usage per item from the model's last run that has token counts.
 
-    Another model version may have a prompt of another length, so its input does not count.
+    Another model version may have a prompt of another length, so its input is not used.
     """
     for run in reversed(list_runs(source, job.benchmark.name, job.model.spec.name)):
         results = [] if run.imported else read_results(source, run.run)
-        asked = [result.input_tokens for result in results if result.input_tokens is not None]
-        said = [result.output_tokens for result in results if result.output_tokens is not None]
+        tokens_in = [result.input_tokens for result in results if result.input_tokens is not None]
+        tokens_out = [
+            result.output_tokens for result in results if result.output_tokens is not None
+        ]
         episodes = environment_of(job.scorer) is not None
-        if asked and said and (run.steps or not episodes):
+        if tokens_in and tokens_out and (run.steps or not episodes):
             same = run.model_version == job.model.version.hash()
             steps = run.steps if episodes and run.steps else 1
-            return _Precedent(run.run, fmean(asked) if same else None, fmean(said), steps)
+            return _ItemUsage(run.run, fmean(tokens_in) if same else None, fmean(tokens_out), steps)
     return None

@@ -33,15 +33,17 @@ _INTERVAL_S = 0.05
 
 
 class EventBuffer:
-    """Commits on a thread of its own, so that calls in flight end, and are timed, meanwhile.
+    """Collects a run's events, commits them in batches, and keeps the run's lease alive.
 
-    New work waits for a commit that is under way. A slow ledger therefore slows the asking down,
-    and SQLite need not compete for the interpreter's lock after every row.
+    It commits on a thread of its own, so that calls in flight can end, and be timed, meanwhile. New
+    work waits for a commit that is under way. A slow ledger therefore slows the calls down, and
+    SQLite need not compete for the interpreter's lock after every row. Every commit renews the
+    lease, so a process that has lost it can write nothing more.
     """
 
     def __init__(self, store: Store, claim: Lease) -> None:
         self._store = store
-        self._claim = claim
+        self._lease = claim
         self._batch = Batch()
         self._failure: BaseException | None = None
         self._under_way: Future[None] | None = None
@@ -50,7 +52,7 @@ class EventBuffer:
         self._background = ExitStack()
 
     def __enter__(self) -> Self:
-        self._background.enter_context(heartbeat(self._store, [self._claim], self._fail))
+        self._background.enter_context(heartbeat(self._store, [self._lease], self._fail))
         self._background.enter_context(every(_INTERVAL_S, self._commit_if_due))
         return self
 
@@ -60,6 +62,7 @@ class EventBuffer:
 
     @contextmanager
     def adding(self) -> Iterator[Batch]:
+        """Lock and yield the batch that the next commit will write."""
         with self._adding:
             yield self._batch
 
@@ -71,13 +74,13 @@ class EventBuffer:
             raise self._failure
 
     async def watch(self) -> None:
-        """Raises as soon as a commit fails, and never returns."""
+        """Wait until a commit fails, and raise its error. This never returns."""
         while True:
             await asyncio.sleep(_INTERVAL_S)
             await self.caught_up()
 
     def commit(self) -> None:
-        """Once a commit has failed, every later one fails at once, and in the same way."""
+        """Write the buffered events. After one failure, every later commit raises that error."""
         with self._committing:
             if self._failure:
                 raise self._failure
@@ -86,7 +89,7 @@ class EventBuffer:
             self._under_way = commit
             try:
                 with self._store.writing() as writer:
-                    self._claim.renew(writer)
+                    self._lease.renew(writer)
                     with self._adding:
                         batch, self._batch = self._batch, Batch()
                     writer.write(batch)
@@ -101,12 +104,14 @@ class EventBuffer:
         self._failure = self._failure or error
 
     def _commit_if_due(self) -> None:
-        with suppress(Exception):  # The event loop meets it in `caught_up`.
+        with suppress(Exception):  # `wait_for_commit` raises it on the event loop.
             if self._batch.events:
                 self.commit()
 
 
 class Sample(NamedTuple):
+    """One repeat of one item, which the run must answer and score."""
+
     item: Item
     repeat: int
     response: Response | None = None
@@ -117,7 +122,10 @@ class Sample(NamedTuple):
 def pending_samples(
     source: Reader, results: Sequence[Result], items: Sequence[Item], repeats: int
 ) -> list[Sample]:
-    """Those without a score. An answer that was redacted can be neither scored nor replaced."""
+    """List the samples that have no score yet, each with its stored answer if it has one.
+
+    A sample whose answer was redacted is left out, since it can be neither scored nor replaced.
+    """
     closed = {result[:2] for result in results if result.score is not None or result.answer}
     unscored = [result for result in results if result.answer and result.score is None]
     responses = zip(unscored, read_responses(source, unscored), strict=True)
@@ -131,19 +139,19 @@ def pending_samples(
 
 
 class SampleRecorder(CallRecorder):
-    """Records one slot's answer, score and failures, as well as its calls."""
+    """Records one sample's answer, score and failures, as well as its calls."""
 
     def __init__(self, journal: EventBuffer, run: str, item: str, repeat: int) -> None:
         super().__init__(journal.adding, run, item, repeat)
-        self.journal, self.run, self.item, self.repeat = journal, run, item, repeat
+        self.buffer, self.run, self.item, self.repeat = journal, run, item, repeat
 
     def answered(self, response: Response, reused_from: str | None = None) -> None:
-        with self.journal.adding() as batch:
+        with self.buffer.adding() as batch:
             place = self.run, self.item, self.repeat
             add_response(batch, *place, response, reused_from, reused=bool(reused_from))
 
     def scored(self, score: Score) -> None:
-        with self.journal.adding() as batch:
+        with self.buffer.adding() as batch:
             batch.add(
                 ResponseScored(
                     run=self.run,
@@ -159,16 +167,20 @@ class SampleRecorder(CallRecorder):
             )
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
-        self._failure(attempt, error.kind, str(error), final=final)
+        self._record_failure(attempt, error.kind, str(error), final=final)
 
     def left_unscored(self, message: str) -> None:
-        self._failure(1, "scorer", message, final=True)
+        """Record that the answer could not be scored."""
+        self._record_failure(1, "scorer", message, final=True)
 
     def abandoned(self, message: str) -> None:
-        self._failure(1, "environment", message, final=True)
+        """Record that the episode's environment failed."""
+        self._record_failure(1, "environment", message, final=True)
 
-    def _failure(self, attempt: int, kind: FailureKind, message: str, *, final: bool) -> None:
-        with self.journal.adding() as batch:
+    def _record_failure(
+        self, attempt: int, kind: FailureKind, message: str, *, final: bool
+    ) -> None:
+        with self.buffer.adding() as batch:
             batch.add(
                 AttemptFailed(
                     run=self.run,
@@ -183,18 +195,20 @@ class SampleRecorder(CallRecorder):
 
 
 Listener = Callable[[Sample, float | None], None]
-"""Hears of each slot's score, or of None for an error."""
+"""Called with each finished sample and its score, or None for an error."""
 
 
 class RunExecutor:
+    """Answers and scores samples concurrently, until all are done or it is stopped."""
+
     def __init__(self, work: ScoringJob, run: str, journal: EventBuffer, budget: Budget) -> None:
-        """Unless `work` is a `Job`, each slot must bring its answer."""
+        """A plain `ScoringJob` has no model, so each of its samples must bring its answer."""
         self.listeners: list[Listener] = []
         self.stopped: StopReason | None = None
-        self._work = work
+        self._job = work
         self._run = run
-        self._journal = journal
-        self._caller = (
+        self._buffer = journal
+        self._client = (
             ModelClient(work.model, work.options, budget) if isinstance(work, Job) else None
         )
         self._grader = Grader(work.scorer, budget)
@@ -202,10 +216,11 @@ class RunExecutor:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def ask(self, slots: Sequence[Sample]) -> None:
+        """Answer and score the samples, and commit the results. An early end sets `stopped`."""
         queue = iter(slots)
-        workers = min((self._caller or self._grader).concurrency, len(slots))
-        self._tasks = [asyncio.create_task(self._take_from(queue)) for _ in range(workers)]
-        committing = asyncio.create_task(self._journal.watch())
+        workers = min((self._client or self._grader).concurrency, len(slots))
+        self._tasks = [asyncio.create_task(self._work_through(queue)) for _ in range(workers)]
+        committing = asyncio.create_task(self._buffer.watch())
         working: asyncio.Future[Any] = asyncio.gather(*self._tasks)
         try:
             await asyncio.wait([working, committing], return_when=asyncio.FIRST_COMPLETED)
@@ -213,11 +228,11 @@ class RunExecutor:
             everything = [*self._tasks, committing]
             for task in everything:
                 task.cancel()
-            endings = await asyncio.gather(*everything, working, return_exceptions=True)
-            self._journal.commit()
-        for ending in endings:
-            if isinstance(ending, Exception):
-                raise ending
+            outcomes = await asyncio.gather(*everything, working, return_exceptions=True)
+            self._buffer.commit()
+        for outcome in outcomes:
+            if isinstance(outcome, Exception):
+                raise outcome
 
     def stop(self, stop: StopReason) -> None:
         """Give up the calls in flight, and start no more."""
@@ -225,28 +240,29 @@ class RunExecutor:
         for task in self._tasks:
             task.cancel()
 
-    async def _take_from(self, queue: Iterator[Sample]) -> None:
-        for slot in queue:
+    async def _work_through(self, queue: Iterator[Sample]) -> None:
+        for sample in queue:
             if self.stopped:
                 return
             try:
-                score = await self._fill(slot)
-            except StopRequested as halt:
-                self.stop(halt.stop)
+                score = await self._answer_and_score(sample)
+            except StopRequested as error:
+                self.stop(error.stop)
                 return
             except BlockedError as error:
                 self.stop(StopReason("blocked", str(error)))
                 return
             for listener in self.listeners:
-                listener(slot, score)
-            await self._journal.caught_up()
+                listener(sample, score)
+            await self._buffer.caught_up()
             await asyncio.sleep(0)  # A model that never waits must not keep signals out.
 
-    async def _fill(self, slot: Sample) -> float | None:
-        recorder = SampleRecorder(self._journal, self._run, slot.item.id, slot.repeat)
+    async def _answer_and_score(self, sample: Sample) -> float | None:
+        """Return the sample's score, or None after recording why it has none."""
+        recorder = SampleRecorder(self._buffer, self._run, sample.item.id, sample.repeat)
         try:
-            response = await self._answer(slot, recorder)
-            score = await self._grader.grade(slot.item, response, recorder)
+            response = await self._answer(sample, recorder)
+            score = await self._grader.grade(sample.item, response, recorder)
         except CallError:
             return None
         except EnvironmentFailedError as error:
@@ -258,26 +274,26 @@ class RunExecutor:
         recorder.scored(score)
         return score.value
 
-    async def _answer(self, slot: Sample, recorder: SampleRecorder) -> Response:
-        if slot.response is not None:
-            if slot.reused_from:
-                recorder.answered(slot.response, slot.reused_from)
-            return slot.response
-        assert self._caller is not None
-        assert isinstance(self._work, Job)
-        request = self._work.requests[slot.item.id]
+    async def _answer(self, sample: Sample, recorder: SampleRecorder) -> Response:
+        if sample.response is not None:
+            if sample.reused_from:
+                recorder.answered(sample.response, sample.reused_from)
+            return sample.response
+        assert self._client is not None
+        assert isinstance(self._job, Job)
+        request = self._job.requests[sample.item.id]
         if self._environment:
-            step = partial(_step, self._caller, recorder)
-            response = await self._environment.play(slot.item, request, step)
+            step = partial(_ask_step, self._client, recorder)
+            response = await self._environment.play(sample.item, request, step)
         else:
-            response = await self._caller.call(request, recorder)
+            response = await self._client.call(request, recorder)
         recorder.answered(response)
         return response
 
 
-async def _step(caller: ModelClient, recorder: SampleRecorder, request: Request) -> Response:
-    """Recorded on its own, since it is paid for even if its episode never ends."""
-    await recorder.journal.caught_up()
-    reply = await caller.call(request, recorder)
-    recorder.replied("step", caller.model.spec.id, reply)
+async def _ask_step(client: ModelClient, recorder: SampleRecorder, request: Request) -> Response:
+    """Ask for one step of an episode, and record it: it is paid for even if the episode fails."""
+    await recorder.buffer.caught_up()
+    reply = await client.call(request, recorder)
+    recorder.replied("step", client.model.spec.id, reply)
     return reply

@@ -1,4 +1,4 @@
-"""All that a run needs, checked before anything is stored or spent."""
+"""Prepares a job: everything that a run needs, checked before anything is stored or spent."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -28,6 +28,8 @@ from benchledger.variants.build import VariantSet
 
 
 class RunOptions(CallLimits, BudgetLimit):
+    """How a run is carried out, from the project file and the command's options."""
+
     repeats: int = Field(default=1, ge=1, le=1000)
     reuse: bool = False
     stop_early: bool = False
@@ -50,7 +52,7 @@ class RunArguments(FrozenModel):
 
 @dataclass(frozen=True, kw_only=True)
 class ScoringJob:
-    """Enough to score answers that are there already."""
+    """What is needed to score answers that are stored already."""
 
     benchmark: Benchmark
     scorer: Scorer
@@ -63,6 +65,8 @@ class ScoringJob:
 
 @dataclass(frozen=True, kw_only=True)
 class Job(ScoringJob):
+    """What is needed to ask a model for its answers and to score them."""
+
     model: Model
     requests: Mapping[str, Request]
     """By item id."""
@@ -72,7 +76,7 @@ class Job(ScoringJob):
 
     @property
     def models(self) -> list[Model]:
-        """All that it calls."""
+        """Every model that the job calls: the one under test, and the judges."""
         return [self.model, *(judge for judge, _ in self.scorer.judges)]
 
 
@@ -85,24 +89,30 @@ def prepare_named(
     model_settings: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Job:
-    """A job from names. What is given here, and is not None, overrides the project file."""
+    """Prepare a job from a benchmark's and a model's name.
+
+    A setting that is given here, and is not None, overrides the project file.
+    """
     fields = {"model_settings": drop_none(model_settings), "options": drop_none(options)}
     varied = resolve_varied(project, benchmark, **benchmark_settings or {})
     content = varied.benchmark
     fields["scorer_access"] = content.scorer.access
-    recipe = validated(
+    arguments = validated(
         RunArguments, {"folder": str(project.folder), "model": model, **fields}, "The run"
     )
-    stored = {"tags": recipe.options.get("tags"), "prompt": content.prompt}
+    stored = {"tags": arguments.options.get("tags"), "prompt": content.prompt}
     refuse_keys(stored | {"reason": content.reason}, "the run")
-    job = prepare(project, content, recipe, configured_name(project, benchmark))
+    job = prepare(project, content, arguments, configured_name(project, benchmark))
     return replace(job, varied=varied)
 
 
 def prepare(
     project: Project, benchmark: Benchmark, recipe: RunArguments, configured: str | None
 ) -> Job:
-    """`configured` is the benchmark's name in the project file, if it is there."""
+    """Prepare a job for a loaded benchmark: build its model and scorer, and render its requests.
+
+    `configured` is the benchmark's name in the project file, if it is there.
+    """
     overrides: dict[str, Any] = recipe.model_settings
     spec = resolve_model(project, recipe.model, **overrides)
     chosen: dict[str, Any] = {}
@@ -122,8 +132,8 @@ def prepare(
             "benchledger.yaml, or run it without --reuse."
         )
     scorer = checked_scorer(project, benchmark)
-    framing = PromptBuilder(benchmark.prompt, spec)
-    requests = {item.id: framing.request(item) for item in benchmark.items}
+    prompts = PromptBuilder(benchmark.prompt, spec)
+    requests = {item.id: prompts.request(item) for item in benchmark.items}
     job = Job(
         benchmark=benchmark,
         scorer=scorer,
@@ -137,7 +147,10 @@ def prepare(
 
 
 def check_controls(project: Project, job: Job) -> list[str]:
-    """The warnings of the scorer's free controls. Raises `InputError` if one of them blocks."""
+    """Run the scorer's checks that cost nothing, and return their warnings.
+
+    Raises `InputError` if a blocking check fails.
+    """
     checks = preflight(job.benchmark, job.scorer, project.quality(job.benchmark.name))
     if failed := [f"{check.name}: {check.detail}" for check in checks if check.status == "fail"]:
         raise InputError(
@@ -149,16 +162,17 @@ def check_controls(project: Project, job: Job) -> list[str]:
 
 
 def check_policy(project: Project, job: Job) -> None:
-    """Raise `InputError` if the gate could never pass the run, for a figure that it cannot have."""
+    """Raise `InputError` if the gate's policy needs a figure that this run could never have."""
     require_checkable(project, job.benchmark, job.scorer, job.model.spec.name)
 
 
 def checked_scorer(project: Project, benchmark: Benchmark) -> Scorer:
+    """Load the benchmark's scorer. Raises `InputError` if it cannot score one of the items."""
     scorer = load_scorer(benchmark.scorer, project.folder)
-    objections = [(item.id, why) for item in benchmark.items if (why := scorer.objection(item))]
-    if objections:
-        item_id, why = objections[0]
-        others = f" and {len(objections) - 1} more" if len(objections) > 1 else ""
+    problems = [(item.id, why) for item in benchmark.items if (why := scorer.objection(item))]
+    if problems:
+        item_id, why = problems[0]
+        others = f" and {len(problems) - 1} more" if len(problems) > 1 else ""
         raise InputError(
             f"The {scorer.spec.name} scorer cannot score item {item_id}{others} of "
             f"{benchmark.name}: {why.rstrip('.')}. Mend the dataset, or choose another scorer."

@@ -25,31 +25,37 @@ from benchledger.variants.paraphrases import add_paraphrase, request_for, writer
 
 
 def generate_paraphrases(project: Project, job: Job) -> Job:
-    """The job with its paraphrases, and with what they cost taken off its budget."""
-    if not (job.varied and job.varied.unwritten and (asked := job.varied.settings)):
+    """Write the missing paraphrases, and return the job with them and with its budget reduced."""
+    if not (job.varied and job.varied.unwritten and (settings := job.varied.settings)):
         return job
     # Another job of the night may have had them written by now.
-    varied, used = with_variants(project, job.benchmark, asked), Usage()
+    varied, used = with_variants(project, job.benchmark, settings), Usage()
     if varied.unwritten:
-        spec = paraphraser(project, asked)
-        used = _write(project, job, spec, writer_hash(spec, asked.seed), varied.unwritten)
-        varied = with_variants(project, job.benchmark, asked)
-        _require_some(varied, spec)
-    framing, options = PromptBuilder(job.benchmark.prompt, job.model.spec), job.options
+        spec = paraphraser(project, settings)
+        used = _write_paraphrases(
+            project, job, spec, writer_hash(spec, settings.seed), varied.unwritten
+        )
+        varied = with_variants(project, job.benchmark, settings)
+        _require_paraphrases(varied, spec)
+    prompts, options = PromptBuilder(job.benchmark.prompt, job.model.spec), job.options
     return replace(
         job,
         benchmark=varied.benchmark,
         varied=varied,
-        requests={item.id: framing.request(item) for item in varied.benchmark.items},
+        requests={item.id: prompts.request(item) for item in varied.benchmark.items},
         options=options.model_copy(update=dict(remaining(options, used))),
     )
 
 
-def _write(project: Project, job: Job, spec: ModelSpec, writer: str, texts: Sequence[str]) -> Usage:
+def _write_paraphrases(
+    project: Project, job: Job, spec: ModelSpec, writer: str, texts: Sequence[str]
+) -> Usage:
+    """Ask the model for a paraphrase of each text, store them, and return what that used."""
+
     def keep(text: str, batch: Batch, reply: Response) -> None:
         add_paraphrase(batch, writer, text, reply)
 
-    night, manners = job.options.night, configured_limits(project, spec.name)
+    night, limits = job.options.night, configured_limits(project, spec.name)
     model, work = build_model(spec), night or f"paraphrase-{secrets.token_hex(6)}"
     requests = [request_for(text) for text in texts]
     with project.open() as store:
@@ -57,16 +63,16 @@ def _write(project: Project, job: Job, spec: ModelSpec, writer: str, texts: Sequ
         cap = tightest(job.night_cap or BudgetLimit(), on_top_of(job.options, before))
         session = ModelSession(store, work, cap, "night" if night else "run")
         try:
-            session.ask(model, manners, requests, [partial(keep, text) for text in texts])
-        except StopRequested as halt:
+            session.ask(model, limits, requests, [partial(keep, text) for text in texts])
+        except StopRequested as error:
             raise InputError(
-                f"{spec.name} stopped writing paraphrases, so nothing was run. {halt} Those that "
+                f"{spec.name} stopped writing paraphrases, so nothing was run. {error} Those that "
                 "are written are kept, and the next run goes on from there."
-            ) from halt
+            ) from error
         return spent(store, work).minus(before)
 
 
-def _require_some(varied: VariantSet, spec: ModelSpec) -> None:
+def _require_paraphrases(varied: VariantSet, spec: ModelSpec) -> None:
     if varied.unwritten and not varied.has_paraphrases:
         raise InputError(
             f"{spec.name} answered none of the {len(varied.unwritten):,} requests for a "

@@ -1,4 +1,4 @@
-"""A run's progress bar, on standard error."""
+"""Draws a run's progress bar on standard error."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -31,29 +31,34 @@ def rescore(
     scorer: Any = None,
     options: Mapping[str, Any] | None = None,
 ) -> RunResult:
-    """Without `to` or `scorer`, the target is the run's benchmark as it is now."""
+    """Score a complete run's answers again, as a derived run that keeps the original's date.
+
+    Without `to` or `scorer`, the target is the run's benchmark as it is now. Answers are matched to
+    items by request, so ids and targets may change, but the prompt may not. Items that the original
+    was never asked stay `pending`, even though the new run is complete.
+    """
     with project.open(create=False) as store:
         chosen = find_run(store, reference)
         original = find_run(store, chosen.derived_from) if chosen.derived_from else chosen
-        target = _target(project, store, chosen, to, scorer)
+        target = _resolve_target(project, store, chosen, to, scorer)
         series = list_runs(store, target.name, original.model)
         last = [original, *(run for run in series if run.derived_from == original.run)][-1]
-        if _is_on(original, target) and last is original:
+        if _is_on_version(original, target) and last is original:
             raise InputError(
                 f"Run {original.run} was scored with this very version of {target.name}. Name "
                 "another scorer with --scorer, or another version or dataset with --to."
             )
-        results = _answers(store, original, target)
-        header = _header(original, target, results)
+        results = _reusable_results(store, original, target)
+        header = _derived_header(original, target, results)
         known = get_run(store, header.run)
         if known and known.run != last.run:
             # The last rescoring is the one that stands, so going back to a version makes a run too.
             header = header.model_copy(update={"run": text_hash(header.run + last.run)[:12]})
-            known = last if _is_on(last, target) else None
+            known = last if _is_on_version(last, target) else None
         if known:
             return score_again(project, store, known, target, drop_none(options))
-        work = _scoring(project, target, drop_none(options))
-        batch = _copies(store, original, header, results)
+        work = _prepare_scoring(project, target, drop_none(options))
+        batch = _copy_answers(store, original, header, results)
         return wait_for(_score(store, work, header, batch))
 
 
@@ -63,7 +68,7 @@ def score_again(
     """Score those answers of a rescored run that have no score yet."""
     if run.status == "complete" and not run.errors:
         return RunResult(run, None)
-    work = _scoring(project, benchmark, options)
+    work = _prepare_scoring(project, benchmark, options)
     batch = Batch()
     batch.add(RunResumed(run=run.run))
     return wait_for(_score(store, work, run, batch))
@@ -72,31 +77,36 @@ def score_again(
 async def _score(store: Store, work: ScoringJob, header: RunHeader, opening: Batch) -> RunResult:
     async with judges_open(work.scorer):
         with store.writing() as writer:
-            claim = claim_run(writer, header.run)
+            lease = claim_run(writer, header.run)
             register_benchmark(writer, work.benchmark)
             writer.write(opening)
-        return await execute_run(store, work, header, claim)
+        return await execute_run(store, work, header, lease)
 
 
-def _scoring(project: Project, benchmark: Benchmark, options: Mapping[str, Any]) -> ScoringJob:
+def _prepare_scoring(
+    project: Project, benchmark: Benchmark, options: Mapping[str, Any]
+) -> ScoringJob:
     chosen = validated(RunOptions, options, "The run")
     scorer = checked_scorer(project, benchmark)
     require_prices(chosen, [judge for judge, _ in scorer.judges])
     return ScoringJob(benchmark=benchmark, scorer=scorer, options=chosen)
 
 
-def _target(project: Project, source: Reader, run: Run, to: str | None, scorer: Any) -> Benchmark:
+def _resolve_target(
+    project: Project, source: Reader, run: Run, to: str | None, scorer: Any
+) -> Benchmark:
     if to or not scorer:
         return resolve_benchmark(project, to or run.benchmark, scorer=scorer)
     version = get_version(source, run.benchmark, run.benchmark_version)
     return adjusted(project, read_benchmark(source, version), {"scorer": scorer})
 
 
-def _is_on(run: Run, target: Benchmark) -> bool:
+def _is_on_version(run: Run, target: Benchmark) -> bool:
     return (run.benchmark, run.benchmark_version) == (target.name, target.version)
 
 
-def _answers(source: Reader, run: Run, target: Benchmark) -> list[Result]:
+def _reusable_results(source: Reader, run: Run, target: Benchmark) -> list[Result]:
+    """Return the run's results that answer the target's items, or raise `InputError`."""
     if run.status != "complete":
         raise InputError(f"Run {run.run} is not complete. First: benchledger resume {run.run}")
     setting = get_version(source, run.benchmark, run.benchmark_version).setting
@@ -119,8 +129,8 @@ def _answers(source: Reader, run: Run, target: Benchmark) -> list[Result]:
     return results
 
 
-def _header(original: Run, target: Benchmark, results: list[Result]) -> RunHeader:
-    """The id is made from the content, so that rescoring twice adds nothing."""
+def _derived_header(original: Run, target: Benchmark, results: list[Result]) -> RunHeader:
+    """Make the derived run's header. Its id is a content hash, so rescoring twice adds nothing."""
     answers = sum(result.answer is not None for result in results)
     kept = {name: getattr(original, name) for name in RunHeader.model_fields}
     changed = {
@@ -134,7 +144,8 @@ def _header(original: Run, target: Benchmark, results: list[Result]) -> RunHeade
     return RunHeader(**kept | changed)
 
 
-def _copies(source: Reader, original: Run, header: RunHeader, results: list[Result]) -> Batch:
+def _copy_answers(source: Reader, original: Run, header: RunHeader, results: list[Result]) -> Batch:
+    """Make the events that start the derived run: a copy of each answer, or else a failure."""
     batch = Batch()
     batch.add(RunStarted(header=header))
     for result, response in zip(results, read_responses(source, results), strict=True):

@@ -16,16 +16,20 @@ from benchledger.storage.versions import list_versions, read_entries
 
 
 class ResponseCache:
-    """What the job's model version answered, in the same setting, in the runs `before` a run."""
+    """The answers that the job's model version gave to the same requests in earlier runs.
+
+    Only runs with the same prompt and environment count, and no imported or rescored ones. `before`
+    is the id of the run being made, or None to search all runs.
+    """
 
     def __init__(self, source: Reader, job: Job, before: str | None) -> None:
         setting = job.benchmark.setting
-        framed_alike = {
+        same_setting = {
             (each.benchmark, each.version)
             for each in list_versions(source)
             if each.setting == setting
         }
-        self._source, self._asked = source, setting.asked
+        self._source, self._request_of = source, setting.asked
         self._entries = cache(partial(read_entries, source))
         newest_first = headers_of_version(source, job.model.version.hash())
         self._runs = [
@@ -33,12 +37,12 @@ class ResponseCache:
             for header in dropwhile(lambda each: before not in (None, each.run), newest_first)
             if header.run != before
             and not (header.derived_from or header.imported)
-            and (header.benchmark, header.benchmark_version) in framed_alike
+            and (header.benchmark, header.benchmark_version) in same_setting
         ]
         # Each repeat, and each copy of a request, takes another answer.
         copies: dict[str | None, list[str]] = defaultdict(list)
         for entry in job.benchmark.entries:
-            copies[self._asked(entry)].append(entry.id)
+            copies[self._request_of(entry)].append(entry.id)
         self._places = {
             item: (request, position, len(ids))
             for request, ids in copies.items()
@@ -46,13 +50,14 @@ class ResponseCache:
         }
 
     def offer(self, slots: Sequence[Sample], served: Collection[str | None] = ()) -> list[Sample]:
-        """The slots, each with the newest stored answer that fits, if there is one.
+        """Return the samples, each with the newest stored answer that fits, if there is one.
 
-        An answer fits if one of `served` gave it. By default, those are the last seen.
+        An answer fits if its served model is in `served`, which by default holds those of the
+        newest run. One stored answer never fills two samples.
         """
         wanted: dict[str | None, int] = defaultdict(int)
-        for slot in slots:
-            request, rank = self._place(slot)
+        for sample in slots:
+            request, rank = self._place(sample)
             wanted[request] = max(wanted[request], rank + 1)
         found: dict[tuple[str | None, int], tuple[Response, str]] = {}
         counts: dict[str | None, int] = defaultdict(int)
@@ -71,25 +76,29 @@ class ResponseCache:
                     if counts[request] == wanted[request]:
                         del wanted[request]
         return [
-            Sample(slot.item, slot.repeat, *found[place])
-            if (place := self._place(slot)) in found and slot.response is None
-            else slot
-            for slot in slots
+            Sample(sample.item, sample.repeat, *found[place])
+            if (place := self._place(sample)) in found and sample.response is None
+            else sample
+            for sample in slots
         ]
 
-    def _place(self, slot: Sample) -> tuple[str | None, int]:
-        request, position, copies = self._places[slot.item.id]
-        return request, slot.repeat * copies + position
+    def _place(self, sample: Sample) -> tuple[str | None, int]:
+        """Return the sample's request, and which of the answers to that request it takes."""
+        request, position, copies = self._places[sample.item.id]
+        return request, sample.repeat * copies + position
 
     def _newest_first(
         self, wanted: Collection[str | None]
     ) -> Iterator[tuple[str, dict[str, str | None], list[Result]]]:
-        """Runs with their requests by item, and their fresh answers. `wanted` may shrink."""
+        """Yield each useful run's id, its requests by item, and the answers it did not reuse.
+
+        The caller may shrink `wanted` between runs.
+        """
         seen_any = False
         for header in self._runs:
             entries = self._entries(header.benchmark, header.benchmark_version)
-            if not seen_any or any(self._asked(entry) in wanted for entry in entries):
+            if not seen_any or any(self._request_of(entry) in wanted for entry in entries):
                 results = read_results(self._source, header.run)
                 if fresh := [r for r in results if r.answer and r.origin is None]:
                     seen_any = True
-                    yield header.run, {e.id: self._asked(e) for e in entries}, fresh
+                    yield header.run, {e.id: self._request_of(e) for e in entries}, fresh

@@ -1,4 +1,4 @@
-"""Puts a run's job together again, from the ledger and the project as it is now."""
+"""Resumes a run, by rebuilding its job from the ledger and the project as it is now."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,6 +49,10 @@ def job_of(
     model_settings: dict[str, Any],
     options: dict[str, Any],
 ) -> Job:
+    """Rebuild a run's job from its stored arguments, with these settings and options on top.
+
+    Raises `InputError` if the model's version has changed since the run began.
+    """
     stored = latest_recipe(source, run.run)
     if stored is None:
         raise InputError(
@@ -56,8 +60,8 @@ def job_of(
             "--reuse, it takes over the answers."
         )
     old = RunArguments.model_validate_json(stored)
-    home = _home(project, Path(old.folder))
-    recipe = RunArguments(
+    home = _project_of_run(project, Path(old.folder))
+    arguments = RunArguments(
         folder=str(home.folder),
         model=old.model,
         model_settings=old.model_settings | model_settings,
@@ -65,7 +69,7 @@ def job_of(
         scorer_access=old.scorer_access,
     )
     job = prepare(
-        home, with_scorer_access(home, benchmark, old.scorer_access), recipe, run.benchmark
+        home, with_scorer_access(home, benchmark, old.scorer_access), arguments, run.benchmark
     )
     if job.model.version.hash() != run.model_version:
         changes = format_list(
@@ -78,8 +82,8 @@ def job_of(
     return job
 
 
-def _home(project: Project, started_in: Path) -> Project:
-    """The run's own project, unless that has gone, or was moved or copied here with its ledger."""
+def _project_of_run(project: Project, started_in: Path) -> Project:
+    """Find the run's own project. It is this one if that has gone, or came here with its ledger."""
     if Path(project.ledger).parent == project.workspace or not started_in.is_dir():
         return project
     return Project.find(started_in, project.ledger)

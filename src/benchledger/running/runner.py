@@ -37,6 +37,8 @@ INTERRUPTED = StopReason("interrupted", "The run was interrupted.")
 
 
 class RunResult(NamedTuple):
+    """A run as it now stands, and why it stopped if it is not complete."""
+
     run: Run
     stop: StopReason | None
 
@@ -52,15 +54,15 @@ async def execute_run(
     claim: Lease,
     watch: EarlyStopper | None = None,
 ) -> RunResult:
-    """Fill the run's open slots, record how it ended, and give up the claim."""
+    """Answer and score the run's pending samples, record how it ended, and release the lease."""
     try:
-        with EventBuffer(store, claim) as journal:
-            asking = RunExecutor(work, header.run, journal, _budget(store, work, header))
+        with EventBuffer(store, claim) as buffer:
+            executor = RunExecutor(work, header.run, buffer, _read_run_budget(store, work, header))
             if work.seconds is not None:
-                asyncio.get_running_loop().call_later(work.seconds, asking.stop, OUT_OF_TIME)
-            with on_interrupt(lambda: asking.stop(INTERRUPTED)):
-                await _fill(store, work, header, journal, asking, watch)
-        stop = end_run(store, work, header, claim, asking.stopped)
+                asyncio.get_running_loop().call_later(work.seconds, executor.stop, OUT_OF_TIME)
+            with on_interrupt(lambda: executor.stop(INTERRUPTED)):
+                await _execute_pending(store, work, header, buffer, executor, watch)
+        stop = end_run(store, work, header, claim, executor.stopped)
     except LedgerError as error:
         raise LedgerError(
             f"{error} What was stored is kept. To go on: benchledger resume {header.run}"
@@ -71,54 +73,57 @@ async def execute_run(
     return RunResult(find_run(store, header.run), stop)
 
 
-async def _fill(
+async def _execute_pending(
     store: Store,
     work: ScoringJob,
     header: RunHeader,
-    journal: EventBuffer,
-    asking: RunExecutor,
-    watch: EarlyStopper | None,
+    buffer: EventBuffer,
+    executor: RunExecutor,
+    stopper: EarlyStopper | None,
 ) -> None:
     results = read_results(store, header.run)
-    slots = pending_samples(store, results, work.benchmark.items, header.repeats)
-    _fail_redacted(results, header.run, journal, slots)
+    samples = pending_samples(store, results, work.benchmark.items, header.repeats)
+    _fail_redacted(results, header.run, buffer, samples)
     if not isinstance(work, Job):
-        slots = [slot for slot in slots if slot.response]
-    if watch:
-        slots = watch.shuffled(slots)
-        asking.listeners.append(partial(watch.hear, asking.stop))
+        samples = [sample for sample in samples if sample.response]
+    if stopper:
+        samples = stopper.shuffled(samples)
+        executor.listeners.append(partial(stopper.hear, executor.stop))
     title = f"{header.benchmark} · {header.model}"
-    with progress_bar(title, len(slots), shown=work.options.progress) as advance:
-        asking.listeners.append(lambda _, score: advance(score))
+    with progress_bar(title, len(samples), shown=work.options.progress) as advance:
+        executor.listeners.append(lambda _, score: advance(score))
         if isinstance(work, Job) and work.options.reuse:
-            slots = await _ask_what_is_new(store, work, header, asking, slots)
-        await asking.ask(slots)
+            samples = await _ask_uncached(store, work, header, executor, samples)
+        await executor.ask(samples)
 
 
 def _fail_redacted(
-    results: list[Result], run: str, journal: EventBuffer, slots: list[Sample]
+    results: list[Result], run: str, buffer: EventBuffer, samples: list[Sample]
 ) -> None:
-    """An answer that was redacted before it was scored would otherwise be pending for good."""
-    still_open = {(slot.item.id, slot.repeat) for slot in slots}
+    """Record an error for each answer redacted before scoring, so that none stays pending."""
+    still_open = {(sample.item.id, sample.repeat) for sample in samples}
     for result in results:
         if result.awaits_score and result[:2] not in still_open:
-            recorder = SampleRecorder(journal, run, result.item, result.repeat)
+            recorder = SampleRecorder(buffer, run, result.item, result.repeat)
             recorder.left_unscored("The answer was redacted before it was scored.")
 
 
-async def _ask_what_is_new(
-    store: Store, job: Job, header: RunHeader, asking: RunExecutor, slots: list[Sample]
+async def _ask_uncached(
+    store: Store, job: Job, header: RunHeader, executor: RunExecutor, samples: list[Sample]
 ) -> list[Sample]:
-    """New items go first, to learn what is served now. Returns the rest, with what fits that."""
-    stock = ResponseCache(store, job, before=header.run)
-    offered = list(zip(slots, stock.offer(slots), strict=True))
-    await asking.ask([slot for slot, offer in offered if not offer.reused_from])
+    """Ask the samples that have no stored answer, and return the others with their answers.
+
+    The new ones go first to show which model is served now, and only its answers are reused.
+    """
+    cache = ResponseCache(store, job, before=header.run)
+    offered = list(zip(samples, cache.offer(samples), strict=True))
+    await executor.ask([sample for sample, offer in offered if not offer.reused_from])
     fresh = [r for r in read_results(store, header.run) if r.answer and not r.reused]
-    rest = [slot for slot, offer in offered if offer.reused_from]
-    return stock.offer(rest, {result.served_model for result in fresh})
+    rest = [sample for sample, offer in offered if offer.reused_from]
+    return cache.offer(rest, {result.served_model for result in fresh})
 
 
-def _budget(store: Store, work: ScoringJob, header: RunHeader) -> Budget:
+def _read_run_budget(store: Store, work: ScoringJob, header: RunHeader) -> Budget:
     own = BudgetScope("run", work.options, header.run)
     return read_budget(store, own, BudgetScope("night", work.night_cap, header.night))
 
@@ -126,7 +131,7 @@ def _budget(store: Store, work: ScoringJob, header: RunHeader) -> Budget:
 def end_run(
     store: Store, work: ScoringJob, header: RunHeader, claim: Lease, stop: StopReason | None
 ) -> StopReason | None:
-    """Record how the run ended. Returns why it stopped, or None if it is complete."""
+    """Record how the run ended, and release its lease. Returns why it stopped, or None."""
     summary = current_summary(store, header, work.benchmark.entries)
     if stop is None and has_work_left(store, header, summary):
         stop = StopReason(
@@ -144,7 +149,7 @@ def end_run(
 
 
 def run_job(project: Project, job: Job, resumed: RunHeader | None = None) -> RunResult:
-    """Nothing is stored unless the model can be opened."""
+    """Start a run of the job, or continue `resumed`. Nothing is stored if the model cannot open."""
     return wait_for(_run(project, job, resumed))
 
 
@@ -159,25 +164,25 @@ async def _run(project: Project, job: Job, resumed: RunHeader | None) -> RunResu
 
 
 async def _begin(project: Project, store: Store, job: Job, resumed: RunHeader | None) -> RunResult:
-    watched = job.options.stop_early and resumed is None
-    if watched:
+    stop_early = job.options.stop_early and resumed is None
+    if stop_early:
         require_baseline(store, project, job)
-    header, claim = open_run(store, job, resumed)
+    header, lease = open_run(store, job, resumed)
     return await execute_run(
-        store, job, header, claim, EarlyStopper(store, project, header) if watched else None
+        store, job, header, lease, EarlyStopper(store, project, header) if stop_early else None
     )
 
 
 def open_run(store: Store, job: Job, resumed: RunHeader | None) -> tuple[RunHeader, Lease]:
-    """Claim the run, and record that it starts or goes on."""
+    """Acquire the run's lease, and record that the run starts or resumes."""
     header = resumed or _new_header(job)
     with store.writing() as writer:
-        claim = claim_run(writer, header.run)
-        _announce(writer, job, header, is_new=resumed is None)
-    return header, claim
+        lease = claim_run(writer, header.run)
+        _record_start(writer, job, header, is_new=resumed is None)
+    return header, lease
 
 
-def _announce(writer: Writer, job: Job, header: RunHeader, *, is_new: bool) -> None:
+def _record_start(writer: Writer, job: Job, header: RunHeader, *, is_new: bool) -> None:
     spec, batch = job.model.spec, Batch()
     recipe = batch.text(job.recipe.model_dump_json(exclude_defaults=True))
     if is_new:

@@ -1,4 +1,4 @@
-"""Divides runs, with their budgets and rate limits, into shards that other processes fill."""
+"""Divides runs, with their budgets and rate limits, into shards that other processes execute."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,24 +29,32 @@ from benchledger.storage.store import Reader, Store
 from benchledger.storage.usage import spent, spent_by_item, spent_on
 from benchledger.storage.versions import get_version, read_benchmark
 
+SMALLEST_SHARD = 100
+"""A run gets at most one shard for so many samples, since each takes a moment to start."""
+
+_LEFT_OVER = StopReason("workers", "The workers left some of it undone.")
+
 
 class Shard(FrozenModel):
-    """All that a worker is sent. It has the ledger's address and the keys itself."""
+    """A worker's part of a run: every `count`th item, starting at `index`.
+
+    This is all that a worker is sent. It has the ledger's address and the keys itself.
+    """
 
     folder: str
     run: str
     title: str
     claim: Lease
-    """On the whole run. Once that is given up or taken over, the shard can write no more."""
+    """The whole run's lease. Once that is released or taken over, the shard can write no more."""
     index: int
     count: int
     cap: BudgetLimit
-    """On all that its items have cost, so that it holds when the shard is started again."""
+    """Limits all that its items have ever cost, so it still holds if the shard is restarted."""
     requests_per_minute: float | None = None
 
 
 def fill_shard(shard: Shard) -> None:
-    """Asks only for what is missing, so it can be repeated after a worker has died."""
+    """Answer and score the shard's pending samples. It can be repeated after a worker has died."""
     folder = Path(shard.folder)
     project = Project.find(folder if folder.is_dir() else None)
     with project.open(create=False) as store:
@@ -58,96 +66,95 @@ def fill_shard(shard: Shard) -> None:
         whole = read_benchmark(store, get_version(store, run.benchmark, run.benchmark_version))
         part = replace(whole, items=whole.items[shard.index :: shard.count])
         options = {"requests_per_minute": shard.requests_per_minute}
-        wait_for(_fill(store, job_of(project, store, run, part, {}, options), run, shard))
+        wait_for(_execute_shard(store, job_of(project, store, run, part, {}, options), run, shard))
 
 
-async def _fill(store: Store, job: Job, run: Run, shard: Shard) -> None:
+async def _execute_shard(store: Store, job: Job, run: Run, shard: Shard) -> None:
     try:
         await job.model.open()
         async with judges_open(job.scorer):
             with store.writing() as writer:
                 # The scheduler hands a shard out again only when it takes its worker for dead.
-                claim = seize_lease(writer, f"shard {shard.index} of run {run.run}", shard.claim)
-                claim.renew(writer)
-            with EventBuffer(store, claim) as journal:
+                lease = seize_lease(writer, f"shard {shard.index} of run {run.run}", shard.claim)
+                lease.renew(writer)
+            with EventBuffer(store, lease) as buffer:
                 scope = BudgetScope("shard", shard.cap, run.run, items=job.requests.keys())
-                asking = RunExecutor(job, run.run, journal, read_budget(store, scope))
+                executor = RunExecutor(job, run.run, buffer, read_budget(store, scope))
                 results = read_results(store, run.run)
-                await asking.ask(pending_samples(store, results, job.benchmark.items, run.repeats))
+                await executor.ask(
+                    pending_samples(store, results, job.benchmark.items, run.repeats)
+                )
             with store.writing() as writer:
-                claim.release(writer)
+                lease.release(writer)
     finally:
         await job.model.close()
 
 
-SMALLEST_SHARD = 100
-"""Results. A shard costs a fraction of a second to start."""
-
-_LEFT_OVER = StopReason("workers", "The workers left some of it undone.")
-
-
-class _Open(NamedTuple):
+class _OpenRun(NamedTuple):
     job: Job
     header: RunHeader
-    claim: Lease
-    slots: int
+    lease: Lease
+    samples: int
 
 
 @contextmanager
 def run_in_shards(
     store: Store, work: Sequence[tuple[Job, RunHeader | None]], workers: int
 ) -> Iterator[list[Shard]]:
-    """`work` is each job with the run that it resumes. Have the shards filled within the block.
+    """Open the runs, yield their shards for the caller to execute, and then end the runs.
 
-    A run that is not whole afterwards is recorded as stopped, and can be resumed.
+    `work` is each job with the run that it resumes, if any. A run that is not complete after the
+    block is recorded as stopped, and can be resumed.
     """
     runs = []
     for job, resumed in work:
-        header, claim = open_run(store, job, resumed)
+        header, lease = open_run(store, job, resumed)
         results = read_results(store, header.run)
-        slots = pending_samples(store, results, job.benchmark.items, header.repeats)
-        runs.append(_Open(job, header, claim, len(slots)))
+        samples = pending_samples(store, results, job.benchmark.items, header.repeats)
+        runs.append(_OpenRun(job, header, lease, len(samples)))
     stop = INTERRUPTED
-    with holding_leases(store, [run.claim for run in runs]):
+    with holding_leases(store, [run.lease for run in runs]):
         try:
-            yield list(_shards(store, [run for run in runs if run.slots], workers))
+            yield list(_make_shards(store, [run for run in runs if run.samples], workers))
             stop = _LEFT_OVER
         finally:
             for run in runs:
-                _end(store, run, stop)
+                _end_sharded_run(store, run, stop)
 
 
-def _end(store: Store, run: _Open, stop: StopReason) -> None:
+def _end_sharded_run(store: Store, run: _OpenRun, stop: StopReason) -> None:
     with store.writing() as writer:
-        run.claim.renew(writer)
-        claim = seize_lease(writer, run.claim.work)  # From here on, no straggler can write.
+        run.lease.renew(writer)
+        lease = seize_lease(writer, run.lease.work)  # From here on, no straggler can write.
     pending = current_summary(store, run.header, run.job.benchmark.entries).pending
-    end_run(store, run.job, run.header, claim, stop if pending else None)
+    end_run(store, run.job, run.header, lease, stop if pending else None)
 
 
-def _shards(source: Reader, runs: Sequence[_Open], workers: int) -> Iterator[Shard]:
+def _make_shards(source: Reader, runs: Sequence[_OpenRun], workers: int) -> Iterator[Shard]:
+    """Split each run into at most `workers` shards, which share its budgets and its rate limit."""
     counts = [
-        min(workers, ceil(run.slots / SMALLEST_SHARD), len(run.job.benchmark.items)) for run in runs
+        min(workers, ceil(run.samples / SMALLEST_SHARD), len(run.job.benchmark.items))
+        for run in runs
     ]
-    of_model: Counter[str] = Counter()
+    shards_of_model: Counter[str] = Counter()
     for run, count in zip(runs, counts, strict=True):
-        of_model[run.header.model] += count
-    everything = sum(run.slots for run in runs)
+        shards_of_model[run.header.model] += count
+    total = sum(run.samples for run in runs)
     for run, count in zip(runs, counts, strict=True):
         job, header = run.job, run.header
         share = remaining(job.options, spent(source, header.run), 1 / count)
         if job.night_cap and header.night:
-            part = run.slots / everything / count
+            part = run.samples / total / count
             share = tightest(share, remaining(job.night_cap, spent(source, header.night), part))
         by_item = spent_by_item(source, header.run)
-        rate, at_once = job.options.requests_per_minute, min(workers, of_model[header.model])
+        rate, at_once = job.options.requests_per_minute, min(workers, shards_of_model[header.model])
         for index in range(count):
             items = [item.id for item in job.benchmark.items[index::count]]
             yield Shard(
                 folder=job.recipe.folder,
                 run=header.run,
                 title=f"{header.benchmark}:{header.model} {index + 1}/{count}",
-                claim=run.claim,
+                claim=run.lease,
                 index=index,
                 count=count,
                 cap=on_top_of(share, spent_on(items, by_item)),
