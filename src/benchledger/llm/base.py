@@ -1,4 +1,4 @@
-"""What every kind of model offers, how a call fails, and the reasons to make no further call."""
+"""Defines the model protocol, the error of a failed call, and the reasons to stop calling."""
 
 from dataclasses import dataclass
 from time import monotonic
@@ -21,16 +21,18 @@ class CallError(Exception):
 
     @property
     def transient(self) -> bool:
-        """Another attempt may succeed."""
+        """Whether another attempt may succeed."""
         return self.kind in ("rate_limit", "server", "timeout", "connection", "invalid_reply")
 
     @property
     def fatal(self) -> bool:
-        """No request to this model can succeed until the user mends something."""
+        """Whether every request to this model will fail until the user mends something."""
         return self.kind in ("authentication", "unknown_model")
 
 
 class Model(Protocol):
+    """What every kind of model implements. Retries and budgets are left to `ModelClient`."""
+
     spec: ModelSpec
     version: ModelVersion
     price: Price | None
@@ -58,6 +60,8 @@ class StopReason:
 
 
 class StopRequested(Exception):
+    """Raised when no further call should be made, so the whole piece of work must stop."""
+
     def __init__(self, stop: StopReason) -> None:
         super().__init__(stop.message)
         self.stop = stop
@@ -73,7 +77,7 @@ class Deadline:
         self._at = monotonic() + seconds
 
     def seconds_left(self) -> float:
-        """Raises `StopRequested` if there are none."""
+        """Return the time that is left. Raises `StopRequested` if there is none."""
         if (left := self._at - monotonic()) <= 0:
             raise StopRequested(OUT_OF_TIME)
         return left

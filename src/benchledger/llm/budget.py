@@ -17,6 +17,10 @@ _FREE = Price(input=0, output=0)
 _HEADROOM = 2
 """Without `max_tokens`, an answer is taken to be at most this many times the longest so far."""
 
+_ROUNDING_USD = 1e-12
+_SMALLEST_CAP = Usage(usd=1e-15, tokens=1)
+"""A cap must be above 0, and no call fits in this one."""
+
 
 def output_limit(spec: ModelSpec) -> int | None:
     limits = (spec.parameters.get(name) for name in ("max_completion_tokens", "max_tokens"))
@@ -24,7 +28,10 @@ def output_limit(spec: ModelSpec) -> int | None:
 
 
 def request_bytes(request: Request) -> int:
-    """No token is shorter than a byte, and the JSON around the text stands for a chat template."""
+    """Return the request's size in bytes, as an upper bound on its tokens.
+
+    No token is shorter than a byte, and the JSON around the text stands for a chat template.
+    """
     return len(dumps(chat_fields(request), ensure_ascii=False).encode())
 
 
@@ -33,7 +40,10 @@ def reported(response: Response) -> Billed:
 
 
 class CostMeter:
-    """Learns from answers, since an application or a server may add to a prompt out of sight."""
+    """Estimates the most that a model's next call could cost, and prices its finished calls.
+
+    It learns from the answers, since an application or a server may add to a prompt out of sight.
+    """
 
     def __init__(self, model: Model) -> None:
         self._price = model.price or _FREE
@@ -46,58 +56,59 @@ class CostMeter:
 
     @property
     def is_sure(self) -> bool:
-        """Enough answers were seen to trust `worst_case` for one more call in flight."""
+        """Whether enough answers were seen to trust `worst_case` for one more call in flight."""
         return self.in_flight <= self._answers or bool(self._limit and self._answers)
 
     def worst_case(self, request: Request, largest_known: Usage) -> Usage:
-        """`largest_known` is the size of earlier calls, which is all there is to go by at first."""
-        asked = request_bytes(request) + self._hidden_input
-        said = max(self._limit or _HEADROOM * self._longest_output, self._longest_output, 1)
+        """Estimate the most that the request could use.
+
+        Until the first answer, `largest_known`, the largest call in the ledger, is all there is to
+        go by.
+        """
+        tokens_in = request_bytes(request) + self._hidden_input
+        tokens_out = max(self._limit or _HEADROOM * self._longest_output, self._longest_output, 1)
         usd = self._highest_cost
         if not self._answers:
-            said = max(said, largest_known.tokens - (asked if self._limit else 0))
+            tokens_out = max(tokens_out, largest_known.tokens - (tokens_in if self._limit else 0))
             usd = max(usd, 0 if self._price == _FREE else largest_known.usd)
-        return Usage(max(self._price.of(asked, said), usd), asked + said)
+        return Usage(max(self._price.of(tokens_in, tokens_out), usd), tokens_in + tokens_out)
 
     def charge(self, request: Request, response: Response) -> Usage:
-        """What the response reports, and for the rest the most that its texts could have taken."""
-        said = response.output_tokens
-        if said is None:
+        """Return an answer's usage, and learn from it. Unreported tokens count as one a byte."""
+        tokens_out = response.output_tokens
+        if tokens_out is None:
             texts = (response.text, response.reasoning, response.tool_calls_json())
-            said = sum(len(text.encode()) for text in texts if text)
-            said = min(said, self._limit or said)
+            tokens_out = sum(len(text.encode()) for text in texts if text)
+            tokens_out = min(tokens_out, self._limit or tokens_out)
         self._answers += 1
-        return self.charge_attempt(request, reported(response)._replace(output_tokens=said))
+        return self.charge_attempt(request, reported(response)._replace(output_tokens=tokens_out))
 
     def charge_attempt(self, request: Request, billed: Billed) -> Usage:
-        """What the server reports for an attempt, whether or not it led to an answer."""
+        """Return the usage billed for an attempt, failed or not, and learn from it."""
         size = request_bytes(request)
-        asked = size if billed.input_tokens is None else billed.input_tokens
-        said = billed.output_tokens or 0
-        cost = self._price.of(asked, said) if billed.cost_usd is None else billed.cost_usd
-        if self._limit and said > self._limit:
+        tokens_in = size if billed.input_tokens is None else billed.input_tokens
+        tokens_out = billed.output_tokens or 0
+        cost = self._price.of(tokens_in, tokens_out) if billed.cost_usd is None else billed.cost_usd
+        if self._limit and tokens_out > self._limit:
             self._limit = None  # This server bills reasoning beyond `max_tokens`.
-        self._hidden_input = max(self._hidden_input, asked - size)
-        self._longest_output = max(self._longest_output, said)
+        self._hidden_input = max(self._hidden_input, tokens_in - size)
+        self._longest_output = max(self._longest_output, tokens_out)
         self._highest_cost = max(self._highest_cost, cost)
-        return Usage(cost, asked + said)
-
-
-_ROUNDING_USD = 1e-12
-_NOTHING = Usage(usd=1e-15, tokens=1)
-"""A cap must be above 0, and no call fits in this one."""
+        return Usage(cost, tokens_in + tokens_out)
 
 
 class BudgetAccount(NamedTuple):
+    """One cap, with what had been spent against it when the `Budget` was made."""
+
     owner: str
     """Such as "run" or "night"."""
     cap: BudgetLimit
     spent: Usage
-    """Before this budget began to count."""
     largest_call: Usage = Usage()
-    """Among that spending."""
+    """The largest single call within `spent`."""
 
     def refusal(self, spent_since: Usage, wanted: Usage) -> str | None:
+        """Say why a call that could use `wanted` does not fit under the cap. None if it fits."""
         spent = self.spent.plus(spent_since)
         usd, tokens = self.cap.budget_usd, self.cap.budget_tokens
         if usd is not None and wanted.usd and spent.usd + wanted.usd > usd + _ROUNDING_USD:
@@ -113,6 +124,7 @@ class BudgetAccount(NamedTuple):
 
 
 def require_prices(cap: BudgetLimit, models: Iterable[Model]) -> None:
+    """Raise `InputError` if the cap is in dollars and a model's price is unknown."""
     for model in models:
         if cap.budget_usd is not None and model.price is None:
             raise InputError(
@@ -123,21 +135,23 @@ def require_prices(cap: BudgetLimit, models: Iterable[Model]) -> None:
 
 
 def remaining(cap: BudgetLimit, used: Usage, share: float = 1) -> BudgetLimit:
-    """A share of what is left under a cap. One that is used up leaves room for no call."""
+    """Return a share of what is left under a cap. One that is used up leaves room for no call."""
     usd, tokens = cap.budget_usd, cap.budget_tokens
     return BudgetLimit(
-        budget_usd=usd and max((usd - used.usd) * share, _NOTHING.usd),
-        budget_tokens=tokens and max(int((tokens - used.tokens) * share), _NOTHING.tokens),
+        budget_usd=usd and max((usd - used.usd) * share, _SMALLEST_CAP.usd),
+        budget_tokens=tokens and max(int((tokens - used.tokens) * share), _SMALLEST_CAP.tokens),
     )
 
 
 def is_used_up(cap: BudgetLimit, used: Usage) -> bool:
     limits = cap.budget_usd, cap.budget_tokens
-    return any(most is not None and gone >= most for most, gone in zip(limits, used, strict=True))
+    return any(
+        limit is not None and amount >= limit for limit, amount in zip(limits, used, strict=True)
+    )
 
 
 def on_top_of(cap: BudgetLimit, used: Usage) -> BudgetLimit:
-    """The cap that allows `cap` more to work which has used so much already."""
+    """Return the cap raised by `used`, so that it allows `cap` more than is spent already."""
     usd, tokens = cap.budget_usd, cap.budget_tokens
     return BudgetLimit(
         budget_usd=usd and usd + used.usd, budget_tokens=tokens and tokens + used.tokens
@@ -145,7 +159,7 @@ def on_top_of(cap: BudgetLimit, used: Usage) -> BudgetLimit:
 
 
 def tightest(*caps: BudgetLimit) -> BudgetLimit:
-    """The cap that keeps within all of these."""
+    """Return the lowest limit in dollars and the lowest in tokens among the caps."""
     return BudgetLimit(
         budget_usd=min(filter(None, (cap.budget_usd for cap in caps)), default=None),
         budget_tokens=min(filter(None, (cap.budget_tokens for cap in caps)), default=None),
@@ -153,41 +167,48 @@ def tightest(*caps: BudgetLimit) -> BudgetLimit:
 
 
 class Budget:
-    """Shared by all the models that one piece of work calls."""
+    """Keeps calls within several caps, by reserving each call's worst case before it starts.
+
+    It is shared by all the models that one piece of work calls.
+    """
 
     def __init__(self, allowances: Sequence[BudgetAccount] = ()) -> None:
-        self._allowances = [each for each in allowances if each.cap.has_budget]
-        largest_calls = (each.largest_call for each in self._allowances)
+        self._accounts = [each for each in allowances if each.cap.has_budget]
+        largest_calls = (each.largest_call for each in self._accounts)
         self._largest_call = reduce(Usage.at_least, largest_calls, Usage())
         self._committed = Usage()
-        self._calls = 0
-        self._line = asyncio.Lock()
+        self._in_flight = 0
+        self._queue_lock = asyncio.Lock()
         self._settled = asyncio.Event()
 
     @property
     def is_capped(self) -> bool:
-        return bool(self._allowances)
+        return bool(self._accounts)
 
     async def reserve(self, meter: CostMeter, request: Request) -> Usage:
-        """Waits while calls in flight may yet leave room. Raises `StopRequested` once none can."""
-        async with self._line:
+        """Reserve the request's worst case, and return it for `settle`.
+
+        Waits while calls in flight may yet leave room. Raises `StopRequested` once none can.
+        """
+        async with self._queue_lock:
             while True:
                 wanted = meter.worst_case(request, self._largest_call)
-                refusals = (each.refusal(self._committed, wanted) for each in self._allowances)
+                refusals = (each.refusal(self._committed, wanted) for each in self._accounts)
                 refusal = next(filter(None, refusals), None)
                 if not refusal and meter.is_sure:
                     break
-                if refusal and not self._calls:
+                if refusal and not self._in_flight:
                     raise StopRequested(StopReason("budget", refusal))
                 self._settled.clear()
                 await self._settled.wait()
         self._committed = self._committed.plus(wanted)
-        self._calls += 1
+        self._in_flight += 1
         meter.in_flight += 1
         return wanted
 
     def settle(self, meter: CostMeter, reserved: Usage, charged: Usage) -> None:
+        """Replace a finished call's reservation with what it was charged."""
         self._committed = self._committed.minus(reserved).plus(charged)
-        self._calls -= 1
+        self._in_flight -= 1
         meter.in_flight -= 1
         self._settled.set()

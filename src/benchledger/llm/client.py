@@ -16,63 +16,6 @@ from benchledger.llm.event_loop import Stopwatch
 _HEAD_START_S = 0.25
 _ANSWERS_TO_WIDEN = 10
 
-
-class RateLimiter:
-    """`async with pace:` waits for a turn. A rate limit slows every caller, not just its own."""
-
-    def __init__(self, concurrency: int, per_minute: float | None = None) -> None:
-        self._concurrency = concurrency
-        self._spacing = 60 / per_minute if per_minute else 0.0
-        # One call goes ahead, so that a wrong key costs one call and not a burst of them.
-        self._places = asyncio.Semaphore(1)
-        self._unopened = concurrency - 1
-        self._line = asyncio.Lock()
-        self._not_before = 0.0
-        self._withheld = 0
-        self._to_withhold = 0
-        self._answers = 0
-
-    async def __aenter__(self) -> None:
-        await self._places.acquire()
-        if self._unopened:
-            asyncio.get_running_loop().call_later(_HEAD_START_S, self._open)
-        try:
-            async with self._line:
-                while (delay := self._not_before - monotonic()) > 0:
-                    await asyncio.sleep(delay)
-                self._not_before = monotonic() + self._spacing
-        except asyncio.CancelledError:
-            self._places.release()
-            raise
-
-    async def __aexit__(self, *_: object) -> None:
-        self._open()
-        if self._to_withhold:
-            self._to_withhold -= 1
-        else:
-            self._places.release()
-
-    def limited(self, wait_s: float) -> None:
-        """Call within a turn. Nobody starts for `wait_s`, and then one fewer at a time."""
-        self._not_before = max(self._not_before, monotonic() + wait_s)
-        self._answers = 0
-        if self._withheld < self._concurrency - 1:
-            self._withheld += 1
-            self._to_withhold += 1
-
-    def answered(self) -> None:
-        self._answers += 1
-        if self._withheld and self._answers >= _ANSWERS_TO_WIDEN:
-            self._answers = 0
-            self._withheld -= 1
-            self._places.release()
-
-    def _open(self) -> None:
-        for _ in range(self._unopened):
-            self._places.release()
-        self._unopened = 0
-
-
 _FIRST_PAUSE_S = 0.25
 _LONGEST_PAUSE_S = 20
 _LONGEST_RETRY_AFTER_S = 600
@@ -81,19 +24,81 @@ _OUTAGE_CALLS = 25
 _MAY_BE_BILLED = ("timeout", "invalid_reply")
 
 
+class RateLimiter:
+    """Limits the concurrency and the rate of calls. `async with limiter:` waits for a turn.
+
+    A rate-limit reply slows every caller, not just the one that received it.
+    """
+
+    def __init__(self, concurrency: int, per_minute: float | None = None) -> None:
+        self._concurrency = concurrency
+        self._spacing = 60 / per_minute if per_minute else 0.0
+        # One call goes ahead, so that a wrong key costs one call and not a burst of them.
+        self._permits = asyncio.Semaphore(1)
+        self._unreleased = concurrency - 1
+        self._queue_lock = asyncio.Lock()
+        self._not_before = 0.0
+        self._withheld = 0
+        self._to_withhold = 0
+        self._answers = 0
+
+    async def __aenter__(self) -> None:
+        await self._permits.acquire()
+        if self._unreleased:
+            asyncio.get_running_loop().call_later(_HEAD_START_S, self._release_initial_permits)
+        try:
+            async with self._queue_lock:
+                while (delay := self._not_before - monotonic()) > 0:
+                    await asyncio.sleep(delay)
+                self._not_before = monotonic() + self._spacing
+        except asyncio.CancelledError:
+            self._permits.release()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._release_initial_permits()
+        if self._to_withhold:
+            self._to_withhold -= 1
+        else:
+            self._permits.release()
+
+    def limited(self, wait_s: float) -> None:
+        """Pause all calls for `wait_s`, and lower the concurrency by one. Call it within a turn."""
+        self._not_before = max(self._not_before, monotonic() + wait_s)
+        self._answers = 0
+        if self._withheld < self._concurrency - 1:
+            self._withheld += 1
+            self._to_withhold += 1
+
+    def answered(self) -> None:
+        """Count an answer. Enough of them in a row raise a lowered concurrency by one."""
+        self._answers += 1
+        if self._withheld and self._answers >= _ANSWERS_TO_WIDEN:
+            self._answers = 0
+            self._withheld -= 1
+            self._permits.release()
+
+    def _release_initial_permits(self) -> None:
+        for _ in range(self._unreleased):
+            self._permits.release()
+        self._unreleased = 0
+
+
 class CallObserver(Protocol):
-    """Hears of all that happens on the way to one answer."""
+    """Is told of each failed attempt, and of spending that the answer itself does not show."""
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None: ...
 
     def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
-        """The provider reported this much for an attempt that failed."""
+        """Note the usage that the provider reported for an attempt that failed."""
 
     def assumed(self, model: str, usage: Usage) -> None:
-        """The budget was charged this much beyond what the provider reported."""
+        """Note usage that was charged to the budget beyond what the provider reported."""
 
 
 class ModelClient:
+    """Calls one model with retries and a rate limit, within a budget."""
+
     def __init__(
         self, model: Model, manners: CallLimits, budget: Budget, *, judge: bool = False
     ) -> None:
@@ -102,42 +107,48 @@ class ModelClient:
         self.concurrency = manners.concurrency or model.concurrency
         self._max_attempts = manners.max_attempts
         self._budget = budget
-        self._pace = RateLimiter(self.concurrency, manners.requests_per_minute)
+        self._limiter = RateLimiter(self.concurrency, manners.requests_per_minute)
         self._meter = CostMeter(model)
-        self._answered = False
+        self._has_answered = False
         self._failures_in_a_row = 0
 
     async def call(self, request: Request, witness: CallObserver) -> Response:
-        """Raises the last `CallError` of this call, or `StopRequested` if no other could do better."""
+        """Get an answer, retrying transient failures.
+
+        Raises the last `CallError` if this request fails, or `StopRequested` if other requests
+        would do no better.
+        """
         attempt = 0
         while True:
             attempt += 1
             try:
-                response = await self._within_budget(request, attempt, witness)
+                response = await self._attempt_within_budget(request, attempt, witness)
             except CallError as error:
                 if any(error.billed):
-                    witness.billed(self.model.spec.id, self._paid(error), judge=self._is_judge)
+                    witness.billed(
+                        self.model.spec.id, self._billed_for(error), judge=self._is_judge
+                    )
                 final = not error.transient or attempt == self._max_attempts
                 witness.failed(attempt, error, final=final)
                 if stop := self._reason_to_stop(error, attempt, final=final):
                     raise StopRequested(stop) from error
                 if final:
                     raise
-                await asyncio.sleep(error.retry_after or _pause(attempt))
+                await asyncio.sleep(error.retry_after or _backoff(attempt))
             else:
-                self._answered, self._failures_in_a_row = True, 0
+                self._has_answered, self._failures_in_a_row = True, 0
                 return response
 
-    async def _within_budget(
-        self, request: Request, attempt: int, witness: CallObserver
+    async def _attempt_within_budget(
+        self, request: Request, attempt: int, observer: CallObserver
     ) -> Response:
         if not self._budget.is_capped:
-            async with self._pace:
+            async with self._limiter:
                 return await self._attempt(request, attempt)
         reserved = await self._budget.reserve(self._meter, request)
         charged = known = Usage()
         try:
-            async with self._pace:
+            async with self._limiter:
                 charged = reserved  # A call that is given up on may be billed all the same.
                 response = await self._attempt(request, attempt)
             charged, known = self._meter.charge(request, response), reported(response).usage
@@ -145,14 +156,14 @@ class ModelClient:
         except CallError as error:
             if any(error.billed):
                 charged = self._meter.charge_attempt(request, error.billed)
-                known = self._paid(error).usage
+                known = self._billed_for(error).usage
             elif error.kind not in _MAY_BE_BILLED:
                 charged = Usage()
             raise
         finally:
             self._budget.settle(self._meter, reserved, charged)
             if charged != known:
-                witness.assumed(self.model.spec.id, charged.minus(known))
+                observer.assumed(self.model.spec.id, charged.minus(known))
 
     async def _attempt(self, request: Request, attempt: int) -> Response:
         stopwatch = Stopwatch()
@@ -160,17 +171,21 @@ class ModelClient:
             response = await self.model.complete(request)
         except CallError as error:
             if error.kind == "rate_limit":
-                self._pace.limited(error.retry_after or _pause(attempt))
+                self._limiter.limited(error.retry_after or _backoff(attempt))
             raise
-        self._pace.answered()
+        self._limiter.answered()
         # A model that answers on another thread is timed there.
         latency = stopwatch.read() if response.latency_s is None else response.latency_s
         return response.model_copy(update={"latency_s": latency and round(latency, 4)})
 
-    def _paid(self, error: CallError) -> Billed:
-        """A failed attempt that reports only its input has produced nothing, and the reverse."""
-        asked, said = error.billed.input_tokens or 0, error.billed.output_tokens or 0
-        return Billed(asked, said, error.billed.cost_usd or cost(self.model.price, asked, said))
+    def _billed_for(self, error: CallError) -> Billed:
+        """Return what a failed attempt was billed, taking a count that it omits as zero."""
+        tokens_in, tokens_out = error.billed.input_tokens or 0, error.billed.output_tokens or 0
+        return Billed(
+            tokens_in,
+            tokens_out,
+            error.billed.cost_usd or cost(self.model.price, tokens_in, tokens_out),
+        )
 
     def _reason_to_stop(self, error: CallError, attempt: int, *, final: bool) -> StopReason | None:
         if error.fatal:
@@ -179,7 +194,7 @@ class ModelClient:
             minutes = (error.retry_after or 0) / 60
             return StopReason("rate_limit", f"{error} It asks us to wait {minutes:.0f} minutes.")
         # A server at api_base was found when the model was opened. A provider's was not tried.
-        untried = not (self._answered or self.model.spec.access.api_base)
+        untried = not (self._has_answered or self.model.spec.access.api_base)
         if error.kind == "connection" and untried and attempt >= _ATTEMPTS_TO_CONNECT:
             return StopReason("unreachable", str(error), needs_user=True)
         self._failures_in_a_row += final and error.transient
@@ -188,6 +203,6 @@ class ModelClient:
         return None
 
 
-def _pause(attempt: int) -> float:
-    """Doubles with each attempt. The jitter keeps calls that failed together from returning so."""
+def _backoff(attempt: int) -> float:
+    """Return a pause that doubles with each attempt. Jitter spreads calls that failed together."""
     return min(_LONGEST_PAUSE_S, _FIRST_PAUSE_S * 2.0 ** (attempt - 1)) * random.uniform(0.5, 1)

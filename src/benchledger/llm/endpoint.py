@@ -28,6 +28,8 @@ LARGEST_REPLY = 16 * 2**20
 
 
 class EndpointModel:
+    """Posts to `API_BASE/chat/completions` without loading LiteLLM, and follows no redirect."""
+
     concurrency = 16
 
     def __init__(self, spec: ModelSpec) -> None:
@@ -77,7 +79,7 @@ class EndpointModel:
             raise self._failures.disconnected(error) from None
         text = content.decode(errors="replace")
         try:
-            return self._response(status, headers, text)
+            return self._parse_reply(status, headers, text)
         except CallError as error:
             error.billed = find_usage(text, self.price, headers)
             raise
@@ -86,7 +88,7 @@ class EndpointModel:
         if self._session is not None:
             await self._session.close()
 
-    def _response(self, status: int, headers: Mapping[str, str], text: str) -> Response:
+    def _parse_reply(self, status: int, headers: Mapping[str, str], text: str) -> Response:
         if status >= 300:
             raise self._failures.refused(status, headers, text)
         try:

@@ -1,4 +1,4 @@
-"""What a failed HTTP call means, and what the user can do about it."""
+"""Classifies failed HTTP calls, with messages that say what the user can do about them."""
 
 import json
 import math
@@ -28,6 +28,7 @@ class Failures:
     has_key: bool = False
 
     def refused(self, status: int, headers: Mapping[str, str], body: str) -> CallError:
+        """Classify an HTTP error or redirect by its status and body."""
         model, quote = self.spec.id, f"(HTTP {status}: {self._quote(body) or 'no reason given'})"
         if status == 402 or (status < 500 and _NO_CREDIT.search(body)):
             advice = f"The account for {model} is out of credit {quote}. Top it up."
@@ -73,18 +74,18 @@ class Failures:
         )
 
     def _quote(self, body: str) -> str:
-        """The message of an error, wherever this server puts it. Failing that, the body."""
+        """Extract the error's message, wherever this server puts it, or else quote the body."""
         with suppress(ValueError, RecursionError):
-            said = json.loads(body)
+            message = json.loads(body)
             for name in ("error", "detail", "message"):
-                said = said.get(name, said) if isinstance(said, dict) else said
-            if isinstance(said, str):
-                body = said
+                message = message.get(name, message) if isinstance(message, dict) else message
+            if isinstance(message, str):
+                body = message
         return quotable(body)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a server asks us to wait."""
+    """Read how many seconds a server asks us to wait, if it says."""
     named = {name.lower(): value for name, value in headers.items()}
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):

@@ -1,7 +1,4 @@
-"""`python:module:function`: calls the user's own application or agent.
-
-How a request becomes the arguments of a user's function. Nothing is dropped on the way.
-"""
+"""`python:module:function`: calls the user's own application or agent as a model."""
 
 import importlib
 import inspect
@@ -32,6 +29,12 @@ _INSTRUCTIONS = ("system", "developer")
 
 
 class Signature:
+    """Maps a request to the arguments of a user's function.
+
+    A system prompt, tool or parameter that the function cannot take is an error, and is never
+    dropped silently.
+    """
+
     def __init__(
         self, function: Callable[..., Any], spec: ModelSpec, offered: Mapping[str, Any]
     ) -> None:
@@ -53,7 +56,11 @@ class Signature:
         self._check()
 
     def arguments(self, request: Request) -> tuple[Any, dict[str, Any]]:
-        """The first argument, and the keywords."""
+        """Return the first argument and the keywords for a request.
+
+        The first is the whole conversation if the parameter is named `messages`, and otherwise only
+        the last user message.
+        """
         keywords: dict[str, Any] = self.taken | self._spec.parameters
         system = "\n\n".join(m.content for m in request.messages if m.role in _INSTRUCTIONS)
         # A list of messages holds the system prompt already.
@@ -70,10 +77,10 @@ class Signature:
         if any(message.tool_calls for message in request.messages):
             advice = "Name its first parameter messages."
             raise CallError("rejected", f"{self._spec.id} cannot see its tools' results. {advice}")
-        asked = [message.content for message in request.messages if message.role == "user"]
-        if not asked:
+        user_texts = [message.content for message in request.messages if message.role == "user"]
+        if not user_texts:
             raise CallError("rejected", f"This item has no user message to give {self._spec.id}.")
-        return asked[-1], keywords
+        return user_texts[-1], keywords
 
     def _accepts(self, name: str) -> bool:
         return self._takes_any or name in self._names
@@ -115,11 +122,11 @@ class CallableModel:
         self._signature = Signature(function, spec, offered)
 
     async def open(self) -> None:
-        """A loaded function is ready."""
+        """Do nothing, since a loaded function is ready."""
 
     async def complete(self, request: Request) -> Response:
         prompt, keywords = self._signature.arguments(request)
-        keywords = self._for_structured_output(request) | keywords
+        keywords = self._structured_output_arguments(request) | keywords
         call = partial(self._function, prompt, **deepcopy(keywords))
         try:
             result, error, seconds = await self._executor.call(call, self.spec.access.timeout)
@@ -127,23 +134,23 @@ class CallableModel:
             raise Failures(self.spec).timed_out() from None
         if error is not None:
             raise self._failure(error)
-        return self._response(result).model_copy(update={"latency_s": seconds})
+        return self._parse_result(result).model_copy(update={"latency_s": seconds})
 
     async def close(self) -> None:
-        """A function holds nothing that could be released."""
+        """Do nothing, since a function holds nothing that could be released."""
 
     def _failure(self, error: BaseException) -> CallError:
-        return CallError("exception", f"{self.spec.id} raised {_told(error, self.spec)}")
+        return CallError("exception", f"{self.spec.id} raised {_describe_error(error, self.spec)}")
 
-    def _for_structured_output(self, request: Request) -> dict[str, Any]:
-        """What a provider would be sent, as far as the function has parameters for it."""
+    def _structured_output_arguments(self, request: Request) -> dict[str, Any]:
+        """Return the structured-output settings for which the function has parameters."""
         if not request.reply_schema:
             return {}
         offered = {"response_format": chat_fields(request)["response_format"], "temperature": 0}
         named = inspect.signature(self._function).parameters
         return {name: value for name, value in offered.items() if name in named}
 
-    def _response(self, result: object) -> Response:
+    def _parse_result(self, result: object) -> Response:
         if isinstance(result, str):
             result = {"text": result}
         if not isinstance(result, Mapping):
@@ -174,7 +181,7 @@ class FunctionModel(CallableModel):
     """`python:module:function`. Its version covers the module's file and its `sources`."""
 
     def __init__(self, spec: ModelSpec) -> None:
-        module_name, function_name = _names(spec.id)
+        module_name, function_name = _parse_id(spec.id)
         folder = Path(spec.access.folder).resolve()
         self.spec = spec
         named_key(spec)  # It must be set, and is scrubbed from what the function returns.
@@ -184,7 +191,7 @@ class FunctionModel(CallableModel):
             raise InputError(f"Cannot read the sources of {spec.name}: {error}") from error
         self._executor = Executor(spec.id)
         module = self._import(module_name, folder, function_name)
-        super().__init__(spec, _function(module, function_name), self._executor, {})
+        super().__init__(spec, _find_function(module, function_name), self._executor, {})
         self.version = spec.version(self._sources.hashes(module))
 
     async def open(self) -> None:
@@ -208,12 +215,18 @@ class FunctionModel(CallableModel):
                 raise InputError(
                     f"There is no module {name}: {folder} has no {file}.py, and none is installed."
                 ) from None
-            raise InputError(f"Importing {name} raised {_told(error, self.spec)}") from None
+            raise InputError(
+                f"Importing {name} raised {_describe_error(error, self.spec)}"
+            ) from None
         finally:
             self._sources.detach()
 
     def _import_on_its_thread(self, name: str, folder: Path, function: str) -> ModuleType:
-        """An async function runs where its module's globals were made, as SQLite requires."""
+        """Import the module, on the event loop's thread if it defines the function as async.
+
+        The function then runs on the thread that made the module's globals, as SQLite requires. A
+        module that can only be imported on the main thread is imported again on this one.
+        """
         file = folder.joinpath(*name.split(".")).with_suffix(".py")
         definition = rf"async\s+def\s+{re.escape(function.rpartition('.')[2])}\b".encode()
         if file.is_file() and re.search(definition, file.read_bytes()):
@@ -225,8 +238,8 @@ class FunctionModel(CallableModel):
         return importlib.import_module(name)
 
 
-def _told(error: BaseException, spec: ModelSpec) -> str:
-    """The exception, and the last place that it passed in the user's own code."""
+def _describe_error(error: BaseException, spec: ModelSpec) -> str:
+    """Describe the exception, with the last place that it passed in the user's own code."""
     folder = str(Path(spec.access.folder).resolve())
     places = [
         f" ({Path(frame.filename).name}, line {frame.lineno})"
@@ -235,11 +248,11 @@ def _told(error: BaseException, spec: ModelSpec) -> str:
         and "site-packages" not in frame.filename
         and Path(frame.filename).parent != Path(__file__).parent
     ]
-    said = quotable(f"{type(error).__name__}: {error}".removesuffix(": "))
-    return said + "".join(places[-1:])
+    description = quotable(f"{type(error).__name__}: {error}".removesuffix(": "))
+    return description + "".join(places[-1:])
 
 
-def _names(model_id: str) -> tuple[str, str]:
+def _parse_id(model_id: str) -> tuple[str, str]:
     module, _, function = model_id.removeprefix("python:").partition(":")
     if not all(module.split(".")) or not function or "/" in module or module.endswith(".py"):
         raise InputError(
@@ -249,7 +262,7 @@ def _names(model_id: str) -> tuple[str, str]:
     return module, function
 
 
-def _function(module: ModuleType, name: str) -> Callable[..., Any]:
+def _find_function(module: ModuleType, name: str) -> Callable[..., Any]:
     try:
         function: Any = reduce(getattr, name.split("."), module)
     except AttributeError:

@@ -30,7 +30,7 @@ def read_key(variable: str) -> str | None:
 
 
 def named_key(spec: ModelSpec) -> str | None:
-    """The key in the variable that `api_key_env` names, if it names one."""
+    """Read the key from the variable that `api_key_env` names, if any. It must then be set."""
     variable = spec.access.api_key_env
     if variable is None:
         return None
@@ -40,7 +40,7 @@ def named_key(spec: ModelSpec) -> str | None:
 
 
 def expand_variables(settings: JsonObject, owner: str) -> JsonObject:
-    """The settings with each `${NAME}` read from the environment. The result is never stored."""
+    """Replace each `${NAME}` in the settings from the environment. The result is never stored."""
 
     def value(reference: re.Match[str]) -> str:
         if not reference[1]:
@@ -57,7 +57,12 @@ def expand_variables(settings: JsonObject, owner: str) -> JsonObject:
 
 
 def refuse_keys(settings: Mapping[str, Any], owner: str) -> None:
-    """Raises `InputError` for a key at any depth of settings that will be stored."""
+    """Raise `InputError` for a key at any depth of settings that will be stored.
+
+    A key is any text under a credential's name, a random-looking value under a name that suggests
+    one, a well-known shape, or the value of a variable that holds a key. In a prompt or a rubric
+    only the last two count.
+    """
     known = _known_keys(in_use=False)
     for path, name, value in keys.named_values(dict(settings)):
         if name in _PROSE and isinstance(value, str):
@@ -84,6 +89,7 @@ def _refuse_in_prose(text: str, known: set[str], where: str) -> None:
 
 
 def refuse_model_keys(spec: ModelSpec) -> None:
+    """Raise `InputError` if the model's settings hold a key."""
     variable = spec.access.api_key_env
     if variable and (not variable.isidentifier() or keys.has_key_shape(variable)):
         raise InputError(
@@ -94,7 +100,11 @@ def refuse_model_keys(spec: ModelSpec) -> None:
 
 
 class Scrubber:
-    """Replaces the keys that are in the environment now with `[key]`, and leaves all else alone."""
+    """Replaces the keys that are in the environment now with `[key]`, and leaves all else alone.
+
+    A value that is a plain word or a number stays, since an answer may hold it by chance:
+    `BENCHLEDGER_API_KEY=ollama` changes no answer.
+    """
 
     def __init__(self) -> None:
         spellings = {each for key in _known_keys(in_use=True) for each in _spellings(key)}
@@ -106,7 +116,7 @@ class Scrubber:
         return text
 
     def reply(self, reply: _Reply) -> _Reply:
-        """A response or a score, with every text in it scrubbed."""
+        """Scrub every text in a response or a score."""
         if not self._spellings:
             return reply
         fields = reply.model_dump()
@@ -115,7 +125,7 @@ class Scrubber:
 
 
 def quotable(text: str) -> str:
-    """Someone else's error message as one short line, without any key that it echoes."""
+    """Make someone else's error message one short line, without any key that it echoes."""
     text = Scrubber().text(text)
     for name, value in os.environ.items():
         shortest = 1 if name in _variables_in_use else _SHORTEST_KEY
@@ -134,7 +144,7 @@ def _read(variable: str) -> str:
 
 
 def _known_keys(*, in_use: bool) -> set[str]:
-    """The values of variables that hold a key. With `in_use`, also those that we have read."""
+    """Collect the keys in the environment. With `in_use`, any variable that we read counts too."""
     found = set()
     for name, value in os.environ.items():
         if (in_use and name in _variables_in_use) or keys.holds_key(name, value):
@@ -160,7 +170,7 @@ def _holds_known(text: str, known: set[str]) -> bool:
 
 
 def _spellings(key: str) -> set[str]:
-    """A tool call's arguments are JSON, perhaps of JSON, and an echoed URL is percent-encoded."""
+    """List the forms in which a key may be echoed: plain, in JSON once or twice, and in a URL."""
     in_json = json.dumps(key)[1:-1]
     twice = json.dumps(in_json)[1:-1]
     return {key, in_json, twice, in_json.replace("/", "\\/"), quote(os.fsencode(key), safe="")}

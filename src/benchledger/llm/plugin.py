@@ -49,7 +49,7 @@ class PluginModel(CallableModel):
         self.version = spec.version({f"package {re.sub(r'[-_.]+', '-', package).lower()}": version})
 
     def _failure(self, error: BaseException) -> CallError:
-        """Tell what is worth retrying by Python's own exceptions, and by an HTTP status.
+        """Classify a plugin's exception by its HTTP status or its type, so retries work as usual.
 
         HTTP clients and providers' SDKs keep the status on the error or on its `response`.
         """
@@ -75,7 +75,7 @@ class PluginModel(CallableModel):
 
 
 def _checked_name(spec: ModelSpec, entry: EntryPoint) -> str:
-    """The NAME of the id, unless the id could mean another model too."""
+    """Return the NAME of the id. Raises `InputError` if it is missing or the id is ambiguous."""
     if is_known_to_litellm(spec.id):
         raise InputError(
             f"{spec.id} could be a model of LiteLLM's, or of the package "

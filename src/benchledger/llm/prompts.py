@@ -29,9 +29,12 @@ _PROBLEMS = {
     "length": f"adds over {_MOST_ADDED:,} characters to an item, or {_MOST_ADDED_IN_ALL:,} to all",
     "depth": "is nested too deeply, or calls itself without end",
 }
+_BUILT_IN = {"input", "context"}
 
 
 class JinjaTemplate:
+    """A user's template, rendered in a sandbox within limits of time, memory and length."""
+
     def __init__(self, source: str, title: str) -> None:
         """Raises `InputError`, whose message begins with `title`, if it cannot be compiled."""
         self.title = title
@@ -40,7 +43,7 @@ class JinjaTemplate:
         self._characters_left = _MOST_ADDED_IN_ALL
         reply = self._evaluate(None, 0)
         if "error" in reply:
-            raise self._refusal(reply, "")
+            raise self._error(reply, "")
         self.names = set(reply["names"])
 
     def render(self, values: dict[str, str], item: str) -> str:
@@ -50,7 +53,7 @@ class JinjaTemplate:
         if "error" in reply:
             absent = sorted(self.names - set(values))
             advice = suggestion(absent[0], values) if absent else ""
-            raise self._refusal(reply, f" on item {item}", advice)
+            raise self._error(reply, f" on item {item}", advice)
         text: str = reply["text"]
         self._characters_left -= max(len(text) - usual, 0)
         return text
@@ -63,7 +66,7 @@ class JinjaTemplate:
         self._seconds_left = reply.get("seconds", 0)
         return reply
 
-    def _refusal(self, reply: dict[str, Any], where: str, advice: str = "") -> InputError:
+    def _error(self, reply: dict[str, Any], where: str, advice: str = "") -> InputError:
         if reply["error"] == "syntax":
             return InputError(
                 f"{self.title} is not a valid template ({reply['cause']}). Write {{{{ input }}}} "
@@ -133,66 +136,66 @@ _WORKER = _Worker()
 atexit.register(_WORKER.close)
 
 
-_BUILT_IN = {"input", "context"}
-
-
 def template_variables(template: str) -> set[str]:
-    """The columns that a benchmark's prompt shows, besides `input` and `context`."""
+    """Return the columns that a benchmark's prompt shows, besides `input` and `context`."""
     return JinjaTemplate(template, "The benchmark's prompt").names - _BUILT_IN
 
 
 class PromptBuilder:
-    """The benchmark's prompt around an item, and the model's prompts around that."""
+    """Builds requests: the benchmark's prompt around an item, and the model's around that."""
 
     def __init__(self, benchmark_prompt: str | None, model: ModelSpec) -> None:
         self._system = model.system
-        self._task = self._wrapper = None
+        self._benchmark_template = self._model_template = None
         if benchmark_prompt:
-            self._task = JinjaTemplate(benchmark_prompt, "The benchmark's prompt")
-            if not self._task.names:
-                raise _never_shows_input(self._task)
+            self._benchmark_template = JinjaTemplate(benchmark_prompt, "The benchmark's prompt")
+            if not self._benchmark_template.names:
+                raise _never_shows_input(self._benchmark_template)
         if model.prompt:
-            self._wrapper = JinjaTemplate(model.prompt, f"The prompt of {model.name}")
-            for name in sorted(self._wrapper.names - {"input"}):
+            self._model_template = JinjaTemplate(model.prompt, f"The prompt of {model.name}")
+            for name in sorted(self._model_template.names - {"input"}):
                 raise InputError(
-                    f"{self._wrapper.title} uses {{{{ {name} }}}}, but a model's prompt sees only "
-                    "{{ input }}. Show other columns in the benchmark's prompt."
+                    f"{self._model_template.title} uses {{{{ {name} }}}}, but a model's prompt "
+                    "sees only {{ input }}. Show other columns in the benchmark's prompt."
                 )
-            if not self._wrapper.names:
-                raise _never_shows_input(self._wrapper)
+            if not self._model_template.names:
+                raise _never_shows_input(self._model_template)
 
     def request(self, item: Item) -> Request:
-        """Raises `InputError` if a template fails on this item."""
+        """Build the item's request. Raises `InputError` if a template fails on it."""
         if isinstance(item.input, str):
-            messages = [Message(role="user", content=self._framed(item.input, item))]
+            messages = [Message(role="user", content=self._render(item.input, item))]
         else:
-            messages = self._framed_conversation(item.input, item)
+            messages = self._render_conversation(item.input, item)
         if self._system:
             own = [messages.pop(0).content] if messages and messages[0].role == "system" else []
             messages.insert(0, Message(role="system", content="\n\n".join([self._system, *own])))
         return Request(messages=tuple(messages), tools=item.tools)
 
-    def _framed_conversation(self, conversation: tuple[Message, ...], item: Item) -> list[Message]:
+    def _render_conversation(self, conversation: tuple[Message, ...], item: Item) -> list[Message]:
         messages = list(conversation)
-        asked = [index for index, message in enumerate(messages) if message.role == "user"]
-        if messages and (self._task or self._wrapper or item.context):
+        user_turns = [index for index, message in enumerate(messages) if message.role == "user"]
+        if messages and (self._benchmark_template or self._model_template or item.context):
             # Some datasets put the whole question into a system message.
-            last = asked[-1] if asked else -1
-            framed = self._framed(messages[last].content, item)
-            messages[last] = Message(role=messages[last].role, content=framed)
+            last = user_turns[-1] if user_turns else -1
+            rendered = self._render(messages[last].content, item)
+            messages[last] = Message(role=messages[last].role, content=rendered)
         return messages
 
-    def _framed(self, text: str, item: Item) -> str:
-        shown = self._task.names if self._task else {"input"}
+    def _render(self, text: str, item: Item) -> str:
+        """Apply both templates. A context that the benchmark's does not show goes in front."""
+        shown = self._benchmark_template.names if self._benchmark_template else {"input"}
         context = item.context if "context" not in shown else None
         if context and "input" in shown:
             text, context = f"{context}\n\n{text}", None
-        if self._task:
+        if self._benchmark_template:
             values = {**item.variables, "input": text, "context": item.context or ""}
-            text = self._task.render(values, item.id)
+            text = self._benchmark_template.render(values, item.id)
         if context:
             text = f"{context}\n\n{text}"
-        return self._wrapper.render({"input": text}, item.id) if self._wrapper else text
+        return (
+            self._model_template.render({"input": text}, item.id) if self._model_template else text
+        )
 
 
 def _never_shows_input(template: JinjaTemplate) -> InputError:

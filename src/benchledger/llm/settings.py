@@ -28,6 +28,8 @@ class Sampling(FrozenModel):
 
 
 class ModelSettings(Sampling, CallLimits):
+    """A model's entry in the project file. A bare string stands for its id."""
+
     id: Name
     parameters: JsonObject = Field(default_factory=dict)
     system: str | FromFile | None = None
@@ -51,7 +53,7 @@ class ModelSettings(Sampling, CallLimits):
 
 
 class JudgeSettings(ModelSettings):
-    """Its temperature is 0 unless one is given. With `temperature: null`, none is sent."""
+    """A judge's settings. Its temperature is 0 by default; `temperature: null` sends none."""
 
     structured: bool = True
     """Whether the provider is asked to enforce the verdict's JSON schema."""

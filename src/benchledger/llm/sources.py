@@ -1,4 +1,4 @@
-"""A user's code: which files it is, and importing exactly the bytes that were hashed."""
+"""Hashes the files of a user's code, and imports exactly the bytes that were hashed."""
 
 import glob
 import importlib
@@ -17,10 +17,10 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 
 class Sources:
-    """An import hook that stands between one `python:` model and Python's two caches.
+    """An import hook that loads a user's code from the bytes it hashed, past Python's two caches.
 
-    `sys.modules` keeps a module after its file is edited, and a .pyc file passes for fresh after
-    an edit of the same size within the same second. Either would run old code under a new hash.
+    `sys.modules` keeps a module after its file is edited, and a .pyc file passes for fresh after an
+    edit of the same size within the same second. Either would run old code under a new hash.
     """
 
     def __init__(self, module: str, folder: Path, patterns: Sequence[str]) -> None:
@@ -33,7 +33,7 @@ class Sources:
         self._modules: dict[str, ModuleType] = {}
 
     def hashes(self, module: ModuleType) -> dict[str, str]:
-        """Of the module and the listed files, by names that don't depend on the checkout."""
+        """Hash the module and the listed files, by names that don't depend on the checkout."""
         listed = self._data | {file: sha256(self.read(file)).hexdigest() for file in self._listed}
         hashes = {self._name(file): value for file, value in listed.items()}
         if file := _file(module):
@@ -43,7 +43,7 @@ class Sources:
         return dict(sorted(hashes.items()))
 
     def edited_data(self) -> list[str]:
-        """The listed files other than code that have changed. The model reads those itself."""
+        """List the data files that changed since they were hashed. The code reads those itself."""
         return [
             self._name(file)
             for file, hashed in self._data.items()
@@ -51,12 +51,13 @@ class Sources:
         ]
 
     def read(self, file: Path) -> bytes:
+        """Return the file's bytes as they were when it was first read."""
         if file not in self._code:
             self._code[file] = file.read_bytes()
         return self._code[file]
 
     def attach(self) -> None:
-        """From now on, imports of the user's code get this model's copy of it."""
+        """Install the hook, so that imports of the user's code get this object's copy of it."""
         importlib.invalidate_caches()
         self._refuse_taken_name()
         for name, module in list(sys.modules.items()):
@@ -67,6 +68,7 @@ class Sources:
         sys.meta_path.insert(0, self)
 
     def detach(self) -> None:
+        """Remove the hook, and keep the modules that it loaded for the next `attach`."""
         if self in sys.meta_path:
             sys.meta_path.remove(self)
             if str(self._folder) in sys.path:
@@ -141,7 +143,7 @@ def _matches(folder: Path, pattern: str) -> list[Path]:
 
 
 def _files(path: Path) -> Iterator[Path]:
-    """Folders are read without their hidden files: .git, .venv, .env and the ledger itself."""
+    """List a file, or a folder's files without hidden ones such as .git, .env and the ledger."""
     inside = [path / name for name in _glob(path, "**/*")] if path.is_dir() else [path]
     return (file for file in inside if file.is_file() and "__pycache__" not in file.parts)
 
@@ -168,7 +170,7 @@ def _file(module: ModuleType) -> Path | None:
 
 @cache
 def _resolved(file: str) -> Path:
-    """Thousands of modules are looked at each time that users' code is loaded."""
+    """Resolve a path once, since loading users' code looks at thousands of modules each time."""
     return Path(file).resolve()
 
 
@@ -178,7 +180,7 @@ def _owner(module: ModuleType) -> Sources | None:
 
 
 def _forget(name: str) -> None:
-    """`from package import name` looks at the package first, so that must forget it too."""
+    """Remove a module from `sys.modules`, and from its package, where `from ... import` looks."""
     module = sys.modules.pop(name)
     package, _, child = name.rpartition(".")
     parent = sys.modules.get(package)

@@ -32,7 +32,10 @@ def environment() -> "Environment":
 
 
 def evaluate(source: str, values: dict[str, str] | None, longest: int) -> dict[str, Any]:
-    """The template's `names` if there are no `values`, and else its `text`. Or else its `error`."""
+    """Render a template to at most `longest` characters, or list its variables if given no values.
+
+    The reply has the key `text`, `names` or `error`.
+    """
     from jinja2 import TemplateSyntaxError
 
     try:

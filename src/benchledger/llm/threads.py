@@ -71,12 +71,15 @@ class ThreadCall:
 
 
 def start_thread(call: ThreadCall) -> None:
-    """Unlike with `asyncio.to_thread`, no pool can fill up, and exit waits for no hung call."""
+    """Run the call on a new daemon thread.
+
+    Unlike with `asyncio.to_thread`, no pool can fill up, and exit waits for no hung call.
+    """
     threading.Thread(target=call.run, daemon=True).start()
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Run a blocking function of our own, which can then be abandoned."""
+    """Run a blocking function of our own on a thread, which is abandoned on cancellation."""
     start_thread(call := ThreadCall(work))
     value, error, _ = await asyncio.wrap_future(call.outcome)
     if error is not None:
@@ -100,9 +103,10 @@ class Executor:
         timeout: float,
         start: Callable[[ThreadCall], None] = start_thread,
     ) -> CallOutcome:
-        """Raises `TimeoutError` or `BlockedError`. Whatever `work` raises is in the outcome.
+        """Run `work`, and return what it returned or raised.
 
-        `start` finds plain code its thread.
+        Raises `TimeoutError` or `BlockedError`. A plain function that times out is abandoned, and
+        its thread may run on. `start` puts a plain function on a thread.
         """
         if inspect.iscoroutinefunction(work):
             return await self._on_loop(work, timeout)
@@ -137,7 +141,10 @@ class Executor:
     async def _await_start(
         self, call: ThreadCall, timeout: float, ended: asyncio.Future[Any]
     ) -> None:
-        """Calls that block the loop run in turn, and waiting for one's turn is no time-out."""
+        """Wait for the call to start, and raise `BlockedError` if the loop is stuck.
+
+        Calls that block the loop run in turn, so this wait does not count towards the time-out.
+        """
         assert self._loop is not None
         limit = timeout + _BLOCKED_GRACE_S
         while call.started is None and not ended.done():
@@ -192,7 +199,7 @@ class _LoopThread:
         self._loop.call_soon_threadsafe(lambda: call in self._tasks and self._tasks[call].cancel())
 
     def place(self) -> str:
-        """Where the thread is now, outside libraries."""
+        """Name the file and line that the thread is executing, outside libraries."""
         frame = sys._current_frames().get(self._thread.ident or 0)
         libraries = str(Path(threading.__file__).parent)
         for each in reversed(traceback.extract_stack(frame) if frame else []):
