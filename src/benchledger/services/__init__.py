@@ -2,5 +2,5 @@
 
 A service prints nothing: it reports progress through a callback, and returns a result whose
 `outcome` says how it ended. Where a function of a lower package is a whole use case already, or
-words a result, the service module lists it in `__all__`, and interfaces import it from there.
+formats a result, the service module lists it in `__all__`, and interfaces import it from there.
 """

@@ -1,4 +1,4 @@
-"""Analyzes runs for clusters of failures, and has a model give an account of the findings."""
+"""Analyzes runs for clusters of failures, and has a model write a narrative of the findings."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,9 +24,9 @@ __all__ = ["AnalysisResult", "analyze", "sections"]
 class AnalysisResult(NamedTuple):
     analysis: Analysis
     outcome: Outcome
-    """Not `done` where the model's account was asked for and is missing."""
+    """Not `done` where the narrative was asked for and is missing."""
     usage: Usage
-    """What that account has used, over all attempts at it."""
+    """What writing the narrative has used, over all attempts at it."""
 
 
 def analyze(
@@ -43,10 +43,8 @@ def analyze(
     """Analyze the runs. A benchmark's name among `references` stands for each model's latest."""
     check_report_path(report_file)
     budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
-    cap, settings = (
-        validated(BudgetLimit, budgets, "The analysis"),
-        drop_empty(model_settings or {}),
-    )
+    cap = validated(BudgetLimit, budgets, "The analysis")
+    settings = drop_empty(model_settings or {})
     if not model and (settings or cap.has_budget):
         raise InputError("--api-base, --price and budgets are for a model. Name one with --model.")
     outcome: Outcome = "done"
@@ -61,18 +59,18 @@ def analyze(
         if analyst:
             work = f"analysis-{text_hash(analysis.model_dump_json() + analyst.spec.id)[:12]}"
             try:
-                team = AgentSession(store, work, cap, [analyst], owner="analysis")
-                analysis = wait_for(_narrated(team, analysis))
+                session = AgentSession(store, work, cap, [analyst], owner="analysis")
+                analysis = wait_for(_add_narrative(session, analysis))
             except (StopRequested, NoReplyError) as error:
                 notify(f"The report has no narrative. {error}", "warning")
-                at_fault = isinstance(error, StopRequested) and error.stop.needs_user
-                outcome = "bad_input" if at_fault else "incomplete"
+                needs_user = isinstance(error, StopRequested) and error.stop.needs_user
+                outcome = "bad_input" if needs_user else "incomplete"
             usage = spent(store, work)
     if report_file:
         write_report(report_file, markdown(analysis))
     return AnalysisResult(analysis, outcome, usage)
 
 
-async def _narrated(team: AgentSession, analysis: Analysis) -> Analysis:
-    async with team:
-        return await narrate(team, analysis)
+async def _add_narrative(session: AgentSession, analysis: Analysis) -> Analysis:
+    async with session:
+        return await narrate(session, analysis)

@@ -48,13 +48,13 @@ def author(
 
     `run_stages` carries out the agents' work. It is called once all the input has been checked.
     """
-    asked = read_spec(spec, named=base is None)
+    requested = read_spec(spec, named=base is None)
     check_folder(out)
     revised = None if base is None else resolve_benchmark(project, base)
-    commission = ResolvedSpec.of(project, asked, revised)
+    resolved = ResolvedSpec.of(project, requested, revised)
     with project.open() as store:
-        result = run_stages(store, resumed(store, commission))
-        return write_files(project, store, asked, result, out)
+        result = run_stages(store, resumed(store, resolved))
+        return write_files(project, store, requested, result, out)
 
 
 def compact(
@@ -68,14 +68,14 @@ def compact(
 ) -> Finished["Compaction"]:
     """Select a compact benchmark, and freeze it unless a blocking check fails.
 
-    `request` has the fields of an `CompactRequest`. The other arguments are for the researcher, a model
-    that may revise the selection within `limits`, and commission new items by `spec`.
+    `request` has the fields of a `CompactRequest`. The other arguments are for the researcher, a
+    model that may revise the selection within `limits`, and have new items written by `spec`.
     """
     from benchledger.compact import pipeline
     from benchledger.compact.problem import CompactRequest, ResearcherConfig, ResearchLimits
     from benchledger.compact.researcher import ROLE
 
-    order = validated(CompactRequest, drop_empty(request), "The compact benchmark")
+    compact_request = validated(CompactRequest, drop_empty(request), "The compact benchmark")
     given, settings = drop_empty(limits or {}), drop_empty(model_settings or {})
     allowed = validated(ResearchLimits, given, "The researcher")
     if not model and (given or settings or spec):
@@ -86,9 +86,9 @@ def compact(
     if model and not allowed.has_budget:
         raise InputError("A researcher has to stop somewhere. Give --budget or --budget-tokens.")
     with project.open(create=False) as store:
-        engagement = None
+        researcher = None
         if model:
             agent = make_agent(project, ROLE, model, **settings)
-            engagement = ResearcherConfig(agent, allowed, read_spec(spec) if spec else None)
-        found = pipeline.compact(project, store, order, engagement)
+            researcher = ResearcherConfig(agent, allowed, read_spec(spec) if spec else None)
+        found = pipeline.compact(project, store, compact_request, researcher)
     return Finished(found, "done" if found.frozen else "failed_audit")

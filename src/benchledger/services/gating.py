@@ -43,7 +43,7 @@ __all__ = [
 class RunComparison(NamedTuple):
     sides: "SideBySide"
     policy: Policy
-    """The one that the candidate's benchmark is gated by."""
+    """The policy that gates the candidate's benchmark."""
 
 
 def promote(

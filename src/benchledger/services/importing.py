@@ -47,7 +47,10 @@ def import_files(
     metric: str | None = None,
     scale: str | float | None = None,
 ) -> Imported:
-    """All of the files are imported, or none. `name` puts every model on one line."""
+    """Import the files' results as runs: all of them, or none if one is at fault.
+
+    `name` replaces the name of every model in them, so that their runs form one trend.
+    """
     reading = Reading(metric, Scale.parse("1" if scale is None else str(scale)), bool(benchmark))
     found = [
         (checked_benchmark_name(benchmark or run.benchmark or dataset_name(run.file)), run)
@@ -70,7 +73,7 @@ def import_files(
 
 
 def _with_missing_items(runs: list[ImportedRun]) -> Iterator[ImportedRun]:
-    """A run that lacks a few of the items that others of its date have has missed them.
+    """Add to each run the few items that it lacks and that others of its file and date have.
 
     Those become errors. Any other difference between runs is another version of the benchmark.
     """
@@ -98,7 +101,7 @@ class _Importer:
         spec = validated(ModelSpec, definition, f"The model of {run.file}")
         model = spec.version({})
         frozen = self._frozen(benchmark).match(run)
-        run, version, entries = frozen or (run, *self._version(benchmark, run))
+        run, version, entries = frozen or (run, *self._compute_version(benchmark, run))
         place = f"{benchmark}@{version}" if frozen else benchmark
         run_id = _run_id(place, run, name, version, model.hash())
         if get_run(self._writer, run_id):
@@ -119,11 +122,13 @@ class _Importer:
         self.new += 1
         return run_id
 
-    def _version(self, benchmark: str, run: ImportedRun) -> tuple[str, tuple[ItemEntry, ...]]:
+    def _compute_version(
+        self, benchmark: str, run: ImportedRun
+    ) -> tuple[str, tuple[ItemEntry, ...]]:
         content = frozenset(item.stored() for item in run.content.values())
         key = benchmark, frozenset(run.items.values()), content, str(run.scorer)
         if key not in self._versions:
-            entries = tuple(_entry(benchmark, item, run) for item in run.items.values())
+            entries = tuple(_item_entry(benchmark, item, run) for item in run.items.values())
             self._versions[key] = benchmark_hash(entries, None, run.scorer), entries
         return self._versions[key]
 
@@ -141,7 +146,7 @@ class _Importer:
         )
 
 
-def _entry(benchmark: str, item: ImportedItem, run: ImportedRun) -> ItemEntry:
+def _item_entry(benchmark: str, item: ImportedItem, run: ImportedRun) -> ItemEntry:
     if item.id in run.content:
         return run.content[item.id].entry()
     fields = item._asdict() | {"hash": contentless_hash(benchmark, item.id)}
@@ -149,7 +154,7 @@ def _entry(benchmark: str, item: ImportedItem, run: ImportedRun) -> ItemEntry:
 
 
 def _run_id(benchmark: str, run: ImportedRun, name: str, *versions: str) -> str:
-    """Made from the content, so that importing twice adds nothing."""
+    """Hash a run's content into its id, so that importing twice adds nothing."""
     time = run.time.isoformat() if run.time else None
     content: list[object] = [
         benchmark,

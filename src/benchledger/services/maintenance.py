@@ -91,6 +91,7 @@ def redact(
 
 @contextmanager
 def _intact_ledger(project: Project, verb: str) -> Iterator[Store]:
+    """Open the ledger, and report damage that the block meets as a `DamagedLedgerError`."""
     try:
         with project.open(create=False) as store:
             yield store

@@ -1,4 +1,4 @@
-"""How a service says what it is doing, and how it ended. This module loads no library."""
+"""Defines how a service reports its progress and its outcome. This module loads no library."""
 
 from collections.abc import Callable, Iterable
 from typing import Generic, Literal, NamedTuple, TypeVar, get_args
@@ -19,7 +19,7 @@ Outcome = Literal[
     "ungated",
     "done",
 ]
-"""Gravest first. A gate's verdicts and the outcomes of a night or an authoring are among them."""
+"""How a service ended, worst first. It includes a gate's verdicts and a night's outcomes."""
 
 Level = Literal["progress", "info", "warning"]
 Notify = Callable[[str, Level], None]
@@ -37,11 +37,11 @@ class Finished(NamedTuple, Generic[_Value]):
 
 
 class DamagedLedgerError(BenchledgerError):
-    """The work needs an intact ledger, and was refused."""
+    """Raised when work that needs an intact ledger finds it damaged."""
 
 
 def gravest(outcomes: Iterable[_Outcome]) -> _Outcome:
-    """The outcome of a whole whose parts ended in these ways."""
+    """Return the worst of the outcomes, which is the outcome of the whole."""
     return min(outcomes, key=get_args(Outcome).index)
 
 

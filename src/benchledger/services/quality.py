@@ -51,7 +51,10 @@ def audit(
     budget_usd: float | None = None,
     budget_tokens: int | None = None,
 ) -> AuditResult:
-    """Check a benchmark and record the audit. `model` is asked without the items' context."""
+    """Check a benchmark and record the audit.
+
+    `model`, if given, is asked the questions without their context, to see whether they need it.
+    """
     from benchledger.config.models import configured_limits, resolve_model
     from benchledger.llm.registry import build_model
     from benchledger.quality.audit import audit_benchmark, data_docs, find_target

@@ -19,7 +19,10 @@ def write_report(path: Path, text: str) -> None:
 
 
 class ReportFiles:
-    """Checks its paths at once, so that a mistake in one costs no run."""
+    """The JUnit and Markdown files that a gate's decision is written to.
+
+    The paths are checked at once, so that a mistake in one costs no run.
+    """
 
     def __init__(self, junit_path: Path | None, markdown_path: Path | None) -> None:
         self._paths = junit_path, markdown_path

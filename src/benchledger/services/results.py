@@ -69,7 +69,10 @@ def read_run(
     with_answers: bool = True,
     with_doubts: bool = True,
 ) -> RunDetails:
-    """Read a run with its answers, or with those to one `item`. Both parts read many texts."""
+    """Read a run with its answers, or with those to one `item`.
+
+    The answers and the spelling warnings each read many texts, so either can be left out.
+    """
     from benchledger.quality.format_sensitivity import spelling_doubts
     from benchledger.variants.report import variant_effects
 

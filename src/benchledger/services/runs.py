@@ -88,10 +88,10 @@ def run(
 ) -> RunsResult:
     """Run each model of the request in turn. `files` receive the gate's decision."""
     jobs = prepare_jobs(project, request, notify)
-    endings = _run_each(project, jobs, notify)
+    results = _run_each(project, jobs, notify)
     if not request.benchmark_settings.get("scorer"):
         notify(f"Scored with {jobs[0].benchmark.scorer.label}.", "progress")
-    return _conclude(project, endings, gated=request.gated, files=files)
+    return _conclude(project, results, gated=request.gated, files=files)
 
 
 def estimate(project: Project, request: RunRequest, notify: Notify = ignore) -> list["Estimate"]:
@@ -101,7 +101,7 @@ def estimate(project: Project, request: RunRequest, notify: Notify = ignore) -> 
     jobs = prepare_jobs(project, request, notify)
     if (varied := jobs[0].varied) and (lacking := len(varied.unwritten)):
         notify(f"The estimate leaves out {lacking:,} paraphrases: writing and asking them.", "info")
-    _note_variants(varied, notify)
+    _report_skipped_variants(varied, notify)
     return [estimates.estimate(project, job) for job in jobs]
 
 
@@ -116,8 +116,8 @@ def resume(
     """Ask for what a run lacks or failed to get. What is given replaces the run's own settings."""
     from benchledger.running import resume as resuming
 
-    ending = resuming.resume(project, reference, model_settings=model_settings, options=options)
-    return _conclude(project, [ending], gated=gated)
+    result = resuming.resume(project, reference, model_settings=model_settings, options=options)
+    return _conclude(project, [result], gated=gated)
 
 
 def rescore(
@@ -131,8 +131,8 @@ def rescore(
     """Score a run's stored answers under another benchmark version, as a new run."""
     from benchledger.running import rescoring
 
-    ending = rescoring.rescore(project, reference, to=to, scorer=scorer, options=options)
-    return _conclude(project, [ending], gated=False)
+    result = rescoring.rescore(project, reference, to=to, scorer=scorer, options=options)
+    return _conclude(project, [result], gated=False)
 
 
 def prepare_jobs(
@@ -144,8 +144,8 @@ def prepare_jobs(
 ) -> list[Job]:
     """Make a job for each model, and find what is wrong with any before one spends anything.
 
-    With `night_cap` they are a night's jobs. A night does not refuse a benchmark whose scorer
-    fails its controls, but records a failed audit of it, so it runs the controls itself.
+    With `night_cap` they are a night's jobs, and the scorer's controls are not run here. A night
+    runs them itself, and records a failed audit where a single run would be refused.
     """
     jobs = [
         prepare_named(
@@ -191,26 +191,26 @@ def has_reliable_score(project: Project, run: Run) -> bool:
 
 
 def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[RunResult]:
-    endings: list[RunResult] = []
+    results: list[RunResult] = []
     for job in jobs:
-        if endings and endings[-1].stop == INTERRUPTED:
+        if results and results[-1].stop == INTERRUPTED:
             notify(f"{job.model.spec.name} was not run.", "warning")
             continue
-        if job.varied and job.varied.unwritten and not endings:
+        if job.varied and job.varied.unwritten and not results:
             notify(f"Having {len(job.varied.unwritten):,} paraphrases written.", "progress")
         ready = generate_paraphrases(project, job)
-        if not endings:
-            _note_variants(ready.varied, notify)
+        if not results:
+            _report_skipped_variants(ready.varied, notify)
         try:
-            endings.append(run_job(project, ready))
+            results.append(run_job(project, ready))
         except InputError as error:
-            if made := format_list(ending.run.run for ending in endings):
+            if made := format_list(result.run.run for result in results):
                 raise InputError(f"{error} The runs before it are stored: {made}.") from error
             raise
-    return endings
+    return results
 
 
-def _note_variants(varied: VariantSet | None, notify: Notify) -> None:
+def _report_skipped_variants(varied: VariantSet | None, notify: Notify) -> None:
     if not varied or not varied.left_out:
         return
     made = Counter(kind for _, kind in origins(varied.benchmark.items).values())
@@ -221,36 +221,39 @@ def _note_variants(varied: VariantSet | None, notify: Notify) -> None:
 
 
 def _conclude(
-    project: Project, endings: Sequence[RunResult], *, gated: bool, files: ReportFiles | None = None
+    project: Project, results: Sequence[RunResult], *, gated: bool, files: ReportFiles | None = None
 ) -> RunsResult:
-    """Raises `InputError` if the settings kept every run from getting any score."""
+    """Report on the runs, and gate them if asked to.
+
+    Raises `InputError` if faulty settings kept every run from getting any score.
+    """
     refusals = [
-        stop.message for run, stop in endings if stop and stop.needs_user and not run.scored
+        stop.message for run, stop in results if stop and stop.needs_user and not run.scored
     ]
-    if len(refusals) == len(endings):
+    if len(refusals) == len(results):
         raise InputError("\n".join(dict.fromkeys(refusals)))
     with project.open() as store:
         decision = None
         if gated:
             from benchledger.services.gating import gate
 
-            decision = gate(project, store, [run.run for run, _ in endings], files=files)
-        return RunsResult([_report(project, store, ending) for ending in endings], decision)
+            decision = gate(project, store, [run.run for run, _ in results], files=files)
+        return RunsResult([_make_report(project, store, result) for result in results], decision)
 
 
-def _report(project: Project, source: Reader, ending: RunResult) -> RunReport:
-    run, stop = ending
+def _make_report(project: Project, source: Reader, result: RunResult) -> RunReport:
+    run, stop = result
     has_errors = (run.errors or run.metric_errors) and not stop
     return RunReport(
         run=run,
-        outcome=outcome_of_run(project, ending),
-        stop=_unwanted_stop(ending),
+        outcome=outcome_of_run(project, result),
+        stop=_unwanted_stop(result),
         effects=variant_effects(source, run),
         doubts=spelling_doubts(source, run),
         answers=read_answers(source, run) if has_errors else (),
     )
 
 
-def _unwanted_stop(ending: RunResult) -> StopReason | None:
-    """Stopping at a certain regression is what --stop-early was asked to do."""
-    return ending.stop if ending.stop and ending.stop.reason != CERTAIN_REGRESSION else None
+def _unwanted_stop(result: RunResult) -> StopReason | None:
+    """Return why the run stopped, unless it was the certain regression that --stop-early awaits."""
+    return result.stop if result.stop and result.stop.reason != CERTAIN_REGRESSION else None

@@ -1,4 +1,4 @@
-"""Mirrors the ledger to MLflow, and tries the destinations of alerts.
+"""Mirrors the ledger to MLflow, and sends test alerts.
 
 MLflow and Apprise are loaded only by the function that needs them.
 """
@@ -33,7 +33,7 @@ class MlflowUi(NamedTuple):
 
 
 class Delivery(FrozenModel):
-    """The attributes are the keys of `benchledger alerts test --json`."""
+    """How one test alert fared. The attributes are the keys of `benchledger alerts test --json`."""
 
     destination: str
     sent: bool
@@ -57,7 +57,7 @@ def sync_mlflow(project: Project, *, traces: bool = False, only: Sequence[str] =
 
 
 def locate_mlflow_ui(project: Project, mirrored: "Mirrored", host: str, port: int) -> MlflowUi:
-    """Find where MLflow shows the mirrored runs. A server that it needs would use this address."""
+    """Find where MLflow shows the mirrored runs, and how to serve that on `host` and `port`."""
     from benchledger.tracking.mlflow_target import (
         MlflowTarget,
         runs_page,

@@ -27,7 +27,7 @@ class TrendReport(NamedTuple):
     trend: Trend
     changes: Changes
     measure: Series | None
-    """The one that was asked for in place of the score."""
+    """The measure that was asked for in place of the score, if any."""
 
 
 def report_trend(

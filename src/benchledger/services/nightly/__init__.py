@@ -1,1 +1,1 @@
-"""The rules of a night: what it runs, its steps, its summary and its alerts. Prefect is above."""
+"""Plans and runs a night, sums it up and sends its alerts. `flows` wraps this in Prefect."""

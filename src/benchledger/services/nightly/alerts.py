@@ -1,4 +1,4 @@
-"""What a night alerts on. Nothing that goes wrong here fails the night."""
+"""Decides what a night alerts on, and sends it. Nothing that goes wrong here fails the night."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -33,68 +33,77 @@ class Alerter:
         self.destinations, _ = read_destinations(project.settings.alerts)
 
     def night_ended(self, summary: NightSummary) -> list[str]:
-        finder, warnings = AlertCollector(summary.night, self._dashboard), []
+        """Alert on what the night found or left undone, and return any warnings."""
+        collector, warnings = AlertCollector(summary.night, self._dashboard), []
         if summary.gate:
-            finder.read_decision(summary.gate)
+            collector.read_decision(summary.gate)
         for audit in summary.audits:
-            finder.read_audit(audit)
-        if gaps := list(_gaps(summary)):
-            finder.add(_incomplete(summary.night), f"INCOMPLETE  Night {summary.night}", *gaps)
+            collector.read_audit(audit)
+        if gaps := list(_describe_gaps(summary)):
+            collector.add(
+                _incomplete_alert(summary.night), f"INCOMPLETE  Night {summary.night}", *gaps
+            )
         if self._project.settings.alerts.summary:
             topic = Topic(kind="summary", about=(summary.night,))
             alert = Alert(topic=topic, marks=(summary.outcome,))
-            finder.add(alert, summary.headline, *brief(summary))
+            collector.add(alert, summary.headline, *brief(summary))
         try:
-            self._read_trends(finder, summary)
+            self._read_trends(collector, summary)
         except Exception as error:
             warnings.append(f"Change points were not looked for. {error_message(error)}")
-        return warnings + self._announce(finder.findings)
+        return warnings + self._announce(collector.findings)
 
     def night_began(self, source: Reader, night: str) -> list[str]:
-        """A crash is reported before the runs, since this night may well crash too."""
-        if not (self.destinations and (crashed := _crashed_before(source, night))):
+        """Alert if the previous night crashed, and return any warnings.
+
+        This comes before the runs, since this night may well crash too.
+        """
+        if not (self.destinations and (crashed := _find_crashed_night(source, night))):
             return []
-        finder = AlertCollector(crashed, self._dashboard)
+        collector = AlertCollector(crashed, self._dashboard)
         cause = "It never finished: its process was killed, or its machine went down."
-        finder.add(_incomplete(crashed), f"INCOMPLETE  Night {crashed}", cause)
-        return self._announce(finder.findings)
+        collector.add(_incomplete_alert(crashed), f"INCOMPLETE  Night {crashed}", cause)
+        return self._announce(collector.findings)
 
     @contextmanager
     def starting(self) -> Iterator[None]:
-        """An error within this block is announced as a night that could not start."""
+        """Alert on any error in this block as a night that could not start, and raise it again."""
         try:
             yield
         except Exception as error:
             if self.destinations and not self._is_harmless_overlap(error):
-                self._could_not_start(error_message(error))
+                self._alert_failed_start(error_message(error))
             raise
 
-    def _could_not_start(self, cause: str) -> None:
-        finder = AlertCollector(None, self._dashboard)
+    def _alert_failed_start(self, cause: str) -> None:
+        collector = AlertCollector(None, self._dashboard)
         # It has no id, so a retry is known by its day and its cause.
-        alert = _incomplete(f"{datetime.now(UTC):%Y-%m-%d}", short(text_hash(cause)))
+        alert = _incomplete_alert(f"{datetime.now(UTC):%Y-%m-%d}", short(text_hash(cause)))
         heading = f"INCOMPLETE  The night of {self._project.folder.name} could not start."
-        finder.add(alert, heading, *cause.splitlines())
-        for warning in self._announce(finder.findings):
+        collector.add(alert, heading, *cause.splitlines())
+        for warning in self._announce(collector.findings):
             self._tell(warning)
 
     def _is_harmless_overlap(self, error: Exception) -> bool:
-        """The night under way will report for itself, unless it hangs."""
+        """Whether the error is only that another night is running, and has not hung.
+
+        That night will report for itself.
+        """
         if isinstance(error, LeaseHeldError):
             with suppress(BenchledgerError), self._project.open() as store:
                 starts = read_indexed_events(store, NightStarted)
-                ended = {filing.event.night for filing in read_indexed_events(store, NightEnded)}
+                ended = {stored.event.night for stored in read_indexed_events(store, NightEnded)}
                 under_way = [start.time for start in starts if start.event.night not in ended]
                 return not under_way or datetime.now(UTC) - under_way[-1] < CRASH_WINDOW
         return False
 
-    def _read_trends(self, finder: AlertCollector, summary: NightSummary) -> None:
+    def _read_trends(self, collector: AlertCollector, summary: NightSummary) -> None:
         if summary.interrupted or not summary.runs:
             return
         with self._project.open() as store, store.reading() as snapshot:
             for benchmark in dict.fromkeys(run.benchmark for run in summary.runs):
                 models = [run.model for run in summary.runs if run.benchmark == benchmark]
-                finder.read_trends(snapshot, benchmark, models)
+                collector.read_trends(snapshot, benchmark, models)
 
     def _announce(self, findings: Findings) -> list[str]:
         warnings, store = [], None
@@ -125,27 +134,28 @@ class Alerter:
 
 
 def find_project(tell: Tell, folder: Path | None = None) -> Project:
-    """As `Project.find`, but a broken project file is announced with what can be read of it."""
+    """Find the project as `Project.find` does, but send an alert if its file is broken."""
     try:
         return Project.find(folder)
     except InputError:
-        with Alerter(_salvaged(folder), tell).starting():
+        with Alerter(_read_valid_sections(folder), tell).starting():
             raise
 
 
-def _salvaged(folder: Path | None) -> Project:
+def _read_valid_sections(folder: Path | None) -> Project:
+    """Read as much of a broken project file as alerts need and as is still valid."""
     for sections in (("alerts", "dashboard"), ("alerts",), ("dashboard",)):
         with suppress(InputError):
             return Project.find(folder, sections=sections)
     return Project.find(folder, sections=())
 
 
-def _incomplete(night: str, *marks: str) -> Alert:
+def _incomplete_alert(night: str, *marks: str) -> Alert:
     return Alert(topic=Topic(kind="incomplete_night", about=(night,)), marks=marks)
 
 
-def _gaps(summary: NightSummary) -> Iterator[str]:
-    """What the night could not measure or vouch for, whatever else it found."""
+def _describe_gaps(summary: NightSummary) -> Iterator[str]:
+    """Yield a line for each thing that the night could not measure or decide."""
     if summary.interrupted:
         yield "It was interrupted."
     # A benchmark that fails its controls is not run, and its audit has said so.
@@ -158,8 +168,11 @@ def _gaps(summary: NightSummary) -> Iterator[str]:
                 yield from describe(decision, each)[:2]
 
 
-def _crashed_before(source: Reader, night: str) -> str | None:
-    """The previous night, if it never ended. One of another plan may still be running."""
+def _find_crashed_night(source: Reader, night: str) -> str | None:
+    """Return the id of the previous night if it never ended.
+
+    A recent night of another plan is passed over, since it may still be running.
+    """
     starts = read_indexed_events(source, NightStarted)
     own = next(start for start in starts if start.event.night == night)
     earlier = [

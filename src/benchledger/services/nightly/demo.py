@@ -1,4 +1,4 @@
-"""Several releases of one model, each as a night, in a project of their own."""
+"""Runs the demo: several releases of one model, each as a night, in a project of their own."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -18,9 +18,9 @@ from benchledger.tracking.alerts.destinations import ALERTS_VARIABLE
 
 RELEASES = [f"local/HuggingFaceTB/SmolLM2-135M-Instruct:{q}" for q in ("Q8_0", "Q4_0", "Q2K")]
 USERS_STORES = (LEDGER_VARIABLE, "MLFLOW_TRACKING_URI")
-"""Variables that would lead out of the demo's folder."""
+"""Variables that would make the demo write to the user's own ledger or MLflow store."""
 
-_MARK = ".benchledger-demo"
+_MARKER_FILE = ".benchledger-demo"
 
 
 def run_releases(
@@ -29,21 +29,22 @@ def run_releases(
     orchestrate: Callable[[Path], AbstractContextManager[Callable[[Night], NightSummary]]],
     tell: Callable[[str], None],
 ) -> Iterator[tuple[str, NightSummary]]:
-    """Each model id with its night. The first becomes the baseline, if its night is sound.
+    """Run a night for each model id, and yield the id with the night's summary.
 
+    The first release becomes the baseline, and the demo ends at one that could not be measured.
     `orchestrate` is given the workspace, and yields the function that runs a night.
     """
 
-    def night_of(release: str) -> Night:
+    def prepare_night(release: str) -> Night:
         tell(f"Release {releases.index(release) + 1} of {len(releases)}: {release}")
-        _lay_out(folder, release)
+        _write_project(folder, release)
         return Night(Project.find(folder), Selection(), tell, Trigger(fresh=True))
 
     with environment(dict.fromkeys((*USERS_STORES, ALERTS_VARIABLE))):
-        first = night_of(releases[0])
+        first = prepare_night(releases[0])
         with orchestrate(first.project.make_workspace()) as run:
             for release in releases:
-                with first if release == releases[0] else night_of(release) as night:
+                with first if release == releases[0] else prepare_night(release) as night:
                     summary = run(night)
                 if release == releases[0] and worked(summary):
                     with first.project.open() as store:
@@ -54,23 +55,23 @@ def run_releases(
 
 
 def worked(summary: NightSummary) -> bool:
-    """The release was measured. That it is a regression is a finding, and no failure."""
+    """Whether the night measured its release. A regression counts, since it is a finding."""
     return summary.outcome in ("ungated", "pass", "regression") and not (
         summary.problems or summary.interrupted
     )
 
 
-def _lay_out(folder: Path, model: str) -> None:
+def _write_project(folder: Path, model: str) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()) and not (folder / _MARK).is_file():
+        if any(folder.iterdir()) and not (folder / _MARKER_FILE).is_file():
             raise InputError(
                 f"{folder} holds files that are not a demo's. Name a new or empty folder with "
                 "--folder."
             )
         settings = Template(template("demo.yaml")).substitute(model=dumps(model))
         contents = {
-            _MARK: "`benchledger demo` may overwrite the files in this folder.\n",
+            _MARKER_FILE: "`benchledger demo` may overwrite the files in this folder.\n",
             PROJECT_FILE: settings,
             "basics.csv": template("demo.csv"),
         }

@@ -1,4 +1,4 @@
-"""The steps of a night, as plain calls. What goes wrong in one is kept, and stops no other."""
+"""Runs the steps of a night as plain calls. A step's failure is recorded, and stops no other."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -45,15 +45,20 @@ Connect = Callable[[str], AbstractContextManager[Workers]]
 
 @dataclass(frozen=True)
 class Step:
+    """One stage of a night, such as a run or an audit, which a flow makes a task of."""
+
     kind: str
     subject: str
     work: Callable[[], None]
     submits: bool = False
-    """It makes Prefect tasks of its own."""
+    """Whether it submits Prefect tasks of its own, and so is not wrapped in one."""
 
 
 class Night:
-    """Its steps can be taken within a `with` block, which holds the night against any other."""
+    """One attempt at a night: its plan, its steps and what they have found.
+
+    Run the steps within a `with` block, whose leases keep other nights off its benchmarks.
+    """
 
     def __init__(
         self,
@@ -62,7 +67,7 @@ class Night:
         tell: Callable[[str], None] | None = None,
         occasion: Trigger | None = None,
     ) -> None:
-        """Raises `InputError` if nothing can be run. `tell` hears of the progress."""
+        """Plan the night. Raises `InputError` if nothing can be run."""
         self.project = project
         self.selection = selection
         self.id = ""
@@ -73,10 +78,10 @@ class Night:
             planned = plan(project, selection, progress=tell is not None)
             self._scheduler = scheduler_address(project, selection)
         self._pairs, self._jobs = planned.pairs, planned.jobs
-        self._occasion = occasion or Trigger()
+        self._trigger = occasion or Trigger()
         self._alerted: tuple[int, bool] | None = None
         self._confirmations: dict[str, str | None] = {}
-        self._of_earlier_attempts: set[str] = set()
+        self._earlier_run_ids: set[str] = set()
         self._log = NightLog(project, problems=list(planned.refused))
         for problem in planned.refused:
             self._tell(f"Leaving out {problem.subject}. {problem.message}")
@@ -84,18 +89,18 @@ class Night:
     def __enter__(self) -> Self:
         with self._alerter.starting(), ExitStack() as stack:
             store = stack.enter_context(self.project.open())
-            self.id, again = stack.enter_context(attempt(store, self._pairs, self._occasion))
+            self.id, is_resumed = stack.enter_context(attempt(store, self._pairs, self._trigger))
             self._log.warnings += self._alerter.night_began(store, self.id)
-            self._of_earlier_attempts = {run.run for run in runs_of_night(store, self.id)}
-            self._held = stack.pop_all()
-        if again:
+            self._earlier_run_ids = {run.run for run in runs_of_night(store, self.id)}
+            self._resources = stack.pop_all()
+        if is_resumed:
             self._tell(f"Going on with night {self.id}. For a new one: benchledger nightly --fresh")
         self._jobs = [_with_options(job, night=self.id) for job in self._jobs]
-        self._making = NightRuns(self.project, self.id)
+        self._night_runs = NightRuns(self.project, self.id)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        with self._held:
+        with self._resources:
             if isinstance(error, Exception):
                 self.failed("night", error)
             elif error:
@@ -106,7 +111,7 @@ class Night:
                 self._tell(warning)
 
     def steps(self, connect: Connect | None = None) -> Iterator[Step]:
-        """Take each before asking for the next: what follows depends on what came of it.
+        """Yield the steps in order. Run each before asking for the next, which depends on it.
 
         Runs go to the project's cluster through `connect`. Without it, all are made here.
         """
@@ -115,7 +120,7 @@ class Night:
                 return
             yield step
         if not self.interrupted:
-            self._record_the_end()
+            self._record_end()
 
     def take(self, step: Step) -> str | None:
         """Carry out a step, and say what went wrong, if anything did."""
@@ -127,32 +132,38 @@ class Night:
         return " ".join(problem.message for problem in self._log.problems[known:]) or None
 
     def failed(self, subject: str, error: Exception) -> None:
+        """Record an error as one of the night's problems."""
         self._log.problems.append(NightProblem.of(subject, error))
 
     def alert(self) -> None:
-        """A step, and the last act of a night that is cut short. Again, it tells only of more."""
+        """Send the night's alerts, unless it has done so and nothing more has gone wrong since.
+
+        This is a step, and is also called when a night is cut short.
+        """
         state = len(self._log.problems), self.interrupted
         if self._alerter.destinations and state != self._alerted:
             self._log.warnings += self._alerter.night_ended(self.summary())
             self._alerted = state
 
     def summary(self) -> NightSummary:
-        return self._log.summary(self.id, map(_pair, self._jobs), interrupted=self.interrupted)
+        return self._log.summary(self.id, map(_pair_name, self._jobs), interrupted=self.interrupted)
 
     def _all_steps(self, connect: Connect | None) -> Iterator[Step]:
         first_jobs = {job.benchmark.name: job for job in reversed(self._jobs)}
-        unsound = [name for name, job in first_jobs.items() if self._fails_its_controls(job)]
-        yield from self._spreading(connect, lambda: map(self._ready, self._runnable(unsound)))
-        for job in self._runnable(unsound):
-            yield Step("run", _pair(job), partial(self._run, job))
+        failing = [name for name, job in first_jobs.items() if self._fails_its_controls(job)]
+        yield from self._cluster_steps(
+            connect, lambda: map(self._add_paraphrases, self._runnable(failing))
+        )
+        for job in self._runnable(failing):
+            yield Step("run", _pair_name(job), partial(self._run, job))
         # By now the jobs have their paraphrases, and so the versions that were run.
         first_jobs = {job.benchmark.name: job for job in reversed(self._jobs)}
-        for name in dict.fromkeys([*(run.benchmark for run in self._log.runs), *unsound]):
+        for name in dict.fromkeys([*(run.benchmark for run in self._log.runs), *failing]):
             yield Step("audit", name, partial(self._audit, first_jobs[name]))
         if self._log.runs:
             if self.project.settings.nightly.confirm:
                 yield Step("screen", "release", self._screen)
-            jobs = {_pair(job): job for job in self._jobs}
+            jobs = {_pair_name(job): job for job in self._jobs}
             trials = {
                 run.run: _with_options(
                     jobs[f"{run.benchmark}:{run.model}"], trial=True, tags={"confirms": run.run}
@@ -161,49 +172,54 @@ class Night:
                 if run.run in self._confirmations
             }
             if trials:
-                yield from self._spreading(connect, trials.values)
+                yield from self._cluster_steps(connect, trials.values)
             for run_id, job in trials.items():
-                yield Step("confirm", _pair(job), partial(self._confirm, run_id, job))
+                yield Step("confirm", _pair_name(job), partial(self._confirm, run_id, job))
             yield Step("gate", "release", self._gate)
         yield Step("mirror", "MLflow", self._mirror)
         if self._alerter.destinations:
             yield Step("alert", "team", self.alert)
 
-    def _runnable(self, unsound: Collection[str]) -> list[Job]:
-        return [job for job in self._jobs if job.benchmark.name not in unsound]
+    def _runnable(self, failing: Collection[str]) -> list[Job]:
+        return [job for job in self._jobs if job.benchmark.name not in failing]
 
-    def _ready(self, job: Job) -> Job:
+    def _add_paraphrases(self, job: Job) -> Job:
         ready = generate_paraphrases(self.project, job)
         self._jobs = [ready if each is job else each for each in self._jobs]
         return ready
 
-    def _spreading(
+    def _cluster_steps(
         self, connect: Connect | None, jobs: Callable[[], Iterable[Job]]
     ) -> Iterator[Step]:
+        """Yield a step that runs the jobs on the cluster, if there is one."""
         if connect and self._scheduler:
-            work = partial(self._spread, connect, self._scheduler, jobs)
+            work = partial(self._run_on_cluster, connect, self._scheduler, jobs)
             yield Step("spread", "Dask", work, submits=True)
 
-    def _spread(self, connect: Connect, address: str, jobs: Callable[[], Iterable[Job]]) -> None:
+    def _run_on_cluster(
+        self, connect: Connect, address: str, jobs: Callable[[], Iterable[Job]]
+    ) -> None:
         self._tell(f"Running on the workers of {address}")
         try:
-            troubles = self._making.make_on_cluster(connect, address, list(jobs()))
+            errors = self._night_runs.make_on_cluster(connect, address, list(jobs()))
         except Exception as error:  # A cluster that is down must not cost the team its night.
-            troubles = [error_message(error)]
-        self._log.warnings += [f"{each} What the workers left was run here." for each in troubles]
+            errors = [error_message(error)]
+        self._log.warnings += [f"{each} What the workers left was run here." for each in errors]
 
     def _run(self, job: Job) -> None:
-        run, stop = ending = self._making.make(self._ready(job))
+        run, stop = result = self._night_runs.make(self._add_paraphrases(job))
         self._log.runs.append(run)
-        if run.run in self._of_earlier_attempts:
+        if run.run in self._earlier_run_ids:
             self._log.earlier[run.run] = (
                 f"Run {run.run} is the earlier attempt's, made at {run.time:%Y-%m-%d %H:%M} UTC. "
                 "What it had answered was not asked again."
             )
         with self.project.open() as store:
-            self._log.warnings += [f"{_pair(job)}: {each}" for each in spelling_doubts(store, run)]
+            self._log.warnings += [
+                f"{_pair_name(job)}: {each}" for each in spelling_doubts(store, run)
+            ]
         self.interrupted = stop == INTERRUPTED
-        if (outcome := outcome_of_run(self.project, ending)) != "done":
+        if (outcome := outcome_of_run(self.project, result)) != "done":
             message = (
                 f"{stop.message} To go on: benchledger resume {run.run}"
                 if stop
@@ -211,7 +227,7 @@ class Night:
                 f"See: benchledger show {run.run}"
             )
             self._log.problems.append(
-                NightProblem(subject=_pair(job), fault=outcome, message=message)
+                NightProblem(subject=_pair_name(job), fault=outcome, message=message)
             )
 
     def _fails_its_controls(self, job: Job) -> bool:
@@ -243,8 +259,9 @@ class Night:
         }
 
     def _confirm(self, run: str, job: Job) -> None:
-        self._tell(f"Confirming the regression of {_pair(job)} with a fresh run")
-        trial, stop = self._making.make(job)
+        """Repeat a run that regressed, as a trial that the gate will check the regression by."""
+        self._tell(f"Confirming the regression of {_pair_name(job)} with a fresh run")
+        trial, stop = self._night_runs.make(job)
         self._confirmations[run] = trial.run
         self.interrupted = stop == INTERRUPTED
 
@@ -273,10 +290,11 @@ class Night:
             self._log.mlflow = sync_mlflow(self.project).location
         except Exception as error:  # The ledger is the record, and the mirror can catch up.
             self._log.warnings.append(
-                f"MLflow was not updated. {error_message(error)} To catch up: benchledger mlflow sync"
+                f"MLflow was not updated. {error_message(error)} "
+                "To catch up: benchledger mlflow sync"
             )
 
-    def _record_the_end(self) -> None:
+    def _record_end(self) -> None:
         summary = self.summary()
         ended = NightEnded(night=self.id, outcome=summary.outcome, problems=len(summary.problems))
         try:
@@ -290,7 +308,7 @@ def _with_options(job: Job, **options: object) -> Job:
     return replace(job, options=job.options.model_copy(update=options))
 
 
-def _pair(job: Job) -> str:
+def _pair_name(job: Job) -> str:
     return f"{job.benchmark.name}:{job.model.spec.name}"
 
 
@@ -303,16 +321,16 @@ class NightRuns:
 
     def make(self, job: Job) -> RunResult:
         """Start the job's run, resume it, or find that it is done."""
-        earlier = self._earlier([job])[0]
+        earlier = self._find_earlier_runs([job])[0]
         if earlier and self._is_done(earlier):
             return RunResult(earlier, None)
         return run_job(self._project, job, earlier)
 
     def make_on_cluster(self, connect: Connect, address: str, jobs: Sequence[Job]) -> list[str]:
-        """Returns what went wrong. `make` completes whatever the workers left."""
+        """Run the jobs on the cluster, and return its errors. `make` completes what is left."""
         from benchledger.running.sharding import run_in_shards
 
-        found = zip(jobs, self._earlier(jobs), strict=True)
+        found = zip(jobs, self._find_earlier_runs(jobs), strict=True)
         work = [(job, run) for job, run in found if not (run and self._is_done(run))]
         if not work:
             return []
@@ -321,23 +339,23 @@ class NightRuns:
             self._project.open() as store,
             run_in_shards(store, work, max(1, cluster.threads())) as shards,
         ):
-            troubles = cluster.fill(shards)
-        if not troubles:
+            errors = cluster.fill(shards)
+        if not errors:
             self._just_tried |= {shard.run for shard in shards}
-        return troubles
+        return errors
 
     def _is_done(self, run: Run) -> bool:
-        """Errors get new attempts in a later attempt at the night, and not twice in this one."""
+        """Whether the run needs no more work. Its errors are retried once in each attempt."""
         return run.status == "complete" and (not run.errors or run.run in self._just_tried)
 
-    def _earlier(self, jobs: Sequence[Job]) -> list[Run | None]:
-        """A model or benchmark that has changed since gets a new run."""
+    def _find_earlier_runs(self, jobs: Sequence[Job]) -> list[Run | None]:
+        """Find each job's run in this night, if any. A changed model or benchmark has none."""
         with self._project.open() as store:
             runs = [run for run in runs_of_night(store, self._night) if not run.derived_from]
-        return [next((run for run in reversed(runs) if _is_of(run, job)), None) for job in jobs]
+        return [next((run for run in reversed(runs) if _is_run_of(run, job)), None) for job in jobs]
 
 
-def _is_of(run: Run, job: Job) -> bool:
+def _is_run_of(run: Run, job: Job) -> bool:
     return (
         (run.benchmark, run.benchmark_version) == (job.benchmark.name, job.benchmark.version)
         and (run.model, run.model_version) == (job.model.spec.name, job.model.version.hash())

@@ -1,4 +1,4 @@
-"""What a night will run, checked before anything is spent, and which night an attempt resumes."""
+"""Plans a night before anything is spent, and decides whether it resumes an earlier one."""
 
 import asyncio
 import re
@@ -26,6 +26,7 @@ from benchledger.storage.leases import acquire_lease, holding_leases
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import destinations
 
+# How long a night that crashed, or ended with problems, can be resumed.
 # Both are short enough that yesterday's answers never pass for tonight's.
 CRASH_WINDOW = timedelta(hours=12)
 RETRY_WINDOW = timedelta(minutes=30)
@@ -33,7 +34,7 @@ RETRY_WINDOW = timedelta(minutes=30)
 
 @dataclass(frozen=True)
 class Selection:
-    """The names to which a night is limited. None at all means every one."""
+    """The models and benchmarks that a night is limited to. An empty list means all of them."""
 
     models: Sequence[str] = ()
     benchmarks: Sequence[str] = ()
@@ -52,7 +53,11 @@ class NightPlan(NamedTuple):
 def plan(
     project: Project, selection: Selection, *, progress: bool, probe: bool = True
 ) -> NightPlan:
-    """A pair that is set up wrongly stops no other. If none is left, its error is raised."""
+    """Prepare a job for each chosen benchmark and model.
+
+    A pair that is set up wrongly is left out. If none is left, the first error is raised. With
+    `probe`, it is also an error if no model's server can be reached.
+    """
     destinations(project.settings.alerts)
     chosen, cap = pairs(project, selection), project.settings.nightly
     jobs, errors = [], {}
@@ -66,19 +71,21 @@ def plan(
         raise next(iter(errors.values()))
     if probe:
         _require_a_server({job.model.spec.name: job.model.spec for job in jobs}.values())
-    return NightPlan(chosen, jobs, _by_cause(errors))
+    return NightPlan(chosen, jobs, _group_by_cause(errors))
 
 
-def _by_cause(errors: Mapping[str, Exception]) -> list[NightProblem]:
-    """A broken dataset is one problem, however many models it was for."""
-    struck = defaultdict(list)
+def _group_by_cause(errors: Mapping[str, Exception]) -> list[NightProblem]:
+    """Make one problem of each distinct error, so a broken dataset is not reported per model."""
+    pairs_by_message = defaultdict(list)
     for pair, error in errors.items():
-        struck[error_message(error)].append(pair)
-    return [NightProblem.of(format_list(each), errors[each[0]]) for each in struck.values()]
+        pairs_by_message[error_message(error)].append(pair)
+    return [
+        NightProblem.of(format_list(each), errors[each[0]]) for each in pairs_by_message.values()
+    ]
 
 
 def pairs(project: Project, selection: Selection) -> list[tuple[str, str]]:
-    """Benchmark and model names, in the order of the project file."""
+    """List the chosen pairs of benchmark and model name, in the order of the project file."""
     path, settings = project.folder / PROJECT_FILE, project.settings
     if not path.is_file():
         raise InputError(
@@ -120,25 +127,29 @@ def scheduler_address(project: Project, selection: Selection) -> str | None:
 
 
 def _require_a_server(models: Collection[ModelSpec]) -> None:
-    """One model that is down must not cost the others their night. All of them is a mistake."""
+    """Raise `InputError` if every model has an `api_base` and none can be reached.
+
+    One model that is down must not cost the others their night, but all of them is a mistake.
+    """
     addresses = [model.access.api_base for model in models if model.access.api_base]
     if len(addresses) == len(models):
-        complaints = wait_for(_complaints(sorted(set(addresses))))
-        if all(complaints):
-            raise InputError("\n".join(complaints))
+        errors = wait_for(_probe_servers(sorted(set(addresses))))
+        if all(errors):
+            raise InputError("\n".join(errors))
 
 
-async def _complaints(addresses: Sequence[str]) -> list[str]:
+async def _probe_servers(addresses: Sequence[str]) -> list[str]:
+    """Return why each address cannot be reached, or an empty string where it can."""
     from benchledger.llm.network import check_reachable
 
-    async def complaint(address: str) -> str:
+    async def probe(address: str) -> str:
         try:
             await check_reachable(address)
         except InputError as error:
             return str(error)
         return ""
 
-    return await asyncio.gather(*map(complaint, addresses))
+    return await asyncio.gather(*map(probe, addresses))
 
 
 @dataclass(frozen=True)
@@ -155,23 +166,24 @@ class Trigger:
 def attempt(
     store: Store, pairs: Sequence[tuple[str, str]], occasion: Trigger
 ) -> Iterator[tuple[str, bool]]:
-    """The night's id, and whether it was attempted before.
+    """Start or resume a night, and hold the leases on its benchmarks within the block.
 
-    Raises `ClaimedError` while another night is running one of these benchmarks.
+    Yields the night's id, and whether it was attempted before. Raises `LeaseHeldError` while
+    another night is running one of these benchmarks.
     """
     plan, now = text_hash(dumps(sorted(pairs))), datetime.now(UTC)
     with store.writing() as writer:
         names = sorted({benchmark for benchmark, _ in pairs})
-        claims = [acquire_lease(writer, f"a night of {name}") for name in names]
+        leases = [acquire_lease(writer, f"a night of {name}") for name in names]
         earlier = None if occasion.fresh else unfinished(writer, plan, occasion.flow_run, now)
         night = earlier or f"{now:%Y-%m-%d}-{secrets.token_hex(3)}"
         writer.append(NightStarted(night=night, plan=plan, flow_run=occasion.flow_run))
-    with holding_leases(store, claims):
+    with holding_leases(store, leases):
         yield night, earlier is not None
 
 
 def unfinished(source: Reader, plan: str, flow_run: str | None, now: datetime) -> str | None:
-    """The night to go on with, if there is one."""
+    """Return the id of the night that this attempt should resume, if there is one."""
     starts = read_indexed_events(source, NightStarted, plan)
     retried = [start.event.night for start in starts if start.event.flow_run == flow_run]
     if flow_run and retried:

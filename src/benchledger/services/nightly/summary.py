@@ -1,4 +1,4 @@
-"""What a night has found, the summary of it, and that summary as text."""
+"""Collects what a night finds, sums it up, and formats the summary as text or Markdown."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ MEANINGS: dict[Outcome, str] = {
     "pass": "Every check of every gated run held.",
     "ungated": "Every run is complete. None has a baseline to be gated against yet.",
 }
-_OF_VERDICT: dict[str, Outcome] = {
+_OUTCOME_OF_VERDICT: dict[str, Outcome] = {
     "pass": "pass",
     "regression": "regression",
     "inconclusive": "incomplete",
@@ -51,6 +51,8 @@ class NightProblem(FrozenModel):
 
 
 class Ungated(FrozenModel):
+    """A run that was not gated, because its benchmark and model have no baseline."""
+
     benchmark: str
     model: str
     run: str
@@ -59,7 +61,7 @@ class Ungated(FrozenModel):
 
 
 class NightSummary(FrozenModel):
-    """The attributes are the keys of `benchledger nightly --json`."""
+    """All that a night found. The attributes are the keys of `benchledger nightly --json`."""
 
     night: str
     outcome: Outcome
@@ -82,7 +84,7 @@ class NightSummary(FrozenModel):
 
 
 def error_message(error: Exception) -> str:
-    """Our own messages hold no key or password. Those of others might."""
+    """Return an error's message, scrubbed of keys unless it is our own, which holds none."""
     if isinstance(error, BenchledgerError):
         return str(error)
     return quotable(f"Unexpected {type(error).__name__}: {error}")
@@ -97,6 +99,7 @@ class NightFinding(NamedTuple):
 
 
 def findings(summary: NightSummary) -> Iterator[NightFinding]:
+    """Yield the night's audits, comparisons, ungated runs, problems and warnings, for display."""
     for audit in summary.audits:
         status = "pass" if audit.passed else "fail"
         remarks = [
@@ -125,7 +128,7 @@ def findings(summary: NightSummary) -> Iterator[NightFinding]:
 def plain(summary: NightSummary) -> str:
     lines = [summary.headline]
     for run in summary.runs:
-        score, interval = _figures(run)
+        score, interval = _format_score(run)
         lines.append(f"{run.run}  {run.benchmark}:{run.model}  {score} (95% interval {interval})")
     for _, (heading, *details), url in findings(summary):
         lines += [heading, *(f"  {line}" for line in (*details, url) if line)]
@@ -133,7 +136,7 @@ def plain(summary: NightSummary) -> str:
 
 
 def brief(summary: NightSummary) -> Iterator[str]:
-    """A line for each run, and for each thing that needs attention."""
+    """Yield the lines of a summary alert: one for each run, failed audit and warning."""
     comparisons = (
         {each.candidate: each for each in summary.gate.comparisons} if summary.gate else {}
     )
@@ -142,7 +145,7 @@ def brief(summary: NightSummary) -> Iterator[str]:
             yield headline(comparison)
         else:
             verdict = comparison.verdict.upper() if comparison else "UNGATED"
-            score, interval = _figures(run)
+            score, interval = _format_score(run)
             yield f"{verdict}  {run.benchmark}:{run.model}  {score} (95% interval {interval})"
     yield from (f"AUDIT FAILED  {audit.benchmark}" for audit in summary.audits if not audit.passed)
     yield from (f"WARNING  {warning}" for warning in summary.warnings)
@@ -152,7 +155,7 @@ def markdown(summary: NightSummary) -> str:
     lines = [f"## {summary.headline}", ""]
     if summary.runs:
         lines += ["| Benchmark | Model | Score | 95% interval | Items | Errors | Status | Run |"]
-        lines += ["|---|---|--:|--:|--:|--:|---|---|", *map(_row, summary.runs), ""]
+        lines += ["|---|---|--:|--:|--:|--:|---|---|", *map(_format_row, summary.runs), ""]
     for _, (heading, *details), url in findings(summary):
         lines += [f"- {literal(heading)}", *(f"  - {literal(line)}" for line in details)]
         if url:
@@ -160,14 +163,14 @@ def markdown(summary: NightSummary) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _figures(run: Run) -> tuple[str, str]:
+def _format_score(run: Run) -> tuple[str, str]:
     score = "-" if run.score is None else f"{run.score:.1%}"
     return score, " to ".join(f"{end:.1%}" for end in run.interval or ()) or "-"
 
 
-def _row(run: Run) -> str:
+def _format_row(run: Run) -> str:
     names = map(literal_cell, (run.benchmark, run.model))
-    cells = (*names, *_figures(run), run.items, run.errors, run.status, run.run)
+    cells = (*names, *_format_score(run), run.items, run.errors, run.status, run.run)
     return f"| {' | '.join(map(str, cells))} |"
 
 
@@ -187,7 +190,7 @@ class NightLog:
     """A note on each run that an earlier attempt at this night made, by its id."""
 
     def summary(self, night: str, planned: Iterable[str], *, interrupted: bool) -> NightSummary:
-        """`planned` has a `BENCHMARK:MODEL` for each run that was to be made."""
+        """Sum up the night so far. `planned` has a `BENCHMARK:MODEL` for each intended run."""
         problems = list(self.problems)
         known = {f"{r.benchmark}:{r.model}" for r in self.runs} | {p.subject for p in problems}
         if left_out := [pair for pair in planned if pair not in known]:
@@ -195,7 +198,7 @@ class NightLog:
             problems.append(NightProblem(subject=NOT_RUN, fault="incomplete", message=message))
         outcomes: set[Outcome] = {"ungated", *(problem.fault for problem in problems)}
         if self.decision:
-            outcomes.add(_OF_VERDICT[self.decision.outcome])
+            outcomes.add(_OUTCOME_OF_VERDICT[self.decision.outcome])
         if not all(audit.passed for audit in self.audits):
             outcomes.add("failed_audit")
         if interrupted:
@@ -209,27 +212,28 @@ class NightLog:
             gate=self.decision,
             ungated=tuple(map(self._as_ungated, self.ungated)),
             problems=tuple(problems),
-            warnings=(*self._earlier_runs(), *self.warnings),
+            warnings=(*self._warn_of_earlier_runs(), *self.warnings),
             mlflow=self.mlflow,
             dashboard=self.project.settings.dashboard.url,
         )
 
-    def _earlier_runs(self) -> Iterator[str]:
+    def _warn_of_earlier_runs(self) -> Iterator[str]:
         if old := [run for run in self.runs if run.run in self.earlier]:
             made = (f"{run.benchmark}:{run.model} at {run.time:%Y-%m-%d %H:%M} UTC" for run in old)
             yield (
-                f"These runs are from an earlier attempt at this night: {format_list(made, most=20)}. "
+                "These runs are from an earlier attempt at this night: "
+                f"{format_list(made, most=20)}. "
                 "To ask their models anew: benchledger nightly --fresh"
             )
 
     def _as_ungated(self, run: Run) -> Ungated:
         owner = self.project.baseline_names().get(run.model, run.model)
         owners = (r for r in self.runs if (r.benchmark, r.model) == (run.benchmark, owner))
-        fit = next(owners, run)
-        command = f"benchledger promote {fit.run}"
-        if fit.model != owner:
+        candidate = next(owners, run)
+        command = f"benchledger promote {candidate.run}"
+        if candidate.model != owner:
             command += f" --as {quote(owner)}"
-        is_sound = fit.status == "complete" and has_reliable_score(self.project, fit)
+        is_sound = candidate.status == "complete" and has_reliable_score(self.project, candidate)
         return Ungated(
             benchmark=run.benchmark,
             model=run.model,
