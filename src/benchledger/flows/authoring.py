@@ -1,4 +1,4 @@
-"""Authoring as a Prefect flow: a task for each stage, and the card as an artifact."""
+"""Runs authoring as a Prefect flow, with a task for each stage and the card as an artifact."""
 
 from collections.abc import Callable
 
@@ -17,24 +17,27 @@ from benchledger.storage.store import Store
 
 
 def run_authoring(store: Store, commission: ResolvedSpec, tell: Callable[[str], None]) -> Authored:
-    """Within `prefect_server`. The ledger is the only state: Prefect caches and retries nothing."""
+    """Run the authoring pipeline as a flow. Call it within `prefect_server`.
+
+    The ledger is the only state: Prefect caches and retries nothing.
+    """
     results: list[Authored] = []
 
-    def take(kind: str, subject: str, stage: Callable[[], None]) -> None:
+    def run_stage(kind: str, subject: str, stage: Callable[[], None]) -> None:
         tell(f"{subject}: {kind}")
         as_task(kind, subject, stage)()
 
-    # The commission is no parameter, since Prefect stores those, and it knows the ledger's URL.
+    # The spec is not a flow parameter: Prefect stores those, and it holds the ledger's URL.
     @flow(name="benchledger-author", persist_result=False, log_prints=False, retries=0)
     def author(benchmark: str) -> State[None]:
-        results.append(result := carry_out(store, commission, take))
+        results.append(result := carry_out(store, commission, run_stage))
         create_markdown_artifact(card(commission.spec, result), "benchledger-card", result.headline)
         return (Completed if result.outcome == "done" else Failed)(message=result.headline)
 
     try:
-        ending = author(commission.name, return_state=True)
+        state = author(commission.name, return_state=True)
         if not results:
-            ending.result()  # Raises what ended the flow.
+            state.result()  # Raises what ended the flow.
     except TerminationSignal:
         raise KeyboardInterrupt from None
     return results[0]

@@ -1,4 +1,4 @@
-"""Has shards filled by the workers of a Dask cluster, each shard as a Prefect task."""
+"""Executes shards on the workers of a Dask cluster, each shard as a Prefect task."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from benchledger.llm.keys import quotable
 from benchledger.running.sharding import Shard, fill_shard
 from benchledger.services.nightly.summary import error_message
 
-_PATIENCE_S = 20
+_WORKER_WAIT_S = 20
 _POLL_S = 0.1
 
 
@@ -30,6 +30,8 @@ def _fill(shard: Shard) -> None:
 
 
 class Cluster:
+    """A connected Dask cluster, as the `Workers` of a night."""
+
     def __init__(self, runner: DaskTaskRunner) -> None:
         self._runner = runner
 
@@ -39,32 +41,33 @@ class Cluster:
         return int(sum(client.nthreads().values()))
 
     def fill(self, shards: Sequence[Shard]) -> list[str]:
-        """Returns what went wrong. Dask itself gives a dead worker's shards to another."""
+        """Execute the shards, and return their errors. Dask reassigns a dead worker's shards."""
         futures: list[Any] = [self._runner.submit(_fill, {"shard": shard}) for shard in shards]
-        last_staffed = monotonic()
+        worker_last_seen = monotonic()
         while not all(future.wrapped_future.done() for future in futures):
             if self.threads():
-                last_staffed = monotonic()
-            elif monotonic() - last_staffed > _PATIENCE_S:
-                return [f"The cluster had no worker for {_PATIENCE_S} s."]
+                worker_last_seen = monotonic()
+            elif monotonic() - worker_last_seen > _WORKER_WAIT_S:
+                return [f"The cluster had no worker for {_WORKER_WAIT_S} s."]
             sleep(_POLL_S)
-        troubles = []
+        errors = []
         for future in futures:
             try:
                 future.result()
             except Exception as error:
-                troubles.append(error_message(error))
-        return list(dict.fromkeys(troubles))
+                errors.append(error_message(error))
+        return list(dict.fromkeys(errors))
 
 
 @contextmanager
 def cluster_at(address: str) -> Iterator[Cluster]:
+    """Connect to the Dask scheduler at `address`, and wait until it has a worker."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
-        runner = DaskTaskRunner(address=address, client_kwargs={"timeout": _PATIENCE_S})
+        runner = DaskTaskRunner(address=address, client_kwargs={"timeout": _WORKER_WAIT_S})
         try:
             client: Any = stack.enter_context(runner).client
-            client.wait_for_workers(1, timeout=_PATIENCE_S)
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_S)
         except (OSError, ValueError, RuntimeError) as error:
             raise BenchledgerError(
                 f"No Dask worker was found through {address} ({quotable(str(error))})."

@@ -1,4 +1,4 @@
-"""The night as a Prefect flow: a task for each of its steps, and its summary as an artifact."""
+"""Runs a night as a Prefect flow, with a task for each step and its summary as an artifact."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -46,15 +46,15 @@ def nightly(
     dask: str | None = None,
 ) -> State[None]:
     """Run, audit and gate the models of the project in `folder`; then mirror, and alert."""
-    # Workers are sent this function by value, and what it calls by name. So it only calls.
+    # Dask workers get this function pickled by value and its callees by name, so it only delegates.
     return _nightly(Path(folder), Selection(models or (), benchmarks or (), dask))
 
 
 def _nightly(folder: Path, selection: Selection) -> State[None]:
     if planned := _planned.get():
-        return _take_steps(planned)
+        return _run_steps(planned)
     try:
-        return _served(find_project(print, folder), selection)
+        return _run_served_night(find_project(print, folder), selection)
     except LeaseHeldError as error:
         return Completed(name="Skipped", message=str(error))
     except BenchledgerError as error:
@@ -62,19 +62,22 @@ def _nightly(folder: Path, selection: Selection) -> State[None]:
         return Failed(message=str(error))
 
 
-def _served(project: Project, selection: Selection) -> State[None]:
-    """A flow run of a deployment, in a process of its own."""
+def _run_served_night(project: Project, selection: Selection) -> State[None]:
+    """Run the night of a deployment's flow run, which has a process of its own."""
     end_with_parent()
     if _is_overtaken(project):
         return Completed(name="Skipped", message="A later night is due already.")
     with Night(project, selection, occasion=Trigger(flow_run=flow_run.id)) as night:
-        ending = _take_steps(night)
+        state = _run_steps(night)
     print(plain(night.summary()), flush=True)
-    return ending
+    return state
 
 
 def _is_overtaken(project: Project) -> bool:
-    """After an outage, the missed nights would otherwise run one after the other."""
+    """Whether this scheduled night is so late that the next one is due already.
+
+    After an outage, the missed nights would otherwise run one after the other.
+    """
     context, nights = FlowRunContext.get(), project.settings.nightly
     run = context.flow_run if context else None
     if not (run and run.auto_scheduled and run.expected_start_time) or run.run_count > 1:
@@ -83,21 +86,21 @@ def _is_overtaken(project: Project) -> bool:
     return following is not None and following <= datetime.now(UTC)
 
 
-def _take_steps(night: Night) -> State[None]:
+def _run_steps(night: Night) -> State[None]:
     for step in night.steps(_connect_to_dask):
         if step.submits:
             night.take(step)
         else:
-            as_task(step.kind, step.subject, partial(_take, night, step))(return_state=True)
+            as_task(step.kind, step.subject, partial(_run_step, night, step))(return_state=True)
     summary = night.summary()
     create_markdown_artifact(markdown(summary), "benchledger-night", summary.headline)
-    ending = Completed if summary.outcome in ("pass", "ungated") else Failed
-    return ending(message=summary.headline)
+    state = Completed if summary.outcome in ("pass", "ungated") else Failed
+    return state(message=summary.headline)
 
 
-def _take(night: Night, step: Step) -> State[None] | None:
-    trouble = night.take(step)
-    return Failed(message=trouble) if trouble else None
+def _run_step(night: Night, step: Step) -> State[None] | None:
+    problem = night.take(step)
+    return Failed(message=problem) if problem else None
 
 
 def _connect_to_dask(address: str) -> AbstractContextManager[Workers]:
@@ -107,7 +110,7 @@ def _connect_to_dask(address: str) -> AbstractContextManager[Workers]:
 
 
 def run_flow(night: Night) -> NightSummary:
-    """Whatever ends the flow, what was measured until then is in the summary."""
+    """Run a planned night as a flow, and return its summary, even if the flow was cut short."""
     token = _planned.set(night)
     chosen = night.selection
     try:

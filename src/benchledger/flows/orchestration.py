@@ -1,8 +1,6 @@
-"""Launches flows, and gives them a Prefect server. Importing this module does not load Prefect.
+"""Launches flows in this process, and gives them a Prefect server.
 
-Gives nights a Prefect server, quietly. Importing this module does not load Prefect.
-
-Starts the flows in this process. Prefect is loaded only once their input has been checked.
+Importing this module does not load Prefect. That waits until a flow's input has been checked.
 """
 
 import gc
@@ -32,12 +30,12 @@ if TYPE_CHECKING:
 
 API_VARIABLE = "PREFECT_API_URL"
 
-_CLIENT = {
+_CLIENT_SETTINGS = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL": "CRITICAL",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
 }
-_SERVER = {
+_SERVER_SETTINGS = {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -45,7 +43,7 @@ _SERVER = {
     # Tasks are recorded in batches, and the last one must be written before the server ends.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1",
 }
-_WITH_UI = {
+_UI_SETTINGS = {
     "PREFECT_SERVER_UI_ENABLED": "true",
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
@@ -54,7 +52,7 @@ _WITH_UI = {
 
 @contextmanager
 def orchestration(workspace: Path) -> Iterator[Callable[[Night], NightSummary]]:
-    """Yields a function that runs a night."""
+    """Provide a Prefect server, and yield a function that runs a night on it."""
     with prefect_server(workspace):
         from benchledger.flows.nightly import run_flow
 
@@ -70,7 +68,7 @@ def prefect_server(workspace: Path, *, scheduling: bool = False) -> Iterator[str
     home = workspace / "prefect"
     home.mkdir(exist_ok=True)
     with ExitStack() as stack:
-        stack.enter_context(environment_defaults(_CLIENT))
+        stack.enter_context(environment_defaults(_CLIENT_SETTINGS))
         stack.enter_context(environment({"PREFECT_HOME": str(home)}))
         server = None
         if not (url := os.environ.get(API_VARIABLE)):
@@ -88,15 +86,15 @@ def prefect_server(workspace: Path, *, scheduling: bool = False) -> Iterator[str
 
 
 class TemporaryServer:
-    """Keeps its history and its log in `home`."""
+    """A Prefect server in a child process, which keeps its history and its log in `home`."""
 
     def __init__(self, home: Path, *, scheduling: bool = False) -> None:
         self._log = home / "server.log"
         # The user's own Prefect settings could name a database that is not ours to migrate.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_")}
-        settings = _SERVER | {"PREFECT_HOME": str(home)}
+        settings = _SERVER_SETTINGS | {"PREFECT_HOME": str(home)}
         if scheduling:
-            settings |= _WITH_UI | {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui")}
+            settings |= _UI_SETTINGS | {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui")}
         mode = "scheduling" if scheduling else "recording"
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
@@ -111,7 +109,7 @@ class TemporaryServer:
             )
 
     def read_url(self) -> str:
-        """Known long before the server is ready."""
+        """Read the API's URL, which the process gives long before it is ready."""
         return f"http://127.0.0.1:{self._next_line()}/api"
 
     def wait_until_ready(self) -> None:
@@ -134,7 +132,10 @@ class TemporaryServer:
 
 
 def _load_libraries() -> None:
-    """While the server starts on another core. What they allocate lives for good."""
+    """Import the night's slow libraries while the server starts on another core.
+
+    What they allocate lives for good, so the garbage collector is kept off it.
+    """
     gc.disable()
     try:
         for module in ("flows.nightly", "quality.expectations", "tracking.mlflow_mirror"):
@@ -146,7 +147,7 @@ def _load_libraries() -> None:
 
 
 def _without_proxy() -> dict[str, str]:
-    """Prefect's client would send even a loopback request to HTTP_PROXY."""
+    """Return a `no_proxy` that exempts 127.0.0.1, which Prefect's client would proxy too."""
     exempt = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
     return {"no_proxy": exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(",")}
 
@@ -175,12 +176,12 @@ def run_author(
     """Have agents write a benchmark, with each of their stages as a task."""
     from benchledger.services.authoring import author
 
-    def run_stages(store: "Store", commission: "ResolvedSpec") -> "Authored":
+    def run_stages(store: "Store", resolved: "ResolvedSpec") -> "Authored":
         tell("Starting Prefect")
         with prefect_server(project.make_workspace()):
             from benchledger.flows.authoring import run_authoring
 
-            return run_authoring(store, commission, tell)
+            return run_authoring(store, resolved, tell)
 
     return author(project, spec, run_stages, base=base, out=out)
 

@@ -19,7 +19,10 @@ from benchledger.services.nightly.plan import Selection, plan, scheduler_address
 
 
 def serve(project: Project, selection: Selection, tell: Callable[[str], None]) -> None:
-    """Returns after Ctrl-C or SIGTERM. Raises `InputError` first, if a night could not start."""
+    """Run nights on the project's schedule until Ctrl-C or SIGTERM.
+
+    Raises `InputError` at once if a night could not start.
+    """
     cron, timezone = project.settings.nightly.cron, project.settings.nightly.timezone
     firings(cron, timezone, datetime.now(UTC))
     refused = plan(project, selection, progress=False, probe=False).refused
@@ -27,7 +30,7 @@ def serve(project: Project, selection: Selection, tell: Callable[[str], None]) -
     project.open().close()
     name = _deployment_name(project, selection)
     with (
-        _only_server_of(name, project),
+        _lock_deployment(name, project),
         prefect_server(project.make_workspace(), scheduling=True) as url,
         ending_descendants(),
     ):
@@ -61,14 +64,14 @@ def serve(project: Project, selection: Selection, tell: Callable[[str], None]) -
 
 
 def _deployment_name(project: Project, selection: Selection) -> str:
-    """Projects that share a server, and parts of one project, each get their own."""
+    """Name the deployment by its folder and selection, so that several can share a server."""
     chosen = project.folder, sorted(selection.models), sorted(selection.benchmarks)
     folder = re.sub(r"[^A-Za-z0-9_-]+", "_", project.folder.name)[:40]
     return f"{folder}-{text_hash(repr(chosen))[:6]}"
 
 
 @contextmanager
-def _only_server_of(name: str, project: Project) -> Iterator[None]:
+def _lock_deployment(name: str, project: Project) -> Iterator[None]:
     try:
         lock = FileLock(project.make_workspace() / f"serve-{name}.lock").acquire(timeout=0)
     except Timeout:

@@ -10,7 +10,7 @@ _Result = TypeVar("_Result")
 
 
 def as_task(kind: str, subject: str, work: Callable[[], _Result]) -> "Task[[], _Result]":
-    """The task has no parameters, cache or stored result, since the ledger is the only state."""
+    """Wrap `work` as a task without parameters, cache or stored result: the ledger is the state."""
     # Prefect reads the name as a format string.
     title = f"{kind} {subject}".replace("{", "{{").replace("}", "}}")
 
