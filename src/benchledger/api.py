@@ -111,7 +111,7 @@ class Ledger:
         return imported.runs
 
     def runs(self, *, benchmark: str | None = None, model: str | None = None) -> list[Run]:
-        """Oldest first."""
+        """List the runs of a benchmark and a model, or of all, oldest first."""
         return results.list_runs(self._store, benchmark, model).runs
 
     def promote(self, *runs: _RunReference, last: int | None = None, force: bool = False) -> None:
@@ -162,14 +162,14 @@ def score(
 
 
 def _only_run(result: running.RunsResult) -> Run:
-    """Python has no exit code, so an interrupt and a faulty setting are raised."""
+    """Return the one run. There is no exit code here, so an interrupt or a bad setting raises."""
     (report,) = result.reports
     if report.interrupted:
         raise KeyboardInterrupt
     if report.stop and report.stop.needs_user:
         raise InputError(report.stop.message)
-    for doubt in report.doubts:
-        _log(doubt, "warning")
+    for warning in report.doubts:
+        _log(warning, "warning")
     return report.run
 
 
