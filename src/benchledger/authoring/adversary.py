@@ -1,4 +1,8 @@
-"""The adversary: tries to get a candidate right without the skill, and looks for its flaws."""
+"""The adversary role: looks for duplicates, and for shortcuts to a candidate's answer.
+
+A shortcut gets the answer without the skill under test. Rules find the flaws that need no model,
+and the adversary's model then tries to guess the answer.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,51 +26,72 @@ from benchledger.sessions.agents import AgentSession, NoReplyError
 _COMMONEST_SHARE = 0.1
 _ALWAYS_ALLOWED = 2
 
+_GUESSES: dict[Shortcut, str] = {
+    "no_context": "without the context",
+    "no_reasoning": "at once, without reasoning",
+}
+_UNFIXABLE = ("duplicate", "public_overlap", "no_verdict")
+
 
 class Flaw(NamedTuple):
     code: str
     reason: str
     items: tuple[str, ...] = ()
-    """Where only these few are at fault, and the candidate can do without them."""
+    """The ids of the items at fault, if the candidate can be kept without them."""
 
 
 def free_flaws(desk: AuthoringContext, waiting: Sequence[Entry]) -> dict[str, Flaw]:
-    """By candidate. Of two that are alike, the earlier one stays."""
-    repeats = _repeats(desk, [item for entry in waiting for item in entry.items])
-    answers = Counter(map(_answer, [*desk.commission.anchors, *desk.record.accepted_items()]))
+    """Finds the flaws that need no model call, and returns them by candidate id.
+
+    Of two candidates that are alike, the later one has the flaw.
+    """
+    repeats = _find_repeats(desk, [item for entry in waiting for item in entry.items])
+    answers = Counter(
+        map(_normalised_answer, [*desk.commission.anchors, *desk.record.accepted_items()])
+    )
     found = {}
     for entry in waiting:
         if repeat := next((repeats[item.id] for item in entry.items if item.id in repeats), None):
             found[entry.id] = repeat
-        elif flaw := _guessable(desk, entry.items, answers):
+        elif flaw := _find_guessable(desk, entry.items, answers):
             found[entry.id] = flaw
     return found
 
 
-def _repeats(desk: AuthoringContext, items: list[Item]) -> dict[str, Flaw]:
-    """Against retired candidates too, or a round could write again what proved too easy."""
-    base = desk.commission.base
+def _find_repeats(context: AuthoringContext, items: list[Item]) -> dict[str, Flaw]:
+    """Finds the items that repeat an earlier item or overlap a public set, by item id.
+
+    Candidates that the analyst retired count too, or a round could write again what proved too
+    easy.
+    """
+    base = context.commission.base
     earlier = [
         item
-        for entry in desk.record.in_order()
+        for entry in context.record.in_order()
         if entry.is_accepted or any(verdict.role == "analyst" for verdict in entry.verdicts)
         for item in entry.items
     ]
     copies = near_duplicates([*(base.items if base else ()), *earlier, *items])
     found = {each.item: Flaw("duplicate", each.reason) for each in copies}
-    for each in desk.commission.public_sets.overlaps(items):
+    for each in context.commission.public_sets.overlaps(items):
         named = each._replace(dataset=Path(each.dataset).name)
         found[each.item] = Flaw("public_overlap", named.reason)
     return found
 
 
-def _guessable(desk: AuthoringContext, items: list[Item], answers: Counter[object]) -> Flaw | None:
-    """Adds to `answers` those of the items that stay."""
-    allowed = max(_ALWAYS_ALLOWED, ceil(_COMMONEST_SHARE * desk.spec.size))
-    tried, own = desk.spec.shortcuts, Counter[object]()
+def _find_guessable(
+    context: AuthoringContext, items: list[Item], answers: Counter[object]
+) -> Flaw | None:
+    """Finds items whose answer can be copied from the text, or is too common in the benchmark.
+
+    If more than half of the items are at fault, the whole candidate is. Otherwise the flaw lists
+    them, and the answers of the rest are added to `answers`.
+    """
+    allowed = max(_ALWAYS_ALLOWED, ceil(_COMMONEST_SHARE * context.spec.size))
+    tried, own = context.spec.shortcuts, Counter[object]()
     faults: dict[str, tuple[str, str]] = {}
     for item in (item for item in items if not item.is_unanswerable):
-        answer = _answer(item)
+        answer = _normalised_answer(item)
         if "copied" in tried and _can_be_copied(item):
             faults[item.id] = "copied", f"The answer {item.target[0]} can be copied from the text."
         elif "commonest_answer" in tried and answers[answer] + own[answer] >= allowed:
@@ -82,25 +107,21 @@ def _guessable(desk: AuthoringContext, items: list[Item], answers: Counter[objec
     return Flaw(*next(iter(faults.values())), tuple(faults)) if faults else None
 
 
-def _answer(item: Item) -> object:
+def _normalised_answer(item: Item) -> object:
     answer = item.target[0] if item.target else ""
     number = target_number(answer)
     return number.value if number else bare(answer)
 
 
 def _can_be_copied(item: Item) -> bool:
-    """A context may hold an answer in words, since finding it there can be the skill."""
+    """Whether the answer is a number in the item's text, or words in its question.
+
+    The context may hold an answer in words, since finding it there can be the skill under test.
+    """
     if number := target_number(item.target[0]):
         given = NUMBER.finditer(plain_notation(shown(item)))
         return any(quantity(each).value == number.value for each in given)
     return leaks(item)
-
-
-_GUESSES: dict[Shortcut, str] = {
-    "no_context": "without the context",
-    "no_reasoning": "at once, without reasoning",
-}
-_BEYOND_MENDING = ("duplicate", "public_overlap", "no_verdict")
 
 
 class _Guess(FrozenModel):
@@ -108,45 +129,51 @@ class _Guess(FrozenModel):
 
 
 def attack(desk: AuthoringContext) -> None:
+    """Reviews each candidate that has passed the validator, and records the verdicts."""
     waiting = desk.record.awaiting("adversary")
     flaws = free_flaws(desk, [entry for entry, _ in waiting])
 
-    async def one(team: AgentSession, each: tuple[Entry, Candidate]) -> None:
+    async def review(session: AgentSession, each: tuple[Entry, Candidate]) -> None:
         entry, candidate = each
         flaw = flaws.get(entry.id)
         try:
             if not flaw or flaw.items:
-                flaw = await _guessed(desk, team, candidate) or flaw
+                flaw = await _try_shortcuts(desk, session, candidate) or flaw
         except NoReplyError as error:
             flaw = Flaw("no_verdict", unless_outage(error))
         desk.judge(entry.id, _verdict(entry, flaw))
 
-    desk.ask_each(["adversary", "validator"], one, waiting)
+    desk.ask_each(["adversary", "validator"], review, waiting)
 
 
 def _verdict(entry: Entry, flaw: Flaw | None) -> Review:
-    """A candidate goes back once."""
+    """Turns a flaw into a review. A candidate is returned to the generator at most once."""
     if flaw is None:
         return Review("adversary", "passed")
     if flaw.items:
         return Review("adversary", "passed", *flaw)
-    is_final = entry.revises or flaw.code in _BEYOND_MENDING
+    is_final = entry.revises or flaw.code in _UNFIXABLE
     return Review("adversary", "rejected" if is_final else "returned", *flaw)
 
 
-async def _guessed(desk: AuthoringContext, team: AgentSession, candidate: Candidate) -> Flaw | None:
-    """A template is cracked if most of its sample is."""
+async def _try_shortcuts(
+    context: AuthoringContext, session: AgentSession, candidate: Candidate
+) -> Flaw | None:
+    """Has the adversary's model try each shortcut, and returns the first that works, as a flaw.
 
-    async def hits(item: Item, shortcut: Shortcut) -> bool:
+    A shortcut works if it gets more than half of the candidate's sample right.
+    """
+
+    async def is_guessed(item: Item, shortcut: Shortcut) -> bool:
         question = item.question if shortcut == "no_context" else shown(item)
-        guess = await team.ask("adversary", _Guess, {"question": question})
-        return await is_right(team, desk.commission.scorer, item, guess.answer)
+        guess = await session.ask("adversary", _Guess, {"question": question})
+        return await is_right(session, context.commission.scorer, item, guess.answer)
 
     sample = candidate.sample
     for shortcut, how in _GUESSES.items():
         applies = shortcut != "no_context" or sample[0].context
-        if shortcut in desk.spec.shortcuts and applies and not sample[0].is_unanswerable:
-            right = sum(await together(hits(item, shortcut) for item in sample))
+        if shortcut in context.spec.shortcuts and applies and not sample[0].is_unanswerable:
+            right = sum(await together(is_guessed(item, shortcut) for item in sample))
             if 2 * right > len(sample):
                 return Flaw(shortcut, f"The adversary got {right} of {len(sample)} right {how}.")
     return None

@@ -1,4 +1,4 @@
-"""The analyst between rounds: reads a pilot, and says what the next round replaces and why."""
+"""The analyst role: analyses a round's pilot runs, and decides what the next round replaces."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,25 +17,31 @@ from benchledger.sessions.agents import NoReplyError
 from benchledger.storage.results import read_results, scores_by_item
 from benchledger.storage.store import Batch
 
-_SHOWN = 6
+_RETIRED_SHOWN = 6
 
 
 @dataclass(frozen=True)
 class RoundFeedback:
+    """What a round's results mean for the next round."""
+
     harder: int = 0
-    """1 for harder, -1 for easier."""
+    """The change in the level of difficulty: 1 for harder, -1 for easier, 0 for none."""
     retire: dict[str, Review] = field(default_factory=dict)
+    """The candidates to replace, by id, each with the review that says why."""
     material: dict[str, str] = field(default_factory=dict)
-    """For the designer. Of the analyst's own words, only those that were found supported."""
+    """Texts for the designer's prompt. They hold only those claims that the facts support."""
 
 
 def analyse(desk: AuthoringContext, number: int) -> None:
-    """Without a usable account by the model, the facts and the proposals by rule remain."""
+    """Analyses the pilot runs of round `number`, and records the analysis.
+
+    If the analyst's model gives no usable narrative, the facts and rule-based proposals remain.
+    """
     analysis = facts = Analysis(runs=(), facts=(), proposals=())
     if draft := piloted(desk, number):
         analysis = facts = plain_analysis(desk, draft)
         try:
-            analysis = desk.ask(["analyst"], "piloting", lambda team: narrate(team, facts))
+            analysis = desk.ask(["analyst"], "piloting", lambda session: narrate(session, facts))
         except (NoReplyError, StopRequested) as error:
             if isinstance(error, StopRequested) and error.stop.needs_user:
                 raise
@@ -46,6 +52,7 @@ def analyse(desk: AuthoringContext, number: int) -> None:
 
 
 def plain_analysis(desk: AuthoringContext, draft: Piloted) -> Analysis:
+    """Analyses a draft's pilot runs without asking a model."""
     return analyze(desk.store, draft.runs, (desk.spec.difficulty.low, desk.spec.difficulty.high))
 
 
@@ -55,75 +62,84 @@ def stored_analysis(desk: AuthoringContext, number: int) -> Analysis | None:
 
 
 def feedback_after(desk: AuthoringContext, number: int) -> RoundFeedback:
+    """Derives the feedback for the next round from the pilots and audit of round `number`."""
     draft, analysis = piloted(desk, number), stored_analysis(desk, number)
-    retire = dict(_off_target(desk, draft)) | dict(_at_fault(desk, draft)) if draft else {}
+    retire = (
+        dict(_retire_off_target(desk, draft)) | dict(_retire_faulty(desk, draft)) if draft else {}
+    )
     rejections = [each for each in rejections_of(desk.record, ()) if each.round == number]
     material = {
-        "report": "\n".join(_report(analysis)) if analysis else "",
+        "report": "\n".join(_report_lines(analysis)) if analysis else "",
         "rejected": "\n".join({r.code: f"{r.code}: {r.reason[:300]}" for r in rejections}.values()),
         "replaced": "\n\n".join(
             f"{verdict.code}: {shown(desk.record.entries[candidate].items[0])[:600]}"
-            for candidate, verdict in list(retire.items())[:_SHOWN]
+            for candidate, verdict in list(retire.items())[:_RETIRED_SHOWN]
         ),
     }
     harder = (draft.miss > 0) - (draft.miss < 0) if draft else 0
     return RoundFeedback(harder, retire, {tag: text for tag, text in material.items() if text})
 
 
-def _report(analysis: Analysis) -> Iterator[str]:
+def _report_lines(analysis: Analysis) -> Iterator[str]:
     yield from (fact.text for fact in analysis.main_facts())
     yield from (proposal.text for proposal in analysis.proposals)
     if narrative := analysis.narrative:
         yield from (claim.text for claim in (*narrative.findings, *narrative.proposals))
 
 
-def _off_target(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Review]]:
-    """The easiest, or the hardest, until the rest would put the strongest pilot mid-target.
+def _retire_off_target(context: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Review]]:
+    """Yields the candidates to retire because the draft is too easy or too hard.
 
-    They are ranked by all pilots, so that the benchmark is not fitted against a single one.
+    The easiest (or hardest) go first, until the rest would put the strongest pilot in the middle of
+    the target. They are ranked by the scores of all pilots, so that the benchmark is not fitted
+    against one model. Accepted candidates without a score in the draft are retired too.
     """
     if not draft.miss:
         return
     sign, word = (1, "easy") if draft.miss > 0 else (-1, "hard")
-    middle = (desk.spec.difficulty.low + desk.spec.difficulty.high) / 2
-    by_all, rest = _item_scores(desk, draft.runs), _item_scores(desk, [draft.strongest])
+    middle = (context.spec.difficulty.low + context.spec.difficulty.high) / 2
+    by_all, rest = _item_scores(context, draft.runs), _item_scores(context, [draft.strongest])
     ranked: list[tuple[float, Entry]] = []
-    for entry in desk.record.accepted():
+    for entry in context.record.accepted():
         if scores := [by_all[item.id] for item in entry.items if item.id in by_all]:
             ranked.append((fmean(scores), entry))
         else:
-            yield entry.id, _retired(f"too_{word}", f"It was spare in a draft that was too {word}.")
+            yield (
+                entry.id,
+                _retirement(f"too_{word}", f"It was spare in a draft that was too {word}."),
+            )
     for score, entry in sorted(ranked, key=lambda each: -sign * each[0]):
         if not rest or sign * (fmean(rest.values()) - middle) <= 0:
             return
         own = [rest[item.id] for item in entry.items if item.id in rest]
         if own and sign * (fmean(own) - middle) > 0:
-            yield entry.id, _retired(f"too_{word}", f"The pilots scored {score:.0%} on it.")
+            yield entry.id, _retirement(f"too_{word}", f"The pilots scored {score:.0%} on it.")
             for item in entry.items:
                 rest.pop(item.id, None)
 
 
-def _at_fault(desk: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Review]]:
+def _retire_faulty(context: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Review]]:
+    """Yields the candidates with an item that the audit suspects, or that failed a check."""
     audit = draft.audit
     why = {each.item: f": {each.reason}" for each in audit.item_analysis.suspicions}
     faults = {
-        item: _retired("suspect", f"The audit suspects its answer{why.get(item, '')}.")
+        item: _retirement("suspect", f"The audit suspects its answer{why.get(item, '')}.")
         for item in audit.suspects
     }
     for check in (check for check in audit.checks if check.status == "fail"):
-        verdict = _retired("failed_audit", f"It failed the audit's check {check.name}.")
+        verdict = _retirement("failed_audit", f"It failed the audit's check {check.name}.")
         faults |= dict.fromkeys(check.items, verdict)
-    for entry in desk.record.accepted():
+    for entry in context.record.accepted():
         yield from ((entry.id, faults[item.id]) for item in entry.items if item.id in faults)
 
 
-def _retired(code: str, reason: str) -> Review:
+def _retirement(code: str, reason: str) -> Review:
     return Review("analyst", "rejected", code, reason)
 
 
-def _item_scores(desk: AuthoringContext, runs: list[Run]) -> dict[str, float]:
+def _item_scores(context: AuthoringContext, runs: list[Run]) -> dict[str, float]:
     scores: dict[str, list[float]] = defaultdict(list)
     for run in runs:
-        for item, repeats in scores_by_item(read_results(desk.store, run.run)).items():
+        for item, repeats in scores_by_item(read_results(context.store, run.run)).items():
             scores[item].append(fmean(repeats))
     return {item: fmean(each) for item, each in scores.items()}

@@ -1,6 +1,6 @@
-"""Writes the dataset file and the benchmark card.
+"""Renders the benchmark card, a Markdown report, and writes it and the dataset to files.
 
-The dataset file and the card. A file that someone else wrote or edited is never written over.
+A file that someone else wrote or edited is never overwritten.
 """
 
 import json
@@ -26,33 +26,40 @@ from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_benchmark, read_entries, read_items
 
-_ORDER = ("fail", "warn", "pass", "skipped")
+_STATUS_ORDER = ("fail", "warn", "pass", "skipped")
 
 
 def card(spec: Spec, result: Authored) -> str:
-    """Markdown, in which no text of a model or a user acts as markup."""
+    """Renders the card as Markdown. Text from a model or a user is escaped."""
     parts = (_funnel, _pilots, _audit, _analysis, _cost)
     blocks = [*_overview(spec, result), *(block for part in parts for block in part(result))]
     return "\n\n".join(blocks) + "\n"
 
 
 def pilot_rows(result: Authored) -> Iterator[list[str]]:
-    """Round, items, model, score, interval, repeatable, predicted."""
+    """Yields a table row for each pilot run and for the held-out run.
+
+    The columns are round, items, model, score, interval, repeatable share and prediction.
+    """
     for each in result.rounds:
         frozen = " (frozen)" * (each.benchmark_version == result.benchmark_version)
-        yield from ([f"{each.round}{frozen}", str(each.items), *_scores(p)] for p in each.pilots)
+        yield from (
+            [f"{each.round}{frozen}", str(each.items), *_score_cells(p)] for p in each.pilots
+        )
     if result.held_out:
-        yield ["held out", str(result.items), *_scores(result.held_out)]
+        yield ["held out", str(result.items), *_score_cells(result.held_out)]
 
 
-def _scores(pilot: PilotScore) -> list[str]:
-    said, (low, high) = pilot.prediction, pilot.interval or (0, 1)
+def _score_cells(pilot: PilotScore) -> list[str]:
+    prediction, (low, high) = pilot.prediction, pilot.interval or (0, 1)
     return [
         pilot.model,
         f"{pilot.score:.1%}",
         f"{100 * low:.1f} to {100 * high:.1f}",
         "-" if pilot.repeatable is None else f"{pilot.repeatable:.0%}",
-        f"{said.low:.0%} to {said.high:.0%}: {said.status}" if said else "-",
+        f"{prediction.low:.0%} to {prediction.high:.0%}: {prediction.status}"
+        if prediction
+        else "-",
     ]
 
 
@@ -114,7 +121,7 @@ def _audit(result: Authored) -> Iterator[str]:
         yield "There is no version to audit."
         return
     yield "Passed." if audit.passed else "**Failed.**"
-    checks = sorted(audit.checks, key=lambda check: _ORDER.index(check.status))
+    checks = sorted(audit.checks, key=lambda check: _STATUS_ORDER.index(check.status))
     rows = ([check.name, check.status, literal_cell(check.detail)] for check in checks)
     yield _table(["Check", "Status", "Finding"], rows)
 
@@ -149,7 +156,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def check_folder(folder: Path) -> None:
-    """Before anything is paid for."""
+    """Raises `InputError` if `folder` is not writable. Call it before anything is paid for."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write files in {folder}. Name another folder with --out.")
@@ -158,47 +165,53 @@ def check_folder(folder: Path) -> None:
 def write_files(
     project: Project, source: Reader, spec: Spec, result: Authored, folder: Path
 ) -> Authored:
-    """In `folder`, or else in a folder within it. Returns `result` with the paths."""
+    """Writes the card and the dataset, and returns `result` with their paths and any notes.
+
+    They go in `folder`, or in a subfolder if other files of the same names are in the way.
+    """
     name, version = result.benchmark, result.benchmark_version
     stem = re.sub(r"[^\w.-]+", "_", name)[:80].lstrip(".") or "benchmark"
     frozen = read_benchmark(source, get_version(source, name, version)) if version else None
     contents = {"card": (f"{stem}.card.md", card(spec, result))}
     if frozen:
-        contents["dataset"] = f"{stem}.jsonl", _rows(frozen.items)
-    ours, notes = set(_written_before(source, name)), list(result.notes)
+        contents["dataset"] = f"{stem}.jsonl", _jsonl(frozen.items)
+    ours, notes = set(_hashes_of_own_files(source, name)), list(result.notes)
     spare = f"{stem}-{short(version) if version else result.work[-8:]}"
     place = folder
     for number in range(1, 1000):
         # A card without a version must not take the place of the card of a dataset beside it.
         is_other = not frozen and (place / f"{stem}.jsonl").exists()
-        if not is_other and all(_is_free(place / file, ours) for file, _ in contents.values()):
+        if not is_other and all(_may_write(place / file, ours) for file, _ in contents.values()):
             break
         place = folder / (spare if number == 1 else f"{spare}-{number}")
     if place != folder:
         notes.append(f"Other files of {name} are in the way, so these are in {place}.")
     paths = {kind: str(_write(place / file, text)) for kind, (file, text) in contents.items()}
     if frozen:
-        notes += _how_to_read(project, frozen, Path(paths["dataset"]))
+        notes += _usage_notes(project, frozen, Path(paths["dataset"]))
     return result.model_copy(update=paths | {"notes": tuple(notes)})
 
 
-def _rows(items: Iterable[Item]) -> str:
+def _jsonl(items: Iterable[Item]) -> str:
     rows = (item.model_dump(mode="json", exclude_defaults=True) for item in items)
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def _written_before(source: Reader, name: str) -> Iterator[str]:
-    """The hashes of the cards and datasets of every authoring of this name."""
+def _hashes_of_own_files(source: Reader, name: str) -> Iterator[str]:
+    """Yields the hashes of the cards and datasets that any authoring of this name produced."""
     for work in {
-        filing.event.work for filing in read_indexed_events(source, AuthoringStarted, name)
+        stored.event.work for stored in read_indexed_events(source, AuthoringStarted, name)
     }:
-        endings = [filing.event for filing in read_indexed_events(source, AuthoringEnded, work)]
+        endings = [stored.event for stored in read_indexed_events(source, AuthoringEnded, work)]
         yield from (ending.card for ending in endings)
         for version in {ending.version for ending in endings if ending.version}:
-            yield text_hash(_rows(read_items(source, read_entries(source, name, version)).values()))
+            yield text_hash(
+                _jsonl(read_items(source, read_entries(source, name, version)).values())
+            )
 
 
-def _is_free(path: Path, ours: Collection[str]) -> bool:
+def _may_write(path: Path, ours: Collection[str]) -> bool:
+    """Whether `path` may be written: it is absent, or its content has one of the hashes `ours`."""
     if not path.exists():
         return True
     readable = path.is_file() and os.access(path, os.R_OK)
@@ -206,6 +219,7 @@ def _is_free(path: Path, ours: Collection[str]) -> bool:
 
 
 def _write(path: Path, content: str) -> Path:
+    """Writes a file atomically, by way of a temporary file beside it."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_name(f".{path.name}.{os.getpid()}")
@@ -221,8 +235,8 @@ def _write(path: Path, content: str) -> Path:
         ) from error
 
 
-def _how_to_read(project: Project, frozen: Benchmark, path: Path) -> Iterator[str]:
-    """What it takes for the file to give the frozen version."""
+def _usage_notes(project: Project, frozen: Benchmark, path: Path) -> Iterator[str]:
+    """Yields notes on what it takes for the dataset file to reproduce the frozen version."""
     items = read_dataset(path)
     entries = [item.entry() for item in items]
     if benchmark_hash(entries, frozen.prompt, frozen.scorer) != frozen.version:

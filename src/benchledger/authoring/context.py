@@ -1,4 +1,4 @@
-"""What every stage works with: the resolved spec, the roles' models, the state and the budget."""
+"""Provides what every stage works with: the resolved spec, the state, and budgeted model calls."""
 
 import asyncio
 from collections import defaultdict
@@ -38,19 +38,35 @@ from benchledger.storage.store import Batch, Store
 from benchledger.variants.kinds import origins
 
 _Each = TypeVar("_Each")
-_FEWEST = 10
-"""With fewer shared items, a link's interval is too wide to say anything."""
+_FEWEST_ANCHORS = 10
+"""With fewer shared items, the interval of the link between two versions is too wide to use."""
+
+_GENERATOR_TEMPERATURE = 0.8
+# Spec fields that the work id does not hash as they stand. Of these it takes only what shapes the
+# candidates, so that a change to the limits, say, keeps the candidates that were paid for.
+_NOT_IDENTITY = {"limits", "models", "roles", "pilot", "public_sets", "scorer", "name"}
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+Phase = Literal["writing", "piloting", "ending"]
+SHARES: dict[Phase, float] = {"writing": 0.7, "piloting": 0.9, "ending": 1.0}
+"""The share of the budget and of the time that may be used by the end of each phase.
+
+Writing stops early so that what was written can still be piloted and frozen.
+"""
 
 
 def anchors_of(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
-    """Spread over its categories and groups, and blind to results.
+    """Chooses the items of `base` that a revision keeps, so that the trend links the versions.
 
-    Items that were chosen for their scores would regress to the mean, and bend the link.
+    They are spread over the categories and groups, without regard to results: items chosen for
+    their scores would regress to the mean and bias the link.
     """
     _check_revisable(base, spec)
     variants = origins(base.items)
     originals = [item for item in base.items if item.id not in variants]
-    count = min(len(originals), max(_FEWEST, ceil(spec.keep * spec.size - 1e-9)))
+    count = min(len(originals), max(_FEWEST_ANCHORS, ceil(spec.keep * spec.size - 1e-9)))
     if count >= spec.size:
         raise InputError(
             f"{count} items of {base.name} are kept to link its trend, which leaves no room for "
@@ -63,7 +79,7 @@ def anchors_of(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
 
 
 def in_turn(queues: Iterable[list[_Each]]) -> list[_Each]:
-    """The first of each, then the second of each, and so on."""
+    """Interleaves the lists: the first element of each, then the second of each, and so on."""
     return [each for row in zip_longest(*queues) for each in row if each is not None]
 
 
@@ -91,13 +107,10 @@ def _check_revisable(base: Benchmark, spec: Spec) -> None:
         )
 
 
-_GENERATOR_TEMPERATURE = 0.8
-# A change to these makes no new work: the candidates that were paid for stay good.
-_NOT_IDENTITY = {"limits", "models", "roles", "pilot", "public_sets", "scorer", "name"}
-
-
 @dataclass(frozen=True, kw_only=True)
 class ResolvedSpec:
+    """A spec with its models, scorer and public sets looked up in the project and checked."""
+
     project: Project
     spec: Spec
     name: str
@@ -107,10 +120,12 @@ class ResolvedSpec:
     called: tuple[Model, ...]
     """Every model that may be called, judges included."""
     scorer: Scorer | None
-    """None if it follows from the answers, as for any dataset file."""
+    """None if the scorer is to be chosen from the targets, as for any dataset file."""
     public_sets: PublicSets
     base: Benchmark | None
+    """The benchmark that is being revised, if any."""
     anchors: tuple[Item, ...]
+    """The items of `base` that the revision keeps."""
 
     @classmethod
     def of(cls, project: Project, spec: Spec, base: Benchmark | None = None) -> Self:
@@ -121,14 +136,14 @@ class ResolvedSpec:
         project = spec.model_copy(update={"name": name}).within(project)
         # The spec is stored whole, even a model that it does not use.
         refuse_keys(spec.model_dump(mode="json"), "the spec")
-        agents = {role: _agent(project, role, spec.roles.model(role)) for role in ROLES}
+        agents = {role: _build_agent(project, role, spec.roles.model(role)) for role in ROLES}
         named = (*spec.pilot.models, spec.pilot.held_out)
         *pilots, held_out = (build_model(resolve_model(project, each)) for each in named)
         _check_held_out(held_out, pilots)
-        scorer = _scorer(project, spec, base)
-        acting = {agent.spec.model_dump_json(): agent.spec for agent in agents.values()}
+        scorer = _load_spec_scorer(project, spec, base)
+        role_specs = {agent.spec.model_dump_json(): agent.spec for agent in agents.values()}
         judges = [judge for judge, _ in scorer.judges] if scorer else []
-        called = (*map(build_model, acting.values()), *pilots, held_out, *judges)
+        called = (*map(build_model, role_specs.values()), *pilots, held_out, *judges)
         require_prices(spec.limits, called)
         return cls(
             project=project,
@@ -139,18 +154,24 @@ class ResolvedSpec:
             held_out=held_out,
             called=called,
             scorer=scorer,
-            public_sets=PublicSets({each: _public(project, each) for each in spec.public_sets}),
+            public_sets=PublicSets(
+                {each: _read_public_set(project, each) for each in spec.public_sets}
+            ),
             base=base,
             anchors=anchors,
         )
 
     @property
     def is_held_out_unseen(self) -> bool:
-        """False if that model also has a role, and so helped to write the items."""
+        """Whether the held-out model has no role, and so did not help to write the items."""
         return all(agent.spec.id != self.held_out.spec.id for agent in self.agents.values())
 
     def work(self, revises: str | None) -> str:
-        """The same for the same task and models, so that giving a command again resumes it."""
+        """Returns the id under which this authoring is recorded.
+
+        The same task and models give the same id, so repeating a command resumes its work.
+        `revises` is the version of the benchmark that is being revised.
+        """
         models = (*(agent.spec for agent in self.agents.values()), *(m.spec for m in self.pilots))
         identity = {
             "name": self.name,
@@ -163,7 +184,7 @@ class ResolvedSpec:
         return f"author-{content_hash('authoring', identity)[:12]}"
 
     async def reach(self) -> None:
-        """Raises `InputError` now for a model that could not be reached when its turn came."""
+        """Opens and closes each model, to raise `InputError` early if one cannot be used."""
         for model in {(m.spec.id, m.spec.access.api_base): m for m in self.called}.values():
             try:
                 await model.open()
@@ -171,8 +192,11 @@ class ResolvedSpec:
                 await model.close()
 
 
-def _agent(project: Project, role: Role, model: str) -> Agent:
-    """At temperature 0, a generator would write much the same for every order."""
+def _build_agent(project: Project, role: Role, model: str) -> Agent:
+    """Builds a role's agent, at the temperature that its model is configured with, if any.
+
+    Otherwise the generator's is raised, since at 0 it would write much the same for every order.
+    """
     configured = project.settings.judges.get(model) or project.settings.models.get(model)
     if configured and "temperature" in configured.model_fields_set:
         return make_agent(project, role, model, temperature=configured.temperature)
@@ -190,7 +214,7 @@ def _check_held_out(held_out: Model, pilots: list[Model]) -> None:
             )
 
 
-def _scorer(project: Project, spec: Spec, base: Benchmark | None) -> Scorer | None:
+def _load_spec_scorer(project: Project, spec: Spec, base: Benchmark | None) -> Scorer | None:
     chosen: ScorerSpec | None = base.scorer if base else None
     if spec.scorer:
         if scorer_class(spec.scorer.name).traits.needs:
@@ -202,26 +226,23 @@ def _scorer(project: Project, spec: Spec, base: Benchmark | None) -> Scorer | No
     return load_scorer(chosen, project.folder) if chosen else None
 
 
-def _public(project: Project, reference: str) -> tuple[Item, ...]:
-    """A file is only read, since its items need not suit any scorer."""
+def _read_public_set(project: Project, reference: str) -> tuple[Item, ...]:
+    """Returns the items of a public set, which is a dataset file or a benchmark.
+
+    A file is read without choosing a scorer, since its items need not suit any.
+    """
     if is_dataset_file(reference):
         return read_dataset(Path(reference))
     return resolve_benchmark(project, reference).items
 
 
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
-
-Phase = Literal["writing", "piloting", "ending"]
-SHARES: dict[Phase, float] = {"writing": 0.7, "piloting": 0.9, "ending": 1.0}
-"""Of the money and the time, so that what was written can still be piloted and frozen."""
-
-
 class AuthoringContext:
+    """Gives a stage its spec and state, asks models for it, and commits its events."""
+
     def __init__(self, commission: ResolvedSpec, store: Store, work: str, claim: Lease) -> None:
         self.commission, self.spec, self.store, self.work = commission, commission.spec, store, work
         self.record = AuthoringState(store, work)
-        self._claim = claim
+        self._lease = claim
         self._began = monotonic()
 
     @property
@@ -232,20 +253,26 @@ class AuthoringContext:
         return Deadline(60 * self.spec.limits.minutes * SHARES[phase] - self.elapsed_s)
 
     def cap(self, phase: Phase) -> BudgetLimit:
+        """Returns the limit on the authoring's total spending that applies during `phase`."""
         return remaining(self.spec.limits, Usage(), SHARES[phase])
 
     def ask(
         self, roles: Iterable[Role], phase: Phase, work: Callable[[AgentSession], Awaitable[_Out]]
     ) -> _Out:
-        """Raises `StopRequested` when the phase's money or time is out, or a model cannot be used."""
+        """Runs `work` in a session with the agents of `roles`, within the phase's limits.
+
+        Raises `StopRequested` when the phase's budget or time runs out, or a model cannot be used.
+        """
         agents = [self.commission.agents[role] for role in roles]
         cap, deadline = self.cap(phase), self.deadline(phase)
 
-        async def with_team() -> _Out:
-            async with AgentSession(self.store, self.work, cap, agents, deadline=deadline) as team:
-                return await work(team)
+        async def in_session() -> _Out:
+            async with AgentSession(
+                self.store, self.work, cap, agents, deadline=deadline
+            ) as session:
+                return await work(session)
 
-        return wait_for(with_team())
+        return wait_for(in_session())
 
     def ask_each(
         self,
@@ -253,42 +280,53 @@ class AuthoringContext:
         one: Callable[[AgentSession, _In], Awaitable[None]],
         every: list[_In],
     ) -> None:
+        """Runs `handle` concurrently on all `inputs`, within the limits of the writing phase."""
         if every:
-            self.ask(roles, "writing", lambda team: together(one(team, each) for each in every))
+            self.ask(
+                roles, "writing", lambda session: together(one(session, each) for each in every)
+            )
 
     def judge(self, candidate: str, verdict: Review, batch: Batch | None = None) -> None:
-        """Commits at once, unless it joins a batch."""
-        own = batch or Batch()
-        fields = verdict._replace(reason=own.text(verdict.reason))._asdict()
-        own.add(CandidateJudged(work=self.work, candidate=candidate, **fields))
+        """Records a review of a candidate: in `batch` if one is given, or else at once."""
+        target = batch or Batch()
+        fields = verdict._replace(reason=target.text(verdict.reason))._asdict()
+        target.add(CandidateJudged(work=self.work, candidate=candidate, **fields))
         if batch is None:
-            self.commit(own)
+            self.commit(target)
 
     def commit(self, batch: Batch) -> None:
+        """Renews the lease and writes `batch` in one transaction, then updates the state."""
         with self.store.writing() as writer:
-            self._claim.renew(writer)
+            self._lease.renew(writer)
             writer.write(batch)
         self.record.apply(batch.events, batch.texts)
 
 
 async def together(work: Iterable[Awaitable[_Out]]) -> list[_Out]:
-    """When one fails the others still finish, since their calls are paid for already."""
-    endings = await asyncio.gather(*work, return_exceptions=True)
-    errors = [each for each in endings if isinstance(each, BaseException)]
+    """Awaits all of `work` concurrently, and returns the results or raises the gravest error.
+
+    When one fails the others still finish, since their calls are already paid for.
+    """
+    outcomes = await asyncio.gather(*work, return_exceptions=True)
+    errors = [each for each in outcomes if isinstance(each, BaseException)]
     if errors:
-        raise min(errors, key=_urgency)
-    return [each for each in endings if not isinstance(each, BaseException)]
+        raise min(errors, key=_error_rank)
+    return [each for each in outcomes if not isinstance(each, BaseException)]
 
 
 def unless_outage(error: NoReplyError) -> str:
-    """Why there is no reply. A provider's outage is no fault of a candidate: it raises `StopRequested`."""
+    """Returns the error's message, to be recorded as the reason why there is no reply.
+
+    If the cause is a provider's outage, which is no candidate's fault, it raises `StopRequested`.
+    """
     cause = error.__cause__
     if isinstance(cause, CallError) and cause.kind in ("connection", "server", "rate_limit"):
         raise StopRequested(StopReason("outage", str(error))) from error
     return str(error)
 
 
-def _urgency(error: BaseException) -> int:
+def _error_rank(error: BaseException) -> int:
+    """Ranks errors, the gravest lowest: a crash, a stop that needs the user, a stop, no reply."""
     if isinstance(error, StopRequested):
         return 1 if error.stop.needs_user else 2
     return 3 if isinstance(error, NoReplyError) else 0

@@ -1,4 +1,4 @@
-"""The designer: a round's categories, how their scenarios vary, and guidance for the generator."""
+"""The designer role: plans a round's categories, their variations and the generator's guidance."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -35,7 +35,10 @@ class _Design(FrozenModel):
 
 
 def design(desk: AuthoringContext, number: int, steer: RoundFeedback) -> None:
-    """The plan and the candidates that it replaces are committed together."""
+    """Asks the designer for the plan of round `number`, and records it.
+
+    The plan is committed in one transaction with the retirement of the candidates that it replaces.
+    """
     earlier = desk.record.plans.get(number - 1)
     level = earlier.level if earlier else _FIRST_LEVEL + bool(desk.commission.base)
     level = min(max(level + steer.harder, 0), len(LEVELS) - 1)
@@ -44,12 +47,14 @@ def design(desk: AuthoringContext, number: int, steer: RoundFeedback) -> None:
         found = desk.ask(
             ["designer"],
             "writing",
-            lambda team: team.ask("designer", _Design, material, brief=brief, draw=str(number)),
+            lambda session: session.ask(
+                "designer", _Design, material, brief=brief, draw=str(number)
+            ),
         )
         named = {each.name.casefold(): Category(**vars(each)) for each in found.categories}
         plan = Plan(categories=tuple(named.values()), level=level, guidance=found.guidance)
     except NoReplyError as error:
-        plan = _stand_in(desk, earlier, level, f"Round {number}: {unless_outage(error)}")
+        plan = _fallback_plan(desk, earlier, level, f"Round {number}: {unless_outage(error)}")
     batch = Batch()
     batch.add(RoundPlanned(work=desk.work, round=number, plan=batch.text(plan.model_dump_json())))
     for candidate, verdict in steer.retire.items():
@@ -58,13 +63,13 @@ def design(desk: AuthoringContext, number: int, steer: RoundFeedback) -> None:
 
 
 def examples(items: Sequence[Item], most: int = _EXAMPLES, characters: int = 600) -> str:
-    """Spread evenly over `items`."""
+    """Formats up to `most` items for a prompt, taken at even steps through `items`."""
     chosen = items[:: max(1, len(items) // most)][:most]
     return "\n\n".join(f"[{item.category or '-'}] {shown(item)[:characters]}" for item in chosen)
 
 
-def _brief(desk: AuthoringContext, level: int) -> str:
-    spec = desk.spec
+def _brief(context: AuthoringContext, level: int) -> str:
+    spec = context.spec
     fewest = min(4, spec.size)
     return (
         f"{spec.brief()}\nThe benchmark has {spec.size} items, in {fewest} to "
@@ -74,17 +79,20 @@ def _brief(desk: AuthoringContext, level: int) -> str:
     )
 
 
-def _material(desk: AuthoringContext, earlier: Plan | None) -> dict[str, str]:
+def _material(context: AuthoringContext, earlier: Plan | None) -> dict[str, str]:
     material = {}
-    if desk.commission.base:
-        material["saturated"] = examples(desk.commission.anchors)
+    if context.commission.base:
+        material["saturated"] = examples(context.commission.anchors)
     if earlier:
         material["categories"] = "\n".join(f"{c.name}: {c.description}" for c in earlier.categories)
     return material
 
 
-def _stand_in(desk: AuthoringContext, earlier: Plan | None, level: int, why: str) -> Plan:
+def _fallback_plan(context: AuthoringContext, earlier: Plan | None, level: int, why: str) -> Plan:
+    """Returns the plan to use without the designer: the last one, or else a single category."""
     if earlier:
         return earlier.model_copy(update={"level": level, "note": f"{why} The last plan was kept."})
-    whole = Category(name="general", description="Any part of it.", variations=desk.spec.edge_cases)
+    whole = Category(
+        name="general", description="Any part of it.", variations=context.spec.edge_cases
+    )
     return Plan(categories=(whole,), level=level, note=f"{why} One category stood in for its plan.")

@@ -1,4 +1,7 @@
-"""A draft of the benchmark from the candidates that stand, and the best of the piloted drafts."""
+"""Assembles a draft benchmark from the accepted candidates, and picks the best piloted draft.
+
+A draft is stored as `NAME.draft` and its pilot runs as trials, so neither enters a trend.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -16,12 +19,14 @@ from benchledger.storage.versions import get_version, read_benchmark
 
 @dataclass(frozen=True)
 class Piloted:
+    """A round's draft, with its pilot runs and its audit."""
+
     round: int
     draft: Benchmark
     runs: list[Run]
     audit: Audit
     miss: float
-    """How far the strongest pilot is above the target, or below it."""
+    """How far the strongest pilot's score is above (positive) or below (negative) the target."""
     shortfall: float
     """The share of the spec's size that is missing."""
 
@@ -31,25 +36,31 @@ class Piloted:
 
     @property
     def is_complete(self) -> bool:
+        """Whether the draft has the spec's size and meets its difficulty target."""
         return not (self.miss or self.shortfall)
 
 
 def assemble(desk: AuthoringContext) -> Benchmark | None:
-    """Spread over categories and candidates. None without a new item."""
-    commission = desk.commission
+    """Builds a draft from the anchor items and the accepted ones, or None if none is accepted.
+
+    If there are more items than the spec's size, it takes them evenly from categories and
+    candidates.
+    """
+    resolved = desk.commission
     categories: dict[str | None, list[list[Item]]] = defaultdict(list)
     for entry in desk.record.accepted():
         categories[entry.items[0].category].append(entry.items)
     if not categories:
         return None
-    new = in_turn(map(in_turn, categories.values()))[: desk.spec.size - len(commission.anchors)]
-    items = (*commission.anchors, *sorted(new, key=lambda item: item.id))
-    scorer = commission.scorer or build_scorer(default_scorer(items))
-    prompt = commission.base.prompt if commission.base else None
-    return Benchmark(draft_name(commission.name), items, scorer.spec, prompt)
+    new = in_turn(map(in_turn, categories.values()))[: desk.spec.size - len(resolved.anchors)]
+    items = (*resolved.anchors, *sorted(new, key=lambda item: item.id))
+    scorer = resolved.scorer or build_scorer(default_scorer(items))
+    prompt = resolved.base.prompt if resolved.base else None
+    return Benchmark(draft_name(resolved.name), items, scorer.spec, prompt)
 
 
 def piloted(desk: AuthoringContext, number: int) -> Piloted | None:
+    """Reads the draft of round `number` and its results, or None if the round has no pilot."""
     if not (event := desk.record.pilots.get(number)):
         return None
     name = draft_name(desk.commission.name)
@@ -66,5 +77,8 @@ def all_piloted(desk: AuthoringContext) -> list[Piloted]:
 
 
 def best(drafts: list[Piloted]) -> Piloted:
-    """A later round can overshoot, or be cut short."""
+    """Returns the draft nearest to its size and target, preferring those that passed their audit.
+
+    That need not be the last one, since a later round can overshoot or be cut short.
+    """
     return min(drafts, key=lambda d: (not d.audit.passed, d.shortfall + abs(d.miss), -d.round))

@@ -1,4 +1,4 @@
-"""The generator: writes a candidate for each request, and a stronger one for each that was cracked."""
+"""The generator role: writes a candidate for each order, and revises those that are returned."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,11 +21,11 @@ from benchledger.sessions.agents import AgentSession, NoReplyError
 from benchledger.storage.store import Batch
 
 Answer = Annotated[Text, Field(max_length=1000), BeforeValidator(cells.text)]
-"""A model may give a number without quotes."""
+"""An answer as text. A model may give a number without quotes, which is converted."""
 _Prose = Annotated[Text, Field(max_length=20_000), BeforeValidator(item_fields.read_prose)]
 
 _UNROUNDED = "the answer has endless decimals: say in the question how to round, and use round()"
-_LACKING = (
+_UNANSWERABLE_BRIEF = (
     'This one must be unanswerable: give an "item" that looks like any other, but leaves out one '
     f"fact that is needed. Its answer is {UNANSWERABLE}, and its reasoning names the missing fact."
 )
@@ -46,71 +46,83 @@ class _Written(FrozenModel):
     difficulty: Answer = ""
 
     @model_validator(mode="after")
-    def _one(self) -> Self:
+    def _check_has_content(self) -> Self:
         if not (self.template or self.item):
             raise ValueError("give a template or an item")
         return self
 
 
 def generate(desk: AuthoringContext) -> None:
-    async def one(team: AgentSession, order: Order) -> None:
+    """Writes and records a candidate for each open order."""
+
+    async def write(session: AgentSession, order: Order) -> None:
         others = (desk.record.entries[each].items for each in order.unlike)
         written = "\n\n".join(shown(items[0])[:400] for items in others if items)
-        await _write(desk, team, order, {"written": written}, None)
+        await _write_candidate(desk, session, order, {"written": written}, None)
 
-    desk.ask_each(["generator"], one, desk.record.open_orders())
+    desk.ask_each(["generator"], write, desk.record.open_orders())
 
 
 def strengthen(desk: AuthoringContext) -> None:
-    async def one(team: AgentSession, returned: tuple[Entry, Candidate]) -> None:
+    """Writes and records a revision of each candidate that the adversary returned."""
+
+    async def revise(session: AgentSession, returned: tuple[Entry, Candidate]) -> None:
         entry, candidate = returned
         material = {"cracked": candidate.written, "weakness": entry.verdicts[-1].reason or ""}
-        await _write(desk, team, candidate.order, material, entry.id)
+        await _write_candidate(desk, session, candidate.order, material, entry.id)
 
-    desk.ask_each(["generator"], one, desk.record.awaiting("generator"))
+    desk.ask_each(["generator"], revise, desk.record.awaiting("generator"))
 
 
-async def _write(
-    desk: AuthoringContext,
-    team: AgentSession,
+async def _write_candidate(
+    context: AuthoringContext,
+    session: AgentSession,
     order: Order,
     material: dict[str, str],
     revises: str | None,
 ) -> None:
+    """Asks the generator for one candidate and records it, as rejected if no reply is usable."""
     name, failure = f"{revises}b" if revises else order.id, None
     made = [Candidate(order=order, written="")]
     category = f"{order.category.name}: {order.category.description}"
     asked = {"category": category, "variation": order.variation, "guidance": order.guidance}
-    lines = (desk.spec.brief(), f"Candidate: {name}", f"Difficulty: {order.level}")
+    lines = (context.spec.brief(), f"Candidate: {name}", f"Difficulty: {order.level}")
     try:
-        await team.ask(
+        await session.ask(
             "generator",
             _Written,
             {tag: text for tag, text in (asked | material).items() if text},
-            brief="\n".join([*lines, _LACKING * order.unanswerable]),
-            check=lambda written: made.append(_candidate(desk, name, order, written)),
+            brief="\n".join([*lines, _UNANSWERABLE_BRIEF * order.unanswerable]),
+            check=lambda written: made.append(_build_candidate(context, name, order, written)),
         )
     except NoReplyError as error:
         failure = Review("generator", "rejected", "invalid_output", unless_outage(error))
-    batch, place = Batch(), {"work": desk.work, "candidate": name, "revises": revises}
+    batch, place = Batch(), {"work": context.work, "candidate": name, "revises": revises}
     content = batch.text(made[-1].model_dump_json(exclude_defaults=True))
-    batch.add(CandidateProposed(**place, round=max(desk.record.plans), content=content))
+    batch.add(CandidateProposed(**place, round=max(context.record.plans), content=content))
     if failure:
-        desk.judge(name, failure, batch)
-    desk.commit(batch)
+        context.judge(name, failure, batch)
+    context.commit(batch)
 
 
-def _candidate(desk: AuthoringContext, name: str, order: Order, written: _Written) -> Candidate:
-    """Raises `ValueError` with what the generator should mend."""
+def _build_candidate(
+    context: AuthoringContext, name: str, order: Order, written: _Written
+) -> Candidate:
+    """Builds a candidate from the generator's reply.
+
+    Raises `ValueError` with a message that tells the generator what to fix.
+    """
     template = None if order.unanswerable else written.template
     computed = None
     if template:
-        singles = list(_drawn(template, f"{desk.spec.seed} {name}", desk.spec.per_template))
+        singles = list(
+            _draw_instances(template, f"{context.spec.seed} {name}", context.spec.per_template)
+        )
     else:
-        single, computed = _checked(written.item, order)
+        single, computed = _check_single(written.item, order)
         singles = [single]
     # Ids must differ from those of an earlier authoring, whose items a revision keeps.
-    stem = f"{desk.work[-6:]}-{name}"
+    stem = f"{context.work[-6:]}-{name}"
     items = tuple(
         Item(
             id=f"{stem}-{n}" if template else stem,
@@ -126,36 +138,39 @@ def _candidate(desk: AuthoringContext, name: str, order: Order, written: _Writte
         )
         for n, single in enumerate(singles, 1)
     )
-    scorer = desk.commission.scorer
+    scorer = context.commission.scorer
     for objection in filter(None, map(scorer.objection, items) if scorer else ()):
         raise ValueError(f"it cannot be scored: {objection}")
-    words = written.model_dump_json(exclude_none=True)
-    return Candidate(order=order, written=words, items=items, computed=computed)
+    reply_json = written.model_dump_json(exclude_none=True)
+    return Candidate(order=order, written=reply_json, items=items, computed=computed)
 
 
-def _drawn(template: Template, seed: str, count: int) -> Iterator[_Single]:
+def _draw_instances(template: Template, seed: str, count: int) -> Iterator[_Single]:
     for each in instances(template, seed, count):
         if not each.exact:
             raise ValueError(_UNROUNDED)
         texts = {"context": each.context, "question": each.question, "reasoning": each.reasoning}
-        yield _complete(_Single(**texts, answer=each.answer))
+        yield _require_complete(_Single(**texts, answer=each.answer))
 
 
-def _checked(single: _Single | None, order: Order) -> tuple[_Single, str | None]:
-    """With what its computation gives. Whether that is its answer is for the validator to say."""
+def _check_single(single: _Single | None, order: Order) -> tuple[_Single, str | None]:
+    """Checks a single item, and returns it with the result of its computation, if it has one.
+
+    Whether that result agrees with the stated answer is left to the validator.
+    """
     if single is None:
         raise ValueError("an unanswerable candidate is an item, not a template")
     if order.unanswerable:
-        return _complete(single.model_copy(update={"answer": UNANSWERABLE})), None
+        return _require_complete(single.model_copy(update={"answer": UNANSWERABLE})), None
     truth = evaluate(single.computation) if single.computation else None
     if truth and not truth.exact:
         raise ValueError(_UNROUNDED)
     if single.answer.upper() == UNANSWERABLE:
         raise ValueError("this question must have an answer")
-    return _complete(single), truth.text if truth else None
+    return _require_complete(single), truth.text if truth else None
 
 
-def _complete(single: _Single) -> _Single:
+def _require_complete(single: _Single) -> _Single:
     if not (single.question and single.answer):
         raise ValueError("neither the question nor the answer may be empty")
     return single
@@ -166,7 +181,10 @@ class _Comparison(FrozenModel):
 
 
 async def is_right(team: AgentSession, scorer: Scorer | None, item: Item, answer: str) -> bool:
-    """In place of a judge, the validator's model compares the two."""
+    """Whether `answer` matches the item's target.
+
+    If the scorer would ask a judge, the validator's model compares the two instead.
+    """
     if bare(answer) == bare(item.target[0]):
         return True
     if scorer and scorer.judges and answer.strip():

@@ -1,4 +1,4 @@
-"""Runs and audits a draft, after recording what the designer predicts of it."""
+"""Records the designer's score predictions for a draft, runs models on it, and audits it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,6 +22,9 @@ from benchledger.sessions.agents import NoReplyError
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Batch
 
+REPEATS = 2
+_MOST_ERRORS = 0.1
+
 
 class _Range(FrozenModel):
     model: Text
@@ -42,7 +45,10 @@ class _Forecast(FrozenModel):
 def predict(
     desk: AuthoringContext, benchmark: Benchmark, models: Sequence[Model], phase: Phase
 ) -> None:
-    """If the designer gives none, the spec's target is the prediction."""
+    """Records the designer's predicted score range for each model that has none yet.
+
+    If the designer gives no usable reply, the spec's difficulty target serves as the prediction.
+    """
     known = {
         each.model for each in grade_predictions(desk.store, benchmark.name, benchmark.version)
     }
@@ -54,7 +60,7 @@ def predict(
         ranges = desk.ask(
             ["designer"],
             phase,
-            lambda team: team.ask(
+            lambda session: session.ask(
                 "designer",
                 _Forecast,
                 {"questions": examples(benchmark.items)},
@@ -74,17 +80,18 @@ def predict(
     record_predictions(desk.store, benchmark, predictions)
 
 
-REPEATS = 2
-_MOST_ERRORS = 0.1
-
-
 def pilot(desk: AuthoringContext, number: int) -> None:
-    """Nothing to do without a draft, or if this round has piloted the same one."""
+    """Runs the pilot models on the current draft, audits it and records the round as piloted.
+
+    It does nothing if there is no draft, or if this round has already piloted the same one.
+    """
     draft, done = assemble(desk), desk.record.pilots.get(number)
     if draft is None or (done and done.version == draft.version):
         return
     predict(desk, draft, desk.commission.pilots, "piloting")
-    runs = tuple(_run(desk, draft, model, "piloting").run for model in desk.commission.pilots)
+    runs = tuple(
+        _ensure_run(desk, draft, model, "piloting").run for model in desk.commission.pilots
+    )
     audit(desk, draft, "piloting")
     batch = Batch()
     batch.add(RoundPiloted(work=desk.work, round=number, version=draft.version, runs=runs))
@@ -92,17 +99,19 @@ def pilot(desk: AuthoringContext, number: int) -> None:
 
 
 def hold_out(desk: AuthoringContext, frozen: Benchmark) -> None:
+    """Records a prediction for the held-out model, and runs it on the frozen benchmark."""
     predict(desk, frozen, [desk.commission.held_out], "ending")
-    _run(desk, frozen, desk.commission.held_out, "ending")
+    _ensure_run(desk, frozen, desk.commission.held_out, "ending")
 
 
 def audit(desk: AuthoringContext, benchmark: Benchmark, phase: Phase) -> None:
-    """Once the time is out, checks that would ask a judge are skipped."""
+    """Audits `benchmark`. Once the time has run out, checks that would ask a judge are skipped."""
     project, cap, deadline = desk.commission.project, desk.cap(phase), desk.deadline(phase)
     audit_benchmark(desk.store, project, benchmark, cap=cap, night=desk.work, deadline=deadline)
 
 
 def run_of(desk: AuthoringContext, benchmark: Benchmark, model: Model) -> Run | None:
+    """Returns this authoring's latest run of `model` on `benchmark`, if there is one."""
     wanted = benchmark.name, benchmark.version, model.spec.name, model.version.hash()
     return next(
         (
@@ -115,28 +124,32 @@ def run_of(desk: AuthoringContext, benchmark: Benchmark, model: Model) -> Run | 
 
 
 def is_measured(run: Run) -> bool:
+    """Whether a run has a score, and few enough errors for that score to be relied on."""
     return is_usable(run, _MOST_ERRORS)
 
 
-def _run(desk: AuthoringContext, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
-    """Started, resumed or found done. Raises `StopRequested` unless it gives a score to go by."""
-    earlier = run_of(desk, benchmark, model)
+def _ensure_run(context: AuthoringContext, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
+    """Returns a usable run of `model` on `benchmark`, starting or resuming one if need be.
+
+    Raises `StopRequested` if the run stops early or has too many errors.
+    """
+    earlier = run_of(context, benchmark, model)
     if earlier and is_measured(earlier):
         return earlier
-    seconds = desk.deadline(phase).seconds_left()
-    project = desk.commission.project
-    # As the runs of a night do, these share the budget of the work that they belong to.
-    options = {"repeats": REPEATS, "trial": phase != "ending", "night": desk.work}
-    recipe = RunArguments.model_validate(
+    seconds = context.deadline(phase).seconds_left()
+    project = context.commission.project
+    # Filing the run under the work id, as if that were a night, makes it share the work's budget.
+    options = {"repeats": REPEATS, "trial": phase != "ending", "night": context.work}
+    arguments = RunArguments.model_validate(
         {
             "folder": str(project.folder),
             "model": model.spec.name,
-            "options": options | {"tags": {AUTHORING_TAG: desk.work}},
+            "options": options | {"tags": {AUTHORING_TAG: context.work}},
             "scorer_access": benchmark.scorer.access,
         }
     )
-    job = prepare(project, benchmark, recipe, None)
-    job = replace(job, night_cap=desk.cap(phase), seconds=seconds)
+    job = prepare(project, benchmark, arguments, None)
+    job = replace(job, night_cap=context.cap(phase), seconds=seconds)
     run, stop = run_job(project, job, earlier)
     if stop == INTERRUPTED:
         raise KeyboardInterrupt

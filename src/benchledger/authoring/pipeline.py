@@ -1,6 +1,7 @@
-"""Takes a spec to a frozen benchmark. Each stage does only what the ledger shows is left to do.
+"""Runs the rounds that take a spec to a frozen benchmark. Start reading at `author`.
 
-From a spec to a frozen benchmark. Each stage does only what the ledger shows to be undone.
+Each stage does only what the ledger shows is left to do, so the same call resumes interrupted work,
+and only the model calls that were in flight are paid for again.
 """
 
 from collections import Counter
@@ -46,24 +47,42 @@ from benchledger.storage.versions import (
 )
 from benchledger.suites.sampling import SUITES
 
+_FIRST_BATCH, _LARGEST_BATCH = 12, 40
+"""Batches are small, so that reaching a limit leaves few candidates paid for but undecided."""
+_MOST_FAILED_ORDERS = 8
+"""After this many orders in a row without an accepted candidate, a round stops ordering."""
+_ASSUMED_ACCEPTANCE = 0.7
+"""The share of candidates that is assumed to be accepted, when sizing a batch."""
+_EARLIER_SHOWN = 6
+"""How many earlier candidates of a category the generator is shown, so as not to repeat them."""
+
+Take = Callable[[str, str, Callable[[], None]], None]
+"""Runs a stage, given its kind and its subject. The Prefect flow makes a task of each."""
+
+_LIMIT_REASONS = ("budget", "time")
+
 
 def resumed(source: Reader, commission: ResolvedSpec) -> ResolvedSpec:
-    """The commission as it was first given. Raises `InputError` if it cannot be carried out."""
+    """Checks that the authoring can start or resume, and returns the spec to continue with.
+
+    A resumed revision gets back the base that it started from. Raises `InputError` if the name is
+    taken, or if new work has a model that cannot be reached.
+    """
     starts = [
-        filing.event for filing in read_indexed_events(source, AuthoringStarted, commission.name)
+        stored.event for stored in read_indexed_events(source, AuthoringStarted, commission.name)
     ]
     if commission.base:
         commission = _with_first_base(source, commission, starts)
     elif not starts:
         _check_name_is_free(source, commission)
-    if not read_indexed_events(source, RoundPlanned, _work(commission)):
+    if not read_indexed_events(source, RoundPlanned, _work_id(commission)):
         wait_for(commission.reach())
     return commission
 
 
 def announce(store: Store, commission: ResolvedSpec) -> tuple[str, float]:
-    """The work's id, and the seconds that earlier processes spent on it."""
-    work, base, batch = _work(commission), commission.base, Batch()
+    """Records the start of an attempt. Returns the work id and the seconds of earlier attempts."""
+    work, base, batch = _work_id(commission), commission.base, Batch()
     elapsed_s = _elapsed_s(store, commission.name, work)
     batch.add(
         AuthoringStarted(
@@ -81,29 +100,33 @@ def announce(store: Store, commission: ResolvedSpec) -> tuple[str, float]:
     return work, elapsed_s
 
 
-def _work(commission: ResolvedSpec) -> str:
-    return commission.work(commission.base.version if commission.base else None)
+def _work_id(resolved: ResolvedSpec) -> str:
+    return resolved.work(resolved.base.version if resolved.base else None)
 
 
 def _with_first_base(
-    source: Reader, commission: ResolvedSpec, starts: list[AuthoringStarted]
+    source: Reader, resolved: ResolvedSpec, starts: list[AuthoringStarted]
 ) -> ResolvedSpec:
-    """Once a revision is frozen the name stands for it, but the same command must not revise it."""
-    assert commission.base is not None
+    """Restores the original base, if the current base is a version that this authoring made.
+
+    Once a revision is frozen, the benchmark's name refers to it, and repeating the command must not
+    revise it again.
+    """
+    assert resolved.base is not None
     for start in starts:
-        if start.revises and start.work == commission.work(start.revises):
+        if start.revises and start.work == resolved.work(start.revises):
             made = {
                 each.event.version for each in read_indexed_events(source, RoundPiloted, start.work)
             }
-            if commission.base.version in made:
-                first = read_benchmark(source, get_version(source, commission.name, start.revises))
-                return replace(commission, base=first, anchors=anchors_of(first, commission.spec))
-    return commission
+            if resolved.base.version in made:
+                first = read_benchmark(source, get_version(source, resolved.name, start.revises))
+                return replace(resolved, base=first, anchors=anchors_of(first, resolved.spec))
+    return resolved
 
 
-def _check_name_is_free(source: Reader, commission: ResolvedSpec) -> None:
-    name = commission.name
-    if name in (*SUITES, *commission.project.settings.benchmarks) or list_versions(source, name):
+def _check_name_is_free(source: Reader, resolved: ResolvedSpec) -> None:
+    name = resolved.name
+    if name in (*SUITES, *resolved.project.settings.benchmarks) or list_versions(source, name):
         raise InputError(
             f"There is a benchmark {name} already. Give the spec another `name`, or revise that "
             f"one with --from {name}."
@@ -111,34 +134,29 @@ def _check_name_is_free(source: Reader, commission: ResolvedSpec) -> None:
 
 
 def _elapsed_s(source: Reader, name: str, work: str) -> float:
-    """A process that was killed counts until the last reply of a role."""
+    """Returns the seconds that earlier attempts spent on the work.
+
+    An attempt that was killed counts until its last recorded model call.
+    """
     starts = [
         f for f in read_indexed_events(source, AuthoringStarted, name) if f.event.work == work
     ]
     if not starts:
         return 0.0
     began = starts[-1].time
-    endings = [filing.time for filing in read_indexed_events(source, AuthoringEnded, work)]
+    endings = [stored.time for stored in read_indexed_events(source, AuthoringEnded, work)]
     ended = max(began, last_payment(source, work) or began, *endings)
     return starts[-1].event.elapsed_s + (ended - began).total_seconds()
 
 
-_FIRST_BATCH, _LARGEST_BATCH = 12, 40
-"""Small, so that a limit leaves few candidates that are paid for and undecided."""
-_FRUITLESS = 8
-"""After this many orders in a row without a survivor, a round's plan is given up."""
-_SURVIVAL = 0.7
-_SHOWN_AS_WRITTEN = 6
-
-
 def place_orders(desk: AuthoringContext, number: int) -> bool:
-    """Whether any were placed."""
-    record, plan = desk.record, desk.record.plans[number]
-    missing = desk.spec.size - len(desk.commission.anchors) - len(record.accepted_items())
-    if plan is None or missing <= 0 or _fruitless(record, number) >= _FRUITLESS:
+    """Records the next batch of orders if the round needs more. Returns whether it did."""
+    state, plan = desk.record, desk.record.plans[number]
+    missing = desk.spec.size - len(desk.commission.anchors) - len(state.accepted_items())
+    if plan is None or missing <= 0 or _count_failed_orders(state, number) >= _MOST_FAILED_ORDERS:
         return False
-    count = min(_batch_size(desk, number, plan, missing), _affordable(desk))
-    orders = _orders(desk, number, plan, count)
+    count = min(_batch_size(desk, number, plan, missing), _affordable_orders(desk))
+    orders = _build_orders(desk, number, plan, count)
     batch = Batch()
     text = batch.text(Orders(orders=orders).model_dump_json())
     batch.add(CandidatesOrdered(work=desk.work, round=number, count=len(orders), orders=text))
@@ -146,47 +164,60 @@ def place_orders(desk: AuthoringContext, number: int) -> bool:
     return True
 
 
-def _ordered(record: AuthoringState, number: int) -> int:
-    return sum(event.count for event, _ in record.batches if event.round == number)
+def _count_orders(state: AuthoringState, number: int) -> int:
+    return sum(event.count for event, _ in state.batches if event.round == number)
 
 
-def _fruitless(record: AuthoringState, number: int) -> int:
-    fruitful = {entry.candidate.order.id for entry in record.accepted() if entry.candidate}
+def _count_failed_orders(state: AuthoringState, number: int) -> int:
+    """Counts the orders in the round's latest batches that gave no accepted candidate."""
+    accepted = {entry.candidate.order.id for entry in state.accepted() if entry.candidate}
     count = 0
-    for event, orders in reversed(record.batches):
-        if event.round != number or any(order.id in fruitful for order in orders):
+    for event, orders in reversed(state.batches):
+        if event.round != number or any(order.id in accepted for order in orders):
             break
         count += event.count
     return count
 
 
-def _batch_size(desk: AuthoringContext, number: int, plan: Plan, missing: int) -> int:
-    """A round's first is spread over the categories. Later ones go by what has been yielded."""
-    if ordered := _ordered(desk.record, number):
-        made = [len(entry.items) for entry in desk.record.accepted() if entry.round == number]
+def _batch_size(context: AuthoringContext, number: int, plan: Plan, missing: int) -> int:
+    """Returns how many candidates to order so as to get the `missing` items.
+
+    A round's first batch tries to cover the categories. Later ones follow the yield so far.
+    """
+    if ordered := _count_orders(context.record, number):
+        made = [len(entry.items) for entry in context.record.accepted() if entry.round == number]
         # Too few only takes another batch, while too many are paid for in vain.
-        wanted = ceil(missing / max(sum(made) / ordered, _SURVIVAL * max(made, default=1)))
-        return min(wanted, _LARGEST_BATCH if made else _FRUITLESS)
-    wanted = ceil(missing / (desk.spec.per_template * _SURVIVAL))
+        wanted = ceil(
+            missing / max(sum(made) / ordered, _ASSUMED_ACCEPTANCE * max(made, default=1))
+        )
+        return min(wanted, _LARGEST_BATCH if made else _MOST_FAILED_ORDERS)
+    wanted = ceil(missing / (context.spec.per_template * _ASSUMED_ACCEPTANCE))
     return min(max(wanted, min(missing, len(plan.categories))), _FIRST_BATCH)
 
 
-def _affordable(desk: AuthoringContext) -> int:
-    """How many orders the budget can see through to a verdict, at their cost so far."""
-    ordered = sum(event.count for event, _ in desk.record.batches)
-    cap, used = desk.cap("writing"), spent(desk.store, desk.work)
+def _affordable_orders(context: AuthoringContext) -> int:
+    """Estimates how many more orders the budget can pay for, at the mean cost of those so far."""
+    ordered = sum(event.count for event, _ in context.record.batches)
+    cap, used = context.cap("writing"), spent(context.store, context.work)
     pairs = (cap.budget_usd, used.usd), (cap.budget_tokens, used.tokens)
-    counts = [int(ordered * (most / gone - 1)) for most, gone in pairs if most and gone and ordered]
+    counts = [
+        int(ordered * (limit / cost - 1)) for limit, cost in pairs if limit and cost and ordered
+    ]
     return max(1, min(counts, default=_LARGEST_BATCH))
 
 
-def _orders(desk: AuthoringContext, number: int, plan: Plan, count: int) -> tuple[Order, ...]:
-    """Each goes to the category that has least; a category that keeps failing gets fewer."""
-    record, spec = desk.record, desk.spec
-    earlier = [order for _, orders in record.batches for order in orders]
+def _build_orders(
+    context: AuthoringContext, number: int, plan: Plan, count: int
+) -> tuple[Order, ...]:
+    """Builds `count` orders, each for the category that has the fewest items.
+
+    Earlier orders count against a category too, so one that keeps failing gets fewer.
+    """
+    state, spec = context.record, context.spec
+    earlier = [order for _, orders in state.batches for order in orders]
     asked = Counter(order.category.name for order in earlier)
-    filled = Counter(item.category for item in record.accepted_items())
-    first, orders = _ordered(record, number) + 1, []
+    filled = Counter(item.category for item in state.accepted_items())
+    first, orders = _count_orders(state, number) + 1, []
     for n in range(count):
         category = min(plan.categories, key=lambda c: filled[c.name] + asked[c.name] / 2)
         turn, variations = asked[category.name], category.variations
@@ -198,8 +229,9 @@ def _orders(desk: AuthoringContext, number: int, plan: Plan, count: int) -> tupl
                 variation=variations[turn % len(variations)] if variations else None,
                 level=LEVELS[plan.level],
                 guidance=plan.guidance,
-                unanswerable=_due(place + 1, spec.unanswerable) > _due(place, spec.unanswerable),
-                unlike=_written(record, category.name),
+                unanswerable=_unanswerable_quota(place + 1, spec.unanswerable)
+                > _unanswerable_quota(place, spec.unanswerable),
+                unlike=_recent_candidates(state, category.name),
             )
         )
         asked[category.name] += 1
@@ -207,19 +239,15 @@ def _orders(desk: AuthoringContext, number: int, plan: Plan, count: int) -> tupl
     return tuple(orders)
 
 
-def _due(orders: int, share: float) -> int:
+def _unanswerable_quota(orders: int, share: float) -> int:
+    """Returns how many of the first `orders` orders should be unanswerable."""
     return floor(orders * share + 0.5)
 
 
-def _written(record: AuthoringState, category: str) -> tuple[str, ...]:
-    same = [e.id for e in record.in_order() if e.items and e.items[0].category == category]
-    return tuple(same[-_SHOWN_AS_WRITTEN:])
-
-
-Take = Callable[[str, str, Callable[[], None]], None]
-"""Carries out a stage, given its kind and what it works on."""
-
-_LIMITS = ("budget", "time")
+def _recent_candidates(state: AuthoringState, category: str) -> tuple[str, ...]:
+    """Returns the ids of the latest candidates in a category."""
+    same = [e.id for e in state.in_order() if e.items and e.items[0].category == category]
+    return tuple(same[-_EARLIER_SHOWN:])
 
 
 def author(
@@ -230,114 +258,136 @@ def author(
     *,
     base: Benchmark | None = None,
 ) -> Authored:
-    """`limits` replace the spec's. `base` is the benchmark to revise. No file is written.
+    """Writes a benchmark from `spec` and stores it in the ledger. It writes no file.
 
-    The same spec again goes on where it stopped, and its cost then includes the earlier cost.
+    `limits` replace the spec's, and `base` is the benchmark to revise. The same spec resumes where
+    it stopped, and the reported cost then includes the earlier attempts.
     """
     spec = spec.model_copy(update={"limits": limits or spec.limits})
-    commission = resumed(store, ResolvedSpec.of(project, spec, base))
-    return carry_out(store, commission, lambda _kind, _subject, stage: stage())
+    resolved = resumed(store, ResolvedSpec.of(project, spec, base))
+    return carry_out(store, resolved, lambda _kind, _subject, stage: stage())
 
 
 def carry_out(store: Store, commission: ResolvedSpec, take: Take) -> Authored:
-    """`commission` has been through `resumed`."""
+    """Runs the rounds, freezes the best draft, tests it on the held-out model and audits it.
+
+    `resolved` must come from `prepare_authoring`. A lease keeps two authorings of one name from
+    running at once.
+    """
     with store.writing() as writer:
-        claim = acquire_lease(writer, f"authoring of {commission.name}")
-    with holding_leases(store, [claim]):
+        lease = acquire_lease(writer, f"authoring of {commission.name}")
+    with holding_leases(store, [lease]):
         work, earlier_s = announce(store, commission)
-        desk = AuthoringContext(commission, store, work, claim)
-        stop = _until_halted(partial(_rounds, desk, take))
-        drafts = all_piloted(desk)
+        context = AuthoringContext(commission, store, work, lease)
+        stop = _run_until_stopped(partial(_run_rounds, context, take))
+        drafts = all_piloted(context)
         # After an outage the work can go on as it is, so nothing half done is frozen.
-        can_freeze = stop is None or stop == ROUNDS_USED or stop.reason in _LIMITS
+        can_freeze = stop is None or stop == ROUNDS_USED or stop.reason in _LIMIT_REASONS
         chosen = best(drafts) if drafts and can_freeze else None
-        frozen = _freeze(desk, chosen) if chosen else None
+        frozen = _freeze(context, chosen) if chosen else None
         if frozen:
-            testing = partial(pilots.hold_out, desk, frozen)
-            stop = _until_halted(partial(take, "hold out", frozen.name, testing)) or stop
-            take("audit", frozen.name, partial(pilots.audit, desk, frozen, "ending"))
-        result = summarise(desk, chosen, frozen, stop, earlier_s + desk.elapsed_s)
-        _end(desk, result)
+            run_held_out_model = partial(pilots.hold_out, context, frozen)
+            stop = (
+                _run_until_stopped(partial(take, "hold out", frozen.name, run_held_out_model))
+                or stop
+            )
+            take("audit", frozen.name, partial(pilots.audit, context, frozen, "ending"))
+        result = summarise(context, chosen, frozen, stop, earlier_s + context.elapsed_s)
+        _record_end(context, result)
     return result
 
 
-def _until_halted(work: Callable[[], StopReason | None]) -> StopReason | None:
+def _run_until_stopped(work: Callable[[], StopReason | None]) -> StopReason | None:
+    """Runs `work` and returns why it stopped, if it did.
+
+    A stop that only the user can resolve is raised as `InputError`.
+    """
     try:
         return work()
-    except StopRequested as halt:
-        if halt.stop.needs_user:
-            raise InputError(f"{halt.stop.message} What was paid for is kept.") from None
-        return halt.stop
+    except StopRequested as error:
+        if error.stop.needs_user:
+            raise InputError(f"{error.stop.message} What was paid for is kept.") from None
+        return error.stop
 
 
-def _rounds(desk: AuthoringContext, take: Take) -> StopReason | None:
-    """None if no further round is called for."""
-    for number in range(1, desk.spec.limits.rounds + 1):
-        if number not in desk.record.reports and (stop := _round(desk, number, take)):
+def _run_rounds(context: AuthoringContext, run_stage: Take) -> StopReason | None:
+    """Runs the rounds. Returns why they stopped, or None if a draft is final."""
+    for number in range(1, context.spec.limits.rounds + 1):
+        if number not in context.record.reports and (
+            stop := _run_round(context, number, run_stage)
+        ):
             return stop
-        if number + 1 not in desk.record.plans and _is_settled(desk, number):
+        if number + 1 not in context.record.plans and _is_final(context, number):
             return None
     return ROUNDS_USED
 
 
-def _round(desk: AuthoringContext, number: int, take: Take) -> StopReason | None:
-    """What was written before a limit is still piloted. The round stays open, to be resumed."""
+def _run_round(context: AuthoringContext, number: int, run_stage: Take) -> StopReason | None:
+    """Writes, pilots and analyses one round. Returns the reason if writing stopped early.
+
+    What was accepted before a limit is still piloted, and the round stays open to be resumed.
+    """
 
     def stage(kind: str, work: Callable[..., None], *arguments: object) -> None:
-        take(kind, f"round {number}", partial(work, desk, *arguments))
+        run_stage(kind, f"round {number}", partial(work, context, *arguments))
 
-    stop = _until_halted(partial(_write, desk, number, stage))
-    has_news = any(entry.round == number for entry in desk.record.accepted())
-    if (stop.reason in _LIMITS and has_news) if stop else desk.record.accepted():
+    stop = _run_until_stopped(partial(_write_candidates, context, number, stage))
+    has_new_items = any(entry.round == number for entry in context.record.accepted())
+    if (stop.reason in _LIMIT_REASONS and has_new_items) if stop else context.record.accepted():
         stage("pilot", pilots.pilot, number)
     if not stop:
         stage("analyse", analyse, number)
     return stop
 
 
-def _write(desk: AuthoringContext, number: int, stage: Callable[..., None]) -> None:
-    record = desk.record
-    if not record.plans.get(number):
-        is_new = number > 1 and number not in record.plans
+def _write_candidates(context: AuthoringContext, number: int, stage: Callable[..., None]) -> None:
+    """Plans the round if need be, then orders and reviews candidates until none is pending."""
+    state = context.record
+    if not state.plans.get(number):
+        is_new = number > 1 and number not in state.plans
         stage(
             "design",
             design,
             number,
-            feedback_after(desk, number - 1) if is_new else RoundFeedback(),
+            feedback_after(context, number - 1) if is_new else RoundFeedback(),
         )
     while True:
-        if record.open_orders():
+        if state.open_orders():
             stage("generate", generate)
-        elif record.awaiting("validator"):
+        elif state.awaiting("validator"):
             stage("validate", validate)
-        elif record.awaiting("adversary"):
+        elif state.awaiting("adversary"):
             stage("attack", attack)
-        elif record.awaiting("generator"):
+        elif state.awaiting("generator"):
             stage("strengthen", strengthen)
-        elif not place_orders(desk, number):
+        elif not place_orders(context, number):
             return
 
 
-def _is_settled(desk: AuthoringContext, number: int) -> bool:
-    """Its draft is complete, and holds no item that the audit objects to."""
-    draft = piloted(desk, number)
-    return bool(draft and draft.is_complete and not feedback_after(desk, number).retire)
+def _is_final(context: AuthoringContext, number: int) -> bool:
+    """Whether the round's draft is complete and holds no item that the audit objects to."""
+    draft = piloted(context, number)
+    return bool(draft and draft.is_complete and not feedback_after(context, number).retire)
 
 
-def _freeze(desk: AuthoringContext, chosen: Piloted) -> Benchmark:
-    commission = desk.commission
-    reason = f"Written by models ({desk.work}, round {chosen.round})."
-    if commission.base:
-        reason += f" It revises {commission.base.version[:8]}, and keeps items to link the trend."
-    scorer = commission.scorer.spec if commission.scorer else chosen.draft.scorer
-    frozen = replace(chosen.draft, name=commission.name, scorer=scorer, reason=reason)
-    with desk.store.writing() as writer:
+def _freeze(context: AuthoringContext, chosen: Piloted) -> Benchmark:
+    """Stores the chosen draft as a version of the benchmark, under the benchmark's own name."""
+    resolved = context.commission
+    reason = f"Written by models ({context.work}, round {chosen.round})."
+    if resolved.base:
+        reason += f" It revises {resolved.base.version[:8]}, and keeps items to link the trend."
+    scorer = resolved.scorer.spec if resolved.scorer else chosen.draft.scorer
+    frozen = replace(chosen.draft, name=resolved.name, scorer=scorer, reason=reason)
+    with context.store.writing() as writer:
         register_benchmark(writer, frozen)
     return frozen
 
 
-def _end(desk: AuthoringContext, result: Authored) -> None:
+def _record_end(context: AuthoringContext, result: Authored) -> None:
+    """Records the outcome and the card in the ledger."""
     batch = Batch()
     ending = {"outcome": result.outcome, "version": result.benchmark_version}
-    batch.add(AuthoringEnded(work=desk.work, **ending, card=batch.text(card(desk.spec, result))))
-    desk.commit(batch)
+    batch.add(
+        AuthoringEnded(work=context.work, **ending, card=batch.text(card(context.spec, result)))
+    )
+    context.commit(batch)

@@ -1,4 +1,4 @@
-"""The result of an authoring, with how many candidates each role let through."""
+"""Defines the result of an authoring, and counts how many candidates passed each role."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -10,10 +10,22 @@ from benchledger.domain.audits import Audit, GradedPrediction
 from benchledger.domain.values import FrozenModel, Interval
 
 HEALTHY = (0.2, 0.4)
+"""The healthy range for the share of candidates that is rejected."""
 _CHECKERS = ("generator", "validator", "adversary")
+
+Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]
+MEANINGS: dict[Outcome, str] = {
+    "done": "The benchmark has its size, meets its difficulty target and passed its audit.",
+    "failed_audit": "The benchmark is frozen, but it missed its audit. Do not rely on it.",
+    "incomplete": "The benchmark is frozen, but a limit was reached before it was complete.",
+    "empty": "No candidate survived, so there is no benchmark.",
+    "stopped": "The work was cut short, and nothing is frozen.",
+}
 
 
 class Rejection(FrozenModel):
+    """A review that found fault with a candidate."""
+
     candidate: str
     round: int
     role: str
@@ -26,12 +38,16 @@ class Rejection(FrozenModel):
 
 
 class Funnel(FrozenModel):
-    """A template counts once, and so does a candidate with its revision."""
+    """How many candidates reached each stage, and why the others did not.
+
+    A template counts once, and so does a candidate together with its revision.
+    """
 
     proposed: int
     well_formed: int
     validated: int
     uncracked: int
+    """Passed the adversary."""
     used: int
     rejected: int
     """By the generator's checks, the validator or the adversary."""
@@ -41,7 +57,7 @@ class Funnel(FrozenModel):
     retired: int
     """Sound, but replaced after a pilot for being too easy or too hard."""
     rejected_share: float | None
-    """Of those that were decided."""
+    """The share of the decided candidates that was rejected."""
     reasons: dict[str, int]
     """By ROLE/CODE, the commonest first."""
 
@@ -55,7 +71,7 @@ class Funnel(FrozenModel):
         ]
 
     def reading(self) -> str:
-        """The rejected share, and what it suggests."""
+        """Returns a sentence that gives the rejected share and what it suggests."""
         if (share := self.rejected_share) is None:
             return "No candidate was decided."
         low, high = HEALTHY
@@ -70,11 +86,11 @@ class Funnel(FrozenModel):
 
 
 def funnel_of(record: AuthoringState, frozen: Collection[str]) -> Funnel:
-    """`frozen` holds the ids of the benchmark's items."""
+    """Counts the candidates at each stage. `frozen` holds the ids of the benchmark's items."""
     latest = [entry for entry in record.entries.values() if not entry.revised]
-    ends = [e.verdicts[-1] for e in latest if e.verdicts and not _is_used(e, frozen)]
-    stops = [end for end in ends if end.verdict == "rejected"]
-    by_role: Counter[str] = Counter(stop.role for stop in stops)
+    last_reviews = [e.verdicts[-1] for e in latest if e.verdicts and not _is_used(e, frozen)]
+    rejections = [end for end in last_reviews if end.verdict == "rejected"]
+    by_role: Counter[str] = Counter(stop.role for stop in rejections)
     rejected = sum(by_role[role] for role in _CHECKERS)
     waiting = Counter(entry.awaits for entry in latest if entry.awaits)
     unwritten = len(record.open_orders())
@@ -91,11 +107,12 @@ def funnel_of(record: AuthoringState, frozen: Collection[str]) -> Funnel:
         returned=sum(v.verdict == "returned" for e in record.entries.values() for v in e.verdicts),
         retired=by_role["analyst"],
         rejected_share=rejected / decided if decided else None,
-        reasons=dict(Counter(sorted(f"{s.role}/{s.code}" for s in stops)).most_common()),
+        reasons=dict(Counter(sorted(f"{s.role}/{s.code}" for s in rejections)).most_common()),
     )
 
 
 def rejections_of(record: AuthoringState, frozen: Collection[str]) -> list[Rejection]:
+    """Lists the reviews that found a fault. `frozen` holds the ids of the benchmark's items."""
     return [
         Rejection(
             candidate=entry.id,
@@ -123,16 +140,6 @@ def _question(entry: Entry) -> str:
         return REDACTED
     items = entry.candidate.items
     return shown(items[0]) if items else entry.candidate.written
-
-
-Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]
-MEANINGS: dict[Outcome, str] = {
-    "done": "The benchmark has its size, meets its difficulty target and passed its audit.",
-    "failed_audit": "The benchmark is frozen, but it missed its audit. Do not rely on it.",
-    "incomplete": "The benchmark is frozen, but a limit was reached before it was complete.",
-    "empty": "No candidate survived, so there is no benchmark.",
-    "stopped": "The work was cut short, and nothing is frozen.",
-}
 
 
 class PilotScore(FrozenModel):
@@ -165,7 +172,7 @@ class Spending(FrozenModel):
 
 
 class Authored(FrozenModel):
-    """The attributes are the keys of `benchledger author --json`."""
+    """The result of an authoring. Its attributes are the keys of `benchledger author --json`."""
 
     work: str
     outcome: Outcome
@@ -175,11 +182,11 @@ class Authored(FrozenModel):
     size: int
     categories: dict[str, int]
     computed: int
-    """New items whose answer a tool worked out."""
+    """How many new items have an answer that was computed, not just stated by a model."""
     scorer: str | None
     revises: str | None
     kept: int
-    """Items of the version in `revises`."""
+    """How many items were kept from the version in `revises`."""
     target: Interval
     target_met: bool
     limit: str | None
@@ -188,12 +195,12 @@ class Authored(FrozenModel):
     rounds: tuple[RoundResult, ...]
     held_out: PilotScore | None
     analysis: Analysis | None
-    """Of the pilots of the frozen version."""
+    """The analysis of the frozen version's pilot runs."""
     audit: Audit | None
     roles: dict[str, str]
     """The id of each role's model."""
     unusable_replies: dict[str, int]
-    """By role: those that were not valid JSON, were cut off, or failed a check."""
+    """By role, how many replies were not valid JSON, were cut off, or failed a check."""
     cost_usd: float | None
     """None if a model's price is unknown."""
     tokens: int

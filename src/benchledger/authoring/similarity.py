@@ -1,4 +1,4 @@
-"""Near-duplicates among candidates, and their overlap with public data sets."""
+"""Finds near-duplicates among candidates, and candidates that overlap public datasets."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,17 +12,18 @@ from benchledger.formats.datasets import read_dataset
 from benchledger.quality.checks.items import alike, item_words, tokens
 
 _NEAR = 0.7
-"""The share of their three-word phrases that two items have in common."""
-_BORROWED = 0.5
-"""The share of a candidate's words that stand in passages of one public item."""
+"""Two items are near-duplicates from this Jaccard similarity of their three-word phrases."""
+_OVERLAP_SHARE = 0.5
+"""An item overlaps a public item if this share of its words is in passages of that item."""
 _PASSAGE = 8
+"""The length of a passage, in words."""
 _ANY_NUMBER = "0"
 
 Phrase = tuple[str, ...]
 
 
 class _Shape(NamedTuple):
-    """An item without its numbers."""
+    """The three-word phrases of an item and of its question alone, with numbers masked."""
 
     phrases: frozenset[Phrase]
     question: frozenset[Phrase]
@@ -52,20 +53,20 @@ class Overlap(NamedTuple):
 
 
 def near_duplicates(items: Sequence[Item]) -> list[Duplicate]:
-    """Each item that repeats an earlier one, so put those first that are to stay.
+    """Returns each item that repeats an earlier one, so put the items to keep first.
 
-    Items of one `group` come from one template, and count only if they are copies.
+    Items of one `group` come from one template, and count as duplicates only if they are copies.
     """
     place = {item.id: index for index, item in enumerate(items)}
     words = [item_words(item) for item in items]
     found = {
         second.id: Duplicate(second.id, first.id, "copy")
         for first, second in alike(items)
-        if not _related(first, second) or words[place[first.id]] == words[place[second.id]]
+        if not _is_same_group(first, second) or words[place[first.id]] == words[place[second.id]]
     }
-    masked = [_masked(each) for each in words]
+    masked = [_mask_numbers(each) for each in words]
     shapes = [
-        _Shape(_phrase_set(own), _phrase_set(_masked(tokens(item.question))), item.group)
+        _Shape(_phrase_set(own), _phrase_set(_mask_numbers(tokens(item.question))), item.group)
         for item, own in zip(items, masked, strict=True)
     ]
     for earlier, later in _first_similar(shapes):
@@ -76,12 +77,12 @@ def near_duplicates(items: Sequence[Item]) -> list[Duplicate]:
 
 
 class PublicSets:
-    """Read once, and asked about any number of candidates."""
+    """The texts of public datasets, read once and then checked against any number of items."""
 
     def __init__(self, datasets: Mapping[str, Iterable[Item]]) -> None:
         # Joined, the words of a large set take a tenth of the memory.
         self._texts = [
-            (name, item.id, " ".join(_masked(item_words(item))))
+            (name, item.id, " ".join(_mask_numbers(item_words(item))))
             for name, items in datasets.items()
             for item in items
         ]
@@ -91,11 +92,11 @@ class PublicSets:
         return cls({str(path): read_dataset(path) for path in paths})
 
     def overlaps(self, items: Sequence[Item]) -> list[Overlap]:
-        """For each item that borrows, even with other numbers, the public item it owes most.
+        """Returns, for each item that overlaps a public one, the public item it overlaps most.
 
-        One pass over the public sets serves all `items`, so ask about many at once.
+        Numbers are ignored. One pass over the public sets serves all `items`, so pass many at once.
         """
-        words = [_masked(item_words(item)) for item in items]
+        words = [_mask_numbers(item_words(item)) for item in items]
         places: dict[Phrase, list[tuple[int, int]]] = defaultdict(list)
         for index, own in enumerate(words):
             for start, passage in enumerate(_phrases(own, _PASSAGE)):
@@ -116,23 +117,23 @@ class PublicSets:
             for index, positions in covered.items():
                 share = len(positions) / len(words[index])
                 # A whole public question counts, however much was written around it.
-                swallowed = len(positions) >= max(2 * _PASSAGE, 0.9 * len(public))
+                contains_whole = len(positions) >= max(2 * _PASSAGE, 0.9 * len(public))
                 most = best[index].share if index in best else 0
-                if (share >= _BORROWED or swallowed) and share > most:
+                if (share >= _OVERLAP_SHARE or contains_whole) and share > most:
                     best[index] = Overlap(items[index].id, dataset, public_id, share)
         return [best[index] for index in sorted(best)]
 
 
-def _related(first: Item, second: Item) -> bool:
+def _is_same_group(first: Item, second: Item) -> bool:
     return first.group is not None and first.group == second.group
 
 
-def _masked(words: Iterable[str]) -> list[str]:
+def _mask_numbers(words: Iterable[str]) -> list[str]:
     return [_ANY_NUMBER if word[-1].isdigit() else word for word in words]
 
 
 def _phrases(words: Sequence[str], length: int) -> Iterator[Phrase]:
-    """A shorter text is one phrase."""
+    """Yields each run of `length` consecutive words. A shorter text is a single phrase."""
     return zip(*(words[start:] for start in range(min(length, len(words)))), strict=False)
 
 
@@ -146,9 +147,10 @@ def _jaccard(one: frozenset[Phrase], other: frozenset[Phrase]) -> float:
 
 
 def _first_similar(shapes: Sequence[_Shape]) -> Iterator[tuple[int, int]]:
-    """Each shape that is near an earlier one of another group, after the first such.
+    """Yields the indices (earlier, later) of each shape and the first earlier one that is near it.
 
-    Two sets that are near must share one of their rarest phrases, so few pairs are compared.
+    Shapes of one group are not compared. This is prefix filtering: two similar sets must share one
+    of their rarest phrases, so only few pairs need comparing.
     """
     frequency = Counter(phrase for each in set(shapes) for phrase in each.phrases)
     holders: dict[Phrase, dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))

@@ -1,4 +1,4 @@
-"""The spec: what a benchmark should measure, who writes it, and within which limits."""
+"""Defines and reads the spec: what a benchmark should measure, who writes it, and its limits."""
 
 import re
 from dataclasses import replace
@@ -25,7 +25,7 @@ _ONE_OR_MANY = BeforeValidator(lambda given: [given] if isinstance(given, str) e
 
 
 class Roles(FrozenModel):
-    """Each is a model's name or id."""
+    """The name or id of each role's model. `default` serves the roles that name none."""
 
     default: Name | None = None
     designer: Name | None = None
@@ -36,11 +36,11 @@ class Roles(FrozenModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _one_for_all(cls, given: Any) -> Any:
+    def _expand_single_model(cls, given: Any) -> Any:
         return {"default": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
-    def _all_cast(self) -> Self:
+    def _check_every_role_has_a_model(self) -> Self:
         for role in ROLES:
             if not (getattr(self, role) or self.default):
                 raise ValueError(f"name a model for the {role}, or a default for all roles")
@@ -51,12 +51,14 @@ class Roles(FrozenModel):
 
 
 class Pilot(FrozenModel):
+    """The models that answer each draft, and one that is held out to test the final benchmark."""
+
     models: Annotated[tuple[Name, ...], _ONE_OR_MANY] = Field(min_length=1, max_length=20)
     held_out: Name
-    """Run once the benchmark is frozen, and never before."""
+    """Runs only on the frozen benchmark, and no role sees its answers."""
 
     @model_validator(mode="after")
-    def _distinct(self) -> Self:
+    def _check_distinct(self) -> Self:
         if len({*self.models, self.held_out}) <= len(self.models):
             raise ValueError("name each model once, and hold out one that is not among the models")
         return self
@@ -69,29 +71,33 @@ class DifficultyTarget(FrozenModel):
     high: float = Field(default=0.6, ge=0, le=1)
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def _check_order(self) -> Self:
         if self.low >= self.high:
             raise ValueError("low should be below high, as in {low: 0.4, high: 0.6}")
         return self
 
     def miss(self, score: float) -> float:
-        """Above zero if too easy, below if too hard."""
+        """Returns how far `score` is outside the range: positive above it, negative below."""
         return round(score - min(max(score, self.low), self.high), 9)
 
 
 class SpecLimits(BudgetLimit):
+    """The limits on an authoring's spending, time and rounds. A budget is required."""
+
     minutes: float = Field(default=60, gt=0, le=100_000)
-    """For each time that the command is given. The budget is for all of them together."""
+    """Starts again each time the command is run, unlike the budget, which covers all attempts."""
     rounds: int = Field(default=3, ge=1, le=20)
 
     @model_validator(mode="after")
-    def _capped(self) -> Self:
+    def _check_has_budget(self) -> Self:
         if not self.has_budget:
             raise ValueError("give budget_usd or budget_tokens, so that the agents have to stop")
         return self
 
 
 class Spec(FrozenModel):
+    """The contents of a spec file. docs/guides/write-a-benchmark.md describes each key."""
+
     name: Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,79}$")] | None = None
     capability: _Prose
     success: _Prose
@@ -102,6 +108,10 @@ class Spec(FrozenModel):
     unanswerable: float = Field(default=0, ge=0, le=0.5)
     """The share of candidates that should lack the information for an answer."""
     per_template: int = Field(default=3, ge=1, le=1000)
+    """How many items are drawn from each template.
+
+    They share a `group`, so more of them add less evidence than more templates do.
+    """
     scorer: ScorerSettings | None = None
     shortcuts: Annotated[tuple[Shortcut, ...], _ONE_OR_MANY] = get_args(Shortcut)
     public_sets: Annotated[tuple[Text, ...], _ONE_OR_MANY] = ()
@@ -114,7 +124,7 @@ class Spec(FrozenModel):
     limits: SpecLimits
 
     def brief(self) -> str:
-        """What the roles are told of the capability."""
+        """Returns the description of the capability that goes into the roles' prompts."""
         edges = "".join(f"\n- {case}" for case in self.edge_cases)
         return (
             f"Capability: {self.capability}\nSuccess: {self.success}\nFailure: {self.failure}"
@@ -122,7 +132,10 @@ class Spec(FrozenModel):
         )
 
     def within(self, project: Project) -> Project:
-        """The project with the spec's models, and its target as the audit's range of difficulty."""
+        """Returns the project with the spec's models added.
+
+        The spec's difficulty target also becomes the audit's, unless the project sets its own.
+        """
         difficulty = Limits(at_least=self.difficulty.low, at_most=self.difficulty.high)
         changes = {
             "models": project.settings.models | self.models,
@@ -132,7 +145,10 @@ class Spec(FrozenModel):
 
 
 def read_spec(path: Path, *, named: bool = True) -> Spec:
-    """If `named`, a spec without a name gets the file's. Public sets are looked for beside it."""
+    """Reads a spec file. If `named` is true, a spec without a name takes the file's stem.
+
+    A public set that names a file beside the spec is resolved to that file's path.
+    """
     given = load_yaml(path)
     if given is None:
         raise InputError(f"{path} is empty. It should describe a capability; see `author --help`.")

@@ -1,6 +1,6 @@
-"""The plans, candidates and verdicts of one authoring, as the ledger holds them.
+"""Rebuilds the plans, candidates and reviews of one authoring from the ledger's events.
 
-One authoring as the ledger has it. The flow keeps no other state, so any process can go on.
+The pipeline keeps no other state, so any process can resume the work.
 """
 
 from collections.abc import Iterable, Mapping
@@ -25,74 +25,11 @@ from benchledger.storage.texts import read_texts
 
 Judge = Literal["generator", "validator", "adversary", "analyst"]
 LEVELS = ("very easy", "easy", "medium", "hard", "very hard", "as hard as you can make it")
-"""Stored plans hold an index of these, so their order is for good."""
-_SAMPLE = 3
-
-
-class Category(FrozenModel):
-    name: Name
-    description: Text
-    variations: tuple[Text, ...] = ()
-
-
-class Order(FrozenModel):
-    """What the generator is asked for in one call."""
-
-    id: str
-    category: Category
-    variation: Text | None = None
-    level: Text
-    guidance: Text = ""
-    unanswerable: bool = False
-    unlike: tuple[str, ...] = ()
-    """Earlier candidates, which it should not repeat."""
-
-
-class Orders(FrozenModel):
-    orders: tuple[Order, ...]
-
-
-class Plan(FrozenModel):
-    categories: tuple[Category, ...]
-    level: int
-    """An index of LEVELS."""
-    guidance: Text = ""
-    note: Text | None = None
-    """What was done instead, if the role gave no usable plan."""
-
-
-class Candidate(FrozenModel):
-    """One item, or the instances of one template."""
-
-    order: Order
-    written: Text
-    """The generator's own words."""
-    items: tuple[Item, ...] = ()
-    """None if what it wrote was of no use."""
-    computed: Text | None = None
-    """What a single item's computation gives, which may not be what the generator claims."""
-
-    @property
-    def sample(self) -> tuple[Item, ...]:
-        """The items that are put to models. The rest differ from them only in their values."""
-        return self.items[:_SAMPLE]
-
-
-class Review(NamedTuple):
-    role: Judge
-    verdict: Literal["passed", "returned", "rejected"]
-    code: str | None = None
-    reason: str | None = None
-    without: tuple[str, ...] = ()
-
-
-def shown(item: Item) -> str:
-    """As a model sees it."""
-    return "\n\n".join(filter(None, [item.context, item.question]))
-
+"""The levels of difficulty. Stored plans hold an index into these, so never reorder them."""
+_SAMPLE_SIZE = 3
 
 REDACTED = "(redacted)"
-_KINDS: tuple[type[IndexedEvent], ...] = (
+_EVENT_TYPES: tuple[type[IndexedEvent], ...] = (
     RoundPlanned,
     CandidatesOrdered,
     CandidateProposed,
@@ -103,9 +40,76 @@ _KINDS: tuple[type[IndexedEvent], ...] = (
 )
 
 
+class Category(FrozenModel):
+    name: Name
+    description: Text
+    variations: tuple[Text, ...] = ()
+
+
+class Order(FrozenModel):
+    """A request to the generator for one candidate."""
+
+    id: str
+    category: Category
+    variation: Text | None = None
+    level: Text
+    guidance: Text = ""
+    unanswerable: bool = False
+    unlike: tuple[str, ...] = ()
+    """The ids of earlier candidates, which the new one should not repeat."""
+
+
+class Orders(FrozenModel):
+    orders: tuple[Order, ...]
+
+
+class Plan(FrozenModel):
+    """The designer's plan for one round: categories, difficulty and guidance for the generator."""
+
+    categories: tuple[Category, ...]
+    level: int
+    """An index of LEVELS."""
+    guidance: Text = ""
+    note: Text | None = None
+    """What was done instead, if the designer gave no usable plan."""
+
+
+class Candidate(FrozenModel):
+    """What the generator wrote for one order: a single item, or the instances of a template."""
+
+    order: Order
+    written: Text
+    """The generator's reply, as JSON."""
+    items: tuple[Item, ...] = ()
+    """Empty if the generator gave no usable reply."""
+    computed: Text | None = None
+    """What a single item's computation gives, which may not be what the generator claims."""
+
+    @property
+    def sample(self) -> tuple[Item, ...]:
+        """The first few items, which models review. The rest differ only in their values."""
+        return self.items[:_SAMPLE_SIZE]
+
+
+class Review(NamedTuple):
+    """One role's verdict on a candidate. `returned` sends it back to the generator."""
+
+    role: Judge
+    verdict: Literal["passed", "returned", "rejected"]
+    code: str | None = None
+    reason: str | None = None
+    without: tuple[str, ...] = ()
+    """The ids of items that are dropped from a candidate that otherwise passes."""
+
+
+def shown(item: Item) -> str:
+    """Returns an item's context and question as one text, as a model sees them."""
+    return "\n\n".join(filter(None, [item.context, item.question]))
+
+
 @dataclass
 class Entry:
-    """A candidate, and what has become of it."""
+    """A candidate, with its reviews so far and whether a revision has replaced it."""
 
     id: str
     round: int
@@ -117,6 +121,7 @@ class Entry:
 
     @property
     def awaits(self) -> Judge | None:
+        """The role that must act on the candidate next, or None if none has to."""
         if self.candidate is None or self.revised:
             return None
         if not self.verdicts:
@@ -132,13 +137,15 @@ class Entry:
 
     @property
     def items(self) -> list[Item]:
-        """Without those that were dropped one by one."""
+        """The candidate's items, except those that a review dropped."""
         dropped = {item for verdict in self.verdicts for item in verdict.without}
         every = self.candidate.items if self.candidate else ()
         return [item for item in every if item.id not in dropped]
 
 
 class AuthoringState:
+    """The progress of one authoring, read from the ledger and kept current with `apply`."""
+
     def __init__(self, source: Reader, work: str) -> None:
         self.work = work
         self.plans: dict[int, Plan | None] = {}
@@ -148,13 +155,14 @@ class AuthoringState:
         self.pilots: dict[int, RoundPiloted] = {}
         self.reports: dict[int, str | None] = {}
         self.endings: list[AuthoringEnded] = []
-        filings: list[StoredEvent[IndexedEvent]] = []
-        for kind in _KINDS:
-            filings += read_indexed_events(source, kind, work)
-        events = [filing.event for filing in sorted(filings, key=lambda filing: filing.seq)]
+        stored_events: list[StoredEvent[IndexedEvent]] = []
+        for kind in _EVENT_TYPES:
+            stored_events += read_indexed_events(source, kind, work)
+        events = [stored.event for stored in sorted(stored_events, key=lambda stored: stored.seq)]
         self.apply(events, read_texts(source, (d for event in events for _, d in event.texts())))
 
     def apply(self, events: Iterable[Event], texts: Mapping[Any, str]) -> None:
+        """Updates the state with `events`. `texts` holds their texts by hash, unless redacted."""
         for event in events:
             match event:
                 case RoundPlanned():
@@ -165,7 +173,7 @@ class AuthoringState:
                     orders = Orders.model_validate_json(given).orders if given else ()
                     self.batches.append((event, orders))
                 case CandidateProposed():
-                    self._proposed(event, texts.get(event.content))
+                    self._add_candidate(event, texts.get(event.content))
                 case CandidateJudged():
                     reason = event.reason and texts.get(event.reason, REDACTED)
                     verdict = Review(event.role, event.verdict, event.code, reason, event.without)
@@ -178,10 +186,11 @@ class AuthoringState:
                     self.endings.append(event)
 
     def in_order(self) -> list[Entry]:
-        """By id, since the order in which they were written depends on the model's speed."""
+        """Returns the entries by round and id, which a model's speed cannot affect."""
         return sorted(self.entries.values(), key=lambda entry: (entry.round, entry.id))
 
     def open_orders(self) -> list[Order]:
+        """Returns the orders for which the generator has not yet written a candidate."""
         return [o for _, orders in self.batches for o in orders if o.id not in self.entries]
 
     def awaiting(self, role: Judge) -> list[tuple[Entry, Candidate]]:
@@ -193,7 +202,7 @@ class AuthoringState:
     def accepted_items(self) -> list[Item]:
         return [item for entry in self.accepted() for item in entry.items]
 
-    def _proposed(self, event: CandidateProposed, content: str | None) -> None:
+    def _add_candidate(self, event: CandidateProposed, content: str | None) -> None:
         candidate = Candidate.model_validate_json(content) if content else None
         self.entries[event.candidate] = Entry(
             event.candidate, event.round, event.revises, candidate

@@ -1,4 +1,4 @@
-"""The result of an authoring, from what the ledger holds of it."""
+"""Builds the result of an authoring from what the ledger holds of it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -35,7 +35,9 @@ from benchledger.storage.usage import spent
 ROUNDS_USED = StopReason(
     "rounds", "All rounds are used. To go on, raise limits.rounds and run it again."
 )
-_UNCHECKED = StopReason("audit", "The budget or the time ran out before the judge was audited.")
+_JUDGE_UNAUDITED = StopReason(
+    "audit", "The budget or the time ran out before the judge was audited."
+)
 _ADVICE = {
     "budget": "The budget is reached. To go on without paying again, raise it and run it again.",
     "time": "The time limit is reached. To go on without paying again, run it again.",
@@ -49,68 +51,68 @@ def summarise(
     stop: StopReason | None,
     seconds: float,
 ) -> Authored:
-    """`frozen` is the draft `chosen`, under the benchmark's own name."""
-    commission, spec = desk.commission, desk.spec
+    """Builds the result. `frozen` is the draft `chosen`, stored under the benchmark's name."""
+    resolved, spec = desk.commission, desk.spec
     items = frozen.items if frozen else ()
-    kept = {item.id for item in commission.anchors}
+    kept = {item.id for item in resolved.anchors}
     audit = latest_audit(desk.store, frozen.name, frozen.version) if frozen else None
-    held_out = run_of(desk, frozen, commission.held_out) if frozen else None
+    held_out = run_of(desk, frozen, resolved.held_out) if frozen else None
     held_out = held_out if held_out and is_measured(held_out) else None
     outcome: Outcome = "empty" if stop == ROUNDS_USED else "stopped"
     if chosen and audit:
-        unchecked = _UNCHECKED if is_cut_short(audit) else None
+        unchecked = _JUDGE_UNAUDITED if is_cut_short(audit) else None
         stop = stop or unchecked
         outcome = "done" if chosen.is_complete and held_out and not unchecked else "incomplete"
         outcome = outcome if audit.passed else "failed_audit"
     total = _spending(desk, "all", spent(desk.store, desk.work))
-    replies = (filing.event for filing in read_indexed_events(desk.store, AgentReplied, desk.work))
+    replies = (stored.event for stored in read_indexed_events(desk.store, AgentReplied, desk.work))
     analysis = _analysis(desk, chosen) if chosen else None
     return Authored(
         work=desk.work,
         outcome=outcome,
-        benchmark=commission.name,
+        benchmark=resolved.name,
         benchmark_version=frozen.version if frozen else None,
         items=len(items),
         size=spec.size,
         categories=dict(Counter(item.category or "(none)" for item in items).most_common()),
         computed=sum(bool(item.metadata.get("computed")) for item in items if item.id not in kept),
         scorer=str(frozen.scorer) if frozen else None,
-        revises=commission.base.version if commission.base else None,
+        revises=resolved.base.version if resolved.base else None,
         kept=sum(item.id in kept for item in items),
         target=(spec.difficulty.low, spec.difficulty.high),
         target_met=bool(chosen and not chosen.miss),
         limit=stop.reason if stop else None,
         funnel=funnel_of(desk.record, {item.id for item in items}),
-        rounds=tuple(_round(desk, each) for each in all_piloted(desk)),
-        held_out=_score(desk, held_out) if held_out else None,
+        rounds=tuple(_round_result(desk, each) for each in all_piloted(desk)),
+        held_out=_pilot_score(desk, held_out) if held_out else None,
         analysis=analysis,
         audit=audit,
-        roles={role: agent.spec.id for role, agent in commission.agents.items()},
+        roles={role: agent.spec.id for role, agent in resolved.agents.items()},
         unusable_replies=dict(Counter(reply.role for reply in replies if reply.problem)),
         cost_usd=total.cost_usd,
         tokens=total.tokens,
-        spending=tuple(_parts(desk)),
+        spending=tuple(_spending_by_part(desk)),
         minutes=round(seconds / 60, 2),
         notes=tuple(_notes(desk, stop, analysis, audit)),
     )
 
 
-def _analysis(desk: AuthoringContext, chosen: Piloted) -> Analysis:
-    return stored_analysis(desk, chosen.round) or plain_analysis(desk, chosen)
+def _analysis(context: AuthoringContext, chosen: Piloted) -> Analysis:
+    return stored_analysis(context, chosen.round) or plain_analysis(context, chosen)
 
 
-def _round(desk: AuthoringContext, piloted: Piloted) -> RoundResult:
+def _round_result(context: AuthoringContext, piloted: Piloted) -> RoundResult:
     return RoundResult(
         round=piloted.round,
         benchmark_version=piloted.draft.version,
         items=len(piloted.draft.items),
-        pilots=tuple(_score(desk, run) for run in piloted.runs),
+        pilots=tuple(_pilot_score(context, run) for run in piloted.runs),
     )
 
 
-def _score(desk: AuthoringContext, run: Run) -> PilotScore:
-    twice = [s for s in scores_by_item(read_results(desk.store, run.run)).values() if len(s) > 1]
-    predictions = grade_predictions(desk.store, run.benchmark, run.benchmark_version)
+def _pilot_score(context: AuthoringContext, run: Run) -> PilotScore:
+    twice = [s for s in scores_by_item(read_results(context.store, run.run)).values() if len(s) > 1]
+    predictions = grade_predictions(context.store, run.benchmark, run.benchmark_version)
     return PilotScore(
         model=run.model,
         run=run.run,
@@ -122,26 +124,31 @@ def _score(desk: AuthoringContext, run: Run) -> PilotScore:
     )
 
 
-def _parts(desk: AuthoringContext) -> Iterator[Spending]:
+def _spending_by_part(context: AuthoringContext) -> Iterator[Spending]:
+    """Splits the spending between the roles and audits, the pilots, and the held-out run."""
     parts = {"pilots": Usage(), "held out": Usage()}
-    rest = spent(desk.store, desk.work)
-    for run in runs_of_night(desk.store, desk.work):
-        part, usage = "pilots" if run.trial else "held out", spent(desk.store, run.run)
+    rest = spent(context.store, context.work)
+    for run in runs_of_night(context.store, context.work):
+        part, usage = "pilots" if run.trial else "held out", spent(context.store, run.run)
         parts[part], rest = parts[part].plus(usage), rest.minus(usage)
-    return (_spending(desk, *each) for each in ({"roles and audits": rest} | parts).items())
+    return (_spending(context, *each) for each in ({"roles and audits": rest} | parts).items())
 
 
-def _spending(desk: AuthoringContext, part: str, usage: Usage) -> Spending:
-    priced = all(model.price is not None for model in desk.commission.called)
+def _spending(context: AuthoringContext, part: str, usage: Usage) -> Spending:
+    priced = all(model.price is not None for model in context.commission.called)
     cost = abs(round(usage.usd, 10)) if priced else None
     return Spending(part=part, tokens=usage.tokens, cost_usd=cost)
 
 
 def _notes(
-    desk: AuthoringContext, stop: StopReason | None, analysis: Analysis | None, audit: Audit | None
+    context: AuthoringContext,
+    stop: StopReason | None,
+    analysis: Analysis | None,
+    audit: Audit | None,
 ) -> Iterator[str]:
-    commission = desk.commission
-    if stop == ROUNDS_USED and not desk.record.pilots:
+    """Yields the advice and caveats that the user should read with the result."""
+    resolved = context.commission
+    if stop == ROUNDS_USED and not context.record.pilots:
         yield "The dashboard shows each rejection. Try stronger models, or a clearer spec."
     elif stop:
         yield _ADVICE.get(stop.reason, stop.message)
@@ -149,10 +156,10 @@ def _notes(
             yield "To go on without paying again, run it again."
     if audit and audit.suspects:
         yield f"The audit suspects the answers of {format_list(audit.suspects)}. Check them."
-    yield from (plan.note for plan in desk.record.plans.values() if plan and plan.note)
+    yield from (plan.note for plan in context.record.plans.values() if plan and plan.note)
     if analysis and not analysis.narrative:
         yield "The analyst's model gave no account, so the analysis is by rule alone."
-    if commission.agents["validator"].spec.id == commission.agents["generator"].spec.id:
+    if resolved.agents["validator"].spec.id == resolved.agents["generator"].spec.id:
         yield "One model wrote and validated the items, so its own mistakes may have passed."
-    if not commission.is_held_out_unseen:
-        yield f"{commission.held_out.spec.name} has a role too, so it was held out of pilots only."
+    if not resolved.is_held_out_unseen:
+        yield f"{resolved.held_out.spec.name} has a role too, so it was held out of pilots only."

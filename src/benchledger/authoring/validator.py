@@ -1,4 +1,4 @@
-"""The validator: recomputes a candidate's answer, and solves it without seeing that answer."""
+"""The validator role: recomputes a candidate's answer, and solves it without seeing that answer."""
 
 from contextlib import suppress
 from decimal import Decimal
@@ -18,6 +18,7 @@ from benchledger.scoring.numeric import target_number
 from benchledger.sessions.agents import AgentSession, NoReplyError
 
 _Fault = tuple[str, str]
+"""A fault's code, and the reason in words."""
 
 
 class _Solution(FrozenModel):
@@ -29,32 +30,39 @@ class _Solution(FrozenModel):
 
 
 def validate(desk: AuthoringContext) -> None:
-    async def one(team: AgentSession, waiting: tuple[Entry, Candidate]) -> None:
+    """Passes or rejects each new candidate, and records the verdicts."""
+
+    async def review(session: AgentSession, waiting: tuple[Entry, Candidate]) -> None:
         entry, candidate = waiting
         try:
-            fault = await _fault(team, desk.commission.scorer, candidate)
+            fault = await _find_fault(session, desk.commission.scorer, candidate)
         except NoReplyError as error:
             fault = "no_verdict", unless_outage(error)
         desk.judge(entry.id, Review("validator", "rejected" if fault else "passed", *fault or ()))
 
-    desk.ask_each(["validator"], one, desk.record.awaiting("validator"))
+    desk.ask_each(["validator"], review, desk.record.awaiting("validator"))
 
 
-async def _fault(team: AgentSession, scorer: Scorer | None, candidate: Candidate) -> _Fault | None:
-    """One faulty instance condemns a template, so the next is not paid for."""
+async def _find_fault(
+    session: AgentSession, scorer: Scorer | None, candidate: Candidate
+) -> _Fault | None:
+    """Returns the first fault in the candidate's computation or sample, if there is one.
+
+    One faulty instance rejects a whole template, so the remaining ones are not paid for.
+    """
     first, computed = candidate.items[0], candidate.computed
-    if computed and not await is_right(team, scorer, first, computed):
+    if computed and not await is_right(session, scorer, first, computed):
         return "wrong_answer", f"It claims {first.target[0]}, but its computation gives {computed}."
     for item in candidate.sample:
-        solution = await team.ask("validator", _Solution, {"question": shown(item)})
-        if fault := await _disagreement(team, scorer, item, solution):
+        solution = await session.ask("validator", _Solution, {"question": shown(item)})
+        if fault := await _disagreement(session, scorer, item, solution):
             where = "" if item is first else f" (In its instance: {shown(item)})"
             return fault[0], fault[1] + where
     return None
 
 
 async def _disagreement(
-    team: AgentSession, scorer: Scorer | None, item: Item, solution: _Solution
+    session: AgentSession, scorer: Scorer | None, item: Item, solution: _Solution
 ) -> _Fault | None:
     if solution.verdict != "answerable":
         wanted = item.is_unanswerable and solution.verdict == "underspecified"
@@ -62,13 +70,16 @@ async def _disagreement(
     answer = _answer_of(solution)
     if item.is_unanswerable:
         return "answerable", f"It should lack a fact, but the validator answers: {answer}."
-    if await is_right(team, scorer, item, answer):
+    if await is_right(session, scorer, item, answer):
         return None
     return "wrong_answer", f"Its answer is {item.target[0]}, but the validator's is {answer!r}."
 
 
 def _answer_of(solution: _Solution) -> str:
-    """The tool outranks the model's arithmetic, in which two models can make the same slip."""
+    """Returns the validator's answer, or its computation's result if the two disagree.
+
+    The computation wins because two models can make the same slip in arithmetic.
+    """
     if solution.computation:
         with suppress(TruthError):
             truth = evaluate(solution.computation)
@@ -78,7 +89,11 @@ def _answer_of(solution: _Solution) -> str:
 
 
 def _contradicts(truth: GroundTruth, stated: str) -> bool:
-    """Not if the stated number is the computed one, rounded; nor if words follow from a number."""
+    """Whether the computed result should replace the answer that the model stated.
+
+    It should not if the stated number is the computed one, rounded. Unless both are numbers, it
+    replaces only an empty answer, since an answer in words may follow from a computed number.
+    """
     number = target_number(stated)
     if not (isinstance(truth.value, Fraction) and number and number.value is not None):
         return not stated

@@ -1,4 +1,7 @@
-"""Ground truth that a model describes and we compute. No Python that a model wrote is run."""
+"""Computes an item's answer from a formula, a linear programme or a query that a model wrote.
+
+No Python that a model wrote is run.
+"""
 
 from benchledger.authoring.ground_truth.forms import (
     Computation,

@@ -1,4 +1,8 @@
-"""What a generator may write. The descriptions are part of the schema that it is shown."""
+"""Defines the computations and templates that a model may write.
+
+The docstrings and field descriptions of these models are part of the schema in the prompt, whose
+hash keys the stored replies. Changing one makes those replies be paid for again.
+"""
 
 from typing import Annotated, Literal
 
@@ -11,7 +15,7 @@ Symbol = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
 
 
 class TruthError(ValueError):
-    """There is no single answer. The message tells the model that wrote it what to mend."""
+    """A computation or template gives no single answer. The message tells its author why."""
 
 
 class TooSlowError(TruthError):

@@ -1,8 +1,6 @@
-"""Evaluates formulas with simpleeval, cut down to arithmetic that is exact where it can be.
+"""Evaluates formulas with simpleeval, restricted to arithmetic that is exact where it can be.
 
-Evaluates formulas with simpleeval, cut down to arithmetic.
-
-There are no loops, and a formula's length, depth and numbers are bounded. That bounds its time.
+There are no loops, and a formula's length, depth and numbers are bounded, which bounds its time.
 """
 
 import ast
@@ -27,9 +25,19 @@ _LARGEST_COUNT = 1000
 _MOST_PLACES = 12
 _PLACES_SHOWN = 6
 
+PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z]\w*)\s*\}\}|\{([A-Za-z]\w*)\}")
+LONGEST_FORMULA = 1000
+_DEEPEST = 60
+_MOST_FILLED_IN = 200_000
+_QUOTED = re.compile(r"""("[^"]*"|'[^']*')""")
+_ALLOWED_NODES = (ast.Name, ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call)
+
 
 def number(value: object) -> Fraction:
-    """A float counts as the decimal that it prints as, so 0.1 + 0.2 is 0.3."""
+    """Converts a number to a fraction of bounded size, or raises `TruthError`.
+
+    A float counts as the decimal that it prints as, so 0.1 + 0.2 is 0.3.
+    """
     if not isinstance(value, int | float | Fraction):
         raise TruthError("it calculates with something that is not a number")
     if isinstance(value, float) and not math.isfinite(value):
@@ -41,6 +49,7 @@ def number(value: object) -> Fraction:
 
 
 def power(base: Fraction, exponent: Fraction) -> Fraction:
+    """Raises `base` to `exponent`: exactly if the result is small enough, or else in floats."""
     bits = max(base.numerator.bit_length(), base.denominator.bit_length())
     # A long ratio, as in compound interest, must leave room for the steps that follow.
     room = 2 * _MOST_BITS if base.denominator == 1 and exponent > 0 else _MOST_BITS // 2
@@ -50,7 +59,7 @@ def power(base: Fraction, exponent: Fraction) -> Fraction:
 
 
 def rounded(value: Fraction, places: Fraction | int = 0) -> Fraction:
-    """Halves go away from zero, as a reader of the question expects."""
+    """Rounds to `places` decimals, with halves away from zero, as a question's reader expects."""
     if places.denominator != 1 or abs(places.numerator) > _MOST_PLACES:
         raise TruthError(f"round takes a whole number of places, up to {_MOST_PLACES}")
     scale = Fraction(10) ** int(places)
@@ -58,11 +67,12 @@ def rounded(value: Fraction, places: Fraction | int = 0) -> Fraction:
 
 
 def is_exact(value: Value) -> bool:
-    """Whether `shown` loses nothing."""
+    """Whether `value_text` writes the value without rounding it."""
     return not isinstance(value, Fraction) or rounded(value, _MOST_PLACES) == value
 
 
 def shown(value: Value) -> str:
+    """Formats a value for an item's text: a number as a decimal, a boolean as yes or no."""
     if not isinstance(value, Fraction):
         return value if isinstance(value, str) else "yes" if value else "no"
     places = _MOST_PLACES if is_exact(value) or abs(value) < Fraction(1, 100) else _PLACES_SHOWN
@@ -71,11 +81,14 @@ def shown(value: Value) -> str:
 
 
 def _approximate(function: Callable[..., float]) -> Callable[..., Fraction]:
+    """Wraps a function of floats so that it takes and returns fractions."""
     # The last digit of a float is noise, which would make floor(log(1000, 10)) 2.
     return lambda *values: number(float(f"{function(*map(float, values)):.15g}"))
 
 
-def _whole(function: Callable[..., int], largest: float = math.inf) -> Callable[..., int]:
+def _of_integers(function: Callable[..., int], largest: float = math.inf) -> Callable[..., int]:
+    """Wraps a function of integers so that it refuses fractions and numbers above `largest`."""
+
     def call(*values: Fraction) -> int:
         if any(value.denominator != 1 for value in values):
             raise TruthError(f"{function.__name__} takes whole numbers")
@@ -87,6 +100,8 @@ def _whole(function: Callable[..., int], largest: float = math.inf) -> Callable[
 
 
 def _of_numbers(function: Callable[..., Any]) -> Callable[..., Fraction]:
+    """Wraps a function so that it takes only numbers, given singly or in lists."""
+
     def call(*given: object) -> Fraction:
         flat = (each for one in given for each in (one if isinstance(one, list) else [one]))
         return number(function(*map(number, flat)))
@@ -94,7 +109,7 @@ def _of_numbers(function: Callable[..., Any]) -> Callable[..., Fraction]:
     return call
 
 
-_PLAIN: dict[str, Callable[..., Any]] = {
+_UNCHECKED_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "min": lambda *values: min(values),
     "max": lambda *values: max(values),
@@ -107,18 +122,10 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "ceil": math.ceil,
     "pow": power,
     **{n: _approximate(getattr(math, n)) for n in ("sqrt", "exp", "log", "log2", "log10")},
-    **{n: _whole(getattr(math, n)) for n in ("gcd", "lcm")},
-    **{n: _whole(getattr(math, n), _LARGEST_COUNT) for n in ("comb", "perm", "factorial")},
+    **{n: _of_integers(getattr(math, n)) for n in ("gcd", "lcm")},
+    **{n: _of_integers(getattr(math, n), _LARGEST_COUNT) for n in ("comb", "perm", "factorial")},
 }
-FUNCTIONS = {name: _of_numbers(function) for name, function in _PLAIN.items()}
-
-
-PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z]\w*)\s*\}\}|\{([A-Za-z]\w*)\}")
-LONGEST_FORMULA = 1000
-_DEEPEST = 60
-_MOST_FILLED_IN = 200_000
-_QUOTED = re.compile(r"""("[^"]*"|'[^']*')""")
-_KEPT = (ast.Name, ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call)
+FUNCTIONS = {name: _of_numbers(function) for name, function in _UNCHECKED_FUNCTIONS.items()}
 
 
 def _numeric(function: Callable[..., Any]) -> Callable[..., Fraction]:
@@ -146,6 +153,7 @@ _OPERATORS = {
 
 
 def calculate(formula: str, values: Mapping[str, Value]) -> Value:
+    """Evaluates a formula with the named `values`. Raises `TruthError` if it cannot."""
     try:
         return calculate_tree(parse(formula), values)
     except TruthError as error:
@@ -157,7 +165,7 @@ def calculate_tree(tree: ast.expr, values: Mapping[str, Value]) -> Value:
     if unknown := sorted(names_in(tree) - names.keys()):
         raise TruthError(f"{unknown[0]} is not defined")
     evaluator = SimpleEval(_OPERATORS, FUNCTIONS, names)
-    evaluator.nodes = {kind: evaluator.nodes[kind] for kind in _KEPT}
+    evaluator.nodes = {kind: evaluator.nodes[kind] for kind in _ALLOWED_NODES}
     evaluator.nodes[ast.Constant] = _constant
     evaluator.nodes[ast.List] = lambda node: [evaluator.eval("", each) for each in node.elts]
     try:
@@ -179,7 +187,10 @@ def calculate_tree(tree: ast.expr, values: Mapping[str, Value]) -> Value:
 
 @lru_cache(maxsize=512)
 def parse(formula: str) -> ast.expr:
-    """Also reads what models often write: {name} for name, ^ for a power, and = for ==."""
+    """Parses a formula, and checks its length and depth.
+
+    It also accepts what models often write: {name} for name, ^ for a power, and = for ==.
+    """
     if len(formula) > LONGEST_FORMULA:
         raise TruthError(f"it is longer than {LONGEST_FORMULA:,} characters")
     pieces = _QUOTED.split(" ".join(formula.split()))
@@ -201,6 +212,7 @@ def parse(formula: str) -> ast.expr:
 
 @lru_cache(maxsize=512)
 def names_in(tree: ast.expr) -> frozenset[str]:
+    """Returns the names of the variables in a formula, without those of the functions it calls."""
     called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
     return frozenset(n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and n not in called)
 
@@ -210,7 +222,10 @@ def placeholders(text: str) -> set[str]:
 
 
 def filled(text: str, values: Mapping[str, Value], quote: Callable[[str], str] = str) -> str:
-    """In one pass, so a value is never read as a placeholder. Other braces stay as they are."""
+    """Replaces each {name} in `text` with its value. Other braces stay as they are.
+
+    It makes one pass, so a value is never read as a placeholder.
+    """
     room = _MOST_FILLED_IN
 
     def value(found: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""Linear and integer programmes, solved with SciPy's HiGHS."""
+"""Solves linear and integer programmes with SciPy's HiGHS."""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -21,60 +21,70 @@ from benchledger.authoring.ground_truth.formulas import (
 
 Vector = NDArray[np.float64]
 Row = tuple[Vector, float, float]
-"""Coefficients, and the least and the most that their sum may be."""
+"""A constraint: its coefficients, and the lower and upper bounds of the weighted sum."""
 
 _SECONDS = 5
 _LARGEST = 1e12
-_SAME = 1e-5
+_TOLERANCE = 1e-5
 _OPTIMAL, _OUT_OF_TIME = 0, 1
 
 
 def solve(programme: Programme, values: Mapping[str, Value]) -> Value:
-    """Several optima are refused only if what is reported could differ between them."""
+    """Solves the programme and returns the value of its `report` formula.
+
+    Raises `TruthError` if it is infeasible or unbounded, or if it has several optima between which
+    the reported value could differ.
+    """
     names = [variable.name for variable in programme.variables]
     if len({*names, "objective"}) <= len(names) or values.keys() & set(names):
         raise TruthError("each variable needs a name of its own, other than objective")
-    objective = _linear(parse(programme.objective), names, values)
-    rows = [row for text in programme.constraints for row in _rows(text, names, values)]
+    objective = _linear_form(parse(programme.objective), names, values)
+    rows = [row for text in programme.constraints for row in _constraint_rows(text, names, values)]
     costs = objective[:-1] * (-1 if programme.goal == "max" else 1)
-    best = _minimum(programme, costs, rows)
+    best = _minimise(programme, costs, rows)
     if best.status != _OPTIMAL:
-        if _minimum(programme, 0 * costs, rows).status == _OPTIMAL:
+        if _minimise(programme, 0 * costs, rows).status == _OPTIMAL:
             raise TruthError("the programme is unbounded")
         raise TruthError("the programme is infeasible")
     as_good = [*rows, (costs, -np.inf, best.fun + 1e-9)]
-    for name, direction in _reported(programme.report, names, values):
-        ends = [_minimum(programme, sign * direction, as_good) for sign in (1, -1)]
-        if any(end.status != _OPTIMAL for end in ends) or -ends[1].fun - ends[0].fun > _SAME:
+    for name, direction in _reported_forms(programme.report, names, values):
+        ends = [_minimise(programme, sign * direction, as_good) for sign in (1, -1)]
+        if any(end.status != _OPTIMAL for end in ends) or -ends[1].fun - ends[0].fun > _TOLERANCE:
             raise TruthError(f"the optimum is not unique: {name} differs between best solutions")
     solution = {
-        variable.name: Fraction(round(x)) if variable.integer else _simplest(x)
+        variable.name: Fraction(round(x)) if variable.integer else _nearest_fraction(x)
         for variable, x in zip(programme.variables, best.x, strict=True)
     }
     known = {**values, **solution}
     return calculate(programme.report, known | {"objective": calculate(programme.objective, known)})
 
 
-def _simplest(x: float) -> Fraction:
-    """A vertex is a ratio of small numbers, which the solver gives with rounding errors."""
+def _nearest_fraction(x: float) -> Fraction:
+    """Returns the simple fraction that `x` approximates, or else `x` itself as a fraction.
+
+    A vertex is usually a ratio of small numbers, which the solver gives with rounding errors.
+    """
     near = Fraction(x).limit_denominator(10**6)
     return near if abs(near - x) <= 1e-9 * max(1, abs(x)) else number(x)
 
 
-def _reported(
+def _reported_forms(
     report: str, names: Sequence[str], values: Mapping[str, Value]
 ) -> list[tuple[str, Vector]]:
-    """The directions in which the optimum must not move."""
+    """Returns the linear forms that must be equal at all optima for the report to be unique.
+
+    That is the report itself if it is linear, or else each variable that it uses.
+    """
     tree = parse(report)
     if not (used := names_in(tree) & set(names)):
         return []
     try:
-        return [(report, _linear(tree, names, values)[:-1])]
+        return [(report, _linear_form(tree, names, values)[:-1])]
     except TruthError:
         return [(name, np.eye(len(names))[names.index(name)]) for name in sorted(used)]
 
 
-def _minimum(programme: Programme, costs: Vector, rows: Sequence[Row]) -> Any:
+def _minimise(programme: Programme, costs: Vector, rows: Sequence[Row]) -> Any:
     from scipy.optimize import Bounds, LinearConstraint, milp
 
     result = milp(
@@ -89,12 +99,12 @@ def _minimum(programme: Programme, costs: Vector, rows: Sequence[Row]) -> Any:
     return result
 
 
-def _rows(text: str, names: Sequence[str], values: Mapping[str, Value]) -> list[Row]:
+def _constraint_rows(text: str, names: Sequence[str], values: Mapping[str, Value]) -> list[Row]:
     tree = parse(text)
     allowed = (ast.LtE, ast.GtE, ast.Eq)
     if not isinstance(tree, ast.Compare) or not all(isinstance(op, allowed) for op in tree.ops):
         raise TruthError(f"the constraint `{text[:80]}` must compare with <=, >= or ==")
-    sides = [_linear(side, names, values) for side in (tree.left, *tree.comparators)]
+    sides = [_linear_form(side, names, values) for side in (tree.left, *tree.comparators)]
     rows = []
     for op, (left, right) in zip(tree.ops, pairwise(sides), strict=True):
         limit = float(right[-1] - left[-1])
@@ -103,8 +113,8 @@ def _rows(text: str, names: Sequence[str], values: Mapping[str, Value]) -> list[
     return rows
 
 
-def _linear(node: ast.expr, names: Sequence[str], values: Mapping[str, Value]) -> Vector:
-    """The coefficient of each variable, and then the constant."""
+def _linear_form(node: ast.expr, names: Sequence[str], values: Mapping[str, Value]) -> Vector:
+    """Converts an expression to a linear form: each variable's coefficient, then the constant."""
     form = np.zeros(len(names) + 1)
     if not names_in(node) & set(names):
         constant = number(calculate_tree(node, values))
@@ -112,9 +122,13 @@ def _linear(node: ast.expr, names: Sequence[str], values: Mapping[str, Value]) -
     elif isinstance(node, ast.Name):
         form[names.index(node.id)] = 1
     elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.UAdd):
-        form = _linear(node.operand, names, values) * (-1 if isinstance(node.op, ast.USub) else 1)
+        form = _linear_form(node.operand, names, values) * (
+            -1 if isinstance(node.op, ast.USub) else 1
+        )
     elif isinstance(node, ast.BinOp):
-        form = _joined(node, *(_linear(side, names, values) for side in (node.left, node.right)))
+        form = _combine_forms(
+            node, *(_linear_form(side, names, values) for side in (node.left, node.right))
+        )
     else:
         raise _not_linear(node)
     if np.abs(form).max() > _LARGEST:
@@ -122,7 +136,8 @@ def _linear(node: ast.expr, names: Sequence[str], values: Mapping[str, Value]) -
     return form
 
 
-def _joined(node: ast.BinOp, left: Vector, right: Vector) -> Vector:
+def _combine_forms(node: ast.BinOp, left: Vector, right: Vector) -> Vector:
+    """Applies a binary operator to two linear forms, if the result is still linear."""
     match node.op:
         case ast.Add():
             return left + right

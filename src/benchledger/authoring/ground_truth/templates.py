@@ -1,4 +1,4 @@
-"""Computes a candidate's answer, and fills a template with fresh values to make new items."""
+"""Evaluates a computation, and draws items from a template by filling it with random values."""
 
 import re
 from collections import Counter
@@ -37,22 +37,34 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 
+_MOST_IDLE_DRAWS = 500
+_FAILURES_IN_A_ROW = 25
+_TRIAL_DRAWS = 100
+_SECONDS = 20
+"""After this long, a slow template gives the instances that it has so far."""
+_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,12})?")
+_RESERVED = ("answer", "setup", "objective")
+# Braces of LaTeX, as in \text{kg} or x^{n}, need not name a value.
+_LATEX = re.compile(r"(\\[A-Za-z]+|[_^])(\{[^{}]*\})+")
+
 
 class GroundTruth(NamedTuple):
+    """The result of a computation."""
+
     text: str
-    """Ready to be a target. True and false are yes and no."""
+    """The result as an item's target. True and false are written as yes and no."""
     value: Value
     exact: bool
     """False if the text is rounded, as for 1/3: then the question should say how to round."""
 
 
 def evaluate(computation: Computation, values: Mapping[str, Value] | None = None) -> GroundTruth:
-    """Raises `TruthError`. `values` are those of a template's parameters."""
+    """Computes the answer, or raises `TruthError`. `values` are a template's drawn values."""
     values = values or {}
     if isinstance(computation, Expression):
         value = calculate(computation.formula, values)
     elif isinstance(computation, Query):
-        value = _queried(computation, values)
+        value = _run_query(computation, values)
     else:
         from benchledger.authoring.ground_truth.programmes import solve
 
@@ -63,11 +75,13 @@ def evaluate(computation: Computation, values: Mapping[str, Value] | None = None
 
 
 def filled_sql(text: str, values: Mapping[str, Value]) -> str:
+    """Fills the placeholders in SQL, escaping the quotes in each value."""
     # After a minus, a negative number would begin a comment.
     return filled(text, values, lambda v: " " * v.startswith("-") + v.replace("'", "''"))
 
 
-def _queried(query: Query, values: Mapping[str, Value]) -> Value:
+def _run_query(query: Query, values: Mapping[str, Value]) -> Value:
+    """Runs a query in the SQL sandbox, and returns the single value that it must give."""
     setup, sql = filled_sql(query.setup, values), filled_sql(query.query, values)
     if _CLOCK.search(setup) or _CLOCK.search(sql):
         raise TruthError("the SQL reads the clock, so its answer would not last: state a date")
@@ -87,16 +101,6 @@ def _queried(query: Query, values: Mapping[str, Value]) -> Value:
     return cell if isinstance(cell, str) else number(cell)
 
 
-_DRAWS_WITHOUT_NEWS = 500
-_FAILURES_IN_A_ROW = 25
-_TRIAL_DRAWS = 100
-_SECONDS = 20
-_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,12})?")
-_RESERVED = ("answer", "setup", "objective")
-# Braces of LaTeX, as in \text{kg} or x^{n}, need not name a value.
-_LATEX = re.compile(r"(\\[A-Za-z]+|[_^])(\{[^{}]*\})+")
-
-
 class TemplateInstance(NamedTuple):
     context: str
     question: str
@@ -108,21 +112,22 @@ class TemplateInstance(NamedTuple):
 
 
 def instances(template: Template, seed: int | str, count: int) -> list[TemplateInstance]:
-    """Up to `count` that differ in their text: fewer if it has no more, or is slow to give them.
+    """Draws up to `count` instances with distinct texts, or fewer if it runs out of them or time.
 
-    A larger count adds to the same first ones. Draws that miss a condition or have no single
-    answer are passed over. Raises `TruthError` if none is left, or the template is at fault.
+    With the same seed, a larger count gives the same first instances. Draws that miss a condition
+    or have no single answer are skipped. Raises `TruthError` if no draw is left, or if the template
+    itself is at fault.
     """
     _check_names(template)
     random = Random(seed)
     # Only by comparing many draws does it show that a derived value hides what the answer needs.
-    doubtful = template.derived and isinstance(template.computation, Expression)
-    wanted = max(count, _TRIAL_DRAWS) if doubtful else count
+    may_hide_values = template.derived and isinstance(template.computation, Expression)
+    wanted = max(count, _TRIAL_DRAWS) if may_hide_values else count
     found: dict[tuple[str, str], TemplateInstance] = {}
     problems: Counter[str] = Counter()
     tried: set[tuple[Value, ...]] = set()
     idle, failures, deadline = 0, 0, monotonic() + _SECONDS
-    while len(found) < wanted and idle < _DRAWS_WITHOUT_NEWS and failures < _FAILURES_IN_A_ROW:
+    while len(found) < wanted and idle < _MOST_IDLE_DRAWS and failures < _FAILURES_IN_A_ROW:
         idle += 1
         values = {each.name: _draw(each, random) for each in template.parameters}
         if (drawn := tuple(values.values())) in tried:
@@ -181,6 +186,7 @@ def _draw(parameter: Parameter, random: Random) -> Value:
 
 
 def _check_names(template: Template) -> None:
+    """Checks that names are unique and defined, and that the text shows what the answer needs."""
     names = [each.name for each in template.parameters] + [each.name for each in template.derived]
     if twice := [name for name, n in Counter([*names, *_RESERVED]).items() if n > 1]:
         raise TruthError(f"the name {twice[0]} is taken")
@@ -209,6 +215,7 @@ def _check_names(template: Template) -> None:
 
 
 def _inputs(template: Template) -> set[str]:
+    """Returns the names that the template's computation uses."""
     computation = template.computation
     if isinstance(computation, Query):
         return placeholders(f"{computation.setup}\n{computation.query}")
