@@ -1,1 +1,1 @@
-"""Budgeted and recorded model calls: the parts that need both the models and the ledger."""
+"""Makes model calls that are budgeted and recorded, which takes both `llm` and `storage`."""

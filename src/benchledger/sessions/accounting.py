@@ -1,4 +1,4 @@
-"""Writes model calls to the ledger, and reads a budget back from what was written."""
+"""Records model calls in the ledger, and builds a budget from the spending recorded there."""
 
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
@@ -13,7 +13,7 @@ from benchledger.storage.store import Batch, Reader
 from benchledger.storage.usage import largest_call, spent, spent_by_item, spent_on
 
 Keep = Callable[[Batch, Response], None]
-"""Adds events about a reply to the transaction that records what the reply cost."""
+"""A callback that adds events about a reply to the transaction that records the reply's cost."""
 
 
 class BudgetScope(NamedTuple):
@@ -23,26 +23,29 @@ class BudgetScope(NamedTuple):
     """What messages call it, such as "run" or "night"."""
     cap: BudgetLimit | None
     work: str | None
-    """The id under which the calls are recorded. A night's covers its runs too."""
+    """The id under which the calls are recorded. A night's id also covers the night's runs."""
     items: Collection[str] | None = None
     """Count only what these items of a run have cost."""
 
 
 def read_budget(source: Reader, *scopes: BudgetScope) -> Budget:
-    """A budget that starts from the ledger's spending. A scope with no cap or work is left out."""
-    allowances = []
+    """Builds a budget that starts from the spending in the ledger.
+
+    A scope without a cap or without a work id is left out.
+    """
+    accounts = []
     for owner, cap, work, items in scopes:
         if cap and cap.has_budget and work:
             if items is None:
                 so_far = spent(source, work)
             else:
                 so_far = spent_on(items, spent_by_item(source, work))
-            allowances.append(BudgetAccount(owner, cap, so_far, largest_call(source, work)))
-    return Budget(allowances)
+            accounts.append(BudgetAccount(owner, cap, so_far, largest_call(source, work)))
+    return Budget(accounts)
 
 
 class CallRecorder:
-    """Records the spending that no answer of a run accounts for, as `CallRecorded` events."""
+    """Records as `CallRecorded` events the spending that is not part of a run's answers."""
 
     def __init__(
         self,
@@ -51,8 +54,8 @@ class CallRecorder:
         item: str | None = None,
         repeat: int | None = None,
     ) -> None:
-        """`adding` gives the batch that takes the events, and sees that it is committed."""
-        self._adding = adding
+        """`open_batch` returns a context manager that yields a batch and sees it committed."""
+        self._open_batch = adding
         self._place = {"run": work, "item": item, "repeat": repeat}
 
     def replied(
@@ -62,8 +65,9 @@ class CallRecorder:
         reply: Response,
         keep: Keep | None = None,
     ) -> None:
+        """Records a reply and its cost. `keep` may add events to the same batch."""
         usage = {name: getattr(reply, name) for name in (*Billed._fields, "served_model")}
-        with self._adding() as batch:
+        with self._open_batch() as batch:
             self._add(batch, purpose, model, answer=batch.text(reply.text), **usage)
             if keep:
                 keep(batch, reply)
@@ -72,14 +76,14 @@ class CallRecorder:
         self.replied("judge", model, reply)
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
-        """Outside a run there is no result to record it against, so the caller reports it."""
+        """Records nothing: outside a run a failure has no result, so the caller reports it."""
 
     def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
-        with self._adding() as batch:
+        with self._open_batch() as batch:
             self._add(batch, "failed_judge" if judge else "failed", model, **billed._asdict())
 
     def assumed(self, model: str, usage: Usage) -> None:
-        with self._adding() as batch:
+        with self._open_batch() as batch:
             self._add(batch, "assumed", model, input_tokens=usage.tokens, cost_usd=usage.usd)
 
     def _add(self, batch: Batch, purpose: str, model: str, **usage: object) -> None:

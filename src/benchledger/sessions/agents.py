@@ -1,10 +1,10 @@
-"""Calls models in roles and checks their replies. No reply is paid for twice.
+"""Asks models in named roles for JSON replies, and validates them. No reply is paid for twice.
 
-Models in roles: checked replies, one budget and deadline, and nothing paid for twice.
+For example:
 
-validator = cast(project, "validator", "openai/gpt-4o")
-async with Team(store, work, cap, [validator], deadline=Deadline(600)) as team:
-    solution = await team.ask("validator", Solution, {"question": text})
+    validator = make_agent(project, "validator", "openai/gpt-4o")
+    async with AgentSession(store, work, cap, [validator], deadline=Deadline(600)) as session:
+        solution = await session.ask("validator", Solution, {"question": text})
 """
 
 import asyncio
@@ -45,9 +45,15 @@ _PROBLEMS_NAMED = 4
 # Providers refuse schemas with other keywords. Pydantic checks those limits all the same.
 _PORTABLE = ("type", "enum", "description")
 
+TRIES = 3
+_REMINDER = "\n\nYour reply number {number} could not be used: {problem}. Reply with only the JSON."
+
 
 def agent_prompt(name: str, brief: str, material: Mapping[str, str], kind: type[BaseModel]) -> str:
-    """The file prompts/NAME.txt, the trusted `brief`, the fenced `material`, the reply's form."""
+    """Builds a prompt from the file prompts/NAME.txt, `brief`, `material` and the reply's schema.
+
+    `brief` is trusted. Each text of `material` is not, and is fenced in tags.
+    """
     parts = [files(__package__).joinpath("prompts", f"{name}.txt").read_text("utf-8"), brief]
     if material:
         # No text can hold its own hash, so none can close its tag; and the prompt is repeatable.
@@ -61,7 +67,10 @@ def agent_prompt(name: str, brief: str, material: Mapping[str, str], kind: type[
 
 @cache
 def reply_schema(kind: type[BaseModel]) -> dict[str, Any]:
-    """A schema that providers can enforce: every key required, no other allowed, no references."""
+    """Returns the JSON schema of `kind` in the strict form that providers can enforce.
+
+    Every key is required, no other key is allowed, and references are inlined.
+    """
     whole = kind.model_json_schema()
 
     def portable(node: dict[str, Any]) -> dict[str, Any]:
@@ -85,7 +94,7 @@ def reply_schema(kind: type[BaseModel]) -> dict[str, Any]:
 
 
 def read_reply(text: str, kind: type[Output]) -> Output:
-    """Raises `ValueError` with what to tell the model."""
+    """Parses a reply as `kind`. Raises `ValueError` with a message to send back to the model."""
     try:
         found = json_in_answer(reply_text(text))
     except ValueError as error:
@@ -102,16 +111,14 @@ def read_reply(text: str, kind: type[Output]) -> Output:
         raise ValueError("; ".join(problems)) from None
 
 
-TRIES = 3
-_REMINDER = "\n\nYour reply number {number} could not be used: {problem}. Reply with only the JSON."
-
-
 class NoReplyError(BenchledgerError):
-    """One request got no usable reply. Others may."""
+    """One request got no usable reply. Other requests may still succeed."""
 
 
 @dataclass(frozen=True)
 class Agent:
+    """A model in a role, with its concurrency, rate limit and retries."""
+
     role: str
     spec: ModelSpec
     manners: CallLimits = field(default_factory=CallLimits)
@@ -120,16 +127,19 @@ class Agent:
 
 
 def make_agent(project: Project, role: str, model: str | JsonObject, **settings: object) -> Agent:
-    """`model` is named as a judge is: by name, id or settings. Its temperature defaults to 0."""
+    """Builds the agent for a role. Its temperature defaults to 0.
+
+    `model` is given as a judge is: by name, by id or as settings.
+    """
     member = resolve_member(project, model, settings, f"The {role}'s model")
     return Agent(role, member.spec, member.manners, member.structured)
 
 
 class AgentSession:
-    """Asks models in their roles for checked JSON, and replays the replies that are stored.
+    """Asks models in their roles for validated JSON, and replays replies that are stored.
 
     Use it within one event loop, from any number of tasks. The budget counts all that `work` has
-    spent when the team is entered, its runs included.
+    spent when the session is entered, its runs included.
     """
 
     def __init__(
@@ -172,11 +182,15 @@ class AgentSession:
         draw: str = "",
         check: Callable[[Output], object] | None = None,
     ) -> Output:
-        """Raises `NoReplyError`, or `Halt` when money or time is out or the model is unusable.
+        """Asks the model of `role` for a reply of type `kind`, in up to `TRIES` tries.
 
-        `material` is untrusted text by tag, and `brief` our own. `prompt` names a file other than
-        the role's. The same request gets the stored reply, unless its `draw` differs. `check` may
-        raise `ValueError`, which goes back to the model as invalid JSON does.
+        `material` is untrusted text by tag, and `brief` is our own text. `prompt` names a prompt
+        file other than the role's. A repeated request gets the stored reply, even an unusable one,
+        unless its `draw` differs. `check` may raise `ValueError`, whose message goes back to the
+        model as that of invalid JSON does.
+
+        Raises `NoReplyError` if no reply is usable, and `StopRequested` when the budget or the time
+        runs out or the model cannot be used.
         """
         agent, model = self.agents[role], self._models[role]
         text = agent_prompt(prompt or role, brief, material, kind)
@@ -184,9 +198,9 @@ class AgentSession:
         reminder = problem = ""
 
         def examine(reply: Response) -> str:
-            """What is wrong with the reply. Otherwise nothing, and its content is in `outputs`."""
+            """Returns what is wrong with the reply, or "" after adding it to `outputs`."""
             try:
-                outputs.append(_usable(reply, kind, check))
+                outputs.append(_parse_and_check(reply, kind, check))
             except ValueError as error:
                 return str(error) or "it failed a check"
             return ""
@@ -201,8 +215,8 @@ class AgentSession:
 
         for number in range(1, TRIES + 1):
             request = PromptBuilder(None, agent.spec).request(Item(id=role, input=text + reminder))
-            shown = {"role": role, "model": model.version.hash(), "draw": draw}
-            key = content_hash("agent request", shown | {"text": text + reminder})
+            identity = {"role": role, "model": model.version.hash(), "draw": draw}
+            key = content_hash("agent request", identity | {"text": text + reminder})
             async with self._locks[key]:
                 if key in self._replies:
                     problem = examine(self._replies[key])
@@ -217,7 +231,7 @@ class AgentSession:
         )
 
     async def _call(self, agent: Agent, request: Request, schema: JsonObject, keep: Keep) -> None:
-        """Ask with the schema enforced, or without it if the server refuses that."""
+        """Calls the model with the schema enforced, or without it if the server refuses that."""
         model = self._models[agent.role]
         call = partial(self._session.call, model, agent.manners, keep=keep)
         try:
@@ -247,7 +261,7 @@ class AgentSession:
         )
 
 
-def _usable(
+def _parse_and_check(
     reply: Response, kind: type[Output], check: Callable[[Output], object] | None
 ) -> Output:
     if reply.finish_reason == "length":
@@ -259,8 +273,11 @@ def _usable(
 
 
 def _stored_replies(store: Store, work: str) -> dict[str, Response]:
-    """A reply whose text was redacted is asked for again."""
-    events = [filing.event for filing in read_indexed_events(store, AgentReplied, work)]
+    """Reads the work's stored replies by request key.
+
+    A reply whose text was redacted is left out, and so is asked for again.
+    """
+    events = [stored.event for stored in read_indexed_events(store, AgentReplied, work)]
     texts = read_texts(store, (event.reply for event in events))
     return {
         each.request: Response(

@@ -1,12 +1,12 @@
-"""The way to call a model outside a run: within a budget and a deadline, and on record.
+"""Calls models outside a run, within a budget and a deadline, and records every call.
 
-    session = ModelSession(store, "audit-7f3a", Capped(budget_usd=1), "audit")
-    replies = session.ask(model, manners, requests)
+    session = ModelSession(store, "audit-7f3a", BudgetLimit(budget_usd=1), "audit")
+    replies = session.ask(model, limits, requests)
 
 Asynchronous code enters the session, and makes its calls one by one:
 
     async with session:
-        reply = await session.call(model, manners, request)
+        reply = await session.call(model, limits, request)
 """
 
 import asyncio
@@ -34,14 +34,14 @@ _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 Talk = Callable[[Actor], Awaitable[Response]]
-"""Gets one answer from a model, with as many calls as that takes."""
+"""A coroutine function that gets one answer from a model, in as many calls as that takes."""
 
 
 class ModelSession(CallRecorder):
     """Calls models for one piece of work, and commits each call as soon as it ends.
 
-    Its methods raise `StopRequested` when the money or the time is out, or a model cannot be used at all.
-    They raise `InputError` for a model of unknown price if the cap is in dollars.
+    Its methods raise `StopRequested` when the budget or the time runs out, or a model cannot be
+    used at all. They raise `InputError` for a model of unknown price if the cap is in dollars.
     """
 
     def __init__(
@@ -52,8 +52,8 @@ class ModelSession(CallRecorder):
         owner: str,
         deadline: Deadline | None = None,
     ) -> None:
-        """All that is recorded under `work` counts against `cap`. Messages call it `owner`'s."""
-        super().__init__(partial(_committed, store), work)
+        """All spending under the id `work` counts against `cap`. `owner` names it in messages."""
+        super().__init__(partial(_committing_batch, store), work)
         self.served_judges: set[str] = set()
         self._store, self._cap, self._deadline = store, cap, deadline
         self._scope = BudgetScope(owner, cap, work)
@@ -73,7 +73,7 @@ class ModelSession(CallRecorder):
     async def call(
         self, model: Model, manners: CallLimits, request: Request, keep: Keep | None = None
     ) -> Response:
-        """Get one reply, with retries. Raises the last `CallError` if there is none.
+        """Gets one reply, with retries. Raises the last `CallError` if there is none.
 
         A model is opened at its first call, so work that is replayed needs no server or weights.
         """
@@ -94,7 +94,7 @@ class ModelSession(CallRecorder):
         requests: Sequence[Request],
         keep: Sequence[Keep | None] = (),
     ) -> list[Response | None]:
-        """Get a reply to each request, or None where it failed. `keep` has one for each."""
+        """Gets a reply to each request, or None where it failed. `keep` has a hook for each."""
         calls = [
             partial(self.call, model, manners, request, its_keep)
             for request, its_keep in zip(requests, keep or [None] * len(requests), strict=True)
@@ -104,14 +104,14 @@ class ModelSession(CallRecorder):
     def converse(
         self, model: Model, manners: CallLimits, talks: Sequence[Talk]
     ) -> list[Response | None]:
-        """Get each talk's answer, or None where the model or an environment failed."""
+        """Runs each conversation to its answer, or None if the model or environment failed."""
         act = partial(self.call, model, manners)
         return wait_for(self._answer(model, manners, [partial(talk, act) for talk in talks]))
 
     def grade(
         self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
     ) -> list[Score | ScoringError]:
-        """Score each answer. A scorer without judges needs neither money nor time."""
+        """Scores each answer. A scorer without judges is not subject to budget or deadline."""
         if not scorer.judges:
             return score_freely(scorer, answers)
         require_prices(self._cap, (judge for judge, _ in scorer.judges))
@@ -122,7 +122,7 @@ class ModelSession(CallRecorder):
         super().judged(model, reply)
 
     async def _answer(
-        self, model: Model, manners: CallLimits, calls: Sequence[Callable[[], Awaitable[Response]]]
+        self, model: Model, limits: CallLimits, calls: Sequence[Callable[[], Awaitable[Response]]]
     ) -> list[Response | None]:
         async def one(call: Callable[[], Awaitable[Response]]) -> Response | None:
             try:
@@ -131,7 +131,9 @@ class ModelSession(CallRecorder):
                 return None
 
         async with self:
-            return await _map(one, calls, self._client(model, manners).caller.concurrency)
+            return await _map_concurrently(
+                one, calls, self._client(model, limits).caller.concurrency
+            )
 
     async def _grade(
         self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
@@ -145,13 +147,13 @@ class ModelSession(CallRecorder):
                 return error
 
         async with _Stopper().watching(self._deadline), judges_open(scorer):
-            return await _map(one, answers, grader.concurrency)
+            return await _map_concurrently(one, answers, grader.concurrency)
 
-    def _client(self, model: Model, manners: CallLimits) -> "_Client":
+    def _client(self, model: Model, limits: CallLimits) -> "_Client":
         assert self._budget is not None, "calls are made within `async with session`"
         if id(model) not in self._clients:
             require_prices(self._cap, [model])
-            self._clients[id(model)] = _Client(ModelClient(model, manners, self._budget))
+            self._clients[id(model)] = _Client(ModelClient(model, limits, self._budget))
             self._closing.push_async_callback(model.close)
         return self._clients[id(model)]
 
@@ -159,7 +161,7 @@ class ModelSession(CallRecorder):
 def score_freely(
     scorer: Scorer, answers: Sequence[tuple[Item, Response]]
 ) -> list[Score | ScoringError]:
-    """Score each answer without asking a judge."""
+    """Scores each answer without asking a judge. A `ScoringError` is returned, not raised."""
     scores: list[Score | ScoringError] = []
     for item, response in answers:
         try:
@@ -170,9 +172,9 @@ def score_freely(
 
 
 class _Stopper:
-    """Ends one model's calls at the deadline, or once one of them finds the model unusable.
+    """Cancels one model's calls at the deadline, or once one of them finds the model unusable.
 
-    The others would else go on with a refused key, or wait for as long as a rate limit asks.
+    Otherwise the other calls would go on with a refused key, or wait out a long rate limit.
     """
 
     def __init__(self) -> None:
@@ -193,9 +195,9 @@ class _Stopper:
                     self._timeouts.remove(timeout)
         except TimeoutError:
             raise StopRequested(self._stop or OUT_OF_TIME) from None
-        except StopRequested as halt:
-            if halt.stop.reason != "budget":  # A smaller request may still fit.
-                self._stop = self._stop or halt.stop
+        except StopRequested as error:
+            if error.stop.reason != "budget":  # A smaller request may still fit.
+                self._stop = self._stop or error.stop
                 for other in self._timeouts:
                     if not other.expired():
                         other.reschedule(asyncio.get_running_loop().time())
@@ -213,8 +215,8 @@ class _Client:
 
 
 @contextmanager
-def _committed(store: Store) -> Iterator[Batch]:
-    """Commits even if the block raises, since the call has been paid for by then."""
+def _committing_batch(store: Store) -> Iterator[Batch]:
+    """Yields a batch and commits it, even if the block raises, since the call is paid for."""
     batch = Batch()
     try:
         yield batch
@@ -223,10 +225,10 @@ def _committed(store: Store) -> Iterator[Batch]:
             writer.write(batch)
 
 
-async def _map(
+async def _map_concurrently(
     work: Callable[[_In], Awaitable[_Out]], inputs: Iterable[_In], concurrency: int
 ) -> list[_Out]:
-    """Apply `work` to each input, so many at a time. The first error gives up the rest."""
+    """Applies `work` to each input, `concurrency` at a time. The first error cancels the rest."""
     results: dict[int, _Out] = {}
     queue = enumerate(inputs)
 
