@@ -1,4 +1,4 @@
-"""The analyst: facts about runs from the ledger alone, and a model's checked account of them."""
+"""Analyses stored runs: finds facts by rule, and can add a model's checked account of them."""
 
 from benchledger.analysis.findings import analyze
 from benchledger.analysis.narrative import ROLE, narrate

@@ -1,6 +1,8 @@
-"""Finds numbered facts about runs, and proposals that follow from them, with no model.
+"""Finds numbered facts about runs, and derives proposals from them by rule, without a model.
 
-What to do in the next round, by rule. Each proposal cites the facts behind it.
+Four kinds of fact are statistical tests: `uneven`, `bias`, `failed_together` and `wording`. Each is
+Bonferroni-corrected for all that it looks at, and items of one group count as one observation.
+docs/measurements.md gives their simulated error rates and power.
 """
 
 from collections import Counter, defaultdict
@@ -39,10 +41,35 @@ from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import list_versions, read_entries, read_items
 
+_UNEVEN = 0.10
+_BIASED = 0.03
+"""The smallest gaps in score that are reported as `uneven` and as `bias`.
+
+Smaller gaps can be real, but are not worth a round of writing.
+"""
+
+_FEWEST_WITH_A_PHRASE = 5
+_WORDS_READ = 400
+_LEAST_EXCESS = 1.5
+"""A pattern of failures is reported only if it is this many times as common as expected.
+
+No benchmark follows the Rasch model exactly, and a large one shows every small departure.
+"""
+
+_FEW_ITEMS = 10
+_MANY_SATURATED = 0.2
+
+ALPHA = 0.05
+"""The chance of any false finding of one kind on one benchmark."""
+
 
 @dataclass(frozen=True)
 class AnalysisTable:
-    """Only models and items with a score are in it."""
+    """The scores of one benchmark version, with a row per model and a column per item.
+
+    Only models and items that have a score are included. Two versions of one model are separate
+    rows, named `NAME@HASH`.
+    """
 
     benchmark: str
     models: list[str]
@@ -57,12 +84,13 @@ class AnalysisTable:
 
     @cached_property
     def means(self) -> Floats:
-        """Of each item, over the models."""
+        """Each item's mean score over the models."""
         means: Floats = np.nanmean(self.scores, axis=0)
         return means
 
     @cached_property
     def categories(self) -> dict[str, Integers]:
+        """The indices of each category's items."""
         members = defaultdict(list)
         for index, entry in enumerate(self.entries):
             if entry.category is not None:
@@ -71,13 +99,14 @@ class AnalysisTable:
 
     @cached_property
     def units(self) -> Integers:
-        """Each item's unit. Items of one group and category are one piece of evidence."""
+        """Each item's unit of evidence, as an index. Items of one group and category share one."""
         numbers: dict[object, int] = {}
         keys = ((entry.cluster, entry.category) for entry in self.entries)
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
     @cached_property
     def unit_scores(self) -> Floats:
+        """Each model's mean score on each unit, or NaN."""
         sums = np.array([np.bincount(self.units, np.nan_to_num(row)) for row in self.scores])
         counts = np.array([np.bincount(self.units, ~np.isnan(row)) for row in self.scores])
         means: Floats = sums / np.where(counts > 0, counts, np.nan)
@@ -85,7 +114,7 @@ class AnalysisTable:
 
     @cached_property
     def unit_categories(self) -> Integers:
-        """Places in `categories`. Units without one come after the last."""
+        """Each unit's position in `categories`. Units without a category come after the last."""
         places = np.full(self.units.max() + 1, len(self.categories))
         for place, members in enumerate(self.categories.values()):
             places[self.units[members]] = place
@@ -94,7 +123,10 @@ class AnalysisTable:
     def estimate(
         self, scores: Floats, among: Integers | None = None, level: float = 0.95
     ) -> tuple[float, Interval]:
-        """As a run's score is computed, from one value for each item."""
+        """Returns the mean and interval of per-item scores, computed as a run's score is.
+
+        `indices` limits it to those items. Items whose score is NaN are left out.
+        """
         among = np.arange(len(scores)) if among is None else among
         among = among[~np.isnan(scores[among])]
         entries = [self.entries[index] for index in among]
@@ -106,16 +138,17 @@ class AnalysisTable:
 
 
 def read_tables(source: Reader, runs: Sequence[Run]) -> Iterator[AnalysisTable]:
+    """Yields a table for each benchmark version among `runs`."""
     versions = defaultdict(list)
     for run in runs:
         versions[run.benchmark, run.benchmark_version].append(run)
     repeated = Counter(name for name, _ in versions)
     for (name, version), own in versions.items():
         label = name if repeated[name] == 1 else f"{name}@{short(version)}"
-        yield _table(source, label, own, read_entries(source, name, version))
+        yield _read_table(source, label, own, read_entries(source, name, version))
 
 
-def _table(
+def _read_table(
     source: Reader, label: str, runs: Sequence[Run], entries: list[ItemEntry]
 ) -> AnalysisTable:
     repeated = Counter(name for name, _ in {(run.model, run.model_version) for run in runs})
@@ -147,11 +180,6 @@ def _table(
     )
 
 
-_UNEVEN = 0.10
-_BIASED = 0.03
-"""Smaller gaps can be real, and are not worth a round of writing."""
-
-
 def overview(table: AnalysisTable) -> Iterator[Fact]:
     models = Figure(value=len(table.models), unit="models")
     items = Figure(value=len(table.entries), unit="items")
@@ -181,6 +209,7 @@ def model_scores(table: AnalysisTable) -> Iterator[Fact]:
 
 
 def unscored(table: AnalysisTable) -> Iterator[Fact]:
+    """Yields a fact for each model that has answers without a score."""
     for model, count in sorted(table.unscored.items(), key=lambda each: -each[1]):
         figure = Figure(value=count, unit="answers", model=model)
         yield Fact(
@@ -193,7 +222,11 @@ def unscored(table: AnalysisTable) -> Iterator[Fact]:
 
 
 def category_scores(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
-    """Hardest first. One is uneven if an interval, widened for their number, misses the mean."""
+    """Yields a fact for each category, the hardest first.
+
+    A category is `uneven` if it is at least `_UNEVEN` from the overall mean, and its interval,
+    widened for the number of categories, excludes that mean.
+    """
     overall = Figure(value=table.estimate(table.means)[0])
     estimates = {name: table.estimate(table.means, m) for name, m in table.categories.items()}
     for name in sorted(estimates, key=lambda each: estimates[each][0]):
@@ -216,6 +249,11 @@ def category_scores(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
 
 
 def biases(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
+    """Yields a fact for each category in which a model does better or worse than expected.
+
+    A stratified permutation test compares items that equally many models solved. A bias is
+    relative: with few models, a lean against one shows as a lean for the others.
+    """
     if len(table.models) < 2 or len(table.categories) < 2:
         return
     # The mean of a large group varies less than one item, so like is compared with like.
@@ -233,8 +271,8 @@ def biases(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
         model, favoured = table.models[row], contrast.excess > 0
         measured, _ = table.estimate(table.scores[row], table.categories[name])
         score = Figure(value=measured, model=model, category=name)
-        due = min(1, max(0, measured - contrast.excess))
-        expected = Figure(value=due, model=model, category=name, role="expected")
+        expected_score = min(1, max(0, measured - contrast.excess))
+        expected = Figure(value=expected_score, model=model, category=name, role="expected")
         yield Fact(
             kind="bias",
             benchmark=table.benchmark,
@@ -255,13 +293,8 @@ def _with_bounds(
     return [Figure(value=score, model=model, category=category), *bounds]
 
 
-_FEWEST_WITH_A_PHRASE = 5
-_WORDS_READ = 400
-_LEAST_EXCESS = 1.5
-"""No benchmark follows the Rasch model exactly, and a large one shows every small departure."""
-
-
 def failure_modes(table: AnalysisTable) -> Iterator[Fact]:
+    """Yields a fact for each recorded cause of failure, the commonest first."""
     whole = sum(map(len, table.causes.values()))
     for mode, answers in sorted(table.causes.items(), key=lambda each: -len(each[1])):
         count, share = (
@@ -285,6 +318,10 @@ def failure_modes(table: AnalysisTable) -> Iterator[Fact]:
 
 
 def failed_together(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
+    """Yields a fact for each set of items that the same models fail more often than expected.
+
+    The expectation comes from a Rasch model, and only items that every model has a score for count.
+    """
     complete = np.flatnonzero(~np.isnan(table.unit_scores).any(axis=0))
     failed = (table.unit_scores[:, complete] < 0.5).astype(float)
     for units, expected in shared_failures(failed, alpha):
@@ -311,7 +348,11 @@ def failed_together(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
 
 
 def wording(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
-    """Words and pairs of words whose items score lower than the rest of their categories."""
+    """Yields a fact for each word or word pair whose items score below their categories.
+
+    The test is a permutation test, stratified by category. A phrase is skipped if most of its items
+    belong to one that is already reported.
+    """
     holders = defaultdict(list)
     for index, entry in enumerate(table.entries):
         words = tokens(table.questions.get(entry.id, ""))[:_WORDS_READ]
@@ -324,12 +365,14 @@ def wording(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
     units = {p: u for p, u in units.items() if _FEWEST_WITH_A_PHRASE <= len(u) < len(means)}
     found = zip(units, contrasts(means, table.unit_categories, units.values()), strict=True)
     lower = [(c, p) for p, c in found if c.excess < 0 and c.p_value * len(units) <= alpha]
-    told: list[set[int]] = []
+    reported: list[set[int]] = []
     for contrast, phrase in sorted(lower, key=lambda each: each[0].p_value):
         own = set(holders[phrase])
-        if len(told) == MOST_SHOWN or any(2 * len(own & other) > len(own) for other in told):
+        if len(reported) == MOST_SHOWN or any(
+            2 * len(own & other) > len(own) for other in reported
+        ):
             continue
-        told.append(own)
+        reported.append(own)
         members = np.array(holders[phrase])
         count = Figure(value=len(members), unit="items")
         score = Figure(value=table.estimate(table.means, members)[0])
@@ -347,6 +390,7 @@ def wording(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
 
 
 def extremes(table: AnalysisTable) -> Iterator[Fact]:
+    """Yields a fact on the items that every answer gets right, and one on those that all fail."""
     enough = (~np.isnan(table.scores)).sum(axis=0) >= min(2, len(table.models))
     kinds: list[tuple[Kind, int, str]] = [
         ("saturated", 1, "Every answer is right"),
@@ -370,7 +414,7 @@ def extremes(table: AnalysisTable) -> Iterator[Fact]:
 def _concentration(
     table: AnalysisTable, items: Iterable[str]
 ) -> tuple[str, tuple[str, ...], list[Figure]]:
-    """A sentence on the category that holds most of `items`, with its name and figure."""
+    """Returns a sentence on the category that holds most of `items`, its name and its figure."""
     chosen = set(items)
     counts = Counter(e.category for e in table.entries if e.category and e.id in chosen)
     if len(table.categories) < 2 or max(counts.values(), default=0) < 2:
@@ -380,12 +424,11 @@ def _concentration(
     return f" {quoted(name)} has the most, {figure}.", (name,), [figure]
 
 
-_FEW_ITEMS = 10
-_MANY_SATURATED = 0.2
-
-
 def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
-    """`facts` are of one benchmark. `target` is where its best model should score."""
+    """Yields the proposals that follow from one benchmark's facts, each citing its facts.
+
+    `target` is the range in which the best model should score.
+    """
 
     def of(*kinds: str, direction: str | None = None) -> list[Fact]:
         return [f for f in facts if f.kind in kinds and direction in (None, f.direction)]
@@ -425,17 +468,13 @@ def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
             )
 
 
-ALPHA = 0.05
-"""The chance of any false find of one kind on one benchmark."""
-
-
 def analyze(
     source: Reader,
     runs: Sequence[Run],
     target: Interval = (0.4, 0.6),
     own_targets: Mapping[str, Interval] | None = None,
 ) -> Analysis:
-    """Each benchmark version on its own.
+    """Finds the facts and proposals for `runs`, taking each benchmark version on its own.
 
     `target` is where the best model should score, unless `own_targets` names the benchmark.
     """
@@ -453,14 +492,18 @@ def analyze(
 
 
 def difficulty_target(limits: Mapping[str, Limits]) -> Interval:
-    """The range that `audit` asks of the best model, given a user's changes to its thresholds."""
+    """Returns the score range that `audit` asks of the best model, given a user's `limits`."""
     own = [each for each in thresholds(limits, judged=False) if each.measure == "difficulty"]
     lows, highs = [each.at_least or 0 for each in own], [each.at_most or 1 for each in own]
     return max(lows, default=0), min(highs, default=1)
 
 
 def find_runs(source: Reader, reference: str) -> list[Run]:
-    """One run; or for a benchmark's name, each model's latest complete run on its last version."""
+    """Returns the runs that `reference` names, which is a run or a benchmark.
+
+    A benchmark stands for each model's latest complete run, trials aside, on its newest version
+    that has one.
+    """
     if not list_versions(source, reference):
         return [find_run(source, reference)]
     runs = [r for r in list_runs(source, reference) if r.status == "complete" and not r.trial]

@@ -1,7 +1,4 @@
-"""What an analysis holds, and how it is written for a terminal or as Markdown.
-
-What an analysis holds. The attributes are the keys of `benchledger analyze --json`.
-"""
+"""Defines the contents of an analysis, and renders it for a terminal or as Markdown."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,99 +25,7 @@ Kind = Literal[
 Action = Literal["harder", "easier", "review", "replace", "add", "probe", "fix", "measure"]
 
 MOST_SHOWN = 6
-"""Of one kind and benchmark, in a report and to the analyst."""
-
-
-class Figure(FrozenModel):
-    """A number in a fact, with what it is a number of."""
-
-    value: float
-    unit: Literal["share", "items", "models", "categories", "answers"] = "share"
-    model: str | None = None
-    category: str | None = None
-    role: Literal["measured", "expected", "bound"] = "measured"
-
-    def __str__(self) -> str:
-        return f"{self.value:.1%}" if self.unit == "share" else f"{self.value:,.0f}"
-
-
-class Fact(FrozenModel):
-    id: str = ""
-    kind: Kind
-    benchmark: str
-    text: str
-    """Names stand in backticks, so it is safe as Markdown."""
-    figures: tuple[Figure, ...]
-    models: tuple[str, ...] = ()
-    categories: tuple[str, ...] = ()
-    items: tuple[str, ...] = ()
-    direction: Literal["higher", "lower"] | None = None
-    adjusted_p_value: float | None = None
-
-
-class Proposal(FrozenModel):
-    action: Action
-    benchmark: str
-    text: str
-    facts: tuple[str, ...]
-    categories: tuple[str, ...] = ()
-    items: tuple[str, ...] = ()
-
-
-class Claim(FrozenModel):
-    text: str
-    facts: tuple[str, ...] = ()
-
-
-class Removal(FrozenModel):
-    text: str
-    reason: str
-
-
-class Narrative(FrozenModel):
-    """A model's words. Its figures and names agree with the facts that each claim cites."""
-
-    model: str
-    findings: tuple[Claim, ...] = ()
-    proposals: tuple[Claim, ...] = ()
-    removed: tuple[Removal, ...] = ()
-
-
-class Analysis(FrozenModel):
-    runs: tuple[str, ...]
-    facts: tuple[Fact, ...]
-    proposals: tuple[Proposal, ...]
-    narrative: Narrative | None = None
-
-    def sections(self) -> dict[tuple[str, Kind], list[Fact]]:
-        """By benchmark and kind, the weightiest first."""
-        found: dict[tuple[str, Kind], list[Fact]] = {}
-        for fact in self.facts:
-            found.setdefault((fact.benchmark, fact.kind), []).append(fact)
-        return found
-
-    def main_facts(self) -> list[Fact]:
-        return [fact for facts in self.sections().values() for fact in foremost(facts)]
-
-
-def foremost(facts: list[Fact]) -> list[Fact]:
-    """Of a ranking, both ends."""
-    if len(facts) > MOST_SHOWN and facts[0].kind in ("score", "category", "uneven"):
-        return facts[: MOST_SHOWN // 2] + facts[-MOST_SHOWN // 2 :]
-    return facts[:MOST_SHOWN]
-
-
-def quoted(name: str) -> str:
-    return literal(name) if "`" in name else f"`{' '.join(name.split())}`"
-
-
-def named(names: Iterable[str], most: int = 4) -> str:
-    """With no count of the rest, which would be a figure that is not listed."""
-    names = list(names)
-    return format_list(map(quoted, names[:most]), most) + (
-        " and others" if len(names) > most else ""
-    )
-
+"""How many facts of one kind and benchmark are shown in a report, and to the analyst's model."""
 
 Section = tuple[str, list[str]]
 
@@ -139,19 +44,128 @@ _HEADINGS: dict[Kind, str] = {
 _NEXT = "Next round"
 
 
+class Figure(FrozenModel):
+    """A number in a fact, with its unit and the model and category that it describes."""
+
+    value: float
+    unit: Literal["share", "items", "models", "categories", "answers"] = "share"
+    model: str | None = None
+    category: str | None = None
+    role: Literal["measured", "expected", "bound"] = "measured"
+
+    def __str__(self) -> str:
+        return f"{self.value:.1%}" if self.unit == "share" else f"{self.value:,.0f}"
+
+
+class Fact(FrozenModel):
+    """A statement about the runs, found without a model. Proposals and claims cite its `id`."""
+
+    id: str = ""
+    kind: Kind
+    benchmark: str
+    text: str
+    """The statement. Names are in backticks, so it is safe as Markdown."""
+    figures: tuple[Figure, ...]
+    models: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    direction: Literal["higher", "lower"] | None = None
+    adjusted_p_value: float | None = None
+
+
+class Proposal(FrozenModel):
+    """A next step that follows by rule from the facts that it cites."""
+
+    action: Action
+    benchmark: str
+    text: str
+    facts: tuple[str, ...]
+    categories: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+
+
+class Claim(FrozenModel):
+    """A statement by the analyst's model, with the ids of the facts that it cites."""
+
+    text: str
+    facts: tuple[str, ...] = ()
+
+
+class Removal(FrozenModel):
+    """A claim that failed its check against the facts, and the reason."""
+
+    text: str
+    reason: str
+
+
+class Narrative(FrozenModel):
+    """A model's account of the facts. The figures and names of each claim have been checked."""
+
+    model: str
+    findings: tuple[Claim, ...] = ()
+    proposals: tuple[Claim, ...] = ()
+    removed: tuple[Removal, ...] = ()
+
+
+class Analysis(FrozenModel):
+    """The result of an analysis. Its attributes are the keys of `benchledger analyze --json`."""
+
+    runs: tuple[str, ...]
+    facts: tuple[Fact, ...]
+    proposals: tuple[Proposal, ...]
+    narrative: Narrative | None = None
+
+    def sections(self) -> dict[tuple[str, Kind], list[Fact]]:
+        """Groups the facts by benchmark and kind, keeping their order."""
+        found: dict[tuple[str, Kind], list[Fact]] = {}
+        for fact in self.facts:
+            found.setdefault((fact.benchmark, fact.kind), []).append(fact)
+        return found
+
+    def main_facts(self) -> list[Fact]:
+        """Returns up to `MOST_SHOWN` facts of each benchmark and kind."""
+        return [fact for facts in self.sections().values() for fact in foremost(facts)]
+
+
+def foremost(facts: list[Fact]) -> list[Fact]:
+    """Returns the first `MOST_SHOWN` facts of one kind, or both ends if they form a ranking."""
+    if len(facts) > MOST_SHOWN and facts[0].kind in ("score", "category", "uneven"):
+        return facts[: MOST_SHOWN // 2] + facts[-MOST_SHOWN // 2 :]
+    return facts[:MOST_SHOWN]
+
+
+def quoted(name: str) -> str:
+    """Puts a name in backticks, or escapes it as Markdown if it contains one."""
+    return literal(name) if "`" in name else f"`{' '.join(name.split())}`"
+
+
+def named(names: Iterable[str], most: int = 4) -> str:
+    """Lists up to `most` names, quoted, and adds "and others" if there are more.
+
+    The rest are not counted, since that count would be a number that the fact's `figures` lack.
+    """
+    names = list(names)
+    return format_list(map(quoted, names[:most]), most) + (
+        " and others" if len(names) > most else ""
+    )
+
+
 def sections(analysis: Analysis, inert: Callable[[str], str] = str) -> Iterator[Section]:
-    """`inert` keeps a model's words from acting as markup."""
+    """Yields the report's headings, each with its lines. `escape` is applied to a model's words."""
     found = analysis.sections()
     for benchmark in dict.fromkeys(benchmark for benchmark, _ in found):
         own = {kind: facts for (name, kind), facts in found.items() if name == benchmark}
-        yield f"Benchmark {quoted(benchmark)}", _lines(own.pop("overview", [])) + _absent(own)
-        if "uneven" in own:  # Beside those, the unremarkable ones would only be in the way.
+        yield (
+            f"Benchmark {quoted(benchmark)}",
+            _lines(own.pop("overview", [])) + _not_found_lines(own),
+        )
+        if "uneven" in own:  # The ordinary categories would only distract from the uneven ones.
             own.pop("category", None)
         yield from ((_HEADINGS[kind], _lines(facts)) for kind, facts in own.items())
         if proposals := [each for each in analysis.proposals if each.benchmark == benchmark]:
-            yield _NEXT, [f"{each.text} {_cited(each.facts)}" for each in proposals]
+            yield _NEXT, [f"{each.text} {_citation(each.facts)}" for each in proposals]
     if analysis.narrative:
-        yield from _narrated(analysis.narrative, inert)
+        yield from _narrative_sections(analysis.narrative, inert)
 
 
 def markdown(analysis: Analysis) -> str:
@@ -169,8 +183,8 @@ def _lines(facts: list[Fact]) -> list[str]:
     return lines
 
 
-def _absent(found: dict[Kind, list[Fact]]) -> list[str]:
-    """What was looked for in vain. What could not be looked for is not named."""
+def _not_found_lines(found: dict[Kind, list[Fact]]) -> list[str]:
+    """Returns a line that names the patterns which were tested for and not found, if any."""
     models = len(found.get("score", []))
     categories = len(found.get("category", []) + found.get("uneven", []))
     sought: dict[Kind, str] = {}
@@ -184,16 +198,16 @@ def _absent(found: dict[Kind, list[Fact]]) -> list[str]:
     return [f"No clear sign of: {'; '.join(absent)}."] if absent else []
 
 
-def _narrated(narrative: Narrative, inert: Callable[[str], str]) -> Iterator[Section]:
+def _narrative_sections(narrative: Narrative, escape: Callable[[str], str]) -> Iterator[Section]:
     parts = {"Findings": narrative.findings, "Proposals": narrative.proposals}
     for title, claims in parts.items():
-        lines = [f"{inert(claim.text)} {_cited(claim.facts)}" for claim in claims]
+        lines = [f"{escape(claim.text)} {_citation(claim.facts)}" for claim in claims]
         heading = f"{title} of {quoted(narrative.model)} (figures and names checked)"
         yield heading, lines or ["None that the facts support."]
     # The claims themselves stay out, so that no false figure can be quoted from a report.
     if reasons := Counter(each.reason for each in narrative.removed):
-        yield "Claims removed", [f"{n}: {inert(reason)}" for reason, n in reasons.most_common()]
+        yield "Claims removed", [f"{n}: {escape(reason)}" for reason, n in reasons.most_common()]
 
 
-def _cited(facts: Sequence[str]) -> str:
+def _citation(facts: Sequence[str]) -> str:
     return f"({format_list(facts, 4)})"
