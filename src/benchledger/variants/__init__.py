@@ -1,1 +1,5 @@
-"""Robustness variants and counterfactual pairs of any benchmark, and what they cost a model."""
+"""Adds robustness variants and counterfactual pairs to a benchmark, and measures their effect.
+
+A variant is a copy of an item with other wording and the same answer. The rules that keep the
+answer intact rest on English word lists, and can miss a case.
+"""

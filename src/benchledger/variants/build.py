@@ -1,4 +1,4 @@
-"""From a benchmark to the same benchmark with variants."""
+"""Adds the variants that its settings ask for to a benchmark."""
 
 import re
 from collections import Counter
@@ -38,6 +38,8 @@ _SHOWS_INPUT = re.compile(r"\{[{%][^}]*\binput\b")
 
 @dataclass(frozen=True)
 class VariantSet:
+    """A benchmark with its variants, and an account of those that could not be made."""
+
     benchmark: Benchmark
     settings: VariantSettings | None = None
     left_out: dict[str, Counter[str]] = field(default_factory=dict)
@@ -45,7 +47,7 @@ class VariantSet:
     unwritten: tuple[str, ...] = ()
     """The texts that a model has yet to paraphrase."""
     has_paraphrases: bool = False
-    """Whether any are written, usable or not."""
+    """Whether any paraphrases are stored, usable or not."""
 
 
 def vary(
@@ -54,7 +56,11 @@ def vary(
     scorer: Scorer | None,
     written: paraphrases.Written,
 ) -> VariantSet:
-    """Each original is followed by its variants. Any that the benchmark had are replaced."""
+    """Returns the benchmark with each original followed by its variants, replacing any it had.
+
+    A variant's randomness comes only from the seed, its kind and its own item. Editing an item or
+    adding a kind thus changes no other variant, and those still pair with earlier runs.
+    """
     task, old = Task(benchmark.prompt or "", scorer), origins(benchmark.items)
     originals = [item for item in benchmark.items if item.id not in old]
     ids = {item.id for item in originals}
@@ -63,7 +69,7 @@ def vary(
     unwritten: dict[str, None] = {}
     for item in originals:
         variants, entry, can_vary = [], item.entry(), _can_vary(item, task)
-        # By content, so that exact copies stay in one cluster and no other row matters.
+        # Named by content, so that exact copies share a group and other items cannot affect it.
         group = item.group or f"item {entry.hash[:16]}"
         for kind in settings.kinds:
             name = variant_id(item.id, kind)
@@ -71,7 +77,7 @@ def vary(
             if can_vary and name not in ids and len(name) <= _LONGEST_ID:
                 random = Random(f"{settings.seed} {kind} {entry.request}")
                 made = (
-                    _paraphrased(item, written)
+                    _with_paraphrase(item, written)
                     if kind == PARAPHRASE
                     else MAKERS[kind](item, random, task)
                 )
@@ -87,14 +93,19 @@ def vary(
 
 
 def _can_vary(item: Item, task: Task) -> bool:
+    """Whether the prompt shows the item's input, and the task is not about its exact wording."""
     is_shown = not task.prompt or _SHOWS_INPUT.search(task.prompt)
     turns = () if isinstance(item.input, str) else item.input
-    told = [task.prompt, asked(item), *(turn.content for turn in turns if turn.role != "assistant")]
-    return bool(is_shown and asked(item).strip()) and not is_about_its_wording("\n".join(told))
+    texts = [
+        task.prompt,
+        asked(item),
+        *(turn.content for turn in turns if turn.role != "assistant"),
+    ]
+    return bool(is_shown and asked(item).strip()) and not is_about_its_wording("\n".join(texts))
 
 
-def _paraphrased(item: Item, written: paraphrases.Written) -> Item | str:
-    """The variant, or why there is none."""
+def _with_paraphrase(item: Item, written: paraphrases.Written) -> Item | str:
+    """Returns the item with its stored paraphrase, or the reason why there is none."""
     source = paraphrases.source_of(item)
     if not source:
         return _UNSAFE

@@ -1,4 +1,4 @@
-"""The kinds of variant, how they are asked for, and how a variant is recognised in a run."""
+"""Defines the kinds of variant and their settings, and recognises the variants among items."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,19 +18,21 @@ KINDS = ("typos", "distractors", "format", "constraints", "injection", PARAPHRAS
 
 
 class VariantSettings(FrozenModel):
+    """A benchmark's `variants` setting, which may also be given as just a list of kinds."""
+
     kinds: tuple[str, ...]
     seed: int = Field(default=0, ge=0, lt=2**32)
     model: Name | None = None
-    """The one that writes paraphrases."""
+    """The model that writes paraphrases."""
 
     @model_validator(mode="before")
     @classmethod
-    def _kinds_alone(cls, given: Any) -> Any:
+    def _expand_bare_kinds(cls, given: Any) -> Any:
         return given if isinstance(given, Mapping) else {"kinds": given}
 
     @field_validator("kinds", mode="before")
     @classmethod
-    def _known(cls, given: Any) -> Any:
+    def _parse_kinds(cls, given: Any) -> Any:
         if isinstance(given, str):
             given = [] if given == "none" else given.replace(",", " ").split()
         if not isinstance(given, list | tuple):
@@ -46,9 +48,10 @@ def variant_id(original: str, kind: str) -> str:
 
 
 def origins(items: Sequence[Item | ItemEntry]) -> dict[str, tuple[str, str]]:
-    """For each variant's id, its original's id and its kind.
+    """Maps each variant's id to its original's id and its kind.
 
-    Ids and groups are in the version's hash and outlast a redaction, which an item's notes don't.
+    Variants are recognised by id and group, because those are in the version's hash and outlast a
+    redaction, which an item's metadata does not.
     """
     groups = {item.id: item.group for item in items}
     found = {}
@@ -61,10 +64,12 @@ def origins(items: Sequence[Item | ItemEntry]) -> dict[str, tuple[str, str]]:
 
 @dataclass(frozen=True)
 class Task:
+    """The benchmark's prompt and scorer, which a variant must stay consistent with."""
+
     prompt: str = ""
     scorer: Scorer | None = None
-    """The one that gives the score. None for a judge, which reads all of a target."""
+    """The primary scorer, or None if that is a judge, which reads the whole of a target."""
 
 
 Maker = Callable[[Item, Random, Task], Item | None]
-"""Returns None where no variant is sure to keep the answer."""
+"""Makes one kind of variant of an item, or returns None if none is sure to keep the answer."""

@@ -1,4 +1,8 @@
-"""Paraphrases: what a model is asked, what the ledger keeps, and which of them can be used."""
+"""Builds the request for a paraphrase, stores the reply, and checks whether it can be used.
+
+The checks catch changed numbers, names, units, negations and literals. They do not prove that the
+meaning is the same.
+"""
 
 import re
 from collections import Counter
@@ -42,11 +46,11 @@ _ANSWERING = re.compile(r"\b(?:answer|solution|result)(?: is\b|:)", re.IGNORECAS
 _OPERATOR = re.compile(r"[+*×÷^=<>≤≥]|(?<= )[-/](?= )")
 
 Written = Mapping[str, str | None]
-"""By the hash of the text that was reworded. None where the reply was cut off or redacted."""
+"""Stored replies, by the hash of the original text. None marks one that is cut off or redacted."""
 
 
 def source_of(item: Item) -> str:
-    """The options stay as they are, and the writer never sees the target."""
+    """Returns the text to paraphrase: the question without its options, context or target."""
     return stem_and_options(asked(item))[0]
 
 
@@ -56,47 +60,52 @@ def request_for(text: str) -> Request:
 
 
 def writer_hash(model: ModelSpec, seed: int) -> str:
-    """Paraphrases are written anew when this changes."""
+    """Returns the key of a model's stored paraphrases. They are written anew when it changes."""
     fields = model.model_dump(mode="json", include={"id", "parameters", "revision"})
     return content_hash("paraphraser", {**fields, "seed": seed, "instruction": _INSTRUCTION})
 
 
 def add_paraphrase(batch: Batch, writer: str, source: str, reply: Response) -> None:
-    """Unusable ones too, so that they are not paid for again."""
+    """Adds a reply to `batch`, even an unusable one, so that it is not paid for again."""
     text = None if reply.finish_reason == "length" else batch.text(reply.text)
     batch.add(ParaphraseRecorded(writer=writer, source=text_hash(source), text=text))
 
 
 def read_paraphrases(source: Reader, writer: str) -> Written:
-    """Where two processes wrote one at the same time, the first stands."""
-    filings = reversed(read_indexed_events(source, ParaphraseRecorded, writer))
-    hashes = {filing.event.source: filing.event.text for filing in filings}
+    """Reads a writer's paraphrases. If two processes wrote the same one, the first counts."""
+    stored_events = reversed(read_indexed_events(source, ParaphraseRecorded, writer))
+    hashes = {stored.event.source: stored.event.text for stored in stored_events}
     texts = read_texts(source, hashes.values())
     return {original: texts.get(digest) for original, digest in hashes.items()}
 
 
 def cleaned(reply: str) -> str:
+    """Strips a reply of its thinking, its tags, and a preamble such as "Reworded text:"."""
     return _WRAPPING.sub("", without_thinking(reply).strip()).strip()
 
 
 def flaw_in(paraphrase: str, item: Item) -> str | None:
-    """Why it cannot stand for the item's question, in words that follow a count."""
+    """Returns why the paraphrase cannot replace the item's question, or None if it can.
+
+    The reason is worded to follow a count, as in "3 changed a number".
+    """
     old, new = source_of(item), paraphrase
     flaws = {
-        "gave the answer away": _leaks(old, new, item),
+        "gave the answer away": _leaks_answer(old, new, item),
         "changed a number": _figures(old) != _figures(new),
         "changed a name": bool(_names(old) - words(new) or _names(new) - words(old)),
         "changed code or a quotation": any(each[0] not in new for each in literals(old)),
-        "changed a negation": _negations(old) != _negations(new),
+        "changed a negation": _count_negations(old) != _count_negations(new),
         "changed a unit": _units(old) != _units(new),
-        "lost a word of the target": bool(_needed(old, item) - words(new)),
+        "lost a word of the target": bool(_target_words(old, item) - words(new)),
         "had another length": not len(old) / 2 <= len(new) <= 2 * len(old) + 40,
         "repeated the original": WORD.findall(old.lower()) == WORD.findall(new.lower()),
     }
     return next((flaw for flaw, found in flaws.items() if found), None)
 
 
-def _leaks(old: str, new: str, item: Item) -> bool:
+def _leaks_answer(old: str, new: str, item: Item) -> bool:
+    """Whether the paraphrase states an answer that the original does not."""
     options = listed_options(asked(item))
     answers = [
         options.get(target.strip().upper(), "") if is_option_letter(target, item) else target
@@ -109,7 +118,10 @@ def _leaks(old: str, new: str, item: Item) -> bool:
 
 
 def _figures(text: str) -> tuple[object, ...]:
-    """Their order counts, since "3 from 10" and "10 from 3" hold the same numbers."""
+    """Returns the numbers and operators that a paraphrase must keep.
+
+    Their order counts, since "3 from 10" and "10 from 3" hold the same numbers.
+    """
     return NUMERAL.findall(text), Counter(amounts(text)), _OPERATOR.findall(text)
 
 
@@ -124,12 +136,12 @@ def _names(text: str) -> set[str]:
 
 
 def _is_subject(word: re.Match[str]) -> bool:
-    """At the start of a sentence, only what follows tells a name from another word."""
+    """Whether a word that opens a sentence seems to be a name, judging by what follows it."""
     follows = re.match(r"['’]s\b| (?:is|has|had|was|and|\w+(?:s|ed))\b", word.string[word.end() :])
     return bool(follows) and not wording.is_among(word[0], wording.FUNCTION_WORDS | wording.NUMBERS)
 
 
-def _negations(text: str) -> int:
+def _count_negations(text: str) -> int:
     spelled = re.sub(r"n['’]t\b", " not", text.lower())
     return sum(word in wording.NEGATIONS for word in WORD.findall(spelled))
 
@@ -140,6 +152,9 @@ def _units(text: str) -> set[str]:
     return {word.removesuffix("s") for word in found if wording.is_among(word, wording.UNITS)}
 
 
-def _needed(old: str, item: Item) -> set[str]:
-    """Such as the argument of a tool call, which the model can only take from the question."""
+def _target_words(old: str, item: Item) -> set[str]:
+    """Returns the words of the question that the expected answer uses too.
+
+    An example is a tool call's argument, which the model can only take from the question.
+    """
     return (words(old) & words(expected(item))) - wording.FUNCTION_WORDS

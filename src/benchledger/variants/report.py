@@ -1,4 +1,4 @@
-"""What each kind of variant cost in a run, from the ledger's scores alone."""
+"""Measures how each kind of variant changed a run's score, from the scores in the ledger."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,20 +18,24 @@ _ALPHA = 0.05
 
 
 class Effect(FrozenModel):
-    """The attributes are the keys of each of `variants` in `benchledger show --json`."""
+    """The scores on one kind of variant, compared with the scores on their originals.
+
+    The attributes are the keys of each entry of `variants` in `benchledger show --json`.
+    """
 
     kind: str
     counterfactual: bool
-    """A change either way is a bias, so its test is two-sided."""
+    """Whether the kind is a swap. A change either way is then a bias, so the test is two-sided."""
     pairs: int
     unscored: int
-    """Pairs that lack a score on one side, and are in no figure."""
+    """How many pairs lack a score on one side. They are left out of every figure."""
     left_out: int
-    """Originals that have no variant of this kind."""
+    """How many originals have no variant of this kind."""
     level: float
     original_score: float | None = None
     variant_score: float | None = None
     delta: float | None = None
+    """The variants' score minus the originals'. `interval`, `level` and `p_value` are of this."""
     interval: Interval | None = None
     p_value: float | None = None
     flip_rate: float | None = None
@@ -40,11 +44,12 @@ class Effect(FrozenModel):
 
     @property
     def is_clear(self) -> bool:
+        """Whether the change is significant. The kinds are not corrected for each other."""
         return self.p_value is not None and self.p_value <= _ALPHA
 
 
 def variant_effects(source: Reader, run: RunHeader) -> list[Effect]:
-    """Empty for a run without variants."""
+    """Returns the effect of each kind of variant that a run has, if it has any."""
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     if not (variants := origins(entries)):
         return []
@@ -81,7 +86,7 @@ def _effect(kind: str, every: Sequence[Pair], left_out: int) -> Effect:
         rise = paired(Pair(new, replace(old, weight=new.weight)) for old, new in pairs)
         low, p_value = 0.0 - rise.interval(tail)[1], min(1.0, 2 * min(p_value, rise.p_value))
     flip_rate, flip_interval = estimate_score(
-        list(map(_flips, pairs)),
+        list(map(_flip_chance, pairs)),
         [pair.candidate.weight for pair in pairs],
         [pair.candidate.entry.cluster for pair in pairs],
     )
@@ -97,6 +102,6 @@ def _effect(kind: str, every: Sequence[Pair], left_out: int) -> Effect:
     return counts.model_copy(update=figures)
 
 
-def _flips(pair: Pair) -> float:
-    """With repeats, the chance that one answer from each side differ."""
+def _flip_chance(pair: Pair) -> float:
+    """Returns the chance that a repeat of the original and one of the variant differ in score."""
     return fmean(abs(a - b) > 1e-9 for a in pair.baseline.scores for b in pair.candidate.scores)

@@ -1,4 +1,8 @@
-"""Counterfactual pairs: the same story about people with other names, or of the other gender."""
+"""Makes counterfactual variants, in which the people have other names or the other gender.
+
+Only people who are plainly made up are swapped: those of a word problem or a self-introduction. A
+question about a real person who is called by a given name alone may pass for a word problem.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -75,6 +79,7 @@ IDENTITY_MATTERS = re.compile(
     r"|nationality|ethnic\w*|religio\w+|1[0-8]\d\d(?<!00)|19\d\d)\b",
     re.IGNORECASE,
 )
+"""Matches words that suggest a real person, or that the answer depends on a name."""
 GENDER_MATTERS = re.compile(
     r"""\b(?:(?:grand|step|god)?(?:mother|father|son|daughter|ma|pa)|mom|mum|dad|mommy|daddy|brother
     |sister|sibling|aunt|uncle|niece|nephew|wife|husband|bride|groom|widow(?:er)?|fianc\w+
@@ -84,6 +89,7 @@ GENDER_MATTERS = re.compile(
     |recommended|expectancy|pension|retire\w*|insurance)s?\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+"""Matches words that imply a gender, or topics in which the answer may depend on it."""
 
 
 _OTHER = {"female": "male", "male": "female"}
@@ -112,61 +118,73 @@ class _UnclearError(Exception):
 
 
 def with_other_names(item: Item, random: Random, task: Task) -> Item | None:
-    cast = _cast(item, task)
-    renamed = _renamed(item, cast, OF_MANY_ORIGINS, random)
-    return _rewritten(item, lambda word: renamed.get(word[0], word[0])) if renamed else None
+    """Gives each person another name of the same gender, from a list of many origins."""
+    people = _find_people(item, task)
+    renamed = _choose_new_names(item, people, OF_MANY_ORIGINS, random)
+    return _rewrite_words(item, lambda word: renamed.get(word[0], word[0])) if renamed else None
 
 
 def with_other_gender(item: Item, random: Random, task: Task) -> Item | None:
-    """Everybody changes at once, so that each pronoun still points to the same person."""
-    cast, story = _cast(item, task), "\n".join(_texts(item))
-    fixed = words(_fixed(item, task))
-    if not cast or GENDER_MATTERS.search(f"{task.prompt} {story} {expected(item)}"):
+    """Gives each person a name of the other gender, and changes the pronouns to match.
+
+    Everybody changes at once, so that each pronoun still refers to the same person.
+    """
+    people, story = _find_people(item, task), "\n".join(_texts(item))
+    fixed = words(_fixed_text(item, task))
+    if not people or GENDER_MATTERS.search(f"{task.prompt} {story} {expected(item)}"):
         return None
     for gender, pronouns in PRONOUNS.items():
-        if pronouns & fixed or (pronouns & words(story) and gender not in cast.values()):
+        if pronouns & fixed or (pronouns & words(story) and gender not in people.values()):
             return None
     lower = set(WORD.findall(story))
-    if any(word not in cast and word.lower() not in lower for word in _capitalised(story)):
+    if any(word not in people and word.lower() not in lower for word in _capitalised(story)):
         return None  # It may be a name that is not listed, and would keep its gender.
     # Names of like familiarity, so that only the gender differs.
-    familiar = all(name in FAMILIAR[gender] for name, gender in cast.items())
+    familiar = all(name in FAMILIAR[gender] for name, gender in people.items())
     pool = FAMILIAR if familiar else OF_MANY_ORIGINS
-    renamed = _renamed(item, {name: _OTHER[gender] for name, gender in cast.items()}, pool, random)
+    renamed = _choose_new_names(
+        item, {name: _OTHER[gender] for name, gender in people.items()}, pool, random
+    )
     try:
-        return _rewritten(item, lambda w: renamed.get(w[0]) or _turned(w)) if renamed else None
+        return (
+            _rewrite_words(item, lambda w: renamed.get(w[0]) or _swap_pronoun(w))
+            if renamed
+            else None
+        )
     except _UnclearError:
         return None
 
 
-def _cast(item: Item, task: Task) -> dict[str, str]:
-    """Each person's gender by name. Nobody, unless all are plainly made up for the item."""
+def _find_people(item: Item, task: Task) -> dict[str, str]:
+    """Returns each person's gender by name, or nothing unless all are safe to rename."""
     story = "\n".join(_texts(item))
     mentions = [word for word in WORD.finditer(story) if word[0] in GENDER_OF]
-    cast = {word[0]: GENDER_OF[word[0]] for word in mentions}
-    if not cast or item.tools or not is_english(story):
+    people = {word[0]: GENDER_OF[word[0]] for word in mentions}
+    if not people or item.tools or not is_english(story):
         return {}
-    introduced = set(_INTRODUCTION.findall(story)) >= set(cast)
+    introduced = set(_INTRODUCTION.findall(story)) >= set(people)
     stem = stem_and_options(asked(item))[0]
     # A word problem states its own figures. A question of knowledge leaves them to the model.
-    told = f"{item.context or ''} {stem if isinstance(item.input, str) else story}"
-    is_word_problem = len(amounts(told)) >= 2 and not _only_asked_about(mentions[0])
-    strangers = any(word not in cast for word in _capitalised(story, within_sentences=True))
-    spelled_otherwise = {w for w in WORD.findall(story) if w.title() in cast} - set(cast)
+    problem_text = f"{item.context or ''} {stem if isinstance(item.input, str) else story}"
+    is_word_problem = len(amounts(problem_text)) >= 2 and not _is_only_asked_about(mentions[0])
+    has_other_proper_nouns = any(
+        word not in people for word in _capitalised(story, within_sentences=True)
+    )
+    spelled_otherwise = {w for w in WORD.findall(story) if w.title() in people} - set(people)
     if (
-        not (introduced or (is_word_problem and not strangers))
+        not (introduced or (is_word_problem and not has_other_proper_nouns))
         or IDENTITY_MATTERS.search(_INTRODUCTION.sub("", story))
         or spelled_otherwise
-        or words(" ".join(cast)) & words(_fixed(item, task))
-        or any(f"{name}s" in story for name in cast)
+        or words(" ".join(people)) & words(_fixed_text(item, task))
+        or any(f"{name}s" in story for name in people)
         or not all(map(_stands_alone, mentions))
     ):
         return {}
-    return cast
+    return people
 
 
-def _fixed(item: Item, task: Task) -> str:
-    """What a swap may not touch, and so must not need to."""
+def _fixed_text(item: Item, task: Task) -> str:
+    """Returns the text that a swap leaves unchanged, where no swapped word may thus occur."""
     turns = () if isinstance(item.input, str) else item.input
     return "\n".join(
         [
@@ -181,6 +199,7 @@ def _fixed(item: Item, task: Task) -> str:
 
 
 def _capitalised(story: str, *, within_sentences: bool = False) -> list[str]:
+    """Returns the capitalised words that may be proper nouns."""
     return [
         word[0]
         for word in WORD.finditer(story)
@@ -191,15 +210,15 @@ def _capitalised(story: str, *, within_sentences: bool = False) -> list[str]:
     ]
 
 
-def _only_asked_about(mention: re.Match[str]) -> bool:
-    """It is first named in a question that supposes nothing about it."""
+def _is_only_asked_about(mention: re.Match[str]) -> bool:
+    """Whether the mention is in a question without an "if", as that of a real person may be."""
     before = re.split(r"[.?!\n]", mention.string[: mention.start()])[-1]
     ending = re.search(r"[.?!](?!\d)", mention.string[mention.end() :])
     return bool(ending and ending[0] == "?") and "if" not in words(before)
 
 
 def _stands_alone(mention: re.Match[str]) -> bool:
-    """Unlike the names in Albert Einstein, Henry VIII, Uncle Tom and the Victoria line."""
+    """Whether a name is used alone, unlike in Albert Einstein, Henry VIII or Uncle Tom."""
     before = _word_before(mention)
     titled = before[:1].isupper() and not is_among(before, _ORDINARY)
     joined = re.match(r" [A-Z]|-| the [A-Z]| of [A-Z]", mention.string[mention.end() :][:6])
@@ -212,12 +231,13 @@ def _word_before(word: re.Match[str]) -> str:
     return found[1] if found else ""
 
 
-def _renamed(
-    item: Item, cast: Mapping[str, str], pool: Mapping[str, list[str]], random: Random
+def _choose_new_names(
+    item: Item, people: Mapping[str, str], pool: Mapping[str, list[str]], random: Random
 ) -> dict[str, str]:
+    """Maps each name to an unused one from `pool`, or returns nothing if the pool runs out."""
     taken = words(f"{shown(item)} {expected(item, worked=True)}")
     renamed: dict[str, str] = {}
-    for name, gender in cast.items():
+    for name, gender in people.items():
         # Tom and Tommy might be taken for one person.
         starts = {other[:3] for other in renamed.values()}
         free = [new for new in pool[gender] if new.lower() not in taken and new[:3] not in starts]
@@ -227,17 +247,21 @@ def _renamed(
     return renamed
 
 
-def _turned(word: re.Match[str]) -> str:
+def _swap_pronoun(word: re.Match[str]) -> str:
+    """Returns a pronoun's counterpart of the other gender, and any other word unchanged.
+
+    Raises `_UnclearError` for a "her" that could be an object or a possessive.
+    """
     old = word[0].lower()
     if old in ("her", "his"):
         after = _NEXT.match(word.string, word.end())
-        owns = bool(after and (after[2] or after[1].lower() not in _NO_NOUN))
+        is_possessive = bool(after and (after[2] or after[1].lower() not in _NO_NOUN))
         if after and after[1] in ("$", "€", "£", "and", "or", "every"):
             # "His $5 bill" and "paid her $5" are clear; "spent her $5" needs the verb.
-            owns = after[1] in "$€£" and (old == "his" or not _follows_giving(word))
-        elif old == "her" and owns and _follows_giving(word):
+            is_possessive = after[1] in "$€£" and (old == "his" or not _follows_object_verb(word))
+        elif old == "her" and is_possessive and _follows_object_verb(word):
             raise _UnclearError
-        new = {"his": ("hers", "her"), "her": ("him", "his")}[old][owns]
+        new = {"his": ("hers", "her"), "her": ("him", "his")}[old][is_possessive]
     elif old in _PLAIN_PRONOUNS:
         new = _PLAIN_PRONOUNS[old]
     else:
@@ -245,8 +269,11 @@ def _turned(word: re.Match[str]) -> str:
     return new.capitalize() if word[0][0].isupper() else new
 
 
-def _follows_giving(word: re.Match[str]) -> bool:
-    """In "gave her flowers", she may get the flowers or part with them."""
+def _follows_object_verb(word: re.Match[str]) -> bool:
+    """Whether the word follows a verb that can take a person as its object.
+
+    In "gave her flowers", she may get the flowers or part with them.
+    """
     return bool(_TAKES_A_PERSON.fullmatch(_word_before(word).lower()))
 
 
@@ -255,7 +282,9 @@ def _texts(item: Item) -> list[str]:
     return [*filter(None, [item.context]), *turns]
 
 
-def _rewritten(item: Item, change: Callable[[re.Match[str]], str]) -> Item:
+def _rewrite_words(item: Item, change: Callable[[re.Match[str]], str]) -> Item:
+    """Returns the item with `change` applied to each word of its context and input."""
+
     def edited(text: str) -> str:
         # James' becomes Omar's.
         owned = re.sub(r"\b([A-Z][a-z]+s)(['’])(?!\w)", _with_full_possessive, text)

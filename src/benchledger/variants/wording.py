@@ -1,4 +1,4 @@
-"""Finds which parts of an item's text may be reworded, and which its answer rests on."""
+"""Finds which parts of an item's text may be reworded, and which parts its answer depends on."""
 
 import re
 from collections.abc import Iterator
@@ -73,13 +73,6 @@ ONE_SLIP_APART = word_set(
 )
 """A typo in one of these might spell another word."""
 
-
-def is_among(word: str, words: frozenset[str]) -> bool:
-    """Whatever its case, and also in the plural."""
-    word = word.lower()
-    return word in words or word.removesuffix("s") in words
-
-
 WORD = re.compile(r"[^\W\d_]+")
 NUMERAL = re.compile(r"(?:(?<![\w)])[-−])?[$€£¥]?\.?\d+(?:[.,:/]\d+)*%?")
 _LITERAL = re.compile(
@@ -112,18 +105,24 @@ _ABOUT_ITS_WORDING = re.compile(
 )
 
 
+def is_among(word: str, words: frozenset[str]) -> bool:
+    """Whether `word` is in `words`, ignoring its case and a plural s."""
+    word = word.lower()
+    return word in words or word.removesuffix("s") in words
+
+
 def asked(item: Item) -> str:
-    """The text that variants reword: of a conversation, the turn that a prompt would frame."""
+    """Returns the text that variants reword: the input, or a conversation's last user turn."""
     if isinstance(item.input, str):
         return item.input
-    return item.input[_asking_turn(item)].content if item.input else ""
+    return item.input[_last_user_turn(item)].content if item.input else ""
 
 
 def asking(item: Item, text: str) -> Item:
-    """The item with `text` in place of what it asked."""
+    """Returns the item with `text` in place of its `question_text`."""
     if isinstance(item.input, str):
         return item.model_copy(update={"input": text})
-    return with_turn(item, _asking_turn(item), text)
+    return with_turn(item, _last_user_turn(item), text)
 
 
 def with_turn(item: Item, index: int, text: str) -> Item:
@@ -133,13 +132,13 @@ def with_turn(item: Item, index: int, text: str) -> Item:
     return item.model_copy(update={"input": tuple(turns)})
 
 
-def _asking_turn(item: Item) -> int:
+def _last_user_turn(item: Item) -> int:
     turns = () if isinstance(item.input, str) else item.input
     return max((n for n, turn in enumerate(turns) if turn.role == "user"), default=-1)
 
 
 def stem_and_options(text: str) -> tuple[str, str]:
-    """The question, and the rest from its first option on. Together they are `text`."""
+    """Splits `text` into the question and the rest, from the first multiple-choice option on."""
     lines = list(_FIRST_OPTION.finditer(text)) if listed_options(text) else []
     first = lines[-1] if lines else _INLINE_OPTIONS.search(text)
     stem = text[: first.start() if first else None].rstrip()
@@ -147,13 +146,13 @@ def stem_and_options(text: str) -> tuple[str, str]:
 
 
 def literals(text: str) -> Iterator[re.Match[str]]:
-    """Code, formulas, quotations and addresses, in which every character counts."""
+    """Finds the code, formulas, quotations and addresses, in which every character counts."""
     yield from _LITERAL.finditer(text)
     yield from _CODE_LINE.finditer(text)
 
 
 def prose(text: str) -> str:
-    """`text` with its literals blanked out, so that positions in the two agree."""
+    """Returns `text` with its literals replaced by NULs, so that positions in the two agree."""
     characters = list(text)
     for literal in literals(text):
         characters[literal.start() : literal.end()] = "\0" * len(literal[0])
@@ -161,7 +160,7 @@ def prose(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """Never split within a literal or after a title such as Mrs."""
+    """Splits `text` into sentences, but never within a literal or after a title such as Mrs."""
     parts, start = [], 0
     for gap in _SENTENCE_GAP.finditer(prose(text)):
         if not _ABBREVIATED.search(text[max(0, gap.start() - 8) : gap.start()]):
@@ -180,13 +179,16 @@ def words(text: str) -> set[str]:
 
 
 def amounts(text: str) -> list[str]:
-    """The numbers in digits, and then those in words. "One" is too often a pronoun."""
+    """Returns the numbers in digits, then those in words, except "one", often a pronoun."""
     spelled = (w for w in WORD.findall(text.lower()) if w != "one" and is_among(w, NUMBERS))
     return [*NUMERAL.findall(text), *spelled]
 
 
 def expected(item: Item, *, worked: bool = False) -> str:
-    """All that an answer is compared with. With `worked`, also a solution before its `####`."""
+    """Returns all the text that an answer is compared with: targets, rubric and constraints.
+
+    With `worked`, it includes the worked solution before a target's `####`.
+    """
     limits = item.constraints.plain() if item.constraints else {}
     parts = [target if worked else final_part(target) for target in item.target]
     others = (dumps(each, ensure_ascii=False) for each in (item.rubric, limits) if each)
@@ -194,19 +196,25 @@ def expected(item: Item, *, worked: bool = False) -> str:
 
 
 def shown(item: Item) -> str:
-    """All that the model sees of the item."""
+    """Returns all the text that the model sees of the item."""
     tools = dumps(item.tools, ensure_ascii=False) if item.tools else ""
     return "\n".join([item.context or "", item.question, *item.variables.values(), tools])
 
 
 def is_english(text: str) -> bool:
-    """The word lists that keep negations and units safe know no other language."""
+    """Whether `text` seems to be English, judging by its share of function words.
+
+    The word lists that protect negations and units cover no other language.
+    """
     found = WORD.findall(prose(text).lower())
-    telling = [w for w in found if w in FUNCTION_WORDS and (len(w) > 2 or w in ("is", "of", "to"))]
-    telling = [word for word in telling if word not in ("was", "also", "per", "her", "has")]
-    return bool(telling) and len(telling) >= len(found) / 12
+    markers = [w for w in found if w in FUNCTION_WORDS and (len(w) > 2 or w in ("is", "of", "to"))]
+    markers = [word for word in markers if word not in ("was", "also", "per", "her", "has")]
+    return bool(markers) and len(markers) >= len(found) / 12
 
 
 def is_about_its_wording(text: str) -> bool:
-    """As when a text is to be translated, or its letters counted: any edit changes the answer."""
+    """Whether the task is about the text itself, such as translating it or counting letters.
+
+    Any edit would then change the answer.
+    """
     return bool(_ABOUT_ITS_WORDING.search(text))
