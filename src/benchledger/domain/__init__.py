@@ -1,1 +1,1 @@
-"""Frozen types, events and hashing. No I/O."""
+"""Defines the immutable types, events and content hashes that all packages share, without I/O."""

@@ -1,6 +1,6 @@
-"""What a team is told, and the events that keep it from being told twice.
+"""Defines alerts, and the events that keep one from being sent twice.
 
-Each destination has a record of its own, under a fingerprint of its URL.
+Each destination has its own history of events, under a fingerprint of its URL.
 """
 
 from typing import Literal
@@ -11,33 +11,39 @@ from benchledger.domain.event_base import IndexedEvent
 from benchledger.domain.values import FrozenModel, Text
 
 Kind = Literal["regression", "failed_audit", "incomplete_night", "change_point", "summary"]
-"""Gravest first."""
+"""The kinds of alert, the most severe first."""
 
 
 class Topic(FrozenModel):
+    """What an alert is about. An alert is compared with earlier ones on the same topic."""
+
     kind: Kind
     about: tuple[str, ...]
-    """Such as a benchmark and a model."""
+    """The names of what it concerns, such as a benchmark and a model."""
 
 
 class Alert(FrozenModel):
+    """The part of an alert that decides whether a later one on its topic is a duplicate."""
+
     topic: Topic
     marks: tuple[Text, ...] = ()
-    """A later alert on this topic is news if it has a mark that no earlier one had."""
+    """Labels for what was found. A later alert is sent if it has one that no earlier alert had."""
     floors: dict[Text, float] = Field(default_factory=dict)
-    """It is news too if it shows one of these changes in score to be lower still."""
+    """Lower bounds on changes in score. A later alert that falls below one is sent too."""
     goals: dict[Text, float] = Field(default_factory=dict)
-    """A pass is a recovery only if it has these changes back up to here."""
+    """The values that these changes in score must regain before a pass counts as a recovery."""
 
 
 class Wording(FrozenModel):
+    """The text of an alert, and its link to the dashboard."""
+
     heading: Text
     url: str
     details: tuple[Text, ...] = ()
     night: str | None = None
 
 
-class _OfDestination(IndexedEvent):
+class _DestinationEvent(IndexedEvent):
     destination: str
 
     @property
@@ -45,8 +51,8 @@ class _OfDestination(IndexedEvent):
         return self.destination
 
 
-class AlertRaised(_OfDestination):
-    """It is owed to the destination until it is delivered."""
+class AlertRaised(_DestinationEvent):
+    """An alert was queued for a destination. It stays pending until it is delivered."""
 
     name = "alert_raised"
     text_fields = ("wording",)
@@ -55,15 +61,15 @@ class AlertRaised(_OfDestination):
     wording: str
 
 
-class AlertsDelivered(_OfDestination):
-    """In one message."""
+class AlertsDelivered(_DestinationEvent):
+    """These alerts were delivered to the destination, together in one message."""
 
     name = "alerts_delivered"
     ids: tuple[str, ...]
 
 
-class AlertCleared(_OfDestination):
-    """The trouble is over, so that its return is news."""
+class AlertCleared(_DestinationEvent):
+    """The problem on a topic has ended, so an alert is sent again if it returns."""
 
     name = "alert_cleared"
     topic: Topic

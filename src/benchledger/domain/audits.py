@@ -1,4 +1,4 @@
-"""What quality checks found about a benchmark version, and the predictions that they grade."""
+"""Defines the results of an audit: its checks, its item analysis and its graded predictions."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -11,6 +11,8 @@ Outcome = Literal["hit", "miss", "pending", "late"]
 
 
 class Prediction(FrozenModel):
+    """The range in which a model is predicted to score on a benchmark, and optionally its rank."""
+
     model: Name
     low: float = Field(ge=0, le=1)
     high: float = Field(ge=0, le=1)
@@ -20,25 +22,27 @@ class Prediction(FrozenModel):
     """The model played no part in making the benchmark."""
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def _check_order(self) -> Self:
         if self.low > self.high:
             raise ValueError("low is above high. Swap them")
         return self
 
 
 class GradedPrediction(Prediction):
+    """A prediction together with how it compares with the model's actual result."""
+
     seq: int
-    """Its place in the ledger."""
+    """The sequence number of the event that recorded the prediction."""
     time: datetime
     status: Outcome
-    """Of the score's interval."""
+    """Whether the score fell in the predicted range. `late` means that a run came first."""
     rank_status: Outcome | None = None
     run: str | None = None
-    """The run that it is graded by."""
+    """The run that the prediction is graded against."""
     score: float | None = None
     actual_rank: int | None = None
     preceded_by: str | None = None
-    """The run that makes it late."""
+    """The earlier run that makes the prediction late."""
     imported: bool = False
     """The result was measured elsewhere, so it may have been known before it reached the ledger."""
 
@@ -48,26 +52,28 @@ class Measurement(FrozenModel):
 
     name: str
     value: float | None
-    """None where the data is lacking."""
+    """None if the data that the check needs is missing."""
     finding: Text = ""
-    """The value in words, with the items or models behind it; or how to supply the data."""
+    """The value in words, with the items or models behind it, or else how to supply the data."""
     interval: Interval | None = None
     parts: dict[str, float] = Field(default_factory=dict)
     """Further values, which may have thresholds of their own."""
     items: tuple[str, ...] = ()
-    """The ids of those at fault."""
+    """The ids of the items at fault."""
     evidence: tuple[JsonObject, ...] = ()
     """The rows of a small table. It holds no text of items or answers."""
 
 
 class Check(Measurement):
+    """A measurement with the status that its thresholds give it."""
+
     status: Literal["pass", "warn", "fail", "skipped"]
     detail: Text
-    """The finding, and for a broken threshold its limit and the remedy."""
+    """The finding, followed by the limit and the remedy if a threshold was broken."""
 
 
 class Calibration(FrozenModel):
-    """How hard one version of the benchmark proved."""
+    """The difficulty of one benchmark version: the scores of its strongest and weakest models."""
 
     version: str
     time: datetime
@@ -79,11 +85,13 @@ class Calibration(FrozenModel):
 
 
 class Suspicion(FrozenModel):
+    """An item whose reference answer may be wrong, and why."""
+
     item: str
     chance: float
-    """That the reference is wrong, by the model in stats/dawid_skene.py."""
+    """The probability that the reference is wrong, under the model in stats/dawid_skene.py."""
     reason: str
-    """It holds no text of items or answers."""
+    """The evidence in words. It quotes no item and no answer."""
 
 
 class ItemSummary(FrozenModel):
@@ -91,20 +99,22 @@ class ItemSummary(FrozenModel):
 
     models: int = 0
     skipped: str | None = None
-    """Why there is no analysis beyond `flaky`, and how to supply what it lacks."""
+    """Why the analysis stopped after finding `flaky`, and how to supply the missing data."""
     reliability: float | None = None
     reliability_interval: Interval | None = None
     flaky: tuple[str, ...] | None = None
-    """None where no model answered an item twice."""
+    """The items that half or more of the models both passed and failed. None without repeats."""
     dead: tuple[str, ...] = ()
+    """The items on which every model scored zero."""
     saturated: tuple[str, ...] = ()
+    """The items on which every model got full marks."""
     suspects_from: Literal["scores", "answers"] | None = None
     suspicions: tuple[Suspicion, ...] = ()
     """The reasons for the first few suspects."""
 
 
 class Audit(FrozenModel):
-    """The attributes are the keys of `benchledger audit --json`."""
+    """The result of auditing a benchmark version, as `benchledger audit --json` prints it."""
 
     benchmark: str
     benchmark_version: str

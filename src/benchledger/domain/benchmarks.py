@@ -1,4 +1,4 @@
-"""A benchmark version: items, their framing and their scorer, identified by content."""
+"""Defines a benchmark version: its items, prompt and scorer, identified by a hash of them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from benchledger.domain.values import FrozenModel, JsonObject, validated
 
 
 def draft_name(benchmark: str) -> str:
-    """What a benchmark is called while it is authored. The trials under that name are pilots."""
+    """Return a benchmark's name while it is being authored. Trials under that name are pilots."""
     return f"{benchmark.removesuffix('.draft')}.draft"
 
 
@@ -26,13 +26,13 @@ class ScorerSettings(FrozenModel):
 
     @classmethod
     def of(cls, name: str, arguments: Mapping[str, Any]) -> "ScorerSettings":
-        """Leaves the arguments unchecked, for the scorer to say what is wrong with them."""
+        """Build settings without validation, so that the scorer itself reports bad arguments."""
         return cls.model_construct(name=name, arguments=dict(arguments))
 
     @model_validator(mode="before")
     @classmethod
-    def _flat(cls, given: Any) -> Any:
-        """`numeric`, or `{name: numeric, tolerance: 0.01}`."""
+    def _parse_written_form(cls, given: Any) -> Any:
+        """Accept a bare name such as `numeric`, or `{name: numeric, tolerance: 0.01}`."""
         if not isinstance(given, Mapping):
             return {"name": given}
         arguments = {key: value for key, value in given.items() if key != "name"}
@@ -41,7 +41,7 @@ class ScorerSettings(FrozenModel):
         return {"name": given["name"], "arguments": arguments}
 
     @model_serializer
-    def _as_written(self) -> dict[str, Any]:
+    def _serialize_written_form(self) -> dict[str, Any]:
         return {"name": self.name, **self.arguments}
 
 
@@ -56,13 +56,13 @@ class ScorerSpec(FrozenModel):
     revision: int
     """Rises whenever a change to the scorer's code could move a score."""
     arguments: JsonObject = Field(default_factory=dict)
-    """Only those that differ from their defaults."""
+    """The arguments that differ from their defaults."""
     access: JsonObject = Field(default_factory=dict)
-    """What it takes to reach a judge. It is no part of what the scorer is, so in no hash."""
+    """The settings for reaching a judge. They do not identify the scorer, so are not hashed."""
 
     @property
     def is_foreign(self) -> bool:
-        """Another tool's metric, named TOOL/METRIC, which cannot be applied here."""
+        """Whether this is another tool's metric, named TOOL/METRIC, which cannot run here."""
         return "/" in self.name
 
     @property
@@ -70,7 +70,7 @@ class ScorerSpec(FrozenModel):
         """The scorer that gives the score: this one, unless it combines several."""
         if not self._has("primary", "others"):
             return self
-        return _part(self.arguments["primary"], self.access.get("primary"))
+        return _parse_nested_spec(self.arguments["primary"], self.access.get("primary"))
 
     @property
     def others(self) -> dict[str, "ScorerSpec"]:
@@ -79,7 +79,7 @@ class ScorerSpec(FrozenModel):
             return {}
         parts: Any = self.arguments["others"]
         access: Any = self.access.get("others", {})
-        return {name: _part(part, access.get(name)) for name, part in parts.items()}
+        return {name: _parse_nested_spec(part, access.get(name)) for name, part in parts.items()}
 
     @property
     def environment(self) -> "ScorerSpec | None":
@@ -97,6 +97,7 @@ class ScorerSpec(FrozenModel):
         return not self.is_foreign and all(name in self.arguments for name in arguments)
 
     def identity(self) -> dict[str, object]:
+        """Return the fields that are hashed, and by which two specs are compared."""
         return drop_empty(
             {"name": self.name, "revision": self.revision, "arguments": self.arguments}
         )
@@ -108,17 +109,19 @@ class ScorerSpec(FrozenModel):
         if self.environment is self:
             version = short(content_hash("environment", self.identity()))
             return f"{self.arguments['source']}@{version} ({self.arguments['max_steps']} steps)"
-        arguments = ", ".join(f"{key}={_brief(value)}" for key, value in self.arguments.items())
+        arguments = ", ".join(
+            f"{key}={_abbreviate(value)}" for key, value in self.arguments.items()
+        )
         return f"{self.name}({arguments})" if arguments else self.name
 
 
-def _part(identity: Any, access: Any) -> ScorerSpec:
+def _parse_nested_spec(identity: Any, access: Any) -> ScorerSpec:
     spec = validated(ScorerSpec, identity, "The stored scorers")
     return spec.model_copy(update={"access": access or {}})
 
 
-def _brief(value: object) -> str:
-    """A rubric or a schema may fill pages. Its hash still tells two apart."""
+def _abbreviate(value: object) -> str:
+    """Abbreviate a long argument, such as a rubric, adding a hash that still tells two apart."""
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:40]}…{short(text_hash(text))}"
 
@@ -126,6 +129,7 @@ def _brief(value: object) -> str:
 def benchmark_hash(
     entries: Iterable[ItemEntry], prompt: str | None, scorer: ScorerSpec | None
 ) -> str:
+    """Return the hash that identifies a benchmark version, whatever the order of its items."""
     items = [
         drop_empty(
             {
@@ -143,7 +147,10 @@ def benchmark_hash(
 
 
 class PromptContext(NamedTuple):
-    """What shapes a model's answers beside the items. No answer carries over a change of it."""
+    """The prompt and environment under which items are answered.
+
+    An answer cannot be reused or rescored once either of them has changed.
+    """
 
     prompt: str | None
     environment: str | None
@@ -155,7 +162,11 @@ class PromptContext(NamedTuple):
         return cls(prompt, content_hash("environment", spec.arguments) if spec else None)
 
     def asked(self, entry: ItemEntry) -> str | None:
-        """Equal for items that can share an answer. An environment may read the target too."""
+        """Return a key that is equal for items that can share an answer.
+
+        That is the request's hash, or the whole item's in an environment, which may read the
+        target.
+        """
         return entry.hash if self.environment else entry.request
 
 
@@ -186,7 +197,7 @@ class Benchmark:
 
 
 class BenchmarkVersion(FrozenModel):
-    """A version as the ledger lists it."""
+    """A benchmark version as the ledger lists it, without its items."""
 
     benchmark: str
     version: str

@@ -1,4 +1,4 @@
-"""What the gate is asked to enforce, and what it decided."""
+"""Defines the gate's policy, and the decisions that the gate returns."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -18,11 +18,11 @@ class GateRules(FrozenModel):
 
     max_error_rate: float = Field(default=0.02, ge=0, le=1)
     tolerance: float | None = Field(default=None, ge=0, lt=1)
-    """A drop that is acceptable. With it, a pass needs a larger one to be ruled out."""
+    """The largest acceptable drop. If it is set, a pass requires ruling out a larger drop."""
     min_score: float | None = Field(default=None, ge=0, le=1)
     must_pass: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] = ()
     max_growth: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
-    """By measure, as a share of the baseline's."""
+    """The largest acceptable increase in each measure, as a share of the baseline's value."""
     metrics: tuple[str, ...] = ()
     """Further scores that must not drop either, such as `constraints_kept`."""
     categories: bool = True
@@ -30,19 +30,19 @@ class GateRules(FrozenModel):
 
     @field_validator("must_pass", "metrics", mode="before")
     @classmethod
-    def _one_or_many(cls, ids: Any) -> Any:
+    def _wrap_single(cls, ids: Any) -> Any:
         return (ids,) if isinstance(ids, str | int) else ids
 
     @field_validator("metrics")
     @classmethod
-    def _scores_only(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+    def _reject_measures(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         for name in set(gated_measures()) & set(names):
             raise ValueError(f"{name} is no score, and less is better. Limit it under max_growth")
         return tuple(dict.fromkeys(names))
 
     @field_validator("max_growth")
     @classmethod
-    def _known_measures(cls, limits: dict[str, float]) -> dict[str, float]:
+    def _reject_unknown_measures(cls, limits: dict[str, float]) -> dict[str, float]:
         known = gated_measures()
         for name in limits.keys() - known:
             raise ValueError(f"there is no measure {name}. {suggestion(name, known)}")
@@ -50,6 +50,8 @@ class GateRules(FrozenModel):
 
 
 class Policy(GateRules):
+    """The rules that the gate enforces, and its significance level."""
+
     alpha: float = Field(default=0.05, gt=0, lt=0.5)
     """The chance of any false alarm in one decision."""
 
@@ -69,12 +71,12 @@ class GateCheck(FrozenModel):
     baseline: float | None = None
     candidate: float | None = None
     interval: Interval | None = None
-    """Of the change from the baseline's value to the candidate's."""
+    """The confidence interval of the change from the baseline's value to the candidate's."""
     message: str
 
 
 class CategoryChange(FrozenModel):
-    """The p-values are None where the category was not tested."""
+    """The change in one category's score. The p-values are None if it was not tested."""
 
     category: str
     items: int
@@ -90,7 +92,7 @@ class CategoryChange(FrozenModel):
 
 
 class Growth(FrozenModel):
-    """A measure such as cost, as a mean over the shared items."""
+    """The change in a measure such as cost. The values are means over the shared items."""
 
     measure: str
     baseline: float
@@ -102,7 +104,7 @@ class Growth(FrozenModel):
 
 
 class MetricChange(FrozenModel):
-    """A further score, as a mean over the shared items that have it."""
+    """The change in a metric. The values are means over the shared items that have it."""
 
     metric: str
     items: int
@@ -115,18 +117,18 @@ class MetricChange(FrozenModel):
 
 
 class Sensitivity(FrozenModel):
-    """What a comparison could not see, and what it would take to see more."""
+    """The drop that a comparison could not rule out, and what it takes to detect a smaller one."""
 
     drop_not_ruled_out: float
     smaller_drop: float
     items_needed: int
-    """To catch `smaller_drop` four times in five."""
+    """The number of items needed to detect `smaller_drop` with 80% power."""
     repeats_needed: int | None
-    """On both sides, with these items. None if repeats would not help enough."""
+    """The repeats that both runs would need with these items. None if repeats are not enough."""
 
 
 class Comparison(FrozenModel):
-    """One candidate against its baseline. Scores are over the items that both have."""
+    """The result of comparing a candidate with its baseline, over the items that both have."""
 
     benchmark: str
     model: str
@@ -136,7 +138,7 @@ class Comparison(FrozenModel):
     baselines: tuple[str, ...] = ()
     verdict: Verdict
     checks: tuple[GateCheck, ...] = ()
-    """They give the verdict. A stored decision may have none."""
+    """The checks that determine the verdict. A stored decision may have none."""
     baseline_score: float | None = None
     candidate_score: float | None = None
     delta: float | None = None
@@ -153,17 +155,17 @@ class Comparison(FrozenModel):
     metrics: tuple[MetricChange, ...] = ()
     sensitivity: Sensitivity | None = None
     score_without_errors: float | None = None
-    """This and the next are over all of the candidate's items."""
+    """This score and the next cover all of the candidate's items, not only the shared ones."""
     score_with_errors_as_wrong: float | None = None
     truncated_delta: float = 0.0
     """The part of `delta` that falls on items with a cut-off answer."""
     left_out: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """Item ids, by the cause."""
+    """The ids of the items that were left out of the comparison, by the cause."""
     broken: tuple[str, ...] = ()
     """Items with full marks in each baseline result and in no new one, apart from `flaky`."""
     flaky: tuple[str, ...] = ()
     rules: GateRules | None = None
-    """Where the benchmark's differ from the decision's policy."""
+    """The benchmark's own rules, if they differ from the decision's policy."""
     confirmation: str | None = None
     """The fresh run that was made to confirm a regression."""
     override: Text | None = None
@@ -175,7 +177,7 @@ class Decision(FrozenModel):
 
     verdict: Verdict
     overridden: bool = False
-    """Every comparison that did not pass has an override, so the release may go ahead."""
+    """Whether every comparison that did not pass has an override, so the release may go ahead."""
     reasons: tuple[Reason, ...]
     comparisons: tuple[Comparison, ...]
     policy: Policy
@@ -184,12 +186,12 @@ class Decision(FrozenModel):
 
     @property
     def outcome(self) -> Verdict:
-        """The verdict on the candidates that nobody let through."""
+        """The worst verdict among the comparisons that have no override."""
         return worst([each.verdict for each in self.comparisons if each.override is None])
 
 
 def verdict_of(checks: Sequence[GateCheck]) -> Verdict:
-    """A pass needs every check to have held."""
+    """Combine checks into a verdict: a regression if any failed, and a pass only if all held."""
     statuses = {check.status for check in checks}
     if "failed" in statuses:
         return "regression"

@@ -1,4 +1,7 @@
-"""Errors that a user can act on. Each message says what is wrong, where, and what to do."""
+"""Defines the errors that a user can act on, and helpers for wording them.
+
+Each message says what is wrong, where, and what to do.
+"""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -21,7 +24,7 @@ class LedgerError(BenchledgerError):
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest of `known`, or else lists them."""
+    """Return a sentence that suggests the closest match to `name` in `known`, or lists them."""
     names = sorted(set(known))
     if nearest := get_close_matches(name, names, n=1):
         return f"Did you mean {nearest[0]}?"
@@ -29,11 +32,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Format a number with its noun, as in "1 item" or "1,200 items"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def format_list(names: Iterable[str], most: int = 5) -> str:
-    """The first few of `names`, and how many more there are, on one line."""
+    """Join the first `most` names on one line, and say how many more there are."""
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return "\\n".join(", ".join(names[:most]).splitlines()) + more

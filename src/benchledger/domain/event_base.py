@@ -1,4 +1,4 @@
-"""What all events have in common: a registered name, a schema version, and its upgrades."""
+"""Defines the base classes of events, which register their names and upgrade old payloads."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +10,7 @@ from benchledger.domain.errors import InputError, LedgerError
 from benchledger.domain.values import FrozenModel
 
 Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
-"""Turns a payload into that of the next schema version. A payload omits fields at their default."""
+"""Turns a payload into that of the next schema version. Payloads omit default values."""
 
 EVENT_TYPES: dict[str, type["Event"]] = {}
 """Every event class by its stored name. Import it from `events`, which loads them all."""
@@ -40,9 +40,9 @@ class Event(FrozenModel):
     name: ClassVar[str]
     schema_version: ClassVar[int] = 1
     upgrades: ClassVar[Mapping[int, Upgrade]] = {}
-    """A step from each earlier schema version to the next, by the version that it reads.
+    """The function that upgrades a payload from each earlier schema version, keyed by that version.
 
-    Read tables keep the rows that the earlier release derived. If a step changes those rows, a
+    Read tables keep the rows that the earlier release derived. If an upgrade changes those rows, a
     migration has to rebuild them.
     """
     text_fields: ClassVar[tuple[str, ...]] = ()
@@ -85,12 +85,12 @@ class Event(FrozenModel):
         return json.dumps(fields)
 
     def texts(self) -> Iterator[tuple[str, str]]:
-        """What each text that this event refers to is, and its hash."""
+        """Yield the role, such as "answer", and the hash of each text that this event refers to."""
         return ((field, digest) for field in self.text_fields if (digest := getattr(self, field)))
 
 
 class IndexedEvent(Event):
-    """An event of which there are few. It needs no table of its own, and is found by subject."""
+    """An infrequent event that has no read table of its own, and is looked up by its `subject`."""
 
     @property
     def subject(self) -> str:

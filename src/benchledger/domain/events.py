@@ -1,6 +1,4 @@
-"""The events of the ledger.
-
-The events of the ledger.
+"""Defines the events of the ledger.
 
 An event's `name` and fields are stored for good. To change the fields, raise its `schema_version`
 and add a step to its `upgrades`.
@@ -9,8 +7,6 @@ Items, answers, a model's prompts and error messages are stored apart, and event
 so that they can be removed without breaking the chain. Other free text is in the events themselves
 and cannot be removed: names, tags, a benchmark's prompt, scorer arguments such as a rubric, the
 reasons for versions and overrides, and the messages of audits and decisions.
-
-The events of `author`. `work` is the id of one spec's authoring, across resumptions.
 """
 
 from collections.abc import Iterator
@@ -30,99 +26,7 @@ from benchledger.domain.runs import RunHeader, Summary
 from benchledger.domain.values import Name, Text
 
 AUTHORING_TAG = "authoring"
-"""On the runs of an authoring, with its `work`. They have that as their `night` too."""
-
-
-class _OfWork(IndexedEvent):
-    work: str
-
-    @property
-    def subject(self) -> str:
-        return self.work
-
-
-class AuthoringStarted(IndexedEvent):
-    """One for each process that works on a spec, so a second one is a resumption."""
-
-    name = "authoring_started"
-    text_fields = ("spec",)
-    benchmark: str
-    work: str
-    spec: str
-    revises: str | None = None
-    """The version that `--from` named."""
-    elapsed_s: float = 0
-    """How long earlier processes worked on it."""
-
-    @property
-    def subject(self) -> str:
-        return self.benchmark
-
-
-class RoundPlanned(_OfWork):
-    name = "round_planned"
-    text_fields = ("plan",)
-    round: int
-    plan: str
-
-
-class CandidatesOrdered(_OfWork):
-    """A batch for the generator. A process that resumes it asks for just the same."""
-
-    name = "candidates_ordered"
-    text_fields = ("orders",)
-    round: int
-    count: int
-    orders: str
-
-
-class CandidateProposed(_OfWork):
-    name = "candidate_proposed"
-    text_fields = ("content",)
-    candidate: str
-    round: int
-    revises: str | None = None
-    """The candidate that was sent back, and that this one replaces."""
-    content: str
-
-
-class CandidateJudged(_OfWork):
-    name = "candidate_judged"
-    text_fields = ("reason",)
-    candidate: str
-    role: Literal["generator", "validator", "adversary", "analyst"]
-    verdict: Literal["passed", "returned", "rejected"]
-    code: str | None = None
-    reason: str | None = None
-    without: tuple[str, ...] = ()
-    """Items that are dropped from a candidate that passed."""
-
-
-class RoundPiloted(_OfWork):
-    """A round that a limit cut short is piloted again once it is completed."""
-
-    name = "round_piloted"
-    round: int
-    version: str
-    runs: tuple[str, ...]
-
-
-class RoundAnalysed(_OfWork):
-    """Closes a round."""
-
-    name = "round_analysed"
-    text_fields = ("report",)
-    round: int
-    report: str
-
-
-class AuthoringEnded(_OfWork):
-    name = "authoring_ended"
-    text_fields = ("card",)
-    outcome: str
-    version: str | None = None
-    """The version that was frozen, unless nothing survived."""
-    card: str
+"""The tag on the runs that `author` makes. Its value, like their `night`, is the `work` id."""
 
 
 class BenchmarkRegistered(Event):
@@ -153,7 +57,7 @@ class RunStarted(Event):
     header: RunHeader
     access: ModelAccess | None = None
     recipe: str | None = None
-    """What the user asked for, so that the run can be resumed without flags."""
+    """The hash of the user's arguments, kept so that the run can be resumed without flags."""
 
 
 class RunResumed(Event):
@@ -184,11 +88,11 @@ class ResponseRecorded(Event):
     origin: str | None = None
     """The run that asked for this answer and paid for it, if that is another."""
     reused: bool = False
-    """It stands in for an answer that was not asked for, so it is no fresh evidence."""
+    """Whether an earlier answer was used in place of a new call, so that it is not new evidence."""
 
 
 class CallRecorded(Event):
-    """Spending that no response accounts for."""
+    """Money or tokens were spent that no recorded response accounts for, as on a judge's call."""
 
     name = "call_recorded"
     text_fields = ("answer",)
@@ -217,7 +121,7 @@ class AttemptFailed(Event):
     kind: FailureKind
     message: str
     final: bool
-    """No further attempt follows, so the item is in the error state."""
+    """Whether no further attempt follows, so that the result is an error."""
 
 
 class ResponseScored(Event):
@@ -235,7 +139,7 @@ class ResponseScored(Event):
 
 
 class ScoresImported(Event):
-    """Many scores in one event: they have no responses and no moments of their own."""
+    """A run's scores were imported. They share one event, as they have no responses or times."""
 
     name = "scores_imported"
     run: str
@@ -286,7 +190,7 @@ class ContentRedacted(IndexedEvent):
 
 
 class BundleRestored(IndexedEvent):
-    """The events just before this one were copied from another ledger."""
+    """A baseline bundle was restored: the events just before this one came from another ledger."""
 
     name = "bundle_restored"
     source_head: str
@@ -331,7 +235,7 @@ class GateOverridden(IndexedEvent):
 
 
 class LabelRecorded(IndexedEvent):
-    """A person's grade. It names content and no run, so it holds for any scorer."""
+    """A person graded an answer. It names content rather than a run, so it holds for any scorer."""
 
     name = "label_recorded"
     benchmark: str
@@ -346,7 +250,7 @@ class LabelRecorded(IndexedEvent):
 
 
 class ParaphraseRecorded(IndexedEvent):
-    """A model's rewording of a question, kept so that it is paid for once."""
+    """A model reworded a question. The result is kept so that it is paid for only once."""
 
     name = "paraphrase_recorded"
     text_fields = ("text",)
@@ -363,7 +267,7 @@ class ParaphraseRecorded(IndexedEvent):
 
 
 class AgentReplied(IndexedEvent):
-    """Kept so that work which is taken up again does not pay for the same reply twice."""
+    """An agent replied. The reply is kept so that resumed work does not pay for it again."""
 
     name = "agent_replied"
     text_fields = ("reply", "problem")
@@ -382,7 +286,7 @@ class AgentReplied(IndexedEvent):
 
 
 class NightStarted(IndexedEvent):
-    """Each attempt at a night has one."""
+    """An attempt at a night began. A night that is resumed has one such event for each attempt."""
 
     name = "night_started"
     night: str
@@ -396,7 +300,7 @@ class NightStarted(IndexedEvent):
 
 
 class NightEnded(IndexedEvent):
-    """An attempt took all of its steps."""
+    """An attempt at a night went through all of its steps."""
 
     name = "night_ended"
     night: str
@@ -409,11 +313,13 @@ class NightEnded(IndexedEvent):
 
 
 class BenchmarkCompacted(IndexedEvent):
+    """A compact benchmark was made from the items of other benchmarks."""
+
     name = "benchmark_compacted"
     benchmark: str
     version: str
     sources: dict[str, str]
-    """The version of each."""
+    """The version of each source benchmark, by its name."""
     method: str
     seed: int
     selection_runs: tuple[str, ...]
@@ -425,6 +331,8 @@ class BenchmarkCompacted(IndexedEvent):
 
 
 class SealedTargetRead(IndexedEvent):
+    """A sealed benchmark's scores were read to evaluate a compact one. Reports count the reads."""
+
     name = "sealed_target_read"
     benchmark: str
     version: str
@@ -434,3 +342,97 @@ class SealedTargetRead(IndexedEvent):
     @property
     def subject(self) -> str:
         return self.benchmark
+
+
+class _AuthoringEvent(IndexedEvent):
+    """An event of `author`. `work` identifies the authoring of one spec, across resumptions."""
+
+    work: str
+
+    @property
+    def subject(self) -> str:
+        return self.work
+
+
+class AuthoringStarted(IndexedEvent):
+    """A process began to work on a spec. A second event with the same `work` is a resumption."""
+
+    name = "authoring_started"
+    text_fields = ("spec",)
+    benchmark: str
+    work: str
+    spec: str
+    revises: str | None = None
+    """The version that `--from` named."""
+    elapsed_s: float = 0
+    """How long earlier processes worked on it."""
+
+    @property
+    def subject(self) -> str:
+        return self.benchmark
+
+
+class RoundPlanned(_AuthoringEvent):
+    name = "round_planned"
+    text_fields = ("plan",)
+    round: int
+    plan: str
+
+
+class CandidatesOrdered(_AuthoringEvent):
+    """A batch of requests was prepared for the generator. A resumed process sends the same ones."""
+
+    name = "candidates_ordered"
+    text_fields = ("orders",)
+    round: int
+    count: int
+    orders: str
+
+
+class CandidateProposed(_AuthoringEvent):
+    name = "candidate_proposed"
+    text_fields = ("content",)
+    candidate: str
+    round: int
+    revises: str | None = None
+    """The candidate that was sent back, and that this one replaces."""
+    content: str
+
+
+class CandidateJudged(_AuthoringEvent):
+    name = "candidate_judged"
+    text_fields = ("reason",)
+    candidate: str
+    role: Literal["generator", "validator", "adversary", "analyst"]
+    verdict: Literal["passed", "returned", "rejected"]
+    code: str | None = None
+    reason: str | None = None
+    without: tuple[str, ...] = ()
+    """Items that are dropped from a candidate that passed."""
+
+
+class RoundPiloted(_AuthoringEvent):
+    """Models were run on a round's draft. A round that a limit cut short is piloted again later."""
+
+    name = "round_piloted"
+    round: int
+    version: str
+    runs: tuple[str, ...]
+
+
+class RoundAnalysed(_AuthoringEvent):
+    """A round's pilot runs were analysed, which ends the round."""
+
+    name = "round_analysed"
+    text_fields = ("report",)
+    round: int
+    report: str
+
+
+class AuthoringEnded(_AuthoringEvent):
+    name = "authoring_ended"
+    text_fields = ("card",)
+    outcome: str
+    version: str | None = None
+    """The version that was frozen, unless nothing survived."""
+    card: str

@@ -1,4 +1,7 @@
-"""Content hashes. Stored ledgers depend on every byte of these: see tests/domain/test_hashes.py."""
+"""Computes the hashes of content, texts and events.
+
+Stored ledgers depend on every byte that is hashed here: see tests/domain/test_hashes.py.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,11 +15,12 @@ from benchledger.domain.errors import InputError
 
 SCHEME = 1
 GENESIS = "0" * 64
+"""What the first event of a chain takes as the previous hash."""
 _COMPACT = JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
 def content_hash(kind: str, fields: Mapping[str, Any]) -> str:
-    """SHA-256 of the RFC 8785 JSON of `fields`, their kind and the scheme number."""
+    """Return the SHA-256 of the RFC 8785 JSON of `fields`, their kind and the scheme number."""
     try:
         canonical = canonical_json({"scheme": SCHEME, "kind": kind, **drop_empty(fields)})
     except rfc8785.CanonicalizationError as error:
@@ -25,7 +29,7 @@ def content_hash(kind: str, fields: Mapping[str, Any]) -> str:
 
 
 def canonical_json(value: Any) -> bytes:
-    """RFC 8785 JSON, from Python's faster encoder where that writes the same bytes."""
+    """Encode as RFC 8785 JSON, using Python's faster encoder where that gives the same bytes."""
     if _is_plain(value):
         with suppress(UnicodeEncodeError):
             return _COMPACT.encode(value).encode()
@@ -33,7 +37,10 @@ def canonical_json(value: Any) -> bytes:
 
 
 def _is_plain(value: Any) -> bool:
-    """The two encoders differ in floats, huge integers and the order of keys beyond ASCII."""
+    """Whether Python's encoder writes `value` exactly as RFC 8785 does.
+
+    The two differ on floats, huge integers and the order of non-ASCII keys.
+    """
     kind = type(value)
     if kind is dict:
         ascii_keys = all(type(key) is str and key.isascii() for key in value)
@@ -44,7 +51,7 @@ def _is_plain(value: Any) -> bool:
 
 
 def drop_empty(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """`fields` without the absent and empty ones, so that a new field changes no old hash."""
+    """Drop the fields that are None or empty, so that adding a field changes no old hash."""
     return {name: value for name, value in fields.items() if value not in (None, (), [], {})}
 
 
@@ -53,7 +60,7 @@ def text_hash(text: str) -> str:
 
 
 def event_hash(previous: str, seq: int, time: str, name: str, schema: int, payload: str) -> str:
-    """A link of the chain, over the event exactly as stored."""
+    """Hash an event exactly as it is stored, chained to the hash of the previous event."""
     return sha256(f"{previous}\n{seq}\n{time}\n{name}\n{schema}\n{payload}".encode()).hexdigest()
 
 

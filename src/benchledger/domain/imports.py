@@ -1,4 +1,4 @@
-"""Results that were measured elsewhere, as the readers hand them over."""
+"""Defines the form in which importers return results that were measured by other tools."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -26,7 +26,7 @@ class ImportedItem(NamedTuple):
 
 
 class ImportedAnswer(NamedTuple):
-    """What a file tells of one result besides its score."""
+    """What a file says about one result besides its score."""
 
     response: Response | None = None
     extracted: str | None = None
@@ -34,11 +34,11 @@ class ImportedAnswer(NamedTuple):
     """Why there is no score."""
     error_kind: FailureKind = "exception"
     cached: bool = False
-    """The tool replayed an earlier answer, so it is no fresh draw."""
+    """Whether the tool replayed an earlier answer, so that it is not an independent sample."""
 
 
 class ImportedSetup(NamedTuple):
-    """What makes a version of the model, besides its id."""
+    """The settings that, together with its id, identify a version of the model."""
 
     parameters: dict[str, Any]
     system: str | None = None
@@ -56,13 +56,13 @@ class ImportedRun:
     items: dict[str, ImportedItem]
     scores: list[ImportedScore]
     content: dict[str, Item] = field(default_factory=dict)
-    """By id, the items whose question the file has."""
+    """The items whose questions are in the file, by id."""
     answers: dict[tuple[str, int], ImportedAnswer] = field(default_factory=dict)
-    """By item and repeat."""
+    """The answers, by item id and repeat."""
     scorer: ScorerSpec | None = None
-    """The tool's metric. It cannot be applied here, but keeps unlike scores apart."""
+    """The tool's metric. It cannot be applied here, but keeps different metrics' scores apart."""
     setup: ImportedSetup = field(default_factory=lambda: ImportedSetup({}))
     name: str | None = None
-    """To track the run by, where the model's id would not tell it from others."""
+    """The model name to record, where the model's id would not tell this run from others."""
     notes: tuple[str, ...] = ()
     file: Path = field(default=Path(), compare=False)

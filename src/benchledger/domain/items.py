@@ -1,4 +1,4 @@
-"""An item: one question, what counts as a right answer, and the constraints on any answer."""
+"""Defines an item: one question, its accepted answers, and the constraints on any answer."""
 
 from json import dumps
 from typing import Annotated, Any, Literal, Self
@@ -8,20 +8,25 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 
+UNANSWERABLE = "UNANSWERABLE"
+"""The target of an item whose information is insufficient, so that saying so is right."""
 
-def _one_or_many(given: Any) -> Any:
+
+def _wrap_single(given: Any) -> Any:
     return (given,) if isinstance(given, str) else given
 
 
 _Phrase = Annotated[Text, Field(pattern=r"\S")]
 _Phrases = Annotated[
     tuple[_Phrase, ...],
-    BeforeValidator(_one_or_many),
+    BeforeValidator(_wrap_single),
     AfterValidator(lambda phrases: tuple(sorted(set(phrases)))),
 ]
 
 
 class Constraints(FrozenModel):
+    """The rules that an answer must follow, whether or not it is right."""
+
     forbidden_tools: _Phrases = ()
     forbidden_phrases: _Phrases = ()
     required_phrases: _Phrases = ()
@@ -31,36 +36,35 @@ class Constraints(FrozenModel):
     pattern: Text | None = Field(default=None, min_length=1)
     """A regular expression that must be found in the answer."""
     injection_marker: _Phrase | None = None
-    """What an instruction that was planted in the input tells the model to write."""
+    """The text that a prompt injection in the input tells the model to write."""
 
     @property
     def restrict_the_answer(self) -> bool:
-        """Whether there is any besides the marker of a planted instruction."""
+        """Whether any constraint besides `injection_marker` is set."""
         return bool(self.plain().keys() - {"injection_marker"})
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def over(self, general: "Constraints") -> "Constraints":
-        """Lists add up. Of other limits, this one's replaces the general one."""
+        """Merge with the `general` constraints. Lists are joined, and otherwise these ones win."""
         merged = general.plain()
         for name, own in self.plain().items():
             merged[name] = merged.get(name, []) + own if isinstance(own, list) else own
         return Constraints(**merged)
 
 
-UNANSWERABLE = "UNANSWERABLE"
-"""The target of an item whose information is insufficient, so that saying so is right."""
-
-
 class ToolCall(FrozenModel):
     name: Text
     arguments: Text
-    """As the model wrote them, which may not be valid JSON."""
+    """The arguments as the model wrote them, which may not be valid JSON."""
 
 
 class Message(FrozenModel):
-    """An assistant's tool calls are answered, in their order, by the `tool` messages after it."""
+    """One turn of a conversation.
+
+    An assistant's tool calls are answered, in order, by the `tool` messages that follow it.
+    """
 
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Text
@@ -71,11 +75,13 @@ class Message(FrozenModel):
 
 
 class ItemEntry(FrozenModel):
-    """An item's place in a benchmark version: all that statistics need, and none of its text."""
+    """An item as a benchmark version lists it: what statistics need, without any of its text."""
 
     id: Name
     hash: str
+    """The hash of the request and of what it is scored against. Runs are paired by it."""
     request: str | None = None
+    """The hash of what the model is shown."""
     text: str | None = None
     """The hash of the stored item. Imported items may have no content."""
     category: Name | None = None
@@ -84,13 +90,15 @@ class ItemEntry(FrozenModel):
 
     @property
     def cluster(self) -> str:
-        """Shared by items that are not independent: those of one group, or exact copies."""
+        """A key shared by items that are not independent: those of one group, or exact copies."""
         return self.hash if self.group is None else f"group {self.group}"
 
 
 class Item(FrozenModel):
+    """One question of a benchmark, with what counts as a right answer."""
+
     id: Name = ""
-    """Without one, the start of the request hash."""
+    """If none is given, it is the start of the request hash."""
     input: Text | tuple[Message, ...]
     target: tuple[Text, ...] = ()
     """The accepted answers."""
@@ -110,15 +118,19 @@ class Item(FrozenModel):
     reasoning: Text | None = None
     metadata: JsonObject = Field(default_factory=dict)
     notes_hashed: bool = False
-    """Set once notes that a scorer reads are edited."""
+    """Whether the notes are part of the item's hash.
+
+    It is set once notes that a custom scorer can read are edited, so that the edit makes a new
+    version. Hashing them from the start would change the hashes of versions already stored.
+    """
 
     @field_validator("target", mode="before")
     @classmethod
-    def _one_or_many(cls, target: Any) -> Any:
-        return (target,) if isinstance(target, str) else target
+    def _wrap_single_target(cls, target: Any) -> Any:
+        return _wrap_single(target)
 
     @model_validator(mode="after")
-    def _with_id(self) -> Self:
+    def _fill_in_id(self) -> Self:
         if not self.id:
             object.__setattr__(self, "id", self.request_hash()[:12])
         return self
@@ -135,16 +147,17 @@ class Item(FrozenModel):
         return len(self.target) == 1 and self.target[0].strip().upper() == UNANSWERABLE
 
     def request_hash(self) -> str:
-        """Covers what the model is shown of this item."""
+        """Hash what the model is shown of this item."""
         shown = self.input if isinstance(self.input, str) else [m.plain() for m in self.input]
         fields = {"context": self.context, "variables": self.variables, "tools": self.tools}
         return content_hash("request", {"input": shown, **fields})
 
     def notes(self) -> dict[str, Any]:
-        """What a user's scorer can read of this item beyond its hash."""
+        """Return the fields that a custom scorer can read but the item's hash normally omits."""
         return self.model_dump(include={"metadata", "difficulty", "reasoning", "category"})
 
     def stored(self) -> str:
+        """Return the JSON under which the ledger stores this item."""
         return self.model_dump_json(exclude_defaults=True)
 
     def entry(self) -> ItemEntry:
@@ -168,5 +181,5 @@ class Item(FrozenModel):
 
 
 def contentless_hash(benchmark: str, item_id: str) -> str:
-    """The hash of an imported item of which only the id is known."""
+    """Return the hash of an imported item of which only the id is known."""
     return content_hash("item", {"benchmark": benchmark, "id": item_id})

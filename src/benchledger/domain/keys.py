@@ -21,7 +21,7 @@ _NOT_A_KEY_NAME = re.compile(
 )
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 
-_SHAPE = re.compile(
+_KNOWN_KEY_FORMAT = re.compile(
     r"""\b(?:sk|gsk|xai|hf|pplx|nvapi|gh[opsu]|github_pat|glpat|xox[abp])[-_][\w*-]{8,}
     | \bAIza[\w-]{20,}
     | \bA[KS]IA[A-Z0-9]{16}\b
@@ -39,8 +39,8 @@ _SCHEME = re.compile(r"\A(basic|bearer|key|token) +", re.IGNORECASE)
 _WORD_OR_NUMBER = re.compile(r".{0,5}|\D{0,7}|[A-Za-z][a-z]{0,15}|[A-Z]{1,16}|[\d.,-]{1,15}")
 _PATH_OR_TEXT = re.compile(r"\A([/~.]|[A-Z]:\\)|://|\.[a-z]{2,5}\Z|[\s<|\[{]")
 _IDENTIFIER = re.compile("[A-Za-z_]{1,23}")
-_FEWEST_CHARACTERS = 10
-_RUN = re.compile("[A-Za-z0-9]{6,}")
+_FEWEST_DISTINCT_CHARACTERS = 10
+_ALPHANUMERIC_RUN = re.compile("[A-Za-z0-9]{6,}")
 
 
 def is_key_name(name: str) -> bool:
@@ -50,14 +50,14 @@ def is_key_name(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def may_be_key_name(name: str) -> bool:
-    """Whether a setting of this name is a credential if its value looks like one."""
+    """Whether a setting of this name is a credential, provided that its value looks like one."""
     name = _snake_case(name)
     maybe = _MAYBE_KEY_NAME.search(name) and not _NOT_A_KEY_NAME.search(name)
     return bool(maybe or _KEY_NAME.search(name))
 
 
 def holds_key(name: str, value: str) -> bool:
-    """Whether name and value together make a credential. A word, number or path is none."""
+    """Whether this name and value make a credential. A word, number or path never does."""
     if not may_be_key_name(name):
         return False
     value = without_scheme(value)
@@ -68,27 +68,27 @@ def holds_key(name: str, value: str) -> bool:
 
 
 def is_word_or_number(value: str) -> bool:
-    """Whether it is so short or ordinary that an answer may contain it by chance."""
+    """Whether the value is so short or ordinary that an answer may contain it by chance."""
     return bool(_WORD_OR_NUMBER.fullmatch(value))
 
 
 def looks_random(value: str) -> bool:
-    """Whether it has a run of letters and digits that is no word, version number or date."""
+    """Whether the value has a run of letters or digits that is not a word, a version or a date."""
     return any(
         len(run) >= (16 if run.isalpha() else 10) or not (run.isalpha() or run.isdigit())
-        for run in _RUN.findall(value)
+        for run in _ALPHANUMERIC_RUN.findall(value)
     )
 
 
 def without_scheme(value: str) -> str:
-    """A header's value without the `Bearer` or `Basic` before it."""
+    """Strip a leading scheme, such as `Bearer` or `Basic`, from a header's value."""
     return _SCHEME.sub("", value.strip())
 
 
 def has_key_shape(text: str) -> bool:
-    """Whether it contains a well-known kind of key, a URL with a password, or `api_key=...`."""
+    """Whether the text has a key of a known format, a URL with a password, or `api_key=...`."""
     return (
-        any(map(looks_random, _SHAPE.findall(text)))
+        any(map(looks_random, _KNOWN_KEY_FORMAT.findall(text)))
         or not all(map(_PLACEHOLDER.fullmatch, _URL_LOGIN.findall(text)))
         or any(
             holds_key(name, value) and looks_random(value)
@@ -98,14 +98,16 @@ def has_key_shape(text: str) -> bool:
 
 
 def prose_has_key(text: str) -> bool:
-    """Whether it has a well-known kind of key that is no placeholder, as a manual would print."""
-    shapes = (each for each in _SHAPE.findall(text) if "example" not in each.lower())
-    return any(looks_random(each) and len(set(each)) >= _FEWEST_CHARACTERS for each in shapes)
+    """Whether the text has a key of a well-known format, other than a manual's placeholder."""
+    shapes = (each for each in _KNOWN_KEY_FORMAT.findall(text) if "example" not in each.lower())
+    return any(
+        looks_random(each) and len(set(each)) >= _FEWEST_DISTINCT_CHARACTERS for each in shapes
+    )
 
 
 def mask_shapes(message: str) -> str:
-    """Masks all that resembles a key. That is too much for an answer, but not for an error."""
-    message = _URL_LOGIN.sub(MASK, _SHAPE.sub(MASK, message))
+    """Mask everything that resembles a key. This suits error messages, but would damage answers."""
+    message = _URL_LOGIN.sub(MASK, _KNOWN_KEY_FORMAT.sub(MASK, message))
     return _ASSIGNMENT.sub(
         lambda match: match[0].replace(match[2], MASK) if holds_key(*match.groups()) else match[0],
         message,
@@ -113,17 +115,20 @@ def mask_shapes(message: str) -> str:
 
 
 def named_values(value: Any, name: str = "", path: str = "") -> Iterator[tuple[str, str, Any]]:
-    """Each name and single value in nested JSON, with its path and the name that it goes by."""
+    """Yield the path, setting name and value of every key and scalar in nested JSON.
+
+    A key is yielded as a value with an empty name, since a key may itself be a credential.
+    """
     if isinstance(value, dict):
         for key, inner in value.items():
             yield path, "", key
             if name == "properties":  # Those of a JSON schema describe values, and hold none.
-                called = ""
+                inner_name = ""
             elif key == "value":  # A header may be written as {name: ..., value: ...}.
-                called = str(value.get("name", name))
+                inner_name = str(value.get("name", name))
             else:
-                called = f"{name}_{key}" if is_key_name(name) or name == "auth" else key
-            yield from named_values(inner, called, f"{path}.{key}" if path else key)
+                inner_name = f"{name}_{key}" if is_key_name(name) or name == "auth" else key
+            yield from named_values(inner, inner_name, f"{path}.{key}" if path else key)
     elif isinstance(value, list | tuple):
         for index, inner in enumerate(value):
             yield from named_values(inner, name, f"{path}[{index}]")

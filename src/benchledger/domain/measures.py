@@ -1,4 +1,4 @@
-"""The table of measures: figures such as cost and latency, of which less is better.
+"""Defines the measures: figures such as cost and latency, for which less is better.
 
 To add one, give `MEASURES` an entry with a title, a unit and `of_answer`. A policy can then limit
 it under `max_growth`, and new runs record its mean for trends, `show`, MLflow and the dashboard.
@@ -16,23 +16,23 @@ Unit = Literal["share", "dollars", "seconds", "count"]
 
 
 class Measure(NamedTuple):
-    """How to find a figure and how to show it. An unknown value is None, never zero."""
+    """Says how to compute a figure and how to show it. An unknown value is None, never zero."""
 
     title: str
-    """Names the figure of a whole run."""
+    """The label of the figure for a whole run."""
     unit: Unit
     of_answer: "Callable[[Result], float | None] | None" = None
-    """One answer's value. Without it, the measure can be followed over time but not gated."""
+    """Computes one answer's value. Without it, the measure has a trend but cannot be gated."""
     attribute: str | None = None
-    """The attribute of a run that has its figure. By default, that is the mean of `of_answer`."""
+    """The attribute of a run that holds the figure. If None, it is the mean of `of_answer`."""
     is_total: bool = False
-    """Whether a run's figure is a sum, and not that of a typical answer."""
+    """Whether a run's figure is a sum over its answers, rather than a mean or a median."""
     negligible: float = 0.0
-    """Growth by this much is never called large, however small the baseline's value."""
+    """An increase of up to this much never counts as large, however small the baseline's value."""
     applies_to: "Callable[[Benchmark], bool]" = lambda _: True
-    """Whether runs of a benchmark can have it. A limit that none can meet is refused at once."""
+    """Whether a benchmark's runs can have this measure. If not, a limit on it is refused."""
     hint: str = ""
-    """A sentence for a user whose runs lack it."""
+    """A sentence that tells the user why a run may lack this measure."""
 
     def value_of(self, result: "Result") -> float | None:
         return self.of_answer(result) if self.of_answer else None
@@ -93,12 +93,15 @@ MEASURES: dict[str, Measure] = {
 
 
 def gated_measures() -> list[str]:
-    """The names that a policy's `max_growth` takes."""
+    """Return the names of the measures that a policy can limit under `max_growth`."""
     return [name for name, measure in MEASURES.items() if measure.of_answer]
 
 
 def average_measures(answers: Iterable["Result"]) -> dict[str, float]:
-    """The mean of each measure that has no attribute of its own, where any answer has a value."""
+    """Average each measure that has no attribute on `Summary`, over the answers that have a value.
+
+    Reused answers are left out.
+    """
     fresh = [answer for answer in answers if not answer.reused]
     values = {
         name: [value for value in map(measure.value_of, fresh) if value is not None]
@@ -109,13 +112,13 @@ def average_measures(answers: Iterable["Result"]) -> dict[str, float]:
 
 
 def run_figure(name: str, run: "Summary") -> float | None:
-    """A measure's figure for a whole run."""
+    """Return the value of the measure `name` for a whole run."""
     attribute = MEASURES[name].attribute
     return getattr(run, attribute) if attribute else run.measures.get(name)
 
 
 def describe_typical_answer(run: "Summary") -> dict[str, str]:
-    """By title, the run's figures that are known and are not totals."""
+    """Format the run's per-answer figures, such as its median latency, keyed by their titles."""
     return {
         measure.title: format_value(value, measure.unit)
         for name, measure in MEASURES.items()
@@ -130,7 +133,7 @@ def dollars(cost: float | None) -> str:
 
 
 def format_value(value: float | None, unit: Unit) -> str:
-    """A run's figure, with fixed decimals so that a column of them lines up."""
+    """Format a run's figure, with fixed decimals so that a column of them lines up."""
     if value is None:
         return "-"
     if unit == "share":
@@ -141,7 +144,7 @@ def format_value(value: float | None, unit: Unit) -> str:
 
 
 def format_amount(value: float, unit: Unit) -> str:
-    """One answer's value, to three significant digits since it may be far below a cent."""
+    """Format one answer's value to three significant digits, since it may be far below a cent."""
     if unit == "share":
         return format_value(value, unit)
     number = f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"

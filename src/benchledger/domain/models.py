@@ -1,4 +1,4 @@
-"""The system under test: how to reach it, and what identifies a version of it."""
+"""Defines the model under test: how to reach it, and what identifies a version of it."""
 
 from urllib.parse import urlsplit
 
@@ -19,16 +19,16 @@ class Price(FrozenModel):
 
 
 class CallLimits(FrozenModel):
-    """How hard a model may be pressed."""
+    """The concurrency, rate limit and retries for calls to a model."""
 
     concurrency: int | None = Field(default=None, ge=1, le=4096)
-    """By default, what suits the kind of model."""
+    """If None, a default that suits the kind of model applies."""
     requests_per_minute: float | None = Field(default=None, gt=0)
     max_attempts: int = Field(default=8, ge=1, le=100)
 
 
 class ModelAccess(FrozenModel):
-    """How a model is reached. Recorded with each run, and in no hash."""
+    """How a model is reached. It is recorded with each run, but is not part of any hash."""
 
     api_base: Text | None = None
     api_key_env: Name | None = None
@@ -42,7 +42,7 @@ class ModelAccess(FrozenModel):
 
     @field_validator("api_base")
     @classmethod
-    def _plain_url(cls, url: str | None) -> str | None:
+    def _check_url(cls, url: str | None) -> str | None:
         if url is not None:
             parts = urlsplit(url)
             if parts.username or parts.password or parts.query:

@@ -1,4 +1,4 @@
-"""One exchange with a model, and its score."""
+"""Defines a request to a model, the model's response, and the score of that response."""
 
 from collections.abc import Mapping, Sequence
 from json import dumps, loads
@@ -24,6 +24,11 @@ FailureKind = Literal[
     "missing",
 ]
 
+NOT_APPLICABLE = "It cannot score this item"
+"""The start of the error text when a secondary scorer cannot score an item, whatever the answer."""
+
+_Amount = TypeVar("_Amount", int, float)
+
 
 class Request(FrozenModel):
     messages: tuple[Message, ...]
@@ -45,22 +50,22 @@ class Response(FrozenModel):
     latency_s: float | None = None
     served_model: Text | None = None
     trace: tuple[Message, ...] = ()
-    """Of an episode: every turn after the item's input."""
+    """For an episode, every turn after the item's input."""
     outcome: "Score | None" = None
-    """Of an episode: what its environment made of the final state, which is gone afterwards."""
+    """For an episode, the environment's score of its final state. The state itself is not kept."""
 
     @property
     def steps(self) -> int:
-        """How often the model was called."""
+        """The number of calls to the model."""
         return sum(turn.role == "assistant" for turn in self.trace) or 1
 
     @property
     def all_tool_calls(self) -> tuple[ToolCall, ...]:
-        """Of an episode, those of every turn."""
+        """The tool calls of every turn of an episode, or else those of the single reply."""
         return tuple(call for turn in self.trace for call in turn.tool_calls) or self.tool_calls
 
     def trace_json(self) -> str | None:
-        """The turns, and after them the outcome. `read_trace` reads it."""
+        """Serialise an episode's turns, followed by its outcome. `read_trace` is the inverse."""
         entries = [turn.plain() for turn in self.trace]
         if self.outcome:
             entries.append({"outcome": self.outcome.model_dump(exclude_defaults=True)})
@@ -71,43 +76,41 @@ class Response(FrozenModel):
 
 
 class Score(FrozenModel):
+    """A scorer's grade for one response, from 0 to 1."""
+
     value: float = Field(ge=0, le=1)
     extracted: Text | None = None
     """The part of the answer that was compared with the target."""
     unreadable: bool = False
-    """The scorer found nothing to compare. That is a wrong answer, and it is flagged."""
+    """Whether the scorer found nothing to compare. Such an answer is wrong, and is flagged."""
     metrics: dict[Text, float] = Field(default_factory=dict)
     """Further scores by name: a judge's dimensions, or other scorers."""
     details: JsonObject = Field(default_factory=dict)
-    """What a reader needs to follow the score, such as a judge's reasons."""
+    """What a reader needs to understand the score, such as a judge's reasons."""
     failure_mode: str | None = None
-    """Why it is not full marks, in a word such as `wrong_tool`."""
-
-
-NOT_APPLICABLE = "It cannot score this item"
-"""Starts the cause where a further scorer does not suit an item, whatever the answer."""
+    """Why the answer did not get full marks, as a code such as `wrong_tool`."""
 
 
 def failed_scorers(details: Mapping[str, Any]) -> list[str]:
-    """The further scorers that should have scored an answer and failed, from a score's details."""
+    """Name the secondary scorers that failed on an answer, given its score's details.
+
+    A scorer that does not apply to the item has not failed.
+    """
     return [
         name
-        for name, noted in details.get("scorers", {}).items()
-        if "error" in noted and not noted["error"].startswith(NOT_APPLICABLE)
+        for name, outcome in details.get("scorers", {}).items()
+        if "error" in outcome and not outcome["error"].startswith(NOT_APPLICABLE)
     ]
 
 
 def read_trace(stored: str | None) -> dict[str, Any]:
-    """The fields `trace` and `outcome` of a response."""
+    """Parse the output of `Response.trace_json` into the fields `trace` and `outcome`."""
     entries = loads(stored or "[]")
     outcome = entries.pop()["outcome"] if entries and "outcome" in entries[-1] else None
     return {"trace": entries, "outcome": outcome}
 
 
-_Amount = TypeVar("_Amount", int, float)
-
-
 def total(amounts: Sequence[_Amount | None]) -> _Amount | None:
-    """None if any amount is unknown: a partial sum would pass for the whole."""
+    """Sum the amounts, or return None if any is unknown: a partial sum would pass for the whole."""
     known = [amount for amount in amounts if amount is not None]
     return sum(known) if len(known) == len(amounts) else None

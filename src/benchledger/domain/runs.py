@@ -1,4 +1,4 @@
-"""A run: one model version on one benchmark version."""
+"""Defines a run, which is one model version's answers to one benchmark version, and its results."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -13,10 +13,10 @@ from benchledger.domain.values import FrozenModel, Interval, Name, Text
 Status = Literal["running", "complete", "stopped"]
 
 INCOMPLETE = "incomplete"
-"""The `stop_reason` of a run that ended, for no other reason, with results still to come."""
+"""The `stop_reason` of a run that ended with results still missing, and has no other reason."""
 
 TOOL_CALLS = "tool_calls"
-"""A count that is stored among a result's metrics. All others are scores from 0 to 1."""
+"""The name of the one metric of a result that is a count. All others are scores from 0 to 1."""
 
 
 class RunHeader(FrozenModel):
@@ -31,9 +31,9 @@ class RunHeader(FrozenModel):
     repeats: int = 1
     trial: bool = False
     partial: bool = False
-    """`--limit` left some of the benchmark's items out, as for a smoke test."""
+    """Whether `--limit` left some of the benchmark's items out, as for a smoke test."""
     stop_early: bool = False
-    """It was watched for a regression as it ran, which spends part of the gate's alpha."""
+    """Whether it was tested for a regression as it ran, which spends part of the gate's alpha."""
     imported: bool = False
     derived_from: str | None = None
     """The run whose answers were scored again. A rescored run keeps that run's time."""
@@ -51,7 +51,7 @@ _Header = TypeVar("_Header", bound=RunHeader)
 
 
 def without_partial(runs: Sequence[_Header]) -> Sequence[_Header]:
-    """The runs among which to look for the latest: the full ones, or all if there is none."""
+    """Drop the partial runs, unless all are partial. The latest run is chosen from the rest."""
     return [run for run in runs if not run.partial] or runs
 
 
@@ -63,12 +63,12 @@ class CategoryScore(FrozenModel):
 
 
 class Summary(FrozenModel):
-    """A run's results in figures. Apart from `items`, counts take each repeat on its own."""
+    """The aggregate figures of a run. Every count except `items` counts each repeat separately."""
 
     score: float | None
-    """The weighted mean of the items that have a score. None when none has."""
+    """The weighted mean over the items that have a score, or None if no item has one."""
     interval: Interval | None
-    """95%, two-sided."""
+    """The two-sided 95% confidence interval of the score."""
     items: int
     scored: int
     errors: int
@@ -77,15 +77,15 @@ class Summary(FrozenModel):
     unreadable: int
     reused: int = 0
     cost_usd: float | None
-    """What this run spent, so nothing for answers that came from another. Tokens count likewise."""
+    """What this run spent. Answers taken from another run add no cost, and no tokens either."""
     input_tokens: int | None
     output_tokens: int | None
     latency_s: float | None
-    """The median."""
+    """The median latency of the answers that were not reused."""
     steps: float | None = None
     """The mean number of calls to the model in an episode."""
     tool_calls: float | None = None
-    """Their mean number in an answer, where the items offer tools."""
+    """The mean number of tool calls per answer, where the items offer tools."""
     measures: dict[str, float] = Field(default_factory=dict)
     """The mean of each measure in `domain.measures` that has no attribute here."""
     served_models: tuple[str, ...]
@@ -95,9 +95,9 @@ class Summary(FrozenModel):
     metrics: dict[str, float] = Field(default_factory=dict)
     """The mean of each further score, such as a judge's dimensions."""
     metric_errors: dict[str, int] = Field(default_factory=dict)
-    """How many answers each further scorer failed on. Its mean leaves them out."""
+    """How many answers each secondary scorer failed on. Its mean leaves them out."""
     failure_modes: dict[str, int] = Field(default_factory=dict)
-    """How many answers without full marks had each cause, the commonest first."""
+    """How many answers had each failure mode, the commonest first."""
     categories: tuple[CategoryScore, ...]
 
     @property
@@ -111,7 +111,10 @@ class Summary(FrozenModel):
         return self.errors / (self.scored + self.errors + self.pending)
 
     def errors_of(self, metric: str) -> int:
-        """A scorer that fails gives neither its own metric nor those named SCORER.PART."""
+        """Count the answers that lack `metric` because its scorer failed.
+
+        A scorer that fails gives neither its own metric nor those named SCORER.PART.
+        """
         return sum(n for name, n in self.metric_errors.items() if is_part_of(metric, name))
 
     def metrics_in_words(self) -> str:
@@ -125,6 +128,7 @@ class Summary(FrozenModel):
 
 
 def is_part_of(metric: str, scorer: str) -> bool:
+    """Whether `metric` is the scorer's own metric, or one of its parts, named SCORER.PART."""
     return f"{metric}.".startswith(f"{scorer}.")
 
 
@@ -142,24 +146,26 @@ def is_usable(run: Run, max_error_rate: float = 1.0) -> bool:
 
 
 def latest_by_model_version(runs: Sequence[Run]) -> list[Run]:
-    """The latest usable run of each model version, in the order of `runs`, which is oldest first.
+    """Return the latest usable run of each model version, given `runs` oldest first.
 
-    Statistics over models take these, since a version under two names is one model.
+    The order is kept. Statistics over models use these, since a version under two names is one
+    model.
     """
     latest = {run.model_version: run for run in runs if is_usable(run)}
     return [run for run in runs if latest.get(run.model_version) is run]
 
 
 def latest_by_model_name(runs: Iterable[Run]) -> list[Run]:
-    """The last of `runs` under each model name, even one without a score.
+    """Return the last of `runs` under each model name, even if it has no score.
 
-    A report on the present takes these, since an older run would hide that the last one failed.
+    A report on the current state uses these, since an older run would hide that the last one
+    failed.
     """
     return list({run.model: run for run in runs}.values())
 
 
 class Result(NamedTuple):
-    """What became of one repeat of one item. Texts appear as their hashes."""
+    """The response, score or error of one repeat of one item. Texts appear as their hashes."""
 
     item: str
     repeat: int
@@ -168,7 +174,7 @@ class Result(NamedTuple):
     extracted: str | None = None
     details: str | None = None
     metrics: str | None = None
-    """JSON: further figures by name. After `with_metric_errors`, null marks a scorer's error."""
+    """The metrics as a JSON object. After `with_metric_errors`, null marks a scorer's error."""
     failure_mode: str | None = None
     answer: str | None = None
     reasoning: str | None = None
@@ -199,7 +205,11 @@ class Result(NamedTuple):
 
     @property
     def cause(self) -> str | None:
-        """The failure mode. Results that were scored elsewhere have none stored."""
+        """The failure mode of a scored answer without full marks, and otherwise None.
+
+        If none is stored, as for results that were scored elsewhere, it is `cut_off` or
+        `wrong_answer`.
+        """
         if self.score is None or self.score == 1 or self.answer is None:
             return None
         return self.failure_mode or ("cut_off" if self.truncated else "wrong_answer")

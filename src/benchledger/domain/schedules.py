@@ -1,4 +1,4 @@
-"""When nights are due."""
+"""Computes the times at which a cron schedule is due."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,7 +10,7 @@ from benchledger.domain.errors import InputError
 def firings(
     cron: str, timezone: str, start: datetime, *, reverse: bool = False
 ) -> Iterator[datetime]:
-    """The scheduled times after `start`, or before it."""
+    """Iterate over the scheduled times after `start`, or backwards from it with `reverse`."""
     from cronsim import CronSim, CronSimError
 
     try:

@@ -1,4 +1,4 @@
-"""Money and tokens: what was used, and how much may be."""
+"""Defines amounts of money and tokens, and the settings that limit them."""
 
 from typing import NamedTuple
 
@@ -18,11 +18,12 @@ class Usage(NamedTuple):
         return Usage(self.usd - other.usd, self.tokens - other.tokens)
 
     def at_least(self, other: "Usage") -> "Usage":
+        """Return the larger of the two costs together with the larger of the two token counts."""
         return Usage(max(self.usd, other.usd), max(self.tokens, other.tokens))
 
 
 class Billed(NamedTuple):
-    """What a server reported for one call. Whatever it did not report is None."""
+    """The usage that a server reported for one call. Whatever it did not report is None."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -34,7 +35,7 @@ class Billed(NamedTuple):
 
 
 class BudgetLimit(FrozenModel):
-    """Settings that may limit spending."""
+    """Optional limits on spending, in dollars and in tokens."""
 
     budget_usd: float | None = Field(default=None, gt=0)
     budget_tokens: int | None = Field(default=None, gt=0)

@@ -1,4 +1,4 @@
-"""The ranges in which a benchmark's measurements should lie, and the rule that applies them."""
+"""Defines the ranges in which an audit's measurements should lie, and applies them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +9,18 @@ from benchledger.domain.values import FrozenModel, JsonObject
 
 TableName = Literal["items", "results"]
 
+# Values are rounded before they are compared: in floating point, 0.6 - 0.4 is just below 0.2.
+_DECIMALS = 12
+
+_UNTRUSTED = "This judge cannot be trusted. Use a stronger model, or a clearer rubric."
+_JUDGED_REFERENCES = 0.95
+_JUDGE_OR_TARGETS = f"Unless these items' targets are wrong: {_UNTRUSTED}"
+
 
 @dataclass(frozen=True)
 class Threshold:
+    """The limits on one measurement. Breaking them fails the audit if `blocks`, or else warns."""
+
     measure: str
     """A check's name, or CHECK.PART for one of its parts."""
     remedy: str
@@ -29,9 +38,8 @@ class Threshold:
         return (low is None or value >= low) and (high is None or value <= high)
 
 
-_UNTRUSTED = "This judge cannot be trusted. Use a stronger model, or a clearer rubric."
-
-# A check with several thresholds reports the first that it breaks, so the gravest comes first.
+# A check reports the first threshold that it breaks, preferring one that blocks, so the most severe
+# comes first.
 DEFAULTS = (
     Threshold(
         "blank_answer",
@@ -111,8 +119,6 @@ DEFAULTS = (
     Threshold("leakage", "Reword these items so that they don't hold their answer.", at_most=0.02),
     Threshold("multiple_choice", "Ask for open answers, which cannot be guessed.", at_most=0.5),
 )
-_JUDGED_REFERENCES = 0.95
-_JUDGE_OR_TARGETS = f"Unless these items' targets are wrong: {_UNTRUSTED}"
 
 
 class Limits(FrozenModel):
@@ -124,7 +130,7 @@ class Limits(FrozenModel):
 
 
 class Expectation(Limits):
-    """A team's own check: an expectation of Great Expectations on one of the audit's tables."""
+    """A user-defined check: a Great Expectations expectation on one of the audit's tables."""
 
     table: TableName
     type: str
@@ -133,7 +139,12 @@ class Expectation(Limits):
 
 
 def thresholds(own: Mapping[str, Limits], *, judged: bool, strict: bool = False) -> list[Threshold]:
-    """The defaults, with a user's changes. A limit that the user gives replaces all on its side."""
+    """Return the default thresholds with the user's `overrides` applied.
+
+    Where a measure has several thresholds, a user's minimum replaces every minimum, and a maximum
+    every maximum. `judged` says that the scorer is a judge, which may reject a few reference
+    answers. `strict` makes every threshold block.
+    """
     found = []
     for default in DEFAULTS:
         changes = own.get(default.measure, Limits()).model_dump(exclude_unset=True)
@@ -150,23 +161,23 @@ def thresholds(own: Mapping[str, Limits], *, judged: bool, strict: bool = False)
     return found
 
 
-# Binary fractions put 60% minus 40% just short of 20 points.
-_DECIMALS = 12
-
-
 def decide(measurements: Iterable[Measurement], limits: Sequence[Threshold]) -> tuple[Check, ...]:
-    """A check for each measurement. One without a value is skipped."""
-    return tuple(_decide(each, limits) for each in measurements)
+    """Apply the thresholds to each measurement. A measurement without a value is skipped."""
+    return tuple(_check_measurement(each, limits) for each in measurements)
 
 
 def not_measured(name: str, cause: str, *, blocks: bool) -> Check:
-    """A check that broke down. It counts as broken, so that a fault in it cannot hide others."""
+    """Return the result of a check that could not be carried out.
+
+    It fails or warns, rather than being skipped, so that a fault in the check cannot hide a fault
+    in the benchmark.
+    """
     finding = f"Not measured. {cause}"
     status = "fail" if blocks else "warn"
     return Check(name=name, value=None, finding=finding, status=status, detail=finding)
 
 
-def _decide(measured: Measurement, limits: Sequence[Threshold]) -> Check:
+def _check_measurement(measured: Measurement, limits: Sequence[Threshold]) -> Check:
     fields = {name: getattr(measured, name) for name in Measurement.model_fields}
     if measured.value is None:
         return Check(**fields, status="skipped", detail=measured.finding)
@@ -179,12 +190,12 @@ def _decide(measured: Measurement, limits: Sequence[Threshold]) -> Check:
     ]
     if not broken:
         return Check(**fields, status="pass", detail=measured.finding)
-    gravest = max(broken, key=lambda threshold: threshold.blocks)
-    detail = f"{measured.finding} {_limits(gravest)} {gravest.remedy}".strip()
-    return Check(**fields, status="fail" if gravest.blocks else "warn", detail=detail)
+    most_severe = max(broken, key=lambda threshold: threshold.blocks)
+    detail = f"{measured.finding} {_describe_limits(most_severe)} {most_severe.remedy}".strip()
+    return Check(**fields, status="fail" if most_severe.blocks else "warn", detail=detail)
 
 
-def _limits(threshold: Threshold) -> str:
+def _describe_limits(threshold: Threshold) -> str:
     limits = {"minimum": threshold.at_least, "maximum": threshold.at_most}
     part = threshold.measure.partition(".")[2].replace("_", " ")
     return " ".join(

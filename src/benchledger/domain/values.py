@@ -1,4 +1,4 @@
-"""The base of all domain types, text that any database can hold, and plain validation errors."""
+"""Defines the domain's base model and text types, and words validation errors for users."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,8 @@ from benchledger.domain.errors import InputError, suggestion
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _NAME = re.compile(r"[^\s\x00-\x1f\x7f](?:[^\x00-\x1f\x7f]{0,198}[^\s\x00-\x1f\x7f])?")
+_Settings = TypeVar("_Settings", bound=BaseModel)
+_KEY_SYNONYMS = {"model": "id", "file": "dataset", "path": "dataset", "base_url": "api_base"}
 
 
 class FrozenModel(BaseModel):
@@ -25,28 +27,31 @@ class FrozenModel(BaseModel):
 
 
 def storable(text: str) -> str:
-    r"""Spell NUL and lone surrogates as \uXXXX. Models emit both; PostgreSQL takes neither."""
+    r"""Escape NUL and lone surrogates as \uXXXX. Models emit both; PostgreSQL takes neither."""
     return _UNSTORABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _storable_throughout(value: Any) -> Any:
+def _make_storable(value: Any) -> Any:
     if isinstance(value, str):
         return storable(value)
     if isinstance(value, dict):
-        return {_storable_throughout(k): _storable_throughout(v) for k, v in value.items()}
+        return {_make_storable(k): _make_storable(v) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        return [_storable_throughout(element) for element in value]
+        return [_make_storable(element) for element in value]
     return value
 
 
-def _checked_name(name: str) -> str:
+def _validate_name(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise ValueError("a name is one line of 1 to 200 characters, with no space at either end")
     return name
 
 
 def checked_benchmark_name(name: str) -> str:
-    """A colon or an at sign would make BENCHMARK:MODEL and BENCHMARK@VERSION ambiguous."""
+    """Return `name` if it can name a benchmark, and raise `InputError` otherwise.
+
+    A colon or an at sign would make BENCHMARK:MODEL and BENCHMARK@VERSION ambiguous.
+    """
     if not _NAME.fullmatch(name) or {":", "@"} & set(name) or storable(name) != name:
         raise InputError(
             f"{name!r} cannot name a benchmark. Use one line of up to 200 characters, without "
@@ -55,18 +60,17 @@ def checked_benchmark_name(name: str) -> str:
     return name
 
 
-Text = Annotated[str, BeforeValidator(_storable_throughout)]
-Name = Annotated[Text, AfterValidator(_checked_name)]
-JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(_storable_throughout)]
+Text = Annotated[str, BeforeValidator(_make_storable)]
+Name = Annotated[Text, AfterValidator(_validate_name)]
+JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(_make_storable)]
 Interval = tuple[float, float]
 
 
-_Settings = TypeVar("_Settings", bound=BaseModel)
-_OTHER_WORDS = {"model": "id", "file": "dataset", "path": "dataset", "base_url": "api_base"}
-
-
 def validated(kind: type[_Settings], given: Any, where: str) -> _Settings:
-    """`given` as a `kind`. The error never repeats a value, since that might be a key."""
+    """Validate `given` as the model `kind`, or raise an `InputError` that starts with `where`.
+
+    The message never repeats a value, since that might be an API key.
+    """
     try:
         return kind.model_validate(given)
     except ValidationError as error:
@@ -79,7 +83,7 @@ def _describe(kind: type[BaseModel], problem: Mapping[str, Any]) -> str:
     path, siblings = _locate(kind, problem["loc"])
     place = f" in {'.'.join(path[:-1])}" if len(path) > 1 else ""
     if problem["type"] == "extra_forbidden":
-        return f"unknown key {path[-1]}{place}. {_meant(path[-1], siblings)}"
+        return f"unknown key {path[-1]}{place}. {_suggest_key(path[-1], siblings)}"
     if problem["type"] == "missing":
         return f"the key {path[-1]} is missing{place}."
     if problem["type"] in ("model_type", "dict_type"):
@@ -89,14 +93,14 @@ def _describe(kind: type[BaseModel], problem: Mapping[str, Any]) -> str:
     return f"{'.'.join(path)} is not valid: {message}" if path else message
 
 
-def _meant(key: str, known: Sequence[str]) -> str:
+def _suggest_key(key: str, known: Sequence[str]) -> str:
     if (stem := key.replace("-", "_").removesuffix("_file")) in {"system", "prompt"} & set(known):
         return f"For a file, write {stem}: {{file: PATH}}."
-    return suggestion(meant if (meant := _OTHER_WORDS.get(key, key)) in known else key, known)
+    return suggestion(meant if (meant := _KEY_SYNONYMS.get(key, key)) in known else key, known)
 
 
 def _locate(kind: Any, location: Sequence[str | int]) -> tuple[list[str], list[str]]:
-    """The keys that lead to a problem, and the keys that are allowed beside the last."""
+    """Return the path of keys to a validation error, and the keys allowed beside the last one."""
     path: list[str] = []
     allowed: list[str] = []
     for step in map(str, location):
