@@ -1,1 +1,1 @@
-"""The event store, and the read tables that derive from it."""
+"""Stores the ledger's events in SQLite or PostgreSQL, and queries the tables derived from them."""

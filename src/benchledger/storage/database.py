@@ -1,7 +1,4 @@
-"""What the store needs of a database, and the upgrade of its schema when it is opened.
-
-What the store needs of a database. `sqlite` and `postgresql` each supply it.
-"""
+"""Defines what the store needs of a database, and creates or migrates the ledger's schema."""
 
 import os
 from abc import ABC, abstractmethod
@@ -21,22 +18,35 @@ _TIMEOUT_VARIABLE = "BENCHLEDGER_LOCK_TIMEOUT"
 _DEFAULT_TIMEOUT_S = 30
 _LONGEST_TIMEOUT_S = 86_400
 
+_REFUSE = "BEGIN SELECT RAISE(ABORT, 'events are append-only'); END"
+_SQLITE_TRIGGERS_AND_VERSION = (
+    f"CREATE TRIGGER events_no_update BEFORE UPDATE ON events {_REFUSE}",
+    f"CREATE TRIGGER events_no_delete BEFORE DELETE ON events {_REFUSE}",
+    "CREATE TRIGGER events_no_replace BEFORE INSERT ON events "
+    f"WHEN NEW.seq IN (SELECT seq FROM events) {_REFUSE}",
+    f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL, "
+    f"CONSTRAINT {VERSION_TABLE}_pkc PRIMARY KEY (version_num))",
+    f"INSERT INTO {VERSION_TABLE} VALUES ('{REVISIONS[-1]}')",
+)
+
 
 class Database(ABC):
+    """The operations that differ between databases. `sqlite` and `postgresql` implement them."""
+
     _driver_error: type[Exception]
 
     def __init__(self, location: str, url: URL, **options: Any) -> None:
         self.location = location
         """Safe to print: it holds no password."""
         self._engine = create_engine(url, hide_parameters=True, max_overflow=-1, **options)
-        event.listen(self._engine, "before_cursor_execute", _spell_as_stored, retval=True)
+        event.listen(self._engine, "before_cursor_execute", _escape_parameters, retval=True)
 
     def reading(self) -> AbstractContextManager[Connection]:
-        """A transaction that sees one state of the ledger, and blocks no writer."""
+        """Begin a transaction that sees one state of the ledger, and blocks no writer."""
         return self._transaction(writing=False)
 
     def writing(self) -> AbstractContextManager[Connection]:
-        """A transaction that holds the ledger's one write lock."""
+        """Begin a transaction that holds the ledger's one write lock."""
         return self._transaction(writing=True)
 
     def close(self) -> None:
@@ -44,11 +54,11 @@ class Database(ABC):
 
     @abstractmethod
     def prepare(self) -> None:
-        """Make the database fit to hold a ledger, before the tables are made."""
+        """Configure or check the database before its tables are created or migrated."""
 
     @abstractmethod
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]]) -> None:
-        """Insert by the driver's fastest way. `into` is SQL: a table and its list of columns."""
+        """Insert rows by the driver's fastest method. `into` is SQL: a table and its columns."""
 
     @abstractmethod
     def insert_texts(self, connection: Connection, texts: Mapping[str, str]) -> None:
@@ -60,7 +70,7 @@ class Database(ABC):
 
     @abstractmethod
     def _explain(self, error: Any) -> BenchledgerError:
-        """The driver's error in the user's terms."""
+        """Translate the driver's error into one that tells the user what to do."""
 
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[Connection]:
@@ -75,7 +85,7 @@ class Database(ABC):
 
 
 def lock_timeout() -> float:
-    """How many seconds a writer waits for its turn."""
+    """Return how many seconds a writer waits for the write lock."""
     setting = os.environ.get(_TIMEOUT_VARIABLE) or _DEFAULT_TIMEOUT_S
     try:
         seconds = float(setting)
@@ -104,36 +114,25 @@ def missing(location: str) -> MissingLedgerError:
     )
 
 
-def _spell_as_stored(
+def _escape_parameters(
     connection: Connection, cursor: Any, statement: str, values: Any, context: Any, many: bool
 ) -> tuple[str, Any]:
-    """A name typed with NUL or a lone surrogate is looked up the way that it would be stored."""
+    """Escape NUL and lone surrogates in a query's parameters, so that they match stored text."""
     if many:
         return statement, values
     if isinstance(values, dict):
-        return statement, {name: _spelled(value) for name, value in values.items()}
-    return statement, tuple(map(_spelled, values))
+        return statement, {name: _escape_value(value) for name, value in values.items()}
+    return statement, tuple(map(_escape_value, values))
 
 
-def _spelled(value: Any) -> Any:
+def _escape_value(value: Any) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
-_REFUSE = "BEGIN SELECT RAISE(ABORT, 'events are append-only'); END"
-_BESIDE_THE_TABLES = (
-    f"CREATE TRIGGER events_no_update BEFORE UPDATE ON events {_REFUSE}",
-    f"CREATE TRIGGER events_no_delete BEFORE DELETE ON events {_REFUSE}",
-    "CREATE TRIGGER events_no_replace BEFORE INSERT ON events "
-    f"WHEN NEW.seq IN (SELECT seq FROM events) {_REFUSE}",
-    f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL, "
-    f"CONSTRAINT {VERSION_TABLE}_pkc PRIMARY KEY (version_num))",
-    f"INSERT INTO {VERSION_TABLE} VALUES ('{REVISIONS[-1]}')",
-)
-
-
 def ensure_schema(database: Database, *, create: bool) -> None:
+    """Apply any missing migrations. An empty database gets the tables only if `create` is set."""
     with database.reading() as connection:
-        revision = _revision(connection, database.location)
+        revision = _read_revision(connection, database.location)
     if revision == REVISIONS[-1]:
         return
     if revision is None and not create:
@@ -141,23 +140,27 @@ def ensure_schema(database: Database, *, create: bool) -> None:
     database.prepare()
     with database.writing() as connection:
         # Another process may have got here first.
-        revision = _revision(connection, database.location)
+        revision = _read_revision(connection, database.location)
         if revision is None and connection.dialect.name == "sqlite":
-            _create_file(connection)
+            _create_sqlite_schema(connection)
         elif revision != REVISIONS[-1]:
             from benchledger.migrations.upgrade import upgrade
 
             upgrade(connection)
 
 
-def _create_file(connection: Connection) -> None:
-    """What the migrations would build. Alembic takes as long to load as a small run."""
+def _create_sqlite_schema(connection: Connection) -> None:
+    """Create in SQLite what the migrations would build, without using Alembic.
+
+    Alembic takes as long to load as a small run takes.
+    """
     metadata.create_all(connection, checkfirst=False)
-    for statement in _BESIDE_THE_TABLES:
+    for statement in _SQLITE_TRIGGERS_AND_VERSION:
         connection.exec_driver_sql(statement)
 
 
-def _revision(connection: Connection, location: str) -> str | None:
+def _read_revision(connection: Connection, location: str) -> str | None:
+    """Return the ledger's schema revision, or None if the database has no ledger yet."""
     present = set(inspect(connection).get_table_names())
     if VERSION_TABLE not in present:
         if taken := sorted(present & set(metadata.tables)):

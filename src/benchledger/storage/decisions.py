@@ -12,7 +12,7 @@ from benchledger.storage.tables import audits, baselines, events, runs, verdicts
 
 
 def latest_decision(source: Reader, candidate: str) -> Decision | None:
-    """The last in which this run was one of the candidates."""
+    """Return the last gate decision in which this run was one of the candidates."""
     query = select(*events.c["seq", "schema_version", "payload"]).where(
         verdicts.c.candidate == candidate, events.c.seq == verdicts.c.seq
     )
@@ -21,13 +21,13 @@ def latest_decision(source: Reader, candidate: str) -> Decision | None:
 
 
 def current_baselines(source: Reader) -> dict[tuple[str, str], tuple[str, ...]]:
-    """The ids of the runs last promoted, by benchmark and model name."""
+    """Return the ids of the runs last promoted, by benchmark and model name."""
     rows = source.rows(select(baselines).order_by(baselines.c.seq))
     return {(row.benchmark, row.model): tuple(loads(row.runs)) for row in rows}
 
 
 def latest_verdicts(source: Reader, benchmark: str | None = None) -> dict[str, Comparison]:
-    """The last comparison in which each run was the candidate, by the run's id."""
+    """Return the last comparison in which each run was the candidate, by the run's id."""
     query = select(verdicts.c.candidate, verdicts.c.comparison).order_by(verdicts.c.seq)
     if benchmark is not None:
         query = query.join(runs, runs.c.run == verdicts.c.candidate)

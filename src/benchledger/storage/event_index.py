@@ -21,7 +21,7 @@ class StoredEvent(NamedTuple, Generic[_Event]):
 def read_indexed_events(
     source: Reader, kind: type[_Event], subject: str | None = None
 ) -> list[StoredEvent[_Event]]:
-    """Oldest first."""
+    """Read the events of one kind, oldest first, and optionally only those about `subject`."""
     query = select(filings.c.seq, *events.c["time", "schema_version", "payload"]).where(
         filings.c.name == kind.name, events.c.seq == filings.c.seq
     )

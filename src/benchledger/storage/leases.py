@@ -1,4 +1,7 @@
-"""Leases record which process is working on what, so that no two do the same work."""
+"""Records which process is doing which work, so that no two processes do the same work.
+
+A lease is a row in the table `claims`. It expires unless it is renewed within `LEASE_S` seconds.
+"""
 
 import secrets
 import socket
@@ -19,6 +22,7 @@ from benchledger.storage.store import Reader, Store, Writer
 from benchledger.storage.tables import claims
 
 LEASE_S = 60
+_HEARTBEAT_S = LEASE_S / 4
 
 
 class LeaseHeldError(InputError):
@@ -26,12 +30,14 @@ class LeaseHeldError(InputError):
 
 
 class _Holder(FrozenModel):
+    """The process that holds a lease."""
+
     host: str
     namespace: str
-    """Containers can share a host name and still not see each other's processes."""
+    """The boot id and PID namespace. Containers can share a host name but not their processes."""
     pid: int
     started: float
-    """Seconds since boot, which tell a process from a later one with its id."""
+    """The start time in seconds since boot, which reveals a later process that reuses the id."""
 
     @classmethod
     def this_process(cls) -> "_Holder":
@@ -44,28 +50,37 @@ class _Holder(FrozenModel):
         return cls(host=socket.gethostname(), namespace=namespace, pid=pid, started=started)
 
     def is_known_dead(self) -> bool:
+        """Whether the process has ended. That cannot be known of another machine or container."""
         here = _Holder.this_process()
         if (self.host, self.namespace) != (here.host, here.namespace):
             return False
         try:
             process = psutil.Process(self.pid)
-            another = abs(_since_boot(process) - self.started) > 1
-            return another or process.status() == psutil.STATUS_ZOMBIE
+            pid_was_reused = abs(_since_boot(process) - self.started) > 1
+            return pid_was_reused or process.status() == psutil.STATUS_ZOMBIE
         except psutil.Error as error:
             return isinstance(error, psutil.NoSuchProcess)
 
 
 @dataclass(frozen=True)
 class Lease:
+    """The exclusive right to write for one piece of work, such as a run."""
+
     work: str
     token: str
     within: "Lease | None" = None
-    """The claim on the whole of which this is a part. It ends with that one."""
+    """The lease on the larger work that this is a part of. This lease is lost when that one is."""
 
     def renew(self, writer: Writer) -> None:
-        """Call in every transaction that writes for this work: it fails if another took over."""
-        whole = self.within
-        if whole and not writer.rows(select(claims).filter_by(work=whole.work, token=whole.token)):
+        """Extend the lease, or raise `LedgerError` if it has been lost.
+
+        Call this in every transaction that writes for the work, so that a process that was taken
+        over cannot commit.
+        """
+        parent = self.within
+        if parent and not writer.rows(
+            select(claims).filter_by(work=parent.work, token=parent.token)
+        ):
             raise LedgerError(f"The process that handed out {self.work} has let go of it.")
         update = claims.update().filter_by(work=self.work, token=self.token)
         if not writer.connection.execute(update.values(expires=time() + LEASE_S)).rowcount:
@@ -79,7 +94,10 @@ class Lease:
 
 
 def acquire_lease(writer: Writer, work: str) -> Lease:
-    """`work` reads as a noun, such as "run 7f3a"."""
+    """Take the lease on `work`, or raise `LeaseHeldError` if a live process holds it.
+
+    `work` appears in messages, so it is a noun phrase such as "run 7f3a".
+    """
     if holder := live_holder(writer, work):
         raise LeaseHeldError(
             f"{work[0].upper()}{work[1:]} is in progress in {holder}. Wait for it, or stop that "
@@ -89,16 +107,19 @@ def acquire_lease(writer: Writer, work: str) -> Lease:
 
 
 def seize_lease(writer: Writer, work: str, within: Lease | None = None) -> Lease:
-    """Whoever held it can write no more."""
-    claim = Lease(work, secrets.token_hex(8), within)
+    """Take the lease on `work` even if it is held. The previous holder's next `renew` fails."""
+    lease = Lease(work, secrets.token_hex(8), within)
     row = {"holder": _Holder.this_process().model_dump_json(), "expires": time() + LEASE_S}
     writer.connection.execute(claims.delete().filter_by(work=work))
-    writer.connection.execute(claims.insert().values(work=work, token=claim.token, **row))
-    return claim
+    writer.connection.execute(claims.insert().values(work=work, token=lease.token, **row))
+    return lease
 
 
 def live_holder(source: Reader, work: str) -> str | None:
-    """In words, the process that has claimed `work` and may still be alive."""
+    """Describe the process that holds the lease on `work`, or return None if it is free.
+
+    A lease is free once it has expired or its holder is known to be dead.
+    """
     for row in source.rows(select(claims).filter_by(work=work).where(claims.c.expires > time())):
         holder = _Holder.model_validate_json(row.holder)
         if not holder.is_known_dead():
@@ -110,22 +131,22 @@ def _since_boot(process: psutil.Process) -> float:
     return float(process.create_time() - psutil.boot_time())
 
 
-_HEARTBEAT_S = LEASE_S / 4
-
-
 def heartbeat(
     store: Store,
     claims: Sequence[Lease],
     on_failure: Callable[[LedgerError], None] = lambda _: None,
 ) -> AbstractContextManager[None]:
-    """Renew the claims on a thread during the block. One that is lost does not cost the others."""
+    """Renew the leases on a background thread during the block.
+
+    A failure is passed to `on_failure`. If one lease is lost, the others are still renewed.
+    """
 
     def renew() -> None:
         try:
             with store.writing() as writer:
-                for claim in claims:
+                for lease in claims:
                     try:
-                        claim.renew(writer)
+                        lease.renew(writer)
                     except LedgerError as lost:
                         on_failure(lost)
         except LedgerError as error:
@@ -136,11 +157,14 @@ def heartbeat(
 
 @contextmanager
 def holding_leases(store: Store, claims: Sequence[Lease]) -> Iterator[None]:
-    """Renew the claims, and release them at the end. A lost one shows at its next `renew`."""
+    """Keep the leases renewed during the block, and release them at its end.
+
+    A lost lease raises nothing here, but does at the caller's next `Lease.renew`.
+    """
     try:
         with heartbeat(store, claims):
             yield
     finally:
         with suppress(LedgerError), store.writing() as writer:  # They expire by themselves.
-            for claim in claims:
-                claim.release(writer)
+            for lease in claims:
+                lease.release(writer)

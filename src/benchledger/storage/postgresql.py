@@ -1,4 +1,18 @@
-"""A ledger on a PostgreSQL server."""
+"""Keeps a ledger on a PostgreSQL server, and recovers from connections that stall.
+
+Writers take turns through an advisory lock, and readers use REPEATABLE READ. Commits are
+synchronous, but are durable only if the server's `fsync` is on. If the connection breaks during a
+commit, the write may have been kept.
+
+A connection can stay open and carry nothing, as behind a proxy that has hung. After `STALL_S` of
+silence, the client asks over a second connection whether the server is still working, so a pooler
+needs room for one more. The server in turn drops a writer that is silent for that long, which frees
+the lock. A writer that is only computing sends heartbeats, but one that is suspended loses its
+write.
+
+Options of libpq follow a `?` in the URL. For example, `?options=-csearch_path%3DSCHEMA` keeps the
+ledger in a schema of its own.
+"""
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -18,14 +32,18 @@ from benchledger.processes.periodic import every
 from benchledger.storage.database import Database, lock_timeout, locked
 
 STALL_S = 20.0
-"""Less than a writer waits for the lock by default, so that it outlasts a holder that stalls."""
+"""How long a connection may be silent before it counts as stalled.
+
+It is below the default lock timeout, so that a waiting writer outlasts a holder that stalls.
+"""
 
 LOCK_KEY = int.from_bytes(b"benchled")
 
-# Each is a share of `STALL_S`.
+# As shares of `STALL_S`: the time between heartbeats, the timeout of the probing connection, and
+# the wait after a failed probe.
 _HEARTBEAT = 0.1
 _PROBE = 0.25
-_LAST_CHANCE = 0.05
+_GRACE = 0.05
 
 # The server times out a client that is silent between statements, but not one within a COPY.
 _END_STALLED_WRITER = f"""
@@ -39,77 +57,10 @@ _IS_WORKING = """
     SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event_type IS DISTINCT FROM 'Client'
 """
 
-
-class StalledError(psycopg.OperationalError):
-    """The server is silent, and is not working on our statement."""
-
-
-class WatchedConnection(psycopg.Connection[Any]):
-    """Gives up on a silent server, unless a second connection shows it at work on the statement."""
-
-    reconnect: Callable[[], "WatchedConnection"] | None = None
-    """None on that second connection."""
-    backend: int | None = None
-    """The server's process for this transaction. Behind a pooler, it differs from the last one."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.copying = threading.Lock()
-
-    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
-        try:
-            return super().wait(self._watched(gen), *arguments, **options)
-        except StalledError:
-            self.pgconn.finish()  # Or the rollback would wait as long again.
-            raise
-
-    def end_stalled_writer(self) -> bool:
-        """End the holder of the ledger's lock if it has stalled. Returns whether that was done."""
-        with suppress(psycopg.errors.InsufficientPrivilege):
-            return self.execute(_END_STALLED_WRITER, [STALL_S]).fetchone() == (True,)
-        return False
-
-    def heartbeats(self) -> AbstractContextManager[None]:
-        """Show the server that we are alive, while we compute between two statements."""
-        return every(STALL_S * _HEARTBEAT, self._beat)
-
-    def _beat(self) -> None:
-        with self.copying, suppress(psycopg.Error):  # The next statement finds it broken too.
-            if self.pgconn.transaction_status == TransactionStatus.INTRANS:
-                self.execute("SELECT 1")
-
-    def _watched(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """psycopg resumes `steps` when the socket is ready, and ten times a second if it is not."""
-        patience = STALL_S if self.reconnect else STALL_S * _PROBE
-        try:
-            wanted = next(steps)
-            deadline, doubted = monotonic() + patience, False
-            while True:
-                if ready := (yield wanted):
-                    deadline, doubted = monotonic() + patience, False
-                elif monotonic() > deadline:
-                    if doubted:
-                        raise StalledError
-                    # The statement may have ended just now, with its result on the way.
-                    doubted = not self._server_is_working()
-                    deadline = monotonic() + patience * (_LAST_CHANCE if doubted else 1)
-                wanted = steps.send(ready)
-        except StopIteration as end:
-            return end.value
-
-    def _server_is_working(self) -> bool:
-        if self.reconnect and self.backend:
-            with suppress(psycopg.Error), self.reconnect() as probe:
-                if probe.execute(_IS_WORKING, [self.backend]).fetchone():
-                    return True
-                probe.end_stalled_writer()
-        return False
-
-
-_LOCK_TURN_S = 2
+_LOCK_ATTEMPT_S = 2
 _COPY_ROWS = 10_000
 _COPY_S = 1
-_OVERRIDABLE = {
+_DEFAULT_OPTIONS = {
     "application_name": "benchledger",
     "connect_timeout": "5",
     # A server that vanishes without a word is given up after a minute.
@@ -150,13 +101,86 @@ _ADVICE: dict[type[psycopg.Error], str] = {
     errors.DataCorrupted: _RESTORE,
     errors.IndexCorrupted: _RESTORE,
 }
-# A refused connection has no error code, only words.
-_REFUSALS = {
+# A refused connection has no error code, so its cause is recognised by a phrase in the message.
+_REFUSAL_ADVICE = {
     "password": "Check the user and the password, in the URL or in PGPASSWORD.",
     "pg_hba.conf": "Have the server admit this user from this machine.",
     'role "': "Check the user in the URL.",
     'database "': "Check its name, or make it with `createdb`.",
 }
+
+
+class StalledError(psycopg.OperationalError):
+    """The server is silent, and is not working on our statement."""
+
+
+class WatchedConnection(psycopg.Connection[Any]):
+    """A connection that gives up on a silent server, unless that is still running the statement."""
+
+    reconnect: Callable[[], "WatchedConnection"] | None = None
+    """Opens the second connection that probes the server. It is None on that connection itself."""
+    backend: int | None = None
+    """The id of the server process for this transaction. Behind a pooler, it changes each time."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.copying = threading.Lock()
+
+    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().wait(self._watch_for_stall(gen), *arguments, **options)
+        except StalledError:
+            self.pgconn.finish()  # Or the rollback would wait as long again.
+            raise
+
+    def end_stalled_writer(self) -> bool:
+        """Terminate the write lock's holder if it has stalled, and return whether it was."""
+        with suppress(psycopg.errors.InsufficientPrivilege):
+            return self.execute(_END_STALLED_WRITER, [STALL_S]).fetchone() == (True,)
+        return False
+
+    def heartbeats(self) -> AbstractContextManager[None]:
+        """Ping the server during the block, so that a long computation is not taken for a stall."""
+        return every(STALL_S * _HEARTBEAT, self._send_heartbeat)
+
+    def _send_heartbeat(self) -> None:
+        with self.copying, suppress(psycopg.Error):  # The next statement finds it broken too.
+            if self.pgconn.transaction_status == TransactionStatus.INTRANS:
+                self.execute("SELECT 1")
+
+    def _watch_for_stall(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """Wrap one of psycopg's I/O generators, and raise `StalledError` if the server stalls.
+
+        psycopg resumes `steps` when the socket is ready, and ten times a second if it is not.
+        """
+        timeout = STALL_S if self.reconnect else STALL_S * _PROBE
+        try:
+            wanted = next(steps)
+            deadline, probe_failed = monotonic() + timeout, False
+            while True:
+                if ready := (yield wanted):
+                    deadline, probe_failed = monotonic() + timeout, False
+                elif monotonic() > deadline:
+                    if probe_failed:
+                        raise StalledError
+                    # The statement may have ended just now, with its result on the way.
+                    probe_failed = not self._server_is_working()
+                    deadline = monotonic() + timeout * (_GRACE if probe_failed else 1)
+                wanted = steps.send(ready)
+        except StopIteration as end:
+            return end.value
+
+    def _server_is_working(self) -> bool:
+        """Ask over a second connection whether the server is running our statement.
+
+        If it is not, this also terminates any stalled holder of the write lock, which may be us.
+        """
+        if self.reconnect and self.backend:
+            with suppress(psycopg.Error), self.reconnect() as probe:
+                if probe.execute(_IS_WORKING, [self.backend]).fetchone():
+                    return True
+                probe.end_stalled_writer()
+        return False
 
 
 class PostgreSQL(Database):
@@ -167,7 +191,7 @@ class PostgreSQL(Database):
         shown = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
         super().__init__(
             str(shown.set(query={k: v for k, v in url.query.items() if k in ("host", "port")})),
-            url.set(drivername="postgresql+psycopg", query={**_OVERRIDABLE, **url.query}),
+            url.set(drivername="postgresql+psycopg", query={**_DEFAULT_OPTIONS, **url.query}),
             # Nothing is prepared or set beyond a transaction, so that a pooler may stand between.
             connect_args={"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"},
             pool_pre_ping=True,
@@ -186,7 +210,7 @@ class PostgreSQL(Database):
             )
 
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]]) -> None:
-        # In several short statements, since a long COPY looks to others like one that stalled.
+        # Use several short statements, since a long COPY looks to others like one that stalled.
         driver, done = _driver(connection), 0
         with driver.copying, driver.cursor() as cursor:
             while done < len(rows):
@@ -214,7 +238,7 @@ class PostgreSQL(Database):
                 with driver.heartbeats():
                     yield
             else:
-                _start(driver, _BEGIN_READING)
+                _start_transaction(driver, _BEGIN_READING)
                 yield
         except psycopg.Error as error:
             if driver.closed:  # SQLAlchemy has not seen this error, and would try to roll back.
@@ -222,17 +246,17 @@ class PostgreSQL(Database):
             raise
 
     def _take_lock(self, driver: WatchedConnection) -> None:
-        """Waits in turns, and between them looks whether the lock's holder has stalled."""
+        """Begin a write transaction. Between short waits, check if the lock's holder stalled."""
         deadline = monotonic() + self._lock_timeout
         while True:
-            turn = min(_LOCK_TURN_S, STALL_S / 2, max(deadline - monotonic(), 0.001))
+            turn = min(_LOCK_ATTEMPT_S, STALL_S / 2, max(deadline - monotonic(), 0.001))
             begin = _BEGIN_WRITING.format(
                 turn_ms=ceil(turn * 1000),
                 stall_ms=ceil(STALL_S * 1000),
                 timeout_ms=ceil(self._lock_timeout * 1000),
             )
             try:
-                return _start(driver, begin)
+                return _start_transaction(driver, begin)
             except errors.LockNotAvailable:
                 driver.rollback()
                 if driver.end_stalled_writer():
@@ -249,16 +273,18 @@ class PostgreSQL(Database):
         if isinstance(error, errors.LockNotAvailable):
             return locked(self.location)
         if error.sqlstate is None and isinstance(error, psycopg.ProgrammingError):
-            # Its words would quote the option, which may be the tail of a password.
+            # The driver's message would quote the option, which may be the tail of a password.
             return InputError(
                 f"The URL of {self.location} has an option after the ? that PostgreSQL does not "
                 "take. Correct it; in a password, write & as %26."
             )
-        said = (error.diag.message_primary or str(error)).partition("\n")[0]
-        reason = said.rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
+        message = (error.diag.message_primary or str(error)).partition("\n")[0]
+        reason = message.rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
         problem = f"The ledger at {self.location} cannot be used: {reason}."
         if error.sqlstate is None and isinstance(error, psycopg.OperationalError):
-            if advice := next((say for sign, say in _REFUSALS.items() if sign in reason), None):
+            if advice := next(
+                (remedy for phrase, remedy in _REFUSAL_ADVICE.items() if phrase in reason), None
+            ):
                 return InputError(f"{problem} {advice}")
             return LedgerError(f"{problem} Check that the server is up and can be reached.")
         return LedgerError(f"{problem} {_ADVICE.get(type(error), '')}".strip())
@@ -277,8 +303,8 @@ def _driver(connection: Connection) -> WatchedConnection:
     return driver
 
 
-def _start(driver: WatchedConnection, begin: str) -> None:
-    """Run the statements that begin a transaction. The last one selects the server's process."""
+def _start_transaction(driver: WatchedConnection, begin: str) -> None:
+    """Run the statements that begin a transaction. The last must select the server's process id."""
     driver.backend = None
     with driver.execute(begin) as cursor:
         while cursor.nextset():

@@ -1,4 +1,4 @@
-"""The rows that each event adds to the read tables. They depend on that event alone."""
+"""Projects each event into rows of the read tables. The rows depend on that event alone."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
@@ -17,39 +17,40 @@ Rows = Sequence[tuple[Table, Row]]
 
 
 def project(event: events.Event, seq: int, time: str) -> Rows:
-    return _PROJECTIONS.get(type(event), _filing)(event, seq, time)
+    """Return the rows that an event adds to the read tables, each with its table."""
+    return _PROJECTIONS.get(type(event), _index_rows)(event, seq, time)
 
 
 def timestamp(moment: datetime) -> str:
-    """Text of a fixed width, which sorts as time does."""
+    """Format a time as UTC text of a fixed width, which sorts chronologically."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds")
 
 
-def _json(value: BaseModel | None) -> str | None:
+def _to_json(value: BaseModel | None) -> str | None:
     # Without defaults, a row stays the same when a later release adds a field.
     return value.model_dump_json(exclude_defaults=True) if value else None
 
 
-def _filing(event: IndexedEvent, seq: int, time: str) -> Rows:
+def _index_rows(event: IndexedEvent, seq: int, time: str) -> Rows:
     return [(tables.filings, {"seq": seq, "name": event.name, "subject": event.subject})]
 
 
-def _benchmark(event: events.BenchmarkRegistered, seq: int, time: str) -> Rows:
+def _benchmark_rows(event: events.BenchmarkRegistered, seq: int, time: str) -> Rows:
     key = {"benchmark": event.benchmark, "version": event.version}
-    framing = {"prompt": event.prompt, "scorer": _json(event.scorer)}
-    version = {"seq": seq, "time": time, "items": len(event.items), **key, **framing}
+    settings = {"prompt": event.prompt, "scorer": _to_json(event.scorer)}
+    version = {"seq": seq, "time": time, "items": len(event.items), **key, **settings}
     return [
         (tables.benchmark_versions, version),
         *((tables.items, {**key, "position": n, **vars(e)}) for n, e in enumerate(event.items)),
     ]
 
 
-def _model(event: events.ModelRegistered, seq: int, time: str) -> Rows:
-    row = {"version": event.version, "definition": _json(event.definition)}
+def _model_rows(event: events.ModelRegistered, seq: int, time: str) -> Rows:
+    row = {"version": event.version, "definition": _to_json(event.definition)}
     return [(tables.model_versions, row)]
 
 
-def _start(event: events.RunStarted, seq: int, time: str) -> Rows:
+def _start_rows(event: events.RunStarted, seq: int, time: str) -> Rows:
     header = event.header
     row = {
         "seq": seq,
@@ -60,25 +61,25 @@ def _start(event: events.RunStarted, seq: int, time: str) -> Rows:
         "trial": header.trial,
         "night": header.night,
         "model_version": header.model_version,
-        "header": _json(header),
-        "access": _json(event.access),
+        "header": _to_json(header),
+        "access": _to_json(event.access),
     }
-    return [(tables.runs, row), *_state(header.run, seq, time, "running", recipe=event.recipe)]
+    return [(tables.runs, row), *_state_rows(header.run, seq, time, "running", recipe=event.recipe)]
 
 
-def _resume(event: events.RunResumed, seq: int, time: str) -> Rows:
-    return _state(event.run, seq, time, "running", recipe=event.recipe)
+def _resume_rows(event: events.RunResumed, seq: int, time: str) -> Rows:
+    return _state_rows(event.run, seq, time, "running", recipe=event.recipe)
 
 
-def _finish(event: events.RunFinished, seq: int, time: str) -> Rows:
-    return _state(event.run, seq, time, "complete", _json(event.summary))
+def _finish_rows(event: events.RunFinished, seq: int, time: str) -> Rows:
+    return _state_rows(event.run, seq, time, "complete", _to_json(event.summary))
 
 
-def _stop(event: events.RunStopped, seq: int, time: str) -> Rows:
-    return _state(event.run, seq, time, "stopped", _json(event.summary), event.reason)
+def _stop_rows(event: events.RunStopped, seq: int, time: str) -> Rows:
+    return _state_rows(event.run, seq, time, "stopped", _to_json(event.summary), event.reason)
 
 
-def _state(
+def _state_rows(
     run: str,
     seq: int,
     time: str,
@@ -91,12 +92,12 @@ def _state(
     return [(tables.run_states, {"seq": seq, "time": time, **row})]
 
 
-def _score(event: events.ResponseScored, seq: int, time: str) -> Rows:
+def _score_rows(event: events.ResponseScored, seq: int, time: str) -> Rows:
     metrics = None if event.metrics is None else dumps(event.metrics)
     return [(tables.scores, vars(event) | {"metrics": metrics})]
 
 
-def _imported_scores(event: events.ScoresImported, seq: int, time: str) -> Rows:
+def _imported_score_rows(event: events.ScoresImported, seq: int, time: str) -> Rows:
     absent = dict.fromkeys(("extracted", "details", "metrics", "failure_mode"))
     scored = {"run": event.run, "unreadable": False, **absent}
     missing = {"run": event.run, "attempt": 1, "kind": "missing", "message": None, "final": True}
@@ -108,38 +109,38 @@ def _imported_scores(event: events.ScoresImported, seq: int, time: str) -> Rows:
     ]
 
 
-def _audit(event: events.QualityChecked, seq: int, time: str) -> Rows:
+def _audit_rows(event: events.QualityChecked, seq: int, time: str) -> Rows:
     key = {"benchmark": event.audit.benchmark, "version": event.audit.benchmark_version}
-    return [(tables.audits, {"seq": seq, **key, "audit": _json(event.audit)})]
+    return [(tables.audits, {"seq": seq, **key, "audit": _to_json(event.audit)})]
 
 
-def _baseline(event: events.BaselinePromoted, seq: int, time: str) -> Rows:
+def _baseline_rows(event: events.BaselinePromoted, seq: int, time: str) -> Rows:
     return [(tables.baselines, {"seq": seq, **vars(event), "runs": dumps(event.runs)})]
 
 
-def _decision(event: events.GateDecided, seq: int, time: str) -> Rows:
+def _decision_rows(event: events.GateDecided, seq: int, time: str) -> Rows:
     return [
         (
             tables.verdicts,
-            {"seq": seq, "position": n, "candidate": each.candidate, "comparison": _json(each)},
+            {"seq": seq, "position": n, "candidate": each.candidate, "comparison": _to_json(each)},
         )
         for n, each in enumerate(event.decision.comparisons)
     ]
 
 
 _PROJECTIONS: dict[type[events.Event], Callable[[Any, int, str], Rows]] = {
-    events.BenchmarkRegistered: _benchmark,
-    events.ModelRegistered: _model,
-    events.RunStarted: _start,
-    events.RunResumed: _resume,
+    events.BenchmarkRegistered: _benchmark_rows,
+    events.ModelRegistered: _model_rows,
+    events.RunStarted: _start_rows,
+    events.RunResumed: _resume_rows,
     events.CallRecorded: lambda event, seq, time: [(tables.calls, {"seq": seq, **vars(event)})],
     events.ResponseRecorded: lambda event, seq, time: [(tables.responses, vars(event))],
-    events.ResponseScored: _score,
+    events.ResponseScored: _score_rows,
     events.AttemptFailed: lambda event, seq, time: [(tables.failures, {"seq": seq, **vars(event)})],
-    events.ScoresImported: _imported_scores,
-    events.RunFinished: _finish,
-    events.RunStopped: _stop,
-    events.QualityChecked: _audit,
-    events.BaselinePromoted: _baseline,
-    events.GateDecided: _decision,
+    events.ScoresImported: _imported_score_rows,
+    events.RunFinished: _finish_rows,
+    events.RunStopped: _stop_rows,
+    events.QualityChecked: _audit_rows,
+    events.BaselinePromoted: _baseline_rows,
+    events.GateDecided: _decision_rows,
 }

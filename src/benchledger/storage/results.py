@@ -1,4 +1,4 @@
-"""Reads results and responses: of one run, of one item over many runs, or in bulk."""
+"""Reads results, responses and scores, records responses, and summarises a run's results."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -28,9 +28,29 @@ _NO_SCORE = Result("", 0)[2 : 3 + len(_SCORE_FIELDS)]
 _NO_RESPONSE = (None,) * len(_RESPONSE_FIELDS)
 _NO_ERROR = (None, None)
 
+_SAME_RESULT = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
+_ANSWER_TEXT = texts.c.hash == func.coalesce(
+    scores.c.extracted, responses.c.tool_calls, responses.c.answer
+)
+
+# The fields of a response that its event holds directly, rather than as the hash of a text.
+_INLINE_FIELDS = (
+    "finish_reason",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "latency_s",
+    "served_model",
+)
+
+# `read_scores` fetches scores as whole multiples of 1 / `_UNITS`. Databases print whole numbers
+# faster than fractions, and all in the same way.
+_UNITS = 1e15
+_RUNS_PER_QUERY = 500  # Each row holds a whole run, so this bounds the memory.
+
 
 def read_results(source: Reader, run: str) -> list[Result]:
-    """Every repeat of every item that has a response, a score or a final failure."""
+    """Read every repeat of every item of a run that has a response, a score or a final failure."""
     score_columns = scores.c["item", "repeat", "value", *_SCORE_FIELDS]
     response_columns = responses.c["item", "repeat", *_RESPONSE_FIELDS]
     failure_columns = failures.c["item", "repeat", "kind", "message"]
@@ -54,7 +74,7 @@ def read_results(source: Reader, run: str) -> list[Result]:
 
 
 def with_metric_errors(source: Reader, results: Sequence[Result]) -> list[Result]:
-    """The results, with a null among the metrics for each further scorer that failed."""
+    """Return the results with a null among the metrics for each secondary scorer that failed."""
     details = read_texts(source, (result.details for result in results))
     failed = {digest: failed_scorers(loads(text)) for digest, text in details.items()}
     return [
@@ -66,14 +86,14 @@ def with_metric_errors(source: Reader, results: Sequence[Result]) -> list[Result
 
 
 def has_work_left(source: Reader, header: RunHeader, summary: Summary) -> bool:
-    """Whether `resume` could add a result. It asks no model for an imported or rescored run."""
+    """Whether `resume` could add a result. It calls no model for an imported or rescored run."""
     if not summary.pending or header.imported:
         return False
     return not header.derived_from or any(r.awaits_score for r in read_results(source, header.run))
 
 
 def scores_by_item(results: Iterable[Result]) -> dict[str, list[float]]:
-    """The scores of each item that has any."""
+    """Group the scores by item id, omitting items that have none."""
     by_item = defaultdict(list)
     for result in results:
         if result.score is not None:
@@ -88,23 +108,24 @@ def summarize(
     judging: Sequence[StoredCall] = (),
     stepping: Sequence[StoredCall] = (),
 ) -> Summary:
-    """`expected` counts the results that a complete run would have.
+    """Compute a run's score, counts and costs from its results and its recorded calls.
 
-    A run of episodes has paid for its steps, whether or not they led to an answer. `stepping` also
-    has the model's failed attempts that were billed, in a run of any kind.
+    `expected` is the number of results that a complete run would have. `step_calls` holds the steps
+    of episodes, which are paid for whether or not they led to an answer. In a run of any kind, it
+    also holds the model's failed attempts that were billed.
     """
     by_item = scores_by_item(results)
     scored = [entry for entry in entries if entry.id in by_item]
-    score, interval = _estimate(scored, by_item) if scored else (None, None)
+    score, interval = _estimate_from_items(scored, by_item) if scored else (None, None)
     answered = [result for result in results if result.answer is not None]
     paid: list[StoredCall | Result] = list(stepping)
     if not any(call.purpose == "step" for call in stepping):
         paid += (result for result in answered if result.origin is None)
-    began = bool(answered or stepping)
+    has_calls = bool(answered or stepping)
     latencies = [r.latency_s for r in answered if r.latency_s is not None and not r.reused]
     judge_costs = [call.cost_usd for call in judging]
     steps = [result.steps for result in answered if result.steps is not None]
-    metrics, metric_errors = _metrics(entries, results)
+    metrics, metric_errors = _average_metrics(entries, results)
     score_count = sum(map(len, by_item.values()))
     errors = sum(result.error_kind is not None for result in results)
     return Summary(
@@ -117,9 +138,9 @@ def summarize(
         truncated=sum(result.truncated for result in answered),
         unreadable=sum(result.unreadable for result in results),
         reused=sum(bool(result.reused) for result in answered),
-        cost_usd=total([each.cost_usd for each in paid] + judge_costs) if began else None,
-        input_tokens=total([result.input_tokens for result in paid]) if began else None,
-        output_tokens=total([result.output_tokens for result in paid]) if began else None,
+        cost_usd=total([each.cost_usd for each in paid] + judge_costs) if has_calls else None,
+        input_tokens=total([result.input_tokens for result in paid]) if has_calls else None,
+        output_tokens=total([result.output_tokens for result in paid]) if has_calls else None,
         latency_s=median(latencies) if latencies else None,
         served_models=tuple(sorted({r.served_model for r in answered if r.served_model})),
         served_judges=tuple(sorted({call.served_model for call in judging if call.served_model})),
@@ -130,14 +151,14 @@ def summarize(
         metrics=metrics,
         metric_errors=metric_errors,
         failure_modes=dict(Counter(filter(None, (r.cause for r in results))).most_common()),
-        categories=_categories(scored, by_item),
+        categories=_score_categories(scored, by_item),
     )
 
 
-def _metrics(
+def _average_metrics(
     entries: Sequence[ItemEntry], results: Sequence[Result]
 ) -> tuple[dict[str, float], dict[str, int]]:
-    """Each metric's mean, and its errors."""
+    """Return each metric's weighted mean over items, and each secondary scorer's error count."""
     errors: Counter[str] = Counter()
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
@@ -154,7 +175,7 @@ def _metrics(
     return means, dict(sorted(errors.items()))
 
 
-def _estimate(
+def _estimate_from_items(
     entries: Sequence[ItemEntry], by_item: dict[str, list[float]]
 ) -> tuple[float, Interval]:
     return estimate_score(
@@ -164,28 +185,18 @@ def _estimate(
     )
 
 
-def _categories(
+def _score_categories(
     entries: Sequence[ItemEntry], by_item: dict[str, list[float]]
 ) -> tuple[CategoryScore, ...]:
     members = defaultdict(list)
     for entry in entries:
         if entry.category is not None:
             members[entry.category].append(entry)
-    estimates = {name: _estimate(members[name], by_item) for name in sorted(members)}
+    estimates = {name: _estimate_from_items(members[name], by_item) for name in sorted(members)}
     return tuple(
         CategoryScore(category=name, items=len(members[name]), score=score, interval=interval)
         for name, (score, interval) in estimates.items()
     )
-
-
-_AS_THEY_ARE = (
-    "finish_reason",
-    "input_tokens",
-    "output_tokens",
-    "cost_usd",
-    "latency_s",
-    "served_model",
-)
 
 
 def add_response(
@@ -198,6 +209,7 @@ def add_response(
     *,
     reused: bool = False,
 ) -> None:
+    """Add a `ResponseRecorded` event, and the texts that it refers to, to the batch."""
     batch.add(
         ResponseRecorded(
             run=run,
@@ -210,13 +222,13 @@ def add_response(
             steps=response.steps if response.trace else None,
             origin=origin,
             reused=reused,
-            **{name: getattr(response, name) for name in _AS_THEY_ARE},
+            **{name: getattr(response, name) for name in _INLINE_FIELDS},
         )
     )
 
 
 def read_responses(source: Reader, results: Sequence[Result]) -> list[Response | None]:
-    """One for each result. None where it has no answer, or the answer was redacted."""
+    """Rebuild the response of each result. It is None if there is no answer, or it was redacted."""
     texts = read_texts(
         source, (h for r in results for h in (r.answer, r.reasoning, r.tool_calls, r.trace))
     )
@@ -226,7 +238,7 @@ def read_responses(source: Reader, results: Sequence[Result]) -> list[Response |
             reasoning=texts.get(result.reasoning),
             tool_calls=loads(texts.get(result.tool_calls, "[]")),
             **read_trace(texts.get(result.trace)),
-            **{name: getattr(result, name) for name in _AS_THEY_ARE},
+            **{name: getattr(result, name) for name in _INLINE_FIELDS},
         )
         if {result.answer, *filter(None, (result.tool_calls, result.trace))} <= texts.keys()
         else None
@@ -237,7 +249,7 @@ def read_responses(source: Reader, results: Sequence[Result]) -> list[Response |
 def read_item_scores(
     source: Reader, runs: Collection[str], items: Collection[str]
 ) -> dict[tuple[str, str], list[float]]:
-    """By run and item id."""
+    """Read the scores of these items in these runs, keyed by run id and item id."""
     found = defaultdict(list)
     query = select(*scores.c["run", "item", "value"]).where(scores.c.run.in_(runs))
     for run, item, value in select_in_chunks(source, query, scores.c.item, items):
@@ -250,11 +262,14 @@ class ItemAnswer(NamedTuple):
     item: str
     score: float
     answer: str | None
-    """What was extracted, or else the tool calls or the answer. None if imported or redacted."""
+    """The extracted value, or else the tool calls or the answer. None if no such text is stored."""
 
 
 def read_matching_items(source: Reader, benchmark: str, entry: ItemEntry) -> list[Any]:
-    """The version, id, hash and request of each item that shares any of the last three."""
+    """Find the items, in any version, that have the same id, hash or request as `entry`.
+
+    Each row has the item's version, id, hash and request.
+    """
     keys = {"id": entry.id, "hash": entry.hash, "request": entry.request}
     query = select(*items.c["version", *keys]).filter_by(benchmark=benchmark)
     related = or_(*(items.c[key] == value for key, value in keys.items() if value))
@@ -264,12 +279,10 @@ def read_matching_items(source: Reader, benchmark: str, entry: ItemEntry) -> lis
 def read_item_answers(
     source: Reader, runs: Collection[str], ids: Collection[str], longest: int
 ) -> Iterator[ItemAnswer]:
-    """Each scored repeat, with the first `longest` characters of its answer."""
-    same = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
-    given = func.coalesce(scores.c.extracted, responses.c.tool_calls, responses.c.answer)
+    """Read each scored repeat of these items, with the first `longest` characters of its answer."""
     query = (
         select(*scores.c["run", "item", "value"], func.substr(texts.c.content, 1, longest))
-        .select_from(scores.outerjoin(responses, same).outerjoin(texts, texts.c.hash == given))
+        .select_from(scores.outerjoin(responses, _SAME_RESULT).outerjoin(texts, _ANSWER_TEXT))
         .where(scores.c.item.in_(ids))
         .order_by(*scores.c["run", "item", "repeat"])
     )
@@ -277,15 +290,14 @@ def read_item_answers(
 
 
 def read_wrong_answers(source: Reader, run: str, longest: int) -> Sequence[Any]:
-    """Each item with the value that was extracted, or else the tool calls or the answer.
+    """Read the item id and the answer of each of a run's results that scored below 0.5.
 
-    Answers that are unreadable, cut off, redacted or over `longest` characters are left out.
+    The answer is the extracted value, or else the tool calls or the text. Answers that are
+    unreadable, cut off, redacted or over `longest` characters are left out.
     """
-    same = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
-    given = func.coalesce(scores.c.extracted, responses.c.tool_calls, responses.c.answer)
     query = (
         select(scores.c.item, texts.c.content)
-        .select_from(scores.join(responses, same).join(texts, texts.c.hash == given))
+        .select_from(scores.join(responses, _SAME_RESULT).join(texts, _ANSWER_TEXT))
         .where(scores.c.run == run, scores.c.value < 0.5, ~scores.c.unreadable)
         .where(responses.c.finish_reason.is_distinct_from("length"))
         .where(func.length(texts.c.content) <= longest)
@@ -293,11 +305,9 @@ def read_wrong_answers(source: Reader, run: str, longest: int) -> Sequence[Any]:
     return source.rows(query.order_by(scores.c.item, scores.c.repeat))
 
 
-_UNITS = 1e15  # Databases print whole numbers faster than fractions, and all in the same way.
-_RUNS_PER_QUERY = 500  # Each row holds a whole run, so this bounds the memory.
-
-
 class RunScores(NamedTuple):
+    """All the scores of one run, in a compact form for reading many runs at once."""
+
     run: str
     items: str
     """The item's id for each value, one a line. An id holds no line break."""
@@ -305,7 +315,7 @@ class RunScores(NamedTuple):
 
 
 def read_scores(source: Reader, runs: Collection[str], *, fresh: bool) -> Iterator[RunScores]:
-    """For each of the runs that has any. With `fresh`, those of reused answers are left out."""
+    """Read the scores of each run that has any. With `fresh`, reused answers are left out."""
     units = cast(cast(scores.c.value * _UNITS, BigInteger), String)
     query = select(
         scores.c.run,
@@ -313,7 +323,6 @@ def read_scores(source: Reader, runs: Collection[str], *, fresh: bool) -> Iterat
         func.aggregate_strings(units, " "),
     ).group_by(scores.c.run)
     if fresh:
-        same = (responses.c[key] == scores.c[key] for key in ("run", "item", "repeat"))
-        query = query.where(~exists().where(*same, responses.c.reused))
+        query = query.where(~exists().where(_SAME_RESULT, responses.c.reused))
     for run, ids, values in select_in_chunks(source, query, scores.c.run, runs, _RUNS_PER_QUERY):
         yield RunScores(run, ids, np.fromstring(values, np.int64, sep=" ") / _UNITS)

@@ -1,4 +1,4 @@
-"""Reads runs from the ledger, in an order that no wrong clock can change, and finds one by name."""
+"""Lists and finds runs in the ledger, in an order that a wrong clock cannot change."""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -24,9 +24,10 @@ _Header = TypeVar("_Header", bound=RunHeader)
 
 
 def oldest_first(source: Reader, headers: Iterable[_Header]) -> list[_Header]:
-    """Sort runs. A live run follows all that the ledger held when it began, whatever its date.
+    """Sort runs from oldest to newest, without trusting the clocks of the machines that made them.
 
-    A run that was imported, or restored from a bundle, goes by its date. A rescored run follows its
+    A live run follows every run that the ledger held when it began, whatever its date. A run that
+    was imported, or restored from a bundle, is placed by its date. A rescored run follows its
     original.
     """
     given = list(headers)
@@ -36,24 +37,24 @@ def oldest_first(source: Reader, headers: Iterable[_Header]) -> list[_Header]:
         runs.c.seq == run_states.c.seq, runs.c.benchmark.in_({each.benchmark for each in given})
     )
     starts = {run: (seq, datetime.fromisoformat(time)) for run, seq, time in source.rows(query)}
-    restorings = {filing.time for filing in read_indexed_events(source, BundleRestored)}
+    restore_times = {restore.time for restore in read_indexed_events(source, BundleRestored)}
     now, newest = datetime.now(UTC), datetime.min.replace(tzinfo=UTC)
-    places: dict[str | None, tuple[datetime, int]] = {}
+    sort_keys: dict[str | None, tuple[datetime, int]] = {}
     for header in sorted(given, key=lambda each: starts[each.run]):
         seq, stored = starts[header.run]
-        if header.imported or header.derived_from or stored in restorings:
+        if header.imported or header.derived_from or stored in restore_times:
             time = min(header.time, stored, now)
         else:
             time = max(header.time, newest) if header.time <= now else newest
-        places[header.run] = places.get(header.derived_from, (time, seq))
-        newest = max(newest, places[header.run][0])
-    return sorted(given, key=lambda each: (places[each.run], starts[each.run]))
+        sort_keys[header.run] = sort_keys.get(header.derived_from, (time, seq))
+        newest = max(newest, sort_keys[header.run][0])
+    return sorted(given, key=lambda each: (sort_keys[each.run], starts[each.run]))
 
 
 def run_starts(source: Reader, model: str) -> dict[str, int]:
-    """The seq at which each run of this name or id started, in order, on any benchmark.
+    """Map each run of a model, on any benchmark, to the `seq` of its start, in that order.
 
-    That includes the runs of the same model versions under other names.
+    `model` is a name or an id. Runs of the same model versions under other names are included.
     """
     definitions = source.rows(select(*model_versions.c["version", "definition"]))
     by_id = [version for version, definition in definitions if loads(definition)["id"] == model]
@@ -65,29 +66,31 @@ def run_starts(source: Reader, model: str) -> dict[str, int]:
 
 
 def list_runs(source: Reader, benchmark: str | None = None, model: str | None = None) -> list[Run]:
-    """Oldest first, trials included."""
+    """List the runs, trials included, oldest first."""
     wanted = {"benchmark": benchmark, "model": model}
-    query = _with_state().where(*(runs.c[k] == v for k, v in wanted.items() if v is not None))
-    return oldest_first(source, (_run(source, row) for row in source.rows(query)))
+    query = _select_with_state().where(
+        *(runs.c[k] == v for k, v in wanted.items() if v is not None)
+    )
+    return oldest_first(source, (_build_run(source, row) for row in source.rows(query)))
 
 
 def runs_of_night(source: Reader, night: str) -> list[Run]:
-    """Oldest first, trials included."""
-    query = _with_state().where(runs.c.night == night).order_by(runs.c.seq)
-    return [_run(source, row) for row in source.rows(query)]
+    """List a night's runs, trials included, in the order in which they started."""
+    query = _select_with_state().where(runs.c.night == night).order_by(runs.c.seq)
+    return [_build_run(source, row) for row in source.rows(query)]
 
 
 def get_run(source: Reader, run: str) -> Run | None:
-    rows = source.rows(_with_state().where(runs.c.run == run))
-    return _run(source, rows[0]) if rows else None
+    rows = source.rows(_select_with_state().where(runs.c.run == run))
+    return _build_run(source, rows[0]) if rows else None
 
 
 def find_run(source: Reader, reference: str) -> Run:
-    """A run by its id, a unique prefix of it, or BENCHMARK:MODEL for the latest."""
+    """Find a run by its id, by a unique prefix of that, or by BENCHMARK:MODEL for the latest."""
     if ":" in reference:
-        return _latest(source, *reference.split(":", 1))
+        return _find_latest(source, *reference.split(":", 1))
     prefixed = runs.c.run.startswith(reference[:100].lower(), autoescape=True)
-    rows = source.rows(_with_state().where(prefixed)) if reference else []
+    rows = source.rows(_select_with_state().where(prefixed)) if reference else []
     if not rows:
         if named := [":".join(pair) for pair in list_series(source) if reference in pair]:
             raise InputError(f"There is no run {reference}. Name the pair: {format_list(named)}.")
@@ -98,33 +101,37 @@ def find_run(source: Reader, reference: str) -> Run:
     if len(rows) > 1:
         ids = format_list(sorted(row.run for row in rows))
         raise InputError(f"Several runs start with {reference}: {ids}. Give more of the id.")
-    return _run(source, rows[0])
+    return _build_run(source, rows[0])
 
 
 def list_series(source: Reader) -> list[tuple[str, str]]:
-    """Each benchmark and model name that have a run together, trials aside."""
+    """List the pairs of benchmark and model name that have a run other than a trial."""
     query = select(runs.c.benchmark, runs.c.model).where(~runs.c.trial).distinct()
     return sorted((row.benchmark, row.model) for row in source.rows(query))
 
 
 def headers_of_version(source: Reader, model_version: str) -> list[RunHeader]:
-    """The runs of one model version under any name, newest first."""
+    """List the headers of one model version's runs, under any name, newest first."""
     query = select(runs.c.header).filter_by(model_version=model_version)
-    return _headers(source, query)[::-1]
+    return _read_headers(source, query)[::-1]
 
 
 def find_rescored(source: Reader, original: str, target: BenchmarkVersion) -> Run | None:
-    """The last complete rescoring of `original` under `target`. It has that run's time."""
+    """Find the last complete rescoring of the run `original` under the version `target`.
+
+    A rescored run has the time of its original, which narrows the search.
+    """
     time = select(runs.c.time).filter_by(run=original).correlate(None).scalar_subquery()
-    query = _with_state().where(
+    query = _select_with_state().where(
         runs.c.benchmark == target.benchmark, runs.c.time == time, run_states.c.status == "complete"
     )
-    found = (_run(source, row) for row in source.rows(query.order_by(runs.c.seq.desc())))
+    found = (_build_run(source, row) for row in source.rows(query.order_by(runs.c.seq.desc())))
     wanted = original, target.version
     return next((run for run in found if (run.derived_from, run.benchmark_version) == wanted), None)
 
 
 def latest_recipe(source: Reader, run: str) -> str | None:
+    """Read the arguments with which a run was last started or resumed, as JSON, if stored."""
     query = select(run_states.c.recipe).filter_by(run=run, status="running")
     [(digest,)] = source.rows(query.order_by(run_states.c.seq.desc()).limit(1))
     return read_texts(source, [digest]).get(digest)
@@ -133,18 +140,24 @@ def latest_recipe(source: Reader, run: str) -> str | None:
 def current_summary(
     source: Reader, header: RunHeader, entries: Sequence[ItemEntry] = ()
 ) -> Summary:
-    """The figures of the results stored so far. Given `entries`, it need not read them."""
+    """Summarise the results stored so far. Passing the version's `entries` saves reading them."""
     entries = entries or read_entries(source, header.benchmark, header.benchmark_version)
     results = with_metric_errors(source, read_results(source, header.run))
-    judging, stepping = (read_calls(source, header.run, purpose) for purpose in ("judge", "step"))
-    return summarize(entries, results, len(entries) * header.repeats, judging, stepping)
+    judge_calls, step_calls = (
+        read_calls(source, header.run, purpose) for purpose in ("judge", "step")
+    )
+    return summarize(entries, results, len(entries) * header.repeats, judge_calls, step_calls)
 
 
-def _latest(source: Reader, benchmark: str, model: str) -> Run:
-    series = _headers(source, select(runs.c.header).filter_by(benchmark=benchmark, model=model))
+def _find_latest(source: Reader, benchmark: str, model: str) -> Run:
+    series = _read_headers(
+        source, select(runs.c.header).filter_by(benchmark=benchmark, model=model)
+    )
     if tracked := [header for header in series if not header.trial]:
-        [row] = source.rows(_with_state().where(runs.c.run == without_partial(tracked)[-1].run))
-        return _run(source, row)
+        [row] = source.rows(
+            _select_with_state().where(runs.c.run == without_partial(tracked)[-1].run)
+        )
+        return _build_run(source, row)
     if series:
         raise InputError(f"{model} has only trials on {benchmark}. Give a trial by its id.")
     known = [":".join(pair) for pair in list_series(source)]
@@ -152,12 +165,13 @@ def _latest(source: Reader, benchmark: str, model: str) -> Run:
     raise InputError(f"There is no run of {model} on {benchmark}. {hint}".strip())
 
 
-def _headers(source: Reader, query: Select[Any]) -> list[RunHeader]:
+def _read_headers(source: Reader, query: Select[Any]) -> list[RunHeader]:
     headers = (RunHeader.model_validate_json(row.header) for row in source.rows(query))
     return oldest_first(source, headers)
 
 
-def _with_state() -> Select[Any]:
+def _select_with_state() -> Select[Any]:
+    """Build a query that joins each run to its latest state."""
     states = run_states.alias()
     last = select(func.max(states.c.seq)).where(states.c.run == runs.c.run)
     state = run_states.c["status", "reason", "summary"]
@@ -166,7 +180,7 @@ def _with_state() -> Select[Any]:
     )
 
 
-def _run(source: Reader, row: Any) -> Run:
+def _build_run(source: Reader, row: Any) -> Run:
     header = RunHeader.model_validate_json(row.header)
     running = row.status == "running"
     summary = (

@@ -1,4 +1,9 @@
-"""A ledger in a file."""
+"""Keeps a ledger in an SQLite file.
+
+Writers take turns through BEGIN IMMEDIATE, and the write-ahead log lets readers go on meanwhile.
+That log does not work over a network file system, and even a reader must be able to write in the
+file's folder. While the ledger is in use, the `-wal` file beside it is part of it.
+"""
 
 import sqlite3
 import time
@@ -33,12 +38,12 @@ class SQLite(Database):
 
     def __init__(self, path: Path, *, create: bool) -> None:
         options = {"timeout": lock_timeout(), "isolation_level": None}
-        _make_room(path, create)
+        _prepare_path(path, create)
         super().__init__(str(path), URL.create("sqlite", database=str(path)), connect_args=options)
         event.listen(self._engine, "connect", _commit_durably)
 
     def prepare(self) -> None:
-        # When two processes switch at once, SQLite fails one of them without waiting.
+        # When two processes switch to WAL at once, SQLite fails one of them without waiting.
         deadline = time.monotonic() + lock_timeout()
         while True:
             try:
@@ -46,13 +51,13 @@ class SQLite(Database):
                     connection.cursor().execute("PRAGMA journal_mode=WAL")
                 return
             except sqlite3.Error as error:
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if _result_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise self._explain(error) from error
             time.sleep(0.01)
 
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]]) -> None:
-        marks = ",".join("?" * len(rows[0]))
-        _driver(connection).executemany(f"INSERT INTO {into} VALUES ({marks})", rows)
+        placeholders = ",".join("?" * len(rows[0]))
+        _driver(connection).executemany(f"INSERT INTO {into} VALUES ({placeholders})", rows)
 
     def insert_texts(self, connection: Connection, texts: Mapping[str, str]) -> None:
         statement = "INSERT INTO texts (hash, content) VALUES (?, ?) ON CONFLICT DO NOTHING"
@@ -64,7 +69,7 @@ class SQLite(Database):
         yield
 
     def _explain(self, error: sqlite3.Error) -> BenchledgerError:
-        code = _code(error)
+        code = _result_code(error)
         if code == sqlite3.SQLITE_NOTADB:
             return InputError(
                 f"{self.location} is not a ledger, or its start is damaged. Name another file, or "
@@ -76,7 +81,7 @@ class SQLite(Database):
         return LedgerError(f"The ledger at {self.location} {fault}")
 
 
-def _make_room(path: Path, create: bool) -> None:
+def _prepare_path(path: Path, create: bool) -> None:
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file, such as {path / 'ledger.db'}.")
@@ -95,6 +100,6 @@ def _driver(connection: Connection) -> Any:
     return connection.connection.driver_connection
 
 
-def _code(error: sqlite3.Error) -> int:
-    """The primary result code, which is the low byte of the extended one."""
+def _result_code(error: sqlite3.Error) -> int:
+    """Return the primary result code, which is the low byte of the extended one."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -1,7 +1,4 @@
-"""The event store: opens a ledger, appends to its hash chain and keeps the read tables in step.
-
-From what a user names as the ledger to its database. No message here repeats a URL.
-"""
+"""Opens a ledger, appends events to its hash chain, and keeps the read tables in step with them."""
 
 import re
 from collections import defaultdict
@@ -25,7 +22,7 @@ from benchledger.storage.database import Database, ensure_schema
 from benchledger.storage.projections import Row, project, timestamp
 from benchledger.storage.sqlite import SQLite
 
-_FORMS = (
+_BAD_LOCATION = (
     "The ledger must be a file, or a URL such as sqlite:///ledger.db or "
     "postgresql://USER:PASSWORD@HOST:5432/DATABASE. In a password, write @ as %40, ? as %3F and "
     "& as %26."
@@ -33,19 +30,26 @@ _FORMS = (
 # Taken for a file's name, these would put a password on the disk and in messages.
 _MISTYPED_URL = re.compile(r"(^|/)postgres[\w+]*(:|/[^/]*:[^/]*@)|\b(password|dbname)\s*=", re.I)
 
+_VALUES_PER_QUERY = 5000
+_Value = TypeVar("_Value")
+
 
 def open_database(location: str, *, create: bool) -> Database:
+    """Open the database that a file path or a URL names.
+
+    No error message repeats a URL, since it may hold a password.
+    """
     if "://" not in location:
         if _MISTYPED_URL.search(location):
-            raise InputError(_FORMS)
+            raise InputError(_BAD_LOCATION)
         return SQLite(Path(location).expanduser().absolute(), create=create)
     try:
-        return _at_url(location.strip(), create)
+        return _open_url(location.strip(), create)
     except (ArgumentError, ValueError):
-        raise InputError(_FORMS) from None
+        raise InputError(_BAD_LOCATION) from None
 
 
-def _at_url(location: str, create: bool) -> Database:
+def _open_url(location: str, create: bool) -> Database:
     url = make_url(location)
     backend = url.get_backend_name().lower()
     if backend == "sqlite" and url.database:
@@ -55,7 +59,7 @@ def _at_url(location: str, create: bool) -> Database:
 
         (url.host or "").encode("idna")  # Raises for a name such as a..b, as the resolver would.
         return PostgreSQL(url)
-    raise InputError(_FORMS)
+    raise InputError(_BAD_LOCATION)
 
 
 def _is_ambiguous(location: str, url: URL) -> bool:
@@ -71,6 +75,8 @@ class Reader(Protocol):
 
 
 class Head(NamedTuple):
+    """The sequence number and hash of a chain's last event."""
+
     seq: int
     hash: str
 
@@ -100,7 +106,7 @@ class Batch:
 
 
 class Snapshot:
-    """One consistent state of the ledger."""
+    """A transaction that reads one consistent state of the ledger."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -110,13 +116,14 @@ class Snapshot:
 
 
 class Writer(Snapshot):
-    """Holds the write lock, so what it has read is still true when it appends."""
+    """A transaction that holds the write lock, so what it has read still holds when it appends."""
 
     def __init__(self, connection: Connection, database: Database) -> None:
         super().__init__(connection)
         self._database = database
 
     def append(self, *events: Event) -> None:
+        """Append events to the hash chain, and add their rows to the read tables."""
         seq, previous = head(self)
         time = timestamp(datetime.now(UTC))
         rows: dict[Table, list[Row]] = defaultdict(list)
@@ -141,13 +148,14 @@ class Writer(Snapshot):
             self._database.insert(self.connection, f"{table.name} ({columns})", values)
 
     def write(self, batch: Batch) -> None:
+        """Store a batch's texts and append its events."""
         if batch.texts:
             self._database.insert_texts(self.connection, batch.texts)
         self.append(*batch.events)
 
 
 class Store:
-    """Threads may share one: each transaction has a connection to itself."""
+    """An open ledger. Threads may share one, since each transaction has its own connection."""
 
     def __init__(self, location: str | Path, *, create: bool = True) -> None:
         self._database = open_database(str(location), create=create)
@@ -166,7 +174,7 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
-        """Everything written within is committed at the end, or nothing is."""
+        """Take the write lock for a transaction, which commits all of its writes or none."""
         with self._database.writing() as connection:
             yield Writer(connection, self._database)
 
@@ -189,17 +197,15 @@ class Store:
 
 
 def head(source: Reader) -> Head:
-    """The last event, whose hash vouches for all before it."""
+    """Return the ledger's last event, whose hash covers all the events before it."""
     events = tables.events.c
     last = source.rows(select(events.seq, events.hash).order_by(events.seq.desc()).limit(1))
     return Head(*last[0]) if last else Head(0, GENESIS)
 
 
-_PER_QUERY = 5000
-_Value = TypeVar("_Value")
-
-
-def split_into_chunks(values: Iterable[_Value], size: int = _PER_QUERY) -> Iterator[list[_Value]]:
+def split_into_chunks(
+    values: Iterable[_Value], size: int = _VALUES_PER_QUERY
+) -> Iterator[list[_Value]]:
     remaining = iter(values)
     while chunk := list(islice(remaining, size)):
         yield chunk
@@ -210,11 +216,12 @@ def select_in_chunks(
     query: Select[*tuple[Any, ...]],
     column: ColumnElement[Any],
     values: Iterable[Any],
-    size: int = _PER_QUERY,
+    size: int = _VALUES_PER_QUERY,
 ) -> Iterator[Any]:
-    """The query's rows where `column` is among the distinct `values`.
+    """Yield the query's rows where `column` is one of `values`, in one query per `size` values.
 
-    Any order or grouping that the query asks for holds within each chunk of `size` values.
+    The values must be distinct. Any order or grouping that the query asks for holds only within
+    each chunk.
     """
     for chunk in split_into_chunks(values, size):
         yield from source.rows(query.where(column.in_(chunk)))

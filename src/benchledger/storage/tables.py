@@ -1,8 +1,8 @@
-"""The ledger's tables.
+"""Defines the ledger's tables.
 
-`events` and `texts` are the truth, and `claims` says who is working on what. Every other table
-derives from the events, and only ever gains rows. Times are ISO 8601 text in UTC, and JSON is
-text, so both read back exactly as written.
+`events` and `texts` are the source of truth, and `claims` holds the leases. Every other table is a
+read table: it derives from the events, and only ever gains rows. Times are ISO 8601 text in UTC,
+and JSON is text, so both read back exactly as written.
 """
 
 from typing import Any
@@ -21,11 +21,11 @@ class _Row(SQLModel):
     metadata = metadata
 
 
-class _InOrder(_Row):
+class _SequencedRow(_Row):
     seq: int = Field(primary_key=True, sa_type=_SEQ, sa_column_kwargs={"autoincrement": False})
 
 
-class EventRow(_InOrder, table=True):
+class EventRow(_SequencedRow, table=True):
     __tablename__ = "events"
     time: str
     name: str
@@ -42,6 +42,8 @@ class TextRow(_Row, table=True):
 
 
 class ClaimRow(_Row, table=True):
+    """A lease on a piece of work. See `storage.leases`."""
+
     __tablename__ = "claims"
     work: str = Field(primary_key=True)
     token: str
@@ -49,8 +51,8 @@ class ClaimRow(_Row, table=True):
     expires: float = Field(sa_type=Double)
 
 
-class FilingRow(_InOrder, table=True):
-    """Where the events are that have no table of their own."""
+class FilingRow(_SequencedRow, table=True):
+    """An index entry for an event that has no table of its own. See `storage.event_index`."""
 
     __tablename__ = "filings"
     __table_args__ = (Index("ix_filings", "name", "subject"),)
@@ -58,7 +60,7 @@ class FilingRow(_InOrder, table=True):
     subject: str
 
 
-class BenchmarkRow(_InOrder, table=True):
+class BenchmarkRow(_SequencedRow, table=True):
     __tablename__ = "benchmark_versions"
     __table_args__ = (Index("ix_benchmark_versions", "benchmark", "version", unique=True),)
     benchmark: str
@@ -90,7 +92,7 @@ class ModelRow(_Row, table=True):
     definition: str
 
 
-class RunRow(_InOrder, table=True):
+class RunRow(_SequencedRow, table=True):
     __tablename__ = "runs"
     __table_args__ = (Index("ix_runs_series", "benchmark", "model", "time"),)
     run: str = Field(unique=True, index=True)
@@ -104,8 +106,8 @@ class RunRow(_InOrder, table=True):
     access: str | None
 
 
-class RunStateRow(_InOrder, table=True):
-    """A run's status is that of its last row here."""
+class RunStateRow(_SequencedRow, table=True):
+    """A change in a run's status. The run's last row gives its current status."""
 
     __tablename__ = "run_states"
     run: str = Field(index=True)
@@ -116,13 +118,13 @@ class RunStateRow(_InOrder, table=True):
     recipe: str | None
 
 
-class _PerResult(_Row):
+class _ResultRow(_Row):
     run: str = Field(primary_key=True)
     item: str = Field(primary_key=True)
     repeat: int = Field(primary_key=True)
 
 
-class ResponseRow(_PerResult, table=True):
+class ResponseRow(_ResultRow, table=True):
     __tablename__ = "responses"
     __table_args__ = _CLUSTERED
     answer: str
@@ -140,7 +142,7 @@ class ResponseRow(_PerResult, table=True):
     reused: bool
 
 
-class CallRow(_InOrder, table=True):
+class CallRow(_SequencedRow, table=True):
     __tablename__ = "calls"
     run: str = Field(index=True)
     purpose: str
@@ -154,7 +156,7 @@ class CallRow(_InOrder, table=True):
     served_model: str | None
 
 
-class ScoreRow(_PerResult, table=True):
+class ScoreRow(_ResultRow, table=True):
     __tablename__ = "scores"
     __table_args__ = _CLUSTERED
     value: float = Field(sa_type=Double)
@@ -165,7 +167,7 @@ class ScoreRow(_PerResult, table=True):
     failure_mode: str | None
 
 
-class FailureRow(_PerResult, table=True):
+class FailureRow(_ResultRow, table=True):
     __tablename__ = "failures"
     __table_args__ = _CLUSTERED
     seq: int = Field(primary_key=True, sa_type=_SEQ)
@@ -175,21 +177,21 @@ class FailureRow(_PerResult, table=True):
     final: bool
 
 
-class AuditRow(_InOrder, table=True):
+class AuditRow(_SequencedRow, table=True):
     __tablename__ = "audits"
     benchmark: str
     version: str = Field(index=True)
     audit: str
 
 
-class BaselineRow(_InOrder, table=True):
+class BaselineRow(_SequencedRow, table=True):
     __tablename__ = "baselines"
     benchmark: str
     model: str
     runs: str
 
 
-class VerdictRow(_InOrder, table=True):
+class VerdictRow(_SequencedRow, table=True):
     """One comparison of a gate decision."""
 
     __tablename__ = "verdicts"

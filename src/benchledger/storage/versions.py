@@ -21,8 +21,8 @@ def register_benchmark(writer: Writer, benchmark: Benchmark) -> None:
     """Store this version with its items, unless it is there already."""
     if reason := benchmark.reason:
         # A reason that was left in the project file explains an earlier version, not this one.
-        given = read_indexed_events(writer, VersionExplained, benchmark.name)
-        if reason not in [filing.event.reason for filing in given[-1:]]:
+        explanations = read_indexed_events(writer, VersionExplained, benchmark.name)
+        if reason not in [stored.event.reason for stored in explanations[-1:]]:
             key = {"benchmark": benchmark.name, "version": benchmark.version}
             writer.append(VersionExplained(**key, reason=reason))
     register_version(
@@ -46,7 +46,11 @@ def register_version(
     entries: tuple[ItemEntry, ...],
     content: Iterable[Item],
 ) -> None:
-    """Also for a version that cannot be run: `content` has only the items that are known."""
+    """Store a version from its parts, unless it is there already.
+
+    This also serves an imported version that cannot be run: `content` may lack some or all of the
+    items.
+    """
     if is_registered(writer, name, version):
         return
     batch = Batch()
@@ -67,11 +71,11 @@ def is_registered(source: Reader, name: str, version: str) -> bool:
 
 
 def list_versions(source: Reader, name: str | None = None) -> list[BenchmarkVersion]:
-    """In the order in which they were registered."""
+    """List the versions of one benchmark, or of all, in the order in which they were registered."""
     query = select(benchmark_versions).order_by(benchmark_versions.c.seq)
     if name is not None:
         query = query.filter_by(benchmark=name)
-    explained = (filing.event for filing in read_indexed_events(source, VersionExplained, name))
+    explained = (stored.event for stored in read_indexed_events(source, VersionExplained, name))
     reasons = {(event.benchmark, event.version): event.reason for event in explained}
     return [
         BenchmarkVersion(
@@ -88,7 +92,7 @@ def list_versions(source: Reader, name: str | None = None) -> list[BenchmarkVers
 
 
 def get_version(source: Reader, name: str, version: str) -> BenchmarkVersion:
-    """The one version of `name` that starts with `version`."""
+    """Return the one version of the benchmark `name` whose hash starts with `version`."""
     versions = list_versions(source, name)
     if not versions:
         known = (each.benchmark for each in list_versions(source))
@@ -102,7 +106,7 @@ def get_version(source: Reader, name: str, version: str) -> BenchmarkVersion:
 
 
 def read_entries(source: Reader, name: str, version: str) -> list[ItemEntry]:
-    """In the order of the dataset."""
+    """Read a version's item entries, in the order of its dataset."""
     fields = list(ItemEntry.model_fields)
     query = select(*items.c[*fields]).filter_by(benchmark=name, version=version)
     rows = source.rows(query.order_by(items.c.position))
@@ -110,7 +114,7 @@ def read_entries(source: Reader, name: str, version: str) -> list[ItemEntry]:
 
 
 def benchmarks_with_items(source: Reader, ids: Iterable[str]) -> dict[str, set[str]]:
-    """For each id that any version has, the names of the benchmarks that have it."""
+    """Map each known item id to the names of the benchmarks that have it in any version."""
     owners: dict[str, set[str]] = {}
     query = select(items.c.id, items.c.benchmark).where(items.c.id.in_(list(ids))).distinct()
     for item, benchmark in source.rows(query):
@@ -119,7 +123,7 @@ def benchmarks_with_items(source: Reader, ids: Iterable[str]) -> dict[str, set[s
 
 
 def item_texts(source: Reader, name: str) -> dict[str, dict[str, set[str]]]:
-    """By version and item hash, the hashes of the stored items."""
+    """Read the text hashes of a benchmark's stored items, by version and then by item hash."""
     versions: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     query = select(*items.c["version", "hash", "text"]).filter_by(benchmark=name)
     for version, content, text in source.rows(query.where(items.c.text.is_not(None))):
@@ -128,7 +132,7 @@ def item_texts(source: Reader, name: str) -> dict[str, dict[str, set[str]]]:
 
 
 def read_items(source: Reader, entries: Iterable[ItemEntry]) -> dict[str, Item]:
-    """By id, those of the entries whose content is stored."""
+    """Read the items of these entries by id, omitting those whose content is not stored."""
     stored = {entry.id: entry.text for entry in entries}
     texts = read_texts(source, stored.values())
     return {
@@ -139,7 +143,7 @@ def read_items(source: Reader, entries: Iterable[ItemEntry]) -> dict[str, Item]:
 
 
 def read_benchmark(source: Reader, version: BenchmarkVersion) -> Benchmark:
-    """A stored version, ready to run again."""
+    """Load a stored version with its items, so that it can be run again."""
     entries = read_entries(source, version.benchmark, version.version)
     content = read_items(source, entries)
     # An imported log that was cut short has only the ids of the items that it never reached.

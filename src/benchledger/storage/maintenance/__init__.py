@@ -1,1 +1,1 @@
-"""Looks after a whole ledger: verifies, rebuilds, moves and redacts it."""
+"""Maintains a whole ledger: verifies, rebuilds, exports, restores and redacts it."""

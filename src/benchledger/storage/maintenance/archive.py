@@ -1,4 +1,7 @@
-"""The file that `export` writes: gzipped JSON Lines of a header, texts, events and a checksum."""
+"""Writes and reads the archives that `export` makes.
+
+An archive is gzipped JSON Lines: a header, the texts, the events, and a checksum of those lines.
+"""
 
 import gzip
 import json
@@ -31,10 +34,12 @@ _GZIP = b"\x1f\x8b"
 
 
 class Header(FrozenModel):
+    """The first line of an archive."""
+
     format: Format
     version: int
     head: str
-    """That of the ledger that was exported."""
+    """The head of the ledger that was exported."""
     events: int
 
 
@@ -48,47 +53,52 @@ class ArchivedEvent(NamedTuple):
     event: Event
 
 
-class _End(NamedTuple):
+class _Checksum(NamedTuple):
     sha256: str
 
 
-_LINES: dict[frozenset[str], TypeAdapter[StoredText | ChainLink | _End]] = {
-    frozenset(kind._fields): TypeAdapter(kind) for kind in (StoredText, ChainLink, _End)
+_LINES: dict[frozenset[str], TypeAdapter[StoredText | ChainLink | _Checksum]] = {
+    frozenset(kind._fields): TypeAdapter(kind) for kind in (StoredText, ChainLink, _Checksum)
 }
 
 
 def write_archive(
     path: Path, header: Header, texts: Iterable[StoredText], links: Iterable[ChainLink]
 ) -> None:
-    """`path` is replaced by a whole file, or stays as it was."""
+    """Write an archive atomically: `path` is either replaced by a whole file or left as it was."""
     records = chain(
         [header.model_dump()],
         (each._asdict() for each in texts),
         (each._asdict() for each in links),
     )
     checksum = sha256()
-    with _replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+    with _write_atomically(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
         for record in records:
-            line = _line(record)
+            line = _encode_line(record)
             if len(line) > LONGEST_LINE:
-                raise InputError(f"A text or an event is {_too_long()}. Redact it, and try again.")
+                raise InputError(
+                    f"A text or an event is {_describe_line_limit()}. Redact it, and try again."
+                )
             checksum.update(line)
             packed.write(line)
-        packed.write(_line(_End(checksum.hexdigest())._asdict()))
+        packed.write(_encode_line(_Checksum(checksum.hexdigest())._asdict()))
 
 
 class Archive:
-    """Checks each line as it is read. Only reading to the end shows that the file is whole."""
+    """Reads an archive, and checks each line as it goes.
+
+    The file is known to be complete only once `records` has been read to its end.
+    """
 
     def __init__(self, path: Path, file: BufferedIOBase) -> None:
         self.path, self._file = path, file
         first = self._read(_LONGEST_HEADER)
-        self.header = self._header(first)
+        self.header = self._parse_header(first)
         self._checksum, self._number = sha256(first), 1
 
     def records(self) -> Iterator[StoredText | ArchivedEvent]:
         links = Chain()
-        while not isinstance(record := self._next(), _End):
+        while not isinstance(record := self._read_record(), _Checksum):
             if isinstance(record, ChainLink):
                 try:
                     yield ArchivedEvent(record, links.follow(record))
@@ -105,11 +115,12 @@ class Archive:
             raise self.damaged("It does not match its checksum.")
 
     def damaged(self, fault: str) -> InputError:
+        """Build the error that reports `fault` in this archive."""
         return InputError(
             f"{self.path} is damaged or was changed. {fault} Nothing was restored; export it again."
         )
 
-    def _header(self, line: bytes) -> Header:
+    def _parse_header(self, line: bytes) -> Header:
         try:
             fields = json.loads(line)
             if fields["format"] in get_args(Format) and fields["version"] > VERSION:
@@ -124,11 +135,11 @@ class Archive:
                 "other tools, use `benchledger import`."
             ) from error
 
-    def _next(self) -> StoredText | ChainLink | _End:
+    def _read_record(self) -> StoredText | ChainLink | _Checksum:
         self._number += 1
         line = self._read(LONGEST_LINE + 1)
         if len(line) > LONGEST_LINE:
-            raise self.damaged(f"Line {self._number} is {_too_long()}.")
+            raise self.damaged(f"Line {self._number} is {_describe_line_limit()}.")
         if not line.endswith(b"\n"):
             raise self.damaged("It is cut off.")
         if len(line) > MEGABYTE:
@@ -138,7 +149,7 @@ class Archive:
             record = _LINES[frozenset(fields)].validate_python(fields)
         except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise self.damaged(f"Line {self._number} cannot be read.") from error
-        if not isinstance(record, _End):
+        if not isinstance(record, _Checksum):
             self._checksum.update(line)
         return record
 
@@ -153,7 +164,7 @@ class Archive:
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[Archive]:
-    """Packed or not, since a browser may unpack what it downloads."""
+    """Open an archive, gzipped or not, since a browser may unpack what it downloads."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -163,7 +174,8 @@ def open_archive(path: Path) -> Iterator[Archive]:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BufferedIOBase]:
+def _write_atomically(path: Path) -> Iterator[BufferedIOBase]:
+    """Yield a temporary file that replaces `path` if the block succeeds."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file. Name one, such as ledger.jsonl.gz.")
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
@@ -181,9 +193,9 @@ def _replacing(path: Path) -> Iterator[BufferedIOBase]:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _line(record: object) -> bytes:
+def _encode_line(record: object) -> bytes:
     return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
 
 
-def _too_long() -> str:
+def _describe_line_limit() -> str:
     return f"longer than the limit of {LONGEST_LINE // 2**20} MB"

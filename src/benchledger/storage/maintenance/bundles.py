@@ -1,4 +1,9 @@
-"""Bundles of promoted baselines, which any ledger can take in as new events."""
+"""Exports promoted baselines as a bundle, and restores a bundle into any ledger as new events.
+
+A bundle leaves out run arguments, server addresses, folders and error messages. A model's id stays,
+even if it is `local/FOLDER`. The hashes reveal damage but not forgery: whoever can replace the file
+chooses the baseline.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -34,10 +39,10 @@ from benchledger.storage.store import Snapshot, Store, Writer, head
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import is_registered
 
-_Timed = tuple[str, Event]
+_TimedEvent = tuple[str, Event]
 _Pools = dict[tuple[str, str], tuple[str, ...]]
 
-_OF_A_RUN = (
+_RUN_EVENTS = (
     events.RunStarted,
     events.ResponseRecorded,
     events.CallRecorded,
@@ -46,28 +51,29 @@ _OF_A_RUN = (
     events.ScoresImported,
     events.RunFinished,
 )
-_LEFT_OUT = "The message is in the ledger that this baseline came from."
+_OMITTED_MESSAGE = "The message is in the ledger that this baseline came from."
 
 
 def export_baselines(
     store: Store, path: Path, benchmark: str | None, model: str | None
 ) -> TransferResult:
+    """Write the current baselines, with their versions, texts and latest audits, to a bundle."""
     with store.reading() as snapshot:
         check_destination(snapshot, path)
         # The bundle gets new hashes, under which damage would pass for the truth.
         if problems := check(snapshot).problems:
             raise DamageError(problems[0])
-        pools = _chosen(current_baselines(snapshot), benchmark, model)
-        bundled = list(_gather(snapshot, pools))
-        bundled += _redactions(snapshot, _used(event for _, event in bundled))
-        used = _used(event for _, event in bundled)
-        stored = read_texts(snapshot, used) | {text_hash(_LEFT_OUT): _LEFT_OUT}
+        pools = _select_baselines(current_baselines(snapshot), benchmark, model)
+        bundled = list(_collect_events(snapshot, pools))
+        bundled += _read_redactions(snapshot, _referenced_texts(event for _, event in bundled))
+        used = _referenced_texts(event for _, event in bundled)
+        stored = read_texts(snapshot, used) | {text_hash(_OMITTED_MESSAGE): _OMITTED_MESSAGE}
         source = head(snapshot).hash
     header = Header(
         format="benchledger-baselines", version=VERSION, head=source, events=len(bundled)
     )
     texts = (StoredText(digest, stored.get(digest)) for digest in sorted(used))
-    write_archive(path, header, texts, _chained(bundled))
+    write_archive(path, header, texts, _build_chain(bundled))
     names = tuple(map(":".join, pools))
     return TransferResult(
         kind="baselines", events=len(bundled), source_head=source, baselines=names
@@ -75,13 +81,19 @@ def export_baselines(
 
 
 def restore_baselines(store: Store, archive: Archive) -> TransferResult:
-    """Adds what the ledger lacks, and makes the bundle's baselines and audits the current ones."""
+    """Add what the ledger lacks from a bundle, and make its baselines and audits the current ones.
+
+    Restoring it again adds nothing. Runs keep their ids and `time`, but `finished` becomes the time
+    of the restore.
+    """
     source = archive.header.head
     with store.writing() as writer:
-        bundled = _take_in(writer, archive)
-        runs = {run for event in bundled if isinstance(event, _OF_A_RUN) and (run := run_of(event))}
+        bundled = _load_bundle(writer, archive)
+        runs = {
+            run for event in bundled if isinstance(event, _RUN_EVENTS) and (run := run_of(event))
+        }
         known = {run for run in runs if get_run(writer, run)}
-        new = [e for e in bundled if run_of(e) not in known and not _has(writer, e)]
+        new = [e for e in bundled if run_of(e) not in known and not _is_applied(writer, e)]
         if new:
             new.append(events.BundleRestored(source_head=source))
             writer.append(*new)
@@ -91,7 +103,7 @@ def restore_baselines(store: Store, archive: Archive) -> TransferResult:
     return TransferResult(kind="baselines", events=len(new), source_head=source, baselines=names)
 
 
-def _chosen(pools: _Pools, benchmark: str | None, model: str | None) -> _Pools:
+def _select_baselines(pools: _Pools, benchmark: str | None, model: str | None) -> _Pools:
     chosen = {
         key: runs
         for key, runs in pools.items()
@@ -105,65 +117,69 @@ def _chosen(pools: _Pools, benchmark: str | None, model: str | None) -> _Pools:
     return chosen
 
 
-def _gather(snapshot: Snapshot, pools: _Pools) -> Iterator[_Timed]:
+def _collect_events(snapshot: Snapshot, pools: _Pools) -> Iterator[_TimedEvent]:
+    """Yield the events of a bundle in order: versions and audits, then runs, then promotions."""
     ids = dict.fromkeys(run for pool in pools.values() for run in pool)
     runs = [find_run(snapshot, run) for run in ids]
     for version in dict.fromkeys(run.model_version for run in runs):
-        for time, event in _mentioning(snapshot, version, [events.ModelRegistered]):
+        for time, event in _read_events_containing(snapshot, version, [events.ModelRegistered]):
             if isinstance(event, events.ModelRegistered) and event.version == version:
                 yield time, event
     for name, version in dict.fromkeys((run.benchmark, run.benchmark_version) for run in runs):
         for table in (tables.benchmark_versions, tables.audits):
-            yield from _last(snapshot, table, benchmark=name, version=version)
+            yield from _read_latest_event(snapshot, table, benchmark=name, version=version)
     for run in ids:
-        for time, event in _mentioning(snapshot, run, _OF_A_RUN):
+        for time, event in _read_events_containing(snapshot, run, _RUN_EVENTS):
             if run_of(event) == run and getattr(event, "final", True):
                 yield time, _without_local_details(event)
     for name, model in pools:
-        yield from _last(snapshot, tables.baselines, benchmark=name, model=model)
+        yield from _read_latest_event(snapshot, tables.baselines, benchmark=name, model=model)
 
 
 def _without_local_details(event: Event) -> Event:
-    """Recipes, the way to the model and error messages name folders and hosts."""
+    """Remove run arguments, access settings and error messages, which name folders and hosts."""
     if isinstance(event, events.RunStarted):
         return events.RunStarted(header=event.header)
     if isinstance(event, events.AttemptFailed):
-        return event.model_copy(update={"message": text_hash(_LEFT_OUT)})
+        return event.model_copy(update={"message": text_hash(_OMITTED_MESSAGE)})
     return event
 
 
-def _redactions(snapshot: Snapshot, used: set[str]) -> list[_Timed]:
-    """Those of the used texts, and of their reasons in turn."""
+def _read_redactions(snapshot: Snapshot, used: set[str]) -> list[_TimedEvent]:
+    """Return the events that redacted any of the used texts, or those redactions' reasons."""
     found = []
-    for filing in read_indexed_events(snapshot, events.ContentRedacted):
-        if filing.event.text in used:
-            used = used | {filing.event.reason}
-            found += _read(snapshot, tables.events.c.seq == filing.seq)
+    for redaction in read_indexed_events(snapshot, events.ContentRedacted):
+        if redaction.event.text in used:
+            used = used | {redaction.event.reason}
+            found += _read_events(snapshot, tables.events.c.seq == redaction.seq)
     return found
 
 
-def _mentioning(snapshot: Snapshot, word: str, kinds: Sequence[type[Event]]) -> list[_Timed]:
+def _read_events_containing(
+    snapshot: Snapshot, word: str, kinds: Sequence[type[Event]]
+) -> list[_TimedEvent]:
     names = tables.events.c.name.in_([kind.name for kind in kinds])
-    return _read(snapshot, names, tables.events.c.payload.contains(word, autoescape=True))
+    return _read_events(snapshot, names, tables.events.c.payload.contains(word, autoescape=True))
 
 
-def _last(snapshot: Snapshot, table: Table, **key: str) -> list[_Timed]:
+def _read_latest_event(snapshot: Snapshot, table: Table, **key: str) -> list[_TimedEvent]:
     seq = select(func.max(table.c.seq)).filter_by(**key).scalar_subquery()
-    return _read(snapshot, tables.events.c.seq == seq)
+    return _read_events(snapshot, tables.events.c.seq == seq)
 
 
-def _read(snapshot: Snapshot, *conditions: object) -> list[_Timed]:
+def _read_events(snapshot: Snapshot, *conditions: object) -> list[_TimedEvent]:
     return [
         (link.time, parse(link.seq, link.name, link.schema_version, link.payload))
         for link in links(snapshot, *conditions)
     ]
 
 
-def _used(bundled: Iterable[Event]) -> set[str]:
+def _referenced_texts(bundled: Iterable[Event]) -> set[str]:
     return {digest for event in bundled for _, digest in event.texts()}
 
 
-def _chained(bundled: Iterable[_Timed]) -> Iterator[ChainLink]:
+def _build_chain(bundled: Iterable[_TimedEvent]) -> Iterator[ChainLink]:
+    """Link the events into a new hash chain of their own."""
     digest = GENESIS
     for seq, (time, event) in enumerate(bundled, 1):
         payload = event.model_dump_json(exclude_defaults=True)
@@ -172,8 +188,8 @@ def _chained(bundled: Iterable[_Timed]) -> Iterator[ChainLink]:
         yield ChainLink(*fields, digest)
 
 
-def _take_in(writer: Writer, archive: Archive) -> list[Event]:
-    """Stores the bundle's texts, and returns its events once they are checked against them."""
+def _load_bundle(writer: Writer, archive: Archive) -> list[Event]:
+    """Store the bundle's texts, and return its events after checking them against those texts."""
     texts, bundled, emptied = TextBuffer(writer), [], set()
     for record in archive.records():
         if isinstance(record, ArchivedEvent):
@@ -184,7 +200,7 @@ def _take_in(writer: Writer, archive: Archive) -> list[Event]:
                 emptied.add(record.hash)
     texts.flush()
     redacted = {event.text for event in bundled if isinstance(event, events.ContentRedacted)}
-    if emptied != redacted or absent(writer, _used(bundled)):
+    if emptied != redacted or absent(writer, _referenced_texts(bundled)):
         raise archive.damaged("A text is missing.")
     for event in bundled:
         for fault in version_faults(writer, event):
@@ -192,7 +208,8 @@ def _take_in(writer: Writer, archive: Archive) -> list[Event]:
     return bundled
 
 
-def _has(writer: Writer, event: Event) -> bool:
+def _is_applied(writer: Writer, event: Event) -> bool:
+    """Whether the ledger already reflects this event, so that restoring it would add nothing."""
     match event:
         case events.BenchmarkRegistered():
             return is_registered(writer, event.benchmark, event.version)

@@ -1,4 +1,4 @@
-"""Reads the chain from its start, trusting nothing that is stored."""
+"""Reads the stored events in order and checks their hash chain, trusting nothing that is stored."""
 
 import json
 import sqlite3
@@ -34,7 +34,7 @@ class ChainLink(NamedTuple):
 
 
 class Chain:
-    """Follows links in order. After a bad one it goes on, so that damage is seen where it is."""
+    """Checks events one by one against the hash chain."""
 
     def __init__(self, after: Head = START) -> None:
         self._seq, self._hash = after
@@ -44,6 +44,10 @@ class Chain:
         return Head(self._seq, self._hash)
 
     def follow(self, link: ChainLink) -> Event:
+        """Check the next event and return it parsed, or raise `DamageError`.
+
+        The chain advances even past a bad event, so that later events are not blamed for it.
+        """
         seq, time, name, schema_version, payload, digest = link
         expected, previous = self._seq + 1, self._hash
         self._seq, self._hash = seq, digest
@@ -70,6 +74,7 @@ def parse(seq: int, name: str, schema_version: int, payload: str) -> Event:
 
 
 def matches(digest: str, content: object) -> bool:
+    """Whether `content` is a text with this hash. A damaged database may hold any value."""
     try:
         return isinstance(content, str) and text_hash(content) == digest
     except UnicodeEncodeError:
@@ -77,11 +82,14 @@ def matches(digest: str, content: object) -> bool:
 
 
 def links(snapshot: Snapshot, *conditions: Any) -> Iterable[ChainLink]:
+    """Stream the stored events that meet the SQL conditions, in order."""
     query = select(*tables.events.c[*ChainLink._fields]).where(*conditions)
     return stream(snapshot, query.order_by(tables.events.c.seq))
 
 
 def stream(snapshot: Snapshot, query: Select[Any]) -> Iterator[Any]:
+    """Iterate over a query's rows, fetching a few at a time."""
+
     def pages() -> Iterator[Any]:
         with snapshot.connection.execute(query.execution_options(stream_results=True)) as result:
             # An error's traceback can keep this generator alive for longer than the connection.
@@ -92,7 +100,11 @@ def stream(snapshot: Snapshot, query: Select[Any]) -> Iterator[Any]:
 
 
 def among(snapshot: Snapshot, column: Column[Any], values: Collection[Any]) -> ColumnElement[bool]:
-    """`column IN values`. One parameter costs SQLAlchemy far less than thousands do."""
+    """Build the condition `column IN values`.
+
+    On SQLite the values go in one JSON parameter, which costs SQLAlchemy far less than thousands of
+    parameters do.
+    """
     if snapshot.connection.dialect.name != "sqlite":
         return column.in_(values)
     elements = func.json_each(json.dumps(list(values), ensure_ascii=False)).table_valued("value")
@@ -101,7 +113,10 @@ def among(snapshot: Snapshot, column: Column[Any], values: Collection[Any]) -> C
 
 @contextmanager
 def reading_any_bytes(snapshot: Snapshot) -> Iterator[None]:
-    """SQLite holds invalid UTF-8 if it is put there. Read it as text that matches no hash."""
+    """Read invalid UTF-8 during the block as text that matches no hash, instead of failing.
+
+    Only SQLite needs this, since it stores whatever bytes it is given.
+    """
     driver = snapshot.connection.connection.driver_connection
     if not isinstance(driver, sqlite3.Connection):
         yield

@@ -30,15 +30,18 @@ _CHARACTERS_PER_BATCH = 2**24
 
 
 class TransferResult(FrozenModel):
+    """What an export or a restore transferred."""
+
     kind: Literal["ledger", "baselines"]
     events: int
-    """How many were written to the file, or added to the ledger."""
+    """How many events were written to the file, or added to the ledger."""
     source_head: str
     baselines: tuple[str, ...] = ()
-    """Each as BENCHMARK:MODEL."""
+    """The baselines in a bundle, each as BENCHMARK:MODEL."""
 
 
 def export_ledger(store: Store, path: Path) -> TransferResult:
+    """Verify the ledger, and write all of its texts and events to an archive."""
     with store.reading() as snapshot:
         check_destination(snapshot, path)
         found = check(snapshot)
@@ -53,6 +56,7 @@ def export_ledger(store: Store, path: Path) -> TransferResult:
 
 
 def check_destination(snapshot: Snapshot, path: Path) -> None:
+    """Refuse a path that is the ledger's own SQLite file, or one of its journal files."""
     url = snapshot.connection.engine.url
     if url.get_backend_name() == "sqlite":
         ledger = Path(url.database or "").resolve()
@@ -61,10 +65,14 @@ def check_destination(snapshot: Snapshot, path: Path) -> None:
 
 
 def restore_ledger(store: Store, archive: Archive) -> TransferResult:
-    """Into an empty ledger, or one that holds an earlier or later state of the same history."""
+    """Copy an archive's events and texts into the ledger, all or nothing.
+
+    The ledger must be empty, or hold an earlier or later state of the same history. An earlier copy
+    is brought up to date, redactions included.
+    """
     with store.writing() as writer:
         before = head(writer)
-        redacted = _copy(writer, archive)
+        redacted = _copy_new_records(writer, archive)
         found = check(writer)
         if not found.ok:
             fault = found.problems[0].message
@@ -99,8 +107,8 @@ class TextBuffer:
         self._texts, self._size = {}, 0
 
 
-def _copy(writer: Writer, archive: Archive) -> bool:
-    """Returns whether any of the new events was a redaction."""
+def _copy_new_records(writer: Writer, archive: Archive) -> bool:
+    """Copy what the ledger lacks from the archive, and return whether that included a redaction."""
     known = head(writer).seq
     last_shared = min(known, archive.header.events)
     texts, projected, redacted = TextBuffer(writer), Projected(), False

@@ -1,4 +1,4 @@
-"""What a check of a ledger can find."""
+"""Defines the problems that verifying a ledger can find, and the report that lists them."""
 
 from collections import Counter
 from typing import Literal
@@ -8,6 +8,7 @@ from benchledger.domain.events import Event, RunStarted
 from benchledger.domain.values import FrozenModel, Text
 
 TableCode = Literal["missing_table", "missing_row", "changed_row", "extra_rows"]
+"""The problems in which a read table differs from the events. `rebuild` mends these."""
 Code = Literal[
     "unreadable",
     "bad_event",
@@ -23,6 +24,8 @@ _LISTED_PER_CODE = 10
 
 
 class LedgerProblem(FrozenModel):
+    """One piece of damage, and where it is."""
+
     code: Code
     message: Text
     seq: int | None = None
@@ -34,7 +37,7 @@ class LedgerProblem(FrozenModel):
 
 
 class DamageError(BenchledgerError):
-    """Stops work that needs an intact ledger."""
+    """The ledger is damaged, and the work in hand needs an intact one."""
 
     def __init__(self, problem: LedgerProblem) -> None:
         super().__init__(problem.message)
@@ -55,6 +58,8 @@ class ProblemLog:
 
 
 class Verification(FrozenModel):
+    """The result of verifying a ledger, as `benchledger verify --json` prints it."""
+
     ok: bool
     head: Text | None = None
     events: int = 0
@@ -62,11 +67,12 @@ class Verification(FrozenModel):
     redacted: int = 0
     first_bad_event: int | None = None
     problems: tuple[LedgerProblem, ...]
-    """The first few of each code."""
+    """The first few problems of each code. `counts` counts them all."""
     counts: dict[Code, int]
     rebuild_mends: bool = False
     warnings: tuple[str, ...] = ()
 
 
 def run_of(event: Event) -> str | None:
+    """Return the id of the run that an event belongs to, if any."""
     return event.header.run if isinstance(event, RunStarted) else getattr(event, "run", None)

@@ -19,14 +19,14 @@ _ROWS_PER_BATCH = 2000
 
 
 class Projected:
-    """The rows of some events, held until there are enough for a trip to the database."""
+    """Buffers the rows projected from events, so that they are inserted or checked in batches."""
 
     def __init__(self) -> None:
         self._rows: dict[Table, list[Row]] = defaultdict(list)
         self._count = 0
 
     def add(self, event: Event, seq: int, time: str) -> bool:
-        """Returns whether it is time to take them."""
+        """Buffer an event's rows, and return whether a full batch is now waiting."""
         for table, row in project(event, seq, time):
             self._rows[table].append(row)
             self._count += 1
@@ -36,6 +36,7 @@ class Projected:
         self._rows[table].append(row)
 
     def take(self) -> Iterator[tuple[Table, list[Row]]]:
+        """Empty the buffer, yielding its rows in batches for one table each."""
         taken, self._rows, self._count = self._rows, defaultdict(list), 0
         for table, rows in taken.items():
             for start in range(0, len(rows), _ROWS_PER_BATCH):
@@ -47,18 +48,21 @@ class Projected:
 
 
 class TableCheck:
-    """Looks up every row that the events call for. Any row beyond those shows in the count."""
+    """Checks that the read tables hold exactly the rows that the events project to.
+
+    Each expected row is looked up, and extra rows are found by comparing counts at the end.
+    """
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._unusable = _unusable(snapshot)
+        self._unusable = _unusable_tables(snapshot)
         self.found: Counter[str] = Counter()
 
     def check(self, projected: Projected) -> Iterator[LedgerProblem]:
         for table, rows in projected.take():
             if table not in self._unusable:
                 self.found[table.name] += len(rows)
-                for group in _by_leading_key(table, rows):
+                for group in _group_by_leading_key(table, rows):
                     yield from self._compare(table, group)
 
     def finish(self) -> Iterator[LedgerProblem]:
@@ -74,9 +78,9 @@ class TableCheck:
 
     def _compare(self, table: Table, rows: list[Row]) -> Iterator[LedgerProblem]:
         keys = table.primary_key.columns.keys()
-        # Three columns find a result. A list for a fourth would only multiply the look-ups.
+        # Three key columns identify a result. Filtering on a fourth would only add look-ups.
         wanted = (among(self._snapshot, table.c[k], {row[k] for row in rows}) for k in keys[:3])
-        # The driver's own tuples: SQLAlchemy's rows cost as much again as the query.
+        # Fetch the driver's own tuples: building SQLAlchemy's rows costs as much as the query.
         with self._snapshot.connection.execute(select(table).where(*wanted)) as result:
             stored = result.cursor.fetchall()
         values, key_of = itemgetter(*table.c.keys()), itemgetter(*keys)
@@ -89,13 +93,16 @@ class TableCheck:
             if values(row) in differing:
                 actual = by_key.get(key_of(row))
                 self.found[table.name] -= actual is None
-                yield _difference(table, row, actual)
+                yield _describe_difference(table, row, actual)
 
 
 def rebuild(store: Store) -> Head:
-    """In one transaction, so a broken chain leaves the tables as they were."""
+    """Recreate the read tables from the events, and return the head.
+
+    It works in one transaction, so a broken chain leaves the tables as they were.
+    """
     with store.writing() as writer, reading_any_bytes(writer):
-        for table in _unusable(writer):
+        for table in _unusable_tables(writer):
             table.drop(writer.connection, checkfirst=True)
             table.create(writer.connection)
         for table in DERIVED:
@@ -111,7 +118,8 @@ def rebuild(store: Store) -> Head:
     return chain.head
 
 
-def _unusable(snapshot: Snapshot) -> list[Table]:
+def _unusable_tables(snapshot: Snapshot) -> list[Table]:
+    """Return the read tables that are missing or lack a column."""
     inspector = inspect(snapshot.connection)
     return [
         table
@@ -121,8 +129,8 @@ def _unusable(snapshot: Snapshot) -> list[Table]:
     ]
 
 
-def _by_leading_key(table: Table, rows: list[Row]) -> Iterator[list[Row]]:
-    """Run by run, for results: the items of one run are not looked up in another."""
+def _group_by_leading_key(table: Table, rows: list[Row]) -> Iterator[list[Row]]:
+    """Group rows by their first key column, so that one run's items aren't looked up in another."""
     first, *others = table.primary_key.columns.keys()
     if not others:
         return iter([rows])
@@ -130,7 +138,7 @@ def _by_leading_key(table: Table, rows: list[Row]) -> Iterator[list[Row]]:
     return (list(group) for _, group in groupby(sorted(rows, key=leading), leading))
 
 
-def _difference(table: Table, row: Row, actual: Any) -> LedgerProblem:
+def _describe_difference(table: Table, row: Row, actual: Any) -> LedgerProblem:
     which = ", ".join(f"{key} {row[key]}" for key in table.primary_key.columns.keys())  # noqa: SIM118
     where = {"table": table.name, "run": row.get("run"), "item": row.get("item")}
     if actual is None:

@@ -29,7 +29,7 @@ _SHORTEST_SECRET = 8
 
 @dataclass(frozen=True)
 class RedactionRequest:
-    """Which texts: all that any of these names."""
+    """The texts to redact: every text that any one of these criteria selects."""
 
     hashes: Sequence[str] = ()
     containing: str | None = None
@@ -46,6 +46,8 @@ class RedactionRequest:
 
 
 class Use(FrozenModel):
+    """One event's reference to a text, with the runs and the item that it concerns."""
+
     seq: int
     event: str
     role: str
@@ -54,6 +56,8 @@ class Use(FrozenModel):
 
 
 class Found(FrozenModel):
+    """A text that a redaction request selected, and its uses."""
+
     hash: str
     characters: int | None
     """None if the content is gone already."""
@@ -61,23 +65,30 @@ class Found(FrozenModel):
 
 
 class Redaction(FrozenModel):
+    """The texts that a request selected, how many were removed, and what may remain of them."""
+
     texts: tuple[Found, ...]
     removed: int = 0
     warnings: tuple[Text, ...]
 
 
 def preview(store: Store, choice: RedactionRequest) -> Redaction:
+    """List the texts that a request selects, and their uses, without removing anything."""
     with store.reading() as snapshot, reading_any_bytes(snapshot):
-        hashes = _chosen(snapshot, choice)
-        contents, uses = read_texts(snapshot, hashes), _uses(snapshot, hashes)
+        hashes = _select_hashes(snapshot, choice)
+        contents, uses = read_texts(snapshot, hashes), _find_uses(snapshot, hashes)
         found = (
             Found(hash=h, characters=len(contents[h]) if h in contents else None, uses=uses[h])
             for h in sorted(hashes)
         )
-        return Redaction(texts=tuple(found), warnings=tuple(_in_events(snapshot, choice)))
+        return Redaction(texts=tuple(found), warnings=tuple(_warn_if_in_events(snapshot, choice)))
 
 
 def redact(store: Store, choice: RedactionRequest, reason: str) -> Redaction:
+    """Remove the selected texts, and record each removal with its reason.
+
+    Equal texts are stored once, so a text is removed from every run that uses it.
+    """
     reason = storable(reason.strip())
     if not reason:
         raise InputError("Say why with --reason. It is recorded in place of the text.")
@@ -85,7 +96,7 @@ def redact(store: Store, choice: RedactionRequest, reason: str) -> Redaction:
     hashes = [found.hash for found in shown.texts]
     with store.writing() as writer, reading_any_bytes(writer):
         _check_reason(writer, reason, choice, hashes)
-        done = {filing.event.text for filing in read_indexed_events(writer, ContentRedacted)}
+        done = {stored.event.text for stored in read_indexed_events(writer, ContentRedacted)}
         batch = Batch()
         for digest in hashes:
             empty_text(writer, digest)
@@ -97,7 +108,10 @@ def redact(store: Store, choice: RedactionRequest, reason: str) -> Redaction:
 
 
 def empty_text(writer: Writer, digest: str) -> None:
-    """The row stays, or is made if it was lost, so that the text cannot be stored again."""
+    """Erase a text's content.
+
+    Its row stays, or is recreated if it was lost, so that the text cannot be stored again.
+    """
     if not writer.connection.execute(
         texts.update().filter_by(hash=digest), {"content": None}
     ).rowcount:
@@ -105,7 +119,7 @@ def empty_text(writer: Writer, digest: str) -> None:
 
 
 def scrub(store: Store) -> list[str]:
-    """Clears old copies out of a SQLite file and its log. Returns what may remain, and where."""
+    """Clear old copies of texts from an SQLite file and its log, and warn of any that remain."""
     with store.reading() as snapshot:
         driver = snapshot.connection.connection.driver_connection
         if not isinstance(driver, sqlite3.Connection):
@@ -124,35 +138,41 @@ def scrub(store: Store) -> list[str]:
     return [f"The bytes may still be in the ledger's file: {obstacle}. Redact the hashes again."]
 
 
-def _chosen(snapshot: Snapshot, choice: RedactionRequest) -> set[str]:
-    hashes = {_by_prefix(snapshot, hash_prefix(given)) for given in choice.hashes}
-    if choice.containing:
-        spellings = _spellings(choice.containing)
+def _select_hashes(snapshot: Snapshot, request: RedactionRequest) -> set[str]:
+    hashes = {_resolve_prefix(snapshot, hash_prefix(given)) for given in request.hashes}
+    if request.containing:
+        spellings = _spellings(request.containing)
         for digest, content in stream(snapshot, select(texts.c.hash, texts.c.content)):
             if isinstance(content, str) and any(each in content for each in spellings):
                 hashes.add(digest)
-    if choice.run is not None and choice.item is not None:
-        hashes |= _of_item(snapshot, choice.run, choice.item)
+    if request.run is not None and request.item is not None:
+        hashes |= _item_text_hashes(snapshot, request.run, request.item)
     return hashes
 
 
 def _spellings(text: str) -> set[str]:
-    """Items and tool calls are stored as JSON, which escapes some characters."""
+    """Return the text as it is and as JSON escapes it, since items and tool calls are JSON."""
     text = storable(text)
-    return {text, *(json.dumps(text, ensure_ascii=only)[1:-1] for only in (True, False))}
+    return {
+        text,
+        *(json.dumps(text, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)),
+    }
 
 
-def _by_prefix(snapshot: Snapshot, prefix: str) -> str:
+def _resolve_prefix(snapshot: Snapshot, prefix: str) -> str:
     rows = snapshot.rows(select(texts.c.hash).where(texts.c.hash.startswith(prefix)).limit(2))
     if len(rows) > 1:
         raise InputError(f"Several texts start with {prefix}. Give more of the hash.")
-    if not rows and not _uses(snapshot, {prefix})[prefix]:
+    if not rows and not _find_uses(snapshot, {prefix})[prefix]:
         raise InputError(f"There is no text {prefix}. Find its hash with --containing.")
     return str(rows[0].hash) if rows else prefix
 
 
-def _of_item(snapshot: Snapshot, reference: str, item: str) -> set[str]:
-    """What the run wrote about the item. The question belongs to the benchmark."""
+def _item_text_hashes(snapshot: Snapshot, reference: str, item: str) -> set[str]:
+    """Return the hashes of the texts that a run stored for an item.
+
+    The question is not among them, since it belongs to the benchmark.
+    """
     run = find_run(snapshot, reference)
     ids = [entry.id for entry in read_entries(snapshot, run.benchmark, run.benchmark_version)]
     if item not in ids:
@@ -165,7 +185,7 @@ def _of_item(snapshot: Snapshot, reference: str, item: str) -> set[str]:
     return found
 
 
-def _uses(snapshot: Snapshot, hashes: set[str]) -> dict[str, list[Use]]:
+def _find_uses(snapshot: Snapshot, hashes: set[str]) -> dict[str, list[Use]]:
     uses: dict[str, list[Use]] = defaultdict(list)
     for seq, _, name, schema_version, payload, _ in links(snapshot) if hashes else ():
         if hashes.isdisjoint(_HASH.findall(payload)):
@@ -190,9 +210,10 @@ def _runs_using(snapshot: Snapshot, event: Event) -> tuple[str, ...]:
     return tuple(filter(None, [run_of(event)]))
 
 
-def _in_events(snapshot: Snapshot, choice: RedactionRequest) -> Iterator[str]:
-    if choice.containing:
-        spellings = _spellings(choice.containing)
+def _warn_if_in_events(snapshot: Snapshot, request: RedactionRequest) -> Iterator[str]:
+    """Yield a warning if the search text is also in an event, from which it cannot be removed."""
+    if request.containing:
+        spellings = _spellings(request.containing)
         for link in links(snapshot):
             if any(each in _HASH.sub("", link.payload) for each in spellings):
                 yield f"It is also in event {link.seq} ({link.name}), and events never change."
@@ -200,9 +221,10 @@ def _in_events(snapshot: Snapshot, choice: RedactionRequest) -> Iterator[str]:
 
 
 def _check_reason(
-    writer: Writer, reason: str, choice: RedactionRequest, hashes: Collection[str]
+    writer: Writer, reason: str, request: RedactionRequest, hashes: Collection[str]
 ) -> None:
+    """Refuse a reason that quotes a text being redacted, since the reason is stored."""
     contents = [str(content).strip() for content in read_texts(writer, hashes).values()]
-    secrets = [choice.containing, *(each for each in contents if len(each) >= _SHORTEST_SECRET)]
+    secrets = [request.containing, *(each for each in contents if len(each) >= _SHORTEST_SECRET)]
     if text_hash(reason) in hashes or any(secret and secret in reason for secret in secrets):
         raise InputError("The reason is stored, so it must not quote the text. Reword it.")
