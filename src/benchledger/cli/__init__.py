@@ -1,4 +1,4 @@
-"""The command line, which parses arguments, calls one service and renders its result.
+"""The command line: each command parses its arguments, calls a service and prints the result.
 
-Commands import the services when they are called, so that --help stays fast.
+Commands import their services only when they are called, so that --help stays fast.
 """

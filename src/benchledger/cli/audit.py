@@ -11,7 +11,7 @@ from benchledger.cli import options as opt
 from benchledger.cli.exits import leave
 from benchledger.cli.options import RUN_HELP, Json, key_values
 from benchledger.cli.output import diverted_stdout, note, notify, print_json, say
-from benchledger.domain.errors import InputError
+from benchledger.domain.errors import InputError, counted
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
@@ -141,13 +141,14 @@ def label(
         elif output:
             write_sheet(output, sample)
             note(
-                f"Wrote {len(sample)} answers. Fill in the column 'label' with 1, 0 or partial, "
+                f"Wrote {counted(len(sample), 'answer')}. "
+                "Fill in the column 'label' with 1, 0 or partial, "
                 f"then: benchledger label {benchmark} --from {output}{f' --by {by}' if by else ''}"
             )
         if json:
             print_json(sample)
         elif output is None and sys.stdin.isatty() and sys.stdout.isatty():
-            for answer, value in _grade(sample):
+            for answer, value in _ask_for_labels(sample):
                 record_labels(store, benchmark, {answer.id: value}, by)
         elif output is None:
             sys.stdout.write(sheet(sample))
@@ -155,8 +156,11 @@ def label(
                 note(f"Fill in the column 'label', then: benchledger label {benchmark} --from FILE")
 
 
-def _grade(sample: list["BlindAnswer"]) -> Iterator[tuple["BlindAnswer", float]]:
-    """Asks for each label, and yields it to be recorded at once, so that stopping loses none."""
+def _ask_for_labels(sample: list["BlindAnswer"]) -> Iterator[tuple["BlindAnswer", float]]:
+    """Show each answer in the terminal, and yield it with the label that the user types.
+
+    Labels are yielded one at a time so that each is recorded at once, and quitting loses none.
+    """
     from benchledger.cli.run_views import MARGIN, print_text
 
     for n, answer in enumerate(sample, 1):
@@ -166,14 +170,15 @@ def _grade(sample: list["BlindAnswer"]) -> Iterator[tuple["BlindAnswer", float]]
                 say(heading.capitalize(), "bold")
                 print_text(MARGIN, content or "(blank)")
         try:
-            value = _ask()
+            value = _read_label()
         except EOFError:
             return
         if value is not None:
             yield answer, value
 
 
-def _ask() -> float | None:
+def _read_label() -> float | None:
+    """Prompt until the reply is a valid label. Return None to skip, and raise EOFError to quit."""
     from benchledger.services.quality import label_value
 
     while (reply := input("Right? y, n, partial or 0 to 1 (Enter skips, q quits): ")) != "q":
@@ -216,7 +221,7 @@ def analyze(
         )
     if used.tokens:
         cost = f" ({dollars(used.usd)})" if used.usd else ""
-        note(f"This analysis has used {used.tokens:,} tokens{cost} in all.")
+        note(f"This analysis has used {counted(used.tokens, 'token')}{cost} in all.")
     if json:
         print_json(found)
     else:

@@ -7,6 +7,9 @@ from benchledger.domain.audits import Audit, Check, GradedPrediction, ItemSummar
 from benchledger.domain.errors import format_list
 from benchledger.domain.hashing import short
 
+_STATUS_ORDER = ("fail", "warn", "pass", "skipped")
+_RESULTS_SHOWN = 5
+
 
 def print_predictions(predictions: Sequence[GradedPrediction]) -> None:
     print_table(
@@ -17,29 +20,25 @@ def print_predictions(predictions: Sequence[GradedPrediction]) -> None:
                 moment(each.time),
                 span((each.low, each.high)),
                 percent(each.score),
-                _grade(each),
-                _rank(each),
+                _format_grade(each),
+                _format_rank(each),
             ]
             for each in predictions
         ),
     )
 
 
-def _grade(prediction: GradedPrediction) -> str:
+def _format_grade(prediction: GradedPrediction) -> str:
     if prediction.preceded_by:
         return f"late: run {prediction.preceded_by} came first"
     return prediction.status + (" (imported result)" if prediction.imported else "")
 
 
-def _rank(prediction: GradedPrediction) -> str:
+def _format_rank(prediction: GradedPrediction) -> str:
     if prediction.rank is None:
         return "-"
     actual = f", is {prediction.actual_rank}" if prediction.actual_rank else ""
     return f"{prediction.rank_status}: expected {prediction.rank}{actual}"
-
-
-_ORDER = ("fail", "warn", "pass", "skipped")
-_RESULTS_SHOWN = 5
 
 
 def print_audit(audit: Audit) -> None:
@@ -49,12 +48,12 @@ def print_audit(audit: Audit) -> None:
         ["check", "status", "finding"],
         (
             [check.name, plain(check.status, STYLES.get(check.status, "dim")), check.detail]
-            for check in sorted(audit.checks, key=lambda check: _ORDER.index(check.status))
+            for check in sorted(audit.checks, key=lambda check: _STATUS_ORDER.index(check.status))
         ),
     )
     for check in audit.checks:
         _print_results_at_fault(check)
-    _print_items(audit.item_analysis)
+    _print_item_analysis(audit.item_analysis)
     _print_suspects(audit)
     if audit.predictions:
         say()
@@ -87,7 +86,7 @@ def print_audit(audit: Audit) -> None:
 
 
 def _print_results_at_fault(check: Check) -> None:
-    """A finding names items. This adds the runs and repeats in which they are at fault."""
+    """List the first results (run, model, item and repeat) that made a check fail or warn."""
     keys = ("run", "model", "item", "repeat")
     rows = [row for row in check.evidence if row.keys() >= set(keys)]
     if check.status not in ("fail", "warn") or not rows:
@@ -98,7 +97,7 @@ def _print_results_at_fault(check: Check) -> None:
         say(f"--json lists {more} more.", "dim")
 
 
-def _print_items(found: ItemSummary) -> None:
+def _print_item_analysis(found: ItemSummary) -> None:
     if found.skipped:
         say(f"\nItem analysis skipped. {found.skipped}", "dim")
     elif found.reliability_interval:

@@ -21,6 +21,7 @@ from benchledger.cli.output import (
     say,
     span,
 )
+from benchledger.domain.errors import counted
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import dollars
 
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 _SPEC_HELP = (
     "A YAML file with the keys capability, success, failure, size, roles, pilot and limits."
 )
-_STYLE = {"done": STYLES["pass"], "failed_audit": STYLES["fail"]}
+_OUTCOME_STYLES = {"done": STYLES["pass"], "failed_audit": STYLES["fail"]}
 
 
 def author(
@@ -57,7 +58,7 @@ def author(
         from benchledger.flows.orchestration import run_author
 
         result = run_author(Project.find(), spec, notify, base=base, out=out)
-    (print_json if json else _print_authored)(result)
+    (print_json if json else _print_authoring)(result)
     raise leave(result.outcome)
 
 
@@ -65,7 +66,7 @@ def _option(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text)
 
 
-def _researching(metavar: str, text: str, *names: str) -> Any:
+def _researcher_option(metavar: str, text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=text, rich_help_panel="The researcher")
 
 
@@ -95,20 +96,20 @@ def compact(
     strict: Annotated[bool, Option("--strict", help="Freeze nothing if a check warns.")] = False,
     seed: Annotated[int, _option("N", "For the splits and samples.")] = 0,
     model: Annotated[
-        str | None, _researching("MODEL", "Let this model revise the pick.", "--model", "-m")
+        str | None, _researcher_option("MODEL", "Let this model revise the pick.", "--model", "-m")
     ] = None,
-    api_base: Annotated[str | None, _researching("URL", "Its server's address.")] = None,
+    api_base: Annotated[str | None, _researcher_option("URL", "Its server's address.")] = None,
     price: Annotated[
-        str | None, _researching("IN,OUT", "Dollars per million input and output tokens.")
+        str | None, _researcher_option("IN,OUT", "Dollars per million input and output tokens.")
     ] = None,
     spec: Annotated[
-        Path | None, _researching("FILE", "A spec of `author`, to commission new items by.")
+        Path | None, _researcher_option("FILE", "A spec of `author`, to commission new items by.")
     ] = None,
     budget: Annotated[
-        float | None, _researching("USD", "For its turns, commissions and pilots together.")
+        float | None, _researcher_option("USD", "For its turns, commissions and pilots together.")
     ] = None,
-    budget_tokens: Annotated[int | None, _researching("N", "The same, in tokens.")] = None,
-    minutes: Annotated[float | None, _researching("N", "Its time; 30 by default.")] = None,
+    budget_tokens: Annotated[int | None, _researcher_option("N", "The same, in tokens.")] = None,
+    minutes: Annotated[float | None, _researcher_option("N", "Its time; 30 by default.")] = None,
     json: Json = False,
 ) -> None:
     """Build a small, weighted benchmark that ranks models as the large ones do."""
@@ -130,11 +131,11 @@ def compact(
     raise leave(outcome)
 
 
-def _print_authored(result: "Authored") -> None:
+def _print_authoring(result: "Authored") -> None:
     from benchledger.services import authoring
 
-    headline = f"{result.headline}: {result.items} of {result.size} items"
-    say(headline, _STYLE.get(result.outcome, STYLES["warn"]))
+    headline = f"{result.headline}: {result.items} of {counted(result.size, 'item')}"
+    say(headline, _OUTCOME_STYLES.get(result.outcome, STYLES["warn"]))
     say(f"{authoring.MEANINGS[result.outcome]}\n")
     _print_funnel(result)
     if result.rounds:
@@ -147,7 +148,7 @@ def _print_authored(result: "Authored") -> None:
         for check in (check for check in audit.checks if check.status in ("fail", "warn")):
             say(f"  {check.status} {check.name}: {check.detail}", STYLES[check.status])
     cost = dollars(result.cost_usd)
-    say(f"\nCost: {cost}, {result.tokens:,} tokens, {result.minutes:.1f} min")
+    say(f"\nCost: {cost}, {counted(result.tokens, 'token')}, {result.minutes:.1f} min")
     if result.dataset:
         say(f"Dataset: {result.dataset}")
     say(f"Card: {result.card}")
@@ -172,11 +173,11 @@ def _print_compaction(found: "Compaction") -> None:
     name = f"{found.benchmark}@{short(found.benchmark_version)}"
     sources = Counter(item.benchmark for item in found.items)
     counts = ", ".join(f"{count} of {source}" for source, count in sources.items())
-    say(f"{verdict}  {name}: {len(found.items)} items ({counts})", STYLES[style])
+    say(f"{verdict}  {name}: {counted(len(found.items), 'item')} ({counts})", STYLES[style])
     tried = ", ".join(f"{method} {percent(each)}" for method, each in found.validation.items())
     models = len(found.selection_models)
     say(
-        f"Method: {found.method}, from {models} model{'s' * (models > 1)}."
+        f"Method: {found.method}, from {counted(models, 'model')}."
         + (f" In cross-validation: {tried}." if tried else "")
     )
     _print_targets(found)
@@ -195,34 +196,40 @@ def _print_compaction(found: "Compaction") -> None:
 
 
 def _print_targets(found: "Compaction") -> None:
+    """Print how well the compact benchmark and its alternatives match each target's ranking."""
     rows = found.targets
     if found.tested_on is None:
         return
-    how = f"the {len(found.held_out_models)} held-out models"
+    tested_on = f"the {counted(len(found.held_out_models), 'held-out model')}"
     if found.tested_on == "folds":
-        how = "unseen models, with the selection done again without each part of them"
-    say(f"\nPairwise agreement (and score correlation) on {how}:")
+        tested_on = "unseen models, with the selection done again without each part of them"
+    say(f"\nPairwise agreement (and score correlation) on {tested_on}:")
     columns = ("compact", "random", "pick", "all_items", "ceiling")
-    given = [column for column in columns if any(getattr(row, column) for row in rows)]
-    headings = [f">{column.replace('_', ' ')}" for column in given]
+    filled = [column for column in columns if any(getattr(row, column) for row in rows)]
+    headings = [f">{column.replace('_', ' ')}" for column in filled]
     print_table(
         ["target", ">models", *headings, ">over random (95% interval)"],
         (
-            [_title(row), str(row.models), *(_fit(getattr(row, c)) for c in given), _gain(row)]
+            [
+                _target_title(row),
+                str(row.models),
+                *(_format_fit(getattr(row, c)) for c in filled),
+                _format_gain(row),
+            ]
             for row in rows
         ),
     )
 
 
-def _title(row: "TargetComparison") -> str:
+def _target_title(row: "TargetComparison") -> str:
     return f"{row.target} (sealed, look {row.looks})" if row.kind == "sealed" else row.target
 
 
-def _fit(fit: "Fit | None") -> str:
+def _format_fit(fit: "Fit | None") -> str:
     return f"{percent(fit.pairwise)} ({fit.correlation:.2f})" if fit else "-"
 
 
-def _gain(row: "TargetComparison") -> str:
+def _format_gain(row: "TargetComparison") -> str:
     if row.gain is None:
         return "-"
     return f"{100 * row.gain:+.1f}" + (f" ({span(row.gain_interval)})" if row.gain_interval else "")
@@ -230,18 +237,20 @@ def _gain(row: "TargetComparison") -> str:
 
 def _print_costs(found: "Compaction") -> None:
     others = {"your pick": found.pick_cost_usd, "all items": found.full_cost_usd}
-    beside = "".join(f"; {title} {_cost(cost)}" for title, cost in others.items() if cost)
-    say(f"\nCost per run: {_cost(found.cost_usd)}{beside}.")
+    other_costs = "".join(
+        f"; {title} {_format_cost(cost)}" for title, cost in others.items() if cost
+    )
+    say(f"\nCost per run: {_format_cost(found.cost_usd)}{other_costs}.")
 
 
-def _cost(cost: "Cost | None") -> str:
+def _format_cost(cost: "Cost | None") -> str:
     return f"{dollars(cost.mean)} (at most {dollars(cost.most)})" if cost else "unknown"
 
 
 def _print_research(research: "Research") -> None:
     figures = f"{percent(research.validation)} against {percent(research.to_beat)}"
     outcome = f"is {'used' if research.kept else 'not used'} ({figures})"
-    spent = f"{research.tokens:,} tokens, cost {dollars(research.cost_usd)}"
+    spent = f"{counted(research.tokens, 'token')}, cost {dollars(research.cost_usd)}"
     say(f"\nThe researcher's pick {outcome}. It took {spent}.")
     for line in (*research.steps, research.ending):
         say(f"  {excerpt(line, 300)}")

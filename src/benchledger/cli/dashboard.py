@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from benchledger.cli.options import Command, Json
 from benchledger.cli.output import note, print_json, say
-from benchledger.domain.errors import MissingLedgerError
+from benchledger.domain.errors import MissingLedgerError, counted
 
 if TYPE_CHECKING:
     from benchledger.services.tracking import Mirrored
@@ -35,16 +35,25 @@ def dashboard(
     # A ledger that cannot be read is reported here, and one that is missing may come later.
     with suppress(MissingLedgerError):
         project.open(create=False).close()
-    reach, url = "127.0.0.1" if in_container else host, project.settings.dashboard.url
-    access = read_access(project, reach, writes=allow_writes)
+    published_host, url = "127.0.0.1" if in_container else host, project.settings.dashboard.url
+    access = read_access(project, published_host, writes=allow_writes)
     if "url" in project.settings.dashboard.model_fields_set:
         note(f"Reports link to it as {url}")
-    if access.exposed and is_loopback(reach) and not access.login:
+    if access.exposed and is_loopback(published_host) and not access.login:
         note(f"Warning: anyone who can reach {url} can use this server, with no login.", "yellow")
     mode = "write" if allow_writes else "read"
     serve(
         # -P: a file in the user's folder must not stand in for a module of the same name.
-        [sys.executable, "-P", "-m", "benchledger.dashboards", host, str(port), reach, mode],
+        [
+            sys.executable,
+            "-P",
+            "-m",
+            "benchledger.dashboards",
+            host,
+            str(port),
+            published_host,
+            mode,
+        ],
         host=host,
         port=port,
         title="The dashboard",
@@ -71,7 +80,7 @@ def sync(
     if json:
         print_json(mirrored)
     else:
-        say(_summary(mirrored))
+        say(_sync_summary(mirrored))
 
 
 @mlflow.command(cls=Command)
@@ -86,7 +95,7 @@ def ui(
 
     project = Project.find()
     mirrored = sync_mlflow(project)
-    note(_summary(mirrored))
+    note(_sync_summary(mirrored))
     page, server = locate_mlflow_ui(project, mirrored, host, port)
     if server is None:
         say(f"That server shows the runs at {page}")
@@ -95,8 +104,7 @@ def ui(
     serve(server.command, host=host, port=port, title=title, log=server.log, env=server.environment)
 
 
-def _summary(mirrored: "Mirrored") -> str:
+def _sync_summary(mirrored: "Mirrored") -> str:
     if not mirrored.runs:
         return f"MLflow at {mirrored.location} is up to date."
-    runs = "1 run" if mirrored.runs == 1 else f"{mirrored.runs} runs"
-    return f"Mirrored {runs} to MLflow at {mirrored.location}."
+    return f"Mirrored {counted(mirrored.runs, 'run')} to MLflow at {mirrored.location}."

@@ -1,4 +1,4 @@
-"""Exit codes, and the one that each outcome of a service gets."""
+"""Defines the exit codes, and maps each outcome of a service to one."""
 
 from enum import IntEnum
 
@@ -14,7 +14,7 @@ class Exit(IntEnum):
     BAD_INPUT = 2
     INCONCLUSIVE = 3
     UNEXPECTED = 4
-    """So that a crash never reads as a regression."""
+    """A crash. It has a code of its own so that it never reads as a regression."""
 
 
 EXIT_CODES: dict[Outcome, Exit] = {
@@ -34,5 +34,5 @@ EXIT_CODES: dict[Outcome, Exit] = {
 
 
 def leave(outcome: Outcome) -> typer.Exit:
-    """The exception that ends the command with the code for `outcome`."""
+    """Return the exception that ends the command with the exit code for `outcome`."""
     return typer.Exit(EXIT_CODES[outcome])

@@ -1,4 +1,4 @@
-"""The commands that set a run against a baseline: promote, gate and compare."""
+"""The commands that compare a run with a baseline: promote, gate and compare."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from benchledger.domain.decisions import Decision
     from benchledger.services.gating import Flip, SideBySide
 
-_POLICY = "Policy, in place of benchledger.yaml's"
+_POLICY_PANEL = "Policy, in place of benchledger.yaml's"
 
 
 def promote(
@@ -52,20 +52,23 @@ def gate(
         Option(metavar="RUN", help="Compare with this run, not the promoted one. Repeat to pool."),
     ] = None,
     alpha: Annotated[
-        float | None, Option(help="The chance of any false alarm.", rich_help_panel=_POLICY)
+        float | None, Option(help="The chance of any false alarm.", rich_help_panel=_POLICY_PANEL)
     ] = None,
     tolerance: Annotated[
-        float | None, Option(help="An acceptable drop, such as 0.02.", rich_help_panel=_POLICY)
+        float | None,
+        Option(help="An acceptable drop, such as 0.02.", rich_help_panel=_POLICY_PANEL),
     ] = None,
     min_score: Annotated[
-        float | None, Option(help="The lowest score, from 0 to 1.", rich_help_panel=_POLICY)
+        float | None, Option(help="The lowest score, from 0 to 1.", rich_help_panel=_POLICY_PANEL)
     ] = None,
     must_pass: Annotated[
         list[str] | None,
-        Option(metavar="ID", help="An item that must get full marks.", rich_help_panel=_POLICY),
+        Option(
+            metavar="ID", help="An item that must get full marks.", rich_help_panel=_POLICY_PANEL
+        ),
     ] = None,
     categories: Annotated[
-        bool | None, Option(help="Test each category too.", rich_help_panel=_POLICY)
+        bool | None, Option(help="Test each category too.", rich_help_panel=_POLICY_PANEL)
     ] = None,
     override: Annotated[
         str | None, Option(metavar="REASON", help="Let the release through, and record why.")
@@ -118,6 +121,7 @@ def compare(
 
 
 def print_decision(decision: "Decision", dashboard: str) -> None:
+    """Print each candidate's verdict and reasons, with a link under the URL `dashboard`."""
     from benchledger.services.gating import describe, link_line, provenance, view_url
 
     for comparison in decision.comparisons:
@@ -128,7 +132,7 @@ def print_decision(decision: "Decision", dashboard: str) -> None:
     say(provenance(decision), "dim")
 
 
-def _print_side_by_side(sides: "SideBySide", most: int) -> None:
+def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
     from benchledger.services.gating import check_lines, headline
 
     say(headline(sides), STYLES[sides.verdict])
@@ -167,16 +171,17 @@ def _print_side_by_side(sides: "SideBySide", most: int) -> None:
             for mode, counts in sides.failure_modes.items()
         )
         print_table(["failure mode", ">baseline", ">candidate"], rows)
-    _print_flips("lost", sides.lost_items, most)
-    _print_flips("gained", sides.gained_items, most)
+    _print_flips("lost", sides.lost_items, limit)
+    _print_flips("gained", sides.gained_items, limit)
 
 
-def _print_flips(how: str, flips: "Sequence[Flip]", most: int) -> None:
+def _print_flips(direction: str, flips: "Sequence[Flip]", limit: int) -> None:
+    """Print the first `limit` items that were lost or gained, each with both runs' answers."""
     if not flips:
         return
-    shown = f" (the first {most}; --limit shows more)" if len(flips) > most else ""
-    say(f"\n{len(flips)} {how}{shown}", "bold")
-    for flip in flips[:most]:
+    shown = f" (the first {limit}; --limit shows more)" if len(flips) > limit else ""
+    say(f"\n{len(flips)} {direction}{shown}", "bold")
+    for flip in flips[:limit]:
         old, new = flip.baseline, flip.candidate
         scores = f"{flip.baseline_score:.2g} -> {flip.candidate_score:.2g}"
         say(f"  {flip.item}  {scores}  {excerpt(new.input)}".rstrip())

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from benchledger.cli.exits import leave
 from benchledger.cli.options import RUN_HELP, Json
 from benchledger.cli.output import STYLES, note, print_json, print_table, say
-from benchledger.domain.errors import format_list
+from benchledger.domain.errors import counted, format_list
 
 if TYPE_CHECKING:
     from benchledger.services.maintenance import Redaction, TransferResult, Verification
@@ -38,7 +38,7 @@ def rebuild(json: Json = False) -> None:
     if json:
         print_json({"events": head.seq, "head": head.hash})
     else:
-        say(f"Rebuilt the read tables from {head.seq:,} events. Head: {head.hash}")
+        say(f"Rebuilt the read tables from {counted(head.seq, 'event')}. Head: {head.hash}")
 
 
 def export(
@@ -58,10 +58,10 @@ def export(
     from benchledger.config.project import Project
     from benchledger.services import maintenance
 
-    moved = maintenance.export(
+    transfer = maintenance.export(
         Project.find(), file, baselines=baseline, benchmark=benchmark, model=model
     )
-    (print_json if json else _print_export)(moved)
+    (print_json if json else _print_export)(transfer)
 
 
 def restore(
@@ -110,7 +110,8 @@ def redact(
 def _print_verification(found: "Verification") -> None:
     if found.ok:
         redacted = f" ({found.redacted:,} redacted)" if found.redacted else ""
-        say(f"OK  {found.events:,} events and {found.texts:,} texts{redacted}", STYLES["pass"])
+        events, texts = counted(found.events, "event"), counted(found.texts, "text")
+        say(f"OK  {events} and {texts}{redacted}", STYLES["pass"])
         say(f"Head: {found.head}")
     else:
         first, *others = found.problems
@@ -125,18 +126,19 @@ def _print_verification(found: "Verification") -> None:
         note(warning, STYLES["warn"])
 
 
-def _print_export(moved: "TransferResult") -> None:
-    say(f"Exported {_contents(moved)}: {moved.events:,} events. Head: {moved.source_head}")
+def _print_export(transfer: "TransferResult") -> None:
+    events = counted(transfer.events, "event")
+    say(f"Exported {_contents(transfer)}: {events}. Head: {transfer.source_head}")
 
 
-def _print_restoration(moved: "TransferResult") -> None:
-    added = f"{moved.events:,} events added" if moved.events else "nothing was new"
-    say(f"Restored {_contents(moved)}: {added}. Source head: {moved.source_head}")
+def _print_restoration(transfer: "TransferResult") -> None:
+    added = f"{counted(transfer.events, 'event')} added" if transfer.events else "nothing was new"
+    say(f"Restored {_contents(transfer)}: {added}. Source head: {transfer.source_head}")
 
 
 def _print_uses(redaction: "Redaction") -> None:
     for text in redaction.texts:
-        size = "no content" if text.characters is None else f"{text.characters:,} characters"
+        size = "no content" if text.characters is None else counted(text.characters, "character")
         say(f"{text.hash}  {size}", "bold")
         rows = (
             (str(use.seq), use.role, use.item or "-", " ".join(use.runs) or "-")
@@ -151,8 +153,8 @@ def _advise_on_redaction(redaction: "Redaction", *, confirmed: bool) -> None:
         note("No stored text matches.")
     elif confirmed:
         note(
-            f"Removed {redaction.removed} texts. Run `benchledger mlflow sync` to rewrite MLflow's "
-            "copies. Earlier exports, backups and reports still hold them."
+            f"Removed {counted(redaction.removed, 'text')}. Run `benchledger mlflow sync` to "
+            "rewrite MLflow's copies. Earlier exports, backups and reports still hold them."
         )
     else:
         note("Nothing was removed. To remove these for good, add --yes and --reason TEXT.")
@@ -171,5 +173,9 @@ def _remedy(found: "Verification") -> str:
     return remedy
 
 
-def _contents(moved: "TransferResult") -> str:
-    return f"the baselines of {format_list(moved.baselines)}" if moved.baselines else "the ledger"
+def _contents(transfer: "TransferResult") -> str:
+    return (
+        f"the baselines of {format_list(transfer.baselines)}"
+        if transfer.baselines
+        else "the ledger"
+    )

@@ -88,7 +88,7 @@ Gate = Annotated[bool, Option("--gate", help="Then gate it against its baseline.
 
 
 class Command(TyperCommand):
-    """A command with help in the notation of the manual, which warns of a repeated option."""
+    """A Typer command that warns of a repeated option, and writes usage as the manual does."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(args=list(args))
@@ -99,7 +99,10 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def get_params(self, ctx: Any) -> list[Any]:
-        """For `gate [OPTIONS] CANDIDATE...`, and no type beside a flag."""
+        """Return the parameters with upper-case placeholders, and with none beside a flag.
+
+        Usage then reads `gate [OPTIONS] CANDIDATE...`.
+        """
         parameters = super().get_params(ctx)
         for each in parameters:
             if isinstance(each, TyperOption) and each.is_flag:
@@ -115,6 +118,7 @@ class Command(TyperCommand):
 
 
 def key_values(option: str, given: list[str] | None) -> dict[str, str]:
+    """Parse the KEY=VALUE pairs of a repeated option. `option` names it in the error."""
     pairs = [each.partition("=") for each in given or ()]
     if not all(key.strip() and equals for key, equals, _ in pairs):
         raise InputError(f"{option} takes KEY=VALUE, with an equals sign.")
@@ -122,18 +126,19 @@ def key_values(option: str, given: list[str] | None) -> dict[str, str]:
 
 
 def typed_key_values(option: str, given: list[str] | None) -> dict[str, object]:
-    """Values that are JSON, such as 0.5 or true, get their type. Any other is text."""
+    """Parse KEY=VALUE pairs, reading each value as JSON (0.5, true) or else as text."""
 
-    def typed(value: str) -> object:
+    def parse(value: str) -> object:
         try:
             return json.loads(value)
         except (ValueError, RecursionError):
             return value
 
-    return {key: typed(value) for key, value in key_values(option, given).items()}
+    return {key: parse(value) for key, value in key_values(option, given).items()}
 
 
 def scorer_settings(name: str | None, arguments: list[str] | None) -> dict[str, object] | None:
+    """Turn --scorer and --scorer-arg into a `scorer` setting of the project file."""
     if arguments and not name:
         raise InputError("--scorer-arg needs --scorer, to say whose argument it is.")
     given = typed_key_values("--scorer-arg", arguments)
@@ -141,12 +146,14 @@ def scorer_settings(name: str | None, arguments: list[str] | None) -> dict[str, 
 
 
 def system_settings(text: str | None, file: Path | None) -> str | dict[str, str] | None:
+    """Turn --system or --system-file into a `system` setting of the project file."""
     if text is not None and file:
         raise InputError("Give the system prompt with --system or with --system-file, not both.")
     return {"file": str(file.absolute())} if file else text
 
 
 def price_settings(pair: str | None) -> dict[str, str] | None:
+    """Turn --price IN,OUT into a `price` setting of the project file."""
     if pair is None:
         return None
     if pair.count(",") != 1:

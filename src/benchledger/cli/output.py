@@ -1,4 +1,8 @@
-"""Results go to standard output and messages to standard error. Text in either stays text."""
+"""Prints results to standard output and messages to standard error, and formats values.
+
+Nothing is read as Rich markup and control characters are escaped, so text from a model or a dataset
+cannot act on the terminal.
+"""
 
 import json
 import os
@@ -16,7 +20,7 @@ from benchledger.services.outcomes import Level
 
 # A model's escape sequences and direction overrides would otherwise act on the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNLIMITED = 10_000
+_UNLIMITED_WIDTH = 10_000
 STYLES = {
     "pass": "green",
     "regression": "bold red",
@@ -29,7 +33,10 @@ _LEVEL_STYLES: dict[Level, str] = {"progress": "dim", "info": "", "warning": "ye
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit with 1, so that `| head` read as a regression. Carry on unheard."""
+        """Discard further output and carry on.
+
+        Rich would exit with 1, which would make `| head` look like a regression.
+        """
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
@@ -43,22 +50,26 @@ def print_json(value: object) -> None:
 
 
 def say(line: str = "", style: str = "") -> None:
-    """Prints one line, with any blank lines around it. A line break within it is spelt \\n."""
+    """Print one line of the result to standard output.
+
+    Leading and trailing line breaks are kept. One within the line is printed as an escape.
+    """
     line = re.sub(r"(?<=[^\n])\n++(?!\Z)", lambda breaks: r"\n" * len(breaks[0]), line)
-    _Console().print(Text(_visible(line), style), soft_wrap=True)
+    _Console().print(Text(_escape_controls(line), style), soft_wrap=True)
 
 
 def note(line: str, style: str = "") -> None:
+    """Print a message to standard error."""
     _Console(stderr=True).print(plain(line, style), soft_wrap=True)
 
 
 def notify(message: str, level: Level = "progress") -> None:
-    """Prints a message of a service that is at work."""
+    """Print a service's progress message or warning to standard error."""
     note(message, _LEVEL_STYLES[level])
 
 
 def diverted_stdout() -> AbstractContextManager[object]:
-    """What the user's models and scorers print within this block is no part of the result."""
+    """Redirect `sys.stdout` to standard error, to keep users' prints out of the result."""
     return redirect_stdout(sys.stderr)
 
 
@@ -67,7 +78,10 @@ def complain(message: str) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
-    """A heading that starts with > is aligned right. The first column is never cut."""
+    """Print a borderless table, in which a heading that starts with > aligns its column right.
+
+    The first column never wraps, and no column does when the output is not a terminal.
+    """
     table = Table(box=None, pad_edge=False, header_style="bold")
     for n, heading in enumerate(headings):
         table.add_column(
@@ -78,7 +92,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -
         )
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    console = _Console(width=None if sys.stdout.isatty() else _UNLIMITED)
+    console = _Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
     with console.capture() as drawn:
         console.print(table)
     # Rich pads the last column, which in a pipe can be very wide.
@@ -86,16 +100,19 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Indents each line after the first, so that none can pass for a row or message of its own."""
-    return Text(re.sub(r"\n(?=.)", "\n    ", _visible(text)), style)
+    """Return `text` as Rich text, with control characters escaped and later lines indented.
+
+    The indent keeps a line from passing for a row or a message of its own.
+    """
+    return Text(re.sub(r"\n(?=.)", "\n    ", _escape_controls(text)), style)
 
 
-def _visible(text: str) -> str:
+def _escape_controls(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def excerpt(text: str | None, most: int = 70, *, end: bool = False) -> str:
-    """One line of at most `most` characters: the start of `text`, or its end."""
+    """Shorten `text` to one line of at most `most` characters, keeping its start or its `end`."""
     line = " ".join((text or "").split())
     if len(line) <= most:
         return line
@@ -107,6 +124,7 @@ def percent(score: float | None) -> str:
 
 
 def span(interval: tuple[float, float] | None) -> str:
+    """Format an interval of shares in percentage points, such as "78.5 to 84.0"."""
     return "-" if interval is None else f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"
 
 

@@ -11,6 +11,7 @@ from benchledger.cli.exits import leave
 from benchledger.cli.gate import print_decision
 from benchledger.cli.options import Json, Junit, Markdown, RunArgument, key_values, typed_key_values
 from benchledger.cli.output import diverted_stdout, note, notify, print_json, say
+from benchledger.domain.errors import counted
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def run(
         return
     with diverted_stdout():
         result = runs.run(project, request, notify, files)
-    _print_result(result, project.settings.dashboard.url, json=json, listed=len(set(model)) > 1)
+    _print_result(result, project.settings.dashboard.url, json=json, as_list=len(set(model)) > 1)
     raise leave(result.outcome)
 
 
@@ -220,18 +221,22 @@ def import_(
     for remark in imported.notes:
         note(remark)
     known = len(imported.runs) - imported.new
-    note(f"Imported {imported.new} runs." + (f" The ledger already had {known}." if known else ""))
+    already = f" The ledger already had {known}." if known else ""
+    note(f"Imported {counted(imported.new, 'run')}.{already}")
 
 
 def _print_result(
-    result: "RunsResult", dashboard: str, *, json: bool, listed: bool = False
+    result: "RunsResult", dashboard: str, *, json: bool, as_list: bool = False
 ) -> None:
-    """If `listed`, the JSON has the runs under `runs`."""
+    """Print the runs and the gate's decision, and then any warnings to standard error.
+
+    With `as_list`, the JSON holds the runs under the key `runs`. Otherwise it is the one run.
+    """
     from benchledger.cli.run_views import print_effects, print_run, run_json
 
     if json:
-        made = [run_json(report.run, report.effects) for report in result.reports]
-        print_json(({"runs": made} if listed else made[0]) | dict(result.decision or {}))
+        runs = [run_json(report.run, report.effects) for report in result.reports]
+        print_json(({"runs": runs} if as_list else runs[0]) | dict(result.decision or {}))
     else:
         for report in result.reports:
             print_run(report.run)
@@ -244,6 +249,7 @@ def _print_result(
 
 
 def _warnings(report: "RunReport") -> Iterator[str]:
+    """Yield the doubts about a run's score, its errors, and the command that resumes it."""
     from benchledger.cli.run_views import error_lines
 
     run = report.run
@@ -258,12 +264,14 @@ def _warnings(report: "RunReport") -> Iterator[str]:
 
 def _print_estimate(estimate: "Estimate") -> None:
     e = estimate
-    reused = f", {e.reused:,} answers reused" if e.reused else ""
-    say(f"{e.benchmark}:{e.model}  {e.calls:,} calls for {e.items:,} items{reused}", "bold")
+    reused = f", {counted(e.reused, 'answer')} reused" if e.reused else ""
+    calls, items = counted(e.calls, "call"), counted(e.items, "item")
+    say(f"{e.benchmark}:{e.model}  {calls} for {items}{reused}", "bold")
     basis = f"as in run {e.based_on}" if e.based_on else "a guess, since it has not run before"
-    say(f"About {e.input_tokens:,} tokens in and {e.output_tokens:,} out ({basis}).")
+    say(f"About {counted(e.input_tokens, 'token')} in and {e.output_tokens:,} out ({basis}).")
     if e.judge_calls:
-        say(f"Also {e.judge_calls:,} calls to judges, or fewer where a tiebreak is not needed.")
+        judge_calls = counted(e.judge_calls, "call")
+        say(f"Also {judge_calls} to judges, or fewer where a tiebreak is not needed.")
     if e.judge_cost_usd is None:
         say("The cost is unknown. Give each judge a `price`.")
     elif e.cost_usd is None:

@@ -1,4 +1,4 @@
-"""Runs, their answers, and what variants of the items cost the model."""
+"""Prints runs, their answers, and the effect of item variants on their scores."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -6,6 +6,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from benchledger.cli.output import excerpt, moment, percent, print_table, say, span
+from benchledger.domain.errors import counted
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
 from benchledger.domain.measures import describe_typical_answer, dollars
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
     from benchledger.services.results import Answer, Effect
 
 MARGIN = "  | "
-_SAMPLE = 10
-_TEXTS = ("input", "target", "answer", "reasoning", "extracted", "error")
+_MISSES_SHOWN = 10
+_MULTILINE_FIELDS = ("input", "target", "answer", "reasoning", "extracted", "error")
 
 
 def print_runs(runs: Sequence[Run], baselines: Collection[str] = ()) -> None:
@@ -40,17 +41,17 @@ def print_runs(runs: Sequence[Run], baselines: Collection[str] = ()) -> None:
 
 
 def print_run(run: Run) -> None:
-    """The run in two lines."""
+    """Print a run's score and interval on one line, and its id, size and cost on the next."""
     score = (
         "no score" if run.score is None else f"{run.score:.1%} (95% interval {span(run.interval)})"
     )
     say(f"{run.benchmark}:{run.model}  {score}", "bold")
-    facts = [f"run {run.run}", f"{run.items} items", *_remarks(run)]
+    facts = [f"run {run.run}", counted(run.items, "item"), *_remarks(run)]
     say(", ".join(facts if run.imported else [*facts, f"cost {dollars(run.cost_usd)}"]))
 
 
 def run_json(run: Run, effects: Sequence["Effect"]) -> dict[str, Any]:
-    """The run as `--json` prints it. Only a run with variants has the key `variants`."""
+    """Return the run as `--json` prints it. Only a run with variants has the key `variants`."""
     return dict(run) | ({"variants": effects} if effects else {})
 
 
@@ -86,7 +87,10 @@ def print_run_details(run: Run) -> None:
 
 
 def error_lines(answers: Sequence["Answer"]) -> list[str]:
-    """The commonest errors, each with how often it occurred, and then those of further scorers."""
+    """Return a line for each kind of error, commonest first, with its count and an example.
+
+    Lines for the failures of secondary scorers follow.
+    """
     failed = [answer for answer in answers if answer.error_kind]
     examples = {answer.error_kind: answer for answer in reversed(failed)}
     return [
@@ -106,12 +110,13 @@ def _metric_error_lines(answers: Sequence["Answer"]) -> Iterator[str]:
 
 
 def print_misses(run: Run, answers: Sequence["Answer"]) -> None:
+    """Print the run's errors, and the first few answers that did not get full marks."""
     for line in error_lines(answers):
         say(f"\n{line}", "yellow")
     misses = [a for a in answers if a.score is not None and a.score < 1 and a.answer is not None]
     if misses:
-        say(f"\n{len(misses)} answers without full marks:")
-        print_answers(misses[:_SAMPLE])
+        say(f"\n{counted(len(misses), 'answer')} without full marks:")
+        print_answers(misses[:_MISSES_SHOWN])
         say(f"All of them: benchledger show {run.run} --items. One in full: --item ID")
 
 
@@ -132,7 +137,7 @@ def print_answers(answers: Sequence["Answer"]) -> None:
 
 
 def print_answer(answer: "Answer") -> None:
-    """Everything that is stored about one result."""
+    """Print everything that is stored about one answer."""
     say(f"\nitem {answer.item}, repeat {answer.repeat + 1}", "bold")
     fields = answer.model_dump(exclude={"item", "repeat", "trace"}) | {
         "target": " | ".join(answer.target)
@@ -144,33 +149,34 @@ def print_answer(answer: "Answer") -> None:
     for name, value in fields.items():
         if value is not None and value is not False and value != {}:
             label = f"{name.replace('_', ' ')}: "
-            if name in _TEXTS:
+            if name in _MULTILINE_FIELDS:
                 print_text(label, value)
             else:
                 say(f"{label}{value}")
 
 
 def print_text(label: str, text: str, style: str = "", margin: str = MARGIN) -> None:
-    """Prints a text of any number of lines. Each one after the first stands behind `margin`."""
+    """Print a text with `label` before its first line and `margin` before each later one."""
     for number, line in enumerate(text.split("\n")):
         say(f"{margin if number else label}{line}", style)
 
 
 def _print_trace(trace: Sequence[Message]) -> None:
-    """Steps are numbered, and what they brought about stands under them."""
+    """Print an episode, with the model's turns numbered and tool results under their calls."""
     steps = count(1)
     for turn in trace:
         is_tool = turn.role == "tool"
         label = f"step {next(steps)}" if turn.role == "assistant" else "" if is_tool else turn.role
-        if said := f"← {turn.content}" if is_tool else turn.content:
+        if content := f"← {turn.content}" if is_tool else turn.content:
             margin = MARGIN.rjust(13)
-            print_text(f"  {label:<9}", said.rstrip("\n"), "dim" if is_tool else "", margin)
+            print_text(f"  {label:<9}", content.rstrip("\n"), "dim" if is_tool else "", margin)
         calls = [f"→ {call.name}({call.arguments})" for call in turn.tool_calls]
-        for number, line in enumerate(calls or ([] if said else ["(empty)"])):
-            say(f"  {'' if said or number else label:<9}{line}")
+        for number, line in enumerate(calls or ([] if content else ["(empty)"])):
+            say(f"  {'' if content or number else label:<9}{line}")
 
 
 def _remarks(run: Run) -> list[str]:
+    """Return short notes on what is unusual about a run, such as "trial" or "3 errors"."""
     remarks = {
         "trial": run.trial,
         "partial": run.partial,
@@ -190,18 +196,19 @@ def _remarks(run: Run) -> list[str]:
 
 
 def print_effects(effects: "Sequence[Effect]") -> None:
+    """Print how each kind of variant changed the score, with counterfactuals in their own table."""
     for counterfactual, title in ((False, "variant"), (True, "counterfactual")):
-        if some := [effect for effect in effects if effect.counterfactual == counterfactual]:
+        if group := [effect for effect in effects if effect.counterfactual == counterfactual]:
             figures = [
                 ">pairs",
                 ">original",
                 ">varied",
                 ">change",
-                f">{some[0].level:.0%} interval",
+                f">{group[0].level:.0%} interval",
             ]
             say()
             print_table(
-                [title, *figures, *[">flipped"] * counterfactual, "notes"], map(_effect_row, some)
+                [title, *figures, *[">flipped"] * counterfactual, "notes"], map(_effect_row, group)
             )
 
 

@@ -14,8 +14,8 @@ from benchledger.domain.errors import MissingLedgerError
 if TYPE_CHECKING:
     from benchledger.services.results import Change, ListedVersion, VersionDiff
 
-_START = "Start with `benchledger run` or `benchledger import`."
-_SAMPLE = 20
+_HOW_TO_START = "Start with `benchledger run` or `benchledger import`."
+_ITEMS_SHOWN = 20
 
 
 def runs(
@@ -37,7 +37,7 @@ def runs(
     elif found.runs:
         print_runs(found.runs, found.baselines)
     else:
-        note("No run matches." if benchmark or model else f"There are no runs yet. {_START}")
+        note("No run matches." if benchmark or model else f"There are no runs yet. {_HOW_TO_START}")
 
 
 def show(
@@ -89,7 +89,7 @@ def benchmarks(json: Json = False) -> None:
     elif versions:
         _print_versions(versions)
     else:
-        note(f"There are no benchmarks yet. {_START}")
+        note(f"There are no benchmarks yet. {_HOW_TO_START}")
 
 
 def diff(
@@ -135,15 +135,16 @@ def _print_diff(diff: "VersionDiff") -> None:
         print_change(change)
     groups = (("+", "green", diff.added), ("-", "red", diff.removed), ("~", "", diff.changed))
     for sign, style, items in groups:
-        for item in items[:_SAMPLE]:
+        for item in items[:_ITEMS_SHOWN]:
             say(f"{sign} {item.id}  {excerpt(item.input)}", style)
             for change in item.changes:
                 print_change(change, "    ")
-        if len(items) > _SAMPLE:
-            say(f"{sign} and {len(items) - _SAMPLE} more; --json lists all", style)
+        if len(items) > _ITEMS_SHOWN:
+            say(f"{sign} and {len(items) - _ITEMS_SHOWN} more; --json lists all", style)
 
 
 def print_change(change: "Change", indent: str = "") -> None:
+    """Print a changed field as `before -> after`, or as a diff if it is long or has line breaks."""
     before, after = change.before or "", change.after or ""
     if len(before + after) < 100 and "\n" not in before + after:
         say(f"{indent}{change.field}: {before or '(none)'} -> {after or '(none)'}")

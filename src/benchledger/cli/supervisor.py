@@ -1,11 +1,10 @@
-"""Runs the command in a worker under a supervisor, and keeps standard output for its result.
+"""Protects a command's exit code and standard output from the users' code that it runs.
 
-Splits the command into a worker, which runs users' code, and a supervisor, which does not.
+The process that the user started forks. The child is the worker, which runs the command and so
+users' code. The parent is the supervisor: it exits with the code that the worker reports over a
+pipe, whatever the worker's own exit status is, and it kills a worker that does not end.
 
-The supervisor is the process that the user started. It exits with the code that the worker reports
-over a pipe, whatever the worker's own exit status is, and it kills a worker that does not end.
-
-Keeps standard output for the command's result. All else that is written there goes to stderr.
+Standard output is reserved for the command's result. All else written there goes to standard error.
 """
 
 import os
@@ -23,29 +22,35 @@ from benchledger.cli.exits import Exit
 from benchledger.processes.lifetime import supervisors
 
 GRACE_S = 20
+"""How long the worker may take to end, after a signal or its report, before it is killed."""
 
 _SAME_SIGNAL_S = 0.2
+"""A signal that reaches both processes within this time was sent once, to their group."""
 _REPORT = 0x80
-"""Marks a byte in the pipe as an exit code in two halves. Any other byte is a signal's number."""
+"""Marks a byte in the pipe as four bits of the exit code. Any other byte is a signal's number."""
 _PR_SET_PDEATHSIG = 1
-_GO_ON = (
+_HOW_TO_RESUME = (
     "What was stored is kept. `benchledger runs` lists an unfinished run, and "
     "`benchledger resume RUN` goes on with it."
 )
+_STDOUT_PATHS = ("/dev/stdout", "/dev/fd/1")
 
 
 def supervise() -> Callable[[int], None]:
-    """Fork. Returns only in the worker, with the function by which it reports its exit code."""
+    """Fork a worker, and return in it a function that reports its exit code to the supervisor.
+
+    The call never returns in the supervisor. On Windows nothing is forked.
+    """
     if sys.platform == "win32":
         return lambda _: None
     stops = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-    heeded = {number for number in stops if signal.getsignal(number) != signal.SIG_IGN}
+    handled = {number for number in stops if signal.getsignal(number) != signal.SIG_IGN}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is ignored, no exit status is kept.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*stops, signal.SIGCHLD})
     supervisor, (reading, writing) = os.getpid(), os.pipe()
     if worker := os.fork():
         os.close(writing)
-        _Supervisor(worker, reading).run(heeded)
+        _Supervisor(worker, reading).run(handled)
     os.close(reading)
     _die_with(supervisor)
     supervisors[os.getpid()] = supervisor
@@ -63,7 +68,10 @@ def supervise() -> Callable[[int], None]:
 
 
 def _die_with(supervisor: int) -> None:
-    """After a kill -9 of the supervisor, the worker must neither spend nor write."""
+    """Have this process killed when the supervisor dies.
+
+    After a kill -9 of the supervisor, the worker must neither spend money nor write to the ledger.
+    """
 
     def watch() -> None:
         while os.getppid() == supervisor:
@@ -80,26 +88,28 @@ def _die_with(supervisor: int) -> None:
 
 
 class _Supervisor:
+    """Waits for the worker, forwards signals to it, and exits with the code that it reports."""
+
     def __init__(self, worker: int, pipe: int) -> None:
         self._worker, self._pipe = worker, pipe
         self._report: list[int] = []
         self._received: set[int] = set()
         self._to_forward: dict[int, float] = {}
-        self._worker_got: dict[int, float] = {}
+        self._worker_signalled_at: dict[int, float] = {}
         self._kill_at = inf
         self._killed = False
 
-    def run(self, heeded: set[signal.Signals]) -> NoReturn:
+    def run(self, handled: set[signal.Signals]) -> NoReturn:
         signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup)
-        for number in (*heeded, signal.SIGCHLD):
+        for number in (*handled, signal.SIGCHLD):
             signal.signal(number, lambda *_: None)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {*heeded, signal.SIGCHLD})
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {*handled, signal.SIGCHLD})
         self._readers = {signals: self._on_signals, self._pipe: self._on_message}
         while not (ended := os.waitpid(self._worker, os.WNOHANG))[0]:
             self._listen(min([self._kill_at, *self._to_forward.values()]) - time.monotonic())
-            self._act()
+            self._send_due_signals()
         self._listen(0)
         self._exit(os.waitstatus_to_exitcode(ended[1]))
 
@@ -119,7 +129,7 @@ class _Supervisor:
             if byte & _REPORT:
                 self._report.append(byte & 0xF)
             else:
-                self._worker_got[byte] = time.monotonic()
+                self._worker_signalled_at[byte] = time.monotonic()
         if not message:  # The worker has ended, or has become another program.
             del self._readers[self._pipe]
         if self._report or not message:
@@ -128,13 +138,14 @@ class _Supervisor:
     def _start_grace(self) -> None:
         self._kill_at = min(self._kill_at, time.monotonic() + GRACE_S)
 
-    def _act(self) -> None:
+    def _send_due_signals(self) -> None:
+        """Forward signals that the worker has not had, and kill it after its grace period."""
         now = time.monotonic()
         for number, due in list(self._to_forward.items()):
             if now >= due:
                 del self._to_forward[number]
                 # Ctrl-C and a signal to the process group have reached the worker already.
-                if self._worker_got.get(number, -inf) < due - 2 * _SAME_SIGNAL_S:
+                if self._worker_signalled_at.get(number, -inf) < due - 2 * _SAME_SIGNAL_S:
                     os.kill(self._worker, number)
         if now >= self._kill_at:
             os.kill(self._worker, signal.SIGKILL)
@@ -149,10 +160,10 @@ class _Supervisor:
         with suppress(OSError):
             # A progress bar leaves its line open and the cursor hidden.
             tidy = "\x1b[?25h\n" if os.isatty(2) else ""
-            os.write(2, f"{tidy}Error: {self._cause(status)} {_GO_ON}\n".encode())
+            os.write(2, f"{tidy}Error: {self._explain_exit(status)} {_HOW_TO_RESUME}\n".encode())
         os._exit(Exit.UNEXPECTED)
 
-    def _cause(self, status: int) -> str:
+    def _explain_exit(self, status: int) -> str:
         if self._killed and self._received:
             return f"The command had not stopped {GRACE_S} s after the signal, so it was killed."
         if status < 0 and not self._killed:
@@ -167,25 +178,27 @@ class _Supervisor:
         )
 
 
-_NAMES = ("/dev/stdout", "/dev/fd/1")
+class _MainThreadStdout:
+    """A stream that writes to `result` on the main thread, and to `other` on any other thread.
 
+    Commands print on the main thread, and users' code runs on others.
+    """
 
-class _ByThread:
-    """Commands print on the main thread, and users' code runs on others."""
-
-    def __init__(self, result: TextIO, rest: TextIO) -> None:
-        self._result, self._rest = result, rest
+    def __init__(self, result: TextIO, other: TextIO) -> None:
+        self._result, self._other = result, other
 
     def __getattr__(self, name: str) -> Any:
-        is_ours = threading.current_thread() is threading.main_thread()
-        return getattr(self._result if is_ours else self._rest, name)
+        is_main = threading.current_thread() is threading.main_thread()
+        return getattr(self._result if is_main else self._other, name)
 
 
 @contextmanager
 def reserved_stdout(arguments: list[str]) -> Iterator[list[str]]:
-    """Point descriptor 1 at standard error for good, and `sys.stdout` at a private copy meanwhile.
+    """Reserve standard output for what the main thread prints within this block.
 
-    Yields the arguments, in which /dev/stdout still names the real standard output.
+    File descriptor 1 is pointed at standard error for the rest of the process, and `sys.stdout` at
+    a private copy of the original. The block gets `arguments` with /dev/stdout replaced by the path
+    of that copy, so that it still names the real standard output.
     """
     if sys.stdout is None or sys.stderr is None:  # One of them was closed by the caller.
         yield arguments
@@ -195,17 +208,17 @@ def reserved_stdout(arguments: list[str]) -> Iterator[list[str]]:
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=lambda: os.dup2(2, private, inheritable=False))
     result = os.fdopen(private, "w", 1, sys.stdout.encoding, sys.stdout.errors, closefd=False)
-    rest = sys.stderr
-    sys.stdout = _ByThread(result, rest)
+    stderr = sys.stderr
+    sys.stdout = _MainThreadStdout(result, stderr)
     try:
-        yield [_renamed(argument, f"/dev/fd/{private}") for argument in arguments]
+        yield [_replace_stdout_path(argument, f"/dev/fd/{private}") for argument in arguments]
     finally:
         with suppress(OSError, ValueError):  # Nobody reads any more.
             result.flush()
         os.dup2(2, private, inheritable=False)
-        sys.stdout = rest
+        sys.stdout = stderr
 
 
-def _renamed(argument: str, path: str) -> str:
+def _replace_stdout_path(argument: str, path: str) -> str:
     flag, equals, value = argument.partition("=") if argument[:2] == "--" else ("", "", argument)
-    return flag + equals + path if value in _NAMES else argument
+    return flag + equals + path if value in _STDOUT_PATHS else argument

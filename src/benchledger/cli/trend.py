@@ -1,4 +1,4 @@
-"""The commands that set many runs side by side: trend and leaderboard."""
+"""The commands that compare many runs: trend and leaderboard."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from benchledger.cli.options import Json
 from benchledger.cli.output import moment, percent, print_json, print_table, say, span
+from benchledger.domain.errors import counted
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import MEASURES, dollars, format_value
 
@@ -100,8 +101,13 @@ def _print_measure(points: "Sequence[Point]", measure: "Series") -> None:
 
 
 def _print_series(points: "Sequence[Point]", changes: "Changes") -> None:
-    found = {each.run: each for each in changes.change_points if each.model == points[0].model}
-    marks = dict.fromkeys(changes.outliers, "outlier") | dict.fromkeys(found, "change point")
+    """Print one model's runs in order, then the breaks in its line and its change points."""
+    change_points = {
+        each.run: each for each in changes.change_points if each.model == points[0].model
+    }
+    marks = dict.fromkeys(changes.outliers, "outlier") | dict.fromkeys(
+        change_points, "change point"
+    )
     scales = ", then ".join(dict.fromkeys(short(p.linked_to) for p in points if p.linked_to))
     say(f"{points[0].benchmark}:{points[0].model}  on the scale of version {scales}", "bold")
     print_table(
@@ -126,9 +132,9 @@ def _print_series(points: "Sequence[Point]", changes: "Changes") -> None:
                 "are not comparable.",
                 "yellow",
             )
-    for change in found.values():
-        say(_sentence(change), "bold red" if change.delta < 0 else "green")
-    if len(points) > 1 and not found:
+    for change in change_points.values():
+        say(_describe_change_point(change), "bold red" if change.delta < 0 else "green")
+    if len(points) > 1 and not change_points:
         say("No change point found.")
 
 
@@ -144,14 +150,14 @@ def _notes(point: "Point") -> Iterator[str]:
     if (split := point.split) and (point.benchmark_changes or split.benchmark):
         yield (
             f"model {100 * split.model:+.1f}, benchmark {100 * split.benchmark:+.1f} points "
-            f"({split.shared_items} shared items)"
+            f"({counted(split.shared_items, 'shared item')})"
         )
     counts = {"error" if point.errors == 1 else "errors": point.errors, "reused": point.reused}
     counts |= {f"error{'s' * (n != 1)} of {name}": n for name, n in point.metric_errors.items()}
     yield from (f"{count} {name}" for name, count in counts.items() if count)
 
 
-def _sentence(change: "ChangePoint") -> str:
+def _describe_change_point(change: "ChangePoint") -> str:
     return (
         f"Change point at run {change.run} ({moment(change.time)}): {100 * change.delta:+.1f} "
         f"points. What changed then: {change.causes}."
@@ -159,13 +165,16 @@ def _sentence(change: "ChangePoint") -> str:
 
 
 def _print_leaderboard(board: "Leaderboard") -> None:
-    say(f"{board.benchmark}@{short(board.benchmark_version)}  {board.items} items", "bold")
+    items = counted(board.items, "item")
+    say(f"{board.benchmark}@{short(board.benchmark_version)}  {items}", "bold")
     headings = [">rank", ">95% ranks", "model", ">score", ">95% interval", ">items", ">cost", "run"]
     if any(standing.passes for standing in board.models):
         headings += [">k", ">pass@k", ">pass^k"]
     print_table(headings, (_standing_row(standing)[: len(headings)] for standing in board.models))
     if board.items_left_out:
-        say(f"{board.items_left_out} more items do not count, since not every model ran them.")
+        more = counted(board.items_left_out, "more item")
+        verb, pronoun = ("does", "it") if board.items_left_out == 1 else ("do", "them")
+        say(f"{more} {verb} not count, since not every model ran {pronoun}.")
     for each in board.left_out:
         say(f"Left out: {each.model} (run {each.run}), because {each.reason}.", "yellow")
 
@@ -183,5 +192,5 @@ def _standing_row(standing: "Standing") -> list[str]:
     ]
     if not standing.passes:
         return [*cells, "-", "-", "-"]
-    most = standing.passes[-1]
-    return [*cells, str(most.k), percent(most.pass_at_k), percent(most.pass_hat_k)]
+    largest_k = standing.passes[-1]
+    return [*cells, str(largest_k.k), percent(largest_k.pass_at_k), percent(largest_k.pass_hat_k)]
