@@ -1,1 +1,8 @@
-"""The Streamlit app. Pages show what the commands' queries return."""
+"""The Streamlit dashboard, whose pages show the results of the same queries as the commands.
+
+Each page is a module with a `show` function, and is named in `domain.markup.Page`.
+
+Most Streamlit elements read Markdown. Anything that may hold a user's or a model's text must go
+through `st.text`, `st.code`, a table's cell, a widget's option or a chart's data, which do not, so
+that its HTML, images and links neither render nor load.
+"""

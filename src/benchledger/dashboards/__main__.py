@@ -1,6 +1,8 @@
-"""The dashboard's server, as `benchledger dashboard` starts it: HOST PORT REACH read|write.
+"""Runs the dashboard's server, which `benchledger dashboard` starts as a child process.
 
-REACH is the address at which the port is open, which in a container is not HOST.
+The arguments are HOST PORT PUBLISHED_HOST read|write. PUBLISHED_HOST is the address at which
+visitors reach the port, which in a container is not the HOST that the server listens on. On a
+loopback address, the server answers only to the loopback's names and the host of `dashboard.url`.
 """
 
 import gc
@@ -35,8 +37,11 @@ _OPTIONS = {
 }
 
 
-def _own_pages_only(app: ASGIApp, url: str) -> ASGIApp:
-    """Streamlit would look up the machine's public address to judge a page of another origin."""
+def _require_same_origin(app: ASGIApp, url: str) -> ASGIApp:
+    """Wrap `app` so that it refuses WebSocket connections from pages of another origin.
+
+    Streamlit's own check would look up the machine's public address.
+    """
     public = urlsplit(url)
     usual_port = ":443" if public.scheme == "https" else ":80"
     public_host = public.netloc.lower().removesuffix(usual_port)
@@ -52,7 +57,7 @@ def _own_pages_only(app: ASGIApp, url: str) -> ASGIApp:
 
 
 def _warm_up() -> None:
-    """Spares visitors work that can be done once, or not at all."""
+    """Load the pages and Altair, and turn off needless work, before the first visitor arrives."""
     load_pages()
     disable_debug_mode()  # Altair would validate each part of a chart, and then the whole again.
     alt.layer(alt.Chart({"values": []}).mark_point().encode(x="x:Q")).to_dict()
@@ -60,27 +65,25 @@ def _warm_up() -> None:
     gc.set_threshold(50_000)
 
 
-def _serve(host: str, port: str, reach: str, mode: str) -> None:
+def _serve(host: str, port: str, published_host: str, mode: str) -> None:
     project = Project.find()
-    access, url = (
-        read_access(project, reach, writes=mode == "write"),
-        project.settings.dashboard.url,
-    )
-    names = [*_LOOPBACK, reach, urlsplit(url).hostname]
+    access = read_access(project, published_host, writes=mode == "write")
+    url = project.settings.dashboard.url
+    names = [*_LOOPBACK, published_host, urlsplit(url).hostname]
     options = {
         "secrets.files": list(map(str, secrets_files(project))),
         "server.address": host,
         "server.port": int(port),
         "server.baseUrlPath": urlsplit(url).path.strip("/"),
         # Otherwise a web page could read the ledger by pointing its own name at 127.0.0.1.
-        "server.allowedHosts": names if is_loopback(reach) else [],
+        "server.allowedHosts": names if is_loopback(published_host) else [],
     }
 
     def draw() -> None:
         main(access=access)
 
     _warm_up()
-    st.App(draw, middleware=[Middleware(_own_pages_only, url)]).run(config=_OPTIONS | options)
+    st.App(draw, middleware=[Middleware(_require_same_origin, url)]).run(config=_OPTIONS | options)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Who can reach the server, and what they may do. It is settled once, when the server starts."""
+"""Decides who may enter the dashboard and whether they may write.
+
+This is read once, when the server starts, so a change to the login needs a restart.
+"""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -14,6 +17,8 @@ _AUTH_KEYS = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "se
 
 
 class Access(NamedTuple):
+    """The server's access rules. `allow` lists email addresses and domains; empty admits all."""
+
     login: bool = False
     allow: Sequence[str] = ()
     writes: bool = False
@@ -21,7 +26,10 @@ class Access(NamedTuple):
     """Other machines can reach it, directly or through a proxy."""
 
     def admits(self, claims: Mapping[str, Any]) -> bool:
-        """Whether someone who has logged in may enter. Some providers omit `email_verified`."""
+        """Return whether a logged-in visitor with these OpenID Connect claims may enter.
+
+        A missing `email_verified` counts as verified, because some providers omit it.
+        """
         if not self.allow:
             return True
         email = str(claims.get("email") or "").lower()
@@ -32,6 +40,7 @@ class Access(NamedTuple):
 
 
 def read_access(project: Project, host: str, *, writes: bool) -> Access:
+    """Return the access rules for a server that visitors reach at `host`."""
     settings, login = project.settings.dashboard, _has_login(project)
     if settings.allow and not login:
         raise InputError(
@@ -43,7 +52,11 @@ def read_access(project: Project, host: str, *, writes: bool) -> Access:
 
 
 def secrets_files(project: Project) -> list[Path]:
-    """Streamlit's places, and the project's: starting in a subfolder must not drop the login."""
+    """Return the paths where secrets.toml may be, from the lowest precedence to the highest.
+
+    The project's folder is added to Streamlit's usual places, so that starting the dashboard in a
+    subfolder does not drop the login.
+    """
     folders = dict.fromkeys((Path.home(), project.folder, Path.cwd()))
     return [folder / ".streamlit" / "secrets.toml" for folder in folders]
 
@@ -56,7 +69,10 @@ def is_loopback(host: str) -> bool:
 
 
 def _has_login(project: Project) -> bool:
-    """Read here, because Streamlit takes a file that it cannot parse for one without a login."""
+    """Return whether a secrets file has an [auth] section, and raise if it is incomplete.
+
+    The files are parsed here because Streamlit treats one that it cannot parse as having no login.
+    """
     for path in filter(Path.exists, reversed(secrets_files(project))):
         try:
             auth = tomllib.loads(path.read_text(encoding="utf-8")).get("auth")

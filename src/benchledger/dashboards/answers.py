@@ -1,6 +1,6 @@
-"""Shows an answer with all that was recorded of it, and what differs between two texts.
+"""Shows an answer with all that was recorded about it, and the differences between two texts.
 
-One answer, with all that was recorded of it. What a user or a model wrote stays text.
+What a user or a model wrote is shown as plain text, never as Markdown.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +10,8 @@ from typing import Any
 
 import streamlit as st
 
+from benchledger.dashboards.navigation import in_words
+from benchledger.domain.errors import counted
 from benchledger.domain.items import Message, ToolCall
 from benchledger.queries.answers import REDACTED, Answer
 from benchledger.queries.versions import Change
@@ -23,14 +25,16 @@ _ROLES = {
     "assistant": ":material/smart_toy: Assistant",
     "tool": ":material/build: Tool result",
 }
+# A change of fewer characters, before and after together, is shown on one line.
+_ONE_LINE = 100
 
 
 def show_text(label: str, text: str | None) -> None:
-    """Nothing for None. `label` is read as Markdown."""
+    """Show `text` verbatim under a Markdown `label`, or nothing if it is None."""
     if text is not None:
         with st.container(gap=None):
             st.caption(label)
-            _block(text)
+            _show_block(text)
 
 
 def show_reference(target: Sequence[str]) -> None:
@@ -39,7 +43,7 @@ def show_reference(target: Sequence[str]) -> None:
 
 
 def show_json(label: str, value: Any) -> None:
-    """Nothing for an empty value."""
+    """Show `value` as indented JSON (a string as it is), or nothing if it is empty."""
     if value:
         whole = value if isinstance(value, str) else dumps(value, ensure_ascii=False, indent=2)
         show_text(label, whole)
@@ -49,16 +53,15 @@ def show_answer(answer: Answer) -> None:
     _show_outcome(answer)
     show_text("Error", answer.error)
     why = "Why it has this score", "\n".join(_outline(answer.details)) or None
-    if (
-        answer.trace
-    ):  # An episode may fill many screens, and its reader should know what to look for.
+    if answer.trace:
+        # An episode may fill many screens, so the reader first learns what to look for.
         show_text(*why)
-        show_turns(_before_the_answer(answer))
+        show_turns(_turns_before_answer(answer))
     show_text("Reasoning", answer.reasoning)
     if answer.answer or not answer.tool_calls:
         show_text("Final answer" if answer.trace else "Answer", answer.answer)
     if not answer.trace:
-        show_text("Tool calls", _stored_calls(answer.tool_calls))
+        show_text("Tool calls", _format_stored_calls(answer.tool_calls))
     show_text("Extracted", answer.extracted)
     show_text("Metrics", "\n".join(f"{k}: {v:.3g}" for k, v in answer.metrics.items()) or None)
     if not answer.trace:
@@ -70,16 +73,16 @@ def show_answer(answer: Answer) -> None:
 
 
 def show_turns(turns: Sequence[Message]) -> None:
-    """In order, each tool's result under the name of the call that it answers."""
-    waiting: list[ToolCall] = []
+    """Show a conversation's turns in order, each tool result under the name of its call."""
+    unanswered_calls: list[ToolCall] = []
     for number, turn in enumerate(turns, 1):
         label = f"{number}. {_ROLES[turn.role]}" if len(turns) > 1 else _ROLES[turn.role]
         parts = [turn.content] if turn.content else []
-        if turn.role == "tool" and waiting:
-            parts = [f"← {waiting.pop(0).name}", *parts]
+        if turn.role == "tool" and unanswered_calls:
+            parts = [f"← {unanswered_calls.pop(0).name}", *parts]
         if turn.tool_calls:
-            waiting = list(turn.tool_calls)
-            parts.append(_calls(turn.tool_calls))
+            unanswered_calls = list(turn.tool_calls)
+            parts.append(_format_calls(turn.tool_calls))
         # The backslash keeps Markdown from starting a list.
         label = label.replace(".", r"\.")
         with st.columns([1, 15], gap=None)[1] if turn.role == "tool" else st.container():
@@ -87,6 +90,7 @@ def show_turns(turns: Sequence[Message]) -> None:
 
 
 def outcome(score: float | None, *, failed: bool = False) -> str:
+    """Classify a score as right, partial or wrong, and a missing one as error or unscored."""
     if score is None:
         return "error" if failed else "unscored"
     return "right" if score == 1 else "partial" if score else "wrong"
@@ -101,17 +105,17 @@ def _show_outcome(answer: Answer) -> None:
         "unscored": ":gray-badge[Not scored yet]",
     }
     flags = {"Cut off": answer.truncated, "Unreadable": answer.unreadable, "Reused": answer.reused}
-    raised = (f":gray-badge[{flag}]" for flag, applies in flags.items() if applies)
+    flag_badges = (f":gray-badge[{flag}]" for flag, applies in flags.items() if applies)
     with st.container(horizontal=True, vertical_alignment="center"):
         badge = badges[outcome(answer.score, failed=bool(answer.error_kind))]
-        st.markdown(" ".join([badge, *raised]), width="content")
+        st.markdown(" ".join([badge, *flag_badges]), width="content")
         cause = answer.error_kind or answer.failure_mode
-        if cause and not flags.get(cause.replace("_", " ").capitalize()):
-            st.text(cause.replace("_", " "))
+        if cause and not flags.get(in_words(cause).capitalize()):
+            st.text(in_words(cause))
 
 
-def _before_the_answer(answer: Answer) -> Sequence[Message]:
-    """An episode's last turn is usually its final answer, which has a place of its own."""
+def _turns_before_answer(answer: Answer) -> Sequence[Message]:
+    """Return an episode's turns, without a last one that only repeats the final answer."""
     last = answer.trace[-1] if answer.trace else None
     repeated = last and (last.role, last.content, last.tool_calls) == (
         "assistant",
@@ -121,23 +125,23 @@ def _before_the_answer(answer: Answer) -> Sequence[Message]:
     return answer.trace[:-1] if repeated else answer.trace
 
 
-def _block(text: str) -> None:
+def _show_block(text: str) -> None:
     tall = len(text) > _TALL or text.count("\n") > 18
     st.code(text or "(empty)", language=None, wrap_lines=True, height=400 if tall else "content")
 
 
-def _stored_calls(stored: str | None) -> str | None:
+def _format_stored_calls(stored: str | None) -> str | None:
     if stored is None or stored == REDACTED:
         return stored
-    return _calls([ToolCall(**call) for call in loads(stored)])
+    return _format_calls([ToolCall(**call) for call in loads(stored)])
 
 
-def _calls(calls: Sequence[ToolCall]) -> str:
+def _format_calls(calls: Sequence[ToolCall]) -> str:
     return "\n".join(f"→ {call.name}({call.arguments})" for call in calls)
 
 
 def _outline(details: dict[str, Any], indent: str = "") -> Iterator[str]:
-    """Nested details as indented lines, so that a judge's reasons read as prose."""
+    """Yield nested details as indented lines, so that a judge's reasons read as prose."""
     for key, value in details.items():
         parts = value if isinstance(value, list | tuple) else [value]
         if value is None or value == {} or not parts:
@@ -152,9 +156,10 @@ def _outline(details: dict[str, Any], indent: str = "") -> Iterator[str]:
 
 
 def _usage(answer: Answer) -> Iterator[str]:
+    tokens_in = None if answer.input_tokens is None else counted(answer.input_tokens, "token")
     for value, form in (
         (answer.served_model, "{}"),
-        (answer.input_tokens, "{:,} tokens in"),
+        (tokens_in, "{} in"),
         (answer.output_tokens, "{:,} out"),
         (answer.latency_s, "{:.2f} s"),
         (answer.cost_usd, "${:.4f}"),
@@ -163,10 +168,8 @@ def _usage(answer: Answer) -> Iterator[str]:
             yield form.format(value)
 
 
-_ONE_LINE = 100
-
-
 def show_changes(changes: Iterable[Change]) -> None:
+    """Show each change as `before → after`, or as a diff if it is long or has line breaks."""
     for change in changes:
         before, after = change.before or "", change.after or ""
         if len(before + after) < _ONE_LINE and "\n" not in before + after:

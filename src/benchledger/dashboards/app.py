@@ -1,4 +1,4 @@
-"""The frame around every page: navigation, login, errors, and noticing new runs."""
+"""Draws the frame around every page: navigation, login, errors, and a refresh on new events."""
 
 from functools import partial
 from importlib import import_module
@@ -19,7 +19,7 @@ _WORDMARK = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 190 32" fill
 <path d="M2 16h6v10H2zM11 6h6v20h-6zM20 11h6v15h-6z"/>
 <text x="34" y="24" font-family="sans-serif" font-size="21" font-weight="700">benchledger</text>
 </svg>"""
-# Streamlit leaves a hand's breadth above the heading, which pushes the answers off a laptop.
+# Streamlit's padding above the heading would push the answers off a laptop's screen.
 _STYLE = '<style>[data-testid="stMainBlockContainer"] { padding-top: 4rem; }</style>'
 
 
@@ -48,17 +48,17 @@ def main(home: Page = "overview", access: Access | None = None) -> None:
 
 
 def load_pages() -> None:
-    """Ahead of the first visitor, who would otherwise wait for pandas, Altair and SciPy."""
+    """Import every page, so that the first visitor does not wait for pandas, Altair and SciPy."""
     for name in get_args(Page):
-        _module(name)
+        _import_page(name)
 
 
-def _module(name: Page) -> ModuleType:
+def _import_page(name: Page) -> ModuleType:
     return import_module(f"benchledger.dashboards.{name}")
 
 
 def _show(name: Page) -> None:
-    _module(name).show()
+    _import_page(name).show()
 
 
 @st.fragment(run_every=_REFRESH_S)

@@ -1,4 +1,4 @@
-"""The benchmark page: a benchmark's versions, and how each came about."""
+"""The benchmark page: a version's quality, how it was authored, and its differences from others."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ from benchledger.dashboards.navigation import choose, choose_benchmark, choose_i
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.audits import Calibration
 from benchledger.domain.benchmarks import BenchmarkVersion, draft_name
-from benchledger.domain.errors import InputError
+from benchledger.domain.errors import InputError, counted
 from benchledger.domain.events import AuthoringEnded, AuthoringStarted, RoundPiloted
 from benchledger.domain.hashing import short
 from benchledger.quality.checks.runs import history
@@ -30,14 +30,36 @@ from benchledger.storage.versions import get_version, read_entries
 _PERCENT = st.column_config.NumberColumn(format="%.1f%%")
 
 
+def show() -> None:
+    with reading() as (_, source):
+        if not (versions := [each.version for each in list_versions(source)]):
+            if not show_unfrozen(source):
+                show_empty_ledger()
+            return
+        left, right = st.columns(2)
+        with left:
+            name = choose_benchmark(sorted({each.benchmark for each in versions}))
+        with right:
+            version = _choose_version(source, [each for each in versions if each.benchmark == name])
+        scorer = version.scorer.label if version.scorer else "the tool that the results came from"
+        st.text(f"{counted(version.items, 'item')}, scored by {scorer}")
+        show_checks(source, version)
+        show_authoring(source, version)
+        show_difficulty(source, version)
+        show_suspects(source, version)
+        show_versions(source, version)
+        show_unfrozen(source)
+
+
 def show_versions(source: Reader, version: BenchmarkVersion) -> None:
+    """Show a table of the benchmark's versions, and the differences between two of them."""
     st.subheader("Versions", anchor=False)
     versions = history(source, version.benchmark)[::-1]
-    rows = pd.DataFrame(map(_row, versions)).dropna(axis="columns", how="all")
+    rows = pd.DataFrame(map(_version_row, versions)).dropna(axis="columns", how="all")
     show_table(rows, "versions", {"Strongest": _PERCENT, "Weakest": _PERCENT})
     hashes = [each.version for each in versions]
     position = hashes.index(version.version)
-    # The one before it comes first, and so is the default.
+    # The previous version comes first, and so is the default.
     others = [short(each) for each in hashes[position + 1 :] + hashes[:position][::-1]]
     if not others:
         st.caption(
@@ -49,16 +71,20 @@ def show_versions(source: Reader, version: BenchmarkVersion) -> None:
         against = choose("against", "Differences from", others, clears=["edited"])
     pair = [version, get_version(source, version.benchmark, against)]
     before, after = sorted(pair, key=lambda each: -hashes.index(each.version))
-    _show_diff(_diff(source, head(source).hash, version.benchmark, before.version, after.version))
+    _show_diff(
+        _cached_diff(source, head(source).hash, version.benchmark, before.version, after.version)
+    )
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
-def _diff(_source: Reader, state: str, benchmark: str, before: str, after: str) -> VersionDiff:
-    """Kept for one `state` of the ledger, since a later one may have redacted an item."""
+def _cached_diff(
+    _source: Reader, state: str, benchmark: str, before: str, after: str
+) -> VersionDiff:
+    """Diff two versions, cached by ledger `state` because a later event may redact an item."""
     return diff_versions(_source, f"{benchmark}@{before}", f"{benchmark}@{after}")
 
 
-def _row(each: Calibration) -> dict[str, object]:
+def _version_row(each: Calibration) -> dict[str, object]:
     return {
         "Version": short(each.version),
         "Registered (UTC)": f"{each.time:%Y-%m-%d %H:%M}",
@@ -79,13 +105,13 @@ def _show_diff(diff: VersionDiff) -> None:
     ]
     st.text("\n".join(filter(None, lines)))
     show_changes(filter(None, (diff.prompt, diff.scorer)))
-    moved = [
+    added_or_removed = [
         (item.id, kind, excerpt(item.input))
         for kind, items in (("+ added", diff.added), ("- removed", diff.removed))
         for item in items
     ]
-    if moved:
-        rows = pd.DataFrame(moved, columns=["Item", "Change", "Question"])
+    if added_or_removed:
+        rows = pd.DataFrame(added_or_removed, columns=["Item", "Change", "Question"])
         show_table(rows.dropna(axis="columns", how="all"), "added-and-removed")
     if edited := {item.id: item for item in diff.changed}:
         rows = pd.DataFrame(
@@ -96,26 +122,30 @@ def _show_diff(diff: VersionDiff) -> None:
 
 
 def show_authoring(source: Reader, version: BenchmarkVersion) -> None:
-    """Nothing for a version that was not authored."""
-    names = _works(source)
-    made = [
-        filing.event.work
-        for filing in read_indexed_events(source, RoundPiloted)
-        if filing.event.version == version.version
-        and draft_name(names.get(filing.event.work, "")) == draft_name(version.benchmark)
+    """Show the funnel and rejections of the authoring that made this version, if one did."""
+    names = _authoring_benchmarks(source)
+    works = [
+        stored.event.work
+        for stored in read_indexed_events(source, RoundPiloted)
+        if stored.event.version == version.version
+        and draft_name(names.get(stored.event.work, "")) == draft_name(version.benchmark)
     ]
-    if made:
+    if works:
         st.subheader("Authoring", anchor=False)
         st.caption("Models wrote and validated these items. A template counts as one candidate.")
         entries = read_entries(source, version.benchmark, version.version)
-        _show_work(AuthoringState(source, made[-1]), {entry.id for entry in entries}, "authoring")
+        _show_funnel(
+            AuthoringState(source, works[-1]), {entry.id for entry in entries}, "authoring"
+        )
 
 
 def show_unfrozen(source: Reader) -> bool:
-    """Authorings that have no version to be found under. Whether there are any."""
-    endings = {f.event.work: f.event for f in read_indexed_events(source, AuthoringEnded)}
+    """Show the authorings that have not produced a version, and return whether there are any."""
+    endings = {each.event.work: each.event for each in read_indexed_events(source, AuthoringEnded)}
     frozen = {work for work, ending in endings.items() if ending.version}
-    names = {work: name for work, name in _works(source).items() if work not in frozen}
+    names = {
+        work: name for work, name in _authoring_benchmarks(source).items() if work not in frozen
+    }
     if not names:
         return False
 
@@ -125,35 +155,43 @@ def show_unfrozen(source: Reader) -> bool:
 
     st.subheader("Authoring without a benchmark", anchor=False)
     work = st.selectbox("Authoring", list(reversed(names)), format_func=describe, key="work")
-    _show_work(AuthoringState(source, work), set(), "unfrozen")
+    _show_funnel(AuthoringState(source, work), set(), "unfrozen")
     return True
 
 
-def _works(source: Reader) -> dict[str, str]:
-    return {f.event.work: f.event.benchmark for f in read_indexed_events(source, AuthoringStarted)}
+def _authoring_benchmarks(source: Reader) -> dict[str, str]:
+    """Map the work id of each authoring to the name of its benchmark."""
+    return {
+        each.event.work: each.event.benchmark
+        for each in read_indexed_events(source, AuthoringStarted)
+    }
 
 
-def _show_work(record: AuthoringState, frozen: set[str], name: str) -> None:
-    funnel = funnel_of(record, frozen)
+def _show_funnel(state: AuthoringState, frozen: set[str], name: str) -> None:
+    """Show how many candidates passed each stage, and why the others were rejected.
+
+    `frozen` holds the ids of the items in the finished version, and `name` is unique on the page.
+    """
+    funnel = funnel_of(state, frozen)
     st.text(funnel.reading())
     if funnel.proposed:
-        st.altair_chart(_chart(funnel), width="stretch")
-    if rejections := rejections_of(record, frozen):
+        st.altair_chart(_funnel_chart(funnel), width="stretch")
+    if rejections := rejections_of(state, frozen):
         st.caption("Each rejection. Click a row to read it in full.")
-        clicked = show_table(_rows(rejections), f"{name}-rejections", selectable=True)
+        clicked = show_table(_rejection_rows(rejections), f"{name}-rejections", selectable=True)
         if clicked is not None and clicked < len(rejections):
             with st.container(border=True):
                 st.text(rejections[clicked].question)
                 st.text(f"→ {rejections[clicked].reason}")
 
 
-def _rows(rejections: list[Rejection]) -> pd.DataFrame:
+def _rejection_rows(rejections: list[Rejection]) -> pd.DataFrame:
     rows = pd.DataFrame(each.model_dump() for each in rejections)
     rows["code"] = rows["code"].str.replace("_", " ")
     return rows.rename(columns=str.capitalize).rename(columns={"Code": "Fault"})
 
 
-def _chart(funnel: Funnel) -> alt.LayerChart | alt.FacetChart:
+def _funnel_chart(funnel: Funnel) -> alt.LayerChart | alt.FacetChart:
     rows = pd.DataFrame(funnel.stages(), columns=["Stage", "Candidates"])
     base = alt.Chart(rows).encode(
         alt.X("Candidates:Q").axis(tickMinStep=1, tickCount=8, format="d"),
@@ -164,41 +202,22 @@ def _chart(funnel: Funnel) -> alt.LayerChart | alt.FacetChart:
     return alt.layer(base.mark_bar(color=COLOURS[0]), counts, height=220)
 
 
-_SECTIONS = (show_checks, show_authoring, show_difficulty, show_suspects, show_versions)
-"""Each takes the ledger and the chosen version."""
-
-
-def show() -> None:
-    with reading() as (_, source):
-        if not (versions := [each.version for each in list_versions(source)]):
-            if not show_unfrozen(source):
-                show_empty_ledger()
-            return
-        left, right = st.columns(2)
-        with left:
-            name = choose_benchmark(sorted({each.benchmark for each in versions}))
-        with right:
-            version = _choose_version(source, [each for each in versions if each.benchmark == name])
-        scorer = version.scorer.label if version.scorer else "the tool that the results came from"
-        st.text(f"{version.items:,} items, scored by {scorer}")
-        for section in _SECTIONS:
-            section(source, version)
-        show_unfrozen(source)
-
-
 def _choose_version(source: Reader, versions: Sequence[BenchmarkVersion]) -> BenchmarkVersion:
-    """A link may give any unique start of the hash. Without one, that of the latest run."""
+    """Show a select box of versions, and return the chosen one.
+
+    The URL may give any unique prefix of a hash. The default is the version of the latest run.
+    """
     name = versions[0].benchmark
     if asked := st.query_params.get("version"):
         with suppress(InputError):
             st.query_params["version"] = short(get_version(source, name, asked).version)
     known = {short(each.version): each for each in reversed(versions)}
-    usual = None if st.query_params.get("version") in known else find_version(source, name)
+    default = None if st.query_params.get("version") in known else find_version(source, name)
     chosen = choose(
         "version",
         "Version",
         list(known),
-        default=short(usual.version) if usual else None,
+        default=short(default.version) if default else None,
         describe=lambda key: f"{key} · {known[key].time:%Y-%m-%d %H:%M}",
         clears=[key for key in st.query_params if key not in ("benchmark", "version")],
     )

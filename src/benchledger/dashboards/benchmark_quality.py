@@ -1,4 +1,4 @@
-"""The benchmark page's evidence on quality: the last audit, suspect items and item difficulty."""
+"""Shows a benchmark version's quality: its last audit, suspect items and item difficulty."""
 
 from collections import Counter
 from shlex import quote
@@ -28,7 +28,15 @@ _BADGES = {
     "pass": ":green-badge[:material/check: Pass]",
     "skipped": ":gray-badge[Skipped]",
 }
-_FOLDED = {"pass": "Passed", "skipped": "Skipped for lack of data"}
+_COLLAPSED_TITLES = {"pass": "Passed", "skipped": "Skipped for lack of data"}
+_PERCENT = st.column_config.NumberColumn(format="%.0f%%")
+_BINS = 30
+_MOST_NAMED = 10
+"""Of more models, only the strongest and the weakest are named."""
+# Equal margins line the two charts up.
+_COUNT_AXIS = alt.Axis(minExtent=44, maxExtent=44, tickMinStep=1, tickCount=5, format="d")
+_SHARE = st.column_config.NumberColumn(format="percent")
+_FITTED = st.column_config.NumberColumn(format="%.2f")
 
 
 def show_checks(source: Reader, version: BenchmarkVersion) -> None:
@@ -41,8 +49,8 @@ def show_checks(source: Reader, version: BenchmarkVersion) -> None:
     _show_verdict(audit)
     for status in _BADGES:
         if checks := [check for check in audit.checks if check.status == status]:
-            title = f"{_FOLDED.get(status)}: {len(checks)}"
-            with st.expander(title) if status in _FOLDED else st.container(border=True):
+            title = f"{_COLLAPSED_TITLES.get(status)}: {len(checks)}"
+            with st.expander(title) if status in _COLLAPSED_TITLES else st.container(border=True):
                 for check in checks:
                     _show_check(check)
 
@@ -93,19 +101,17 @@ def _show_evidence(check: Check) -> None:
 
 
 def analysis_of(source: Reader, version: BenchmarkVersion) -> ItemAnalysis:
-    return _analyse(source, head(source).hash, version.benchmark, version.version)
+    return _cached_analysis(source, head(source).hash, version.benchmark, version.version)
 
 
 @st.cache_resource(max_entries=4, show_spinner="Analysing the items")
-def _analyse(_source: Reader, state: str, benchmark: str, version: str) -> ItemAnalysis:
-    """Kept for one `state` of the ledger, since it fits a model to every score."""
+def _cached_analysis(_source: Reader, state: str, benchmark: str, version: str) -> ItemAnalysis:
+    """Analyse the items, cached by ledger `state` because it fits a model to every score."""
     return analyse_items(_source, benchmark, version)
 
 
-_PERCENT = st.column_config.NumberColumn(format="%.0f%%")
-
-
 def show_suspects(source: Reader, version: BenchmarkVersion) -> None:
+    """Show the items whose reference the last audit doubts, and each model's answer to one."""
     st.subheader("Suspect items", anchor=False)
     audit = latest_audit(source, version.benchmark, version.version)
     if audit is None or audit.item_analysis.skipped:
@@ -124,18 +130,18 @@ def show_suspects(source: Reader, version: BenchmarkVersion) -> None:
     )
     entries = {e.id: e for e in read_entries(source, version.benchmark, version.version)}
     items = read_items(source, (entries[item] for item in audit.suspects))
-    chosen = choose_item(_rows(audit, items), "suspects", {"Chance": _PERCENT})
-    asked, answered = st.columns(2)
+    chosen = choose_item(_suspect_rows(audit, items), "suspects", {"Chance": _PERCENT})
+    question_column, answers_column = st.columns(2)
     if item := items.get(chosen):
-        with asked:
+        with question_column:
             show_text("Context", item.context)
             show_text("Question", item.question)
             show_reference(item.target)
-    with answered if item else st.container():
+    with answers_column if item else st.container():
         _show_answers(source, version, entries[chosen])
 
 
-def _rows(audit: Audit, items: dict[str, Item]) -> pd.DataFrame:
+def _suspect_rows(audit: Audit, items: dict[str, Item]) -> pd.DataFrame:
     explained = {each.item: each for each in audit.item_analysis.suspicions}
     rows = []
     for suspect in audit.suspects:
@@ -170,46 +176,42 @@ def _show_answers(source: Reader, version: BenchmarkVersion, entry: ItemEntry) -
         go("run", run=history[row].run.run, item=entry.id)
 
 
-_BINS = 30
-_MOST_NAMED = 10
-"""Of more models, only the strongest and the weakest are named."""
-# Equal margins line the two charts up.
-_COUNTS = alt.Axis(minExtent=44, maxExtent=44, tickMinStep=1, tickCount=5, format="d")
-
-
 def difficulty_charts(analysis: ItemAnalysis) -> tuple[alt.LayerChart | alt.FacetChart, alt.Chart]:
-    """Of the models, and of the items. Without a fit, raw scores stand in for it."""
+    """Return a chart of the models' abilities and a histogram of item difficulty, on one scale.
+
+    If no item response model was fitted, both show raw scores instead.
+    """
     if analysis.summary.skipped:
         titles = "Score of the model (%)", "Marks lost on the item (%)"
         items = [100 * (1 - item.score) for item in analysis.items if item.score is not None]
-        places = [100 * (model.run.score or 0) for model in analysis.models]
+        positions = [100 * (model.run.score or 0) for model in analysis.models]
         low, high = 0.0, 100.0
     else:
         titles = "Ability of the model (log-odds)", "Difficulty of the item (log-odds)"
         items = [item.difficulty for item in analysis.items if item.difficulty is not None]
-        places = [model.ability or 0 for model in analysis.models]
-        low, high = min(*items, *places) - 0.1, max(*items, *places) + 0.1
+        positions = [model.ability or 0 for model in analysis.models]
+        low, high = min(*items, *positions) - 0.1, max(*items, *positions) + 0.1
     scale = alt.Scale(domain=[low, high], nice=False, zero=False, padding=12)
     ability = alt.X("place:Q", title=titles[0], scale=scale).axis(
         orient="top", tickCount=10, grid=True
     )
     difficulty = alt.X("From:Q", title=titles[1], scale=scale).axis(tickCount=10, grid=True)
-    models = _model_chart(_model_rows(analysis.models, places), ability, (low + high) / 2)
+    models = _model_chart(_model_rows(analysis.models, positions), ability, (low + high) / 2)
     # Counted here, so that the chart's size does not grow with the benchmark's.
     counts, edges = np.histogram(items, _BINS, (low, high))
     bins = pd.DataFrame({"From": edges[:-1], "To": edges[1:], "Items": counts}).round(2)
     bars = alt.Chart(bins[bins["Items"] > 0], height=240).mark_rect(
         color=COLOURS[0], xOffset=0.5, x2Offset=-0.5
     )
-    y = alt.Y("Items:Q", axis=_COUNTS).scale(zero=True)
+    y = alt.Y("Items:Q", axis=_COUNT_AXIS).scale(zero=True)
     return models, bars.encode(
         difficulty, alt.X2("To"), y, alt.Y2(datum=0), tooltip=list(bins.columns)
     )
 
 
-def _model_rows(models: list[Ability], places: list[float]) -> pd.DataFrame:
+def _model_rows(models: list[Ability], positions: list[float]) -> pd.DataFrame:
     versions = Counter(model.run.model for model in models)
-    ranked = sorted(zip(places, (m.run for m in models), strict=True), key=lambda pair: -pair[0])
+    ranked = sorted(zip(positions, (m.run for m in models), strict=True), key=lambda pair: -pair[0])
     return pd.DataFrame(
         {
             "Model": run.model + f"@{short(run.model_version)}" * (versions[run.model] > 1),
@@ -225,7 +227,7 @@ def _model_rows(models: list[Ability], places: list[float]) -> pd.DataFrame:
 def _model_chart(rows: pd.DataFrame, x: alt.X, middle: float) -> alt.LayerChart | alt.FacetChart:
     crowded = len(rows) > _MOST_NAMED
     scale = alt.Scale(domain=[len(rows), 1], nice=False, zero=False, padding=24)
-    ranks = _COUNTS.copy()
+    ranks = _COUNT_AXIS.copy()
     ranks["values"] = list(range(1, len(rows) + 1, 1 + len(rows) // 6))
     base = alt.Chart(rows).encode(
         x, alt.Y("Rank:Q", scale=scale, axis=ranks), tooltip=["Model", "Score", "Rank", "Run"]
@@ -246,10 +248,6 @@ def _model_chart(rows: pd.DataFrame, x: alt.X, middle: float) -> alt.LayerChart 
     return alt.layer(names, clickable(dots), height=120 + 18 * min(len(rows), _MOST_NAMED))
 
 
-_SHARE = st.column_config.NumberColumn(format="percent")
-_FITTED = st.column_config.NumberColumn(format="%.2f")
-
-
 def show_difficulty(source: Reader, version: BenchmarkVersion) -> None:
     st.subheader("Difficulty against the models", anchor=False)
     analysis = analysis_of(source, version)
@@ -263,13 +261,13 @@ def show_difficulty(source: Reader, version: BenchmarkVersion) -> None:
     with st.container(gap=None):
         show_runs_chart(models, "abilities")
         st.altair_chart(items, width="stretch")
-    reading = (
+    caption = (
         "Bars count the items by how often they are failed, and each model stands at its score."
         if skipped
         else "A model tends to pass the items to its left, and to fail those to its right. "
         "Items far from every model tell none apart."
     )
-    st.caption(f"{reading} Click a model to open its run.")
+    st.caption(f"{caption} Click a model to open its run.")
     with st.expander("Every item"):
         names = ["Item", "Category", "Models", "Score", "Difficulty", "Discrimination", "Flakiness"]
         rows = pd.DataFrame(analysis.items, columns=names).dropna(axis="columns", how="all")

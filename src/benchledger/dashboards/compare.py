@@ -8,7 +8,14 @@ import streamlit as st
 
 from benchledger.dashboards.answers import show_answer, show_changes, show_reference, show_text
 from benchledger.dashboards.ledger import reading, show_empty_ledger
-from benchledger.dashboards.navigation import asked_run, choose_item, choose_run, excerpt, link
+from benchledger.dashboards.navigation import (
+    asked_run,
+    choose_item,
+    choose_run,
+    excerpt,
+    in_words,
+    link,
+)
 from benchledger.dashboards.tables import download, show_table
 from benchledger.domain.decisions import CategoryChange, Comparison
 from benchledger.gating.compare import (
@@ -33,18 +40,62 @@ _BADGES: dict[str, Literal["red", "orange", "green"]] = {
     "undecided": "orange",
     "held": "green",
 }
+_ROW_HEIGHT = 26
+# The trailing space keeps it distinct from any category's name.
+_ALL = "All items "
+_FINDINGS = {"Dropped beyond chance": "#d55e00", "No drop shown": "#1f83c4"}
+_SCORE = st.column_config.NumberColumn(format="%.2f")
+_MOST_ROWS = 14
+"""A chart of more categories scrolls, so that the answers stay near."""
+
+
+def show() -> None:
+    with reading() as (project, source):
+        if not (runs := list_runs(source).runs):
+            show_empty_ledger()
+            return
+        left, right = st.columns(2)
+        with right:
+            candidate = choose_run(source, "candidate", runs, clears=["baseline", "item"])
+        asked = asked_run(source, "baseline")
+        usual = usual_baseline(source, candidate, runs, project.baseline_names())
+        others = [
+            run
+            for run in runs
+            if run.run in (asked, usual)
+            or (run.benchmark == candidate.benchmark and run is not candidate)
+        ]
+        if not others:
+            st.info("This benchmark has one run. `benchledger run` makes one to compare it with.")
+            return
+        with left:
+            baseline = choose_run(source, "baseline", others, default=usual, clears=["item"])
+        sides, policy = compare_runs(project, source, baseline.run, candidate.run)
+        recorded = recorded_verdict(source, candidate.run)
+        alone = verdict_alone(source, sides, policy)
+    shown = show_verdict(alone, recorded)
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        _show_categories(shown)
+    with right:
+        _show_differences(sides)
+    show_flips(sides, pooled=len(shown.comparison.baselines) > 1)
 
 
 def show_verdict(alone: RecordedVerdict, recorded: RecordedVerdict | None) -> RecordedVerdict:
-    """Returns the one that was shown."""
+    """Show a verdict with its figures and checks, and return it.
+
+    It is the gate's `recorded` verdict if the chosen baseline was among those that the gate used.
+    Otherwise it is `alone`, the verdict on just these two runs by the current policy.
+    """
     shown = alone
     origin = "These two runs alone, by today's policy. The gate has not recorded this verdict."
     if recorded and alone.comparison.baseline in recorded.comparison.baselines:
-        shown, origin = recorded, _origin(recorded, alone.comparison)
+        shown, origin = recorded, _describe_origin(recorded, alone.comparison)
     banner, icon = _BANNERS[shown.comparison.verdict]
     banner(f"**{shown.comparison.verdict.title()}.** {origin}", icon=icon)
     if recorded and shown is alone:
-        _mention(recorded.comparison)
+        _show_other_verdict(recorded.comparison)
     _show_figures(shown.comparison)
     _show_checks(shown.comparison)
     if lines := details(*shown):
@@ -52,7 +103,7 @@ def show_verdict(alone: RecordedVerdict, recorded: RecordedVerdict | None) -> Re
     return shown
 
 
-def _origin(recorded: RecordedVerdict, alone: Comparison) -> str:
+def _describe_origin(recorded: RecordedVerdict, alone: Comparison) -> str:
     pool, release = len(recorded.comparison.baselines), len(recorded.decision.comparisons)
     words = "As the gate recorded it"
     if pool > 1:
@@ -64,7 +115,8 @@ def _origin(recorded: RecordedVerdict, alone: Comparison) -> str:
     return f"{words}."
 
 
-def _mention(gated: Comparison) -> None:
+def _show_other_verdict(gated: Comparison) -> None:
+    """Mention the verdict that the gate recorded against another baseline, or against none."""
     if gated.baseline in (None, gated.candidate):
         st.caption(f"The gate had no other run as a baseline, and recorded: {gated.verdict}.")
     else:
@@ -96,14 +148,11 @@ def _show_figures(c: Comparison) -> None:
         column.metric(*figure, border=True)
 
 
-_ROW_HEIGHT = 26
-# The last space keeps it apart from any category's name.
-_ALL = "All items "
-_FINDINGS = {"Dropped beyond chance": "#d55e00", "No drop shown": "#1f83c4"}
-
-
 def change_rows(comparison: Comparison, dropped: bool) -> pd.DataFrame:
-    """All items, which `dropped` or not, and then the categories from the largest drop."""
+    """Return a row for the change on all items, then one for each category, largest drop first.
+
+    `dropped` says whether the drop on all items is significant.
+    """
     c = comparison
     parts: list[tuple[str, int, bool, Comparison | CategoryChange]] = [
         (_ALL, c.shared_items, dropped, c),
@@ -141,10 +190,8 @@ def change_chart(rows: pd.DataFrame) -> alt.LayerChart | alt.FacetChart:
     return alt.layer(intervals, points, zero, height=110 + _ROW_HEIGHT * len(rows))
 
 
-_SCORE = st.column_config.NumberColumn(format="%.2f")
-
-
 def show_flips(sides: SideBySide, pooled: bool) -> None:
+    """Show the items that were lost or gained, and both runs' answers to the chosen one."""
     lost, gained = sides.lost_items, sides.gained_items
     st.subheader(f"{len(lost):,} lost, {len(gained):,} gained", anchor=False)
     if pooled:
@@ -153,7 +200,7 @@ def show_flips(sides: SideBySide, pooled: bool) -> None:
     if not flips:
         st.caption("No shared item's score moved.")
         return
-    rows = pd.DataFrame(map(_row, flips.values())).dropna(axis="columns", how="all")
+    rows = pd.DataFrame(map(_flip_row, flips.values())).dropna(axis="columns", how="all")
     flip = flips[choose_item(rows, "flipped-items", {"Baseline": _SCORE, "Candidate": _SCORE})]
     question, reference = st.columns([2, 1])
     with question:
@@ -176,68 +223,31 @@ def show_flips(sides: SideBySide, pooled: bool) -> None:
             link("Whole prompt and history →", "run", run=run, item=answer.item)
 
 
-def _row(flip: Flip) -> dict[str, object]:
+def _flip_row(flip: Flip) -> dict[str, object]:
     return {
         "Item": flip.item,
         "Change": "▼ lost" if flip.candidate_score < flip.baseline_score else "▲ gained",
         "Category": flip.candidate.category,
         "Baseline": flip.baseline_score,
         "Candidate": flip.candidate_score,
-        "Failure mode": (flip.candidate.failure_mode or "").replace("_", " ") or None,
+        "Failure mode": in_words(flip.candidate.failure_mode or "") or None,
         "Question": excerpt(flip.candidate.input),
     }
 
 
-_MOST_ROWS = 14
-"""A chart of more categories scrolls, so that the answers stay near."""
-
-
-def show() -> None:
-    with reading() as (project, source):
-        if not (runs := list_runs(source).runs):
-            show_empty_ledger()
-            return
-        left, right = st.columns(2)
-        with right:
-            candidate = choose_run(source, "candidate", runs, clears=["baseline", "item"])
-        asked = asked_run(source, "baseline")
-        usual = usual_baseline(source, candidate, runs, project.baseline_names())
-        others = [
-            run
-            for run in runs
-            if run.run in (asked, usual)
-            or (run.benchmark == candidate.benchmark and run is not candidate)
-        ]
-        if not others:
-            st.info("This benchmark has one run. `benchledger run` makes one to compare it with.")
-            return
-        with left:
-            baseline = choose_run(source, "baseline", others, default=usual, clears=["item"])
-        sides, policy = compare_runs(project, source, baseline.run, candidate.run)
-        recorded = recorded_verdict(source, candidate.run)
-        alone = verdict_alone(source, sides, policy)
-    shown = show_verdict(alone, recorded)
-    left, right = st.columns([3, 2], gap="large")
-    with left:
-        _show_categories(shown)
-    with right:
-        _show_causes(sides)
-    show_flips(sides, pooled=len(shown.comparison.baselines) > 1)
-
-
-def _show_categories(ruling: RecordedVerdict) -> None:
+def _show_categories(verdict: RecordedVerdict) -> None:
     st.subheader("Change by category", anchor=False)
-    if ruling.comparison.interval is None:
+    if verdict.comparison.interval is None:
         st.caption("These runs have no scored item in common, so there is no change to measure.")
         return
-    dropped = any(reason.code == "significant_drop" for reason in ruling.reasons)
-    rows = change_rows(ruling.comparison, dropped)
+    dropped = any(reason.code == "significant_drop" for reason in verdict.reasons)
+    rows = change_rows(verdict.comparison, dropped)
     with st.container(height=480 if len(rows) > _MOST_ROWS else "content", border=False):
         st.altair_chart(change_chart(rows), width="stretch")
     download(rows, "change-by-category")
 
 
-def _show_causes(sides: SideBySide) -> None:
+def _show_differences(sides: SideBySide) -> None:
     st.subheader("What differs", anchor=False)
     show_changes(sides.settings)
     if not sides.settings:
@@ -255,6 +265,6 @@ def _show_causes(sides: SideBySide) -> None:
             help="The rest of the raw change: other items, weights, references or scorer.",
         )
     if sides.failure_modes:
-        counts = [(mode.replace("_", " "), *n) for mode, n in sides.failure_modes.items()]
+        counts = [(in_words(mode), *n) for mode, n in sides.failure_modes.items()]
         rows = pd.DataFrame(counts, columns=["Failure mode", "Baseline", "Candidate"])
         show_table(rows, "failure-modes")

@@ -1,4 +1,8 @@
-"""The only page that writes. It shows neither an answer's model nor its score."""
+"""The label page: a visitor grades a sample of answers without seeing their model or score.
+
+It is the only page that writes to the ledger. A drawn sample lives in the browser's session, not in
+the URL.
+"""
 
 import streamlit as st
 
@@ -29,22 +33,24 @@ def show() -> None:
         st.code("benchledger dashboard --allow-writes", language=None)
         return
     try:
-        _label(benchmarks)
+        _show_labelling(benchmarks)
     except InputError as error:
         st.text(str(error))
         st.caption("`benchledger run` and `benchledger import` add answers.")
 
 
-def _label(benchmarks: list[str]) -> None:
-    which, who, many, start = st.columns([3, 3, 1, 2], vertical_alignment="bottom")
-    with which:
+def _show_labelling(benchmarks: list[str]) -> None:
+    benchmark_column, name_column, size_column, button_column = st.columns(
+        [3, 3, 1, 2], vertical_alignment="bottom"
+    )
+    with benchmark_column:
         benchmark = choose_benchmark(benchmarks)
-    known = visitor().name
-    typed = who.text_input("Your name", known or "", disabled=known is not None)
-    person = known or typed.strip()
-    size = many.number_input("Answers", 1, 50, 10)
+    login_name = visitor().name
+    typed = name_column.text_input("Your name", login_name or "", disabled=login_name is not None)
+    person = login_name or typed.strip()
+    size = size_column.number_input("Answers", 1, 50, 10)
     key = f"sample {(benchmark, person)}"
-    if start.button("Draw a sample", disabled=not person, width="stretch"):
+    if button_column.button("Draw a sample", disabled=not person, width="stretch"):
         with st.spinner("Drawing"), reading() as (_, source):
             st.session_state[key] = draw_sample(source, benchmark, size, person, recent=True)
     if recorded := st.session_state.pop("labels recorded", None):
@@ -54,7 +60,7 @@ def _label(benchmarks: list[str]) -> None:
             st.caption("Give your name first. It is recorded with each label.")
     elif not (sample := st.session_state[key]):
         st.info("You have labelled every recent answer. `benchledger label` draws older ones.")
-    elif grades := _ask(sample):
+    elif grades := _ask_for_grades(sample):
         with st.spinner("Recording"), Project.find().open(create=False) as store:
             record_labels(store, benchmark, grades, person)
         st.session_state["labels recorded"] = len(grades)
@@ -64,8 +70,11 @@ def _label(benchmarks: list[str]) -> None:
         st.rerun()
 
 
-def _ask(sample: list[BlindAnswer]) -> dict[str, float]:
-    """The grades, once they are sent. Answers that were left blank have none."""
+def _ask_for_grades(sample: list[BlindAnswer]) -> dict[str, float]:
+    """Show the grading form, and return the grades by answer id once it is submitted.
+
+    Answers that were left ungraded are omitted.
+    """
     with st.form("grades", border=False):
         given = {}
         for number, answer in enumerate(sample, 1):

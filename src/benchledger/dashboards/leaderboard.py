@@ -1,7 +1,4 @@
-"""The leaderboard page: each model's latest run, ranked on the same items.
-
-A leaderboard's standings as tables. Scores are in percent.
-"""
+"""The leaderboard page: each model's latest run, ranked on the same items."""
 
 from collections.abc import Sequence
 
@@ -20,14 +17,55 @@ from benchledger.dashboards.charts import (
 from benchledger.dashboards.ledger import reading, show_empty_ledger
 from benchledger.dashboards.navigation import choose, choose_benchmark
 from benchledger.dashboards.trend_chart import in_points
+from benchledger.domain.errors import counted
 from benchledger.domain.hashing import short
 from benchledger.queries.leaderboard import ranked_versions
 from benchledger.services.trends import Leaderboard, Standing, read_leaderboard
 from benchledger.storage.runs import list_series
 from benchledger.storage.store import Reader, head
 
+_TOOLTIP = [
+    alt.Tooltip("Model:N"),
+    alt.Tooltip("Score:Q", title="Score (%)", format=".1f"),
+    *(alt.Tooltip(f"{column}:N") for column in ("95% interval", "Rank", "95% ranks", "Run")),
+]
+_MOST_NAMED = 15
+_WIDE_RANGE = 30
+"""Costs that differ by more than this factor go on a logarithmic scale."""
+_PERCENT = st.column_config.NumberColumn(format="%.1f%%")
+
+
+def show() -> None:
+    with reading() as (_, source):
+        names = sorted({name for name, _ in list_series(source)})
+        if not names:
+            show_empty_ledger()
+            return
+        left, middle, _rest = st.columns(3)
+        with left:
+            benchmark = choose_benchmark(names)
+        versions = [short(each) for each in ranked_versions(source, benchmark)]
+        if not versions:
+            st.info("This benchmark has no complete run to rank. `benchledger run` makes one.")
+            return
+        with middle:
+            version = choose(
+                "version", "Version", ["", *versions], describe=lambda v: v or "Most used"
+            )
+        board = _cached_leaderboard(
+            source, head(source).hash, f"{benchmark}@{version}".removesuffix("@")
+        )
+    if board.models:
+        _show_standings(board)
+        _show_passes(board.models)
+        _show_costs(board.models)
+    else:
+        st.info("No run has enough scores to be ranked. `benchledger run` makes another.")
+    _show_left_out(board)
+
 
 def describe(standings: Sequence[Standing]) -> pd.DataFrame:
+    """Return the table's row for each model, with scores in percent."""
     return pd.DataFrame(
         {
             "Rank": each.rank,
@@ -46,7 +84,7 @@ def describe(standings: Sequence[Standing]) -> pd.DataFrame:
 
 
 def place(standings: Sequence[Standing]) -> pd.DataFrame:
-    """The described standings, with the ends of the intervals that the charts draw."""
+    """Return `standing_rows` with further columns for the interval ends that the charts draw."""
     ends = pd.DataFrame(
         [(*(100 * end for end in each.interval), *each.rank_interval) for each in standings],
         columns=["low", "high", "best", "worst"],
@@ -55,7 +93,7 @@ def place(standings: Sequence[Standing]) -> pd.DataFrame:
 
 
 def describe_passes(standings: Sequence[Standing], k: int) -> pd.DataFrame:
-    """Of the models that have k repeats."""
+    """Return a row of pass@k and pass^k for each model that has at least `k` repeats."""
     return pd.DataFrame(
         {
             "Model": each.model,
@@ -73,16 +111,6 @@ def describe_passes(standings: Sequence[Standing], k: int) -> pd.DataFrame:
     )
 
 
-_TOOLTIP = [
-    alt.Tooltip("Model:N"),
-    alt.Tooltip("Score:Q", title="Score (%)", format=".1f"),
-    *(alt.Tooltip(f"{column}:N") for column in ("95% interval", "Rank", "95% ranks", "Run")),
-]
-_MOST_NAMED = 15
-_WIDE_RANGE = 30
-"""Costs that differ by more than this factor go on a logarithmic scale."""
-
-
 def score_chart(rows: pd.DataFrame) -> alt.LayerChart:
     x = alt.X("low:Q", title="Score (%), with its 95% interval").scale(zero=False)
     names = alt.Axis(
@@ -93,18 +121,20 @@ def score_chart(rows: pd.DataFrame) -> alt.LayerChart:
         labelFontSize=13,
         grid=True,
     )
-    return _intervals(rows, x.axis(orient="top", tickCount=6, grid=True), "high", "Score", names)
+    return _interval_chart(
+        rows, x.axis(orient="top", tickCount=6, grid=True), "high", "Score", names
+    )
 
 
 def rank_chart(rows: pd.DataFrame) -> alt.LayerChart:
-    """Its rows line up with those of `score_chart`, which names them."""
+    """Chart each model's rank and its interval, in unlabelled rows aligned with `score_chart`."""
     x = alt.X("best:Q", title="Rank, with its 95% interval")
     x = x.scale(domain=[0.5, len(rows) + 0.5], nice=False, zero=False)
     step = next((step for step in (1, 2, 5, 10, 20, 50) if len(rows) <= 8 * step), 100)
     ticks = sorted({1, *range(step, len(rows) + 1, step)})
     lines = alt.Axis(labels=False, title=None, grid=True)
     x = x.axis(orient="top", values=ticks, format="d", grid=True)
-    return _intervals(rows, x, "worst", "Rank", lines)
+    return _interval_chart(rows, x, "worst", "Rank", lines)
 
 
 def cost_chart(rows: pd.DataFrame) -> alt.LayerChart:
@@ -126,7 +156,7 @@ def cost_chart(rows: pd.DataFrame) -> alt.LayerChart:
     return alt.LayerChart(layer=layers, height=380)
 
 
-def _intervals(
+def _interval_chart(
     rows: pd.DataFrame, start: alt.X, end: str, middle: str, models: alt.Axis
 ) -> alt.LayerChart:
     order = alt.Scale(domain=list(rows["Model"]))
@@ -142,49 +172,22 @@ def _dots(base: alt.Chart) -> alt.Chart:
     return clickable(base.mark_circle(size=120, opacity=1, color=COLOURS[0], cursor="pointer"))
 
 
-_PERCENT = st.column_config.NumberColumn(format="%.1f%%")
-
-
-def show() -> None:
-    with reading() as (_, source):
-        names = sorted({name for name, _ in list_series(source)})
-        if not names:
-            show_empty_ledger()
-            return
-        left, middle, _rest = st.columns(3)
-        with left:
-            benchmark = choose_benchmark(names)
-        versions = [short(each) for each in ranked_versions(source, benchmark)]
-        if not versions:
-            st.info("This benchmark has no complete run to rank. `benchledger run` makes one.")
-            return
-        with middle:
-            version = choose(
-                "version", "Version", ["", *versions], describe=lambda v: v or "Most used"
-            )
-        board = _read(source, head(source).hash, f"{benchmark}@{version}".removesuffix("@"))
-    if board.models:
-        _show_standings(board)
-        _show_passes(board.models)
-        _show_costs(board.models)
-    else:
-        st.info("No run has enough scores to be ranked. `benchledger run` makes another.")
-    _show_left_out(board)
-
-
 @st.cache_resource(max_entries=8, show_spinner="Ranking")
-def _read(_source: Reader, state: str, reference: str) -> Leaderboard:
-    """Kept for one `state` of the ledger, since rank intervals take thousands of resamples."""
+def _cached_leaderboard(_source: Reader, state: str, reference: str) -> Leaderboard:
+    """Rank the models, cached by ledger `state` because rank intervals take many resamples."""
     return read_leaderboard(_source, reference)
 
 
 def _show_standings(board: Leaderboard) -> None:
     notes = [
-        f"Each model's latest complete run, on {board.items:,} items of version "
+        f"Each model's latest complete run, on {counted(board.items, 'item')} of version "
         f"{short(board.benchmark_version)}. Click a dot or a row to open the run."
     ]
     if board.items_left_out:
-        notes.append(f"{board.items_left_out:,} more do not count, since not every model ran them.")
+        verb, pronoun = ("does", "it") if board.items_left_out == 1 else ("do", "them")
+        notes.append(
+            f"{board.items_left_out:,} more {verb} not count, since not every model ran {pronoun}."
+        )
     if board.left_out:
         notes.append(f"Models left out, and listed at the end: {len(board.left_out)}.")
     st.caption(" ".join(notes))

@@ -1,11 +1,6 @@
-"""Opens the ledger for a page, and says so when it is empty or cannot be read.
+"""Opens the ledger for a page, and shows a notice when it is empty or cannot be read.
 
-How pages reach the ledger. They never create one.
-
-What a page says when it has nothing to draw.
-
-Most Streamlit elements read Markdown. Anything that may hold a user's text goes through `st.text`,
-a table's cell, a widget's option or a chart's data, which do not.
+A page never creates a ledger.
 """
 
 from collections.abc import Iterator
@@ -20,14 +15,14 @@ from benchledger.storage.store import Reader, head
 
 @contextmanager
 def reading() -> Iterator[tuple[Project, Reader]]:
-    """The project, and one consistent state of its ledger."""
+    """Yield the project and a consistent snapshot of its ledger."""
     project = Project.find()
     with project.open(create=False) as store, store.reading() as snapshot:
         yield project, snapshot
 
 
 def ledger_state() -> str:
-    """Changes when the ledger grows, appears, breaks or is mended."""
+    """Return a string that changes whenever the ledger grows, appears, breaks or is mended."""
     try:
         with reading() as (_, source):
             return head(source).hash

@@ -1,4 +1,4 @@
-"""Streamlit's OIDC login, in front of every page."""
+"""Puts Streamlit's OpenID Connect login in front of every page."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ class Visitor(NamedTuple):
 
 
 def admit(access: Access) -> bool:
-    """Whether the page may be drawn. If not, the way in has been."""
+    """Return whether the visitor may see the page, and show a login button or a refusal if not."""
     name = None
     if access.login:
         claims = st.user.to_dict()
@@ -42,5 +42,6 @@ def admit(access: Access) -> bool:
 
 
 def visitor() -> Visitor:
+    """Return the visitor whom `check_login` admitted in this session."""
     admitted: Visitor = st.session_state["visitor"]
     return admitted

@@ -1,10 +1,7 @@
-"""Chooses pages, runs and items, and keeps every choice in the URL so that a view can be shared.
+"""Links between pages, and select boxes that keep their choice in the URL.
 
-Going from one page to another. All that a view shows follows from its URL's parameters.
-
-Choices that live in the URL, so that a view can be pasted to a colleague.
-
-Streamlit's own binding leaves a default out of the URL, and our defaults move as the ledger grows.
+A view follows from its URL's parameters, so it can be shared. Streamlit's own binding of widgets to
+the URL is not used: it leaves a default out, and the defaults here change as the ledger grows.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -21,8 +18,11 @@ from benchledger.domain.runs import Run
 from benchledger.storage.runs import find_run
 from benchledger.storage.store import Reader
 
+_EXCERPT_LENGTH = 200
+
 
 def remember(pages: dict[Page, st.Page]) -> None:
+    """Store the app's pages in the session, for `go_to_page` and `show_link`."""
     st.session_state["pages"] = pages
 
 
@@ -31,7 +31,7 @@ def go(page: Page, **parameters: str | list[str]) -> NoReturn:
 
 
 def link(label: str, page: Page, **parameters: str | list[str]) -> None:
-    """`label` is read as Markdown, so it must hold no user's text."""
+    """Show a link to `page`. `label` is read as Markdown, so it must hold no user's text."""
     st.page_link(st.session_state["pages"][page], label=label, query_params=parameters)
 
 
@@ -44,19 +44,20 @@ def choose(
     describe: Callable[[str], str] = str,
     clears: Collection[str] = (),
 ) -> str:
-    """One of `options`, of which there must be some. A new choice drops the parameters `clears`.
+    """Show a select box that is bound to the URL parameter `key`, and return its choice.
 
+    `options` must not be empty. A new choice removes the parameters in `clears` from the URL.
     `label` is read as Markdown, and options are not.
     """
 
-    def chosen() -> None:
+    def write_to_url() -> None:
         st.query_params[key] = st.session_state[key]
         for other in clears:
             st.query_params.pop(other, None)
 
     fallback = default if default in options else options[0]
     st.session_state[key] = next(iter(_from_url(key, options)), fallback)
-    choice = st.selectbox(label, options, format_func=describe, key=key, on_change=chosen)
+    choice = st.selectbox(label, options, format_func=describe, key=key, on_change=write_to_url)
     if choice and key not in st.query_params:
         st.query_params[key] = choice
     _mention_unknown(key, options)
@@ -64,7 +65,7 @@ def choose(
 
 
 def choose_many(key: str, label: str, options: Sequence[str], placeholder: str) -> list[str]:
-    """Any of `options`, or none."""
+    """Show a multiselect that is bound to the URL parameter `key`, and return its choices."""
     st.session_state[key] = _from_url(key, options)
     chosen = st.multiselect(
         label,
@@ -78,13 +79,13 @@ def choose_many(key: str, label: str, options: Sequence[str], placeholder: str) 
 
 
 def choose_benchmark(names: Sequence[str]) -> str:
-    """Every other choice on a page depends on the benchmark, so a new one drops them."""
+    """Show a select box of benchmarks. A new choice clears the others, which all depend on it."""
     others = [key for key in st.query_params if key != "benchmark"]
     return choose("benchmark", "Benchmark", names, clears=others)
 
 
 def choose_models(names: Sequence[str]) -> list[str]:
-    """None chosen means all."""
+    """Show a multiselect of models, and return the chosen ones. An empty list means all."""
     placeholder = f"All {len(names)} models" if len(names) > 1 else "All models"
     return choose_many("model", "Models", names, placeholder)
 
@@ -98,11 +99,12 @@ def _mention_unknown(key: str, known: Sequence[str]) -> None:
         st.text(f"The link asks for a {key} that is not here: {format_list(unknown)}")
 
 
-_EXCERPT = 200
-
-
 def asked_run(source: Reader, key: str) -> str | None:
-    """A link may name a run as a command does: by a prefix, or as BENCHMARK:MODEL."""
+    """Return the run that the URL parameter `key` names, and write its full id to the URL.
+
+    A link may name a run as a command does: by a prefix, or as BENCHMARK:MODEL. A value that names
+    no run is returned unchanged.
+    """
     with suppress(InputError):
         st.query_params[key] = find_run(source, st.query_params.get(key, "")).run
     return st.query_params.get(key)
@@ -116,11 +118,14 @@ def choose_run(
     default: str | None = None,
     clears: Collection[str] = (),
 ) -> Run:
-    """`runs` are oldest first. Without a `default`, the latest that is no trial."""
+    """Show a select box of `runs`, which are given oldest first, and return the chosen one.
+
+    Without a `default`, it starts at the latest run that is not a trial.
+    """
     asked_run(source, key)
     by_id = {run.run: run for run in reversed(runs)}
     default = default or next((run.run for run in by_id.values() if not run.trial), None)
-    titles = {run.run: _title(run) for run in runs}
+    titles = {run.run: _run_title(run) for run in runs}
     chosen = choose(
         key, key.title(), list(by_id), default=default, describe=titles.__getitem__, clears=clears
     )
@@ -130,7 +135,10 @@ def choose_run(
 def choose_item(
     rows: pd.DataFrame, name: str, columns: Mapping[str, Any], key: str = "item"
 ) -> str:
-    """The id in the column Item of a row that is clicked or picked, at first the first."""
+    """Show a table of items and a select box, and return the id that was chosen in either.
+
+    `rows` needs a column `Item`. The first row is the default.
+    """
     clicked = show_table(rows, name, columns, selectable=True)
     # A table keeps its selection, which must not undo a later choice in the box or in the URL.
     if clicked is not None and clicked != st.session_state.get(f"clicked {name}"):
@@ -148,18 +156,18 @@ def choose_item(
 
 
 def excerpt(text: str | None) -> str | None:
-    """Enough for a table's cell."""
+    """Shorten `text` to one line for a table's cell."""
     if text is None:
         return None
-    return " ".join(text[:_EXCERPT].split()) + ("…" if len(text) > _EXCERPT else "")
+    return " ".join(text[:_EXCERPT_LENGTH].split()) + ("…" if len(text) > _EXCERPT_LENGTH else "")
 
 
 def in_words(name: str) -> str:
-    """For a name such as `wrong_tool`."""
+    """Turn a name such as `wrong_tool` into "wrong tool"."""
     return name.replace("_", " ")
 
 
-def _title(run: Run) -> str:
+def _run_title(run: Run) -> str:
     parts = [
         f"{run.benchmark}:{run.model}",
         f"{run.time:%Y-%m-%d %H:%M}",

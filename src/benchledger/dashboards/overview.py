@@ -1,6 +1,6 @@
-"""The overview page: every benchmark and model at a glance, worst first.
+"""The overview page: the status of every benchmark and model, worst first.
 
-Standings as a table. Each colour comes with a sign and a word.
+Each colour comes with a sign and a word, so that nothing is shown by colour alone.
 """
 
 from collections import Counter
@@ -68,12 +68,37 @@ COLUMNS = {
 }
 
 
+def show() -> None:
+    now = datetime.now(UTC)
+    with reading() as (project, source):
+        overview = read_overview(source, now)
+    if not (standings := overview.standings):
+        show_empty_ledger()
+        return
+    _warn_of_missing_nights(overview, project.settings.nightly, now)
+    _show_counts(overview)
+    st.caption("Worst first. Click a row to see what changed, or its run if it is not gated.")
+    # A click refers to the rows as they were drawn, and a new run may have moved them since.
+    drawn = st.session_state.get("standings", standings)
+    st.session_state["standings"] = standings
+    clicked = show_table(describe(standings), "overview", COLUMNS, selectable=True, tints=tints)
+    if clicked is not None:
+        _open_details(drawn[clicked])
+    if any(each.state == "ungated" for each in standings):
+        st.caption(
+            "For a verdict: `benchledger promote RUN`, then `benchledger gate BENCHMARK:MODEL`."
+        )
+    if any(each.quality is None for each in standings):
+        st.caption("For a quality status: `benchledger audit BENCHMARK`.")
+
+
 def describe(standings: Sequence[PairStatus]) -> pd.DataFrame:
-    """Without the columns that would be blank, such as spend for imported scores."""
+    """Return a row for each benchmark and model, without columns that would be wholly blank."""
     return pd.DataFrame(map(_row, standings)).dropna(axis="columns", how="all")
 
 
 def tints(row: "pd.Series[Any]") -> list[str]:
+    """Return the CSS of a row's cells: all red for a regression, else by each status's sign."""
     if row["Verdict"].startswith(_VERDICTS["regression"]):
         return [_RED] * len(row)
     return [
@@ -90,9 +115,9 @@ def _row(standing: PairStatus) -> dict[str, Any]:
         "Benchmark": run.benchmark,
         "Model": run.model,
         "Score": _points(run.score),
-        "95% interval": _span(run.interval, ".1f"),
+        "95% interval": _format_interval(run.interval, ".1f"),
         "Change": _points(gate.delta) if gate else None,
-        "Its interval": _span(gate.interval, "+.1f") if gate else None,
+        "Its interval": _format_interval(gate.interval, "+.1f") if gate else None,
         "Recent scores": list(map(_points, scores)) if len(scores) > 1 else None,
         "Quality": _QUALITY[standing.quality],
         "Spend": standing.spend_usd,
@@ -106,32 +131,8 @@ def _points(share: float | None) -> float | None:
     return None if share is None else round(100 * share, 1)
 
 
-def _span(interval: Sequence[float] | None, form: str) -> str | None:
+def _format_interval(interval: Sequence[float] | None, form: str) -> str | None:
     return " to ".join(format(100 * end, form) for end in interval) if interval else None
-
-
-def show() -> None:
-    now = datetime.now(UTC)
-    with reading() as (project, source):
-        overview = read_overview(source, now)
-    if not (standings := overview.standings):
-        show_empty_ledger()
-        return
-    _warn_of_missing_nights(overview, project.settings.nightly, now)
-    _show_counts(overview)
-    st.caption("Worst first. Click a row to see what changed, or its run if it is not gated.")
-    # A click refers to the rows as they were drawn, and a new run may have moved them since.
-    drawn = st.session_state.get("standings", standings)
-    st.session_state["standings"] = standings
-    clicked = show_table(describe(standings), "overview", COLUMNS, selectable=True, tints=tints)
-    if clicked is not None:
-        _open(drawn[clicked])
-    if any(each.state == "ungated" for each in standings):
-        st.caption(
-            "For a verdict: `benchledger promote RUN`, then `benchledger gate BENCHMARK:MODEL`."
-        )
-    if any(each.quality is None for each in standings):
-        st.caption("For a quality status: `benchledger audit BENCHMARK`.")
 
 
 def _warn_of_missing_nights(overview: Overview, schedule: NightlySettings, now: datetime) -> None:
@@ -167,7 +168,8 @@ def _show_counts(overview: Overview) -> None:
         column.metric(label, f":red[{value}]" if alarming else value, border=True)
 
 
-def _open(standing: PairStatus) -> None:
+def _open_details(standing: PairStatus) -> None:
+    """Go to the gate's comparison, or to the latest run if there was no baseline."""
     gate = standing.gate
     if gate and gate.baseline:
         go("compare", baseline=gate.baseline, candidate=gate.candidate)

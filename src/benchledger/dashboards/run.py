@@ -10,7 +10,7 @@ from benchledger.dashboards.ledger import reading, show_empty_ledger
 from benchledger.dashboards.navigation import choose_run, in_words, link
 from benchledger.dashboards.run_items import choose_from_run, show_history, show_item
 from benchledger.dashboards.tables import download, show_table
-from benchledger.domain.errors import format_list
+from benchledger.domain.errors import counted, format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import describe_typical_answer, dollars, format_value
 from benchledger.domain.runs import Run
@@ -24,6 +24,20 @@ _MOST_ROWS = 12
 """A chart of more rows scrolls, so that the items stay near."""
 
 
+def show() -> None:
+    with reading() as (_, source):
+        if not (runs := list_runs(source).runs):
+            show_empty_ledger()
+            return
+        others = [key for key in st.query_params if key != "run"]
+        run = choose_run(source, "run", runs, clears=others)
+        show_summary(source, run)
+        show_variants(source, run)
+        if item := choose_from_run(source, run):
+            show_item(source, run, item)
+            show_history(source, run, item.entry, [r for r in runs if r.benchmark == run.benchmark])
+
+
 def show_summary(source: Reader, run: Run) -> None:
     _show_status(run)
     _show_figures(run)
@@ -34,17 +48,18 @@ def show_summary(source: Reader, run: Run) -> None:
         st.text("\n".join(f"{name}: {value}" for name, value in facts.items() if value))
         show_json("Parameters", model.parameters)
     charts = [(_show_categories, run.categories), (_show_failure_modes, run.failure_modes)]
-    if shown := [show for show, data in charts if data]:
-        for column, show in zip(st.columns(len(shown), gap="large"), shown, strict=True):
+    if shown := [show_chart for show_chart, data in charts if data]:
+        for column, show_chart in zip(st.columns(len(shown), gap="large"), shown, strict=True):
             with column:
-                show(run)
+                show_chart(run)
 
 
 def _show_status(run: Run) -> None:
+    pending = counted(run.pending, "answer")
     if run.status == "running":
-        st.info(f"Still running, with {run.pending:,} answers to come. This page keeps up.")
+        st.info(f"Still running, with {pending} to come. This page keeps up.")
     elif run.status == "stopped":
-        st.warning(f"Stopped with {run.pending:,} answers to come, which the score leaves out.")
+        st.warning(f"Stopped with {pending} to come, which the score leaves out.")
         st.text(
             f"Reason: {in_words(run.stop_reason or '')}. To go on: benchledger resume {run.run}"
         )
@@ -104,7 +119,7 @@ def _show_categories(run: Run) -> None:
         ],
         columns=["Category", "Items", "Score (%)", "Low", "High"],
     )
-    with _room_for(rows):
+    with _chart_container(rows):
         st.altair_chart(category_chart(rows), width="stretch")
     download(rows, "categories")
 
@@ -113,12 +128,12 @@ def _show_failure_modes(run: Run) -> None:
     st.subheader("Failure modes", anchor=False)
     counts = [(in_words(mode), count) for mode, count in run.failure_modes.items()]
     rows = pd.DataFrame(counts, columns=["Failure mode", "Answers"])
-    with _room_for(rows):
+    with _chart_container(rows):
         st.altair_chart(failure_chart(rows), width="stretch")
     download(rows, "failure-modes")
 
 
-def _room_for(rows: pd.DataFrame) -> DeltaGenerator:
+def _chart_container(rows: pd.DataFrame) -> DeltaGenerator:
     scrolls = len(rows) > _MOST_ROWS
     return st.container(height=400 if scrolls else "content", border=scrolls)
 
@@ -131,10 +146,10 @@ def show_variants(source: Reader, run: Run) -> None:
         "Each variant against its original, in points. The interval is at 90%, or at 95% for a "
         "swap, where a change either way is a bias. An answer has flipped if its score differs."
     )
-    show_table(pd.DataFrame(map(_row, effects)), "robustness")
+    show_table(pd.DataFrame(map(_effect_row, effects)), "robustness")
 
 
-def _row(effect: Effect) -> dict[str, object]:
+def _effect_row(effect: Effect) -> dict[str, object]:
     low, high = effect.interval or (None, None)
     shares = {
         "Original (%)": effect.original_score,
@@ -152,17 +167,3 @@ def _row(effect: Effect) -> dict[str, object]:
         "Unscored": effect.unscored,
         "Left out": effect.left_out,
     }
-
-
-def show() -> None:
-    with reading() as (_, source):
-        if not (runs := list_runs(source).runs):
-            show_empty_ledger()
-            return
-        others = [key for key in st.query_params if key != "run"]
-        run = choose_run(source, "run", runs, clears=others)
-        show_summary(source, run)
-        show_variants(source, run)
-        if item := choose_from_run(source, run):
-            show_item(source, run, item)
-            show_history(source, run, item.entry, [r for r in runs if r.benchmark == run.benchmark])

@@ -1,4 +1,4 @@
-"""A run's items, to filter and search, and all that is known of one of them."""
+"""Shows a run's items with filters and a search, and the prompt, answer and history of one."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,6 +17,7 @@ from benchledger.dashboards.answers import (
 from benchledger.dashboards.charts import history_chart, scrolling
 from benchledger.dashboards.navigation import choose, choose_item, excerpt, go, in_words
 from benchledger.dashboards.tables import show_table
+from benchledger.domain.errors import counted
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.runs import Run
@@ -32,8 +33,8 @@ from benchledger.queries.run_items import (
 from benchledger.storage.store import Reader, head
 from benchledger.storage.versions import read_items
 
-_PAGE = 1000
-_PLACE = ("page", "item", "repeat")
+_PAGE_SIZE = 1000
+_POSITION_KEYS = ("page", "item", "repeat")
 _MARKS = {
     "right": "✓ right",
     "partial": "◐ partial",
@@ -48,42 +49,44 @@ _COLUMNS = {
     "Answer": st.column_config.TextColumn(width=260),
 }
 _Labels = Callable[[RunItem], Iterable[str]]
+_HISTORY_COLUMNS = {"Score": st.column_config.NumberColumn(format="%.2f")}
 
 
 def choose_from_run(source: Reader, run: Run) -> RunItem | None:
-    """None if no item passes the filters."""
+    """Show the run's items with filters, and return the chosen one, or None if none passes them."""
     st.subheader("Items", anchor=False)
-    every = _read(source, head(source).hash, run.run, run)
-    items = _filtered(source, every)
+    all_items = _cached_items(source, head(source).hash, run.run, run)
+    items = _filter_items(source, all_items)
     if not items:
         st.caption("No item passes these filters.")
         return None
-    st.caption(f"{len(items):,} of {len(every):,} items: errors first, then from the lowest score.")
-    page = _page(items)
+    total = counted(len(all_items), "item")
+    st.caption(f"{len(items):,} of {total}: errors first, then from the lowest score.")
+    page = _choose_page(items)
     # Under one name, a table with new rows would keep its selected cell, and miss a click on it.
-    listed = short(text_hash("\n".join([run.run, *(item.entry.id for item in page)])))
-    chosen = choose_item(_rows(source, page), f"items-{listed}", _COLUMNS)
+    rows_hash = short(text_hash("\n".join([run.run, *(item.entry.id for item in page)])))
+    chosen = choose_item(_item_rows(source, page), f"items-{rows_hash}", _COLUMNS)
     return next(item for item in page if item.entry.id == chosen)
 
 
 @st.cache_resource(max_entries=2, show_spinner=False)
-def _read(_source: Reader, state: str, run: str, _run: Run) -> list[RunItem]:
-    """Kept for one `state` of the ledger, since every click draws the page again."""
+def _cached_items(_source: Reader, state: str, run: str, _run: Run) -> list[RunItem]:
+    """Read a run's items, cached by ledger `state` because every click reruns the page."""
     return read_run_items(_source, _run)
 
 
-def _filtered(source: Reader, every: Sequence[RunItem]) -> Sequence[RunItem]:
+def _filter_items(source: Reader, all_items: Sequence[RunItem]) -> Sequence[RunItem]:
     filters: dict[str, tuple[str, _Labels]] = {
-        "state": ("State", _passed(STATES)),
-        "score": ("Score", _passed(SCORES)),
+        "state": ("State", _labels_from_tests(STATES)),
+        "score": ("Score", _labels_from_tests(SCORES)),
         "category": ("Category", lambda item: filter(None, [item.entry.category])),
         "failure_mode": ("Failure mode", lambda item: item.failure_modes),
     }
     *columns, last = st.columns([2, 2, 2, 2, 3])
-    items = every
+    items = all_items
     for column, (key, (label, labels_of)) in zip(columns, filters.items(), strict=True):
         with column:
-            chosen = _choose_label(key, label, Counter(n for i in every for n in labels_of(i)))
+            chosen = _choose_label(key, label, Counter(n for i in all_items for n in labels_of(i)))
         if chosen:
             items = [item for item in items if chosen in labels_of(item)]
     with last:
@@ -91,47 +94,55 @@ def _filtered(source: Reader, every: Sequence[RunItem]) -> Sequence[RunItem]:
     return list(search_items(source, items, words)) if words.strip() else items
 
 
-def _passed(tests: Mapping[str, Callable[[RunItem], bool]]) -> _Labels:
+def _labels_from_tests(tests: Mapping[str, Callable[[RunItem], bool]]) -> _Labels:
+    """Return a function that lists the names of the `tests` that an item passes."""
     return lambda item: [name for name, test in tests.items() if test(item)]
 
 
 def _choose_label(key: str, label: str, counts: Mapping[str, int]) -> str:
-    written = str if key == "category" else in_words
-    titles = {"": "Any"} | {name: f"{written(name)} ({counts[name]:,})" for name in sorted(counts)}
-    return choose(key, label, list(titles), describe=titles.__getitem__, clears=_PLACE)
+    format_name = str if key == "category" else in_words
+    titles = {"": "Any"} | {
+        name: f"{format_name(name)} ({counts[name]:,})" for name in sorted(counts)
+    }
+    return choose(key, label, list(titles), describe=titles.__getitem__, clears=_POSITION_KEYS)
 
 
 def _search_box() -> str:
-    def typed() -> None:
+    def write_to_url() -> None:
         st.query_params["search"] = st.session_state["search"]
-        for key in _PLACE:
+        for key in _POSITION_KEYS:
             st.query_params.pop(key, None)
 
     st.session_state["search"] = st.query_params.get("search", "")
     hint = "Id, question, reference or answer"
-    return st.text_input("Search", key="search", placeholder=hint, on_change=typed)
+    return st.text_input("Search", key="search", placeholder=hint, on_change=write_to_url)
 
 
-def _page(items: Sequence[RunItem]) -> Sequence[RunItem]:
-    """The one with the item that the URL names, wherever a growing run has moved that."""
-    if len(items) <= _PAGE:
+def _choose_page(items: Sequence[RunItem]) -> Sequence[RunItem]:
+    """Return one page of `items`, and show a select box of pages if there are several.
+
+    The page follows the item that the URL names, which may move as a running run gains answers.
+    """
+    if len(items) <= _PAGE_SIZE:
         return items
     asked = st.query_params.get("item")
     for position, item in enumerate(items):
         if item.entry.id == asked:
-            st.query_params["page"] = str(position // _PAGE + 1)
+            st.query_params["page"] = str(position // _PAGE_SIZE + 1)
     spans = {
-        str(number): f"{start + 1:,} to {min(start + _PAGE, len(items)):,}"
-        for number, start in enumerate(range(0, len(items), _PAGE), 1)
+        str(number): f"{start + 1:,} to {min(start + _PAGE_SIZE, len(items)):,}"
+        for number, start in enumerate(range(0, len(items), _PAGE_SIZE), 1)
     }
     with st.columns(5)[0]:
         page = int(
-            choose("page", "Rows", list(spans), describe=spans.__getitem__, clears=_PLACE[1:])
+            choose(
+                "page", "Rows", list(spans), describe=spans.__getitem__, clears=_POSITION_KEYS[1:]
+            )
         )
-    return items[(page - 1) * _PAGE : page * _PAGE]
+    return items[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]
 
 
-def _rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
+def _item_rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
     rows = (
         {
             "Item": item.entry.id,
@@ -149,8 +160,8 @@ def _rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
 
 
 def show_item(source: Reader, run: Run, item: RunItem) -> None:
-    asked, answered = st.columns(2, border=True)
-    with asked:
+    prompt_column, answer_column = st.columns(2, border=True)
+    with prompt_column:
         st.markdown("**Prompt**")
         if content := read_items(source, [item.entry]).get(item.entry.id):
             _show_prompt(source, run, content)
@@ -158,7 +169,7 @@ def show_item(source: Reader, run: Run, item: RunItem) -> None:
             show_text("Question", REDACTED)
         else:
             st.caption("Only the id was imported. `benchledger run` keeps the questions too.")
-    with answered:
+    with answer_column:
         st.markdown("**Answer**")
         _show_repeat(source, run, item)
 
@@ -183,6 +194,7 @@ def _show_prompt(source: Reader, run: Run, item: Item) -> None:
 
 
 def _show_repeat(source: Reader, run: Run, item: RunItem) -> None:
+    """Show the answer of one of the item's repeats, by default the worst."""
     if (result := item.worst) is None:
         if run.status == "running":
             st.caption("Not answered yet.")
@@ -204,10 +216,8 @@ def _show_repeat(source: Reader, run: Run, item: RunItem) -> None:
     show_answer(answer)
 
 
-_HISTORY_COLUMNS = {"Score": st.column_config.NumberColumn(format="%.2f")}
-
-
 def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]) -> None:
+    """Show an item's outcome in each of `runs` that has it, and open a run that is clicked."""
     st.subheader("This item in every run", anchor=False)
     history = item_history(source, entry, runs)[::-1]
     if len(history) == 1:
@@ -218,7 +228,7 @@ def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]
         f"Full marks in {right:,} of {len(history):,} runs. The ring is this run. "
         "Click a mark or a row to read that answer."
     )
-    rows = pd.DataFrame(map(_row, history)).dropna(axis="columns", how="all")
+    rows = pd.DataFrame(map(_history_row, history)).dropna(axis="columns", how="all")
     models = list(dict.fromkeys([run.model, *rows["Model"]]))
     chart = history_chart(rows.assign(time=[each.run.time for each in history]), run.run, models)
     # A selection lasts as long as its key, and must not follow the reader to the next run.
@@ -233,7 +243,7 @@ def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]
             go("run", run=each.run.run, item=each.item)
 
 
-def _row(each: Appearance) -> dict[str, object]:
+def _history_row(each: Appearance) -> dict[str, object]:
     run = each.run
     notes = [each.differs, run.trial and "trial", run.derived_from and "rescored"]
     return {

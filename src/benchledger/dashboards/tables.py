@@ -1,4 +1,4 @@
-"""Tables, each with a download. A cell's text is never read as markup."""
+"""Shows tables, each with a CSV download. A cell's text is never read as markup."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -18,9 +18,9 @@ def show_table(
     selectable: bool = False,
     tints: Callable[[Any], list[str]] | None = None,
 ) -> int | None:
-    """Returns the position of the row that was clicked. `name` is unique on its page.
+    """Show a table with a download button, and return the position of a clicked row, if any.
 
-    `tints` gives the CSS for each cell of a row.
+    `name` is unique on its page. `tints` returns the CSS for each cell of a row.
     """
     state: Any = st.dataframe(
         rows.style.apply(tints, axis="columns").format(na_rep="") if tints else rows,
@@ -50,6 +50,8 @@ def download(rows: pd.DataFrame, name: str) -> None:
 
 
 def as_csv(rows: pd.DataFrame) -> bytes:
+    """Encode `rows` as CSV, with ' before any text that a spreadsheet would run as a formula."""
+
     def safe(cell: Any) -> Any:
         return spreadsheet_safe(cell) if isinstance(cell, str) else cell
 

@@ -1,6 +1,8 @@
-"""The chart of scores over time, with its labels and tooltips.
+"""Builds the chart of a measure over time, and the rows of the trend page's tables.
 
-The chart of scores over time. Nothing in it is told by colour alone.
+Nothing in the chart is shown by colour alone. Up to six models get a colour and a shape each, and
+the others are named in their tooltips. More than twelve version changes of one kind shrink to ticks
+above the chart.
 """
 
 from collections import Counter
@@ -17,18 +19,44 @@ from benchledger.domain.values import Interval
 from benchledger.queries.change_points import ChangePoint, Changes
 from benchledger.queries.trends import LINKED, SCORE, Point, Series, Trend
 
+# The trailing space keeps it distinct from any model's name.
+OTHERS = "Other models "
+NEW_MODEL, NEW_BENCHMARK, BASELINE = "New model version", "New benchmark version", "Baseline score"
+ROOM_FOR_LABEL = 0.2
+"""The gap that a version change needs for its label, as a share of the chart's width."""
+_YChannel = Callable[[str], alt.Y]
+"""The vertical channel for a column."""
+_CHANGE_POINT_COLOUR = "#a463f2"
+_SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
+_STAR = "M0-1L.24-.33L.95-.31L.38.12L.59.81L0 .4L-.59.81L-.38.12L-.95-.31L-.24-.33Z"
+_QUESTION_MARK = "M-.5-.5C-.5-1.2.6-1.2.55-.5C.5-.1 0-.1 0 .35M0 .8V1"
+_MARKS = {
+    "Baseline": (_STAR, GREY),
+    "Pass": ("M-.8 0L-.25.6L.8-.7", "#009e73"),
+    "Regression": ("M-.8-.8L.8.8M-.8.8L.8-.8", "#e5484d"),
+    "Inconclusive": (_QUESTION_MARK, "#c98a00"),
+    "Stopped or running": ("M-.4-.8V.8M.4-.8V.8", GREY),
+}
+_DASHES = {NEW_MODEL: [2, 3], NEW_BENCHMARK: [1, 0], BASELINE: [7, 4]}
+_DETAILS = "95% interval", "Gate", "Status", "What changed", "Errors", "Run", "Model id"
+_FORMATS = {"share": "~%", "dollars": "$,~f", "seconds": ",~f", "count": ",~f"}
+_UNITS = {"dollars": " (USD)", "seconds": " (seconds)"}
+_HEADROOM_PX = 24
+_FEW = 12
+"""Up to this many, each run or change is drawn in full. More would hide the line."""
+
 
 def describe(points: Sequence[Point], measure: Series) -> pd.DataFrame:
-    """A row for each point, in their order. Columns are named for people."""
+    """Return a table row for each point, in order, with column names that are fit to display."""
     return pd.DataFrame(
         {
             "Time (UTC)": f"{point.time:%Y-%m-%d %H:%M}",
             "Model": point.model,
-            heading(measure): _figure(point, measure),
+            heading(measure): _table_value(point, measure),
             "95% interval": in_points(measure.interval(point)),
-            "Gate": _gate(point),
-            "Status": _status(point),
-            "What changed": _changes(point),
+            "Gate": _describe_gate(point),
+            "Status": _describe_status(point),
+            "What changed": _describe_changes(point),
             "Items": point.items,
             "Errors": point.errors + point.errors_of(measure.name.removeprefix("metrics.")),
             "Run": point.run,
@@ -54,11 +82,12 @@ def describe_steps(steps: Sequence[ChangePoint]) -> pd.DataFrame:
 
 
 def heading(measure: Series) -> str:
-    """Of the measure's column. A heading holds no name that a user chose."""
+    """Return the heading of the measure's column, which never holds a name that a user chose."""
     return "Score" if measure.unit == "share" else measure.title
 
 
 def in_points(interval: Interval | None) -> str:
+    """Format an interval of shares in percentage points, or return "" for None."""
     return " to ".join(f"{100 * end:.1f}" for end in interval or ())
 
 
@@ -66,12 +95,12 @@ def signed(delta: float) -> str:
     return f"{100 * delta:+.1f}"
 
 
-def _figure(point: Point, measure: Series) -> float | None:
+def _table_value(point: Point, measure: Series) -> float | None:
     value = measure.value(point)
     return 100 * value if value is not None and measure.unit == "share" else value
 
 
-def _gate(point: Point) -> str:
+def _describe_gate(point: Point) -> str:
     parts = ["baseline"] if point.is_baseline else []
     # A first run is gated before it is promoted, and that verdict only says "no baseline".
     if (gate := point.gate) and (gate.baseline or not point.is_baseline):
@@ -80,7 +109,7 @@ def _gate(point: Point) -> str:
     return ", ".join(parts)
 
 
-def _status(point: Point) -> str:
+def _describe_status(point: Point) -> str:
     if point.status == "complete":
         return "complete"
     reason = f" ({point.stop_reason})" if point.stop_reason else ""
@@ -88,25 +117,21 @@ def _status(point: Point) -> str:
     return f"{point.status}{reason}, {point.scored} of {results} scored"
 
 
-def _changes(point: Point) -> str:
+def _describe_changes(point: Point) -> str:
     parts = {"benchmark": point.benchmark_changes, "model": point.model_changes}
     return "; ".join(f"{part} ({', '.join(each)})" for part, each in parts.items() if each)
 
 
-# The last space keeps it apart from any model's name.
-OTHERS = "Other models "
-NEW_MODEL, NEW_BENCHMARK, BASELINE = "New model version", "New benchmark version", "Baseline score"
-ROOM_FOR_LABEL = 0.2
-"""As a share of the chart's width."""
-
-
 def is_timed(points: Sequence[Point]) -> bool:
-    """Results imported without dates share one moment, and are spread out by their order."""
+    """Return whether the points differ in time.
+
+    Results that were imported without dates share one time, and are drawn in their order instead.
+    """
     return points[0].time != points[-1].time
 
 
 def coloured_models(points: Sequence[Point]) -> list[str]:
-    """All of them or, where there are more than colours, those with the longest histories."""
+    """Return the models that get a colour: all, or if there are too many, those with most runs."""
     runs = Counter(point.model for point in points)
     if len(runs) <= len(COLOURS):
         return sorted(runs)
@@ -114,7 +139,7 @@ def coloured_models(points: Sequence[Point]) -> list[str]:
 
 
 def place(points: Sequence[Point], measure: Series, changes: Changes) -> pd.DataFrame:
-    """The described points, with the lower-case columns that the chart draws."""
+    """Return `point_rows` with further, lower-case columns for the chart to draw."""
     timed, coloured = is_timed(points), coloured_models(points)
     steps = {each.run: each for each in changes.change_points}
     findings = dict.fromkeys(changes.outliers, "outlier") | {
@@ -134,10 +159,10 @@ def place(points: Sequence[Point], measure: Series, changes: Changes) -> pd.Data
             "line": f"{point.linked_to if measure is LINKED else point.segment} {point.model}",
             "version": point.benchmark_version,
             "complete": point.status == "complete",
-            "mark": _mark(point, gated=measure in (SCORE, LINKED)),
+            "mark": _mark_name(point, gated=measure in (SCORE, LINKED)),
             "new_model": bool(point.model_changes),
             "new_benchmark": bool(point.benchmark_changes),
-            "label": _label(point),
+            "label": _change_label(point),
         }
         for number, point in enumerate(points, 1)
     )
@@ -145,12 +170,13 @@ def place(points: Sequence[Point], measure: Series, changes: Changes) -> pd.Data
 
 
 def version_changes(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each new model version and each new benchmark version, with its `kind`."""
     kinds = {NEW_MODEL: rows["new_model"], NEW_BENCHMARK: rows["new_benchmark"]}
     return pd.concat(rows[changed].assign(kind=kind) for kind, changed in kinds.items())
 
 
 def with_room(rows: pd.DataFrame) -> pd.DataFrame:
-    """The version changes that share their place with no other, and have room for a label."""
+    """Return the version changes that have room for a label and share their time with no other."""
     changes = rows[rows["label"] != ""].drop_duplicates(["x", "label"])
     start, end = rows["x"].min(), rows["x"].max()
     gaps = changes["x"] - changes["x"].shift(fill_value=start)
@@ -160,7 +186,7 @@ def with_room(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def baseline_levels(trend: Trend, rows: pd.DataFrame) -> pd.DataFrame:
-    """Each baseline's score, across only those lines that are on its benchmark version."""
+    """Return a segment at each baseline's score, across lines on its benchmark version."""
     lines = rows.groupby(["line", "Model", "series", "version"])["x"].agg(["min", "max"])
     levels = [
         (line["min"], line["max"], run.score, line["series"], BASELINE)
@@ -171,7 +197,7 @@ def baseline_levels(trend: Trend, rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(levels, columns=["x", "end", "value", "series", "kind"])
 
 
-def _mark(point: Point, *, gated: bool) -> str:
+def _mark_name(point: Point, *, gated: bool) -> str:
     if point.status != "complete":
         return "Stopped or running"
     if not gated:
@@ -181,34 +207,12 @@ def _mark(point: Point, *, gated: bool) -> str:
     return point.gate.verdict.capitalize() if point.gate else ""
 
 
-def _label(point: Point) -> str:
+def _change_label(point: Point) -> str:
     if point.benchmark_changes:
         return ", ".join(point.benchmark_changes)
     if point.model_changes and point.model_changes[0].startswith("id: "):
         return point.model_id.rpartition("/")[2]
     return ", ".join(point.model_changes)
-
-
-_Height = Callable[[str], alt.Y]
-"""The vertical channel for a column."""
-_STEP = "#a463f2"
-_SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
-_STAR = "M0-1L.24-.33L.95-.31L.38.12L.59.81L0 .4L-.59.81L-.38.12L-.95-.31L-.24-.33Z"
-_QUERY = "M-.5-.5C-.5-1.2.6-1.2.55-.5C.5-.1 0-.1 0 .35M0 .8V1"
-_MARKS = {
-    "Baseline": (_STAR, GREY),
-    "Pass": ("M-.8 0L-.25.6L.8-.7", "#009e73"),
-    "Regression": ("M-.8-.8L.8.8M-.8.8L.8-.8", "#e5484d"),
-    "Inconclusive": (_QUERY, "#c98a00"),
-    "Stopped or running": ("M-.4-.8V.8M.4-.8V.8", GREY),
-}
-_DASHES = {NEW_MODEL: [2, 3], NEW_BENCHMARK: [1, 0], BASELINE: [7, 4]}
-_DETAILS = "95% interval", "Gate", "Status", "What changed", "Errors", "Run", "Model id"
-_FORMATS = {"share": "~%", "dollars": "$,~f", "seconds": ",~f", "count": ",~f"}
-_UNITS = {"dollars": " (USD)", "seconds": " (seconds)"}
-_HEADROOM_PX = 24
-_FEW = 12
-"""Up to this many, each run or change is drawn in full. More would hide the line."""
 
 
 def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart:
@@ -219,7 +223,7 @@ def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart
     levels = baseline_levels(trend, rows if measure is SCORE else rows[:0])
     changes = version_changes(rows)
     dash = _dash({*changes["kind"], *levels["kind"]})
-    runs = _layered(
+    runs = _layer_nonempty(
         *_change_rules(changes, x, dash),
         _change_labels(with_room(rows), x),
         _baselines(levels, x, colour, dash).encode(y("value")),
@@ -227,10 +231,10 @@ def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart
         _dots(known, x, colour, shape).encode(y("value")),
     )
     steps = known[known["step"] != ""] if measure in (SCORE, LINKED) else known[:0]
-    signs = _layered(
-        _decisions(known[known["mark"] != ""], x).encode(y("high")),
-        *_steps(steps, x, y),
-        _targets(known, x, measure).encode(y("value")),
+    signs = _layer_nonempty(
+        _gate_marks(known[known["mark"] != ""], x).encode(y("high")),
+        *_change_point_marks(steps, x, y),
+        _click_targets(known, x, measure).encode(y("value")),
     )
     # In one call, since each of Altair's chained methods copies every layer.
     return alt.LayerChart(
@@ -241,13 +245,13 @@ def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart
     )
 
 
-def _layered(*charts: alt.Chart) -> alt.LayerChart | alt.FacetChart:
-    """A layer without rows would still claim a legend."""
+def _layer_nonempty(*charts: alt.Chart) -> alt.LayerChart | alt.FacetChart:
+    """Layer the charts that have rows, because an empty layer would still add a legend."""
     return alt.layer(*(chart for chart in charts if len(chart.data)))
 
 
-def _tips(*columns: str) -> list[alt.Tooltip]:
-    """Altair takes 10 ms to make a channel of a plain string."""
+def _tooltips(*columns: str) -> list[alt.Tooltip]:
+    """Return a tooltip for each column. Altair would take 10 ms to convert each plain string."""
     return [alt.Tooltip(f"{column}:N") for column in columns]
 
 
@@ -292,8 +296,8 @@ def _model_channels(models: list[str], rows: pd.DataFrame) -> tuple[alt.Color, a
     )
 
 
-def _lines(rows: pd.DataFrame, x: alt.X, y: _Height, colour: alt.Color) -> list[alt.Chart]:
-    """A band along a long line, and a bar on each run of a short one."""
+def _lines(rows: pd.DataFrame, x: alt.X, y: _YChannel, colour: alt.Color) -> list[alt.Chart]:
+    """Draw the lines and their intervals: a band along a long line, and bars on a short one."""
     long = rows.groupby("line")["x"].transform("size") > _FEW
     spread = x, y("low"), alt.Y2("high"), colour
     crowded = (~long).sum() > 3 * _FEW
@@ -312,25 +316,25 @@ def _dots(rows: pd.DataFrame, x: alt.X, colour: alt.Color, shape: alt.Shape) -> 
     return chart
 
 
-def _steps(rows: pd.DataFrame, x: alt.X, y: _Height) -> list[alt.Chart]:
-    """A ring around the first run after each change point, and the step's size below it."""
+def _change_point_marks(rows: pd.DataFrame, x: alt.X, y: _YChannel) -> list[alt.Chart]:
+    """Draw a ring around the first run after each change point, and the step's size below it."""
     base = alt.Chart(rows.assign(kind="Change point (points)"))
     legend = alt.Legend(title="Lasting changes", symbolSize=200, symbolStrokeWidth=2)
-    stroke = alt.Stroke("kind:N", legend=legend).scale(range=[_STEP])
-    sizes = base.mark_text(dy=14, fontSize=13, fontWeight="bold", color=_STEP)
+    stroke = alt.Stroke("kind:N", legend=legend).scale(range=[_CHANGE_POINT_COLOUR])
+    sizes = base.mark_text(dy=14, fontSize=13, fontWeight="bold", color=_CHANGE_POINT_COLOUR)
     return [
         base.mark_point(size=420, strokeWidth=2, opacity=1).encode(x, y("value"), stroke),
         sizes.encode(x, y("low"), text="step:N"),
     ]
 
 
-def _targets(rows: pd.DataFrame, x: alt.X, measure: Series) -> alt.Chart:
-    """Larger than the dots and unseen, so that a tooltip or a click needs no fine aim."""
+def _click_targets(rows: pd.DataFrame, x: alt.X, measure: Series) -> alt.Chart:
+    """Draw invisible circles larger than the dots, so that a tooltip or click needs no fine aim."""
     tooltip = [
-        *_tips("Model", "Time (UTC)"),
+        *_tooltips("Model", "Time (UTC)"),
         alt.Tooltip("written:N", title=measure.title),
         *([alt.Tooltip("finding:N", title="Score's trend")] if rows["finding"].any() else []),
-        *_tips(*(column for column in _DETAILS if rows[column].any())),
+        *_tooltips(*(column for column in _DETAILS if rows[column].any())),
     ]
     targets = alt.Chart(rows).mark_circle(size=300, opacity=0, cursor="pointer")
     return clickable(targets.encode(x, tooltip=tooltip))
@@ -345,7 +349,7 @@ def _change_rules(changes: pd.DataFrame, x: alt.X, dash: alt.StrokeDash) -> Iter
     for _, rows in changes.groupby("kind"):
         end = alt.expr("height") if rows["x"].nunique() <= _FEW else 0
         rules = alt.Chart(rows).mark_rule(color=GREY, strokeWidth=1.5, y=-18, y2=end)
-        yield rules.encode(x, dash, tooltip=_tips("Model", "What changed"))
+        yield rules.encode(x, dash, tooltip=_tooltips("Model", "What changed"))
 
 
 def _change_labels(rows: pd.DataFrame, x: alt.X) -> alt.Chart:
@@ -353,7 +357,7 @@ def _change_labels(rows: pd.DataFrame, x: alt.X) -> alt.Chart:
     labels: alt.Chart = alt.Chart(rows).mark_text(
         align="right", dx=-6, y=-11, limit=width, color=GREY, fontSize=13
     )
-    return labels.encode(x, text=alt.Text("label:N"), tooltip=_tips("Model", "What changed"))
+    return labels.encode(x, text=alt.Text("label:N"), tooltip=_tooltips("Model", "What changed"))
 
 
 def _dash(kinds: set[str]) -> alt.StrokeDash:
@@ -365,8 +369,8 @@ def _dash(kinds: set[str]) -> alt.StrokeDash:
     return alt.StrokeDash("kind:N", scale=scale, legend=legend)
 
 
-def _decisions(rows: pd.DataFrame, x: alt.X) -> alt.Chart:
-    """A sign above each run's interval."""
+def _gate_marks(rows: pd.DataFrame, x: alt.X) -> alt.Chart:
+    """Draw a sign above a run's interval for its verdict, or for a baseline or unfinished run."""
     names = [name for name in _MARKS if (rows["mark"] == name).any()]
     shapes, colours = ([_MARKS[name][part] for name in names] for part in (0, 1))
     legend = alt.Legend(title="Gate", symbolStrokeWidth=2)
@@ -378,5 +382,5 @@ def _decisions(rows: pd.DataFrame, x: alt.X) -> alt.Chart:
         alt.Shape("mark:N", legend=legend).scale(domain=names, range=shapes),
         alt.Color("mark:N", legend=legend).scale(domain=names, range=colours),
         size=alt.when(quiet).then(alt.value(55)).otherwise(alt.value(130)),
-        tooltip=_tips("Model", "Gate", "Status", "Run"),
+        tooltip=_tooltips("Model", "Gate", "Status", "Run"),
     )

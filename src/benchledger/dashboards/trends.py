@@ -36,52 +36,16 @@ from benchledger.services.trends import TrendReport, report_trend
 from benchledger.storage.runs import list_series
 from benchledger.storage.store import Reader, head
 
-_COLUMNS = ["Model", "Model id", "Benchmark version", "Score", "95% interval", "Time (UTC)", "Run"]
+_GRID_COLUMNS = [
+    "Model",
+    "Model id",
+    "Benchmark version",
+    "Score",
+    "95% interval",
+    "Time (UTC)",
+    "Run",
+]
 _MOST_LABELLED = 12
-
-
-def grid_rows(cells: Sequence[Point]) -> pd.DataFrame:
-    rows = describe(cells, SCORE)[_COLUMNS]
-    return rows.assign(**{"Model version": [_label(cell) for cell in cells]})
-
-
-def grid_chart(rows: pd.DataFrame) -> alt.LayerChart:
-    """Versions are in the order of their first runs, and those of one name stay together."""
-    versions = list(dict.fromkeys(rows["Benchmark version"]))
-    models = list(dict.fromkeys(rows.sort_values("Model", kind="stable")["Model version"]))
-    # Dark enough throughout for white figures, on either theme.
-    shades = alt.Scale(range=["#64748b", "#1f6fae", "#0b3d7a"], interpolate="lab")
-    base = alt.Chart(rows).encode(
-        alt.X("Benchmark version:N", scale=alt.Scale(domain=versions)).axis(
-            orient="top", labelAngle=0 if len(versions) <= _MOST_LABELLED else -45
-        ),
-        alt.Y("Model version:N", scale=alt.Scale(domain=models)).axis(
-            labelLimit=520, maxExtent=540, labelOverlap=False, labelFlush=False
-        ),
-        tooltip=[
-            alt.Tooltip("Score:Q", title="Score (%)", format=".1f"),
-            *(alt.Tooltip(f"{column}:N") for column in _COLUMNS if column != "Score"),
-        ],
-    )
-    tiles = base.mark_rect(cornerRadius=3, cursor="pointer").encode(
-        alt.Color("Score:Q", title="Raw score (%)", scale=shades).legend(gradientLength=80)
-    )
-    figures = base.mark_text(color="white", fontSize=13, cursor="pointer").encode(
-        text=alt.Text("Score:Q", format=".1f" if len(versions) <= _MOST_LABELLED else ".0f")
-    )
-    chart: alt.LayerChart = (
-        alt.layer(clickable(tiles), figures)
-        .properties(height=alt.Step(28))
-        .configure_scale(bandPaddingInner=0.06, rectBandPaddingInner=0.06)
-    )
-    return chart
-
-
-def _label(cell: Point) -> str:
-    model = "" if cell.model_id.endswith(cell.model) else f" · {cell.model_id}"
-    return f"{cell.model}{model} @{short(cell.model_version)}"
-
-
 _CHANGE_COLUMNS = ["Time (UTC)", "Model", "What changed", "Run"]
 _FORMATS = {"share": "%.1f%%", "dollars": "$%.4f", "seconds": "%.3f s", "count": "localized"}
 
@@ -99,7 +63,7 @@ def show() -> None:
             models = choose_models([model for name, model in series if name == benchmark])
         state = head(source).hash, project.baseline_names()
         with loading_charts():
-            trend, changes, _ = _read(project, source, state, benchmark, models)
+            trend, changes, _ = _cached_trend(project, source, state, benchmark, models)
     if not trend.points:
         st.info("There are only rescored runs here. `benchledger run` adds one of their own.")
         return
@@ -108,20 +72,68 @@ def show() -> None:
     with choices[3]:
         measure = _choose_category(trend.points) if measure is SCORE else measure
     _show_chart(trend, measure, changes)
-    _show_steps(changes)
+    _show_change_points(changes)
     _show_runs(trend.points, measure)
     _show_grid(version_grid(trend.points))
 
 
+def grid_rows(cells: Sequence[Point]) -> pd.DataFrame:
+    rows = describe(cells, SCORE)[_GRID_COLUMNS]
+    return rows.assign(**{"Model version": [_model_version_label(cell) for cell in cells]})
+
+
+def grid_chart(rows: pd.DataFrame) -> alt.LayerChart:
+    """Chart raw scores as a heat map of model versions by benchmark versions.
+
+    Versions are in the order of their first runs, and those of one model name stay together.
+    """
+    versions = list(dict.fromkeys(rows["Benchmark version"]))
+    models = list(dict.fromkeys(rows.sort_values("Model", kind="stable")["Model version"]))
+    # Dark enough throughout for white figures, on either theme.
+    shades = alt.Scale(range=["#64748b", "#1f6fae", "#0b3d7a"], interpolate="lab")
+    base = alt.Chart(rows).encode(
+        alt.X("Benchmark version:N", scale=alt.Scale(domain=versions)).axis(
+            orient="top", labelAngle=0 if len(versions) <= _MOST_LABELLED else -45
+        ),
+        alt.Y("Model version:N", scale=alt.Scale(domain=models)).axis(
+            labelLimit=520, maxExtent=540, labelOverlap=False, labelFlush=False
+        ),
+        tooltip=[
+            alt.Tooltip("Score:Q", title="Score (%)", format=".1f"),
+            *(alt.Tooltip(f"{column}:N") for column in _GRID_COLUMNS if column != "Score"),
+        ],
+    )
+    tiles = base.mark_rect(cornerRadius=3, cursor="pointer").encode(
+        alt.Color("Score:Q", title="Raw score (%)", scale=shades).legend(gradientLength=80)
+    )
+    figures = base.mark_text(color="white", fontSize=13, cursor="pointer").encode(
+        text=alt.Text("Score:Q", format=".1f" if len(versions) <= _MOST_LABELLED else ".0f")
+    )
+    chart: alt.LayerChart = (
+        alt.layer(clickable(tiles), figures)
+        .properties(height=alt.Step(28))
+        .configure_scale(bandPaddingInner=0.06, rectBandPaddingInner=0.06)
+    )
+    return chart
+
+
+def _model_version_label(cell: Point) -> str:
+    model = "" if cell.model_id.endswith(cell.model) else f" · {cell.model_id}"
+    return f"{cell.model}{model} @{short(cell.model_version)}"
+
+
 @st.cache_resource(max_entries=8, show_spinner="Looking for change points")
-def _read(
+def _cached_trend(
     _project: Project,
     _source: Reader,
     state: tuple[str, Mapping[str, str]],
     benchmark: str,
     models: list[str],
 ) -> TrendReport:
-    """Kept for one `state` of the ledger and of borrowed baselines, since it reads every score."""
+    """Read the trend, which is cached because it reads every score.
+
+    `state` is the ledger's head together with the project's mapping of models to baseline names.
+    """
     return report_trend(_project, _source, benchmark, models)
 
 
@@ -173,7 +185,7 @@ def _explain_links(points: Sequence[Point]) -> None:
             st.text(f"The line of {point.model} breaks at run {point.run}: {point.line_break}.")
 
 
-def _show_steps(changes: Changes) -> None:
+def _show_change_points(changes: Changes) -> None:
     st.subheader("Change points", anchor=False)
     steps = changes.change_points[::-1]
     if not steps:
