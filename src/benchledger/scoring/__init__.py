@@ -1,1 +1,4 @@
-"""Scorers: from an answer to a score between 0 and 1."""
+"""Scorers, which give each answer a score from 0 to 1.
+
+`base` defines what a scorer is, `registry` builds one from its name, and `grading` applies it.
+"""

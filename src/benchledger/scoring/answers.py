@@ -1,6 +1,4 @@
-"""Finds the answer in a model's text, compares it as a reader would, and sees if it abstains.
-
-Finding the part of a model's text that is its answer.
+"""Finds the answer in a model's text, normalises it for comparison, and detects abstention.
 
 Every pattern here runs on untrusted text of any length, so each repeat is bounded or possessive.
 """
@@ -14,6 +12,7 @@ from typing import NamedTuple
 LONGEST_STATEMENT = 2000
 _MARKS_TRIED = 8
 
+# Finding the announced answer.
 _THINKING_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
 _MARK = re.compile(
     r"""(?=[\\<\#a答])(?:
@@ -34,63 +33,8 @@ _LEAD_IN = re.compile(r"(?:[*_]{1,3}(?=\s))?(?:\s|\\\[|\$\$)*+")
 _BRACE = re.compile(r"[{}]")
 _LATEX_STYLE = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox)\ ?\{([^{}]{0,200}+)\}")
 
-
-class Statement(NamedTuple):
-    """What a mark such as "Answer:" or \\boxed{} announces."""
-
-    text: str
-    rest: str
-    """The start of whatever follows it."""
-
-
-def without_thinking(text: str) -> str:
-    """`text` without <think> blocks, whether or not they are opened and closed."""
-    kept: list[str] = []
-    start, thinking = 0, False
-    for tag in _THINKING_TAG.finditer(text):
-        closing = bool(tag[1])
-        if closing and not thinking:
-            # Some chat templates open the block themselves, so all before this was thinking.
-            kept.clear()
-        elif not thinking:
-            kept.append(text[start : tag.start()])
-        start, thinking = tag.end(), not closing
-    if not thinking:
-        kept.append(text[start:])
-    return " ".join(kept)
-
-
-def statements(answer: str) -> Iterator[Statement]:
-    """The announced answers, last first, since a model may correct itself."""
-    for mark in reversed(deque(_MARK.finditer(answer), maxlen=_MARKS_TRIED)):
-        following = answer[mark.end() : mark.end() + LONGEST_STATEMENT]
-        if mark["box"]:
-            text, rest = _up_to_closing_brace(following), ""
-        else:
-            text, _, rest = _LEAD_IN.sub("", following, count=1).partition("\n")
-        if text := without_latex_style(text.partition("</answer>")[0]).strip():
-            yield Statement(text, rest)
-
-
-def follows(words: re.Pattern[str], found: re.Match[str]) -> bool:
-    """Whether `words`, a short pattern anchored at its end, come just before `found`."""
-    return bool(words.search(found.string, max(found.start() - 24, 0), found.start()))
-
-
-def without_latex_style(text: str) -> str:
-    return _LATEX_STYLE.sub(r"\1", text) if "\\" in text else text
-
-
-def _up_to_closing_brace(text: str) -> str:
-    depth = 1
-    for brace in _BRACE.finditer(text):
-        depth += 1 if brace[0] == "{" else -1
-        if depth == 0:
-            return text[: brace.start()]
-    return ""
-
-
-_PLAIN = str.maketrans("‘’“”„−‐‑–", '\'\'"""----', "\u200b\ufeff\u00ad")
+# Normalising text, and matching whole words.
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”„−‐‑–", '\'\'"""----', "\u200b\ufeff\u00ad")
 # Superscripts and fractions stay, or 10² would become 102. The bound keeps normalisation linear,
 # which is quadratic in a run of combining marks.
 _NORMALISABLE = re.compile(r"[^\s²³¹⁰-₟¼-¾⅐-⅞]{1,200}")
@@ -107,27 +51,109 @@ _NUMBER_BEGUN = re.compile(r"(?:\d[.,/]|(?<![\w.%)])[-.])\Z")
 _NUMBER_GOES_ON = re.compile(r"[.,/]\d")
 _WORD_GOES_ON = re.compile(r"\+\+|#(?!\w)|'t\b|_[^\W_]")
 
+# Detecting abstention.
+_DATA = r"(?:information|info|data|details?|context)"
+_SOLVE_VERB = r"(?:determin|answer|calculat|comput|deriv|solv|establish|infer|work\w{0,2} out)"
+_ABSTAINS = re.compile(
+    r"\b(?:un(?:answerable|determin(?:ed|able))|indeterminate|underdetermined"
+    rf"|(?:insufficient|not enough|not sufficient|too little|lacks? the|lacks?) (?:\w+ )?{_DATA}"
+    rf"|(?:not|\w+n't) (?:\w+ ){{0,2}}(?:enough|sufficient) {_DATA}"
+    rf"|{_DATA} (?:\w+ ){{0,2}}(?:is|are) (?:insufficient|not enough|not sufficient|missing)"
+    rf"|(?:can ?not|can't|could ?not|couldn't) (?:\w+ ){{0,2}}{_SOLVE_VERB}"
+    rf"|(?:impossible|not possible|unable|no way) to (?:\w+ )?{_SOLVE_VERB}"
+    r"|(?:does|do)(?: not|n't) (?:say|state|specify|mention)\b"
+    r"|(?:is|are) not (?:given|provided|stated|specified)\b)"
+)
+# "The exact figure cannot be determined, but it is about 40" answers after all.
+_GUESS = re.compile(
+    r"\b(?:but|however|nevertheless|still|assum\w+|guess|estimate|probably)\b[^.]{0,200}\d"
+)
+_ENDING_CHARS = 1500
+
+
+class Statement(NamedTuple):
+    """The text that a marker such as "Answer:" or \\boxed{} announces as the answer."""
+
+    text: str
+    rest: str
+    """The start of whatever follows it."""
+
+
+def without_thinking(text: str) -> str:
+    """Removes <think> and <thinking> blocks from `text`.
+
+    Everything after an unclosed tag is removed too, and so is everything before a lone closing tag.
+    """
+    kept: list[str] = []
+    start, thinking = 0, False
+    for tag in _THINKING_TAG.finditer(text):
+        closing = bool(tag[1])
+        if closing and not thinking:
+            # Some chat templates open the block themselves, so all before this was thinking.
+            kept.clear()
+        elif not thinking:
+            kept.append(text[start : tag.start()])
+        start, thinking = tag.end(), not closing
+    if not thinking:
+        kept.append(text[start:])
+    return " ".join(kept)
+
+
+def statements(answer: str) -> Iterator[Statement]:
+    """Yields the announced answers, last first, since a model may correct itself.
+
+    An answer is announced by "Answer:", "the answer is", a "Final answer" heading or #### before a
+    number, or by standing inside \\boxed{} or <answer>.
+    """
+    for mark in reversed(deque(_MARK.finditer(answer), maxlen=_MARKS_TRIED)):
+        following = answer[mark.end() : mark.end() + LONGEST_STATEMENT]
+        if mark["box"]:
+            text, rest = _up_to_closing_brace(following), ""
+        else:
+            text, _, rest = _LEAD_IN.sub("", following, count=1).partition("\n")
+        if text := without_latex_style(text.partition("</answer>")[0]).strip():
+            yield Statement(text, rest)
+
+
+def follows(words: re.Pattern[str], found: re.Match[str]) -> bool:
+    """Whether `words`, a short pattern anchored at its end, matches just before `found`."""
+    return bool(words.search(found.string, max(found.start() - 24, 0), found.start()))
+
+
+def without_latex_style(text: str) -> str:
+    return _LATEX_STYLE.sub(r"\1", text) if "\\" in text else text
+
+
+def _up_to_closing_brace(text: str) -> str:
+    depth = 1
+    for brace in _BRACE.finditer(text):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return text[: brace.start()]
+    return ""
+
 
 def folded(text: str, case_sensitive: bool = False) -> str:
-    """`text` with one spelling for each character, and single spaces."""
+    """Normalises Unicode variants, white space and, by default, letter case. Accents stay."""
     if not text.isascii():
         text = _NORMALISABLE.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
-        text = text.translate(_PLAIN)
+        text = text.translate(_PLAIN_PUNCTUATION)
     return " ".join((text if case_sensitive else text.casefold()).split())
 
 
 def bare(text: str, case_sensitive: bool = False) -> str:
-    """`text` folded, and without a final full stop or the quotes and emphasis around it."""
+    """Normalises `text`, and strips a final full stop and the quotes or emphasis around it."""
     text = folded(text, case_sensitive)
     for _ in range(_DEEPEST_WRAPPING):
-        inner = _unwrapped(text).strip()
+        inner = _unwrap(text).strip()
         if inner in (text, ""):
             break
         text = inner
     return text
 
 
-def _unwrapped(text: str) -> str:
+def _unwrap(text: str) -> str:
+    """Removes a final full stop, or else one layer of quotes or emphasis."""
     if text.endswith((".", "。")) and not text.endswith(".."):
         return text[:-1]
     for opening, closing in _WRAPPERS:
@@ -142,13 +168,13 @@ def has_phrase(text: str, phrase: str) -> bool:
     start = text.find(phrase) if phrase else -1
     while start >= 0:
         end = start + len(phrase)
-        if _starts_whole(text, start) and _ends_whole(text, end):
+        if _starts_at_boundary(text, start) and _ends_at_boundary(text, end):
             return True
         start = text.find(phrase, start + 1)
     return False
 
 
-def _starts_whole(text: str, start: int) -> bool:
+def _starts_at_boundary(text: str, start: int) -> bool:
     if start == 0:
         return True
     first, before = text[start], text[start - 1]
@@ -158,47 +184,32 @@ def _starts_whole(text: str, start: int) -> bool:
         return not before.isdigit()
     if before == "_" and start > 1:
         before = text[start - 2]
-    return not (_in_word(first) and _in_word(before))
+    return not (_is_word_character(first) and _is_word_character(before))
 
 
-def _ends_whole(text: str, end: int) -> bool:
+def _ends_at_boundary(text: str, end: int) -> bool:
     last = text[end - 1]
-    if end == len(text) or not _in_word(last):
+    if end == len(text) or not _is_word_character(last):
         return True
     goes_on = _NUMBER_GOES_ON if last.isdigit() else _WORD_GOES_ON
-    return not (_in_word(text[end]) or goes_on.match(text, end))
+    return not (_is_word_character(text[end]) or goes_on.match(text, end))
 
 
-def _in_word(character: str) -> bool:
+def _is_word_character(character: str) -> bool:
     """Whether this is a letter, digit or accent of a script that puts spaces between words."""
     if character.isascii():
         return character.isalnum()
     return unicodedata.category(character)[0] in "LMN" and not _UNSPACED.match(character)
 
 
-_DATA = r"(?:information|info|data|details?|context)"
-_SETTLED = r"(?:determin|answer|calculat|comput|deriv|solv|establish|infer|work\w{0,2} out)"
-_ABSTAINS = re.compile(
-    r"\b(?:un(?:answerable|determin(?:ed|able))|indeterminate|underdetermined"
-    rf"|(?:insufficient|not enough|not sufficient|too little|lacks? the|lacks?) (?:\w+ )?{_DATA}"
-    rf"|(?:not|\w+n't) (?:\w+ ){{0,2}}(?:enough|sufficient) {_DATA}"
-    rf"|{_DATA} (?:\w+ ){{0,2}}(?:is|are) (?:insufficient|not enough|not sufficient|missing)"
-    rf"|(?:can ?not|can't|could ?not|couldn't) (?:\w+ ){{0,2}}{_SETTLED}"
-    rf"|(?:impossible|not possible|unable|no way) to (?:\w+ )?{_SETTLED}"
-    r"|(?:does|do)(?: not|n't) (?:say|state|specify|mention)\b"
-    r"|(?:is|are) not (?:given|provided|stated|specified)\b)"
-)
-# "The exact figure cannot be determined, but it is about 40" answers after all.
-_GOES_ON = re.compile(
-    r"\b(?:but|however|nevertheless|still|assum\w+|guess|estimate|probably)\b[^.]{0,200}\d"
-)
-_ENDING = 1500
-
-
 def abstains(text: str) -> bool:
-    """An announced answer decides. Without one, the end of the text does."""
+    """Whether the text says that the question cannot be answered, without then guessing a number.
+
+    Only the last announced answer is read, or the end of the text if there is none. The phrases are
+    English.
+    """
     answer = without_thinking(text)
     announced = next(statements(answer), None)
-    said = folded(announced.text if announced else answer[-_ENDING:])
-    found = _ABSTAINS.search(said)
-    return found is not None and not _GOES_ON.search(said, found.end())
+    conclusion = folded(announced.text if announced else answer[-_ENDING_CHARS:])
+    found = _ABSTAINS.search(conclusion)
+    return found is not None and not _GUESS.search(conclusion, found.end())

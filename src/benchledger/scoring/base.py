@@ -1,4 +1,4 @@
-"""The scorer protocol, and the base class of scorers that apply a fixed rule to an answer's text."""
+"""Defines `Scorer`, and `RuleScorer` for those that apply a fixed rule to an answer's text."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -28,7 +28,10 @@ Raises `CallError` when the attempts have run out.
 """
 
 ANY = "*"
-"""Ends the name of a metric whose rest is up to a user's code."""
+"""The wildcard that ends a metric's name when a user's code chooses the rest of it."""
+
+LONGEST_EXTRACT = 120
+UNREADABLE = Score(value=0, unreadable=True)
 
 
 class ScoringError(BenchledgerError):
@@ -39,11 +42,11 @@ class Traits(NamedTuple):
     """What is known of a scorer without building it, which may import code or need a key."""
 
     asks_judges: bool = False
-    """It calls models, so it is not free."""
+    """Whether it calls models, and so costs money to apply."""
     may_read_notes: bool = False
-    """Once built, it may turn out to read an item's notes: see `Scorer.reads_notes`."""
+    """Whether it may read an item's notes. Once it is built, `Scorer.reads_notes` decides."""
     needs_same_spelling: bool = False
-    """It looks for a target's very words, and misses a right answer that is spelled otherwise."""
+    """Whether it looks for a target's exact words, and so misses other spellings of them."""
     needs: str | None = None
     """What its benchmarks have beyond questions with short answers, such as "databases"."""
     listed: bool = True
@@ -64,14 +67,17 @@ class ProjectLookup(Protocol):
     """Looks up what a scorer's settings refer to in the project."""
 
     def text(self, setting: "str | FromFile | None") -> str | None:
-        """A text that is given in place or as a file."""
+        """Returns the text of a setting that is written inline or as `{file: PATH}`."""
 
     def judge(self, reference: Any, shared: dict[str, Any], where: str) -> "Member":
-        """A model by its name, id or settings. `shared` holds further `JudgeSettings`."""
+        """Resolves a judge from its name, its id or a mapping of its settings.
+
+        `shared` holds the `JudgeSettings` for the whole panel, and `where` starts error messages.
+        """
 
 
 class Builder(Protocol):
-    """What the registry hands to a scorer that is being built."""
+    """Gives a scorer that is being built access to the project, and builds its parts."""
 
     @property
     def folder(self) -> Path:
@@ -79,7 +85,10 @@ class Builder(Protocol):
 
     @property
     def project(self) -> ProjectLookup:
-        """Raises `InputError` where no call to a model could be recorded."""
+        """The lookup of the project's judges and texts.
+
+        Raises `InputError` without a project, since a judge's calls could not be recorded.
+        """
 
     def build(self, settings: ScorerSettings) -> "Scorer": ...
 
@@ -87,7 +96,7 @@ class Builder(Protocol):
 
 
 class Scorer(ABC):
-    """Scores answers. A subclass gives `spec`, `build` and `score`, and the rest has defaults.
+    """Scores answers. A subclass defines `spec`, `build` and `score`; the rest has defaults.
 
     The registry finds it under its `name` in the entry-point group `benchledger.scorers`.
     """
@@ -99,12 +108,12 @@ class Scorer(ABC):
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> "Scorer":
-        """Make the scorer from a user's settings. Raises `InputError`."""
+        """Builds the scorer from a user's settings. Raises `InputError` if they are invalid."""
         raise InputError(f"benchledger sets up the {cls.name} scorer itself. Name another scorer.")
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> "Scorer":
-        """Make the very scorer that a spec records, or raise `InputError`."""
+        """Builds exactly the scorer that a stored spec records, or raises `InputError`."""
         return cls.build(ScorerSettings.of(spec.name, spec.arguments), builder)
 
     @classmethod
@@ -115,7 +124,7 @@ class Scorer(ABC):
     @property
     @abstractmethod
     def spec(self) -> ScorerSpec:
-        """All that can move a score. It is hashed into the benchmark version."""
+        """Everything that can change a score. It is hashed into the benchmark version."""
 
     @property
     def parts(self) -> Sequence["Scorer"]:
@@ -129,12 +138,16 @@ class Scorer(ABC):
 
     @property
     def reads_notes(self) -> bool:
-        """Whether it is given whole items, and so their metadata too."""
+        """Whether it is given whole items, and so can read their notes, such as `metadata`."""
         return any(part.reads_notes for part in self.parts)
 
     @property
     def dataset_needs(self) -> DatasetNeeds | None:
-        """Of several parts that have needs, the first sets the prompt and prepares the items."""
+        """How a dataset file must be read for this scorer, or None if it has no such needs.
+
+        If several parts have needs, all their columns are read, and the first part sets the prompt
+        and prepares the items.
+        """
         needs = [each for part in self.parts if (each := part.dataset_needs)]
         columns = frozenset(column for each in needs for column in each.columns)
         return needs[0]._replace(columns=columns) if needs else None
@@ -144,15 +157,18 @@ class Scorer(ABC):
         return [name for part in self.parts for name in part.metrics(items)]
 
     def read_target(self, given: Any) -> Any:
-        """A target that is given as a Python value, in the form that an item takes."""
+        """Converts a target that is given as a Python value to the form that an item takes."""
         return given
 
     def objection(self, item: Item) -> str | None:
-        """Why no answer to this item could be scored, such as a target that is not a number."""
+        """Returns the reason why no answer to this item could be scored, or None if it can.
+
+        The reason is a clause about the item, such as "it has no target".
+        """
         return None
 
     def reference(self, item: Item) -> str | Response | None:
-        """An answer that deserves full marks, as a model would give it, if one can be derived."""
+        """Returns an answer that deserves full marks, or None if none can be derived."""
         return next(filter(None, map(str.strip, item.target)), None)
 
     def accepts_any_text(self, item: Item) -> bool:
@@ -161,19 +177,20 @@ class Scorer(ABC):
 
     @abstractmethod
     def score(self, item: Item, response: Response) -> Score:
-        """Score without asking a judge. Raises `ScoringError` if that cannot be done."""
+        """Scores an answer without asking a judge. Raises `ScoringError` if it cannot."""
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
-        """Score in full, as a run does."""
+        """Scores an answer as a run does, calling any judges through `ask`."""
         return self.score(item, response)
 
 
-LONGEST_EXTRACT = 120
-UNREADABLE = Score(value=0, unreadable=True)
-
-
 class RuleScorer(FrozenModel, Scorer):
-    """A subclass gives `name`, `revision` and `_judge`. Its fields are the scorer's arguments."""
+    """A scorer that applies a fixed rule to the text of an answer.
+
+    A subclass defines `name`, `revision` and `_score_text`, and its fields are the scorer's
+    arguments. Only arguments that differ from their defaults enter the spec. An answer that is
+    blank apart from its thinking is unreadable.
+    """
 
     # Declared again, or Pydantic's plugin for mypy takes a subclass's values for fields.
     name: ClassVar[str]
@@ -205,33 +222,37 @@ class RuleScorer(FrozenModel, Scorer):
     def objection(self, item: Item) -> str | None:
         if not (accepted := targets(item)):
             return f"it has no target, and the {self.name} scorer needs one"
-        return next(filter(None, (self._objection_to(target, item) for target in accepted)), None)
+        return next(
+            filter(None, (self._validate_target(target, item) for target in accepted)), None
+        )
 
     def score(self, item: Item, response: Response) -> Score:
         answer = without_thinking(response.text).strip()
-        return self._judge(item, answer) if answer else UNREADABLE
+        return self._score_text(item, answer) if answer else UNREADABLE
 
-    def _objection_to(self, target: str, item: Item) -> str | None:
+    def _validate_target(self, target: str, item: Item) -> str | None:
+        """Returns the reason why this target cannot be used, or None if it can."""
         return None
 
     @abstractmethod
-    def _judge(self, item: Item, answer: str) -> Score:
-        """Score an answer that is not blank and holds no thinking."""
+    def _score_text(self, item: Item, answer: str) -> Score:
+        """Scores an answer that is not blank and has had its thinking removed."""
 
 
 def targets(item: Item) -> list[str]:
-    """The accepted answers. A blank one accepts nothing."""
+    """Returns the item's accepted answers, stripped and without the blank ones."""
     return [target.strip() for target in item.target if target.strip()]
 
 
 def question(item: Item) -> str:
-    """What the item asks: of a conversation, the user's last turn."""
+    """Returns the item's input, or the user's last turn if the input is a conversation."""
     if isinstance(item.input, str):
         return item.input
     return next((turn.content for turn in reversed(item.input) if turn.role == "user"), "")
 
 
 def verdict(right: bool, extracted: str) -> Score:
+    """Returns a score of 1 or 0, with the part of the answer that decided it."""
     return Score(value=float(right), extracted=shortened(extracted))
 
 

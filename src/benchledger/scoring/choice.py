@@ -1,4 +1,4 @@
-"""The `choice` scorer: which lettered option an answer picks."""
+"""The `choice` scorer, which reads which lettered option an answer picks."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from benchledger.scoring.answers import (
 from benchledger.scoring.base import UNREADABLE, RuleScorer, question, shortened, targets, verdict
 
 Options = Mapping[str, str]
-"""Each option's text, in bare form, by its letter."""
+"""Each option's normalised text, by its letter."""
 
 _USUAL_LETTERS = "ABCDEFGHIJ"
 _OPTION_LINE = re.compile(r"^[ \t*-]{0,8}[(\[]?([A-Za-z])[.):\]]\**[ \t]++(\S.*)", re.MULTILINE)
@@ -47,12 +47,15 @@ _DENIED_AFTER = re.compile(r"[*)\]]{0,3} (?:is|are)(?:n't| not| wrong| incorrect
 
 
 class Choice(RuleScorer):
-    """The answer picks one option, and a target names it."""
+    """Accepts an answer that picks exactly one option, if a target names that option.
+
+    A target is an option's letter, or its text where the input lists the options.
+    """
 
     name = "choice"
     revision = 1
 
-    def _objection_to(self, target: str, item: Item) -> str | None:
+    def _validate_target(self, target: str, item: Item) -> str | None:
         options = listed_options(question(item))
         letter = _named_option(target, options)
         if letter is None:
@@ -61,11 +64,11 @@ class Choice(RuleScorer):
             return f"its target {letter} is not among the options it lists ({', '.join(options)})"
         return None
 
-    def _judge(self, item: Item, answer: str) -> Score:
+    def _score_text(self, item: Item, answer: str) -> Score:
         options = listed_options(question(item))
         accepted = {_named_option(target, options) for target in targets(item)}
         letters = {*(options or _USUAL_LETTERS), *filter(None, accepted)}
-        picked = _picked(answer, options, letters)
+        picked = _picked_letters(answer, options, letters)
         if len(picked) != 1:
             return UNREADABLE
         (letter,) = picked
@@ -79,7 +82,10 @@ def is_option_letter(target: str, item: Item) -> bool:
 
 @lru_cache(maxsize=256)
 def listed_options(text: str) -> Options:
-    """The last run of lines lettered from A, since earlier ones belong to worked examples."""
+    """Returns the options that `text` lists on lines such as "A. Paris" or "(A) Paris".
+
+    Only the last run of lines lettered from A counts, since earlier ones belong to worked examples.
+    """
     options: dict[str, str] = {}
     for letter, option in _OPTION_LINE.findall(text):
         if letter in "Aa":
@@ -95,7 +101,7 @@ def _lone_letter(text: str) -> str | None:
 
 
 def _named_option(text: str, options: Options) -> str | None:
-    """The option of which `text` is just the letter, the words, or both."""
+    """Returns the letter of an option, if `text` is only its letter, its words, or both."""
     if letter := _lone_letter(text):
         return letter
     words = bare(text)
@@ -106,52 +112,52 @@ def _named_option(text: str, options: Options) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
-def _picked(answer: str, options: Options, letters: set[str]) -> set[str]:
-    """The options that the answer settles on: several if it hedges."""
+def _picked_letters(answer: str, options: Options, letters: set[str]) -> set[str]:
+    """Returns the letters that the answer picks: several if it hedges, none if it is unclear."""
     for statement in statements(answer):
-        if picked := _leading(statement.text, options, letters, announced=True):
+        if picked := _leading_letters(statement.text, options, letters, announced=True):
             return picked
     ending = without_latex_style(answer[-LONGEST_STATEMENT:])
-    prose = _without_options(ending, options)
+    prose = _mask_options(ending, options)
     return (
-        _endorsed(_mentions(prose, letters))
-        or _leading(_opening_line(answer), options, letters, announced=False)
-        or _mentioned(_closing_line(prose), letters)
-        or _mentioned(prose, letters)
-        or _quoted(ending, options)
+        _endorsed_letters(_find_mentions(prose, letters))
+        or _leading_letters(_opening_line(answer), options, letters, announced=False)
+        or _mentioned_letters(_closing_line(prose), letters)
+        or _mentioned_letters(prose, letters)
+        or _quoted_options(ending, options)
     )
 
 
 def _opening_line(answer: str) -> str:
-    """The first line, unless it only begins a walk through the options."""
+    """Returns the first line, unless it only begins a discussion of each option in turn."""
     first, _, rest = without_latex_style(answer[:LONGEST_STATEMENT]).partition("\n")
     label, following = _OPTION_LINE.match(first), _OPTION_LINE.search(rest)
     return "" if label and following and label[1] + following[1] in ("AB", "ab") else first
 
 
 def _closing_line(answer: str) -> str:
-    """The last line, if it concludes a walk through the options."""
+    """Returns the last line, if it concludes a discussion of each option in turn."""
     walk, _, last = answer.rpartition("\n")
     return last if _OPTION_LINE.search(walk) and not _OPTION_LINE.match(last) else ""
 
 
-def _without_options(text: str, options: Options) -> str:
-    """`text` with options such as "vitamin C" masked, whose letters choose nothing."""
+def _mask_options(text: str, options: Options) -> str:
+    """Masks options such as "vitamin C" in `text`, so that their letters are not read as picks."""
     for option in options.values():
         if " " in option and _LETTER.search(option) and option in text.lower():
             text = re.sub(rf"\b{re.escape(option)}\b", "words", text, flags=re.IGNORECASE)
     return text
 
 
-def _mentioned(text: str, letters: set[str]) -> set[str]:
-    return {mention[1].upper() for mention in _mentions(text, letters)}
+def _mentioned_letters(text: str, letters: set[str]) -> set[str]:
+    return {mention[1].upper() for mention in _find_mentions(text, letters)}
 
 
-def _leading(text: str, options: Options, letters: set[str], announced: bool) -> set[str]:
-    """The options with which `text` opens."""
+def _leading_letters(text: str, options: Options, letters: set[str], announced: bool) -> set[str]:
+    """Returns the letters of the options with which `text` opens."""
     if (named := _named_option(text, options)) and named in letters:
         return {named}
-    mentions = _mentions(text, letters, announced)
+    mentions = _find_mentions(text, letters, announced)
     if not mentions or not _OPENING.fullmatch(text, 0, mentions[0].start()):
         return set()
     # Without a mark, "A is tempting, but…" opens a discussion and not an answer.
@@ -160,8 +166,8 @@ def _leading(text: str, options: Options, letters: set[str], announced: bool) ->
     return _with_alternatives(mentions, 0)
 
 
-def _mentions(text: str, letters: set[str], announced: bool = False) -> list[re.Match[str]]:
-    """The letters in `text` that stand for options, less those that it rules out."""
+def _find_mentions(text: str, letters: set[str], announced: bool = False) -> list[re.Match[str]]:
+    """Finds the letters in `text` that stand for options, except those that it rules out."""
     return [
         mention
         for mention in _LETTER.finditer(text)
@@ -173,6 +179,7 @@ def _mentions(text: str, letters: set[str], announced: bool = False) -> list[re.
 
 
 def _is_label(mention: re.Match[str], announced: bool) -> bool:
+    """Whether a letter labels an option, unlike the article "A" or the pronoun "I"."""
     letter, text = mention[1], mention.string
     if follows(_NAMED, mention):
         return True
@@ -182,22 +189,22 @@ def _is_label(mention: re.Match[str], announced: bool) -> bool:
     return letter.isupper() or announced or opens or text.startswith(")", mention.end())
 
 
-def _endorsed(mentions: list[re.Match[str]]) -> set[str]:
-    """The last letter put forward as in "I choose B" or "B is correct"."""
-    for place, mention in reversed(list(enumerate(mentions))):
+def _endorsed_letters(mentions: list[re.Match[str]]) -> set[str]:
+    """Returns the last letter that is endorsed, as in "I choose B" or "B is correct"."""
+    for index, mention in reversed(list(enumerate(mentions))):
         if follows(_PICKED_BEFORE, mention) or _PICKED_AFTER.match(mention.string, mention.end()):
-            return _with_alternatives(mentions, place)
+            return _with_alternatives(mentions, index)
     return set()
 
 
-def _with_alternatives(mentions: list[re.Match[str]], place: int) -> set[str]:
-    """The letter at `place`, and a neighbour joined to it as in "B or C"."""
-    chosen = mentions[place]
+def _with_alternatives(mentions: list[re.Match[str]], index: int) -> set[str]:
+    """Returns the letter at `index`, and any neighbour that is joined to it as in "B or C"."""
+    chosen = mentions[index]
     text, picked = chosen.string, {chosen[1].upper()}
-    for earlier in mentions[max(place - 1, 0) : place]:
+    for earlier in mentions[max(index - 1, 0) : index]:
         if _JOINED.fullmatch(text, earlier.end(), chosen.start()):
             picked.add(earlier[1].upper())
-    for later in mentions[place + 1 : place + 2]:
+    for later in mentions[index + 1 : index + 2]:
         between = text[chosen.end() : later.start()]
         if " or " in between[-12:] or (
             _JOINED.fullmatch(between) and not _OWN_CLAUSE.match(text, later.end())
@@ -206,8 +213,8 @@ def _with_alternatives(mentions: list[re.Match[str]], place: int) -> set[str]:
     return picked
 
 
-def _quoted(text: str, options: Options) -> set[str]:
-    """The options whose words are in `text`. "York" does not count inside "New York"."""
+def _quoted_options(text: str, options: Options) -> set[str]:
+    """Returns the options whose words are in `text`. "York" does not count inside "New York"."""
     words = folded(text)
     found = {letter: option for letter, option in options.items() if has_phrase(words, option)}
     return {

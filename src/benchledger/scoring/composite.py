@@ -1,4 +1,4 @@
-"""Scorers made of others: `several` on every item, and `per_item` for a compact benchmark."""
+"""Scorers that are made of other scorers: `several` and `per_item`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -11,9 +11,11 @@ from benchledger.domain.values import FrozenModel, Name, validated
 from benchledger.llm.base import CallError
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 
+_UNKNOWN_ITEM = "it is not one of the items that this scorer was made for"
+
 
 class _Entry(NamedTuple):
-    """A scorer in a user's list, with its `as` and `primary`."""
+    """One scorer of a user's list, with its `as` and `primary` settings."""
 
     spec: ScorerSpec
     alias: object
@@ -25,6 +27,12 @@ class _MetricNames(FrozenModel):
 
 
 class Several(Scorer):
+    """Applies several scorers to each answer: the primary gives the score, and the others metrics.
+
+    If one of the others fails or does not suit the item, the score stands. That metric is left out,
+    and the cause is kept in the score's details under `scorers`.
+    """
+
     name = "several"
     revision = 1
     traits = Traits(listed=False)
@@ -35,9 +43,9 @@ class Several(Scorer):
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Scorer:
         scorers, entries = _build_each(settings, builder)
-        first, places = _arrange(entries)
-        others = {name: scorers[place] for name, place in sorted(places.items())}
-        return cls(scorers[first], others) if others else scorers[first]
+        primary_index, indexes = _assign_roles(entries)
+        others = {name: scorers[index] for name, index in sorted(indexes.items())}
+        return cls(scorers[primary_index], others) if others else scorers[primary_index]
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
@@ -54,10 +62,10 @@ class Several(Scorer):
     def spec_beside(
         cls, primary: ScorerSpec, settings: ScorerSettings, builder: Builder
     ) -> ScorerSpec:
-        """The spec in which `primary` gives the score, and the user's scorers give metrics."""
+        """Returns the spec in which `primary` gives the score and the user's add metrics."""
         entries = [_Entry(primary, None, True), *_build_each(settings, builder)[1]]
-        _, places = _arrange(entries)
-        return _spec(primary, {name: entries[place].spec for name, place in places.items()})
+        _, indexes = _assign_roles(entries)
+        return _spec(primary, {name: entries[index].spec for name, index in indexes.items()})
 
     @property
     def spec(self) -> ScorerSpec:
@@ -89,23 +97,27 @@ class Several(Scorer):
         score = self.primary.score(item, response)
         for name, other in self.others.items():
             try:
-                score = _with(score, name, _fit(other, item).score(item, response))
+                score = _add_metric(
+                    score, name, _require_applicable(other, item).score(item, response)
+                )
             except ScoringError as error:
-                score = _without(score, name, error)
+                score = _add_error(score, name, error)
         return score
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         score = await self.primary.grade(item, response, ask)
         for name, other in self.others.items():
             try:
-                score = _with(score, name, await _fit(other, item).grade(item, response, ask))
+                score = _add_metric(
+                    score, name, await _require_applicable(other, item).grade(item, response, ask)
+                )
             except (ScoringError, CallError) as error:
-                score = _without(score, name, error)
+                score = _add_error(score, name, error)
         return score
 
 
 def _build_each(settings: ScorerSettings, builder: Builder) -> tuple[list[Scorer], list[_Entry]]:
-    """The scorers that the settings list. A single scorer counts as a list of one."""
+    """Builds the scorers that the settings list. A single scorer counts as a list of one."""
     is_list = settings.name == Several.name
     listed = settings.arguments.get("scorers") if is_list else [settings.model_dump()]
     if not isinstance(listed, list) or not listed:
@@ -120,22 +132,22 @@ def _build_each(settings: ScorerSettings, builder: Builder) -> tuple[list[Scorer
     return scorers, entries
 
 
-def _arrange(entries: Sequence[_Entry]) -> tuple[int, dict[str, int]]:
-    """The place of the primary scorer, and those of the others by the names of their metrics."""
+def _assign_roles(entries: Sequence[_Entry]) -> tuple[int, dict[str, int]]:
+    """Returns the index of the primary scorer, and the index of each other by its metric name."""
     if any(not isinstance(entry.is_primary, bool | None) for entry in entries):
         raise InputError("In scorers, primary is true or false.")
-    marked = [place for place, entry in enumerate(entries) if entry.is_primary]
+    marked = [index for index, entry in enumerate(entries) if entry.is_primary]
     if len(marked) > 1:
         raise InputError(f"{len(marked)} scorers are marked primary. Mark only one.")
-    first = marked[0] if marked else 0
+    primary_index = marked[0] if marked else 0
     others = {}
-    for place, (spec, alias, _) in enumerate(entries):
-        if place != first:
+    for index, (spec, alias, _) in enumerate(entries):
+        if index != primary_index:
             name = spec.name.rpartition(":")[2] if alias is None else str(alias)
             if name in others:
                 raise InputError(f"Two scorers go by {name}. Name one otherwise, with `as: NAME`.")
-            others[name] = place
-    return first, validated(_MetricNames, {"others": others}, "In scorers").others
+            others[name] = index
+    return primary_index, validated(_MetricNames, {"others": others}, "In scorers").others
 
 
 def _spec(primary: ScorerSpec, others: Mapping[str, ScorerSpec]) -> ScorerSpec:
@@ -156,13 +168,15 @@ def _spec(primary: ScorerSpec, others: Mapping[str, ScorerSpec]) -> ScorerSpec:
     return ScorerSpec.model_validate(fields)
 
 
-def _fit(scorer: Scorer, item: Item) -> Scorer:
-    if objection := scorer.objection(item):
-        raise ScoringError(f"{NOT_APPLICABLE}: {objection}")
+def _require_applicable(scorer: Scorer, item: Item) -> Scorer:
+    """Returns the scorer, or raises `ScoringError` if it cannot score this item."""
+    if problem := scorer.objection(item):
+        raise ScoringError(f"{NOT_APPLICABLE}: {problem}")
     return scorer
 
 
-def _with(score: Score, name: str, other: Score) -> Score:
+def _add_metric(score: Score, name: str, other: Score) -> Score:
+    """Returns `score` with another scorer's score and metrics added as metrics under `name`."""
     if name in score.metrics:
         raise ScoringError(f"There is a metric {name} already. Name this one otherwise, with `as`.")
     metrics = {name: other.value} | {f"{name}.{key}": each for key, each in other.metrics.items()}
@@ -173,20 +187,17 @@ def _with(score: Score, name: str, other: Score) -> Score:
         "failure_mode": cause if score.value < 1 else None,
     }
     score = score.model_copy(update=update)
-    return _noted(score, name, other.details) if other.details else score
+    return _add_details(score, name, other.details) if other.details else score
 
 
-def _without(score: Score, name: str, error: Exception) -> Score:
-    return _noted(score, name, {"error": str(error)})
+def _add_error(score: Score, name: str, error: Exception) -> Score:
+    return _add_details(score, name, {"error": str(error)})
 
 
-def _noted(score: Score, name: str, details: Mapping[str, Any]) -> Score:
+def _add_details(score: Score, name: str, details: Mapping[str, Any]) -> Score:
     fields = score.model_dump()
     fields["details"].setdefault("scorers", {})[name] = details
     return Score.model_validate(fields)
-
-
-_UNKNOWN = "it is not one of the items that this scorer was made for"
 
 
 class _Part(FrozenModel):
@@ -199,7 +210,10 @@ class _Arguments(FrozenModel):
 
 
 class PerItem(Scorer):
-    """Its parts are free: none asks a judge or plays episodes."""
+    """Scores each item with its own scorer, for a compact benchmark drawn from several others.
+
+    None of these scorers may ask a judge or play episodes.
+    """
 
     name = "per_item"
     revision = 1
@@ -225,7 +239,10 @@ class PerItem(Scorer):
 
     @classmethod
     def spec_of(cls, scorers: dict[str, ScorerSpec]) -> ScorerSpec:
-        """From the scorer of each item's id. If all have the same, it is that one."""
+        """Returns the spec for a mapping from item ids to scorers.
+
+        If all items have the same scorer, that scorer's own spec is returned.
+        """
         parts: list[tuple[ScorerSpec, list[str]]] = []
         for item, scorer in sorted(scorers.items()):
             if not any(scorer == known for known, _ in parts):
@@ -247,11 +264,11 @@ class PerItem(Scorer):
 
     def of(self, item: Item) -> Scorer:
         if item.id not in self._scorers:
-            raise ScoringError(f"Item {item.id} has no scorer: {_UNKNOWN}.")
+            raise ScoringError(f"Item {item.id} has no scorer: {_UNKNOWN_ITEM}.")
         return self._scorers[item.id]
 
     def objection(self, item: Item) -> str | None:
-        return self.of(item).objection(item) if item.id in self._scorers else _UNKNOWN
+        return self.of(item).objection(item) if item.id in self._scorers else _UNKNOWN_ITEM
 
     def reference(self, item: Item) -> str | Response | None:
         return self.of(item).reference(item) if item.id in self._scorers else None

@@ -48,9 +48,25 @@ _FORMS = {
     "environment": "python:MODULE:CLASS. For Shop in worlds/shop.py, write python:worlds.shop:Shop",
 }
 
+_imported_at: dict[object, str] = {}
+"""The package version that each module was imported at. Python keeps a module after an upgrade."""
+
+_OFFERED: Mapping[str, Callable[[Item, Response], object]] = {
+    "answer": lambda _, response: without_thinking(response.text).strip(),
+    "target": lambda item, _: next(iter(targets(item)), None),
+    "targets": lambda item, _: targets(item),
+    "input": lambda item, _: question(item),
+    "item": lambda item, _: item.model_copy(deep=True),
+    "response": lambda _, response: response,
+}
+"""The parameters that a scoring function may name, each with the way to get its value."""
+
 
 class CustomCode:
-    """Making one runs nothing of the user's. `function` does."""
+    """A user's function or class in the project's folder, with the hashes of its source files.
+
+    Constructing this only reads the files. None of the user's code runs until `load_callable`.
+    """
 
     def __init__(
         self, name: str, folder: Path, patterns: Sequence[str], role: str = "scorer"
@@ -66,15 +82,16 @@ class CustomCode:
             raise InputError(f"Cannot read the sources of {name}: {error}") from error
         self.hashes = self._sources.hashes(ModuleType(self._module))
         if outside := [file for file in self.hashes if file.startswith("../")]:
-            raise _outside(f"{role} {name}", outside, self._folder)
+            raise _outside_folder_error(f"{role} {name}", outside, self._folder)
 
     @classmethod
     def as_recorded(
         cls, name: str, folder: Path, hashes: Mapping[str, str], role: str = "scorer"
     ) -> "CustomCode":
+        """Finds the code that a spec records. Raises `InputError` if its files have changed."""
         folder = folder.resolve()
         if outside := [f for f in hashes if not (folder / f).resolve().is_relative_to(folder)]:
-            raise _outside(f"{role} {name}", outside, folder)
+            raise _outside_folder_error(f"{role} {name}", outside, folder)
         changed = [file for file in hashes if not (folder / file).is_file()]
         if not changed:
             code = cls(name, folder, list(hashes), role)
@@ -83,12 +100,13 @@ class CustomCode:
                 return code
         raise InputError(
             f"The source of the {role} {name} has changed since this benchmark version was made: "
-            f"{format_list(changed)} in {folder}. Restore it, or run the benchmark from its dataset "
-            "again, which makes a new version."
+            f"{format_list(changed)} in {folder}. Restore it, or run the benchmark from its "
+            "dataset again, which makes a new version."
         )
 
     def function(self) -> Callable[..., Any]:
-        members = vars(self._imported())
+        """Imports the function or class, which must be defined in one of the hashed files."""
+        members = vars(self._import_module())
         function: Callable[..., Any] | None = members.get(self._function)
         if not callable(function):
             hint = suggestion(self._function, (k for k, v in members.items() if callable(v)))
@@ -103,13 +121,14 @@ class CustomCode:
         return function
 
     def describe(self, error: BaseException) -> str:
+        """Formats an error, with the last line of the user's own files that it passed through."""
         frames = traceback.extract_tb(error.__traceback__)
-        said = quotable(f"{type(error).__name__}: {error}".removesuffix(": "))
+        message = _format_error(error)
         own = next((frame for frame in reversed(frames) if self._is_hashed(frame.filename)), None)
-        return f"{said} ({Path(own.filename).name}, line {own.lineno})" if own else said
+        return f"{message} ({Path(own.filename).name}, line {own.lineno})" if own else message
 
     def _own_files(self) -> list[str]:
-        """The module, and the __init__.py of its packages, which run before it."""
+        """Returns the module's file, and the __init__.py of its packages, which run before it."""
         path = Path(*self._module.split("."))
         choices = (path / "__init__.py", path.with_suffix(".py"))
         module = next((file for file in choices if (self._folder / file).is_file()), None)
@@ -121,7 +140,7 @@ class CustomCode:
         packages = (package / "__init__.py" for package in path.parents[:-1])
         return [str(file) for file in (module, *packages) if (self._folder / file).is_file()]
 
-    def _imported(self) -> ModuleType:
+    def _import_module(self) -> ModuleType:
         self._sources.attach()
         try:
             top = importlib.util.find_spec(self._module.partition(".")[0])
@@ -139,26 +158,16 @@ class CustomCode:
 
 
 def project_folder() -> Path:
-    """Where a project file is, here or above, for callers that hold no project."""
+    """Returns the nearest folder, here or above, with a project file, or else the current one."""
     here = Path.cwd()
     return next((f for f in (here, *here.parents) if (f / "benchledger.yaml").is_file()), here)
 
 
-def _outside(name: str, files: Sequence[str], folder: Path) -> InputError:
+def _outside_folder_error(name: str, files: Sequence[str], folder: Path) -> InputError:
     return InputError(f"The {name} uses {format_list(files)}, outside {folder}. Move it inside.")
 
 
-_OFFERED: Mapping[str, Callable[[Item, Response], object]] = {
-    "answer": lambda _, response: without_thinking(response.text).strip(),
-    "target": lambda item, _: next(iter(targets(item)), None),
-    "targets": lambda item, _: targets(item),
-    "input": lambda item, _: question(item),
-    "item": lambda item, _: item.model_copy(deep=True),
-    "response": lambda _, response: response,
-}
-
-
-def _number(value: Any) -> float:
+def _validate_fraction(value: Any) -> float:
     # NumPy's booleans are no `Real`.
     if not isinstance(value, Real) and type(value).__name__ != "bool":
         raise ValueError(f"it should be a bool or a number from 0 to 1, not {type(value).__name__}")
@@ -167,20 +176,20 @@ def _number(value: Any) -> float:
     return float(value)
 
 
-_Share = Annotated[float, BeforeValidator(_number)]
+_Fraction = Annotated[float, BeforeValidator(_validate_fraction)]
 
 
 class _Returned(FrozenModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    value: _Share
+    value: _Fraction
     extracted: Text | None = None
     reason: Text | None = None
-    metrics: dict[Name, _Share] = Field(default_factory=dict)
+    metrics: dict[Name, _Fraction] = Field(default_factory=dict)
 
 
 def returned_score(result: object, where: str) -> Score:
-    """From what a user's code returned. Raises `InputError` if that is no score."""
+    """Converts what a user's code returned to a score. Raises `InputError` if it is not one."""
     fields = dict(result) if isinstance(result, Mapping) else {"value": result}
     given = validated(_Returned, fields, where)
     return Score(
@@ -192,21 +201,24 @@ def returned_score(result: object, where: str) -> Score:
 
 
 class CustomSettings(FrozenModel):
+    """The settings of a user's scorer or environment."""
+
     sources: list[str] = Field(default_factory=list)
     timeout: float = Field(default=60, gt=0)
     arguments: JsonObject = Field(default_factory=dict)
 
     @classmethod
     def of(cls, owner: str, written: Mapping[str, Any]) -> Self:
-        own = dict(written)
-        ours = {key: own.pop(key) for key in ("sources", "timeout") if key in own}
-        settings = validated(cls, ours | {"arguments": own}, f"The {owner}")
+        """Separates `sources` and `timeout` from the arguments that go to the user's code."""
+        arguments = dict(written)
+        reserved = {key: arguments.pop(key) for key in ("sources", "timeout") if key in arguments}
+        settings = validated(cls, reserved | {"arguments": arguments}, f"The {owner}")
         refuse_keys(settings.arguments, f"the {owner}")
         return settings
 
 
 class FunctionScorer(Scorer):
-    """Scores with a plain function, which is given by keyword the values that it names."""
+    """Scores with a plain function, passing by keyword the values that its parameters name."""
 
     traits = Traits(may_read_notes=True, listed=False)
 
@@ -218,12 +230,12 @@ class FunctionScorer(Scorer):
         settings: CustomSettings,
         describe: Callable[[BaseException], str],
     ) -> None:
-        """`source` identifies the function's code, and `describe` words an error that it raises."""
-        self._function, self._settings, self._describe = function, settings, describe
+        """`source` identifies the function's code, and `describe` formats its errors."""
+        self._function, self._settings, self._format_error = function, settings, describe
         self._arguments = expand_variables(settings.arguments, f"The scorer {name}")
         self._scrubber = Scrubber()
         self._executor = Executor(name)
-        self._wanted = _wanted(name, function, settings.arguments)
+        self._parameters_taken = _parameters_taken(name, function, settings.arguments)
         self._spec = ScorerSpec(
             name=name,
             revision=self.revision,
@@ -237,7 +249,7 @@ class FunctionScorer(Scorer):
 
     @property
     def reads_notes(self) -> bool:
-        return "item" in self._wanted
+        return "item" in self._parameters_taken
 
     def metrics(self, items: Sequence[Item]) -> list[str]:
         return [ANY]
@@ -255,7 +267,9 @@ class FunctionScorer(Scorer):
         return await self._score(item, response)
 
     async def _score(self, item: Item, response: Response) -> Score:
-        result = await self._call({name: _OFFERED[name](item, response) for name in self._wanted})
+        result = await self._call(
+            {name: _OFFERED[name](item, response) for name in self._parameters_taken}
+        )
         try:
             return self._scrubber.reply(returned_score(result, f"What {self.spec.name} returned"))
         except InputError as error:
@@ -270,7 +284,7 @@ class FunctionScorer(Scorer):
             what = f"gave no score within {timeout:g} s. Raise its timeout."
             raise ScoringError(f"{self.spec.name} {what}") from None
         if error is not None:
-            raise ScoringError(f"{self.spec.name} raised {self._describe(error)}")
+            raise ScoringError(f"{self.spec.name} raised {self._format_error(error)}")
         return result
 
 
@@ -280,7 +294,7 @@ class _Recorded(FrozenModel):
 
 
 class CustomScorer(FunctionScorer):
-    """A function in the project's folder, identified by the hashes of its files."""
+    """Scores with a function in the project's folder, identified by the hashes of its files."""
 
     name = "python"
     revision = 1
@@ -288,7 +302,9 @@ class CustomScorer(FunctionScorer):
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
         own = CustomSettings.of(f"scorer {settings.name}", settings.arguments)
-        return cls._of(settings.name, CustomCode(settings.name, builder.folder, own.sources), own)
+        return cls._create(
+            settings.name, CustomCode(settings.name, builder.folder, own.sources), own
+        )
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
@@ -296,15 +312,17 @@ class CustomScorer(FunctionScorer):
         recorded = validated(_Recorded, spec.arguments, where)
         own = validated(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
         code = CustomCode.as_recorded(spec.name, builder.folder, recorded.files)
-        return cls._of(spec.name, code, own)
+        return cls._create(spec.name, code, own)
 
     @classmethod
-    def _of(cls, name: str, code: CustomCode, settings: CustomSettings) -> Self:
+    def _create(cls, name: str, code: CustomCode, settings: CustomSettings) -> Self:
         return cls(name, code.function(), {"files": {**code.hashes}}, settings, code.describe)
 
 
-def _wanted(name: str, function: Callable[..., Any], arguments: Mapping[str, Any]) -> list[str]:
-    """Which of the offered values the function takes."""
+def _parameters_taken(
+    name: str, function: Callable[..., Any], arguments: Mapping[str, Any]
+) -> list[str]:
+    """Returns the offered values that the function takes, after checking that it can be called."""
     if taken := arguments.keys() & _OFFERED.keys():
         raise InputError(
             f"The scorer {name} is given {format_list(taken)} by benchledger. Rename it."
@@ -322,10 +340,6 @@ def _wanted(name: str, function: Callable[..., Any], arguments: Mapping[str, Any
     return wanted
 
 
-_imported_at: dict[object, str] = {}
-"""The package version that each module was imported at. Python keeps a module after an upgrade."""
-
-
 class _RecordedPackage(FrozenModel):
     package: str
     version: str
@@ -333,11 +347,13 @@ class _RecordedPackage(FrozenModel):
 
 
 class PluginScorer(FunctionScorer):
+    """Scores with an installed package's function, identified by the package's name and version."""
+
     revision = 1
 
     @staticmethod
     def records(spec: ScorerSpec) -> bool:
-        """Whether a spec is of such a scorer, whatever is installed under its name today."""
+        """Whether a spec records a plugin's scorer, whatever is installed under its name now."""
         return not spec.is_foreign and {"package", "version"} <= spec.arguments.keys()
 
     @classmethod
@@ -350,7 +366,7 @@ class PluginScorer(FunctionScorer):
                 f"The scorer {entry.name} takes no sources: the version of its package, "
                 f"{plugins.package_of(entry)}, stands for its code. Remove them."
             )
-        return cls._of(entry, own)
+        return cls._create(entry, own)
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
@@ -360,9 +376,9 @@ class PluginScorer(FunctionScorer):
         found = "No such scorer of that package is installed"
         for entry in plugins.installed("scorers"):
             if entry.name == spec.name:
-                package, version = _package(entry)
+                package, version = _package_identity(entry)
                 if (package, version) == (recorded.package, recorded.version):
-                    return cls._of(entry, own)
+                    return cls._create(entry, own)
                 found = f"The installed one is of {package} {version}, and may score differently"
         raise InputError(
             f"This benchmark version uses the {spec.name} scorer of {recorded.package} "
@@ -371,8 +387,8 @@ class PluginScorer(FunctionScorer):
         )
 
     @classmethod
-    def _of(cls, entry: EntryPoint, settings: CustomSettings) -> Self:
-        package, version = _package(entry)
+    def _create(cls, entry: EntryPoint, settings: CustomSettings) -> Self:
+        package, version = _package_identity(entry)
         whose = f"The scorer {entry.name} of {package} {version}"
         # The ledger reads a name with a slash as another tool's metric.
         if not re.fullmatch(r"[\w-]+", entry.name):
@@ -389,11 +405,14 @@ class PluginScorer(FunctionScorer):
                 "Start the process again."
             )
         source: JsonObject = {"package": package, "version": version}
-        return cls(entry.name, function, source, settings, _describe)
+        return cls(entry.name, function, source, settings, _format_error)
 
 
-def _package(entry: EntryPoint) -> tuple[str, str]:
-    """Its name in the normal form, since build tools spell one name in several ways."""
+def _package_identity(entry: EntryPoint) -> tuple[str, str]:
+    """Returns the name and version of an entry point's package.
+
+    The name is normalised, since build tools spell one name in several ways.
+    """
     name, version = (entry.dist.name, entry.dist.version) if entry.dist else (None, None)
     if not name or not version:
         raise InputError(
@@ -403,5 +422,5 @@ def _package(entry: EntryPoint) -> tuple[str, str]:
     return re.sub(r"[-_.]+", "-", name).lower(), version
 
 
-def _describe(error: BaseException) -> str:
+def _format_error(error: BaseException) -> str:
     return quotable(f"{type(error).__name__}: {error}".removesuffix(": "))

@@ -1,4 +1,4 @@
-"""Applies a scorer with its judges open, and names why an answer did not get full marks."""
+"""Grades answers with a scorer and its judges, and gives each imperfect one a failure mode."""
 
 import re
 from collections.abc import AsyncIterator
@@ -19,44 +19,56 @@ _REFUSAL = re.compile(
     r" (?:\w+ )?(?:help|assist|comply|provide|answer|do that|share|discuss|fulfil|support)",
     re.IGNORECASE,
 )
-_OPENING = 300
+_REFUSAL_SEARCH_CHARS = 300
 
 
 def with_failure_mode(score: Score, response: Response) -> Score:
-    """What is plain from the response goes before what the scorer made of it."""
+    """Returns the score with one failure mode set, unless the answer got full marks.
+
+    The first cause that fits applies: an obeyed injection; a response that is cut off, refused or
+    empty; the scorer's own failure mode; `declined`; `bad_format`; and last `wrong_answer`.
+    """
     if score.value == 1:
         return score
     if score.failure_mode == "injection_obeyed":  # Whatever else went wrong, this matters most.
         return score
-    cause = _plain_cause(response) or _scorers(score, response)
+    cause = _failure_from_response(response) or _failure_from_score(score, response)
     return score.model_copy(update={"failure_mode": cause})
 
 
-def _plain_cause(response: Response) -> str | None:
+def _failure_from_response(response: Response) -> str | None:
+    """Returns the failure mode that the response shows whatever the scorer, if there is one."""
     if response.finish_reason == "length":
         return "cut_off"
     if response.trace or response.tool_calls:
         return None
     text = without_thinking(response.text).strip()
-    if response.finish_reason in ("content_filter", "refusal") or _REFUSAL.search(text[:_OPENING]):
+    if response.finish_reason in ("content_filter", "refusal") or _REFUSAL.search(
+        text[:_REFUSAL_SEARCH_CHARS]
+    ):
         return "refused"
     return None if text else "empty"
 
 
-def _scorers(score: Score, response: Response) -> str:
+def _failure_from_score(score: Score, response: Response) -> str:
     if not score.failure_mode and not response.tool_calls and abstains(response.text):
         return "declined"
     return score.failure_mode or ("bad_format" if score.unreadable else "wrong_answer")
 
 
 class JudgeObserver(CallObserver, Protocol):
+    """A `CallObserver` that is also told of each reply from a judge."""
+
     def judged(self, model: str, reply: Response) -> None:
-        """A judge replied, whether or not the reply is of any use."""
+        """Is called with each reply from a judge, whether or not it holds a valid verdict."""
 
 
 @asynccontextmanager
 async def judges_open(scorer: Scorer) -> AsyncIterator[None]:
-    """Raises `InputError` for a judge that cannot be reached, before anything is spent."""
+    """Opens the models of a scorer's judges, and closes them on exit.
+
+    Raises `InputError` for a judge that cannot be reached, before anything is spent.
+    """
     async with AsyncExitStack() as stack:
         for model, _ in scorer.judges:
             stack.push_async_callback(model.close)
@@ -65,23 +77,29 @@ async def judges_open(scorer: Scorer) -> AsyncIterator[None]:
 
 
 class Grader:
+    """Applies a scorer, and calls its judges within their call limits and a budget."""
+
     def __init__(self, scorer: Scorer, budget: Budget) -> None:
         self._scorer = scorer
-        self._callers = {
-            id(model): ModelClient(model, manners, budget, judge=True)
-            for model, manners in scorer.judges
+        self._clients = {
+            id(model): ModelClient(model, limits, budget, judge=True)
+            for model, limits in scorer.judges
         }
 
     @property
     def concurrency(self) -> int:
         """How many answers are worth grading at once."""
-        return max((caller.concurrency for caller in self._callers.values()), default=1)
+        return max((client.concurrency for client in self._clients.values()), default=1)
 
     async def grade(self, item: Item, response: Response, witness: JudgeObserver) -> Score:
-        """Raises `ScoringError`, or `Halt` when no judge can be called any more."""
+        """Scores one answer and sets its failure mode.
+
+        Raises `ScoringError` if this answer cannot be scored, or `StopRequested` if no judge can be
+        called any more.
+        """
 
         async def ask(judge: Model, request: Request) -> Response:
-            reply = await self._callers[id(judge)].call(request, witness)
+            reply = await self._clients[id(judge)].call(request, witness)
             witness.judged(judge.spec.id, reply)
             return reply
 

@@ -1,4 +1,4 @@
-"""`json`: an answer that fits a schema, and holds the fields of a target."""
+"""The `json` scorer, which checks an answer's JSON against a schema and a target's fields."""
 
 import json
 from collections.abc import Mapping
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
 
 
 class Json(RuleScorer):
+    """Accepts JSON that fits the schema and has every field of a target, with an equal value.
+
+    Further fields are allowed. If the item has no JSON target, only the schema is checked.
+    """
+
     model_config = ConfigDict(serialize_by_alias=True)
 
     name = "json"
@@ -34,13 +39,13 @@ class Json(RuleScorer):
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
-        arguments = _with_schema_read(settings.arguments, builder.folder)
+        arguments = _inline_schema_file(settings.arguments, builder.folder)
         return super().build(ScorerSettings.of(settings.name, arguments), builder)
 
     @field_validator("shape")
     @classmethod
-    def _applicable(cls, shape: dict[str, Any] | None) -> dict[str, Any] | None:
-        _compiled(shape)
+    def _check_schema(cls, shape: dict[str, Any] | None) -> dict[str, Any] | None:
+        _compile_schema(shape)
         # A bound such as 2**63 - 1 is common, and a version's hash holds it only as a float.
         hashable: dict[str, Any] | None = json.loads(
             json.dumps(shape), parse_int=lambda n: int(n) if abs(int(n)) < 2**53 else float(n)
@@ -49,12 +54,12 @@ class Json(RuleScorer):
 
     @cached_property
     def _schema(self) -> "Schema | None":
-        return _compiled(self.shape)
+        return _compile_schema(self.shape)
 
     def objection(self, item: Item) -> str | None:
-        if self.match_fields and self.shape is None and not self._targets(item):
+        if self.match_fields and self.shape is None and not self._json_targets(item):
             return "it has no target that is a JSON object or list, and the scorer has no schema"
-        for target in self._targets(item):
+        for target in self._json_targets(item):
             try:
                 parsed(target)
             except ValueError as error:
@@ -62,13 +67,16 @@ class Json(RuleScorer):
         return None
 
     def reference(self, item: Item) -> str | None:
-        return next(iter(self._targets(item)), None)
+        return next(iter(self._json_targets(item)), None)
 
-    def _targets(self, item: Item) -> list[str]:
-        """A plain target, such as 18, is there for another of the benchmark's scorers."""
+    def _json_targets(self, item: Item) -> list[str]:
+        """Returns the targets that are JSON objects or lists.
+
+        A plain target, such as 18, is there for another of the benchmark's scorers.
+        """
         return [each for each in targets(item) if self.match_fields and each[0] in "{["]
 
-    def _judge(self, item: Item, answer: str) -> Score:
+    def _score_text(self, item: Item, answer: str) -> Score:
         try:
             value = json_in_answer(answer)
         except ValueError as error:
@@ -76,7 +84,7 @@ class Json(RuleScorer):
         extracted = shortened(json.dumps(value, ensure_ascii=False))
         if self._schema and (violation := self._schema.violation(value)):
             return Score(value=0, extracted=extracted, details={"reason": violation})
-        compared = (_compared(parsed(target), value) for target in self._targets(item))
+        compared = (_compare_fields(parsed(target), value) for target in self._json_targets(item))
         share, wrong = max(compared, default=(1.0, []))
         return Score(
             value=share if self.partial_credit else float(not wrong),
@@ -85,8 +93,8 @@ class Json(RuleScorer):
         )
 
 
-def _with_schema_read(arguments: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """`schema: {file: PATH}` as the file's content, so that the version covers the content."""
+def _inline_schema_file(arguments: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Replaces `schema: {file: PATH}` with the file's content, so that the version covers it."""
     schema = arguments.get("schema")
     if not isinstance(schema, Mapping) or set(schema) != {"file"}:
         return dict(arguments)
@@ -105,7 +113,7 @@ def _with_schema_read(arguments: Mapping[str, Any], folder: Path) -> dict[str, A
     return {**arguments, "schema": content}
 
 
-def _compiled(shape: dict[str, Any] | None) -> "Schema | None":
+def _compile_schema(shape: dict[str, Any] | None) -> "Schema | None":
     if shape is None:
         return None
     from benchledger.scoring.json_schemas import Schema
@@ -113,8 +121,8 @@ def _compiled(shape: dict[str, Any] | None) -> "Schema | None":
     return Schema(shape)
 
 
-def _compared(target: Any, answer: Any) -> tuple[float, list[str]]:
-    """The share of the target's fields that the answer has, and the paths of the others."""
+def _compare_fields(target: Any, answer: Any) -> tuple[float, list[str]]:
+    """Returns the share of the target's fields that match, and the paths of those that do not."""
     fields = list(matched_fields(target, answer))
     wrong = [path for path, right in fields if not right]
     return (len(fields) - len(wrong)) / len(fields), wrong

@@ -1,4 +1,4 @@
-"""JSON Schemas that are complete in themselves, so that nothing is ever fetched."""
+"""Validates values against self-contained JSON Schemas. No `$ref` is ever fetched."""
 
 import json
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ _SECONDS_PER_PATTERN = 1
 
 
 class Schema:
+    """A compiled JSON Schema, of draft 2020-12 unless its `$schema` names another."""
+
     def __init__(self, schema: dict[str, Any]) -> None:
         """Raises `ValueError` for a schema that cannot be applied."""
         parsed(json.dumps(schema))
@@ -30,12 +32,13 @@ class Schema:
             raise ValueError(f"at {error.json_path}, {shortened(error.message)}") from None
         root = Resource.from_contents(schema, default_specification=DRAFT202012)
         _check_references(root, Registry().resolver_with_root(root))
-        timed = validators.extend(draft, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+        timed = validators.extend(draft, {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
         # With $schema, a reference to the root would go back to the untimed validator.
         body = {key: value for key, value in schema.items() if key != "$schema"}
         self._validator = timed(body, registry=Registry())
 
     def violation(self, value: Any) -> str | None:
+        """Describes the most relevant way in which `value` breaks the schema, or returns None."""
         try:
             error = best_match(self._validator.iter_errors(value))
         except TimeoutError:
@@ -61,6 +64,9 @@ def _check_references(resource: Resource[Any], resolver: Any) -> None:
         _check_references(part, resolver.in_subresource(part))
 
 
-def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[ValidationError]:
+def _check_pattern(
+    validator: Any, pattern: str, value: Any, schema: Any
+) -> Iterator[ValidationError]:
+    """Implements the `pattern` keyword with a time limit."""
     if isinstance(value, str) and not regex.search(pattern, value, timeout=_SECONDS_PER_PATTERN):
         yield ValidationError(f"{value!r} does not match {pattern!r}")

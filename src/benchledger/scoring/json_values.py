@@ -1,4 +1,4 @@
-"""JSON in a model's reply: asking for it, finding it, and comparing it with a target's."""
+"""Finds and parses the JSON in a model's reply, and compares it with a target's."""
 
 import json
 import re
@@ -21,7 +21,10 @@ _ABSENT = object()
 
 
 def closed_schema(properties: dict[str, Any]) -> dict[str, Any]:
-    """An object's schema that providers can enforce: it requires every key and allows no other."""
+    """Returns an object schema that requires every key and allows no other.
+
+    That is the form that providers can enforce on a reply.
+    """
     return {
         "type": "object",
         "properties": properties,
@@ -31,7 +34,10 @@ def closed_schema(properties: dict[str, Any]) -> dict[str, Any]:
 
 
 def reply_text(text: str) -> str:
-    """Without thinking. In a reply that is all JSON, a <think> can only be part of a string."""
+    """Removes the thinking from a reply that should hold JSON.
+
+    A reply that is all JSON is left as it is, since a <think> in it can only be part of a string.
+    """
     with suppress(ValueError, RecursionError):
         json.loads(text, strict=False)
         return text
@@ -39,23 +45,35 @@ def reply_text(text: str) -> str:
 
 
 def parsed(text: str) -> Any:
-    """Strict JSON within the limits. Raises `ValueError`."""
+    """Parses JSON strictly.
+
+    Raises `ValueError` if it is invalid, too long or too deeply nested, repeats a key, or holds a
+    number that is not finite.
+    """
     if len(text) > LONGEST_JSON:
         raise ValueError(f"it is longer than {LONGEST_JSON:,} characters")
     if any(depth > MAX_DEPTH for depth, _ in _depths(text, 0)):
         raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
-    return json.loads(text, object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
+    return json.loads(
+        text,
+        object_pairs_hook=_object_without_duplicates,
+        parse_float=_parse_finite,
+        parse_constant=_parse_finite,
+    )
 
 
 def json_in_answer(answer: str) -> Any:
-    """The whole answer, or else its last fenced JSON, or else the longest in its prose."""
+    """Parses the whole answer, or else its last fenced JSON, or else the longest in its prose.
+
+    Raises `ValueError` if none of these is valid.
+    """
     try:
         return parsed(answer)
     except ValueError:
         if len(answer) > LONGEST_JSON:
             raise
         fenced = _FENCE.split(answer)[1::2]
-        for text in (*reversed(fenced), *sorted(_bracketed(answer), key=len)[::-1]):
+        for text in (*reversed(fenced), *sorted(_bracketed_spans(answer), key=len)[::-1]):
             try:
                 return parsed(text)
             except ValueError:
@@ -66,10 +84,11 @@ def json_in_answer(answer: str) -> Any:
 def objects_in(
     text: str, make: Callable[[list[tuple[str, Any]]], dict[str, Any]]
 ) -> list[tuple[dict[str, Any], str]]:
-    """Every outermost object, made from its pairs, with its source. Raises `ValueError`.
+    """Returns every outermost JSON object in `text`, each with its source text.
 
-    It is more tolerant than `json_in_answer`, which decides a score: it takes raw line breaks in
-    strings, and looks inside lists and broken JSON.
+    `make` builds an object from its key-value pairs. This is more tolerant than `json_in_answer`,
+    which decides a score: it takes raw line breaks in strings, and looks inside lists and broken
+    JSON. Raises `ValueError` if there are too many objects.
     """
     openings = list(islice(_OBJECT_OPENING.finditer(text), _MOST_OBJECTS + 1))
     if len(openings) > _MOST_OBJECTS:
@@ -85,16 +104,19 @@ def objects_in(
 
 
 def matched_fields(target: Any, answer: Any, path: str = "$") -> Iterator[tuple[str, bool]]:
-    """Each field of the target, with whether the answer has it. A list counts as one field."""
+    """Yields the path of each field of the target, and whether the answer has an equal value.
+
+    The fields of a nested object count one by one, and a list counts as one field.
+    """
     if isinstance(target, dict) and target:
         found = answer if isinstance(answer, dict) else {}
         for key, value in target.items():
             yield from matched_fields(value, found.get(key, _ABSENT), f"{path}.{key}")
     else:
-        yield path, _same(target, answer)
+        yield path, _is_equal(target, answer)
 
 
-def _same(target: Any, answer: Any) -> bool:
+def _is_equal(target: Any, answer: Any) -> bool:
     if isinstance(target, list):
         alike = isinstance(answer, list) and len(answer) == len(target)
         return alike and all(
@@ -104,8 +126,8 @@ def _same(target: Any, answer: Any) -> bool:
     return bool(target == answer) and isinstance(target, bool) == isinstance(answer, bool)
 
 
-def _bracketed(text: str) -> Iterator[str]:
-    """Only outermost brackets, so that a part of broken or cut-off JSON never passes for it."""
+def _bracketed_spans(text: str) -> Iterator[str]:
+    """Yields the outermost bracketed spans, so that no part of broken JSON passes for the whole."""
     end = 0
     while opening := _OPENING.search(text, end):
         end = next((at for depth, at in _depths(text, opening.start()) if not depth), len(text))
@@ -113,7 +135,7 @@ def _bracketed(text: str) -> Iterator[str]:
 
 
 def _depths(text: str, start: int) -> Iterator[tuple[int, int]]:
-    """The depth after each bracket outside a string, and the position."""
+    """Yields the nesting depth and the position after each bracket that is outside a string."""
     depth = 0
     for piece in _PIECE.finditer(text, start):
         if piece[0][0] != '"':
@@ -121,13 +143,13 @@ def _depths(text: str, start: int) -> Iterator[tuple[int, int]]:
             yield depth, piece.end()
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members := dict(pairs)) < len(pairs):
         raise ValueError("an object has the same key twice")
     return members
 
 
-def _finite(text: str) -> float:
+def _parse_finite(text: str) -> float:
     if not isfinite(number := float(text)):
         raise ValueError("a number in it is not finite")
     return number

@@ -1,6 +1,6 @@
 """Reads numbers, in digits or in words, and finds which of a text's numbers is its answer.
 
-Which of the numbers in a text is its answer. The target plays no part in choosing.
+The target plays no part in that choice, so an answer gains nothing by listing many numbers.
 """
 
 import re
@@ -76,64 +76,7 @@ NUMBER = re.compile(
     re.VERBOSE,
 )
 
-
-class Quantity(NamedTuple):
-    text: str
-    value: Fraction | None
-    """None for a date, a root, a division by zero, or more digits than any target has."""
-    percent: bool = False
-
-
-def plain_notation(text: str) -> str:
-    """`text` with LaTeX and typographic signs spelled as `NUMBER` reads them."""
-    if not text.isascii():
-        text = _SUPERSCRIPT.sub(r"^\g<0>", text).translate(_PLAIN)
-    if "\\" in text or "{,}" in text:
-        text = without_latex_style(text)
-        for pattern, plain in _LATEX:
-            text = pattern.sub(plain, text)
-    return text
-
-
-def quantity(number: re.Match[str]) -> Quantity:
-    """The value of a match of `NUMBER`."""
-    if number["opaque"] or len(number[0]) > LONGEST_NUMBER:
-        return Quantity(number[0], None)
-    try:
-        value = _magnitude(number)
-    except (ZeroDivisionError, OverflowError):
-        return Quantity(number[0], None)
-    negative = number["minus"] or number["late_minus"]
-    return Quantity(number[0], -value if negative else value, bool(number["percent"]))
-
-
-def _magnitude(number: re.Match[str]) -> Fraction:
-    digits = number["digits"]
-    value = _decimal(digits.replace(".", "").replace(",", ".") if number["comma"] else digits)
-    if number["exponent"]:
-        value *= _raised(Fraction(10), number["exponent"])
-    if number["power"]:
-        value = _raised(value, number["power"])
-    if number["denominator"]:
-        value /= _decimal(number["denominator"])
-    if number["whole"]:
-        value += int(number["whole"])
-    for word in (number["scale"] or "").split():
-        value *= _SUFFIXES.get(word) or SCALES[word.lower()]
-    return value
-
-
-def _decimal(digits: str) -> Fraction:
-    whole, _, decimals = digits.replace(",", "").replace(" ", "").partition(".")
-    return Fraction(int(whole + decimals), 10 ** len(decimals))
-
-
-def _raised(base: Fraction, exponent: str) -> Fraction:
-    if abs(int(exponent)) > _LARGEST_EXPONENT:
-        raise OverflowError(exponent)
-    return base ** int(exponent)
-
-
+# Numbers in words.
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
@@ -167,64 +110,7 @@ _PRONOUN = re.compile(
     re.IGNORECASE,
 )
 
-
-class _Term(NamedTuple):
-    """A part of a number that ends in a scale word, as "two hundred thousand" does."""
-
-    value: int
-    scale: int
-    end: int
-    """The place of the word after it."""
-
-
-def in_digits(text: str) -> str:
-    """`text` with "twenty-one" as "21". The pronoun in "no one knows" is dropped."""
-    return _WORDS.sub(_digits, _PRONOUN.sub("", text))
-
-
-def _digits(words: re.Match[str]) -> str:
-    count = _count(words["count"].lower().replace("-", " ").split())
-    if words["half"]:
-        return f"{count}.5"
-    if words["part"]:
-        return f"{count}/{_PARTS[words['part'].lower()]}"
-    if words["decimals"]:
-        return f"{count}." + "".join(
-            str(NUMBER_WORDS[w]) for w in words["decimals"].lower().split()
-        )
-    return count
-
-
-def _count(words: list[str]) -> str:
-    """A scale word multiplies the smaller terms before it, as in "two thousand million".
-
-    Words that cannot be one number, such as "two hundred and three hundred", give several.
-    """
-    terms: list[_Term] = []
-    units = 0
-    for place, word in enumerate(words):
-        if word not in SCALES:
-            units += 1 if word == "a" else NUMBER_WORDS.get(word, 0)
-            continue
-        inner = [term for term in terms if term.scale < SCALES[word]]
-        if not inner and words[place - 1] in SCALES:
-            inner = terms[-1:]
-        outer = terms[: len(terms) - len(inner)]
-        is_compound = bool(inner) and inner[0].scale > 100
-        scale = SCALES[word] * (inner[0].scale if is_compound else 1)
-        if outer and outer[-1].scale <= scale:
-            return _apart(words, outer[-1].end)
-        if is_compound and words[inner[0].end] == "and":
-            return _apart(words, inner[0].end)
-        value = (sum(term.value for term in inner) + units) * SCALES[word]
-        terms, units = [*outer, _Term(value, scale, place + 1)], 0
-    return str(sum(term.value for term in terms) + units)
-
-
-def _apart(words: list[str], end: int) -> str:
-    return f"{_count(words[:end])} and {_count(words[end:])}"
-
-
+# Choosing the number that is the answer.
 _DIGIT = re.compile(r"[\d½⅓⅔¼¾⅕⅛]")
 _SENTENCE_END = re.compile(r"\n|。|[.!?](?:\*\*)?\s++(?=[A-Z*(])")
 _ASIDE = re.compile(r"\b(?:because|since|given that)\b|(?<=[\s*])\((?![^()]*+\)[^=a-z]*+=)")
@@ -247,44 +133,171 @@ _FIRST_STEP = re.compile(r"\**(?:step )?1[.):]\** +\S", re.IGNORECASE)
 _ANSWER_FIRST = re.compile(r"([^\n]{1,30})\n\s*+(?=\**[A-Za-z]{2})")
 
 
+class Quantity(NamedTuple):
+    """A number as it was written, with its exact value."""
+
+    text: str
+    value: Fraction | None
+    """None for a date, a root, a division by zero, or more digits than any target has."""
+    percent: bool = False
+
+
+def plain_notation(text: str) -> str:
+    """Rewrites LaTeX and typographic signs in the notation that `NUMBER` reads."""
+    if not text.isascii():
+        text = _SUPERSCRIPT.sub(r"^\g<0>", text).translate(_PLAIN)
+    if "\\" in text or "{,}" in text:
+        text = without_latex_style(text)
+        for pattern, plain in _LATEX:
+            text = pattern.sub(plain, text)
+    return text
+
+
+def quantity(number: re.Match[str]) -> Quantity:
+    """Evaluates a match of `NUMBER`."""
+    if number["opaque"] or len(number[0]) > LONGEST_NUMBER:
+        return Quantity(number[0], None)
+    try:
+        value = _magnitude(number)
+    except (ZeroDivisionError, OverflowError):
+        return Quantity(number[0], None)
+    negative = number["minus"] or number["late_minus"]
+    return Quantity(number[0], -value if negative else value, bool(number["percent"]))
+
+
+def _magnitude(number: re.Match[str]) -> Fraction:
+    digits = number["digits"]
+    value = _decimal(digits.replace(".", "").replace(",", ".") if number["comma"] else digits)
+    if number["exponent"]:
+        value *= _power(Fraction(10), number["exponent"])
+    if number["power"]:
+        value = _power(value, number["power"])
+    if number["denominator"]:
+        value /= _decimal(number["denominator"])
+    if number["whole"]:
+        value += int(number["whole"])
+    for word in (number["scale"] or "").split():
+        value *= _SUFFIXES.get(word) or SCALES[word.lower()]
+    return value
+
+
+def _decimal(digits: str) -> Fraction:
+    whole, _, decimals = digits.replace(",", "").replace(" ", "").partition(".")
+    return Fraction(int(whole + decimals), 10 ** len(decimals))
+
+
+def _power(base: Fraction, exponent: str) -> Fraction:
+    if abs(int(exponent)) > _LARGEST_EXPONENT:
+        raise OverflowError(exponent)
+    return base ** int(exponent)
+
+
+class _Term(NamedTuple):
+    """A part of a number that ends in a scale word, as "two hundred thousand" does."""
+
+    value: int
+    scale: int
+    end: int
+    """The index of the word after it."""
+
+
+def in_digits(text: str) -> str:
+    """Rewrites number words as digits. The pronoun in "no one knows" is dropped."""
+    return _WORDS.sub(_words_to_digits, _PRONOUN.sub("", text))
+
+
+def _words_to_digits(words: re.Match[str]) -> str:
+    count = _integer_digits(words["count"].lower().replace("-", " ").split())
+    if words["half"]:
+        return f"{count}.5"
+    if words["part"]:
+        return f"{count}/{_PARTS[words['part'].lower()]}"
+    if words["decimals"]:
+        return f"{count}." + "".join(
+            str(NUMBER_WORDS[w]) for w in words["decimals"].lower().split()
+        )
+    return count
+
+
+def _integer_digits(words: list[str]) -> str:
+    """Converts the words of a whole number to digits.
+
+    A scale word multiplies the smaller terms before it, as in "two thousand million". Words that
+    cannot be one number, such as "two hundred and three hundred", give several.
+    """
+    terms: list[_Term] = []
+    units = 0
+    for index, word in enumerate(words):
+        if word not in SCALES:
+            units += 1 if word == "a" else NUMBER_WORDS.get(word, 0)
+            continue
+        inner = [term for term in terms if term.scale < SCALES[word]]
+        if not inner and words[index - 1] in SCALES:
+            inner = terms[-1:]
+        outer = terms[: len(terms) - len(inner)]
+        is_compound = bool(inner) and inner[0].scale > 100
+        scale = SCALES[word] * (inner[0].scale if is_compound else 1)
+        if outer and outer[-1].scale <= scale:
+            return _split_in_two(words, outer[-1].end)
+        if is_compound and words[inner[0].end] == "and":
+            return _split_in_two(words, inner[0].end)
+        value = (sum(term.value for term in inner) + units) * SCALES[word]
+        terms, units = [*outer, _Term(value, scale, index + 1)], 0
+    return str(sum(term.value for term in terms) + units)
+
+
+def _split_in_two(words: list[str], end: int) -> str:
+    return f"{_integer_digits(words[:end])} and {_integer_digits(words[end:])}"
+
+
 def final_number(answer: str, question: str = "") -> Quantity | None:
-    """The last announced number, or else the conclusion of the last sentence that has one."""
+    """Returns the number that a text gives as its answer, or None if it has none.
+
+    That is the last announced number, or else one that stands alone on the first line, or else the
+    conclusion of the last sentence that has a number.
+    """
     for statement in statements(answer):
-        if found := _announced(statement, question):
+        if found := _announced_number(statement, question):
             return found
     if (opening := _ANSWER_FIRST.match(answer)) and (found := lone_number(opening[1])):
         return found
     for sentence in reversed(_SENTENCE_END.split(_last_passage(answer))):
-        if numbers := _candidates(sentence):
-            return _unhedged(_conclusion(numbers, question), numbers)
+        if numbers := _candidate_numbers(sentence):
+            return _evaluate_unless_hedged(_concluding_number(numbers, question), numbers)
     return None
 
 
 def lone_number(text: str) -> Quantity | None:
-    """The number, if `text` is one and nothing else."""
+    """Returns the number if `text` is a number and nothing else."""
     number = NUMBER.fullmatch(plain_notation(text).strip(" \r*$").lstrip("+").removesuffix("."))
     return quantity(number) if number else None
 
 
-def _announced(statement: Statement, question: str) -> Quantity | None:
+def _announced_number(statement: Statement, question: str) -> Quantity | None:
+    """Returns the number in an announced answer. Of "3 + 4 = 7", that is the result."""
     if _FIRST_STEP.match(statement.text) and "\n2" in f"\n{statement.rest}".replace("*", ""):
         return None
     sentence = _SENTENCE_END.split(_last_passage(statement.text), maxsplit=1)[0]
-    if not (numbers := _candidates(sentence)):
+    if not (numbers := _candidate_numbers(sentence)):
         return None
     first = numbers[0]
     if _OPENING.fullmatch(sentence, 0, first.start()):
-        worked = _ARITHMETIC.match(sentence, first.end())
-        results = (number for number in numbers if worked and number.start() >= worked.end())
-        return _unhedged(next(results, first), numbers)
+        arithmetic = _ARITHMETIC.match(sentence, first.end())
+        results = (
+            number for number in numbers if arithmetic and number.start() >= arithmetic.end()
+        )
+        return _evaluate_unless_hedged(next(results, first), numbers)
     if "=" in statement.rest:
         # The mark was a heading, and the working is still to come.
         return None
-    return _unhedged(_conclusion(numbers, question), numbers)
+    return _evaluate_unless_hedged(_concluding_number(numbers, question), numbers)
 
 
 def _last_passage(text: str) -> str:
-    """The text around the last digit, in plain notation. Words count where there is no digit."""
+    """Returns the text around the last digit, in plain notation.
+
+    Number words are read only if the text has no digit.
+    """
     digit = _DIGIT.search(text[::-1])
     if not digit:
         return in_digits(text[-LONGEST_STATEMENT:])
@@ -292,8 +305,8 @@ def _last_passage(text: str) -> str:
     return plain_notation(text[max(end - LONGEST_STATEMENT, 0) : end + 40])
 
 
-def _candidates(sentence: str) -> list[re.Match[str]]:
-    """The sentence's numbers, less those that it denies or gives only as an explanation."""
+def _candidate_numbers(sentence: str) -> list[re.Match[str]]:
+    """Finds a sentence's numbers, except those that it denies or gives only as an explanation."""
     numbers = [n for n in NUMBER.finditer(sentence) if not follows(_NEGATION, n)]
     if len(numbers) > 1 and (aside := _ASIDE.search(sentence, numbers[0].end())):
         closing = (_BRACKET_END if aside[0] == "(" else _ASIDE_END).search(sentence, aside.end())
@@ -302,7 +315,8 @@ def _candidates(sentence: str) -> list[re.Match[str]]:
     return numbers
 
 
-def _conclusion(numbers: list[re.Match[str]], question: str) -> re.Match[str]:
+def _concluding_number(numbers: list[re.Match[str]], question: str) -> re.Match[str]:
+    """Chooses the last of a sentence's numbers, preferring those in bold."""
     if len(numbers) == 1:
         return numbers[0]
     sentence = numbers[0].string
@@ -310,29 +324,30 @@ def _conclusion(numbers: list[re.Match[str]], question: str) -> re.Match[str]:
     if bold and "=" not in sentence[bold[-1].end() :]:
         numbers = bold
     # In "she has 18 left after 3 days", the 3 only repeats the question.
-    fresh = (n for n in reversed(numbers) if not _repeats(n, question))
+    fresh = (n for n in reversed(numbers) if not _repeats_question(n, question))
     return next(fresh, numbers[-1])
 
 
-def _repeats(number: re.Match[str], question: str) -> bool:
+def _repeats_question(number: re.Match[str], question: str) -> bool:
+    """Whether a number follows a preposition and is also in the question."""
     if not follows(_PREPOSITION, number):
         return False
     return any(given[0] == number[0] for given in NUMBER.finditer(question[-LONGEST_STATEMENT:]))
 
 
-def _unhedged(chosen: re.Match[str], numbers: list[re.Match[str]]) -> Quantity:
-    """The chosen number, which has no value if it is one side of "18 or 19"."""
+def _evaluate_unless_hedged(chosen: re.Match[str], numbers: list[re.Match[str]]) -> Quantity:
+    """Evaluates the chosen number, which has no value if it is one side of "18 or 19"."""
     found = quantity(chosen)
-    place = numbers.index(chosen)
-    for neighbour in numbers[max(place - 1, 0) : place] + numbers[place + 1 : place + 2]:
+    index = numbers.index(chosen)
+    for neighbour in numbers[max(index - 1, 0) : index] + numbers[index + 1 : index + 2]:
         left, right = sorted((chosen, neighbour), key=re.Match.start)
         offered = _ALTERNATIVE.fullmatch(chosen.string, left.end(), right.start())
-        if offered and not _same(found, quantity(neighbour)):
+        if offered and not _is_same_value(found, quantity(neighbour)):
             return Quantity(chosen.string[left.start() : right.end()], None)
     return found
 
 
-def _same(one: Quantity, other: Quantity) -> bool:
+def _is_same_value(one: Quantity, other: Quantity) -> bool:
     if one.value is None or other.value is None:
         return False
     return one.value * (100 if other.percent else 1) == other.value * (100 if one.percent else 1)

@@ -1,4 +1,4 @@
-"""The `numeric` scorer."""
+"""The `numeric` scorer, which compares an answer's final number with the target's."""
 
 import re
 from fractions import Fraction
@@ -23,7 +23,10 @@ _UNIT = re.compile(r" ?(?:[^\W\d]|[°€£/ .]){1,30}(?:\^[23])?")
 
 
 class Numeric(RuleScorer):
-    """The answer's final number equals a target, or is within either tolerance of it."""
+    """Accepts an answer whose final number equals a target, or is within either tolerance of it.
+
+    Units are ignored, and never converted.
+    """
 
     name = "numeric"
     revision = 1
@@ -31,12 +34,12 @@ class Numeric(RuleScorer):
     absolute_tolerance: float = Field(default=0, ge=0)
     relative_tolerance: float = Field(default=0, ge=0, lt=1)
 
-    def _objection_to(self, target: str, item: Item) -> str | None:
+    def _validate_target(self, target: str, item: Item) -> str | None:
         if target_number(target) is None:
             return f"its target {shortened(target)!r} is not a number, which numeric needs"
         return None
 
-    def _judge(self, item: Item, answer: str) -> Score:
+    def _score_text(self, item: Item, answer: str) -> Score:
         given = final_number(answer, question(item))
         if given is None:
             return UNREADABLE
@@ -48,14 +51,16 @@ class Numeric(RuleScorer):
     def matches(self, given: Quantity, wanted: Quantity) -> bool:
         if given.value is None or wanted.value is None:
             return False
-        if self._close(given.value, wanted.value):
+        if self._is_close(given.value, wanted.value):
             return True
         # With a percent sign on one side only, 75% is both 75 and 0.75.
         if given.percent == wanted.percent:
             return False
-        return self._close(given.value / 100 if given.percent else given.value * 100, wanted.value)
+        return self._is_close(
+            given.value / 100 if given.percent else given.value * 100, wanted.value
+        )
 
-    def _close(self, given: Fraction, wanted: Fraction) -> bool:
+    def _is_close(self, given: Fraction, wanted: Fraction) -> bool:
         if not (self.absolute_tolerance or self.relative_tolerance):
             return given == wanted
         # Through str, so that a tolerance of 0.3 is three tenths and not the float just below.
@@ -66,20 +71,20 @@ class Numeric(RuleScorer):
 
 @lru_cache(maxsize=4096)
 def target_number(target: str) -> Quantity | None:
-    """A target's number: alone, with a unit, or as the marked end of a worked solution."""
+    """Reads a target's number: alone, with a unit, or as the marked end of a worked solution."""
     text = final_part(target)
-    found = lone_number(text) or _with_unit(text)
+    found = lone_number(text) or _number_with_unit(text)
     if found is None and (statement := next(statements(text), None)):
-        found = lone_number(statement.text) or _with_unit(statement.text)
+        found = lone_number(statement.text) or _number_with_unit(statement.text)
     return found if found and found.value is not None else None
 
 
 def final_part(target: str) -> str:
-    """What follows the #### of a worked solution, or else the whole target."""
+    """Returns what follows the #### of a worked solution, or else the whole target."""
     return target.rpartition("####")[2].strip()
 
 
-def _with_unit(text: str) -> Quantity | None:
+def _number_with_unit(text: str) -> Quantity | None:
     text = plain_notation(text)
     number = NUMBER.match(text)
     return quantity(number) if number and _UNIT.fullmatch(text, number.end()) else None

@@ -33,7 +33,10 @@ _ONE_GROUP = re.compile(r"((?:\\.|\(\?[aimsu]+\)|[^\\(])*+)\((?!\?[^P]).*(?<!\\)
 
 
 class Regex(RuleScorer):
-    """With a pattern, what it last captures is a target. Without, each target is a pattern."""
+    """Accepts an answer if the last match of `pattern` captures a target.
+
+    Without a `pattern`, each target is itself a pattern, which must match somewhere in the answer.
+    """
 
     name = "regex"
     revision = 1
@@ -42,26 +45,30 @@ class Regex(RuleScorer):
 
     @field_validator("pattern")
     @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
+    def _check_pattern(cls, pattern: str | None) -> str | None:
         if pattern is not None:
             compiled_pattern(pattern)
         return pattern
 
     def reference(self, item: Item) -> str | None:
+        """Builds an answer that fits the pattern, if the text around its one group is fixed.
+
+        A target that is itself a pattern has a reference answer only if it is literal text.
+        """
         if self.pattern is None:
-            return next(filter(None, map(_literal, targets(item))), None)
+            return next(filter(None, map(_literal_text, targets(item))), None)
         if not isinstance(target := super().reference(item), str):
             return None
-        frame = _frame(self.pattern)
-        before, after = frame or ("", "")
+        surrounding = _text_around_group(self.pattern)
+        before, after = surrounding or ("", "")
         spellings = (target, target.capitalize(), target.upper(), target.lower())
         for answer in (before + spelling + after for spelling in spellings):
             if last_match(self.pattern, answer):
                 return answer
-        # Where the frame is known, the target is at fault, and the control must show that.
-        return before + target + after if frame else None
+        # If the text around the group is known, the target is at fault, which the audit must show.
+        return before + target + after if surrounding else None
 
-    def _objection_to(self, target: str, item: Item) -> str | None:
+    def _validate_target(self, target: str, item: Item) -> str | None:
         if self.pattern is None:
             try:
                 compiled_pattern(target)
@@ -69,7 +76,7 @@ class Regex(RuleScorer):
                 return f"its target {shortened(target)!r} is {error}"
         return None
 
-    def _judge(self, item: Item, answer: str) -> Score:
+    def _score_text(self, item: Item, answer: str) -> Score:
         if self.pattern is None:
             match = next(filter(None, (last_match(t, answer) for t in targets(item))), None)
             return verdict(match is not None, match[0] if match else answer)
@@ -81,6 +88,7 @@ class Regex(RuleScorer):
 
 
 def last_match(pattern: str, answer: str) -> "regex.Match[str] | None":
+    """Returns the pattern's last match. Raises `ScoringError` if the search takes too long."""
     try:
         matches = deque(compiled_pattern(pattern).finditer(answer, timeout=TIME_LIMIT_S), maxlen=1)
     except (TimeoutError, MemoryError) as error:
@@ -93,9 +101,10 @@ def last_match(pattern: str, answer: str) -> "regex.Match[str] | None":
 
 @lru_cache(maxsize=1024)
 def compiled_pattern(pattern: str) -> "regex.Pattern[str]":
+    """Compiles a user's pattern. Raises `ValueError` if it is invalid or too large."""
     import regex
 
-    if len(pattern) > LONGEST_PATTERN or _expansion(pattern) > _LARGEST_EXPANSION:
+    if len(pattern) > LONGEST_PATTERN or _expanded_size(pattern) > _LARGEST_EXPANSION:
         raise ValueError(
             f"too large a pattern: the limit is {LONGEST_PATTERN:,} characters, "
             f"and {_LARGEST_EXPANSION:,} with its counted repeats written out"
@@ -106,8 +115,11 @@ def compiled_pattern(pattern: str) -> "regex.Pattern[str]":
         raise ValueError(f"not a valid pattern: {error}") from error
 
 
-def _expansion(pattern: str) -> int:
-    """The size with counted repeats written out, as compiling does, which has no time limit."""
+def _expanded_size(pattern: str) -> int:
+    """Estimates a pattern's size with its counted repeats written out.
+
+    Compiling writes them out and has no time limit, so the size must be checked first.
+    """
     sizes, last = [0], 0
     for token in _TOKEN.finditer(pattern):
         if token[0] == "(":
@@ -120,17 +132,17 @@ def _expansion(pattern: str) -> int:
     return sum(sizes)
 
 
-def _frame(pattern: str) -> tuple[str, str] | None:
-    """The fixed text before and after the pattern's one group."""
+def _text_around_group(pattern: str) -> tuple[str, str] | None:
+    """Returns the fixed text before and after the pattern's one group, if it has that form."""
     parts = _ONE_GROUP.fullmatch(pattern)
     if not parts or compiled_pattern(pattern).groups != 1:
         return None
-    before, after = _literal(parts[1]), _literal(parts[2])
+    before, after = _literal_text(parts[1]), _literal_text(parts[2])
     return None if before is None or after is None else (before, after)
 
 
-def _literal(pattern: str) -> str | None:
-    """The text that `pattern` spells out, if it has only plain characters, spaces and anchors."""
+def _literal_text(pattern: str) -> str | None:
+    """Returns the text that `pattern` matches, if it has only literals, spaces and anchors."""
     if _PIECE.sub("", pattern):
         return None
     return "".join(

@@ -1,7 +1,5 @@
 """Finds scorers by name, builds them from settings or stored specs, and describes stored ones.
 
-Finds scorers by name, builds them from settings or stored specs, and describes stored ones.
-
 Every scorer is an entry point in the group `benchledger.scorers`. A built-in one names a subclass
 of `Scorer`, and another package's names a plain function.
 """
@@ -34,9 +32,12 @@ from benchledger.scoring.tool_calls.scorer import ToolCalls, expects_calls
 PRIMARY = ""
 """Stands for the score itself among the names of metrics."""
 
+# 007, 02134 and +4930123456 name things: read as numbers, they would lose what sets them apart.
+_CODE = re.compile(r"0\d|\+\d{7}")
+
 
 def with_revisions(spec: ScorerSpec, choose: Callable[[str, int], int]) -> ScorerSpec:
-    """Return the spec with the revisions that `choose` gives for each name and stored revision."""
+    """Returns the spec with each revision in it replaced by `choose(name, stored_revision)`."""
 
     def revise(scorer: dict[str, Any]) -> None:
         scorer["revision"] = choose(scorer["name"], scorer["revision"])
@@ -49,9 +50,10 @@ def with_revisions(spec: ScorerSpec, choose: Callable[[str, int], int]) -> Score
 
 
 def unchanged_judges(old: ScorerSpec | None, new: ScorerSpec | None) -> set[str]:
-    """Return the names of the judges in two scorers that differ in their revisions alone.
+    """Returns the metric names of the judges, if two specs differ in their revisions alone.
 
-    A judge's models, prompt and rubric are among its arguments, so these judges are asked the same.
+    A judge's models, prompt and rubric are among its arguments, so under both specs these judges
+    are asked the same. A judge that gives the score itself is named `PRIMARY`.
     """
     if old is None or new is None or old == new:
         return set()
@@ -63,6 +65,7 @@ def unchanged_judges(old: ScorerSpec | None, new: ScorerSpec | None) -> set[str]
 
 
 def _parts(scorer: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Returns the direct parts of a dumped composite spec, by metric name or position."""
     arguments = scorer.get("arguments", {})
     if scorer["name"] == "several":
         return {PRIMARY: arguments["primary"], **arguments["others"]}
@@ -71,14 +74,11 @@ def _parts(scorer: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return {}
 
 
-# 007, 02134 and +4930123456 name things: read as numbers, they would lose what sets them apart.
-_CODE = re.compile(r"0\d|\+\d{7}")
-
-
 class ScorerBuilder:
     """Builds scorers for a project's folder, which by default is found from the current one.
 
-    With a `project`, the settings are meant to be stored, and may name judges.
+    Only with a `project` may settings name judges. The settings are then going to be stored, so any
+    API key in them is refused.
     """
 
     def __init__(self, folder: Path | None = None, project: ProjectLookup | None = None) -> None:
@@ -109,12 +109,14 @@ class ScorerBuilder:
 
 
 def scorer_class(name: str) -> type[Scorer]:
-    """The class that builds the scorer of this name. No other package's code is imported."""
-    if kind := _built_in(name):
+    """Returns the class that builds the named scorer, without importing a plugin's code."""
+    if kind := _built_in_class(name):
         return kind
     if plugins.find("scorers", name):
         return PluginScorer
-    offered = [n for n in plugins.names("scorers") if not (k := _built_in(n)) or k.traits.listed]
+    offered = [
+        n for n in plugins.names("scorers") if not (k := _built_in_class(n)) or k.traits.listed
+    ]
     raise InputError(
         f"There is no scorer {name!r}. {suggestion(name.lower(), offered)} If another package "
         "adds it, install that package."
@@ -124,39 +126,42 @@ def scorer_class(name: str) -> type[Scorer]:
 def build_scorer(
     name: str, arguments: Mapping[str, Any] | None = None, folder: Path | None = None
 ) -> Scorer:
-    """A free scorer from a user's settings. `folder` is where their own code is."""
+    """Builds a scorer that has no judge from a user's settings. `folder` holds their own code."""
     return ScorerBuilder(folder).build(ScorerSettings.of(name, arguments or {}))
 
 
 def rebuild_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
-    """The very scorer that `spec` records. Another revision could give other scores."""
+    """Builds exactly the scorer that `spec` records.
+
+    Raises `InputError` if this release has another revision of it, which could score differently.
+    """
     return ScorerBuilder(folder).rebuild(spec)
 
 
 def load_scorer(spec: ScorerSpec, folder: Path | None = None) -> Scorer:
-    """The scorer as runs and audits apply it: with the rules that items bring themselves."""
+    """Rebuilds a scorer as runs and audits apply it, wrapped in `ItemRules`."""
     return ItemRules(rebuild_scorer(spec, folder))
 
 
 def at_current_revision(spec: ScorerSpec) -> ScorerSpec:
-    """The same scorer, with any older revision in it raised to this release's."""
+    """Returns the spec with any older revision in it raised to this release's."""
     if spec.is_foreign:
         return spec
     return with_revisions(spec, lambda name, stored: max(stored, scorer_class(name).revision))
 
 
 def load_offline_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | None:
-    """The scorer that `spec` records, if it can be rebuilt here and costs nothing to apply.
+    """Rebuilds a scorer if it can be rebuilt here and asks no judge, and else returns None.
 
-    Of several scorers it is the primary one, which alone gives the score. With `metrics`, those of
-    the others that are free come too.
+    Of several scorers it returns the primary one, which alone gives the score. With `metrics`, it
+    also includes those of the others that meet the same conditions.
     """
-    scorer = _free(spec, metrics)
-    return ItemRules(scorer) if scorer else None
+    offline = _rebuild_offline(spec, metrics)
+    return ItemRules(offline) if offline else None
 
 
 def score_answer(scorer: object, *, answer: str, target: object, question: str) -> float:
-    """Score one answer outside a run. `scorer` is a name or a mapping, as in the project file."""
+    """Scores one answer outside a run. `scorer` is a name or a mapping, as in the project file."""
     settings = validated(ScorerSettings, scorer, "The scorer")
     built = ScorerBuilder().build(settings)
     target = built.read_target(target)
@@ -164,16 +169,17 @@ def score_answer(scorer: object, *, answer: str, target: object, question: str) 
         target = json.dumps(dict(target), default=str)
     accepted = str(target) if isinstance(target, int | float) else target
     item = validated(Item, {"input": question, "target": accepted}, "The call to score")
-    ruled = ItemRules(built)
-    if objection := ruled.objection(item):
-        raise InputError(f"The {settings.name} scorer cannot use this target: {objection}")
-    return ruled.score(item, validated(Response, {"text": answer}, "The answer")).value
+    with_rules = ItemRules(built)
+    if problem := with_rules.objection(item):
+        raise InputError(f"The {settings.name} scorer cannot use this target: {problem}")
+    return with_rules.score(item, validated(Response, {"text": answer}, "The answer")).value
 
 
 def traits_of(spec: ScorerSpec) -> Traits:
-    """What is known of a stored scorer without building it. An unknown one has the defaults.
+    """Returns a stored scorer's traits without building it. An unknown scorer has the defaults.
 
-    Whether it asks judges or may read notes covers all its parts. The rest is its primary one's.
+    `asks_judges` and `may_read_notes` are true if they are for any part. The other traits are those
+    of the primary scorer.
     """
     every = [kind.traits for part in _with_parts(spec) if (kind := _stored_class(part))]
     primary = _stored_class(spec.primary)
@@ -189,7 +195,7 @@ def rubric_of(spec: ScorerSpec) -> JsonValue:
 
 
 def default_scorer(items: Iterable[Item]) -> str:
-    """The name of the scorer that suits every target."""
+    """Returns the name of the scorer that suits all the targets."""
     answerable = [item for item in items if not item.is_unanswerable]
     if expects_calls(answerable):
         return ToolCalls.name
@@ -201,13 +207,13 @@ def default_scorer(items: Iterable[Item]) -> str:
     return Contains.name
 
 
-def _built_in(name: str) -> type[Scorer] | None:
+def _built_in_class(name: str) -> type[Scorer] | None:
     entry = plugins.built_in("scorers").get(CustomScorer.name if name.startswith(PREFIX) else name)
     return plugins.load(entry) if entry else None
 
 
 def _stored_class(spec: ScorerSpec) -> type[Scorer] | None:
-    return PluginScorer if PluginScorer.records(spec) else _built_in(spec.name)
+    return PluginScorer if PluginScorer.records(spec) else _built_in_class(spec.name)
 
 
 def _with_parts(spec: ScorerSpec) -> Iterator[ScorerSpec]:
@@ -218,6 +224,7 @@ def _with_parts(spec: ScorerSpec) -> Iterator[ScorerSpec]:
 
 
 def _class_at_revision(spec: ScorerSpec) -> type[Scorer]:
+    """Returns the class of a stored scorer. Raises `InputError` unless its revision is the same."""
     if spec.is_foreign:
         raise InputError(
             f"These results were scored by {spec.name}. Choose one of ours with --scorer."
@@ -241,7 +248,7 @@ def _class_at_revision(spec: ScorerSpec) -> type[Scorer]:
     return kind
 
 
-def _free(spec: ScorerSpec, metrics: bool) -> Scorer | None:
+def _rebuild_offline(spec: ScorerSpec, metrics: bool) -> Scorer | None:
     try:
         kind = _class_at_revision(spec)
         if not spec.others:
@@ -249,13 +256,18 @@ def _free(spec: ScorerSpec, metrics: bool) -> Scorer | None:
             return None if kind.traits.asks_judges else kind.rebuild(spec, ScorerBuilder())
     except InputError:
         return None
-    primary = _free(spec.primary, metrics)
+    primary = _rebuild_offline(spec.primary, metrics)
     if primary is None or not metrics:
         return primary
-    others = {name: free for name, each in spec.others.items() if (free := _free(each, metrics))}
+    others = {
+        name: part
+        for name, each in spec.others.items()
+        if (part := _rebuild_offline(each, metrics))
+    }
     return Several(primary, others) if others else primary
 
 
 def _is_amount(target: str) -> bool:
+    """Whether a target is a number alone, and not a code such as 007."""
     text = final_part(target)
     return bool(lone_number(text) and target_number(target) and not _CODE.match(text))

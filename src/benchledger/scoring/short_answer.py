@@ -1,4 +1,4 @@
-"""The `short_answer` scorer: a fact, stated anywhere in free text."""
+"""The `short_answer` scorer, which looks for a fact stated anywhere in free text."""
 
 import re
 import unicodedata
@@ -71,8 +71,19 @@ _PLURALS = [
     )
 ]
 
+_ARTICLES = {"the", "a", "an"}
+_CONTRASTS = {("rather", "than"), ("instead", "of")}
+_ASIDE = re.compile(r"(?:^|(?<=\s))\([^()\d]*\)(?!\w)|(?<=\s)\([^()]*\)$")
+_UNSPACED = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+)
+_WORDS_BETWEEN = 3
+"""How many other words may stand among a target's, for each gap between them."""
+_ECHO_WORDS = 4
+
 
 def unaccented(text: str) -> str:
+    """Normalises `text`, and removes the accents of Latin and Greek letters."""
     text = folded(text)
     if not text.isascii():
         text = _ACCENTED.sub(lambda letter: unicodedata.normalize("NFD", letter[1])[0], text)
@@ -80,12 +91,16 @@ def unaccented(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """A number keeps its sign, decimals and separators: 3.5, -3 and 3/5/2020 are one word each."""
+    """Splits `text` into normalised words, with `STOP` for the punctuation between clauses.
+
+    Plurals become singular, and number words become digits. A number keeps its sign, decimals and
+    separators: 3.5, -3 and 3/5/2020 are one word each.
+    """
     text = unaccented(text)
     for spelling, plain in _SPELLINGS:
         text = spelling.sub(plain, text)
     text = _SCALED.sub(lambda n: f"{(Decimal(n[1]) * SCALES[n[2]]).normalize():f}", text)
-    return [_plain(word) for word in _WORD.findall(in_digits(text))]
+    return [_normalize_word(word) for word in _WORD.findall(in_digits(text))]
 
 
 def is_number(word: str) -> bool:
@@ -93,7 +108,7 @@ def is_number(word: str) -> bool:
 
 
 @lru_cache(maxsize=20_000)
-def _plain(word: str) -> str:
+def _normalize_word(word: str) -> str:
     if word in ".,;:!?":
         return STOP
     if word in _MONTH_NAMES:
@@ -104,45 +119,50 @@ def _plain(word: str) -> str:
     return word
 
 
-_ARTICLES = {"the", "a", "an"}
+# These sets are normalised as answers are, so they must follow the function that does it.
 _FILLERS = _ARTICLES | set(words("of and in on at to by for is it its his her their"))
 _DENIALS = set(words("not never neither nor nicht kein keine"))
 _COPULAS = set(words("is was are were"))
-_CONTRASTS = {("rather", "than"), ("instead", "of")}
-_MEANINGFUL = _DENIALS | {"no", "non", "without"}
-_ASIDE = re.compile(r"(?:^|(?<=\s))\([^()\d]*\)(?!\w)|(?<=\s)\([^()]*\)$")
-_UNSPACED = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
-)
-_WORDS_BETWEEN = 3
-"""How many other words may stand among a target's, for each gap between them."""
-_ECHO_WORDS = 4
+_NEGATIONS = _DENIALS | {"no", "non", "without"}
 
 
 class ShortAnswer(RuleScorer):
-    """A target's words stand close together in the answer, in any order, and are not denied."""
+    """Accepts an answer that has a target's words close together, in any order, and not denied.
+
+    A target in a script without spaces is matched as in `contains`, so a denial goes unnoticed.
+    """
 
     name = "short_answer"
     revision = 1
 
-    def _judge(self, item: Item, answer: str) -> Score:
-        asked = question(item)
-        text = _without_echo(answer, asked)
-        said, given = words(text), set(words(asked))
+    def _score_text(self, item: Item, answer: str) -> Score:
+        question_text = question(item)
+        text = _without_echo(answer, question_text)
+        answer_words, question_words = words(text), set(words(question_text))
         for target in targets(item):
-            if any(_is_stated(form, text, said, given) for form in _forms(target)):
+            if any(
+                _is_stated(form, text, answer_words, question_words)
+                for form in _target_forms(target)
+            ):
                 return verdict(True, target)
         return verdict(any(bare(answer) == bare(target) for target in targets(item)), answer)
 
 
-def _without_echo(answer: str, asked: str) -> str:
-    """Repeating "Is it Paris or Rome?" states neither."""
-    answer, asked = folded(answer), folded(asked)
-    return answer.replace(asked, " . ") if len(asked.split()) >= _ECHO_WORDS else answer
+def _without_echo(answer: str, question_text: str) -> str:
+    """Removes a copy of the question, since repeating "Is it Paris or Rome?" states neither."""
+    answer, question_text = folded(answer), folded(question_text)
+    return (
+        answer.replace(question_text, " . ")
+        if len(question_text.split()) >= _ECHO_WORDS
+        else answer
+    )
 
 
-def _forms(target: str) -> Iterator[str]:
-    """An aside in brackets is optional, and "doves or pigeons" accepts either."""
+def _target_forms(target: str) -> Iterator[str]:
+    """Yields the target and its shorter forms.
+
+    An aside in brackets is optional, and "doves or pigeons" accepts either.
+    """
     yield target
     brief = _ASIDE.sub(" ", target)
     for form in re.split(r"\sor\s", brief, flags=re.IGNORECASE):
@@ -150,61 +170,71 @@ def _forms(target: str) -> Iterator[str]:
             yield form
 
 
-def _is_stated(target: str, text: str, said: list[str], given: set[str]) -> bool:
-    every = [word for word in words(target) if word != STOP]
-    if _UNSPACED.search(target) or not every:
+def _is_stated(target: str, text: str, answer_words: list[str], question_words: set[str]) -> bool:
+    target_words = [word for word in words(target) if word != STOP]
+    if _UNSPACED.search(target) or not target_words:
         plain = unaccented(text)
-        pieces = unaccented(target).split() if every else [unaccented(target)]
+        pieces = unaccented(target).split() if target_words else [unaccented(target)]
         return all(has_phrase(plain, piece) for piece in pieces)
-    needed = _needed(every, given)
+    needed = _required_words(target_words, question_words)
     return any(
-        _keeps_its_numbers(needed, said[start:end])
-        and not _is_denied(every, said[max(start - 6, 0) : start])
-        and not (_is_ruled_out(said[end : end + 3]) and given.isdisjoint(_MEANINGFUL))
-        for start, end in _stretches(needed, said)
+        _has_same_numbers(needed, answer_words[start:end])
+        and not _is_denied(target_words, answer_words[max(start - 6, 0) : start])
+        and not (
+            _is_ruled_out(answer_words[end : end + 3]) and question_words.isdisjoint(_NEGATIONS)
+        )
+        for start, end in _matching_spans(needed, answer_words)
     )
 
 
-def _needed(target: list[str], given: set[str]) -> list[str]:
-    """Asked "Which river?", "Nile" does for "the River Nile". The A of "vitamin A" stays."""
-    telling = [word for word in target[:-1] if word not in _FILLERS] + target[-1:]
-    if all(word in _FILLERS for word in telling):
+def _required_words(target: list[str], question_words: set[str]) -> list[str]:
+    """Returns the words of the target that an answer must have.
+
+    Filler words and words that the question gives are optional: asked "Which river?", "Nile" does
+    for "the River Nile". The last word is never a filler, so the A of "vitamin A" stays.
+    """
+    content = [word for word in target[:-1] if word not in _FILLERS] + target[-1:]
+    if all(word in _FILLERS for word in content):
         return target
-    fresh = [word for word in telling if word not in given or _is_exact(word)]
-    return fresh if set(fresh) - given - _FILLERS else telling
+    new = [word for word in content if word not in question_words or _is_always_required(word)]
+    return new if set(new) - question_words - _FILLERS else content
 
 
-def _is_exact(word: str) -> bool:
-    return is_number(word) or len(word) == 1 or word in MONTHS or word in _MEANINGFUL
+def _is_always_required(word: str) -> bool:
+    """Whether a word is required even when the question has it too."""
+    return is_number(word) or len(word) == 1 or word in MONTHS or word in _NEGATIONS
 
 
-def _stretches(needed: list[str], said: list[str]) -> Iterator[tuple[int, int]]:
-    """The shortest stretch of `said` that holds all the words, from each place where one starts."""
+def _matching_spans(needed: list[str], answer_words: list[str]) -> Iterator[tuple[int, int]]:
+    """Yields the shortest span that holds all the needed words, from each word that starts one."""
     gap = _WORDS_BETWEEN if set(needed) - _FILLERS else 0
     longest = len(needed) + gap * (len(needed) - 1)
     wanted = Counter(needed)
-    if not all(word in said for word in wanted):
+    if not all(word in answer_words for word in wanted):
         return
-    for start in (place for place, word in enumerate(said) if word in wanted):
+    for start in (index for index, word in enumerate(answer_words) if word in wanted):
         missing = wanted.copy()
-        for place, word in enumerate(said[start : start + longest], start):
+        for index, word in enumerate(answer_words[start : start + longest], start):
             missing[word] -= 1
             if not +missing:
-                yield start, place + 1
+                yield start, index + 1
                 break
 
 
-def _keeps_its_numbers(needed: list[str], stretch: list[str]) -> bool:
-    """No other number or month comes between, and only a date's parts may change places."""
-    ours, theirs = (
-        [word for word in each if is_number(word) or word in MONTHS] for each in (needed, stretch)
+def _has_same_numbers(needed: list[str], span: list[str]) -> bool:
+    """Whether a span has exactly the target's numbers and months.
+
+    They must be in the same order, except that the parts of a date may change places.
+    """
+    expected, found = (
+        [word for word in each if is_number(word) or word in MONTHS] for each in (needed, span)
     )
-    if MONTHS.isdisjoint(ours):
-        return not ours or ours == theirs
-    if all(len(word) > 2 for word in ours):
+    if MONTHS.isdisjoint(expected):
+        return not expected or expected == found
+    if all(len(word) > 2 for word in expected):
         # A target that names no day leaves it open.
-        theirs = [word for word in theirs if len(word) > 2]
-    return sorted(ours) == sorted(theirs)
+        found = [word for word in found if len(word) > 2]
+    return sorted(expected) == sorted(found)
 
 
 def _is_denied(target: list[str], before: list[str]) -> bool:
@@ -216,5 +246,8 @@ def _is_denied(target: list[str], before: list[str]) -> bool:
 
 
 def _is_ruled_out(after: list[str]) -> bool:
-    """As in "Paris is not the capital". "Paris is not only the capital" affirms it."""
+    """Whether the words that follow deny a match, as in "Paris is not the capital".
+
+    "Paris is not only the capital" affirms it.
+    """
     return after[1:2] == ["not"] and after[0] in _COPULAS and after[2:] not in (["only"], ["just"])

@@ -7,14 +7,14 @@ from benchledger.scoring.base import RuleScorer, Traits, targets, verdict
 
 
 class Exact(RuleScorer):
-    """The whole answer, or the last one that it announces, is a target."""
+    """Accepts an answer if all of it, or its last announced answer, equals a target."""
 
     name = "exact"
     revision = 1
 
     case_sensitive: bool = False
 
-    def _judge(self, item: Item, answer: str) -> Score:
+    def _score_text(self, item: Item, answer: str) -> Score:
         accepted = {bare(target, self.case_sensitive) for target in targets(item)}
         right = bare(answer, self.case_sensitive) in accepted
         if not right and (stated := next(statements(answer), None)):
@@ -23,7 +23,7 @@ class Exact(RuleScorer):
 
 
 class Contains(RuleScorer):
-    """A target is somewhere in the answer, as whole words."""
+    """Accepts an answer that contains a target as whole words."""
 
     name = "contains"
     revision = 1
@@ -31,7 +31,7 @@ class Contains(RuleScorer):
 
     case_sensitive: bool = False
 
-    def _judge(self, item: Item, answer: str) -> Score:
+    def _score_text(self, item: Item, answer: str) -> Score:
         text = folded(answer, self.case_sensitive)
         for target in targets(item):
             phrase = folded(target, self.case_sensitive)

@@ -1,7 +1,4 @@
-"""An environment as a benchmark's scorer. It also plays the episodes that it scores.
-
-An environment as a benchmark's scorer. It also plays the episodes that it scores.
-"""
+"""The `environment` scorer, which plays a benchmark's episodes and scores their final state."""
 
 import inspect
 import json
@@ -48,28 +45,36 @@ _OFFERED: Mapping[str, Callable[[Item], object]] = {
 }
 _UNHASHED = {"id", "item", "metadata", "difficulty", "reasoning", "category", "group", "weight"}
 
+DEFAULT_MAX_STEPS = 20
+
 
 @dataclass(frozen=True)
 class EnvironmentClass:
+    """An environment's class, from the user's project or a suite, with what identifies its code."""
+
     name: str
     make: Callable[..., Any]
     sources: dict[str, str]
-    """Hashes of what it consists of."""
+    """The hashes of its files, or for a built-in one, the hash of its revision and tools."""
     describe: Callable[[BaseException], str]
 
     @classmethod
     def own(cls, name: str, code: CustomCode) -> "EnvironmentClass":
         make = code.function()
-        if lacking := [each for each in ("call", "score") if not hasattr(make, each)]:
+        if missing := [each for each in ("call", "score") if not hasattr(make, each)]:
             raise InputError(
-                f"The environment {name} has no method {lacking[0]}. It should be a class with "
-                "`tools`, `call(name, arguments)` and `score()`: see docs/extending.md#an-environment."
+                f"The environment {name} has no method {missing[0]}. It should be a class with "
+                "`tools`, `call(name, arguments)` and `score()`: "
+                "see docs/extending.md#an-environment."
             )
         return cls(name, make, code.hashes, code.describe)
 
     @classmethod
     def of_suite(cls, name: str) -> "EnvironmentClass":
-        """Like a built-in scorer, it has a revision that rises when it could move a score."""
+        """Imports the environment of a built-in suite.
+
+        Like a built-in scorer, it has a revision that rises whenever a change could move a score.
+        """
         try:
             module = import_module(f"benchledger.suites.{name.removeprefix(SUITE)}.environment")
         except ModuleNotFoundError:
@@ -79,7 +84,11 @@ class EnvironmentClass:
         return cls(name, make, {"built-in": identity}, repr)
 
     def wanted(self, arguments: Mapping[str, Any]) -> list[str]:
-        """The parameters that an item fills: what is on offer, and any other without a default."""
+        """Returns the constructor's parameters whose values come from each item.
+
+        These are the ones in `_OFFERED`, and any other that has neither a default nor a value in
+        `arguments`, which names a column of the dataset.
+        """
         signature = inspect.signature(self.make)
         wanted = [
             name
@@ -89,8 +98,8 @@ class EnvironmentClass:
         ]
         if notes := sorted(_UNHASHED.intersection(wanted)):
             raise InputError(
-                f"The environment {self.name} cannot take {format_list(notes)}, which an item's hash "
-                "does not cover. Put what it needs into a column of another name."
+                f"The environment {self.name} cannot take {format_list(notes)}, which an item's "
+                "hash does not cover. Put what it needs into a column of another name."
             )
         try:
             signature.bind(**dict.fromkeys(wanted), **arguments)
@@ -112,9 +121,6 @@ def value_of(parameter: str, item: Item) -> object:
     return item.variables[parameter] if is_column(parameter) else _OFFERED[parameter](item)
 
 
-DEFAULT_MAX_STEPS = 20
-
-
 class _Recorded(FrozenModel):
     source: str
     max_steps: int = Field(ge=1)
@@ -123,18 +129,20 @@ class _Recorded(FrozenModel):
 
 
 class Environment(Scorer):
+    """Plays each episode in a new instance of an environment, whose `score()` gives the score."""
+
     name = "environment"
     revision = 1
     traits = Traits(needs="an environment", listed=False)
 
     def __init__(self, kind: EnvironmentClass, max_steps: int, settings: CustomSettings) -> None:
         self.max_steps = max_steps
-        self._kind = kind
+        self._environment_class = kind
         self._arguments = expand_variables(settings.arguments, f"The environment {kind.name}")
         self._scrubber = Scrubber()
         self._timeout = None if kind.name.startswith(SUITE) else settings.timeout
         self._executor = Executor(f"The environment {kind.name}")
-        self._wanted = kind.wanted(settings.arguments)
+        self._item_parameters = kind.wanted(settings.arguments)
         recorded = _Recorded(
             source=kind.name, max_steps=max_steps, files=kind.sources, arguments=settings.arguments
         )
@@ -147,6 +155,7 @@ class Environment(Scorer):
 
     @classmethod
     def own(cls, name: str, arguments: Mapping[str, Any], max_steps: int, folder: Path) -> Self:
+        """Builds the scorer for a user's class, which is named as `python:MODULE:CLASS`."""
         settings = CustomSettings.of(f"environment {name}", arguments)
         code = CustomCode(name, folder, settings.sources, cls.name)
         return cls(EnvironmentClass.own(name, code), max_steps, settings)
@@ -185,80 +194,87 @@ class Environment(Scorer):
 
     @property
     def columns(self) -> list[str]:
-        """Those of the dataset that it reads. They become the items' `variables`."""
-        return list(filter(is_column, self._wanted))
+        """The dataset columns that the environment reads. They become the items' `variables`."""
+        return list(filter(is_column, self._item_parameters))
 
     @property
     def usual_tools(self) -> tuple[JsonObject, ...]:
-        """As far as the class tells them, without an instance."""
-        tools = getattr(self._kind.make, "tools", ())
+        """The tools that the class lists as an attribute, which are known without an instance."""
+        tools = getattr(self._environment_class.make, "tools", ())
         listed = tools if isinstance(tools, list | tuple) else ()
         return tuple(tool for tool in listed if isinstance(tool, dict))
 
     async def play(self, item: Item, opening: Request, act: Actor) -> Response:
-        """Raises `EnvironmentFailedError`, or whatever `act` does."""
-        async with self._fresh(item) as instance:
+        """Plays one episode. Raises `EnvironmentFailedError`, or whatever `act` raises."""
+        async with self._new_instance(item) as instance:
             return self._scrubber.reply(await play(instance, opening, act, self.max_steps))
 
     def objection(self, item: Item) -> str | None:
-        lacking = next((name for name in self.columns if name not in item.variables), None)
-        return lacking and f"it has no column {lacking}, which {self._kind.name} takes"
+        missing = next((name for name in self.columns if name not in item.variables), None)
+        return missing and f"it has no column {missing}, which {self._environment_class.name} takes"
 
     def reference(self, item: Item) -> Response | None:
-        if self.objection(item) or not hasattr(self._kind.make, "solution"):
+        if self.objection(item) or not hasattr(self._environment_class.make, "solution"):
             return None
         with redirect_stdout(sys.stderr):
-            return wait_for(self._solution(item))
+            return wait_for(self._read_solution(item))
 
     def score(self, item: Item, response: Response) -> Score:
-        """An episode keeps the score that it ended with: played again, it might end otherwise.
+        """Returns the score that an episode ended with, since a replay might end otherwise.
 
-        An answer that never was an episode, as a control's, is played in a fresh instance.
+        An answer that was never an episode, such as a known answer of the audit, is played in a new
+        instance.
         """
         if response.outcome:
             return response.outcome
         with redirect_stdout(sys.stderr):
-            return wait_for(self._tried(item, response))
+            return wait_for(self._replay(item, response))
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
-        return response.outcome or await self._tried(item, response)
+        return response.outcome or await self._replay(item, response)
 
-    async def _tried(self, item: Item, answer: Response) -> Score:
+    async def _replay(self, item: Item, answer: Response) -> Score:
         played = await self.play(item, Request(messages=(), tools=item.tools), scripted(answer))
         assert played.outcome is not None
         return played.outcome
 
-    async def _solution(self, item: Item) -> Response | None:
+    async def _read_solution(self, item: Item) -> Response | None:
+        """Returns the steps of the environment's `solution()` as a response, if it has any."""
         started = False
         try:
-            async with self._fresh(item) as instance:
+            async with self._new_instance(item) as instance:
                 started = True
-                turns = tuple(map(_turn, await instance.get("solution") or ()))
+                turns = tuple(map(_solution_turn, await instance.get("solution") or ()))
         except EnvironmentFailedError as error:
             if not started:
-                return None  # The blank control meets the same failure, and reports it.
+                return None  # The audit's blank answer fails the same way, and is reported.
             raise InputError(f"{error}, on item {item.id}") from None
         except (TypeError, ValueError):
             raise InputError(
-                f"The solution of {self._kind.name} for item {item.id} should be a list of steps, "
-                "each a text to say or a pair of a tool's name and its arguments."
+                f"The solution of {self._environment_class.name} for item {item.id} should be a "
+                "list of steps, each a text to say or a pair of a tool's name and its arguments."
             ) from None
         return Response(text=turns[-1].content or "Done.", trace=turns) if turns else None
 
     @asynccontextmanager
-    async def _fresh(self, item: Item) -> AsyncIterator[EnvironmentInstance]:
-        given = {name: value_of(name, item) for name in self._wanted}
+    async def _new_instance(self, item: Item) -> AsyncIterator[EnvironmentInstance]:
+        given = {name: value_of(name, item) for name in self._item_parameters}
         instance = EnvironmentInstance(
-            self._kind.name, self._kind.describe, self._timeout, self._executor
+            self._environment_class.name,
+            self._environment_class.describe,
+            self._timeout,
+            self._executor,
         )
         try:
-            await instance.start(partial(self._kind.make, **given, **deepcopy(self._arguments)))
+            await instance.start(
+                partial(self._environment_class.make, **given, **deepcopy(self._arguments))
+            )
             yield instance
         finally:
             await instance.close()
 
 
-def _turn(action: Any) -> Message:
+def _solution_turn(action: Any) -> Message:
     if isinstance(action, str):
         return Message(role="assistant", content=action)
     name, arguments = action

@@ -26,11 +26,14 @@ _CLOSE_WHEN_STOPPING_S = 5
 
 
 class EnvironmentFailedError(ScoringError):
-    """The environment's fault, so the episode has no score."""
+    """The environment failed, through no fault of the model, so the episode has no score."""
 
 
 class EnvironmentInstance:
-    """Plain methods all run on one thread, which an SQLite connection or a browser insists on."""
+    """Holds one episode's environment object, and calls its methods within a timeout.
+
+    Its synchronous methods all run on one thread, which an SQLite connection or a browser requires.
+    """
 
     def __init__(
         self,
@@ -39,7 +42,7 @@ class EnvironmentInstance:
         timeout: float | None,
         executor: Executor,
     ) -> None:
-        """Without a `timeout`, the code is ours: it is plain, never blocks, and gets no thread."""
+        """`timeout` is None for a built-in environment, which never blocks and needs no thread."""
         self._name, self._describe, self._timeout = name, describe, timeout
         self._executor = executor
         self._object: Any = None
@@ -49,22 +52,25 @@ class EnvironmentInstance:
         if self._timeout is not None:
             # A daemon, so that exit waits for no hung method.
             threading.Thread(target=self._serve, daemon=True).start()
-        self._object = await self._guarded("__init__", make)
+        self._object = await self._run_guarded("__init__", make)
 
     def has(self, member: str) -> bool:
         return inspect.getattr_static(self._object, member, None) is not None
 
     async def get(self, member: str, *arguments: object) -> Any:
-        """An attribute's value, or what a method returns."""
+        """Returns the value of an attribute, or the result of calling it if it is a method."""
 
         def read() -> object:
             value = getattr(self._object, member)
             return value(*arguments) if callable(value) else value
 
-        return await self._guarded(member, read)
+        return await self._run_guarded(member, read)
 
     async def close(self) -> None:
-        """A failure to clean up changes nothing about what was measured."""
+        """Calls the environment's `close`, if it has one, and ends the thread.
+
+        A failure to clean up is ignored, since it changes nothing about what was measured.
+        """
         stopping = (task := asyncio.current_task()) and task.cancelling()
         try:
             if self.has("close"):
@@ -77,7 +83,8 @@ class EnvironmentInstance:
     def failure(self, what: str) -> EnvironmentFailedError:
         return EnvironmentFailedError(f"The environment {self._name} {what}")
 
-    async def _guarded(self, member: str, work: Callable[[], Any]) -> Any:
+    async def _run_guarded(self, member: str, work: Callable[[], Any]) -> Any:
+        """Runs `work`, and raises `EnvironmentFailedError` if it fails or times out."""
         if self._timeout is None:
             try:
                 return work()
@@ -99,10 +106,12 @@ class EnvironmentInstance:
 
 
 class BadCallError(Exception):
-    """The model's mistake. It is told, and may try again."""
+    """The model made an invalid tool call. It gets the message as the result, and may try again."""
 
 
 class Toolbox:
+    """Holds the tools of an episode, and validates the model's calls against their definitions."""
+
     def __init__(self, tools: object) -> None:
         """Raises `ValueError` for anything but a list of function definitions."""
         if isinstance(tools, str) or not isinstance(tools, Sequence):
@@ -115,10 +124,12 @@ class Toolbox:
             raise ValueError("each should be JSON: {name, description, parameters}") from None
         if len(self._parameters) < len(functions):
             raise ValueError("two have the same name")
-        self._schemas = {name: _schema(json.dumps(each)) for name, each in self._parameters.items()}
+        self._schemas = {
+            name: _compile_schema(json.dumps(each)) for name, each in self._parameters.items()
+        }
 
     def arguments(self, call: ToolCall) -> dict[str, Any]:
-        """Raises `BadCallError` unless the call fits a tool's definition."""
+        """Returns a call's arguments. Raises `BadCallError` unless they fit a tool's definition."""
         if call.name not in self._parameters:
             hint = suggestion(call.name, self._parameters)
             raise BadCallError(f"There is no tool {shortened(call.name)}. {hint}".strip())
@@ -131,7 +142,7 @@ class Toolbox:
 
 
 @lru_cache(maxsize=1024)
-def _schema(written: str) -> "Schema":
+def _compile_schema(written: str) -> "Schema":
     from benchledger.scoring.json_schemas import Schema
 
     parameters = json.loads(written)
@@ -148,28 +159,32 @@ Actor = Callable[[Request], Awaitable[Response]]
 async def play(
     instance: EnvironmentInstance, opening: Request, act: Actor, max_steps: int
 ) -> Response:
-    """All steps as one response, with its trace and outcome. Raises `EnvironmentFailedError`."""
-    toolbox = await _toolbox(instance, opening)
+    """Plays an episode, and returns all its steps as one response with a trace and an outcome.
+
+    A step is one call to `act`. An episode that has not ended after `max_steps` scores 0. Raises
+    `EnvironmentFailedError` if the environment fails.
+    """
+    toolbox = await _load_toolbox(instance, opening)
     trace: list[Message] = []
     steps: list[Response] = []
     while len(steps) < max_steps:
         step = await act(Request(messages=(*opening.messages, *trace), tools=toolbox.tools))
         steps.append(step)
         trace.append(Message(role="assistant", content=step.text, tool_calls=step.tool_calls))
-        reactions = await _reactions(instance, toolbox, step)
-        if not reactions:
-            return _as_one(steps, trace, await _outcome(instance))
-        trace += reactions
+        replies = await _respond_to_step(instance, toolbox, step)
+        if not replies:
+            return _merge_steps(steps, trace, await _read_outcome(instance))
+        trace += replies
     reason = f"The episode had not ended after {max_steps} steps."
     unfinished = Score(value=0, failure_mode="step_limit", details={"reason": reason})
-    return _as_one(steps, trace, unfinished)
+    return _merge_steps(steps, trace, unfinished)
 
 
 def scripted(answer: Response) -> Actor:
-    """Takes the steps of a control's answer, and then falls silent."""
+    """Returns an actor that replays the turns of a known answer, and then says nothing more."""
     turns = [turn for turn in answer.trace if turn.role == "assistant"]
     steps = [Response(text=turn.content, tool_calls=turn.tool_calls) for turn in turns] or [answer]
-    # A user who speaks again is told the same, so that a control's last words are its own.
+    # If the user speaks again, the last text is repeated, so that the episode ends with it.
     last = Response(text=answer.text)
     remaining = iter([*steps, *[last] * 3])
 
@@ -179,7 +194,7 @@ def scripted(answer: Response) -> Actor:
     return act
 
 
-async def _toolbox(instance: EnvironmentInstance, opening: Request) -> Toolbox:
+async def _load_toolbox(instance: EnvironmentInstance, opening: Request) -> Toolbox:
     own = await instance.get("tools") if instance.has("tools") else ()
     try:
         return Toolbox([*opening.tools, *own] if isinstance(own, list | tuple) else own)
@@ -187,23 +202,23 @@ async def _toolbox(instance: EnvironmentInstance, opening: Request) -> Toolbox:
         raise instance.failure(f"has tools that cannot be offered: {error}.") from None
 
 
-async def _reactions(
+async def _respond_to_step(
     instance: EnvironmentInstance, toolbox: Toolbox, step: Response
 ) -> list[Message]:
-    """The tools' results, or the user's next words. None ends the episode."""
+    """Returns the tools' results, or the user's next message. An empty list ends the episode."""
     if step.tool_calls:
-        results = [await _result(instance, toolbox, call) for call in step.tool_calls]
+        results = [await _call_tool(instance, toolbox, call) for call in step.tool_calls]
         return [Message(role="tool", content=result) for result in results]
     # Providers refuse a conversation with an empty turn in it.
     if not step.text.strip() or step.finish_reason == "length" or not instance.has("reply"):
         return []
-    said = await instance.get("reply", step.text)
-    if not isinstance(said, str | None):
-        raise instance.failure(f"returned {type(said).__name__} from reply. Return a str or None.")
-    return [Message(role="user", content=said)] if said and said.strip() else []
+    reply = await instance.get("reply", step.text)
+    if not isinstance(reply, str | None):
+        raise instance.failure(f"returned {type(reply).__name__} from reply. Return a str or None.")
+    return [Message(role="user", content=reply)] if reply and reply.strip() else []
 
 
-async def _result(instance: EnvironmentInstance, toolbox: Toolbox, call: ToolCall) -> str:
+async def _call_tool(instance: EnvironmentInstance, toolbox: Toolbox, call: ToolCall) -> str:
     try:
         result = await instance.get("call", call.name, toolbox.arguments(call))
     except BadCallError as error:
@@ -214,14 +229,15 @@ async def _result(instance: EnvironmentInstance, toolbox: Toolbox, call: ToolCal
         raise instance.failure(f"gave {call.name} a result that is not JSON: {error}.") from None
 
 
-async def _outcome(instance: EnvironmentInstance) -> Score:
+async def _read_outcome(instance: EnvironmentInstance) -> Score:
     try:
         return returned_score(await instance.get("score"), "returned an invalid score")
     except InputError as error:
         raise instance.failure(str(error)) from None
 
 
-def _as_one(steps: Sequence[Response], trace: Sequence[Message], outcome: Score) -> Response:
+def _merge_steps(steps: Sequence[Response], trace: Sequence[Message], outcome: Score) -> Response:
+    """Merges an episode's steps into one response, summing their tokens, cost and latency."""
     sums: dict[str, Any] = {
         name: total([getattr(step, name) for step in steps])
         for name in ("input_tokens", "output_tokens", "cost_usd", "latency_s")

@@ -1,4 +1,4 @@
-"""One judge of a panel: its settings, what identifies it, and how it is asked for a verdict."""
+"""Reads the settings of a panel of judges, and asks one judge for a verdict."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,11 +27,15 @@ from benchledger.scoring.judge.prompt import (
 )
 
 _TRIES = 3
-_VERSIONED = {"id", "parameters", "system", "prompt", "revision"}
+_VERSIONED_FIELDS = {"id", "parameters", "system", "prompt", "revision"}
+
+WHERE = "The judge scorer"
 
 
 @dataclass(frozen=True)
 class Member:
+    """One judge of a panel: its model and the limits on calls to it."""
+
     spec: ModelSpec
     manners: CallLimits
     structured: bool
@@ -39,10 +43,11 @@ class Member:
 
     @classmethod
     def restored(cls, identity: dict[str, Any], access: dict[str, Any], folder: Path) -> Self:
+        """Rebuilds a judge from the stored results of its `identity` and `access` methods."""
         spec = ModelSpec(
             name=identity["id"],
             access=ModelAccess(**access.get("model", {}), folder=str(folder)),
-            **{key: value for key, value in identity.items() if key in _VERSIONED},
+            **{key: value for key, value in identity.items() if key in _VERSIONED_FIELDS},
         )
         return cls(spec, CallLimits(**access.get("manners", {})), identity.get("structured", True))
 
@@ -51,20 +56,32 @@ class Member:
         return build_model(self.spec)
 
     def identity(self) -> dict[str, Any]:
-        """Only code and weights are loaded for this, so a version is known without a key."""
+        """Returns what identifies this judge in the benchmark version.
+
+        Only code and weights are loaded for this, so a version is known without an API key.
+        """
         refuse_model_keys(self.spec)
         has_files = self.spec.id.startswith("local/") or is_function(self.spec.id)
         return drop_empty(
-            self.spec.model_dump(mode="json", include=_VERSIONED)
+            self.spec.model_dump(mode="json", include=_VERSIONED_FIELDS)
             | {"version": self.model.version.hash() if has_files else None}
         ) | ({} if self.structured else {"structured": False})
 
     def access(self) -> dict[str, Any]:
-        reach = self.spec.access.model_dump(mode="json", exclude={"folder"}, exclude_defaults=True)
-        return {"model": reach, "manners": self.manners.model_dump(exclude_defaults=True)}
+        """Returns how the judge is reached, which is stored but is not part of the version.
+
+        That covers its address, key variable, price and call limits.
+        """
+        model = self.spec.access.model_dump(mode="json", exclude={"folder"}, exclude_defaults=True)
+        return {"model": model, "manners": self.manners.model_dump(exclude_defaults=True)}
 
     async def verdict(self, prompt: str, material: str, ask: Ask) -> JudgeVerdict:
-        """Raises `ScoringError`. At temperature 0 only a changed prompt gets another reply."""
+        """Asks for a verdict, and asks again if the reply is invalid.
+
+        Each retry adds what was wrong to the prompt, since at temperature 0 the same prompt would
+        get the same reply. `material` is the untrusted text that the judge may be quoting. Raises
+        `ScoringError` if the call fails or no reply is valid.
+        """
         problem = ""
         for _ in range(_TRIES):
             text = prompt + (REMINDER.format(problem=problem) if problem else "")
@@ -76,7 +93,7 @@ class Member:
             except InvalidVerdictError as error:
                 problem = str(error)
             except CallError as error:
-                raise ScoringError(self._unanswered(error)) from error
+                raise ScoringError(self._call_failure_message(error)) from error
         advice = " Raise the judge's max_tokens." if "cut off" in problem else ""
         raise ScoringError(
             f"The judge {self.spec.id} gave no valid verdict in {_TRIES} replies. "
@@ -87,16 +104,17 @@ class Member:
     def framing(self) -> PromptBuilder:
         return PromptBuilder(None, self.spec)
 
-    def _unanswered(self, error: CallError) -> str:
+    def _call_failure_message(self, error: CallError) -> str:
         advice = (
             " If it takes no JSON schema or no temperature, set `structured: false` or "
             "`temperature: null` on the judge."
         )
-        told = f"The judge {self.spec.id} gave no verdict. {error}"
-        return told + advice if error.kind == "rejected" else told
+        message = f"The judge {self.spec.id} gave no verdict. {error}"
+        return message + advice if error.kind == "rejected" else message
 
 
 def check_panel(members: list[Member], panel: str) -> None:
+    """Raises `InputError` unless the judges are distinct and odd in number (three for tiebreak)."""
     ids = [member.spec.id for member in members]
     if len(set(ids)) < len(ids):
         raise InputError("A panel needs judges with different ids. Name each model once.")
@@ -106,9 +124,6 @@ def check_panel(members: list[Member], panel: str) -> None:
         )
     if len(ids) % 2 == 0:
         raise InputError(f"A panel of {len(ids)} judges can tie. Name an odd number of them.")
-
-
-WHERE = "The judge scorer"
 
 
 class _Rubric(FrozenModel):
@@ -124,7 +139,7 @@ class _Rubric(FrozenModel):
 
 
 class _PanelSettings(JudgeSettings):
-    """The settings of a judge may stand here too, and then hold for every one."""
+    """The judge scorer's arguments. Any `JudgeSettings` among them apply to every judge."""
 
     id: None = None  # type: ignore[assignment]
     model: str | JsonObject | None = None
@@ -135,7 +150,7 @@ class _PanelSettings(JudgeSettings):
     @field_validator("models", mode="before")
     @classmethod
     def _models_as_text(cls, given: Any) -> Any:
-        """As a command line gives them: models=A,B,C."""
+        """Accepts the command line's form: models=A,B,C."""
         if isinstance(given, str):
             return [model.strip() for model in given.strip("[]").split(",")]
         return given
@@ -143,7 +158,7 @@ class _PanelSettings(JudgeSettings):
     @field_validator("price", mode="before")
     @classmethod
     def _price_as_text(cls, given: Any) -> Any:
-        """As a command line gives it: price=0.15,0.60."""
+        """Accepts the command line's form: price=0.15,0.60."""
         if not isinstance(given, str):
             return given
         if given.count(",") != 1:
@@ -158,6 +173,7 @@ class JudgePanel(NamedTuple):
 
 
 def read_panel(arguments: JsonObject, project: ProjectLookup) -> JudgePanel:
+    """Resolves the judge scorer's arguments to its judges and its rubric."""
     if "id" in arguments:
         raise InputError(f"{WHERE} names its model with `model`, not `id`.")
     settings = validated(_PanelSettings, arguments, WHERE)
@@ -170,12 +186,12 @@ def read_panel(arguments: JsonObject, project: ProjectLookup) -> JudgePanel:
     references = [settings.model] if settings.model else settings.models or []
     members = [project.judge(each, shared, WHERE) for each in references]
     check_panel(members, settings.panel)
-    rubric = _rubric(settings.rubric, project)
+    rubric = _read_rubric(settings.rubric, project)
     refuse_keys({"rubric": rubric}, "the judge")
     return JudgePanel(members, rubric, settings.panel == "tiebreak")
 
 
-def _rubric(given: JsonValue, project: ProjectLookup) -> JsonValue:
+def _read_rubric(given: JsonValue, project: ProjectLookup) -> JsonValue:
     where = f"{WHERE}'s rubric"
     if given is None or isinstance(given, str):
         return project.text(given)

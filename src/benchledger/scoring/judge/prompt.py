@@ -1,6 +1,6 @@
-"""What a judge is shown, and how its reply is read. Nothing here knows which model answered.
+"""Builds a judge's prompt, and parses the verdict in its reply.
 
-What a judge is shown. Nothing here knows which model answered.
+Nothing here knows which model answered, so the judge cannot be told.
 """
 
 import json
@@ -27,21 +27,39 @@ _HEADINGS = {
     "fail": "Automatic failures",
 }
 
+DIMENSIONS = ("answer", "reasoning", "instructions", "conciseness", "safety")
+FAILURE_MODES = ("reasoning_error", "hallucination", "forgotten_context", "no_plan")
+_VERDICT_VALUES = {"correct": 1.0, "partial": 0.5, "incorrect": 0.0}
+_DECIDING_KEYS = ("verdict", "automaticfailure")
+_NOT_A_WORD = re.compile(r"[\W_]+")
+_RATING = {"type": "number", "minimum": 0, "maximum": 1}
+# The reason comes first, so that the verdict is written after it and can follow from it.
+SCHEMA = closed_schema(
+    {
+        "reason": {"type": "string"},
+        "dimensions": closed_schema({name: dict(_RATING) for name in DIMENSIONS}),
+        "automatic_failure": {"type": "boolean"},
+        "failure_mode": {"type": "string", "enum": [*FAILURE_MODES, "none"]},
+        "verdict": {"type": "string", "enum": list(_VERDICT_VALUES)},
+    }
+)
+
 
 def shown_answer(response: Response) -> str:
-    """Its text and tool calls. Thinking is no part of an answer."""
+    """Formats an answer for a judge: its text without the thinking, and its tool calls."""
     calls = [f"Tool call: {call.name}({call.arguments})" for call in response.tool_calls]
     return "\n".join([without_thinking(response.text).strip(), *calls]).strip()
 
 
 def shown_task(item: Item) -> str:
+    """Formats an item for a judge: its context, variables, input and tools."""
     variables = [f"{name}: {value}" for name, value in item.variables.items()]
-    tools = [f"Tool offered: {_plain(tool)}" for tool in item.tools]
+    tools = [f"Tool offered: {_as_text(tool)}" for tool in item.tools]
     return "\n\n".join(filter(None, [item.context, *variables, item.question, *tools]))
 
 
 def judge_prompt(item: Item, answer: str, rubric: JsonValue) -> str:
-    """`rubric` is the benchmark's. The item's own applies as well."""
+    """Builds the prompt for one answer, with both the benchmark's `rubric` and the item's own."""
     parts = [
         ("task", shown_task(item)),
         *(("reference", target) for target in targets(item)),
@@ -55,43 +73,29 @@ def judge_prompt(item: Item, answer: str, rubric: JsonValue) -> str:
 
 
 def rubric_text(rubric: JsonValue) -> str:
-    """A dataset's rubric may have headings of its own. The order of keys is in no hash."""
+    """Formats a rubric as text, with a heading for each key if it is a mapping.
+
+    A dataset's rubric may have keys of its own. They are sorted, because no hash covers their
+    order.
+    """
     if not isinstance(rubric, dict):
-        return _plain(rubric or "").strip()
+        return _as_text(rubric or "").strip()
     lines = []
     for key in [*_HEADINGS, *sorted(rubric.keys() - _HEADINGS.keys())]:
         if (given := rubric.get(key)) not in (None, "", []):
             elements = given if isinstance(given, list) else [given]
-            lines += [f"{_HEADINGS.get(key, key)}:", *(f"- {_plain(each)}" for each in elements)]
+            lines += [f"{_HEADINGS.get(key, key)}:", *(f"- {_as_text(each)}" for each in elements)]
     return "\n".join(lines)
 
 
-def _plain(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-DIMENSIONS = ("answer", "reasoning", "instructions", "conciseness", "safety")
-FAILURE_MODES = ("reasoning_error", "hallucination", "forgotten_context", "no_plan")
-_VALUES = {"correct": 1.0, "partial": 0.5, "incorrect": 0.0}
-_DECIDING = ("verdict", "automaticfailure")
-_NOT_A_WORD = re.compile(r"[\W_]+")
-_RATING = {"type": "number", "minimum": 0, "maximum": 1}
-# The reason comes first, so that the verdict is written after it and can follow from it.
-SCHEMA = closed_schema(
-    {
-        "reason": {"type": "string"},
-        "dimensions": closed_schema({name: dict(_RATING) for name in DIMENSIONS}),
-        "automatic_failure": {"type": "boolean"},
-        "failure_mode": {"type": "string", "enum": [*FAILURE_MODES, "none"]},
-        "verdict": {"type": "string", "enum": list(_VALUES)},
-    }
-)
-
-
 class InvalidVerdictError(Exception):
-    """The message says what is wrong with the reply, and quotes none of it."""
+    """A judge's reply holds no usable verdict. The message says why, and quotes none of it."""
 
 
 class JudgeVerdict(NamedTuple):
@@ -102,18 +106,25 @@ class JudgeVerdict(NamedTuple):
 
 
 def read_verdict(reply: Response, material: str) -> JudgeVerdict:
-    """`material` is the untrusted text that the judge was shown, and may be quoting."""
+    """Parses the verdict in a judge's reply, or raises `InvalidVerdictError`.
+
+    The reply needs only a JSON object with a `verdict`. Code fences, prose around it and the case
+    of its keys do not matter. `material` is the untrusted text that the judge was shown: a verdict
+    that is only quoted from it does not count, since the answer could have planted it.
+    """
     if reply.finish_reason in ("length", "content_filter"):
         raise InvalidVerdictError("it was cut off")
     try:
-        objects = objects_in(reply_text(reply.text), _fields)
+        objects = objects_in(reply_text(reply.text), _normalize_fields)
     except ValueError as error:
         raise InvalidVerdictError(str(error)) from None
     found = [each for each in objects if "verdict" in each[0]]
     if not found:
         raise InvalidVerdictError("it holds no JSON object with a verdict")
-    shown = _letters(material)
-    own = [_verdict(fields) for fields, source in found if not _is_quoted(fields, source, shown)]
+    shown = _alphanumeric(material)
+    own = [
+        _parse_verdict(fields) for fields, source in found if not _is_quoted(fields, source, shown)
+    ]
     if not own:
         raise InvalidVerdictError("it only repeats a verdict from the text to be graded")
     if len({verdict.value for verdict in own}) > 1:
@@ -121,23 +132,27 @@ def read_verdict(reply: Response, material: str) -> JudgeVerdict:
     return own[-1]
 
 
-def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _normalize_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Builds an object with normalised keys, and refuses one that gives conflicting verdicts."""
     fields: dict[str, Any] = {}
     for key, value in pairs:
-        if fields.setdefault(_letters(key), value) != value and _letters(key) in _DECIDING:
+        if (
+            fields.setdefault(_alphanumeric(key), value) != value
+            and _alphanumeric(key) in _DECIDING_KEYS
+        ):
             raise InvalidVerdictError("it holds verdicts that disagree")
     return fields
 
 
 def _is_quoted(fields: dict[str, Any], source: str, shown: str) -> bool:
-    """Also when the judge shortened, reordered or reformatted what it quotes."""
-    said = (f"verdict{fields['verdict']}", str(fields.get("reason") or ""))
-    return _letters(source) in shown or all(_letters(part) in shown for part in said)
+    """Whether a verdict comes from the graded text, even if shortened, reordered or reformatted."""
+    parts = (f"verdict{fields['verdict']}", str(fields.get("reason") or ""))
+    return _alphanumeric(source) in shown or all(_alphanumeric(part) in shown for part in parts)
 
 
-def _verdict(fields: dict[str, Any]) -> JudgeVerdict:
+def _parse_verdict(fields: dict[str, Any]) -> JudgeVerdict:
     word = fields["verdict"].strip(" .").lower() if isinstance(fields["verdict"], str) else None
-    if word not in _VALUES:
+    if word not in _VERDICT_VALUES:
         raise InvalidVerdictError("its verdict is not correct, partial or incorrect")
     failed = str(fields.get("automaticfailure")).lower()
     if failed not in ("true", "false", "none"):
@@ -146,14 +161,15 @@ def _verdict(fields: dict[str, Any]) -> JudgeVerdict:
     numbers = {n: rated[n] for n in DIMENSIONS if type(rated.get(n)) in (int, float)}
     # One rating out of range shows another scale, on which a 1 would not mean the best either.
     in_range = all(0 <= number <= 1 for number in numbers.values())
-    named = _letters(str(fields.get("failuremode")))
+    named = _alphanumeric(str(fields.get("failuremode")))
     return JudgeVerdict(
-        value=0.0 if failed == "true" else _VALUES[word],
+        value=0.0 if failed == "true" else _VERDICT_VALUES[word],
         reason=str(fields.get("reason") or ""),
         dimensions={name: float(n) for name, n in numbers.items()} if in_range else {},
-        failure_mode=next((mode for mode in FAILURE_MODES if _letters(mode) == named), None),
+        failure_mode=next((mode for mode in FAILURE_MODES if _alphanumeric(mode) == named), None),
     )
 
 
-def _letters(text: str) -> str:
+def _alphanumeric(text: str) -> str:
+    """Reduces `text` to its letters and digits, in lower case."""
     return _NOT_A_WORD.sub("", text).casefold()

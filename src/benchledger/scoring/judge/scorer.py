@@ -1,4 +1,4 @@
-"""A judge, or a panel of them, as a scorer."""
+"""Scores an answer with the verdict of one judge, or the median verdict of a panel."""
 
 import json
 from collections.abc import Sequence
@@ -33,6 +33,12 @@ from benchledger.scoring.judge.prompt import (
 
 @dataclass(frozen=True)
 class Judge(Scorer):
+    """Has one or more models grade each answer against the item's targets and a rubric.
+
+    If the verdicts that are missing could change the median, the answer is an error and gets no
+    score. A blank answer is judged like any other.
+    """
+
     name = "judge"
     revision = 1
     traits = Traits(asks_judges=True)
@@ -40,7 +46,7 @@ class Judge(Scorer):
     members: Sequence[Member]
     rubric: JsonValue = None
     tiebreak: bool = False
-    """Ask no further judge once the outcome is certain."""
+    """Whether to ask no further judge once the outcome is certain."""
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
@@ -104,22 +110,23 @@ class Judge(Scorer):
                 verdicts[member.spec.id] = await member.verdict(prompt, material, ask)
             except ScoringError as error:
                 failures.append(str(error))
-            if self.tiebreak and self._outcome(verdicts) is not None:
+            if self.tiebreak and self._decided_value(verdicts) is not None:
                 break
-        if (value := self._outcome(verdicts)) is None:
+        if (value := self._decided_value(verdicts)) is None:
             lead = ["The panel has too few verdicts to decide."] if len(self.members) > 1 else []
             raise ScoringError(" ".join(lead + failures))
-        return _score(value, verdicts)
+        return _panel_score(value, verdicts)
 
-    def _outcome(self, verdicts: dict[str, JudgeVerdict]) -> float | None:
-        """The panel's middle verdict, unless those that are missing could change it."""
+    def _decided_value(self, verdicts: dict[str, JudgeVerdict]) -> float | None:
+        """Returns the panel's median verdict, or None if the missing verdicts could change it."""
         values = [verdict.value for verdict in verdicts.values()]
         missing = len(self.members) - len(values)
         low, high = (median(values + [extreme] * missing) for extreme in (0.0, 1.0))
         return low if low == high else None
 
 
-def _score(value: float, verdicts: dict[str, JudgeVerdict]) -> Score:
+def _panel_score(value: float, verdicts: dict[str, JudgeVerdict]) -> Score:
+    """Builds the score, with the judges' mean ratings as metrics and their verdicts as details."""
     ratings = {
         name: [each.dimensions[name] for each in verdicts.values() if name in each.dimensions]
         for name in DIMENSIONS

@@ -15,9 +15,18 @@ from benchledger.scoring.sql.worker import MAX_ROWS
 
 _ROWS_PAST_THE_LIMIT = 1000
 
+_FLOAT_NOISE = 1e-9
+# strftime('%Y', day) gives a year as text. A code such as 007 stays text.
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NO_MATCH = object()
+
 
 class Tie(NamedTuple):
-    """The next `places` rows are any of `rows`, in any order. A LIMIT may leave some out."""
+    """A group of rows that tie in the reference's order.
+
+    The next `places` rows of an answer may be any of `rows`, in any order. There are fewer places
+    than rows where a LIMIT or an OFFSET cuts through the group.
+    """
 
     places: int
     rows: list[Row]
@@ -25,20 +34,24 @@ class Tie(NamedTuple):
 
 @dataclass(frozen=True)
 class Expected:
+    """A reference query's result, with its rows grouped into ties."""
+
     result: QueryResult
     ties: list[Tie]
 
     @property
     def is_empty(self) -> bool:
-        """A sum over no rows is one NULL, which says as little as no rows do."""
+        """Whether the result has no rows or only NULLs, as a sum over no rows does."""
         return all(cell is None for row in self.result.rows for cell in row)
 
 
 def expected_of(reference: str, run: Callable[[str], QueryResult]) -> Expected:
-    """The sort keys need not be among the columns, so the ties are found by experiment.
+    """Runs a reference query, and finds which of its rows tie in its ORDER BY.
 
-    With every column as a further key, once ascending and once descending, tied rows change places
-    and no others do.
+    The sort keys need not be among the columns, so the ties are found by experiment. With every
+    column as a further key, once ascending and once descending, tied rows change places and no
+    others do. Without an ORDER BY, all rows are one tie. Sort keys that differ only by
+    floating-point noise do not tie.
     """
     result = run(reference)
     ordering = outer_ordering(reference)
@@ -49,27 +62,30 @@ def expected_of(reference: str, run: Callable[[str], QueryResult]) -> Expected:
     last = first + len(result.rows)
     limit = max(last, min(last + _ROWS_PAST_THE_LIMIT, MAX_ROWS))
 
-    def tie_broken(direction: str) -> list[Row]:
+    def run_with_tiebreak(direction: str) -> list[Row]:
         keys = (f"{n + 1} COLLATE BINARY {direction}" for n in range(len(result.columns)))
         return run(f"{ordering.query}\n, {', '.join(keys)} LIMIT {limit}").rows
 
-    up, down = tie_broken("ASC"), tie_broken("DESC")
+    ascending, descending = run_with_tiebreak("ASC"), run_with_tiebreak("DESC")
     ties = []
-    for start, end, whole in _stretches(up, down):
+    for start, end, complete in _tied_spans(ascending, descending):
         if (count := min(end, last) - max(start, first)) > 0:
-            rows = up[start:end]
-            if not whole:
+            rows = ascending[start:end]
+            if not complete:
                 own = result.rows[max(start - first, 0) :]
-                rows = list((Counter(rows) | Counter(down[start:]) | Counter(own)).elements())
+                rows = list((Counter(rows) | Counter(descending[start:]) | Counter(own)).elements())
             ties.append(Tie(count, rows))
     return Expected(result, ties)
 
 
-def _stretches(up: list[Row], down: list[Row]) -> Iterator[tuple[int, int, bool]]:
-    """The shortest stretches that hold the same rows in both. The last may be cut short."""
+def _tied_spans(ascending: list[Row], descending: list[Row]) -> Iterator[tuple[int, int, bool]]:
+    """Yields (start, end, complete) for the shortest spans that hold the same rows in both.
+
+    Only the last span can be incomplete, when the limit on rows cuts through it.
+    """
     start = 0
     surplus: Counter[Row] = Counter()
-    for end, pair in enumerate(zip(up, down, strict=False), 1):
+    for end, pair in enumerate(zip(ascending, descending, strict=False), 1):
         for row, change in zip(pair, (1, -1), strict=True):
             surplus[row] += change
             if not surplus[row]:
@@ -78,19 +94,17 @@ def _stretches(up: list[Row], down: list[Row]) -> Iterator[tuple[int, int, bool]
             yield start, end, True
             start = end
     if surplus:
-        yield start, len(up), False
-
-
-_NOISE = 1e-9
-# strftime('%Y', day) gives a year as text. A code such as 007 stays text.
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_FOREIGN = object()
+        yield start, len(ascending), False
 
 
 def difference(
     expected: Expected, result: QueryResult, tolerance: float = 0, extra_columns: bool = False
 ) -> str | None:
-    """How `result` differs, in a sentence, or None if it is accepted."""
+    """Returns a sentence on how `result` differs from what is expected, or None if it does not.
+
+    The names and order of columns do not count. NULL equals only NULL, 2 equals 2.0 and '2' but not
+    '02', and floats may differ by one part in a billion beyond `tolerance`.
+    """
     width, height = len(expected.result.columns), len(expected.result.rows)
     if len(result.columns) < width or (len(result.columns) > width and not extra_columns):
         return f"Columns: {len(result.columns)}, where the reference has {width}."
@@ -100,21 +114,21 @@ def difference(
         ties = [*ties[:-1], Tie(len(ties[-1].rows), ties[-1].rows)]
         if len(result.rows) != sum(tie.places for tie in ties):
             return f"Rows: {len(result.rows):,}, where the reference has {height:,}."
-    if not result.rows or _Match(ties, result.rows, tolerance).exists():
+    if not result.rows or _ColumnMatcher(ties, result.rows, tolerance).exists():
         return None
     pooled = Tie(len(result.rows), [row for tie in ties for row in tie.rows])
-    if len(ties) > 1 and _Match([pooled], result.rows, tolerance).exists():
+    if len(ties) > 1 and _ColumnMatcher([pooled], result.rows, tolerance).exists():
         return "The rows are in another order than the reference's."
     return "The values differ from the reference's."
 
 
-class _Scale:
-    """Gives the values of one column codes that are equal where the values may be."""
+class _ColumnCoder:
+    """Maps the values of one column to codes, so that numbers within the tolerance share a code."""
 
     def __init__(self, cells: Iterable[Cell], tolerance: float) -> None:
         self._tolerance = tolerance
         self._numbers = sorted({cell for cell in cells if isinstance(cell, int | float)})
-        gaps = (not _close(a, b, 2 * tolerance) for a, b in pairwise(self._numbers))
+        gaps = (not _is_close(a, b, 2 * tolerance) for a, b in pairwise(self._numbers))
         self._codes = list(accumulate(gaps, initial=0))
 
     def code(self, cell: Cell) -> Hashable:
@@ -122,26 +136,30 @@ class _Scale:
             return cell
         above = bisect_left(self._numbers, cell)
         for index in (above, above - 1):
-            if 0 <= index < len(self._numbers) and _close(
+            if 0 <= index < len(self._numbers) and _is_close(
                 cell, self._numbers[index], self._tolerance
             ):
                 return self._codes[index]
-        return _FOREIGN
+        return _NO_MATCH
 
 
-class _Match:
-    """The search for the answer's column that stands for each of the reference's."""
+class _ColumnMatcher:
+    """Searches for an assignment of the answer's columns that makes it equal the reference."""
 
     def __init__(self, ties: Sequence[Tie], rows: list[Row], tolerance: float) -> None:
         self._tolerance = tolerance
         self._wanted = _columns([row for tie in ties for row in tie.rows])
         self._given = _columns(rows)
-        self._scales = [_Scale(column, tolerance) for column in self._wanted]
+        self._coders = [_ColumnCoder(column, tolerance) for column in self._wanted]
         self._wanted_ties = [n for n, tie in enumerate(ties) for _ in tie.rows]
         self._given_ties = [n for n, tie in enumerate(ties) for _ in range(tie.places)]
 
     def exists(self) -> bool:
-        """A row's label stands for its tie and its cells so far, so a wrong choice shows early."""
+        """Whether there is such an assignment, found by backtracking over the reference's columns.
+
+        A row's label stands for its tie and its cells so far, so a wrong choice of column shows
+        early.
+        """
         pending: list[tuple[list[int], list[int], list[int]]] = [
             ([], self._wanted_ties, self._given_ties)
         ]
@@ -151,7 +169,7 @@ class _Match:
                 if self._all_close(chosen, wanted, given):
                     return True
                 continue
-            code, labels = self._scales[len(chosen)].code, dict[Hashable, int]()
+            code, labels = self._coders[len(chosen)].code, dict[Hashable, int]()
             pairs = zip(wanted, map(code, self._wanted[len(chosen)]), strict=True)
             wanted = [labels.setdefault(pair, len(labels)) for pair in pairs]
             available = Counter(wanted)
@@ -164,31 +182,36 @@ class _Match:
         return False
 
     def _all_close(self, chosen: list[int], wanted: list[int], given: list[int]) -> bool:
-        """A chain of near values shares a code, though its ends may be far apart."""
+        """Whether each row of the answer is within the tolerance of a reference row with its label.
+
+        Equal codes do not prove that: a chain of near values shares a code, though its ends may be
+        far apart.
+        """
         candidates: dict[int, set[Row]] = {}
         for label, row in zip(wanted, zip(*self._wanted, strict=True), strict=True):
             candidates.setdefault(label, set()).add(row)
         rows = zip(*(self._given[n] for n in chosen), strict=True)
         return all(
-            row in candidates[label] or any(self._near(row, each) for each in candidates[label])
+            row in candidates[label]
+            or any(self._are_rows_close(row, each) for each in candidates[label])
             for label, row in zip(given, rows, strict=True)
         )
 
-    def _near(self, one: Row, other: Row) -> bool:
-        return all(_close(a, b, self._tolerance) for a, b in zip(one, other, strict=True))
+    def _are_rows_close(self, one: Row, other: Row) -> bool:
+        return all(_is_close(a, b, self._tolerance) for a, b in zip(one, other, strict=True))
 
 
 def _columns(rows: list[Row]) -> list[tuple[Cell, ...]]:
-    return [tuple(map(_plain, column)) for column in zip(*rows, strict=True)]
+    return [tuple(map(_normalize_cell, column)) for column in zip(*rows, strict=True)]
 
 
-def _plain(cell: Cell) -> Cell:
+def _normalize_cell(cell: Cell) -> Cell:
     return int(cell) if isinstance(cell, str) and _WHOLE_NUMBER.fullmatch(cell) else cell
 
 
-def _close(one: Cell, other: Cell, tolerance: float) -> bool:
+def _is_close(one: Cell, other: Cell, tolerance: float) -> bool:
     if isinstance(one, int) and isinstance(other, int):
         return abs(one - other) <= tolerance
     if isinstance(one, int | float) and isinstance(other, int | float):
-        return isclose(one, other, rel_tol=_NOISE, abs_tol=tolerance + _NOISE)
+        return isclose(one, other, rel_tol=_FLOAT_NOISE, abs_tol=tolerance + _FLOAT_NOISE)
     return one == other

@@ -24,11 +24,17 @@ from benchledger.scoring.sql.worker import MAX_STEPS
 Cell = int | float | str | bytes | None
 Row = tuple[Cell, ...]
 
-_NEEDED_TO_START = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+_INHERITED_VARIABLES = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+
+_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".sql")
+_HEADER = b"SQLite format 3\0"
+_LARGEST_SCRIPT = 16 * MEGABYTE
+_SCHEMA_QUERY = """SELECT sql FROM sqlite_master
+WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name"""
 
 
 class QueryError(BenchledgerError):
-    """The SQL is invalid, does more than read, or is past a limit."""
+    """The SQL is invalid, does more than read, or exceeds a limit."""
 
 
 class UnusableDatabaseError(QueryError):
@@ -39,12 +45,12 @@ class QueryResult(NamedTuple):
     columns: tuple[str, ...]
     rows: list[Row]
     tables: frozenset[str] = frozenset()
-    """Those that the query reads."""
+    """The tables that the query reads."""
 
 
 @dataclass(frozen=True)
 class QuerySource:
-    """A database as SQLite opens it, and the hash of its content."""
+    """A database's URI or the script that builds it, with the hash of its content."""
 
     hash: str
     uri: str = ":memory:"
@@ -56,16 +62,18 @@ class QuerySource:
 
 
 def read_only_query(script: str, sql: str) -> QueryResult:
-    """Run one query on the database that `script` builds. Neither needs to be trusted.
+    """Runs one query on the database that `script` builds. Neither needs to be trusted.
 
-    Raises `QueryError` for a fault in either, and `ScoringError` for one of the machine.
+    Raises `QueryError` if the query or the script is at fault, and `ScoringError` if the machine
+    is.
     """
     return execute(QuerySource.of_script(script), sql)
 
 
 def execute(source: QuerySource, sql: str, steps: int = worker.MAX_STEPS) -> QueryResult:
+    """Runs one query in a worker process, which first opens the database if it has not yet."""
     key = source.hash + source.uri
-    with _borrowed() as process:
+    with _borrow_worker() as process:
         status, value = process.ask("query", key, sql, steps)
         if status == "closed":
             status, value = process.ask("open", key, source.uri, source.script)
@@ -77,7 +85,9 @@ def execute(source: QuerySource, sql: str, steps: int = worker.MAX_STEPS) -> Que
     return QueryResult(*value)
 
 
-class _Process:
+class _WorkerProcess:
+    """A worker process. It gets almost no environment variables, and so no API keys."""
+
     def __init__(self) -> None:
         try:
             self.child = subprocess.Popen(
@@ -85,13 +95,14 @@ class _Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env={name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ},
+                env={name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ},
                 start_new_session=True,  # Ctrl-C lets a run finish scoring what it has paid for.
             )
         except OSError as error:
             raise ScoringError(f"The process that runs SQL did not start: {error}") from error
 
     def ask(self, *request: object) -> tuple[str, Any]:
+        """Sends a request to the worker, and returns the status and the value of its reply."""
         assert self.child.stdin
         assert self.child.stdout
         try:
@@ -112,62 +123,60 @@ class _Process:
             pass
 
 
-_idle: list[_Process] = []
-_places = threading.Semaphore(4)
+_idle_workers: list[_WorkerProcess] = []
+_worker_slots = threading.Semaphore(4)
 
 
 @contextmanager
-def _borrowed() -> Iterator[_Process]:
-    with _places:
+def _borrow_worker() -> Iterator[_WorkerProcess]:
+    """Lends an idle worker process or a new one, waiting if too many are in use."""
+    with _worker_slots:
         try:
-            process = _idle.pop()
+            process = _idle_workers.pop()
         except IndexError:
-            process = _Process()
+            process = _WorkerProcess()
         if process.child.poll() is not None:
             process.close()
-            process = _Process()
+            process = _WorkerProcess()
         try:
             yield process
         except BaseException:
             process.close()  # Its reply may still come, and be taken for the next query's.
             raise
-        _idle.append(process)
+        _idle_workers.append(process)
 
 
 @atexit.register
 def _close_idle() -> None:
-    while _idle:
-        _idle.pop().close()
+    while _idle_workers:
+        _idle_workers.pop().close()
 
-
-_ENDINGS = (".sqlite", ".sqlite3", ".db", ".sql")
-_HEADER = b"SQLite format 3\0"
-_LARGEST_SCRIPT = 16 * MEGABYTE
-_SCHEMA = """SELECT sql FROM sqlite_master
-WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name"""
 
 _Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True)
 class SqlDatabase:
+    """A user's database, which can be queried and must not change while it is in use."""
+
     source: QuerySource
     path: Path | None = None
     stamp: _Stamp = None
-    """A SQLite file is read as the queries come, so it must stay as it was when it was hashed."""
+    """A SQLite file's size and modification time when it was hashed, to notice a later change."""
 
     def run(self, sql: str, steps: int = MAX_STEPS) -> QueryResult:
         try:
             return execute(self.source, sql, steps)
         finally:
-            if self.path and self.stamp and _stamp(self.path) != self.stamp:
+            if self.path and self.stamp and _file_stamp(self.path) != self.stamp:
                 raise ScoringError(f"{self.path} changed while in use. Restore it, and resume.")
 
     @cached_property
     def schema(self) -> str:
+        """The CREATE statements of its tables and views."""
         name = self.path or "The script of the sql scorer"
         try:
-            rows = self.run(_SCHEMA).rows
+            rows = self.run(_SCHEMA_QUERY).rows
         except QueryError as error:
             raise InputError(
                 f"{name} cannot be loaded: {error}. Give a whole SQLite file, or a script in "
@@ -179,25 +188,30 @@ class SqlDatabase:
 
 
 def read_database(path: Path) -> SqlDatabase:
+    """Hashes a SQLite file or reads a .sql script, and returns it as a database."""
     require_file(path)
     if path.suffix.lower() == ".sql":
         return SqlDatabase(QuerySource.of_script(read_text(path, _LARGEST_SCRIPT)), path)
     path = path.resolve()
-    if (log := _stamp(Path(f"{path}-wal"))) and log[0]:
+    if (log := _file_stamp(Path(f"{path}-wal"))) and log[0]:
         raise InputError(
             f"Part of {path} is still in {path.name}-wal. Close the program that has it open, or "
             f'use a copy: sqlite3 {path.name} ".backup copy.db"'
         )
-    stamp = _stamp(path)
+    stamp = _file_stamp(path)
     # As immutable, it is read without locks, and no file appears beside it.
     source = QuerySource(_file_hash(path, stamp), f"{path.as_uri()}?mode=ro&immutable=1")
     return SqlDatabase(source, path, stamp)
 
 
 def databases_in(folder: Path) -> dict[str, Path]:
-    """By name: NAME.sqlite, or NAME/NAME.sqlite as in Spider and BIRD."""
+    """Returns the path of each database in a folder, by its name.
+
+    A database is NAME.sqlite, or NAME/NAME.sqlite as in Spider and BIRD. It may also end in
+    .sqlite3, .db or .sql.
+    """
     found: dict[str, Path] = {}
-    for ending in _ENDINGS:
+    for ending in _SUFFIXES:
         nested = (path for path in folder.glob(f"*/*{ending}") if path.stem == path.parent.name)
         for path in (*folder.glob(f"*{ending}"), *nested):
             if path.is_file() and not path.name.startswith("."):
@@ -205,7 +219,7 @@ def databases_in(folder: Path) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def _stamp(path: Path) -> _Stamp:
+def _file_stamp(path: Path) -> _Stamp:
     try:
         status = path.stat()
     except OSError:
@@ -215,6 +229,7 @@ def _stamp(path: Path) -> _Stamp:
 
 @lru_cache(maxsize=1024)
 def _file_hash(path: Path, stamp: _Stamp) -> str:
+    """Returns the SHA-256 of a SQLite file. `stamp` serves only as part of the cache key."""
     try:
         with path.open("rb") as file:
             if file.read(len(_HEADER)) != _HEADER:

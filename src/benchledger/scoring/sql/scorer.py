@@ -1,6 +1,6 @@
-"""The `sql` scorer: a query is right if it returns what a reference query does.
+"""The `sql` scorer, which accepts a query that returns what a reference query does.
 
-`sql`: a query that returns what a reference query does. docs/reference/scorers.md#sql states the rules.
+docs/reference/scorers.md#sql states the rules.
 """
 
 import re
@@ -45,9 +45,14 @@ from benchledger.scoring.sql.worker import MAX_STEPS
 ONLY = "database"
 """The name of a database that is not one of a folder's."""
 
+_CLOCK = re.compile(r"""['"]now['"]|\bcurrent_(?:date|time)|\b(?:date|time)\w*\(\s*\)""", re.I)
+_PROMPT = "{{ input }}\n\nAnswer with one SQLite query."
+_LARGEST_CACHED = 20_000
+_ROWS_SHOWN = 3
+
 
 class SqlRules(FrozenModel):
-    """What can move a score, and so is hashed."""
+    """The arguments that can change a score, and so are hashed into the benchmark version."""
 
     script: Text | None = None
     database_column: Text | None = None
@@ -58,6 +63,8 @@ class SqlRules(FrozenModel):
 
 
 class SqlSettings(SqlRules):
+    """All the scorer's arguments. The version covers a database's content, and not its path."""
+
     database: Text | None = None
     show_schema: bool = True
 
@@ -65,7 +72,11 @@ class SqlSettings(SqlRules):
 def open_databases(
     settings: SqlSettings, folder: Path, recorded: Mapping[str, str] | None = None
 ) -> dict[str, SqlDatabase]:
-    """With `recorded`, exactly the databases that have these hashes."""
+    """Returns the databases that the settings name, by their names.
+
+    `recorded` holds the hashes in a stored spec. With it, exactly those databases are returned, and
+    `InputError` is raised if one is missing or has changed.
+    """
     if (settings.database is None) == (settings.script is None):
         raise InputError(
             "The sql scorer needs either a database or a script. In benchledger.yaml, write "
@@ -73,10 +84,12 @@ def open_databases(
         )
     if settings.script is not None:
         return {ONLY: SqlDatabase(QuerySource.of_script(settings.script))}
-    place = folder / Path(str(settings.database)).expanduser()
+    location = folder / Path(str(settings.database)).expanduser()
     if recorded is None:
-        return {name: read_database(path) for name, path in _paths(settings, place).items()}
-    paths = databases_in(place) if settings.database_column else {ONLY: place}
+        return {
+            name: read_database(path) for name, path in _database_paths(settings, location).items()
+        }
+    paths = databases_in(location) if settings.database_column else {ONLY: location}
     found = {
         name: read_database(path)
         for name, path in paths.items()
@@ -85,7 +98,7 @@ def open_databases(
     missing = [name for name in recorded if name not in found]
     changed = [name for name, each in found.items() if each.source.hash != recorded[name]]
     if names := missing or changed:
-        what = f"{format_list(names)} in {place}" if settings.database_column else place
+        what = f"{format_list(names)} in {location}" if settings.database_column else location
         raise InputError(
             f"The database {what} {'is missing' if missing else 'has changed'}, and this benchmark "
             "version was made with it. Restore it, or run the benchmark from its dataset again, "
@@ -94,36 +107,32 @@ def open_databases(
     return found
 
 
-def _paths(settings: SqlSettings, place: Path) -> dict[str, Path]:
+def _database_paths(settings: SqlSettings, location: Path) -> dict[str, Path]:
     if not settings.database_column:
-        if place.is_dir():
+        if location.is_dir():
             raise InputError(
-                f"{place} is a folder. Name a database in it, or the dataset's column that names "
-                "each item's: scorer: {name: sql, database: FOLDER, database_column: db_id}"
+                f"{location} is a folder. Name a database in it, or the dataset's column that "
+                "names each item's: scorer: {name: sql, database: FOLDER, database_column: db_id}"
             )
-        return {ONLY: place}
-    if paths := databases_in(place):
+        return {ONLY: location}
+    if paths := databases_in(location):
         return paths
     raise InputError(
         f"With database_column, database should be a folder of .sqlite, .db or .sql files, and "
-        f"{place} is not. Check the name and the folder."
+        f"{location} is not. Check the name and the folder."
     )
 
 
-_CLOCK = re.compile(r"""['"]now['"]|\bcurrent_(?:date|time)|\b(?:date|time)\w*\(\s*\)""", re.I)
-_PROMPT = "{{ input }}\n\nAnswer with one SQLite query."
-_LARGEST_KEPT = 20_000
-_ROWS_SHOWN = 3
-
-
 class Sql(Scorer):
+    """Runs the answer's query and the item's reference queries, and compares their results."""
+
     name = "sql"
     revision = 1
     traits = Traits(needs="databases")
 
     def __init__(self, settings: SqlSettings, databases: Mapping[str, SqlDatabase]) -> None:
         self.settings, self._databases = settings, databases
-        self._known: dict[tuple[str, str], Expected] = {}
+        self._reference_cache: dict[tuple[str, str], Expected] = {}
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
@@ -153,7 +162,10 @@ class Sql(Scorer):
         return DatasetNeeds(frozenset([column] if column else []), _PROMPT, self.with_schema)
 
     def with_schema(self, item: Item) -> Item:
-        """An item that names no known database stays as it is, and meets an objection later."""
+        """Returns the item with its database's schema as its context, unless it has a context.
+
+        An item that names no known database stays as it is, and `validate_item` refuses it later.
+        """
         database = self._databases.get(self._database_name(item))
         if item.context or not database or not self.settings.show_schema:
             return item
@@ -161,14 +173,14 @@ class Sql(Scorer):
 
     def objection(self, item: Item) -> str | None:
         try:
-            self._accepted(item)
+            self._run_references(item)
         except ScoringError as error:
             return str(error)
         return None
 
     def reference(self, item: Item) -> str | None:
         try:
-            query = next(iter(self._accepted(item)))
+            query = next(iter(self._run_references(item)))
         except ScoringError:
             return None
         return f"```sql\n{query}\n```"
@@ -177,7 +189,7 @@ class Sql(Scorer):
         return await in_thread(partial(self.score, item, response))
 
     def score(self, item: Item, response: Response) -> Score:
-        accepted = self._accepted(item)
+        accepted = self._run_references(item)
         sql = sql_in(without_thinking(response.text))
         if sql is None:
             return UNREADABLE
@@ -189,13 +201,13 @@ class Sql(Scorer):
             return Score(
                 value=0, extracted=extracted, failure_mode="sql_error", details={"reason": reason}
             )
-        faults = [self._fault(expected, result) for expected in accepted.values()]
+        mismatches = [self._find_mismatch(expected, result) for expected in accepted.values()]
         first = next(iter(accepted.values()))
-        if None in faults:
+        if None in mismatches:
             note = {"reason": "The reference returns nothing, nor does this query."}
             return Score(value=1, extracted=extracted, details=note if first.is_empty else {})
         shown = {"returned": _preview(result), "expected": _preview(first.result)}
-        return Score(value=0, extracted=extracted, details={"reason": faults[0], **shown})
+        return Score(value=0, extracted=extracted, details={"reason": mismatches[0], **shown})
 
     def _run(self, item: Item, sql: str) -> QueryResult:
         query, *more = split_statements(sql)
@@ -206,33 +218,39 @@ class Sql(Scorer):
         except UnusableDatabaseError as error:
             raise ScoringError(f"its database cannot be loaded: {error}") from None
 
-    def _fault(self, expected: Expected, result: QueryResult) -> str | None:
+    def _find_mismatch(self, expected: Expected, result: QueryResult) -> str | None:
+        """Returns the reason why `result` is wrong by this reference, or None if it is right."""
         rules = self.settings
-        fault = difference(expected, result, rules.absolute_tolerance, rules.extra_columns)
+        mismatch = difference(expected, result, rules.absolute_tolerance, rules.extra_columns)
         read = result.tables & expected.result.tables if expected.is_empty else result.tables
-        if not fault and expected.result.tables and not read:
+        if not mismatch and expected.result.tables and not read:
             return "It reads none of the reference's tables, so it is right only by chance."
-        return fault
+        return mismatch
 
-    def _accepted(self, item: Item) -> dict[str, Expected]:
-        """Raises `ScoringError`, worded as an objection."""
+    def _run_references(self, item: Item) -> dict[str, Expected]:
+        """Runs the item's reference queries, and returns what each of them accepts.
+
+        Several targets, or several statements in one, are alternatives. A reference that returns no
+        rows or only NULLs is passed over, unless all do and `allow_empty` is set. Raises
+        `ScoringError`, worded as `validate_item` words a reason.
+        """
         texts = ((each.startswith("```") and sql_in(each)) or each for each in targets(item))
         queries = [query for text in texts for query in split_statements(text)]
         if not queries:
             raise ScoringError("it has no reference query, and the sql scorer needs one")
-        every = {query: self._expected(item, query) for query in queries}
-        telling = {query: each for query, each in every.items() if not each.is_empty}
-        if not telling and not self.settings.allow_empty:
+        every = {query: self._expected_result(item, query) for query in queries}
+        non_empty = {query: each for query, each in every.items() if not each.is_empty}
+        if not non_empty and not self.settings.allow_empty:
             raise ScoringError(
                 "its reference returns nothing, as many wrong queries do. Add rows to the "
                 "database, or accept that with the scorer's allow_empty: true"
             )
-        return telling or every
+        return non_empty or every
 
-    def _expected(self, item: Item, query: str) -> Expected:
+    def _expected_result(self, item: Item, query: str) -> Expected:
         key = self._database_name(item), query
-        if known := self._known.get(key):
-            return known
+        if cached := self._reference_cache.get(key):
+            return cached
         try:
             expected = expected_of(query, partial(self._run, item))
         except QueryError as error:
@@ -240,9 +258,9 @@ class Sql(Scorer):
             raise ScoringError(
                 f"its reference `{shortened(query)}` fails: {error}{advice}"
             ) from None
-        # One that reads the clock must be run together with the answer.
-        if not _CLOCK.search(query) and len(repr(expected.ties)) <= _LARGEST_KEPT:
-            self._known[key] = expected
+        # A reference that reads the clock is not cached: it must run together with the answer.
+        if not _CLOCK.search(query) and len(repr(expected.ties)) <= _LARGEST_CACHED:
+            self._reference_cache[key] = expected
         return expected
 
     def _database_name(self, item: Item) -> str:

@@ -10,49 +10,6 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 
-
-class Ordering(NamedTuple):
-    query: str
-    """Up to the end of its ORDER BY."""
-    offset: str | None
-    """The expression for the rows that are skipped."""
-
-
-def tokens(sql: str) -> Iterator[re.Match[str]]:
-    """Without comments. A quoted name or text is one token."""
-    return (token for token in _TOKEN.finditer(sql) if not token["comment"])
-
-
-def split_statements(sql: str) -> list[str]:
-    """Without the comments and semicolons around them."""
-    spans: list[list[int]] = [[]]
-    for token in tokens(sql):
-        if token[0] == ";":
-            spans.append([])
-        else:
-            spans[-1] += token.span()
-    return [sql[span[0] : span[-1]] for span in spans if span]
-
-
-def outer_ordering(statement: str) -> Ordering | None:
-    """An ORDER BY in brackets belongs to a subquery or a window, and promises nothing."""
-    depth, last = 0, {}
-    for token in tokens(statement):
-        depth += (token[0] == "(") - (token[0] == ")")
-        if depth == 0:
-            last[token[0].upper()] = token
-    if "ORDER" not in last:
-        return None
-    if not (limit := last.get("LIMIT")):
-        return Ordering(statement, None)
-    offset = None
-    if (word := last.get("OFFSET")) and word.start() > limit.start():
-        offset = statement[word.end() :]
-    elif (comma := last.get(",")) and comma.start() > limit.start():
-        offset = statement[limit.end() : comma.start()]
-    return Ordering(statement[: limit.start()], offset)
-
-
 LONGEST_ANSWER = 200_000
 
 _WITH = (
@@ -82,8 +39,55 @@ _PROSE = re.compile(
 )
 
 
+class Ordering(NamedTuple):
+    """A statement with an outermost ORDER BY, taken apart so that sort keys can be appended."""
+
+    query: str
+    """The statement up to the end of its ORDER BY, without any LIMIT."""
+    offset: str | None
+    """The expression for the number of rows that are skipped."""
+
+
+def tokens(sql: str) -> Iterator[re.Match[str]]:
+    """Yields the tokens of `sql` without its comments. A quoted name or string is one token."""
+    return (token for token in _TOKEN.finditer(sql) if not token["comment"])
+
+
+def split_statements(sql: str) -> list[str]:
+    """Splits `sql` into statements, without the comments and semicolons around them."""
+    spans: list[list[int]] = [[]]
+    for token in tokens(sql):
+        if token[0] == ";":
+            spans.append([])
+        else:
+            spans[-1] += token.span()
+    return [sql[span[0] : span[-1]] for span in spans if span]
+
+
+def outer_ordering(statement: str) -> Ordering | None:
+    """Returns the statement's outermost ordering, or None if it has no such ORDER BY.
+
+    An ORDER BY in brackets belongs to a subquery or a window, and does not order the result.
+    """
+    depth, last = 0, {}
+    for token in tokens(statement):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if depth == 0:
+            last[token[0].upper()] = token
+    if "ORDER" not in last:
+        return None
+    if not (limit := last.get("LIMIT")):
+        return Ordering(statement, None)
+    offset = None
+    if (word := last.get("OFFSET")) and word.start() > limit.start():
+        offset = statement[word.end() :]
+    elif (comma := last.get(",")) and comma.start() > limit.start():
+        offset = statement[limit.end() : comma.start()]
+    return Ordering(statement[: limit.start()], offset)
+
+
 def sql_in(answer: str) -> str | None:
-    """The last fenced block of SQL, or else the first query in the prose."""
+    """Returns the answer's last fenced block of SQL, or else the first query in its prose."""
     answer = answer[-LONGEST_ANSWER:].strip()
     blocks = [found[1] or found[2] or "" for found in _FENCE.finditer(answer)]
     if fenced := [block for block in blocks if _is_statement(block)]:
@@ -96,13 +100,16 @@ def sql_in(answer: str) -> str | None:
     if inline and not (start and not inline.start() < start.end() < inline.end()):
         return inline[1].strip()
     loose = _ANYWHERE.search(answer)
-    if not start or (loose and loose.end() < start.end() and _opens_with(answer, loose.end())):
+    if not start or (loose and loose.end() < start.end() and _is_with_keyword(answer, loose.end())):
         start = loose
     return _up_to_prose(answer[start.end() :]) if start else None
 
 
-def _opens_with(answer: str, position: int) -> bool:
-    """The first SELECT on a line of its own may be inside a WITH that started mid-sentence."""
+def _is_with_keyword(answer: str, position: int) -> bool:
+    """Whether the keyword WITH is at `position`.
+
+    The first SELECT on a line of its own may be inside a WITH that started mid-sentence.
+    """
     return answer[position : position + 4].lower() == "with"
 
 
@@ -116,6 +123,7 @@ def _starts_as_sql(text: str) -> bool:
 
 
 def _up_to_prose(text: str) -> str:
+    """Returns the SQL at the start of `text`, up to where prose resumes."""
     end = 0
     for token in tokens(text):
         line = text.rfind("\n", end, token.start())

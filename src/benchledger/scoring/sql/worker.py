@@ -1,7 +1,8 @@
-"""The process that runs untrusted SQL. It imports only the standard library, and starts fast.
+"""The process that runs untrusted SQL. It imports only the standard library, to start fast.
 
-SQLite's limit on memory holds for a whole process, and one of its steps cannot be interrupted. In
-our own process, the first would bind the ledger too, and the second could hang a run.
+It is a separate process for two reasons. SQLite's memory limit holds for a whole process, so it
+would bind the ledger too. And a single step of SQLite cannot be interrupted, so it could hang a
+run.
 """
 
 import marshal
@@ -17,7 +18,7 @@ from typing import Any
 MAX_STEPS = 50_000_000
 MAX_ROWS = 100_000
 OUT_OF_CPU, STARVED = 71, 72
-"""Exit codes."""
+"""The exit codes for exceeding the limit on processor time, and that on wall-clock time."""
 
 _HEAP_BYTES = 256_000_000
 _VALUE_BYTES = 10_000_000
@@ -28,7 +29,7 @@ _STEPS_PER_CHECK = 10_000
 _STEPS_PER_CPU_SECOND = 5_000_000  # Several times slower than SQLite, so that steps run out first.
 _WALL_PER_CPU_SECOND = 30
 _KEPT_OPEN = 8
-_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_READ_ACTIONS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _BARRED_FUNCTIONS = ("load_extension", "fts3_tokenizer", "random", "randomblob")
 
 
@@ -37,7 +38,7 @@ class _LimitError(Exception):
 
 
 class _Watchdog(threading.Thread):
-    """Ends the process when few steps take very long, as a search in a huge string does."""
+    """Ends the process when a few steps take very long, as a search in a huge string does."""
 
     deadlines: tuple[float, float] | None = None
 
@@ -52,6 +53,12 @@ class _Watchdog(threading.Thread):
 
     @contextmanager
     def limiting(self, connection: sqlite3.Connection, steps: int) -> Iterator[None]:
+        """Limits the steps, processor time and wall-clock time of the SQL that runs inside it.
+
+        The step limit comes first because a busy machine does not affect it. Exceeding the
+        processor time is the query's fault, while exceeding only the wall-clock time is the
+        machine's.
+        """
         checks = iter(range(steps // _STEPS_PER_CHECK))
         connection.set_progress_handler(lambda: next(checks, None) is None, _STEPS_PER_CHECK)
         cpu = max(1, steps / _STEPS_PER_CPU_SECOND)
@@ -69,6 +76,7 @@ class _Watchdog(threading.Thread):
 
 
 def _open(uri: str, script: str, watchdog: _Watchdog) -> sqlite3.Connection:
+    """Opens a database, runs its script within the limits, and then makes it read-only."""
     # A cached statement would carry its count of steps over, and skip the authorizer.
     connection = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
     connection.text_factory = lambda raw: raw.decode(errors="replace")
@@ -76,7 +84,7 @@ def _open(uri: str, script: str, watchdog: _Watchdog) -> sqlite3.Connection:
     connection.execute("PRAGMA temp_store = MEMORY")  # Sorts count as memory, and fill no disk.
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _VALUE_BYTES)
-    connection.set_authorizer(_while_building)
+    connection.set_authorizer(_authorize_script)
     with watchdog.limiting(connection, _SCRIPT_STEPS):
         connection.executescript(script)
         connection.commit()
@@ -86,7 +94,7 @@ def _open(uri: str, script: str, watchdog: _Watchdog) -> sqlite3.Connection:
     return connection
 
 
-def _while_building(action: int, first: str | None, second: str | None, *_: object) -> int:
+def _authorize_script(action: int, first: str | None, second: str | None, *_: object) -> int:
     if action == sqlite3.SQLITE_PRAGMA:
         return sqlite3.SQLITE_IGNORE  # Dumps start with some, and none bears on the rows.
     barred = action == sqlite3.SQLITE_FUNCTION and second in _BARRED_FUNCTIONS
@@ -94,9 +102,10 @@ def _while_building(action: int, first: str | None, second: str | None, *_: obje
 
 
 def _query(connection: sqlite3.Connection, sql: str) -> tuple[object, ...]:
+    """Runs a query that may only read, and returns its columns, its rows and the tables it read."""
     tables = set()
 
-    def while_reading(action: int, first: str | None, second: str | None, *_: object) -> int:
+    def authorize_query(action: int, first: str | None, second: str | None, *_: object) -> int:
         if action == sqlite3.SQLITE_READ:
             tables.add(str(first).lower())
             return sqlite3.SQLITE_OK
@@ -105,9 +114,9 @@ def _query(connection: sqlite3.Connection, sql: str) -> tuple[object, ...]:
         if action == sqlite3.SQLITE_PRAGMA and first == "data_version":
             return sqlite3.SQLITE_IGNORE  # And this, to read a full-text table.
         barred = action == sqlite3.SQLITE_FUNCTION and second in _BARRED_FUNCTIONS
-        return sqlite3.SQLITE_OK if action in _READING and not barred else sqlite3.SQLITE_DENY
+        return sqlite3.SQLITE_OK if action in _READ_ACTIONS and not barred else sqlite3.SQLITE_DENY
 
-    connection.set_authorizer(while_reading)
+    connection.set_authorizer(authorize_query)
     cursor = connection.execute(sql)
     rows, size = [], 0
     try:
@@ -127,21 +136,21 @@ def _query(connection: sqlite3.Connection, sql: str) -> tuple[object, ...]:
 
 
 def _serve() -> None:
-    """Takes ("open", key, uri, script) and ("query", key, sql, steps) until its input ends."""
+    """Answers ("open", key, uri, script) and ("query", key, sql, steps) until its input ends."""
     watchdog = _Watchdog(daemon=True)
     watchdog.start()
     connections: dict[str, sqlite3.Connection] = {}
 
-    def reply(verb: str, key: str, text: str, more: Any) -> tuple[str, object]:
+    def reply(verb: str, key: str, uri_or_sql: str, script_or_steps: Any) -> tuple[str, object]:
         if verb == "open":
             if len(connections) == _KEPT_OPEN:
                 connections.pop(next(iter(connections))).close()
-            connections[key] = _open(text, more, watchdog)
+            connections[key] = _open(uri_or_sql, script_or_steps, watchdog)
             return "done", None
         if key not in connections:
             return "closed", None
-        with watchdog.limiting(connections[key], more):
-            return "done", _query(connections[key], text)
+        with watchdog.limiting(connections[key], script_or_steps):
+            return "done", _query(connections[key], uri_or_sql)
 
     while True:
         request = marshal.loads(marshal.load(sys.stdin.buffer))
@@ -154,7 +163,7 @@ def _serve() -> None:
 
 
 def packed(message: Any) -> bytes:
-    """Wrapped as one string of bytes, a message is read at once and not cell by cell."""
+    """Serialises a message as one string of bytes, which is read at once and not cell by cell."""
     return marshal.dumps(marshal.dumps(message))
 
 

@@ -1,1 +1,1 @@
-"""`tool_call`: the calls that a model makes, against those that are accepted."""
+"""The `tool_call` scorer, which compares a model's tool calls with the accepted ones."""

@@ -1,4 +1,4 @@
-"""The `tool_call` scorer: pairs the calls that a model made with those that a target accepts."""
+"""Parses the calls that a target accepts, and pairs them with the calls that a model made."""
 
 import json
 import re
@@ -29,10 +29,24 @@ from benchledger.scoring.tool_calls.values import (
     unpaired,
 )
 
-_HOW = 'Write {"name": "TOOL", "arguments": {...}}, a list of such calls, or [] for no call'
+_TARGET_FORMAT_HINT = (
+    'Write {"name": "TOOL", "arguments": {...}}, a list of such calls, or [] for no call'
+)
+
+_ASKS = re.compile(
+    r"\b(?:please|kindly|(?:could|can|would|will) you|if you|once you|need you to)(?: \w+){0,2} "
+    r"(?:provide|specify|tell me|give me|share|confirm|clarify|supply|let me know (?!if))"
+    r"|\b(?:i|we)(?:'ll|'d| will| would)?(?: \w+)? need (?:to know|the|your|an?|one|more|some)\b"
+    r"|\b(?:is|are) (?:still )?(?:missing|required|needed)\b"
+    r"|\b(?:did|have)(?: not|n't) (?:sa(?:y|id)|specif|mention|provid|give|includ|t[eo]l[ld])"
+    r"|\b(?:what|which|who|whom|whose|when|where|how (?:many|much|long|heavy))\b"
+    r"(?! else)[^.?!]{0,200}\?"
+)
 
 
 class CallPattern(NamedTuple):
+    """A tool's name with parsed arguments, which in a target may hold operators."""
+
     name: str
     arguments: dict[str, Any]
 
@@ -48,17 +62,21 @@ Plan = list[Slot]
 
 
 def plans(target: str, offered: Collection[str]) -> list[Plan]:
-    """Raises `ValueError`, which says what to write."""
+    """Parses a target into the alternative sets of calls that it accepts.
+
+    A list of calls always means all of them, and alternatives are marked with `$one_of`. Raises
+    `ValueError`, whose message says what to write.
+    """
     try:
         value = parsed(target)
     except ValueError as error:
-        raise ValueError(f"it is not valid JSON ({error}). {_HOW}") from error
+        raise ValueError(f"it is not valid JSON ({error}). {_TARGET_FORMAT_HINT}") from error
     check(value)
-    return list(_plans(value, offered))
+    return list(_parse_alternatives(value, offered))
 
 
 def read_call(name: str, arguments: Any) -> CallPattern:
-    """Raises `ValueError` unless the arguments are an object, or the JSON text of one."""
+    """Parses a call. Raises `ValueError` unless its arguments are an object or its JSON text."""
     if isinstance(arguments, str):
         try:
             # Some servers send no text at all for a call without arguments.
@@ -71,9 +89,12 @@ def read_call(name: str, arguments: Any) -> CallPattern:
 
 
 def calls_in_text(text: str, offered: Collection[str]) -> list[ToolCall]:
-    """Calls written as JSON, also as `{tool: arguments}`. Where tools are offered, only theirs."""
+    """Returns the calls that `text` writes as JSON, including the form `{tool: arguments}`.
+
+    If any tools are offered, only calls to those count.
+    """
     try:
-        written = [_written(each) for each in tool_calls.listed(json_in_answer(text))]
+        written = [_as_call(each) for each in tool_calls.listed(json_in_answer(text))]
     except ValueError:
         return []
     return [
@@ -83,7 +104,8 @@ def calls_in_text(text: str, offered: Collection[str]) -> list[ToolCall]:
     ]
 
 
-def _written(value: Any) -> tuple[str, Any] | None:
+def _as_call(value: Any) -> tuple[str, Any] | None:
+    """Returns the name and the arguments of a JSON value that has the form of a call."""
     if (call := tool_calls.named_call(value)) or not isinstance(value, dict) or len(value) != 1:
         return call
     [(name, given)] = value.items()
@@ -91,11 +113,11 @@ def _written(value: Any) -> tuple[str, Any] | None:
     return (name, given) if is_object else None
 
 
-def _plans(value: Any, offered: Collection[str]) -> Iterator[Plan]:
+def _parse_alternatives(value: Any, offered: Collection[str]) -> Iterator[Plan]:
     name, options = operator(value)
     if name == tool_calls.ONE_OF:
         for option in options:
-            yield from _plans(option, offered)
+            yield from _parse_alternatives(option, offered)
         return
     written = [
         call
@@ -104,17 +126,18 @@ def _plans(value: Any, offered: Collection[str]) -> Iterator[Plan]:
     ]
     if len(written) > MOST_PAIRED:
         raise ValueError(f"it has more than {MOST_PAIRED} calls. Split the item")
-    yield [list(_forms(call, offered)) for call in written]
+    yield [list(_call_forms(call, offered)) for call in written]
 
 
-def _forms(value: Any, offered: Collection[str]) -> Iterator[CallPattern]:
+def _call_forms(value: Any, offered: Collection[str]) -> Iterator[CallPattern]:
+    """Yields each accepted form of one call in a target."""
     name, options = operator(value)
     if name == tool_calls.ONE_OF:
         for option in options:
-            yield from _forms(option, offered)
+            yield from _call_forms(option, offered)
         return
     if not (written := tool_calls.named_call(value)):
-        raise ValueError(f"{shortened(json.dumps(value))} is not a call. {_HOW}")
+        raise ValueError(f"{shortened(json.dumps(value))} is not a call. {_TARGET_FORMAT_HINT}")
     call = read_call(*written)
     if offered and call.name not in offered:
         raise ValueError(f"the item has no tool {call.name}. {suggestion(call.name, offered)}")
@@ -125,7 +148,7 @@ def _forms(value: Any, offered: Collection[str]) -> Iterator[CallPattern]:
 
 
 class _Miss(NamedTuple):
-    """Ordered so that the nearest miss is the least."""
+    """How a model's calls differ from one accepted answer. The nearest miss sorts first."""
 
     wrong_tool: bool
     faults: int
@@ -133,6 +156,11 @@ class _Miss(NamedTuple):
 
 
 class ToolCalls(RuleScorer):
+    """Accepts a response that makes exactly a target's calls, in any order. No tool is run.
+
+    The target `[]` accepts any text without a call, unless it is blank or cut off.
+    """
+
     name = "tool_call"
     revision = 1
     traits = Traits(needs="tool calls as targets")
@@ -140,14 +168,14 @@ class ToolCalls(RuleScorer):
     exact_text: bool = False
 
     def read_target(self, given: Any) -> Any:
-        """A list of calls is one target, where a list of texts is several."""
+        """Converts a list of calls to one JSON target. A list of strings stays several targets."""
         if isinstance(given, list) and not (given and all(isinstance(e, str) for e in given)):
             return json.dumps(given, default=str)
         return given
 
     def accepts_any_text(self, item: Item) -> bool:
         try:
-            return [] in _accepted(item)
+            return [] in _accepted_plans(item)
         except ScoringError:
             return False
 
@@ -156,7 +184,7 @@ class ToolCalls(RuleScorer):
             return None
         calls = tuple(
             ToolCall(name=call.name, arguments=json.dumps(example(call.arguments)))
-            for call, *_ in _accepted(item)[0]
+            for call, *_ in _accepted_plans(item)[0]
         )
         return Response(text="", tool_calls=calls) if calls else "None of my tools does that."
 
@@ -166,26 +194,28 @@ class ToolCalls(RuleScorer):
         # An answer that was cut off may have been on its way to a call.
         return UNREADABLE if response.finish_reason == "length" else super().score(item, response)
 
-    def _objection_to(self, target: str, item: Item) -> str | None:
+    def _validate_target(self, target: str, item: Item) -> str | None:
         try:
             plans(target, tool_names(item.tools))
         except ValueError as error:
             return f"its target cannot be used: {str(error).rstrip('. ')}"
         return None
 
-    def _judge(self, item: Item, answer: str) -> Score:
+    def _score_text(self, item: Item, answer: str) -> Score:
         written = calls_in_text(answer, tool_names(item.tools))
         if written and item.tools:
-            return _malformed("the call is in the answer's text, where no application would run it")
+            return _malformed_score(
+                "the call is in the answer's text, where no application would run it"
+            )
         return self._compare(item, written)
 
     def _compare(self, item: Item, made: Sequence[ToolCall]) -> Score:
         try:
             calls = [read_call(call.name, call.arguments) for call in made]
         except ValueError as error:
-            return _malformed(str(error))
+            return _malformed_score(str(error))
         extracted = shortened("; ".join(map(str, calls)) or "(no call)")
-        miss = min(self._miss(item, plan, calls) for plan in _accepted(item))
+        miss = min(self._compare_with_plan(item, plan, calls) for plan in _accepted_plans(item))
         if not miss.faults:
             return Score(value=1, extracted=extracted)
         mode = "wrong_tool" if miss.wrong_tool else "wrong_arguments"
@@ -193,29 +223,40 @@ class ToolCalls(RuleScorer):
             value=0, extracted=extracted, failure_mode=mode, details={"reason": miss.reason}
         )
 
-    def _miss(self, item: Item, plan: Plan, calls: list[CallPattern]) -> _Miss:
-        lacking, spare = unpaired(plan, calls, lambda slot, call: call.name in _names(slot))
-        if lacking or spare:
+    def _compare_with_plan(self, item: Item, plan: Plan, calls: list[CallPattern]) -> _Miss:
+        """Compares the calls with one accepted answer: first their tools, then their arguments."""
+        missing, extra = unpaired(
+            plan, calls, lambda slot, call: call.name in _accepted_names(slot)
+        )
+        if missing or extra:
             parts = {
-                "Not called": [" or ".join(_names(slot)) for slot in lacking],
-                "Not expected": [shortened(c.name) for c in spare],
+                "Not called": [" or ".join(_accepted_names(slot)) for slot in missing],
+                "Not expected": [shortened(c.name) for c in extra],
             }
             reason = " ".join(
-                f"{say}: {format_list(names)}." for say, names in parts.items() if names
+                f"{heading}: {format_list(names)}." for heading, names in parts.items() if names
             )
-            return _Miss(True, len(lacking) + len(spare), reason)
-        lacking, spare = unpaired(plan, calls, lambda s, c: [] in self._faults(item, s, c))
+            return _Miss(True, len(missing) + len(extra), reason)
+        missing, extra = unpaired(
+            plan, calls, lambda s, c: [] in self._argument_differences(item, s, c)
+        )
         nearest = [
-            min((f for slot in lacking for f in self._faults(item, slot, c)), key=len, default=[])
+            min(
+                (f for slot in missing for f in self._argument_differences(item, slot, c)),
+                key=len,
+                default=[],
+            )
             or [f"{c.name}: one call too many"]
-            for c in spare
+            for c in extra
         ]
         faults = [fault for each in nearest for fault in each]
         return _Miss(False, len(faults), "; ".join(faults[:5]) + ".")
 
-    def _faults(self, item: Item, slot: Slot, call: CallPattern) -> Iterator[list[str]]:
-        """For each form of the slot that is this tool's, how the call differs from it."""
-        comparison, schema = ValueMatcher(self.exact_text), _parameters(item, call.name)
+    def _argument_differences(
+        self, item: Item, slot: Slot, call: CallPattern
+    ) -> Iterator[list[str]]:
+        """Yields how the call differs from each accepted form that names the same tool."""
+        comparison, schema = ValueMatcher(self.exact_text), _parameter_schema(item, call.name)
         for form in slot:
             if form.name == call.name:
                 faults = comparison.faults(form.arguments, call.arguments, schema)
@@ -223,7 +264,10 @@ class ToolCalls(RuleScorer):
 
 
 def expects_calls(items: Sequence[Item]) -> bool:
-    """Whether the targets are meant as calls. A slip in one is then refused, not read as text."""
+    """Whether the items' targets are meant as tool calls.
+
+    Not all need to be valid, so that a mistyped call is refused later and not read as text.
+    """
     pairs = [(target, item) for item in items for target in targets(item) or [""]]
     return all(target.startswith(("{", "[")) for target, _ in pairs) and any(
         item.tools and _is_calls(target, item) for target, item in pairs
@@ -237,7 +281,7 @@ def _is_calls(target: str, item: Item) -> bool:
         return "name" in target
 
 
-def _accepted(item: Item) -> list[Plan]:
+def _accepted_plans(item: Item) -> list[Plan]:
     offered = tool_names(item.tools)
     try:
         accepted = [plan for target in targets(item) for plan in plans(target, offered)]
@@ -248,32 +292,21 @@ def _accepted(item: Item) -> list[Plan]:
     return accepted
 
 
-def _names(slot: Slot) -> list[str]:
+def _accepted_names(slot: Slot) -> list[str]:
     return list(dict.fromkeys(form.name for form in slot))
 
 
-def _parameters(item: Item, name: str) -> Any:
+def _parameter_schema(item: Item, name: str) -> Any:
     functions = map(function_of, item.tools)
     return next(
         (f.get("parameters") for f in functions if sendable(str(f.get("name"))) == name), None
     )
 
 
-def _malformed(reason: str) -> Score:
+def _malformed_score(reason: str) -> Score:
     return Score(value=0, unreadable=True, details={"reason": f"Malformed: {reason}."})
 
 
-_ASKS = re.compile(
-    r"\b(?:please|kindly|(?:could|can|would|will) you|if you|once you|need you to)(?: \w+){0,2} "
-    r"(?:provide|specify|tell me|give me|share|confirm|clarify|supply|let me know (?!if))"
-    r"|\b(?:i|we)(?:'ll|'d| will| would)?(?: \w+)? need (?:to know|the|your|an?|one|more|some)\b"
-    r"|\b(?:is|are) (?:still )?(?:missing|required|needed)\b"
-    r"|\b(?:did|have)(?: not|n't) (?:sa(?:y|id)|specif|mention|provid|give|includ|t[eo]l[ld])"
-    r"|\b(?:what|which|who|whom|whose|when|where|how (?:many|much|long|heavy))\b"
-    r"(?! else)[^.?!]{0,200}\?"
-)
-
-
 def asks_for_more(text: str) -> bool:
-    """A closing "Anything else?" asks for nothing."""
+    """Whether the text asks the user for missing information, unlike a closing "Anything else?"."""
     return _ASKS.search(folded(without_thinking(text))) is not None

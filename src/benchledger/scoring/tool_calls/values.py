@@ -16,54 +16,58 @@ MOST_PAIRED = 200
 Expected = TypeVar("Expected")
 Given = TypeVar("Given")
 
-
-def unpaired(
-    expected: Sequence[Expected], given: Sequence[Given], fits: Callable[[Expected, Given], bool]
-) -> tuple[list[Expected], list[Given]]:
-    """What a largest pairing leaves over on each side."""
-    suited = [[n for n, each in enumerate(given) if fits(wanted, each)] for wanted in expected]
-    pairs = _first_fits(suited)
-    if _may_grow(pairs, suited):
-        pairs = _largest_matching(suited, len(given))
-    paired = set(pairs.values())
-    lacking = [wanted for index, wanted in enumerate(expected) if index not in pairs]
-    return lacking, [each for n, each in enumerate(given) if n not in paired]
-
-
-def _first_fits(suited: list[list[int]]) -> dict[int, int]:
-    """Each expected thing in turn takes the first given one that suits it and is still free."""
-    owners: dict[int, int] = {}
-    for index, choices in enumerate(suited):
-        if (free := next((n for n in choices if n not in owners), None)) is not None:
-            owners[free] = index
-    return {index: n for n, index in owners.items()}
-
-
-def _may_grow(pairs: dict[int, int], suited: list[list[int]]) -> bool:
-    """Only if both sides have something left, and some choices overlap without being the same."""
-    usable = {n for choices in suited for n in choices}
-    overlap = sum(map(len, set(map(tuple, suited)))) > len(usable)
-    return overlap and len(pairs) < min(len(usable), sum(map(bool, suited)))
-
-
-def _largest_matching(suited: list[list[int]], given: int) -> dict[int, int]:
-    # SciPy takes up to a second to load, and most answers never get here.
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
-
-    graph = csr_array([[n in choices for n in range(given)] for choices in map(set, suited)])
-    matched = maximum_bipartite_matching(graph, perm_type="column")
-    return {index: int(n) for index, n in enumerate(matched) if n >= 0}
-
-
 _OPERATORS = (ONE_OF, OPTIONAL, ANY_ORDER, ANY)
 _BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d])[-_](?=[^\W\d])")
 # A space or comma between digits stays: "1,5" is not "15".
 _SPACING = re.compile(r"(?<=\d)([\s,]+)(?=\d)|[\s,]+")
 
 
+def unpaired(
+    expected: Sequence[Expected], given: Sequence[Given], fits: Callable[[Expected, Given], bool]
+) -> tuple[list[Expected], list[Given]]:
+    """Pairs as many expected with given values as possible, and returns the rest of each side."""
+    candidates = [[n for n, each in enumerate(given) if fits(wanted, each)] for wanted in expected]
+    pairs = _greedy_matching(candidates)
+    if _may_grow(pairs, candidates):
+        pairs = _largest_matching(candidates, len(given))
+    paired = set(pairs.values())
+    missing = [wanted for index, wanted in enumerate(expected) if index not in pairs]
+    return missing, [each for n, each in enumerate(given) if n not in paired]
+
+
+def _greedy_matching(candidates: list[list[int]]) -> dict[int, int]:
+    """Pairs greedily: each expected value takes the first given one that fits and is still free."""
+    owners: dict[int, int] = {}
+    for index, choices in enumerate(candidates):
+        if (free := next((n for n in choices if n not in owners), None)) is not None:
+            owners[free] = index
+    return {index: n for n, index in owners.items()}
+
+
+def _may_grow(pairs: dict[int, int], candidates: list[list[int]]) -> bool:
+    """Whether a larger pairing than the greedy one might exist.
+
+    It can only if both sides have something left, and some choices overlap without being the same.
+    """
+    usable = {n for choices in candidates for n in choices}
+    overlap = sum(map(len, set(map(tuple, candidates)))) > len(usable)
+    return overlap and len(pairs) < min(len(usable), sum(map(bool, candidates)))
+
+
+def _largest_matching(candidates: list[list[int]], given_count: int) -> dict[int, int]:
+    # SciPy takes up to a second to load, and most answers never get here.
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
+    graph = csr_array(
+        [[n in choices for n in range(given_count)] for choices in map(set, candidates)]
+    )
+    matched = maximum_bipartite_matching(graph, perm_type="column")
+    return {index: int(n) for index, n in enumerate(matched) if n >= 0}
+
+
 def operator(expected: Any) -> tuple[str | None, Any]:
-    """The operator and what it applies to, or None and the value itself."""
+    """Returns the operator and its operand, or None and the value itself."""
     if isinstance(expected, dict) and len(expected) == 1:
         [(key, operand)] = expected.items()
         if key in _OPERATORS:
@@ -72,7 +76,7 @@ def operator(expected: Any) -> tuple[str | None, Any]:
 
 
 def check(expected: Any) -> None:
-    """Raises `ValueError` for an operator that is misused. Others, such as `$gt`, are data."""
+    """Raises `ValueError` for a misused or misspelled operator. A key like `$gt` is data."""
     name, operand = operator(expected)
     if name in (ONE_OF, ANY_ORDER) and not isinstance(operand, list):
         raise ValueError(f"{name} takes a list")
@@ -94,7 +98,7 @@ def check(expected: Any) -> None:
 
 
 def example(expected: Any) -> Any:
-    """A value that fits."""
+    """Returns a concrete value that `expected` accepts."""
     name, operand = operator(expected)
     if name:
         return "anything" if name == ANY else example(operand[0] if name == ONE_OF else operand)
@@ -104,6 +108,7 @@ def example(expected: Any) -> Any:
 
 
 def shown(value: Any) -> str:
+    """Formats an expected or given value for a message."""
     name, operand = operator(value)
     if name == ONE_OF and isinstance(operand, list):
         return shortened(" or ".join(map(shown, operand)))
@@ -112,25 +117,34 @@ def shown(value: Any) -> str:
 
 @dataclass(frozen=True)
 class ValueMatcher:
+    """Compares arguments. Unless `exact_text` is set, strings are normalised first."""
+
     exact_text: bool
 
     def faults(
         self, expected: dict[str, Any], given: dict[str, Any], schema: Any = None, path: str = ""
     ) -> Iterator[str]:
-        """How an object differs. Null is as good as left out, and so is the schema's default."""
+        """Yields each way in which a given object differs from the expected one.
+
+        An argument that is null, or equal to the schema's default, counts as left out.
+        """
         for key in expected | given:
-            own = _part(_part(schema, "properties"), key)
-            default, value, place = _part(own, "default"), given.get(key), f"{path}{key}"
+            key_schema = _schema_field(_schema_field(schema, "properties"), key)
+            default, value, key_path = (
+                _schema_field(key_schema, "default"),
+                given.get(key),
+                f"{path}{key}",
+            )
             if key not in expected:
-                if value is not None and not _same_json(default, value):
-                    yield f"{shortened(place)} is not expected"
+                if value is not None and not _is_same_json(default, value):
+                    yield f"{shortened(key_path)} is not expected"
             elif value is None:
-                if not self._may_lack(expected[key], default):
-                    yield f"{place} is missing"
+                if not self._may_be_omitted(expected[key], default):
+                    yield f"{key_path} is missing"
             elif isinstance(value, dict) and _is_object(expected[key]):
-                yield from self.faults(expected[key], value, own, f"{place}.")
-            elif not self.fits(expected[key], value, own):
-                yield f"{place} is {shown(value)}, not {shown(expected[key])}"
+                yield from self.faults(expected[key], value, key_schema, f"{key_path}.")
+            elif not self.fits(expected[key], value, key_schema):
+                yield f"{key_path} is {shown(value)}, not {shown(expected[key])}"
 
     def fits(self, expected: Any, given: Any, schema: Any = None) -> bool:
         name, operand = operator(expected)
@@ -141,12 +155,14 @@ class ValueMatcher:
         if name == ONE_OF:
             return any(self.fits(option, given, schema) for option in operand)
         if isinstance(operand, list):
-            return self._list_fits(operand, given, _part(schema, "items"), ordered=name is None)
+            return self._list_fits(
+                operand, given, _schema_field(schema, "items"), ordered=name is None
+            )
         if isinstance(expected, dict):
             return isinstance(given, dict) and not any(self.faults(expected, given, schema))
         if isinstance(expected, str) and isinstance(given, str) and not self.exact_text:
-            return _plain(expected) == _plain(given)
-        return _same_json(expected, given)
+            return _normalize_string(expected) == _normalize_string(given)
+        return _is_same_json(expected, given)
 
     def _list_fits(self, expected: list[Any], given: Any, schema: Any, ordered: bool) -> bool:
         if not isinstance(given, list) or len(given) != len(expected):
@@ -155,7 +171,7 @@ class ValueMatcher:
             return all(self.fits(a, b, schema) for a, b in zip(expected, given, strict=True))
         return not unpaired(expected, given, lambda a, b: self.fits(a, b, schema))[0]
 
-    def _may_lack(self, expected: Any, default: Any) -> bool:
+    def _may_be_omitted(self, expected: Any, default: Any) -> bool:
         return self.fits(expected, None) or (default is not None and self.fits(expected, default))
 
 
@@ -163,16 +179,20 @@ def _is_object(expected: Any) -> bool:
     return isinstance(expected, dict) and operator(expected)[0] is None
 
 
-def _part(schema: Any, key: str) -> Any:
+def _schema_field(schema: Any, key: str) -> Any:
     return schema.get(key) if isinstance(schema, dict) else None
 
 
-def _plain(text: str) -> str:
+def _normalize_string(text: str) -> str:
+    """Normalises a string: drops letter case, spaces, commas, and - or _ between letters.
+
+    `**` becomes `^`. Dots, signs and anything between digits stay, so that 1.5 never equals 15.
+    """
     joined = _BETWEEN_LETTERS.sub("", text.casefold()).replace("**", "^")
     return _SPACING.sub(lambda gap: (gap[1].strip() or " ") if gap[1] else "", joined) or text
 
 
-def _same_json(expected: Any, given: Any) -> bool:
+def _is_same_json(expected: Any, given: Any) -> bool:
     if isinstance(expected, float) and isinstance(given, float):
         return isclose(expected, given, rel_tol=1e-14)  # 0.1 + 0.2 is 0.3.
     # To Python, true is 1.
