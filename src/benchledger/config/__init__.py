@@ -1,1 +1,1 @@
-"""The project file, and how names on the command line become models and benchmarks."""
+"""Reads the project file, and resolves names to models, scorers and benchmarks."""

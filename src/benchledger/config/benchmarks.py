@@ -1,11 +1,4 @@
-"""Builds a benchmark from its name, suite or dataset file, with its variants.
-
-Notices an edit to the notes of items, such as their metadata, where a scorer reads them.
-
-Notes are in no item's hash at first, and stored hashes never change. So an item's notes enter its
-hash once they differ from those that the ledger has for it. The edit then counts as a corrected
-reference does: it makes a new version, under which a baseline is scored anew.
-"""
+"""Builds a benchmark from its name, suite or dataset file, with its variants."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -44,11 +37,17 @@ from benchledger.variants.paraphrases import Written, read_paraphrases, writer_h
 
 
 def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:
+    """Marks the items whose notes, such as `metadata`, were edited, if the scorer reads notes.
+
+    Notes are in no item's hash at first, and stored hashes never change. So an item's notes enter
+    its hash once they differ from those that the ledger has for it. The edit then counts as a
+    corrected reference does: it makes a new version, under which a baseline is scored anew.
+    """
     if not traits_of(benchmark.scorer).may_read_notes:
         return benchmark
     edited: set[str] = set()
     with suppress(MissingLedgerError), project.open(create=False) as store:
-        edited = _edited(store, benchmark)
+        edited = _items_with_edited_notes(store, benchmark)
     if not edited or not load_scorer(benchmark.scorer, project.folder).reads_notes:
         return benchmark
     items = (
@@ -58,24 +57,26 @@ def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, items=tuple(items))
 
 
-def _edited(source: Reader, benchmark: Benchmark) -> set[str]:
-    """The ids of the items that some stored version has with other notes."""
-    versions = item_texts(source, benchmark.name)
+def _items_with_edited_notes(reader: Reader, benchmark: Benchmark) -> set[str]:
+    """Returns the ids of the items that some stored version has with other notes."""
+    versions = item_texts(reader, benchmark.name)
     own = versions.get(benchmark.version)
     if own and all(entry.text in own[entry.hash] for entry in benchmark.entries):
         return set()
     # An item's copies share its hash, and may each have notes of their own.
-    unlike = defaultdict(set)
+    differing = defaultdict(set)
     for entry in benchmark.entries:
         for stored in versions.values():
             if (digests := stored.get(entry.hash)) and entry.text not in digests:
-                unlike[entry.id].add(frozenset(digests))
-    texts = read_texts(source, {text for sets in unlike.values() for each in sets for text in each})
+                differing[entry.id].add(frozenset(digests))
+    texts = read_texts(
+        reader, {text for sets in differing.values() for each in sets for text in each}
+    )
     notes = {digest: Item.model_validate_json(text).notes() for digest, text in texts.items()}
     return {
         item.id
         for item in benchmark.items
-        for copies in unlike.get(item.id, ())
+        for copies in differing.get(item.id, ())
         if copies <= notes.keys() and item.notes() not in [notes[digest] for digest in copies]
     }
 
@@ -83,6 +84,7 @@ def _edited(source: Reader, benchmark: Benchmark) -> set[str]:
 def with_variants(
     project: Project, benchmark: Benchmark, asked: VariantSettings | None
 ) -> VariantSet:
+    """Adds the requested variants to a benchmark, taking paraphrases from the ledger."""
     if asked is None:
         return VariantSet(benchmark)
     written: Written = {}
@@ -90,11 +92,14 @@ def with_variants(
         writer = writer_hash(paraphraser(project, asked), asked.seed)
         with suppress(MissingLedgerError), project.open(create=False) as store:
             written = read_paraphrases(store, writer)
-    return vary(benchmark, asked, _deciding_rule(project, benchmark), written)
+    return vary(benchmark, asked, _load_primary_scorer(project, benchmark), written)
 
 
 def paraphraser(project: Project, asked: VariantSettings) -> ModelSpec:
-    """A model, or a judge: `nightly` would put any entry of `models` to the test."""
+    """Resolves the model that writes paraphrases.
+
+    It may be named under `judges`, because `nightly` tests every entry of `models`.
+    """
     if asked.model is None:
         raise InputError(
             f"Paraphrases need a model to write them. Name one on the benchmark in {PROJECT_FILE}: "
@@ -107,15 +112,18 @@ def paraphraser(project: Project, asked: VariantSettings) -> ModelSpec:
     return resolve_model(project, judge.id, name=asked.model, **given)
 
 
-def _deciding_rule(project: Project, benchmark: Benchmark) -> Scorer | None:
+def _load_primary_scorer(project: Project, benchmark: Benchmark) -> Scorer | None:
+    """Loads the benchmark's primary scorer, unless that asks a judge."""
     spec = benchmark.scorer.primary
     return None if traits_of(spec).asks_judges else load_scorer(spec, project.folder)
 
 
 def resolve_benchmark(project: Project, reference: str, **overrides: Any) -> Benchmark:
-    """A benchmark of the project file, a dataset file, a suite, or NAME[@VERSION] from the ledger.
+    """Builds the benchmark that `reference` names.
 
-    `overrides` are BenchmarkSettings. No model is called, so unwritten paraphrases are left out.
+    `reference` is a benchmark of the project file, a dataset file, a suite, or NAME[@VERSION] from
+    the ledger. `overrides` are fields of `BenchmarkSettings`. No model is called, so paraphrases
+    that have not been written yet are left out.
     """
     return resolve_varied(project, reference, **overrides).benchmark
 
@@ -123,21 +131,25 @@ def resolve_benchmark(project: Project, reference: str, **overrides: Any) -> Ben
 def resolve_varied(
     project: Project, reference: str, *, variants: Any = None, **overrides: Any
 ) -> VariantSet:
-    """As `resolve_benchmark`, with what became of its variants.
+    """Builds a benchmark as `resolve_benchmark` does, and reports which variants were left out.
 
     The kinds in `variants` replace those of the project file, whose seed and model stay.
     """
     settings = project.settings.benchmarks.get(configured_name(project, reference) or "")
-    asked = settings.variants if settings else None
+    requested = settings.variants if settings else None
     if variants is not None:
         kinds = validated(VariantSettings, variants, "--variants")
-        asked = asked.model_copy(update={"kinds": kinds.kinds}) if asked else kinds
+        requested = requested.model_copy(update={"kinds": kinds.kinds}) if requested else kinds
     return with_variants(
-        project, with_edited_notes(project, _unvaried(project, reference, overrides)), asked
+        project,
+        with_edited_notes(project, _resolve_without_variants(project, reference, overrides)),
+        requested,
     )
 
 
-def _unvaried(project: Project, reference: str, overrides: dict[str, Any]) -> Benchmark:
+def _resolve_without_variants(
+    project: Project, reference: str, overrides: dict[str, Any]
+) -> Benchmark:
     overrides = {key: value for key, value in overrides.items() if value not in (None, {})}
     name = configured_name(project, reference)
     if name is not None:
@@ -147,18 +159,21 @@ def _unvaried(project: Project, reference: str, overrides: dict[str, Any]) -> Be
     elif _is_new_draw(project, reference, overrides):
         name, given = reference, {"suite": reference}
     else:
-        return adjusted(project, _stored(project, reference), overrides)
+        return adjusted(project, _read_stored(project, reference), overrides)
     settings = validated(BenchmarkSettings, given | overrides, f"The benchmark {name}")
     build = _from_suite if settings.suite else _from_file
     whole = build(project, checked_benchmark_name(name), settings)
-    items = _as_asked(whole.items, settings)
-    # A limit in the project file defines the benchmark. One that is given beside it takes a part.
+    items = _apply_limit_and_constraints(whole.items, settings)
+    # A limit in the project file defines the benchmark. A lower override makes the run partial.
     partial = len(items) < len(whole.items[: given.get("limit")])
     return replace(whole, items=items, reason=settings.reason, partial=partial)
 
 
 def configured_name(project: Project, reference: str) -> str | None:
-    """The project file's name for `reference`, which may be the dataset of its own benchmark."""
+    """Returns the name of the project file's benchmark that `reference` means, if there is one.
+
+    `reference` may also be the path of that benchmark's dataset, if the file has the same name.
+    """
     if reference in project.settings.benchmarks:
         return reference
     name = dataset_name(Path(reference))
@@ -171,7 +186,11 @@ def configured_name(project: Project, reference: str) -> str | None:
 def with_scorer_access(
     project: Project, stored: Benchmark, access: JsonObject | None = None
 ) -> Benchmark:
-    """With its judges' addresses as the project file has them now, or else as in `access`."""
+    """Returns a stored benchmark with current access settings, such as its judges' addresses.
+
+    They come from the project file if that describes the same scorer, and otherwise from `access`.
+    With neither, the stored ones stay.
+    """
     settings = project.settings.benchmarks.get(stored.name)
     if stored.scorer.access and settings and (settings.scorer or settings.environment):
         environment = own_environment(project, settings)
@@ -208,23 +227,29 @@ def _from_suite(project: Project, name: str, settings: BenchmarkSettings) -> Ben
     return Benchmark(name, suite.items, scorer, project.text(settings.prompt) or suite.prompt)
 
 
-def _as_asked(items: tuple[Item, ...], settings: BenchmarkSettings) -> tuple[Item, ...]:
+def _apply_limit_and_constraints(
+    items: tuple[Item, ...], settings: BenchmarkSettings
+) -> tuple[Item, ...]:
+    """Applies the settings' `limit` and `constraints` to the items."""
     if settings.limit:
         # Of a stored version, the limit counts originals, and their variants stay with them.
         variants = {variant: original for variant, (original, _) in origins(items).items()}
         kept = set([item.id for item in items if item.id not in variants][: settings.limit])
         items = tuple(item for item in items if variants.get(item.id, item.id) in kept)
-    general = settings.constraints
-    if not general or not general.plain():
+    shared = settings.constraints
+    if not shared or not shared.plain():
         return items
     return tuple(
-        item.model_copy(update={"constraints": (item.constraints or general).over(general)})
+        item.model_copy(update={"constraints": (item.constraints or shared).over(shared)})
         for item in items
     )
 
 
 def _is_new_draw(project: Project, reference: str, overrides: dict[str, Any]) -> bool:
-    """Once a suite is in the ledger, its bare name means the latest version, like any other's."""
+    """Whether `reference` means a suite that must be generated, and not a stored version of it.
+
+    Once a suite is in the ledger, its bare name means the latest version, like any other name.
+    """
     if reference not in SUITES or overrides.keys() & Draw.model_fields.keys():
         return reference in SUITES
     with suppress(MissingLedgerError), project.open(create=False) as store:
@@ -232,15 +257,18 @@ def _is_new_draw(project: Project, reference: str, overrides: dict[str, Any]) ->
     return True
 
 
-def _stored(project: Project, reference: str) -> Benchmark:
+def _read_stored(project: Project, reference: str) -> Benchmark:
+    """Reads NAME or NAME@VERSION from the ledger, or raises `InputError` with a suggestion."""
     known = {*project.settings.benchmarks, *SUITES}
     with suppress(MissingLedgerError), project.open(create=False) as store:
         stored = {version.benchmark for version in list_versions(store)}
         if reference in stored or reference.rpartition("@")[0] in stored:
             version = find_version(store, reference)
             runs = list_runs(store, version.benchmark)
-            marks = {run.partial for run in runs if run.benchmark_version == version.version}
-            found = replace(read_benchmark(store, version), partial=marks == {True})
+            partial_flags = {
+                run.partial for run in runs if run.benchmark_version == version.version
+            }
+            found = replace(read_benchmark(store, version), partial=partial_flags == {True})
             if reference in stored:  # It may have no dataset from which to make a new version.
                 found = replace(found, scorer=at_current_revision(found.scorer))
             return with_scorer_access(project, found)
@@ -252,10 +280,11 @@ def _stored(project: Project, reference: str) -> Benchmark:
 
 
 def adjusted(project: Project, stored: Benchmark, overrides: dict[str, Any]) -> Benchmark:
+    """Applies overrides, such as a limit, a prompt or a scorer, to a benchmark from the ledger."""
     settings = validated(BenchmarkSettings, overrides | {"dataset": ""}, stored.name)
     if settings.columns:
         raise InputError(f"{stored.name} comes from the ledger, so it has no columns to map.")
-    items = _as_asked(stored.items, settings)
+    items = _apply_limit_and_constraints(stored.items, settings)
     return replace(
         stored,
         items=items,

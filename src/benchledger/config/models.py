@@ -1,4 +1,4 @@
-"""From a model's name or id to all that is needed to ask it."""
+"""Resolves a model's name or id to its spec and its call limits."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ from benchledger.llm.settings import ModelSettings
 def resolve_model(
     project: Project, reference: str, *, name: str | None = None, **overrides: Any
 ) -> ModelSpec:
-    """A model of the project file, or else one with this id. `overrides` are ModelSettings."""
+    """Returns the spec of a model that the project file names, or else of the one with this id.
+
+    `overrides` are fields of `ModelSettings`.
+    """
     configured = project.settings.models.get(reference)
     if configured is None and "/" not in reference and ":" not in reference:
         hint = suggestion(reference, project.settings.models)
@@ -45,6 +48,7 @@ def resolve_model(
 
 
 def configured_limits(project: Project, reference: str) -> CallLimits:
+    """Returns the call limits that the project file sets for a model or judge, or the defaults."""
     settings = project.settings.models.get(reference) or project.settings.judges.get(reference)
     return CallLimits(
         **settings.model_dump(include=set(CallLimits.model_fields)) if settings else {}

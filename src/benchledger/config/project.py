@@ -1,4 +1,4 @@
-"""A project: its file, its folder and its ledger."""
+"""Finds a project's folder, reads its benchledger.yaml, and opens its ledger."""
 
 import os
 import re
@@ -22,7 +22,7 @@ LEDGER_VARIABLE = "BENCHLEDGER_LEDGER"
 @dataclass(frozen=True)
 class Project:
     folder: Path
-    """That of the project file, or the current one where there is none."""
+    """The folder of the project file, or the one where the search began if there is none."""
     settings: Settings
     ledger: str
     """A file or a database URL. A URL may hold a password, so it is never shown or stored."""
@@ -35,9 +35,9 @@ class Project:
         *,
         sections: Collection[str] | None = None,
     ) -> Self:
-        """The project of `start` (by default the current folder) or of a folder above it.
+        """Finds the project in `start` (by default the current folder) or in a folder above it.
 
-        Given `sections`, the rest of its file is ignored.
+        If `sections` is given, the rest of the project file is ignored.
         """
         start = (start or Path.cwd()).absolute()
         folder = next((f for f in (start, *start.parents) if (f / PROJECT_FILE).is_file()), None)
@@ -51,10 +51,11 @@ class Project:
 
     @property
     def workspace(self) -> Path:
-        """The folder for all that benchledger writes."""
+        """The folder in which benchledger keeps its own files."""
         return self.folder / ".benchledger"
 
     def open(self, *, create: bool = True) -> Store:
+        """Opens the ledger, which is created if it is missing and `create` is true."""
         if create and Path(self.ledger).parent == self.workspace:
             self.make_workspace()
         return Store(self.ledger, create=create)
@@ -69,17 +70,21 @@ class Project:
         return self.workspace
 
     def quality(self, benchmark: str) -> dict[str, Limits]:
-        """The user's changes to the thresholds: those for all benchmarks, then for this one."""
+        """Returns the `quality` settings for a benchmark. Its own override the project's."""
         own = self.settings.benchmarks.get(benchmark)
         return self.settings.quality | (own.quality if own else {})
 
     def baseline_names(self) -> dict[str, str]:
-        """For each model that borrows another's baseline, that other's name."""
+        """Maps each model that is gated against another model's baseline to that model's name."""
         models = self.settings.models
         return {name: model.baseline for name, model in models.items() if model.baseline}
 
     def text(self, setting: str | FromFile | None) -> str | None:
-        """A prompt's text. An editor's line endings and last newline make no new version."""
+        """Returns the text of a prompt that is written inline or as `{file: PATH}`.
+
+        A file's line endings are normalised and final newlines are dropped, so that an editor's
+        habits make no new version. An inline text that is only a file name is refused as a mistake.
+        """
         if isinstance(setting, str) and _FILE_NAME.fullmatch(name := setting.strip()):
             raise InputError(
                 f"The model would be sent the name {name}, and not what that file holds. Write "

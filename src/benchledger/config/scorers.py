@@ -16,14 +16,18 @@ from benchledger.scoring.episodes.environment import DEFAULT_MAX_STEPS, Environm
 from benchledger.scoring.judge.member import WHERE, Member
 from benchledger.scoring.registry import ScorerBuilder
 
-# How a model under `models:` answers. A change to these must not make a new benchmark version.
-_FOR_ANSWERING = {"system", "prompt", "temperature", "baseline"}
+# A model under `models:` judges without these, so editing them makes no new benchmark version.
+_ANSWERING_SETTINGS = {"system", "prompt", "temperature", "baseline"}
 
 
 def resolve_member(project: Project, reference: Any, shared: dict[str, Any], where: str) -> Member:
-    """What is written closer to the benchmark wins."""
+    """Resolves a judge, or another model that benchledger calls itself, from a name, id or mapping.
+
+    `shared` overrides the settings of a named model, and a mapping overrides `shared`, so that what
+    is written closer to the benchmark wins. The temperature is 0 by default.
+    """
     given = (
-        _named(project, reference, where) | shared
+        _named_settings(project, reference, where) | shared
         if isinstance(reference, str)
         else shared | reference
     )
@@ -33,17 +37,20 @@ def resolve_member(project: Project, reference: Any, shared: dict[str, Any], whe
         given["temperature"] = 0
     given.pop("structured", None)
     models = {settings.id: validated(ModelSettings, given, where)}
-    alone = replace(project, settings=project.settings.model_copy(update={"models": models}))
-    spec = resolve_model(alone, settings.id)
-    return Member(spec, configured_limits(alone, settings.id), settings.structured)
+    judge_project = replace(
+        project, settings=project.settings.model_copy(update={"models": models})
+    )
+    spec = resolve_model(judge_project, settings.id)
+    return Member(spec, configured_limits(judge_project, settings.id), settings.structured)
 
 
-def _named(project: Project, name: str, where: str) -> dict[str, Any]:
+def _named_settings(project: Project, name: str, where: str) -> dict[str, Any]:
+    """Returns the settings of a name under `judges` or `models`, or of a bare model id."""
     judges, models = project.settings.judges, project.settings.models
     if name in judges:
         return judges[name].model_dump(exclude_unset=True)
     if name in models:
-        return models[name].model_dump(exclude_unset=True, exclude=_FOR_ANSWERING)
+        return models[name].model_dump(exclude_unset=True, exclude=_ANSWERING_SETTINGS)
     if "/" in name or ":" in name:
         return {"id": name}
     hint = suggestion(name, [*judges, *models]) or f"Name one under `judges:` in {PROJECT_FILE}."
@@ -53,6 +60,8 @@ def _named(project: Project, name: str, where: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class _Lookup:
+    """Implements `ProjectLookup` for a project."""
+
     project: Project
 
     def text(self, setting: str | FromFile | None) -> str | None:
@@ -71,6 +80,7 @@ def resolve_scorer(project: Project, settings: ScorerSettings) -> ScorerSpec:
 
 
 def own_environment(project: Project, settings: BenchmarkSettings) -> Environment | None:
+    """Builds the user's environment that a benchmark's settings name, if they name one."""
     if not (given := settings.environment):
         return None
     steps = settings.max_steps or DEFAULT_MAX_STEPS
@@ -78,7 +88,11 @@ def own_environment(project: Project, settings: BenchmarkSettings) -> Environmen
 
 
 def scorer_over(project: Project, usual: ScorerSpec, settings: BenchmarkSettings) -> ScorerSpec:
-    """The settings' scorer replaces the usual one. Beside an environment, it gives a metric."""
+    """Returns the spec that results from applying a benchmark's settings to its usual scorer.
+
+    A scorer in the settings replaces the usual one. An environment is never replaced: it still
+    gives the score, and the settings' scorers add metrics.
+    """
     chosen, environment = settings.scorer, usual.environment
     if not environment:
         if settings.max_steps:

@@ -1,9 +1,8 @@
-"""The settings that benchledger.yaml may hold.
+"""Defines and validates the settings that benchledger.yaml may hold.
 
-The `quality` setting: changes to the checks' thresholds, and a team's own expectations.
-
-An expectation's type, arguments and columns are checked by the audit, because that takes Great
-Expectations, and every command reads the project file.
+Of an expectation under `quality`, only the form is checked here. The audit checks its type,
+arguments and columns, because that needs Great Expectations, which is too slow to import for every
+command that reads the project file.
 """
 
 import json
@@ -34,21 +33,22 @@ from benchledger.suites.sampling import Draw
 from benchledger.variants.kinds import VariantSettings
 
 CHECK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
-"""A check's name also names a tag in MLflow, and a dot in it would name a part of a check."""
+"""The valid names of checks. Each is also an MLflow tag, and a dot would name a check's part."""
 
 
-def _entries(given: Any) -> Any:
+def _parse_quality(given: Any) -> Any:
     if not isinstance(given, Mapping):
         return given
-    return {name: _entry(str(name), entry) for name, entry in given.items()}
+    return {name: _parse_quality_entry(str(name), entry) for name, entry in given.items()}
 
 
-def _entry(name: str, entry: Any) -> Any:
+def _parse_quality_entry(name: str, entry: Any) -> Any:
+    """Parses one entry of `quality`: a team's own expectation, or new limits for a known check."""
     measures = {threshold.measure for threshold in DEFAULTS}
     if isinstance(entry, Mapping) and entry.keys() & {"type", "table", "column"}:
         if name in measures:
             raise ValueError(f"there is a check {name} already. Give your expectation another name")
-        return _expectation(name, dict(entry))
+        return _parse_expectation(name, dict(entry))
     # Reading every package's entry points is slow, so it comes last.
     if name not in measures:
         measures |= {each.name for each in plugins.installed("checks")}
@@ -57,7 +57,7 @@ def _entry(name: str, entry: Any) -> Any:
     return entry
 
 
-def _expectation(name: str, entry: dict[Any, Any]) -> Expectation:
+def _parse_expectation(name: str, entry: dict[Any, Any]) -> Expectation:
     if not CHECK_NAME.fullmatch(name):
         raise ValueError(f"{name!r} cannot name a check. Use up to 64 letters, digits, _ and -")
     table, kind, blocks = (
@@ -86,8 +86,11 @@ def _expectation(name: str, entry: dict[Any, Any]) -> Expectation:
     return Expectation(table=table, type=kind, arguments=arguments, blocks=blocks)
 
 
-def _as_written(entries: Mapping[str, Limits], dump: SerializerFunctionWrapHandler) -> Any:
-    """A benchmark's settings are dumped and read again when a command overrides some of them."""
+def _dump_quality(entries: Mapping[str, Limits], dump: SerializerFunctionWrapHandler) -> Any:
+    """Serialises `quality` in the form that the project file has, so that it can be parsed again.
+
+    A benchmark's settings are dumped and read again when a command overrides some of them.
+    """
     return dump(entries) | {
         name: each.model_dump(include={"table", "type", "blocks"}) | each.arguments
         for name, each in entries.items()
@@ -95,7 +98,10 @@ def _as_written(entries: Mapping[str, Limits], dump: SerializerFunctionWrapHandl
     }
 
 
-Quality = Annotated[dict[str, Limits], BeforeValidator(_entries), WrapSerializer(_as_written)]
+Quality = Annotated[
+    dict[str, Limits], BeforeValidator(_parse_quality), WrapSerializer(_dump_quality)
+]
+"""The `quality` setting: changes to the checks' thresholds, and a team's own expectations."""
 
 
 class BenchmarkSettings(Draw, BudgetLimit):
@@ -119,12 +125,12 @@ class BenchmarkSettings(Draw, BudgetLimit):
 
     @model_validator(mode="before")
     @classmethod
-    def _dataset_alone(cls, given: Any) -> Any:
+    def _expand_dataset_shorthand(cls, given: Any) -> Any:
         return {"dataset": given} if isinstance(given, str) else given
 
     @model_validator(mode="before")
     @classmethod
-    def _scorers_as_one(cls, given: Any) -> Any:
+    def _combine_scorers(cls, given: Any) -> Any:
         if not isinstance(given, Mapping) or "scorers" not in given:
             return given
         if "scorer" in given:
@@ -134,7 +140,7 @@ class BenchmarkSettings(Draw, BudgetLimit):
         return rest | {"scorer": scorer}
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _check_source(self) -> Self:
         if (self.dataset is None) == (self.suite is None):
             raise ValueError("give either a dataset (a file) or a suite (a built-in benchmark)")
         if self.suite and self.environment:
@@ -161,13 +167,13 @@ class NightlySettings(BudgetLimit):
 
 class DashboardSettings(FrozenModel):
     url: str = "http://127.0.0.1:8501"
-    """Where people reach it. Reports link there."""
+    """The address at which people reach the dashboard, and to which reports link."""
     allow: tuple[Name, ...] = ()
     """The email addresses and domains that may log in. By default, all."""
 
     @field_validator("url")
     @classmethod
-    def _plain_address(cls, url: str) -> str:
+    def _check_url(cls, url: str) -> str:
         if not (
             re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~/-]*)?", url) and urlsplit(url).hostname
         ):
@@ -188,16 +194,16 @@ class AlertSettings(FrozenModel):
     to: tuple[str | FromEnvironment, ...] = Field(default=(), repr=False)
     """Apprise URLs, which hold secrets, or the variables that hold them."""
     summary: bool = False
-    """Whether a night without news sends a message too."""
+    """Whether a night with no new alert sends a message too."""
 
     @model_validator(mode="before")
     @classmethod
-    def _destinations_alone(cls, given: Any) -> Any:
+    def _normalize_destinations(cls, given: Any) -> Any:
         is_section = isinstance(given, Mapping) and set(given) != {"env"}
         section = dict(given) if is_section else {"to": given}
         entries = section.get("to") or []
         entries = entries if isinstance(entries, list | tuple) else [entries]
-        # The error for an unknown key would repeat it.
+        # An unquoted URL can be read as a key, and the usual error would print its secret.
         keys = [key for each in (section, *entries) if isinstance(each, Mapping) for key in each]
         if not all(str(key).isidentifier() for key in keys):
             raise ValueError('write the URLs as a list, each in quotes: to: ["URL", "URL"]')
@@ -213,10 +219,12 @@ def _names_a_variable(entry: Any) -> bool:
 
 class MlflowSettings(FrozenModel):
     traces: bool = False
-    """Whether runs that are new to MLflow bring a trace for each answer."""
+    """Whether runs that are new to MLflow are mirrored with a trace for each answer."""
 
 
 class Settings(FrozenModel):
+    """The whole of benchledger.yaml."""
+
     models: dict[Name, ModelSettings] = Field(default_factory=dict)
     judges: dict[Name, JudgeSettings] = Field(default_factory=dict)
     benchmarks: dict[Name, BenchmarkSettings] = Field(default_factory=dict)
@@ -229,7 +237,7 @@ class Settings(FrozenModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_empty_sections(cls, given: Any) -> Any:
+    def _drop_empty_sections(cls, given: Any) -> Any:
         if isinstance(given, Mapping):
             return {key: value for key, value in given.items() if value is not None}
         return {} if given is None else given

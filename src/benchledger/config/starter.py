@@ -1,4 +1,4 @@
-"""The files with which a project starts."""
+"""Writes the starter files of a new project, for `benchledger init`."""
 
 from contextlib import ExitStack
 from importlib.resources import files
@@ -19,7 +19,10 @@ def template(name: str) -> str:
 
 
 def write_starter(folder: Path) -> dict[Path, str]:
-    """Write all of the files or none, and never over another. Returns what each is for."""
+    """Writes the starter files, and returns the purpose of each by its path.
+
+    It writes all of them or none, and never overwrites a file.
+    """
     paths = {folder / name: purpose for name, purpose in _STARTER.items()}
     try:
         if taken := [str(path) for path in paths if path.exists() or path.is_symlink()]:
