@@ -1,1 +1,1 @@
-"""Readers of users' files."""
+"""Reads users' files (datasets, tables, labels and predictions), within limits of size."""

@@ -1,4 +1,4 @@
-"""The value of a cell, as the text that was typed or as typed JSON.
+"""Converts the value of a cell to the text that was typed, to a number or to plain JSON.
 
 A ValueError from here says what is wrong with a value; the table adds where it is.
 """
@@ -17,15 +17,18 @@ from benchledger.formats.files import MAX_DEPTH, TOO_DEEP, unix_lines
 
 
 class Number(str):
-    """A number in its file's own spelling: text as an answer, a number inside a tool's schema."""
+    """A number in its file's own spelling.
+
+    It is read as text in an answer, so `1.50` stays `1.50`, and as a number in a tool's schema.
+    """
 
 
 class BooleanCell(str):
-    """Likewise, an unquoted true or false."""
+    """An unquoted true or false in its file's own spelling, which is read as `Number` is."""
 
 
 def text(value: Any) -> str:
-    """A single value as text, the same from every format. An absent one is empty."""
+    """Converts a single value to text, in the same way for every format. A missing one is ""."""
     match value:
         case str():
             return unix_lines(value).strip()
@@ -49,19 +52,25 @@ def text(value: Any) -> str:
 
 
 def label(value: Any) -> str:
-    """Text that is matched rather than shown, so that two encodings of an accent are one name."""
+    """Converts a value to text that serves as a name.
+
+    The text is normalised (NFC), so that two encodings of an accent are one name.
+    """
     return unicodedata.normalize("NFC", text(value))
 
 
 def spelled_alike(names: Sequence[str | None]) -> list[str | None]:
-    """Names that differ only in letter case take their commonest spelling, in any row order."""
+    """Gives names that differ only in letter case their commonest spelling.
+
+    The result does not depend on the order of the rows.
+    """
     counts = Counter(name for name in names if name)
     usual = {name.lower(): name for name in sorted(counts, key=lambda n: (counts[n], n.swapcase()))}
     return [usual[name.lower()] if name else name for name in names]
 
 
 def typed(value: Any, depth: int = 0) -> JsonValue:
-    """A value of any shape as plain JSON, with numbers and truth values as such."""
+    """Converts a value of any shape to plain JSON, giving numbers and booleans their types."""
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
     match value:
@@ -85,7 +94,10 @@ def typed(value: Any, depth: int = 0) -> JsonValue:
 
 
 def nested_values(cell: Any) -> int:
-    """How many values a list or object holds at any depth. Of JSON in a text, at most how many."""
+    """Counts the values that a list or object holds at any depth.
+
+    For JSON in a text cell, which is not parsed here, the count is an upper bound.
+    """
     if isinstance(cell, str):
         if not cell.lstrip().startswith(("[", "{")):
             return 0
@@ -103,7 +115,7 @@ def is_blank(value: Any) -> bool:
 
 
 def number(spelling: str) -> float:
-    """A number with a decimal point or comma, or a percentage. NaN if it is none of these."""
+    """Parses a number with a decimal point or comma, or a percentage. Anything else is NaN."""
     spelling = unicodedata.normalize("NFKC", spelling)
     try:
         value = Decimal(spelling.removesuffix("%").replace(",", "."))
@@ -113,6 +125,7 @@ def number(spelling: str) -> float:
 
 
 def weight(spelling: str) -> float:
+    """Parses a positive weight, which is 1 if blank. `1,500` is refused as ambiguous."""
     value = number(spelling or "1")
     if not 0 < value < math.inf:
         raise ValueError(f"{quoted(spelling)} is not a weight. Write a number above 0")
@@ -125,5 +138,5 @@ def weight(spelling: str) -> float:
 
 
 def quoted(spelling: str) -> str:
-    """A user's value, short and inert enough for a message."""
+    """Quotes a user's value for a message, shortened and with control characters escaped."""
     return repr(spelling if len(spelling) <= 60 else spelling[:57] + "...")

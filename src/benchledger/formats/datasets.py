@@ -1,4 +1,4 @@
-"""A benchmark's items from a dataset file. docs/reference/datasets.md states the rules."""
+"""Reads a benchmark's items from a dataset file, as docs/reference/datasets.md describes."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
@@ -68,10 +68,10 @@ def dataset_name(path: Path) -> str:
 def read_dataset(
     path: Path, columns: Mapping[str, str] | None = None, variables: Collection[str] = ()
 ) -> tuple[Item, ...]:
-    """The items of a file, in its order.
+    """Reads the items of a file, in the file's order.
 
-    `columns` maps a field to the user's column, or to "" for none. `variables` names the
-    columns that the benchmark's prompt shows, or its environment reads.
+    `columns` maps a field to the user's column, or to "" for none. `variables` names the columns
+    that the benchmark's prompt shows, or its environment reads.
     """
     columns = columns or {}
     for name in columns:
@@ -84,17 +84,23 @@ def read_dataset(
     table = read_table(path, [keys["input"], keys["target"] | keys["rubric"]])
     _check_size(table)
     found = _field_columns(table, columns)
-    shown = {name: _named(table, name, "the benchmark's prompt or settings") for name in variables}
-    values = _values(table, found, shown)
+    variable_columns = {
+        name: _require_column(table, name, "the benchmark's prompt or settings")
+        for name in variables
+    }
+    values = _field_values(table, found, variable_columns)
     items = (
-        _item(table, index, dict(zip(values, row, strict=True)))
+        _make_item(table, index, dict(zip(values, row, strict=True)))
         for index, row in enumerate(zip(*values.values(), strict=True))
     )
-    return tuple(_unique(table, items, values["id"]))
+    return tuple(_require_unique_ids(table, items, values["id"]))
 
 
 def _check_size(table: Table) -> None:
-    """An item takes far more memory than its row, and each value in it is copied several times."""
+    """Refuses a table with too many rows or nested values to be turned into items.
+
+    An item takes far more memory than its row, and each value in it is copied several times.
+    """
     if len(table.rows) > MAX_ITEMS:
         raise too_large(table.path, f"{MAX_ITEMS:,} items")
     total = 0
@@ -109,8 +115,9 @@ def _check_size(table: Table) -> None:
 
 
 def _field_columns(table: Table, columns: Mapping[str, str]) -> dict[str, int]:
+    """Finds each field's column: the one that the user named, or else one with a known name."""
     given = {
-        name: _named(table, column, f"columns: {{{name}: {column}}}")
+        name: _require_column(table, column, f"columns: {{{name}: {column}}}")
         for name, column in columns.items()
         if column
     }
@@ -136,7 +143,7 @@ def _how_to_name(field: Field, column: str) -> str:
     )
 
 
-def _named(table: Table, name: str, named_by: str) -> int:
+def _require_column(table: Table, name: str, named_by: str) -> int:
     column = column_named(table, name)
     if column is None:
         raise InputError(
@@ -146,8 +153,10 @@ def _named(table: Table, name: str, named_by: str) -> int:
     return column
 
 
-def _values(table: Table, found: dict[str, int], shown: dict[str, int]) -> dict[str, list[Any]]:
-    """For each field of Item, its value in every row."""
+def _field_values(
+    table: Table, found: dict[str, int], variable_columns: dict[str, int]
+) -> dict[str, list[Any]]:
+    """Reads, for each field of Item, its value in every row."""
     readers: dict[str, Callable[[Any], Any]] = {
         "id": cells.label,
         "input": partial(item_fields.read_input, json_in_text=table.json_in_text),
@@ -167,20 +176,22 @@ def _values(table: Table, found: dict[str, int], shown: dict[str, int]) -> dict[
     written = table.column(found.get("target"), lambda cell: cell)
     calls = map(item_fields.call_target, written, values["tools"])
     values["target"] = [own or plain for own, plain in zip(calls, values["target"], strict=True)]
-    taken = {*found.values(), *shown.values()}
+    taken = {*found.values(), *variable_columns.values()}
     lettered = (
         []
         if "choices" in found
         else item_fields.lettered_columns(table, taken, found.get("target"))
     )
     options = _options(table, found.get("choices"), lettered)
-    listed = list(map(item_fields.lettered, options))
+    formatted_options = list(map(item_fields.lettered, options))
     values["target"] = item_fields.indexes_as_letters(table, options, values["target"])
-    if found.get("choices") not in shown.values():
-        values["input"] = list(map(item_fields.with_choices, values["input"], listed))
+    if found.get("choices") not in variable_columns.values():
+        values["input"] = list(map(item_fields.with_choices, values["input"], formatted_options))
     variables = {
-        name: listed if i == found.get("choices") else table.column(i, item_fields.read_prose)
-        for name, i in shown.items()
+        name: formatted_options
+        if i == found.get("choices")
+        else table.column(i, item_fields.read_prose)
+        for name, i in variable_columns.items()
     }
     rows = range(len(table.rows))
     values["variables"] = [{name: each[row] for name, each in variables.items()} for row in rows]
@@ -188,18 +199,20 @@ def _values(table: Table, found: dict[str, int], shown: dict[str, int]) -> dict[
     return values
 
 
-def _options(table: Table, listed: int | None, lettered: list[int]) -> list[item_fields.Options]:
-    if not lettered:
-        return table.column(listed, item_fields.options_in)
-    columns = [table.column(index, cells.text) for index in lettered]
+def _options(
+    table: Table, choices_column: int | None, option_columns: list[int]
+) -> list[item_fields.Options]:
+    if not option_columns:
+        return table.column(choices_column, item_fields.options_in)
+    columns = [table.column(index, cells.text) for index in option_columns]
     return [item_fields.options_in(list(row)) for row in zip(*columns, strict=True)]
 
 
-def _metadata(table: Table, own: int | None, taken: set[int]) -> list[dict[str, Any]]:
-    """Each row's own metadata, with the columns that nothing else uses."""
+def _metadata(table: Table, metadata_column: int | None, taken: set[int]) -> list[dict[str, Any]]:
+    """Builds each row's metadata from its metadata column and all the unused columns."""
     notes: list[dict[str, Any]] = [
         dict(each) if isinstance(each, dict) else {} if cells.is_blank(each) else {"metadata": each}
-        for each in table.column(own, lambda cell: cells.typed(json_in(cell)))
+        for each in table.column(metadata_column, lambda cell: cells.typed(json_in(cell)))
     ]
     for index, name in enumerate(table.header):
         if index not in taken:
@@ -210,7 +223,7 @@ def _metadata(table: Table, own: int | None, taken: set[int]) -> list[dict[str, 
     return notes
 
 
-def _item(table: Table, row: int, fields: dict[str, Any]) -> Item:
+def _make_item(table: Table, row: int, fields: dict[str, Any]) -> Item:
     if not fields["target"] and not fields["rubric"]:
         raise table.error("the expected answer is empty. Fill it in, or remove the row", row)
     try:
@@ -223,7 +236,9 @@ def _item(table: Table, row: int, fields: dict[str, Any]) -> Item:
         raise table.error(str(error), row) from error
 
 
-def _unique(table: Table, items: Iterator[Item], written_ids: list[str]) -> Iterator[Item]:
+def _require_unique_ids(
+    table: Table, items: Iterator[Item], written_ids: list[str]
+) -> Iterator[Item]:
     rows: dict[str, int] = {}
     for row, item in enumerate(items):
         if (first := rows.setdefault(item.id, row)) != row:

@@ -1,4 +1,9 @@
-"""A column of dates in the usual spellings, as UTC."""
+"""Parses a column of dates in the usual spellings, as UTC.
+
+ISO 8601, `4 March 2024`, `04.03.2024` and Unix time are read. A date that could be misread is
+refused: a partial one, a zone's name other than UTC or GMT, a spreadsheet's day number, and
+`03/04/2024` unless other dates in the column settle the order of day and month.
+"""
 
 import re
 from collections.abc import Iterable
@@ -16,27 +21,30 @@ _ADVICE = "Write dates as 2024-01-31 or 2024-01-31T14:00:00Z"
 
 
 def day_comes_first(spellings: Iterable[str]) -> bool | None:
-    """The order that dates such as 31/01/2024 show. None if none does, or they disagree."""
+    """Infers from dates such as 31/01/2024 whether a column puts the day before the month.
+
+    Returns None if no date shows the order, or if they disagree.
+    """
     orders = set()
     for parts in filter(None, map(_YEAR_LAST.search, spellings)):
-        if (order := _own_order(parts)) is not None:
+        if (order := _shows_day_first(parts)) is not None:
             orders.add(order)
     return orders.pop() if len(orders) == 1 else None
 
 
-def _own_order(parts: re.Match[str]) -> bool | None:
+def _shows_day_first(parts: re.Match[str]) -> bool | None:
     first, second = int(parts[1]), int(parts[3])
     return first > 12 if (first > 12) != (second > 12) else None
 
 
 def read_date(spelling: str, day_first: bool | None) -> datetime | None:
-    """A time without a zone is UTC."""
+    """Parses a date, or returns None for an empty text. A time without a zone is UTC."""
     if not spelling:
         return None
     if unix := _UNIX_TIME.fullmatch(spelling):
         return datetime.fromtimestamp(float(f"{unix[1]}.{unix[2] or unix[3] or 0}"), UTC)
     parts = _YEAR_LAST.search(spelling)
-    day_first = _order(spelling, parts, day_first) if parts else False
+    day_first = _decide_day_first(spelling, parts, day_first) if parts else False
     try:
         moment = _parse(spelling, day_first)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -45,10 +53,10 @@ def read_date(spelling: str, day_first: bool | None) -> datetime | None:
         raise ValueError(f"{quoted(spelling)} {problem}. {_ADVICE}") from error
 
 
-def _order(spelling: str, parts: re.Match[str], of_column: bool | None) -> bool:
+def _decide_day_first(spelling: str, parts: re.Match[str], column_day_first: bool | None) -> bool:
     if parts[2] == "-" and len(parts[4]) == 2:
         raise ValueError(f"{quoted(spelling)} could start or end with its year. {_ADVICE}")
-    for order in (_own_order(parts), of_column):
+    for order in (_shows_day_first(parts), column_day_first):
         if order is not None:
             return order
     # Wherever dates are written with full stops, the day comes first.

@@ -1,4 +1,4 @@
-"""CSV and TSV, with whichever separator the header uses."""
+"""Reads CSV and TSV files, and detects their separator."""
 
 import csv
 import io
@@ -36,21 +36,24 @@ _EXCEL_HINT = re.compile(r'"?sep=([^\n"])"?[,;\t]*(?=\n)', re.IGNORECASE)
 
 
 class _BrokenQuoteError(Exception):
-    """Its argument is the line at which the row starts."""
+    """A row could not be parsed. The argument is the line at which the row starts."""
 
 
 def read_delimited(path: Path, required: Required) -> Table:
-    text = _text(path)
+    """Reads a delimited file, by the separator in Excel's `sep=` line or the one that fits best."""
+    text = _read_text(path)
     csv.field_size_limit(MAX_CELL_BYTES)
     if hint := _EXCEL_HINT.match(text):
         separator, text = hint[1], text[hint.end() :]
     else:
-        separator = max(SEPARATORS, key=lambda each: _promise(text, each, required))
+        separator = max(SEPARATORS, key=lambda each: _separator_fit(text, each, required))
     check_cells(path, text.count(separator))
     try:
-        lines = _all_lines(path, text, separator, strict=True)
+        lines = _parse_all_lines(path, text, separator, strict=True)
     except _BrokenQuoteError as error:
-        lines = _all_lines(path, text, "\t", quoting=csv.QUOTE_NONE) if separator == "\t" else []
+        lines = (
+            _parse_all_lines(path, text, "\t", quoting=csv.QUOTE_NONE) if separator == "\t" else []
+        )
         # Plain TSV has no quoting, so there a value may well start with a quotation mark.
         if len({len(cells) for _, cells in lines}) != 1:
             raise InputError(
@@ -60,8 +63,11 @@ def read_delimited(path: Path, required: Required) -> Table:
     return from_grid(path, lines, required, "line")
 
 
-def _text(path: Path) -> str:
-    """Refuses a line that is too long before it is decoded, which can quadruple its size."""
+def _read_text(path: Path) -> str:
+    """Reads the file as text.
+
+    A line that is too long is refused before it is decoded, which can quadruple its size.
+    """
     content, line_bytes = read_bytes(path), 0
     for start in range(0, len(content), MEGABYTE):
         chunk = content[start : start + MEGABYTE]
@@ -70,14 +76,15 @@ def _text(path: Path) -> str:
     return decoded(path, content)
 
 
-def _promise(text: str, separator: str, required: Required) -> tuple[int, int]:
-    sample = list(islice(_lines(text[:SAMPLE_CHARACTERS], separator), HEADER_SEARCH_ROWS))
+def _separator_fit(text: str, separator: str, required: Required) -> tuple[int, int]:
+    """Ranks a separator by the required columns that it reveals, then by the width of the rows."""
+    sample = list(islice(_parse_lines(text[:SAMPLE_CHARACTERS], separator), HEADER_SEARCH_ROWS))
     return best_fit(sample, required), usual_width(sample)
 
 
-def _all_lines(path: Path, text: str, separator: str, **dialect: Any) -> list[Line]:
+def _parse_all_lines(path: Path, text: str, separator: str, **dialect: Any) -> list[Line]:
     try:
-        lines = list(islice(_lines(text, separator, **dialect), most_rows(path) + 1))
+        lines = list(islice(_parse_lines(text, separator, **dialect), most_rows(path) + 1))
     except _BrokenQuoteError as error:
         if "field limit" in str(error.__cause__):
             limit = f"{MAX_CELL_BYTES // MEGABYTE} MB in one text, from line {error} on"
@@ -87,7 +94,8 @@ def _all_lines(path: Path, text: str, separator: str, **dialect: Any) -> list[Li
     return lines
 
 
-def _lines(text: str, separator: str, **dialect: Any) -> Iterator[Line]:
+def _parse_lines(text: str, separator: str, **dialect: Any) -> Iterator[Line]:
+    """Yields the cells of each row that is not blank, with the line at which the row starts."""
     # Not StringIO, which takes four bytes for each character.
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="\n")
     reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, **dialect)

@@ -1,4 +1,4 @@
-"""A user's file as bytes or text, within limits, and its format by its ending."""
+"""Reads a user's file as bytes or text, and holds the limits of size that all formats share."""
 
 import gzip
 import zlib
@@ -9,26 +9,27 @@ from benchledger.domain.errors import InputError
 MEGABYTE = 1_000_000
 MAX_BYTES = 256 * MEGABYTE
 MAX_ROWS = 5_000_000
-"""Also lines of text, blank ones included."""
+"""Also the limit on lines of text, blank ones included."""
 ROWS_IN_ANY_FILE = 2_000_000
+"""The rows allowed whatever a file's size. For more, it needs at least a byte for each row."""
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
 MAX_CELL_BYTES = 32 * MEGABYTE
 MAX_NESTED_VALUES = 5_000_000
 MAX_DEPTH = 50
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Flatten it"
-# A small file must not unpack to more cells than memory holds. Real tables have 1 to 4 for a byte.
+# A small file must not unpack to more cells than memory holds. Real tables have 1 to 4 per byte.
 _CELLS_IN_ANY_FILE = 1_000_000
-_CELLS_A_PACKED_BYTE = 10
+_CELLS_PER_PACKED_BYTE = 10
 # Nor to more text, which takes up to eight times its size while it is read.
 _BYTES_IN_ANY_FILE = 32 * MEGABYTE
-_BYTES_A_PACKED_BYTE = 50
+_BYTES_PER_PACKED_BYTE = 50
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".parquet")
 
 
 def split_name(name: str) -> tuple[str, str | None]:
-    """A file name's stem, and its format's ending if that is one of ENDINGS."""
+    """Splits a file name, less any .gz, into its stem and its ending (None if not in ENDINGS)."""
     if name.lower().endswith(".gz"):
         name = name[: -len(".gz")]
     for ending in ENDINGS:
@@ -48,12 +49,14 @@ def require_file(path: Path) -> None:
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
-    """The content, unpacked if the name ends in .gz. Never unpacks more than `limit` bytes."""
+    """Reads a file, and unpacks it if its name ends in .gz. Unpacking stops at `limit` bytes."""
     require_file(path)
     is_packed = path.suffix.lower() == ".gz"
     try:
         most = (
-            _BYTES_IN_ANY_FILE + _BYTES_A_PACKED_BYTE * path.stat().st_size if is_packed else limit
+            _BYTES_IN_ANY_FILE + _BYTES_PER_PACKED_BYTE * path.stat().st_size
+            if is_packed
+            else limit
         )
         with gzip.open(path) if is_packed else path.open("rb") as file:
             content = file.read(min(limit, most) + 1)
@@ -64,7 +67,7 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     check_bytes(path, len(content), limit)
     if len(content) > most:
         raise InputError(
-            f"{path} unpacks to over {_BYTES_A_PACKED_BYTE} times its size. If it is meant to, "
+            f"{path} unpacks to over {_BYTES_PER_PACKED_BYTE} times its size. If it is meant to, "
             "unpack it and give that file."
         )
     return content
@@ -75,7 +78,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def decoded(path: Path, content: bytes) -> str:
-    """The text, with every line ending as a line feed."""
+    """Decodes UTF-8, with or without a byte order mark, and makes every line ending a line feed."""
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS:
         raise too_large(path, f"{MAX_ROWS:,} lines")
     try:
@@ -97,7 +100,10 @@ def check_bytes(path: Path, size: int, limit: int = MAX_BYTES) -> None:
 
 
 def most_rows(path: Path) -> int:
-    """A small file must not unpack to more rows than memory holds. A real row takes a byte."""
+    """Returns the most rows that a file of this size may have.
+
+    A small file must not unpack to more rows than memory holds. A real row takes at least a byte.
+    """
     return min(MAX_ROWS, max(ROWS_IN_ANY_FILE, path.stat().st_size if path.is_file() else 0))
 
 
@@ -113,9 +119,9 @@ def check_cells(path: Path, cells: int) -> None:
     if cells > MAX_CELLS:
         raise too_large(path, f"{MAX_CELLS:,} cells")
     is_packed = cells > _CELLS_IN_ANY_FILE and path.suffix.lower() in (".gz", ".xlsx")
-    if is_packed and cells > _CELLS_IN_ANY_FILE + _CELLS_A_PACKED_BYTE * path.stat().st_size:
+    if is_packed and cells > _CELLS_IN_ANY_FILE + _CELLS_PER_PACKED_BYTE * path.stat().st_size:
         raise InputError(
-            f"{path} unpacks to over {_CELLS_A_PACKED_BYTE} values for each of its bytes. If "
+            f"{path} unpacks to over {_CELLS_PER_PACKED_BYTE} values for each of its bytes. If "
             "it is meant to, give it as a CSV or JSON file that is not compressed."
         )
 

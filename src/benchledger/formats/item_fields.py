@@ -20,10 +20,20 @@ from benchledger.formats.tool_calls import is_function, spells_calls, standard_t
 ROLES = get_args(Message.model_fields["role"].annotation)
 Input = str | tuple[Message, ...]
 
+Options = dict[str, str]
+"""The text of each option, by its letter."""
+Targets = tuple[str, ...]
+
+_INDEX = re.compile("[0-9]{1,2}")
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_PRINTED_LIST = re.compile(rf"\[(?:(?:{_STRING}),?\s*)++\]")
+_LEADING_LETTER = re.compile(r"\(?[A-Za-z](?:[.):,]|$)")
+
 
 def read_input(cell: Any, json_in_text: bool) -> Input:
-    if json_in_text and isinstance(spelled := json_in(cell), list) and _are_messages(spelled):
-        cell = spelled
+    """Reads an item's input, which is text or a list of chat messages."""
+    if json_in_text and isinstance(parsed := json_in(cell), list) and _are_messages(parsed):
+        cell = parsed
     if is_blank(cell):
         raise ValueError("the input is empty. Fill it in, or remove the row")
     if not isinstance(cell, list):
@@ -58,7 +68,7 @@ def _message(written: dict[Any, Any]) -> Message:
 
 
 def with_choices(question: Input, choices: str) -> Input:
-    """`question` with `choices` under its text, or under the user's last message."""
+    """Appends `choices` to the question's text, or to its messages as the user's last words."""
     if not choices:
         return question
     if isinstance(question, str):
@@ -69,10 +79,13 @@ def with_choices(question: Input, choices: str) -> Input:
 
 
 def read_targets(cell: Any, json_in_text: bool) -> tuple[str, ...]:
-    """In a text cell only a JSON list of strings is several answers: `[1, 2]` is one."""
-    spelled = json_in(cell) if json_in_text else None
-    if spelled and isinstance(spelled, list) and all(map(_is_string, spelled)):
-        cell = spelled
+    """Reads the accepted answers in a cell.
+
+    In a text cell, only a JSON list of strings is several answers: `[1, 2]` is one.
+    """
+    parsed = json_in(cell) if json_in_text else None
+    if parsed and isinstance(parsed, list) and all(map(_is_string, parsed)):
+        cell = parsed
     answers = map(_target, cell if isinstance(cell, list) else [cell])
     return tuple(dict.fromkeys(filter(None, answers)))
 
@@ -82,7 +95,11 @@ def _target(value: Any) -> str:
 
 
 def call_target(cell: Any, tools: tuple[dict[str, Any], ...]) -> tuple[str, ...]:
-    """A list of calls is one answer, all of which must be made. With tools, so is an empty one."""
+    """Reads a cell of tool calls as a single target, or returns () if it holds something else.
+
+    A list of calls is one answer, all of whose calls must be made. If the item has tools, an empty
+    list is an answer too: that no call is right.
+    """
     value = json_in(cell)
     if isinstance(value, list | dict) and (value or tools):
         with suppress(ValueError):
@@ -123,7 +140,7 @@ def holds_tools(cell: Any) -> bool:
 
 
 def read_rubric(cell: Any) -> JsonValue:
-    """An object keeps its types. A list of criteria becomes text, a line for each."""
+    """Reads a rubric. An object keeps its types, and a list of texts becomes a bulleted list."""
     value = json_in(cell)
     if isinstance(value, dict):
         return typed(value) or None
@@ -133,7 +150,7 @@ def read_rubric(cell: Any) -> JsonValue:
 
 
 def read_context(cell: Any) -> str:
-    """A list of passages becomes paragraphs."""
+    """Reads an item's context. A list of passages is joined into paragraphs."""
     value = json_in(cell)
     if isinstance(value, list) and all(map(_is_string, value)):
         return "\n\n".join(filter(None, map(text, value)))
@@ -141,24 +158,14 @@ def read_context(cell: Any) -> str:
 
 
 def read_prose(cell: Any) -> str:
-    """Text for a reader, so a list or an object will do as its JSON."""
+    """Reads a cell as text to be shown. A list or an object becomes its JSON."""
     if isinstance(cell, list | dict):
         return json.dumps(typed(cell), ensure_ascii=False)
     return text(cell)
 
 
-Options = dict[str, str]
-"""The text of each option, by its letter."""
-Targets = tuple[str, ...]
-
-_INDEX = re.compile("[0-9]{1,2}")
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_PRINTED_LIST = re.compile(rf"\[(?:(?:{_STRING}),?\s*)++\]")
-_LEADING_LETTER = re.compile(r"\(?[A-Za-z](?:[.):,]|$)")
-
-
 def lettered_columns(table: Table, taken: set[int], target: int | None) -> list[int]:
-    """The columns A, B, C..., or option_a, option_b..., in order."""
+    """Finds the columns that hold options, in order: A, B, C... or option_a, option_b..."""
     free = {name_key(name): i for i, name in enumerate(table.header) if i not in taken}
     for prefix in ("option", "choice", ""):
         columns = []
@@ -168,12 +175,14 @@ def lettered_columns(table: Table, taken: set[int], target: int | None) -> list[
             columns.append(free[prefix + letter])
         # A few columns a, b and c may just as well be the terms of a sum.
         sure = prefix or len(columns) > 3 or target is None
-        if len(columns) > 1 and (sure or _answers_name_them(table, columns, target or 0)):
+        if len(columns) > 1 and (sure or _answers_name_options(table, columns, target or 0)):
             return columns
     return []
 
 
-def _answers_name_them(table: Table, columns: list[int], target: int) -> bool:
+def _answers_name_options(table: Table, columns: list[int], target: int) -> bool:
+    """Whether most rows' answers are a letter, an index or the text of one of these columns."""
+
     def names_one(row: list[Any]) -> bool:
         answer = json_in(row[target])
         answer = str(answer[0] if answer and isinstance(answer, list) else answer).strip()
@@ -185,10 +194,10 @@ def _answers_name_them(table: Table, columns: list[int], target: int) -> bool:
 
 
 def options_in(cell: Any) -> Options:
-    """The options in a list, in an object by letter, or in ARC's lists `label` and `text`."""
+    """Reads the options in a list, in an object by letter, or in ARC's lists `label` and `text`."""
     value = json_in(cell)
     if isinstance(value, str):
-        value = _printed_list(value) or value
+        value = _parse_printed_list(value) or value
     if is_blank(value):
         return {}
     if isinstance(value, dict):
@@ -207,11 +216,11 @@ def options_in(cell: Any) -> Options:
     if len(value) > len(LETTERS):
         raise ValueError(f"there are {len(value)} choices. Keep at most {len(LETTERS)}")
     options = {k: v for k, v in zip(LETTERS, map(text, value), strict=False) if v}
-    return _without_own_letters(options)
+    return _strip_letter_labels(options)
 
 
-def _printed_list(cell: str) -> list[str]:
-    """Strings as pandas writes them to a CSV file: `['a', 'b']`, or for an array `['a' 'b']`."""
+def _parse_printed_list(cell: str) -> list[str]:
+    """Parses strings as pandas writes them to CSV: `['a', 'b']`, or for an array `['a' 'b']`."""
     if not _PRINTED_LIST.fullmatch(cell):
         return []
     try:
@@ -220,7 +229,8 @@ def _printed_list(cell: str) -> list[str]:
         return []
 
 
-def _without_own_letters(options: Options) -> Options:
+def _strip_letter_labels(options: Options) -> Options:
+    """Strips labels such as `A.` or `(A)` from the options, if every one starts with its own."""
     labels = {k: re.match(rf"\(?{k}[.):]\s+|\({k}\)", option) for k, option in options.items()}
     if not all(labels.values()):
         return options
@@ -234,7 +244,11 @@ def lettered(options: Options) -> str:
 def indexes_as_letters(
     table: Table, options: list[Options], targets: list[Targets]
 ) -> list[Targets]:
-    """`targets`, with letters in place of indexes if the whole column leaves one way to count."""
+    """Converts targets that are all indexes of options to letters.
+
+    The whole column decides whether they count from 0, count from 1 or are an option's own text. If
+    it allows no reading, or two that differ, the file is refused.
+    """
     rows = [row for row, offered in enumerate(options) if "A" in offered and targets[row]]
     if not rows or not all(_INDEX.fullmatch(each) for row in rows for each in targets[row]):
         return targets

@@ -1,9 +1,4 @@
-"""Reads JSON and JSON Lines within limits of size, from a file or from a cell.
-
-Refuses JSON that holds too many values or too long a text, before any of it is built.
-
-Three bytes of JSON, such as `{},`, take some 70 bytes of memory once they are parsed.
-"""
+"""Reads JSON and JSON Lines within limits of size, from a file or from a cell."""
 
 import json
 import re
@@ -34,9 +29,15 @@ MAX_KEYS = 20_000_000
 MAX_KEYS_IN_AN_OBJECT = 1_000_000
 _ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'"[{}:,'))
 
+_CONTENT = re.compile(r"\S")
+
 
 def check_json(path: Path, content: bytes, *, long_texts: bool = False) -> None:
-    """Counts the punctuation outside strings, in a small share of the time that parsing takes."""
+    """Refuses JSON that holds too many values or too long a text, before any of it is parsed.
+
+    Three bytes of JSON, such as `{},`, take some 70 bytes of memory once they are parsed. This
+    counts the punctuation outside strings, in a small share of the time that parsing takes.
+    """
     members = in_object = nested = rows = string_bytes = start = 0
     in_string = False
     while chunk := content[start : start + MEGABYTE]:
@@ -62,10 +63,7 @@ def check_json(path: Path, content: bytes, *, long_texts: bool = False) -> None:
         check_nested(path, nested)
 
 
-_CONTENT = re.compile(r"\S")
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object_with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -76,7 +74,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 # Equal numbers share one object, which takes over 100 bytes.
 _number = lru_cache(maxsize=2**14)(Number)
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=_object,
+    object_pairs_hook=_object_with_unique_keys,
     parse_int=_number,
     parse_float=_number,
     # Python writes a data frame's missing value as NaN.
@@ -87,7 +85,8 @@ _PLAIN = json.JSONDecoder(strict=False)
 
 
 def read_json(path: Path, required: Required) -> Table:
-    values = _values(path, json_text(path, read_bytes(path)), _DECODER)
+    """Reads a table from JSON Lines, a list of objects, or an object around such a list."""
+    values = _parse_values(path, json_text(path, read_bytes(path)), _DECODER)
     first = list(islice(values, 2))
     if len(first) == 1 and (rows := unwrapped(path, first[0][1], required)) != [first[0][1]]:
         return from_records(path, enumerate(rows, 1), "row")
@@ -95,13 +94,13 @@ def read_json(path: Path, required: Required) -> Table:
 
 
 def json_text(path: Path, content: bytes) -> str:
-    """The text of a JSON file that is within the limits."""
+    """Decodes the content of a JSON file, after checking that it is within the limits."""
     check_json(path, content)
     return decoded(path, content)
 
 
 def json_in(cell: Any) -> Any:
-    """The list or object that a text cell spells in JSON, or else the cell as it is."""
+    """Parses a text cell that holds a JSON list or object. Any other cell is returned as it is."""
     if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
         try:
             return _DECODER.decode(cell.strip())
@@ -111,20 +110,20 @@ def json_in(cell: Any) -> Any:
 
 
 def plain_json(path: Path, text: str) -> Any:
-    """The first value, with JSON's ordinary types. None if there is none."""
-    return next((value for _, value in _values(path, text, _PLAIN)), None)
+    """Parses the first value in `text` with JSON's ordinary types. None if there is none."""
+    return next((value for _, value in _parse_values(path, text, _PLAIN)), None)
 
 
 def plain_rows(path: Path) -> list[tuple[str, Any]]:
-    """The lines of a file, or the elements of its one list, each with its place."""
-    values = list(_values(path, json_text(path, read_bytes(path)), _PLAIN))
+    """Reads a file's JSON lines, or the elements of its one list, each with its place."""
+    values = list(_parse_values(path, json_text(path, read_bytes(path)), _PLAIN))
     if len(values) == 1 and isinstance(rows := values[0][1], list):
         return [(f"row {number}", row) for number, row in enumerate(rows, 1)]
     return [(f"line {line}", value) for line, value in values]
 
 
-def _values(path: Path, text: str, decoder: json.JSONDecoder) -> Iterator[tuple[int, Any]]:
-    """Each top-level value, with the line at which it starts."""
+def _parse_values(path: Path, text: str, decoder: json.JSONDecoder) -> Iterator[tuple[int, Any]]:
+    """Yields each top-level value, with the line at which it starts."""
     line, start, end = 1, 0, 0
     while content := _CONTENT.search(text, end):
         line += text.count("\n", start, content.start())
@@ -132,7 +131,7 @@ def _values(path: Path, text: str, decoder: json.JSONDecoder) -> Iterator[tuple[
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise _invalid(path, line, error) from error
+            raise _syntax_error(path, line, error) from error
         except RecursionError as error:
             raise InputError(f"{path}, line {line}: {TOO_DEEP}.") from error
         except ValueError as error:
@@ -140,7 +139,7 @@ def _values(path: Path, text: str, decoder: json.JSONDecoder) -> Iterator[tuple[
         yield line, value
 
 
-def _invalid(path: Path, first_line: int, error: json.JSONDecodeError) -> InputError:
+def _syntax_error(path: Path, first_line: int, error: json.JSONDecodeError) -> InputError:
     # A line that is cut short only shows as wrong on the next one.
     line = error.lineno if split_name(path.name)[1] == ".json" else first_line
     cause = error.msg.removesuffix(" at").removesuffix(" starting")

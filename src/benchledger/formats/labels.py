@@ -1,4 +1,4 @@
-"""The sheet on which a person grades answers: written as CSV, and read back from any table."""
+"""Writes the CSV sheet on which a person grades answers, and reads it back in any table format."""
 
 import csv
 import io
@@ -37,15 +37,16 @@ class BlindAnswer(FrozenModel):
 
 
 def sheet(answers: Iterable[BlindAnswer]) -> str:
+    """Formats the answers as CSV, with an empty column for the labels."""
     content = io.StringIO()
     writer = csv.writer(content)
     writer.writerow([*BlindAnswer.model_fields, "label"])
-    writer.writerows([*(_cell(value) for _, value in answer), ""] for answer in answers)
+    writer.writerows([*(_safe_cell(value) for _, value in answer), ""] for answer in answers)
     return content.getvalue()
 
 
 def write_sheet(path: Path, answers: Iterable[BlindAnswer]) -> None:
-    """Never over another file, which may hold someone's work."""
+    """Writes the sheet to a new file. An existing one may hold someone's work, so it is refused."""
     if path.suffix.lower() != ".csv":
         raise InputError(
             f"The sample is written as CSV. Name a file that ends in .csv, not {path}."
@@ -59,7 +60,7 @@ def write_sheet(path: Path, answers: Iterable[BlindAnswer]) -> None:
 
 
 def label_value(cell: Any) -> float | None:
-    """From 0 to 1, or None for a blank. Raises ValueError for anything else."""
+    """Parses a label as a score from 0 to 1, or None if blank. Anything else is a ValueError."""
     if not (spelling := text(cell)):
         return None
     value = _WORDS.get(spelling.casefold(), number(spelling))
@@ -72,7 +73,7 @@ def label_value(cell: Any) -> float | None:
 
 
 def read_sheet(path: Path, is_known: Callable[[str], bool]) -> dict[str, float]:
-    """The labels by id, without the rows that were left blank."""
+    """Reads the labels by answer id, skipping the rows that were left blank."""
     table = read_table(path, [field.keys() for field in _FIELDS])
     columns = find_columns(table, _FIELDS, lambda *_: "Rename all but one.")
     for field in _FIELDS:
@@ -95,7 +96,7 @@ def read_sheet(path: Path, is_known: Callable[[str], bool]) -> dict[str, float]:
     return labels
 
 
-def _cell(content: str) -> str:
+def _safe_cell(content: str) -> str:
     encoded = content.encode("utf-16-le")
     if len(encoded) > _LONGEST_CELL_BYTES:
         content = encoded[:_LONGEST_CELL_BYTES].decode("utf-16-le", "ignore") + " [cut to fit]"

@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Reads Parquet files."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,7 +41,7 @@ def read_parquet(path: Path) -> Table:
 
 
 def _batches(path: Path, file: Any) -> Iterator[Any]:
-    """The rows in batches, with their size checked as declared and as unpacked."""
+    """Yields the rows in batches, and checks their size both as declared and as unpacked."""
     metadata = file.metadata
     # Not by column: pyarrow aborts the process when asked for a damaged column's metadata.
     sizes = [metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)]
@@ -59,7 +59,7 @@ def _batches(path: Path, file: Any) -> Iterator[Any]:
 
 
 def _nested_values(path: Path, column: Any) -> int:
-    """How many values the lists and objects of a column hold. Refuses a text past the limit."""
+    """Counts the values in a column's lists and objects, and refuses a text past the limit."""
     if pa.types.is_struct(column.type):
         return sum(len(field) + _nested_values(path, field) for field in column.flatten())
     if pa.types.is_nested(column.type):
@@ -75,13 +75,13 @@ def _values(column: Any) -> list[Any]:
         spellings = column.cast(pa.string()).to_pylist()
         return [None if each in (None, "nan") else Number(each) for each in spellings]
     values: list[Any] = column.to_pylist(maps_as_pydicts="strict")
-    return list(map(_without_filler, values)) if pa.types.is_nested(column.type) else values
+    return list(map(_drop_null_keys, values)) if pa.types.is_nested(column.type) else values
 
 
-def _without_filler(value: Any) -> Any:
-    """Parquet gives each object of a column every other one's keys, as nulls."""
+def _drop_null_keys(value: Any) -> Any:
+    """Drops null members, since Parquet gives each object of a column all the others' keys."""
     if isinstance(value, dict):
-        return {key: _without_filler(inner) for key, inner in value.items() if inner is not None}
+        return {key: _drop_null_keys(inner) for key, inner in value.items() if inner is not None}
     if isinstance(value, list):
-        return list(map(_without_filler, value))
+        return list(map(_drop_null_keys, value))
     return value

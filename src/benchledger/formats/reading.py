@@ -1,4 +1,7 @@
-"""A table from a file in any format. A format's library loads only for a file that needs it."""
+"""Reads a table from a file in any supported format.
+
+A format's library is imported only for a file that needs it.
+"""
 
 from pathlib import Path
 
@@ -10,7 +13,10 @@ from benchledger.formats.tables import Required, Table, no_rows
 
 
 def read_table(path: Path, required: Required) -> Table:
-    """At least one row. `required` tells the table from titles, other sheets and other lists."""
+    """Reads a file's table, in the format that its ending names. An empty table is an error.
+
+    The `required` columns tell the table apart from title rows, other sheets and other lists.
+    """
     require_file(path)
     match split_name(path.name)[1]:
         case ".csv" | ".tsv":

@@ -1,4 +1,4 @@
-"""A table of rows from any format: where it lies among titles and wrappers, and its columns."""
+"""Finds the table in a file's lines or records, and finds the table's columns by their names."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,21 +18,26 @@ Required = Sequence[Collection[str]]
 """For each column that a table must have, the `name_key`s that it may go by."""
 Line = tuple[int, list[str]]
 
+WRAPPER_DEPTH = 3
+_ROWS_BETWEEN_CHECKS = 1000
+
 
 @dataclass(frozen=True)
 class Table:
+    """The header and rows of a file in any format, with each row's place for error messages."""
+
     path: Path
     header: list[str]
     rows: list[list[Any]]
-    """None is empty, and each is as long as the header."""
+    """No row is blank, and each is as long as the header."""
     numbers: Sequence[int]
     """The line or row of the file at which each row starts."""
     unit: str = "line"
     json_in_text: bool = True
-    """Whether the format leaves users no way to write some lists but as JSON in a text cell."""
+    """Whether a text cell may hold a list as JSON. False for formats with lists of their own."""
 
     def error(self, problem: str, *rows: int, column: int | None = None) -> InputError:
-        """`problem`, after its place in the file. `rows` and `column` are indexes."""
+        """Builds an error that gives the place of `problem`. `rows` and `column` are indexes."""
         numbers = " and ".join(str(self.numbers[row]) for row in rows)
         place = f"{self.path}, {self.unit}{'s' if len(rows) > 1 else ''} {numbers}"
         if column is not None:
@@ -40,7 +45,10 @@ class Table:
         return InputError(f"{place}: {problem.removesuffix('.')}.")
 
     def column(self, index: int | None, read: Callable[[Any], T]) -> list[T]:
-        """`read` of each cell. A column that the table lacks reads as absent values."""
+        """Applies `read` to each cell of a column, and adds the place to any ValueError.
+
+        An `index` of None stands for a column that the table lacks, whose cells all read as None.
+        """
         if index is None:
             return [read(None)] * len(self.rows)
         values: list[T] = []
@@ -52,6 +60,7 @@ class Table:
         return values
 
     def found(self) -> str:
+        """Lists the table's column names, for an error message."""
         names = (
             name if name.isprintable() and len(name) < 60 else quoted(name) for name in self.header
         )
@@ -60,28 +69,32 @@ class Table:
 
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
-    """What is left of a column's name without case, spaces and punctuation."""
+    """Normalises a column's name for matching, by dropping case, spaces and punctuation."""
     return "".join(filter(str.isalnum, name[:200].casefold()))
 
 
 def fit(names: Iterable[Any], required: Required) -> int:
-    """How many of the required columns are among `names`."""
+    """Counts the required columns that are among `names`."""
     keys = {name_key(str(name)) for name in names}
     return sum(not keys.isdisjoint(choices) for choices in required)
 
 
 def best_fit(lines: Sequence[Line], required: Required) -> int:
+    """Counts the required columns in whichever of the first lines names the most of them."""
     return max((fit(cells, required) for _, cells in lines[:HEADER_SEARCH_ROWS]), default=0)
 
 
 def usual_width(lines: Sequence[Line]) -> int:
-    """How many filled cells most of the first lines have."""
-    widths = Counter(_filled(cells) for _, cells in lines[:HEADER_SEARCH_ROWS])
+    """Returns the commonest number of filled cells among the first lines."""
+    widths = Counter(_count_filled(cells) for _, cells in lines[:HEADER_SEARCH_ROWS])
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
 def from_grid(path: Path, lines: list[Line], required: Required, unit: str) -> Table:
-    """The table in non-empty lines of text cells, under whatever titles come first."""
+    """Builds a table from non-empty lines of text cells, skipping any titles above the header.
+
+    A short row is padded with empty cells. A row with more values than the header is an error.
+    """
     if not lines:
         raise no_rows(path)
     start = _header_index(lines, required)
@@ -94,7 +107,7 @@ def from_grid(path: Path, lines: list[Line], required: Required, unit: str) -> T
     table = Table(path, header, [row for _, row in body], [at for at, _ in body], unit)
     for index, row in enumerate(table.rows):
         if len(row) != width:
-            if _filled(row[width:]):
+            if _count_filled(row[width:]):
                 raise table.error(
                     f"the row has {len(row)} cells, but the header has {width} ({table.found()}). "
                     "Put double quotes around a value that holds the separator",
@@ -109,10 +122,10 @@ def _header_index(lines: list[Line], required: Required) -> int:
         return next(i for i, (_, cells) in enumerate(lines) if fit(cells, required) == best)
     # The file will be refused. Its likeliest header makes the most useful message.
     width = min(usual_width(lines), 2)
-    return next(i for i, (_, cells) in enumerate(lines) if _filled(cells) >= width)
+    return next(i for i, (_, cells) in enumerate(lines) if _count_filled(cells) >= width)
 
 
-def _filled(cells: list[str]) -> int:
+def _count_filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
@@ -120,12 +133,8 @@ def no_rows(path: Path) -> InputError:
     return InputError(f"{path} is empty: it has no rows of data. Add some, or name another file.")
 
 
-WRAPPER_DEPTH = 3
-_ROWS_BETWEEN_CHECKS = 1000
-
-
 def unwrapped(path: Path, document: Any, required: Required) -> list[Any]:
-    """The rows of a file's one value: a list, an object around a list, or a single row."""
+    """Extracts the rows from a document that is a list, an object around a list, or one row."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict) or fit(document, required) == len(required):
@@ -154,8 +163,11 @@ def _lists_of_objects(wrapper: dict[Any, Any], depth: int) -> Iterator[tuple[str
 
 
 def from_records(path: Path, records: Iterable[tuple[int, Any]], unit: str) -> Table:
-    """From records with their numbers. Keys become columns, whatever their letter case in a row."""
-    table = Table(path, [], [], kept := [], unit, json_in_text=False)
+    """Builds a table from objects, each given with its line or row number.
+
+    Keys become columns. Keys of different rows that differ only in letter case share a column.
+    """
+    table = Table(path, [], [], numbers := [], unit, json_in_text=False)
     columns: dict[Any, int] = {}
     by_lower_case: dict[str, int] = {}
     for count, (number, record) in enumerate(records, 1):
@@ -163,18 +175,18 @@ def from_records(path: Path, records: Iterable[tuple[int, Any]], unit: str) -> T
             check_shape(path, count, len(table.header))
         if all(map(is_blank, record.values())) if isinstance(record, dict) else is_blank(record):
             continue
-        kept.append(number)
+        numbers.append(number)
         if not isinstance(record, dict):
             raise table.error("a row should be an object, with a name for each value", -1)
         for key in record:
             if key not in columns:
                 name = str(key).strip()
-                twin = by_lower_case.get(name.lower())
-                if twin is None or any(columns.get(other) == twin for other in record):
-                    twin = by_lower_case[name.lower()] = len(table.header)
+                column = by_lower_case.get(name.lower())
+                if column is None or any(columns.get(other) == column for other in record):
+                    column = by_lower_case[name.lower()] = len(table.header)
                     table.header.append(name)
                     check_shape(path, count, len(table.header))
-                columns[key] = twin
+                columns[key] = column
         row = [None] * len(table.header)
         for key, value in record.items():
             if row[columns[key]] is not None:
@@ -198,6 +210,7 @@ class Field:
     """Names that often mean something else, and so count only where no usual one is found."""
 
     def ranks(self) -> list[set[str]]:
+        """Returns the `name_key`s in order of preference: the field's own, usual, then loose."""
         return [set(map(name_key, names.split())) for names in (self.name, self.usual, self.loose)]
 
     def keys(self) -> set[str]:
@@ -210,9 +223,10 @@ def find_columns(
     advice: Callable[[Field, str], str],
     given: Mapping[str, int] | None = None,
 ) -> dict[str, int]:
-    """The index of each field's column, where it has one.
+    """Finds the index of each field's column, leaving out the fields that have none.
 
-    `advice` says how to settle on a column for a field, when several compete.
+    `given` holds the columns that are settled already. Two filled columns of equal rank are an
+    error, in which `advice` says how to choose one.
     """
     found = dict(given or {})
     keys = [name_key(name) for name in table.header]
@@ -220,22 +234,26 @@ def find_columns(
         for rank in field.ranks():
             if field.name in found:
                 break
-            rivals = [i for i, key in enumerate(keys) if key in rank and i not in found.values()]
-            if len(rivals) > 1:
-                rivals = [index for index in rivals if _has_values(table, index)] or rivals[:1]
-            if len(rivals) > 1:
-                names = [table.header[index] for index in rivals]
+            candidates = [
+                i for i, key in enumerate(keys) if key in rank and i not in found.values()
+            ]
+            if len(candidates) > 1:
+                candidates = [
+                    index for index in candidates if _has_values(table, index)
+                ] or candidates[:1]
+            if len(candidates) > 1:
+                names = [table.header[index] for index in candidates]
                 raise InputError(
                     f"{table.path} has several columns that could hold {field.meaning}: "
                     f"{', '.join(names)}.\n{advice(field, names[0])}"
                 )
-            if rivals:
-                found[field.name] = rivals[0]
+            if candidates:
+                found[field.name] = candidates[0]
     return found
 
 
 def column_named(table: Table, name: str) -> int | None:
-    """The column of exactly this name, or else of this name in any case and punctuation."""
+    """Finds the column of exactly this name, or else of this name in any case and punctuation."""
     for spelling in (str, name_key):
         matches = [i for i, each in enumerate(table.header) if spelling(each) == spelling(name)]
         if len(matches) > 1:

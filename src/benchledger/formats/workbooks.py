@@ -1,4 +1,8 @@
-"""Excel workbooks. Calamine reads the values; it does not tell how a cell shows its value."""
+"""Reads Excel workbooks (.xlsx).
+
+Calamine reads the values. It does not report number formats, error values or formulas without a
+result, so those are read from the workbook's XML.
+"""
 
 import io
 import re
@@ -31,7 +35,7 @@ _BUILT_IN_FORMATS = {"2": "0.00", "9": "0%", "10": "0.00%"}
 _DIGITS = re.compile(r"(?P<whole>0+)(\.(?P<decimals>0+))?")
 _LITERAL = re.compile(r'"[^"]*"|\\.')
 _REFERENCE = re.compile(r"([A-Z]{1,9})([0-9]+)")
-_DAMAGE = (
+_DAMAGE_ERRORS = (
     CalamineError,
     BadZipFile,
     zlib.error,
@@ -56,13 +60,13 @@ class _Appearance:
 
 
 def read_workbook(path: Path, required: Required) -> Table:
-    """The table of the one visible sheet that has the required columns."""
+    """Reads the table of the one visible sheet that has the required columns."""
     content = read_bytes(path)
     if not content:
         raise no_rows(path)
     try:
         sheets = _visible_sheets(path, content)
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         raise damaged(path, "xlsx", error) from error
     fits = {name: best_fit(lines, required) for name, (lines, _) in sheets.items() if lines}
     if len(complete := [name for name in fits if fits[name] == len(required)]) > 1:
@@ -91,14 +95,18 @@ def _visible_sheets(path: Path, content: bytes) -> dict[str, tuple[list[Line], _
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
                 # First, as it refuses a sheet whose grid calamine could not allocate.
                 cells = _filled_cells(archive, parts[sheet.name])
-                appearance = _appearance(path, cells, formats, lengths)
-                lines = _lines(workbook.get_sheet_by_name(sheet.name), appearance)
+                appearance = _read_appearance(path, cells, formats, lengths)
+                lines = _read_lines(workbook.get_sheet_by_name(sheet.name), appearance)
                 sheets[sheet.name] = lines, appearance
     return sheets
 
 
 def _check_elements(path: Path, archive: ZipFile) -> None:
-    """Counts XML elements without building them. Only a sheet is built a row at a time."""
+    """Refuses a workbook with too many XML elements, which it counts without parsing them.
+
+    A sheet is parsed a row at a time and every other part whole, so the elements since the end of
+    the last row have a limit of their own.
+    """
     elements = rows = 0
     for member in archive.infolist():
         if not member.filename.endswith((".xml", ".rels")):
@@ -117,11 +125,11 @@ def _check_elements(path: Path, archive: ZipFile) -> None:
                 check_text(path, text_bytes)
 
 
-def _lines(sheet: Any, appearance: _Appearance) -> list[Line]:
+def _read_lines(sheet: Any, appearance: _Appearance) -> list[Line]:
     grid = [
         [
             appearance.errors.get((row, column))
-            or _shown(value, appearance.number_formats.get((row, column), ""))
+            or _format_cell(value, appearance.number_formats.get((row, column), ""))
             for column, value in enumerate(values, 1)
         ]
         for row, values in enumerate(sheet.to_python(skip_empty_area=False), 1)
@@ -135,8 +143,11 @@ def _lines(sheet: Any, appearance: _Appearance) -> list[Line]:
     return [(number + 1, cells) for number, cells in lines.items()]
 
 
-def _shown(value: Any, number_format: str) -> str:
-    """A number gains its format's zeros and percent sign, but is never rounded to fit it."""
+def _format_cell(value: Any, number_format: str) -> str:
+    """Converts a cell's value to text.
+
+    A number gains its format's zeros and percent sign, but is never rounded to fit the format.
+    """
     if isinstance(value, bool) or not isinstance(value, int | float):
         return text(value)
     # A spreadsheet keeps 15 digits; the rest is noise from its binary arithmetic.
@@ -150,7 +161,7 @@ def _shown(value: Any, number_format: str) -> str:
 
 
 def _sheet_parts(archive: ZipFile) -> dict[str, str]:
-    """Each sheet's file within the archive, by the sheet's name."""
+    """Maps each sheet's name to its file within the archive."""
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     targets = {link.attrib["Id"]: link.attrib["Target"] for link in links}
     workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
@@ -163,7 +174,7 @@ def _sheet_parts(archive: ZipFile) -> dict[str, str]:
 
 
 def _number_formats(archive: ZipFile) -> dict[str, str]:
-    """The number format of each cell style that has one, by the style's index."""
+    """Maps the index of each cell style that has a number format to that format."""
     if "xl/styles.xml" not in archive.namelist():
         return {}
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
@@ -179,14 +190,18 @@ def _number_formats(archive: ZipFile) -> dict[str, str]:
 
 
 def _shared_string_lengths(archive: ZipFile) -> list[int]:
-    """A text is stored once, however many cells hold it."""
+    """Returns the length of each shared string.
+
+    Such a string is stored once however many cells hold it, so the archive's size does not bound
+    the size of the cells.
+    """
     if "xl/sharedStrings.xml" not in archive.namelist():
         return []
     strings = ElementTree.fromstring(archive.read("xl/sharedStrings.xml"))
     return [sum(map(len, string.itertext())) for string in strings]
 
 
-def _appearance(
+def _read_appearance(
     path: Path, cells: Cells, formats: dict[str, str], lengths: list[int]
 ) -> _Appearance:
     appearance = _Appearance()

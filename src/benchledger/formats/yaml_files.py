@@ -1,4 +1,4 @@
-"""YAML, checked for size and depth before anything is built from it."""
+"""Reads YAML, which is checked for size and depth before anything is built from it."""
 
 import re
 from collections.abc import Iterator
@@ -24,17 +24,18 @@ MAX_YAML_VALUES = 2_000_000
 
 
 def load_yaml(path: Path) -> Any:
-    """The file's one document with YAML's ordinary types, or None if it is empty."""
+    """Loads the file's one document with YAML's ordinary types, or None if it is empty."""
     with _checked_text(path) as text:
         return yaml.load(text, _Loader)
 
 
 def read_yaml(path: Path, required: Required) -> Table:
+    """Reads a table from a list of mappings, a mapping around one, or a document for each row."""
     with _checked_text(path) as text:
         records = [each for each in yaml.load_all(text, _AsTypedLoader) if each is not None]
     if len(records) == 1:
         records = unwrapped(path, records[0], required)
-    if all(isinstance(record, _Mapping) for record in records):
+    if all(isinstance(record, _LocatedMapping) for record in records):
         return from_records(path, ((record.line, record) for record in records), "line")
     return from_records(path, enumerate(records, 1), "row")
 
@@ -46,20 +47,20 @@ class _Loader(SafeLoader):
         except (ValueError, LookupError, AttributeError, OverflowError) as error:
             # PyYAML lets these out for a date such as 2024-13-45, or a tag that does not fit.
             kind = node.tag.rpartition(":")[2]
-            raise _refusal(f"this is not a valid {kind}. Put it in quotes", node) from error
+            raise _yaml_error(f"this is not a valid {kind}. Put it in quotes", node) from error
 
 
-class _Mapping(dict[Any, Any]):
+class _LocatedMapping(dict[Any, Any]):
     line: int
 
 
 class _AsTypedLoader(_Loader):
-    """Knows only JSON's types, so that `no`, `007`, `1:30` and `2024-01-01` stay text."""
+    """A loader that knows only JSON's types, so `no`, `007`, `1:30` and `2024-01-01` stay text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012  (PyYAML declares it so)
 
-    def located_mapping(self, node: yaml.MappingNode) -> _Mapping:
-        mapping = _Mapping(self.construct_mapping(node, deep=True))
+    def located_mapping(self, node: yaml.MappingNode) -> _LocatedMapping:
+        mapping = _LocatedMapping(self.construct_mapping(node, deep=True))
         mapping.line = node.start_mark.line + 1
         return mapping
 
@@ -79,7 +80,7 @@ _AsTypedLoader.add_constructor(f"{_TAG}map", _AsTypedLoader.located_mapping)
 
 @contextmanager
 def _checked_text(path: Path) -> Iterator[str]:
-    """The file's text, in a block that turns YAML's errors into ours."""
+    """Yields the file's checked text, and turns YAML errors in the block into `InputError`."""
     text = read_text(path, MAX_YAML_BYTES)
     try:
         _check_structure(text)
@@ -100,14 +101,14 @@ def _checked_text(path: Path) -> Iterator[str]:
 
 
 @dataclass(slots=True)
-class _Extent:
-    """What a value amounts to with its aliases written out."""
+class _ExpandedSize:
+    """The size and depth that a value has once its aliases are expanded."""
 
     values: int = 1
     characters: int = 0
     depth: int = 0
 
-    def add(self, inner: "_Extent") -> None:
+    def add(self, inner: "_ExpandedSize") -> None:
         self.values += inner.values
         self.characters += inner.characters
         self.depth = max(self.depth, inner.depth + 1)
@@ -115,13 +116,15 @@ class _Extent:
 
 @dataclass(slots=True)
 class _Collection:
+    """A list or mapping whose end the parser has not reached yet."""
+
     anchor: str | None
     is_mapping: bool
-    extent: _Extent = field(default_factory=_Extent)
+    extent: _ExpandedSize = field(default_factory=_ExpandedSize)
     children: int = 0
     key_lines: dict[str, int] = field(default_factory=dict)
 
-    def add(self, event: Any, extent: _Extent) -> None:
+    def add(self, event: Any, extent: _ExpandedSize) -> None:
         if self.is_mapping and self.children % 2 == 0 and isinstance(event, yaml.ScalarEvent):
             self._note_key(event)
         self.children += 1
@@ -129,43 +132,45 @@ class _Collection:
 
     def _note_key(self, key: Any) -> None:
         if first := self.key_lines.get(key.value):
-            raise _refusal(f"the key {quoted(key.value)} is also on line {first}. Keep one", key)
+            raise _yaml_error(f"the key {quoted(key.value)} is also on line {first}. Keep one", key)
         self.key_lines[key.value] = key.start_mark.line + 1
 
 
 def _check_structure(text: str) -> None:
-    """Refuse repeated keys, deep nesting and alias bombs, from the parser's flat event stream."""
-    anchors: dict[str | None, _Extent] = {}
-    aliased = _Extent()
+    """Refuses repeated keys, deep nesting and alias bombs, from the parser's flat event stream."""
+    anchors: dict[str | None, _ExpandedSize] = {}
+    aliased = _ExpandedSize()
     inside = [_Collection(None, is_mapping=False)]
     values = 0
     for event in yaml.parse(text, SafeLoader):
         if (values := values + isinstance(event, yaml.NodeEvent)) > MAX_YAML_VALUES:
-            raise _refusal(f"YAML has a limit of {MAX_YAML_VALUES:,} values. Use JSON Lines", event)
+            raise _yaml_error(
+                f"YAML has a limit of {MAX_YAML_VALUES:,} values. Use JSON Lines", event
+            )
         if isinstance(event, yaml.CollectionStartEvent):
             anchors.pop(event.anchor, None)
             inside.append(_Collection(event.anchor, isinstance(event, yaml.MappingStartEvent)))
             if len(inside) > MAX_DEPTH + 1:
-                raise _refusal(TOO_DEEP, event)
+                raise _yaml_error(TOO_DEEP, event)
         elif isinstance(event, yaml.CollectionEndEvent):
             closed = inside.pop()
             anchors[closed.anchor] = closed.extent
             inside[-1].add(event, closed.extent)
         elif isinstance(event, yaml.ScalarEvent):
-            anchors[event.anchor] = _Extent(characters=len(event.value))
+            anchors[event.anchor] = _ExpandedSize(characters=len(event.value))
             inside[-1].add(event, anchors[event.anchor])
         elif isinstance(event, yaml.AliasEvent):
             if not (extent := anchors.get(event.anchor)):
                 problem = f"*{event.anchor} names no finished anchor. If it is text, quote it"
-                raise _refusal(problem, event)
+                raise _yaml_error(problem, event)
             inside[-1].add(event, extent)
             aliased.add(extent)
             if len(inside) + extent.depth > MAX_DEPTH + 1:
-                raise _refusal(TOO_DEEP, event)
+                raise _yaml_error(TOO_DEEP, event)
             if aliased.values > MAX_YAML_VALUES or aliased.characters > MAX_BYTES:
                 limit = f"{MAX_YAML_VALUES:,} values or {MAX_BYTES // MEGABYTE} MB"
-                raise _refusal(f"aliases expand past the limit of {limit}. Use fewer", event)
+                raise _yaml_error(f"aliases expand past the limit of {limit}. Use fewer", event)
 
 
-def _refusal(problem: str, at: Any) -> yaml.MarkedYAMLError:
+def _yaml_error(problem: str, at: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=at.start_mark)
