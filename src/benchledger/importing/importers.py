@@ -1,11 +1,8 @@
-"""Finds the importer that reads a file, among the built-in ones and other packages'.
+"""Reads result files, each with the importer that recognises its content.
 
-The importers of the `benchledger.importers` group: the built-in ones, and other packages'.
-
-Another package's entry point names a function that takes a file's path. It returns None if the
-file is not its own, and otherwise rows in the long layout of a result table.
-
-Results that were measured elsewhere. A file's content tells which tool wrote it.
+Importers are the entry points of the `benchledger.importers` group: the built-in ones, and other
+packages'. Another package's entry point names a function that takes a file's path. It returns None
+if the file is not its own, and otherwise the rows of a long-format result table.
 """
 
 import re
@@ -43,12 +40,15 @@ from benchledger.importing.promptfoo import (
 )
 from benchledger.importing.result_tables import read_result_table, runs_of_table
 
+_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*(?P<list>\[\s*)?\{\s*"')
+_LOG_NAME = re.compile(r"[^.].*\.(eval|jsonl?)(\.gz)?", re.IGNORECASE)
+
 
 class Importer(ABC):
     """A built-in importer, made for one import. `document` is a file's first JSON object."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+        self._import_options = reading
 
     def recognises(self, document: Json) -> bool:
         return False
@@ -57,7 +57,7 @@ class Importer(ABC):
     def read(self, path: Path, document: Json) -> list[ImportedRun]: ...
 
     def finish(self) -> list[ImportedRun]:
-        """The runs that could not be put together until every file had been read."""
+        """Returns the runs that could not be put together until every file had been read."""
         return []
 
 
@@ -66,7 +66,7 @@ class InspectImporter(Importer):
         return is_inspect_log(document)
 
     def read(self, path: Path, document: Json) -> list[ImportedRun]:
-        return [read_inspect_log(path, document, self._reading)]
+        return [read_inspect_log(path, document, self._import_options)]
 
 
 class PromptfooImporter(Importer):
@@ -75,12 +75,12 @@ class PromptfooImporter(Importer):
 
     def read(self, path: Path, document: Json) -> list[ImportedRun]:
         if is_promptfoo_log(document):
-            return list(read_promptfoo_log(path, document, self._reading))
-        return list(read_promptfoo_rows(path, plain_rows(path), {}, self._reading))
+            return list(read_promptfoo_log(path, document, self._import_options))
+        return list(read_promptfoo_rows(path, plain_rows(path), {}, self._import_options))
 
 
 class LmEvalImporter(Importer):
-    """lm-eval spreads a run over several files, so they are read together at the end."""
+    """Collects lm-eval's files and reads them together at the end, since a run spans several."""
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
@@ -96,27 +96,27 @@ class LmEvalImporter(Importer):
 
     def finish(self) -> list[ImportedRun]:
         found = evaluations(self._totals, self._samples)
-        return [run for each in found for run in read_evaluation(each, self._reading)]
+        return [run for each in found for run in read_evaluation(each, self._import_options)]
 
 
 class TableImporter(Importer):
-    """Claims no file, and reads one that the user named if no other importer claims it."""
+    """The fallback, which reads a file that the user named if no other importer recognises it."""
 
     def read(self, path: Path, document: Json) -> list[ImportedRun]:
-        return read_result_table(path, self._reading)
+        return read_result_table(path, self._import_options)
 
 
 class PluginImporter:
-    """Another package's function. Its rows are checked as those of a CSV of results are."""
+    """Wraps another package's importer function, whose rows are checked as a result table's are."""
 
     def __init__(self, entry: EntryPoint, reading: Reading) -> None:
         self.name = entry.name
         self.title = f"{entry.name} of the package {plugins.package_of(entry)}"
-        self._reading = reading
+        self._import_options = reading
         self._function = plugins.load(entry)
 
     def rows(self, path: Path) -> list[Any] | None:
-        """The file's rows, or None if the function says that the file is not its own."""
+        """Calls the function, and returns its rows, or None if the file is not its own."""
         try:
             with redirect_stdout(sys.stderr):
                 found = self._function(path)
@@ -124,101 +124,105 @@ class PluginImporter:
                     return None
                 if isinstance(found, Iterable) and not isinstance(found, str | bytes | Mapping):
                     # One row past the limit is enough to be refused, and ends an endless generator.
-                    return [_plain(row) for row in islice(found, most_rows(path) + 1)]
+                    return [_plain_row(row) for row in islice(found, most_rows(path) + 1)]
         except (Exception, SystemExit) as error:
-            said = keys.mask_shapes(f"{type(error).__name__}: {error}".removesuffix(": "))
+            cause = keys.mask_shapes(f"{type(error).__name__}: {error}".removesuffix(": "))
             raise InputError(
-                f"The importer {self.title} failed on {path} ({said}). Mend the file if it is that "
-                "importer's, and otherwise mend or uninstall the package."
+                f"The importer {self.title} failed on {path} ({cause}). Mend the file if it is "
+                "that importer's, and otherwise mend or uninstall the package."
             ) from error
-        raise self._unusable(path, f"a value of type {type(found).__name__}")
+        raise self._bad_return_error(path, f"a value of type {type(found).__name__}")
 
     def read(self, path: Path, rows: list[Any]) -> list[ImportedRun]:
         try:
             table = from_records(path, enumerate(rows, 1), "row")
-            runs = runs_of_table(table, self._reading) if table.rows else []
+            runs = runs_of_table(table, self._import_options) if table.rows else []
         except (InputError, ValueError, TypeError, ArithmeticError) as error:
             raise InputError(f"In the rows from the importer {self.title}: {error}") from error
         if not runs:
-            raise self._unusable(path, "no rows")
+            raise self._bad_return_error(path, "no rows")
         note = f"Read by the importer {self.title}."
         return [replace(run, notes=(note, *run.notes)) for run in runs]
 
-    def _unusable(self, path: Path, what: str) -> InputError:
+    def _bad_return_error(self, path: Path, what: str) -> InputError:
         return InputError(
             f"The importer {self.title} returned {what} for {path}. It must return a list of rows "
             "with model, item_id and score, or None for a file that is not its own."
         )
 
 
-def _plain(row: object) -> object:
-    """A row as a dict, with NumPy's numbers, which pandas hands out, as Python's own."""
+def _plain_row(row: object) -> object:
+    """Converts a row to a dict, and NumPy's numbers, which pandas hands out, to Python's own."""
     if not isinstance(row, Mapping):
         return row
     return {key: cell.tolist() if hasattr(cell, "tolist") else cell for key, cell in row.items()}
 
 
-_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*(?P<list>\[\s*)?\{\s*"')
-_LOG_NAME = re.compile(r"[^.].*\.(eval|jsonl?)(\.gz)?", re.IGNORECASE)
-
-
 def read_result_files(*paths: Path, reading: Reading | None = None) -> list[ImportedRun]:
-    """The runs in these files. Of a folder, only what an importer knows as its own is read."""
+    """Reads the runs in these files and folders.
+
+    In a folder, at any depth, only the files that an importer recognises are read.
+    """
     reading = reading or Reading()
     entries = plugins.built_in("importers")
-    ours: dict[str, Importer] = {name: plugins.load(e)(reading) for name, e in entries.items()}
-    others = [PluginImporter(entry, reading) for entry in plugins.installed("importers")]
+    built_in: dict[str, Importer] = {name: plugins.load(e)(reading) for name, e in entries.items()}
+    installed = [PluginImporter(entry, reading) for entry in plugins.installed("importers")]
     runs: list[ImportedRun] = []
     for given in paths:
         files = _files_in(given)
         if files is None:
             require_file(given)
-            found = _read_file(given, ours, others, is_log=True)
-            runs += ours["table"].read(given, {}) if found is None else found
+            found = _read_file(given, built_in, installed, is_log=True)
+            runs += built_in["table"].read(given, {}) if found is None else found
             continue
         read = [
-            _read_file(path, ours, () if _is_hidden(path, given) else others, is_log=_is_log(path))
+            _read_file(
+                path, built_in, () if _is_hidden(path, given) else installed, is_log=_is_log(path)
+            )
             for path in files
         ]
         if all(found is None for found in read):
-            tools = ["Inspect", "lm-eval", "promptfoo", *(other.name for other in others)]
+            tools = ["Inspect", "lm-eval", "promptfoo", *(plugin.name for plugin in installed)]
             raise InputError(
                 f"{given} is a folder with no log of {', '.join(tools[:-1])} or {tools[-1]}. "
                 "Name a file."
             )
         runs += [run for found in read for run in found or ()]
-    return [*runs, *(run for importer in ours.values() for run in importer.finish())]
+    return [*runs, *(run for importer in built_in.values() for run in importer.finish())]
 
 
 def _read_file(
-    path: Path, ours: dict[str, Importer], others: Sequence[PluginImporter], *, is_log: bool
+    path: Path, built_in: dict[str, Importer], installed: Sequence[PluginImporter], *, is_log: bool
 ) -> list[ImportedRun] | None:
-    """Have the one importer that claims the file read it. None if none does.
+    """Reads a file with the one importer that claims it, or returns None if none does.
 
     Every importer is asked, so that the outcome never depends on their order.
     """
-    claims = [(other, rows) for other in others if (rows := other.rows(path)) is not None]
+    claims = [(plugin, rows) for plugin in installed if (rows := plugin.rows(path)) is not None]
     try:
         document = _first_object(path) if is_log else {}
     except InputError:
         if not claims:
             raise
         document = {}  # A plugin's format may look like JSON without being it.
-    own = [name for name, importer in ours.items() if importer.recognises(document)]
-    if len(own) + len(claims) > 1:
-        titles = [*(f"the built-in {name}" for name in own), *(each.title for each, _ in claims)]
+    recognised_by = [name for name, importer in built_in.items() if importer.recognises(document)]
+    if len(recognised_by) + len(claims) > 1:
+        titles = [
+            *(f"the built-in {name}" for name in recognised_by),
+            *(each.title for each, _ in claims),
+        ]
         raise InputError(
-            f"Several importers claim {path}: {format_list(titles)}. Uninstall the package whose file "
-            "it is not, or have its importer return None for it."
+            f"Several importers claim {path}: {format_list(titles)}. Uninstall the package whose "
+            "file it is not, or have its importer return None for it."
         )
     if claims:
-        [(other, rows)] = claims
-        return other.read(path, rows)
-    return ours[own[0]].read(path, document) if own else None
+        [(plugin, rows)] = claims
+        return plugin.read(path, rows)
+    return built_in[recognised_by[0]].read(path, document) if recognised_by else None
 
 
 def _files_in(path: Path) -> list[Path] | None:
-    """A folder's files, at any depth. None for anything else."""
+    """Lists a folder's files at any depth, or returns None if `path` is not a folder."""
     try:
         return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else None
     except OSError:
@@ -234,7 +238,10 @@ def _is_hidden(path: Path, folder: Path) -> bool:
 
 
 def _first_object(path: Path) -> dict[str, Any]:
-    """Alone, or at the head of a list. Empty for a file that starts with anything else."""
+    """Reads the JSON object that a file starts with, alone or as the first element of a list.
+
+    For an Inspect archive this is the log. For a file that starts with anything else it is empty.
+    """
     content, ending = read_bytes(path), split_name(path.name)[1]
     if content.startswith(b"PK") and ending != ".xlsx" and content[2:3] == b"\x03":
         from benchledger.importing.inspect_logs import read_archive

@@ -1,6 +1,6 @@
 """Reads the logs of Inspect (inspect.aisi.org.uk), as one run each. Epochs are repeats.
 
-Logs of Inspect (inspect.aisi.org.uk), as one run each. Epochs are repeats.
+A log is a JSON file, or an .eval file: a zip archive with a header and a file for each sample.
 """
 
 import io
@@ -47,6 +47,22 @@ _INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_
 
 Json = dict[str, Any]
 
+MAX_UNPACKED = 1000 * MEGABYTE
+
+_HEADERS = ("header.json", "_journal/start.json")
+"""A run that never finished has only the second."""
+_ZIP_ZSTANDARD = 93
+_LOCAL_HEADER = struct.Struct("<26xHH")
+_DAMAGE_ERRORS = (
+    BadZipFile,
+    zlib.error,
+    zstandard.ZstdError,
+    struct.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+)
+
 
 class _Sample(NamedTuple):
     """What is kept of a sample, whose transcript may be huge."""
@@ -68,21 +84,24 @@ def read_inspect_log(path: Path, log: Json, reading: Reading) -> ImportedRun:
         samples = sorted(_samples(path, log), key=lambda s: (len(s.item.id), s.item.id, s.epoch))
         if not samples:
             raise InputError(f"{path} has no samples. Run Inspect without --no-log-samples.")
-        reported = _reported(log.get("results") or {})
+        reported = _reported_results(log.get("results") or {})
         present = dict.fromkeys(metric for sample in samples for metric in sample.scores)
         metrics = list({name: None for name in reported if name in present} | present)
         metric = reading.choose(path, metrics or ["unscored"], ".")
-        results = _gathered(path, samples, metric, reading.scale)
+        results = _collect_results(path, samples, metric, reading.scale)
         _add_missing(path, results, spec)
-        own = reported.get(metric, {})
+        metric_result = reported.get(metric, {})
         return results.run(
             path,
             benchmark_name(spec["task"].rpartition("/")[2]),
             one_line(spec["model"]),
             read_date(spec["created"], None),
-            scorer=foreign_scorer("inspect", metric, own.get("params")),
+            scorer=foreign_scorer("inspect", metric, metric_result.get("params")),
             setup=_setup(log),
-            notes=(*choice_notes(metric, metrics), *_notes(log, results, own, reading.scale)),
+            notes=(
+                *choice_notes(metric, metrics),
+                *_notes(log, results, metric_result, reading.scale),
+            ),
         )
 
 
@@ -100,7 +119,7 @@ def _place(sample_id: str, epoch: int) -> str:
 
 def _item(sample: Json) -> Item:
     given, target = sample["input"], sample.get("target") or ()
-    question = _shown(given, sample) if isinstance(given, str) else _messages(given, sample)
+    question = _content_text(given, sample) if isinstance(given, str) else _messages(given, sample)
     options = lettered(dict(zip(ascii_uppercase, sample.get("choices") or (), strict=False)))
     return Item(
         id=str(sample["id"]),
@@ -114,27 +133,30 @@ def _messages(given: list[Json], sample: Json) -> tuple[Message, ...]:
     return tuple(
         Message(
             role="user" if each["role"] == "tool" else each["role"],
-            content=_shown(each["content"], sample),
+            content=_content_text(each["content"], sample),
         )
         for each in given
     )
 
 
-def _shown(content: Any, sample: Json) -> str:
-    """A message's text. An image or a sound stands as its hash, so that items stay distinct."""
+def _content_text(content: Any, sample: Json) -> str:
+    """Converts a message's content to text, leaving out reasoning.
 
-    def resolved(text: str) -> str:
+    An image or a sound is replaced by its hash, so that items stay distinct.
+    """
+
+    def resolve(text: str) -> str:
         attached = sample.get("attachments", {}) if text.startswith("attachment://") else {}
         return str(attached.get(text.removeprefix("attachment://"), text))
 
-    def shown(part: Json) -> str:
+    def part_text(part: Json) -> str:
         if (kind := part.get("type", "text")) == "text":
-            return resolved(part["text"])
-        return f"[{kind} {sha256(resolved(as_text(part.get(kind))).encode()).hexdigest()[:12]}]"
+            return resolve(part["text"])
+        return f"[{kind} {sha256(resolve(as_text(part.get(kind))).encode()).hexdigest()[:12]}]"
 
     if isinstance(content, str):
-        return resolved(content)
-    return "\n".join(shown(part) for part in content if part.get("type") != "reasoning")
+        return resolve(content)
+    return "\n".join(part_text(part) for part in content if part.get("type") != "reasoning")
 
 
 def _answer(sample: Json, spec: Json) -> ImportedAnswer:
@@ -153,7 +175,7 @@ def _response(sample: Json, output: Json, model: str) -> Response:
     parts = content if isinstance(content, list) else []
     usage = (sample.get("model_usage") or {}).get(model) or output.get("usage") or {}
     return Response(
-        text=_shown(content, sample),
+        text=_content_text(content, sample),
         reasoning="\n".join(p["reasoning"] for p in parts if p.get("type") == "reasoning") or None,
         tool_calls=tuple(
             ToolCall(name=call["function"], arguments=as_text(call["arguments"]))
@@ -173,12 +195,12 @@ def _scores(sample: Json) -> Iterator[tuple[str, tuple[Any, Any]]]:
     for scorer, score in scores.items():
         if isinstance(value := score["value"], dict):
             yield from ((f"{scorer}.{k}", (v, score.get("answer"))) for k, v in value.items())
-        elif value == value:
+        elif value == value:  # False for NaN.
             yield scorer, (value, score.get("answer"))
 
 
-def _reported(results: Json) -> dict[str, Json]:
-    """Inspect's own results by metric, starting with its headline."""
+def _reported_results(results: Json) -> dict[str, Json]:
+    """Returns Inspect's own results by metric, starting with its headline metric."""
     headline = results.get("headline") or {}
     wanted = headline.get("scorer"), headline.get("score")
     reported: dict[str, Json] = {}
@@ -190,7 +212,7 @@ def _reported(results: Json) -> dict[str, Json]:
     return reported
 
 
-def _gathered(path: Path, samples: list[_Sample], metric: str, scale: Scale) -> RunBuilder:
+def _collect_results(path: Path, samples: list[_Sample], metric: str, scale: Scale) -> RunBuilder:
     results = RunBuilder()
     for (_, epoch), (_, item, answer, scores) in {(s.item.id, s.epoch): s for s in samples}.items():
         value, extracted = scores.get(metric, (None, None))
@@ -211,7 +233,7 @@ def _score(value: Any, scale: Scale) -> float | None:
 
 
 def _add_missing(path: Path, results: RunBuilder, spec: Json) -> None:
-    """The samples that a run which was cancelled or failed never reached."""
+    """Adds, without a score, the samples that a cancelled or failed run never reached."""
     epochs = (spec.get("config") or {}).get("epochs") or 1
     planned = [*map(str, (spec.get("dataset") or {}).get("sample_ids") or ()), *results.items]
     check_shape(path, rows=len(set(planned)) * epochs)
@@ -235,15 +257,16 @@ def _setup(log: Json) -> ImportedSetup:
     )
 
 
-def _notes(log: Json, results: RunBuilder, own: Json, scale: Scale) -> Iterator[str]:
+def _notes(log: Json, results: RunBuilder, reported: Json, scale: Scale) -> Iterator[str]:
     if (status := log.get("status", "started")) != "success":
         yield f"The log's status is {quoted(status)}, so it may lack samples."
     if results.errors:
         yield f"{results.errors} samples failed or have no score. They count as errors, not as 0."
-    figures = own.get("metrics") or {}
+    figures = reported.get("metrics") or {}
     mean = figures.get("accuracy") or figures.get("mean") or {}
     reducer = (
-        own.get("reducer") or ((log["eval"].get("config") or {}).get("epochs_reducer") or [""])[0]
+        reported.get("reducer")
+        or ((log["eval"].get("config") or {}).get("epochs_reducer") or [""])[0]
     )
     cause = (
         f"it reduces epochs by {quoted(reducer)}, and here they are averaged"
@@ -253,28 +276,14 @@ def _notes(log: Json, results: RunBuilder, own: Json, scale: Scale) -> Iterator[
     yield from results.disagreement("Inspect", mean.get("value"), scale, cause)
 
 
-MAX_UNPACKED = 1000 * MEGABYTE
-
-_HEADERS = ("header.json", "_journal/start.json")
-"""A run that never finished has only the second."""
-_ZIP_ZSTANDARD = 93
-_LOCAL_HEADER = struct.Struct("<26xHH")
-_DAMAGE = (
-    BadZipFile,
-    zlib.error,
-    zstandard.ZstdError,
-    struct.error,
-    EOFError,
-    RuntimeError,
-    ValueError,
-)
-
-
 def read_archive(path: Path, content: bytes) -> dict[str, Any] | None:
-    """The log as its JSON form has it, with samples read on demand. None for another zip."""
+    """Reads an .eval archive into the shape of a JSON log, whose samples are read on demand.
+
+    Returns None for a zip file that is not Inspect's.
+    """
     try:
         archive = ZipFile(io.BytesIO(content))
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         raise damaged(path, "zip", error) from error
     # A sample that was tried again is written again, and the last one counts.
     members = {member.filename: member for member in archive.infolist()}
@@ -292,10 +301,10 @@ def read_archive(path: Path, content: bytes) -> dict[str, Any] | None:
 
     def read(member: ZipInfo) -> Any:
         try:
-            unpacked = _unpacked(archive, content, member)
+            unpacked = _unpack(archive, content, member)
             check_json(path / member.filename, unpacked)
             text = unpacked.decode()
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise damaged(path, "Inspect's", error) from error
         return plain_json(path / member.filename, text)
 
@@ -303,8 +312,8 @@ def read_archive(path: Path, content: bytes) -> dict[str, Any] | None:
     return log | {"samples": map(read, samples)} if isinstance(log, dict) else None
 
 
-def _unpacked(archive: ZipFile, content: bytes, member: ZipInfo) -> bytes:
-    """Never more than the size that the archive states, which has been checked."""
+def _unpack(archive: ZipFile, content: bytes, member: ZipInfo) -> bytes:
+    """Unpacks a member, up to the size that the archive states, which has been checked."""
     if member.compress_type in (ZIP_STORED, ZIP_DEFLATED):
         with archive.open(member) as file:
             return file.read(member.file_size)

@@ -1,4 +1,8 @@
-"""Reads the results of lm-eval (EleutherAI's evaluation harness), as a run for each task."""
+"""Reads the results of lm-eval (EleutherAI's evaluation harness), as a run for each task.
+
+One invocation writes a results file of totals and settings and, with --log_samples, a samples file
+for each task. Either kind of file finds the other in its folder.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -34,12 +38,17 @@ from benchledger.importing.log_common import (
 
 Json = dict[str, Any]
 Rows = list[tuple[str, Json]]
-"""Each with its place in the file."""
+"""Rows, each with its place in the file for error messages."""
 
-_NO_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
+_NON_METRIC_KEYS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
 _QUESTIONS = ("question", "input", "problem", "query", "prompt", "goal")
 _CONTEXTS = ("context", "passage", "article")
 _CHOICES = ("choices", "options")
+
+_STAMP = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?"
+_NAME = re.compile(rf"(?:results|samples_(?P<task>.+))_(?P<stamp>{_STAMP})")
+
+_PROMPT_PARTS = ("description", "doc_to_text", "doc_to_choice", "gen_prefix")
 
 
 def is_lm_eval_sample(document: Json) -> bool:
@@ -47,17 +56,26 @@ def is_lm_eval_sample(document: Json) -> bool:
 
 
 def rows_by_metric(path: Path, rows: Rows, filters: list[str]) -> dict[str, Rows]:
-    """Under lm-eval's own names, `METRIC,FILTER`. Old rows name no filter, but come in order."""
+    """Groups the rows by metric, under lm-eval's own names, `METRIC,FILTER`.
+
+    Rows from old releases name no filter, but a document's rows come in the order of `filters`.
+    """
     by_metric: dict[str, Rows] = defaultdict(list)
     seen: Counter[tuple[str, str | None]] = Counter()
     for place, row in rows:
         with reading_at(path, place):
             key = str(row["doc_id"]), row.get("filter")
-            turn, seen[key] = seen[key], seen[key] + 1
-            if turn and (key[1] or 0 < len(filters) <= turn):
+            occurrence, seen[key] = seen[key], seen[key] + 1
+            if occurrence and (key[1] or 0 < len(filters) <= occurrence):
                 raise ValueError(f"the document {key[0]} is there twice. Keep one")
-            unnamed = filters[turn] if turn < len(filters) else str(turn + 1) if turn else "none"
-            others = [name for name in row if name not in _NO_METRICS and name[-5:] != "_hash"]
+            unnamed = (
+                filters[occurrence]
+                if occurrence < len(filters)
+                else str(occurrence + 1)
+                if occurrence
+                else "none"
+            )
+            others = [name for name in row if name not in _NON_METRIC_KEYS and name[-5:] != "_hash"]
             for metric in row.get("metrics") or others:
                 by_metric[f"{metric},{key[1] or unnamed}"].append((place, row))
     return dict(by_metric)
@@ -66,20 +84,25 @@ def rows_by_metric(path: Path, rows: Rows, filters: list[str]) -> dict[str, Rows
 def gather(
     results: RunBuilder, path: Path, rows: Rows, metric: str, scale: Scale, task: str | None
 ) -> None:
-    """Add the rows to `results`: as a category of their own, if `task` names one."""
+    """Adds the rows to `results`, as a category of their own if `task` names one."""
     for place, row in rows:
         with reading_at(path, place):
             score = scale.score(row[metric])
-            ranked = _ranked(row)
+            ranked = _log_likelihoods(row)
             options = _options(row, ranked)
-            answer = _likeliest(ranked, options, metric) if ranked else _generated(row)
+            answer = (
+                _likeliest_answer(ranked, options, metric) if ranked else _generated_answer(row)
+            )
             if score is None:
                 answer = answer._replace(error="lm-eval did not score it.", error_kind="scorer")
             results.add(_item(row, options, bool(ranked), task), score, answer)
 
 
 def _item(row: Json, options: Options, ranked: bool, task: str | None) -> Item:
-    """From the document and not the prompt, whose examples and template belong to the model."""
+    """Builds an item from the row's document.
+
+    The prompt is not used, because its few-shot examples and template belong to the model version.
+    """
     doc = row["doc"]
     question = _field(doc, _QUESTIONS) or as_text(doc)
     targets = [*map(as_text, target if isinstance(target := row["target"], list) else [target])]
@@ -102,13 +125,13 @@ def _field(doc: Json, names: tuple[str, ...]) -> str | None:
 
 
 def _requests(row: Json) -> list[list[Any]]:
-    """Each a prompt, then generation settings or a continuation whose likelihood was asked."""
+    """Returns the row's requests: a prompt, then generation settings or a continuation to score."""
     requests = row.get("arguments") or []
     return [list(r.values()) for r in requests.values()] if type(requests) is dict else requests
 
 
-def _ranked(row: Json) -> list[tuple[str, float]]:
-    """Each continuation with its log-likelihood, for a task that compares several."""
+def _log_likelihoods(row: Json) -> list[tuple[str, float]]:
+    """Returns each continuation with its log-likelihood, or [] unless the task compares several."""
     requests, replies = _requests(row), row["filtered_resps"]
     if len(requests) < 2 or not all(isinstance(request[-1], str) for request in requests):
         return []
@@ -126,7 +149,10 @@ def _options(row: Json, ranked: list[tuple[str, float]]) -> Options:
     return dict(zip(LETTERS, (text for text, _ in ranked), strict=False))
 
 
-def _likeliest(ranked: list[tuple[str, float]], options: Options, metric: str) -> ImportedAnswer:
+def _likeliest_answer(
+    ranked: list[tuple[str, float]], options: Options, metric: str
+) -> ImportedAnswer:
+    """Answers with the letter of the likeliest choice, normalised by length for `acc_norm`."""
     likelihoods = [
         likelihood / max(len(text), 1) if metric == "acc_norm" else likelihood
         for text, likelihood in ranked
@@ -135,7 +161,7 @@ def _likeliest(ranked: list[tuple[str, float]], options: Options, metric: str) -
     return ImportedAnswer(Response(text=[*options][best] if best < len(options) else str(best)))
 
 
-def _generated(row: Json) -> ImportedAnswer:
+def _generated_answer(row: Json) -> ImportedAnswer:
     text, extracted = _first(row.get("resps")), _first(row["filtered_resps"])
     generated = all(any(type(part) is dict for part in request) for request in _requests(row))
     if not (generated and isinstance(text, str)):
@@ -147,10 +173,6 @@ def _first(replies: Any) -> Any:
     while isinstance(replies, list) and replies:
         replies = replies[0]
     return replies
-
-
-_STAMP = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?"
-_NAME = re.compile(rf"(?:results|samples_(?P<task>.+))_(?P<stamp>{_STAMP})")
 
 
 class TaskFile(NamedTuple):
@@ -173,14 +195,18 @@ def is_lm_eval_results(document: Json) -> bool:
 
 
 def evaluations(results: list[Path], samples: list[Path]) -> Iterator[Evaluation]:
-    """A file that was named brings along what it needs from its folder."""
-    samples = _distinct([*samples, *(s for path in results for s in _beside(path, "samples_*"))])
-    needed = _distinct([*results, *(r for path in samples for r in _beside(path, "results"))])
+    """Groups the files by invocation, adding from their folders the files that belong with them."""
+    samples = _distinct(
+        [*samples, *(s for path in results for s in _sibling_files(path, "samples_*"))]
+    )
+    needed = _distinct(
+        [*results, *(r for path in samples for r in _sibling_files(path, "results"))]
+    )
     found = [Evaluation(p, plain_json(p, json_text(p, read_bytes(p))), []) for p in needed]
     for path in samples:
         rows = plain_rows(path)
         with reading_at(path):
-            owner, task = _owner(path, rows, found)
+            owner, task = _match_evaluation(path, rows, found)
         if owner:
             owner.tasks.append(TaskFile(task, path, rows))
         else:
@@ -195,38 +221,45 @@ def evaluations(results: list[Path], samples: list[Path]) -> Iterator[Evaluation
 
 
 def time_in_name(path: Path) -> datetime | None:
-    if not (stamp := _named(path).get("stamp")):
+    """Reads the timestamp in a file's name. It has no zone, and is taken as UTC."""
+    if not (stamp := _parse_name(path).get("stamp")):
         return None
     return datetime.strptime(stamp[:19], "%Y-%m-%dT%H-%M-%S").replace(tzinfo=UTC)
 
 
-def _named(path: Path) -> dict[str, Any]:
+def _parse_name(path: Path) -> dict[str, Any]:
     match = _NAME.fullmatch(split_name(path.name)[0])
     return match.groupdict() if match else {}
 
 
-def _beside(path: Path, kind: str) -> list[Path]:
-    stamp = _named(path).get("stamp")
+def _sibling_files(path: Path, kind: str) -> list[Path]:
+    stamp = _parse_name(path).get("stamp")
     beside = path.parent.glob(f"{kind}_{stamp}.json*") if stamp else ()
-    return sorted(filter(_named, beside))
+    return sorted(filter(_parse_name, beside))
 
 
 def _distinct(paths: list[Path]) -> list[Path]:
     return list({path.resolve(): path for path in paths}.values())
 
 
-def _owner(path: Path, rows: Rows, found: list[Evaluation]) -> tuple[Evaluation | None, str]:
-    """By the stamp in the names. For renamed files, by the hash of the task or by exclusion."""
-    named = _named(path)
+def _match_evaluation(
+    path: Path, rows: Rows, found: list[Evaluation]
+) -> tuple[Evaluation | None, str]:
+    """Finds the evaluation that a samples file belongs to, if any, and the name of its task.
+
+    Files are matched by the timestamp in their names. Renamed ones are matched by the hash of the
+    task, by the task's name at the end of theirs, or because only one task is possible.
+    """
+    named = _parse_name(path)
     task = named.get("task") or split_name(path.name)[0]
     near = [each for each in found if each.path.resolve().parent == path.resolve().parent]
     for each in (*near, *found) if named else ():
-        if _named(each.path).get("stamp") == named["stamp"]:
+        if _parse_name(each.path).get("stamp") == named["stamp"]:
             return each, task
     possible = [
         (each, name)
         for each in found
-        if not (named and _named(each.path))
+        if not (named and _parse_name(each.path))
         for name in each.summary.get("configs") or each.summary["results"]
         if not named or name == task
     ]
@@ -250,25 +283,26 @@ def _owner(path: Path, rows: Rows, found: list[Evaluation]) -> tuple[Evaluation 
     return None, task
 
 
-_PROMPT_PARTS = ("description", "doc_to_text", "doc_to_choice", "gen_prefix")
-
-
 def read_evaluation(evaluation: Evaluation, reading: Reading) -> list[ImportedRun]:
     tasks = sorted(evaluation.tasks, key=lambda each: each.task)
     with reading_at(evaluation.path):
         return [
-            _run(evaluation, together, reading)
+            _build_run(evaluation, together, reading)
             for together in ([tasks] if reading.one_benchmark else [[task] for task in tasks])
         ]
 
 
-def _run(evaluation: Evaluation, tasks: list[TaskFile], reading: Reading) -> ImportedRun:
+def _build_run(
+    evaluation: Evaluation, tasks: list[TaskFile], import_options: Reading
+) -> ImportedRun:
     summary, results = evaluation.summary, RunBuilder()
-    notes, scoring = list(_absences(evaluation)), {}
+    notes, scoring = list(_missing_file_notes(evaluation)), {}
     for task in tasks:
-        metric, remarks = _add(results, summary, task, reading, alone=len(tasks) == 1)
+        metric, task_notes = _add_task(
+            results, summary, task, import_options, alone=len(tasks) == 1
+        )
         scoring[metric] = _metric_settings(_config(summary, task), metric)
-        notes += remarks
+        notes += task_notes
     date = summary.get("date")
     return results.run(
         evaluation.path,
@@ -283,10 +317,15 @@ def _run(evaluation: Evaluation, tasks: list[TaskFile], reading: Reading) -> Imp
     )
 
 
-def _add(
-    results: RunBuilder, summary: Json, task: TaskFile, reading: Reading, *, alone: bool
+def _add_task(
+    results: RunBuilder,
+    summary: Json,
+    task: TaskFile,
+    import_options: Reading,
+    *,
+    is_only_task: bool,
 ) -> tuple[str, list[str]]:
-    """Gather a task's results. Returns its metric, and notes."""
+    """Adds a task's rows to `results`, and returns the chosen metric and notes for the user."""
     filters = [each["name"] for each in _config(summary, task).get("filter_list") or ()]
     rows = rows_by_metric(task.path, task.rows, filters)
     if not rows:
@@ -297,9 +336,11 @@ def _add(
         {name: None for name in reported if name in rows} | rows,
         key=lambda name: isinstance(rows[name][0][1].get(name.partition(",")[0]), list),
     )
-    metric = reading.choose(task.path, metrics)
+    metric = import_options.choose(task.path, metrics)
     name, chosen = metric.partition(",")[0], rows[metric]
-    gather(results, task.path, chosen, name, reading.scale, None if alone else task.task)
+    gather(
+        results, task.path, chosen, name, import_options.scale, None if is_only_task else task.task
+    )
     notes = choice_notes(metric, metrics)
     cause = "it does not take the plain mean of this metric"
     expected = summary.get("n-samples", {}).get(task.task, {}).get("effective", 0)
@@ -312,17 +353,18 @@ def _add(
             f"The samples file of {task.task} is cut short: it has {documents:,} of "
             f"{expected:,} documents, and only those are imported."
         )
-    if alone:
-        notes += results.disagreement("lm-eval", reported.get(metric), reading.scale, cause)
+    if is_only_task:
+        notes += results.disagreement("lm-eval", reported.get(metric), import_options.scale, cause)
     return metric, notes
 
 
-def _absences(evaluation: Evaluation) -> Iterator[str]:
+def _missing_file_notes(evaluation: Evaluation) -> Iterator[str]:
     if not evaluation.summary:
         yield "No results file was found, so the model is unknown. Name it with --as."
     present = {each.task for each in evaluation.tasks}
     if absent := [task for task in evaluation.summary.get("configs", ()) if task not in present]:
-        yield f"Left out, as no samples file was named or found: {format_list(map(one_line, absent))}."
+        names = format_list(map(one_line, absent))
+        yield f"Left out, as no samples file was named or found: {names}."
 
 
 def _config(summary: Json, task: TaskFile) -> Json:
@@ -343,8 +385,8 @@ def _metric_settings(config: Json, metric: str) -> Json:
     }
 
 
-def _arguments(given: Any) -> Json:
-    """Older releases write `name=value,name=value`."""
+def _parse_arguments(given: Any) -> Json:
+    """Reads model arguments, which older releases write as `name=value,name=value`."""
     if isinstance(given, str):
         return {k.strip(): v for k, _, v in (pair.partition("=") for pair in given.split(","))}
     return dict(given or {})
@@ -352,7 +394,7 @@ def _arguments(given: Any) -> Json:
 
 def _model(summary: Json) -> Any:
     config = summary.get("config", {})
-    arguments = _arguments(config.get("model_args"))
+    arguments = _parse_arguments(config.get("model_args"))
     names = summary.get("model_name"), arguments.get("pretrained"), arguments.get("model")
     return next(filter(None, names), config.get("model") or "unknown")
 
@@ -362,7 +404,7 @@ def _setup(summary: Json, tasks: list[TaskFile]) -> ImportedSetup:
     prompts = [{part: each[part] for part in _PROMPT_PARTS if each.get(part)} for each in configs]
     return ImportedSetup(
         generation_settings(
-            _arguments(config.get("model_args")),
+            _parse_arguments(config.get("model_args")),
             {"fewshot_seed": config.get("fewshot_seed")},
             summary,
             *configs,

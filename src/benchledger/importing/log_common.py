@@ -1,4 +1,4 @@
-"""What the readers of other tools' results share: choosing the score, and building a run."""
+"""Holds what the importers share: choosing the score, removing secrets and building a run."""
 
 import json
 import math
@@ -23,7 +23,7 @@ from benchledger.formats.cells import number, quoted, typed
 from benchledger.formats.tables import name_key
 
 # Only settings known to shape an answer are kept: a key can hide under any other name.
-_SHAPING = frozenset(
+_GENERATION_SETTINGS = frozenset(
     name_key(name)
     for name in """
     temperature top_p top_k min_p seed do_sample num_beams best_of num_choices logit_bias
@@ -37,19 +37,21 @@ _SHAPING = frozenset(
     """.split()  # noqa: SIM905
 )
 _ALSO_LEFT_OUT = re.compile("(headers|adtoken)$|^(auth|token)$")
-"""The versions of imported models are hashed without these, whatever their values."""
-_IN_URL = re.compile(r"(?<=://)[^/\s@]{1,500}@")
+"""Further names that count as secret, whatever their values, and so are in no model version."""
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]{1,500}@")
 _QUERY = re.compile(r"(://[^\s?]{1,500})\?\S+")
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
+_MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
+
+_ROUNDING = 1e-6
 
 
 def generation_settings(*configs: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Later configurations win."""
+    """Merges the settings that shape an answer, without secrets. Later configurations win."""
     kept = {
         name: value
         for config in configs
         for name, value in (config or {}).items()
-        if name_key(name) in _SHAPING and value not in (None, [], {})
+        if name_key(name) in _GENERATION_SETTINGS and value not in (None, [], {})
     }
     return dict(without_keys(kept))
 
@@ -59,40 +61,43 @@ def is_secret(name: str) -> bool:
 
 
 def without_keys(value: Any) -> Any:
-    """Also without Python's memory addresses, which would make each run a new version."""
+    """Returns the value as plain JSON, without API keys or the credentials and queries of URLs.
 
-    def cleaned(value: Any, name: str = "") -> Any:
+    Python's memory addresses are removed too, because they would make each run a new version.
+    """
+
+    def clean(value: Any, name: str = "") -> Any:
         match value:
             case dict():
-                return {k: cleaned(v, k) for k, v in value.items() if not is_secret(k)}
+                return {k: clean(v, k) for k, v in value.items() if not is_secret(k)}
             case list():
-                return [cleaned(inner, name) for inner in value]
+                return [clean(inner, name) for inner in value]
             case str() if holds_key(name, value):
                 return MASK
             case str():
-                text = _ADDRESS.sub(">", _QUERY.sub(r"\1", _IN_URL.sub("", value)))
+                text = _MEMORY_ADDRESS.sub(">", _QUERY.sub(r"\1", _URL_CREDENTIALS.sub("", value)))
                 return mask_shapes(text) if has_key_shape(text) else text
             case int() if abs(value) >= 2**53:
                 return str(value)
         return value
 
-    return cleaned(typed(value))
+    return clean(typed(value))
 
 
 def masked(message: str, config: Any) -> str:
-    """An error message without the keys of `config`, which a server may echo."""
-    for key in sorted(_keys(typed(config)), key=len, reverse=True):
+    """Masks the secrets of `config` in an error message, in which a server may echo them."""
+    for key in sorted(_find_secrets(typed(config)), key=len, reverse=True):
         message = message.replace(key, MASK)
     return message
 
 
-def _keys(value: Any, secret: bool = False) -> Iterator[str]:
+def _find_secrets(value: Any, secret: bool = False) -> Iterator[str]:
     if isinstance(value, dict):
         for name, inner in value.items():
-            yield from _keys(inner, secret or is_secret(name))
+            yield from _find_secrets(inner, secret or is_secret(name))
     elif isinstance(value, list):
         for inner in value:
-            yield from _keys(inner, secret)
+            yield from _find_secrets(inner, secret)
     elif secret and isinstance(value, str):
         yield from (word for word in value.split() if len(word) >= 8)
 
@@ -104,6 +109,8 @@ def as_text(value: Any) -> str:
 
 
 class Scale(NamedTuple):
+    """The range of a file's numeric scores, as given by --scale."""
+
     worst: float = 0.0
     best: float = 1.0
 
@@ -119,7 +126,7 @@ class Scale(NamedTuple):
         return scale
 
     def share(self, value: float) -> float:
-        """`value` as a score from 0 to 1."""
+        """Maps `value` to a score from 0 to 1. A value outside the scale is a ValueError."""
         if not self.worst <= value <= self.best:
             raise ValueError(
                 f"{value:g} is not a score from {self.worst:g} to {self.best:g}. State the scale "
@@ -128,7 +135,7 @@ class Scale(NamedTuple):
         return abs((value - self.worst) / (self.best - self.worst))
 
     def score(self, value: Any) -> float | None:
-        """A JSON value as a score. Null and NaN are none."""
+        """Converts a JSON value to a score from 0 to 1, or to None if it is null or NaN."""
         if value is None or value != value:
             return None
         if isinstance(value, bool):
@@ -142,15 +149,15 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """What the user said about how to read the files."""
+    """The user's options for reading the files of one import."""
 
     metric: str | None = None
     scale: Scale = Scale()  # noqa: RUF009  (a tuple)
     one_benchmark: bool = False
-    """The tasks of one lm-eval run are the categories of one benchmark."""
+    """Whether the tasks of one lm-eval invocation become the categories of one benchmark."""
 
     def choose(self, path: Path, metrics: Sequence[str], separator: str = ",") -> str:
-        """The user's metric, by its whole name or a part. By default the first."""
+        """Picks the metric that the user named, by its whole name or a part, or else the first."""
         if self.metric is None:
             return metrics[0]
         if self.metric in metrics:
@@ -165,20 +172,19 @@ class Reading:
 
 
 def choice_notes(metric: str, metrics: Sequence[str]) -> list[str]:
+    """Returns a note on which metric was used, if there were others to choose from."""
     others = format_list(quoted(other) for other in metrics if other != metric)
     return [f"Scored by {quoted(metric)}. --metric can also be {others}."] if others else []
 
 
 def foreign_scorer(tool: str, metric: str, arguments: Any = None) -> ScorerSpec:
+    """Describes another tool's metric as a scorer, so that it is part of the benchmark version."""
     return ScorerSpec(name=f"{tool}/{metric}", revision=0, arguments=without_keys(arguments or {}))
-
-
-_ROUNDING = 1e-6
 
 
 @contextmanager
 def reading_at(path: Path, place: str = "") -> Iterator[None]:
-    """Turns whatever a log of the wrong shape raises into an error that says where."""
+    """Turns the exceptions from a malformed log into an `InputError` that names the place."""
     where = f"{path}, {place}" if place else str(path)
     advice = "Import the file as the tool wrote it."
     try:
@@ -196,7 +202,7 @@ def reading_at(path: Path, place: str = "") -> Iterator[None]:
 
 
 def one_line(value: Any) -> str:
-    """Free text as a name."""
+    """Turns free text into a name: one printable line of at most 200 characters."""
     return " ".join("".join(c if c.isprintable() else " " for c in str(value)[:200]).split())
 
 
@@ -210,7 +216,7 @@ def category_in(metadata: Any) -> str | None:
 
 
 class RunBuilder:
-    """One run's results. Each further result for an item is its next repeat."""
+    """Collects one run's results. Each further result for an item is its next repeat."""
 
     def __init__(self) -> None:
         self.items: dict[str, ImportedItem] = {}
@@ -238,7 +244,7 @@ class RunBuilder:
         return sum(score.value is None for score in self.scores)
 
     def disagreement(self, tool: str, reported: Any, scale: Scale, cause: str) -> list[str]:
-        """A note, if the tool's own figure is not the mean of the items that the file has."""
+        """Returns a note if the tool's own figure is not the mean of the items in the file."""
         by_item = defaultdict(list)
         for item, _, value in self.scores:
             if value is not None:

@@ -1,4 +1,8 @@
-"""Results of promptfoo, as a run for each provider and prompt."""
+"""Reads the results of promptfoo, as a run for each provider and prompt.
+
+promptfoo's first format and its JSON Lines output have no date and no provider settings, and the
+first format names no provider either.
+"""
 
 import re
 from collections import defaultdict
@@ -30,7 +34,7 @@ from benchledger.importing.log_common import (
 
 Json = dict[str, Any]
 Rows = list[tuple[str, Json]]
-"""Each with its place in the file."""
+"""Rows, each with its place in the file for error messages."""
 
 _ERROR = 2
 """The `failureReason` of a call that failed. A wrong answer has 1, and an `error` text too."""
@@ -40,7 +44,7 @@ _LABEL = re.compile(r"[\w .-]{1,40}")
 
 
 class _Column(NamedTuple):
-    """A provider with a prompt."""
+    """A column of promptfoo's results table: one provider with one prompt."""
 
     provider: str
     label: str
@@ -58,7 +62,7 @@ def is_promptfoo_log(document: Json) -> bool:
 
 
 def _summary(document: Json) -> Json:
-    """The first format has it at the top."""
+    """Returns the object that holds the results, which in the first format is the document."""
     return results if isinstance(results := document.get("results"), dict) else document
 
 
@@ -75,7 +79,7 @@ def read_promptfoo_rows(
     for place, row in rows:
         with reading_at(path, place):
             columns[_column(row)].append((place, row))
-            metrics |= dict.fromkeys(_measures(row))
+            metrics |= dict.fromkeys(_metric_values(row))
     if not columns:
         raise InputError(f"{path} has no results. Run promptfoo eval with --output FILE.json.")
     metric = reading.choose(path, list(metrics))
@@ -85,11 +89,11 @@ def read_promptfoo_rows(
         time = read_date(summary.get("timestamp") or document.get("createdAt") or "", None)
         ordered = sorted(columns, key=lambda column: column.position or 0)
         for column in ordered:
-            results = _gathered(path, columns[column], metric, reading.scale, config)
-            twins = [other for other in ordered if other[:3] == column[:3]]
-            settings = _provider_config(config, column, twins.index(column))
+            results = _collect_results(path, columns[column], metric, reading.scale, config)
+            duplicates = [other for other in ordered if other[:3] == column[:3]]
+            settings = _provider_config(config, column, duplicates.index(column))
             prompt = columns[column][0][1]["prompt"]
-            name = _name(column, ordered, twins, prompt)
+            name = _run_name(column, ordered, duplicates, prompt)
             run = results.run(
                 path,
                 benchmark_name(config.get("description")),
@@ -115,10 +119,16 @@ def _column(row: Json) -> _Column:
     return _Column(name, one_line(provider.get("label") or ""), template, row.get("promptIdx"))
 
 
-def _name(column: _Column, columns: list[_Column], twins: list[_Column], prompt: Json) -> str:
+def _run_name(
+    column: _Column, columns: list[_Column], duplicates: list[_Column], prompt: Json
+) -> str:
+    """Names a run after its provider and, if there are several prompts, its prompt.
+
+    An example is `openai:gpt-4o/prompt-2`. Columns with the same provider and prompt are numbered.
+    """
     name = (column.label or column.provider)[:140]
-    if len(twins) > 1:
-        name += f"/{twins.index(column) + 1}"
+    if len(duplicates) > 1:
+        name += f"/{duplicates.index(column) + 1}"
     prompts = list(dict.fromkeys(other.prompt for other in columns))
     if len(prompts) == 1:
         return name
@@ -128,7 +138,10 @@ def _name(column: _Column, columns: list[_Column], twins: list[_Column], prompt:
 
 
 def _template(summary: Json, column: _Column) -> str:
-    """A result has only its prompt's label, which is the template unless the user gave another."""
+    """Looks up the template of a column's prompt.
+
+    A result has only its prompt's label, which is the template unless the user gave another.
+    """
     listed = summary.get("prompts") or summary.get("table", {}).get("head", {}).get("prompts") or ()
     for each in listed:
         if isinstance(each, dict) and each.get("label", each.get("display")) == column.prompt:
@@ -136,7 +149,7 @@ def _template(summary: Json, column: _Column) -> str:
     return column.prompt
 
 
-def _provider_config(config: Json, column: _Column, twin: int) -> Json:
+def _provider_config(config: Json, column: _Column, occurrence: int) -> Json:
     providers = config.get("providers") or []
     configs = []
     for each in providers if isinstance(providers, list) else [providers]:
@@ -149,22 +162,22 @@ def _provider_config(config: Json, column: _Column, twin: int) -> Json:
         same = one_line(each.get("id")).split(":")[-1] == column.provider.split(":")[-1]
         if one_line(each.get("label") or "") == column.label and (same or column.label):
             configs.append(each.get("config") or {})
-    return configs[twin] if twin < len(configs) else {}
+    return configs[occurrence] if occurrence < len(configs) else {}
 
 
-def _measures(row: Json) -> Json:
+def _metric_values(row: Json) -> Json:
     graded = {"score": row["score"]} if "score" in row else {}
     if not isinstance(row["success"], bool):
         raise ValueError("success should be true or false")
     return {"pass": row["success"]} | graded | (row.get("namedScores") or {})
 
 
-def _gathered(path: Path, rows: Rows, metric: str, scale: Scale, config: Json) -> RunBuilder:
+def _collect_results(path: Path, rows: Rows, metric: str, scale: Scale, config: Json) -> RunBuilder:
     results = RunBuilder()
     for place, row in rows:
         with reading_at(path, place):
             answer = _answer(row, config)
-            score = None if answer.error else scale.score(_measures(row).get(metric))
+            score = None if answer.error else scale.score(_metric_values(row).get(metric))
             # A named metric belongs to some of the tests, and the others are no part of it.
             if score is not None or answer.error:
                 results.add(_item(row), score, answer)
@@ -176,7 +189,11 @@ def _gathered(path: Path, rows: Rows, metric: str, scale: Scale, config: Json) -
 
 
 def _item(row: Json) -> Item:
-    """A test has no id, so its variables and assertions make one."""
+    """Builds an item from a test's variables and assertions.
+
+    The targets are the values of assertions such as `equals` and `contains`. A test has no id, so
+    the item's hash serves as one.
+    """
     test = row.get("testCase") or {}
     given = test.get("vars") or row.get("vars") or {}
     variables = {

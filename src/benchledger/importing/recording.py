@@ -24,19 +24,22 @@ from benchledger.storage.versions import get_version, read_entries
 
 _SCORES_PER_EVENT = 2000
 _UNKNOWN_ORIGIN = "cache"
-"""For a cached answer whose first asking the ledger does not have."""
+"""The origin of a cached answer if the run that first asked for it is not in the ledger."""
 
 Origins = dict[tuple[str, str | None], str]
 """The run that asked for an answer, by its item and the answer's hash."""
+
+_MIN_COVERAGE = 0.5
 
 
 def record(
     writer: Writer, header: RunHeader, run: ImportedRun, entries: Sequence[ItemEntry]
 ) -> None:
+    """Writes a run's events. An item of `entries` that the run lacks is recorded as missing."""
     present = {score.item for score in run.scores}
     absent = (ImportedScore(entry.id, 0, None) for entry in entries if entry.id not in present)
     scores = [*run.scores, *absent]
-    origins = _origins(writer, header) if any(a.cached for a in run.answers.values()) else {}
+    origins = _find_origins(writer, header) if any(a.cached for a in run.answers.values()) else {}
     batch, bare = Batch(), []
     batch.add(RunStarted(header=header))
     for score in scores:
@@ -57,7 +60,10 @@ def _result(score: ImportedScore) -> Result:
 def _add_answer(
     batch: Batch, run: str, score: ImportedScore, answer: ImportedAnswer, origins: Origins
 ) -> bool:
-    """Returns whether the outcome went in too. A bare score shares an event with many others."""
+    """Adds an answer's events to the batch, and returns whether they include its score or error.
+
+    If not, the caller records the bare score, in an event that it shares with many others.
+    """
     item, repeat, value = score
     if response := answer.response:
         key = item, batch.text(response.text)
@@ -85,8 +91,11 @@ def _add_answer(
     return True
 
 
-def _origins(source: Reader, header: RunHeader) -> Origins:
-    """So that a pool counts an answer and its replays once."""
+def _find_origins(source: Reader, header: RunHeader) -> Origins:
+    """Finds the earlier imported runs in which this model version gave fresh answers.
+
+    A cached answer is attributed to such a run, so that pooled runs count it only once.
+    """
     return {
         (result.item, result.answer): run.run
         for run in list_runs(source, header.benchmark, header.model)
@@ -99,28 +108,29 @@ def _origins(source: Reader, header: RunHeader) -> Origins:
     }
 
 
-_LEAST_COVERAGE = 0.5
-
-
 class FrozenVersions:
-    """A file of scores knows nothing of weights, so on its own it would make another version."""
+    """Matches imported runs to the stored versions of a compact benchmark.
+
+    A file of scores lacks the items' weights, so on its own it would make another version.
+    """
 
     def __init__(self, source: Reader, benchmark: str) -> None:
-        filed = read_indexed_events(source, BenchmarkCompacted, benchmark)
+        events = read_indexed_events(source, BenchmarkCompacted, benchmark)
         self._benchmark = benchmark
         self._versions = [
             (get_version(source, benchmark, each), tuple(read_entries(source, benchmark, each)))
-            for each in dict.fromkeys(filing.event.version for filing in reversed(filed))
+            for each in dict.fromkeys(indexed.event.version for indexed in reversed(events))
         ]
 
     def match(self, run: ImportedRun) -> tuple[ImportedRun, str, tuple[ItemEntry, ...]] | None:
-        """The run cut to the version that it covers best, and of equals the newest.
+        """Returns the run restricted to the version it covers best, that version and its entries.
 
-        None for a benchmark that is not compact. Bare scores are taken to be of its scorer.
+        Of versions that are covered equally, the newest wins. A run that names no scorer is taken
+        to have the version's. Returns None for a benchmark that is not compact.
         """
         if not self._versions:
             return None
-        alike = [
+        compatible = [
             (version, entries)
             for version, entries in self._versions
             if run.scorer in (None, version.scorer)
@@ -128,7 +138,7 @@ class FrozenVersions:
                 run.content[e.id].entry().hash == e.hash for e in entries if e.id in run.content
             )
         ]
-        if not alike:
+        if not compatible:
             raise InputError(
                 f"{self._benchmark} is a compact benchmark, and {run.file} has another scorer, or "
                 "other questions under its ids. Import the file under another name."
@@ -138,8 +148,8 @@ class FrozenVersions:
         def coverage(entries: tuple[ItemEntry, ...]) -> float:
             return sum(entry.id in present for entry in entries) / len(entries)
 
-        version, entries = max(alike, key=lambda each: coverage(each[1]))
-        if coverage(entries) < _LEAST_COVERAGE:
+        version, entries = max(compatible, key=lambda each: coverage(each[1]))
+        if coverage(entries) < _MIN_COVERAGE:
             lacking = format_list(entry.id for entry in entries if entry.id not in present)
             raise InputError(
                 f"{self._benchmark} is a compact benchmark, and {run.file} has no score of "
@@ -147,5 +157,5 @@ class FrozenVersions:
                 "under another name."
             )
         ids = {entry.id for entry in entries}
-        cut = replace(run, scores=[score for score in run.scores if score.item in ids])
-        return cut, version.version, entries
+        restricted = replace(run, scores=[score for score in run.scores if score.item in ids])
+        return restricted, version.version, entries

@@ -1,6 +1,6 @@
 """Reads long-format result tables, which have a row for each model, item and repeat.
 
-Long-format result tables: a row for each model, item and repeat. See docs/guides/import-results.md.
+docs/guides/import-results.md describes the columns, and how the rows are divided into runs.
 """
 
 import math
@@ -32,86 +32,12 @@ LONGEST_PAUSE_OVER_MIDNIGHT = timedelta(hours=3)
 Moments = list[list[int]]
 """The rows of each timestamp, in order of time."""
 
-
-def split_into_runs(
-    rows_at: dict[datetime, list[int]], measured: Callable[[int], Hashable]
-) -> list[list[int]]:
-    """The rows of each run. `measured` tells what a row scores, which a run does only once."""
-    return [sorted(run) for sitting in _sittings(rows_at) for run in _passes(sitting, measured)]
-
-
-def _sittings(rows_at: dict[datetime, list[int]]) -> list[Moments]:
-    """A day's rows, and the next day's too where the work carries on through midnight."""
-    times = sorted(rows_at)
-    sittings = [[rows_at[times[0]]]]
-    for before, time in pairwise(times):
-        if time.date() != before.date() and time - before > LONGEST_PAUSE_OVER_MIDNIGHT:
-            sittings.append([])
-        sittings[-1].append(rows_at[time])
-    return sittings
-
-
-def _passes(sitting: Moments, measured: Callable[[int], Hashable]) -> list[list[int]]:
-    """A sitting that goes through its items several times holds a run for each time."""
-    passes: list[list[int]] = [[]]
-    seen: set[Hashable] = set()
-    for rows in sitting:
-        if not seen.isdisjoint(keys := set(map(measured, rows))):
-            passes.append([])
-            seen.clear()
-        passes[-1] += rows
-        seen |= keys
-    everything = [row for rows in passes for row in rows]
-    # A few items scored again are duplicates to report, not a run of their own.
-    distinct = len(set(map(measured, everything)))
-    return passes if all(len(rows) > distinct / 2 for rows in passes) else [everything]
-
-
 # In order of preference. Beside a column such as `response`, `answer` tends to be the reference.
 _ANSWER = "response model_response model_answer model_output completion output prediction answer"
 _ERROR = "error error_message exception"
 _QUESTION = "input question"
 _TARGET = "target expected expected_answer reference ideal"
 _NO_ERROR = frozenset(("", "false", "no", "0", "none", "null", "na", "n/a", "nan", "-", "ok"))
-
-
-class TableAnswers:
-    def __init__(self, table: Table, taken: Collection[int]) -> None:
-        self._table = table
-        free = {name_key(name): i for i, name in enumerate(table.header) if i not in taken}
-
-        def column(names: str) -> list[str]:
-            index = next((free[key] for key in map(name_key, names.split()) if key in free), None)
-            return [] if index is None else table.column(index, _text)
-
-        self._answers, self._errors = column(_ANSWER), column(_ERROR)
-        self._questions, self._targets = column(_QUESTION), column(_TARGET)
-        self.has_answers = any(self._answers) or any(self._errors)
-        self.has_content = bool(self._questions) and all(self._questions) and any(self._targets)
-
-    def answer(self, row: int, score: float | None) -> ImportedAnswer:
-        """An error stands in for a missing score or a 0. Any other score shows a recovery."""
-        text = self._answers[row] if self._answers else ""
-        error = self._errors[row] if self._errors else ""
-        failed = not score and error.lower() not in _NO_ERROR
-        answered = text or (self._answers and score is not None and not failed)
-        return ImportedAnswer(
-            Response(text=text) if answered else None, error=error if failed else None
-        )
-
-    def item(self, item: ImportedItem, rows: Collection[int]) -> Item:
-        first = min(rows)
-        question, target = self._questions[first], self._targets[first]
-        for row in rows:
-            if (self._questions[row], self._targets[row]) != (question, target):
-                problem = f"the item {cells.quoted(item.id)} differs in its question or target"
-                raise self._table.error(f"{problem}. Make its rows agree", first, row)
-        return Item(input=question, target=(target,) if target else (), **item._asdict())
-
-
-def _text(cell: object) -> str:
-    return as_text(cell) if isinstance(cell, dict | list | bytes) else cells.text(cell)
-
 
 REQUIRED = (
     Field("model", "the model", usual="model_name model_id", loose="system agent llm engine"),
@@ -155,9 +81,94 @@ SCORE_WORDS: dict[str, float | None] = {
 
 T = TypeVar("T")
 
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+
+
+def split_into_runs(
+    rows_at: dict[datetime, list[int]], measured: Callable[[int], Hashable]
+) -> list[list[int]]:
+    """Divides one model's rows into runs by their timestamps, and returns each run's rows.
+
+    `key_of` gives the item and repeat that a row scores, which a run scores only once.
+    """
+    return [
+        sorted(run) for day in _group_by_day(rows_at) for run in _split_into_passes(day, measured)
+    ]
+
+
+def _group_by_day(rows_at: dict[datetime, list[int]]) -> list[Moments]:
+    """Groups the rows by UTC day. A day continues past midnight if the pause there is short."""
+    times = sorted(rows_at)
+    days = [[rows_at[times[0]]]]
+    for before, time in pairwise(times):
+        if time.date() != before.date() and time - before > LONGEST_PAUSE_OVER_MIDNIGHT:
+            days.append([])
+        days[-1].append(rows_at[time])
+    return days
+
+
+def _split_into_passes(day: Moments, key_of: Callable[[int], Hashable]) -> list[list[int]]:
+    """Splits a day's rows into a run for each pass through the items."""
+    passes: list[list[int]] = [[]]
+    seen: set[Hashable] = set()
+    for rows in day:
+        if not seen.isdisjoint(keys := set(map(key_of, rows))):
+            passes.append([])
+            seen.clear()
+        passes[-1] += rows
+        seen |= keys
+    everything = [row for rows in passes for row in rows]
+    # A few items scored again are duplicates to report, not a run of their own.
+    distinct = len(set(map(key_of, everything)))
+    return passes if all(len(rows) > distinct / 2 for rows in passes) else [everything]
+
+
+class TableAnswers:
+    """The optional text columns of a result table: answers, errors, questions and targets."""
+
+    def __init__(self, table: Table, taken: Collection[int]) -> None:
+        self._table = table
+        free = {name_key(name): i for i, name in enumerate(table.header) if i not in taken}
+
+        def column(names: str) -> list[str]:
+            index = next((free[key] for key in map(name_key, names.split()) if key in free), None)
+            return [] if index is None else table.column(index, _text)
+
+        self._answers, self._errors = column(_ANSWER), column(_ERROR)
+        self._questions, self._targets = column(_QUESTION), column(_TARGET)
+        self.has_answers = any(self._answers) or any(self._errors)
+        self.has_content = bool(self._questions) and all(self._questions) and any(self._targets)
+
+    def answer(self, row: int, score: float | None) -> ImportedAnswer:
+        """Returns a row's answer and error.
+
+        The error counts only if the score is missing or 0, as any other score shows a recovery.
+        """
+        text = self._answers[row] if self._answers else ""
+        error = self._errors[row] if self._errors else ""
+        failed = not score and error.lower() not in _NO_ERROR
+        answered = text or (self._answers and score is not None and not failed)
+        return ImportedAnswer(
+            Response(text=text) if answered else None, error=error if failed else None
+        )
+
+    def item(self, item: ImportedItem, rows: Collection[int]) -> Item:
+        """Builds an item from the question and target of its rows, which must all agree."""
+        first = min(rows)
+        question, target = self._questions[first], self._targets[first]
+        for row in rows:
+            if (self._questions[row], self._targets[row]) != (question, target):
+                problem = f"the item {cells.quoted(item.id)} differs in its question or target"
+                raise self._table.error(f"{problem}. Make its rows agree", first, row)
+        return Item(input=question, target=(target,) if target else (), **item._asdict())
+
+
+def _text(cell: object) -> str:
+    return as_text(cell) if isinstance(cell, dict | list | bytes) else cells.text(cell)
+
 
 @dataclass(frozen=True)
-class _Results:
+class _ResultColumns:
     """A table's values by column. Lists are indexed by row."""
 
     table: Table
@@ -169,11 +180,11 @@ class _Results:
     scores: list[float | None]
     texts: TableAnswers
     metric: str | None
-    """The score's column, if the user chose another than the one that would have been read."""
+    """The score's column, if the user chose one other than the default."""
 
 
 def read_result_table(path: Path, reading: Reading) -> list[ImportedRun]:
-    """The table's runs, oldest first, after any without a date."""
+    """Reads a table's runs: first any without a date, then the others from the oldest."""
     required = [field.keys() for field in REQUIRED]
     if reading.metric:
         required[-1].add(name_key(reading.metric))
@@ -181,20 +192,24 @@ def read_result_table(path: Path, reading: Reading) -> list[ImportedRun]:
 
 
 def runs_of_table(table: Table, reading: Reading) -> list[ImportedRun]:
-    """Check a table in the long layout, whatever it was read from, and split it into runs."""
-    results = _read(table, reading)
+    """Checks a long-format table, whatever it was read from, and splits it into runs."""
+    results = _read_columns(table, reading)
     rows_of: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     for row, pair in enumerate(zip(results.benchmarks, results.models, strict=True)):
         rows_of[pair].append(row)
     _check_spellings(results, {pair: rows[0] for pair, rows in rows_of.items()})
-    runs = [_run(results, run) for rows in rows_of.values() for run in _by_date(results, rows)]
+    runs = [
+        _build_run(results, run)
+        for rows in rows_of.values()
+        for run in _split_by_date(results, rows)
+    ]
     return sorted(runs, key=lambda run: (run.time is not None, run.time))
 
 
-def _read(table: Table, reading: Reading) -> _Results:
-    chosen = column_named(table, reading.metric) if reading.metric else None
-    if reading.metric and chosen is None:
-        wanted = Field("score", f"--metric {cells.quoted(reading.metric)}")
+def _read_columns(table: Table, import_options: Reading) -> _ResultColumns:
+    chosen = column_named(table, import_options.metric) if import_options.metric else None
+    if import_options.metric and chosen is None:
+        wanted = Field("score", f"--metric {cells.quoted(import_options.metric)}")
         raise missing(table, wanted, "Name the column that holds the score.")
     given = {} if chosen is None else {"score": chosen}
     found = find_columns(table, REQUIRED + OPTIONAL, _how_to_name, given)
@@ -213,25 +228,26 @@ def _read(table: Table, reading: Reading) -> _Results:
     day_first = day_comes_first(set(column("date", str)))
     items = map(
         cache(ImportedItem),
-        column("item_id", _name),
-        cells.spelled_alike(column("category", _optional_name)),
-        column("group", _optional_name),
+        column("item_id", _parse_name),
+        cells.spelled_alike(column("category", _parse_optional_name)),
+        column("group", _parse_optional_name),
         column("weight", cells.weight),
     )
-    return _Results(
+    return _ResultColumns(
         table,
-        benchmarks=column("benchmark", _optional_name),
-        models=column("model", _name),
+        benchmarks=column("benchmark", _parse_optional_name),
+        models=column("model", _parse_name),
         times=column("date", partial(read_date, day_first=day_first)),
         items=list(items),
         repeats=column("repeat", str),
-        scores=column("score", partial(_score, scale=reading.scale)),
+        scores=column("score", partial(_parse_score, scale=import_options.scale)),
         texts=TableAnswers(table, set(found.values())),
         metric=None if chosen is None else _metric(table, chosen),
     )
 
 
 def _metric(table: Table, column: int) -> str | None:
+    """Names the metric after the chosen column, or returns None if that is the default column."""
     keys = [name_key(name) for name in table.header]
     ranked = ([key for key in keys if key in rank] for rank in REQUIRED[-1].ranks())
     return None if next(filter(None, ranked), None) == [keys[column]] else keys[column]
@@ -241,10 +257,7 @@ def _how_to_name(field: Field, _column: str) -> str:
     return f"Name the one that you mean {field.name}, and no other."
 
 
-_NAME: TypeAdapter[str] = TypeAdapter(Name)
-
-
-def _name(spelling: str) -> str:
+def _parse_name(spelling: str) -> str:
     if not spelling:
         raise ValueError("it is empty. Fill it in, or remove the row")
     try:
@@ -254,11 +267,11 @@ def _name(spelling: str) -> str:
         raise ValueError(f"{cells.quoted(spelling)} {problem}") from error
 
 
-def _optional_name(spelling: str) -> str | None:
-    return _name(spelling) if spelling else None
+def _parse_optional_name(spelling: str) -> str | None:
+    return _parse_name(spelling) if spelling else None
 
 
-def _score(spelling: str, scale: Scale) -> float | None:
+def _parse_score(spelling: str, scale: Scale) -> float | None:
     if not spelling or spelling.lower() in SCORE_WORDS:
         return SCORE_WORDS.get(spelling.lower())
     value = cells.number(spelling)
@@ -272,8 +285,10 @@ def _score(spelling: str, scale: Scale) -> float | None:
     )
 
 
-def _check_spellings(results: _Results, first_rows: dict[tuple[str | None, str], int]) -> None:
-    """A slip of the shift key would otherwise split a run in two without a word."""
+def _check_spellings(
+    results: _ResultColumns, first_rows: dict[tuple[str | None, str], int]
+) -> None:
+    """Refuses names that differ only in letter case, which would silently split a run in two."""
     seen: dict[str, int] = {}
     for (benchmark, model), row in first_rows.items():
         key = unicodedata.normalize("NFKC", f"{benchmark or ''}\n{model}").casefold()
@@ -282,8 +297,8 @@ def _check_spellings(results: _Results, first_rows: dict[tuple[str | None, str],
             raise results.table.error(problem, first, row)
 
 
-def _by_date(results: _Results, rows: list[int]) -> list[list[int]]:
-    """One model's rows on one benchmark, split into its runs."""
+def _split_by_date(results: _ResultColumns, rows: list[int]) -> list[list[int]]:
+    """Splits one model's rows on one benchmark into its runs."""
     rows_at: dict[datetime | None, list[int]] = defaultdict(list)
     for row in rows:
         rows_at[results.times[row]].append(row)
@@ -296,13 +311,13 @@ def _by_date(results: _Results, rows: list[int]) -> list[list[int]]:
     return split_into_runs(dated, lambda row: (results.items[row].id, results.repeats[row]))
 
 
-def _run(results: _Results, rows: list[int]) -> ImportedRun:
+def _build_run(results: _ResultColumns, rows: list[int]) -> ImportedRun:
     repeats_of: dict[str, dict[str, int]] = defaultdict(dict)
     for row in rows:
         repeats = repeats_of[results.items[row].id]
         if (first := repeats.setdefault(results.repeats[row], row)) != row:
-            raise _duplicate(results, first, row)
-    in_order = cache(_in_order)
+            raise _duplicate_error(results, first, row)
+    in_order = cache(_sort_labels)
     placed = [
         (item, number, repeats[label])
         for item, repeats in repeats_of.items()
@@ -324,8 +339,9 @@ def _run(results: _Results, rows: list[int]) -> ImportedRun:
 
 
 def _with_answers(
-    run: ImportedRun, results: _Results, placed: list[tuple[str, int, int]]
+    run: ImportedRun, results: _ResultColumns, placed: list[tuple[str, int, int]]
 ) -> ImportedRun:
+    """Adds the rows' answers to the run. A 0 that comes with an error becomes a missing score."""
     answers = {(item, n): results.texts.answer(row, results.scores[row]) for item, n, row in placed}
     scores = [each._replace(value=None) if answers[each[:2]].error else each for each in run.scores]
     zeros = sum(before != after for before, after in zip(run.scores, scores, strict=True))
@@ -333,12 +349,12 @@ def _with_answers(
     return replace(run, answers=answers, scores=scores, notes=(note,) if zeros else ())
 
 
-def _in_order(labels: tuple[str, ...]) -> list[str]:
-    """Shorter first, which puts 2 before 10 and run2 before run10."""
+def _sort_labels(labels: tuple[str, ...]) -> list[str]:
+    """Sorts repeat labels with shorter ones first, so 2 is before 10 and run2 before run10."""
     return sorted(labels, key=lambda label: (len(label), label))
 
 
-def _item(results: _Results, repeats: dict[str, int]) -> ImportedItem:
+def _item(results: _ResultColumns, repeats: dict[str, int]) -> ImportedItem:
     first, *others = repeats.values()
     item = results.items[first]
     for row in others:
@@ -348,7 +364,7 @@ def _item(results: _Results, repeats: dict[str, int]) -> ImportedItem:
     return item
 
 
-def _duplicate(results: _Results, first: int, row: int) -> InputError:
+def _duplicate_error(results: _ResultColumns, first: int, row: int) -> InputError:
     repeat = f", repeat {cells.quoted(results.repeats[row])}" if results.repeats[row] else ""
     return results.table.error(
         f"both score {results.models[row]} on the item {cells.quoted(results.items[row].id)}"
