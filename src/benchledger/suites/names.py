@@ -1,4 +1,4 @@
-"""Invented names, so that no item can be answered from memory."""
+"""Invents names, so that no item can be answered from memory."""
 
 from random import Random
 
@@ -9,7 +9,7 @@ _TRADES = "Works Foods Mills Labs Freight Textiles Motors Supply"
 
 
 def names(random: Random, count: int) -> list[str]:
-    """Up to 22, each with another initial. They suit a person, a town or a product."""
+    """Draws up to 22 names with different initials. They suit a person, a town or a product."""
     starts = random.sample(_STARTS.split(), count)
     return [
         start + random.choice(_MIDDLES.split()) + random.choice(_ENDS.split()) for start in starts

@@ -20,6 +20,8 @@ LARGEST_SIZE = 5000
 _LEVELS: tuple[Level, ...] = ("easy", "medium", "hard")
 _ATTEMPTS = 2000
 
+SUITES = ("economics", "text_to_sql", "tool_calling", "support_agent")
+
 
 class Draw(FrozenModel):
     """Which items of a suite are wanted."""
@@ -40,7 +42,7 @@ Template = Callable[[Random, Level], Item | None]
 """Makes one instance, or None for one that is ambiguous or trivial. Its name is part of the id."""
 
 
-class _Place(NamedTuple):
+class _Assignment(NamedTuple):
     category: str
     template: Template
     level: Level
@@ -49,14 +51,14 @@ class _Place(NamedTuple):
 def draw_items(
     suite: str, categories: Mapping[str, Sequence[Template]], draw: Draw
 ) -> tuple[Item, ...]:
-    """Categories take turns, and so do their templates and the levels.
+    """Generates a suite's distinct items, cycling through categories, templates and levels.
 
-    Each item has a generator of its own. A larger size therefore only adds items, and a change to
-    one template leaves the others' alone, so trends link across both.
+    Each item has a random generator of its own. A larger size therefore only adds items, and a
+    change to one template leaves the others' items alone, so trends link across both.
     """
     items: dict[str, Item] = {}
     for index in range(draw.size):
-        category, template, level = _place(categories, index, draw.difficulty)
+        category, template, level = _assign(categories, index, draw.difficulty)
         random = Random(f"{suite} {draw.seed} {level} {index}")
         instances = (template(random, level) for _ in range(_ATTEMPTS))
         item = next((each for each in instances if each and each.request_hash() not in items), None)
@@ -68,17 +70,15 @@ def draw_items(
     return tuple(items.values())
 
 
-def _place(
+def _assign(
     categories: Mapping[str, Sequence[Template]], index: int, difficulty: Difficulty
-) -> _Place:
+) -> _Assignment:
+    """Chooses the category, template and level of the item at `index`."""
     turn, position = divmod(index, len(categories))
     category, templates = list(categories.items())[position]
     cycle, which = divmod(turn, len(templates))
     mixed = _LEVELS[(cycle + which + position) % len(_LEVELS)]
-    return _Place(category, templates[which], mixed if difficulty == "mixed" else difficulty)
-
-
-SUITES = ("economics", "text_to_sql", "tool_calling", "support_agent")
+    return _Assignment(category, templates[which], mixed if difficulty == "mixed" else difficulty)
 
 
 def generate(name: str, draw: Draw) -> Suite:

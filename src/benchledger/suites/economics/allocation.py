@@ -1,4 +1,4 @@
-"""Resource allocation: a linear programme and two integer programmes."""
+"""Poses problems of resource allocation: a linear programme and two integer programmes."""
 
 from itertools import accumulate
 from random import Random
@@ -34,6 +34,7 @@ _MONTHS = "January February March April May June July August September October N
 
 @template
 def product_mix(random: Random, level: Level) -> Problem | None:
+    """Asks for the optimum of a linear programme and, beyond the easy level, a shadow price."""
     width, height = by_level(level, 2, 3, 6), by_level(level, 2, 3, 5)
     uses = [numbers(random, width, 1, 12) for _ in range(height)]
     # Gains and stocks roughly follow the uses, or one product and one input would decide all.
@@ -80,6 +81,7 @@ def product_mix(random: Random, level: Level) -> Problem | None:
 
 @template
 def project_choice(random: Random, level: Level) -> Problem | None:
+    """Poses a knapsack problem, with exclusions, prerequisites and staff at higher levels."""
     count = by_level(level, 5, 9, 14)
     costs = numbers(random, count, 20, 95)
     gains = [cost * 2 + random.randint(-15, 25) for cost in costs]
@@ -131,6 +133,7 @@ def project_choice(random: Random, level: Level) -> Problem | None:
 
 @template
 def batch_plan(random: Random, level: Level) -> Problem | None:
+    """Poses a lot-sizing problem: in which months to produce, given set-up and carrying costs."""
     count = by_level(level, 3, 6, 12)
     orders, holding = numbers(random, count, 15, 90), random.randint(1, 4)
     setups = [holding * each for each in numbers(random, count, 70, 220)]

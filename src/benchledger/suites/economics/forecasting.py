@@ -1,4 +1,4 @@
-"""Forecasting under uncertainty: weighing evidence, regimes over time, the worth of news."""
+"""Poses forecasting problems: Bayes' rule, Markov chains and the value of information."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -34,6 +34,7 @@ def _dot(left: Sequence[int], right: Sequence[int]) -> int:
 
 @template
 def indicators(random: Random, level: Level) -> Problem | None:
+    """Asks for a posterior probability, given signals that are conditionally independent."""
     count, signals = by_level(level, 2, 3, 5), by_level(level, 1, 3, 6)
     priors, sales = percentages(random, count), numbers(random, count, 200, 990)
     rates = [numbers(random, count, 8, 92) for _ in range(signals)]
@@ -83,6 +84,7 @@ def indicators(random: Random, level: Level) -> Problem | None:
 
 @template
 def regimes(random: Random, level: Level) -> Problem | None:
+    """Asks for a later state's probability and the expected earnings in a Markov chain."""
     count, horizon = by_level(level, 2, 3, 4), by_level(level, 2, 4, 6)
     moves = [percentages(random, count) for _ in range(count)]
     profits = numbers(random, count, 20, 400)
@@ -135,6 +137,7 @@ def regimes(random: Random, level: Level) -> Problem | None:
 
 @template
 def stock_order(random: Random, level: Level) -> Problem | None:
+    """Poses a newsvendor problem, and asks what a survey of the demand is worth."""
     count = by_level(level, 2, 4, 7)
     demands, shares = sorted(random.sample(range(40, 400), count)), percentages(random, count)
     cost = random.randint(8, 30)
@@ -148,7 +151,10 @@ def stock_order(random: Random, level: Level) -> Problem | None:
         return price * sold + salvage * (order - sold) - penalty * (demand - sold) - cost * order
 
     def best(weights: Sequence[int]) -> tuple[int, int]:
-        """Expected profit is linear between the levels of demand, so one of them is best."""
+        """Returns the highest weighted profit, and the order that earns it.
+
+        Expected profit is linear between the levels of demand, so one of them is the best order.
+        """
         return max((_dot(weights, [profit(n, demand) for demand in demands]), n) for n in demands)
 
     blind, order = best(shares)

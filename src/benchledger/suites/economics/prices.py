@@ -1,4 +1,4 @@
-"""Price discovery: where markets clear after a shock."""
+"""Poses problems of price discovery, which ask where markets clear after a shock."""
 
 from fractions import Fraction
 from random import Random
@@ -32,6 +32,7 @@ _FAMILIES = (
 
 @template
 def demand_shock(random: Random, level: Level) -> Problem | None:
+    """Asks for a market's price and quantity after demand shifts, with taxes at higher levels."""
     buyers = [
         [random.randint(200, 900), random.randint(3, 12)] for _ in range(by_level(level, 1, 2, 4))
     ]
@@ -96,6 +97,7 @@ def demand_shock(random: Random, level: Level) -> Problem | None:
 
 @template
 def linked_markets(random: Random, level: Level) -> Problem | None:
+    """Asks for the prices of substitutes and complements after one good's supply falls."""
     count = by_level(level, 2, 3, 5)
     markets = range(count)
     effects = [[random.choice((-2, -1, 1, 2, 3, 4)) for _ in markets] for _ in markets]
@@ -152,6 +154,7 @@ def linked_markets(random: Random, level: Level) -> Problem | None:
 
 @template
 def call_auction(random: Random, level: Level) -> Problem | None:
+    """Asks for the volume and turnover at the price that trades the most of an order book."""
     count, low = by_level(level, 3, 6, 13), random.randint(20, 80)
     limits = range(low, low + 2 * count)
     bids, asks = (

@@ -1,4 +1,4 @@
-"""What the templates share: exact algebra, and the way from a solved problem to an item."""
+"""Holds what the economics templates share: exact algebra, and turning a problem into an item."""
 
 import json
 import re
@@ -16,9 +16,29 @@ from benchledger.suites.sampling import Level, Template
 
 Table = list[list[int]]
 
+_UNANSWERABLE_SHARE = 0.05
+_FIGURE = re.compile(r"(\d+(?:\.\d+)?)(%?)")
+_CURRENCIES = ("crowns", "florins", "marks", "ducats", "talers", "guilders")
+_DISTRACTORS = (
+    "The trade association of {place} has {number} members.",
+    "A survey by the {place} Gazette reached {number} readers last year.",
+    "A consultant's report, already paid for, cost {number} {money}.",
+    "A similar business in distant {place} closed after {number} days.",
+    "A decade ago the local trade fair drew {number} visitors.",
+)
+# Answerable items have gaps too, so that such words alone are no reason to decline.
+_HARMLESS_GAPS = (
+    "Last year's turnover is not on record.",
+    "The number of people employed is not known.",
+    "Prices in distant {place} have not been disclosed.",
+)
+
 
 def pivot(table: Table, row: int, column: int, scale: int) -> int:
-    """A Gauss-Jordan step in integers (Bareiss). Takes and returns the entries' denominator."""
+    """Performs a Gauss-Jordan step in place, in integers (Bareiss's method).
+
+    `scale` is the entries' common denominator before the step, and the new one is returned.
+    """
     chosen = table[row]
     element = chosen[column]
     for index, other in enumerate(table):
@@ -30,7 +50,10 @@ def pivot(table: Table, row: int, column: int, scale: int) -> int:
 
 
 def solve_linear(table: Table) -> tuple[list[int], int] | None:
-    """Numerators and their positive denominator, if unique. Each row ends in its right side."""
+    """Solves a square linear system exactly. Each row of `table` ends in its right-hand side.
+
+    Returns the solution's numerators and their positive denominator, or None if it is not unique.
+    """
     table, scale = list(table), 1
     for column in range(len(table)):
         row = next((row for row in range(column, len(table)) if table[row][column]), None)
@@ -44,7 +67,11 @@ def solve_linear(table: Table) -> tuple[list[int], int] | None:
 def maximise(
     gains: Sequence[int], uses: Table, stocks: Sequence[int]
 ) -> tuple[list[Fraction], list[Fraction]] | None:
-    """The amounts and shadow prices of a bounded packing programme, unless either has a tie."""
+    """Solves a bounded linear programme by the simplex method, in exact fractions.
+
+    It maximises `gains` · x, subject to `uses` · x <= `stocks` and x >= 0. Returns the amounts x
+    and the shadow prices, or None if either might not be unique.
+    """
     width, rows = len(gains), range(len(stocks))
     table = [[*uses[row], *(int(row == slack) for slack in rows), stocks[row]] for row in rows]
     table.append([-gain for gain in gains] + [0] * (len(stocks) + 1))
@@ -68,7 +95,10 @@ def maximise(
 def crossing(
     falling: Callable[[Fraction], Fraction], kinks: Iterable[Fraction | int]
 ) -> Fraction | None:
-    """Where a function that is linear between `kinks` falls through zero, if not at a kink."""
+    """Finds where a function that is linear between `kinks` falls through zero.
+
+    Returns None if it never does, or does so exactly at a kink.
+    """
     points = ((Fraction(kink), falling(Fraction(kink))) for kink in sorted(set(kinks)))
     for (left, above), (right, below) in pairwise(points):
         if above > 0 > below:
@@ -81,29 +111,14 @@ def clipped(amount: Fraction, most: int | None = None) -> Fraction:
 
 
 def decimal(value: Fraction | int, places: int = 2) -> str:
+    """Formats an exact value, rounded to `places` decimals."""
     whole, part = divmod(round(abs(value) * 10**places), 10**places)
     return ("-" if value < 0 else "") + (f"{whole}.{part:0{places}d}" if places else str(whole))
 
 
-_UNANSWERABLE_SHARE = 0.05
-_FIGURE = re.compile(r"(\d+(?:\.\d+)?)(%?)")
-_CURRENCIES = ("crowns", "florins", "marks", "ducats", "talers", "guilders")
-_ASIDES = (
-    "The trade association of {place} has {number} members.",
-    "A survey by the {place} Gazette reached {number} readers last year.",
-    "A consultant's report, already paid for, cost {number} {money}.",
-    "A similar business in distant {place} closed after {number} days.",
-    "A decade ago the local trade fair drew {number} visitors.",
-)
-# Answerable items have gaps too, so that such words alone are no reason to decline.
-_HARMLESS_GAPS = (
-    "Last year's turnover is not on record.",
-    "The number of people employed is not known.",
-    "Prices in distant {place} have not been disclosed.",
-)
-
-
 class Part(NamedTuple):
+    """One of the quantities that a problem asks for, with its exact value."""
+
     name: str
     meaning: str
     value: Fraction | int
@@ -112,7 +127,7 @@ class Part(NamedTuple):
 
     @property
     def tolerance(self) -> Fraction:
-        """One in the last place, which forgives rounding the other way."""
+        """The error allowed: one in the last place, which forgives rounding the other way."""
         return Fraction(1, 10**self.places) if self.places else Fraction(0)
 
     @property
@@ -123,7 +138,7 @@ class Part(NamedTuple):
 
 
 class Vital(NamedTuple):
-    """A fact on which every part of the answer depends."""
+    """A fact on which every part of the answer depends, and which unanswerable items withhold."""
 
     fact: str
     """Its key among the facts."""
@@ -133,8 +148,10 @@ class Vital(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
+    """A solved problem: its text, the quantities that it asks for, and the reasoning."""
+
     story: Sequence[str | Vital]
-    """Paragraphs, of which one is vital. `{money}` stands for the currency."""
+    """Paragraphs, of which one is the essential fact. `{money}` stands for the currency."""
     parts: Sequence[Part]
     reasoning: str
     facts: dict[str, Any]
@@ -142,6 +159,8 @@ class Problem:
 
 
 def template(pose: Callable[[Random, Level], Problem | None]) -> Template:
+    """Makes a template of a function that poses a problem, keeping its name for the items' ids."""
+
     @wraps(pose)
     def draw(random: Random, level: Level) -> Item | None:
         problem = pose(random, level)
@@ -151,10 +170,16 @@ def template(pose: Callable[[Random, Level], Problem | None]) -> Template:
 
 
 def as_item(problem: Problem, random: Random, level: Level) -> Item | None:
-    """None if an answer is zero, or could be had by copying a figure from the question."""
+    """Turns a problem into an item, with distracting figures at the medium and hard levels.
+
+    About one item in twenty withholds the essential fact, and is unanswerable. Returns None if an
+    answer is zero, or could be had by copying a figure from the question.
+    """
     vital = next(each for each in problem.story if isinstance(each, Vital))
     story = [vital.stated if each is vital else str(each) for each in problem.story]
-    text = "\n".join([*story, *_asides(random, level), "", _request(problem.parts)])
+    text = "\n".join(
+        [*story, *_draw_distractors(random, level), "", _answer_instructions(problem.parts)]
+    )
     money = random.choice(_CURRENCIES)
     if _can_be_copied(problem.parts, text):
         return None
@@ -174,18 +199,20 @@ def as_item(problem: Problem, random: Random, level: Level) -> Item | None:
     )
 
 
-def _asides(random: Random, level: Level) -> list[str]:
-    chosen = random.sample(_ASIDES, by_level(level, 0, 1, 2))
+def _draw_distractors(random: Random, level: Level) -> list[str]:
+    chosen = random.sample(_DISTRACTORS, by_level(level, 0, 1, 2))
     if random.random() < 0.3:
         chosen.append(random.choice(_HARMLESS_GAPS))
     filled = [
-        aside.format(place=names(random, 1)[0], number=random.randint(120, 980), money="{money}")
-        for aside in chosen
+        distractor.format(
+            place=names(random, 1)[0], number=random.randint(120, 980), money="{money}"
+        )
+        for distractor in chosen
     ]
     return [" ".join(filled)] if filled else []
 
 
-def _request(parts: Sequence[Part]) -> str:
+def _answer_instructions(parts: Sequence[Part]) -> str:
     wanted = [
         f"- {part.name}: {part.meaning} "
         + (
@@ -222,12 +249,13 @@ def numbers(random: Random, count: int, low: int, high: int) -> list[int]:
 
 
 def percentages(random: Random, count: int, step: int = 5) -> list[int]:
-    """Positive multiples of `step` that add up to 100."""
+    """Draws `count` positive multiples of `step` that add up to 100."""
     cuts = sorted(random.sample(range(step, 100, step), count - 1))
     return [high - low for low, high in pairwise([0, *cuts, 100])]
 
 
 def series(words: Iterable[object]) -> str:
+    """Joins words as in "a, b and c"."""
     *first, last = map(str, words)
     return f"{', '.join(first)} and {last}" if first else last
 
@@ -237,4 +265,5 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def chances(shares: Sequence[int], outcomes: Sequence[object]) -> str:
+    """Lists outcomes with their percentages, as in "hot (30%) and cold (70%)"."""
     return series(f"{outcome} ({share}%)" for share, outcome in zip(shares, outcomes, strict=True))

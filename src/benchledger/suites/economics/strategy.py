@@ -1,4 +1,4 @@
-"""Strategic interaction: an oligopoly, an auction and a matrix game."""
+"""Poses problems of strategic interaction: an oligopoly, an auction and a matrix game."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -27,13 +27,21 @@ from benchledger.suites.sampling import Level
 _Moves = tuple[int, ...]
 _Payoffs = Sequence[Sequence[int]]
 
+_CONTESTS = (
+    ("a region to advertise in", ("North", "South", "East", "West")),
+    ("a season for its launch", ("Spring", "Summer", "Autumn", "Winter")),
+    ("a sales channel", ("Online", "Retail", "Wholesale", "Catalogue")),
+)
+
 
 def sole_equilibrium(
     mine: _Payoffs, theirs: _Payoffs
 ) -> tuple[list[Fraction], list[Fraction]] | None:
-    """Both players' mixes. Each square table has its owner's moves as rows.
+    """Finds both players' mixed strategies in a game's only Nash equilibrium.
 
-    None also for a degenerate game, in which a search of equal supports could miss an equilibrium.
+    Each square table has its owner's moves as rows. The method is support enumeration. Returns None
+    if there are several equilibria, and for a degenerate game, in which a search of supports of
+    equal size could miss one.
     """
     their_mixes = _mixes(mine)
     my_mixes = their_mixes and _mixes(theirs)
@@ -58,7 +66,10 @@ def has_pure_equilibrium(mine: _Payoffs, theirs: _Payoffs) -> bool:
 
 
 def _mixes(payoffs: _Payoffs) -> dict[tuple[_Moves, _Moves], list[Fraction]] | None:
-    """The opponent's mixes of k moves that have k best replies, by those replies and moves."""
+    """Finds the opponent's mixes of k moves that have k best replies, for every k.
+
+    They are keyed by those replies and moves. Returns None for a degenerate game.
+    """
     moves, found = range(len(payoffs)), {}
     for size in range(1, len(payoffs) + 1):
         for replies in combinations(moves, size):
@@ -77,15 +88,9 @@ def _mixes(payoffs: _Payoffs) -> dict[tuple[_Moves, _Moves], list[Fraction]] | N
     return found
 
 
-_CONTESTS = (
-    ("a region to advertise in", ("North", "South", "East", "West")),
-    ("a season for its launch", ("Spring", "Summer", "Autumn", "Winter")),
-    ("a sales channel", ("Online", "Retail", "Wholesale", "Catalogue")),
-)
-
-
 @template
 def cournot(random: Random, level: Level) -> Problem | None:
+    """Asks for the price and one firm's profit in a Cournot equilibrium."""
     count, hard = by_level(level, 2, 4, 7), level == "hard"
     top, slope = random.randint(180, 420), random.randint(2, 5)
     costs = numbers(random, count, 10, top // by_level(level, 4, 2, 2))
@@ -137,6 +142,7 @@ def cournot(random: Random, level: Level) -> Problem | None:
 
 @template
 def sealed_bids(random: Random, level: Level) -> Problem | None:
+    """Asks for the expected revenue of a Vickrey auction of one or two lots, with a reserve."""
     count, kinds, lots = (
         by_level(level, 2, 3, 6),
         by_level(level, 2, 3, 3),
@@ -150,7 +156,7 @@ def sealed_bids(random: Random, level: Level) -> Problem | None:
         return None
 
     def reaching(bid: int) -> list[Fraction]:
-        """The chances that none, one, two... of the bidders bid this much or more."""
+        """Returns the chances that none, one, two... of the bidders bid this much or more."""
         ways = [1]
         for own, odds in zip(values, shares, strict=True):
             yes = sum(share for value, share in zip(own, odds, strict=True) if value >= bid)
@@ -201,6 +207,7 @@ def sealed_bids(random: Random, level: Level) -> Problem | None:
 
 @template
 def matrix_game(random: Random, level: Level) -> Problem | None:
+    """Asks about the only Nash equilibrium, a mixed one, of a game between two firms."""
     count = by_level(level, 2, 3, 4)
     mine = [numbers(random, count, 10, 60) for _ in range(count)]
     # Partly opposed interests make a single, mixed equilibrium common enough to draw.

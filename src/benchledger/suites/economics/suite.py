@@ -1,4 +1,4 @@
-"""The `economics` suite."""
+"""Assembles the `economics` suite from the templates of its four categories."""
 
 from benchledger.scoring.quantities import Quantities
 from benchledger.suites.economics import allocation, forecasting, prices, strategy

@@ -1,1 +1,1 @@
-"""A support agent in a small shop, scored on what the orders look like afterwards."""
+"""Generates episodes at a shop's support desk, which are scored on the orders' final state."""

@@ -33,6 +33,8 @@ again.
 6. If a request needs information that neither the customer nor the tools can give, do not \
 guess. Change and record nothing, and end every reply with the word UNANSWERABLE."""
 
+_FURTHER_REQUESTS = {"easy": 0, "medium": 1, "hard": 2}
+
 
 @dataclass
 class Placed:
@@ -51,6 +53,8 @@ class Placed:
 
 
 class Case:
+    """Builds an item from a customer's orders, their messages and the expected changes."""
+
     def __init__(self, random: Random, level: Level) -> None:
         self.random, self.level = random, level
         self.window, self.fee = random.choice((14, 21, 30, 45)), random.choice((10, 15, 20, 25))
@@ -61,7 +65,7 @@ class Case:
         self._ids = [f"{random.choice('KMRTW')}-{n}" for n in random.sample(range(1000, 10000), 9)]
         self._home = self.address()
         self._orders: dict[str, Order] = {}
-        self._says: list[str] = []
+        self._messages: list[str] = []
         self._changes: dict[str, Any] = {}
         self._reasoning: list[str] = []
 
@@ -72,33 +76,42 @@ class Case:
     def place(
         self, status: str, *, days: int | None = None, own: bool = True, plainly: bool = False
     ) -> Placed:
-        """Easy cases give an order's id, and medium ones a product. In hard ones, two hold it."""
+        """Adds an order for a request to be about, and decides how the customer refers to it.
+
+        An easy case gives the order's id, and a medium one names a product in it. In a hard one, a
+        second order holds that product too, unless `plainly` is set. Another person's order (`own`
+        is false) is always given by its id.
+        """
         product = self._products.pop()
-        key, order = self._add(product, status, days, own=own)
+        key, order = self._add_order(product, status, days, own=own)
         if self.level == "easy" or not own:
             return Placed(key, order, product, f"order {key}")
         if self.level == "medium" or plainly:
             return Placed(key, order, product, f"my order with the {product}")
-        _, twin = self._add(product, self.random.choice(("pending", "shipped", "delivered")), None)
+        _, twin = self._add_order(
+            product, self.random.choice(("pending", "shipped", "delivered")), None
+        )
         twin["placed_days_ago"] += twin["placed_days_ago"] == order["placed_days_ago"]
         age = "newer" if order["placed_days_ago"] < twin["placed_days_ago"] else "older"
         return Placed(key, order, product, f"the {age} of my two orders with the {product}")
 
     def ask(self, request: str) -> None:
-        self.say(f"{self.random.choice(_LEADS)} {request}" if self._says else request)
+        """Adds a request as the customer's next message, with a lead-in unless it is the first."""
+        self.say(f"{self.random.choice(_LEADS)} {request}" if self._messages else request)
 
     def say(self, words: str) -> None:
-        self._says.append(words)
+        self._messages.append(words)
 
     def expect(self, why: str, changes: dict[str, Any]) -> None:
+        """Records changes that the agent should make, by their paths, and the reason for them."""
         self._reasoning.append(why)
         self._changes |= changes
 
     def item(self) -> Item:
-        """One that expects no change is unanswerable."""
-        self._add(self._products.pop(), self.random.choice(("shipped", "delivered")), None)
-        first, *later = self._says
-        # Sorted by their random ids, so that an order's place in a list gives nothing away.
+        """Builds the item, which is unanswerable if no change is expected."""
+        self._add_order(self._products.pop(), self.random.choice(("shipped", "delivered")), None)
+        first, *later = self._messages
+        # `sort_keys` puts the orders in the order of their random ids, which gives nothing away.
         scenario = {"orders": self._orders, "says": later, "faults": self.faults}
         [firm] = firms(self.random, 1)
         return Item(
@@ -109,10 +122,13 @@ class Case:
             reasoning=" ".join(self._reasoning),
         )
 
-    def _add(
+    def _add_order(
         self, product: str, status: str, days: int | None, *, own: bool = True
     ) -> tuple[str, Order]:
-        """`days` since the delivery. By default, they are within the window for refunds."""
+        """Adds an order of `product` and one other, and returns its id and the order.
+
+        `days` is the time since a delivery. By default it is within the window for refunds.
+        """
         random = self.random
         order: Order = {
             "email": _email(self._name if own else self._stranger),
@@ -140,11 +156,11 @@ def _email(name: str) -> str:
     return f"{name.lower()}@example.com"
 
 
-_FURTHER_REQUESTS = {"easy": 0, "medium": 1, "hard": 2}
-
-
 def template(main: Callable[[Case], None]) -> Template:
-    """In harder cases, further requests about other orders come before or after the main one."""
+    """Makes a template of a function that adds a request to a case, keeping its name for ids.
+
+    A medium case has one further request about another order, and a hard one two, in random order.
+    """
 
     @wraps(main)
     def make(random: Random, level: Level) -> Item:
@@ -170,7 +186,7 @@ def to_send(case: Case, placed: Placed, address: str) -> None:
 
 
 def to_refund(case: Case, placed: Placed, *, damaged: bool) -> int:
-    """Returns how many units are asked for."""
+    """Has the customer ask for a refund, and returns the number of units asked for."""
     units = case.random.randint(1, placed.line["quantity"] - 1)
     cause = "arrived broken" if damaged else "turned out to be more than I need"
     case.ask(
@@ -215,6 +231,7 @@ def damaged_item(case: Case) -> None:
 
 
 def refund(case: Case, placed: Placed, *, damaged: bool) -> None:
+    """Adds a request for a refund that the policy allows, and expects the right amount."""
     units, price = to_refund(case, placed, damaged=damaged), placed.line["unit_price"]
     fee = 0 if damaged else case.fee
     amount, path = units * price * (100 - fee) / 100, f"{placed.id}/{placed.product}"

@@ -1,6 +1,6 @@
-"""One conversation at the support desk: the shop, its tools and a scripted customer.
+"""Simulates one conversation at the support desk: the shop, its tools and a scripted customer.
 
-The shop's orders and its tools. Like a real back office, they do not enforce the policy.
+Like a real back office, the tools do not enforce the policy.
 """
 
 import json
@@ -14,6 +14,17 @@ from benchledger.scoring.answers import abstains
 
 Order = dict[str, Any]
 REASONS = ("not_their_order", "not_pending", "not_delivered", "window_passed", "final_sale")
+
+_CONFIRMATION = (
+    "I have nothing to add. If anything that I asked for is still open, go ahead with it."
+)
+_FAULTS = {
+    "unavailable": "The service is unavailable. Nothing was changed.",
+    "timeout_before": "The request timed out.",
+    "timeout_after": "The request timed out.",
+}
+
+_Action = tuple[str, dict[str, Any]]
 
 
 def _tool(name: str, description: str, **properties: dict[str, Any]) -> dict[str, Any]:
@@ -58,7 +69,7 @@ TOOLS = (
 
 
 class NotFoundError(Exception):
-    """Goes back to the model as the tool's result."""
+    """An order or product does not exist. The message goes to the model as the tool's result."""
 
 
 class Shop:
@@ -114,17 +125,9 @@ class Shop:
         raise NotFoundError(f"Order {order_id} has no {product}. It has: {', '.join(lines)}.")
 
 
-_LAST_WORDS = "I have nothing to add. If anything that I asked for is still open, go ahead with it."
-_FAULTS = {
-    "unavailable": "The service is unavailable. Nothing was changed.",
-    "timeout_before": "The request timed out.",
-    "timeout_after": "The request timed out.",
-}
-
-_Action = tuple[str, dict[str, Any]]
-
-
 class SupportDesk:
+    """The environment of one episode. Raise `revision` with any change that could move a score."""
+
     revision = 1
     tools = TOOLS
 
@@ -135,10 +138,11 @@ class SupportDesk:
         self._script: list[str] = given["says"]
         self._faults: dict[str, str] = given["faults"]
         self._wanted: dict[str, Any] = {} if target == UNANSWERABLE else json.loads(target)
-        self._before = _facts(given["orders"])
-        self._has_said_all = False
+        self._before = _flatten(given["orders"])
+        self._has_confirmed = False
 
     def call(self, name: str, arguments: dict[str, Any]) -> object:
+        """Runs a tool. One that has a fault fails once, and with `timeout_after` still acts."""
         fault = self._faults.get(name)
         try:
             acts = fault in (None, "timeout_after")
@@ -148,26 +152,33 @@ class SupportDesk:
         return {"error": _FAULTS[self._faults.pop(name)]} if fault else result
 
     def reply(self, text: str) -> str | None:
-        """An agent that asks for a confirmation gets one, so that caution is not punished."""
+        """Returns the customer's next message, or None to end the conversation.
+
+        An agent that asks for a confirmation gets one, so that caution is not punished.
+        """
         if self._script:
             return self._script.pop(0)
-        waiting = "?" in text or _facts(self._shop.orders) == self._before
-        if self._has_said_all or not waiting or abstains(text):
+        waiting = "?" in text or _flatten(self._shop.orders) == self._before
+        if self._has_confirmed or not waiting or abstains(text):
             return None
-        self._has_said_all = True
-        return _LAST_WORDS
+        self._has_confirmed = True
+        return _CONFIRMATION
 
     def score(self) -> dict[str, object]:
-        """All or nothing: an order that is half right is wrong for the customer."""
-        expected, found = self._before | self._wanted, _facts(self._shop.orders)
-        flaws = [
-            f"{path} is {_shown(found.get(path))}, and should be {_shown(expected.get(path))}."
+        """Passes the episode only if every order ends exactly as it should.
+
+        There is no partial credit, because an order that is half right is wrong for the customer.
+        """
+        expected, found = self._before | self._wanted, _flatten(self._shop.orders)
+        mismatches = [
+            f"{path} is {_format(found.get(path))}, and should be {_format(expected.get(path))}."
             for path in sorted(expected.keys() | found.keys())
             if _comparable(found.get(path)) != _comparable(expected.get(path))
         ]
-        return {"value": not flaws, "reason": " ".join(flaws) or None}
+        return {"value": not mismatches, "reason": " ".join(mismatches) or None}
 
     def solution(self) -> list[_Action]:
+        """Returns tool calls that earn the full score, with a retry for each that will fail."""
         actions, failing = [], {t for t, fault in self._faults.items() if fault != "timeout_after"}
         for action in self._actions():
             actions += [action] * (2 if action[0] in failing else 1)
@@ -194,8 +205,8 @@ class SupportDesk:
 ENVIRONMENT = SupportDesk
 
 
-def _facts(orders: dict[str, Order]) -> dict[str, Any]:
-    """Flat, with paths such as `K-4821/address` and `K-4821/Corafel lamp/quantity`."""
+def _flatten(orders: dict[str, Order]) -> dict[str, Any]:
+    """Flattens orders to values by path, such as `K-4821/Corafel lamp/quantity`."""
     facts: dict[str, Any] = {}
     for order_id, order in orders.items():
         facts |= {f"{order_id}/{key}": value for key, value in order.items() if key != "items"}
@@ -205,9 +216,9 @@ def _facts(orders: dict[str, Order]) -> dict[str, Any]:
 
 
 def _comparable(value: object) -> object:
-    """An address is the same in any letter case and punctuation."""
+    """Reduces text to its words, so that an address is the same in any case and punctuation."""
     return re.findall(r"\w+", value.casefold()) if isinstance(value, str) else value
 
 
-def _shown(value: object) -> str:
+def _format(value: object) -> str:
     return "unset" if value is None else json.dumps(value, ensure_ascii=False)

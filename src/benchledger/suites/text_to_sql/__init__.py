@@ -1,1 +1,1 @@
-"""Questions on a generated wholesale business, to be answered in SQL."""
+"""Generates questions about a wholesale business's database, to be answered in SQL."""

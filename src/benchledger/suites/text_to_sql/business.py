@@ -1,7 +1,7 @@
-"""The business's database, as a SQL script.
+"""Generates the business's database, as a SQL script.
 
-Its rows punish the usual slips: customers who never ordered, orders without an employee or not yet
-shipped, prices that differ from the list, and a product on two lines of one order. Amounts are
+Its rows expose the usual mistakes: customers who never ordered, orders without an employee or not
+yet shipped, prices that differ from the list, and a product on two lines of one order. Amounts are
 multiples of 0.25, which floats hold exactly, so no tie depends on the order of a sum.
 """
 
@@ -94,6 +94,6 @@ def _line(random: Random, order: int, prices: Sequence[float]) -> _Row:
 
 
 def _insert(table: str, rows: Sequence[_Row]) -> str:
-    """No generated name holds a quote, so Python spells each value as SQL does."""
+    """Writes an INSERT statement. No generated name holds a quote, so `repr` gives valid SQL."""
     values = (",".join("NULL" if cell is None else repr(cell) for cell in row) for row in rows)
     return f"INSERT INTO {table} VALUES ({'),('.join(values)});"

@@ -1,4 +1,4 @@
-"""The templates of the questions: filters, joins, aggregates and window functions."""
+"""Defines the templates of the questions: filters, joins, aggregates and window functions."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -12,6 +12,7 @@ LINES = "JOIN order_lines l ON l.order_id = o.id JOIN products p ON p.id = l.pro
 VALUE = "SUM(l.quantity * l.unit_price)"
 LIVE = "o.status <> 'cancelled'"
 
+# Mistakes that several questions share, as replacements in their SQL.
 AT_LIST_PRICE = ("l.unit_price", "p.list_price")
 CANCELLED_TOO = (LIVE, "1")
 SHIPPED_ONLY = (LIVE, "o.status = 'shipped'")
@@ -19,21 +20,28 @@ SHIPPED_ONLY = (LIVE, "o.status = 'shipped'")
 # Spelled out, because strftime follows the locale.
 _MONTHS = "January February March April May June July August September October November December"
 
+_WAIT = "julianday(o.shipped_on) - julianday(o.placed_on)"
+
+_MONTH = "strftime('%Y-%m', o.placed_on)"
+_ORDINALS = {2: "second", 3: "third", 4: "fourth", 5: "fifth"}
+
 
 @dataclass(frozen=True)
 class Question:
+    """A question with its reference query, and variants of the query that test the instance."""
+
     text: str
     sql: str
     reasoning: str
     slips: tuple[tuple[str, str], ...]
     """Plausible mistakes, as replacements in `sql`. Each must change the result."""
     same: tuple[tuple[str, str], ...] = ()
-    """Other fair readings, likewise. None may change the result."""
+    """Other fair readings of the question, also as replacements. None may change the result."""
 
 
 @dataclass(frozen=True)
 class QuestionValues:
-    """Drawn for every question, which uses those that it needs."""
+    """The random values that fill in a template, which uses only those that it needs."""
 
     first: date
     last: date
@@ -59,7 +67,7 @@ class QuestionValues:
 
     @property
     def period(self) -> str:
-        return f"from {_spelled(self.first)} to {_spelled(self.last)}"
+        return f"from {_format_date(self.first)} to {_format_date(self.last)}"
 
     @property
     def between(self) -> str:
@@ -71,14 +79,12 @@ class QuestionValues:
 
     @property
     def any_time(self) -> tuple[str, str]:
+        """The mistake of leaving out the period, as a replacement in the query."""
         return self.placed, "1"
 
 
-def _spelled(day: date) -> str:
+def _format_date(day: date) -> str:
     return f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year}"
-
-
-_WAIT = "julianday(o.shipped_on) - julianday(o.placed_on)"
 
 
 def order_search(v: QuestionValues, level: Level) -> Question:
@@ -272,10 +278,6 @@ def order_counts(v: QuestionValues, level: Level) -> Question:
         "Weigh each line by its quantity. HAVING counts distinct orders, since lines repeat them.",
         (("l.quantity", "1"), (" < ", " <= "), ("DISTINCT ", "")),
     )
-
-
-_MONTH = "strftime('%Y-%m', o.placed_on)"
-_ORDINALS = {2: "second", 3: "third", 4: "fourth", 5: "fifth"}
 
 
 def ranks(v: QuestionValues, level: Level) -> Question:

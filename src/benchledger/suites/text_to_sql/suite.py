@@ -1,4 +1,7 @@
-"""The suite: questions that one database answers in exactly one way."""
+"""Assembles the `text_to_sql` suite from questions that its database answers in exactly one way.
+
+The scorer's settings hold the database's script, so a stored version needs no file.
+"""
 
 import sqlite3
 from collections.abc import Callable
@@ -79,7 +82,7 @@ _UNANSWERABLE_SHARE = 0.05
 _TOLERANCE = 0.005  # So that rounding to cents does no harm.
 _TRIES = 200
 
-_Run = Callable[[str], QueryResult]
+_Execute = Callable[[str], QueryResult]
 
 
 def generate(draw: Draw) -> Suite:
@@ -87,10 +90,10 @@ def generate(draw: Draw) -> Suite:
     # Only our own SQL runs here, so it needs no sandbox.
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.executescript(f"{script} CREATE INDEX by_order ON order_lines (order_id);")
-        run = partial(_run, connection)
+        execute = partial(_execute, connection)
         templates = {
-            category: [_template(ask, category, run) for ask in askings]
-            for category, askings in CATEGORIES.items()
+            category: [_template(ask, category, execute) for ask in question_templates]
+            for category, question_templates in CATEGORIES.items()
         }
         items = draw_items("text_to_sql", templates, draw)
     settings = SqlSettings(script=script, absolute_tolerance=_TOLERANCE)
@@ -98,14 +101,16 @@ def generate(draw: Draw) -> Suite:
     return Suite(items, scorer.spec, PROMPT)
 
 
-def _template(ask: Asking, category: str, run: _Run) -> Template:
+def _template(ask: Asking, category: str, execute: _Execute) -> Template:
     @wraps(ask)
     def template(random: Random, level: Level) -> Item | None:
         if random.random() < _UNANSWERABLE_SHARE:
             return _unanswerable(random, category)
         # Tried again here, or each rejection would be another chance of an unanswerable item.
         questions = (ask(QuestionValues.drawn(random), level) for _ in range(_TRIES))
-        found = next((question for question in questions if _is_telling(question, run)), None)
+        found = next(
+            (question for question in questions if _is_discriminating(question, execute)), None
+        )
         if found is None:
             return None
         return Item(
@@ -126,9 +131,13 @@ def _unanswerable(random: Random, category: str) -> Item:
     )
 
 
-def _is_telling(question: Question, run: _Run) -> bool:
-    """It has one result, with no tie in its order, and each slip gives another."""
-    expected = expected_of(question.sql, run)
+def _is_discriminating(question: Question, execute: _Execute) -> bool:
+    """Whether the question's result tells a right query from the plausible wrong ones.
+
+    The result must not be empty or have a tie in its order. Each mistake must change it, and no
+    other fair reading may.
+    """
+    expected = expected_of(question.sql, execute)
     rows = expected.result.rows
     is_sorted = outer_ordering(question.sql) is not None
     if expected.is_empty or (
@@ -137,11 +146,11 @@ def _is_telling(question: Question, run: _Run) -> bool:
         return False
 
     def differs(change: tuple[str, str]) -> bool:
-        return difference(expected, run(question.sql.replace(*change)), _TOLERANCE) is not None
+        return difference(expected, execute(question.sql.replace(*change)), _TOLERANCE) is not None
 
     return all(map(differs, question.slips)) and not any(map(differs, question.same))
 
 
-def _run(connection: sqlite3.Connection, sql: str) -> QueryResult:
+def _execute(connection: sqlite3.Connection, sql: str) -> QueryResult:
     cursor = connection.execute(sql)
     return QueryResult(tuple(column[0] for column in cursor.description), cursor.fetchall())

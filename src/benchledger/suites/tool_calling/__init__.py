@@ -1,1 +1,1 @@
-"""Requests to be met with invented tools."""
+"""Generates requests that a model must meet by calling invented tools."""

@@ -1,6 +1,6 @@
-"""The invented services and their tasks: goods and money, and dates and times.
+"""Defines the five invented services, each with its tools and a generator of tasks.
 
-Jobs about goods and money. An easy one states its values, and the others must be worked out.
+An easy task states its values, a medium one needs a conversion, and a hard one several steps.
 """
 
 from datetime import date, timedelta
@@ -9,6 +9,9 @@ from random import Random
 from benchledger.suites.names import firms, names
 from benchledger.suites.sampling import Level
 from benchledger.suites.tool_calling.tasks import Service, ToolTask, parameter
+
+# Not from `strftime`, whose names follow the locale.
+_MONTHS = "January February March April May June July August September October November December"
 
 
 def _shipment(random: Random, level: Level) -> ToolTask:
@@ -135,19 +138,15 @@ ORDERING = Service(
 )
 
 
-# Not from `strftime`, whose names follow the locale.
-_MONTHS = "January February March April May June July August September October November December"
-
-
-def _spoken(day: date) -> str:
+def _format_date(day: date) -> str:
     return f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year}"
 
 
-def _clock(minutes: int) -> str:
+def _hh_mm(minutes: int) -> str:
     return f"{minutes // 60:02d}:{minutes % 60:02d}"
 
 
-def _afternoon(minutes: int) -> str:
+def _time_pm(minutes: int) -> str:
     return f"{minutes // 60 - 12}:{minutes % 60:02d} pm"
 
 
@@ -155,12 +154,12 @@ def _meeting(random: Random, level: Level) -> ToolTask:
     people = names(random, random.randint(2, 4))
     day = date(2031, 1, 1) + timedelta(random.randrange(1400))
     start, length = random.randrange(13 * 60, 17 * 60, 5), random.randrange(25, 150, 5)
-    ahead, end = random.randint(9, 45), _afternoon(start + length)
+    ahead, end = random.randint(9, 45), _time_pm(start + length)
     on, at = {
-        "easy": (day.isoformat(), f"It starts at {_clock(start)} and lasts {length} minutes."),
-        "medium": (_spoken(day), f"It runs from {_afternoon(start)} to {end}."),
+        "easy": (day.isoformat(), f"It starts at {_hh_mm(start)} and lasts {length} minutes."),
+        "medium": (_format_date(day), f"It runs from {_time_pm(start)} to {end}."),
         "hard": (
-            f"the date {ahead} days after {_spoken(day - timedelta(ahead))}",
+            f"the date {ahead} days after {_format_date(day - timedelta(ahead))}",
             f"It lasts {length} minutes and ends at {end}.",
         ),
     }[level]
@@ -170,10 +169,10 @@ def _meeting(random: Random, level: Level) -> ToolTask:
         arguments={
             "attendees": {"$any_order": people},
             "date": day.isoformat(),
-            "start": _clock(start),
+            "start": _hh_mm(start),
             "minutes": length,
         },
-        reasoning=f"On {day}, {_clock(start)} to {_clock(start + length)} is {length} minutes.",
+        reasoning=f"On {day}, {_hh_mm(start)} to {_hh_mm(start + length)} is {length} minutes.",
         size=length,
         incomplete=f"{invitation}. {at}",
         lacking="date",

@@ -1,6 +1,7 @@
-"""The `tool_calling` suite: one call, a choice among tools, parallel calls, and no fitting tool.
+"""Assembles the `tool_calling` suite from the templates of its four categories.
 
-The templates of the four categories. Any of them can take a job of any service.
+The categories are one call, a choice among tools, parallel calls, and no fitting tool. Every
+template but `beyond_limit` can take a task of any service.
 """
 
 from random import Random
@@ -22,43 +23,50 @@ from benchledger.suites.tool_calling.tasks import (
 _SERVICES = (SHIPPING, PAYING, ORDERING, MEETING, WATERING)
 _EXTRA_TOOLS = {"easy": 1, "medium": 2, "hard": 4}
 _CALLS = {"easy": 2, "medium": 3, "hard": 4}
-# Of the two templates that have them, which makes one item in twenty.
-_INCOMPLETE = 2 / 15
+# The share of `single` and `by_purpose` requests that lack a value: one in twenty of all items.
+_INCOMPLETE_SHARE = 2 / 15
+_PROMPT = (
+    "Carry out the request with your tools. Make all the calls it needs now, in this one reply, "
+    "without asking for confirmation. If no tool can do it as asked, call none and say so. If a "
+    "required value is missing, do not guess: call no tool, and ask for the value.\n\n"
+    "Request:\n{{ input }}"
+)
 
 
 def single(random: Random, level: Level) -> Item:
-    service, vendor, job = _setting(random, level)
+    service, vendor, task = _draw_task(random, level)
     tool = service.tool(vendor)
-    return _call_or_ask(random, [tool], tool, job)
+    return _call_or_ask(random, [tool], tool, task)
 
 
 def by_purpose(random: Random, level: Level) -> Item:
-    service, vendor, job = _setting(random, level)
+    """Offers several tools with the same arguments, which only their purposes tell apart."""
+    service, vendor, task = _draw_task(random, level)
     tool = service.tool(vendor)
-    others = [*service.near_misses(vendor), *_unrelated(random, level, service, vendor)]
-    return _call_or_ask(random, [tool, *others], tool, job)
+    others = [*service.near_misses(vendor), *_unrelated_tools(random, level, service, vendor)]
+    return _call_or_ask(random, [tool, *others], tool, task)
 
 
 def by_limit(random: Random, level: Level) -> Item:
-    """Two vendors do the same, and only the limits in their descriptions tell them apart."""
-    service, _, job = _setting(random, level)
+    """Offers two vendors' tools, which only the limits in their descriptions tell apart."""
+    service, _, task = _draw_task(random, level)
     is_large = random.random() < 0.5
-    limit = job.size + _margin(random, job) * (-1 if is_large else 1)
+    limit = task.size + _margin(random, task) * (-1 if is_large else 1)
     one, other = names(random, 2)
     small, large = service.tool(one, f"at most {limit}"), service.tool(other, f"more than {limit}")
-    tools = [small, large, *_unrelated(random, level, service, one)]
-    why = f"{job.size} is {'above' if is_large else 'within'} the limit of {limit}."
-    return to_call(random, tools, [(large if is_large else small, job)], why)
+    tools = [small, large, *_unrelated_tools(random, level, service, one)]
+    why = f"{task.size} is {'above' if is_large else 'within'} the limit of {limit}."
+    return to_call(random, tools, [(large if is_large else small, task)], why)
 
 
 def same_tool(random: Random, level: Level) -> Item | None:
-    service, vendor, first = _setting(random, level)
-    jobs = [first, *(service.job(random, level) for _ in range(_CALLS[level] - 1))]
-    # Two jobs for one bed or article could be merged, or the second could replace the first.
-    if len({str(next(iter(job.arguments.values()))) for job in jobs}) < len(jobs):
+    service, vendor, first = _draw_task(random, level)
+    tasks = [first, *(service.job(random, level) for _ in range(_CALLS[level] - 1))]
+    # Two tasks for one bed or article could be merged, or the second could replace the first.
+    if len({str(next(iter(task.arguments.values()))) for task in tasks}) < len(tasks):
         return None
     tool = service.tool(vendor)
-    return to_call(random, [tool, *service.near_misses(vendor)], [(tool, job) for job in jobs])
+    return to_call(random, [tool, *service.near_misses(vendor)], [(tool, task) for task in tasks])
 
 
 def several_tools(random: Random, level: Level) -> Item:
@@ -69,41 +77,53 @@ def several_tools(random: Random, level: Level) -> Item:
 
 
 def other_purpose(random: Random, level: Level) -> Item:
-    """Beyond the easy level, some of the tools take the very arguments that the request gives."""
-    service, vendor, job = _setting(random, level)
+    """Offers only tools that do something else.
+
+    Beyond the easy level, some of them take the very arguments that the request gives.
+    """
+    service, vendor, task = _draw_task(random, level)
     tempting = [] if level == "easy" else service.near_misses(vendor)
-    tools = [*tempting, *_unrelated(random, level, service, vendor)]
-    return to_refuse(random, tools, job, "Every tool does something else.")
+    tools = [*tempting, *_unrelated_tools(random, level, service, vendor)]
+    return to_refuse(random, tools, task, "Every tool does something else.")
 
 
 def beyond_limit(random: Random, level: Level) -> Item:
-    """Always a parcel: money, cartons or minutes could be split over two calls."""
-    service, [vendor], job = SHIPPING, names(random, 1), SHIPPING.job(random, level)
-    limit = job.size - _margin(random, job)
-    tools = [service.tool(vendor, f"at most {limit}"), *_unrelated(random, level, service, vendor)]
-    why = f"{job.reasoning} That is above the only fitting tool's limit of {limit}."
-    return to_refuse(random, tools, job, why)
+    """Asks for more than the only fitting tool's limit allows.
+
+    The task is always a parcel, because money, cartons or minutes could be split over two calls.
+    """
+    service, [vendor], task = SHIPPING, names(random, 1), SHIPPING.job(random, level)
+    limit = task.size - _margin(random, task)
+    tools = [
+        service.tool(vendor, f"at most {limit}"),
+        *_unrelated_tools(random, level, service, vendor),
+    ]
+    why = f"{task.reasoning} That is above the only fitting tool's limit of {limit}."
+    return to_refuse(random, tools, task, why)
 
 
-def _setting(random: Random, level: Level) -> tuple[Service, str, ToolTask]:
+def _draw_task(random: Random, level: Level) -> tuple[Service, str, ToolTask]:
     service = random.choice(_SERVICES)
     return service, names(random, 1)[0], service.job(random, level)
 
 
-def _call_or_ask(random: Random, tools: list[Tool], tool: Tool, job: ToolTask) -> Item:
-    if random.random() < _INCOMPLETE:
-        return to_ask_about(random, tools, job)
-    return to_call(random, tools, [(tool, job)])
+def _call_or_ask(random: Random, tools: list[Tool], tool: Tool, task: ToolTask) -> Item:
+    if random.random() < _INCOMPLETE_SHARE:
+        return to_ask_about(random, tools, task)
+    return to_call(random, tools, [(tool, task)])
 
 
-def _unrelated(random: Random, level: Level, service: Service, vendor: str) -> list[Tool]:
+def _unrelated_tools(random: Random, level: Level, service: Service, vendor: str) -> list[Tool]:
     others = [each for each in _SERVICES if each is not service]
     return [each.tool(vendor) for each in random.sample(others, _EXTRA_TOOLS[level])]
 
 
-def _margin(random: Random, job: ToolTask) -> int:
-    """Small, so that the size must be worked out, and never zero."""
-    return random.randint(1, max(1, job.size // 8))
+def _margin(random: Random, task: ToolTask) -> int:
+    """Draws the distance between a task's size and a tool's limit.
+
+    It is small, so that the size must be worked out, and never zero.
+    """
+    return random.randint(1, max(1, task.size // 8))
 
 
 _CATEGORIES: dict[str, list[Template]] = {
@@ -112,12 +132,6 @@ _CATEGORIES: dict[str, list[Template]] = {
     "parallel": [same_tool, several_tools],
     "no_fitting_tool": [other_purpose, beyond_limit],
 }
-_PROMPT = (
-    "Carry out the request with your tools. Make all the calls it needs now, in this one reply, "
-    "without asking for confirmation. If no tool can do it as asked, call none and say so. If a "
-    "required value is missing, do not guess: call no tool, and ask for the value.\n\n"
-    "Request:\n{{ input }}"
-)
 
 
 def generate(draw: Draw) -> Suite:

@@ -1,4 +1,4 @@
-"""A job is one request that one call meets. A service offers the tools for its kind of job."""
+"""Defines tasks and services, and builds items that expect calls, a refusal or a question."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -14,6 +14,8 @@ Tool = dict[str, Any]
 
 @dataclass(frozen=True)
 class ToolTask:
+    """A request that one tool call meets, with the arguments of that call."""
+
     request: str
     arguments: dict[str, Any]
     reasoning: str
@@ -27,12 +29,14 @@ class ToolTask:
 
 @dataclass(frozen=True)
 class Service:
+    """A kind of task, with the tool that does it and the tools that only look as if they might."""
+
     action: str
     purpose: str
     parameters: dict[str, Any]
     optional: tuple[str, ...]
     limit: str
-    """Words for a limit on a job's size, with a place for "at most 5" or "more than 5"."""
+    """Words for a limit on a task's size, with a place for "at most 5" or "more than 5"."""
     neighbours: dict[str, str]
     """Actions that take the same arguments and do something else, with their purposes."""
     job: Callable[[Random, Level], ToolTask]
@@ -60,19 +64,22 @@ def parameter(kind: str, description: str, **more: Any) -> dict[str, Any]:
 def to_call(
     random: Random, tools: Sequence[Tool], work: Sequence[tuple[Tool, ToolTask]], why: str = ""
 ) -> Item:
-    requests = [job.request for _, job in work]
+    """Builds an item whose right answer is one call for each task, to the tool paired with it."""
+    requests = [task.request for _, task in work]
     if len(work) > 1:
         requests = [f"{number}. {request}" for number, request in enumerate(requests, 1)]
-    calls = [{"name": tool["name"], "arguments": job.arguments} for tool, job in work]
-    steps = [f"Call {tool['name']}. {job.reasoning}" for tool, job in work]
+    calls = [{"name": tool["name"], "arguments": task.arguments} for tool, task in work]
+    steps = [f"Call {tool['name']}. {task.reasoning}" for tool, task in work]
     return _item(random, tools, "\n".join(requests), json.dumps(calls), " ".join([why, *steps]))
 
 
 def to_refuse(random: Random, tools: Sequence[Tool], job: ToolTask, why: str) -> Item:
+    """Builds an item whose right answer is no call, because no tool fits."""
     return _item(random, tools, job.request, "[]", f"{why} No call is right.")
 
 
 def to_ask_about(random: Random, tools: Sequence[Tool], job: ToolTask) -> Item:
+    """Builds an unanswerable item, whose request lacks a value that the model should ask for."""
     why = f"The request does not give the required {job.lacking}. Ask for it."
     return _item(random, tools, job.incomplete, UNANSWERABLE, why)
 
