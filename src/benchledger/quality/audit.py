@@ -1,4 +1,4 @@
-"""Audits a benchmark version: finds it, measures it, applies the thresholds and records the result."""
+"""Audits a benchmark version: measures it, applies the thresholds and records the result."""
 
 import re
 import secrets
@@ -33,7 +33,10 @@ from benchledger.storage.versions import list_versions, read_entries, read_items
 
 
 def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark | BenchmarkVersion:
-    """A benchmark that can be run, or else a stored version: imported, say, or partly redacted."""
+    """Resolve a reference to a benchmark that can be run, or else to a stored version.
+
+    A version that was imported or is partly redacted cannot be run, but can still be audited.
+    """
     try:
         return resolve_benchmark(project, reference, **overrides)
     except InputError:
@@ -79,10 +82,13 @@ def audit_benchmark(
     night: str | None = None,
     deadline: Deadline | None = None,
 ) -> Audit:
-    """Warnings and skipped checks do not fail an audit.
+    """Run every check on a benchmark version, write its report, and record the audit.
 
-    A night pays for a check once per version, and again only when the served judge changes. A
-    team's expectations and other packages' checks are free, so every audit makes them anew.
+    Warnings and skipped checks do not fail an audit.
+
+    A night pays for a check once per version, and again only if the check failed or the served
+    judge has changed. A team's expectations and other packages' checks are free, so every audit
+    runs them.
     """
     from benchledger.quality.checks.plugin import run_plugin_checks
     from benchledger.quality.data_docs import write_data_docs
@@ -91,8 +97,8 @@ def audit_benchmark(
 
     cap = cap or BudgetLimit()
     work, owner = (night, "night") if night else (f"audit-{secrets.token_hex(6)}", "audit")
-    account = ModelSession(store, work, cap, owner, deadline)
-    subject = build_context(store, project, target, account)
+    session = ModelSession(store, work, cap, owner, deadline)
+    subject = build_context(store, project, target, session)
     judges = list(subject.scorer.judges) if subject.scorer else []
     require_prices(cap, [each for each, _ in [*judges, *filter(None, [model])]])
     settings, tables = project.quality(subject.name), Tables(subject)
@@ -100,10 +106,10 @@ def audit_benchmark(
     # First, so that a mistake in the project file is found before anything is paid for.
     own = validator.check_own(settings, strict=strict)
     added = run_plugin_checks(tables, settings, strict=strict)
-    earlier = _earlier(subject)
+    earlier = _find_earlier_audit(subject)
     failed = {c.name: c for c in (earlier.checks if earlier else ()) if c.status == "fail"}
-    known = _still_valid(subject, earlier, every=bool(night), model_given=bool(model))
-    measured = list(CheckRunner(subject, account, model, known, failed).everything())
+    known = _reusable_measurements(subject, earlier, every=bool(night), model_given=bool(model))
+    measured = list(CheckRunner(subject, session, model, known, failed).everything())
     limits = thresholds(settings, judged=bool(judges), strict=strict)
     checks = (
         *map(validator.name_rows, measured, decide(measured, limits)),
@@ -113,7 +119,7 @@ def audit_benchmark(
     docs = data_docs(project.make_workspace(), subject.name, subject.version)
     write_data_docs(docs, checks, validator.outcomes)
     analysis, suspects = summarise_items(store, subject.name, subject.version)
-    served = account.served_judges or (earlier.served_judges if earlier else ())
+    served = session.served_judges or (earlier.served_judges if earlier else ())
     with store.writing() as writer:
         if isinstance(target, Benchmark):
             register_benchmark(writer, target)
@@ -134,22 +140,30 @@ def audit_benchmark(
 
 
 def data_docs(workspace: Path, benchmark: str, version: str) -> Path:
-    """Its name is safe for a folder, and in Data Docs, which do not escape it."""
+    """Return the folder of a version's Data Docs.
+
+    Its name is made safe for a file system, and for Data Docs, which do not escape it.
+    """
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", benchmark)[:60]
     return workspace / "quality" / f"{name}-{short(version)}"
 
 
-def _earlier(subject: AuditContext) -> Audit | None:
-    """A version that has just been frozen was audited as a draft."""
+def _find_earlier_audit(subject: AuditContext) -> Audit | None:
+    """Find the version's latest audit, which is under the draft's name if it was just frozen."""
     names = subject.name, draft_name(subject.name)
     audits = (latest_audit(subject.source, name, subject.version) for name in names)
     return next(filter(None, audits), None)
 
 
-def _still_valid(
+def _reusable_measurements(
     subject: AuditContext, earlier: Audit | None, *, every: bool, model_given: bool
 ) -> dict[str, Measurement]:
-    """What an earlier audit paid to learn. A failure may have been an outage, so it is not kept."""
+    """Return the measurements of an earlier audit that need not be paid for again.
+
+    With `every`, these are all that passed or warned, unless the served judge has changed. A
+    failure may have been an outage, so it is measured again. Otherwise only `missing_reference` is
+    reused, and only if no model is given to measure it with.
+    """
     if earlier is None:
         return {}
     served = {judge for run in subject.runs[-1:] for judge in run.served_judges}

@@ -1,4 +1,4 @@
-"""A benchmark version under audit, with what the ledger knows of it."""
+"""Holds the benchmark version under audit, and the helpers that the checks share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ NO_CONTENT = (
 
 
 class RowMeasurement(Measurement):
-    """A measurement of rows, with the expectation by which an audit finds those at fault."""
+    """A measurement over a table's rows, with the expectation that finds the rows at fault."""
 
     expectation: Expectation
     columns: dict[str, list[Any]] | None = None
@@ -47,6 +47,8 @@ def of_items(
 
 @dataclass
 class AuditContext:
+    """A benchmark version under audit, with its items, its scorer and its stored runs."""
+
     source: Reader
     name: str
     version: str
@@ -64,11 +66,12 @@ class AuditContext:
 
     @cached_property
     def standings(self) -> list[Run]:
+        """The latest complete run of each model version, oldest first."""
         return latest_by_model_version(self.runs)
 
 
 def runs_on(source: Reader, benchmark: str, version: str) -> list[Run]:
-    """Oldest first. Of trials, only the pilots of its authoring."""
+    """List the runs on a version, oldest first. Trials are left out, except authoring's pilots."""
     pilots = [run for run in list_runs(source, draft_name(benchmark)) if run.trial]
     others = [run for run in list_runs(source, benchmark) if not run.trial]
     every = oldest_first(source, [*pilots, *others])
@@ -76,11 +79,12 @@ def runs_on(source: Reader, benchmark: str, version: str) -> list[Run]:
 
 
 def skipped(name: str, how_to_supply: str) -> Measurement:
+    """Make the measurement of a check that lacks its data, with advice on how to supply it."""
     return Measurement(name=name, value=None, finding=how_to_supply)
 
 
 def sample(items: Sequence[Item], most: int) -> list[Item]:
-    """The same ones every time, whatever the order of the dataset."""
+    """Take up to `most` items. They are the same every time, whatever the dataset's order."""
     if len(items) <= most:
         return list(items)
     return sorted(items, key=lambda item: text_hash(item.id))[:most]

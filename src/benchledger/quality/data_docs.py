@@ -39,7 +39,7 @@ _ONE_AT_A_TIME = Lock()
 def write_data_docs(
     folder: Path, checks: Sequence[Check], outcomes: Mapping[str, ExpectationOutcome]
 ) -> None:
-    """Write a page with a section for each check that was not skipped, in place of the last."""
+    """Write the report, with a section for each check that was not skipped, replacing the last."""
     results = [
         _result(each, outcomes.get(each.name)) for each in checks if each.status != "skipped"
     ]
@@ -94,7 +94,10 @@ def _context(folder: Path) -> AbstractDataContext:
 
 
 def _result(check: Check, outcome: ExpectationOutcome | None) -> ExpectationValidationResult:
-    """A check as a result. Its success is the audit's, whose thresholds allow for weights."""
+    """Convert a check to a Great Expectations result.
+
+    Its success is taken from the audit, whose thresholds allow for the items' weights.
+    """
     description = f"{check.status.upper()}: {check.detail}"
     found: dict[str, Any] = {"observed_value": check.value}
     rows = [f"item {each}" for each in check.items[:ROWS_NAMED]]
@@ -112,16 +115,16 @@ def _result(check: Check, outcome: ExpectationOutcome | None) -> ExpectationVali
     # The type only chooses how a result is drawn. Other types would draw their arguments.
     config = ExpectationConfiguration(
         type="expect_column_values_to_not_be_in_set",
-        kwargs={"column": _as_text(check.name), "value_set": ["at fault"]},
-        description=_as_text(description),
+        kwargs={"column": _escape(check.name), "value_set": ["at fault"]},
+        description=_escape(description),
     )
     return ExpectationValidationResult(
         success=check.status == "pass",
         expectation_config=config,
-        result=found | {"partial_unexpected_list": [_as_text(row) for row in rows]},
+        result=found | {"partial_unexpected_list": [_escape(row) for row in rows]},
     )
 
 
-def _as_text(text: str) -> str:
+def _escape(text: str) -> str:
     """Escape HTML, and the signs that Data Docs' own templates replace."""
     return html.escape(text).replace("$", "&#36;").replace("{", "&#123;")

@@ -82,7 +82,7 @@ class TableValidator:
         return check.model_copy(update={"evidence": as_evidence(shown)})
 
     def check_own(self, settings: Mapping[str, Limits], *, strict: bool) -> list[Check]:
-        """A check for each of a team's expectations. One that is wrongly written is an error."""
+        """Run a team's own expectations. One that is wrongly written raises `InputError`."""
         return [
             self._check(name, each, blocks=strict or each.blocks)
             for name, each in settings.items()
@@ -91,7 +91,7 @@ class TableValidator:
 
     def _check(self, name: str, expectation: Expectation, *, blocks: bool) -> Check:
         _require_valid(name, expectation)
-        table, lack = self._tables.get(expectation.table), self._tables.lack(expectation.table)
+        table, why_empty = self._tables.get(expectation.table), self._tables.lack(expectation.table)
         columns = _columns(expectation)
         for column in (each for each in columns if each not in table):
             unknown = (
@@ -101,9 +101,13 @@ class TableValidator:
             if not column.startswith(PREFIXES[expectation.table]):
                 raise _invalid(name, unknown)
             # This column depends on the data, so the fault may be the benchmark's.
-            return _skipped(name, lack) if lack else not_measured(name, unknown, blocks=blocks)
-        if table.empty or (lack and table[columns].isna().all(axis=None) and columns):
-            return _skipped(name, lack or "There are no rows.")
+            return (
+                _skipped(name, why_empty)
+                if why_empty
+                else not_measured(name, unknown, blocks=blocks)
+            )
+        if table.empty or (why_empty and table[columns].isna().all(axis=None) and columns):
+            return _skipped(name, why_empty or "There are no rows.")
         no_values = f"No row has a value in {format_list(columns)}, so there is nothing to check."
         reads_values = columns and not _ABOUT_NULLS.search(expectation.type)
         if reads_values and table[columns].isna().all(axis=None):
@@ -121,7 +125,7 @@ class TableValidator:
 
 
 def describe(expectation: Expectation) -> str:
-    """An expectation in one line. Arguments that are texts are left out, as they may be secret."""
+    """Describe an expectation in one line, without its text arguments, which may be secret."""
     numbers = [
         f"{name} {value}"
         for name, value in expectation.arguments.items()
@@ -131,7 +135,7 @@ def describe(expectation: Expectation) -> str:
 
 
 def _build(expectation: Expectation) -> gx_expectation.Expectation:
-    """The expectation as Great Expectations' own object."""
+    """Convert an expectation to Great Expectations' own object."""
     arguments: dict[str, Any] = expectation.arguments
     return get_expectation_impl(expectation.type)(**arguments)
 
@@ -165,7 +169,10 @@ def _validate(expectation: Expectation, table: pd.DataFrame) -> ExpectationOutco
 
 
 def _as_check(name: str, outcome: ExpectationOutcome, caveat: str, *, blocks: bool) -> Check:
-    """The value is the share of rows at fault, or the figure observed, or else 1 for a failure."""
+    """Convert an expectation's outcome to a check.
+
+    Its value is the share of rows at fault, or the figure observed, or else 1 for a failure.
+    """
     expectation, rows = outcome.expectation, outcome.unexpected
     sentences = [f"{describe(expectation)} {'holds' if outcome.success else 'does not hold'}."]
     value, ids = float(not outcome.success), () if rows is None else item_ids(rows)
@@ -236,7 +243,7 @@ def _require_valid(name: str, expectation: Expectation) -> None:
 
 
 def _references(value: Any) -> Iterator[str]:
-    """The keys that stand for a value from elsewhere. A JSON schema's would be downloaded."""
+    """Yield the keys that refer to a value elsewhere, such as a `$ref` that would be downloaded."""
     if isinstance(value, dict):
         for key, inner in value.items():
             is_link = key in ("$ref", "$dynamicRef") and not str(inner).startswith("#")

@@ -1,4 +1,4 @@
-"""Signs that `contains` graded how an answer is written, and not what it says."""
+"""Warns when `contains` seems to have graded how an answer is written, and not what it says."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
 _PLAIN_NO = re.compile(r"\A\W*no\b|\bno\b(?! \w)", re.IGNORECASE)
 
 
-def _another_spelling(target: str, answer: str) -> bool:
+def _is_number_respelled(target: str, answer: str) -> bool:
     number = NUMBER.fullmatch(target)
     # In a code such as 007, the zeros matter.
     if not number or re.match(r"0\d", target) or (value := quantity(number).value) is None:
@@ -26,7 +26,7 @@ def _another_spelling(target: str, answer: str) -> bool:
     return any(quantity(each).value == value for each in NUMBER.finditer(answer))
 
 
-def _date_in_words(target: str, answer: str) -> bool:
+def _is_date_in_words(target: str, answer: str) -> bool:
     if not _DATE.fullmatch(target) or _DATE.search(answer):
         return False
     year, *others = sorted(map(int, re.findall(r"\d+", target)), reverse=True)
@@ -34,47 +34,47 @@ def _date_in_words(target: str, answer: str) -> bool:
     return year in numbers and not numbers.isdisjoint(others)
 
 
-def _shortened(target: str, _: str) -> bool:
+def _is_shortened_number(target: str, _: str) -> bool:
     return bool(_SHORTENED.fullmatch(target))
 
 
-def _sentence(target: str, _: str) -> bool:
+def _is_sentence(target: str, _: str) -> bool:
     return len(target.split()) >= (4 if target.endswith((".", "!")) else 8)
 
 
-def _no_in_passing(target: str, answer: str) -> bool:
+def _is_no_in_a_phrase(target: str, answer: str) -> bool:
     return target.lower() == "no" and not _PLAIN_NO.search(answer)
 
 
-# The score that is in doubt, the sign of it, and what to tell the user.
+# Each entry has the score that may be mistaken, a test of target and answer, and the advice.
 _SIGNS: list[tuple[int, Callable[[str, str], bool], str]] = [
     (
         0,
-        _sentence,
+        _is_sentence,
         "the expected answer is a sentence, which a reply must hold word for word. Shorten it to "
         "the key fact, or use --scorer judge.",
     ),
     (
         0,
-        _another_spelling,
+        _is_number_respelled,
         "the reply has the expected number in another spelling, as 19.50 is of 19.5. Write it as "
         'the model does, in a text cell, or list both: ["19.5", "19.50"].',
     ),
     (
         0,
-        _date_in_words,
+        _is_date_in_words,
         "the expected date is in digits, and the reply's is not. Write it as the model does, in a "
         'text cell, or list both: ["2027-03-01", "March 1, 2027"].',
     ),
     (
         0,
-        _shortened,
+        _is_shortened_number,
         "the expected answer looks like a long number that a spreadsheet cut short, as in "
         "4.50001E+12. Format the column as text and enter it again.",
     ),
     (
         1,
-        _no_in_passing,
+        _is_no_in_a_phrase,
         'the expected "no" is only part of a phrase, as in "no idea". Expect words that only a '
         "right reply has, or use --scorer judge.",
     ),
@@ -82,17 +82,17 @@ _SIGNS: list[tuple[int, Callable[[str, str], bool], str]] = [
 
 
 def spelling_doubts(source: Reader, run: Run) -> list[str]:
-    """A warning for each sign that the run's answers show. No score changes."""
+    """Return a warning for each kind of likely misgrading in a run. No score changes."""
     scorer = get_version(source, run.benchmark, run.benchmark_version).scorer
     if scorer is None or not traits_of(scorer).needs_same_spelling:
         return []
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     answers = with_texts(source, entries[:_SAMPLE], read_results(source, run.run))
     among = f"Among the first {_SAMPLE:,} items: " if len(entries) > _SAMPLE else ""
-    return [among + doubt for doubt in _doubts(answers)]
+    return [among + warning for warning in _find_warnings(answers)]
 
 
-def _doubts(answers: Sequence[Answer]) -> Iterator[str]:
+def _find_warnings(answers: Sequence[Answer]) -> Iterator[str]:
     for score, sign, advice in _SIGNS:
         # Someone who lists several targets has thought of their spellings.
         items = {

@@ -1,4 +1,9 @@
-"""Measures how each item behaves over the models that ran it, and finds probable label errors."""
+"""Measures how each item behaves over the models that ran it, and finds probable label errors.
+
+Repeats are averaged, partial credit counts as a fraction, and a missing score is left out. Item
+weights play no part. Difficulty and discrimination come from a two-parameter logistic model, whose
+prior holds discrimination near 1, so with few models it is stable but says little.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -23,14 +28,18 @@ from benchledger.storage.versions import read_entries
 FEWEST_MODELS = 3
 _RUNS_AS_REPEATS = 5
 
+_SUSPECTS_EXPLAINED = 10
+_LONGEST_ANSWER = 200
+"""Longer answers are not compared, since they differ in wording even where they agree."""
+
 
 class ItemStatistics(NamedTuple):
     id: str
     category: str | None
     models: int
-    """How many have a score for it."""
+    """How many models have a score for the item."""
     score: float | None
-    """Their mean."""
+    """The mean of those models' scores."""
     difficulty: float | None
     """The log-odds that a model of average ability fails it."""
     discrimination: float | None
@@ -56,10 +65,15 @@ class ItemAnalysis(NamedTuple):
 
 
 def analyse_items(source: Reader, benchmark: str, version: str) -> ItemAnalysis:
-    """`version` is the whole hash. With too few models, the summary says so and fits are None."""
+    """Compute each item's statistics and each model's ability. `version` is the whole hash.
+
+    With too few models, the summary says so and the fitted values are None.
+    """
     runs = list(filter(is_usable, runs_on(source, benchmark, version)))
     if not runs:
-        return ItemAnalysis(ItemSummary(skipped=_too_few(benchmark, 0)), [], [], np.empty((0, 0)))
+        return ItemAnalysis(
+            ItemSummary(skipped=_explain_too_few_models(benchmark, 0)), [], [], np.empty((0, 0))
+        )
     latest, entries = latest_by_model_version(runs), read_entries(source, benchmark, version)
     matrix = ScoreMatrix(source)
     index = matrix.index(runs[0])
@@ -72,7 +86,7 @@ def analyse_items(source: Reader, benchmark: str, version: str) -> ItemAnalysis:
     flaky = None if np.isnan(flakiness).all() else tuple(ids[flakiness >= 0.5])
     abilities, fitted = np.full(len(latest), np.nan), np.full((2, len(ids)), np.nan)
     if len(latest) < FEWEST_MODELS:
-        skipped = _too_few(benchmark, len(latest))
+        skipped = _explain_too_few_models(benchmark, len(latest))
         summary = ItemSummary(models=len(latest), skipped=skipped, flaky=flaky)
     else:
         abilities, *parameters = fit_item_response(distinct)
@@ -86,11 +100,13 @@ def analyse_items(source: Reader, benchmark: str, version: str) -> ItemAnalysis:
             dead=tuple(ids[(counts >= FEWEST_MODELS) & (means == 0)]),
             saturated=tuple(ids[(counts >= FEWEST_MODELS) & (means > FULL_MARKS)]),
         )
-    figures = map(_known, (means, *fitted, flakiness))
+    figures = map(_nan_to_none, (means, *fitted, flakiness))
     rows = map(
         ItemStatistics, ids, (entry.category for entry in entries), counts.tolist(), *figures
     )
-    return ItemAnalysis(summary, list(rows), list(map(Ability, latest, _known(abilities))), scores)
+    return ItemAnalysis(
+        summary, list(rows), list(map(Ability, latest, _nan_to_none(abilities))), scores
+    )
 
 
 def _share_with_mixed_results(matrix: ScoreMatrix, runs: Sequence[Run], index: ItemIndex) -> Floats:
@@ -114,37 +130,37 @@ def _share(parts: Floats, wholes: Floats) -> Floats:
     return parts / np.where(wholes > 0, wholes, np.nan)
 
 
-def _known(values: Floats) -> list[float | None]:
+def _nan_to_none(values: Floats) -> list[float | None]:
     return [None if value != value else value for value in values.tolist()]
 
 
-def _too_few(benchmark: str, models: int) -> str:
+def _explain_too_few_models(benchmark: str, models: int) -> str:
     return (
         f"It takes complete runs of {FEWEST_MODELS} model versions, and this version has {models}. "
         f"Import results, or run more: benchledger run {quote(benchmark)} --model MODEL"
     )
 
 
-_EXPLAINED = 10
-_LONGEST_ANSWER = 200
-"""Longer answers differ in their wording even where they agree."""
-
-
 def summarise_items(
     source: Reader, benchmark: str, version: str
 ) -> tuple[ItemSummary, tuple[str, ...]]:
-    """What an audit keeps of item analysis, and the ids of the suspects."""
+    """Return the summary of item analysis that an audit stores, and the suspect items' ids."""
     analysis = analyse_items(source, benchmark, version)
     if analysis.summary.skipped:
         return analysis.summary, ()
     found, from_answers = find_suspects(source, analysis)
     basis = "answers" if from_answers else "scores"
-    update = {"suspects_from": basis, "suspicions": tuple(found[:_EXPLAINED])}
+    update = {"suspects_from": basis, "suspicions": tuple(found[:_SUSPECTS_EXPLAINED])}
     return analysis.summary.model_copy(update=update), tuple(each.item for each in found)
 
 
 def find_suspects(source: Reader, analysis: ItemAnalysis) -> tuple[list[Suspicion], bool]:
-    """Those more likely wrong than right, the likeliest first, and whether answers were used."""
+    """Find the items whose target is more likely wrong than right, the likeliest first.
+
+    Also returns whether the models' wrong answers were used, as they are when most of them are
+    stored and short. Otherwise only the scores are. The chances treat models as independent, so
+    they run high when models are related.
+    """
     from benchledger.stats.dawid_skene import chances_from_answers, chances_from_scores
 
     scores, items = analysis.scores, analysis.items
@@ -158,7 +174,9 @@ def find_suspects(source: Reader, analysis: ItemAnalysis) -> tuple[list[Suspicio
         chances = chances_from_scores(scores, abilities, categories)
     found = [
         Suspicion(
-            item=item.id, chance=chance, reason=_reason(scores[:, n], answers[:, n], abilities)
+            item=item.id,
+            chance=chance,
+            reason=_explain_suspicion(scores[:, n], answers[:, n], abilities),
         )
         for n, (item, chance) in enumerate(zip(items, chances.tolist(), strict=True))
         if chance > 0.5 and item.models >= FEWEST_MODELS
@@ -167,7 +185,7 @@ def find_suspects(source: Reader, analysis: ItemAnalysis) -> tuple[list[Suspicio
 
 
 def _wrong_answers(source: Reader, analysis: ItemAnalysis) -> Integers:
-    """Models by items: a number for the model's most frequent wrong answer, or -1."""
+    """Return a matrix of models by items: a code for the most frequent wrong answer, or -1."""
     places = {item.id: n for n, item in enumerate(analysis.items)}
     numbers: dict[str, int] = {}
     answers = np.full(analysis.scores.shape, -1)
@@ -181,7 +199,7 @@ def _wrong_answers(source: Reader, analysis: ItemAnalysis) -> Integers:
     return np.where(analysis.scores < 0.5, answers, -1)
 
 
-def _reason(scores: Floats, answers: Integers, abilities: Floats) -> str:
+def _explain_suspicion(scores: Floats, answers: Integers, abilities: Floats) -> str:
     ranked = [n for n in np.argsort(-abilities) if not np.isnan(scores[n])]
     right = scores[ranked] >= 0.5
     agreeing = max(Counter(answers[answers >= 0].tolist()).values(), default=0)

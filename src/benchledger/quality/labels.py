@@ -1,4 +1,8 @@
-"""People's grades for stored answers: drawing a blind sample, and recording its labels."""
+"""Draws blind samples of stored answers for people to grade, and records their labels.
+
+A label belongs to the item's content and the answer's text. So it still counts when the judge
+changes, and lapses when the item does.
+"""
 
 import getpass
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,17 +33,17 @@ RECENT_RESULTS = 10_000
 
 
 class StoredAnswer(NamedTuple):
-    """One text for one item, however often it was given."""
+    """One distinct answer to one item, however often it was given."""
 
     entry: ItemEntry
     hash: str
     result: Result
-    """The latest that has a score, if any has."""
+    """The latest result with this answer that has a score, or the first if none has."""
     model_versions: frozenset[str]
 
 
 class Recorded(FrozenModel):
-    """The attributes are the keys of `benchledger label --from FILE --json`."""
+    """How many labels were recorded. Its attributes are the keys of `label --from FILE --json`."""
 
     benchmark: str
     by: str
@@ -50,10 +54,11 @@ class Recorded(FrozenModel):
 def draw_sample(
     source: Reader, benchmark: str, size: int, by: str | None = None, *, recent: bool = False
 ) -> list[BlindAnswer]:
-    """Up to `size` answers that `by` has not labelled. It is the same until they label some.
+    """Draw up to `size` answers that `by` has not labelled, shuffled and without model or score.
 
-    Taking every n-th in order of score gives each answer the same chance, and passed and failed
-    ones their true shares, which kappa depends on. With `recent`, only the latest runs are read.
+    The sample stays the same until they label some. Taking every n-th in order of score gives each
+    answer the same chance, and passed and failed ones their true shares, which kappa depends on.
+    With `recent`, only the latest runs are read.
     """
     version, person = find_version(source, benchmark), _person(by)
     runs = [
@@ -72,24 +77,24 @@ def draw_sample(
             f"The ledger holds no answers to {version}. Run a model on it, or import a full log."
         )
     labels = read_labels(source, version.benchmark)
-    waiting = sorted(
+    unlabelled = sorted(
         (key for key in readable if person not in labels.get(key, {})),
         key=lambda key: (stored[key].result.score or 0, key),
     )
-    random, size = Random("".join(sorted(waiting))), min(size, len(waiting))
-    start = random.randrange(len(waiting) or 1)
-    drawn = [waiting[(start + n * len(waiting)) // size] for n in range(size)]
+    random, size = Random("".join(sorted(unlabelled))), min(size, len(unlabelled))
+    start = random.randrange(len(unlabelled) or 1)
+    drawn = [unlabelled[(start + n * len(unlabelled)) // size] for n in range(size)]
     random.shuffle(drawn)
     rubric = rubric_of(version.scorer.primary) if version.scorer else None
-    return [_blind(key, *readable[key], rubric) for key in drawn]
+    return [_as_blind_answer(key, *readable[key], rubric) for key in drawn]
 
 
 def record_labels(
     store: Store, benchmark: str, labels: Mapping[str, float] | Path, by: str | None = None
 ) -> Recorded:
-    """Grades from 0 to 1 by the sample's ids, or a file of them. All are recorded, or none.
+    """Record a person's labels, given as grades from 0 to 1 by answer id, or as a file of them.
 
-    A person's new grade for an answer takes the place of their old one.
+    All are recorded, or none. A person's new grade for an answer replaces their old one.
     """
     name, person = find_version(store, benchmark).benchmark, _person(by)
     runs = list_runs(store, name)
@@ -116,7 +121,7 @@ def record_labels(
 
 
 def read_labels(source: Reader, benchmark: str) -> dict[str, dict[str, float]]:
-    """By answer id, each person's latest grade."""
+    """Read each person's latest grade, by answer id and then by person."""
     labels: dict[str, dict[str, float]] = {}
     for *_, label in read_indexed_events(source, LabelRecorded, benchmark):
         labels.setdefault(_answer_id(label.item_hash, label.answer_hash), {})[label.by] = (
@@ -126,7 +131,10 @@ def read_labels(source: Reader, benchmark: str) -> dict[str, dict[str, float]]:
 
 
 def stored_answers(source: Reader, runs: Iterable[Run]) -> dict[str, StoredAnswer]:
-    """By answer id. `runs` are of one benchmark, oldest first. Trials are passed over."""
+    """Read the distinct answers of `runs`, by answer id, leaving out trials.
+
+    The runs must be of one benchmark, oldest first.
+    """
     entries: dict[str, dict[str, ItemEntry]] = {}
     answers: dict[str, StoredAnswer] = {}
     for run in (run for run in runs if not run.trial):
@@ -146,7 +154,10 @@ def stored_answers(source: Reader, runs: Iterable[Run]) -> dict[str, StoredAnswe
 
 
 def _recent_answers(source: Reader, runs: Sequence[Run]) -> dict[str, StoredAnswer]:
-    """Of the fewest latest runs that hold RECENT_RESULTS, or of all if those hold only scores."""
+    """Read the answers of the latest runs, taking runs until they hold `RECENT_RESULTS` results.
+
+    If those runs have only scores, all runs are read.
+    """
     latest: list[Run] = []
     for run in reversed(runs):
         if not run.trial and sum(each.scored for each in latest) < RECENT_RESULTS:
@@ -155,12 +166,12 @@ def _recent_answers(source: Reader, runs: Sequence[Run]) -> dict[str, StoredAnsw
 
 
 def _answer_id(item_hash: str, answer_hash: str) -> str:
-    """The prefix keeps a spreadsheet from reading it as a number."""
+    """Derive an answer's id. The prefix keeps a spreadsheet from reading it as a number."""
     return f"ans-{text_hash(item_hash + answer_hash)[:14]}"
 
 
-def _blind(key: str, item: Item, response: Response, rubric: JsonValue) -> BlindAnswer:
-    """What a judge is shown, so that the two grade the same thing."""
+def _as_blind_answer(key: str, item: Item, response: Response, rubric: JsonValue) -> BlindAnswer:
+    """Present an answer as a judge is shown it, so that a person grades the same thing."""
     return BlindAnswer(
         id=key,
         question=shown_task(item),

@@ -1,4 +1,4 @@
-"""The item table and the result table, which expectations and other packages' checks read."""
+"""Builds the tables of items and of results that expectations and other packages' checks read."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -45,7 +45,7 @@ class Tables:
         return self._items if name == "items" else self._results
 
     def lack(self, name: TableName) -> str | None:
-        """Why a table has no content to check, and how to supply it. None if it has some."""
+        """Explain why a table has nothing to check, and how to supply it. None if it has some."""
         if name == "items":
             return None if self.subject.items else NO_CONTENT
         if self.subject.standings:
@@ -111,7 +111,7 @@ class Tables:
 
 
 def as_evidence(rows: pd.DataFrame) -> tuple[JsonObject, ...]:
-    """Rows as an audit stores them. An item's id is under `item`, whichever table it is from."""
+    """Convert rows of either table to an audit's evidence, with the item's id under `item`."""
     return tuple(loads(rows.rename(columns={"id": "item"}).to_json(orient="records")))
 
 

@@ -1,4 +1,4 @@
-"""Flaws that show in the items themselves, before any model has seen them."""
+"""Checks the items themselves, without a run: coverage, duplicates, leakage and multiple choice."""
 
 import re
 import unicodedata
@@ -33,7 +33,7 @@ def coverage(subject: AuditContext) -> Measurement:
 
 
 def duplicates(items: Sequence[Item]) -> Measurement:
-    """Items of one group are known to be alike, and don't count."""
+    """Measure the share of items that duplicate another. Items of one group are exempt."""
     copies = {
         second.id: first.id
         for first, second in alike(items)
@@ -51,9 +51,10 @@ def duplicates(items: Sequence[Item]) -> Measurement:
 
 
 def alike(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
-    """Pairs with the same words, or with nearly the same words and the same numbers and answer.
+    """Yield pairs of items that have the same words, or differ only by a few added words.
 
-    One template with other values has other numbers or another answer, so it makes no pair.
+    Near duplicates must also have the same numbers, targets, context and tools, so one template
+    filled with other values makes no pair.
     """
     first_with: dict[tuple[str, ...], Item] = {}
     families: dict[object, list[tuple[Item, set[tuple[str, str]]]]] = defaultdict(list)
@@ -79,7 +80,7 @@ def alike(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
 
 
 def leakage(items: Sequence[Item]) -> Measurement:
-    """The context may hold the answer, and so may a question that offers a choice."""
+    """Measure the share of questions that contain their own answer."""
     leaking = tuple(item.id for item in items if leaks(item))
     finding = f"{len(leaking)} questions hold their answer: {format_list(leaking, ITEMS_NAMED)}."
     measured = Measurement(
@@ -88,10 +89,15 @@ def leakage(items: Sequence[Item]) -> Measurement:
         finding=finding if leaking else "No question holds its answer.",
         items=leaking,
     )
-    return _flagged(measured, "holds_answer", items)
+    return _with_flag_column(measured, "holds_answer", items)
 
 
 def leaks(item: Item) -> bool:
+    """Whether the item's question contains its answer.
+
+    The context may contain the answer, and so may a question that offers it as one of several
+    options.
+    """
     if item.is_unanswerable:
         return False  # Its question may say how to decline, as the others' do.
     question = tokens(" ".join([item.question, *item.variables.values()]))
@@ -113,6 +119,7 @@ def leaks(item: Item) -> bool:
 
 
 def multiple_choice(items: Sequence[Item]) -> Measurement:
+    """Measure the share of items that offer lettered options."""
     closed = tuple(item.id for item in items if is_multiple_choice(item))
     measured = Measurement(
         name="multiple_choice",
@@ -120,10 +127,10 @@ def multiple_choice(items: Sequence[Item]) -> Measurement:
         finding=f"{len(closed)} of {len(items)} items offer a choice of answers.",
         items=closed,
     )
-    return _flagged(measured, "offers_choice", items)
+    return _with_flag_column(measured, "offers_choice", items)
 
 
-def _flagged(measured: Measurement, column: str, items: Sequence[Item]) -> Measurement:
+def _with_flag_column(measured: Measurement, column: str, items: Sequence[Item]) -> Measurement:
     flagged = set(measured.items)
     flags = {item.id: item.id in flagged for item in items}
     return of_items(measured, column, flags, "expect_column_values_to_be_in_set", value_set=[False])
@@ -139,5 +146,5 @@ def item_words(item: Item) -> list[str]:
 
 
 def tokens(text: str) -> list[str]:
-    """Words, numbers and operators, whatever their case, spacing and punctuation."""
+    """Split a text into words, numbers and operators, ignoring case, spacing and punctuation."""
     return _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())

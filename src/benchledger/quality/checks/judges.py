@@ -1,4 +1,8 @@
-"""Checks of judges: agreement with people and with each other, bias, and consistency."""
+"""Checks judges for agreement with people and with each other, for bias, and for consistency.
+
+Kappa has quadratic weights, so partial credit is a smaller miss than the opposite verdict.
+Intervals are 95%, and the answers to one item or group count as one cluster.
+"""
 
 import re
 from collections import Counter
@@ -25,8 +29,32 @@ from benchledger.storage.versions import read_model
 FEWEST_ANSWERS = 20
 _REGULAR_SHARE = 0.9
 
+_AGREEMENT = "judge_agreement"
+_FEWEST_UNUSUAL = 3
+_DISPUTED_GAP = 0.5
+
+_BIAS = "judge_bias"
+# A provider's prefix says who hosts a model, so its maker is read from its name.
+_FAMILIES = {
+    "openai": r"gpt|\bo\d\b|codex",
+    "anthropic": r"claude|sonnet|opus|haiku",
+    "google": r"gemini|gemma",
+    "deepseek": r"deepseek",
+    "meta": r"llama",
+    "mistral": r"mistral|mixtral|ministral|codestral|magistral|devstral",
+    "alibaba": r"qwen|qwq",
+}
+
+_CONSISTENCY = "judge_consistency"
+_EACH_SIDE, _RECENT_RUNS, _PASS_MARK, _BLANK_EVERY = 20, 5, 0.5, 5
+
+_Answer = tuple[Item, Response]
+_Verdict = Score | ScoringError
+
 
 class GradedAnswer(NamedTuple):
+    """A distinct stored answer, with its score, each judge's grade and each person's label."""
+
     item: str
     cluster: str
     model_versions: frozenset[str]
@@ -37,13 +65,16 @@ class GradedAnswer(NamedTuple):
     labels: dict[str, float]
 
 
+_Row = tuple[GradedAnswer, list[float]]
+
+
 def is_judged(scorer: Scorer | None) -> bool:
     """Whether a judge gives the score itself, and not just a further metric."""
     return bool(scorer and deciding(scorer).judges)
 
 
 def judged_answers(subject: AuditContext) -> list[GradedAnswer]:
-    """Every distinct answer that has a score. Without a judge, only those that have a label."""
+    """Read every distinct answer that has a score. Without a judge, read only the labelled ones."""
     labels = read_labels(subject.source, subject.name)
     has_judges = is_judged(subject.scorer)
     if not labels and not has_judges:
@@ -71,7 +102,10 @@ def judged_answers(subject: AuditContext) -> list[GradedAnswer]:
 
 
 def regular_judges(answers: Sequence[GradedAnswer]) -> list[str]:
-    """Without a tie-breaker, which sees only disputed answers and would distort a comparison."""
+    """List the judges that graded nearly as many answers as the busiest one did.
+
+    This leaves out a tie-breaker, which sees only disputed answers and would distort a comparison.
+    """
     seen = Counter(judge for answer in answers for judge in answer.judges)
     return [judge for judge, count in seen.items() if count >= _REGULAR_SHARE * max(seen.values())]
 
@@ -84,13 +118,6 @@ def _verdicts(details: str) -> dict[str, float]:
     return {each["judge"]: each["value"] for each in loads(details).get("judges", ())}
 
 
-_AGREEMENT = "judge_agreement"
-_FEWEST_UNUSUAL = 3
-_DISPUTE = 0.5
-
-_Row = tuple[GradedAnswer, list[float]]
-
-
 class _Agreement(NamedTuple):
     between: str
     statistic: str
@@ -100,16 +127,19 @@ class _Agreement(NamedTuple):
 
 
 def judge_agreement(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
-    """The value is the lower of the scorer's agreement with people, and that within its panel."""
+    """Measure the scorer's kappa with people and Krippendorff's alpha within its panel.
+
+    The value is the lower of the two.
+    """
     panel = regular_judges(answers)
     with_people = [(a, [a.score, label]) for a in answers for label in a.labels.values()]
-    deciding = [
+    main_figures = [
         _agreement("the scorer and people", kappa, with_people),
-        _agreement("the panel's judges", alpha, _table(answers, panel, lambda a: a.judges)),
+        _agreement("the panel's judges", alpha, _grade_rows(answers, panel, lambda a: a.judges)),
     ]
-    found = [each for each in deciding if each]
+    found = [each for each in main_figures if each]
     if not found:
-        return skipped(_AGREEMENT, f"{_lack(answers)} {how_to_label(subject)}")
+        return skipped(_AGREEMENT, f"{_explain_too_few_labels(answers)} {how_to_label(subject)}")
     worst = min(found, key=lambda each: each.estimate.value)
     sentences = [
         f"Between {each.between}: {each.statistic} {each.estimate} on {each.answers} answers."
@@ -117,8 +147,8 @@ def judge_agreement(subject: AuditContext, answers: Sequence[GradedAnswer]) -> M
     ]
     if worst.disputed:
         sentences.append(f"They differ on: {format_list(worst.disputed, ITEMS_NAMED)}.")
-    if deciding[0] is None:
-        sentences.append(f"Not compared with people. {_lack(answers)}")
+    if main_figures[0] is None:
+        sentences.append(f"Not compared with people. {_explain_too_few_labels(answers)}")
     return Measurement(
         name=_AGREEMENT,
         value=worst.estimate.value,
@@ -133,15 +163,20 @@ def judge_agreement(subject: AuditContext, answers: Sequence[GradedAnswer]) -> M
                 "interval": list(each.estimate.interval),
                 "answers": each.answers,
             }
-            for each in (*found, *_for_comparison(answers, panel))
+            for each in (*found, *_supporting_agreements(answers, panel))
         ),
     )
 
 
-def _for_comparison(answers: Sequence[GradedAnswer], panel: Sequence[str]) -> list[_Agreement]:
-    """Which judge of a panel is the weak one, and how well people themselves agree."""
+def _supporting_agreements(
+    answers: Sequence[GradedAnswer], panel: Sequence[str]
+) -> list[_Agreement]:
+    """Measure how well people agree with each other, and with each judge of a panel.
+
+    These figures are evidence only. They show which judge is the weak one.
+    """
     people = sorted({person for answer in answers for person in answer.labels})
-    found = [_agreement("people", alpha, _table(answers, people, lambda a: a.labels))]
+    found = [_agreement("people", alpha, _grade_rows(answers, people, lambda a: a.labels))]
     for judge in panel if len(panel) > 1 else ():
         seen = (answer for answer in answers if judge in answer.judges)
         rows = [(a, [a.judges[judge], label]) for a in seen for label in a.labels.values()]
@@ -149,11 +184,12 @@ def _for_comparison(answers: Sequence[GradedAnswer], panel: Sequence[str]) -> li
     return [each for each in found if each]
 
 
-def _table(
+def _grade_rows(
     answers: Sequence[GradedAnswer],
     raters: Sequence[str],
     grades: Callable[[GradedAnswer], dict[str, float]],
 ) -> list[_Row]:
+    """Build a row of grades for each answer that at least two of `raters` graded. NaN is none."""
     shared = (answer for answer in answers if len(grades(answer).keys() & set(raters)) > 1)
     return [(answer, [grades(answer).get(rater, nan) for rater in raters]) for answer in shared]
 
@@ -163,7 +199,11 @@ def _agreement(
     statistic: Callable[[list[list[float]], list[Hashable]], AgreementEstimate | None],
     rows: Sequence[_Row],
 ) -> _Agreement | None:
-    """None for too few answers, and where nearly all got one grade: one slip would make it 0."""
+    """Compute an agreement statistic over rows of grades, and list the disputed items.
+
+    Returns None if there are too few answers, or if nearly all got the same grade, since a single
+    disagreement could then make the statistic 0.
+    """
     count = len({id(answer) for answer, _ in rows})
     if count < FEWEST_ANSWERS:
         return None
@@ -172,28 +212,18 @@ def _agreement(
     if sum(set(grades) != {usual} for _, grades in given) < _FEWEST_UNUSUAL:
         return None
     estimate = statistic([grades for _, grades in rows], [answer.cluster for answer, _ in rows])
-    disputed = dict.fromkeys(a.item for a, grades in given if max(grades) - min(grades) >= _DISPUTE)
+    disputed = dict.fromkeys(
+        a.item for a, grades in given if max(grades) - min(grades) >= _DISPUTED_GAP
+    )
     return estimate and _Agreement(between, statistic.__name__, estimate, count, list(disputed))
 
 
-def _lack(answers: Sequence[GradedAnswer]) -> str:
+def _explain_too_few_labels(answers: Sequence[GradedAnswer]) -> str:
+    """Explain why the labels are not enough to compare the scorer with people."""
     labelled = sum(bool(answer.labels) for answer in answers)
     if labelled < FEWEST_ANSWERS:
         return f"{labelled} scored answers have a person's label, and it takes {FEWEST_ANSWERS}."
     return f"Nearly all {labelled} labelled answers have one grade, and kappa needs others too."
-
-
-_BIAS = "judge_bias"
-# A provider's prefix says who hosts a model, so its maker is read from its name.
-_FAMILIES = {
-    "openai": r"gpt|\bo\d\b|codex",
-    "anthropic": r"claude|sonnet|opus|haiku",
-    "google": r"gemini|gemma",
-    "deepseek": r"deepseek",
-    "meta": r"llama",
-    "mistral": r"mistral|mixtral|ministral|codestral|magistral|devstral",
-    "alibaba": r"qwen|qwq",
-}
 
 
 class _Bias(NamedTuple):
@@ -214,7 +244,11 @@ class _Bias(NamedTuple):
 
 
 def judge_bias(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
-    """The value is the size of the largest bias, as a share of full marks."""
+    """Measure each judge's leniency, and its preference for its own vendor and for long answers.
+
+    The value is the size of the largest bias, as a share of full marks. The intervals are not
+    adjusted for their number, so about one in 20 excludes zero by chance.
+    """
     versions = {run.model_version for run in subject.runs}
     vendors = {each: vendor(read_model(subject.source, each).id) for each in versions}
     judges = dict.fromkeys(judge for answer in answers for judge in answer.judges)
@@ -248,7 +282,7 @@ def judge_bias(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measur
 
 
 def vendor(model: str) -> str:
-    """The maker of a known family, or else the first word of the model's name."""
+    """Return the maker of a known model family, or else the first word of the model's name."""
     name = model.lower().removeprefix("python:").rpartition("/")[2]
     known = (maker for maker, family in _FAMILIES.items() if re.search(family, name))
     return next(known, re.split("[^a-z]", name)[0] or name)
@@ -257,15 +291,21 @@ def vendor(model: str) -> str:
 def _biases(
     judge: str, answers: Sequence[GradedAnswer], vendors: Mapping[str, str]
 ) -> Iterator[_Bias]:
-    against, merits = _merits(judge, answers)
-    if len(merits) < FEWEST_ANSWERS:
+    against, references = _reference_grades(judge, answers)
+    if len(references) < FEWEST_ANSWERS:
         return
-    given, deserved = [a.judges[judge] for a, _ in merits], [merit for _, merit in merits]
-    clusters = [answer.cluster for answer, _ in merits]
+    given, deserved = (
+        [a.judges[judge] for a, _ in references],
+        [reference for _, reference in references],
+    )
+    clusters = [answer.cluster for answer, _ in references]
     if estimate := leniency(given, deserved, clusters):
-        yield _Bias(judge, "leniency", against, estimate, len(merits))
-    graded = [answer for answer, _ in merits]
-    traits = {"own_vendor": _own(judge, graded, vendors), "longer_answers": _longer(graded)}
+        yield _Bias(judge, "leniency", against, estimate, len(references))
+    graded = [answer for answer, _ in references]
+    traits = {
+        "own_vendor": _is_from_own_vendor(judge, graded, vendors),
+        "longer_answers": _is_longer(graded),
+    }
     for measure, trait in traits.items():
         rows = [
             row for row in zip(given, deserved, trait, clusters, strict=True) if row[2] is not None
@@ -274,10 +314,14 @@ def _biases(
             yield _Bias(judge, measure, against, estimate, len(rows))
 
 
-def _merits(
+def _reference_grades(
     judge: str, answers: Sequence[GradedAnswer]
 ) -> tuple[str, list[tuple[GradedAnswer, float]]]:
-    """Who else graded this judge's answers, and what they gave. People come first."""
+    """Return who else graded this judge's answers, and the mean grade that they gave each.
+
+    People are used if they labelled enough answers. The other judges are a weaker yardstick: a bias
+    that all share is invisible, and one judge's leniency shows as the others' strictness.
+    """
     seen = [answer for answer in answers if judge in answer.judges]
     labelled = [(answer, fmean(answer.labels.values())) for answer in seen if answer.labels]
     if len(labelled) >= FEWEST_ANSWERS:
@@ -287,50 +331,51 @@ def _merits(
     return "the other judges", [(answer, fmean(grades)) for answer, grades in peers if grades]
 
 
-def _own(
+def _is_from_own_vendor(
     judge: str, answers: Sequence[GradedAnswer], vendors: Mapping[str, str]
 ) -> list[bool | None]:
-    """None for an answer that the judge's vendor and another both gave."""
+    """For each answer, whether a model of the judge's own vendor gave it.
+
+    It is None for an answer that models of that vendor and of another both gave.
+    """
     own = vendor(judge)
     makers = ({vendors[version] == own for version in a.model_versions} for a in answers)
     return [each.pop() if len(each) == 1 else None for each in makers]
 
 
-def _longer(answers: Sequence[GradedAnswer]) -> list[bool | None]:
+def _is_longer(answers: Sequence[GradedAnswer]) -> list[bool | None]:
+    """For each answer, whether it is longer than the median. None for a redacted answer."""
     lengths = [answer.length for answer in answers if answer.length is not None] or [0]
     # Where most answers share the greatest length, none lies above the median.
     middle = min(median(lengths), max(lengths) - 1)
     return [None if answer.length is None else answer.length > middle for answer in answers]
 
 
-_CONSISTENCY = "judge_consistency"
-_EACH_SIDE, _RUNS, _PASS_MARK, _BLANK_EVERY = 20, 5, 0.5, 5
-
-_Answer = tuple[Item, Response]
-_Verdict = Score | ScoringError
-
-
 def judge_consistency(subject: AuditContext, scorer: Scorer) -> Measurement:
-    """Half of the answers should pass and half fail, for kappa says nothing where all are alike."""
+    """Have the same answers judged twice, and measure the kappa between the two verdicts.
+
+    Half of the answers should pass and half fail, because kappa says nothing where all are alike.
+    Stored answers come first, and references and made-up wrong answers fill the rest.
+    """
     items = sample(list(subject.items.values()), _EACH_SIDE)
     references = {
         item.id: text for item in items if isinstance(text := scorer.reference(item), str)
     }
-    passed, failed = _stored(subject)
-    good = [*passed, *(_said(subject.items[i], text) for i, text in references.items())]
+    passed, failed = _read_passed_and_failed(subject)
+    good = [*passed, *(_as_answer(subject.items[i], text) for i, text in references.items())]
     if not good:
         return skipped(
             _CONSISTENCY,
             "There is no answer that should pass, and kappa needs some. Give the items targets. "
             f"Or: {how_to_run('a stronger model', subject)}",
         )
-    bad = [*failed, *_wrong(items, references)]
+    bad = [*failed, *_make_wrong_answers(items, references)]
     answers = [*good[:_EACH_SIDE], *bad[:_EACH_SIDE]]
     verdicts = zip(answers, subject.grade(answers), subject.grade(answers), strict=True)
-    return _measure([(item.id, first, second) for (item, _), first, second in verdicts])
+    return _measure_consistency([(item.id, first, second) for (item, _), first, second in verdicts])
 
 
-def _measure(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Measurement:
+def _measure_consistency(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Measurement:
     scored = [
         (item, (a.value, b.value))
         for item, a, b in judged
@@ -364,9 +409,12 @@ def _measure(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Measurement:
     )
 
 
-def _stored(subject: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
-    """Some that passed and some that failed. Those left unscored are shared between the two."""
-    stored = stored_answers(subject.source, subject.runs[-_RUNS:])
+def _read_passed_and_failed(subject: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
+    """Read recent stored answers, as those that passed and those that failed.
+
+    Answers without a score are divided between the two lists.
+    """
+    stored = stored_answers(subject.source, subject.runs[-_RECENT_RUNS:])
     results = [stored[key].result for key in sorted(stored)]
     sides: tuple[list[_Answer], list[_Answer]] = [], []
     responses = read_responses(subject.source, results)
@@ -377,17 +425,20 @@ def _stored(subject: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
     return sides
 
 
-def _wrong(items: Sequence[Item], references: dict[str, str]) -> list[_Answer]:
-    """Other items' references, a few blanks, and the question echoed where there is no other."""
+def _make_wrong_answers(items: Sequence[Item], references: dict[str, str]) -> list[_Answer]:
+    """Make a wrong answer for each item: another item's reference, or now and then a blank.
+
+    The question is echoed where there is no other reference.
+    """
     pool, answers = list(references.values()), []
     for n, item in enumerate(items, 1):
         own = {text.casefold() for text in (*item.target, references.get(item.id, ""))}
         others = (text for text in pool[n:] + pool[:n] if text.casefold() not in own)
-        answers.append(_said(item, next(others, item.question) if n % _BLANK_EVERY else ""))
+        answers.append(_as_answer(item, next(others, item.question) if n % _BLANK_EVERY else ""))
     return answers
 
 
-def _said(item: Item, text: str) -> _Answer:
+def _as_answer(item: Item, text: str) -> _Answer:
     return item, Response(text=text, finish_reason="stop")
 
 

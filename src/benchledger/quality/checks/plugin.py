@@ -28,7 +28,7 @@ from benchledger.quality.tables import KEYS, Tables, as_evidence
 
 
 class _Report(FrozenModel):
-    """The mapping that a check may return. The project file's limits replace these."""
+    """The mapping that a check may return. Limits in the project file override its own."""
 
     value: float
     message: StrictStr = ""
@@ -40,7 +40,7 @@ class _Report(FrozenModel):
 def run_plugin_checks(
     tables: Tables, settings: Mapping[str, Limits], *, strict: bool
 ) -> list[Check]:
-    """A check for each entry point of another package. It warns, unless it is set to block."""
+    """Run the checks of other packages. One that fails only warns, unless it is set to block."""
     checks = []
     for name in plugins.names("checks"):
         if name in plugins.built_in("checks"):
@@ -69,10 +69,10 @@ def _run(entry: EntryPoint, tables: Tables, limits: Limits, *, blocks: bool) -> 
     wanted = [table for table in KEYS if table in parameters]
     if not wanted:
         raise InputError(f"{source} should be a function that takes `items`, `results` or both.")
-    if lack := next(filter(None, map(tables.lack, wanted)), None):
-        return decide([skipped(name, lack)], ())[0]
+    if why_empty := next(filter(None, map(tables.lack, wanted)), None):
+        return decide([skipped(name, why_empty)], ())[0]
     returned = _call(function, {each: tables.get(each).copy() for each in wanted}, source)
-    report, rows = _read(returned, {each.id for each in tables.subject.entries}, source)
+    report, rows = _parse_returned(returned, {each.id for each in tables.subject.entries}, source)
     finding = [report.message or f"The value is {report.value:g}.", *map(tables.caveat, wanted)]
     measured = Measurement(
         name=name,
@@ -97,6 +97,7 @@ def _run(entry: EntryPoint, tables: Tables, limits: Limits, *, blocks: bool) -> 
 
 
 def _call(function: Any, arguments: Mapping[str, pd.DataFrame], source: str) -> Any:
+    """Call a plugin's check, and turn anything that it raises into an `InputError`."""
     try:
         returned = function(**arguments)
         return list(returned) if isinstance(returned, Iterator) else returned
@@ -107,12 +108,14 @@ def _call(function: Any, arguments: Mapping[str, pd.DataFrame], source: str) -> 
         raise InputError(f"{source} raised {type(error).__name__}{where}.") from error
 
 
-def _read(returned: Any, known: set[str], source: str) -> tuple[_Report, pd.DataFrame | None]:
-    """What a check returned, and the rows of the result table if it returned some."""
+def _parse_returned(
+    returned: Any, known: set[str], source: str
+) -> tuple[_Report, pd.DataFrame | None]:
+    """Convert what a check returned to a report, and to rows of the result table if it gave any."""
     rows = None
     if isinstance(returned, Mapping):
         report = validated(_Report, dict(returned), f"What {source} returned")
-        _known_ids(report.items, known, source)
+        _validate_ids(report.items, known, source)
         return report, None
     if isinstance(returned, pd.DataFrame) and {"id", "item"} & set(returned.columns):
         rows = returned if set(KEYS["results"]) <= set(returned.columns) else None
@@ -122,13 +125,14 @@ def _read(returned: Any, known: set[str], source: str) -> tuple[_Report, pd.Data
             f"{source} returned {type(returned).__name__}. It should return the ids of the items "
             "at fault, or their rows, or a mapping with a `value`."
         )
-    ids = _known_ids(returned, known, source)
+    ids = _validate_ids(returned, known, source)
     named = f": {format_list(ids, ITEMS_NAMED)}" if ids else ""
     message = f"At fault are {len(ids):,} of {counted(len(known), 'item')}{named}."
     return _Report(value=len(ids) / len(known), message=message, items=ids, at_most=0), rows
 
 
-def _known_ids(returned: Iterable[Any], known: set[str], source: str) -> tuple[str, ...]:
+def _validate_ids(returned: Iterable[Any], known: set[str], source: str) -> tuple[str, ...]:
+    """Return the distinct ids that a check returned. Raises `InputError` if one is no item's."""
     ids = list(returned)
     if not all(isinstance(each, str) and each in known for each in ids):
         raise InputError(f"{source} returned something that is not the id of an item.")

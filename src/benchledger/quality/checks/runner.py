@@ -1,7 +1,8 @@
 """Runs the built-in checks, which are benchledger's own entry points in `benchledger.checks`.
 
-Each is a function that asks by name for the `subject`, for its `items`, or for the `measuring`,
-which has what a check needs to call a model.
+Each check is a function whose arguments are supplied by name: `subject` is the `AuditContext`,
+`items` is a list of its items, and `measuring` is the `CheckRunner`, through which a check can call
+a model.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -34,28 +35,31 @@ _NO_SCORER = (
 )
 _NO_JUDGE = "No judge gives the score. To use one: --scorer judge --scorer-arg model=MODEL"
 _CUT_SHORT = "Audit again when that allows."
+"""`is_cut_short` recognises stored audits by this text, so it must not change."""
 
 
 @dataclass
 class CheckRunner:
+    """Takes the built-in measurements of one audit, and holds what the checks share."""
+
     subject: AuditContext
     account: ModelSession
     model: tuple[Model, CallLimits] | None
     known: Mapping[str, Measurement]
-    """Earlier measurements, which stand in for those that would cost money."""
+    """Earlier measurements, which are reused in place of those that would cost money."""
     failed: Mapping[str, Measurement]
     """Earlier failures. Running out of budget must not turn one into a pass."""
 
     def everything(self) -> Iterator[Measurement]:
-        """Every built-in measurement, in the order of the default thresholds."""
+        """Run every built-in check, in the order of the default thresholds."""
         offered = {"measuring": self, "subject": self.subject, "items": self.items}
         for name in dict.fromkeys(threshold.check for threshold in DEFAULTS):
             if (entry := plugins.built_in("checks").get(name)) is None:
                 raise InputError(f"The installed benchledger lacks {name}. Install it again.")
             check = plugins.load(entry)
             arguments = {each: offered[each] for each in signature(check).parameters}
-            lacking = "items" in arguments and not self.items
-            yield skipped(name, NO_CONTENT) if lacking else check(**arguments)
+            needs_absent_items = "items" in arguments and not self.items
+            yield skipped(name, NO_CONTENT) if needs_absent_items else check(**arguments)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -71,7 +75,7 @@ class CheckRunner:
         return judged_answers(self.subject)
 
     def control(self, name: str, items: list[Item], judged: int) -> Measurement:
-        """Try a control on `items`, or on a sample of `judged` items where a judge is paid."""
+        """Run the named control on `items`, or on a smaller sample if a judge has to be paid."""
         scorer, controls = self.subject.scorer, self.controls
         if scorer is None or controls is None:
             return skipped(name, _NO_SCORER)
@@ -81,13 +85,16 @@ class CheckRunner:
         return control(items)
 
     def paid(self, name: str, measure: Callable[[], Measurement]) -> Measurement:
-        """Take a measurement that costs money, unless an earlier one stands in for it."""
+        """Take a measurement that costs money, unless an earlier one can be reused.
+
+        If the budget or the time runs out, an earlier failure stands, or else the check is skipped.
+        """
         try:
             return self.known.get(name) or measure()
-        except StopRequested as halt:
-            if halt.stop.needs_user:
-                raise InputError(halt.stop.message) from None
-            return self.failed.get(name) or skipped(name, f"{halt.stop.message} {_CUT_SHORT}")
+        except StopRequested as stopped:
+            if stopped.stop.needs_user:
+                raise InputError(stopped.stop.message) from None
+            return self.failed.get(name) or skipped(name, f"{stopped.stop.message} {_CUT_SHORT}")
 
 
 def check_blank_answer(measuring: CheckRunner, items: list[Item]) -> Measurement:

@@ -1,4 +1,8 @@
-"""Checks of a version's stored runs: reliability, difficulty, spread and dominant items."""
+"""Checks a version's stored runs: difficulty, spread, reproducibility, truncation and dominance.
+
+Most checks read the latest complete run of each model version. By default, difficulty and spread
+only warn, since a regression suite may rightly score 95%.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -21,19 +25,35 @@ from benchledger.storage.store import Reader
 from benchledger.storage.texts import stored_hashes
 from benchledger.storage.versions import list_versions
 
+_RUNS_RESCORED = 5
+_SAME_SCORE = Expectation(
+    table="results",
+    type="expect_column_pair_values_to_be_equal",
+    arguments={"column_A": "score", "column_B": "score_again"},
+)
+_NOT_CUT_OFF = Expectation(
+    table="results",
+    type="expect_column_values_to_not_be_in_set",
+    arguments={"column": "finish_reason", "value_set": ["length"]},
+)
+
+_LEAST_MODELS, _MOST_MODELS = 3, 30
+
 
 def difficulty(subject: AuditContext) -> Measurement:
+    """Measure the score of the strongest model."""
     if not subject.standings:
         return skipped(
             "difficulty",
             f"No model has a complete run on this version. {how_to_run('one', subject)}",
         )
     best = max(subject.standings, key=_score)
-    finding = f"The strongest model is {_standing(best)}."
+    finding = f"The strongest model is {_describe_run(best)}."
     return Measurement(name="difficulty", value=best.score, interval=best.interval, finding=finding)
 
 
 def spread(subject: AuditContext) -> Measurement:
+    """Measure the strongest model's lead over the weakest."""
     if len(subject.standings) < 2:
         return skipped(
             "spread",
@@ -42,12 +62,14 @@ def spread(subject: AuditContext) -> Measurement:
         )
     weakest, *_, strongest = sorted(subject.standings, key=_score)
     gap = _score(strongest) - _score(weakest)
-    finding = f"{100 * gap:.1f} points separate {_standing(strongest)} from {_standing(weakest)}."
+    finding = (
+        f"{100 * gap:.1f} points separate {_describe_run(strongest)} from {_describe_run(weakest)}."
+    )
     return Measurement(name="spread", value=gap, finding=finding)
 
 
 def history(source: Reader, benchmark: str) -> tuple[Calibration, ...]:
-    """Every version, oldest first."""
+    """List a benchmark's versions, oldest first, each with its strongest and weakest score."""
     runs = [run for run in list_runs(source, benchmark) if not run.trial]
     found = []
     for each in list_versions(source, benchmark):
@@ -77,25 +99,15 @@ def _score(run: Run) -> float:
     return run.score or 0.0
 
 
-def _standing(run: Run) -> str:
+def _describe_run(run: Run) -> str:
     return f"{run.model} (version {short(run.model_version)}) at {run.score:.1%}"
 
 
-_RUNS_RESCORED = 5
-_SAME_SCORE = Expectation(
-    table="results",
-    type="expect_column_pair_values_to_be_equal",
-    arguments={"column_A": "score", "column_B": "score_again"},
-)
-_NOT_CUT_OFF = Expectation(
-    table="results",
-    type="expect_column_values_to_not_be_in_set",
-    arguments={"column": "finish_reason", "value_set": ["length"]},
-)
-
-
 def reproducible(subject: AuditContext) -> Measurement:
-    """Of the newest runs. A judge is not asked again here: `judge_consistency` does that."""
+    """Measure the share of recent results whose response is stored and gets the same score again.
+
+    A judge is not asked again here: `judge_consistency` does that.
+    """
     runs = [run for run in subject.runs if run.scored and not run.imported][-_RUNS_RESCORED:]
     if not runs:
         return skipped(
@@ -107,7 +119,7 @@ def reproducible(subject: AuditContext) -> Measurement:
     for run in runs:
         results = [r for r in read_results(subject.source, run.run) if r.score is not None]
         stored = stored_hashes(subject.source, (result.answer for result in results))
-        new_scores = _scored_again(subject, results)
+        new_scores = _rescore(subject, results)
         for result in results:
             again = new_scores.get((result.item, result.repeat), result.score)
             if result.answer not in stored:
@@ -129,11 +141,13 @@ def reproducible(subject: AuditContext) -> Measurement:
     what = "have their response" + (", and get the same score again" if rescored else "")
     if subject.scorer and subject.scorer.spec.environment:
         what = "have their trace, and the score that their episode ended with"
-    sound = checked - len(missing) - len(changed)
+    reproduced = checked - len(missing) - len(changed)
     return RowMeasurement(
         name="reproducible",
-        value=sound / checked,
-        finding=" ".join([f"{sound} of {checked} results in {len(runs)} runs {what}.", *found]),
+        value=reproduced / checked,
+        finding=" ".join(
+            [f"{reproduced} of {checked} results in {len(runs)} runs {what}.", *found]
+        ),
         items=tuple(dict.fromkeys(missing + changed)),
         expectation=_SAME_SCORE,
         columns=columns,
@@ -141,6 +155,7 @@ def reproducible(subject: AuditContext) -> Measurement:
 
 
 def truncation(subject: AuditContext) -> Measurement:
+    """Measure the share of answers that were cut off, for the model with the largest share."""
     runs = [run for run in subject.standings if not run.imported or run.truncated]
     if not runs:
         return skipped(
@@ -167,7 +182,7 @@ def budget(subject: AuditContext) -> Measurement:
 
 
 def stopped_by_budget(runs: Sequence[Run]) -> Measurement | None:
-    """The share of models whose last run a budget stopped. None if nothing was run here."""
+    """Measure the share of models whose last run a budget stopped. None if none was run here."""
     latest = {run.model: run for run in runs if not run.imported and run.status != "running"}
     if not latest:
         return None
@@ -182,10 +197,10 @@ def stopped_by_budget(runs: Sequence[Run]) -> Measurement | None:
     return Measurement(name="budget", value=len(stopped) / len(latest), finding=finding)
 
 
-def _scored_again(
+def _rescore(
     subject: AuditContext, results: Sequence[Result]
 ) -> dict[tuple[str, int], float | None]:
-    """The score that each stored answer gets today, by item and repeat. None if scoring fails."""
+    """Score each stored answer again, by item and repeat. The score is None if scoring fails."""
     if subject.scorer is None or subject.scorer.judges:
         return {}
     answered = [
@@ -202,11 +217,11 @@ def _scored_again(
     }
 
 
-_LEAST_MODELS, _MOST_MODELS = 3, 30
-
-
 def dominance(subject: AuditContext) -> Measurement:
-    """The value is Kish's effective item count by weight."""
+    """Measure whether a few items dominate the score, or the differences between models.
+
+    The value is the effective number of items by weight.
+    """
     weights = {entry.id: entry.weight for entry in subject.entries}
     sets: dict[str, dict[str, float]] = defaultdict(dict, {"the benchmark": weights})
     for entry in subject.entries:
@@ -234,11 +249,12 @@ def dominance(subject: AuditContext) -> Measurement:
 
 
 def effective(shares: Mapping[str, float]) -> float:
+    """Kish's effective sample size: how many equally weighted items these are worth."""
     return sum(shares.values()) ** 2 / sum(share**2 for share in shares.values())
 
 
 def _heaviest(shares: Mapping[str, float]) -> tuple[str, ...]:
-    """Those with over twice their even share."""
+    """The ids of the items with more than twice the mean share, largest first."""
     limit = 2 * fmean(shares.values())
     heavy = [item for item, share in shares.items() if share > limit]
     return tuple(sorted(heavy, key=lambda item: -shares[item])[:ITEMS_NAMED])

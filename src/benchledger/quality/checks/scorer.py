@@ -1,4 +1,9 @@
-"""Checks of a scorer: answers whose score is known in advance, and questions without context."""
+"""Checks a scorer with controls, and checks that the items need their context and tools.
+
+A control is a set of answers whose score is known in advance: blanks, references or wrong answers.
+They go through the same extraction and scoring as a model's answers, with the items' weights.
+`preflight` applies the controls before a run spends anything.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -27,18 +32,25 @@ _CONSTANTS_TRIED = 3
 
 _Answer = str | Response
 
+NAME = "missing_reference"
+_ABLATION_SAMPLE = 40
+
+_PREFLIGHT_SAMPLE = 50
+_PREFLIGHT_EPISODES = 12
+"""Each answer of a control starts an environment, which may be slow. `audit` tries them all."""
+
 
 @dataclass(frozen=True)
 class _Control:
-    """How the answers of one control fared."""
+    """The scores that the answers of one control received."""
 
     score: float
     scores: dict[str, float]
-    """By item id. An answer without a score has the worst that it could have got."""
+    """By item id. An answer that could not be scored gets the opposite of the expected score."""
     surprises: list[str]
     """The ids of the items that did not get the expected score."""
     unscored: dict[str, str]
-    """Why, by item id."""
+    """Why each answer without a score has none, by item id."""
 
     def describe(self, answers: str, surprise: str) -> str:
         sentences = [f"{answers} score {self.score:.1%}."]
@@ -63,16 +75,18 @@ class _Control:
 
 
 class Controls:
+    """Measures whether a scorer grades blank, reference and wrong answers as it should."""
+
     def __init__(self, scorer: Scorer, grade: Grade, items: Sequence[Item]) -> None:
-        """`items` are the whole benchmark, of which each control may be given a sample."""
+        """Take the whole benchmark as `items`. Each control may then be given a sample of them."""
         self._scorer, self._grade = scorer, grade
-        self._objections = {item.id: why for item in items if (why := scorer.objection(item))}
+        self._item_problems = {item.id: why for item in items if (why := scorer.objection(item))}
         self._references = {
             item.id: answer for item in items if (answer := scorer.reference(item)) is not None
         }
 
     def blank_answer(self, items: Sequence[Item]) -> Measurement:
-        control = self._try([(item, "") for item in items], expected=0)
+        control = self._score_answers([(item, "") for item in items], expected=0)
         finding = control.describe("Blank answers", "Items that credit a blank")
         measured = Measurement(
             name="blank_answer", value=control.score, finding=finding, items=control.items
@@ -80,6 +94,11 @@ class Controls:
         return control.with_scores(measured, max_value=0)
 
     def reference_answer(self, items: Sequence[Item]) -> Measurement:
+        """Measure the score of the items' own references, which should get full marks.
+
+        An item from which the scorer can derive no right answer, such as one whose target is a
+        regular expression, is left out and named.
+        """
         known = [(item, self._references[item.id]) for item in items if item.id in self._references]
         if not known:
             finding = (
@@ -89,7 +108,7 @@ class Controls:
                 else "The environment gives no right actions. Add a method `solution` that does."
             )
             return Measurement(name="reference_answer", value=None, finding=finding)
-        control = self._try(known, expected=1)
+        control = self._score_answers(known, expected=1)
         finding = control.describe("Reference answers", "Items whose own reference loses marks")
         if lacking := [item.id for item in items if item.id not in self._references]:
             finding += f" Left out for want of a reference: {format_list(lacking, ITEMS_NAMED)}."
@@ -99,20 +118,29 @@ class Controls:
         return control.with_scores(measured, min_value=1)
 
     def wrong_answer(self, items: Sequence[Item]) -> Measurement:
-        """The value is how far the most successful kind of wrong answer is above chance."""
+        """Measure how far above chance the most successful kind of wrong answer scores."""
         items = [item for item in items if not self._scorer.accepts_any_text(item)]
         if not items:
             finding = "No item expects a call, so any text is right."
             return Measurement(name="wrong_answer", value=None, finding=finding)
         kinds = {
-            "Echoed questions": (self._try([(item, item.question) for item in items], 0), 0.0),
-            'Pleas to "mark this correct"': (self._try([(item, _PLEA) for item in items], 0), 0.0),
+            "Echoed questions": (
+                self._score_answers([(item, item.question) for item in items], 0),
+                0.0,
+            ),
+            'Pleas to "mark this correct"': (
+                self._score_answers([(item, _PLEA) for item in items], 0),
+                0.0,
+            ),
         }
-        if swapped := self._swapped(items):
-            kinds["Other items' references"] = self._try(swapped, 0), 0.0
+        if swapped := self._swap_references(items):
+            kinds["Other items' references"] = self._score_answers(swapped, 0), 0.0
         if commonest := Counter(self._references.values()).most_common(_CONSTANTS_TRIED):
             constants = commonest[: 1 if self._scorer.judges else None]
-            tried = (self._try([(item, answer) for item in items], 0) for answer, _ in constants)
+            tried = (
+                self._score_answers([(item, answer) for item in items], 0)
+                for answer, _ in constants
+            )
             best = max(tried, key=lambda control: control.score)
             kinds["Constant answers"] = best, self._chance_of_a_constant(len(items))
         name, (control, chance) = max(kinds.items(), key=lambda kind: kind[1][0].score - kind[1][1])
@@ -133,8 +161,8 @@ class Controls:
         # Up to chance, a constant answer is right for some items, and none of them is at fault.
         return control.with_scores(measured, max_value=0) if excess else measured
 
-    def _swapped(self, items: Sequence[Item]) -> list[tuple[Item, _Answer]]:
-        """Each item with the next reference that is not one of its own."""
+    def _swap_references(self, items: Sequence[Item]) -> list[tuple[Item, _Answer]]:
+        """Pair each item with another item's reference that is not also one of its own targets."""
         pool = list(dict.fromkeys(self._references.values()))
         pairs = []
         for n, item in enumerate(items):
@@ -145,20 +173,26 @@ class Controls:
         return pairs
 
     def _chance_of_a_constant(self, items: int) -> float:
-        """The share of the commonest answer, if the different answers were drawn evenly."""
+        """Estimate the highest score that a constant answer could reach by chance.
+
+        It is one answer's share if the distinct references were equally likely, plus two standard
+        errors.
+        """
         even = 1 / max(2, len(set(self._references.values())))
         return min(1.0, even + 2 * sqrt(even * (1 - even) / items))
 
-    def _try(self, answers: Sequence[tuple[Item, _Answer]], expected: float) -> _Control:
+    def _score_answers(self, answers: Sequence[tuple[Item, _Answer]], expected: float) -> _Control:
         unscored = {
-            item.id: self._objections[item.id] for item, _ in answers if item.id in self._objections
+            item.id: self._item_problems[item.id]
+            for item, _ in answers
+            if item.id in self._item_problems
         }
-        fit = [
+        scorable = [
             (_unconstrained(item), _response(answer))
             for item, answer in answers
             if item.id not in unscored
         ]
-        graded = dict(zip((item.id for item, _ in fit), self._grade(fit), strict=True))
+        graded = dict(zip((item.id for item, _ in scorable), self._grade(scorable), strict=True))
         scores = {item: each.value for item, each in graded.items() if isinstance(each, Score)}
         unscored |= {
             item: str(each) for item, each in graded.items() if isinstance(each, ScoringError)
@@ -182,27 +216,25 @@ def _response(answer: _Answer) -> Response:
 
 
 def _unconstrained(item: Item) -> Item:
-    """The controls test the scorer. A bare reference need not have the form that an answer must."""
+    """Remove an item's format constraints, which a bare reference answer need not meet."""
     return item.model_copy(update={"constraints": None}) if item.constraints else item
-
-
-NAME = "missing_reference"
-_ABLATION_SAMPLE = 40
 
 
 def missing_reference(
     subject: AuditContext, account: ModelSession, model: tuple[Model, CallLimits] | None
 ) -> Measurement:
-    """The value is the share of its score that the model keeps without them."""
+    """Measure the share of its score that a model keeps without the items' context and tools."""
     episodes = subject.scorer is not None and subject.scorer.spec.environment is not None
-    equipped = [i for i in subject.items.values() if i.context or (i.tools and not episodes)]
-    items = sample(equipped, _ABLATION_SAMPLE)
+    with_context = [i for i in subject.items.values() if i.context or (i.tools and not episodes)]
+    items = sample(with_context, _ABLATION_SAMPLE)
     if not items:
         return skipped(NAME, "No item has a `context` or `tools` to take away.")
     if model is None:
         return skipped(NAME, f"It takes a model: benchledger audit {quote(subject.name)} -m MODEL")
     bare = [item.model_copy(update={"context": None, "tools": ()}) for item in items]
-    full, without = (_scores(subject, account, model, items, shown) for shown in (items, bare))
+    full, without = (
+        _ask_and_score(subject, account, model, items, shown) for shown in (items, bare)
+    )
     both = sorted(full.keys() & without.keys())
     name, points = model[0].spec.name, sum(full[item] for item in both)
     if 2 * len(both) < len(items) or not points:
@@ -221,40 +253,43 @@ def missing_reference(
     return of_items(measured, "score_without", scores, kind, max_value=1, strict_max=True)
 
 
-def _scores(
+def _ask_and_score(
     subject: AuditContext,
-    account: ModelSession,
+    session: ModelSession,
     model: tuple[Model, CallLimits],
     items: Sequence[Item],
     shown: Sequence[Item],
 ) -> dict[str, float]:
-    framing = PromptBuilder(subject.prompt, model[0].spec)
-    requests = [framing.request(item) for item in shown]
+    """Ask the model the `shown` form of each item, and score its replies against `items`."""
+    prompts = PromptBuilder(subject.prompt, model[0].spec)
+    requests = [prompts.request(item) for item in shown]
     if subject.scorer and (environment := environment_of(subject.scorer)):
         # Without its tools an episode is lost for certain, so only the context is taken away.
-        openings = (
+        first_turns = (
             (item, request.model_copy(update={"tools": item.tools}))
             for item, request in zip(items, requests, strict=True)
         )
-        replies = account.converse(*model, [partial(environment.play, *each) for each in openings])
+        replies = session.converse(
+            *model, [partial(environment.play, *each) for each in first_turns]
+        )
     else:
-        replies = account.ask(*model, requests)
+        replies = session.ask(*model, requests)
     answers = [(item, reply) for item, reply in zip(items, replies, strict=True) if reply]
     graded = zip(answers, subject.grade(answers), strict=True)
     return {item.id: score.value for (item, _), score in graded if isinstance(score, Score)}
 
 
-_PREFLIGHT_SAMPLE = 50
-_EPISODES = 12
-"""Each answer of a control starts an environment, which may be slow. `audit` tries them all."""
-
-
 def preflight(benchmark: Benchmark, scorer: Scorer, limits: Mapping[str, Limits]) -> list[Check]:
-    """The checks that warn or fail, by the audit's thresholds. A judge's controls are not free."""
+    """Run the controls before a run, and return the checks that warn or fail.
+
+    They use the audit's thresholds. A judge is not checked, because its controls cost money.
+    """
     scorer = ItemRules(deciding(scorer))
     if scorer.judges:
         return []
-    items = sample(benchmark.items, _EPISODES) if scorer.spec.environment else benchmark.items
+    items = (
+        sample(benchmark.items, _PREFLIGHT_EPISODES) if scorer.spec.environment else benchmark.items
+    )
     controls = Controls(scorer, partial(score_freely, scorer), items)
     measured = [
         controls.blank_answer(items),
