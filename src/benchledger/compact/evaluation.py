@@ -1,4 +1,4 @@
-"""Compares a selection with each target on unseen models, and states the caveats."""
+"""Measures how well a selection ranks unseen models, and writes the notes of the report."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -31,7 +31,10 @@ ALL_SOURCES = "all sources"
 def unseal(
     store: Store, version: BenchmarkVersion, compact: str, compact_version: str
 ) -> TargetBenchmark:
-    """The look is committed first, so that no interruption can hide it."""
+    """Record in the ledger that a sealed target is being read, and then read its scores.
+
+    The event is committed first, so that no interruption can hide the reading.
+    """
     look = SealedTargetRead(
         benchmark=version.benchmark,
         version=version.version,
@@ -45,6 +48,7 @@ def unseal(
 
 
 def with_looks(source: Reader, row: TargetComparison) -> TargetComparison:
+    """Add to a sealed target's row how often it has been read, and for how many versions."""
     if row.kind != "sealed":
         return row
     looks = [
@@ -60,7 +64,11 @@ def compare(
     sealed: Sequence[TargetBenchmark],
     random: Generator,
 ) -> list[TargetComparison]:
-    """The first is with the sources together. Every figure of a row is on the same pairs."""
+    """Compare the selection, random samples and the user's pick with each target.
+
+    The first row is for the sources together. Every figure of a row is computed on the same pairs
+    of unseen models.
+    """
     pool = table.pool
     totals = {each.name: each.totals(table.models) for each in (*table.sources, *sealed)}
     ours = [[scores_on(pool, fold.subset)] for fold in folds]
@@ -109,6 +117,7 @@ def compare(
 
 
 def helps(method: str, whole: TargetComparison) -> bool | None:
+    """Whether a method other than sampling clearly beat random samples. None if that is unknown."""
     if whole.gain is None:
         return None
     return method != FALLBACK and whole.gain_interval is not None and whole.gain_interval[0] > 0
@@ -117,6 +126,7 @@ def helps(method: str, whole: TargetComparison) -> bool | None:
 def on_selection(
     table: TargetTable, choice: SubsetChoice, seen: int, whole: TargetComparison
 ) -> Iterator[str]:
+    """Yield notes on whether selection helped, and on whether enough models back the figures."""
     if len(choice.subset.items) == len(table.pool.candidates):
         yield "Every item fits within the limit, so there was nothing to select."
     elif choice.method == FALLBACK and choice.validation:
@@ -141,6 +151,7 @@ def on_selection(
 
 
 def on_models(table: TargetTable) -> Iterator[str]:
+    """Yield notes on the models that were left out for lack of results."""
     for each in table.sources:
         if each.lacking:
             yield (
@@ -158,6 +169,7 @@ def on_seals(
     sealed: Sequence[TargetBenchmark],
     rows: Sequence[TargetComparison],
 ) -> Iterator[str]:
+    """Yield notes on sealed targets that are no longer independent, or that show no gain."""
     by_name = {row.target: row for row in rows if row.kind == "sealed"}
     learnt_from = {
         n for f in read_indexed_events(source, BenchmarkCompacted) for n in f.event.sources

@@ -23,18 +23,20 @@ from benchledger.storage.runs import get_run
 from benchledger.storage.store import Reader, Store, Writer
 from benchledger.storage.versions import read_items, register_version
 
-_FRAMED = "framed_question"
-# Naming the context keeps it from being put in front again. The framed text has it already.
-_AS_FRAMED = "{{ " + _FRAMED + " }}{{ context[:0] }}"
+_RENDERED_VARIABLE = "framed_question"
+# The rendered text has the context already. Naming it here keeps it from being prepended again.
+_RENDERED_PROMPT = "{{ " + _RENDERED_VARIABLE + " }}{{ context[:0] }}"
 _PLAIN_MODEL = {"name": "plain", "id": "endpoint/plain"}
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A compact benchmark version that is assembled and not yet stored."""
+
     name: str
     entries: tuple[ItemEntry, ...]
     items: tuple[Item, ...]
-    """Those whose content is stored."""
+    """The items whose content is stored, which may be fewer than `entries`."""
     prompt: str | None
     scorer: ScorerSpec | None
 
@@ -44,14 +46,17 @@ class Draft:
 
     @property
     def benchmark(self) -> Benchmark | None:
-        """None where it cannot be run here."""
+        """The draft as a runnable benchmark. None without all items' content and a local scorer."""
         if self.scorer is None or self.scorer.is_foreign or len(self.items) < len(self.entries):
             return None
         return Benchmark(self.name, self.items, self.scorer, self.prompt)
 
 
 def require_mixable(scorers: Mapping[str, ScorerSpec | None]) -> None:
-    """Judges and environments shape a whole run: its budget, its audit, how models are asked."""
+    """Refuse to mix a judge or an environment with other scorers in one benchmark.
+
+    These shape a whole run: its budget, its audit, and how models are asked.
+    """
     specs = list(scorers.values())
     if all(spec == specs[0] for spec in specs) or not all(map(_is_ours, specs)):
         return
@@ -64,6 +69,7 @@ def require_mixable(scorers: Mapping[str, ScorerSpec | None]) -> None:
 
 
 def assemble(source: Reader, table: TargetTable, subset: Subset, name: str) -> Draft:
+    """Build a draft from the subset's items, each of which keeps its source's prompt and scorer."""
     columns = [table.columns[item] for item in subset.items]
     specs = [column.target.version.scorer for column in columns]
     prompts = {column.target.version.prompt for column in columns}
@@ -73,32 +79,44 @@ def assemble(source: Reader, table: TargetTable, subset: Subset, name: str) -> D
     }
     entries, items = [], []
     for column, weight in zip(columns, subset.weights.tolist(), strict=True):
-        changes = {"id": column.id, "weight": weight, **_labels(table, column)}
+        changes = {"id": column.id, "weight": weight, **_category_and_group(table, column)}
         if item := content[column.target.name].get(column.entry.id):
-            framed = _framed(item, column.target.version.prompt) if len(prompts) > 1 else item
-            items.append(framed.model_copy(update=changes))
+            rendered = (
+                _with_rendered_prompt(item, column.target.version.prompt)
+                if len(prompts) > 1
+                else item
+            )
+            items.append(rendered.model_copy(update=changes))
         entries.append(items[-1].entry() if item else column.entry.model_copy(update=changes))
     scorer = specs[0] if all(spec == specs[0] for spec in specs) else None
     if all(map(_is_ours, specs)):
         by_id = zip((column.id for column in columns), specs, strict=True)
         scorer = PerItem.spec_of({item: spec for item, spec in by_id if spec})
-    prompt = prompts.pop() if len(prompts) == 1 else _AS_FRAMED
+    prompt = prompts.pop() if len(prompts) == 1 else _RENDERED_PROMPT
     return Draft(name, tuple(entries), tuple(items), prompt, scorer)
 
 
-def _labels(table: TargetTable, column: Column) -> dict[str, str | None]:
-    """Among several sources, the category is the source, and no group spans two."""
+def _category_and_group(table: TargetTable, column: Column) -> dict[str, str | None]:
+    """Return an item's new category and group, where items come from several benchmarks.
+
+    The category becomes the benchmark's name, and the group is prefixed so that none spans two.
+    """
     if len(table.sources) == 1 and column.target is table.sources[0]:
         return {}
     name, group = column.target.name, column.entry.group
     return {"category": name, "group": group and f"{name[:60]}/{group[-139:]}"}
 
 
-def _framed(item: Item, prompt: str | None) -> Item:
-    """The item with the text that its own prompt made of it. Its scorer still finds every field."""
+def _with_rendered_prompt(item: Item, prompt: str | None) -> Item:
+    """Store in the item the question as its source's prompt renders it.
+
+    The item's other fields stay as they are, for its scorer.
+    """
     messages = PromptBuilder(prompt, ModelSpec.model_validate(_PLAIN_MODEL)).request(item).messages
     asked = [message for message in messages if message.role == "user"] or messages
-    return item.model_copy(update={"variables": item.variables | {_FRAMED: asked[-1].content}})
+    return item.model_copy(
+        update={"variables": item.variables | {_RENDERED_VARIABLE: asked[-1].content}}
+    )
 
 
 def _is_ours(spec: ScorerSpec | None) -> bool:
@@ -112,7 +130,7 @@ def _needs_whole_run(spec: ScorerSpec | None) -> bool:
 def freeze(
     store: Store, table: TargetTable, subset: Subset, draft: Draft, event: BenchmarkCompacted
 ) -> None:
-    """All of it is stored, or none."""
+    """Store the version, its event and the models' known scores, all in one transaction."""
     columns = [table.columns[item] for item in subset.items]
     with store.writing() as writer:
         register_version(
@@ -126,13 +144,16 @@ def freeze(
         )
         writer.append(event)
         for model in table.models:
-            _carry(writer, draft, columns, model, event.selection_runs)
+            _copy_scores(writer, draft, columns, model, event.selection_runs)
 
 
-def _carry(
+def _copy_scores(
     writer: Writer, draft: Draft, columns: list[Column], model: str, seen: Collection[str]
 ) -> None:
-    """As an imported run: it has scores and their original date, and neither answers nor cost."""
+    """Copy one model's scores on the chosen items to the new version, as an imported run.
+
+    The run has the scores and their original date, but neither answers nor cost.
+    """
     parts = {column.target.name: column.target for column in columns}
     if any(model not in part.runs for part in parts.values()):
         return
@@ -146,9 +167,8 @@ def _carry(
         chosen = {column.place: column.id for column in columns if column.target.name == name}
         places = parts[name].places[run.benchmark_version]
         ids = {item: chosen[place] for item, place in places.items() if place in chosen}
-        found: dict[str, list[float]] = defaultdict(
-            list
-        )  # The scores of an item's copies become its repeats.
+        # The scores of an item's copies become its repeats.
+        found: dict[str, list[float]] = defaultdict(list)
         for (_, item), values in read_item_scores(writer, [run.run], ids).items():
             found[ids[item]] += values
         for item, values in found.items():

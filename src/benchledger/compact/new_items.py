@@ -24,8 +24,16 @@ from benchledger.storage.store import Store
 from benchledger.storage.usage import spent
 from benchledger.storage.versions import get_version, read_benchmark
 
+MOST_COMMISSIONS = 2
+_AUTHORING_SHARE = 0.5
+"""An authoring's share of the money and time left. The rest is for pilots and further turns."""
+_PLAIN_SCORER = ScorerSpec(name="exact", revision=1)
+_PILOT_OPTIONS = {"repeats": 1, "reuse": False, "stop_early": False, "progress": False, "tags": {}}
+
 
 class ResearchBudget:
+    """One budget and one deadline for the researcher's turns, its commissions and their pilots."""
+
     def __init__(self, store: Store, bench: SelectionProblem, engagement: ResearcherConfig) -> None:
         task = {
             "order": bench.order.model_dump(exclude={"benchmarks", "sealed", "name", "pick"}),
@@ -33,9 +41,9 @@ class ResearchBudget:
             "model": engagement.agent.spec.version({}).hash(),
         }
         self.work = f"research-{content_hash('research', task)[:12]}"
-        """The same for the same task, so that giving the command again pays for nothing twice."""
+        """An id that depends only on the task, so repeating the command pays for nothing twice."""
         self.authorings: set[str] = set()
-        """The ids of the works that it commissioned. Each has an account of its own."""
+        """The work ids of the commissioned authorings, whose spending is recorded separately."""
         self.is_priced = True
         self.limits = engagement.limits
         self.deadline = Deadline(60 * self.limits.minutes)
@@ -43,53 +51,51 @@ class ResearchBudget:
 
     @property
     def used(self) -> Usage:
-        return spent(self._store, self.work).plus(self._authored)
+        return spent(self._store, self.work).plus(self._authoring_usage)
 
     def cap(self) -> BudgetLimit:
-        """For the account of `work`, which counts what it has spent itself."""
-        return self._less(self._authored, 1)
+        """Return the limit for the turns and pilots: the budget less what authoring has spent.
+
+        What they have spent themselves is not subtracted, since their own account counts it.
+        """
+        return self._remaining_after(self._authoring_usage, 1)
 
     def part(self, share: float) -> BudgetLimit:
-        """Of what is left, for another account."""
-        return self._less(self.used, share)
+        """Return a share of what is left of the budget, as the limit for one authoring."""
+        return self._remaining_after(self.used, share)
 
     @property
-    def _authored(self) -> Usage:
+    def _authoring_usage(self) -> Usage:
         total = Usage()
         for work in self.authorings:
             total = total.plus(spent(self._store, work))
         return total
 
-    def _less(self, used: Usage, share: float) -> BudgetLimit:
+    def _remaining_after(self, used: Usage, share: float) -> BudgetLimit:
         if is_used_up(self.limits, used):
             raise StopRequested(StopReason("budget", "The researcher's budget is used up."))
         return remaining(self.limits, used, share)
 
 
-MOST_COMMISSIONS = 2
-_FOR_WRITING = 0.5
-"""Of the money and time that are left. The rest is for the pilots and further turns."""
-_PLAIN_SCORER = ScorerSpec(name="exact", revision=1)
-_AS_A_PILOT = {"repeats": 1, "reuse": False, "stop_early": False, "progress": False, "tags": {}}
-
-
 class UnusableError(BenchledgerError):
-    """A commission gave no items that can be picked. The researcher may go on without."""
+    """A commission gave no items that can be picked. The researcher may go on without them."""
 
 
 class ItemCommissioner:
+    """Has new items written on the researcher's request, and runs every model on them."""
+
     def __init__(
         self, project: Project, store: Store, table: TargetTable, spec: Spec, purse: ResearchBudget
     ) -> None:
-        """Raises `InputError`, before anything is spent, if no commission could be used."""
+        """Raise `InputError`, before anything is spent, if no commission could be used."""
         self._project, self._store, self._table = project, store, table
-        self._spec, self._purse = spec, purse
+        self._spec, self._budget = spec, purse
         self._scorers = {each.name: each.version.scorer for each in table.sources}
         self.asked = 0
         planned = ResolvedSpec.of(project, spec.model_copy(update={"name": self._name()}))
         new = planned.scorer.spec if planned.scorer else _PLAIN_SCORER
         require_mixable(self._scorers | {"the spec's items": new})
-        called = [*planned.called, *(job.model for job in self._rehearsed_jobs())]
+        called = [*planned.called, *(job.model for job in self._build_sample_jobs())]
         require_prices(purse.limits, called)
         purse.is_priced = all(model.price is not None for model in called)
         pilots = {model.version.hash() for model in planned.pilots}
@@ -102,9 +108,12 @@ class ItemCommissioner:
         return self._spec.size if self.asked < MOST_COMMISSIONS else 0
 
     def place(self, focus: str, count: int) -> TargetBenchmark:
-        """Raises `UnusableError`, or `StopRequested` at a limit."""
+        """Have `count` items written on `focus`, run every model on them, and return the scores.
+
+        Raises `UnusableCommissionError`, or `StopRequested` at a limit.
+        """
         self.asked += 1
-        version = self._written(focus, count)
+        version = self._write_items(focus, count)
         try:
             require_mixable(self._scorers | {version.benchmark: version.scorer})
         except InputError as error:
@@ -120,30 +129,35 @@ class ItemCommissioner:
         return target
 
     def _name(self) -> str:
-        return f"{self._purse.work}-{self.asked}"
+        return f"{self._budget.work}-{self.asked}"
 
-    def _written(self, focus: str, count: int) -> BenchmarkVersion:
-        own, part = self._spec.limits, self._purse.part(_FOR_WRITING)
+    def _write_items(self, focus: str, count: int) -> BenchmarkVersion:
+        own, part = self._spec.limits, self._budget.part(_AUTHORING_SHARE)
         limits = SpecLimits(
             **dict(tightest(own, part)),
-            minutes=min(own.minutes, _FOR_WRITING * self._purse.deadline.seconds_left() / 60),
+            minutes=min(own.minutes, _AUTHORING_SHARE * self._budget.deadline.seconds_left() / 60),
             rounds=own.rounds,
         )
         cases = (*self._spec.edge_cases, f"Above all, write items on this: {focus}")
         changes = {"name": self._name(), "size": count, "edge_cases": cases}
         made = author(self._project, self._store, self._spec.model_copy(update=changes), limits)
-        self._purse.authorings.add(made.work)
+        self._budget.authorings.add(made.work)
         if made.benchmark_version is None or made.outcome == "failed_audit":
             raise UnusableError(f"The authoring ended as: {made.outcome.replace('_', ' ')}.")
         return get_version(self._store, made.benchmark, made.benchmark_version)
 
     def _pilot(self, benchmark: Benchmark, model: str) -> None:
-        """As a night's runs do, pilots share the budget of the work that they belong to."""
+        """Run one model on the new items, or resume its earlier run.
+
+        Pilots share the researcher's budget in the way that a night's runs share the night's.
+        """
         wanted = benchmark.version, model
-        begun = runs_of_night(self._store, self._purse.work)
+        begun = runs_of_night(self._store, self._budget.work)
         earlier = next((r for r in begun if (r.benchmark_version, r.model_version) == wanted), None)
         job = self._job(benchmark, model)
-        job = replace(job, night_cap=self._purse.cap(), seconds=self._purse.deadline.seconds_left())
+        job = replace(
+            job, night_cap=self._budget.cap(), seconds=self._budget.deadline.seconds_left()
+        )
         _, stop = run_job(self._project, job, earlier)
         if stop == INTERRUPTED:
             raise KeyboardInterrupt
@@ -152,10 +166,11 @@ class ItemCommissioner:
 
     def _job(self, benchmark: Benchmark, model: str) -> Job:
         run = self._table.sources[0].runs[model]
-        options = _AS_A_PILOT | {"night": self._purse.work}
+        options = _PILOT_OPTIONS | {"night": self._budget.work}
         return job_of(self._project, self._store, run, benchmark, {}, options)
 
-    def _rehearsed_jobs(self) -> list[Job]:
+    def _build_sample_jobs(self) -> list[Job]:
+        """Build a job for each model without running it, to find out early if one cannot run."""
         first = self._table.sources[0]
         try:
             if imported := [

@@ -1,4 +1,4 @@
-"""From stored results to a frozen compact benchmark, and an honest account of it."""
+"""Runs `compact`: selects items from stored results, freezes them, and reports on the selection."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,8 +41,8 @@ _THIRD = 1 / 3
 
 @dataclass(frozen=True)
 class _Selection:
-    bench: SelectionProblem
-    """With what the researcher commissioned, if its pick was kept."""
+    problem: SelectionProblem
+    """It includes the items that the researcher commissioned, if its pick was kept."""
     choice: SubsetChoice
     seen: Integers
     folds: list[Fold]
@@ -55,35 +55,38 @@ def compact(
     order: CompactRequest,
     engagement: ResearcherConfig | None = None,
 ) -> Compaction:
-    """Until the version is frozen, nothing is known of a sealed target but its name."""
+    """Select a compact benchmark, freeze it unless a check fails, and compare it with its targets.
+
+    A sealed target's items and scores are not read until the version is frozen.
+    """
     order.check()
     if engagement:
         engagement.check(order)
     with store.reading() as source:
-        sources, seals = versions_of(source, order)
+        sources, sealed_versions = versions_of(source, order)
         name = name_of(source, project, order, [each.benchmark for each in sources])
         require_mixable({each.benchmark: each.scorer for each in sources})
         table = TargetTable.of([read_target(source, each) for each in sources])
         limits = thresholds(project.quality(name), judged=False, strict=order.strict)
-        bench = SelectionProblem.of(source, order, table, limits)
+        problem = SelectionProblem.of(source, order, table, limits)
     pick = own_pick(table, order.pick) if order.pick is not None else None
 
-    choosing, comparing = default_rng(order.seed).spawn(2)
+    selection_random, comparison_random = default_rng(order.seed).spawn(2)
     if engagement:
-        selection = _researched(project, store, bench, engagement, choosing)
+        selection = _select_with_researcher(project, store, problem, engagement, selection_random)
     else:
-        selection = _automatic(bench, choosing)
-    bench, choice, seen = selection.bench, selection.choice, selection.seen
-    table, subset = bench.table, choice.subset
+        selection = _select_automatically(problem, selection_random)
+    problem, choice, seen = selection.problem, selection.choice, selection.seen
+    table, subset = problem.table, choice.subset
 
-    checks = bench.checks(store, seen, subset)
+    checks = problem.checks(store, seen, subset)
     draft = assemble(store, table, subset, name)
     frozen = all(check.status != "fail" for check in checks)
     if frozen:
         freeze(store, table, subset, draft, _event(selection, draft))
-    sealed = [unseal(store, each, name, draft.version) for each in seals if frozen]
+    sealed = [unseal(store, each, name, draft.version) for each in sealed_versions if frozen]
 
-    compared = compare(table, selection.folds, pick, sealed, comparing)
+    compared = compare(table, selection.folds, pick, sealed, comparison_random)
     rows = [with_looks(store, row) for row in compared]
     unseen = np.setdiff1d(np.arange(len(table.models)), seen)
     return Compaction(
@@ -99,67 +102,74 @@ def compact(
         held_out_models=table.names(unseen),
         tested_on="held_out" if len(unseen) else "folds" if selection.folds else None,
         targets=tuple(rows),
-        cost_usd=bench.expenses.per_run(subset.items),
-        pick_cost_usd=bench.expenses.per_run(pick.items) if pick else None,
-        full_cost_usd=bench.expenses.per_run(np.flatnonzero(table.pool.shares)),
+        cost_usd=problem.expenses.per_run(subset.items),
+        pick_cost_usd=problem.expenses.per_run(pick.items) if pick else None,
+        full_cost_usd=problem.expenses.per_run(np.flatnonzero(table.pool.shares)),
         checks=checks,
         researcher=selection.research,
         notes=(
             *evaluation.on_selection(table, choice, len(seen), rows[0]),
             *evaluation.on_seals(store, table, sealed, rows),
             *evaluation.on_models(table),
-            *(_on_name(store, draft) if frozen else ()),
+            *(_name_notes(store, draft) if frozen else ()),
         ),
     )
 
 
-def _automatic(bench: SelectionProblem, random: Generator) -> _Selection:
-    """Without --hold-out every model informs the choice, and rehearsals give the figures."""
-    order, models = bench.order, len(bench.table.models)
-    if order.hold_out:
-        seen, unseen = hold_out(models, order.hold_out, (), random)
-        choice = bench.choose(seen, random)
-        return _Selection(bench, choice, seen, [Fold(unseen, choice.subset)])
+def _select_automatically(problem: SelectionProblem, random: Generator) -> _Selection:
+    """Select items without a researcher.
+
+    Without --hold-out, every model informs the choice, and cross-validation gives the figures.
+    """
+    request, models = problem.order, len(problem.table.models)
+    if request.hold_out:
+        seen, unseen = hold_out(models, request.hold_out, (), random)
+        choice = problem.choose(seen, random)
+        return _Selection(problem, choice, seen, [Fold(unseen, choice.subset)])
     everyone = np.arange(models)
-    choice = bench.choose(everyone, random)
-    folds = cross_validate(bench.table.pool, bench.limit, order.method, random)
-    return _Selection(bench, choice, everyone, folds)
+    choice = problem.choose(everyone, random)
+    folds = cross_validate(problem.table.pool, problem.limit, request.method, random)
+    return _Selection(problem, choice, everyone, folds)
 
 
-def _researched(
+def _select_with_researcher(
     project: Project,
     store: Store,
-    bench: SelectionProblem,
-    engagement: ResearcherConfig,
+    problem: SelectionProblem,
+    config: ResearcherConfig,
     random: Generator,
 ) -> _Selection:
-    """A researcher cannot be rehearsed, so some models are held out from it altogether."""
-    purse = ResearchBudget(store, bench, engagement)
-    spec = engagement.spec
-    commissions = ItemCommissioner(project, store, bench.table, spec, purse) if spec else None
-    known = commissions.pilot_rows if commissions else []
-    share = bench.order.hold_out or _THIRD
-    seen, unseen = hold_out(len(bench.table.models), share, known, random)
+    """Let the researcher agent revise an automatic selection, and keep the better of the two.
+
+    A selection made by the agent cannot be cross-validated, so some models are held out from it
+    altogether.
+    """
+    budget = ResearchBudget(store, problem, config)
+    spec = config.spec
+    commissioner = ItemCommissioner(project, store, problem.table, spec, budget) if spec else None
+    known = commissioner.pilot_rows if commissioner else []
+    share = problem.order.hold_out or _THIRD
+    seen, unseen = hold_out(len(problem.table.models), share, known, random)
     shown, hidden = train_test_split(seen, _THIRD, known, random)
-    researcher = Researcher(store, bench, shown, bench.choose(shown, random), purse)
-    ending = researcher.work(engagement.agent, commissions)
+    researcher = Researcher(store, problem, shown, problem.choose(shown, random), budget)
+    ending = researcher.work(config.agent, commissioner)
     research = researcher.judged(ending, seen, hidden if len(hidden) else shown, random)
     if research.kept:
-        bench, choice = researcher.bench, SubsetChoice(METHOD, researcher.subset.settled(), {})
+        problem, choice = researcher.bench, SubsetChoice(METHOD, researcher.subset.settled(), {})
     else:
-        choice = bench.choose(seen, random)
-    return _Selection(bench, choice, seen, [Fold(unseen, choice.subset)], research)
+        choice = problem.choose(seen, random)
+    return _Selection(problem, choice, seen, [Fold(unseen, choice.subset)], research)
 
 
 def _event(selection: _Selection, draft: Draft) -> BenchmarkCompacted:
-    table = selection.bench.table
+    table = selection.problem.table
     models = [table.models[row] for row in selection.seen]
     return BenchmarkCompacted(
         benchmark=draft.name,
         version=draft.version,
         sources={part.name: part.version.version for part in table.parts},
         method=selection.choice.method,
-        seed=selection.bench.order.seed,
+        seed=selection.problem.order.seed,
         selection_runs=tuple(part.runs[model].run for part in table.parts for model in models),
     )
 
@@ -167,11 +177,12 @@ def _event(selection: _Selection, draft: Draft) -> BenchmarkCompacted:
 def _items(selection: _Selection) -> Iterator[ChosenItem]:
     items, weights = selection.choice.subset
     for item, weight in zip(items, weights.tolist(), strict=True):
-        target, entry, _, compact_id = selection.bench.table.columns[item]
+        target, entry, _, compact_id = selection.problem.table.columns[item]
         yield ChosenItem(benchmark=target.name, id=entry.id, weight=weight, compact_id=compact_id)
 
 
-def _on_name(source: Reader, draft: Draft) -> Iterator[str]:
+def _name_notes(source: Reader, draft: Draft) -> Iterator[str]:
+    """Yield a note if the benchmark's bare name still refers to another version."""
     if find_version(source, draft.name).version != draft.version:
         yield (
             f"{draft.name} alone still means the version of its latest run. Call this one "

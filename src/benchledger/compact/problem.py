@@ -1,4 +1,4 @@
-"""The selection problem: what `compact` is asked for, its scores and the limits on a subset."""
+"""Defines the selection problem: the request, the scores, and the limits and checks on a subset."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -37,6 +37,8 @@ from benchledger.storage.store import Reader
 from benchledger.storage.versions import list_versions
 from benchledger.suites.sampling import SUITES
 
+_ID_COLUMNS = ("compactid", "id", "itemid", "item")
+
 
 class CompactRequest(FrozenModel):
     benchmarks: tuple[str, ...] = Field(min_length=1)
@@ -64,7 +66,7 @@ class ResearchLimits(BudgetLimit):
 
 @dataclass(frozen=True)
 class ResearcherConfig:
-    """A researcher, and what it may use."""
+    """The researcher agent, its limits, and the spec by which it may commission items."""
 
     agent: Agent
     limits: ResearchLimits
@@ -86,7 +88,10 @@ class ResearcherConfig:
 def versions_of(
     source: Reader, order: CompactRequest
 ) -> tuple[list[BenchmarkVersion], list[BenchmarkVersion]]:
-    """The sources and the sealed targets, each by name, so that their order changes nothing."""
+    """Find the versions of the sources and of the sealed targets.
+
+    Each list is sorted by name, so that the order of the arguments changes nothing.
+    """
     sources, sealed = (
         sorted({str(v): v for v in (find_version(source, each) for each in given)}.items())
         for given in (order.benchmarks, order.sealed)
@@ -101,7 +106,10 @@ def versions_of(
 
 
 def name_of(source: Reader, project: Project, order: CompactRequest, sources: Sequence[str]) -> str:
-    """Only a compact benchmark may get a further version, so that no other is shadowed."""
+    """Choose the compact benchmark's name, and refuse one that would shadow another benchmark.
+
+    The name of an earlier compact benchmark may be used again, and then gets a new version.
+    """
     usual = f"{sources[0]}-compact" if len(sources) == 1 else "compact"
     name = checked_benchmark_name(usual if order.name is None else order.name)
     targets = (each.partition("@")[0] for each in order.sealed)
@@ -138,7 +146,11 @@ def check_subset(
     subset: Subset,
     limits: Sequence[Threshold],
 ) -> tuple[Check, ...]:
-    """On the models of the selection, so that acting on a check cannot spoil the held-out ones."""
+    """Apply the audit's truncation, budget and dominance checks to a subset.
+
+    Scores and cut-off answers are those of the `seen` models, so that acting on a check cannot
+    spoil the held-out ones.
+    """
     measured = [
         _truncation(table, expenses, seen, subset),
         _budget(source, table),
@@ -167,7 +179,10 @@ def _truncation(
 
 
 def _budget(source: Reader, table: TargetTable) -> Measurement:
-    """A model that a budget stopped is missing from the table, or there with an older run."""
+    """Measure whether a budget stopped runs on the sources, and return the worst source's figure.
+
+    A model that a budget stopped is missing from the table, or is there with an older run.
+    """
     runs = (runs_on(source, each.name, each.version.version) for each in table.sources)
     found = filter(None, map(stopped_by_budget, runs))
     nothing = skipped("budget", "The results were imported, so no budget stopped them.")
@@ -188,6 +203,8 @@ def _dominance(table: TargetTable, seen: Integers, subset: Subset) -> Measuremen
 
 @dataclass(frozen=True)
 class SelectionProblem:
+    """Everything that a subset is chosen from and checked against."""
+
     order: CompactRequest
     table: TargetTable
     expenses: Expenses
@@ -202,7 +219,7 @@ class SelectionProblem:
         return cls(order, table, expenses, limit_of(order, table, expenses), limits)
 
     def with_extra(self, source: Reader, extra: TargetBenchmark) -> Self:
-        """The columns that there were keep their numbers."""
+        """Add a commissioned benchmark's items. The existing columns keep their numbers."""
         table = replace(self.table, extras=[*self.table.extras, extra])
         return self.of(source, self.order, table, self.thresholds)
 
@@ -214,17 +231,14 @@ class SelectionProblem:
         return check_subset(source, self.table, self.expenses, models, subset, self.thresholds)
 
     def agreement(self, models: Integers, subset: Subset) -> float:
-        """With the sources together. NaN if these models all tie on them."""
+        """The subset's pairwise agreement with the sources together. NaN if all `models` tie."""
         pool = self.table.pool
         return pairwise(scores_on(pool, subset)[models], pool.targets[models])
 
 
-_ID_COLUMNS = ("compactid", "id", "itemid", "item")
-
-
 def own_pick(table: TargetTable, given: str) -> Subset:
-    """From a table with an id column, a .txt file of ids, or ids with commas between them."""
-    ids = [each.strip() for each in _listed(given) if each.strip()]
+    """Read `--pick`: a table with an id column, a .txt file of ids, or ids separated by commas."""
+    ids = [each.strip() for each in _read_ids(given) if each.strip()]
     if not ids:
         raise InputError("--pick names no item. Give ids with commas between them, or a file.")
     try:
@@ -236,7 +250,10 @@ def own_pick(table: TargetTable, given: str) -> Subset:
 
 
 def columns_of(table: TargetTable, ids: Iterable[str]) -> Integers:
-    """An item goes by its id or by BENCHMARK/ID. One that is named twice counts once."""
+    """Find the columns of items that are named by id or by BENCHMARK/ID, without duplicates.
+
+    Raises `ValueError` for an id that is unknown or ambiguous.
+    """
     known: dict[str, set[int]] = defaultdict(set)
     start = 0
     for part in table.parts:
@@ -252,7 +269,7 @@ def columns_of(table: TargetTable, ids: Iterable[str]) -> Integers:
     return np.array(list(dict.fromkeys(min(known[each]) for each in ids)), dtype=np.int64)
 
 
-def _listed(given: str) -> list[str]:
+def _read_ids(given: str) -> list[str]:
     path = Path(given)
     if given.lower().endswith(".txt"):
         return read_text(path).split("\n")

@@ -1,4 +1,4 @@
-"""How far one score puts models in the order of another."""
+"""Measures how well one score ranks models in the order of another."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -23,9 +23,10 @@ class Agreement(NamedTuple):
 
 
 def pairwise(scores: Floats, targets: Floats) -> float:
-    """The share of pairs in the targets' order. NaN if the targets order no pair.
+    """The share of pairs of models that `scores` puts in the same order as `targets`.
 
-    Pairs that tie on the target are left out, and a tie in `scores` counts as half right.
+    Pairs that tie on the target are left out, and a tie in `scores` counts as half right. It is NaN
+    if all pairs tie on the target.
     """
     return _mean(_credits(scores, targets))
 
@@ -33,10 +34,11 @@ def pairwise(scores: Floats, targets: Floats) -> float:
 def agreement(
     folds: Sequence[tuple[Integers, Sequence[Floats]]], targets: Floats
 ) -> Agreement | None:
-    """A fold is some models, with one or more scores of theirs. Pairs are formed within folds.
+    """Compute pairwise agreement and correlation with `targets`, pooled over folds.
 
-    The correlation is the mean of Pearson's, taken as 0 where all scores are alike. None unless
-    some fold has three models to compare.
+    A fold is the rows of some models, with one or more vectors of their scores. Pairs are formed
+    within folds. The correlation is the mean of Pearson's, taken as 0 where all scores are equal.
+    Returns None unless some fold has three models to compare.
     """
     sums, counts = np.zeros((2, len(targets), len(targets)))
     correlations = []
@@ -56,10 +58,11 @@ def agreement(
 
 
 def interval(credits: Floats, lowest: float = 0) -> tuple[float, float] | None:
-    """95%, for the mean of `credits` over models like these. None with too few of them.
+    """The 95% jackknife interval of the mean of `credits`. None if there are too few models.
 
-    Pairs that share a model are not independent, so the error is the jackknife's over models. One
-    more pair that is wholly wrong keeps it from vanishing where all pairs fare alike.
+    Pairs that share a model are not independent, so the jackknife leaves out models. The variance
+    of one more, wholly wrong pair is added, so that the interval has a width even where all pairs
+    have the same credit.
     """
     compared = np.isfinite(credits)
     pairs = compared.sum(axis=0) + compared.sum(axis=1)
@@ -68,11 +71,12 @@ def interval(credits: Floats, lowest: float = 0) -> tuple[float, float] | None:
     mean = _mean(credits)
     deviations = np.nan_to_num(credits - mean)
     shifts = (deviations.sum(axis=0) + deviations.sum(axis=1)) / (compared.sum() - pairs + 1)
-    reach = _NORMAL_95 * sqrt((shifts**2).sum() + 1 / compared.sum() ** 2)
-    return max(lowest, mean - reach), min(1.0, mean + reach)
+    margin = _NORMAL_95 * sqrt((shifts**2).sum() + 1 / compared.sum() ** 2)
+    return max(lowest, mean - margin), min(1.0, mean + margin)
 
 
 def _credits(scores: Floats, targets: Floats) -> Floats:
+    """For each pair that the targets order: 1 if `scores` agrees, 0.5 if it ties, and else 0."""
     ours, theirs = scores.round(_DECIMALS), targets.round(_DECIMALS)
     return np.where(theirs[:, None] > theirs, (1 + np.sign(ours[:, None] - ours)) / 2, np.nan)
 

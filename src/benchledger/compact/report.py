@@ -1,4 +1,4 @@
-"""What `compact` found. The attributes are the keys of `benchledger compact --json`."""
+"""Defines the report, whose attributes are the keys of `benchledger compact --json`."""
 
 from typing import Literal
 
@@ -9,20 +9,22 @@ from benchledger.domain.values import FrozenModel, Interval, Text
 class ChosenItem(FrozenModel):
     benchmark: str
     id: str
-    """In the benchmark that it came from."""
+    """The item's id in the benchmark that it came from."""
     weight: float
     compact_id: str
 
 
 class Fit(FrozenModel):
+    """How well one score ranks models in the order of a target."""
+
     pairwise: float
     interval: Interval | None
-    """Of `pairwise`: 95%, over models."""
+    """The 95% interval of `pairwise`, over models."""
     correlation: float
 
 
 class TargetComparison(FrozenModel):
-    """How several scores rank unseen models, against one target. None is no figure."""
+    """How well several scores rank unseen models on one target. None means no figure."""
 
     target: str
     kind: Literal["source", "sources", "sealed"]
@@ -31,20 +33,20 @@ class TargetComparison(FrozenModel):
     random: Fit | None
     pick: Fit | None
     all_items: Fit | None
-    """Of the sources: what a compact benchmark without any loss would get."""
+    """The fit of all the sources' items, which a compact benchmark without any loss would have."""
     ceiling: Fit | None
-    """The mean over the other targets."""
+    """The mean fit of the other targets, which shows how well the targets agree with each other."""
     gain: float | None
     """In pairwise agreement: compact minus random."""
     gain_interval: Interval | None
     looks: int | None = None
-    """How often this sealed target has been read, with this time."""
+    """How often this sealed target has been read, including this time."""
     versions_tried: int | None = None
-    """For how many different compact versions."""
+    """For how many different compact versions it has been read."""
 
 
 class Cost(FrozenModel):
-    """Of one run in dollars, over the models whose cost is known."""
+    """The cost of one run in dollars, over the models whose cost is known."""
 
     mean: float
     most: float
@@ -52,6 +54,8 @@ class Cost(FrozenModel):
 
 
 class Research(FrozenModel):
+    """What the researcher agent did, and whether its selection was kept."""
+
     kept: bool
     steps: tuple[Text, ...]
     """What came of each turn."""
@@ -68,7 +72,7 @@ class Compaction(FrozenModel):
     benchmark: str
     benchmark_version: str
     frozen: bool
-    """False where a blocking check failed. Then no version is stored, and no seal is broken."""
+    """False where a blocking check failed. Then nothing is stored, and no sealed target read."""
     runnable: bool
     items: tuple[ChosenItem, ...]
     method: str

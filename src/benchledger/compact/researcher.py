@@ -1,8 +1,6 @@
-"""An agent that revises the automatic pick. A test that it cannot see decides if that stands.
+"""Runs the researcher, an agent that revises the automatic pick of items.
 
-An agent that revises the automatic pick. It proposes; a test that it cannot see decides.
-
-What the researcher is shown. Every figure is of the shown models alone.
+The agent only proposes. A test that it cannot see decides whether its pick is used.
 """
 
 import json
@@ -36,16 +34,25 @@ from benchledger.storage.versions import read_items
 _MOST_PICKED, _MOST_OFFERED, _MOST_NEW = 100, 60, 60
 _QUESTION_LENGTH = 200
 
+ROLE = METHOD = "researcher"
+TURNS = 8
+_TEST_GROUPS = 6
+"""This makes at most 21 fits, each of which leaves out about a third of the test's models."""
+
 
 def briefing(
     source: Reader, bench: SelectionProblem, shown: Integers, subset: Subset, steps: Sequence[str]
 ) -> dict[str, str]:
+    """Build the material for the researcher's prompt: its pick, other items, checks and history.
+
+    Every score in it is of the `shown` models alone.
+    """
     pool = bench.table.pool.of_models(shown)
     separation = _separation(pool.filled, pool.targets)
     cut_off = np.nan_to_num(bench.expenses.cut_off[shown]).mean(axis=0)
     costs = bench.limit.costs
 
-    def listed(items: Iterable[int]) -> str:
+    def format_items(items: Iterable[int]) -> str:
         columns = {item: bench.table.columns[item] for item in items}
         lines = []
         for item, column in columns.items():
@@ -69,18 +76,23 @@ def briefing(
     others = np.setdiff1d(pool.candidates, subset.items)
     new = np.setdiff1d(np.flatnonzero(pool.shares == 0), subset.items)
     return {
-        "pick": listed(best_first(subset.items)[::-1][:_MOST_PICKED]),
-        "candidates": listed(best_first(new)[:_MOST_NEW] + best_first(others)[:_MOST_OFFERED]),
-        "pilot": _pilot(source, bench, shown, subset),
+        "pick": format_items(best_first(subset.items)[::-1][:_MOST_PICKED]),
+        "candidates": format_items(
+            best_first(new)[:_MOST_NEW] + best_first(others)[:_MOST_OFFERED]
+        ),
+        "pilot": _describe_pick_results(source, bench, shown, subset),
         "history": "\n".join(steps) or "(none)",
     }
 
 
-def _pilot(source: Reader, bench: SelectionProblem, shown: Integers, subset: Subset) -> str:
-    agreement = bench.agreement(shown, subset)
+def _describe_pick_results(
+    source: Reader, problem: SelectionProblem, shown: Integers, subset: Subset
+) -> str:
+    """Describe how the pick does on the stored results: its agreement and its checks."""
+    agreement = problem.agreement(shown, subset)
     figure = f"{agreement:.1%}" if isfinite(agreement) else "unknown"
     lines = [f"{len(subset.items)} items. Pairwise agreement on {len(shown)} models: {figure}."]
-    lines += [f"{c.name}: {c.status}. {c.detail}" for c in bench.checks(source, shown, subset)]
+    lines += [f"{c.name}: {c.status}. {c.detail}" for c in problem.checks(source, shown, subset)]
     return "\n".join(lines)
 
 
@@ -90,12 +102,6 @@ def _separation(scores: Floats, targets: Floats) -> Floats:
     covariance = (targets - targets.mean()) @ (scores - scores.mean(axis=0)) / len(targets)
     correlations: Floats = covariance / np.where(spread > 1e-12, spread, np.inf)
     return correlations
-
-
-ROLE = METHOD = "researcher"
-TURNS = 8
-_TEST_GROUPS = 6
-"""This makes at most 21 fits, each of which leaves out about a third of the test's models."""
 
 
 class _Move(FrozenModel):
@@ -110,7 +116,7 @@ class _Move(FrozenModel):
 def cross_fitted_agreement(
     pool: Pool, limit: Limit, method: str, seen: Integers, tested: Integers, random: Generator
 ) -> float:
-    """How well a method's pick from the `seen` models orders the `tested` ones among them.
+    """Estimate how well a method's pick from the `seen` models orders the `tested` ones among them.
 
     That pick itself has seen their scores, and would look too good. So each pair is ordered by a
     pick that was fitted without the pair's groups: leave-pair-out cross-validation, in blocks.
@@ -130,6 +136,8 @@ def cross_fitted_agreement(
 
 
 class Researcher:
+    """Lets an agent revise a pick turn by turn, and then tests the result."""
+
     def __init__(
         self,
         store: Store,
@@ -138,14 +146,17 @@ class Researcher:
         start: SubsetChoice,
         purse: ResearchBudget,
     ) -> None:
-        self._store, self._shown, self._start, self._purse = store, shown, start, purse
-        self._first_bench = self.bench = bench
+        self._store, self._shown, self._start, self._budget = store, shown, start, purse
+        self._first_problem = self.bench = bench
         self.subset = start.subset
         self._steps: list[str] = []
 
     def work(self, agent: Agent, commissions: ItemCommissioner | None) -> str:
-        """Why it ended. At a limit, its pick stands as the last turn left it."""
-        self._purse.is_priced &= build_model(agent.spec).price is not None
+        """Run the agent's turns, and return why they ended.
+
+        At a budget or time limit, the pick stays as the last turn left it.
+        """
+        self._budget.is_priced &= build_model(agent.spec).price is not None
         try:
             for turn in range(1, TURNS + 1):
                 move = wait_for(self._ask(agent, turn, commissions.largest if commissions else 0))
@@ -156,32 +167,35 @@ class Researcher:
                 else:
                     outcome = self._revise(move)
                 self._steps.append(f"{turn}. {outcome} Its reason: {move.reason or 'none given'}")
-        except StopRequested as halt:
-            if halt.stop.needs_user:
-                raise InputError(f"{halt.stop.message} Nothing was frozen.") from None
-            return halt.stop.message
+        except StopRequested as stopped:
+            if stopped.stop.needs_user:
+                raise InputError(f"{stopped.stop.message} Nothing was frozen.") from None
+            return stopped.stop.message
         except NoReplyError as error:
             return str(error)
         return f"It used all {TURNS} turns."
 
     def judged(self, ending: str, seen: Integers, judges: Integers, random: Generator) -> Research:
-        """Test its pick on `judges`, against the automatic one that it would displace.
+        """Test the agent's pick on the `tested` models, against the automatic one.
 
         It must beat both the pick that it started from and the automatic method as fitted on all
-        `seen` models. If it mends a check, it need only match chance.
+        `seen` models, and must break no more checks. If it mends a check, it need only match a
+        random sample.
         """
         measure, (method, start, _) = partial(self.bench.agreement, judges), self._start
         ours, to_beat = measure(self.subset), measure(start)
         if len(self._shown) < len(seen):
-            pool, limit = self._first_bench.table.pool, self._first_bench.limit
+            pool, limit = self._first_problem.table.pool, self._first_problem.limit
             # A generator of its own leaves the draws of the automatic pick as they are.
             refitted = cross_fitted_agreement(pool, limit, method, seen, judges, random.spawn(1)[0])
             to_beat = max(to_beat, refitted)
-        mended = self._broken(seen, start) - self._broken(seen, self.subset)
+        mended = self._count_broken_checks(seen, start) - self._count_broken_checks(
+            seen, self.subset
+        )
         if mended > 0:
             draws = random_subsets(self.bench.table.pool, len(self.subset.items), random)
             to_beat = min(to_beat, float(np.mean([measure(each) for each in draws])))
-        used = self._purse.used
+        used = self._budget.used
         return Research(
             kept=ours >= to_beat if mended > 0 else not mended and ours > to_beat,
             steps=tuple(self._steps),
@@ -189,35 +203,42 @@ class Researcher:
             validation=ours if isfinite(ours) else None,
             to_beat=to_beat if isfinite(to_beat) else None,
             commissioned=tuple(str(extra.version) for extra in self.bench.table.extras),
-            cost_usd=used.usd if self._purse.is_priced else None,
+            cost_usd=used.usd if self._budget.is_priced else None,
             tokens=used.tokens,
         )
 
-    async def _ask(self, agent: Agent, turn: int, largest: int) -> _Move:
-        purse, limit = self._purse, self.bench.limit
+    async def _ask(self, agent: Agent, turn: int, max_count: int) -> _Move:
+        budget, limit = self._budget, self.bench.limit
         material = briefing(self._store, self.bench, self._shown, self.subset, self._steps)
         cost = f" that cost at most ${limit.max_cost:g} together" if limit.max_cost else ""
         brief = f"This is turn {turn} of {TURNS}. The pick may have {limit.size} items{cost}. " + (
-            f"You may commission up to {largest} items." if largest else "You cannot commission."
+            f"You may commission up to {max_count} items."
+            if max_count
+            else "You cannot commission."
         )
-        # A new team each turn, since commissions spend from the same purse in between.
-        team = AgentSession(
-            self._store, purse.work, purse.cap(), [agent], deadline=purse.deadline, owner=ROLE
+        # A new session each turn, since commissions spend from the same budget in between.
+        session = AgentSession(
+            self._store, budget.work, budget.cap(), [agent], deadline=budget.deadline, owner=ROLE
         )
-        async with team:
-            check = partial(self._check, largest)
-            return await team.ask(ROLE, _Move, material, brief=brief, check=check)
+        async with session:
+            check = partial(self._validate_move, max_count)
+            return await session.ask(ROLE, _Move, material, brief=brief, check=check)
 
-    def _check(self, largest: int, move: _Move) -> None:
+    def _validate_move(self, max_count: int, move: _Move) -> None:
         if move.action == "revise":
-            self._revised(move)
-        elif move.action == "commission" and not largest:
+            self._apply_move(move)
+        elif move.action == "commission" and not max_count:
             raise ValueError("you cannot commission")
-        elif move.action == "commission" and not (move.focus.strip() and 0 < move.count <= largest):
-            raise ValueError(f"a commission needs a focus, and a count from 1 to {largest}")
+        elif move.action == "commission" and not (
+            move.focus.strip() and 0 < move.count <= max_count
+        ):
+            raise ValueError(f"a commission needs a focus, and a count from 1 to {max_count}")
 
-    def _revised(self, move: _Move) -> Subset:
-        """Raises `ValueError` with what to tell the model. A new item gets the mean weight, 1."""
+    def _apply_move(self, move: _Move) -> Subset:
+        """Return the pick with the move applied. An added item gets the mean weight, 1.
+
+        Raises `ValueError`, with a message for the agent, if the move is not allowed.
+        """
         table, limit = self.bench.table, self.bench.limit
         weights = dict(zip(*(each.tolist() for each in self.subset), strict=True))
         before = set(weights)
@@ -237,21 +258,21 @@ class Researcher:
         return revised
 
     def _revise(self, move: _Move) -> str:
-        before, self.subset = self.subset, self._revised(move)
+        before, self.subset = self.subset, self._apply_move(move)
         added = len(np.setdiff1d(self.subset.items, before.items))
         removed = len(np.setdiff1d(before.items, self.subset.items))
         old, new = (self.bench.agreement(self._shown, each) for each in (before, self.subset))
         change = f" Agreement went from {old:.1%} to {new:.1%}." if isfinite(old + new) else ""
         return f"Added {added} items and removed {removed}.{change}"
 
-    def _commission(self, commissions: ItemCommissioner, move: _Move) -> str:
+    def _commission(self, commissioner: ItemCommissioner, move: _Move) -> str:
         try:
-            extra = commissions.place(move.focus, move.count)
+            extra = commissioner.place(move.focus, move.count)
         except UnusableError as error:
             return f"A commission gave no items. {error}"
         self.bench = self.bench.with_extra(self._store, extra)
         return f"Commissioned and piloted {len(extra.entries)} items, as {extra.name}."
 
-    def _broken(self, models: Integers, subset: Subset) -> int:
+    def _count_broken_checks(self, models: Integers, subset: Subset) -> int:
         checks = self.bench.checks(self._store, models, subset)
         return sum(check.status in ("warn", "fail") for check in checks)

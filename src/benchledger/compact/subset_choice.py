@@ -1,4 +1,4 @@
-"""Chooses a subset by the method that holds up best on models that it has not seen."""
+"""Chooses a selection method by cross-validation over models, and selects a subset with it."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -15,26 +15,28 @@ from benchledger.domain.errors import InputError
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 
-FALLBACK, _ANCHORS, _USUAL = "stratified", "anchors", "item_response"
+FALLBACK, _ANCHORS, _DEFAULT_METHOD = "stratified", "anchors", "item_response"
 METHODS: Mapping[str, Method] = {
     FALLBACK: subsets.stratified,
     _ANCHORS: subsets.anchors,
-    _USUAL: item_response,
+    _DEFAULT_METHOD: item_response,
 }
 LEAST_TO_VALIDATE = 6
 RANDOM_DRAWS = 200
 _FALLBACK_DRAWS = 5
 _FEWEST_SPLITS, _MOST_SPLITS = 6, 16
-_WORK = 2_000_000
-"""Splits times models times candidates. Many models need few splits to tell methods apart."""
+_VALIDATION_EFFORT = 2_000_000
+"""The aim for splits times models times candidates. With many models, few splits are enough."""
 _MOST_CANDIDATES = 3000
-_DEAR = 0.1
+_EXPENSIVE_SHARE = 0.1
 
 
 class Limit(NamedTuple):
+    """The most items that a subset may have, and the most that they may cost together."""
+
     size: int
     costs: Floats | None = None
-    """Of each item. They matter only with `max_cost`."""
+    """The cost of each item, which matters only with `max_cost`."""
     max_cost: float | None = None
 
     def excess(self, items: Integers) -> float:
@@ -44,10 +46,13 @@ class Limit(NamedTuple):
         return round(float(self.costs[items].sum() / self.max_cost), 9)
 
     def affordable(self, pool: Pool) -> Pool:
-        """Without the items that would crowd out many others, or break the limit alone."""
+        """Make ineligible the items that would crowd out many others, or break the limit alone.
+
+        An item that costs over a tenth of the limit is left out, unless it is in the cheaper half.
+        """
         if self.costs is None or self.max_cost is None or self.excess(pool.candidates) <= 1:
             return pool
-        usual = max(_DEAR * self.max_cost, float(np.median(self.costs[pool.candidates])))
+        usual = max(_EXPENSIVE_SHARE * self.max_cost, float(np.median(self.costs[pool.candidates])))
         return replace(pool, eligible=pool.eligible & (self.costs <= min(usual, self.max_cost)))
 
 
@@ -58,7 +63,15 @@ class SubsetChoice(NamedTuple):
     """Each method's mean pairwise agreement in cross-validation. Empty where there was none."""
 
 
+class Fold(NamedTuple):
+    """Some models to test on, and a subset that was chosen without their scores."""
+
+    unseen: Integers
+    subset: Subset
+
+
 def scores_on(pool: Pool, subset: Subset) -> Floats:
+    """Each model's weighted mean score on the subset."""
     return observed_means(pool.scores[:, subset.items], subset.weights)
 
 
@@ -68,13 +81,16 @@ def random_subsets(pool: Pool, size: int, random: Generator) -> list[Subset]:
 
 
 def split(models: int, aside: int, random: Generator) -> tuple[Integers, Integers]:
-    """The rows to learn from, and those that are set aside."""
+    """Split the models' rows at random into those to learn from and `aside` rows to test on."""
     order = random.permutation(models)
     return np.sort(order[aside:]), np.sort(order[:aside])
 
 
 def k_fold(models: int, random: Generator) -> list[Integers]:
-    """Groups to set aside in turn, until each model has been. Few models make larger groups."""
+    """Divide the models into test folds of about a third each, which together cover them all.
+
+    A fold has at least three models, so folds may overlap. With too few models there are none.
+    """
     aside = max(LEAST_TO_COMPARE, ceil(models / 3))
     if aside >= models:
         return []
@@ -82,22 +98,26 @@ def k_fold(models: int, random: Generator) -> list[Integers]:
 
 
 def choose(pool: Pool, limit: Limit, random: Generator, method: str | None = None) -> SubsetChoice:
-    """By `method`, or else the one that cross-validation favours. Some item must be affordable."""
+    """Select a subset by `method`, or else by the method that does best in cross-validation.
+
+    At least one item must be affordable.
+    """
     pool = limit.affordable(pool)
-    limit = _fitted(limit, pool)
-    pool = _narrowed(pool, max(_MOST_CANDIDATES, 2 * limit.size), random)
+    limit = _clamp_size(limit, pool)
+    pool = _thin(pool, max(_MOST_CANDIDATES, 2 * limit.size), random)
     if limit.size == len(pool.candidates) or not np.ptp(pool.targets):
         method = FALLBACK  # There is nothing to choose, or nothing to learn from.
-    results = {} if method else _cross_validated(pool, limit, random)
+    results = {} if method else _compare_methods(pool, limit, random)
     method = method or (favoured(results) if results else FALLBACK)
     means = {name: float(each.mean()) for name, each in results.items()}
     return SubsetChoice(method, _select(method, pool, limit, random), means)
 
 
 def favoured(results: Mapping[str, Floats]) -> str:
-    """Splits of few models are noisy, so a lead counts only beyond its standard error.
+    """Name the method to use, given each method's agreement on the same splits.
 
     Item response is the default, since it gains most from the models that a split takes away.
+    Splits of few models are noisy, so another method must lead it by more than a standard error.
     """
 
     def leads(one: str, other: str) -> bool:
@@ -105,26 +125,27 @@ def favoured(results: Mapping[str, Floats]) -> str:
         return bool(gains.mean() > gains.std(ddof=1) / sqrt(len(gains)))
 
     plain = _ANCHORS if results[_ANCHORS].mean() > results[FALLBACK].mean() else FALLBACK
-    if leads(plain, _USUAL) or np.array_equal(results[FALLBACK], results[_USUAL]):
+    if leads(plain, _DEFAULT_METHOD) or np.array_equal(results[FALLBACK], results[_DEFAULT_METHOD]):
         return plain
-    return _USUAL
+    return _DEFAULT_METHOD
 
 
 def _select(method: str, pool: Pool, limit: Limit, random: Generator) -> Subset:
+    """Apply a method, asking for fewer items until the subset is within the cost limit."""
     size = limit.size
     while (excess := limit.excess((found := METHODS[method](pool, size, random)).items)) > 1:
         size = max(1, min(size - 1, int(size / excess)))
     return found
 
 
-def _fitted(limit: Limit, pool: Pool) -> Limit:
-    """No more items than there are, nor than the money buys at their mean cost."""
+def _clamp_size(limit: Limit, pool: Pool) -> Limit:
+    """Lower the size to the number of candidates, or to what the money buys at their mean cost."""
     affordable = len(pool.candidates) / max(1, limit.excess(pool.candidates))
     return limit._replace(size=max(1, min(limit.size, int(affordable + 1e-6))))
 
 
-def _cross_validated(pool: Pool, limit: Limit, random: Generator) -> dict[str, Floats]:
-    """Each method's pairwise agreement on a third of the models, over the same random splits."""
+def _compare_methods(pool: Pool, limit: Limit, random: Generator) -> dict[str, Floats]:
+    """Measure each method's pairwise agreement on a third of the models, over the same splits."""
     models = len(pool.scores)
     if models < LEAST_TO_VALIDATE:
         return {}
@@ -134,7 +155,9 @@ def _cross_validated(pool: Pool, limit: Limit, random: Generator) -> dict[str, F
         picks = (_select(method, seen, limit, random) for _ in draws)
         return float(np.mean([pairwise(scores_on(unseen, each), unseen.targets) for each in picks]))
 
-    splits = np.clip(_WORK // (models * len(pool.candidates)), _FEWEST_SPLITS, _MOST_SPLITS)
+    splits = np.clip(
+        _VALIDATION_EFFORT // (models * len(pool.candidates)), _FEWEST_SPLITS, _MOST_SPLITS
+    )
     rows = np.empty((splits, len(METHODS)))
     for row in rows:
         seen, unseen = map(pool.of_models, split(models, models // 3, random))
@@ -143,8 +166,8 @@ def _cross_validated(pool: Pool, limit: Limit, random: Generator) -> dict[str, F
     return dict(zip(METHODS, rows.T, strict=True)) if len(rows) > 1 else {}
 
 
-def _narrowed(pool: Pool, most: int, random: Generator) -> Pool:
-    """A large pool is thinned, to bound the time. Its targets still rest on every item."""
+def _thin(pool: Pool, most: int, random: Generator) -> Pool:
+    """Thin a large pool by a stratified sample, to bound the time. Targets still use every item."""
     if len(pool.candidates) <= most:
         return pool
     kept = subsets.stratified(pool, most, random)
@@ -153,14 +176,8 @@ def _narrowed(pool: Pool, most: int, random: Generator) -> Pool:
     return replace(pool, eligible=shares > 0, stands_for=shares)
 
 
-class Fold(NamedTuple):
-    unseen: Integers
-    subset: Subset
-    """It was chosen without the scores of these models."""
-
-
 def cross_validate(pool: Pool, limit: Limit, method: str | None, random: Generator) -> list[Fold]:
-    """The whole selection, the choice of method included, without each part of the models."""
+    """Repeat the whole selection, including the choice of method, without each fold of models."""
     folds = []
     for unseen in k_fold(len(pool.scores), random):
         seen = pool.of_models(np.setdiff1d(np.arange(len(pool.scores)), unseen))
@@ -171,9 +188,9 @@ def cross_validate(pool: Pool, limit: Limit, method: str | None, random: Generat
 def train_test_split(
     rows: Integers, share: float, known: Collection[int], random: Generator
 ) -> tuple[Integers, Integers]:
-    """The rows that stay, and those that are set aside, of which none is `known`.
+    """Split `rows` into those to learn from and a `share` to test on, of which none is `known`.
 
-    Nothing is set aside unless both sides get enough models to compare.
+    The test set is empty unless both sides get enough models to compare.
     """
     free = random.permutation(np.setdiff1d(rows, list(known)))
     wanted = max(LEAST_TO_COMPARE, round(share * len(rows)))
@@ -185,6 +202,7 @@ def train_test_split(
 def hold_out(
     models: int, share: float, known: Collection[int], random: Generator
 ) -> tuple[Integers, Integers]:
+    """Split the models into seen and held-out ones. Raises `InputError` if there are too few."""
     seen, unseen = train_test_split(np.arange(models), share, known, random)
     if not len(unseen):
         pilots = ", and the spec's pilot models cannot be held out" if known else ""

@@ -1,11 +1,4 @@
-"""The ways to choose a subset of scored items: at random, by strata, by anchors and by IRT.
-
-The items whose weighted score is least likely to put two neighbouring models in the wrong order.
-
-Around some level of ability, a subset's score rises with the target at a slope, and scatters about
-that line. The chance of swapping two models grows with scatter over slope. The subset is chosen to
-make it small at several levels, which lie where the models do.
-"""
+"""Selects a weighted subset of items: at random, by strata, by k-means or by item response."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -26,14 +19,30 @@ _WEIGHT_RANGE = 2.0
 _CLUSTER_ROUNDS = 6
 _MIN_WEIGHT = 1e-12
 
+_LEVELS = 7
+_STEP, _BANDWIDTH = 0.25, 0.5
+"""In standard deviations of ability."""
+_CURVE_PRIOR_MODELS = 20
+"""The weight of a fitted curve, in models, against what the models near a level really scored."""
+_CHANCE_PATTERN_SHARE = 0.35
+"""The share that is kept of a component of the residuals that chance alone could have made."""
+_MOST_STEPS = 50
+_WEIGHT_ROUNDS = 6
+_MIN_DIVISOR = 1e-9
+
 
 class Subset(NamedTuple):
+    """Some items of a pool, with the weight that each has in the subset's score."""
+
     items: Integers
     """Columns of the pool."""
     weights: Floats
 
     def settled(self) -> "Subset":
-        """In the pool's order, with weights that average 1 and are the same on any machine."""
+        """Sort the items, and scale the weights to a mean of 1.
+
+        The weights are rounded to four digits, so that they are the same on any machine.
+        """
         order = np.argsort(self.items)
         weights = (self.weights / self.weights.mean())[order]
         return Subset(self.items[order], np.array([float(f"{each:.4g}") for each in weights]))
@@ -41,13 +50,16 @@ class Subset(NamedTuple):
 
 @dataclass(frozen=True)
 class Pool:
-    """Models by items. A model's target is its mean score, with `shares` as weights."""
+    """The scores that a subset is selected from, as a matrix of models by items.
+
+    A model's target is its mean score over all items, with `shares` as weights.
+    """
 
     scores: Floats
     """From 0 to 1, and NaN for none."""
     shares: Floats
     strata: Integers
-    """Items that a sample should spread over, such as those of one benchmark, have one number."""
+    """Each item's stratum, such as its benchmark and category. A sample spreads over the strata."""
     eligible: NDArray[np.bool_]
     stands_for: Floats | None = None
     """The share of the whole that each candidate represents, where the pool was thinned."""
@@ -61,6 +73,7 @@ class Pool:
 
     @property
     def masses(self) -> Floats:
+        """The weight by which each item is sampled: its share, adjusted if the pool was thinned."""
         return self.shares if self.stands_for is None else self.stands_for
 
     @cached_property
@@ -69,7 +82,10 @@ class Pool:
 
     @cached_property
     def filled(self) -> Floats:
-        """A missing score is the item's mean, moved by as much as the model is above the others."""
+        """The scores, with each missing one imputed.
+
+        The estimate is the item's mean, plus the model's lead over the mean of all models.
+        """
         seen = ~np.isnan(self.scores)
         overall = self.targets.mean()
         means = (np.nansum(self.scores, axis=0) + _MIN_WEIGHT * overall) / (
@@ -95,17 +111,20 @@ def at_random(pool: Pool, size: int, random: Generator) -> Subset:
 
 
 def stratified(pool: Pool, size: int, random: Generator) -> Subset:
-    """A systematic sample along the strata and, within each, the items' difficulty (Madow 1949)."""
+    """Draw a systematic sample of the items, sorted by stratum and then difficulty (Madow 1949)."""
     items = random.permutation(pool.candidates)
     items = items[np.lexsort((pool.filled.mean(axis=0)[items], pool.strata[items]))]
-    chances = _inclusion(pool.masses[items], size)
-    edges = np.cumsum(chances)
+    probabilities = _inclusion_probabilities(pool.masses[items], size)
+    edges = np.cumsum(probabilities)
     taken = np.searchsorted(edges, (random.random() + np.arange(size)) * edges[-1] / size)
-    return Subset(items[taken], (pool.masses[items] / chances)[taken])
+    return Subset(items[taken], (pool.masses[items] / probabilities)[taken])
 
 
 def anchors(pool: Pool, size: int, random: Generator) -> Subset:
-    """k-means on the items' scores. The item nearest each centre stands for its cluster."""
+    """Cluster the items by their scores with k-means, and take the item nearest each centre.
+
+    Each item is weighted by the size of its cluster.
+    """
     items = pool.candidates
     points, shares = pool.filled[:, items].T, pool.masses[items]
     centres = pool.filled[:, stratified(pool, size, random).items].T
@@ -123,14 +142,16 @@ def anchors(pool: Pool, size: int, random: Generator) -> Subset:
     return Subset(items[nearest], clip_weights(masses))
 
 
-def _inclusion(shares: Floats, size: int) -> Floats:
-    """Chances in proportion to the shares that sum to `size`, of which none is above 1."""
+def _inclusion_probabilities(shares: Floats, size: int) -> Floats:
+    """Inclusion probabilities in proportion to `shares`, capped at 1 and summing to `size`."""
     certain = np.zeros(len(shares), dtype=bool)
     while not certain.all():
-        chances = np.where(certain, 1, shares * (size - certain.sum()) / shares[~certain].sum())
-        if (chances <= 1).all():
-            return chances
-        certain |= chances > 1
+        probabilities = np.where(
+            certain, 1, shares * (size - certain.sum()) / shares[~certain].sum()
+        )
+        if (probabilities <= 1).all():
+            return probabilities
+        certain |= probabilities > 1
     return np.ones(len(shares))
 
 
@@ -140,20 +161,17 @@ def clip_weights(weights: Floats) -> Floats:
     return within
 
 
-_LEVELS = 7
-_STEP, _BANDWIDTH = 0.25, 0.5
-"""In standard deviations of ability."""
-_CURVE_COUNTS_AS = 20
-"""So many models: a curve's say against what the models near a level really scored."""
-_TRUST = 0.35
-"""How much is believed of a pattern among the residuals that is no stronger than chance makes."""
-_MOST_STEPS = 50
-_WEIGHT_ROUNDS = 6
-_MIN_DIVISOR = 1e-9
-
-
 def item_response(pool: Pool, size: int, _: Generator) -> Subset:
-    """Forward selection, a second pass that may replace each item, then descent on the weights."""
+    """Select the items whose weighted score is least likely to swap two neighbouring models.
+
+    Around some level of ability, a subset's score rises with the target at a slope, and scatters
+    about that line. The chance of swapping two models grows with scatter over slope. The subset is
+    chosen to make that ratio small at several levels, which are quantiles of the models' abilities.
+    Items whose errors are correlated count against each other.
+
+    The search is forward selection, then a second pass that may replace each item, and then
+    gradient descent on the weights.
+    """
     levels = _Levels.of(pool)
     taken = np.empty(0, dtype=np.int64)
     for part in 2 * np.array_split(np.arange(size), min(size, _MOST_STEPS)):
@@ -167,14 +185,17 @@ def item_response(pool: Pool, size: int, _: Generator) -> Subset:
 
 @dataclass(frozen=True)
 class _Levels:
-    """Arrays are levels by candidates, but for `patterns`."""
+    """Each candidate item's slope and scatter at several levels of ability.
+
+    The arrays are levels by candidates, except `patterns`, which is components by candidates.
+    """
 
     slopes: Floats
-    """Of an item's expected score against the target, which is in standard deviations."""
+    """The slope of an item's expected score against the target, which is in standard deviations."""
     scatter: Floats
     """The standard deviation of its score about what is expected."""
     patterns: Floats
-    """The items' correlation beyond ability, as skills and families make it, is P.T @ P."""
+    """Loadings P, where P.T @ P is the items' correlation beyond what ability explains."""
     own: Floats
     """The variance that no pattern explains."""
     in_target: Floats
@@ -191,8 +212,8 @@ class _Levels:
 
         def smoothed(at: Floats, observed: Floats, assumed: Floats | float) -> Floats:
             near = np.exp(-(((at[:, None] - ability) / _BANDWIDTH) ** 2) / 2)
-            total = near.sum(axis=1, keepdims=True) + _CURVE_COUNTS_AS
-            blend: Floats = (near @ observed + _CURVE_COUNTS_AS * assumed) / total
+            total = near.sum(axis=1, keepdims=True) + _CURVE_PRIOR_MODELS
+            blend: Floats = (near @ observed + _CURVE_PRIOR_MODELS * assumed) / total
             return blend
 
         levels = np.quantile(ability, (np.arange(_LEVELS) + 0.5) / _LEVELS)
@@ -203,13 +224,13 @@ class _Levels:
         variances = smoothed(levels, residuals**2, curves.variance(curves.at(levels)))
         overall = (0.7 * residuals**2 + 0.3 * curves.variance(fitted)).mean(axis=0)
         patterns = _patterns(residuals / np.sqrt(overall))
-        own = variances * np.maximum(1 - (patterns**2).sum(axis=0), (1 - _TRUST) / 3)
+        own = variances * np.maximum(1 - (patterns**2).sum(axis=0), (1 - _CHANCE_PATTERN_SHARE) / 3)
         shares = pool.shares[pool.candidates]
         in_target = own * shares / np.sqrt((own * shares) @ masses)[:, None]
         return cls(slopes * pool.targets.std(), np.sqrt(variances), patterns, own, in_target)
 
     def risks_with_each(self, taken: Integers) -> Floats:
-        """For each candidate, the risk of `taken` and it, with equal weights."""
+        """For each candidate, the risk of a swap if it is added to `taken`, with equal weights."""
         loads = self.scatter[:, taken] @ self.patterns[:, taken].T
         before = (loads**2).sum(axis=1) + self.own[:, taken].sum(axis=1)
         added = self.scatter * (2 * loads @ self.patterns) + self._alone
@@ -221,6 +242,7 @@ class _Levels:
         return risks
 
     def weights(self, taken: Integers) -> Floats:
+        """Fit weights for the `taken` items that lower the ratio of scatter to slope."""
         slopes, scatter, patterns, own, in_target = (
             each[:, taken]
             for each in (self.slopes, self.scatter, self.patterns, self.own, self.in_target)
@@ -233,9 +255,14 @@ class _Levels:
             )
             slope = np.maximum(slopes @ weights, _MIN_DIVISOR)
             growth = (loads @ patterns) * scatter + own * weights - in_target * shared[:, None]
-            harm = 1 / (np.sqrt(variance) * slope) @ growth
-            use = np.sqrt(variance) / slope**2 @ slopes
-            change = np.clip((use - harm) / (np.abs(use).mean() + _MIN_DIVISOR), -1, 1)
+            scatter_gradient = 1 / (np.sqrt(variance) * slope) @ growth
+            slope_gradient = np.sqrt(variance) / slope**2 @ slopes
+            change = np.clip(
+                (slope_gradient - scatter_gradient)
+                / (np.abs(slope_gradient).mean() + _MIN_DIVISOR),
+                -1,
+                1,
+            )
             weights = clip_weights(weights * np.exp(0.3 * change))
         return weights
 
@@ -246,24 +273,30 @@ class _Levels:
 
 
 def _ability(targets: Floats) -> Floats:
-    """Half the targets' log-odds and half their normal ranks, so that no outlier sets the scale."""
+    """Estimate each model's standardised ability from its target.
+
+    It blends the target's log-odds with its normal rank, so that no outlier sets the scale.
+    """
     places = (1 + np.sign(targets[:, None] - targets).mean(axis=1)) / 2
     ranks = np.array([NormalDist().inv_cdf(place) for place in places])
-    return _standard(_standard(np.log((targets + 0.02) / (1.02 - targets))) + ranks)
+    return _standardise(_standardise(np.log((targets + 0.02) / (1.02 - targets))) + ranks)
 
 
-def _standard(values: Floats) -> Floats:
+def _standardise(values: Floats) -> Floats:
     standard: Floats = (values - values.mean()) / (values.std() + _MIN_DIVISOR)
     return standard
 
 
 def _patterns(residuals: Floats) -> Floats:
-    """Principal components, shrunk. What stands above twice the median one is kept whole."""
+    """Compute the residuals' principal components, shrunk where chance could explain them.
+
+    The part of an eigenvalue above twice the median is kept whole, and the rest is scaled down.
+    """
     centred = (residuals - residuals.mean(axis=0)) / np.sqrt(len(residuals))
-    strengths, models = np.linalg.eigh(centred @ centred.T)
-    strengths = np.maximum(strengths, _MIN_DIVISOR)
-    beyond_chance = np.maximum(1 - 2 * np.median(strengths) / strengths, 0)
-    patterns: Floats = np.sqrt(_TRUST + (1 - _TRUST) * beyond_chance)[:, None] * (
-        models.T @ centred
-    )
+    eigenvalues, eigenvectors = np.linalg.eigh(centred @ centred.T)
+    eigenvalues = np.maximum(eigenvalues, _MIN_DIVISOR)
+    beyond_chance = np.maximum(1 - 2 * np.median(eigenvalues) / eigenvalues, 0)
+    patterns: Floats = np.sqrt(_CHANCE_PATTERN_SHARE + (1 - _CHANCE_PATTERN_SHARE) * beyond_chance)[
+        :, None
+    ] * (eigenvectors.T @ centred)
     return patterns

@@ -28,18 +28,21 @@ _LONGEST_ID = 200
 
 @dataclass(frozen=True)
 class TargetBenchmark:
-    """One version. Models go by their version's hash, which is the same on every benchmark."""
+    """The stored scores of each model on one benchmark version.
+
+    Models are keyed by their version's hash, which is the same on every benchmark.
+    """
 
     version: BenchmarkVersion
     entries: list[ItemEntry]
-    """Without copies, whose scores count as repeats and whose weights add up."""
+    """The distinct items. A copy's scores count as repeats, and its weight is added."""
     shares: Floats
     runs: dict[str, Run]
     rows: dict[str, Floats]
     places: dict[str, dict[str, int]]
     """For this version and the others that were run: the place in `entries` of each shared id."""
     lacking: list[str]
-    """The names of models that were run, and have no row."""
+    """The names of models that were run, but have no complete run on enough of the items."""
 
     @property
     def name(self) -> str:
@@ -54,7 +57,7 @@ class TargetBenchmark:
 
 
 def read_target(source: Reader, version: BenchmarkVersion) -> TargetBenchmark:
-    """From the latest complete run of each model version that has a score for most items.
+    """Read the latest complete run of each model version that has a score for most items.
 
     A run on another version counts where its items, prompt and scorer are the same.
     """
@@ -82,16 +85,21 @@ def read_target(source: Reader, version: BenchmarkVersion) -> TargetBenchmark:
 
 
 class Column(NamedTuple):
+    """One item of a `TargetTable`, with the benchmark that it comes from."""
+
     target: TargetBenchmark
     entry: ItemEntry
     place: int
     id: str
-    """Its own, or BENCHMARK/ID where sources share an id."""
+    """Its id in the compact benchmark: its own, or BENCHMARK/ID where sources share an id."""
 
 
 @dataclass(frozen=True)
 class TargetTable:
-    """The sources side by side, for the models that have results on all. Each counts the same."""
+    """The scores of all sources side by side, for the models that have results on every one.
+
+    Each source has the same total weight, whatever its size.
+    """
 
     sources: Sequence[TargetBenchmark]
     models: list[str]
@@ -138,7 +146,10 @@ class TargetTable:
 
     @cached_property
     def pool(self) -> Pool:
-        """No method chooses an item twice, though several sources have it, nor an extra."""
+        """The table as a pool to select from.
+
+        Commissioned items are not eligible, and an item that several sources have is eligible once.
+        """
         shares = [each.shares / len(self.sources) for each in self.sources]
         shares += [np.zeros(len(each.entries)) for each in self.extras]
         joined = np.concatenate(shares)
@@ -161,14 +172,20 @@ class TargetTable:
 
 @dataclass(frozen=True)
 class Expenses:
-    """Both are models by items, for one repeat. NaN is unknown."""
+    """What each answer cost, and the share that was cut off, as matrices of models by items.
+
+    The figures are for one repeat. NaN means unknown.
+    """
 
     costs: Floats
     cut_off: Floats
 
     @property
     def dearest(self) -> Floats | None:
-        """What each item cost at most, so that a limit on their sum holds for every model."""
+        """Each item's highest cost, so that a limit on their sum holds for every model.
+
+        It is None if the cost of some item is unknown.
+        """
         most: Floats = np.fmax.reduce(self.costs, axis=0)
         return None if np.isnan(most).any() else most
 
@@ -182,15 +199,18 @@ class Expenses:
 
 def read_expenses(source: Reader, table: TargetTable) -> Expenses:
     parts = [
-        np.array([_of_run(source, part, part.runs.get(model)) for model in table.models])
+        np.array([_read_run_expenses(source, part, part.runs.get(model)) for model in table.models])
         for part in table.parts
     ]
     joined = np.concatenate(parts, axis=2)
     return Expenses(joined[:, 0], joined[:, 1])
 
 
-def _of_run(source: Reader, target: TargetBenchmark, run: Run | None) -> Floats:
-    """An item without a cost of its own gets the run's mean. Judges' costs are spread evenly."""
+def _read_run_expenses(source: Reader, target: TargetBenchmark, run: Run | None) -> Floats:
+    """Read a run's cost and share of cut-off answers for each item, as two rows.
+
+    An item without a cost of its own gets the run's mean. Judges' costs are spread evenly.
+    """
     length = len(target.entries)
     if run is None or (run.imported and not (run.truncated or run.cost_usd)):
         return np.full((2, length), np.nan)
@@ -208,7 +228,7 @@ def _of_run(source: Reader, target: TargetBenchmark, run: Run | None) -> Floats:
 def _mean_per_item(
     places: Mapping[str, int], ids: Iterable[str], values: Sequence[float], length: int
 ) -> Floats:
-    """NaN where there is no value. Ids without a place are left out."""
+    """Average the values by item, with NaN for none. Ids that are not in `places` are left out."""
     at = np.array([places.get(item, length) for item in ids], dtype=np.int64)
     counts = np.bincount(at, minlength=length + 1)
     sums = np.bincount(at, np.asarray(values, dtype=float), length + 1)
