@@ -28,10 +28,12 @@ _Entity = TypeVar("_Entity")
 
 
 class Mirrored(FrozenModel):
+    """The result of a sync. Its attributes are the keys of `benchledger mlflow sync --json`."""
+
     runs: int
-    """How many were written or updated."""
+    """How many runs were written or updated."""
     location: str
-    """Safe to print."""
+    """Where MLflow is, without credentials."""
     experiments: dict[str, str]
     """MLflow's id for each benchmark."""
 
@@ -57,9 +59,11 @@ def _sync(store: Store, target: MlflowTarget, trace_new: bool, trace: frozenset[
         with store.reading() as snapshot:
             by_benchmark, ledger_head = read_records(snapshot), head(snapshot).hash
         mirror = _Mirror(client, store, ledger_head, trace_new, trace)
-        experiments = {each.name: each for each in _pages(client.search_experiments, ViewType.ALL)}
+        experiments = {
+            each.name: each for each in _search_all(client.search_experiments, ViewType.ALL)
+        }
         for benchmark, records in by_benchmark.items():
-            experiment = _usable(client, target, benchmark, experiments.get(benchmark))
+            experiment = _ensure_experiment(client, target, benchmark, experiments.get(benchmark))
             written += mirror.update(experiment, records)
             ids[benchmark] = experiment.experiment_id
         if written and any(records[0].redactions for records in by_benchmark.values()):
@@ -67,18 +71,18 @@ def _sync(store: Store, target: MlflowTarget, trace_new: bool, trace: frozenset[
     return Mirrored(runs=written, location=target.location, experiments=ids)
 
 
-def _usable(
+def _ensure_experiment(
     client: MlflowClient, target: MlflowTarget, name: str, experiment: Experiment | None
 ) -> Experiment:
-    """`experiment` in a state to be written to, or a new one."""
+    """Return a writable experiment, restoring, replacing or creating it as needed."""
     if experiment and experiment.lifecycle_stage == LifecycleStage.DELETED:
         # A deleted experiment keeps its name, so no other could take its place.
         client.restore_experiment(experiment.experiment_id)
     if experiment and not target.configured and experiment.artifact_location != target.artifacts:
         # The project was moved or copied, and MLflow cannot change an experiment's folder.
-        number = experiment.experiment_id
-        client.rename_experiment(number, f"{name} (replaced {number})")
-        client.delete_experiment(number)
+        experiment_id = experiment.experiment_id
+        client.rename_experiment(experiment_id, f"{name} (replaced {experiment_id})")
+        client.delete_experiment(experiment_id)
         experiment = None
     return experiment or client.get_experiment(client.create_experiment(name, target.artifacts))
 
@@ -92,30 +96,37 @@ class _Mirror:
     trace: frozenset[str]
 
     def update(self, experiment: Experiment, records: list[RunRecord]) -> int:
-        """Returns how many runs were written."""
-        number = experiment.experiment_id
+        """Bring one experiment up to date, and return how many runs were written.
+
+        A run that was deleted in MLflow stays deleted.
+        """
+        experiment_id = experiment.experiment_id
         state = text_hash(json.dumps([(record.results, record.tags) for record in records]))
         asked = any(record.run.run in self.trace for record in records)
         if experiment.tags.get(_SYNCED_TAG) == state and not asked:
             return 0
         # Should this sync be cut short, the next one must look at every run.
-        self.client.set_experiment_tag(number, _SYNCED_TAG, "no")
-        found = _pages(self.client.search_runs, [number], "", ViewType.ALL)
-        copies = {copy.data.tags.get(RUN_TAG): copy for copy in found}
-        written = sum(self._write(number, each, copies.get(each.run.run)) for each in records)
-        self.client.set_experiment_tag(number, _SYNCED_TAG, state)
+        self.client.set_experiment_tag(experiment_id, _SYNCED_TAG, "no")
+        found = _search_all(self.client.search_runs, [experiment_id], "", ViewType.ALL)
+        mlflow_runs = {mlflow_run.data.tags.get(RUN_TAG): mlflow_run for mlflow_run in found}
+        written = sum(
+            self._write(experiment_id, each, mlflow_runs.get(each.run.run)) for each in records
+        )
+        self.client.set_experiment_tag(experiment_id, _SYNCED_TAG, state)
         return written
 
-    def _write(self, experiment_id: str, record: RunRecord, copy: MlflowRun | None) -> bool:
-        copy = copy or create_run(self.client, experiment_id, record.run, traces=self.trace_new)
-        writer = RunWriter(self.client, self.source, record, copy)
-        if copy.info.lifecycle_stage == LifecycleStage.ACTIVE:
+    def _write(self, experiment_id: str, record: RunRecord, mlflow_run: MlflowRun | None) -> bool:
+        mlflow_run = mlflow_run or create_run(
+            self.client, experiment_id, record.run, traces=self.trace_new
+        )
+        writer = RunWriter(self.client, self.source, record, mlflow_run)
+        if mlflow_run.info.lifecycle_stage == LifecycleStage.ACTIVE:
             return writer.update(self.ledger_head, add_traces=record.run.run in self.trace)
         writer.redact_deleted()
         return False
 
 
-def _pages(search: Callable[..., PagedList[_Entity]], *query: object) -> Iterator[_Entity]:
+def _search_all(search: Callable[..., PagedList[_Entity]], *query: object) -> Iterator[_Entity]:
     page = search(*query)
     yield from page
     while page.token:

@@ -37,18 +37,18 @@ class RunRecord:
     reports: Mapping[str, FrozenModel]
     """The verdict and the audit in full. Each is written when a tag under its name changes."""
     redactions: int
-    """In the whole ledger, since runs share texts."""
+    """The number of redactions in the whole ledger, since runs share texts."""
 
     @property
     def results(self) -> str:
-        """Changes when the run's results do, as when it completes or a text is redacted."""
+        """A hash that changes with the results, as when the run completes or a text is redacted."""
         return text_hash(
             self.run.model_dump_json(exclude_defaults=True) + str(self.redactions or "")
         )
 
 
 def read_records(source: Reader) -> dict[str, list[RunRecord]]:
-    """By benchmark, oldest first."""
+    """Read the record of each run that is not under way, by benchmark and oldest first."""
     runs = [run for run in list_runs(source) if not _is_under_way(source, run)]
     verdicts = latest_verdicts(source)
     promoted = {run for pool in current_baselines(source).values() for run in pool}
@@ -77,30 +77,30 @@ def parameters(source: Reader, run: Run) -> dict[str, str]:
             "benchmark_version": run.benchmark_version,
             "scorer": scorer.name if scorer else None,
             "repeats": run.repeats,
-            **{f"request.{_legal(name)}": value for name, value in model.parameters.items()},
+            **{f"request.{_mlflow_name(name)}": value for name, value in model.parameters.items()},
         }
     )
 
 
 def metrics(run: Run) -> dict[str, float | None]:
-    """What is unknown is None, never zero."""
+    """Return a run's figures by their names in MLflow. An unknown figure is None, never zero."""
     figures = {name: getattr(run, name) for name in _FIGURES}
     for name, measure in MEASURES.items():
         figures[measure.attribute or f"measure.{name}"] = run_figure(name, run)
     figures["score_low"], figures["score_high"] = run.interval or (None, None)
     for each in run.categories:
-        name = f"category.{_legal(each.category)}.score"
+        name = f"category.{_mlflow_name(each.category)}.score"
         figures[name] = each.score
         figures[f"{name}_low"], figures[f"{name}_high"] = each.interval
         figures[f"{name.removesuffix('score')}items"] = each.items
-    figures |= {f"metric.{_legal(name)}": value for name, value in run.metrics.items()}
-    figures |= {f"metric_errors.{_legal(name)}": n for name, n in run.metric_errors.items()}
-    figures |= {f"failure_mode.{_legal(name)}": n for name, n in run.failure_modes.items()}
+    figures |= {f"metric.{_mlflow_name(name)}": value for name, value in run.metrics.items()}
+    figures |= {f"metric_errors.{_mlflow_name(name)}": n for name, n in run.metric_errors.items()}
+    figures |= {f"failure_mode.{_mlflow_name(name)}": n for name, n in run.failure_modes.items()}
     return figures
 
 
 def item_table(answers: Sequence[Answer]) -> str:
-    """The JSON of an MLflow table."""
+    """Return the answers as the JSON of an MLflow table, with a row for each item and repeat."""
     rows = [list(answer.model_dump(mode="json").values()) for answer in answers]
     return json.dumps({"columns": list(Answer.model_fields), "data": rows})
 
@@ -141,12 +141,12 @@ def _tags(
 
 
 def _user_tag(name: str) -> str:
-    """A user's tag must not pass for one of ours, or of MLflow's."""
-    return _legal(f"user.{name}" if name.startswith((PREFIX, "mlflow.")) else name)
+    """Name a user's tag in MLflow, with a prefix if it could pass for ours or MLflow's."""
+    return _mlflow_name(f"user.{name}" if name.startswith((PREFIX, "mlflow.")) else name)
 
 
-def _legal(name: str) -> str:
-    """A name that MLflow takes. A hash keeps apart names such as C++ and C##."""
+def _mlflow_name(name: str) -> str:
+    """Convert a name to one that MLflow accepts. A hash keeps apart names such as C++ and C##."""
     legal = _ILLEGAL.sub("_", name)[:_LONGEST_NAME]
     return name if legal == name else f"{legal}-{text_hash(name)[:6]}"
 

@@ -1,11 +1,6 @@
-"""Writes one run to MLflow, with each answer as a trace.
+"""Writes one run to MLflow, and on request each of its answers as a trace.
 
-Writes one run to MLflow. Every step can be repeated, so a crash leaves nothing to undo.
-
-Each answer as an MLflow trace, with its score and its targets.
-
-MLflow's tracing API times live calls and swallows errors, so the traces are built as data. Their
-ids follow from the run and the item, so they can be erased without a search.
+Every step can be repeated, so a crash leaves nothing to undo.
 """
 
 import json
@@ -54,9 +49,22 @@ _PER_REQUEST = 100
 _LONGEST_PREVIEW = 500
 _NS_PER_MS = 1_000_000
 
+_RESULTS_TAG = f"{PREFIX}results"
+_TRACES_TAG = f"{PREFIX}traces"
+_HEAD_TAG = f"{PREFIX}ledger_head"
+_PENDING = "pending"
+_TABLE = "items.json"
+_LONGEST_DIGEST = 36
+_STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "running": "FAILED"}
+
 
 class Traces:
-    """Those of one run in MLflow."""
+    """Writes and erases the MLflow traces of one run, one for each answer.
+
+    MLflow's tracing API times live calls and swallows errors, so the traces are built as data. Each
+    starts at its run's start, and lasts as long as the call did. Their ids follow from the run and
+    the item, so they can be erased without a search.
+    """
 
     def __init__(self, uri: str, run: RunInfo, answers: Sequence[Answer]) -> None:
         self._client, self._run = TracingClient(uri), run
@@ -110,7 +118,7 @@ class Traces:
         )
 
     def _spans(self, answer: Answer) -> Iterator[Span]:
-        """The answer, and under it the turns of an episode."""
+        """Yield the answer's root span, and a child span for each turn of an episode."""
         outputs = answer.model_dump(
             include={"answer", "reasoning", "tool_calls", "extracted", "error"}, exclude_none=True
         )
@@ -122,7 +130,7 @@ class Traces:
         }
         yield self._span(answer, 0, answer.item, attributes)
         for number, turn in enumerate(answer.trace, 1):
-            yield self._span(answer, number, turn.role, _of_turn(turn))
+            yield self._span(answer, number, turn.role, _turn_attributes(turn))
 
     def _span(self, answer: Answer, number: int, name: str, attributes: dict[str, Any]) -> Span:
         trace_id = self._id(answer)
@@ -147,7 +155,7 @@ class Traces:
         )
 
 
-def _of_turn(turn: Message) -> dict[str, Any]:
+def _turn_attributes(turn: Message) -> dict[str, Any]:
     kind = {"assistant": SpanType.LLM, "tool": SpanType.TOOL}.get(turn.role, SpanType.UNKNOWN)
     return {"mlflow.spanType": kind, "mlflow.spanOutputs": turn.plain()}
 
@@ -172,15 +180,6 @@ def _duration_ms(answer: Answer) -> int | None:
     return None if answer.latency_s is None else round(1000 * answer.latency_s)
 
 
-_RESULTS_TAG = f"{PREFIX}results"
-_TRACES_TAG = f"{PREFIX}traces"
-_HEAD_TAG = f"{PREFIX}ledger_head"
-_PENDING = "pending"
-_TABLE = "items.json"
-_LONGEST_DIGEST = 36
-_STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "running": "FAILED"}
-
-
 def create_run(client: MlflowClient, experiment_id: str, run: Run, *, traces: bool) -> MlflowRun:
     tags = {RUN_TAG: run.run, "mlflow.source.name": "benchledger"}
     if traces:
@@ -189,24 +188,24 @@ def create_run(client: MlflowClient, experiment_id: str, run: Run, *, traces: bo
 
 
 class RunWriter:
-    """Makes `copy` say what `record` does."""
+    """Brings one MLflow run up to date with the ledger's record of that run."""
 
     def __init__(self, client: MlflowClient, source: Reader, record: RunRecord, copy: MlflowRun):
-        self._client, self._source, self._record, self._copy = client, source, record, copy
-        self._id, self._present = copy.info.run_id, copy.data.tags
-        self._is_stale = self._present.get(_RESULTS_TAG) != record.results
+        self._client, self._source, self._record, self._mlflow_run = client, source, record, copy
+        self._id, self._current_tags = copy.info.run_id, copy.data.tags
+        self._is_stale = self._current_tags.get(_RESULTS_TAG) != record.results
 
     def update(self, head: str, *, add_traces: bool) -> bool:
-        """Returns whether there was anything to write."""
+        """Write whatever has changed, and return whether there was anything to write."""
         if self._is_stale:
             self._write_results()
         wanted = {**self._record.tags, _RESULTS_TAG: self._record.results}
-        if add_traces or _TRACES_TAG in self._present:
+        if add_traces or _TRACES_TAG in self._current_tags:
             wanted[_TRACES_TAG] = self._update_traces()
-        ours = {name for name in self._present if name.startswith(PREFIX)}
+        ours = {name for name in self._current_tags if name.startswith(PREFIX)}
         outdated = ours - wanted.keys() - {_HEAD_TAG}
         changed = {
-            name: value for name, value in wanted.items() if self._present.get(name) != value
+            name: value for name, value in wanted.items() if self._current_tags.get(name) != value
         }
         if not changed and not outdated:
             return False
@@ -221,10 +220,14 @@ class RunWriter:
         return True
 
     def redact_deleted(self) -> None:
-        """A run that was deleted in MLflow keeps its texts, and takes no tags."""
+        """Remove redacted texts from a run that was deleted in MLflow.
+
+        Such a run still holds its texts and accepts no tags, so its table is rewritten and its
+        traces are erased.
+        """
         if self._is_stale and self._record.redactions:
             self._write_table()
-            if _TRACES_TAG in self._present:
+            if _TRACES_TAG in self._current_tags:
                 self._traces.erase()
 
     @cached_property
@@ -233,10 +236,10 @@ class RunWriter:
 
     @cached_property
     def _traces(self) -> Traces:
-        return Traces(self._client.tracking_uri, self._copy.info, self._answers)
+        return Traces(self._client.tracking_uri, self._mlflow_run.info, self._answers)
 
     def _write_results(self) -> None:
-        run, known = self._record.run, self._copy.data
+        run, known = self._record.run, self._mlflow_run.data
         ended = _milliseconds(run.finished or run.time)
         # MLflow cannot remove a metric, and a stopped run's cost must not pass for the whole run's.
         figures = dict.fromkeys(known.metrics.keys() & metrics(run).keys(), nan)
@@ -261,8 +264,8 @@ class RunWriter:
         self._client.log_text(self._id, item_table(self._answers), _TABLE)
 
     def _update_traces(self) -> str:
-        """Returns the digest of what they now hold."""
-        digest: str = self._present.get(_TRACES_TAG, _PENDING)
+        """Rewrite the traces if they are incomplete or out of date, and return their digest."""
+        digest: str = self._current_tags.get(_TRACES_TAG, _PENDING)
         if digest != _PENDING and not (self._is_stale and digest != self._traces.digest):
             return digest
         self._client.set_tag(self._id, _TRACES_TAG, _PENDING)

@@ -1,4 +1,4 @@
-"""The MLflow that a ledger is mirrored to: how to reach it, and how to start its UI."""
+"""Finds and connects to the MLflow that a ledger is mirrored to, and sets up its UI's server."""
 
 import json
 import logging
@@ -43,11 +43,13 @@ class TrackingError(BenchledgerError):
 
 
 class DroppedError(TrackingError):
-    """The server closed a connection, as it may any that is idle."""
+    """The server closed a connection, as it may do with any idle one."""
 
 
 @dataclass(frozen=True)
 class MlflowTarget:
+    """Where the mirror goes: the user's own server or database, or a store in the workspace."""
+
     folder: Path
     """Holds the local store, and the artifacts of any store that is not behind a server."""
     configured: str | None
@@ -74,12 +76,15 @@ class MlflowTarget:
 
     @property
     def location(self) -> str:
-        """Safe to print."""
+        """The URI without its credentials, or the local folder. It is safe to print."""
         return _CREDENTIALS.sub("", self.configured) if self.configured else str(self.folder)
 
     @property
     def artifacts(self) -> str | None:
-        """None where a server chooses. A database has no default but ./mlruns."""
+        """The URI at which new experiments keep artifacts, or None to let a server choose.
+
+        With a database, MLflow would otherwise write them to ./mlruns.
+        """
         return (self.folder / "artifacts").as_uri() if self.is_database else None
 
     @property
@@ -88,7 +93,10 @@ class MlflowTarget:
 
     @contextmanager
     def connect(self) -> Iterator[MlflowClient]:
-        """A client, for one sync of this workspace at a time: two would both add each new run."""
+        """Yield a client, and turn MLflow's errors into `TrackingError`.
+
+        A lock lets one sync of this workspace run at a time, since two would both add each new run.
+        """
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.folder / "sync.lock", timeout=_LOCK_TIMEOUT_S)
@@ -105,7 +113,11 @@ class MlflowTarget:
             raise self._explain(error) from None
 
     def scrub(self) -> None:
-        """SQLite keeps the bytes of deleted rows. A user's own database is theirs to vacuum."""
+        """Vacuum the local store, since SQLite keeps the bytes of deleted rows.
+
+        Redacted text can remain in the free pages of a user's own database, in old versions of an
+        artifact store, and in replaced experiments until `mlflow gc` removes them.
+        """
         if not self.configured:
             database = closing(sqlite3.connect(self._local_database))
             with database as connection, suppress(sqlite3.OperationalError):
@@ -168,7 +180,10 @@ def server_command(host: str, port: int) -> list[str]:
 
 
 def server_environment(target: MlflowTarget) -> dict[str, str]:
-    """The URI is in here because any user of the machine can read a command line."""
+    """Return the environment variables for MLflow's server.
+
+    The URI is passed in them because any user of the machine can read a command line.
+    """
     return {
         "MLFLOW_BACKEND_STORE_URI": target.uri,
         "MLFLOW_ARTIFACTS_DESTINATION": str(target.folder / "artifacts"),
@@ -180,7 +195,7 @@ def server_environment(target: MlflowTarget) -> dict[str, str]:
 
 
 def runs_page(server: str, experiments: Collection[str]) -> str:
-    """The URL of the table of runs. From its home page, MLflow leads to empty lists of traces."""
+    """Return the URL of the table of runs. MLflow's home page leads to empty lists of traces."""
     view = "workflowType=machine_learning"
     if len(experiments) > 1:
         ids = quote(json.dumps(list(experiments), separators=(",", ":")))

@@ -1,1 +1,1 @@
-"""Tells a team what a night found, once."""
+"""Sends alerts about what a night found, and keeps a lasting finding from being sent again."""

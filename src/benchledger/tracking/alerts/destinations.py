@@ -1,6 +1,6 @@
-"""Composes alerts as plain text, and sends them to their destinations.
+"""Composes alerts as plain text, and sends them to their destinations through Apprise.
 
-Where alerts go. A URL holds a secret, so nothing here shows, stores or logs one.
+A destination's URL holds a secret, so nothing here shows, stores or logs one.
 """
 
 import hashlib
@@ -25,13 +25,22 @@ _TIMEOUT_S = 30
 # A comma can also stand within a URL, between recipients.
 _SEPARATOR = re.compile(r"[,;]?\s+|[,;](?=\w+://)")
 
+_KINDS_BY_SEVERITY: tuple[Kind, ...] = get_args(Kind)
+_TONES = {"change_point": "warning", "incomplete_night": "warning", "summary": "info"}
+_LONGEST_LINE = 500
+# Discord, Mattermost and others act on mentions and Markdown links even in plain text.
+_ACTS_IN_CHAT = re.compile(r"(?<![\w/])@(?=\S)|@(?=everyone|here)|\](?=\()")
+_ZERO_WIDTH_SPACE = "\u200b"
+
 
 class DeliveryError(BenchledgerError):
-    """A destination did not take a message."""
+    """A message could not be delivered to a destination."""
 
 
 @dataclass(frozen=True)
 class Destination:
+    """A service that receives alerts. The ledger knows it only by `fingerprint`, a URL's hash."""
+
     name: str
     """Safe to print: the service, and where its URL was given."""
     fingerprint: str
@@ -57,16 +66,16 @@ class Destination:
 
 
 def destinations(settings: AlertSettings) -> list[Destination]:
-    """Raises `InputError` if any is given wrongly."""
-    usable, complaints = read_destinations(settings)
-    if complaints:
-        raise InputError("\n".join(complaints))
+    """Return the configured destinations. Raises `InputError` if any is given wrongly."""
+    usable, problems = read_destinations(settings)
+    if problems:
+        raise InputError("\n".join(problems))
     return usable
 
 
 def read_destinations(settings: AlertSettings) -> tuple[list[Destination], list[str]]:
-    """Those that can be used, and what is wrong with the others."""
-    given, complaints = dict(_urls_in(ALERTS_VARIABLE)), []
+    """Return the usable destinations, and a message for each that is given wrongly."""
+    given, problems = dict(_urls_in(ALERTS_VARIABLE)), []
     for number, entry in enumerate(settings.to, 1):
         place = f"entry {number} of alerts.to"
         if not isinstance(entry, FromEnvironment):
@@ -74,18 +83,23 @@ def read_destinations(settings: AlertSettings) -> tuple[list[Destination], list[
         elif found := dict(_urls_in(entry.env)):
             given |= found
         else:
-            complaints.append(f"{entry.env} is not set, and {place} names it. Set it.")
+            problems.append(f"{entry.env} is not set, and {place} names it. Set it.")
     usable = []
     for url, place in given.items():
         if service := _service(url):
-            usable.append(Destination(f"{service.service_name} ({place})", _hash(url), service))
+            usable.append(
+                Destination(f"{service.service_name} ({place})", _fingerprint(url), service)
+            )
         else:
-            complaints.append(f"Alerts cannot go to {place}: {_advice(url)}")
-    return usable, complaints
+            problems.append(f"Alerts cannot go to {place}: {_advice(url)}")
+    return usable, problems
 
 
 def _urls_in(variable: str) -> Iterator[tuple[str, str]]:
-    """Each with its place in words. Docker's env files leave quotes in a value."""
+    """Yield each URL in an environment variable, with a printable description of its place.
+
+    Quotes are stripped, since Docker's env files leave them in a value.
+    """
     words = (word.strip("\"'") for word in _SEPARATOR.split(os.environ.get(variable, "")))
     for number, url in enumerate(filter(None, words), 1):
         yield url, f"URL {number} of {variable}"
@@ -116,18 +130,10 @@ def _advice(url: str) -> str:
 
 
 @cache
-def _hash(url: str) -> str:
-    """Slow and short, so that a reader of the ledger cannot find a weak password by guessing."""
+def _fingerprint(url: str) -> str:
+    """Hash a URL slowly and keep 32 bits, so that the ledger does not give away a weak password."""
     secret = url.encode(errors="replace")
     return hashlib.scrypt(secret, salt=b"benchledger", n=2**14, r=8, p=1, dklen=4).hex()
-
-
-_GRAVEST_FIRST: tuple[Kind, ...] = get_args(Kind)
-_TONES = {"change_point": "warning", "incomplete_night": "warning", "summary": "info"}
-_LONGEST_LINE = 500
-# Discord, Mattermost and others act on mentions and Markdown links even in plain text.
-_ACTS_IN_CHAT = re.compile(r"(?<![\w/])@(?=\S)|@(?=everyone|here)|\](?=\()")
-_ZERO_WIDTH_SPACE = "\u200b"
 
 
 class AlertMessage(NamedTuple):
@@ -138,39 +144,47 @@ class AlertMessage(NamedTuple):
 
 
 def compose(alerts: Sequence[tuple[Kind, Wording]], room: int) -> AlertMessage:
-    """`alerts` are oldest first. To fit in `room`, details go first, and then the least grave."""
+    """Compose one message from `alerts`, which are oldest first, with the most severe on top.
+
+    If the body is too long, details are dropped first, and then the least severe alerts.
+    """
     nights = list(dict.fromkeys(wording.night for _, wording in alerts))
     ordered = sorted(
-        alerts, key=lambda alert: (_GRAVEST_FIRST.index(alert[0]), -nights.index(alert[1].night))
+        alerts,
+        key=lambda alert: (_KINDS_BY_SEVERITY.index(alert[0]), -nights.index(alert[1].night)),
     )
     kinds = list(dict.fromkeys(kind for kind, _ in ordered))
     title = f"benchledger: {', '.join(kind.replace('_', ' ') for kind in kinds)}"
     if len(nights) == 1 and nights[0]:
         title += f" (night {nights[0]})"
-    bodies = _ever_shorter([wording for _, wording in ordered], dated=len(nights) > 1)
+    bodies = _candidate_bodies([wording for _, wording in ordered], dated=len(nights) > 1)
     body = next((body for body in bodies if len(body) <= room), ordered[0][1].url)
     return AlertMessage(title, body, _TONES.get(kinds[0], "failure"))
 
 
-def _ever_shorter(wordings: Sequence[Wording], *, dated: bool) -> Iterator[str]:
+def _candidate_bodies(wordings: Sequence[Wording], *, dated: bool) -> Iterator[str]:
+    """Yield ever shorter versions of a message's body, starting with the whole."""
     for details in (None, 10, 3):
-        yield "\n\n".join(_block(each, details, dated=dated) for each in wordings)
-    blocks = [_block(each, 0, dated=dated) for each in wordings]
+        yield "\n\n".join(_format_alert(each, details, dated=dated) for each in wordings)
+    blocks = [_format_alert(each, 0, dated=dated) for each in wordings]
     yield "\n\n".join(blocks)
     for kept in range(len(blocks) - 1, 0, -1):
         yield "\n\n".join([*blocks[:kept], f"And {len(blocks) - kept} more."])
 
 
-def _block(wording: Wording, most: int | None, *, dated: bool) -> str:
+def _format_alert(wording: Wording, most: int | None, *, dated: bool) -> str:
     night = [f"Night {wording.night}"] if dated and wording.night else []
-    details = [f"  {_inert(line)}" for line in (*night, *wording.details[:most])]
+    details = [f"  {_sanitise(line)}" for line in (*night, *wording.details[:most])]
     if most and len(wording.details) > most:
         details.append("  ...")
-    return "\n".join([_inert(wording.heading), *details, f"  Dashboard: {wording.url}"])
+    return "\n".join([_sanitise(wording.heading), *details, f"  Dashboard: {wording.url}"])
 
 
-def _inert(text: str) -> str:
-    """One line, so that no text can pass for a finding of its own."""
+def _sanitise(text: str) -> str:
+    """Make a text safe to send: one printable line, whose mentions and links do nothing in chat.
+
+    With a line break, a text could pass for a finding of its own.
+    """
     line = "".join(filter(str.isprintable, re.sub(r"\s", " ", text)))
     if len(line) > _LONGEST_LINE:
         line = line[:_LONGEST_LINE] + "..."

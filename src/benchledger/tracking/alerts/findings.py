@@ -1,4 +1,4 @@
-"""Finds what is worth an alert in a night's results, and which of it a destination has not heard."""
+"""Finds what deserves an alert in a night's results, and which of that is new to a destination."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,9 +18,16 @@ from benchledger.storage.store import Reader
 
 _RECENT_RUNS = 30
 
+_JUDGED_BY_SIZE = ("significant_drop", "category_drop", "metric_drop")
+_RECOVERED_SHARE = 1 / 4
+"""A pass is a recovery if at most this share of the drop is left."""
+_PASSES_TO_RECOVER = 7
+
 
 @dataclass(frozen=True)
 class Notice:
+    """A finding that may be sent: the alert by which repeats are recognised, and its text."""
+
     alert: Alert
     wording: Wording
     ceilings: Mapping[str, float] = field(default_factory=dict)
@@ -29,9 +36,10 @@ class Notice:
 
 @dataclass(frozen=True)
 class Steps:
-    """The change points of one series in one direction.
+    """The notices for the change points of one series in one direction.
 
-    They share a topic. The marks of each are its run, and the series' last run at the time.
+    They share a topic. The marks of each alert are the change point's run, and the series' last run
+    at the time.
     """
 
     runs: Sequence[str]
@@ -43,9 +51,11 @@ class Steps:
 
 @dataclass(frozen=True)
 class Pass:
+    """A gate or an audit check that passed, which may end an earlier alert on its topic."""
+
     topic: Topic
     changes: Mapping[str, float] = field(default_factory=dict)
-    """By the names of `Alert.goals`. Without any, it is a recovery outright."""
+    """The changes in score, by the names of `Alert.goals`. A pass without any is a recovery."""
 
 
 @dataclass
@@ -56,7 +66,11 @@ class Findings:
 
 
 def recoveries(findings: Findings, heard: Mapping[Topic, Sequence[Alert]]) -> set[Topic]:
-    """A drop at the edge of what the gate can see passes on some nights, and has not gone."""
+    """Return the topics with an open alert that have now recovered.
+
+    A pass counts only if the scores are back up to the alert's goals, because a drop at the edge of
+    what the gate can detect passes on some nights without having gone.
+    """
     return {
         each.topic
         for each in findings.passes
@@ -69,25 +83,30 @@ def recoveries(findings: Findings, heard: Mapping[Topic, Sequence[Alert]]) -> se
 
 
 def news(findings: Findings, heard: Mapping[Topic, Sequence[Alert]]) -> Iterator[Notice]:
-    """`heard` has the alerts on each topic since it last recovered, oldest first."""
+    """Yield the notices that do not repeat an earlier alert.
+
+    `open_alerts` has the alerts on each topic since it last recovered, oldest first.
+    """
     for notice in findings.notices:
         if _is_new(notice, heard.get(notice.alert.topic, ())):
             yield notice
     for steps in findings.steps:
-        yield from _new_steps(steps, heard.get(steps.notices[0].alert.topic, ()))
+        yield from _new_change_points(steps, heard.get(steps.notices[0].alert.topic, ()))
 
 
 def _is_new(notice: Notice, earlier: Sequence[Alert]) -> bool:
+    """Whether a notice is the first on its topic, has a new mark, or shows a clearly worse drop."""
     if not earlier or set(notice.alert.marks) - {mark for each in earlier for mark in each.marks}:
         return True
     floors = earlier[-1].floors
     return any(name not in floors or top < floors[name] for name, top in notice.ceilings.items())
 
 
-def _new_steps(steps: Steps, earlier: Sequence[Alert]) -> Iterator[Notice]:
-    """A change point's place is estimated anew each night, so it is not known by its run.
+def _new_change_points(steps: Steps, earlier: Sequence[Alert]) -> Iterator[Notice]:
+    """Yield the notices of the change points that have not been announced.
 
-    Each one that was announced accounts for the nearest that had happened by then.
+    A change point's position is estimated anew each night, so it cannot be recognised by its run.
+    Instead, each earlier alert is matched to the nearest change point that had happened by then.
     """
     places = {run: place for place, run in enumerate(steps.runs)}
     found = {places[notice.alert.marks[0]]: notice for notice in steps.notices}
@@ -98,21 +117,15 @@ def _new_steps(steps: Steps, earlier: Sequence[Alert]) -> Iterator[Notice]:
         for number, (then, last_seen) in enumerate(announced)
         if now <= last_seen + 1
     )
-    spent = set()
+    matched = set()
     for _, now, number in pairs:
-        if now in found and number not in spent:
-            spent.add(number)
+        if now in found and number not in matched:
+            matched.add(number)
             del found[now]
     for place, notice in found.items():
         # A new destination is not told the series' whole history.
         if place >= len(steps.runs) - _RECENT_RUNS or steps.runs[place] == steps.latest:
             yield notice
-
-
-_JUDGED_BY_SIZE = ("significant_drop", "category_drop", "metric_drop")
-_SHARE_LEFT = 1 / 4
-"""Of a drop that counts as recovered."""
-_PASSES_TO_RECOVER = 7
 
 
 class AlertCollector:
@@ -123,12 +136,15 @@ class AlertCollector:
         self._night, self._dashboard = night, dashboard
 
     def add(self, alert: Alert, heading: str, *details: str) -> None:
-        """A finding that no single page is about."""
+        """Add a finding that has no page of its own, with a link to the dashboard's overview."""
         url = page_url(self._dashboard, "overview")
-        self.findings.notices.append(Notice(alert, self._worded(url, heading, *details)))
+        self.findings.notices.append(Notice(alert, self._make_wording(url, heading, *details)))
 
     def read_decision(self, decision: Decision) -> None:
-        """An inconclusive night, or an override, neither raises a regression nor ends one."""
+        """Collect the regressions and passes of a gate decision.
+
+        An inconclusive or overridden comparison neither raises an alert nor ends one.
+        """
         for each in decision.comparisons:
             topic = Topic(kind="regression", about=(each.benchmark, each.model))
             if each.verdict == "pass":
@@ -145,13 +161,13 @@ class AlertCollector:
             topic = Topic(kind="failed_audit", about=(audit.benchmark, check.name))
             if check.status == "fail":
                 heading = f"AUDIT FAILED  {audit.benchmark}: {check.name}"
-                wording = self._worded(url, heading, check.detail)
+                wording = self._make_wording(url, heading, check.detail)
                 self.findings.notices.append(Notice(Alert(topic=topic), wording))
             elif check.status != "skipped":
                 self.findings.passes.append(Pass(topic))
 
     def read_trends(self, source: Reader, benchmark: str, models: Collection[str]) -> None:
-        """Change points, and streaks of passes."""
+        """Collect the models' change points, and the streaks of passes that count as recoveries."""
         points = read_changes(source, benchmark, models).change_points
         gated = latest_verdicts(source, benchmark)
         for model in models:
@@ -162,9 +178,9 @@ class AlertCollector:
                 self.findings.passes.append(
                     Pass(Topic(kind="regression", about=(benchmark, model)))
                 )
-            for way in ("down", "up"):
-                topic = Topic(kind="change_point", about=(benchmark, model, way))
-                alike = [point for point in own if (point.delta < 0) == (way == "down")]
+            for direction in ("down", "up"):
+                topic = Topic(kind="change_point", about=(benchmark, model, direction))
+                alike = [point for point in own if (point.delta < 0) == (direction == "down")]
                 if notices := [self._change_point(topic, point, runs[-1]) for point in alike]:
                     self.findings.steps.append(Steps(runs, notices, latest=own[-1].run))
 
@@ -182,17 +198,17 @@ class AlertCollector:
             )
         floors, ceilings, goals = {}, {}, {}
         for name, delta, (low, high), dropped in _changes(c, "significant_drop" in causes):
-            # A part that has not dropped yet is news once it is shown to be worse than the whole.
+            # A part that has not dropped yet alerts again once it is clearly worse than the whole.
             floors[name] = low if dropped else min(delta, c.delta or 0)
             if dropped:
-                ceilings[name], goals[name] = high, delta * _SHARE_LEFT
-        wording = self._worded(view_url(self._dashboard, c), *describe(decision, c))
+                ceilings[name], goals[name] = high, delta * _RECOVERED_SHARE
+        wording = self._make_wording(view_url(self._dashboard, c), *describe(decision, c))
         alert = Alert(topic=topic, marks=tuple(marks), floors=floors, goals=goals)
         return Notice(alert, wording, ceilings)
 
     def _change_point(self, topic: Topic, point: ChangePoint, last_run: str) -> Notice:
         benchmark = topic.about[0]
-        wording = self._worded(
+        wording = self._make_wording(
             page_url(self._dashboard, "trends", benchmark=benchmark, model=point.model),
             f"CHANGE POINT  {benchmark}:{point.model}  {100 * point.delta:+.1f} points since run "
             f"{point.run} of {point.time:%Y-%m-%d}",
@@ -200,7 +216,7 @@ class AlertCollector:
         )
         return Notice(Alert(topic=topic, marks=(point.run, last_run)), wording)
 
-    def _worded(self, url: str, heading: str, *details: str) -> Wording:
+    def _make_wording(self, url: str, heading: str, *details: str) -> Wording:
         return Wording(heading=heading, url=url, details=details, night=self._night)
 
 

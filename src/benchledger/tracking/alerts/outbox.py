@@ -1,4 +1,8 @@
-"""News is written to the ledger before it is sent, so an outage or a crash loses none."""
+"""Records alerts in the ledger and then delivers them, so that an outage or a crash loses none.
+
+Delivery is at least once: a message is sent again if the process dies before recording that it was
+delivered.
+"""
 
 import secrets
 from collections import defaultdict
@@ -21,63 +25,74 @@ from benchledger.storage.texts import read_texts
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, compose
 from benchledger.tracking.alerts.findings import Findings, news, recoveries
 
-_PATIENCE_S = 40
+_LEASE_WAIT_S = 40
 _POLL_S = 0.2
 
 
 def record(store: Store, destination: Destination, findings: Findings) -> None:
-    """Note what is news to `destination`, and what has recovered."""
-    to, batch = destination.fingerprint, Batch()
+    """Record the findings that are new to `destination`, and the topics that have recovered."""
+    fingerprint, batch = destination.fingerprint, Batch()
     with store.writing() as writer:
-        heard = _heard(writer, to)
-        for topic in recoveries(findings, heard):
-            batch.add(AlertCleared(destination=to, topic=topic))
-        for notice in news(findings, heard):
+        open_alerts = _read_open_alerts(writer, fingerprint)
+        for topic in recoveries(findings, open_alerts):
+            batch.add(AlertCleared(destination=fingerprint, topic=topic))
+        for notice in news(findings, open_alerts):
             text, name = batch.text(notice.wording.model_dump_json()), secrets.token_hex(6)
-            batch.add(AlertRaised(destination=to, id=name, alert=notice.alert, wording=text))
+            batch.add(
+                AlertRaised(destination=fingerprint, id=name, alert=notice.alert, wording=text)
+            )
         writer.write(batch)
 
 
 def deliver(store: Store, destination: Destination, dashboard: str) -> bool:
-    """Send all that `destination` is owed as one message. Returns whether there was any."""
-    to = destination.fingerprint
-    with _alone_with(store, destination):
-        if not (owed := _owed(store, to)):
+    """Send a destination's undelivered alerts as one message, and return whether there were any.
+
+    Of several undelivered summaries, only the last is sent.
+    """
+    fingerprint = destination.fingerprint
+    with _delivery_lease(store, destination):
+        if not (undelivered := _read_undelivered(store, fingerprint)):
             return False
-        summaries = [each for each in owed if each.alert.topic.kind == "summary"]
-        worth_sending = [each for each in owed if each not in summaries[:-1]]
+        summaries = [each for each in undelivered if each.alert.topic.kind == "summary"]
+        worth_sending = [each for each in undelivered if each not in summaries[:-1]]
         texts = read_texts(store, (each.wording for each in worth_sending))
         alerts = [
             (each.alert.topic.kind, _wording(each.alert.topic, texts.get(each.wording), dashboard))
             for each in worth_sending
         ]
         destination.send(compose(alerts, destination.room))
-        store.append(AlertsDelivered(destination=to, ids=tuple(each.id for each in owed)))
+        store.append(
+            AlertsDelivered(destination=fingerprint, ids=tuple(each.id for each in undelivered))
+        )
     return True
 
 
 def send_unrecorded(destination: Destination, findings: Findings) -> bool:
-    """For when the ledger is down, and cannot say what is news."""
+    """Send every notice without recording it, and return whether there were any.
+
+    This is for when the ledger is down, and so cannot say which notices are new.
+    """
     if alerts := [(each.alert.topic.kind, each.wording) for each in findings.notices]:
         destination.send(compose(alerts, destination.room))
     return bool(alerts)
 
 
-def _heard(source: Reader, destination: str) -> dict[Topic, list[Alert]]:
+def _read_open_alerts(source: Reader, destination: str) -> dict[Topic, list[Alert]]:
+    """Read the alerts raised for a destination on each topic since that topic last recovered."""
     clearings = read_indexed_events(source, AlertCleared, destination)
-    cleared = {filing.event.topic: filing.seq for filing in clearings}
-    heard = defaultdict(list)
+    cleared = {stored.event.topic: stored.seq for stored in clearings}
+    open_alerts = defaultdict(list)
     for seq, _, event in read_indexed_events(source, AlertRaised, destination):
         if seq > cleared.get(event.alert.topic, 0):
-            heard[event.alert.topic].append(event.alert)
-    return heard
+            open_alerts[event.alert.topic].append(event.alert)
+    return open_alerts
 
 
-def _owed(source: Reader, destination: str) -> list[AlertRaised]:
+def _read_undelivered(source: Reader, destination: str) -> list[AlertRaised]:
     deliveries = read_indexed_events(source, AlertsDelivered, destination)
-    delivered = {name for filing in deliveries for name in filing.event.ids}
+    delivered = {name for stored in deliveries for name in stored.event.ids}
     raised = read_indexed_events(source, AlertRaised, destination)
-    return [filing.event for filing in raised if filing.event.id not in delivered]
+    return [stored.event for stored in raised if stored.event.id not in delivered]
 
 
 def _wording(topic: Topic, stored: str | None, dashboard: str) -> Wording:
@@ -88,13 +103,16 @@ def _wording(topic: Topic, stored: str | None, dashboard: str) -> Wording:
 
 
 @contextmanager
-def _alone_with(store: Store, destination: Destination) -> Iterator[None]:
-    """Nights of different benchmarks can end at once, and would both send what is owed."""
-    deadline = monotonic() + _PATIENCE_S
+def _delivery_lease(store: Store, destination: Destination) -> Iterator[None]:
+    """Hold a lease on sending to a destination, waiting a while if another night has it.
+
+    Nights of different benchmarks can end at once, and would both send the undelivered alerts.
+    """
+    deadline = monotonic() + _LEASE_WAIT_S
     while True:
         try:
             with store.writing() as writer:
-                claim = acquire_lease(writer, f"alerting {destination.fingerprint}")
+                lease = acquire_lease(writer, f"alerting {destination.fingerprint}")
             break
         except LeaseHeldError:
             if monotonic() > deadline:
@@ -102,5 +120,5 @@ def _alone_with(store: Store, destination: Destination) -> Iterator[None]:
                     f"Another night is still alerting {destination.name}."
                 ) from None
             sleep(_POLL_S)
-    with holding_leases(store, [claim]):
+    with holding_leases(store, [lease]):
         yield
