@@ -1,4 +1,4 @@
-"""Promoting baselines, and finding the one for a candidate."""
+"""Promotes runs to baselines, and finds the baseline of a candidate."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -54,9 +54,11 @@ def promote(store: Store, runs: Sequence[Run], name: str | None = None) -> list[
 
 
 def last_runs(source: Reader, latest: Run, count: int) -> list[Run]:
-    """Up to `count` complete runs of a series, ending with `latest`, oldest first.
+    """Return up to `count` complete runs of a series, ending with `latest`, oldest first.
 
-    They reach back no further than a change of the served model or of the benchmark's setting.
+    They reach back no further than a change of the served model, or of the benchmark's prompt or
+    environment. Earlier trials, rescorings and runs of only reused answers are skipped, and so are
+    partial runs unless `latest` is partial too.
     """
     settings = {each.version: each.setting for each in list_versions(source, latest.benchmark)}
     series = list_runs(source, latest.benchmark, latest.model)
@@ -79,6 +81,7 @@ def last_runs(source: Reader, latest: Run, count: int) -> list[Run]:
 
 
 def _check_pool(pool: Sequence[Run]) -> None:
+    """Raise `InputError` if the runs of a pool were served by different models."""
     served = {run.served_models: run.run for run in pool if run.served_models}
     if len(served) > 1:
         sides = "; ".join(f"{run} by {format_list(models)}" for models, run in served.items())
@@ -89,6 +92,7 @@ def _check_pool(pool: Sequence[Run]) -> None:
 
 
 def check_usable(run: Run) -> None:
+    """Raise `InputError` unless the run is complete and has a score, as a baseline must."""
     if run.status != "complete" or run.score is None:
         state = "has no scores" if run.status == "complete" else f"is {run.status}"
         raise InputError(f"Run {run.run} {state}, so it cannot be a baseline. Use a complete run.")
@@ -97,13 +101,20 @@ def check_usable(run: Run) -> None:
 def baseline_of(
     source: Reader, benchmark: str, model: str, borrowed: Mapping[str, str]
 ) -> list[Run]:
-    """The promoted one. `borrowed` maps a model's name to that of its baseline's model."""
+    """Return the runs promoted as a model's baseline on a benchmark, or an empty list.
+
+    `borrowed` maps a model's name to the name of the model whose baseline it uses.
+    """
     key = benchmark, borrowed.get(model, model)
     return [find_run(source, run) for run in current_baselines(source).get(key, ())]
 
 
 def assign_baselines(candidates: Sequence[Run], baselines: Sequence[Run]) -> dict[str, list[Run]]:
-    """By candidate id: the given baselines of its benchmark, those of its own model if any."""
+    """Assign the baselines that a user gave to the candidates, by candidate id.
+
+    A single candidate gets them all. Each of several gets those of its benchmark, and of these only
+    its own model's if there are any. A baseline that fits no candidate is an `InputError`.
+    """
     assigned = {}
     for candidate in candidates:
         fitting = [run for run in baselines if run.benchmark == candidate.benchmark]

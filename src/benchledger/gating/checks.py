@@ -1,4 +1,4 @@
-"""What a check is made of, and the rules that several checks share."""
+"""Defines the result of a gate check, and the thresholds that several checks share."""
 
 from collections.abc import Iterable
 from math import ceil, log2
@@ -10,7 +10,7 @@ from benchledger.domain.values import Interval
 LARGE_DROP = 0.2
 """A drop of this size is never a pass, whether or not it is significant."""
 BY_CHANCE = 0.05
-"""The level of the tests that can only leave a check undecided."""
+"""The significance level of the tests that can leave a check undecided but never fail it."""
 MOST_NAMED = 20
 _ROUNDING = 1e-9
 
@@ -24,18 +24,22 @@ class GateFinding(NamedTuple):
 
 
 class Checked(NamedTuple):
+    """A check's result, with the findings that kept it from holding."""
+
     check: GateCheck
     findings: list[GateFinding]
 
 
 class Values(NamedTuple):
+    """The figures that a check reports: each side's value, and the interval of the change."""
+
     baseline: float | None = None
     candidate: float | None = None
     interval: Interval | None = None
 
 
 def checked(name: str, values: Values, findings: Iterable[GateFinding], if_held: str) -> Checked:
-    """A check that was made. It holds if nothing was found."""
+    """Build a check's result from its findings. With none it holds, and says `if_held`."""
     found = sorted(findings, key=lambda each: each.status != "failed")
     status: CheckStatus = found[0].status if found else "held"
     message = "\n".join(each.message for each in found) or if_held
@@ -43,7 +47,7 @@ def checked(name: str, values: Values, findings: Iterable[GateFinding], if_held:
 
 
 def not_made(name: str, values: Values, remark: str = "") -> Checked:
-    """A check that the findings of another make impossible."""
+    """Build the undecided result of a check that another check's findings make impossible."""
     message = f"It is not checked, for the cause that another check gives.{remark}"
     return Checked(
         GateCheck(name=name, status="undecided", message=message, **values._asdict()), []
@@ -51,17 +55,23 @@ def not_made(name: str, values: Values, remark: str = "") -> Checked:
 
 
 def exceeds(value: float, limit: float) -> bool:
+    """Whether `value` is above `limit` by more than a rounding error."""
     return value > limit + _ROUNDING
 
 
 def reaches(value: float, limit: float) -> bool:
+    """Whether `value` is at least `limit`, allowing for a rounding error."""
     return not exceeds(limit, value)
 
 
 def is_large(drop: float, rules: GateRules) -> bool:
+    """Whether a drop is at least `LARGE_DROP` and beyond the policy's tolerance."""
     return reaches(drop, LARGE_DROP) and exceeds(drop, rules.tolerance or 0)
 
 
 def fewest_units(alpha: float) -> int:
-    """The fewest independent items with which a paired test can reject at `alpha`."""
+    """Return the fewest independent items with which a paired test can reject at `alpha`.
+
+    The smallest p-value that n items can give is 0.5 ** n.
+    """
     return ceil(-log2(alpha) - _ROUNDING)

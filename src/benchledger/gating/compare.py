@@ -23,7 +23,7 @@ from benchledger.storage.versions import read_entries, read_model
 
 
 class Flip(FrozenModel):
-    """An item whose score moved, with the answer of each side that shows it best."""
+    """An item whose score changed, with the repeat from each run that shows the change best."""
 
     item: str
     baseline_score: float
@@ -33,17 +33,19 @@ class Flip(FrozenModel):
 
 
 class SideBySide(Comparison):
+    """The gate's comparison of two runs, with the settings and answers that differ."""
+
     reasons: tuple[Reason, ...]
     split: Split | None
     settings: tuple[Change, ...]
     failure_modes: dict[str, tuple[int, int]]
-    """The baseline's count and the candidate's."""
+    """For each failure mode, the baseline's count and the candidate's."""
     lost_items: tuple[Flip, ...]
     gained_items: tuple[Flip, ...]
 
 
 def compare(source: Reader, baseline: Run, candidate: Run, policy: Policy) -> SideBySide:
-    """The gate's verdict on this pair alone, which is not recorded."""
+    """Compare two runs, with the gate's verdict on this pair alone. Nothing is recorded."""
     case = read_gate_input(source, candidate, [baseline], policy)
     decision = decide([case], policy, head(source).hash)
     flips = _flips(source, case)
@@ -79,14 +81,15 @@ def _setting_changes(source: Reader, baseline: Run, candidate: Run) -> Iterator[
 
 
 def _flips(source: Reader, case: GateInput) -> list[Flip]:
+    """Return the items whose score changed, the largest change first."""
     moved = sorted((pair for pair in case.pairs if pair.delta), key=lambda p: -abs(p.delta))
     # The baseline may have been scored anew, so its own ids are found by what was asked.
     run = case.baseline[0]
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     ids = {entry.request or entry.hash: entry.id for entry in entries}
     own = {old.entry.hash: ids[old.entry.request or old.entry.hash] for old, _ in moved}
-    before = _by_item(source, run, set(own.values()))
-    after = _by_item(source, case.candidate, {pair.candidate.entry.id for pair in moved})
+    before = _answers_by_item(source, run, set(own.values()))
+    after = _answers_by_item(source, case.candidate, {pair.candidate.entry.id for pair in moved})
     return [
         Flip(
             item=new.entry.id,
@@ -100,8 +103,8 @@ def _flips(source: Reader, case: GateInput) -> list[Flip]:
     ]
 
 
-def _by_item(source: Reader, run: Run, items: set[str]) -> dict[str, list[Answer]]:
-    """Each item's scored answers, worst first."""
+def _answers_by_item(source: Reader, run: Run, items: set[str]) -> dict[str, list[Answer]]:
+    """Return each item's scored answers, worst first."""
     answers = defaultdict(list)
     for answer in sorted(read_answers(source, run, items), key=lambda each: each.score or 0):
         if answer.score is not None:
@@ -110,6 +113,8 @@ def _by_item(source: Reader, run: Run, items: set[str]) -> dict[str, list[Answer
 
 
 class RecordedVerdict(NamedTuple):
+    """One candidate's comparison, with the decision that it is part of."""
+
     decision: Decision
     comparison: Comparison
 
@@ -119,12 +124,13 @@ class RecordedVerdict(NamedTuple):
 
 
 def verdict_alone(source: Reader, sides: SideBySide, policy: Policy) -> RecordedVerdict:
-    """As if the gate had decided on just this pair."""
+    """Wrap a comparison in an unrecorded decision, as if the gate had seen only this pair."""
     found = {"verdict": sides.verdict, "reasons": sides.reasons, "comparisons": (sides,)}
     return RecordedVerdict(Decision(**found, policy=policy, head=head(source).hash), sides)
 
 
 def recorded_verdict(source: Reader, candidate: str) -> RecordedVerdict | None:
+    """Return the gate's latest verdict on a run, or None if it was never gated."""
     decision = latest_decision(source, candidate)
     if decision is None:
         return None
@@ -136,9 +142,11 @@ def recorded_verdict(source: Reader, candidate: str) -> RecordedVerdict | None:
 def usual_baseline(
     source: Reader, candidate: Run, runs: Sequence[Run], borrowed: Mapping[str, str]
 ) -> str | None:
-    """The run that it was gated against, else its baseline, else the nearest before it.
+    """Choose the run to compare a candidate with when the user names none.
 
-    `runs` are oldest first.
+    In order of preference, it is the run that the candidate was gated against, its promoted
+    baseline, its model's previous run, or any model's previous run on the benchmark. `runs` are
+    oldest first.
     """
     recorded = recorded_verdict(source, candidate.run)
     gated = recorded.comparison.baselines if recorded else ()
@@ -150,5 +158,7 @@ def usual_baseline(
     ]
     own = [run for run in earlier if run.model == candidate.model]
     choices = (*earlier, *without_partial(own), *oldest_first(source, promoted))
-    worst_first = [run.run for run in choices]
-    return next((run for run in reversed([*worst_first, *gated]) if run != candidate.run), None)
+    least_preferred_first = [run.run for run in choices]
+    return next(
+        (run for run in reversed([*least_preferred_first, *gated]) if run != candidate.run), None
+    )

@@ -1,9 +1,8 @@
-"""The coverage check: whether errors, or items that only one run has, could hide a drop.
+"""Checks coverage: whether errors, or items that only one run has, could hide a drop.
 
-The candidate's items that have an answer and no partner in the paired test.
-
-They are new, reworded or reused, or the baseline has no score on them. The candidate's score on
-them is held against what the baseline leads one to expect.
+An item is "left out" if the candidate answered it but it has no partner in the paired test: it is
+new or reworded, its answer was reused, or the baseline has no score on it. The candidate's score on
+such items is compared with the score that the baseline suggests for them.
 """
 
 from collections import defaultdict
@@ -31,33 +30,34 @@ from benchledger.stats.binomial import at_least
 from benchledger.stats.means import estimate_score, weighted_mean
 
 _Cause = Literal["new", "reworded", "unscored", "reused"]
-_WHICH: dict[_Cause, str] = {
+_CAUSE_PHRASES: dict[_Cause, str] = {
     "new": "that the baseline lacks",
     "reworded": "whose content was edited",
     "unscored": "on which the baseline has no score",
     "reused": "whose answers were reused",
 }
 _SMALL_LOSS = 0.02
-"""What added items may take off the whole score, whatever they score."""
+"""How much left-out items may take off the whole score, however badly they do."""
 _STRAY_LOSSES = 2.5
-"""Fewer lost items than this show nothing, unless they weigh `_HEAVY`."""
-_HEAVY = 0.1
+"""Fewer lost items than this show nothing, unless they take `_HEAVY_LOSS` off the whole score."""
+_HEAVY_LOSS = 0.1
 _SIGNIFICANT_LOSSES = 4.5
 """More lost items than this, with none gained, would be significant in the paired test."""
 _NEARLY_ALL = 0.8
+"""Once more than this share of the weight is left out, full marks are expected on it."""
 
 
-class _Part(NamedTuple):
-    """The items that are left out for one cause."""
+class _LeftOutGroup(NamedTuple):
+    """The candidate's items that are left out of the paired test for one cause."""
 
     cause: _Cause
     outcomes: Sequence[ItemOutcome]
     share: float
-    """Of the candidate's weight."""
+    """Their share of the candidate's weight."""
     expected: float
     """What they would score if nothing had changed."""
     had_partners: bool
-    """Most of them stand in for items on which the baseline has a score."""
+    """Whether most of them replace items on which the baseline has a score."""
 
     @property
     def score(self) -> float:
@@ -65,42 +65,49 @@ class _Part(NamedTuple):
 
     @property
     def loss(self) -> float:
-        """In the whole score."""
+        """How much their shortfall from `expected` takes off the whole score."""
         return self.share * (self.expected - self.score)
 
     @property
     def greatest_loss(self) -> float:
-        """Had the baseline got all of them right."""
+        """What `loss` would be if the baseline had got all of them right."""
         return self.share * (1 - self.score)
 
     def __str__(self) -> str:
-        items = f"the {counted(len(self.outcomes), 'item')} {_WHICH[self.cause]}"
+        items = f"the {counted(len(self.outcomes), 'item')} {_CAUSE_PHRASES[self.cause]}"
         usual = f", where {self.expected:.1%} was to be expected" if self.expected else ""
         return f"The candidate scores {self.score:.1%} on {items}{usual}."
 
 
 def left_out_scores(case: GateInput) -> list[str]:
-    return [str(part) for part in _parts(case)]
+    """Return a sentence on the candidate's score for each cause of left-out items."""
+    return [str(group) for group in _left_out_groups(case)]
 
 
 def left_out_findings(case: GateInput) -> Iterator[GateFinding]:
-    parts = _parts(case)
-    outside = fsum(part.share for part in parts)
-    whole_drop = case.drop * (1 - outside) + fsum(part.loss for part in parts)
-    for part in parts:
-        if _is_too_low(case, part) or (part.loss > 0 and is_large(whole_drop, case.rules)):
+    """Yield a finding for each group of left-out items that could hide a drop."""
+    groups = _left_out_groups(case)
+    left_out_share = fsum(group.share for group in groups)
+    whole_drop = case.drop * (1 - left_out_share) + fsum(group.loss for group in groups)
+    for group in groups:
+        if _is_too_low(case, group) or (group.loss > 0 and is_large(whole_drop, case.rules)):
             why = ""
-        elif outside > _NEARLY_ALL and exceeds(part.greatest_loss, _SMALL_LOSS):
-            why = f" Only {1 - outside:.0%} of the run has a baseline, too little to judge them by."
-        elif hidden := format_list(_categories_lost(case, part.cause), MOST_NAMED):
+        elif left_out_share > _NEARLY_ALL and exceeds(group.greatest_loss, _SMALL_LOSS):
+            compared = 1 - left_out_share
+            why = f" Only {compared:.0%} of the run has a baseline, too little to judge them by."
+        elif hidden := format_list(_categories_lost(case, group.cause), MOST_NAMED):
             why = f" They could hide a drop in {hidden}."
         else:
             continue
-        yield GateFinding("left_out", f"{part}{why} {_remedy(case, part.cause)}")
+        yield GateFinding("left_out", f"{group}{why} {_remedy(case, group.cause)}")
 
 
-def _parts(case: GateInput, *, usual: float | None = None) -> list[_Part]:
-    """`usual` is expected of an item without any partner: by default, the baseline's score."""
+def _left_out_groups(case: GateInput, *, usual: float | None = None) -> list[_LeftOutGroup]:
+    """Group the left-out items by cause, and work out the score to expect of each group.
+
+    That is the baseline's score on the items with the same ids, or else on the items that are gone,
+    or else `usual`, which defaults to the baseline's score on the shared items.
+    """
     gone = {old.entry.id: old for old in case.removed if old.scores}
     rows: dict[_Cause, list[tuple[ItemOutcome, float]]] = defaultdict(list)
     for content, new in case.after.items():
@@ -116,46 +123,67 @@ def _parts(case: GateInput, *, usual: float | None = None) -> list[_Part]:
             rows["reused"].append((new, old.score))
     if rows and usual is None:
         usual = mean_score(old for old, _ in case.pairs)
-    parts, whole = [], total_weight(case.after.values())
+    groups, whole = [], total_weight(case.after.values())
     for cause, some in rows.items():
         outcomes = [new for new, _ in some]
-        weight, paired = total_weight(outcomes), 1.0
+        weight, replacing_share = total_weight(outcomes), 1.0
         if cause in ("reworded", "reused"):
             expected = weighted_mean([old for _, old in some], [new.weight for new in outcomes])
         else:
             # An item without an id of its own gets a new one when it is reworded.
-            paired = min(1.0, total_weight(gone.values()) / weight) if cause == "new" else 0
-            expected = paired * mean_score(gone.values()) + (1 - paired) * (usual or 0)
-        parts.append(_Part(cause, outcomes, weight / whole, expected, had_partners=paired >= 0.5))
-    return parts
+            replacing_share = (
+                min(1.0, total_weight(gone.values()) / weight) if cause == "new" else 0
+            )
+            expected = replacing_share * mean_score(gone.values()) + (1 - replacing_share) * (
+                usual or 0
+            )
+        groups.append(
+            _LeftOutGroup(
+                cause, outcomes, weight / whole, expected, had_partners=replacing_share >= 0.5
+            )
+        )
+    return groups
 
 
-def _is_too_low(case: GateInput, part: _Part) -> bool:
-    tolerance, gap = case.rules.tolerance or 0, part.expected - part.score
-    if part.cause == "unscored":
-        return exceeds(part.greatest_loss, max(case.rules.max_error_rate, tolerance))
-    lost = gap * len(part.outcomes)
-    if not exceeds(part.loss, tolerance) or (lost < _STRAY_LOSSES and part.loss < _HEAVY):
+def _is_too_low(case: GateInput, group: _LeftOutGroup) -> bool:
+    """Whether left-out items score too far below what was expected for the check to hold.
+
+    Where they replace items that had a score, five lost items are enough, however little they
+    weigh.
+    """
+    tolerance, gap = case.rules.tolerance or 0, group.expected - group.score
+    if group.cause == "unscored":
+        return exceeds(group.greatest_loss, max(case.rules.max_error_rate, tolerance))
+    lost = gap * len(group.outcomes)
+    if not exceeds(group.loss, tolerance) or (lost < _STRAY_LOSSES and group.loss < _HEAVY_LOSS):
         return False
     if reaches(gap, LARGE_DROP):
-        return exceeds(part.loss, _SMALL_LOSS) or (part.had_partners and lost > _SIGNIFICANT_LOSSES)
-    rows = ((each.strict_score, each.weight, each.entry.cluster) for each in part.outcomes)
+        return exceeds(group.loss, _SMALL_LOSS) or (
+            group.had_partners and lost > _SIGNIFICANT_LOSSES
+        )
+    rows = ((each.strict_score, each.weight, each.entry.cluster) for each in group.outcomes)
     scores, weights, clusters = zip(*rows, strict=True)
     _, (_, highest) = estimate_score(scores, weights, clusters, 1 - 2 * BY_CHANCE)
-    return highest < part.expected and exceeds(part.loss, _SMALL_LOSS)
+    return highest < group.expected and exceeds(group.loss, _SMALL_LOSS)
 
 
 def _categories_lost(case: GateInput, cause: _Cause) -> Iterator[str]:
-    """Those that may have lost half of their scale to this cause."""
+    """Yield the quoted names of the categories that may have lost 50 points to this cause.
+
+    A new item counts only where it replaces an old one.
+    """
     for name, category in case.categories.items():
-        for part in _parts(category, usual=0):
-            loss = part.greatest_loss if cause == "unscored" else part.loss
-            if part.cause == cause and reaches(loss, 0.5) and is_large(loss, case.rules):
+        for group in _left_out_groups(category, usual=0):
+            loss = group.greatest_loss if cause == "unscored" else group.loss
+            if group.cause == cause and reaches(loss, 0.5) and is_large(loss, case.rules):
                 yield f'"{name}"'
 
 
 def _remedy(case: GateInput, cause: _Cause) -> str:
-    """Not `resume`: that would have today's model fill in its own baseline."""
+    """Say how to give the left-out items a baseline.
+
+    It never suggests `resume`, which would have today's model fill in its own baseline.
+    """
     if cause == "reused":
         return "Run it without --reuse."
     if cause == "unscored" and case.metric and case.rescored:
@@ -168,7 +196,10 @@ def _remedy(case: GateInput, cause: _Cause) -> str:
 
 
 def coverage_check(case: GateInput, obstacles: Sequence[GateFinding], *, tested: bool) -> Checked:
-    """Its values are the share of each side's weight that the paired test compares."""
+    """Make the `coverage` check, which can be undecided but never fails.
+
+    Its values are the share of each side's weight that the paired test compares.
+    """
     sides = [pair.baseline for pair in case.pairs], [pair.candidate for pair in case.pairs]
     shares = [
         total_weight(compared) / total_weight(whole.values()) if whole and case.baseline else None
@@ -176,7 +207,7 @@ def coverage_check(case: GateInput, obstacles: Sequence[GateFinding], *, tested:
     ]
     values, findings = Values(shares[0], shares[1]), list(obstacles)
     if tested and not case.stopped_early:
-        findings += [*error_findings(case), *_removed_items(case), *left_out_findings(case)]
+        findings += [*error_findings(case), *_removed_item_findings(case), *left_out_findings(case)]
     elif not findings:
         return not_made("coverage", values)
     held = [f"{len(case.pairs):,} of the {len(case.after):,} items are compared."]
@@ -188,44 +219,48 @@ def coverage_check(case: GateInput, obstacles: Sequence[GateFinding], *, tested:
 
 
 def error_findings(case: GateInput) -> Iterator[GateFinding]:
-    """Errors by count and by weight, in the whole and within each category."""
-    limit, (errors, results, share) = case.rules.max_error_rate, _errors(case)
+    """Yield a finding if errors exceed the limit, by count, by weight or within a category."""
+    limit, (errors, results, share) = case.rules.max_error_rate, _count_errors(case)
     if not errors:
         return
     what = f"gave no value of {case.metric}" if case.metric else "are errors"
     advice = f"See: benchledger show {case.candidate.run}"
-    struck = format_list(_categories_with_errors(case), MOST_NAMED)
+    categories = format_list(_categories_with_errors(case), MOST_NAMED)
     if exceeds(max(share, errors / results), limit):
-        where = f" Too many are in {struck}." if struck else ""
+        where = f" Too many are in {categories}." if categories else ""
         yield GateFinding(
             "metric_errors" if case.metric else "errors",
             f"{errors:,} of {results:,} results {what}. That is {share:.1%} by weight, and the "
             f"limit is {limit:.1%}.{where} {advice}",
         )
-    elif struck:
-        yield GateFinding("category_errors", f"Too many results {what} in {struck}. {advice}")
+    elif categories:
+        yield GateFinding("category_errors", f"Too many results {what} in {categories}. {advice}")
 
 
 def _categories_with_errors(case: GateInput) -> Iterator[str]:
     limit = case.rules.max_error_rate
     for name, part in case.categories.items():
-        errors, results, share = _errors(part)
+        errors, results, share = _count_errors(part)
         # In a small category, one stray error is above any usual limit.
         chance = at_least(max(errors, int(share * results)), results, limit) * len(case.categories)
         if exceeds(share, limit) and (exceeds(share, 0.5) or chance <= BY_CHANCE):
             yield f'"{name}" ({errors:,} of {results:,})'
 
 
-def _errors(case: GateInput) -> tuple[int, int, float]:
-    """The count of errors, that of results, and the errors' share of the weight."""
+def _count_errors(case: GateInput) -> tuple[int, int, float]:
+    """Return the number of errors, the number of results, and the errors' share of the weight."""
     asked = [each for each in case.after.values() if each.asked]
     weight = fsum(each.weight * each.errors / each.asked for each in asked)
     errors, results = sum(each.errors for each in asked), sum(each.asked for each in asked)
     return errors, results, weight and weight / total_weight(asked)
 
 
-def _removed_items(case: GateInput) -> Iterator[GateFinding]:
-    """Retiring some items is ordinary. An import that has shrunk may be from a tool that died."""
+def _removed_item_findings(case: GateInput) -> Iterator[GateFinding]:
+    """Yield a finding if the candidate lacks too many of the baseline's items.
+
+    Retiring some items is ordinary. The limit is tighter for an import, since one that has shrunk
+    may come from a tool that crashed.
+    """
     if not (removed := case.removed):
         return
     whole = total_weight(case.before.values())

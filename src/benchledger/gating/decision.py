@@ -1,6 +1,7 @@
-"""Makes every check on each candidate, and so reaches a verdict on each and on the release.
+"""Makes every check on each candidate, and reaches a verdict on each and on the release.
 
-What the gate has to say about a candidate beside its checks. It changes no verdict.
+It also gathers what a decision reports beside its checks: the item-level evidence, and notes.
+Neither changes a verdict.
 """
 
 from collections import defaultdict
@@ -34,9 +35,13 @@ from benchledger.gating.preconditions import find_obstacles, incomplete
 from benchledger.gating.rules import rule_checks
 from benchledger.queries.pairing import ItemOutcome, paired
 
+_EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
+Note = tuple[str, str]
+"""The code and the message of a reason that does not affect the verdict."""
+
 
 def evidence(case: GateInput) -> dict[str, Any]:
-    """Fields of a `Comparison`."""
+    """Return the `Comparison` fields that describe its items, such as how many were lost."""
     total = fsum(pair.candidate.weight for pair in case.pairs)
     cut_off = [pair for pair in case.pairs if any(r.truncated for r in pair.candidate.results)]
     return {
@@ -53,14 +58,18 @@ def evidence(case: GateInput) -> dict[str, Any]:
 
 
 def _left_out(case: GateInput) -> dict[str, tuple[str, ...]]:
+    """Return the ids of the items that the paired test leaves out, by cause."""
     causes = defaultdict(list)
     for content, outcome in (case.before | case.after).items():
-        if cause := _cause(case, case.before.get(content), case.after.get(content)):
+        if cause := _left_out_cause(case, case.before.get(content), case.after.get(content)):
             causes[cause].append(outcome.entry.id)
     return {cause: tuple(ids) for cause, ids in causes.items()}
 
 
-def _cause(case: GateInput, old: ItemOutcome | None, new: ItemOutcome | None) -> str | None:
+def _left_out_cause(
+    case: GateInput, old: ItemOutcome | None, new: ItemOutcome | None
+) -> str | None:
+    """Return why an item is left out of the paired test, or None if it is compared."""
     if old is None or new is None:
         return "only_in_candidate" if old is None else "only_in_baseline"
     if new.errors and not new.scores:
@@ -70,15 +79,12 @@ def _cause(case: GateInput, old: ItemOutcome | None, new: ItemOutcome | None) ->
     return None if old.scores else "unscored_in_baseline"
 
 
-Note = tuple[str, str]
-"""A code and a message."""
-
-
 def notes(case: GateInput) -> Iterator[Note]:
+    """Yield the notes on a candidate: what a reader should know, though no check depends on it."""
     run = case.candidate
     if case.earlier:
         yield "earlier_run", case.earlier
-    yield from _served_otherwise(case)
+    yield from _served_model_notes(case)
     if case.rescored:
         yield (
             "rescored",
@@ -94,7 +100,7 @@ def notes(case: GateInput) -> Iterator[Note]:
         )
     if run.partial:
         yield "partial", f"--limit cut this run to {run.items} items, and the rest are not gated."
-    yield from _ungated_metrics(case)
+    yield from _ungated_metric_notes(case)
     yield from unlimited_growth(case)
     if not case.rules.categories and (collapsed := collapsed_categories(case)):
         words = categories_in_words(case, collapsed)
@@ -106,7 +112,7 @@ def notes(case: GateInput) -> Iterator[Note]:
         )
 
 
-def _served_otherwise(case: GateInput) -> Iterator[Note]:
+def _served_model_notes(case: GateInput) -> Iterator[Note]:
     for old in case.baseline[-1:]:
         served = {
             "model": (old.served_models, case.candidate.served_models),
@@ -114,13 +120,11 @@ def _served_otherwise(case: GateInput) -> Iterator[Note]:
         }
         for role, (before, after) in served.items():
             if before and after and before != after:
-                yield (
-                    f"served_{role}_changed",
-                    f"The served {role} changed from {format_list(before)} to {format_list(after)}.",
-                )
+                change = f"from {format_list(before)} to {format_list(after)}"
+                yield f"served_{role}_changed", f"The served {role} changed {change}."
 
 
-def _ungated_metrics(case: GateInput) -> Iterator[Note]:
+def _ungated_metric_notes(case: GateInput) -> Iterator[Note]:
     run, fallen = case.candidate, []
     for name in sorted(run.metrics.keys() - case.rules.metrics):
         if (pairs := case.of_metric(name).pairs) and exceeds(0, (test := paired(pairs)).delta):
@@ -134,27 +138,26 @@ def _ungated_metrics(case: GateInput) -> Iterator[Note]:
             yield "metric_errors", f"{name} could not be scored for {counted(errors, 'answer')}."
 
 
-_EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
-
-
 class CandidateVerdict(NamedTuple):
     comparison: Comparison
     reasons: list[Reason]
 
 
 def decide(cases: Sequence[GateInput], policy: Policy, ledger_head: str) -> Decision:
+    """Decide on the candidates as one release. Nothing is read from the ledger or recorded."""
     share = share_of_alpha(cases)
     return combine_verdicts([judge(case, policy, share) for case in cases], policy, ledger_head)
 
 
 def share_of_alpha(cases: Sequence[GateInput]) -> float:
-    """Bonferroni, over the candidates whose tests count."""
+    """Return each candidate's share of alpha (Bonferroni), counting those that can be tested."""
     return 1 / max(1, sum(find_obstacles(case).are_none for case in cases))
 
 
 def combine_verdicts(
     judged: Sequence[CandidateVerdict], policy: Policy, ledger_head: str
 ) -> Decision:
+    """Combine the candidates' verdicts into a decision, whose verdict is the worst of them."""
     comparisons = [each.comparison for each in judged]
     blocking = [each for each in comparisons if each.verdict != "pass"]
     return Decision(
@@ -168,12 +171,15 @@ def combine_verdicts(
 
 
 def judge(case: GateInput, policy: Policy, share: float) -> CandidateVerdict:
-    """`share` is this candidate's part of the policy's alpha."""
+    """Test one candidate, make its checks and return its verdict.
+
+    `share` is this candidate's part of the policy's alpha.
+    """
     run = case.candidate
     limited = [Amounts(case, name) for name in case.rules.max_growth]
     tests = run_tests(case, limited, policy.alpha, share) if case.pairs else None
-    made = list(_checks(case, limited, tests))
-    checks = tuple(each.check for each in made)
+    results = list(_checks(case, limited, tests))
+    checks = tuple(each.check for each in results)
     verdict = verdict_of(checks)
     comparison = Comparison(
         benchmark=run.benchmark,
@@ -186,9 +192,9 @@ def judge(case: GateInput, policy: Policy, share: float) -> CandidateVerdict:
         rules=_own_rules(case.rules, policy),
         override=None if verdict == "pass" else case.override,
         **evidence(case),
-        **_figures(tests) if tests else {},
+        **_test_figures(tests) if tests else {},
     )
-    findings = (finding for each in made for finding in each.findings)
+    findings = (finding for each in results for finding in each.findings)
     reasons = [
         Reason(code=code, message=message, candidate=run.run, effect=_EFFECTS[status])
         for code, message, status in sorted(findings, key=lambda each: each.status != "failed")
@@ -198,12 +204,12 @@ def judge(case: GateInput, policy: Policy, share: float) -> CandidateVerdict:
 
 
 def _checks(case: GateInput, limited: Sequence[Amounts], tests: Tests | None) -> Iterator[Checked]:
-    """Every check that the policy asks for, whether or not it can be made."""
+    """Yield a result for every check that the policy asks for, whether or not it can be made."""
     obstacles, rules = find_obstacles(case), case.rules
     tested = obstacles.are_none
     score = score_check(case, tests, obstacles.score, tested=tested)
-    lines = list(rule_checks(case, run_is_sound=obstacles.run_is_sound))
-    if case.stopped_early and all(each.check.status != "failed" for each in (score, *lines)):
+    fixed_limits = list(rule_checks(case, run_is_sound=obstacles.run_is_sound))
+    if case.stopped_early and all(each.check.status != "failed" for each in (score, *fixed_limits)):
         obstacles.coverage.append(incomplete(case))
     yield score
     yield coverage_check(case, obstacles.coverage, tested=tested)
@@ -215,10 +221,11 @@ def _checks(case: GateInput, limited: Sequence[Amounts], tests: Tests | None) ->
     alpha = tests.measure_alpha if tests and tested and not case.stopped_early else None
     for amounts in limited:
         yield measure_check(case, amounts, growth.get(amounts.name), alpha)
-    yield from lines
+    yield from fixed_limits
 
 
-def _figures(tests: Tests) -> dict[str, object]:
+def _test_figures(tests: Tests) -> dict[str, object]:
+    """Return the fields of a `Comparison` that come from the statistical tests."""
     kept = ("interval", "p_value", "adjusted_p_value", "categories", "growth", "metrics")
     return {
         "baseline_score": tests.overall.baseline_score,
@@ -231,23 +238,26 @@ def _figures(tests: Tests) -> dict[str, object]:
 
 
 def _own_rules(rules: GateRules, policy: Policy) -> GateRules | None:
+    """Return a benchmark's rules if they differ from the general policy, or else None."""
     own = {name: getattr(rules, name) for name in GateRules.model_fields}
     return GateRules(**own) if any(getattr(policy, k) != v for k, v in own.items()) else None
 
 
 def confirmed(first: CandidateVerdict, second: CandidateVerdict | None) -> CandidateVerdict:
-    """The verdict on the first run, given that on the second. None means that none could be made.
+    """Revise a regression verdict, given the verdict on a fresh run that was made to confirm it.
 
-    A verdict keeps the figures that support it, so one that is withdrawn has the second run's.
+    The regression stands if `second` regresses too, and is withdrawn if `second` passes. Otherwise
+    it becomes inconclusive, as it does when `second` is None because no run could be made. A
+    verdict keeps the figures that support it, so one that is withdrawn has the second run's.
     """
     run = first.comparison.candidate
     trial = second.comparison.candidate if second else None
     if second and second.comparison.verdict == "regression":
-        message = f"A fresh run, {trial}, confirms it{_change(second)}."
+        message = f"A fresh run, {trial}, confirms it{_format_delta(second)}."
         note = Reason(code="confirmed", message=message, candidate=run)
         comparison = first.comparison.model_copy(update={"confirmation": trial})
         return CandidateVerdict(comparison, [*first.reasons, note])
-    seen = f"Run {run} looked like a regression{_change(first)}"
+    seen = f"Run {run} looked like a regression{_format_delta(first)}"
     if second and second.comparison.verdict == "pass":
         message = (
             f"{seen}, and a fresh run did not confirm it. These figures are from that, {trial}."
@@ -260,10 +270,10 @@ def confirmed(first: CandidateVerdict, second: CandidateVerdict | None) -> Candi
     checks = shown.checks
     if reason.effect != "note":
         # What failed at first stays in view, though it no longer decides.
-        doubted = {"status": "undecided", "message": message}
+        undecided = {"status": "undecided", "message": message}
         failed = {c.name: c for c in first.comparison.checks if c.status == "failed"}
         checks = tuple(
-            failed[c.name].model_copy(update=doubted) if c.name in failed else c for c in checks
+            failed[c.name].model_copy(update=undecided) if c.name in failed else c for c in checks
         )
     update = {
         "candidate": run,
@@ -278,6 +288,6 @@ def confirmed(first: CandidateVerdict, second: CandidateVerdict | None) -> Candi
     )
 
 
-def _change(judged: CandidateVerdict) -> str:
-    delta = judged.comparison.delta
+def _format_delta(verdict: CandidateVerdict) -> str:
+    delta = verdict.comparison.delta
     return "" if delta is None else f" ({100 * delta:+.1f} points overall)"

@@ -1,4 +1,9 @@
-"""The checks that a score has not dropped: overall, by category, and in each gated metric."""
+"""Checks that a score has not dropped: overall, by category, and in each gated metric.
+
+Only a significant drop fails a check. A test that finds none may just have too few items, so
+further rules (a large drop, a collapsed category, a test without power) leave the check undecided.
+They never cause a regression, and so use none of alpha.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import ceil, fsum
@@ -27,13 +32,18 @@ from benchledger.stats.binomial import at_least
 from benchledger.stats.paired import Paired
 
 # A category that loses three quarters of the scale has collapsed, given this much evidence.
-_NEARLY_ALL, _LOST_ITEMS, _LOST_ANSWERS = 0.75, 3, 6
+_COLLAPSE_DROP, _LOST_ITEMS, _LOST_ANSWERS = 0.75, 3, 6
 # With less, its losses must be this unlikely at the rate at which the run loses items.
 _UNLIKELY = 0.01
+_NO_DROP = "No drop is larger than chance explains."
+_FINEST_MARGIN = 0.01
+_NOTABLE_DROP = 0.1
+_BUILT_IN_CHECKS = ("score", "coverage", "categories", "min_score", "must_pass")
+"""The check of a metric that has one of these names is called `metrics.NAME`."""
 
 
 def fallen_categories(case: GateInput) -> dict[str, GateInput]:
-    """Those with a large drop that is over half of their score, with errors as wrong."""
+    """Return the categories with a large drop of over half their score, with errors as wrong."""
     return {
         name: part
         for name, part in case.categories.items()
@@ -42,7 +52,7 @@ def fallen_categories(case: GateInput) -> dict[str, GateInput]:
 
 
 def collapsed_categories(case: GateInput) -> list[str]:
-    """The fallen categories that stray flips do not explain, alone or taken together."""
+    """Return the fallen categories that stray flips do not explain, alone or taken together."""
     if not (fallen := fallen_categories(case)):
         return []
     count = len(case.categories)
@@ -50,11 +60,11 @@ def collapsed_categories(case: GateInput) -> list[str]:
     found = {
         name
         for name, part in fallen.items()
-        if _is_plain(part) or _chance(part, elsewhere) * count <= _UNLIKELY
+        if _is_obvious_collapse(part) or _loss_p_value(part, elsewhere) * count <= _UNLIKELY
     }
     # Leaving several categories out would understate the rate, so here they stay in.
     overall = _loss_rate(case.asked_pairs)
-    ranked = sorted((_chance(part, overall), name) for name, part in fallen.items())
+    ranked = sorted((_loss_p_value(part, overall), name) for name, part in fallen.items())
     for rank, (chance, _) in enumerate(ranked, 1):
         if at_least(rank, count, chance) <= _UNLIKELY:
             found |= {name for _, name in ranked[:rank]}
@@ -62,6 +72,7 @@ def collapsed_categories(case: GateInput) -> list[str]:
 
 
 def categories_in_words(case: GateInput, names: Iterable[str]) -> str:
+    """List the named categories, each with its score on both sides and its number of items."""
     parts = ((name, case.categories[name]) for name in names)
     each = (
         f'"{name}" ({part.baseline_score:.0%} -> {abs(part.baseline_score - part.drop):.0%}, '
@@ -76,38 +87,37 @@ def _is_lost(pair: Pair) -> bool:
 
 
 def _loss_rate(pairs: Iterable[Pair]) -> float:
-    """By Laplace's rule, so that it is never zero."""
+    """Estimate the share of items that are lost, by Laplace's rule so that it is never zero."""
     lost = [_is_lost(pair) for pair in pairs]
     return (sum(lost) + 1) / (len(lost) + 2)
 
 
-def _losses(category: GateInput) -> int:
-    """The lost items, or as many as their weight stands for."""
+def _count_losses(category: GateInput) -> int:
+    """Count a category's lost items. Heavy items count as several, by their weight."""
     pairs = category.asked_pairs
     return max(sum(map(_is_lost, pairs)), round(category.drop * len(pairs)))
 
 
-def _is_plain(category: GateInput) -> bool:
+def _is_obvious_collapse(category: GateInput) -> bool:
+    """Whether a category fell so far, on enough items or answers, that it needs no test."""
     pairs = category.asked_pairs
     answers = fsum((o.score - n.strict_score) * min(len(o.scores), n.asked) for o, n in pairs)
-    has_evidence = _losses(category) >= _LOST_ITEMS or reaches(answers, _LOST_ANSWERS)
-    return has_evidence and reaches(category.drop, _NEARLY_ALL)
+    has_evidence = _count_losses(category) >= _LOST_ITEMS or reaches(answers, _LOST_ANSWERS)
+    return has_evidence and reaches(category.drop, _COLLAPSE_DROP)
 
 
-def _chance(category: GateInput, rate: float) -> float:
-    return at_least(_losses(category), len(category.asked_pairs), rate)
-
-
-_NO_DROP = "No drop is larger than chance explains."
-_FINEST_MARGIN = 0.01
-_NOTABLE_DROP = 0.1
-_OUR_CHECKS = ("score", "coverage", "categories", "min_score", "must_pass")
+def _loss_p_value(category: GateInput, rate: float) -> float:
+    """Return the chance of losing at least this many of a category's items at `rate`."""
+    return at_least(_count_losses(category), len(category.asked_pairs), rate)
 
 
 def score_check(
     case: GateInput, tests: Tests | None, obstacles: Sequence[GateFinding], *, tested: bool
 ) -> Checked:
-    """Unless it is `tested`, another check has found that the tests do not count."""
+    """Make the `score` check, of the overall drop on the shared items.
+
+    `tested` is false if a precondition failed, so that the tests do not count.
+    """
     values = Values(case.baseline[-1].score if case.baseline else None, case.candidate.score)
     if tests:
         values = Values(tests.overall.baseline_score, tests.overall.candidate_score, tests.interval)
@@ -143,7 +153,8 @@ def _score_findings(case: GateInput, tests: Tests) -> Iterator[GateFinding]:
 
 
 def metric_check(whole: GateInput, name: str, tests: Tests | None, *, tested: bool) -> Checked:
-    case, title = whole.of_metric(name), f"metrics.{name}" if name in _OUR_CHECKS else name
+    """Make the check of one gated metric, whose significant drop fails whatever the tolerance."""
+    case, title = whole.of_metric(name), f"metrics.{name}" if name in _BUILT_IN_CHECKS else name
     change = next((each for each in tests.metrics if each.metric == name), None) if tests else None
     before = whole.baseline[-1].metrics.get(name) if whole.baseline else None
     values = Values(before, whole.candidate.metrics.get(name))
@@ -162,9 +173,9 @@ def metric_check(whole: GateInput, name: str, tests: Tests | None, *, tested: bo
             f"{change.candidate:.1%} ({change.items} items)."
         )
         findings.append(GateFinding("metric_drop", message, "failed"))
-    findings += [*_vanished_values(whole, name), *left_out_findings(case)]
+    findings += [*_presence_findings(whole, name), *left_out_findings(case)]
     if case.rules.categories and not change.regressed:
-        findings += _collapse(case, collapsed_categories(case), tests)
+        findings += _collapse_findings(case, collapsed_categories(case), tests)
     if not findings:
         test = paired(case.pairs)
         if is_large(case.drop, case.rules):
@@ -175,8 +186,12 @@ def metric_check(whole: GateInput, name: str, tests: Tests | None, *, tested: bo
     return checked(title, values, findings, held)
 
 
-def _vanished_values(whole: GateInput, name: str) -> Iterator[GateFinding]:
-    """A scorer may give a metric for some answers only, but not for far fewer or more of them."""
+def _presence_findings(whole: GateInput, name: str) -> Iterator[GateFinding]:
+    """Yield a finding if the share of answers that have the metric changed too much.
+
+    A scorer may give a metric for only some answers, but the two means are then comparable only if
+    it does so about as often in both runs.
+    """
     pairs = whole.presence(name)
     test = paired(pairs)
     fewer = test.delta < 0 and test.p_value <= BY_CHANCE
@@ -190,6 +205,7 @@ def _vanished_values(whole: GateInput, name: str) -> Iterator[GateFinding]:
 
 
 def _no_values(whole: GateInput, case: GateInput, name: str) -> GateFinding:
+    """Explain why a gated metric has no values to compare."""
     if name in whole.candidate.metrics:
         old = whole.baseline[-1].run
         rescore = f"To score its answers anew: benchledger rescore {old} --to {case.version_name}"
@@ -203,6 +219,7 @@ def _no_values(whole: GateInput, case: GateInput, name: str) -> GateFinding:
 
 
 def _large_drop(case: GateInput, test: Paired, alpha: float) -> GateFinding:
+    """Explain a drop that is not significant but is too large to pass."""
     fell = f"{case.metric or 'The score'} fell by {100 * case.drop:.1f} points"
     if not is_large(-test.delta, case.rules):
         again = "" if case.metric else f" {case.how_to_retry}"
@@ -215,29 +232,37 @@ def _large_drop(case: GateInput, test: Paired, alpha: float) -> GateFinding:
 
 
 def _lack_of_power(case: GateInput, test: Paired, alpha: float) -> Iterator[GateFinding]:
-    """The test could not have rejected, even if the candidate had got everything wrong."""
+    """Yield a finding if the test could not have rejected even with every answer wrong.
+
+    Where only the baseline's low score limits the test, the candidate must also score 0 or have
+    fallen by `_NOTABLE_DROP`. Otherwise a weak model could never pass on a small benchmark.
+    """
     needed = fewest_units(alpha)
-    at_stake = len({new.entry.cluster for old, new in case.pairs if old.score})
+    losable_units = len({new.entry.cluster for old, new in case.pairs if old.score})
     if test.units < needed:
         yield GateFinding(
             "too_few_items",
-            f"On {_units(case, test)} no drop could be significant, so the test shows nothing. It "
-            f"needs at least {needed} independent items; repeats do not count.",
+            f"On {_format_units(case, test)} no drop could be significant, so the test shows "
+            f"nothing. It needs at least {needed} independent items; repeats do not count.",
         )
-    elif at_stake < needed and (reaches(-test.delta, _NOTABLE_DROP) or not test.candidate_score):
+    elif losable_units < needed and (
+        reaches(-test.delta, _NOTABLE_DROP) or not test.candidate_score
+    ):
         yield GateFinding(
             "too_few_items",
-            f"The baseline scores on only {at_stake} of {_units(case, test)}, so no drop could be "
-            f"significant. The test needs at least {needed} such items, or a `tolerance`.",
+            f"The baseline scores on only {losable_units} of {_format_units(case, test)}, so no "
+            f"drop could be significant. The test needs at least {needed} such items, or a "
+            "`tolerance`.",
         )
 
 
-def _units(case: GateInput, test: Paired) -> str:
+def _format_units(case: GateInput, test: Paired) -> str:
     items = counted(len(case.pairs), "item")
     return items if test.units == len(case.pairs) else f"{counted(test.units, 'group')} ({items})"
 
 
 def _what_would_decide(case: GateInput, test: Paired, drop: float, alpha: float) -> str:
+    """Say how many items, or repeats, the test would need to detect `drop`."""
     items, repeats = test.needed(drop, alpha)
     per_unit, fewest = len(case.pairs) / test.units, fewest_units(alpha)
     units = max(ceil(items / per_unit), fewest, test.units + 1)
@@ -250,14 +275,18 @@ def _what_would_decide(case: GateInput, test: Paired, drop: float, alpha: float)
 
 
 def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> Checked:
-    """Its values are those of the category that fell most, of those that it names."""
+    """Make the `categories` check.
+
+    A significant drop in a category fails it, and a collapse leaves it undecided. Its values are
+    those of the category that fell most among those that it names, or among all if it names none.
+    """
     changes = tests.categories if tests else ()
     if not (tests and tested) or case.stopped_early:
-        return not_made("categories", _values(changes))
+        return not_made("categories", _worst_category_values(changes))
     dropped = [each for each in changes if each.regressed]
     findings = [_category_drop(each) for each in dropped]
     collapsed = [n for n in collapsed_categories(case) if n not in {e.category for e in dropped}]
-    findings += _collapse(case, collapsed, tests)
+    findings += _collapse_findings(case, collapsed, tests)
     named = dropped or [each for each in changes if each.category in collapsed]
     count = sum(each.p_value is not None for each in changes)
     held = f"None of the {count} that can be tested dropped more than chance explains."
@@ -266,10 +295,12 @@ def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> C
         held += f" Chance can explain the fall of {categories_in_words(case, fallen)}."
     elif changes:
         held += f' None collapsed. The figures are those of "{changes[0].category}".'
-    return checked("categories", _values(named or changes), findings, held)
+    return checked("categories", _worst_category_values(named or changes), findings, held)
 
 
-def _collapse(case: GateInput, names: Sequence[str], tests: Tests) -> Iterator[GateFinding]:
+def _collapse_findings(
+    case: GateInput, names: Sequence[str], tests: Tests
+) -> Iterator[GateFinding]:
     if names:
         fewest = fewest_units(tests.category_alpha / len(case.categories))
         # Only the items that were lost count towards a significant drop.
@@ -288,7 +319,7 @@ def _collapse(case: GateInput, names: Sequence[str], tests: Tests) -> Iterator[G
         )
 
 
-def _values(changes: Sequence[CategoryChange]) -> Values:
+def _worst_category_values(changes: Sequence[CategoryChange]) -> Values:
     if not changes:
         return Values()
     return Values(changes[0].baseline_score, changes[0].candidate_score, changes[0].interval)

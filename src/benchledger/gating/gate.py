@@ -1,4 +1,4 @@
-"""The release gate: reads the cases, decides, and records the decision."""
+"""Runs the release gate: reads the candidates and baselines, decides, and records the decision."""
 
 import getpass
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,7 +31,9 @@ def gate(
 ) -> Decision:
     """Decide on the candidates as one release, and record the decision.
 
-    `override` is a reason to let through whatever does not pass.
+    `override` is a reason to let through whatever does not pass. The verdict stays as it is, and
+    the override holds for that candidate and baseline whenever the gate is asked again. The other
+    arguments are those of `evaluate_gate`.
     """
     if override is not None and not override.strip():
         raise InputError('An override needs a reason, as in --override "Accepted for the launch".')
@@ -60,42 +62,47 @@ def evaluate_gate(
     confirmations: Mapping[str, str | None] | None = None,
     earlier: Mapping[str, str] | None = None,
 ) -> Decision:
-    """The decision, unrecorded. A candidate without a given baseline has its promoted one.
+    """Decide on the candidates as one release, without recording the decision.
 
-    `confirmations` maps a candidate to the fresh run that was made to check its regression, or to
-    None where that could not be done. `earlier` has a note for each candidate that is not new.
+    A candidate for which no baseline is given is compared with its promoted one. `rules` override
+    the project file's policy. `confirmations` maps a candidate to the fresh run that was made to
+    check its regression, or to None where none could be made. `earlier` maps each candidate that
+    was not run just now to a note that says so.
     """
     given = {key: value for key, value in (rules or {}).items() if value is not None}
     policy = general_policy(project, given)
-    runs, pools = (_distinct(source, references) for references in (candidates, baselines))
+    runs, pools = (
+        _find_distinct_runs(source, references) for references in (candidates, baselines)
+    )
     assigned, borrowed = assign_baselines(runs, pools), project.baseline_names()
     cases: list[GateInput] = []
     for run in runs:
         pool = assigned[run.run] or baseline_of(source, run.benchmark, run.model, borrowed)
         case = read_gate_input(source, run, pool, policy_for(source, project, run.benchmark, given))
         case.override = override or case.override
-        case.earlier = (earlier or {}).get(run.run) or _passed_over(source, run, candidates)
+        case.earlier = (earlier or {}).get(run.run) or _newer_partial_note(source, run, candidates)
         cases.append(case)
-    share, judged = share_of_alpha(cases), []
+    share, verdicts = share_of_alpha(cases), []
     for case in cases:
         first = judge(case, policy, share)
         if confirmations and case.candidate.run in confirmations:
             second = None
             if trial := confirmations[case.candidate.run]:
-                again = read_gate_input(source, find_run(source, trial), case.baseline, case.rules)
-                again.earlier = case.earlier
-                second = judge(again, policy, share)
+                trial_case = read_gate_input(
+                    source, find_run(source, trial), case.baseline, case.rules
+                )
+                trial_case.earlier = case.earlier
+                second = judge(trial_case, policy, share)
             first = confirmed(first, second)
-        judged.append(first)
-    return combine_verdicts(judged, policy, head(source).hash)
+        verdicts.append(first)
+    return combine_verdicts(verdicts, policy, head(source).hash)
 
 
-def _passed_over(source: Reader, run: Run, references: Sequence[str]) -> str | None:
-    """A note, if BENCHMARK:MODEL led to this run because the newest one is partial."""
+def _newer_partial_note(source: Reader, run: Run, references: Sequence[str]) -> str | None:
+    """Return a note if BENCHMARK:MODEL led to this run because the newest one is partial."""
     if f"{run.benchmark}:{run.model}" in references:
-        newest = [each for each in list_runs(source, run.benchmark, run.model) if not each.trial][
-            -1
-        ]
+        series = list_runs(source, run.benchmark, run.model)
+        newest = [each for each in series if not each.trial][-1]
         if newest.run != run.run:
             return (
                 f"This is run {run.run} of {run.time:%Y-%m-%d %H:%M} UTC. The newer {newest.run} "
@@ -104,7 +111,7 @@ def _passed_over(source: Reader, run: Run, references: Sequence[str]) -> str | N
     return None
 
 
-def _distinct(source: Reader, references: Iterable[str]) -> list[Run]:
+def _find_distinct_runs(source: Reader, references: Iterable[str]) -> list[Run]:
     runs = (find_run(source, reference) for reference in references)
     return list({run.run: run for run in runs}.values())
 

@@ -1,4 +1,7 @@
-"""The statistical tests on one candidate, the sequential one included, and their shares of alpha."""
+"""Runs the statistical tests on one candidate, and divides its share of alpha among them.
+
+This includes the sequential test that lets a run stop early.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,16 +19,24 @@ from benchledger.stats.paired import Paired
 from benchledger.stats.sequential import Sequential
 
 EARLY_SHARE = 0.5
-"""Of a candidate's alpha. The tests at the end of the run get the rest."""
+"""The sequential test's share of a candidate's alpha. The tests at the run's end get the rest."""
+# Weighted Bonferroni. The overall score keeps the most, however many categories there are.
+_OVERALL, _ALL_CATEGORIES, _EACH_MEASURE = 3, 2, 1
+_UNTESTED_ALPHA = 0.05
+_SMALLEST_DROP = 0.01
 
 
 def random_order(run: str, clusters: Iterable[str]) -> list[str]:
-    """It follows from the run's id, so the gate can go over the same evidence later."""
+    """Shuffle the clusters by the run's id, so that the gate can replay the same order later."""
     return sorted(set(clusters), key=lambda cluster: text_hash(f"{run} {cluster}"))
 
 
 class SequentialMonitor:
-    """Counts clusters in their drawn order, not as they arrive: wrong answers may be quicker."""
+    """Feeds a run's results to the sequential test, a cluster at a time.
+
+    Clusters are counted in `random_order` and not as they arrive, since wrong answers may come back
+    sooner than right ones.
+    """
 
     def __init__(self, case: GateInput) -> None:
         self.test = Sequential(case.rules.tolerance or 0.0)
@@ -53,8 +64,9 @@ class SequentialMonitor:
             self._count(members)
 
     def is_certain(self, alpha: float) -> bool:
-        believable = self._errors <= self._case.rules.max_error_rate * self._results
-        return believable and self.test.p_value <= alpha * EARLY_SHARE
+        """Whether the test has found a drop, with the errors so far within the policy's limit."""
+        few_errors = self._errors <= self._case.rules.max_error_rate * self._results
+        return few_errors and self.test.p_value <= alpha * EARLY_SHARE
 
     def _count(self, members: list[ItemOutcome]) -> None:
         changes = [
@@ -67,12 +79,6 @@ class SequentialMonitor:
             self.test.add(fsum(w * change for w, change in changes) / total, total / self._heaviest)
 
 
-# Weighted Bonferroni. The overall score keeps the most, however many categories there are.
-_OVERALL, _ALL_CATEGORIES, _EACH_MEASURE = 3, 2, 1
-_UNTESTED_ALPHA = 0.05
-_SMALLEST_DROP = 0.01
-
-
 class _Category(NamedTuple):
     pairs: list[Pair]
     test: Paired
@@ -80,10 +86,12 @@ class _Category(NamedTuple):
 
 @dataclass(frozen=True)
 class Tests:
+    """The results of all the statistical tests on one candidate."""
+
     overall: Paired
     interval: Interval
     alpha: float
-    """That of the overall test."""
+    """The significance level of the overall test."""
     p_value: float
     adjusted_p_value: float
     dropped: bool
@@ -92,28 +100,31 @@ class Tests:
     metrics: tuple[MetricChange, ...] = ()
     sensitivity: Sensitivity | None = None
     measure_alpha: float = 0.0
-    """That of each metric's or measure's test."""
+    """The significance level of each metric's or measure's test."""
     category_alpha: float = 0.0
-    """That of all categories together, where any can be tested."""
+    """The significance level that the categories share, if any of them can be tested."""
 
 
 def run_tests(case: GateInput, limited: Sequence[Amounts], alpha: float, share: float) -> Tests:
-    """`limited` has the measures with a limit. `share` is this candidate's part of `alpha`."""
+    """Test the overall score, the categories, the gated metrics and the growth of measures.
+
+    `limited` has the measures that the policy limits. `share` is this candidate's part of `alpha`.
+    """
     overall, categories = paired(case.pairs), _by_category(case)
     if case.stopped_early:
-        return _sequential(case, overall, categories, alpha, share)
+        return _replay_sequential_test(case, overall, categories, alpha, share)
     if case.candidate.stop_early:
         share *= 1 - EARLY_SHARE
     amounts = [each for each in limited if each]
     metrics = {name: pairs for name in case.rules.metrics if (pairs := case.of_metric(name).pairs)}
     without_categories = _OVERALL + _EACH_MEASURE * (len(amounts) + len(metrics))
     for_categories = _ALL_CATEGORIES / (without_categories + _ALL_CATEGORIES)
-    tested = _testable(case, categories, alpha * share * for_categories)
+    tested = _testable_categories(case, categories, alpha * share * for_categories)
     unit = share / (without_categories + _ALL_CATEGORIES * bool(tested))
-    own, per_measure = unit * _OVERALL, unit * _EACH_MEASURE
-    interval = overall.interval(alpha * own)
+    overall_share, per_measure = unit * _OVERALL, unit * _EACH_MEASURE
+    interval = overall.interval(alpha * overall_share)
     changes = [
-        _category(
+        _category_change(
             name, each, case, alpha, unit * _ALL_CATEGORIES / len(tested) if name in tested else 0
         )
         for name, each in categories.items()
@@ -121,20 +132,23 @@ def run_tests(case: GateInput, limited: Sequence[Amounts], alpha: float, share: 
     return Tests(
         overall=overall,
         interval=interval,
-        alpha=alpha * own,
+        alpha=alpha * overall_share,
         p_value=overall.p_value,
-        adjusted_p_value=min(1.0, overall.p_value / own),
+        adjusted_p_value=min(1.0, overall.p_value / overall_share),
         dropped=_is_regression(interval, case),
         categories=tuple(sorted(changes, key=lambda each: (each.delta, each.category))),
         growth=tuple(a.growth(case.rules.max_growth[a.name], alpha, per_measure) for a in amounts),
-        metrics=tuple(_metric(name, pairs, alpha, per_measure) for name, pairs in metrics.items()),
+        metrics=tuple(
+            _metric_change(name, pairs, alpha, per_measure) for name, pairs in metrics.items()
+        ),
         measure_alpha=alpha * per_measure,
         category_alpha=alpha * share * for_categories,
-        sensitivity=_sensitivity(overall, interval, alpha * own, case),
+        sensitivity=_sensitivity(overall, interval, alpha * overall_share, case),
     )
 
 
 def is_within_tolerance(interval: Interval, case: GateInput) -> bool:
+    """Whether the policy has a tolerance, and the interval rules out a drop beyond it."""
     return case.rules.tolerance is not None and interval[0] >= -case.rules.tolerance
 
 
@@ -142,25 +156,28 @@ def _is_regression(interval: Interval, case: GateInput) -> bool:
     return interval[1] < 0 and not is_within_tolerance(interval, case)
 
 
-def _sequential(
+def _replay_sequential_test(
     case: GateInput,
     overall: Paired,
     categories: dict[str, _Category],
     alpha: float,
     share: float,
 ) -> Tests:
-    """A run that stopped on what it saw is judged by the test that stopped it, and by no other."""
-    tally, own = SequentialMonitor(case), share * EARLY_SHARE
-    tally.advance()
-    low, high = tally.test.interval(alpha * own)
-    changes = (_category(name, each, case, alpha, 0) for name, each in categories.items())
+    """Replay the sequential test of a run that stopped early.
+
+    No other test is valid, because the run's length depended on its results.
+    """
+    monitor, own_share = SequentialMonitor(case), share * EARLY_SHARE
+    monitor.advance()
+    low, high = monitor.test.interval(alpha * own_share)
+    changes = (_category_change(name, each, case, alpha, 0) for name, each in categories.items())
     return Tests(
         overall=overall,
         interval=(min(low, overall.delta), high),
-        alpha=alpha * own,
-        p_value=tally.test.p_value,
-        adjusted_p_value=min(1.0, tally.test.p_value / own),
-        dropped=tally.test.p_value <= alpha * own,
+        alpha=alpha * own_share,
+        p_value=monitor.test.p_value,
+        adjusted_p_value=min(1.0, monitor.test.p_value / own_share),
+        dropped=monitor.test.p_value <= alpha * own_share,
         categories=tuple(sorted(changes, key=lambda each: (each.delta, each.category))),
     )
 
@@ -170,8 +187,14 @@ def _by_category(case: GateInput) -> dict[str, _Category]:
     return {name: _Category(some, paired(some)) for name, some in members.items()}
 
 
-def _testable(case: GateInput, categories: dict[str, _Category], alpha: float) -> set[str]:
-    """A category too small to be significant even if it lost every item spends nothing (Tarone)."""
+def _testable_categories(
+    case: GateInput, categories: dict[str, _Category], alpha: float
+) -> set[str]:
+    """Return the categories that get a share of alpha, by Tarone's method.
+
+    A category that could not be significant even if it lost every item gets none. Nor does one that
+    holds all the items, since the overall test covers it.
+    """
     sizes = {
         name: test.units
         for name, (pairs, test) in categories.items()
@@ -184,12 +207,12 @@ def _testable(case: GateInput, categories: dict[str, _Category], alpha: float) -
     return set()
 
 
-def _category(
+def _category_change(
     name: str, category: _Category, case: GateInput, alpha: float, share: float
 ) -> CategoryChange:
-    """Without a share of alpha, it is only described."""
-    own, test = alpha * share or _UNTESTED_ALPHA, category.test
-    interval = test.interval(own)
+    """Test one category's change. With no share of alpha, the change is only described."""
+    own_alpha, test = alpha * share or _UNTESTED_ALPHA, category.test
+    interval = test.interval(own_alpha)
     return CategoryChange(
         category=name,
         items=len(category.pairs),
@@ -198,14 +221,14 @@ def _category(
         candidate_score=test.candidate_score,
         delta=test.delta,
         interval=interval,
-        level=1 - 2 * own,
+        level=1 - 2 * own_alpha,
         p_value=test.p_value if share else None,
         adjusted_p_value=min(1.0, test.p_value / share) if share else None,
         regressed=bool(share) and _is_regression(interval, case),
     )
 
 
-def _metric(name: str, pairs: list[Pair], alpha: float, share: float) -> MetricChange:
+def _metric_change(name: str, pairs: list[Pair], alpha: float, share: float) -> MetricChange:
     test = paired(pairs)
     interval = test.interval(alpha * share)
     return MetricChange(
@@ -221,11 +244,19 @@ def _metric(name: str, pairs: list[Pair], alpha: float, share: float) -> MetricC
 
 
 def _sensitivity(test: Paired, interval: Interval, alpha: float, case: GateInput) -> Sensitivity:
-    unseen, tolerance = max(0.0, -interval[0]), case.rules.tolerance
-    smaller = unseen / 2 or _SMALLEST_DROP
-    if tolerance and tolerance < unseen:
+    """Return the largest drop that is not ruled out, and what it takes to detect less.
+
+    The smaller drop is the tolerance if that is not yet ruled out, and otherwise half of the
+    largest.
+    """
+    not_ruled_out, tolerance = max(0.0, -interval[0]), case.rules.tolerance
+    smaller = not_ruled_out / 2 or _SMALLEST_DROP
+    if tolerance and tolerance < not_ruled_out:
         smaller = tolerance
     items, repeats = test.needed(smaller, alpha)
     return Sensitivity(
-        drop_not_ruled_out=unseen, smaller_drop=smaller, items_needed=items, repeats_needed=repeats
+        drop_not_ruled_out=not_ruled_out,
+        smaller_drop=smaller,
+        items_needed=items,
+        repeats_needed=repeats,
     )

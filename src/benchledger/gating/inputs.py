@@ -1,4 +1,4 @@
-"""All that the gate needs to know about one candidate, read from the ledger."""
+"""Reads from the ledger everything that the gate needs to know about one candidate."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,30 +22,39 @@ from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version
 
 CERTAIN_REGRESSION = "regression"
-"""The `stop_reason` of a run that was stopped for one."""
+"""The `stop_reason` of a run that stopped early because the sequential test found a drop."""
 
 
 @dataclass
 class GateInput:
+    """A candidate run, its baseline and its rules, with the results of both sides item by item.
+
+    The gate's functions call it a `case`. It can be narrowed to one category or one metric, so that
+    the same checks apply to those.
+    """
+
     candidate: Run
     baseline: Sequence[Run]
-    """Oldest first."""
+    """The runs that are pooled as the baseline, oldest first."""
     before: dict[str, ItemOutcome]
+    """The baseline's outcomes, by item hash."""
     after: dict[str, ItemOutcome]
-    """Both by item hash."""
+    """The candidate's outcomes, by item hash."""
     rules: GateRules
     hashes: dict[str, str] = field(default_factory=dict)
-    """Of the candidate's items, by id."""
+    """The hashes of the candidate's items, by item id."""
     audit: Audit | None = None
     unlike: dict[str, str] = field(default_factory=dict)
-    """The baseline runs that cannot be compared, and whether for their `prompt` or `scorer`."""
+    """For each baseline run that cannot be compared, what differs: `prompt` or `scorer`."""
     rescored: int = 0
+    """How many of the baseline's answers were scored anew under the candidate's version."""
     old_verdicts: list[str] = field(default_factory=list)
     """The baseline runs whose judge's verdicts are from another revision of the scorer."""
     flaky: set[str] = field(default_factory=set)
+    """The hashes of newly failed items that the baseline's model has failed and then passed."""
     override: str | None = None
     earlier: str | None = None
-    """Says when the run was made, where a reader would take it for the newest."""
+    """A note on when the run was made, where a reader would otherwise take it for the newest."""
     metric: str | None = None
     """The metric whose values stand in for the scores."""
 
@@ -75,16 +84,17 @@ class GateInput:
 
     @cached_property
     def pairs(self) -> list[Pair]:
+        """The items that have a score on both sides, which the paired test compares."""
         return shared(self.before, self.after)
 
     @cached_property
     def reversals(self) -> list[ItemOutcome]:
-        """The candidate's items with full marks in each baseline result, and in no new one."""
+        """The items that got full marks in every baseline result and in none of the candidate's."""
         return [new for old, new in self.pairs if min(old.scores) == 1 > max(new.scores)]
 
     @cached_property
     def asked_pairs(self) -> list[Pair]:
-        """As `pairs`, and also the items for which the candidate has only errors."""
+        """The items of `pairs`, and also those for which the candidate has only errors."""
         return [
             Pair(old, new)
             for content, new in self.after.items()
@@ -93,12 +103,12 @@ class GateInput:
 
     @cached_property
     def baseline_score(self) -> float:
-        """On `asked_pairs`."""
+        """The baseline's score on `asked_pairs`."""
         return mean_of([(old.score, new.weight) for old, new in self.asked_pairs])
 
     @cached_property
     def drop(self) -> float:
-        """On `asked_pairs`, with the candidate's errors as wrong."""
+        """How far the score fell on `asked_pairs`, with the candidate's errors as wrong."""
         return mean_of(
             [(old.score - new.strict_score, new.weight) for old, new in self.asked_pairs]
         )
@@ -126,15 +136,18 @@ class GateInput:
         }
 
     def category_now(self, old: ItemOutcome) -> str | None:
-        """The candidate's category of a baseline's item, found by its content or else its id."""
+        """Return the category that a baseline item has in the candidate's version.
+
+        The item is found by its content or else by its id. One that is gone keeps its old category.
+        """
         new = self.after.get(old.entry.hash) or self.after.get(self.hashes.get(old.entry.id, ""))
         return (new or old).entry.category
 
     def of_metric(self, name: str) -> "GateInput":
-        """The case with a metric in place of the score, on the items that it applies to."""
+        """Return this case with a metric in place of the score, on the items that it applies to."""
         if name not in self._metrics:
-            before = {content: _of_metric(old, name) for content, old in self.before.items()}
-            after = {content: _of_metric(new, name) for content, new in self.after.items()}
+            before = {content: _metric_outcome(old, name) for content, old in self.before.items()}
+            after = {content: _metric_outcome(new, name) for content, new in self.after.items()}
             # An item whose baseline gave no value and no error has nothing to be compared with.
             absent = {c for c, old in before.items() if self.before[c].scores and not old.asked}
             absent = set() if self.rescored else absent
@@ -148,12 +161,16 @@ class GateInput:
         return {}
 
     def presence(self, metric: str) -> list[Pair]:
-        """The shared items where either side has a metric, scored by whether a result has it."""
-        pairs = (Pair(*(_presence(side, metric) for side in pair)) for pair in self.pairs)
+        """Pair the shared items that have a metric on either side, to compare how often they do.
+
+        A result scores 1 if it has a value of the metric or its scorer failed, and 0 otherwise.
+        """
+        pairs = (Pair(*(_presence_outcome(side, metric) for side in pair)) for pair in self.pairs)
         return [pair for pair in pairs if any(pair.baseline.scores + pair.candidate.scores)]
 
 
-def _of_metric(outcome: ItemOutcome, name: str) -> ItemOutcome:
+def _metric_outcome(outcome: ItemOutcome, name: str) -> ItemOutcome:
+    """Return an item's outcome with a metric's values as scores, and its scorer's errors."""
     measured = ItemOutcome(outcome.entry, outcome.weight)
     for result in outcome.results:
         metrics = loads(result.metrics or "{}")
@@ -165,8 +182,8 @@ def _of_metric(outcome: ItemOutcome, name: str) -> ItemOutcome:
     return measured
 
 
-def _presence(outcome: ItemOutcome, name: str) -> ItemOutcome:
-    present = _of_metric(outcome, name).asked
+def _presence_outcome(outcome: ItemOutcome, name: str) -> ItemOutcome:
+    present = _metric_outcome(outcome, name).asked
     marks = [1.0] * present + [0.0] * (len(outcome.scores) - present)
     return ItemOutcome(outcome.entry, outcome.weight, marks)
 
@@ -174,7 +191,10 @@ def _presence(outcome: ItemOutcome, name: str) -> ItemOutcome:
 def read_gate_input(
     source: Reader, candidate: Run, baseline: Sequence[Run], rules: GateRules
 ) -> GateInput:
-    """A candidate that is part of its own pool is compared with the rest of it."""
+    """Read a candidate and its baseline, which is rescored under the candidate's version.
+
+    A candidate that is part of its own pool is compared with the rest of the pool.
+    """
     others = [run for run in baseline if run.original != candidate.original] or baseline
     pool = oldest_first(source, others)
     version = get_version(source, candidate.benchmark, candidate.benchmark_version)
@@ -183,9 +203,9 @@ def read_gate_input(
     if rules.metrics:
         new, *old = (r._replace(results=with_metric_errors(source, r.results)) for r in (new, *old))
     overrides = [
-        filing.event.reason
-        for filing in read_indexed_events(source, GateOverridden, candidate.run)
-        if set(filing.event.baselines) == {run.run for run in pool}
+        indexed.event.reason
+        for indexed in read_indexed_events(source, GateOverridden, candidate.run)
+        if set(indexed.event.baselines) == {run.run for run in pool}
     ]
     case = GateInput(
         candidate=candidate,
@@ -200,6 +220,6 @@ def read_gate_input(
         old_verdicts=[run.run for run in old if run.old_verdicts],
         override=overrides[-1] if overrides else None,
     )
-    if suspects := {outcome.entry.hash for outcome in case.reversals}:
-        case.flaky = find_recovered_items(source, pool[-1], suspects, apart_from=candidate.run)
+    if failed_hashes := {outcome.entry.hash for outcome in case.reversals}:
+        case.flaky = find_recovered_items(source, pool[-1], failed_hashes, apart_from=candidate.run)
     return case

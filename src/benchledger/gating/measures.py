@@ -1,4 +1,4 @@
-"""Amounts such as cost and latency: the test of their growth, and the check of a limit on it."""
+"""Tests the growth of measures such as cost and latency, and checks the policy's limits on it."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -26,7 +26,7 @@ _LARGE_GROWTH = 2
 
 
 class Amounts:
-    """One measure, for each answer to the items that have it on both."""
+    """One measure's value for each answer, on the items that have it in both runs."""
 
     def __init__(self, case: GateInput, name: str) -> None:
         self.name = name
@@ -45,15 +45,17 @@ class Amounts:
 
     @property
     def units(self) -> int:
+        """The number of independent observations, which is the number of clusters."""
         return len(set(self._clusters))
 
     @cached_property
     def means(self) -> tuple[float, float]:
+        """The baseline's and the candidate's mean, with every item counting equally."""
         return fmean(map(fmean, self._before)), fmean(map(fmean, self._after))
 
     @property
     def percentiles(self) -> tuple[float, float]:
-        """The 95th of each side's answers."""
+        """The 95th percentile of the baseline's answers, and of the candidate's."""
         before, after = (
             float(np.quantile(np.concatenate(side), 0.95, method="higher"))
             for side in (self._before, self._after)
@@ -61,8 +63,8 @@ class Amounts:
         return before, after
 
     def growth(self, limit: float, alpha: float, share: float) -> Growth:
-        """`share` is this test's part of `alpha`."""
-        # With the limit as baseline, and both signs turned, growth beyond it is a drop.
+        """Test whether the mean grew by more than `limit`, at this test's `share` of `alpha`."""
+        # The test looks for a drop, so the baseline is raised to the limit and both are negated.
         p_value = Paired(
             [[-(1 + limit) * fmean(before)] for before in self._before],
             [[-fmean(after)] for after in self._after],
@@ -93,7 +95,11 @@ class Amounts:
 def measure_check(
     case: GateInput, amounts: Amounts, growth: Growth | None, alpha: float | None
 ) -> Checked:
-    """Without an `alpha`, another check has found that the tests do not count."""
+    """Make the check of one `max_growth` limit.
+
+    `alpha` is None if the tests do not count, because a precondition failed or the run stopped
+    early.
+    """
     name = amounts.name
     values = Values(*amounts.means) if amounts else Values()
     if alpha is None:
@@ -135,7 +141,7 @@ def measure_check(
 
 
 def unlimited_growth(case: GateInput) -> Iterator[tuple[str, str]]:
-    """A note on each measure that has no limit, and whose mean or p95 has more than doubled."""
+    """Yield a note on each measure that has no limit, and whose mean or p95 more than doubled."""
     for name in gated_measures():
         if name not in case.rules.max_growth and (amounts := Amounts(case, name)):
             sides = amounts.means, amounts.percentiles

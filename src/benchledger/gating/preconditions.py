@@ -1,4 +1,4 @@
-"""What keeps the gate's tests from counting, whatever they find."""
+"""Checks the preconditions of the gate's tests. If one fails, the tests' results do not count."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from benchledger.gating.inputs import GateInput
 
 
 class Obstacles(NamedTuple):
-    """By the check that reports them."""
+    """The preconditions that failed, grouped by the check that reports them."""
 
     score: list[GateFinding]
     coverage: list[GateFinding]
     run_is_sound: bool
-    """The candidate's own score is to be believed, even if it cannot be compared."""
+    """Whether the candidate's own score can be trusted, even if it cannot be compared."""
 
     @property
     def are_none(self) -> bool:
@@ -24,18 +24,19 @@ class Obstacles(NamedTuple):
 
 def find_obstacles(case: GateInput) -> Obstacles:
     gaps, quality = list(_gaps_in_the_run(case)), list(_failed_audit(case))
-    unlike = list(_unlike_baseline(case))
+    baseline_problems = list(_baseline_problems(case))
     too_many_errors = any(each.code == "errors" for each in gaps)  # They leave few shared items.
     few = list(_few_shared_items(case)) if case.baseline and not too_many_errors else []
-    return Obstacles(quality + unlike, gaps + few, run_is_sound=not (gaps or quality))
+    return Obstacles(quality + baseline_problems, gaps + few, run_is_sound=not (gaps or quality))
 
 
 def can_be_compared(case: GateInput) -> bool:
     """Whether the tests will count once the run has ended, unless it has too many errors."""
-    return not any((*_failed_audit(case), *_unlike_baseline(case), *_few_shared_items(case)))
+    return not any((*_failed_audit(case), *_baseline_problems(case), *_few_shared_items(case)))
 
 
 def incomplete(case: GateInput) -> GateFinding:
+    """Return the finding that the candidate lacks some results, with how to get them."""
     run = case.candidate
     if run.derived_from and run.status == "complete":
         message = f"The original run has no answer for {run.pending} of these results."
@@ -67,7 +68,8 @@ def _failed_audit(case: GateInput) -> Iterator[GateFinding]:
         )
 
 
-def _unlike_baseline(case: GateInput) -> Iterator[GateFinding]:
+def _baseline_problems(case: GateInput) -> Iterator[GateFinding]:
+    """Yield a finding if the baseline is missing, is the candidate itself, or is not comparable."""
     run = case.candidate
     if not case.baseline:
         force = " --force" if run.partial else ""
@@ -98,8 +100,9 @@ def _unlike_baseline(case: GateInput) -> Iterator[GateFinding]:
 
 
 def _few_shared_items(case: GateInput) -> Iterator[GateFinding]:
+    """Yield a finding if under half of the baseline's items have a fresh score to compare with."""
     run, shared = case.candidate, len(case.pairs)
-    if run.status != "complete":  # What it has not asked yet is not what it lacks.
+    if run.status != "complete":  # Items that it has yet to ask still count as shared.
         shared = sum(bool(old.scores) for key, old in case.before.items() if key in case.after)
     if 2 * shared >= len(case.before):
         return

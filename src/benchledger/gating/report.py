@@ -1,4 +1,4 @@
-"""Writes a decision in words, as Markdown for a pull request, and as JUnit for a CI's test view."""
+"""Formats a decision as plain text, as Markdown for a pull request, and as JUnit XML for CI."""
 
 import re
 from collections import Counter
@@ -11,16 +11,20 @@ from benchledger.domain.markup import literal, literal_cell, page_url
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
 
 _ITEMS_NAMED = 10
-_GRAVEST_FIRST = ("failed", "undecided", "held")
+_WORST_FIRST = ("failed", "undecided", "held")
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_JUNIT_TAGS = {"regression": "failure", "inconclusive": "error"}
+_VERDICT_SIGNS = {"pass": "✅", "regression": "❌", "inconclusive": "⚠️"}
+_CHECK_SIGNS = {"held": "✅", "failed": "❌", "undecided": "⚠️"}
 
 
 def describe(decision: Decision, comparison: Comparison) -> list[str]:
-    """The verdict on one candidate, its checks, and then what lies behind them."""
+    """Return the lines of one candidate's report: its verdict, its checks and the details."""
     return [headline(comparison), *check_lines(comparison), *details(decision, comparison)]
 
 
 def check_lines(comparison: Comparison) -> Iterator[str]:
-    """A line for each check, the gravest first, and one more for each further finding."""
+    """Yield a line for each check, the worst first, and one more for each further finding."""
     checks = gravest_first(comparison)
     rows = [(check.status, check.name, " -> ".join(check_values(check))) for check in checks]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -32,35 +36,35 @@ def check_lines(comparison: Comparison) -> Iterator[str]:
 
 
 def gravest_first(comparison: Comparison) -> list[GateCheck]:
-    return sorted(comparison.checks, key=lambda check: _GRAVEST_FIRST.index(check.status))
+    return sorted(comparison.checks, key=lambda check: _WORST_FIRST.index(check.status))
 
 
 def check_values(check: GateCheck) -> list[str]:
-    """The baseline's value and the candidate's."""
+    """Format a check's baseline value and candidate value."""
     unit = MEASURES[check.name].unit if check.name in gated_measures() else "share"
     values = check.baseline, check.candidate
     return ["none" if each is None else format_amount(each, unit) for each in values]
 
 
 def details(decision: Decision, comparison: Comparison) -> list[str]:
-    """All that the checks do not say."""
-    said = "\n".join(check.message for check in comparison.checks)
+    """Return the lines that follow the checks, leaving out any reason that a check has given."""
+    check_messages = "\n".join(check.message for check in comparison.checks)
     reasons = [
         reason
         for reason in decision.reasons
-        if reason.candidate == comparison.candidate and reason.message not in said
+        if reason.candidate == comparison.candidate and reason.message not in check_messages
     ]
     return [
         *([f"Overridden: {comparison.override}"] if comparison.override else []),
         *(reason.message for reason in reasons if reason.effect != "note"),
-        *_movement(comparison),
-        *_limits(comparison),
+        *_item_change_lines(comparison),
+        *_caveat_lines(comparison),
         *(reason.message for reason in reasons if reason.effect == "note"),
     ]
 
 
 def view_url(dashboard: str, c: Comparison) -> str:
-    """Where the dashboard shows the answers behind a verdict."""
+    """Return the URL of the dashboard page that shows the answers behind a verdict."""
     if c.baseline:
         return page_url(dashboard, "compare", baseline=c.baseline, candidate=c.candidate)
     return page_url(dashboard, "run", run=c.candidate)
@@ -79,6 +83,7 @@ def provenance(decision: Decision) -> str:
 
 
 def headline(comparison: Comparison) -> str:
+    """Return a report's first line: the verdict, both scores, and the change with its interval."""
     c = comparison
     start = f"{c.verdict.upper()}  {c.benchmark}:{c.model}"
     if c.delta is None or c.interval is None or c.level is None:
@@ -95,7 +100,8 @@ def headline(comparison: Comparison) -> str:
     )
 
 
-def _movement(c: Comparison) -> Iterator[str]:
+def _item_change_lines(c: Comparison) -> Iterator[str]:
+    """Yield lines on the items that were lost, gained or broken, and on cut-off answers."""
     if c.lost or c.gained:
         losses = Counter({each.category: each.lost for each in c.categories}).most_common(1)
         most = [
@@ -112,13 +118,14 @@ def _movement(c: Comparison) -> Iterator[str]:
         where = "the baseline run"
         if len(c.baselines) > 1:
             where = f"each of the {len(c.baselines)} baseline runs that scored them"
-        yield f"Passed in {where}, and not in this one: {format_list(c.broken, _ITEMS_NAMED)}.{flaky}"
+        broken = format_list(c.broken, _ITEMS_NAMED)
+        yield f"Passed in {where}, and not in this one: {broken}.{flaky}"
     if c.delta is not None and c.delta < 0 and c.truncated_delta < 0:
         yield f"Cut-off answers account for {100 * c.truncated_delta:+.1f} points."
 
 
-def _limits(c: Comparison) -> Iterator[str]:
-    """What the comparison did not see."""
+def _caveat_lines(c: Comparison) -> Iterator[str]:
+    """Yield lines on what the comparison could not see: errors, left-out items and small drops."""
     if (
         c.score_without_errors is not None
         and c.score_without_errors != c.score_with_errors_as_wrong
@@ -138,14 +145,11 @@ def _limits(c: Comparison) -> Iterator[str]:
         )
 
 
-_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_JUNIT_TAGS = {"regression": "failure", "inconclusive": "error"}
-_SIGNS = {"pass": "✅", "regression": "❌", "inconclusive": "⚠️"}
-_CHECK_SIGNS = {"held": "✅", "failed": "❌", "undecided": "⚠️"}
-
-
 def junit(decision: Decision, dashboard: str) -> str:
-    """A test case for each candidate. One that was overridden counts as skipped."""
+    """Format a decision as JUnit XML, with a test case for each candidate.
+
+    A regression is a failure, an inconclusive verdict is an error, and an override is skipped.
+    """
     suite = ElementTree.Element("testsuite", name="benchledger gate")
     properties = ElementTree.SubElement(suite, "properties")
     ElementTree.SubElement(properties, "property", name="ledger_head", value=decision.head)
@@ -171,11 +175,11 @@ def junit(decision: Decision, dashboard: str) -> str:
 def markdown(decision: Decision, dashboard: str) -> str:
     overridden = ", overridden" if decision.overridden else ""
     lines = [
-        f"## {_SIGNS[decision.verdict]} benchledger: {decision.verdict}{overridden}",
+        f"## {_VERDICT_SIGNS[decision.verdict]} benchledger: {decision.verdict}{overridden}",
         "",
         "| Verdict | Benchmark | Model | Baseline | Candidate | Points | Interval | Shared items |",
         "|---|---|---|--:|--:|--:|--:|--:|",
-        *map(_row, decision.comparisons),
+        *map(_verdict_row, decision.comparisons),
     ]
     for each in decision.comparisons:
         lines += ["", f"**{literal(f'{each.benchmark}:{each.model}')}**", ""]
@@ -191,12 +195,12 @@ def _check_row(check: GateCheck) -> str:
     return f"| {' | '.join([status, name, *check_values(check), literal_cell(check.message)])} |"
 
 
-def _row(c: Comparison) -> str:
+def _verdict_row(c: Comparison) -> str:
     figures = ["-"] * 4
     if c.delta is not None and c.interval and c.level:
         low, high = (f"{100 * end:+.1f}" for end in c.interval)
         figures = [f"{c.baseline_score:.1%}", f"{c.candidate_score:.1%}", f"{100 * c.delta:+.1f}"]
         figures.append(f"{low} to {high} ({100 * c.level:.4g}%)")
     names = map(literal_cell, (c.benchmark, c.model))
-    cells = [f"{_SIGNS[c.verdict]} {c.verdict}", *names, *figures, str(c.shared_items)]
+    cells = [f"{_VERDICT_SIGNS[c.verdict]} {c.verdict}", *names, *figures, str(c.shared_items)]
     return f"| {' | '.join(cells)} |"

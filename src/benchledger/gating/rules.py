@@ -1,6 +1,6 @@
-"""The gate's rules: which policy applies to a benchmark, and the checks of its fixed limits.
+"""Works out which policy applies to a benchmark, and checks the policy's fixed limits.
 
-The checks of the lines that a user drew. They need no baseline and no test.
+The fixed limits are `min_score` and `must_pass`. They need no baseline and no statistical test.
 """
 
 from collections.abc import Iterator, Mapping
@@ -33,14 +33,18 @@ from benchledger.storage.versions import benchmarks_with_items
 
 
 def general_policy(project: Project, given: Mapping[str, Any]) -> Policy:
-    """`given` overrides the project file."""
+    """Return the project file's general gate policy, overridden by the rules in `given`."""
     return validated(Policy, project.settings.gate.model_dump() | dict(given), "The gate")
 
 
 def policy_for(
     source: Reader, project: Project, benchmark: str, given: Mapping[str, Any]
 ) -> Policy:
-    """A general `must_pass` id binds the benchmarks that ever had it; if none did, it binds all."""
+    """Return a benchmark's policy: the general one, overridden by its own rules and then `given`.
+
+    The `must_pass` lists are joined. An id in the general list applies to the benchmarks that have
+    ever had that item, or to all of them if none has.
+    """
     general = general_policy(project, given)
     own = _own_rules(project, benchmark)
     owners = benchmarks_with_items(source, general.must_pass) if general.must_pass else {}
@@ -50,7 +54,10 @@ def policy_for(
 
 
 def configured_policy(project: Project, benchmark: str) -> Policy:
-    """The project file's policy for a benchmark, apart from which `must_pass` ids bind it."""
+    """Return the project file's policy for a benchmark, without reading the ledger.
+
+    Unlike `policy_for`, it does not work out which `must_pass` ids apply.
+    """
     return general_policy(project, _own_rules(project, benchmark))
 
 
@@ -66,7 +73,7 @@ def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, mo
                 n for n in unrecorded if all(MEASURES[n].value_of(r) is None for r in results)
             ]
     whose = f"The gate's policy for {benchmark.name}"
-    for problem in _unmeasurable(policy, benchmark, scorer, baseline):
+    for problem in _policy_problems(policy, benchmark, scorer, baseline):
         raise InputError(
             f"{whose} {problem} Correct it in benchledger.yaml, or move it into the `gate` of the "
             "benchmarks that have it."
@@ -80,12 +87,13 @@ def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, mo
         raise InputError(" ".join(filter(None, sentences)))
 
 
-def _unmeasurable(
+def _policy_problems(
     policy: Policy, benchmark: Benchmark, scorer: Scorer, baseline: list[Run]
 ) -> Iterator[str]:
+    """Yield a phrase for each metric or limited measure that this benchmark cannot produce."""
     known = set(scorer.metrics(benchmark.items)) if policy.metrics else set()
     open_ended = tuple(name.removesuffix(ANY) for name in known if name.endswith(ANY))
-    # What a user's code returns shows in a run on this very version.
+    # The metrics that a user's scorer returns are known only from a run on this same version.
     seen = [run for run in baseline if run.benchmark_version == benchmark.version]
     names = {n for n in known if not n.endswith(ANY)}.union(*(run.metrics for run in seen))
     for name in policy.metrics:
@@ -104,29 +112,33 @@ def _own_rules(project: Project, benchmark: str) -> dict[str, Any]:
 
 
 def rule_checks(case: GateInput, *, run_is_sound: bool) -> Iterator[Checked]:
+    """Yield the `min_score` and `must_pass` checks, if the policy has them."""
     if case.rules.min_score is not None:
-        yield _min_score(case, case.rules.min_score, run_is_sound)
+        yield _min_score_check(case, case.rules.min_score, run_is_sound)
     if case.rules.must_pass:
-        yield _must_pass(case, run_is_sound)
+        yield _must_pass_check(case, run_is_sound)
 
 
-def _min_score(case: GateInput, floor: float, run_is_sound: bool) -> Checked:
+def _min_score_check(case: GateInput, floor: float, run_is_sound: bool) -> Checked:
     run, minimum = case.candidate, f"the minimum of {floor:.1%}"
     values = Values(case.baseline[-1].score if case.baseline else None, run.score)
     if not run_is_sound or run.status != "complete" or run.score is None:
         return not_made("min_score", values)
-    findings, strictly = [], case.strict_score
+    findings, strict_score = [], case.strict_score
     if exceeds(floor, run.score):
         message = f"The score of {run.score:.1%} is below {minimum}."
         findings.append(GateFinding("min_score", message, "failed"))
-    elif strictly is not None and exceeds(floor, strictly):
-        message = f"With its errors as wrong, the run scores {strictly:.1%}, below {minimum}."
+    elif strict_score is not None and exceeds(floor, strict_score):
+        message = f"With its errors as wrong, the run scores {strict_score:.1%}, below {minimum}."
         findings.append(GateFinding("errors", f"{message} {case.how_to_retry}"))
     return checked("min_score", values, findings, f"The score is not below {minimum}.")
 
 
-def _must_pass(case: GateInput, run_is_sound: bool) -> Checked:
-    """Its values are the share of these items with full marks in every repeat."""
+def _must_pass_check(case: GateInput, run_is_sound: bool) -> Checked:
+    """Make the `must_pass` check.
+
+    Its values are the share of the required items that got full marks in every repeat.
+    """
     required = case.rules.must_pass
     by_id = {old.entry.id: old for old in case.before.values()}
     before = {i: case.before.get(case.hashes.get(i, ""), by_id.get(i)) for i in required}
