@@ -1,1 +1,1 @@
-"""Questions about what the ledger holds, shared by commands and dashboard."""
+"""Reads and derives the views of the ledger that the commands, gate and dashboard share."""

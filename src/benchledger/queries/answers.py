@@ -1,7 +1,4 @@
-"""Reads results with their texts and prompts, for one run or for one item over many runs.
-
-What a model was shown. It is not stored, since it follows from what is.
-"""
+"""Reads results with their texts and prompts, for one run or for one item over many runs."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -23,10 +20,12 @@ from benchledger.storage.versions import get_version, read_entries, read_items, 
 
 _TEXTS = ("answer", "reasoning", "tool_calls", "extracted", "error")
 REDACTED = "[redacted]"
+_LONGEST_ANSWER = 400
+_DIFFERENCES = (None, "another reference", "another question")
 
 
 class Answer(FrozenModel):
-    """One repeat of one item. Imported results may have nothing but a score."""
+    """One repeat of one item, with its texts. An imported result may have nothing but a score."""
 
     item: str
     repeat: int
@@ -38,7 +37,7 @@ class Answer(FrozenModel):
     extracted: str | None
     metrics: dict[str, float]
     details: JsonObject
-    """Such as a judge's reasons."""
+    """What the scorer recorded beside the score, such as a judge's reasons."""
     reasoning: str | None
     tool_calls: str | None
     trace: tuple[Message, ...]
@@ -58,7 +57,7 @@ class Answer(FrozenModel):
 
 
 def read_answers(source: Reader, run: Run, only: Collection[str] | None = None) -> list[Answer]:
-    """In the order of the dataset. `only` limits them to these item ids."""
+    """Read a run's answers in the order of the dataset. `only` limits them to these item ids."""
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     wanted = (entry for entry in entries if only is None or entry.id in only)
     return with_texts(source, wanted, read_results(source, run.run))
@@ -67,7 +66,7 @@ def read_answers(source: Reader, run: Run, only: Collection[str] | None = None) 
 def with_texts(
     source: Reader, entries: Iterable[ItemEntry], among: Iterable[Result]
 ) -> list[Answer]:
-    """The results of these entries, in their order."""
+    """Turn the results that belong to `entries` into answers with texts, in the entries' order."""
     wanted = {entry.id: entry for entry in entries}
     position = {item_id: n for n, item_id in enumerate(wanted)}
     results = [result for result in among if result.item in wanted]
@@ -99,7 +98,11 @@ def with_texts(
 
 
 def read_prompt(source: Reader, run: Run, item: Item) -> tuple[Message, ...] | None:
-    """None where a template was redacted, or fails on this item."""
+    """Rebuild the messages that a run's model was sent for an item.
+
+    They are not stored, since they follow from the templates and the item. Returns None where a
+    template was redacted, or fails on this item.
+    """
     model = read_model(source, run.model_version)
     texts = read_texts(source, (model.system, model.prompt))
     system, prompt = (each and texts.get(each, REDACTED) for each in (model.system, model.prompt))
@@ -111,26 +114,25 @@ def read_prompt(source: Reader, run: Run, item: Item) -> tuple[Message, ...] | N
         return None
 
 
-_LONGEST_ANSWER = 400
-_DIFFERENCES = (None, "another reference", "another question")
-
-
 class Appearance(NamedTuple):
+    """How one run did on an item."""
+
     run: Run
     item: str
-    """Its id in that run's version."""
+    """The item's id in that run's benchmark version."""
     differs: str | None
     """How the item differs there, if it does."""
     score: float | None
-    """The mean of the repeats. None after an error, or if the run has not reached it."""
+    """The mean of the repeats. It is None after an error, or if the run has not reached it."""
     answer: str | None
-    """The start of the worst repeat's."""
+    """The start of the worst repeat's answer."""
 
 
 def item_history(source: Reader, entry: ItemEntry, runs: Sequence[Run]) -> list[Appearance]:
-    """In the order of `runs`, which are of one benchmark.
+    """Return how each of `runs` did on an item, in their order. They must be of one benchmark.
 
-    Content goes before ids, which may be row numbers.
+    The item is matched across versions by content first, and by id only after that, since ids may
+    be row numbers. A run whose version lacks the item is left out.
     """
     if not runs:
         return []
@@ -140,12 +142,14 @@ def item_history(source: Reader, entry: ItemEntry, runs: Sequence[Run]) -> list[
         distance = 0 if other.hash == entry.hash else 1 if asks_the_same else 2
         candidates[other.version].append((distance, other.id != entry.id, other.id))
     nearest = {version: min(found) for version, found in candidates.items()}
-    having = [run for run in runs if run.benchmark_version in nearest]
+    runs_with_item = [run for run in runs if run.benchmark_version in nearest]
     ids, repeats = {item for *_, item in nearest.values()}, defaultdict(list)
-    for given in read_item_answers(source, [run.run for run in having], ids, _LONGEST_ANSWER):
+    for given in read_item_answers(
+        source, [run.run for run in runs_with_item], ids, _LONGEST_ANSWER
+    ):
         repeats[given.run, given.item].append(given)
     history = []
-    for run in having:
+    for run in runs_with_item:
         distance, _, item = nearest[run.benchmark_version]
         own = repeats[run.run, item]
         score = fmean(each.score for each in own) if own else None

@@ -1,4 +1,4 @@
-"""When a model's results on a benchmark changed for good, and what else changed then."""
+"""Finds the runs at which a model's score took a lasting step, and what else changed then."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -21,23 +21,25 @@ from benchledger.storage.versions import read_model
 
 
 class Cause(FrozenModel):
-    """Something that changed at the same time. It need not be to blame."""
+    """Something that changed at the same run as the score. It is a lead, and no proof of cause."""
 
     kind: Literal["model_version", "benchmark_version", "git_commit", "served_model"]
     detail: str
 
 
 class ChangePoint(FrozenModel):
+    """A lasting step in one model's scores."""
+
     model: str
     run: str
     """The first run after the change."""
     previous_run: str
     time: datetime
     delta: float
-    """Between the levels on either side, on the items that they share."""
+    """The change between the levels on either side, on the items that they share."""
     p_value: float
     changed: tuple[Cause, ...]
-    """Empty if nothing visible did."""
+    """What else changed at this run. It is empty if the ledger shows nothing."""
 
     @property
     def causes(self) -> str:
@@ -48,19 +50,27 @@ class ChangePoint(FrozenModel):
 
 
 class Changes(FrozenModel):
+    """The change points and outliers in a benchmark's history."""
+
     change_points: tuple[ChangePoint, ...]
     """Oldest first."""
     outliers: tuple[str, ...]
-    """Single runs far from the level around them. The latest is one until another follows it."""
+    """The ids of single runs far from the level around them.
+
+    A step at the latest run is an outlier until another run confirms it.
+    """
 
 
 def read_changes(source: Reader, benchmark: str, models: Collection[str] = ()) -> Changes:
-    """Of `models`, or of all."""
+    """Find the change points and outliers of `models` on a benchmark, or of all its models.
+
+    Only complete runs count, and reused answers are left out.
+    """
     series: dict[str, list[Run]] = defaultdict(list)
     for run in filter(is_usable, history_of(source, benchmark, models)):
         series[run.model].append(run)
     matrix = ScoreMatrix(source)
-    found = [_changes(source, matrix, runs) for runs in series.values()]
+    found = [_series_changes(source, matrix, runs) for runs in series.values()]
     points = (point for each in found for point in each.change_points)
     return Changes(
         change_points=tuple(sorted(points, key=lambda point: point.time)),
@@ -68,10 +78,10 @@ def read_changes(source: Reader, benchmark: str, models: Collection[str] = ()) -
     )
 
 
-def _changes(source: Reader, matrix: ScoreMatrix, runs: list[Run]) -> Changes:
+def _series_changes(source: Reader, matrix: ScoreMatrix, runs: list[Run]) -> Changes:
     if len(runs) > 2:
-        read = matrix.rows(runs, fresh=True)
-        runs = [run for run, row in zip(runs, read, strict=True) if len(row.repeats)]
+        rows = matrix.rows(runs, fresh=True)
+        runs = [run for run, row in zip(runs, rows, strict=True) if len(row.repeats)]
     if len(runs) <= 2:
         return Changes(change_points=(), outliers=())
     expected = [
@@ -79,7 +89,7 @@ def _changes(source: Reader, matrix: ScoreMatrix, runs: list[Run]) -> Changes:
         for n, (old, new) in enumerate(pairwise(runs), 1)
         if (old.model_version, old.served_models) != (new.model_version, new.served_models)
     ]
-    shifts, outliers = find_shifts(_panel(matrix, runs), expected)
+    shifts, outliers = find_shifts(_build_panel(matrix, runs), expected)
     points = (
         ChangePoint(
             model=runs[after].model,
@@ -95,17 +105,22 @@ def _changes(source: Reader, matrix: ScoreMatrix, runs: list[Run]) -> Changes:
     return Changes(change_points=tuple(points), outliers=tuple(runs[n].run for n in outliers))
 
 
-def _panel(matrix: ScoreMatrix, runs: Sequence[Run]) -> Panel:
-    """The last night under a scorer is also scored by the next, which ties the two together."""
-    read = matrix.rows(runs, fresh=True)
-    nights = [row.scored for row in read]
+def _build_panel(matrix: ScoreMatrix, runs: Sequence[Run]) -> Panel:
+    """Arrange the runs' scores as a panel of runs by items.
+
+    The last run on a benchmark version is also scored under the next version, so that the runs on
+    either side of a changed scorer or reference still have items in common.
+    """
+    rows = matrix.rows(runs, fresh=True)
+    nights = [row.scored for row in rows]
     for n, (old, new) in enumerate(pairwise(runs)):
         if old.benchmark_version != new.benchmark_version:
-            nights[n] = _with(nights[n], matrix.rescored_row(old, new, fresh=True))
-    return Panel(nights, [float(row.repeats.mean()) for row in read])
+            nights[n] = _add_rescored(nights[n], matrix.rescored_row(old, new, fresh=True))
+    return Panel(nights, [float(row.repeats.mean()) for row in rows])
 
 
-def _with(own: ItemScores, rescored: ScoreVector) -> ItemScores:
+def _add_rescored(own: ItemScores, rescored: ScoreVector) -> ItemScores:
+    """Add to a run's own scores those of the items that only its rescored row has."""
     new = ~np.isin(rescored.scored.items, own.items)
     columns = zip(own, rescored.scored, strict=True)
     return ItemScores._make(np.concatenate([kept, added[new]]) for kept, added in columns)

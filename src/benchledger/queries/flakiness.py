@@ -1,6 +1,6 @@
-"""The items that a model has failed and later passed, which the gate reports as flaky.
+"""Finds the items that a model has failed and later passed, which the gate reports as flaky.
 
-The order of the results matters here. Item analysis asks only whether they are mixed.
+The order of the results matters here, whereas item analysis asks only whether they are mixed.
 """
 
 from collections import defaultdict
@@ -18,9 +18,10 @@ _RUNS_LOOKED_AT = 30
 def find_recovered_items(
     source: Reader, like: RunHeader, hashes: Collection[str], apart_from: str
 ) -> set[str]:
-    """Those of the item hashes that the model version of `like` has failed and then passed.
+    """Return those of the item hashes that a run's model version has failed and later passed.
 
-    An item that passed and has failed ever since is broken, not flaky.
+    It looks at that version's latest runs on the benchmark, without trials, rescorings or the run
+    `excluded_run`. An item that passed and has failed ever since is broken, not flaky.
     """
     runs = [
         run

@@ -1,4 +1,4 @@
-"""The latest run of each model on a benchmark, ranked on the same items."""
+"""Ranks the latest run of each model on a benchmark, on the items that those runs share."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,14 +22,15 @@ from benchledger.storage.versions import get_version
 _LEAST_KEPT = 0.75
 """The share of a version's items that must remain when runs on other versions are let in."""
 _LEAST_SCORED = 0.5
+"""The share of the items that a run must have scored to be ranked, or to have a pass@k."""
 
 
 class Passes(FrozenModel):
-    """A try passes with full marks."""
+    """A model's pass@k and pass^k for one k. A repeat passes if it gets full marks."""
 
     k: int
     items: int
-    """Those with at least k scored repeats. Only they count."""
+    """The number of items with at least k scored repeats. Only they count."""
     pass_at_k: float
     pass_at_k_interval: Interval
     pass_hat_k: float
@@ -37,25 +38,29 @@ class Passes(FrozenModel):
 
 
 class Standing(FrozenModel):
+    """One model's row of the leaderboard."""
+
     rank: int
     rank_interval: tuple[int, int]
     model: str
     run: str
     time: datetime
     score: float
-    """On the board's items, so not always the run's own."""
+    """The score on the leaderboard's items, which may differ from the run's own score."""
     interval: Interval
     items: int
     """How many of the board's items have a score."""
     errors: int
     cost_usd: float | None
-    """Of the whole run."""
+    """The cost of the whole run, not only of the leaderboard's items."""
     repeats: int
     passes: tuple[Passes, ...]
-    """For k from 1, as long as half of the items have k repeats. Empty without repeats."""
+    """One for each k from 1 for which half of the items have k repeats. Empty without repeats."""
 
 
 class LeftOut(FrozenModel):
+    """A model that is not ranked, and why."""
+
     model: str
     run: str
     reason: str
@@ -66,28 +71,33 @@ class Leaderboard(FrozenModel):
     benchmark_version: str
     items: int
     items_left_out: int
-    """Items of this version that another ranked run's version lacks."""
+    """The number of this version's items that another ranked run's version lacks."""
     models: tuple[Standing, ...]
     """Best first."""
     left_out: tuple[LeftOut, ...]
 
 
 def read_leaderboard(source: Reader, reference: str) -> Leaderboard:
-    """On NAME@VERSION, or for a NAME alone on the version that most models were last scored on."""
+    """Rank the models on the benchmark that `reference` names, as NAME@VERSION or NAME.
+
+    A NAME alone means the version that most models were last scored on. A rescored run takes its
+    original's place and keeps its cost, until the next rescoring or a new run on the original's
+    version.
+    """
     benchmark, _, prefix = reference.partition("@")
     check_history(source, benchmark)
     version = get_version(source, benchmark, prefix).version if prefix else None
     runs = _with_original_costs([run for run in list_runs(source, benchmark) if not run.trial])
-    latest = _latest(runs if version else _without_abandoned(runs), version)
-    example = _example([run for run in latest if is_usable(run)], version, reference)
-    latest = [_scored_under(example.benchmark_version, run, runs) for run in latest]
-    measured = [run for run in latest if is_usable(run)]
+    latest = _latest_per_model(runs if version else _without_abandoned(runs), version)
+    reference_run = _reference_run([run for run in latest if is_usable(run)], version, reference)
+    latest = [_scored_under(reference_run.benchmark_version, run, runs) for run in latest]
+    usable = [run for run in latest if is_usable(run)]
     matrix = ScoreMatrix(source)
-    items, admitted, reasons = _admit(matrix, measured, example)
-    total = len(matrix.index(example).items)
+    items, admitted, reasons = _admit(matrix, usable, reference_run)
+    total = len(matrix.index(reference_run).items)
     return Leaderboard(
         benchmark=benchmark,
-        benchmark_version=example.benchmark_version,
+        benchmark_version=reference_run.benchmark_version,
         items=len(items),
         items_left_out=total - len(items),
         models=tuple(sorted(_standings(admitted), key=lambda each: (each.rank, each.model))),
@@ -100,13 +110,16 @@ def read_leaderboard(source: Reader, reference: str) -> Leaderboard:
 
 
 def ranked_versions(source: Reader, benchmark: str) -> list[str]:
-    """Those with a complete run, the last used first."""
+    """Return the benchmark's versions that have a complete run, the last used first."""
     runs = (r for r in reversed(list_runs(source, benchmark)) if is_usable(r) and not r.trial)
     return list(dict.fromkeys(run.benchmark_version for run in runs))
 
 
-def _latest(runs: Sequence[Run], version: str | None) -> list[Run]:
-    """One for each model, newest first: complete, on `version`, and not partial, if any is."""
+def _latest_per_model(runs: Sequence[Run], version: str | None) -> list[Run]:
+    """Choose each model's latest run, and return them newest first.
+
+    It prefers a complete run, then one on `version`, then one that is not partial.
+    """
     preferred = sorted(
         runs, key=lambda r: (is_usable(r), r.benchmark_version == version, not r.partial)
     )
@@ -115,7 +128,7 @@ def _latest(runs: Sequence[Run], version: str | None) -> list[Run]:
 
 
 def _with_original_costs(runs: Sequence[Run]) -> list[Run]:
-    """A rescored run paid nothing for its answers, which does not make its model free."""
+    """Give each rescored run its original's cost, so that its model does not look free."""
     costs: dict[str | None, float | None] = {run.run: run.cost_usd for run in runs}
     return [
         run.model_copy(update={"cost_usd": costs.get(run.derived_from)})
@@ -126,7 +139,7 @@ def _with_original_costs(runs: Sequence[Run]) -> list[Run]:
 
 
 def _without_abandoned(runs: Sequence[Run]) -> list[Run]:
-    """Without each rescoring after which a model was run on the original's version again."""
+    """Drop each rescoring after which a model was run on the original's version again."""
     versions: dict[str | None, str] = {run.run: run.benchmark_version for run in runs}
     live = [run for run in runs if not (run.derived_from or run.imported or run.partial)]
     return [
@@ -137,14 +150,18 @@ def _without_abandoned(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _scored_under(version: str, run: Run, among: Sequence[Run]) -> Run:
-    """The same answers as scored under `version`, if one of the runs has them so, or else `run`."""
-    alike = (r for r in among if r.original == run.original)
+def _scored_under(version: str, run: Run, runs: Sequence[Run]) -> Run:
+    """Return the run that has `run`'s answers as scored under `version`, or else `run` itself."""
+    alike = (r for r in runs if r.original == run.original)
     return [run, *(r for r in alike if r.benchmark_version == version and is_usable(r))][-1]
 
 
-def _example(runs: Sequence[Run], version: str | None, reference: str) -> Run:
-    """A run on the board's version. In a tie, one that was run goes before one rescored to."""
+def _reference_run(runs: Sequence[Run], version: str | None, reference: str) -> Run:
+    """Choose the leaderboard's benchmark version, and return a run on it.
+
+    Unless `version` is given, it is the one that most of the runs are on. In a tie, a version that
+    was run is preferred to one that was only rescored to.
+    """
     counts = Counter(run.benchmark_version for run in runs)
     fitting = [run for run in runs if version in (None, run.benchmark_version)]
     if not fitting:
@@ -154,20 +171,24 @@ def _example(runs: Sequence[Run], version: str | None, reference: str) -> Run:
 
 
 def _admit(
-    matrix: ScoreMatrix, runs: Sequence[Run], example: Run
+    matrix: ScoreMatrix, runs: Sequence[Run], reference_run: Run
 ) -> tuple[Integers, list[tuple[Run, ScoreVector]], dict[str, str]]:
-    """The common items, the runs on them, and for each run why it is left out or else nothing."""
-    index = matrix.index(example)
+    """Choose the runs to rank, admitting each in turn while enough items stay common to all.
+
+    Returns the common items, the admitted runs with their scores on those items, and by run id the
+    reason why a run is left out, which is empty for an admitted one.
+    """
+    index = matrix.index(reference_run)
     kept = np.ones(len(index.items), dtype=bool)
     admitted, reasons = [], {}
     matrix.rows(runs)
     for run in runs:
-        row = matrix.rescored_row(run, example)
+        row = matrix.rescored_row(run, reference_run)
         scored = np.isin(index.items, row.scored.items)
         has = scored | np.isin(index.items, matrix.index(run).items)
         elsewhere = f"it ran on version {short(run.benchmark_version)}"
         if not has.any():
-            reasons[run.run] = f"{elsewhere}: {matrix.obstacle(run, example)}"
+            reasons[run.run] = f"{elsewhere}: {matrix.obstacle(run, reference_run)}"
         elif (kept & has).mean() < _LEAST_KEPT:
             reasons[run.run] = f"{elsewhere}, which has {(kept & has).sum()} of these items"
         elif scored.mean() < _LEAST_SCORED:
@@ -177,11 +198,13 @@ def _admit(
             admitted.append((run, row))
             kept &= has
     board = index.items[kept], index.weights[kept], index.clusters[kept]
-    return board[0], [(run, _on(row, *board)) for run, row in admitted], reasons
+    return board[0], [(run, _restrict(row, *board)) for run, row in admitted], reasons
 
 
-def _on(row: ScoreVector, items: Integers, weights: Floats, clusters: Integers) -> ScoreVector:
-    """Only these items, with these weights and clusters."""
+def _restrict(
+    row: ScoreVector, items: Integers, weights: Floats, clusters: Integers
+) -> ScoreVector:
+    """Restrict a row to these items, and give them these weights and clusters."""
     common, own, theirs = np.intersect1d(row.scored.items, items, return_indices=True)
     scored = ItemScores(common, row.scored.scores[own], weights[theirs], clusters[theirs])
     return ScoreVector(scored, row.repeats[own], row.passes[own])
@@ -199,11 +222,11 @@ def _standings(admitted: Sequence[tuple[Run, ScoreVector]]) -> Iterator[Standing
             score=score,
             interval=interval,
             items=len(scores),
-            passes=tuple(_passes(row, run.repeats)) if run.repeats > 1 else (),
+            passes=tuple(_pass_rates(row, run.repeats)) if run.repeats > 1 else (),
         )
 
 
-def _passes(row: ScoreVector, repeats: int) -> Iterator[Passes]:
+def _pass_rates(row: ScoreVector, repeats: int) -> Iterator[Passes]:
     for k in range(1, repeats + 1):
         enough = row.repeats >= k
         if enough.mean() < _LEAST_SCORED:

@@ -9,29 +9,31 @@ from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.stats.linking import Link, link, shifted
 from benchledger.storage.store import Reader
 
+_MAX_ERROR_RATE = 0.1
+
 
 class Split(FrozenModel):
-    """The two parts sum to the change in raw score."""
+    """A change in raw score, split into the model's part and the benchmark's, which sum to it."""
 
     model: float
-    """The change on the items that both runs share, scored alike."""
+    """The change on the items that both runs share, scored alike. It includes sampling noise."""
     benchmark: float
-    """The rest: other items, weights, references or scorer. Zero within one version."""
+    """The rest, from other items, weights, references or scorer. It is zero within a version."""
     shared_items: int
 
 
 def split_change(source: Reader, before: Run, after: Run) -> Split | None:
-    """None with nothing shared."""
+    """Split the change between two runs. Returns None if they share no scored item."""
     found = split_with_variance(ScoreMatrix(source), before, after)
     return found[0] if found else None
 
 
 def split_with_variance(matrix: ScoreMatrix, before: Run, after: Run) -> tuple[Split, float] | None:
-    """The split, and the variance of the benchmark's part."""
+    """Return what `split_change` does, together with the variance of the benchmark's part."""
     if before.score is None or after.score is None:
         return None
     raw = after.score - before.score
-    if before.benchmark_version == after.benchmark_version and _is_whole(before, after):
+    if before.benchmark_version == after.benchmark_version and _are_fully_scored(before, after):
         found: Link | None = Link(raw, 0.0, len(matrix.index(after).items))
     else:
         found = _link(matrix, before, after)
@@ -43,27 +45,30 @@ def split_with_variance(matrix: ScoreMatrix, before: Run, after: Run) -> tuple[S
     return Split(model=raw - rest, benchmark=rest, shared_items=found.shared), found.variance
 
 
-def _is_whole(*runs: Run) -> bool:
-    """Then every item has a score, and none need be read to tell."""
+def _are_fully_scored(*runs: Run) -> bool:
+    """Whether every item of these runs has a score, which their summaries alone can tell."""
     return not any(run.errors or run.pending for run in runs)
 
 
 def _link(matrix: ScoreMatrix, before: Run, after: Run) -> Link | None:
-    """Under the later version if the earlier answers can be scored by it, else the other way."""
+    """Link two runs on their shared items.
+
+    Both are scored under the later version if the earlier answers can be, and otherwise under the
+    earlier version.
+    """
     old, new = matrix.rows([before, after])
     return link(matrix.rescored_row(before, after).scored, new.scored) or link(
         old.scored, matrix.rescored_row(after, before).scored
     )
 
 
-_MOST_ERRORS = 0.1
-
-
 class Linked(FrozenModel):
+    """A run's score with the effects of changes to the benchmark taken out."""
+
     linked_score: float | None
-    """The score on the scale of `linked_to`. None where no complete run gives its version one."""
+    """The score on the scale of `linked_to`, or None if the run's version has no scale yet."""
     linked_interval: Interval | None
-    """95%, with the error of every link on the way."""
+    """The 95% interval, which includes the error of every link on the way."""
     linked_to: str | None
     """The benchmark version that starts the line. Only scores with the same one are comparable."""
     line_break: str | None
@@ -73,18 +78,20 @@ class Linked(FrozenModel):
 
 
 class _Scale(NamedTuple):
+    """How to move a version's scores to the scale of `origin`: an offset, and its variance."""
+
     origin: str
     offset: float = 0.0
     variance: float = 0.0
 
 
 def link_series(matrix: ScoreMatrix, runs: Sequence[Run]) -> Iterator[Linked]:
-    """For each run of one model name, oldest first."""
-    measured = [run for run in runs if is_usable(run)]
-    scales = _scales(matrix, measured) or {
+    """Yield the linked score of each run. The runs are of one model name, oldest first."""
+    usable = [run for run in runs if is_usable(run)]
+    scales = _scales(matrix, usable) or {
         run.benchmark_version: _Scale(run.benchmark_version) for run in runs[:1]
     }
-    previous = dict(zip((run.run for run in measured[1:]), measured, strict=False))
+    previous = dict(zip((run.run for run in usable[1:]), usable, strict=False))
     for run in runs:
         scale, before = scales.get(run.benchmark_version), previous.get(run.run)
         score = interval = line_break = None
@@ -103,31 +110,39 @@ def link_series(matrix: ScoreMatrix, runs: Sequence[Run]) -> Iterator[Linked]:
 
 
 def _scales(matrix: ScoreMatrix, runs: Sequence[Run]) -> dict[str, _Scale]:
-    """A version gets its scale once, so a return to it adds no error."""
+    """Give each benchmark version a scale, by linking its first run to an earlier version's last.
+
+    A version gets its scale once, so a return to it adds no error. A run with many errors is passed
+    over if there is another.
+    """
     scales: dict[str, _Scale] = {}
     anchors: dict[str, Run] = {}
     for n, run in enumerate(runs):
         version = run.benchmark_version
         if version not in scales:
-            sound = (r for r in runs[n:] if r.benchmark_version == version and _is_sound(r))
+            sound = (r for r in runs[n:] if r.benchmark_version == version and _has_few_errors(r))
             first = next(sound, run)
-            scales[version] = _joined(matrix, first, [*anchors.values()], scales, runs[-1])
+            scales[version] = _link_scale(matrix, first, [*anchors.values()], scales, runs[-1])
         held = anchors.pop(version, run)
-        anchors[version] = held if _is_sound(held) and not _is_sound(run) else run
+        anchors[version] = held if _has_few_errors(held) and not _has_few_errors(run) else run
     return scales
 
 
-def _joined(
+def _link_scale(
     matrix: ScoreMatrix, run: Run, anchors: list[Run], scales: dict[str, _Scale], latest: Run
 ) -> _Scale:
-    """Through the earlier version that shares most with this one; of equals, the last used."""
+    """Return the scale of a run's version, linked through one of the earlier versions' `anchors`.
+
+    It takes the version that shares most with this one, and in a tie the last used. If none can be
+    linked, the version starts a scale of its own.
+    """
     by_overlap = sorted(anchors, key=lambda anchor: matrix.overlap(run, anchor))
     for anchor in reversed(by_overlap):
         if found := split_with_variance(matrix, anchor, run):
             split, variance = found
             origin, offset, earlier = scales[anchor.benchmark_version]
             return _Scale(origin, offset - split.benchmark, earlier + variance)
-    # Once their revisions have risen, neither version's scorer can be applied. The latest one can.
+    # A scorer of an old revision cannot be run any more, so try both under the latest version's.
     for anchor in reversed(by_overlap):
         if shared := link(
             matrix.rescored_row(anchor, latest).scored, matrix.rescored_row(run, latest).scored
@@ -138,6 +153,6 @@ def _joined(
     return _Scale(run.benchmark_version)
 
 
-def _is_sound(run: Run) -> bool:
-    """A link lasts, so it avoids a night with many errors if there is another."""
-    return is_usable(run, _MOST_ERRORS)
+def _has_few_errors(run: Run) -> bool:
+    """Whether a run has few enough errors to base a link on, which all later scores inherit."""
+    return is_usable(run, _MAX_ERROR_RATE)

@@ -1,4 +1,4 @@
-"""Where every benchmark and model name stands now, and which scheduled nights did not happen."""
+"""Reads the current state of each model on each benchmark, and finds missed nights."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,24 +26,26 @@ _TIME_TO_START = timedelta(hours=1)
 
 
 class PairStatus(NamedTuple):
-    """One model name on one benchmark."""
+    """The current state of one model name on one benchmark."""
 
     latest: Run
     state: State
     gate: Comparison | None
     """The newest verdict since the baseline. It may be on an earlier run than `latest`."""
     scores: tuple[float, ...]
-    """Of the last complete runs on the benchmark version of `latest`, oldest first."""
+    """The scores of the last complete runs on the benchmark version of `latest`, oldest first."""
     quality: Quality | None
     spend_usd: float | None
-    """None where no recent run has a known cost."""
+    """The cost of the last `SPEND_DAYS` days, or None if no run in them has a known cost."""
 
 
 class Overview(NamedTuple):
+    """The state of every model on every benchmark, with the project's recent spending."""
+
     standings: list[PairStatus]
     """Worst first."""
     spend_usd: float | None
-    """It includes the trials of models that have no other run."""
+    """The cost of the last `SPEND_DAYS` days, even of models that have only trials."""
     night_runs: list[datetime]
     """When each run that belongs to a night began."""
 
@@ -61,22 +63,25 @@ def read_overview(source: Reader, now: datetime) -> Overview:
             history = list(without_partial(history))
             latest = history[-1]
             tracked = without_partial([run for run in own if not run.trial])
-            state, gate = _state(tracked, verdicts, promoted)
+            state, gate = _gate_state(tracked, verdicts, promoted)
             quality = _quality(audit(latest.benchmark, latest.benchmark_version))
             standings.append(
-                PairStatus(latest, state, gate, _scores(history), quality, _spend(own, now))
+                PairStatus(
+                    latest, state, gate, _recent_scores(history), quality, _recent_spend(own, now)
+                )
             )
     nightly = (run for run in runs if run.night and run.tags.get(AUTHORING_TAG) != run.night)
     nights = [run.time for run in nightly if not (run.derived_from or run.trial)]
-    return Overview(sorted(standings, key=_gravity), _spend(runs, now), nights)
+    return Overview(sorted(standings, key=_worst_first_key), _recent_spend(runs, now), nights)
 
 
 def missing_nights(
     night_runs: Sequence[datetime], cron: str, timezone: str, now: datetime
 ) -> list[datetime]:
-    """Those of the last scheduled times after which no night ran until the next, newest first.
+    """Return the recent scheduled times at which no night ran, newest first.
 
-    Nothing is due before the first night, so a project that runs none misses none.
+    A time counts as kept if a night's run began before the next one was due. Nothing is due before
+    the first night, so a project that runs none misses none.
     """
     if not night_runs:
         return []
@@ -89,10 +94,13 @@ def missing_nights(
     ]
 
 
-def _state(
+def _gate_state(
     runs: Sequence[Run], verdicts: Mapping[str, Comparison], promoted: set[str]
 ) -> tuple[State, Comparison | None]:
-    """A verdict stands until another is given, or its run or a later one is promoted."""
+    """Return the gate's state for a series of runs, with the comparison that it rests on.
+
+    A verdict stands until another is given, or until its run or a later one is promoted.
+    """
     for run in reversed(runs):
         if run.run in promoted:
             return "baseline" if run is runs[-1] else "ungated", None
@@ -101,7 +109,7 @@ def _state(
     return "ungated", None
 
 
-def _scores(history: Sequence[Run]) -> tuple[float, ...]:
+def _recent_scores(history: Sequence[Run]) -> tuple[float, ...]:
     version = history[-1].benchmark_version
     alike = (r for r in history if r.status == "complete" and r.benchmark_version == version)
     return tuple(run.score for run in alike if run.score is not None)[-_SCORES_KEPT:]
@@ -115,8 +123,12 @@ def _quality(audit: Audit | None) -> Quality | None:
     return "warn" if any(check.status == "warn" for check in audit.checks) else "pass"
 
 
-def _spend(runs: Iterable[Run], now: datetime) -> float | None:
-    """A rescored run has its original's time, and paid its judges when it finished."""
+def _recent_spend(runs: Iterable[Run], now: datetime) -> float | None:
+    """Sum the known costs of the runs of the last `SPEND_DAYS` days.
+
+    Runs are dated by when they finished, since a rescored run has its original's start time but
+    paid its judges later.
+    """
     since = now - timedelta(days=SPEND_DAYS)
     recent = (run for run in runs if (run.finished or run.time) >= since)
     costs = [
@@ -126,7 +138,8 @@ def _spend(runs: Iterable[Run], now: datetime) -> float | None:
     return sum(known) if known else None
 
 
-def _gravity(standing: PairStatus) -> tuple[object, ...]:
+def _worst_first_key(standing: PairStatus) -> tuple[object, ...]:
+    """Return the sort key that puts the worst state first, and then the largest drop."""
     latest, state, gate, *_ = standing
     troubles = (
         state == "regression",

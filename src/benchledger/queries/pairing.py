@@ -14,16 +14,16 @@ from benchledger.stats.paired import Paired
 
 @dataclass
 class ItemOutcome:
-    """All results for one content. Copies of an item under other ids count as its repeats."""
+    """All results for one item hash. Copies of an item under other ids count as its repeats."""
 
     entry: ItemEntry
     weight: float = 0.0
     scores: list[float] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
-    """Those that have the scores."""
+    """The results that `scores` come from."""
     errors: int = 0
     reused: list[float] = field(default_factory=list)
-    """The scores of answers that are no fresh evidence."""
+    """The scores of reused answers, which say nothing about the model as it is now."""
 
     @property
     def score(self) -> float:
@@ -31,6 +31,7 @@ class ItemOutcome:
 
     @property
     def asked(self) -> int:
+        """The number of results, whether scored, reused or errors."""
         return len(self.scores) + len(self.reused) + self.errors
 
     @property
@@ -40,6 +41,8 @@ class ItemOutcome:
 
 
 class Pair(NamedTuple):
+    """One item's outcomes in the baseline and in the candidate."""
+
     baseline: ItemOutcome
     candidate: ItemOutcome
 
@@ -49,9 +52,10 @@ class Pair(NamedTuple):
 
 
 def outcomes_of(runs: Iterable[Scored], *, fresh: bool = False) -> dict[str, ItemOutcome]:
-    """By item hash, for every item of these runs, whether or not it has a score.
+    """Pool the runs' results by item hash, for every item whether or not it has a score.
 
-    An answer that several of the runs hold counts once. With `fresh`, a reused one never does.
+    An answer that several of the runs hold counts once. With `fresh`, the scores of reused answers
+    are kept apart, in `reused`.
     """
     outcomes: dict[str, ItemOutcome] = {}
     counted_in: dict[tuple[str, str], str] = {}
@@ -81,17 +85,17 @@ def total_weight(outcomes: Iterable[ItemOutcome]) -> float:
 
 
 def mean_score(outcomes: Iterable[ItemOutcome]) -> float:
-    """By weight, of outcomes that have a fresh or a reused score. It is 0 if there are none."""
+    """Return the weighted mean of outcomes with a fresh or reused score, or 0 if there are none."""
     return mean_of([(o.score if o.scores else o.strict_score, o.weight) for o in outcomes])
 
 
 def mean_of(weighted: Sequence[tuple[float, float]]) -> float:
-    """The mean of values that each come with their weight. It is 0 if there are none."""
+    """Return the weighted mean of (value, weight) pairs, or 0 if there are none."""
     return weighted_mean(*zip(*weighted, strict=True)) if weighted else 0.0
 
 
 def shared(baseline: dict[str, ItemOutcome], candidate: dict[str, ItemOutcome]) -> list[Pair]:
-    """The items that have a score on both sides, in the candidate's order."""
+    """Pair the items that have a score on both sides, in the candidate's order."""
     return [
         Pair(baseline[content], outcome)
         for content, outcome in candidate.items()
@@ -100,7 +104,10 @@ def shared(baseline: dict[str, ItemOutcome], candidate: dict[str, ItemOutcome]) 
 
 
 def paired(pairs: Iterable[Pair]) -> Paired:
-    """Weights and groups are the candidate's, since its benchmark is the current one."""
+    """Build the paired test of these items.
+
+    Weights and groups are the candidate's, since its benchmark version is the current one.
+    """
     before, after = zip(*pairs, strict=True)
     return Paired(
         [outcome.scores for outcome in before],

@@ -18,7 +18,10 @@ from benchledger.storage.versions import get_version, read_entries, read_items
 
 
 def carried_over(source: Reader, run: RunHeader, entries: Sequence[ItemEntry]) -> list[Result]:
-    """The results for the requests that `entries` make too, under their ids. None is used twice."""
+    """Return a run's results for the requests that `entries` also make, under those entries' ids.
+
+    No result is used for two entries.
+    """
     asked = get_version(source, run.benchmark, run.benchmark_version).setting.asked
     waiting: dict[str | None, list[str]] = defaultdict(list)
     for entry in reversed(entries):
@@ -35,7 +38,7 @@ def carried_over(source: Reader, run: RunHeader, entries: Sequence[ItemEntry]) -
 
 
 class Scored(NamedTuple):
-    """Results with the entries that their ids refer to."""
+    """A run's results, stored or scored anew, with the entries that their ids refer to."""
 
     run: str
     entries: Sequence[ItemEntry]
@@ -43,12 +46,16 @@ class Scored(NamedTuple):
     rescored: int = 0
     """How many of the results were scored anew."""
     unlike: str | None = None
-    """`prompt` (or environment) or `scorer`, if that keeps them from being compared."""
+    """What keeps the results from being compared, if anything: `prompt` or `scorer`.
+
+    A changed environment counts as `prompt`.
+    """
     old_verdicts: bool = False
     """Whether it holds a judge's verdicts from another revision of the target's scorer."""
 
 
 def as_stored(source: Reader, run: RunHeader) -> Scored:
+    """Read a run's results as they were scored under its own benchmark version."""
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     return Scored(run.run, entries, read_results(source, run.run))
 
@@ -56,11 +63,12 @@ def as_stored(source: Reader, run: RunHeader) -> Scored:
 def rescore_under(
     source: Reader, run: RunHeader, target: BenchmarkVersion, *, metrics: bool = False
 ) -> Scored:
-    """Across a changed scorer or reference, answers are scored anew, and nothing is stored.
+    """Return a run's results as the `target` version would have scored them. Nothing is stored.
 
-    Where that would cost money, only a run that `rescore` made can bridge the change. But
-    where only revisions differ, a judge's stored verdicts stand, so that an upgrade of benchledger
-    costs nobody a baseline. With `metrics`, further scorers are applied too.
+    Where the scorer or a reference changed, the answers are scored anew. If that would cost money,
+    only a run that `rescore` made can supply the scores. But where only the scorer's revision
+    differs, a judge's stored verdicts stand, so that an upgrade of benchledger costs nobody a
+    baseline. With `metrics`, the secondary scorers are applied too.
     """
     own = as_stored(source, run)
     if run.benchmark_version == target.version:
@@ -83,13 +91,15 @@ def rescore_under(
         return own._replace(old_verdicts=True)
     if stored:
         ids = {entry.id for entry in wanted}
-        anew = [result for result in read_results(source, stored.run) if result.item in ids]
+        rescored = [result for result in read_results(source, stored.run) if result.item in ids]
     else:
         # A verdict on an answer holds only while the item's references are the same.
         hashes = {entry.hash for entry in own.entries}
-        standing = {entry.id: judges for entry in wanted if entry.hash in hashes}
-        anew = _scored_anew(source, run, target, wanted, metrics, standing) if wanted else []
-    if not anew:
+        kept_judges = {entry.id: judges for entry in wanted if entry.hash in hashes}
+        rescored = (
+            _rescore_offline(source, run, target, wanted, metrics, kept_judges) if wanted else []
+        )
+    if not rescored:
         return own if same_scorer else own._replace(unlike="scorer")
     # Ids may mean other items in the two versions, so the run's own get a mark that no id has.
     replaced = set(map(asked, wanted))
@@ -100,30 +110,35 @@ def rescore_under(
     }
     results = [r._replace(item=f" {r.item}") for r in own.results if same_scorer and r.item in kept]
     entries = [*wanted, *kept.values()]
-    return Scored(run.run, entries, [*anew, *results], len(anew), old_verdicts=bool(judges))
+    return Scored(run.run, entries, [*rescored, *results], len(rescored), old_verdicts=bool(judges))
 
 
-def _scored_anew(
+def _rescore_offline(
     source: Reader,
     run: RunHeader,
     target: BenchmarkVersion,
     entries: Sequence[ItemEntry],
     metrics: bool,
-    standing: Mapping[str, set[str]],
+    kept_judges: Mapping[str, set[str]],
 ) -> list[Result]:
-    """`standing` has, by item id, the judges whose stored metrics are kept."""
+    """Score a run's answers to `entries` with the target's scorer, if that is free to run.
+
+    `kept_judges` has, by item id, the judges whose stored metrics are kept.
+    """
     scorer = load_offline_scorer(target.scorer, metrics=metrics) if target.scorer else None
     if scorer is None:
         return []
-    return list(_score(source, scorer, entries, carried_over(source, run, entries), standing))
+    return list(
+        _apply_scorer(source, scorer, entries, carried_over(source, run, entries), kept_judges)
+    )
 
 
-def _score(
+def _apply_scorer(
     source: Reader,
     scorer: Scorer,
     entries: Sequence[ItemEntry],
     results: Sequence[Result],
-    standing: Mapping[str, set[str]],
+    kept_judges: Mapping[str, set[str]],
 ) -> Iterator[Result]:
     items = read_items(source, entries)
     for result, response in zip(results, read_responses(source, results), strict=True):
@@ -134,7 +149,7 @@ def _score(
                 yield result._replace(score=None, error_kind="scorer")
             else:
                 metrics = dict.fromkeys(failed_scorers(score.details)) | score.metrics
-                metrics |= _metrics_of(result, standing.get(result.item, set()))
+                metrics |= _metrics_of(result, kept_judges.get(result.item, set()))
                 yield result._replace(
                     score=score.value,
                     details=None,
@@ -145,6 +160,7 @@ def _score(
 
 
 def _metrics_of(result: Result, scorers: set[str]) -> dict[str, float]:
+    """Return those of a result's stored metrics that came from these scorers."""
     stored = loads(result.metrics) if scorers and result.metrics else {}
     return {
         name: value

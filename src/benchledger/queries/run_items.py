@@ -1,4 +1,4 @@
-"""A run item by item, to filter and search. Texts are read only for the items that need them."""
+"""Lists, filters and searches the items of a run. Texts are read only where they are needed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +17,13 @@ _SEARCHED_AT_ONCE = 2000
 
 
 class RunItem(NamedTuple):
+    """One item of a run, with its results."""
+
     entry: ItemEntry
     results: Sequence[Result]
     """One for each repeat that was asked."""
     score: float | None
-    """Their mean."""
+    """The mean of the scored repeats, or None if there is none."""
 
     @property
     def failure_modes(self) -> list[str]:
@@ -34,10 +36,12 @@ class RunItem(NamedTuple):
 
 
 class Preview(NamedTuple):
+    """The texts that stand for an item in a list."""
+
     question: str | None
     reference: str | None
     answer: str | None
-    """Of the worst repeat: the error, what was extracted, the tool calls or else the answer."""
+    """The worst repeat's error, extracted value, tool calls or answer: the first that it has."""
 
 
 STATES: dict[str, Callable[[RunItem], bool]] = {
@@ -49,17 +53,18 @@ STATES: dict[str, Callable[[RunItem], bool]] = {
     "reused": lambda item: any(result.reused for result in item.results),
     "repeats_differ": lambda item: len({r.score for r in item.results} - {None}) > 1,
 }
-"""An item may be in several."""
+"""Filters on an item's state, by name. An item may match several."""
 SCORES: dict[str, Callable[[RunItem], bool]] = {
     "under_full_marks": lambda item: item.score is not None and item.score < 1,
     "wrong": lambda item: item.score == 0,
     "partial": lambda item: item.score is not None and 0 < item.score < 1,
     "right": lambda item: item.score == 1,
 }
+"""Filters on an item's score, by name."""
 
 
 def read_run_items(source: Reader, run: Run) -> list[RunItem]:
-    """Errors first, then from the lowest score, then what is pending."""
+    """Read a run's items: those with errors first, then from the lowest score, then the pending."""
     by_item = defaultdict(list)
     for result in read_results(source, run.run):
         by_item[result.item].append(result)
@@ -72,17 +77,18 @@ def read_run_items(source: Reader, run: Run) -> list[RunItem]:
 
 
 def search_items(source: Reader, items: Sequence[RunItem], words: str) -> Iterator[RunItem]:
-    """Those with every word, in any case, in their id, question, reference or answers.
+    """Yield the items that have every word in their id, question, context, reference or answers.
 
-    It is not left to the database, since SQLite knows the case of ASCII letters only.
+    Case is ignored. The search is not left to the database, since SQLite knows the case of ASCII
+    letters only.
     """
     wanted = words.casefold().split()
     for start in range(0, len(items), _SEARCHED_AT_ONCE):
         some = items[start : start + _SEARCHED_AT_ONCE]
         contents = read_items(source, (item.entry for item in some))
-        texts = read_texts(source, (digest for item in some for digest in _said(item)))
+        texts = read_texts(source, (digest for item in some for digest in _text_hashes(item)))
         for item in some:
-            parts = [item.entry.id, *(texts.get(digest, "") for digest in _said(item))]
+            parts = [item.entry.id, *(texts.get(digest, "") for digest in _text_hashes(item))]
             if content := contents.get(item.entry.id):
                 parts += [content.question, content.context or "", *content.target]
             whole = "\n".join(parts).casefold()
@@ -104,6 +110,7 @@ def read_previews(source: Reader, items: Sequence[RunItem]) -> list[Preview]:
     return previews
 
 
-def _said(item: RunItem) -> Iterator[str | None]:
+def _text_hashes(item: RunItem) -> Iterator[str | None]:
+    """Yield the hashes of the texts in an item's results."""
     for r in item.results:
         yield from filter(None, (r.answer, r.reasoning, r.tool_calls, r.trace, r.details, r.error))

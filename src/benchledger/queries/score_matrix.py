@@ -1,4 +1,4 @@
-"""The scores of many runs as a matrix of runs by items, aligned by the items' content.
+"""Reads the scores of many runs as a matrix of runs by items, aligned by the items' content.
 
 Two items share a column where their content, the benchmark's prompt and its scorer are the same,
 whatever their ids and versions. So copies of an item count as its repeats, and an id whose content
@@ -29,14 +29,14 @@ class ItemIndex(NamedTuple):
 
     version: BenchmarkVersion
     items: Integers
-    """Numbers that are equal where content, prompt and scorer are."""
+    """A number for each item, equal across versions where content, prompt and scorer are."""
     weights: Floats
-    """The weights of an item's copies add up."""
+    """Each item's weight, summed over its copies."""
     clusters: Integers
     positions: dict[str, int]
     """Each id's place in the arrays."""
     questions: Integers
-    """Numbers that are equal where the same was asked, whatever the reference and the scorer."""
+    """A number for each item, equal where the same was asked, whatever the reference or scorer."""
 
 
 class ScoreVector(NamedTuple):
@@ -49,7 +49,7 @@ class ScoreVector(NamedTuple):
 
 
 class DenseScores(NamedTuple):
-    """Some runs by the items of one `ItemIndex`."""
+    """The scores of some runs on the items of one `ItemIndex`, as arrays of runs by items."""
 
     means: Floats
     """The mean of the scored repeats, or NaN where there is none."""
@@ -89,14 +89,14 @@ class ScoreMatrix:
         return self._indexes[version]
 
     def rows(self, runs: Sequence[Run], *, fresh: bool = False) -> list[ScoreVector]:
-        """Each run's scores, which are kept for later calls. `fresh` leaves reused answers out."""
+        """Return each run's scores, and cache them. `fresh` leaves reused answers out."""
         keys = {run.run: (run.run, fresh and run.reused > 0) for run in runs}
         unread = [run for run in runs if keys[run.run] not in self._rows]
         self._rows.update((keys[name], row) for name, row in self._read(unread, fresh))
         return [self._rows[keys[run.run]] for run in runs]
 
     def rescored_row(self, run: Run, other: Run, *, fresh: bool = False) -> ScoreVector:
-        """The run as the other's version would have scored it, as far as it can be scored anew."""
+        """Return `run`'s scores under `other`'s version, or its own where it cannot be rescored."""
         own, target = self.index(run), self.index(other)
         if (np.isin(target.questions, own.questions) & ~np.isin(target.items, own.items)).any():
             scored = rescore_under(self._source, run, target.version)
@@ -132,7 +132,7 @@ class ScoreMatrix:
         return int(np.isin(self.index(run).questions, self.index(other).questions).sum())
 
     def obstacle(self, run: Run, other: Run) -> str:
-        """Why these two have no item to be compared on."""
+        """Explain why two runs have no item to be compared on."""
         one, two = self.index(run).version, self.index(other).version
         if one.prompt != two.prompt:
             return "the benchmark's prompt differs"
@@ -145,7 +145,7 @@ class ScoreMatrix:
         return "no shared item has a score on both sides"
 
     def _read(self, runs: Sequence[Run], fresh: bool) -> Iterator[tuple[str, ScoreVector]]:
-        """Each run's id and row, in any order."""
+        """Yield each run's id and row, in any order."""
         # Leaving reused answers out takes a slower query, which most runs do not need.
         for filtered in (False, True):
             wanted = {run.run: run for run in runs if (fresh and run.reused > 0) == filtered}
@@ -174,6 +174,7 @@ class ScoreMatrix:
         )
 
     def _number(self, keys: Iterable[Hashable]) -> Integers:
+        """Give each key a number, which stays the same for the life of this matrix."""
         numbers = self._numbers
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
 
@@ -184,7 +185,10 @@ class ScoreMatrix:
         return places[items]
 
     def _locate(self, index: ItemIndex, ids: str) -> Integers:
-        """The places of ids, one a line. Most runs of a version list the same, so they are kept."""
+        """Return the places in `index` of item ids, which are given one a line.
+
+        Most runs of a version list the same ids, so the result is cached.
+        """
         key = index.version.version, ids
         if key not in self._positions:
             found = [index.positions[item] for item in ids.split("\n") if item]
@@ -193,6 +197,7 @@ class ScoreMatrix:
 
 
 def _vector(index: ItemIndex, positions: Integers, values: Floats) -> ScoreVector:
+    """Build a row from each result's place in `index` and its score, averaging the repeats."""
     repeats = np.bincount(positions, minlength=len(index.items))
     # A slice copies nothing, so the rows of complete runs share the index's arrays.
     has = slice(None) if repeats.all() else np.flatnonzero(repeats)

@@ -19,15 +19,23 @@ from benchledger.storage.runs import find_run, list_runs, list_series
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_model
 
+# A user's metric of one of these names is followed as `metrics.NAME`. One that shares the name of
+# any other measure keeps that name, so that a new measure changes no trend that users already read.
+_RESERVED = {"score", "linked", "cost", "latency", "errors", "truncated", "steps", "tool_calls"}
+_RESERVED |= {"input_tokens", "output_tokens"}
+
 
 class Point(Linked, Run):
-    """A run with its marks. Changes are from the previous run under the same model name."""
+    """One run in a trend, with its linked score, its gate verdict and what changed.
+
+    Changes are from the previous run under the same model name.
+    """
 
     model_id: str
     model_changes: tuple[str, ...]
     benchmark_changes: tuple[str, ...]
     segment: int
-    """Rises with each change of benchmark version. Raw scores compare within a segment only."""
+    """A number that rises with each change of benchmark version. Raw scores compare within one."""
     is_baseline: bool
     gate: Comparison | None
     """The last comparison in which this run was the candidate."""
@@ -35,7 +43,7 @@ class Point(Linked, Run):
 
 class Trend(FrozenModel):
     points: tuple[Point, ...]
-    """Oldest first, without trials. Stopped and running runs are here, with their status."""
+    """The runs, oldest first, without trials or rescorings. Stopped and running ones are here."""
     baselines: dict[str, tuple[Run, ...]]
     """The runs that each model name is gated against now."""
 
@@ -46,7 +54,10 @@ def read_trend(
     models: Collection[str] = (),
     borrowed: Mapping[str, str] | None = None,
 ) -> Trend:
-    """Of `models`, or of all. `borrowed` maps a model's name to that of its baseline's model."""
+    """Read the trend of `models` on a benchmark, or of all its models.
+
+    `borrowed` maps a model's name to the name of the model whose baseline it uses.
+    """
     runs = history_of(source, benchmark, models)
     promoted = current_baselines(source)
     pools = {
@@ -67,7 +78,7 @@ def version_grid(points: Sequence[Point]) -> list[Point]:
 
 
 def history_of(source: Reader, benchmark: str, models: Collection[str] = ()) -> list[Run]:
-    """Oldest first, without trials and without old answers that were scored again."""
+    """List the runs of `models`, or of all, oldest first and without trials or rescorings."""
     only = next(iter(models)) if len(models) == 1 else None
     return [
         run
@@ -77,7 +88,7 @@ def history_of(source: Reader, benchmark: str, models: Collection[str] = ()) -> 
 
 
 def check_history(source: Reader, benchmark: str, models: Collection[str] = ()) -> None:
-    """Refuses a benchmark or a model name that has no run, trials aside."""
+    """Raise `InputError` if the benchmark or one of the models has no run, trials aside."""
     series = list_series(source)
     known = [model for name, model in series if name == benchmark]
     if not known:
@@ -96,7 +107,7 @@ def _points(
 ) -> tuple[Point, ...]:
     verdicts = latest_verdicts(source, benchmark)
     definition = cache(partial(read_model, source))
-    revision = cache(partial(benchmark_changes, source, benchmark))
+    changes_between = cache(partial(benchmark_changes, source, benchmark))
     matrix = ScoreMatrix(source)
     linked = {
         model: link_series(matrix, [run for run in runs if run.model == model])
@@ -116,7 +127,9 @@ def _points(
                 **vars(next(linked[run.model])),
                 model_id=model.id,
                 model_changes=model_changes(definition(previous.model_version), model),
-                benchmark_changes=revision(previous.benchmark_version, run.benchmark_version),
+                benchmark_changes=changes_between(
+                    previous.benchmark_version, run.benchmark_version
+                ),
                 segment=segments[run.model],
                 is_baseline=run.run in baselines,
                 gate=verdicts.get(run.run),
@@ -126,6 +139,7 @@ def _points(
 
 
 def benchmark_changes(source: Reader, benchmark: str, old: str, new: str) -> tuple[str, ...]:
+    """Describe what differs between two versions of a benchmark, in a phrase for each change."""
     if old == new:
         return ()
     diff = diff_versions(source, *(get_version(source, benchmark, each) for each in (old, new)))
@@ -143,7 +157,7 @@ def benchmark_changes(source: Reader, benchmark: str, old: str, new: str) -> tup
 
 
 class Series(NamedTuple):
-    """One line of a trend: a score, a metric, or an entry of the table of measures."""
+    """A quantity that a trend can follow: a score, a metric, or one of `MEASURES`."""
 
     name: str
     title: str
@@ -157,20 +171,15 @@ LINKED = Series(
     "linked", "Linked score", "share", lambda p: p.linked_score, lambda p: p.linked_interval
 )
 
-# A user's metric of one of these names is followed as `metrics.NAME`. One that shares the name of
-# any other measure keeps that name, so that a new measure changes no trend that users already read.
-_RESERVED = {"score", "linked", "cost", "latency", "errors", "truncated", "steps", "tool_calls"}
-_RESERVED |= {"input_tokens", "output_tokens"}
-
 
 def measures_of(points: Sequence[Point]) -> dict[str, Series]:
-    """By name: the scores, and whatever else some of the runs have."""
+    """Return the series that these runs have, by name: both scores, then measures and metrics."""
     figures = [
         Series(name, each.title, each.unit, partial(run_figure, name))
         for name, each in MEASURES.items()
     ]
     metrics = [
-        _metric(f"metrics.{key}" if key in _RESERVED else key, key)
+        _metric_series(f"metrics.{key}" if key in _RESERVED else key, key)
         for key in sorted({key for point in points for key in point.metrics})
     ]
     present = [each for each in figures if any(each.value(p) is not None for p in points)]
@@ -189,7 +198,7 @@ def categories_of(points: Sequence[Point]) -> list[str]:
 
 
 def in_category(points: Sequence[Point], category: str) -> Series:
-    """The raw score on one category's items."""
+    """Return the series of the raw score on one category's items."""
     found = {p.run: each for p in points for each in p.categories if each.category == category}
     return Series(
         category,
@@ -200,5 +209,5 @@ def in_category(points: Sequence[Point], category: str) -> Series:
     )
 
 
-def _metric(name: str, key: str) -> Series:
+def _metric_series(name: str, key: str) -> Series:
     return Series(name, f"Mean {key}", "share", lambda point: point.metrics.get(key))

@@ -1,4 +1,4 @@
-"""Finds the version that a name means, and what differs between two benchmarks or two models."""
+"""Resolves a reference to a benchmark version, and diffs two benchmark or model versions."""
 
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
@@ -39,7 +39,10 @@ class VersionDiff(FrozenModel):
 
 
 def find_version(source: Reader, reference: str) -> BenchmarkVersion:
-    """NAME@VERSION, or for a NAME alone the version of its latest run."""
+    """Find the version that NAME@VERSION means. A NAME alone means that of its latest run.
+
+    If the benchmark has no run, it means its newest version.
+    """
     name, _, version = reference.partition("@")
     if not version:
         runs = without_partial([run for run in list_runs(source, name) if not run.trial])
@@ -71,9 +74,10 @@ def diff_versions(source: Reader, before: BenchmarkVersion, after: BenchmarkVers
 
 
 def change(field: str, before: object, after: object) -> Change | None:
+    """Return the change of a field with both values as text, or None if they are equal."""
     if before == after:
         return None
-    return Change(field=field, before=_shown(before), after=_shown(after))
+    return Change(field=field, before=_format_value(before), after=_format_value(after))
 
 
 def _scorer_change(before: BenchmarkVersion, after: BenchmarkVersion) -> Change | None:
@@ -88,7 +92,10 @@ def _scorer_change(before: BenchmarkVersion, after: BenchmarkVersion) -> Change 
 def _match(
     old: list[ItemEntry], new: list[ItemEntry]
 ) -> tuple[list[tuple[ItemEntry, ItemEntry]], list[ItemEntry], list[ItemEntry]]:
-    """Pairs, then the removed and the added. Content goes before ids, which may be row numbers."""
+    """Match the entries of two versions, and return the pairs, the removed and the added.
+
+    Content is matched before ids, which may be row numbers.
+    """
     pairs = []
     for fields in (("id", "hash"), ("hash",), ("id",), ("request",)):
         waiting = {tuple(getattr(entry, f) for f in fields): entry for entry in old}
@@ -121,18 +128,19 @@ def _question(item: Item | None) -> str | None:
     return item.question if item else None
 
 
-def _shown(value: object) -> str | None:
+def _format_value(value: object) -> str | None:
     if isinstance(value, list):
         return " | ".join(map(str, value)) or None
     return None if value is None else str(value)
 
 
 def model_changes(old: ModelVersion, new: ModelVersion) -> tuple[str, ...]:
+    """Describe what differs between two versions of a model, in a phrase for each change."""
     before, after = (
         {"id": side.id, "revision": side.revision, **side.parameters} for side in (old, new)
     )
     changes = [
-        f"{name}: {_setting(before.get(name))} → {_setting(after.get(name))}"
+        f"{name}: {_or_unset(before.get(name))} → {_or_unset(after.get(name))}"
         for name in before | after
         if before.get(name) != after.get(name)
     ]
@@ -146,5 +154,5 @@ def model_changes(old: ModelVersion, new: ModelVersion) -> tuple[str, ...]:
     return tuple(changes)
 
 
-def _setting(value: object) -> object:
+def _or_unset(value: object) -> object:
     return "unset" if value is None else value
