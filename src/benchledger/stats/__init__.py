@@ -1,1 +1,1 @@
-"""Statistics: arrays in, numbers out."""
+"""Statistical tests, intervals and models, as functions of arrays that do no I/O."""

@@ -1,4 +1,7 @@
-"""How well raters agree beyond chance, and where one leans. Intervals are 95%, by cluster."""
+"""Measures how well raters agree beyond chance, and a rater's bias.
+
+Intervals are at 95%, and treat each cluster as one observation.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from math import hypot, sqrt
@@ -26,7 +29,7 @@ class AgreementEstimate(NamedTuple):
 def kappa(pairs: ArrayLike, clusters: Sequence[Hashable]) -> AgreementEstimate | None:
     """Cohen's (1968) kappa with quadratic weights, which for two grades is his plain kappa.
 
-    None where every rating is the same, since chance then explains it all.
+    Returns None if every rating is the same, since chance then explains all the agreement.
     """
 
     def moments(ratings: Floats) -> Floats:
@@ -61,19 +64,26 @@ def alpha(units: ArrayLike, clusters: Sequence[Hashable]) -> AgreementEstimate |
 def leniency(
     given: ArrayLike, deserved: ArrayLike, clusters: Sequence[Hashable]
 ) -> AgreementEstimate | None:
-    """The mean credit given beyond that deserved. None for too few clusters."""
+    """Estimate the mean credit given beyond that deserved. Returns None for too few clusters."""
     excess = np.subtract(given, deserved, dtype=float)
-    return _first_slope(np.ones((len(excess), 1)), excess, _numbered(clusters), len(set(clusters)))
+    return _first_slope(
+        np.ones((len(excess), 1)), excess, _cluster_numbers(clusters), len(set(clusters))
+    )
 
 
 def lean(
     given: ArrayLike, deserved: ArrayLike, trait: ArrayLike, clusters: Sequence[Hashable]
 ) -> AgreementEstimate | None:
-    """The extra credit for answers with a trait, among those that deserve the same.
+    """Estimate the extra credit given to answers with a trait, among those that deserve the same.
 
-    None where too few have or lack the trait, or where it cannot be told from their merit.
+    Returns None if too few clusters have or lack the trait, or if it is collinear with the credit
+    deserved.
     """
-    has, merit, members = np.asarray(trait, bool), np.asarray(deserved, float), _numbered(clusters)
+    has, merit, members = (
+        np.asarray(trait, bool),
+        np.asarray(deserved, float),
+        _cluster_numbers(clusters),
+    )
     fewest = min(len(np.unique(members[side])) for side in (has, ~has))
     controls = [np.ones_like(merit), *([merit] if merit.var() > _NO_VARIANCE else [])]
     return _first_slope(np.column_stack([has, *controls]), given, members, fewest)
@@ -82,15 +92,18 @@ def lean(
 def _first_slope(
     design: Floats, given: ArrayLike, members: NDArray[np.intp], fewest: int
 ) -> AgreementEstimate | None:
-    """Least squares, with a jackknife over clusters (MacKinnon, Nielsen and Webb 2023).
+    """Estimate the first coefficient of a least-squares fit, with its interval.
 
-    `fewest` counts the clusters on the thinner side of the comparison.
+    The error is from a jackknife over clusters (MacKinnon, Nielsen and Webb 2023). `fewest` is the
+    number of clusters on the smaller side of the comparison.
     """
     from scipy.special import stdtrit
 
     if fewest < _FEWEST_CLUSTERS or np.linalg.matrix_rank(design) < design.shape[1]:
         return None
-    products = _sums(design[:, :, None] * np.column_stack([design, given])[:, None, :], members)
+    products = _cluster_sums(
+        design[:, :, None] * np.column_stack([design, given])[:, None, :], members
+    )
     whole = products.sum(axis=0)
     fits = np.concatenate([whole[None], whole - products])
     slopes = (np.linalg.pinv(fits[:, :, :-1]) @ fits[:, :, -1:])[:, 0, 0]
@@ -108,14 +121,14 @@ def _bootstrap(
     moments: Callable[[Floats], Floats],
     coefficient: Callable[[Floats], Floats],
 ) -> AgreementEstimate | None:
-    """Rubin's (1981) Bayesian bootstrap, of a coefficient that depends on sums of moments alone.
+    """Estimate a coefficient with an interval from Rubin's (1981) Bayesian bootstrap.
 
-    Half a pair of each extreme kind is added, as in Jeffreys' prior, so that perfect agreement on a
-    few answers keeps a wide interval.
+    The coefficient must depend on sums of moments alone. Half a pair of each extreme kind is added,
+    as in Jeffreys' prior, so that perfect agreement on a few answers keeps a wide interval.
     """
     if not len(ratings) or np.nanvar(ratings) < _NO_VARIANCE:
         return None
-    sums = _sums(moments(ratings), _numbered(clusters))
+    sums = _cluster_sums(moments(ratings), _cluster_numbers(clusters))
     value = float(coefficient(sums.sum(axis=0)))
     ends = np.nanmin(ratings), np.nanmax(ratings)
     extremes = moments(np.array([(a, b) for a in ends for b in ends]))
@@ -126,12 +139,12 @@ def _bootstrap(
     return AgreementEstimate(value, (min(float(low), value), max(float(high), value)))
 
 
-def _numbered(clusters: Sequence[Hashable]) -> NDArray[np.intp]:
+def _cluster_numbers(clusters: Sequence[Hashable]) -> NDArray[np.intp]:
     numbers = {cluster: n for n, cluster in enumerate(dict.fromkeys(clusters))}
     return np.array([numbers[cluster] for cluster in clusters], np.intp)
 
 
-def _sums(rows: Floats, members: NDArray[np.intp]) -> Floats:
+def _cluster_sums(rows: Floats, members: NDArray[np.intp]) -> Floats:
     sums = np.zeros((members.max() + 1, *rows.shape[1:]))
     np.add.at(sums, members, rows)
     return sums

@@ -1,4 +1,4 @@
-"""The binomial distribution's upper tail, without the second that SciPy takes to load."""
+"""Computes the binomial distribution's upper tail without SciPy, which is slow to import."""
 
 from math import exp, fsum, lgamma, log, log1p
 

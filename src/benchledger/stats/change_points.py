@@ -1,4 +1,12 @@
-"""Finds lasting steps in a series of nights, and tells them from noise and from single outliers."""
+"""Finds lasting steps in a series of nights, and tells them from noise and from single outliers.
+
+Each score is modelled as its item's difficulty plus its night's level, which takes differences
+between items out of the noise, and a revised benchmark out of the levels. The noise is measured on
+successive nights. Single nights that stand out are set aside, and penalised least squares proposes
+the cuts. Each cut must then pass a t test, adjusted for the number of nights searched.
+
+Nothing here is random. The error rate holds for one look at a series.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
@@ -13,28 +21,39 @@ from benchledger.stats.means import Floats
 
 _MEDIAN_OF_SQUARES = 0.4549  # of a standard normal variable
 _LARGEST_SQUARE = 12
+_ALPHA = 0.03  # Below 5%, because outliers and cuts are chosen on the data that then test them.
+_SHORTEST_STRETCH = 2
+_SET_ASIDE_DEVIATIONS = 3.0
+_OUTLIER_DEVIATIONS = 4.0
+_BORROWED_NIGHTS = 10
+_EXPECTED_BONUS = 4.0
 
 
 class Noise(NamedTuple):
-    """Variances of the level of a night of the usual size."""
+    """The two parts of the variance of a night's level, for a night of the usual size."""
 
     items: float
-    """From answers that vary each on their own."""
+    """The variance that comes from answers varying independently."""
     common: float
-    """What nights differ by beyond that."""
+    """The further variance from whatever moves a whole night."""
 
 
 class LevelStep(NamedTuple):
+    """The fit of one step between two sets of nights."""
+
     delta: float
-    """Items count by how many nights they have on each side, which suits a test."""
+    """The size of the step, with items weighted by their nights on each side, as suits a test."""
     information: float
-    """The variance of a night's level, over that of `delta`."""
+    """The variance of a night's level, divided by that of `delta`."""
     squares: float
-    """What the step leaves unexplained."""
+    """The residual sum of squares."""
 
 
 class Panel:
-    """Nights by items. A cell's weight is its item's times its night's repeats, or 0 if empty."""
+    """A table of scores, nights by items, from which the nights' levels are estimated.
+
+    A cell's weight is its item's weight times its night's repeats, or 0 if it is empty.
+    """
 
     def __init__(self, nights: Sequence[ItemScores], repeats: Sequence[float]) -> None:
         items = np.unique(np.concatenate([night.items for night in nights]))
@@ -49,10 +68,10 @@ class Panel:
         self._clusters = np.unique(clusters, return_inverse=True)[1]
         self._weights /= np.median(self._weights.sum(axis=1))
         self.sizes: Floats = self._weights.sum(axis=1)
-        """How much each night holds. The usual night has 1."""
+        """Each night's total weight, relative to the median night's."""
 
     def connected(self) -> Iterator[Integers]:
-        """The sets of nights that shared items tie together."""
+        """Yield each set of nights that are connected by shared items, as row numbers."""
         present = self._weights > 0
         left = np.ones(len(present), dtype=bool)
         while left.any():
@@ -63,7 +82,7 @@ class Panel:
             yield np.flatnonzero(reached)
 
     def noise(self, rows: Integers) -> Noise:
-        """From successive nights, in a way that a few changes and outliers do not move."""
+        """Estimate the noise from successive nights, robustly against a few steps and outliers."""
         pairs = [each for pair in pairwise(rows) if (each := self._difference(*pair))]
         squares, items, least = np.transpose(pairs or [(0.0, 1.0, 1.0)])
         within = float(max(np.median(items), np.median(least)))
@@ -74,12 +93,15 @@ class Panel:
         return Noise(within, float(total) - within)
 
     def levels(self, rows: Integers) -> Floats:
-        """By weighted least squares, and around zero."""
+        """Estimate the nights' levels by weighted least squares, centred on zero."""
         _, directions, coordinates = self._solve(rows)
         return directions @ coordinates
 
     def step(self, before: Integers, after: Integers, noise: Noise) -> LevelStep | None:
-        """Generalised least squares on these nights alone. None if the sides share no item."""
+        """Fit a step between two sets of nights, by generalised least squares on them alone.
+
+        Returns None if the two sides share no item.
+        """
         strengths, directions, coordinates = self._solve(np.concatenate([before, after]))
         common = noise.common / sum(noise)
         precisions = 1 / ((1 - common) / strengths + common)
@@ -101,7 +123,10 @@ class Panel:
         return float(np.average(new - old, weights=weights.sum(axis=0) / (weights > 0).sum(axis=0)))
 
     def _solve(self, rows: Integers) -> tuple[Floats, Floats, Floats]:
-        """The independent contrasts of nights: how well each is known, what it is, its value."""
+        """Decompose the nights' levels into independent contrasts.
+
+        Returns each contrast's precision, its direction over the nights, and its estimated value.
+        """
         weights, scores = self._weights[rows], self._scores[rows]
         shares = weights / np.maximum(weights.sum(axis=0), 1e-300)
         totals = (weights * (scores - (shares * scores).sum(axis=0))).sum(axis=1)
@@ -111,7 +136,11 @@ class Panel:
         return strengths, directions, totals @ directions / strengths
 
     def _difference(self, one: int, other: int) -> tuple[float, float, float] | None:
-        """For a usual night: the squared change, its expectation from items, and a floor."""
+        """Compare two nights, or return None if they share no item.
+
+        Returns the squared change, the part of it that item noise would explain, and a floor for
+        that part, all scaled to a night of the usual size.
+        """
         both = (self._weights[one] > 0) & (self._weights[other] > 0)
         if not both.any():
             return None
@@ -119,46 +148,43 @@ class Panel:
         differences = self._scores[other, both] - self._scores[one, both]
         shares = new / new.sum()
         delta = shares @ differences
-        pulls = np.bincount(self._clusters[both], shares * (differences - delta))
+        influences = np.bincount(self._clusters[both], shares * (differences - delta))
         spread = 1 / old.sum() + 1 / new.sum()
-        # Nights that agree exactly still might not have: allow one cluster to flip between two.
+        # Two nights may agree exactly by luck, so the floor allows for one cluster that flips.
         flip = (np.bincount(self._clusters[both], shares) ** 2).sum() ** 2
-        return delta**2 / spread, pulls @ pulls / spread, flip / spread
-
-
-_ALPHA = 0.03  # Below 5%, because outliers and cuts are chosen on the data that then test them.
-_SHORTEST = 2
-_STANDS_OUT = 3.0  # standard deviations
-_IS_OUTLIER = 4.0
-_BORROWED_NIGHTS = 10
-_EXPECTED_BONUS = 4.0
+        return delta**2 / spread, influences @ influences / spread, flip / spread
 
 
 class Shift(NamedTuple):
+    """A significant step between two nights."""
+
     before: int
     """The last night at the old level."""
     after: int
     """The first night at the new one."""
     delta: float
     p_value: float
-    """Adjusted for all the nights at which a step was looked for."""
+    """The p-value, adjusted for all the nights at which a step was looked for."""
 
 
 def find_shifts(panel: Panel, expected: Collection[int] = ()) -> tuple[list[Shift], list[int]]:
-    """The steps and the outlying nights. A step near one of the `expected` nights is put on it."""
+    """Return the significant steps and the outlying nights.
+
+    A cut costs less at one of the `expected` nights, so a step whose night is in doubt goes there.
+    """
     shifts: list[Shift] = []
     outliers: list[int] = []
     for rows in panel.connected():
-        if len(rows) > _SHORTEST:
+        if len(rows) > _SHORTEST_STRETCH:
             series = _Series(panel, rows)
-            found = series.confirmed(series.proposed(expected))
+            found = series.confirm_cuts(series.propose_cuts(expected))
             shifts += found
             outliers += series.outliers(found)
     return sorted(shifts), sorted(outliers)
 
 
 class _Series:
-    """Nights that are tied together by shared items."""
+    """The search for steps in one set of nights that are connected by shared items."""
 
     def __init__(self, panel: Panel, rows: Integers) -> None:
         self._panel = panel
@@ -166,16 +192,17 @@ class _Series:
         self._levels = np.zeros(len(panel.sizes))
         self._levels[rows] = panel.levels(rows)
         self._variances = noise.items / panel.sizes + noise.common
-        lone = _stand_alone(self._levels[rows], np.sqrt(self._variances[rows]))
-        self._rows, self._lone = rows[~lone], rows[lone]
+        spikes = _find_spikes(self._levels[rows], np.sqrt(self._variances[rows]))
+        self._rows, self._spikes = rows[~spikes], rows[spikes]
 
-    def proposed(self, expected: Collection[int]) -> list[int]:
+    def propose_cuts(self, expected: Collection[int]) -> list[int]:
+        """Propose cuts by penalised least squares, with a lower penalty at `expected` nights."""
         rows = self._rows
         penalties = 2 * log(len(rows)) + 2 - _EXPECTED_BONUS * np.isin(rows, list(expected))
         return partition(self._levels[rows], 1 / self._variances[rows], penalties)
 
-    def confirmed(self, cuts: list[int]) -> list[Shift]:
-        """Drops the weakest cut until each one left is significant."""
+    def confirm_cuts(self, cuts: list[int]) -> list[Shift]:
+        """Drop the weakest cut until all that are left are significant, and return their steps."""
         while cuts:
             stretches = np.split(self._rows, cuts)
             shifts = [self._test(stretches, n) for n in range(len(cuts))]
@@ -186,41 +213,47 @@ class _Series:
         return []
 
     def outliers(self, shifts: list[Shift]) -> Iterator[int]:
+        """Yield those of the nights set aside that are far from the level of their stretch."""
         starts = [shift.after for shift in shifts]
         stretches = np.split(self._rows, np.searchsorted(self._rows, starts))
-        for row in self._lone:
+        for row in self._spikes:
             usual = np.median(self._levels[stretches[np.searchsorted(starts, row)]])
-            if abs(self._levels[row] - usual) > _IS_OUTLIER * sqrt(self._variances[row]):
+            if abs(self._levels[row] - usual) > _OUTLIER_DEVIATIONS * sqrt(self._variances[row]):
                 yield int(row)
 
     def _test(self, stretches: list[Integers], n: int) -> Shift:
-        """A t test between two neighbouring stretches, on the items that they share."""
+        """Test the step between stretch `n` and the next, by a t test on their shared items."""
         before, after = stretches[n : n + 2]
         nights = int(before[-1]), int(after[0])
         step = self._panel.step(before, after, self._noise)
         if step is None or self._rests_on_one_night(before, after):
             return Shift(*nights, 0.0, np.inf)
         others = [self._levels[rows] for rows in stretches[:n] + stretches[n + 2 :]]
-        variance, freedom = _pooled(step.squares, len(before) + len(after) - 2, others, self._noise)
+        variance, freedom = _pooled_variance(
+            step.squares, len(before) + len(after) - 2, others, self._noise
+        )
         p_value = student_p(step.delta * sqrt(step.information / variance), freedom)
-        looks = len(self._rows) - 2 * _SHORTEST + 1
-        return Shift(*nights, self._panel.change(before, after), p_value * looks)
+        comparisons = len(self._rows) - 2 * _SHORTEST_STRETCH + 1
+        return Shift(*nights, self._panel.change(before, after), p_value * comparisons)
 
     def _rests_on_one_night(self, before: Integers, after: Integers) -> bool:
-        """Whether half of the step goes with the one night that favours it most."""
+        """Whether leaving out the one night that favours the step most would halve it."""
         low, high = sorted((np.sort(self._levels[rows]) for rows in (before, after)), key=np.mean)
         least = min(high[:-1].mean() - low.mean(), high.mean() - low[1:].mean())
         return bool(least < (high.mean() - low.mean()) / 2)
 
 
 def partition(values: Floats, weights: Floats, penalties: Floats) -> list[int]:
-    """The cuts with the least weighted squares plus penalties (Jackson and others, 2005)."""
+    """Find the cuts that minimise the weighted squares plus the cuts' penalties.
+
+    This is optimal partitioning (Jackson and others, 2005).
+    """
     mass, sums = (np.concatenate([[0], np.cumsum(each)]) for each in (weights, weights * values))
     costs = np.full(len(mass), np.inf)
     costs[0] = 0
     starts = np.zeros(len(mass), dtype=int)
-    for end in range(_SHORTEST, len(mass)):
-        early = slice(end - _SHORTEST + 1)
+    for end in range(_SHORTEST_STRETCH, len(mass)):
+        early = slice(end - _SHORTEST_STRETCH + 1)
         options = costs[early] - (sums[end] - sums[early]) ** 2 / (mass[end] - mass[early])
         options[1:] += penalties[early][1:]
         starts[end], costs[end] = options.argmin(), options.min()
@@ -239,20 +272,25 @@ def student_p(t: float, freedom: int) -> float:
     return erfc(z / sqrt(2))
 
 
-def _stand_alone(levels: Floats, deviations: Floats) -> NDArray[np.bool_]:
-    """Nights far above or below both neighbours. At either end, two that agree stand in."""
+def _find_spikes(levels: Floats, deviations: Floats) -> NDArray[np.bool_]:
+    """Mark the nights that are far above or far below both of their neighbours.
+
+    The first and the last night are compared with the two nearest nights, if those agree.
+    """
     padded = np.concatenate([levels[2:3], levels, levels[-3:-2]])
     usual = np.median([padded[:-2], levels, padded[2:]], axis=0)
-    lone = np.abs(levels - usual) > _STANDS_OUT * deviations
+    spikes = np.abs(levels - usual) > _SET_ASIDE_DEVIATIONS * deviations
     for end, near, far in ((0, 1, 2), (-1, -2, -3)):
         continues = (levels[end] - levels[near]) * (levels[near] - levels[far]) > 0
-        if continues and abs(levels[near] - levels[far]) > _IS_OUTLIER * deviations[near]:
-            lone[end] = False
-    return lone
+        if continues and abs(levels[near] - levels[far]) > _OUTLIER_DEVIATIONS * deviations[near]:
+            spikes[end] = False
+    return spikes
 
 
-def _pooled(squares: float, freedom: int, others: list[Floats], noise: Noise) -> tuple[float, int]:
-    """A night's variance and its degrees of freedom, helped by the rest of the series.
+def _pooled_variance(
+    squares: float, freedom: int, others: list[Floats], noise: Noise
+) -> tuple[float, int]:
+    """Estimate a night's variance and its degrees of freedom, borrowing from the other stretches.
 
     The noise of the items counts as one more night, and is the least that the variance can be.
     """

@@ -1,10 +1,13 @@
-"""The chance that an item's reference is wrong, from a latent-class model (Dawid and Skene, 1979).
+"""Estimates the chance that an item's reference is wrong (Dawid and Skene, 1979).
 
-A model finds an item's true answer with a chance that rises with its ability. Under a sound
-reference, those are the models that scored. Under a wrong one they are among those that did not,
-and a model scores only by making the reference's mistake. An item's difficulty and slope are
-integrated out. Each category has its own mean difficulty and its own share of wrong references,
-both fitted by EM, since the items of a category tend to have one source.
+In this latent-class model, a model finds an item's true answer with a chance that rises with its
+ability. Under a sound reference, those are the models that scored. Under a wrong one they are among
+those that did not, and a model scores only by making the reference's mistake. An item's difficulty
+and slope are integrated out. Each category has its own mean difficulty and its own share of wrong
+references, both fitted by EM, since the items of a category tend to have one source.
+
+Models are treated as independent. Related models are not, so the chances run high, and a
+misconception that all models share looks the same as a wrong reference.
 """
 
 from collections.abc import Callable
@@ -20,40 +23,47 @@ from benchledger.stats.means import Floats
 _USUAL_SHARE = 0.05
 """Audits of public benchmarks find a few wrong references in a hundred."""
 _PRIOR_ITEMS = 20
-"""A category's priors weigh as much as so many items."""
-_LURE = (2 / 3, 4 / 3)
+"""A category's priors weigh as much as this many items."""
+_MATCH_PRIOR = (2 / 3, 4 / 3)
 """Beta prior on the share of mistakes that match a wrong reference: a third, but it varies."""
-_LURES = betaincinv(*_LURE, (np.arange(8) + 0.5) / 8)
-_LEVELS, _SLOPES = np.linspace(-10, 10, 41), (0.5, 1, 1.5)
+_MATCH_RATES = betaincinv(*_MATCH_PRIOR, (np.arange(8) + 0.5) / 8)
+_DIFFICULTIES, _SLOPES = np.linspace(-10, 10, 41), (0.5, 1, 1.5)
 _CONCENTRATIONS = np.geomspace(0.25, 256, 21)
 _ROUNDS = 30
 
 
 class _Rivals(NamedTuple):
-    """Each distinct wrong answer to each item."""
+    """The distinct wrong answers to each item, each of which might be the true answer."""
 
     items: Integers
     givers: Floats
     """Rivals by models: 1 where the model gave it."""
     commonness: Floats
-    """Its share of the rivals of all items."""
+    """How often the same answer occurs among the rivals of all items, as a share."""
 
 
 def chances_from_scores(scores: Floats, abilities: Floats, categories: Integers) -> Floats:
-    """`scores` is models by items, with NaN for none. `categories` numbers them from 0."""
+    """Estimate for each item the chance that its reference is wrong, from the scores alone.
+
+    `scores` is models by items, with NaN for none. `categories` numbers the items' categories from
+    0.
+    """
     right, wrong = np.nan_to_num(scores).T, np.nan_to_num(1 - scores).T
-    flawed = np.full((len(right), len(_LEVELS)), -np.inf)
-    for lure in _LURES:
-        lured = _likelihood(right, wrong, abilities, lambda finds, by=lure: by * (1 - finds))
-        flawed = np.logaddexp(flawed, lured - np.log(len(_LURES)))
-    return _posterior(_likelihood(right, wrong, abilities), flawed, categories)
+    flawed = np.full((len(right), len(_DIFFICULTIES)), -np.inf)
+    for match_rate in _MATCH_RATES:
+        at_this_rate = _log_likelihood(
+            right, wrong, abilities, lambda finds, rate=match_rate: rate * (1 - finds)
+        )
+        flawed = np.logaddexp(flawed, at_this_rate - np.log(len(_MATCH_RATES)))
+    return _posterior(_log_likelihood(right, wrong, abilities), flawed, categories)
 
 
 def chances_from_answers(
     scores: Floats, abilities: Floats, categories: Integers, answers: Integers
 ) -> Floats:
-    """`answers` numbers the wrong answers, alike for equal ones, and is -1 elsewhere.
+    """Estimate for each item the chance that its reference is wrong, using the wrong answers too.
 
+    `answers` is models by items. It gives equal wrong answers the same number, and is -1 elsewhere.
     Mistakes attract each other, as in a Polya urn, so agreement counts only as far as it goes
     beyond what is usual among this benchmark's wrong answers.
     """
@@ -61,49 +71,64 @@ def chances_from_answers(
     rivals = _rivals(answers)
     sizes = rivals.givers.sum(axis=1)
     totals = np.bincount(rivals.items, sizes, len(right)).astype(float)
-    strength = _concentration(rivals, sizes, totals)
-    lured, astray = (each[rivals.items] * (1 - rivals.givers) for each in (right, wrong))
+    concentration = _concentration(rivals, sizes, totals)
+    gave_reference, gave_other = (
+        each[rivals.items] * (1 - rivals.givers) for each in (right, wrong)
+    )
     # If a rival is the truth, the reference joins the mistakes and the rival leaves the urn.
     exchange = (
         np.log(rivals.commonness)
-        + betaln(_LURE[0] + lured.sum(axis=1), _LURE[1] + astray.sum(axis=1))
-        - betaln(*_LURE)
-        - _rising(strength * rivals.commonness, sizes)
-        + _rising(strength + totals[rivals.items] - sizes, sizes)
+        + betaln(
+            _MATCH_PRIOR[0] + gave_reference.sum(axis=1), _MATCH_PRIOR[1] + gave_other.sum(axis=1)
+        )
+        - betaln(*_MATCH_PRIOR)
+        - _log_rising_factorial(concentration * rivals.commonness, sizes)
+        + _log_rising_factorial(concentration + totals[rivals.items] - sizes, sizes)
     )
-    as_truth = _likelihood(rivals.givers, lured + astray, abilities) + exchange[:, None]
-    flawed = np.full((len(right), len(_LEVELS)), -np.inf)
+    as_truth = (
+        _log_likelihood(rivals.givers, gave_reference + gave_other, abilities) + exchange[:, None]
+    )
+    flawed = np.full((len(right), len(_DIFFICULTIES)), -np.inf)
     np.logaddexp.at(flawed, rivals.items, as_truth)
-    return _posterior(_likelihood(right, wrong, abilities), flawed, categories)
+    return _posterior(_log_likelihood(right, wrong, abilities), flawed, categories)
 
 
-def _likelihood(
+def _log_likelihood(
     hits: Floats,
     misses: Floats,
     abilities: Floats,
-    of_a_hit: Callable[..., Floats] = lambda finds: finds,
+    hit_chance: Callable[..., Floats] = lambda finds: finds,
 ) -> Floats:
-    """Its log, up to a constant, for each row and each level of difficulty."""
-    total = np.full((len(hits), len(_LEVELS)), -np.inf)
+    """Return the log-likelihood, up to a constant, of each row at each level of difficulty.
+
+    `hit_chance` turns the chance of finding the true answer into the chance of a hit.
+    """
+    total = np.full((len(hits), len(_DIFFICULTIES)), -np.inf)
     for slope in _SLOPES:
-        chances = of_a_hit(logistic(slope * abilities[:, None] - _LEVELS)).clip(1e-9, 1 - 1e-9)
+        chances = hit_chance(logistic(slope * abilities[:, None] - _DIFFICULTIES)).clip(
+            1e-9, 1 - 1e-9
+        )
         total = np.logaddexp(total, hits @ np.log(chances) + misses @ np.log1p(-chances))
     return total
 
 
 def _posterior(sound: Floats, flawed: Floats, categories: Integers) -> Floats:
+    """Return each item's posterior chance of a wrong reference, fitting the priors by EM.
+
+    `sound` and `flawed` are its log-likelihoods under a right and a wrong reference.
+    """
     sound, flawed = softmax(np.array([sound, flawed]), axis=(0, 2))
     sizes = np.bincount(categories) + _PRIOR_ITEMS
     means, variance = np.zeros(len(sizes)), 9.0
     shares = np.full(len(sizes), _USUAL_SHARE)
     for _ in range(_ROUNDS):
-        distances = (_LEVELS - means[categories, None]) ** 2
+        distances = (_DIFFICULTIES - means[categories, None]) ** 2
         prior, share = np.exp(-distances / (2 * variance)), shares[categories, None]
         if_flawed = prior * share * flawed
         joint = if_flawed + prior * (1 - share) * sound
         total = joint.sum(axis=1)
         chances: Floats = if_flawed.sum(axis=1) / total
-        levels = joint @ _LEVELS / total
+        levels = joint @ _DIFFICULTIES / total
         variance = max(1.0, float(((joint * distances).sum(axis=1) / total).mean()))
         means = (np.bincount(categories, levels) + _PRIOR_ITEMS * levels.mean()) / sizes
         shares = (np.bincount(categories, chances) + _PRIOR_ITEMS * _USUAL_SHARE) / sizes
@@ -121,17 +146,17 @@ def _rivals(answers: Integers) -> _Rivals:
 
 
 def _concentration(rivals: _Rivals, sizes: Floats, totals: Floats) -> float:
-    """The urn's most likely parameter. It is small where models tend to make the same mistake."""
+    """Fit the urn's concentration, which is small where models tend to make the same mistake."""
 
-    def fit(strength: float) -> float:
+    def log_likelihood(concentration: float) -> float:
         return float(
-            _rising(strength * rivals.commonness, sizes).sum() - _rising(strength, totals).sum()
+            _log_rising_factorial(concentration * rivals.commonness, sizes).sum()
+            - _log_rising_factorial(concentration, totals).sum()
         )
 
-    return float(max(_CONCENTRATIONS, key=fit))
+    return float(max(_CONCENTRATIONS, key=log_likelihood))
 
 
-def _rising(start: Floats | float, steps: Floats) -> Floats:
-    """The log of the rising factorial."""
+def _log_rising_factorial(start: Floats | float, steps: Floats) -> Floats:
     found: Floats = gammaln(start + steps) - gammaln(start)
     return found

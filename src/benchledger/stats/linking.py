@@ -1,4 +1,4 @@
-"""Common-item linking (Kolen and Brennan, 2014): two item sets joined by the items in both."""
+"""Links scores on two item sets through the items in both (Kolen and Brennan, 2014)."""
 
 from math import hypot, sqrt
 from statistics import NormalDist
@@ -23,28 +23,33 @@ class ItemScores(NamedTuple):
 
 
 class Link(NamedTuple):
+    """The result of common-item linking between two runs."""
+
     delta: float
     """The change on the shared items."""
     variance: float
-    """Of the rest of the change in score, which is put down to the benchmark."""
+    """The variance of the rest of the change in score, which is put down to the benchmark."""
     shared: int
 
 
 def link(before: ItemScores, after: ItemScores) -> Link | None:
-    """None with nothing shared. Shared items have the weights and clusters that `after` gives."""
+    """Measure the change on the items that both sides have, or return None if there are none.
+
+    The shared items take their weights and clusters from `after`.
+    """
     _, old, new = np.intersect1d(before.items, after.items, assume_unique=True, return_indices=True)
     if not len(new):
         return None
     differences, weights = after.scores[new] - before.scores[old], after.weights[new]
     old_clusters = before.clusters.copy()
     old_clusters[old] = after.clusters[new]
-    pulls = np.bincount(
+    influences = np.bincount(
         np.concatenate([after.clusters, old_clusters, after.clusters[new]]),
         np.concatenate(
             [
-                _pulls(after.scores, after.weights),
-                -_pulls(before.scores, before.weights),
-                -_pulls(differences, weights),
+                _influences(after.scores, after.weights),
+                -_influences(before.scores, before.weights),
+                -_influences(differences, weights),
             ]
         ),
     )
@@ -55,13 +60,13 @@ def link(before: ItemScores, after: ItemScores) -> Link | None:
     )
     unseen = (1 - covered) * (shares @ shares)
     delta = np.average(differences, weights=weights)
-    return Link(float(delta), float(pulls @ pulls + unseen**2), len(new))
+    return Link(float(delta), float(influences @ influences + unseen**2), len(new))
 
 
 def shifted(
     score: float, interval: tuple[float, float], offset: float, variance: float
 ) -> tuple[float, tuple[float, float]]:
-    """A score and its 95% interval, moved by an offset that has an error of its own.
+    """Move a score and its 95% interval by an offset that has an error of its own.
 
     Each arm of the interval grows by that error in quadrature (Zou and Donner, 2008).
     """
@@ -72,8 +77,8 @@ def shifted(
     return middle, (max(0.0, middle - below), min(1.0, middle + above))
 
 
-def _pulls(values: Floats, weights: Floats) -> Floats:
-    """Each value's part in the error of the weighted mean."""
+def _influences(values: Floats, weights: Floats) -> Floats:
+    """Return each value's contribution to the error of the weighted mean."""
     shares = weights / weights.sum()
-    pulls: Floats = shares * (values - shares @ values)
-    return pulls
+    influences: Floats = shares * (values - shares @ values)
+    return influences

@@ -1,4 +1,4 @@
-"""A score with its interval, from items that have weights and may come in clusters."""
+"""Estimates a mean score and its interval, from items that have weights and may be clustered."""
 
 from collections.abc import Hashable, Sequence
 from math import sqrt
@@ -24,7 +24,7 @@ def estimate_score(
     size = float(1 / (shares @ shares))
     variance = size * float(shares**2 @ (means - mean) ** 2)
     z = NormalDist().inv_cdf((1 + level) / 2)
-    low, high = (_towards(bound, mean, variance, size / z**2) for bound in (0.0, 1.0))
+    low, high = (_interval_end(bound, mean, variance, size / z**2) for bound in (0.0, 1.0))
     return mean, (low, high)
 
 
@@ -43,15 +43,16 @@ def cluster_means(
     return sums / totals, totals / totals.sum()
 
 
-def _towards(bound: float, mean: float, variance: float, strength: float) -> float:
-    """The mean furthest towards `bound` that a score test does not reject.
+def _interval_end(bound: float, mean: float, variance: float, size_over_z2: float) -> float:
+    """Return the mean furthest towards `bound` that a score test does not reject.
 
     The hypothesis moves a share e of the items to the bound, at distance d. That shifts the mean by
     e*d and makes the variance (1 - e)(variance + e*d^2), so the test's limit is quadratic in e.
+    `size_over_z2` is the effective sample size divided by the squared critical value.
     """
     squared = (bound - mean) ** 2
     if squared < 1e-24:
         return bound
-    a, b = (strength + 1) * squared, variance - squared
+    a, b = (size_over_z2 + 1) * squared, variance - squared
     share = (-b + sqrt(b * b + 4 * a * variance)) / (2 * a)
     return mean + share * (bound - mean)

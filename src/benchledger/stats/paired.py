@@ -1,4 +1,4 @@
-"""The paired comparison of a candidate with a baseline: its interval and its permutation tests."""
+"""Compares a candidate with a baseline item by item, with an interval and permutation tests."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -11,9 +11,15 @@ import numpy as np
 
 from benchledger.stats.means import Floats, cluster_means, weighted_mean
 
+POWER = 0.8
+_SIGN_GRID = 2520  # Divisible by 1 to 10, so means of up to ten repeats fall on it exactly.
+_PERMUTATION_GRID = 60
+_MOST_STEPS = 30_000_000
+_MOST_DRAWS = 200
+
 
 def difference_interval(differences: Floats, shares: Floats, level: float) -> tuple[float, float]:
-    """A two-sided score interval, from independent differences and their shares of the weight.
+    """Return a two-sided score interval for the weighted mean of independent differences.
 
     For right-or-wrong items it is Tango's (1998) interval. As there, each hypothesised mean is
     tested with the variance of the likeliest distribution that has this mean, and that distribution
@@ -37,7 +43,7 @@ def _upper_end(values: Floats, mass: Floats, limit: float) -> float:
     low, high, mean = 0.0, 2.0, observed
     for _ in range(40):
         middle = (low + high) / 2
-        mean, variance = _raised(values, mass, middle)
+        mean, variance = _tilted_moments(values, mass, middle)
         if (mean - observed) ** 2 > limit * variance:
             high = middle
         else:
@@ -45,8 +51,8 @@ def _upper_end(values: Floats, mass: Floats, limit: float) -> float:
     return min(1.0, mean)
 
 
-def _raised(values: Floats, mass: Floats, step: float) -> tuple[float, float]:
-    """Mean and variance along the likeliest distributions with ever higher means.
+def _tilted_moments(values: Floats, mass: Floats, step: float) -> tuple[float, float]:
+    """Return the mean and variance of the likeliest distribution with a mean raised by `step`.
 
     Steps up to 1 reweight the observed values (Owen's empirical likelihood). Once that is
     exhausted, steps from 1 to 2 move mass to the bound itself.
@@ -58,12 +64,8 @@ def _raised(values: Floats, mass: Floats, step: float) -> tuple[float, float]:
     return mean, float(tilted @ (values - mean) ** 2) + at_bound * (1 - mean) ** 2
 
 
-_SIGN_GRID = 2520  # Divisible by 1 to 10, so means of up to ten repeats fall on it exactly.
-_MOST_STEPS = 30_000_000
-
-
 def sign_flip_p(differences: Floats) -> float:
-    """The chance of a sum this low, if each difference were as likely to have the other sign.
+    """Return the chance of a sum this low if the sign of each difference were random.
 
     This is Fisher's (1935) paired randomisation test. For right-or-wrong items it is the exact
     McNemar test. Sizes are rounded to a grid, which looks at no sign and so keeps the test exact.
@@ -88,13 +90,11 @@ def sign_flip_p(differences: Floats) -> float:
     return min(1.0, float(chance.sum()))
 
 
-_RELABELLING_GRID = 60
-
-_MOST_DRAWS = 200
-
-
 class Draws(NamedTuple):
-    """Independent draws of one unit. Were nothing changed, any could have been the candidate's."""
+    """The independent scores of one item or cluster on both sides, and its weight.
+
+    If nothing changed, any of them could have been the candidate's.
+    """
 
     baseline: Sequence[float]
     candidate: Sequence[float]
@@ -102,40 +102,49 @@ class Draws(NamedTuple):
 
 
 def relabelling_p(units: Sequence[Draws]) -> float:
-    """The chance of a weighted difference this low, if each unit's draws were dealt out anew.
+    """Return the chance of a difference this low if each unit's draws changed sides at random.
 
     This is a stratified permutation test (Pitman, 1937). For right-or-wrong draws with equal counts
     in each unit, it is the exact Cochran-Mantel-Haenszel test. Values are rounded to a grid, which
     looks at no label and so keeps the test exact.
     """
-    varied = [(values, len(unit.candidate)) for unit in units if any(values := _spread(unit))]
+    varied = [
+        (values, len(unit.candidate)) for unit in units if any(values := _contributions(unit))
+    ]
     if not varied:
         return 1.0
-    scale = _RELABELLING_GRID / max(max(values) for values, _ in varied)
-    steps = [([round(value * scale) for value in values], dealt) for values, dealt in varied]
+    scale = _PERMUTATION_GRID / max(max(values) for values, _ in varied)
+    steps = [
+        ([round(value * scale) for value in values], n_candidate) for values, n_candidate in varied
+    ]
     divisor = int(np.gcd.reduce([step for values, _ in steps for step in values]))
-    observed = sum(sum(values[-dealt:]) for values, dealt in steps) // divisor
-    kinds = Counter((tuple(sorted(s // divisor for s in values)), dealt) for values, dealt in steps)
+    observed = sum(sum(values[-n_candidate:]) for values, n_candidate in steps) // divisor
+    kinds = Counter(
+        (tuple(sorted(s // divisor for s in values)), n_candidate) for values, n_candidate in steps
+    )
     draws = [len(values) for values, _ in steps]
     if observed * sum(draws) > _MOST_STEPS or max(draws) > _MOST_DRAWS:
-        return _normal_limit(kinds, observed)
+        return _normal_approximation_p(kinds, observed)
     chance = np.ones(1)  # of each total up to the observed one
-    for (kind, dealt), count in kinds.items():
-        sums = _subset_sums(kind, dealt)
+    for (kind, n_candidate), count in kinds.items():
+        sums = _subset_sums(kind, n_candidate)
         for _ in range(count):
             chance = np.convolve(chance, sums)[: observed + 1]
     return min(1.0, float(chance.sum()))
 
 
-def _spread(unit: Draws) -> list[float]:
-    """What each draw adds to the difference of means by being the candidate's, above the least."""
+def _contributions(unit: Draws) -> list[float]:
+    """Return what each draw adds to the difference of means if it is the candidate's.
+
+    The values are measured from the smallest of them.
+    """
     values = [*unit.baseline, *unit.candidate]
     factor, least = unit.weight * (1 / len(unit.baseline) + 1 / len(unit.candidate)), min(values)
     return [round(value - least, 12) * factor for value in values]
 
 
 def _subset_sums(values: Sequence[int], size: int) -> Floats:
-    """The chance of each sum of `size` of the values."""
+    """Return the distribution of the sum of `size` values drawn from the sorted `values`."""
     most = sum(values[-size:])
     ways = np.zeros((size + 1, most + 1))
     ways[0, 0] = 1
@@ -144,19 +153,22 @@ def _subset_sums(values: Sequence[int], size: int) -> Floats:
     return np.asarray(ways[size] / float(comb(len(values), size)))
 
 
-def _normal_limit(kinds: Counter[tuple[tuple[int, ...], int]], observed: int) -> float:
+def _normal_approximation_p(kinds: Counter[tuple[tuple[int, ...], int]], observed: int) -> float:
+    """Approximate the stratified permutation test's p-value by the normal distribution."""
     mean = variance = 0.0
-    for (values, dealt), count in kinds.items():
-        mean += count * dealt * float(np.mean(values))
-        variance += count * dealt * float(np.var(values, ddof=1)) * (1 - dealt / len(values))
+    for (values, n_candidate), count in kinds.items():
+        mean += count * n_candidate * float(np.mean(values))
+        variance += (
+            count * n_candidate * float(np.var(values, ddof=1)) * (1 - n_candidate / len(values))
+        )
     return erfc((mean - observed - 0.5) / sqrt(2 * variance)) / 2
 
 
-POWER = 0.8
-
-
 class Paired:
-    """For each item: the scores of its repeats on both sides, its weight and its cluster."""
+    """A paired test of whether a candidate scores lower than a baseline.
+
+    It takes, for each item, the scores of its repeats on both sides, its weight and its cluster.
+    """
 
     def __init__(
         self,
@@ -183,11 +195,11 @@ class Paired:
 
     @cached_property
     def p_value(self) -> float:
-        """One-sided, against the hypothesis that the candidate is no worse.
+        """The one-sided p-value, against the hypothesis that the candidate is no worse.
 
-        With unequal repeats a difference is skewed even when nothing changed, and flipping signs is
-        no longer exact. Relabelling is, but alone it takes an even trade of items for a change. So
-        both must agree.
+        With unequal repeats a difference is skewed even when nothing changed, and the sign-flip
+        test is no longer exact. The stratified permutation test is, but alone it mistakes gains and
+        losses that cancel out for a change. So both must reject.
         """
         flipped = sign_flip_p(self._differences * self._shares)
         if all(len(item.baseline) == len(item.candidate) for item in self._items):
@@ -204,9 +216,11 @@ class Paired:
         return low, min(high, -1e-6) if self.p_value <= alpha else max(high, 0.0)
 
     def needed(self, drop: float, alpha: float) -> tuple[int, int | None]:
-        """The items, or else the repeats on both sides, that would catch `drop` with `POWER`.
+        """Estimate the items, or else the repeats on both sides, that detect `drop` with `POWER`.
 
-        Without repeats to tell noise from real differences between items, all is taken for noise.
+        It uses the normal approximation. The repeats are None if no number of them would do.
+        Without repeats to tell noise from real differences between items, all is taken for noise,
+        so the repeats needed are a lower bound.
         """
         z = NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
         allowed = (drop / z) ** 2
@@ -218,7 +232,10 @@ class Paired:
         return items, ceil(one_each / room) if room > 0 and one_each > 0 else None
 
     def _noise(self) -> tuple[float, float] | None:
-        """The variance of `delta` from chance alone: with one repeat a side, and with these."""
+        """Return the variance of `delta` from chance alone, with one repeat a side and as run.
+
+        Returns None if no item has repeats to estimate it from.
+        """
         total = fsum(item.weight for item in self._items)
         one_each = at_present = 0.0
         repeated = False
@@ -231,7 +248,7 @@ class Paired:
         return (one_each, at_present) if repeated else None
 
     def _by_cluster(self) -> Iterator[Draws]:
-        """A cluster's items may have a good or a bad night together, so they move together."""
+        """Yield the draws with each cluster merged, since its items may rise or fall together."""
         members: dict[Hashable, list[Draws]] = defaultdict(list)
         for cluster, item in zip(self._clusters, self._items, strict=True):
             members[cluster, len(item.baseline), len(item.candidate)].append(item)

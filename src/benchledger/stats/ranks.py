@@ -1,4 +1,4 @@
-"""A leaderboard's statistics: ranks with bootstrap intervals, pass@k and pass^k."""
+"""Computes a leaderboard's statistics: ranks with bootstrap intervals, pass@k and pass^k."""
 
 from collections.abc import Sequence
 
@@ -12,8 +12,9 @@ _TIE = 1e-9
 
 
 def rank_models(models: Sequence[ItemScores]) -> list[tuple[int, tuple[int, int]]]:
-    """Each model's rank and its 95% interval. Whole clusters are drawn, with a fixed seed.
+    """Return each model's rank, with a 95% bootstrap interval.
 
+    Whole clusters are resampled with a fixed seed, and all models get the same 2,000 resamples.
     Models that tie share the best of their places as a rank, and span all of them as an interval.
     """
     clusters = np.unique(np.concatenate([model.clusters for model in models]))
@@ -28,7 +29,8 @@ def rank_models(models: Sequence[ItemScores]) -> list[tuple[int, tuple[int, int]
     for _ in range(_ROUNDS):
         counts = random.multinomial(len(clusters), evenly, _DRAWS_A_ROUND).astype(float)
         totals = counts @ weights
-        drawn = np.tile(scores, (_DRAWS_A_ROUND, 1))  # stands where none of a model's items came up
+        # A model keeps its own score in a resample that has none of its items.
+        drawn = np.tile(scores, (_DRAWS_A_ROUND, 1))
         places.append(_places(np.divide(counts @ sums, totals, out=drawn, where=totals > 0)))
     best, worst = np.concatenate(places, axis=1)
     ranks = _places(scores[None])[0, 0]
@@ -38,18 +40,21 @@ def rank_models(models: Sequence[ItemScores]) -> list[tuple[int, tuple[int, int]
 
 
 def _places(scores: Floats) -> Integers:
-    """For draws by models: the best place that each could claim, and the worst."""
+    """Return the best and the worst place that ties allow, for scores of resamples by models."""
     leads = scores[:, None, :] - scores[:, :, None]
     return np.array([1 + (leads > _TIE).sum(axis=2), (leads >= -_TIE).sum(axis=2)])
 
 
 def pass_hat_k(passes: Integers, repeats: Integers, k: int) -> Floats:
-    """That all k pass (Yao and others, 2024): C(passes, k) / C(repeats, k)."""
+    """Estimate for each item the chance that all of k tries pass (Yao and others, 2024).
+
+    It is C(passes, k) / C(repeats, k), the mean over every choice of k repeats, which is unbiased.
+    """
     taken = np.arange(k)[:, None]
     chances: Floats = (np.maximum(passes - taken, 0) / (repeats - taken)).prod(axis=0)
     return chances
 
 
 def pass_at_k(passes: Integers, repeats: Integers, k: int) -> Floats:
-    """That at least one of k passes (Chen and others, 2021)."""
+    """Estimate for each item the chance that any of k tries passes (Chen and others, 2021)."""
     return 1 - pass_hat_k(repeats - passes, repeats, k)

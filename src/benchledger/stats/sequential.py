@@ -1,8 +1,9 @@
-"""A test of paired differences that stays valid however often it is looked at.
+"""Tests paired differences sequentially, staying valid however often the test is checked.
 
-It is testing by betting (Waudby-Smith and Ramdas, 2024). Each of several gamblers stakes a fixed
-share of their wealth on the next difference being a loss. If the candidate is no worse, their mean
-wealth reaches 1/alpha, ever, with a chance of at most alpha (Ville's inequality).
+The test is an e-process, built by betting (Waudby-Smith and Ramdas, 2024). For each of several
+fixed stakes, that share of a notional wealth is bet on the next difference being a loss. If the
+candidate is no worse, the chance that the mean wealth ever reaches 1/alpha is at most alpha
+(Ville's inequality).
 """
 
 from math import exp
@@ -15,10 +16,12 @@ _STAKES = np.array([0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
 
 
 class Sequential:
-    """Takes independent differences in a random order, with weights of at most 1."""
+    """A sequential test of the hypothesis that the mean drop is at most `tolerance`.
+
+    The differences must be independent and come in a random order, with weights of at most 1.
+    """
 
     def __init__(self, tolerance: float = 0.0) -> None:
-        """The hypothesis is that the drop is at most `tolerance`."""
         self._tolerance = tolerance
         self._differences: list[float] = []
         self._weights: list[float] = []
@@ -33,10 +36,11 @@ class Sequential:
 
     @property
     def p_value(self) -> float:
+        """The p-value, valid at any stopping time: 1 over the highest mean wealth so far."""
         return exp(-self._peak)
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        """The mean differences that were never rejected, on either side, at `alpha` each."""
+        """Return the range of mean differences that were never rejected, at `alpha` a side."""
         if not self._differences:
             return -1.0, 1.0
         differences, weights = np.array(self._differences), np.array(self._weights)
@@ -53,7 +57,10 @@ def _upper_end(differences: Floats, weights: Floats, alpha: float) -> float:
 
 
 def _log_gains(differences: Floats, weights: Floats | float, mean: float) -> Floats:
-    """A row for each difference and a column for each stake, in bets that the mean is lower."""
+    """Return the log growth of wealth from bets that the true mean is below `mean`.
+
+    There is a row for each difference and a column for each stake.
+    """
     odds = weights * (mean - differences) / (1 - mean)
     return np.asarray(np.log1p(np.outer(odds, _STAKES)))
 
