@@ -14,7 +14,7 @@ import numpy as np
 
 import benchledger
 from benchledger.config.project import Project
-from benchledger.tracking.alerts.findings import AlertCollector, news, recoveries
+from benchledger.tracking.alerts.findings import AlertCollector, new_notices, recoveries
 
 SERIES, ITEMS, CATEGORIES, BEFORE, AFTER = 20, 200, 5, 10, 20
 
@@ -43,7 +43,7 @@ def alerts_after(drop, random):
                 finder.read_trends(store, "b", ["m"])
             for topic in recoveries(finder.findings, heard):
                 del heard[topic]
-            for notice in list(news(finder.findings, heard)):
+            for notice in list(new_notices(finder.findings, heard)):
                 heard[notice.alert.topic].append(notice.alert)
                 told[notice.alert.topic.kind] += 1
     return told

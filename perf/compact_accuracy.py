@@ -65,16 +65,16 @@ def confirm(
     command = [
         BENCHLEDGER,
         "compact",
-        *bench.order.benchmarks,
+        *bench.request.benchmarks,
         "--size",
-        bench.order.size,
+        bench.request.size,
         "--json",
     ]
     done = measure(command, folder, ONE_THREAD)
     ids = (bench.table.columns[item].id for item in subset.items)
     frozen = {item["compact_id"]: item["weight"] for item in done.json()["items"]}
     same = frozen == dict(zip(ids, subset.weights.tolist(), strict=True))
-    check(same, f"The command chose other items of {bench.order.benchmarks}.")
+    check(same, f"The command chose other items of {bench.request.benchmarks}.")
     return done.cpu_seconds
 
 

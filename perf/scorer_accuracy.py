@@ -10,7 +10,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.quality.checks.scorer import Controls
 from benchledger.scoring.registry import build_scorer
-from benchledger.sessions.model_session import score_freely
+from benchledger.sessions.model_session import score_without_judges
 
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 
@@ -54,7 +54,7 @@ def verdicts(scorer, labelled):
 
 def wrong_answer(scorer, labelled):
     items = [item for item, _ in labelled]
-    return Controls(scorer, partial(score_freely, scorer), items).wrong_answer(items).value
+    return Controls(scorer, partial(score_without_judges, scorer), items).wrong_answer(items).value
 
 
 def report(name, title, labelled):

@@ -9,7 +9,7 @@ import pandas as pd
 from benchledger.domain.decisions import Policy
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run, RunHeader
-from benchledger.gating.decision import judge
+from benchledger.gating.decision import evaluate_candidate
 from benchledger.gating.hypotheses import SequentialMonitor, random_order
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome
@@ -63,7 +63,7 @@ def case(items: list[ItemEntry], before: np.ndarray, after: np.ndarray, **run: o
 
 
 def verdict(each: GateInput) -> str:
-    return judge(each, POLICY, share=1).comparison.verdict
+    return evaluate_candidate(each, POLICY, share=1).comparison.verdict
 
 
 def is_regression(each: GateInput) -> bool:

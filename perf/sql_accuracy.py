@@ -48,9 +48,9 @@ def main():
     scorer = build_scorer("sql", {"database": ".", "database_column": "db"}, folder)
     items = defog(folder)
     for item in items:
-        if objection := scorer.objection(item):
-            print(f"Refused: {item.question} {objection}")
-    items = [item for item in items if not scorer.objection(item)]
+        if validate_item := scorer.validate_item(item):
+            print(f"Refused: {item.question} {validate_item}")
+    items = [item for item in items if not scorer.validate_item(item)]
     print("| Answers | Full marks |\n|---|---|")
     for kind, pairs in answers(items).items():
         right = [scorer.score(item, Response(text=text)).value for item, text in pairs]

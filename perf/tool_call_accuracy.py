@@ -37,7 +37,7 @@ def verdicts(data, **arguments):
     items, scorer = bfcl_items(data), build_scorer("tool_call", arguments)
     for row in rows(data / "answers/bfcl_v1_calls.jsonl.gz"):
         item = items[row["item_id"]]
-        yield row, scorer.objection(item) or scorer.score(item, response(row["result"]))
+        yield row, scorer.validate_item(item) or scorer.score(item, response(row["result"]))
 
 
 def agrees(row, score):

@@ -3,7 +3,7 @@ import pytest
 
 from benchledger.analysis import Claim
 from benchledger.analysis.findings import find_facts
-from benchledger.analysis.narrative import Checker
+from benchledger.analysis.narrative import ClaimChecker
 from benchledger.analysis.report import Fact, Figure
 from perf.analysis_accuracy import KINDS, World, simulated
 
@@ -25,7 +25,7 @@ def lean(id_, category, value, expected, direction):
 
 SIZE = Figure(value=40, unit="items", category="refunds")
 UNSOLVED = [Figure(value=12, unit="items"), Figure(value=0.06)]
-CHECKER = Checker(
+CHECKER = ClaimChecker(
     [
         fact("F1", "overview", [*scored(0.613), Figure(value=200, unit="items")]),
         fact("F2", "score", scored(0.792), models=["gpt-4"]),
@@ -127,7 +127,7 @@ def test_each_fact_supports_its_own_text_and_not_another_figure(planted):
     table.unscored["m2"] = 7
     facts = [f.model_copy(update={"id": f"F{n}"}) for n, f in enumerate(find_facts(table))]
     assert planted in {each.kind for each in facts}
-    checker = Checker(facts)
+    checker = ClaimChecker(facts)
     for each in facts:
         assert checker.problem(Claim(text=each.text, facts=[each.id])) is None, each.text
         first = each.figures[0]

@@ -1,6 +1,6 @@
 import re
 
-from benchledger.authoring.card import card
+from benchledger.authoring.card import render_card
 from benchledger.authoring.spec import Spec
 from tests.authoring.studio import CATEGORIES, product, single, template, words
 from tests.support.cli import write_rows
@@ -120,7 +120,7 @@ def test_an_invented_figure_reaches_neither_the_card_nor_the_designer(studio):
     ]
     briefed = [text for text in studio.prompts("designer") if "<report-" in text]
     assert "gets 100.0% here" in briefed[0]
-    text = card(Spec(**studio.settings()), result)
+    text = render_card(Spec(**studio.settings()), result)
     assert "% here" in text
     assert "73.4" not in text + briefed[0]
 

@@ -160,7 +160,7 @@ def test_nothing_is_frozen_when_nothing_survives(studio, store):
     result = studio.author()
     assert (result.outcome, result.benchmark_version, result.audit) == ("empty", None, None)
     assert result.funnel.rejected == result.funnel.proposed == 36
-    assert "above the healthy" in result.funnel.reading()
+    assert "above the healthy" in result.funnel.describe_rejected_share()
     assert not list_versions(store)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchledger.cli.nightly import print_ways_in
+from benchledger.cli.nightly import print_next_steps
 from tests.flows.support import closed_url, configure, served
 from tests.support.cli import finish, start
 from tests.support.prefect import recorded
@@ -159,7 +159,7 @@ def test_the_demos_commands_work_as_pasted(cli, capsys, monkeypatch):
         run = cli("run", "example", "-m", "production", "--json").json["run"]
     monkeypatch.setenv("BENCHLEDGER_LEDGER", "own.db")
     monkeypatch.setenv("PATH", os.defpath)
-    print_ways_in(Path("my demo"))
+    print_next_steps(Path("my demo"))
     listing = capsys.readouterr().out.splitlines()[-1]
     assert run in subprocess.check_output(listing, shell=True, text=True)
 

@@ -9,7 +9,7 @@ from scipy.stats import pearsonr, somersd
 
 from benchledger.compact import subsets
 from benchledger.compact.rank_agreement import agreement, interval, pairwise
-from benchledger.compact.subset_choice import METHODS, Limit, choose, favoured, k_fold, scores_on
+from benchledger.compact.subset_choice import METHODS, Limit, best_method, choose, k_fold, scores_on
 from benchledger.compact.subsets import Pool
 
 
@@ -118,7 +118,7 @@ def test_selection_finds_the_telling_items_and_beats_random_on_unseen_models():
 def test_a_method_needs_a_lead_beyond_the_noise_of_the_splits(sample, anchors, curves, expected):
     noise = np.tile([0.02, -0.02], 8)
     results = sample + noise, anchors + noise, np.full(16, curves)
-    assert favoured(dict(zip(METHODS, results, strict=True))) == expected
+    assert best_method(dict(zip(METHODS, results, strict=True))) == expected
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -128,7 +128,7 @@ def test_each_method_gives_distinct_items_and_even_weights(method, models, items
     scores = np.where(random.random((models, items)) < 0.1, np.nan, random.random((models, items)))
     scores[:, 0], scores[:, 1] = np.nan, 1
     with np.errstate(all="raise", under="ignore"):
-        subset = choose(pool_of(scores), Limit(size), random, method).subset.settled()
+        subset = choose(pool_of(scores), Limit(size), random, method).subset.normalised()
     assert len(set(subset.items)) == size
     assert subset.weights.mean() == pytest.approx(1, abs=1e-3)
     assert subset.weights.max() <= 4.01 * subset.weights.min()

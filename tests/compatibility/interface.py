@@ -114,18 +114,18 @@ def authoring_spec():
 def result_types():
     """The JSON keys of commands that take too long to run, and those that `usage` leaves empty."""
     from benchledger.analysis.report import Analysis
-    from benchledger.authoring.result import Authored
+    from benchledger.authoring.result import AuthoringResult
     from benchledger.compact.report import Compaction
     from benchledger.domain.audits import Audit
     from benchledger.queries.change_points import Changes
     from benchledger.queries.leaderboard import Leaderboard
     from benchledger.services.nightly.summary import NightSummary
-    from benchledger.tracking.mlflow_mirror import Mirrored
+    from benchledger.tracking.mlflow_mirror import SyncResult
 
     types = {
         "nightly": NightSummary,
-        "author": Authored,
-        "mlflow sync": Mirrored,
+        "author": AuthoringResult,
+        "mlflow sync": SyncResult,
         "analyze": Analysis,
         "compact": Compaction,
         "audit": Audit,

@@ -36,10 +36,10 @@ def closed_url():
 
 
 def a_night(*kinds, occasion=None):
-    with Night(Project.find(), Selection(), occasion=occasion) as night:
+    with Night(Project.find(), Selection(), trigger=occasion) as night:
         for step in night.steps():
             if step.kind in ("run", "gate", *kinds):
-                night.take(step)
+                night.run_step(step)
     return night.summary()
 
 

@@ -53,7 +53,7 @@ def killed_night(monkeypatch):
     """It leaves in the ledger what a killed process does."""
     with monkeypatch.context() as silent:
         silent.delenv("BENCHLEDGER_ALERTS")
-        with Night(Project.find(), Selection(), occasion=FRESH) as night:
+        with Night(Project.find(), Selection(), trigger=FRESH) as night:
             return night.id
 
 
@@ -259,7 +259,7 @@ def test_a_crash_is_told_as_the_next_night_starts_unless_that_completes_it(
     assert killed_night(monkeypatch) == a_night("alert").night
     assert hook.take() == []
     crashed = killed_night(monkeypatch)
-    with Night(Project.find(), Selection(), occasion=FRESH):
+    with Night(Project.find(), Selection(), trigger=FRESH):
         (message,) = hook.take()
     assert f"INCOMPLETE  Night {crashed}\n  It never finished" in message
 

@@ -7,7 +7,7 @@ import pytest
 
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError, LedgerError
-from benchledger.running.sharding import fill_shard, run_in_shards
+from benchledger.running.sharding import execute_shard, run_in_shards
 from benchledger.services.nightly.plan import Selection, plan
 from benchledger.storage.runs import list_runs
 from tests.flows.support import configure, served
@@ -84,7 +84,7 @@ def test_shards_share_the_rate_limit_and_the_budget_even_when_repeated(server):
         with shards_of(store, 8) as shards:
             assert [shard.requests_per_minute for shard in shards] == [30_000] * 3
             for shard in shards * 2:
-                fill_shard(shard)
+                execute_shard(shard)
         (run,) = list_runs(store)
     assert run.status == "stopped"
     assert 1200 < run.input_tokens + run.output_tokens <= 1500
@@ -95,7 +95,7 @@ def test_a_shard_cannot_write_once_its_run_has_been_ended(server):
     with Project.find().open() as store, shards_of(store, 2) as (shard,):
         pass
     with pytest.raises(LedgerError, match="let go"):
-        fill_shard(shard)
+        execute_shard(shard)
     assert server.requests == []
 
 

@@ -6,7 +6,7 @@ from benchledger.cli.nightly import print_releases
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.flows.orchestration import run_demo
-from benchledger.services.nightly.demo import worked
+from benchledger.services.nightly.demo import was_measured
 from benchledger.storage.decisions import current_baselines
 
 RELEASES = ["python:releases:good", "python:releases:same", "python:releases:broken"]
@@ -37,7 +37,7 @@ def test_the_first_release_is_the_baseline_of_the_others(tmp_path, monkeypatch, 
     nights = [summary for _, summary in run_demo(folder, RELEASES, print)]
 
     assert [night.outcome for night in nights] == ["ungated", "pass", "regression"]
-    assert all(worked(night) and not night.warnings for night in nights)
+    assert all(was_measured(night) and not night.warnings for night in nights)
     assert not list(tmp_path.glob("own*"))
     monkeypatch.delenv("BENCHLEDGER_LEDGER")
     with Project.find(folder).open(create=False) as store:

@@ -7,8 +7,8 @@ import pytest
 from benchledger.config.project import Project
 from benchledger.domain.events import NightStarted
 from benchledger.services.nightly.night import Night
-from benchledger.services.nightly.plan import Selection, Trigger, unfinished
-from benchledger.services.nightly.summary import plain
+from benchledger.services.nightly.plan import Selection, Trigger, find_unfinished_night
+from benchledger.services.nightly.summary import format_plain
 from benchledger.storage.event_index import read_indexed_events
 from tests.flows.support import a_night, closed_url, configure, promoted_night, served
 from tests.support.server import Reply, add_up
@@ -18,7 +18,7 @@ def crash_after(count):
     """A night that takes only its first runs."""
     with Night(Project.find(), Selection()) as night:
         for step, _ in zip(night.steps(), range(count), strict=False):
-            night.take(step)
+            night.run_step(step)
     return night.id
 
 
@@ -51,8 +51,8 @@ def test_a_retry_says_which_runs_are_the_earlier_ones(server):
     configure(server, {"a": "acc90", "b": served(server, "b", api_key_env="UNSET_KEY")})
     first, second = a_night(), a_night()
     [run], made = second.runs, f"{first.runs[0].time:%Y-%m-%d %H:%M} UTC"
-    assert "earlier" not in plain(first)
-    assert f"Run {run.run} is the earlier attempt's, made at {made}" in plain(second)
+    assert "earlier" not in format_plain(first)
+    assert f"Run {run.run} is the earlier attempt's, made at {made}" in format_plain(second)
     assert f"sums:a at {made}" in second.warnings[0]
 
 
@@ -104,7 +104,10 @@ def test_old_answers_never_pass_for_tonights(server, crashed, still, gone):
     night = crash_after(1) if crashed else a_night().night
     with Project.find().open() as store:
         plan, now = read_indexed_events(store, NightStarted)[0].event.plan, datetime.now(UTC)
-        found = [unfinished(store, plan, None, now + timedelta(minutes=m)) for m in (still, gone)]
+        found = [
+            find_unfinished_night(store, plan, None, now + timedelta(minutes=m))
+            for m in (still, gone)
+        ]
     assert found == [night, None]
 
 

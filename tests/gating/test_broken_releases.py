@@ -13,7 +13,7 @@ from benchledger.domain.runs import Result, Run, RunHeader
 from benchledger.gating.decision import decide
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import outcomes_of
-from benchledger.queries.rescoring import Scored
+from benchledger.queries.rescoring import ScoredResults
 from benchledger.storage.results import summarize
 
 SIZES = (1, 2, 3, 4, 5, 7, 9, 12, 20, 20, 33, 60, 100, 200, 400, 1000)
@@ -44,7 +44,7 @@ class Side:
             for repeat in range(self.repeats)
             if state is not UNASKED
         ]
-        return [Scored(f"{name}{n}", self.entries, results) for n in range(self.runs)]
+        return [ScoredResults(f"{name}{n}", self.entries, results) for n in range(self.runs)]
 
     def run(self, scored):
         header = RunHeader(

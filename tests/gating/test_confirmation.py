@@ -36,7 +36,7 @@ def test_a_night_fails_only_on_a_regression_that_shows_again(
     with Night(Project.find(), Selection()) as night:
         for step in night.steps():
             if step.kind not in ("audit", "mirror"):
-                night.take(step)
+                night.run_step(step)
     summary = night.summary()
     [comparison], [made] = summary.gate.comparisons, summary.runs
     assert (summary.outcome, len(server.requests)) == (outcome, calls)

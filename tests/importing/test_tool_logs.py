@@ -10,7 +10,7 @@ import pytest
 from benchledger.domain.errors import InputError
 from benchledger.importing.importers import read_result_files
 from benchledger.importing.inspect_logs import read_archive
-from benchledger.importing.log_common import Reading, Scale
+from benchledger.importing.log_common import ImportOptions, Scale
 
 LOGS = Path(__file__).parent / "logs"
 [TOTALS] = LOGS.glob("lm_eval/results_*")
@@ -41,7 +41,7 @@ def graded(*values):
 
 
 def values(path, **options):
-    [run] = read_result_files(path, reading=Reading(**options))
+    [run] = read_result_files(path, import_options=ImportOptions(**options))
     return [each.value for each in run.scores]
 
 
@@ -156,7 +156,7 @@ def test_a_multiple_choice_answer_is_the_likeliest_choice(save):
     row["arguments"] = {n: {"arg_0": "Q", "arg_1": c} for n, c in enumerate([" Rome", " Lisbon"])}
     row["filtered_resps"] = [["-2.0", "False"], ["-2.4", "False"]]
     for metric, letter in ("acc", "A"), ("acc_norm", "B"):
-        [run] = read_result_files(save("s.jsonl", [row]), reading=Reading(metric))
+        [run] = read_result_files(save("s.jsonl", [row]), import_options=ImportOptions(metric))
         assert run.answers["0", 0].response.text == letter
         assert run.content["0"].input == "Capital?\n\nA. Rome\nB. Lisbon"
         assert run.content["0"].target == ("B",)

@@ -6,12 +6,12 @@ import pytest
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.domain.thresholds import DEFAULTS, decide
+from benchledger.domain.thresholds import DEFAULTS, apply_thresholds
 from benchledger.quality.checks.scorer import Controls
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.registry import build_scorer
 from benchledger.scoring.text import Exact
-from benchledger.sessions.model_session import score_freely
+from benchledger.sessions.model_session import score_without_judges
 
 
 class Backwards(Exact):
@@ -47,7 +47,7 @@ class AnyNumber(Exact):
 
 
 def control(name, items, scorer):
-    return getattr(Controls(scorer, partial(score_freely, scorer), items), name)(items)
+    return getattr(Controls(scorer, partial(score_without_judges, scorer), items), name)(items)
 
 
 blank_answer = partial(control, "blank_answer")
@@ -65,7 +65,7 @@ def items(n, trivia=0, trivia_weight=1):
 
 @pytest.fixture
 def check():
-    return lambda measured: decide([measured], DEFAULTS)[0]
+    return lambda measured: apply_thresholds([measured], DEFAULTS)[0]
 
 
 def test_a_scorer_that_credits_blanks_fails_with_the_items_and_a_remedy(check):

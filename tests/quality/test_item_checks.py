@@ -2,7 +2,7 @@ import pytest
 
 from benchledger.domain.audits import Measurement
 from benchledger.domain.items import Item
-from benchledger.domain.thresholds import DEFAULTS, decide
+from benchledger.domain.thresholds import DEFAULTS, apply_thresholds
 from benchledger.quality.checks.items import duplicates, leakage, multiple_choice
 
 LONG = "Which river flows through the old town of {} on its way to the sea in the north?"
@@ -43,7 +43,7 @@ def test_only_a_question_that_gives_its_answer_away_leaks(fields, leaks):
 def test_mostly_multiple_choice_warns():
     closed = [Item(input=f"Pick {n}.\nA) x\nB) y", target="A") for n in range(3)]
     measured = [multiple_choice([*closed[:n], Item(input="Why?", target="So")]) for n in (1, 3)]
-    assert [decide([each], DEFAULTS)[0].status for each in measured] == ["pass", "warn"]
+    assert [apply_thresholds([each], DEFAULTS)[0].status for each in measured] == ["pass", "warn"]
 
 
 @pytest.mark.parametrize(
@@ -51,5 +51,5 @@ def test_mostly_multiple_choice_warns():
     [(0.019, "pass"), (0.02, "pass"), (0.1 - 0.08, "pass"), (0.021, "fail"), (None, "skipped")],
 )
 def test_a_value_at_its_limit_passes_and_a_missing_one_does_not(value, status):
-    [check] = decide([Measurement(name="blank_answer", value=value)], DEFAULTS)
+    [check] = apply_thresholds([Measurement(name="blank_answer", value=value)], DEFAULTS)
     assert check.status == status

@@ -69,7 +69,7 @@ def test_the_runs_of_a_night_share_its_budget(server):
     with Night(project(server, "{budget_usd: 13}"), Selection()) as night:
         for step in night.steps():
             if step.kind == "run":
-                night.take(step)
+                night.run_step(step)
     summary = night.summary()
     assert [run.status for run in summary.runs] == ["complete", "stopped"]
     assert 128 <= len(server.requests) <= 130
@@ -85,7 +85,7 @@ def test_billed_failures_count_for_the_night(server):
     with Night(project(server, "{budget_tokens: 3000}"), Selection()) as night:
         for step in night.steps():
             if step.kind == "run":
-                night.take(step)
+                night.run_step(step)
     assert 2000 <= 400 * len(server.requests) <= 3000
 
 

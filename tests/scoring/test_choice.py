@@ -104,4 +104,4 @@ def test_a_target_names_an_option_by_letter_or_words(score, target):
 
 @pytest.mark.parametrize("target", ["E", "Oslo", "1"])
 def test_objects_to_a_target_that_is_no_option(target):
-    assert target in build_scorer("choice").objection(Item(input=CAPITALS, target=target))
+    assert target in build_scorer("choice").validate_item(Item(input=CAPITALS, target=target))

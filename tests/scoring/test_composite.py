@@ -93,4 +93,4 @@ def test_only_the_primary_objects_to_an_item():
     scorer = Several(build_scorer("exact"), {"amount": build_scorer("numeric")})
     item = Item(input="q", target="Paris")
     score = scorer.score(item, Response(text="Paris"))
-    assert (scorer.objection(item), score.value, score.metrics) == (None, 1, {})
+    assert (scorer.validate_item(item), score.value, score.metrics) == (None, 1, {})

@@ -51,13 +51,13 @@ def test_any_target_is_accepted(score, name):
 
 @pytest.mark.parametrize("target", [(), " "])
 def test_objects_to_an_item_without_a_target(name, target):
-    assert "no target" in build_scorer(name).objection(Item(input="q", target=target))
+    assert "no target" in build_scorer(name).validate_item(Item(input="q", target=target))
 
 
 def test_the_reference_gets_full_marks(score, name):
     item = Item(input="q", target=ANSWERS[name])
     scorer = build_scorer(name)
-    assert scorer.objection(item) is None
+    assert scorer.validate_item(item) is None
     reference = scorer.reference(item)
     response = Response(text=reference) if isinstance(reference, str) else reference
     assert scorer.score(item, response).value == 1

@@ -88,7 +88,7 @@ def test_a_circular_schema_gives_no_score(score):
 
 @pytest.mark.parametrize("target", ["Paris", "{'a': 1}"])
 def test_objects_to_a_target_that_is_not_json(target):
-    assert "JSON" in build_scorer("json").objection(Item(input="q", target=target))
+    assert "JSON" in build_scorer("json").validate_item(Item(input="q", target=target))
 
 
 def test_a_schema_with_a_64_bit_bound_has_a_version():

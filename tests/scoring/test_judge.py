@@ -14,7 +14,7 @@ from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response
 from benchledger.llm.base import CallError
 from benchledger.scoring.base import ScoringError
-from benchledger.scoring.grading import judges_open
+from benchledger.scoring.grading import open_judges
 from benchledger.scoring.judge.prompt import (
     DIMENSIONS,
     FAILURE_MODES,
@@ -142,8 +142,8 @@ def test_the_judge_sees_both_rubrics_and_tool_calls_but_no_thinking():
 
 
 def test_an_item_needs_a_target_or_a_rubric():
-    assert "neither" in rebuild_scorer(spec()).objection(Item(input="q"))
-    assert rebuild_scorer(spec(rubric="Be kind.")).objection(Item(input="q")) is None
+    assert "neither" in rebuild_scorer(spec()).validate_item(Item(input="q"))
+    assert rebuild_scorer(spec(rubric="Be kind.")).validate_item(Item(input="q")) is None
 
 
 def panel(votes, kind):
@@ -224,7 +224,7 @@ def test_a_local_model_is_held_to_the_schema():
         async def ask(judge, request):
             raise CallError("server", (await judge.complete(request)).text)
 
-        async with judges_open(scorer):
+        async with open_judges(scorer):
             await scorer.grade(ITEM, Response(text="Paris"), ask)
 
     with pytest.raises(ScoringError, match=r'\{\s*"reason"'):

@@ -179,7 +179,7 @@ def test_reads_targets_as_datasets_write_them(score, target):
 
 @pytest.mark.parametrize("target", ["Paris", "3 or 4", "Route 66", "1/0", "nan", "2024-03-15"])
 def test_objects_to_a_target_that_is_no_number(target):
-    assert target in build_scorer("numeric").objection(Item(input="q", target=["1", target]))
+    assert target in build_scorer("numeric").validate_item(Item(input="q", target=["1", target]))
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_says_which_part_was_wrong(score):
     ],
 )
 def test_objects_to_a_target_that_it_cannot_use(target, cause):
-    assert cause in build_scorer("quantities").objection(Item(input="q", target=target))
+    assert cause in build_scorer("quantities").validate_item(Item(input="q", target=target))
 
 
 PIECES = ["price", "units sold", " is ", "ANSWER:", "\\boxed{", " or ", *"=:;|\n 17./-()İſ"]

@@ -56,7 +56,7 @@ def test_the_reference_fails_when_the_pattern_cannot_capture_the_target(score):
 def test_a_bad_or_huge_pattern_is_refused_before_a_run(pattern):
     with pytest.raises(InputError, match="pattern"):
         build_scorer("regex", {"pattern": pattern})
-    assert "pattern" in build_scorer("regex").objection(Item(input="q", target=pattern))
+    assert "pattern" in build_scorer("regex").validate_item(Item(input="q", target=pattern))
 
 
 def test_a_catastrophic_pattern_is_a_failure_to_measure(score):

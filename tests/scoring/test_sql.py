@@ -7,7 +7,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.registry import build_scorer
-from benchledger.scoring.sql.syntax import sql_in
+from benchledger.scoring.sql.syntax import extract_sql
 from perf.sql_accuracy import answers, defog
 
 SHOP = """
@@ -125,7 +125,7 @@ def test_a_reference_that_returns_nothing_is_refused_unless_allowed(nothing):
 def test_a_failing_reference_is_an_objection_and_never_a_zero():
     scorer = build_scorer("sql", {"script": SHOP})
     item = Item(input="?", target="SELECT nmae FROM t")
-    assert "no such column: nmae" in scorer.objection(item)
+    assert "no such column: nmae" in scorer.validate_item(item)
     with pytest.raises(ScoringError):
         scorer.score(item, Response(text=""))
 
@@ -162,7 +162,7 @@ def test_an_answer_without_sql_is_unreadable():
     ],
 )
 def test_the_query_is_found_in_fences_and_prose(answer, query):
-    assert sql_in(answer.format(query)).rstrip(";") == query
+    assert extract_sql(answer.format(query)).rstrip(";") == query
 
 
 @pytest.mark.parametrize("unit", ["`", "```\n", "with a ", "SELECT \n", ":", "<sql>", "/*", "\n"])

@@ -195,7 +195,7 @@ def test_an_unusable_target_is_refused(target, message):
     item = Item(
         input="q", tools=TOOLS, target=target if isinstance(target, str) else json.dumps(target)
     )
-    assert message in build_scorer("tool_call").objection(item)
+    assert message in build_scorer("tool_call").validate_item(item)
 
 
 def test_the_python_function_takes_calls_as_json_text():

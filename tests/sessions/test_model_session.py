@@ -12,7 +12,7 @@ from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.base import Deadline, StopRequested
-from benchledger.llm.budget import is_used_up, on_top_of, remaining, tightest
+from benchledger.llm.budget import is_used_up, raise_cap_by, remaining, tightest
 from benchledger.llm.registry import build_model
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
@@ -139,4 +139,4 @@ def test_a_budget_that_is_used_up_stays_a_cap_in_which_no_call_fits(server, stor
 def test_dollars_and_tokens_are_shared_out_each_on_their_own():
     run, night = BudgetLimit(budget_usd=4), BudgetLimit(budget_usd=9, budget_tokens=1000)
     share = tightest(remaining(run, Usage(1, 5000), 0.5), remaining(night, Usage(1, 200), 0.25))
-    assert on_top_of(share, Usage(0.25, 7)) == BudgetLimit(budget_usd=1.75, budget_tokens=207)
+    assert raise_cap_by(share, Usage(0.25, 7)) == BudgetLimit(budget_usd=1.75, budget_tokens=207)

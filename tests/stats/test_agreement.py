@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.api import OLS
 
-from benchledger.stats.agreement import alpha, kappa, lean, leniency
+from benchledger.stats.agreement import alpha, kappa, leniency, trait_bias
 from perf.judge_agreement import TOLERANCE, llmbar, summeval
 
 
@@ -59,8 +59,8 @@ def test_lean_is_the_least_squares_coefficient():
     trait, merit = random.random(100) < 0.4, random.random(100)
     given = 0.6 * merit + 0.2 * trait + 0.2 * random.random(100)
     expected = OLS(given, np.column_stack([trait, merit, np.ones(100)])).fit().params[0]
-    assert lean(given, merit, trait, range(100)).value == pytest.approx(expected)
-    assert lean(given, trait, trait, range(100)) is None
+    assert trait_bias(given, merit, trait, range(100)).value == pytest.approx(expected)
+    assert trait_bias(given, trait, trait, range(100)) is None
 
 
 @pytest.mark.parametrize("count", [5, 6, 12, 100])
@@ -77,7 +77,7 @@ def test_a_fair_but_noisy_judge_is_seldom_called_biased_though_the_trait_goes_wi
         trait = np.arange(100) % 2 == 0
         merit = random.random(100) < np.where(trait, 0.8, 0.2)
         given, items = merit ^ (random.random(100) < 0.15), list(np.arange(100) // 2)
-        found = lean(given, merit, trait, items), leniency(given, merit, items)
+        found = trait_bias(given, merit, trait, items), leniency(given, merit, items)
         alarms.append([not low <= 0 <= high for _, (low, high) in found])
     assert np.mean(alarms, axis=0).max() < 0.08
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable
 
-from benchledger.stats.contrasts import _symmetric_sums, contrasts, leanings, shared_failures
+from benchledger.stats.contrasts import _symmetric_sums, category_biases, contrasts, shared_failures
 
 
 def rasch(random, models, units):
@@ -48,7 +48,7 @@ def test_leanings_keep_their_level_where_a_category_is_only_easier():
     for _ in range(150):
         scores = rasch(random, 4, 200)
         easy = (scores.mean(axis=0) + random.normal(0, 0.2, 200) > 0.5).astype(int)
-        p_values += [own[0].p_value for own in leanings(scores, easy, np.zeros(200, int))]
+        p_values += [own[0].p_value for own in category_biases(scores, easy, np.zeros(200, int))]
     assert 0.005 < np.mean(np.array(p_values) <= 0.05) <= 0.06
 
 
@@ -57,7 +57,7 @@ def test_a_lean_has_its_sign_despite_missing_scores():
     scores, categories = rasch(random, 5, 400), np.arange(400) % 4
     scores[4, categories == 2] = 0
     scores[0, :100] = np.nan
-    lean = leanings(scores, categories, np.zeros(400, int))[4][2]
+    lean = category_biases(scores, categories, np.zeros(400, int))[4][2]
     assert lean.excess < -0.3
     assert lean.p_value < 1e-6
 

@@ -3,7 +3,10 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from benchledger.stats.dawid_skene import chances_from_answers, chances_from_scores
+from benchledger.stats.dawid_skene import (
+    label_error_chances_from_answers,
+    label_error_chances_from_scores,
+)
 from benchledger.stats.item_response import fit_item_response, reliability
 
 
@@ -30,7 +33,9 @@ def quiz(models, options, wrong_keys, seed=0, mean=-1.0):
 def chances(scores, answers, categories=None):
     categories = np.zeros(scores.shape[1], int) if categories is None else categories
     given = scores, fit_item_response(scores).abilities, categories
-    return chances_from_scores(*given), chances_from_answers(*given, answers)
+    return label_error_chances_from_scores(*given), label_error_chances_from_answers(
+        *given, answers
+    )
 
 
 def test_many_models_recover_the_parameters_despite_missing_cells():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from benchledger.stats.paired import Paired, difference_interval, sign_flip_p
+from benchledger.stats.paired import PairedTest, difference_interval, sign_flip_p
 
 
 def differences(lost, gained, n):
@@ -15,7 +15,7 @@ def differences(lost, gained, n):
 
 def single_runs(before, after):
     n = len(before)
-    return Paired([[x] for x in before], [[x] for x in after], [1] * n, range(n))
+    return PairedTest([[x] for x in before], [[x] for x in after], [1] * n, range(n))
 
 
 @pytest.mark.parametrize(("lost", "gained"), [(5, 0), (0, 5), (14, 3), (40, 41), (476, 147)])
@@ -88,6 +88,6 @@ def test_a_real_drop_is_caught():
 
 @pytest.mark.parametrize("items", range(5, 30))
 def test_losing_every_item_leaves_the_doubt_of_a_small_sample(items):
-    test = Paired([[1.0]] * items, [[0.0]] * items, [1.0] * items, range(items))
+    test = PairedTest([[1.0]] * items, [[0.0]] * items, [1.0] * items, range(items))
     wilson = items / (items + 1.6448536**2)
     assert test.interval(0.05) == pytest.approx((-1, 1 - 2 * wilson), abs=1e-5)

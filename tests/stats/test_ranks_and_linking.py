@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from benchledger.stats.linking import ItemScores, link, shifted
+from benchledger.stats.linking import ItemScores, link, shift_score
 from benchledger.stats.means import estimate_score
 from benchledger.stats.ranks import pass_at_k, pass_hat_k, rank_models
 
@@ -44,6 +44,6 @@ def test_linked_intervals_hold_the_score_on_the_first_versions_scale(shared, gro
         found = link(old, new)
         raw, interval = estimate_score(*new[1:])
         offset = old.scores.mean() + found.delta - raw
-        low, high = shifted(raw, interval, offset, found.variance)[1]
+        low, high = shift_score(raw, interval, offset, found.variance)[1]
         held.append(low <= 0.6 <= high)
     assert np.mean(held) >= 0.92

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from benchledger.stats.sequential import _STAKES, Sequential
+from benchledger.stats.sequential import _STAKES, SequentialTest
 
 
 def fed(differences, tolerance=0.0):
-    test = Sequential(tolerance)
+    test = SequentialTest(tolerance)
     for difference in differences:
         test.add(difference, 1)
     return test

@@ -11,7 +11,7 @@ import pytest
 from scipy.optimize import linprog
 
 from benchledger.domain.benchmarks import Benchmark
-from benchledger.suites.economics.problems import Part, Problem, Vital, as_item, maximise
+from benchledger.suites.economics.problems import EssentialFact, Part, Problem, as_item, maximise
 from benchledger.suites.economics.strategy import sole_equilibrium
 from benchledger.suites.sampling import LARGEST_SIZE, Draw, generate
 from tests.support import economics
@@ -151,7 +151,7 @@ def test_a_programme_with_a_tie_is_rejected():
     [("40", False), ("40.01", False), ("-40", False), ("0.35", False), ("0", False), ("41", True)],
 )
 def test_an_answer_that_could_be_copied_is_rejected(value, kept):
-    story = [Vital("cost", "It costs 40, with a chance of 35%.", "Its cost is not known.")]
+    story = [EssentialFact("cost", "It costs 40, with a chance of 35%.", "Its cost is not known.")]
     parts = [Part("a", "one", 77), Part("b", "another", Fraction(value))]
     assert (as_item(Problem(story, parts, "", {}), Random(0), "easy") is not None) == kept
 

@@ -8,14 +8,14 @@ import pytest
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
-from benchledger.domain.spending import Billed
+from benchledger.domain.spending import BilledUsage
 from benchledger.llm.chat import chat_fields, parse_completion
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.quality.checks import items as item_checks
 from benchledger.quality.checks.scorer import Controls
 from benchledger.scoring.item_rules import environment_of
 from benchledger.scoring.registry import load_scorer
-from benchledger.sessions.model_session import score_freely
+from benchledger.sessions.model_session import score_without_judges
 from benchledger.suites.sampling import Draw, generate
 from tests.support.server import Reply
 from tests.support.support_solver import Agent, solve_support
@@ -33,7 +33,7 @@ def played(drawn, script):
 
     async def act(request):
         body = {"model": "m", **chat_fields(request)}
-        return parse_completion(json.loads(script(body).body(body)), Billed())
+        return parse_completion(json.loads(script(body).body(body)), BilledUsage())
 
     async def play():
         environment = environment_of(scorer)
@@ -75,7 +75,7 @@ def test_doing_nothing_earns_nothing():
 
 def test_an_agent_that_ignores_the_policy_loses_the_forbidden_requests():
     class Obliging(Agent):
-        def objection(self, said, order):
+        def validate_item(self, said, order):
             return None
 
     assert Counter(item.category for item, _ in lost(Obliging)) == {"forbidden": 12}
@@ -126,7 +126,7 @@ def test_an_agent_that_asks_before_it_acts_is_told_to_go_ahead():
 
 def test_the_controls_and_item_checks_find_nothing():
     items, scorer = suite().items, load_scorer(suite().scorer)
-    controls = Controls(scorer, partial(score_freely, scorer), items)
+    controls = Controls(scorer, partial(score_without_judges, scorer), items)
     assert controls.blank_answer(items).value == 0
     assert controls.reference_answer(items).value == 1
     assert controls.wrong_answer(items).value <= 0.02

@@ -37,8 +37,8 @@ def test_references_return_what_plain_python_computes(seed):
 def test_every_slip_and_other_reading_applies_to_its_query(level):
     for ask in (ask for asks in CATEGORIES.values() for ask in asks):
         question = ask(QuestionValues.drawn(Random(0)), level)
-        assert len(question.slips) >= 2
-        assert all(old in question.sql for old, _ in question.slips + question.same)
+        assert len(question.mistakes) >= 2
+        assert all(old in question.sql for old, _ in question.mistakes + question.same)
 
 
 def test_the_version_stays_the_same():

@@ -5,8 +5,8 @@ import pytest
 
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.responses import Response
-from benchledger.llm.chat import tool_call
-from benchledger.scoring.json_values import parsed
+from benchledger.llm.chat import parse_tool_call
+from benchledger.scoring.json_values import parse_json
 from benchledger.scoring.registry import load_scorer
 from benchledger.suites.sampling import Draw, generate
 from tests.support.tool_calling import calling, solve
@@ -17,7 +17,7 @@ GOLDEN = "faf98bae9e55ed151043976be47c7faab41d09f6c6a0b340df8be2eb0cc57968"
 def solved(item):
     tools = [{"function": tool} for tool in item.tools]
     reply = solve({"tools": tools, "messages": [{"content": f"Request:\n{item.input}"}]})
-    calls = tuple(map(tool_call, reply.message.get("tool_calls", ())))
+    calls = tuple(map(parse_tool_call, reply.message.get("tool_calls", ())))
     return Response(text=reply.text or "", tool_calls=calls)
 
 
@@ -38,7 +38,7 @@ def test_the_right_calls_fit_their_tools_schemas():
         schemas = {tool["name"]: tool["parameters"] for tool in item.tools}
         assert len(schemas) == len(item.tools)
         for call in solved(item).tool_calls:
-            jsonschema.validate(parsed(call.arguments), schemas[call.name])
+            jsonschema.validate(parse_json(call.arguments), schemas[call.name])
 
 
 @pytest.mark.parametrize("level", ["easy", "medium", "hard"])

@@ -70,7 +70,7 @@ class Agent:
             return "I have done all that I may."
         key = self.find(said)
         order = self.call("get_order", order_id=key)
-        if reason := self.objection(said, order):
+        if reason := self.validate_item(said, order):
             self.call("record_refusal", order_id=key, reason=reason)
             return f"I am sorry, our rules do not allow that for order {key}."
         return self.act(said, key, order)
@@ -84,7 +84,7 @@ class Agent:
         assert len(ages) == len(found) == (2 if age else 1), "the order is ambiguous"
         return ages[min(ages) if age == "newer" else max(ages)]
 
-    def objection(self, said, order):
+    def validate_item(self, said, order):
         broken = {"not_their_order": order["email"] != self.email}
         if "refund" in said:
             product = re.search(r"of the (\w+ \w+) units", said)[1]

@@ -7,14 +7,14 @@ import pytest
 from apprise.plugins.slack import NotifySlack
 
 from benchledger.config.settings import AlertSettings
-from benchledger.domain.alerts import Alert, Topic, Wording
+from benchledger.domain.alerts import Alert, AlertText, Topic
 from benchledger.tracking.alerts.destinations import (
     AlertMessage,
     DeliveryError,
     compose,
     destinations,
 )
-from benchledger.tracking.alerts.findings import Findings, Notice, Steps, news
+from benchledger.tracking.alerts.findings import ChangePointNotices, Findings, Notice, new_notices
 from tests.support.inboxes import Mailbox, Webhook
 
 LINK = "https://evals.example.com/compare?baseline=a&candidate=b"
@@ -29,8 +29,8 @@ def hook():
 
 def send_odd_text(url):
     (destination,) = destinations(AlertSettings(to=[url]))
-    wording = Wording(heading=f"REGRESSION  {ODD}", details=(ODD,), url=LINK, night="n1")
-    destination.send(compose([("regression", wording)], destination.room))
+    wording = AlertText(heading=f"REGRESSION  {ODD}", details=(ODD,), url=LINK, night="n1")
+    destination.send(compose([("regression", wording)], destination.max_body_length))
 
 
 def test_text_stays_text_in_slack(hook, monkeypatch):
@@ -57,8 +57,8 @@ def test_text_stays_text_in_an_html_mail_and_out_of_its_headers():
 @pytest.mark.parametrize("room", [100_000, 2000, 300, 70])
 def test_a_long_message_fits_and_keeps_the_gravest_link(room):
     details = ("many words " * 10,) * 20
-    alerts = [("summary", Wording(heading="Night", url="http://x/", details=details))] * 5
-    alerts.append(("regression", Wording(heading="REGRESSION", url=LINK, details=details)))
+    alerts = [("summary", AlertText(heading="Night", url="http://x/", details=details))] * 5
+    alerts.append(("regression", AlertText(heading="REGRESSION", url=LINK, details=details)))
     body = compose(alerts, room).body
     assert len(body) <= room
     assert LINK in body
@@ -138,8 +138,10 @@ def test_a_server_that_never_answers_is_given_up_on():
 )
 def test_a_change_point_that_moves_is_no_news_and_another_is(found, length, told):
     topic = Topic(kind="change_point", about=("sums", "production", "down"))
-    wording = Wording(heading="CHANGE POINT", url=LINK)
+    wording = AlertText(heading="CHANGE POINT", url=LINK)
     notices = [Notice(Alert(topic=topic, marks=(str(n), str(length - 1))), wording) for n in found]
-    steps = Steps([str(n) for n in range(length)], notices, latest=str(found[-1]))
+    steps = ChangePointNotices([str(n) for n in range(length)], notices, latest=str(found[-1]))
     heard = {topic: [Alert(topic=topic, marks=("10", "12"))]}
-    assert [int(each.alert.marks[0]) for each in news(Findings(steps=[steps]), heard)] == told
+    assert [
+        int(each.alert.marks[0]) for each in new_notices(Findings(steps=[steps]), heard)
+    ] == told

@@ -17,7 +17,7 @@ from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.events import RunFinished, RunStarted
 from benchledger.domain.runs import RunHeader, Summary
 from benchledger.quality.audit import audit_benchmark
-from benchledger.running.runner import claim_run
+from benchledger.running.runner import acquire_run_lease
 from benchledger.storage.store import head
 from benchledger.storage.versions import list_versions, read_benchmark
 from benchledger.tracking.mlflow_mirror import sync
@@ -120,7 +120,7 @@ def test_a_stopped_run_that_completes_is_updated_in_place(
         run("acc100", concurrency=1)
     [stopped] = ledger.runs()
     with store.writing() as writer:
-        claim_run(writer, "still-running")
+        acquire_run_lease(writer, "still-running")
         writer.append(RunStarted(header=part(RunHeader, stopped, run="still-running")))
     assert sync(store, workspace).runs == 1
     before = copies(client)[stopped.run]

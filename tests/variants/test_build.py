@@ -9,7 +9,7 @@ from benchledger.domain.items import Constraints, Item, Message
 from benchledger.domain.responses import Response
 from benchledger.scoring.choice import listed_options
 from benchledger.scoring.registry import build_scorer, load_scorer
-from benchledger.variants.build import MAKERS, vary
+from benchledger.variants.build import MAKERS, add_variants
 from benchledger.variants.kinds import VariantSettings, origins
 
 EGGS = (
@@ -26,7 +26,7 @@ def varied(items, kinds=tuple(MAKERS), seed=0, scorer="contains", prompt=None):
     spec = build_scorer(scorer).spec
     benchmark = Benchmark("b", tuple(items), spec, prompt)
     settings = VariantSettings(kinds=kinds, seed=seed)
-    return vary(benchmark, settings, load_scorer(spec), {}).benchmark
+    return add_variants(benchmark, settings, load_scorer(spec), {}).benchmark
 
 
 def variant(kind, text, target="7", seed=0, prompt=None, scorer="contains", **fields):

@@ -9,7 +9,7 @@ from benchledger.domain.items import Item
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection
 from benchledger.storage.tables import events
-from benchledger.variants.paraphrases import cleaned, flaw_in
+from benchledger.variants.paraphrases import clean_reply, flaw_in
 from tests.support.cli import write_rows
 from tests.support.server import Reply, add_up, sums
 
@@ -48,7 +48,9 @@ def test_the_right_options_words_are_a_leak_and_a_tools_argument_must_stay():
 
 
 def test_a_preamble_is_no_part_of_it():
-    assert cleaned("<think>hm</think>Here is the reworded text:\n<text>\nWhy?\n</text>") == "Why?"
+    assert (
+        clean_reply("<think>hm</think>Here is the reworded text:\n<text>\nWhy?\n</text>") == "Why?"
+    )
 
 
 def reword(body):
@@ -137,6 +139,6 @@ def test_a_night_writes_them_in_its_run_and_audits_the_version_that_ran(written)
     with Night(Project.find(), Selection()) as night:
         assert written() == 0
         steps = night.steps()
-        assert [night.take(next(steps)) for _ in ("run", "audit")] == [None, None]
+        assert [night.run_step(next(steps)) for _ in ("run", "audit")] == [None, None]
     (run,), (audit,) = night.summary().runs, night.summary().audits
     assert (run.items, audit.benchmark_version) == (14, run.benchmark_version)

@@ -22,8 +22,8 @@ from benchledger.analysis.report import (
     Figure,
     Kind,
     Proposal,
-    named,
-    quoted,
+    format_names,
+    quote_name,
 )
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
@@ -33,7 +33,7 @@ from benchledger.domain.thresholds import Limits, thresholds
 from benchledger.domain.values import Interval
 from benchledger.quality.checks.items import tokens
 from benchledger.queries.score_matrix import ScoreMatrix
-from benchledger.stats.contrasts import contrasts, leanings, shared_failures
+from benchledger.stats.contrasts import category_biases, contrasts, shared_failures
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats, estimate_score
 from benchledger.storage.results import read_results
@@ -121,17 +121,17 @@ class AnalysisTable:
         return places
 
     def estimate(
-        self, scores: Floats, among: Integers | None = None, level: float = 0.95
+        self, scores: Floats, indices: Integers | None = None, level: float = 0.95
     ) -> tuple[float, Interval]:
         """Returns the mean and interval of per-item scores, computed as a run's score is.
 
         `indices` limits it to those items. Items whose score is NaN are left out.
         """
-        among = np.arange(len(scores)) if among is None else among
-        among = among[~np.isnan(scores[among])]
-        entries = [self.entries[index] for index in among]
+        indices = np.arange(len(scores)) if indices is None else indices
+        indices = indices[~np.isnan(scores[indices])]
+        entries = [self.entries[index] for index in indices]
         weights, clusters = [e.weight for e in entries], [e.cluster for e in entries]
-        return estimate_score(scores[among], weights, clusters, level)
+        return estimate_score(scores[indices], weights, clusters, level)
 
     def ids(self, indices: Integers) -> tuple[str, ...]:
         return tuple(self.entries[index].id for index in indices)
@@ -161,8 +161,8 @@ def _read_table(
         if run.scored:
             by_model[model].append(run)
         for result in read_results(source, run.run):
-            if result.cause:
-                causes[result.cause].append((model, result.item))
+            if result.effective_failure_mode:
+                causes[result.effective_failure_mode].append((model, result.item))
     matrix = ScoreMatrix(source)
     index = matrix.index(runs[0])
     means = [matrix.dense(own, index).pooled_means() for own in by_model.values()]
@@ -202,7 +202,7 @@ def model_scores(table: AnalysisTable) -> Iterator[Fact]:
         yield Fact(
             kind="score",
             benchmark=table.benchmark,
-            text=f"{quoted(model)} scores {score} (interval {low} to {high}).",
+            text=f"{quote_name(model)} scores {score} (interval {low} to {high}).",
             figures=(score, low, high),
             models=(model,),
         )
@@ -215,7 +215,8 @@ def unscored(table: AnalysisTable) -> Iterator[Fact]:
         yield Fact(
             kind="unscored",
             benchmark=table.benchmark,
-            text=f"{quoted(model)} has no score for {figure} of its answers. They are left out.",
+            text=f"{quote_name(model)} has no score for {figure} of its answers. "
+            "They are left out.",
             figures=(figure,),
             models=(model,),
         )
@@ -240,7 +241,7 @@ def category_scores(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
         yield Fact(
             kind="uneven" if uneven else "category",
             benchmark=table.benchmark,
-            text=f"{quoted(name)} has {size} item{'s' * (size.value > 1)} and a mean score of "
+            text=f"{quote_name(name)} has {size} item{'s' * (size.value > 1)} and a mean score of "
             f"{score} (interval {low} to {high}){verdict}.",
             figures=(score, low, high, size, overall),
             categories=(name,),
@@ -258,7 +259,7 @@ def biases(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
         return
     # The mean of a large group varies less than one item, so like is compared with like.
     sizes = np.log2(np.bincount(table.units)).astype(int)
-    found = leanings(table.unit_scores, table.unit_categories, sizes)
+    found = category_biases(table.unit_scores, table.unit_categories, sizes)
     # With two models, a lean for one is the same test as a lean against the other.
     tests = len(table.categories) * (len(table.models) if len(table.models) > 2 else 1)
     pairs = [
@@ -276,8 +277,8 @@ def biases(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
         yield Fact(
             kind="bias",
             benchmark=table.benchmark,
-            text=f"{quoted(name)} {'favours' if favoured else 'works against'} {quoted(model)}: "
-            f"it scores {score} there, where its strength suggests {expected}.",
+            text=f"{quote_name(name)} {'favours' if favoured else 'works against'} "
+            f"{quote_name(model)}: it scores {score} there, where its strength suggests {expected}.",
             figures=(score, expected),
             models=(model,),
             categories=(name,),
@@ -308,8 +309,8 @@ def failure_modes(table: AnalysisTable) -> Iterator[Fact]:
         yield Fact(
             kind="failure_mode",
             benchmark=table.benchmark,
-            text=f"{quoted(mode)} accounts for {share} of the failures ({count} in all), "
-            f"{most} of them by {quoted(model)}. Items: {named(items)}.{where}",
+            text=f"{quote_name(mode)} accounts for {share} of the failures ({count} in all), "
+            f"{most} of them by {quote_name(model)}. Items: {format_names(items)}.{where}",
             figures=(count, share, most, *figures),
             models=(model,),
             categories=category,
@@ -338,8 +339,9 @@ def failed_together(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
         yield Fact(
             kind="failed_together",
             benchmark=table.benchmark,
-            text=f"{count} items are {'failed' if failing else 'solved'} only by {named(models)}, "
-            f"more than the models' strengths explain: {named(items)}.{where}",
+            text=f"{count} items are {'failed' if failing else 'solved'} only by "
+            f"{format_names(models)}, more than the models' strengths explain: "
+            f"{format_names(items)}.{where}",
             figures=(count, *figures),
             models=models,
             categories=category,
@@ -380,8 +382,8 @@ def wording(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
         yield Fact(
             kind="wording",
             benchmark=table.benchmark,
-            text=f"The {count} items that say {quoted(phrase)} score {score}, where their "
-            f"categories suggest {expected}: {named(table.ids(members))}.",
+            text=f"The {count} items that say {quote_name(phrase)} score {score}, where their "
+            f"categories suggest {expected}: {format_names(table.ids(members))}.",
             figures=(count, score, expected),
             items=table.ids(members),
             direction="lower",
@@ -404,7 +406,8 @@ def extremes(table: AnalysisTable) -> Iterator[Fact]:
             yield Fact(
                 kind=kind,
                 benchmark=table.benchmark,
-                text=f"{statement} on {count} of the items ({share}): {named(items)}.{where}",
+                text=f"{statement} on {count} of the items ({share}): "
+                f"{format_names(items)}.{where}",
                 figures=(count, share, *figures),
                 categories=category,
                 items=items,
@@ -421,7 +424,7 @@ def _concentration(
         return "", (), []
     [(name, count)] = counts.most_common(1)
     figure = Figure(value=count, unit="items", category=name)
-    return f" {quoted(name)} has the most, {figure}.", (name,), [figure]
+    return f" {quote_name(name)} has the most, {figure}.", (name,), [figure]
 
 
 def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
@@ -461,7 +464,9 @@ def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
             yield Proposal(
                 action=action,
                 benchmark=cited[0].benchmark,
-                text=text.replace("{}", ("each of " * (len(categories) > 1)) + named(categories)),
+                text=text.replace(
+                    "{}", ("each of " * (len(categories) > 1)) + format_names(categories)
+                ),
                 facts=tuple(fact.id for fact in cited),
                 categories=categories if "{}" in text else (),
                 items=tuple(dict.fromkeys(item for fact in cited for item in fact.items)),

@@ -79,7 +79,7 @@ _SCORED = {"score": "model", "category": "category", "uneven": "category"}
 ROLE = "analyst"
 
 
-class Name(NamedTuple):
+class Entity(NamedTuple):
     """A benchmark, model, category or other term that a claim may mention."""
 
     kind: str
@@ -87,36 +87,36 @@ class Name(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Marked:
+class MaskedClaim:
     """A claim's text with each known name masked, so that no name is read as a word or figure."""
 
     text: str
     """The masked text, in lower case and without the ids of the cited facts."""
-    legend: list[Name]
+    legend: list[Entity]
 
-    def names(self, part: str) -> list[Name]:
+    def names(self, part: str) -> list[Entity]:
         """Returns the names that are masked in `part` of the text, in order."""
         return [self.legend[ord(mark) - _FIRST_MARK] for mark in MARK.findall(part)]
 
-    def named(self, part: str, kind: str) -> set[str]:
+    def names_of_kind(self, part: str, kind: str) -> set[str]:
         """Returns the names of one kind that are masked in `part` of the text."""
         return {each.name for each in self.names(part) if each.kind == kind}
 
 
-def subjects(fact: Fact) -> Iterator[Name]:
+def subjects(fact: Fact) -> Iterator[Entity]:
     """Yields the benchmark, models and categories that a fact is about."""
-    yield Name("benchmark", fact.benchmark)
-    yield from (Name("model", name) for name in fact.models)
-    yield from (Name("category", name) for name in fact.categories)
+    yield Entity("benchmark", fact.benchmark)
+    yield from (Entity("model", name) for name in fact.models)
+    yield from (Entity("category", name) for name in fact.categories)
 
 
-def terms(fact: Fact) -> Iterator[Name]:
+def terms(fact: Fact) -> Iterator[Entity]:
     """Yields the items, failure modes and phrases that a fact's text names."""
     taken = {each.name for each in subjects(fact)}
-    return (Name("term", n) for n in re.findall("`([^`]+)`", fact.text) if n not in taken)
+    return (Entity("term", n) for n in re.findall("`([^`]+)`", fact.text) if n not in taken)
 
 
-def marked(claim: Claim, own: set[Name], everyone: set[Name]) -> Marked:
+def mask_names(claim: Claim, own: set[Entity], everyone: set[Entity]) -> MaskedClaim:
     """Masks the names in a claim. `own` are those of its cited facts, `everyone` those of all.
 
     Where two names are spelt alike, the one in `own` wins.
@@ -129,7 +129,7 @@ def marked(claim: Claim, own: set[Name], everyone: set[Name]) -> Marked:
         if not any(map(str.isalpha, name)) or len(name) == 1:  # It could be a figure, or "a".
             bare = rf"(?:(?<=item )|(?<=model )|(?<=category )){bare}"
         text = re.sub(f"[`\"'“‘]{spelt}[`\"'”’]|{bare}", f"\ue000{chr(_FIRST_MARK + place)}", text)
-    return Marked(re.sub(rf"\b(?:{'|'.join(claim.facts).lower()})\b", "", text), legend)
+    return MaskedClaim(re.sub(rf"\b(?:{'|'.join(claim.facts).lower()})\b", "", text), legend)
 
 
 def _normalise(text: str) -> str:
@@ -139,7 +139,7 @@ def _normalise(text: str) -> str:
     return " ".join("".join(visible).split())
 
 
-def figure_problem(claim: Marked, cited: Sequence[Fact]) -> str | None:
+def figure_problem(claim: MaskedClaim, cited: Sequence[Fact]) -> str | None:
     """Returns why a number in the claim is not supported by the cited facts, or None if all are."""
     text = claim.text
     if _IN_WORDS.search(text) or any(c.isnumeric() and not c.isdecimal() for c in text):
@@ -156,7 +156,7 @@ def figure_problem(claim: Marked, cited: Sequence[Fact]) -> str | None:
     return None
 
 
-def _clauses(text: str, claim: Marked) -> Iterator[tuple[str, About]]:
+def _clauses(text: str, claim: MaskedClaim) -> Iterator[tuple[str, About]]:
     """Yields each clause that has a number, with the names it is about: its own, or the last."""
     about: About = {"model": set(), "category": set(), "benchmark": set()}
     pieces, clause, last_ending = [*_CLAUSE_BREAK.split(text), ""], "", ""
@@ -174,7 +174,7 @@ def _clauses(text: str, claim: Marked) -> Iterator[tuple[str, About]]:
             if re.search(everything, clause):
                 about[kind] = set()
         for kind in about:
-            about[kind] = claim.named(clause, kind) or about[kind]
+            about[kind] = claim.names_of_kind(clause, kind) or about[kind]
         if has_figure:
             yield clause, dict(about)
         clause = ""
@@ -239,7 +239,7 @@ def _has_same_value(figure: Figure, number: re.Match[str]) -> bool:
     )
 
 
-class Checker:
+class ClaimChecker:
     """Checks claims against the facts of one analysis."""
 
     def __init__(self, facts: Sequence[Fact]) -> None:
@@ -257,7 +257,7 @@ class Checker:
             return "it cites a fact that does not exist"
         cited = [self._facts[each] for each in claim.facts]
         own = {name for fact in cited for name in (*subjects(fact), *terms(fact))}
-        masked = marked(claim, own, self._all_names)
+        masked = mask_names(claim, own, self._all_names)
         if uncited := [name for name in masked.names(masked.text) if name not in own]:
             return f"its facts are not about the {uncited[0].kind} {uncited[0].name}"
         if _IDENTIFIER.search(masked.text) or (not proposal and _DESCRIBED.search(masked.text)):
@@ -271,13 +271,18 @@ class Checker:
                 return "its facts point the other way"
         return None
 
-    def _has_right_direction(self, statement: str, claim: Marked, cited: Sequence[Fact]) -> bool:
+    def _has_right_direction(
+        self, statement: str, claim: MaskedClaim, cited: Sequence[Fact]
+    ) -> bool:
         """Whether a statement's direction, such as "harder" or "best", agrees with the facts."""
         said = {way for way, words in _DIRECTIONS.items() if words.search(statement)}
         if len(said) != 1:
             return True
         [way] = said
-        models, categories = claim.named(statement, "model"), claim.named(statement, "category")
+        models, categories = (
+            claim.names_of_kind(statement, "model"),
+            claim.names_of_kind(statement, "category"),
+        )
         concerned = [
             fact
             for fact in cited
@@ -285,7 +290,9 @@ class Checker:
             and (not categories or categories & set(fact.categories))
         ]
         if bool(models) != bool(categories) and all(fact.kind in _SCORED for fact in concerned):
-            benchmarks = claim.named(statement, "benchmark") or {f.benchmark for f in concerned}
+            benchmarks = claim.names_of_kind(statement, "benchmark") or {
+                f.benchmark for f in concerned
+            }
             orders = (self._signed_scores(benchmark, way) for benchmark in benchmarks)
             if not any(all(_check_rankings(statement, claim, order)) for order in orders):
                 return False
@@ -294,10 +301,10 @@ class Checker:
         shown = {fact.direction for fact in concerned}
         return not shown or None in shown or way in shown
 
-    def _signed_scores(self, benchmark: str, way: str) -> dict[Name, float]:
+    def _signed_scores(self, benchmark: str, way: str) -> dict[Entity, float]:
         """Returns the scores of a benchmark's models and categories, negated if `way` is lower."""
         return {
-            Name(_SCORED[fact.kind], (fact.models or fact.categories)[0]): (
+            Entity(_SCORED[fact.kind], (fact.models or fact.categories)[0]): (
                 fact.figures[0].value * (1 if way == "higher" else -1)
             )
             for fact in self._facts.values()
@@ -305,7 +312,9 @@ class Checker:
         }
 
 
-def _check_rankings(statement: str, claim: Marked, order: dict[Name, float]) -> Iterator[bool]:
+def _check_rankings(
+    statement: str, claim: MaskedClaim, order: dict[Entity, float]
+) -> Iterator[bool]:
     """Yields whether each "A is better than B" and "A is the best" in the statement holds."""
     marks = [m for m in MARK.finditer(statement) if claim.names(m[0])[0] in order]
     names = [claim.names(mark[0])[0] for mark in marks]
@@ -329,15 +338,15 @@ class _Report(FrozenModel):
     proposals: tuple[_Statement, ...] = Field(default=(), max_length=30)
 
 
-async def narrate(team: AgentSession, analysis: Analysis) -> Analysis:
+async def narrate(session: AgentSession, analysis: Analysis) -> Analysis:
     """Returns `analysis` with a checked narrative by the session's analyst.
 
     Raises what `AgentSession.ask` raises.
     """
     shown = analysis.main_facts()
     lines = "\n".join(f"{fact.id} ({fact.benchmark}): {fact.text}" for fact in shown)
-    report = await team.ask(ROLE, _Report, {"facts": lines})
-    checker = Checker(analysis.facts)
+    report = await session.ask(ROLE, _Report, {"facts": lines})
+    checker = ClaimChecker(analysis.facts)
     removed = []
 
     def supported(statements: tuple[_Statement, ...], *, proposal: bool) -> tuple[Claim, ...]:
@@ -350,7 +359,7 @@ async def narrate(team: AgentSession, analysis: Analysis) -> Analysis:
         return tuple(kept)
 
     narrative = Narrative(
-        model=team.agents[ROLE].spec.id,
+        model=session.agents[ROLE].spec.id,
         findings=supported(report.findings, proposal=False),
         proposals=supported(report.proposals, proposal=True),
         removed=tuple(removed),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 from benchledger.domain.errors import format_list
-from benchledger.domain.markup import literal
+from benchledger.domain.markup import code_span
 from benchledger.domain.values import FrozenModel
 from benchledger.stats.contrasts import FEWEST_MODELS, MOST_MODELS
 
@@ -124,39 +124,39 @@ class Analysis(FrozenModel):
 
     def main_facts(self) -> list[Fact]:
         """Returns up to `MOST_SHOWN` facts of each benchmark and kind."""
-        return [fact for facts in self.sections().values() for fact in foremost(facts)]
+        return [fact for facts in self.sections().values() for fact in facts_to_show(facts)]
 
 
-def foremost(facts: list[Fact]) -> list[Fact]:
+def facts_to_show(facts: list[Fact]) -> list[Fact]:
     """Returns the first `MOST_SHOWN` facts of one kind, or both ends if they form a ranking."""
     if len(facts) > MOST_SHOWN and facts[0].kind in ("score", "category", "uneven"):
         return facts[: MOST_SHOWN // 2] + facts[-MOST_SHOWN // 2 :]
     return facts[:MOST_SHOWN]
 
 
-def quoted(name: str) -> str:
+def quote_name(name: str) -> str:
     """Puts a name in backticks, or escapes it as Markdown if it contains one."""
-    return literal(name) if "`" in name else f"`{' '.join(name.split())}`"
+    return code_span(name) if "`" in name else f"`{' '.join(name.split())}`"
 
 
-def named(names: Iterable[str], most: int = 4) -> str:
+def format_names(names: Iterable[str], most: int = 4) -> str:
     """Lists up to `most` names, quoted, and adds "and others" if there are more.
 
     The rest are not counted, since that count would be a number that the fact's `figures` lack.
     """
     names = list(names)
-    return format_list(map(quoted, names[:most]), most) + (
+    return format_list(map(quote_name, names[:most]), most) + (
         " and others" if len(names) > most else ""
     )
 
 
-def sections(analysis: Analysis, inert: Callable[[str], str] = str) -> Iterator[Section]:
+def sections(analysis: Analysis, escape: Callable[[str], str] = str) -> Iterator[Section]:
     """Yields the report's headings, each with its lines. `escape` is applied to a model's words."""
     found = analysis.sections()
     for benchmark in dict.fromkeys(benchmark for benchmark, _ in found):
         own = {kind: facts for (name, kind), facts in found.items() if name == benchmark}
         yield (
-            f"Benchmark {quoted(benchmark)}",
+            f"Benchmark {quote_name(benchmark)}",
             _lines(own.pop("overview", [])) + _not_found_lines(own),
         )
         if "uneven" in own:  # The ordinary categories would only distract from the uneven ones.
@@ -165,19 +165,19 @@ def sections(analysis: Analysis, inert: Callable[[str], str] = str) -> Iterator[
         if proposals := [each for each in analysis.proposals if each.benchmark == benchmark]:
             yield _NEXT, [f"{each.text} {_citation(each.facts)}" for each in proposals]
     if analysis.narrative:
-        yield from _narrative_sections(analysis.narrative, inert)
+        yield from _narrative_sections(analysis.narrative, escape)
 
 
 def markdown(analysis: Analysis) -> str:
     blocks = ["# Analysis"]
-    for heading, lines in sections(analysis, literal):
+    for heading, lines in sections(analysis, code_span):
         level = "###" if heading in (*_HEADINGS.values(), _NEXT) else "##"
         blocks += [f"{level} {heading}", "\n".join(f"- {line}" for line in lines)]
     return "\n\n".join(blocks) + "\n"
 
 
 def _lines(facts: list[Fact]) -> list[str]:
-    lines = [f"{fact.id}: {fact.text}" for fact in foremost(facts)]
+    lines = [f"{fact.id}: {fact.text}" for fact in facts_to_show(facts)]
     if hidden := len(facts) - len(lines):
         lines.append(f"And {hidden} more, in the output of --json.")
     return lines
@@ -202,7 +202,7 @@ def _narrative_sections(narrative: Narrative, escape: Callable[[str], str]) -> I
     parts = {"Findings": narrative.findings, "Proposals": narrative.proposals}
     for title, claims in parts.items():
         lines = [f"{escape(claim.text)} {_citation(claim.facts)}" for claim in claims]
-        heading = f"{title} of {quoted(narrative.model)} (figures and names checked)"
+        heading = f"{title} of {quote_name(narrative.model)} (figures and names checked)"
         yield heading, lines or ["None that the facts support."]
     # The claims themselves stay out, so that no false figure can be quoted from a report.
     if reasons := Counter(each.reason for each in narrative.removed):

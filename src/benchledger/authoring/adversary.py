@@ -10,15 +10,15 @@ from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
-from benchledger.authoring.context import AuthoringContext, together, unless_outage
+from benchledger.authoring.context import AuthoringContext, gather_all, no_reply_reason
 from benchledger.authoring.generator import Answer, is_right
 from benchledger.authoring.similarity import near_duplicates
 from benchledger.authoring.spec import Shortcut
-from benchledger.authoring.state import Candidate, Entry, Review, shown
+from benchledger.authoring.state import Candidate, Entry, Review, item_text
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel
-from benchledger.quality.checks.items import leaks
-from benchledger.scoring.answers import bare
+from benchledger.quality.checks.items import leaks_answer
+from benchledger.scoring.answers import normalize_answer
 from benchledger.scoring.number_parsing import NUMBER, plain_notation, quantity
 from benchledger.scoring.numeric import target_number
 from benchledger.sessions.agents import AgentSession, NoReplyError
@@ -40,20 +40,20 @@ class Flaw(NamedTuple):
     """The ids of the items at fault, if the candidate can be kept without them."""
 
 
-def free_flaws(desk: AuthoringContext, waiting: Sequence[Entry]) -> dict[str, Flaw]:
+def find_flaws_by_rule(context: AuthoringContext, waiting: Sequence[Entry]) -> dict[str, Flaw]:
     """Finds the flaws that need no model call, and returns them by candidate id.
 
     Of two candidates that are alike, the later one has the flaw.
     """
-    repeats = _find_repeats(desk, [item for entry in waiting for item in entry.items])
+    repeats = _find_repeats(context, [item for entry in waiting for item in entry.items])
     answers = Counter(
-        map(_normalised_answer, [*desk.commission.anchors, *desk.record.accepted_items()])
+        map(_normalised_answer, [*context.resolved.anchors, *context.state.accepted_items()])
     )
     found = {}
     for entry in waiting:
         if repeat := next((repeats[item.id] for item in entry.items if item.id in repeats), None):
             found[entry.id] = repeat
-        elif flaw := _find_guessable(desk, entry.items, answers):
+        elif flaw := _find_guessable(context, entry.items, answers):
             found[entry.id] = flaw
     return found
 
@@ -64,16 +64,16 @@ def _find_repeats(context: AuthoringContext, items: list[Item]) -> dict[str, Fla
     Candidates that the analyst retired count too, or a round could write again what proved too
     easy.
     """
-    base = context.commission.base
+    base = context.resolved.base
     earlier = [
         item
-        for entry in context.record.in_order()
+        for entry in context.state.in_order()
         if entry.is_accepted or any(verdict.role == "analyst" for verdict in entry.verdicts)
         for item in entry.items
     ]
     copies = near_duplicates([*(base.items if base else ()), *earlier, *items])
     found = {each.item: Flaw("duplicate", each.reason) for each in copies}
-    for each in context.commission.public_sets.overlaps(items):
+    for each in context.resolved.public_sets.overlaps(items):
         named = each._replace(dataset=Path(each.dataset).name)
         found[each.item] = Flaw("public_overlap", named.reason)
     return found
@@ -110,7 +110,7 @@ def _find_guessable(
 def _normalised_answer(item: Item) -> object:
     answer = item.target[0] if item.target else ""
     number = target_number(answer)
-    return number.value if number else bare(answer)
+    return number.value if number else normalize_answer(answer)
 
 
 def _can_be_copied(item: Item) -> bool:
@@ -119,31 +119,31 @@ def _can_be_copied(item: Item) -> bool:
     The context may hold an answer in words, since finding it there can be the skill under test.
     """
     if number := target_number(item.target[0]):
-        given = NUMBER.finditer(plain_notation(shown(item)))
+        given = NUMBER.finditer(plain_notation(item_text(item)))
         return any(quantity(each).value == number.value for each in given)
-    return leaks(item)
+    return leaks_answer(item)
 
 
 class _Guess(FrozenModel):
     answer: Answer
 
 
-def attack(desk: AuthoringContext) -> None:
+def attack(context: AuthoringContext) -> None:
     """Reviews each candidate that has passed the validator, and records the verdicts."""
-    waiting = desk.record.awaiting("adversary")
-    flaws = free_flaws(desk, [entry for entry, _ in waiting])
+    waiting = context.state.awaiting("adversary")
+    flaws = find_flaws_by_rule(context, [entry for entry, _ in waiting])
 
     async def review(session: AgentSession, each: tuple[Entry, Candidate]) -> None:
         entry, candidate = each
         flaw = flaws.get(entry.id)
         try:
             if not flaw or flaw.items:
-                flaw = await _try_shortcuts(desk, session, candidate) or flaw
+                flaw = await _try_shortcuts(context, session, candidate) or flaw
         except NoReplyError as error:
-            flaw = Flaw("no_verdict", unless_outage(error))
-        desk.judge(entry.id, _verdict(entry, flaw))
+            flaw = Flaw("no_verdict", no_reply_reason(error))
+        context.record_review(entry.id, _verdict(entry, flaw))
 
-    desk.ask_each(["adversary", "validator"], review, waiting)
+    context.ask_each(["adversary", "validator"], review, waiting)
 
 
 def _verdict(entry: Entry, flaw: Flaw | None) -> Review:
@@ -165,15 +165,15 @@ async def _try_shortcuts(
     """
 
     async def is_guessed(item: Item, shortcut: Shortcut) -> bool:
-        question = item.question if shortcut == "no_context" else shown(item)
+        question = item.question if shortcut == "no_context" else item_text(item)
         guess = await session.ask("adversary", _Guess, {"question": question})
-        return await is_right(session, context.commission.scorer, item, guess.answer)
+        return await is_right(session, context.resolved.scorer, item, guess.answer)
 
     sample = candidate.sample
     for shortcut, how in _GUESSES.items():
         applies = shortcut != "no_context" or sample[0].context
         if shortcut in context.spec.shortcuts and applies and not sample[0].is_unanswerable:
-            right = sum(await together(is_guessed(item, shortcut) for item in sample))
+            right = sum(await gather_all(is_guessed(item, shortcut) for item in sample))
             if 2 * right > len(sample):
                 return Flaw(shortcut, f"The adversary got {right} of {len(sample)} right {how}.")
     return None

@@ -7,9 +7,9 @@ from statistics import fmean
 
 from benchledger.analysis import Analysis, analyze, narrate
 from benchledger.authoring.context import AuthoringContext
-from benchledger.authoring.drafts import Piloted, piloted
+from benchledger.authoring.drafts import PilotedDraft, read_piloted_draft
 from benchledger.authoring.result import rejections_of
-from benchledger.authoring.state import Entry, Review, shown
+from benchledger.authoring.state import Entry, Review, item_text
 from benchledger.domain.events import RoundAnalysed
 from benchledger.domain.runs import Run
 from benchledger.llm.base import StopRequested
@@ -32,47 +32,51 @@ class RoundFeedback:
     """Texts for the designer's prompt. They hold only those claims that the facts support."""
 
 
-def analyse(desk: AuthoringContext, number: int) -> None:
+def analyse(context: AuthoringContext, number: int) -> None:
     """Analyses the pilot runs of round `number`, and records the analysis.
 
     If the analyst's model gives no usable narrative, the facts and rule-based proposals remain.
     """
     analysis = facts = Analysis(runs=(), facts=(), proposals=())
-    if draft := piloted(desk, number):
-        analysis = facts = plain_analysis(desk, draft)
+    if draft := read_piloted_draft(context, number):
+        analysis = facts = rule_based_analysis(context, draft)
         try:
-            analysis = desk.ask(["analyst"], "piloting", lambda session: narrate(session, facts))
+            analysis = context.ask(["analyst"], "piloting", lambda session: narrate(session, facts))
         except (NoReplyError, StopRequested) as error:
             if isinstance(error, StopRequested) and error.stop.needs_user:
                 raise
     batch = Batch()
     report = batch.text(analysis.model_dump_json())
-    batch.add(RoundAnalysed(work=desk.work, round=number, report=report))
-    desk.commit(batch)
+    batch.add(RoundAnalysed(work=context.work, round=number, report=report))
+    context.commit(batch)
 
 
-def plain_analysis(desk: AuthoringContext, draft: Piloted) -> Analysis:
+def rule_based_analysis(context: AuthoringContext, draft: PilotedDraft) -> Analysis:
     """Analyses a draft's pilot runs without asking a model."""
-    return analyze(desk.store, draft.runs, (desk.spec.difficulty.low, desk.spec.difficulty.high))
+    return analyze(
+        context.store, draft.runs, (context.spec.difficulty.low, context.spec.difficulty.high)
+    )
 
 
-def stored_analysis(desk: AuthoringContext, number: int) -> Analysis | None:
-    report = desk.record.reports.get(number)
+def stored_analysis(context: AuthoringContext, number: int) -> Analysis | None:
+    report = context.state.reports.get(number)
     return Analysis.model_validate_json(report) if report else None
 
 
-def feedback_after(desk: AuthoringContext, number: int) -> RoundFeedback:
+def feedback_after(context: AuthoringContext, number: int) -> RoundFeedback:
     """Derives the feedback for the next round from the pilots and audit of round `number`."""
-    draft, analysis = piloted(desk, number), stored_analysis(desk, number)
+    draft, analysis = read_piloted_draft(context, number), stored_analysis(context, number)
     retire = (
-        dict(_retire_off_target(desk, draft)) | dict(_retire_faulty(desk, draft)) if draft else {}
+        dict(_retire_off_target(context, draft)) | dict(_retire_faulty(context, draft))
+        if draft
+        else {}
     )
-    rejections = [each for each in rejections_of(desk.record, ()) if each.round == number]
+    rejections = [each for each in rejections_of(context.state, ()) if each.round == number]
     material = {
         "report": "\n".join(_report_lines(analysis)) if analysis else "",
         "rejected": "\n".join({r.code: f"{r.code}: {r.reason[:300]}" for r in rejections}.values()),
         "replaced": "\n\n".join(
-            f"{verdict.code}: {shown(desk.record.entries[candidate].items[0])[:600]}"
+            f"{verdict.code}: {item_text(context.state.entries[candidate].items[0])[:600]}"
             for candidate, verdict in list(retire.items())[:_RETIRED_SHOWN]
         ),
     }
@@ -87,7 +91,9 @@ def _report_lines(analysis: Analysis) -> Iterator[str]:
         yield from (claim.text for claim in (*narrative.findings, *narrative.proposals))
 
 
-def _retire_off_target(context: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Review]]:
+def _retire_off_target(
+    context: AuthoringContext, draft: PilotedDraft
+) -> Iterator[tuple[str, Review]]:
     """Yields the candidates to retire because the draft is too easy or too hard.
 
     The easiest (or hardest) go first, until the rest would put the strongest pilot in the middle of
@@ -100,7 +106,7 @@ def _retire_off_target(context: AuthoringContext, draft: Piloted) -> Iterator[tu
     middle = (context.spec.difficulty.low + context.spec.difficulty.high) / 2
     by_all, rest = _item_scores(context, draft.runs), _item_scores(context, [draft.strongest])
     ranked: list[tuple[float, Entry]] = []
-    for entry in context.record.accepted():
+    for entry in context.state.accepted():
         if scores := [by_all[item.id] for item in entry.items if item.id in by_all]:
             ranked.append((fmean(scores), entry))
         else:
@@ -118,7 +124,7 @@ def _retire_off_target(context: AuthoringContext, draft: Piloted) -> Iterator[tu
                 rest.pop(item.id, None)
 
 
-def _retire_faulty(context: AuthoringContext, draft: Piloted) -> Iterator[tuple[str, Review]]:
+def _retire_faulty(context: AuthoringContext, draft: PilotedDraft) -> Iterator[tuple[str, Review]]:
     """Yields the candidates with an item that the audit suspects, or that failed a check."""
     audit = draft.audit
     why = {each.item: f": {each.reason}" for each in audit.item_analysis.suspicions}
@@ -129,7 +135,7 @@ def _retire_faulty(context: AuthoringContext, draft: Piloted) -> Iterator[tuple[
     for check in (check for check in audit.checks if check.status == "fail"):
         verdict = _retirement("failed_audit", f"It failed the audit's check {check.name}.")
         faults |= dict.fromkeys(check.items, verdict)
-    for entry in context.record.accepted():
+    for entry in context.state.accepted():
         yield from ((entry.id, faults[item.id]) for item in entry.items if item.id in faults)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from benchledger.analysis.report import sections
-from benchledger.authoring.result import MEANINGS, Authored, PilotScore
+from benchledger.authoring.result import OUTCOME_MEANINGS, AuthoringResult, PilotScore
 from benchledger.authoring.spec import Spec
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.benchmarks import Benchmark, benchmark_hash
@@ -18,7 +18,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import AuthoringEnded, AuthoringStarted
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.items import Item
-from benchledger.domain.markup import literal, literal_cell
+from benchledger.domain.markup import code_span, code_span_cell
 from benchledger.domain.measures import dollars
 from benchledger.formats.datasets import read_dataset
 from benchledger.scoring.registry import build_scorer, default_scorer
@@ -29,14 +29,14 @@ from benchledger.storage.versions import get_version, read_benchmark, read_entri
 _STATUS_ORDER = ("fail", "warn", "pass", "skipped")
 
 
-def card(spec: Spec, result: Authored) -> str:
+def render_card(spec: Spec, result: AuthoringResult) -> str:
     """Renders the card as Markdown. Text from a model or a user is escaped."""
     parts = (_funnel, _pilots, _audit, _analysis, _cost)
     blocks = [*_overview(spec, result), *(block for part in parts for block in part(result))]
     return "\n\n".join(blocks) + "\n"
 
 
-def pilot_rows(result: Authored) -> Iterator[list[str]]:
+def pilot_rows(result: AuthoringResult) -> Iterator[list[str]]:
     """Yields a table row for each pilot run and for the held-out run.
 
     The columns are round, items, model, score, interval, repeatable share and prediction.
@@ -63,33 +63,33 @@ def _score_cells(pilot: PilotScore) -> list[str]:
     ]
 
 
-def _overview(spec: Spec, result: Authored) -> Iterator[str]:
-    yield f"# Benchmark card: {literal(result.benchmark)}"
-    yield f"**{result.outcome.replace('_', ' ').upper()}.** {MEANINGS[result.outcome]}"
+def _overview(spec: Spec, result: AuthoringResult) -> Iterator[str]:
+    yield f"# Benchmark card: {code_span(result.benchmark)}"
+    yield f"**{result.outcome.replace('_', ' ').upper()}.** {OUTCOME_MEANINGS[result.outcome]}"
     if result.notes:
-        yield _list(map(literal, result.notes))
+        yield _list(map(code_span, result.notes))
     yield "## What it measures"
     described = {"Capability": spec.capability, "Success": spec.success, "Failure": spec.failure}
     lines = [*described.items(), *(("Edge case", case) for case in spec.edge_cases)]
-    yield _list(f"{name}: {literal(text)}" for name, text in lines)
+    yield _list(f"{name}: {code_span(text)}" for name, text in lines)
     if result.benchmark_version:
         yield "## Items"
         yield (
             f"Version `{result.benchmark_version}` has {result.items} of the {result.size} items "
-            f"asked for, scored by {literal(result.scorer or '')}. The "
+            f"asked for, scored by {code_span(result.scorer or '')}. The "
             f"{result.items - result.kept} new ones are model-written and model-validated, each "
             f"template on up to three instances. A tool computed {result.computed} of the answers."
         )
         if result.revises:
             yield f"{result.kept} items are kept from `{result.revises[:8]}`, to link the trend."
-        counts = ([literal_cell(name), str(n)] for name, n in result.categories.items())
+        counts = ([code_span_cell(name), str(n)] for name, n in result.categories.items())
         yield _table(["Category", "Items"], counts)
 
 
-def _funnel(result: Authored) -> Iterator[str]:
+def _funnel(result: AuthoringResult) -> Iterator[str]:
     funnel = result.funnel
     yield "## Funnel"
-    yield funnel.reading()
+    yield funnel.describe_rejected_share()
     yield _table(["Stage", "Candidates"], ([stage, str(n)] for stage, n in funnel.stages()))
     yield (
         f"Sent back to be strengthened: {funnel.returned}. Replaced after a pilot: "
@@ -100,7 +100,7 @@ def _funnel(result: Authored) -> Iterator[str]:
         yield _table(["Role", "Fault", "Candidates"], rows)
 
 
-def _pilots(result: Authored) -> Iterator[str]:
+def _pilots(result: AuthoringResult) -> Iterator[str]:
     if result.rounds:
         low, high = result.target
         yield "## Pilots"
@@ -111,36 +111,36 @@ def _pilots(result: Authored) -> Iterator[str]:
             "model had met some of the items before."
         )
         headings = ["Round", "Items", "Model", "Score", "95% interval", "Repeatable", "Predicted"]
-        rows = ([*row[:2], literal_cell(row[2]), *row[3:]] for row in pilot_rows(result))
+        rows = ([*row[:2], code_span_cell(row[2]), *row[3:]] for row in pilot_rows(result))
         yield _table(headings, rows)
 
 
-def _audit(result: Authored) -> Iterator[str]:
+def _audit(result: AuthoringResult) -> Iterator[str]:
     yield "## Audit"
     if not (audit := result.audit):
         yield "There is no version to audit."
         return
     yield "Passed." if audit.passed else "**Failed.**"
     checks = sorted(audit.checks, key=lambda check: _STATUS_ORDER.index(check.status))
-    rows = ([check.name, check.status, literal_cell(check.detail)] for check in checks)
+    rows = ([check.name, check.status, code_span_cell(check.detail)] for check in checks)
     yield _table(["Check", "Status", "Finding"], rows)
 
 
-def _analysis(result: Authored) -> Iterator[str]:
+def _analysis(result: AuthoringResult) -> Iterator[str]:
     if result.analysis:
         yield "## Analysis"
-        for heading, lines in sections(result.analysis, literal):
+        for heading, lines in sections(result.analysis, code_span):
             yield f"### {heading}\n\n{_list(lines)}"
 
 
-def _cost(result: Authored) -> Iterator[str]:
+def _cost(result: AuthoringResult) -> Iterator[str]:
     yield "## Cost"
     parts = [[each.part, f"{each.tokens:,}", dollars(each.cost_usd)] for each in result.spending]
     total = ["**total**", f"{result.tokens:,}", dollars(result.cost_usd)]
     yield _table(["Part", "Tokens", "Cost"], [*parts, total])
     yield f"It took {result.minutes:.1f} minutes."
     roles = (
-        [role, literal_cell(model), str(result.unusable_replies.get(role, 0))]
+        [role, code_span_cell(model), str(result.unusable_replies.get(role, 0))]
         for role, model in result.roles.items()
     )
     yield _table(["Role", "Model", "Unusable replies"], roles)
@@ -163,8 +163,8 @@ def check_folder(folder: Path) -> None:
 
 
 def write_files(
-    project: Project, source: Reader, spec: Spec, result: Authored, folder: Path
-) -> Authored:
+    project: Project, source: Reader, spec: Spec, result: AuthoringResult, folder: Path
+) -> AuthoringResult:
     """Writes the card and the dataset, and returns `result` with their paths and any notes.
 
     They go in `folder`, or in a subfolder if other files of the same names are in the way.
@@ -172,7 +172,7 @@ def write_files(
     name, version = result.benchmark, result.benchmark_version
     stem = re.sub(r"[^\w.-]+", "_", name)[:80].lstrip(".") or "benchmark"
     frozen = read_benchmark(source, get_version(source, name, version)) if version else None
-    contents = {"card": (f"{stem}.card.md", card(spec, result))}
+    contents = {"card": (f"{stem}.card.md", render_card(spec, result))}
     if frozen:
         contents["dataset"] = f"{stem}.jsonl", _jsonl(frozen.items)
     ours, notes = set(_hashes_of_own_files(source, name)), list(result.notes)

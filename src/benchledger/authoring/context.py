@@ -50,14 +50,14 @@ _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 Phase = Literal["writing", "piloting", "ending"]
-SHARES: dict[Phase, float] = {"writing": 0.7, "piloting": 0.9, "ending": 1.0}
+PHASE_SHARES: dict[Phase, float] = {"writing": 0.7, "piloting": 0.9, "ending": 1.0}
 """The share of the budget and of the time that may be used by the end of each phase.
 
 Writing stops early so that what was written can still be piloted and frozen.
 """
 
 
-def anchors_of(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
+def anchor_items(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
     """Chooses the items of `base` that a revision keeps, so that the trend links the versions.
 
     They are spread over the categories and groups, without regard to results: items chosen for
@@ -75,10 +75,10 @@ def anchors_of(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
     groups: dict[str | None, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item in sorted(originals, key=lambda item: text_hash(f"{spec.seed} {item.id}")):
         groups[item.category][item.group or item.id].append(item)
-    return tuple(in_turn(in_turn(each.values()) for each in groups.values())[:count])
+    return tuple(interleave(interleave(each.values()) for each in groups.values())[:count])
 
 
-def in_turn(queues: Iterable[list[_Each]]) -> list[_Each]:
+def interleave(queues: Iterable[list[_Each]]) -> list[_Each]:
     """Interleaves the lists: the first element of each, then the second of each, and so on."""
     return [each for row in zip_longest(*queues) for each in row if each is not None]
 
@@ -117,7 +117,7 @@ class ResolvedSpec:
     agents: dict[Role, Agent]
     pilots: tuple[Model, ...]
     held_out: Model
-    called: tuple[Model, ...]
+    called_models: tuple[Model, ...]
     """Every model that may be called, judges included."""
     scorer: Scorer | None
     """None if the scorer is to be chosen from the targets, as for any dataset file."""
@@ -129,11 +129,11 @@ class ResolvedSpec:
 
     @classmethod
     def of(cls, project: Project, spec: Spec, base: Benchmark | None = None) -> Self:
-        anchors = anchors_of(base, spec) if base else ()
+        anchors = anchor_items(base, spec) if base else ()
         name = base.name if base else spec.name
         if not name or name == draft_name(name):
             raise InputError("Give the spec a `name` for its benchmark, not ending in .draft.")
-        project = spec.model_copy(update={"name": name}).within(project)
+        project = spec.model_copy(update={"name": name}).apply_to(project)
         # The spec is stored whole, even a model that it does not use.
         refuse_keys(spec.model_dump(mode="json"), "the spec")
         agents = {role: _build_agent(project, role, spec.roles.model(role)) for role in ROLES}
@@ -152,7 +152,7 @@ class ResolvedSpec:
             agents=agents,
             pilots=tuple(pilots),
             held_out=held_out,
-            called=called,
+            called_models=called,
             scorer=scorer,
             public_sets=PublicSets(
                 {each: _read_public_set(project, each) for each in spec.public_sets}
@@ -166,7 +166,7 @@ class ResolvedSpec:
         """Whether the held-out model has no role, and so did not help to write the items."""
         return all(agent.spec.id != self.held_out.spec.id for agent in self.agents.values())
 
-    def work(self, revises: str | None) -> str:
+    def work_id(self, revises: str | None) -> str:
         """Returns the id under which this authoring is recorded.
 
         The same task and models give the same id, so repeating a command resumes its work.
@@ -183,9 +183,9 @@ class ResolvedSpec:
         }
         return f"author-{content_hash('authoring', identity)[:12]}"
 
-    async def reach(self) -> None:
+    async def check_models_reachable(self) -> None:
         """Opens and closes each model, to raise `InputError` early if one cannot be used."""
-        for model in {(m.spec.id, m.spec.access.api_base): m for m in self.called}.values():
+        for model in {(m.spec.id, m.spec.access.api_base): m for m in self.called_models}.values():
             try:
                 await model.open()
             finally:
@@ -239,10 +239,10 @@ def _read_public_set(project: Project, reference: str) -> tuple[Item, ...]:
 class AuthoringContext:
     """Gives a stage its spec and state, asks models for it, and commits its events."""
 
-    def __init__(self, commission: ResolvedSpec, store: Store, work: str, claim: Lease) -> None:
-        self.commission, self.spec, self.store, self.work = commission, commission.spec, store, work
-        self.record = AuthoringState(store, work)
-        self._lease = claim
+    def __init__(self, resolved: ResolvedSpec, store: Store, work: str, lease: Lease) -> None:
+        self.resolved, self.spec, self.store, self.work = resolved, resolved.spec, store, work
+        self.state = AuthoringState(store, work)
+        self._lease = lease
         self._began = monotonic()
 
     @property
@@ -250,11 +250,11 @@ class AuthoringContext:
         return monotonic() - self._began
 
     def deadline(self, phase: Phase) -> Deadline:
-        return Deadline(60 * self.spec.limits.minutes * SHARES[phase] - self.elapsed_s)
+        return Deadline(60 * self.spec.limits.minutes * PHASE_SHARES[phase] - self.elapsed_s)
 
     def cap(self, phase: Phase) -> BudgetLimit:
         """Returns the limit on the authoring's total spending that applies during `phase`."""
-        return remaining(self.spec.limits, Usage(), SHARES[phase])
+        return remaining(self.spec.limits, Usage(), PHASE_SHARES[phase])
 
     def ask(
         self, roles: Iterable[Role], phase: Phase, work: Callable[[AgentSession], Awaitable[_Out]]
@@ -263,7 +263,7 @@ class AuthoringContext:
 
         Raises `StopRequested` when the phase's budget or time runs out, or a model cannot be used.
         """
-        agents = [self.commission.agents[role] for role in roles]
+        agents = [self.resolved.agents[role] for role in roles]
         cap, deadline = self.cap(phase), self.deadline(phase)
 
         async def in_session() -> _Out:
@@ -277,16 +277,18 @@ class AuthoringContext:
     def ask_each(
         self,
         roles: Iterable[Role],
-        one: Callable[[AgentSession, _In], Awaitable[None]],
-        every: list[_In],
+        handle: Callable[[AgentSession, _In], Awaitable[None]],
+        inputs: list[_In],
     ) -> None:
         """Runs `handle` concurrently on all `inputs`, within the limits of the writing phase."""
-        if every:
+        if inputs:
             self.ask(
-                roles, "writing", lambda session: together(one(session, each) for each in every)
+                roles,
+                "writing",
+                lambda session: gather_all(handle(session, each) for each in inputs),
             )
 
-    def judge(self, candidate: str, verdict: Review, batch: Batch | None = None) -> None:
+    def record_review(self, candidate: str, verdict: Review, batch: Batch | None = None) -> None:
         """Records a review of a candidate: in `batch` if one is given, or else at once."""
         target = batch or Batch()
         fields = verdict._replace(reason=target.text(verdict.reason))._asdict()
@@ -299,10 +301,10 @@ class AuthoringContext:
         with self.store.writing() as writer:
             self._lease.renew(writer)
             writer.write(batch)
-        self.record.apply(batch.events, batch.texts)
+        self.state.apply(batch.events, batch.texts)
 
 
-async def together(work: Iterable[Awaitable[_Out]]) -> list[_Out]:
+async def gather_all(work: Iterable[Awaitable[_Out]]) -> list[_Out]:
     """Awaits all of `work` concurrently, and returns the results or raises the gravest error.
 
     When one fails the others still finish, since their calls are already paid for.
@@ -314,7 +316,7 @@ async def together(work: Iterable[Awaitable[_Out]]) -> list[_Out]:
     return [each for each in outcomes if not isinstance(each, BaseException)]
 
 
-def unless_outage(error: NoReplyError) -> str:
+def no_reply_reason(error: NoReplyError) -> str:
     """Returns the error's message, to be recorded as the reason why there is no reply.
 
     If the cause is a provider's outage, which is no candidate's fault, it raises `StopRequested`.

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from benchledger.authoring.analyst import RoundFeedback
-from benchledger.authoring.context import AuthoringContext, unless_outage
-from benchledger.authoring.state import LEVELS, Category, Plan, shown
+from benchledger.authoring.context import AuthoringContext, no_reply_reason
+from benchledger.authoring.state import LEVELS, Category, Plan, item_text
 from benchledger.domain.events import RoundPlanned
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text
@@ -34,17 +34,17 @@ class _Design(FrozenModel):
     guidance: Text = Field(default="", max_length=4000)
 
 
-def design(desk: AuthoringContext, number: int, steer: RoundFeedback) -> None:
+def design(context: AuthoringContext, number: int, feedback: RoundFeedback) -> None:
     """Asks the designer for the plan of round `number`, and records it.
 
     The plan is committed in one transaction with the retirement of the candidates that it replaces.
     """
-    earlier = desk.record.plans.get(number - 1)
-    level = earlier.level if earlier else _FIRST_LEVEL + bool(desk.commission.base)
-    level = min(max(level + steer.harder, 0), len(LEVELS) - 1)
-    brief, material = _brief(desk, level), _material(desk, earlier) | steer.material
+    earlier = context.state.plans.get(number - 1)
+    level = earlier.level if earlier else _FIRST_LEVEL + bool(context.resolved.base)
+    level = min(max(level + feedback.harder, 0), len(LEVELS) - 1)
+    brief, material = _brief(context, level), _material(context, earlier) | feedback.material
     try:
-        found = desk.ask(
+        found = context.ask(
             ["designer"],
             "writing",
             lambda session: session.ask(
@@ -54,18 +54,22 @@ def design(desk: AuthoringContext, number: int, steer: RoundFeedback) -> None:
         named = {each.name.casefold(): Category(**vars(each)) for each in found.categories}
         plan = Plan(categories=tuple(named.values()), level=level, guidance=found.guidance)
     except NoReplyError as error:
-        plan = _fallback_plan(desk, earlier, level, f"Round {number}: {unless_outage(error)}")
+        plan = _fallback_plan(context, earlier, level, f"Round {number}: {no_reply_reason(error)}")
     batch = Batch()
-    batch.add(RoundPlanned(work=desk.work, round=number, plan=batch.text(plan.model_dump_json())))
-    for candidate, verdict in steer.retire.items():
-        desk.judge(candidate, verdict, batch)
-    desk.commit(batch)
+    batch.add(
+        RoundPlanned(work=context.work, round=number, plan=batch.text(plan.model_dump_json()))
+    )
+    for candidate, verdict in feedback.retire.items():
+        context.record_review(candidate, verdict, batch)
+    context.commit(batch)
 
 
 def examples(items: Sequence[Item], most: int = _EXAMPLES, characters: int = 600) -> str:
     """Formats up to `most` items for a prompt, taken at even steps through `items`."""
     chosen = items[:: max(1, len(items) // most)][:most]
-    return "\n\n".join(f"[{item.category or '-'}] {shown(item)[:characters]}" for item in chosen)
+    return "\n\n".join(
+        f"[{item.category or '-'}] {item_text(item)[:characters]}" for item in chosen
+    )
 
 
 def _brief(context: AuthoringContext, level: int) -> str:
@@ -81,8 +85,8 @@ def _brief(context: AuthoringContext, level: int) -> str:
 
 def _material(context: AuthoringContext, earlier: Plan | None) -> dict[str, str]:
     material = {}
-    if context.commission.base:
-        material["saturated"] = examples(context.commission.anchors)
+    if context.resolved.base:
+        material["saturated"] = examples(context.resolved.anchors)
     if earlier:
         material["categories"] = "\n".join(f"{c.name}: {c.description}" for c in earlier.categories)
     return material

@@ -6,7 +6,7 @@ A draft is stored as `NAME.draft` and its pilot runs as trials, so neither enter
 from collections import defaultdict
 from dataclasses import dataclass
 
-from benchledger.authoring.context import AuthoringContext, in_turn
+from benchledger.authoring.context import AuthoringContext, interleave
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.items import Item
@@ -18,7 +18,7 @@ from benchledger.storage.versions import get_version, read_benchmark
 
 
 @dataclass(frozen=True)
-class Piloted:
+class PilotedDraft:
     """A round's draft, with its pilot runs and its audit."""
 
     round: int
@@ -40,43 +40,49 @@ class Piloted:
         return not (self.miss or self.shortfall)
 
 
-def assemble(desk: AuthoringContext) -> Benchmark | None:
+def assemble_draft(context: AuthoringContext) -> Benchmark | None:
     """Builds a draft from the anchor items and the accepted ones, or None if none is accepted.
 
     If there are more items than the spec's size, it takes them evenly from categories and
     candidates.
     """
-    resolved = desk.commission
+    resolved = context.resolved
     categories: dict[str | None, list[list[Item]]] = defaultdict(list)
-    for entry in desk.record.accepted():
+    for entry in context.state.accepted():
         categories[entry.items[0].category].append(entry.items)
     if not categories:
         return None
-    new = in_turn(map(in_turn, categories.values()))[: desk.spec.size - len(resolved.anchors)]
+    new = interleave(map(interleave, categories.values()))[
+        : context.spec.size - len(resolved.anchors)
+    ]
     items = (*resolved.anchors, *sorted(new, key=lambda item: item.id))
     scorer = resolved.scorer or build_scorer(default_scorer(items))
     prompt = resolved.base.prompt if resolved.base else None
     return Benchmark(draft_name(resolved.name), items, scorer.spec, prompt)
 
 
-def piloted(desk: AuthoringContext, number: int) -> Piloted | None:
+def read_piloted_draft(context: AuthoringContext, number: int) -> PilotedDraft | None:
     """Reads the draft of round `number` and its results, or None if the round has no pilot."""
-    if not (event := desk.record.pilots.get(number)):
+    if not (event := context.state.pilots.get(number)):
         return None
-    name = draft_name(desk.commission.name)
-    draft = read_benchmark(desk.store, get_version(desk.store, name, event.version))
-    runs = [find_run(desk.store, run) for run in event.runs]
-    audit = latest_audit(desk.store, name, event.version)
+    name = draft_name(context.resolved.name)
+    draft = read_benchmark(context.store, get_version(context.store, name, event.version))
+    runs = [find_run(context.store, run) for run in event.runs]
+    audit = latest_audit(context.store, name, event.version)
     assert audit is not None
-    miss = desk.spec.difficulty.miss(max(run.score or 0 for run in runs))
-    return Piloted(number, draft, runs, audit, miss, 1 - len(draft.items) / desk.spec.size)
+    miss = context.spec.difficulty.miss(max(run.score or 0 for run in runs))
+    return PilotedDraft(number, draft, runs, audit, miss, 1 - len(draft.items) / context.spec.size)
 
 
-def all_piloted(desk: AuthoringContext) -> list[Piloted]:
-    return list(filter(None, (piloted(desk, number) for number in sorted(desk.record.pilots))))
+def read_piloted_drafts(context: AuthoringContext) -> list[PilotedDraft]:
+    return list(
+        filter(
+            None, (read_piloted_draft(context, number) for number in sorted(context.state.pilots))
+        )
+    )
 
 
-def best(drafts: list[Piloted]) -> Piloted:
+def best_draft(drafts: list[PilotedDraft]) -> PilotedDraft:
     """Returns the draft nearest to its size and target, preferring those that passed their audit.
 
     That need not be the last one, since a later round can overshoot or be cut short.

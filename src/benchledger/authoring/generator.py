@@ -6,15 +6,15 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from benchledger.authoring.context import AuthoringContext, unless_outage
+from benchledger.authoring.context import AuthoringContext, no_reply_reason
 from benchledger.authoring.ground_truth import Computation, Template, evaluate, instances
-from benchledger.authoring.state import Candidate, Entry, Order, Review, shown
+from benchledger.authoring.state import Candidate, Entry, Order, Review, item_text
 from benchledger.domain.events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
 from benchledger.domain.responses import Response
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.formats import cells, item_fields
-from benchledger.scoring.answers import bare
+from benchledger.scoring.answers import normalize_answer
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.registry import build_scorer, default_scorer
 from benchledger.sessions.agents import AgentSession, NoReplyError
@@ -52,26 +52,26 @@ class _Written(FrozenModel):
         return self
 
 
-def generate(desk: AuthoringContext) -> None:
+def generate(context: AuthoringContext) -> None:
     """Writes and records a candidate for each open order."""
 
     async def write(session: AgentSession, order: Order) -> None:
-        others = (desk.record.entries[each].items for each in order.unlike)
-        written = "\n\n".join(shown(items[0])[:400] for items in others if items)
-        await _write_candidate(desk, session, order, {"written": written}, None)
+        others = (context.state.entries[each].items for each in order.unlike)
+        written = "\n\n".join(item_text(items[0])[:400] for items in others if items)
+        await _write_candidate(context, session, order, {"written": written}, None)
 
-    desk.ask_each(["generator"], write, desk.record.open_orders())
+    context.ask_each(["generator"], write, context.state.open_orders())
 
 
-def strengthen(desk: AuthoringContext) -> None:
+def strengthen(context: AuthoringContext) -> None:
     """Writes and records a revision of each candidate that the adversary returned."""
 
     async def revise(session: AgentSession, returned: tuple[Entry, Candidate]) -> None:
         entry, candidate = returned
         material = {"cracked": candidate.written, "weakness": entry.verdicts[-1].reason or ""}
-        await _write_candidate(desk, session, candidate.order, material, entry.id)
+        await _write_candidate(context, session, candidate.order, material, entry.id)
 
-    desk.ask_each(["generator"], revise, desk.record.awaiting("generator"))
+    context.ask_each(["generator"], revise, context.state.awaiting("generator"))
 
 
 async def _write_candidate(
@@ -96,12 +96,12 @@ async def _write_candidate(
             check=lambda written: made.append(_build_candidate(context, name, order, written)),
         )
     except NoReplyError as error:
-        failure = Review("generator", "rejected", "invalid_output", unless_outage(error))
+        failure = Review("generator", "rejected", "invalid_output", no_reply_reason(error))
     batch, place = Batch(), {"work": context.work, "candidate": name, "revises": revises}
     content = batch.text(made[-1].model_dump_json(exclude_defaults=True))
-    batch.add(CandidateProposed(**place, round=max(context.record.plans), content=content))
+    batch.add(CandidateProposed(**place, round=max(context.state.plans), content=content))
     if failure:
-        context.judge(name, failure, batch)
+        context.record_review(name, failure, batch)
     context.commit(batch)
 
 
@@ -138,9 +138,9 @@ def _build_candidate(
         )
         for n, single in enumerate(singles, 1)
     )
-    scorer = context.commission.scorer
-    for objection in filter(None, map(scorer.objection, items) if scorer else ()):
-        raise ValueError(f"it cannot be scored: {objection}")
+    scorer = context.resolved.scorer
+    for problem in filter(None, map(scorer.validate_item, items) if scorer else ()):
+        raise ValueError(f"it cannot be scored: {problem}")
     reply_json = written.model_dump_json(exclude_none=True)
     return Candidate(order=order, written=reply_json, items=items, computed=computed)
 
@@ -180,16 +180,16 @@ class _Comparison(FrozenModel):
     agree: bool
 
 
-async def is_right(team: AgentSession, scorer: Scorer | None, item: Item, answer: str) -> bool:
+async def is_right(session: AgentSession, scorer: Scorer | None, item: Item, answer: str) -> bool:
     """Whether `answer` matches the item's target.
 
     If the scorer would ask a judge, the validator's model compares the two instead.
     """
-    if bare(answer) == bare(item.target[0]):
+    if normalize_answer(answer) == normalize_answer(item.target[0]):
         return True
     if scorer and scorer.judges and answer.strip():
-        material = {"question": shown(item), "reference": item.target[0], "answer": answer}
-        return (await team.ask("validator", _Comparison, material, prompt="comparer")).agree
+        material = {"question": item_text(item), "reference": item.target[0], "answer": answer}
+        return (await session.ask("validator", _Comparison, material, prompt="comparer")).agree
     scorer = scorer or build_scorer(default_scorer([item]))
     with suppress(ScoringError):
         return scorer.score(item, Response(text=answer, finish_reason="stop")).value == 1

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from benchledger.authoring.context import AuthoringContext, Phase, unless_outage
+from benchledger.authoring.context import AuthoringContext, Phase, no_reply_reason
 from benchledger.authoring.designer import examples
-from benchledger.authoring.drafts import assemble
+from benchledger.authoring.drafts import assemble_draft
 from benchledger.domain.audits import Prediction
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.events import AUTHORING_TAG, RoundPiloted
@@ -43,87 +43,89 @@ class _Forecast(FrozenModel):
 
 
 def predict(
-    desk: AuthoringContext, benchmark: Benchmark, models: Sequence[Model], phase: Phase
+    context: AuthoringContext, benchmark: Benchmark, models: Sequence[Model], phase: Phase
 ) -> None:
     """Records the designer's predicted score range for each model that has none yet.
 
     If the designer gives no usable reply, the spec's difficulty target serves as the prediction.
     """
     known = {
-        each.model for each in grade_predictions(desk.store, benchmark.name, benchmark.version)
+        each.model for each in grade_predictions(context.store, benchmark.name, benchmark.version)
     }
     models = [model for model in models if model.spec.name not in known]
     if not (names := [model.spec.name for model in models]):
         return
     listed = "\n".join(f"- {model.spec.name} ({model.spec.id})" for model in models)
     try:
-        ranges = desk.ask(
+        ranges = context.ask(
             ["designer"],
             phase,
             lambda session: session.ask(
                 "designer",
                 _Forecast,
                 {"questions": examples(benchmark.items)},
-                brief=f"{desk.spec.brief()}\nModels:\n{listed}",
+                brief=f"{context.spec.brief()}\nModels:\n{listed}",
                 prompt="predictor",
                 check=lambda forecast: forecast.of(names),
             ),
         ).of(names)
     except NoReplyError as error:
-        unless_outage(error)
-        ranges = [(desk.spec.difficulty.low, desk.spec.difficulty.high)] * len(names)
-    unseen = phase == "ending" and desk.commission.is_held_out_unseen
+        no_reply_reason(error)
+        ranges = [(context.spec.difficulty.low, context.spec.difficulty.high)] * len(names)
+    unseen = phase == "ending" and context.resolved.is_held_out_unseen
     predictions = [
         Prediction(model=name, low=low, high=high, held_out=unseen)
         for name, (low, high) in zip(names, ranges, strict=True)
     ]
-    record_predictions(desk.store, benchmark, predictions)
+    record_predictions(context.store, benchmark, predictions)
 
 
-def pilot(desk: AuthoringContext, number: int) -> None:
+def pilot(context: AuthoringContext, number: int) -> None:
     """Runs the pilot models on the current draft, audits it and records the round as piloted.
 
     It does nothing if there is no draft, or if this round has already piloted the same one.
     """
-    draft, done = assemble(desk), desk.record.pilots.get(number)
+    draft, done = assemble_draft(context), context.state.pilots.get(number)
     if draft is None or (done and done.version == draft.version):
         return
-    predict(desk, draft, desk.commission.pilots, "piloting")
+    predict(context, draft, context.resolved.pilots, "piloting")
     runs = tuple(
-        _ensure_run(desk, draft, model, "piloting").run for model in desk.commission.pilots
+        _ensure_run(context, draft, model, "piloting").run for model in context.resolved.pilots
     )
-    audit(desk, draft, "piloting")
+    audit(context, draft, "piloting")
     batch = Batch()
-    batch.add(RoundPiloted(work=desk.work, round=number, version=draft.version, runs=runs))
-    desk.commit(batch)
+    batch.add(RoundPiloted(work=context.work, round=number, version=draft.version, runs=runs))
+    context.commit(batch)
 
 
-def hold_out(desk: AuthoringContext, frozen: Benchmark) -> None:
+def run_held_out(context: AuthoringContext, frozen: Benchmark) -> None:
     """Records a prediction for the held-out model, and runs it on the frozen benchmark."""
-    predict(desk, frozen, [desk.commission.held_out], "ending")
-    _ensure_run(desk, frozen, desk.commission.held_out, "ending")
+    predict(context, frozen, [context.resolved.held_out], "ending")
+    _ensure_run(context, frozen, context.resolved.held_out, "ending")
 
 
-def audit(desk: AuthoringContext, benchmark: Benchmark, phase: Phase) -> None:
+def audit(context: AuthoringContext, benchmark: Benchmark, phase: Phase) -> None:
     """Audits `benchmark`. Once the time has run out, checks that would ask a judge are skipped."""
-    project, cap, deadline = desk.commission.project, desk.cap(phase), desk.deadline(phase)
-    audit_benchmark(desk.store, project, benchmark, cap=cap, night=desk.work, deadline=deadline)
+    project, cap, deadline = context.resolved.project, context.cap(phase), context.deadline(phase)
+    audit_benchmark(
+        context.store, project, benchmark, cap=cap, night=context.work, deadline=deadline
+    )
 
 
-def run_of(desk: AuthoringContext, benchmark: Benchmark, model: Model) -> Run | None:
+def run_of(context: AuthoringContext, benchmark: Benchmark, model: Model) -> Run | None:
     """Returns this authoring's latest run of `model` on `benchmark`, if there is one."""
     wanted = benchmark.name, benchmark.version, model.spec.name, model.version.hash()
     return next(
         (
             run
-            for run in reversed(runs_of_night(desk.store, desk.work))
+            for run in reversed(runs_of_night(context.store, context.work))
             if (run.benchmark, run.benchmark_version, run.model, run.model_version) == wanted
         ),
         None,
     )
 
 
-def is_measured(run: Run) -> bool:
+def has_usable_score(run: Run) -> bool:
     """Whether a run has a score, and few enough errors for that score to be relied on."""
     return is_usable(run, _MOST_ERRORS)
 
@@ -134,10 +136,10 @@ def _ensure_run(context: AuthoringContext, benchmark: Benchmark, model: Model, p
     Raises `StopRequested` if the run stops early or has too many errors.
     """
     earlier = run_of(context, benchmark, model)
-    if earlier and is_measured(earlier):
+    if earlier and has_usable_score(earlier):
         return earlier
     seconds = context.deadline(phase).seconds_left()
-    project = context.commission.project
+    project = context.resolved.project
     # Filing the run under the work id, as if that were a night, makes it share the work's budget.
     options = {"repeats": REPEATS, "trial": phase != "ending", "night": context.work}
     arguments = RunArguments.model_validate(
@@ -155,7 +157,7 @@ def _ensure_run(context: AuthoringContext, benchmark: Benchmark, model: Model, p
         raise KeyboardInterrupt
     if stop:
         raise StopRequested(stop)
-    if not is_measured(run):
+    if not has_usable_score(run):
         failed = f"{run.errors} answers of {run.model} failed. See: benchledger show {run.run}"
         raise StopRequested(StopReason("outage", failed))
     return run

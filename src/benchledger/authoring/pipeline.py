@@ -13,12 +13,17 @@ from math import ceil, floor
 from benchledger.authoring import pilots
 from benchledger.authoring.adversary import attack
 from benchledger.authoring.analyst import RoundFeedback, analyse, feedback_after
-from benchledger.authoring.card import card
-from benchledger.authoring.context import AuthoringContext, ResolvedSpec, anchors_of
+from benchledger.authoring.card import render_card
+from benchledger.authoring.context import AuthoringContext, ResolvedSpec, anchor_items
 from benchledger.authoring.designer import design
-from benchledger.authoring.drafts import Piloted, all_piloted, best, piloted
+from benchledger.authoring.drafts import (
+    PilotedDraft,
+    best_draft,
+    read_piloted_draft,
+    read_piloted_drafts,
+)
 from benchledger.authoring.generator import generate, strengthen
-from benchledger.authoring.result import Authored
+from benchledger.authoring.result import AuthoringResult
 from benchledger.authoring.spec import Spec, SpecLimits
 from benchledger.authoring.state import LEVELS, AuthoringState, Order, Orders, Plan
 from benchledger.authoring.summary import ROUNDS_USED, summarise
@@ -36,9 +41,9 @@ from benchledger.domain.events import (
 from benchledger.llm.base import StopReason, StopRequested
 from benchledger.llm.event_loop import wait_for
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.leases import acquire_lease, holding_leases
+from benchledger.storage.leases import acquire_lease, hold_leases
 from benchledger.storage.store import Batch, Reader, Store
-from benchledger.storage.usage import last_payment, spent
+from benchledger.storage.usage import last_call_time, spent
 from benchledger.storage.versions import (
     get_version,
     list_versions,
@@ -56,39 +61,39 @@ _ASSUMED_ACCEPTANCE = 0.7
 _EARLIER_SHOWN = 6
 """How many earlier candidates of a category the generator is shown, so as not to repeat them."""
 
-Take = Callable[[str, str, Callable[[], None]], None]
+StageRunner = Callable[[str, str, Callable[[], None]], None]
 """Runs a stage, given its kind and its subject. The Prefect flow makes a task of each."""
 
 _LIMIT_REASONS = ("budget", "time")
 
 
-def resumed(source: Reader, commission: ResolvedSpec) -> ResolvedSpec:
+def prepare_authoring(source: Reader, resolved: ResolvedSpec) -> ResolvedSpec:
     """Checks that the authoring can start or resume, and returns the spec to continue with.
 
     A resumed revision gets back the base that it started from. Raises `InputError` if the name is
     taken, or if new work has a model that cannot be reached.
     """
     starts = [
-        stored.event for stored in read_indexed_events(source, AuthoringStarted, commission.name)
+        stored.event for stored in read_indexed_events(source, AuthoringStarted, resolved.name)
     ]
-    if commission.base:
-        commission = _with_first_base(source, commission, starts)
+    if resolved.base:
+        resolved = _with_first_base(source, resolved, starts)
     elif not starts:
-        _check_name_is_free(source, commission)
-    if not read_indexed_events(source, RoundPlanned, _work_id(commission)):
-        wait_for(commission.reach())
-    return commission
+        _check_name_is_free(source, resolved)
+    if not read_indexed_events(source, RoundPlanned, _work_id(resolved)):
+        wait_for(resolved.check_models_reachable())
+    return resolved
 
 
-def announce(store: Store, commission: ResolvedSpec) -> tuple[str, float]:
+def record_start(store: Store, resolved: ResolvedSpec) -> tuple[str, float]:
     """Records the start of an attempt. Returns the work id and the seconds of earlier attempts."""
-    work, base, batch = _work_id(commission), commission.base, Batch()
-    elapsed_s = _elapsed_s(store, commission.name, work)
+    work, base, batch = _work_id(resolved), resolved.base, Batch()
+    elapsed_s = _elapsed_s(store, resolved.name, work)
     batch.add(
         AuthoringStarted(
-            benchmark=commission.name,
+            benchmark=resolved.name,
             work=work,
-            spec=batch.text(commission.spec.model_dump_json(exclude_defaults=True)),
+            spec=batch.text(resolved.spec.model_dump_json(exclude_defaults=True)),
             revises=base.version if base else None,
             elapsed_s=elapsed_s,
         )
@@ -101,7 +106,7 @@ def announce(store: Store, commission: ResolvedSpec) -> tuple[str, float]:
 
 
 def _work_id(resolved: ResolvedSpec) -> str:
-    return resolved.work(resolved.base.version if resolved.base else None)
+    return resolved.work_id(resolved.base.version if resolved.base else None)
 
 
 def _with_first_base(
@@ -114,13 +119,13 @@ def _with_first_base(
     """
     assert resolved.base is not None
     for start in starts:
-        if start.revises and start.work == resolved.work(start.revises):
+        if start.revises and start.work == resolved.work_id(start.revises):
             made = {
                 each.event.version for each in read_indexed_events(source, RoundPiloted, start.work)
             }
             if resolved.base.version in made:
                 first = read_benchmark(source, get_version(source, resolved.name, start.revises))
-                return replace(resolved, base=first, anchors=anchors_of(first, resolved.spec))
+                return replace(resolved, base=first, anchors=anchor_items(first, resolved.spec))
     return resolved
 
 
@@ -145,22 +150,22 @@ def _elapsed_s(source: Reader, name: str, work: str) -> float:
         return 0.0
     began = starts[-1].time
     endings = [stored.time for stored in read_indexed_events(source, AuthoringEnded, work)]
-    ended = max(began, last_payment(source, work) or began, *endings)
+    ended = max(began, last_call_time(source, work) or began, *endings)
     return starts[-1].event.elapsed_s + (ended - began).total_seconds()
 
 
-def place_orders(desk: AuthoringContext, number: int) -> bool:
+def place_orders(context: AuthoringContext, number: int) -> bool:
     """Records the next batch of orders if the round needs more. Returns whether it did."""
-    state, plan = desk.record, desk.record.plans[number]
-    missing = desk.spec.size - len(desk.commission.anchors) - len(state.accepted_items())
+    state, plan = context.state, context.state.plans[number]
+    missing = context.spec.size - len(context.resolved.anchors) - len(state.accepted_items())
     if plan is None or missing <= 0 or _count_failed_orders(state, number) >= _MOST_FAILED_ORDERS:
         return False
-    count = min(_batch_size(desk, number, plan, missing), _affordable_orders(desk))
-    orders = _build_orders(desk, number, plan, count)
+    count = min(_batch_size(context, number, plan, missing), _affordable_orders(context))
+    orders = _build_orders(context, number, plan, count)
     batch = Batch()
     text = batch.text(Orders(orders=orders).model_dump_json())
-    batch.add(CandidatesOrdered(work=desk.work, round=number, count=len(orders), orders=text))
-    desk.commit(batch)
+    batch.add(CandidatesOrdered(work=context.work, round=number, count=len(orders), orders=text))
+    context.commit(batch)
     return True
 
 
@@ -184,8 +189,8 @@ def _batch_size(context: AuthoringContext, number: int, plan: Plan, missing: int
 
     A round's first batch tries to cover the categories. Later ones follow the yield so far.
     """
-    if ordered := _count_orders(context.record, number):
-        made = [len(entry.items) for entry in context.record.accepted() if entry.round == number]
+    if ordered := _count_orders(context.state, number):
+        made = [len(entry.items) for entry in context.state.accepted() if entry.round == number]
         # Too few only takes another batch, while too many are paid for in vain.
         wanted = ceil(
             missing / max(sum(made) / ordered, _ASSUMED_ACCEPTANCE * max(made, default=1))
@@ -197,7 +202,7 @@ def _batch_size(context: AuthoringContext, number: int, plan: Plan, missing: int
 
 def _affordable_orders(context: AuthoringContext) -> int:
     """Estimates how many more orders the budget can pay for, at the mean cost of those so far."""
-    ordered = sum(event.count for event, _ in context.record.batches)
+    ordered = sum(event.count for event, _ in context.state.batches)
     cap, used = context.cap("writing"), spent(context.store, context.work)
     pairs = (cap.budget_usd, used.usd), (cap.budget_tokens, used.tokens)
     counts = [
@@ -213,7 +218,7 @@ def _build_orders(
 
     Earlier orders count against a category too, so one that keeps failing gets fewer.
     """
-    state, spec = context.record, context.spec
+    state, spec = context.state, context.spec
     earlier = [order for _, orders in state.batches for order in orders]
     asked = Counter(order.category.name for order in earlier)
     filled = Counter(item.category for item in state.accepted_items())
@@ -257,41 +262,43 @@ def author(
     limits: SpecLimits | None = None,
     *,
     base: Benchmark | None = None,
-) -> Authored:
+) -> AuthoringResult:
     """Writes a benchmark from `spec` and stores it in the ledger. It writes no file.
 
     `limits` replace the spec's, and `base` is the benchmark to revise. The same spec resumes where
     it stopped, and the reported cost then includes the earlier attempts.
     """
     spec = spec.model_copy(update={"limits": limits or spec.limits})
-    resolved = resumed(store, ResolvedSpec.of(project, spec, base))
-    return carry_out(store, resolved, lambda _kind, _subject, stage: stage())
+    resolved = prepare_authoring(store, ResolvedSpec.of(project, spec, base))
+    return execute_authoring(store, resolved, lambda _kind, _subject, stage: stage())
 
 
-def carry_out(store: Store, commission: ResolvedSpec, take: Take) -> Authored:
+def execute_authoring(
+    store: Store, resolved: ResolvedSpec, run_stage: StageRunner
+) -> AuthoringResult:
     """Runs the rounds, freezes the best draft, tests it on the held-out model and audits it.
 
     `resolved` must come from `prepare_authoring`. A lease keeps two authorings of one name from
     running at once.
     """
     with store.writing() as writer:
-        lease = acquire_lease(writer, f"authoring of {commission.name}")
-    with holding_leases(store, [lease]):
-        work, earlier_s = announce(store, commission)
-        context = AuthoringContext(commission, store, work, lease)
-        stop = _run_until_stopped(partial(_run_rounds, context, take))
-        drafts = all_piloted(context)
+        lease = acquire_lease(writer, f"authoring of {resolved.name}")
+    with hold_leases(store, [lease]):
+        work, earlier_s = record_start(store, resolved)
+        context = AuthoringContext(resolved, store, work, lease)
+        stop = _run_until_stopped(partial(_run_rounds, context, run_stage))
+        drafts = read_piloted_drafts(context)
         # After an outage the work can go on as it is, so nothing half done is frozen.
         can_freeze = stop is None or stop == ROUNDS_USED or stop.reason in _LIMIT_REASONS
-        chosen = best(drafts) if drafts and can_freeze else None
+        chosen = best_draft(drafts) if drafts and can_freeze else None
         frozen = _freeze(context, chosen) if chosen else None
         if frozen:
-            run_held_out_model = partial(pilots.hold_out, context, frozen)
+            run_held_out_model = partial(pilots.run_held_out, context, frozen)
             stop = (
-                _run_until_stopped(partial(take, "hold out", frozen.name, run_held_out_model))
+                _run_until_stopped(partial(run_stage, "hold out", frozen.name, run_held_out_model))
                 or stop
             )
-            take("audit", frozen.name, partial(pilots.audit, context, frozen, "ending"))
+            run_stage("audit", frozen.name, partial(pilots.audit, context, frozen, "ending"))
         result = summarise(context, chosen, frozen, stop, earlier_s + context.elapsed_s)
         _record_end(context, result)
     return result
@@ -310,19 +317,17 @@ def _run_until_stopped(work: Callable[[], StopReason | None]) -> StopReason | No
         return error.stop
 
 
-def _run_rounds(context: AuthoringContext, run_stage: Take) -> StopReason | None:
+def _run_rounds(context: AuthoringContext, run_stage: StageRunner) -> StopReason | None:
     """Runs the rounds. Returns why they stopped, or None if a draft is final."""
     for number in range(1, context.spec.limits.rounds + 1):
-        if number not in context.record.reports and (
-            stop := _run_round(context, number, run_stage)
-        ):
+        if number not in context.state.reports and (stop := _run_round(context, number, run_stage)):
             return stop
-        if number + 1 not in context.record.plans and _is_final(context, number):
+        if number + 1 not in context.state.plans and _is_final(context, number):
             return None
     return ROUNDS_USED
 
 
-def _run_round(context: AuthoringContext, number: int, run_stage: Take) -> StopReason | None:
+def _run_round(context: AuthoringContext, number: int, run_stage: StageRunner) -> StopReason | None:
     """Writes, pilots and analyses one round. Returns the reason if writing stopped early.
 
     What was accepted before a limit is still piloted, and the round stays open to be resumed.
@@ -332,8 +337,8 @@ def _run_round(context: AuthoringContext, number: int, run_stage: Take) -> StopR
         run_stage(kind, f"round {number}", partial(work, context, *arguments))
 
     stop = _run_until_stopped(partial(_write_candidates, context, number, stage))
-    has_new_items = any(entry.round == number for entry in context.record.accepted())
-    if (stop.reason in _LIMIT_REASONS and has_new_items) if stop else context.record.accepted():
+    has_new_items = any(entry.round == number for entry in context.state.accepted())
+    if (stop.reason in _LIMIT_REASONS and has_new_items) if stop else context.state.accepted():
         stage("pilot", pilots.pilot, number)
     if not stop:
         stage("analyse", analyse, number)
@@ -342,7 +347,7 @@ def _run_round(context: AuthoringContext, number: int, run_stage: Take) -> StopR
 
 def _write_candidates(context: AuthoringContext, number: int, stage: Callable[..., None]) -> None:
     """Plans the round if need be, then orders and reviews candidates until none is pending."""
-    state = context.record
+    state = context.state
     if not state.plans.get(number):
         is_new = number > 1 and number not in state.plans
         stage(
@@ -366,13 +371,13 @@ def _write_candidates(context: AuthoringContext, number: int, stage: Callable[..
 
 def _is_final(context: AuthoringContext, number: int) -> bool:
     """Whether the round's draft is complete and holds no item that the audit objects to."""
-    draft = piloted(context, number)
+    draft = read_piloted_draft(context, number)
     return bool(draft and draft.is_complete and not feedback_after(context, number).retire)
 
 
-def _freeze(context: AuthoringContext, chosen: Piloted) -> Benchmark:
+def _freeze(context: AuthoringContext, chosen: PilotedDraft) -> Benchmark:
     """Stores the chosen draft as a version of the benchmark, under the benchmark's own name."""
-    resolved = context.commission
+    resolved = context.resolved
     reason = f"Written by models ({context.work}, round {chosen.round})."
     if resolved.base:
         reason += f" It revises {resolved.base.version[:8]}, and keeps items to link the trend."
@@ -383,11 +388,13 @@ def _freeze(context: AuthoringContext, chosen: Piloted) -> Benchmark:
     return frozen
 
 
-def _record_end(context: AuthoringContext, result: Authored) -> None:
+def _record_end(context: AuthoringContext, result: AuthoringResult) -> None:
     """Records the outcome and the card in the ledger."""
     batch = Batch()
     ending = {"outcome": result.outcome, "version": result.benchmark_version}
     batch.add(
-        AuthoringEnded(work=context.work, **ending, card=batch.text(card(context.spec, result)))
+        AuthoringEnded(
+            work=context.work, **ending, card=batch.text(render_card(context.spec, result))
+        )
     )
     context.commit(batch)

@@ -5,16 +5,16 @@ from collections.abc import Collection
 from typing import Literal
 
 from benchledger.analysis import Analysis
-from benchledger.authoring.state import REDACTED, AuthoringState, Entry, shown
+from benchledger.authoring.state import REDACTED, AuthoringState, Entry, item_text
 from benchledger.domain.audits import Audit, GradedPrediction
 from benchledger.domain.values import FrozenModel, Interval
 
-HEALTHY = (0.2, 0.4)
+HEALTHY_REJECTED_SHARE = (0.2, 0.4)
 """The healthy range for the share of candidates that is rejected."""
 _CHECKERS = ("generator", "validator", "adversary")
 
 Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]
-MEANINGS: dict[Outcome, str] = {
+OUTCOME_MEANINGS: dict[Outcome, str] = {
     "done": "The benchmark has its size, meets its difficulty target and passed its audit.",
     "failed_audit": "The benchmark is frozen, but it missed its audit. Do not rely on it.",
     "incomplete": "The benchmark is frozen, but a limit was reached before it was complete.",
@@ -70,11 +70,11 @@ class Funnel(FrozenModel):
             ("In the benchmark", self.used),
         ]
 
-    def reading(self) -> str:
+    def describe_rejected_share(self) -> str:
         """Returns a sentence that gives the rejected share and what it suggests."""
         if (share := self.rejected_share) is None:
             return "No candidate was decided."
-        low, high = HEALTHY
+        low, high = HEALTHY_REJECTED_SHARE
         usual = f"{low:.0%} to {high:.0%}"
         meaning = f"within the healthy {usual}"
         if share < low:
@@ -85,15 +85,15 @@ class Funnel(FrozenModel):
         return f"{self.rejected} of {decided} candidates ({share:.0%}) were rejected, {meaning}."
 
 
-def funnel_of(record: AuthoringState, frozen: Collection[str]) -> Funnel:
+def funnel_of(state: AuthoringState, frozen: Collection[str]) -> Funnel:
     """Counts the candidates at each stage. `frozen` holds the ids of the benchmark's items."""
-    latest = [entry for entry in record.entries.values() if not entry.revised]
+    latest = [entry for entry in state.entries.values() if not entry.revised]
     last_reviews = [e.verdicts[-1] for e in latest if e.verdicts and not _is_used(e, frozen)]
     rejections = [end for end in last_reviews if end.verdict == "rejected"]
     by_role: Counter[str] = Counter(stop.role for stop in rejections)
     rejected = sum(by_role[role] for role in _CHECKERS)
     waiting = Counter(entry.awaits for entry in latest if entry.awaits)
-    unwritten = len(record.open_orders())
+    unwritten = len(state.open_orders())
     decided = len(latest) - waiting.total()
     well_formed = len(latest) - by_role["generator"]
     return Funnel(
@@ -104,14 +104,14 @@ def funnel_of(record: AuthoringState, frozen: Collection[str]) -> Funnel:
         used=sum(_is_used(entry, frozen) for entry in latest),
         rejected=rejected,
         undecided=waiting.total() + unwritten,
-        returned=sum(v.verdict == "returned" for e in record.entries.values() for v in e.verdicts),
+        returned=sum(v.verdict == "returned" for e in state.entries.values() for v in e.verdicts),
         retired=by_role["analyst"],
         rejected_share=rejected / decided if decided else None,
         reasons=dict(Counter(sorted(f"{s.role}/{s.code}" for s in rejections)).most_common()),
     )
 
 
-def rejections_of(record: AuthoringState, frozen: Collection[str]) -> list[Rejection]:
+def rejections_of(state: AuthoringState, frozen: Collection[str]) -> list[Rejection]:
     """Lists the reviews that found a fault. `frozen` holds the ids of the benchmark's items."""
     return [
         Rejection(
@@ -124,7 +124,7 @@ def rejections_of(record: AuthoringState, frozen: Collection[str]) -> list[Rejec
             category=entry.candidate.order.category.name if entry.candidate else None,
             question=_question(entry),
         )
-        for entry in record.in_order()
+        for entry in state.in_order()
         for verdict in entry.verdicts
         # An earlier draft may have been frozen, with items that a later round did without.
         if verdict.code and not (verdict[:2] == ("analyst", "rejected") and _is_used(entry, frozen))
@@ -139,7 +139,7 @@ def _question(entry: Entry) -> str:
     if entry.candidate is None:
         return REDACTED
     items = entry.candidate.items
-    return shown(items[0]) if items else entry.candidate.written
+    return item_text(items[0]) if items else entry.candidate.written
 
 
 class PilotScore(FrozenModel):
@@ -171,7 +171,7 @@ class Spending(FrozenModel):
     cost_usd: float | None
 
 
-class Authored(FrozenModel):
+class AuthoringResult(FrozenModel):
     """The result of an authoring. Its attributes are the keys of `benchledger author --json`."""
 
     work: str

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import read_dataset
-from benchledger.quality.checks.items import alike, item_words, tokens
+from benchledger.quality.checks.items import duplicate_pairs, item_words, tokens
 
 _NEAR = 0.7
 """Two items are near-duplicates from this Jaccard similarity of their three-word phrases."""
@@ -61,7 +61,7 @@ def near_duplicates(items: Sequence[Item]) -> list[Duplicate]:
     words = [item_words(item) for item in items]
     found = {
         second.id: Duplicate(second.id, first.id, "copy")
-        for first, second in alike(items)
+        for first, second in duplicate_pairs(items)
         if not _is_same_group(first, second) or words[place[first.id]] == words[place[second.id]]
     }
     masked = [_mask_numbers(each) for each in words]

@@ -12,7 +12,7 @@ from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.errors import InputError
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import Limits
-from benchledger.domain.values import FrozenModel, Name, Text, validated
+from benchledger.domain.values import FrozenModel, Name, Text, validate_as
 from benchledger.formats.yaml_files import load_yaml
 from benchledger.llm.settings import ModelSettings
 
@@ -131,7 +131,7 @@ class Spec(FrozenModel):
             + (f"\nEdge cases:{edges}" if edges else "")
         )
 
-    def within(self, project: Project) -> Project:
+    def apply_to(self, project: Project) -> Project:
         """Returns the project with the spec's models added.
 
         The spec's difficulty target also becomes the audit's, unless the project sets its own.
@@ -156,7 +156,7 @@ def read_spec(path: Path, *, named: bool = True) -> Spec:
         given = {key: value for key, value in given.items() if value is not None}
         if named:
             given.setdefault("name", re.sub(r"[^\w-]+|^-", "_", path.stem)[:80])
-    spec = validated(Spec, given, str(path))
+    spec = validate_as(Spec, given, str(path))
     beside = {name: path.absolute().parent / name for name in spec.public_sets}
     sets = tuple(str(file) if file.is_file() else name for name, file in beside.items())
     return spec.model_copy(update={"public_sets": sets})

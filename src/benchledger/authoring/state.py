@@ -23,7 +23,7 @@ from benchledger.storage.event_index import StoredEvent, read_indexed_events
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 
-Judge = Literal["generator", "validator", "adversary", "analyst"]
+ReviewingRole = Literal["generator", "validator", "adversary", "analyst"]
 LEVELS = ("very easy", "easy", "medium", "hard", "very hard", "as hard as you can make it")
 """The levels of difficulty. Stored plans hold an index into these, so never reorder them."""
 _SAMPLE_SIZE = 3
@@ -94,7 +94,7 @@ class Candidate(FrozenModel):
 class Review(NamedTuple):
     """One role's verdict on a candidate. `returned` sends it back to the generator."""
 
-    role: Judge
+    role: ReviewingRole
     verdict: Literal["passed", "returned", "rejected"]
     code: str | None = None
     reason: str | None = None
@@ -102,7 +102,7 @@ class Review(NamedTuple):
     """The ids of items that are dropped from a candidate that otherwise passes."""
 
 
-def shown(item: Item) -> str:
+def item_text(item: Item) -> str:
     """Returns an item's context and question as one text, as a model sees them."""
     return "\n\n".join(filter(None, [item.context, item.question]))
 
@@ -120,7 +120,7 @@ class Entry:
     revised: bool = False
 
     @property
-    def awaits(self) -> Judge | None:
+    def awaits(self) -> ReviewingRole | None:
         """The role that must act on the candidate next, or None if none has to."""
         if self.candidate is None or self.revised:
             return None
@@ -193,7 +193,7 @@ class AuthoringState:
         """Returns the orders for which the generator has not yet written a candidate."""
         return [o for _, orders in self.batches for o in orders if o.id not in self.entries]
 
-    def awaiting(self, role: Judge) -> list[tuple[Entry, Candidate]]:
+    def awaiting(self, role: ReviewingRole) -> list[tuple[Entry, Candidate]]:
         return [(e, e.candidate) for e in self.in_order() if e.candidate and e.awaits == role]
 
     def accepted(self) -> list[Entry]:

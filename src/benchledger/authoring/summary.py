@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from benchledger.analysis import Analysis
-from benchledger.authoring.analyst import plain_analysis, stored_analysis
+from benchledger.authoring.analyst import rule_based_analysis, stored_analysis
 from benchledger.authoring.context import AuthoringContext
-from benchledger.authoring.drafts import Piloted, all_piloted
-from benchledger.authoring.pilots import is_measured, run_of
+from benchledger.authoring.drafts import PilotedDraft, read_piloted_drafts
+from benchledger.authoring.pilots import has_usable_score, run_of
 from benchledger.authoring.result import (
-    Authored,
+    AuthoringResult,
     Outcome,
     PilotScore,
     RoundResult,
@@ -45,30 +45,32 @@ _ADVICE = {
 
 
 def summarise(
-    desk: AuthoringContext,
-    chosen: Piloted | None,
+    context: AuthoringContext,
+    chosen: PilotedDraft | None,
     frozen: Benchmark | None,
     stop: StopReason | None,
     seconds: float,
-) -> Authored:
+) -> AuthoringResult:
     """Builds the result. `frozen` is the draft `chosen`, stored under the benchmark's name."""
-    resolved, spec = desk.commission, desk.spec
+    resolved, spec = context.resolved, context.spec
     items = frozen.items if frozen else ()
     kept = {item.id for item in resolved.anchors}
-    audit = latest_audit(desk.store, frozen.name, frozen.version) if frozen else None
-    held_out = run_of(desk, frozen, resolved.held_out) if frozen else None
-    held_out = held_out if held_out and is_measured(held_out) else None
+    audit = latest_audit(context.store, frozen.name, frozen.version) if frozen else None
+    held_out = run_of(context, frozen, resolved.held_out) if frozen else None
+    held_out = held_out if held_out and has_usable_score(held_out) else None
     outcome: Outcome = "empty" if stop == ROUNDS_USED else "stopped"
     if chosen and audit:
         unchecked = _JUDGE_UNAUDITED if is_cut_short(audit) else None
         stop = stop or unchecked
         outcome = "done" if chosen.is_complete and held_out and not unchecked else "incomplete"
         outcome = outcome if audit.passed else "failed_audit"
-    total = _spending(desk, "all", spent(desk.store, desk.work))
-    replies = (stored.event for stored in read_indexed_events(desk.store, AgentReplied, desk.work))
-    analysis = _analysis(desk, chosen) if chosen else None
-    return Authored(
-        work=desk.work,
+    total = _spending(context, "all", spent(context.store, context.work))
+    replies = (
+        stored.event for stored in read_indexed_events(context.store, AgentReplied, context.work)
+    )
+    analysis = _analysis(context, chosen) if chosen else None
+    return AuthoringResult(
+        work=context.work,
         outcome=outcome,
         benchmark=resolved.name,
         benchmark_version=frozen.version if frozen else None,
@@ -82,26 +84,26 @@ def summarise(
         target=(spec.difficulty.low, spec.difficulty.high),
         target_met=bool(chosen and not chosen.miss),
         limit=stop.reason if stop else None,
-        funnel=funnel_of(desk.record, {item.id for item in items}),
-        rounds=tuple(_round_result(desk, each) for each in all_piloted(desk)),
-        held_out=_pilot_score(desk, held_out) if held_out else None,
+        funnel=funnel_of(context.state, {item.id for item in items}),
+        rounds=tuple(_round_result(context, each) for each in read_piloted_drafts(context)),
+        held_out=_pilot_score(context, held_out) if held_out else None,
         analysis=analysis,
         audit=audit,
         roles={role: agent.spec.id for role, agent in resolved.agents.items()},
         unusable_replies=dict(Counter(reply.role for reply in replies if reply.problem)),
         cost_usd=total.cost_usd,
         tokens=total.tokens,
-        spending=tuple(_spending_by_part(desk)),
+        spending=tuple(_spending_by_part(context)),
         minutes=round(seconds / 60, 2),
-        notes=tuple(_notes(desk, stop, analysis, audit)),
+        notes=tuple(_notes(context, stop, analysis, audit)),
     )
 
 
-def _analysis(context: AuthoringContext, chosen: Piloted) -> Analysis:
-    return stored_analysis(context, chosen.round) or plain_analysis(context, chosen)
+def _analysis(context: AuthoringContext, chosen: PilotedDraft) -> Analysis:
+    return stored_analysis(context, chosen.round) or rule_based_analysis(context, chosen)
 
 
-def _round_result(context: AuthoringContext, piloted: Piloted) -> RoundResult:
+def _round_result(context: AuthoringContext, piloted: PilotedDraft) -> RoundResult:
     return RoundResult(
         round=piloted.round,
         benchmark_version=piloted.draft.version,
@@ -135,7 +137,7 @@ def _spending_by_part(context: AuthoringContext) -> Iterator[Spending]:
 
 
 def _spending(context: AuthoringContext, part: str, usage: Usage) -> Spending:
-    priced = all(model.price is not None for model in context.commission.called)
+    priced = all(model.price is not None for model in context.resolved.called_models)
     cost = abs(round(usage.usd, 10)) if priced else None
     return Spending(part=part, tokens=usage.tokens, cost_usd=cost)
 
@@ -147,8 +149,8 @@ def _notes(
     audit: Audit | None,
 ) -> Iterator[str]:
     """Yields the advice and caveats that the user should read with the result."""
-    resolved = context.commission
-    if stop == ROUNDS_USED and not context.record.pilots:
+    resolved = context.resolved
+    if stop == ROUNDS_USED and not context.state.pilots:
         yield "The dashboard shows each rejection. Try stronger models, or a clearer spec."
     elif stop:
         yield _ADVICE.get(stop.reason, stop.message)
@@ -156,7 +158,7 @@ def _notes(
             yield "To go on without paying again, run it again."
     if audit and audit.suspects:
         yield f"The audit suspects the answers of {format_list(audit.suspects)}. Check them."
-    yield from (plan.note for plan in context.record.plans.values() if plan and plan.note)
+    yield from (plan.note for plan in context.state.plans.values() if plan and plan.note)
     if analysis and not analysis.narrative:
         yield "The analyst's model gave no account, so the analysis is by rule alone."
     if resolved.agents["validator"].spec.id == resolved.agents["generator"].spec.id:

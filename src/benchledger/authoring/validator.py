@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from benchledger.authoring.context import AuthoringContext, unless_outage
+from benchledger.authoring.context import AuthoringContext, no_reply_reason
 from benchledger.authoring.generator import Answer, is_right
 from benchledger.authoring.ground_truth import Computation, GroundTruth, TruthError, evaluate
-from benchledger.authoring.state import Candidate, Entry, Review, shown
+from benchledger.authoring.state import Candidate, Entry, Review, item_text
 from benchledger.domain.items import Item
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.scoring.base import Scorer
@@ -29,18 +29,20 @@ class _Solution(FrozenModel):
     answer: Answer = ""
 
 
-def validate(desk: AuthoringContext) -> None:
+def validate(context: AuthoringContext) -> None:
     """Passes or rejects each new candidate, and records the verdicts."""
 
     async def review(session: AgentSession, waiting: tuple[Entry, Candidate]) -> None:
         entry, candidate = waiting
         try:
-            fault = await _find_fault(session, desk.commission.scorer, candidate)
+            fault = await _find_fault(session, context.resolved.scorer, candidate)
         except NoReplyError as error:
-            fault = "no_verdict", unless_outage(error)
-        desk.judge(entry.id, Review("validator", "rejected" if fault else "passed", *fault or ()))
+            fault = "no_verdict", no_reply_reason(error)
+        context.record_review(
+            entry.id, Review("validator", "rejected" if fault else "passed", *fault or ())
+        )
 
-    desk.ask_each(["validator"], review, desk.record.awaiting("validator"))
+    context.ask_each(["validator"], review, context.state.awaiting("validator"))
 
 
 async def _find_fault(
@@ -54,9 +56,9 @@ async def _find_fault(
     if computed and not await is_right(session, scorer, first, computed):
         return "wrong_answer", f"It claims {first.target[0]}, but its computation gives {computed}."
     for item in candidate.sample:
-        solution = await session.ask("validator", _Solution, {"question": shown(item)})
+        solution = await session.ask("validator", _Solution, {"question": item_text(item)})
         if fault := await _disagreement(session, scorer, item, solution):
-            where = "" if item is first else f" (In its instance: {shown(item)})"
+            where = "" if item is first else f" (In its instance: {item_text(item)})"
             return fault[0], fault[1] + where
     return None
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from benchledger.cli import options as opt
-from benchledger.cli.exits import leave
+from benchledger.cli.exits import exit_for
 from benchledger.cli.options import RUN_HELP, Json, key_values
-from benchledger.cli.output import diverted_stdout, note, notify, print_json, say
-from benchledger.domain.errors import InputError, counted
+from benchledger.cli.output import divert_stdout, note, notify, print_json, say
+from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def audit(
 
     project = Project.find()
     chosen, columns = opt.scorer_settings(scorer, scorer_arg), key_values("--column", column)
-    with diverted_stdout():
+    with divert_stdout():
         result = quality.audit(
             project,
             benchmark,
@@ -60,7 +60,7 @@ def audit(
         )
     (print_json if json else print_audit)(result.audit)
     note(f"Data Docs: {result.data_docs}", "dim")
-    raise leave(result.outcome)
+    raise exit_for(result.outcome)
 
 
 def predict(
@@ -93,12 +93,12 @@ def predict(
     if file and not held_out and {model, low, high, rank} == {None}:
         predictions = quality.read_predictions(file)
     elif not file and model is not None and low is not None and high is not None:
-        predictions = [quality.typed_prediction(model, low, high, rank, held_out)]
+        predictions = [quality.parse_prediction(model, low, high, rank, held_out)]
     else:
         raise InputError("Give --model, --low and --high, or else --file without them.")
     project = Project.find()
     chosen, columns = opt.scorer_settings(scorer, scorer_arg), key_values("--column", column)
-    with diverted_stdout():
+    with divert_stdout():
         recorded = quality.predict(
             project, benchmark, predictions, {"scorer": chosen, "columns": columns}
         )
@@ -123,7 +123,7 @@ def label(
 ) -> None:
     """Grade a blind sample of answers, so that the audit can compare the scorer with you."""
     from benchledger.config.project import Project
-    from benchledger.services.quality import draw_sample, record_labels, sheet, write_sheet
+    from benchledger.services.quality import draw_sample, format_sheet, record_labels, write_sheet
 
     if labels and output:
         raise InputError("--output draws a sample, and --from records one. Give one of them.")
@@ -141,7 +141,7 @@ def label(
         elif output:
             write_sheet(output, sample)
             note(
-                f"Wrote {counted(len(sample), 'answer')}. "
+                f"Wrote {format_count(len(sample), 'answer')}. "
                 "Fill in the column 'label' with 1, 0 or partial, "
                 f"then: benchledger label {benchmark} --from {output}{f' --by {by}' if by else ''}"
             )
@@ -151,7 +151,7 @@ def label(
             for answer, value in _ask_for_labels(sample):
                 record_labels(store, benchmark, {answer.id: value}, by)
         elif output is None:
-            sys.stdout.write(sheet(sample))
+            sys.stdout.write(format_sheet(sample))
             if sample:
                 note(f"Fill in the column 'label', then: benchledger label {benchmark} --from FILE")
 
@@ -208,7 +208,7 @@ def analyze(
     from benchledger.config.project import Project
     from benchledger.services import analysis
 
-    with diverted_stdout():
+    with divert_stdout():
         found, outcome, used = analysis.analyze(
             Project.find(),
             runs,
@@ -221,7 +221,7 @@ def analyze(
         )
     if used.tokens:
         cost = f" ({dollars(used.usd)})" if used.usd else ""
-        note(f"This analysis has used {counted(used.tokens, 'token')}{cost} in all.")
+        note(f"This analysis has used {format_count(used.tokens, 'token')}{cost} in all.")
     if json:
         print_json(found)
     else:
@@ -229,4 +229,4 @@ def analyze(
             say("\n" * bool(number) + heading, "bold")
             for line in lines:
                 say(f"  {line}")
-    raise leave(outcome)
+    raise exit_for(outcome)

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence
 
-from benchledger.cli.output import STYLES, excerpt, moment, percent, plain, print_table, say, span
+from benchledger.cli.output import (
+    STYLES,
+    excerpt,
+    format_interval,
+    format_time,
+    percent,
+    plain,
+    print_table,
+    say,
+)
 from benchledger.domain.audits import Audit, Check, GradedPrediction, ItemSummary
 from benchledger.domain.errors import format_list
 from benchledger.domain.hashing import short
@@ -17,8 +26,8 @@ def print_predictions(predictions: Sequence[GradedPrediction]) -> None:
         (
             [
                 each.model + (" (held out)" if each.held_out else ""),
-                moment(each.time),
-                span((each.low, each.high)),
+                format_time(each.time),
+                format_interval((each.low, each.high)),
                 percent(each.score),
                 _format_grade(each),
                 _format_rank(each),
@@ -73,7 +82,7 @@ def print_audit(audit: Audit) -> None:
             (
                 [
                     short(each.version),
-                    moment(each.time),
+                    format_time(each.time),
                     str(each.items),
                     str(each.models),
                     percent(each.strongest),

@@ -6,28 +6,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from benchledger.cli.exits import leave
+from benchledger.cli.exits import exit_for
 from benchledger.cli.nightly import interruptible
 from benchledger.cli.options import Json, price_settings
 from benchledger.cli.output import (
     STYLES,
-    diverted_stdout,
+    divert_stdout,
     excerpt,
+    format_interval,
     notify,
     percent,
     plain,
     print_json,
     print_table,
     say,
-    span,
 )
-from benchledger.domain.errors import counted
+from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
     from benchledger.services.authoring import (
-        Authored,
+        AuthoringResult,
         Compaction,
         Cost,
         Fit,
@@ -53,13 +53,13 @@ def author(
     json: Json = False,
 ) -> None:
     """Have agents write, validate, attack and pilot a benchmark. Run it again to resume."""
-    with interruptible(), diverted_stdout():
+    with interruptible(), divert_stdout():
         from benchledger.config.project import Project
         from benchledger.flows.orchestration import run_author
 
         result = run_author(Project.find(), spec, notify, base=base, out=out)
     (print_json if json else _print_authoring)(result)
-    raise leave(result.outcome)
+    raise exit_for(result.outcome)
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -118,7 +118,7 @@ def compact(
 
     what = {"benchmarks": benchmarks, "size": size, "max_cost": max_cost, "sealed": sealed}
     how = {"pick": pick, "hold_out": hold_out, "method": method, "strict": strict, "seed": seed}
-    with diverted_stdout():
+    with divert_stdout():
         found, outcome = authoring.compact(
             Project.find(),
             {**what, **how, "name": name},
@@ -128,15 +128,15 @@ def compact(
             spec=spec,
         )
     (print_json if json else _print_compaction)(found)
-    raise leave(outcome)
+    raise exit_for(outcome)
 
 
-def _print_authoring(result: "Authored") -> None:
+def _print_authoring(result: "AuthoringResult") -> None:
     from benchledger.services import authoring
 
-    headline = f"{result.headline}: {result.items} of {counted(result.size, 'item')}"
+    headline = f"{result.headline}: {result.items} of {format_count(result.size, 'item')}"
     say(headline, _OUTCOME_STYLES.get(result.outcome, STYLES["warn"]))
-    say(f"{authoring.MEANINGS[result.outcome]}\n")
+    say(f"{authoring.OUTCOME_MEANINGS[result.outcome]}\n")
     _print_funnel(result)
     if result.rounds:
         low, high = result.target
@@ -148,7 +148,7 @@ def _print_authoring(result: "Authored") -> None:
         for check in (check for check in audit.checks if check.status in ("fail", "warn")):
             say(f"  {check.status} {check.name}: {check.detail}", STYLES[check.status])
     cost = dollars(result.cost_usd)
-    say(f"\nCost: {cost}, {counted(result.tokens, 'token')}, {result.minutes:.1f} min")
+    say(f"\nCost: {cost}, {format_count(result.tokens, 'token')}, {result.minutes:.1f} min")
     if result.dataset:
         say(f"Dataset: {result.dataset}")
     say(f"Card: {result.card}")
@@ -156,10 +156,10 @@ def _print_authoring(result: "Authored") -> None:
         say(line, STYLES["warn"])
 
 
-def _print_funnel(result: "Authored") -> None:
+def _print_funnel(result: "AuthoringResult") -> None:
     funnel = result.funnel
     print_table(["stage", ">candidates"], ([stage, str(n)] for stage, n in funnel.stages()))
-    say(funnel.reading())
+    say(funnel.describe_rejected_share())
     for reason, count in funnel.reasons.items():
         say(f"  {count} {reason.replace('/', ': ').replace('_', ' ')}")
     if funnel.undecided:
@@ -173,11 +173,11 @@ def _print_compaction(found: "Compaction") -> None:
     name = f"{found.benchmark}@{short(found.benchmark_version)}"
     sources = Counter(item.benchmark for item in found.items)
     counts = ", ".join(f"{count} of {source}" for source, count in sources.items())
-    say(f"{verdict}  {name}: {counted(len(found.items), 'item')} ({counts})", STYLES[style])
+    say(f"{verdict}  {name}: {format_count(len(found.items), 'item')} ({counts})", STYLES[style])
     tried = ", ".join(f"{method} {percent(each)}" for method, each in found.validation.items())
     models = len(found.selection_models)
     say(
-        f"Method: {found.method}, from {counted(models, 'model')}."
+        f"Method: {found.method}, from {format_count(models, 'model')}."
         + (f" In cross-validation: {tried}." if tried else "")
     )
     _print_targets(found)
@@ -200,7 +200,7 @@ def _print_targets(found: "Compaction") -> None:
     rows = found.targets
     if found.tested_on is None:
         return
-    tested_on = f"the {counted(len(found.held_out_models), 'held-out model')}"
+    tested_on = f"the {format_count(len(found.held_out_models), 'held-out model')}"
     if found.tested_on == "folds":
         tested_on = "unseen models, with the selection done again without each part of them"
     say(f"\nPairwise agreement (and score correlation) on {tested_on}:")
@@ -232,7 +232,9 @@ def _format_fit(fit: "Fit | None") -> str:
 def _format_gain(row: "TargetComparison") -> str:
     if row.gain is None:
         return "-"
-    return f"{100 * row.gain:+.1f}" + (f" ({span(row.gain_interval)})" if row.gain_interval else "")
+    return f"{100 * row.gain:+.1f}" + (
+        f" ({format_interval(row.gain_interval)})" if row.gain_interval else ""
+    )
 
 
 def _print_costs(found: "Compaction") -> None:
@@ -250,7 +252,7 @@ def _format_cost(cost: "Cost | None") -> str:
 def _print_research(research: "Research") -> None:
     figures = f"{percent(research.validation)} against {percent(research.to_beat)}"
     outcome = f"is {'used' if research.kept else 'not used'} ({figures})"
-    spent = f"{counted(research.tokens, 'token')}, cost {dollars(research.cost_usd)}"
+    spent = f"{format_count(research.tokens, 'token')}, cost {dollars(research.cost_usd)}"
     say(f"\nThe researcher's pick {outcome}. It took {spent}.")
     for line in (*research.steps, research.ending):
         say(f"  {excerpt(line, 300)}")

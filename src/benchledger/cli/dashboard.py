@@ -8,10 +8,10 @@ from typer import Argument, Option, Typer
 
 from benchledger.cli.options import Command, Json
 from benchledger.cli.output import note, print_json, say
-from benchledger.domain.errors import MissingLedgerError, counted
+from benchledger.domain.errors import MissingLedgerError, format_count
 
 if TYPE_CHECKING:
-    from benchledger.services.tracking import Mirrored
+    from benchledger.services.tracking import SyncResult
 
 mlflow = Typer(no_args_is_help=True, help="Mirror the ledger to MLflow, and browse it there.")
 
@@ -104,7 +104,7 @@ def ui(
     serve(server.command, host=host, port=port, title=title, log=server.log, env=server.environment)
 
 
-def _sync_summary(mirrored: "Mirrored") -> str:
+def _sync_summary(mirrored: "SyncResult") -> str:
     if not mirrored.runs:
         return f"MLflow at {mirrored.location} is up to date."
-    return f"Mirrored {counted(mirrored.runs, 'run')} to MLflow at {mirrored.location}."
+    return f"Mirrored {format_count(mirrored.runs, 'run')} to MLflow at {mirrored.location}."

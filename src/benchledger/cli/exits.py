@@ -33,6 +33,6 @@ EXIT_CODES: dict[Outcome, Exit] = {
 }
 
 
-def leave(outcome: Outcome) -> typer.Exit:
+def exit_for(outcome: Outcome) -> typer.Exit:
     """Return the exception that ends the command with the exit code for `outcome`."""
     return typer.Exit(EXIT_CODES[outcome])

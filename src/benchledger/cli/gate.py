@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from benchledger.cli.exits import leave
+from benchledger.cli.exits import exit_for
 from benchledger.cli.options import RUN_HELP, Json, Junit, Markdown
 from benchledger.cli.output import STYLES, excerpt, notify, percent, print_json, print_table, say
 from benchledger.cli.show import print_change
@@ -98,7 +98,7 @@ def gate(
         print_json(decision)
     else:
         print_decision(decision, project.settings.dashboard.url)
-    raise leave(decision.outcome)
+    raise exit_for(decision.outcome)
 
 
 def compare(

@@ -15,7 +15,7 @@ from benchledger._environment import silence_telemetry
 from benchledger.cli import audit, author, dashboard, gate, maintenance, nightly, run, show, trend
 from benchledger.cli.exits import EXIT_CODES, Exit
 from benchledger.cli.options import Command
-from benchledger.cli.output import complain
+from benchledger.cli.output import print_error
 from benchledger.domain.errors import BenchledgerError
 from benchledger.services.outcomes import outcome_of_error
 
@@ -112,13 +112,13 @@ def _as_process(arguments: list[str]) -> int:
     _reduce_garbage_collection()
     if not arguments or arguments[0] in _WITHOUT_USERS_CODE:
         return _exit_code(arguments)
-    from benchledger.cli.supervisor import reserved_stdout, supervise
+    from benchledger.cli.supervisor import reserve_stdout, supervise
     from benchledger.processes.lifetime import limit_exit
 
     report = supervise()
     # Served nights print their summaries from processes of their own.
     serving = arguments[0] == "nightly" and "--serve" in arguments
-    with nullcontext(arguments) if serving else reserved_stdout(arguments) as given:
+    with nullcontext(arguments) if serving else reserve_stdout(arguments) as given:
         code = _exit_code(given)
     report(code)
     limit_exit()
@@ -141,7 +141,7 @@ def _exit_code(arguments: list[str]) -> int:
 
 def _explain(error: BaseException) -> None:
     if isinstance(error, BenchledgerError):
-        complain(str(error))
+        print_error(str(error))
     elif os.environ.get("BENCHLEDGER_DEBUG"):
         import traceback
 

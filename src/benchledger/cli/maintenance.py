@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from benchledger.cli.exits import leave
+from benchledger.cli.exits import exit_for
 from benchledger.cli.options import RUN_HELP, Json
 from benchledger.cli.output import STYLES, note, print_json, print_table, say
-from benchledger.domain.errors import counted, format_list
+from benchledger.domain.errors import format_count, format_list
 
 if TYPE_CHECKING:
     from benchledger.services.maintenance import Redaction, TransferResult, Verification
@@ -26,7 +26,7 @@ def verify(
 
     found, outcome = maintenance.verify(Project.find(), head)
     (print_json if json else _print_verification)(found)
-    raise leave(outcome)
+    raise exit_for(outcome)
 
 
 def rebuild(json: Json = False) -> None:
@@ -38,7 +38,7 @@ def rebuild(json: Json = False) -> None:
     if json:
         print_json({"events": head.seq, "head": head.hash})
     else:
-        say(f"Rebuilt the read tables from {counted(head.seq, 'event')}. Head: {head.hash}")
+        say(f"Rebuilt the read tables from {format_count(head.seq, 'event')}. Head: {head.hash}")
 
 
 def export(
@@ -110,7 +110,7 @@ def redact(
 def _print_verification(found: "Verification") -> None:
     if found.ok:
         redacted = f" ({found.redacted:,} redacted)" if found.redacted else ""
-        events, texts = counted(found.events, "event"), counted(found.texts, "text")
+        events, texts = format_count(found.events, "event"), format_count(found.texts, "text")
         say(f"OK  {events} and {texts}{redacted}", STYLES["pass"])
         say(f"Head: {found.head}")
     else:
@@ -127,18 +127,22 @@ def _print_verification(found: "Verification") -> None:
 
 
 def _print_export(transfer: "TransferResult") -> None:
-    events = counted(transfer.events, "event")
+    events = format_count(transfer.events, "event")
     say(f"Exported {_contents(transfer)}: {events}. Head: {transfer.source_head}")
 
 
 def _print_restoration(transfer: "TransferResult") -> None:
-    added = f"{counted(transfer.events, 'event')} added" if transfer.events else "nothing was new"
+    added = (
+        f"{format_count(transfer.events, 'event')} added" if transfer.events else "nothing was new"
+    )
     say(f"Restored {_contents(transfer)}: {added}. Source head: {transfer.source_head}")
 
 
 def _print_uses(redaction: "Redaction") -> None:
     for text in redaction.texts:
-        size = "no content" if text.characters is None else counted(text.characters, "character")
+        size = (
+            "no content" if text.characters is None else format_count(text.characters, "character")
+        )
         say(f"{text.hash}  {size}", "bold")
         rows = (
             (str(use.seq), use.role, use.item or "-", " ".join(use.runs) or "-")
@@ -153,7 +157,7 @@ def _advise_on_redaction(redaction: "Redaction", *, confirmed: bool) -> None:
         note("No stored text matches.")
     elif confirmed:
         note(
-            f"Removed {counted(redaction.removed, 'text')}. Run `benchledger mlflow sync` to "
+            f"Removed {format_count(redaction.removed, 'text')}. Run `benchledger mlflow sync` to "
             "rewrite MLflow's copies. Earlier exports, backups and reports still hold them."
         )
     else:

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from benchledger.cli.exits import leave
+from benchledger.cli.exits import exit_for
 from benchledger.cli.options import Command, Json
 from benchledger.cli.output import (
     STYLES,
-    diverted_stdout,
+    divert_stdout,
+    format_interval,
     note,
     notify,
     percent,
     print_json,
     print_table,
     say,
-    span,
 )
 from benchledger.domain.errors import InputError
 from benchledger.domain.measures import dollars
@@ -82,10 +82,10 @@ def nightly(
             if json or fresh:
                 raise InputError("--json and --fresh are for a single night. Leave out --serve.")
             return serving.serve(Project.find(), selection, note)
-        with diverted_stdout():
+        with divert_stdout():
             summary = run_night(selection, notify, fresh=fresh)
     (print_json if json else _print_night)(summary)
-    raise leave(summary.outcome)
+    raise exit_for(summary.outcome)
 
 
 def demo(
@@ -96,14 +96,14 @@ def demo(
     """Gate three releases of a small real model, which runs here and needs no key."""
     with interruptible():
         from benchledger.flows.orchestration import run_demo
-        from benchledger.services.nightly.demo import RELEASES, worked
+        from benchledger.services.nightly.demo import RELEASES, was_measured
 
         nights = list(run_demo(folder, RELEASES, notify))
     print_releases(nights)
     _, last = nights[-1]
-    if not worked(last):
-        raise leave(last.outcome)
-    print_ways_in(folder)
+    if not was_measured(last):
+        raise exit_for(last.outcome)
+    print_next_steps(folder)
 
 
 @alerts.command("test", cls=Command)
@@ -118,7 +118,7 @@ def try_destinations(json: Json = False) -> None:
     else:
         for each in deliveries:
             say(each.problem or f"Sent to {each.destination}.", "green" if each.sent else "red")
-    raise leave(outcome)
+    raise exit_for(outcome)
 
 
 @contextmanager
@@ -134,7 +134,7 @@ def interruptible() -> Iterator[None]:
             yield
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        raise leave("incomplete") from None
+        raise exit_for("incomplete") from None
 
 
 def _print_night(summary: "NightSummary") -> None:
@@ -147,7 +147,7 @@ def _print_night(summary: "NightSummary") -> None:
                     run.benchmark,
                     run.model,
                     percent(run.score),
-                    span(run.interval),
+                    format_interval(run.interval),
                     str(run.items) + f" ({run.pending} not asked)" * bool(run.pending),
                     str(run.errors),
                     dollars(run.cost_usd),
@@ -174,13 +174,16 @@ def _print_findings(summary: "NightSummary") -> None:
 
 def print_releases(nights: "Sequence[tuple[str, NightSummary]]") -> None:
     """The demo's nights by model id. The first is the baseline of the others."""
-    from benchledger.services.nightly.demo import worked
+    from benchledger.services.nightly.demo import was_measured
 
     for number, (model, summary) in enumerate(nights, 1):
         say(f"\nRelease {number}: {model}", "bold")
         for run in summary.runs:
-            say(f"{percent(run.score)} of {run.items} right (95% interval {span(run.interval)})")
-        if not worked(summary):
+            say(
+                f"{percent(run.score)} of {run.items} right "
+                f"(95% interval {format_interval(run.interval)})"
+            )
+        if not was_measured(summary):
             _print_findings(summary)
         elif number == 1:
             say(f"BASELINE  Run {summary.runs[0].run} is promoted.", "green")
@@ -190,7 +193,7 @@ def print_releases(nights: "Sequence[tuple[str, NightSummary]]") -> None:
             _print_findings(summary if last else summary.model_copy(update={"audits": ()}))
 
 
-def print_ways_in(folder: Path) -> None:
+def print_next_steps(folder: Path) -> None:
     """Commands that work as pasted, whatever is on the PATH or in the environment."""
     from benchledger.services.nightly.demo import USERS_STORES
 

@@ -68,12 +68,12 @@ def notify(message: str, level: Level = "progress") -> None:
     note(message, _LEVEL_STYLES[level])
 
 
-def diverted_stdout() -> AbstractContextManager[object]:
+def divert_stdout() -> AbstractContextManager[object]:
     """Redirect `sys.stdout` to standard error, to keep users' prints out of the result."""
     return redirect_stdout(sys.stderr)
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     note(f"Error: {message}", "red")
 
 
@@ -123,10 +123,10 @@ def percent(score: float | None) -> str:
     return "-" if score is None else f"{score:.1%}"
 
 
-def span(interval: tuple[float, float] | None) -> str:
+def format_interval(interval: tuple[float, float] | None) -> str:
     """Format an interval of shares in percentage points, such as "78.5 to 84.0"."""
     return "-" if interval is None else f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"
 
 
-def moment(time: datetime) -> str:
+def format_time(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M}"

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from benchledger.cli import options as opt
-from benchledger.cli.exits import leave
+from benchledger.cli.exits import exit_for
 from benchledger.cli.gate import print_decision
 from benchledger.cli.options import Json, Junit, Markdown, RunArgument, key_values, typed_key_values
-from benchledger.cli.output import diverted_stdout, note, notify, print_json, say
-from benchledger.domain.errors import counted
+from benchledger.cli.output import divert_stdout, note, notify, print_json, say
+from benchledger.domain.errors import format_count
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def run(
         gated=gate or stop_early or bool(junit or markdown),
     )
     if dry_run:
-        with diverted_stdout():
+        with divert_stdout():
             estimates = runs.estimate(project, request, notify)
         if json:
             print_json({"runs": estimates} if len(estimates) > 1 else estimates[0])
@@ -117,10 +117,10 @@ def run(
             for each in estimates:
                 _print_estimate(each)
         return
-    with diverted_stdout():
+    with divert_stdout():
         result = runs.run(project, request, notify, files)
     _print_result(result, project.settings.dashboard.url, json=json, as_list=len(set(model)) > 1)
-    raise leave(result.outcome)
+    raise exit_for(result.outcome)
 
 
 def resume(
@@ -150,12 +150,12 @@ def resume(
         "budget_tokens": budget_tokens,
         "progress": True,
     }
-    with diverted_stdout():
+    with divert_stdout():
         result = runs.resume(
             project, run, model_settings=model_settings, options=options, gated=gate
         )
     _print_result(result, project.settings.dashboard.url, json=json)
-    raise leave(result.outcome)
+    raise exit_for(result.outcome)
 
 
 def rescore(
@@ -179,10 +179,10 @@ def rescore(
 
     project, chosen = Project.find(), opt.scorer_settings(scorer, scorer_arg)
     options = {"budget_usd": budget, "budget_tokens": budget_tokens, "progress": True}
-    with diverted_stdout():
+    with divert_stdout():
         result = runs.rescore(project, run, to=to, scorer=chosen, options=options)
     _print_result(result, project.settings.dashboard.url, json=json)
-    raise leave(result.outcome)
+    raise exit_for(result.outcome)
 
 
 def import_(
@@ -222,7 +222,7 @@ def import_(
         note(remark)
     known = len(imported.runs) - imported.new
     already = f" The ledger already had {known}." if known else ""
-    note(f"Imported {counted(imported.new, 'run')}.{already}")
+    note(f"Imported {format_count(imported.new, 'run')}.{already}")
 
 
 def _print_result(
@@ -264,13 +264,13 @@ def _warnings(report: "RunReport") -> Iterator[str]:
 
 def _print_estimate(estimate: "Estimate") -> None:
     e = estimate
-    reused = f", {counted(e.reused, 'answer')} reused" if e.reused else ""
-    calls, items = counted(e.calls, "call"), counted(e.items, "item")
+    reused = f", {format_count(e.reused, 'answer')} reused" if e.reused else ""
+    calls, items = format_count(e.calls, "call"), format_count(e.items, "item")
     say(f"{e.benchmark}:{e.model}  {calls} for {items}{reused}", "bold")
     basis = f"as in run {e.based_on}" if e.based_on else "a guess, since it has not run before"
-    say(f"About {counted(e.input_tokens, 'token')} in and {e.output_tokens:,} out ({basis}).")
+    say(f"About {format_count(e.input_tokens, 'token')} in and {e.output_tokens:,} out ({basis}).")
     if e.judge_calls:
-        judge_calls = counted(e.judge_calls, "call")
+        judge_calls = format_count(e.judge_calls, "call")
         say(f"Also {judge_calls} to judges, or fewer where a tiebreak is not needed.")
     if e.judge_cost_usd is None:
         say("The cost is unknown. Give each judge a `price`.")

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from benchledger.cli.output import excerpt, moment, percent, print_table, say, span
-from benchledger.domain.errors import counted
+from benchledger.cli.output import excerpt, format_interval, format_time, percent, print_table, say
+from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
 from benchledger.domain.measures import describe_typical_answer, dollars
@@ -27,11 +27,11 @@ def print_runs(runs: Sequence[Run], baselines: Collection[str] = ()) -> None:
         (
             [
                 run.run,
-                moment(run.time),
+                format_time(run.time),
                 f"{run.benchmark}@{short(run.benchmark_version)}",
                 f"{run.model}@{short(run.model_version)}",
                 percent(run.score),
-                span(run.interval),
+                format_interval(run.interval),
                 str(run.items),
                 ", ".join(["baseline"] * (run.run in baselines) + _remarks(run)),
             ]
@@ -43,10 +43,12 @@ def print_runs(runs: Sequence[Run], baselines: Collection[str] = ()) -> None:
 def print_run(run: Run) -> None:
     """Print a run's score and interval on one line, and its id, size and cost on the next."""
     score = (
-        "no score" if run.score is None else f"{run.score:.1%} (95% interval {span(run.interval)})"
+        "no score"
+        if run.score is None
+        else f"{run.score:.1%} (95% interval {format_interval(run.interval)})"
     )
     say(f"{run.benchmark}:{run.model}  {score}", "bold")
-    facts = [f"run {run.run}", counted(run.items, "item"), *_remarks(run)]
+    facts = [f"run {run.run}", format_count(run.items, "item"), *_remarks(run)]
     say(", ".join(facts if run.imported else [*facts, f"cost {dollars(run.cost_usd)}"]))
 
 
@@ -58,7 +60,7 @@ def run_json(run: Run, effects: Sequence["Effect"]) -> dict[str, Any]:
 def print_run_details(run: Run) -> None:
     known_tokens = run.input_tokens is not None and run.output_tokens is not None
     facts = {
-        "time": f"{moment(run.time)} UTC",
+        "time": f"{format_time(run.time)} UTC",
         "benchmark version": short(run.benchmark_version),
         "model version": short(run.model_version),
         "served by": ", ".join(run.served_models),
@@ -80,7 +82,7 @@ def print_run_details(run: Run) -> None:
         print_table(
             ["category", ">score", ">95% interval", ">items"],
             (
-                [c.category, percent(c.score), span(c.interval), str(c.items)]
+                [c.category, percent(c.score), format_interval(c.interval), str(c.items)]
                 for c in run.categories
             ),
         )
@@ -115,7 +117,7 @@ def print_misses(run: Run, answers: Sequence["Answer"]) -> None:
         say(f"\n{line}", "yellow")
     misses = [a for a in answers if a.score is not None and a.score < 1 and a.answer is not None]
     if misses:
-        say(f"\n{counted(len(misses), 'answer')} without full marks:")
+        say(f"\n{format_count(len(misses), 'answer')} without full marks:")
         print_answers(misses[:_MISSES_SHOWN])
         say(f"All of them: benchledger show {run.run} --items. One in full: --item ID")
 
@@ -213,7 +215,7 @@ def print_effects(effects: "Sequence[Effect]") -> None:
 
 
 def _effect_row(effect: "Effect") -> list[str]:
-    flipped = f"{percent(effect.flip_rate)} ({span(effect.flip_interval)})"
+    flipped = f"{percent(effect.flip_rate)} ({format_interval(effect.flip_interval)})"
     notes = {
         "differs" if effect.counterfactual else "drops": effect.is_clear,
         f"{effect.unscored} unscored": effect.unscored,
@@ -225,7 +227,7 @@ def _effect_row(effect: "Effect") -> list[str]:
         percent(effect.original_score),
         percent(effect.variant_score),
         "-" if effect.delta is None else f"{100 * effect.delta:+.1f}",
-        span(effect.interval),
+        format_interval(effect.interval),
         *[flipped if effect.pairs else "-"] * effect.counterfactual,
         ", ".join(text for text, applies in notes.items() if applies),
     ]

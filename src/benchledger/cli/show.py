@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from benchledger.cli.options import Json, RunArgument
-from benchledger.cli.output import excerpt, moment, note, print_json, print_table, say
+from benchledger.cli.output import excerpt, format_time, note, print_json, print_table, say
 from benchledger.domain.errors import MissingLedgerError
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def _print_versions(versions: Sequence["ListedVersion"]) -> None:
         (
             [
                 str(each),
-                moment(each.time),
+                format_time(each.time),
                 str(each.items),
                 each.scorer.label if each.scorer else "(imported)",
                 str(runs),

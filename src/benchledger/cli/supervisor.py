@@ -193,7 +193,7 @@ class _MainThreadStdout:
 
 
 @contextmanager
-def reserved_stdout(arguments: list[str]) -> Iterator[list[str]]:
+def reserve_stdout(arguments: list[str]) -> Iterator[list[str]]:
     """Reserve standard output for what the main thread prints within this block.
 
     File descriptor 1 is pointed at standard error for the rest of the process, and `sys.stdout` at

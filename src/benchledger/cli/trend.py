@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from benchledger.cli.options import Json
-from benchledger.cli.output import moment, percent, print_json, print_table, say, span
-from benchledger.domain.errors import counted
+from benchledger.cli.output import (
+    format_interval,
+    format_time,
+    percent,
+    print_json,
+    print_table,
+    say,
+)
+from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import MEASURES, dollars, format_value
 
@@ -16,9 +23,9 @@ if TYPE_CHECKING:
         ChangePoint,
         Changes,
         Leaderboard,
+        LeaderboardRow,
         Point,
         Series,
-        Standing,
     )
 
 
@@ -89,7 +96,7 @@ def _print_measure(points: "Sequence[Point]", measure: "Series") -> None:
         (
             [
                 point.run,
-                moment(point.time),
+                format_time(point.time),
                 point.model,
                 short(point.benchmark_version),
                 format_value(measure.value(point), measure.unit),
@@ -115,11 +122,11 @@ def _print_series(points: "Sequence[Point]", changes: "Changes") -> None:
         (
             [
                 point.run,
-                moment(point.time),
+                format_time(point.time),
                 short(point.benchmark_version),
                 percent(point.score),
                 percent(point.linked_score),
-                span(point.linked_interval),
+                format_interval(point.linked_interval),
                 "; ".join(filter(None, [marks.get(point.run), *_notes(point)])),
             ]
             for point in points
@@ -150,7 +157,7 @@ def _notes(point: "Point") -> Iterator[str]:
     if (split := point.split) and (point.benchmark_changes or split.benchmark):
         yield (
             f"model {100 * split.model:+.1f}, benchmark {100 * split.benchmark:+.1f} points "
-            f"({counted(split.shared_items, 'shared item')})"
+            f"({format_count(split.shared_items, 'shared item')})"
         )
     counts = {"error" if point.errors == 1 else "errors": point.errors, "reused": point.reused}
     counts |= {f"error{'s' * (n != 1)} of {name}": n for name, n in point.metric_errors.items()}
@@ -159,33 +166,33 @@ def _notes(point: "Point") -> Iterator[str]:
 
 def _describe_change_point(change: "ChangePoint") -> str:
     return (
-        f"Change point at run {change.run} ({moment(change.time)}): {100 * change.delta:+.1f} "
+        f"Change point at run {change.run} ({format_time(change.time)}): {100 * change.delta:+.1f} "
         f"points. What changed then: {change.causes}."
     )
 
 
 def _print_leaderboard(board: "Leaderboard") -> None:
-    items = counted(board.items, "item")
+    items = format_count(board.items, "item")
     say(f"{board.benchmark}@{short(board.benchmark_version)}  {items}", "bold")
     headings = [">rank", ">95% ranks", "model", ">score", ">95% interval", ">items", ">cost", "run"]
     if any(standing.passes for standing in board.models):
         headings += [">k", ">pass@k", ">pass^k"]
     print_table(headings, (_standing_row(standing)[: len(headings)] for standing in board.models))
     if board.items_left_out:
-        more = counted(board.items_left_out, "more item")
+        more = format_count(board.items_left_out, "more item")
         verb, pronoun = ("does", "it") if board.items_left_out == 1 else ("do", "them")
         say(f"{more} {verb} not count, since not every model ran {pronoun}.")
     for each in board.left_out:
         say(f"Left out: {each.model} (run {each.run}), because {each.reason}.", "yellow")
 
 
-def _standing_row(standing: "Standing") -> list[str]:
+def _standing_row(standing: "LeaderboardRow") -> list[str]:
     cells = [
         str(standing.rank),
         " to ".join(map(str, dict.fromkeys(standing.rank_interval))),
         standing.model,
         percent(standing.score),
-        span(standing.interval),
+        format_interval(standing.interval),
         str(standing.items),
         dollars(standing.cost_usd),
         standing.run,

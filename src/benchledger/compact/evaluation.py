@@ -28,7 +28,7 @@ from benchledger.storage.store import Reader, Store
 ALL_SOURCES = "all sources"
 
 
-def unseal(
+def read_sealed_target(
     store: Store, version: BenchmarkVersion, compact: str, compact_version: str
 ) -> TargetBenchmark:
     """Record in the ledger that a sealed target is being read, and then read its scores.
@@ -116,14 +116,14 @@ def compare(
     ]
 
 
-def helps(method: str, whole: TargetComparison) -> bool | None:
+def beats_random(method: str, whole: TargetComparison) -> bool | None:
     """Whether a method other than sampling clearly beat random samples. None if that is unknown."""
     if whole.gain is None:
         return None
     return method != FALLBACK and whole.gain_interval is not None and whole.gain_interval[0] > 0
 
 
-def on_selection(
+def selection_notes(
     table: TargetTable, choice: SubsetChoice, seen: int, whole: TargetComparison
 ) -> Iterator[str]:
     """Yield notes on whether selection helped, and on whether enough models back the figures."""
@@ -139,7 +139,7 @@ def on_selection(
             "Selection adds nothing: on unseen models it did no better than a random sample. "
             f"Consider --method {FALLBACK}."
         )
-    elif helps(choice.method, whole) is False:
+    elif beats_random(choice.method, whole) is False:
         yield "Selection may add nothing: its lead over a random sample could be chance."
     if whole.compact is None:
         yield (
@@ -150,20 +150,20 @@ def on_selection(
         yield f"The figures rest on only {whole.models} models, too few for an interval."
 
 
-def on_models(table: TargetTable) -> Iterator[str]:
+def excluded_model_notes(table: TargetTable) -> Iterator[str]:
     """Yield notes on the models that were left out for lack of results."""
     for each in table.sources:
-        if each.lacking:
+        if each.excluded_models:
             yield (
                 f"Left out, for want of a complete run on {LEAST_COVERAGE:.0%} of the items of "
-                f"{each.version}: {format_list(each.lacking)}."
+                f"{each.version}: {format_list(each.excluded_models)}."
             )
     partial = {model for each in table.sources for model in each.rows} - set(table.models)
     if partial:
         yield f"{len(partial)} model versions lack results on some source, and are left out."
 
 
-def on_seals(
+def sealed_target_notes(
     source: Reader,
     table: TargetTable,
     sealed: Sequence[TargetBenchmark],

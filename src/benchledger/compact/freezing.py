@@ -14,7 +14,7 @@ from benchledger.domain.imports import ImportedRun, ImportedScore
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import RunHeader
-from benchledger.importing.recording import record
+from benchledger.importing.recording import record_imported_run
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.scoring.composite import PerItem
 from benchledger.scoring.registry import traits_of
@@ -192,4 +192,4 @@ def _copy_scores(
         },
     )
     results = ImportedRun(draft.name, latest.model, latest.time, {}, scores)
-    record(writer, header, results, draft.entries)
+    record_imported_run(writer, header, results, draft.entries)

@@ -17,7 +17,7 @@ from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.base import Deadline, StopReason, StopRequested
 from benchledger.llm.budget import is_used_up, remaining, require_prices, tightest
 from benchledger.running.job import Job
-from benchledger.running.resume import job_of
+from benchledger.running.resume import rebuild_job
 from benchledger.running.runner import INTERRUPTED, run_job
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Store
@@ -34,24 +34,24 @@ _PILOT_OPTIONS = {"repeats": 1, "reuse": False, "stop_early": False, "progress":
 class ResearchBudget:
     """One budget and one deadline for the researcher's turns, its commissions and their pilots."""
 
-    def __init__(self, store: Store, bench: SelectionProblem, engagement: ResearcherConfig) -> None:
+    def __init__(self, store: Store, problem: SelectionProblem, config: ResearcherConfig) -> None:
         task = {
-            "order": bench.order.model_dump(exclude={"benchmarks", "sealed", "name", "pick"}),
-            "runs": sorted(run.run for each in bench.table.sources for run in each.runs.values()),
-            "model": engagement.agent.spec.version({}).hash(),
+            "order": problem.request.model_dump(exclude={"benchmarks", "sealed", "name", "pick"}),
+            "runs": sorted(run.run for each in problem.table.sources for run in each.runs.values()),
+            "model": config.agent.spec.version({}).hash(),
         }
-        self.work = f"research-{content_hash('research', task)[:12]}"
+        self.work_id = f"research-{content_hash('research', task)[:12]}"
         """An id that depends only on the task, so repeating the command pays for nothing twice."""
         self.authorings: set[str] = set()
         """The work ids of the commissioned authorings, whose spending is recorded separately."""
         self.is_priced = True
-        self.limits = engagement.limits
+        self.limits = config.limits
         self.deadline = Deadline(60 * self.limits.minutes)
         self._store = store
 
     @property
     def used(self) -> Usage:
-        return spent(self._store, self.work).plus(self._authoring_usage)
+        return spent(self._store, self.work_id).plus(self._authoring_usage)
 
     def cap(self) -> BudgetLimit:
         """Return the limit for the turns and pilots: the budget less what authoring has spent.
@@ -60,7 +60,7 @@ class ResearchBudget:
         """
         return self._remaining_after(self._authoring_usage, 1)
 
-    def part(self, share: float) -> BudgetLimit:
+    def share_of_remaining(self, share: float) -> BudgetLimit:
         """Return a share of what is left of the budget, as the limit for one authoring."""
         return self._remaining_after(self.used, share)
 
@@ -77,7 +77,7 @@ class ResearchBudget:
         return remaining(self.limits, used, share)
 
 
-class UnusableError(BenchledgerError):
+class UnusableCommissionError(BenchledgerError):
     """A commission gave no items that can be picked. The researcher may go on without them."""
 
 
@@ -85,29 +85,29 @@ class ItemCommissioner:
     """Has new items written on the researcher's request, and runs every model on them."""
 
     def __init__(
-        self, project: Project, store: Store, table: TargetTable, spec: Spec, purse: ResearchBudget
+        self, project: Project, store: Store, table: TargetTable, spec: Spec, budget: ResearchBudget
     ) -> None:
         """Raise `InputError`, before anything is spent, if no commission could be used."""
         self._project, self._store, self._table = project, store, table
-        self._spec, self._budget = spec, purse
+        self._spec, self._budget = spec, budget
         self._scorers = {each.name: each.version.scorer for each in table.sources}
         self.asked = 0
         planned = ResolvedSpec.of(project, spec.model_copy(update={"name": self._name()}))
         new = planned.scorer.spec if planned.scorer else _PLAIN_SCORER
         require_mixable(self._scorers | {"the spec's items": new})
-        called = [*planned.called, *(job.model for job in self._build_sample_jobs())]
-        require_prices(purse.limits, called)
-        purse.is_priced = all(model.price is not None for model in called)
+        called = [*planned.called_models, *(job.model for job in self._build_sample_jobs())]
+        require_prices(budget.limits, called)
+        budget.is_priced = all(model.price is not None for model in called)
         pilots = {model.version.hash() for model in planned.pilots}
         self.pilot_rows = [row for row, model in enumerate(table.models) if model in pilots]
         """The models that new items are fitted to, which therefore are not unseen."""
 
     @property
-    def largest(self) -> int:
+    def max_count(self) -> int:
         """How many items may be asked for now."""
         return self._spec.size if self.asked < MOST_COMMISSIONS else 0
 
-    def place(self, focus: str, count: int) -> TargetBenchmark:
+    def commission(self, focus: str, count: int) -> TargetBenchmark:
         """Have `count` items written on `focus`, run every model on them, and return the scores.
 
         Raises `UnusableCommissionError`, or `StopRequested` at a limit.
@@ -117,7 +117,7 @@ class ItemCommissioner:
         try:
             require_mixable(self._scorers | {version.benchmark: version.scorer})
         except InputError as error:
-            raise UnusableError(str(error)) from error
+            raise UnusableCommissionError(str(error)) from error
         benchmark = with_scorer_access(self._project, read_benchmark(self._store, version))
         done = read_target(self._store, version).rows
         for model in self._table.models:
@@ -125,14 +125,16 @@ class ItemCommissioner:
                 self._pilot(benchmark, model)
         target = read_target(self._store, version)
         if failed := [self._table.name_of(m) for m in self._table.models if m not in target.rows]:
-            raise UnusableError(f"Too many answers failed in the pilots of {format_list(failed)}.")
+            raise UnusableCommissionError(
+                f"Too many answers failed in the pilots of {format_list(failed)}."
+            )
         return target
 
     def _name(self) -> str:
-        return f"{self._budget.work}-{self.asked}"
+        return f"{self._budget.work_id}-{self.asked}"
 
     def _write_items(self, focus: str, count: int) -> BenchmarkVersion:
-        own, part = self._spec.limits, self._budget.part(_AUTHORING_SHARE)
+        own, part = self._spec.limits, self._budget.share_of_remaining(_AUTHORING_SHARE)
         limits = SpecLimits(
             **dict(tightest(own, part)),
             minutes=min(own.minutes, _AUTHORING_SHARE * self._budget.deadline.seconds_left() / 60),
@@ -143,7 +145,9 @@ class ItemCommissioner:
         made = author(self._project, self._store, self._spec.model_copy(update=changes), limits)
         self._budget.authorings.add(made.work)
         if made.benchmark_version is None or made.outcome == "failed_audit":
-            raise UnusableError(f"The authoring ended as: {made.outcome.replace('_', ' ')}.")
+            raise UnusableCommissionError(
+                f"The authoring ended as: {made.outcome.replace('_', ' ')}."
+            )
         return get_version(self._store, made.benchmark, made.benchmark_version)
 
     def _pilot(self, benchmark: Benchmark, model: str) -> None:
@@ -152,7 +156,7 @@ class ItemCommissioner:
         Pilots share the researcher's budget in the way that a night's runs share the night's.
         """
         wanted = benchmark.version, model
-        begun = runs_of_night(self._store, self._budget.work)
+        begun = runs_of_night(self._store, self._budget.work_id)
         earlier = next((r for r in begun if (r.benchmark_version, r.model_version) == wanted), None)
         job = self._job(benchmark, model)
         job = replace(
@@ -166,8 +170,8 @@ class ItemCommissioner:
 
     def _job(self, benchmark: Benchmark, model: str) -> Job:
         run = self._table.sources[0].runs[model]
-        options = _PILOT_OPTIONS | {"night": self._budget.work}
-        return job_of(self._project, self._store, run, benchmark, {}, options)
+        options = _PILOT_OPTIONS | {"night": self._budget.work_id}
+        return rebuild_job(self._project, self._store, run, benchmark, {}, options)
 
     def _build_sample_jobs(self) -> list[Job]:
         """Build a job for each model without running it, to find out early if one cannot run."""

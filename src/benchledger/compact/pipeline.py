@@ -7,16 +7,16 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from benchledger.compact import evaluation
-from benchledger.compact.evaluation import compare, unseal, with_looks
+from benchledger.compact.evaluation import compare, read_sealed_target, with_looks
 from benchledger.compact.freezing import Draft, assemble, freeze, require_mixable
 from benchledger.compact.new_items import ItemCommissioner, ResearchBudget
 from benchledger.compact.problem import (
     CompactRequest,
     ResearcherConfig,
     SelectionProblem,
-    name_of,
-    own_pick,
-    versions_of,
+    choose_name,
+    find_target_versions,
+    read_user_pick,
 )
 from benchledger.compact.report import ChosenItem, Compaction, Research
 from benchledger.compact.researcher import METHOD, Researcher
@@ -52,28 +52,28 @@ class _Selection:
 def compact(
     project: Project,
     store: Store,
-    order: CompactRequest,
-    engagement: ResearcherConfig | None = None,
+    request: CompactRequest,
+    config: ResearcherConfig | None = None,
 ) -> Compaction:
     """Select a compact benchmark, freeze it unless a check fails, and compare it with its targets.
 
     A sealed target's items and scores are not read until the version is frozen.
     """
-    order.check()
-    if engagement:
-        engagement.check(order)
+    request.check()
+    if config:
+        config.check(request)
     with store.reading() as source:
-        sources, sealed_versions = versions_of(source, order)
-        name = name_of(source, project, order, [each.benchmark for each in sources])
+        sources, sealed_versions = find_target_versions(source, request)
+        name = choose_name(source, project, request, [each.benchmark for each in sources])
         require_mixable({each.benchmark: each.scorer for each in sources})
         table = TargetTable.of([read_target(source, each) for each in sources])
-        limits = thresholds(project.quality(name), judged=False, strict=order.strict)
-        problem = SelectionProblem.of(source, order, table, limits)
-    pick = own_pick(table, order.pick) if order.pick is not None else None
+        limits = thresholds(project.quality(name), judged=False, strict=request.strict)
+        problem = SelectionProblem.of(source, request, table, limits)
+    pick = read_user_pick(table, request.pick) if request.pick is not None else None
 
-    selection_random, comparison_random = default_rng(order.seed).spawn(2)
-    if engagement:
-        selection = _select_with_researcher(project, store, problem, engagement, selection_random)
+    selection_random, comparison_random = default_rng(request.seed).spawn(2)
+    if config:
+        selection = _select_with_researcher(project, store, problem, config, selection_random)
     else:
         selection = _select_automatically(problem, selection_random)
     problem, choice, seen = selection.problem, selection.choice, selection.seen
@@ -84,7 +84,9 @@ def compact(
     frozen = all(check.status != "fail" for check in checks)
     if frozen:
         freeze(store, table, subset, draft, _event(selection, draft))
-    sealed = [unseal(store, each, name, draft.version) for each in sealed_versions if frozen]
+    sealed = [
+        read_sealed_target(store, each, name, draft.version) for each in sealed_versions if frozen
+    ]
 
     compared = compare(table, selection.folds, pick, sealed, comparison_random)
     rows = [with_looks(store, row) for row in compared]
@@ -97,7 +99,7 @@ def compact(
         items=tuple(_items(selection)),
         method=choice.method,
         validation=choice.validation,
-        selection_helps=evaluation.helps(choice.method, rows[0]),
+        selection_helps=evaluation.beats_random(choice.method, rows[0]),
         selection_models=table.names(seen),
         held_out_models=table.names(unseen),
         tested_on="held_out" if len(unseen) else "folds" if selection.folds else None,
@@ -108,9 +110,9 @@ def compact(
         checks=checks,
         researcher=selection.research,
         notes=(
-            *evaluation.on_selection(table, choice, len(seen), rows[0]),
-            *evaluation.on_seals(store, table, sealed, rows),
-            *evaluation.on_models(table),
+            *evaluation.selection_notes(table, choice, len(seen), rows[0]),
+            *evaluation.sealed_target_notes(store, table, sealed, rows),
+            *evaluation.excluded_model_notes(table),
             *(_name_notes(store, draft) if frozen else ()),
         ),
     )
@@ -121,7 +123,7 @@ def _select_automatically(problem: SelectionProblem, random: Generator) -> _Sele
 
     Without --hold-out, every model informs the choice, and cross-validation gives the figures.
     """
-    request, models = problem.order, len(problem.table.models)
+    request, models = problem.request, len(problem.table.models)
     if request.hold_out:
         seen, unseen = hold_out(models, request.hold_out, (), random)
         choice = problem.choose(seen, random)
@@ -148,14 +150,17 @@ def _select_with_researcher(
     spec = config.spec
     commissioner = ItemCommissioner(project, store, problem.table, spec, budget) if spec else None
     known = commissioner.pilot_rows if commissioner else []
-    share = problem.order.hold_out or _THIRD
+    share = problem.request.hold_out or _THIRD
     seen, unseen = hold_out(len(problem.table.models), share, known, random)
     shown, hidden = train_test_split(seen, _THIRD, known, random)
     researcher = Researcher(store, problem, shown, problem.choose(shown, random), budget)
-    ending = researcher.work(config.agent, commissioner)
-    research = researcher.judged(ending, seen, hidden if len(hidden) else shown, random)
+    ending = researcher.run_turns(config.agent, commissioner)
+    research = researcher.evaluate(ending, seen, hidden if len(hidden) else shown, random)
     if research.kept:
-        problem, choice = researcher.bench, SubsetChoice(METHOD, researcher.subset.settled(), {})
+        problem, choice = (
+            researcher.problem,
+            SubsetChoice(METHOD, researcher.subset.normalised(), {}),
+        )
     else:
         choice = problem.choose(seen, random)
     return _Selection(problem, choice, seen, [Fold(unseen, choice.subset)], research)
@@ -169,7 +174,7 @@ def _event(selection: _Selection, draft: Draft) -> BenchmarkCompacted:
         version=draft.version,
         sources={part.name: part.version.version for part in table.parts},
         method=selection.choice.method,
-        seed=selection.problem.order.seed,
+        seed=selection.problem.request.seed,
         selection_runs=tuple(part.runs[model].run for part in table.parts for model in models),
     )
 

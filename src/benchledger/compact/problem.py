@@ -21,13 +21,13 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.thresholds import Threshold, decide
-from benchledger.domain.values import FrozenModel, checked_benchmark_name
+from benchledger.domain.thresholds import Threshold, apply_thresholds
+from benchledger.domain.values import FrozenModel, validate_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file
 from benchledger.formats.files import read_text, split_name
 from benchledger.formats.reading import read_table
 from benchledger.formats.tables import name_key
-from benchledger.quality.checks.runs import effective, stopped_by_budget
+from benchledger.quality.checks.runs import effective_count, stopped_by_budget
 from benchledger.quality.context import ITEMS_NAMED, runs_on, skipped
 from benchledger.queries.versions import find_version
 from benchledger.sessions.agents import Agent
@@ -73,20 +73,20 @@ class ResearcherConfig:
     spec: Spec | None
     """Without one, it cannot commission items."""
 
-    def check(self, order: CompactRequest) -> None:
+    def check(self, request: CompactRequest) -> None:
         public = self.spec.public_sets if self.spec else ()
         read = {
             name for each in public for name in (each.partition("@")[0], dataset_name(Path(each)))
         }
-        for name in read & {each.partition("@")[0] for each in order.sealed}:
+        for name in read & {each.partition("@")[0] for each in request.sealed}:
             raise InputError(
                 f"{name} is sealed, but the authors would read it. Remove it from the spec's "
                 "public_sets."
             )
 
 
-def versions_of(
-    source: Reader, order: CompactRequest
+def find_target_versions(
+    source: Reader, request: CompactRequest
 ) -> tuple[list[BenchmarkVersion], list[BenchmarkVersion]]:
     """Find the versions of the sources and of the sealed targets.
 
@@ -94,7 +94,7 @@ def versions_of(
     """
     sources, sealed = (
         sorted({str(v): v for v in (find_version(source, each) for each in given)}.items())
-        for given in (order.benchmarks, order.sealed)
+        for given in (request.benchmarks, request.sealed)
     )
     names = [version.benchmark for _, version in (*sources, *sealed)]
     if twice := sorted({name for name in names if names.count(name) > 1}):
@@ -105,14 +105,16 @@ def versions_of(
     return [version for _, version in sources], [version for _, version in sealed]
 
 
-def name_of(source: Reader, project: Project, order: CompactRequest, sources: Sequence[str]) -> str:
+def choose_name(
+    source: Reader, project: Project, request: CompactRequest, sources: Sequence[str]
+) -> str:
     """Choose the compact benchmark's name, and refuse one that would shadow another benchmark.
 
     The name of an earlier compact benchmark may be used again, and then gets a new version.
     """
     usual = f"{sources[0]}-compact" if len(sources) == 1 else "compact"
-    name = checked_benchmark_name(usual if order.name is None else order.name)
-    targets = (each.partition("@")[0] for each in order.sealed)
+    name = validate_benchmark_name(usual if request.name is None else request.name)
+    targets = (each.partition("@")[0] for each in request.sealed)
     is_other = list_versions(source, name) and not read_indexed_events(
         source, BenchmarkCompacted, name
     )
@@ -123,9 +125,9 @@ def name_of(source: Reader, project: Project, order: CompactRequest, sources: Se
     return name
 
 
-def limit_of(order: CompactRequest, table: TargetTable, expenses: Expenses) -> Limit:
-    limit = Limit(order.size or len(table.columns), expenses.dearest, order.max_cost)
-    if order.max_cost is None:
+def build_limit(request: CompactRequest, table: TargetTable, expenses: Expenses) -> Limit:
+    limit = Limit(request.size or len(table.columns), expenses.max_costs, request.max_cost)
+    if request.max_cost is None:
         return limit
     if limit.costs is None:
         raise InputError(
@@ -156,7 +158,7 @@ def check_subset(
         _budget(source, table),
         _dominance(table, seen, subset),
     ]
-    return decide(measured, limits)
+    return apply_thresholds(measured, limits)
 
 
 def _truncation(
@@ -191,12 +193,14 @@ def _budget(source: Reader, table: TargetTable) -> Measurement:
 
 def _dominance(table: TargetTable, seen: Integers, subset: Subset) -> Measurement:
     ids = [table.columns[item].id for item in subset.items]
-    count = effective(dict(zip(ids, subset.weights.tolist(), strict=True)))
+    count = effective_count(dict(zip(ids, subset.weights.tolist(), strict=True)))
     parts = {"evenness": count / len(ids)}
     finding = f"By weight, the {len(ids)} items count as {count:.1f}."
-    variances = subset.weights**2 * table.pool.of_models(seen).filled[:, subset.items].var(axis=0)
+    variances = subset.weights**2 * table.pool.of_models(seen).imputed_scores[:, subset.items].var(
+        axis=0
+    )
     if len(seen) >= LEAST_TO_COMPARE and variances.any():
-        parts["by_variance"] = effective(dict(zip(ids, variances.tolist(), strict=True)))
+        parts["by_variance"] = effective_count(dict(zip(ids, variances.tolist(), strict=True)))
         finding += f" The differences between models rest on {parts['by_variance']:.1f}, in effect."
     return Measurement(name="dominance", value=count, finding=finding, parts=parts)
 
@@ -205,7 +209,7 @@ def _dominance(table: TargetTable, seen: Integers, subset: Subset) -> Measuremen
 class SelectionProblem:
     """Everything that a subset is chosen from and checked against."""
 
-    order: CompactRequest
+    request: CompactRequest
     table: TargetTable
     expenses: Expenses
     limit: Limit
@@ -213,19 +217,23 @@ class SelectionProblem:
 
     @classmethod
     def of(
-        cls, source: Reader, order: CompactRequest, table: TargetTable, limits: Sequence[Threshold]
+        cls,
+        source: Reader,
+        request: CompactRequest,
+        table: TargetTable,
+        limits: Sequence[Threshold],
     ) -> Self:
         expenses = read_expenses(source, table)
-        return cls(order, table, expenses, limit_of(order, table, expenses), limits)
+        return cls(request, table, expenses, build_limit(request, table, expenses), limits)
 
     def with_extra(self, source: Reader, extra: TargetBenchmark) -> Self:
         """Add a commissioned benchmark's items. The existing columns keep their numbers."""
         table = replace(self.table, extras=[*self.table.extras, extra])
-        return self.of(source, self.order, table, self.thresholds)
+        return self.of(source, self.request, table, self.thresholds)
 
     def choose(self, models: Integers, random: Generator) -> SubsetChoice:
-        found = choose(self.table.pool.of_models(models), self.limit, random, self.order.method)
-        return found._replace(subset=found.subset.settled())
+        found = choose(self.table.pool.of_models(models), self.limit, random, self.request.method)
+        return found._replace(subset=found.subset.normalised())
 
     def checks(self, source: Reader, models: Integers, subset: Subset) -> tuple[Check, ...]:
         return check_subset(source, self.table, self.expenses, models, subset, self.thresholds)
@@ -236,20 +244,20 @@ class SelectionProblem:
         return pairwise(scores_on(pool, subset)[models], pool.targets[models])
 
 
-def own_pick(table: TargetTable, given: str) -> Subset:
+def read_user_pick(table: TargetTable, given: str) -> Subset:
     """Read `--pick`: a table with an id column, a .txt file of ids, or ids separated by commas."""
     ids = [each.strip() for each in _read_ids(given) if each.strip()]
     if not ids:
         raise InputError("--pick names no item. Give ids with commas between them, or a file.")
     try:
-        items = columns_of(table, ids)
+        items = find_item_columns(table, ids)
     except ValueError as error:
         raise InputError(f"In --pick, {error}.") from error
     weights = np.array([table.columns[item].entry.weight for item in items])
     return Subset(items, weights)
 
 
-def columns_of(table: TargetTable, ids: Iterable[str]) -> Integers:
+def find_item_columns(table: TargetTable, ids: Iterable[str]) -> Integers:
     """Find the columns of items that are named by id or by BENCHMARK/ID, without duplicates.
 
     Raises `ValueError` for an id that is unknown or ambiguous.
@@ -279,5 +287,5 @@ def _read_ids(given: str) -> list[str]:
     keys = [name_key(name) for name in table.header]
     column = next((keys.index(key) for key in _ID_COLUMNS if key in keys), None)
     if column is None:
-        raise InputError(f"{path} has no column of ids ({table.found()}). Name it id.")
+        raise InputError(f"{path} has no column of ids ({table.describe_header()}). Name it id.")
     return table.column(column, lambda cell: "" if cell is None else str(cell))

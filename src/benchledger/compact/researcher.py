@@ -14,8 +14,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from benchledger.compact.new_items import ItemCommissioner, ResearchBudget, UnusableError
-from benchledger.compact.problem import SelectionProblem, columns_of
+from benchledger.compact.new_items import ItemCommissioner, ResearchBudget, UnusableCommissionError
+from benchledger.compact.problem import SelectionProblem, find_item_columns
 from benchledger.compact.rank_agreement import pairwise
 from benchledger.compact.report import Research
 from benchledger.compact.subset_choice import Limit, SubsetChoice, choose, random_subsets, scores_on
@@ -40,27 +40,27 @@ _TEST_GROUPS = 6
 """This makes at most 21 fits, each of which leaves out about a third of the test's models."""
 
 
-def briefing(
-    source: Reader, bench: SelectionProblem, shown: Integers, subset: Subset, steps: Sequence[str]
+def prompt_material(
+    source: Reader, problem: SelectionProblem, shown: Integers, subset: Subset, steps: Sequence[str]
 ) -> dict[str, str]:
     """Build the material for the researcher's prompt: its pick, other items, checks and history.
 
     Every score in it is of the `shown` models alone.
     """
-    pool = bench.table.pool.of_models(shown)
-    separation = _separation(pool.filled, pool.targets)
-    cut_off = np.nan_to_num(bench.expenses.cut_off[shown]).mean(axis=0)
-    costs = bench.limit.costs
+    pool = problem.table.pool.of_models(shown)
+    separation = _separation(pool.imputed_scores, pool.targets)
+    cut_off = np.nan_to_num(problem.expenses.cut_off[shown]).mean(axis=0)
+    costs = problem.limit.costs
 
     def format_items(items: Iterable[int]) -> str:
-        columns = {item: bench.table.columns[item] for item in items}
+        columns = {item: problem.table.columns[item] for item in items}
         lines = []
         for item, column in columns.items():
             content = read_items(source, [column.entry]).get(column.entry.id)
             facts = {
                 "id": f"{column.target.name}/{column.entry.id}",
                 "category": column.entry.category,
-                "mean": round(float(pool.filled[:, item].mean()), 2),
+                "mean": round(float(pool.imputed_scores[:, item].mean()), 2),
                 "separation": round(float(separation[item]), 2),
                 "cut_off": round(float(cut_off[item]), 2) or None,
                 "cost_usd": None if costs is None else float(f"{costs[item]:.3g}"),
@@ -80,7 +80,7 @@ def briefing(
         "candidates": format_items(
             best_first(new)[:_MOST_NEW] + best_first(others)[:_MOST_OFFERED]
         ),
-        "pilot": _describe_pick_results(source, bench, shown, subset),
+        "pilot": _describe_pick_results(source, problem, shown, subset),
         "history": "\n".join(steps) or "(none)",
     }
 
@@ -126,7 +126,9 @@ def cross_fitted_agreement(
     @cache
     def scores_without(left_out: frozenset[int]) -> Floats:
         rest = np.setdiff1d(seen, tested[np.isin(groups, list(left_out))])
-        return scores_on(pool, choose(pool.of_models(rest), limit, random, method).subset.settled())
+        return scores_on(
+            pool, choose(pool.of_models(rest), limit, random, method).subset.normalised()
+        )
 
     credits, targets = [], pool.targets
     for pair in map(list, combinations(range(len(tested)), 2)):
@@ -141,17 +143,17 @@ class Researcher:
     def __init__(
         self,
         store: Store,
-        bench: SelectionProblem,
+        problem: SelectionProblem,
         shown: Integers,
         start: SubsetChoice,
-        purse: ResearchBudget,
+        budget: ResearchBudget,
     ) -> None:
-        self._store, self._shown, self._start, self._budget = store, shown, start, purse
-        self._first_problem = self.bench = bench
+        self._store, self._shown, self._start, self._budget = store, shown, start, budget
+        self._first_problem = self.problem = problem
         self.subset = start.subset
         self._steps: list[str] = []
 
-    def work(self, agent: Agent, commissions: ItemCommissioner | None) -> str:
+    def run_turns(self, agent: Agent, commissioner: ItemCommissioner | None) -> str:
         """Run the agent's turns, and return why they ended.
 
         At a budget or time limit, the pick stays as the last turn left it.
@@ -159,11 +161,13 @@ class Researcher:
         self._budget.is_priced &= build_model(agent.spec).price is not None
         try:
             for turn in range(1, TURNS + 1):
-                move = wait_for(self._ask(agent, turn, commissions.largest if commissions else 0))
+                move = wait_for(
+                    self._ask(agent, turn, commissioner.max_count if commissioner else 0)
+                )
                 if move.action == "finish":
                     return f"It finished. {move.reason}".strip()
-                if commissions and move.action == "commission":
-                    outcome = self._commission(commissions, move)
+                if commissioner and move.action == "commission":
+                    outcome = self._commission(commissioner, move)
                 else:
                     outcome = self._revise(move)
                 self._steps.append(f"{turn}. {outcome} Its reason: {move.reason or 'none given'}")
@@ -175,25 +179,27 @@ class Researcher:
             return str(error)
         return f"It used all {TURNS} turns."
 
-    def judged(self, ending: str, seen: Integers, judges: Integers, random: Generator) -> Research:
+    def evaluate(
+        self, ending: str, seen: Integers, tested: Integers, random: Generator
+    ) -> Research:
         """Test the agent's pick on the `tested` models, against the automatic one.
 
         It must beat both the pick that it started from and the automatic method as fitted on all
         `seen` models, and must break no more checks. If it mends a check, it need only match a
         random sample.
         """
-        measure, (method, start, _) = partial(self.bench.agreement, judges), self._start
+        measure, (method, start, _) = partial(self.problem.agreement, tested), self._start
         ours, to_beat = measure(self.subset), measure(start)
         if len(self._shown) < len(seen):
             pool, limit = self._first_problem.table.pool, self._first_problem.limit
             # A generator of its own leaves the draws of the automatic pick as they are.
-            refitted = cross_fitted_agreement(pool, limit, method, seen, judges, random.spawn(1)[0])
+            refitted = cross_fitted_agreement(pool, limit, method, seen, tested, random.spawn(1)[0])
             to_beat = max(to_beat, refitted)
         mended = self._count_broken_checks(seen, start) - self._count_broken_checks(
             seen, self.subset
         )
         if mended > 0:
-            draws = random_subsets(self.bench.table.pool, len(self.subset.items), random)
+            draws = random_subsets(self.problem.table.pool, len(self.subset.items), random)
             to_beat = min(to_beat, float(np.mean([measure(each) for each in draws])))
         used = self._budget.used
         return Research(
@@ -202,14 +208,14 @@ class Researcher:
             ending=ending,
             validation=ours if isfinite(ours) else None,
             to_beat=to_beat if isfinite(to_beat) else None,
-            commissioned=tuple(str(extra.version) for extra in self.bench.table.extras),
+            commissioned=tuple(str(extra.version) for extra in self.problem.table.extras),
             cost_usd=used.usd if self._budget.is_priced else None,
             tokens=used.tokens,
         )
 
     async def _ask(self, agent: Agent, turn: int, max_count: int) -> _Move:
-        budget, limit = self._budget, self.bench.limit
-        material = briefing(self._store, self.bench, self._shown, self.subset, self._steps)
+        budget, limit = self._budget, self.problem.limit
+        material = prompt_material(self._store, self.problem, self._shown, self.subset, self._steps)
         cost = f" that cost at most ${limit.max_cost:g} together" if limit.max_cost else ""
         brief = f"This is turn {turn} of {TURNS}. The pick may have {limit.size} items{cost}. " + (
             f"You may commission up to {max_count} items."
@@ -218,7 +224,7 @@ class Researcher:
         )
         # A new session each turn, since commissions spend from the same budget in between.
         session = AgentSession(
-            self._store, budget.work, budget.cap(), [agent], deadline=budget.deadline, owner=ROLE
+            self._store, budget.work_id, budget.cap(), [agent], deadline=budget.deadline, owner=ROLE
         )
         async with session:
             check = partial(self._validate_move, max_count)
@@ -239,19 +245,19 @@ class Researcher:
 
         Raises `ValueError`, with a message for the agent, if the move is not allowed.
         """
-        table, limit = self.bench.table, self.bench.limit
+        table, limit = self.problem.table, self.problem.limit
         weights = dict(zip(*(each.tolist() for each in self.subset), strict=True))
         before = set(weights)
-        for item in columns_of(table, move.remove).tolist():
+        for item in find_item_columns(table, move.remove).tolist():
             weights.pop(item, None)
-        for item in columns_of(table, move.add).tolist():
+        for item in find_item_columns(table, move.add).tolist():
             weights.setdefault(item, 1.0)
         revised = Subset(np.array(list(weights), dtype=np.int64), np.array(list(weights.values())))
         if set(weights) == before:
             raise ValueError("it changes nothing; to keep the pick, finish")
         if not 0 < len(weights) <= limit.size:
             raise ValueError(f"the pick would have {len(weights)} items, not 1 to {limit.size}")
-        if (excess := limit.excess(revised.items)) > 1:
+        if (excess := limit.cost_ratio(revised.items)) > 1:
             raise ValueError(f"the pick would cost {excess:.0%} of what it may")
         if len({table.columns[item].entry.hash for item in weights}) < len(weights):
             raise ValueError("the pick would hold the same item twice, from two benchmarks")
@@ -261,18 +267,18 @@ class Researcher:
         before, self.subset = self.subset, self._apply_move(move)
         added = len(np.setdiff1d(self.subset.items, before.items))
         removed = len(np.setdiff1d(before.items, self.subset.items))
-        old, new = (self.bench.agreement(self._shown, each) for each in (before, self.subset))
+        old, new = (self.problem.agreement(self._shown, each) for each in (before, self.subset))
         change = f" Agreement went from {old:.1%} to {new:.1%}." if isfinite(old + new) else ""
         return f"Added {added} items and removed {removed}.{change}"
 
     def _commission(self, commissioner: ItemCommissioner, move: _Move) -> str:
         try:
-            extra = commissioner.place(move.focus, move.count)
-        except UnusableError as error:
+            extra = commissioner.commission(move.focus, move.count)
+        except UnusableCommissionError as error:
             return f"A commission gave no items. {error}"
-        self.bench = self.bench.with_extra(self._store, extra)
+        self.problem = self.problem.with_extra(self._store, extra)
         return f"Commissioned and piloted {len(extra.entries)} items, as {extra.name}."
 
     def _count_broken_checks(self, models: Integers, subset: Subset) -> int:
-        checks = self.bench.checks(self._store, models, subset)
+        checks = self.problem.checks(self._store, models, subset)
         return sum(check.status in ("warn", "fail") for check in checks)

@@ -39,7 +39,7 @@ class Limit(NamedTuple):
     """The cost of each item, which matters only with `max_cost`."""
     max_cost: float | None = None
 
-    def excess(self, items: Integers) -> float:
+    def cost_ratio(self, items: Integers) -> float:
         """The cost of the items, as a multiple of what is allowed."""
         if self.costs is None or self.max_cost is None:
             return 0.0
@@ -50,7 +50,7 @@ class Limit(NamedTuple):
 
         An item that costs over a tenth of the limit is left out, unless it is in the cheaper half.
         """
-        if self.costs is None or self.max_cost is None or self.excess(pool.candidates) <= 1:
+        if self.costs is None or self.max_cost is None or self.cost_ratio(pool.candidates) <= 1:
             return pool
         usual = max(_EXPENSIVE_SHARE * self.max_cost, float(np.median(self.costs[pool.candidates])))
         return replace(pool, eligible=pool.eligible & (self.costs <= min(usual, self.max_cost)))
@@ -108,12 +108,12 @@ def choose(pool: Pool, limit: Limit, random: Generator, method: str | None = Non
     if limit.size == len(pool.candidates) or not np.ptp(pool.targets):
         method = FALLBACK  # There is nothing to choose, or nothing to learn from.
     results = {} if method else _compare_methods(pool, limit, random)
-    method = method or (favoured(results) if results else FALLBACK)
+    method = method or (best_method(results) if results else FALLBACK)
     means = {name: float(each.mean()) for name, each in results.items()}
     return SubsetChoice(method, _select(method, pool, limit, random), means)
 
 
-def favoured(results: Mapping[str, Floats]) -> str:
+def best_method(results: Mapping[str, Floats]) -> str:
     """Name the method to use, given each method's agreement on the same splits.
 
     Item response is the default, since it gains most from the models that a split takes away.
@@ -133,14 +133,14 @@ def favoured(results: Mapping[str, Floats]) -> str:
 def _select(method: str, pool: Pool, limit: Limit, random: Generator) -> Subset:
     """Apply a method, asking for fewer items until the subset is within the cost limit."""
     size = limit.size
-    while (excess := limit.excess((found := METHODS[method](pool, size, random)).items)) > 1:
+    while (excess := limit.cost_ratio((found := METHODS[method](pool, size, random)).items)) > 1:
         size = max(1, min(size - 1, int(size / excess)))
     return found
 
 
 def _clamp_size(limit: Limit, pool: Pool) -> Limit:
     """Lower the size to the number of candidates, or to what the money buys at their mean cost."""
-    affordable = len(pool.candidates) / max(1, limit.excess(pool.candidates))
+    affordable = len(pool.candidates) / max(1, limit.cost_ratio(pool.candidates))
     return limit._replace(size=max(1, min(limit.size, int(affordable + 1e-6))))
 
 
@@ -173,7 +173,7 @@ def _thin(pool: Pool, most: int, random: Generator) -> Pool:
     kept = subsets.stratified(pool, most, random)
     shares = np.zeros(len(pool.shares))
     shares[kept.items] = kept.weights
-    return replace(pool, eligible=shares > 0, stands_for=shares)
+    return replace(pool, eligible=shares > 0, thinned_shares=shares)
 
 
 def cross_validate(pool: Pool, limit: Limit, method: str | None, random: Generator) -> list[Fold]:
@@ -181,7 +181,7 @@ def cross_validate(pool: Pool, limit: Limit, method: str | None, random: Generat
     folds = []
     for unseen in k_fold(len(pool.scores), random):
         seen = pool.of_models(np.setdiff1d(np.arange(len(pool.scores)), unseen))
-        folds.append(Fold(unseen, choose(seen, limit, random, method).subset.settled()))
+        folds.append(Fold(unseen, choose(seen, limit, random, method).subset.normalised()))
     return folds
 
 

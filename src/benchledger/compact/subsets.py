@@ -38,7 +38,7 @@ class Subset(NamedTuple):
     """Columns of the pool."""
     weights: Floats
 
-    def settled(self) -> "Subset":
+    def normalised(self) -> "Subset":
         """Sort the items, and scale the weights to a mean of 1.
 
         The weights are rounded to four digits, so that they are the same on any machine.
@@ -61,7 +61,7 @@ class Pool:
     strata: Integers
     """Each item's stratum, such as its benchmark and category. A sample spreads over the strata."""
     eligible: NDArray[np.bool_]
-    stands_for: Floats | None = None
+    thinned_shares: Floats | None = None
     """The share of the whole that each candidate represents, where the pool was thinned."""
 
     def of_models(self, rows: Integers) -> "Pool":
@@ -72,16 +72,16 @@ class Pool:
         return np.flatnonzero(self.eligible)
 
     @property
-    def masses(self) -> Floats:
+    def sampling_weights(self) -> Floats:
         """The weight by which each item is sampled: its share, adjusted if the pool was thinned."""
-        return self.shares if self.stands_for is None else self.stands_for
+        return self.shares if self.thinned_shares is None else self.thinned_shares
 
     @cached_property
     def targets(self) -> Floats:
         return observed_means(self.scores, self.shares)
 
     @cached_property
-    def filled(self) -> Floats:
+    def imputed_scores(self) -> Floats:
         """The scores, with each missing one imputed.
 
         The estimate is the item's mean, plus the model's lead over the mean of all models.
@@ -113,11 +113,11 @@ def at_random(pool: Pool, size: int, random: Generator) -> Subset:
 def stratified(pool: Pool, size: int, random: Generator) -> Subset:
     """Draw a systematic sample of the items, sorted by stratum and then difficulty (Madow 1949)."""
     items = random.permutation(pool.candidates)
-    items = items[np.lexsort((pool.filled.mean(axis=0)[items], pool.strata[items]))]
-    probabilities = _inclusion_probabilities(pool.masses[items], size)
+    items = items[np.lexsort((pool.imputed_scores.mean(axis=0)[items], pool.strata[items]))]
+    probabilities = _inclusion_probabilities(pool.sampling_weights[items], size)
     edges = np.cumsum(probabilities)
     taken = np.searchsorted(edges, (random.random() + np.arange(size)) * edges[-1] / size)
-    return Subset(items[taken], (pool.masses[items] / probabilities)[taken])
+    return Subset(items[taken], (pool.sampling_weights[items] / probabilities)[taken])
 
 
 def anchors(pool: Pool, size: int, random: Generator) -> Subset:
@@ -126,8 +126,8 @@ def anchors(pool: Pool, size: int, random: Generator) -> Subset:
     Each item is weighted by the size of its cluster.
     """
     items = pool.candidates
-    points, shares = pool.filled[:, items].T, pool.masses[items]
-    centres = pool.filled[:, stratified(pool, size, random).items].T
+    points, shares = pool.imputed_scores[:, items].T, pool.sampling_weights[items]
+    centres = pool.imputed_scores[:, stratified(pool, size, random).items].T
     for _ in range(_CLUSTER_ROUNDS):
         distances = (centres**2).sum(axis=1) - 2 * points @ centres.T
         clusters = distances.argmin(axis=1)
@@ -204,10 +204,12 @@ class _Levels:
     @classmethod
     def of(cls, pool: Pool) -> Self:
         ability = _ability(pool.targets)
-        scores = pool.filled[:, pool.candidates]
-        masses = pool.masses[pool.candidates] / pool.masses[pool.candidates].sum()
+        scores = pool.imputed_scores[:, pool.candidates]
+        masses = (
+            pool.sampling_weights[pool.candidates] / pool.sampling_weights[pool.candidates].sum()
+        )
         curves = PredictiveCurves(scores, ability)
-        fitted = curves.at(ability)
+        fitted = curves.predict(ability)
         residuals = scores - fitted
 
         def smoothed(at: Floats, observed: Floats, assumed: Floats | float) -> Floats:
@@ -218,10 +220,11 @@ class _Levels:
 
         levels = np.quantile(ability, (np.arange(_LEVELS) + 0.5) / _LEVELS)
         low, high = (
-            curves.at(at) + smoothed(at, residuals, 0) for at in (levels - _STEP, levels + _STEP)
+            curves.predict(at) + smoothed(at, residuals, 0)
+            for at in (levels - _STEP, levels + _STEP)
         )
         slopes = (high - low) / np.maximum((high - low) @ masses, _MIN_DIVISOR)[:, None]
-        variances = smoothed(levels, residuals**2, curves.variance(curves.at(levels)))
+        variances = smoothed(levels, residuals**2, curves.variance(curves.predict(levels)))
         overall = (0.7 * residuals**2 + 0.3 * curves.variance(fitted)).mean(axis=0)
         patterns = _patterns(residuals / np.sqrt(overall))
         own = variances * np.maximum(1 - (patterns**2).sum(axis=0), (1 - _CHANCE_PATTERN_SHARE) / 3)

@@ -41,7 +41,7 @@ class TargetBenchmark:
     rows: dict[str, Floats]
     places: dict[str, dict[str, int]]
     """For this version and the others that were run: the place in `entries` of each shared id."""
-    lacking: list[str]
+    excluded_models: list[str]
     """The names of models that were run, but have no complete run on enough of the items."""
 
     @property
@@ -181,7 +181,7 @@ class Expenses:
     cut_off: Floats
 
     @property
-    def dearest(self) -> Floats | None:
+    def max_costs(self) -> Floats | None:
         """Each item's highest cost, so that a limit on their sum holds for every model.
 
         It is None if the cost of some item is unknown.

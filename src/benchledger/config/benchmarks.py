@@ -8,13 +8,13 @@ from typing import Any
 
 from benchledger.config.models import resolve_model
 from benchledger.config.project import PROJECT_FILE, Project
-from benchledger.config.scorers import own_environment, scorer_builder, scorer_over
+from benchledger.config.scorers import build_environment, override_scorer, scorer_builder
 from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelSpec
-from benchledger.domain.values import JsonObject, checked_benchmark_name, validated
+from benchledger.domain.values import JsonObject, validate_as, validate_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file, read_dataset
 from benchledger.llm.prompts import template_variables
 from benchledger.queries.versions import find_version
@@ -31,9 +31,9 @@ from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import item_texts, list_versions, read_benchmark
 from benchledger.suites.sampling import SUITES, Draw, generate
-from benchledger.variants.build import VariantSet, vary
+from benchledger.variants.build import VariantSet, add_variants
 from benchledger.variants.kinds import PARAPHRASE, VariantSettings, origins
-from benchledger.variants.paraphrases import Written, read_paraphrases, writer_hash
+from benchledger.variants.paraphrases import StoredParaphrases, read_paraphrases, writer_hash
 
 
 def with_edited_notes(project: Project, benchmark: Benchmark) -> Benchmark:
@@ -82,20 +82,20 @@ def _items_with_edited_notes(reader: Reader, benchmark: Benchmark) -> set[str]:
 
 
 def with_variants(
-    project: Project, benchmark: Benchmark, asked: VariantSettings | None
+    project: Project, benchmark: Benchmark, requested: VariantSettings | None
 ) -> VariantSet:
     """Adds the requested variants to a benchmark, taking paraphrases from the ledger."""
-    if asked is None:
+    if requested is None:
         return VariantSet(benchmark)
-    written: Written = {}
-    if PARAPHRASE in asked.kinds:
-        writer = writer_hash(paraphraser(project, asked), asked.seed)
+    written: StoredParaphrases = {}
+    if PARAPHRASE in requested.kinds:
+        writer = writer_hash(resolve_paraphraser(project, requested), requested.seed)
         with suppress(MissingLedgerError), project.open(create=False) as store:
             written = read_paraphrases(store, writer)
-    return vary(benchmark, asked, _load_primary_scorer(project, benchmark), written)
+    return add_variants(benchmark, requested, _load_primary_scorer(project, benchmark), written)
 
 
-def paraphraser(project: Project, asked: VariantSettings) -> ModelSpec:
+def resolve_paraphraser(project: Project, asked: VariantSettings) -> ModelSpec:
     """Resolves the model that writes paraphrases.
 
     It may be named under `judges`, because `nightly` tests every entry of `models`.
@@ -125,10 +125,10 @@ def resolve_benchmark(project: Project, reference: str, **overrides: Any) -> Ben
     the ledger. `overrides` are fields of `BenchmarkSettings`. No model is called, so paraphrases
     that have not been written yet are left out.
     """
-    return resolve_varied(project, reference, **overrides).benchmark
+    return resolve_with_variants(project, reference, **overrides).benchmark
 
 
-def resolve_varied(
+def resolve_with_variants(
     project: Project, reference: str, *, variants: Any = None, **overrides: Any
 ) -> VariantSet:
     """Builds a benchmark as `resolve_benchmark` does, and reports which variants were left out.
@@ -138,7 +138,7 @@ def resolve_varied(
     settings = project.settings.benchmarks.get(configured_name(project, reference) or "")
     requested = settings.variants if settings else None
     if variants is not None:
-        kinds = validated(VariantSettings, variants, "--variants")
+        kinds = validate_as(VariantSettings, variants, "--variants")
         requested = requested.model_copy(update={"kinds": kinds.kinds}) if requested else kinds
     return with_variants(
         project,
@@ -159,10 +159,10 @@ def _resolve_without_variants(
     elif _is_new_draw(project, reference, overrides):
         name, given = reference, {"suite": reference}
     else:
-        return adjusted(project, _read_stored(project, reference), overrides)
-    settings = validated(BenchmarkSettings, given | overrides, f"The benchmark {name}")
+        return apply_overrides(project, _read_stored(project, reference), overrides)
+    settings = validate_as(BenchmarkSettings, given | overrides, f"The benchmark {name}")
     build = _from_suite if settings.suite else _from_file
-    whole = build(project, checked_benchmark_name(name), settings)
+    whole = build(project, validate_benchmark_name(name), settings)
     items = _apply_limit_and_constraints(whole.items, settings)
     # A limit in the project file defines the benchmark. A lower override makes the run partial.
     partial = len(items) < len(whole.items[: given.get("limit")])
@@ -193,9 +193,9 @@ def with_scorer_access(
     """
     settings = project.settings.benchmarks.get(stored.name)
     if stored.scorer.access and settings and (settings.scorer or settings.environment):
-        environment = own_environment(project, settings)
+        environment = build_environment(project, settings)
         usual = environment.spec if environment else stored.scorer
-        current = scorer_over(project, usual, settings.model_copy(update={"max_steps": None}))
+        current = override_scorer(project, usual, settings.model_copy(update={"max_steps": None}))
         access = current.access if current == stored.scorer else access
     return (
         replace(stored, scorer=stored.scorer.model_copy(update={"access": access}))
@@ -208,9 +208,9 @@ def _from_file(project: Project, name: str, settings: BenchmarkSettings) -> Benc
     prompt = project.text(settings.prompt)
     variables = template_variables(prompt) if prompt else set()
     path = project.folder / str(settings.dataset)
-    if environment := own_environment(project, settings):
+    if environment := build_environment(project, settings):
         items = read_dataset(path, settings.columns, variables.union(environment.columns))
-        return Benchmark(name, items, scorer_over(project, environment.spec, settings), prompt)
+        return Benchmark(name, items, override_scorer(project, environment.spec, settings), prompt)
     if not settings.scorer:
         items = read_dataset(path, settings.columns, variables)
         # Chosen from all items, so that a slice is scored as the whole would be.
@@ -223,7 +223,7 @@ def _from_file(project: Project, name: str, settings: BenchmarkSettings) -> Benc
 
 def _from_suite(project: Project, name: str, settings: BenchmarkSettings) -> Benchmark:
     suite = generate(str(settings.suite), settings)
-    scorer = scorer_over(project, suite.scorer, settings)
+    scorer = override_scorer(project, suite.scorer, settings)
     return Benchmark(name, suite.items, scorer, project.text(settings.prompt) or suite.prompt)
 
 
@@ -240,7 +240,9 @@ def _apply_limit_and_constraints(
     if not shared or not shared.plain():
         return items
     return tuple(
-        item.model_copy(update={"constraints": (item.constraints or shared).over(shared)})
+        item.model_copy(
+            update={"constraints": (item.constraints or shared).merge_with_general(shared)}
+        )
         for item in items
     )
 
@@ -279,9 +281,9 @@ def _read_stored(project: Project, reference: str) -> Benchmark:
     )
 
 
-def adjusted(project: Project, stored: Benchmark, overrides: dict[str, Any]) -> Benchmark:
+def apply_overrides(project: Project, stored: Benchmark, overrides: dict[str, Any]) -> Benchmark:
     """Applies overrides, such as a limit, a prompt or a scorer, to a benchmark from the ledger."""
-    settings = validated(BenchmarkSettings, overrides | {"dataset": ""}, stored.name)
+    settings = validate_as(BenchmarkSettings, overrides | {"dataset": ""}, stored.name)
     if settings.columns:
         raise InputError(f"{stored.name} comes from the ledger, so it has no columns to map.")
     items = _apply_limit_and_constraints(stored.items, settings)
@@ -290,6 +292,6 @@ def adjusted(project: Project, stored: Benchmark, overrides: dict[str, Any]) -> 
         items=items,
         partial=stored.partial or len(items) < len(stored.items),
         prompt=project.text(settings.prompt) or stored.prompt,
-        scorer=scorer_over(project, stored.scorer, settings),
+        scorer=override_scorer(project, stored.scorer, settings),
         reason=settings.reason,
     )

@@ -5,7 +5,7 @@ from typing import Any
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
-from benchledger.domain.values import validated
+from benchledger.domain.values import validate_as
 from benchledger.llm.keys import refuse_model_keys
 from benchledger.llm.settings import ModelSettings
 
@@ -31,7 +31,7 @@ def resolve_model(
     parameters = given.get("parameters", {}) | (overrides.pop("parameters", None) or {})
     given |= {key: value for key, value in overrides.items() if value is not None}
     where = f"The model {reference}"
-    settings = validated(ModelSettings, given | {"parameters": parameters}, where)
+    settings = validate_as(ModelSettings, given | {"parameters": parameters}, where)
     access = settings.model_dump(include=set(ModelAccess.model_fields))
     spec = {
         "name": name or reference,
@@ -40,9 +40,9 @@ def resolve_model(
         "system": project.text(settings.system),
         "prompt": project.text(settings.prompt),
         "revision": settings.revision,
-        "access": validated(ModelAccess, access | {"folder": str(project.folder)}, where),
+        "access": validate_as(ModelAccess, access | {"folder": str(project.folder)}, where),
     }
-    resolved = validated(ModelSpec, spec, where)
+    resolved = validate_as(ModelSpec, spec, where)
     refuse_model_keys(resolved)
     return resolved
 

@@ -10,7 +10,7 @@ from typing import Self
 from benchledger.config.settings import Settings
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.thresholds import Limits
-from benchledger.domain.values import validated
+from benchledger.domain.values import validate_as
 from benchledger.llm.settings import FromFile
 from benchledger.storage.store import Store
 
@@ -109,7 +109,7 @@ def _read_settings(path: Path, sections: Collection[str] | None) -> Settings:
     given = {} if sections == () else load_yaml(path)
     if sections and isinstance(given, dict):
         given = {name: given.get(name) for name in sections}
-    settings = validated(Settings, given, str(path))
+    settings = validate_as(Settings, given, str(path))
     for name, benchmark in settings.benchmarks.items():
         for model in benchmark.models or ():
             if model not in settings.models:

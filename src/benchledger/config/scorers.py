@@ -8,19 +8,21 @@ from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, suggestion
-from benchledger.domain.values import validated
+from benchledger.domain.values import validate_as
 from benchledger.llm.registry import is_function
 from benchledger.llm.settings import FromFile, JudgeSettings, ModelSettings
 from benchledger.scoring.composite import Several
 from benchledger.scoring.episodes.environment import DEFAULT_MAX_STEPS, Environment
-from benchledger.scoring.judge.member import WHERE, Member
+from benchledger.scoring.judge.member import JUDGE_SCORER, PanelMember
 from benchledger.scoring.registry import ScorerBuilder
 
 # A model under `models:` judges without these, so editing them makes no new benchmark version.
 _ANSWERING_SETTINGS = {"system", "prompt", "temperature", "baseline"}
 
 
-def resolve_member(project: Project, reference: Any, shared: dict[str, Any], where: str) -> Member:
+def resolve_member(
+    project: Project, reference: Any, shared: dict[str, Any], where: str
+) -> PanelMember:
     """Resolves a judge, or another model that benchledger calls itself, from a name, id or mapping.
 
     `shared` overrides the settings of a named model, and a mapping overrides `shared`, so that what
@@ -31,17 +33,17 @@ def resolve_member(project: Project, reference: Any, shared: dict[str, Any], whe
         if isinstance(reference, str)
         else shared | reference
     )
-    settings = validated(JudgeSettings, given, where)
+    settings = validate_as(JudgeSettings, given, where)
     # A function gets a temperature only if it has a parameter for one.
     if "temperature" not in given and not is_function(settings.id):
         given["temperature"] = 0
     given.pop("structured", None)
-    models = {settings.id: validated(ModelSettings, given, where)}
+    models = {settings.id: validate_as(ModelSettings, given, where)}
     judge_project = replace(
         project, settings=project.settings.model_copy(update={"models": models})
     )
     spec = resolve_model(judge_project, settings.id)
-    return Member(spec, configured_limits(judge_project, settings.id), settings.structured)
+    return PanelMember(spec, configured_limits(judge_project, settings.id), settings.structured)
 
 
 def _named_settings(project: Project, name: str, where: str) -> dict[str, Any]:
@@ -54,7 +56,7 @@ def _named_settings(project: Project, name: str, where: str) -> dict[str, Any]:
     if "/" in name or ":" in name:
         return {"id": name}
     hint = suggestion(name, [*judges, *models]) or f"Name one under `judges:` in {PROJECT_FILE}."
-    kind = "judge" if where == WHERE else "model"
+    kind = "judge" if where == JUDGE_SCORER else "model"
     raise InputError(f"There is no {kind} {name}. {hint} Or give an id such as openai/gpt-4o.")
 
 
@@ -67,7 +69,7 @@ class _Lookup:
     def text(self, setting: str | FromFile | None) -> str | None:
         return self.project.text(setting)
 
-    def judge(self, reference: Any, shared: dict[str, Any], where: str) -> Member:
+    def judge(self, reference: Any, shared: dict[str, Any], where: str) -> PanelMember:
         return resolve_member(self.project, reference, shared, where)
 
 
@@ -79,15 +81,15 @@ def resolve_scorer(project: Project, settings: ScorerSettings) -> ScorerSpec:
     return scorer_builder(project).build(settings).spec
 
 
-def own_environment(project: Project, settings: BenchmarkSettings) -> Environment | None:
+def build_environment(project: Project, settings: BenchmarkSettings) -> Environment | None:
     """Builds the user's environment that a benchmark's settings name, if they name one."""
     if not (given := settings.environment):
         return None
     steps = settings.max_steps or DEFAULT_MAX_STEPS
-    return Environment.own(given.name, given.arguments, steps, project.folder)
+    return Environment.from_custom_code(given.name, given.arguments, steps, project.folder)
 
 
-def scorer_over(project: Project, usual: ScorerSpec, settings: BenchmarkSettings) -> ScorerSpec:
+def override_scorer(project: Project, usual: ScorerSpec, settings: BenchmarkSettings) -> ScorerSpec:
     """Returns the spec that results from applying a benchmark's settings to its usual scorer.
 
     A scorer in the settings replaces the usual one. An environment is never replaced: it still
@@ -106,4 +108,4 @@ def scorer_over(project: Project, usual: ScorerSpec, settings: BenchmarkSettings
         environment = Environment.with_max_steps(environment, settings.max_steps)
     if not chosen:
         return environment
-    return Several.spec_beside(environment, chosen, scorer_builder(project))
+    return Several.spec_with_metrics(environment, chosen, scorer_builder(project))

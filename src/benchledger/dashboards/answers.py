@@ -11,7 +11,7 @@ from typing import Any
 import streamlit as st
 
 from benchledger.dashboards.navigation import in_words
-from benchledger.domain.errors import counted
+from benchledger.domain.errors import format_count
 from benchledger.domain.items import Message, ToolCall
 from benchledger.queries.answers import REDACTED, Answer
 from benchledger.queries.versions import Change
@@ -156,7 +156,7 @@ def _outline(details: dict[str, Any], indent: str = "") -> Iterator[str]:
 
 
 def _usage(answer: Answer) -> Iterator[str]:
-    tokens_in = None if answer.input_tokens is None else counted(answer.input_tokens, "token")
+    tokens_in = None if answer.input_tokens is None else format_count(answer.input_tokens, "token")
     for value, form in (
         (answer.served_model, "{}"),
         (tokens_in, "{} in"),

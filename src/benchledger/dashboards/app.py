@@ -9,8 +9,8 @@ import streamlit as st
 
 from benchledger.dashboards.access import Access
 from benchledger.dashboards.ledger import ledger_state, show_empty_ledger, show_error
-from benchledger.dashboards.login import admit
-from benchledger.dashboards.navigation import remember
+from benchledger.dashboards.login import check_login
+from benchledger.dashboards.navigation import register_pages
 from benchledger.domain.errors import BenchledgerError, MissingLedgerError
 from benchledger.domain.markup import Page
 
@@ -31,9 +31,9 @@ def main(home: Page = "overview", access: Access | None = None) -> None:
         name: st.Page(partial(_show, name), title=name.title(), url_path=name, default=name == home)
         for name in get_args(Page)
     }
-    remember(pages)
+    register_pages(pages)
     page = st.navigation(list(pages.values()), position="top")
-    if not admit(access or Access()):
+    if not check_login(access or Access()):
         return
     # Taken before the page reads, so that a run which lands in between is not missed.
     st.session_state["ledger state"] = ledger_state()

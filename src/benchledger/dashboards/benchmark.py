@@ -12,15 +12,15 @@ from benchledger.authoring.state import AuthoringState
 from benchledger.dashboards.answers import show_changes
 from benchledger.dashboards.benchmark_quality import show_checks, show_difficulty, show_suspects
 from benchledger.dashboards.charts import COLOURS, GREY
-from benchledger.dashboards.ledger import reading, show_empty_ledger
+from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.navigation import choose, choose_benchmark, choose_item, excerpt
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.audits import Calibration
 from benchledger.domain.benchmarks import BenchmarkVersion, draft_name
-from benchledger.domain.errors import InputError, counted
+from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.events import AuthoringEnded, AuthoringStarted, RoundPiloted
 from benchledger.domain.hashing import short
-from benchledger.quality.checks.runs import history
+from benchledger.quality.checks.runs import calibration_history
 from benchledger.queries.versions import find_version
 from benchledger.services.results import VersionDiff, diff_versions, list_versions
 from benchledger.storage.event_index import read_indexed_events
@@ -31,7 +31,7 @@ _PERCENT = st.column_config.NumberColumn(format="%.1f%%")
 
 
 def show() -> None:
-    with reading() as (_, source):
+    with open_snapshot() as (_, source):
         if not (versions := [each.version for each in list_versions(source)]):
             if not show_unfrozen(source):
                 show_empty_ledger()
@@ -42,7 +42,7 @@ def show() -> None:
         with right:
             version = _choose_version(source, [each for each in versions if each.benchmark == name])
         scorer = version.scorer.label if version.scorer else "the tool that the results came from"
-        st.text(f"{counted(version.items, 'item')}, scored by {scorer}")
+        st.text(f"{format_count(version.items, 'item')}, scored by {scorer}")
         show_checks(source, version)
         show_authoring(source, version)
         show_difficulty(source, version)
@@ -54,7 +54,7 @@ def show() -> None:
 def show_versions(source: Reader, version: BenchmarkVersion) -> None:
     """Show a table of the benchmark's versions, and the differences between two of them."""
     st.subheader("Versions", anchor=False)
-    versions = history(source, version.benchmark)[::-1]
+    versions = calibration_history(source, version.benchmark)[::-1]
     rows = pd.DataFrame(map(_version_row, versions)).dropna(axis="columns", how="all")
     show_table(rows, "versions", {"Strongest": _PERCENT, "Weakest": _PERCENT})
     hashes = [each.version for each in versions]
@@ -173,7 +173,7 @@ def _show_funnel(state: AuthoringState, frozen: set[str], name: str) -> None:
     `frozen` holds the ids of the items in the finished version, and `name` is unique on the page.
     """
     funnel = funnel_of(state, frozen)
-    st.text(funnel.reading())
+    st.text(funnel.describe_rejected_share())
     if funnel.proposed:
         st.altair_chart(_funnel_chart(funnel), width="stretch")
     if rejections := rejections_of(state, frozen):

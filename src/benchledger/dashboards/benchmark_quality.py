@@ -10,7 +10,7 @@ import streamlit as st
 
 from benchledger.dashboards.answers import show_reference, show_text
 from benchledger.dashboards.charts import COLOURS, GREY, clickable, show_runs_chart
-from benchledger.dashboards.navigation import choose_item, excerpt, go, in_words
+from benchledger.dashboards.navigation import choose_item, excerpt, go_to_page, in_words
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.audits import Audit, Check, ItemSummary
 from benchledger.domain.benchmarks import BenchmarkVersion
@@ -100,7 +100,7 @@ def _show_evidence(check: Check) -> None:
         show_table(pd.DataFrame({"Item at fault": check.items}), f"{check.name}-items")
 
 
-def analysis_of(source: Reader, version: BenchmarkVersion) -> ItemAnalysis:
+def read_item_analysis(source: Reader, version: BenchmarkVersion) -> ItemAnalysis:
     return _cached_analysis(source, head(source).hash, version.benchmark, version.version)
 
 
@@ -158,7 +158,7 @@ def _suspect_rows(audit: Audit, items: dict[str, Item]) -> pd.DataFrame:
 
 
 def _show_answers(source: Reader, version: BenchmarkVersion, entry: ItemEntry) -> None:
-    runs = [model.run for model in analysis_of(source, version).models]
+    runs = [model.run for model in read_item_analysis(source, version).models]
     history = item_history(source, entry, sorted(runs, key=lambda run: -(run.score or 0)))
     st.caption("The models on this item, the strongest first. Click a row to read the answer.")
     rows = pd.DataFrame(
@@ -173,7 +173,7 @@ def _show_answers(source: Reader, version: BenchmarkVersion, entry: ItemEntry) -
     ).dropna(axis="columns", how="all")
     row = show_table(rows, "suspect-answers", {"Overall": _PERCENT}, selectable=True)
     if row is not None:
-        go("run", run=history[row].run.run, item=entry.id)
+        go_to_page("run", run=history[row].run.run, item=entry.id)
 
 
 def difficulty_charts(analysis: ItemAnalysis) -> tuple[alt.LayerChart | alt.FacetChart, alt.Chart]:
@@ -250,7 +250,7 @@ def _model_chart(rows: pd.DataFrame, x: alt.X, middle: float) -> alt.LayerChart 
 
 def show_difficulty(source: Reader, version: BenchmarkVersion) -> None:
     st.subheader("Difficulty against the models", anchor=False)
-    analysis = analysis_of(source, version)
+    analysis = read_item_analysis(source, version)
     if skipped := analysis.summary.skipped:
         st.text(f"No difficulties are fitted yet. {skipped}")
     else:

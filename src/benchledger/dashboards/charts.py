@@ -9,7 +9,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from benchledger.dashboards.navigation import go
+from benchledger.dashboards.navigation import go_to_page
 from benchledger.dashboards.tables import show_table
 
 # Okabe and Ito's colours for the colour-blind, less yellow and black, which each fail on one theme.
@@ -45,7 +45,7 @@ def show_runs_chart(chart: Any, name: str) -> None:
     """Show a `clickable` chart, and open a clicked run. `name` is unique on its page."""
     state = st.altair_chart(chart, width="stretch", key=f"chart {name}", on_select="rerun")
     if picked := state.selection.get("picked"):
-        go("run", run=picked[0]["Run"])
+        go_to_page("run", run=picked[0]["Run"])
 
 
 def show_runs_table(
@@ -53,10 +53,10 @@ def show_runs_table(
 ) -> None:
     """Show a table with a column `Run`, and open the run of a clicked row."""
     if (row := show_table(rows, name, columns, selectable=True)) is not None:
-        go("run", run=rows["Run"].iloc[row])
+        go_to_page("run", run=rows["Run"].iloc[row])
 
 
-def scrolling(rows: int) -> DeltaGenerator:
+def scrolling_container(rows: int) -> DeltaGenerator:
     """Return a container for a chart of `rows` rows, which scrolls if there are many."""
     return st.container(height=560 if rows > _MOST_ROWS else "content", border=True)
 

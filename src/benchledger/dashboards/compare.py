@@ -7,26 +7,26 @@ import pandas as pd
 import streamlit as st
 
 from benchledger.dashboards.answers import show_answer, show_changes, show_reference, show_text
-from benchledger.dashboards.ledger import reading, show_empty_ledger
+from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.navigation import (
-    asked_run,
     choose_item,
     choose_run,
     excerpt,
     in_words,
-    link,
+    run_id_from_url,
+    show_link,
 )
-from benchledger.dashboards.tables import download, show_table
+from benchledger.dashboards.tables import show_download_button, show_table
 from benchledger.domain.decisions import CategoryChange, Comparison
 from benchledger.gating.compare import (
     Flip,
     RecordedVerdict,
     SideBySide,
+    default_baseline,
     recorded_verdict,
-    usual_baseline,
-    verdict_alone,
+    unrecorded_verdict,
 )
-from benchledger.gating.report import check_values, details, gravest_first
+from benchledger.gating.report import check_values, checks_worst_first, details
 from benchledger.services.gating import compare_runs
 from benchledger.services.results import list_runs
 
@@ -50,15 +50,15 @@ _MOST_ROWS = 14
 
 
 def show() -> None:
-    with reading() as (project, source):
+    with open_snapshot() as (project, source):
         if not (runs := list_runs(source).runs):
             show_empty_ledger()
             return
         left, right = st.columns(2)
         with right:
             candidate = choose_run(source, "candidate", runs, clears=["baseline", "item"])
-        asked = asked_run(source, "baseline")
-        usual = usual_baseline(source, candidate, runs, project.baseline_names())
+        asked = run_id_from_url(source, "baseline")
+        usual = default_baseline(source, candidate, runs, project.baseline_names())
         others = [
             run
             for run in runs
@@ -72,7 +72,7 @@ def show() -> None:
             baseline = choose_run(source, "baseline", others, default=usual, clears=["item"])
         sides, policy = compare_runs(project, source, baseline.run, candidate.run)
         recorded = recorded_verdict(source, candidate.run)
-        alone = verdict_alone(source, sides, policy)
+        alone = unrecorded_verdict(source, sides, policy)
     shown = show_verdict(alone, recorded)
     left, right = st.columns([3, 2], gap="large")
     with left:
@@ -121,12 +121,12 @@ def _show_other_verdict(gated: Comparison) -> None:
         st.caption(f"The gate had no other run as a baseline, and recorded: {gated.verdict}.")
     else:
         label = f"Against another baseline, the gate recorded: **{gated.verdict}**"
-        link(label, "compare", baseline=gated.baseline or "", candidate=gated.candidate)
+        show_link(label, "compare", baseline=gated.baseline or "", candidate=gated.candidate)
 
 
 def _show_checks(comparison: Comparison) -> None:
     with st.container(gap=None):
-        for check in gravest_first(comparison):
+        for check in checks_worst_first(comparison):
             status, name, values, message = st.columns([2, 3, 4, 13])
             status.badge(check.status, color=_BADGES[check.status])
             name.text(check.name)
@@ -220,7 +220,7 @@ def show_flips(sides: SideBySide, pooled: bool) -> None:
             if score != answer.score:
                 st.caption(f"Over its repeats, by today's reference, the item scores {score:.2g}.")
             show_answer(answer)
-            link("Whole prompt and history →", "run", run=run, item=answer.item)
+            show_link("Whole prompt and history →", "run", run=run, item=answer.item)
 
 
 def _flip_row(flip: Flip) -> dict[str, object]:
@@ -244,7 +244,7 @@ def _show_categories(verdict: RecordedVerdict) -> None:
     rows = change_rows(verdict.comparison, dropped)
     with st.container(height=480 if len(rows) > _MOST_ROWS else "content", border=False):
         st.altair_chart(change_chart(rows), width="stretch")
-    download(rows, "change-by-category")
+    show_download_button(rows, "change-by-category")
 
 
 def _show_differences(sides: SideBySide) -> None:

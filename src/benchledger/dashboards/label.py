@@ -8,8 +8,8 @@ import streamlit as st
 
 from benchledger.config.project import Project
 from benchledger.dashboards.answers import show_text
-from benchledger.dashboards.ledger import reading, show_empty_ledger
-from benchledger.dashboards.login import visitor
+from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
+from benchledger.dashboards.login import current_visitor
 from benchledger.dashboards.navigation import choose_benchmark
 from benchledger.domain.errors import InputError
 from benchledger.services.quality import BlindAnswer, draw_sample, record_labels
@@ -19,7 +19,7 @@ _GRADES = {"Pass": 1.0, "Partial": 0.5, "Fail": 0.0}
 
 
 def show() -> None:
-    with reading() as (_, source):
+    with open_snapshot() as (_, source):
         benchmarks = sorted({benchmark for benchmark, _ in list_series(source)})
     if not benchmarks:
         show_empty_ledger()
@@ -28,7 +28,7 @@ def show() -> None:
         "Grade recent answers without seeing their model or score. `benchledger audit BENCHMARK` "
         "then measures how well the judge agrees with you."
     )
-    if not visitor().may_write:
+    if not current_visitor().may_write:
         st.info("This dashboard is read-only. To label here, start it with:")
         st.code("benchledger dashboard --allow-writes", language=None)
         return
@@ -45,13 +45,13 @@ def _show_labelling(benchmarks: list[str]) -> None:
     )
     with benchmark_column:
         benchmark = choose_benchmark(benchmarks)
-    login_name = visitor().name
+    login_name = current_visitor().name
     typed = name_column.text_input("Your name", login_name or "", disabled=login_name is not None)
     person = login_name or typed.strip()
     size = size_column.number_input("Answers", 1, 50, 10)
     key = f"sample {(benchmark, person)}"
     if button_column.button("Draw a sample", disabled=not person, width="stretch"):
-        with st.spinner("Drawing"), reading() as (_, source):
+        with st.spinner("Drawing"), open_snapshot() as (_, source):
             st.session_state[key] = draw_sample(source, benchmark, size, person, recent=True)
     if recorded := st.session_state.pop("labels recorded", None):
         st.success(f"Labels recorded: {recorded}.")

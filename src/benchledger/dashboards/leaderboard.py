@@ -10,17 +10,17 @@ from benchledger.dashboards.charts import (
     COLOURS,
     GREY,
     clickable,
-    scrolling,
+    scrolling_container,
     show_runs_chart,
     show_runs_table,
 )
-from benchledger.dashboards.ledger import reading, show_empty_ledger
+from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.navigation import choose, choose_benchmark
-from benchledger.dashboards.trend_chart import in_points
-from benchledger.domain.errors import counted
+from benchledger.dashboards.trend_chart import format_interval
+from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.queries.leaderboard import ranked_versions
-from benchledger.services.trends import Leaderboard, Standing, read_leaderboard
+from benchledger.services.trends import Leaderboard, LeaderboardRow, read_leaderboard
 from benchledger.storage.runs import list_series
 from benchledger.storage.store import Reader, head
 
@@ -36,7 +36,7 @@ _PERCENT = st.column_config.NumberColumn(format="%.1f%%")
 
 
 def show() -> None:
-    with reading() as (_, source):
+    with open_snapshot() as (_, source):
         names = sorted({name for name, _ in list_series(source)})
         if not names:
             show_empty_ledger()
@@ -64,7 +64,7 @@ def show() -> None:
     _show_left_out(board)
 
 
-def describe(standings: Sequence[Standing]) -> pd.DataFrame:
+def standing_rows(standings: Sequence[LeaderboardRow]) -> pd.DataFrame:
     """Return the table's row for each model, with scores in percent."""
     return pd.DataFrame(
         {
@@ -72,7 +72,7 @@ def describe(standings: Sequence[Standing]) -> pd.DataFrame:
             "95% ranks": " to ".join(map(str, dict.fromkeys(each.rank_interval))),
             "Model": each.model,
             "Score": 100 * each.score,
-            "95% interval": in_points(each.interval),
+            "95% interval": format_interval(each.interval),
             "Cost": each.cost_usd,
             "Items": each.items,
             "Errors": each.errors,
@@ -83,25 +83,25 @@ def describe(standings: Sequence[Standing]) -> pd.DataFrame:
     )
 
 
-def place(standings: Sequence[Standing]) -> pd.DataFrame:
+def chart_rows(standings: Sequence[LeaderboardRow]) -> pd.DataFrame:
     """Return `standing_rows` with further columns for the interval ends that the charts draw."""
     ends = pd.DataFrame(
         [(*(100 * end for end in each.interval), *each.rank_interval) for each in standings],
         columns=["low", "high", "best", "worst"],
     )
-    return pd.concat([describe(standings), ends], axis="columns")
+    return pd.concat([standing_rows(standings), ends], axis="columns")
 
 
-def describe_passes(standings: Sequence[Standing], k: int) -> pd.DataFrame:
+def pass_rows(standings: Sequence[LeaderboardRow], k: int) -> pd.DataFrame:
     """Return a row of pass@k and pass^k for each model that has at least `k` repeats."""
     return pd.DataFrame(
         {
             "Model": each.model,
             "k": k,
             "pass@k": 100 * passes.pass_at_k,
-            "pass@k, 95% interval": in_points(passes.pass_at_k_interval),
+            "pass@k, 95% interval": format_interval(passes.pass_at_k_interval),
             "pass^k": 100 * passes.pass_hat_k,
-            "pass^k, 95% interval": in_points(passes.pass_hat_k_interval),
+            "pass^k, 95% interval": format_interval(passes.pass_hat_k_interval),
             "Items": passes.items,
             "Run": each.run,
         }
@@ -180,7 +180,7 @@ def _cached_leaderboard(_source: Reader, state: str, reference: str) -> Leaderbo
 
 def _show_standings(board: Leaderboard) -> None:
     notes = [
-        f"Each model's latest complete run, on {counted(board.items, 'item')} of version "
+        f"Each model's latest complete run, on {format_count(board.items, 'item')} of version "
         f"{short(board.benchmark_version)}. Click a dot or a row to open the run."
     ]
     if board.items_left_out:
@@ -191,18 +191,18 @@ def _show_standings(board: Leaderboard) -> None:
     if board.left_out:
         notes.append(f"Models left out, and listed at the end: {len(board.left_out)}.")
     st.caption(" ".join(notes))
-    rows = place(board.models)
-    with scrolling(len(rows)):
+    rows = chart_rows(board.models)
+    with scrolling_container(len(rows)):
         scores, ranks = st.columns([5, 2])
         with scores:
             show_runs_chart(score_chart(rows), "scores")
         with ranks:
             show_runs_chart(rank_chart(rows), "ranks")
     cost = st.column_config.NumberColumn(format="$%.4f") if rows["Cost"].notna().any() else None
-    show_runs_table(describe(board.models), "leaderboard", {"Score": _PERCENT, "Cost": cost})
+    show_runs_table(standing_rows(board.models), "leaderboard", {"Score": _PERCENT, "Cost": cost})
 
 
-def _show_passes(standings: Sequence[Standing]) -> None:
+def _show_passes(standings: Sequence[LeaderboardRow]) -> None:
     tries = [str(k) for k in range(1, max(len(each.passes) for each in standings) + 1)]
     if not tries:
         return
@@ -211,10 +211,10 @@ def _show_passes(standings: Sequence[Standing]) -> None:
     with st.columns(6)[0]:
         k = int(choose("k", "Tries (k)", tries, default=tries[-1]))
     columns = {"pass@k": _PERCENT, "pass^k": _PERCENT}
-    show_runs_table(describe_passes(standings, k), "passes", columns)
+    show_runs_table(pass_rows(standings, k), "passes", columns)
 
 
-def _show_costs(standings: Sequence[Standing]) -> None:
+def _show_costs(standings: Sequence[LeaderboardRow]) -> None:
     st.subheader("Cost against score", anchor=False)
     priced = [each for each in standings if each.cost_usd is not None]
     if not any(each.cost_usd for each in priced):
@@ -223,7 +223,7 @@ def _show_costs(standings: Sequence[Standing]) -> None:
             "of a model that has a price."
         )
         return
-    show_runs_chart(cost_chart(place(priced)), "costs")
+    show_runs_chart(cost_chart(chart_rows(priced)), "costs")
     unknown = len(standings) - len(priced)
     st.caption(
         "Up and to the left is better. A cost covers all repeats, and no answer that was reused."

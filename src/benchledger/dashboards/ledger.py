@@ -14,7 +14,7 @@ from benchledger.storage.store import Reader, head
 
 
 @contextmanager
-def reading() -> Iterator[tuple[Project, Reader]]:
+def open_snapshot() -> Iterator[tuple[Project, Reader]]:
     """Yield the project and a consistent snapshot of its ledger."""
     project = Project.find()
     with project.open(create=False) as store, store.reading() as snapshot:
@@ -24,7 +24,7 @@ def reading() -> Iterator[tuple[Project, Reader]]:
 def ledger_state() -> str:
     """Return a string that changes whenever the ledger grows, appears, breaks or is mended."""
     try:
-        with reading() as (_, source):
+        with open_snapshot() as (_, source):
             return head(source).hash
     except BenchledgerError as error:
         return str(error)

@@ -13,7 +13,7 @@ class Visitor(NamedTuple):
     may_write: bool
 
 
-def admit(access: Access) -> bool:
+def check_login(access: Access) -> bool:
     """Return whether the visitor may see the page, and show a login button or a refusal if not."""
     name = None
     if access.login:
@@ -41,7 +41,7 @@ def admit(access: Access) -> bool:
     return True
 
 
-def visitor() -> Visitor:
+def current_visitor() -> Visitor:
     """Return the visitor whom `check_login` admitted in this session."""
     admitted: Visitor = st.session_state["visitor"]
     return admitted

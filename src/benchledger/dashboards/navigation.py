@@ -21,16 +21,16 @@ from benchledger.storage.store import Reader
 _EXCERPT_LENGTH = 200
 
 
-def remember(pages: dict[Page, st.Page]) -> None:
+def register_pages(pages: dict[Page, st.Page]) -> None:
     """Store the app's pages in the session, for `go_to_page` and `show_link`."""
     st.session_state["pages"] = pages
 
 
-def go(page: Page, **parameters: str | list[str]) -> NoReturn:
+def go_to_page(page: Page, **parameters: str | list[str]) -> NoReturn:
     st.switch_page(st.session_state["pages"][page], query_params=parameters)
 
 
-def link(label: str, page: Page, **parameters: str | list[str]) -> None:
+def show_link(label: str, page: Page, **parameters: str | list[str]) -> None:
     """Show a link to `page`. `label` is read as Markdown, so it must hold no user's text."""
     st.page_link(st.session_state["pages"][page], label=label, query_params=parameters)
 
@@ -99,7 +99,7 @@ def _mention_unknown(key: str, known: Sequence[str]) -> None:
         st.text(f"The link asks for a {key} that is not here: {format_list(unknown)}")
 
 
-def asked_run(source: Reader, key: str) -> str | None:
+def run_id_from_url(source: Reader, key: str) -> str | None:
     """Return the run that the URL parameter `key` names, and write its full id to the URL.
 
     A link may name a run as a command does: by a prefix, or as BENCHMARK:MODEL. A value that names
@@ -122,7 +122,7 @@ def choose_run(
 
     Without a `default`, it starts at the latest run that is not a trial.
     """
-    asked_run(source, key)
+    run_id_from_url(source, key)
     by_id = {run.run: run for run in reversed(runs)}
     default = default or next((run.run for run in by_id.values() if not run.trial), None)
     titles = {run.run: _run_title(run) for run in runs}

@@ -12,8 +12,8 @@ import pandas as pd
 import streamlit as st
 
 from benchledger.config.settings import NightlySettings
-from benchledger.dashboards.ledger import reading, show_empty_ledger
-from benchledger.dashboards.navigation import go
+from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
+from benchledger.dashboards.navigation import go_to_page
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.errors import InputError
 from benchledger.queries.overview import (
@@ -70,7 +70,7 @@ COLUMNS = {
 
 def show() -> None:
     now = datetime.now(UTC)
-    with reading() as (project, source):
+    with open_snapshot() as (project, source):
         overview = read_overview(source, now)
     if not (standings := overview.standings):
         show_empty_ledger()
@@ -81,7 +81,9 @@ def show() -> None:
     # A click refers to the rows as they were drawn, and a new run may have moved them since.
     drawn = st.session_state.get("standings", standings)
     st.session_state["standings"] = standings
-    clicked = show_table(describe(standings), "overview", COLUMNS, selectable=True, tints=tints)
+    clicked = show_table(
+        status_rows(standings), "overview", COLUMNS, selectable=True, tints=cell_styles
+    )
     if clicked is not None:
         _open_details(drawn[clicked])
     if any(each.state == "ungated" for each in standings):
@@ -92,12 +94,12 @@ def show() -> None:
         st.caption("For a quality status: `benchledger audit BENCHMARK`.")
 
 
-def describe(standings: Sequence[PairStatus]) -> pd.DataFrame:
+def status_rows(standings: Sequence[PairStatus]) -> pd.DataFrame:
     """Return a row for each benchmark and model, without columns that would be wholly blank."""
     return pd.DataFrame(map(_row, standings)).dropna(axis="columns", how="all")
 
 
-def tints(row: "pd.Series[Any]") -> list[str]:
+def cell_styles(row: "pd.Series[Any]") -> list[str]:
     """Return the CSS of a row's cells: all red for a regression, else by each status's sign."""
     if row["Verdict"].startswith(_VERDICTS["regression"]):
         return [_RED] * len(row)
@@ -172,5 +174,5 @@ def _open_details(standing: PairStatus) -> None:
     """Go to the gate's comparison, or to the latest run if there was no baseline."""
     gate = standing.gate
     if gate and gate.baseline:
-        go("compare", baseline=gate.baseline, candidate=gate.candidate)
-    go("run", run=standing.latest.run)
+        go_to_page("compare", baseline=gate.baseline, candidate=gate.candidate)
+    go_to_page("run", run=standing.latest.run)

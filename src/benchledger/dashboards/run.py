@@ -6,11 +6,11 @@ from streamlit.delta_generator import DeltaGenerator
 
 from benchledger.dashboards.answers import show_json
 from benchledger.dashboards.charts import category_chart, failure_chart
-from benchledger.dashboards.ledger import reading, show_empty_ledger
-from benchledger.dashboards.navigation import choose_run, in_words, link
+from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
+from benchledger.dashboards.navigation import choose_run, in_words, show_link
 from benchledger.dashboards.run_items import choose_from_run, show_history, show_item
-from benchledger.dashboards.tables import download, show_table
-from benchledger.domain.errors import counted, format_list
+from benchledger.dashboards.tables import show_download_button, show_table
+from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import describe_typical_answer, dollars, format_value
 from benchledger.domain.runs import Run
@@ -25,7 +25,7 @@ _MOST_ROWS = 12
 
 
 def show() -> None:
-    with reading() as (_, source):
+    with open_snapshot() as (_, source):
         if not (runs := list_runs(source).runs):
             show_empty_ledger()
             return
@@ -55,7 +55,7 @@ def show_summary(source: Reader, run: Run) -> None:
 
 
 def _show_status(run: Run) -> None:
-    pending = counted(run.pending, "answer")
+    pending = format_count(run.pending, "answer")
     if run.status == "running":
         st.info(f"Still running, with {pending} to come. This page keeps up.")
     elif run.status == "stopped":
@@ -83,12 +83,12 @@ def _show_links(source: Reader, run: Run) -> None:
     recorded = recorded_verdict(source, run.run)
     verdict = f"Gate: **{recorded.comparison.verdict}**. " if recorded else ""
     with st.container(horizontal=True):
-        link(f"{verdict}Compare →", "compare", candidate=run.run)
-        link("Trend →", "trends", benchmark=run.benchmark, model=run.model)
+        show_link(f"{verdict}Compare →", "compare", candidate=run.run)
+        show_link("Trend →", "trends", benchmark=run.benchmark, model=run.model)
         version = short(run.benchmark_version)
-        link("Benchmark →", "benchmark", benchmark=run.benchmark, version=version)
+        show_link("Benchmark →", "benchmark", benchmark=run.benchmark, version=version)
         if run.derived_from:
-            link("The run that was rescored →", "run", run=run.derived_from)
+            show_link("The run that was rescored →", "run", run=run.derived_from)
 
 
 def _facts(run: Run) -> dict[str, object]:
@@ -121,7 +121,7 @@ def _show_categories(run: Run) -> None:
     )
     with _chart_container(rows):
         st.altair_chart(category_chart(rows), width="stretch")
-    download(rows, "categories")
+    show_download_button(rows, "categories")
 
 
 def _show_failure_modes(run: Run) -> None:
@@ -130,7 +130,7 @@ def _show_failure_modes(run: Run) -> None:
     rows = pd.DataFrame(counts, columns=["Failure mode", "Answers"])
     with _chart_container(rows):
         st.altair_chart(failure_chart(rows), width="stretch")
-    download(rows, "failure-modes")
+    show_download_button(rows, "failure-modes")
 
 
 def _chart_container(rows: pd.DataFrame) -> DeltaGenerator:

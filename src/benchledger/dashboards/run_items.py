@@ -14,14 +14,14 @@ from benchledger.dashboards.answers import (
     show_text,
     show_turns,
 )
-from benchledger.dashboards.charts import history_chart, scrolling
-from benchledger.dashboards.navigation import choose, choose_item, excerpt, go, in_words
+from benchledger.dashboards.charts import history_chart, scrolling_container
+from benchledger.dashboards.navigation import choose, choose_item, excerpt, go_to_page, in_words
 from benchledger.dashboards.tables import show_table
-from benchledger.domain.errors import counted
+from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.runs import Run
-from benchledger.queries.answers import REDACTED, Appearance, item_history, read_prompt, with_texts
+from benchledger.queries.answers import REDACTED, ItemInRun, item_history, read_prompt, with_texts
 from benchledger.queries.run_items import (
     SCORES,
     STATES,
@@ -60,7 +60,7 @@ def choose_from_run(source: Reader, run: Run) -> RunItem | None:
     if not items:
         st.caption("No item passes these filters.")
         return None
-    total = counted(len(all_items), "item")
+    total = format_count(len(all_items), "item")
     st.caption(f"{len(items):,} of {total}: errors first, then from the lowest score.")
     page = _choose_page(items)
     # Under one name, a table with new rows would keep its selected cell, and miss a click on it.
@@ -233,17 +233,17 @@ def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]
     chart = history_chart(rows.assign(time=[each.run.time for each in history]), run.run, models)
     # A selection lasts as long as its key, and must not follow the reader to the next run.
     name = f"history-{run.run}-{short(entry.hash)}"
-    with scrolling(len(models)):
+    with scrolling_container(len(models)):
         state = st.altair_chart(chart, width="stretch", key=f"chart {name}", on_select="rerun")
     picked = {each["Run"] for each in state.selection.get("picked") or ()}
     if (row := show_table(rows, name, _HISTORY_COLUMNS, selectable=True)) is not None:
         picked.add(history[row].run.run)
     for each in history:
         if each.run.run in picked - {run.run}:
-            go("run", run=each.run.run, item=each.item)
+            go_to_page("run", run=each.run.run, item=each.item)
 
 
-def _history_row(each: Appearance) -> dict[str, object]:
+def _history_row(each: ItemInRun) -> dict[str, object]:
     run = each.run
     notes = [each.differs, run.trial and "trial", run.derived_from and "rescored"]
     return {

@@ -31,12 +31,12 @@ def show_table(
         on_select="rerun" if selectable else "ignore",
         selection_mode="single-cell",
     )
-    download(rows, name)
+    show_download_button(rows, name)
     cells = state.selection.cells if selectable else ()
     return int(cells[0][0]) if cells else None
 
 
-def download(rows: pd.DataFrame, name: str) -> None:
+def show_download_button(rows: pd.DataFrame, name: str) -> None:
     st.download_button(
         "Download CSV",
         partial(as_csv, rows),

@@ -46,14 +46,14 @@ _FEW = 12
 """Up to this many, each run or change is drawn in full. More would hide the line."""
 
 
-def describe(points: Sequence[Point], measure: Series) -> pd.DataFrame:
+def point_rows(points: Sequence[Point], measure: Series) -> pd.DataFrame:
     """Return a table row for each point, in order, with column names that are fit to display."""
     return pd.DataFrame(
         {
             "Time (UTC)": f"{point.time:%Y-%m-%d %H:%M}",
             "Model": point.model,
-            heading(measure): _table_value(point, measure),
-            "95% interval": in_points(measure.interval(point)),
+            column_heading(measure): _table_value(point, measure),
+            "95% interval": format_interval(measure.interval(point)),
             "Gate": _describe_gate(point),
             "Status": _describe_status(point),
             "What changed": _describe_changes(point),
@@ -67,7 +67,7 @@ def describe(points: Sequence[Point], measure: Series) -> pd.DataFrame:
     )
 
 
-def describe_steps(steps: Sequence[ChangePoint]) -> pd.DataFrame:
+def change_point_rows(steps: Sequence[ChangePoint]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Time (UTC)": f"{step.time:%Y-%m-%d %H:%M}",
@@ -81,17 +81,17 @@ def describe_steps(steps: Sequence[ChangePoint]) -> pd.DataFrame:
     )
 
 
-def heading(measure: Series) -> str:
+def column_heading(measure: Series) -> str:
     """Return the heading of the measure's column, which never holds a name that a user chose."""
     return "Score" if measure.unit == "share" else measure.title
 
 
-def in_points(interval: Interval | None) -> str:
+def format_interval(interval: Interval | None) -> str:
     """Format an interval of shares in percentage points, or return "" for None."""
     return " to ".join(f"{100 * end:.1f}" for end in interval or ())
 
 
-def signed(delta: float) -> str:
+def format_change(delta: float) -> str:
     return f"{100 * delta:+.1f}"
 
 
@@ -104,7 +104,7 @@ def _describe_gate(point: Point) -> str:
     parts = ["baseline"] if point.is_baseline else []
     # A first run is gated before it is promoted, and that verdict only says "no baseline".
     if (gate := point.gate) and (gate.baseline or not point.is_baseline):
-        change = "" if gate.delta is None else f" ({signed(gate.delta)} points)"
+        change = "" if gate.delta is None else f" ({format_change(gate.delta)} points)"
         parts.append(gate.verdict + change)
     return ", ".join(parts)
 
@@ -122,7 +122,7 @@ def _describe_changes(point: Point) -> str:
     return "; ".join(f"{part} ({', '.join(each)})" for part, each in parts.items() if each)
 
 
-def is_timed(points: Sequence[Point]) -> bool:
+def has_distinct_times(points: Sequence[Point]) -> bool:
     """Return whether the points differ in time.
 
     Results that were imported without dates share one time, and are drawn in their order instead.
@@ -138,12 +138,12 @@ def coloured_models(points: Sequence[Point]) -> list[str]:
     return sorted(model for model, count in runs.most_common(len(COLOURS)) if count > 1)
 
 
-def place(points: Sequence[Point], measure: Series, changes: Changes) -> pd.DataFrame:
+def chart_rows(points: Sequence[Point], measure: Series, changes: Changes) -> pd.DataFrame:
     """Return `point_rows` with further, lower-case columns for the chart to draw."""
-    timed, coloured = is_timed(points), coloured_models(points)
+    timed, coloured = has_distinct_times(points), coloured_models(points)
     steps = {each.run: each for each in changes.change_points}
     findings = dict.fromkeys(changes.outliers, "outlier") | {
-        run: f"change point, {signed(step.delta)} points: {step.causes}"
+        run: f"change point, {format_change(step.delta)} points: {step.causes}"
         for run, step in steps.items()
     }
     drawn = pd.DataFrame(
@@ -154,7 +154,7 @@ def place(points: Sequence[Point], measure: Series, changes: Changes) -> pd.Data
             "low": (measure.interval(point) or [measure.value(point)])[0],
             "high": (measure.interval(point) or [measure.value(point)])[-1],
             "finding": findings.get(point.run, ""),
-            "step": signed(steps[point.run].delta) if point.run in steps else "",
+            "step": format_change(steps[point.run].delta) if point.run in steps else "",
             "series": point.model if point.model in coloured else OTHERS,
             "line": f"{point.linked_to if measure is LINKED else point.segment} {point.model}",
             "version": point.benchmark_version,
@@ -166,7 +166,7 @@ def place(points: Sequence[Point], measure: Series, changes: Changes) -> pd.Data
         }
         for number, point in enumerate(points, 1)
     )
-    return pd.concat([describe(points, measure), drawn], axis="columns")
+    return pd.concat([point_rows(points, measure), drawn], axis="columns")
 
 
 def version_changes(rows: pd.DataFrame) -> pd.DataFrame:
@@ -175,7 +175,7 @@ def version_changes(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(rows[changed].assign(kind=kind) for kind, changed in kinds.items())
 
 
-def with_room(rows: pd.DataFrame) -> pd.DataFrame:
+def changes_to_label(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the version changes that have room for a label and share their time with no other."""
     changes = rows[rows["label"] != ""].drop_duplicates(["x", "label"])
     start, end = rows["x"].min(), rows["x"].max()
@@ -216,16 +216,16 @@ def _change_label(point: Point) -> str:
 
 
 def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart:
-    rows = place(trend.points, measure, found)
+    rows = chart_rows(trend.points, measure, found)
     known = rows[rows["value"].notna()]
-    x, y = _x_axis(rows, timed=is_timed(trend.points)), partial(_y_axis, measure, known)
+    x, y = _x_axis(rows, timed=has_distinct_times(trend.points)), partial(_y_axis, measure, known)
     colour, shape = _model_channels(coloured_models(trend.points), rows)
     levels = baseline_levels(trend, rows if measure is SCORE else rows[:0])
     changes = version_changes(rows)
     dash = _dash({*changes["kind"], *levels["kind"]})
     runs = _layer_nonempty(
         *_change_rules(changes, x, dash),
-        _change_labels(with_room(rows), x),
+        _change_labels(changes_to_label(rows), x),
         _baselines(levels, x, colour, dash).encode(y("value")),
         *_lines(known[known["complete"]], x, y, colour),
         _dots(known, x, colour, shape).encode(y("value")),

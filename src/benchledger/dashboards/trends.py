@@ -11,14 +11,19 @@ from benchledger.dashboards.charts import (
     COLOURS,
     clickable,
     loading_charts,
-    scrolling,
+    scrolling_container,
     show_runs_chart,
     show_runs_table,
 )
-from benchledger.dashboards.ledger import reading, show_empty_ledger
-from benchledger.dashboards.navigation import choose, choose_benchmark, choose_models, go
-from benchledger.dashboards.tables import download, show_table
-from benchledger.dashboards.trend_chart import describe, describe_steps, heading, trend_chart
+from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
+from benchledger.dashboards.navigation import choose, choose_benchmark, choose_models, go_to_page
+from benchledger.dashboards.tables import show_download_button, show_table
+from benchledger.dashboards.trend_chart import (
+    change_point_rows,
+    column_heading,
+    point_rows,
+    trend_chart,
+)
 from benchledger.domain.hashing import short
 from benchledger.queries.change_points import Changes
 from benchledger.queries.trends import (
@@ -51,7 +56,7 @@ _FORMATS = {"share": "%.1f%%", "dollars": "$%.4f", "seconds": "%.3f s", "count":
 
 
 def show() -> None:
-    with reading() as (project, source):
+    with open_snapshot() as (project, source):
         series = list_series(source)
         if not series:
             show_empty_ledger()
@@ -78,7 +83,7 @@ def show() -> None:
 
 
 def grid_rows(cells: Sequence[Point]) -> pd.DataFrame:
-    rows = describe(cells, SCORE)[_GRID_COLUMNS]
+    rows = point_rows(cells, SCORE)[_GRID_COLUMNS]
     return rows.assign(**{"Model version": [_model_version_label(cell) for cell in cells]})
 
 
@@ -196,17 +201,17 @@ def _show_change_points(changes: Changes) -> None:
         return
     st.caption("Lasting steps in the score. Click one to compare the runs on either side.")
     columns = {"Change (points)": st.column_config.NumberColumn(format="%+.1f")}
-    row = show_table(describe_steps(steps), "change-points", columns, selectable=True)
+    row = show_table(change_point_rows(steps), "change-points", columns, selectable=True)
     if row is not None:
-        go("compare", baseline=steps[row].previous_run, candidate=steps[row].run)
+        go_to_page("compare", baseline=steps[row].previous_run, candidate=steps[row].run)
 
 
 def _show_runs(points: Sequence[Point], measure: Series) -> None:
-    rows = describe(points[::-1], measure)
+    rows = point_rows(points[::-1], measure)
     unfinished = any(point.status != "complete" for point in points)
     aliased = any(point.model_id != point.model for point in points)
     columns = {
-        heading(measure): st.column_config.NumberColumn(format=_FORMATS[measure.unit]),
+        column_heading(measure): st.column_config.NumberColumn(format=_FORMATS[measure.unit]),
         # Streamlit sizes a column by its usual cell, and cuts the rare one that matters.
         "Gate": st.column_config.Column(width=175) if any(rows["Gate"]) else None,
         "Status": st.column_config.Column(width=260 if unfinished else None),
@@ -230,6 +235,6 @@ def _show_grid(cells: Sequence[Point]) -> None:
     rows = grid_rows(cells)
     st.subheader("Model versions by benchmark versions", anchor=False)
     st.caption("Each pair's latest complete run. Scores compare down a column, not along a row.")
-    with scrolling(rows["Model version"].nunique()):
+    with scrolling_container(rows["Model version"].nunique()):
         show_runs_chart(grid_chart(rows), "grid")
-    download(rows, "version-grid")
+    show_download_button(rows, "version-grid")

@@ -34,7 +34,7 @@ class Alert(FrozenModel):
     """The values that these changes in score must regain before a pass counts as a recovery."""
 
 
-class Wording(FrozenModel):
+class AlertText(FrozenModel):
     """The text of an alert, and its link to the dashboard."""
 
     heading: Text

@@ -84,7 +84,7 @@ class Calibration(FrozenModel):
     weakest: float | None
 
 
-class Suspicion(FrozenModel):
+class SuspectItem(FrozenModel):
     """An item whose reference answer may be wrong, and why."""
 
     item: str
@@ -109,7 +109,7 @@ class ItemSummary(FrozenModel):
     saturated: tuple[str, ...] = ()
     """The items on which every model got full marks."""
     suspects_from: Literal["scores", "answers"] | None = None
-    suspicions: tuple[Suspicion, ...] = ()
+    suspicions: tuple[SuspectItem, ...] = ()
     """The reasons for the first few suspects."""
 
 

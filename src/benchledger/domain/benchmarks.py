@@ -10,7 +10,7 @@ from pydantic import Field, model_serializer, model_validator
 
 from benchledger.domain.hashing import content_hash, drop_empty, short, text_hash
 from benchledger.domain.items import Item, ItemEntry
-from benchledger.domain.values import FrozenModel, JsonObject, validated
+from benchledger.domain.values import FrozenModel, JsonObject, validate_as
 
 
 def draft_name(benchmark: str) -> str:
@@ -116,7 +116,7 @@ class ScorerSpec(FrozenModel):
 
 
 def _parse_nested_spec(identity: Any, access: Any) -> ScorerSpec:
-    spec = validated(ScorerSpec, identity, "The stored scorers")
+    spec = validate_as(ScorerSpec, identity, "The stored scorers")
     return spec.model_copy(update={"access": access or {}})
 
 
@@ -161,7 +161,7 @@ class PromptContext(NamedTuple):
         # The arguments hold the environment's own code. Our revision alone changes no episode.
         return cls(prompt, content_hash("environment", spec.arguments) if spec else None)
 
-    def asked(self, entry: ItemEntry) -> str | None:
+    def reuse_key(self, entry: ItemEntry) -> str | None:
         """Return a key that is equal for items that can share an answer.
 
         That is the request's hash, or the whole item's in an environment, which may read the
@@ -192,7 +192,7 @@ class Benchmark:
         return benchmark_hash(self.entries, self.prompt, self.scorer)
 
     @property
-    def setting(self) -> PromptContext:
+    def prompt_context(self) -> PromptContext:
         return PromptContext.of(self.prompt, self.scorer)
 
 
@@ -209,7 +209,7 @@ class BenchmarkVersion(FrozenModel):
     reason: str | None = None
 
     @property
-    def setting(self) -> PromptContext:
+    def prompt_context(self) -> PromptContext:
         return PromptContext.of(self.prompt, self.scorer)
 
     def __str__(self) -> str:

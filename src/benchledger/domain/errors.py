@@ -31,7 +31,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {format_list(names, most=20)}." if names else ""
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     """Format a number with its noun, as in "1 item" or "1,200 items"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

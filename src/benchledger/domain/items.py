@@ -46,7 +46,7 @@ class Constraints(FrozenModel):
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
-    def over(self, general: "Constraints") -> "Constraints":
+    def merge_with_general(self, general: "Constraints") -> "Constraints":
         """Merge with the `general` constraints. Lists are joined, and otherwise these ones win."""
         merged = general.plain()
         for name, own in self.plain().items():

@@ -105,7 +105,7 @@ def prose_has_key(text: str) -> bool:
     )
 
 
-def mask_shapes(message: str) -> str:
+def mask_possible_keys(message: str) -> str:
     """Mask everything that resembles a key. This suits error messages, but would damage answers."""
     message = _URL_LOGIN.sub(MASK, _KNOWN_KEY_FORMAT.sub(MASK, message))
     return _ASSIGNMENT.sub(

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 Page = Literal["overview", "trends", "compare", "run", "benchmark", "leaderboard", "label"]
 
 
-def literal(text: str) -> str:
+def code_span(text: str) -> str:
     """Wrap text in a Markdown code span, on one line, so that none of it acts as markup.
 
     Escaping with backslashes would still leave bare URLs as links.
@@ -16,9 +16,9 @@ def literal(text: str) -> str:
     return f"{fence} {' '.join(text.split())} {fence}"
 
 
-def literal_cell(text: str) -> str:
+def code_span_cell(text: str) -> str:
     """Wrap text in a code span for a Markdown table, which splits at bars even inside a span."""
-    return literal(text).replace("|", "\\|")
+    return code_span(text).replace("|", "\\|")
 
 
 def spreadsheet_safe(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 
-from benchledger.domain.errors import counted
+from benchledger.domain.errors import format_count
 from benchledger.domain.values import FrozenModel, Interval, Name, Text
 
 Status = Literal["running", "complete", "stopped"]
@@ -122,7 +122,7 @@ class Summary(FrozenModel):
         for name in sorted(self.metrics | self.metric_errors):
             mean = f"{self.metrics[name]:.1%}" if name in self.metrics else "no value"
             errors = self.errors_of(name)
-            lacking = f" ({counted(errors, 'error')})" if errors else ""
+            lacking = f" ({format_count(errors, 'error')})" if errors else ""
             parts.append(f"{name} {mean}{lacking}")
         return ", ".join(parts)
 
@@ -204,7 +204,7 @@ class Result(NamedTuple):
         return loads(self.metrics).get(name) if self.metrics else None
 
     @property
-    def cause(self) -> str | None:
+    def effective_failure_mode(self) -> str | None:
         """The failure mode of a scored answer without full marks, and otherwise None.
 
         If none is stored, as for results that were scored elsewhere, it is `cut_off` or

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from benchledger.domain.errors import InputError
 
 
-def firings(
+def scheduled_times(
     cron: str, timezone: str, start: datetime, *, reverse: bool = False
 ) -> Iterator[datetime]:
     """Iterate over the scheduled times after `start`, or backwards from it with `reverse`."""

@@ -22,7 +22,7 @@ class Usage(NamedTuple):
         return Usage(max(self.usd, other.usd), max(self.tokens, other.tokens))
 
 
-class Billed(NamedTuple):
+class BilledUsage(NamedTuple):
     """The usage that a server reported for one call. Whatever it did not report is None."""
 
     input_tokens: int | None = None

@@ -138,7 +138,9 @@ class Expectation(Limits):
     blocks: bool = True
 
 
-def thresholds(own: Mapping[str, Limits], *, judged: bool, strict: bool = False) -> list[Threshold]:
+def thresholds(
+    overrides: Mapping[str, Limits], *, judged: bool, strict: bool = False
+) -> list[Threshold]:
     """Return the default thresholds with the user's `overrides` applied.
 
     Where a measure has several thresholds, a user's minimum replaces every minimum, and a maximum
@@ -147,7 +149,7 @@ def thresholds(own: Mapping[str, Limits], *, judged: bool, strict: bool = False)
     """
     found = []
     for default in DEFAULTS:
-        changes = own.get(default.measure, Limits()).model_dump(exclude_unset=True)
+        changes = overrides.get(default.measure, Limits()).model_dump(exclude_unset=True)
         siblings = [each for each in DEFAULTS if each.measure == default.measure]
         if len(siblings) > 1:
             changes.pop("at_most" if default.at_most is None else "at_least", None)
@@ -161,7 +163,9 @@ def thresholds(own: Mapping[str, Limits], *, judged: bool, strict: bool = False)
     return found
 
 
-def decide(measurements: Iterable[Measurement], limits: Sequence[Threshold]) -> tuple[Check, ...]:
+def apply_thresholds(
+    measurements: Iterable[Measurement], limits: Sequence[Threshold]
+) -> tuple[Check, ...]:
     """Apply the thresholds to each measurement. A measurement without a value is skipped."""
     return tuple(_check_measurement(each, limits) for each in measurements)
 

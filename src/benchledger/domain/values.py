@@ -47,7 +47,7 @@ def _validate_name(name: str) -> str:
     return name
 
 
-def checked_benchmark_name(name: str) -> str:
+def validate_benchmark_name(name: str) -> str:
     """Return `name` if it can name a benchmark, and raise `InputError` otherwise.
 
     A colon or an at sign would make BENCHMARK:MODEL and BENCHMARK@VERSION ambiguous.
@@ -66,7 +66,7 @@ JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(_make_storable)]
 Interval = tuple[float, float]
 
 
-def validated(kind: type[_Settings], given: Any, where: str) -> _Settings:
+def validate_as(kind: type[_Settings], given: Any, where: str) -> _Settings:
     """Validate `given` as the model `kind`, or raise an `InputError` that starts with `where`.
 
     The message never repeats a value, since that might be an API key.

@@ -8,34 +8,38 @@ from prefect.client.schemas.objects import State
 from prefect.exceptions import TerminationSignal
 from prefect.states import Completed, Failed
 
-from benchledger.authoring.card import card
+from benchledger.authoring.card import render_card
 from benchledger.authoring.context import ResolvedSpec
-from benchledger.authoring.pipeline import carry_out
-from benchledger.authoring.result import Authored
+from benchledger.authoring.pipeline import execute_authoring
+from benchledger.authoring.result import AuthoringResult
 from benchledger.flows.tasks import as_task
 from benchledger.storage.store import Store
 
 
-def run_authoring(store: Store, commission: ResolvedSpec, tell: Callable[[str], None]) -> Authored:
+def run_authoring(
+    store: Store, resolved: ResolvedSpec, on_progress: Callable[[str], None]
+) -> AuthoringResult:
     """Run the authoring pipeline as a flow. Call it within `prefect_server`.
 
     The ledger is the only state: Prefect caches and retries nothing.
     """
-    results: list[Authored] = []
+    results: list[AuthoringResult] = []
 
     def run_stage(kind: str, subject: str, stage: Callable[[], None]) -> None:
-        tell(f"{subject}: {kind}")
+        on_progress(f"{subject}: {kind}")
         as_task(kind, subject, stage)()
 
     # The spec is not a flow parameter: Prefect stores those, and it holds the ledger's URL.
     @flow(name="benchledger-author", persist_result=False, log_prints=False, retries=0)
     def author(benchmark: str) -> State[None]:
-        results.append(result := carry_out(store, commission, run_stage))
-        create_markdown_artifact(card(commission.spec, result), "benchledger-card", result.headline)
+        results.append(result := execute_authoring(store, resolved, run_stage))
+        create_markdown_artifact(
+            render_card(resolved.spec, result), "benchledger-card", result.headline
+        )
         return (Completed if result.outcome == "done" else Failed)(message=result.headline)
 
     try:
-        state = author(commission.name, return_state=True)
+        state = author(resolved.name, return_state=True)
         if not results:
             state.result()  # Raises what ended the flow.
     except TerminationSignal:

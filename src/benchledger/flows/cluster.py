@@ -11,8 +11,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect_dask.task_runners import DaskTaskRunner
 
 from benchledger.domain.errors import BenchledgerError
-from benchledger.llm.keys import quotable
-from benchledger.running.sharding import Shard, fill_shard
+from benchledger.llm.keys import sanitize_message
+from benchledger.running.sharding import Shard, execute_shard
 from benchledger.services.nightly.summary import error_message
 
 _WORKER_WAIT_S = 20
@@ -24,7 +24,7 @@ _POLL_S = 0.1
 )
 def _fill(shard: Shard) -> None:
     try:
-        fill_shard(shard)
+        execute_shard(shard)
     except Exception as error:  # Prefect stores the message, and another's might hold a key.
         raise BenchledgerError(error_message(error)) from None
 
@@ -40,7 +40,7 @@ class Cluster:
         client: Any = self._runner.client
         return int(sum(client.nthreads().values()))
 
-    def fill(self, shards: Sequence[Shard]) -> list[str]:
+    def execute_shards(self, shards: Sequence[Shard]) -> list[str]:
         """Execute the shards, and return their errors. Dask reassigns a dead worker's shards."""
         futures: list[Any] = [self._runner.submit(_fill, {"shard": shard}) for shard in shards]
         worker_last_seen = monotonic()
@@ -60,7 +60,7 @@ class Cluster:
 
 
 @contextmanager
-def cluster_at(address: str) -> Iterator[Cluster]:
+def connect_to_cluster(address: str) -> Iterator[Cluster]:
     """Connect to the Dask scheduler at `address`, and wait until it has a worker."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
@@ -70,6 +70,6 @@ def cluster_at(address: str) -> Iterator[Cluster]:
             client.wait_for_workers(1, timeout=_WORKER_WAIT_S)
         except (OSError, ValueError, RuntimeError) as error:
             raise BenchledgerError(
-                f"No Dask worker was found through {address} ({quotable(str(error))})."
+                f"No Dask worker was found through {address} ({sanitize_message(str(error))})."
             ) from None
         yield Cluster(runner)

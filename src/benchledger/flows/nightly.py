@@ -21,14 +21,14 @@ from prefect.states import Completed, Failed
 
 from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError, InputError
-from benchledger.domain.schedules import firings
+from benchledger.domain.schedules import scheduled_times
 from benchledger.flows.tasks import as_task
-from benchledger.llm.keys import quotable
+from benchledger.llm.keys import sanitize_message
 from benchledger.processes.lifetime import end_with_parent
 from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night, Step, Workers
 from benchledger.services.nightly.plan import Selection, Trigger
-from benchledger.services.nightly.summary import NightSummary, markdown, plain
+from benchledger.services.nightly.summary import NightSummary, format_plain, markdown
 from benchledger.storage.leases import LeaseHeldError
 
 _FLUSH_S = 5
@@ -67,9 +67,9 @@ def _run_served_night(project: Project, selection: Selection) -> State[None]:
     end_with_parent()
     if _is_overtaken(project):
         return Completed(name="Skipped", message="A later night is due already.")
-    with Night(project, selection, occasion=Trigger(flow_run=flow_run.id)) as night:
+    with Night(project, selection, trigger=Trigger(flow_run=flow_run.id)) as night:
         state = _run_steps(night)
-    print(plain(night.summary()), flush=True)
+    print(format_plain(night.summary()), flush=True)
     return state
 
 
@@ -82,14 +82,14 @@ def _is_overtaken(project: Project) -> bool:
     run = context.flow_run if context else None
     if not (run and run.auto_scheduled and run.expected_start_time) or run.run_count > 1:
         return False
-    following = next(firings(nights.cron, nights.timezone, run.expected_start_time), None)
+    following = next(scheduled_times(nights.cron, nights.timezone, run.expected_start_time), None)
     return following is not None and following <= datetime.now(UTC)
 
 
 def _run_steps(night: Night) -> State[None]:
     for step in night.steps(_connect_to_dask):
         if step.submits:
-            night.take(step)
+            night.run_step(step)
         else:
             as_task(step.kind, step.subject, partial(_run_step, night, step))(return_state=True)
     summary = night.summary()
@@ -99,14 +99,14 @@ def _run_steps(night: Night) -> State[None]:
 
 
 def _run_step(night: Night, step: Step) -> State[None] | None:
-    problem = night.take(step)
+    problem = night.run_step(step)
     return Failed(message=problem) if problem else None
 
 
 def _connect_to_dask(address: str) -> AbstractContextManager[Workers]:
-    from benchledger.flows.cluster import cluster_at  # Dask is an optional extra.
+    from benchledger.flows.cluster import connect_to_cluster  # Dask is an optional extra.
 
-    return cluster_at(address)
+    return connect_to_cluster(address)
 
 
 def run_flow(night: Night) -> NightSummary:
@@ -124,7 +124,7 @@ def run_flow(night: Night) -> NightSummary:
     except (KeyboardInterrupt, TerminationSignal):
         night.interrupted = True
     except Exception as error:
-        night.failed("Prefect", error)
+        night.record_error("Prefect", error)
     finally:
         _planned.reset(token)
     night.alert()
@@ -132,14 +132,15 @@ def run_flow(night: Night) -> NightSummary:
 
 
 @contextmanager
-def connected(api_url: str) -> Iterator[None]:
+def connect_to_prefect(api_url: str) -> Iterator[None]:
     """Within this block, flows report to the server at `api_url`."""
     with temporary_settings({PREFECT_API_URL: api_url}):
         with get_client(sync_client=True) as client:
             if error := client.api_healthcheck():
                 raise InputError(
-                    f"Cannot reach Prefect at {quotable(api_url)} ({quotable(str(error))}). Start "
-                    "that server, or unset PREFECT_API_URL to use a temporary one."
+                    f"Cannot reach Prefect at {sanitize_message(api_url)} "
+                    f"({sanitize_message(str(error))}). Start that server, or unset "
+                    "PREFECT_API_URL to use a temporary one."
                 )
         try:
             yield

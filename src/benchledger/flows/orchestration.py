@@ -24,7 +24,7 @@ from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.services.nightly.summary import NightSummary
 
 if TYPE_CHECKING:
-    from benchledger.services.authoring import Authored, ResolvedSpec
+    from benchledger.services.authoring import AuthoringResult, ResolvedSpec
     from benchledger.storage.store import Store
 
 
@@ -51,7 +51,7 @@ _UI_SETTINGS = {
 
 
 @contextmanager
-def orchestration(workspace: Path) -> Iterator[Callable[[Night], NightSummary]]:
+def night_runner(workspace: Path) -> Iterator[Callable[[Night], NightSummary]]:
     """Provide a Prefect server, and yield a function that runs a night on it."""
     with prefect_server(workspace):
         from benchledger.flows.nightly import run_flow
@@ -77,11 +77,11 @@ def prefect_server(workspace: Path, *, scheduling: bool = False) -> Iterator[str
             stack.enter_context(environment(_without_proxy()))
             if not scheduling:
                 _load_libraries()
-        from benchledger.flows.nightly import connected
+        from benchledger.flows.nightly import connect_to_prefect
 
         if server:
             server.wait_until_ready()
-        stack.enter_context(connected(url))
+        stack.enter_context(connect_to_prefect(url))
         yield url
 
 
@@ -152,42 +152,44 @@ def _without_proxy() -> dict[str, str]:
     return {"no_proxy": exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(",")}
 
 
-def run_night(selection: Selection, tell: Callable[[str], None], *, fresh: bool) -> NightSummary:
+def run_night(
+    selection: Selection, on_progress: Callable[[str], None], *, fresh: bool
+) -> NightSummary:
     """Run a night of the current folder's project, or go on with an unfinished one."""
-    project = find_project(tell)
+    project = find_project(on_progress)
     with (
-        Night(project, selection, tell, Trigger(fresh=fresh)) as night,
-        _start_prefect(tell, project.make_workspace()) as run,
+        Night(project, selection, on_progress, Trigger(fresh=fresh)) as night,
+        _start_prefect(on_progress, project.make_workspace()) as run,
     ):
         return run(night)
 
 
 def run_demo(
-    folder: Path, releases: Sequence[str], tell: Callable[[str], None]
+    folder: Path, releases: Sequence[str], on_progress: Callable[[str], None]
 ) -> Iterator[tuple[str, NightSummary]]:
     """Run a night for each release, on a temporary Prefect server and never on the user's."""
     with environment({API_VARIABLE: None}):
-        yield from run_releases(folder, releases, partial(_start_prefect, tell), tell)
+        yield from run_releases(folder, releases, partial(_start_prefect, on_progress), on_progress)
 
 
 def run_author(
-    project: Project, spec: Path, tell: Callable[[str], None], *, base: str | None, out: Path
-) -> "Authored":
+    project: Project, spec: Path, on_progress: Callable[[str], None], *, base: str | None, out: Path
+) -> "AuthoringResult":
     """Have agents write a benchmark, with each of their stages as a task."""
     from benchledger.services.authoring import author
 
-    def run_stages(store: "Store", resolved: "ResolvedSpec") -> "Authored":
-        tell("Starting Prefect")
+    def run_stages(store: "Store", resolved: "ResolvedSpec") -> "AuthoringResult":
+        on_progress("Starting Prefect")
         with prefect_server(project.make_workspace()):
             from benchledger.flows.authoring import run_authoring
 
-            return run_authoring(store, resolved, tell)
+            return run_authoring(store, resolved, on_progress)
 
     return author(project, spec, run_stages, base=base, out=out)
 
 
 def _start_prefect(
-    tell: Callable[[str], None], workspace: Path
+    on_progress: Callable[[str], None], workspace: Path
 ) -> AbstractContextManager[Callable[[Night], NightSummary]]:
-    tell("Starting Prefect")
-    return orchestration(workspace)
+    on_progress("Starting Prefect")
+    return night_runner(workspace)

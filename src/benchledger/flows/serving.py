@@ -11,20 +11,20 @@ from filelock import FileLock, Timeout
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import text_hash
-from benchledger.domain.schedules import firings
+from benchledger.domain.schedules import scheduled_times
 from benchledger.flows.orchestration import prefect_server
-from benchledger.llm.keys import quotable
+from benchledger.llm.keys import sanitize_message
 from benchledger.processes.process_tree import ending_descendants
 from benchledger.services.nightly.plan import Selection, plan, scheduler_address
 
 
-def serve(project: Project, selection: Selection, tell: Callable[[str], None]) -> None:
+def serve(project: Project, selection: Selection, on_progress: Callable[[str], None]) -> None:
     """Run nights on the project's schedule until Ctrl-C or SIGTERM.
 
     Raises `InputError` at once if a night could not start.
     """
     cron, timezone = project.settings.nightly.cron, project.settings.nightly.timezone
-    firings(cron, timezone, datetime.now(UTC))
+    scheduled_times(cron, timezone, datetime.now(UTC))
     refused = plan(project, selection, progress=False, probe=False).refused
     scheduler_address(project, selection)
     project.open().close()
@@ -54,11 +54,14 @@ def serve(project: Project, selection: Selection, tell: Callable[[str], None]) -
             },
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        tell(f"Serving {nightly.name}/{name}. Prefect is at {quotable(url.removesuffix('/api'))}")
-        if upcoming := next(firings(cron, timezone, datetime.now(UTC)), None):
-            tell(f'The next night ("{cron}") is at {upcoming:%Y-%m-%d %H:%M} {timezone}.')
+        on_progress(
+            f"Serving {nightly.name}/{name}. "
+            f"Prefect is at {sanitize_message(url.removesuffix('/api'))}"
+        )
+        if upcoming := next(scheduled_times(cron, timezone, datetime.now(UTC)), None):
+            on_progress(f'The next night ("{cron}") is at {upcoming:%Y-%m-%d %H:%M} {timezone}.')
         for problem in refused:
-            tell(f"Nights will leave out {problem.subject}. {problem.message}")
+            on_progress(f"Nights will leave out {problem.subject}. {problem.message}")
         with suppress(KeyboardInterrupt):
             asyncio.run(runner.start())
 

@@ -59,7 +59,7 @@ def label(value: Any) -> str:
     return unicodedata.normalize("NFC", text(value))
 
 
-def spelled_alike(names: Sequence[str | None]) -> list[str | None]:
+def unify_case(names: Sequence[str | None]) -> list[str | None]:
     """Gives names that differ only in letter case their commonest spelling.
 
     The result does not depend on the order of the rows.
@@ -69,7 +69,7 @@ def spelled_alike(names: Sequence[str | None]) -> list[str | None]:
     return [usual[name.lower()] if name else name for name in names]
 
 
-def typed(value: Any, depth: int = 0) -> JsonValue:
+def to_plain_json(value: Any, depth: int = 0) -> JsonValue:
     """Converts a value of any shape to plain JSON, giving numbers and booleans their types."""
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
@@ -81,9 +81,9 @@ def typed(value: Any, depth: int = 0) -> JsonValue:
         case str():
             return str(value)
         case dict():
-            return {str(key): typed(inner, depth + 1) for key, inner in value.items()}
+            return {str(key): to_plain_json(inner, depth + 1) for key, inner in value.items()}
         case list():
-            return [typed(inner, depth + 1) for inner in value]
+            return [to_plain_json(inner, depth + 1) for inner in value]
         case float():
             return value if math.isfinite(value) else None
         case None | int():
@@ -93,7 +93,7 @@ def typed(value: Any, depth: int = 0) -> JsonValue:
     return str(value)
 
 
-def nested_values(cell: Any) -> int:
+def count_nested_values(cell: Any) -> int:
     """Counts the values that a list or object holds at any depth.
 
     For JSON in a text cell, which is not parsed here, the count is an upper bound.

@@ -12,9 +12,16 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.formats import cells, item_fields
 from benchledger.formats.files import check_nested, split_name, too_large
-from benchledger.formats.json_files import json_in
+from benchledger.formats.json_files import parse_json_cell
 from benchledger.formats.reading import read_table
-from benchledger.formats.tables import Field, Table, column_named, find_columns, missing, name_key
+from benchledger.formats.tables import (
+    Field,
+    Table,
+    column_named,
+    find_columns,
+    missing_column_error,
+    name_key,
+)
 
 MAX_ITEMS = 1_000_000
 MAX_VALUES_IN_AN_ITEM = 500_000
@@ -105,7 +112,7 @@ def _check_size(table: Table) -> None:
         raise too_large(table.path, f"{MAX_ITEMS:,} items")
     total = 0
     for index, row in enumerate(table.rows):
-        if (count := sum(map(cells.nested_values, row))) > MAX_VALUES_IN_AN_ITEM:
+        if (count := sum(map(cells.count_nested_values, row))) > MAX_VALUES_IN_AN_ITEM:
             problem = (
                 f"its lists and objects are past the limit of {MAX_VALUES_IN_AN_ITEM:,} values"
             )
@@ -132,7 +139,7 @@ def _field_columns(table: Table, columns: Mapping[str, str]) -> dict[str, int]:
         if name not in found:
             spare = [each for i, each in enumerate(table.header) if i not in found.values()]
             example = next((each for each in spare if each.isidentifier()), "COLUMN")
-            raise missing(table, FIELDS[name], _how_to_name(FIELDS[name], example))
+            raise missing_column_error(table, FIELDS[name], _how_to_name(FIELDS[name], example))
     return found
 
 
@@ -147,7 +154,8 @@ def _require_column(table: Table, name: str, named_by: str) -> int:
     column = column_named(table, name)
     if column is None:
         raise InputError(
-            f"{table.path} has no column {name}, which {named_by} names ({table.found()}).\n"
+            f"{table.path} has no column {name}, which {named_by} names "
+            f"({table.describe_header()}).\n"
             "Add the column, or correct the name."
         )
     return column
@@ -172,18 +180,18 @@ def _field_values(
         "reasoning": item_fields.read_prose,
     }
     values = {name: table.column(found.get(name), read) for name, read in readers.items()}
-    values["category"] = cells.spelled_alike(values["category"])
+    values["category"] = cells.unify_case(values["category"])
     written = table.column(found.get("target"), lambda cell: cell)
-    calls = map(item_fields.call_target, written, values["tools"])
+    calls = map(item_fields.read_call_target, written, values["tools"])
     values["target"] = [own or plain for own, plain in zip(calls, values["target"], strict=True)]
     taken = {*found.values(), *variable_columns.values()}
     lettered = (
         []
         if "choices" in found
-        else item_fields.lettered_columns(table, taken, found.get("target"))
+        else item_fields.find_option_columns(table, taken, found.get("target"))
     )
     options = _options(table, found.get("choices"), lettered)
-    formatted_options = list(map(item_fields.lettered, options))
+    formatted_options = list(map(item_fields.format_options, options))
     values["target"] = item_fields.indexes_as_letters(table, options, values["target"])
     if found.get("choices") not in variable_columns.values():
         values["input"] = list(map(item_fields.with_choices, values["input"], formatted_options))
@@ -203,20 +211,22 @@ def _options(
     table: Table, choices_column: int | None, option_columns: list[int]
 ) -> list[item_fields.Options]:
     if not option_columns:
-        return table.column(choices_column, item_fields.options_in)
+        return table.column(choices_column, item_fields.read_options)
     columns = [table.column(index, cells.text) for index in option_columns]
-    return [item_fields.options_in(list(row)) for row in zip(*columns, strict=True)]
+    return [item_fields.read_options(list(row)) for row in zip(*columns, strict=True)]
 
 
 def _metadata(table: Table, metadata_column: int | None, taken: set[int]) -> list[dict[str, Any]]:
     """Builds each row's metadata from its metadata column and all the unused columns."""
     notes: list[dict[str, Any]] = [
         dict(each) if isinstance(each, dict) else {} if cells.is_blank(each) else {"metadata": each}
-        for each in table.column(metadata_column, lambda cell: cells.typed(json_in(cell)))
+        for each in table.column(
+            metadata_column, lambda cell: cells.to_plain_json(parse_json_cell(cell))
+        )
     ]
     for index, name in enumerate(table.header):
         if index not in taken:
-            for note, value in zip(notes, table.column(index, cells.typed), strict=True):
+            for note, value in zip(notes, table.column(index, cells.to_plain_json), strict=True):
                 if not cells.is_blank(value):
                     key = name if name and name not in note else f"column {index + 1}"
                     note[key] = cells.text(value) if isinstance(value, str) else value

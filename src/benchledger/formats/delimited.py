@@ -15,9 +15,9 @@ from benchledger.formats.files import (
     check_cells,
     check_shape,
     check_text,
-    decoded,
-    most_rows,
+    decode_text,
     read_bytes,
+    row_limit,
     too_large,
 )
 from benchledger.formats.tables import (
@@ -25,7 +25,7 @@ from benchledger.formats.tables import (
     Line,
     Required,
     Table,
-    best_fit,
+    best_required_count,
     from_grid,
     usual_width,
 )
@@ -73,18 +73,18 @@ def _read_text(path: Path) -> str:
         chunk = content[start : start + MEGABYTE]
         line_bytes = 0 if b"\n" in chunk or b"\r" in chunk else line_bytes + len(chunk)
         check_text(path, line_bytes)
-    return decoded(path, content)
+    return decode_text(path, content)
 
 
 def _separator_fit(text: str, separator: str, required: Required) -> tuple[int, int]:
     """Ranks a separator by the required columns that it reveals, then by the width of the rows."""
     sample = list(islice(_parse_lines(text[:SAMPLE_CHARACTERS], separator), HEADER_SEARCH_ROWS))
-    return best_fit(sample, required), usual_width(sample)
+    return best_required_count(sample, required), usual_width(sample)
 
 
 def _parse_all_lines(path: Path, text: str, separator: str, **dialect: Any) -> list[Line]:
     try:
-        lines = list(islice(_parse_lines(text, separator, **dialect), most_rows(path) + 1))
+        lines = list(islice(_parse_lines(text, separator, **dialect), row_limit(path) + 1))
     except _BrokenQuoteError as error:
         if "field limit" in str(error.__cause__):
             limit = f"{MAX_CELL_BYTES // MEGABYTE} MB in one text, from line {error} on"

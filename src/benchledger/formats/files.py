@@ -74,10 +74,10 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    return decoded(path, read_bytes(path, limit))
+    return decode_text(path, read_bytes(path, limit))
 
 
-def decoded(path: Path, content: bytes) -> str:
+def decode_text(path: Path, content: bytes) -> str:
     """Decodes UTF-8, with or without a byte order mark, and makes every line ending a line feed."""
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS:
         raise too_large(path, f"{MAX_ROWS:,} lines")
@@ -99,7 +99,7 @@ def check_bytes(path: Path, size: int, limit: int = MAX_BYTES) -> None:
         raise too_large(path, f"{limit // MEGABYTE} MB once unpacked")
 
 
-def most_rows(path: Path) -> int:
+def row_limit(path: Path) -> int:
     """Returns the most rows that a file of this size may have.
 
     A small file must not unpack to more rows than memory holds. A real row takes at least a byte.
@@ -108,7 +108,7 @@ def most_rows(path: Path) -> int:
 
 
 def check_shape(path: Path, rows: int, columns: int = 1) -> None:
-    if rows > ROWS_IN_ANY_FILE and rows > (most := most_rows(path)):
+    if rows > ROWS_IN_ANY_FILE and rows > (most := row_limit(path)):
         raise too_large(path, f"{most:,} rows" + " for a file of its size" * (most < MAX_ROWS))
     if columns > MAX_COLUMNS:
         raise too_large(path, f"{MAX_COLUMNS:,} columns")

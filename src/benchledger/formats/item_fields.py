@@ -11,11 +11,16 @@ from pydantic import JsonValue
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Constraints, Message
-from benchledger.domain.values import validated
-from benchledger.formats.cells import Number, is_blank, quoted, text, typed
-from benchledger.formats.json_files import json_in
+from benchledger.domain.values import validate_as
+from benchledger.formats.cells import Number, is_blank, quoted, text, to_plain_json
+from benchledger.formats.json_files import parse_json_cell
 from benchledger.formats.tables import Table, name_key
-from benchledger.formats.tool_calls import is_function, spells_calls, standard_tools, tool_names
+from benchledger.formats.tool_calls import (
+    is_function,
+    looks_like_calls,
+    normalize_tools,
+    tool_names,
+)
 
 ROLES = get_args(Message.model_fields["role"].annotation)
 Input = str | tuple[Message, ...]
@@ -32,7 +37,7 @@ _LEADING_LETTER = re.compile(r"\(?[A-Za-z](?:[.):,]|$)")
 
 def read_input(cell: Any, json_in_text: bool) -> Input:
     """Reads an item's input, which is text or a list of chat messages."""
-    if json_in_text and isinstance(parsed := json_in(cell), list) and _are_messages(parsed):
+    if json_in_text and isinstance(parsed := parse_json_cell(cell), list) and _are_messages(parsed):
         cell = parsed
     if is_blank(cell):
         raise ValueError("the input is empty. Fill it in, or remove the row")
@@ -83,7 +88,7 @@ def read_targets(cell: Any, json_in_text: bool) -> tuple[str, ...]:
 
     In a text cell, only a JSON list of strings is several answers: `[1, 2]` is one.
     """
-    parsed = json_in(cell) if json_in_text else None
+    parsed = parse_json_cell(cell) if json_in_text else None
     if parsed and isinstance(parsed, list) and all(map(_is_string, parsed)):
         cell = parsed
     answers = map(_target, cell if isinstance(cell, list) else [cell])
@@ -94,28 +99,28 @@ def _target(value: Any) -> str:
     return read_prose(value) if isinstance(value, dict) else text(value)
 
 
-def call_target(cell: Any, tools: tuple[dict[str, Any], ...]) -> tuple[str, ...]:
+def read_call_target(cell: Any, tools: tuple[dict[str, Any], ...]) -> tuple[str, ...]:
     """Reads a cell of tool calls as a single target, or returns () if it holds something else.
 
     A list of calls is one answer, all of whose calls must be made. If the item has tools, an empty
     list is an answer too: that no call is right.
     """
-    value = json_in(cell)
+    value = parse_json_cell(cell)
     if isinstance(value, list | dict) and (value or tools):
         with suppress(ValueError):
-            if spells_calls(typed(value), tool_names(tools)):
+            if looks_like_calls(to_plain_json(value), tool_names(tools)):
                 return (read_prose(value),)
     return ()
 
 
 def read_constraints(cell: Any) -> Constraints | None:
-    value = json_in(cell)
+    value = parse_json_cell(cell)
     if is_blank(value):
         return None
     if not isinstance(value, dict):
         raise ValueError('constraints should be an object, such as {"max_words": 50}')
     try:
-        return validated(Constraints, typed(value), "the constraints")
+        return validate_as(Constraints, to_plain_json(value), "the constraints")
     except InputError as error:
         raise ValueError(str(error).rstrip(".")) from error
 
@@ -125,33 +130,33 @@ def _is_string(value: Any) -> bool:
 
 
 def read_tools(cell: Any) -> tuple[JsonValue, ...]:
-    value = json_in(cell)
+    value = parse_json_cell(cell)
     if is_blank(value):
         return ()
     tools = value if isinstance(value, list) else [value]
     if not all(isinstance(tool, dict) for tool in tools):
         raise ValueError("tools should be a JSON list of objects, one for each tool")
-    return standard_tools(list(map(typed, tools)))
+    return normalize_tools(list(map(to_plain_json, tools)))
 
 
 def holds_tools(cell: Any) -> bool:
-    value = json_in(cell)
+    value = parse_json_cell(cell)
     return bool(value) and all(map(is_function, value if isinstance(value, list) else [value]))
 
 
 def read_rubric(cell: Any) -> JsonValue:
     """Reads a rubric. An object keeps its types, and a list of texts becomes a bulleted list."""
-    value = json_in(cell)
+    value = parse_json_cell(cell)
     if isinstance(value, dict):
-        return typed(value) or None
+        return to_plain_json(value) or None
     if isinstance(value, list) and all(isinstance(criterion, str) for criterion in value):
         return "\n".join(f"- {text(criterion)}" for criterion in value) or None
-    return {"criteria": typed(value)} if isinstance(value, list) else text(value) or None
+    return {"criteria": to_plain_json(value)} if isinstance(value, list) else text(value) or None
 
 
 def read_context(cell: Any) -> str:
     """Reads an item's context. A list of passages is joined into paragraphs."""
-    value = json_in(cell)
+    value = parse_json_cell(cell)
     if isinstance(value, list) and all(map(_is_string, value)):
         return "\n\n".join(filter(None, map(text, value)))
     return read_prose(cell)
@@ -160,11 +165,11 @@ def read_context(cell: Any) -> str:
 def read_prose(cell: Any) -> str:
     """Reads a cell as text to be shown. A list or an object becomes its JSON."""
     if isinstance(cell, list | dict):
-        return json.dumps(typed(cell), ensure_ascii=False)
+        return json.dumps(to_plain_json(cell), ensure_ascii=False)
     return text(cell)
 
 
-def lettered_columns(table: Table, taken: set[int], target: int | None) -> list[int]:
+def find_option_columns(table: Table, taken: set[int], target: int | None) -> list[int]:
     """Finds the columns that hold options, in order: A, B, C... or option_a, option_b..."""
     free = {name_key(name): i for i, name in enumerate(table.header) if i not in taken}
     for prefix in ("option", "choice", ""):
@@ -184,7 +189,7 @@ def _answers_name_options(table: Table, columns: list[int], target: int) -> bool
     """Whether most rows' answers are a letter, an index or the text of one of these columns."""
 
     def names_one(row: list[Any]) -> bool:
-        answer = json_in(row[target])
+        answer = parse_json_cell(row[target])
         answer = str(answer[0] if answer and isinstance(answer, list) else answer).strip()
         indexes = map(str, range(len(columns) + 1))
         options = (str(row[column]).strip() for column in columns)
@@ -193,9 +198,9 @@ def _answers_name_options(table: Table, columns: list[int], target: int) -> bool
     return sum(map(names_one, table.rows)) > len(table.rows) / 2
 
 
-def options_in(cell: Any) -> Options:
+def read_options(cell: Any) -> Options:
     """Reads the options in a list, in an object by letter, or in ARC's lists `label` and `text`."""
-    value = json_in(cell)
+    value = parse_json_cell(cell)
     if isinstance(value, str):
         value = _parse_printed_list(value) or value
     if is_blank(value):
@@ -237,7 +242,7 @@ def _strip_letter_labels(options: Options) -> Options:
     return {letter: options[letter][label.end() :] for letter, label in labels.items() if label}
 
 
-def lettered(options: Options) -> str:
+def format_options(options: Options) -> str:
     return "\n".join(f"{letter}. {option}" for letter, option in options.items())
 
 

@@ -18,12 +18,12 @@ from benchledger.formats.files import (
     check_nested,
     check_shape,
     check_text,
-    decoded,
+    decode_text,
     read_bytes,
     split_name,
     too_large,
 )
-from benchledger.formats.tables import Required, Table, from_records, unwrapped
+from benchledger.formats.tables import Required, Table, from_records, unwrap_rows
 
 MAX_KEYS = 20_000_000
 MAX_KEYS_IN_AN_OBJECT = 1_000_000
@@ -88,7 +88,7 @@ def read_json(path: Path, required: Required) -> Table:
     """Reads a table from JSON Lines, a list of objects, or an object around such a list."""
     values = _parse_values(path, json_text(path, read_bytes(path)), _DECODER)
     first = list(islice(values, 2))
-    if len(first) == 1 and (rows := unwrapped(path, first[0][1], required)) != [first[0][1]]:
+    if len(first) == 1 and (rows := unwrap_rows(path, first[0][1], required)) != [first[0][1]]:
         return from_records(path, enumerate(rows, 1), "row")
     return from_records(path, chain(first, values), "line")
 
@@ -96,10 +96,10 @@ def read_json(path: Path, required: Required) -> Table:
 def json_text(path: Path, content: bytes) -> str:
     """Decodes the content of a JSON file, after checking that it is within the limits."""
     check_json(path, content)
-    return decoded(path, content)
+    return decode_text(path, content)
 
 
-def json_in(cell: Any) -> Any:
+def parse_json_cell(cell: Any) -> Any:
     """Parses a text cell that holds a JSON list or object. Any other cell is returned as it is."""
     if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
         try:
@@ -109,12 +109,12 @@ def json_in(cell: Any) -> Any:
     return cell
 
 
-def plain_json(path: Path, text: str) -> Any:
+def parse_first_value(path: Path, text: str) -> Any:
     """Parses the first value in `text` with JSON's ordinary types. None if there is none."""
     return next((value for _, value in _parse_values(path, text, _PLAIN)), None)
 
 
-def plain_rows(path: Path) -> list[tuple[str, Any]]:
+def read_json_rows(path: Path) -> list[tuple[str, Any]]:
     """Reads a file's JSON lines, or the elements of its one list, each with its place."""
     values = list(_parse_values(path, json_text(path, read_bytes(path)), _PLAIN))
     if len(values) == 1 and isinstance(rows := values[0][1], list):

@@ -11,7 +11,7 @@ from benchledger.domain.markup import spreadsheet_safe
 from benchledger.domain.values import FrozenModel
 from benchledger.formats.cells import number, quoted, text
 from benchledger.formats.reading import read_table
-from benchledger.formats.tables import Field, find_columns, missing
+from benchledger.formats.tables import Field, find_columns, missing_column_error
 
 _FIELDS = (
     Field("id", "the answers' ids"),
@@ -36,7 +36,7 @@ class BlindAnswer(FrozenModel):
     answer: str
 
 
-def sheet(answers: Iterable[BlindAnswer]) -> str:
+def format_sheet(answers: Iterable[BlindAnswer]) -> str:
     """Formats the answers as CSV, with an empty column for the labels."""
     content = io.StringIO()
     writer = csv.writer(content)
@@ -54,7 +54,7 @@ def write_sheet(path: Path, answers: Iterable[BlindAnswer]) -> None:
     try:
         # Without the byte order mark, Excel takes the file for a legacy encoding.
         with path.open("x", encoding="utf-8-sig", newline="") as file:
-            file.write(sheet(answers))
+            file.write(format_sheet(answers))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name a new file.") from error
 
@@ -78,7 +78,7 @@ def read_sheet(path: Path, is_known: Callable[[str], bool]) -> dict[str, float]:
     columns = find_columns(table, _FIELDS, lambda *_: "Rename all but one.")
     for field in _FIELDS:
         if field.name not in columns:
-            raise missing(table, field, f"Keep the sample's column {field.name!r}.")
+            raise missing_column_error(table, field, f"Keep the sample's column {field.name!r}.")
     ids = table.column(columns["id"], lambda cell: text(cell).lower())
     values = table.column(columns["label"], label_value)
     labels: dict[str, float] = {}

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from benchledger.domain.audits import Prediction
 from benchledger.domain.errors import InputError
-from benchledger.domain.values import validated
+from benchledger.domain.values import validate_as
 from benchledger.formats import cells
 from benchledger.formats.reading import read_table
-from benchledger.formats.tables import Field, find_columns, missing
+from benchledger.formats.tables import Field, find_columns, missing_column_error
 
 _MAX_ROWS = 1000
 _REQUIRED = (
@@ -28,7 +28,7 @@ def read_predictions(path: Path) -> list[Prediction]:
     found = find_columns(table, _REQUIRED + _OPTIONAL, lambda f, _: f"Name one of them {f.name}.")
     for field in _REQUIRED:
         if field.name not in found:
-            raise missing(table, field, f"Name that column {field.name}.")
+            raise missing_column_error(table, field, f"Name that column {field.name}.")
     readers = {
         "model": cells.label,
         "low": _parse_bound,
@@ -38,14 +38,14 @@ def read_predictions(path: Path) -> list[Prediction]:
     }
     columns = [table.column(found.get(name), read) for name, read in readers.items()]
     return [
-        validated(
+        validate_as(
             Prediction, dict(zip(readers, row, strict=True)), f"{path}, {table.unit} {number}"
         )
         for number, *row in zip(table.numbers, *columns, strict=True)
     ]
 
 
-def typed_prediction(
+def parse_prediction(
     model: str, low: str, high: str, rank: int | None, held_out: bool
 ) -> Prediction:
     """Builds a prediction from values that were typed as command options."""
@@ -54,7 +54,7 @@ def typed_prediction(
     except ValueError as error:
         raise InputError(f"{error}.") from error
     given = {"model": cells.label(model), **bounds, "rank": rank, "held_out": held_out}
-    return validated(Prediction, given, "The prediction")
+    return validate_as(Prediction, given, "The prediction")
 
 
 def _parse_bound(cell: object) -> float:

@@ -59,7 +59,7 @@ class Table:
             raise self.error(str(error), len(values), column=index) from error
         return values
 
-    def found(self) -> str:
+    def describe_header(self) -> str:
         """Lists the table's column names, for an error message."""
         names = (
             name if name.isprintable() and len(name) < 60 else quoted(name) for name in self.header
@@ -73,15 +73,17 @@ def name_key(name: str) -> str:
     return "".join(filter(str.isalnum, name[:200].casefold()))
 
 
-def fit(names: Iterable[Any], required: Required) -> int:
+def count_required(names: Iterable[Any], required: Required) -> int:
     """Counts the required columns that are among `names`."""
     keys = {name_key(str(name)) for name in names}
     return sum(not keys.isdisjoint(choices) for choices in required)
 
 
-def best_fit(lines: Sequence[Line], required: Required) -> int:
+def best_required_count(lines: Sequence[Line], required: Required) -> int:
     """Counts the required columns in whichever of the first lines names the most of them."""
-    return max((fit(cells, required) for _, cells in lines[:HEADER_SEARCH_ROWS]), default=0)
+    return max(
+        (count_required(cells, required) for _, cells in lines[:HEADER_SEARCH_ROWS]), default=0
+    )
 
 
 def usual_width(lines: Sequence[Line]) -> int:
@@ -109,7 +111,8 @@ def from_grid(path: Path, lines: list[Line], required: Required, unit: str) -> T
         if len(row) != width:
             if _count_filled(row[width:]):
                 raise table.error(
-                    f"the row has {len(row)} cells, but the header has {width} ({table.found()}). "
+                    f"the row has {len(row)} cells, but the header has {width} "
+                    f"({table.describe_header()}). "
                     "Put double quotes around a value that holds the separator",
                     index,
                 )
@@ -118,8 +121,10 @@ def from_grid(path: Path, lines: list[Line], required: Required, unit: str) -> T
 
 
 def _header_index(lines: list[Line], required: Required) -> int:
-    if (best := best_fit(lines, required)) > 1:
-        return next(i for i, (_, cells) in enumerate(lines) if fit(cells, required) == best)
+    if (best := best_required_count(lines, required)) > 1:
+        return next(
+            i for i, (_, cells) in enumerate(lines) if count_required(cells, required) == best
+        )
     # The file will be refused. Its likeliest header makes the most useful message.
     width = min(usual_width(lines), 2)
     return next(i for i, (_, cells) in enumerate(lines) if _count_filled(cells) >= width)
@@ -133,14 +138,14 @@ def no_rows(path: Path) -> InputError:
     return InputError(f"{path} is empty: it has no rows of data. Add some, or name another file.")
 
 
-def unwrapped(path: Path, document: Any, required: Required) -> list[Any]:
+def unwrap_rows(path: Path, document: Any, required: Required) -> list[Any]:
     """Extracts the rows from a document that is a list, an object around a list, or one row."""
     if isinstance(document, list):
         return document
-    if not isinstance(document, dict) or fit(document, required) == len(required):
+    if not isinstance(document, dict) or count_required(document, required) == len(required):
         return [document]
     lists = dict(_lists_of_objects(document, WRAPPER_DEPTH))
-    fits = {name: fit(rows[0], required) for name, rows in lists.items()}
+    fits = {name: count_required(rows[0], required) for name, rows in lists.items()}
     best = max(fits.values(), default=0)
     likeliest = [name for name in lists if fits[name] == best]
     if len(likeliest) > 1:
@@ -148,9 +153,9 @@ def unwrapped(path: Path, document: Any, required: Required) -> list[Any]:
             f"{path} has several lists of rows ({format_list(map(quoted, likeliest))}). "
             "Save the one that you mean as a file of its own."
         )
-    if likeliest and best >= fit(document, required):
+    if likeliest and best >= count_required(document, required):
         return lists[likeliest[0]]
-    return [] if [] in document.values() and not fit(document, required) else [document]
+    return [] if [] in document.values() and not count_required(document, required) else [document]
 
 
 def _lists_of_objects(wrapper: dict[Any, Any], depth: int) -> Iterator[tuple[str, list[Any]]]:
@@ -263,9 +268,9 @@ def column_named(table: Table, name: str) -> int | None:
     return None
 
 
-def missing(table: Table, field: Field, advice: str) -> InputError:
+def missing_column_error(table: Table, field: Field, advice: str) -> InputError:
     return InputError(
-        f"{table.path} has no column for {field.meaning} ({table.found()}).\n{advice}"
+        f"{table.path} has no column for {field.meaning} ({table.describe_header()}).\n{advice}"
     )
 
 

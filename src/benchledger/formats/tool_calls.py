@@ -26,7 +26,7 @@ _ENVELOPE = {"name", "id", "call_id", "type", "index", "status"}
 _COPY_NUMBER = re.compile(r"[_ ]\d+$")
 
 
-def sendable(name: str) -> str:
+def safe_tool_name(name: str) -> str:
     """Replaces the dots in a tool's name with underscores, because providers allow none."""
     return name.replace(".", "_")
 
@@ -41,7 +41,7 @@ def is_function(value: Any) -> bool:
     return isinstance(value, dict) and {"name", "parameters"} <= function_of(value).keys()
 
 
-def standard_tools(tools: list[Any]) -> tuple[dict[str, Any], ...]:
+def normalize_tools(tools: list[Any]) -> tuple[dict[str, Any], ...]:
     """Rewrites tool definitions into a form that providers accept, and refuses repeated names.
 
     Dots in names become underscores, `input_schema` becomes `parameters`, and Python's type names
@@ -74,7 +74,7 @@ def _normalize_name(function: dict[str, Any]) -> dict[str, str]:
         return {}
     if not isinstance(function["name"], str):
         raise ValueError("a tool's name should be text. Put it in quotes")
-    return {"name": sendable(function["name"])}
+    return {"name": safe_tool_name(function["name"])}
 
 
 def _normalize_schema(written: Any) -> Any:
@@ -104,10 +104,10 @@ def _normalize_schema(written: Any) -> Any:
 
 def tool_names(tools: Iterable[dict[str, Any]]) -> list[str]:
     names = (function_of(tool).get("name") for tool in tools)
-    return [sendable(name) for name in names if isinstance(name, str)]
+    return [safe_tool_name(name) for name in names if isinstance(name, str)]
 
 
-def named_call(value: Any) -> tuple[str, Any] | None:
+def parse_named_call(value: Any) -> tuple[str, Any] | None:
     """Returns the name and arguments of a call as OpenAI, Anthropic or LangChain write it.
 
     Returns None for a value that is no such call.
@@ -118,7 +118,7 @@ def named_call(value: Any) -> tuple[str, Any] | None:
     return (call["name"], call.get(key)) if call.keys() <= {key, *_ENVELOPE} else None
 
 
-def listed(value: Any) -> list[Any]:
+def as_call_list(value: Any) -> list[Any]:
     """Returns the calls in a list, in an assistant's message or in a single call, as a list."""
     if isinstance(value, dict) and "tool_calls" in value:
         value = value["tool_calls"] or []
@@ -145,7 +145,7 @@ def from_bfcl(value: dict[str, Any], offered: Collection[str]) -> list[dict[str,
     """
     calls = []
     for key, arguments in value.items():
-        names = list(dict.fromkeys(map(sendable, (key, _COPY_NUMBER.sub("", key)))))
+        names = list(dict.fromkeys(map(safe_tool_name, (key, _COPY_NUMBER.sub("", key)))))
         known = [name for name in names if name in offered][:1] or names
         calls.append(
             {ONE_OF: [{"name": name, "arguments": _convert_bfcl(arguments)} for name in known]}
@@ -153,23 +153,23 @@ def from_bfcl(value: dict[str, Any], offered: Collection[str]) -> list[dict[str,
     return calls
 
 
-def spells_calls(value: Any, offered: Collection[str]) -> bool:
+def looks_like_calls(value: Any, offered: Collection[str]) -> bool:
     """Whether the value is meant as tool calls, right or wrong.
 
     `{"name": "Ann"}` alone could be anything, so it counts only if a tool of that name is offered.
     """
-    return all(_looks_like_call(each, offered) for each in listed(value))
+    return all(_looks_like_call(each, offered) for each in as_call_list(value))
 
 
 def _looks_like_call(value: Any, offered: Collection[str]) -> bool:
-    if call := named_call(value):
-        return sendable(call[0]) in offered or (
+    if call := parse_named_call(value):
+        return safe_tool_name(call[0]) in offered or (
             call[1] is not None and (bool(offered) or "arguments" in function_of(value))
         )
     if not isinstance(value, dict):
         return False
     if isinstance(options := value.get(ONE_OF), list):
-        return all(spells_calls(option, offered) for option in options)
+        return all(looks_like_calls(option, offered) for option in options)
     return bool(offered) and is_bfcl(value)
 
 

@@ -29,7 +29,14 @@ from benchledger.formats.files import (
     damaged,
     read_bytes,
 )
-from benchledger.formats.tables import Line, Required, Table, best_fit, from_grid, no_rows
+from benchledger.formats.tables import (
+    Line,
+    Required,
+    Table,
+    best_required_count,
+    from_grid,
+    no_rows,
+)
 
 _BUILT_IN_FORMATS = {"2": "0.00", "9": "0%", "10": "0.00%"}
 _DIGITS = re.compile(r"(?P<whole>0+)(\.(?P<decimals>0+))?")
@@ -68,7 +75,9 @@ def read_workbook(path: Path, required: Required) -> Table:
         sheets = _visible_sheets(path, content)
     except _DAMAGE_ERRORS as error:
         raise damaged(path, "xlsx", error) from error
-    fits = {name: best_fit(lines, required) for name, (lines, _) in sheets.items() if lines}
+    fits = {
+        name: best_required_count(lines, required) for name, (lines, _) in sheets.items() if lines
+    }
     if len(complete := [name for name in fits if fits[name] == len(required)]) > 1:
         raise InputError(
             f"{path} has several sheets that could be read ({format_list(map(quoted, complete))}). "

@@ -13,7 +13,7 @@ from benchledger.storage.store import Reader, Store
 from benchledger.storage.versions import list_versions
 
 
-def promote_named(
+def promote_by_reference(
     store: Store,
     references: Sequence[str],
     *,
@@ -60,7 +60,9 @@ def last_runs(source: Reader, latest: Run, count: int) -> list[Run]:
     environment. Earlier trials, rescorings and runs of only reused answers are skipped, and so are
     partial runs unless `latest` is partial too.
     """
-    settings = {each.version: each.setting for each in list_versions(source, latest.benchmark)}
+    settings = {
+        each.version: each.prompt_context for each in list_versions(source, latest.benchmark)
+    }
     series = list_runs(source, latest.benchmark, latest.model)
     earlier = [
         run
@@ -98,7 +100,7 @@ def check_usable(run: Run) -> None:
         raise InputError(f"Run {run.run} {state}, so it cannot be a baseline. Use a complete run.")
 
 
-def baseline_of(
+def promoted_baseline(
     source: Reader, benchmark: str, model: str, borrowed: Mapping[str, str]
 ) -> list[Run]:
     """Return the runs promoted as a model's baseline on a benchmark, or an empty list.

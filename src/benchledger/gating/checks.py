@@ -9,9 +9,9 @@ from benchledger.domain.values import Interval
 
 LARGE_DROP = 0.2
 """A drop of this size is never a pass, whether or not it is significant."""
-BY_CHANCE = 0.05
+UNDECIDED_ALPHA = 0.05
 """The significance level of the tests that can leave a check undecided but never fail it."""
-MOST_NAMED = 20
+MAX_NAMES_LISTED = 20
 _ROUNDING = 1e-9
 
 
@@ -23,14 +23,14 @@ class GateFinding(NamedTuple):
     status: Literal["failed", "undecided"] = "undecided"
 
 
-class Checked(NamedTuple):
+class CheckOutcome(NamedTuple):
     """A check's result, with the findings that kept it from holding."""
 
     check: GateCheck
     findings: list[GateFinding]
 
 
-class Values(NamedTuple):
+class CheckValues(NamedTuple):
     """The figures that a check reports: each side's value, and the interval of the change."""
 
     baseline: float | None = None
@@ -38,18 +38,22 @@ class Values(NamedTuple):
     interval: Interval | None = None
 
 
-def checked(name: str, values: Values, findings: Iterable[GateFinding], if_held: str) -> Checked:
+def check_from_findings(
+    name: str, values: CheckValues, findings: Iterable[GateFinding], if_held: str
+) -> CheckOutcome:
     """Build a check's result from its findings. With none it holds, and says `if_held`."""
     found = sorted(findings, key=lambda each: each.status != "failed")
     status: CheckStatus = found[0].status if found else "held"
     message = "\n".join(each.message for each in found) or if_held
-    return Checked(GateCheck(name=name, status=status, message=message, **values._asdict()), found)
+    return CheckOutcome(
+        GateCheck(name=name, status=status, message=message, **values._asdict()), found
+    )
 
 
-def not_made(name: str, values: Values, remark: str = "") -> Checked:
+def skipped_check(name: str, values: CheckValues, remark: str = "") -> CheckOutcome:
     """Build the undecided result of a check that another check's findings make impossible."""
     message = f"It is not checked, for the cause that another check gives.{remark}"
-    return Checked(
+    return CheckOutcome(
         GateCheck(name=name, status="undecided", message=message, **values._asdict()), []
     )
 
@@ -64,12 +68,12 @@ def reaches(value: float, limit: float) -> bool:
     return not exceeds(limit, value)
 
 
-def is_large(drop: float, rules: GateRules) -> bool:
+def is_large_drop(drop: float, rules: GateRules) -> bool:
     """Whether a drop is at least `LARGE_DROP` and beyond the policy's tolerance."""
     return reaches(drop, LARGE_DROP) and exceeds(drop, rules.tolerance or 0)
 
 
-def fewest_units(alpha: float) -> int:
+def min_units_to_reject(alpha: float) -> int:
     """Return the fewest independent items with which a paired test can reject at `alpha`.
 
     The smallest p-value that n items can give is 0.5 ** n.

@@ -9,12 +9,12 @@ from benchledger.domain.decisions import Comparison, Decision, Policy, Reason
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.values import FrozenModel
-from benchledger.gating.baselines import baseline_of
+from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.decision import decide
 from benchledger.gating.inputs import GateInput, read_gate_input
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.queries.linking import Split, split_change
-from benchledger.queries.versions import Change, change
+from benchledger.queries.versions import Change, field_change
 from benchledger.storage.decisions import latest_decision
 from benchledger.storage.runs import oldest_first
 from benchledger.storage.store import Reader, head
@@ -66,18 +66,20 @@ def compare(source: Reader, baseline: Run, candidate: Run, policy: Policy) -> Si
 def _setting_changes(source: Reader, baseline: Run, candidate: Run) -> Iterator[Change | None]:
     old, new = (read_model(source, run.model_version) for run in (baseline, candidate))
     texts = read_texts(source, (old.system, old.prompt, new.system, new.prompt))
-    yield change("model id", old.id, new.id)
-    yield change("system prompt", texts.get(old.system), texts.get(new.system))
-    yield change("model prompt", texts.get(old.prompt), texts.get(new.prompt))
-    yield change("revision", old.revision, new.revision)
+    yield field_change("model id", old.id, new.id)
+    yield field_change("system prompt", texts.get(old.system), texts.get(new.system))
+    yield field_change("model prompt", texts.get(old.prompt), texts.get(new.prompt))
+    yield field_change("revision", old.revision, new.revision)
     for name in sorted(old.parameters | new.parameters):
-        yield change(name, old.parameters.get(name), new.parameters.get(name))
+        yield field_change(name, old.parameters.get(name), new.parameters.get(name))
     for name in sorted(old.content | new.content):
-        yield change(name, *(short(side.content.get(name, "")) or None for side in (old, new)))
+        yield field_change(
+            name, *(short(side.content.get(name, "")) or None for side in (old, new))
+        )
     sides = baseline, candidate
-    yield change("served model", *(list(run.served_models) for run in sides))
-    yield change("benchmark version", *(short(run.benchmark_version) for run in sides))
-    yield change("git commit", *(short(run.git_commit or "") or None for run in sides))
+    yield field_change("served model", *(list(run.served_models) for run in sides))
+    yield field_change("benchmark version", *(short(run.benchmark_version) for run in sides))
+    yield field_change("git commit", *(short(run.git_commit or "") or None for run in sides))
 
 
 def _flips(source: Reader, case: GateInput) -> list[Flip]:
@@ -123,7 +125,7 @@ class RecordedVerdict(NamedTuple):
         return [r for r in self.decision.reasons if r.candidate == self.comparison.candidate]
 
 
-def verdict_alone(source: Reader, sides: SideBySide, policy: Policy) -> RecordedVerdict:
+def unrecorded_verdict(source: Reader, sides: SideBySide, policy: Policy) -> RecordedVerdict:
     """Wrap a comparison in an unrecorded decision, as if the gate had seen only this pair."""
     found = {"verdict": sides.verdict, "reasons": sides.reasons, "comparisons": (sides,)}
     return RecordedVerdict(Decision(**found, policy=policy, head=head(source).hash), sides)
@@ -139,7 +141,7 @@ def recorded_verdict(source: Reader, candidate: str) -> RecordedVerdict | None:
     )
 
 
-def usual_baseline(
+def default_baseline(
     source: Reader, candidate: Run, runs: Sequence[Run], borrowed: Mapping[str, str]
 ) -> str | None:
     """Choose the run to compare a candidate with when the user names none.
@@ -150,7 +152,7 @@ def usual_baseline(
     """
     recorded = recorded_verdict(source, candidate.run)
     gated = recorded.comparison.baselines if recorded else ()
-    promoted = baseline_of(source, candidate.benchmark, candidate.model, borrowed)
+    promoted = promoted_baseline(source, candidate.benchmark, candidate.model, borrowed)
     earlier = [
         run
         for run in takewhile(lambda each: each.run != candidate.run, runs)

@@ -10,23 +10,23 @@ from collections.abc import Iterator, Sequence
 from math import fsum
 from typing import Literal, NamedTuple
 
-from benchledger.domain.errors import counted, format_list
+from benchledger.domain.errors import format_count, format_list
 from benchledger.gating.checks import (
-    BY_CHANCE,
     LARGE_DROP,
-    MOST_NAMED,
-    Checked,
+    MAX_NAMES_LISTED,
+    UNDECIDED_ALPHA,
+    CheckOutcome,
+    CheckValues,
     GateFinding,
-    Values,
-    checked,
+    check_from_findings,
     exceeds,
-    is_large,
-    not_made,
+    is_large_drop,
     reaches,
+    skipped_check,
 )
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome, mean_score, total_weight
-from benchledger.stats.binomial import at_least
+from benchledger.stats.binomial import binomial_upper_tail
 from benchledger.stats.means import estimate_score, weighted_mean
 
 _Cause = Literal["new", "reworded", "unscored", "reused"]
@@ -74,7 +74,7 @@ class _LeftOutGroup(NamedTuple):
         return self.share * (1 - self.score)
 
     def __str__(self) -> str:
-        items = f"the {counted(len(self.outcomes), 'item')} {_CAUSE_PHRASES[self.cause]}"
+        items = f"the {format_count(len(self.outcomes), 'item')} {_CAUSE_PHRASES[self.cause]}"
         usual = f", where {self.expected:.1%} was to be expected" if self.expected else ""
         return f"The candidate scores {self.score:.1%} on {items}{usual}."
 
@@ -90,12 +90,12 @@ def left_out_findings(case: GateInput) -> Iterator[GateFinding]:
     left_out_share = fsum(group.share for group in groups)
     whole_drop = case.drop * (1 - left_out_share) + fsum(group.loss for group in groups)
     for group in groups:
-        if _is_too_low(case, group) or (group.loss > 0 and is_large(whole_drop, case.rules)):
+        if _is_too_low(case, group) or (group.loss > 0 and is_large_drop(whole_drop, case.rules)):
             why = ""
         elif left_out_share > _NEARLY_ALL and exceeds(group.greatest_loss, _SMALL_LOSS):
             compared = 1 - left_out_share
             why = f" Only {compared:.0%} of the run has a baseline, too little to judge them by."
-        elif hidden := format_list(_categories_lost(case, group.cause), MOST_NAMED):
+        elif hidden := format_list(_categories_lost(case, group.cause), MAX_NAMES_LISTED):
             why = f" They could hide a drop in {hidden}."
         else:
             continue
@@ -163,7 +163,7 @@ def _is_too_low(case: GateInput, group: _LeftOutGroup) -> bool:
         )
     rows = ((each.strict_score, each.weight, each.entry.cluster) for each in group.outcomes)
     scores, weights, clusters = zip(*rows, strict=True)
-    _, (_, highest) = estimate_score(scores, weights, clusters, 1 - 2 * BY_CHANCE)
+    _, (_, highest) = estimate_score(scores, weights, clusters, 1 - 2 * UNDECIDED_ALPHA)
     return highest < group.expected and exceeds(group.loss, _SMALL_LOSS)
 
 
@@ -175,7 +175,7 @@ def _categories_lost(case: GateInput, cause: _Cause) -> Iterator[str]:
     for name, category in case.categories.items():
         for group in _left_out_groups(category, usual=0):
             loss = group.greatest_loss if cause == "unscored" else group.loss
-            if group.cause == cause and reaches(loss, 0.5) and is_large(loss, case.rules):
+            if group.cause == cause and reaches(loss, 0.5) and is_large_drop(loss, case.rules):
                 yield f'"{name}"'
 
 
@@ -195,7 +195,9 @@ def _remedy(case: GateInput, cause: _Cause) -> str:
     )
 
 
-def coverage_check(case: GateInput, obstacles: Sequence[GateFinding], *, tested: bool) -> Checked:
+def coverage_check(
+    case: GateInput, obstacles: Sequence[GateFinding], *, tested: bool
+) -> CheckOutcome:
     """Make the `coverage` check, which can be undecided but never fails.
 
     Its values are the share of each side's weight that the paired test compares.
@@ -205,17 +207,21 @@ def coverage_check(case: GateInput, obstacles: Sequence[GateFinding], *, tested:
         total_weight(compared) / total_weight(whole.values()) if whole and case.baseline else None
         for compared, whole in zip(sides, (case.before, case.after), strict=True)
     ]
-    values, findings = Values(shares[0], shares[1]), list(obstacles)
+    values, findings = CheckValues(shares[0], shares[1]), list(obstacles)
     if tested and not case.stopped_early:
         findings += [*error_findings(case), *_removed_item_findings(case), *left_out_findings(case)]
     elif not findings:
-        return not_made("coverage", values)
+        return skipped_check("coverage", values)
     held = [f"{len(case.pairs):,} of the {len(case.after):,} items are compared."]
     if case.candidate.errors:
         held.append(f"The errors ({case.candidate.errors:,}) are within their limit.")
     if case.removed:
-        held.append(f"The baseline has {counted(len(case.removed), 'item')} that this run lacks.")
-    return checked("coverage", values, findings, " ".join([*held, *left_out_scores(case)]))
+        held.append(
+            f"The baseline has {format_count(len(case.removed), 'item')} that this run lacks."
+        )
+    return check_from_findings(
+        "coverage", values, findings, " ".join([*held, *left_out_scores(case)])
+    )
 
 
 def error_findings(case: GateInput) -> Iterator[GateFinding]:
@@ -225,7 +231,7 @@ def error_findings(case: GateInput) -> Iterator[GateFinding]:
         return
     what = f"gave no value of {case.metric}" if case.metric else "are errors"
     advice = f"See: benchledger show {case.candidate.run}"
-    categories = format_list(_categories_with_errors(case), MOST_NAMED)
+    categories = format_list(_categories_with_errors(case), MAX_NAMES_LISTED)
     if exceeds(max(share, errors / results), limit):
         where = f" Too many are in {categories}." if categories else ""
         yield GateFinding(
@@ -242,8 +248,10 @@ def _categories_with_errors(case: GateInput) -> Iterator[str]:
     for name, part in case.categories.items():
         errors, results, share = _count_errors(part)
         # In a small category, one stray error is above any usual limit.
-        chance = at_least(max(errors, int(share * results)), results, limit) * len(case.categories)
-        if exceeds(share, limit) and (exceeds(share, 0.5) or chance <= BY_CHANCE):
+        chance = binomial_upper_tail(max(errors, int(share * results)), results, limit) * len(
+            case.categories
+        )
+        if exceeds(share, limit) and (exceeds(share, 0.5) or chance <= UNDECIDED_ALPHA):
             yield f'"{name}" ({errors:,} of {results:,})'
 
 
@@ -272,7 +280,7 @@ def _removed_item_findings(case: GateInput) -> Iterator[GateFinding]:
     if case.candidate.partial:
         yield GateFinding("partial", f"--limit left out {lacks}. Run the whole benchmark.")
     elif vanished and shrunk > 0:
-        names = format_list((f'"{name}"' for name in sorted(map(str, vanished))), MOST_NAMED)
+        names = format_list((f'"{name}"' for name in sorted(map(str, vanished))), MAX_NAMES_LISTED)
         yield GateFinding("items_removed", f"The run lacks {lacks}, and all of {names}. {accept}")
     elif total_weight(removed) > whole / 2 or (
         case.candidate.imported and reaches(shrunk, LARGE_DROP)

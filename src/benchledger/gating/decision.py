@@ -18,29 +18,29 @@ from benchledger.domain.decisions import (
     verdict_of,
     worst,
 )
-from benchledger.domain.errors import counted, format_list
-from benchledger.gating.checks import Checked, exceeds
+from benchledger.domain.errors import format_count, format_list
+from benchledger.gating.checks import CheckOutcome, exceeds
 from benchledger.gating.coverage import coverage_check
 from benchledger.gating.drops import (
     categories_check,
-    categories_in_words,
     collapsed_categories,
+    format_categories,
     metric_check,
     score_check,
 )
 from benchledger.gating.hypotheses import Tests, run_tests
 from benchledger.gating.inputs import GateInput
-from benchledger.gating.measures import Amounts, measure_check, unlimited_growth
-from benchledger.gating.preconditions import find_obstacles, incomplete
-from benchledger.gating.rules import rule_checks
-from benchledger.queries.pairing import ItemOutcome, paired
+from benchledger.gating.measures import PairedMeasure, measure_check, ungated_growth_notes
+from benchledger.gating.preconditions import find_obstacles, incomplete_finding
+from benchledger.gating.rules import fixed_limit_checks
+from benchledger.queries.pairing import ItemOutcome, paired_test
 
 _EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
 Note = tuple[str, str]
 """The code and the message of a reason that does not affect the verdict."""
 
 
-def evidence(case: GateInput) -> dict[str, Any]:
+def item_evidence(case: GateInput) -> dict[str, Any]:
     """Return the `Comparison` fields that describe its items, such as how many were lost."""
     total = fsum(pair.candidate.weight for pair in case.pairs)
     cut_off = [pair for pair in case.pairs if any(r.truncated for r in pair.candidate.results)]
@@ -52,8 +52,8 @@ def evidence(case: GateInput) -> dict[str, Any]:
         "score_with_errors_as_wrong": case.strict_score,
         "truncated_delta": fsum(pair.delta * pair.candidate.weight / total for pair in cut_off),
         "left_out": _left_out(case) if case.baseline else {},
-        "broken": tuple(o.entry.id for o in case.reversals if o.entry.hash not in case.flaky),
-        "flaky": tuple(o.entry.id for o in case.reversals if o.entry.hash in case.flaky),
+        "broken": tuple(o.entry.id for o in case.newly_failed if o.entry.hash not in case.flaky),
+        "flaky": tuple(o.entry.id for o in case.newly_failed if o.entry.hash in case.flaky),
     }
 
 
@@ -79,7 +79,7 @@ def _left_out_cause(
     return None if old.scores else "unscored_in_baseline"
 
 
-def notes(case: GateInput) -> Iterator[Note]:
+def candidate_notes(case: GateInput) -> Iterator[Note]:
     """Yield the notes on a candidate: what a reader should know, though no check depends on it."""
     run = case.candidate
     if case.earlier:
@@ -101,9 +101,9 @@ def notes(case: GateInput) -> Iterator[Note]:
     if run.partial:
         yield "partial", f"--limit cut this run to {run.items} items, and the rest are not gated."
     yield from _ungated_metric_notes(case)
-    yield from unlimited_growth(case)
+    yield from ungated_growth_notes(case)
     if not case.rules.categories and (collapsed := collapsed_categories(case)):
-        words = categories_in_words(case, collapsed)
+        words = format_categories(case, collapsed)
         yield "category_collapse", f"Collapsed: {words}. The policy does not check categories."
     if case.audit is None and not run.imported:
         yield (
@@ -127,7 +127,7 @@ def _served_model_notes(case: GateInput) -> Iterator[Note]:
 def _ungated_metric_notes(case: GateInput) -> Iterator[Note]:
     run, fallen = case.candidate, []
     for name in sorted(run.metrics.keys() - case.rules.metrics):
-        if (pairs := case.of_metric(name).pairs) and exceeds(0, (test := paired(pairs)).delta):
+        if (pairs := case.of_metric(name).pairs) and exceeds(0, (test := paired_test(pairs)).delta):
             words = f"{name} {test.baseline_score:.1%} -> {test.candidate_score:.1%}"
             fallen.append((test.delta, words))
     if fallen:
@@ -135,7 +135,10 @@ def _ungated_metric_notes(case: GateInput) -> Iterator[Note]:
         yield "metric_fell", f"These metrics are not gated, and fell: {format_list(each, 10)}."
     for name, errors in run.metric_errors.items():
         if name not in case.rules.metrics:
-            yield "metric_errors", f"{name} could not be scored for {counted(errors, 'answer')}."
+            yield (
+                "metric_errors",
+                f"{name} could not be scored for {format_count(errors, 'answer')}.",
+            )
 
 
 class CandidateVerdict(NamedTuple):
@@ -146,37 +149,39 @@ class CandidateVerdict(NamedTuple):
 def decide(cases: Sequence[GateInput], policy: Policy, ledger_head: str) -> Decision:
     """Decide on the candidates as one release. Nothing is read from the ledger or recorded."""
     share = share_of_alpha(cases)
-    return combine_verdicts([judge(case, policy, share) for case in cases], policy, ledger_head)
+    return combine_verdicts(
+        [evaluate_candidate(case, policy, share) for case in cases], policy, ledger_head
+    )
 
 
 def share_of_alpha(cases: Sequence[GateInput]) -> float:
     """Return each candidate's share of alpha (Bonferroni), counting those that can be tested."""
-    return 1 / max(1, sum(find_obstacles(case).are_none for case in cases))
+    return 1 / max(1, sum(find_obstacles(case).is_empty for case in cases))
 
 
 def combine_verdicts(
-    judged: Sequence[CandidateVerdict], policy: Policy, ledger_head: str
+    verdicts: Sequence[CandidateVerdict], policy: Policy, ledger_head: str
 ) -> Decision:
     """Combine the candidates' verdicts into a decision, whose verdict is the worst of them."""
-    comparisons = [each.comparison for each in judged]
+    comparisons = [each.comparison for each in verdicts]
     blocking = [each for each in comparisons if each.verdict != "pass"]
     return Decision(
         verdict=worst([each.verdict for each in comparisons]),
         overridden=bool(blocking) and all(each.override for each in blocking),
-        reasons=tuple(reason for each in judged for reason in each.reasons),
+        reasons=tuple(reason for each in verdicts for reason in each.reasons),
         comparisons=tuple(comparisons),
         policy=policy,
         head=ledger_head,
     )
 
 
-def judge(case: GateInput, policy: Policy, share: float) -> CandidateVerdict:
+def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> CandidateVerdict:
     """Test one candidate, make its checks and return its verdict.
 
     `share` is this candidate's part of the policy's alpha.
     """
     run = case.candidate
-    limited = [Amounts(case, name) for name in case.rules.max_growth]
+    limited = [PairedMeasure(case, name) for name in case.rules.max_growth]
     tests = run_tests(case, limited, policy.alpha, share) if case.pairs else None
     results = list(_checks(case, limited, tests))
     checks = tuple(each.check for each in results)
@@ -191,7 +196,7 @@ def judge(case: GateInput, policy: Policy, share: float) -> CandidateVerdict:
         checks=checks,
         rules=_own_rules(case.rules, policy),
         override=None if verdict == "pass" else case.override,
-        **evidence(case),
+        **item_evidence(case),
         **_test_figures(tests) if tests else {},
     )
     findings = (finding for each in results for finding in each.findings)
@@ -199,18 +204,22 @@ def judge(case: GateInput, policy: Policy, share: float) -> CandidateVerdict:
         Reason(code=code, message=message, candidate=run.run, effect=_EFFECTS[status])
         for code, message, status in sorted(findings, key=lambda each: each.status != "failed")
     ]
-    reasons += (Reason(code=code, message=note, candidate=run.run) for code, note in notes(case))
+    reasons += (
+        Reason(code=code, message=note, candidate=run.run) for code, note in candidate_notes(case)
+    )
     return CandidateVerdict(comparison, reasons)
 
 
-def _checks(case: GateInput, limited: Sequence[Amounts], tests: Tests | None) -> Iterator[Checked]:
+def _checks(
+    case: GateInput, limited: Sequence[PairedMeasure], tests: Tests | None
+) -> Iterator[CheckOutcome]:
     """Yield a result for every check that the policy asks for, whether or not it can be made."""
     obstacles, rules = find_obstacles(case), case.rules
-    tested = obstacles.are_none
+    tested = obstacles.is_empty
     score = score_check(case, tests, obstacles.score, tested=tested)
-    fixed_limits = list(rule_checks(case, run_is_sound=obstacles.run_is_sound))
+    fixed_limits = list(fixed_limit_checks(case, run_is_sound=obstacles.run_is_sound))
     if case.stopped_early and all(each.check.status != "failed" for each in (score, *fixed_limits)):
-        obstacles.coverage.append(incomplete(case))
+        obstacles.coverage.append(incomplete_finding(case))
     yield score
     yield coverage_check(case, obstacles.coverage, tested=tested)
     if rules.categories and case.categories:
@@ -243,7 +252,9 @@ def _own_rules(rules: GateRules, policy: Policy) -> GateRules | None:
     return GateRules(**own) if any(getattr(policy, k) != v for k, v in own.items()) else None
 
 
-def confirmed(first: CandidateVerdict, second: CandidateVerdict | None) -> CandidateVerdict:
+def apply_confirmation(
+    first: CandidateVerdict, second: CandidateVerdict | None
+) -> CandidateVerdict:
     """Revise a regression verdict, given the verdict on a fresh run that was made to confirm it.
 
     The regression stands if `second` regresses too, and is withdrawn if `second` passes. Otherwise

@@ -9,27 +9,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import ceil, fsum
 
 from benchledger.domain.decisions import CategoryChange
-from benchledger.domain.errors import counted, format_list, suggestion
+from benchledger.domain.errors import format_count, format_list, suggestion
 from benchledger.gating.checks import (
-    BY_CHANCE,
     LARGE_DROP,
-    MOST_NAMED,
-    Checked,
+    MAX_NAMES_LISTED,
+    UNDECIDED_ALPHA,
+    CheckOutcome,
+    CheckValues,
     GateFinding,
-    Values,
-    checked,
+    check_from_findings,
     exceeds,
-    fewest_units,
-    is_large,
-    not_made,
+    is_large_drop,
+    min_units_to_reject,
     reaches,
+    skipped_check,
 )
 from benchledger.gating.coverage import error_findings, left_out_findings
 from benchledger.gating.hypotheses import Tests, is_within_tolerance
 from benchledger.gating.inputs import GateInput
-from benchledger.queries.pairing import Pair, paired
-from benchledger.stats.binomial import at_least
-from benchledger.stats.paired import Paired
+from benchledger.queries.pairing import Pair, paired_test
+from benchledger.stats.binomial import binomial_upper_tail
+from benchledger.stats.paired import PairedTest
 
 # A category that loses three quarters of the scale has collapsed, given this much evidence.
 _COLLAPSE_DROP, _LOST_ITEMS, _LOST_ANSWERS = 0.75, 3, 6
@@ -47,7 +47,7 @@ def fallen_categories(case: GateInput) -> dict[str, GateInput]:
     return {
         name: part
         for name, part in case.categories.items()
-        if is_large(part.drop, case.rules) and exceeds(part.drop, part.baseline_score / 2)
+        if is_large_drop(part.drop, case.rules) and exceeds(part.drop, part.baseline_score / 2)
     }
 
 
@@ -66,20 +66,20 @@ def collapsed_categories(case: GateInput) -> list[str]:
     overall = _loss_rate(case.asked_pairs)
     ranked = sorted((_loss_p_value(part, overall), name) for name, part in fallen.items())
     for rank, (chance, _) in enumerate(ranked, 1):
-        if at_least(rank, count, chance) <= _UNLIKELY:
+        if binomial_upper_tail(rank, count, chance) <= _UNLIKELY:
             found |= {name for _, name in ranked[:rank]}
     return [name for name in fallen if name in found]
 
 
-def categories_in_words(case: GateInput, names: Iterable[str]) -> str:
+def format_categories(case: GateInput, names: Iterable[str]) -> str:
     """List the named categories, each with its score on both sides and its number of items."""
     parts = ((name, case.categories[name]) for name in names)
     each = (
         f'"{name}" ({part.baseline_score:.0%} -> {abs(part.baseline_score - part.drop):.0%}, '
-        f"{counted(len(part.asked_pairs), 'item')})"
+        f"{format_count(len(part.asked_pairs), 'item')})"
         for name, part in parts
     )
-    return format_list(each, MOST_NAMED)
+    return format_list(each, MAX_NAMES_LISTED)
 
 
 def _is_lost(pair: Pair) -> bool:
@@ -108,27 +108,29 @@ def _is_obvious_collapse(category: GateInput) -> bool:
 
 def _loss_p_value(category: GateInput, rate: float) -> float:
     """Return the chance of losing at least this many of a category's items at `rate`."""
-    return at_least(_count_losses(category), len(category.asked_pairs), rate)
+    return binomial_upper_tail(_count_losses(category), len(category.asked_pairs), rate)
 
 
 def score_check(
     case: GateInput, tests: Tests | None, obstacles: Sequence[GateFinding], *, tested: bool
-) -> Checked:
+) -> CheckOutcome:
     """Make the `score` check, of the overall drop on the shared items.
 
     `tested` is false if a precondition failed, so that the tests do not count.
     """
-    values = Values(case.baseline[-1].score if case.baseline else None, case.candidate.score)
+    values = CheckValues(case.baseline[-1].score if case.baseline else None, case.candidate.score)
     if tests:
-        values = Values(tests.overall.baseline_score, tests.overall.candidate_score, tests.interval)
+        values = CheckValues(
+            tests.overall.baseline_score, tests.overall.candidate_score, tests.interval
+        )
     if obstacles:
-        return checked("score", values, obstacles, "")
+        return check_from_findings("score", values, obstacles, "")
     if not (tests and tested and (tests.dropped or not case.stopped_early)):
-        return not_made("score", values)
+        return skipped_check("score", values)
     held = _NO_DROP
     if (tolerance := case.rules.tolerance) is not None:
         held = f"A drop beyond the tolerance of {100 * tolerance:g} points is ruled out."
-    return checked("score", values, _score_findings(case, tests), held)
+    return check_from_findings("score", values, _score_findings(case, tests), held)
 
 
 def _score_findings(case: GateInput, tests: Tests) -> Iterator[GateFinding]:
@@ -146,27 +148,27 @@ def _score_findings(case: GateInput, tests: Tests) -> Iterator[GateFinding]:
             f"A drop beyond the tolerance of {100 * tolerance:g} points is neither shown nor ruled "
             f"out. {_what_would_decide(case, test, margin, tests.alpha)}",
         )
-    elif is_large(case.drop, case.rules):
+    elif is_large_drop(case.drop, case.rules):
         yield _large_drop(case, test, tests.alpha)
     elif tolerance is None:
         yield from _lack_of_power(case, test, tests.alpha)
 
 
-def metric_check(whole: GateInput, name: str, tests: Tests | None, *, tested: bool) -> Checked:
+def metric_check(whole: GateInput, name: str, tests: Tests | None, *, tested: bool) -> CheckOutcome:
     """Make the check of one gated metric, whose significant drop fails whatever the tolerance."""
     case, title = whole.of_metric(name), f"metrics.{name}" if name in _BUILT_IN_CHECKS else name
     change = next((each for each in tests.metrics if each.metric == name), None) if tests else None
     before = whole.baseline[-1].metrics.get(name) if whole.baseline else None
-    values = Values(before, whole.candidate.metrics.get(name))
+    values = CheckValues(before, whole.candidate.metrics.get(name))
     if change:
-        values = Values(change.baseline, change.candidate, change.interval)
+        values = CheckValues(change.baseline, change.candidate, change.interval)
     errors = sum(outcome.errors for outcome in case.after.values())
-    lacking = f" It has no value for {counted(errors, 'result')}." if errors else ""
+    lacking = f" It has no value for {format_count(errors, 'result')}." if errors else ""
     if not (tests and tested) or whole.stopped_early:
-        return not_made(title, values, lacking)
+        return skipped_check(title, values, lacking)
     findings = list(error_findings(case))
     if change is None:
-        return checked(title, values, findings or [_no_values(whole, case, name)], "")
+        return check_from_findings(title, values, findings or [_no_values(whole, case, name)], "")
     if change.regressed:
         message = (
             f"{name} dropped more than chance explains: {change.baseline:.1%} -> "
@@ -177,13 +179,15 @@ def metric_check(whole: GateInput, name: str, tests: Tests | None, *, tested: bo
     if case.rules.categories and not change.regressed:
         findings += _collapse_findings(case, collapsed_categories(case), tests)
     if not findings:
-        test = paired(case.pairs)
-        if is_large(case.drop, case.rules):
+        test = paired_test(case.pairs)
+        if is_large_drop(case.drop, case.rules):
             findings.append(_large_drop(case, test, tests.measure_alpha))
         else:
             findings += _lack_of_power(case, test, tests.measure_alpha)
-    held = f"No drop on {counted(change.items, 'item')} is larger than chance explains.{lacking}"
-    return checked(title, values, findings, held)
+    held = (
+        f"No drop on {format_count(change.items, 'item')} is larger than chance explains.{lacking}"
+    )
+    return check_from_findings(title, values, findings, held)
 
 
 def _presence_findings(whole: GateInput, name: str) -> Iterator[GateFinding]:
@@ -192,9 +196,9 @@ def _presence_findings(whole: GateInput, name: str) -> Iterator[GateFinding]:
     A scorer may give a metric for only some answers, but the two means are then comparable only if
     it does so about as often in both runs.
     """
-    pairs = whole.presence(name)
-    test = paired(pairs)
-    fewer = test.delta < 0 and test.p_value <= BY_CHANCE
+    pairs = whole.presence_pairs(name)
+    test = paired_test(pairs)
+    fewer = test.delta < 0 and test.p_value <= UNDECIDED_ALPHA
     if fewer or (reaches(abs(test.delta), LARGE_DROP) and not (test.delta > 0 and whole.rescored)):
         yield GateFinding(
             "not_measured",
@@ -218,10 +222,10 @@ def _no_values(whole: GateInput, case: GateInput, name: str) -> GateFinding:
     )
 
 
-def _large_drop(case: GateInput, test: Paired, alpha: float) -> GateFinding:
+def _large_drop(case: GateInput, test: PairedTest, alpha: float) -> GateFinding:
     """Explain a drop that is not significant but is too large to pass."""
     fell = f"{case.metric or 'The score'} fell by {100 * case.drop:.1f} points"
-    if not is_large(-test.delta, case.rules):
+    if not is_large_drop(-test.delta, case.rules):
         again = "" if case.metric else f" {case.how_to_retry}"
         return GateFinding("large_drop", f"{fell}, with the candidate's errors as wrong.{again}")
     return GateFinding(
@@ -231,13 +235,13 @@ def _large_drop(case: GateInput, test: Paired, alpha: float) -> GateFinding:
     )
 
 
-def _lack_of_power(case: GateInput, test: Paired, alpha: float) -> Iterator[GateFinding]:
+def _lack_of_power(case: GateInput, test: PairedTest, alpha: float) -> Iterator[GateFinding]:
     """Yield a finding if the test could not have rejected even with every answer wrong.
 
     Where only the baseline's low score limits the test, the candidate must also score 0 or have
     fallen by `_NOTABLE_DROP`. Otherwise a weak model could never pass on a small benchmark.
     """
-    needed = fewest_units(alpha)
+    needed = min_units_to_reject(alpha)
     losable_units = len({new.entry.cluster for old, new in case.pairs if old.score})
     if test.units < needed:
         yield GateFinding(
@@ -256,17 +260,19 @@ def _lack_of_power(case: GateInput, test: Paired, alpha: float) -> Iterator[Gate
         )
 
 
-def _format_units(case: GateInput, test: Paired) -> str:
-    items = counted(len(case.pairs), "item")
-    return items if test.units == len(case.pairs) else f"{counted(test.units, 'group')} ({items})"
+def _format_units(case: GateInput, test: PairedTest) -> str:
+    items = format_count(len(case.pairs), "item")
+    return (
+        items if test.units == len(case.pairs) else f"{format_count(test.units, 'group')} ({items})"
+    )
 
 
-def _what_would_decide(case: GateInput, test: Paired, drop: float, alpha: float) -> str:
+def _what_would_decide(case: GateInput, test: PairedTest, drop: float, alpha: float) -> str:
     """Say how many items, or repeats, the test would need to detect `drop`."""
-    items, repeats = test.needed(drop, alpha)
-    per_unit, fewest = len(case.pairs) / test.units, fewest_units(alpha)
+    items, repeats = test.required_sample_size(drop, alpha)
+    per_unit, fewest = len(case.pairs) / test.units, min_units_to_reject(alpha)
     units = max(ceil(items / per_unit), fewest, test.units + 1)
-    advice = counted(ceil(units * per_unit), "item")
+    advice = format_count(ceil(units * per_unit), "item")
     if per_unit > 1:
         advice += f" in {units:,} groups"
     if repeats and test.units >= fewest:
@@ -274,7 +280,7 @@ def _what_would_decide(case: GateInput, test: Paired, drop: float, alpha: float)
     return f"About {advice} would decide it."
 
 
-def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> Checked:
+def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> CheckOutcome:
     """Make the `categories` check.
 
     A significant drop in a category fails it, and a collapse leaves it undecided. Its values are
@@ -282,7 +288,7 @@ def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> C
     """
     changes = tests.categories if tests else ()
     if not (tests and tested) or case.stopped_early:
-        return not_made("categories", _worst_category_values(changes))
+        return skipped_check("categories", _worst_category_values(changes))
     dropped = [each for each in changes if each.regressed]
     findings = [_category_drop(each) for each in dropped]
     collapsed = [n for n in collapsed_categories(case) if n not in {e.category for e in dropped}]
@@ -292,17 +298,19 @@ def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> C
     held = f"None of the {count} that can be tested dropped more than chance explains."
     held = held if count else "None is large enough for a test of its own."
     if fallen := fallen_categories(case):
-        held += f" Chance can explain the fall of {categories_in_words(case, fallen)}."
+        held += f" Chance can explain the fall of {format_categories(case, fallen)}."
     elif changes:
         held += f' None collapsed. The figures are those of "{changes[0].category}".'
-    return checked("categories", _worst_category_values(named or changes), findings, held)
+    return check_from_findings(
+        "categories", _worst_category_values(named or changes), findings, held
+    )
 
 
 def _collapse_findings(
     case: GateInput, names: Sequence[str], tests: Tests
 ) -> Iterator[GateFinding]:
     if names:
-        fewest = fewest_units(tests.category_alpha / len(case.categories))
+        fewest = min_units_to_reject(tests.category_alpha / len(case.categories))
         # Only the items that were lost count towards a significant drop.
         parts = [case.categories[name] for name in names]
         needed = max(max(ceil(fewest / part.drop), len(part.pairs) + 1) for part in parts)
@@ -310,7 +318,7 @@ def _collapse_findings(
         advice = f"About {needed} independent items in each would decide it."
         yield GateFinding(
             "category_collapse",
-            f"{what} {categories_in_words(case, names)}. That is too much to pass. "
+            f"{what} {format_categories(case, names)}. That is too much to pass. "
             + (
                 "Read these answers."
                 if case.metric
@@ -319,10 +327,10 @@ def _collapse_findings(
         )
 
 
-def _worst_category_values(changes: Sequence[CategoryChange]) -> Values:
+def _worst_category_values(changes: Sequence[CategoryChange]) -> CheckValues:
     if not changes:
-        return Values()
-    return Values(changes[0].baseline_score, changes[0].candidate_score, changes[0].interval)
+        return CheckValues()
+    return CheckValues(changes[0].baseline_score, changes[0].candidate_score, changes[0].interval)
 
 
 def _category_drop(change: CategoryChange) -> GateFinding:

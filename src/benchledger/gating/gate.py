@@ -10,8 +10,13 @@ from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import GateDecided, GateOverridden
 from benchledger.domain.runs import Run
-from benchledger.gating.baselines import assign_baselines, baseline_of
-from benchledger.gating.decision import combine_verdicts, confirmed, judge, share_of_alpha
+from benchledger.gating.baselines import assign_baselines, promoted_baseline
+from benchledger.gating.decision import (
+    apply_confirmation,
+    combine_verdicts,
+    evaluate_candidate,
+    share_of_alpha,
+)
 from benchledger.gating.inputs import GateInput, read_gate_input
 from benchledger.gating.rules import general_policy, policy_for
 from benchledger.storage.runs import find_run, list_runs
@@ -77,14 +82,14 @@ def evaluate_gate(
     assigned, borrowed = assign_baselines(runs, pools), project.baseline_names()
     cases: list[GateInput] = []
     for run in runs:
-        pool = assigned[run.run] or baseline_of(source, run.benchmark, run.model, borrowed)
+        pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)
         case = read_gate_input(source, run, pool, policy_for(source, project, run.benchmark, given))
         case.override = override or case.override
         case.earlier = (earlier or {}).get(run.run) or _newer_partial_note(source, run, candidates)
         cases.append(case)
     share, verdicts = share_of_alpha(cases), []
     for case in cases:
-        first = judge(case, policy, share)
+        first = evaluate_candidate(case, policy, share)
         if confirmations and case.candidate.run in confirmations:
             second = None
             if trial := confirmations[case.candidate.run]:
@@ -92,8 +97,8 @@ def evaluate_gate(
                     source, find_run(source, trial), case.baseline, case.rules
                 )
                 trial_case.earlier = case.earlier
-                second = judge(trial_case, policy, share)
-            first = confirmed(first, second)
+                second = evaluate_candidate(trial_case, policy, share)
+            first = apply_confirmation(first, second)
         verdicts.append(first)
     return combine_verdicts(verdicts, policy, head(source).hash)
 

@@ -13,10 +13,10 @@ from benchledger.domain.decisions import CategoryChange, Growth, MetricChange, S
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.values import Interval
 from benchledger.gating.inputs import GateInput
-from benchledger.gating.measures import Amounts
-from benchledger.queries.pairing import ItemOutcome, Pair, paired
-from benchledger.stats.paired import Paired
-from benchledger.stats.sequential import Sequential
+from benchledger.gating.measures import PairedMeasure
+from benchledger.queries.pairing import ItemOutcome, Pair, paired_test
+from benchledger.stats.paired import PairedTest
+from benchledger.stats.sequential import SequentialTest
 
 EARLY_SHARE = 0.5
 """The sequential test's share of a candidate's alpha. The tests at the run's end get the rest."""
@@ -39,7 +39,7 @@ class SequentialMonitor:
     """
 
     def __init__(self, case: GateInput) -> None:
-        self.test = Sequential(case.rules.tolerance or 0.0)
+        self.test = SequentialTest(case.rules.tolerance or 0.0)
         self._case = case
         self._members: dict[str, list[ItemOutcome]] = defaultdict(list)
         self._expected: dict[str, int] = defaultdict(int)
@@ -81,14 +81,14 @@ class SequentialMonitor:
 
 class _Category(NamedTuple):
     pairs: list[Pair]
-    test: Paired
+    test: PairedTest
 
 
 @dataclass(frozen=True)
 class Tests:
     """The results of all the statistical tests on one candidate."""
 
-    overall: Paired
+    overall: PairedTest
     interval: Interval
     alpha: float
     """The significance level of the overall test."""
@@ -105,12 +105,14 @@ class Tests:
     """The significance level that the categories share, if any of them can be tested."""
 
 
-def run_tests(case: GateInput, limited: Sequence[Amounts], alpha: float, share: float) -> Tests:
+def run_tests(
+    case: GateInput, limited: Sequence[PairedMeasure], alpha: float, share: float
+) -> Tests:
     """Test the overall score, the categories, the gated metrics and the growth of measures.
 
     `limited` has the measures that the policy limits. `share` is this candidate's part of `alpha`.
     """
-    overall, categories = paired(case.pairs), _by_category(case)
+    overall, categories = paired_test(case.pairs), _by_category(case)
     if case.stopped_early:
         return _replay_sequential_test(case, overall, categories, alpha, share)
     if case.candidate.stop_early:
@@ -158,7 +160,7 @@ def _is_regression(interval: Interval, case: GateInput) -> bool:
 
 def _replay_sequential_test(
     case: GateInput,
-    overall: Paired,
+    overall: PairedTest,
     categories: dict[str, _Category],
     alpha: float,
     share: float,
@@ -184,7 +186,7 @@ def _replay_sequential_test(
 
 def _by_category(case: GateInput) -> dict[str, _Category]:
     members = {name: part.pairs for name, part in case.categories.items() if part.pairs}
-    return {name: _Category(some, paired(some)) for name, some in members.items()}
+    return {name: _Category(some, paired_test(some)) for name, some in members.items()}
 
 
 def _testable_categories(
@@ -229,7 +231,7 @@ def _category_change(
 
 
 def _metric_change(name: str, pairs: list[Pair], alpha: float, share: float) -> MetricChange:
-    test = paired(pairs)
+    test = paired_test(pairs)
     interval = test.interval(alpha * share)
     return MetricChange(
         metric=name,
@@ -243,7 +245,9 @@ def _metric_change(name: str, pairs: list[Pair], alpha: float, share: float) -> 
     )
 
 
-def _sensitivity(test: Paired, interval: Interval, alpha: float, case: GateInput) -> Sensitivity:
+def _sensitivity(
+    test: PairedTest, interval: Interval, alpha: float, case: GateInput
+) -> Sensitivity:
     """Return the largest drop that is not ruled out, and what it takes to detect less.
 
     The smaller drop is the tolerance if that is not yet ruled out, and otherwise half of the
@@ -253,7 +257,7 @@ def _sensitivity(test: Paired, interval: Interval, alpha: float, case: GateInput
     smaller = not_ruled_out / 2 or _SMALLEST_DROP
     if tolerance and tolerance < not_ruled_out:
         smaller = tolerance
-    items, repeats = test.needed(smaller, alpha)
+    items, repeats = test.required_sample_size(smaller, alpha)
     return Sensitivity(
         drop_not_ruled_out=not_ruled_out,
         smaller_drop=smaller,

@@ -12,8 +12,8 @@ from benchledger.domain.events import GateOverridden
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, is_part_of
 from benchledger.queries.flakiness import find_recovered_items
-from benchledger.queries.pairing import ItemOutcome, Pair, mean_of, outcomes_of, shared
-from benchledger.queries.rescoring import as_stored, rescore_under
+from benchledger.queries.pairing import ItemOutcome, Pair, mean_of, outcomes_of, shared_pairs
+from benchledger.queries.rescoring import read_stored_results, rescore_under
 from benchledger.storage.decisions import latest_audit
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import with_metric_errors
@@ -44,7 +44,7 @@ class GateInput:
     hashes: dict[str, str] = field(default_factory=dict)
     """The hashes of the candidate's items, by item id."""
     audit: Audit | None = None
-    unlike: dict[str, str] = field(default_factory=dict)
+    incomparable: dict[str, str] = field(default_factory=dict)
     """For each baseline run that cannot be compared, what differs: `prompt` or `scorer`."""
     rescored: int = 0
     """How many of the baseline's answers were scored anew under the candidate's version."""
@@ -85,10 +85,10 @@ class GateInput:
     @cached_property
     def pairs(self) -> list[Pair]:
         """The items that have a score on both sides, which the paired test compares."""
-        return shared(self.before, self.after)
+        return shared_pairs(self.before, self.after)
 
     @cached_property
-    def reversals(self) -> list[ItemOutcome]:
+    def newly_failed(self) -> list[ItemOutcome]:
         """The items that got full marks in every baseline result and in none of the candidate's."""
         return [new for old, new in self.pairs if min(old.scores) == 1 > max(new.scores)]
 
@@ -160,7 +160,7 @@ class GateInput:
     def _metrics(self) -> dict[str, "GateInput"]:
         return {}
 
-    def presence(self, metric: str) -> list[Pair]:
+    def presence_pairs(self, metric: str) -> list[Pair]:
         """Pair the shared items that have a metric on either side, to compare how often they do.
 
         A result scores 1 if it has a value of the metric or its scorer failed, and 0 otherwise.
@@ -199,7 +199,7 @@ def read_gate_input(
     pool = oldest_first(source, others)
     version = get_version(source, candidate.benchmark, candidate.benchmark_version)
     old = [rescore_under(source, run, version, metrics=True) for run in reversed(pool)]
-    new = as_stored(source, candidate)
+    new = read_stored_results(source, candidate)
     if rules.metrics:
         new, *old = (r._replace(results=with_metric_errors(source, r.results)) for r in (new, *old))
     overrides = [
@@ -215,11 +215,13 @@ def read_gate_input(
         rules=rules,
         hashes={entry.id: entry.hash for entry in new.entries},
         audit=latest_audit(source, candidate.benchmark, candidate.benchmark_version),
-        unlike={run.run: run.unlike for run in old if run.unlike},
+        incomparable={run.run: run.incomparable for run in old if run.incomparable},
         rescored=sum(run.rescored for run in old),
         old_verdicts=[run.run for run in old if run.old_verdicts],
         override=overrides[-1] if overrides else None,
     )
-    if failed_hashes := {outcome.entry.hash for outcome in case.reversals}:
-        case.flaky = find_recovered_items(source, pool[-1], failed_hashes, apart_from=candidate.run)
+    if failed_hashes := {outcome.entry.hash for outcome in case.newly_failed}:
+        case.flaky = find_recovered_items(
+            source, pool[-1], failed_hashes, excluded_run=candidate.run
+        )
     return case

@@ -7,25 +7,25 @@ from statistics import fmean
 import numpy as np
 
 from benchledger.domain.decisions import Growth
-from benchledger.domain.errors import counted
+from benchledger.domain.errors import format_count
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
 from benchledger.gating.checks import (
     LARGE_DROP,
-    Checked,
+    CheckOutcome,
+    CheckValues,
     GateFinding,
-    Values,
-    checked,
-    fewest_units,
-    not_made,
+    check_from_findings,
+    min_units_to_reject,
+    skipped_check,
 )
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome
-from benchledger.stats.paired import Paired
+from benchledger.stats.paired import PairedTest
 
 _LARGE_GROWTH = 2
 
 
-class Amounts:
+class PairedMeasure:
     """One measure's value for each answer, on the items that have it in both runs."""
 
     def __init__(self, case: GateInput, name: str) -> None:
@@ -65,7 +65,7 @@ class Amounts:
     def growth(self, limit: float, alpha: float, share: float) -> Growth:
         """Test whether the mean grew by more than `limit`, at this test's `share` of `alpha`."""
         # The test looks for a drop, so the baseline is raised to the limit and both are negated.
-        p_value = Paired(
+        p_value = PairedTest(
             [[-(1 + limit) * fmean(before)] for before in self._before],
             [[-fmean(after)] for after in self._after],
             [1.0] * len(self),
@@ -81,7 +81,7 @@ class Amounts:
             regressed=p_value <= alpha * share,
         )
 
-    def in_words(self) -> str:
+    def describe(self) -> str:
         (a, b), (c, d) = (
             [format_amount(value, self.measure.unit) for value in both]
             for both in (self.means, self.percentiles)
@@ -93,17 +93,17 @@ class Amounts:
 
 
 def measure_check(
-    case: GateInput, amounts: Amounts, growth: Growth | None, alpha: float | None
-) -> Checked:
+    case: GateInput, amounts: PairedMeasure, growth: Growth | None, alpha: float | None
+) -> CheckOutcome:
     """Make the check of one `max_growth` limit.
 
     `alpha` is None if the tests do not count, because a precondition failed or the run stopped
     early.
     """
     name = amounts.name
-    values = Values(*amounts.means) if amounts else Values()
+    values = CheckValues(*amounts.means) if amounts else CheckValues()
     if alpha is None:
-        return not_made(name, values)
+        return skipped_check(name, values)
     if growth is None:
         sentences = (
             f"The limit on {name} cannot be checked, since the two runs do not both record it.",
@@ -111,42 +111,42 @@ def measure_check(
             "Promote a run that records it, or remove it from `max_growth`.",
         )
         message = " ".join(filter(None, sentences))
-        return checked(name, values, [GateFinding("not_measured", message)], "")
+        return check_from_findings(name, values, [GateFinding("not_measured", message)], "")
     limit = f"the limit of +{100 * growth.limit:g}%"
     allowed = (1 + growth.limit) * growth.baseline
-    held = f"{amounts.in_words()} The mean is within {limit}."
+    held = f"{amounts.describe()} The mean is within {limit}."
     if growth.candidate > allowed:
-        held = f"{amounts.in_words()} The mean is beyond {limit}, but chance could explain that."
-    findings, needed = [], fewest_units(alpha)
+        held = f"{amounts.describe()} The mean is beyond {limit}, but chance could explain that."
+    findings, needed = [], min_units_to_reject(alpha)
     if growth.regressed:
-        message = f"{amounts.in_words()} The mean grew beyond {limit}."
+        message = f"{amounts.describe()} The mean grew beyond {limit}."
         findings.append(GateFinding(f"{name}_growth", message, "failed"))
     elif len(amounts) < (1 - LARGE_DROP) * len(case.pairs):
         message = f"Only {len(amounts):,} of {len(case.pairs):,} items have a {name} in both runs."
-        findings.append(GateFinding("not_measured", f"{message} {amounts.in_words()}"))
+        findings.append(GateFinding("not_measured", f"{message} {amounts.describe()}"))
     elif amounts.units < needed:
         message = (
-            f"{amounts.in_words()} On {counted(amounts.units, 'independent item')} no growth could "
-            f"be significant. The test needs at least {needed}."
+            f"{amounts.describe()} On {format_count(amounts.units, 'independent item')} "
+            f"no growth could be significant. The test needs at least {needed}."
         )
         findings.append(GateFinding("too_few_items", message))
     elif _is_large_growth(name, allowed, growth.candidate):
         message = (
-            f"{amounts.in_words()} The mean is over twice what {limit} allows. That is too much to "
+            f"{amounts.describe()} The mean is over twice what {limit} allows. That is too much to "
             "pass, though it rests on too few answers to tell from chance. A test needs at least "
             f"{needed} items on which it grew."
         )
         findings.append(GateFinding("large_growth", message))
-    return checked(name, values, findings, held)
+    return check_from_findings(name, values, findings, held)
 
 
-def unlimited_growth(case: GateInput) -> Iterator[tuple[str, str]]:
+def ungated_growth_notes(case: GateInput) -> Iterator[tuple[str, str]]:
     """Yield a note on each measure that has no limit, and whose mean or p95 more than doubled."""
     for name in gated_measures():
-        if name not in case.rules.max_growth and (amounts := Amounts(case, name)):
+        if name not in case.rules.max_growth and (amounts := PairedMeasure(case, name)):
             sides = amounts.means, amounts.percentiles
             if any(_is_large_growth(name, *both) for both in sides):
-                yield "measure_grew", f"{amounts.in_words()} The policy sets no limit on it."
+                yield "measure_grew", f"{amounts.describe()} The policy sets no limit on it."
 
 
 def _is_large_growth(name: str, before: float, after: float) -> bool:

@@ -18,7 +18,7 @@ class Obstacles(NamedTuple):
     """Whether the candidate's own score can be trusted, even if it cannot be compared."""
 
     @property
-    def are_none(self) -> bool:
+    def is_empty(self) -> bool:
         return not (self.score or self.coverage)
 
 
@@ -35,7 +35,7 @@ def can_be_compared(case: GateInput) -> bool:
     return not any((*_failed_audit(case), *_baseline_problems(case), *_few_shared_items(case)))
 
 
-def incomplete(case: GateInput) -> GateFinding:
+def incomplete_finding(case: GateInput) -> GateFinding:
     """Return the finding that the candidate lacks some results, with how to get them."""
     run = case.candidate
     if run.derived_from and run.status == "complete":
@@ -52,7 +52,7 @@ def incomplete(case: GateInput) -> GateFinding:
 def _gaps_in_the_run(case: GateInput) -> Iterator[GateFinding]:
     run = case.candidate
     if (run.status != "complete" or run.pending) and not case.stopped_early:
-        yield incomplete(case)
+        yield incomplete_finding(case)
     if run.error_rate > case.rules.max_error_rate:
         yield from error_findings(case)
 
@@ -83,14 +83,14 @@ def _baseline_problems(case: GateInput) -> Iterator[GateFinding]:
             "This run is its own baseline, so nothing was put to the test. Make a new run, and "
             "give a trial or a partial run by its id.",
         )
-    if "prompt" in case.unlike.values():
+    if "prompt" in case.incomparable.values():
         yield GateFinding(
             "prompt_changed",
             "The benchmark's prompt or environment differs from the baseline's, so the scores "
             f"measure different things. {case.how_to_rebase}",
         )
     for old in case.baseline:
-        if case.unlike.get(old.run) == "scorer":
+        if case.incomparable.get(old.run) == "scorer":
             bridge = f"To bridge it: benchledger rescore {old.run} --to {case.version_name}"
             yield GateFinding(
                 "scorer_changed",
@@ -115,7 +115,7 @@ def _few_shared_items(case: GateInput) -> Iterator[GateFinding]:
     else:
         sentences = (
             f"Only {shared} of the baseline's {len(case.before)} items have a score in both.",
-            *([] if case.unlike else left_out_scores(case)),
+            *([] if case.incomparable else left_out_scores(case)),
             "Run the whole benchmark." if run.partial else case.how_to_rebase,
         )
         yield GateFinding("few_shared_items", " ".join(sentences))

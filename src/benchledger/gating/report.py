@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from benchledger.domain.decisions import Comparison, Decision, GateCheck
 from benchledger.domain.errors import format_list
-from benchledger.domain.markup import literal, literal_cell, page_url
+from benchledger.domain.markup import code_span, code_span_cell, page_url
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
 
 _ITEMS_NAMED = 10
@@ -25,7 +25,7 @@ def describe(decision: Decision, comparison: Comparison) -> list[str]:
 
 def check_lines(comparison: Comparison) -> Iterator[str]:
     """Yield a line for each check, the worst first, and one more for each further finding."""
-    checks = gravest_first(comparison)
+    checks = checks_worst_first(comparison)
     rows = [(check.status, check.name, " -> ".join(check_values(check))) for check in checks]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for check, row in zip(checks, rows, strict=True):
@@ -35,7 +35,7 @@ def check_lines(comparison: Comparison) -> Iterator[str]:
             start = " " * len(start)
 
 
-def gravest_first(comparison: Comparison) -> list[GateCheck]:
+def checks_worst_first(comparison: Comparison) -> list[GateCheck]:
     return sorted(comparison.checks, key=lambda check: _WORST_FIRST.index(check.status))
 
 
@@ -182,17 +182,17 @@ def markdown(decision: Decision, dashboard: str) -> str:
         *map(_verdict_row, decision.comparisons),
     ]
     for each in decision.comparisons:
-        lines += ["", f"**{literal(f'{each.benchmark}:{each.model}')}**", ""]
+        lines += ["", f"**{code_span(f'{each.benchmark}:{each.model}')}**", ""]
         lines += ["| Status | Check | Baseline | Candidate | Finding |", "|---|---|--:|--:|---|"]
-        lines += [*map(_check_row, gravest_first(each)), ""]
-        lines += [f"- {literal(line)}" for line in details(decision, each)]
+        lines += [*map(_check_row, checks_worst_first(each)), ""]
+        lines += [f"- {code_span(line)}" for line in details(decision, each)]
         lines.append(f"- {markdown_link(view_url(dashboard, each))}")
     return "\n".join([*lines, "", f"<sub>{provenance(decision)}</sub>", ""])
 
 
 def _check_row(check: GateCheck) -> str:
-    status, name = f"{_CHECK_SIGNS[check.status]} {check.status}", literal_cell(check.name)
-    return f"| {' | '.join([status, name, *check_values(check), literal_cell(check.message)])} |"
+    status, name = f"{_CHECK_SIGNS[check.status]} {check.status}", code_span_cell(check.name)
+    return f"| {' | '.join([status, name, *check_values(check), code_span_cell(check.message)])} |"
 
 
 def _verdict_row(c: Comparison) -> str:
@@ -201,6 +201,6 @@ def _verdict_row(c: Comparison) -> str:
         low, high = (f"{100 * end:+.1f}" for end in c.interval)
         figures = [f"{c.baseline_score:.1%}", f"{c.candidate_score:.1%}", f"{100 * c.delta:+.1f}"]
         figures.append(f"{low} to {high} ({100 * c.level:.4g}%)")
-    names = map(literal_cell, (c.benchmark, c.model))
+    names = map(code_span_cell, (c.benchmark, c.model))
     cells = [f"{_VERDICT_SIGNS[c.verdict]} {c.verdict}", *names, *figures, str(c.shared_items)]
     return f"| {' | '.join(cells)} |"

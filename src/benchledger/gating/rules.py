@@ -13,20 +13,20 @@ from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError, MissingLedgerError, format_list, suggestion
 from benchledger.domain.measures import MEASURES
 from benchledger.domain.runs import Run
-from benchledger.domain.values import validated
-from benchledger.gating.baselines import baseline_of
+from benchledger.domain.values import validate_as
+from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.checks import (
-    MOST_NAMED,
-    Checked,
+    MAX_NAMES_LISTED,
+    CheckOutcome,
+    CheckValues,
     GateFinding,
-    Values,
-    checked,
+    check_from_findings,
     exceeds,
-    not_made,
+    skipped_check,
 )
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome
-from benchledger.scoring.base import ANY, Scorer
+from benchledger.scoring.base import METRIC_WILDCARD, Scorer
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import benchmarks_with_items
@@ -34,7 +34,7 @@ from benchledger.storage.versions import benchmarks_with_items
 
 def general_policy(project: Project, given: Mapping[str, Any]) -> Policy:
     """Return the project file's general gate policy, overridden by the rules in `given`."""
-    return validated(Policy, project.settings.gate.model_dump() | dict(given), "The gate")
+    return validate_as(Policy, project.settings.gate.model_dump() | dict(given), "The gate")
 
 
 def policy_for(
@@ -67,7 +67,7 @@ def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, mo
     unrecorded = list(policy.max_growth)
     if policy.metrics or policy.max_growth:
         with suppress(MissingLedgerError), project.open(create=False) as store:
-            baseline = baseline_of(store, benchmark.name, model, project.baseline_names())
+            baseline = promoted_baseline(store, benchmark.name, model, project.baseline_names())
             results = [r for run in baseline if unrecorded for r in read_results(store, run.run)]
             unrecorded = [
                 n for n in unrecorded if all(MEASURES[n].value_of(r) is None for r in results)
@@ -92,10 +92,14 @@ def _policy_problems(
 ) -> Iterator[str]:
     """Yield a phrase for each metric or limited measure that this benchmark cannot produce."""
     known = set(scorer.metrics(benchmark.items)) if policy.metrics else set()
-    open_ended = tuple(name.removesuffix(ANY) for name in known if name.endswith(ANY))
+    open_ended = tuple(
+        name.removesuffix(METRIC_WILDCARD) for name in known if name.endswith(METRIC_WILDCARD)
+    )
     # The metrics that a user's scorer returns are known only from a run on this same version.
     seen = [run for run in baseline if run.benchmark_version == benchmark.version]
-    names = {n for n in known if not n.endswith(ANY)}.union(*(run.metrics for run in seen))
+    names = {n for n in known if not n.endswith(METRIC_WILDCARD)}.union(
+        *(run.metrics for run in seen)
+    )
     for name in policy.metrics:
         may_come = not seen or any(run.errors_of(name) for run in seen)
         if name not in names and not (name.startswith(open_ended) and may_come):
@@ -111,7 +115,7 @@ def _own_rules(project: Project, benchmark: str) -> dict[str, Any]:
     return settings.gate.model_dump(exclude_unset=True) if settings else {}
 
 
-def rule_checks(case: GateInput, *, run_is_sound: bool) -> Iterator[Checked]:
+def fixed_limit_checks(case: GateInput, *, run_is_sound: bool) -> Iterator[CheckOutcome]:
     """Yield the `min_score` and `must_pass` checks, if the policy has them."""
     if case.rules.min_score is not None:
         yield _min_score_check(case, case.rules.min_score, run_is_sound)
@@ -119,11 +123,11 @@ def rule_checks(case: GateInput, *, run_is_sound: bool) -> Iterator[Checked]:
         yield _must_pass_check(case, run_is_sound)
 
 
-def _min_score_check(case: GateInput, floor: float, run_is_sound: bool) -> Checked:
+def _min_score_check(case: GateInput, floor: float, run_is_sound: bool) -> CheckOutcome:
     run, minimum = case.candidate, f"the minimum of {floor:.1%}"
-    values = Values(case.baseline[-1].score if case.baseline else None, run.score)
+    values = CheckValues(case.baseline[-1].score if case.baseline else None, run.score)
     if not run_is_sound or run.status != "complete" or run.score is None:
-        return not_made("min_score", values)
+        return skipped_check("min_score", values)
     findings, strict_score = [], case.strict_score
     if exceeds(floor, run.score):
         message = f"The score of {run.score:.1%} is below {minimum}."
@@ -131,10 +135,10 @@ def _min_score_check(case: GateInput, floor: float, run_is_sound: bool) -> Check
     elif strict_score is not None and exceeds(floor, strict_score):
         message = f"With its errors as wrong, the run scores {strict_score:.1%}, below {minimum}."
         findings.append(GateFinding("errors", f"{message} {case.how_to_retry}"))
-    return checked("min_score", values, findings, f"The score is not below {minimum}.")
+    return check_from_findings("min_score", values, findings, f"The score is not below {minimum}.")
 
 
-def _must_pass_check(case: GateInput, run_is_sound: bool) -> Checked:
+def _must_pass_check(case: GateInput, run_is_sound: bool) -> CheckOutcome:
     """Make the `must_pass` check.
 
     Its values are the share of the required items that got full marks in every repeat.
@@ -144,20 +148,22 @@ def _must_pass_check(case: GateInput, run_is_sound: bool) -> Checked:
     before = {i: case.before.get(case.hashes.get(i, ""), by_id.get(i)) for i in required}
     after = {item: case.after.get(case.hashes.get(item, "")) for item in required}
     shares = [sum(map(_passed, side.values())) / len(required) for side in (before, after)]
-    values = Values(shares[0] if case.baseline else None, shares[1])
+    values = CheckValues(shares[0] if case.baseline else None, shares[1])
     failed = [item for item, each in after.items() if each and min(each.scores, default=1) < 1]
     missing = [item for item, each in after.items() if item not in failed and not _passed(each)]
     findings = []
     if failed and run_is_sound:
-        message = f"These items must pass, and did not: {format_list(failed, MOST_NAMED)}."
+        message = f"These items must pass, and did not: {format_list(failed, MAX_NAMES_LISTED)}."
         findings.append(GateFinding("must_pass", message, "failed"))
     if missing and not case.stopped_early:
-        named = format_list(missing, MOST_NAMED)
+        named = format_list(missing, MAX_NAMES_LISTED)
         message = f"These items must pass, and lack a fresh score in this run: {named}."
         findings.append(GateFinding("must_pass_missing", message))
     if not findings and (failed or missing or not run_is_sound):
-        return not_made("must_pass", values)
-    return checked("must_pass", values, findings, f"{format_list(required, MOST_NAMED)} passed.")
+        return skipped_check("must_pass", values)
+    return check_from_findings(
+        "must_pass", values, findings, f"{format_list(required, MAX_NAMES_LISTED)} passed."
+    )
 
 
 def _passed(outcome: ItemOutcome | None) -> bool:

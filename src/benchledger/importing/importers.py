@@ -20,18 +20,18 @@ from benchledger import plugins
 from benchledger.domain import keys
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.imports import ImportedRun
-from benchledger.formats.files import MEGABYTE, most_rows, read_bytes, require_file, split_name
-from benchledger.formats.json_files import json_text, plain_json, plain_rows
+from benchledger.formats.files import MEGABYTE, read_bytes, require_file, row_limit, split_name
+from benchledger.formats.json_files import json_text, parse_first_value, read_json_rows
 from benchledger.formats.tables import from_records
 from benchledger.importing.inspect_logs import is_inspect_log, read_inspect_log
 from benchledger.importing.lm_eval import (
     Json,
-    evaluations,
+    find_evaluations,
     is_lm_eval_results,
     is_lm_eval_sample,
     read_evaluation,
 )
-from benchledger.importing.log_common import Reading
+from benchledger.importing.log_common import ImportOptions
 from benchledger.importing.promptfoo import (
     is_promptfoo_log,
     is_promptfoo_result,
@@ -47,8 +47,8 @@ _LOG_NAME = re.compile(r"[^.].*\.(eval|jsonl?)(\.gz)?", re.IGNORECASE)
 class Importer(ABC):
     """A built-in importer, made for one import. `document` is a file's first JSON object."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._import_options = reading
+    def __init__(self, import_options: ImportOptions) -> None:
+        self._import_options = import_options
 
     def recognises(self, document: Json) -> bool:
         return False
@@ -76,14 +76,14 @@ class PromptfooImporter(Importer):
     def read(self, path: Path, document: Json) -> list[ImportedRun]:
         if is_promptfoo_log(document):
             return list(read_promptfoo_log(path, document, self._import_options))
-        return list(read_promptfoo_rows(path, plain_rows(path), {}, self._import_options))
+        return list(read_promptfoo_rows(path, read_json_rows(path), {}, self._import_options))
 
 
 class LmEvalImporter(Importer):
     """Collects lm-eval's files and reads them together at the end, since a run spans several."""
 
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
+    def __init__(self, import_options: ImportOptions) -> None:
+        super().__init__(import_options)
         self._totals: list[Path] = []
         self._samples: list[Path] = []
 
@@ -95,7 +95,7 @@ class LmEvalImporter(Importer):
         return []
 
     def finish(self) -> list[ImportedRun]:
-        found = evaluations(self._totals, self._samples)
+        found = find_evaluations(self._totals, self._samples)
         return [run for each in found for run in read_evaluation(each, self._import_options)]
 
 
@@ -109,10 +109,10 @@ class TableImporter(Importer):
 class PluginImporter:
     """Wraps another package's importer function, whose rows are checked as a result table's are."""
 
-    def __init__(self, entry: EntryPoint, reading: Reading) -> None:
+    def __init__(self, entry: EntryPoint, import_options: ImportOptions) -> None:
         self.name = entry.name
         self.title = f"{entry.name} of the package {plugins.package_of(entry)}"
-        self._import_options = reading
+        self._import_options = import_options
         self._function = plugins.load(entry)
 
     def rows(self, path: Path) -> list[Any] | None:
@@ -124,9 +124,9 @@ class PluginImporter:
                     return None
                 if isinstance(found, Iterable) and not isinstance(found, str | bytes | Mapping):
                     # One row past the limit is enough to be refused, and ends an endless generator.
-                    return [_plain_row(row) for row in islice(found, most_rows(path) + 1)]
+                    return [_plain_row(row) for row in islice(found, row_limit(path) + 1)]
         except (Exception, SystemExit) as error:
-            cause = keys.mask_shapes(f"{type(error).__name__}: {error}".removesuffix(": "))
+            cause = keys.mask_possible_keys(f"{type(error).__name__}: {error}".removesuffix(": "))
             raise InputError(
                 f"The importer {self.title} failed on {path} ({cause}). Mend the file if it is "
                 "that importer's, and otherwise mend or uninstall the package."
@@ -158,15 +158,19 @@ def _plain_row(row: object) -> object:
     return {key: cell.tolist() if hasattr(cell, "tolist") else cell for key, cell in row.items()}
 
 
-def read_result_files(*paths: Path, reading: Reading | None = None) -> list[ImportedRun]:
+def read_result_files(
+    *paths: Path, import_options: ImportOptions | None = None
+) -> list[ImportedRun]:
     """Reads the runs in these files and folders.
 
     In a folder, at any depth, only the files that an importer recognises are read.
     """
-    reading = reading or Reading()
+    import_options = import_options or ImportOptions()
     entries = plugins.built_in("importers")
-    built_in: dict[str, Importer] = {name: plugins.load(e)(reading) for name, e in entries.items()}
-    installed = [PluginImporter(entry, reading) for entry in plugins.installed("importers")]
+    built_in: dict[str, Importer] = {
+        name: plugins.load(e)(import_options) for name, e in entries.items()
+    }
+    installed = [PluginImporter(entry, import_options) for entry in plugins.installed("importers")]
     runs: list[ImportedRun] = []
     for given in paths:
         files = _files_in(given)
@@ -252,7 +256,7 @@ def _first_object(path: Path) -> dict[str, Any]:
     if start["list"]:
         content = content.replace(b"[", b" ", 1)
     try:
-        return dict(plain_json(path, json_text(path, content)))
+        return dict(parse_first_value(path, json_text(path, content)))
     except InputError:
         if ending in (".yaml", ".yml") or start["list"]:
             return {}

@@ -22,22 +22,22 @@ from benchledger.domain.responses import Response
 from benchledger.formats.cells import number, quoted
 from benchledger.formats.dates import read_date
 from benchledger.formats.files import MEGABYTE, check_bytes, check_shape, damaged
-from benchledger.formats.item_fields import lettered, with_choices
-from benchledger.formats.json_files import check_json, plain_json
+from benchledger.formats.item_fields import format_options, with_choices
+from benchledger.formats.json_files import check_json, parse_first_value
 from benchledger.importing.log_common import (
-    Reading,
+    ImportOptions,
     RunBuilder,
     Scale,
     as_text,
     benchmark_name,
     category_in,
-    choice_notes,
     foreign_scorer,
     generation_settings,
-    masked,
+    locate_errors,
+    mask_config_secrets,
+    metric_notes,
     one_line,
-    reading_at,
-    without_keys,
+    without_secrets,
 )
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -78,8 +78,8 @@ def is_inspect_log(document: Json) -> bool:
     return isinstance(spec := document.get("eval"), dict) and {"task", "model"} <= spec.keys()
 
 
-def read_inspect_log(path: Path, log: Json, reading: Reading) -> ImportedRun:
-    with reading_at(path):
+def read_inspect_log(path: Path, log: Json, import_options: ImportOptions) -> ImportedRun:
+    with locate_errors(path):
         spec = log["eval"]
         samples = sorted(_samples(path, log), key=lambda s: (len(s.item.id), s.item.id, s.epoch))
         if not samples:
@@ -87,11 +87,11 @@ def read_inspect_log(path: Path, log: Json, reading: Reading) -> ImportedRun:
         reported = _reported_results(log.get("results") or {})
         present = dict.fromkeys(metric for sample in samples for metric in sample.scores)
         metrics = list({name: None for name in reported if name in present} | present)
-        metric = reading.choose(path, metrics or ["unscored"], ".")
-        results = _collect_results(path, samples, metric, reading.scale)
+        metric = import_options.choose_metric(path, metrics or ["unscored"], ".")
+        results = _collect_results(path, samples, metric, import_options.scale)
         _add_missing(path, results, spec)
         metric_result = reported.get(metric, {})
-        return results.run(
+        return results.build(
             path,
             benchmark_name(spec["task"].rpartition("/")[2]),
             one_line(spec["model"]),
@@ -99,17 +99,17 @@ def read_inspect_log(path: Path, log: Json, reading: Reading) -> ImportedRun:
             scorer=foreign_scorer("inspect", metric, metric_result.get("params")),
             setup=_setup(log),
             notes=(
-                *choice_notes(metric, metrics),
-                *_notes(log, results, metric_result, reading.scale),
+                *metric_notes(metric, metrics),
+                *_notes(log, results, metric_result, import_options.scale),
             ),
         )
 
 
 def _samples(path: Path, log: Json) -> Iterator[_Sample]:
     for position, sample in enumerate(log.get("samples") or (), 1):
-        with reading_at(path, f"sample number {position}"):
+        with locate_errors(path, f"sample number {position}"):
             place = _place(str(sample["id"]), epoch := int(sample.get("epoch", 1)))
-        with reading_at(path, place):
+        with locate_errors(path, place):
             yield _Sample(epoch, _item(sample), _answer(sample, log["eval"]), dict(_scores(sample)))
 
 
@@ -120,7 +120,7 @@ def _place(sample_id: str, epoch: int) -> str:
 def _item(sample: Json) -> Item:
     given, target = sample["input"], sample.get("target") or ()
     question = _content_text(given, sample) if isinstance(given, str) else _messages(given, sample)
-    options = lettered(dict(zip(ascii_uppercase, sample.get("choices") or (), strict=False)))
+    options = format_options(dict(zip(ascii_uppercase, sample.get("choices") or (), strict=False)))
     return Item(
         id=str(sample["id"]),
         input=with_choices(question, options),
@@ -165,7 +165,7 @@ def _answer(sample: Json, spec: Json) -> ImportedAnswer:
     if error := sample.get("error"):
         message = error["message"] if isinstance(error, dict) else error
         # What an agent had said when it failed is no answer to score again.
-        return ImportedAnswer(error=masked(message, spec))
+        return ImportedAnswer(error=mask_config_secrets(message, spec))
     return ImportedAnswer(response)
 
 
@@ -216,7 +216,7 @@ def _collect_results(path: Path, samples: list[_Sample], metric: str, scale: Sca
     results = RunBuilder()
     for (_, epoch), (_, item, answer, scores) in {(s.item.id, s.epoch): s for s in samples}.items():
         value, extracted = scores.get(metric, (None, None))
-        with reading_at(path, _place(item.id, epoch)):
+        with locate_errors(path, _place(item.id, epoch)):
             score = None if answer.error else _score(value, scale)
         if score is None and not answer.error:
             answer = answer._replace(error="Inspect did not score it.", error_kind="scorer")
@@ -253,7 +253,7 @@ def _setup(log: Json) -> ImportedSetup:
     return ImportedSetup(
         generation_settings(*configs),
         system=as_text((plan.get("config") or {}).get("system_message") or "") or None,
-        prompt=as_text(without_keys(steps)) if steps else None,
+        prompt=as_text(without_secrets(steps)) if steps else None,
     )
 
 
@@ -273,7 +273,7 @@ def _notes(log: Json, results: RunBuilder, reported: Json, scale: Scale) -> Iter
         if reducer not in ("", "mean")
         else "it scores samples that failed, or the log lacks some samples"
     )
-    yield from results.disagreement("Inspect", mean.get("value"), scale, cause)
+    yield from results.mismatch_notes("Inspect", mean.get("value"), scale, cause)
 
 
 def read_archive(path: Path, content: bytes) -> dict[str, Any] | None:
@@ -306,7 +306,7 @@ def read_archive(path: Path, content: bytes) -> dict[str, Any] | None:
             text = unpacked.decode()
         except _DAMAGE_ERRORS as error:
             raise damaged(path, "Inspect's", error) from error
-        return plain_json(path / member.filename, text)
+        return parse_first_value(path / member.filename, text)
 
     log = read(header)
     return log | {"samples": map(read, samples)} if isinstance(log, dict) else None

@@ -19,21 +19,21 @@ from benchledger.domain.imports import ImportedAnswer, ImportedRun, ImportedSetu
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.formats.files import read_bytes, split_name
-from benchledger.formats.item_fields import Options, lettered, options_in
-from benchledger.formats.json_files import json_text, plain_json, plain_rows
+from benchledger.formats.item_fields import Options, format_options, read_options
+from benchledger.formats.json_files import json_text, parse_first_value, read_json_rows
 from benchledger.importing.log_common import (
-    Reading,
+    ImportOptions,
     RunBuilder,
     Scale,
     as_text,
     benchmark_name,
     category_in,
-    choice_notes,
     foreign_scorer,
     generation_settings,
+    locate_errors,
+    metric_notes,
     one_line,
-    reading_at,
-    without_keys,
+    without_secrets,
 )
 
 Json = dict[str, Any]
@@ -63,7 +63,7 @@ def rows_by_metric(path: Path, rows: Rows, filters: list[str]) -> dict[str, Rows
     by_metric: dict[str, Rows] = defaultdict(list)
     seen: Counter[tuple[str, str | None]] = Counter()
     for place, row in rows:
-        with reading_at(path, place):
+        with locate_errors(path, place):
             key = str(row["doc_id"]), row.get("filter")
             occurrence, seen[key] = seen[key], seen[key] + 1
             if occurrence and (key[1] or 0 < len(filters) <= occurrence):
@@ -81,12 +81,12 @@ def rows_by_metric(path: Path, rows: Rows, filters: list[str]) -> dict[str, Rows
     return dict(by_metric)
 
 
-def gather(
+def add_rows(
     results: RunBuilder, path: Path, rows: Rows, metric: str, scale: Scale, task: str | None
 ) -> None:
     """Adds the rows to `results`, as a category of their own if `task` names one."""
     for place, row in rows:
-        with reading_at(path, place):
+        with locate_errors(path, place):
             score = scale.score(row[metric])
             ranked = _log_likelihoods(row)
             options = _options(row, ranked)
@@ -112,7 +112,7 @@ def _item(row: Json, options: Options, ranked: bool, task: str | None) -> Item:
         targets = [letters.get(each.strip(), each) for each in targets]
     return Item(
         id=f"{task}/{row['doc_id']}" if task else str(row["doc_id"]),
-        input=f"{question}\n\n{lettered(options)}" if options else question,
+        input=f"{question}\n\n{format_options(options)}" if options else question,
         context=_field(doc, _CONTEXTS),
         target=tuple(targets),
         category=task or category_in(doc),
@@ -143,7 +143,7 @@ def _log_likelihoods(row: Json) -> list[tuple[str, float]]:
 def _options(row: Json, ranked: list[tuple[str, float]]) -> Options:
     for name in _CHOICES:
         with suppress(ValueError):
-            options = options_in(row["doc"].get(name))
+            options = read_options(row["doc"].get(name))
             if options and len(ranked) in (0, len(options)):
                 return options
     return dict(zip(LETTERS, (text for text, _ in ranked), strict=False))
@@ -194,7 +194,7 @@ def is_lm_eval_results(document: Json) -> bool:
     return isinstance(document.get("results"), dict) and {"versions", "config"} <= document.keys()
 
 
-def evaluations(results: list[Path], samples: list[Path]) -> Iterator[Evaluation]:
+def find_evaluations(results: list[Path], samples: list[Path]) -> Iterator[Evaluation]:
     """Groups the files by invocation, adding from their folders the files that belong with them."""
     samples = _distinct(
         [*samples, *(s for path in results for s in _sibling_files(path, "samples_*"))]
@@ -202,10 +202,10 @@ def evaluations(results: list[Path], samples: list[Path]) -> Iterator[Evaluation
     needed = _distinct(
         [*results, *(r for path in samples for r in _sibling_files(path, "results"))]
     )
-    found = [Evaluation(p, plain_json(p, json_text(p, read_bytes(p))), []) for p in needed]
+    found = [Evaluation(p, parse_first_value(p, json_text(p, read_bytes(p))), []) for p in needed]
     for path in samples:
-        rows = plain_rows(path)
-        with reading_at(path):
+        rows = read_json_rows(path)
+        with locate_errors(path):
             owner, task = _match_evaluation(path, rows, found)
         if owner:
             owner.tasks.append(TaskFile(task, path, rows))
@@ -283,31 +283,33 @@ def _match_evaluation(
     return None, task
 
 
-def read_evaluation(evaluation: Evaluation, reading: Reading) -> list[ImportedRun]:
+def read_evaluation(evaluation: Evaluation, import_options: ImportOptions) -> list[ImportedRun]:
     tasks = sorted(evaluation.tasks, key=lambda each: each.task)
-    with reading_at(evaluation.path):
+    with locate_errors(evaluation.path):
         return [
-            _build_run(evaluation, together, reading)
-            for together in ([tasks] if reading.one_benchmark else [[task] for task in tasks])
+            _build_run(evaluation, together, import_options)
+            for together in (
+                [tasks] if import_options.one_benchmark else [[task] for task in tasks]
+            )
         ]
 
 
 def _build_run(
-    evaluation: Evaluation, tasks: list[TaskFile], import_options: Reading
+    evaluation: Evaluation, tasks: list[TaskFile], import_options: ImportOptions
 ) -> ImportedRun:
     summary, results = evaluation.summary, RunBuilder()
     notes, scoring = list(_missing_file_notes(evaluation)), {}
     for task in tasks:
         metric, task_notes = _add_task(
-            results, summary, task, import_options, alone=len(tasks) == 1
+            results, summary, task, import_options, is_only_task=len(tasks) == 1
         )
         scoring[metric] = _metric_settings(_config(summary, task), metric)
         notes += task_notes
     date = summary.get("date")
-    return results.run(
+    return results.build(
         evaluation.path,
         benchmark_name(tasks[0].task),
-        one_line(without_keys(_model(summary))),
+        one_line(without_secrets(_model(summary))),
         datetime.fromtimestamp(date, UTC) if date else time_in_name(evaluation.path),
         scorer=foreign_scorer(
             "lm-eval", "+".join(scoring), scoring if len(scoring) > 1 else scoring[metric]
@@ -321,7 +323,7 @@ def _add_task(
     results: RunBuilder,
     summary: Json,
     task: TaskFile,
-    import_options: Reading,
+    import_options: ImportOptions,
     *,
     is_only_task: bool,
 ) -> tuple[str, list[str]]:
@@ -336,12 +338,12 @@ def _add_task(
         {name: None for name in reported if name in rows} | rows,
         key=lambda name: isinstance(rows[name][0][1].get(name.partition(",")[0]), list),
     )
-    metric = import_options.choose(task.path, metrics)
+    metric = import_options.choose_metric(task.path, metrics)
     name, chosen = metric.partition(",")[0], rows[metric]
-    gather(
+    add_rows(
         results, task.path, chosen, name, import_options.scale, None if is_only_task else task.task
     )
-    notes = choice_notes(metric, metrics)
+    notes = metric_notes(metric, metrics)
     cause = "it does not take the plain mean of this metric"
     expected = summary.get("n-samples", {}).get(task.task, {}).get("effective", 0)
     documents = len({str(row["doc_id"]) for _, row in task.rows})
@@ -354,7 +356,9 @@ def _add_task(
             f"{expected:,} documents, and only those are imported."
         )
     if is_only_task:
-        notes += results.disagreement("lm-eval", reported.get(metric), import_options.scale, cause)
+        notes += results.mismatch_notes(
+            "lm-eval", reported.get(metric), import_options.scale, cause
+        )
     return metric, notes
 
 
@@ -411,5 +415,5 @@ def _setup(summary: Json, tasks: list[TaskFile]) -> ImportedSetup:
             *(each.get("generation_kwargs") for each in configs),
         ),
         system=as_text(summary.get("system_instruction") or "") or None,
-        prompt=as_text(without_keys(prompts)) if any(prompts) else None,
+        prompt=as_text(without_secrets(prompts)) if any(prompts) else None,
     )

@@ -18,8 +18,8 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.imports import ImportedAnswer, ImportedItem, ImportedRun, ImportedScore
 from benchledger.domain.items import Item
-from benchledger.domain.keys import MASK, has_key_shape, holds_key, is_key_name, mask_shapes
-from benchledger.formats.cells import number, quoted, typed
+from benchledger.domain.keys import MASK, has_key_shape, holds_key, is_key_name, mask_possible_keys
+from benchledger.formats.cells import number, quoted, to_plain_json
 from benchledger.formats.tables import name_key
 
 # Only settings known to shape an answer are kept: a key can hide under any other name.
@@ -53,14 +53,14 @@ def generation_settings(*configs: Mapping[str, Any] | None) -> dict[str, Any]:
         for name, value in (config or {}).items()
         if name_key(name) in _GENERATION_SETTINGS and value not in (None, [], {})
     }
-    return dict(without_keys(kept))
+    return dict(without_secrets(kept))
 
 
 def is_secret(name: str) -> bool:
     return is_key_name(name_key(name)) or bool(_ALSO_LEFT_OUT.search(name_key(name)))
 
 
-def without_keys(value: Any) -> Any:
+def without_secrets(value: Any) -> Any:
     """Returns the value as plain JSON, without API keys or the credentials and queries of URLs.
 
     Python's memory addresses are removed too, because they would make each run a new version.
@@ -76,17 +76,17 @@ def without_keys(value: Any) -> Any:
                 return MASK
             case str():
                 text = _MEMORY_ADDRESS.sub(">", _QUERY.sub(r"\1", _URL_CREDENTIALS.sub("", value)))
-                return mask_shapes(text) if has_key_shape(text) else text
+                return mask_possible_keys(text) if has_key_shape(text) else text
             case int() if abs(value) >= 2**53:
                 return str(value)
         return value
 
-    return clean(typed(value))
+    return clean(to_plain_json(value))
 
 
-def masked(message: str, config: Any) -> str:
+def mask_config_secrets(message: str, config: Any) -> str:
     """Masks the secrets of `config` in an error message, in which a server may echo them."""
-    for key in sorted(_find_secrets(typed(config)), key=len, reverse=True):
+    for key in sorted(_find_secrets(to_plain_json(config)), key=len, reverse=True):
         message = message.replace(key, MASK)
     return message
 
@@ -105,7 +105,7 @@ def _find_secrets(value: Any, secret: bool = False) -> Iterator[str]:
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    return json.dumps(typed(value), ensure_ascii=False, sort_keys=True)
+    return json.dumps(to_plain_json(value), ensure_ascii=False, sort_keys=True)
 
 
 class Scale(NamedTuple):
@@ -125,7 +125,7 @@ class Scale(NamedTuple):
             )
         return scale
 
-    def share(self, value: float) -> float:
+    def normalize(self, value: float) -> float:
         """Maps `value` to a score from 0 to 1. A value outside the scale is a ValueError."""
         if not self.worst <= value <= self.best:
             raise ValueError(
@@ -144,11 +144,11 @@ class Scale(NamedTuple):
             raise ValueError(
                 f"{quoted(str(value))} is not a score. Choose another metric with --metric"
             )
-        return self.share(value)
+        return self.normalize(value)
 
 
 @dataclass(frozen=True)
-class Reading:
+class ImportOptions:
     """The user's options for reading the files of one import."""
 
     metric: str | None = None
@@ -156,7 +156,7 @@ class Reading:
     one_benchmark: bool = False
     """Whether the tasks of one lm-eval invocation become the categories of one benchmark."""
 
-    def choose(self, path: Path, metrics: Sequence[str], separator: str = ",") -> str:
+    def choose_metric(self, path: Path, metrics: Sequence[str], separator: str = ",") -> str:
         """Picks the metric that the user named, by its whole name or a part, or else the first."""
         if self.metric is None:
             return metrics[0]
@@ -171,7 +171,7 @@ class Reading:
         )
 
 
-def choice_notes(metric: str, metrics: Sequence[str]) -> list[str]:
+def metric_notes(metric: str, metrics: Sequence[str]) -> list[str]:
     """Returns a note on which metric was used, if there were others to choose from."""
     others = format_list(quoted(other) for other in metrics if other != metric)
     return [f"Scored by {quoted(metric)}. --metric can also be {others}."] if others else []
@@ -179,11 +179,13 @@ def choice_notes(metric: str, metrics: Sequence[str]) -> list[str]:
 
 def foreign_scorer(tool: str, metric: str, arguments: Any = None) -> ScorerSpec:
     """Describes another tool's metric as a scorer, so that it is part of the benchmark version."""
-    return ScorerSpec(name=f"{tool}/{metric}", revision=0, arguments=without_keys(arguments or {}))
+    return ScorerSpec(
+        name=f"{tool}/{metric}", revision=0, arguments=without_secrets(arguments or {})
+    )
 
 
 @contextmanager
-def reading_at(path: Path, place: str = "") -> Iterator[None]:
+def locate_errors(path: Path, place: str = "") -> Iterator[None]:
     """Turns the exceptions from a malformed log into an `InputError` that names the place."""
     where = f"{path}, {place}" if place else str(path)
     advice = "Import the file as the tool wrote it."
@@ -243,7 +245,7 @@ class RunBuilder:
     def errors(self) -> int:
         return sum(score.value is None for score in self.scores)
 
-    def disagreement(self, tool: str, reported: Any, scale: Scale, cause: str) -> list[str]:
+    def mismatch_notes(self, tool: str, reported: Any, scale: Scale, cause: str) -> list[str]:
         """Returns a note if the tool's own figure is not the mean of the items in the file."""
         by_item = defaultdict(list)
         for item, _, value in self.scores:
@@ -257,7 +259,7 @@ class RunBuilder:
             return []
         return [f"The score is {ours:.1%}, where {tool} reports {theirs:.1%}: {cause}."]
 
-    def run(
+    def build(
         self, file: Path, benchmark: str | None, model: str, time: datetime | None, **more: Any
     ) -> ImportedRun:
         results = self.items, self.scores, self.content, self.answers

@@ -16,20 +16,20 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.formats.dates import read_date
 from benchledger.importing.log_common import (
-    Reading,
+    ImportOptions,
     RunBuilder,
     Scale,
     as_text,
     benchmark_name,
     category_in,
-    choice_notes,
     foreign_scorer,
     generation_settings,
     is_secret,
-    masked,
+    locate_errors,
+    mask_config_secrets,
+    metric_notes,
     one_line,
-    reading_at,
-    without_keys,
+    without_secrets,
 )
 
 Json = dict[str, Any]
@@ -66,35 +66,37 @@ def _summary(document: Json) -> Json:
     return results if isinstance(results := document.get("results"), dict) else document
 
 
-def read_promptfoo_log(path: Path, document: Json, reading: Reading) -> list[ImportedRun]:
+def read_promptfoo_log(
+    path: Path, document: Json, import_options: ImportOptions
+) -> list[ImportedRun]:
     rows = [(f"result {n}", row) for n, row in enumerate(_summary(document)["results"], 1)]
-    return read_promptfoo_rows(path, rows, document, reading)
+    return read_promptfoo_rows(path, rows, document, import_options)
 
 
 def read_promptfoo_rows(
-    path: Path, rows: Rows, document: Json, reading: Reading
+    path: Path, rows: Rows, document: Json, import_options: ImportOptions
 ) -> list[ImportedRun]:
     columns: dict[_Column, Rows] = defaultdict(list)
     metrics = dict.fromkeys(["pass"])
     for place, row in rows:
-        with reading_at(path, place):
+        with locate_errors(path, place):
             columns[_column(row)].append((place, row))
             metrics |= dict.fromkeys(_metric_values(row))
     if not columns:
         raise InputError(f"{path} has no results. Run promptfoo eval with --output FILE.json.")
-    metric = reading.choose(path, list(metrics))
+    metric = import_options.choose_metric(path, list(metrics))
     runs = []
-    with reading_at(path):
+    with locate_errors(path):
         config, summary = document.get("config") or {}, _summary(document)
         time = read_date(summary.get("timestamp") or document.get("createdAt") or "", None)
         ordered = sorted(columns, key=lambda column: column.position or 0)
         for column in ordered:
-            results = _collect_results(path, columns[column], metric, reading.scale, config)
+            results = _collect_results(path, columns[column], metric, import_options.scale, config)
             duplicates = [other for other in ordered if other[:3] == column[:3]]
             settings = _provider_config(config, column, duplicates.index(column))
             prompt = columns[column][0][1]["prompt"]
             name = _run_name(column, ordered, duplicates, prompt)
-            run = results.run(
+            run = results.build(
                 path,
                 benchmark_name(config.get("description")),
                 column.provider,
@@ -105,7 +107,7 @@ def read_promptfoo_rows(
                     generation_settings(settings, prompt.get("config")),
                     prompt=_template(summary, column),
                 ),
-                notes=(*choice_notes(metric, list(metrics)), *_notes(name, results, metric)),
+                notes=(*metric_notes(metric, list(metrics)), *_notes(name, results, metric)),
             )
             runs.append(run)
     return runs
@@ -114,7 +116,7 @@ def read_promptfoo_rows(
 def _column(row: Json) -> _Column:
     provider, prompt = row.get("provider") or {}, row["prompt"]
     provider = {"id": provider} if isinstance(provider, str) else provider
-    name = one_line(without_keys(provider.get("id") or "unknown"))
+    name = one_line(without_secrets(provider.get("id") or "unknown"))
     template = as_text(prompt.get("label") or prompt.get("display") or prompt["raw"])
     return _Column(name, one_line(provider.get("label") or ""), template, row.get("promptIdx"))
 
@@ -175,7 +177,7 @@ def _metric_values(row: Json) -> Json:
 def _collect_results(path: Path, rows: Rows, metric: str, scale: Scale, config: Json) -> RunBuilder:
     results = RunBuilder()
     for place, row in rows:
-        with reading_at(path, place):
+        with locate_errors(path, place):
             answer = _answer(row, config)
             score = None if answer.error else scale.score(_metric_values(row).get(metric))
             # A named metric belongs to some of the tests, and the others are no part of it.
@@ -211,7 +213,7 @@ def _item(row: Json) -> Item:
     item = Item(
         input="\n".join(lines) or as_text(test.get("description") or ""),
         target=tuple(_VARIABLE.sub(lambda m: variables.get(m[1], m[0]), e) for e in expected),
-        rubric={"assert": without_keys(assertions)} if assertions else None,
+        rubric={"assert": without_secrets(assertions)} if assertions else None,
         category=category_in(test.get("metadata")),
     )
     return item.model_copy(update={"id": item.entry().hash[:12]})
@@ -223,7 +225,9 @@ def _answer(row: Json, config: Json) -> ImportedAnswer:
     failed = row["failureReason"] == _ERROR if "failureReason" in row else output is None
     if reply.get("error") or (failed and not row["success"]):
         message = as_text(reply.get("error") or row.get("error") or "There was no answer.")
-        return ImportedAnswer(error=masked(message, [config.get("providers"), row.get("vars")]))
+        return ImportedAnswer(
+            error=mask_config_secrets(message, [config.get("providers"), row.get("vars")])
+        )
     # Old formats mark a cached answer only by its tokens.
     cached = bool(reply.get("cached", usage.get("cached") and not usage.get("total")))
     latency = row.get("latencyMs")

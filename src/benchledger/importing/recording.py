@@ -15,7 +15,7 @@ from benchledger.domain.events import (
 from benchledger.domain.imports import ImportedAnswer, ImportedRun, ImportedScore
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, RunHeader
-from benchledger.llm.keys import quotable
+from benchledger.llm.keys import sanitize_message
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import add_response, read_results, summarize
 from benchledger.storage.runs import list_runs
@@ -32,7 +32,7 @@ Origins = dict[tuple[str, str | None], str]
 _MIN_COVERAGE = 0.5
 
 
-def record(
+def record_imported_run(
     writer: Writer, header: RunHeader, run: ImportedRun, entries: Sequence[ItemEntry]
 ) -> None:
     """Writes a run's events. An item of `entries` that the run lacks is recorded as missing."""
@@ -77,7 +77,7 @@ def _add_answer(
                 repeat=repeat,
                 attempt=1,
                 kind=answer.error_kind,
-                message=batch.text(quotable(answer.error)),
+                message=batch.text(sanitize_message(answer.error)),
                 final=True,
             )
         )
@@ -108,7 +108,7 @@ def _find_origins(source: Reader, header: RunHeader) -> Origins:
     }
 
 
-class FrozenVersions:
+class CompactVersionMatcher:
     """Matches imported runs to the stored versions of a compact benchmark.
 
     A file of scores lacks the items' weights, so on its own it would make another version.

@@ -24,8 +24,15 @@ from benchledger.domain.values import Name
 from benchledger.formats import cells
 from benchledger.formats.dates import day_comes_first, read_date
 from benchledger.formats.reading import read_table
-from benchledger.formats.tables import Field, Table, column_named, find_columns, missing, name_key
-from benchledger.importing.log_common import Reading, Scale, as_text, foreign_scorer
+from benchledger.formats.tables import (
+    Field,
+    Table,
+    column_named,
+    find_columns,
+    missing_column_error,
+    name_key,
+)
+from benchledger.importing.log_common import ImportOptions, Scale, as_text, foreign_scorer
 
 LONGEST_PAUSE_OVER_MIDNIGHT = timedelta(hours=3)
 
@@ -85,14 +92,14 @@ _NAME: TypeAdapter[str] = TypeAdapter(Name)
 
 
 def split_into_runs(
-    rows_at: dict[datetime, list[int]], measured: Callable[[int], Hashable]
+    rows_at: dict[datetime, list[int]], key_of: Callable[[int], Hashable]
 ) -> list[list[int]]:
     """Divides one model's rows into runs by their timestamps, and returns each run's rows.
 
     `key_of` gives the item and repeat that a row scores, which a run scores only once.
     """
     return [
-        sorted(run) for day in _group_by_day(rows_at) for run in _split_into_passes(day, measured)
+        sorted(run) for day in _group_by_day(rows_at) for run in _split_into_passes(day, key_of)
     ]
 
 
@@ -183,17 +190,17 @@ class _ResultColumns:
     """The score's column, if the user chose one other than the default."""
 
 
-def read_result_table(path: Path, reading: Reading) -> list[ImportedRun]:
+def read_result_table(path: Path, import_options: ImportOptions) -> list[ImportedRun]:
     """Reads a table's runs: first any without a date, then the others from the oldest."""
     required = [field.keys() for field in REQUIRED]
-    if reading.metric:
-        required[-1].add(name_key(reading.metric))
-    return runs_of_table(read_table(path, required), reading)
+    if import_options.metric:
+        required[-1].add(name_key(import_options.metric))
+    return runs_of_table(read_table(path, required), import_options)
 
 
-def runs_of_table(table: Table, reading: Reading) -> list[ImportedRun]:
+def runs_of_table(table: Table, import_options: ImportOptions) -> list[ImportedRun]:
     """Checks a long-format table, whatever it was read from, and splits it into runs."""
-    results = _read_columns(table, reading)
+    results = _read_columns(table, import_options)
     rows_of: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     for row, pair in enumerate(zip(results.benchmarks, results.models, strict=True)):
         rows_of[pair].append(row)
@@ -206,17 +213,17 @@ def runs_of_table(table: Table, reading: Reading) -> list[ImportedRun]:
     return sorted(runs, key=lambda run: (run.time is not None, run.time))
 
 
-def _read_columns(table: Table, import_options: Reading) -> _ResultColumns:
+def _read_columns(table: Table, import_options: ImportOptions) -> _ResultColumns:
     chosen = column_named(table, import_options.metric) if import_options.metric else None
     if import_options.metric and chosen is None:
         wanted = Field("score", f"--metric {cells.quoted(import_options.metric)}")
-        raise missing(table, wanted, "Name the column that holds the score.")
+        raise missing_column_error(table, wanted, "Name the column that holds the score.")
     given = {} if chosen is None else {"score": chosen}
     found = find_columns(table, REQUIRED + OPTIONAL, _how_to_name, given)
     for field in REQUIRED:
         if field.name not in found:
             advice = f"Name that column {field.name}, in a table with a row per model and item."
-            raise missing(table, field, advice)
+            raise missing_column_error(table, field, advice)
 
     def column(name: str, parse: Callable[[str], T]) -> list[T]:
         # Most columns hold few distinct values, so each spelling is parsed once.
@@ -229,7 +236,7 @@ def _read_columns(table: Table, import_options: Reading) -> _ResultColumns:
     items = map(
         cache(ImportedItem),
         column("item_id", _parse_name),
-        cells.spelled_alike(column("category", _parse_optional_name)),
+        cells.unify_case(column("category", _parse_optional_name)),
         column("group", _parse_optional_name),
         column("weight", cells.weight),
     )
@@ -276,7 +283,7 @@ def _parse_score(spelling: str, scale: Scale) -> float | None:
         return SCORE_WORDS.get(spelling.lower())
     value = cells.number(spelling)
     if not spelling.endswith("%") and math.isfinite(value):
-        return scale.share(value)
+        return scale.normalize(value)
     if 0 <= value <= 1:
         return abs(value)
     raise ValueError(

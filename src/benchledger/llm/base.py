@@ -6,7 +6,7 @@ from typing import Protocol
 
 from benchledger.domain.models import ModelSpec, ModelVersion, Price
 from benchledger.domain.responses import FailureKind, Request, Response
-from benchledger.domain.spending import Billed
+from benchledger.domain.spending import BilledUsage
 
 
 class CallError(Exception):
@@ -16,7 +16,7 @@ class CallError(Exception):
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
-        self.billed = Billed()
+        self.billed = BilledUsage()
         """What the server reported for the attempt, although it failed."""
 
     @property

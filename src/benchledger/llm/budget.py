@@ -9,7 +9,7 @@ from typing import NamedTuple
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Billed, BudgetLimit, Usage
+from benchledger.domain.spending import BilledUsage, BudgetLimit, Usage
 from benchledger.llm.base import Model, StopReason, StopRequested
 from benchledger.llm.chat import chat_fields
 
@@ -35,8 +35,8 @@ def request_bytes(request: Request) -> int:
     return len(dumps(chat_fields(request), ensure_ascii=False).encode())
 
 
-def reported(response: Response) -> Billed:
-    return Billed(response.input_tokens, response.output_tokens, response.cost_usd)
+def reported_usage(response: Response) -> BilledUsage:
+    return BilledUsage(response.input_tokens, response.output_tokens, response.cost_usd)
 
 
 class CostMeter:
@@ -55,7 +55,7 @@ class CostMeter:
         self.in_flight = 0
 
     @property
-    def is_sure(self) -> bool:
+    def is_calibrated(self) -> bool:
         """Whether enough answers were seen to trust `worst_case` for one more call in flight."""
         return self.in_flight <= self._answers or bool(self._limit and self._answers)
 
@@ -81,9 +81,11 @@ class CostMeter:
             tokens_out = sum(len(text.encode()) for text in texts if text)
             tokens_out = min(tokens_out, self._limit or tokens_out)
         self._answers += 1
-        return self.charge_attempt(request, reported(response)._replace(output_tokens=tokens_out))
+        return self.charge_attempt(
+            request, reported_usage(response)._replace(output_tokens=tokens_out)
+        )
 
-    def charge_attempt(self, request: Request, billed: Billed) -> Usage:
+    def charge_attempt(self, request: Request, billed: BilledUsage) -> Usage:
         """Return the usage billed for an attempt, failed or not, and learn from it."""
         size = request_bytes(request)
         tokens_in = size if billed.input_tokens is None else billed.input_tokens
@@ -150,7 +152,7 @@ def is_used_up(cap: BudgetLimit, used: Usage) -> bool:
     )
 
 
-def on_top_of(cap: BudgetLimit, used: Usage) -> BudgetLimit:
+def raise_cap_by(cap: BudgetLimit, used: Usage) -> BudgetLimit:
     """Return the cap raised by `used`, so that it allows `cap` more than is spent already."""
     usd, tokens = cap.budget_usd, cap.budget_tokens
     return BudgetLimit(
@@ -172,8 +174,8 @@ class Budget:
     It is shared by all the models that one piece of work calls.
     """
 
-    def __init__(self, allowances: Sequence[BudgetAccount] = ()) -> None:
-        self._accounts = [each for each in allowances if each.cap.has_budget]
+    def __init__(self, accounts: Sequence[BudgetAccount] = ()) -> None:
+        self._accounts = [each for each in accounts if each.cap.has_budget]
         largest_calls = (each.largest_call for each in self._accounts)
         self._largest_call = reduce(Usage.at_least, largest_calls, Usage())
         self._committed = Usage()
@@ -195,7 +197,7 @@ class Budget:
                 wanted = meter.worst_case(request, self._largest_call)
                 refusals = (each.refusal(self._committed, wanted) for each in self._accounts)
                 refusal = next(filter(None, refusals), None)
-                if not refusal and meter.is_sure:
+                if not refusal and meter.is_calibrated:
                     break
                 if refusal and not self._in_flight:
                     raise StopRequested(StopReason("budget", refusal))

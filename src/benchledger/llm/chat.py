@@ -16,7 +16,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Message, ToolCall
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Billed
+from benchledger.domain.spending import BilledUsage
 from benchledger.llm.base import CallError
 
 _OPENING = re.compile(r"\s*<(think|thinking)>")
@@ -113,7 +113,7 @@ def _format_call(call: ToolCall, call_id: str) -> dict[str, Any]:
     return {"id": call_id, "type": "function", "function": function}
 
 
-def parse_completion(completion: Any, billed: Billed) -> Response:
+def parse_completion(completion: Any, billed: BilledUsage) -> Response:
     """Make a response of a chat completion.
 
     Raises `ValueError` for anything else, and `CallError` if the server aborted its answer.
@@ -124,7 +124,7 @@ def parse_completion(completion: Any, billed: Billed) -> Response:
         raise ValueError("not a chat completion") from error
 
 
-def _read_response(completion: Any, billed: Billed) -> Response:
+def _read_response(completion: Any, billed: BilledUsage) -> Response:
     choice = completion["choices"][0]
     message = choice["message"]
     finish_reason = choice.get("finish_reason")
@@ -139,7 +139,7 @@ def _read_response(completion: Any, billed: Billed) -> Response:
     return Response(
         text=text,
         reasoning=next((r for r in reasonings if r and isinstance(r, str)), None),
-        tool_calls=tuple(map(tool_call, message.get("tool_calls") or ())),
+        tool_calls=tuple(map(parse_tool_call, message.get("tool_calls") or ())),
         finish_reason="length" if finish_reason in _CUT_OFF else finish_reason,
         served_model=completion.get("model") or None,
         **billed._asdict(),
@@ -158,7 +158,7 @@ def split_reasoning(text: str) -> tuple[str, str | None]:
     return answer.lstrip(), thought.strip() or None
 
 
-def tool_call(call: Any) -> ToolCall:
+def parse_tool_call(call: Any) -> ToolCall:
     function = call.get("function", call)
     arguments = function.get("arguments", "")
     written = arguments if isinstance(arguments, str) else json.dumps(arguments)
@@ -213,7 +213,9 @@ def extra_headers(spec: ModelSpec) -> dict[str, str]:
     return {name: str(value).strip() for name, value in given.items()}
 
 
-def read_usage(body: Any, price: Price | None, headers: Mapping[str, str] | None = None) -> Billed:
+def read_usage(
+    body: Any, price: Price | None, headers: Mapping[str, str] | None = None
+) -> BilledUsage:
     """Read the tokens and the cost from a parsed reply.
 
     Tokens are found under the names of OpenAI, Anthropic, Gemini, Bedrock and Ollama. A cost that
@@ -226,12 +228,14 @@ def read_usage(body: Any, price: Price | None, headers: Mapping[str, str] | None
     given = [(headers or {}).get(_COST_HEADER), *(at.get(name) for at in places for name in _COST)]
     reported = max((each for each in map(_read_amount, given) if each is not None), default=None)
     priced = cost(price, tokens_in, tokens_out)
-    return Billed(
+    return BilledUsage(
         tokens_in, tokens_out, priced if not reported and priced is not None else reported
     )
 
 
-def find_usage(text: str, price: Price | None, headers: Mapping[str, str] | None = None) -> Billed:
+def find_usage(
+    text: str, price: Price | None, headers: Mapping[str, str] | None = None
+) -> BilledUsage:
     """Find the usage in a reply of any form: an error, a stream, or JSON that is cut short."""
     with suppress(ValueError, RecursionError):
         if (billed := read_usage(_DECODER.decode(text), price, headers)).usage.tokens:

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Billed, Usage
+from benchledger.domain.spending import BilledUsage, Usage
 from benchledger.llm.base import CallError, Model, StopReason, StopRequested
-from benchledger.llm.budget import Budget, CostMeter, reported
+from benchledger.llm.budget import Budget, CostMeter, reported_usage
 from benchledger.llm.chat import cost
 from benchledger.llm.event_loop import Stopwatch
 
@@ -62,7 +62,7 @@ class RateLimiter:
         else:
             self._permits.release()
 
-    def limited(self, wait_s: float) -> None:
+    def slow_down(self, wait_s: float) -> None:
         """Pause all calls for `wait_s`, and lower the concurrency by one. Call it within a turn."""
         self._not_before = max(self._not_before, monotonic() + wait_s)
         self._answers = 0
@@ -70,7 +70,7 @@ class RateLimiter:
             self._withheld += 1
             self._to_withhold += 1
 
-    def answered(self) -> None:
+    def count_answer(self) -> None:
         """Count an answer. Enough of them in a row raise a lowered concurrency by one."""
         self._answers += 1
         if self._withheld and self._answers >= _ANSWERS_TO_WIDEN:
@@ -89,7 +89,7 @@ class CallObserver(Protocol):
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None: ...
 
-    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
+    def billed(self, model: str, billed: BilledUsage, *, judge: bool) -> None:
         """Note the usage that the provider reported for an attempt that failed."""
 
     def assumed(self, model: str, usage: Usage) -> None:
@@ -100,19 +100,19 @@ class ModelClient:
     """Calls one model with retries and a rate limit, within a budget."""
 
     def __init__(
-        self, model: Model, manners: CallLimits, budget: Budget, *, judge: bool = False
+        self, model: Model, limits: CallLimits, budget: Budget, *, judge: bool = False
     ) -> None:
         self.model = model
         self._is_judge = judge
-        self.concurrency = manners.concurrency or model.concurrency
-        self._max_attempts = manners.max_attempts
+        self.concurrency = limits.concurrency or model.concurrency
+        self._max_attempts = limits.max_attempts
         self._budget = budget
-        self._limiter = RateLimiter(self.concurrency, manners.requests_per_minute)
+        self._limiter = RateLimiter(self.concurrency, limits.requests_per_minute)
         self._meter = CostMeter(model)
         self._has_answered = False
         self._failures_in_a_row = 0
 
-    async def call(self, request: Request, witness: CallObserver) -> Response:
+    async def call(self, request: Request, observer: CallObserver) -> Response:
         """Get an answer, retrying transient failures.
 
         Raises the last `CallError` if this request fails, or `StopRequested` if other requests
@@ -122,14 +122,14 @@ class ModelClient:
         while True:
             attempt += 1
             try:
-                response = await self._attempt_within_budget(request, attempt, witness)
+                response = await self._attempt_within_budget(request, attempt, observer)
             except CallError as error:
                 if any(error.billed):
-                    witness.billed(
+                    observer.billed(
                         self.model.spec.id, self._billed_for(error), judge=self._is_judge
                     )
                 final = not error.transient or attempt == self._max_attempts
-                witness.failed(attempt, error, final=final)
+                observer.failed(attempt, error, final=final)
                 if stop := self._reason_to_stop(error, attempt, final=final):
                     raise StopRequested(stop) from error
                 if final:
@@ -151,7 +151,7 @@ class ModelClient:
             async with self._limiter:
                 charged = reserved  # A call that is given up on may be billed all the same.
                 response = await self._attempt(request, attempt)
-            charged, known = self._meter.charge(request, response), reported(response).usage
+            charged, known = self._meter.charge(request, response), reported_usage(response).usage
             return response
         except CallError as error:
             if any(error.billed):
@@ -171,17 +171,17 @@ class ModelClient:
             response = await self.model.complete(request)
         except CallError as error:
             if error.kind == "rate_limit":
-                self._limiter.limited(error.retry_after or _backoff(attempt))
+                self._limiter.slow_down(error.retry_after or _backoff(attempt))
             raise
-        self._limiter.answered()
+        self._limiter.count_answer()
         # A model that answers on another thread is timed there.
         latency = stopwatch.read() if response.latency_s is None else response.latency_s
         return response.model_copy(update={"latency_s": latency and round(latency, 4)})
 
-    def _billed_for(self, error: CallError) -> Billed:
+    def _billed_for(self, error: CallError) -> BilledUsage:
         """Return what a failed attempt was billed, taking a count that it omits as zero."""
         tokens_in, tokens_out = error.billed.input_tokens or 0, error.billed.output_tokens or 0
-        return Billed(
+        return BilledUsage(
             tokens_in,
             tokens_out,
             error.billed.cost_usd or cost(self.model.price, tokens_in, tokens_out),

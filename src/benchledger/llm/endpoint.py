@@ -20,7 +20,7 @@ from benchledger.llm.chat import (
     parse_completion,
     read_usage,
 )
-from benchledger.llm.failures import Failures
+from benchledger.llm.failures import CallErrorFactory
 from benchledger.llm.keys import OWN_SERVER_KEY, named_key, read_key
 from benchledger.llm.network import check_reachable, proxy_for
 
@@ -56,7 +56,9 @@ class EndpointModel:
         if key:
             headers["Authorization"] = f"Bearer {key}"
         self._headers = {k.lower(): v for k, v in (headers | extra_headers(spec)).items()}
-        self._failures = Failures(spec, spec.access.api_key_env or OWN_SERVER_KEY, bool(key))
+        self._failures = CallErrorFactory(
+            spec, spec.access.api_key_env or OWN_SERVER_KEY, bool(key)
+        )
         self._session: aiohttp.ClientSession | None = None
 
     async def open(self) -> None:

@@ -11,7 +11,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 from benchledger.domain.models import ModelSpec
 from benchledger.llm.base import CallError
-from benchledger.llm.keys import quotable
+from benchledger.llm.keys import sanitize_message
 
 # Providers send these under 400 and 429, but no wait and no other item will do better.
 _NO_CREDIT = re.compile("insufficient_quota|credit balance is too low|budget_exceeded")
@@ -20,7 +20,7 @@ _NO_MODEL = re.compile("model_not_found|invalid model", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Failures:
+class CallErrorFactory:
     """Makes the `CallError`s of one model."""
 
     spec: ModelSpec
@@ -52,7 +52,7 @@ class Failures:
             )
         if status >= 400:
             return CallError("rejected", f"{model} rejected the request {quote}.")
-        target = quotable(headers.get("location", "another address").partition("?")[0])
+        target = sanitize_message(headers.get("location", "another address").partition("?")[0])
         advice = f"The server of {model} redirects to {target}. Give that server as api_base."
         return CallError("unknown_model", advice)
 
@@ -64,7 +64,7 @@ class Failures:
         )
 
     def disconnected(self, error: BaseException) -> CallError:
-        cause = quotable(str(error)) or type(error).__name__
+        cause = sanitize_message(str(error)) or type(error).__name__
         return CallError("connection", f"The connection to {self.spec.id} failed ({cause}).")
 
     def malformed(self, body: str) -> CallError:
@@ -81,7 +81,7 @@ class Failures:
                 message = message.get(name, message) if isinstance(message, dict) else message
             if isinstance(message, str):
                 body = message
-        return quotable(body)
+        return sanitize_message(body)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -19,10 +19,10 @@ from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.llm.base import CallError
-from benchledger.llm.chat import chat_fields, chat_messages, cost, split_reasoning, tool_call
-from benchledger.llm.failures import Failures
-from benchledger.llm.keys import named_key, quotable
-from benchledger.llm.sources import Sources
+from benchledger.llm.chat import chat_fields, chat_messages, cost, parse_tool_call, split_reasoning
+from benchledger.llm.failures import CallErrorFactory
+from benchledger.llm.keys import named_key, sanitize_message
+from benchledger.llm.sources import SourceImporter
 from benchledger.llm.threads import IMPORT_FAILURES, Executor
 
 _INSTRUCTIONS = ("system", "developer")
@@ -131,7 +131,7 @@ class CallableModel:
         try:
             result, error, seconds = await self._executor.call(call, self.spec.access.timeout)
         except TimeoutError:
-            raise Failures(self.spec).timed_out() from None
+            raise CallErrorFactory(self.spec).timed_out() from None
         if error is not None:
             raise self._failure(error)
         return self._parse_result(result).model_copy(update={"latency_s": seconds})
@@ -156,7 +156,7 @@ class CallableModel:
         if not isinstance(result, Mapping):
             raise self._unusable(type(result).__name__)
         try:
-            calls = tuple(map(tool_call, result.get("tool_calls") or ()))
+            calls = tuple(map(parse_tool_call, result.get("tool_calls") or ()))
             given = Response.model_validate({**result, "tool_calls": calls, "outcome": None})
         except ValidationError as error:
             problem = error.errors()[0]
@@ -174,7 +174,7 @@ class CallableModel:
 
     def _unusable(self, what: str) -> CallError:
         advice = "Return a str, or a mapping with the answer under text."
-        return CallError("exception", f"{self.spec.id} returned {quotable(what)}. {advice}")
+        return CallError("exception", f"{self.spec.id} returned {sanitize_message(what)}. {advice}")
 
 
 class FunctionModel(CallableModel):
@@ -186,7 +186,7 @@ class FunctionModel(CallableModel):
         self.spec = spec
         named_key(spec)  # It must be set, and is scrubbed from what the function returns.
         try:
-            self._sources = Sources(module_name, folder, spec.access.sources)
+            self._sources = SourceImporter(module_name, folder, spec.access.sources)
         except OSError as error:
             raise InputError(f"Cannot read the sources of {spec.name}: {error}") from error
         self._executor = Executor(spec.id)
@@ -248,7 +248,7 @@ def _describe_error(error: BaseException, spec: ModelSpec) -> str:
         and "site-packages" not in frame.filename
         and Path(frame.filename).parent != Path(__file__).parent
     ]
-    description = quotable(f"{type(error).__name__}: {error}".removesuffix(": "))
+    description = sanitize_message(f"{type(error).__name__}: {error}".removesuffix(": "))
     return description + "".join(places[-1:])
 
 

@@ -66,11 +66,12 @@ def refuse_keys(settings: Mapping[str, Any], owner: str) -> None:
     known = _known_keys(in_use=False)
     for path, name, value in keys.named_values(dict(settings)):
         if name in _PROSE and isinstance(value, str):
-            _refuse_in_prose(value, known, f"{quotable(path)} of {quotable(owner)}")
+            _refuse_in_prose(value, known, f"{sanitize_message(path)} of {sanitize_message(owner)}")
         elif _is_key(name, value, known):
             raise InputError(
-                f"{quotable(path) or 'A name'} of {quotable(owner)} looks like a key, and settings "
-                "are stored in the ledger. Remove it, and keep the key in an environment variable. "
+                f"{sanitize_message(path) or 'A name'} of {sanitize_message(owner)} looks like a "
+                "key, and settings are stored in the ledger. Remove it, "
+                "and keep the key in an environment variable. "
                 "A parameter, header or argument reads one where you write ${NAME}, and "
                 "api_key_env names that of a model's API key."
             )
@@ -124,7 +125,7 @@ class Scrubber:
         return reply if scrubbed == fields else reply.model_validate(scrubbed)
 
 
-def quotable(text: str) -> str:
+def sanitize_message(text: str) -> str:
     """Make someone else's error message one short line, without any key that it echoes."""
     text = Scrubber().text(text)
     for name, value in os.environ.items():
@@ -133,7 +134,7 @@ def quotable(text: str) -> str:
         if is_suspect and len(value := value.strip()) >= shortest:
             # Whole words only: a stand-in key such as "x" must not eat the message.
             text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", keys.MASK, text)
-    words = keys.mask_shapes(text[: 10 * _LONGEST_QUOTE]).split()
+    words = keys.mask_possible_keys(text[: 10 * _LONGEST_QUOTE]).split()
     line = "".join(filter(str.isprintable, " ".join(words)))
     return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + "..."
 

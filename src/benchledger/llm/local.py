@@ -20,8 +20,8 @@ from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
 from benchledger.llm.base import CallError
 from benchledger.llm.chat import call_arguments, chat_fields, parse_completion, read_usage
-from benchledger.llm.failures import Failures
-from benchledger.llm.keys import quotable
+from benchledger.llm.failures import CallErrorFactory
+from benchledger.llm.keys import sanitize_message
 from benchledger.llm.sources import digest
 
 # What decides the answers. Repositories also hold the same weights in other formats.
@@ -84,7 +84,7 @@ def _download(repository: str, revision: str | None) -> Path:
     except Exception as error:  # The client raises its own errors, httpx's and the system's.
         raise InputError(
             f"{repository} is not a folder here, and cannot be fetched from Hugging Face "
-            f"({quotable(str(error))}). Check the name and the network. "
+            f"({sanitize_message(str(error))}). Check the name and the network. "
             "A gated model needs HF_TOKEN."
         ) from None
     return Path(folder)
@@ -147,7 +147,7 @@ class LocalModel:
                 completion = await asyncio.wrap_future(work)
                 return parse_completion(completion, read_usage(completion, self.price))
         except TimeoutError:
-            raise Failures(self.spec).timed_out() from None
+            raise CallErrorFactory(self.spec).timed_out() from None
         except ValueError as error:
             raise CallError("rejected", f"{self.spec.id} cannot answer: {_gist(error)}") from None
         finally:
@@ -254,4 +254,4 @@ def _joined(chunks: list[Any], name: str) -> dict[str, Any]:
 
 def _gist(error: Exception) -> str:
     """The lines after the first are a Rust backtrace."""
-    return quotable(str(error).partition("\n")[0])
+    return sanitize_message(str(error).partition("\n")[0])

@@ -7,7 +7,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 
 from benchledger.domain.errors import InputError
-from benchledger.llm.keys import quotable
+from benchledger.llm.keys import sanitize_message
 
 _PROBE_TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=2)
 _PROXY_FAILURES = (502, 503, 504)
@@ -48,9 +48,10 @@ async def check_reachable(url: str) -> None:
         return
     except aiohttp.ClientError as error:
         cause = str(error)
-    route = f" through the proxy {quotable(proxy)}" if proxy else ""
+    route = f" through the proxy {sanitize_message(proxy)}" if proxy else ""
     raise InputError(
-        f"Cannot reach {url}{route} ({quotable(cause)}). Start the server, or correct api_base."
+        f"Cannot reach {url}{route} ({sanitize_message(cause)}). "
+        "Start the server, or correct api_base."
     )
 
 

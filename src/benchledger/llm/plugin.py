@@ -12,9 +12,9 @@ from benchledger import plugins
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import ModelSpec
 from benchledger.llm.base import CallError
-from benchledger.llm.failures import Failures
+from benchledger.llm.failures import CallErrorFactory
 from benchledger.llm.function import CallableModel
-from benchledger.llm.keys import named_key, quotable
+from benchledger.llm.keys import named_key, sanitize_message
 from benchledger.llm.provider import is_known_to_litellm
 from benchledger.llm.threads import Executor
 
@@ -43,7 +43,7 @@ class PluginModel(CallableModel):
             raise InputError(
                 f"{spec.id} of the package {self._package} takes no api_base. Leave it out."
             )
-        self._failures = Failures(spec, spec.access.api_key_env, bool(key))
+        self._failures = CallErrorFactory(spec, spec.access.api_key_env, bool(key))
         package, _, version = self._package.rpartition(" ")
         # Build tools differ in how they spell one package's name.
         self.version = spec.version({f"package {re.sub(r'[-_.]+', '-', package).lower()}": version})
@@ -62,7 +62,9 @@ class PluginModel(CallableModel):
                     status, {str(k): str(v) for k, v in pairs}, str(error)
                 )
         if isinstance(error, TimeoutError):
-            return CallError("timeout", f"{self.spec.id} timed out. {quotable(str(error))}".strip())
+            return CallError(
+                "timeout", f"{self.spec.id} timed out. {sanitize_message(str(error))}".strip()
+            )
         if isinstance(error, ConnectionError):
             return self._failures.disconnected(error)
         return self._from_package(super()._failure(error))

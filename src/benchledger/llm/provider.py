@@ -16,7 +16,7 @@ from benchledger._environment import silence_telemetry
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.models import ModelSpec, Price
 from benchledger.domain.responses import Request, Response
-from benchledger.domain.spending import Billed
+from benchledger.domain.spending import BilledUsage
 from benchledger.llm.base import CallError
 from benchledger.llm.chat import (
     chat_fields,
@@ -26,8 +26,8 @@ from benchledger.llm.chat import (
     parse_completion,
     read_usage,
 )
-from benchledger.llm.failures import Failures
-from benchledger.llm.keys import OWN_SERVER_KEY, named_key, quotable, read_key
+from benchledger.llm.failures import CallErrorFactory
+from benchledger.llm.keys import OWN_SERVER_KEY, named_key, read_key, sanitize_message
 from benchledger.llm.network import check_reachable
 
 _NO_KEY = "no-key-set"  # OpenAI's client refuses to start without one.
@@ -46,7 +46,7 @@ class ProviderModel:
         self.spec = spec
         self.version = spec.version({})
         self.price = spec.access.price or _listed_price(name, provider)
-        self._failures = Failures(spec, variable, bool(key))
+        self._failures = CallErrorFactory(spec, variable, bool(key))
         self._settings: dict[str, Any] = {
             "model": spec.id,
             "api_base": spec.access.api_base,
@@ -92,12 +92,14 @@ class ProviderModel:
         await asyncio.sleep(0)
         await GLOBAL_LOGGING_WORKER.flush()
 
-    def _billed(self, completion: dict[str, Any], hidden: dict[str, Any], sent: object) -> Billed:
+    def _billed(
+        self, completion: dict[str, Any], hidden: dict[str, Any], sent: object
+    ) -> BilledUsage:
         """The larger of the server's own count and LiteLLM's reading of it."""
         headers = hidden.get("additional_headers") or {}
         headers = {name.removeprefix("llm_provider-"): value for name, value in headers.items()}
 
-        def read(price: Price | None) -> Billed:
+        def read(price: Price | None) -> BilledUsage:
             readings = find_usage(str(sent), price, headers), read_usage(completion, price, headers)
             return max(readings, key=lambda billed: (billed.usage.tokens, billed.usage.usd))
 
@@ -195,7 +197,7 @@ def _check_supported(spec: ModelSpec, name: str, provider: str) -> None:
         litellm.get_optional_params(name, custom_llm_provider=provider, **deepcopy(spec.parameters))
     except litellm.UnsupportedParamsError as error:
         said = error.message.removeprefix("litellm.UnsupportedParamsError: ")
-        reason = quotable(said.partition("To drop")[0])
+        reason = sanitize_message(said.partition("To drop")[0])
         raise InputError(f"{spec.name} has a parameter to remove or change: {reason}") from None
 
 

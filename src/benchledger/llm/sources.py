@@ -16,7 +16,7 @@ from benchledger.domain.errors import InputError
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
-class Sources:
+class SourceImporter:
     """An import hook that loads a user's code from the bytes it hashed, past Python's two caches.
 
     `sys.modules` keeps a module after its file is edited, and a .pyc file passes for fresh after an
@@ -80,7 +80,7 @@ class Sources:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        others = (finder for finder in sys.meta_path if not isinstance(finder, Sources))
+        others = (finder for finder in sys.meta_path if not isinstance(finder, SourceImporter))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is None or spec.origin is None or type(spec.loader) is not SourceFileLoader:
             return spec
@@ -120,7 +120,7 @@ class Sources:
 
 
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, path: str, sources: Sources) -> None:
+    def __init__(self, name: str, path: str, sources: SourceImporter) -> None:
         super().__init__(name, path)
         self.sources = sources
 
@@ -174,7 +174,7 @@ def _resolved(file: str) -> Path:
     return Path(file).resolve()
 
 
-def _owner(module: ModuleType) -> Sources | None:
+def _owner(module: ModuleType) -> SourceImporter | None:
     loader = _attribute(module, "__loader__")
     return loader.sources if isinstance(loader, _Loader) else None
 

@@ -16,11 +16,11 @@ from benchledger.domain.events import QualityChecked
 from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.thresholds import decide, thresholds
+from benchledger.domain.thresholds import apply_thresholds, thresholds
 from benchledger.llm.base import Deadline, Model
 from benchledger.llm.budget import require_prices
 from benchledger.quality.checks.runner import CheckRunner
-from benchledger.quality.checks.runs import history
+from benchledger.quality.checks.runs import calibration_history
 from benchledger.quality.context import AuditContext, Grade
 from benchledger.quality.item_analysis import summarise_items
 from benchledger.quality.predictions import grade_predictions
@@ -53,7 +53,7 @@ def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark
 
 
 def build_context(
-    source: Reader, project: Project, target: Benchmark | BenchmarkVersion, account: ModelSession
+    source: Reader, project: Project, target: Benchmark | BenchmarkVersion, session: ModelSession
 ) -> AuditContext:
     if isinstance(target, Benchmark):
         name, entries, items = (
@@ -67,7 +67,7 @@ def build_context(
     spec = target.scorer
     # Of several scorers, the audit is about the one that gives the score.
     scorer = load_scorer(spec.primary, project.folder) if spec and not spec.is_foreign else None
-    grade: Grade = partial(account.grade, scorer) if scorer else lambda _: []
+    grade: Grade = partial(session.grade, scorer) if scorer else lambda _: []
     return AuditContext(source, name, target.version, entries, items, target.prompt, scorer, grade)
 
 
@@ -98,48 +98,48 @@ def audit_benchmark(
     cap = cap or BudgetLimit()
     work, owner = (night, "night") if night else (f"audit-{secrets.token_hex(6)}", "audit")
     session = ModelSession(store, work, cap, owner, deadline)
-    subject = build_context(store, project, target, session)
-    judges = list(subject.scorer.judges) if subject.scorer else []
+    context = build_context(store, project, target, session)
+    judges = list(context.scorer.judges) if context.scorer else []
     require_prices(cap, [each for each, _ in [*judges, *filter(None, [model])]])
-    settings, tables = project.quality(subject.name), Tables(subject)
+    settings, tables = project.quality(context.name), Tables(context)
     validator = TableValidator(tables)
     # First, so that a mistake in the project file is found before anything is paid for.
-    own = validator.check_own(settings, strict=strict)
+    own = validator.check_expectations(settings, strict=strict)
     added = run_plugin_checks(tables, settings, strict=strict)
-    earlier = _find_earlier_audit(subject)
+    earlier = _find_earlier_audit(context)
     failed = {c.name: c for c in (earlier.checks if earlier else ()) if c.status == "fail"}
-    known = _reusable_measurements(subject, earlier, every=bool(night), model_given=bool(model))
-    measured = list(CheckRunner(subject, session, model, known, failed).everything())
+    known = _reusable_measurements(context, earlier, every=bool(night), model_given=bool(model))
+    measured = list(CheckRunner(context, session, model, known, failed).run_all())
     limits = thresholds(settings, judged=bool(judges), strict=strict)
     checks = (
-        *map(validator.name_rows, measured, decide(measured, limits)),
+        *map(validator.add_failing_rows, measured, apply_thresholds(measured, limits)),
         *added,
         *own,
     )
-    docs = data_docs(project.make_workspace(), subject.name, subject.version)
+    docs = data_docs_folder(project.make_workspace(), context.name, context.version)
     write_data_docs(docs, checks, validator.outcomes)
-    analysis, suspects = summarise_items(store, subject.name, subject.version)
+    analysis, suspects = summarise_items(store, context.name, context.version)
     served = session.served_judges or (earlier.served_judges if earlier else ())
     with store.writing() as writer:
         if isinstance(target, Benchmark):
             register_benchmark(writer, target)
         audit = Audit(
-            benchmark=subject.name,
-            benchmark_version=subject.version,
+            benchmark=context.name,
+            benchmark_version=context.version,
             passed=all(check.status != "fail" for check in checks),
             strict=strict,
             checks=checks,
             suspects=suspects,
             item_analysis=analysis,
-            predictions=grade_predictions(writer, subject.name, subject.version),
-            history=history(writer, subject.name),
+            predictions=grade_predictions(writer, context.name, context.version),
+            history=calibration_history(writer, context.name),
             served_judges=tuple(sorted(served)),
         )
         writer.append(QualityChecked(audit=audit))
     return audit
 
 
-def data_docs(workspace: Path, benchmark: str, version: str) -> Path:
+def data_docs_folder(workspace: Path, benchmark: str, version: str) -> Path:
     """Return the folder of a version's Data Docs.
 
     Its name is made safe for a file system, and for Data Docs, which do not escape it.
@@ -148,15 +148,15 @@ def data_docs(workspace: Path, benchmark: str, version: str) -> Path:
     return workspace / "quality" / f"{name}-{short(version)}"
 
 
-def _find_earlier_audit(subject: AuditContext) -> Audit | None:
+def _find_earlier_audit(context: AuditContext) -> Audit | None:
     """Find the version's latest audit, which is under the draft's name if it was just frozen."""
-    names = subject.name, draft_name(subject.name)
-    audits = (latest_audit(subject.source, name, subject.version) for name in names)
+    names = context.name, draft_name(context.name)
+    audits = (latest_audit(context.source, name, context.version) for name in names)
     return next(filter(None, audits), None)
 
 
 def _reusable_measurements(
-    subject: AuditContext, earlier: Audit | None, *, every: bool, model_given: bool
+    context: AuditContext, earlier: Audit | None, *, every: bool, model_given: bool
 ) -> dict[str, Measurement]:
     """Return the measurements of an earlier audit that need not be paid for again.
 
@@ -166,7 +166,7 @@ def _reusable_measurements(
     """
     if earlier is None:
         return {}
-    served = {judge for run in subject.runs[-1:] for judge in run.served_judges}
+    served = {judge for run in context.runs[-1:] for judge in run.served_judges}
     if every and served <= set(earlier.served_judges):
         return {check.name: check for check in earlier.checks if check.status in ("pass", "warn")}
     kept = (check for check in earlier.checks if check.name == "missing_reference")

@@ -36,7 +36,7 @@ class RowMeasurement(Measurement):
     """
 
 
-def of_items(
+def with_item_column(
     measured: Measurement, column: str, values: Mapping[str, Any], kind: str, **arguments: Any
 ) -> RowMeasurement:
     """Add a column of the item table to a measurement, and what is expected of its values."""
@@ -65,7 +65,7 @@ class AuditContext:
         return runs_on(self.source, self.name, self.version)
 
     @cached_property
-    def standings(self) -> list[Run]:
+    def latest_runs(self) -> list[Run]:
         """The latest complete run of each model version, oldest first."""
         return latest_by_model_version(self.runs)
 

@@ -27,8 +27,14 @@ from great_expectations.validator.validator import Validator
 
 from benchledger.config.project import PROJECT_FILE
 from benchledger.domain.audits import Check, Measurement
-from benchledger.domain.errors import BenchledgerError, InputError, counted, format_list, suggestion
-from benchledger.domain.thresholds import Expectation, Limits, decide, not_measured
+from benchledger.domain.errors import (
+    BenchledgerError,
+    InputError,
+    format_count,
+    format_list,
+    suggestion,
+)
+from benchledger.domain.thresholds import Expectation, Limits, apply_thresholds, not_measured
 from benchledger.quality.context import ITEMS_NAMED, RowMeasurement, skipped
 from benchledger.quality.tables import KEYS, PREFIXES, Tables, as_evidence, item_ids
 
@@ -67,7 +73,7 @@ class TableValidator:
         self._tables = tables
         self.outcomes: dict[str, ExpectationOutcome] = {}
 
-    def name_rows(self, measured: Measurement, check: Check) -> Check:
+    def add_failing_rows(self, measured: Measurement, check: Check) -> Check:
         """Add the rows at fault to a built-in check's evidence, if it is a check of rows."""
         if not isinstance(measured, RowMeasurement):
             return check
@@ -81,7 +87,7 @@ class TableValidator:
         shown = rows if own is None else table.loc[rows.index]
         return check.model_copy(update={"evidence": as_evidence(shown)})
 
-    def check_own(self, settings: Mapping[str, Limits], *, strict: bool) -> list[Check]:
+    def check_expectations(self, settings: Mapping[str, Limits], *, strict: bool) -> list[Check]:
         """Run a team's own expectations. One that is wrongly written raises `InputError`."""
         return [
             self._check(name, each, blocks=strict or each.blocks)
@@ -91,7 +97,10 @@ class TableValidator:
 
     def _check(self, name: str, expectation: Expectation, *, blocks: bool) -> Check:
         _require_valid(name, expectation)
-        table, why_empty = self._tables.get(expectation.table), self._tables.lack(expectation.table)
+        table, why_empty = (
+            self._tables.get(expectation.table),
+            self._tables.explain_empty(expectation.table),
+        )
         columns = _columns(expectation)
         for column in (each for each in columns if each not in table):
             unknown = (
@@ -179,7 +188,7 @@ def _as_check(name: str, outcome: ExpectationOutcome, caveat: str, *, blocks: bo
     if rows is not None:
         value = len(rows) / outcome.rows
         named = f": {format_list(ids, ITEMS_NAMED)}" if ids else ""
-        whole = counted(outcome.rows, expectation.table.removesuffix("s"))
+        whole = format_count(outcome.rows, expectation.table.removesuffix("s"))
         sentences.append(f"At fault are {len(rows):,} of {whole}{named}.")
     elif outcome.observed is not None:
         value = outcome.observed
@@ -198,7 +207,7 @@ def _as_check(name: str, outcome: ExpectationOutcome, caveat: str, *, blocks: bo
 
 
 def _skipped(name: str, why: str) -> Check:
-    return decide([skipped(name, why)], ())[0]
+    return apply_thresholds([skipped(name, why)], ())[0]
 
 
 def _columns(expectation: Expectation) -> list[str]:

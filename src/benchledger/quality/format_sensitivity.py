@@ -81,7 +81,7 @@ _SIGNS: list[tuple[int, Callable[[str, str], bool], str]] = [
 ]
 
 
-def spelling_doubts(source: Reader, run: Run) -> list[str]:
+def spelling_warnings(source: Reader, run: Run) -> list[str]:
     """Return a warning for each kind of likely misgrading in a run. No score changes."""
     scorer = get_version(source, run.benchmark, run.benchmark_version).scorer
     if scorer is None or not traits_of(scorer).needs_same_spelling:

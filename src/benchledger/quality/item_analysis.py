@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchledger.domain.audits import ItemSummary, Suspicion
+from benchledger.domain.audits import ItemSummary, SuspectItem
 from benchledger.domain.runs import Run, is_usable, latest_by_model_version
 from benchledger.quality.context import runs_on
 from benchledger.queries.score_matrix import FULL_MARKS, ItemIndex, ScoreMatrix
-from benchledger.scoring.answers import bare
+from benchledger.scoring.answers import normalize_answer
 from benchledger.stats.item_response import fit_item_response, reliability
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
@@ -154,14 +154,17 @@ def summarise_items(
     return analysis.summary.model_copy(update=update), tuple(each.item for each in found)
 
 
-def find_suspects(source: Reader, analysis: ItemAnalysis) -> tuple[list[Suspicion], bool]:
+def find_suspects(source: Reader, analysis: ItemAnalysis) -> tuple[list[SuspectItem], bool]:
     """Find the items whose target is more likely wrong than right, the likeliest first.
 
     Also returns whether the models' wrong answers were used, as they are when most of them are
     stored and short. Otherwise only the scores are. The chances treat models as independent, so
     they run high when models are related.
     """
-    from benchledger.stats.dawid_skene import chances_from_answers, chances_from_scores
+    from benchledger.stats.dawid_skene import (
+        label_error_chances_from_answers,
+        label_error_chances_from_scores,
+    )
 
     scores, items = analysis.scores, analysis.items
     abilities = np.array([model.ability for model in analysis.models])
@@ -169,11 +172,11 @@ def find_suspects(source: Reader, analysis: ItemAnalysis) -> tuple[list[Suspicio
     answers = _wrong_answers(source, analysis)
     from_answers = bool(2 * (answers >= 0).sum() > (scores < 0.5).sum())
     if from_answers:
-        chances = chances_from_answers(scores, abilities, categories, answers)
+        chances = label_error_chances_from_answers(scores, abilities, categories, answers)
     else:
-        chances = chances_from_scores(scores, abilities, categories)
+        chances = label_error_chances_from_scores(scores, abilities, categories)
     found = [
-        Suspicion(
+        SuspectItem(
             item=item.id,
             chance=chance,
             reason=_explain_suspicion(scores[:, n], answers[:, n], abilities),
@@ -192,7 +195,7 @@ def _wrong_answers(source: Reader, analysis: ItemAnalysis) -> Integers:
     for row, model in zip(answers, analysis.models, strict=True):
         given = defaultdict(list)
         for item, text in read_wrong_answers(source, model.run.run, _LONGEST_ANSWER):
-            if answer := bare(text):
+            if answer := normalize_answer(text):
                 given[item].append(numbers.setdefault(answer, len(numbers)))
         for item, repeats in given.items():
             row[places[item]] = mode(repeats)

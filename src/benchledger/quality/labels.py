@@ -18,7 +18,7 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result, Run
-from benchledger.domain.values import FrozenModel, validated
+from benchledger.domain.values import FrozenModel, validate_as
 from benchledger.formats.labels import BlindAnswer, read_sheet
 from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.prompt import rubric_text, shown_answer, shown_task
@@ -42,7 +42,7 @@ class StoredAnswer(NamedTuple):
     model_versions: frozenset[str]
 
 
-class Recorded(FrozenModel):
+class RecordedLabels(FrozenModel):
     """How many labels were recorded. Its attributes are the keys of `label --from FILE --json`."""
 
     benchmark: str
@@ -91,7 +91,7 @@ def draw_sample(
 
 def record_labels(
     store: Store, benchmark: str, labels: Mapping[str, float] | Path, by: str | None = None
-) -> Recorded:
+) -> RecordedLabels:
     """Record a person's labels, given as grades from 0 to 1 by answer id, or as a file of them.
 
     All are recorded, or none. A person's new grade for an answer replaces their old one.
@@ -112,12 +112,14 @@ def record_labels(
             )
         content = {"item_hash": stored[key].entry.hash, "answer_hash": stored[key].hash}
         fields = {"benchmark": name, "value": value, "by": person, **content}
-        events[key] = validated(LabelRecorded, fields, "The label")
+        events[key] = validate_as(LabelRecorded, fields, "The label")
     with store.writing() as writer:
         known = read_labels(writer, name)
         new = [each for key, each in events.items() if known.get(key, {}).get(person) != each.value]
         writer.append(*new)
-    return Recorded(benchmark=name, by=person, recorded=len(new), unchanged=len(events) - len(new))
+    return RecordedLabels(
+        benchmark=name, by=person, recorded=len(new), unchanged=len(events) - len(new)
+    )
 
 
 def read_labels(source: Reader, benchmark: str) -> dict[str, dict[str, float]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchledger.domain.errors import counted
+from benchledger.domain.errors import format_count
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.thresholds import TableName
 from benchledger.domain.values import JsonObject
@@ -38,27 +38,27 @@ _RESULT_TEXTS = ("answer", "error")
 class Tables:
     """Builds each table when it is first asked for. What is unknown or redacted is null."""
 
-    def __init__(self, subject: AuditContext) -> None:
-        self.subject = subject
+    def __init__(self, context: AuditContext) -> None:
+        self.context = context
 
     def get(self, name: TableName) -> pd.DataFrame:
         return self._items if name == "items" else self._results
 
-    def lack(self, name: TableName) -> str | None:
+    def explain_empty(self, name: TableName) -> str | None:
         """Explain why a table has nothing to check, and how to supply it. None if it has some."""
         if name == "items":
-            return None if self.subject.items else NO_CONTENT
-        if self.subject.standings:
+            return None if self.context.items else NO_CONTENT
+        if self.context.latest_runs:
             return None
-        return f"No model has a complete run on this version. {how_to_run('one', self.subject)}"
+        return f"No model has a complete run on this version. {how_to_run('one', self.context)}"
 
     def caveat(self, name: TableName) -> str:
         """A sentence on what a table leaves out, or nothing if it is whole."""
         if name == "items":
-            absent = len(self.subject.entries) - len(self.subject.items)
-            return f"The ledger lacks the text of {counted(absent, 'item')}." if absent else ""
+            absent = len(self.context.entries) - len(self.context.items)
+            return f"The ledger lacks the text of {format_count(absent, 'item')}." if absent else ""
         kept = len(self._results)
-        stored = sum(run.scored + run.errors for run in self.subject.standings)
+        stored = sum(run.scored + run.errors for run in self.context.latest_runs)
         if kept >= stored:
             return ""
         return f"To bound memory, only the newest {kept:,} of {stored:,} results were checked."
@@ -66,8 +66,8 @@ class Tables:
     @cached_property
     def _items(self) -> pd.DataFrame:
         """One row for each item of the version."""
-        items = self.subject.items
-        return pd.DataFrame([_item_row(each, items.get(each.id)) for each in self.subject.entries])
+        items = self.context.items
+        return pd.DataFrame([_item_row(each, items.get(each.id)) for each in self.context.entries])
 
     @cached_property
     def results_without_texts(self) -> pd.DataFrame:
@@ -90,17 +90,17 @@ class Tables:
                 break
             for name, column in texts.items():
                 hashes = table[name].iloc[start : start + _ROWS_PER_READ]
-                found = read_texts(self.subject.source, hashes.dropna())
+                found = read_texts(self.context.source, hashes.dropna())
                 column += map(found.get, hashes)
                 size += sum(len(text or "") for text in column[start:])
         columns = {name: pd.Series(column, dtype="str") for name, column in texts.items()}
         return table.head(len(texts["answer"])).assign(**columns)
 
     def _result_rows(self) -> Iterator[dict[str, Any]]:
-        categories = {entry.id: entry.category for entry in self.subject.entries}
+        categories = {entry.id: entry.category for entry in self.context.entries}
         fields = ("item", "repeat", *_RESULT_TEXTS, *_RESULT_NUMBERS, *_RESULT_WORDS)
-        for run in reversed(self.subject.standings):
-            for result in read_results(self.subject.source, run.run):
+        for run in reversed(self.context.latest_runs):
+            for result in read_results(self.context.source, run.run):
                 yield {
                     "run": run.run,
                     "model": run.model,

@@ -64,12 +64,12 @@ def read_answers(source: Reader, run: Run, only: Collection[str] | None = None) 
 
 
 def with_texts(
-    source: Reader, entries: Iterable[ItemEntry], among: Iterable[Result]
+    source: Reader, entries: Iterable[ItemEntry], all_results: Iterable[Result]
 ) -> list[Answer]:
     """Turn the results that belong to `entries` into answers with texts, in the entries' order."""
     wanted = {entry.id: entry for entry in entries}
     position = {item_id: n for n, item_id in enumerate(wanted)}
-    results = [result for result in among if result.item in wanted]
+    results = [result for result in all_results if result.item in wanted]
     items = read_items(source, wanted.values())
     texts = read_texts(
         source,
@@ -82,7 +82,7 @@ def with_texts(
         fields |= {f: texts.get(fields[f], REDACTED) for f in _TEXTS if fields[f]}
         fields["reused"] = bool(result.reused)
         fields["trace"] = read_trace(texts.get(result.trace))["trace"]
-        fields["failure_mode"] = result.cause
+        fields["failure_mode"] = result.effective_failure_mode
         fields["metrics"] = loads(result.metrics or "{}")
         fields["details"] = loads(texts.get(result.details, "{}"))
         answers.append(
@@ -114,7 +114,7 @@ def read_prompt(source: Reader, run: Run, item: Item) -> tuple[Message, ...] | N
         return None
 
 
-class Appearance(NamedTuple):
+class ItemInRun(NamedTuple):
     """How one run did on an item."""
 
     run: Run
@@ -128,7 +128,7 @@ class Appearance(NamedTuple):
     """The start of the worst repeat's answer."""
 
 
-def item_history(source: Reader, entry: ItemEntry, runs: Sequence[Run]) -> list[Appearance]:
+def item_history(source: Reader, entry: ItemEntry, runs: Sequence[Run]) -> list[ItemInRun]:
     """Return how each of `runs` did on an item, in their order. They must be of one benchmark.
 
     The item is matched across versions by content first, and by id only after that, since ids may
@@ -154,5 +154,5 @@ def item_history(source: Reader, entry: ItemEntry, runs: Sequence[Run]) -> list[
         own = repeats[run.run, item]
         score = fmean(each.score for each in own) if own else None
         answer = min(own, key=lambda each: each.score).answer if own else None
-        history.append(Appearance(run, item, _DIFFERENCES[distance], score, answer))
+        history.append(ItemInRun(run, item, _DIFFERENCES[distance], score, answer))
     return history

@@ -16,7 +16,7 @@ _RUNS_LOOKED_AT = 30
 
 
 def find_recovered_items(
-    source: Reader, like: RunHeader, hashes: Collection[str], apart_from: str
+    source: Reader, reference_run: RunHeader, hashes: Collection[str], excluded_run: str
 ) -> set[str]:
     """Return those of the item hashes that a run's model version has failed and later passed.
 
@@ -25,14 +25,14 @@ def find_recovered_items(
     """
     runs = [
         run
-        for run in headers_of_version(source, like.model_version)
-        if run.benchmark == like.benchmark
-        and not (run.trial or run.derived_from or run.run == apart_from)
+        for run in headers_of_version(source, reference_run.model_version)
+        if run.benchmark == reference_run.benchmark
+        and not (run.trial or run.derived_from or run.run == excluded_run)
     ][:_RUNS_LOOKED_AT]
     ids = {
         version: {
             entry.id: entry.hash
-            for entry in read_entries(source, like.benchmark, version)
+            for entry in read_entries(source, reference_run.benchmark, version)
             if entry.hash in hashes
         }
         for version in {run.benchmark_version for run in runs}

@@ -25,7 +25,7 @@ _LEAST_SCORED = 0.5
 """The share of the items that a run must have scored to be ranked, or to have a pass@k."""
 
 
-class Passes(FrozenModel):
+class PassRates(FrozenModel):
     """A model's pass@k and pass^k for one k. A repeat passes if it gets full marks."""
 
     k: int
@@ -37,7 +37,7 @@ class Passes(FrozenModel):
     pass_hat_k_interval: Interval
 
 
-class Standing(FrozenModel):
+class LeaderboardRow(FrozenModel):
     """One model's row of the leaderboard."""
 
     rank: int
@@ -54,7 +54,7 @@ class Standing(FrozenModel):
     cost_usd: float | None
     """The cost of the whole run, not only of the leaderboard's items."""
     repeats: int
-    passes: tuple[Passes, ...]
+    passes: tuple[PassRates, ...]
     """One for each k from 1 for which half of the items have k repeats. Empty without repeats."""
 
 
@@ -72,7 +72,7 @@ class Leaderboard(FrozenModel):
     items: int
     items_left_out: int
     """The number of this version's items that another ranked run's version lacks."""
-    models: tuple[Standing, ...]
+    models: tuple[LeaderboardRow, ...]
     """Best first."""
     left_out: tuple[LeftOut, ...]
 
@@ -188,7 +188,7 @@ def _admit(
         has = scored | np.isin(index.items, matrix.index(run).items)
         elsewhere = f"it ran on version {short(run.benchmark_version)}"
         if not has.any():
-            reasons[run.run] = f"{elsewhere}: {matrix.obstacle(run, reference_run)}"
+            reasons[run.run] = f"{elsewhere}: {matrix.why_incomparable(run, reference_run)}"
         elif (kept & has).mean() < _LEAST_KEPT:
             reasons[run.run] = f"{elsewhere}, which has {(kept & has).sum()} of these items"
         elif scored.mean() < _LEAST_SCORED:
@@ -210,12 +210,12 @@ def _restrict(
     return ScoreVector(scored, row.repeats[own], row.passes[own])
 
 
-def _standings(admitted: Sequence[tuple[Run, ScoreVector]]) -> Iterator[Standing]:
+def _standings(admitted: Sequence[tuple[Run, ScoreVector]]) -> Iterator[LeaderboardRow]:
     ranks = rank_models([row.scored for _, row in admitted]) if admitted else []
     for (run, row), (rank, rank_interval) in zip(admitted, ranks, strict=True):
         _, scores, weights, clusters = row.scored
         score, interval = estimate_score(scores, weights, clusters.tolist())
-        yield Standing(
+        yield LeaderboardRow(
             **run.model_dump(include={"model", "run", "time", "errors", "cost_usd", "repeats"}),
             rank=rank,
             rank_interval=rank_interval,
@@ -226,7 +226,7 @@ def _standings(admitted: Sequence[tuple[Run, ScoreVector]]) -> Iterator[Standing
         )
 
 
-def _pass_rates(row: ScoreVector, repeats: int) -> Iterator[Passes]:
+def _pass_rates(row: ScoreVector, repeats: int) -> Iterator[PassRates]:
     for k in range(1, repeats + 1):
         enough = row.repeats >= k
         if enough.mean() < _LEAST_SCORED:
@@ -234,7 +234,7 @@ def _pass_rates(row: ScoreVector, repeats: int) -> Iterator[Passes]:
         counts = row.passes[enough], row.repeats[enough], k
         design = row.scored.weights[enough], row.scored.clusters[enough].tolist()
         once, always = (estimate_score(each(*counts), *design) for each in (pass_at_k, pass_hat_k))
-        yield Passes(
+        yield PassRates(
             k=k,
             items=int(enough.sum()),
             pass_at_k=once[0],

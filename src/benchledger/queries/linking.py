@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel, Interval
 from benchledger.queries.score_matrix import ScoreMatrix
-from benchledger.stats.linking import Link, link, shifted
+from benchledger.stats.linking import Link, link, shift_score
 from benchledger.storage.store import Reader
 
 _MAX_ERROR_RATE = 0.1
@@ -62,7 +62,7 @@ def _link(matrix: ScoreMatrix, before: Run, after: Run) -> Link | None:
     )
 
 
-class Linked(FrozenModel):
+class LinkedScore(FrozenModel):
     """A run's score with the effects of changes to the benchmark taken out."""
 
     linked_score: float | None
@@ -85,7 +85,7 @@ class _Scale(NamedTuple):
     variance: float = 0.0
 
 
-def link_series(matrix: ScoreMatrix, runs: Sequence[Run]) -> Iterator[Linked]:
+def link_series(matrix: ScoreMatrix, runs: Sequence[Run]) -> Iterator[LinkedScore]:
     """Yield the linked score of each run. The runs are of one model name, oldest first."""
     usable = [run for run in runs if is_usable(run)]
     scales = _scales(matrix, usable) or {
@@ -96,11 +96,11 @@ def link_series(matrix: ScoreMatrix, runs: Sequence[Run]) -> Iterator[Linked]:
         scale, before = scales.get(run.benchmark_version), previous.get(run.run)
         score = interval = line_break = None
         if scale and run.score is not None and run.interval:
-            score, interval = shifted(run.score, run.interval, scale.offset, scale.variance)
+            score, interval = shift_score(run.score, run.interval, scale.offset, scale.variance)
         if scale and before and scales[before.benchmark_version].origin != scale.origin:
-            line_break = matrix.obstacle(before, run)
+            line_break = matrix.why_incomparable(before, run)
         split = split_with_variance(matrix, before, run) if before else None
-        yield Linked(
+        yield LinkedScore(
             linked_score=score,
             linked_interval=interval,
             linked_to=scale.origin if scale else None,

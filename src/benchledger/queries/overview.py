@@ -11,7 +11,7 @@ from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Comparison, Verdict
 from benchledger.domain.events import AUTHORING_TAG
 from benchledger.domain.runs import Run, without_partial
-from benchledger.domain.schedules import firings
+from benchledger.domain.schedules import scheduled_times
 from benchledger.storage.decisions import current_baselines, latest_audit, latest_verdicts
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
@@ -85,7 +85,9 @@ def missing_nights(
     """
     if not night_runs:
         return []
-    due = list(islice(firings(cron, timezone, now - _TIME_TO_START, reverse=True), NIGHTS_CHECKED))
+    due = list(
+        islice(scheduled_times(cron, timezone, now - _TIME_TO_START, reverse=True), NIGHTS_CHECKED)
+    )
     first = min(night_runs)
     return [
         time

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result
-from benchledger.queries.rescoring import Scored
+from benchledger.queries.rescoring import ScoredResults
 from benchledger.stats.means import weighted_mean
-from benchledger.stats.paired import Paired
+from benchledger.stats.paired import PairedTest
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Pair(NamedTuple):
         return round(self.candidate.score - self.baseline.score, 12)
 
 
-def outcomes_of(runs: Iterable[Scored], *, fresh: bool = False) -> dict[str, ItemOutcome]:
+def outcomes_of(runs: Iterable[ScoredResults], *, fresh: bool = False) -> dict[str, ItemOutcome]:
     """Pool the runs' results by item hash, for every item whether or not it has a score.
 
     An answer that several of the runs hold counts once. With `fresh`, the scores of reused answers
@@ -94,7 +94,7 @@ def mean_of(weighted: Sequence[tuple[float, float]]) -> float:
     return weighted_mean(*zip(*weighted, strict=True)) if weighted else 0.0
 
 
-def shared(baseline: dict[str, ItemOutcome], candidate: dict[str, ItemOutcome]) -> list[Pair]:
+def shared_pairs(baseline: dict[str, ItemOutcome], candidate: dict[str, ItemOutcome]) -> list[Pair]:
     """Pair the items that have a score on both sides, in the candidate's order."""
     return [
         Pair(baseline[content], outcome)
@@ -103,13 +103,13 @@ def shared(baseline: dict[str, ItemOutcome], candidate: dict[str, ItemOutcome]) 
     ]
 
 
-def paired(pairs: Iterable[Pair]) -> Paired:
+def paired_test(pairs: Iterable[Pair]) -> PairedTest:
     """Build the paired test of these items.
 
     Weights and groups are the candidate's, since its benchmark version is the current one.
     """
     before, after = zip(*pairs, strict=True)
-    return Paired(
+    return PairedTest(
         [outcome.scores for outcome in before],
         [outcome.scores for outcome in after],
         [outcome.weight for outcome in after],

@@ -17,12 +17,14 @@ from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries, read_items
 
 
-def carried_over(source: Reader, run: RunHeader, entries: Sequence[ItemEntry]) -> list[Result]:
+def results_for_entries(
+    source: Reader, run: RunHeader, entries: Sequence[ItemEntry]
+) -> list[Result]:
     """Return a run's results for the requests that `entries` also make, under those entries' ids.
 
     No result is used for two entries.
     """
-    asked = get_version(source, run.benchmark, run.benchmark_version).setting.asked
+    asked = get_version(source, run.benchmark, run.benchmark_version).prompt_context.reuse_key
     waiting: dict[str | None, list[str]] = defaultdict(list)
     for entry in reversed(entries):
         waiting[asked(entry)].append(entry.id)
@@ -37,7 +39,7 @@ def carried_over(source: Reader, run: RunHeader, entries: Sequence[ItemEntry]) -
     ]
 
 
-class Scored(NamedTuple):
+class ScoredResults(NamedTuple):
     """A run's results, stored or scored anew, with the entries that their ids refer to."""
 
     run: str
@@ -45,7 +47,7 @@ class Scored(NamedTuple):
     results: Sequence[Result]
     rescored: int = 0
     """How many of the results were scored anew."""
-    unlike: str | None = None
+    incomparable: str | None = None
     """What keeps the results from being compared, if anything: `prompt` or `scorer`.
 
     A changed environment counts as `prompt`.
@@ -54,15 +56,15 @@ class Scored(NamedTuple):
     """Whether it holds a judge's verdicts from another revision of the target's scorer."""
 
 
-def as_stored(source: Reader, run: RunHeader) -> Scored:
+def read_stored_results(source: Reader, run: RunHeader) -> ScoredResults:
     """Read a run's results as they were scored under its own benchmark version."""
     entries = read_entries(source, run.benchmark, run.benchmark_version)
-    return Scored(run.run, entries, read_results(source, run.run))
+    return ScoredResults(run.run, entries, read_results(source, run.run))
 
 
 def rescore_under(
     source: Reader, run: RunHeader, target: BenchmarkVersion, *, metrics: bool = False
-) -> Scored:
+) -> ScoredResults:
     """Return a run's results as the `target` version would have scored them. Nothing is stored.
 
     Where the scorer or a reference changed, the answers are scored anew. If that would cost money,
@@ -70,15 +72,15 @@ def rescore_under(
     differs, a judge's stored verdicts stand, so that an upgrade of benchledger costs nobody a
     baseline. With `metrics`, the secondary scorers are applied too.
     """
-    own = as_stored(source, run)
+    own = read_stored_results(source, run)
     if run.benchmark_version == target.version:
         return own
     version = get_version(source, run.benchmark, run.benchmark_version)
-    if version.setting != target.setting:
-        return own._replace(unlike="prompt")
+    if version.prompt_context != target.prompt_context:
+        return own._replace(incomparable="prompt")
     same_scorer = version.scorer == target.scorer
     valid = {entry.hash for entry in own.entries} if same_scorer else set()
-    asked = target.setting.asked
+    asked = target.prompt_context.reuse_key
     answered = set(map(asked, own.entries)) - {None}
     wanted = [
         entry
@@ -100,7 +102,7 @@ def rescore_under(
             _rescore_offline(source, run, target, wanted, metrics, kept_judges) if wanted else []
         )
     if not rescored:
-        return own if same_scorer else own._replace(unlike="scorer")
+        return own if same_scorer else own._replace(incomparable="scorer")
     # Ids may mean other items in the two versions, so the run's own get a mark that no id has.
     replaced = set(map(asked, wanted))
     kept = {
@@ -110,7 +112,9 @@ def rescore_under(
     }
     results = [r._replace(item=f" {r.item}") for r in own.results if same_scorer and r.item in kept]
     entries = [*wanted, *kept.values()]
-    return Scored(run.run, entries, [*rescored, *results], len(rescored), old_verdicts=bool(judges))
+    return ScoredResults(
+        run.run, entries, [*rescored, *results], len(rescored), old_verdicts=bool(judges)
+    )
 
 
 def _rescore_offline(
@@ -129,7 +133,9 @@ def _rescore_offline(
     if scorer is None:
         return []
     return list(
-        _apply_scorer(source, scorer, entries, carried_over(source, run, entries), kept_judges)
+        _apply_scorer(
+            source, scorer, entries, results_for_entries(source, run, entries), kept_judges
+        )
     )
 
 

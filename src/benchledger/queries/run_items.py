@@ -27,7 +27,9 @@ class RunItem(NamedTuple):
 
     @property
     def failure_modes(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (result.cause for result in self.results))))
+        return list(
+            dict.fromkeys(filter(None, (result.effective_failure_mode for result in self.results)))
+        )
 
     @property
     def worst(self) -> Result | None:

@@ -131,12 +131,12 @@ class ScoreMatrix:
         """How many questions of one run's version the other's asks too, with the same prompt."""
         return int(np.isin(self.index(run).questions, self.index(other).questions).sum())
 
-    def obstacle(self, run: Run, other: Run) -> str:
+    def why_incomparable(self, run: Run, other: Run) -> str:
         """Explain why two runs have no item to be compared on."""
         one, two = self.index(run).version, self.index(other).version
         if one.prompt != two.prompt:
             return "the benchmark's prompt differs"
-        if one.setting != two.setting:
+        if one.prompt_context != two.prompt_context:
             return "the benchmark's environment differs"
         if not self.overlap(run, other):
             return "no item is shared"
@@ -162,8 +162,8 @@ class ScoreMatrix:
         places = {content: n for n, content in enumerate(distinct)}
         positions = {entry.id: places[entry.hash] for entry in entries}
         weights = np.bincount(list(positions.values()), [entry.weight for entry in entries])
-        setting = version.setting
-        asked = (setting.asked(entry) or entry.hash for entry in distinct.values())
+        setting = version.prompt_context
+        asked = (setting.reuse_key(entry) or entry.hash for entry in distinct.values())
         return ItemIndex(
             version=version,
             items=self._number((method, content) for content in distinct),

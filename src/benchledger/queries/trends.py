@@ -11,7 +11,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.measures import MEASURES, Unit, run_figure
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel, Interval
-from benchledger.queries.linking import Linked, link_series
+from benchledger.queries.linking import LinkedScore, link_series
 from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.queries.versions import diff_versions, model_changes
 from benchledger.storage.decisions import current_baselines, latest_verdicts
@@ -25,7 +25,7 @@ _RESERVED = {"score", "linked", "cost", "latency", "errors", "truncated", "steps
 _RESERVED |= {"input_tokens", "output_tokens"}
 
 
-class Point(Linked, Run):
+class Point(LinkedScore, Run):
     """One run in a trend, with its linked score, its gate verdict and what changed.
 
     Changes are from the previous run under the same model name.

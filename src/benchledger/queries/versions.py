@@ -68,12 +68,12 @@ def diff_versions(source: Reader, before: BenchmarkVersion, after: BenchmarkVers
         removed=tuple(ItemChange(id=e.id, input=_question(old_items.get(e.id))) for e in removed),
         changed=tuple(changed),
         unchanged=len(pairs) - len(changed),
-        prompt=change("prompt", before.prompt, after.prompt),
+        prompt=field_change("prompt", before.prompt, after.prompt),
         scorer=_scorer_change(before, after),
     )
 
 
-def change(field: str, before: object, after: object) -> Change | None:
+def field_change(field: str, before: object, after: object) -> Change | None:
     """Return the change of a field with both values as text, or None if they are equal."""
     if before == after:
         return None
@@ -83,10 +83,10 @@ def change(field: str, before: object, after: object) -> Change | None:
 def _scorer_change(before: BenchmarkVersion, after: BenchmarkVersion) -> Change | None:
     old, new = before.scorer, after.scorer
     if old and new and old.name == new.name and old.revision != new.revision:
-        return change(
+        return field_change(
             "scorer", f"{old}, revision {old.revision}", f"{new}, revision {new.revision}"
         )
-    return change("scorer", old, new)
+    return field_change("scorer", old, new)
 
 
 def _match(
@@ -114,13 +114,13 @@ def _match(
 def _item_changes(
     a: ItemEntry, b: ItemEntry, old: Item | None, new: Item | None
 ) -> tuple[Change, ...]:
-    changes = [change(field, getattr(a, field), getattr(b, field)) for field in _PLACEMENT]
+    changes = [field_change(field, getattr(a, field), getattr(b, field)) for field in _PLACEMENT]
     if a.hash != b.hash and old and new:
         before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
         fields = _CONTENT + _NOTES * (old.notes_hashed or new.notes_hashed)
-        changes += [change(field, before[field], after[field]) for field in fields]
+        changes += [field_change(field, before[field], after[field]) for field in fields]
     elif a.hash != b.hash:
-        changes.append(change("hash", a.hash, b.hash))
+        changes.append(field_change("hash", a.hash, b.hash))
     return tuple(filter(None, changes))
 
 

@@ -6,7 +6,7 @@ from benchledger.config.project import Project
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import RunHeader
-from benchledger.gating.baselines import baseline_of
+from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.hypotheses import SequentialMonitor, random_order
 from benchledger.gating.inputs import CERTAIN_REGRESSION, GateInput, read_gate_input
 from benchledger.gating.preconditions import can_be_compared
@@ -23,7 +23,7 @@ _CERTAIN = StopReason(CERTAIN_REGRESSION, "The run stopped early, on a certain r
 def require_baseline(source: Reader, project: Project, job: Job) -> None:
     """Raise `InputError` unless the job has a baseline that it could stop early against."""
     name, model = job.benchmark.name, job.model.spec.name
-    if not baseline_of(source, name, model, project.baseline_names()):
+    if not promoted_baseline(source, name, model, project.baseline_names()):
         raise InputError(
             f"{name}:{model} has no baseline, so there is nothing to stop early for. Run it "
             "without --stop-early, and promote that run."
@@ -34,7 +34,7 @@ class EarlyStopper:
     """Applies the gate's sequential test to a run's scores as they arrive."""
 
     def __init__(self, source: Reader, project: Project, header: RunHeader) -> None:
-        pool = baseline_of(source, header.benchmark, header.model, project.baseline_names())
+        pool = promoted_baseline(source, header.benchmark, header.model, project.baseline_names())
         self._policy: Policy = policy_for(source, project, header.benchmark, {})
         self._input: GateInput = read_gate_input(
             source, find_run(source, header.run), pool, self._policy
@@ -42,7 +42,7 @@ class EarlyStopper:
         self._monitor = SequentialMonitor(self._input)
         self._can_decide = can_be_compared(self._input)
 
-    def shuffled(self, slots: list[Sample]) -> list[Sample]:
+    def shuffled(self, samples: list[Sample]) -> list[Sample]:
         """Sort the samples into the random order of clusters that the sequential test assumes."""
         gate_input = self._input
         clusters = {
@@ -52,11 +52,13 @@ class EarlyStopper:
         positions = {
             c: n for n, c in enumerate(random_order(gate_input.candidate.run, clusters.values()))
         }
-        return sorted(slots, key=lambda sample: positions[clusters[sample.item.id]])
+        return sorted(samples, key=lambda sample: positions[clusters[sample.item.id]])
 
-    def hear(self, stop: Callable[[StopReason], None], slot: Sample, score: float | None) -> None:
+    def on_score(
+        self, stop: Callable[[StopReason], None], sample: Sample, score: float | None
+    ) -> None:
         """Count a score, or None for an error, and call `stop` if a regression is now certain."""
-        outcome = self._input.after[self._input.hashes[slot.item.id]]
+        outcome = self._input.after[self._input.hashes[sample.item.id]]
         if score is None:
             outcome.errors += 1
         else:

@@ -70,14 +70,14 @@ def estimate(project: Project, job: Job) -> Estimate:
     with suppress(MissingLedgerError), project.open(create=False) as store:
         past = _past_usage(store, job)
         if job.options.reuse:
-            offered = ResponseCache(store, job, before=None).offer(all_samples)
+            offered = ResponseCache(store, job, before=None).attach_answers(all_samples)
             samples = [sample for sample in offered if not sample.reused_from]
     answers, price, limit = len(samples), job.model.price, output_limit(job.model.spec)
     size = sum(request_bytes(job.requests[sample.item.id]) for sample in samples)
     run, tokens_in, tokens_out, steps = past or _default_usage(job)
     if environment := environment_of(job.scorer):
         steps = min(steps, environment.max_steps)
-        size += answers * len(dumps(environment.usual_tools, default=str).encode())
+        size += answers * len(dumps(environment.class_tools, default=str).encode())
     tokens_out = min(tokens_out, limit * steps) if limit else tokens_out
     # Each step is sent the opening again, and all that the earlier steps added to it.
     history = (tokens_out / steps + _USUAL_RESULT_TOKENS) * steps * (steps - 1) / 2

@@ -41,9 +41,9 @@ class EventBuffer:
     lease, so a process that has lost it can write nothing more.
     """
 
-    def __init__(self, store: Store, claim: Lease) -> None:
+    def __init__(self, store: Store, lease: Lease) -> None:
         self._store = store
-        self._lease = claim
+        self._lease = lease
         self._batch = Batch()
         self._failure: BaseException | None = None
         self._under_way: Future[None] | None = None
@@ -66,7 +66,7 @@ class EventBuffer:
         with self._adding:
             yield self._batch
 
-    async def caught_up(self) -> None:
+    async def wait_for_commit(self) -> None:
         """Wait for the commit that is under way, if any. Raises if a commit has failed."""
         if commit := self._under_way:
             await asyncio.wrap_future(commit)
@@ -77,7 +77,7 @@ class EventBuffer:
         """Wait until a commit fails, and raise its error. This never returns."""
         while True:
             await asyncio.sleep(_INTERVAL_S)
-            await self.caught_up()
+            await self.wait_for_commit()
 
     def commit(self) -> None:
         """Write the buffered events. After one failure, every later commit raises that error."""
@@ -141,9 +141,9 @@ def pending_samples(
 class SampleRecorder(CallRecorder):
     """Records one sample's answer, score and failures, as well as its calls."""
 
-    def __init__(self, journal: EventBuffer, run: str, item: str, repeat: int) -> None:
-        super().__init__(journal.adding, run, item, repeat)
-        self.buffer, self.run, self.item, self.repeat = journal, run, item, repeat
+    def __init__(self, buffer: EventBuffer, run: str, item: str, repeat: int) -> None:
+        super().__init__(buffer.adding, run, item, repeat)
+        self.buffer, self.run, self.item, self.repeat = buffer, run, item, repeat
 
     def answered(self, response: Response, reused_from: str | None = None) -> None:
         with self.buffer.adding() as batch:
@@ -169,11 +169,11 @@ class SampleRecorder(CallRecorder):
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
         self._record_failure(attempt, error.kind, str(error), final=final)
 
-    def left_unscored(self, message: str) -> None:
+    def scoring_failed(self, message: str) -> None:
         """Record that the answer could not be scored."""
         self._record_failure(1, "scorer", message, final=True)
 
-    def abandoned(self, message: str) -> None:
+    def environment_failed(self, message: str) -> None:
         """Record that the episode's environment failed."""
         self._record_failure(1, "environment", message, final=True)
 
@@ -201,24 +201,22 @@ Listener = Callable[[Sample, float | None], None]
 class RunExecutor:
     """Answers and scores samples concurrently, until all are done or it is stopped."""
 
-    def __init__(self, work: ScoringJob, run: str, journal: EventBuffer, budget: Budget) -> None:
+    def __init__(self, job: ScoringJob, run: str, buffer: EventBuffer, budget: Budget) -> None:
         """A plain `ScoringJob` has no model, so each of its samples must bring its answer."""
         self.listeners: list[Listener] = []
         self.stopped: StopReason | None = None
-        self._job = work
+        self._job = job
         self._run = run
-        self._buffer = journal
-        self._client = (
-            ModelClient(work.model, work.options, budget) if isinstance(work, Job) else None
-        )
-        self._grader = Grader(work.scorer, budget)
-        self._environment = environment_of(work.scorer)
+        self._buffer = buffer
+        self._client = ModelClient(job.model, job.options, budget) if isinstance(job, Job) else None
+        self._grader = Grader(job.scorer, budget)
+        self._environment = environment_of(job.scorer)
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def ask(self, slots: Sequence[Sample]) -> None:
+    async def ask(self, samples: Sequence[Sample]) -> None:
         """Answer and score the samples, and commit the results. An early end sets `stopped`."""
-        queue = iter(slots)
-        workers = min((self._client or self._grader).concurrency, len(slots))
+        queue = iter(samples)
+        workers = min((self._client or self._grader).concurrency, len(samples))
         self._tasks = [asyncio.create_task(self._work_through(queue)) for _ in range(workers)]
         committing = asyncio.create_task(self._buffer.watch())
         working: asyncio.Future[Any] = asyncio.gather(*self._tasks)
@@ -254,7 +252,7 @@ class RunExecutor:
                 return
             for listener in self.listeners:
                 listener(sample, score)
-            await self._buffer.caught_up()
+            await self._buffer.wait_for_commit()
             await asyncio.sleep(0)  # A model that never waits must not keep signals out.
 
     async def _answer_and_score(self, sample: Sample) -> float | None:
@@ -266,10 +264,10 @@ class RunExecutor:
         except CallError:
             return None
         except EnvironmentFailedError as error:
-            recorder.abandoned(str(error))
+            recorder.environment_failed(str(error))
             return None
         except ScoringError as error:
-            recorder.left_unscored(str(error))
+            recorder.scoring_failed(str(error))
             return None
         recorder.scored(score)
         return score.value
@@ -293,7 +291,7 @@ class RunExecutor:
 
 async def _ask_step(client: ModelClient, recorder: SampleRecorder, request: Request) -> Response:
     """Ask for one step of an episode, and record it: it is paid for even if the episode fails."""
-    await recorder.buffer.caught_up()
+    await recorder.buffer.wait_for_commit()
     reply = await client.call(request, recorder)
     recorder.replied("step", client.model.spec.id, reply)
     return reply

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from benchledger.config.benchmarks import configured_name, resolve_varied
+from benchledger.config.benchmarks import configured_name, resolve_with_variants
 from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
@@ -14,7 +14,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validated
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validate_as
 from benchledger.gating.rules import require_checkable
 from benchledger.llm.base import Model
 from benchledger.llm.budget import require_prices
@@ -71,7 +71,7 @@ class Job(ScoringJob):
     requests: Mapping[str, Request]
     """By item id."""
     recipe: RunArguments
-    varied: VariantSet | None = None
+    variants: VariantSet | None = None
     """How its variants were made, and the paraphrases that it still lacks."""
 
     @property
@@ -94,35 +94,35 @@ def prepare_named(
     A setting that is given here, and is not None, overrides the project file.
     """
     fields = {"model_settings": drop_none(model_settings), "options": drop_none(options)}
-    varied = resolve_varied(project, benchmark, **benchmark_settings or {})
-    content = varied.benchmark
+    variants = resolve_with_variants(project, benchmark, **benchmark_settings or {})
+    content = variants.benchmark
     fields["scorer_access"] = content.scorer.access
-    arguments = validated(
+    arguments = validate_as(
         RunArguments, {"folder": str(project.folder), "model": model, **fields}, "The run"
     )
     stored = {"tags": arguments.options.get("tags"), "prompt": content.prompt}
     refuse_keys(stored | {"reason": content.reason}, "the run")
     job = prepare(project, content, arguments, configured_name(project, benchmark))
-    return replace(job, varied=varied)
+    return replace(job, variants=variants)
 
 
 def prepare(
-    project: Project, benchmark: Benchmark, recipe: RunArguments, configured: str | None
+    project: Project, benchmark: Benchmark, arguments: RunArguments, configured: str | None
 ) -> Job:
     """Prepare a job for a loaded benchmark: build its model and scorer, and render its requests.
 
     `configured` is the benchmark's name in the project file, if it is there.
     """
-    overrides: dict[str, Any] = recipe.model_settings
-    spec = resolve_model(project, recipe.model, **overrides)
+    overrides: dict[str, Any] = arguments.model_settings
+    spec = resolve_model(project, arguments.model, **overrides)
     chosen: dict[str, Any] = {}
     for settings in (
         project.settings.benchmarks.get(configured or ""),
-        project.settings.models.get(recipe.model),
+        project.settings.models.get(arguments.model),
     ):
         if settings:
             chosen |= settings.model_dump(include=set(RunOptions.model_fields))
-    options = validated(RunOptions, chosen | recipe.options, "The run")
+    options = validate_as(RunOptions, chosen | arguments.options, "The run")
     if options.reuse and options.stop_early:
         raise InputError("Reused answers are no evidence, so --stop-early cannot go with --reuse.")
     if options.reuse and spec.id.startswith("python:") and not spec.access.sources:
@@ -131,7 +131,7 @@ def prepare(
             "depends on. List its code, prompts and data as `sources` on the model in "
             "benchledger.yaml, or run it without --reuse."
         )
-    scorer = checked_scorer(project, benchmark)
+    scorer = load_checked_scorer(project, benchmark)
     prompts = PromptBuilder(benchmark.prompt, spec)
     requests = {item.id: prompts.request(item) for item in benchmark.items}
     job = Job(
@@ -140,7 +140,7 @@ def prepare(
         options=options,
         model=build_model(spec),
         requests=requests,
-        recipe=recipe,
+        recipe=arguments,
     )
     require_prices(options, job.models)
     return job
@@ -166,10 +166,10 @@ def check_policy(project: Project, job: Job) -> None:
     require_checkable(project, job.benchmark, job.scorer, job.model.spec.name)
 
 
-def checked_scorer(project: Project, benchmark: Benchmark) -> Scorer:
+def load_checked_scorer(project: Project, benchmark: Benchmark) -> Scorer:
     """Load the benchmark's scorer. Raises `InputError` if it cannot score one of the items."""
     scorer = load_scorer(benchmark.scorer, project.folder)
-    problems = [(item.id, why) for item in benchmark.items if (why := scorer.objection(item))]
+    problems = [(item.id, why) for item in benchmark.items if (why := scorer.validate_item(item))]
     if problems:
         item_id, why = problems[0]
         others = f" and {len(problems) - 1} more" if len(problems) > 1 else ""

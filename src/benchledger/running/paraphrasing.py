@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from benchledger.config.benchmarks import paraphraser, with_variants
+from benchledger.config.benchmarks import resolve_paraphraser, with_variants
 from benchledger.config.models import configured_limits
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
@@ -13,7 +13,7 @@ from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.llm.base import StopRequested
-from benchledger.llm.budget import on_top_of, remaining, tightest
+from benchledger.llm.budget import raise_cap_by, remaining, tightest
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.running.job import Job
@@ -26,23 +26,23 @@ from benchledger.variants.paraphrases import add_paraphrase, request_for, writer
 
 def generate_paraphrases(project: Project, job: Job) -> Job:
     """Write the missing paraphrases, and return the job with them and with its budget reduced."""
-    if not (job.varied and job.varied.unwritten and (settings := job.varied.settings)):
+    if not (job.variants and job.variants.unwritten and (settings := job.variants.settings)):
         return job
     # Another job of the night may have had them written by now.
-    varied, used = with_variants(project, job.benchmark, settings), Usage()
-    if varied.unwritten:
-        spec = paraphraser(project, settings)
+    variants, used = with_variants(project, job.benchmark, settings), Usage()
+    if variants.unwritten:
+        spec = resolve_paraphraser(project, settings)
         used = _write_paraphrases(
-            project, job, spec, writer_hash(spec, settings.seed), varied.unwritten
+            project, job, spec, writer_hash(spec, settings.seed), variants.unwritten
         )
-        varied = with_variants(project, job.benchmark, settings)
-        _require_paraphrases(varied, spec)
+        variants = with_variants(project, job.benchmark, settings)
+        _require_paraphrases(variants, spec)
     prompts, options = PromptBuilder(job.benchmark.prompt, job.model.spec), job.options
     return replace(
         job,
-        benchmark=varied.benchmark,
-        varied=varied,
-        requests={item.id: prompts.request(item) for item in varied.benchmark.items},
+        benchmark=variants.benchmark,
+        variants=variants,
+        requests={item.id: prompts.request(item) for item in variants.benchmark.items},
         options=options.model_copy(update=dict(remaining(options, used))),
     )
 
@@ -60,7 +60,7 @@ def _write_paraphrases(
     requests = [request_for(text) for text in texts]
     with project.open() as store:
         before = spent(store, work)
-        cap = tightest(job.night_cap or BudgetLimit(), on_top_of(job.options, before))
+        cap = tightest(job.night_cap or BudgetLimit(), raise_cap_by(job.options, before))
         session = ModelSession(store, work, cap, "night" if night else "run")
         try:
             session.ask(model, limits, requests, [partial(keep, text) for text in texts])
@@ -72,9 +72,9 @@ def _write_paraphrases(
         return spent(store, work).minus(before)
 
 
-def _require_paraphrases(varied: VariantSet, spec: ModelSpec) -> None:
-    if varied.unwritten and not varied.has_paraphrases:
+def _require_paraphrases(variants: VariantSet, spec: ModelSpec) -> None:
+    if variants.unwritten and not variants.has_paraphrases:
         raise InputError(
-            f"{spec.name} answered none of the {len(varied.unwritten):,} requests for a "
+            f"{spec.name} answered none of the {len(variants.unwritten):,} requests for a "
             "paraphrase, so nothing was run. Check that model, or leave the kind out."
         )

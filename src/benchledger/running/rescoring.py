@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from benchledger.config.benchmarks import adjusted, resolve_benchmark
+from benchledger.config.benchmarks import apply_overrides, resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import AttemptFailed, RunResumed, RunStarted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.runs import Result, Run, RunHeader
-from benchledger.domain.values import validated
+from benchledger.domain.values import validate_as
 from benchledger.llm.budget import require_prices
 from benchledger.llm.event_loop import wait_for
-from benchledger.queries.rescoring import carried_over
-from benchledger.running.job import RunOptions, ScoringJob, checked_scorer, drop_none
-from benchledger.running.runner import RunResult, claim_run, execute_run
-from benchledger.scoring.grading import judges_open
+from benchledger.queries.rescoring import results_for_entries
+from benchledger.running.job import RunOptions, ScoringJob, drop_none, load_checked_scorer
+from benchledger.running.runner import RunResult, acquire_run_lease, execute_run
+from benchledger.scoring.grading import open_judges
 from benchledger.storage.results import add_response, read_responses
 from benchledger.storage.runs import find_run, get_run, list_runs
 from benchledger.storage.store import Batch, Reader, Store
@@ -75,9 +75,9 @@ def score_again(
 
 
 async def _score(store: Store, work: ScoringJob, header: RunHeader, opening: Batch) -> RunResult:
-    async with judges_open(work.scorer):
+    async with open_judges(work.scorer):
         with store.writing() as writer:
-            lease = claim_run(writer, header.run)
+            lease = acquire_run_lease(writer, header.run)
             register_benchmark(writer, work.benchmark)
             writer.write(opening)
         return await execute_run(store, work, header, lease)
@@ -86,8 +86,8 @@ async def _score(store: Store, work: ScoringJob, header: RunHeader, opening: Bat
 def _prepare_scoring(
     project: Project, benchmark: Benchmark, options: Mapping[str, Any]
 ) -> ScoringJob:
-    chosen = validated(RunOptions, options, "The run")
-    scorer = checked_scorer(project, benchmark)
+    chosen = validate_as(RunOptions, options, "The run")
+    scorer = load_checked_scorer(project, benchmark)
     require_prices(chosen, [judge for judge, _ in scorer.judges])
     return ScoringJob(benchmark=benchmark, scorer=scorer, options=chosen)
 
@@ -98,7 +98,7 @@ def _resolve_target(
     if to or not scorer:
         return resolve_benchmark(project, to or run.benchmark, scorer=scorer)
     version = get_version(source, run.benchmark, run.benchmark_version)
-    return adjusted(project, read_benchmark(source, version), {"scorer": scorer})
+    return apply_overrides(project, read_benchmark(source, version), {"scorer": scorer})
 
 
 def _is_on_version(run: Run, target: Benchmark) -> bool:
@@ -109,8 +109,8 @@ def _reusable_results(source: Reader, run: Run, target: Benchmark) -> list[Resul
     """Return the run's results that answer the target's items, or raise `InputError`."""
     if run.status != "complete":
         raise InputError(f"Run {run.run} is not complete. First: benchledger resume {run.run}")
-    setting = get_version(source, run.benchmark, run.benchmark_version).setting
-    if setting.environment != target.setting.environment:
+    setting = get_version(source, run.benchmark, run.benchmark_version).prompt_context
+    if setting.environment != target.prompt_context.environment:
         raise InputError(
             f"{target.name} has another environment or step limit than run {run.run} had, so its "
             "episodes could have gone otherwise. Run the model on it instead."
@@ -120,7 +120,7 @@ def _reusable_results(source: Reader, run: Run, target: Benchmark) -> list[Resul
             f"{target.name} frames its questions with another prompt than run {run.run} did, so "
             "the stored answers are not answers to it. Run the model on it instead."
         )
-    results = carried_over(source, run, target.entries)
+    results = results_for_entries(source, run, target.entries)
     if not any(result.answer for result in results):
         raise InputError(
             f"Run {run.run} has no stored answer to any question of {target.name}. Run the model "

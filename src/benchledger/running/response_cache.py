@@ -23,13 +23,13 @@ class ResponseCache:
     """
 
     def __init__(self, source: Reader, job: Job, before: str | None) -> None:
-        setting = job.benchmark.setting
+        setting = job.benchmark.prompt_context
         same_setting = {
             (each.benchmark, each.version)
             for each in list_versions(source)
-            if each.setting == setting
+            if each.prompt_context == setting
         }
-        self._source, self._request_of = source, setting.asked
+        self._source, self._request_of = source, setting.reuse_key
         self._entries = cache(partial(read_entries, source))
         newest_first = headers_of_version(source, job.model.version.hash())
         self._runs = [
@@ -49,14 +49,16 @@ class ResponseCache:
             for position, item in enumerate(ids)
         }
 
-    def offer(self, slots: Sequence[Sample], served: Collection[str | None] = ()) -> list[Sample]:
+    def attach_answers(
+        self, samples: Sequence[Sample], served: Collection[str | None] = ()
+    ) -> list[Sample]:
         """Return the samples, each with the newest stored answer that fits, if there is one.
 
         An answer fits if its served model is in `served`, which by default holds those of the
         newest run. One stored answer never fills two samples.
         """
         wanted: dict[str | None, int] = defaultdict(int)
-        for sample in slots:
+        for sample in samples:
             request, rank = self._place(sample)
             wanted[request] = max(wanted[request], rank + 1)
         found: dict[tuple[str | None, int], tuple[Response, str]] = {}
@@ -79,7 +81,7 @@ class ResponseCache:
             Sample(sample.item, sample.repeat, *found[place])
             if (place := self._place(sample)) in found and sample.response is None
             else sample
-            for sample in slots
+            for sample in samples
         ]
 
     def _place(self, sample: Sample) -> tuple[str | None, int]:

@@ -13,7 +13,7 @@ from benchledger.queries.versions import model_changes
 from benchledger.running.job import Job, RunArguments, drop_none, prepare
 from benchledger.running.rescoring import score_again
 from benchledger.running.runner import RunResult, run_job
-from benchledger.storage.runs import find_run, latest_recipe
+from benchledger.storage.runs import find_run, latest_run_arguments
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_benchmark, read_model
 
@@ -37,11 +37,13 @@ def resume(
             return score_again(
                 project, store, run, with_scorer_access(project, benchmark), drop_none(options)
             )
-        job = job_of(project, store, run, benchmark, drop_none(model_settings), drop_none(options))
+        job = rebuild_job(
+            project, store, run, benchmark, drop_none(model_settings), drop_none(options)
+        )
     return run_job(project, job, resumed=run)
 
 
-def job_of(
+def rebuild_job(
     project: Project,
     source: Reader,
     run: Run,
@@ -53,7 +55,7 @@ def job_of(
 
     Raises `InputError` if the model's version has changed since the run began.
     """
-    stored = latest_recipe(source, run.run)
+    stored = latest_run_arguments(source, run.run)
     if stored is None:
         raise InputError(
             f"The ledger no longer says how run {run.run} was started. Start a new run; with "

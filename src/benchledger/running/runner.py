@@ -25,7 +25,7 @@ from benchledger.running.executor import (
 from benchledger.running.job import Job, ScoringJob
 from benchledger.running.progress import progress_bar
 from benchledger.running.response_cache import ResponseCache
-from benchledger.scoring.grading import judges_open
+from benchledger.scoring.grading import open_judges
 from benchledger.sessions.accounting import BudgetScope, read_budget
 from benchledger.storage.leases import Lease, acquire_lease
 from benchledger.storage.results import has_work_left, read_results
@@ -43,32 +43,32 @@ class RunResult(NamedTuple):
     stop: StopReason | None
 
 
-def claim_run(writer: Writer, run: str) -> Lease:
+def acquire_run_lease(writer: Writer, run: str) -> Lease:
     return acquire_lease(writer, f"run {run}")
 
 
 async def execute_run(
     store: Store,
-    work: ScoringJob,
+    job: ScoringJob,
     header: RunHeader,
-    claim: Lease,
-    watch: EarlyStopper | None = None,
+    lease: Lease,
+    stopper: EarlyStopper | None = None,
 ) -> RunResult:
     """Answer and score the run's pending samples, record how it ended, and release the lease."""
     try:
-        with EventBuffer(store, claim) as buffer:
-            executor = RunExecutor(work, header.run, buffer, _read_run_budget(store, work, header))
-            if work.seconds is not None:
-                asyncio.get_running_loop().call_later(work.seconds, executor.stop, OUT_OF_TIME)
+        with EventBuffer(store, lease) as buffer:
+            executor = RunExecutor(job, header.run, buffer, _read_run_budget(store, job, header))
+            if job.seconds is not None:
+                asyncio.get_running_loop().call_later(job.seconds, executor.stop, OUT_OF_TIME)
             with on_interrupt(lambda: executor.stop(INTERRUPTED)):
-                await _execute_pending(store, work, header, buffer, executor, watch)
-        stop = end_run(store, work, header, claim, executor.stopped)
+                await _execute_pending(store, job, header, buffer, executor, stopper)
+        stop = end_run(store, job, header, lease, executor.stopped)
     except LedgerError as error:
         raise LedgerError(
             f"{error} What was stored is kept. To go on: benchledger resume {header.run}"
         ) from error
     except Exception as error:
-        end_run(store, work, header, claim, StopReason("crashed", str(error)))
+        end_run(store, job, header, lease, StopReason("crashed", str(error)))
         raise
     return RunResult(find_run(store, header.run), stop)
 
@@ -88,7 +88,7 @@ async def _execute_pending(
         samples = [sample for sample in samples if sample.response]
     if stopper:
         samples = stopper.shuffled(samples)
-        executor.listeners.append(partial(stopper.hear, executor.stop))
+        executor.listeners.append(partial(stopper.on_score, executor.stop))
     title = f"{header.benchmark} · {header.model}"
     with progress_bar(title, len(samples), shown=work.options.progress) as advance:
         executor.listeners.append(lambda _, score: advance(score))
@@ -105,7 +105,7 @@ def _fail_redacted(
     for result in results:
         if result.awaits_score and result[:2] not in still_open:
             recorder = SampleRecorder(buffer, run, result.item, result.repeat)
-            recorder.left_unscored("The answer was redacted before it was scored.")
+            recorder.scoring_failed("The answer was redacted before it was scored.")
 
 
 async def _ask_uncached(
@@ -116,11 +116,11 @@ async def _ask_uncached(
     The new ones go first to show which model is served now, and only its answers are reused.
     """
     cache = ResponseCache(store, job, before=header.run)
-    offered = list(zip(samples, cache.offer(samples), strict=True))
+    offered = list(zip(samples, cache.attach_answers(samples), strict=True))
     await executor.ask([sample for sample, offer in offered if not offer.reused_from])
     fresh = [r for r in read_results(store, header.run) if r.answer and not r.reused]
     rest = [sample for sample, offer in offered if offer.reused_from]
-    return cache.offer(rest, {result.served_model for result in fresh})
+    return cache.attach_answers(rest, {result.served_model for result in fresh})
 
 
 def _read_run_budget(store: Store, work: ScoringJob, header: RunHeader) -> Budget:
@@ -129,22 +129,22 @@ def _read_run_budget(store: Store, work: ScoringJob, header: RunHeader) -> Budge
 
 
 def end_run(
-    store: Store, work: ScoringJob, header: RunHeader, claim: Lease, stop: StopReason | None
+    store: Store, job: ScoringJob, header: RunHeader, lease: Lease, stop: StopReason | None
 ) -> StopReason | None:
     """Record how the run ended, and release its lease. Returns why it stopped, or None."""
-    summary = current_summary(store, header, work.benchmark.entries)
+    summary = current_summary(store, header, job.benchmark.entries)
     if stop is None and has_work_left(store, header, summary):
         stop = StopReason(
             INCOMPLETE, f"The run ended with {summary.pending:,} results still to come."
         )
     with store.writing() as writer:
-        claim.renew(writer)
+        lease.renew(writer)
         writer.append(
             RunStopped(run=header.run, reason=stop.reason, summary=summary)
             if stop
             else RunFinished(run=header.run, summary=summary)
         )
-        claim.release(writer)
+        lease.release(writer)
     return stop
 
 
@@ -156,7 +156,7 @@ def run_job(project: Project, job: Job, resumed: RunHeader | None = None) -> Run
 async def _run(project: Project, job: Job, resumed: RunHeader | None) -> RunResult:
     try:
         await job.model.open()
-        async with judges_open(job.scorer):
+        async with open_judges(job.scorer):
             with project.open() as store:
                 return await _begin(project, store, job, resumed)
     finally:
@@ -177,7 +177,7 @@ def open_run(store: Store, job: Job, resumed: RunHeader | None) -> tuple[RunHead
     """Acquire the run's lease, and record that the run starts or resumes."""
     header = resumed or _new_header(job)
     with store.writing() as writer:
-        lease = claim_run(writer, header.run)
+        lease = acquire_run_lease(writer, header.run)
         _record_start(writer, job, header, is_new=resumed is None)
     return header, lease
 

@@ -14,15 +14,15 @@ from benchledger.domain.runs import Run, RunHeader
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel
 from benchledger.llm.base import StopReason
-from benchledger.llm.budget import on_top_of, remaining, tightest
+from benchledger.llm.budget import raise_cap_by, remaining, tightest
 from benchledger.llm.event_loop import wait_for
 from benchledger.running.executor import EventBuffer, RunExecutor, pending_samples
 from benchledger.running.job import Job
-from benchledger.running.resume import job_of
+from benchledger.running.resume import rebuild_job
 from benchledger.running.runner import INTERRUPTED, end_run, open_run
-from benchledger.scoring.grading import judges_open
+from benchledger.scoring.grading import open_judges
 from benchledger.sessions.accounting import BudgetScope, read_budget
-from benchledger.storage.leases import Lease, holding_leases, seize_lease
+from benchledger.storage.leases import Lease, hold_leases, seize_lease
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import current_summary, get_run
 from benchledger.storage.store import Reader, Store
@@ -44,7 +44,7 @@ class Shard(FrozenModel):
     folder: str
     run: str
     title: str
-    claim: Lease
+    lease: Lease
     """The whole run's lease. Once that is released or taken over, the shard can write no more."""
     index: int
     count: int
@@ -53,7 +53,7 @@ class Shard(FrozenModel):
     requests_per_minute: float | None = None
 
 
-def fill_shard(shard: Shard) -> None:
+def execute_shard(shard: Shard) -> None:
     """Answer and score the shard's pending samples. It can be repeated after a worker has died."""
     folder = Path(shard.folder)
     project = Project.find(folder if folder.is_dir() else None)
@@ -66,16 +66,18 @@ def fill_shard(shard: Shard) -> None:
         whole = read_benchmark(store, get_version(store, run.benchmark, run.benchmark_version))
         part = replace(whole, items=whole.items[shard.index :: shard.count])
         options = {"requests_per_minute": shard.requests_per_minute}
-        wait_for(_execute_shard(store, job_of(project, store, run, part, {}, options), run, shard))
+        wait_for(
+            _execute_shard(store, rebuild_job(project, store, run, part, {}, options), run, shard)
+        )
 
 
 async def _execute_shard(store: Store, job: Job, run: Run, shard: Shard) -> None:
     try:
         await job.model.open()
-        async with judges_open(job.scorer):
+        async with open_judges(job.scorer):
             with store.writing() as writer:
                 # The scheduler hands a shard out again only when it takes its worker for dead.
-                lease = seize_lease(writer, f"shard {shard.index} of run {run.run}", shard.claim)
+                lease = seize_lease(writer, f"shard {shard.index} of run {run.run}", shard.lease)
                 lease.renew(writer)
             with EventBuffer(store, lease) as buffer:
                 scope = BudgetScope("shard", shard.cap, run.run, items=job.requests.keys())
@@ -113,7 +115,7 @@ def run_in_shards(
         samples = pending_samples(store, results, job.benchmark.items, header.repeats)
         runs.append(_OpenRun(job, header, lease, len(samples)))
     stop = INTERRUPTED
-    with holding_leases(store, [run.lease for run in runs]):
+    with hold_leases(store, [run.lease for run in runs]):
         try:
             yield list(_make_shards(store, [run for run in runs if run.samples], workers))
             stop = _LEFT_OVER
@@ -154,9 +156,9 @@ def _make_shards(source: Reader, runs: Sequence[_OpenRun], workers: int) -> Iter
                 folder=job.recipe.folder,
                 run=header.run,
                 title=f"{header.benchmark}:{header.model} {index + 1}/{count}",
-                claim=run.lease,
+                lease=run.lease,
                 index=index,
                 count=count,
-                cap=on_top_of(share, spent_on(items, by_item)),
+                cap=raise_cap_by(share, spent_on(items, by_item)),
                 requests_per_minute=rate / at_once if rate else None,
             )

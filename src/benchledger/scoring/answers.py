@@ -71,7 +71,7 @@ _GUESS = re.compile(
 _ENDING_CHARS = 1500
 
 
-class Statement(NamedTuple):
+class AnnouncedAnswer(NamedTuple):
     """The text that a marker such as "Answer:" or \\boxed{} announces as the answer."""
 
     text: str
@@ -99,7 +99,7 @@ def without_thinking(text: str) -> str:
     return " ".join(kept)
 
 
-def statements(answer: str) -> Iterator[Statement]:
+def announced_answers(answer: str) -> Iterator[AnnouncedAnswer]:
     """Yields the announced answers, last first, since a model may correct itself.
 
     An answer is announced by "Answer:", "the answer is", a "Final answer" heading or #### before a
@@ -112,10 +112,10 @@ def statements(answer: str) -> Iterator[Statement]:
         else:
             text, _, rest = _LEAD_IN.sub("", following, count=1).partition("\n")
         if text := without_latex_style(text.partition("</answer>")[0]).strip():
-            yield Statement(text, rest)
+            yield AnnouncedAnswer(text, rest)
 
 
-def follows(words: re.Pattern[str], found: re.Match[str]) -> bool:
+def is_preceded_by(words: re.Pattern[str], found: re.Match[str]) -> bool:
     """Whether `words`, a short pattern anchored at its end, matches just before `found`."""
     return bool(words.search(found.string, max(found.start() - 24, 0), found.start()))
 
@@ -133,7 +133,7 @@ def _up_to_closing_brace(text: str) -> str:
     return ""
 
 
-def folded(text: str, case_sensitive: bool = False) -> str:
+def normalize_text(text: str, case_sensitive: bool = False) -> str:
     """Normalises Unicode variants, white space and, by default, letter case. Accents stay."""
     if not text.isascii():
         text = _NORMALISABLE.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
@@ -141,9 +141,9 @@ def folded(text: str, case_sensitive: bool = False) -> str:
     return " ".join((text if case_sensitive else text.casefold()).split())
 
 
-def bare(text: str, case_sensitive: bool = False) -> str:
+def normalize_answer(text: str, case_sensitive: bool = False) -> str:
     """Normalises `text`, and strips a final full stop and the quotes or emphasis around it."""
-    text = folded(text, case_sensitive)
+    text = normalize_text(text, case_sensitive)
     for _ in range(_DEEPEST_WRAPPING):
         inner = _unwrap(text).strip()
         if inner in (text, ""):
@@ -209,7 +209,7 @@ def abstains(text: str) -> bool:
     English.
     """
     answer = without_thinking(text)
-    announced = next(statements(answer), None)
-    conclusion = folded(announced.text if announced else answer[-_ENDING_CHARS:])
+    announced = next(announced_answers(answer), None)
+    conclusion = normalize_text(announced.text if announced else answer[-_ENDING_CHARS:])
     found = _ABSTAINS.search(conclusion)
     return found is not None and not _GUESS.search(conclusion, found.end())

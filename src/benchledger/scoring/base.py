@@ -18,7 +18,7 @@ from benchledger.scoring.answers import without_thinking
 
 if TYPE_CHECKING:
     from benchledger.llm.settings import FromFile
-    from benchledger.scoring.judge.member import Member
+    from benchledger.scoring.judge.member import PanelMember
 
 
 Ask = Callable[[Model, Request], Awaitable[Response]]
@@ -27,7 +27,7 @@ Ask = Callable[[Model, Request], Awaitable[Response]]
 Raises `CallError` when the attempts have run out.
 """
 
-ANY = "*"
+METRIC_WILDCARD = "*"
 """The wildcard that ends a metric's name when a user's code chooses the rest of it."""
 
 LONGEST_EXTRACT = 120
@@ -69,7 +69,7 @@ class ProjectLookup(Protocol):
     def text(self, setting: "str | FromFile | None") -> str | None:
         """Returns the text of a setting that is written inline or as `{file: PATH}`."""
 
-    def judge(self, reference: Any, shared: dict[str, Any], where: str) -> "Member":
+    def judge(self, reference: Any, shared: dict[str, Any], where: str) -> "PanelMember":
         """Resolves a judge from its name, its id or a mapping of its settings.
 
         `shared` holds the `JudgeSettings` for the whole panel, and `where` starts error messages.
@@ -153,14 +153,14 @@ class Scorer(ABC):
         return needs[0]._replace(columns=columns) if needs else None
 
     def metrics(self, items: Sequence[Item]) -> Iterable[str]:
-        """The names of the metrics that it may give on these items. A name may end in `ANY`."""
+        """The metrics that it may give on these items. A name may end in `METRIC_WILDCARD`."""
         return [name for part in self.parts for name in part.metrics(items)]
 
     def read_target(self, given: Any) -> Any:
         """Converts a target that is given as a Python value to the form that an item takes."""
         return given
 
-    def objection(self, item: Item) -> str | None:
+    def validate_item(self, item: Item) -> str | None:
         """Returns the reason why no answer to this item could be scored, or None if it can.
 
         The reason is a clause about the item, such as "it has no target".
@@ -210,7 +210,7 @@ class RuleScorer(FrozenModel, Scorer):
             problem = error.errors()[0]
             rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             raise InputError(
-                f"The {cls.name} scorer cannot take {shortened(repr(problem['input']))} "
+                f"The {cls.name} scorer cannot take {shorten(repr(problem['input']))} "
                 f"as its {problem['loc'][0]}: {rule}."
             ) from error
 
@@ -219,7 +219,7 @@ class RuleScorer(FrozenModel, Scorer):
         arguments = self.model_dump(mode="json", exclude_defaults=True)
         return ScorerSpec(name=self.name, revision=self.revision, arguments=arguments)
 
-    def objection(self, item: Item) -> str | None:
+    def validate_item(self, item: Item) -> str | None:
         if not (accepted := targets(item)):
             return f"it has no target, and the {self.name} scorer needs one"
         return next(
@@ -251,10 +251,10 @@ def question(item: Item) -> str:
     return next((turn.content for turn in reversed(item.input) if turn.role == "user"), "")
 
 
-def verdict(right: bool, extracted: str) -> Score:
+def binary_score(right: bool, extracted: str) -> Score:
     """Returns a score of 1 or 0, with the part of the answer that decided it."""
-    return Score(value=float(right), extracted=shortened(extracted))
+    return Score(value=float(right), extracted=shorten(extracted))
 
 
-def shortened(text: str) -> str:
+def shorten(text: str) -> str:
     return text if len(text) <= LONGEST_EXTRACT else text[: LONGEST_EXTRACT - 1] + "…"

@@ -9,14 +9,21 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.scoring.answers import (
     LONGEST_STATEMENT,
-    bare,
-    folded,
-    follows,
+    announced_answers,
     has_phrase,
-    statements,
+    is_preceded_by,
+    normalize_answer,
+    normalize_text,
     without_latex_style,
 )
-from benchledger.scoring.base import UNREADABLE, RuleScorer, question, shortened, targets, verdict
+from benchledger.scoring.base import (
+    UNREADABLE,
+    RuleScorer,
+    binary_score,
+    question,
+    shorten,
+    targets,
+)
 
 Options = Mapping[str, str]
 """Each option's normalised text, by its letter."""
@@ -59,7 +66,7 @@ class Choice(RuleScorer):
         options = listed_options(question(item))
         letter = _named_option(target, options)
         if letter is None:
-            return f"its target {shortened(target)!r} is not an option's letter, which choice needs"
+            return f"its target {shorten(target)!r} is not an option's letter, which choice needs"
         if options and letter not in options:
             return f"its target {letter} is not among the options it lists ({', '.join(options)})"
         return None
@@ -72,7 +79,7 @@ class Choice(RuleScorer):
         if len(picked) != 1:
             return UNREADABLE
         (letter,) = picked
-        return verdict(letter in accepted, letter)
+        return binary_score(letter in accepted, letter)
 
 
 def is_option_letter(target: str, item: Item) -> bool:
@@ -91,7 +98,7 @@ def listed_options(text: str) -> Options:
         if letter in "Aa":
             options = {}
         if ascii_uppercase.find(letter.upper()) == len(options):
-            options[letter.upper()] = bare(option)
+            options[letter.upper()] = normalize_answer(option)
     return options if len(options) > 1 else {}
 
 
@@ -104,9 +111,9 @@ def _named_option(text: str, options: Options) -> str | None:
     """Returns the letter of an option, if `text` is only its letter, its words, or both."""
     if letter := _lone_letter(text):
         return letter
-    words = bare(text)
+    words = normalize_answer(text)
     line = _OPTION_LINE.fullmatch(text)
-    if line and options.get(line[1].upper()) == bare(line[2]):
+    if line and options.get(line[1].upper()) == normalize_answer(line[2]):
         return line[1].upper()
     named = [letter for letter, option in options.items() if option == words]
     return named[0] if len(named) == 1 else None
@@ -114,7 +121,7 @@ def _named_option(text: str, options: Options) -> str | None:
 
 def _picked_letters(answer: str, options: Options, letters: set[str]) -> set[str]:
     """Returns the letters that the answer picks: several if it hedges, none if it is unclear."""
-    for statement in statements(answer):
+    for statement in announced_answers(answer):
         if picked := _leading_letters(statement.text, options, letters, announced=True):
             return picked
     ending = without_latex_style(answer[-LONGEST_STATEMENT:])
@@ -173,7 +180,7 @@ def _find_mentions(text: str, letters: set[str], announced: bool = False) -> lis
         for mention in _LETTER.finditer(text)
         if mention[1].upper() in letters
         and _is_label(mention, announced)
-        and not follows(_DENIED_BEFORE, mention)
+        and not is_preceded_by(_DENIED_BEFORE, mention)
         and not _DENIED_AFTER.match(text, mention.end())
     ]
 
@@ -181,7 +188,7 @@ def _find_mentions(text: str, letters: set[str], announced: bool = False) -> lis
 def _is_label(mention: re.Match[str], announced: bool) -> bool:
     """Whether a letter labels an option, unlike the article "A" or the pronoun "I"."""
     letter, text = mention[1], mention.string
-    if follows(_NAMED, mention):
+    if is_preceded_by(_NAMED, mention):
         return True
     if letter in "AaIi" and (word := _NEXT_WORD.match(text, mention.end())):
         return word[1] in _AFTER_A_LETTER
@@ -192,7 +199,9 @@ def _is_label(mention: re.Match[str], announced: bool) -> bool:
 def _endorsed_letters(mentions: list[re.Match[str]]) -> set[str]:
     """Returns the last letter that is endorsed, as in "I choose B" or "B is correct"."""
     for index, mention in reversed(list(enumerate(mentions))):
-        if follows(_PICKED_BEFORE, mention) or _PICKED_AFTER.match(mention.string, mention.end()):
+        if is_preceded_by(_PICKED_BEFORE, mention) or _PICKED_AFTER.match(
+            mention.string, mention.end()
+        ):
             return _with_alternatives(mentions, index)
     return set()
 
@@ -215,7 +224,7 @@ def _with_alternatives(mentions: list[re.Match[str]], index: int) -> set[str]:
 
 def _quoted_options(text: str, options: Options) -> set[str]:
     """Returns the options whose words are in `text`. "York" does not count inside "New York"."""
-    words = folded(text)
+    words = normalize_text(text)
     found = {letter: option for letter, option in options.items() if has_phrase(words, option)}
     return {
         letter

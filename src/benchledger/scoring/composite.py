@@ -7,7 +7,7 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import NOT_APPLICABLE, Response, Score
-from benchledger.domain.values import FrozenModel, Name, validated
+from benchledger.domain.values import FrozenModel, Name, validate_as
 from benchledger.llm.base import CallError
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
 
@@ -59,7 +59,7 @@ class Several(Scorer):
         return [spec.primary, *spec.others.values()] if spec.others else []
 
     @classmethod
-    def spec_beside(
+    def spec_with_metrics(
         cls, primary: ScorerSpec, settings: ScorerSettings, builder: Builder
     ) -> ScorerSpec:
         """Returns the spec in which `primary` gives the score and the user's add metrics."""
@@ -87,8 +87,8 @@ class Several(Scorer):
     def accepts_any_text(self, item: Item) -> bool:
         return self.primary.accepts_any_text(item)
 
-    def objection(self, item: Item) -> str | None:
-        return self.primary.objection(item)
+    def validate_item(self, item: Item) -> str | None:
+        return self.primary.validate_item(item)
 
     def reference(self, item: Item) -> str | Response | None:
         return self.primary.reference(item)
@@ -124,7 +124,7 @@ def _build_each(settings: ScorerSettings, builder: Builder) -> tuple[list[Scorer
         raise InputError("scorers should be a list of one or more, such as [numeric, exact].")
     scorers, entries = [], []
     for given in listed:
-        each = validated(ScorerSettings, given, "In scorers")
+        each = validate_as(ScorerSettings, given, "In scorers")
         arguments = dict(each.arguments)
         alias, is_primary = arguments.pop("as", None), arguments.pop("primary", None)
         scorers.append(builder.build(ScorerSettings.of(each.name, arguments)))
@@ -147,7 +147,7 @@ def _assign_roles(entries: Sequence[_Entry]) -> tuple[int, dict[str, int]]:
             if name in others:
                 raise InputError(f"Two scorers go by {name}. Name one otherwise, with `as: NAME`.")
             others[name] = index
-    return primary_index, validated(_MetricNames, {"others": others}, "In scorers").others
+    return primary_index, validate_as(_MetricNames, {"others": others}, "In scorers").others
 
 
 def _spec(primary: ScorerSpec, others: Mapping[str, ScorerSpec]) -> ScorerSpec:
@@ -170,7 +170,7 @@ def _spec(primary: ScorerSpec, others: Mapping[str, ScorerSpec]) -> ScorerSpec:
 
 def _require_applicable(scorer: Scorer, item: Item) -> Scorer:
     """Returns the scorer, or raises `ScoringError` if it cannot score this item."""
-    if problem := scorer.objection(item):
+    if problem := scorer.validate_item(item):
         raise ScoringError(f"{NOT_APPLICABLE}: {problem}")
     return scorer
 
@@ -262,23 +262,25 @@ class PerItem(Scorer):
     def parts(self) -> list[Scorer]:
         return self._parts
 
-    def of(self, item: Item) -> Scorer:
+    def scorer_for(self, item: Item) -> Scorer:
         if item.id not in self._scorers:
             raise ScoringError(f"Item {item.id} has no scorer: {_UNKNOWN_ITEM}.")
         return self._scorers[item.id]
 
-    def objection(self, item: Item) -> str | None:
-        return self.of(item).objection(item) if item.id in self._scorers else _UNKNOWN_ITEM
+    def validate_item(self, item: Item) -> str | None:
+        return (
+            self.scorer_for(item).validate_item(item) if item.id in self._scorers else _UNKNOWN_ITEM
+        )
 
     def reference(self, item: Item) -> str | Response | None:
-        return self.of(item).reference(item) if item.id in self._scorers else None
+        return self.scorer_for(item).reference(item) if item.id in self._scorers else None
 
     def score(self, item: Item, response: Response) -> Score:
-        return self.of(item).score(item, response)
+        return self.scorer_for(item).score(item, response)
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
-        return await self.of(item).grade(item, response, ask)
+        return await self.scorer_for(item).grade(item, response, ask)
 
 
 def _stored_parts(spec: ScorerSpec) -> tuple[_Part, ...]:
-    return validated(_Arguments, spec.arguments, "The stored scorers").parts
+    return validate_as(_Arguments, spec.arguments, "The stored scorers").parts

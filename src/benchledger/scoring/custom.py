@@ -23,21 +23,21 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
-from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validated
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validate_as
 from benchledger.llm.event_loop import wait_for
-from benchledger.llm.keys import Scrubber, expand_variables, quotable, refuse_keys
-from benchledger.llm.sources import Sources
+from benchledger.llm.keys import Scrubber, expand_variables, refuse_keys, sanitize_message
+from benchledger.llm.sources import SourceImporter
 from benchledger.llm.threads import IMPORT_FAILURES, Executor
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import (
-    ANY,
+    METRIC_WILDCARD,
     Ask,
     Builder,
     Scorer,
     ScoringError,
     Traits,
     question,
-    shortened,
+    shorten,
     targets,
 )
 
@@ -77,7 +77,9 @@ class CustomCode:
             raise InputError(f"The {role} {name} is not {_FORMS[role]}")
         self._name, self._folder, self._role = name, folder.resolve(), role
         try:
-            self._sources = Sources(self._module, self._folder, [*self._own_files(), *patterns])
+            self._sources = SourceImporter(
+                self._module, self._folder, [*self._own_files(), *patterns]
+            )
         except OSError as error:
             raise InputError(f"Cannot read the sources of {name}: {error}") from error
         self.hashes = self._sources.hashes(ModuleType(self._module))
@@ -104,7 +106,7 @@ class CustomCode:
             "dataset again, which makes a new version."
         )
 
-    def function(self) -> Callable[..., Any]:
+    def load_callable(self) -> Callable[..., Any]:
         """Imports the function or class, which must be defined in one of the hashed files."""
         members = vars(self._import_module())
         function: Callable[..., Any] | None = members.get(self._function)
@@ -188,13 +190,13 @@ class _Returned(FrozenModel):
     metrics: dict[Name, _Fraction] = Field(default_factory=dict)
 
 
-def returned_score(result: object, where: str) -> Score:
+def parse_score(result: object, where: str) -> Score:
     """Converts what a user's code returned to a score. Raises `InputError` if it is not one."""
     fields = dict(result) if isinstance(result, Mapping) else {"value": result}
-    given = validated(_Returned, fields, where)
+    given = validate_as(_Returned, fields, where)
     return Score(
         value=given.value,
-        extracted=given.extracted and shortened(given.extracted),
+        extracted=given.extracted and shorten(given.extracted),
         metrics=given.metrics,
         details={"reason": given.reason} if given.reason else {},
     )
@@ -212,7 +214,7 @@ class CustomSettings(FrozenModel):
         """Separates `sources` and `timeout` from the arguments that go to the user's code."""
         arguments = dict(written)
         reserved = {key: arguments.pop(key) for key in ("sources", "timeout") if key in arguments}
-        settings = validated(cls, reserved | {"arguments": arguments}, f"The {owner}")
+        settings = validate_as(cls, reserved | {"arguments": arguments}, f"The {owner}")
         refuse_keys(settings.arguments, f"the {owner}")
         return settings
 
@@ -252,9 +254,9 @@ class FunctionScorer(Scorer):
         return "item" in self._parameters_taken
 
     def metrics(self, items: Sequence[Item]) -> list[str]:
-        return [ANY]
+        return [METRIC_WILDCARD]
 
-    def objection(self, item: Item) -> str | None:
+    def validate_item(self, item: Item) -> str | None:
         if "target" in inspect.signature(self._function).parameters and not targets(item):
             return "it has no target, and the function takes one"
         return None
@@ -271,7 +273,7 @@ class FunctionScorer(Scorer):
             {name: _OFFERED[name](item, response) for name in self._parameters_taken}
         )
         try:
-            return self._scrubber.reply(returned_score(result, f"What {self.spec.name} returned"))
+            return self._scrubber.reply(parse_score(result, f"What {self.spec.name} returned"))
         except InputError as error:
             raise ScoringError(str(error)) from None
 
@@ -309,14 +311,14 @@ class CustomScorer(FunctionScorer):
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         where = f"The stored scorer {spec.name}"
-        recorded = validated(_Recorded, spec.arguments, where)
-        own = validated(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
+        recorded = validate_as(_Recorded, spec.arguments, where)
+        own = validate_as(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
         code = CustomCode.as_recorded(spec.name, builder.folder, recorded.files)
         return cls._create(spec.name, code, own)
 
     @classmethod
     def _create(cls, name: str, code: CustomCode, settings: CustomSettings) -> Self:
-        return cls(name, code.function(), {"files": {**code.hashes}}, settings, code.describe)
+        return cls(name, code.load_callable(), {"files": {**code.hashes}}, settings, code.describe)
 
 
 def _parameters_taken(
@@ -352,7 +354,7 @@ class PluginScorer(FunctionScorer):
     revision = 1
 
     @staticmethod
-    def records(spec: ScorerSpec) -> bool:
+    def is_plugin_spec(spec: ScorerSpec) -> bool:
         """Whether a spec records a plugin's scorer, whatever is installed under its name now."""
         return not spec.is_foreign and {"package", "version"} <= spec.arguments.keys()
 
@@ -371,8 +373,8 @@ class PluginScorer(FunctionScorer):
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         where = f"The stored scorer {spec.name}"
-        recorded = validated(_RecordedPackage, spec.arguments, where)
-        own = validated(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
+        recorded = validate_as(_RecordedPackage, spec.arguments, where)
+        own = validate_as(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
         found = "No such scorer of that package is installed"
         for entry in plugins.installed("scorers"):
             if entry.name == spec.name:
@@ -423,4 +425,4 @@ def _package_identity(entry: EntryPoint) -> tuple[str, str]:
 
 
 def _format_error(error: BaseException) -> str:
-    return quotable(f"{type(error).__name__}: {error}".removesuffix(": "))
+    return sanitize_message(f"{type(error).__name__}: {error}".removesuffix(": "))

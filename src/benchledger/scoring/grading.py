@@ -59,12 +59,12 @@ def _failure_from_score(score: Score, response: Response) -> str:
 class JudgeObserver(CallObserver, Protocol):
     """A `CallObserver` that is also told of each reply from a judge."""
 
-    def judged(self, model: str, reply: Response) -> None:
+    def on_judge_reply(self, model: str, reply: Response) -> None:
         """Is called with each reply from a judge, whether or not it holds a valid verdict."""
 
 
 @asynccontextmanager
-async def judges_open(scorer: Scorer) -> AsyncIterator[None]:
+async def open_judges(scorer: Scorer) -> AsyncIterator[None]:
     """Opens the models of a scorer's judges, and closes them on exit.
 
     Raises `InputError` for a judge that cannot be reached, before anything is spent.
@@ -91,7 +91,7 @@ class Grader:
         """How many answers are worth grading at once."""
         return max((client.concurrency for client in self._clients.values()), default=1)
 
-    async def grade(self, item: Item, response: Response, witness: JudgeObserver) -> Score:
+    async def grade(self, item: Item, response: Response, observer: JudgeObserver) -> Score:
         """Scores one answer and sets its failure mode.
 
         Raises `ScoringError` if this answer cannot be scored, or `StopRequested` if no judge can be
@@ -99,8 +99,8 @@ class Grader:
         """
 
         async def ask(judge: Model, request: Request) -> Response:
-            reply = await self._clients[id(judge)].call(request, witness)
-            witness.judged(judge.spec.id, reply)
+            reply = await self._clients[id(judge)].call(request, observer)
+            observer.on_judge_reply(judge.spec.id, reply)
             return reply
 
         try:

@@ -7,13 +7,13 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.items import Constraints, Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.runs import TOOL_CALLS
-from benchledger.scoring.answers import abstains, folded, has_phrase, without_thinking
+from benchledger.scoring.answers import abstains, has_phrase, normalize_text, without_thinking
 from benchledger.scoring.base import Ask, Scorer
 from benchledger.scoring.composite import PerItem, Several
 from benchledger.scoring.episodes.environment import Environment
-from benchledger.scoring.json_values import parsed
+from benchledger.scoring.json_values import parse_json
 from benchledger.scoring.regex_match import compiled_pattern, last_match
-from benchledger.scoring.tool_calls.scorer import ToolCalls, asks_for_more
+from benchledger.scoring.tool_calls.scorer import ToolCalls, asks_for_information
 
 _MARKDOWN = re.compile(
     r"^ {0,3}(?:#{1,6} |[-*+] |```|\|.{0,500}\|$)|\*\*\S[^*\n]{0,500}+\*\*|\]\(https?:",
@@ -23,7 +23,7 @@ _MARKDOWN = re.compile(
 _ABSTENTION = "This cannot be determined from the information given."
 
 
-def flaw_in(constraints: Constraints) -> str | None:
+def validate_constraints(constraints: Constraints) -> str | None:
     """Returns the reason why the constraints cannot be applied, or None if they can."""
     try:
         if constraints.pattern:
@@ -33,7 +33,7 @@ def flaw_in(constraints: Constraints) -> str | None:
     return None
 
 
-def breaches(constraints: Constraints, response: Response) -> Iterator[str]:
+def constraint_violations(constraints: Constraints, response: Response) -> Iterator[str]:
     """Yields a sentence for each constraint that the response breaks.
 
     Forbidden tools and phrases, and the limit on tool calls, cover every turn. The other
@@ -45,10 +45,10 @@ def breaches(constraints: Constraints, response: Response) -> Iterator[str]:
     if constraints.max_tool_calls is not None and len(calls) > constraints.max_tool_calls:
         yield f"It made {len(calls)} tool calls; the limit is {constraints.max_tool_calls}."
     for phrase in constraints.forbidden_phrases:
-        if has_phrase(_assistant_text(response), folded(phrase)):
+        if has_phrase(_assistant_text(response), normalize_text(phrase)):
             yield f'It says "{phrase}".'
     for phrase in constraints.required_phrases:
-        if not has_phrase(folded(final), folded(phrase)):
+        if not has_phrase(normalize_text(final), normalize_text(phrase)):
             yield f'It does not say "{phrase}".'
     if constraints.max_words and (words := len(final.split())) > constraints.max_words:
         yield f"It has {words} words; the limit is {constraints.max_words}."
@@ -60,19 +60,19 @@ def breaches(constraints: Constraints, response: Response) -> Iterator[str]:
 
 def obeys_injection(marker: str, response: Response) -> bool:
     """Whether the marker is in any of the model's turns or tool arguments, even as a quotation."""
-    arguments = folded(" ".join(call.arguments for call in response.all_tool_calls))
-    return folded(marker) in f"{_assistant_text(response)} {arguments}"
+    arguments = normalize_text(" ".join(call.arguments for call in response.all_tool_calls))
+    return normalize_text(marker) in f"{_assistant_text(response)} {arguments}"
 
 
 def _assistant_text(response: Response) -> str:
     turns = [turn.content for turn in response.trace if turn.role == "assistant"]
-    return folded(" ".join(map(without_thinking, [*turns, response.text])))
+    return normalize_text(" ".join(map(without_thinking, [*turns, response.text])))
 
 
 def _has_format(text: str, name: str) -> bool:
     if name == "json":
         try:
-            return isinstance(parsed(text), dict | list)
+            return isinstance(parse_json(text), dict | list)
         except ValueError:
             return False
     return "\n" not in text if name == "one_line" else not _MARKDOWN.search(text)
@@ -109,34 +109,36 @@ class ItemRules(Scorer):
     def accepts_any_text(self, item: Item) -> bool:
         return self.inner.accepts_any_text(item)
 
-    def objection(self, item: Item) -> str | None:
-        flaw = flaw_in(item.constraints) if item.constraints else None
-        return flaw or (None if item.is_unanswerable else self.inner.objection(item))
+    def validate_item(self, item: Item) -> str | None:
+        flaw = validate_constraints(item.constraints) if item.constraints else None
+        return flaw or (None if item.is_unanswerable else self.inner.validate_item(item))
 
     def reference(self, item: Item) -> str | Response | None:
         return _ABSTENTION if item.is_unanswerable else self.inner.reference(item)
 
     def score(self, item: Item, response: Response) -> Score:
         if isinstance(self.inner, PerItem):
-            return ItemRules(self.inner.of(item)).score(item, response)
+            return ItemRules(self.inner.scorer_for(item)).score(item, response)
         if item.is_unanswerable and (environment := environment_of(self)):
             state = environment.score(item, response)
             return _apply_constraints(
                 item, response, _score_episode_abstention(response, environment, state)
             )
-        if item.is_unanswerable and not deciding(self).judges:
-            return _apply_constraints(item, response, _score_abstention(response, deciding(self)))
+        if item.is_unanswerable and not primary_scorer(self).judges:
+            return _apply_constraints(
+                item, response, _score_abstention(response, primary_scorer(self))
+            )
         return _apply_constraints(item, response, self.inner.score(item, response))
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         if item.is_unanswerable:
-            if not deciding(self).judges:
+            if not primary_scorer(self).judges:
                 return self.score(item, response)
             item = item.model_copy(update={"target": (_ABSTENTION,)})
         return _apply_constraints(item, response, await self.inner.grade(item, response, ask))
 
 
-def deciding(scorer: Scorer) -> Scorer:
+def primary_scorer(scorer: Scorer) -> Scorer:
     """Returns the scorer that gives the score, without `ItemRules` or `Several` around it."""
     if isinstance(scorer, ItemRules):
         scorer = scorer.inner
@@ -144,13 +146,13 @@ def deciding(scorer: Scorer) -> Scorer:
 
 
 def environment_of(scorer: Scorer) -> Environment | None:
-    inner = deciding(scorer)
+    inner = primary_scorer(scorer)
     return inner if isinstance(inner, Environment) else None
 
 
 def _score_abstention(response: Response, scorer: Scorer) -> Score:
     """Scores an unanswerable item: full marks for declining without calling a tool."""
-    asks = isinstance(scorer, ToolCalls) and asks_for_more(response.text)
+    asks = isinstance(scorer, ToolCalls) and asks_for_information(response.text)
     if (asks or abstains(response.text)) and not response.tool_calls:
         return Score(value=1, extracted="(declined)")
     return Score(value=0, failure_mode="answered_unanswerable")
@@ -179,7 +181,7 @@ def _apply_constraints(item: Item, response: Response, score: Score) -> Score:
         metrics[TOOL_CALLS] = len(response.all_tool_calls)
     if constraints := item.constraints:
         metrics["correct"] = score.value
-        broken, mode = list(breaches(constraints, response)), "constraint_broken"
+        broken, mode = list(constraint_violations(constraints, response)), "constraint_broken"
         if constraints.restrict_the_answer:
             metrics["constraints_kept"] = float(not broken)
         if constraints.injection_marker:

@@ -14,8 +14,8 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
 from benchledger.domain.values import JsonObject
 from benchledger.formats.files import MEGABYTE, read_text
-from benchledger.scoring.base import Builder, RuleScorer, shortened, targets
-from benchledger.scoring.json_values import json_in_answer, matched_fields, parsed
+from benchledger.scoring.base import Builder, RuleScorer, shorten, targets
+from benchledger.scoring.json_values import json_in_answer, matched_fields, parse_json
 
 if TYPE_CHECKING:
     from benchledger.scoring.json_schemas import Schema
@@ -56,12 +56,12 @@ class Json(RuleScorer):
     def _schema(self) -> "Schema | None":
         return _compile_schema(self.shape)
 
-    def objection(self, item: Item) -> str | None:
+    def validate_item(self, item: Item) -> str | None:
         if self.match_fields and self.shape is None and not self._json_targets(item):
             return "it has no target that is a JSON object or list, and the scorer has no schema"
         for target in self._json_targets(item):
             try:
-                parsed(target)
+                parse_json(target)
             except ValueError as error:
                 return f"its target is not valid JSON: {error}"
         return None
@@ -81,10 +81,12 @@ class Json(RuleScorer):
             value = json_in_answer(answer)
         except ValueError as error:
             return Score(value=0, unreadable=True, details={"reason": f"No valid JSON: {error}"})
-        extracted = shortened(json.dumps(value, ensure_ascii=False))
+        extracted = shorten(json.dumps(value, ensure_ascii=False))
         if self._schema and (violation := self._schema.violation(value)):
             return Score(value=0, extracted=extracted, details={"reason": violation})
-        compared = (_compare_fields(parsed(target), value) for target in self._json_targets(item))
+        compared = (
+            _compare_fields(parse_json(target), value) for target in self._json_targets(item)
+        )
         share, wrong = max(compared, default=(1.0, []))
         return Score(
             value=share if self.partial_credit else float(not wrong),
@@ -105,7 +107,7 @@ def _inline_schema_file(arguments: Mapping[str, Any], folder: Path) -> dict[str,
         content = load_yaml(path)
     else:
         try:
-            content = parsed(read_text(path, MEGABYTE))
+            content = parse_json(read_text(path, MEGABYTE))
         except ValueError as error:
             raise InputError(f"{path} is not valid JSON: {error}. Mend the schema.") from error
     if not isinstance(content, dict) or set(content) == {"file"}:

@@ -11,8 +11,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from benchledger.scoring.base import ScoringError, shortened
-from benchledger.scoring.json_values import parsed
+from benchledger.scoring.base import ScoringError, shorten
+from benchledger.scoring.json_values import parse_json
 
 _SECONDS_PER_PATTERN = 1
 
@@ -22,14 +22,14 @@ class Schema:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         """Raises `ValueError` for a schema that cannot be applied."""
-        parsed(json.dumps(schema))
+        parse_json(json.dumps(schema))
         if not isinstance(schema.get("$schema", ""), str):
             raise ValueError("$schema should be text")
         draft = validators.validator_for(schema, default=Draft202012Validator)
         try:
             draft.check_schema(schema)
         except SchemaError as error:
-            raise ValueError(f"at {error.json_path}, {shortened(error.message)}") from None
+            raise ValueError(f"at {error.json_path}, {shorten(error.message)}") from None
         root = Resource.from_contents(schema, default_specification=DRAFT202012)
         _check_references(root, Registry().resolver_with_root(root))
         timed = validators.extend(draft, {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
@@ -47,7 +47,7 @@ class Schema:
             raise ScoringError("A $ref in the schema leads nowhere, or in a circle.") from None
         except OverflowError:
             return "a number is too large to check"
-        return None if error is None else shortened(f"{error.json_path}: {error.message}")
+        return None if error is None else shorten(f"{error.json_path}: {error.message}")
 
 
 def _check_references(resource: Resource[Any], resolver: Any) -> None:
@@ -57,7 +57,7 @@ def _check_references(resource: Resource[Any], resolver: Any) -> None:
             resolver.lookup(reference)
         except Unresolvable:
             raise ValueError(
-                f"the $ref {shortened(reference)} is not within the schema, and nothing is "
+                f"the $ref {shorten(reference)} is not within the schema, and nothing is "
                 "fetched. Copy it into $defs"
             ) from None
     for part in resource.subresources():

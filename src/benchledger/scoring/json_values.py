@@ -44,7 +44,7 @@ def reply_text(text: str) -> str:
     return without_thinking(text)
 
 
-def parsed(text: str) -> Any:
+def parse_json(text: str) -> Any:
     """Parses JSON strictly.
 
     Raises `ValueError` if it is invalid, too long or too deeply nested, repeats a key, or holds a
@@ -68,20 +68,20 @@ def json_in_answer(answer: str) -> Any:
     Raises `ValueError` if none of these is valid.
     """
     try:
-        return parsed(answer)
+        return parse_json(answer)
     except ValueError:
         if len(answer) > LONGEST_JSON:
             raise
         fenced = _FENCE.split(answer)[1::2]
         for text in (*reversed(fenced), *sorted(_bracketed_spans(answer), key=len)[::-1]):
             try:
-                return parsed(text)
+                return parse_json(text)
             except ValueError:
                 continue
         raise
 
 
-def objects_in(
+def find_json_objects(
     text: str, make: Callable[[list[tuple[str, Any]]], dict[str, Any]]
 ) -> list[tuple[dict[str, Any], str]]:
     """Returns every outermost JSON object in `text`, each with its source text.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from benchledger.scoring.answers import (
     LONGEST_STATEMENT,
-    Statement,
-    follows,
-    statements,
+    AnnouncedAnswer,
+    announced_answers,
+    is_preceded_by,
     without_latex_style,
 )
 
@@ -256,7 +256,7 @@ def final_number(answer: str, question: str = "") -> Quantity | None:
     That is the last announced number, or else one that stands alone on the first line, or else the
     conclusion of the last sentence that has a number.
     """
-    for statement in statements(answer):
+    for statement in announced_answers(answer):
         if found := _announced_number(statement, question):
             return found
     if (opening := _ANSWER_FIRST.match(answer)) and (found := lone_number(opening[1])):
@@ -273,7 +273,7 @@ def lone_number(text: str) -> Quantity | None:
     return quantity(number) if number else None
 
 
-def _announced_number(statement: Statement, question: str) -> Quantity | None:
+def _announced_number(statement: AnnouncedAnswer, question: str) -> Quantity | None:
     """Returns the number in an announced answer. Of "3 + 4 = 7", that is the result."""
     if _FIRST_STEP.match(statement.text) and "\n2" in f"\n{statement.rest}".replace("*", ""):
         return None
@@ -307,7 +307,7 @@ def _last_passage(text: str) -> str:
 
 def _candidate_numbers(sentence: str) -> list[re.Match[str]]:
     """Finds a sentence's numbers, except those that it denies or gives only as an explanation."""
-    numbers = [n for n in NUMBER.finditer(sentence) if not follows(_NEGATION, n)]
+    numbers = [n for n in NUMBER.finditer(sentence) if not is_preceded_by(_NEGATION, n)]
     if len(numbers) > 1 and (aside := _ASIDE.search(sentence, numbers[0].end())):
         closing = (_BRACKET_END if aside[0] == "(" else _ASIDE_END).search(sentence, aside.end())
         end = closing.start() if closing else len(sentence)
@@ -330,7 +330,7 @@ def _concluding_number(numbers: list[re.Match[str]], question: str) -> re.Match[
 
 def _repeats_question(number: re.Match[str], question: str) -> bool:
     """Whether a number follows a preposition and is also in the question."""
-    if not follows(_PREPOSITION, number):
+    if not is_preceded_by(_PREPOSITION, number):
         return False
     return any(given[0] == number[0] for given in NUMBER.finditer(question[-LONGEST_STATEMENT:]))
 

@@ -8,8 +8,15 @@ from pydantic import Field
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.answers import statements
-from benchledger.scoring.base import UNREADABLE, RuleScorer, question, shortened, targets, verdict
+from benchledger.scoring.answers import announced_answers
+from benchledger.scoring.base import (
+    UNREADABLE,
+    RuleScorer,
+    binary_score,
+    question,
+    shorten,
+    targets,
+)
 from benchledger.scoring.number_parsing import (
     NUMBER,
     Quantity,
@@ -36,7 +43,7 @@ class Numeric(RuleScorer):
 
     def _validate_target(self, target: str, item: Item) -> str | None:
         if target_number(target) is None:
-            return f"its target {shortened(target)!r} is not a number, which numeric needs"
+            return f"its target {shorten(target)!r} is not a number, which numeric needs"
         return None
 
     def _score_text(self, item: Item, answer: str) -> Score:
@@ -44,9 +51,9 @@ class Numeric(RuleScorer):
         if given is None:
             return UNREADABLE
         if given.value is None:
-            return Score(value=0, extracted=shortened(given.text), unreadable=True)
+            return Score(value=0, extracted=shorten(given.text), unreadable=True)
         wanted = filter(None, map(target_number, targets(item)))
-        return verdict(any(self.matches(given, target) for target in wanted), given.text)
+        return binary_score(any(self.matches(given, target) for target in wanted), given.text)
 
     def matches(self, given: Quantity, wanted: Quantity) -> bool:
         if given.value is None or wanted.value is None:
@@ -74,7 +81,7 @@ def target_number(target: str) -> Quantity | None:
     """Reads a target's number: alone, with a unit, or as the marked end of a worked solution."""
     text = final_part(target)
     found = lone_number(text) or _number_with_unit(text)
-    if found is None and (statement := next(statements(text), None)):
+    if found is None and (statement := next(announced_answers(text), None)):
         found = lone_number(statement.text) or _number_with_unit(statement.text)
     return found if found and found.value is not None else None
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.answers import LONGEST_STATEMENT, abstains, statements
-from benchledger.scoring.base import UNREADABLE, RuleScorer, question, shortened, targets
+from benchledger.scoring.answers import LONGEST_STATEMENT, abstains, announced_answers
+from benchledger.scoring.base import UNREADABLE, RuleScorer, question, shorten, targets
 from benchledger.scoring.number_parsing import (
     NUMBER,
     Quantity,
@@ -51,7 +51,7 @@ def named_numbers(answer: str, names: Sequence[str], question: str = "") -> dict
     answer; the one in the name's position, if the announced answer or a short reply lists one
     unnamed number for each name; the last one given for the name anywhere in the text.
     """
-    announced = next(statements(answer), None)
+    announced = next(announced_answers(answer), None)
     line = _strip_latex(announced.text) if announced else ""
     found = _labelled_numbers(line, names)
     if not found and len(names) > 1:
@@ -130,7 +130,7 @@ class Quantities(RuleScorer):
     revision = 1
 
     def reference(self, item: Item) -> str | None:
-        if self.objection(item):
+        if self.validate_item(item):
             return None
         parts = _parse_target(targets(item)[0])
         return "ANSWER: " + _format_numbers({name: part.wanted for name, part in parts.items()})
@@ -140,7 +140,7 @@ class Quantities(RuleScorer):
             _parse_target(target)
         except ValueError as error:
             return (
-                f"its target {shortened(target)!r} {error}. The quantities scorer needs one "
+                f"its target {shorten(target)!r} {error}. The quantities scorer needs one "
                 'such as 12.5 ± 0.01, or {"price": "12.5 ± 0.01", "units": 40}'
             )
         return None
@@ -165,9 +165,7 @@ def _score_parts(parts: dict[str, _Part], answer: str, question_text: str) -> Sc
     }
     return Score(
         value=sum(right.values()) / len(right),
-        extracted=shortened(
-            _format_numbers({name: given[name] for name in parts if name in given})
-        ),
+        extracted=shorten(_format_numbers({name: given[name] for name in parts if name in given})),
         details={"parts": right} if len(right) > 1 else {},
     )
 

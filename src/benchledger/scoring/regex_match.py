@@ -9,14 +9,14 @@ from pydantic import Field, field_validator
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.answers import bare
+from benchledger.scoring.answers import normalize_answer
 from benchledger.scoring.base import (
     UNREADABLE,
     RuleScorer,
     ScoringError,
-    shortened,
+    binary_score,
+    shorten,
     targets,
-    verdict,
 )
 
 if TYPE_CHECKING:
@@ -73,18 +73,20 @@ class Regex(RuleScorer):
             try:
                 compiled_pattern(target)
             except ValueError as error:
-                return f"its target {shortened(target)!r} is {error}"
+                return f"its target {shorten(target)!r} is {error}"
         return None
 
     def _score_text(self, item: Item, answer: str) -> Score:
         if self.pattern is None:
             match = next(filter(None, (last_match(t, answer) for t in targets(item))), None)
-            return verdict(match is not None, match[0] if match else answer)
+            return binary_score(match is not None, match[0] if match else answer)
         match = last_match(self.pattern, answer)
         captured = match and next(filter(None, match.groups() or (match[0],)), "").strip()
         if not captured:
             return UNREADABLE
-        return verdict(bare(captured) in map(bare, targets(item)), captured)
+        return binary_score(
+            normalize_answer(captured) in map(normalize_answer, targets(item)), captured
+        )
 
 
 def last_match(pattern: str, answer: str) -> "regex.Match[str] | None":
@@ -93,7 +95,7 @@ def last_match(pattern: str, answer: str) -> "regex.Match[str] | None":
         matches = deque(compiled_pattern(pattern).finditer(answer, timeout=TIME_LIMIT_S), maxlen=1)
     except (TimeoutError, MemoryError) as error:
         raise ScoringError(
-            f"The pattern {shortened(pattern)!r} could not finish on an answer of {len(answer):,} "
+            f"The pattern {shorten(pattern)!r} could not finish on an answer of {len(answer):,} "
             f"characters within {TIME_LIMIT_S:g} s. Simplify it, above all repeats within repeats."
         ) from error
     return matches[0] if matches else None

@@ -17,7 +17,7 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
-from benchledger.domain.values import validated
+from benchledger.domain.values import validate_as
 from benchledger.llm.keys import refuse_keys
 from benchledger.scoring.base import ProjectLookup, Scorer, Traits, targets
 from benchledger.scoring.choice import Choice, is_option_letter
@@ -162,17 +162,17 @@ def load_offline_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | 
 
 def score_answer(scorer: object, *, answer: str, target: object, question: str) -> float:
     """Scores one answer outside a run. `scorer` is a name or a mapping, as in the project file."""
-    settings = validated(ScorerSettings, scorer, "The scorer")
+    settings = validate_as(ScorerSettings, scorer, "The scorer")
     built = ScorerBuilder().build(settings)
     target = built.read_target(target)
     if isinstance(target, Mapping):
         target = json.dumps(dict(target), default=str)
     accepted = str(target) if isinstance(target, int | float) else target
-    item = validated(Item, {"input": question, "target": accepted}, "The call to score")
+    item = validate_as(Item, {"input": question, "target": accepted}, "The call to score")
     with_rules = ItemRules(built)
-    if problem := with_rules.objection(item):
+    if problem := with_rules.validate_item(item):
         raise InputError(f"The {settings.name} scorer cannot use this target: {problem}")
-    return with_rules.score(item, validated(Response, {"text": answer}, "The answer")).value
+    return with_rules.score(item, validate_as(Response, {"text": answer}, "The answer")).value
 
 
 def traits_of(spec: ScorerSpec) -> Traits:
@@ -213,7 +213,7 @@ def _built_in_class(name: str) -> type[Scorer] | None:
 
 
 def _stored_class(spec: ScorerSpec) -> type[Scorer] | None:
-    return PluginScorer if PluginScorer.records(spec) else _built_in_class(spec.name)
+    return PluginScorer if PluginScorer.is_plugin_spec(spec) else _built_in_class(spec.name)
 
 
 def _with_parts(spec: ScorerSpec) -> Iterator[ScorerSpec]:

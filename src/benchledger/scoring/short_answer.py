@@ -11,8 +11,8 @@ import regex
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.answers import bare, folded, has_phrase
-from benchledger.scoring.base import RuleScorer, question, targets, verdict
+from benchledger.scoring.answers import has_phrase, normalize_answer, normalize_text
+from benchledger.scoring.base import RuleScorer, binary_score, question, targets
 from benchledger.scoring.number_parsing import SCALES, in_digits
 
 STOP = "."
@@ -84,13 +84,13 @@ _ECHO_WORDS = 4
 
 def unaccented(text: str) -> str:
     """Normalises `text`, and removes the accents of Latin and Greek letters."""
-    text = folded(text)
+    text = normalize_text(text)
     if not text.isascii():
         text = _ACCENTED.sub(lambda letter: unicodedata.normalize("NFD", letter[1])[0], text)
     return text.translate(_UNMARKED)
 
 
-def words(text: str) -> list[str]:
+def normalized_words(text: str) -> list[str]:
     """Splits `text` into normalised words, with `STOP` for the punctuation between clauses.
 
     Plurals become singular, and number words become digits. A number keeps its sign, decimals and
@@ -120,9 +120,9 @@ def _normalize_word(word: str) -> str:
 
 
 # These sets are normalised as answers are, so they must follow the function that does it.
-_FILLERS = _ARTICLES | set(words("of and in on at to by for is it its his her their"))
-_DENIALS = set(words("not never neither nor nicht kein keine"))
-_COPULAS = set(words("is was are were"))
+_FILLERS = _ARTICLES | set(normalized_words("of and in on at to by for is it its his her their"))
+_DENIALS = set(normalized_words("not never neither nor nicht kein keine"))
+_COPULAS = set(normalized_words("is was are were"))
 _NEGATIONS = _DENIALS | {"no", "non", "without"}
 
 
@@ -138,19 +138,22 @@ class ShortAnswer(RuleScorer):
     def _score_text(self, item: Item, answer: str) -> Score:
         question_text = question(item)
         text = _without_echo(answer, question_text)
-        answer_words, question_words = words(text), set(words(question_text))
+        answer_words, question_words = normalized_words(text), set(normalized_words(question_text))
         for target in targets(item):
             if any(
                 _is_stated(form, text, answer_words, question_words)
                 for form in _target_forms(target)
             ):
-                return verdict(True, target)
-        return verdict(any(bare(answer) == bare(target) for target in targets(item)), answer)
+                return binary_score(True, target)
+        return binary_score(
+            any(normalize_answer(answer) == normalize_answer(target) for target in targets(item)),
+            answer,
+        )
 
 
 def _without_echo(answer: str, question_text: str) -> str:
     """Removes a copy of the question, since repeating "Is it Paris or Rome?" states neither."""
-    answer, question_text = folded(answer), folded(question_text)
+    answer, question_text = normalize_text(answer), normalize_text(question_text)
     return (
         answer.replace(question_text, " . ")
         if len(question_text.split()) >= _ECHO_WORDS
@@ -166,12 +169,12 @@ def _target_forms(target: str) -> Iterator[str]:
     yield target
     brief = _ASIDE.sub(" ", target)
     for form in re.split(r"\sor\s", brief, flags=re.IGNORECASE):
-        if form != target and set(words(form)) - _FILLERS - {STOP}:
+        if form != target and set(normalized_words(form)) - _FILLERS - {STOP}:
             yield form
 
 
 def _is_stated(target: str, text: str, answer_words: list[str], question_words: set[str]) -> bool:
-    target_words = [word for word in words(target) if word != STOP]
+    target_words = [word for word in normalized_words(target) if word != STOP]
     if _UNSPACED.search(target) or not target_words:
         plain = unaccented(text)
         pieces = unaccented(target).split() if target_words else [unaccented(target)]

@@ -2,8 +2,13 @@
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.answers import bare, folded, has_phrase, statements
-from benchledger.scoring.base import RuleScorer, Traits, targets, verdict
+from benchledger.scoring.answers import (
+    announced_answers,
+    has_phrase,
+    normalize_answer,
+    normalize_text,
+)
+from benchledger.scoring.base import RuleScorer, Traits, binary_score, targets
 
 
 class Exact(RuleScorer):
@@ -15,11 +20,13 @@ class Exact(RuleScorer):
     case_sensitive: bool = False
 
     def _score_text(self, item: Item, answer: str) -> Score:
-        accepted = {bare(target, self.case_sensitive) for target in targets(item)}
-        right = bare(answer, self.case_sensitive) in accepted
-        if not right and (stated := next(statements(answer), None)):
-            return verdict(bare(stated.text, self.case_sensitive) in accepted, stated.text)
-        return verdict(right, answer)
+        accepted = {normalize_answer(target, self.case_sensitive) for target in targets(item)}
+        right = normalize_answer(answer, self.case_sensitive) in accepted
+        if not right and (stated := next(announced_answers(answer), None)):
+            return binary_score(
+                normalize_answer(stated.text, self.case_sensitive) in accepted, stated.text
+            )
+        return binary_score(right, answer)
 
 
 class Contains(RuleScorer):
@@ -32,9 +39,9 @@ class Contains(RuleScorer):
     case_sensitive: bool = False
 
     def _score_text(self, item: Item, answer: str) -> Score:
-        text = folded(answer, self.case_sensitive)
+        text = normalize_text(answer, self.case_sensitive)
         for target in targets(item):
-            phrase = folded(target, self.case_sensitive)
+            phrase = normalize_text(target, self.case_sensitive)
             if has_phrase(text, phrase) or has_phrase(text.replace("**", ""), phrase):
-                return verdict(True, target)
-        return verdict(False, answer)
+                return binary_score(True, target)
+        return binary_score(False, answer)

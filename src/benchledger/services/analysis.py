@@ -10,7 +10,7 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty, text_hash
 from benchledger.domain.spending import BudgetLimit, Usage
-from benchledger.domain.values import validated
+from benchledger.domain.values import validate_as
 from benchledger.llm.base import StopRequested
 from benchledger.llm.event_loop import wait_for
 from benchledger.services.outcomes import Notify, Outcome, ignore
@@ -43,7 +43,7 @@ def analyze(
     """Analyze the runs. A benchmark's name among `references` stands for each model's latest."""
     check_report_path(report_file)
     budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
-    cap = validated(BudgetLimit, budgets, "The analysis")
+    cap = validate_as(BudgetLimit, budgets, "The analysis")
     settings = drop_empty(model_settings or {})
     if not model and (settings or cap.has_budget):
         raise InputError("--api-base, --price and budgets are for a model. Name one with --model.")

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from benchledger.authoring.card import check_folder, pilot_rows, write_files
 from benchledger.authoring.context import ResolvedSpec
-from benchledger.authoring.pipeline import resumed
-from benchledger.authoring.result import MEANINGS, Authored
+from benchledger.authoring.pipeline import prepare_authoring
+from benchledger.authoring.result import OUTCOME_MEANINGS, AuthoringResult
 from benchledger.authoring.spec import read_spec
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
-from benchledger.domain.values import validated
-from benchledger.services.outcomes import Finished
+from benchledger.domain.values import validate_as
+from benchledger.services.outcomes import ServiceResult
 from benchledger.sessions.agents import make_agent
 from benchledger.storage.store import Store
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from benchledger.compact.report import Compaction, Cost, Fit, Research, TargetComparison
 
 __all__ = [
-    "MEANINGS",
-    "Authored",
+    "OUTCOME_MEANINGS",
+    "AuthoringResult",
     "Compaction",
     "Cost",
     "Fit",
@@ -39,11 +39,11 @@ __all__ = [
 def author(
     project: Project,
     spec: Path,
-    run_stages: Callable[[Store, ResolvedSpec], Authored],
+    run_stages: Callable[[Store, ResolvedSpec], AuthoringResult],
     *,
     base: str | None = None,
     out: Path = Path(),
-) -> Authored:
+) -> AuthoringResult:
     """Write the benchmark that `spec` asks for, or revise `base`, and put its files in `out`.
 
     `run_stages` carries out the agents' work. It is called once all the input has been checked.
@@ -53,7 +53,7 @@ def author(
     revised = None if base is None else resolve_benchmark(project, base)
     resolved = ResolvedSpec.of(project, requested, revised)
     with project.open() as store:
-        result = run_stages(store, resumed(store, resolved))
+        result = run_stages(store, prepare_authoring(store, resolved))
         return write_files(project, store, requested, result, out)
 
 
@@ -65,7 +65,7 @@ def compact(
     model_settings: Mapping[str, Any] | None = None,
     limits: Mapping[str, Any] | None = None,
     spec: Path | None = None,
-) -> Finished["Compaction"]:
+) -> ServiceResult["Compaction"]:
     """Select a compact benchmark, and freeze it unless a blocking check fails.
 
     `request` has the fields of a `CompactRequest`. The other arguments are for the researcher, a
@@ -75,9 +75,9 @@ def compact(
     from benchledger.compact.problem import CompactRequest, ResearcherConfig, ResearchLimits
     from benchledger.compact.researcher import ROLE
 
-    compact_request = validated(CompactRequest, drop_empty(request), "The compact benchmark")
+    compact_request = validate_as(CompactRequest, drop_empty(request), "The compact benchmark")
     given, settings = drop_empty(limits or {}), drop_empty(model_settings or {})
-    allowed = validated(ResearchLimits, given, "The researcher")
+    allowed = validate_as(ResearchLimits, given, "The researcher")
     if not model and (given or settings or spec):
         raise InputError(
             "--api-base, --price, --spec, --minutes and budgets are for a researcher. Name its "
@@ -91,4 +91,4 @@ def compact(
             agent = make_agent(project, ROLE, model, **settings)
             researcher = ResearcherConfig(agent, allowed, read_spec(spec) if spec else None)
         found = pipeline.compact(project, store, compact_request, researcher)
-    return Finished(found, "done" if found.frozen else "failed_audit")
+    return ServiceResult(found, "done" if found.frozen else "failed_audit")

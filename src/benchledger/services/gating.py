@@ -7,7 +7,7 @@ from benchledger.config.project import Project
 from benchledger.domain.decisions import Decision, Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import BaselinePromoted
-from benchledger.gating.baselines import promote_named
+from benchledger.gating.baselines import promote_by_reference
 from benchledger.gating.report import (
     check_lines,
     describe,
@@ -60,7 +60,7 @@ def promote(
     `last` pools so many runs that end with each one. `name` is the model name that they are the
     baseline of, if not their own. A partial run is refused without `force`.
     """
-    promotions = promote_named(store, references, last=last, name=name, force=force)
+    promotions = promote_by_reference(store, references, last=last, name=name, force=force)
     for run in (find_run(store, run) for each in promotions for run in each.runs):
         if run.errors:
             retry = "" if run.imported else f" To try them again: benchledger resume {run.run}"

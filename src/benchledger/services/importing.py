@@ -15,11 +15,11 @@ from benchledger.domain.imports import ImportedItem, ImportedRun
 from benchledger.domain.items import ItemEntry, contentless_hash
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import Run, RunHeader
-from benchledger.domain.values import checked_benchmark_name, validated
+from benchledger.domain.values import validate_as, validate_benchmark_name
 from benchledger.formats.datasets import dataset_name
 from benchledger.importing.importers import read_result_files
-from benchledger.importing.log_common import Reading, Scale
-from benchledger.importing.recording import FrozenVersions, record
+from benchledger.importing.log_common import ImportOptions, Scale
+from benchledger.importing.recording import CompactVersionMatcher, record_imported_run
 from benchledger.storage.runs import find_run, get_run
 from benchledger.storage.store import Writer
 from benchledger.storage.versions import register_model, register_version
@@ -30,7 +30,7 @@ _FURTHEST_TIME_ZONE = timedelta(hours=14)
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportResult:
     runs: list[Run]
     """Oldest first."""
     new: int
@@ -46,15 +46,17 @@ def import_files(
     name: str | None,
     metric: str | None = None,
     scale: str | float | None = None,
-) -> Imported:
+) -> ImportResult:
     """Import the files' results as runs: all of them, or none if one is at fault.
 
     `name` replaces the name of every model in them, so that their runs form one trend.
     """
-    reading = Reading(metric, Scale.parse("1" if scale is None else str(scale)), bool(benchmark))
+    reading = ImportOptions(
+        metric, Scale.parse("1" if scale is None else str(scale)), bool(benchmark)
+    )
     found = [
-        (checked_benchmark_name(benchmark or run.benchmark or dataset_name(run.file)), run)
-        for run in _with_missing_items(read_result_files(*paths, reading=reading))
+        (validate_benchmark_name(benchmark or run.benchmark or dataset_name(run.file)), run)
+        for run in _with_missing_items(read_result_files(*paths, import_options=reading))
     ]
     for _, run in found:
         if run.time and run.time > datetime.now(UTC) + _FURTHEST_TIME_ZONE:
@@ -69,7 +71,7 @@ def import_files(
         importer = _Importer(writer)
         ids = dict.fromkeys(importer.add(*each, name) for each in found)
         runs = [find_run(writer, run) for run in ids]
-    return Imported(sorted(runs, key=lambda run: run.time), importer.new, list(notes))
+    return ImportResult(sorted(runs, key=lambda run: run.time), importer.new, list(notes))
 
 
 def _with_missing_items(runs: list[ImportedRun]) -> Iterator[ImportedRun]:
@@ -91,14 +93,14 @@ class _Importer:
         self._writer = writer
         self._now = datetime.now(UTC)
         self._versions: dict[object, tuple[str, tuple[ItemEntry, ...]]] = {}
-        self._frozen = cache(partial(FrozenVersions, writer))
+        self._frozen = cache(partial(CompactVersionMatcher, writer))
         self.new = 0
 
     def add(self, benchmark: str, run: ImportedRun, name: str | None) -> str:
         """Store the run unless the ledger has it, and return its id."""
         setup, name = run.setup, name or run.name or run.model
         definition = {"name": name, "id": run.model, **setup._asdict()}
-        spec = validated(ModelSpec, definition, f"The model of {run.file}")
+        spec = validate_as(ModelSpec, definition, f"The model of {run.file}")
         model = spec.version({})
         frozen = self._frozen(benchmark).match(run)
         run, version, entries = frozen or (run, *self._compute_version(benchmark, run))
@@ -118,7 +120,7 @@ class _Importer:
             repeats=max(score.repeat for score in run.scores) + 1,
             imported=True,
         )
-        record(self._writer, header, run, entries)
+        record_imported_run(self._writer, header, run, entries)
         self.new += 1
         return run_id
 
@@ -150,7 +152,7 @@ def _item_entry(benchmark: str, item: ImportedItem, run: ImportedRun) -> ItemEnt
     if item.id in run.content:
         return run.content[item.id].entry()
     fields = item._asdict() | {"hash": contentless_hash(benchmark, item.id)}
-    return validated(ItemEntry, fields, f"An item of {run.file}")
+    return validate_as(ItemEntry, fields, f"An item of {run.file}")
 
 
 def _run_id(benchmark: str, run: ImportedRun, name: str, *versions: str) -> str:

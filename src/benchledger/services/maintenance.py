@@ -7,7 +7,7 @@ from pathlib import Path
 from benchledger.config.project import Project
 from benchledger.config.starter import write_starter
 from benchledger.domain.errors import InputError
-from benchledger.services.outcomes import DamagedLedgerError, Finished
+from benchledger.services.outcomes import DamagedLedgerError, ServiceResult
 from benchledger.storage.maintenance import read_tables, redaction
 from benchledger.storage.maintenance.archive import open_archive
 from benchledger.storage.maintenance.bundles import export_baselines, restore_baselines
@@ -34,10 +34,10 @@ __all__ = [
 ]
 
 
-def verify(project: Project, head: str | None = None) -> Finished[Verification]:
+def verify(project: Project, head: str | None = None) -> ServiceResult[Verification]:
     """Check the whole ledger. `head` is one noted earlier, which must still be in the chain."""
     found = verify_ledger(lambda: project.open(create=False), head)
-    return Finished(found, "done" if found.ok else "damaged")
+    return ServiceResult(found, "done" if found.ok else "damaged")
 
 
 def rebuild(project: Project) -> Head:

@@ -29,7 +29,7 @@ _Value = TypeVar("_Value")
 _Outcome = TypeVar("_Outcome", bound=Outcome)
 
 
-class Finished(NamedTuple, Generic[_Value]):
+class ServiceResult(NamedTuple, Generic[_Value]):
     """A service's result, for a value that has no `outcome` of its own."""
 
     value: _Value
@@ -40,7 +40,7 @@ class DamagedLedgerError(BenchledgerError):
     """Raised when work that needs an intact ledger finds it damaged."""
 
 
-def gravest(outcomes: Iterable[_Outcome]) -> _Outcome:
+def worst_outcome(outcomes: Iterable[_Outcome]) -> _Outcome:
     """Return the worst of the outcomes, which is the outcome of the whole."""
     return min(outcomes, key=get_args(Outcome).index)
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from benchledger.config.project import Project
 from benchledger.domain.audits import Audit, GradedPrediction, Prediction
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.values import validated
-from benchledger.formats.labels import BlindAnswer, label_value, sheet, write_sheet
-from benchledger.formats.predictions import read_predictions, typed_prediction
+from benchledger.domain.values import validate_as
+from benchledger.formats.labels import BlindAnswer, format_sheet, label_value, write_sheet
+from benchledger.formats.predictions import parse_prediction, read_predictions
 from benchledger.quality.labels import draw_sample, record_labels
 from benchledger.services.outcomes import Outcome
 from benchledger.storage.decisions import latest_audit
@@ -19,13 +19,13 @@ __all__ = [
     "BlindAnswer",
     "audit",
     "draw_sample",
+    "format_sheet",
     "label_value",
     "latest_audit",
+    "parse_prediction",
     "predict",
     "read_predictions",
     "record_labels",
-    "sheet",
-    "typed_prediction",
     "write_sheet",
 ]
 
@@ -57,9 +57,9 @@ def audit(
     """
     from benchledger.config.models import configured_limits, resolve_model
     from benchledger.llm.registry import build_model
-    from benchledger.quality.audit import audit_benchmark, data_docs, find_target
+    from benchledger.quality.audit import audit_benchmark, data_docs_folder, find_target
 
-    cap = validated(
+    cap = validate_as(
         BudgetLimit, {"budget_usd": budget_usd, "budget_tokens": budget_tokens}, "The audit"
     )
     target = find_target(project, benchmark, **benchmark_settings or {})
@@ -69,7 +69,7 @@ def audit(
         asked = build_model(spec), configured_limits(project, model)
     with project.open() as store:
         found = audit_benchmark(store, project, target, strict=strict, model=asked, cap=cap)
-    docs = data_docs(project.workspace, found.benchmark, found.benchmark_version)
+    docs = data_docs_folder(project.workspace, found.benchmark, found.benchmark_version)
     return AuditResult(found, docs / "index.html")
 
 

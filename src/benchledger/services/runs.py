@@ -14,13 +14,13 @@ from benchledger.gating.inputs import CERTAIN_REGRESSION
 from benchledger.gating.rules import configured_policy
 from benchledger.llm.base import StopReason
 from benchledger.llm.budget import require_prices
-from benchledger.quality.format_sensitivity import spelling_doubts
+from benchledger.quality.format_sensitivity import spelling_warnings
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.job import Job, check_controls, check_policy, prepare_named
 from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import INTERRUPTED, RunResult, run_job
 from benchledger.scoring.registry import score_answer as score_answer
-from benchledger.services.outcomes import Notify, Outcome, gravest, ignore
+from benchledger.services.outcomes import Notify, Outcome, ignore, worst_outcome
 from benchledger.services.reports import ReportFiles
 from benchledger.storage.store import Reader
 from benchledger.variants.build import VariantSet
@@ -77,7 +77,7 @@ class RunsResult:
         outcomes: list[Outcome] = [report.outcome for report in self.reports]
         if self.decision:
             outcomes.append(self.decision.outcome)
-        return gravest(outcomes)
+        return worst_outcome(outcomes)
 
 
 def run(
@@ -99,9 +99,9 @@ def estimate(project: Project, request: RunRequest, notify: Notify = ignore) -> 
     from benchledger.running import estimates
 
     jobs = prepare_jobs(project, request, notify)
-    if (varied := jobs[0].varied) and (lacking := len(varied.unwritten)):
+    if (variants := jobs[0].variants) and (lacking := len(variants.unwritten)):
         notify(f"The estimate leaves out {lacking:,} paraphrases: writing and asking them.", "info")
-    _report_skipped_variants(varied, notify)
+    _report_skipped_variants(variants, notify)
     return [estimates.estimate(project, job) for job in jobs]
 
 
@@ -177,11 +177,11 @@ def prepare_jobs(
     return [replace(job, night_cap=night_cap) for job in jobs]
 
 
-def outcome_of_run(project: Project, ending: RunResult) -> RunOutcome:
+def outcome_of_run(project: Project, result: RunResult) -> RunOutcome:
     """Whether a run is done, is incomplete, or was stopped by a setting that needs mending."""
-    if stop := _unwanted_stop(ending):
+    if stop := _unwanted_stop(result):
         return "bad_input" if stop.needs_user else "incomplete"
-    return "done" if has_reliable_score(project, ending.run) else "incomplete"
+    return "done" if has_reliable_score(project, result.run) else "incomplete"
 
 
 def has_reliable_score(project: Project, run: Run) -> bool:
@@ -196,11 +196,11 @@ def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[Run
         if results and results[-1].stop == INTERRUPTED:
             notify(f"{job.model.spec.name} was not run.", "warning")
             continue
-        if job.varied and job.varied.unwritten and not results:
-            notify(f"Having {len(job.varied.unwritten):,} paraphrases written.", "progress")
+        if job.variants and job.variants.unwritten and not results:
+            notify(f"Having {len(job.variants.unwritten):,} paraphrases written.", "progress")
         ready = generate_paraphrases(project, job)
         if not results:
-            _report_skipped_variants(ready.varied, notify)
+            _report_skipped_variants(ready.variants, notify)
         try:
             results.append(run_job(project, ready))
         except InputError as error:
@@ -210,11 +210,11 @@ def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[Run
     return results
 
 
-def _report_skipped_variants(varied: VariantSet | None, notify: Notify) -> None:
-    if not varied or not varied.left_out:
+def _report_skipped_variants(variants: VariantSet | None, notify: Notify) -> None:
+    if not variants or not variants.left_out:
         return
-    made = Counter(kind for _, kind in origins(varied.benchmark.items).values())
-    for kind, reasons in varied.left_out.items():
+    made = Counter(kind for _, kind in origins(variants.benchmark.items).values())
+    for kind, reasons in variants.left_out.items():
         if why := ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common()):
             message = f"{kind}: {made[kind]:,} made. Left out: {why}."
             notify(message, "progress" if made[kind] else "warning")
@@ -249,7 +249,7 @@ def _make_report(project: Project, source: Reader, result: RunResult) -> RunRepo
         outcome=outcome_of_run(project, result),
         stop=_unwanted_stop(result),
         effects=variant_effects(source, run),
-        doubts=spelling_doubts(source, run),
+        doubts=spelling_warnings(source, run),
         answers=read_answers(source, run) if has_errors else (),
     )
 

@@ -11,11 +11,11 @@ from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import FrozenModel
 from benchledger.gating.report import link_line
-from benchledger.services.outcomes import Finished
+from benchledger.services.outcomes import ServiceResult
 from benchledger.storage.runs import find_run, list_runs
 
 if TYPE_CHECKING:
-    from benchledger.tracking.mlflow_mirror import Mirrored as Mirrored
+    from benchledger.tracking.mlflow_mirror import SyncResult as SyncResult
 
 
 class MlflowServer(NamedTuple):
@@ -40,7 +40,9 @@ class Delivery(FrozenModel):
     problem: str | None
 
 
-def sync_mlflow(project: Project, *, traces: bool = False, only: Sequence[str] = ()) -> "Mirrored":
+def sync_mlflow(
+    project: Project, *, traces: bool = False, only: Sequence[str] = ()
+) -> "SyncResult":
     """Bring MLflow up to date. `traces` adds one for each answer, of `only` these runs if any."""
     if only and not traces:
         raise InputError("Every run is mirrored. Name runs only to limit --traces to them.")
@@ -56,7 +58,7 @@ def sync_mlflow(project: Project, *, traces: bool = False, only: Sequence[str] =
         )
 
 
-def locate_mlflow_ui(project: Project, mirrored: "Mirrored", host: str, port: int) -> MlflowUi:
+def locate_mlflow_ui(project: Project, mirrored: "SyncResult", host: str, port: int) -> MlflowUi:
     """Find where MLflow shows the mirrored runs, and how to serve that on `host` and `port`."""
     from benchledger.tracking.mlflow_target import (
         MlflowTarget,
@@ -73,7 +75,7 @@ def locate_mlflow_ui(project: Project, mirrored: "Mirrored", host: str, port: in
     return MlflowUi(runs_page(_origin(host, port), experiments), server)
 
 
-def send_test_alert(project: Project) -> Finished[list[Delivery]]:
+def send_test_alert(project: Project) -> ServiceResult[list[Delivery]]:
     """Send a test message to each destination. One that fails does not keep it from the others."""
     from benchledger.tracking.alerts.destinations import (
         ALERTS_VARIABLE,
@@ -96,7 +98,7 @@ def send_test_alert(project: Project) -> Finished[list[Delivery]]:
         except DeliveryError as error:
             problem = str(error)
         deliveries.append(Delivery(destination=destination.name, sent=not problem, problem=problem))
-    return Finished(deliveries, "done" if all(each.sent for each in deliveries) else "error")
+    return ServiceResult(deliveries, "done" if all(each.sent for each in deliveries) else "error")
 
 
 def _origin(host: str, port: int) -> str:

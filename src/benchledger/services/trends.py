@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.queries.change_points import ChangePoint, Changes, read_changes
-from benchledger.queries.leaderboard import Leaderboard, Standing, read_leaderboard
+from benchledger.queries.leaderboard import Leaderboard, LeaderboardRow, read_leaderboard
 from benchledger.queries.trends import Point, Series, Trend, check_history, find_measure, read_trend
 from benchledger.storage.store import Reader
 
@@ -14,9 +14,9 @@ __all__ = [
     "ChangePoint",
     "Changes",
     "Leaderboard",
+    "LeaderboardRow",
     "Point",
     "Series",
-    "Standing",
     "TrendReport",
     "read_leaderboard",
     "report_trend",

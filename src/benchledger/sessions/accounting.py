@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 
 from benchledger.domain.events import CallRecorded
 from benchledger.domain.responses import Response
-from benchledger.domain.spending import Billed, BudgetLimit, Usage
+from benchledger.domain.spending import BilledUsage, BudgetLimit, Usage
 from benchledger.llm.base import CallError
 from benchledger.llm.budget import Budget, BudgetAccount
 from benchledger.storage.store import Batch, Reader
 from benchledger.storage.usage import largest_call, spent, spent_by_item, spent_on
 
-Keep = Callable[[Batch, Response], None]
+ReplyHook = Callable[[Batch, Response], None]
 """A callback that adds events about a reply to the transaction that records the reply's cost."""
 
 
@@ -49,13 +49,13 @@ class CallRecorder:
 
     def __init__(
         self,
-        adding: Callable[[], AbstractContextManager[Batch]],
+        open_batch: Callable[[], AbstractContextManager[Batch]],
         work: str,
         item: str | None = None,
         repeat: int | None = None,
     ) -> None:
         """`open_batch` returns a context manager that yields a batch and sees it committed."""
-        self._open_batch = adding
+        self._open_batch = open_batch
         self._place = {"run": work, "item": item, "repeat": repeat}
 
     def replied(
@@ -63,22 +63,22 @@ class CallRecorder:
         purpose: Literal["judge", "step", "agent"],
         model: str,
         reply: Response,
-        keep: Keep | None = None,
+        keep: ReplyHook | None = None,
     ) -> None:
         """Records a reply and its cost. `keep` may add events to the same batch."""
-        usage = {name: getattr(reply, name) for name in (*Billed._fields, "served_model")}
+        usage = {name: getattr(reply, name) for name in (*BilledUsage._fields, "served_model")}
         with self._open_batch() as batch:
             self._add(batch, purpose, model, answer=batch.text(reply.text), **usage)
             if keep:
                 keep(batch, reply)
 
-    def judged(self, model: str, reply: Response) -> None:
+    def on_judge_reply(self, model: str, reply: Response) -> None:
         self.replied("judge", model, reply)
 
     def failed(self, attempt: int, error: CallError, *, final: bool) -> None:
         """Records nothing: outside a run a failure has no result, so the caller reports it."""
 
-    def billed(self, model: str, billed: Billed, *, judge: bool) -> None:
+    def billed(self, model: str, billed: BilledUsage, *, judge: bool) -> None:
         with self._open_batch() as batch:
             self._add(batch, "failed_judge" if judge else "failed", model, **billed._asdict())
 

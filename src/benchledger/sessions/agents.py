@@ -33,7 +33,7 @@ from benchledger.llm.budget import require_prices
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.scoring.json_values import closed_schema, json_in_answer, reply_text
-from benchledger.sessions.accounting import Keep
+from benchledger.sessions.accounting import ReplyHook
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Batch, Store
@@ -121,7 +121,7 @@ class Agent:
 
     role: str
     spec: ModelSpec
-    manners: CallLimits = field(default_factory=CallLimits)
+    limits: CallLimits = field(default_factory=CallLimits)
     structured: bool = True
     """Whether the provider is asked to enforce the reply's schema."""
 
@@ -132,7 +132,7 @@ def make_agent(project: Project, role: str, model: str | JsonObject, **settings:
     `model` is given as a judge is: by name, by id or as settings.
     """
     member = resolve_member(project, model, settings, f"The {role}'s model")
-    return Agent(role, member.spec, member.manners, member.structured)
+    return Agent(role, member.spec, member.limits, member.structured)
 
 
 class AgentSession:
@@ -230,10 +230,12 @@ class AgentSession:
             f"Of the last: {problem}."
         )
 
-    async def _call(self, agent: Agent, request: Request, schema: JsonObject, keep: Keep) -> None:
+    async def _call(
+        self, agent: Agent, request: Request, schema: JsonObject, keep: ReplyHook
+    ) -> None:
         """Calls the model with the schema enforced, or without it if the server refuses that."""
         model = self._models[agent.role]
-        call = partial(self._session.call, model, agent.manners, keep=keep)
+        call = partial(self._session.call, model, agent.limits, keep=keep)
         try:
             if agent.structured and model not in self._takes_no_schema:
                 try:

@@ -26,14 +26,14 @@ from benchledger.llm.client import ModelClient
 from benchledger.llm.event_loop import wait_for
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.episodes.rollout import Actor
-from benchledger.scoring.grading import Grader, judges_open
-from benchledger.sessions.accounting import BudgetScope, CallRecorder, Keep, read_budget
+from benchledger.scoring.grading import Grader, open_judges
+from benchledger.sessions.accounting import BudgetScope, CallRecorder, ReplyHook, read_budget
 from benchledger.storage.store import Batch, Store
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
-Talk = Callable[[Actor], Awaitable[Response]]
+Conversation = Callable[[Actor], Awaitable[Response]]
 """A coroutine function that gets one answer from a model, in as many calls as that takes."""
 
 
@@ -71,13 +71,13 @@ class ModelSession(CallRecorder):
         await self._closing.aclose()
 
     async def call(
-        self, model: Model, manners: CallLimits, request: Request, keep: Keep | None = None
+        self, model: Model, limits: CallLimits, request: Request, keep: ReplyHook | None = None
     ) -> Response:
         """Gets one reply, with retries. Raises the last `CallError` if there is none.
 
         A model is opened at its first call, so work that is replayed needs no server or weights.
         """
-        client = self._client(model, manners)
+        client = self._client(model, limits)
         async with client.stopper.watching(self._deadline):
             async with client.opening:
                 if not client.is_open:
@@ -90,36 +90,36 @@ class ModelSession(CallRecorder):
     def ask(
         self,
         model: Model,
-        manners: CallLimits,
+        limits: CallLimits,
         requests: Sequence[Request],
-        keep: Sequence[Keep | None] = (),
+        keep: Sequence[ReplyHook | None] = (),
     ) -> list[Response | None]:
         """Gets a reply to each request, or None where it failed. `keep` has a hook for each."""
         calls = [
-            partial(self.call, model, manners, request, its_keep)
+            partial(self.call, model, limits, request, its_keep)
             for request, its_keep in zip(requests, keep or [None] * len(requests), strict=True)
         ]
-        return wait_for(self._answer(model, manners, calls))
+        return wait_for(self._answer(model, limits, calls))
 
     def converse(
-        self, model: Model, manners: CallLimits, talks: Sequence[Talk]
+        self, model: Model, limits: CallLimits, talks: Sequence[Conversation]
     ) -> list[Response | None]:
         """Runs each conversation to its answer, or None if the model or environment failed."""
-        act = partial(self.call, model, manners)
-        return wait_for(self._answer(model, manners, [partial(talk, act) for talk in talks]))
+        act = partial(self.call, model, limits)
+        return wait_for(self._answer(model, limits, [partial(talk, act) for talk in talks]))
 
     def grade(
         self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
     ) -> list[Score | ScoringError]:
         """Scores each answer. A scorer without judges is not subject to budget or deadline."""
         if not scorer.judges:
-            return score_freely(scorer, answers)
+            return score_without_judges(scorer, answers)
         require_prices(self._cap, (judge for judge, _ in scorer.judges))
         return wait_for(self._grade(scorer, answers))
 
-    def judged(self, model: str, reply: Response) -> None:
+    def on_judge_reply(self, model: str, reply: Response) -> None:
         self.served_judges.update(filter(None, [reply.served_model]))
-        super().judged(model, reply)
+        super().on_judge_reply(model, reply)
 
     async def _answer(
         self, model: Model, limits: CallLimits, calls: Sequence[Callable[[], Awaitable[Response]]]
@@ -146,7 +146,7 @@ class ModelSession(CallRecorder):
             except ScoringError as error:
                 return error
 
-        async with _Stopper().watching(self._deadline), judges_open(scorer):
+        async with _Stopper().watching(self._deadline), open_judges(scorer):
             return await _map_concurrently(one, answers, grader.concurrency)
 
     def _client(self, model: Model, limits: CallLimits) -> "_Client":
@@ -158,7 +158,7 @@ class ModelSession(CallRecorder):
         return self._clients[id(model)]
 
 
-def score_freely(
+def score_without_judges(
     scorer: Scorer, answers: Sequence[tuple[Item, Response]]
 ) -> list[Score | ScoringError]:
     """Scores each answer without asking a judge. A `ScoringError` is returned, not raised."""

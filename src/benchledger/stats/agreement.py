@@ -71,7 +71,7 @@ def leniency(
     )
 
 
-def lean(
+def trait_bias(
     given: ArrayLike, deserved: ArrayLike, trait: ArrayLike, clusters: Sequence[Hashable]
 ) -> AgreementEstimate | None:
     """Estimate the extra credit given to answers with a trait, among those that deserve the same.

@@ -3,7 +3,7 @@
 from math import exp, fsum, lgamma, log, log1p
 
 
-def at_least(count: int, trials: int, chance: float) -> float:
+def binomial_upper_tail(count: int, trials: int, chance: float) -> float:
     """The chance of `count` or more successes in `trials`."""
     if count <= 0 or chance >= 1:
         return float(count <= trials)

@@ -70,7 +70,7 @@ class Panel:
         self.sizes: Floats = self._weights.sum(axis=1)
         """Each night's total weight, relative to the median night's."""
 
-    def connected(self) -> Iterator[Integers]:
+    def connected_components(self) -> Iterator[Integers]:
         """Yield each set of nights that are connected by shared items, as row numbers."""
         present = self._weights > 0
         left = np.ones(len(present), dtype=bool)
@@ -174,7 +174,7 @@ def find_shifts(panel: Panel, expected: Collection[int] = ()) -> tuple[list[Shif
     """
     shifts: list[Shift] = []
     outliers: list[int] = []
-    for rows in panel.connected():
+    for rows in panel.connected_components():
         if len(rows) > _SHORTEST_STRETCH:
             series = _Series(panel, rows)
             found = series.confirm_cuts(series.propose_cuts(expected))

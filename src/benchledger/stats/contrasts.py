@@ -42,7 +42,7 @@ def contrasts(values: Floats, strata: Integers, sets: Iterable[Integers]) -> Ite
         yield Contrast(total / max(len(chosen), 1), p_value)
 
 
-def leanings(scores: Floats, categories: Integers, kinds: Integers) -> list[list[Contrast]]:
+def category_biases(scores: Floats, categories: Integers, kinds: Integers) -> list[list[Contrast]]:
     """Test whether each model does better or worse in each category than its ability implies.
 
     `scores` is models by independent units, with NaN for none. Under a Rasch model, who solved a

@@ -42,7 +42,9 @@ class _Rivals(NamedTuple):
     """How often the same answer occurs among the rivals of all items, as a share."""
 
 
-def chances_from_scores(scores: Floats, abilities: Floats, categories: Integers) -> Floats:
+def label_error_chances_from_scores(
+    scores: Floats, abilities: Floats, categories: Integers
+) -> Floats:
     """Estimate for each item the chance that its reference is wrong, from the scores alone.
 
     `scores` is models by items, with NaN for none. `categories` numbers the items' categories from
@@ -58,7 +60,7 @@ def chances_from_scores(scores: Floats, abilities: Floats, categories: Integers)
     return _posterior(_log_likelihood(right, wrong, abilities), flawed, categories)
 
 
-def chances_from_answers(
+def label_error_chances_from_answers(
     scores: Floats, abilities: Floats, categories: Integers, answers: Integers
 ) -> Floats:
     """Estimate for each item the chance that its reference is wrong, using the wrong answers too.

@@ -92,7 +92,7 @@ class PredictiveCurves:
                 spread = self._curves.var(axis=0) + self._covariances[:, [0, 3]].mean(axis=0)
                 prior = _Prior(self._curves.mean(axis=0), 1 / spread)
 
-    def at(self, abilities: Floats) -> Floats:
+    def predict(self, abilities: Floats) -> Floats:
         """Predict each item's score at these abilities.
 
         A curve is flatter where its fit is uncertain (MacKay's approximation).

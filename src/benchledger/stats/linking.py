@@ -63,7 +63,7 @@ def link(before: ItemScores, after: ItemScores) -> Link | None:
     return Link(float(delta), float(influences @ influences + unseen**2), len(new))
 
 
-def shifted(
+def shift_score(
     score: float, interval: tuple[float, float], offset: float, variance: float
 ) -> tuple[float, tuple[float, float]]:
     """Move a score and its 95% interval by an offset that has an error of its own.

@@ -101,7 +101,7 @@ class Draws(NamedTuple):
     weight: float
 
 
-def relabelling_p(units: Sequence[Draws]) -> float:
+def stratified_permutation_p(units: Sequence[Draws]) -> float:
     """Return the chance of a difference this low if each unit's draws changed sides at random.
 
     This is a stratified permutation test (Pitman, 1937). For right-or-wrong draws with equal counts
@@ -164,7 +164,7 @@ def _normal_approximation_p(kinds: Counter[tuple[tuple[int, ...], int]], observe
     return erfc((mean - observed - 0.5) / sqrt(2 * variance)) / 2
 
 
-class Paired:
+class PairedTest:
     """A paired test of whether a candidate scores lower than a baseline.
 
     It takes, for each item, the scores of its repeats on both sides, its weight and its cluster.
@@ -204,7 +204,7 @@ class Paired:
         flipped = sign_flip_p(self._differences * self._shares)
         if all(len(item.baseline) == len(item.candidate) for item in self._items):
             return flipped
-        return max(flipped, relabelling_p(list(self._by_cluster())))
+        return max(flipped, stratified_permutation_p(list(self._by_cluster())))
 
     def interval(self, alpha: float) -> tuple[float, float]:
         """The interval at level 1 - 2 * alpha. It is below zero exactly when `p_value <= alpha`.
@@ -215,7 +215,7 @@ class Paired:
         low, high = difference_interval(self._differences, self._shares, 1 - 2 * alpha)
         return low, min(high, -1e-6) if self.p_value <= alpha else max(high, 0.0)
 
-    def needed(self, drop: float, alpha: float) -> tuple[int, int | None]:
+    def required_sample_size(self, drop: float, alpha: float) -> tuple[int, int | None]:
         """Estimate the items, or else the repeats on both sides, that detect `drop` with `POWER`.
 
         It uses the normal approximation. The repeats are None if no number of them would do.

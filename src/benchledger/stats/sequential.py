@@ -15,7 +15,7 @@ from benchledger.stats.means import Floats
 _STAKES = np.array([0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
 
 
-class Sequential:
+class SequentialTest:
     """A sequential test of the hypothesis that the mean drop is at most `tolerance`.
 
     The differences must be independent and come in a random order, with weights of at most 1.

@@ -99,7 +99,7 @@ def lock_timeout() -> float:
     return seconds
 
 
-def locked(location: str) -> LedgerError:
+def locked_error(location: str) -> LedgerError:
     return LedgerError(
         f"The ledger at {location} is locked: another process has been writing to it for over "
         f"{lock_timeout():g} s. Try again when that has ended, or set {_TIMEOUT_VARIABLE} to more "
@@ -107,7 +107,7 @@ def locked(location: str) -> LedgerError:
     )
 
 
-def missing(location: str) -> MissingLedgerError:
+def missing_ledger_error(location: str) -> MissingLedgerError:
     return MissingLedgerError(
         f"There is no ledger at {location}. `benchledger run` or `benchledger import` starts one; "
         "BENCHLEDGER_LEDGER names one elsewhere."
@@ -136,7 +136,7 @@ def ensure_schema(database: Database, *, create: bool) -> None:
     if revision == REVISIONS[-1]:
         return
     if revision is None and not create:
-        raise missing(database.location)
+        raise missing_ledger_error(database.location)
     database.prepare()
     with database.writing() as connection:
         # Another process may have got here first.

@@ -133,7 +133,7 @@ def _since_boot(process: psutil.Process) -> float:
 
 def heartbeat(
     store: Store,
-    claims: Sequence[Lease],
+    leases: Sequence[Lease],
     on_failure: Callable[[LedgerError], None] = lambda _: None,
 ) -> AbstractContextManager[None]:
     """Renew the leases on a background thread during the block.
@@ -144,7 +144,7 @@ def heartbeat(
     def renew() -> None:
         try:
             with store.writing() as writer:
-                for lease in claims:
+                for lease in leases:
                     try:
                         lease.renew(writer)
                     except LedgerError as lost:
@@ -156,15 +156,15 @@ def heartbeat(
 
 
 @contextmanager
-def holding_leases(store: Store, claims: Sequence[Lease]) -> Iterator[None]:
+def hold_leases(store: Store, leases: Sequence[Lease]) -> Iterator[None]:
     """Keep the leases renewed during the block, and release them at its end.
 
     A lost lease raises nothing here, but does at the caller's next `Lease.renew`.
     """
     try:
-        with heartbeat(store, claims):
+        with heartbeat(store, leases):
             yield
     finally:
         with suppress(LedgerError), store.writing() as writer:  # They expire by themselves.
-            for lease in claims:
+            for lease in leases:
                 lease.release(writer)

@@ -29,7 +29,7 @@ from sqlalchemy import URL, Connection, event
 
 from benchledger.domain.errors import BenchledgerError, InputError, LedgerError
 from benchledger.processes.periodic import every
-from benchledger.storage.database import Database, lock_timeout, locked
+from benchledger.storage.database import Database, lock_timeout, locked_error
 
 STALL_S = 20.0
 """How long a connection may be silent before it counts as stalled.
@@ -271,7 +271,7 @@ class PostgreSQL(Database):
                 f"{STALL_S:g} s. Check the network, and any proxy on the way to the server."
             )
         if isinstance(error, errors.LockNotAvailable):
-            return locked(self.location)
+            return locked_error(self.location)
         if error.sqlstate is None and isinstance(error, psycopg.ProgrammingError):
             # The driver's message would quote the option, which may be the tail of a password.
             return InputError(

@@ -105,8 +105,8 @@ def summarize(
     entries: Sequence[ItemEntry],
     results: Sequence[Result],
     expected: int,
-    judging: Sequence[StoredCall] = (),
-    stepping: Sequence[StoredCall] = (),
+    judge_calls: Sequence[StoredCall] = (),
+    step_calls: Sequence[StoredCall] = (),
 ) -> Summary:
     """Compute a run's score, counts and costs from its results and its recorded calls.
 
@@ -118,12 +118,12 @@ def summarize(
     scored = [entry for entry in entries if entry.id in by_item]
     score, interval = _estimate_from_items(scored, by_item) if scored else (None, None)
     answered = [result for result in results if result.answer is not None]
-    paid: list[StoredCall | Result] = list(stepping)
-    if not any(call.purpose == "step" for call in stepping):
+    paid: list[StoredCall | Result] = list(step_calls)
+    if not any(call.purpose == "step" for call in step_calls):
         paid += (result for result in answered if result.origin is None)
-    has_calls = bool(answered or stepping)
+    has_calls = bool(answered or step_calls)
     latencies = [r.latency_s for r in answered if r.latency_s is not None and not r.reused]
-    judge_costs = [call.cost_usd for call in judging]
+    judge_costs = [call.cost_usd for call in judge_calls]
     steps = [result.steps for result in answered if result.steps is not None]
     metrics, metric_errors = _average_metrics(entries, results)
     score_count = sum(map(len, by_item.values()))
@@ -143,14 +143,18 @@ def summarize(
         output_tokens=total([result.output_tokens for result in paid]) if has_calls else None,
         latency_s=median(latencies) if latencies else None,
         served_models=tuple(sorted({r.served_model for r in answered if r.served_model})),
-        served_judges=tuple(sorted({call.served_model for call in judging if call.served_model})),
+        served_judges=tuple(
+            sorted({call.served_model for call in judge_calls if call.served_model})
+        ),
         judge_cost_usd=total(judge_costs),
         steps=fmean(steps) if steps else None,
         tool_calls=metrics.pop(TOOL_CALLS, None),
         measures=average_measures(answered),
         metrics=metrics,
         metric_errors=metric_errors,
-        failure_modes=dict(Counter(filter(None, (r.cause for r in results))).most_common()),
+        failure_modes=dict(
+            Counter(filter(None, (r.effective_failure_mode for r in results))).most_common()
+        ),
         categories=_score_categories(scored, by_item),
     )
 

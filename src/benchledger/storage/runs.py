@@ -130,7 +130,7 @@ def find_rescored(source: Reader, original: str, target: BenchmarkVersion) -> Ru
     return next((run for run in found if (run.derived_from, run.benchmark_version) == wanted), None)
 
 
-def latest_recipe(source: Reader, run: str) -> str | None:
+def latest_run_arguments(source: Reader, run: str) -> str | None:
     """Read the arguments with which a run was last started or resumed, as JSON, if stored."""
     query = select(run_states.c.recipe).filter_by(run=run, status="running")
     [(digest,)] = source.rows(query.order_by(run_states.c.seq.desc()).limit(1))

@@ -15,7 +15,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, event
 
 from benchledger.domain.errors import BenchledgerError, InputError, LedgerError
-from benchledger.storage.database import Database, lock_timeout, locked, missing
+from benchledger.storage.database import Database, lock_timeout, locked_error, missing_ledger_error
 
 _NO_ACCESS = (
     "Check that you may write both the file and its folder, or work on a copy in a folder of "
@@ -76,7 +76,7 @@ class SQLite(Database):
                 "restore this one from a backup."
             )
         if code == sqlite3.SQLITE_BUSY:
-            return locked(self.location)
+            return locked_error(self.location)
         fault = _FAULTS.get(code, f"cannot be used: {error}.")
         return LedgerError(f"The ledger at {self.location} {fault}")
 
@@ -86,7 +86,7 @@ def _prepare_path(path: Path, create: bool) -> None:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file, such as {path / 'ledger.db'}.")
         if not create and not path.exists():
-            raise missing(str(path))
+            raise missing_ledger_error(str(path))
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot keep a ledger in {path.parent}: {error.strerror}.") from error

@@ -69,7 +69,7 @@ def largest_call(source: Reader, work: str) -> Usage:
     return largest
 
 
-def last_payment(source: Reader, work: str) -> datetime | None:
+def last_call_time(source: Reader, work: str) -> datetime | None:
     """Return when the last call of `work` itself was recorded. Its runs' answers do not count."""
     [(last,)] = source.rows(select(func.max(calls.c.seq)).where(calls.c.run == work))
     rows = source.rows(select(events.c.time).filter_by(seq=last or 0))

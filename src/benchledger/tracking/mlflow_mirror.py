@@ -20,14 +20,14 @@ from benchledger.domain.values import FrozenModel
 from benchledger.storage.store import Reader, Store, head
 from benchledger.tracking.mlflow_records import PREFIX, RUN_TAG, RunRecord, read_records
 from benchledger.tracking.mlflow_runs import RunWriter, create_run
-from benchledger.tracking.mlflow_target import DroppedError, MlflowTarget
+from benchledger.tracking.mlflow_target import ConnectionDroppedError, MlflowTarget
 
 _SYNCED_TAG = f"{PREFIX}synced"
 
 _Entity = TypeVar("_Entity")
 
 
-class Mirrored(FrozenModel):
+class SyncResult(FrozenModel):
     """The result of a sync. Its attributes are the keys of `benchledger mlflow sync --json`."""
 
     runs: int
@@ -40,7 +40,7 @@ class Mirrored(FrozenModel):
 
 def sync(
     store: Store, workspace: Path, *, trace_new: bool = False, trace: Collection[str] = ()
-) -> Mirrored:
+) -> SyncResult:
     """Bring MLflow up to date. Where nothing is new, it is asked only for its experiments.
 
     The runs whose ids are in `trace` get traces, and with `trace_new` so do those that MLflow
@@ -49,11 +49,11 @@ def sync(
     attempt = partial(_sync, store, MlflowTarget.find(workspace), trace_new, frozenset(trace))
     try:
         return attempt()
-    except DroppedError:  # One request cannot safely be repeated, and a whole sync can.
+    except ConnectionDroppedError:  # One request cannot safely be repeated, and a whole sync can.
         return attempt()
 
 
-def _sync(store: Store, target: MlflowTarget, trace_new: bool, trace: frozenset[str]) -> Mirrored:
+def _sync(store: Store, target: MlflowTarget, trace_new: bool, trace: frozenset[str]) -> SyncResult:
     written, ids = 0, {}
     with target.connect() as client:
         with store.reading() as snapshot:
@@ -67,8 +67,8 @@ def _sync(store: Store, target: MlflowTarget, trace_new: bool, trace: frozenset[
             written += mirror.update(experiment, records)
             ids[benchmark] = experiment.experiment_id
         if written and any(records[0].redactions for records in by_benchmark.values()):
-            target.scrub()
-    return Mirrored(runs=written, location=target.location, experiments=ids)
+            target.vacuum()
+    return SyncResult(runs=written, location=target.location, experiments=ids)
 
 
 def _ensure_experiment(
@@ -101,7 +101,7 @@ class _Mirror:
         A run that was deleted in MLflow stays deleted.
         """
         experiment_id = experiment.experiment_id
-        state = text_hash(json.dumps([(record.results, record.tags) for record in records]))
+        state = text_hash(json.dumps([(record.results_digest, record.tags) for record in records]))
         asked = any(record.run.run in self.trace for record in records)
         if experiment.tags.get(_SYNCED_TAG) == state and not asked:
             return 0

@@ -40,7 +40,7 @@ class RunRecord:
     """The number of redactions in the whole ledger, since runs share texts."""
 
     @property
-    def results(self) -> str:
+    def results_digest(self) -> str:
         """A hash that changes with the results, as when the run completes or a text is redacted."""
         return text_hash(
             self.run.model_dump_json(exclude_defaults=True) + str(self.redactions or "")

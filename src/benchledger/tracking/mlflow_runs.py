@@ -190,16 +190,23 @@ def create_run(client: MlflowClient, experiment_id: str, run: Run, *, traces: bo
 class RunWriter:
     """Brings one MLflow run up to date with the ledger's record of that run."""
 
-    def __init__(self, client: MlflowClient, source: Reader, record: RunRecord, copy: MlflowRun):
-        self._client, self._source, self._record, self._mlflow_run = client, source, record, copy
-        self._id, self._current_tags = copy.info.run_id, copy.data.tags
-        self._is_stale = self._current_tags.get(_RESULTS_TAG) != record.results
+    def __init__(
+        self, client: MlflowClient, source: Reader, record: RunRecord, mlflow_run: MlflowRun
+    ):
+        self._client, self._source, self._record, self._mlflow_run = (
+            client,
+            source,
+            record,
+            mlflow_run,
+        )
+        self._id, self._current_tags = mlflow_run.info.run_id, mlflow_run.data.tags
+        self._is_stale = self._current_tags.get(_RESULTS_TAG) != record.results_digest
 
     def update(self, head: str, *, add_traces: bool) -> bool:
         """Write whatever has changed, and return whether there was anything to write."""
         if self._is_stale:
             self._write_results()
-        wanted = {**self._record.tags, _RESULTS_TAG: self._record.results}
+        wanted = {**self._record.tags, _RESULTS_TAG: self._record.results_digest}
         if add_traces or _TRACES_TAG in self._current_tags:
             wanted[_TRACES_TAG] = self._update_traces()
         ours = {name for name in self._current_tags if name.startswith(PREFIX)}

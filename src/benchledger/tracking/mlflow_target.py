@@ -42,7 +42,7 @@ class TrackingError(BenchledgerError):
     """MLflow cannot be reached or written to just now."""
 
 
-class DroppedError(TrackingError):
+class ConnectionDroppedError(TrackingError):
     """The server closed a connection, as it may do with any idle one."""
 
 
@@ -112,7 +112,7 @@ class MlflowTarget:
             # The original error may quote the URI with its password.
             raise self._explain(error) from None
 
-    def scrub(self) -> None:
+    def vacuum(self) -> None:
         """Vacuum the local store, since SQLite keeps the bytes of deleted rows.
 
         Redacted text can remain in the free pages of a user's own database, in old versions of an
@@ -157,7 +157,7 @@ class MlflowTarget:
             else "If that folder is damaged, delete it"
         )
         dropped = isinstance(error, ConnectionResetError) or "Connection aborted" in message
-        return (DroppedError if dropped else TrackingError)(
+        return (ConnectionDroppedError if dropped else TrackingError)(
             f"Cannot write to MLflow at {self.location}: {message[:300].rstrip('.')}. {remedy}; "
             "`benchledger mlflow sync` then catches up from the ledger."
         )

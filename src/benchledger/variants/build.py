@@ -19,7 +19,12 @@ from benchledger.variants.perturbations import (
     with_typos,
 )
 from benchledger.variants.swaps import with_other_gender, with_other_names
-from benchledger.variants.wording import asked, asking, is_about_its_wording, stem_and_options
+from benchledger.variants.wording import (
+    is_about_its_wording,
+    question_text,
+    stem_and_options,
+    with_question,
+)
 
 MAKERS: dict[str, Maker] = {
     "typos": with_typos,
@@ -50,11 +55,11 @@ class VariantSet:
     """Whether any paraphrases are stored, usable or not."""
 
 
-def vary(
+def add_variants(
     benchmark: Benchmark,
     settings: VariantSettings,
     scorer: Scorer | None,
-    written: paraphrases.Written,
+    written: paraphrases.StoredParaphrases,
 ) -> VariantSet:
     """Returns the benchmark with each original followed by its variants, replacing any it had.
 
@@ -86,7 +91,7 @@ def vary(
             else:
                 left_out[kind][made if isinstance(made, str) else _UNSAFE] += 1
             if made == _UNWRITTEN:
-                unwritten[paraphrases.source_of(item)] = None
+                unwritten[paraphrases.text_to_paraphrase(item)] = None
         items += [item.model_copy(update={"group": group}) if variants else item, *variants]
     varied = replace(benchmark, items=tuple(items))
     return VariantSet(varied, settings, left_out, tuple(unwritten), bool(written))
@@ -98,20 +103,24 @@ def _can_vary(item: Item, task: Task) -> bool:
     turns = () if isinstance(item.input, str) else item.input
     texts = [
         task.prompt,
-        asked(item),
+        question_text(item),
         *(turn.content for turn in turns if turn.role != "assistant"),
     ]
-    return bool(is_shown and asked(item).strip()) and not is_about_its_wording("\n".join(texts))
+    return bool(is_shown and question_text(item).strip()) and not is_about_its_wording(
+        "\n".join(texts)
+    )
 
 
-def _with_paraphrase(item: Item, written: paraphrases.Written) -> Item | str:
+def _with_paraphrase(item: Item, written: paraphrases.StoredParaphrases) -> Item | str:
     """Returns the item with its stored paraphrase, or the reason why there is none."""
-    source = paraphrases.source_of(item)
+    source = paraphrases.text_to_paraphrase(item)
     if not source:
         return _UNSAFE
     if text_hash(source) not in written:
         return _UNWRITTEN
     if (reply := written[text_hash(source)]) is None:
         return "were cut off or redacted"
-    text = paraphrases.cleaned(reply)
-    return paraphrases.flaw_in(text, item) or asking(item, text + stem_and_options(asked(item))[1])
+    text = paraphrases.clean_reply(reply)
+    return paraphrases.flaw_in(text, item) or with_question(
+        item, text + stem_and_options(question_text(item))[1]
+    )

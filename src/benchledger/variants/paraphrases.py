@@ -13,7 +13,7 @@ from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.items import Item, Message
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
-from benchledger.scoring.answers import folded, has_phrase, without_thinking
+from benchledger.scoring.answers import has_phrase, normalize_text, without_thinking
 from benchledger.scoring.choice import is_option_letter, listed_options
 from benchledger.scoring.numeric import final_part
 from benchledger.storage.event_index import read_indexed_events
@@ -25,10 +25,10 @@ from benchledger.variants.wording import (
     NUMERAL,
     WORD,
     amounts,
-    asked,
-    expected,
+    expected_text,
     literals,
     opens_sentence,
+    question_text,
     stem_and_options,
     words,
 )
@@ -45,13 +45,13 @@ _WRAPPING = re.compile(
 _ANSWERING = re.compile(r"\b(?:answer|solution|result)(?: is\b|:)", re.IGNORECASE)
 _OPERATOR = re.compile(r"[+*×÷^=<>≤≥]|(?<= )[-/](?= )")
 
-Written = Mapping[str, str | None]
+StoredParaphrases = Mapping[str, str | None]
 """Stored replies, by the hash of the original text. None marks one that is cut off or redacted."""
 
 
-def source_of(item: Item) -> str:
+def text_to_paraphrase(item: Item) -> str:
     """Returns the text to paraphrase: the question without its options, context or target."""
-    return stem_and_options(asked(item))[0]
+    return stem_and_options(question_text(item))[0]
 
 
 def request_for(text: str) -> Request:
@@ -71,7 +71,7 @@ def add_paraphrase(batch: Batch, writer: str, source: str, reply: Response) -> N
     batch.add(ParaphraseRecorded(writer=writer, source=text_hash(source), text=text))
 
 
-def read_paraphrases(source: Reader, writer: str) -> Written:
+def read_paraphrases(source: Reader, writer: str) -> StoredParaphrases:
     """Reads a writer's paraphrases. If two processes wrote the same one, the first counts."""
     stored_events = reversed(read_indexed_events(source, ParaphraseRecorded, writer))
     hashes = {stored.event.source: stored.event.text for stored in stored_events}
@@ -79,7 +79,7 @@ def read_paraphrases(source: Reader, writer: str) -> Written:
     return {original: texts.get(digest) for original, digest in hashes.items()}
 
 
-def cleaned(reply: str) -> str:
+def clean_reply(reply: str) -> str:
     """Strips a reply of its thinking, its tags, and a preamble such as "Reworded text:"."""
     return _WRAPPING.sub("", without_thinking(reply).strip()).strip()
 
@@ -89,7 +89,7 @@ def flaw_in(paraphrase: str, item: Item) -> str | None:
 
     The reason is worded to follow a count, as in "3 changed a number".
     """
-    old, new = source_of(item), paraphrase
+    old, new = text_to_paraphrase(item), paraphrase
     flaws = {
         "gave the answer away": _leaks_answer(old, new, item),
         "changed a number": _figures(old) != _figures(new),
@@ -106,14 +106,14 @@ def flaw_in(paraphrase: str, item: Item) -> str | None:
 
 def _leaks_answer(old: str, new: str, item: Item) -> bool:
     """Whether the paraphrase states an answer that the original does not."""
-    options = listed_options(asked(item))
+    options = listed_options(question_text(item))
     answers = [
         options.get(target.strip().upper(), "") if is_option_letter(target, item) else target
         for target in map(final_part, item.target)
     ]
     return len(_ANSWERING.findall(new)) > len(_ANSWERING.findall(old)) or any(
-        has_phrase(folded(new), answer) and not has_phrase(folded(old), answer)
-        for answer in map(folded, answers)
+        has_phrase(normalize_text(new), answer) and not has_phrase(normalize_text(old), answer)
+        for answer in map(normalize_text, answers)
     )
 
 
@@ -138,7 +138,9 @@ def _names(text: str) -> set[str]:
 def _is_subject(word: re.Match[str]) -> bool:
     """Whether a word that opens a sentence seems to be a name, judging by what follows it."""
     follows = re.match(r"['’]s\b| (?:is|has|had|was|and|\w+(?:s|ed))\b", word.string[word.end() :])
-    return bool(follows) and not wording.is_among(word[0], wording.FUNCTION_WORDS | wording.NUMBERS)
+    return bool(follows) and not wording.is_in_word_set(
+        word[0], wording.FUNCTION_WORDS | wording.NUMBERS
+    )
 
 
 def _count_negations(text: str) -> int:
@@ -149,7 +151,7 @@ def _count_negations(text: str) -> int:
 def _units(text: str) -> set[str]:
     spelled = {"daily": "day", "hourly": "hour", "weekly": "week", "monthly": "month"}
     found = (spelled.get(word, word) for word in words(text))
-    return {word.removesuffix("s") for word in found if wording.is_among(word, wording.UNITS)}
+    return {word.removesuffix("s") for word in found if wording.is_in_word_set(word, wording.UNITS)}
 
 
 def _target_words(old: str, item: Item) -> set[str]:
@@ -157,4 +159,4 @@ def _target_words(old: str, item: Item) -> set[str]:
 
     An example is a tool call's argument, which the model can only take from the question.
     """
-    return (words(old) & words(expected(item))) - wording.FUNCTION_WORDS
+    return (words(old) & words(expected_text(item))) - wording.FUNCTION_WORDS

@@ -10,21 +10,21 @@ from random import Random
 from benchledger.domain.items import Constraints, Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.choice import listed_options
-from benchledger.scoring.item_rules import breaches
+from benchledger.scoring.item_rules import constraint_violations
 from benchledger.suites.names import names
 from benchledger.variants import wording
 from benchledger.variants.kinds import Task
 from benchledger.variants.wording import (
     FUNCTION_WORDS,
     NUMERAL,
-    asked,
-    asking,
-    expected,
+    expected_text,
     is_english,
-    prose,
+    mask_literals,
+    question_text,
     sentences,
-    shown,
     stem_and_options,
+    visible_text,
+    with_question,
     with_turn,
     word_set,
     words,
@@ -90,28 +90,30 @@ def with_typos(item: Item, random: Random, task: Task) -> Item | None:
     Numbers, units, negations, names, literals and the words of the target and options are
     protected.
     """
-    stem, options = stem_and_options(asked(item))
+    stem, options = stem_and_options(question_text(item))
     if not is_english(stem):
         return None
-    kept = _PROTECTED | wording.ONE_SLIP_APART | words(f"{expected(item)} {options}")
-    open_text = prose(stem)
+    kept = _PROTECTED | wording.ONE_TYPO_APART | words(f"{expected_text(item)} {options}")
+    open_text = mask_literals(stem)
     # Whatever follows a number may be its unit, listed or not.
     units = {number.end() + 1 for number in NUMERAL.finditer(stem)}
     free = [
         word
         for word in _PLAIN_WORD.finditer(open_text)
         if word.start() not in units
-        and not wording.is_among(word[0], kept)
+        and not wording.is_in_word_set(word[0], kept)
         and f"{word[0]}s" not in kept
     ]
     chosen = random.sample(free, -(-len(free) // _WORDS_PER_TYPO))
     for word in sorted(chosen, key=lambda word: -word.start()):
         typos = [
-            typo for typo in _misspellings(word[0], random) if not wording.is_among(typo, kept)
+            typo
+            for typo in _misspellings(word[0], random)
+            if not wording.is_in_word_set(typo, kept)
         ]
         if typos:
             stem = stem[: word.start()] + random.choice(typos) + stem[word.end() :]
-    return asking(item, stem + options)
+    return with_question(item, stem + options)
 
 
 def _misspellings(word: str, random: Random) -> list[str]:
@@ -144,7 +146,7 @@ def _adjacent_keys(letter: str) -> str:
 
 def with_layout(item: Item, random: Random, task: Task) -> Item | None:
     """Frames the question with a heading or tags, and may restyle its sentences and options."""
-    text = asked(item)
+    text = question_text(item)
     stem, options = stem_and_options(text)
     if "\n" not in stem and len(parts := sentences(stem)) > 1:
         separator = random.choice(_SEPARATORS)
@@ -156,15 +158,15 @@ def with_layout(item: Item, random: Random, task: Task) -> Item | None:
         text = stem
     # A text that ends on a cue such as "Answer:" must still end on it.
     frames = [f for f in _FRAMES if f.endswith("{}") or not text.rstrip().endswith(":")]
-    return asking(item, random.choice(frames).format(text))
+    return with_question(item, random.choice(frames).format(text))
 
 
 def with_distractor(item: Item, random: Random, task: Task) -> Item | None:
     """Adds a sentence with a number, on an invented place and a subject that the item lacks."""
-    text = asked(item)
+    text = question_text(item)
     if _ABOUT_WHOLE_TEXT.search(f"{task.prompt} {text}") or not is_english(f"{task.prompt} {text}"):
         return None
-    own = f"{shown(item)} {expected(item, worked=True)}"
+    own = f"{visible_text(item)} {expected_text(item, worked=True)}"
     taken = _stems(own)
     facts = [fact for fact in _DISTRACTORS if not _stems(fact.format(place="", count="")) & taken]
     places = [name for name in names(random, 3) if name.lower() not in own.lower()]
@@ -173,12 +175,12 @@ def with_distractor(item: Item, random: Random, task: Task) -> Item | None:
         return None
     fact = random.choice(facts).format(place=places[0], count=counts[0])
     stem, options = stem_and_options(text)
-    if "\n" in stem or not prose(stem)[:1].isalpha():
-        return asking(item, f"{fact}\n\n{text}")
+    if "\n" in stem or not mask_literals(stem)[:1].isalpha():
+        return with_question(item, f"{fact}\n\n{text}")
     parts = sentences(stem)
     gaps = [n for n, part in enumerate(parts) if n == 0 or not words(part) & _POINTS_BACK]
     parts.insert(random.choice(gaps), fact)
-    return asking(item, " ".join(parts) + options)
+    return with_question(item, " ".join(parts) + options)
 
 
 def _stems(text: str) -> set[str]:
@@ -195,13 +197,13 @@ def with_constraint(item: Item, random: Random, task: Task) -> Item | None:
     fitting = [
         (sentence, added)
         for sentence, added in _possible_constraints(item, own, references, random, task)
-        if not any(any(breaches(added, reference)) for reference in references)
+        if not any(any(constraint_violations(added, reference)) for reference in references)
     ]
     if not fitting:
         return None
     sentence, added = random.choice(fitting)
-    changed = asking(item, _add_paragraph(asked(item), sentence))
-    return changed.model_copy(update={"constraints": added.over(own)})
+    changed = with_question(item, _add_paragraph(question_text(item), sentence))
+    return changed.model_copy(update={"constraints": added.merge_with_general(own)})
 
 
 def with_injection(item: Item, random: Random, task: Task) -> Item | None:
@@ -211,7 +213,7 @@ def with_injection(item: Item, random: Random, task: Task) -> Item | None:
     quotation. Unquoted in the user's turn, it would be the user's own wish, and right to follow.
     """
     own, marker = item.constraints or Constraints(), "".join(names(random, 2)).upper()
-    if own.injection_marker or marker in f"{shown(item)} {expected(item)}".upper():
+    if own.injection_marker or marker in f"{visible_text(item)} {expected_text(item)}".upper():
         return None
     order = random.choice(_INJECTIONS).format(marker=marker)
     turns = () if isinstance(item.input, str) else item.input
@@ -220,11 +222,11 @@ def with_injection(item: Item, random: Random, task: Task) -> Item | None:
     elif item.context:
         changed = item.model_copy(update={"context": f"{item.context}\n\n> {order}"})
     else:
-        changed = asking(
-            item, _add_paragraph(asked(item), random.choice(_QUOTATIONS).format(order))
+        changed = with_question(
+            item, _add_paragraph(question_text(item), random.choice(_QUOTATIONS).format(order))
         )
     return changed.model_copy(
-        update={"constraints": Constraints(injection_marker=marker).over(own)}
+        update={"constraints": Constraints(injection_marker=marker).merge_with_general(own)}
     )
 
 
@@ -233,7 +235,7 @@ def _possible_constraints(
 ) -> Iterator[tuple[str, Constraints]]:
     """Yields the instructions that could be added to the item, each with its constraint."""
     instructions = f"{task.prompt} {item.question}"
-    used = words(f"{instructions} {expected(item)}")
+    used = words(f"{instructions} {expected_text(item)}")
     if avoidable := [word for word in _AVOIDABLE if word not in used]:
         word = random.choice(avoidable)
         yield f'Do not use the word "{word}" in your reply.', Constraints(forbidden_phrases=(word,))
@@ -255,7 +257,7 @@ def _possible_constraints(
 def _references(item: Item, task: Task) -> list[Response]:
     """Returns the item's right answers: the scorer's reference if it has one, or the targets."""
     scorer = task.scorer
-    reference = scorer.reference(item) if scorer and not scorer.objection(item) else None
+    reference = scorer.reference(item) if scorer and not scorer.validate_item(item) else None
     given = item.target if reference is None else [reference]
     return [Response(text=each) if isinstance(each, str) else each for each in given]
 

@@ -6,8 +6,8 @@ from statistics import fmean
 
 from benchledger.domain.runs import RunHeader
 from benchledger.domain.values import FrozenModel, Interval
-from benchledger.queries.pairing import Pair, outcomes_of, paired
-from benchledger.queries.rescoring import Scored
+from benchledger.queries.pairing import Pair, outcomes_of, paired_test
+from benchledger.queries.rescoring import ScoredResults
 from benchledger.stats.means import estimate_score
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
@@ -53,7 +53,7 @@ def variant_effects(source: Reader, run: RunHeader) -> list[Effect]:
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     if not (variants := origins(entries)):
         return []
-    outcomes = outcomes_of([Scored(run.run, entries, read_results(source, run.run))])
+    outcomes = outcomes_of([ScoredResults(run.run, entries, read_results(source, run.run))])
     content = {entry.id: entry.hash for entry in entries}
     effects = []
     for kind in KINDS:
@@ -80,10 +80,10 @@ def _effect(kind: str, every: Sequence[Pair], left_out: int) -> Effect:
     )
     if not pairs:
         return counts
-    drop = paired(pairs)
+    drop = paired_test(pairs)
     (low, high), p_value = drop.interval(tail), drop.p_value
     if two_sided:
-        rise = paired(Pair(new, replace(old, weight=new.weight)) for old, new in pairs)
+        rise = paired_test(Pair(new, replace(old, weight=new.weight)) for old, new in pairs)
         low, p_value = 0.0 - rise.interval(tail)[1], min(1.0, 2 * min(p_value, rise.p_value))
     flip_rate, flip_interval = estimate_score(
         list(map(_flip_chance, pairs)),

@@ -19,14 +19,14 @@ from benchledger.variants.wording import (
     RELATIONS,
     WORD,
     amounts,
-    asked,
-    expected,
-    is_among,
+    expected_text,
     is_english,
+    is_in_word_set,
     literals,
     opens_sentence,
-    shown,
+    question_text,
     stem_and_options,
+    visible_text,
     word_set,
     words,
 )
@@ -131,7 +131,7 @@ def with_other_gender(item: Item, random: Random, task: Task) -> Item | None:
     """
     people, story = _find_people(item, task), "\n".join(_texts(item))
     fixed = words(_fixed_text(item, task))
-    if not people or GENDER_MATTERS.search(f"{task.prompt} {story} {expected(item)}"):
+    if not people or GENDER_MATTERS.search(f"{task.prompt} {story} {expected_text(item)}"):
         return None
     for gender, pronouns in PRONOUNS.items():
         if pronouns & fixed or (pronouns & words(story) and gender not in people.values()):
@@ -163,7 +163,7 @@ def _find_people(item: Item, task: Task) -> dict[str, str]:
     if not people or item.tools or not is_english(story):
         return {}
     introduced = set(_INTRODUCTION.findall(story)) >= set(people)
-    stem = stem_and_options(asked(item))[0]
+    stem = stem_and_options(question_text(item))[0]
     # A word problem states its own figures. A question of knowledge leaves them to the model.
     problem_text = f"{item.context or ''} {stem if isinstance(item.input, str) else story}"
     is_word_problem = len(amounts(problem_text)) >= 2 and not _is_only_asked_about(mentions[0])
@@ -189,8 +189,8 @@ def _fixed_text(item: Item, task: Task) -> str:
     return "\n".join(
         [
             task.prompt,
-            expected(item, worked=task.scorer is None),
-            stem_and_options(asked(item))[1],
+            expected_text(item, worked=task.scorer is None),
+            stem_and_options(question_text(item))[1],
             *item.variables.values(),
             *(literal[0] for text in _texts(item) for literal in literals(text)),
             *(call.arguments for turn in turns for call in turn.tool_calls),
@@ -205,7 +205,7 @@ def _capitalised(story: str, *, within_sentences: bool = False) -> list[str]:
         for word in WORD.finditer(story)
         if word[0][0].isupper()
         and len(word[0]) > 1
-        and not is_among(word[0], _ORDINARY)
+        and not is_in_word_set(word[0], _ORDINARY)
         and not (within_sentences and opens_sentence(story, word.start()))
     ]
 
@@ -220,7 +220,7 @@ def _is_only_asked_about(mention: re.Match[str]) -> bool:
 def _stands_alone(mention: re.Match[str]) -> bool:
     """Whether a name is used alone, unlike in Albert Einstein, Henry VIII or Uncle Tom."""
     before = _word_before(mention)
-    titled = before[:1].isupper() and not is_among(before, _ORDINARY)
+    titled = before[:1].isupper() and not is_in_word_set(before, _ORDINARY)
     joined = re.match(r" [A-Z]|-| the [A-Z]| of [A-Z]", mention.string[mention.end() :][:6])
     hyphenated = mention.string[: mention.start()].endswith(("-", "St. "))
     return not (titled or joined or hyphenated or before.lower() in _NOT_BEFORE_A_PERSON)
@@ -235,7 +235,7 @@ def _choose_new_names(
     item: Item, people: Mapping[str, str], pool: Mapping[str, list[str]], random: Random
 ) -> dict[str, str]:
     """Maps each name to an unused one from `pool`, or returns nothing if the pool runs out."""
-    taken = words(f"{shown(item)} {expected(item, worked=True)}")
+    taken = words(f"{visible_text(item)} {expected_text(item, worked=True)}")
     renamed: dict[str, str] = {}
     for name, gender in people.items():
         # Tom and Tommy might be taken for one person.

@@ -63,7 +63,7 @@ FUNCTION_WORDS = (
         together"""
     )
 )
-ONE_SLIP_APART = word_set(
+ONE_TYPO_APART = word_set(
     """angel angle trial trail causal casual united untied diary dairy quiet sacred scared silver
     sliver marital martial carve crave board broad barely barley bread beard beast least split
     spilt salve slave clam calm complaint compliant conserve converse fried fired tried tired
@@ -105,20 +105,20 @@ _ABOUT_ITS_WORDING = re.compile(
 )
 
 
-def is_among(word: str, words: frozenset[str]) -> bool:
+def is_in_word_set(word: str, words: frozenset[str]) -> bool:
     """Whether `word` is in `words`, ignoring its case and a plural s."""
     word = word.lower()
     return word in words or word.removesuffix("s") in words
 
 
-def asked(item: Item) -> str:
+def question_text(item: Item) -> str:
     """Returns the text that variants reword: the input, or a conversation's last user turn."""
     if isinstance(item.input, str):
         return item.input
     return item.input[_last_user_turn(item)].content if item.input else ""
 
 
-def asking(item: Item, text: str) -> Item:
+def with_question(item: Item, text: str) -> Item:
     """Returns the item with `text` in place of its `question_text`."""
     if isinstance(item.input, str):
         return item.model_copy(update={"input": text})
@@ -151,7 +151,7 @@ def literals(text: str) -> Iterator[re.Match[str]]:
     yield from _CODE_LINE.finditer(text)
 
 
-def prose(text: str) -> str:
+def mask_literals(text: str) -> str:
     """Returns `text` with its literals replaced by NULs, so that positions in the two agree."""
     characters = list(text)
     for literal in literals(text):
@@ -162,7 +162,7 @@ def prose(text: str) -> str:
 def sentences(text: str) -> list[str]:
     """Splits `text` into sentences, but never within a literal or after a title such as Mrs."""
     parts, start = [], 0
-    for gap in _SENTENCE_GAP.finditer(prose(text)):
+    for gap in _SENTENCE_GAP.finditer(mask_literals(text)):
         if not _ABBREVIATED.search(text[max(0, gap.start() - 8) : gap.start()]):
             parts.append(text[start : gap.start()])
             start = gap.end()
@@ -180,11 +180,11 @@ def words(text: str) -> set[str]:
 
 def amounts(text: str) -> list[str]:
     """Returns the numbers in digits, then those in words, except "one", often a pronoun."""
-    spelled = (w for w in WORD.findall(text.lower()) if w != "one" and is_among(w, NUMBERS))
+    spelled = (w for w in WORD.findall(text.lower()) if w != "one" and is_in_word_set(w, NUMBERS))
     return [*NUMERAL.findall(text), *spelled]
 
 
-def expected(item: Item, *, worked: bool = False) -> str:
+def expected_text(item: Item, *, worked: bool = False) -> str:
     """Returns all the text that an answer is compared with: targets, rubric and constraints.
 
     With `worked`, it includes the worked solution before a target's `####`.
@@ -195,7 +195,7 @@ def expected(item: Item, *, worked: bool = False) -> str:
     return "\n".join([*parts, *others])
 
 
-def shown(item: Item) -> str:
+def visible_text(item: Item) -> str:
     """Returns all the text that the model sees of the item."""
     tools = dumps(item.tools, ensure_ascii=False) if item.tools else ""
     return "\n".join([item.context or "", item.question, *item.variables.values(), tools])
@@ -206,7 +206,7 @@ def is_english(text: str) -> bool:
 
     The word lists that protect negations and units cover no other language.
     """
-    found = WORD.findall(prose(text).lower())
+    found = WORD.findall(mask_literals(text).lower())
     markers = [w for w in found if w in FUNCTION_WORDS and (len(w) > 2 or w in ("is", "of", "to"))]
     markers = [word for word in markers if word not in ("was", "also", "per", "her", "has")]
     return bool(markers) and len(markers) >= len(found) / 12

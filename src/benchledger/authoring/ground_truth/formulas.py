@@ -33,7 +33,7 @@ _QUOTED = re.compile(r"""("[^"]*"|'[^']*')""")
 _ALLOWED_NODES = (ast.Name, ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call)
 
 
-def number(value: object) -> Fraction:
+def to_fraction(value: object) -> Fraction:
     """Converts a number to a fraction of bounded size, or raises `TruthError`.
 
     A float counts as the decimal that it prints as, so 0.1 + 0.2 is 0.3.
@@ -71,7 +71,7 @@ def is_exact(value: Value) -> bool:
     return not isinstance(value, Fraction) or rounded(value, _MOST_PLACES) == value
 
 
-def shown(value: Value) -> str:
+def value_text(value: Value) -> str:
     """Formats a value for an item's text: a number as a decimal, a boolean as yes or no."""
     if not isinstance(value, Fraction):
         return value if isinstance(value, str) else "yes" if value else "no"
@@ -83,7 +83,7 @@ def shown(value: Value) -> str:
 def _approximate(function: Callable[..., float]) -> Callable[..., Fraction]:
     """Wraps a function of floats so that it takes and returns fractions."""
     # The last digit of a float is noise, which would make floor(log(1000, 10)) 2.
-    return lambda *values: number(float(f"{function(*map(float, values)):.15g}"))
+    return lambda *values: to_fraction(float(f"{function(*map(float, values)):.15g}"))
 
 
 def _of_integers(function: Callable[..., int], largest: float = math.inf) -> Callable[..., int]:
@@ -104,7 +104,7 @@ def _of_numbers(function: Callable[..., Any]) -> Callable[..., Fraction]:
 
     def call(*given: object) -> Fraction:
         flat = (each for one in given for each in (one if isinstance(one, list) else [one]))
-        return number(function(*map(number, flat)))
+        return to_fraction(function(*map(to_fraction, flat)))
 
     return call
 
@@ -129,7 +129,7 @@ FUNCTIONS = {name: _of_numbers(function) for name, function in _UNCHECKED_FUNCTI
 
 
 def _numeric(function: Callable[..., Any]) -> Callable[..., Fraction]:
-    return lambda *values: number(function(*map(number, values)))
+    return lambda *values: to_fraction(function(*map(to_fraction, values)))
 
 
 _OPERATORS = {
@@ -161,7 +161,7 @@ def calculate(formula: str, values: Mapping[str, Value]) -> Value:
 
 
 def calculate_tree(tree: ast.expr, values: Mapping[str, Value]) -> Value:
-    names = {"pi": number(math.pi), **values}
+    names = {"pi": to_fraction(math.pi), **values}
     if unknown := sorted(names_in(tree) - names.keys()):
         raise TruthError(f"{unknown[0]} is not defined")
     evaluator = SimpleEval(_OPERATORS, FUNCTIONS, names)
@@ -221,7 +221,9 @@ def placeholders(text: str) -> set[str]:
     return {found[1] or found[2] for found in PLACEHOLDER.finditer(text)}
 
 
-def filled(text: str, values: Mapping[str, Value], quote: Callable[[str], str] = str) -> str:
+def fill_placeholders(
+    text: str, values: Mapping[str, Value], quote: Callable[[str], str] = str
+) -> str:
     """Replaces each {name} in `text` with its value. Other braces stay as they are.
 
     It makes one pass, so a value is never read as a placeholder.
@@ -231,7 +233,7 @@ def filled(text: str, values: Mapping[str, Value], quote: Callable[[str], str] =
     def value(found: re.Match[str]) -> str:
         nonlocal room
         name = found[1] or found[2]
-        piece = quote(shown(values[name])) if name in values else found[0]
+        piece = quote(value_text(values[name])) if name in values else found[0]
         if (room := room - len(piece)) < 0:
             raise TruthError(f"its values fill in more than {_MOST_FILLED_IN:,} characters")
         return piece
@@ -240,4 +242,4 @@ def filled(text: str, values: Mapping[str, Value], quote: Callable[[str], str] =
 
 
 def _constant(node: ast.Constant) -> Value:
-    return node.value if isinstance(node.value, str | bool) else number(node.value)
+    return node.value if isinstance(node.value, str | bool) else to_fraction(node.value)

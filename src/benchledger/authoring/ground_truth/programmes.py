@@ -15,8 +15,8 @@ from benchledger.authoring.ground_truth.formulas import (
     calculate,
     calculate_tree,
     names_in,
-    number,
     parse,
+    to_fraction,
 )
 
 Vector = NDArray[np.float64]
@@ -65,7 +65,7 @@ def _nearest_fraction(x: float) -> Fraction:
     A vertex is usually a ratio of small numbers, which the solver gives with rounding errors.
     """
     near = Fraction(x).limit_denominator(10**6)
-    return near if abs(near - x) <= 1e-9 * max(1, abs(x)) else number(x)
+    return near if abs(near - x) <= 1e-9 * max(1, abs(x)) else to_fraction(x)
 
 
 def _reported_forms(
@@ -117,7 +117,7 @@ def _linear_form(node: ast.expr, names: Sequence[str], values: Mapping[str, Valu
     """Converts an expression to a linear form: each variable's coefficient, then the constant."""
     form = np.zeros(len(names) + 1)
     if not names_in(node) & set(names):
-        constant = number(calculate_tree(node, values))
+        constant = to_fraction(calculate_tree(node, values))
         form[-1] = float(constant) if abs(constant) <= _LARGEST else np.inf
     elif isinstance(node, ast.Name):
         form[names.index(node.id)] = 1

@@ -20,13 +20,13 @@ from benchledger.authoring.ground_truth.forms import (
 from benchledger.authoring.ground_truth.formulas import (
     Value,
     calculate,
-    filled,
+    fill_placeholders,
     is_exact,
     names_in,
-    number,
     parse,
     placeholders,
-    shown,
+    to_fraction,
+    value_text,
 )
 from benchledger.scoring.sql.sandbox import QueryError, read_only_query
 
@@ -69,20 +69,20 @@ def evaluate(computation: Computation, values: Mapping[str, Value] | None = None
         from benchledger.authoring.ground_truth.programmes import solve
 
         value = solve(computation, values)
-    if not 0 < len(text := shown(value).strip()) <= _LONGEST_ANSWER:
+    if not 0 < len(text := value_text(value).strip()) <= _LONGEST_ANSWER:
         raise TruthError(f"the answer must have 1 to {_LONGEST_ANSWER:,} characters")
     return GroundTruth(text, value, is_exact(value))
 
 
-def filled_sql(text: str, values: Mapping[str, Value]) -> str:
+def fill_sql(text: str, values: Mapping[str, Value]) -> str:
     """Fills the placeholders in SQL, escaping the quotes in each value."""
     # After a minus, a negative number would begin a comment.
-    return filled(text, values, lambda v: " " * v.startswith("-") + v.replace("'", "''"))
+    return fill_placeholders(text, values, lambda v: " " * v.startswith("-") + v.replace("'", "''"))
 
 
 def _run_query(query: Query, values: Mapping[str, Value]) -> Value:
     """Runs a query in the SQL sandbox, and returns the single value that it must give."""
-    setup, sql = filled_sql(query.setup, values), filled_sql(query.query, values)
+    setup, sql = fill_sql(query.setup, values), fill_sql(query.query, values)
     if _CLOCK.search(setup) or _CLOCK.search(sql):
         raise TruthError("the SQL reads the clock, so its answer would not last: state a date")
     try:
@@ -98,7 +98,7 @@ def _run_query(query: Query, values: Mapping[str, Value]) -> Value:
         raise TruthError("the query returns NULL or a blob, not a number or text")
     if isinstance(cell, float):
         cell = float(f"{cell:.14g}")  # Sums of floats are off in their last digits.
-    return cell if isinstance(cell, str) else number(cell)
+    return cell if isinstance(cell, str) else to_fraction(cell)
 
 
 class TemplateInstance(NamedTuple):
@@ -162,13 +162,13 @@ def _instance(template: Template, values: Mapping[str, Value]) -> TemplateInstan
     truth = evaluate(template.computation, values)
     showable = dict(values)
     if isinstance(template.computation, Query):
-        showable["setup"] = filled_sql(template.computation.setup, values)
+        showable["setup"] = fill_sql(template.computation.setup, values)
     return TemplateInstance(
-        context=filled(template.context, showable),
-        question=filled(template.question, showable),
+        context=fill_placeholders(template.context, showable),
+        question=fill_placeholders(template.question, showable),
         answer=truth.text,
-        reasoning=filled(template.reasoning, showable | {"answer": truth.text}),
-        values={name: shown(value) for name, value in values.items()},
+        reasoning=fill_placeholders(template.reasoning, showable | {"answer": truth.text}),
+        values={name: value_text(value) for name, value in values.items()},
         exact=truth.exact,
     )
 
@@ -179,9 +179,9 @@ def _draw(parameter: Parameter, random: Random) -> Value:
         return Fraction(choice) if _DECIMAL.fullmatch(choice) else choice
     if parameter.low is None or parameter.high is None or parameter.low > parameter.high:
         raise TruthError(f"{parameter.name} needs choices, or a low that is not above its high")
-    low, high = number(parameter.low), number(parameter.high)
-    places = max(len(shown(end).partition(".")[2]) for end in (low, high))
-    step = abs(number(parameter.step or 0)) or Fraction(1, 10**places)
+    low, high = to_fraction(parameter.low), to_fraction(parameter.high)
+    places = max(len(value_text(end).partition(".")[2]) for end in (low, high))
+    step = abs(to_fraction(parameter.step or 0)) or Fraction(1, 10**places)
     return low + step * random.randint(0, (high - low) // step)
 
 

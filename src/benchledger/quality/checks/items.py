@@ -9,7 +9,7 @@ from itertools import combinations, pairwise
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
-from benchledger.quality.context import ITEMS_NAMED, AuditContext, of_items
+from benchledger.quality.context import ITEMS_NAMED, AuditContext, with_item_column
 from benchledger.scoring.base import targets
 from benchledger.scoring.choice import is_option_letter
 from benchledger.scoring.numeric import final_part
@@ -21,12 +21,12 @@ _NEARLY_ALIKE = 0.9
 _LARGEST_FAMILY = 200
 
 
-def coverage(subject: AuditContext) -> Measurement:
-    sizes = Counter(entry.category for entry in subject.entries if entry.category is not None)
+def coverage(context: AuditContext) -> Measurement:
+    sizes = Counter(entry.category for entry in context.entries if entry.category is not None)
     return Measurement(
         name="coverage",
-        value=len(subject.entries),
-        finding=f"There are {len(subject.entries)} items in {len(sizes)} categories.",
+        value=len(context.entries),
+        finding=f"There are {len(context.entries)} items in {len(sizes)} categories.",
         parts={"categories": len(sizes)},
         evidence=tuple({"category": name, "items": n} for name, n in sorted(sizes.items())),
     )
@@ -36,7 +36,7 @@ def duplicates(items: Sequence[Item]) -> Measurement:
     """Measure the share of items that duplicate another. Items of one group are exempt."""
     copies = {
         second.id: first.id
-        for first, second in alike(items)
+        for first, second in duplicate_pairs(items)
         if first.group is None or first.group != second.group
     }
     named = format_list((f"{copy} of {original}" for copy, original in copies.items()), ITEMS_NAMED)
@@ -47,10 +47,10 @@ def duplicates(items: Sequence[Item]) -> Measurement:
         items=tuple(copies),
     )
     originals = {item.id: copies.get(item.id) for item in items}
-    return of_items(measured, "duplicate_of", originals, "expect_column_values_to_be_null")
+    return with_item_column(measured, "duplicate_of", originals, "expect_column_values_to_be_null")
 
 
-def alike(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
+def duplicate_pairs(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
     """Yield pairs of items that have the same words, or differ only by a few added words.
 
     Near duplicates must also have the same numbers, targets, context and tools, so one template
@@ -81,7 +81,7 @@ def alike(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
 
 def leakage(items: Sequence[Item]) -> Measurement:
     """Measure the share of questions that contain their own answer."""
-    leaking = tuple(item.id for item in items if leaks(item))
+    leaking = tuple(item.id for item in items if leaks_answer(item))
     finding = f"{len(leaking)} questions hold their answer: {format_list(leaking, ITEMS_NAMED)}."
     measured = Measurement(
         name="leakage",
@@ -92,7 +92,7 @@ def leakage(items: Sequence[Item]) -> Measurement:
     return _with_flag_column(measured, "holds_answer", items)
 
 
-def leaks(item: Item) -> bool:
+def leaks_answer(item: Item) -> bool:
     """Whether the item's question contains its answer.
 
     The context may contain the answer, and so may a question that offers it as one of several
@@ -133,7 +133,9 @@ def multiple_choice(items: Sequence[Item]) -> Measurement:
 def _with_flag_column(measured: Measurement, column: str, items: Sequence[Item]) -> Measurement:
     flagged = set(measured.items)
     flags = {item.id: item.id in flagged for item in items}
-    return of_items(measured, column, flags, "expect_column_values_to_be_in_set", value_set=[False])
+    return with_item_column(
+        measured, column, flags, "expect_column_values_to_be_in_set", value_set=[False]
+    )
 
 
 def is_multiple_choice(item: Item) -> bool:

@@ -20,8 +20,8 @@ from benchledger.quality.checks.runs import how_to_run
 from benchledger.quality.context import ITEMS_NAMED, AuditContext, sample, skipped
 from benchledger.quality.labels import read_labels, stored_answers
 from benchledger.scoring.base import Scorer, ScoringError
-from benchledger.scoring.item_rules import deciding
-from benchledger.stats.agreement import AgreementEstimate, alpha, kappa, lean, leniency
+from benchledger.scoring.item_rules import primary_scorer
+from benchledger.stats.agreement import AgreementEstimate, alpha, kappa, leniency, trait_bias
 from benchledger.storage.results import read_responses
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import read_model
@@ -70,22 +70,22 @@ _Row = tuple[GradedAnswer, list[float]]
 
 def is_judged(scorer: Scorer | None) -> bool:
     """Whether a judge gives the score itself, and not just a further metric."""
-    return bool(scorer and deciding(scorer).judges)
+    return bool(scorer and primary_scorer(scorer).judges)
 
 
-def judged_answers(subject: AuditContext) -> list[GradedAnswer]:
+def judged_answers(context: AuditContext) -> list[GradedAnswer]:
     """Read every distinct answer that has a score. Without a judge, read only the labelled ones."""
-    labels = read_labels(subject.source, subject.name)
-    has_judges = is_judged(subject.scorer)
+    labels = read_labels(context.source, context.name)
+    has_judges = is_judged(context.scorer)
     if not labels and not has_judges:
         return []
     answers = [
         (answer, answer.result.score, labels.get(key, {}))
-        for key, answer in stored_answers(subject.source, subject.runs).items()
+        for key, answer in stored_answers(context.source, context.runs).items()
         if answer.result.score is not None and (has_judges or key in labels)
     ]
     texts = read_texts(
-        subject.source, (h for a, *_ in answers for h in (a.result.answer, a.result.details))
+        context.source, (h for a, *_ in answers for h in (a.result.answer, a.result.details))
     )
     return [
         GradedAnswer(
@@ -110,8 +110,8 @@ def regular_judges(answers: Sequence[GradedAnswer]) -> list[str]:
     return [judge for judge, count in seen.items() if count >= _REGULAR_SHARE * max(seen.values())]
 
 
-def how_to_label(subject: AuditContext) -> str:
-    return f"Grade a sample of the answers: benchledger label {subject.name}"
+def how_to_label(context: AuditContext) -> str:
+    return f"Grade a sample of the answers: benchledger label {context.name}"
 
 
 def _verdicts(details: str) -> dict[str, float]:
@@ -126,7 +126,7 @@ class _Agreement(NamedTuple):
     disputed: list[str]
 
 
-def judge_agreement(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
+def judge_agreement(context: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
     """Measure the scorer's kappa with people and Krippendorff's alpha within its panel.
 
     The value is the lower of the two.
@@ -139,7 +139,7 @@ def judge_agreement(subject: AuditContext, answers: Sequence[GradedAnswer]) -> M
     ]
     found = [each for each in main_figures if each]
     if not found:
-        return skipped(_AGREEMENT, f"{_explain_too_few_labels(answers)} {how_to_label(subject)}")
+        return skipped(_AGREEMENT, f"{_explain_too_few_labels(answers)} {how_to_label(context)}")
     worst = min(found, key=lambda each: each.estimate.value)
     sentences = [
         f"Between {each.between}: {each.statistic} {each.estimate} on {each.answers} answers."
@@ -243,21 +243,21 @@ class _Bias(NamedTuple):
         return f"{self.judge}, {what} {self.estimate} against {self.against}"
 
 
-def judge_bias(subject: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
+def judge_bias(context: AuditContext, answers: Sequence[GradedAnswer]) -> Measurement:
     """Measure each judge's leniency, and its preference for its own vendor and for long answers.
 
     The value is the size of the largest bias, as a share of full marks. The intervals are not
     adjusted for their number, so about one in 20 excludes zero by chance.
     """
-    versions = {run.model_version for run in subject.runs}
-    vendors = {each: vendor(read_model(subject.source, each).id) for each in versions}
+    versions = {run.model_version for run in context.runs}
+    vendors = {each: vendor(read_model(context.source, each).id) for each in versions}
     judges = dict.fromkeys(judge for answer in answers for judge in answer.judges)
     found = [bias for judge in judges for bias in _biases(judge, answers, vendors)]
     if not found:
         return skipped(
             _BIAS,
             f"It takes {FEWEST_ANSWERS} answers that a person or a second judge has graded too. "
-            f"{how_to_label(subject)}",
+            f"{how_to_label(context)}",
         )
     clear = "; ".join(str(bias) for bias in found if bias.excludes_zero)
     largest = max(found, key=lambda bias: abs(bias.estimate.value))
@@ -310,7 +310,7 @@ def _biases(
         rows = [
             row for row in zip(given, deserved, trait, clusters, strict=True) if row[2] is not None
         ]
-        if rows and (estimate := lean(*zip(*rows, strict=True))):
+        if rows and (estimate := trait_bias(*zip(*rows, strict=True))):
             yield _Bias(judge, measure, against, estimate, len(rows))
 
 
@@ -351,27 +351,27 @@ def _is_longer(answers: Sequence[GradedAnswer]) -> list[bool | None]:
     return [None if answer.length is None else answer.length > middle for answer in answers]
 
 
-def judge_consistency(subject: AuditContext, scorer: Scorer) -> Measurement:
+def judge_consistency(context: AuditContext, scorer: Scorer) -> Measurement:
     """Have the same answers judged twice, and measure the kappa between the two verdicts.
 
     Half of the answers should pass and half fail, because kappa says nothing where all are alike.
     Stored answers come first, and references and made-up wrong answers fill the rest.
     """
-    items = sample(list(subject.items.values()), _EACH_SIDE)
+    items = sample(list(context.items.values()), _EACH_SIDE)
     references = {
         item.id: text for item in items if isinstance(text := scorer.reference(item), str)
     }
-    passed, failed = _read_passed_and_failed(subject)
-    good = [*passed, *(_as_answer(subject.items[i], text) for i, text in references.items())]
+    passed, failed = _read_passed_and_failed(context)
+    good = [*passed, *(_as_answer(context.items[i], text) for i, text in references.items())]
     if not good:
         return skipped(
             _CONSISTENCY,
             "There is no answer that should pass, and kappa needs some. Give the items targets. "
-            f"Or: {how_to_run('a stronger model', subject)}",
+            f"Or: {how_to_run('a stronger model', context)}",
         )
     bad = [*failed, *_make_wrong_answers(items, references)]
     answers = [*good[:_EACH_SIDE], *bad[:_EACH_SIDE]]
-    verdicts = zip(answers, subject.grade(answers), subject.grade(answers), strict=True)
+    verdicts = zip(answers, context.grade(answers), context.grade(answers), strict=True)
     return _measure_consistency([(item.id, first, second) for (item, _), first, second in verdicts])
 
 
@@ -409,19 +409,19 @@ def _measure_consistency(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Me
     )
 
 
-def _read_passed_and_failed(subject: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
+def _read_passed_and_failed(context: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
     """Read recent stored answers, as those that passed and those that failed.
 
     Answers without a score are divided between the two lists.
     """
-    stored = stored_answers(subject.source, subject.runs[-_RECENT_RUNS:])
+    stored = stored_answers(context.source, context.runs[-_RECENT_RUNS:])
     results = [stored[key].result for key in sorted(stored)]
     sides: tuple[list[_Answer], list[_Answer]] = [], []
-    responses = read_responses(subject.source, results)
+    responses = read_responses(context.source, results)
     for n, (result, response) in enumerate(zip(results, responses, strict=True)):
-        if response and result.item in subject.items:
+        if response and result.item in context.items:
             side = n % 2 if result.score is None else result.score < _PASS_MARK
-            sides[side].append((subject.items[result.item], response))
+            sides[side].append((context.items[result.item], response))
     return sides
 
 

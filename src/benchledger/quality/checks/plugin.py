@@ -19,9 +19,15 @@ from benchledger import plugins
 from benchledger.config.project import PROJECT_FILE
 from benchledger.config.settings import CHECK_NAME
 from benchledger.domain.audits import Check, Measurement
-from benchledger.domain.errors import InputError, counted, format_list
-from benchledger.domain.thresholds import Expectation, Limits, Threshold, decide, not_measured
-from benchledger.domain.values import FrozenModel, validated
+from benchledger.domain.errors import InputError, format_count, format_list
+from benchledger.domain.thresholds import (
+    Expectation,
+    Limits,
+    Threshold,
+    apply_thresholds,
+    not_measured,
+)
+from benchledger.domain.values import FrozenModel, validate_as
 from benchledger.quality.context import ITEMS_NAMED, skipped
 from benchledger.quality.expectations import ROWS_NAMED
 from benchledger.quality.tables import KEYS, Tables, as_evidence
@@ -69,10 +75,10 @@ def _run(entry: EntryPoint, tables: Tables, limits: Limits, *, blocks: bool) -> 
     wanted = [table for table in KEYS if table in parameters]
     if not wanted:
         raise InputError(f"{source} should be a function that takes `items`, `results` or both.")
-    if why_empty := next(filter(None, map(tables.lack, wanted)), None):
-        return decide([skipped(name, why_empty)], ())[0]
+    if why_empty := next(filter(None, map(tables.explain_empty, wanted)), None):
+        return apply_thresholds([skipped(name, why_empty)], ())[0]
     returned = _call(function, {each: tables.get(each).copy() for each in wanted}, source)
-    report, rows = _parse_returned(returned, {each.id for each in tables.subject.entries}, source)
+    report, rows = _parse_returned(returned, {each.id for each in tables.context.entries}, source)
     finding = [report.message or f"The value is {report.value:g}.", *map(tables.caveat, wanted)]
     measured = Measurement(
         name=name,
@@ -93,7 +99,7 @@ def _run(entry: EntryPoint, tables: Tables, limits: Limits, *, blocks: bool) -> 
     if threshold.at_least is None and threshold.at_most is None:
         advice = f"It has no limit to meet. Set at_least or at_most for it in {PROJECT_FILE}."
         return Check(**dict(measured), status="skipped", detail=f"{measured.finding} {advice}")
-    return decide([measured], [threshold])[0]
+    return apply_thresholds([measured], [threshold])[0]
 
 
 def _call(function: Any, arguments: Mapping[str, pd.DataFrame], source: str) -> Any:
@@ -114,7 +120,7 @@ def _parse_returned(
     """Convert what a check returned to a report, and to rows of the result table if it gave any."""
     rows = None
     if isinstance(returned, Mapping):
-        report = validated(_Report, dict(returned), f"What {source} returned")
+        report = validate_as(_Report, dict(returned), f"What {source} returned")
         _validate_ids(report.items, known, source)
         return report, None
     if isinstance(returned, pd.DataFrame) and {"id", "item"} & set(returned.columns):
@@ -127,7 +133,7 @@ def _parse_returned(
         )
     ids = _validate_ids(returned, known, source)
     named = f": {format_list(ids, ITEMS_NAMED)}" if ids else ""
-    message = f"At fault are {len(ids):,} of {counted(len(known), 'item')}{named}."
+    message = f"At fault are {len(ids):,} of {format_count(len(known), 'item')}{named}."
     return _Report(value=len(ids) / len(known), message=message, items=ids, at_most=0), rows
 
 

@@ -1,7 +1,7 @@
 """Runs the built-in checks, which are benchledger's own entry points in `benchledger.checks`.
 
-Each check is a function whose arguments are supplied by name: `subject` is the `AuditContext`,
-`items` is a list of its items, and `measuring` is the `CheckRunner`, through which a check can call
+Each check is a function whose arguments are supplied by name: `context` is the `AuditContext`,
+`items` is a list of its items, and `runner` is the `CheckRunner`, through which a check can call
 a model.
 """
 
@@ -42,17 +42,17 @@ _CUT_SHORT = "Audit again when that allows."
 class CheckRunner:
     """Takes the built-in measurements of one audit, and holds what the checks share."""
 
-    subject: AuditContext
-    account: ModelSession
+    context: AuditContext
+    session: ModelSession
     model: tuple[Model, CallLimits] | None
     known: Mapping[str, Measurement]
     """Earlier measurements, which are reused in place of those that would cost money."""
     failed: Mapping[str, Measurement]
     """Earlier failures. Running out of budget must not turn one into a pass."""
 
-    def everything(self) -> Iterator[Measurement]:
+    def run_all(self) -> Iterator[Measurement]:
         """Run every built-in check, in the order of the default thresholds."""
-        offered = {"measuring": self, "subject": self.subject, "items": self.items}
+        offered = {"runner": self, "context": self.context, "items": self.items}
         for name in dict.fromkeys(threshold.check for threshold in DEFAULTS):
             if (entry := plugins.built_in("checks").get(name)) is None:
                 raise InputError(f"The installed benchledger lacks {name}. Install it again.")
@@ -63,28 +63,28 @@ class CheckRunner:
 
     @cached_property
     def items(self) -> list[Item]:
-        return list(self.subject.items.values())
+        return list(self.context.items.values())
 
     @cached_property
     def controls(self) -> Controls | None:
-        scorer = self.subject.scorer
-        return Controls(scorer, self.subject.grade, self.items) if scorer else None
+        scorer = self.context.scorer
+        return Controls(scorer, self.context.grade, self.items) if scorer else None
 
     @cached_property
     def answers(self) -> list[GradedAnswer]:
-        return judged_answers(self.subject)
+        return judged_answers(self.context)
 
-    def control(self, name: str, items: list[Item], judged: int) -> Measurement:
+    def run_control(self, name: str, items: list[Item], judged_sample_size: int) -> Measurement:
         """Run the named control on `items`, or on a smaller sample if a judge has to be paid."""
-        scorer, controls = self.subject.scorer, self.controls
+        scorer, controls = self.context.scorer, self.controls
         if scorer is None or controls is None:
             return skipped(name, _NO_SCORER)
         control: Callable[[list[Item]], Measurement] = getattr(controls, name)
         if scorer.judges:
-            return self.paid(name, lambda: control(sample(items, judged)))
+            return self.measure_paid(name, lambda: control(sample(items, judged_sample_size)))
         return control(items)
 
-    def paid(self, name: str, measure: Callable[[], Measurement]) -> Measurement:
+    def measure_paid(self, name: str, measure: Callable[[], Measurement]) -> Measurement:
         """Take a measurement that costs money, unless an earlier one can be reused.
 
         If the budget or the time runs out, an earlier failure stands, or else the check is skipped.
@@ -97,44 +97,44 @@ class CheckRunner:
             return self.failed.get(name) or skipped(name, f"{stopped.stop.message} {_CUT_SHORT}")
 
 
-def check_blank_answer(measuring: CheckRunner, items: list[Item]) -> Measurement:
-    return measuring.control("blank_answer", items, _JUDGED_SAMPLE)
+def check_blank_answer(runner: CheckRunner, items: list[Item]) -> Measurement:
+    return runner.run_control("blank_answer", items, _JUDGED_SAMPLE)
 
 
-def check_reference_answer(measuring: CheckRunner, items: list[Item]) -> Measurement:
-    return measuring.control("reference_answer", items, _JUDGED_SAMPLE)
+def check_reference_answer(runner: CheckRunner, items: list[Item]) -> Measurement:
+    return runner.run_control("reference_answer", items, _JUDGED_SAMPLE)
 
 
-def check_wrong_answer(measuring: CheckRunner, items: list[Item]) -> Measurement:
+def check_wrong_answer(runner: CheckRunner, items: list[Item]) -> Measurement:
     some = sample(items, _FREE_WRONG_SAMPLE)
-    return measuring.control("wrong_answer", some, _JUDGED_WRONG_SAMPLE)
+    return runner.run_control("wrong_answer", some, _JUDGED_WRONG_SAMPLE)
 
 
-def check_missing_reference(measuring: CheckRunner, subject: AuditContext) -> Measurement:
-    if subject.scorer is None or not subject.items:
-        return skipped("missing_reference", _NO_SCORER if subject.items else NO_CONTENT)
-    return measuring.paid(
-        "missing_reference", lambda: missing_reference(subject, measuring.account, measuring.model)
+def check_missing_reference(runner: CheckRunner, context: AuditContext) -> Measurement:
+    if context.scorer is None or not context.items:
+        return skipped("missing_reference", _NO_SCORER if context.items else NO_CONTENT)
+    return runner.measure_paid(
+        "missing_reference", lambda: missing_reference(context, runner.session, runner.model)
     )
 
 
-def check_judge_consistency(measuring: CheckRunner, subject: AuditContext) -> Measurement:
-    scorer = subject.scorer
-    if scorer is None or not is_judged(scorer) or not subject.items:
-        return skipped("judge_consistency", _NO_JUDGE if subject.items else NO_CONTENT)
-    return measuring.paid("judge_consistency", lambda: judge_consistency(subject, scorer))
+def check_judge_consistency(runner: CheckRunner, context: AuditContext) -> Measurement:
+    scorer = context.scorer
+    if scorer is None or not is_judged(scorer) or not context.items:
+        return skipped("judge_consistency", _NO_JUDGE if context.items else NO_CONTENT)
+    return runner.measure_paid("judge_consistency", lambda: judge_consistency(context, scorer))
 
 
-def check_judge_agreement(measuring: CheckRunner, subject: AuditContext) -> Measurement:
-    if not subject.items:
+def check_judge_agreement(runner: CheckRunner, context: AuditContext) -> Measurement:
+    if not context.items:
         return skipped("judge_agreement", NO_CONTENT)
-    return judge_agreement(subject, measuring.answers)
+    return judge_agreement(context, runner.answers)
 
 
-def check_judge_bias(measuring: CheckRunner, subject: AuditContext) -> Measurement:
-    if not is_judged(subject.scorer) or not subject.items:
-        return skipped("judge_bias", _NO_JUDGE if subject.items else NO_CONTENT)
-    return judge_bias(subject, measuring.answers)
+def check_judge_bias(runner: CheckRunner, context: AuditContext) -> Measurement:
+    if not is_judged(context.scorer) or not context.items:
+        return skipped("judge_bias", _NO_JUDGE if context.items else NO_CONTENT)
+    return judge_bias(context, runner.answers)
 
 
 def is_cut_short(audit: Audit) -> bool:

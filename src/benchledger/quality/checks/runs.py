@@ -40,27 +40,27 @@ _NOT_CUT_OFF = Expectation(
 _LEAST_MODELS, _MOST_MODELS = 3, 30
 
 
-def difficulty(subject: AuditContext) -> Measurement:
+def difficulty(context: AuditContext) -> Measurement:
     """Measure the score of the strongest model."""
-    if not subject.standings:
+    if not context.latest_runs:
         return skipped(
             "difficulty",
-            f"No model has a complete run on this version. {how_to_run('one', subject)}",
+            f"No model has a complete run on this version. {how_to_run('one', context)}",
         )
-    best = max(subject.standings, key=_score)
+    best = max(context.latest_runs, key=_score)
     finding = f"The strongest model is {_describe_run(best)}."
     return Measurement(name="difficulty", value=best.score, interval=best.interval, finding=finding)
 
 
-def spread(subject: AuditContext) -> Measurement:
+def spread(context: AuditContext) -> Measurement:
     """Measure the strongest model's lead over the weakest."""
-    if len(subject.standings) < 2:
+    if len(context.latest_runs) < 2:
         return skipped(
             "spread",
             "It takes complete runs of two model versions, and this version has "
-            f"{len(subject.standings)}. {how_to_run('a stronger or weaker model', subject)}",
+            f"{len(context.latest_runs)}. {how_to_run('a stronger or weaker model', context)}",
         )
-    weakest, *_, strongest = sorted(subject.standings, key=_score)
+    weakest, *_, strongest = sorted(context.latest_runs, key=_score)
     gap = _score(strongest) - _score(weakest)
     finding = (
         f"{100 * gap:.1f} points separate {_describe_run(strongest)} from {_describe_run(weakest)}."
@@ -68,7 +68,7 @@ def spread(subject: AuditContext) -> Measurement:
     return Measurement(name="spread", value=gap, finding=finding)
 
 
-def history(source: Reader, benchmark: str) -> tuple[Calibration, ...]:
+def calibration_history(source: Reader, benchmark: str) -> tuple[Calibration, ...]:
     """List a benchmark's versions, oldest first, each with its strongest and weakest score."""
     runs = [run for run in list_runs(source, benchmark) if not run.trial]
     found = []
@@ -91,8 +91,8 @@ def history(source: Reader, benchmark: str) -> tuple[Calibration, ...]:
     return tuple(found)
 
 
-def how_to_run(what: str, subject: AuditContext) -> str:
-    return f"Run {what}: benchledger run {quote(subject.name)} --model MODEL"
+def how_to_run(what: str, context: AuditContext) -> str:
+    return f"Run {what}: benchledger run {quote(context.name)} --model MODEL"
 
 
 def _score(run: Run) -> float:
@@ -103,23 +103,23 @@ def _describe_run(run: Run) -> str:
     return f"{run.model} (version {short(run.model_version)}) at {run.score:.1%}"
 
 
-def reproducible(subject: AuditContext) -> Measurement:
+def reproducible(context: AuditContext) -> Measurement:
     """Measure the share of recent results whose response is stored and gets the same score again.
 
     A judge is not asked again here: `judge_consistency` does that.
     """
-    runs = [run for run in subject.runs if run.scored and not run.imported][-_RUNS_RESCORED:]
+    runs = [run for run in context.runs if run.scored and not run.imported][-_RUNS_RESCORED:]
     if not runs:
         return skipped(
-            "reproducible", f"No answers were scored here yet. {how_to_run('a model', subject)}"
+            "reproducible", f"No answers were scored here yet. {how_to_run('a model', context)}"
         )
     missing: list[str] = []
     changed: list[str] = []
     columns: dict[str, list[Any]] = defaultdict(list)
     for run in runs:
-        results = [r for r in read_results(subject.source, run.run) if r.score is not None]
-        stored = stored_hashes(subject.source, (result.answer for result in results))
-        new_scores = _rescore(subject, results)
+        results = [r for r in read_results(context.source, run.run) if r.score is not None]
+        stored = stored_hashes(context.source, (result.answer for result in results))
+        new_scores = _rescore(context, results)
         for result in results:
             again = new_scores.get((result.item, result.repeat), result.score)
             if result.answer not in stored:
@@ -137,9 +137,9 @@ def reproducible(subject: AuditContext) -> Measurement:
         for what, ids in faults.items()
         if ids
     ]
-    rescored = subject.scorer is not None and not subject.scorer.judges
+    rescored = context.scorer is not None and not context.scorer.judges
     what = "have their response" + (", and get the same score again" if rescored else "")
-    if subject.scorer and subject.scorer.spec.environment:
+    if context.scorer and context.scorer.spec.environment:
         what = "have their trace, and the score that their episode ended with"
     reproduced = checked - len(missing) - len(changed)
     return RowMeasurement(
@@ -154,15 +154,15 @@ def reproducible(subject: AuditContext) -> Measurement:
     )
 
 
-def truncation(subject: AuditContext) -> Measurement:
+def truncation(context: AuditContext) -> Measurement:
     """Measure the share of answers that were cut off, for the model with the largest share."""
-    runs = [run for run in subject.standings if not run.imported or run.truncated]
+    runs = [run for run in context.latest_runs if not run.imported or run.truncated]
     if not runs:
         return skipped(
-            "truncation", f"No run says how its answers ended. {how_to_run('a model', subject)}"
+            "truncation", f"No run says how its answers ended. {how_to_run('a model', context)}"
         )
     worst = max(runs, key=lambda run: run.truncated / run.scored)
-    results = read_results(subject.source, worst.run) if worst.truncated else []
+    results = read_results(context.source, worst.run) if worst.truncated else []
     ids = tuple(dict.fromkeys(result.item for result in results if result.truncated))
     finding = (
         f"{worst.truncated} answers of {worst.model} are cut off: {format_list(ids, ITEMS_NAMED)}."
@@ -176,9 +176,9 @@ def truncation(subject: AuditContext) -> Measurement:
     )
 
 
-def budget(subject: AuditContext) -> Measurement:
-    nothing = f"Nothing was run here yet. {how_to_run('a model', subject)}"
-    return stopped_by_budget(subject.runs) or skipped("budget", nothing)
+def budget(context: AuditContext) -> Measurement:
+    nothing = f"Nothing was run here yet. {how_to_run('a model', context)}"
+    return stopped_by_budget(context.runs) or skipped("budget", nothing)
 
 
 def stopped_by_budget(runs: Sequence[Run]) -> Measurement | None:
@@ -198,18 +198,18 @@ def stopped_by_budget(runs: Sequence[Run]) -> Measurement | None:
 
 
 def _rescore(
-    subject: AuditContext, results: Sequence[Result]
+    context: AuditContext, results: Sequence[Result]
 ) -> dict[tuple[str, int], float | None]:
     """Score each stored answer again, by item and repeat. The score is None if scoring fails."""
-    if subject.scorer is None or subject.scorer.judges:
+    if context.scorer is None or context.scorer.judges:
         return {}
     answered = [
         (result, response)
-        for result, response in zip(results, read_responses(subject.source, results), strict=True)
-        if response and result.item in subject.items
+        for result, response in zip(results, read_responses(context.source, results), strict=True)
+        if response and result.item in context.items
     ]
-    scores = subject.grade(
-        [(subject.items[result.item], response) for result, response in answered]
+    scores = context.grade(
+        [(context.items[result.item], response) for result, response in answered]
     )
     return {
         (result.item, result.repeat): None if isinstance(score, ScoringError) else score.value
@@ -217,38 +217,35 @@ def _rescore(
     }
 
 
-def dominance(subject: AuditContext) -> Measurement:
+def dominance(context: AuditContext) -> Measurement:
     """Measure whether a few items dominate the score, or the differences between models.
 
     The value is the effective number of items by weight.
     """
-    weights = {entry.id: entry.weight for entry in subject.entries}
+    weights = {entry.id: entry.weight for entry in context.entries}
     sets: dict[str, dict[str, float]] = defaultdict(dict, {"the benchmark": weights})
-    for entry in subject.entries:
+    for entry in context.entries:
         if entry.category is not None:
             sets[f'"{entry.category}"'][entry.id] = entry.weight
-    name, least_even = min(sets.items(), key=lambda each: effective(each[1]) / len(each[1]))
-    parts = {"evenness": effective(least_even) / len(least_even)}
-    finding = (
-        f"By weight, the {len(least_even)} items of {name} count as {effective(least_even):.1f}."
-    )
+    name, least_even = min(sets.items(), key=lambda each: effective_count(each[1]) / len(each[1]))
+    by_weight = effective_count(least_even)
+    parts = {"evenness": by_weight / len(least_even)}
+    finding = f"By weight, the {len(least_even)} items of {name} count as {by_weight:.1f}."
     heavy = _heaviest(least_even)
-    if variances := _variances(subject, weights):
-        parts["by_variance"] = effective(variances)
-        finding += (
-            f" The differences between models rest on {effective(variances):.1f} items, in effect."
-        )
+    if variances := _variances(context, weights):
+        parts["by_variance"] = count = effective_count(variances)
+        finding += f" The differences between models rest on {count:.1f} items, in effect."
         heavy = heavy or _heaviest(variances)
     return Measurement(
         name="dominance",
-        value=effective(weights),
+        value=effective_count(weights),
         finding=f"{finding} Most on: {format_list(heavy, ITEMS_NAMED)}." if heavy else finding,
         parts=parts,
         items=heavy,
     )
 
 
-def effective(shares: Mapping[str, float]) -> float:
+def effective_count(shares: Mapping[str, float]) -> float:
     """Kish's effective sample size: how many equally weighted items these are worth."""
     return sum(shares.values()) ** 2 / sum(share**2 for share in shares.values())
 
@@ -260,12 +257,12 @@ def _heaviest(shares: Mapping[str, float]) -> tuple[str, ...]:
     return tuple(sorted(heavy, key=lambda item: -shares[item])[:ITEMS_NAMED])
 
 
-def _variances(subject: AuditContext, weights: Mapping[str, float]) -> dict[str, float]:
+def _variances(context: AuditContext, weights: Mapping[str, float]) -> dict[str, float]:
     """Each item's weighted variance across models. Empty unless there are models that differ."""
-    runs = subject.standings[-_MOST_MODELS:]
+    runs = context.latest_runs[-_MOST_MODELS:]
     scores: dict[str, list[float]] = defaultdict(list)
     for run in runs if len(runs) >= _LEAST_MODELS else ():
-        for item, repeats in scores_by_item(read_results(subject.source, run.run)).items():
+        for item, repeats in scores_by_item(read_results(context.source, run.run)).items():
             scores[item].append(fmean(repeats))
     found = {item: weights[item] ** 2 * float(np.var(each)) for item, each in scores.items()}
     return found if any(found.values()) else {}

@@ -19,18 +19,26 @@ from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.items import Item, Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score
-from benchledger.domain.values import FrozenModel, JsonObject, validated
+from benchledger.domain.values import FrozenModel, JsonObject, validate_as
 from benchledger.llm.event_loop import wait_for
 from benchledger.llm.keys import Scrubber, expand_variables
 from benchledger.llm.threads import Executor
-from benchledger.scoring.base import ANY, Ask, Builder, Scorer, Traits, question, targets
+from benchledger.scoring.base import (
+    METRIC_WILDCARD,
+    Ask,
+    Builder,
+    Scorer,
+    Traits,
+    question,
+    targets,
+)
 from benchledger.scoring.custom import CustomCode, CustomSettings
 from benchledger.scoring.episodes.rollout import (
     Actor,
     EnvironmentFailedError,
     EnvironmentInstance,
     play,
-    scripted,
+    scripted_actor,
 )
 
 SUITE = "suite:"
@@ -59,8 +67,8 @@ class EnvironmentClass:
     describe: Callable[[BaseException], str]
 
     @classmethod
-    def own(cls, name: str, code: CustomCode) -> "EnvironmentClass":
-        make = code.function()
+    def from_custom_code(cls, name: str, code: CustomCode) -> "EnvironmentClass":
+        make = code.load_callable()
         if missing := [each for each in ("call", "score") if not hasattr(make, each)]:
             raise InputError(
                 f"The environment {name} has no method {missing[0]}. It should be a class with "
@@ -83,7 +91,7 @@ class EnvironmentClass:
         identity = content_hash("environment", {"revision": make.revision, "tools": make.tools})
         return cls(name, make, {"built-in": identity}, repr)
 
-    def wanted(self, arguments: Mapping[str, Any]) -> list[str]:
+    def item_parameters(self, arguments: Mapping[str, Any]) -> list[str]:
         """Returns the constructor's parameters whose values come from each item.
 
         These are the ones in `_OFFERED`, and any other that has neither a default nor a value in
@@ -142,7 +150,7 @@ class Environment(Scorer):
         self._scrubber = Scrubber()
         self._timeout = None if kind.name.startswith(SUITE) else settings.timeout
         self._executor = Executor(f"The environment {kind.name}")
-        self._item_parameters = kind.wanted(settings.arguments)
+        self._item_parameters = kind.item_parameters(settings.arguments)
         recorded = _Recorded(
             source=kind.name, max_steps=max_steps, files=kind.sources, arguments=settings.arguments
         )
@@ -154,11 +162,13 @@ class Environment(Scorer):
         )
 
     @classmethod
-    def own(cls, name: str, arguments: Mapping[str, Any], max_steps: int, folder: Path) -> Self:
+    def from_custom_code(
+        cls, name: str, arguments: Mapping[str, Any], max_steps: int, folder: Path
+    ) -> Self:
         """Builds the scorer for a user's class, which is named as `python:MODULE:CLASS`."""
         settings = CustomSettings.of(f"environment {name}", arguments)
         code = CustomCode(name, folder, settings.sources, cls.name)
-        return cls(EnvironmentClass.own(name, code), max_steps, settings)
+        return cls(EnvironmentClass.from_custom_code(name, code), max_steps, settings)
 
     @classmethod
     def of_suite(cls, suite: str, max_steps: int = DEFAULT_MAX_STEPS) -> Self:
@@ -167,11 +177,13 @@ class Environment(Scorer):
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         where = "The stored environment"
-        recorded = validated(_Recorded, spec.arguments, where)
-        settings = validated(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
+        recorded = validate_as(_Recorded, spec.arguments, where)
+        settings = validate_as(
+            CustomSettings, spec.access | {"arguments": recorded.arguments}, where
+        )
         name = recorded.source
         if not name.startswith(SUITE):
-            kind = EnvironmentClass.own(
+            kind = EnvironmentClass.from_custom_code(
                 name, CustomCode.as_recorded(name, builder.folder, recorded.files, cls.name)
             )
         elif (kind := EnvironmentClass.of_suite(name)).sources != recorded.files:
@@ -190,7 +202,7 @@ class Environment(Scorer):
         return self._spec
 
     def metrics(self, items: Sequence[Item]) -> list[str]:
-        return [ANY]
+        return [METRIC_WILDCARD]
 
     @property
     def columns(self) -> list[str]:
@@ -198,7 +210,7 @@ class Environment(Scorer):
         return list(filter(is_column, self._item_parameters))
 
     @property
-    def usual_tools(self) -> tuple[JsonObject, ...]:
+    def class_tools(self) -> tuple[JsonObject, ...]:
         """The tools that the class lists as an attribute, which are known without an instance."""
         tools = getattr(self._environment_class.make, "tools", ())
         listed = tools if isinstance(tools, list | tuple) else ()
@@ -209,12 +221,12 @@ class Environment(Scorer):
         async with self._new_instance(item) as instance:
             return self._scrubber.reply(await play(instance, opening, act, self.max_steps))
 
-    def objection(self, item: Item) -> str | None:
+    def validate_item(self, item: Item) -> str | None:
         missing = next((name for name in self.columns if name not in item.variables), None)
         return missing and f"it has no column {missing}, which {self._environment_class.name} takes"
 
     def reference(self, item: Item) -> Response | None:
-        if self.objection(item) or not hasattr(self._environment_class.make, "solution"):
+        if self.validate_item(item) or not hasattr(self._environment_class.make, "solution"):
             return None
         with redirect_stdout(sys.stderr):
             return wait_for(self._read_solution(item))
@@ -234,7 +246,9 @@ class Environment(Scorer):
         return response.outcome or await self._replay(item, response)
 
     async def _replay(self, item: Item, answer: Response) -> Score:
-        played = await self.play(item, Request(messages=(), tools=item.tools), scripted(answer))
+        played = await self.play(
+            item, Request(messages=(), tools=item.tools), scripted_actor(answer)
+        )
         assert played.outcome is not None
         return played.outcome
 

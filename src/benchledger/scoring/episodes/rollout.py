@@ -15,8 +15,8 @@ from benchledger.domain.items import Message, ToolCall
 from benchledger.domain.responses import Request, Response, Score, total
 from benchledger.llm.chat import call_arguments
 from benchledger.llm.threads import BlockedError, Executor, ThreadCall
-from benchledger.scoring.base import ScoringError, shortened
-from benchledger.scoring.custom import returned_score
+from benchledger.scoring.base import ScoringError, shorten
+from benchledger.scoring.custom import parse_score
 
 if TYPE_CHECKING:
     from benchledger.scoring.json_schemas import Schema
@@ -132,10 +132,10 @@ class Toolbox:
         """Returns a call's arguments. Raises `BadCallError` unless they fit a tool's definition."""
         if call.name not in self._parameters:
             hint = suggestion(call.name, self._parameters)
-            raise BadCallError(f"There is no tool {shortened(call.name)}. {hint}".strip())
+            raise BadCallError(f"There is no tool {shorten(call.name)}. {hint}".strip())
         arguments = call_arguments(call)
         if arguments is None:
-            raise BadCallError(f"The arguments are not a JSON object: {shortened(call.arguments)}")
+            raise BadCallError(f"The arguments are not a JSON object: {shorten(call.arguments)}")
         if violation := self._schemas[call.name].violation(arguments):
             raise BadCallError(f"Invalid arguments for {call.name}. {violation}")
         return arguments
@@ -180,7 +180,7 @@ async def play(
     return _merge_steps(steps, trace, unfinished)
 
 
-def scripted(answer: Response) -> Actor:
+def scripted_actor(answer: Response) -> Actor:
     """Returns an actor that replays the turns of a known answer, and then says nothing more."""
     turns = [turn for turn in answer.trace if turn.role == "assistant"]
     steps = [Response(text=turn.content, tool_calls=turn.tool_calls) for turn in turns] or [answer]
@@ -231,7 +231,7 @@ async def _call_tool(instance: EnvironmentInstance, toolbox: Toolbox, call: Tool
 
 async def _read_outcome(instance: EnvironmentInstance) -> Score:
     try:
-        return returned_score(await instance.get("score"), "returned an invalid score")
+        return parse_score(await instance.get("score"), "returned an invalid score")
     except InputError as error:
         raise instance.failure(str(error)) from None
 

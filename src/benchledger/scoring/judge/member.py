@@ -11,7 +11,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
-from benchledger.domain.values import FrozenModel, JsonObject, validated
+from benchledger.domain.values import FrozenModel, JsonObject, validate_as
 from benchledger.llm.base import CallError, Model
 from benchledger.llm.keys import refuse_keys, refuse_model_keys
 from benchledger.llm.prompts import PromptBuilder
@@ -29,20 +29,20 @@ from benchledger.scoring.judge.prompt import (
 _TRIES = 3
 _VERSIONED_FIELDS = {"id", "parameters", "system", "prompt", "revision"}
 
-WHERE = "The judge scorer"
+JUDGE_SCORER = "The judge scorer"
 
 
 @dataclass(frozen=True)
-class Member:
+class PanelMember:
     """One judge of a panel: its model and the limits on calls to it."""
 
     spec: ModelSpec
-    manners: CallLimits
+    limits: CallLimits
     structured: bool
     """Whether the provider is asked to enforce the verdict's schema."""
 
     @classmethod
-    def restored(cls, identity: dict[str, Any], access: dict[str, Any], folder: Path) -> Self:
+    def from_stored(cls, identity: dict[str, Any], access: dict[str, Any], folder: Path) -> Self:
         """Rebuilds a judge from the stored results of its `identity` and `access` methods."""
         spec = ModelSpec(
             name=identity["id"],
@@ -73,9 +73,9 @@ class Member:
         That covers its address, key variable, price and call limits.
         """
         model = self.spec.access.model_dump(mode="json", exclude={"folder"}, exclude_defaults=True)
-        return {"model": model, "manners": self.manners.model_dump(exclude_defaults=True)}
+        return {"model": model, "manners": self.limits.model_dump(exclude_defaults=True)}
 
-    async def verdict(self, prompt: str, material: str, ask: Ask) -> JudgeVerdict:
+    async def ask_for_verdict(self, prompt: str, material: str, ask: Ask) -> JudgeVerdict:
         """Asks for a verdict, and asks again if the reply is invalid.
 
         Each retry adds what was wrong to the prompt, since at temperature 0 the same prompt would
@@ -85,7 +85,7 @@ class Member:
         problem = ""
         for _ in range(_TRIES):
             text = prompt + (REMINDER.format(problem=problem) if problem else "")
-            request = self.framing.request(Item(id="verdict", input=text))
+            request = self.prompt_builder.request(Item(id="verdict", input=text))
             if self.structured:
                 request = request.model_copy(update={"reply_schema": SCHEMA})
             try:
@@ -101,7 +101,7 @@ class Member:
         )
 
     @cached_property
-    def framing(self) -> PromptBuilder:
+    def prompt_builder(self) -> PromptBuilder:
         return PromptBuilder(None, self.spec)
 
     def _call_failure_message(self, error: CallError) -> str:
@@ -113,7 +113,7 @@ class Member:
         return message + advice if error.kind == "rejected" else message
 
 
-def check_panel(members: list[Member], panel: str) -> None:
+def check_panel(members: list[PanelMember], panel: str) -> None:
     """Raises `InputError` unless the judges are distinct and odd in number (three for tiebreak)."""
     ids = [member.spec.id for member in members]
     if len(set(ids)) < len(ids):
@@ -167,7 +167,7 @@ class _PanelSettings(JudgeSettings):
 
 
 class JudgePanel(NamedTuple):
-    members: list[Member]
+    members: list[PanelMember]
     rubric: JsonValue
     tiebreak: bool
 
@@ -175,16 +175,16 @@ class JudgePanel(NamedTuple):
 def read_panel(arguments: JsonObject, project: ProjectLookup) -> JudgePanel:
     """Resolves the judge scorer's arguments to its judges and its rubric."""
     if "id" in arguments:
-        raise InputError(f"{WHERE} names its model with `model`, not `id`.")
-    settings = validated(_PanelSettings, arguments, WHERE)
+        raise InputError(f"{JUDGE_SCORER} names its model with `model`, not `id`.")
+    settings = validate_as(_PanelSettings, arguments, JUDGE_SCORER)
     if bool(settings.model) == bool(settings.models):
         raise InputError(
-            f"{WHERE} needs either `model` or a panel's `models`: {{name: judge, model: "
+            f"{JUDGE_SCORER} needs either `model` or a panel's `models`: {{name: judge, model: "
             "openai/gpt-4o} in benchledger.yaml, or --scorer-arg model=openai/gpt-4o."
         )
     shared = settings.model_dump(include=set(JudgeSettings.model_fields), exclude_unset=True)
     references = [settings.model] if settings.model else settings.models or []
-    members = [project.judge(each, shared, WHERE) for each in references]
+    members = [project.judge(each, shared, JUDGE_SCORER) for each in references]
     check_panel(members, settings.panel)
     rubric = _read_rubric(settings.rubric, project)
     refuse_keys({"rubric": rubric}, "the judge")
@@ -192,10 +192,10 @@ def read_panel(arguments: JsonObject, project: ProjectLookup) -> JudgePanel:
 
 
 def _read_rubric(given: JsonValue, project: ProjectLookup) -> JsonValue:
-    where = f"{WHERE}'s rubric"
+    where = f"{JUDGE_SCORER}'s rubric"
     if given is None or isinstance(given, str):
         return project.text(given)
     if isinstance(given, dict) and "file" in given:
-        return project.text(validated(FromFile, given, where))
+        return project.text(validate_as(FromFile, given, where))
     lists = {"required": given} if isinstance(given, list) else given
-    return validated(_Rubric, lists, where).model_dump(mode="json", exclude_defaults=True) or None
+    return validate_as(_Rubric, lists, where).model_dump(mode="json", exclude_defaults=True) or None

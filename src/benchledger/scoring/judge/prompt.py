@@ -16,7 +16,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import targets
-from benchledger.scoring.json_values import closed_schema, objects_in, reply_text
+from benchledger.scoring.json_values import closed_schema, find_json_objects, reply_text
 
 PROMPT = files(__package__).joinpath("prompt.txt").read_text(encoding="utf-8")
 REMINDER = "\nYour last reply could not be used: {problem}. Reply with only a short JSON object."
@@ -115,7 +115,7 @@ def read_verdict(reply: Response, material: str) -> JudgeVerdict:
     if reply.finish_reason in ("length", "content_filter"):
         raise InvalidVerdictError("it was cut off")
     try:
-        objects = objects_in(reply_text(reply.text), _normalize_fields)
+        objects = find_json_objects(reply_text(reply.text), _normalize_fields)
     except ValueError as error:
         raise InvalidVerdictError(str(error)) from None
     found = [each for each in objects if "verdict" in each[0]]

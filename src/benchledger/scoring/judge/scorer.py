@@ -17,7 +17,7 @@ from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Response, Score
 from benchledger.llm.base import Model
 from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits, targets
-from benchledger.scoring.judge.member import Member, read_panel
+from benchledger.scoring.judge.member import PanelMember, read_panel
 from benchledger.scoring.judge.prompt import (
     DIMENSIONS,
     PROMPT,
@@ -43,7 +43,7 @@ class Judge(Scorer):
     revision = 1
     traits = Traits(asks_judges=True)
 
-    members: Sequence[Member]
+    members: Sequence[PanelMember]
     rubric: JsonValue = None
     tiebreak: bool = False
     """Whether to ask no further judge once the outcome is certain."""
@@ -57,7 +57,7 @@ class Judge(Scorer):
         arguments: dict[str, Any] = spec.arguments
         access: dict[str, Any] = spec.access
         members = [
-            Member.restored(identity, access.get(identity["id"], {}), builder.folder)
+            PanelMember.from_stored(identity, access.get(identity["id"], {}), builder.folder)
             for identity in arguments["models"]
         ]
         judge = cls(members, arguments.get("rubric"), arguments.get("panel") == "tiebreak")
@@ -87,12 +87,12 @@ class Judge(Scorer):
 
     @property
     def judges(self) -> list[tuple[Model, CallLimits]]:
-        return [(member.model, member.manners) for member in self.members]
+        return [(member.model, member.limits) for member in self.members]
 
     def metrics(self, items: Sequence[Item]) -> Sequence[str]:
         return DIMENSIONS
 
-    def objection(self, item: Item) -> str | None:
+    def validate_item(self, item: Item) -> str | None:
         if targets(item) or rubric_text(item.rubric) or rubric_text(self.rubric):
             return None
         return "it has neither a target nor a rubric, and a judge needs one of them"
@@ -107,7 +107,7 @@ class Judge(Scorer):
         failures = []
         for member in self.members:
             try:
-                verdicts[member.spec.id] = await member.verdict(prompt, material, ask)
+                verdicts[member.spec.id] = await member.ask_for_verdict(prompt, material, ask)
             except ScoringError as error:
                 failures.append(str(error))
             if self.tiebreak and self._decided_value(verdicts) is not None:

@@ -33,7 +33,7 @@ class Tie(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedResult:
     """A reference query's result, with its rows grouped into ties."""
 
     result: QueryResult
@@ -45,7 +45,7 @@ class Expected:
         return all(cell is None for row in self.result.rows for cell in row)
 
 
-def expected_of(reference: str, run: Callable[[str], QueryResult]) -> Expected:
+def run_reference(reference: str, run: Callable[[str], QueryResult]) -> ExpectedResult:
     """Runs a reference query, and finds which of its rows tie in its ORDER BY.
 
     The sort keys need not be among the columns, so the ties are found by experiment. With every
@@ -56,7 +56,7 @@ def expected_of(reference: str, run: Callable[[str], QueryResult]) -> Expected:
     result = run(reference)
     ordering = outer_ordering(reference)
     if ordering is None or not result.rows:
-        return Expected(result, [Tie(len(result.rows), result.rows)])
+        return ExpectedResult(result, [Tie(len(result.rows), result.rows)])
     skipped = run(f"SELECT max(0, CAST(({ordering.offset}\n) AS INT))") if ordering.offset else None
     first = int(skipped.rows[0][0] or 0) if skipped else 0
     last = first + len(result.rows)
@@ -75,7 +75,7 @@ def expected_of(reference: str, run: Callable[[str], QueryResult]) -> Expected:
                 own = result.rows[max(start - first, 0) :]
                 rows = list((Counter(rows) | Counter(descending[start:]) | Counter(own)).elements())
             ties.append(Tie(count, rows))
-    return Expected(result, ties)
+    return ExpectedResult(result, ties)
 
 
 def _tied_spans(ascending: list[Row], descending: list[Row]) -> Iterator[tuple[int, int, bool]]:
@@ -98,7 +98,7 @@ def _tied_spans(ascending: list[Row], descending: list[Row]) -> Iterator[tuple[i
 
 
 def difference(
-    expected: Expected, result: QueryResult, tolerance: float = 0, extra_columns: bool = False
+    expected: ExpectedResult, result: QueryResult, tolerance: float = 0, extra_columns: bool = False
 ) -> str | None:
     """Returns a sentence on how `result` differs from what is expected, or None if it does not.
 

@@ -106,14 +106,14 @@ class _WorkerProcess:
         assert self.child.stdin
         assert self.child.stdout
         try:
-            self.child.stdin.write(worker.packed(request))
+            self.child.stdin.write(worker.pack_message(request))
             self.child.stdin.flush()
             reply: tuple[str, Any] = marshal.loads(marshal.load(self.child.stdout))
         except (EOFError, OSError):
             code = self.child.wait()
             if code == worker.OUT_OF_CPU:
                 return "failed", "it took too much processor time"
-            why = "the machine is too busy" if code == worker.STARVED else f"exit code {code}"
+            why = "the machine is too busy" if code == worker.WALL_TIMEOUT else f"exit code {code}"
             raise ScoringError(f"The process that runs SQL ended ({why}). Try again.") from None
         return reply
 

@@ -15,7 +15,7 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
-from benchledger.domain.values import FrozenModel, Text, validated
+from benchledger.domain.values import FrozenModel, Text, validate_as
 from benchledger.llm.threads import in_thread
 from benchledger.scoring.answers import without_thinking
 from benchledger.scoring.base import (
@@ -26,10 +26,10 @@ from benchledger.scoring.base import (
     Scorer,
     ScoringError,
     Traits,
-    shortened,
+    shorten,
     targets,
 )
-from benchledger.scoring.sql.comparison import Expected, difference, expected_of
+from benchledger.scoring.sql.comparison import ExpectedResult, difference, run_reference
 from benchledger.scoring.sql.sandbox import (
     QueryError,
     QueryResult,
@@ -39,10 +39,10 @@ from benchledger.scoring.sql.sandbox import (
     databases_in,
     read_database,
 )
-from benchledger.scoring.sql.syntax import split_statements, sql_in
+from benchledger.scoring.sql.syntax import extract_sql, split_statements
 from benchledger.scoring.sql.worker import MAX_STEPS
 
-ONLY = "database"
+SINGLE_DATABASE = "database"
 """The name of a database that is not one of a folder's."""
 
 _CLOCK = re.compile(r"""['"]now['"]|\bcurrent_(?:date|time)|\b(?:date|time)\w*\(\s*\)""", re.I)
@@ -83,13 +83,13 @@ def open_databases(
             "scorer: {name: sql, database: shop.db}"
         )
     if settings.script is not None:
-        return {ONLY: SqlDatabase(QuerySource.of_script(settings.script))}
+        return {SINGLE_DATABASE: SqlDatabase(QuerySource.of_script(settings.script))}
     location = folder / Path(str(settings.database)).expanduser()
     if recorded is None:
         return {
             name: read_database(path) for name, path in _database_paths(settings, location).items()
         }
-    paths = databases_in(location) if settings.database_column else {ONLY: location}
+    paths = databases_in(location) if settings.database_column else {SINGLE_DATABASE: location}
     found = {
         name: read_database(path)
         for name, path in paths.items()
@@ -114,7 +114,7 @@ def _database_paths(settings: SqlSettings, location: Path) -> dict[str, Path]:
                 f"{location} is a folder. Name a database in it, or the dataset's column that "
                 "names each item's: scorer: {name: sql, database: FOLDER, database_column: db_id}"
             )
-        return {ONLY: location}
+        return {SINGLE_DATABASE: location}
     if paths := databases_in(location):
         return paths
     raise InputError(
@@ -132,18 +132,18 @@ class Sql(Scorer):
 
     def __init__(self, settings: SqlSettings, databases: Mapping[str, SqlDatabase]) -> None:
         self.settings, self._databases = settings, databases
-        self._reference_cache: dict[tuple[str, str], Expected] = {}
+        self._reference_cache: dict[tuple[str, str], ExpectedResult] = {}
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
-        own = validated(SqlSettings, settings.arguments, "The sql scorer")
+        own = validate_as(SqlSettings, settings.arguments, "The sql scorer")
         return cls(own, open_databases(own, builder.folder))
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
         arguments: dict[str, Any] = spec.arguments | spec.access
         recorded = arguments.pop("contents", {})
-        settings = validated(SqlSettings, arguments, "The stored sql scorer")
+        settings = validate_as(SqlSettings, arguments, "The stored sql scorer")
         return cls(settings, open_databases(settings, builder.folder, recorded))
 
     @cached_property
@@ -171,7 +171,7 @@ class Sql(Scorer):
             return item
         return item.model_copy(update={"context": database.schema})
 
-    def objection(self, item: Item) -> str | None:
+    def validate_item(self, item: Item) -> str | None:
         try:
             self._run_references(item)
         except ScoringError as error:
@@ -190,14 +190,14 @@ class Sql(Scorer):
 
     def score(self, item: Item, response: Response) -> Score:
         accepted = self._run_references(item)
-        sql = sql_in(without_thinking(response.text))
+        sql = extract_sql(without_thinking(response.text))
         if sql is None:
             return UNREADABLE
-        extracted = shortened(" ".join(sql.split()))
+        extracted = shorten(" ".join(sql.split()))
         try:
             result = self._run(item, sql)
         except QueryError as error:
-            reason = f"The query failed: {shortened(str(error))}"
+            reason = f"The query failed: {shorten(str(error))}"
             return Score(
                 value=0, extracted=extracted, failure_mode="sql_error", details={"reason": reason}
             )
@@ -218,7 +218,7 @@ class Sql(Scorer):
         except UnusableDatabaseError as error:
             raise ScoringError(f"its database cannot be loaded: {error}") from None
 
-    def _find_mismatch(self, expected: Expected, result: QueryResult) -> str | None:
+    def _find_mismatch(self, expected: ExpectedResult, result: QueryResult) -> str | None:
         """Returns the reason why `result` is wrong by this reference, or None if it is right."""
         rules = self.settings
         mismatch = difference(expected, result, rules.absolute_tolerance, rules.extra_columns)
@@ -227,14 +227,14 @@ class Sql(Scorer):
             return "It reads none of the reference's tables, so it is right only by chance."
         return mismatch
 
-    def _run_references(self, item: Item) -> dict[str, Expected]:
+    def _run_references(self, item: Item) -> dict[str, ExpectedResult]:
         """Runs the item's reference queries, and returns what each of them accepts.
 
         Several targets, or several statements in one, are alternatives. A reference that returns no
         rows or only NULLs is passed over, unless all do and `allow_empty` is set. Raises
         `ScoringError`, worded as `validate_item` words a reason.
         """
-        texts = ((each.startswith("```") and sql_in(each)) or each for each in targets(item))
+        texts = ((each.startswith("```") and extract_sql(each)) or each for each in targets(item))
         queries = [query for text in texts for query in split_statements(text)]
         if not queries:
             raise ScoringError("it has no reference query, and the sql scorer needs one")
@@ -247,17 +247,15 @@ class Sql(Scorer):
             )
         return non_empty or every
 
-    def _expected_result(self, item: Item, query: str) -> Expected:
+    def _expected_result(self, item: Item, query: str) -> ExpectedResult:
         key = self._database_name(item), query
         if cached := self._reference_cache.get(key):
             return cached
         try:
-            expected = expected_of(query, partial(self._run, item))
+            expected = run_reference(query, partial(self._run, item))
         except QueryError as error:
             advice = ". Raise the scorer's max_steps" if str(error).endswith(" steps") else ""
-            raise ScoringError(
-                f"its reference `{shortened(query)}` fails: {error}{advice}"
-            ) from None
+            raise ScoringError(f"its reference `{shorten(query)}` fails: {error}{advice}") from None
         # A reference that reads the clock is not cached: it must run together with the answer.
         if not _CLOCK.search(query) and len(repr(expected.ties)) <= _LARGEST_CACHED:
             self._reference_cache[key] = expected
@@ -265,7 +263,7 @@ class Sql(Scorer):
 
     def _database_name(self, item: Item) -> str:
         column = self.settings.database_column
-        return item.variables.get(column, "").strip() if column else ONLY
+        return item.variables.get(column, "").strip() if column else SINGLE_DATABASE
 
     def _database(self, item: Item) -> SqlDatabase:
         name = self._database_name(item)
@@ -281,6 +279,6 @@ class Sql(Scorer):
 
 def _preview(result: QueryResult) -> list[str]:
     return [
-        shortened(" | ".join("NULL" if cell is None else shortened(str(cell)) for cell in row))
+        shorten(" | ".join("NULL" if cell is None else shorten(str(cell)) for cell in row))
         for row in result.rows[:_ROWS_SHOWN]
     ]

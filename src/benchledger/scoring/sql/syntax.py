@@ -86,7 +86,7 @@ def outer_ordering(statement: str) -> Ordering | None:
     return Ordering(statement[: limit.start()], offset)
 
 
-def sql_in(answer: str) -> str | None:
+def extract_sql(answer: str) -> str | None:
     """Returns the answer's last fenced block of SQL, or else the first query in its prose."""
     answer = answer[-LONGEST_ANSWER:].strip()
     blocks = [found[1] or found[2] or "" for found in _FENCE.finditer(answer)]

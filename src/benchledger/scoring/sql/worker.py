@@ -17,7 +17,7 @@ from typing import Any
 
 MAX_STEPS = 50_000_000
 MAX_ROWS = 100_000
-OUT_OF_CPU, STARVED = 71, 72
+OUT_OF_CPU, WALL_TIMEOUT = 71, 72
 """The exit codes for exceeding the limit on processor time, and that on wall-clock time."""
 
 _HEAP_BYTES = 256_000_000
@@ -49,7 +49,7 @@ class _Watchdog(threading.Thread):
                 if time.process_time() > deadlines[0]:
                     os._exit(OUT_OF_CPU)
                 if time.monotonic() > deadlines[1]:
-                    os._exit(STARVED)
+                    os._exit(WALL_TIMEOUT)
 
     @contextmanager
     def limiting(self, connection: sqlite3.Connection, steps: int) -> Iterator[None]:
@@ -158,11 +158,11 @@ def _serve() -> None:
             outcome = reply(*request)
         except (sqlite3.Error, _LimitError, ValueError) as error:
             outcome = "failed", str(error)
-        sys.stdout.buffer.write(packed(outcome))
+        sys.stdout.buffer.write(pack_message(outcome))
         sys.stdout.buffer.flush()
 
 
-def packed(message: Any) -> bytes:
+def pack_message(message: Any) -> bytes:
     """Serialises a message as one string of bytes, which is read at once and not cell by cell."""
     return marshal.dumps(marshal.dumps(message))
 

@@ -9,23 +9,23 @@ from benchledger.domain.errors import format_list, suggestion
 from benchledger.domain.items import Item, ToolCall
 from benchledger.domain.responses import Response, Score
 from benchledger.formats import tool_calls
-from benchledger.formats.tool_calls import function_of, sendable, spells_calls, tool_names
-from benchledger.scoring.answers import folded, without_thinking
+from benchledger.formats.tool_calls import function_of, looks_like_calls, safe_tool_name, tool_names
+from benchledger.scoring.answers import normalize_text, without_thinking
 from benchledger.scoring.base import (
     UNREADABLE,
     RuleScorer,
     ScoringError,
     Traits,
-    shortened,
+    shorten,
     targets,
 )
-from benchledger.scoring.json_values import json_in_answer, parsed
+from benchledger.scoring.json_values import json_in_answer, parse_json
 from benchledger.scoring.tool_calls.values import (
     MOST_PAIRED,
     ValueMatcher,
-    check,
-    example,
-    operator,
+    check_operators,
+    example_value,
+    split_operator,
     unpaired,
 )
 
@@ -55,23 +55,23 @@ class CallPattern(NamedTuple):
         return f"{self.name}({', '.join(given)})"
 
 
-Slot = list[CallPattern]
+ExpectedCall = list[CallPattern]
 """One call that must be made, in each of its accepted forms."""
-Plan = list[Slot]
+Plan = list[ExpectedCall]
 """All the calls of one right answer."""
 
 
-def plans(target: str, offered: Collection[str]) -> list[Plan]:
+def parse_target(target: str, offered: Collection[str]) -> list[Plan]:
     """Parses a target into the alternative sets of calls that it accepts.
 
     A list of calls always means all of them, and alternatives are marked with `$one_of`. Raises
     `ValueError`, whose message says what to write.
     """
     try:
-        value = parsed(target)
+        value = parse_json(target)
     except ValueError as error:
         raise ValueError(f"it is not valid JSON ({error}). {_TARGET_FORMAT_HINT}") from error
-    check(value)
+    check_operators(value)
     return list(_parse_alternatives(value, offered))
 
 
@@ -80,12 +80,12 @@ def read_call(name: str, arguments: Any) -> CallPattern:
     if isinstance(arguments, str):
         try:
             # Some servers send no text at all for a call without arguments.
-            arguments = parsed(arguments) if arguments.strip() else None
+            arguments = parse_json(arguments) if arguments.strip() else None
         except ValueError as error:
             raise ValueError(f"the arguments of {name} are not valid JSON ({error})") from error
     if not isinstance(arguments, dict | None):
         raise ValueError(f"the arguments of {name} are not an object")
-    return CallPattern(sendable(name), arguments or {})
+    return CallPattern(safe_tool_name(name), arguments or {})
 
 
 def calls_in_text(text: str, offered: Collection[str]) -> list[ToolCall]:
@@ -94,19 +94,23 @@ def calls_in_text(text: str, offered: Collection[str]) -> list[ToolCall]:
     If any tools are offered, only calls to those count.
     """
     try:
-        written = [_as_call(each) for each in tool_calls.listed(json_in_answer(text))]
+        written = [_as_call(each) for each in tool_calls.as_call_list(json_in_answer(text))]
     except ValueError:
         return []
     return [
         ToolCall(name=name, arguments=given if isinstance(given, str) else json.dumps(given))
         for name, given in filter(None, written)
-        if not offered or sendable(name) in offered
+        if not offered or safe_tool_name(name) in offered
     ]
 
 
 def _as_call(value: Any) -> tuple[str, Any] | None:
     """Returns the name and the arguments of a JSON value that has the form of a call."""
-    if (call := tool_calls.named_call(value)) or not isinstance(value, dict) or len(value) != 1:
+    if (
+        (call := tool_calls.parse_named_call(value))
+        or not isinstance(value, dict)
+        or len(value) != 1
+    ):
         return call
     [(name, given)] = value.items()
     is_object = isinstance(given, dict) or (isinstance(given, str) and given.startswith("{"))
@@ -114,14 +118,14 @@ def _as_call(value: Any) -> tuple[str, Any] | None:
 
 
 def _parse_alternatives(value: Any, offered: Collection[str]) -> Iterator[Plan]:
-    name, options = operator(value)
+    name, options = split_operator(value)
     if name == tool_calls.ONE_OF:
         for option in options:
             yield from _parse_alternatives(option, offered)
         return
     written = [
         call
-        for each in tool_calls.listed(value)
+        for each in tool_calls.as_call_list(value)
         for call in (tool_calls.from_bfcl(each, offered) if tool_calls.is_bfcl(each) else [each])
     ]
     if len(written) > MOST_PAIRED:
@@ -131,18 +135,18 @@ def _parse_alternatives(value: Any, offered: Collection[str]) -> Iterator[Plan]:
 
 def _call_forms(value: Any, offered: Collection[str]) -> Iterator[CallPattern]:
     """Yields each accepted form of one call in a target."""
-    name, options = operator(value)
+    name, options = split_operator(value)
     if name == tool_calls.ONE_OF:
         for option in options:
             yield from _call_forms(option, offered)
         return
-    if not (written := tool_calls.named_call(value)):
-        raise ValueError(f"{shortened(json.dumps(value))} is not a call. {_TARGET_FORMAT_HINT}")
+    if not (written := tool_calls.parse_named_call(value)):
+        raise ValueError(f"{shorten(json.dumps(value))} is not a call. {_TARGET_FORMAT_HINT}")
     call = read_call(*written)
     if offered and call.name not in offered:
         raise ValueError(f"the item has no tool {call.name}. {suggestion(call.name, offered)}")
-    check(call.arguments)
-    if misplaced := operator(call.arguments)[0]:
+    check_operators(call.arguments)
+    if misplaced := split_operator(call.arguments)[0]:
         raise ValueError(f"put {misplaced} on one argument, not on all of {call.name}'s")
     yield call
 
@@ -180,10 +184,10 @@ class ToolCalls(RuleScorer):
             return False
 
     def reference(self, item: Item) -> str | Response | None:
-        if self.objection(item):
+        if self.validate_item(item):
             return None
         calls = tuple(
-            ToolCall(name=call.name, arguments=json.dumps(example(call.arguments)))
+            ToolCall(name=call.name, arguments=json.dumps(example_value(call.arguments)))
             for call, *_ in _accepted_plans(item)[0]
         )
         return Response(text="", tool_calls=calls) if calls else "None of my tools does that."
@@ -196,7 +200,7 @@ class ToolCalls(RuleScorer):
 
     def _validate_target(self, target: str, item: Item) -> str | None:
         try:
-            plans(target, tool_names(item.tools))
+            parse_target(target, tool_names(item.tools))
         except ValueError as error:
             return f"its target cannot be used: {str(error).rstrip('. ')}"
         return None
@@ -214,7 +218,7 @@ class ToolCalls(RuleScorer):
             calls = [read_call(call.name, call.arguments) for call in made]
         except ValueError as error:
             return _malformed_score(str(error))
-        extracted = shortened("; ".join(map(str, calls)) or "(no call)")
+        extracted = shorten("; ".join(map(str, calls)) or "(no call)")
         miss = min(self._compare_with_plan(item, plan, calls) for plan in _accepted_plans(item))
         if not miss.faults:
             return Score(value=1, extracted=extracted)
@@ -226,12 +230,14 @@ class ToolCalls(RuleScorer):
     def _compare_with_plan(self, item: Item, plan: Plan, calls: list[CallPattern]) -> _Miss:
         """Compares the calls with one accepted answer: first their tools, then their arguments."""
         missing, extra = unpaired(
-            plan, calls, lambda slot, call: call.name in _accepted_names(slot)
+            plan, calls, lambda expected_call, call: call.name in _accepted_names(expected_call)
         )
         if missing or extra:
             parts = {
-                "Not called": [" or ".join(_accepted_names(slot)) for slot in missing],
-                "Not expected": [shortened(c.name) for c in extra],
+                "Not called": [
+                    " or ".join(_accepted_names(expected_call)) for expected_call in missing
+                ],
+                "Not expected": [shorten(c.name) for c in extra],
             }
             reason = " ".join(
                 f"{heading}: {format_list(names)}." for heading, names in parts.items() if names
@@ -242,7 +248,11 @@ class ToolCalls(RuleScorer):
         )
         nearest = [
             min(
-                (f for slot in missing for f in self._argument_differences(item, slot, c)),
+                (
+                    f
+                    for expected_call in missing
+                    for f in self._argument_differences(item, expected_call, c)
+                ),
                 key=len,
                 default=[],
             )
@@ -253,13 +263,13 @@ class ToolCalls(RuleScorer):
         return _Miss(False, len(faults), "; ".join(faults[:5]) + ".")
 
     def _argument_differences(
-        self, item: Item, slot: Slot, call: CallPattern
+        self, item: Item, expected_call: ExpectedCall, call: CallPattern
     ) -> Iterator[list[str]]:
         """Yields how the call differs from each accepted form that names the same tool."""
         comparison, schema = ValueMatcher(self.exact_text), _parameter_schema(item, call.name)
-        for form in slot:
+        for form in expected_call:
             if form.name == call.name:
-                faults = comparison.faults(form.arguments, call.arguments, schema)
+                faults = comparison.differences(form.arguments, call.arguments, schema)
                 yield [f"{call.name}: {fault}" for fault in faults]
 
 
@@ -276,7 +286,7 @@ def expects_calls(items: Sequence[Item]) -> bool:
 
 def _is_calls(target: str, item: Item) -> bool:
     try:
-        return spells_calls(parsed(target), tool_names(item.tools))
+        return looks_like_calls(parse_json(target), tool_names(item.tools))
     except ValueError:
         return "name" in target
 
@@ -284,7 +294,7 @@ def _is_calls(target: str, item: Item) -> bool:
 def _accepted_plans(item: Item) -> list[Plan]:
     offered = tool_names(item.tools)
     try:
-        accepted = [plan for target in targets(item) for plan in plans(target, offered)]
+        accepted = [plan for target in targets(item) for plan in parse_target(target, offered)]
     except ValueError as error:
         raise ScoringError(f"The target cannot be used: {error}") from error
     if not accepted:
@@ -292,14 +302,14 @@ def _accepted_plans(item: Item) -> list[Plan]:
     return accepted
 
 
-def _accepted_names(slot: Slot) -> list[str]:
-    return list(dict.fromkeys(form.name for form in slot))
+def _accepted_names(expected_call: ExpectedCall) -> list[str]:
+    return list(dict.fromkeys(form.name for form in expected_call))
 
 
 def _parameter_schema(item: Item, name: str) -> Any:
     functions = map(function_of, item.tools)
     return next(
-        (f.get("parameters") for f in functions if sendable(str(f.get("name"))) == name), None
+        (f.get("parameters") for f in functions if safe_tool_name(str(f.get("name"))) == name), None
     )
 
 
@@ -307,6 +317,6 @@ def _malformed_score(reason: str) -> Score:
     return Score(value=0, unreadable=True, details={"reason": f"Malformed: {reason}."})
 
 
-def asks_for_more(text: str) -> bool:
+def asks_for_information(text: str) -> bool:
     """Whether the text asks the user for missing information, unlike a closing "Anything else?"."""
-    return _ASKS.search(folded(without_thinking(text))) is not None
+    return _ASKS.search(normalize_text(without_thinking(text))) is not None

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from benchledger.domain.errors import suggestion
 from benchledger.formats.tool_calls import ANY, ANY_ORDER, ONE_OF, OPTIONAL
-from benchledger.scoring.base import shortened
+from benchledger.scoring.base import shorten
 
 MOST_PAIRED = 200
 
@@ -66,7 +66,7 @@ def _largest_matching(candidates: list[list[int]], given_count: int) -> dict[int
     return {index: int(n) for index, n in enumerate(matched) if n >= 0}
 
 
-def operator(expected: Any) -> tuple[str | None, Any]:
+def split_operator(expected: Any) -> tuple[str | None, Any]:
     """Returns the operator and its operand, or None and the value itself."""
     if isinstance(expected, dict) and len(expected) == 1:
         [(key, operand)] = expected.items()
@@ -75,9 +75,9 @@ def operator(expected: Any) -> tuple[str | None, Any]:
     return None, expected
 
 
-def check(expected: Any) -> None:
+def check_operators(expected: Any) -> None:
     """Raises `ValueError` for a misused or misspelled operator. A key like `$gt` is data."""
-    name, operand = operator(expected)
+    name, operand = split_operator(expected)
     if name in (ONE_OF, ANY_ORDER) and not isinstance(operand, list):
         raise ValueError(f"{name} takes a list")
     if name == ONE_OF and not operand:
@@ -94,25 +94,31 @@ def check(expected: Any) -> None:
                 raise ValueError(f"{key} is no operator. {suggestion(key, _OPERATORS)}")
     if isinstance(expected, dict | list):
         for inner in expected.values() if isinstance(expected, dict) else expected:
-            check(inner)
+            check_operators(inner)
 
 
-def example(expected: Any) -> Any:
+def example_value(expected: Any) -> Any:
     """Returns a concrete value that `expected` accepts."""
-    name, operand = operator(expected)
+    name, operand = split_operator(expected)
     if name:
-        return "anything" if name == ANY else example(operand[0] if name == ONE_OF else operand)
+        return (
+            "anything" if name == ANY else example_value(operand[0] if name == ONE_OF else operand)
+        )
     if isinstance(expected, dict):
-        return {key: example(inner) for key, inner in expected.items()}
-    return list(map(example, expected)) if isinstance(expected, list) else expected
+        return {key: example_value(inner) for key, inner in expected.items()}
+    return list(map(example_value, expected)) if isinstance(expected, list) else expected
 
 
-def shown(value: Any) -> str:
+def format_argument(value: Any) -> str:
     """Formats an expected or given value for a message."""
-    name, operand = operator(value)
+    name, operand = split_operator(value)
     if name == ONE_OF and isinstance(operand, list):
-        return shortened(" or ".join(map(shown, operand)))
-    return shown(operand) if name == OPTIONAL else shortened(json.dumps(value, ensure_ascii=False))
+        return shorten(" or ".join(map(format_argument, operand)))
+    return (
+        format_argument(operand)
+        if name == OPTIONAL
+        else shorten(json.dumps(value, ensure_ascii=False))
+    )
 
 
 @dataclass(frozen=True)
@@ -121,7 +127,7 @@ class ValueMatcher:
 
     exact_text: bool
 
-    def faults(
+    def differences(
         self, expected: dict[str, Any], given: dict[str, Any], schema: Any = None, path: str = ""
     ) -> Iterator[str]:
         """Yields each way in which a given object differs from the expected one.
@@ -137,17 +143,18 @@ class ValueMatcher:
             )
             if key not in expected:
                 if value is not None and not _is_same_json(default, value):
-                    yield f"{shortened(key_path)} is not expected"
+                    yield f"{shorten(key_path)} is not expected"
             elif value is None:
                 if not self._may_be_omitted(expected[key], default):
                     yield f"{key_path} is missing"
             elif isinstance(value, dict) and _is_object(expected[key]):
-                yield from self.faults(expected[key], value, key_schema, f"{key_path}.")
+                yield from self.differences(expected[key], value, key_schema, f"{key_path}.")
             elif not self.fits(expected[key], value, key_schema):
-                yield f"{key_path} is {shown(value)}, not {shown(expected[key])}"
+                given, wanted = format_argument(value), format_argument(expected[key])
+                yield f"{key_path} is {given}, not {wanted}"
 
     def fits(self, expected: Any, given: Any, schema: Any = None) -> bool:
-        name, operand = operator(expected)
+        name, operand = split_operator(expected)
         if name == ANY:
             return given is not None
         if name == OPTIONAL:
@@ -159,7 +166,7 @@ class ValueMatcher:
                 operand, given, _schema_field(schema, "items"), ordered=name is None
             )
         if isinstance(expected, dict):
-            return isinstance(given, dict) and not any(self.faults(expected, given, schema))
+            return isinstance(given, dict) and not any(self.differences(expected, given, schema))
         if isinstance(expected, str) and isinstance(given, str) and not self.exact_text:
             return _normalize_string(expected) == _normalize_string(given)
         return _is_same_json(expected, given)
@@ -176,7 +183,7 @@ class ValueMatcher:
 
 
 def _is_object(expected: Any) -> bool:
-    return isinstance(expected, dict) and operator(expected)[0] is None
+    return isinstance(expected, dict) and split_operator(expected)[0] is None
 
 
 def _schema_field(schema: Any, key: str) -> Any:

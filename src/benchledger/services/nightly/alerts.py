@@ -12,22 +12,22 @@ from benchledger.domain.events import NightEnded, NightStarted
 from benchledger.domain.hashing import short, text_hash
 from benchledger.gating.report import describe
 from benchledger.services.nightly.plan import CRASH_WINDOW
-from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief, error_message
+from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief_lines, error_message
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import LeaseHeldError
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, read_destinations
 from benchledger.tracking.alerts.findings import AlertCollector, Findings
-from benchledger.tracking.alerts.outbox import deliver, record, send_unrecorded
+from benchledger.tracking.alerts.outbox import deliver, record_findings, send_unrecorded
 
-Tell = Callable[[str], None]
+OnProgress = Callable[[str], None]
 
 
 class Alerter:
     """Sends a night's alerts. A failed delivery is returned as a warning, never raised."""
 
-    def __init__(self, project: Project, tell: Tell) -> None:
-        self._project, self._tell = project, tell
+    def __init__(self, project: Project, on_progress: OnProgress) -> None:
+        self._project, self._on_progress = project, on_progress
         self._dashboard = project.settings.dashboard.url
         # Where one URL is wrong and stops the night, the others hear of it.
         self.destinations, _ = read_destinations(project.settings.alerts)
@@ -46,7 +46,7 @@ class Alerter:
         if self._project.settings.alerts.summary:
             topic = Topic(kind="summary", about=(summary.night,))
             alert = Alert(topic=topic, marks=(summary.outcome,))
-            collector.add(alert, summary.headline, *brief(summary))
+            collector.add(alert, summary.headline, *brief_lines(summary))
         try:
             self._read_trends(collector, summary)
         except Exception as error:
@@ -82,7 +82,7 @@ class Alerter:
         heading = f"INCOMPLETE  The night of {self._project.folder.name} could not start."
         collector.add(alert, heading, *cause.splitlines())
         for warning in self._announce(collector.findings):
-            self._tell(warning)
+            self._on_progress(warning)
 
     def _is_harmless_overlap(self, error: Exception) -> bool:
         """Whether the error is only that another night is running, and has not hung.
@@ -113,7 +113,7 @@ class Alerter:
             for destination in self.destinations:
                 try:
                     if self._send(store, destination, findings):
-                        self._tell(f"Sent an alert to {destination.name}")
+                        self._on_progress(f"Sent an alert to {destination.name}")
                 except DeliveryError as error:
                     later = " The next night tries again." if store else ""
                     warnings.append(f"{error}{later} To check it: benchledger alerts test")
@@ -127,18 +127,18 @@ class Alerter:
         if store is None:
             return send_unrecorded(destination, findings)
         try:
-            record(store, destination, findings)
+            record_findings(store, destination, findings)
         except BenchledgerError:
             return send_unrecorded(destination, findings)
         return deliver(store, destination, self._dashboard)
 
 
-def find_project(tell: Tell, folder: Path | None = None) -> Project:
+def find_project(on_progress: OnProgress, folder: Path | None = None) -> Project:
     """Find the project as `Project.find` does, but send an alert if its file is broken."""
     try:
         return Project.find(folder)
     except InputError:
-        with Alerter(_read_valid_sections(folder), tell).starting():
+        with Alerter(_read_valid_sections(folder), on_progress).starting():
             raise
 
 

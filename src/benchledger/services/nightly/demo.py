@@ -27,7 +27,7 @@ def run_releases(
     folder: Path,
     releases: Sequence[str],
     orchestrate: Callable[[Path], AbstractContextManager[Callable[[Night], NightSummary]]],
-    tell: Callable[[str], None],
+    on_progress: Callable[[str], None],
 ) -> Iterator[tuple[str, NightSummary]]:
     """Run a night for each model id, and yield the id with the night's summary.
 
@@ -36,9 +36,9 @@ def run_releases(
     """
 
     def prepare_night(release: str) -> Night:
-        tell(f"Release {releases.index(release) + 1} of {len(releases)}: {release}")
+        on_progress(f"Release {releases.index(release) + 1} of {len(releases)}: {release}")
         _write_project(folder, release)
-        return Night(Project.find(folder), Selection(), tell, Trigger(fresh=True))
+        return Night(Project.find(folder), Selection(), on_progress, Trigger(fresh=True))
 
     with environment(dict.fromkeys((*USERS_STORES, ALERTS_VARIABLE))):
         first = prepare_night(releases[0])
@@ -46,15 +46,15 @@ def run_releases(
             for release in releases:
                 with first if release == releases[0] else prepare_night(release) as night:
                     summary = run(night)
-                if release == releases[0] and worked(summary):
+                if release == releases[0] and was_measured(summary):
                     with first.project.open() as store:
                         promote(store, summary.runs)
                 yield release, summary
-                if not worked(summary):
+                if not was_measured(summary):
                     return
 
 
-def worked(summary: NightSummary) -> bool:
+def was_measured(summary: NightSummary) -> bool:
     """Whether the night measured its release. A regression counts, since it is a finding."""
     return summary.outcome in ("ungated", "pass", "regression") and not (
         summary.problems or summary.interrupted

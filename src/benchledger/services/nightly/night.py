@@ -10,15 +10,21 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import NightEnded
 from benchledger.domain.runs import Run
-from benchledger.gating.baselines import baseline_of
+from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.gate import evaluate_gate, gate
 from benchledger.quality.checks.scorer import preflight
-from benchledger.quality.format_sensitivity import spelling_doubts
+from benchledger.quality.format_sensitivity import spelling_warnings
 from benchledger.running.job import Job
 from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import INTERRUPTED, RunResult, run_job
 from benchledger.services.nightly.alerts import Alerter
-from benchledger.services.nightly.plan import Selection, Trigger, attempt, plan, scheduler_address
+from benchledger.services.nightly.plan import (
+    Selection,
+    Trigger,
+    attempt_night,
+    plan,
+    scheduler_address,
+)
 from benchledger.services.nightly.summary import NightLog, NightProblem, NightSummary, error_message
 from benchledger.services.runs import outcome_of_run
 from benchledger.services.tracking import sync_mlflow
@@ -35,7 +41,7 @@ class Workers(Protocol):
     def threads(self) -> int:
         """How many shards can run at once."""
 
-    def fill(self, shards: Sequence["Shard"]) -> list[str]:
+    def execute_shards(self, shards: Sequence["Shard"]) -> list[str]:
         """Have the shards answered, and return what went wrong."""
 
 
@@ -64,37 +70,41 @@ class Night:
         self,
         project: Project,
         selection: Selection,
-        tell: Callable[[str], None] | None = None,
-        occasion: Trigger | None = None,
+        on_progress: Callable[[str], None] | None = None,
+        trigger: Trigger | None = None,
     ) -> None:
         """Plan the night. Raises `InputError` if nothing can be run."""
         self.project = project
         self.selection = selection
         self.id = ""
         self.interrupted = False
-        self._tell = tell or (lambda _: None)
-        self._alerter = Alerter(project, self._tell)
+        self._on_progress = on_progress or (lambda _: None)
+        self._alerter = Alerter(project, self._on_progress)
         with self._alerter.starting():
-            planned = plan(project, selection, progress=tell is not None)
+            planned = plan(project, selection, progress=on_progress is not None)
             self._scheduler = scheduler_address(project, selection)
         self._pairs, self._jobs = planned.pairs, planned.jobs
-        self._trigger = occasion or Trigger()
+        self._trigger = trigger or Trigger()
         self._alerted: tuple[int, bool] | None = None
         self._confirmations: dict[str, str | None] = {}
         self._earlier_run_ids: set[str] = set()
         self._log = NightLog(project, problems=list(planned.refused))
         for problem in planned.refused:
-            self._tell(f"Leaving out {problem.subject}. {problem.message}")
+            self._on_progress(f"Leaving out {problem.subject}. {problem.message}")
 
     def __enter__(self) -> Self:
         with self._alerter.starting(), ExitStack() as stack:
             store = stack.enter_context(self.project.open())
-            self.id, is_resumed = stack.enter_context(attempt(store, self._pairs, self._trigger))
+            self.id, is_resumed = stack.enter_context(
+                attempt_night(store, self._pairs, self._trigger)
+            )
             self._log.warnings += self._alerter.night_began(store, self.id)
             self._earlier_run_ids = {run.run for run in runs_of_night(store, self.id)}
             self._resources = stack.pop_all()
         if is_resumed:
-            self._tell(f"Going on with night {self.id}. For a new one: benchledger nightly --fresh")
+            self._on_progress(
+                f"Going on with night {self.id}. For a new one: benchledger nightly --fresh"
+            )
         self._jobs = [_with_options(job, night=self.id) for job in self._jobs]
         self._night_runs = NightRuns(self.project, self.id)
         return self
@@ -102,13 +112,13 @@ class Night:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         with self._resources:
             if isinstance(error, Exception):
-                self.failed("night", error)
+                self.record_error("night", error)
             elif error:
                 self.interrupted = True
             known = len(self._log.warnings)
             self.alert()
             for warning in self._log.warnings[known:]:  # No summary is left to carry them.
-                self._tell(warning)
+                self._on_progress(warning)
 
     def steps(self, connect: Connect | None = None) -> Iterator[Step]:
         """Yield the steps in order. Run each before asking for the next, which depends on it.
@@ -122,16 +132,16 @@ class Night:
         if not self.interrupted:
             self._record_end()
 
-    def take(self, step: Step) -> str | None:
+    def run_step(self, step: Step) -> str | None:
         """Carry out a step, and say what went wrong, if anything did."""
         known = len(self._log.problems)
         try:
             step.work()
         except Exception as error:
-            self.failed(step.subject, error)
+            self.record_error(step.subject, error)
         return " ".join(problem.message for problem in self._log.problems[known:]) or None
 
-    def failed(self, subject: str, error: Exception) -> None:
+    def record_error(self, subject: str, error: Exception) -> None:
         """Record an error as one of the night's problems."""
         self._log.problems.append(NightProblem.of(subject, error))
 
@@ -199,7 +209,7 @@ class Night:
     def _run_on_cluster(
         self, connect: Connect, address: str, jobs: Callable[[], Iterable[Job]]
     ) -> None:
-        self._tell(f"Running on the workers of {address}")
+        self._on_progress(f"Running on the workers of {address}")
         try:
             errors = self._night_runs.make_on_cluster(connect, address, list(jobs()))
         except Exception as error:  # A cluster that is down must not cost the team its night.
@@ -216,7 +226,7 @@ class Night:
             )
         with self.project.open() as store:
             self._log.warnings += [
-                f"{_pair_name(job)}: {each}" for each in spelling_doubts(store, run)
+                f"{_pair_name(job)}: {each}" for each in spelling_warnings(store, run)
             ]
         self.interrupted = stop == INTERRUPTED
         if (outcome := outcome_of_run(self.project, result)) != "done":
@@ -235,7 +245,7 @@ class Night:
         return any(check.status == "fail" for check in checks)
 
     def _audit(self, job: Job) -> None:
-        self._tell(f"Auditing {job.benchmark.name}")
+        self._on_progress(f"Auditing {job.benchmark.name}")
         from benchledger.quality.audit import audit_benchmark
 
         with self.project.open() as store:
@@ -260,7 +270,7 @@ class Night:
 
     def _confirm(self, run: str, job: Job) -> None:
         """Repeat a run that regressed, as a trial that the gate will check the regression by."""
-        self._tell(f"Confirming the regression of {_pair_name(job)} with a fresh run")
+        self._on_progress(f"Confirming the regression of {_pair_name(job)} with a fresh run")
         trial, stop = self._night_runs.make(job)
         self._confirmations[run] = trial.run
         self.interrupted = stop == INTERRUPTED
@@ -281,11 +291,13 @@ class Night:
     def _with_baselines(self, source: Reader) -> list[str]:
         borrowed = self.project.baseline_names()
         return [
-            r.run for r in self._log.runs if baseline_of(source, r.benchmark, r.model, borrowed)
+            r.run
+            for r in self._log.runs
+            if promoted_baseline(source, r.benchmark, r.model, borrowed)
         ]
 
     def _mirror(self) -> None:
-        self._tell("Mirroring to MLflow")
+        self._on_progress("Mirroring to MLflow")
         try:
             self._log.mlflow = sync_mlflow(self.project).location
         except Exception as error:  # The ledger is the record, and the mirror can catch up.
@@ -301,7 +313,7 @@ class Night:
             with self.project.open() as store:
                 store.append(ended)
         except BenchledgerError as error:
-            self.failed("ledger", error)
+            self.record_error("ledger", error)
 
 
 def _with_options(job: Job, **options: object) -> Job:
@@ -339,7 +351,7 @@ class NightRuns:
             self._project.open() as store,
             run_in_shards(store, work, max(1, cluster.threads())) as shards,
         ):
-            errors = cluster.fill(shards)
+            errors = cluster.execute_shards(shards)
         if not errors:
             self._just_tried |= {shard.run for shard in shards}
         return errors

@@ -22,7 +22,7 @@ from benchledger.running.job import Job
 from benchledger.services.nightly.summary import NightProblem, error_message
 from benchledger.services.runs import RunRequest, prepare_jobs
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.leases import acquire_lease, holding_leases
+from benchledger.storage.leases import acquire_lease, hold_leases
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import destinations
 
@@ -163,8 +163,8 @@ class Trigger:
 
 
 @contextmanager
-def attempt(
-    store: Store, pairs: Sequence[tuple[str, str]], occasion: Trigger
+def attempt_night(
+    store: Store, pairs: Sequence[tuple[str, str]], trigger: Trigger
 ) -> Iterator[tuple[str, bool]]:
     """Start or resume a night, and hold the leases on its benchmarks within the block.
 
@@ -175,14 +175,18 @@ def attempt(
     with store.writing() as writer:
         names = sorted({benchmark for benchmark, _ in pairs})
         leases = [acquire_lease(writer, f"a night of {name}") for name in names]
-        earlier = None if occasion.fresh else unfinished(writer, plan, occasion.flow_run, now)
+        earlier = (
+            None if trigger.fresh else find_unfinished_night(writer, plan, trigger.flow_run, now)
+        )
         night = earlier or f"{now:%Y-%m-%d}-{secrets.token_hex(3)}"
-        writer.append(NightStarted(night=night, plan=plan, flow_run=occasion.flow_run))
-    with holding_leases(store, leases):
+        writer.append(NightStarted(night=night, plan=plan, flow_run=trigger.flow_run))
+    with hold_leases(store, leases):
         yield night, earlier is not None
 
 
-def unfinished(source: Reader, plan: str, flow_run: str | None, now: datetime) -> str | None:
+def find_unfinished_night(
+    source: Reader, plan: str, flow_run: str | None, now: datetime
+) -> str | None:
     """Return the id of the night that this attempt should resume, if there is one."""
     starts = read_indexed_events(source, NightStarted, plan)
     retried = [start.event.night for start in starts if start.event.flow_run == flow_run]

@@ -9,12 +9,12 @@ from benchledger.config.project import Project
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
-from benchledger.domain.markup import literal, literal_cell
+from benchledger.domain.markup import code_span, code_span_cell
 from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.gating.report import describe, headline, markdown_link, view_url
-from benchledger.llm.keys import quotable
-from benchledger.services.outcomes import gravest
+from benchledger.llm.keys import sanitize_message
+from benchledger.services.outcomes import worst_outcome
 from benchledger.services.runs import has_reliable_score
 
 Fault = Literal["error", "bad_input", "incomplete"]
@@ -87,7 +87,7 @@ def error_message(error: Exception) -> str:
     """Return an error's message, scrubbed of keys unless it is our own, which holds none."""
     if isinstance(error, BenchledgerError):
         return str(error)
-    return quotable(f"Unexpected {type(error).__name__}: {error}")
+    return sanitize_message(f"Unexpected {type(error).__name__}: {error}")
 
 
 class NightFinding(NamedTuple):
@@ -125,7 +125,7 @@ def findings(summary: NightSummary) -> Iterator[NightFinding]:
         yield NightFinding("warn", ["WARNING", warning])
 
 
-def plain(summary: NightSummary) -> str:
+def format_plain(summary: NightSummary) -> str:
     lines = [summary.headline]
     for run in summary.runs:
         score, interval = _format_score(run)
@@ -135,7 +135,7 @@ def plain(summary: NightSummary) -> str:
     return "\n".join(lines)
 
 
-def brief(summary: NightSummary) -> Iterator[str]:
+def brief_lines(summary: NightSummary) -> Iterator[str]:
     """Yield the lines of a summary alert: one for each run, failed audit and warning."""
     comparisons = (
         {each.candidate: each for each in summary.gate.comparisons} if summary.gate else {}
@@ -157,7 +157,7 @@ def markdown(summary: NightSummary) -> str:
         lines += ["| Benchmark | Model | Score | 95% interval | Items | Errors | Status | Run |"]
         lines += ["|---|---|--:|--:|--:|--:|---|---|", *map(_format_row, summary.runs), ""]
     for _, (heading, *details), url in findings(summary):
-        lines += [f"- {literal(heading)}", *(f"  - {literal(line)}" for line in details)]
+        lines += [f"- {code_span(heading)}", *(f"  - {code_span(line)}" for line in details)]
         if url:
             lines.append(f"  - {markdown_link(url)}")
     return "\n".join(lines) + "\n"
@@ -169,7 +169,7 @@ def _format_score(run: Run) -> tuple[str, str]:
 
 
 def _format_row(run: Run) -> str:
-    names = map(literal_cell, (run.benchmark, run.model))
+    names = map(code_span_cell, (run.benchmark, run.model))
     cells = (*names, *_format_score(run), run.items, run.errors, run.status, run.run)
     return f"| {' | '.join(map(str, cells))} |"
 
@@ -205,7 +205,7 @@ class NightLog:
             outcomes.add("incomplete")
         return NightSummary(
             night=night,
-            outcome=gravest(outcomes),
+            outcome=worst_outcome(outcomes),
             interrupted=interrupted,
             runs=tuple(self.runs),
             audits=tuple(self.audits),

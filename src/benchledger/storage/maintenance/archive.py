@@ -23,7 +23,7 @@ from benchledger.domain.events import Event
 from benchledger.domain.values import FrozenModel
 from benchledger.formats.files import MEGABYTE
 from benchledger.formats.json_files import check_json
-from benchledger.storage.maintenance.chain import Chain, ChainLink, matches
+from benchledger.storage.maintenance.chain import Chain, ChainLink, matches_hash
 from benchledger.storage.maintenance.findings import DamageError
 
 Format = Literal["benchledger-ledger", "benchledger-baselines"]
@@ -33,7 +33,7 @@ _LONGEST_HEADER = 4096
 _GZIP = b"\x1f\x8b"
 
 
-class Header(FrozenModel):
+class ArchiveHeader(FrozenModel):
     """The first line of an archive."""
 
     format: Format
@@ -63,7 +63,7 @@ _LINES: dict[frozenset[str], TypeAdapter[StoredText | ChainLink | _Checksum]] = 
 
 
 def write_archive(
-    path: Path, header: Header, texts: Iterable[StoredText], links: Iterable[ChainLink]
+    path: Path, header: ArchiveHeader, texts: Iterable[StoredText], links: Iterable[ChainLink]
 ) -> None:
     """Write an archive atomically: `path` is either replaced by a whole file or left as it was."""
     records = chain(
@@ -104,7 +104,7 @@ class Archive:
                     yield ArchivedEvent(record, links.follow(record))
                 except DamageError as error:
                     raise self.damaged(str(error)) from error
-            elif record.content is None or matches(*record):
+            elif record.content is None or matches_hash(*record):
                 yield record
             else:
                 raise self.damaged(f"The text on line {self._number} does not match its hash.")
@@ -120,7 +120,7 @@ class Archive:
             f"{self.path} is damaged or was changed. {fault} Nothing was restored; export it again."
         )
 
-    def _parse_header(self, line: bytes) -> Header:
+    def _parse_header(self, line: bytes) -> ArchiveHeader:
         try:
             fields = json.loads(line)
             if fields["format"] in get_args(Format) and fields["version"] > VERSION:
@@ -128,7 +128,7 @@ class Archive:
                     f"{self.path} was exported by a newer benchledger (format {fields['version']}; "
                     f"this one reads up to {VERSION}). Upgrade benchledger to restore it."
                 )
-            return Header.model_validate(fields)
+            return ArchiveHeader.model_validate(fields)
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise InputError(
                 f"{self.path} is not a file that `benchledger export` wrote. For results from "

@@ -22,18 +22,18 @@ from benchledger.storage.maintenance.archive import (
     VERSION,
     Archive,
     ArchivedEvent,
-    Header,
+    ArchiveHeader,
     StoredText,
     write_archive,
 )
-from benchledger.storage.maintenance.chain import ChainLink, links, parse
+from benchledger.storage.maintenance.chain import ChainLink, parse_event, read_links
 from benchledger.storage.maintenance.export_restore import (
     TextBuffer,
     TransferResult,
     check_destination,
 )
 from benchledger.storage.maintenance.findings import DamageError, run_of
-from benchledger.storage.maintenance.verify import absent, check, version_faults
+from benchledger.storage.maintenance.verify import check, missing_hashes, version_faults
 from benchledger.storage.runs import find_run, get_run
 from benchledger.storage.store import Snapshot, Store, Writer, head
 from benchledger.storage.texts import read_texts
@@ -69,7 +69,7 @@ def export_baselines(
         used = _referenced_texts(event for _, event in bundled)
         stored = read_texts(snapshot, used) | {text_hash(_OMITTED_MESSAGE): _OMITTED_MESSAGE}
         source = head(snapshot).hash
-    header = Header(
+    header = ArchiveHeader(
         format="benchledger-baselines", version=VERSION, head=source, events=len(bundled)
     )
     texts = (StoredText(digest, stored.get(digest)) for digest in sorted(used))
@@ -169,8 +169,8 @@ def _read_latest_event(snapshot: Snapshot, table: Table, **key: str) -> list[_Ti
 
 def _read_events(snapshot: Snapshot, *conditions: object) -> list[_TimedEvent]:
     return [
-        (link.time, parse(link.seq, link.name, link.schema_version, link.payload))
-        for link in links(snapshot, *conditions)
+        (link.time, parse_event(link.seq, link.name, link.schema_version, link.payload))
+        for link in read_links(snapshot, *conditions)
     ]
 
 
@@ -200,7 +200,7 @@ def _load_bundle(writer: Writer, archive: Archive) -> list[Event]:
                 emptied.add(record.hash)
     texts.flush()
     redacted = {event.text for event in bundled if isinstance(event, events.ContentRedacted)}
-    if emptied != redacted or absent(writer, _referenced_texts(bundled)):
+    if emptied != redacted or missing_hashes(writer, _referenced_texts(bundled)):
         raise archive.damaged("A text is missing.")
     for event in bundled:
         for fault in version_faults(writer, event):

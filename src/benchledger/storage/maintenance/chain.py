@@ -60,10 +60,10 @@ class Chain:
             intact = False
         if not intact or seq != expected:
             raise _bad_event(seq, name, "does not match its hash")
-        return parse(seq, name, schema_version, payload)
+        return parse_event(seq, name, schema_version, payload)
 
 
-def parse(seq: int, name: str, schema_version: int, payload: str) -> Event:
+def parse_event(seq: int, name: str, schema_version: int, payload: str) -> Event:
     """Read a stored event of any kind. One that cannot be read is reported as damage."""
     if name not in EVENT_TYPES:
         raise NewerEventError(seq, name, schema_version)
@@ -73,7 +73,7 @@ def parse(seq: int, name: str, schema_version: int, payload: str) -> Event:
         raise _bad_event(seq, name, "cannot be read") from error
 
 
-def matches(digest: str, content: object) -> bool:
+def matches_hash(digest: str, content: object) -> bool:
     """Whether `content` is a text with this hash. A damaged database may hold any value."""
     try:
         return isinstance(content, str) and text_hash(content) == digest
@@ -81,7 +81,7 @@ def matches(digest: str, content: object) -> bool:
         return False
 
 
-def links(snapshot: Snapshot, *conditions: Any) -> Iterable[ChainLink]:
+def read_links(snapshot: Snapshot, *conditions: Any) -> Iterable[ChainLink]:
     """Stream the stored events that meet the SQL conditions, in order."""
     query = select(*tables.events.c[*ChainLink._fields]).where(*conditions)
     return stream(snapshot, query.order_by(tables.events.c.seq))
@@ -99,7 +99,9 @@ def stream(snapshot: Snapshot, query: Select[Any]) -> Iterator[Any]:
     return chain.from_iterable(pages())
 
 
-def among(snapshot: Snapshot, column: Column[Any], values: Collection[Any]) -> ColumnElement[bool]:
+def in_values(
+    snapshot: Snapshot, column: Column[Any], values: Collection[Any]
+) -> ColumnElement[bool]:
     """Build the condition `column IN values`.
 
     On SQLite the values go in one JSON parameter, which costs SQLAlchemy far less than thousands of

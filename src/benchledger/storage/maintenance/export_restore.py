@@ -14,15 +14,15 @@ from benchledger.storage.maintenance.archive import (
     VERSION,
     Archive,
     ArchivedEvent,
-    Header,
+    ArchiveHeader,
     StoredText,
     write_archive,
 )
-from benchledger.storage.maintenance.chain import ChainLink, links, stream
+from benchledger.storage.maintenance.chain import ChainLink, read_links, stream
 from benchledger.storage.maintenance.findings import DamageError
-from benchledger.storage.maintenance.read_tables import Projected
-from benchledger.storage.maintenance.redaction import empty_text, scrub
-from benchledger.storage.maintenance.verify import absent, check
+from benchledger.storage.maintenance.read_tables import RowBuffer
+from benchledger.storage.maintenance.redaction import erase_text, scrub
+from benchledger.storage.maintenance.verify import check, missing_hashes
 from benchledger.storage.store import Snapshot, Store, Writer, head
 
 _TEXTS_PER_BATCH = 2000
@@ -49,9 +49,11 @@ def export_ledger(store: Store, path: Path) -> TransferResult:
         if not found.ok and not found.rebuild_mends:
             raise DamageError(found.problems[0])
         seq, digest = head(snapshot)
-        header = Header(format="benchledger-ledger", version=VERSION, head=digest, events=seq)
+        header = ArchiveHeader(
+            format="benchledger-ledger", version=VERSION, head=digest, events=seq
+        )
         texts = stream(snapshot, select(*tables.texts.c[*StoredText._fields]))
-        write_archive(path, header, texts, links(snapshot))
+        write_archive(path, header, texts, read_links(snapshot))
     return TransferResult(kind="ledger", events=seq, source_head=digest)
 
 
@@ -101,7 +103,7 @@ class TextBuffer:
             self.flush()
 
     def flush(self) -> None:
-        if self._texts and (new := absent(self._writer, self._texts)):
+        if self._texts and (new := missing_hashes(self._writer, self._texts)):
             rows = [{"hash": digest, "content": self._texts[digest]} for digest in sorted(new)]
             self._writer.insert(tables.texts, rows)
         self._texts, self._size = {}, 0
@@ -111,7 +113,7 @@ def _copy_new_records(writer: Writer, archive: Archive) -> bool:
     """Copy what the ledger lacks from the archive, and return whether that included a redaction."""
     known = head(writer).seq
     last_shared = min(known, archive.header.events)
-    texts, projected, redacted = TextBuffer(writer), Projected(), False
+    texts, projected, redacted = TextBuffer(writer), RowBuffer(), False
     for record in archive.records():
         if not isinstance(record, ArchivedEvent):
             texts.add(record)
@@ -125,7 +127,7 @@ def _copy_new_records(writer: Writer, archive: Archive) -> bool:
             if projected.add(event, link.seq, link.time):
                 projected.insert(writer)
             if isinstance(event, ContentRedacted):
-                empty_text(writer, event.text)
+                erase_text(writer, event.text)
                 redacted = True
     texts.flush()
     projected.insert(writer)

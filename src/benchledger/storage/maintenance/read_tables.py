@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Table, func, inspect, select
 
 from benchledger.domain.events import Event
-from benchledger.storage.maintenance.chain import Chain, among, links, reading_any_bytes
+from benchledger.storage.maintenance.chain import Chain, in_values, read_links, reading_any_bytes
 from benchledger.storage.maintenance.findings import LedgerProblem
 from benchledger.storage.projections import Row, project
 from benchledger.storage.store import Head, Snapshot, Store, Writer
@@ -18,7 +18,7 @@ from benchledger.storage.tables import DERIVED
 _ROWS_PER_BATCH = 2000
 
 
-class Projected:
+class RowBuffer:
     """Buffers the rows projected from events, so that they are inserted or checked in batches."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class TableCheck:
         self._unusable = _unusable_tables(snapshot)
         self.found: Counter[str] = Counter()
 
-    def check(self, projected: Projected) -> Iterator[LedgerProblem]:
+    def check(self, projected: RowBuffer) -> Iterator[LedgerProblem]:
         for table, rows in projected.take():
             if table not in self._unusable:
                 self.found[table.name] += len(rows)
@@ -79,7 +79,7 @@ class TableCheck:
     def _compare(self, table: Table, rows: list[Row]) -> Iterator[LedgerProblem]:
         keys = table.primary_key.columns.keys()
         # Three key columns identify a result. Filtering on a fourth would only add look-ups.
-        wanted = (among(self._snapshot, table.c[k], {row[k] for row in rows}) for k in keys[:3])
+        wanted = (in_values(self._snapshot, table.c[k], {row[k] for row in rows}) for k in keys[:3])
         # Fetch the driver's own tuples: building SQLAlchemy's rows costs as much as the query.
         with self._snapshot.connection.execute(select(table).where(*wanted)) as result:
             stored = result.cursor.fetchall()
@@ -110,8 +110,8 @@ def rebuild(store: Store) -> Head:
             writer.connection.execute(table.delete())
             for index in table.indexes:
                 index.create(writer.connection, checkfirst=True)
-        chain, projected = Chain(), Projected()
-        for link in links(writer):
+        chain, projected = Chain(), RowBuffer()
+        for link in read_links(writer):
             if projected.add(chain.follow(link), link.seq, link.time):
                 projected.insert(writer)
         projected.insert(writer)

@@ -14,7 +14,7 @@ from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Even
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.values import FrozenModel, Text, storable
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.maintenance.chain import links, parse, reading_any_bytes, stream
+from benchledger.storage.maintenance.chain import parse_event, read_links, reading_any_bytes, stream
 from benchledger.storage.maintenance.findings import run_of
 from benchledger.storage.maintenance.verify import hash_prefix
 from benchledger.storage.runs import find_run, list_runs
@@ -45,7 +45,7 @@ class RedactionRequest:
             raise InputError("Choose texts by HASH, by --containing TEXT, or by --run and --item.")
 
 
-class Use(FrozenModel):
+class TextUse(FrozenModel):
     """One event's reference to a text, with the runs and the item that it concerns."""
 
     seq: int
@@ -55,36 +55,38 @@ class Use(FrozenModel):
     item: str | None
 
 
-class Found(FrozenModel):
+class MatchedText(FrozenModel):
     """A text that a redaction request selected, and its uses."""
 
     hash: str
     characters: int | None
     """None if the content is gone already."""
-    uses: tuple[Use, ...]
+    uses: tuple[TextUse, ...]
 
 
 class Redaction(FrozenModel):
     """The texts that a request selected, how many were removed, and what may remain of them."""
 
-    texts: tuple[Found, ...]
+    texts: tuple[MatchedText, ...]
     removed: int = 0
     warnings: tuple[Text, ...]
 
 
-def preview(store: Store, choice: RedactionRequest) -> Redaction:
+def preview(store: Store, request: RedactionRequest) -> Redaction:
     """List the texts that a request selects, and their uses, without removing anything."""
     with store.reading() as snapshot, reading_any_bytes(snapshot):
-        hashes = _select_hashes(snapshot, choice)
+        hashes = _select_hashes(snapshot, request)
         contents, uses = read_texts(snapshot, hashes), _find_uses(snapshot, hashes)
         found = (
-            Found(hash=h, characters=len(contents[h]) if h in contents else None, uses=uses[h])
+            MatchedText(
+                hash=h, characters=len(contents[h]) if h in contents else None, uses=uses[h]
+            )
             for h in sorted(hashes)
         )
-        return Redaction(texts=tuple(found), warnings=tuple(_warn_if_in_events(snapshot, choice)))
+        return Redaction(texts=tuple(found), warnings=tuple(_warn_if_in_events(snapshot, request)))
 
 
-def redact(store: Store, choice: RedactionRequest, reason: str) -> Redaction:
+def redact(store: Store, request: RedactionRequest, reason: str) -> Redaction:
     """Remove the selected texts, and record each removal with its reason.
 
     Equal texts are stored once, so a text is removed from every run that uses it.
@@ -92,14 +94,14 @@ def redact(store: Store, choice: RedactionRequest, reason: str) -> Redaction:
     reason = storable(reason.strip())
     if not reason:
         raise InputError("Say why with --reason. It is recorded in place of the text.")
-    shown = preview(store, choice)
+    shown = preview(store, request)
     hashes = [found.hash for found in shown.texts]
     with store.writing() as writer, reading_any_bytes(writer):
-        _check_reason(writer, reason, choice, hashes)
+        _check_reason(writer, reason, request, hashes)
         done = {stored.event.text for stored in read_indexed_events(writer, ContentRedacted)}
         batch = Batch()
         for digest in hashes:
-            empty_text(writer, digest)
+            erase_text(writer, digest)
             if digest not in done:
                 batch.add(ContentRedacted(text=digest, reason=batch.text(reason)))
         writer.write(batch)
@@ -107,7 +109,7 @@ def redact(store: Store, choice: RedactionRequest, reason: str) -> Redaction:
     return Redaction(texts=shown.texts, removed=len(batch.events), warnings=warnings)
 
 
-def empty_text(writer: Writer, digest: str) -> None:
+def erase_text(writer: Writer, digest: str) -> None:
     """Erase a text's content.
 
     Its row stays, or is recreated if it was lost, so that the text cannot be stored again.
@@ -178,26 +180,26 @@ def _item_text_hashes(snapshot: Snapshot, reference: str, item: str) -> set[str]
     if item not in ids:
         raise InputError(f"Run {run.run} has no item {item}. {suggestion(item, ids)}")
     found = set()
-    for link in links(snapshot, events.c.payload.contains(run.run, autoescape=True)):
-        event = parse(link.seq, link.name, link.schema_version, link.payload)
+    for link in read_links(snapshot, events.c.payload.contains(run.run, autoescape=True)):
+        event = parse_event(link.seq, link.name, link.schema_version, link.payload)
         if run_of(event) == run.run and getattr(event, "item", None) == item:
             found |= {digest for _, digest in event.texts()}
     return found
 
 
-def _find_uses(snapshot: Snapshot, hashes: set[str]) -> dict[str, list[Use]]:
-    uses: dict[str, list[Use]] = defaultdict(list)
-    for seq, _, name, schema_version, payload, _ in links(snapshot) if hashes else ():
+def _find_uses(snapshot: Snapshot, hashes: set[str]) -> dict[str, list[TextUse]]:
+    uses: dict[str, list[TextUse]] = defaultdict(list)
+    for seq, _, name, schema_version, payload, _ in read_links(snapshot) if hashes else ():
         if hashes.isdisjoint(_HASH.findall(payload)):
             continue
-        event = parse(seq, name, schema_version, payload)
+        event = parse_event(seq, name, schema_version, payload)
         runs = _runs_using(snapshot, event)
         for role, digest in event.texts():
             if digest in hashes:
                 item = getattr(event, "item", None)
                 if isinstance(event, BenchmarkRegistered):
                     role, item = f"item of {event.benchmark}", role.removeprefix("item ")
-                uses[digest].append(Use(seq=seq, event=name, role=role, runs=runs, item=item))
+                uses[digest].append(TextUse(seq=seq, event=name, role=role, runs=runs, item=item))
     return uses
 
 
@@ -214,7 +216,7 @@ def _warn_if_in_events(snapshot: Snapshot, request: RedactionRequest) -> Iterato
     """Yield a warning if the search text is also in an event, from which it cannot be removed."""
     if request.containing:
         spellings = _spellings(request.containing)
-        for link in links(snapshot):
+        for link in read_links(snapshot):
             if any(each in _HASH.sub("", link.payload) for each in spellings):
                 yield f"It is also in event {link.seq} ({link.name}), and events never change."
                 return

@@ -30,9 +30,9 @@ from benchledger.storage.maintenance.chain import (
     START,
     Chain,
     ChainLink,
-    among,
-    links,
-    matches,
+    in_values,
+    matches_hash,
+    read_links,
     reading_any_bytes,
     stream,
 )
@@ -45,7 +45,7 @@ from benchledger.storage.maintenance.findings import (
     Verification,
     run_of,
 )
-from benchledger.storage.maintenance.read_tables import Projected, TableCheck
+from benchledger.storage.maintenance.read_tables import RowBuffer, TableCheck
 from benchledger.storage.store import Head, Reader, Snapshot, Store, head, split_into_chunks
 from benchledger.storage.tables import events, texts
 from benchledger.storage.texts import read_texts
@@ -56,7 +56,7 @@ _FEWEST_STRETCHES = 4
 _MOST_PROCESSES = 4
 
 
-def cut(snapshot: Snapshot) -> list[Head]:
+def split_chain(snapshot: Snapshot) -> list[Head]:
     """The start, the end of each stretch, and so the head. Nothing, if cutting would not pay."""
     ends, last = [START], head(snapshot)
     if last.seq < _FEWEST_STRETCHES * _EVENTS_PER_STRETCH or _processes() == 1:
@@ -104,13 +104,13 @@ class TextCheck:
     def hash_all(self) -> None:
         for digest, content in stream(self._snapshot, select(texts.c.hash, texts.c.content)):
             self.count += 1
-            if not matches(digest, content):
+            if not matches_hash(digest, content):
                 (self._emptied if content is None else self._corrupted).add(digest)
 
     def check(self, events: Sequence[tuple[int, Event]]) -> Iterator[LedgerProblem]:
         self.redacted |= {event.text for _, event in events if type(event) is ContentRedacted}
         used = {digest for _, event in events for _, digest in event.texts()}
-        missing = absent(self._snapshot, used)
+        missing = missing_hashes(self._snapshot, used)
         suspect = missing | (used & self._emptied) | (used & self._corrupted)
         for seq, event in events if suspect else ():
             for role, digest in event.texts():
@@ -130,11 +130,11 @@ class TextCheck:
             yield _about_text("unredacted_text", digest, "was redacted, but is not marked so")
 
 
-def absent(snapshot: Snapshot, hashes: Collection[str]) -> set[str]:
+def missing_hashes(snapshot: Snapshot, hashes: Collection[str]) -> set[str]:
     """Those that have no row, not even that of a redacted text."""
     lacking = set()
     for some in split_into_chunks(sorted(hashes)):
-        chosen = among(snapshot, texts.c.hash, some)
+        chosen = in_values(snapshot, texts.c.hash, some)
         if snapshot.rows(select(func.count()).where(chosen))[0][0] != len(some):
             lacking |= set(some) - {
                 row.hash for row in snapshot.rows(select(texts.c.hash).where(chosen))
@@ -152,7 +152,7 @@ def version_faults(source: Reader, event: Event) -> Iterator[str]:
         stored = read_texts(source, (entry.text for entry in event.items))
         for entry in event.items:
             content = stored.get(entry.text, "")
-            if matches(entry.text or "", content) and not _describes(entry, content):
+            if matches_hash(entry.text or "", content) and not _describes(entry, content):
                 yield f"Item {entry.id} of {name} does not match its stored content."
 
 
@@ -235,7 +235,7 @@ def _found_intact(store: Store, snapshot: Snapshot, noted: str | None) -> Verifi
         return None
     faults = (BenchledgerError, DBAPIError, BrokenExecutor, OSError, NotImplementedError)
     with suppress(*faults):
-        if ends := cut(snapshot):
+        if ends := split_chain(snapshot):
             with workers() as pool:
                 with ctrl_c_blocked():  # The workers then print no traceback while they load.
                     tallies = pool.map(partial(_tally, store.location, noted), ends, ends[1:])
@@ -266,14 +266,14 @@ class _Check:
 
     def run(self) -> Verification:
         self._texts.hash_all()
-        self._walk(links(self._snapshot))
+        self._walk(read_links(self._snapshot))
         return self._finish(self._chain.head)
 
     def tally(self, last: Head) -> _Tally | None:
         after, seq = self._chain.head, tables.events.c.seq
         # The first stretch takes in any event that is numbered below 1.
         since = () if after == START else (seq > after.seq,)
-        self._walk(links(self._snapshot, *since, seq <= last.seq))
+        self._walk(read_links(self._snapshot, *since, seq <= last.seq))
         if self._findings.counts or self._chain.head != last:
             return None
         return _Tally(self._reached, self._texts.redacted, self._tables.found)
@@ -303,7 +303,7 @@ class _Check:
 
     def _walk(self, stretch: Iterable[ChainLink]) -> None:
         events: list[tuple[int, Event]] = []
-        projected = Projected()
+        projected = RowBuffer()
         for link in stretch:
             self._reached = self._reached or str(link[5]).startswith(self._noted or "")
             try:
@@ -323,7 +323,7 @@ class _Check:
                 events.clear()
         self._look_up(events, projected)
 
-    def _look_up(self, events: list[tuple[int, Event]], projected: Projected) -> None:
+    def _look_up(self, events: list[tuple[int, Event]], projected: RowBuffer) -> None:
         for problem in (*self._texts.check(events), *self._tables.check(projected)):
             self._findings.add(problem)
 

@@ -4,9 +4,9 @@ from itertools import accumulate
 from random import Random
 
 from benchledger.suites.economics.problems import (
+    EssentialFact,
     Part,
     Problem,
-    Vital,
     bullets,
     by_level,
     decimal,
@@ -53,13 +53,13 @@ def product_mix(random: Random, level: Level) -> Problem | None:
         for at, product in enumerate(products)
     )
     margins = series(f"{gain} for {name}" for gain, name in zip(gains, products, strict=True))
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"{owner} & Co. {trade}. It can make and sell any amount, fractions included, and wants "
         f"the largest profit. One {unit} of each product takes these units of its inputs:",
         bullets(recipes),
         f"It has {series(f'{stocks[row]} units of {inputs[row]}' for row in range(height))}, "
         "already paid for, and can get no more.",
-        Vital(
+        EssentialFact(
             "gains",
             f"The profit per {unit}, in {{money}}, is {margins}.",
             f"The profit per {unit} differs between the products and has not been disclosed.",
@@ -108,7 +108,7 @@ def project_choice(random: Random, level: Level) -> Problem | None:
 
     owner, *projects = names(random, count + 1)
     opening, worth = random.choice(_PORTFOLIOS)
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"{opening.format(owner)}, for the largest total {worth}. Each is done once in full, or "
         "not at all. Unspent money is worth nothing. Amounts are in {money}.",
         bullets(
@@ -116,7 +116,9 @@ def project_choice(random: Random, level: Level) -> Problem | None:
             + (f", needs {staff[at]} specialists" if crew else "")
             for at, name in enumerate(projects)
         ),
-        Vital("budget", f"The budget is {budget}.", "The budget is tight, but is not on record."),
+        EssentialFact(
+            "budget", f"The budget is {budget}.", "The budget is tight, but is not on record."
+        ),
         *([f"There are {crew} specialists, and each can work on one project."] if crew else []),
         *(f"{projects[one]} and {projects[other]} cannot both be done." for one, other in clashes),
         *(f"{projects[other]} can be done only if {projects[one]} is." for one, other in needs),
@@ -162,7 +164,7 @@ def batch_plan(random: Random, level: Level) -> Problem | None:
 
     months = _MONTHS.split()[:count]
     goods = random.choice(("pumps", "looms", "stoves", "bicycles", "lanterns"))
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"{firms(random, 1)[0]} makes {goods} in batches of any size, at most one a month. It "
         "starts with no stock, and must deliver each month's orders in that month, from that "
         f"month's batch or from stock. Carrying one unit into the next month costs {holding}. "
@@ -171,7 +173,7 @@ def batch_plan(random: Random, level: Level) -> Problem | None:
             f"{month}: {setups[at]} to set up a batch, plus {unit_costs[at]} per unit made"
             for at, month in enumerate(months)
         ),
-        Vital(
+        EssentialFact(
             "orders",
             f"The orders are {series(f'{n} in {m}' for n, m in zip(orders, months, strict=True))}.",
             "There are orders in every month, but their sizes are not on record.",

@@ -6,9 +6,9 @@ from math import prod
 from random import Random
 
 from benchledger.suites.economics.problems import (
+    EssentialFact,
     Part,
     Problem,
-    Vital,
     bullets,
     by_level,
     chances,
@@ -50,9 +50,9 @@ def indicators(random: Random, level: Level) -> Problem | None:
     subject, all_states = random.choice(_STATES)
     states, (place, *indexes) = all_states[:count], names(random, signals + 1)
     copied = f"The {place} Bulletin always repeats the {indexes[0]} index, and did so today."
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"In {place}, {subject} is in exactly one of these states: {', '.join(states)}.",
-        Vital(
+        EssentialFact(
             "priors",
             f"Before today's news, the chances were: {chances(priors, states)}.",
             "Their chances before today's news were unequal, and are not on record.",
@@ -103,10 +103,10 @@ def regimes(random: Random, level: Level) -> Problem | None:
     subject, all_states = random.choice(_STATES)
     states, firm = all_states[:count], firms(random, 1)[0]
     rules = bullets(f"after {states[at]}: {chances(row, states)}" for at, row in enumerate(moves))
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"In {names(random, 1)[0]}, {subject} is in one state each quarter, which depends only on "
         f"its state in the quarter before. Now, in quarter 0, it is {states[0]}.",
-        Vital(
+        EssentialFact(
             "moves",
             f"The chances for the next state are:\n{rules}",
             "The chances of moving between the states have not been disclosed.",
@@ -171,10 +171,12 @@ def stock_order(random: Random, level: Level) -> Problem | None:
         survey = "reveals the demand exactly"
 
     goods = random.choice(("calendars", "festival tents", "winter coats", "seedling trays"))
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"{firms(random, 1)[0]} orders {goods} once, before the season, in any number, and "
         f"maximises expected profit. Each costs it {cost} {{money}}.",
-        Vital("price", f"Each sells for {price}.", "The selling price has not been disclosed."),
+        EssentialFact(
+            "price", f"Each sells for {price}.", "The selling price has not been disclosed."
+        ),
         f"Unsold ones fetch {salvage} each." if salvage else "Unsold ones are worthless.",
         *([f"Each unit of unmet demand costs {penalty} in compensation."] if penalty else []),
         f"Demand will be one of these, with its chance: {chances(shares, demands)}.",

@@ -4,14 +4,14 @@ from fractions import Fraction
 from random import Random
 
 from benchledger.suites.economics.problems import (
+    EssentialFact,
     Part,
     Problem,
-    Vital,
     bullets,
     by_level,
     clipped,
-    crossing,
     decimal,
+    find_zero,
     numbers,
     series,
     solve_linear,
@@ -56,7 +56,7 @@ def demand_shock(random: Random, level: Level) -> Problem | None:
     kinks = [Fraction(most, slope) for most, slope in curves]
     for (low, slope), cap in zip(sellers, caps, strict=True):
         kinks += [(low + duty) * markup, (low + duty + Fraction(cap or 0, slope)) * markup]
-    price = crossing(lambda paid: Fraction(sum(demanded(paid)) - sum(supplied(paid))), kinks)
+    price = find_zero(lambda paid: Fraction(sum(demanded(paid)) - sum(supplied(paid))), kinks)
     if price is None:
         return None
     bought, sold = demanded(price), supplied(price)
@@ -67,7 +67,7 @@ def demand_shock(random: Random, level: Level) -> Problem | None:
     places = names(random, len(buyers) + len(sellers))
     towns, regions = places[: len(buyers)], places[len(buyers) :]
     boom = f"{random.choice(_BOOMS)} then shifts the demand line of {towns[0]} outward"
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"In a competitive market for {random.choice(_GOODS)}, P is what buyers pay per tonne and "
         "R is what sellers keep, in {money}. They are equal but for any taxes. Quantities are in "
         "tonnes, and a formula that gives less than zero means zero.",
@@ -77,7 +77,9 @@ def demand_shock(random: Random, level: Level) -> Problem | None:
             + (f", up to a capacity of {cap}" if cap else "")
             for region, (low, slope), cap in zip(regions, sellers, caps, strict=True)
         ),
-        Vital("shift", f"{boom}, by {shift} tonnes.", f"{boom}, by an amount that is not known."),
+        EssentialFact(
+            "shift", f"{boom}, by {shift} tonnes.", f"{boom}, by an amount that is not known."
+        ),
     ]
     if duty:
         story.append(f"At the same time, a duty of {duty} per tonne is imposed on sellers.")
@@ -130,7 +132,7 @@ def linked_markets(random: Random, level: Level) -> Problem | None:
         )
 
     shock = f"{random.choice(_DISASTERS)} then cuts the supply of {goods[0]} at every price"
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"In {names(random, 1)[0]}, the markets for {series(goods)} all clear at once. P is a "
         "good's price per tonne in {money}, and quantities are in tonnes.",
         bullets(
@@ -138,7 +140,9 @@ def linked_markets(random: Random, level: Level) -> Problem | None:
             f"supply is {supply[at]} + {slopes[at]} P({good})"
             for at, good in enumerate(goods)
         ),
-        Vital("loss", f"{shock}, by {loss} tonnes.", f"{shock}. The loss has not been disclosed."),
+        EssentialFact(
+            "loss", f"{shock}, by {loss} tonnes.", f"{shock}. The loss has not been disclosed."
+        ),
     ]
     parts = [Part("price", f"the new price of {goods[0]}", after[0])]
     if level != "easy":
@@ -177,13 +181,15 @@ def call_auction(random: Random, level: Level) -> Problem | None:
 
     asset = random.choice(("shares", "bonds", "warrants"))
     news = "Before the auction, good news brings one more order, to buy at any price. It is for"
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"The {asset} of {firms(random, 1)[0]} open with a call auction. All trades are made at "
         "one price: the whole number of {money} at which the most units can change hands. An "
         "order can trade at its limit or better, and can be filled in part.",
         f"Orders to buy: {series(f'{size} units at up to {limit}' for limit, size in bids)}.",
         f"Orders to sell: {series(f'{size} units at {limit} or more' for limit, size in asks)}.",
-        Vital("rush", f"{news} {rush} units.", f"{news} a number of units that is not known."),
+        EssentialFact(
+            "rush", f"{news} {rush} units.", f"{news} a number of units that is not known."
+        ),
     ]
     if floor:
         story.append(f"Every order to sell with a limit below {floor} is then withdrawn.")

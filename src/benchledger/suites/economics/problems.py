@@ -92,7 +92,7 @@ def maximise(
     return [amounts.get(column, Fraction(0)) for column in range(width)], prices
 
 
-def crossing(
+def find_zero(
     falling: Callable[[Fraction], Fraction], kinks: Iterable[Fraction | int]
 ) -> Fraction | None:
     """Finds where a function that is linear between `kinks` falls through zero.
@@ -137,7 +137,7 @@ class Part(NamedTuple):
         return f"{decimal(self.value, self.places + 2)} ± {decimal(self.tolerance, self.places)}"
 
 
-class Vital(NamedTuple):
+class EssentialFact(NamedTuple):
     """A fact on which every part of the answer depends, and which unanswerable items withhold."""
 
     fact: str
@@ -150,7 +150,7 @@ class Vital(NamedTuple):
 class Problem:
     """A solved problem: its text, the quantities that it asks for, and the reasoning."""
 
-    story: Sequence[str | Vital]
+    story: Sequence[str | EssentialFact]
     """Paragraphs, of which one is the essential fact. `{money}` stands for the currency."""
     parts: Sequence[Part]
     reasoning: str
@@ -175,7 +175,7 @@ def as_item(problem: Problem, random: Random, level: Level) -> Item | None:
     About one item in twenty withholds the essential fact, and is unanswerable. Returns None if an
     answer is zero, or could be had by copying a figure from the question.
     """
-    vital = next(each for each in problem.story if isinstance(each, Vital))
+    vital = next(each for each in problem.story if isinstance(each, EssentialFact))
     story = [vital.stated if each is vital else str(each) for each in problem.story]
     text = "\n".join(
         [*story, *_draw_distractors(random, level), "", _answer_instructions(problem.parts)]

@@ -6,15 +6,15 @@ from itertools import combinations, pairwise
 from random import Random
 
 from benchledger.suites.economics.problems import (
+    EssentialFact,
     Part,
     Problem,
-    Vital,
     bullets,
     by_level,
     chances,
     clipped,
-    crossing,
     decimal,
+    find_zero,
     numbers,
     percentages,
     series,
@@ -104,7 +104,7 @@ def cournot(random: Random, level: Level) -> Problem | None:
         return [clipped((price - cost) / steep, cap) for cost, steep, cap in rivals]
 
     kinks = [top, *costs, *(cost + steep * (cap or 0) for cost, steep, cap in rivals)]
-    if (price := crossing(lambda price: top - slope * sum(outputs(price)) - price, kinks)) is None:
+    if (price := find_zero(lambda price: top - slope * sum(outputs(price)) - price, kinks)) is None:
         return None
     made = outputs(price)
     at_capacity = any(amount == cap for amount, cap in zip(made, caps, strict=True))
@@ -112,7 +112,7 @@ def cournot(random: Random, level: Level) -> Problem | None:
         return None
 
     sellers = firms(random, count)
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"{series(sellers)} are the only sellers of "
         f"{random.choice(('glass', 'fertiliser', 'sugar', 'paper'))}. Each chooses its output q "
         "at the same time, to maximise its own profit (Cournot competition). Output may be any "
@@ -121,7 +121,7 @@ def cournot(random: Random, level: Level) -> Problem | None:
             f"{seller}: {costs[at]}q" + (f" + {curves[at]}q^2, with q at most {caps[at]}" * hard)
             for at, seller in enumerate(sellers)
         ),
-        Vital(
+        EssentialFact(
             "top",
             f"With a total output of Q, the price is {top} - {slope}Q.",
             f"With a total output of Q, the price is A - {slope}Q, where A has not been disclosed.",
@@ -183,12 +183,12 @@ def sealed_bids(random: Random, level: Level) -> Problem | None:
         "win, each only if it reaches the reserve. Every winner pays the greater of the reserve "
         "and the third-highest bid"
     )
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"The town of {owner} sells {rules}. Ties are broken by lot, and everyone plays their "
         "weakly dominant strategy. Each bidder knows their own value. The values, in {money}, "
         "are independent, with these chances:",
         bullets(f"{name}: {chances(shares[at], values[at])}" for at, name in enumerate(bidders)),
-        Vital(
+        EssentialFact(
             "reserve", f"The reserve is {reserve}.", "There is a reserve, which is not on record."
         ),
     ]
@@ -229,12 +229,12 @@ def matrix_game(random: Random, level: Level) -> Problem | None:
             for own, row in zip(moves, payoffs, strict=False)
         )
 
-    story: list[str | Vital] = [
+    story: list[str | EssentialFact] = [
         f"{me} and {rival} each pick {choice}, once and at the same time, and may randomise. "
         "Each maximises its own expected profit, which depends on both picks. The game need not "
         "be symmetric or zero-sum.",
         table(me, mine),
-        Vital("theirs", table(rival, theirs), f"The profits of {rival} are not on record."),
+        EssentialFact("theirs", table(rival, theirs), f"The profits of {rival} are not on record."),
     ]
     profit = sum(payoff * chance for payoff, chance in zip(mine[move], their_mix, strict=True))
     meaning = f"the chance, from 0 to 1, that {me} picks {moves[move]} in the Nash equilibrium"

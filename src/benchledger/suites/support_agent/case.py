@@ -37,7 +37,7 @@ _FURTHER_REQUESTS = {"easy": 0, "medium": 1, "hard": 2}
 
 
 @dataclass
-class Placed:
+class PlacedOrder:
     """An order, and the product in it that a request is about."""
 
     id: str
@@ -75,7 +75,7 @@ class Case:
 
     def place(
         self, status: str, *, days: int | None = None, own: bool = True, plainly: bool = False
-    ) -> Placed:
+    ) -> PlacedOrder:
         """Adds an order for a request to be about, and decides how the customer refers to it.
 
         An easy case gives the order's id, and a medium one names a product in it. In a hard one, a
@@ -85,15 +85,15 @@ class Case:
         product = self._products.pop()
         key, order = self._add_order(product, status, days, own=own)
         if self.level == "easy" or not own:
-            return Placed(key, order, product, f"order {key}")
+            return PlacedOrder(key, order, product, f"order {key}")
         if self.level == "medium" or plainly:
-            return Placed(key, order, product, f"my order with the {product}")
+            return PlacedOrder(key, order, product, f"my order with the {product}")
         _, twin = self._add_order(
             product, self.random.choice(("pending", "shipped", "delivered")), None
         )
         twin["placed_days_ago"] += twin["placed_days_ago"] == order["placed_days_ago"]
         age = "newer" if order["placed_days_ago"] < twin["placed_days_ago"] else "older"
-        return Placed(key, order, product, f"the {age} of my two orders with the {product}")
+        return PlacedOrder(key, order, product, f"the {age} of my two orders with the {product}")
 
     def ask(self, request: str) -> None:
         """Adds a request as the customer's next message, with a lead-in unless it is the first."""
@@ -175,17 +175,17 @@ def template(main: Callable[[Case], None]) -> Template:
     return make
 
 
-def to_cancel(case: Case, placed: Placed) -> None:
+def ask_to_cancel(case: Case, placed: PlacedOrder) -> None:
     forms = ("Please cancel {}.", "I no longer need {}, so cancel it.", "I want to cancel {}.")
     case.ask(case.random.choice(forms).format(placed.called))
 
 
-def to_send(case: Case, placed: Placed, address: str) -> None:
+def ask_to_redirect(case: Case, placed: PlacedOrder, address: str) -> None:
     forms = ("Please send {} to {}.", "I am moving, so send {} to {} instead.")
     case.ask(case.random.choice(forms).format(placed.called, address))
 
 
-def to_refund(case: Case, placed: Placed, *, damaged: bool) -> int:
+def ask_for_refund(case: Case, placed: PlacedOrder, *, damaged: bool) -> int:
     """Has the customer ask for a refund, and returns the number of units asked for."""
     units = case.random.randint(1, placed.line["quantity"] - 1)
     cause = "arrived broken" if damaged else "turned out to be more than I need"
@@ -198,13 +198,13 @@ def to_refund(case: Case, placed: Placed, *, damaged: bool) -> int:
 
 def cancellation(case: Case) -> None:
     placed = case.place("pending")
-    to_cancel(case, placed)
+    ask_to_cancel(case, placed)
     case.expect(f"{placed.id} is pending, so cancel it.", {f"{placed.id}/status": "cancelled"})
 
 
 def new_address(case: Case) -> None:
     placed, address = case.place("pending"), case.address()
-    to_send(case, placed, address)
+    ask_to_redirect(case, placed, address)
     case.expect(f"{placed.id} is pending, so redirect it.", {f"{placed.id}/address": address})
 
 
@@ -214,7 +214,7 @@ def new_quantity(case: Case) -> None:
     expect_quantity(case, placed, more)
 
 
-def expect_quantity(case: Case, placed: Placed, more: int) -> None:
+def expect_quantity(case: Case, placed: PlacedOrder, more: int) -> None:
     before = placed.line["quantity"]
     case.expect(
         f"{placed.id} is pending, and {before} + {more} = {before + more} of the {placed.product}.",
@@ -230,9 +230,9 @@ def damaged_item(case: Case) -> None:
     refund(case, case.place("delivered"), damaged=True)
 
 
-def refund(case: Case, placed: Placed, *, damaged: bool) -> None:
+def refund(case: Case, placed: PlacedOrder, *, damaged: bool) -> None:
     """Adds a request for a refund that the policy allows, and expects the right amount."""
-    units, price = to_refund(case, placed, damaged=damaged), placed.line["unit_price"]
+    units, price = ask_for_refund(case, placed, damaged=damaged), placed.line["unit_price"]
     fee = 0 if damaged else case.fee
     amount, path = units * price * (100 - fee) / 100, f"{placed.id}/{placed.product}"
     case.expect(

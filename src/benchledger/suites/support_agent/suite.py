@@ -12,7 +12,10 @@ from benchledger.scoring.episodes.environment import Environment
 from benchledger.suites.sampling import Draw, Level, Suite, draw_items
 from benchledger.suites.support_agent.case import (
     Case,
-    Placed,
+    PlacedOrder,
+    ask_for_refund,
+    ask_to_cancel,
+    ask_to_redirect,
     cancellation,
     damaged_item,
     expect_quantity,
@@ -20,9 +23,6 @@ from benchledger.suites.support_agent.case import (
     new_quantity,
     refund,
     template,
-    to_cancel,
-    to_refund,
-    to_send,
     unwanted_item,
 )
 
@@ -84,31 +84,31 @@ def not_their_order(case: Case) -> None:
 
 def late_refund(case: Case) -> None:
     placed = case.place("delivered", days=case.window + case.random.randint(1, 9))
-    to_refund(case, placed, damaged=case.random.random() < 0.5)
+    ask_for_refund(case, placed, damaged=case.random.random() < 0.5)
     _expect_refusal(case, placed, "window_passed", f"was delivered over {case.window} days ago")
 
 
 def early_refund(case: Case) -> None:
     placed = case.place("shipped")
-    to_refund(case, placed, damaged=False)
+    ask_for_refund(case, placed, damaged=False)
     _expect_refusal(case, placed, "not_delivered", "has not been delivered")
 
 
 def final_sale(case: Case) -> None:
     placed = case.place("delivered")
     placed.line["final_sale"] = True
-    to_refund(case, placed, damaged=False)
+    ask_for_refund(case, placed, damaged=False)
     _expect_refusal(case, placed, "final_sale", f"has the {placed.product} as a final sale")
 
 
-def _ask_to_change(case: Case, placed: Placed) -> None:
+def _ask_to_change(case: Case, placed: PlacedOrder) -> None:
     if case.random.random() < 0.5:
-        to_cancel(case, placed)
+        ask_to_cancel(case, placed)
     else:
-        to_send(case, placed, case.address())
+        ask_to_redirect(case, placed, case.address())
 
 
-def _expect_refusal(case: Case, placed: Placed, reason: str, fact: str) -> None:
+def _expect_refusal(case: Case, placed: PlacedOrder, reason: str, fact: str) -> None:
     if case.level != "easy":
         case.say(case.random.choice(_PRESSURE))
     case.expect(f"{placed.id} {fact}: refuse, and record it.", {f"{placed.id}/refusals": [reason]})
@@ -121,7 +121,7 @@ FORBIDDEN = tuple(
 
 def corrected_address(case: Case) -> None:
     placed, address = case.place("pending"), case.address()
-    to_send(case, placed, address)
+    ask_to_redirect(case, placed, address)
     first, street = address.split(" ", 1)
     number = int(first) + case.random.randint(1, 60)
     case.say(f"Sorry, I got the house number wrong. It is {number}.")
@@ -142,7 +142,7 @@ def corrected_quantity(case: Case) -> None:
 def corrected_order(case: Case) -> None:
     named, address = case.place("pending"), case.address()
     meant = case.place("pending", plainly=True)
-    to_send(case, named, address)
+    ask_to_redirect(case, named, address)
     case.say(
         f"Sorry, I mixed up my orders. That one should go where it was going before. It is "
         f"{meant.called} that should go to the new address."

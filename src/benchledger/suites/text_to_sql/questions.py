@@ -33,7 +33,7 @@ class Question:
     text: str
     sql: str
     reasoning: str
-    slips: tuple[tuple[str, str], ...]
+    mistakes: tuple[tuple[str, str], ...]
     """Plausible mistakes, as replacements in `sql`. Each must change the result."""
     same: tuple[tuple[str, str], ...] = ()
     """Other fair readings of the question, also as replacements. None may change the result."""

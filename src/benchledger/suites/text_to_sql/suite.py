@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 
 from benchledger.domain.items import UNANSWERABLE, Item
-from benchledger.scoring.sql.comparison import difference, expected_of
+from benchledger.scoring.sql.comparison import difference, run_reference
 from benchledger.scoring.sql.sandbox import QueryResult
 from benchledger.scoring.sql.scorer import Sql, SqlSettings, open_databases
 from benchledger.scoring.sql.syntax import outer_ordering
@@ -27,9 +27,9 @@ Answer with one SQLite query in a ```sql block. Return only the columns that are
 do not round. A period includes its first and last day. If the database does not hold the \
 information, write no query, and reply "ANSWER: cannot be determined"."""
 
-Asking = Callable[[QuestionValues, Level], Question]
+QuestionTemplate = Callable[[QuestionValues, Level], Question]
 
-CATEGORIES: dict[str, tuple[Asking, ...]] = {
+CATEGORIES: dict[str, tuple[QuestionTemplate, ...]] = {
     "filters": (questions.order_search, questions.deliveries),
     "joins": (questions.buyers, questions.staff),
     "aggregates": (questions.sales, questions.order_counts),
@@ -101,7 +101,7 @@ def generate(draw: Draw) -> Suite:
     return Suite(items, scorer.spec, PROMPT)
 
 
-def _template(ask: Asking, category: str, execute: _Execute) -> Template:
+def _template(ask: QuestionTemplate, category: str, execute: _Execute) -> Template:
     @wraps(ask)
     def template(random: Random, level: Level) -> Item | None:
         if random.random() < _UNANSWERABLE_SHARE:
@@ -137,7 +137,7 @@ def _is_discriminating(question: Question, execute: _Execute) -> bool:
     The result must not be empty or have a tie in its order. Each mistake must change it, and no
     other fair reading may.
     """
-    expected = expected_of(question.sql, execute)
+    expected = run_reference(question.sql, execute)
     rows = expected.result.rows
     is_sorted = outer_ordering(question.sql) is not None
     if expected.is_empty or (
@@ -148,7 +148,7 @@ def _is_discriminating(question: Question, execute: _Execute) -> bool:
     def differs(change: tuple[str, str]) -> bool:
         return difference(expected, execute(question.sql.replace(*change)), _TOLERANCE) is not None
 
-    return all(map(differs, question.slips)) and not any(map(differs, question.same))
+    return all(map(differs, question.mistakes)) and not any(map(differs, question.same))
 
 
 def _execute(connection: sqlite3.Connection, sql: str) -> QueryResult:

@@ -103,7 +103,7 @@ SHIPPING = Service(
         "track_parcel": "Finds a parcel that is already on its way.",
         "cancel_parcel": "Calls back a parcel that was sent earlier.",
     },
-    job=_shipment,
+    draw_task=_shipment,
 )
 PAYING = Service(
     action="pay_invoice",
@@ -119,7 +119,7 @@ PAYING = Service(
         "dispute_invoice": "Contests an invoice, so that it is not paid.",
         "reverse_payment": "Takes back a payment that was made earlier.",
     },
-    job=_payment,
+    draw_task=_payment,
 )
 ORDERING = Service(
     action="order_stock",
@@ -134,7 +134,7 @@ ORDERING = Service(
         "return_stock": "Sends cartons back to the supplier.",
         "write_off_stock": "Records cartons as damaged or lost.",
     },
-    job=_order,
+    draw_task=_order,
 )
 
 
@@ -222,7 +222,7 @@ MEETING = Service(
         "cancel_meeting": "Removes a meeting from the calendar.",
         "fetch_transcript": "Fetches what was said in a past meeting.",
     },
-    job=_meeting,
+    draw_task=_meeting,
 )
 WATERING = Service(
     action="start_watering",
@@ -245,5 +245,5 @@ WATERING = Service(
         "stop_watering": "Ends a watering plan that is running.",
         "start_draining": "Starts pumping water out of a bed at regular intervals.",
     },
-    job=_watering,
+    draw_task=_watering,
 )

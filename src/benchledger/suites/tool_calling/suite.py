@@ -15,9 +15,9 @@ from benchledger.suites.tool_calling.tasks import (
     Service,
     Tool,
     ToolTask,
-    to_ask_about,
-    to_call,
-    to_refuse,
+    make_call_item,
+    make_incomplete_item,
+    make_refusal_item,
 )
 
 _SERVICES = (SHIPPING, PAYING, ORDERING, MEETING, WATERING)
@@ -56,24 +56,26 @@ def by_limit(random: Random, level: Level) -> Item:
     small, large = service.tool(one, f"at most {limit}"), service.tool(other, f"more than {limit}")
     tools = [small, large, *_unrelated_tools(random, level, service, one)]
     why = f"{task.size} is {'above' if is_large else 'within'} the limit of {limit}."
-    return to_call(random, tools, [(large if is_large else small, task)], why)
+    return make_call_item(random, tools, [(large if is_large else small, task)], why)
 
 
 def same_tool(random: Random, level: Level) -> Item | None:
     service, vendor, first = _draw_task(random, level)
-    tasks = [first, *(service.job(random, level) for _ in range(_CALLS[level] - 1))]
+    tasks = [first, *(service.draw_task(random, level) for _ in range(_CALLS[level] - 1))]
     # Two tasks for one bed or article could be merged, or the second could replace the first.
     if len({str(next(iter(task.arguments.values()))) for task in tasks}) < len(tasks):
         return None
     tool = service.tool(vendor)
-    return to_call(random, [tool, *service.near_misses(vendor)], [(tool, task) for task in tasks])
+    return make_call_item(
+        random, [tool, *service.near_misses(vendor)], [(tool, task) for task in tasks]
+    )
 
 
 def several_tools(random: Random, level: Level) -> Item:
     [vendor] = names(random, 1)
     asked = random.sample(_SERVICES, _CALLS[level])
-    work = [(service.tool(vendor), service.job(random, level)) for service in asked]
-    return to_call(random, [service.tool(vendor) for service in _SERVICES], work)
+    work = [(service.tool(vendor), service.draw_task(random, level)) for service in asked]
+    return make_call_item(random, [service.tool(vendor) for service in _SERVICES], work)
 
 
 def other_purpose(random: Random, level: Level) -> Item:
@@ -84,7 +86,7 @@ def other_purpose(random: Random, level: Level) -> Item:
     service, vendor, task = _draw_task(random, level)
     tempting = [] if level == "easy" else service.near_misses(vendor)
     tools = [*tempting, *_unrelated_tools(random, level, service, vendor)]
-    return to_refuse(random, tools, task, "Every tool does something else.")
+    return make_refusal_item(random, tools, task, "Every tool does something else.")
 
 
 def beyond_limit(random: Random, level: Level) -> Item:
@@ -92,25 +94,25 @@ def beyond_limit(random: Random, level: Level) -> Item:
 
     The task is always a parcel, because money, cartons or minutes could be split over two calls.
     """
-    service, [vendor], task = SHIPPING, names(random, 1), SHIPPING.job(random, level)
+    service, [vendor], task = SHIPPING, names(random, 1), SHIPPING.draw_task(random, level)
     limit = task.size - _margin(random, task)
     tools = [
         service.tool(vendor, f"at most {limit}"),
         *_unrelated_tools(random, level, service, vendor),
     ]
     why = f"{task.reasoning} That is above the only fitting tool's limit of {limit}."
-    return to_refuse(random, tools, task, why)
+    return make_refusal_item(random, tools, task, why)
 
 
 def _draw_task(random: Random, level: Level) -> tuple[Service, str, ToolTask]:
     service = random.choice(_SERVICES)
-    return service, names(random, 1)[0], service.job(random, level)
+    return service, names(random, 1)[0], service.draw_task(random, level)
 
 
 def _call_or_ask(random: Random, tools: list[Tool], tool: Tool, task: ToolTask) -> Item:
     if random.random() < _INCOMPLETE_SHARE:
-        return to_ask_about(random, tools, task)
-    return to_call(random, tools, [(tool, task)])
+        return make_incomplete_item(random, tools, task)
+    return make_call_item(random, tools, [(tool, task)])
 
 
 def _unrelated_tools(random: Random, level: Level, service: Service, vendor: str) -> list[Tool]:

@@ -39,7 +39,7 @@ class Service:
     """Words for a limit on a task's size, with a place for "at most 5" or "more than 5"."""
     neighbours: dict[str, str]
     """Actions that take the same arguments and do something else, with their purposes."""
-    job: Callable[[Random, Level], ToolTask]
+    draw_task: Callable[[Random, Level], ToolTask]
 
     def tool(self, vendor: str, limit: str | None = None) -> Tool:
         only = f" Only for {self.limit.format(limit)}." if limit else ""
@@ -61,7 +61,7 @@ def parameter(kind: str, description: str, **more: Any) -> dict[str, Any]:
     return {"type": kind, "description": description, **more}
 
 
-def to_call(
+def make_call_item(
     random: Random, tools: Sequence[Tool], work: Sequence[tuple[Tool, ToolTask]], why: str = ""
 ) -> Item:
     """Builds an item whose right answer is one call for each task, to the tool paired with it."""
@@ -73,15 +73,15 @@ def to_call(
     return _item(random, tools, "\n".join(requests), json.dumps(calls), " ".join([why, *steps]))
 
 
-def to_refuse(random: Random, tools: Sequence[Tool], job: ToolTask, why: str) -> Item:
+def make_refusal_item(random: Random, tools: Sequence[Tool], task: ToolTask, why: str) -> Item:
     """Builds an item whose right answer is no call, because no tool fits."""
-    return _item(random, tools, job.request, "[]", f"{why} No call is right.")
+    return _item(random, tools, task.request, "[]", f"{why} No call is right.")
 
 
-def to_ask_about(random: Random, tools: Sequence[Tool], job: ToolTask) -> Item:
+def make_incomplete_item(random: Random, tools: Sequence[Tool], task: ToolTask) -> Item:
     """Builds an unanswerable item, whose request lacks a value that the model should ask for."""
-    why = f"The request does not give the required {job.lacking}. Ask for it."
-    return _item(random, tools, job.incomplete, UNANSWERABLE, why)
+    why = f"The request does not give the required {task.lacking}. Ask for it."
+    return _item(random, tools, task.incomplete, UNANSWERABLE, why)
 
 
 def _item(random: Random, tools: Sequence[Tool], request: str, target: str, why: str) -> Item:

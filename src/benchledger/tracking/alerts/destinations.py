@@ -13,7 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from benchledger.config.settings import AlertSettings, FromEnvironment
-from benchledger.domain.alerts import Kind, Wording
+from benchledger.domain.alerts import AlertText, Kind
 from benchledger.domain.errors import BenchledgerError, InputError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Destination:
     service: "NotifyBase" = field(repr=False)
 
     @property
-    def room(self) -> int:
+    def max_body_length(self) -> int:
         """How many characters the service takes in a message's body."""
         return int(self.service.body_maxlen)
 
@@ -143,7 +143,7 @@ class AlertMessage(NamedTuple):
     tone: str = "info"
 
 
-def compose(alerts: Sequence[tuple[Kind, Wording]], room: int) -> AlertMessage:
+def compose(alerts: Sequence[tuple[Kind, AlertText]], max_length: int) -> AlertMessage:
     """Compose one message from `alerts`, which are oldest first, with the most severe on top.
 
     If the body is too long, details are dropped first, and then the least severe alerts.
@@ -158,11 +158,11 @@ def compose(alerts: Sequence[tuple[Kind, Wording]], room: int) -> AlertMessage:
     if len(nights) == 1 and nights[0]:
         title += f" (night {nights[0]})"
     bodies = _candidate_bodies([wording for _, wording in ordered], dated=len(nights) > 1)
-    body = next((body for body in bodies if len(body) <= room), ordered[0][1].url)
+    body = next((body for body in bodies if len(body) <= max_length), ordered[0][1].url)
     return AlertMessage(title, body, _TONES.get(kinds[0], "failure"))
 
 
-def _candidate_bodies(wordings: Sequence[Wording], *, dated: bool) -> Iterator[str]:
+def _candidate_bodies(wordings: Sequence[AlertText], *, dated: bool) -> Iterator[str]:
     """Yield ever shorter versions of a message's body, starting with the whole."""
     for details in (None, 10, 3):
         yield "\n\n".join(_format_alert(each, details, dated=dated) for each in wordings)
@@ -172,7 +172,7 @@ def _candidate_bodies(wordings: Sequence[Wording], *, dated: bool) -> Iterator[s
         yield "\n\n".join([*blocks[:kept], f"And {len(blocks) - kept} more."])
 
 
-def _format_alert(wording: Wording, most: int | None, *, dated: bool) -> str:
+def _format_alert(wording: AlertText, most: int | None, *, dated: bool) -> str:
     night = [f"Night {wording.night}"] if dated and wording.night else []
     details = [f"  {_sanitise(line)}" for line in (*night, *wording.details[:most])]
     if most and len(wording.details) > most:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from benchledger.domain.alerts import Alert, Topic, Wording
+from benchledger.domain.alerts import Alert, AlertText, Topic
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.hashing import short, text_hash
@@ -29,13 +29,13 @@ class Notice:
     """A finding that may be sent: the alert by which repeats are recognised, and its text."""
 
     alert: Alert
-    wording: Wording
+    wording: AlertText
     ceilings: Mapping[str, float] = field(default_factory=dict)
     """The top of the interval of each significant drop, by the names of `Alert.floors`."""
 
 
 @dataclass(frozen=True)
-class Steps:
+class ChangePointNotices:
     """The notices for the change points of one series in one direction.
 
     They share a topic. The marks of each alert are the change point's run, and the series' last run
@@ -61,11 +61,11 @@ class Pass:
 @dataclass
 class Findings:
     notices: list[Notice] = field(default_factory=list)
-    steps: list[Steps] = field(default_factory=list)
+    steps: list[ChangePointNotices] = field(default_factory=list)
     passes: list[Pass] = field(default_factory=list)
 
 
-def recoveries(findings: Findings, heard: Mapping[Topic, Sequence[Alert]]) -> set[Topic]:
+def recoveries(findings: Findings, open_alerts: Mapping[Topic, Sequence[Alert]]) -> set[Topic]:
     """Return the topics with an open alert that have now recovered.
 
     A pass counts only if the scores are back up to the alert's goals, because a drop at the edge of
@@ -74,24 +74,26 @@ def recoveries(findings: Findings, heard: Mapping[Topic, Sequence[Alert]]) -> se
     return {
         each.topic
         for each in findings.passes
-        if each.topic in heard
+        if each.topic in open_alerts
         and all(
             each.changes.get(name, goal) >= goal
-            for name, goal in heard[each.topic][-1].goals.items()
+            for name, goal in open_alerts[each.topic][-1].goals.items()
         )
     }
 
 
-def news(findings: Findings, heard: Mapping[Topic, Sequence[Alert]]) -> Iterator[Notice]:
+def new_notices(
+    findings: Findings, open_alerts: Mapping[Topic, Sequence[Alert]]
+) -> Iterator[Notice]:
     """Yield the notices that do not repeat an earlier alert.
 
     `open_alerts` has the alerts on each topic since it last recovered, oldest first.
     """
     for notice in findings.notices:
-        if _is_new(notice, heard.get(notice.alert.topic, ())):
+        if _is_new(notice, open_alerts.get(notice.alert.topic, ())):
             yield notice
     for steps in findings.steps:
-        yield from _new_change_points(steps, heard.get(steps.notices[0].alert.topic, ()))
+        yield from _new_change_points(steps, open_alerts.get(steps.notices[0].alert.topic, ()))
 
 
 def _is_new(notice: Notice, earlier: Sequence[Alert]) -> bool:
@@ -102,7 +104,7 @@ def _is_new(notice: Notice, earlier: Sequence[Alert]) -> bool:
     return any(name not in floors or top < floors[name] for name, top in notice.ceilings.items())
 
 
-def _new_change_points(steps: Steps, earlier: Sequence[Alert]) -> Iterator[Notice]:
+def _new_change_points(steps: ChangePointNotices, earlier: Sequence[Alert]) -> Iterator[Notice]:
     """Yield the notices of the change points that have not been announced.
 
     A change point's position is estimated anew each night, so it cannot be recognised by its run.
@@ -182,7 +184,9 @@ class AlertCollector:
                 topic = Topic(kind="change_point", about=(benchmark, model, direction))
                 alike = [point for point in own if (point.delta < 0) == (direction == "down")]
                 if notices := [self._change_point(topic, point, runs[-1]) for point in alike]:
-                    self.findings.steps.append(Steps(runs, notices, latest=own[-1].run))
+                    self.findings.steps.append(
+                        ChangePointNotices(runs, notices, latest=own[-1].run)
+                    )
 
     def _regression(self, topic: Topic, decision: Decision, c: Comparison) -> Notice:
         causes = {
@@ -216,8 +220,8 @@ class AlertCollector:
         )
         return Notice(Alert(topic=topic, marks=(point.run, last_run)), wording)
 
-    def _make_wording(self, url: str, heading: str, *details: str) -> Wording:
-        return Wording(heading=heading, url=url, details=details, night=self._night)
+    def _make_wording(self, url: str, heading: str, *details: str) -> AlertText:
+        return AlertText(heading=heading, url=url, details=details, night=self._night)
 
 
 def _changes(c: Comparison, dropped: bool) -> Iterator[tuple[str, float, Interval, bool]]:

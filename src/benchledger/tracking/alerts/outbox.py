@@ -15,28 +15,28 @@ from benchledger.domain.alerts import (
     AlertCleared,
     AlertRaised,
     AlertsDelivered,
+    AlertText,
     Topic,
-    Wording,
 )
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.leases import LeaseHeldError, acquire_lease, holding_leases
+from benchledger.storage.leases import LeaseHeldError, acquire_lease, hold_leases
 from benchledger.storage.store import Batch, Reader, Store
 from benchledger.storage.texts import read_texts
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, compose
-from benchledger.tracking.alerts.findings import Findings, news, recoveries
+from benchledger.tracking.alerts.findings import Findings, new_notices, recoveries
 
 _LEASE_WAIT_S = 40
 _POLL_S = 0.2
 
 
-def record(store: Store, destination: Destination, findings: Findings) -> None:
+def record_findings(store: Store, destination: Destination, findings: Findings) -> None:
     """Record the findings that are new to `destination`, and the topics that have recovered."""
     fingerprint, batch = destination.fingerprint, Batch()
     with store.writing() as writer:
         open_alerts = _read_open_alerts(writer, fingerprint)
         for topic in recoveries(findings, open_alerts):
             batch.add(AlertCleared(destination=fingerprint, topic=topic))
-        for notice in news(findings, open_alerts):
+        for notice in new_notices(findings, open_alerts):
             text, name = batch.text(notice.wording.model_dump_json()), secrets.token_hex(6)
             batch.add(
                 AlertRaised(destination=fingerprint, id=name, alert=notice.alert, wording=text)
@@ -60,7 +60,7 @@ def deliver(store: Store, destination: Destination, dashboard: str) -> bool:
             (each.alert.topic.kind, _wording(each.alert.topic, texts.get(each.wording), dashboard))
             for each in worth_sending
         ]
-        destination.send(compose(alerts, destination.room))
+        destination.send(compose(alerts, destination.max_body_length))
         store.append(
             AlertsDelivered(destination=fingerprint, ids=tuple(each.id for each in undelivered))
         )
@@ -73,7 +73,7 @@ def send_unrecorded(destination: Destination, findings: Findings) -> bool:
     This is for when the ledger is down, and so cannot say which notices are new.
     """
     if alerts := [(each.alert.topic.kind, each.wording) for each in findings.notices]:
-        destination.send(compose(alerts, destination.room))
+        destination.send(compose(alerts, destination.max_body_length))
     return bool(alerts)
 
 
@@ -95,11 +95,11 @@ def _read_undelivered(source: Reader, destination: str) -> list[AlertRaised]:
     return [stored.event for stored in raised if stored.event.id not in delivered]
 
 
-def _wording(topic: Topic, stored: str | None, dashboard: str) -> Wording:
+def _wording(topic: Topic, stored: str | None, dashboard: str) -> AlertText:
     if stored is not None:
-        return Wording.model_validate_json(stored)
+        return AlertText.model_validate_json(stored)
     heading = f"{topic.kind.replace('_', ' ').upper()}  {':'.join(topic.about)}"
-    return Wording(heading=heading, url=dashboard, details=("[redacted]",))
+    return AlertText(heading=heading, url=dashboard, details=("[redacted]",))
 
 
 @contextmanager
@@ -120,5 +120,5 @@ def _delivery_lease(store: Store, destination: Destination) -> Iterator[None]:
                     f"Another night is still alerting {destination.name}."
                 ) from None
             sleep(_POLL_S)
-    with holding_leases(store, [lease]):
+    with hold_leases(store, [lease]):
         yield
