@@ -98,6 +98,13 @@ def test_the_pages_that_the_code_names_exist():
     assert missing == []
 
 
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs" / "architecture.md").read_text())
+    folders = (ROOT, ROOT / "src" / "benchledger")
+    assert named
+    assert [name for name in named if not any((each / name).exists() for each in folders)] == []
+
+
 @each_page
 def test_yaml_examples_are_valid(path):
     for code in blocks(path.read_text(), "yaml"):

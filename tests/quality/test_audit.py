@@ -210,7 +210,7 @@ def test_flawed_items_warn_and_block_only_when_strict(cli):
     assert all(f"item {name}<" in data_docs() for name in ("heavy", "copy", "leak"))
     outcome, found = audited(cli, rows, "--strict")
     assert (outcome.code, {found[name]["status"] for name in warned}) == (1, {"fail"})
-    assert "FAIL: 1 items are copies" in data_docs()
+    assert "FAIL: 1 item is a copy" in data_docs()
 
 
 def test_a_benchmark_sets_its_own_thresholds(cli):

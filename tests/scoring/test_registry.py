@@ -24,6 +24,13 @@ def test_spelling_out_a_default_changes_nothing():
     assert spelled.spec == ScorerSpec(name="numeric", revision=1)
 
 
+def test_a_mixture_asks_each_items_scorer_whether_any_text_is_right():
+    specs = {"chat": build_scorer("tool_call").spec, "sum": build_scorer("exact").spec}
+    mixture = rebuild_scorer(scorer_class("per_item").spec_of(specs))
+    found = [mixture.accepts_any_text(Item(id=name, input="q", target="[]")) for name in specs]
+    assert found == [True, False]
+
+
 def test_a_scorer_is_rebuilt_from_its_stored_spec():
     scorer = build_scorer("numeric", {"absolute_tolerance": "1e-3"})
     assert scorer.spec.arguments == {"absolute_tolerance": 0.001}

@@ -278,7 +278,8 @@ def biases(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
             kind="bias",
             benchmark=table.benchmark,
             text=f"{quote_name(name)} {'favours' if favoured else 'works against'} "
-            f"{quote_name(model)}: it scores {score} there, where its strength suggests {expected}.",
+            f"{quote_name(model)}: it scores {score} there, "
+            f"where its strength suggests {expected}.",
             figures=(score, expected),
             models=(model,),
             categories=(name,),
@@ -499,7 +500,8 @@ def analyze(
 def difficulty_target(limits: Mapping[str, Limits]) -> Interval:
     """Returns the score range that `audit` asks of the best model, given a user's `limits`."""
     own = [each for each in thresholds(limits, judged=False) if each.measure == "difficulty"]
-    lows, highs = [each.at_least or 0 for each in own], [each.at_most or 1 for each in own]
+    lows = [each.at_least for each in own if each.at_least is not None]
+    highs = [each.at_most for each in own if each.at_most is not None]
     return max(lows, default=0), min(highs, default=1)
 
 

@@ -136,6 +136,8 @@ def _print_restoration(transfer: "TransferResult") -> None:
         f"{format_count(transfer.events, 'event')} added" if transfer.events else "nothing was new"
     )
     say(f"Restored {_contents(transfer)}: {added}. Source head: {transfer.source_head}")
+    for warning in transfer.warnings:
+        note(warning, STYLES["warn"])
 
 
 def _print_uses(redaction: "Redaction") -> None:

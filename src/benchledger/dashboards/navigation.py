@@ -96,7 +96,7 @@ def _from_url(key: str, known: Sequence[str]) -> list[str]:
 
 def _mention_unknown(key: str, known: Sequence[str]) -> None:
     if unknown := [name for name in st.query_params.get_all(key) if name not in known]:
-        st.text(f"The link asks for a {key} that is not here: {format_list(unknown)}")
+        st.text(f"The link's {key} is not here: {format_list(unknown)}")
 
 
 def run_id_from_url(source: Reader, key: str) -> str | None:

@@ -275,6 +275,9 @@ class PerItem(Scorer):
     def reference(self, item: Item) -> str | Response | None:
         return self.scorer_for(item).reference(item) if item.id in self._scorers else None
 
+    def accepts_any_text(self, item: Item) -> bool:
+        return item.id in self._scorers and self.scorer_for(item).accepts_any_text(item)
+
     def score(self, item: Item, response: Response) -> Score:
         return self.scorer_for(item).score(item, response)
 

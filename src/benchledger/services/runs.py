@@ -198,10 +198,10 @@ def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[Run
             continue
         if job.variants and job.variants.unwritten and not results:
             notify(f"Having {len(job.variants.unwritten):,} paraphrases written.", "progress")
-        ready = generate_paraphrases(project, job)
-        if not results:
-            _report_skipped_variants(ready.variants, notify)
         try:
+            ready = generate_paraphrases(project, job)
+            if not results:
+                _report_skipped_variants(ready.variants, notify)
             results.append(run_job(project, ready))
         except InputError as error:
             if made := format_list(result.run.run for result in results):

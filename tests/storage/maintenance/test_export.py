@@ -43,8 +43,9 @@ def test_a_copy_catches_up_and_another_history_is_refused(cli, filled, run, use,
     cli("redact", "--run", live, "--item", "sum-0001", "--yes", "--reason", "Asked to")
     cli("export", "late.gz")
     use(ledger)
-    added = [cli("restore", f"{n}.gz", "--json").json["events"] for n in ("early", "late", "early")]
-    assert [bool(count) for count in added] == [True, True, False]
+    done = [cli("restore", f"{name}.gz", "--json").json for name in ("early", "late", "early")]
+    assert [bool(each["events"]) for each in done] == [True, True, False]
+    assert ("VACUUM FULL" in str(done[1]["warnings"])) == str(ledger).startswith("postgresql")
     assert dump(ledger) == dump(DEFAULT)
     use("other.db")
     run("acc60")

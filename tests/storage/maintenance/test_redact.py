@@ -1,4 +1,5 @@
 import gzip
+import json
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,14 @@ def test_a_reader_that_keeps_the_bytes_in_the_log_is_reported(cli, leak, monkeyp
     again = cli("redact", done["texts"][0]["hash"], *REMOVE[3:], "--json").json
     assert (again["removed"], again["warnings"]) == (0, [])
     assert SECRET.encode() not in Path(DEFAULT).read_bytes()
+
+
+def test_a_name_is_found_in_a_tool_calls_escaped_arguments(cli):
+    call = {"name": "mail", "arguments": json.dumps({"to": "José"})}
+    Path("bot.py").write_text(f"def answer(prompt): return {{'text': '', 'tool_calls': [{call}]}}")
+    write_rows("sums.jsonl", sums(1))
+    assert cli("run", "sums.jsonl", "-m", "python:bot:answer").code == 0
+    assert cli("redact", "--containing", "José", *REMOVE[3:], "--json").json["removed"] == 1
 
 
 def test_a_redacted_question_is_found_through_json_and_blocks_no_audit(cli, run):

@@ -40,10 +40,11 @@ def duplicates(items: Sequence[Item]) -> Measurement:
         if first.group is None or first.group != second.group
     }
     named = format_list((f"{copy} of {original}" for copy, original in copies.items()), ITEMS_NAMED)
+    count = "1 item is a copy" if len(copies) == 1 else f"{len(copies):,} items are copies"
     measured = Measurement(
         name="duplicates",
         value=len(copies) / len(items),
-        finding=f"{len(copies)} items are copies: {named}." if copies else "No item is a copy.",
+        finding=f"{count}: {named}." if copies else "No item is a copy.",
         items=tuple(copies),
     )
     originals = {item.id: copies.get(item.id) for item in items}

@@ -5,6 +5,7 @@ Intervals are 95%, and the answers to one item or group count as one cluster.
 """
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from json import loads
@@ -111,7 +112,7 @@ def regular_judges(answers: Sequence[GradedAnswer]) -> list[str]:
 
 
 def how_to_label(context: AuditContext) -> str:
-    return f"Grade a sample of the answers: benchledger label {context.name}"
+    return f"Grade a sample of the answers: benchledger label {shlex.quote(context.name)}"
 
 
 def _verdicts(details: str) -> dict[str, float]:

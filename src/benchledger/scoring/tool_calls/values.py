@@ -150,8 +150,8 @@ class ValueMatcher:
             elif isinstance(value, dict) and _is_object(expected[key]):
                 yield from self.differences(expected[key], value, key_schema, f"{key_path}.")
             elif not self.fits(expected[key], value, key_schema):
-                given, wanted = format_argument(value), format_argument(expected[key])
-                yield f"{key_path} is {given}, not {wanted}"
+                found, right = format_argument(value), format_argument(expected[key])
+                yield f"{key_path} is {found}, not {right}"
 
     def fits(self, expected: Any, given: Any, schema: Any = None) -> bool:
         name, operand = split_operator(expected)

@@ -38,6 +38,8 @@ class TransferResult(FrozenModel):
     source_head: str
     baselines: tuple[str, ...] = ()
     """The baselines in a bundle, each as BENCHMARK:MODEL."""
+    warnings: tuple[str, ...] = ()
+    """Where a text that the archive has redacted may still be found."""
 
 
 def export_ledger(store: Store, path: Path) -> TransferResult:
@@ -81,10 +83,11 @@ def restore_ledger(store: Store, archive: Archive) -> TransferResult:
             if before.seq:
                 raise InputError(f"{fault} Nothing was restored. Try an empty ledger.")
             raise archive.damaged(fault)
-    if redacted and before.seq:
-        scrub(store)
     return TransferResult(
-        kind="ledger", events=found.events - before.seq, source_head=archive.header.head
+        kind="ledger",
+        events=found.events - before.seq,
+        source_head=archive.header.head,
+        warnings=tuple(scrub(store) if redacted and before.seq else ()),
     )
 
 

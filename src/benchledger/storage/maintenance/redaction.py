@@ -45,6 +45,9 @@ class RedactionRequest:
             raise InputError("Choose texts by HASH, by --containing TEXT, or by --run and --item.")
 
 
+_JSON_LEVELS = 3
+
+
 class TextUse(FrozenModel):
     """One event's reference to a text, with the runs and the item that it concerns."""
 
@@ -153,12 +156,16 @@ def _select_hashes(snapshot: Snapshot, request: RedactionRequest) -> set[str]:
 
 
 def _spellings(text: str) -> set[str]:
-    """Return the text as it is and as JSON escapes it, since items and tool calls are JSON."""
-    text = storable(text)
-    return {
-        text,
-        *(json.dumps(text, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)),
-    }
+    """Return the text as it is and as JSON escapes it, once or more.
+
+    Items and tool calls are stored as JSON, and a call's arguments are JSON within that.
+    """
+    found = {storable(text)}
+    for _ in range(_JSON_LEVELS):
+        found |= {
+            json.dumps(each, ensure_ascii=only)[1:-1] for each in found for only in (True, False)
+        }
+    return found
 
 
 def _resolve_prefix(snapshot: Snapshot, prefix: str) -> str:
