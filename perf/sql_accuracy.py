@@ -48,8 +48,8 @@ def main():
     scorer = build_scorer("sql", {"database": ".", "database_column": "db"}, folder)
     items = defog(folder)
     for item in items:
-        if validate_item := scorer.validate_item(item):
-            print(f"Refused: {item.question} {validate_item}")
+        if problem := scorer.validate_item(item):
+            print(f"Refused: {item.question} {problem}")
     items = [item for item in items if not scorer.validate_item(item)]
     print("| Answers | Full marks |\n|---|---|")
     for kind, pairs in answers(items).items():

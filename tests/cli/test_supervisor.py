@@ -18,9 +18,9 @@ pytestmark = pytest.mark.slow
 IMPORTS = "import atexit, ctypes, os, signal, subprocess, sys, threading, time\n"
 ANSWER = "def ask(q):\n    return '13'\n"
 IMPATIENT = """
-from benchledger import _process
 from benchledger.cli import main, supervisor
-_process.THREADS_S = _process.EXIT_HANDLERS_S = 0.5
+from benchledger.processes import lifetime
+lifetime.THREADS_S = lifetime.EXIT_HANDLERS_S = 0.5
 supervisor.GRACE_S = {grace}
 main.main()
 """

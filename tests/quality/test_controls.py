@@ -93,6 +93,9 @@ def test_partial_marks_for_a_reference_fail(check):
 def test_a_scorer_that_cannot_score_does_not_pass(check, control):
     found = check(control(items(2), Failing()))
     assert found.status == "fail"
+    assert found.detail.startswith("Not measured.")
+    assert "%" not in found.detail
+    assert "targets" not in found.detail
     assert "q0: The judge timed out" in found.detail
 
 

@@ -76,7 +76,7 @@ def compact(
     ],
     size: Annotated[int | None, _option("N", "At most so many items.")] = None,
     max_cost: Annotated[
-        float | None, _option("USD", "At most this for a run, at the dearest model's costs.")
+        float | None, _option("USD", "At most this for a run of the most expensive model.")
     ] = None,
     sealed: Annotated[
         list[str] | None, _option("BENCHMARK", "A target that is read only after freezing.")

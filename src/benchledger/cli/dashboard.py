@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from benchledger.cli.options import Command, Json
+from benchledger.cli.options import Command, Group, Json
 from benchledger.cli.output import note, print_json, say
 from benchledger.domain.errors import MissingLedgerError, format_count
 
 if TYPE_CHECKING:
     from benchledger.services.tracking import SyncResult
 
-mlflow = Typer(no_args_is_help=True, help="Mirror the ledger to MLflow, and browse it there.")
+mlflow = Typer(
+    cls=Group, no_args_is_help=True, help="Mirror the ledger to MLflow, and browse it there."
+)
 
 
 def dashboard(

@@ -14,12 +14,13 @@ import typer
 from benchledger._environment import silence_telemetry
 from benchledger.cli import audit, author, dashboard, gate, maintenance, nightly, run, show, trend
 from benchledger.cli.exits import EXIT_CODES, Exit
-from benchledger.cli.options import Command
+from benchledger.cli.options import Command, Group
 from benchledger.cli.output import print_error
 from benchledger.domain.errors import BenchledgerError
 from benchledger.services.outcomes import outcome_of_error
 
 app = typer.Typer(
+    cls=Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -11,7 +11,12 @@ from benchledger.cli.output import STYLES, note, print_json, print_table, say
 from benchledger.domain.errors import format_count, format_list
 
 if TYPE_CHECKING:
-    from benchledger.services.maintenance import Redaction, TransferResult, Verification
+    from benchledger.services.maintenance import (
+        Redaction,
+        RestoreResult,
+        TransferResult,
+        Verification,
+    )
 
 
 def verify(
@@ -131,7 +136,7 @@ def _print_export(transfer: "TransferResult") -> None:
     say(f"Exported {_contents(transfer)}: {events}. Head: {transfer.source_head}")
 
 
-def _print_restoration(transfer: "TransferResult") -> None:
+def _print_restoration(transfer: "RestoreResult") -> None:
     added = (
         f"{format_count(transfer.events, 'event')} added" if transfer.events else "nothing was new"
     )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from benchledger.cli.exits import exit_for
-from benchledger.cli.options import Command, Json
+from benchledger.cli.options import Command, Group, Json
 from benchledger.cli.output import (
     STYLES,
     divert_stdout,
@@ -31,7 +31,7 @@ from benchledger.processes.signals import Handler, signal_handlers
 if TYPE_CHECKING:
     from benchledger.services.nightly.summary import NightSummary
 
-alerts = Typer(no_args_is_help=True, help="Check where `nightly` sends its alerts.")
+alerts = Typer(cls=Group, no_args_is_help=True, help="Check where `nightly` sends its alerts.")
 
 
 def init(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
-from typer.core import TyperArgument, TyperCommand, TyperOption
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 from benchledger.domain.errors import InputError
 
@@ -85,6 +85,15 @@ PerMinute = Annotated[float | None, _option(_LIMITS, "N", "Requests per minute, 
 Attempts = Annotated[int | None, _option(_LIMITS, "N", "Attempts for each answer; 8 by default.")]
 Timeout = Annotated[float | None, _option(_LIMITS, "SECONDS", "For one call; 120 by default.")]
 Gate = Annotated[bool, Option("--gate", help="Then gate it against its baseline.")]
+
+
+class Group(TyperGroup):
+    """A group of commands, whose `--help` flag is listed without a placeholder."""
+
+    def get_help_option(self, ctx: Any) -> Any:
+        if option := super().get_help_option(ctx):
+            option.metavar = ""
+        return option
 
 
 class Command(TyperCommand):

@@ -19,7 +19,7 @@ from math import inf
 from typing import Any, NoReturn, TextIO
 
 from benchledger.cli.exits import Exit
-from benchledger.processes.lifetime import supervisors
+from benchledger.processes.lifetime import on_parent_exit, supervisors
 
 GRACE_S = 20
 """How long the worker may take to end, after a signal or its report, before it is killed."""
@@ -73,10 +73,9 @@ def _die_with(supervisor: int) -> None:
     After a kill -9 of the supervisor, the worker must neither spend money nor write to the ledger.
     """
 
-    def watch() -> None:
+    def wait() -> None:
         while os.getppid() == supervisor:
             time.sleep(0.05)
-        os.kill(os.getpid(), signal.SIGKILL)
 
     if sys.platform == "linux":
         import ctypes
@@ -84,7 +83,7 @@ def _die_with(supervisor: int) -> None:
         armed = ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)) == 0
         if armed and os.getppid() == supervisor:
             return
-    threading.Thread(target=watch, daemon=True).start()
+    on_parent_exit(lambda: os.kill(os.getpid(), signal.SIGKILL), wait)
 
 
 class _Supervisor:

@@ -175,9 +175,9 @@ def _print_leaderboard(board: "Leaderboard") -> None:
     items = format_count(board.items, "item")
     say(f"{board.benchmark}@{short(board.benchmark_version)}  {items}", "bold")
     headings = [">rank", ">95% ranks", "model", ">score", ">95% interval", ">items", ">cost", "run"]
-    if any(standing.passes for standing in board.models):
+    if any(entry.passes for entry in board.models):
         headings += [">k", ">pass@k", ">pass^k"]
-    print_table(headings, (_standing_row(standing)[: len(headings)] for standing in board.models))
+    print_table(headings, (_leaderboard_cells(entry)[: len(headings)] for entry in board.models))
     if board.items_left_out:
         more = format_count(board.items_left_out, "more item")
         verb, pronoun = ("does", "it") if board.items_left_out == 1 else ("do", "them")
@@ -186,18 +186,18 @@ def _print_leaderboard(board: "Leaderboard") -> None:
         say(f"Left out: {each.model} (run {each.run}), because {each.reason}.", "yellow")
 
 
-def _standing_row(standing: "LeaderboardRow") -> list[str]:
+def _leaderboard_cells(entry: "LeaderboardRow") -> list[str]:
     cells = [
-        str(standing.rank),
-        " to ".join(map(str, dict.fromkeys(standing.rank_interval))),
-        standing.model,
-        percent(standing.score),
-        format_interval(standing.interval),
-        str(standing.items),
-        dollars(standing.cost_usd),
-        standing.run,
+        str(entry.rank),
+        " to ".join(map(str, dict.fromkeys(entry.rank_interval))),
+        entry.model,
+        percent(entry.score),
+        format_interval(entry.interval),
+        str(entry.items),
+        dollars(entry.cost_usd),
+        entry.run,
     ]
-    if not standing.passes:
+    if not entry.passes:
         return [*cells, "-", "-", "-"]
-    largest_k = standing.passes[-1]
+    largest_k = entry.passes[-1]
     return [*cells, str(largest_k.k), percent(largest_k.pass_at_k), percent(largest_k.pass_hat_k)]

@@ -6,3 +6,7 @@ Most Streamlit elements read Markdown. Anything that may hold a user's or a mode
 through `st.text`, `st.code`, a table's cell, a widget's option or a chart's data, which do not, so
 that its HTML, images and links neither render nor load.
 """
+
+from benchledger._environment import silence_telemetry
+
+silence_telemetry("streamlit")

@@ -13,6 +13,7 @@ import streamlit as st
 from benchledger.dashboards.navigation import in_words
 from benchledger.domain.errors import format_count
 from benchledger.domain.items import Message, ToolCall
+from benchledger.domain.measures import dollars
 from benchledger.queries.answers import REDACTED, Answer
 from benchledger.queries.versions import Change
 
@@ -162,7 +163,7 @@ def _usage(answer: Answer) -> Iterator[str]:
         (tokens_in, "{} in"),
         (answer.output_tokens, "{:,} out"),
         (answer.latency_s, "{:.2f} s"),
-        (answer.cost_usd, "${:.4f}"),
+        (None if answer.cost_usd is None else dollars(answer.cost_usd), "{}"),
     ):
         if value is not None:
             yield form.format(value)

@@ -16,6 +16,7 @@ from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.navigation import go_to_page
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.errors import InputError
+from benchledger.domain.measures import dollars
 from benchledger.queries.overview import (
     NIGHTS_CHECKED,
     SPEND_DAYS,
@@ -163,7 +164,7 @@ def _show_counts(overview: Overview) -> None:
         "Passed": states["pass"],
         "Not gated": states["ungated"] + states["baseline"],
         "Failed audits": len(failed),
-        f"Spend, {SPEND_DAYS} days": "–" if spend is None else f"${spend:,.2f}",
+        f"Spend, {SPEND_DAYS} days": "–" if spend is None else dollars(spend),
     }
     for column, (label, value) in zip(st.columns(len(counts)), counts.items(), strict=True):
         alarming = label in ("Regressions", "Failed audits") and value

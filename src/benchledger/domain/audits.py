@@ -126,4 +126,6 @@ class Audit(FrozenModel):
     item_analysis: ItemSummary = Field(default_factory=ItemSummary)
     predictions: tuple[GradedPrediction, ...] = ()
     history: tuple[Calibration, ...] = ()
+    settings_hash: str | None = None
+    """Identifies the `quality` settings that were applied. An old audit may have none."""
     served_judges: tuple[str, ...] = ()

@@ -109,6 +109,8 @@ class ScorerSpec(FrozenModel):
         if self.environment is self:
             version = short(content_hash("environment", self.identity()))
             return f"{self.arguments['source']}@{version} ({self.arguments['max_steps']} steps)"
+        if self._has("files"):  # The hash covers the user's source files and arguments.
+            return f"{self.name}@{short(content_hash('scorer', self.identity()))}"
         arguments = ", ".join(
             f"{key}={_abbreviate(value)}" for key, value in self.arguments.items()
         )

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from benchledger.domain.audits import Check, Measurement
+from benchledger.domain.audits import Audit, Check, Measurement
+from benchledger.domain.hashing import content_hash
 from benchledger.domain.values import FrozenModel, JsonObject
 
 TableName = Literal["items", "results"]
@@ -15,6 +16,10 @@ _DECIMALS = 12
 _UNTRUSTED = "This judge cannot be trusted. Use a stronger model, or a clearer rubric."
 _JUDGED_REFERENCES = 0.95
 _JUDGE_OR_TARGETS = f"Unless these items' targets are wrong: {_UNTRUSTED}"
+
+
+NOT_MEASURED = "Not measured."
+"""Starts the finding of a check that broke down, to which no limit or remedy applies."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +168,21 @@ def thresholds(
     return found
 
 
+def settings_hash(settings: Mapping[str, Limits]) -> str:
+    """Return a hash of a benchmark's `quality` settings."""
+    given = {name: each.model_dump_json(exclude_unset=True) for name, each in settings.items()}
+    return content_hash("quality", given)
+
+
+def is_stale(audit: Audit | None, settings: Mapping[str, Limits]) -> bool:
+    """Whether an audit is known to have applied other settings than these."""
+    if audit is None:
+        return False
+    if audit.settings_hash is None:  # It is older than a team's own expectations.
+        return any(isinstance(each, Expectation) for each in settings.values())
+    return audit.settings_hash != settings_hash(settings)
+
+
 def apply_thresholds(
     measurements: Iterable[Measurement], limits: Sequence[Threshold]
 ) -> tuple[Check, ...]:
@@ -176,7 +196,7 @@ def not_measured(name: str, cause: str, *, blocks: bool) -> Check:
     It fails or warns, rather than being skipped, so that a fault in the check cannot hide a fault
     in the benchmark.
     """
-    finding = f"Not measured. {cause}"
+    finding = f"{NOT_MEASURED} {cause}"
     status = "fail" if blocks else "warn"
     return Check(name=name, value=None, finding=finding, status=status, detail=finding)
 
@@ -196,6 +216,8 @@ def _check_measurement(measured: Measurement, limits: Sequence[Threshold]) -> Ch
         return Check(**fields, status="pass", detail=measured.finding)
     most_severe = max(broken, key=lambda threshold: threshold.blocks)
     detail = f"{measured.finding} {_describe_limits(most_severe)} {most_severe.remedy}".strip()
+    if measured.finding.startswith(NOT_MEASURED):
+        detail = measured.finding
     return Check(**fields, status="fail" if most_severe.blocks else "warn", detail=detail)
 
 

@@ -7,6 +7,7 @@ Neither changes a verdict.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import fsum
+from shlex import quote
 from typing import Any, NamedTuple
 
 from benchledger.domain.decisions import (
@@ -19,20 +20,20 @@ from benchledger.domain.decisions import (
     worst,
 )
 from benchledger.domain.errors import format_count, format_list
-from benchledger.gating.checks import CheckOutcome, exceeds
-from benchledger.gating.coverage import coverage_check
-from benchledger.gating.drops import (
+from benchledger.gating.hypotheses import Tests, run_tests
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.rules.coverage import coverage_check
+from benchledger.gating.rules.drops import (
     categories_check,
     collapsed_categories,
     format_categories,
     metric_check,
     score_check,
 )
-from benchledger.gating.hypotheses import Tests, run_tests
-from benchledger.gating.inputs import GateInput
-from benchledger.gating.measures import PairedMeasure, measure_check, ungated_growth_notes
-from benchledger.gating.preconditions import find_obstacles, incomplete_finding
-from benchledger.gating.rules import fixed_limit_checks
+from benchledger.gating.rules.limits import fixed_limit_checks
+from benchledger.gating.rules.measures import PairedMeasure, measure_check, ungated_growth_notes
+from benchledger.gating.rules.outcome import CheckOutcome, exceeds
+from benchledger.gating.rules.preconditions import check_preconditions, incomplete_finding
 from benchledger.queries.pairing import ItemOutcome, paired_test
 
 _EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
@@ -110,6 +111,12 @@ def candidate_notes(case: GateInput) -> Iterator[Note]:
             "no_audit",
             f"This benchmark version has not been audited: benchledger audit {run.benchmark}",
         )
+    elif case.audit_is_stale:
+        yield (
+            "stale_audit",
+            "The `quality` settings have changed since the last audit, which the gate still goes "
+            f"by. To apply them: benchledger audit {quote(run.benchmark)}",
+        )
 
 
 def _served_model_notes(case: GateInput) -> Iterator[Note]:
@@ -156,7 +163,7 @@ def decide(cases: Sequence[GateInput], policy: Policy, ledger_head: str) -> Deci
 
 def share_of_alpha(cases: Sequence[GateInput]) -> float:
     """Return each candidate's share of alpha (Bonferroni), counting those that can be tested."""
-    return 1 / max(1, sum(find_obstacles(case).is_empty for case in cases))
+    return 1 / max(1, sum(check_preconditions(case).is_empty for case in cases))
 
 
 def combine_verdicts(
@@ -214,14 +221,14 @@ def _checks(
     case: GateInput, limited: Sequence[PairedMeasure], tests: Tests | None
 ) -> Iterator[CheckOutcome]:
     """Yield a result for every check that the policy asks for, whether or not it can be made."""
-    obstacles, rules = find_obstacles(case), case.rules
-    tested = obstacles.is_empty
-    score = score_check(case, tests, obstacles.score, tested=tested)
-    fixed_limits = list(fixed_limit_checks(case, run_is_sound=obstacles.run_is_sound))
+    unmet, rules = check_preconditions(case), case.rules
+    tested = unmet.is_empty
+    score = score_check(case, tests, unmet.score, tested=tested)
+    fixed_limits = list(fixed_limit_checks(case, run_is_sound=unmet.run_is_sound))
     if case.stopped_early and all(each.check.status != "failed" for each in (score, *fixed_limits)):
-        obstacles.coverage.append(incomplete_finding(case))
+        unmet.coverage.append(incomplete_finding(case))
     yield score
-    yield coverage_check(case, obstacles.coverage, tested=tested)
+    yield coverage_check(case, unmet.coverage, tested=tested)
     if rules.categories and case.categories:
         yield categories_check(case, tests, tested=tested)
     for name in rules.metrics:

@@ -10,6 +10,7 @@ from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import GateDecided, GateOverridden
 from benchledger.domain.runs import Run
+from benchledger.domain.thresholds import is_stale
 from benchledger.gating.baselines import assign_baselines, promoted_baseline
 from benchledger.gating.decision import (
     apply_confirmation,
@@ -18,7 +19,7 @@ from benchledger.gating.decision import (
     share_of_alpha,
 )
 from benchledger.gating.inputs import GateInput, read_gate_input
-from benchledger.gating.rules import general_policy, policy_for
+from benchledger.gating.policy import general_policy, policy_for
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store, head
 
@@ -85,6 +86,7 @@ def evaluate_gate(
         pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)
         case = read_gate_input(source, run, pool, policy_for(source, project, run.benchmark, given))
         case.override = override or case.override
+        case.audit_is_stale = is_stale(case.audit, project.quality(run.benchmark))
         case.earlier = (earlier or {}).get(run.run) or _newer_partial_note(source, run, candidates)
         cases.append(case)
     share, verdicts = share_of_alpha(cases), []

@@ -13,7 +13,7 @@ from benchledger.domain.decisions import CategoryChange, Growth, MetricChange, S
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.values import Interval
 from benchledger.gating.inputs import GateInput
-from benchledger.gating.measures import PairedMeasure
+from benchledger.gating.rules.measures import PairedMeasure
 from benchledger.queries.pairing import ItemOutcome, Pair, paired_test
 from benchledger.stats.paired import PairedTest
 from benchledger.stats.sequential import SequentialTest

@@ -44,6 +44,8 @@ class GateInput:
     hashes: dict[str, str] = field(default_factory=dict)
     """The hashes of the candidate's items, by item id."""
     audit: Audit | None = None
+    audit_is_stale: bool = False
+    """Whether the project's `quality` settings are not those that the audit applied."""
     incomparable: dict[str, str] = field(default_factory=dict)
     """For each baseline run that cannot be compared, what differs: `prompt` or `scorer`."""
     rescored: int = 0

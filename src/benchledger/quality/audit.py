@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from benchledger._environment import silence_telemetry
 from benchledger.config.benchmarks import configured_name, resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.audits import Audit, Measurement
@@ -16,7 +17,7 @@ from benchledger.domain.events import QualityChecked
 from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.thresholds import apply_thresholds, thresholds
+from benchledger.domain.thresholds import apply_thresholds, settings_hash, thresholds
 from benchledger.llm.base import Deadline, Model
 from benchledger.llm.budget import require_prices
 from benchledger.quality.checks.runner import CheckRunner
@@ -90,6 +91,7 @@ def audit_benchmark(
     judge has changed. A team's expectations and other packages' checks are free, so every audit
     runs them.
     """
+    silence_telemetry("great_expectations")
     from benchledger.quality.checks.plugin import run_plugin_checks
     from benchledger.quality.data_docs import write_data_docs
     from benchledger.quality.expectations import TableValidator
@@ -128,6 +130,7 @@ def audit_benchmark(
             benchmark_version=context.version,
             passed=all(check.status != "fail" for check in checks),
             strict=strict,
+            settings_hash=settings_hash(settings),
             checks=checks,
             suspects=suspects,
             item_analysis=analysis,

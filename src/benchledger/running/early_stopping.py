@@ -9,8 +9,8 @@ from benchledger.domain.runs import RunHeader
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.hypotheses import SequentialMonitor, random_order
 from benchledger.gating.inputs import CERTAIN_REGRESSION, GateInput, read_gate_input
-from benchledger.gating.preconditions import can_be_compared
-from benchledger.gating.rules import policy_for
+from benchledger.gating.policy import policy_for
+from benchledger.gating.rules.preconditions import can_be_compared
 from benchledger.llm.base import StopReason
 from benchledger.running.executor import Sample
 from benchledger.running.job import Job

@@ -15,7 +15,7 @@ from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validate_as
-from benchledger.gating.rules import require_checkable
+from benchledger.gating.policy import require_checkable
 from benchledger.llm.base import Model
 from benchledger.llm.budget import require_prices
 from benchledger.llm.keys import refuse_keys

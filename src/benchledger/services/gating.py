@@ -99,7 +99,7 @@ def gate(
 def compare_runs(project: Project, source: Reader, baseline: str, candidate: str) -> RunComparison:
     """Set two runs side by side under the candidate's policy. Nothing is recorded."""
     from benchledger.gating.compare import compare
-    from benchledger.gating.rules import policy_for
+    from benchledger.gating.policy import policy_for
 
     old, new = find_run(source, baseline), find_run(source, candidate)
     policy = policy_for(source, project, new.benchmark, {})

@@ -12,6 +12,7 @@ from benchledger.storage.maintenance import read_tables, redaction
 from benchledger.storage.maintenance.archive import open_archive
 from benchledger.storage.maintenance.bundles import export_baselines, restore_baselines
 from benchledger.storage.maintenance.export_restore import (
+    RestoreResult,
     TransferResult,
     export_ledger,
     restore_ledger,
@@ -23,6 +24,7 @@ from benchledger.storage.store import Head, Store
 
 __all__ = [
     "Redaction",
+    "RestoreResult",
     "TransferResult",
     "Verification",
     "export",
@@ -64,7 +66,7 @@ def export(
         return export_baselines(store, file, benchmark, owner)
 
 
-def restore(project: Project, file: Path) -> TransferResult:
+def restore(project: Project, file: Path) -> RestoreResult:
     """Restore an exported ledger, or add a bundle of baselines, whichever the file holds."""
     with open_archive(file) as archive, project.open() as store:
         whole = archive.header.format == "benchledger-ledger"

@@ -11,7 +11,7 @@ from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit
 from benchledger.gating.inputs import CERTAIN_REGRESSION
-from benchledger.gating.rules import configured_policy
+from benchledger.gating.policy import configured_policy
 from benchledger.llm.base import StopReason
 from benchledger.llm.budget import require_prices
 from benchledger.quality.format_sensitivity import spelling_warnings
@@ -181,10 +181,10 @@ def outcome_of_run(project: Project, result: RunResult) -> RunOutcome:
     """Whether a run is done, is incomplete, or was stopped by a setting that needs mending."""
     if stop := _unwanted_stop(result):
         return "bad_input" if stop.needs_user else "incomplete"
-    return "done" if has_reliable_score(project, result.run) else "incomplete"
+    return "done" if _has_reliable_score(project, result.run) else "incomplete"
 
 
-def has_reliable_score(project: Project, run: Run) -> bool:
+def _has_reliable_score(project: Project, run: Run) -> bool:
     """Whether the run has a score, and no more errors than its benchmark's policy allows."""
     limit = configured_policy(project, run.benchmark).max_error_rate
     return run.score is not None and run.error_rate <= limit

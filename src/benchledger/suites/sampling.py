@@ -54,7 +54,8 @@ def draw_items(
     """Generates a suite's distinct items, cycling through categories, templates and levels.
 
     Each item has a random generator of its own. A larger size therefore only adds items, and a
-    change to one template leaves the others' items alone, so trends link across both.
+    change to one template leaves the others' items alone, so trends link across both. An
+    item's id starts with its template's name, so a template must never be renamed.
     """
     items: dict[str, Item] = {}
     for index in range(draw.size):

@@ -79,7 +79,7 @@ def _run(entry: EntryPoint, tables: Tables, limits: Limits, *, blocks: bool) -> 
         return apply_thresholds([skipped(name, why_empty)], ())[0]
     returned = _call(function, {each: tables.get(each).copy() for each in wanted}, source)
     report, rows = _parse_returned(returned, {each.id for each in tables.context.entries}, source)
-    finding = [report.message or f"The value is {report.value:g}.", *map(tables.caveat, wanted)]
+    finding = [report.message, *map(tables.caveat, wanted)]
     measured = Measurement(
         name=name,
         value=report.value,
@@ -122,7 +122,9 @@ def _parse_returned(
     if isinstance(returned, Mapping):
         report = validate_as(_Report, dict(returned), f"What {source} returned")
         _validate_ids(report.items, known, source)
-        return report, None
+        named = f"At fault: {format_list(report.items, ITEMS_NAMED)}." if report.items else ""
+        sentences = filter(None, [report.message, f"The value is {report.value:g}.", named])
+        return report.model_copy(update={"message": " ".join(sentences)}), None
     if isinstance(returned, pd.DataFrame) and {"id", "item"} & set(returned.columns):
         rows = returned if set(KEYS["results"]) <= set(returned.columns) else None
         returned = returned["item" if "item" in returned else "id"]
@@ -141,7 +143,10 @@ def _validate_ids(returned: Iterable[Any], known: set[str], source: str) -> tupl
     """Return the distinct ids that a check returned. Raises `InputError` if one is no item's."""
     ids = list(returned)
     if not all(isinstance(each, str) and each in known for each in ids):
-        raise InputError(f"{source} returned something that is not the id of an item.")
+        raise InputError(
+            f"{source} returned something that is not the id of an item. "
+            "For a mask, return the rows that it selects."
+        )
     return tuple(dict.fromkeys(map(str, ids)))
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from benchledger.domain.audits import Calibration, Measurement
-from benchledger.domain.errors import format_list
+from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Result, Run, latest_by_model_version
 from benchledger.domain.thresholds import Expectation
@@ -146,7 +146,10 @@ def reproducible(context: AuditContext) -> Measurement:
         name="reproducible",
         value=reproduced / checked,
         finding=" ".join(
-            [f"{reproduced} of {checked} results in {len(runs)} runs {what}.", *found]
+            [
+                f"{reproduced} of {checked} results in {format_count(len(runs), 'run')} {what}.",
+                *found,
+            ]
         ),
         items=tuple(dict.fromkeys(missing + changed)),
         expectation=_SAME_SCORE,

@@ -18,7 +18,7 @@ from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Response, Score
-from benchledger.domain.thresholds import Limits, apply_thresholds, thresholds
+from benchledger.domain.thresholds import NOT_MEASURED, Limits, apply_thresholds, thresholds
 from benchledger.llm.base import Model
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.quality.context import (
@@ -60,6 +60,9 @@ class _Control:
     """Why each answer without a score has none, by item id."""
 
     def describe(self, answers: str, surprise: str) -> str:
+        if self.unscored.keys() >= self.scores.keys():
+            first, cause = next(iter(self.unscored.items()))
+            return f"{NOT_MEASURED} No item could be scored. For {first}: {cause.rstrip('.')}."
         sentences = [f"{answers} score {self.score:.1%}."]
         if self.surprises:
             sentences.append(f"{surprise}: {format_list(self.surprises, ITEMS_NAMED)}.")

@@ -10,12 +10,12 @@ from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
 from benchledger.domain.markup import code_span, code_span_cell
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel, Text
+from benchledger.gating.policy import configured_policy
 from benchledger.gating.report import describe, headline, markdown_link, view_url
 from benchledger.llm.keys import sanitize_message
 from benchledger.services.outcomes import worst_outcome
-from benchledger.services.runs import has_reliable_score
 
 Fault = Literal["error", "bad_input", "incomplete"]
 Outcome = Literal[Fault, "regression", "failed_audit", "pass", "ungated"]
@@ -233,7 +233,8 @@ class NightLog:
         command = f"benchledger promote {candidate.run}"
         if candidate.model != owner:
             command += f" --as {quote(owner)}"
-        is_sound = candidate.status == "complete" and has_reliable_score(self.project, candidate)
+        limit = configured_policy(self.project, candidate.benchmark).max_error_rate
+        is_sound = is_usable(candidate, limit)
         return Ungated(
             benchmark=run.benchmark,
             model=run.model,

@@ -28,6 +28,7 @@ from benchledger.storage.maintenance.archive import (
 )
 from benchledger.storage.maintenance.chain import ChainLink, parse_event, read_links
 from benchledger.storage.maintenance.export_restore import (
+    RestoreResult,
     TextBuffer,
     TransferResult,
     check_destination,
@@ -80,7 +81,7 @@ def export_baselines(
     )
 
 
-def restore_baselines(store: Store, archive: Archive) -> TransferResult:
+def restore_baselines(store: Store, archive: Archive) -> RestoreResult:
     """Add what the ledger lacks from a bundle, and make its baselines and audits the current ones.
 
     Restoring it again adds nothing. Runs keep their ids and `time`, but `finished` becomes the time
@@ -100,7 +101,7 @@ def restore_baselines(store: Store, archive: Archive) -> TransferResult:
         promotions = [event for event in bundled if isinstance(event, events.BaselinePromoted)]
         _check_complete(writer, archive, (run for each in promotions for run in each.runs))
     names = tuple(f"{each.benchmark}:{each.model}" for each in promotions)
-    return TransferResult(kind="baselines", events=len(new), source_head=source, baselines=names)
+    return RestoreResult(kind="baselines", events=len(new), source_head=source, baselines=names)
 
 
 def _select_baselines(pools: _Pools, benchmark: str | None, model: str | None) -> _Pools:

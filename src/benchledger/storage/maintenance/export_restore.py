@@ -38,6 +38,9 @@ class TransferResult(FrozenModel):
     source_head: str
     baselines: tuple[str, ...] = ()
     """The baselines in a bundle, each as BENCHMARK:MODEL."""
+
+
+class RestoreResult(TransferResult):
     warnings: tuple[str, ...] = ()
     """Where a text that the archive has redacted may still be found."""
 
@@ -68,7 +71,7 @@ def check_destination(snapshot: Snapshot, path: Path) -> None:
             raise InputError(f"{path} is the ledger itself. Name another file.")
 
 
-def restore_ledger(store: Store, archive: Archive) -> TransferResult:
+def restore_ledger(store: Store, archive: Archive) -> RestoreResult:
     """Copy an archive's events and texts into the ledger, all or nothing.
 
     The ledger must be empty, or hold an earlier or later state of the same history. An earlier copy
@@ -83,7 +86,7 @@ def restore_ledger(store: Store, archive: Archive) -> TransferResult:
             if before.seq:
                 raise InputError(f"{fault} Nothing was restored. Try an empty ledger.")
             raise archive.damaged(fault)
-    return TransferResult(
+    return RestoreResult(
         kind="ledger",
         events=found.events - before.seq,
         source_head=archive.header.head,

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchledger.domain.errors import format_list
-from benchledger.gating.checks import GateFinding
-from benchledger.gating.coverage import error_findings, left_out_scores
 from benchledger.gating.inputs import GateInput
+from benchledger.gating.rules.coverage import error_findings, left_out_scores
+from benchledger.gating.rules.outcome import GateFinding
 
 
-class Obstacles(NamedTuple):
+class FailedPreconditions(NamedTuple):
     """The preconditions that failed, grouped by the check that reports them."""
 
     score: list[GateFinding]
@@ -22,12 +22,14 @@ class Obstacles(NamedTuple):
         return not (self.score or self.coverage)
 
 
-def find_obstacles(case: GateInput) -> Obstacles:
+def check_preconditions(case: GateInput) -> FailedPreconditions:
     gaps, quality = list(_gaps_in_the_run(case)), list(_failed_audit(case))
     baseline_problems = list(_baseline_problems(case))
     too_many_errors = any(each.code == "errors" for each in gaps)  # They leave few shared items.
     few = list(_few_shared_items(case)) if case.baseline and not too_many_errors else []
-    return Obstacles(quality + baseline_problems, gaps + few, run_is_sound=not (gaps or quality))
+    return FailedPreconditions(
+        quality + baseline_problems, gaps + few, run_is_sound=not (gaps or quality)
+    )
 
 
 def can_be_compared(case: GateInput) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 from benchledger.domain.decisions import Growth
 from benchledger.domain.errors import format_count
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
-from benchledger.gating.checks import (
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.rules.outcome import (
     LARGE_DROP,
     CheckOutcome,
     CheckValues,
@@ -18,7 +19,6 @@ from benchledger.gating.checks import (
     min_units_to_reject,
     skipped_check,
 )
-from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome
 from benchledger.stats.paired import PairedTest
 

@@ -11,7 +11,8 @@ from math import fsum
 from typing import Literal, NamedTuple
 
 from benchledger.domain.errors import format_count, format_list
-from benchledger.gating.checks import (
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.rules.outcome import (
     LARGE_DROP,
     MAX_NAMES_LISTED,
     UNDECIDED_ALPHA,
@@ -24,7 +25,6 @@ from benchledger.gating.checks import (
     reaches,
     skipped_check,
 )
-from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome, mean_score, total_weight
 from benchledger.stats.binomial import binomial_upper_tail
 from benchledger.stats.means import estimate_score, weighted_mean
@@ -195,9 +195,7 @@ def _remedy(case: GateInput, cause: _Cause) -> str:
     )
 
 
-def coverage_check(
-    case: GateInput, obstacles: Sequence[GateFinding], *, tested: bool
-) -> CheckOutcome:
+def coverage_check(case: GateInput, unmet: Sequence[GateFinding], *, tested: bool) -> CheckOutcome:
     """Make the `coverage` check, which can be undecided but never fails.
 
     Its values are the share of each side's weight that the paired test compares.
@@ -207,7 +205,7 @@ def coverage_check(
         total_weight(compared) / total_weight(whole.values()) if whole and case.baseline else None
         for compared, whole in zip(sides, (case.before, case.after), strict=True)
     ]
-    values, findings = CheckValues(shares[0], shares[1]), list(obstacles)
+    values, findings = CheckValues(shares[0], shares[1]), list(unmet)
     if tested and not case.stopped_early:
         findings += [*error_findings(case), *_removed_item_findings(case), *left_out_findings(case)]
     elif not findings:

@@ -10,7 +10,10 @@ from math import ceil, fsum
 
 from benchledger.domain.decisions import CategoryChange
 from benchledger.domain.errors import format_count, format_list, suggestion
-from benchledger.gating.checks import (
+from benchledger.gating.hypotheses import Tests, is_within_tolerance
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.rules.coverage import error_findings, left_out_findings
+from benchledger.gating.rules.outcome import (
     LARGE_DROP,
     MAX_NAMES_LISTED,
     UNDECIDED_ALPHA,
@@ -24,9 +27,6 @@ from benchledger.gating.checks import (
     reaches,
     skipped_check,
 )
-from benchledger.gating.coverage import error_findings, left_out_findings
-from benchledger.gating.hypotheses import Tests, is_within_tolerance
-from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import Pair, paired_test
 from benchledger.stats.binomial import binomial_upper_tail
 from benchledger.stats.paired import PairedTest
@@ -112,7 +112,7 @@ def _loss_p_value(category: GateInput, rate: float) -> float:
 
 
 def score_check(
-    case: GateInput, tests: Tests | None, obstacles: Sequence[GateFinding], *, tested: bool
+    case: GateInput, tests: Tests | None, unmet: Sequence[GateFinding], *, tested: bool
 ) -> CheckOutcome:
     """Make the `score` check, of the overall drop on the shared items.
 
@@ -123,8 +123,8 @@ def score_check(
         values = CheckValues(
             tests.overall.baseline_score, tests.overall.candidate_score, tests.interval
         )
-    if obstacles:
-        return check_from_findings("score", values, obstacles, "")
+    if unmet:
+        return check_from_findings("score", values, unmet, "")
     if not (tests and tested and (tests.dropped or not case.stopped_early)):
         return skipped_check("score", values)
     held = _NO_DROP

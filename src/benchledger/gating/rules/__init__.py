@@ -1,0 +1,1 @@
+"""The gate's rules: when each check holds, fails or is undecided. `decision` combines them."""
