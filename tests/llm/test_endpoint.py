@@ -119,7 +119,7 @@ from benchledger.domain.models import ModelSpec
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 spec = ModelSpec(name="a", id="endpoint/a", access={{"api_base": "{server.url}"}})
-Framing(None, build_model(spec).spec)
+PromptBuilder(None, build_model(spec).spec)
 print(*{{"aiohttp", "litellm", "jinja2", "mistralrs", "huggingface_hub"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "aiohttp\n"

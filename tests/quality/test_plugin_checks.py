@@ -95,7 +95,7 @@ def test_a_plugin_names_items_or_results_or_gives_a_value(cli, server, install):
     assert found["wrong"]["evidence"] == [
         {"run": run["run"], "model": "endpoint/m", "item": "sum-0002", "repeat": 0}
     ]
-    assert found["size"]["detail"].startswith("Results per item. The minimum is 2.")
+    assert found["size"]["detail"].startswith("Results per item. The value is 1. The minimum is 2.")
 
 
 def test_the_project_file_sets_a_plugins_limits(cli, install):
