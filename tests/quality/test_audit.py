@@ -235,6 +235,14 @@ def test_a_context_that_is_not_needed_warns(cli, server, needed, status):
     assert len(server.requests) == 20
 
 
+def test_failed_calls_are_not_taken_for_wrong_answers(cli, server):
+    rows = [row | {"context": "Use base ten."} for row in sums(10)]
+    server.script = lambda body: add_up(body) if "base ten" in str(body) else Reply(status=400)
+    model = ["--model", "endpoint/m", "--api-base", server.url]
+    check = audited(cli, rows, *model)[1]["missing_reference"]
+    assert (check["status"], "only 0 of 10 items" in check["detail"]) == ("skipped", True)
+
+
 def test_the_history_gives_each_versions_reason_and_difficulty(cli, server):
     model = ["--model", "endpoint/m", "--api-base", server.url]
     cli("run", write_rows("b.jsonl", sums(10)), *model)

@@ -29,4 +29,6 @@ def test_the_suites_tell_a_solver_from_an_idler(cli, server, prefect_home):
     assert [scores[name, "solver"] for name in SUITES] == [1] * 4
     assert max(scores[name, "idler"] for name in SUITES) <= 0.35
     assert [audit["passed"] for audit in night["audits"]] == [True] * 4
+    [ablation] = [c for c in night["audits"][-1]["checks"] if c["name"] == "missing_reference"]
+    assert ablation["status"] == "pass"
     assert cli("verify").code == 0

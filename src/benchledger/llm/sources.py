@@ -14,6 +14,8 @@ from types import CodeType, ModuleType
 from benchledger.domain.errors import InputError
 
 _INSTALLED = {"site-packages", "dist-packages"}
+_libraries: dict[str, ModuleType] = {}
+"""The modules that are known not to be a user's. There are thousands, so each is examined once."""
 
 
 class SourceImporter:
@@ -60,9 +62,8 @@ class SourceImporter:
         """Install the hook, so that imports of the user's code get this object's copy of it."""
         importlib.invalidate_caches()
         self._refuse_taken_name()
-        for name, module in list(sys.modules.items()):
-            if self._is_stale(name, module):
-                _forget(name)
+        for name in self._stale_names():
+            _forget(name)
         sys.modules.update(self._modules)
         sys.path.insert(0, str(self._folder))
         sys.meta_path.insert(0, self)
@@ -73,7 +74,7 @@ class SourceImporter:
             sys.meta_path.remove(self)
             if str(self._folder) in sys.path:
                 sys.path.remove(str(self._folder))
-            for name, module in list(sys.modules.items()):
+            for name, module in _users_modules().items():
                 if _owner(module) is self:
                     self._modules[name] = module
 
@@ -89,12 +90,18 @@ class SourceImporter:
             spec.loader = _Loader(name, spec.origin, self)
         return spec
 
-    def _is_stale(self, name: str, module: ModuleType) -> bool:
-        if name == "__main__" or name.partition(".")[0] == "benchledger":
-            return False
-        if _owner(module) or name == self._module:
-            return True
-        return bool(self._listed) and _file(module) in self._listed
+    def _stale_names(self) -> list[str]:
+        """List the loaded modules that may be older copies of this code, or another project's."""
+        names = {*_users_modules(), self._module}
+        if self._listed:
+            names |= {
+                name for name, each in sys.modules.copy().items() if _file(each) in self._listed
+            }
+        return [
+            name
+            for name in sys.modules.copy()
+            if name in names and name != "__main__" and name.partition(".")[0] != "benchledger"
+        ]
 
     def _refuse_taken_name(self) -> None:
         top = self._module.partition(".")[0]
@@ -172,6 +179,14 @@ def _file(module: ModuleType) -> Path | None:
 def _resolved(file: str) -> Path:
     """Resolve a path once, since loading users' code looks at thousands of modules each time."""
     return Path(file).resolve()
+
+
+def _users_modules() -> dict[str, ModuleType]:
+    """Return the loaded modules that some `SourceImporter` has imported."""
+    loaded = sys.modules.copy().items()
+    unknown = {name: module for name, module in loaded if _libraries.get(name) is not module}
+    _libraries.update((name, module) for name, module in unknown.items() if not _owner(module))
+    return {name: module for name, module in unknown.items() if _owner(module)}
 
 
 def _owner(module: ModuleType) -> SourceImporter | None:

@@ -42,7 +42,9 @@ def end_process_group(leader: subprocess.Popen[bytes]) -> None:
         tree = [root, *root.children(recursive=True)]
     for number in (signal.SIGTERM, signal.SIGKILL):
         _signal_and_wait(tree, number, _SERVER_GRACE_S, group=leader.pid)
-    leader.poll()
+    # It shows as a zombie before its last thread has ended, and can be reaped only then.
+    with suppress(subprocess.TimeoutExpired):
+        leader.wait(_SERVER_GRACE_S)
 
 
 def _descendants() -> set[psutil.Process]:

@@ -252,7 +252,13 @@ def missing_reference(
     )
     both = sorted(full.keys() & without.keys())
     name, points = model[0].spec.name, sum(full[item] for item in both)
-    if 2 * len(both) < len(items) or not points:
+    if 2 * len(both) < len(items):
+        return skipped(
+            _MISSING_REFERENCE,
+            f"Calls or scoring failed, so {name} has both scores for only {len(both)} of "
+            f"{len(items)} items. Check the model, and audit again.",
+        )
+    if not points:
         return skipped(
             _MISSING_REFERENCE, f"{name} got nothing right even with them. Name a better --model."
         )
