@@ -9,7 +9,7 @@ INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo check test coverage lint reference install tools constraints clean
+.PHONY: demo check test coverage lint reference install tools ci-python constraints clean
 
 demo: install
 	$(BIN)/benchledger demo
@@ -40,6 +40,8 @@ reference: install
 
 tools: .tools/conda/.installed
 
+ci-python: .tools/python/bin/python
+
 constraints: | $(UV)
 	$(UV) pip compile --quiet pyproject.toml --all-extras --group dev --universal \
 		--python-version 3.11 --no-header --no-annotate -o constraints.txt
@@ -62,6 +64,10 @@ clean:
 	@rm -rf $(@D)
 	$(CONDA) create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels -c conda-forge --file $<
 	@touch $@
+
+.tools/python/bin/python:
+	$(if $(CONDA),,$(error CI's Python comes from conda-forge. Install micromamba, or conda))
+	$(CONDA) create --quiet --yes --prefix "$(CURDIR)/.tools/python" --override-channels -c conda-forge python=3.11
 
 $(BIN)/python: | $(UV)
 	$(if $(PYTHON),,$(error benchledger needs Python 3.11 or newer))
