@@ -1,11 +1,16 @@
 """The steps of a night, taken without Prefect."""
 
+import signal
+from contextlib import suppress
+
 import pytest
 from markdown_it import MarkdownIt
 
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.gating.baselines import promote
+from benchledger.processes.signals import signal_handlers
+from benchledger.services.nightly.night import Night, Step
 from benchledger.services.nightly.plan import Selection, pairs
 from benchledger.services.nightly.summary import markdown
 from benchledger.storage.decisions import current_baselines
@@ -135,3 +140,24 @@ def test_answers_that_may_be_misgraded_are_a_warning(server):
     write_rows("long.jsonl", [r | {"target": f"The sum is {r['target']}."} for r in sums(5)])
     [warning] = a_night().warnings
     assert warning.startswith("sums:a: 5 items")
+
+
+class SignalledInItsFinaliser:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+
+def careless_library():
+    with suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGTERM)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("work", [careless_library, SignalledInItsFinaliser])
+def test_a_signal_whose_exception_is_swallowed_still_ends_the_night(server, work):
+    configure(server, {"production": "acc90"})
+    handlers = {signal.SIGTERM: signal.default_int_handler}
+    with signal_handlers(handlers), Night(Project.find(), Selection()) as night:
+        night.run_step(Step("audit", "sums", work))
+        assert list(night.steps()) == []
+    assert (night.summary().interrupted, server.requests) == (True, [])

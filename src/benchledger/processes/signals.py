@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import FrameType
@@ -25,6 +26,42 @@ def signal_handlers(handlers: Mapping[signal.Signals, Handler]) -> Iterator[None
     finally:
         for number, earlier in before.items():
             signal.signal(number, earlier)
+
+
+@contextmanager
+def noting_stop_signals(note: Callable[[], None]) -> Iterator[None]:
+    """Call `note` on Ctrl-C or SIGTERM, before the handler that is installed already.
+
+    That handler raises wherever the program is, and a library there may swallow the exception.
+    So does Python in a finaliser, where it would also print a traceback.
+    """
+    raised: list[BaseException] = []
+    report = sys.unraisablehook
+
+    def report_others(unraisable: "sys.UnraisableHookArgs") -> None:
+        if unraisable.exc_value not in raised:
+            report(unraisable)
+
+    def preceded(handler: Handler) -> Handler:
+        def handle(number: int, frame: FrameType | None) -> None:
+            note()
+            try:
+                handler(number, frame)
+            except BaseException as error:
+                raised.append(error)
+                raise
+
+        return handle
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    installed = {number: signal.getsignal(number) for number in numbers}
+    with signal_handlers({n: preceded(each) for n, each in installed.items() if callable(each)}):
+        sys.unraisablehook = report_others
+        try:
+            yield
+        finally:
+            sys.unraisablehook = report
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from benchledger.domain.events import NightEnded
 from benchledger.domain.runs import Run
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.gate import evaluate_gate, gate
+from benchledger.processes.signals import noting_stop_signals
 from benchledger.quality.checks.scorer import preflight
 from benchledger.quality.format_sensitivity import spelling_warnings
 from benchledger.running.job import Job
@@ -136,7 +137,8 @@ class Night:
         """Carry out a step, and say what went wrong, if anything did."""
         known = len(self._log.problems)
         try:
-            step.work()
+            with noting_stop_signals(self._interrupt):
+                step.work()
         except Exception as error:
             self.record_error(step.subject, error)
         return " ".join(problem.message for problem in self._log.problems[known:]) or None
@@ -157,6 +159,9 @@ class Night:
 
     def summary(self) -> NightSummary:
         return self._log.summary(self.id, map(_pair_name, self._jobs), interrupted=self.interrupted)
+
+    def _interrupt(self) -> None:
+        self.interrupted = True
 
     def _all_steps(self, connect: Connect | None) -> Iterator[Step]:
         first_jobs = {job.benchmark.name: job for job in reversed(self._jobs)}
@@ -228,7 +233,7 @@ class Night:
             self._log.warnings += [
                 f"{_pair_name(job)}: {each}" for each in spelling_warnings(store, run)
             ]
-        self.interrupted = stop == INTERRUPTED
+        self.interrupted |= stop == INTERRUPTED
         if (outcome := outcome_of_run(self.project, result)) != "done":
             message = (
                 f"{stop.message} To go on: benchledger resume {run.run}"
@@ -273,7 +278,7 @@ class Night:
         self._on_progress(f"Confirming the regression of {_pair_name(job)} with a fresh run")
         trial, stop = self._night_runs.make(job)
         self._confirmations[run] = trial.run
-        self.interrupted = stop == INTERRUPTED
+        self.interrupted |= stop == INTERRUPTED
 
     def _gate(self) -> None:
         with self.project.open() as store:
