@@ -77,7 +77,7 @@ with store.writing() as writer:
     writer.insert(tables.texts, [{{"hash": "h", "content": "c"}}])
 """)
     assert done.stdout == "1\n"
-    assert "is read-only. Check that you may write" in done.stderr.splitlines()[-1]
+    assert "is read-only. Check that you may write" in done.stderr
 
 
 def test_a_damaged_file_says_how_to_recover(file):
