@@ -23,7 +23,7 @@ from benchledger.domain.imports import ImportedRun
 from benchledger.formats.files import MEGABYTE, read_bytes, require_file, row_limit, split_name
 from benchledger.formats.json_files import json_text, parse_first_value, read_json_rows
 from benchledger.formats.tables import from_records
-from benchledger.importing.inspect_logs import is_inspect_log, read_inspect_log
+from benchledger.importing.inspect_logs import is_inspect_log, read_archive, read_inspect_log
 from benchledger.importing.lm_eval import (
     Json,
     find_evaluations,
@@ -248,8 +248,6 @@ def _first_object(path: Path) -> dict[str, Any]:
     """
     content, ending = read_bytes(path), split_name(path.name)[1]
     if content.startswith(b"PK") and ending != ".xlsx" and content[2:3] == b"\x03":
-        from benchledger.importing.inspect_logs import read_archive
-
         return read_archive(path, content) or {}
     if not (start := _JSON_OBJECT.match(content[:MEGABYTE])):
         return {}

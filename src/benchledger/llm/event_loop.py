@@ -4,7 +4,6 @@ import asyncio
 import os
 import selectors
 import signal
-import threading
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -83,9 +82,6 @@ def _run(work: Coroutine[Any, Any, _Result]) -> _Result:
 @contextmanager
 def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
     """Within this block, Ctrl-C and SIGTERM call `stop` on the running event loop."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
     loop, pid = asyncio.get_running_loop(), os.getpid()
 
     def interrupted(number: int, _: object) -> None:

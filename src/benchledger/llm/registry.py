@@ -49,8 +49,9 @@ def _entry_point(model_id: str) -> EntryPoint:
     prefix, separator, _ = model_id.partition(":" if model_id.startswith("python:") else "/")
     if separator:
         plugins.refuse_clash("models", prefix)
-    named = plugins.find("models", prefix) if separator else None
-    return named or plugins.built_in("models")["litellm"]
+        if named := plugins.find("models", prefix):
+            return named
+    return plugins.built_in("models")["litellm"]
 
 
 def _is_plugin(entry: EntryPoint) -> bool:

@@ -14,8 +14,11 @@ Handler = Callable[[int, FrameType | None], object]
 def signal_handlers(handlers: Mapping[signal.Signals, Handler]) -> Iterator[None]:
     """Install these handlers, and put the earlier ones back afterwards.
 
-    An ignored SIGHUP stays ignored, so that a command under nohup outlives its terminal.
+    An ignored SIGHUP stays ignored, so that a command under nohup outlives its terminal. Only
+    the main thread can install handlers, so on any other this does nothing.
     """
+    if threading.current_thread() is not threading.main_thread():
+        handlers = {}
     before = {
         number: signal.signal(number, handler)
         for number, handler in handlers.items()
@@ -53,9 +56,7 @@ def noting_stop_signals(note: Callable[[], None]) -> Iterator[None]:
 
         return handle
 
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    installed = {number: signal.getsignal(number) for number in numbers}
+    installed = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     with signal_handlers({n: preceded(each) for n, each in installed.items() if callable(each)}):
         sys.unraisablehook = report_others
         try:
