@@ -23,7 +23,7 @@ from benchledger.domain.items import ItemEntry
 from benchledger.domain.models import ModelAccess, ModelVersion
 from benchledger.domain.responses import FailureKind
 from benchledger.domain.runs import RunHeader, Summary
-from benchledger.domain.values import Name, Text
+from benchledger.domain.values import JsonObject, Name, Text
 
 AUTHORING_TAG = "authoring"
 """The tag on the runs that `author` makes. Its value, like their `night`, is the `work` id."""
@@ -70,7 +70,7 @@ class RunResumed(Event):
 
 class ResponseRecorded(Event):
     name = "response_recorded"
-    text_fields = ("answer", "reasoning", "tool_calls", "trace")
+    text_fields = ("answer", "reasoning", "tool_calls", "trace", "passages", "data")
     run: str
     item: str
     repeat: int
@@ -89,6 +89,9 @@ class ResponseRecorded(Event):
     """The run that asked for this answer and paid for it, if that is another."""
     reused: bool = False
     """Whether an earlier answer was used in place of a new call, so that it is not new evidence."""
+    passages: str | None = None
+    data: str | None = None
+    first_token_s: float | None = None
 
 
 class CallRecorded(Event):
@@ -136,6 +139,7 @@ class ResponseScored(Event):
     details: str | None = None
     metrics: dict[str, float] | None = None
     failure_mode: str | None = None
+    statistics: JsonObject | None = None
 
 
 class ScoresImported(Event):

@@ -105,6 +105,10 @@ class Item(FrozenModel):
     context: Text | None = None
     variables: dict[Text, Text] = Field(default_factory=dict)
     """Further columns that the benchmark's prompt shows to the model, or its environment reads."""
+    model_variables: JsonObject = Field(default_factory=dict)
+    """The columns under `variables`, which the system under test is given."""
+    references: JsonObject = Field(default_factory=dict)
+    """The columns under `references`, which only scorers read."""
     tools: tuple[JsonObject, ...] = ()
     rubric: Text | JsonObject | None = None
     constraints: Constraints | None = None
@@ -143,6 +147,14 @@ class Item(FrozenModel):
         return "\n".join(f"{message.role}: {message.content}" for message in self.input)
 
     @property
+    def all_variables(self) -> dict[str, str]:
+        """`variables` and `model_variables` together, each as text."""
+        return self.variables | {
+            name: value if isinstance(value, str) else dumps(value, ensure_ascii=False)
+            for name, value in self.model_variables.items()
+        }
+
+    @property
     def is_unanswerable(self) -> bool:
         return len(self.target) == 1 and self.target[0].strip().upper() == UNANSWERABLE
 
@@ -150,7 +162,9 @@ class Item(FrozenModel):
         """Hash what the model is shown of this item."""
         shown = self.input if isinstance(self.input, str) else [m.plain() for m in self.input]
         fields = {"context": self.context, "variables": self.variables, "tools": self.tools}
-        return content_hash("request", {"input": shown, **fields})
+        return content_hash(
+            "request", {"input": shown, "model_variables": self.model_variables, **fields}
+        )
 
     def notes(self) -> dict[str, Any]:
         """Return the fields that a custom scorer can read but the item's hash normally omits."""
@@ -165,6 +179,7 @@ class Item(FrozenModel):
         fields = {
             "request": request,
             "target": sorted(set(self.target)),
+            "references": self.references,
             "rubric": self.rubric,
             "constraints": self.constraints and self.constraints.plain(),
             "notes": dumps(self.notes(), sort_keys=True) if self.notes_hashed else None,

@@ -1,11 +1,10 @@
 """Defines the measures: figures such as cost and latency, for which less is better.
 
 To add one, give `MEASURES` an entry with a title, a unit and `of_answer`. A policy can then limit
-it under `max_growth`, and new runs record its mean for trends, `show`, MLflow and the dashboard.
+it, and new runs record its mean for trends, `show`, MLflow and the dashboard.
 """
 
-from collections.abc import Callable, Iterable
-from math import fsum
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:  # `--help` reads the table, and must not wait for pydantic to load.
@@ -24,7 +23,9 @@ class Measure(NamedTuple):
     of_answer: "Callable[[Result], float | None] | None" = None
     """Computes one answer's value. Without it, the measure has a trend but cannot be gated."""
     attribute: str | None = None
-    """The attribute of a run that holds the figure. If None, it is the mean of `of_answer`."""
+    """The attribute of a run that holds the figure. If None, it is in the run's `measures`."""
+    quantile: float | None = None
+    """The quantile of the answers' values that is a run's figure. If None, that is their mean."""
     is_total: bool = False
     """Whether a run's figure is a sum over its answers, rather than a mean or a median."""
     negligible: float = 0.0
@@ -52,6 +53,17 @@ def _has_tools(benchmark: "Benchmark") -> bool:
     return _has_episodes(benchmark) or any(item.tools for item in benchmark.items)
 
 
+_MEDIAN_LATENCY = Measure(
+    "Median latency",
+    "seconds",
+    of_answer=lambda result: result.latency_s,
+    attribute="latency_s",
+    quantile=0.5,
+    negligible=0.05,
+)
+
+_PERCENTILES = ("latency_p50", "latency_p95")
+
 MEASURES: dict[str, Measure] = {
     "cost": Measure(
         "Cost of the run",
@@ -61,12 +73,16 @@ MEASURES: dict[str, Measure] = {
         is_total=True,
         hint="A cost needs a price and token counts.",
     ),
-    "latency": Measure(
-        "Median latency",
+    "latency": _MEDIAN_LATENCY,
+    "latency_p50": _MEDIAN_LATENCY,
+    "latency_p95": _MEDIAN_LATENCY._replace(title="p95 latency", attribute=None, quantile=0.95),
+    "time_to_first_token": Measure(
+        "Median time to first token",
         "seconds",
-        of_answer=lambda result: result.latency_s,
-        attribute="latency_s",
+        of_answer=lambda result: result.first_token_s,
+        quantile=0.5,
         negligible=0.05,
+        hint="Only the streamed replies of an `http` model have it.",
     ),
     "tokens": Measure("Tokens", "count", of_answer=_tokens, attribute="tokens", is_total=True),
     "input_tokens": Measure("Input tokens", "count", attribute="input_tokens", is_total=True),
@@ -94,22 +110,13 @@ MEASURES: dict[str, Measure] = {
 
 
 def gated_measures() -> list[str]:
-    """Return the names of the measures that a policy can limit under `max_growth`."""
-    return [name for name, measure in MEASURES.items() if measure.of_answer]
+    """Return the names of the measures that a policy can limit under `max_growth`.
 
-
-def average_measures(answers: Iterable["Result"]) -> dict[str, float]:
-    """Average each measure that has no attribute on `Summary`, over the answers that have a value.
-
-    Reused answers are left out.
+    That limits a mean, so the names of percentiles are left out.
     """
-    fresh = [answer for answer in answers if not answer.reused]
-    values = {
-        name: [value for value in map(measure.value_of, fresh) if value is not None]
-        for name, measure in MEASURES.items()
-        if measure.attribute is None
-    }
-    return {name: fsum(known) / len(known) for name, known in values.items() if known}
+    return [
+        name for name, measure in MEASURES.items() if measure.of_answer and name not in _PERCENTILES
+    ]
 
 
 def run_figure(name: str, run: "Summary") -> float | None:

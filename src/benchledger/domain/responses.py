@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from json import dumps, loads
 from typing import Any, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from benchledger.domain.items import Message, ToolCall
-from benchledger.domain.values import FrozenModel, JsonObject, Text
+from benchledger.domain.values import FrozenModel, Json, JsonObject, Text
 
 FailureKind = Literal[
     "rate_limit",
@@ -41,6 +41,20 @@ class Request(FrozenModel):
     tools: tuple[JsonObject, ...] = ()
     reply_schema: JsonObject | None = None
     """A JSON schema that the reply is to follow."""
+    variables: JsonObject = Field(default_factory=dict)
+    """The item's `model_variables`, for a model that takes more than messages."""
+
+
+class Passage(FrozenModel):
+    """Something that an application retrieved: its id, its text, or both."""
+
+    id: Text | None = None
+    text: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wrap_text(cls, given: Any) -> Any:
+        return {"text": given} if isinstance(given, str) else given
 
 
 class Response(FrozenModel):
@@ -54,7 +68,13 @@ class Response(FrozenModel):
     output_tokens: int | None = Field(default=None, ge=0, lt=2**31)
     cost_usd: float | None = Field(default=None, ge=0)
     latency_s: float | None = None
+    first_token_s: float | None = None
+    """The time to the first token of a streamed reply."""
     served_model: Text | None = None
+    passages: tuple[Passage, ...] | None = None
+    """What was retrieved, best first. It is empty if nothing was found, and None if unreported."""
+    data: Json = None
+    """Whatever else the application returned."""
     trace: tuple[Message, ...] = ()
     """For an episode, every turn after the item's input."""
     outcome: "Score | None" = None
@@ -86,6 +106,14 @@ class Response(FrozenModel):
             entries.append({"outcome": self.outcome.model_dump(exclude_defaults=True)})
         return dumps(entries) if self.trace else None
 
+    def passages_json(self) -> str | None:
+        if self.passages is None:
+            return None
+        return dumps([each.model_dump(exclude_none=True) for each in self.passages])
+
+    def data_json(self) -> str | None:
+        return None if self.data is None else dumps(self.data)
+
     def tool_calls_json(self) -> str | None:
         return dumps([dict(call) for call in self.tool_calls]) if self.tool_calls else None
 
@@ -104,17 +132,21 @@ class Score(FrozenModel):
     """What a reader needs to understand the score, such as a judge's reasons."""
     failure_mode: str | None = None
     """Why the answer did not get full marks, as a code such as `wrong_tool`."""
+    statistics: JsonObject = Field(default_factory=dict)
+    """What this answer adds to each metric of the whole run, by that metric's name."""
 
 
 def failed_scorers(details: Mapping[str, Any]) -> list[str]:
     """Name the secondary scorers that failed on an answer, given its score's details.
 
-    A scorer that does not apply to the item has not failed.
+    A scorer that does not apply to the item has not failed. Where a scorer's metrics are not named
+    SCORER.PART, they are listed too.
     """
     return [
-        name
+        each
         for name, outcome in details.get("scorers", {}).items()
         if "error" in outcome and not outcome["error"].startswith(NOT_APPLICABLE)
+        for each in (name, *outcome.get("metrics", ()))
     ]
 
 

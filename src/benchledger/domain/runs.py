@@ -90,13 +90,19 @@ class Summary(FrozenModel):
     tool_calls: float | None = None
     """The mean number of tool calls per answer, where the items offer tools."""
     measures: dict[str, float] = Field(default_factory=dict)
-    """The mean of each measure in `domain.measures` that has no attribute here."""
+    """The figure of each measure in `domain.measures` that has no attribute here."""
+    measure_intervals: dict[str, Interval] = Field(default_factory=dict)
+    """The 95% interval of each measure's figure, if answers have values of their own for it."""
     served_models: tuple[str, ...]
     served_judges: tuple[str, ...] = ()
     judge_cost_usd: float | None = 0
     """The part of `cost_usd` that went to judges. The tokens are the model's alone."""
     metrics: dict[str, float] = Field(default_factory=dict)
-    """The mean of each further score, such as a judge's dimensions."""
+    """The mean of each further score, such as a judge's dimensions, and each of `run_metrics`."""
+    metric_intervals: dict[str, Interval] = Field(default_factory=dict)
+    """The 95% interval of each metric."""
+    run_metrics: tuple[str, ...] = ()
+    """The metrics that the run has only as a whole, such as `macro_f1`."""
     metric_errors: dict[str, int] = Field(default_factory=dict)
     """How many answers each secondary scorer failed on. Its mean leaves them out."""
     failure_modes: dict[str, int] = Field(default_factory=dict)
@@ -179,6 +185,8 @@ class Result(NamedTuple):
     metrics: str | None = None
     """The metrics as a JSON object. After `with_metric_errors`, null marks a scorer's error."""
     failure_mode: str | None = None
+    statistics: str | None = None
+    """What it adds to each metric of the whole run, as a JSON object."""
     answer: str | None = None
     reasoning: str | None = None
     tool_calls: str | None = None
@@ -192,6 +200,9 @@ class Result(NamedTuple):
     steps: int | None = None
     origin: str | None = None
     reused: bool | None = None
+    passages: str | None = None
+    data: str | None = None
+    first_token_s: float | None = None
     error_kind: str | None = None
     error: str | None = None
 

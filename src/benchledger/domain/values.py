@@ -66,6 +66,7 @@ def validate_benchmark_name(name: str) -> str:
 Text = Annotated[str, BeforeValidator(make_storable)]
 Name = Annotated[Text, AfterValidator(_validate_name)]
 JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(make_storable)]
+Json = Annotated[JsonValue, BeforeValidator(make_storable)]
 Interval = tuple[float, float]
 
 

@@ -170,7 +170,7 @@ class PromptBuilder:
         if self._system:
             own = [messages.pop(0).content] if messages and messages[0].role == "system" else []
             messages.insert(0, Message(role="system", content="\n\n".join([self._system, *own])))
-        return Request(messages=tuple(messages), tools=item.tools)
+        return Request(messages=tuple(messages), tools=item.tools, variables=item.model_variables)
 
     def _render_conversation(self, conversation: tuple[Message, ...], item: Item) -> list[Message]:
         messages = list(conversation)

@@ -3,5 +3,5 @@
 VERSION_TABLE = "benchledger_version"
 """Not Alembic's default, which MLflow and Prefect use."""
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 """Oldest first. Listed here so that opening a current ledger need not load Alembic."""

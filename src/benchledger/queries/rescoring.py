@@ -205,6 +205,7 @@ def _with_score(result: Result, score: Score, kept_metrics: dict[str, float]) ->
         details=None,
         unreadable=score.unreadable,
         metrics=dumps(metrics) if metrics else None,
+        statistics=dumps(score.statistics) if score.statistics else None,
         error_kind=None,
     )
 

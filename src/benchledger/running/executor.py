@@ -166,6 +166,7 @@ class SampleRecorder(CallRecorder):
                     details=batch.text(dumps(score.details) if score.details else None),
                     metrics=score.metrics or None,
                     failure_mode=score.failure_mode,
+                    statistics=score.statistics or None,
                 )
             )
 

@@ -53,6 +53,8 @@ class Traits(NamedTuple):
     """Whether it is offered to a user who names an unknown scorer."""
     slow: bool = False
     """Whether each answer starts a process, so that the controls before a run take a sample."""
+    plain_metric_names: bool = False
+    """Whether its metrics keep their names, without SCORER. in front, when it is not primary."""
 
 
 class DatasetNeeds(NamedTuple):
@@ -63,6 +65,8 @@ class DatasetNeeds(NamedTuple):
     prompt: str | None = None
     """The benchmark's prompt, unless the user gives one. It reads no further column."""
     prepare: Callable[[Item], Item] = lambda item: item
+    references: frozenset[str] = frozenset()
+    """Columns to read as the items' `references`, whether or not the benchmark lists them."""
 
 
 class ProjectLookup(Protocol):
@@ -144,6 +148,16 @@ class Scorer(ABC):
         return self.traits.asks_judges or any(part.needs_judge for part in self.parts)
 
     @property
+    def is_paid(self) -> bool:
+        """Whether it has a function that costs money, which is called only where a judge is."""
+        return any(part.is_paid for part in self.parts)
+
+    @property
+    def needs_target(self) -> bool:
+        """Whether a dataset needs expected answers for it."""
+        return any(part.needs_target for part in self.parts) if self.parts else True
+
+    @property
     def reads_notes(self) -> bool:
         """Whether it is given whole items, and so can read their notes, such as `metadata`."""
         return any(part.reads_notes for part in self.parts)
@@ -157,7 +171,9 @@ class Scorer(ABC):
         """
         needs = [each for part in self.parts if (each := part.dataset_needs)]
         columns = frozenset(column for each in needs for column in each.columns)
-        return needs[0]._replace(columns=columns) if needs else None
+        references = frozenset(column for each in needs for column in each.references)
+        first = next((each for each in needs if each.prompt or each.columns), DatasetNeeds())
+        return first._replace(columns=columns, references=references) if needs else None
 
     def with_parts(self, change: Callable[["Scorer"], "Scorer"]) -> "Scorer":
         """Returns the scorer with `change` applied to each of its `parts`."""

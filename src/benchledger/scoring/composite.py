@@ -88,7 +88,7 @@ class Several(Scorer):
         yield from self.primary.metrics(items)
         for name, other in self.others.items():
             yield name
-            yield from (f"{name}.{part}" for part in other.metrics(items))
+            yield from (_prefix(name, other) + part for part in other.metrics(items))
 
     def read_target(self, given: Any) -> Any:
         return self.primary.read_target(given)
@@ -106,22 +106,20 @@ class Several(Scorer):
         score = self.primary.score(item, response)
         for name, other in self.others.items():
             try:
-                score = _add_metric(
-                    score, name, _require_applicable(other, item).score(item, response)
-                )
+                own = _require_applicable(other, item).score(item, response)
+                score = _add_metric(score, name, own, _prefix(name, other))
             except ScoringError as error:
-                score = _add_error(score, name, error)
+                score = _add_error(score, name, other, item, error)
         return score
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         score = await self.primary.grade(item, response, ask)
         for name, other in self.others.items():
             try:
-                score = _add_metric(
-                    score, name, await _require_applicable(other, item).grade(item, response, ask)
-                )
+                own = await _require_applicable(other, item).grade(item, response, ask)
+                score = _add_metric(score, name, own, _prefix(name, other))
             except (ScoringError, CallError) as error:
-                score = _add_error(score, name, error)
+                score = _add_error(score, name, other, item, error)
         return score
 
 
@@ -184,23 +182,33 @@ def _require_applicable(scorer: Scorer, item: Item) -> Scorer:
     return scorer
 
 
-def _add_metric(score: Score, name: str, other: Score) -> Score:
-    """Returns `score` with another scorer's score and metrics added as metrics under `name`."""
-    if name in score.metrics:
-        raise ScoringError(f"There is a metric {name} already. Name this one otherwise, with `as`.")
-    metrics = {name: other.value} | {f"{name}.{key}": each for key, each in other.metrics.items()}
+def _prefix(name: str, scorer: Scorer) -> str:
+    """What stands before the names of a secondary scorer's metrics. With `as`, something does."""
+    is_plain = scorer.traits.plain_metric_names and name == scorer.spec.rule.name
+    return "" if is_plain else f"{name}."
+
+
+def _add_metric(score: Score, name: str, other: Score, prefix: str) -> Score:
+    """Returns `score` with another scorer's score as the metric `name`, and with its metrics."""
+    metrics = {name: other.value} | {prefix + key: each for key, each in other.metrics.items()}
+    for taken in sorted(metrics.keys() & score.metrics.keys()):
+        raise ScoringError(
+            f"There is a metric {taken} already. Name this one otherwise, with `as`."
+        )
     # A judge can say why an answer is wrong where a rule only sees that it is.
     cause = score.failure_mode or (None if score.unreadable else other.failure_mode)
     update = {
         "metrics": score.metrics | metrics,
+        "statistics": score.statistics | {prefix + k: v for k, v in other.statistics.items()},
         "failure_mode": cause if score.value < 1 else None,
     }
     score = score.model_copy(update=update)
     return _add_details(score, name, other.details) if other.details else score
 
 
-def _add_error(score: Score, name: str, error: Exception) -> Score:
-    return _add_details(score, name, {"error": str(error)})
+def _add_error(score: Score, name: str, scorer: Scorer, item: Item, error: Exception) -> Score:
+    lacking = [] if _prefix(name, scorer) else list(scorer.metrics([item]))
+    return _add_details(score, name, drop_empty({"error": str(error), "metrics": lacking}))
 
 
 def _add_details(score: Score, name: str, details: Mapping[str, Any]) -> Score:

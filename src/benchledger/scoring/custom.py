@@ -8,6 +8,7 @@ from contextlib import redirect_stdout
 from copy import deepcopy
 from functools import partial
 from importlib.metadata import EntryPoint
+from json import loads
 from numbers import Real
 from typing import Annotated, Any, Self
 
@@ -44,6 +45,9 @@ from benchledger.scoring.thinking import without_thinking
 _imported_at: dict[object, str] = {}
 """The package version that each module was imported at. Python keeps a module after an upgrade."""
 
+_ROUNDING = 1e-6
+"""How far a score may lie outside 0 to 1, as a cosine in single precision can."""
+
 _OFFERED: Mapping[str, Callable[[Item, Response], object]] = {
     "answer": lambda _, response: response.text,
     "target": lambda item, _: next(iter(targets(item)), None),
@@ -51,6 +55,10 @@ _OFFERED: Mapping[str, Callable[[Item, Response], object]] = {
     "input": lambda item, _: question(item),
     "item": lambda item, _: item.model_copy(deep=True),
     "response": lambda _, response: response,
+    "passages": lambda _, response: loads(response.passages_json() or "null"),
+    "data": lambda _, response: deepcopy(response.data),
+    "variables": lambda item, _: item.variables | deepcopy(item.model_variables),
+    "references": lambda item, _: deepcopy(item.references),
 }
 """The parameters that a scoring function may name, each with the way to get its value."""
 
@@ -59,9 +67,9 @@ def _validate_fraction(value: Any) -> float:
     # NumPy's booleans are no `Real`.
     if not isinstance(value, Real) and type(value).__name__ != "bool":
         raise ValueError(f"it should be a bool or a number from 0 to 1, not {type(value).__name__}")
-    if not 0 <= value <= 1:
+    if not -_ROUNDING <= value <= 1 + _ROUNDING:
         raise ValueError("it should be from 0 to 1")
-    return float(value)
+    return min(max(float(value), 0.0), 1.0)
 
 
 _Fraction = Annotated[float, BeforeValidator(_validate_fraction)]
@@ -93,13 +101,16 @@ class CustomSettings(FrozenModel):
 
     sources: list[str] = Field(default_factory=list)
     timeout: float = Field(default=60, gt=0)
+    paid: bool = False
     arguments: JsonObject = Field(default_factory=dict)
 
     @classmethod
     def of(cls, owner: str, written: Mapping[str, Any]) -> Self:
         """Separates `sources` and `timeout` from the arguments that go to the user's code."""
         arguments = dict(written)
-        reserved = {key: arguments.pop(key) for key in ("sources", "timeout") if key in arguments}
+        reserved = {
+            key: arguments.pop(key) for key in ("sources", "timeout", "paid") if key in arguments
+        }
         settings = validate_as(cls, reserved | {"arguments": arguments}, f"The {owner}")
         refuse_keys(settings.arguments, f"the {owner}")
         return settings
@@ -125,11 +136,12 @@ class FunctionScorer(Scorer):
         self._executor = Executor(name)
         self._parameters_taken = _parameters_taken(name, function, settings.arguments)
         self._tags_named = tags_in_source(function)
+        self._is_paid = bool(settings.paid or getattr(function, "paid", False))
         self._spec = ScorerSpec(
             name=name,
             revision=self.revision,
             arguments=source | ({"arguments": settings.arguments} if settings.arguments else {}),
-            access={"timeout": settings.timeout},
+            access={"timeout": settings.timeout} | ({"paid": True} if self._is_paid else {}),
         )
 
     @property
@@ -139,6 +151,14 @@ class FunctionScorer(Scorer):
     @property
     def reads_notes(self) -> bool:
         return "item" in self._parameters_taken
+
+    @property
+    def is_paid(self) -> bool:
+        return self._is_paid
+
+    @property
+    def needs_target(self) -> bool:
+        return bool({"target", "targets"} & inspect.signature(self._function).parameters.keys())
 
     def metrics(self, items: Sequence[Item]) -> list[str]:
         return [METRIC_WILDCARD]

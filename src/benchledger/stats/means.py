@@ -28,6 +28,14 @@ def estimate_score(
     return mean, (low, high)
 
 
+def mean_interval(values: ArrayLike, level: float = 0.95) -> tuple[float, float]:
+    """The normal interval of the mean of independent amounts, such as the costs of answers."""
+    amounts = np.asarray(values, float)
+    error = float(amounts.std(ddof=1)) / sqrt(len(amounts)) if len(amounts) > 1 else 0.0
+    margin = NormalDist().inv_cdf((1 + level) / 2) * error
+    return float(amounts.mean()) - margin, float(amounts.mean()) + margin
+
+
 def weighted_mean(values: ArrayLike, weights: ArrayLike) -> float:
     return float(np.average(np.asarray(values, float), weights=np.asarray(weights, float)))
 

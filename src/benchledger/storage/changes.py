@@ -29,7 +29,7 @@ from benchledger.storage.tables import (
 )
 
 _TEXT_COLUMNS = {
-    responses: ("answer", "reasoning", "tool_calls", "trace"),
+    responses: ("answer", "reasoning", "tool_calls", "trace", "passages", "data"),
     scores: ("extracted", "details"),
     failures: ("message",),
 }

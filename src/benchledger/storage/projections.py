@@ -92,12 +92,14 @@ def _state_rows(
 
 
 def _score_rows(event: events.ResponseScored, seq: int, time: str) -> Rows:
-    metrics = None if event.metrics is None else dumps(event.metrics)
-    return [(tables.scores, vars(event) | {"metrics": metrics})]
+    metrics, statistics = (
+        None if each is None else dumps(each) for each in (event.metrics, event.statistics)
+    )
+    return [(tables.scores, vars(event) | {"metrics": metrics, "statistics": statistics})]
 
 
 def _imported_score_rows(event: events.ScoresImported, seq: int, time: str) -> Rows:
-    absent = dict.fromkeys(("extracted", "details", "metrics", "failure_mode"))
+    absent = dict.fromkeys(("extracted", "details", "metrics", "failure_mode", "statistics"))
     scored = {"run": event.run, "unreadable": False, **absent}
     missing = {"run": event.run, "attempt": 1, "kind": "missing", "message": None, "final": True}
     return [

@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, String, and_, cast, exists, func, or_, select
 
 from benchledger.domain.events import ResponseRecorded
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.measures import average_measures
+from benchledger.domain.measures import MEASURES
 from benchledger.domain.responses import (
     FILTERED,
     MALFORMED,
@@ -23,7 +23,8 @@ from benchledger.domain.responses import (
 )
 from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, RunHeader, Summary
 from benchledger.domain.values import Interval
-from benchledger.stats.means import Floats, estimate_score
+from benchledger.stats.means import Floats, estimate_score, mean_interval
+from benchledger.stats.quantiles import quantile, quantile_interval
 from benchledger.storage.store import Batch, Reader, select_in_chunks
 from benchledger.storage.tables import failures, items, responses, scores, texts
 from benchledger.storage.texts import read_texts
@@ -47,6 +48,7 @@ _INLINE_FIELDS = (
     "output_tokens",
     "cost_usd",
     "latency_s",
+    "first_token_s",
     "served_model",
 )
 
@@ -138,7 +140,9 @@ def summarize(
     latencies = [r.latency_s for r in answered if r.latency_s is not None and not r.reused]
     judge_costs = [call.cost_usd for call in judge_calls]
     steps = [result.steps for result in answered if result.steps is not None]
-    metrics, metric_errors = _average_metrics(entries, results)
+    metrics, metric_errors = _estimate_metrics(entries, results)
+    tool_calls, _ = metrics.pop(TOOL_CALLS, (None, None))
+    measures = _estimate_measures([result for result in answered if not result.reused])
     score_count = sum(map(len, by_item.values()))
     errors = sum(result.error_kind is not None for result in results)
     return Summary(
@@ -162,9 +166,11 @@ def summarize(
         ),
         judge_cost_usd=total(judge_costs),
         steps=fmean(steps) if steps else None,
-        tool_calls=metrics.pop(TOOL_CALLS, None),
-        measures=average_measures(answered),
-        metrics=metrics,
+        tool_calls=tool_calls,
+        measures={n: each for n, (each, _) in measures.items() if not MEASURES[n].attribute},
+        measure_intervals={name: each for name, (_, each) in measures.items()},
+        metrics={name: mean for name, (mean, _) in metrics.items()},
+        metric_intervals={name: each for name, (_, each) in metrics.items() if each},
         metric_errors=metric_errors,
         failure_modes=dict(
             Counter(filter(None, (r.effective_failure_mode for r in results))).most_common()
@@ -173,10 +179,23 @@ def summarize(
     )
 
 
-def _average_metrics(
+def _estimate_measures(fresh: Sequence[Result]) -> dict[str, tuple[float, Interval]]:
+    """Estimate each measure that some of these answers have: a quantile, a mean or a total."""
+    estimates = {}
+    for name, measure in MEASURES.items():
+        known = [value for value in map(measure.value_of, fresh) if value is not None]
+        if known and (share := measure.quantile):
+            estimates[name] = quantile(known, share), quantile_interval(known, share)
+        elif known:
+            scale, (low, high) = len(known) if measure.is_total else 1, mean_interval(known)
+            estimates[name] = scale * fmean(known), (scale * max(low, 0), scale * high)
+    return estimates
+
+
+def _estimate_metrics(
     entries: Sequence[ItemEntry], results: Sequence[Result]
-) -> tuple[dict[str, float], dict[str, int]]:
-    """Return each metric's weighted mean over items, and each secondary scorer's error count."""
+) -> tuple[dict[str, tuple[float, Interval | None]], dict[str, int]]:
+    """Estimate each metric as the score is estimated, and count each secondary scorer's errors."""
     errors: Counter[str] = Counter()
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
@@ -185,12 +204,15 @@ def _average_metrics(
                 errors[name] += 1
             else:
                 values[name][result.item].append(value)
-    weights = {entry.id: entry.weight for entry in entries}
-    means = {
-        name: fmean(map(fmean, by_item.values()), [weights[item] for item in by_item])
-        for name, by_item in sorted(values.items())
-    }
-    return means, dict(sorted(errors.items()))
+    estimates: dict[str, tuple[float, Interval | None]] = {}
+    for name, by_item in sorted(values.items()):
+        having = [entry for entry in entries if entry.id in by_item]
+        if name == TOOL_CALLS:
+            means = [fmean(by_item[entry.id]) for entry in having]
+            estimates[name] = fmean(means, [entry.weight for entry in having]), None
+        else:
+            estimates[name] = _estimate_from_items(having, by_item)
+    return estimates, dict(sorted(errors.items()))
 
 
 def _estimate_from_items(
@@ -237,6 +259,8 @@ def add_response(
             reasoning=batch.text(response.reasoning),
             tool_calls=batch.text(response.tool_calls_json()),
             trace=batch.text(response.trace_json()),
+            passages=batch.text(response.passages_json()),
+            data=batch.text(response.data_json()),
             steps=response.steps if response.trace else None,
             origin=origin,
             reused=reused,
@@ -247,21 +271,27 @@ def add_response(
 
 def read_responses(source: Reader, results: Sequence[Result]) -> list[Response | None]:
     """Rebuild the response of each result. It is None if there is no answer, or it was redacted."""
-    texts = read_texts(
-        source, (h for r in results for h in (r.answer, r.reasoning, r.tool_calls, r.trace))
-    )
+    texts = read_texts(source, (h for r in results for h in (r.reasoning, *_scored_texts(r))))
     return [
         Response(
             text=texts[result.answer],
             reasoning=texts.get(result.reasoning),
             tool_calls=loads(texts.get(result.tool_calls, "[]")),
+            passages=loads(texts.get(result.passages, "null")),
+            data=loads(texts.get(result.data, "null")),
             **read_trace(texts.get(result.trace)),
             **{name: getattr(result, name) for name in _INLINE_FIELDS},
         )
-        if {result.answer, *filter(None, (result.tool_calls, result.trace))} <= texts.keys()
+        if _scored_texts(result) <= texts.keys()
         else None
         for result in results
     ]
+
+
+def _scored_texts(result: Result) -> set[str | None]:
+    """The hashes of the texts without which an answer could be scored differently."""
+    optional = result.tool_calls, result.trace, result.passages, result.data
+    return {result.answer, *filter(None, optional)}
 
 
 def read_item_scores(

@@ -141,6 +141,9 @@ class ResponseRow(_ResultRow, table=True):
     steps: int | None
     origin: str | None
     reused: bool
+    passages: str | None
+    data: str | None
+    first_token_s: float | None = Field(sa_type=Double)
 
 
 class CallRow(_SequencedRow, table=True):
@@ -166,6 +169,7 @@ class ScoreRow(_ResultRow, table=True):
     details: str | None
     metrics: str | None
     failure_mode: str | None
+    statistics: str | None
 
 
 class FailureRow(_ResultRow, table=True):

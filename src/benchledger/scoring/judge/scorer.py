@@ -89,6 +89,10 @@ class Judge(Scorer):
     def judges(self) -> list[tuple[Model, CallLimits]]:
         return [(member.model, member.limits) for member in self.members]
 
+    @property
+    def needs_target(self) -> bool:
+        return not rubric_text(self.rubric)
+
     def metrics(self, items: Sequence[Item]) -> Sequence[str]:
         return DIMENSIONS
 
