@@ -82,9 +82,8 @@ def test_a_policy_limits_only_measures_that_single_answers_have():
             GateRules(max_growth={name: 0.5})
 
 
-def test_a_policy_does_not_take_a_new_measure_for_a_score(verbosity):
-    with pytest.raises(ValueError, match="Limit it under max_growth"):
-        GateRules(metrics="verbosity")
+def test_a_new_measure_takes_limits_in_its_own_unit(verbosity):
+    assert GateRules(metrics={"verbosity": {"max": 50}}).limits_of("verbosity").max == 50
 
 
 def test_the_help_lists_a_new_measure_without_loading_pydantic():
@@ -100,8 +99,11 @@ main(["trend", "--help"])
     assert "verbosity" in shown.stdout, shown.stderr
 
 
-def test_the_built_in_measures_add_no_field_to_a_runs_events():
-    assert "measures" not in run_with(10).model_dump(exclude_defaults=True)
+def test_a_run_records_only_the_measures_that_it_has_each_with_its_interval():
+    run = run_with(10)
+    low, high = run.measure_intervals["latency_p95"]
+    assert list(run.measures) == ["latency_p95"]
+    assert run.latency_s <= low <= run.measures["latency_p95"] <= high
 
 
 @pytest.mark.parametrize(

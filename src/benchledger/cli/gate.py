@@ -9,6 +9,7 @@ from benchledger.cli.exits import exit_for
 from benchledger.cli.options import RUN_HELP, Json, Junit, Markdown
 from benchledger.cli.output import STYLES, excerpt, notify, percent, print_json, print_table, say
 from benchledger.cli.show import print_change
+from benchledger.domain.errors import format_list
 
 if TYPE_CHECKING:
     from benchledger.domain.decisions import Decision
@@ -105,15 +106,18 @@ def compare(
     baseline: Annotated[str, Argument(help=RUN_HELP)],
     candidate: Annotated[str, Argument(help="The run to compare with it.")],
     limit: Annotated[int, Option(min=0, help="How many lost and gained items to show.")] = 5,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="Show the items lost and gained on this metric.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Show what changed between two runs: settings, categories and answers."""
+    """Show what changed between two runs: settings, metrics, categories and answers."""
     from benchledger.config.project import Project
     from benchledger.services.gating import compare_runs
 
     project = Project.find()
     with project.open(create=False) as store, store.reading() as snapshot:
-        sides = compare_runs(project, snapshot, baseline, candidate).sides
+        sides = compare_runs(project, snapshot, baseline, candidate, metric).sides
     if json:
         print_json(sides)
     else:
@@ -133,7 +137,7 @@ def print_decision(decision: "Decision", dashboard: str) -> None:
 
 
 def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
-    from benchledger.services.gating import check_lines, headline
+    from benchledger.services.gating import FIGURE_COLUMNS, check_lines, figure_cells, headline
 
     say(headline(sides), STYLES[sides.verdict])
     notes = (reason.message for reason in sides.reasons if reason.effect == "note")
@@ -148,6 +152,16 @@ def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
     say("\nWhat differs" if sides.settings else "\nThe settings are the same.", "bold")
     for change in sides.settings:
         print_change(change, "  ")
+    if sides.figures:
+        say()
+        print_table(
+            ["metric", *(f">{title}" for title in FIGURE_COLUMNS)],
+            ([each.name, *figure_cells(each)] for each in sides.figures),
+        )
+    for figure in sides.figures if limit and not sides.metric else ():
+        if figure.lost and (figure.unit == "share" or figure.status == "failed"):
+            items = format_list(sides.lost_by_metric[figure.name], limit)
+            say(f"Lost on {figure.name}: {items}. For their answers, add --metric {figure.name}")
     if sides.categories:
         say()
         print_table(
@@ -171,8 +185,9 @@ def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
             for mode, counts in sides.failure_modes.items()
         )
         print_table(["failure mode", ">baseline", ">candidate"], rows)
-    _print_flips("lost", sides.lost_items, limit)
-    _print_flips("gained", sides.gained_items, limit)
+    on = f" on {sides.metric}" if sides.metric else ""
+    _print_flips(f"lost{on}", sides.lost_items, limit)
+    _print_flips(f"gained{on}", sides.gained_items, limit)
 
 
 def _print_flips(direction: str, flips: "Sequence[Flip]", limit: int) -> None:

@@ -100,6 +100,11 @@ class ScorerSpec(FrozenModel):
         return _parse_nested_spec(self.arguments["scorer"], self.access.get("scorer"))
 
     @property
+    def metric_name(self) -> str:
+        """The name of its metric, unless the user gives another."""
+        return self.rule.name.rpartition(":")[2]
+
+    @property
     def environment(self) -> "ScorerSpec | None":
         """The primary scorer, if it is an environment."""
         primary = self.primary

@@ -1,16 +1,71 @@
 """Defines the gate's policy, and the decisions that the gate returns."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import Field, field_validator
 
-from benchledger.domain.errors import suggestion
-from benchledger.domain.measures import gated_measures
-from benchledger.domain.values import FrozenModel, Interval, Text
+from benchledger.domain.errors import InputError, suggestion
+from benchledger.domain.measures import MEASURES, Unit, gated_measures
+from benchledger.domain.values import FrozenModel, Interval, Text, validate_as
 
 Verdict = Literal["pass", "regression", "inconclusive"]
 CheckStatus = Literal["held", "failed", "undecided"]
+
+
+class ChangeTest(Protocol):
+    """A paired test of whether a candidate's value of a metric is lower than a baseline's."""
+
+    @property
+    def baseline_score(self) -> float: ...
+    @property
+    def candidate_score(self) -> float: ...
+    @property
+    def delta(self) -> float: ...
+    @property
+    def units(self) -> int: ...
+    @property
+    def p_value(self) -> float: ...
+    def interval(self, alpha: float) -> Interval: ...
+
+
+class MetricLimits(FrozenModel):
+    """What a policy asks of one metric, from 0 to 1, or of one measure, in its own unit."""
+
+    min: float | None = Field(default=None, ge=0)
+    max: float | None = Field(default=None, ge=0)
+    tolerance: float | None = Field(default=None, ge=0)
+    """The largest acceptable change for the worse."""
+
+    @property
+    def less_is_better(self) -> bool:
+        """Whether a metric is to be low, as toxicity is. It is if it has only an upper limit."""
+        return self.max is not None and self.min is None
+
+    def restore(self, test: ChangeTest, interval: Interval) -> tuple[float, float, Interval]:
+        """Return both values and the interval of a test, which may be of 1 minus the metric."""
+        if not self.less_is_better:
+            return test.baseline_score, test.candidate_score, interval
+        return 1 - test.baseline_score, 1 - test.candidate_score, (-interval[1], -interval[0])
+
+
+_NO_LIMITS = MetricLimits.model_construct()
+
+
+def _parse_limits(name: str, given: Any) -> MetricLimits:
+    if not isinstance(given, Mapping | MetricLimits | None):
+        side = "max" if name in MEASURES else "min"
+        raise ValueError(f"say which limit of {name} that is, as in {name}: {{{side}: 0.8}}")
+    try:
+        limits = validate_as(MetricLimits, given or {}, name)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    if name not in MEASURES and any((value or 0) > 1 for value in dict(limits).values()):
+        hint = suggestion(name, MEASURES) if name.startswith(("latency", "time", "cost")) else ""
+        raise ValueError(hint or f"{name} goes from 0 to 1, so write 80% as 0.8")
+    if limits.min is not None and limits.max is not None and limits.min > limits.max:
+        raise ValueError(f"the min of {name} is above its max")
+    return limits
 
 
 class GateRules(FrozenModel):
@@ -23,22 +78,36 @@ class GateRules(FrozenModel):
     must_pass: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] = ()
     max_growth: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     """The largest acceptable increase in each measure, as a share of the baseline's value."""
-    metrics: tuple[str, ...] = ()
-    """Further scores that must not drop either, such as `constraints_kept`."""
+    metrics: tuple[str, ...] | dict[str, MetricLimits] = ()
+    """The metrics and measures that must not get worse either, with or without limits."""
     categories: bool = True
     """Whether each category is tested too."""
 
-    @field_validator("must_pass", "metrics", mode="before")
+    def limits_of(self, metric: str) -> MetricLimits:
+        limits = self.metrics.get(metric) if isinstance(self.metrics, dict) else None
+        return limits or _NO_LIMITS
+
+    @field_validator("must_pass", mode="before")
     @classmethod
     def _wrap_single(cls, ids: Any) -> Any:
         return (ids,) if isinstance(ids, str | int) else ids
 
-    @field_validator("metrics")
+    @field_validator("metrics", mode="before")
     @classmethod
-    def _reject_measures(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        for name in set(gated_measures()) & set(names):
-            raise ValueError(f"{name} is no score, and less is better. Limit it under max_growth")
-        return tuple(dict.fromkeys(names))
+    def _parse_metrics(cls, given: Any) -> Any:
+        """Accept a name, a mapping of names to limits, or a list of either."""
+        entries = given if isinstance(given, list | tuple) else [given]
+        named: dict[Any, Any] = {}
+        for entry in entries:
+            if not isinstance(entry, str | Mapping):
+                raise ValueError("write [recall, grounded], or {recall: {min: 0.8}, grounded: {}}")
+            named |= {entry: None} if isinstance(entry, str) else entry
+        for name in named:
+            if name in MEASURES and not MEASURES[name].of_answer:
+                raise ValueError(f"{name} has no value for an answer, so it cannot be gated")
+        if all(isinstance(entry, str) for entry in entries):
+            return tuple(named)
+        return {str(name): _parse_limits(str(name), each) for name, each in named.items()}
 
     @field_validator("max_growth")
     @classmethod
@@ -114,6 +183,25 @@ class MetricChange(FrozenModel):
     p_value: float
     adjusted_p_value: float
     regressed: bool
+    less_is_better: bool = False
+
+
+class FigureChange(FrozenModel):
+    """The change in a metric or a measure on the shared items, whether or not it is gated."""
+
+    name: str
+    unit: Unit
+    baseline: float
+    candidate: float
+    interval: Interval
+    """The interval of the change: that of its check, or else at 90%."""
+    lost: int
+    """How many items got worse."""
+    gained: int
+    errors: int
+    """How many of the candidate's answers its scorer failed on."""
+    status: CheckStatus | None
+    """The status of its check, or None if it is not gated."""
 
 
 class Sensitivity(FrozenModel):
@@ -153,6 +241,7 @@ class Comparison(FrozenModel):
     """The largest drop first."""
     growth: tuple[Growth, ...] = ()
     metrics: tuple[MetricChange, ...] = ()
+    figures: tuple[FigureChange, ...] = ()
     sensitivity: Sensitivity | None = None
     score_without_errors: float | None = None
     """This score and the next cover all of the candidate's items, not only the shared ones."""

@@ -1,11 +1,14 @@
 """Compares two runs: the verdict, what differs in their settings, and the items that moved."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from pydantic import Field
+
 from benchledger.domain.decisions import Comparison, Decision, Policy, Reason
+from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.values import FrozenModel
@@ -14,6 +17,7 @@ from benchledger.gating.decision import decide
 from benchledger.gating.inputs import GateInput, read_gate_input
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.queries.linking import Split, split_change
+from benchledger.queries.pairing import ItemOutcome, Pair
 from benchledger.queries.versions import Change, field_change
 from benchledger.storage.decisions import latest_decision
 from benchledger.storage.runs import oldest_first
@@ -42,13 +46,26 @@ class SideBySide(Comparison):
     """For each failure mode, the baseline's count and the candidate's."""
     lost_items: tuple[Flip, ...]
     gained_items: tuple[Flip, ...]
+    metric: str | None = None
+    """The metric or measure that `lost_items` and `gained_items` follow, if not the score."""
+    lost_by_metric: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """For each of `figures`, the ids of the items that got worse, the worst first."""
 
 
-def compare(source: Reader, baseline: Run, candidate: Run, policy: Policy) -> SideBySide:
+def compare(
+    source: Reader, baseline: Run, candidate: Run, policy: Policy, metric: str | None = None
+) -> SideBySide:
     """Compare two runs, with the gate's verdict on this pair alone. Nothing is recorded."""
     case = read_gate_input(source, candidate, [baseline], policy)
     decision = decide([case], policy, head(source).hash)
-    flips = _flips(source, case)
+    names = [each.name for each in decision.comparisons[0].figures]
+    if metric and metric not in names and not (case.is_measure(metric) and case.of_measure(metric)):
+        raise InputError(
+            f"These runs share no metric {metric}. {suggestion(metric, names)}".strip()
+        )
+    moved = case.moved_pairs(metric)
+    lost = {pair.candidate.entry.id for pair in moved if pair.delta < 0}
+    flips = _flips(source, case, moved, metric)
     return SideBySide(
         **vars(decision.comparisons[0]),
         reasons=decision.reasons,
@@ -58,8 +75,13 @@ def compare(source: Reader, baseline: Run, candidate: Run, policy: Policy) -> Si
             mode: (baseline.failure_modes.get(mode, 0), candidate.failure_modes.get(mode, 0))
             for mode in candidate.failure_modes | baseline.failure_modes
         },
-        lost_items=tuple(f for f in flips if f.candidate_score < f.baseline_score),
-        gained_items=tuple(f for f in flips if f.candidate_score > f.baseline_score),
+        lost_items=tuple(f for f in flips if f.item in lost),
+        gained_items=tuple(f for f in flips if f.item not in lost),
+        metric=metric,
+        lost_by_metric={
+            name: tuple(p.candidate.entry.id for p in case.moved_pairs(name) if p.delta < 0)
+            for name in names
+        },
     )
 
 
@@ -82,21 +104,37 @@ def _setting_changes(source: Reader, baseline: Run, candidate: Run) -> Iterator[
     yield field_change("git commit", *(short(run.git_commit or "") or None for run in sides))
 
 
-def _flips(source: Reader, case: GateInput) -> list[Flip]:
-    """Return the items whose score changed, the largest change first."""
-    moved = sorted((pair for pair in case.pairs if pair.delta), key=lambda p: -abs(p.delta))
+def _flips(
+    source: Reader, case: GateInput, moved: Sequence[Pair], metric: str | None
+) -> list[Flip]:
+    """Return the items that moved, each with its values of `metric`, or else its scores."""
+    has_own_values = metric not in case.candidate.run_metrics
+    is_inverted = has_own_values and case.rules.limits_of(metric or "").less_is_better
+
+    def value(outcome: ItemOutcome) -> float:
+        """Undo what made a loss negative."""
+        if metric and case.is_measure(metric):
+            return -outcome.score
+        return 1 - outcome.score if is_inverted else outcome.score
+
+    def rank(answer: Answer) -> float:
+        own = answer.metrics.get(metric or "", answer.score or 0)
+        return -own if is_inverted else own
+
     # The baseline may have been scored anew, so its own ids are found by what was asked.
     run = case.baseline[0]
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     ids = {entry.request or entry.hash: entry.id for entry in entries}
     own = {old.entry.hash: ids[old.entry.request or old.entry.hash] for old, _ in moved}
-    before = _answers_by_item(source, run, set(own.values()))
-    after = _answers_by_item(source, case.candidate, {pair.candidate.entry.id for pair in moved})
+    before = _answers_by_item(source, run, set(own.values()), rank)
+    after = _answers_by_item(
+        source, case.candidate, {pair.candidate.entry.id for pair in moved}, rank
+    )
     return [
         Flip(
             item=new.entry.id,
-            baseline_score=old.score,
-            candidate_score=new.score,
+            baseline_score=value(old),
+            candidate_score=value(new),
             baseline=before[own[old.entry.hash]][-1 if new.score < old.score else 0],
             candidate=after[new.entry.id][0 if new.score < old.score else -1],
         )
@@ -105,10 +143,12 @@ def _flips(source: Reader, case: GateInput) -> list[Flip]:
     ]
 
 
-def _answers_by_item(source: Reader, run: Run, items: set[str]) -> dict[str, list[Answer]]:
+def _answers_by_item(
+    source: Reader, run: Run, items: set[str], rank: Callable[[Answer], float]
+) -> dict[str, list[Answer]]:
     """Return each item's scored answers, worst first."""
     answers = defaultdict(list)
-    for answer in sorted(read_answers(source, run, items), key=lambda each: each.score or 0):
+    for answer in sorted(read_answers(source, run, items), key=rank):
         if answer.score is not None:
             answers[answer.item].append(answer)
     return dict(answers)

@@ -20,6 +20,7 @@ from benchledger.domain.decisions import (
     worst,
 )
 from benchledger.domain.errors import format_count, format_list
+from benchledger.gating.figures import figure_changes
 from benchledger.gating.hypotheses import Tests, run_tests
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.rules.coverage import coverage_check
@@ -27,14 +28,18 @@ from benchledger.gating.rules.drops import (
     categories_check,
     collapsed_categories,
     format_categories,
-    metric_check,
     score_check,
 )
 from benchledger.gating.rules.limits import fixed_limit_checks
-from benchledger.gating.rules.measures import PairedMeasure, measure_check, ungated_growth_notes
+from benchledger.gating.rules.measures import (
+    gated_measure_check,
+    growth_check,
+    ungated_growth_notes,
+)
+from benchledger.gating.rules.metrics import metric_check
 from benchledger.gating.rules.outcome import CheckOutcome, exceeds
 from benchledger.gating.rules.preconditions import check_preconditions, incomplete_finding
-from benchledger.queries.pairing import ItemOutcome, paired_test
+from benchledger.queries.pairing import ItemOutcome
 
 _EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
 Note = tuple[str, str]
@@ -149,7 +154,7 @@ def _served_model_notes(case: GateInput) -> Iterator[Note]:
 def _ungated_metric_notes(case: GateInput) -> Iterator[Note]:
     run, fallen = case.candidate, []
     for name in sorted(run.metrics.keys() - case.rules.metrics):
-        if (pairs := case.of_metric(name).pairs) and exceeds(0, (test := paired_test(pairs)).delta):
+        if (test := case.metric_test(name)) and exceeds(0, test.delta):
             words = f"{name} {test.baseline_score:.1%} -> {test.candidate_score:.1%}"
             fallen.append((test.delta, words))
     if fallen:
@@ -203,9 +208,8 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
     `share` is this candidate's part of the policy's alpha.
     """
     run = case.candidate
-    limited = [PairedMeasure(case, name) for name in case.rules.max_growth]
-    tests = run_tests(case, limited, policy.alpha, share) if case.pairs else None
-    results = list(_checks(case, limited, tests))
+    tests = run_tests(case, policy.alpha, share) if case.pairs else None
+    results = list(_checks(case, tests))
     checks = tuple(each.check for each in results)
     verdict = verdict_of(checks)
     comparison = Comparison(
@@ -216,6 +220,7 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
         baselines=tuple(each.run for each in case.baseline),
         verdict=verdict,
         checks=checks,
+        figures=tuple(figure_changes(case, {check.name: check for check in checks})),
         rules=_own_rules(case.rules, policy),
         override=None if verdict == "pass" else case.override,
         **item_evidence(case),
@@ -232,9 +237,7 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
     return CandidateVerdict(comparison, reasons)
 
 
-def _checks(
-    case: GateInput, limited: Sequence[PairedMeasure], tests: Tests | None
-) -> Iterator[CheckOutcome]:
+def _checks(case: GateInput, tests: Tests | None) -> Iterator[CheckOutcome]:
     """Yield a result for every check that the policy asks for, whether or not it can be made."""
     unmet, rules = check_preconditions(case), case.rules
     tested = unmet.is_empty
@@ -246,12 +249,14 @@ def _checks(
     yield coverage_check(case, unmet.coverage, tested=tested)
     if rules.categories and case.categories:
         yield categories_check(case, tests, tested=tested)
-    for name in rules.metrics:
-        yield metric_check(case, name, tests, tested=tested)
-    growth = {each.measure: each for each in tests.growth} if tests else {}
     alpha = tests.measure_alpha if tests and tested and not case.stopped_early else None
-    for amounts in limited:
-        yield measure_check(case, amounts, growth.get(amounts.name), alpha)
+    for name in case.gated_metrics:
+        yield metric_check(case, name, tests, tested=tested, run_is_sound=unmet.run_is_sound)
+    for name in case.gated_measures:
+        yield gated_measure_check(case, name, alpha, run_is_sound=unmet.run_is_sound)
+    growth = {each.measure: each for each in tests.growth} if tests else {}
+    for name in rules.max_growth:
+        yield growth_check(case, case.of_measure(name), growth.get(name), alpha)
     yield from fixed_limits
 
 

@@ -4,16 +4,23 @@ This includes the sequential test that lets a run stop early.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import fsum
 from typing import NamedTuple
 
-from benchledger.domain.decisions import CategoryChange, Growth, MetricChange, Sensitivity
+from benchledger.domain.decisions import (
+    CategoryChange,
+    ChangeTest,
+    Growth,
+    MetricChange,
+    Sensitivity,
+)
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.values import Interval
 from benchledger.gating.inputs import GateInput
-from benchledger.gating.rules.measures import PairedMeasure
+from benchledger.gating.rules.measures import is_compared
+from benchledger.queries.paired_measures import PairedMeasure
 from benchledger.queries.pairing import ItemOutcome, Pair, paired_test
 from benchledger.stats.paired import PairedTest
 from benchledger.stats.sequential import SequentialTest
@@ -105,21 +112,20 @@ class Tests:
     """The significance level that the categories share, if any of them can be tested."""
 
 
-def run_tests(
-    case: GateInput, limited: Sequence[PairedMeasure], alpha: float, share: float
-) -> Tests:
+def run_tests(case: GateInput, alpha: float, share: float) -> Tests:
     """Test the overall score, the categories, the gated metrics and the growth of measures.
 
-    `limited` has the measures that the policy limits. `share` is this candidate's part of `alpha`.
+    `share` is this candidate's part of `alpha`.
     """
     overall, categories = paired_test(case.pairs), _by_category(case)
     if case.stopped_early:
         return _replay_sequential_test(case, overall, categories, alpha, share)
     if case.candidate.stop_early:
         share *= 1 - EARLY_SHARE
-    amounts = [each for each in limited if each]
-    metrics = {name: pairs for name in case.rules.metrics if (pairs := case.of_metric(name).pairs)}
-    without_categories = _OVERALL + _EACH_MEASURE * (len(amounts) + len(metrics))
+    amounts = [each for name in case.rules.max_growth if (each := case.of_measure(name))]
+    metrics = {name: test for name in case.gated_metrics if (test := case.metric_test(name))}
+    compared = [name for name in case.gated_measures if is_compared(case.rules.limits_of(name))]
+    without_categories = _OVERALL + _EACH_MEASURE * (len(amounts) + len(metrics) + len(compared))
     for_categories = _ALL_CATEGORIES / (without_categories + _ALL_CATEGORIES)
     tested = _testable_categories(case, categories, alpha * share * for_categories)
     unit = share / (without_categories + _ALL_CATEGORIES * bool(tested))
@@ -139,9 +145,11 @@ def run_tests(
         adjusted_p_value=min(1.0, overall.p_value / overall_share),
         dropped=_is_regression(interval, case),
         categories=tuple(sorted(changes, key=lambda each: (each.delta, each.category))),
-        growth=tuple(a.growth(case.rules.max_growth[a.name], alpha, per_measure) for a in amounts),
+        growth=tuple(
+            _growth(a, case.rules.max_growth[a.name], alpha, per_measure) for a in amounts
+        ),
         metrics=tuple(
-            _metric_change(name, pairs, alpha, per_measure) for name, pairs in metrics.items()
+            _metric_change(case, name, test, alpha, per_measure) for name, test in metrics.items()
         ),
         measure_alpha=alpha * per_measure,
         category_alpha=alpha * share * for_categories,
@@ -230,18 +238,35 @@ def _category_change(
     )
 
 
-def _metric_change(name: str, pairs: list[Pair], alpha: float, share: float) -> MetricChange:
-    test = paired_test(pairs)
-    interval = test.interval(alpha * share)
+def _metric_change(
+    case: GateInput, name: str, test: ChangeTest, alpha: float, share: float
+) -> MetricChange:
+    limits, (low, high) = case.rules.limits_of(name), test.interval(alpha * share)
+    before, after, interval = limits.restore(test, (low, high))
     return MetricChange(
         metric=name,
-        items=len(pairs),
-        baseline=test.baseline_score,
-        candidate=test.candidate_score,
+        items=len(case.pairs if name in case.run_metrics else case.of_metric(name).pairs),
+        baseline=before,
+        candidate=after,
         interval=interval,
         p_value=test.p_value,
         adjusted_p_value=min(1.0, test.p_value / share),
-        regressed=interval[1] < 0,
+        regressed=high < 0 and (limits.tolerance is None or low < -limits.tolerance),
+        less_is_better=limits.less_is_better,
+    )
+
+
+def _growth(amounts: PairedMeasure, limit: float, alpha: float, share: float) -> Growth:
+    """Test whether a measure's mean grew by more than `limit`, at this `share` of `alpha`."""
+    p_value = amounts.growth_p_value(factor=1 + limit)
+    return Growth(
+        measure=amounts.name,
+        baseline=amounts.means[0],
+        candidate=amounts.means[1],
+        limit=limit,
+        p_value=p_value,
+        adjusted_p_value=min(1.0, p_value / share),
+        regressed=p_value <= alpha * share,
     )
 
 

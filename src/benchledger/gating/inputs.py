@@ -8,13 +8,22 @@ from json import loads
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import BenchmarkVersion
-from benchledger.domain.decisions import GateRules
+from benchledger.domain.decisions import ChangeTest, GateRules
 from benchledger.domain.events import GateOverridden
 from benchledger.domain.hashing import short
 from benchledger.domain.items import ItemEntry
+from benchledger.domain.measures import MEASURES
 from benchledger.domain.runs import Run, is_part_of
 from benchledger.queries.flakiness import find_recovered_items
-from benchledger.queries.pairing import ItemOutcome, Pair, mean_of, outcomes_of, shared_pairs
+from benchledger.queries.paired_measures import PairedMeasure
+from benchledger.queries.pairing import (
+    ItemOutcome,
+    Pair,
+    mean_of,
+    outcomes_of,
+    paired_test,
+    shared_pairs,
+)
 from benchledger.queries.rereading import Rereading, find_rereading
 from benchledger.queries.rescoring import earlier_revisions, read_stored_results, rescore_under
 from benchledger.storage.decisions import latest_audit
@@ -26,6 +35,7 @@ from benchledger.storage.versions import get_version
 
 CERTAIN_REGRESSION = "regression"
 """The `stop_reason` of a run that stopped early because the sequential test found a drop."""
+_OWNERS = {"macro_f1": "label", "corpus_bleu": "bleu", "corpus_chrf": "chrf"}
 
 
 @dataclass
@@ -64,6 +74,14 @@ class GateInput:
     """A note on when the run was made, where a reader would otherwise take it for the newest."""
     metric: str | None = None
     """The metric whose values stand in for the scores."""
+    scorer: str | None = None
+    """The name of the primary scorer. As a gated metric, it stands for the score."""
+    run_metrics: dict[str, ChangeTest] = field(default_factory=dict)
+    """The test of each metric of the whole run, on the shared items."""
+    run_metric_problems: dict[str, str] = field(default_factory=dict)
+    """Why each other metric of the whole run cannot be tested."""
+    edited_prompt: str | None = None
+    """The benchmark's prompt, if the baseline's version has another."""
 
     @property
     def stopped_early(self) -> bool:
@@ -150,21 +168,90 @@ class GateInput:
         new = self.after.get(old.entry.hash) or self.after.get(self.hashes.get(old.entry.id, ""))
         return (new or old).entry.category
 
+    def is_measure(self, name: str) -> bool:
+        """Whether a name is a measure's. A metric of the user's own that has the name keeps it."""
+        return name in MEASURES and name not in self.candidate.metrics
+
+    @property
+    def gated_metrics(self) -> list[str]:
+        return [name for name in self.rules.metrics if not self.is_measure(name)]
+
+    @property
+    def gated_measures(self) -> list[str]:
+        return [name for name in self.rules.metrics if self.is_measure(name)]
+
+    def value_of(self, metric: str, run: Run) -> float | None:
+        """Return a metric's value over the whole of a run."""
+        return run.score if self._is_score(metric) else run.metrics.get(metric)
+
+    def _is_score(self, metric: str) -> bool:
+        return metric == self.scorer and metric not in self.candidate.metrics
+
+    def about(self, metric: str) -> "GateInput":
+        """Return this case under a metric's name and with its tolerance."""
+        limits = self.rules.limits_of(metric)
+        tolerance = self.rules.tolerance if limits.tolerance is None else limits.tolerance
+        rules = self.rules.model_copy(update={"tolerance": tolerance})
+        name = f"1 - {metric}" if limits.less_is_better else metric
+        return replace(self, rules=rules, metric=name)
+
     def of_metric(self, name: str) -> "GateInput":
-        """Return this case with a metric in place of the score, on the items that it applies to."""
+        """Return this case with a metric in place of the score, on the items that it applies to.
+
+        Where less is better, the scores are 1 minus the metric.
+        """
         if name not in self._metrics:
-            before = {content: _metric_outcome(old, name) for content, old in self.before.items()}
-            after = {content: _metric_outcome(new, name) for content, new in self.after.items()}
+            before, after = (
+                {content: self._metric_outcome(outcome, name) for content, outcome in side.items()}
+                for side in (self.before, self.after)
+            )
             # An item whose baseline gave no value and no error has nothing to be compared with.
             absent = {c for c, old in before.items() if self.before[c].scores and not old.asked}
             absent = set() if self.rescored else absent
             kept = {c: new for c, new in after.items() if new.asked and c not in absent}
             before = {c: old for c, old in before.items() if c in kept or c not in after}
-            self._metrics[name] = replace(self, before=before, after=kept, metric=name)
+            self._metrics[name] = replace(self.about(name), before=before, after=kept)
         return self._metrics[name]
+
+    def of_measure(self, name: str) -> PairedMeasure:
+        if name not in self._measures:
+            self._measures[name] = PairedMeasure(self.pairs, name)
+        return self._measures[name]
+
+    def metric_test(self, name: str) -> ChangeTest | None:
+        """Return the test of whether a metric got worse, or None if no item has it in both runs."""
+        if name not in self._tests:
+            pairs = self.of_metric(name).pairs
+            self._tests[name] = self.run_metrics.get(name) or (
+                paired_test(pairs) if pairs else None
+            )
+        return self._tests[name]
+
+    def moved_pairs(self, name: str | None) -> list[Pair]:
+        """Return the items whose score, metric or measure changed, the largest change first.
+
+        An item that got worse has a negative `delta`. For a metric of the whole run, these are the
+        items whose own score from the same scorer changed.
+        """
+        if name in self.candidate.run_metrics:
+            owners = (str(name).rpartition(".")[0], _OWNERS.get(str(name)))
+            name = next((each for each in owners if each in self.candidate.metrics), None)
+        if name and self.is_measure(name):
+            pairs = self.of_measure(name).moved()
+        else:
+            pairs = self.of_metric(name).pairs if name else self.pairs
+        return sorted((pair for pair in pairs if pair.delta), key=lambda pair: -abs(pair.delta))
 
     @cached_property
     def _metrics(self) -> dict[str, "GateInput"]:
+        return {}
+
+    @cached_property
+    def _measures(self) -> dict[str, PairedMeasure]:
+        return {}
+
+    @cached_property
+    def _tests(self) -> dict[str, ChangeTest | None]:
         return {}
 
     def presence_pairs(self, metric: str) -> list[Pair]:
@@ -172,27 +259,26 @@ class GateInput:
 
         A result scores 1 if it has a value of the metric or its scorer failed, and 0 otherwise.
         """
-        pairs = (Pair(*(_presence_outcome(side, metric) for side in pair)) for pair in self.pairs)
+        pairs = (Pair(*(self._presence(side, metric) for side in pair)) for pair in self.pairs)
         return [pair for pair in pairs if any(pair.baseline.scores + pair.candidate.scores)]
 
+    def _metric_outcome(self, outcome: ItemOutcome, name: str) -> ItemOutcome:
+        """Return an item's outcome with a metric's values as scores, and its scorer's errors."""
+        measured = ItemOutcome(outcome.entry, outcome.weight)
+        is_score, is_inverted = self._is_score(name), self.rules.limits_of(name).less_is_better
+        for result in outcome.results:
+            metrics = loads(result.metrics or "{}")
+            if (value := result.score if is_score else metrics.get(name)) is not None:
+                measured.scores.append(1 - value if is_inverted else value)
+            else:
+                failed = (scorer for scorer, value in metrics.items() if value is None)
+                measured.errors += any(is_part_of(name, scorer) for scorer in failed)
+        return measured
 
-def _metric_outcome(outcome: ItemOutcome, name: str) -> ItemOutcome:
-    """Return an item's outcome with a metric's values as scores, and its scorer's errors."""
-    measured = ItemOutcome(outcome.entry, outcome.weight)
-    for result in outcome.results:
-        metrics = loads(result.metrics or "{}")
-        if (value := metrics.get(name)) is not None:
-            measured.scores.append(value)
-        else:
-            failed = (scorer for scorer, value in metrics.items() if value is None)
-            measured.errors += any(is_part_of(name, scorer) for scorer in failed)
-    return measured
-
-
-def _presence_outcome(outcome: ItemOutcome, name: str) -> ItemOutcome:
-    present = _metric_outcome(outcome, name).asked
-    marks = [1.0] * present + [0.0] * (len(outcome.scores) - present)
-    return ItemOutcome(outcome.entry, outcome.weight, marks)
+    def _presence(self, outcome: ItemOutcome, name: str) -> ItemOutcome:
+        present = self._metric_outcome(outcome, name).asked
+        marks = [1.0] * present + [0.0] * (len(outcome.scores) - present)
+        return ItemOutcome(outcome.entry, outcome.weight, marks)
 
 
 def _standing_audit(
@@ -239,7 +325,11 @@ def read_gate_input(
         rescored=sum(run.rescored for run in old),
         old_verdicts=[run.run for run in old if run.old_verdicts],
         override=overrides[-1] if overrides else None,
+        scorer=version.scorer.primary.metric_name if version.scorer else None,
     )
+    if "prompt" in case.incomparable.values():
+        prompts = (get_version(source, r.benchmark, r.benchmark_version).prompt for r in pool)
+        case.edited_prompt = version.prompt if set(prompts) != {version.prompt} else None
     if case.removed:
         added = [new.entry for content, new in case.after.items() if content not in case.before]
         case.rereading = find_rereading(source, [old.entry for old in case.removed], added)

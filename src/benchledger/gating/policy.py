@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 from benchledger.config.project import Project
@@ -12,6 +13,7 @@ from benchledger.domain.measures import MEASURES
 from benchledger.domain.runs import Run
 from benchledger.domain.values import validate_as
 from benchledger.gating.baselines import promoted_baseline
+from benchledger.gating.rules.measures import is_compared
 from benchledger.scoring.base import METRIC_WILDCARD, Scorer
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
@@ -50,13 +52,17 @@ def configured_policy(project: Project, benchmark: str) -> Policy:
 def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, model: str) -> None:
     """Raise `InputError` if the policy asks for a figure that this run is sure not to have."""
     policy, baseline = configured_policy(project, benchmark.name), []
-    unrecorded = list(policy.max_growth)
+    compared = (n for n in policy.metrics if n in MEASURES and is_compared(policy.limits_of(n)))
+    unrecorded = [*policy.max_growth, *compared]
     if policy.metrics or policy.max_growth:
         with suppress(MissingLedgerError), project.open(create=False) as store:
             baseline = promoted_baseline(store, benchmark.name, model, project.baseline_names())
             results = [r for run in baseline if unrecorded for r in read_results(store, run.run)]
             unrecorded = [
-                n for n in unrecorded if all(MEASURES[n].value_of(r) is None for r in results)
+                name
+                for name in unrecorded
+                if all(MEASURES[name].value_of(each) is None for each in results)
+                and not any(name in run.metrics for run in baseline)
             ]
     whose = f"The gate's policy for {benchmark.name}"
     for problem in _policy_problems(policy, benchmark, scorer, baseline):
@@ -86,12 +92,16 @@ def _policy_problems(
     names = {n for n in known if not n.endswith(METRIC_WILDCARD)}.union(
         *(run.metrics for run in seen)
     )
+    measures = [name for name in policy.metrics if name in MEASURES and name not in names]
     for name in policy.metrics:
+        if name in (benchmark.scorer.primary.metric_name, *measures):
+            continue
         may_come = not seen or any(run.errors_of(name) for run in seen)
         if name not in names and not (name.startswith(open_ended) and may_come):
-            hint = suggestion(name, names) or "They give none."
+            close = get_close_matches(name, ("latency_p50", "latency_p95", "time_to_first_token"))
+            hint = suggestion(name, [*names, *close]) or "They give none."
             yield f"names the metric {name}, which its scorers do not give. {hint}"
-    for name in policy.max_growth:
+    for name in (*policy.max_growth, *measures):
         if not MEASURES[name].applies_to(benchmark):
             yield f"limits {name}, which its runs cannot have. {MEASURES[name].hint}".rstrip()
 

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from benchledger.domain.decisions import Comparison, Decision, GateCheck
+from benchledger.domain.decisions import Comparison, Decision, FigureChange, GateCheck
 from benchledger.domain.errors import format_list
 from benchledger.domain.markup import code_span, code_span_cell, page_url
-from benchledger.domain.measures import MEASURES, format_amount, gated_measures
+from benchledger.domain.measures import MEASURES, Unit, format_amount
 
+FIGURE_COLUMNS = ("baseline", "candidate", "change", "interval", "lost", "gained", "errors")
 _ITEMS_NAMED = 10
 _WORST_FIRST = ("failed", "undecided", "held")
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -41,9 +42,27 @@ def checks_worst_first(comparison: Comparison) -> list[GateCheck]:
 
 def check_values(check: GateCheck) -> list[str]:
     """Format a check's baseline value and candidate value."""
-    unit = MEASURES[check.name].unit if check.name in gated_measures() else "share"
+    name = check.name.removeprefix("metrics.")
+    unit = MEASURES[name].unit if name in MEASURES else "share"
     values = check.baseline, check.candidate
     return ["none" if each is None else format_amount(each, unit) for each in values]
+
+
+def figure_cells(figure: FigureChange) -> list[str]:
+    """Format a metric's or a measure's change, as the cells under `FIGURE_COLUMNS`."""
+    each, unit = figure, figure.unit
+    return [
+        *(format_amount(value, unit) for value in (each.baseline, each.candidate)),
+        _format_change(each.candidate - each.baseline, unit),
+        " to ".join(_format_change(end, unit) for end in each.interval),
+        *(f"{count:,}" for count in (each.lost, each.gained, each.errors)),
+    ]
+
+
+def _format_change(change: float, unit: Unit) -> str:
+    if unit == "share":
+        return f"{100 * change:+.1f}"
+    return f"{'-' if change < 0 else '+'}{format_amount(abs(change), unit)}"
 
 
 def details(decision: Decision, comparison: Comparison) -> list[str]:
@@ -89,10 +108,13 @@ def headline(comparison: Comparison) -> str:
     if c.delta is None or c.interval is None or c.level is None:
         return start
     low, high = (f"{100 * end:+.1f}" for end in c.interval)
-    if (
-        dropped := [f'"{each.category}"' for each in c.categories if each.regressed]
-    ) and c.interval[1] >= 0:
-        start += f" in {format_list(dropped)}.  Overall:"
+    worse = [each.name for each in c.figures if each.status == "failed"]
+    if c.interval[1] >= 0:
+        worse += (f'"{each.category}"' for each in c.categories if each.regressed)
+    elif worse and any((each.name, each.status) == ("score", "failed") for each in c.checks):
+        worse.append("the score")
+    if worse:
+        start += f" in {format_list(worse)}.  Overall:"
     pooled = f", {len(c.baselines)} runs pooled" if len(c.baselines) > 1 else ""
     return (
         f"{start}  {c.baseline_score:.1%} -> {c.candidate_score:.1%} ({100 * c.delta:+.1f} points, "
@@ -187,6 +209,10 @@ def markdown(decision: Decision, dashboard: str) -> str:
         lines += ["", f"**{code_span(f'{each.benchmark}:{each.model}')}**", ""]
         lines += ["| Status | Check | Baseline | Candidate | Finding |", "|---|---|--:|--:|---|"]
         lines += [*map(_check_row, checks_worst_first(each)), ""]
+        if each.figures:
+            titles = " | ".join(map(str.capitalize, FIGURE_COLUMNS))
+            lines += [f"| Gate | Metric | {titles} |", f"|---|---|{'--:|' * len(FIGURE_COLUMNS)}"]
+            lines += [*map(_figure_row, each.figures), ""]
         lines += [f"- {code_span(line)}" for line in details(decision, each)]
         lines.append(f"- {markdown_link(view_url(dashboard, each))}")
     return "\n".join([*lines, "", f"<sub>{provenance(decision)}</sub>", ""])
@@ -195,6 +221,13 @@ def markdown(decision: Decision, dashboard: str) -> str:
 def _check_row(check: GateCheck) -> str:
     status, name = f"{_CHECK_SIGNS[check.status]} {check.status}", code_span_cell(check.name)
     return f"| {' | '.join([status, name, *check_values(check), code_span_cell(check.message)])} |"
+
+
+def _figure_row(figure: FigureChange) -> str:
+    status = _CHECK_SIGNS[figure.status] if figure.status else "not gated"
+    # GitHub reads what stands between two dollar signs as a formula.
+    cells = (cell.replace("$", "\\$") for cell in figure_cells(figure))
+    return f"| {' | '.join([status, code_span_cell(figure.name), *cells])} |"
 
 
 def _verdict_row(c: Comparison) -> str:

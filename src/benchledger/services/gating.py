@@ -9,8 +9,10 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import BaselinePromoted
 from benchledger.gating.baselines import promote_by_reference
 from benchledger.gating.report import (
+    FIGURE_COLUMNS,
     check_lines,
     describe,
+    figure_cells,
     headline,
     link_line,
     provenance,
@@ -25,12 +27,14 @@ if TYPE_CHECKING:
     from benchledger.gating.compare import Flip, SideBySide
 
 __all__ = [
+    "FIGURE_COLUMNS",
     "Flip",
     "RunComparison",
     "SideBySide",
     "check_lines",
     "compare_runs",
     "describe",
+    "figure_cells",
     "gate",
     "headline",
     "link_line",
@@ -96,11 +100,16 @@ def gate(
     return decision
 
 
-def compare_runs(project: Project, source: Reader, baseline: str, candidate: str) -> RunComparison:
-    """Set two runs side by side under the candidate's policy. Nothing is recorded."""
+def compare_runs(
+    project: Project, source: Reader, baseline: str, candidate: str, metric: str | None = None
+) -> RunComparison:
+    """Set two runs side by side under the candidate's policy. Nothing is recorded.
+
+    With `metric`, the lost and gained items are those of that metric or measure.
+    """
     from benchledger.gating.compare import compare
     from benchledger.gating.policy import policy_for
 
     old, new = find_run(source, baseline), find_run(source, candidate)
     policy = policy_for(source, project, new.benchmark, {})
-    return RunComparison(compare(source, old, new, policy), policy)
+    return RunComparison(compare(source, old, new, policy, metric), policy)

@@ -1,4 +1,4 @@
-"""Checks that a score has not dropped: overall, by category, and in each gated metric.
+"""Checks that a score has not dropped: overall and by category. Gated metrics share these rules.
 
 Only a significant drop fails a check. A test that finds none may just have too few items, so
 further rules (a large drop, a collapsed category, a test without power) leave the check undecided.
@@ -9,15 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import ceil, fsum
 from statistics import fmean
 
-from benchledger.domain.decisions import CategoryChange
-from benchledger.domain.errors import format_count, format_list, suggestion
+from benchledger.domain.decisions import CategoryChange, ChangeTest
+from benchledger.domain.errors import format_count, format_list
 from benchledger.gating.hypotheses import Tests, is_within_tolerance
 from benchledger.gating.inputs import GateInput
-from benchledger.gating.rules.coverage import error_findings, left_out_findings
 from benchledger.gating.rules.outcome import (
-    LARGE_DROP,
     MAX_NAMES_LISTED,
-    UNDECIDED_ALPHA,
     CheckOutcome,
     CheckValues,
     GateFinding,
@@ -28,7 +25,7 @@ from benchledger.gating.rules.outcome import (
     reaches,
     skipped_check,
 )
-from benchledger.queries.pairing import Pair, paired_test
+from benchledger.queries.pairing import Pair
 from benchledger.stats.binomial import binomial_upper_tail
 from benchledger.stats.paired import PairedTest
 
@@ -39,8 +36,6 @@ _UNLIKELY = 0.01
 _NO_DROP = "No drop is larger than chance explains."
 _FINEST_MARGIN = 0.01
 _NOTABLE_DROP = 0.1
-_BUILT_IN_CHECKS = ("score", "coverage", "categories", "min_score", "must_pass")
-"""The check of a metric that has one of these names is called `metrics.NAME`."""
 
 
 def fallen_categories(case: GateInput) -> dict[str, GateInput]:
@@ -143,89 +138,27 @@ def _score_findings(case: GateInput, tests: Tests) -> Iterator[GateFinding]:
             message = f"The drop was certain after {asked}, so the run stopped."
         yield GateFinding("significant_drop", message + _unreadable_cause(case), "failed")
     elif tolerance is not None and not is_within_tolerance(tests.interval, case):
-        margin = max(abs(tolerance + test.delta), _FINEST_MARGIN)
-        yield GateFinding(
-            "tolerance_not_shown",
-            f"A drop beyond the tolerance of {100 * tolerance:g} points is neither shown nor ruled "
-            f"out. {_what_would_decide(case, test, margin, tests.alpha)}",
-        )
+        yield tolerance_not_shown(case, test, tolerance, tests.alpha)
     elif is_large_drop(case.drop, case.rules):
-        yield _large_drop(case, test, tests.alpha)
+        yield large_drop(case, test, case.drop, tests.alpha)
     elif tolerance is None:
-        yield from _lack_of_power(case, test, tests.alpha)
+        yield from lack_of_power(case, test, tests.alpha)
 
 
-def metric_check(whole: GateInput, name: str, tests: Tests | None, *, tested: bool) -> CheckOutcome:
-    """Make the check of one gated metric, whose significant drop fails whatever the tolerance."""
-    case, title = whole.of_metric(name), f"metrics.{name}" if name in _BUILT_IN_CHECKS else name
-    change = next((each for each in tests.metrics if each.metric == name), None) if tests else None
-    before = whole.baseline[-1].metrics.get(name) if whole.baseline else None
-    values = CheckValues(before, whole.candidate.metrics.get(name))
-    if change:
-        values = CheckValues(change.baseline, change.candidate, change.interval)
-    errors = sum(outcome.errors for outcome in case.after.values())
-    lacking = f" It has no value for {format_count(errors, 'result')}." if errors else ""
-    if not (tests and tested) or whole.stopped_early:
-        return skipped_check(title, values, lacking)
-    findings = list(error_findings(case))
-    if change is None:
-        return check_from_findings(title, values, findings or [_no_values(whole, case, name)], "")
-    if change.regressed:
-        message = (
-            f"{name} dropped more than chance explains: {change.baseline:.1%} -> "
-            f"{change.candidate:.1%} ({change.items} items)."
-        )
-        findings.append(GateFinding("metric_drop", message, "failed"))
-    findings += [*_presence_findings(whole, name), *left_out_findings(case)]
-    if case.rules.categories and not change.regressed:
-        findings += _collapse_findings(case, collapsed_categories(case), tests)
-    if not findings:
-        test = paired_test(case.pairs)
-        if is_large_drop(case.drop, case.rules):
-            findings.append(_large_drop(case, test, tests.measure_alpha))
-        else:
-            findings += _lack_of_power(case, test, tests.measure_alpha)
-    held = (
-        f"No drop on {format_count(change.items, 'item')} is larger than chance explains.{lacking}"
-    )
-    return check_from_findings(title, values, findings, held)
-
-
-def _presence_findings(whole: GateInput, name: str) -> Iterator[GateFinding]:
-    """Yield a finding if the share of answers that have the metric changed too much.
-
-    A scorer may give a metric for only some answers, but the two means are then comparable only if
-    it does so about as often in both runs.
-    """
-    pairs = whole.presence_pairs(name)
-    test = paired_test(pairs)
-    fewer = test.delta < 0 and test.p_value <= UNDECIDED_ALPHA
-    if fewer or (reaches(abs(test.delta), LARGE_DROP) and not (test.delta > 0 and whole.rescored)):
-        yield GateFinding(
-            "not_measured",
-            f"{name} has a value for {test.baseline_score:.1%} of the baseline's answers and "
-            f"{test.candidate_score:.1%} of the candidate's, on the items that have it at all, so "
-            "the means are of other answers. Have the scorer return it for every answer.",
-        )
-
-
-def _no_values(whole: GateInput, case: GateInput, name: str) -> GateFinding:
-    """Explain why a gated metric has no values to compare."""
-    if name in whole.candidate.metrics:
-        old = whole.baseline[-1].run
-        rescore = f"To score its answers anew: benchledger rescore {old} --to {case.version_name}"
-        advice = rescore if whole.rescored else case.how_to_rebase
-        return GateFinding("not_measured", f"The baseline has no value of {name}. {advice}")
-    hint = suggestion(name, whole.candidate.metrics) or "It has no metrics."
+def tolerance_not_shown(
+    case: GateInput, test: ChangeTest, tolerance: float, alpha: float
+) -> GateFinding:
+    margin, of = max(abs(tolerance + test.delta), _FINEST_MARGIN), case.metric
     return GateFinding(
-        "not_measured",
-        f"The run has no value of {name}. {hint} Correct `metrics` in the gate's policy.",
+        "tolerance_not_shown",
+        f"A drop {f'of {of} ' if of else ''}beyond the tolerance of {100 * tolerance:g} points is "
+        f"neither shown nor ruled out. {_what_would_decide(case, test, margin, alpha)}",
     )
 
 
-def _large_drop(case: GateInput, test: PairedTest, alpha: float) -> GateFinding:
+def large_drop(case: GateInput, test: ChangeTest, drop: float, alpha: float) -> GateFinding:
     """Explain a drop that is not significant but is too large to pass."""
-    fell = f"{case.metric or 'The score'} fell by {100 * case.drop:.1f} points"
+    fell = f"{case.metric or 'The score'} fell by {100 * drop:.1f} points"
     if not is_large_drop(-test.delta, case.rules):
         again = "" if case.metric else f" {case.how_to_retry}"
         return GateFinding("large_drop", f"{fell}, with the candidate's errors as wrong.{again}")
@@ -262,7 +195,7 @@ def _unreadable_rise(pair: Pair) -> float:
     return max(after - before, 0)
 
 
-def _lack_of_power(case: GateInput, test: PairedTest, alpha: float) -> Iterator[GateFinding]:
+def lack_of_power(case: GateInput, test: ChangeTest, alpha: float) -> Iterator[GateFinding]:
     """Yield a finding if the test could not have rejected even with every answer wrong.
 
     Where only the baseline's low score limits the test, the candidate must also score 0 or have
@@ -287,15 +220,17 @@ def _lack_of_power(case: GateInput, test: PairedTest, alpha: float) -> Iterator[
         )
 
 
-def _format_units(case: GateInput, test: PairedTest) -> str:
+def _format_units(case: GateInput, test: ChangeTest) -> str:
     items = format_count(len(case.pairs), "item")
     return (
         items if test.units == len(case.pairs) else f"{format_count(test.units, 'group')} ({items})"
     )
 
 
-def _what_would_decide(case: GateInput, test: PairedTest, drop: float, alpha: float) -> str:
+def _what_would_decide(case: GateInput, test: ChangeTest, drop: float, alpha: float) -> str:
     """Say how many items, or repeats, the test would need to detect `drop`."""
+    if not isinstance(test, PairedTest):
+        return "More items would decide it."
     items, repeats = test.required_sample_size(drop, alpha)
     per_unit, fewest = len(case.pairs) / test.units, min_units_to_reject(alpha)
     units = max(ceil(items / per_unit), fewest, test.units + 1)
@@ -319,7 +254,7 @@ def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> C
     dropped = [each for each in changes if each.regressed]
     findings = [_category_drop(each) for each in dropped]
     collapsed = [n for n in collapsed_categories(case) if n not in {e.category for e in dropped}]
-    findings += _collapse_findings(case, collapsed, tests)
+    findings += collapse_findings(case, collapsed, tests)
     named = dropped or [each for each in changes if each.category in collapsed]
     count = sum(each.p_value is not None for each in changes)
     held = f"None of the {count} that can be tested dropped more than chance explains."
@@ -333,9 +268,7 @@ def categories_check(case: GateInput, tests: Tests | None, *, tested: bool) -> C
     )
 
 
-def _collapse_findings(
-    case: GateInput, names: Sequence[str], tests: Tests
-) -> Iterator[GateFinding]:
+def collapse_findings(case: GateInput, names: Sequence[str], tests: Tests) -> Iterator[GateFinding]:
     if names:
         fewest = min_units_to_reject(tests.category_alpha / len(case.categories))
         # Only the items that were lost count towards a significant drop.

@@ -1,11 +1,13 @@
-"""Checks the policy's fixed limits, `min_score` and `must_pass`.
+"""Checks the policy's fixed limits, `min_score`, `must_pass`, and a metric's `min` and `max`.
 
 They need no baseline and no statistical test.
 """
 
 from collections.abc import Iterator
 
+from benchledger.domain.decisions import MetricLimits
 from benchledger.domain.errors import format_list
+from benchledger.domain.measures import Unit, format_amount
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.rules.outcome import (
     MAX_NAMES_LISTED,
@@ -40,6 +42,34 @@ def _min_score_check(case: GateInput, floor: float, run_is_sound: bool) -> Check
         message = f"With its errors as wrong, the run scores {strict_score:.1%}, below {minimum}."
         findings.append(GateFinding("errors", f"{message} {case.how_to_retry}"))
     return check_from_findings("min_score", values, findings, f"The score is not below {minimum}.")
+
+
+def limit_findings(
+    name: str, limits: MetricLimits, value: float, with_errors: float | None, unit: Unit = "share"
+) -> Iterator[GateFinding]:
+    """Yield a finding if a metric is beyond its `min` or `max`, or may be so but for errors."""
+    for sign, key, side, limit in (
+        (-1, "min", "below", limits.min),
+        (1, "max", "above", limits.max),
+    ):
+        if limit is None:
+            continue
+        beyond = f"{side} the {key}imum of {format_amount(limit, unit)}"
+        if exceeds(sign * value, sign * limit):
+            message = f"{name} is {format_amount(value, unit)}, {beyond}."
+            yield GateFinding(f"metric_{key}", message, "failed")
+        elif with_errors is not None and exceeds(sign * with_errors, sign * limit):
+            message = f"With the run's errors as its worst answers, {name} is {beyond}."
+            yield GateFinding("metric_errors", message)
+
+
+def describe_limits(limits: MetricLimits, unit: Unit = "share") -> str:
+    """Return a sentence to append to a check that held, on the limits that were kept."""
+    sides = {"at least": limits.min, "at most": limits.max}
+    kept = [
+        f"{side} {format_amount(each, unit)}" for side, each in sides.items() if each is not None
+    ]
+    return f" It is {' and '.join(kept)}." if kept else ""
 
 
 def _must_pass_check(case: GateInput, run_is_sound: bool) -> CheckOutcome:

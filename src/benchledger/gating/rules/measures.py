@@ -1,98 +1,140 @@
-"""Tests the growth of measures such as cost and latency, and checks the policy's limits on it."""
+"""Checks measures such as cost and latency: their limits under `max_growth` and `metrics`."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from statistics import fmean
+from sys import float_info
 
-import numpy as np
-
-from benchledger.domain.decisions import Growth
+from benchledger.domain.decisions import Growth, MetricLimits
 from benchledger.domain.errors import format_count
 from benchledger.domain.measures import MEASURES, format_amount, gated_measures
 from benchledger.gating.inputs import GateInput
+from benchledger.gating.rules.limits import describe_limits, limit_findings
 from benchledger.gating.rules.outcome import (
     LARGE_DROP,
     CheckOutcome,
     CheckValues,
     GateFinding,
     check_from_findings,
+    check_name,
+    exceeds,
     min_units_to_reject,
     skipped_check,
 )
-from benchledger.queries.pairing import ItemOutcome
-from benchledger.stats.paired import PairedTest
+from benchledger.queries.paired_measures import PairedMeasure, amounts_of, figure_of
 
 _LARGE_GROWTH = 2
 
 
-class PairedMeasure:
-    """One measure's value for each answer, on the items that have it in both runs."""
+def is_compared(limits: MetricLimits) -> bool:
+    """Whether a measure under `metrics` is compared with the baseline's, and not only limited.
 
-    def __init__(self, case: GateInput, name: str) -> None:
-        self.name = name
-        self.measure = MEASURES[name]
-        self._before: list[list[float]] = []
-        self._after: list[list[float]] = []
-        self._clusters: list[str] = []
-        for old, new in case.pairs:
-            if (before := self._values(old)) and (after := self._values(new)):
-                self._before.append(before)
-                self._after.append(after)
-                self._clusters.append(new.entry.cluster)
+    Latency depends on the machine and the hour, so a fixed limit alone asks for no comparison.
+    """
+    return limits.tolerance is not None or (limits.min is None and limits.max is None)
 
-    def __len__(self) -> int:
-        return len(self._clusters)
 
-    @property
-    def units(self) -> int:
-        """The number of independent observations, which is the number of clusters."""
-        return len(set(self._clusters))
-
-    @cached_property
-    def means(self) -> tuple[float, float]:
-        """The baseline's and the candidate's mean, with every item counting equally."""
-        return fmean(map(fmean, self._before)), fmean(map(fmean, self._after))
-
-    @property
-    def percentiles(self) -> tuple[float, float]:
-        """The 95th percentile of the baseline's answers, and of the candidate's."""
-        before, after = (
-            float(np.quantile(np.concatenate(side), 0.95, method="higher"))
-            for side in (self._before, self._after)
+def gated_measure_check(
+    case: GateInput, name: str, alpha: float | None, *, run_is_sound: bool
+) -> CheckOutcome:
+    """Make the check of a measure under `metrics`. `alpha` is as for `growth_check`."""
+    limits, measure, amounts = case.rules.limits_of(name), MEASURES[name], case.of_measure(name)
+    title, answered = check_name(name, case.rules), [o for o in case.after.values() if o.scores]
+    own = [known for outcome in answered if (known := amounts_of(measure, outcome))]
+    value = figure_of(measure, own) if own else None
+    values = CheckValues(amounts.figures[0] if amounts else None, value)
+    if not run_is_sound or case.stopped_early:
+        return skipped_check(title, values)
+    if value is None or len(own) < (1 - LARGE_DROP) * len(answered):
+        message = f"Only {len(own):,} of {len(answered):,} items have a {name}. {measure.hint}"
+        return check_from_findings(
+            title, values, [GateFinding("not_measured", message.strip())], ""
         )
-        return before, after
+    # A call that timed out has no latency, and may have been the slowest.
+    slowest = [[float_info.max] * case.candidate.errors]
+    with_errors = figure_of(measure, own + slowest) if measure.quantile else None
+    findings = list(limit_findings(name, limits, value, with_errors, measure.unit))
+    if is_compared(limits) and alpha is not None:
+        findings += _rise_findings(case, amounts, limits.tolerance, alpha)
+        values = CheckValues(*amounts.figures, amounts.interval(alpha)) if amounts else values
+    elif is_compared(limits) and not findings:
+        return skipped_check(title, values)
+    return check_from_findings(title, values, findings, _held_message(name, limits))
 
-    def growth(self, limit: float, alpha: float, share: float) -> Growth:
-        """Test whether the mean grew by more than `limit`, at this test's `share` of `alpha`."""
-        # The test looks for a drop, so the baseline is raised to the limit and both are negated.
-        p_value = PairedTest(
-            [[-(1 + limit) * fmean(before)] for before in self._before],
-            [[-fmean(after)] for after in self._after],
-            [1.0] * len(self),
-            self._clusters,
-        ).p_value
-        return Growth(
-            measure=self.name,
-            baseline=self.means[0],
-            candidate=self.means[1],
-            limit=limit,
-            p_value=p_value,
-            adjusted_p_value=min(1.0, p_value / share),
-            regressed=p_value <= alpha * share,
+
+def _held_message(name: str, limits: MetricLimits) -> str:
+    measure, rise = MEASURES[name], ""
+    if limits.tolerance is not None:
+        rise = f"It rose by no more than {format_amount(limits.tolerance, measure.unit)}."
+    elif is_compared(limits):
+        rise = "No rise is larger than chance explains."
+    mean = "" if measure.quantile else f" The figures are the mean {name} of an answer."
+    return (rise + describe_limits(limits, measure.unit) + mean).strip()
+
+
+def _rise_findings(
+    case: GateInput, amounts: PairedMeasure, tolerance: float | None, alpha: float
+) -> Iterator[GateFinding]:
+    name, measure = amounts.name, amounts.measure
+    if not amounts:
+        yield _not_recorded(name, "metrics")
+        return
+    allowed, (before, after) = (
+        measure.negligible if tolerance is None else tolerance,
+        amounts.figures,
+    )
+    old, new, limit = (format_amount(each, measure.unit) for each in (before, after, allowed))
+    rose = f"{name} rose from {old} to {new}" + (f", by more than {limit}" if allowed else "")
+    # A mean's interval is approximate, so the exact test must agree.
+    is_significant = amounts.interval(alpha)[0] > allowed and (
+        measure.quantile or amounts.growth_p_value(margin=allowed) <= alpha
+    )
+    if is_significant and amounts.units >= min_units_to_reject(alpha):
+        runs = f"{case.baseline[-1].run} {case.candidate.run}"
+        message = f"{rose}. See: benchledger compare {runs} --metric {name}"
+        yield GateFinding(f"{name}_growth", message, "failed")
+    elif lack := _lack_of_answers(case, amounts, alpha):
+        yield lack
+    elif tolerance is not None and exceeds(after - before, tolerance):
+        message = f"{rose}, though chance could explain that. More items would decide it."
+        yield GateFinding("tolerance_not_shown", message)
+    elif tolerance is None and _is_large_growth(name, before, after):
+        message = f"{rose}. That is too much to pass, though chance could explain it."
+        yield GateFinding("large_growth", message)
+
+
+def _not_recorded(name: str, setting: str) -> GateFinding:
+    sentences = (
+        f"The limit on {name} cannot be checked, since the two runs do not both record it.",
+        MEASURES[name].hint,
+        f"Promote a run that records it, or remove it from `{setting}`.",
+    )
+    return GateFinding("not_measured", " ".join(filter(None, sentences)))
+
+
+def _lack_of_answers(case: GateInput, amounts: PairedMeasure, alpha: float) -> GateFinding | None:
+    """Return a finding if too few items have the measure for a test to show anything."""
+    if len(amounts) < (1 - LARGE_DROP) * len(case.pairs):
+        some = f"Only {len(amounts):,} of {len(case.pairs):,} items"
+        return GateFinding(
+            "not_measured", f"{some} have a {amounts.name} in both runs. {_describe(amounts)}"
         )
-
-    def describe(self) -> str:
-        (a, b), (c, d) = (
-            [format_amount(value, self.measure.unit) for value in both]
-            for both in (self.means, self.percentiles)
+    if amounts.units < (needed := min_units_to_reject(alpha)):
+        return GateFinding(
+            "too_few_items",
+            f"{_describe(amounts)} On {format_count(amounts.units, 'independent item')} "
+            f"no growth could be significant. The test needs at least {needed}.",
         )
-        return f"The mean {self.name} of an answer went from {a} to {b}, and p95 from {c} to {d}."
-
-    def _values(self, outcome: ItemOutcome) -> list[float]:
-        return [value for value in map(self.measure.value_of, outcome.results) if value is not None]
+    return None
 
 
-def measure_check(
+def _describe(amounts: PairedMeasure) -> str:
+    (a, b), (c, d) = (
+        [format_amount(value, amounts.measure.unit) for value in both]
+        for both in (amounts.means, amounts.percentiles)
+    )
+    return f"The mean {amounts.name} of an answer went from {a} to {b}, and p95 from {c} to {d}."
+
+
+def growth_check(
     case: GateInput, amounts: PairedMeasure, growth: Growth | None, alpha: float | None
 ) -> CheckOutcome:
     """Make the check of one `max_growth` limit.
@@ -105,34 +147,21 @@ def measure_check(
     if alpha is None:
         return skipped_check(name, values)
     if growth is None:
-        sentences = (
-            f"The limit on {name} cannot be checked, since the two runs do not both record it.",
-            amounts.measure.hint,
-            "Promote a run that records it, or remove it from `max_growth`.",
-        )
-        message = " ".join(filter(None, sentences))
-        return check_from_findings(name, values, [GateFinding("not_measured", message)], "")
+        return check_from_findings(name, values, [_not_recorded(name, "max_growth")], "")
     limit = f"the limit of +{100 * growth.limit:g}%"
     allowed = (1 + growth.limit) * growth.baseline
-    held = f"{amounts.describe()} The mean is within {limit}."
+    held = f"{_describe(amounts)} The mean is within {limit}."
     if growth.candidate > allowed:
-        held = f"{amounts.describe()} The mean is beyond {limit}, but chance could explain that."
+        held = f"{_describe(amounts)} The mean is beyond {limit}, but chance could explain that."
     findings, needed = [], min_units_to_reject(alpha)
     if growth.regressed:
-        message = f"{amounts.describe()} The mean grew beyond {limit}."
+        message = f"{_describe(amounts)} The mean grew beyond {limit}."
         findings.append(GateFinding(f"{name}_growth", message, "failed"))
-    elif len(amounts) < (1 - LARGE_DROP) * len(case.pairs):
-        message = f"Only {len(amounts):,} of {len(case.pairs):,} items have a {name} in both runs."
-        findings.append(GateFinding("not_measured", f"{message} {amounts.describe()}"))
-    elif amounts.units < needed:
-        message = (
-            f"{amounts.describe()} On {format_count(amounts.units, 'independent item')} "
-            f"no growth could be significant. The test needs at least {needed}."
-        )
-        findings.append(GateFinding("too_few_items", message))
+    elif lack := _lack_of_answers(case, amounts, alpha):
+        findings.append(lack)
     elif _is_large_growth(name, allowed, growth.candidate):
         message = (
-            f"{amounts.describe()} The mean is over twice what {limit} allows. That is too much to "
+            f"{_describe(amounts)} The mean is over twice what {limit} allows. That is too much to "
             "pass, though it rests on too few answers to tell from chance. A test needs at least "
             f"{needed} items on which it grew."
         )
@@ -142,11 +171,12 @@ def measure_check(
 
 def ungated_growth_notes(case: GateInput) -> Iterator[tuple[str, str]]:
     """Yield a note on each measure that has no limit, and whose mean or p95 more than doubled."""
+    limited = {MEASURES[n].of_answer for n in (*case.rules.max_growth, *case.gated_measures)}
     for name in gated_measures():
-        if name not in case.rules.max_growth and (amounts := PairedMeasure(case, name)):
+        if MEASURES[name].of_answer not in limited and (amounts := case.of_measure(name)):
             sides = amounts.means, amounts.percentiles
             if any(_is_large_growth(name, *both) for both in sides):
-                yield "measure_grew", f"{amounts.describe()} The policy sets no limit on it."
+                yield "measure_grew", f"{_describe(amounts)} The policy sets no limit on it."
 
 
 def _is_large_growth(name: str, before: float, after: float) -> bool:

@@ -13,6 +13,7 @@ UNDECIDED_ALPHA = 0.05
 """The significance level of the tests that can leave a check undecided but never fail it."""
 MAX_NAMES_LISTED = 20
 _ROUNDING = 1e-9
+_BUILT_IN_CHECKS = ("score", "coverage", "categories", "min_score", "must_pass")
 
 
 class GateFinding(NamedTuple):
@@ -36,6 +37,11 @@ class CheckValues(NamedTuple):
     baseline: float | None = None
     candidate: float | None = None
     interval: Interval | None = None
+
+
+def check_name(metric: str, rules: GateRules) -> str:
+    """Name a gated metric's check: `metrics.NAME` if another check has that name."""
+    return f"metrics.{metric}" if metric in (*_BUILT_IN_CHECKS, *rules.max_growth) else metric
 
 
 def check_from_findings(

@@ -8,6 +8,7 @@ from benchledger.domain.errors import format_list
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.rules.coverage import error_findings, left_out_scores
 from benchledger.gating.rules.outcome import GateFinding
+from benchledger.llm.prompts import template_variables
 
 
 class FailedPreconditions(NamedTuple):
@@ -94,7 +95,7 @@ def _baseline_problems(case: GateInput) -> Iterator[GateFinding]:
         yield GateFinding(
             "prompt_changed",
             "The benchmark's prompt or environment differs from the baseline's, so the scores "
-            f"measure different things. {case.how_to_rebase}",
+            f"measure different things. {_how_to_gate_a_template(case)}{case.how_to_rebase}",
         )
     for old in case.baseline:
         if case.incomparable.get(old.run) == "scorer" and (old.imported or _shares_requests(case)):
@@ -104,6 +105,20 @@ def _baseline_problems(case: GateInput) -> Iterator[GateFinding]:
                 f"The baseline {old.run} has another scorer or judge, and its answers cannot be "
                 f"scored anew for free. {case.how_to_rebase if old.imported else bridge}",
             )
+
+
+def _how_to_gate_a_template(case: GateInput) -> str:
+    """Return advice to lead with, since a new baseline would accept an edit without a test."""
+    if case.edited_prompt is None:
+        return ""
+    columns = ", ".join(sorted(template_variables(case.edited_prompt)))
+    variables = f", and give the benchmark `variables: [{columns}]`" if columns else ""
+    return (
+        "If that template is part of your application, make it the model's, so that its edits are "
+        f"gated: move `prompt` from the benchmark to the model{variables}. Promote a run with the "
+        "old text, and then gate the edit. If it is only how the benchmark asks, a new baseline "
+        "accepts it untested. "
+    )
 
 
 def _shares_requests(case: GateInput) -> bool:

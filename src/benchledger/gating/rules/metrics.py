@@ -1,0 +1,152 @@
+"""Checks each gated metric as the score is checked: against the baseline, and against its limits.
+
+Where less is better, the tests and the rules on drops are applied to 1 minus the metric.
+"""
+
+from collections.abc import Iterator
+
+from benchledger.domain.decisions import MetricChange
+from benchledger.domain.errors import format_count, format_list, suggestion
+from benchledger.gating.hypotheses import Tests
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.rules.coverage import error_findings, left_out_findings
+from benchledger.gating.rules.drops import (
+    collapse_findings,
+    collapsed_categories,
+    lack_of_power,
+    large_drop,
+    tolerance_not_shown,
+)
+from benchledger.gating.rules.limits import describe_limits, limit_findings
+from benchledger.gating.rules.outcome import (
+    LARGE_DROP,
+    UNDECIDED_ALPHA,
+    CheckOutcome,
+    CheckValues,
+    GateFinding,
+    check_from_findings,
+    check_name,
+    is_large_drop,
+    reaches,
+    skipped_check,
+)
+from benchledger.queries.pairing import mean_of, paired_test
+
+_ITEMS_NAMED = 5
+
+
+def metric_check(
+    whole: GateInput, name: str, tests: Tests | None, *, tested: bool, run_is_sound: bool
+) -> CheckOutcome:
+    """Make the check of one gated metric. Only its own tolerance excuses a significant drop."""
+    limits, title = whole.rules.limits_of(name), check_name(name, whole.rules)
+    change = next((each for each in tests.metrics if each.metric == name), None) if tests else None
+    before = whole.value_of(name, whole.baseline[-1]) if whole.baseline else None
+    values = CheckValues(before, whole.value_of(name, whole.candidate))
+    findings: list[GateFinding] = []
+    if run_is_sound and not whole.stopped_early and values.candidate is not None:
+        findings += limit_findings(name, limits, values.candidate, _with_errors(whole, name))
+    if change:
+        values = CheckValues(change.baseline, change.candidate, change.interval)
+    errors = whole.candidate.errors_of(name)
+    lacking = f" It has no value for {format_count(errors, 'result')}." if errors else ""
+    if not (tests and tested) or whole.stopped_early:
+        if findings:
+            return check_from_findings(title, values, findings, "")
+        return skipped_check(title, values, lacking)
+    if change is None:
+        findings += list(error_findings(whole.of_metric(name))) or [_no_values(whole, name)]
+        return check_from_findings(title, values, findings, "")
+    findings += _change_findings(whole, change, tests)
+    move, items = "rise" if change.less_is_better else "drop", format_count(change.items, "item")
+    held = f"No {move} on {items} is larger than chance explains."
+    if limits.tolerance is not None:
+        held = f"A {move} beyond the tolerance of {100 * limits.tolerance:g} points is ruled out."
+    return check_from_findings(title, values, findings, held + describe_limits(limits) + lacking)
+
+
+def _with_errors(whole: GateInput, name: str) -> float | None:
+    """Return the candidate's mean of a metric, with every error as its worst value."""
+    if name in whole.candidate.run_metrics:
+        return None
+    case = whole.of_metric(name)
+    rows = []
+    for content, outcome in whole.after.items():
+        measured = case.after.get(content)
+        known = measured.scores if measured else []
+        if asked := outcome.errors + (measured.asked if measured else 0):
+            rows.append((sum(known) / asked, outcome.weight))
+    if not (whole.candidate.errors or whole.candidate.errors_of(name)) or not rows:
+        return None
+    return 1 - mean_of(rows) if whole.rules.limits_of(name).less_is_better else mean_of(rows)
+
+
+def _change_findings(whole: GateInput, change: MetricChange, tests: Tests) -> list[GateFinding]:
+    name = change.metric
+    case, test = whole.of_metric(name), whole.metric_test(name)
+    assert test is not None
+    findings = list(error_findings(case))
+    if change.regressed:
+        message = (
+            f"{name} {'rose' if change.less_is_better else 'dropped'} more than chance explains: "
+            f"{change.baseline:.1%} -> {change.candidate:.1%} ({change.items} items)."
+        )
+        findings.append(GateFinding("metric_drop", message + _worst_items(whole, name), "failed"))
+    if name in whole.run_metrics:  # It has no value for an item, so it covers all that are shared.
+        case, drop = whole.about(name), -test.delta
+    else:
+        drop = case.drop
+        findings += [*_presence_findings(whole, name), *left_out_findings(case)]
+        if case.rules.categories and not change.regressed:
+            findings += collapse_findings(case, collapsed_categories(case), tests)
+    if findings:
+        return findings
+    alpha, tolerance = tests.measure_alpha, whole.rules.limits_of(name).tolerance
+    if tolerance is not None and test.interval(alpha)[0] < -tolerance:
+        return [tolerance_not_shown(case, test, tolerance, alpha)]
+    if is_large_drop(drop, case.rules):
+        return [large_drop(case, test, drop, alpha)]
+    return list(lack_of_power(case, test, alpha)) if tolerance is None else []
+
+
+def _worst_items(whole: GateInput, name: str) -> str:
+    """Return sentences to append, on the items that lost most of a metric."""
+    lost = [pair for pair in whole.moved_pairs(name) if pair.delta < 0]
+    worst = format_list((pair.candidate.entry.id for pair in lost), _ITEMS_NAMED)
+    runs = f"{whole.baseline[-1].run} {whole.candidate.run}"
+    named = f" Lost: {worst}." if lost else ""
+    return f"{named} See: benchledger compare {runs} --metric {name}"
+
+
+def _presence_findings(whole: GateInput, name: str) -> Iterator[GateFinding]:
+    """Yield a finding if the share of answers that have the metric changed too much.
+
+    A scorer may give a metric for only some answers, but the two means are then comparable only if
+    it does so about as often in both runs.
+    """
+    pairs = whole.presence_pairs(name)
+    test = paired_test(pairs)
+    fewer = test.delta < 0 and test.p_value <= UNDECIDED_ALPHA
+    if fewer or (reaches(abs(test.delta), LARGE_DROP) and not (test.delta > 0 and whole.rescored)):
+        yield GateFinding(
+            "not_measured",
+            f"{name} has a value for {test.baseline_score:.1%} of the baseline's answers and "
+            f"{test.candidate_score:.1%} of the candidate's, on the items that have it at all, so "
+            "the means are of other answers. Have the scorer return it for every answer.",
+        )
+
+
+def _no_values(whole: GateInput, name: str) -> GateFinding:
+    """Explain why a gated metric has no values to compare."""
+    if problem := whole.run_metric_problems.get(name):
+        return GateFinding("not_measured", problem)
+    if name in whole.candidate.metrics:
+        old = whole.baseline[-1].run
+        rescore = f"To score its answers anew: benchledger rescore {old} --to {whole.version_name}"
+        advice = rescore if whole.rescored else whole.how_to_rebase
+        return GateFinding("not_measured", f"The baseline has no value of {name}. {advice}")
+    hint = suggestion(name, whole.candidate.metrics) or "It has no metrics."
+    return GateFinding(
+        "not_measured",
+        f"The run has no value of {name}. {hint} Correct `metrics` in the gate's policy.",
+    )

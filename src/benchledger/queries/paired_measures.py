@@ -1,0 +1,107 @@
+"""Lines up two runs' values of a measure, such as cost or latency, item by item."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from benchledger.domain.measures import MEASURES, Measure
+from benchledger.domain.values import Interval
+from benchledger.queries.pairing import ItemOutcome, Pair
+from benchledger.stats.means import cluster_means, mean_interval
+from benchledger.stats.paired import PairedTest
+from benchledger.stats.quantiles import quantile, quantile_change_interval
+
+
+def amounts_of(measure: Measure, outcome: ItemOutcome) -> list[float]:
+    """Return a measure's value for each of an item's fresh answers that has one."""
+    return [value for value in map(measure.value_of, outcome.results) if value is not None]
+
+
+def figure_of(measure: Measure, items: Sequence[Sequence[float]]) -> float:
+    """Return the measure's quantile of all the items' values, or else the mean of the items."""
+    if measure.quantile:
+        return quantile(np.concatenate(items), measure.quantile)
+    return fmean(map(fmean, items))
+
+
+class PairedMeasure:
+    """One measure's value for each answer, on the items that have it in both runs."""
+
+    def __init__(self, pairs: Iterable[Pair], name: str) -> None:
+        self.name = name
+        self.measure = MEASURES[name]
+        self._pairs: list[Pair] = []
+        self._before: list[list[float]] = []
+        self._after: list[list[float]] = []
+        for pair in pairs:
+            before, after = (amounts_of(self.measure, side) for side in pair)
+            if before and after:
+                self._pairs.append(pair)
+                self._before.append(before)
+                self._after.append(after)
+        self._clusters = [new.entry.cluster for _, new in self._pairs]
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    @property
+    def units(self) -> int:
+        """The number of independent observations, which is the number of clusters."""
+        return len(set(self._clusters))
+
+    @cached_property
+    def means(self) -> tuple[float, float]:
+        """The baseline's and the candidate's mean, with every item counting equally."""
+        return fmean(map(fmean, self._before)), fmean(map(fmean, self._after))
+
+    @cached_property
+    def figures(self) -> tuple[float, float]:
+        """The baseline's and the candidate's quantile, if the measure is one, or else `means`."""
+        return figure_of(self.measure, self._before), figure_of(self.measure, self._after)
+
+    @property
+    def percentiles(self) -> tuple[float, float]:
+        """The 95th percentile of the baseline's answers, and of the candidate's."""
+        before, after = (
+            float(np.quantile(np.concatenate(side), 0.95, method="higher"))
+            for side in (self._before, self._after)
+        )
+        return before, after
+
+    def interval(self, alpha: float) -> Interval:
+        """The interval of the change in `figures`, at level 1 - 2 * alpha."""
+        if share := self.measure.quantile:
+            before, after = np.concatenate(self._before), np.concatenate(self._after)
+            return quantile_change_interval(before, after, share, 1 - 2 * alpha)
+        changes = [fmean(b) - fmean(a) for a, b in zip(self._before, self._after, strict=True)]
+        means, shares = cluster_means(changes, np.ones(len(self)), self._clusters)
+        mean = float(shares @ means)
+        return mean_interval(mean + len(means) * shares * (means - mean), 1 - 2 * alpha)
+
+    def growth_p_value(self, factor: float = 1, margin: float = 0) -> float:
+        """Test whether the mean is above the baseline's times `factor`, plus `margin`."""
+        # The test looks for a drop, so the baseline is raised to the limit and both are negated.
+        return PairedTest(
+            [[-factor * fmean(before) - margin] for before in self._before],
+            [[-fmean(after)] for after in self._after],
+            [1.0] * len(self),
+            self._clusters,
+        ).p_value
+
+    def moved(self) -> list[Pair]:
+        """Return the items whose value changed by more than is negligible.
+
+        Their scores are the negated values, so that an item whose value grew is a lost one.
+        """
+        rows = zip(self._pairs, self._before, self._after, strict=True)
+        return [
+            Pair(_negated(old, before), _negated(new, after))
+            for (old, new), before, after in rows
+            if abs(fmean(after) - fmean(before)) > self.measure.negligible
+        ]
+
+
+def _negated(outcome: ItemOutcome, values: list[float]) -> ItemOutcome:
+    return ItemOutcome(outcome.entry, outcome.weight, [-value for value in values])
