@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from json import loads
 from statistics import fmean
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ItemEntry, Message
 from benchledger.domain.models import ModelSpec
-from benchledger.domain.responses import read_trace
+from benchledger.domain.responses import Passage, read_trace
 from benchledger.domain.runs import Result, Run
-from benchledger.domain.values import FrozenModel, JsonObject
+from benchledger.domain.values import FrozenModel, Json, JsonObject
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.storage.results import read_item_answers, read_matching_items, read_results
 from benchledger.storage.store import Reader
@@ -19,7 +19,8 @@ from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import get_version, read_entries, read_items, read_model
 
 _TEXTS = ("answer", "reasoning", "tool_calls", "extracted", "error")
-REDACTED = "[redacted]"
+_STRUCTURES = ("passages", "data")
+REDACTED: Final = "[redacted]"
 _LONGEST_ANSWER = 400
 _DIFFERENCES = (None, "another reference", "another question")
 
@@ -55,6 +56,11 @@ class Answer(FrozenModel):
     origin: str | None
     error_kind: str | None
     error: str | None
+    passages: tuple[Passage, ...] | Literal["[redacted]"] | None = None
+    """What was retrieved, best first. It is empty if nothing was found, and None if unreported."""
+    data: Json = None
+    """Whatever else the application returned, or `REDACTED`."""
+    first_token_s: float | None = None
 
 
 def read_answers(source: Reader, run: Run, only: Collection[str] | None = None) -> list[Answer]:
@@ -72,15 +78,16 @@ def with_texts(
     position = {item_id: n for n, item_id in enumerate(wanted)}
     results = [result for result in all_results if result.item in wanted]
     items = read_items(source, wanted.values())
-    texts = read_texts(
-        source,
-        (getattr(result, field) for result in results for field in (*_TEXTS, "details", "trace")),
-    )
+    stored = (*_TEXTS, *_STRUCTURES, "details", "trace")
+    texts = read_texts(source, (getattr(result, field) for result in results for field in stored))
     answers = []
     for result in sorted(results, key=lambda result: position[result.item]):
         item = items.get(result.item)
         fields = {k: v for k, v in result._asdict().items() if k in Answer.model_fields}
         fields |= {f: texts.get(fields[f], REDACTED) for f in _TEXTS if fields[f]}
+        for field in _STRUCTURES:
+            if digest := fields[field]:
+                fields[field] = loads(texts[digest]) if digest in texts else REDACTED
         fields["reused"] = bool(result.reused)
         fields["trace"] = read_trace(texts.get(result.trace))["trace"]
         fields["failure_mode"] = result.effective_failure_mode

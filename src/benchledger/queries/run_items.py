@@ -117,3 +117,4 @@ def _text_hashes(item: RunItem) -> Iterator[str | None]:
     """Yield the hashes of the texts in an item's results."""
     for r in item.results:
         yield from filter(None, (r.answer, r.reasoning, r.tool_calls, r.trace, r.details, r.error))
+        yield from filter(None, (r.passages, r.data))
