@@ -1,10 +1,11 @@
-"""How right trends are on real results: python -m perf.trend_accuracy --data FOLDER"""
+"""How right trends are: python -m perf.trend_accuracy --data FOLDER"""
 
 import argparse
 import csv
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,8 +17,17 @@ import pandas as pd
 import benchledger
 from benchledger.queries.leaderboard import read_leaderboard
 from benchledger.queries.trends import read_trend
-from benchledger.stats.change_points import Panel, Shift, find_shifts
+from benchledger.stats.change_points import (
+    AmountPanel,
+    FigurePanel,
+    LatencyPanel,
+    Panel,
+    Shift,
+    find_shifts,
+)
+from benchledger.stats.change_points import Figure as NightFigure
 from benchledger.stats.linking import ItemScores
+from benchledger.stats.quantiles import quantile, quantile_interval
 from benchledger.storage.store import Store
 
 NIGHTS, SERIES, PAIRS = 60, 400, 200
@@ -86,6 +96,79 @@ def change_points(results: Path, temperature: str) -> Iterator[Figure]:
     yield Figure(f"Flat series given a change, {at}", f"{false:.1%}", "at most 5%", false <= 0.05)
 
 
+def whole_run_series() -> Iterator[Figure]:
+    """Simulates the figures that a night has only as a whole, flat and with one step.
+
+    Each case gives the nights' panel from a mask of the nights after the step.
+    """
+    cases = {
+        "median latency, 15% shared noise; step x1.5": partial(_latencies, 0.5, 0),
+        "the same, correlated 0.5 between nights": partial(_latencies, 0.5, 0.5),
+        "the same, correlated 0.7": partial(_latencies, 0.5, 0.7),
+        "p95 latency, 15% shared noise; step x1.5": partial(_latencies, 0.95, 0),
+        "cost of 100 answers; step x1.2": _costs,
+        "macro F1, 500 items, 30% unsteady; a class of 20 lost": partial(_macro_f1, 0.3),
+        "the same, 1% unsteady": partial(_macro_f1, 0.01),
+    }
+    for name, case in cases.items():
+        random = np.random.default_rng(0)
+        for nights in (8, NIGHTS):
+            false, found = _rates(partial(case, random), random, nights)
+            label = f"Flat series of {nights} nights given a change: {name}"
+            yield Figure(label, f"{false:.1%}", "at most 5%", false <= 0.05)
+            yield Figure("The step, placed within two nights", f"{found:.1%}")
+
+
+def _rates(
+    panel_of: Callable[[np.ndarray], Panel], random: np.random.Generator, nights: int
+) -> tuple[float, float]:
+    false = found = 0
+    for _ in range(SERIES):
+        false += bool(find_shifts(panel_of(np.zeros(nights, bool)))[0])
+        step = random.integers(nights // 4, nights - nights // 4 + 1)
+        shifts = find_shifts(panel_of(np.arange(nights) >= step))[0]
+        found += any(abs(shift.after - step) <= 2 for shift in shifts)
+    return false / SERIES, found / SERIES
+
+
+def _latencies(
+    share: float, correlation: float, random: np.random.Generator, after: np.ndarray
+) -> Panel:
+    """100 items of different lengths. The load of a night has heavy tails, and moves them all."""
+    load = 0.15 * random.standard_t(5, len(after)) / np.sqrt(5 / 3)
+    for night in range(1, len(load)):
+        load[night] = correlation * load[night - 1] + np.sqrt(1 - correlation**2) * load[night]
+    own = random.normal(0, 0.5, 100) + random.normal(0, 0.3, (len(after), 100))
+    times = np.exp(own + (load + np.log(1.5) * after)[:, None])
+    errors = [np.ptp(quantile_interval(night, share)) / 3.92 for night in times]
+    figures = zip((quantile(night, share) for night in times), errors, strict=True)
+    return LatencyPanel([NightFigure(*each, 100, "") for each in figures], 0.05)
+
+
+def _costs(random: np.random.Generator, after: np.ndarray) -> Panel:
+    own = random.normal(0, 0.7, 100) + random.normal(0, 0.4, (len(after), 100))
+    costs = 0.001 * np.exp(own) * np.where(after, 1.2, 1)[:, None]
+    return AmountPanel([NightFigure(each.mean(), each.std() / 10, 100, "") for each in costs])
+
+
+def _macro_f1(unsteady: float, random: np.random.Generator, after: np.ndarray) -> Panel:
+    """Classes of very different sizes. An unsteady item is right on half of the nights."""
+    truth = np.concatenate(
+        [np.arange(20), random.choice(20, 480, p=(p := 1 / np.arange(1, 21)) / p.sum())]
+    )
+    chances = np.where(random.random(500) < unsteady, 0.5, random.random(500) < 0.9)
+    right = (random.random((len(after), 500)) < chances) & ~(after[:, None] & (truth == 10))
+    given = np.where(right, truth, (truth + random.integers(1, 20, 500)) % 20)
+
+    def macro_f1(predicted: np.ndarray, weights: np.ndarray) -> float:
+        hits = np.bincount(truth, weights * (predicted == truth), 20)
+        sizes = np.bincount(truth, weights, 20) + np.bincount(predicted, weights, 20)
+        return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
+
+    error = np.std([macro_f1(given[0], each) for each in random.poisson(1, (30, 500))])
+    return FigurePanel([NightFigure(macro_f1(g, np.ones(500)), error, 500, "") for g in given])
+
+
 def passes(results: Path, scratch: Path) -> Iterator[Figure]:
     with _imported(results / "taubench_airline_repeats.csv.gz", scratch, "tau") as store:
         [standing] = read_leaderboard(store, "tau").models
@@ -118,6 +201,7 @@ def main() -> None:
             *linking(results, Path(scratch)),
             *change_points(results, "0.2"),
             *change_points(results, "0.8"),
+            *whole_run_series(),
             *passes(results, Path(scratch)),
         ]
     print("| Measure | Measured | Target | Met |\n|---|---:|---|---|")

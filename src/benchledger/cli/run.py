@@ -232,7 +232,7 @@ def _print_result(
 
     With `as_list`, the JSON holds the runs under the key `runs`. Otherwise it is the one run.
     """
-    from benchledger.cli.run_views import print_effects, print_run, run_json
+    from benchledger.cli.run_views import print_effects, print_metrics, print_run, run_json
 
     if json:
         runs = [run_json(report.run, report.effects) for report in result.reports]
@@ -240,6 +240,7 @@ def _print_result(
     else:
         for report in result.reports:
             print_run(report.run)
+            print_metrics(report.run)
             print_effects(report.effects)
         if result.decision:
             print_decision(result.decision, dashboard)

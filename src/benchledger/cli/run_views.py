@@ -1,15 +1,16 @@
 """Prints runs, their answers, and the effect of item variants on their scores."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from benchledger.cli.output import excerpt, format_interval, format_time, percent, print_table, say
-from benchledger.domain.errors import format_count
+from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
-from benchledger.domain.measures import describe_typical_answer, dollars
+from benchledger.domain.measures import MEASURES, dollars, format_value, run_figure
+from benchledger.domain.ranges import format_range
 from benchledger.domain.responses import failed_scorers
 from benchledger.domain.runs import Run
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 MARGIN = "  | "
 _MISSES_SHOWN = 10
 _MULTILINE_FIELDS = ("input", "target", "answer", "reasoning", "extracted", "error")
+_SECONDS_LABELS = {"latency_s": "latency", "first_token_s": "time to first token"}
 
 
 def print_runs(runs: Sequence[Run], baselines: Collection[str] = ()) -> None:
@@ -68,15 +70,15 @@ def print_run_details(run: Run) -> None:
         "failure modes": ", ".join(
             f"{n} {mode.replace('_', ' ')}" for mode, n in run.failure_modes.items()
         ),
-        "other scores": run.metrics_in_words(),
         "tokens": f"{run.input_tokens} in, {run.output_tokens} out" if known_tokens else "",
-        **{title.lower(): value for title, value in describe_typical_answer(run).items()},
+        **dict(_typical_answer(run)),
         "git commit": short(run.git_commit or ""),
         "tags": ", ".join(f"{key}={value}" for key, value in run.tags.items()),
     }
     known = {name: value for name, value in facts.items() if value}
     for name, value in known.items():
         say(f"  {name:<{max(18, *map(len, known))}} {value}")
+    print_metrics(run)
     if run.categories:
         say()
         print_table(
@@ -86,6 +88,42 @@ def print_run_details(run: Run) -> None:
                 for c in run.categories
             ),
         )
+
+
+def _typical_answer(run: Run) -> Iterator[tuple[str, str]]:
+    """Yield the title of each per-answer figure, such as p95 latency, and its value in words."""
+    for name, measure in MEASURES.items():
+        if not measure.is_total and (value := run_figure(name, run)) is not None:
+            words = format_value(value, measure.unit)
+            if interval := run.measure_intervals.get(name):
+                words += f" (95% interval {format_range(interval, measure.unit)})"
+            yield measure.title.lower(), words
+
+
+def print_metrics(run: Run) -> None:
+    """Print each metric with its interval, and how many answers lack it through an error."""
+    if names := sorted(run.metrics | run.metric_errors):
+        say()
+        print_table(
+            ["metric", ">value", ">95% interval", ">errors"],
+            (
+                [
+                    name,
+                    percent(run.metrics.get(name)),
+                    format_interval(run.metric_intervals.get(name)),
+                    str(run.errors + run.errors_of(name)),
+                ]
+                for name in names
+            ),
+        )
+
+
+def metric_error_notes(run: Run) -> list[str]:
+    """Word the secondary scorers' errors. One failure may take several metrics with it."""
+    by_count = defaultdict(list)
+    for name, errors in run.metric_errors.items():
+        by_count[errors].append(name)
+    return [f"{format_count(n, 'error')} of {format_list(each)}" for n, each in by_count.items()]
 
 
 def error_lines(answers: Sequence["Answer"]) -> list[str]:
@@ -103,12 +141,16 @@ def error_lines(answers: Sequence["Answer"]) -> list[str]:
 
 
 def _metric_error_lines(answers: Sequence["Answer"]) -> Iterator[str]:
-    failed = [(name, answer) for answer in answers for name in failed_scorers(answer.details)]
-    examples = dict(reversed(failed))
-    for name, times in Counter(name for name, _ in failed).items():
-        details: dict[str, Any] = examples[name].details
-        cause = excerpt(details["scorers"][name]["error"], 300)
-        yield f"{name} failed on {times}, such as item {examples[name].item}: {cause}"
+    failures = defaultdict(list)
+    for answer in answers:
+        details: dict[str, Any] = answer.details
+        for name in dict.fromkeys(failed_scorers(details)):
+            # The other names are those of a failed scorer's metrics.
+            if cause := details["scorers"].get(name, {}).get("error"):
+                failures[name].append((answer.item, cause))
+    for name, failed in failures.items():
+        item, cause = failed[0]
+        yield f"{name} failed on {len(failed)}, such as item {item}: {excerpt(cause, 300)}"
 
 
 def print_misses(run: Run, answers: Sequence["Answer"]) -> None:
@@ -146,21 +188,34 @@ def _answer_cell(answer: "Answer") -> str:
 
 def print_answer(answer: "Answer") -> None:
     """Print everything that is stored about one answer."""
+    from benchledger.services.results import describe_data, describe_details, describe_passages
+
     say(f"\nitem {answer.item}, repeat {answer.repeat + 1}", "bold")
-    fields = answer.model_dump(exclude={"item", "repeat", "trace"}) | {
-        "target": " | ".join(answer.target)
+    blocks = {
+        "passages": describe_passages(answer),
+        "data": describe_data(answer),
+        "details": describe_details(answer),
+    }
+    fields = answer.model_dump(exclude={"item", "repeat", "trace", *blocks}) | {
+        "target": " | ".join(answer.target) or None,
+        "metrics": ", ".join(f"{name} {each:.3g}" for name, each in answer.metrics.items()) or None,
     }
     if answer.trace:
         print_text("input: ", fields.pop("input"))
         _print_trace(answer.trace)
         del fields["answer"]
     for name, value in fields.items():
-        if value is not None and value is not False and value != {}:
+        if value is not None and value is not False:
             label = f"{name.replace('_', ' ')}: "
             if name in _MULTILINE_FIELDS:
                 print_text(label, value)
+            elif name in _SECONDS_LABELS:
+                say(f"{_SECONDS_LABELS[name]}: {format_value(value, 'seconds')}")
             else:
                 say(f"{label}{value}")
+    for name, block in blocks.items():
+        if block is not None:
+            print_text(f"{name}:", f"\n{block}")
 
 
 def print_text(label: str, text: str, style: str = "", margin: str = MARGIN) -> None:
@@ -196,7 +251,7 @@ def _remarks(run: Run) -> list[str]:
         f"{run.reused} reused": run.reused,
         f"{run.pending} not asked": run.pending,
         f"{run.errors} error{'s' * (run.errors != 1)}": run.errors,
-        **{f"{n} error{'s' * (n != 1)} of {name}": n for name, n in run.metric_errors.items()},
+        **dict.fromkeys(metric_error_notes(run), True),
         f"{run.truncated} cut off": run.truncated,
         f"{run.filtered} filtered": run.filtered,
         f"{run.unreadable} unreadable": run.unreadable,

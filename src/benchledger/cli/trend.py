@@ -14,13 +14,13 @@ from benchledger.cli.output import (
     print_table,
     say,
 )
-from benchledger.domain.errors import format_count
+from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.hashing import short
-from benchledger.domain.measures import MEASURES, dollars, format_value
+from benchledger.domain.measures import MEASURES, dollars, format_amount, format_value
+from benchledger.domain.ranges import format_range, format_step
 
 if TYPE_CHECKING:
     from benchledger.services.trends import (
-        ChangePoint,
         Changes,
         Leaderboard,
         LeaderboardRow,
@@ -37,6 +37,8 @@ def trend(
     measure: Annotated[
         str | None,
         Option(
+            "--measure",
+            "--metric",
             metavar="NAME",
             help=f"Follow this instead: {', '.join(MEASURES)}, or one of the runs' metrics.",
         ),
@@ -52,18 +54,25 @@ def trend(
         found, changes, followed = report_trend(project, snapshot, benchmark, model or (), measure)
     points = found.points
     if json:
-        rows = [dict(p) | {"value": followed.value(p)} for p in points] if followed else points
+        rows = [dict(p) | _followed_json(p, followed) for p in points] if followed else points
         print_json({"points": rows, **dict(changes)})
-    elif followed:
-        _print_measure(points, followed)
     else:
-        _print_trend(points, changes)
+        _print_trend(points, changes, None if not followed or followed.is_score else followed)
 
 
 def leaderboard(
     benchmark: Annotated[
         str, Argument(metavar="BENCHMARK", help="A name, or NAME@VERSION to rank on that version.")
     ],
+    metric: Annotated[
+        str | None,
+        Option(
+            "--metric",
+            "--measure",
+            metavar="NAME",
+            help="Rank by this metric, or by a measure such as cost or latency_p95, lowest first.",
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Rank the latest run of each model, with intervals for scores and ranks."""
@@ -71,50 +80,60 @@ def leaderboard(
     from benchledger.services.trends import read_leaderboard
 
     with Project.find().open(create=False) as store, store.reading() as snapshot:
-        board = read_leaderboard(snapshot, benchmark)
+        board = read_leaderboard(snapshot, benchmark, metric)
     (print_json if json else _print_leaderboard)(board)
 
 
-def _print_trend(points: "Sequence[Point]", changes: "Changes") -> None:
+def _followed_json(point: "Point", series: "Series") -> dict[str, object]:
+    return {
+        "value": series.value(point),
+        "value_interval": series.interval(point),
+        "value_errors": series.errors(point),
+    }
+
+
+def _print_trend(points: "Sequence[Point]", changes: "Changes", series: "Series | None") -> None:
+    """Print each model's runs and what was found in them, for `series` or else for the score."""
     if not points:
         say("There are only rescored runs here, and a rescored run is no night of its own.")
+    marks = dict.fromkeys(changes.outliers, "outlier")
+    marks |= {each.run: "change point" for each in changes.change_points}
     models = dict.fromkeys(point.model for point in points)
     for n, model in enumerate(models):
         if n:
             say()
-        _print_series([point for point in points if point.model == model], changes)
-    if len(models) > 1 and len({point.linked_to for point in points} - {None}) > 1:
+        own = [point for point in points if point.model == model]
+        if series:
+            _print_values(own, marks, series)
+        else:
+            _print_scores(own, marks)
+        _print_findings(own, changes, series)
+    if not series and len(models) > 1 and len({point.linked_to for point in points} - {None}) > 1:
         say(
             "\nLinked scores of two models compare only where they are on the same version's scale."
         )
 
 
-def _print_measure(points: "Sequence[Point]", measure: "Series") -> None:
-    say(measure.title, "bold")
+def _print_values(points: "Sequence[Point]", marks: dict[str, str], series: "Series") -> None:
+    say(f"{points[0].benchmark}:{points[0].model}  {series.title}", "bold")
     print_table(
-        ["run", "time (UTC)", "model", "version", f">{measure.name}", "notes"],
+        ["run", "time (UTC)", "version", f">{series.name}", ">95% interval", "notes"],
         (
             [
                 point.run,
                 format_time(point.time),
-                point.model,
                 short(point.benchmark_version),
-                format_value(measure.value(point), measure.unit),
-                "; ".join(_notes(point)),
+                format_value(series.value(point), series.unit),
+                format_range(series.interval(point), series.unit),
+                "; ".join(filter(None, [marks.get(point.run), *_notes(point, series)])),
             ]
-            for point in sorted(points, key=lambda point: point.model)
+            for point in points
         ),
     )
 
 
-def _print_series(points: "Sequence[Point]", changes: "Changes") -> None:
-    """Print one model's runs in order, then the breaks in its line and its change points."""
-    change_points = {
-        each.run: each for each in changes.change_points if each.model == points[0].model
-    }
-    marks = dict.fromkeys(changes.outliers, "outlier") | dict.fromkeys(
-        change_points, "change point"
-    )
+def _print_scores(points: "Sequence[Point]", marks: dict[str, str]) -> None:
+    """Print one model's scores in order, and then the breaks in its line."""
     scales = ", then ".join(dict.fromkeys(short(p.linked_to) for p in points if p.linked_to))
     say(f"{points[0].benchmark}:{points[0].model}  on the scale of version {scales}", "bold")
     print_table(
@@ -127,7 +146,7 @@ def _print_series(points: "Sequence[Point]", changes: "Changes") -> None:
                 percent(point.score),
                 percent(point.linked_score),
                 format_interval(point.linked_interval),
-                "; ".join(filter(None, [marks.get(point.run), *_notes(point)])),
+                "; ".join(filter(None, [marks.get(point.run), *_notes(point, None)])),
             ]
             for point in points
         ),
@@ -139,45 +158,70 @@ def _print_series(points: "Sequence[Point]", changes: "Changes") -> None:
                 "are not comparable.",
                 "yellow",
             )
-    for change in change_points.values():
-        say(_describe_change_point(change), "bold red" if change.delta < 0 else "green")
-    if len(points) > 1 and not change_points:
+
+
+def _print_findings(points: "Sequence[Point]", changes: "Changes", series: "Series | None") -> None:
+    """Print one model's change points and outliers, and the runs that the search had to skip."""
+    from benchledger.services.trends import describe_causes
+
+    unit = series.unit if series else "share"
+    steps = [each for each in changes.change_points if each.model == points[0].model]
+    for step in steps:
+        is_worse = step.delta > 0 if series and series.measure else step.delta < 0
+        say(
+            f"Change point at run {step.run} ({format_time(step.time)}): "
+            f"{format_step(step.delta, unit)}. What changed then: {step.causes}.",
+            "bold red" if is_worse else "green",
+        )
+    if len(points) > 1 and not steps:
         say("No change point found.")
+    for point in points:
+        if causes := changes.outlier_causes.get(point.run):
+            say(f"Outlier at run {point.run}. What changed then: {describe_causes(causes)}.")
+    if series and (skipped := [p.run for p in points if p.run in changes.not_compared]):
+        say(
+            f"A step would be missed at {format_list(skipped)}, which could not be compared with "
+            "an earlier run: the benchmark or the repeats changed, or fresh values are lacking.",
+            "yellow",
+        )
 
 
-def _notes(point: "Point") -> Iterator[str]:
+def _notes(point: "Point", series: "Series | None") -> Iterator[str]:
+    """Yield the remarks on a run. Those on linking are about the score, and so not for `series`."""
+    from benchledger.cli.run_views import metric_error_notes
+
     if point.status != "complete":
         yield f"{point.status}, so a partial score"
     if point.partial:
         yield "cut by --limit"
-    if point.line_break:
+    if point.line_break and not series:
         yield "line breaks"
     yield from point.model_changes
     yield from point.benchmark_changes
-    if (split := point.split) and (point.benchmark_changes or split.benchmark):
+    if not series and (split := point.split) and (point.benchmark_changes or split.benchmark):
         yield (
             f"model {100 * split.model:+z.1f}, benchmark {100 * split.benchmark:+z.1f} points "
             f"({format_count(split.shared_items, 'shared item')})"
         )
-    counts = {"error" if point.errors == 1 else "errors": point.errors, "reused": point.reused}
-    counts |= {f"error{'s' * (n != 1)} of {name}": n for name, n in point.metric_errors.items()}
-    yield from (f"{count} {name}" for name, count in counts.items() if count)
-
-
-def _describe_change_point(change: "ChangePoint") -> str:
-    return (
-        f"Change point at run {change.run} ({format_time(change.time)}): {100 * change.delta:+.1f} "
-        f"points. What changed then: {change.causes}."
-    )
+    if series and point.repeats > 1:
+        yield f"{point.repeats} repeats"
+    if errors := series.errors(point) if series else point.errors:
+        yield format_count(errors, "error")
+    if point.reused:
+        yield f"{point.reused} reused"
+    if not series:
+        yield from metric_error_notes(point)
 
 
 def _print_leaderboard(board: "Leaderboard") -> None:
     items = format_count(board.items, "item")
-    say(f"{board.benchmark}@{short(board.benchmark_version)}  {items}", "bold")
-    headings = [">rank", ">95% ranks", "model", ">score", ">95% interval", ">items", ">cost", "run"]
-    if any(entry.passes for entry in board.models):
-        headings += [">k", ">pass@k", ">pass^k"]
-    print_table(headings, (_leaderboard_cells(entry)[: len(headings)] for entry in board.models))
+    order = f", by {board.metric}" if board.metric != "score" else ""
+    say(f"{board.benchmark}@{short(board.benchmark_version)}  {items}{order}", "bold")
+    if rows := [_leaderboard_cells(board, entry) for entry in board.models]:
+        headings = list(max(rows, key=len))
+        print_table(headings, ([row.get(each, "-") for each in headings] for row in rows))
+    for line in board.notes:
+        say(line)
     if board.items_left_out:
         more = format_count(board.items_left_out, "more item")
         verb, pronoun = ("does", "it") if board.items_left_out == 1 else ("do", "them")
@@ -186,18 +230,31 @@ def _print_leaderboard(board: "Leaderboard") -> None:
         say(f"Left out: {each.model} (run {each.run}), because {each.reason}.", "yellow")
 
 
-def _leaderboard_cells(entry: "LeaderboardRow") -> list[str]:
-    cells = [
-        str(entry.rank),
-        " to ".join(map(str, dict.fromkeys(entry.rank_interval))),
-        entry.model,
-        percent(entry.score),
-        format_interval(entry.interval),
-        str(entry.items),
-        dollars(entry.cost_usd),
-        entry.run,
-    ]
-    if not entry.passes:
-        return [*cells, "-", "-", "-"]
-    largest_k = entry.passes[-1]
-    return [*cells, str(largest_k.k), percent(largest_k.pass_at_k), percent(largest_k.pass_hat_k)]
+def _leaderboard_cells(board: "Leaderboard", entry: "LeaderboardRow") -> dict[str, str]:
+    """Return a model's cells by heading, without those that no model has a value for."""
+    by_score = board.metric == "score"
+    cells = {
+        ">rank": str(entry.rank),
+        ">95% ranks": " to ".join(map(str, dict.fromkeys(entry.rank_interval or "-"))),
+        "model": entry.model,
+        ">score" if by_score else ">value": format_amount(entry.value, board.unit),
+        ">95% interval": format_range(entry.value_interval, board.unit, format_amount),
+    }
+    if not by_score:
+        cells[">score"] = percent(entry.score)
+    cells[">items"] = str(entry.items)
+    if not by_score and any(each.value_errors for each in board.models):
+        cells[">errors"] = str(entry.value_errors)
+    if any(each.latency_s is not None for each in board.models):
+        cells[">median latency"] = format_value(entry.latency_s, "seconds")
+    cells[">cost"] = dollars(entry.cost_usd)
+    if any(each.pareto is not None for each in board.models):
+        cost = entry.answer_cost_usd
+        cells[">cost per answer"] = "unknown" if cost is None else format_amount(cost, "dollars")
+        cells["unbeaten"] = {True: "yes", False: "", None: "?"}[entry.pareto]
+    cells["run"] = entry.run
+    if entry.passes:
+        most = entry.passes[-1]
+        cells[">k"] = str(most.k)
+        cells[">pass@k"], cells[">pass^k"] = percent(most.pass_at_k), percent(most.pass_hat_k)
+    return cells

@@ -14,7 +14,13 @@ from benchledger.dashboards.navigation import in_words
 from benchledger.domain.errors import format_count
 from benchledger.domain.items import Message, ToolCall
 from benchledger.domain.measures import dollars
-from benchledger.queries.answers import REDACTED, Answer
+from benchledger.queries.answers import (
+    REDACTED,
+    Answer,
+    describe_data,
+    describe_details,
+    describe_passages,
+)
 from benchledger.queries.versions import Change
 
 _TALL = 1500
@@ -53,7 +59,7 @@ def show_json(label: str, value: Any) -> None:
 def show_answer(answer: Answer) -> None:
     _show_outcome(answer)
     show_text("Error", answer.error)
-    why = "Why it has this score", "\n".join(_outline(answer.details)) or None
+    why = "Why it has this score", describe_details(answer)
     if answer.trace:
         # An episode may fill many screens, so the reader first learns what to look for.
         show_text(*why)
@@ -63,6 +69,8 @@ def show_answer(answer: Answer) -> None:
         show_text("Final answer" if answer.trace else "Answer", answer.answer)
     if not answer.trace:
         show_text("Tool calls", _format_stored_calls(answer.tool_calls))
+    show_text("Passages", describe_passages(answer))
+    show_text("Data", describe_data(answer))
     show_text("Extracted", answer.extracted)
     show_text("Metrics", "\n".join(f"{k}: {v:.3g}" for k, v in answer.metrics.items()) or None)
     if not answer.trace:
@@ -146,21 +154,6 @@ def _format_calls(calls: Sequence[ToolCall]) -> str:
     return "\n".join(f"→ {call.name}({call.arguments})" for call in calls)
 
 
-def _outline(details: dict[str, Any], indent: str = "") -> Iterator[str]:
-    """Yield nested details as indented lines, so that a judge's reasons read as prose."""
-    for key, value in details.items():
-        parts = value if isinstance(value, list | tuple) else [value]
-        if value is None or value == {} or not parts:
-            continue
-        if all(isinstance(part, dict) for part in parts):
-            for part in parts:
-                yield f"{indent}{key}:"
-                yield from _outline(part, indent + "  ")
-        else:
-            shown = value if isinstance(value, str) else dumps(value, ensure_ascii=False)
-            yield f"{indent}{key}: {shown}"
-
-
 def _usage(answer: Answer) -> Iterator[str]:
     tokens_in = None if answer.input_tokens is None else format_count(answer.input_tokens, "token")
     for value, form in (
@@ -168,6 +161,7 @@ def _usage(answer: Answer) -> Iterator[str]:
         (tokens_in, "{} in"),
         (answer.output_tokens, "{:,} out"),
         (answer.latency_s, "{:.2f} s"),
+        (answer.first_token_s, "first token after {:.2f} s"),
         (None if answer.cost_usd is None else dollars(answer.cost_usd), "{}"),
     ):
         if value is not None:

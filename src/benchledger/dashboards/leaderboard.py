@@ -32,6 +32,7 @@ _TOOLTIP = [
 _MOST_NAMED = 15
 _WIDE_RANGE = 30
 """Costs that differ by more than this factor go on a logarithmic scale."""
+_FORMATS = {"Median latency": "%.3f s", "Cost": "$%.4f", "Cost per answer": "$%.6f"}
 _PERCENT = st.column_config.NumberColumn(format="%.1f%%")
 
 
@@ -69,11 +70,14 @@ def standing_rows(standings: Sequence[LeaderboardRow]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Rank": each.rank,
-            "95% ranks": " to ".join(map(str, dict.fromkeys(each.rank_interval))),
+            "95% ranks": " to ".join(map(str, dict.fromkeys(each.rank_interval or ()))),
             "Model": each.model,
             "Score": 100 * each.score,
             "95% interval": format_interval(each.interval),
+            "Median latency": each.latency_s,
             "Cost": each.cost_usd,
+            "Cost per answer": each.answer_cost_usd,
+            "Unbeaten": {True: "yes", False: "no", None: ""}[each.pareto],
             "Items": each.items,
             "Errors": each.errors,
             "Time (UTC)": f"{each.time:%Y-%m-%d %H:%M}",
@@ -86,7 +90,10 @@ def standing_rows(standings: Sequence[LeaderboardRow]) -> pd.DataFrame:
 def chart_rows(standings: Sequence[LeaderboardRow]) -> pd.DataFrame:
     """Return `standing_rows` with further columns for the interval ends that the charts draw."""
     ends = pd.DataFrame(
-        [(*(100 * end for end in each.interval), *each.rank_interval) for each in standings],
+        [
+            (*(100 * end for end in each.interval), *(each.rank_interval or ()))
+            for each in standings
+        ],
         columns=["low", "high", "best", "worst"],
     )
     return pd.concat([standing_rows(standings), ends], axis="columns")
@@ -138,19 +145,21 @@ def rank_chart(rows: pd.DataFrame) -> alt.LayerChart:
 
 
 def cost_chart(rows: pd.DataFrame) -> alt.LayerChart:
-    wide = 0 < _WIDE_RANGE * rows["Cost"].min() < rows["Cost"].max()
-    title = "Cost of the run (USD, logarithmic)" if wide else "Cost of the run (USD)"
-    x = alt.X("Cost:Q", title=title).axis(format="$,.3~r", tickCount=6)
+    costs = rows["Cost per answer"]
+    wide = 0 < _WIDE_RANGE * costs.min() < costs.max()
+    title = "Cost per answer (USD, logarithmic)" if wide else "Cost per answer (USD)"
+    x = alt.X("Cost per answer:Q", title=title).axis(format="$,.3~r", tickCount=6)
     base = alt.Chart(rows).encode(
         x.scale(type="log" if wide else "linear", padding=60, nice=False, zero=False),
         alt.Y("Score:Q", title="Score (%)").scale(zero=False),
-        tooltip=[*_TOOLTIP, alt.Tooltip("Cost:Q", format="$,.4f")],
+        tooltip=[*_TOOLTIP, alt.Tooltip("Cost per answer:Q", format="$,.3~r")],
     )
     bars = base.mark_rule(color=COLOURS[0], opacity=0.4, strokeWidth=2)
-    names = base.mark_text(align="left", dx=9, color=GREY, fontSize=13, limit=200)
+    names = base.mark_text(align="left", dx=14, color=GREY, fontSize=13, limit=200)
     layers = [
         bars.encode(alt.Y("low:Q", title="Score (%)"), alt.Y2("high")),
         names.encode(text="Model:N").transform_filter(alt.datum.Rank <= _MOST_NAMED),
+        base.mark_point(size=380, color=COLOURS[0]).transform_filter(alt.datum.Unbeaten == "yes"),
         _dots(base),
     ]
     return alt.LayerChart(layer=layers, height=380)
@@ -198,8 +207,12 @@ def _show_standings(board: Leaderboard) -> None:
             show_runs_chart(score_chart(rows), "scores")
         with ranks:
             show_runs_chart(rank_chart(rows), "ranks")
-    cost = st.column_config.NumberColumn(format="$%.4f") if rows["Cost"].notna().any() else None
-    show_runs_table(standing_rows(board.models), "leaderboard", {"Score": _PERCENT, "Cost": cost})
+    columns = {
+        name: st.column_config.NumberColumn(format=form) if rows[name].notna().any() else None
+        for name, form in _FORMATS.items()
+    }
+    columns |= {} if rows["Unbeaten"].any() else {"Unbeaten": None}
+    show_runs_table(standing_rows(board.models), "leaderboard", {"Score": _PERCENT, **columns})
 
 
 def _show_passes(standings: Sequence[LeaderboardRow]) -> None:
@@ -216,8 +229,8 @@ def _show_passes(standings: Sequence[LeaderboardRow]) -> None:
 
 def _show_costs(standings: Sequence[LeaderboardRow]) -> None:
     st.subheader("Cost against score", anchor=False)
-    priced = [each for each in standings if each.cost_usd is not None]
-    if not any(each.cost_usd for each in priced):
+    priced = [each for each in standings if each.answer_cost_usd is not None]
+    if not any(each.answer_cost_usd for each in priced):
         st.caption(
             "These runs were free, or their cost is unknown. `benchledger run` records the cost "
             "of a model that has a price."
@@ -226,7 +239,9 @@ def _show_costs(standings: Sequence[LeaderboardRow]) -> None:
     show_runs_chart(cost_chart(chart_rows(priced)), "costs")
     unknown = len(standings) - len(priced)
     st.caption(
-        "Up and to the left is better. A cost covers all repeats, and no answer that was reused."
+        "Up and to the left is better. A ring marks a model that no other beats on both, as "
+        "measured and without allowing for noise. A cost is what an answer cost when it was asked, "
+        "without judges."
         + (f" Models without a known cost, and not drawn: {unknown}." if unknown else "")
     )
 

@@ -14,7 +14,8 @@ import pandas as pd
 
 from benchledger.dashboards.charts import COLOURS, GREY, clickable
 from benchledger.domain.hashing import short
-from benchledger.domain.measures import format_value
+from benchledger.domain.measures import Unit, format_value
+from benchledger.domain.ranges import format_range, format_step
 from benchledger.domain.values import Interval
 from benchledger.queries.change_points import ChangePoint, Changes
 from benchledger.queries.trends import LINKED, SCORE, Point, Series, Trend
@@ -53,12 +54,12 @@ def point_rows(points: Sequence[Point], measure: Series) -> pd.DataFrame:
             "Time (UTC)": f"{point.time:%Y-%m-%d %H:%M}",
             "Model": point.model,
             column_heading(measure): _table_value(point, measure),
-            "95% interval": format_interval(measure.interval(point)),
+            "95% interval": _format_ends(measure.interval(point), measure.unit),
             "Gate": _describe_gate(point),
             "Status": _describe_status(point),
             "What changed": _describe_changes(point),
             "Items": point.items,
-            "Errors": point.errors + point.errors_of(measure.name.removeprefix("metrics.")),
+            "Errors": measure.errors(point),
             "Run": point.run,
             "Model id": point.model_id,
             "Benchmark version": short(point.benchmark_version),
@@ -67,12 +68,16 @@ def point_rows(points: Sequence[Point], measure: Series) -> pd.DataFrame:
     )
 
 
-def change_point_rows(steps: Sequence[ChangePoint]) -> pd.DataFrame:
+def change_point_rows(steps: Sequence[ChangePoint], unit: Unit = "share") -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Time (UTC)": f"{step.time:%Y-%m-%d %H:%M}",
             "Model": step.model,
-            "Change (points)": 100 * step.delta,
+            **(
+                {"Change (points)": 100 * step.delta}
+                if unit == "share"
+                else {"Change": format_step(step.delta, unit)}
+            ),
             "What changed then": step.causes,
             "Run before": step.previous_run,
             "Run": step.run,
@@ -93,6 +98,10 @@ def format_interval(interval: Interval | None) -> str:
 
 def format_change(delta: float) -> str:
     return f"{100 * delta:+.1f}"
+
+
+def _format_ends(interval: Interval | None, unit: Unit) -> str:
+    return format_range(interval, unit) if interval else ""
 
 
 def _table_value(point: Point, measure: Series) -> float | None:
@@ -142,9 +151,9 @@ def chart_rows(points: Sequence[Point], measure: Series, changes: Changes) -> pd
     """Return `point_rows` with further, lower-case columns for the chart to draw."""
     timed, coloured = has_distinct_times(points), coloured_models(points)
     steps = {each.run: each for each in changes.change_points}
+    sizes = {run: format_step(step.delta, measure.unit) for run, step in steps.items()}
     findings = dict.fromkeys(changes.outliers, "outlier") | {
-        run: f"change point, {format_change(step.delta)} points: {step.causes}"
-        for run, step in steps.items()
+        run: f"change point, {sizes[run]}: {step.causes}" for run, step in steps.items()
     }
     drawn = pd.DataFrame(
         {
@@ -154,7 +163,7 @@ def chart_rows(points: Sequence[Point], measure: Series, changes: Changes) -> pd
             "low": (measure.interval(point) or [measure.value(point)])[0],
             "high": (measure.interval(point) or [measure.value(point)])[-1],
             "finding": findings.get(point.run, ""),
-            "step": format_change(steps[point.run].delta) if point.run in steps else "",
+            "step": sizes.get(point.run, "").removesuffix(" points"),
             "series": point.model if point.model in coloured else OTHERS,
             "line": f"{point.linked_to if measure is LINKED else point.segment} {point.model}",
             "version": point.benchmark_version,
@@ -230,10 +239,12 @@ def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart
         *_lines(known[known["complete"]], x, y, colour),
         _dots(known, x, colour, shape).encode(y("value")),
     )
-    steps = known[known["step"] != ""] if measure in (SCORE, LINKED) else known[:0]
+    # A category has no search of its own.
+    is_searched = measure in (SCORE, LINKED) or not measure.is_score
+    steps = known[known["step"] != ""] if is_searched else known[:0]
     signs = _layer_nonempty(
         _gate_marks(known[known["mark"] != ""], x).encode(y("high")),
-        *_change_point_marks(steps, x, y),
+        *_change_point_marks(steps, x, y, measure.unit),
         _click_targets(known, x, measure).encode(y("value")),
     )
     # In one call, since each of Altair's chained methods copies every layer.
@@ -316,9 +327,9 @@ def _dots(rows: pd.DataFrame, x: alt.X, colour: alt.Color, shape: alt.Shape) -> 
     return chart
 
 
-def _change_point_marks(rows: pd.DataFrame, x: alt.X, y: _YChannel) -> list[alt.Chart]:
+def _change_point_marks(rows: pd.DataFrame, x: alt.X, y: _YChannel, unit: Unit) -> list[alt.Chart]:
     """Draw a ring around the first run after each change point, and the step's size below it."""
-    base = alt.Chart(rows.assign(kind="Change point (points)"))
+    base = alt.Chart(rows.assign(kind="Change point" + " (points)" * (unit == "share")))
     legend = alt.Legend(title="Lasting changes", symbolSize=200, symbolStrokeWidth=2)
     stroke = alt.Stroke("kind:N", legend=legend).scale(range=[_CHANGE_POINT_COLOUR])
     sizes = base.mark_text(dy=14, fontSize=13, fontWeight="bold", color=_CHANGE_POINT_COLOUR)
@@ -330,10 +341,11 @@ def _change_point_marks(rows: pd.DataFrame, x: alt.X, y: _YChannel) -> list[alt.
 
 def _click_targets(rows: pd.DataFrame, x: alt.X, measure: Series) -> alt.Chart:
     """Draw invisible circles larger than the dots, so that a tooltip or click needs no fine aim."""
+    title = "Score's trend" if measure.is_score else "Trend"
     tooltip = [
         *_tooltips("Model", "Time (UTC)"),
         alt.Tooltip("written:N", title=measure.title),
-        *([alt.Tooltip("finding:N", title="Score's trend")] if rows["finding"].any() else []),
+        *([alt.Tooltip("finding:N", title=title)] if rows["finding"].any() else []),
         *_tooltips(*(column for column in _DETAILS if rows[column].any())),
     ]
     targets = alt.Chart(rows).mark_circle(size=300, opacity=0, cursor="pointer")

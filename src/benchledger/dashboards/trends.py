@@ -25,7 +25,7 @@ from benchledger.dashboards.trend_chart import (
     trend_chart,
 )
 from benchledger.domain.hashing import short
-from benchledger.queries.change_points import Changes
+from benchledger.queries.change_points import Changes, read_changes
 from benchledger.queries.trends import (
     LINKED,
     SCORE,
@@ -76,8 +76,10 @@ def show() -> None:
         measure = _choose_measure(trend.points)
     with choices[3]:
         measure = _choose_category(trend.points) if measure is SCORE else measure
+    if not measure.is_score:
+        changes = _cached_changes(measure, state[0], benchmark, models, measure.name)
     _show_chart(trend, measure, changes)
-    _show_change_points(changes)
+    _show_change_points(changes, measure)
     _show_runs(trend.points, measure)
     _show_grid(version_grid(trend.points))
 
@@ -142,6 +144,15 @@ def _cached_trend(
     return report_trend(_project, _source, benchmark, models)
 
 
+@st.cache_resource(max_entries=8, show_spinner="Looking for change points")
+def _cached_changes(
+    _series: Series, state: str, benchmark: str, models: list[str], name: str
+) -> Changes:
+    """Search the series of this `name`, which is cached by the ledger's head, `state`."""
+    with open_snapshot() as (_, source):
+        return read_changes(source, benchmark, models, _series)
+
+
 def _choose_measure(points: Sequence[Point]) -> Series:
     measures = measures_of(points)
     titles = {name: each.title for name, each in measures.items()}
@@ -177,7 +188,9 @@ def _show_chart(trend: Trend, measure: Series, changes: Changes) -> None:
     elif (versions := len({point.benchmark_version for point in points})) > 1:
         st.info(
             f"These runs are on {versions} versions of the benchmark, which are not comparable, "
-            "so a raw line breaks at each. The linked score bridges them through shared items."
+            "so a raw line breaks at each."
+            + " The linked score bridges them through shared items."
+            * measure.is_score
         )
 
 
@@ -190,18 +203,24 @@ def _explain_links(points: Sequence[Point]) -> None:
             st.text(f"The line of {point.model} breaks at run {point.run}: {point.line_break}.")
 
 
-def _show_change_points(changes: Changes) -> None:
+def _show_change_points(changes: Changes, measure: Series) -> None:
     st.subheader("Change points", anchor=False)
-    steps = changes.change_points[::-1]
+    steps, subject = changes.change_points[::-1], "the score" if measure.is_score else "this series"
+    if changes.not_compared and not measure.is_score:
+        st.caption(
+            "Runs that could not be compared with an earlier one, where a step would be missed: "
+            f"{len(changes.not_compared)}. `benchledger trend --metric` lists them."
+        )
     if not steps:
         st.caption(
-            "No lasting step in the score was found. One needs at least two runs on either side, "
+            f"No lasting step in {subject} was found. One needs at least two runs on either side, "
             "which `benchledger nightly` adds."
         )
         return
-    st.caption("Lasting steps in the score. Click one to compare the runs on either side.")
+    st.caption(f"Lasting steps in {subject}. Click one to compare the runs on either side.")
     columns = {"Change (points)": st.column_config.NumberColumn(format="%+.1f")}
-    row = show_table(change_point_rows(steps), "change-points", columns, selectable=True)
+    rows = change_point_rows(steps, measure.unit)
+    row = show_table(rows, "change-points", columns, selectable=True)
     if row is not None:
         go_to_page("compare", baseline=steps[row].previous_run, candidate=steps[row].run)
 

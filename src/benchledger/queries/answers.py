@@ -1,10 +1,10 @@
 """Reads results with their texts and prompts, for one run or for one item over many runs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from json import loads
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from json import dumps, loads
 from statistics import fmean
-from typing import Final, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ItemEntry, Message
@@ -21,6 +21,7 @@ from benchledger.storage.versions import get_version, read_entries, read_items, 
 _TEXTS = ("answer", "reasoning", "tool_calls", "extracted", "error")
 _STRUCTURES = ("passages", "data")
 REDACTED: Final = "[redacted]"
+_REDACTED_DETAILS = {"redacted": True}
 _LONGEST_ANSWER = 400
 _DIFFERENCES = (None, "another reference", "another question")
 
@@ -92,7 +93,8 @@ def with_texts(
         fields["trace"] = read_trace(texts.get(result.trace))["trace"]
         fields["failure_mode"] = result.effective_failure_mode
         fields["metrics"] = loads(result.metrics or "{}")
-        fields["details"] = loads(texts.get(result.details, "{}"))
+        absent = _REDACTED_DETAILS if result.details else {}
+        fields["details"] = loads(texts[result.details]) if result.details in texts else absent
         answers.append(
             Answer(
                 **fields,
@@ -104,6 +106,53 @@ def with_texts(
             )
         )
     return answers
+
+
+def describe_passages(answer: Answer) -> str | None:
+    """Write an answer's passages as a numbered list, or return None if it reported none."""
+    if answer.passages is None or isinstance(answer.passages, str):
+        return answer.passages
+    lines = (
+        _hang(f"{rank}. ", " ".join(filter(None, [each.id and f"[{each.id}]", each.text])))
+        for rank, each in enumerate(answer.passages, 1)
+    )
+    return "\n".join(lines) or "(nothing was found)"
+
+
+def describe_data(answer: Answer) -> str | None:
+    """Write an answer's data as indented JSON, or return None if it has none."""
+    if answer.data is None or answer.data == REDACTED:
+        return None if answer.data is None else REDACTED
+    return dumps(answer.data, ensure_ascii=False, indent=2)
+
+
+def describe_details(answer: Answer) -> str | None:
+    """Write a score's details as an outline, so that a judge's reasons read as prose."""
+    if answer.details == _REDACTED_DETAILS:
+        return REDACTED
+    return "\n".join(_outline(answer.details)) or None
+
+
+def _outline(details: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    for key, value in details.items():
+        parts = value if isinstance(value, list) else [value]
+        if value is None or value == {} or not parts:
+            continue
+        if all(isinstance(part, dict) for part in parts):
+            for part in parts:
+                if lines := list(_outline(part, indent + "  ")):
+                    yield from (f"{indent}{key}:", *lines)
+        elif isinstance(value, list) and all(isinstance(part, str) for part in parts):
+            yield f"{indent}{key}:"
+            yield from (_hang(f"{indent}  - ", part) for part in parts)
+        else:
+            shown = value if isinstance(value, str) else dumps(value, ensure_ascii=False)
+            yield f"{indent}{key}: " + shown.replace("\n", f"\n{indent}  ")
+
+
+def _hang(marker: str, text: str) -> str:
+    """Indent a text's later lines, so that none can pass for an entry of the list."""
+    return marker + text.replace("\n", "\n" + " " * len(marker))
 
 
 def read_prompt(source: Reader, run: Run, item: Item) -> tuple[Message, ...] | None:

@@ -1,23 +1,37 @@
-"""Finds the runs at which a model's score took a lasting step, and what else changed then."""
+"""Finds the runs at which a score, metric or measure took a lasting step, and what else changed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from benchledger.domain.hashing import short
+from benchledger.domain.measures import MEASURES, run_figure
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel
 from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
-from benchledger.queries.trends import benchmark_changes, history_of
+from benchledger.queries.trends import SCORE, Series, benchmark_changes, history_of
 from benchledger.queries.versions import model_changes
-from benchledger.stats.change_points import Panel, find_shifts
+from benchledger.stats.change_points import (
+    AmountPanel,
+    Figure,
+    FigurePanel,
+    LatencyPanel,
+    Panel,
+    find_shifts,
+)
 from benchledger.stats.linking import ItemScores
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_model
+
+_MOST_MISSING = 0.1
+"""The share of a run's answers that a figure of the whole run may lack, and still be compared."""
+_WIDTH_IN_ERRORS = 3.92  # of a 95% interval
+_COUNTS_OF_FAULTS = ("errors", "truncated", "filtered")
 
 
 class Cause(FrozenModel):
@@ -28,7 +42,7 @@ class Cause(FrozenModel):
 
 
 class ChangePoint(FrozenModel):
-    """A lasting step in one model's scores."""
+    """A lasting step in one model's series."""
 
     model: str
     run: str
@@ -36,17 +50,21 @@ class ChangePoint(FrozenModel):
     previous_run: str
     time: datetime
     delta: float
-    """The change between the levels on either side, on the items that they share."""
+    """The change between the levels on either side, in the series' own unit."""
     p_value: float
     changed: tuple[Cause, ...]
     """What else changed at this run. It is empty if the ledger shows nothing."""
 
     @property
     def causes(self) -> str:
-        if [cause.kind for cause in self.changed] == ["served_model"]:
-            return f"only what the provider served ({self.changed[0].detail})"
-        each = (f"{cause.kind.replace('_', ' ')} ({cause.detail})" for cause in self.changed)
-        return "; ".join(each) or "nothing visible"
+        return describe_causes(self.changed)
+
+
+def describe_causes(causes: Sequence[Cause]) -> str:
+    if [cause.kind for cause in causes] == ["served_model"]:
+        return f"only what the provider served ({causes[0].detail})"
+    each = (f"{cause.kind.replace('_', ' ')} ({cause.detail})" for cause in causes)
+    return "; ".join(each) or "nothing visible"
 
 
 class Changes(FrozenModel):
@@ -59,50 +77,129 @@ class Changes(FrozenModel):
 
     A step at the latest run is an outlier until another run confirms it.
     """
+    series: str = SCORE.name
+    """The name of the score, metric or measure that all of this is about."""
+    outlier_causes: dict[str, tuple[Cause, ...]] = Field(default_factory=dict)
+    """What else changed at each outlier."""
+    not_compared: tuple[str, ...] = ()
+    """The complete runs that could be compared with no earlier one, so that a step would be missed.
+
+    A model's first run is not listed, and neither are those of a model with under three.
+    """
 
 
-def read_changes(source: Reader, benchmark: str, models: Collection[str] = ()) -> Changes:
-    """Find the change points and outliers of `models` on a benchmark, or of all its models.
+def read_changes(
+    source: Reader, benchmark: str, models: Collection[str] = (), series: Series = SCORE
+) -> Changes:
+    """Find the change points and outliers in a series of `models` on a benchmark, or of all.
 
     Only complete runs count, and reused answers are left out.
     """
-    series: dict[str, list[Run]] = defaultdict(list)
+    by_model: dict[str, list[Run]] = defaultdict(list)
     for run in filter(is_usable, history_of(source, benchmark, models)):
-        series[run.model].append(run)
-    matrix = ScoreMatrix(source)
-    found = [_series_changes(source, matrix, runs) for runs in series.values()]
+        by_model[run.model].append(run)
+    matrix = ScoreMatrix(source, series.metric)
+    found = [
+        _model_changes(source, matrix, runs, series) for runs in by_model.values() if len(runs) > 2
+    ]
     points = (point for each in found for point in each.change_points)
     return Changes(
+        series=SCORE.name if series.is_score else series.name,
         change_points=tuple(sorted(points, key=lambda point: point.time)),
         outliers=tuple(run for each in found for run in each.outliers),
+        outlier_causes={run: why for each in found for run, why in each.outlier_causes.items()},
+        not_compared=tuple(run for each in found for run in each.not_compared),
     )
 
 
-def _series_changes(source: Reader, matrix: ScoreMatrix, runs: list[Run]) -> Changes:
-    if len(runs) > 2:
-        rows = matrix.rows(runs, fresh=True)
-        runs = [run for run, row in zip(runs, rows, strict=True) if len(row.repeats)]
-    if len(runs) <= 2:
-        return Changes(change_points=(), outliers=())
+def _model_changes(
+    source: Reader, matrix: ScoreMatrix, history: list[Run], series: Series
+) -> Changes:
+    by_items = not (series.measure or series.of_whole_run)
+    runs = list(_with_fresh_scores(matrix, history) if by_items else _with_figure(series, history))
+    if not runs:
+        return Changes(change_points=(), outliers=(), not_compared=[r.run for r in history[1:]])
+    panel = _build_panel(matrix, runs) if by_items else _build_figure_panel(matrix, runs, series)
     expected = [
         n
         for n, (old, new) in enumerate(pairwise(runs), 1)
         if (old.model_version, old.served_models) != (new.model_version, new.served_models)
     ]
-    shifts, outliers = find_shifts(_build_panel(matrix, runs), expected)
+    shifts, outliers = find_shifts(panel, expected)
     points = (
         ChangePoint(
             model=runs[after].model,
             run=runs[after].run,
             previous_run=runs[before].run,
             time=runs[after].time,
-            delta=round(delta, 12),
+            delta=round(delta * _divisor(series, runs[after]), 12),
             p_value=p_value,
             changed=tuple(_causes(source, runs[before], runs[after])),
         )
         for before, after, delta, p_value in shifts
     )
-    return Changes(change_points=tuple(points), outliers=tuple(runs[n].run for n in outliers))
+    compared = {runs[n].run for rows in panel.connected_components() for n in rows[1:]}
+    causes = {runs[n].run: tuple(_causes(source, runs[max(n - 1, 0)], runs[n])) for n in outliers}
+    return Changes(
+        change_points=tuple(points),
+        outliers=tuple(causes),
+        outlier_causes=causes,
+        not_compared=[run.run for run in history[1:] if run.run not in compared],
+    )
+
+
+def _with_fresh_scores(matrix: ScoreMatrix, runs: Sequence[Run]) -> Iterable[Run]:
+    return compress(runs, (len(row.repeats) for row in matrix.rows(runs, fresh=True)))
+
+
+def _with_figure(series: Series, runs: Sequence[Run]) -> Iterator[Run]:
+    """Yield the runs whose figure is known, and rests on fresh answers to nearly all items."""
+    for run in runs:
+        missing = run.reused + (0 if series.measure == "errors" else series.errors(run))
+        if _value(series, run) is not None and missing <= _MOST_MISSING * _answers(run):
+            yield run
+
+
+def _build_figure_panel(matrix: ScoreMatrix, runs: Sequence[Run], series: Series) -> Panel:
+    """Arrange a figure that each run has as a whole. A total is divided by its answers."""
+    figures = []
+    for run in runs:
+        intervals = run.measure_intervals if series.measure else run.metric_intervals
+        low, high = intervals.get(series.measure or series.metric or "", (0, 0))
+        value, error = _value(series, run) or 0, (high - low) / _WIDTH_IN_ERRORS
+        divisor, setting = _divisor(series, run), _setting(matrix, series, run)
+        figures.append(Figure(value / divisor, error / divisor, run.items, setting))
+    if series.metric or series.measure in _COUNTS_OF_FAULTS:
+        return FigurePanel(figures)
+    kind = LatencyPanel if series.unit == "seconds" else AmountPanel
+    return kind(figures, MEASURES[series.measure or ""].negligible)
+
+
+def _value(series: Series, run: Run) -> float | None:
+    if series.measure:
+        return run_figure(series.measure, run)
+    return run.metrics.get(series.metric or "")
+
+
+def _answers(run: Run) -> int:
+    return run.items * run.repeats
+
+
+def _divisor(series: Series, run: Run) -> int:
+    """The number of answers that the run's figure is a total of, or else 1."""
+    if not (series.measure and MEASURES[series.measure].is_total):
+        return 1
+    return _answers(run) if series.measure == "errors" else max(run.scored - run.reused, 1)
+
+
+def _setting(matrix: ScoreMatrix, series: Series, run: Run) -> Hashable:
+    """What must be equal for two runs' figures to compare.
+
+    Other items move any figure, and more repeats move any but a mean. No scorer moves a time.
+    """
+    if series.unit == "seconds":
+        return np.sort(matrix.index(run).questions).tobytes(), run.repeats
+    return run.benchmark_version, run.repeats if series.metric else None
 
 
 def _build_panel(matrix: ScoreMatrix, runs: Sequence[Run]) -> Panel:

@@ -1,21 +1,31 @@
 """Ranks the latest run of each model on a benchmark, on the items that those runs share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
+from benchledger.domain.measures import MEASURES, Unit
 from benchledger.domain.runs import Run, is_usable, without_partial
 from benchledger.domain.values import FrozenModel, Interval
+from benchledger.queries.model_figures import AnswersOnBoard, ModelFigure, unit_per_answer
 from benchledger.queries.rescoring import with_current_scorer
-from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
-from benchledger.queries.trends import check_history
-from benchledger.stats.linking import Integers, ItemScores
-from benchledger.stats.means import Floats, estimate_score
-from benchledger.stats.ranks import pass_at_k, pass_hat_k, rank_models
+from benchledger.queries.score_matrix import ItemIndex, ScoreMatrix, ScoreVector
+from benchledger.queries.trends import SCORE, Series, check_history, find_series
+from benchledger.stats.linking import ItemScores
+from benchledger.stats.means import estimate_score
+from benchledger.stats.ranks import (
+    pareto_optimal,
+    pass_at_k,
+    pass_hat_k,
+    rank_by_intervals,
+    rank_models,
+)
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version
@@ -42,7 +52,8 @@ class LeaderboardRow(FrozenModel):
     """One model's row of the leaderboard."""
 
     rank: int
-    rank_interval: tuple[int, int]
+    rank_interval: tuple[int, int] | None
+    """None if the ranking is by a metric of which some model has no interval."""
     model: str
     run: str
     time: datetime
@@ -57,6 +68,16 @@ class LeaderboardRow(FrozenModel):
     repeats: int
     passes: tuple[PassRates, ...]
     """One for each k from 1 for which half of the items have k repeats. Empty without repeats."""
+    value: float
+    """What the model is ranked by: its score, a metric, or a measure of its answers."""
+    value_interval: Interval | None
+    value_errors: int
+    latency_s: float | None
+    """The median latency on the leaderboard's items."""
+    answer_cost_usd: float | None
+    """The mean cost of an answer to those items when it was asked, without judges."""
+    pareto: bool | None
+    """Whether no other model beats it on both that cost and the score. None if cost is unknown."""
 
 
 class LeftOut(FrozenModel):
@@ -76,14 +97,33 @@ class Leaderboard(FrozenModel):
     models: tuple[LeaderboardRow, ...]
     """Best first."""
     left_out: tuple[LeftOut, ...]
+    metric: str
+    """The name of what the models are ranked by."""
+    unit: Unit
+    notes: tuple[str, ...]
+    """What a reader must know to read the ranks and the marks rightly."""
 
 
-def read_leaderboard(source: Reader, reference: str) -> Leaderboard:
+class _Entrant(NamedTuple):
+    """A run that shares enough items to be ranked, with its scores and its answers on those."""
+
+    run: Run
+    row: ScoreVector
+    answers: AnswersOnBoard
+
+
+class _Placing(NamedTuple):
+    figure: ModelFigure
+    rank: int
+    rank_interval: tuple[int, int] | None
+
+
+def read_leaderboard(source: Reader, reference: str, metric: str | None = None) -> Leaderboard:
     """Rank the models on the benchmark that `reference` names, as NAME@VERSION or NAME.
 
     A NAME alone means the version that most models were last scored on. A rescored run takes its
     original's place and keeps its cost, until the next rescoring or a new run on the original's
-    version.
+    version. `metric` names a metric or a measure to rank by in place of the score.
     """
     benchmark, _, prefix = reference.partition("@")
     check_history(source, benchmark)
@@ -96,14 +136,35 @@ def read_leaderboard(source: Reader, reference: str) -> Leaderboard:
         reference_run = _after_upgrade(matrix, reference_run, latest)
     latest = [_scored_under(reference_run.benchmark_version, run, runs) for run in latest]
     usable = [run for run in latest if is_usable(run)]
-    items, admitted, reasons = _admit(matrix, usable, reference_run)
-    total = len(matrix.index(reference_run).items)
+    series = SCORE if metric in (None, SCORE.name) else find_series(runs, metric or "")
+    # A metric of a whole run cannot be restricted to some of its items.
+    apart = {
+        run.run: f"it ran on version {short(run.benchmark_version)}, so its {metric} is of that"
+        for run in usable
+        if series.of_whole_run and run.benchmark_version != reference_run.benchmark_version
+    }
+    index = matrix.index(reference_run)
+    kept, admitted, reasons = _admit(
+        matrix, [run for run in usable if run.run not in apart], reference_run
+    )
+    entrants = [
+        _Entrant(run, row, AnswersOnBoard(source, run, matrix.index(run), index.questions[kept]))
+        for run, row in admitted
+    ]
+    placings, lacking = _place(
+        ScoreMatrix(source, series.metric), entrants, series, reference_run, kept
+    )
+    reasons |= apart | lacking
+    rows = sorted(_standings(entrants, placings, series), key=lambda each: (each.rank, each.model))
     return Leaderboard(
         benchmark=benchmark,
         benchmark_version=reference_run.benchmark_version,
-        items=len(items),
-        items_left_out=total - len(items),
-        models=tuple(sorted(_standings(admitted), key=lambda each: (each.rank, each.model))),
+        items=int(kept.sum()),
+        items_left_out=int((~kept).sum()),
+        metric=series.name,
+        unit=unit_per_answer(series.measure) if series.measure else "share",
+        notes=tuple(_notes(rows, series)),
+        models=tuple(rows),
         left_out=tuple(
             LeftOut(model=run.model, run=run.run, reason=reason)
             for run in latest
@@ -197,10 +258,10 @@ def _after_upgrade(matrix: ScoreMatrix, reference_run: Run, runs: Sequence[Run])
 
 def _admit(
     matrix: ScoreMatrix, runs: Sequence[Run], reference_run: Run
-) -> tuple[Integers, list[tuple[Run, ScoreVector]], dict[str, str]]:
+) -> tuple[NDArray[np.bool_], list[tuple[Run, ScoreVector]], dict[str, str]]:
     """Choose the runs to rank, admitting each in turn while enough items stay common to all.
 
-    Returns the common items, the admitted runs with their scores on those items, and by run id the
+    Returns which items are common, the admitted runs with their scores on those, and by run id the
     reason why a run is left out, which is empty for an admitted one.
     """
     index = matrix.index(reference_run)
@@ -222,32 +283,120 @@ def _admit(
             reasons[run.run] = ""
             admitted.append((run, row))
             kept &= has
-    board = index.items[kept], index.weights[kept], index.clusters[kept]
-    return board[0], [(run, _restrict(row, *board)) for run, row in admitted], reasons
+    return kept, [(run, _restrict(row, index, kept)) for run, row in admitted], reasons
 
 
-def _restrict(
-    row: ScoreVector, items: Integers, weights: Floats, clusters: Integers
-) -> ScoreVector:
-    """Restrict a row to these items, and give them these weights and clusters."""
+def _restrict(row: ScoreVector, index: ItemIndex, kept: NDArray[np.bool_]) -> ScoreVector:
+    """Restrict a row to the kept items of `index`, and give them its weights and clusters."""
+    items, weights, clusters = index.items[kept], index.weights[kept], index.clusters[kept]
     common, own, theirs = np.intersect1d(row.scored.items, items, return_indices=True)
     scored = ItemScores(common, row.scored.scores[own], weights[theirs], clusters[theirs])
     return ScoreVector(scored, row.repeats[own], row.passes[own])
 
 
-def _standings(admitted: Sequence[tuple[Run, ScoreVector]]) -> Iterator[LeaderboardRow]:
-    ranks = rank_models([row.scored for _, row in admitted]) if admitted else []
-    for (run, row), (rank, rank_interval) in zip(admitted, ranks, strict=True):
-        _, scores, weights, clusters = row.scored
-        score, interval = estimate_score(scores, weights, clusters.tolist())
-        yield LeaderboardRow(
-            **run.model_dump(include={"model", "run", "time", "errors", "cost_usd", "repeats"}),
-            rank=rank,
-            rank_interval=rank_interval,
-            score=score,
-            interval=interval,
-            items=len(scores),
-            passes=tuple(_pass_rates(row, run.repeats)) if run.repeats > 1 else (),
+def _place(
+    matrix: ScoreMatrix,
+    entrants: Sequence[_Entrant],
+    series: Series,
+    reference_run: Run,
+    kept: NDArray[np.bool_],
+) -> tuple[dict[str, _Placing], dict[str, str]]:
+    """Rank the entrants by `series`, whose values `matrix` reads if it is a metric of answers.
+
+    Returns by run id each placing, and the reason why each of the others has none.
+    """
+    if series.is_score:
+        return _place_by_items({each.run.run: each.row.scored for each in entrants}), {}
+    lacking = {each.run.run: f"it has no {series.name}" for each in entrants}
+    if series.measure or series.of_whole_run:
+        figures = {e.run.run: found for e in entrants if (found := _figure(e, series))}
+        placings = _place_by_intervals(figures, sign=-1 if series.measure else 1)
+    else:
+        index = matrix.index(reference_run)
+        rows = {
+            run.run: _restrict(matrix.rescored_row(run, reference_run), index, kept).scored
+            for run, *_ in entrants
+        }
+        # A metric may apply to only some items, so the best covered run sets the standard.
+        counts = {run: len(row.items) for run, row in rows.items() if len(row.items)}
+        least = _LEAST_SCORED * max(counts.values(), default=0)
+        lacking |= {run: f"it has {series.name} for only {n} items" for run, n in counts.items()}
+        placings = _place_by_items({run: rows[run] for run, n in counts.items() if n >= least})
+    return placings, {run: reason for run, reason in lacking.items() if run not in placings}
+
+
+def _figure(entrant: _Entrant, series: Series) -> ModelFigure | None:
+    if series.measure:
+        return entrant.answers.estimate(series.measure)
+    run, name = entrant.run, series.metric or ""
+    value = run.metrics.get(name)
+    return None if value is None else ModelFigure(value, run.metric_intervals.get(name))
+
+
+def _place_by_items(rows: Mapping[str, ItemScores]) -> dict[str, _Placing]:
+    ranks = rank_models(list(rows.values())) if rows else []
+    return {
+        run: _Placing(_estimate(row), *rank)
+        for (run, row), rank in zip(rows.items(), ranks, strict=True)
+    }
+
+
+def _place_by_intervals(figures: Mapping[str, ModelFigure], sign: int) -> dict[str, _Placing]:
+    """Rank figures by their values times `sign`, with ranges of ranks if all have intervals."""
+    values = [sign * each.value for each in figures.values()]
+    ends = [sign * np.array(each.interval or [each.value] * 2) for each in figures.values()]
+    ranks = rank_by_intervals(values, [(min(e), max(e)) for e in ends]) if figures else []
+    has_ranges = all(each.interval for each in figures.values())
+    return {
+        run: _Placing(figure, rank, places if has_ranges else None)
+        for (run, figure), (rank, places) in zip(figures.items(), ranks, strict=True)
+    }
+
+
+def _estimate(row: ItemScores) -> ModelFigure:
+    return ModelFigure(*estimate_score(row.scores, row.weights, row.clusters.tolist()))
+
+
+def _standings(
+    entrants: Sequence[_Entrant], placings: Mapping[str, _Placing], series: Series
+) -> Iterator[LeaderboardRow]:
+    """Yield a row for each entrant that has a placing. The others can still beat it on cost."""
+    scores = {run.run: _estimate(row.scored) for run, row, _ in entrants}
+    usage = {run.run: answers.cost_and_latency() for run, _, answers in entrants}
+    costs = {run: cost for run, (cost, _) in usage.items() if cost is not None}
+    marks = pareto_optimal(list(costs.values()), [scores[run].value for run in costs])
+    unbeaten = dict(zip(costs, marks, strict=True))
+    for run, row, _ in entrants:
+        if placing := placings.get(run.run):
+            yield LeaderboardRow(
+                **run.model_dump(include={"model", "run", "time", "errors", "cost_usd", "repeats"}),
+                rank=placing.rank,
+                rank_interval=placing.rank_interval,
+                score=scores[run.run].value,
+                interval=scores[run.run].interval,
+                items=len(row.repeats),
+                passes=tuple(_pass_rates(row, run.repeats)) if run.repeats > 1 else (),
+                value=placing.figure.value,
+                value_interval=placing.figure.interval,
+                value_errors=series.errors(run),
+                latency_s=usage[run.run][1],
+                answer_cost_usd=costs.get(run.run),
+                pareto=unbeaten.get(run.run),
+            )
+
+
+def _notes(rows: Sequence[LeaderboardRow], series: Series) -> Iterator[str]:
+    measure = MEASURES[series.measure] if series.measure else None
+    if not rows and not series.is_score:
+        yield f"No model can be ranked by {series.name}. {measure.hint if measure else ''}".strip()
+    elif measure:
+        yield f"Less is better.{' Each value is the mean of an answer.' * measure.is_total}"
+    if rows and series.unit == "seconds":
+        yield "The intervals do not cover what slowed a whole run, such as a provider's load."
+    if any(each.pareto is not None for each in rows):
+        yield (
+            "A model is unbeaten if no other is as good on both cost per answer and score, and "
+            "better on one. The figures count as measured, so a lead within the noise counts too."
         )
 
 

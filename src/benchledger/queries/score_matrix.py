@@ -16,7 +16,7 @@ from benchledger.domain.runs import Run
 from benchledger.queries.rescoring import rescore_under
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats
-from benchledger.storage.results import read_scores
+from benchledger.storage.results import read_metric, read_scores
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries
 
@@ -68,10 +68,11 @@ class ScoreMatrix:
     """All runs of a ledger by all items. A row is read when it is first asked for.
 
     `rows` suits series that span versions, and `dense` suits statistics on one version's items.
+    With `metric`, that metric's values take the place of the scores.
     """
 
-    def __init__(self, source: Reader) -> None:
-        self._source = source
+    def __init__(self, source: Reader, metric: str | None = None) -> None:
+        self._source, self._metric = source, metric
         self._numbers: dict[Hashable, int] = {}
         self._indexes: dict[str, ItemIndex] = {}
         self._positions: dict[tuple[str, str], Integers] = {}
@@ -104,13 +105,16 @@ class ScoreMatrix:
 
     def row_under(self, run: Run, version: BenchmarkVersion, *, fresh: bool = False) -> ScoreVector:
         """Return `run`'s scores under `version`, or its own where it cannot be rescored."""
-        scored = rescore_under(self._source, run, version)
+        scored = rescore_under(self._source, run, version, metrics=self._metric is not None)
         if not (scored.rescored or scored.old_verdicts):
             return self.rows([run], fresh=fresh)[0]
         index = self._build_index(scored.entries, version)
         kept = [r for r in scored.results if r.score is not None and not (fresh and r.reused)]
         positions = np.array([index.positions[r.item] for r in kept], dtype=np.int64)
-        return _vector(index, positions, np.array([r.score for r in kept], dtype=float))
+        values = np.array(
+            [r.metric(self._metric) if self._metric else r.score for r in kept], float
+        )
+        return _vector(index, positions[~np.isnan(values)], values[~np.isnan(values)])
 
     def dense(self, runs: Sequence[Run], index: ItemIndex, *, fresh: bool = False) -> DenseScores:
         """The runs' scores on the items of `index`. A run may be on any version that has some."""
@@ -152,7 +156,11 @@ class ScoreMatrix:
         # Leaving reused answers out takes a slower query, which most runs do not need.
         for filtered in (False, True):
             wanted = {run.run: run for run in runs if (fresh and run.reused > 0) == filtered}
-            for name, ids, values in read_scores(self._source, list(wanted), fresh=filtered):
+            for name, ids, values in (
+                read_metric(self._source, list(wanted), self._metric, fresh=filtered)
+                if self._metric
+                else read_scores(self._source, list(wanted), fresh=filtered)
+            ):
                 index = self.index(wanted.pop(name))
                 yield name, _vector(index, self._locate(index, ids), values)
             for name, unscored in wanted.items():

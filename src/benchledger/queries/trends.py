@@ -21,6 +21,7 @@ from benchledger.storage.versions import get_version, read_model
 
 # A user's metric of one of these names is followed as `metrics.NAME`. One that shares the name of
 # any other measure keeps that name, so that a new measure changes no trend that users already read.
+# That measure is then followed as `measures.NAME`.
 _RESERVED = {"score", "linked", "cost", "latency", "errors", "truncated", "steps", "tool_calls"}
 _RESERVED |= {"input_tokens", "output_tokens"}
 
@@ -164,6 +165,20 @@ class Series(NamedTuple):
     unit: Unit
     value: Callable[[Point], float | None]
     interval: Callable[[Point], Interval | None] = lambda _: None
+    metric: str | None = None
+    """Its key in a run's `metrics`, if it is a metric."""
+    measure: str | None = None
+    """Its key in `MEASURES`, if it is a measure."""
+    of_whole_run: bool = False
+    """Whether it is a metric that no single answer has, such as `macro_f1`."""
+
+    @property
+    def is_score(self) -> bool:
+        return not (self.metric or self.measure)
+
+    def errors(self, run: Run) -> int:
+        """Count the answers that failed, and for a metric those that its scorer failed on."""
+        return run.errors + (run.errors_of(self.metric) if self.metric else 0)
 
 
 SCORE = Series("score", "Raw score", "share", lambda p: p.score, lambda p: p.interval)
@@ -172,25 +187,55 @@ LINKED = Series(
 )
 
 
+def series_of(runs: Sequence[Run]) -> dict[str, Series]:
+    """Return every measure and each of these runs' metrics, by the name that a user gives.
+
+    Where a metric has a measure's name, the one that gives way has a prefix: see `_RESERVED`.
+    """
+    whole = {key for run in runs for key in run.run_metrics}
+    keys = {key for run in runs for key in run.metrics | run.metric_errors}
+    metrics = {f"metrics.{key}" if key in _RESERVED else key: key for key in sorted(keys)}
+    measures = {f"measures.{key}" if key in metrics else key: key for key in MEASURES}
+    return {name: _measure_series(name, key) for name, key in measures.items()} | {
+        name: _metric_series(name, key, key in whole) for name, key in metrics.items()
+    }
+
+
+def find_series(runs: Sequence[Run], name: str) -> Series:
+    """Find a metric or a measure by its name, or as `metrics.NAME` or `measures.NAME`."""
+    known = series_of(runs)
+    prefixed = {
+        f"metrics.{each.metric}" if each.metric else f"measures.{each.measure}": each
+        for each in known.values()
+    }
+    if found := known.get(name) or prefixed.get(name):
+        return found
+    hint = suggestion(name, [SCORE.name, *known])
+    raise InputError(f"These runs have no metric or measure {name}. {hint}")
+
+
 def measures_of(points: Sequence[Point]) -> dict[str, Series]:
-    """Return the series that these runs have, by name: both scores, then measures and metrics."""
-    figures = [
-        Series(name, each.title, each.unit, partial(run_figure, name))
-        for name, each in MEASURES.items()
-    ]
-    metrics = [
-        _metric_series(f"metrics.{key}" if key in _RESERVED else key, key)
-        for key in sorted({key for point in points for key in point.metrics})
-    ]
-    present = [each for each in figures if any(each.value(p) is not None for p in points)]
-    return {each.name: each for each in (SCORE, LINKED, *present, *metrics)}
+    """Return the series that these runs have, by name: both scores, then measures and metrics.
+
+    A measure that has two names is here once.
+    """
+    present: dict[object, Series] = {}
+    for each in series_of(points).values():
+        if _is_known(each, points):
+            present.setdefault(MEASURES[each.measure] if each.measure else each.name, each)
+    return {each.name: each for each in (SCORE, LINKED, *present.values())}
 
 
 def find_measure(points: Sequence[Point], name: str) -> Series:
-    known = measures_of(points)
-    if name not in known:
-        raise InputError(f"These runs have no measure {name}. {suggestion(name, known)}")
-    return known[name]
+    """Find the series that a trend is to follow, and raise `InputError` if no run has it."""
+    found = {SCORE.name: SCORE, LINKED.name: LINKED}.get(name) or find_series(points, name)
+    if found.measure and not _is_known(found, points):
+        raise InputError(f"These runs have no {name}. {MEASURES[found.measure].hint}".strip())
+    return found
+
+
+def _is_known(series: Series, points: Sequence[Point]) -> bool:
+    return any(series.value(point) is not None for point in points)
 
 
 def categories_of(points: Sequence[Point]) -> list[str]:
@@ -209,5 +254,24 @@ def in_category(points: Sequence[Point], category: str) -> Series:
     )
 
 
-def _metric_series(name: str, key: str) -> Series:
-    return Series(name, f"Mean {key}", "share", lambda point: point.metrics.get(key))
+def _metric_series(name: str, key: str, of_whole_run: bool) -> Series:
+    return Series(
+        name,
+        f"{key} of the run" if of_whole_run else f"Mean {key}",
+        "share",
+        lambda point: point.metrics.get(key),
+        lambda point: point.metric_intervals.get(key),
+        metric=key,
+        of_whole_run=of_whole_run,
+    )
+
+
+def _measure_series(name: str, key: str) -> Series:
+    return Series(
+        name,
+        MEASURES[key].title,
+        MEASURES[key].unit,
+        partial(run_figure, key),
+        lambda point: point.measure_intervals.get(key),
+        measure=key,
+    )

@@ -8,7 +8,13 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.runs import Run
 from benchledger.queries import versions
-from benchledger.queries.answers import Answer, read_answers
+from benchledger.queries.answers import (
+    Answer,
+    describe_data,
+    describe_details,
+    describe_passages,
+    read_answers,
+)
 from benchledger.queries.versions import Change, VersionDiff
 from benchledger.storage import runs
 from benchledger.storage import versions as stored_versions
@@ -26,6 +32,9 @@ __all__ = [
     "RunDetails",
     "RunList",
     "VersionDiff",
+    "describe_data",
+    "describe_details",
+    "describe_passages",
     "diff_versions",
     "list_runs",
     "list_versions",
@@ -76,7 +85,7 @@ def read_run(
     from benchledger.quality.run_warnings import run_warnings
     from benchledger.variants.report import variant_effects
 
-    run = runs.find_run(source, reference)
+    run = runs.with_intervals(source, runs.find_run(source, reference))
     answers = read_answers(source, run) if with_answers or item is not None else []
     if item is not None:
         known = {answer.item for answer in answers}

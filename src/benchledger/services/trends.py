@@ -5,9 +5,22 @@ from typing import NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
-from benchledger.queries.change_points import ChangePoint, Changes, read_changes
+from benchledger.queries.change_points import (
+    ChangePoint,
+    Changes,
+    describe_causes,
+    read_changes,
+)
 from benchledger.queries.leaderboard import Leaderboard, LeaderboardRow, read_leaderboard
-from benchledger.queries.trends import Point, Series, Trend, check_history, find_measure, read_trend
+from benchledger.queries.trends import (
+    SCORE,
+    Point,
+    Series,
+    Trend,
+    check_history,
+    find_measure,
+    read_trend,
+)
 from benchledger.storage.store import Reader
 
 __all__ = [
@@ -18,6 +31,7 @@ __all__ = [
     "Point",
     "Series",
     "TrendReport",
+    "describe_causes",
     "read_leaderboard",
     "report_trend",
 ]
@@ -27,7 +41,7 @@ class TrendReport(NamedTuple):
     trend: Trend
     changes: Changes
     measure: Series | None
-    """The measure that was asked for in place of the score, if any."""
+    """The metric or measure that was asked for in place of the score, if any."""
 
 
 def report_trend(
@@ -43,4 +57,4 @@ def report_trend(
     check_history(source, benchmark, models)
     trend = read_trend(source, benchmark, models, project.baseline_names())
     followed = None if measure is None else find_measure(trend.points, measure)
-    return TrendReport(trend, read_changes(source, benchmark, models), followed)
+    return TrendReport(trend, read_changes(source, benchmark, models, followed or SCORE), followed)

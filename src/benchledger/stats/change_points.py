@@ -5,10 +5,13 @@ between items out of the noise, and a revised benchmark out of the levels. The n
 successive nights. Single nights that stand out are set aside, and penalised least squares proposes
 the cuts. Each cut must then pass a t test, adjusted for the number of nights searched.
 
+A figure that a night has only as a whole, such as its p95 latency, goes through the same search
+as a `FigurePanel`.
+
 Nothing here is random. The error rate holds for one look at a series.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import pairwise
 from math import erfc, log, log1p, sqrt
 from typing import NamedTuple
@@ -27,6 +30,11 @@ _SET_ASIDE_DEVIATIONS = 3.0
 _OUTLIER_DEVIATIONS = 4.0
 _BORROWED_NIGHTS = 10
 _EXPECTED_BONUS = 4.0
+_ERROR_THAT_VARIES = 1 / 3
+_LEAST_RATIO = 1.1
+_LEAST_RELATIVE_NOISE = 0.02
+_LEAST_SHARED_NOISE = 0.05
+_MOST_AUTOCORRELATION = 0.8
 
 
 class Noise(NamedTuple):
@@ -153,6 +161,90 @@ class Panel:
         # Two nights may agree exactly by luck, so the floor allows for one cluster that flips.
         flip = (np.bincount(self._clusters[both], shares) ** 2).sum() ** 2
         return delta**2 / spread, influences @ influences / spread, flip / spread
+
+
+class Figure(NamedTuple):
+    """One night's figure, such as its macro F1 or its cost per answer."""
+
+    value: float
+    error: float
+    """Its standard error over items, or 0 if that is unknown."""
+    items: int
+    setting: Hashable
+    """Nights are compared only with those of an equal setting."""
+
+
+class FigurePanel(Panel):
+    """A panel of one share a night, whose noise is measured between nights.
+
+    Most of a figure's standard error comes from the choice of items, which is the same each night.
+    So a part of it, or one item's worth, is only a floor for nights that agree by luck.
+    """
+
+    def __init__(self, figures: Sequence[Figure]) -> None:
+        self._values = np.array([each.value for each in figures])
+        errors = _ERROR_THAT_VARIES * np.array([each.error for each in figures])
+        self._scaled, self._floors = self._scale(errors, np.array([f.items for f in figures]))
+        numbers: dict[Hashable, int] = {}
+        columns = np.array([[numbers.setdefault(each.setting, len(numbers))] for each in figures])
+        nights = [
+            ItemScores(column, np.array([value]), np.ones(1), column)
+            for column, value in zip(columns, self._scaled, strict=True)
+        ]
+        super().__init__(nights, [1] * len(nights))
+
+    def change(self, before: Integers, after: Integers) -> float:
+        return float(self._values[after].mean() - self._values[before].mean())
+
+    def _scale(self, errors: Floats, items: Integers) -> tuple[Floats, Floats]:
+        """Return the values on the scale that is searched, and each one's least deviation."""
+        return self._values, np.maximum(errors, 1 / items)
+
+    def _difference(self, one: int, other: int) -> tuple[float, float, float]:
+        floor = float(np.mean(self._floors[[one, other]] ** 2))
+        return (self._scaled[other] - self._scaled[one]) ** 2 / 2, floor, floor
+
+
+class AmountPanel(FigurePanel):
+    """A panel of one amount a night, such as a cost, whose noise is in proportion to it.
+
+    It is searched on a logarithmic scale, after adding `negligible`. Steps under 10% do not count.
+    """
+
+    _least_noise = _LEAST_RELATIVE_NOISE
+
+    def __init__(self, figures: Sequence[Figure], negligible: float = 0) -> None:
+        # Zero has no logarithm.
+        self._offset = negligible or max(each.value for each in figures) / 1000 or 1
+        super().__init__(figures)
+
+    def step(self, before: Integers, after: Integers, noise: Noise) -> LevelStep | None:
+        step = super().step(before, after, noise)
+        return step if step and abs(step.delta) >= log(_LEAST_RATIO) else None
+
+    def _scale(self, errors: Floats, items: Integers) -> tuple[Floats, Floats]:
+        amounts = self._values + self._offset
+        return np.log(amounts), np.maximum(errors / amounts, self._least_noise)
+
+
+class LatencyPanel(AmountPanel):
+    """A panel of one time a night. A provider's load moves all answers, and lasts for days.
+
+    So a step counts for less where the nights around it are correlated, by the effective sample
+    size of a first-order autoregression.
+    """
+
+    _least_noise = _LEAST_SHARED_NOISE
+
+    def step(self, before: Integers, after: Integers, noise: Noise) -> LevelStep | None:
+        if (step := super().step(before, after, noise)) is None:
+            return None
+        residuals = [self._scaled[rows] - self._scaled[rows].mean() for rows in (before, after)]
+        observed = sum(each[1:] @ each[:-1] for each in residuals) / max(step.squares, 1e-12)
+        # Fitting two levels, at a cut that was chosen to fit, hides some of the correlation.
+        hidden = 3 * (1 + 3 * max(observed, 0)) / (len(before) + len(after))
+        correlation = min(max(observed + hidden, 0), _MOST_AUTOCORRELATION)
+        return step._replace(information=step.information * (1 - correlation) / (1 + correlation))
 
 
 class Shift(NamedTuple):

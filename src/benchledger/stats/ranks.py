@@ -39,6 +39,30 @@ def rank_models(models: Sequence[ItemScores]) -> list[tuple[int, tuple[int, int]
     return [(int(r), (int(a), int(b))) for r, a, b in zip(ranks, low, high, strict=True)]
 
 
+def rank_by_intervals(
+    values: Sequence[float], intervals: Sequence[tuple[float, float]]
+) -> list[tuple[int, tuple[int, int]]]:
+    """Return each value's rank, highest first, with the places that the intervals leave open.
+
+    Two models are told apart only if their intervals do not overlap. That ignores that they share
+    items, so the range is wider than a paired bootstrap's.
+    """
+    low, high = np.transpose(intervals)
+    ranks = _places(np.array([values]))[0, 0]
+    best = np.minimum(ranks, 1 + (low - high[:, None] > _TIE).sum(axis=1))
+    worst = np.maximum(ranks, (high - low[:, None] >= -_TIE).sum(axis=1))
+    return [(int(r), (int(a), int(b))) for r, a, b in zip(ranks, best, worst, strict=True)]
+
+
+def pareto_optimal(costs: Sequence[float], scores: Sequence[float]) -> list[bool]:
+    """Whether each model is unbeaten: no other is as good on both counts, and better on one."""
+    cost, score = np.array(costs), np.array(scores)
+    savings = np.where(np.isclose(cost[:, None], cost, rtol=_TIE, atol=0), 0, cost[:, None] - cost)
+    leads = score - score[:, None]
+    beats = (savings >= 0) & (leads >= -_TIE) & ((savings > 0) | (leads > _TIE))
+    return [not each for each in beats.any(axis=1)]
+
+
 def _places(scores: Floats) -> Integers:
     """Return the best and the worst place that ties allow, for scores of resamples by models."""
     leads = scores[:, None, :] - scores[:, :, None]

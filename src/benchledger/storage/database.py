@@ -147,6 +147,18 @@ def ensure_schema(database: Database, *, create: bool) -> None:
         return
     if revision is None and not create:
         raise missing_ledger_error(database.location)
+    try:
+        _bring_up_to_date(database)
+    except LedgerError as error:
+        if revision is None:
+            raise
+        raise LedgerError(
+            f"This benchledger must first upgrade the ledger from format {revision} to "
+            f"{REVISIONS[-1]}, which any command does when the ledger's owner runs it. {error}"
+        ) from None
+
+
+def _bring_up_to_date(database: Database) -> None:
     database.prepare()
     with database.writing() as connection:
         # Another process may have got here first.

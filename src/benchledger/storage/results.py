@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress
 from json import dumps, loads
 from math import fsum
 from statistics import fmean, median
@@ -12,7 +13,7 @@ from sqlalchemy import BigInteger, String, and_, cast, exists, func, or_, select
 
 from benchledger.domain.events import ResponseRecorded
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.measures import MEASURES
+from benchledger.domain.measures import MEASURES, run_figure
 from benchledger.domain.responses import (
     FILTERED,
     MALFORMED,
@@ -37,6 +38,7 @@ _NO_RESPONSE = (None,) * len(_RESPONSE_FIELDS)
 _NO_ERROR = (None, None)
 
 _SAME_RESULT = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
+_NOT_REUSED = ~exists().where(_SAME_RESULT, responses.c.reused)
 _ANSWER_TEXT = texts.c.hash == func.coalesce(
     scores.c.extracted, responses.c.tool_calls, responses.c.answer
 )
@@ -56,6 +58,7 @@ _INLINE_FIELDS = (
 # faster than fractions, and all in the same way.
 _UNITS = 1e15
 _RUNS_PER_QUERY = 500  # Each row holds a whole run, so this bounds the memory.
+_RUNS_OF_METRICS = 50
 
 
 def read_results(source: Reader, run: str) -> list[Result]:
@@ -145,7 +148,7 @@ def summarize(
     measures = _estimate_measures([result for result in answered if not result.reused])
     score_count = sum(map(len, by_item.values()))
     errors = sum(result.error_kind is not None for result in results)
-    return Summary(
+    summary = Summary(
         score=score,
         interval=interval,
         items=len(entries),
@@ -168,7 +171,6 @@ def summarize(
         steps=fmean(steps) if steps else None,
         tool_calls=tool_calls,
         measures={n: each for n, (each, _) in measures.items() if not MEASURES[n].attribute},
-        measure_intervals={name: each for name, (_, each) in measures.items()},
         metrics={name: mean for name, (mean, _) in metrics.items()},
         metric_intervals={name: each for name, (_, each) in metrics.items() if each},
         metric_errors=metric_errors,
@@ -177,6 +179,18 @@ def summarize(
         ),
         categories=_score_categories(scored, by_item),
     )
+    return summary.model_copy(update={"measure_intervals": dict(_fit_intervals(measures, summary))})
+
+
+def _fit_intervals(
+    estimates: dict[str, tuple[float, Interval]], summary: Summary
+) -> Iterator[tuple[str, Interval]]:
+    """Scale each interval to the run's figure, which for a cost includes the judges' calls."""
+    for name, (estimate, (low, high)) in estimates.items():
+        figure = run_figure(name, summary)
+        if figure is not None and (estimate or not figure):
+            scale = figure / estimate if estimate else 1
+            yield name, (scale * low, scale * high)
 
 
 def _estimate_measures(fresh: Sequence[Result]) -> dict[str, tuple[float, Interval]]:
@@ -370,7 +384,27 @@ def read_scores(source: Reader, runs: Collection[str], *, fresh: bool) -> Iterat
         func.aggregate_strings(scores.c.item, "\n"),
         func.aggregate_strings(units, " "),
     ).group_by(scores.c.run)
-    if fresh:
-        query = query.where(~exists().where(_SAME_RESULT, responses.c.reused))
+    query = query.where(_NOT_REUSED) if fresh else query
     for run, ids, values in select_in_chunks(source, query, scores.c.run, runs, _RUNS_PER_QUERY):
         yield RunScores(run, ids, np.fromstring(values, np.int64, sep=" ") / _UNITS)
+
+
+def read_metric(
+    source: Reader, runs: Collection[str], name: str, *, fresh: bool
+) -> Iterator[RunScores]:
+    """Read a metric's values as `read_scores` reads scores. An answer without one is left out."""
+    query = select(
+        scores.c.run,
+        func.aggregate_strings(scores.c.item, "\n"),
+        func.aggregate_strings(scores.c.metrics, ","),
+    ).group_by(scores.c.run)
+    query = query.where(scores.c.metrics.is_not(None), *[_NOT_REUSED] * fresh)
+    for run, ids, stored in select_in_chunks(source, query, scores.c.run, runs, _RUNS_OF_METRICS):
+        values = np.array([each.get(name) for each in loads(f"[{stored}]")], dtype=float)
+        known = ~np.isnan(values)
+        yield RunScores(run, "\n".join(compress(ids.split("\n"), known)), values[known])
+
+
+def read_costs_and_latencies(source: Reader, run: str) -> Sequence[Any]:
+    """Read each answer's item id, cost and latency. A reused answer has those of its origin."""
+    return source.rows(select(*responses.c["item", "cost_usd", "latency_s"]).filter_by(run=run))

@@ -149,6 +149,18 @@ def current_summary(
     return summarize(entries, results, len(entries) * header.repeats, judge_calls, step_calls)
 
 
+def with_intervals(source: Reader, run: Run) -> Run:
+    """Add the intervals and the percentiles that a run stored in format 0001 lacks.
+
+    That reads all of its results. No figure that was stored is replaced.
+    """
+    if run.metric_intervals or run.measure_intervals or not (run.metrics or run.latency_s):
+        return run
+    now = current_summary(source, run)
+    added = {"metric_intervals": now.metric_intervals, "measure_intervals": now.measure_intervals}
+    return run.model_copy(update=added | {"measures": now.measures | run.measures})
+
+
 def _find_latest(source: Reader, benchmark: str, model: str) -> Run:
     series = _read_headers(
         source, select(runs.c.header).filter_by(benchmark=benchmark, model=model)

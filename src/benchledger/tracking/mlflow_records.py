@@ -87,7 +87,11 @@ def metrics(run: Run) -> dict[str, float | None]:
     """Return a run's figures by their names in MLflow. An unknown figure is None, never zero."""
     figures = {name: getattr(run, name) for name in _FIGURES}
     for name, measure in MEASURES.items():
-        figures[measure.attribute or f"measure.{name}"] = run_figure(name, run)
+        key = measure.attribute or f"measure.{name}"
+        figures[key] = run_figure(name, run)
+        figures[f"{key}_low"], figures[f"{key}_high"] = run.measure_intervals.get(
+            name, (None, None)
+        )
     figures["score_low"], figures["score_high"] = run.interval or (None, None)
     for each in run.categories:
         name = f"category.{_mlflow_name(each.category)}.score"
@@ -95,6 +99,10 @@ def metrics(run: Run) -> dict[str, float | None]:
         figures[f"{name}_low"], figures[f"{name}_high"] = each.interval
         figures[f"{name.removesuffix('score')}items"] = each.items
     figures |= {f"metric.{_mlflow_name(name)}": value for name, value in run.metrics.items()}
+    # A suffix could make the name of another of the user's metrics.
+    for name, (low, high) in run.metric_intervals.items():
+        figures[f"metric_low.{_mlflow_name(name)}"] = low
+        figures[f"metric_high.{_mlflow_name(name)}"] = high
     figures |= {f"metric_errors.{_mlflow_name(name)}": n for name, n in run.metric_errors.items()}
     figures |= {f"failure_mode.{_mlflow_name(name)}": n for name, n in run.failure_modes.items()}
     return figures

@@ -61,6 +61,7 @@ _FIXED_TAGS = {
     "mlflow.source.name": "benchledger",
     "mlflow.loggedArtifacts": json.dumps([{"path": _TABLE, "type": "table"}]),
 }
+_OUTPUTS = {"answer", "reasoning", "tool_calls", "data", "extracted", "error"}
 _LONGEST_DIGEST = 36
 _STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "running": "FAILED"}
 
@@ -139,19 +140,21 @@ class Traces:
         )
 
     def _spans(self, answer: Answer) -> Iterator[Span]:
-        """Yield the answer's root span, and a child span for each turn of an episode."""
-        outputs = answer.model_dump(
-            include={"answer", "reasoning", "tool_calls", "extracted", "error"}, exclude_none=True
-        )
+        """Yield the answer's root span, and a child for each turn and for what was retrieved."""
+        outputs = answer.model_dump(include=_OUTPUTS, exclude_none=True)
         attributes = {
             "mlflow.spanType": SpanType.AGENT if answer.trace else SpanType.LLM,
             "mlflow.spanInputs": {"input": answer.input},
             "mlflow.spanOutputs": outputs,
             "mlflow.chat.tokenUsage": _usage(answer),
+            f"{PREFIX}first_token_s": answer.first_token_s,
+            f"{PREFIX}metrics": answer.metrics or None,
         }
         yield self._span(answer, 0, answer.item, attributes)
         for number, turn in enumerate(answer.trace, 1):
             yield self._span(answer, number, turn.role, _turn_attributes(turn))
+        if answer.passages is not None:
+            yield self._span(answer, len(answer.trace) + 1, "passages", _passage_attributes(answer))
 
     def _span(self, answer: Answer, number: int, name: str, attributes: dict[str, Any]) -> Span:
         trace_id = self._id(answer)
@@ -179,6 +182,17 @@ class Traces:
 def _turn_attributes(turn: Message) -> dict[str, Any]:
     kind = {"assistant": SpanType.LLM, "tool": SpanType.TOOL}.get(turn.role, SpanType.UNKNOWN)
     return {"mlflow.spanType": kind, "mlflow.spanOutputs": turn.plain()}
+
+
+def _passage_attributes(answer: Answer) -> dict[str, Any]:
+    """Describe the passages as the documents that MLflow expects of a retriever."""
+    passages = answer.passages or ()
+    documents = (
+        [{"page_content": passages}]
+        if isinstance(passages, str)
+        else [{"id": each.id, "page_content": each.text or ""} for each in passages]
+    )
+    return {"mlflow.spanType": SpanType.RETRIEVER, "mlflow.spanOutputs": documents}
 
 
 def _assessments(answer: Answer) -> Iterator[Feedback | Expectation]:

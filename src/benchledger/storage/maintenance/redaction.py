@@ -6,12 +6,14 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.events import BenchmarkRegistered, ContentRedacted, Event, ModelRegistered
 from benchledger.domain.hashing import text_hash
+from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel, Text, storable
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.maintenance.chain import parse_event, read_links, reading_any_bytes, stream
@@ -19,12 +21,13 @@ from benchledger.storage.maintenance.findings import run_of
 from benchledger.storage.maintenance.verify import hash_prefix
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Batch, Snapshot, Store, Writer
-from benchledger.storage.tables import events, texts
+from benchledger.storage.tables import events, responses, texts
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import read_entries
 
 _HASH = re.compile('"([0-9a-f]{64})"')
 _SHORTEST_SECRET = 8
+_NO_PASSAGES = text_hash("[]")
 
 
 @dataclass(frozen=True)
@@ -180,18 +183,45 @@ def _resolve_prefix(snapshot: Snapshot, prefix: str) -> str:
 def _item_text_hashes(snapshot: Snapshot, reference: str, item: str) -> set[str]:
     """Return the hashes of the texts that a run stored for an item.
 
-    The question is not among them, since it belongs to the benchmark.
+    The question is not among them, since it belongs to the benchmark. Nor is an empty list of
+    passages, which tells nothing and which every answer that found none shares.
     """
     run = find_run(snapshot, reference)
     ids = [entry.id for entry in read_entries(snapshot, run.benchmark, run.benchmark_version)]
     if item not in ids:
         raise InputError(f"Run {run.run} has no item {item}. {suggestion(item, ids)}")
     found = set()
-    for link in read_links(snapshot, events.c.payload.contains(run.run, autoescape=True)):
-        event = parse_event(link.seq, link.name, link.schema_version, link.payload)
-        if run_of(event) == run.run and getattr(event, "item", None) == item:
-            found |= {digest for _, digest in event.texts()}
-    return found
+    for run_id, item_id in {(run.run, item), *_copies_of_answers(snapshot, run, item)}:
+        for link in read_links(snapshot, events.c.payload.contains(run_id, autoescape=True)):
+            event = parse_event(link.seq, link.name, link.schema_version, link.payload)
+            if run_of(event) == run_id and getattr(event, "item", None) == item_id:
+                found |= {digest for _, digest in event.texts()}
+    return found - {_NO_PASSAGES}
+
+
+def _copies_of_answers(snapshot: Snapshot, run: Run, item: str) -> Iterator[tuple[str, str]]:
+    """Yield each run and item that has the same answers, through reuse or rescoring.
+
+    Their scores' details may quote the answer too.
+    """
+
+    @cache
+    def requests(run_id: str) -> dict[str, str | None]:
+        of = find_run(snapshot, run_id)
+        entries = read_entries(snapshot, of.benchmark, of.benchmark_version)
+        return {entry.id: entry.request for entry in entries}
+
+    origin = func.coalesce(responses.c.origin, responses.c.run)
+    own = select(origin, responses.c.answer).where(
+        responses.c.run == run.run, responses.c.item == item
+    )
+    for asker, answer in set(snapshot.rows(own)):
+        same = select(*responses.c["run", "item"]).where(
+            origin == asker, responses.c.answer == answer
+        )
+        for run_id, item_id in snapshot.rows(same):
+            if run_id != run.run and requests(run_id)[item_id] == requests(run.run)[item]:
+                yield run_id, item_id
 
 
 def _find_uses(snapshot: Snapshot, hashes: set[str]) -> dict[str, list[TextUse]]:
