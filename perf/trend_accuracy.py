@@ -102,10 +102,10 @@ def whole_run_series() -> Iterator[Figure]:
     Each case gives the nights' panel from a mask of the nights after the step.
     """
     cases = {
-        "median latency, 15% shared noise; step x1.5": partial(_latencies, 0.5, 0),
+        "median latency, 15% shared noise; step x2": partial(_latencies, 0.5, 0),
         "the same, correlated 0.5 between nights": partial(_latencies, 0.5, 0.5),
         "the same, correlated 0.7": partial(_latencies, 0.5, 0.7),
-        "p95 latency, 15% shared noise; step x1.5": partial(_latencies, 0.95, 0),
+        "p95 latency, 15% shared noise; step x2": partial(_latencies, 0.95, 0),
         "cost of 100 answers; step x1.2": _costs,
         "macro F1, 500 items, 30% unsteady; a class of 20 lost": partial(_macro_f1, 0.3),
         "the same, 1% unsteady": partial(_macro_f1, 0.01),
@@ -139,7 +139,7 @@ def _latencies(
     for night in range(1, len(load)):
         load[night] = correlation * load[night - 1] + np.sqrt(1 - correlation**2) * load[night]
     own = random.normal(0, 0.5, 100) + random.normal(0, 0.3, (len(after), 100))
-    times = np.exp(own + (load + np.log(1.5) * after)[:, None])
+    times = np.exp(own + (load + np.log(2) * after)[:, None])
     errors = [np.ptp(quantile_interval(night, share)) / 3.92 for night in times]
     figures = zip((quantile(night, share) for night in times), errors, strict=True)
     return LatencyPanel([NightFigure(*each, 100, "") for each in figures], 0.05)

@@ -31,10 +31,7 @@ _OUTLIER_DEVIATIONS = 4.0
 _BORROWED_NIGHTS = 10
 _EXPECTED_BONUS = 4.0
 _ERROR_THAT_VARIES = 1 / 3
-_LEAST_RATIO = 1.1
-_LEAST_RELATIVE_NOISE = 0.02
-_LEAST_SHARED_NOISE = 0.05
-_MOST_AUTOCORRELATION = 0.8
+_LEAST_CORRELATION, _MOST_CORRELATION = 0.5, 0.8
 
 
 class Noise(NamedTuple):
@@ -211,7 +208,7 @@ class AmountPanel(FigurePanel):
     It is searched on a logarithmic scale, after adding `negligible`. Steps under 10% do not count.
     """
 
-    _least_noise = _LEAST_RELATIVE_NOISE
+    _least_noise, _least_ratio = 0.02, 1.1
 
     def __init__(self, figures: Sequence[Figure], negligible: float = 0) -> None:
         # Zero has no logarithm.
@@ -220,7 +217,7 @@ class AmountPanel(FigurePanel):
 
     def step(self, before: Integers, after: Integers, noise: Noise) -> LevelStep | None:
         step = super().step(before, after, noise)
-        return step if step and abs(step.delta) >= log(_LEAST_RATIO) else None
+        return step if step and abs(step.delta) >= log(self._least_ratio) else None
 
     def _scale(self, errors: Floats, items: Integers) -> tuple[Floats, Floats]:
         amounts = self._values + self._offset
@@ -231,10 +228,11 @@ class LatencyPanel(AmountPanel):
     """A panel of one time a night. A provider's load moves all answers, and lasts for days.
 
     So a step counts for less where the nights around it are correlated, by the effective sample
-    size of a first-order autoregression.
+    size of a first-order autoregression. A few nights cannot show that they are not, so some
+    correlation is always assumed. Steps under 25% do not count.
     """
 
-    _least_noise = _LEAST_SHARED_NOISE
+    _least_noise, _least_ratio = 0.05, 1.25
 
     def step(self, before: Integers, after: Integers, noise: Noise) -> LevelStep | None:
         if (step := super().step(before, after, noise)) is None:
@@ -243,7 +241,7 @@ class LatencyPanel(AmountPanel):
         observed = sum(each[1:] @ each[:-1] for each in residuals) / max(step.squares, 1e-12)
         # Fitting two levels, at a cut that was chosen to fit, hides some of the correlation.
         hidden = 3 * (1 + 3 * max(observed, 0)) / (len(before) + len(after))
-        correlation = min(max(observed + hidden, 0), _MOST_AUTOCORRELATION)
+        correlation = min(max(observed + hidden, _LEAST_CORRELATION), _MOST_CORRELATION)
         return step._replace(information=step.information * (1 - correlation) / (1 + correlation))
 
 
