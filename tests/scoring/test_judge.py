@@ -18,9 +18,9 @@ from benchledger.scoring.grading import open_judges
 from benchledger.scoring.judge.prompt import (
     DIMENSIONS,
     FAILURE_MODES,
-    InvalidVerdictError,
     read_verdict,
 )
+from benchledger.scoring.judge.verdicts import InvalidVerdictError
 from benchledger.scoring.registry import load_offline_scorer, rebuild_scorer
 from tests.support.reasoning import REASONING
 

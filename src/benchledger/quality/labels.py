@@ -21,7 +21,8 @@ from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import FrozenModel, validate_as
 from benchledger.formats.labels import BlindAnswer, read_sheet
 from benchledger.queries.versions import find_version
-from benchledger.scoring.judge.prompt import rubric_text, shown_answer, shown_task
+from benchledger.scoring.judge.case import shown_task
+from benchledger.scoring.judge.prompt import rubric_text, shown_answer
 from benchledger.scoring.registry import rubric_of
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import read_responses, read_results

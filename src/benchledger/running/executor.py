@@ -25,6 +25,7 @@ from benchledger.scoring.base import ScoringError
 from benchledger.scoring.episodes.rollout import EnvironmentFailedError
 from benchledger.scoring.grading import Grader
 from benchledger.scoring.item_rules import environment_of
+from benchledger.scoring.judge.panel import with_benchmark_prompt
 from benchledger.sessions.accounting import CallRecorder
 from benchledger.storage.leases import Lease, heartbeat
 from benchledger.storage.results import add_response, read_responses
@@ -217,7 +218,9 @@ class RunExecutor:
         self._run = run
         self._buffer = buffer
         self._client = None
-        self._grader = Grader(job.scorer, budget, shared)
+        self._grader = Grader(
+            with_benchmark_prompt(job.scorer, job.benchmark.prompt), budget, shared
+        )
         self._workers, self._grading_workers = self._grader.concurrency, 0
         if isinstance(job, Job):
             self._client = ModelClient(job.model, job.options, budget, shared)

@@ -1,17 +1,18 @@
 """Reads the settings of a panel of judges, and asks one judge for a verdict."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits, ModelAccess, ModelSpec
-from benchledger.domain.responses import FILTERED
+from benchledger.domain.responses import FILTERED, Response
 from benchledger.domain.values import FrozenModel, JsonObject, validate_as
 from benchledger.llm.base import CallError, Model
 from benchledger.llm.keys import refuse_keys, refuse_model_keys
@@ -20,13 +21,8 @@ from benchledger.llm.registry import build_model, is_function
 from benchledger.llm.schema_fallback import SchemaFallback
 from benchledger.llm.settings import FromFile, JudgeSettings
 from benchledger.scoring.base import Ask, ProjectLookup, ScoringError
-from benchledger.scoring.judge.prompt import (
-    REMINDER,
-    SCHEMA,
-    InvalidVerdictError,
-    JudgeVerdict,
-    read_verdict,
-)
+from benchledger.scoring.judge.case import CaseView, Extra
+from benchledger.scoring.judge.verdicts import REMINDER, AnyVerdict, InvalidVerdictError
 
 _TRIES = 3
 _VERSIONED_FIELDS = {"id", "parameters", "system", "prompt", "revision"}
@@ -77,11 +73,13 @@ class PanelMember:
         model = self.spec.access.model_dump(mode="json", exclude={"folder"}, exclude_defaults=True)
         return {"model": model, "manners": self.limits.model_dump(exclude_defaults=True)}
 
-    async def ask_for_verdict(self, prompt: str, material: str, ask: Ask) -> JudgeVerdict:
+    async def ask_for_verdict(
+        self, prompt: str, schema: JsonObject, read: Callable[[Response], AnyVerdict], ask: Ask
+    ) -> AnyVerdict:
         """Asks for a verdict, and asks again if the reply is invalid.
 
         Each retry adds what was wrong to the prompt, since at temperature 0 the same prompt would
-        get the same reply. `material` is the untrusted text that the judge may be quoting. Raises
+        get the same reply. `read` parses a reply, or raises `InvalidVerdictError`. Raises
         `ScoringError` if the call fails or no reply is valid.
         """
         problem = ""
@@ -90,14 +88,14 @@ class PanelMember:
             request = self.prompt_builder.request(Item(id="verdict", input=text))
             try:
                 reply = await self.schemas.ask(
-                    partial(ask, self.model), request, SCHEMA if self.structured else None
+                    partial(ask, self.model), request, schema if self.structured else None
                 )
                 if reply.finish_reason == FILTERED:
                     raise ScoringError(
                         f"The judge {self.spec.id} gave no verdict: a content filter refused it. "
                         f"{reply.finish_detail or ''}".strip()
                     )
-                return read_verdict(reply, material)
+                return read(reply)
             except InvalidVerdictError as error:
                 problem = str(error)
             except CallError as error:
@@ -148,20 +146,21 @@ class _Rubric(FrozenModel):
 
 
 class _PanelSettings(JudgeSettings):
-    """The judge scorer's arguments. Any `JudgeSettings` among them apply to every judge."""
+    """A judging scorer's arguments. Any `JudgeSettings` among them apply to every judge."""
 
     id: None = None  # type: ignore[assignment]
     model: str | JsonObject | None = None
     models: list[str | JsonObject] | None = None
     panel: Literal["majority", "tiebreak"] = "majority"
     rubric: JsonValue = None
+    show: list[Extra] = Field(default_factory=list)
 
-    @field_validator("models", mode="before")
+    @field_validator("models", "show", mode="before")
     @classmethod
-    def _models_as_text(cls, given: Any) -> Any:
+    def _list_as_text(cls, given: Any) -> Any:
         """Accepts the command line's form: models=A,B,C."""
         if isinstance(given, str):
-            return [model.strip() for model in given.strip("[]").split(",")]
+            return [each.strip() for each in given.strip("[]").split(",")]
         return given
 
     @field_validator("price", mode="before")
@@ -179,25 +178,28 @@ class JudgePanel(NamedTuple):
     members: list[PanelMember]
     rubric: JsonValue
     tiebreak: bool
+    view: CaseView
 
 
-def read_panel(arguments: JsonObject, project: ProjectLookup) -> JudgePanel:
-    """Resolves the judge scorer's arguments to its judges and its rubric."""
+def read_panel(arguments: JsonObject, project: ProjectLookup, name: str) -> JudgePanel:
+    """Resolves the arguments of the scorer `name` to its judges, and to what they are shown."""
+    where = f"The {name} scorer"
     if "id" in arguments:
-        raise InputError(f"{JUDGE_SCORER} names its model with `model`, not `id`.")
-    settings = validate_as(_PanelSettings, arguments, JUDGE_SCORER)
+        raise InputError(f"{where} names its model with `model`, not `id`.")
+    settings = validate_as(_PanelSettings, arguments, where)
     if bool(settings.model) == bool(settings.models):
         raise InputError(
-            f"{JUDGE_SCORER} needs either `model` or a panel's `models`: {{name: judge, model: "
+            f"{where} needs either `model` or a panel's `models`: {{name: {name}, model: "
             "openai/gpt-5.4} in benchledger.yaml, or --scorer-arg model=openai/gpt-5.4."
         )
     shared = settings.model_dump(include=set(JudgeSettings.model_fields), exclude_unset=True)
     references = [settings.model] if settings.model else settings.models or []
-    members = [project.judge(each, shared, JUDGE_SCORER) for each in references]
+    members = [project.judge(each, shared, where) for each in references]
     check_panel(members, settings.panel)
     rubric = _read_rubric(settings.rubric, project)
     refuse_keys({"rubric": rubric}, "the judge")
-    return JudgePanel(members, rubric, settings.panel == "tiebreak")
+    view = CaseView(tuple(sorted(set(settings.show))))
+    return JudgePanel(members, rubric, settings.panel == "tiebreak", view)
 
 
 def _read_rubric(given: JsonValue, project: ProjectLookup) -> JsonValue:

@@ -3,8 +3,7 @@
 Nothing here knows which model answered, so the judge cannot be told.
 """
 
-import json
-import re
+from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
 from typing import Any, NamedTuple
@@ -15,11 +14,24 @@ from benchledger.domain.items import Item
 from benchledger.domain.markup import in_tags
 from benchledger.domain.responses import Response
 from benchledger.scoring.base import targets
-from benchledger.scoring.json_values import closed_schema, find_json_objects, reply_text
+from benchledger.scoring.json_values import closed_schema
+from benchledger.scoring.judge.case import Part, as_text, shown_task
+from benchledger.scoring.judge.verdicts import (
+    InvalidVerdictError,
+    alphanumeric,
+    find_objects,
+    only_verdict,
+    verdict_text,
+)
 from benchledger.scoring.thinking import without_thinking
 
 PROMPT = files(__package__).joinpath("prompt.txt").read_text(encoding="utf-8")
-REMINDER = "\nYour last reply could not be used: {problem}. Reply with only a short JSON object."
+EXTRA_NOTES = {
+    "passages": "The passages are what was retrieved for the answer. They are material too.",
+    "data": "The data was returned with the answer, as a part of it.",
+    "facts": "The facts are known to be right, and were not shown to the answer's writer.",
+}
+"""What a judge is told of each further part that the setting `show` gives it."""
 
 _HEADINGS = {
     "required": "Required for full credit",
@@ -31,7 +43,6 @@ DIMENSIONS = ("answer", "reasoning", "instructions", "conciseness", "safety")
 FAILURE_MODES = ("reasoning_error", "hallucination", "forgotten_context", "no_plan")
 _VERDICT_VALUES = {"correct": 1.0, "partial": 0.5, "incorrect": 0.0}
 _DECIDING_KEYS = ("verdict", "automaticfailure")
-_NOT_A_WORD = re.compile(r"[\W_]+")
 _RATING = {"type": "number", "minimum": 0, "maximum": 1}
 # The reason comes first, so that the verdict is written after it and can follow from it.
 SCHEMA = closed_schema(
@@ -45,34 +56,33 @@ SCHEMA = closed_schema(
 )
 
 
-def shown_answer(response: Response, item: Item | None = None, rubric: JsonValue = None) -> str:
+def shown_answer(
+    response: Response, item: Item | None = None, rubric: JsonValue = None, prompt: str = ""
+) -> str:
     """Formats an answer for a judge: its text without the thinking, and its tool calls.
 
-    A section such as <reasoning> stays if the item or the rubric asks for it by name.
+    A section such as <reasoning> stays if the item, the rubric or the prompt asks for it by name.
     """
     asked = [item.question, *item.target, rubric_text(item.rubric)] if item else []
-    text = without_thinking(response.text, wanted="\n".join([*asked, rubric_text(rubric)]))
+    text = without_thinking(response.text, wanted="\n".join([*asked, rubric_text(rubric), prompt]))
     calls = [f"Tool call: {call.name}({call.arguments})" for call in response.tool_calls]
     return "\n".join([text.strip(), *calls]).strip()
 
 
-def shown_task(item: Item) -> str:
-    """Formats an item for a judge: its context, variables, input and tools."""
-    variables = [f"{name}: {value}" for name, value in item.variables.items()]
-    tools = [f"Tool offered: {_as_text(tool)}" for tool in item.tools]
-    return "\n\n".join(filter(None, [item.context, *variables, item.question, *tools]))
-
-
-def judge_prompt(item: Item, answer: str, rubric: JsonValue) -> str:
+def judge_prompt(
+    item: Item, answer: str, rubric: JsonValue, task: str | None = None, extras: Sequence[Part] = ()
+) -> str:
     """Builds the prompt for one answer, with both the benchmark's `rubric` and the item's own."""
     parts = [
-        ("task", shown_task(item)),
+        ("task", shown_task(item) if task is None else task),
+        *extras,
         *(("reference", target) for target in targets(item)),
         *(("rubric", text) for each in (rubric, item.rubric) if (text := rubric_text(each))),
         ("answer", answer),
     ]
     _, case = in_tags(parts)
-    return Template(PROMPT).substitute(case=case)
+    notes = [EXTRA_NOTES[name] for name, _ in extras]
+    return Template(PROMPT).substitute(case="\n\n".join([case, *notes]))
 
 
 def rubric_text(rubric: JsonValue) -> str:
@@ -82,23 +92,13 @@ def rubric_text(rubric: JsonValue) -> str:
     order.
     """
     if not isinstance(rubric, dict):
-        return _as_text(rubric or "").strip()
+        return as_text(rubric or "").strip()
     lines = []
     for key in [*_HEADINGS, *sorted(rubric.keys() - _HEADINGS.keys())]:
         if (given := rubric.get(key)) not in (None, "", []):
             elements = given if isinstance(given, list) else [given]
-            lines += [f"{_HEADINGS.get(key, key)}:", *(f"- {_as_text(each)}" for each in elements)]
+            lines += [f"{_HEADINGS.get(key, key)}:", *(f"- {as_text(each)}" for each in elements)]
     return "\n".join(lines)
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
-class InvalidVerdictError(Exception):
-    """A judge's reply holds no usable verdict. The message says why, and quotes none of it."""
 
 
 class JudgeVerdict(NamedTuple):
@@ -115,42 +115,21 @@ def read_verdict(reply: Response, material: str) -> JudgeVerdict:
     of its keys do not matter. `material` is the untrusted text that the judge was shown: a verdict
     that is only quoted from it does not count, since the answer could have planted it.
     """
-    if reply.finish_reason == "length":
-        raise InvalidVerdictError("it was cut off")
-    try:
-        objects = find_json_objects(reply_text(reply.text), _normalize_fields)
-    except ValueError as error:
-        raise InvalidVerdictError(str(error)) from None
+    objects = find_objects(verdict_text(reply), _DECIDING_KEYS)
     found = [each for each in objects if "verdict" in each[0]]
     if not found:
         raise InvalidVerdictError("it holds no JSON object with a verdict")
-    shown = _alphanumeric(material)
+    shown = alphanumeric(material)
     own = [
         _parse_verdict(fields) for fields, source in found if not _is_quoted(fields, source, shown)
     ]
-    if not own:
-        raise InvalidVerdictError("it only repeats a verdict from the text to be graded")
-    if len({verdict.value for verdict in own}) > 1:
-        raise InvalidVerdictError("it holds verdicts that disagree")
-    return own[-1]
-
-
-def _normalize_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Builds an object with normalised keys, and refuses one that gives conflicting verdicts."""
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if (
-            fields.setdefault(_alphanumeric(key), value) != value
-            and _alphanumeric(key) in _DECIDING_KEYS
-        ):
-            raise InvalidVerdictError("it holds verdicts that disagree")
-    return fields
+    return only_verdict(own)
 
 
 def _is_quoted(fields: dict[str, Any], source: str, shown: str) -> bool:
     """Whether a verdict comes from the graded text, even if shortened, reordered or reformatted."""
     parts = (f"verdict{fields['verdict']}", str(fields.get("reason") or ""))
-    return _alphanumeric(source) in shown or all(_alphanumeric(part) in shown for part in parts)
+    return alphanumeric(source) in shown or all(alphanumeric(part) in shown for part in parts)
 
 
 def _parse_verdict(fields: dict[str, Any]) -> JudgeVerdict:
@@ -164,15 +143,10 @@ def _parse_verdict(fields: dict[str, Any]) -> JudgeVerdict:
     numbers = {n: rated[n] for n in DIMENSIONS if type(rated.get(n)) in (int, float)}
     # One rating out of range shows another scale, on which a 1 would not mean the best either.
     in_range = all(0 <= number <= 1 for number in numbers.values())
-    named = _alphanumeric(str(fields.get("failuremode")))
+    named = alphanumeric(str(fields.get("failuremode")))
     return JudgeVerdict(
         value=0.0 if failed == "true" else _VERDICT_VALUES[word],
         reason=str(fields.get("reason") or ""),
         dimensions={name: float(n) for name, n in numbers.items()} if in_range else {},
-        failure_mode=next((mode for mode in FAILURE_MODES if _alphanumeric(mode) == named), None),
+        failure_mode=next((mode for mode in FAILURE_MODES if alphanumeric(mode) == named), None),
     )
-
-
-def _alphanumeric(text: str) -> str:
-    """Reduces `text` to its letters and digits, in lower case."""
-    return _NOT_A_WORD.sub("", text).casefold()
