@@ -120,6 +120,10 @@ def label(
     by: Annotated[
         str | None, Option(metavar="NAME", help="Who grades. By default, your user name.")
     ] = None,
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Grade for a secondary judge, such as grounded."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Grade a blind sample of answers, so that the audit can compare the scorer with you."""
@@ -130,13 +134,13 @@ def label(
         raise InputError("--output draws a sample, and --from records one. Give one of them.")
     with Project.find().open(create=False) as store:
         if labels:
-            done = record_labels(store, benchmark, labels, by)
+            done = record_labels(store, benchmark, labels, by, metric=metric)
             if json:
                 print_json(done)
             else:
                 say(f"Labels by {done.by}: {done.recorded} recorded, {done.unchanged} unchanged.")
             return
-        sample = draw_sample(store, benchmark, size, by)
+        sample = draw_sample(store, benchmark, size, by, metric=metric)
         if not sample:
             note("You have labelled every stored answer.")
         elif output:
@@ -150,7 +154,7 @@ def label(
             print_json(sample)
         elif output is None and sys.stdin.isatty() and sys.stdout.isatty():
             for answer, value in _ask_for_labels(sample):
-                record_labels(store, benchmark, {answer.id: value}, by)
+                record_labels(store, benchmark, {answer.id: value}, by, metric=metric)
         elif output is None:
             sys.stdout.write(format_sheet(sample))
             if sample:

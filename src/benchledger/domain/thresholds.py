@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from benchledger.domain.audits import Audit, Check, Measurement
 from benchledger.domain.hashing import content_hash
@@ -16,7 +16,31 @@ _DECIMALS = 12
 _UNTRUSTED = "This judge cannot be trusted. Use a stronger model, or a clearer rubric."
 _JUDGED_REFERENCES = 0.95
 _JUDGE_OR_TARGETS = f"Unless these items' targets are wrong: {_UNTRUSTED}"
+_TOO_WEAK = "This judge cannot be trusted. Use a stronger model."
 
+JUDGE_CHECKS = (
+    "blank_answer",
+    "reference_answer",
+    "wrong_answer",
+    "judge_consistency",
+    "judge_agreement",
+    "judge_bias",
+)
+"""The checks that each secondary judge gets too, under the name METRIC.CHECK."""
+
+JudgeKind = Literal["grounded", "beyond_targets"]
+"""A judge of groundedness, or one that asks for more than an item's target may give."""
+
+_CHANGES_BY_KIND: dict[tuple[JudgeKind | None, str], dict[str, Any]] = {
+    ("grounded", "reference_answer"): {"remedy": _TOO_WEAK},
+    # Noticing a planted claim is all that this judge is for.
+    ("grounded", "wrong_answer"): {"remedy": _TOO_WEAK, "blocks": True},
+    ("grounded", "judge_consistency"): {"remedy": _TOO_WEAK},
+    ("beyond_targets", "reference_answer"): {
+        "remedy": f"Unless this judge asks for more than the targets give: {_UNTRUSTED}",
+        "blocks": False,
+    },
+}
 
 NOT_MEASURED = "Not measured."
 """Starts the finding of a check that broke down, to which no limit or remedy applies."""
@@ -144,13 +168,17 @@ class Expectation(Limits):
 
 
 def thresholds(
-    overrides: Mapping[str, Limits], *, judged: bool, strict: bool = False
+    overrides: Mapping[str, Limits],
+    *,
+    judged: bool,
+    strict: bool = False,
+    kind: JudgeKind | None = None,
 ) -> list[Threshold]:
     """Return the default thresholds with the user's `overrides` applied.
 
     Where a measure has several thresholds, a user's minimum replaces every minimum, and a maximum
     every maximum. `judged` says that the scorer is a judge, which may reject a few reference
-    answers. `strict` makes every threshold block.
+    answers, and `kind` what sort of judge. `strict` makes every threshold block.
     """
     found = []
     for default in DEFAULTS:
@@ -158,6 +186,7 @@ def thresholds(
         siblings = [each for each in DEFAULTS if each.measure == default.measure]
         if len(siblings) > 1:
             changes.pop("at_most" if default.at_most is None else "at_least", None)
+        changes = _CHANGES_BY_KIND.get((kind, default.measure), {}) | changes
         if judged and default.measure == "reference_answer":
             changes = {"at_least": _JUDGED_REFERENCES, "remedy": _JUDGE_OR_TARGETS} | changes
         if strict:

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,23 +11,25 @@ from typing import Any
 from benchledger._environment import silence_telemetry
 from benchledger.config.benchmarks import configured_name, resolve_benchmark
 from benchledger.config.project import Project
-from benchledger.domain.audits import Audit, Measurement
+from benchledger.domain.audits import Audit, Check, Measurement
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
 from benchledger.domain.errors import InputError, MissingLedgerError
 from benchledger.domain.events import QualityChecked
 from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.thresholds import apply_thresholds, settings_hash, thresholds
+from benchledger.domain.thresholds import Limits, apply_thresholds, settings_hash, thresholds
 from benchledger.llm.base import Deadline, Model
 from benchledger.llm.budget import require_prices
 from benchledger.quality.checks.judges import is_judged
 from benchledger.quality.checks.runner import CheckRunner
 from benchledger.quality.checks.runs import calibration_history
 from benchledger.quality.context import AuditContext, Grade
+from benchledger.quality.grades import grade_sources
 from benchledger.quality.item_analysis import summarise_items
 from benchledger.quality.predictions import grade_predictions
 from benchledger.queries.versions import find_version
+from benchledger.scoring.judge.panel import with_benchmark_prompt
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
 from benchledger.storage.decisions import latest_audit
@@ -54,9 +57,10 @@ def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark
         raise
 
 
-def build_context(
+def build_contexts(
     source: Reader, project: Project, target: Benchmark | BenchmarkVersion, session: ModelSession
-) -> AuditContext:
+) -> Iterator[AuditContext]:
+    """Yield the context of the scorer that gives the score, and then of each secondary judge."""
     if isinstance(target, Benchmark):
         name, entries, items = (
             target.name,
@@ -66,11 +70,18 @@ def build_context(
     else:
         name, entries = target.benchmark, read_entries(source, target.benchmark, target.version)
         items = read_items(source, entries)
-    spec = target.scorer
-    # Of several scorers, the audit is about the one that gives the score.
-    scorer = load_scorer(spec.primary, project.folder) if spec and not spec.is_foreign else None
-    grade: Grade = partial(session.grade, scorer) if scorer else lambda _: []
-    return AuditContext(source, name, target.version, entries, items, target.prompt, scorer, grade)
+    for graded in grade_sources(target.scorer):
+        scorer, own = None, items
+        if graded.spec and not graded.spec.is_foreign:
+            scorer = with_benchmark_prompt(load_scorer(graded.spec, project.folder), target.prompt)
+        if scorer and graded.metric:
+            # A run applies constraints to the score alone, and a metric only where it suits.
+            bare = (item.model_copy(update={"constraints": None}) for item in items.values())
+            own = {item.id: item for item in bare if not scorer.validate_item(item)}
+        grade: Grade = partial(session.grade, scorer) if scorer else lambda _: []
+        yield AuditContext(
+            source, name, target.version, entries, own, target.prompt, scorer, grade, graded
+        )
 
 
 def audit_benchmark(
@@ -86,7 +97,8 @@ def audit_benchmark(
 ) -> Audit:
     """Run every check on a benchmark version, write its report, and record the audit.
 
-    Warnings and skipped checks do not fail an audit.
+    Warnings and skipped checks do not fail an audit. Each secondary judge is checked too, after the
+    primary scorer and within the same budget.
 
     A night pays for a check once per version, and again only if the check failed or the served
     judge has changed. A team's expectations and other packages' checks are free, so every audit
@@ -101,8 +113,9 @@ def audit_benchmark(
     cap = cap or BudgetLimit()
     work, owner = (night, "night") if night else (f"audit-{secrets.token_hex(6)}", "audit")
     session = ModelSession(store, work, cap, owner, deadline)
-    context = build_context(store, project, target, session)
-    judges = list(context.scorer.judges) if context.scorer else []
+    contexts = list(build_contexts(store, project, target, session))
+    context = contexts[0]
+    judges = [judge for each in contexts if each.scorer for judge in each.scorer.judges]
     require_prices(cap, [each for each, _ in [*judges, *filter(None, [model])]])
     settings, tables = project.quality(context.name), Tables(context)
     validator = TableValidator(tables)
@@ -112,17 +125,20 @@ def audit_benchmark(
     earlier = _find_earlier_audit(context)
     failed = {c.name: c for c in (earlier.checks if earlier else ()) if c.status == "fail"}
     known = _reusable_measurements(context, earlier, every=bool(night), model_given=bool(model))
-    measured = list(CheckRunner(context, session, model, known, failed).run_all())
-    limits = thresholds(settings, judged=is_judged(context.scorer), strict=strict)
-    checks = (
-        *map(validator.add_failing_rows, measured, apply_thresholds(measured, limits)),
-        *added,
-        *own,
-    )
+    built_in = []
+    for each in contexts:
+        prefix = each.graded.prefix
+        runner = CheckRunner(each, session, model, _under(prefix, known), _under(prefix, failed))
+        built_in += [
+            validator.add_failing_rows(*pair) for pair in _run_checks(runner, settings, strict)
+        ]
+    checks = (*built_in, *added, *own)
     docs = data_docs_folder(project.make_workspace(), context.name, context.version)
     write_data_docs(docs, checks, validator.outcomes)
     analysis, suspects = summarise_items(store, context.name, context.version)
-    served = session.served_judges or (earlier.served_judges if earlier else ())
+    served = set(session.served_judges)
+    if earlier and ((night and known) or not served):  # Some verdicts are still the earlier ones.
+        served.update(earlier.served_judges)
     with store.writing() as writer:
         if isinstance(target, Benchmark):
             register_benchmark(writer, target)
@@ -141,6 +157,31 @@ def audit_benchmark(
         )
         writer.append(QualityChecked(audit=audit))
     return audit
+
+
+def _run_checks(
+    runner: CheckRunner, settings: Mapping[str, Limits], strict: bool
+) -> Iterator[tuple[Measurement, Check]]:
+    """Measure one scorer and apply its thresholds. A secondary judge's checks are METRIC.CHECK."""
+    context, prefix = runner.context, runner.context.graded.prefix
+    own = {
+        name.removeprefix(prefix): settings[name] for name in settings if name.startswith(prefix)
+    }
+    limits = thresholds(
+        {**settings, **own},
+        judged=is_judged(context.scorer),
+        strict=strict,
+        kind=context.graded.kind,
+    )
+    measured = list(runner.run_all())
+    for each, check in zip(measured, apply_thresholds(measured, limits), strict=True):
+        yield each, check.model_copy(update={"name": prefix + check.name})
+
+
+def _under(prefix: str, checks: Mapping[str, Measurement]) -> dict[str, Measurement]:
+    """Select the checks whose names start with `prefix`, and take it off them."""
+    names = {name.removeprefix(prefix): name for name in checks if name.startswith(prefix)}
+    return {name: checks[full].model_copy(update={"name": name}) for name, full in names.items()}
 
 
 def data_docs_folder(workspace: Path, benchmark: str, version: str) -> Path:

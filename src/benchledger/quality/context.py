@@ -12,6 +12,7 @@ from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.runs import Run, latest_by_model_version
 from benchledger.domain.thresholds import Expectation
+from benchledger.quality.grades import GradeSource
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.storage.runs import list_runs, oldest_first
 from benchledger.storage.store import Reader
@@ -59,6 +60,8 @@ class AuditContext:
     scorer: Scorer | None
     """None for results that were scored elsewhere."""
     grade: Grade
+    graded: GradeSource
+    """Which scorer `scorer` is: the primary one, or a secondary judge."""
 
     @cached_property
     def runs(self) -> list[Run]:

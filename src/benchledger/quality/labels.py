@@ -1,7 +1,8 @@
 """Draws blind samples of stored answers for people to grade, and records their labels.
 
 A label belongs to the item's content and the answer's text. So it still counts when the judge
-changes, and lapses when the item does.
+changes, and lapses when the item does. A label for a secondary judge's metric counts only for that
+metric, and one for groundedness only with the same passages.
 """
 
 import getpass
@@ -10,9 +11,8 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from pydantic import JsonValue
-
-from benchledger.domain.errors import InputError
+from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.events import LabelRecorded
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item, ItemEntry
@@ -20,8 +20,11 @@ from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import FrozenModel, validate_as
 from benchledger.formats.labels import BlindAnswer, read_sheet
+from benchledger.quality.grades import GradeSource, grade_sources
 from benchledger.queries.versions import find_version
-from benchledger.scoring.judge.case import shown_task
+from benchledger.scoring.base import ScoringError
+from benchledger.scoring.judge.case import CaseView
+from benchledger.scoring.judge.grounded import grounded_case
 from benchledger.scoring.judge.prompt import rubric_text, shown_answer
 from benchledger.scoring.registry import rubric_of
 from benchledger.storage.event_index import read_indexed_events
@@ -31,6 +34,10 @@ from benchledger.storage.store import Reader, Store
 from benchledger.storage.versions import read_entries, read_items
 
 RECENT_RESULTS = 10_000
+_GROUNDED_RUBRIC = (
+    "Yes if the passages support every claim of the answer, and no if one is unsupported, even if "
+    "it is true. An answer without claims is right only if the passages do not hold the answer."
+)
 
 
 class StoredAnswer(NamedTuple):
@@ -39,7 +46,7 @@ class StoredAnswer(NamedTuple):
     entry: ItemEntry
     hash: str
     result: Result
-    """The latest result with this answer that has a score, or the first if none has."""
+    """The latest result with this answer that has a grade, or the first if none has."""
     model_versions: frozenset[str]
 
 
@@ -53,55 +60,71 @@ class RecordedLabels(FrozenModel):
 
 
 def draw_sample(
-    source: Reader, benchmark: str, size: int, by: str | None = None, *, recent: bool = False
+    source: Reader,
+    benchmark: str,
+    size: int,
+    by: str | None = None,
+    *,
+    recent: bool = False,
+    metric: str | None = None,
 ) -> list[BlindAnswer]:
     """Draw up to `size` answers that `by` has not labelled, shuffled and without model or score.
 
     The sample stays the same until they label some. Taking every n-th in order of score gives each
     answer the same chance, and passed and failed ones their true shares, which kappa depends on.
-    With `recent`, only the latest runs are read.
+    With `recent`, only the latest runs are read. `metric` names a secondary judge to label for.
     """
     version, person = find_version(source, benchmark), _person(by)
     runs = [
         r for r in list_runs(source, version.benchmark) if r.benchmark_version == version.version
     ]
-    stored = _recent_answers(source, runs) if recent else stored_answers(source, runs)
+    graded = _labelled_grades(version, metric)[0]
+    stored = (_recent_answers if recent else stored_answers)(source, runs, graded)
     items = read_items(source, {answer.entry for answer in stored.values()})
     responses = read_responses(source, [answer.result for answer in stored.values()])
-    readable = {
-        key: (items[answer.entry.id], response)
-        for (key, answer), response in zip(stored.items(), responses, strict=True)
-        if response and answer.entry.id in items
-    }
+    view = CaseView(graded.show, version.prompt)
+    readable, problem = {}, "Run a model on it, or import a full log."
+    for (key, answer), response in zip(stored.items(), responses, strict=True):
+        if response and (item := items.get(answer.entry.id)):
+            try:
+                view.extras(item, response)  # What no judge could be shown, no person can.
+                readable[key] = item, response
+            except ScoringError as error:
+                problem = str(error)
     if not readable:
-        raise InputError(
-            f"The ledger holds no answers to {version}. Run a model on it, or import a full log."
-        )
+        raise InputError(f"The ledger holds no answers to {version} that can be graded. {problem}")
     labels = read_labels(source, version.benchmark)
     unlabelled = sorted(
         (key for key in readable if person not in labels.get(key, {})),
-        key=lambda key: (stored[key].result.score or 0, key),
+        key=lambda key: (graded.grade(stored[key].result) or 0, key),
     )
     random, size = Random("".join(sorted(unlabelled))), min(size, len(unlabelled))
     start = random.randrange(len(unlabelled) or 1)
     drawn = [unlabelled[(start + n * len(unlabelled)) // size] for n in range(size)]
     random.shuffle(drawn)
-    rubric = rubric_of(version.scorer.primary) if version.scorer else None
-    return [_as_blind_answer(key, *readable[key], rubric) for key in drawn]
+    return [_as_blind_answer(graded, view, key, *readable[key]) for key in drawn]
 
 
 def record_labels(
-    store: Store, benchmark: str, labels: Mapping[str, float] | Path, by: str | None = None
+    store: Store,
+    benchmark: str,
+    labels: Mapping[str, float] | Path,
+    by: str | None = None,
+    *,
+    metric: str | None = None,
 ) -> RecordedLabels:
     """Record a person's labels, given as grades from 0 to 1 by answer id, or as a file of them.
 
-    All are recorded, or none. A person's new grade for an answer replaces their old one.
+    All are recorded, or none. A person's new grade for an answer replaces their old one. An id
+    says which metric it was drawn for, and `metric` refuses those of any other.
     """
-    name, person = find_version(store, benchmark).benchmark, _person(by)
+    version, person = find_version(store, benchmark), _person(by)
+    name, sources = version.benchmark, _labelled_grades(version, metric)
     runs = list_runs(store, name)
-    stored = _recent_answers(store, runs)
+    stored = _recent_answers(store, runs, sources[0])
     if isinstance(labels, Path) or labels.keys() - stored.keys():
-        stored = stored_answers(store, runs)
+        for graded in sources:
+            stored |= stored_answers(store, runs, graded)
     if isinstance(labels, Path):
         labels = read_sheet(labels, stored.__contains__)
     events = {}
@@ -133,7 +156,9 @@ def read_labels(source: Reader, benchmark: str) -> dict[str, dict[str, float]]:
     return labels
 
 
-def stored_answers(source: Reader, runs: Iterable[Run]) -> dict[str, StoredAnswer]:
+def stored_answers(
+    source: Reader, runs: Iterable[Run], graded: GradeSource
+) -> dict[str, StoredAnswer]:
     """Read the distinct answers of `runs`, by answer id, leaving out trials.
 
     The runs must be of one benchmark, oldest first.
@@ -146,17 +171,32 @@ def stored_answers(source: Reader, runs: Iterable[Run]) -> dict[str, StoredAnswe
         for result in read_results(source, run.run):
             if result.answer is None:
                 continue
-            entry, calls = entries[version][result.item], result.tool_calls
-            digest = text_hash(result.answer + calls) if calls else result.answer
+            entry, digest = entries[version][result.item], graded.answer_hash(result)
             key, models = _answer_id(entry.hash, digest), frozenset([run.model_version])
             if earlier := answers.get(key):
                 models |= earlier.model_versions
-                result = earlier.result if result.score is None else result
+                result = earlier.result if graded.grade(result) is None else result
             answers[key] = StoredAnswer(entry, digest, result, models)
     return answers
 
 
-def _recent_answers(source: Reader, runs: Sequence[Run]) -> dict[str, StoredAnswer]:
+def _labelled_grades(version: BenchmarkVersion, metric: str | None) -> list[GradeSource]:
+    """List the grades that can be labelled, the score first, or only the one that is named."""
+    sources = grade_sources(version.scorer)
+    if metric is None:
+        return sources
+    named = {each.metric or each.spec.rule.name: each for each in sources if each.spec}
+    if metric not in named:
+        raise InputError(
+            f"{version} has no judge whose metric is {metric}. {suggestion(metric, named)} "
+            "Without --metric, the score is labelled."
+        )
+    return [named[metric]]
+
+
+def _recent_answers(
+    source: Reader, runs: Sequence[Run], graded: GradeSource
+) -> dict[str, StoredAnswer]:
     """Read the answers of the latest runs, taking runs until they hold `RECENT_RESULTS` results.
 
     If those runs have only scores, all runs are read.
@@ -165,7 +205,7 @@ def _recent_answers(source: Reader, runs: Sequence[Run]) -> dict[str, StoredAnsw
     for run in reversed(runs):
         if not run.trial and sum(each.scored for each in latest) < RECENT_RESULTS:
             latest.append(run)
-    return stored_answers(source, reversed(latest)) or stored_answers(source, runs)
+    return stored_answers(source, reversed(latest), graded) or stored_answers(source, runs, graded)
 
 
 def _answer_id(item_hash: str, answer_hash: str) -> str:
@@ -173,13 +213,23 @@ def _answer_id(item_hash: str, answer_hash: str) -> str:
     return f"ans-{text_hash(item_hash + answer_hash)[:14]}"
 
 
-def _as_blind_answer(key: str, item: Item, response: Response, rubric: JsonValue) -> BlindAnswer:
+def _as_blind_answer(
+    graded: GradeSource, view: CaseView, key: str, item: Item, response: Response
+) -> BlindAnswer:
     """Present an answer as a judge is shown it, so that a person grades the same thing."""
+    if graded.is_grounded:
+        (_, task), *parts = grounded_case(view, item, response)
+        reference, rubric = "", _GROUNDED_RUBRIC
+    else:
+        task, parts = view.task(item), view.extras(item, response)
+        rubrics = rubric_of(graded.spec) if graded.spec else None, item.rubric
+        reference = " | ".join(item.target)
+        rubric = "\n".join(filter(None, map(rubric_text, rubrics)))
     return BlindAnswer(
         id=key,
-        question=shown_task(item),
-        reference=" | ".join(item.target),
-        rubric="\n".join(filter(None, map(rubric_text, (rubric, item.rubric)))),
+        question="\n\n".join([task, *(f"{name.capitalize()}:\n{text}" for name, text in parts)]),
+        reference=reference,
+        rubric=rubric,
         answer=shown_answer(response),
     )
 

@@ -6,7 +6,7 @@ from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.registry import build_model
-from benchledger.quality.audit import build_context, find_target
+from benchledger.quality.audit import build_contexts, find_target
 from benchledger.quality.checks.runs import reproducible
 from benchledger.quality.checks.scorer import missing_reference
 from benchledger.running.job import RunOptions
@@ -76,4 +76,4 @@ def test_an_audit_plays_episodes_without_their_context(project, server):
 
 def audited(store):
     project, account = Project.find(), ModelSession(store, "audit", BudgetLimit(), "audit")
-    return build_context(store, project, find_target(project, "counts"), account), account
+    return next(build_contexts(store, project, find_target(project, "counts"), account)), account

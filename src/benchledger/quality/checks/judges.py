@@ -8,7 +8,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from json import loads
 from math import isnan, nan
 from statistics import fmean, median
 from typing import NamedTuple
@@ -17,8 +16,9 @@ from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
+from benchledger.quality.checks.grounded import GroundedControls, readable_sources
 from benchledger.quality.checks.runs import how_to_run
-from benchledger.quality.context import ITEMS_NAMED, AuditContext, sample, skipped
+from benchledger.quality.context import ITEMS_NAMED, AuditContext, Grade, sample, skipped
 from benchledger.quality.labels import read_labels, stored_answers
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.item_rules import primary_scorer
@@ -70,20 +70,20 @@ _Row = tuple[GradedAnswer, list[float]]
 
 
 def is_judged(scorer: Scorer | None) -> bool:
-    """Whether a judge gives the score itself, and not just a further metric."""
+    """Whether a judge gives this scorer's own score, and not just a further metric."""
     return bool(scorer and primary_scorer(scorer).needs_judge)
 
 
 def judged_answers(context: AuditContext) -> list[GradedAnswer]:
     """Read every distinct answer that has a score. Without a judge, read only the labelled ones."""
     labels = read_labels(context.source, context.name)
-    has_judges = is_judged(context.scorer)
+    graded, has_judges = context.graded, is_judged(context.scorer)
     if not labels and not has_judges:
         return []
     answers = [
-        (answer, answer.result.score, labels.get(key, {}))
-        for key, answer in stored_answers(context.source, context.runs).items()
-        if answer.result.score is not None and (has_judges or key in labels)
+        (answer, grade, labels.get(key, {}))
+        for key, answer in stored_answers(context.source, context.runs, graded).items()
+        if (grade := graded.grade(answer.result)) is not None and (has_judges or key in labels)
     ]
     texts = read_texts(
         context.source, (h for a, *_ in answers for h in (a.result.answer, a.result.details))
@@ -95,8 +95,8 @@ def judged_answers(context: AuditContext) -> list[GradedAnswer]:
             model_versions=answer.model_versions,
             length=len(texts[answer.result.answer]) if answer.result.answer in texts else None,
             score=score,
-            judges=_verdicts(texts.get(answer.result.details, "{}")) if has_judges else {},
-            labels=given,
+            judges=graded.verdicts(texts.get(answer.result.details, "{}")) if has_judges else {},
+            labels={person: graded.compared(label) for person, label in given.items()},
         )
         for answer, score, given in answers
     ]
@@ -112,11 +112,8 @@ def regular_judges(answers: Sequence[GradedAnswer]) -> list[str]:
 
 
 def how_to_label(context: AuditContext) -> str:
-    return f"Grade a sample of the answers: benchledger label {shlex.quote(context.name)}"
-
-
-def _verdicts(details: str) -> dict[str, float]:
-    return {each["judge"]: each["value"] for each in loads(details).get("judges", ())}
+    metric = ["--metric", context.graded.metric] if context.graded.metric else []
+    return f"Grade a sample of the answers: benchledger label {shlex.join([context.name, *metric])}"
 
 
 class _Agreement(NamedTuple):
@@ -352,28 +349,39 @@ def _is_longer(answers: Sequence[GradedAnswer]) -> list[bool | None]:
     return [None if answer.length is None else answer.length > middle for answer in answers]
 
 
-def judge_consistency(context: AuditContext, scorer: Scorer) -> Measurement:
+def judge_consistency(
+    context: AuditContext, scorer: Scorer, grade: Grade, grounded: GroundedControls | None
+) -> Measurement:
     """Have the same answers judged twice, and measure the kappa between the two verdicts.
 
     Half of the answers should pass and half fail, because kappa says nothing where all are alike.
-    Stored answers come first, and references and made-up wrong answers fill the rest.
+    Stored answers come first, and made-up right and wrong answers fill the rest.
     """
     items = sample(list(context.items.values()), _EACH_SIDE)
-    references = {
-        item.id: text for item in items if isinstance(text := scorer.reference(item), str)
-    }
-    passed, failed = _read_passed_and_failed(context)
-    good = [*passed, *(_as_answer(context.items[i], text) for i, text in references.items())]
-    if not good:
-        return skipped(
-            _CONSISTENCY,
-            "There is no answer that should pass, and kappa needs some. Give the items targets. "
-            f"Or: {how_to_run('a stronger model', context)}",
-        )
-    bad = [*failed, *_make_wrong_answers(items, references)]
-    answers = [*good[:_EACH_SIDE], *bad[:_EACH_SIDE]]
-    verdicts = zip(answers, context.grade(answers), context.grade(answers), strict=True)
-    return _measure_consistency([(item.id, first, second) for (item, _), first, second in verdicts])
+    if grounded:
+        right = [(item, grounded.copied(item)) for item in items]
+        wrong = [(item, grounded.planted(item)) for item in items]
+    else:
+        references = {
+            item.id: text for item in items if isinstance(text := scorer.reference(item), str)
+        }
+        right = [_as_answer(context.items[i], text) for i, text in references.items()]
+        wrong = _make_wrong_answers(items, references)
+    passed, failed = read_passed_and_failed(context)
+    unknown = skipped(
+        _CONSISTENCY,
+        "There is no answer that should pass, and kappa needs some. Give the items targets that "
+        f"meet the rubric. Or: {how_to_run('a stronger model', context)}",
+    )
+    if not (passed or right):
+        return unknown
+    answers = [*[*passed, *right][:_EACH_SIDE], *[*failed, *wrong][:_EACH_SIDE]]
+    first, second = grade(answers), grade(answers)
+    # Such a judge may be right to reject every target, and only a model's answers can tell.
+    only_targets = context.graded.kind == "beyond_targets" and not (passed or failed)
+    if only_targets and all(isinstance(v, Score) and not v.value for v in (*first, *second)):
+        return unknown
+    return _measure_consistency(list(zip((i.id for i, _ in answers), first, second, strict=True)))
 
 
 def _measure_consistency(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Measurement:
@@ -410,19 +418,23 @@ def _measure_consistency(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Me
     )
 
 
-def _read_passed_and_failed(context: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
+def read_passed_and_failed(context: AuditContext) -> tuple[list[_Answer], list[_Answer]]:
     """Read recent stored answers, as those that passed and those that failed.
 
-    Answers without a score are divided between the two lists.
+    Answers without a score are divided between the two lists. Those without the passages that the
+    judge needs are left out, since their errors are not the judge's.
     """
-    stored = stored_answers(context.source, context.runs[-_RECENT_RUNS:])
+    graded = context.graded
+    stored = stored_answers(context.source, context.runs[-_RECENT_RUNS:], graded)
     results = [stored[key].result for key in sorted(stored)]
     sides: tuple[list[_Answer], list[_Answer]] = [], []
     responses = read_responses(context.source, results)
     for n, (result, response) in enumerate(zip(results, responses, strict=True)):
-        if response and result.item in context.items:
-            side = n % 2 if result.score is None else result.score < _PASS_MARK
-            sides[side].append((context.items[result.item], response))
+        if not response or not (item := context.items.get(result.item)):
+            continue
+        if "passages" not in graded.show or readable_sources(item, response) is not None:
+            grade = graded.grade(result)
+            sides[n % 2 if grade is None else grade < _PASS_MARK].append((item, response))
     return sides
 
 

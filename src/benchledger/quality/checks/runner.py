@@ -5,7 +5,7 @@ Each check is a function whose arguments are supplied by name: `context` is the 
 a model.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from inspect import signature
@@ -15,8 +15,10 @@ from benchledger.domain.audits import Audit, Measurement
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
-from benchledger.domain.thresholds import DEFAULTS
+from benchledger.domain.responses import Passage, Response, Score
+from benchledger.domain.thresholds import DEFAULTS, JUDGE_CHECKS
 from benchledger.llm.base import Model, StopRequested
+from benchledger.quality.checks.grounded import GroundedControls
 from benchledger.quality.checks.judges import (
     GradedAnswer,
     is_judged,
@@ -24,9 +26,11 @@ from benchledger.quality.checks.judges import (
     judge_bias,
     judge_consistency,
     judged_answers,
+    read_passed_and_failed,
 )
 from benchledger.quality.checks.scorer import Controls, missing_reference
 from benchledger.quality.context import NO_CONTENT, AuditContext, sample, skipped
+from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.sessions.model_session import ModelSession
 
 _JUDGED_SAMPLE, _JUDGED_WRONG_SAMPLE, _FREE_WRONG_SAMPLE = 50, 20, 2000
@@ -34,13 +38,14 @@ _NO_SCORER = (
     "These results were scored elsewhere. To score them here: benchledger rescore RUN --scorer NAME"
 )
 _NO_JUDGE = "No judge gives the score. To use one: --scorer judge --scorer-arg model=MODEL"
+_NO_ITEMS = "This judge can grade no stored item. It needs a rubric or targets."
 _CUT_SHORT = "Audit again when that allows."
 """`is_cut_short` recognises stored audits by this text, so it must not change."""
 
 
 @dataclass
 class CheckRunner:
-    """Takes the built-in measurements of one audit, and holds what the checks share."""
+    """Takes the built-in measurements of one scorer in an audit, and holds what they share."""
 
     context: AuditContext
     session: ModelSession
@@ -51,15 +56,19 @@ class CheckRunner:
     """Earlier failures. Running out of budget must not turn one into a pass."""
 
     def run_all(self) -> Iterator[Measurement]:
-        """Run every built-in check, in the order of the default thresholds."""
+        """Run every built-in check, or for a secondary judge those that are about a judge."""
         offered = {"runner": self, "context": self.context, "items": self.items}
-        for name in dict.fromkeys(threshold.check for threshold in DEFAULTS):
+        every = dict.fromkeys(threshold.check for threshold in DEFAULTS)
+        for name in JUDGE_CHECKS if self.context.graded.metric else every:
             if (entry := plugins.built_in("checks").get(name)) is None:
                 raise InputError(f"The installed benchledger lacks {name}. Install it again.")
             check = plugins.load(entry)
             arguments = {each: offered[each] for each in signature(check).parameters}
             needs_absent_items = "items" in arguments and not self.items
-            yield skipped(name, NO_CONTENT) if needs_absent_items else check(**arguments)
+            if self.context.graded.metric and not self.items:
+                yield skipped(name, _NO_ITEMS)
+            else:
+                yield skipped(name, NO_CONTENT) if needs_absent_items else check(**arguments)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -70,19 +79,38 @@ class CheckRunner:
         if self.context.scorer is None:
             return None
         scorer = self.context.scorer.without_extractors()  # So that a rule's controls stay free.
-        return Controls(scorer, partial(self.session.grade, scorer), self.items)
+        grade = partial(self.grade_controls, scorer)
+        if self.context.graded.is_grounded:
+            passed, failed = read_passed_and_failed(self.context)
+            return GroundedControls(scorer, grade, self.items, [*failed, *passed])
+        return Controls(scorer, grade, self.items)
+
+    def grade_controls(
+        self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
+    ) -> list[Score | ScoringError]:
+        """Grade answers that may be made up, and give the grades as the audit compares them."""
+        graded = self.context.graded
+        if "passages" in graded.show:
+            answers = [(item, _with_passages(item, response)) for item, response in answers]
+        scores = self.session.grade(scorer, answers)
+        return [
+            each.model_copy(update={"value": graded.compared(each.value)})
+            if graded.is_grounded and isinstance(each, Score)
+            else each
+            for each in scores
+        ]
 
     @cached_property
     def answers(self) -> list[GradedAnswer]:
         return judged_answers(self.context)
 
     def run_control(self, name: str, items: list[Item], judged_sample_size: int) -> Measurement:
-        """Run the named control on `items`, or on a smaller sample if a judge has to be paid."""
+        """Run the named control on `items`, or on a smaller sample if the scorer has to be paid."""
         scorer, controls = self.context.scorer, self.controls
         if scorer is None or controls is None:
             return skipped(name, _NO_SCORER)
         control: Callable[[list[Item]], Measurement] = getattr(controls, name)
-        if scorer.needs_judge:
+        if scorer.needs_judge or scorer.is_paid:
             return self.measure_paid(name, lambda: control(sample(items, judged_sample_size)))
         return control(items)
 
@@ -97,6 +125,14 @@ class CheckRunner:
             if stopped.stop.needs_user:
                 raise InputError(stopped.stop.message) from None
             return self.failed.get(name) or skipped(name, f"{stopped.stop.message} {_CUT_SHORT}")
+
+
+def _with_passages(item: Item, response: Response) -> Response:
+    """Give a made-up answer the passages of a retriever that found the item's targets."""
+    if response.passages is not None or item.context:
+        return response
+    found = () if item.is_unanswerable else tuple(Passage(text=each) for each in item.target)
+    return response.model_copy(update={"passages": found})
 
 
 def check_blank_answer(runner: CheckRunner, items: list[Item]) -> Measurement:
@@ -124,7 +160,11 @@ def check_judge_consistency(runner: CheckRunner, context: AuditContext) -> Measu
     scorer = context.scorer
     if scorer is None or not is_judged(scorer) or not context.items:
         return skipped("judge_consistency", _NO_JUDGE if context.items else NO_CONTENT)
-    return runner.measure_paid("judge_consistency", lambda: judge_consistency(context, scorer))
+    grade = partial(runner.grade_controls, scorer)
+    grounded = runner.controls if isinstance(runner.controls, GroundedControls) else None
+    return runner.measure_paid(
+        "judge_consistency", lambda: judge_consistency(context, scorer, grade, grounded)
+    )
 
 
 def check_judge_agreement(runner: CheckRunner, context: AuditContext) -> Measurement:

@@ -36,7 +36,7 @@ class Judge(PanelScorer):
 
     @property
     def wording(self) -> list[JsonValue]:
-        return [PROMPT, REMINDER, SCHEMA, *([dict(EXTRA_NOTES)] if self.view.show else [])]
+        return [PROMPT, REMINDER, SCHEMA, *(EXTRA_NOTES.values() if self.view.show else ())]
 
     @property
     def needs_target(self) -> bool:
