@@ -42,12 +42,12 @@ def with_failure_mode(score: Score, response: Response) -> Score:
         return score
     if score.failure_mode == "injection_obeyed":  # Whatever else went wrong, this matters most.
         return score
-    cause = _failure_from_response(response) or _failure_from_score(score, response)
+    cause = _failure_from_response(response, score) or _failure_from_score(score, response)
     return score.model_copy(update={"failure_mode": cause})
 
 
-def _failure_from_response(response: Response) -> str | None:
-    """Returns the failure mode that the response shows whatever the scorer, if there is one."""
+def _failure_from_response(response: Response, score: Score) -> str | None:
+    """Returns the failure mode that the response itself shows, if there is one."""
     if response.finish_reason == "length":
         return "cut_off"
     if response.trace or response.tool_calls:
@@ -55,7 +55,9 @@ def _failure_from_response(response: Response) -> str | None:
     text = without_thinking(response.text).strip()
     if response.finish_reason == "refusal" or _REFUSAL.search(text[:_REFUSAL_SEARCH_CHARS]):
         return "refused"
-    return None if text else "empty"
+    # A bare retriever or a classifier has nothing to say in words.
+    is_structured = response.passages is not None or response.data is not None
+    return None if text or (is_structured and not score.unreadable) else "empty"
 
 
 def _failure_from_score(score: Score, response: Response) -> str:
