@@ -275,6 +275,11 @@ def apply_overrides(project: Project, stored: Benchmark, overrides: dict[str, An
     settings = validate_as(BenchmarkSettings, overrides | {"dataset": ""}, stored.name)
     if settings.columns:
         raise InputError(f"{stored.name} comes from the ledger, so it has no columns to map.")
+    if settings.variables or settings.references:
+        raise InputError(
+            f"{stored.name} comes from the ledger, so its variables and references are those that "
+            "were stored. To change them, run it from its dataset."
+        )
     items = _apply_limit_and_constraints(stored.items, settings)
     return replace(
         stored,

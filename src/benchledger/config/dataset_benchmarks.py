@@ -1,7 +1,8 @@
 """Builds a benchmark from a dataset, which is a file or on the Hub, and settles its scorer."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from benchledger.config.project import Project
 from benchledger.config.scorers import build_environment, override_scorer, scorer_builder
@@ -9,31 +10,49 @@ from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import Benchmark, DatasetReading, ScorerSpec
 from benchledger.domain.errors import InputError, format_count, format_list
 from benchledger.formats.cells import quoted
+from benchledger.formats.columns import TargetNeed, Wanted
 from benchledger.formats.datasets import Dataset, load_dataset
+from benchledger.formats.hints import NoTargetError
 from benchledger.formats.hub import fetch_dataset, is_hub_address
+from benchledger.formats.tables import name_key
 from benchledger.llm.prompts import template_variables
-from benchledger.scoring.base import DatasetNeeds
+from benchledger.scoring.base import DatasetNeeds, Scorer
 from benchledger.scoring.composite import PerItem
+from benchledger.scoring.item_rules import primary_scorer
 from benchledger.scoring.registry import build_scorer
 from benchledger.scoring.text import Contains
+
+_NEVER_READ_A_TARGET = {"retrieval", "grounded"}
+_WITHOUT_TARGETS = (
+    "Or name a scorer that needs no expected answer: judge with a `rubric`, grounded, retrieval, "
+    "json with a `schema`, or a python: function that takes no target."
+)
 
 
 def benchmark_from_dataset(project: Project, name: str, settings: BenchmarkSettings) -> Benchmark:
     prompt = project.text(settings.prompt)
     variables = template_variables(prompt) if prompt else set()
+    environment = build_environment(project, settings)
+    scorer = scorer_builder(project).build(settings.scorer) if settings.scorer else None
+    wanted = _wanted(settings, [each for each in (environment, scorer) if each])
+    for shown in sorted(variables):
+        if name_key(shown) in map(name_key, wanted.references):
+            raise InputError(
+                f"The prompt of {name} shows {{{{ {shown} }}}}, but that column is a reference, "
+                "which only scorers may read. Remove it from the prompt or from `references`."
+            )
     reason = None
-    if environment := build_environment(project, settings):
+    if environment:
         columns = variables.union(environment.columns)
-        dataset, source = _load(project, settings, columns, environment.spec)
+        dataset, source = _load(project, settings, columns, environment.spec, wanted)
         spec = override_scorer(project, environment.spec, settings, dataset.items)
-    elif settings.scorer:
-        scorer = scorer_builder(project).build(settings.scorer)
+    elif scorer:
         needs = scorer.dataset_needs or DatasetNeeds()
-        dataset, source = _load(project, settings, variables | needs.columns, scorer.spec)
+        dataset, source = _load(project, settings, variables | needs.columns, scorer.spec, wanted)
         dataset = replace(dataset, items=tuple(map(needs.prepare, dataset.items)))
         spec, prompt = scorer.for_items(dataset.items).spec, prompt or needs.prompt
     else:
-        dataset, source = _load(project, settings, variables, None)
+        dataset, source = _load(project, settings, variables, None, wanted)
         # Chosen from all items, so that a slice is scored as the whole would be.
         spec, reason, notes = _own_scorer(project, dataset) or _default_scorer(dataset)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
@@ -41,22 +60,56 @@ def benchmark_from_dataset(project: Project, name: str, settings: BenchmarkSetti
     return Benchmark(name, dataset.items, spec, prompt, reading=reading)
 
 
+def _wanted(settings: BenchmarkSettings, scorers: Sequence[Scorer]) -> Wanted:
+    """Returns what the settings and `scorers` want of the dataset. The first gives the score."""
+    needed = (each.dataset_needs or DatasetNeeds() for each in scorers)
+    references = sorted(set(settings.references).union(*(each.references for each in needed)))
+    specs = [spec for each in scorers for spec in (each.spec.primary, *each.spec.others.values())]
+    if not scorers or primary_scorer(scorers[0]).needs_target:
+        need = TargetNeed.EVERY_ITEM
+    elif any(each.needs_target for each in scorers):
+        need = TargetNeed.SOME_ITEM
+    elif settings.variables or references or _NEVER_READ_A_TARGET & {spec.name for spec in specs}:
+        need = TargetNeed.ONLY_IF_NAMED
+    else:
+        # Stored versions of such benchmarks have a guessed target in their hashes.
+        need = TargetNeed.OPTIONAL
+    return Wanted(sorted(set(settings.variables)), references, need)
+
+
 def _load(
     project: Project,
     settings: BenchmarkSettings,
     variables: Collection[str],
     scorer: ScorerSpec | None,
+    wanted: Wanted,
 ) -> tuple[Dataset, str | None]:
     """Reads the dataset. Of one on the Hub, it also returns the address with the commit."""
     reference, name = str(settings.dataset), scorer.primary.name if scorer else None
+
+    def load(paths: Sequence[Path]) -> Dataset:
+        try:
+            return load_dataset(paths, settings.columns, variables, name, wanted)
+        except NoTargetError as error:
+            advice = _advice_without_targets(scorer, wanted)
+            raise InputError(f"{error}\n{advice}".rstrip()) from None
+
     if not is_hub_address(reference):
-        return load_dataset([project.folder / reference], settings.columns, variables, name), None
+        return load([project.folder / reference]), None
     files = fetch_dataset(reference)
     try:
-        dataset = load_dataset(files.paths, settings.columns, variables, name)
+        dataset = load(files.paths)
     except InputError as error:
         raise InputError(str(error).replace(str(files.folder), files.repository)) from error
     return replace(dataset, warnings=(*files.warnings, *dataset.warnings)), files.source
+
+
+def _advice_without_targets(scorer: ScorerSpec | None, wanted: Wanted) -> str:
+    if scorer is None:
+        return _WITHOUT_TARGETS
+    if wanted.target is TargetNeed.SOME_ITEM:
+        return "Only a secondary scorer needs it. To do without it, remove that scorer."
+    return "Or give the judge a `rubric`." if scorer.primary.name == "judge" else ""
 
 
 def _own_scorer(project: Project, dataset: Dataset) -> tuple[ScorerSpec, str, list[str]] | None:

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
@@ -104,10 +105,45 @@ Quality = Annotated[
 """The `quality` setting: changes to the checks' thresholds, and a team's own expectations."""
 
 
+def _check_variable_name(name: str) -> str:
+    """Refuses a name that a template could not use, and says which finds the same column."""
+    if name in _PARTS_OF_A_REQUEST:
+        raise ValueError(
+            f"{name} already names a part of the request, which the model gets without being "
+            f"listed. Remove it. To make a variable of a column {name}, list it as {name}_"
+        )
+    if not name.isidentifier() or name in _WORDS_OF_TEMPLATES:
+        spelling = re.sub(r"\W+", "_", name.rpartition(".")[2]).strip("_").lower()
+        spelling = f"{spelling}_" if spelling in _RESERVED else re.sub(r"^(?=\d)", "_", spelling)
+        raise ValueError(
+            f"a template cannot use the name {name!r}. "
+            + (f"Write {spelling}, which finds the same column" if spelling else "Rename it")
+        )
+    return name
+
+
+def _list_of_names(given: Any) -> Any:
+    """Reads a single name as a list of one. YAML reads a name such as 2024 as a number."""
+    if isinstance(given, Mapping):
+        raise ValueError("give a list of columns' names, such as [product, tenant]")
+    names = () if given is None else given if isinstance(given, list | tuple) else [given]
+    return [str(name) if type(name) is int else name for name in names]
+
+
+_PARTS_OF_A_REQUEST = {"input", "context", "messages", "system", "tools"}
+_WORDS_OF_TEMPLATES = {"true", "false", "none", "True", "False", "None", "not", "self"}
+_RESERVED = _PARTS_OF_A_REQUEST | _WORDS_OF_TEMPLATES
+_VariableName = Annotated[Name, AfterValidator(_check_variable_name)]
+
+
 class BenchmarkSettings(Draw, BudgetLimit):
     dataset: str | None = None
     suite: str | None = None
     columns: dict[str, str] = Field(default_factory=dict)
+    variables: Annotated[tuple[_VariableName, ...], BeforeValidator(_list_of_names)] = ()
+    """The columns that the system under test is given."""
+    references: Annotated[tuple[Name, ...], BeforeValidator(_list_of_names)] = ()
+    """The columns that scorers read."""
     scorer: ScorerSettings | None = None
     prompt: str | FromFile | None = None
     answer_format: bool = False
@@ -152,6 +188,8 @@ class BenchmarkSettings(Draw, BudgetLimit):
             raise ValueError("the suite needs a name, such as economics")
         if self.suite and self.columns:
             raise ValueError("a suite has no columns to map")
+        if self.suite and (self.variables or self.references):
+            raise ValueError("a suite has no columns to list. Remove variables and references")
         if not self.suite and (stray := sorted(self.model_fields_set & set(Draw.model_fields))):
             raise ValueError(f"only a suite has a {stray[0]}. To use fewer items, set a limit")
         return self

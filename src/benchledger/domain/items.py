@@ -16,6 +16,12 @@ def _wrap_single(given: Any) -> Any:
     return (given,) if isinstance(given, str) else given
 
 
+def _as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else dumps(value, ensure_ascii=False)
+
+
 _Phrase = Annotated[Text, Field(pattern=r"\S")]
 _Phrases = Annotated[
     tuple[_Phrase, ...],
@@ -148,11 +154,8 @@ class Item(FrozenModel):
 
     @property
     def all_variables(self) -> dict[str, str]:
-        """`variables` and `model_variables` together, each as text."""
-        return self.variables | {
-            name: value if isinstance(value, str) else dumps(value, ensure_ascii=False)
-            for name, value in self.model_variables.items()
-        }
+        """`variables` and `model_variables` together, each as text. An empty cell is ""."""
+        return self.variables | {name: _as_text(v) for name, v in self.model_variables.items()}
 
     @property
     def is_unanswerable(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 import warnings
 from ast import literal_eval
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -37,11 +37,14 @@ _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _PRINTED_LIST = re.compile(rf"\[(?:(?:{_STRING}),?\s*)*+\]")
 
 
-def with_tests_as_target(table: Table, columns: Mapping[str, str], scorer: str | None) -> Table:
+def with_tests_as_target(
+    table: Table, columns: Mapping[str, str], scorer: str | None, listed: Collection[str] = ()
+) -> Table:
     """Rewrites a table of programming problems to have a `target`. Other tables stay as they are.
 
     The target is the tests with their set-up and entry point, and the reference solution goes into
-    the metadata. The input, and a column that `columns` names, keep their names.
+    the metadata. The input, and a column that `columns` names, keep their names. So do the columns
+    whose keys are `listed`.
     """
     if scorer not in (None, "code"):
         return table
@@ -62,10 +65,11 @@ def with_tests_as_target(table: Table, columns: Mapping[str, str], scorer: str |
     if answers and scorer is None and "target" not in columns:
         return table  # It has expected answers that are not programs.
 
-    set_up, shown = find(_SET_UP), next(iter(find([_SHOWN_TESTS])), None)
+    set_up = find(_SET_UP)
+    shown = next((i for i in find([_SHOWN_TESTS]) if keys[i] not in listed), None)
     entry, notes = (next(iter(find([name])), None) for name in ("entry_point", "metadata"))
     used = {prompt, tests, solution, shown, entry, notes, *set_up}
-    kept = [i for i in range(len(keys)) if i not in used]
+    kept = [i for i, key in enumerate(keys) if i not in used or (key in listed and i != prompt)]
     rows = []
     for row, given in enumerate(table.rows):
         try:

@@ -4,8 +4,9 @@ import re
 from array import array
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from benchledger.domain.errors import InputError, format_list
 from benchledger.formats.cells import is_blank, quoted
@@ -57,6 +58,38 @@ FIRST_INDEX = {"target_from_0": 0, "target_from_1": 1}
 """The fields for a target that is an option's index, with the index of the first option."""
 INFERRED_FIELDS = ("instruction", "system", "aliases", "assertions", *FIRST_INDEX)
 """Fields that `columns` may name, and for which a column's name alone is not enough."""
+
+_NEVER_SHOWN = ("id", "category", "group", "weight", "difficulty", "rubric", "constraints")
+"""The fields that a listed column may be as well, since they are no answer and reach no model."""
+
+
+class TargetNeed(Enum):
+    """How much a benchmark's scorers depend on expected answers. A rubric counts as one."""
+
+    EVERY_ITEM = auto()
+    SOME_ITEM = auto()
+    """Only a secondary scorer needs them, and an item without one lacks that metric."""
+    OPTIONAL = auto()
+    """They are looked for as usual, but the dataset may have none."""
+    ONLY_IF_NAMED = auto()
+    """As `OPTIONAL`, but a column such as `response` or `label` is not taken for them."""
+
+
+class Wanted(NamedTuple):
+    """What a benchmark wants of its dataset, apart from the columns that its prompt shows."""
+
+    model_variables: Sequence[str] = ()
+    references: Sequence[str] = ()
+    target: TargetNeed = TargetNeed.EVERY_ITEM
+
+    @property
+    def needs_target(self) -> bool:
+        return self.target in (TargetNeed.EVERY_ITEM, TargetNeed.SOME_ITEM)
+
+    @property
+    def keys(self) -> set[str]:
+        """The `name_key`s of the listed columns, which must stay whole."""
+        return set(map(name_key, (*self.model_variables, *self.references)))
 
 
 def name_keys(names: str) -> tuple[str, ...]:
@@ -134,20 +167,25 @@ class Layout:
     """The user's `columns`."""
     scorer: str | None
     columns: list[DatasetColumn]
+    wanted: Wanted
     fields: dict[str, DatasetColumn] = field(default_factory=dict)
     variables: dict[str, DatasetColumn] = field(default_factory=dict)
+    model_variables: dict[str, DatasetColumn] = field(default_factory=dict)
+    references: dict[str, DatasetColumn] = field(default_factory=dict)
     used: set[DatasetColumn] = field(default_factory=set)
     """The columns from which a field's column was derived."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: Table, named: Mapping[str, str], scorer: str | None) -> "Layout":
+    def of(
+        cls, table: Table, named: Mapping[str, str], scorer: str | None, wanted: Wanted
+    ) -> "Layout":
         columns = [
             DatasetColumn(name, list(table.cells(index)), name_key(name))
             for index, name in enumerate(table.header)
         ]
-        return cls(table, named, scorer, columns)
+        return cls(table, named, scorer, columns, wanted)
 
     @property
     def code_reads_columns(self) -> bool:
@@ -158,9 +196,20 @@ class Layout:
         """Whether a field has no column yet, and the user has not switched it off."""
         return name not in self.fields and name not in self.named
 
+    @property
+    def listed(self) -> list[DatasetColumn]:
+        """The columns under the benchmark's `variables` and `references`."""
+        return [*self.model_variables.values(), *self.references.values()]
+
+    def may_guess(self, column: DatasetColumn, name: str) -> bool:
+        """Whether a column may be taken for a field although the user has not said so."""
+        if name in _NEVER_SHOWN or column not in self.listed:
+            return True
+        return name == "input" and column not in self.references.values()
+
     def spare(self) -> list[DatasetColumn]:
-        """Returns the columns that no field or variable has taken."""
-        taken = {*self.fields.values(), *self.variables.values(), *self.used}
+        """Returns the columns that no field, variable or reference has taken."""
+        taken = {*self.fields.values(), *self.variables.values(), *self.listed, *self.used}
         return [column for column in self.columns if column not in taken]
 
     def find(
@@ -186,7 +235,12 @@ class Layout:
             numbers=array("I", (table.numbers[row] for row in rows)),
             sources=[table.sources[row] for row in rows] if table.sources else (),
         )
-        for column in {*self.columns, *self.fields.values(), *self.variables.values()}:
+        for column in {
+            *self.columns,
+            *self.fields.values(),
+            *self.variables.values(),
+            *self.listed,
+        }:
             column.cells = [column.cells[row] for row in rows]
             vars(column).pop("filled", None)
 

@@ -18,9 +18,12 @@ from benchledger.formats.columns import (
     FIRST_INDEX,
     INFERRED_FIELDS,
     Layout,
+    TargetNeed,
     UnsettledError,
+    Wanted,
     known_keys,
 )
+from benchledger.formats.declared import read_declared, warn_of_declared
 from benchledger.formats.files import check_nested, split_name, too_large
 from benchledger.formats.hints import with_working_hint
 from benchledger.formats.item_fields import Input
@@ -35,6 +38,7 @@ from benchledger.formats.unused import read_metadata, unused_names, warn_of_unus
 
 MAX_ITEMS = 1_000_000
 MAX_VALUES_IN_AN_ITEM = 500_000
+_USUAL = Wanted()
 
 
 def is_dataset_file(name: str) -> bool:
@@ -65,6 +69,7 @@ def load_dataset(
     columns: Mapping[str, str] | None = None,
     variables: Collection[str] = (),
     scorer: str | None = None,
+    wanted: Wanted = _USUAL,
 ) -> Dataset:
     """Reads files as one dataset, in the files' order.
 
@@ -82,17 +87,17 @@ def load_dataset(
     given = [name for name in ("target", *FIRST_INDEX) if named.get(name)]
     if len({named[name] for name in given}) > 1 or FIRST_INDEX.keys() <= set(given):
         raise InputError(f"columns: {' and '.join(given)} each name the target. Keep one.")
-    required = _required(named)
+    required = _required(named, wanted)
     table = join_tables(_checked(read_table(path, required)) for path in paths)
     if table.sources:
         _checked(table)
-    if (unfolded := with_a_row_per_question(table, required[0])) is not table:
+    if (unfolded := with_a_row_per_question(table, required[0], wanted.keys)) is not table:
         table = _checked(unfolded)
 
     def read(more: Mapping[str, str]) -> Dataset:
         both = {**named, **more}
-        layout = find_layout(with_tests_as_target(table, both, scorer), both, variables, scorer)
-        return _read(layout, variables)
+        rewritten = with_tests_as_target(table, both, scorer, wanted.keys)
+        return _read(find_layout(rewritten, both, variables, scorer, wanted), variables)
 
     try:
         return read({})
@@ -107,7 +112,7 @@ def read_dataset(
     return load_dataset([path], columns, variables).items
 
 
-def _required(named: Mapping[str, str]) -> Required:
+def _required(named: Mapping[str, str], wanted: Wanted) -> Required:
     """Returns the names that tell a dataset's rows from titles, other sheets and other lists."""
     keys = {name: known_keys(name) for name in ("input", "target", "rubric")}
     keys["input"] |= {"vars"}
@@ -116,7 +121,7 @@ def _required(named: Mapping[str, str]) -> Required:
         if column:
             root = column.partition(".")[0].partition("[")[0]
             keys["target" if name in FIRST_INDEX else name] = {name_key(column), name_key(root)}
-    return [keys["input"], keys["target"] | keys["rubric"]]
+    return [keys["input"], keys["target"] | keys["rubric"] | wanted.keys]
 
 
 def _checked(table: Table) -> Table:
@@ -140,6 +145,7 @@ def _checked(table: Table) -> Table:
 
 def _read(layout: Layout, variables: Collection[str]) -> Dataset:
     values = _field_values(layout, variables)
+    _require_targets(layout, values)
     made = [
         _make_item(layout.table, index, dict(zip(values, row, strict=True)))
         for index, row in enumerate(zip(*values.values(), strict=True))
@@ -155,7 +161,7 @@ def _read(layout: Layout, variables: Collection[str]) -> Dataset:
         tuple(items),
         unused_names(layout),
         tuple(layout.notes),
-        (*layout.warnings, *warn_of_unused(layout, values["target"])),
+        (*layout.warnings, *warn_of_declared(layout), *warn_of_unused(layout, values["target"])),
         {item.id: scorer for item, scorer in zip(items, scorers, strict=False) if scorer},
     )
 
@@ -192,6 +198,8 @@ def _field_values(layout: Layout, variables: Collection[str]) -> dict[str, list[
         values["input"] = list(map(item_fields.with_choices, values["input"], listed))
     rows = range(len(layout.table.rows))
     values["variables"] = [{name: each[row] for name, each in shown.items()} for row in rows]
+    values["model_variables"] = read_declared(layout, layout.model_variables)
+    values["references"] = read_declared(layout, layout.references)
     values["metadata"] = read_metadata(layout)
     return values
 
@@ -210,7 +218,9 @@ def _read_inputs(layout: Layout) -> list[Input]:
     if instructions := layout.fields.get("instruction"):
         inputs = list(map(_with_instruction, inputs, layout.read(instructions, cells.text)))
     # Alpaca leaves `input` empty where the instruction, which a prompt may show, says it all.
-    in_prompt = layout.find(["instruction"], layout.variables.values())
+    in_prompt = layout.find(
+        ["instruction"], [*layout.variables.values(), *layout.model_variables.values()]
+    )
     for row, each in enumerate(inputs):
         if not each and (not in_prompt or cells.is_blank(in_prompt.cells[row])):
             problem = "the input is empty. Fill it in, or remove the row"
@@ -239,9 +249,27 @@ def _with_system(question: Input, system: str) -> Input:
     return (Message(role="system", content=f"{system}\n\n{messages[0].content}"), *messages[1:])
 
 
+def _require_targets(layout: Layout, values: dict[str, list[Any]]) -> None:
+    """Refuses the rows without a target or a rubric, as far as the scorers need one."""
+    pairs = zip(values["target"], values["rubric"], strict=True)
+    lacking = [row for row, pair in enumerate(pairs) if not any(pair)]
+    need, is_all = layout.wanted.target, len(lacking) == len(values["target"])
+    if lacking and need is TargetNeed.EVERY_ITEM:
+        problem = "the expected answer is empty. Fill it in, or remove the row"
+        raise layout.table.error(problem, lacking[0])
+    if is_all and need is TargetNeed.SOME_ITEM:
+        problem = "the expected answer is empty, here and in every other row. Fill it in"
+        raise layout.table.error(problem, 0)
+    if lacking and not is_all:
+        layout.notes.append(
+            f"There is no expected answer for {format_count(len(lacking), 'item')}, starting with "
+            f"{layout.table.place(lacking[0])}."
+            + " They lack the metrics that need one."
+            * (need is TargetNeed.SOME_ITEM)
+        )
+
+
 def _make_item(table: Table, row: int, fields: dict[str, Any]) -> Item:
-    if not fields["target"] and not fields["rubric"]:
-        raise table.error("the expected answer is empty. Fill it in, or remove the row", row)
     try:
         return Item(**{name: value for name, value in fields.items() if value or name == "input"})
     except ValidationError as error:

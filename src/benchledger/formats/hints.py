@@ -41,6 +41,10 @@ _UNLIKELY = re.compile(
 )
 
 
+class NoTargetError(UnsettledError):
+    """The dataset has no expected answers, and a scorer needs them."""
+
+
 def missing_column_error(layout: Layout, name: str) -> InputError:
     """Builds the error for a field without a column, with the columns that might be it."""
     require_header(layout)
@@ -68,6 +72,9 @@ def missing_column_error(layout: Layout, name: str) -> InputError:
     if name == "target" and (offered := _options(layout)):
         advice = f"Add one that says which of {names_of(offered)} is right."
     remedies = _remedies(layout, name)
+    if listed := [column for column in layout.listed if column.key in known_keys(name)]:
+        problem += f" A variable or a reference, such as {names_of(listed)}, is not taken for it."
+        remedies = [{name: column.name} for column in listed]
     targets = {remedy.get("target") for remedy in remedies} if layout.scorer is None else set()
     if programs := next(
         (c for c in layout.spare() if c.name in targets and c.mostly(is_program)), None
@@ -78,7 +85,12 @@ def missing_column_error(layout: Layout, name: str) -> InputError:
             "model's program, add a column `tests` of Python assertions. Or set scorer: "
             f"{{name: judge, model: MODEL}} and columns: {{target: {_as_yaml(programs.name)}}}"
         )
-    return UnsettledError(problem, remedies, advice)
+    kind = NoTargetError if name == "target" else UnsettledError
+    return kind(problem, remedies, advice)
+
+
+def suggests_a_question(column: DatasetColumn) -> bool:
+    return bool(_LIKELY["input"].search(column.name.casefold()))
 
 
 def _reads_as_a_name(name: str) -> bool:
@@ -167,14 +179,15 @@ def with_working_hint(
     error: UnsettledError, attempt: Callable[[Mapping[str, str]], object]
 ) -> InputError:
     """Adds to an error the first of its remedies with which `attempt` reads the dataset."""
+    kind = NoTargetError if isinstance(error, NoTargetError) else InputError
     remedy = _working_remedy(error, attempt, {})
     if not remedy:
-        return InputError(f"{error}\n{error.advice}".rstrip())
+        return kind(f"{error}\n{error.advice}".rstrip())
     setting = ", ".join(f"{name}: {_as_yaml(column)}" for name, column in remedy.items())
     flags = " ".join(f"--column {quote(f'{name}={column}')}" for name, column in remedy.items())
     is_naming = all(remedy.values()) and "assertions" not in remedy
     verb = "Name it" if is_naming else "To do without it, set this"
-    return InputError(
+    return kind(
         f"{error}\n{verb} in benchledger.yaml: columns: {{{setting}}}\nOr, for `run`: {flags}"
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NoReturn
 
-from benchledger.domain.errors import InputError
+from benchledger.domain.errors import InputError, suggestion
 from benchledger.formats import item_fields
 from benchledger.formats.candidates import candidate_and_label, ways_to_read
 from benchledger.formats.columns import (
@@ -13,7 +13,9 @@ from benchledger.formats.columns import (
     LAST_RESORTS,
     DatasetColumn,
     Layout,
+    TargetNeed,
     UnsettledError,
+    Wanted,
     display_name,
     is_prose,
     keys_by_rank,
@@ -22,7 +24,7 @@ from benchledger.formats.columns import (
     names_of,
     squeezed,
 )
-from benchledger.formats.hints import missing_column_error, require_header
+from benchledger.formats.hints import missing_column_error, require_header, suggests_a_question
 from benchledger.formats.nested import column_at, follow_path, open_objects
 from benchledger.formats.options import find_scored_options
 from benchledger.formats.promptfoo import find_assertions
@@ -33,6 +35,10 @@ _PASSAGES = name_keys(
     "body story article paragraph paragraphs passages passage_text premise narrative "
     "flores_passage ctx"
 )
+_TEXTS_TO_WORK_ON = name_keys("message source source_text")
+_CLASSES = name_keys("intent class category")
+_OTHER_THAN_ANSWERS = name_keys("label correct output completion solution")
+"""Synonyms of the target that may as well hold a model's own answer, or a verdict on it."""
 _NEED_NO_TARGET = name_keys("rubric rubrics tools functions function")
 _SYSTEM_PROMPTS = name_keys("system_prompt system_message system_instruction system")
 _SHARED_TEXTS = {
@@ -43,12 +49,23 @@ _SHARED_TEXTS = {
 
 
 def find_layout(
-    table: Table, named: Mapping[str, str], variables: Collection[str], scorer: str | None
+    table: Table,
+    named: Mapping[str, str],
+    variables: Collection[str],
+    scorer: str | None,
+    wanted: Wanted,
 ) -> Layout:
     """Finds each field's column: the one that the user named, or else the one that fits."""
-    layout = Layout.of(table, named, scorer)
+    layout = Layout.of(table, named, scorer, wanted)
     open_objects(layout)
     _add_shared_texts(layout)
+    # Before the fields, since a path to one of those may open the object that a listed column is.
+    for name in wanted.model_variables:
+        found = column_at(layout, name)
+        layout.model_variables[name] = found or no_column(layout, name, "`variables`")
+    for name in wanted.references:
+        found = column_at(layout, name) or follow_path(layout, name)
+        layout.references[name] = found or no_column(layout, name, "`references` or a scorer")
     for name, column in named.items():
         if column:
             # Without its punctuation, the path `answers[*]` would be the name of a column.
@@ -65,6 +82,7 @@ def find_layout(
             no_column(layout, name, "the benchmark's prompt or settings")
     find_assertions(layout)
     _find_chat(layout)
+    _find_classes(layout)
     instruction = _find_instruction(layout)
     for field in FIELDS.values():
         if layout.is_open(field.name):
@@ -97,22 +115,26 @@ def _add_shared_texts(layout: Layout) -> None:
 
 def no_column(layout: Layout, name: str, named_by: str) -> NoReturn:
     require_header(layout)
+    hint = suggestion(name, map(display_name, layout.columns))
     raise InputError(
         f"{layout.table.path} has no column {name}, which {named_by} names "
         f"({layout.describe_header()}).\nAdd the column, or correct the name."
+        + (f" {hint}" if hint.endswith("?") else "")
     )
 
 
-def _not_fields(layout: Layout) -> list[DatasetColumn]:
-    """Returns the spare columns, and the variables and aliases, which may be a field too."""
+def _not_fields(layout: Layout, field: str) -> list[DatasetColumn]:
+    """Returns the spare columns, and those variables and aliases that may be this field too."""
     taken = {*(each for name, each in layout.fields.items() if name != "aliases"), *layout.used}
-    return [column for column in layout.columns if column not in taken]
+    return [each for each in layout.columns if each not in taken and layout.may_guess(each, field)]
 
 
 def _find_by_name(layout: Layout, field: Field, but: DatasetColumn | None) -> None:
     """Takes the column with the best of a field's names. Two of equal rank are an error."""
-    free = [column for column in _not_fields(layout) if column is not but]
+    free = [column for column in _not_fields(layout, field.name) if column is not but]
     free = [column for column in free if column.key in known_keys(field.name)]
+    if field.name == "target" and layout.wanted.target is TargetNeed.ONLY_IF_NAMED:
+        free = [column for column in free if column.key not in _OTHER_THAN_ANSWERS]
     # An item with a rubric needs no target, and one with tools may expect no call.
     may_be_empty = (
         layout.find(_NEED_NO_TARGET, layout.columns)
@@ -128,6 +150,8 @@ def _find_by_name(layout: Layout, field: Field, but: DatasetColumn | None) -> No
         candidates = [column for column in free if column.key in rank]
         if len(candidates) > 1:
             candidates = [column for column in candidates if column.filled] or candidates[:1]
+        if len(candidates) > 1 and field.name == "target" and not layout.wanted.needs_target:
+            return
         if pair := candidate_and_label(candidates):
             raise InputError(
                 f"In {layout.table.path}, {display_name(pair[1])} seems to say whether "
@@ -164,8 +188,8 @@ def _chats(layout: Layout) -> DatasetColumn | None:
 
 def _find_instruction(layout: Layout) -> DatasetColumn | None:
     """Returns a column `instruction` that stands beside the question, and is not the question."""
-    instruction = layout.find(["instruction"], _not_fields(layout))
-    others = [column for column in _not_fields(layout) if column is not instruction]
+    instruction = layout.find(["instruction"], _not_fields(layout, "input"))
+    others = [column for column in _not_fields(layout, "input") if column is not instruction]
     question = layout.fields.get("input") or layout.find(keys_by_rank("input"), others)
     if not instruction or not question:
         return None
@@ -180,24 +204,29 @@ def _find_instruction(layout: Layout) -> DatasetColumn | None:
 
 def _find_tools(layout: Layout) -> None:
     # BFCL calls its tools `function`, a name that other data sets use for code.
-    for column in _not_fields(layout) if layout.is_open("tools") else ():
+    for column in _not_fields(layout, "tools") if layout.is_open("tools") else ():
         if column.name == "function" and all(layout.read(column, item_fields.holds_tools)):
             layout.fields["tools"] = column
 
 
 def _find_input(layout: Layout, instruction: DatasetColumn | None) -> None:
     if "input" not in layout.fields:
-        found = _chats(layout) or layout.find(LAST_RESORTS["input"], _not_fields(layout))
+        found = _chats(layout) or layout.find(LAST_RESORTS["input"], _not_fields(layout, "input"))
         if not found and not layout.code_reads_columns:
             # The prompt then makes up the question, so any of its variables will do as the input.
             shown = [
-                each for each in layout.variables.values() if len(each.filled) == len(each.cells)
+                each
+                for each in layout.variables.values()
+                if len(each.filled) == len(each.cells) and layout.may_guess(each, "input")
             ]
             found = min(shown, key=display_name, default=None)
-        if not found or "input" in layout.named:
-            raise missing_column_error(layout, "input")
-        layout.fields["input"] = found
-        layout.notes.append(f"The input is in {display_name(found)}.")
+        if not found and (text := layout.find(_TEXTS_TO_WORK_ON)) and text.mostly(is_prose):
+            found = text
+        if found and "input" not in layout.named:
+            layout.fields["input"] = found
+            layout.notes.append(f"The input is in {display_name(found)}.")
+        else:
+            _make_input_of_variables(layout)
     question = layout.fields["input"]
     if (
         instruction
@@ -210,6 +239,29 @@ def _find_input(layout: Layout, instruction: DatasetColumn | None) -> None:
         layout.note_inference(
             f"{display_name(instruction)} is shown before {display_name(question)}", "instruction"
         )
+
+
+def _make_input_of_variables(layout: Layout) -> None:
+    """Lists the variables as the input, for a model whose template makes the question of them."""
+    variables = layout.model_variables
+    prose = [each for each in layout.spare() if each.mostly(is_prose) and layout.is_open("input")]
+    if not variables or any(map(suggests_a_question, prose)):
+        raise missing_column_error(layout, "input")
+    texts = {name: layout.read(each, item_fields.read_prose) for name, each in variables.items()}
+    lines = [
+        [f"{name}: {text}" if len(texts) > 1 else text for text in texts[name]]
+        for name in sorted(texts)
+    ]
+    inputs = ["\n".join(row) for row in zip(*lines, strict=True)]
+    layout.fields["input"] = DatasetColumn(names_of(variables.values()), inputs)
+    said = f"No column is read as the input, so it is made of the variables ({', '.join(texts)})."
+    if prose:
+        layout.warnings.append(
+            f"{said} If the question is in {names_of(prose)}, set columns: {{input: COLUMN}}. If "
+            'not, set columns: {input: ""}.'
+        )
+    else:
+        layout.notes.append(said)
 
 
 def _adds_to(part: DatasetColumn, question: DatasetColumn) -> bool:
@@ -225,7 +277,11 @@ def _find_target(layout: Layout) -> None:
     find_last_reply(layout)
     if "target" in layout.fields or "rubric" in layout.fields:
         return
-    found = layout.find(LAST_RESORTS["target"], _not_fields(layout))
+    found = layout.find(LAST_RESORTS["target"], _not_fields(layout, "target"))
+    if layout.wanted.target is TargetNeed.ONLY_IF_NAMED:
+        found = None
+    elif not layout.wanted.needs_target and found and len(found.filled) < len(found.cells):
+        found = found if "tools" in layout.fields else None
     facts = layout.find(LAST_RESORTS["rubric"]) if layout.is_open("rubric") else None
     # Beside MLflow's `expected_facts`, `response` is a model's own answer.
     if facts and (not found or found.key in ("response", "outputs")):
@@ -234,8 +290,25 @@ def _find_target(layout: Layout) -> None:
     elif found and "target" not in layout.named:
         layout.fields["target"] = found
         layout.notes.append(f"The expected answer is in {display_name(found)}.")
-    else:
+    elif layout.wanted.needs_target:
         raise missing_column_error(layout, "target")
+    elif layout.is_open("target"):
+        keys = known_keys("target")
+        if left := [each for each in layout.spare() if each.key in keys and each.filled]:
+            layout.notes.append(
+                f"No scorer needs an expected answer, so none is read from {names_of(left)}. To "
+                "give the scorers one, set columns: {target: COLUMN}."
+            )
+
+
+def _find_classes(layout: Layout) -> None:
+    """Takes a column such as Banking77's `category` as the target of the `label` scorer."""
+    if layout.scorer != "label" or not layout.is_open("target"):
+        return
+    free = _not_fields(layout, "target")
+    if not layout.find(known_keys("target"), free) and (classes := layout.find(_CLASSES, free)):
+        layout.fields["target"] = classes
+        layout.notes.append(f"The expected answer is in {display_name(classes)}.")
 
 
 def _find_passage(layout: Layout) -> None:

@@ -32,10 +32,13 @@ _DEEPEST_QUESTIONS = 3
 _LONGEST_PATH = 1000
 
 
-def with_a_row_per_question(table: Table, input_keys: Collection[str]) -> Table:
+def with_a_row_per_question(
+    table: Table, input_keys: Collection[str], whole: Collection[str] = ()
+) -> Table:
     """Unfolds rows that each hold a list of questions, as SQuAD's paragraphs do.
 
-    Each question's row also has the values of the objects around it.
+    Each question's row also has the values of the objects around it. The columns whose keys are in
+    `whole` are not unfolded.
     """
     table = _with_parallel_lists_zipped(table)
     for index, name in enumerate(table.header):
@@ -46,7 +49,8 @@ def with_a_row_per_question(table: Table, input_keys: Collection[str]) -> Table:
             and not any(_way_to_questions({name: cell}, input_keys) for cell in table.cells(index))
         ):
             return table
-    rows = (dict(zip(table.header, row, strict=True)) for row in table.rows)
+    places = {name: i for i, name in enumerate(table.header) if name_key(name) not in whole}
+    rows = ({name: row[index] for name, index in places.items()} for row in table.rows)
     way = next(filter(None, (_way_to_questions(row, input_keys) for row in rows)), None)
     if not way:
         return table
@@ -144,15 +148,18 @@ def _unfold(record: dict[Any, Any], way: list[Any]) -> Iterator[dict[Any, Any]]:
 def open_objects(layout: Layout) -> None:
     """Replaces objects such as `inputs`, `vars` and `expectations` with their members.
 
-    An object that is itself the expected answer, or a text that is the question, stays whole.
+    An object that is itself the expected answer, or a text that is the question, stays whole. So
+    does a column under the benchmark's `variables` or `references`.
     """
+    listed = layout.wanted.keys
 
     def has(name: str) -> bool:
         return name in layout.named or any(c.key in FIELDS[name] for c in layout.columns)
 
     def holds_objects(column: DatasetColumn, in_text: bool) -> bool:
         cells = map(parse_structure, column.filled) if in_text else column.filled
-        return column.name not in layout.named.values() and all(isinstance(c, dict) for c in cells)
+        is_named = column.name in layout.named.values() or name_key(column.name) in listed
+        return not is_named and all(isinstance(c, dict) for c in cells)
 
     row = layout.columns[0] if len(layout.columns) == 1 else layout.find(ROW_OBJECTS)
     if row and row.key not in INPUT_OBJECTS and not has("input") and holds_objects(row, True):

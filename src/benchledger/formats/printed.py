@@ -15,20 +15,23 @@ _TOKEN = re.compile(
     r"|(?P<mark>[][{}:])"
     r"|[\s,)]++|(?:array|list|np\.\w{1,12})\(|dtype=[\w'<>|]++"
 )
+_RUN_TOGETHER = re.compile(r"\d[-:,)]\d|\.\d++\.")
+"""Digits as in `[10-12]` and `[1.2.3]`, which Python does not print for a list of numbers."""
 _WORDS = {"True": "true", "False": "false", "None": "null", "nan": "null"}
 
 
-def parse_structure(cell: Any) -> Any:
+def parse_structure(cell: Any, *, of_numbers: bool = False) -> Any:
     """Parses a text cell that holds a list or object, as JSON or as Python prints it.
 
     That includes `['a', 'b']`, an array's `['a' 'b']`, and `{'text': array(['a'], dtype=object)}`.
-    Any other cell is returned as it is.
+    With `of_numbers`, so are those without any text, such as `[1 2]` and `[True, None]`. Any other
+    cell is returned as it is.
     """
     if not isinstance(cell, str) or not cell.lstrip().startswith(("[", "{")):
         return cell
     if (value := parse_json_cell(cell)) is not cell:
         return value
-    if "'" not in cell and '"' not in cell:
+    if "'" not in cell and '"' not in cell and (not of_numbers or _RUN_TOGETHER.search(cell)):
         return cell
     as_json = _as_json(cell.strip())
     return cell if (value := parse_json_cell(as_json)) is as_json else value

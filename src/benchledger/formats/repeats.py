@@ -21,7 +21,8 @@ def settle_repeats(layout: Layout, items: list[Item], written_ids: list[str]) ->
     by_request: dict[object, list[int]] = defaultdict(list)
     for row, item in enumerate(items):
         by_id[item.id].append(row)
-        shown = (item.input, item.context, *item.variables.values(), item.tools and str(item.tools))
+        given = (item.tools or item.model_variables) and str((item.tools, item.model_variables))
+        shown = (item.input, item.context, *item.variables.values(), given or None)
         by_request[shown].append(row)
     settled = list(items)
     for rows in [rows for rows in by_id.values() if len(rows) > 1]:

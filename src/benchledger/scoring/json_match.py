@@ -58,6 +58,10 @@ class Json(RuleScorer):
     def _schema(self) -> "Schema | None":
         return _compile_schema(self.shape)
 
+    @property
+    def needs_target(self) -> bool:
+        return self.match_fields and self.shape is None
+
     def validate_item(self, item: Item) -> str | None:
         if self.match_fields and self.shape is None and not self._json_targets(item):
             return "it has no target that is a JSON object or list, and the scorer has no schema"

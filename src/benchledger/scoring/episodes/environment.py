@@ -212,6 +212,10 @@ class Environment(Scorer):
         return list(filter(is_column, self._item_parameters))
 
     @property
+    def needs_target(self) -> bool:
+        return not {"target", "targets"}.isdisjoint(self._item_parameters)
+
+    @property
     def class_tools(self) -> tuple[JsonObject, ...]:
         """The tools that the class lists as an attribute, which are known without an instance."""
         tools = getattr(self._environment_class.make, "tools", ())
