@@ -5,6 +5,7 @@ from tests.dashboards.answered import ask, markdown, table
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page
 from tests.support import server as chat
+from tests.support.recorded_answers import record_answers
 
 
 def test_with_nothing_to_rank_the_page_names_the_command(store):
@@ -46,3 +47,12 @@ def test_a_public_leaderboard_fits(real_data):
     with benchledger.open() as ledger:
         ledger.import_results(real_data / "results" / "swebench_verified.csv.gz")
     assert len(table(open_page("leaderboard"), "Rank")) == 134
+
+
+def test_latency_and_the_unbeaten_are_those_of_the_command(store):
+    for model, cost in (("cheap", 0.01), ("dear", 0.02), ("unpriced", None)):
+        usage = {"cost_usd": cost, "latency_s": 2}
+        record_answers(store, 0, lambda _, usage=usage: usage, model=model)
+    rows = table(open_page("leaderboard"), "Rank")
+    assert list(rows["Unbeaten"]) == ["yes", "no", ""]
+    assert list(rows["Median latency"]) == [2, 2, 2]

@@ -10,6 +10,7 @@ from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page
 from tests.support import server as chat
 from tests.support.cli import write_rows
+from tests.support.recorded_answers import rag, record_answers
 
 AGENT = """
 import json
@@ -166,3 +167,11 @@ def test_the_prompt_is_what_was_sent_and_all_stays_text_until_redacted(cli, serv
     app = open_page("run")
     assert "secret" not in str([blocks(app), table(app, "Item").to_dict()]).lower()
     assert "No item passes" in markdown(open_page("run", search="secret"))
+
+
+def test_passages_and_data_are_shown_as_plain_text(store):
+    record_answers(store, 0, lambda n: rag(n) | {"passages": [HOSTILE], "data": [HOSTILE]})
+    app = open_page("run", item="0")
+    assert {f"1. {HOSTILE}", f'[\n  "{HOSTILE}"\n]'} <= set(blocks(app))
+    assert "hostile" not in markdown(app)
+    assert "first token after 0.10 s" in texts(app)

@@ -13,6 +13,7 @@ from tests.dashboards.answered import ask, table
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page
 from tests.support import server as chat
+from tests.support.recorded_answers import record_answers
 
 
 def visit(**query):
@@ -139,3 +140,14 @@ def test_a_whole_leaderboard_fits(real_data, name, models):
         ledger.import_results(real_data / "results" / "swebench_verified.csv.gz", name=name)
     table = runs(visit())
     assert (len(table), table["Model"].nunique()) == (134, models)
+
+
+def test_change_points_are_those_of_the_chosen_series(store):
+    for day in range(8):
+        timing = {"latency_s": 1 if day < 4 else 3}
+        record_answers(store, day, lambda _, timing=timing: timing)
+    assert not any("Run before" in each.value for each in visit().dataframe)
+    app = visit(measure="latency")
+    assert list(table(app, "Run before")["Change"]) == ["+2 s"]
+    assert runs(app)["95% interval"][0] == "3.000 to 3.000 s"
+    assert app.selectbox(key="measure").options.count("Median latency") == 1

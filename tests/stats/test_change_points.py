@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchledger.stats.change_points import Panel, find_shifts, partition, student_p
+from benchledger.stats.change_points import (
+    Figure,
+    FigurePanel,
+    LatencyPanel,
+    Panel,
+    find_shifts,
+    partition,
+    student_p,
+)
 from benchledger.stats.linking import ItemScores
 
 
@@ -99,3 +107,33 @@ def test_the_partition_is_the_best_of_all():
 @pytest.mark.parametrize(("t", "freedom"), [(4, 3), (4.5, 7), (3.5, 60), (1, 10)])
 def test_the_t_distribution_is_close_to_scipys(t, freedom):
     assert student_p(t, freedom) == pytest.approx(2 * stats.t.sf(t, freedom), rel=0.1)
+
+
+def test_a_step_in_a_figure_has_the_t_statistic_of_scipy():
+    values = np.random.default_rng(0).normal(0.5, 0.05, 12)
+    figures = FigurePanel([Figure(value, 0, 1000, "") for value in values])
+    rows = np.arange(12)
+    step = figures.step(rows[:5], rows[5:], figures.noise(rows))
+    t = step.delta * np.sqrt(step.information * 10 / step.squares)
+    assert t == pytest.approx(stats.ttest_ind(values[5:], values[:5]).statistic)
+
+
+def test_one_item_that_flips_for_a_while_is_no_step_in_a_steady_figure():
+    def found(later):
+        values = [0.8] * 10 + [later] * 3
+        return find_shifts(FigurePanel([Figure(each, 0.02, 100, "") for each in values]))[0]
+
+    assert (found(0.79), len(found(0.74))) == ([], 1)
+
+
+def test_load_that_lasts_for_days_seldom_passes_for_a_step_in_latency():
+    loads = np.random.default_rng(0).normal(0, 0.15, (60, 30))
+    for night in range(1, 30):
+        loads[:, night] = 0.6 * loads[:, night - 1] + 0.8 * loads[:, night]
+
+    def alarms(kind, times):
+        panels = (kind([Figure(each, 0, 100, "") for each in series]) for series in times)
+        return sum(bool(find_shifts(each)[0]) for each in panels)
+
+    assert alarms(LatencyPanel, np.exp(loads)) <= 3 < alarms(FigurePanel, np.exp(loads))
+    assert alarms(LatencyPanel, np.exp(loads + (np.arange(30) >= 15))) >= 57

@@ -23,9 +23,11 @@ from benchledger.storage.versions import list_versions, read_benchmark
 from benchledger.tracking import mlflow_requests
 from benchledger.tracking.mlflow_mirror import sync
 from benchledger.tracking.mlflow_target import MlflowTarget, server_command, server_environment
+from tests.dashboards import ledgers
 from tests.flows.support import a_night, closed_url, configure
 from tests.support.browser import free_port
 from tests.support.cli import finish, start, write_rows
+from tests.support.recorded_answers import SECRET, rag, record_answers
 from tests.support.server import Reply, add_up, sums
 from tests.support.waiting import wait_until
 from tests.tracking.hosts import FOLDER, TOKEN, front
@@ -355,3 +357,25 @@ def test_databricks_gets_runs_files_and_traces_in_a_folder(run, cli, client, dat
     assert spans == ["sum-0000", "sum-0001"]
     assert f"{databricks.url}/ml/experiments/{copy.info.experiment_id}" in cli("mlflow", "ui").out
     assert not any(route.endswith("experiments/search") for route in databricks.routes)
+
+
+def test_passages_and_data_arrive_and_leave_when_redacted(cli, store, client, name):
+    made = record_answers(store, 0, rag, benchmark=ledgers.sums(4, name))
+    assert cli("mlflow", "sync", "--traces").code == 0
+    copy = copies(client, name)[made.run]
+    figures = copy.data.metrics
+    assert figures["metric_low.recall"] == made.metric_intervals["recall"][0]
+    assert figures["measure.latency_p95"] == made.measures["latency_p95"]
+    assert figures["measure.time_to_first_token_high"] == pytest.approx(0.103)
+    found = traces(client, copy)
+    root, retriever = found["0"].data.spans
+    assert root.outputs["data"] == {"customer": {"address": SECRET}}
+    assert (retriever.span_type, retriever.outputs[0]["id"]) == ("RETRIEVER", "crm-1")
+    assert [len(found[item].data.spans) for item in "13"] == [2, 1]
+    assert "Elm Road" in str(artifact(client, copy, "items.json"))
+
+    assert cli("redact", "--containing", SECRET, "--yes", "--reason", "Private").code == 0
+    assert cli("mlflow", "sync").code == 0
+    trace = traces(client, copy)["0"]
+    assert trace.data.spans[1].outputs == [{"page_content": "[redacted]"}]
+    assert "Elm Road" not in trace.to_json() + str(artifact(client, copy, "items.json"))
