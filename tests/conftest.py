@@ -30,6 +30,7 @@ pytest_plugins = [
     "tests.support.prefect",
     "tests.support.sandbox",
     "tests.support.server",
+    "tests.support.service",
     "tests.support.tiers",
 ]
 

@@ -3,9 +3,19 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from benchledger.domain.errors import BenchledgerError, InputError
+from benchledger.domain.errors import BenchledgerError, InputError, RetryLater, StopRun
 
-__all__ = ["BenchledgerError", "Decision", "InputError", "Ledger", "Run", "open", "score"]
+__all__ = [
+    "BenchledgerError",
+    "Decision",
+    "InputError",
+    "Ledger",
+    "RetryLater",
+    "Run",
+    "StopRun",
+    "open",
+    "score",
+]
 
 if _TYPE_CHECKING:
     from benchledger.api import Ledger, open, score

@@ -69,7 +69,7 @@ def test_an_items_text_is_never_a_template(parts):
     [
         ("Q: {input}", None, "never shows the question"),
         (None, "Be brief.", "never shows the question"),
-        (None, "{{ question }}", "sees only"),
+        (None, "{{ question }}", r"add `variables: \[question\]`"),
         ("\n{{ input }", None, "line 2"),
         ("{{ input | shout }}", None, "shout"),
         ("{{ input | random }}", None, "random"),

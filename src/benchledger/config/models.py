@@ -33,13 +33,15 @@ def resolve_model(
     where = f"The model {reference}"
     settings = validate_as(ModelSettings, given | {"parameters": parameters}, where)
     access = settings.model_dump(include=set(ModelAccess.model_fields))
+    access["headers"] = {name: str(value) for name, value in settings.headers.items()}
     spec = {
         "name": name or reference,
         "id": settings.id,
         "parameters": settings.request_parameters(),
         "system": project.text(settings.system),
-        "prompt": project.text(settings.prompt),
+        "prompt": project.model_prompt(settings.prompt),
         "revision": settings.revision,
+        "variables": None,
         "access": validate_as(ModelAccess, access | {"folder": str(project.folder)}, where),
     }
     resolved = validate_as(ModelSpec, spec, where)

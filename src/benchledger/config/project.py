@@ -1,5 +1,6 @@
 """Finds a project's folder, reads its benchledger.yaml, and opens its ledger."""
 
+import json
 import os
 import re
 from collections.abc import Collection
@@ -9,13 +10,17 @@ from typing import Self
 
 from benchledger.config.settings import Settings
 from benchledger.domain.errors import InputError, suggestion
+from benchledger.domain.items import Message
 from benchledger.domain.thresholds import Limits
 from benchledger.domain.values import validate_as
-from benchledger.llm.settings import FromFile
+from benchledger.llm.chat_prompts import write_chat_prompt
+from benchledger.llm.settings import FromFile, PromptMessage, read_messages
 from benchledger.storage.store import Store
 
 PROJECT_FILE = "benchledger.yaml"
 _FILE_NAME = re.compile(r"[^\s{}]+\.(txt|md|j2|jinja2?|prompt)", re.IGNORECASE)
+_DATA_FILE = (".yaml", ".yml", ".json")
+_MESSAGE_LIST = re.compile(r"""(\s|#.*|---)*+(-[\s{]*|\[\s*\{\s*)["']?(role|content)["']?\s*:""")
 LEDGER_VARIABLE = "BENCHLEDGER_LEDGER"
 
 
@@ -102,6 +107,32 @@ class Project:
             if not setting.strip():
                 raise InputError(f"{path} is empty. Write the prompt in it, or remove the setting.")
         return (setting or "").rstrip("\n") or None
+
+    def model_prompt(self, setting: str | FromFile | list[PromptMessage] | None) -> str | None:
+        """Returns a model's prompt as one text. A YAML or JSON file may hold a list of messages."""
+        if not isinstance(setting, list):
+            text = self.text(setting)
+            is_data = isinstance(setting, FromFile) and setting.file.lower().endswith(_DATA_FILE)
+            if not (isinstance(setting, FromFile) and is_data and _MESSAGE_LIST.match(text or "")):
+                return text
+            setting = _read_message_file(self.folder / setting.file, text or "")
+        return write_chat_prompt(
+            Message(role=each.role, content=self._content(each.content)) for each in setting
+        )
+
+    def _content(self, setting: str | FromFile) -> str:
+        """An example's answer may well be a file's name, which `text` would refuse."""
+        return setting.rstrip("\n") if isinstance(setting, str) else self.text(setting) or ""
+
+
+def _read_message_file(path: Path, text: str) -> list[PromptMessage]:
+    from benchledger.formats.yaml_files import load_yaml
+
+    try:
+        given = json.loads(text)  # YAML takes neither JSON's tabs nor its escaped emoji.
+    except (ValueError, RecursionError):
+        given = load_yaml(path)
+    return read_messages(given, f"{path}: ")
 
 
 def _read_settings(path: Path, sections: Collection[str] | None) -> Settings:

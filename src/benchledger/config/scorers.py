@@ -10,6 +10,7 @@ from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
+from benchledger.domain.models import HTTP
 from benchledger.domain.values import validate_as
 from benchledger.llm.registry import is_function
 from benchledger.llm.settings import FromFile, JudgeSettings, ModelSettings
@@ -41,8 +42,9 @@ def resolve_member(
         else shared | reference
     )
     settings = validate_as(JudgeSettings, given, where)
-    # A function gets a temperature only if it has a parameter for one.
-    gets_default = "temperature" not in given | settings.parameters and not is_function(settings.id)
+    # A function gets a temperature only if it has a parameter for one, and a service has its own.
+    takes_any = settings.id != HTTP and not is_function(settings.id)
+    gets_default = takes_any and "temperature" not in given | settings.parameters
     if gets_default:
         given["temperature"] = default_temperature
     given.pop("structured", None)
@@ -50,7 +52,7 @@ def resolve_member(
     judge_project = replace(
         project, settings=project.settings.model_copy(update={"models": models})
     )
-    spec = resolve_model(judge_project, settings.id)
+    spec = resolve_model(judge_project, settings.id).model_copy(update={"variables": ()})
     if gets_default and not spec.id.startswith("local/"):  # Local weights take any temperature.
         access = spec.access.model_copy(update={"has_default_temperature": True})
         spec = spec.model_copy(update={"access": access})

@@ -3,6 +3,7 @@
 Each message says what is wrong, where, and what to do.
 """
 
+import math
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -21,6 +22,23 @@ class MissingLedgerError(InputError):
 
 class LedgerError(BenchledgerError):
     """The database cannot be read or written just now."""
+
+
+class RetryLater(BenchledgerError):
+    """A model's function raises this to be called again, after `seconds` if they are given.
+
+    The attempts count towards the model's `max_attempts`.
+    """
+
+    def __init__(self, message: str = "", seconds: float | None = None) -> None:
+        super().__init__(message)
+        self.seconds = None if seconds is None else float(seconds)
+        if not 0 <= (self.seconds or 0) < math.inf:
+            raise ValueError(f"seconds must be 0 or more, and not {seconds}")
+
+
+class StopRun(BenchledgerError):
+    """A model's function raises this if no item can succeed. The run stops, and can be resumed."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

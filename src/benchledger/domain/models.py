@@ -1,11 +1,23 @@
 """Defines the model under test: how to reach it, and what identifies a version of it."""
 
+import re
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
+
+HTTP = "http"
+"""The id of a model that is the user's own service."""
+
+_ADDRESS = re.compile(r"(\w+://)?[^/?]*")
+
+
+def split_url(url: str) -> tuple[str, str]:
+    """Split a URL, which may hold `${NAME}`, into its server's address and its path and query."""
+    rest = _ADDRESS.sub("", url, count=1)
+    return url[: len(url) - len(rest)], rest
 
 
 class Price(FrozenModel):
@@ -33,15 +45,23 @@ class ModelAccess(FrozenModel):
     api_base: Text | None = None
     api_key_env: Name | None = None
     """The environment variable that holds the key. The key itself is never stored."""
+    url: Text | None = None
+    headers: dict[Text, Text] = Field(default_factory=dict)
+    """These two are an `http` model's, as they were written: a `${NAME}` is not filled in."""
     timeout: float = Field(default=120, gt=0)
     """Stored runs omit this default, so it stays. New runs have that of `ModelSettings`."""
     price: Price | None = None
     sources: tuple[Text, ...] = ()
-    """Files, folders or glob patterns that a `python:` model depends on."""
+    """Files, folders or glob patterns that a `python:` or `http` model depends on."""
     folder: Text = "."
     """Where `python:` modules, `sources` and `local/` folders are looked up."""
     has_default_temperature: bool = False
     """Whether the temperature is only our default, and so is left out where it is refused."""
+
+    @property
+    def address(self) -> str | None:
+        """The address of the user's own server as it was written, which is safe to show."""
+        return self.api_base or (self.url and split_url(self.url)[0])
 
     @field_validator("api_base")
     @classmethod
@@ -80,6 +100,23 @@ class ModelSpec(FrozenModel):
     prompt: Text | None = None
     revision: Text | None = None
     access: ModelAccess = Field(default_factory=ModelAccess)
+    variables: tuple[str, ...] | None = Field(default=(), exclude=True)
+    """The names of the variables that it will be given. If None, each call checks its own."""
+
+    @property
+    def is_http(self) -> bool:
+        return self.id == HTTP
+
+    @property
+    def title(self) -> str:
+        """What an error calls it: its id, unless that is the same for every service."""
+        return self.name if self.is_http else self.id
+
+    @property
+    def reports_cost(self) -> bool:
+        """Whether its replies are said to hold their cost, so that it needs no price."""
+        reply = self.parameters.get("reply")
+        return self.is_http and isinstance(reply, dict) and "cost" in reply
 
     def version(self, content: dict[str, str]) -> ModelVersion:
         return ModelVersion(

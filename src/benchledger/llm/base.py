@@ -12,9 +12,18 @@ from benchledger.domain.spending import BilledUsage
 class CallError(Exception):
     """One attempt to get an answer failed. The message holds no key."""
 
-    def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        kind: FailureKind,
+        message: str,
+        retry_after: float | None = None,
+        *,
+        fatal: bool = False,
+    ) -> None:
         super().__init__(message)
         self.kind = kind
+        self.fatal = fatal or kind in ("authentication", "unknown_model")
+        """Whether every request to this model will fail until the user mends something."""
         self.retry_after = retry_after
         self.status: int | None = None
         """The status of the reply, if it was an error of the server's."""
@@ -27,11 +36,6 @@ class CallError(Exception):
     def transient(self) -> bool:
         """Whether another attempt may succeed."""
         return self.kind in ("rate_limit", "server", "timeout", "connection", "invalid_reply")
-
-    @property
-    def fatal(self) -> bool:
-        """Whether every request to this model will fail until the user mends something."""
-        return self.kind in ("authentication", "unknown_model")
 
 
 class WithheldError(CallError):

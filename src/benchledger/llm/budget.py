@@ -21,6 +21,12 @@ _HEADROOM = 2
 _AMPLE_TOKENS = 32_000
 """The output that is set aside for a call whose size cannot be estimated yet."""
 
+_AMPLE_CALLS = 20
+"""The same for a model without a price, in multiples of its dearest call so far."""
+
+_LEAST_USD = 1e-9
+"""What a call of unknown cost is taken to need, so that it does not fit a cap that is used up."""
+
 _ROUNDING_USD = 1e-12
 _SMALLEST_CAP = Usage(usd=1e-15, tokens=1)
 """A cap must be above 0, and no call fits in this one."""
@@ -51,6 +57,9 @@ class CostMeter:
 
     def __init__(self, model: Model) -> None:
         self._price = model.price or _FREE
+        self._name = model.spec.name
+        self._only_reported = model.price is None and model.spec.reports_cost
+        self._has_seen_cost = False
         self._limit = output_limit(model.spec)
         self._hidden_input = 0
         self._longest_output = 0
@@ -74,7 +83,17 @@ class CostMeter:
     @property
     def margin(self) -> Usage:
         """What to set aside beyond `worst_case` while that cannot be trusted."""
-        return Usage(self._price.of(0, _AMPLE_TOKENS), _AMPLE_TOKENS)
+        usd = _AMPLE_CALLS * self._highest_cost if self._only_reported else 0
+        return Usage(usd or self._price.of(0, _AMPLE_TOKENS), _AMPLE_TOKENS)
+
+    def require_cost(self) -> None:
+        """Raise `StopRequested` if the model has no price, and its answers have had no cost."""
+        if self._only_reported and self._answers and not self._has_seen_cost:
+            message = (
+                f"reply.cost of {self._name} finds no number in its reply, so a budget in dollars "
+                "cannot be kept. Correct the path, or give the model a price."
+            )
+            raise StopRequested(StopReason("no_cost", message, needs_user=True))
 
     def worst_case(self, request: Request, largest_known: Usage) -> Usage:
         """Estimate the most that the request could use.
@@ -85,6 +104,8 @@ class CostMeter:
         tokens_in = request_bytes(request) + self._hidden_input
         tokens_out = max(self._limit or _HEADROOM * self._longest_output, self._longest_output, 1)
         usd = self._highest_cost
+        if self._only_reported:
+            usd = _HEADROOM * usd if self._has_seen_cost else max(largest_known.usd, _LEAST_USD)
         if not self._answers:
             tokens_out = max(tokens_out, largest_known.tokens - (tokens_in if self._limit else 0))
             usd = max(usd, 0 if self._price == _FREE else largest_known.usd)
@@ -108,6 +129,9 @@ class CostMeter:
         tokens_in = size if billed.input_tokens is None else billed.input_tokens
         tokens_out = billed.output_tokens or 0
         cost = self._price.of(tokens_in, tokens_out) if billed.cost_usd is None else billed.cost_usd
+        if self._only_reported and billed.cost_usd is None:
+            cost = self._highest_cost
+        self._has_seen_cost |= billed.cost_usd is not None
         if self._limit and tokens_out > self._limit:
             self._limit = None  # This server bills reasoning beyond `max_tokens`.
         self._hidden_input = max(self._hidden_input, tokens_in - size)
@@ -150,11 +174,13 @@ class BudgetAccount:
 def require_prices(cap: BudgetLimit, models: Iterable[Model]) -> None:
     """Raise `InputError` if the cap is in dollars and a model's price is unknown."""
     for model in models:
-        if cap.budget_usd is not None and model.price is None:
+        if cap.budget_usd is not None and model.price is None and not model.spec.reports_cost:
             raise InputError(
                 f"A budget in dollars needs the price of {model.spec.name}, which is not known. "
                 "Give it in dollars per million tokens, as `price: {input: 0.15, output: 0.60}` on "
                 "the model in benchledger.yaml or as --price 0.15,0.60. Or cap tokens instead."
+                + " A service can also report each call's cost, at reply.cost."
+                * model.spec.is_http
             )
 
 
@@ -244,6 +270,8 @@ class Budget:
 
     def _find_room(self, meter: CostMeter, request: Request) -> Reservation | None:
         """Return the reservation with which the call can start now, or None if it must wait."""
+        if any(each.cap.budget_usd for each in self._accounts):
+            meter.require_cost()
         largest = reduce(Usage.at_least, (each.largest_call for each in self._accounts))
         worst = meter.worst_case(request, largest)
         refusals = {each: why for each in self._accounts if (why := each.refusal(worst))}

@@ -12,6 +12,9 @@ from benchledger.domain.items import Message, ToolCall
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.values import make_storable
 
+INSTRUCTIONS = ("system", "developer")
+"""The roles whose messages make up the system prompt."""
+
 _NOT_IN_A_NAME = re.compile(r"[^\w.-]", re.ASCII)
 # A model needs these back to go on with its reasoning. A server gets only those that it sent, under
 # its own names, since strict ones refuse a field that they do not know.
@@ -39,6 +42,17 @@ class ModelTurn(Message):
     def of(cls, step: Response) -> Self:
         sent = step.provider_message if isinstance(step.provider_message, dict) else {}
         return cls(role="assistant", content=step.text, tool_calls=step.tool_calls, sent=sent)
+
+
+def split_question(messages: Sequence[Message]) -> tuple[str, str | None]:
+    """Return a chat's system prompt and its last user message, if it has one.
+
+    A chat of nothing but instructions has those as its question.
+    """
+    system = "\n\n".join(each.content for each in messages if each.role in INSTRUCTIONS)
+    if all(each.role in INSTRUCTIONS for each in messages):
+        return "", system
+    return system, next((each.content for each in reversed(messages) if each.role == "user"), None)
 
 
 def chat_fields(request: Request, refused: Collection[str] = ()) -> dict[str, Any]:

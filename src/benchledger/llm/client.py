@@ -194,8 +194,8 @@ class ModelClient:
     def _silence(self) -> StopReason:
         return StopReason(
             "outage",
-            f"{self.model.spec.id} has answered nothing for {SILENCE_S // 60} minutes. Check its "
-            "server, or raise its timeout.",
+            f"{self.model.spec.title} has answered nothing for {SILENCE_S // 60} minutes. Check "
+            "its server, or raise its timeout.",
         )
 
     def _billed_for(self, error: CallError) -> BilledUsage:

@@ -14,12 +14,11 @@ from benchledger.llm.base import CallError, response_or_raise
 from benchledger.llm.chat import chat_fields
 from benchledger.llm.failures import CallErrorFactory
 from benchledger.llm.keys import OWN_SERVER_KEY, named_key, read_key
-from benchledger.llm.network import check_reachable, proxy_for, tls_for
+from benchledger.llm.network import open_session
 from benchledger.llm.parameters import check_chat_parameters, extra_headers
 from benchledger.llm.replies import parse_completion, read_ending
+from benchledger.llm.structured import LARGEST_REPLY, TOO_LARGE
 from benchledger.llm.usage import find_usage, read_usage
-
-LARGEST_REPLY = 16 * 2**20
 
 
 class EndpointModel:
@@ -59,13 +58,7 @@ class EndpointModel:
         self._session: aiohttp.ClientSession | None = None
 
     async def open(self) -> None:
-        await check_reachable(self._base)
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=tls_for(self._base)),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy_for(self._base),
-            timeout=aiohttp.ClientTimeout(),
-        )
+        self._session = await open_session(self._base, self.spec.access)
 
     async def complete(self, request: Request) -> Response:
         fields = chat_fields(request, self._failures.refused_fields)
@@ -104,5 +97,5 @@ class EndpointModel:
             while chunk := await reply.content.readany():
                 content += chunk
                 if len(content) > LARGEST_REPLY:
-                    raise self._failures.malformed(f"it is over {LARGEST_REPLY >> 20} MB")
+                    raise self._failures.malformed(TOO_LARGE)
             return reply.status, reply.headers, content

@@ -55,14 +55,15 @@ class CallErrorFactory:
         """Classify an HTTP error or redirect by its status and body."""
         if status < 400:
             target = sanitize_message(headers.get("location", "another address").partition("?")[0])
-            advice = f"The server of {self.spec.id} redirects to {target}."
-            return CallError("unknown_model", f"{advice} Give that server as api_base.")
+            advice = f"The server of {self.spec.title} redirects to {target}."
+            fix = "Give that as its url." if self.spec.is_http else "Give that server as api_base."
+            return CallError("unknown_model", f"{advice} {fix}")
         error = self._classify(status, f"HTTP {status}", _parsed(body), retry_after(headers, body))
         if request and error.kind == "rejected" and (names := _fields_refused(request, body)):
             if not names <= self.refused_fields:
                 warn(
-                    f"{self.spec.id} does not take its own {format_list(sorted(names))} back, so "
-                    "its episodes go on without that."
+                    f"{self.spec.title} does not take its own {format_list(sorted(names))} back, "
+                    "so its episodes go on without that."
                 )
             self.refused_fields.update(names)
             return CallError("server", f"{error} The next attempt leaves that field out.")
@@ -80,10 +81,12 @@ class CallErrorFactory:
         return self._classify(status, f"HTTP 200 with {sanitize_message(label)}", error, wait)
 
     def _classify(self, status: int, label: str, body: Any, wait: float | None) -> CallError:
-        model, quote = self.spec.id, f"({label}: {_quote(body) or 'no reason given'})"
+        model, quote = self.spec.title, f"({label}: {_quote(body) or 'no reason given'})"
         fix = f"{'Check' if self.has_key else 'Set'} {self.key_variable or 'its credentials'}"
-        where = " and api_base" * bool(self.spec.access.api_base)
-        if where and model.startswith(_WITH_VERSIONED_PATH):
+        where = "id and api_base" if self.spec.access.api_base else "id"
+        if self.spec.is_http:
+            where = "url and method"
+        elif self.spec.access.api_base and model.startswith(_WITH_VERSIONED_PATH):
             where += ", which usually ends in /v1"
         meaning = meaning_of_error(status, "\n".join(_words(body)))
         if meaning == "filtered":
@@ -98,7 +101,7 @@ class CallErrorFactory:
                 f"The account for {model} is out of credit {quote}. Top it up, or raise its limit.",
             ),
             "no_access": ("authentication", f"Access to {model} was refused {quote}. {fix}."),
-            "no_model": ("unknown_model", f"{model} was not found {quote}. Check its id{where}."),
+            "no_model": ("unknown_model", f"{model} was not found {quote}. Check its {where}."),
             "rate_limit": (
                 "rate_limit",
                 f"{model} is rate limited {quote}. Lower --concurrency if it lasts.",
@@ -120,18 +123,18 @@ class CallErrorFactory:
     def timed_out(self) -> CallError:
         return CallError(
             "timeout",
-            f"{self.spec.id} gave no answer within {self.spec.access.timeout:g} s. "
+            f"{self.spec.title} gave no answer within {self.spec.access.timeout:g} s. "
             "Raise its timeout if it needs longer.",
         )
 
     def disconnected(self, error: BaseException) -> CallError:
         cause = sanitize_message(str(error)) or type(error).__name__
-        return CallError("connection", f"The connection to {self.spec.id} failed ({cause}).")
+        return CallError("connection", f"The connection to {self.spec.title} failed ({cause}).")
 
     def malformed(self, body: str) -> CallError:
         quote = _quote(_parsed(body)) or "it is empty"
         return CallError(
-            "invalid_reply", f"The reply of {self.spec.id} is not a chat completion ({quote})."
+            "invalid_reply", f"The reply of {self.spec.title} is not a chat completion ({quote})."
         )
 
 

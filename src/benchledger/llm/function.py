@@ -5,7 +5,7 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import redirect_stdout
 from copy import deepcopy
 from functools import partial, reduce
@@ -13,21 +13,21 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from pydantic import ValidationError
-
-from benchledger.domain.errors import InputError, format_list, suggestion
+from benchledger.domain.errors import InputError, RetryLater, StopRun, format_list, suggestion
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.llm.base import CallError
-from benchledger.llm.chat import chat_fields, chat_messages
+from benchledger.llm.chat import INSTRUCTIONS, chat_fields, chat_messages, split_question
+from benchledger.llm.chat_prompts import has_examples
 from benchledger.llm.failures import CallErrorFactory
+from benchledger.llm.function_results import UnusableResultError, read_result
 from benchledger.llm.keys import named_key, sanitize_message
-from benchledger.llm.replies import parse_tool_call, split_reasoning
+from benchledger.llm.replies import split_reasoning
 from benchledger.llm.sources import SourceImporter
-from benchledger.llm.threads import IMPORT_FAILURES, Executor
+from benchledger.llm.threads import IMPORT_FAILURES, CallOutcome, Executor
 from benchledger.llm.usage import cost
 
-_INSTRUCTIONS = ("system", "developer")
+_FROM_THE_REQUEST = {"system", "tools"}
 
 
 class Signature:
@@ -50,6 +50,7 @@ class Signature:
         first, *rest = parameters
         named = [p for p in rest if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
         self._spec = spec
+        self._first = first.name
         self._takes_messages = first.name == "messages"
         self._takes_any = any(p.kind is p.VAR_KEYWORD for p in rest)
         self._names = {p.name for p in named}
@@ -63,11 +64,19 @@ class Signature:
         The first is the whole conversation if the parameter is named `messages`, and otherwise only
         the last user message. A chat of nothing but instructions has those as its question.
         """
-        keywords: dict[str, Any] = self.taken | self._spec.parameters
-        system = "\n\n".join(m.content for m in request.messages if m.role in _INSTRUCTIONS)
-        user_texts = [message.content for message in request.messages if message.role == "user"]
-        if not self._takes_messages and all(m.role in _INSTRUCTIONS for m in request.messages):
-            user_texts, system = [system], ""
+        try:
+            self._check_variables(request.variables)
+        except InputError as error:
+            raise CallError("rejected", str(error), fatal=True) from None
+        variables = {name: each for name, each in request.variables.items() if self._takes(name)}
+        keywords: dict[str, Any] = variables | self.taken | self._spec.parameters
+        system, question = split_question(request.messages)
+        if (
+            self._takes_messages
+            and not system
+            and all(m.role in INSTRUCTIONS for m in request.messages)
+        ):
+            system = question or ""
         # A list of messages holds the system prompt already.
         wants_system = "system" in self._names or not self._takes_messages
         for name, value in (("system", system if wants_system else ""), ("tools", request.tools)):
@@ -82,12 +91,16 @@ class Signature:
         if any(message.tool_calls for message in request.messages):
             advice = "Name its first parameter messages."
             raise CallError("rejected", f"{self._spec.id} cannot see its tools' results. {advice}")
-        if not user_texts:
+        if question is None:
             raise CallError("rejected", f"This item has no user message to give {self._spec.id}.")
-        return user_texts[-1], keywords
+        return question, keywords
 
     def _accepts(self, name: str) -> bool:
         return self._takes_any or name in self._names
+
+    def _takes(self, variable: str) -> bool:
+        """A function need not want every variable, since a benchmark may serve several models."""
+        return self._accepts(variable) and variable != self._first
 
     def _check(self) -> None:
         spec = self._spec
@@ -97,10 +110,27 @@ class Signature:
                 raise InputError(f"{spec.id} does not take the parameter {name}. {advice}")
         if spec.system and not (self._takes_messages or self._accepts("system")):
             raise InputError(self._cannot_take("the system prompt", "system"))
-        for name in sorted(self._required - {"system", "tools", *self.taken, *spec.parameters}):
+        if spec.prompt and has_examples(spec.prompt) and not self._takes_messages:
             raise InputError(
-                f"{spec.id} needs the argument {name}. "
-                "Set it on the model in benchledger.yaml, or give it a default."
+                f"{spec.id} would get only the last of its prompt's messages. "
+                "Name its first parameter messages."
+            )
+        if spec.variables is not None:
+            self._check_variables(spec.variables)
+
+    def _check_variables(self, variables: Collection[str]) -> None:
+        model, own = self._spec.id, {*_FROM_THE_REQUEST, *self.taken, *self._spec.parameters}
+        for name in sorted(self._required - own - set(variables)):
+            passed = f" The benchmark passes {format_list(variables)}." if variables else ""
+            raise InputError(
+                f"{model} needs the argument {name}.{passed} If {name} is a column, add "
+                f"`variables: [{name}]` to the benchmark in benchledger.yaml. Otherwise set it "
+                "under the model's parameters, or give it a default."
+            )
+        for name in sorted(filter(self._takes, own & set(variables))):
+            raise InputError(
+                f"{model} would get two values for {name}: the model's own, and the benchmark's "
+                "variable. Rename one of them."
             )
 
     def _cannot_take(self, what: str, name: str) -> str:
@@ -134,16 +164,29 @@ class CallableModel:
         prompt, keywords = self._signature.arguments(request)
         keywords = self._structured_output_arguments(request) | keywords
         call = partial(self._function, prompt, **deepcopy(keywords))
-        try:
-            result, error, seconds = await self._executor.call(call, self.spec.access.timeout)
-        except TimeoutError:
-            raise CallErrorFactory(self.spec).timed_out() from None
+        result, error, seconds = await self._call(call)
         if error is not None:
-            raise self._failure(error)
-        return self._parse_result(result).model_copy(update={"latency_s": seconds})
+            raise self._requested(error) or self._failure(error)
+        return (await self._response_of(result)).model_copy(update={"latency_s": seconds})
 
     async def close(self) -> None:
         """Do nothing, since a function holds nothing that could be released."""
+
+    async def _call(self, work: Callable[[], Any]) -> CallOutcome:
+        try:
+            return await self._executor.call(work, self.spec.access.timeout)
+        except TimeoutError:
+            raise CallErrorFactory(self.spec).timed_out() from None
+
+    def _requested(self, error: BaseException) -> CallError | None:
+        """Return the failure that stands for a retry or a stop, if the function asked for one."""
+        if not isinstance(error, RetryLater | StopRun):
+            return None
+        why = f"({sanitize_message(str(error)) or 'no reason given'})"
+        if isinstance(error, StopRun):
+            return CallError("exception", f"{self.spec.id} stopped the run {why}.", fatal=True)
+        message = f"{self.spec.id} asked to be called again {why}."
+        return CallError("rate_limit" if error.seconds else "server", message, error.seconds)
 
     def _failure(self, error: BaseException) -> CallError:
         return CallError("exception", f"{self.spec.id} raised {_describe_error(error, self.spec)}")
@@ -156,22 +199,15 @@ class CallableModel:
         named = inspect.signature(self._function).parameters
         return {name: value for name, value in offered.items() if name in named}
 
-    def _parse_result(self, result: object) -> Response:
-        if isinstance(result, str):
-            result = {"text": result}
-        if not isinstance(result, Mapping):
-            raise self._unusable(type(result).__name__)
-        try:
-            calls = tuple(map(parse_tool_call, result.get("tool_calls") or ()))
-            given = Response.model_validate({**result, "tool_calls": calls, "outcome": None})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            name = str(problem["loc"][0])
-            unknown = problem["type"] == "extra_forbidden"
-            detail = suggestion(name, Response.model_fields) if unknown else problem["msg"]
-            raise self._unusable(f"a mapping with a bad {name} ({detail})") from None
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise self._unusable("tool_calls without a name and arguments") from None
+    async def _response_of(self, result: object) -> Response:
+        if type(result) is str:
+            given = read_result(result)
+        else:  # Reading an object runs the user's code, such as a property or a generator.
+            given, error, _ = await self._call(partial(read_result, result))
+            if isinstance(error, UnusableResultError):
+                raise self._unusable(str(error))
+            if error is not None:
+                raise self._requested(error) or self._failure(error)
         text, thought = split_reasoning(given.text)
         update: dict[str, Any] = {"text": text, "reasoning": given.reasoning or thought}
         if given.cost_usd is None:
@@ -179,7 +215,7 @@ class CallableModel:
         return given.model_copy(update=update)
 
     def _unusable(self, what: str) -> CallError:
-        advice = "Return a str, or a mapping with the answer under text."
+        advice = "Return a str, a mapping with the answer under text, or a Pydantic model."
         return CallError("exception", f"{self.spec.id} returned {sanitize_message(what)}. {advice}")
 
 

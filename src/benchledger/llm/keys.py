@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote
 
 from benchledger.domain import keys
 from benchledger.domain.errors import InputError
@@ -18,6 +18,7 @@ _Reply = TypeVar("_Reply", bound=FrozenModel)
 _LONGEST_QUOTE = 300
 _SHORTEST_KEY = 8
 _PROSE = ("system", "prompt", "rubric")
+_TEMPLATE = re.compile(r"\{\{[^{}]*\}\}")
 _variables_in_use: set[str] = set()
 """The environment variables that this process has read for a key or for a `${NAME}`."""
 
@@ -97,7 +98,25 @@ def refuse_model_keys(spec: ModelSpec) -> None:
             f"api_key_env of {spec.name} must be the name of an environment variable, not a key."
         )
     stored = spec.model_dump(exclude={"access"}) | {"api_base": spec.access.api_base}
+    if spec.is_http:
+        stored |= _http_settings(spec)
     refuse_keys(stored, f"the model {spec.name}")
+
+
+def _http_settings(spec: ModelSpec) -> dict[str, Any]:
+    """Return an `http` model's settings, so named that a key in any of them is recognised."""
+    url = spec.access.url or ""
+    given = spec.parameters | {
+        "url": url,
+        "headers": spec.access.headers,
+        "query": [{name: value} for name, value in parse_qsl(url.partition("?")[2])],
+    }
+    # `token: "{{ token }}"` holds no key, and nor does `input_tokens: usage.promptTokenCount`.
+    reply = given.pop("reply", None)
+    given["reply"] = list(reply.values()) if isinstance(reply, dict) else None
+    given.pop("path", None)
+    settings: dict[str, Any] = _map_strings(given, lambda text: _TEMPLATE.sub("${_}", text))
+    return {"parameters": None} | settings
 
 
 class Scrubber:
@@ -121,7 +140,7 @@ class Scrubber:
         if not self._spellings:
             return reply
         fields = reply.model_dump()
-        scrubbed = _map_strings(fields, self.text)
+        scrubbed = _map_strings(fields, self.text, names=True)
         return reply if scrubbed == fields else reply.model_validate(scrubbed)
 
 
@@ -177,9 +196,13 @@ def _spellings(key: str) -> set[str]:
     return {key, in_json, twice, in_json.replace("/", "\\/"), quote(os.fsencode(key), safe="")}
 
 
-def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str], *, names: bool = False) -> Any:
+    """Change every text in nested JSON. With `names`, the keys of its objects count too."""
     if isinstance(value, dict):
-        return {name: _map_strings(inner, change) for name, inner in value.items()}
+        return {
+            change(name) if names else name: _map_strings(inner, change, names=names)
+            for name, inner in value.items()
+        }
     if isinstance(value, list | tuple):
-        return type(value)(_map_strings(inner, change) for inner in value)
+        return type(value)(_map_strings(inner, change, names=names) for inner in value)
     return change(value) if isinstance(value, str) else value

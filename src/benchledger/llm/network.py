@@ -9,6 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 
 from benchledger.domain.errors import InputError
+from benchledger.domain.models import ModelAccess
 from benchledger.llm.keys import sanitize_message
 
 _PROBE_TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=2)
@@ -51,13 +52,26 @@ def tls_for(url: str) -> ssl.SSLContext | bool:
         ) from None
 
 
-async def check_reachable(url: str) -> None:
+async def open_session(url: str, access: ModelAccess) -> aiohttp.ClientSession:
+    """Check that a server is reachable, and open a session that keeps no cookies and no time."""
+    await check_reachable(url, access)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=tls_for(url)),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        proxy=proxy_for(url),
+        timeout=aiohttp.ClientTimeout(),
+    )
+
+
+async def check_reachable(url: str, access: ModelAccess | None = None) -> None:
     """Raise `InputError` unless a server accepts a connection at the URL.
 
     Any reply will do, and so will a slow one. The request has no key and asks for no answer.
+    An error shows an `http` model's address as `access` has it, without its variables' values.
     """
     proxy, tls = proxy_for(url), tls_for(url)
-    advice = "Start the server, or correct api_base."
+    shown, setting = (access.address, "url") if access and access.url else (url, "api_base")
+    advice = f"Start the server, or correct {setting}."
     try:
         async with (
             aiohttp.ClientSession(timeout=_PROBE_TIMEOUT, proxy=proxy) as session,
@@ -79,7 +93,7 @@ async def check_reachable(url: str) -> None:
     except aiohttp.ClientError as error:
         cause = str(error)
     route = f" through the proxy {sanitize_message(proxy)}" if proxy else ""
-    raise InputError(f"Cannot reach {url}{route} ({sanitize_message(cause)}). {advice}")
+    raise InputError(f"Cannot reach {shown}{route} ({sanitize_message(cause)}). {advice}")
 
 
 def _is_loopback(host: str) -> bool:

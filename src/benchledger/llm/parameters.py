@@ -1,6 +1,7 @@
 """Checks the parameters and headers that a user gives a chat model, before any is sent."""
 
 import re
+from collections.abc import Mapping
 from difflib import SequenceMatcher, get_close_matches
 
 from benchledger.domain.errors import InputError
@@ -73,12 +74,16 @@ def extra_headers(spec: ModelSpec) -> dict[str, str]:
         raise InputError(
             f'extra_headers of {spec.name} must be a mapping, such as {{"X-Team": "search"}}.'
         )
+    return check_headers(given, spec.name)
+
+
+def check_headers(given: Mapping[str, object], model: str) -> dict[str, str]:
     for name, value in given.items():
         if not _HEADER_NAME.fullmatch(name) or name.lower() in _FRAMING_HEADERS:
-            raise InputError(f"{spec.name} cannot send a header named {name!r}. Correct its name.")
+            raise InputError(f"{model} cannot send a header named {name!r}. Correct its name.")
         if type(value) not in (str, int, float) or not re.fullmatch("[ -~]*", str(value)):
             raise InputError(
-                f"The header {name} of {spec.name} must be one line of ASCII text. Correct it, or "
+                f"The header {name} of {model} must be one line of ASCII text. Correct it, or "
                 "the environment variable that it reads."
             )
     return {name: str(value).strip() for name, value in given.items()}

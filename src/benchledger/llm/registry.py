@@ -3,7 +3,7 @@
 from importlib.metadata import EntryPoint
 
 from benchledger import plugins
-from benchledger.domain.models import ModelSpec
+from benchledger.domain.models import HTTP, ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.llm.base import Model
 from benchledger.llm.keys import Scrubber, expand_variables, refuse_model_keys
@@ -28,7 +28,9 @@ class _ScrubbedModel:
     """
 
     def __init__(self, spec: ModelSpec) -> None:
-        parameters = expand_variables(spec.parameters, f"The model {spec.name}")
+        parameters = spec.parameters
+        if not spec.is_http:  # That fills in its own, so that no secret is read as a template.
+            parameters = expand_variables(parameters, f"The model {spec.name}")
         expanded = spec.model_copy(update={"parameters": parameters})
         self._model = build_with_default_temperature(expanded, _build_by_kind)
         self._scrubber = Scrubber()
@@ -50,7 +52,7 @@ class _ScrubbedModel:
 def _entry_point(model_id: str) -> EntryPoint:
     """The entry point that the id's prefix names. Any other id goes to LiteLLM."""
     prefix, separator, _ = model_id.partition(":" if model_id.startswith("python:") else "/")
-    if separator:
+    if separator or model_id == HTTP:
         plugins.refuse_clash("models", prefix)
         if named := plugins.find("models", prefix):
             return named

@@ -137,6 +137,16 @@ class _Loader(SourceFileLoader):
         return compile(source, self.path, "exec", dont_inherit=True)
 
 
+def hash_sources(folder: Path, patterns: Sequence[str]) -> dict[str, str]:
+    """Hash the files that `sources` lists, for code that runs in another process."""
+    folder = folder.resolve()
+    files = sorted({file for pattern in patterns for file in _matches(folder, pattern)})
+    try:
+        return {Path(os.path.relpath(file, folder)).as_posix(): digest(file) for file in files}
+    except OSError as error:
+        raise InputError(f"Cannot read a file under sources: {error}") from error
+
+
 def digest(file: Path) -> str:
     with file.open("rb") as stream:
         return file_digest(stream, "sha256").hexdigest()

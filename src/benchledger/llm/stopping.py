@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from benchledger.domain.items import Message
 from benchledger.domain.responses import Request, Response
+from benchledger.domain.values import JsonObject
 from benchledger.llm.base import CallError, Model, StopReason, StopRequested
 from benchledger.llm.chat import ModelTurn
 
@@ -37,6 +38,7 @@ class StopRule:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._has_answered = False
+        self._answered_variables: JsonObject = {}
         self._failures_in_a_row = 0
         # A server may take the first step of every episode, and reject every second one.
         self._openings, self._later_steps = _Rejections(), _Rejections()
@@ -46,6 +48,7 @@ class StopRule:
 
     def note_answer(self, request: Request) -> None:
         self._has_answered, self._failures_in_a_row = True, 0
+        self._answered_variables = request.variables
         rejections = self._rejections_like(request)
         rejections.in_a_row, rejections.any_answered = 0, True
 
@@ -95,8 +98,8 @@ class StopRule:
         if (error.retry_after or 0) > LONGEST_RETRY_AFTER_S:
             minutes = (error.retry_after or 0) / 60
             return StopReason("rate_limit", f"{error} It asks us to wait {minutes:.0f} minutes.")
-        # A server at api_base was found when the model was opened. A provider's was not tried.
-        untried = not (self._has_answered or self._model.spec.access.api_base)
+        # A user's own server was found when the model was opened. A provider's was not tried.
+        untried = not (self._has_answered or self._model.spec.access.address)
         if error.kind == "connection" and untried and attempt >= _ATTEMPTS_TO_CONNECT:
             return StopReason("unreachable", str(error), needs_user=True)
         self._failures_in_a_row += final and error.transient
@@ -128,7 +131,14 @@ class StopRule:
                 rejections.limit //= 2  # That showed nothing.
 
     def _shortened(self, request: Request) -> Request:
-        """Return a request of the same form, without the texts and tools of its item."""
+        """Return a request of the same form, without the texts and tools of its item.
+
+        A model may need variables. It gets those of an item that was answered, if there is one.
+        """
+        variables = self._answered_variables or request.variables
+        return self._short_messages(request).model_copy(update={"variables": variables})
+
+    def _short_messages(self, request: Request) -> Request:
         spec, question = self._model.spec, Message(role="user", content=_PROBE_TEXT)
         messages = [Message(role="system", content="Be brief.")] if spec.system else []
         messages.append(question)

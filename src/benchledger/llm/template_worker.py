@@ -31,7 +31,14 @@ def environment() -> "Environment":
     return sandbox
 
 
-def evaluate(source: str, values: dict[str, str] | None, longest: int) -> dict[str, Any]:
+def _as_json(value: Any) -> Any:
+    """Show a variable that is no text as its dataset would write it, and not as Python does."""
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else value
+
+
+def evaluate(source: str, values: dict[str, Any] | None, longest: int) -> dict[str, Any]:
     """Render a template to at most `longest` characters, or list its variables if given no values.
 
     The reply has the key `text`, `names` or `error`.
@@ -39,7 +46,9 @@ def evaluate(source: str, values: dict[str, str] | None, longest: int) -> dict[s
     from jinja2 import TemplateSyntaxError
 
     try:
-        template, names = _compiled(source)
+        template, names = _compiled(
+            source, any(type(v) is not str for v in (values or {}).values())
+        )
         if values is None:
             return {"names": names}
         parts = []
@@ -59,11 +68,12 @@ def evaluate(source: str, values: dict[str, str] | None, longest: int) -> dict[s
 
 
 @lru_cache(maxsize=64)
-def _compiled(source: str) -> tuple["Template", list[str]]:
+def _compiled(source: str, has_json: bool) -> tuple["Template", list[str]]:
     from jinja2 import meta
 
     names = meta.find_undeclared_variables(environment().parse(source))
-    return environment().from_string(source), sorted(names)
+    compiler = environment().overlay(finalize=_as_json) if has_json else environment()
+    return compiler.from_string(source), sorted(names)
 
 
 def _serve() -> None:

@@ -38,7 +38,7 @@ def read_usage(
     places = usage, _normalized_fields(usage.get("cost")), fields
     given = [at[name] for at in places for name in _COST if name in at]
     given.append((headers or {}).get(_COST_HEADER))
-    reported = max((each for each in map(_read_amount, given) if each is not None), default=None)
+    reported = max((each for each in map(read_amount, given) if each is not None), default=None)
     return with_price(BilledUsage(tokens_in, tokens_out, reported), price)
 
 
@@ -71,14 +71,14 @@ def cost(price: Price | None, input_tokens: int | None, output_tokens: int | Non
 
 def _read_tokens(usage: dict[str, Any]) -> tuple[int | None, int | None]:
     """Read the input and output tokens. Reasoning, and any rest of the total, count as output."""
-    tokens_in, tokens_out = _read_count(usage, *_INPUT), _read_count(usage, *_OUTPUT)
-    total = _read_count(usage, *_TOTAL)
+    tokens_in, tokens_out = read_count(usage, *_INPUT), read_count(usage, *_OUTPUT)
+    total = read_count(usage, *_TOTAL)
     if tokens_in is not None and "prompttokens" not in usage:
         # Anthropic's input_tokens leaves out what its cache read or wrote.
-        tokens_in += sum(_read_count(usage, name) or 0 for name in _CACHED)
-    apart = _read_count(usage, *_REASONING) or 0
+        tokens_in += sum(read_count(usage, name) or 0 for name in _CACHED)
+    apart = read_count(usage, *_REASONING) or 0
     details = [_normalized_fields(usage[name]) for name in _DETAILS if name in usage]
-    within = [_read_count(each, *_REASONING) or 0 for each in details]
+    within = [read_count(each, *_REASONING) or 0 for each in details]
     # Reasoning is part of the output, unless it is more than that, or no total says so.
     if (reasoning := max([apart, *within])) > (tokens_out or 0) or (apart and not total):
         tokens_out = (tokens_out or 0) + reasoning
@@ -91,11 +91,11 @@ def _read_tokens(usage: dict[str, Any]) -> tuple[int | None, int | None]:
     return _storable(tokens_in), _storable(tokens_out)
 
 
-def _read_count(fields: dict[str, Any], *names: str) -> int | None:
+def read_count(fields: dict[str, Any], *names: str) -> int | None:
     counts = [
         int(amount)
         for name in names
-        if name in fields and (amount := _read_amount(fields[name])) is not None
+        if name in fields and (amount := read_amount(fields[name])) is not None
         if amount.is_integer()
     ]
     return _storable(max(counts)) if counts else None
@@ -106,7 +106,7 @@ def _storable(count: int | None) -> int | None:
     return count if count is not None and count < 2**31 else None
 
 
-def _read_amount(value: Any) -> float | None:
+def read_amount(value: Any) -> float | None:
     if type(value) not in (int, float, str):
         return None
     try:

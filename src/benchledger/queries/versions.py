@@ -10,7 +10,8 @@ from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, list_versions, read_entries, read_items
 
-_CONTENT = ("input", "context", "variables", "tools", "target", "rubric")
+_CONTENT = ("input", "context", "variables", "model_variables", "tools")
+_EXPECTED = ("target", "references", "rubric")
 _NOTES = ("metadata", "difficulty", "reasoning")
 _PLACEMENT = ("id", "category", "group", "weight")
 
@@ -117,7 +118,7 @@ def _item_changes(
     changes = [field_change(field, getattr(a, field), getattr(b, field)) for field in _PLACEMENT]
     if a.hash != b.hash and old and new:
         before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
-        fields = _CONTENT + _NOTES * (old.notes_hashed or new.notes_hashed)
+        fields = _CONTENT + _EXPECTED + _NOTES * (old.notes_hashed or new.notes_hashed)
         changes += [field_change(field, before[field], after[field]) for field in fields]
     elif a.hash != b.hash:
         changes.append(field_change("hash", a.hash, b.hash))

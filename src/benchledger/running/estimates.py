@@ -60,7 +60,7 @@ class Estimate(FrozenModel):
     unreadable in the last run, or else about all. The tokens are the model's alone."""
     judge_cost_usd: float | None
     cost_usd: float | None
-    """Includes the judges' cost. None when a price is unknown."""
+    """Includes the judges' cost. None when a price is unknown, as that of a paid scorer is."""
     max_cost_usd: float | None
     """If every answer took all of `max_tokens`. None without that limit, with a judge, or in
     episodes, where nothing limits the length of a tool's result."""
@@ -74,9 +74,12 @@ def estimate(project: Project, job: Job) -> Estimate:
         Sample(item, n) for n in range(job.options.repeats) for item in job.benchmark.items
     ]
     samples, past, unreadable = all_samples, None, 1.0
+    reported = None
     judges, extractors = _judges_and_extractors(job)
     with suppress(MissingLedgerError), project.open(create=False) as store:
         past = _past_usage(store, job)
+        if job.model.spec.reports_cost:
+            reported = _past_cost(store, job)
         if extractors:
             unreadable = _past_unreadable_share(store, job)
         if job.options.reuse:
@@ -105,7 +108,11 @@ def estimate(project: Project, job: Job) -> Estimate:
             ),
         ]
     )
+    if job.scorer.is_paid:
+        judge_cost = None
     cost = price.of(input_tokens, output_tokens) if price else None
+    if reported is not None:
+        cost = reported * answers
     max_cost = price.of(max(size, input_tokens), limit * calls) if price and limit else None
     return Estimate(
         benchmark=job.benchmark.name,
@@ -120,7 +127,7 @@ def estimate(project: Project, job: Job) -> Estimate:
         judge_calls=ceil(len(all_samples) * (len(judges) + len(extractors) * unreadable) - 1e-9),
         judge_cost_usd=judge_cost,
         cost_usd=None if cost is None or judge_cost is None else cost + judge_cost,
-        max_cost_usd=None if job.scorer.judges or environment else max_cost,
+        max_cost_usd=None if job.scorer.judges or job.scorer.is_paid or environment else max_cost,
         based_on=run,
     )
 
@@ -166,6 +173,15 @@ def _past_unreadable_share(source: Reader, job: Job) -> float:
     details = read_texts(source, (result.details for result in results))
     asked = {digest for digest, text in details.items() if EXTRACTOR in loads(text)}
     return sum(result.unreadable or result.details in asked for result in results) / last.scored
+
+
+def _past_cost(source: Reader, job: Job) -> float | None:
+    """Read the mean cost of an answer in the model's last run that has costs."""
+    for run in reversed(list_runs(source, job.benchmark.name, job.model.spec.name)):
+        results = [] if run.imported else read_results(source, run.run)
+        if costs := [each.cost_usd for each in results if each.cost_usd is not None]:
+            return fmean(costs)
+    return None
 
 
 def _past_usage(source: Reader, job: Job) -> _ItemUsage | None:

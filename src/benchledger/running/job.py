@@ -19,6 +19,7 @@ from benchledger.gating.policy import require_checkable
 from benchledger.llm.base import Model
 from benchledger.llm.budget import require_prices
 from benchledger.llm.keys import refuse_keys
+from benchledger.llm.notices import warn
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.quality.checks.scorer import preflight
@@ -132,8 +133,12 @@ def prepare(
             "benchledger.yaml, or run it without --reuse."
         )
     scorer = load_checked_scorer(project, benchmark)
+    variables = {name for item in benchmark.items for name in item.model_variables}
+    spec = spec.model_copy(update={"variables": tuple(sorted(variables))})
     prompts = PromptBuilder(benchmark.prompt, spec)
     requests = {item.id: prompts.request(item) for item in benchmark.items}
+    for warning in prompts.check(benchmark.items):
+        warn(warning)
     job = Job(
         benchmark=benchmark,
         scorer=scorer,

@@ -38,6 +38,8 @@ class ResponseCache:
             if header.run != before
             and not (header.derived_from or header.imported)
             and (header.benchmark, header.benchmark_version) in same_setting
+            # Two services can have the same version, since that leaves out their addresses.
+            and (header.model == job.model.spec.name or not job.model.spec.is_http)
         ]
         # Each repeat, and each copy of a request, takes another answer.
         copies: dict[str | None, list[str]] = defaultdict(list)

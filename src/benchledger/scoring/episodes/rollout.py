@@ -176,7 +176,9 @@ async def play(
     conversation = list(opening.messages)
     steps: list[Response] = []
     while len(steps) < max_steps:
-        step = await act(Request(messages=tuple(conversation), tools=toolbox.tools))
+        step = await act(
+            Request(messages=tuple(conversation), tools=toolbox.tools, variables=opening.variables)
+        )
         steps.append(step)
         trace.append(Message(role="assistant", content=step.text, tool_calls=step.tool_calls))
         if step.is_unanswered:

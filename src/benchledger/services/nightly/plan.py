@@ -16,8 +16,9 @@ from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import NightEnded, NightStarted
 from benchledger.domain.hashing import text_hash
-from benchledger.domain.models import ModelSpec
+from benchledger.domain.models import ModelAccess
 from benchledger.domain.schedules import scheduled_times
+from benchledger.llm.base import Model
 from benchledger.llm.event_loop import wait_for
 from benchledger.running.job import Job
 from benchledger.services.nightly.summary import NightProblem, error_message
@@ -71,7 +72,7 @@ def plan(
     if not jobs:
         raise next(iter(errors.values()))
     if probe:
-        _require_a_server({job.model.spec.name: job.model.spec for job in jobs}.values())
+        _require_a_server({job.model.spec.name: job.model for job in jobs}.values())
     return NightPlan(chosen, jobs, _group_by_cause(errors))
 
 
@@ -137,30 +138,34 @@ def schedule_warnings(project: Project) -> list[str]:
     return []
 
 
-def _require_a_server(models: Collection[ModelSpec]) -> None:
-    """Raise `InputError` if every model has an `api_base` and none can be reached.
+def _require_a_server(models: Collection[Model]) -> None:
+    """Raise `InputError` if every model has a server of the user's, and none can be reached.
 
     One model that is down must not cost the others their night, but all of them is a mistake.
     """
-    addresses = [model.access.api_base for model in models if model.access.api_base]
-    if len(addresses) == len(models):
-        errors = wait_for(_probe_servers(sorted(set(addresses))))
+    if all(model.spec.access.address for model in models):
+        servers = {_address(model): model.spec.access for model in models}
+        errors = wait_for(_probe_servers(dict(sorted(servers.items()))))
         if all(errors):
             raise InputError("\n".join(errors))
 
 
-async def _probe_servers(addresses: Sequence[str]) -> list[str]:
+def _address(model: Model) -> str:
+    return (model.server if model.spec.is_http else model.spec.access.api_base) or ""
+
+
+async def _probe_servers(servers: Mapping[str, ModelAccess]) -> list[str]:
     """Return why each address cannot be reached, or an empty string where it can."""
     from benchledger.llm.network import check_reachable
 
     async def probe(address: str) -> str:
         try:
-            await check_reachable(address)
+            await check_reachable(address, servers[address])
         except InputError as error:
             return str(error)
         return ""
 
-    return await asyncio.gather(*map(probe, addresses))
+    return await asyncio.gather(*map(probe, servers))
 
 
 @dataclass(frozen=True)
