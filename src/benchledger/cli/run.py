@@ -72,9 +72,14 @@ def run(
     from benchledger.services.reports import ReportFiles
 
     project, files = Project.find(), ReportFiles(junit, markdown)
+    models = project.settings.with_members(model)
+    has_matrix = not set(models).issuperset(model)
+    if has_matrix:
+        notify(f"Each of these has a run, and any budget, of its own: {', '.join(models)}.", "info")
+    as_list = has_matrix or len(models) > 1
     request = runs.RunRequest(
         benchmark,
-        model,
+        models,
         benchmark_settings={
             "scorer": opt.scorer_settings(scorer, scorer_arg),
             "columns": key_values("--column", column),
@@ -112,14 +117,14 @@ def run(
         with divert_stdout():
             estimates = runs.estimate(project, request, notify)
         if json:
-            print_json({"runs": estimates} if len(estimates) > 1 else estimates[0])
+            print_json({"runs": estimates} if as_list else estimates[0])
         else:
             for each in estimates:
                 _print_estimate(each)
         return
     with divert_stdout():
         result = runs.run(project, request, notify, files)
-    _print_result(result, project.settings.dashboard.url, json=json, as_list=len(set(model)) > 1)
+    _print_result(result, project.settings.dashboard.url, json=json, as_list=as_list)
     raise exit_for(result.outcome)
 
 

@@ -7,7 +7,7 @@ command that reads the project file.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self, get_args
 from urllib.parse import urlsplit
 
@@ -15,6 +15,8 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
     SerializerFunctionWrapHandler,
     WrapSerializer,
     field_validator,
@@ -22,9 +24,10 @@ from pydantic import (
 )
 
 from benchledger import plugins
+from benchledger.config.matrix import expand_matrices
 from benchledger.domain.benchmarks import ScorerSettings
 from benchledger.domain.decisions import GateRules, Policy
-from benchledger.domain.errors import suggestion
+from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.items import Constraints
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import DEFAULTS, Expectation, Limits, TableName
@@ -275,6 +278,39 @@ class Settings(FrozenModel):
     dashboard: DashboardSettings = Field(default_factory=DashboardSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     mlflow: MlflowSettings = Field(default_factory=MlflowSettings)
+    _matrices: dict[str, tuple[str, ...]] = PrivateAttr(default_factory=dict)
+
+    def with_members(self, names: Iterable[str]) -> list[str]:
+        """Returns the models' names, each once, with a matrix's replaced by its members'."""
+        return list(dict.fromkeys(m for name in names for m in self._matrices.get(name, [name])))
+
+    def refuse_matrix(self, name: str) -> None:
+        """Raises `InputError` if a name that must be one model's is that of a matrix."""
+        if members := self._matrices.get(name):
+            raise InputError(
+                f"{name} is a matrix, and one model is needed here. Name one of its members: "
+                f"{format_list(members, most=20)}."
+            )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _expand_matrices(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(given, Mapping) or not isinstance(given.get("models"), Mapping):
+            return validate(given)
+        models, matrices = expand_matrices(given["models"])
+        settings = validate({**given, "models": models})
+        settings._matrices = matrices
+        for name, model in settings.models.items():
+            if members := matrices.get(model.baseline or ""):
+                raise ValueError(
+                    f"the baseline of {name} is the matrix {model.baseline}. Name one of its "
+                    f"members: {format_list(members, most=20)}"
+                )
+        for name, benchmark in settings.benchmarks.items():
+            if benchmark.models:
+                named = settings.with_members(benchmark.models)
+                settings.benchmarks[name] = benchmark.model_copy(update={"models": named})
+        return settings
 
     @model_validator(mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """Defines an item: one question, its accepted answers, and the constraints on any answer."""
 
+from collections.abc import Mapping
 from json import dumps
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +21,13 @@ def _as_text(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else dumps(value, ensure_ascii=False)
+
+
+def input_made_of(variables: Mapping[str, Any]) -> str:
+    """Return the input of an item whose question a model's template makes of its variables."""
+    if len(variables) == 1:
+        return _as_text(*variables.values())
+    return "\n".join(f"{name}: {_as_text(variables[name])}".rstrip() for name in sorted(variables))
 
 
 _Phrase = Annotated[Text, Field(pattern=r"\S")]

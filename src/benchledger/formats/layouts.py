@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NoReturn
 
 from benchledger.domain.errors import InputError, suggestion
+from benchledger.domain.items import input_made_of
 from benchledger.formats import item_fields
 from benchledger.formats.candidates import candidate_and_label, ways_to_read
 from benchledger.formats.columns import (
@@ -24,6 +25,7 @@ from benchledger.formats.columns import (
     names_of,
     squeezed,
 )
+from benchledger.formats.declared import read_declared
 from benchledger.formats.hints import missing_column_error, require_header, suggests_a_question
 from benchledger.formats.nested import column_at, follow_path, open_objects
 from benchledger.formats.options import find_scored_options
@@ -247,14 +249,9 @@ def _make_input_of_variables(layout: Layout) -> None:
     prose = [each for each in layout.spare() if each.mostly(is_prose) and layout.is_open("input")]
     if not variables or any(map(suggests_a_question, prose)):
         raise missing_column_error(layout, "input")
-    texts = {name: layout.read(each, item_fields.read_prose) for name, each in variables.items()}
-    lines = [
-        [f"{name}: {text}" if len(texts) > 1 else text for text in texts[name]]
-        for name in sorted(texts)
-    ]
-    inputs = ["\n".join(row) for row in zip(*lines, strict=True)]
+    inputs = list(map(input_made_of, read_declared(layout, variables)))
     layout.fields["input"] = DatasetColumn(names_of(variables.values()), inputs)
-    said = f"No column is read as the input, so it is made of the variables ({', '.join(texts)})."
+    said = f"No column is the input, so it is made of the variables: {', '.join(variables)}."
     if prose:
         layout.warnings.append(
             f"{said} If the question is in {names_of(prose)}, set columns: {{input: COLUMN}}. If "

@@ -1,7 +1,7 @@
 """Finds the items of two versions that come from one row, which is read differently in each.
 
-Columns that are not shown to the model are kept as metadata. So two items with the same words, in
-what is shown and in their metadata together, come from the same row.
+Columns that are not shown to the model are kept as metadata or references. So two items with the
+same words, in what is shown and in those together, come from the same row.
 """
 
 import re
@@ -46,16 +46,18 @@ def find_rereading(
         old = by_words.get(_words(new))
         if old is None or old.request_hash() == new.request_hash():
             continue
-        if old.metadata.keys() != new.metadata.keys() or _LETTERED_TWICE.search(old.question):
+        before, now = ({*each.metadata, *each.references} for each in (old, new))
+        if before != now or _LETTERED_TWICE.search(old.question):
             items += 1
-            shown |= old.metadata.keys() - new.metadata.keys()
-            hidden |= new.metadata.keys() - old.metadata.keys()
+            shown |= before - now
+            hidden |= now - before
     return Rereading(items, sorted(shown), sorted(hidden)) if items else None
 
 
 def _words(item: Item) -> frozenset[str]:
     turns = [item.input] if isinstance(item.input, str) else [each.content for each in item.input]
-    texts = [*turns, item.context or "", *item.variables.values(), *_values(item.metadata)]
+    columns: JsonValue = [item.metadata, item.model_variables, item.references]
+    texts = [*turns, item.context or "", *item.variables.values(), *_values(columns)]
     return frozenset(_WORD.findall(" ".join(texts)))
 
 

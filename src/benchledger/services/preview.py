@@ -8,6 +8,7 @@ from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import MissingLedgerError, format_count, format_list
 from benchledger.domain.hashing import short
+from benchledger.domain.values import JsonObject
 from benchledger.running.job import Job
 from benchledger.storage.versions import is_registered
 
@@ -42,9 +43,17 @@ def _first_request(job: Job) -> Iterator[str]:
         yield f"[tools] {format_list(str(tool.get('name')) for tool in request.tools)}"
     if benchmark.scorer.environment:
         yield "[tools] those of the environment"
+    yield from _columns("Variable", item.model_variables)
+    yield from _columns("Reference", item.references)
     if item.target:
         target = " or ".join(dumps(each, ensure_ascii=False) for each in item.target)
         yield f"Target: {_cut(target, _LONGEST_TARGET)}"
+
+
+def _columns(kind: str, values: JsonObject) -> Iterator[str]:
+    """Show values as JSON, so that a list can be told from a text that looks like one."""
+    for name, value in values.items():
+        yield f"{kind} {name}: {_cut(dumps(value, ensure_ascii=False), _LONGEST_TARGET)}"
 
 
 def _reading(benchmark: Benchmark) -> Iterator[str]:

@@ -150,6 +150,8 @@ def prepare_jobs(
     With `night_cap` they are a night's jobs, and the scorer's controls are not run here. A night
     runs them itself, and records a failed audit where a single run would be refused.
     """
+    for model in request.models:
+        project.settings.refuse_matrix(model)
     jobs = [
         prepare_named(
             project,

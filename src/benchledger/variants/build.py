@@ -7,7 +7,7 @@ from random import Random
 
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.hashing import text_hash
-from benchledger.domain.items import Item
+from benchledger.domain.items import Item, input_made_of
 from benchledger.scoring.base import Scorer
 from benchledger.variants import paraphrases
 from benchledger.variants.kinds import PARAPHRASE, Maker, Task, VariantSettings, origins, variant_id
@@ -100,6 +100,10 @@ def add_variants(
 def _can_vary(item: Item, task: Task) -> bool:
     """Whether the prompt shows the item's input, and the task is not about its exact wording."""
     is_shown = not task.prompt or _SHOWS_INPUT.search(task.prompt)
+    given = item.model_variables
+    # A model's template may then show the variables, which a variant leaves as they are.
+    if given and item.input in (input_made_of(given), *given.values()):
+        return False
     turns = () if isinstance(item.input, str) else item.input
     texts = [
         task.prompt,

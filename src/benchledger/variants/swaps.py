@@ -191,7 +191,7 @@ def _fixed_text(item: Item, task: Task) -> str:
             task.prompt,
             expected_text(item, worked=task.scorer is None),
             stem_and_options(question_text(item))[1],
-            *item.variables.values(),
+            *item.all_variables.values(),
             *(literal[0] for text in _texts(item) for literal in literals(text)),
             *(call.arguments for turn in turns for call in turn.tool_calls),
         ]

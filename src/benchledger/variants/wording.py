@@ -187,18 +187,19 @@ def amounts(text: str) -> list[str]:
 def expected_text(item: Item, *, worked: bool = False) -> str:
     """Returns all the text that an answer is compared with: targets, rubric and constraints.
 
-    With `worked`, it includes the worked solution before a target's `####`.
+    References count too. With `worked`, it includes the worked solution before a target's `####`.
     """
     limits = item.constraints.plain() if item.constraints else {}
     parts = [target if worked else final_part(target) for target in item.target]
-    others = (dumps(each, ensure_ascii=False) for each in (item.rubric, limits) if each)
+    compared = (item.rubric, limits, *item.references.values())
+    others = (dumps(each, ensure_ascii=False) for each in compared if each)
     return "\n".join([*parts, *others])
 
 
 def visible_text(item: Item) -> str:
     """Returns all the text that the model sees of the item."""
     tools = dumps(item.tools, ensure_ascii=False) if item.tools else ""
-    return "\n".join([item.context or "", item.question, *item.variables.values(), tools])
+    return "\n".join([item.context or "", item.question, *item.all_variables.values(), tools])
 
 
 def is_english(text: str) -> bool:

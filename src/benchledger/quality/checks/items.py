@@ -54,20 +54,21 @@ def duplicates(items: Sequence[Item]) -> Measurement:
 def duplicate_pairs(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
     """Yield pairs of items that have the same words, or differ only by a few added words.
 
-    Near duplicates must also have the same numbers, targets, context and tools, so one template
-    filled with other values makes no pair.
+    Near duplicates must also have the same numbers, targets, context, variables and tools, so one
+    template filled with other values makes no pair.
     """
     first_with: dict[tuple[str, ...], Item] = {}
     families: dict[object, list[tuple[Item, set[tuple[str, str]]]]] = defaultdict(list)
     for item in items:
         words = item_words(item)
-        first = first_with.setdefault((*words, str(item.tools)), item)
+        given = str((item.tools, item.model_variables))
+        first = first_with.setdefault((*words, given), item)
         if first is not item:
             yield first, item
         else:
             values = tuple(word for word in words if not word.isalpha())
             phrases = set(pairwise(words))
-            families[values, item.target, item.context, str(item.tools)].append((item, phrases))
+            families[values, item.target, item.context, given].append((item, phrases))
     for family in families.values():
         for (first, one), (second, other) in combinations(family[:_LARGEST_FAMILY], 2):
             # A swapped word breaks phrases on both sides; an added one, such as "please", hardly.
@@ -101,7 +102,7 @@ def leaks_answer(item: Item) -> bool:
     """
     if item.is_unanswerable:
         return False  # Its question may say how to decline, as the others' do.
-    question = tokens(" ".join([item.question, *item.variables.values()]))
+    question = tokens(" ".join([item.question, *item.all_variables.values()]))
     for answer in filter(None, (tokens(final_part(target)) for target in targets(item))):
         for start in range(len(question)):
             end = start + len(answer)
@@ -145,7 +146,7 @@ def is_multiple_choice(item: Item) -> bool:
 
 
 def item_words(item: Item) -> list[str]:
-    return tokens(" ".join([item.context or "", item.question, *item.variables.values()]))
+    return tokens(" ".join([item.context or "", item.question, *item.all_variables.values()]))
 
 
 def tokens(text: str) -> list[str]:

@@ -93,8 +93,9 @@ def pairs(project: Project, selection: Selection) -> list[tuple[str, str]]:
             f"There is no {PROJECT_FILE} in {project.folder} or above it. "
             "`benchledger init` writes one, with an example."
         )
+    models = settings.with_members(selection.models)
     for kind, configured, asked, example in (
-        ("model", settings.models, selection.models, "production: openai/gpt-5.4-mini"),
+        ("model", settings.models, models, "production: openai/gpt-5.4-mini"),
         ("benchmark", settings.benchmarks, selection.benchmarks, "support: support.csv"),
     ):
         if not configured:
@@ -107,7 +108,7 @@ def pairs(project: Project, selection: Selection) -> list[tuple[str, str]]:
         for name, benchmark in settings.benchmarks.items()
         for model in settings.models
         if name in (selection.benchmarks or settings.benchmarks)
-        and model in (selection.models or settings.models)
+        and model in (models or settings.models)
         and (benchmark.models is None or model in benchmark.models)
     ]
     if not chosen:
