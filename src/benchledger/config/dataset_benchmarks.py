@@ -19,6 +19,7 @@ from benchledger.llm.prompts import template_variables
 from benchledger.scoring.base import DatasetNeeds, Scorer
 from benchledger.scoring.composite import PerItem
 from benchledger.scoring.item_rules import primary_scorer
+from benchledger.scoring.regex_match import ANY_TEXT, Regex
 from benchledger.scoring.registry import build_scorer
 from benchledger.scoring.text import Contains
 
@@ -52,9 +53,13 @@ def benchmark_from_dataset(project: Project, name: str, settings: BenchmarkSetti
         dataset = replace(dataset, items=tuple(map(needs.prepare, dataset.items)))
         spec, prompt = scorer.for_items(dataset.items).spec, prompt or needs.prompt
     else:
-        dataset, source = _load(project, settings, variables, None, wanted)
+        dataset, source = _load_without_scorer(project, settings, variables, wanted)
         # Chosen from all items, so that a slice is scored as the whole would be.
-        spec, reason, notes = _own_scorer(project, dataset) or _default_scorer(dataset)
+        spec, reason, notes = (
+            _own_scorer(project, dataset)
+            or _scorer_of_constraints(settings, dataset)
+            or _default_scorer(dataset)
+        )
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
     reading = DatasetReading(reason, dataset.unused, dataset.notes, dataset.warnings, source)
     return Benchmark(name, dataset.items, spec, prompt, reading=reading)
@@ -92,7 +97,7 @@ def _load(
             return load_dataset(paths, settings.columns, variables, name, wanted)
         except NoTargetError as error:
             advice = _advice_without_targets(scorer, wanted)
-            raise InputError(f"{error}\n{advice}".rstrip()) from None
+            raise NoTargetError(f"{error}\n{advice}".rstrip()) from None
 
     if not is_hub_address(reference):
         return load([project.folder / reference]), None
@@ -100,8 +105,50 @@ def _load(
     try:
         dataset = load(files.paths)
     except InputError as error:
-        raise InputError(str(error).replace(str(files.folder), files.repository)) from error
+        kind = NoTargetError if isinstance(error, NoTargetError) else InputError
+        raise kind(str(error).replace(str(files.folder), files.repository)) from error
     return replace(dataset, warnings=(*files.warnings, *dataset.warnings)), files.source
+
+
+def _load_without_scorer(
+    project: Project, settings: BenchmarkSettings, variables: Collection[str], wanted: Wanted
+) -> tuple[Dataset, str | None]:
+    """Reads a dataset that has targets, or else one in which constraints are all there is."""
+    try:
+        return _load(project, settings, variables, None, wanted)
+    except NoTargetError as error:
+        without = wanted._replace(target=TargetNeed.ONLY_IF_NAMED)
+        try:
+            dataset, source = _load(project, settings, variables, None, without)
+        except InputError:
+            raise error from None
+        if not _has_only_constraints(settings, dataset):
+            raise
+        # An unused column may hold the answers, and a wrong reply would then pass unnoticed.
+        if dataset.unused and settings.columns.get("target") != "":
+            raise InputError(
+                f'{error}\nTo score the constraints alone, set columns: {{target: ""}}'
+            ) from None
+        return dataset, source
+
+
+def _has_only_constraints(settings: BenchmarkSettings, dataset: Dataset) -> bool:
+    return all(
+        not (item.target or item.rubric)
+        and any(
+            each and each.restrict_the_answer for each in (item.constraints, settings.constraints)
+        )
+        for item in dataset.items
+    )
+
+
+def _scorer_of_constraints(
+    settings: BenchmarkSettings, dataset: Dataset
+) -> tuple[ScorerSpec, str, list[str]] | None:
+    if not _has_only_constraints(settings, dataset):
+        return None
+    reason = "there are no targets, so any reply that keeps the constraints is right"
+    return Regex(pattern=ANY_TEXT).spec, reason, []
 
 
 def _advice_without_targets(scorer: ScorerSpec | None, wanted: Wanted) -> str:

@@ -78,7 +78,14 @@ def read_workbook(path: Path, required: Required) -> Table:
     fits = {
         name: best_required_count(lines, required) for name, (lines, _) in sheets.items() if lines
     }
-    if len(complete := [name for name in fits if fits[name] == len(required)]) > 1:
+    best = [name for name in fits if 0 < fits[name] == max(fits.values())]
+    # Questions without answers fit only in part, as a sheet of notes may, but share their header.
+    complete = [
+        name
+        for name in best
+        if fits[name] == len(required) or sheets[name][0][0][1] == sheets[best[0]][0][0][1]
+    ]
+    if len(complete) > 1:
         raise InputError(
             f"{path} has several sheets that could be read ({format_list(map(quoted, complete))}). "
             "Hide the others, or save the one that you mean as a file of its own."

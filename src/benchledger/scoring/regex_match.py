@@ -32,11 +32,15 @@ _FILLER = r"\(\?[aimsu]+\)|\\[bAZ]|[$^]|\\s[*+?]?| [*+?]"
 _PIECE = re.compile(rf"({_FILLER})|\\(\W)|([^\\.*+?()\[\]{{}}|])")
 _ONE_GROUP = re.compile(r"((?:\\.|\(\?[aimsu]+\)|[^\\(])*+)\((?!\?[^P]).*(?<!\\)\)(.*)", re.DOTALL)
 
+ANY_TEXT = r"\S"
+"""The pattern under which only an item's constraints decide, and a blank answer fails."""
+
 
 class Regex(TextScorer):
     """Accepts an answer if the last match of `pattern` captures a target.
 
     Without a `pattern`, each target is itself a pattern, which must match somewhere in the answer.
+    An item that has constraints in place of a target only needs `pattern` to match.
     """
 
     name = "regex"
@@ -50,6 +54,16 @@ class Regex(TextScorer):
         if pattern is not None:
             compiled_pattern(pattern)
         return pattern
+
+    def validate_item(self, item: Item) -> str | None:
+        return None if self._has_only_constraints(item) else super().validate_item(item)
+
+    def accepts_any_text(self, item: Item) -> bool:
+        return self.pattern == ANY_TEXT and self._has_only_constraints(item)
+
+    def _has_only_constraints(self, item: Item) -> bool:
+        is_constrained = item.constraints and item.constraints.restrict_the_answer
+        return bool(self.pattern and is_constrained and not targets(item))
 
     def reference(self, item: Item) -> str | None:
         """Builds an answer that fits the pattern, if the text around its one group is fixed.
@@ -100,6 +114,8 @@ class Regex(TextScorer):
         captured = match and next(filter(None, match.groups() or (match[0],)), "").strip()
         if not captured:
             return UNREADABLE
+        if self._has_only_constraints(item):
+            return binary_score(True, answer)
         return binary_score(
             normalize_answer(captured) in map(normalize_answer, targets(item)), captured
         )
