@@ -275,3 +275,12 @@ def test_one_of_two_sheets_of_questions_is_not_picked_in_silence():
 def test_a_text_to_translate_is_the_input_and_the_name_of_a_source_is_not():
     assert read("source,reference\nThe sky is blue.,Blau\n").items[0].input == "The sky is blue."
     assert "no column for the input" in refusal("source,reference\nwiki,Blau\n")
+
+
+def test_the_label_scorer_takes_a_category_as_the_target_only_for_want_of_another():
+    data = "text,category\nWhere is my card?,card\nIs it free?,fees\n"
+    named = read(data, scorer="label", columns={"target": "category"})
+    assert read(data, scorer="label").version == named.version
+    assert "columns: {target: category}" in refusal(data)
+    other = read("text,category,response\nWhere?,card,a\nFree?,fees,b\n", scorer="label")
+    assert (other.items[0].target, other.items[0].category) == (("a",), "card")

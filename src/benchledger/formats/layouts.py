@@ -84,7 +84,6 @@ def find_layout(
             no_column(layout, name, "the benchmark's prompt or settings")
     find_assertions(layout)
     _find_chat(layout)
-    _find_classes(layout)
     instruction = _find_instruction(layout)
     for field in FIELDS.values():
         if layout.is_open(field.name):
@@ -275,6 +274,7 @@ def _find_target(layout: Layout) -> None:
     if "target" in layout.fields or "rubric" in layout.fields:
         return
     found = layout.find(LAST_RESORTS["target"], _not_fields(layout, "target"))
+    found = found or _classes(layout)
     if layout.wanted.target is TargetNeed.ONLY_IF_NAMED:
         found = None
     elif not layout.wanted.needs_target and found and len(found.filled) < len(found.cells):
@@ -298,14 +298,16 @@ def _find_target(layout: Layout) -> None:
             )
 
 
-def _find_classes(layout: Layout) -> None:
-    """Takes a column such as Banking77's `category` as the target of the `label` scorer."""
+def _classes(layout: Layout) -> DatasetColumn | None:
+    """Returns a column such as Banking77's `category`, if the scorer is one of classes."""
     if layout.scorer != "label" or not layout.is_open("target"):
-        return
-    free = _not_fields(layout, "target")
-    if not layout.find(known_keys("target"), free) and (classes := layout.find(_CLASSES, free)):
-        layout.fields["target"] = classes
-        layout.notes.append(f"The expected answer is in {display_name(classes)}.")
+        return None
+    guessed = layout.fields.get("category") if "category" not in layout.named else None
+    free = [each for each in layout.columns if each is guessed or each in layout.spare()]
+    found = layout.find(_CLASSES, [each for each in free if layout.may_guess(each, "target")])
+    if found and found is guessed:
+        del layout.fields["category"]
+    return found
 
 
 def _find_passage(layout: Layout) -> None:
