@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NoReturn
 
 from benchledger.domain.errors import InputError, suggestion
+from benchledger.domain.items import input_made_of
 from benchledger.formats import item_fields
 from benchledger.formats.candidates import candidate_and_label, ways_to_read
 from benchledger.formats.columns import (
@@ -24,6 +25,7 @@ from benchledger.formats.columns import (
     names_of,
     squeezed,
 )
+from benchledger.formats.declared import read_declared
 from benchledger.formats.hints import missing_column_error, require_header, suggests_a_question
 from benchledger.formats.nested import column_at, follow_path, open_objects
 from benchledger.formats.options import find_scored_options
@@ -82,7 +84,6 @@ def find_layout(
             no_column(layout, name, "the benchmark's prompt or settings")
     find_assertions(layout)
     _find_chat(layout)
-    _find_classes(layout)
     instruction = _find_instruction(layout)
     for field in FIELDS.values():
         if layout.is_open(field.name):
@@ -247,14 +248,9 @@ def _make_input_of_variables(layout: Layout) -> None:
     prose = [each for each in layout.spare() if each.mostly(is_prose) and layout.is_open("input")]
     if not variables or any(map(suggests_a_question, prose)):
         raise missing_column_error(layout, "input")
-    texts = {name: layout.read(each, item_fields.read_prose) for name, each in variables.items()}
-    lines = [
-        [f"{name}: {text}" if len(texts) > 1 else text for text in texts[name]]
-        for name in sorted(texts)
-    ]
-    inputs = ["\n".join(row) for row in zip(*lines, strict=True)]
+    inputs = list(map(input_made_of, read_declared(layout, variables)))
     layout.fields["input"] = DatasetColumn(names_of(variables.values()), inputs)
-    said = f"No column is read as the input, so it is made of the variables ({', '.join(texts)})."
+    said = f"No column is the input, so it is made of the variables: {', '.join(variables)}."
     if prose:
         layout.warnings.append(
             f"{said} If the question is in {names_of(prose)}, set columns: {{input: COLUMN}}. If "
@@ -278,6 +274,7 @@ def _find_target(layout: Layout) -> None:
     if "target" in layout.fields or "rubric" in layout.fields:
         return
     found = layout.find(LAST_RESORTS["target"], _not_fields(layout, "target"))
+    found = found or _classes(layout)
     if layout.wanted.target is TargetNeed.ONLY_IF_NAMED:
         found = None
     elif not layout.wanted.needs_target and found and len(found.filled) < len(found.cells):
@@ -301,14 +298,16 @@ def _find_target(layout: Layout) -> None:
             )
 
 
-def _find_classes(layout: Layout) -> None:
-    """Takes a column such as Banking77's `category` as the target of the `label` scorer."""
+def _classes(layout: Layout) -> DatasetColumn | None:
+    """Returns a column such as Banking77's `category`, if the scorer is one of classes."""
     if layout.scorer != "label" or not layout.is_open("target"):
-        return
-    free = _not_fields(layout, "target")
-    if not layout.find(known_keys("target"), free) and (classes := layout.find(_CLASSES, free)):
-        layout.fields["target"] = classes
-        layout.notes.append(f"The expected answer is in {display_name(classes)}.")
+        return None
+    guessed = layout.fields.get("category") if "category" not in layout.named else None
+    free = [each for each in layout.columns if each is guessed or each in layout.spare()]
+    found = layout.find(_CLASSES, [each for each in free if layout.may_guess(each, "target")])
+    if found and found is guessed:
+        del layout.fields["category"]
+    return found
 
 
 def _find_passage(layout: Layout) -> None:
