@@ -72,9 +72,14 @@ def run(
     from benchledger.services.reports import ReportFiles
 
     project, files = Project.find(), ReportFiles(junit, markdown)
+    models = project.settings.with_members(model)
+    has_matrix = not set(models).issuperset(model)
+    if has_matrix:
+        notify(f"Each of these has a run, and any budget, of its own: {', '.join(models)}.", "info")
+    as_list = has_matrix or len(models) > 1
     request = runs.RunRequest(
         benchmark,
-        model,
+        models,
         benchmark_settings={
             "scorer": opt.scorer_settings(scorer, scorer_arg),
             "columns": key_values("--column", column),
@@ -112,14 +117,14 @@ def run(
         with divert_stdout():
             estimates = runs.estimate(project, request, notify)
         if json:
-            print_json({"runs": estimates} if len(estimates) > 1 else estimates[0])
+            print_json({"runs": estimates} if as_list else estimates[0])
         else:
             for each in estimates:
                 _print_estimate(each)
         return
     with divert_stdout():
         result = runs.run(project, request, notify, files)
-    _print_result(result, project.settings.dashboard.url, json=json, as_list=len(set(model)) > 1)
+    _print_result(result, project.settings.dashboard.url, json=json, as_list=as_list)
     raise exit_for(result.outcome)
 
 
@@ -232,7 +237,7 @@ def _print_result(
 
     With `as_list`, the JSON holds the runs under the key `runs`. Otherwise it is the one run.
     """
-    from benchledger.cli.run_views import print_effects, print_run, run_json
+    from benchledger.cli.run_views import print_effects, print_metrics, print_run, run_json
 
     if json:
         runs = [run_json(report.run, report.effects) for report in result.reports]
@@ -240,6 +245,7 @@ def _print_result(
     else:
         for report in result.reports:
             print_run(report.run)
+            print_metrics(report.run)
             print_effects(report.effects)
         if result.decision:
             print_decision(result.decision, dashboard)
