@@ -17,6 +17,7 @@ from benchledger.domain.values import FrozenModel, Text
 from benchledger.formats import cells, item_fields
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.phrases import normalize_answer
+from benchledger.scoring.profile import profile_of
 from benchledger.sessions.agents import AgentSession, NoReplyError
 from benchledger.storage.store import Batch
 
@@ -183,11 +184,14 @@ class _Comparison(FrozenModel):
 async def is_right(session: AgentSession, scorer: Scorer | None, item: Item, answer: str) -> bool:
     """Whether `answer` matches the item's target.
 
-    If the scorer would ask a judge, the validator's model compares the two instead.
+    If the scorer costs money, or gives full marks only to the same words, the validator's model
+    compares the two instead.
     """
     if normalize_answer(answer) == normalize_answer(item.target[0]):
         return True
-    if scorer and scorer.needs_judge and answer.strip():
+    if scorer and (scorer.needs_judge or scorer.is_paid or profile_of(scorer).is_overlap):
+        if not answer.strip():
+            return False
         material = {"question": item_text(item), "reference": item.target[0], "answer": answer}
         return (await session.ask("validator", _Comparison, material, prompt="comparer")).agree
     scorer = scorer.without_extractors() if scorer else default_scorer([item])

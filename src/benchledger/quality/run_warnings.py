@@ -3,16 +3,33 @@
 from benchledger.domain.runs import Run
 from benchledger.quality.format_sensitivity import spelling_warnings
 from benchledger.quality.unreadable import unreadable_warnings
-from benchledger.storage.results import longest_prompt, read_results
+from benchledger.scoring.base import shorten
+from benchledger.storage.results import longest_prompt, read_responses, read_results
 from benchledger.storage.store import Reader
 
 _CONTEXT_SIZES = {2**power - spare for power in range(11, 21) for spare in (0, 1)}
+_RESULTS_READ = 100
 
 
 def run_warnings(source: Reader, run: Run) -> list[str]:
     """Warn of answers that are unreadable or may be misgraded, and of shortened prompts."""
-    checks = (unreadable_warnings, spelling_warnings, _context_warnings)
+    checks = (unreadable_warnings, spelling_warnings, _retrieval_warnings, _context_warnings)
     return [warning for check in checks for warning in check(source, run)]
+
+
+def _retrieval_warnings(source: Reader, run: Run) -> list[str]:
+    """Ids that are written otherwise than the dataset's give a recall of 0, and no error."""
+    if not any(name.rpartition(".")[2] == "ndcg" and not n for name, n in run.metrics.items()):
+        return []
+    results = [each for each in read_results(source, run.run) if each.passages][:_RESULTS_READ]
+    for result, response in zip(results, read_responses(source, results), strict=True):
+        if response and response.passages:
+            first = shorten(repr(response.passages[0].id or response.passages[0].text))
+            return [
+                f"No passage of this run was relevant. Check that the dataset names documents as "
+                f"the retriever does, which for {result.item} returned {first}."
+            ]
+    return []
 
 
 def _context_warnings(source: Reader, run: Run) -> list[str]:

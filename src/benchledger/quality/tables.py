@@ -24,7 +24,7 @@ _ROWS_PER_READ = 2000
 KEYS: dict[TableName, list[str]] = {"items": ["id"], "results": ["run", "model", "item", "repeat"]}
 """The columns that name a row. They hold no text that `redact` could be asked to remove."""
 PREFIXES: dict[TableName, tuple[str, ...]] = {
-    "items": ("metadata.", "variables."),
+    "items": ("metadata.", "variables.", "references."),
     "results": ("metrics.",),
 }
 """These start the names of the columns that depend on the benchmark."""
@@ -124,7 +124,8 @@ def _item_row(entry: ItemEntry, item: Item | None) -> dict[str, Any]:
     row = {"id": entry.id, "category": entry.category, "group": entry.group, "weight": entry.weight}
     if item is None:
         return row | dict.fromkeys(_ITEM_TEXTS)
-    own = item.model_dump(include={"metadata", "variables"})
+    own = item.model_dump(include={"metadata", "references"})
+    own["variables"] = item.variables | item.model_variables
     return row | {
         "input": item.question,
         "target": item.target[0] if item.target else None,

@@ -11,17 +11,19 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.responses import Score, failed_scorers
 from benchledger.domain.runs import Result, RunHeader, is_part_of
-from benchledger.scoring.base import ScoringError
+from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.extraction import NEEDS_EXTRACTOR, ExtractorNeededError
 from benchledger.scoring.registry import (
     PRIMARY,
     at_current_revision,
     differ_in_revisions_alone,
+    has_functions,
     load_offline_scorer,
-    unchanged_judges,
+    paid_functions,
+    unchanged_costly,
 )
 from benchledger.storage.results import read_responses, read_results
-from benchledger.storage.runs import find_rescored
+from benchledger.storage.runs import find_rescored, latest_run_arguments, list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, list_versions, read_entries, read_items
 
@@ -82,7 +84,7 @@ class ScoredResults(NamedTuple):
     A changed environment counts as `prompt`.
     """
     old_verdicts: bool = False
-    """Whether it holds scores of a judge or an extractor from another revision of the scorer."""
+    """Whether it holds scores of a judge, an extractor or a paid function at another revision."""
 
 
 def read_stored_results(source: Reader, run: RunHeader) -> ScoredResults:
@@ -98,8 +100,9 @@ def rescore_under(
 
     Where the scorer or a reference changed, the answers are scored anew. If that would cost money,
     only a run that `rescore` made can supply the scores. But where only the scorer's revision
-    differs, the stored scores that needed a judge or an extractor stand, so that an upgrade of
-    benchledger costs nobody a baseline. With `metrics`, the secondary scorers are applied too.
+    differs, the stored scores that were paid for stand, so that an upgrade of benchledger costs
+    nobody a baseline. With `metrics`, the secondary scorers are applied too, and an unchanged one
+    that costs money keeps its stored scores.
     """
     own = read_stored_results(source, run)
     version = get_version(source, run.benchmark, run.benchmark_version)
@@ -117,19 +120,27 @@ def rescore_under(
         if asked(entry) in answered and entry.hash not in valid
     ]
     stored = find_rescored(source, run.original, target) if wanted else None
-    judges = set() if stored else unchanged_judges(version.scorer, target.scorer)
-    if PRIMARY in judges:
+    paid = set() if stored or not wanted else _known_as_paid(source, version, target)
+    is_upgrade = differ_in_revisions_alone(version.scorer, target.scorer)
+    costly = set() if stored else unchanged_costly(version.scorer, target.scorer, paid)
+    if PRIMARY in costly and is_upgrade:
         return own._replace(old_verdicts=True)
-    old_verdicts = bool(judges)
+    old_verdicts = is_upgrade and bool(costly)
     if stored:
         ids = {entry.id for entry in wanted}
         rescored = [result for result in read_results(source, stored.run) if result.item in ids]
     else:
         # A verdict on an answer holds only while the item's references are the same.
-        is_upgrade = differ_in_revisions_alone(version.scorer, target.scorer)
-        hashes = {entry.hash for entry in own.entries} if is_upgrade else set()
-        standing = {entry.id: judges for entry in wanted if entry.hash in hashes}
-        rescored, old_extractions = _rescore_offline(source, run, target, wanted, metrics, standing)
+        hashes = {entry.hash for entry in own.entries}
+        standing = {entry.id: costly for entry in wanted if entry.hash in hashes}
+        scorer = None
+        if wanted and target.scorer:
+            scorer = load_offline_scorer(target.scorer, metrics=metrics, paid=paid)
+        rescored, old_extractions = (
+            _rescore_offline(source, run, scorer, wanted, standing, is_upgrade)
+            if scorer
+            else ([], False)
+        )
         old_verdicts |= old_extractions
     if not rescored:
         return own if same_scorer else own._replace(incomparable="scorer")
@@ -147,24 +158,39 @@ def rescore_under(
     )
 
 
+def _known_as_paid(source: Reader, old: BenchmarkVersion, new: BenchmarkVersion) -> set[str]:
+    """Name the functions of two versions that cost money.
+
+    A version keeps the settings that it was first stored with. Its last run has those of today,
+    even if they were given on the command line or in Python.
+    """
+    specs = [each.scorer for each in (old, new) if each.scorer]
+    if new.scorer and has_functions(new.scorer):
+        versions = list_versions(source, new.benchmark)
+        alike = {each.version for each in versions if each.scorer == new.scorer}
+        for run in reversed(list_runs(source, new.benchmark)):
+            if run.benchmark_version in alike and not (run.imported or run.derived_from):
+                access = loads(latest_run_arguments(source, run.run) or "{}").get("scorer_access")
+                specs.append(new.scorer.model_copy(update={"access": access or {}}))
+                break
+    return paid_functions(*specs)
+
+
 def _rescore_offline(
     source: Reader,
     run: RunHeader,
-    target: BenchmarkVersion,
+    scorer: Scorer,
     entries: Sequence[ItemEntry],
-    metrics: bool,
     standing: Mapping[str, set[str]],
+    is_upgrade: bool,
 ) -> tuple[list[Result], bool]:
-    """Score a run's answers to `entries` with the target's scorer, if that is free to run.
+    """Score a run's answers to `entries` with a scorer that is free to run.
 
-    `standing` has the ids of the items whose paid scores still hold, each with the judges whose
-    metrics are kept. If another item's answer needs an extractor, that scorer is applied to none:
-    leaving out the answers that are hard to read would bias the rest. The flag that is returned
-    says whether a score was kept for want of an extractor.
+    `standing` has the ids of the items whose paid scores still hold, each with the scorers whose
+    metrics are kept. An extractor's work holds only after an upgrade. If another answer needs an
+    extractor, that scorer is applied to none: leaving out the answers that are hard to read would
+    bias the rest. The flag that is returned says whether a score was kept for want of an extractor.
     """
-    spec = target.scorer if entries else None
-    if spec is None or (scorer := load_offline_scorer(spec, metrics=metrics)) is None:
-        return [], False
     items, results = read_items(source, entries), results_for_entries(source, run, entries)
     rescored, has_kept, unpaid = [], False, set()
     for result, response in zip(results, read_responses(source, results), strict=True):
@@ -178,14 +204,15 @@ def _rescore_offline(
         except ScoringError:
             rescored.append(result._replace(score=None, error_kind="scorer"))
             continue
-        if result.item in standing:
+        kept = standing.get(result.item, set())
+        if is_upgrade and result.item in standing:
             has_kept |= bool(waiting)
+            kept = kept | waiting
         elif PRIMARY in waiting:
             return [], False
         else:
             unpaid |= waiting
         if PRIMARY not in waiting:
-            kept = standing[result.item] | waiting if result.item in standing else set()
             result = _with_score(result, score, _metrics_of(result, kept))
         rescored.append(result)
     return [_without_metrics(each, unpaid) for each in rescored] if unpaid else rescored, has_kept

@@ -79,7 +79,7 @@ def rescore_after_upgrade(project: Project, store: Store, target: Benchmark) -> 
     present = {run.model_version for run in runs if run.benchmark_version == target.version}
     old = latest_by_model_version([run for run in runs if run.benchmark_version in earlier])
     rescored = []
-    for run in () if work.scorer.judges else old[-_MOST_CARRIED:]:
+    for run in () if work.scorer.judges or work.scorer.is_paid else old[-_MOST_CARRIED:]:
         if run.model_version not in present:
             original = find_run(store, run.original)
             with suppress(InputError):  # It may hold no answers, as after a redaction.

@@ -5,7 +5,7 @@ of `Scorer`, and another package's names a plain function.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from benchledger.scoring.custom import CustomScorer, FunctionScorer, PluginScore
 from benchledger.scoring.custom_code import PREFIX, project_folder
 from benchledger.scoring.extraction import EXTRACTOR, Extracted
 from benchledger.scoring.item_rules import ItemRules
+from benchledger.scoring.paid import paid_marks
 
 PRIMARY = ""
 """Stands for the score itself among the names of metrics."""
@@ -49,17 +50,32 @@ def differ_in_revisions_alone(old: ScorerSpec | None, new: ScorerSpec | None) ->
     return with_revisions(old, lambda *_: 0) == with_revisions(new, lambda *_: 0)
 
 
-def unchanged_judges(old: ScorerSpec | None, new: ScorerSpec | None) -> set[str]:
-    """Returns the metric names of the judges, if two specs differ in their revisions alone.
+def unchanged_costly(
+    old: ScorerSpec | None, new: ScorerSpec | None, paid: Collection[str]
+) -> set[str]:
+    """Names the judges and `paid` functions that two specs share, whatever their revisions.
 
-    A judge's models, prompt and rubric are among its arguments, so under both specs these judges
-    are asked the same. A judge that gives the score itself is named `PRIMARY`.
+    A judge's models, prompt and rubric are among its arguments, and so is a function's code. So
+    under both specs these are asked the same. One that gives the score itself is named `PRIMARY`.
     """
-    if new is None or not differ_in_revisions_alone(old, new):
+    if old is None or new is None:
         return set()
-    fields = new.model_dump()
-    parts = _parts(fields) or {PRIMARY: fields}
-    return {name for name, part in parts.items() if part["name"] == "judge"}
+    before, after = ({PRIMARY: each.primary, **each.others} for each in (old, new))
+    return {
+        name
+        for name, part in after.items()
+        if part == before.get(name) or differ_in_revisions_alone(before.get(name), part)
+        if traits_of(part).asks_judges or any(each.name in paid for each in _with_parts(part))
+    }
+
+
+def paid_functions(*specs: ScorerSpec) -> set[str]:
+    """Names the functions of these specs that one of them, or the project file, marks as paid."""
+    functions = [part for spec in specs for part in _with_parts(spec) if _is_function(part)]
+    marks = paid_marks(project_folder()) if functions else {}
+    return {
+        each.name for each in functions if each.access.get("paid") or any(marks.get(each.name, ()))
+    }
 
 
 def _parts(scorer: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -109,7 +125,11 @@ class ScorerBuilder:
         return kind.build(settings, self)
 
     def rebuild(self, spec: ScorerSpec) -> Scorer:
-        return _class_at_revision(spec).rebuild(spec, self)
+        kind = _class_at_revision(spec)
+        # The spec may be older than the mark. Where some uses lack it, this may be one of those.
+        if _is_function(spec) and all(paid_marks(self.folder).get(spec.name, [False])):
+            spec = spec.model_copy(update={"access": spec.access | {"paid": True}})
+        return kind.rebuild(spec, self)
 
 
 def scorer_class(name: str) -> type[Scorer]:
@@ -154,14 +174,17 @@ def at_current_revision(spec: ScorerSpec) -> ScorerSpec:
     return with_revisions(spec, lambda name, stored: max(stored, scorer_class(name).revision))
 
 
-def load_offline_scorer(spec: ScorerSpec, *, metrics: bool = False) -> Scorer | None:
-    """Rebuilds a scorer if it can be rebuilt here and asks no judge, and else returns None.
+def load_offline_scorer(
+    spec: ScorerSpec, *, metrics: bool = False, paid: Collection[str] = ()
+) -> Scorer | None:
+    """Rebuilds a scorer if it can be rebuilt here and costs nothing, and else returns None.
 
     Of several scorers it returns the primary one, which alone gives the score. With `metrics`, it
     also includes those of the others that meet the same conditions. A scorer with an extractor
-    scores what its rule can, and raises `ExtractorNeededError` for the rest.
+    scores what its rule can, and raises `ExtractorNeededError` for the rest. `paid` names
+    functions that cost money, although neither the spec nor the project file may say so.
     """
-    offline = _rebuild_offline(spec, metrics)
+    offline = _rebuild_offline(spec, metrics, {*paid, *paid_functions(spec)})
     return ItemRules(offline) if offline else None
 
 
@@ -200,6 +223,11 @@ def users_code(spec: ScorerSpec) -> set[str]:
     return {name for name in names if name.startswith(PREFIX)}
 
 
+def has_functions(spec: ScorerSpec) -> bool:
+    """Whether a user's or a package's function is among a stored scorer's parts."""
+    return any(map(_is_function, _with_parts(spec)))
+
+
 def rubric_of(spec: ScorerSpec) -> JsonValue:
     """The rubric of a stored scorer, or of the first of its parts that has one."""
     return next(filter(None, (part.arguments.get("rubric") for part in _with_parts(spec))), None)
@@ -212,6 +240,10 @@ def _built_in_class(name: str) -> type[Scorer] | None:
 
 def _stored_class(spec: ScorerSpec) -> type[Scorer] | None:
     return PluginScorer if PluginScorer.is_plugin_spec(spec) else _built_in_class(spec.name)
+
+
+def _is_function(spec: ScorerSpec) -> bool:
+    return spec.name.startswith(PREFIX) or PluginScorer.is_plugin_spec(spec)
 
 
 def _with_parts(spec: ScorerSpec) -> Iterator[ScorerSpec]:
@@ -246,20 +278,23 @@ def _class_at_revision(spec: ScorerSpec) -> type[Scorer]:
     return kind
 
 
-def _rebuild_offline(spec: ScorerSpec, metrics: bool) -> Scorer | None:
+def _rebuild_offline(spec: ScorerSpec, metrics: bool, paid: set[str]) -> Scorer | None:
     try:
         kind = _class_at_revision(spec)
         if not spec.others:
             # Rebuilding a judge may import its code, or ask for its key.
-            return None if kind.traits.asks_judges else kind.rebuild(spec, ScorerBuilder())
+            if kind.traits.asks_judges or any(each.name in paid for each in _with_parts(spec)):
+                return None
+            scorer = kind.rebuild(spec, ScorerBuilder())
+            return None if scorer.is_paid else scorer
     except InputError:
         return None
-    primary = _rebuild_offline(spec.primary, metrics)
+    primary = _rebuild_offline(spec.primary, metrics, paid)
     if primary is None or not metrics:
         return primary
     others = {
         name: part
         for name, each in spec.others.items()
-        if (part := _rebuild_offline(each, metrics))
+        if (part := _rebuild_offline(each, metrics, paid))
     }
     return Several(primary, others) if others else primary

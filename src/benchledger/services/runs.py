@@ -17,7 +17,8 @@ from benchledger.llm.budget import require_prices
 from benchledger.llm.catalog import model_warnings
 from benchledger.quality.run_warnings import run_warnings
 from benchledger.queries.answers import Answer, read_answers
-from benchledger.running.job import Job, check_controls, check_policy, prepare_named
+from benchledger.running.controls import require_controls
+from benchledger.running.job import Job, check_policy, prepare_named
 from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import INTERRUPTED, RunResult, run_job
 from benchledger.scoring.registry import score_answer as score_answer
@@ -103,6 +104,10 @@ def estimate(project: Project, request: RunRequest, notify: Notify = ignore) -> 
     jobs = prepare_jobs(project, request, notify, dry_run=True)
     if (variants := jobs[0].variants) and (lacking := len(variants.unwritten)):
         notify(f"The estimate leaves out {lacking:,} paraphrases: writing and asking them.", "info")
+    if jobs[0].scorer.is_paid:
+        notify(
+            "The estimate leaves out the paid scorer, which gets a call for each answer.", "info"
+        )
     _report_skipped_variants(variants, notify)
     return [estimates.estimate(project, job) for job in jobs]
 
@@ -172,7 +177,7 @@ def prepare_jobs(
             notify(f"Warning. {warning}", "warning")
         for warning in model_warnings(model.spec for job in jobs for model in job.models):
             notify(f"Warning. {warning}", "warning")
-        for warning in check_controls(project, jobs[0]):
+        for warning in require_controls(project, jobs[0], remember=not dry_run):
             notify(f"Warning, {warning}", "warning")
     else:
         require_prices(night_cap, [model for job in jobs for model in job.models])

@@ -37,6 +37,15 @@ _Out = TypeVar("_Out")
 Conversation = Callable[[Actor], Awaitable[Response]]
 """A coroutine function that gets one answer from a model, in as many calls as that takes."""
 
+UNPAID = (
+    "The scorer costs money, so only an audit that is given --budget-usd calls it, for up to 280 "
+    "answers. The budget cannot count what those calls cost."
+)
+
+
+class UnpaidError(ScoringError):
+    """A paid function was not called, because the user did not ask to spend."""
+
 
 class ModelSession(CallRecorder):
     """Calls models for one piece of work, and commits each call as soon as it ends.
@@ -56,7 +65,7 @@ class ModelSession(CallRecorder):
         """All spending under the id `work` counts against `cap`. `owner` names it in messages."""
         super().__init__(partial(_committing_batch, store), work)
         self.served_judges: set[str] = set()
-        self._store, self._cap, self._deadline = store, cap, deadline
+        self._store, self._cap, self._owner, self._deadline = store, cap, owner, deadline
         self._scope = BudgetScope(owner, cap, work)
         self._budget: Budget | None = None
         self._limits = SharedLimits()
@@ -110,10 +119,17 @@ class ModelSession(CallRecorder):
         act = partial(self.call, model, limits)
         return wait_for(self._answer(model, limits, [partial(talk, act) for talk in talks]))
 
+    def may_grade(self, scorer: Scorer) -> bool:
+        """Whether the scorer may be called. A paid function takes a user's audit with a budget."""
+        has_budget = bool(self._cap.budget_usd or self._cap.budget_tokens)
+        return not scorer.is_paid or (self._owner == "audit" and has_budget)
+
     def grade(
         self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
     ) -> list[Score | ScoringError]:
         """Scores each answer. A scorer without judges is not subject to budget or deadline."""
+        if not self.may_grade(scorer):
+            return [UnpaidError(UNPAID) for _ in answers]
         if not scorer.judges:
             return score_without_judges(scorer, answers)
         require_prices(self._cap, (judge for judge, _ in scorer.judges))

@@ -18,7 +18,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.runs import Result, Run, latest_by_model_version
 from benchledger.domain.thresholds import Expectation
 from benchledger.quality.context import ITEMS_NAMED, AuditContext, RowMeasurement, skipped
-from benchledger.scoring.base import ScoringError
+from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.extraction import ExtractorNeededError
 from benchledger.sessions.model_session import score_without_judges
 from benchledger.storage.results import read_responses, read_results, scores_by_item
@@ -108,7 +108,7 @@ def _describe_run(run: Run) -> str:
 def reproducible(context: AuditContext) -> Measurement:
     """Measure the share of recent results whose response is stored and gets the same score again.
 
-    No extractor is asked again here, nor a judge: `judge_consistency` does that.
+    No extractor or paid function is asked again here, nor a judge: `judge_consistency` does that.
     """
     runs = [run for run in context.runs if run.scored and not run.imported][-_RUNS_RESCORED:]
     if not runs:
@@ -120,11 +120,12 @@ def reproducible(context: AuditContext) -> Measurement:
     columns: dict[str, list[Any]] = defaultdict(list)
     for run in runs:
         results = [r for r in read_results(context.source, run.run) if r.score is not None]
-        stored = stored_hashes(context.source, (result.answer for result in results))
+        texts = [{r.answer, *filter(None, (r.passages, r.data))} for r in results]
+        stored = stored_hashes(context.source, (each for hashes in texts for each in hashes))
         new_scores = _rescore(context, results)
-        for result in results:
+        for result, hashes in zip(results, texts, strict=True):
             again = new_scores.get((result.item, result.repeat), result.score)
-            if result.answer not in stored:
+            if not all(each in stored for each in hashes):
                 again = None
                 missing.append(result.item)
             elif again != result.score:
@@ -139,10 +140,12 @@ def reproducible(context: AuditContext) -> Measurement:
         for what, ids in faults.items()
         if ids
     ]
-    rescored = context.scorer is not None and not context.scorer.needs_judge
+    rescored = _is_free(context.scorer)
     what = "have their response" + (", and get the same score again" if rescored else "")
     if rescored and context.scorer and context.scorer.judges:
         what += " unless the extractor was asked"
+    if context.scorer and context.scorer.is_paid:
+        what += ". They were not scored again, since the scorer costs money"
     if context.scorer and context.scorer.spec.environment:
         what = "have their trace, and the score that their episode ended with"
     reproduced = checked - len(missing) - len(changed)
@@ -204,11 +207,15 @@ def stopped_by_budget(runs: Sequence[Run]) -> Measurement | None:
     return Measurement(name="budget", value=len(stopped) / len(latest), finding=finding)
 
 
+def _is_free(scorer: Scorer | None) -> bool:
+    return scorer is not None and not (scorer.needs_judge or scorer.is_paid)
+
+
 def _rescore(
     context: AuditContext, results: Sequence[Result]
 ) -> dict[tuple[str, int], float | None]:
     """Score each stored answer again, by item and repeat. The score is None if scoring fails."""
-    if context.scorer is None or context.scorer.needs_judge:
+    if context.scorer is None or not _is_free(context.scorer):
         return {}
     answered = [
         (result, response)

@@ -14,7 +14,7 @@ from benchledger.gating.gate import evaluate_gate, gate
 from benchledger.llm.catalog import model_warnings
 from benchledger.llm.notices import collecting_warnings
 from benchledger.processes.signals import noting_stop_signals, stopping_on_signal
-from benchledger.quality.checks.scorer import preflight
+from benchledger.running.controls import run_controls
 from benchledger.running.job import Job
 from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.services.nightly.alerts import Alerter
@@ -253,8 +253,7 @@ class Night:
         self._log.warnings += reading_warnings(job)
 
     def _fails_its_controls(self, job: Job) -> bool:
-        checks = preflight(job.benchmark, job.scorer, self.project.quality(job.benchmark.name))
-        return any(check.status == "fail" for check in checks)
+        return any(check.status == "fail" for check in run_controls(self.project, job))
 
     def _audit(self, job: Job) -> None:
         self._on_progress(f"Auditing {job.benchmark.name}")
