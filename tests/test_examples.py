@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shlex
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import finish, start
+from tests.support.server import Reply
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ROW = re.compile(r"^\| \[(\w+)\].*`benchledger (run .*)` \|$", re.MULTILINE)
@@ -16,7 +18,7 @@ COMMANDS = dict(ROW.findall((EXAMPLES / "README.md").read_text()))
 
 
 def test_the_readme_lists_every_example():
-    assert COMMANDS.keys() | {"plugin_package"} == {
+    assert COMMANDS.keys() | {"paid_scorer", "plugin_package"} == {
         path.name for path in EXAMPLES.iterdir() if path.is_dir()
     }
 
@@ -28,6 +30,28 @@ def test_it_runs_as_the_readme_says(folder, cli, monkeypatch):
     outcome = cli(*shlex.split(COMMANDS[folder]), "--json")
     assert outcome.code == 0, outcome.err
     assert (outcome.json["score"], outcome.json["errors"]) == (pytest.approx(5 / 6), 0)
+
+
+def test_a_metric_of_autoevals_is_paid_for_once_for_each_answer(cli, server, monkeypatch):
+    def choose(body):
+        choice = "D" if "is free" in body["messages"][0]["content"] else "C"
+        arguments = json.dumps({"choice": choice, "reasons": "I compared them."})
+        call = {"name": "select_choice", "arguments": arguments}
+        return Reply(message={"tool_calls": [{"id": "1", "type": "function", "function": call}]})
+
+    server.script = choose
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "for-the-test")
+    ignored = shutil.ignore_patterns(".benchledger")
+    monkeypatch.chdir(shutil.copytree(EXAMPLES / "paid_scorer", "paid_scorer", ignore=ignored))
+    run = cli("run", "faq", "--model", "bot", "--json").json
+    assert (run["score"], run["errors"], len(server.requests)) == (pytest.approx(5 / 6), 0, 6)
+
+
+def test_the_manual_shows_the_example_paid_scorer():
+    source = (EXAMPLES / "paid_scorer" / "facts.py").read_text()
+    manual = (EXAMPLES.parent / "docs" / "extending.md").read_text()
+    assert source[source.index("def factuality") :] in manual
 
 
 def test_the_manual_shows_the_example_environment():

@@ -39,6 +39,9 @@ ROUNDS_USED = StopReason(
 _JUDGE_UNAUDITED = StopReason(
     "audit", "The budget or the time ran out before the judge was audited."
 )
+_SCORER_UNAUDITED = StopReason(
+    "audit", "The scorer costs money, so it was not audited. Run `audit` with --budget-usd."
+)
 _ADVICE = {
     "budget": "The budget is reached. To go on without paying again, raise it and run it again.",
     "time": "The time limit is reached. To go on without paying again, run it again.",
@@ -61,7 +64,8 @@ def summarise(
     held_out = held_out if held_out and has_usable_score(held_out) else None
     outcome: Outcome = "empty" if stop == ROUNDS_USED else "stopped"
     if chosen and audit:
-        unchecked = _JUDGE_UNAUDITED if is_cut_short(audit) else None
+        why = _SCORER_UNAUDITED if resolved.scorer and resolved.scorer.is_paid else _JUDGE_UNAUDITED
+        unchecked = why if is_cut_short(audit) else None
         stop = stop or unchecked
         outcome = "done" if chosen.is_complete and held_out and not unchecked else "incomplete"
         outcome = outcome if audit.passed else "failed_audit"

@@ -37,14 +37,11 @@ _Out = TypeVar("_Out")
 Conversation = Callable[[Actor], Awaitable[Response]]
 """A coroutine function that gets one answer from a model, in as many calls as that takes."""
 
-UNPAID = (
-    "The scorer costs money, so only an audit that is given --budget-usd calls it, for up to 280 "
-    "answers. The budget cannot count what those calls cost."
+_UNPAID = StopReason(
+    "budget",
+    "The scorer costs money, so only an audit that is given --budget-usd calls it, up to 280 "
+    "times. The budget cannot count what those calls cost.",
 )
-
-
-class UnpaidError(ScoringError):
-    """A paid function was not called, because the user did not ask to spend."""
 
 
 class ModelSession(CallRecorder):
@@ -119,17 +116,17 @@ class ModelSession(CallRecorder):
         act = partial(self.call, model, limits)
         return wait_for(self._answer(model, limits, [partial(talk, act) for talk in talks]))
 
-    def may_grade(self, scorer: Scorer) -> bool:
-        """Whether the scorer may be called. A paid function takes a user's audit with a budget."""
-        has_budget = bool(self._cap.budget_usd or self._cap.budget_tokens)
-        return not scorer.is_paid or (self._owner == "audit" and has_budget)
+    def require_consent(self, scorer: Scorer) -> None:
+        """Raises `StopRequested` for a paid function, except in a user's audit with a budget."""
+        has_budget = self._cap.budget_usd or self._cap.budget_tokens
+        if scorer.is_paid and not (self._owner == "audit" and has_budget):
+            raise StopRequested(_UNPAID)
 
     def grade(
         self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
     ) -> list[Score | ScoringError]:
         """Scores each answer. A scorer without judges is not subject to budget or deadline."""
-        if not self.may_grade(scorer):
-            return [UnpaidError(UNPAID) for _ in answers]
+        self.require_consent(scorer)
         if not scorer.judges:
             return score_without_judges(scorer, answers)
         require_prices(self._cap, (judge for judge, _ in scorer.judges))

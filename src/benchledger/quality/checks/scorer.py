@@ -20,14 +20,12 @@ from benchledger.quality.context import (
     skipped,
     with_item_column,
 )
-from benchledger.quality.controls import FUNCTION_WRONG_SAMPLE, not_made
 from benchledger.quality.controls import Controls as Controls
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.item_rules import ItemRules, environment_of, primary_scorer
 from benchledger.scoring.profile import profile_of, secondary_scorers
 from benchledger.scoring.registry import traits_of
 from benchledger.sessions.model_session import (
-    UNPAID,
     ModelSession,
     score_without_judges,
 )
@@ -35,7 +33,7 @@ from benchledger.sessions.model_session import (
 _MISSING_REFERENCE = "missing_reference"
 _ABLATION_SAMPLE = 40
 
-_PREFLIGHT_SAMPLE = 50
+_PREFLIGHT_SAMPLE, _FUNCTION_WRONG_SAMPLE = 50, 20
 _SLOW_PREFLIGHT_SAMPLE = 12
 """Where each answer of a control starts an environment or a sandbox. `audit` tries them all."""
 _SECONDARY_SAMPLE, _SPOT_CHECK_SAMPLE = 12, 3
@@ -50,13 +48,13 @@ def missing_reference(
     items = sample(with_context, _ABLATION_SAMPLE)
     if not items:
         return skipped(_MISSING_REFERENCE, "No item has a `context` or `tools` to take away.")
-    if context.scorer and not session.may_grade(context.scorer):
-        return not_made(_MISSING_REFERENCE, UNPAID)
     if model is None:
         return skipped(
             _MISSING_REFERENCE,
             f"It takes a model: benchledger audit {quote(context.name)} -m MODEL",
         )
+    if context.scorer:
+        session.require_consent(context.scorer)  # Before the model's answers are paid for.
     bare = [item.model_copy(update={"context": None, "tools": ()}) for item in items]
     full, without = (
         _ask_and_score(context, session, model, items, shown) for shown in (items, bare)
@@ -131,7 +129,7 @@ def preflight(benchmark: Benchmark, scorer: Scorer, limits: Mapping[str, Limits]
     items = (
         sample(benchmark.items, _SLOW_PREFLIGHT_SAMPLE) if _is_slow(primary) else benchmark.items
     )
-    most_wrong = FUNCTION_WRONG_SAMPLE if profile_of(primary).is_function else _PREFLIGHT_SAMPLE
+    most_wrong = _FUNCTION_WRONG_SAMPLE if profile_of(primary).is_function else _PREFLIGHT_SAMPLE
     controls = Controls(primary, partial(score_without_judges, primary), items)
     measured = [
         controls.blank_answer(items),
