@@ -17,22 +17,8 @@ from benchledger.scoring.retrieval import Retrieval
 from benchledger.sessions.model_session import score_without_judges
 from tests.support.cli import write_rows
 
-WORDS = [
-    "the",
-    "shop",
-    "sends",
-    "every",
-    "parcel",
-    "within",
-    "three",
-    "days",
-    "and",
-    "takes",
-    "returns",
-    "at",
-    "any",
-    "branch",
-]
+TEXT = "the shop sends every parcel within three days and takes returns at any branch"
+WORDS = TEXT.split()
 SENTENCES = [" ".join(WORDS[(n + m * m) % 14] for m in range(1, 5)) for n in range(14)]
 WITH_TARGETS = [Item(input=f"Case {n}?", target=each) for n, each in enumerate(SENTENCES)]
 WITHOUT = [
@@ -95,7 +81,7 @@ def test_a_similarity_may_give_wrong_answers_partial_credit(name):
     *_, wrong = checks(build_scorer(name), WITH_TARGETS)
     assert statuses(build_scorer(name), WITH_TARGETS) == "pass pass pass"
     assert "Partial credit up to 50% is not counted" in wrong.detail
-    alike = [Item(input=f"Order {n}?", target=f"{' '.join(WORDS)} {n}") for n in range(14)]
+    alike = [Item(input=f"Order {n}?", target=f"{TEXT} {n}") for n in range(14)]
     assert statuses(build_scorer(name), alike) == "pass pass warn"
 
 

@@ -31,13 +31,13 @@ def calls():
     return count
 
 
-def configure(*scorers, first_target="0", source=MARKING):
+def configure(*scorers, first_target="0", source=MARKING, **more):
     rows = [{"id": f"q{n}", "input": f"{n}?", "target": str(n)} for n in range(ITEMS)]
     write_rows("set.jsonl", [rows[0] | {"target": first_target}, *rows[1:]])
     Path("marking.py").write_text(source)
     Path("bot.py").write_text("def answer(prompt):\n    return prompt[:-1]\n")
     Path("calls").touch()
-    benchmark = {"dataset": "set.jsonl"} | ({"scorers": list(scorers)} if scorers else {})
+    benchmark = {"dataset": "set.jsonl", "scorers": list(scorers), **more}
     bot = {"id": "python:bot:answer", "sources": ["bot.py"]}
     settings = {"models": {"bot": bot}, "benchmarks": {"set": benchmark}}
     Path("benchledger.yaml").write_text(yaml.safe_dump(settings))
@@ -118,19 +118,17 @@ def test_the_mark_holds_for_a_stored_version_with_other_arguments(cli, run):
 
 
 def test_an_unchanged_secondary_keeps_its_baseline_and_a_new_one_has_none(cli, run):
-    def gate():
-        return cli("gate", "set:bot", "--metric", "mark", "--json")
-
     configure("exact")
     cli("promote", baseline := run())
-    configure("exact", PAID)
+    configure("exact", PAID, gate={"metrics": ["mark"]})
     second = run()
-    assert (gate().json["verdict"], calls()) == ("inconclusive", ITEMS)
-    assert f"benchledger rescore {baseline}" in gate().out
+    gate = cli("gate", "set:bot", "--json")
+    assert (gate.json["verdict"], calls()) == ("inconclusive", ITEMS)
+    assert f"benchledger rescore {baseline}" in gate.out
     cli("promote", second)
-    configure("contains", PAID)
+    configure("contains", PAID, gate={"metrics": ["mark"]})
     run()
-    assert (gate().json["verdict"], calls()) == ("pass", ITEMS)
+    assert (cli("gate", "set:bot", "--json").json["verdict"], calls()) == ("pass", ITEMS)
 
 
 def test_an_upgrade_costs_neither_a_call_nor_the_baseline(cli, run, monkeypatch):
@@ -151,9 +149,9 @@ def test_only_an_audit_with_a_budget_calls_it_and_its_failure_stands(cli, run, m
     assert (len(night.summary().audits), calls()) == (1, ITEMS)
     free = cli("audit", "set", "--json")
     assert (statuses(free)["blank_answer"], calls()) == ("skipped", 0)
-    assert "--budget-usd" in free.out
+    assert "--budget" in free.out
     monkeypatch.setenv("BROKEN", "1")
-    assert statuses(cli("audit", "set", "--budget-usd", 1, "--json"))["blank_answer"] == "fail"
+    assert statuses(cli("audit", "set", "--budget", 1, "--json"))["blank_answer"] == "fail"
     assert calls() == 180
     assert (statuses(cli("audit", "set", "--json"))["blank_answer"], calls()) == ("fail", 0)
 

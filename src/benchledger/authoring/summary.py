@@ -40,7 +40,7 @@ _JUDGE_UNAUDITED = StopReason(
     "audit", "The budget or the time ran out before the judge was audited."
 )
 _SCORER_UNAUDITED = StopReason(
-    "audit", "The scorer costs money, so it was not audited. Run `audit` with --budget-usd."
+    "audit", "The scorer costs money, so it was not audited. Run `audit` with --budget."
 )
 _ADVICE = {
     "budget": "The budget is reached. To go on without paying again, raise it and run it again.",

@@ -39,7 +39,7 @@ Conversation = Callable[[Actor], Awaitable[Response]]
 
 _UNPAID = StopReason(
     "budget",
-    "The scorer costs money, so only an audit that is given --budget-usd calls it, up to 280 "
+    "The scorer costs money, so only an audit that is given --budget calls it, up to 280 "
     "times. The budget cannot count what those calls cost.",
 )
 
