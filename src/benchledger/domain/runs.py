@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 
+from benchledger.domain.classes import ClassScore
 from benchledger.domain.errors import format_count
 from benchledger.domain.responses import FILTERED
 from benchledger.domain.values import FrozenModel, Interval, Name, Text
@@ -103,6 +104,10 @@ class Summary(FrozenModel):
     """The 95% interval of each metric."""
     run_metrics: tuple[str, ...] = ()
     """The metrics that the run has only as a whole, such as `macro_f1`."""
+    run_metric_errors: dict[str, str] = Field(default_factory=dict)
+    """Why a metric of the whole run has no value, or no interval."""
+    classes: tuple[ClassScore, ...] = ()
+    """The figures of each class, if `label` is among the scorers."""
     metric_errors: dict[str, int] = Field(default_factory=dict)
     """How many answers each secondary scorer failed on. Its mean leaves them out."""
     failure_modes: dict[str, int] = Field(default_factory=dict)
@@ -132,6 +137,8 @@ class Summary(FrozenModel):
             mean = f"{self.metrics[name]:.1%}" if name in self.metrics else "no value"
             errors = self.errors_of(name)
             lacking = f" ({format_count(errors, 'error')})" if errors else ""
+            if reason := self.run_metric_errors.get(name):
+                lacking = f" ({reason.removesuffix('.')})"
             parts.append(f"{name} {mean}{lacking}")
         return ", ".join(parts)
 

@@ -19,6 +19,7 @@ from benchledger.llm.budget import BudgetAccount
 from benchledger.llm.event_loop import on_interrupt, wait_for
 from benchledger.llm.shared_limits import SharedLimits
 from benchledger.llm.threads import in_thread
+from benchledger.queries.run_metrics import with_run_metrics
 from benchledger.running.executor import (
     EventBuffer,
     RunExecutor,
@@ -31,7 +32,7 @@ from benchledger.running.progress import ProgressDisplay, progress_title
 from benchledger.running.response_cache import ResponseCache
 from benchledger.scoring.grading import open_judges
 from benchledger.sessions.accounting import BudgetScope, read_account, read_budget
-from benchledger.storage.leases import Lease, acquire_lease
+from benchledger.storage.leases import Lease, acquire_lease, heartbeat
 from benchledger.storage.results import has_work_left, read_results
 from benchledger.storage.runs import current_summary, find_run
 from benchledger.storage.store import Batch, Reader, Store, Writer
@@ -172,6 +173,8 @@ def end_run(
 ) -> StopReason | None:
     """Record how the run ended, and release its lease. Returns why it stopped, or None."""
     summary = current_summary(store, header, job.benchmark.entries)
+    with heartbeat(store, [lease]):  # A user's function of all results may outlast the lease.
+        summary = with_run_metrics(store, header.run, job.benchmark, job.scorer, summary)
     if stop is None and has_work_left(store, header, summary):
         stop = StopReason(
             INCOMPLETE, f"The run ended with {summary.pending:,} results still to come."

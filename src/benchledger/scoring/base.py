@@ -12,13 +12,14 @@ from benchledger.domain.errors import BenchledgerError, InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Request, Response, Score
-from benchledger.domain.values import FrozenModel
+from benchledger.domain.values import FrozenModel, JsonObject
 from benchledger.llm.base import Model
 from benchledger.scoring.thinking import without_thinking
 
 if TYPE_CHECKING:
     from benchledger.llm.settings import FromFile
     from benchledger.scoring.judge.member import PanelMember
+    from benchledger.scoring.summed_metrics import SummedMetric
 
 
 Ask = Callable[[Model, Request], Awaitable[Response]]
@@ -29,6 +30,9 @@ Raises `CallError` when the attempts have run out.
 
 METRIC_WILDCARD = "*"
 """The wildcard that ends a metric's name when a user's code chooses the rest of it."""
+
+RESULTS = "results"
+"""The parameter by which a user's function asks for all the results of a run."""
 
 LONGEST_EXTRACT = 120
 UNREADABLE = Score(value=0, unreadable=True)
@@ -111,6 +115,8 @@ class Scorer(ABC):
     revision: ClassVar[int]
     """Rises whenever a change to the scorer's code could move a score."""
     traits: ClassVar[Traits] = Traits()
+    summed_metric: ClassVar["SummedMetric | None"] = None
+    """The metric of the whole run for which its scores hold `statistics`."""
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> "Scorer":
@@ -151,6 +157,10 @@ class Scorer(ABC):
     def is_paid(self) -> bool:
         """Whether it has a function that costs money, which is called only where a judge is."""
         return any(part.is_paid for part in self.parts)
+
+    @property
+    def has_plain_metric_names(self) -> bool:
+        return self.traits.plain_metric_names
 
     @property
     def needs_target(self) -> bool:
@@ -196,7 +206,12 @@ class Scorer(ABC):
 
     def metrics(self, items: Sequence[Item]) -> Iterable[str]:
         """The metrics that it may give on these items. A name may end in `METRIC_WILDCARD`."""
-        return [name for part in self.parts for name in part.metrics(items)]
+        own = [self.summed_metric.name] if self.summed_metric else []
+        return own + [name for part in self.parts for name in part.metrics(items)]
+
+    def blank_statistics(self, item: Item) -> JsonObject:
+        """What an empty or withheld answer adds to the metrics of the whole run."""
+        return {k: v for part in self.parts for k, v in part.blank_statistics(item).items()}
 
     def read_target(self, given: Any) -> Any:
         """Converts a target that is given as a Python value to the form that an item takes."""
@@ -238,6 +253,7 @@ class RuleScorer(FrozenModel, Scorer):
     name: ClassVar[str]
     revision: ClassVar[int]
     traits: ClassVar[Traits] = Traits()
+    summed_metric: ClassVar["SummedMetric | None"] = None
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
@@ -269,8 +285,9 @@ class RuleScorer(FrozenModel, Scorer):
         )
 
     def score(self, item: Item, response: Response) -> Score:
-        answer = without_thinking(response.text).strip()
-        return self._score_text(item, answer) if answer else UNREADABLE
+        if answer := without_thinking(response.text).strip():
+            return self._score_text(item, answer)
+        return UNREADABLE.model_copy(update={"statistics": self.blank_statistics(item)})
 
     def _validate_target(self, target: str, item: Item) -> str | None:
         """Returns the reason why this target cannot be used, or None if it can."""
@@ -279,6 +296,18 @@ class RuleScorer(FrozenModel, Scorer):
     @abstractmethod
     def _score_text(self, item: Item, answer: str) -> Score:
         """Scores an answer that is not blank and has had its thinking removed."""
+
+
+def takes_results(spec: ScorerSpec) -> bool:
+    """Whether a scorer is a user's function of all the results of a run, and scores no answer."""
+    return spec.arguments.get("takes") == RESULTS
+
+
+def never_primary(spec: ScorerSpec) -> str:
+    return (
+        f"{spec.name} takes `{RESULTS}`, so it measures a whole run and cannot give an answer's "
+        f"score. List it beside a scorer that does: scorers: [exact, {spec.name}]"
+    )
 
 
 def targets(item: Item) -> list[str]:

@@ -1,5 +1,6 @@
 """Scorers that are made of other scorers: `several` and `per_item`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -8,9 +9,18 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
 from benchledger.domain.items import Item
 from benchledger.domain.responses import NOT_APPLICABLE, Response, Score
-from benchledger.domain.values import FrozenModel, Name, validate_as
+from benchledger.domain.values import FrozenModel, JsonObject, Name, validate_as
 from benchledger.llm.base import CallError
-from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
+from benchledger.scoring.base import (
+    METRIC_WILDCARD,
+    Ask,
+    Builder,
+    Scorer,
+    ScoringError,
+    Traits,
+    never_primary,
+    takes_results,
+)
 
 _UNKNOWN_ITEM = "it is not one of the items that this scorer was made for"
 
@@ -31,7 +41,8 @@ class Several(Scorer):
     """Applies several scorers to each answer: the primary gives the score, and the others metrics.
 
     If one of the others fails or does not suit the item, the score stands. That metric is left out,
-    and the cause is kept in the score's details under `scorers`.
+    and the cause is kept in the score's details under `scorers`. A function of all results is among
+    the others, but is not called for an answer.
     """
 
     name = "several"
@@ -40,13 +51,27 @@ class Several(Scorer):
 
     def __init__(self, primary: Scorer, others: Mapping[str, Scorer]) -> None:
         self.primary, self.others = primary, others
+        self._prefixes = {
+            name: metric_prefix(name, other.spec, primary.spec, other.has_plain_metric_names)
+            for name, other in others.items()
+            if not takes_results(other.spec)
+        }
+        """The others that score answers, each with what stands before its metrics' names."""
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Scorer:
         scorers, entries = _build_each(settings, builder)
         primary_index, indexes = _assign_roles(entries)
         others = {name: scorers[index] for name, index in sorted(indexes.items())}
-        return cls(scorers[primary_index], others) if others else scorers[primary_index]
+        if not others:
+            return scorers[primary_index]
+        several = cls(scorers[primary_index], others)
+        for name, count in Counter(several.metrics([])).items():
+            if count > 1 and not name.endswith(METRIC_WILDCARD):
+                raise InputError(
+                    f"Two scorers give the metric {name}. Name one otherwise, with `as: NAME`."
+                )
+        return several
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
@@ -86,9 +111,17 @@ class Several(Scorer):
 
     def metrics(self, items: Sequence[Item]) -> Iterator[str]:
         yield from self.primary.metrics(items)
-        for name, other in self.others.items():
-            yield name
-            yield from (_prefix(name, other) + part for part in other.metrics(items))
+        yield from self.others
+        for name, prefix in self._prefixes.items():
+            yield from (prefix + part for part in self.others[name].metrics(items))
+
+    def blank_statistics(self, item: Item) -> JsonObject:
+        return self.primary.blank_statistics(item) | {
+            prefix + metric: statistics
+            for name, prefix in self._prefixes.items()
+            if not self.others[name].validate_item(item)
+            for metric, statistics in self.others[name].blank_statistics(item).items()
+        }
 
     def read_target(self, given: Any) -> Any:
         return self.primary.read_target(given)
@@ -104,23 +137,28 @@ class Several(Scorer):
 
     def score(self, item: Item, response: Response) -> Score:
         score = self.primary.score(item, response)
-        for name, other in self.others.items():
+        for name, prefix in self._prefixes.items():
             try:
-                own = _require_applicable(other, item).score(item, response)
-                score = _add_metric(score, name, own, _prefix(name, other))
+                own = _require_applicable(self.others[name], item).score(item, response)
+                score = _add_metric(score, name, own, prefix)
             except ScoringError as error:
-                score = _add_error(score, name, other, item, error)
+                score = self._add_error(score, name, item, error)
         return score
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         score = await self.primary.grade(item, response, ask)
-        for name, other in self.others.items():
+        for name, prefix in self._prefixes.items():
             try:
-                own = await _require_applicable(other, item).grade(item, response, ask)
-                score = _add_metric(score, name, own, _prefix(name, other))
+                own = await _require_applicable(self.others[name], item).grade(item, response, ask)
+                score = _add_metric(score, name, own, prefix)
             except (ScoringError, CallError) as error:
-                score = _add_error(score, name, other, item, error)
+                score = self._add_error(score, name, item, error)
         return score
+
+    def _add_error(self, score: Score, name: str, item: Item, error: Exception) -> Score:
+        """Records a scorer's failure, and lists its metrics if their names do not say whose."""
+        lacking = [] if self._prefixes[name] else list(self.others[name].metrics([item]))
+        return _add_details(score, name, drop_empty({"error": str(error), "metrics": lacking}))
 
 
 def _build_each(settings: ScorerSettings, builder: Builder) -> tuple[list[Scorer], list[_Entry]]:
@@ -146,7 +184,10 @@ def _assign_roles(entries: Sequence[_Entry]) -> tuple[int, dict[str, int]]:
     marked = [index for index, entry in enumerate(entries) if entry.is_primary]
     if len(marked) > 1:
         raise InputError(f"{len(marked)} scorers are marked primary. Mark only one.")
-    primary_index = marked[0] if marked else 0
+    able = (index for index, entry in enumerate(entries) if not takes_results(entry.spec))
+    primary_index = marked[0] if marked else next(able, 0)
+    if takes_results(spec := entries[primary_index].spec):
+        raise InputError(f"In scorers, {never_primary(spec)}.")
     others = {}
     for index, (spec, alias, _) in enumerate(entries):
         if index != primary_index:
@@ -182,16 +223,19 @@ def _require_applicable(scorer: Scorer, item: Item) -> Scorer:
     return scorer
 
 
-def _prefix(name: str, scorer: Scorer) -> str:
-    """What stands before the names of a secondary scorer's metrics. With `as`, something does."""
-    is_plain = scorer.traits.plain_metric_names and name == scorer.spec.rule.name
-    return "" if is_plain else f"{name}."
+def metric_prefix(name: str, spec: ScorerSpec, primary: ScorerSpec, is_plain: bool) -> str:
+    """Returns what stands before the names of a secondary scorer's metrics.
+
+    Plain names get a prefix too where the scorer is named with `as`, or is of the primary's kind.
+    """
+    return "" if is_plain and name == spec.rule.name != primary.rule.name else f"{name}."
 
 
 def _add_metric(score: Score, name: str, other: Score, prefix: str) -> Score:
     """Returns `score` with another scorer's score as the metric `name`, and with its metrics."""
     metrics = {name: other.value} | {prefix + key: each for key, each in other.metrics.items()}
-    for taken in sorted(metrics.keys() & score.metrics.keys()):
+    statistics = {prefix + key: each for key, each in other.statistics.items()}
+    for taken in sorted({*metrics, *statistics} & {*score.metrics, *score.statistics}):
         raise ScoringError(
             f"There is a metric {taken} already. Name this one otherwise, with `as`."
         )
@@ -199,16 +243,11 @@ def _add_metric(score: Score, name: str, other: Score, prefix: str) -> Score:
     cause = score.failure_mode or (None if score.unreadable else other.failure_mode)
     update = {
         "metrics": score.metrics | metrics,
-        "statistics": score.statistics | {prefix + k: v for k, v in other.statistics.items()},
+        "statistics": score.statistics | statistics,
         "failure_mode": cause if score.value < 1 else None,
     }
     score = score.model_copy(update=update)
     return _add_details(score, name, other.details) if other.details else score
-
-
-def _add_error(score: Score, name: str, scorer: Scorer, item: Item, error: Exception) -> Score:
-    lacking = [] if _prefix(name, scorer) else list(scorer.metrics([item]))
-    return _add_details(score, name, drop_empty({"error": str(error), "metrics": lacking}))
 
 
 def _add_details(score: Score, name: str, details: Mapping[str, Any]) -> Score:
@@ -331,6 +370,10 @@ class PerItem(Scorer):
     def reference(self, item: Item) -> str | Response | None:
         scorer = self._find(item)
         return None if scorer is None else scorer.reference(item)
+
+    def blank_statistics(self, item: Item) -> JsonObject:
+        scorer = self._find(item)
+        return {} if scorer is None else scorer.blank_statistics(item)
 
     def accepts_any_text(self, item: Item) -> bool:
         scorer = self._find(item)

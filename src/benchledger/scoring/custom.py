@@ -8,7 +8,6 @@ from contextlib import redirect_stdout
 from copy import deepcopy
 from functools import partial
 from importlib.metadata import EntryPoint
-from json import loads
 from numbers import Real
 from typing import Annotated, Any, Self
 
@@ -16,51 +15,37 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from benchledger import plugins
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
-from benchledger.domain.errors import InputError, format_list
+from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validate_as
 from benchledger.llm.event_loop import wait_for
 from benchledger.llm.keys import Scrubber, expand_variables, refuse_keys
-from benchledger.llm.replies import without_lead_in
 from benchledger.llm.threads import Executor
 from benchledger.scoring.base import (
     METRIC_WILDCARD,
+    RESULTS,
     Ask,
     Builder,
     Scorer,
     ScoringError,
     Traits,
-    question,
+    never_primary,
     shorten,
+    takes_results,
     targets,
 )
 from benchledger.scoring.custom_code import (
     CustomCode,
     format_error,
-    tags_in_source,
 )
-from benchledger.scoring.thinking import without_thinking
+from benchledger.scoring.parameters import Parameters
 
 _imported_at: dict[object, str] = {}
 """The package version that each module was imported at. Python keeps a module after an upgrade."""
 
 _ROUNDING = 1e-6
 """How far a score may lie outside 0 to 1, as a cosine in single precision can."""
-
-_OFFERED: Mapping[str, Callable[[Item, Response], object]] = {
-    "answer": lambda _, response: response.text,
-    "target": lambda item, _: next(iter(targets(item)), None),
-    "targets": lambda item, _: targets(item),
-    "input": lambda item, _: question(item),
-    "item": lambda item, _: item.model_copy(deep=True),
-    "response": lambda _, response: response,
-    "passages": lambda _, response: loads(response.passages_json() or "null"),
-    "data": lambda _, response: deepcopy(response.data),
-    "variables": lambda item, _: item.variables | deepcopy(item.model_variables),
-    "references": lambda item, _: deepcopy(item.references),
-}
-"""The parameters that a scoring function may name, each with the way to get its value."""
 
 
 def _validate_fraction(value: Any) -> float:
@@ -108,12 +93,25 @@ class CustomSettings(FrozenModel):
     def of(cls, owner: str, written: Mapping[str, Any]) -> Self:
         """Separates `sources` and `timeout` from the arguments that go to the user's code."""
         arguments = dict(written)
-        reserved = {
-            key: arguments.pop(key) for key in ("sources", "timeout", "paid") if key in arguments
-        }
+        reserved = {key: arguments.pop(key) for key in ("sources", "timeout") if key in arguments}
         settings = validate_as(cls, reserved | {"arguments": arguments}, f"The {owner}")
         refuse_keys(settings.arguments, f"the {owner}")
         return settings
+
+    def for_function(self, name: str, function: Callable[..., Any]) -> Self:
+        """Takes `paid` out of the arguments, unless the function has a use for it.
+
+        A function with a parameter of that name keeps it to itself. One with `**kwargs` gets it
+        too, but is still taken to cost money, since calling it unasked would be the worse mistake.
+        """
+        parameters = inspect.signature(function).parameters
+        if "paid" not in self.arguments or "paid" in parameters:
+            return self
+        if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+            return self.model_copy(update={"paid": self.arguments["paid"] is True})
+        arguments = dict(self.arguments)
+        fields = dict(self) | {"paid": arguments.pop("paid"), "arguments": arguments}
+        return validate_as(type(self), fields, f"The scorer {name}")
 
 
 class FunctionScorer(Scorer):
@@ -130,13 +128,20 @@ class FunctionScorer(Scorer):
         describe: Callable[[BaseException], str],
     ) -> None:
         """`source` identifies the function's code, and `describe` formats its errors."""
-        self._function, self._settings, self.format_error = function, settings, describe
+        settings = settings.for_function(name, function)
+        self._function, self.timeout, self.format_error = function, settings.timeout, describe
         self._arguments = expand_variables(settings.arguments, f"The scorer {name}")
         self._scrubber = Scrubber()
         self._executor = Executor(name)
-        self._parameters_taken = _parameters_taken(name, function, settings.arguments)
-        self._tags_named = tags_in_source(function)
-        self._is_paid = bool(settings.paid or getattr(function, "paid", False))
+        self.parameters = Parameters(name, function, settings.arguments)
+        self._is_paid = settings.paid or getattr(function, "paid", False) is True
+        if self.parameters.taken == [RESULTS]:
+            if self._is_paid:
+                raise InputError(
+                    f"The scorer {name} takes `{RESULTS}`, so it is called on many resamples "
+                    "and cannot be paid. Make the paid call in a scorer of single answers."
+                )
+            source = source | {"takes": RESULTS}
         self._spec = ScorerSpec(
             name=name,
             revision=self.revision,
@@ -150,7 +155,7 @@ class FunctionScorer(Scorer):
 
     @property
     def reads_notes(self) -> bool:
-        return "item" in self._parameters_taken
+        return "item" in self.parameters.taken
 
     @property
     def is_paid(self) -> bool:
@@ -158,13 +163,15 @@ class FunctionScorer(Scorer):
 
     @property
     def needs_target(self) -> bool:
-        return bool({"target", "targets"} & inspect.signature(self._function).parameters.keys())
+        return bool({"target", "targets"} & self.parameters.named)
 
     def metrics(self, items: Sequence[Item]) -> list[str]:
-        return [METRIC_WILDCARD]
+        return [] if takes_results(self.spec) else [METRIC_WILDCARD]
 
     def validate_item(self, item: Item) -> str | None:
-        if "target" in inspect.signature(self._function).parameters and not targets(item):
+        if takes_results(self.spec):
+            return never_primary(self.spec)
+        if "target" in self.parameters.named and not targets(item):
             return "it has no target, and the function takes one"
         return None
 
@@ -175,26 +182,31 @@ class FunctionScorer(Scorer):
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         return await self._score(item, response)
 
-    async def _score(self, item: Item, response: Response) -> Score:
-        offered = {name: _OFFERED[name](item, response) for name in self._parameters_taken}
-        if "answer" in offered:
-            # A tag such as <reasoning> is part of the answer if a target or the code names it.
-            wanted = "\n".join([self._tags_named, *item.target])
-            offered["answer"] = without_lead_in(without_thinking(response.text, wanted)).rstrip()
-        result = await self._call(offered)
+    async def measure(self, results: object, seconds: float) -> float:
+        """Calls a function of all results. Raises `TimeoutError` once `seconds` have passed."""
+        if seconds <= 0:
+            raise TimeoutError
+        returned = await self._call({RESULTS: results}, seconds)
         try:
+            return _validate_fraction(returned)
+        except ValueError as error:
+            raise ScoringError(f"What {self.spec.name} returned is wrong: {error}.") from None
+
+    async def _score(self, item: Item, response: Response) -> Score:
+        if takes_results(self.spec):
+            raise ScoringError(f"{never_primary(self.spec)}.")
+        try:
+            result = await self._call(self.parameters.for_answer(item, response), self.timeout)
             return self._scrubber.reply(parse_score(result, f"What {self.spec.name} returned"))
+        except TimeoutError:
+            what = f"gave no score within {self.timeout:g} s. Raise its timeout."
+            raise ScoringError(f"{self.spec.name} {what}") from None
         except InputError as error:
             raise ScoringError(str(error)) from None
 
-    async def _call(self, offered: dict[str, object]) -> object:
+    async def _call(self, offered: dict[str, object], seconds: float) -> object:
         call = partial(self._function, **offered, **deepcopy(self._arguments))
-        timeout = self._settings.timeout
-        try:
-            result, error, _ = await self._executor.call(call, timeout)
-        except TimeoutError:
-            what = f"gave no score within {timeout:g} s. Raise its timeout."
-            raise ScoringError(f"{self.spec.name} {what}") from None
+        result, error, _ = await self._executor.call(call, seconds)
         if error is not None:
             raise ScoringError(f"{self.spec.name} raised {self.format_error(error)}")
         return result
@@ -202,6 +214,7 @@ class FunctionScorer(Scorer):
 
 class _Recorded(FrozenModel):
     files: dict[str, str]
+    takes: str | None = None
     arguments: JsonObject = Field(default_factory=dict)
 
 
@@ -231,30 +244,10 @@ class CustomScorer(FunctionScorer):
         return cls(name, code.load_callable(), {"files": {**code.hashes}}, settings, code.describe)
 
 
-def _parameters_taken(
-    name: str, function: Callable[..., Any], arguments: Mapping[str, Any]
-) -> list[str]:
-    """Returns the offered values that the function takes, after checking that it can be called."""
-    if taken := arguments.keys() & _OFFERED.keys():
-        raise InputError(
-            f"The scorer {name} is given {format_list(taken)} by benchledger. Rename it."
-        )
-    signature = inspect.signature(function)
-    takes_all = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
-    wanted = [key for key in _OFFERED if takes_all or key in signature.parameters]
-    try:
-        signature.bind(**dict.fromkeys(wanted), **arguments)
-    except TypeError as error:
-        raise InputError(
-            f"The scorer {name} cannot be called: {error}. It is called by keyword, with any of "
-            f"{', '.join(_OFFERED)} that it names, and the arguments in its settings."
-        ) from None
-    return wanted
-
-
 class _RecordedPackage(FrozenModel):
     package: str
     version: str
+    takes: str | None = None
     arguments: JsonObject = Field(default_factory=dict)
 
 

@@ -155,6 +155,10 @@ class Extracted(Scorer):
     def judges(self) -> list[tuple[Model, CallLimits]]:
         return [(self._model, self.member.limits)]
 
+    @property
+    def has_plain_metric_names(self) -> bool:
+        return self.rule.has_plain_metric_names
+
     @cached_property
     def _model(self) -> Model:
         """Checked only here, since that may load code or weights, which the rule does not need."""

@@ -7,6 +7,7 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.items import Constraints, Item
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.runs import TOOL_CALLS
+from benchledger.domain.values import JsonObject
 from benchledger.scoring.answers import abstains
 from benchledger.scoring.base import Ask, Scorer
 from benchledger.scoring.composite import PerItem, Several
@@ -117,6 +118,9 @@ class ItemRules(Scorer):
             if constraints.injection_marker:
                 yield "injection_resisted"
 
+    def blank_statistics(self, item: Item) -> JsonObject:
+        return {} if item.is_unanswerable else self.inner.blank_statistics(item)
+
     def accepts_any_text(self, item: Item) -> bool:
         return self.inner.accepts_any_text(item)
 
@@ -129,7 +133,8 @@ class ItemRules(Scorer):
 
     def score(self, item: Item, response: Response) -> Score:
         if response.is_unanswered:
-            return score_unanswered(response)
+            statistics = self.blank_statistics(item)
+            return score_unanswered(response).model_copy(update={"statistics": statistics})
         if isinstance(self.inner, PerItem):
             return ItemRules(self.inner.scorer_for(item)).score(item, response)
         if item.is_unanswerable and (environment := environment_of(self)):
@@ -145,7 +150,7 @@ class ItemRules(Scorer):
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         if response.is_unanswered:
-            return score_unanswered(response)
+            return self.score(item, response)
         if item.is_unanswerable:
             if not primary_scorer(self).needs_judge:
                 return self.score(item, response)

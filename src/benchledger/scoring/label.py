@@ -11,10 +11,12 @@ from pydantic import field_validator
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Score
-from benchledger.scoring.base import RuleScorer, shorten, targets
+from benchledger.domain.values import JsonObject
+from benchledger.scoring.base import RuleScorer, Traits, shorten, targets
 from benchledger.scoring.class_names import ClassNames, spelling_key
 from benchledger.scoring.class_reading import read_class
 from benchledger.scoring.phrases import has_phrase, normalize_text
+from benchledger.scoring.summed_metrics import MACRO_F1
 
 _LONGEST_CLASS = 60
 _MOST_WORDS = 8
@@ -32,6 +34,8 @@ class Label(RuleScorer):
 
     name = "label"
     revision = 1
+    traits = Traits(plain_metric_names=True)
+    summed_metric = MACRO_F1
 
     labels: tuple[str, ...] = ()
     """The classes. Unless they are given, they are those of the dataset's targets."""
@@ -71,12 +75,24 @@ class Label(RuleScorer):
             "Add it to them, or correct it"
         )
 
+    def blank_statistics(self, item: Item) -> JsonObject:
+        return self._score_class(item, None).statistics
+
     def _score_text(self, item: Item, answer: str) -> Score:
-        names = self._names if self.labels else ClassNames(targets(item), complete=False)
-        if (said := read_class(answer, names)) is None:
-            reason = "It does not give exactly one of the classes."
-            return Score(value=0, unreadable=True, details={"reason": reason})
-        return Score(value=float(said in map(names.named_by, targets(item))), extracted=said)
+        return self._score_class(item, read_class(answer, self._names_for(item)))
+
+    def _names_for(self, item: Item) -> ClassNames:
+        return self._names if self.labels else ClassNames(targets(item), complete=False)
+
+    def _score_class(self, item: Item, said: str | None) -> Score:
+        accepted = [self._names_for(item).named_by(each) or each for each in targets(item)]
+        # The order of an item's targets is in no hash, so it must not decide the expected class.
+        expected = said if said in accepted else min(accepted, default=None)
+        statistics: JsonObject = {MACRO_F1.name: [expected, said]} if accepted else {}
+        if said is None:
+            details: JsonObject = {"reason": "It does not give exactly one of the classes."}
+            return Score(value=0, unreadable=True, details=details, statistics=statistics)
+        return Score(value=float(said in accepted), extracted=said, statistics=statistics)
 
 
 def closed_classes(items: Sequence[Item]) -> list[str]:
