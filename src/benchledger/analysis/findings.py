@@ -34,6 +34,7 @@ from benchledger.domain.values import Interval
 from benchledger.quality.checks.items import tokens
 from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.stats.contrasts import category_biases, contrasts, shared_failures
+from benchledger.stats.graded import graded_share
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats, estimate_score
 from benchledger.storage.results import read_results
@@ -81,6 +82,8 @@ class AnalysisTable:
     causes: dict[str, list[tuple[str, str]]]
     """By failure mode, the model and item of each answer."""
     questions: dict[str, str]
+    graded: float = 1.0
+    """The `graded_share` of the single answers, which their means in `scores` do not show."""
 
     @cached_property
     def means(self) -> Floats:
@@ -131,7 +134,7 @@ class AnalysisTable:
         indices = indices[~np.isnan(scores[indices])]
         entries = [self.entries[index] for index in indices]
         weights, clusters = [e.weight for e in entries], [e.cluster for e in entries]
-        return estimate_score(scores[indices], weights, clusters, level)
+        return estimate_score(scores[indices], weights, clusters, level, graded=self.graded)
 
     def ids(self, indices: Integers) -> tuple[str, ...]:
         return tuple(self.entries[index].id for index in indices)
@@ -155,12 +158,15 @@ def _read_table(
     by_model = defaultdict(list)
     unscored: Counter[str] = Counter()
     causes = defaultdict(list)
+    answers = []
     for run in runs:
         model = run.model if repeated[run.model] == 1 else f"{run.model}@{short(run.model_version)}"
         unscored[model] += run.errors + run.pending
         if run.scored:
             by_model[model].append(run)
         for result in read_results(source, run.run):
+            if result.score is not None:
+                answers.append(result.score)
             if result.effective_failure_mode:
                 causes[result.effective_failure_mode].append((model, result.item))
     matrix = ScoreMatrix(source)
@@ -177,6 +183,7 @@ def _read_table(
         unscored=dict(+unscored),
         causes=dict(causes),
         questions={id_: item.question for id_, item in read_items(source, entries).items()},
+        graded=graded_share(answers, np.ones(len(answers))) if answers else 0.0,
     )
 
 

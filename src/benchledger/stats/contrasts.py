@@ -33,12 +33,17 @@ def contrasts(values: Floats, strata: Integers, sets: Iterable[Integers]) -> Ite
     sizes = np.bincount(strata).astype(float)
     centred = values - (np.bincount(strata, values) / sizes)[strata]
     second, third = (np.bincount(strata, centred**power) / sizes for power in (2, 3))
+    # The continuity correction is half of what one value can add to a sum, so it shrinks with the
+    # range of graded scores.
+    correction = min(1.0, float(np.ptp(values))) / 2 if len(values) else 0.0
     for chosen in sets:
         drawn = np.bincount(strata[chosen], minlength=len(sizes))
         spread = drawn * (sizes - drawn) / np.maximum(sizes - 1, 1)
         skew_factor = spread * (sizes - 2 * drawn) / np.maximum(sizes - 2, 1)
         total = float(centred[chosen].sum())
-        p_value = _two_sided_p(total, float(spread @ second), float(skew_factor @ third))
+        p_value = _two_sided_p(
+            total, float(spread @ second), float(skew_factor @ third), correction
+        )
         yield Contrast(total / max(len(chosen), 1), p_value)
 
 
@@ -89,13 +94,13 @@ def shared_failures(failed: Floats, alpha: float) -> list[tuple[Integers, float]
     return found
 
 
-def _two_sided_p(total: float, variance: float, third_moment: float) -> float:
+def _two_sided_p(total: float, variance: float, third_moment: float, correction: float) -> float:
     """Return the two-sided p-value of a sum, from a gamma curve if its tail is skewed."""
     from scipy.special import gammaincc
 
     if variance < 1e-12:
         return 1.0
-    z = max(0.0, abs(total) - 0.5) / sqrt(variance)
+    z = max(0.0, abs(total) - correction) / sqrt(variance)
     skew = float(np.sign(total)) * third_moment / variance**1.5
     if skew < 0.01:
         return erfc(z / sqrt(2))

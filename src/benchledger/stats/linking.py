@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from benchledger.stats.graded import caution_for_scores, caution_for_size, graded_share
 from benchledger.stats.means import Floats
 
 Integers = NDArray[np.int64]
@@ -58,7 +59,7 @@ def link(before: ItemScores, after: ItemScores) -> Link | None:
     covered = min(
         weights.sum() / after.weights.sum(), before.weights[old].sum() / before.weights.sum()
     )
-    unseen = (1 - covered) * (shares @ shares)
+    unseen = (1 - covered) * (shares @ shares) * _largest_change(before, after, shares)
     delta = np.average(differences, weights=weights)
     return Link(float(delta), float(influences @ influences + unseen**2), len(new))
 
@@ -75,6 +76,13 @@ def shift_score(
     below, above = (hypot(end - score, _Z * sqrt(variance)) for end in interval)
     middle = min(1.0, max(0.0, score + offset))
     return middle, (max(0.0, middle - below), min(1.0, middle + above))
+
+
+def _largest_change(before: ItemScores, after: ItemScores, shares: Floats) -> float:
+    """Return how far an unseen cluster may move: the whole scale, or the range of graded scores."""
+    graded = min(graded_share(side.scores, side.weights) for side in (before, after))
+    seen = float(np.ptp(np.concatenate([before.scores, after.scores])))
+    return max(seen, caution_for_scores(graded), caution_for_size(shares[shares > 0]))
 
 
 def _influences(values: Floats, weights: Floats) -> Floats:

@@ -7,17 +7,28 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from benchledger.stats.graded import blend, caution_for_scores, caution_for_size, graded_share
+
 Floats = NDArray[np.float64]
 
 
 def estimate_score(
-    scores: ArrayLike, weights: ArrayLike, clusters: Sequence[Hashable], level: float = 0.95
+    scores: ArrayLike,
+    weights: ArrayLike,
+    clusters: Sequence[Hashable],
+    level: float = 0.95,
+    *,
+    graded: float = 1.0,
 ) -> tuple[float, tuple[float, float]]:
     """The weighted mean of scores in [0, 1], and its two-sided interval.
 
     The interval is Wilson's (1927), which it equals for independent right-or-wrong items. Partial
     credit, weights and clusters enter through the variance of the cluster means and Kish's
-    effective sample size. Like Wilson's, it keeps its width where all scores are alike.
+    effective sample size. Like Wilson's, it keeps its width where all scores are alike. For
+    graded scores it passes into a t interval.
+
+    Means of right-or-wrong answers look graded and are not. Where the scores are such means, give
+    as `graded` the `graded_share` of the answers themselves.
     """
     means, shares = cluster_means(scores, weights, clusters)
     mean = min(1.0, weighted_mean(scores, weights))
@@ -25,7 +36,10 @@ def estimate_score(
     variance = size * float(shares**2 @ (means - mean) ** 2)
     z = NormalDist().inv_cdf((1 + level) / 2)
     low, high = (_interval_end(bound, mean, variance, size / z**2) for bound in (0.0, 1.0))
-    return mean, (low, high)
+    graded = min(graded, graded_share(scores, weights), graded_share(means, shares))
+    caution = max(caution_for_scores(graded), caution_for_size(shares))
+    low, high = blend((low, high), caution, means, shares, level)
+    return mean, (max(0.0, low), min(1.0, high))
 
 
 def mean_interval(values: ArrayLike, level: float = 0.95) -> tuple[float, float]:

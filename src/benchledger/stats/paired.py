@@ -9,6 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchledger.stats.graded import (
+    AMPLE_UNITS,
+    blend,
+    caution_for_changes,
+    caution_for_scores,
+    caution_for_size,
+    counted_units,
+    graded_share_of_repeats,
+)
 from benchledger.stats.means import Floats, cluster_means, weighted_mean
 
 POWER = 0.8
@@ -18,12 +27,17 @@ _MOST_STEPS = 30_000_000
 _MOST_DRAWS = 200
 
 
-def difference_interval(differences: Floats, shares: Floats, level: float) -> tuple[float, float]:
+def difference_interval(
+    differences: Floats, shares: Floats, level: float, caution: float = 1.0
+) -> tuple[float, float]:
     """Return a two-sided score interval for the weighted mean of independent differences.
 
     For right-or-wrong items it is Tango's (1998) interval. As there, each hypothesised mean is
     tested with the variance of the likeliest distribution that has this mean, and that distribution
     may hold losses that were not seen. So 20 unchanged items do not prove that nothing changed.
+
+    With less `caution` it passes into a t interval. The differences do not tell how much is due,
+    since those of equal runs are 0 whether or not the scores are graded.
     """
     values, members = np.unique(differences.round(12), return_inverse=True)
     mass = np.bincount(members, shares).astype(float)
@@ -34,7 +48,9 @@ def difference_interval(differences: Floats, shares: Floats, level: float) -> tu
     if (sandwich := shares**2 @ squares) > 1e-24:
         size = min(size, shares @ squares / sandwich)
     limit = NormalDist().inv_cdf((1 + level) / 2) ** 2 / float(size)
-    return -_upper_end(-values, mass, limit), _upper_end(values, mass, limit)
+    cautious = -_upper_end(-values, mass, limit), _upper_end(values, mass, limit)
+    low, high = blend(cautious, caution, differences, shares, level)
+    return max(-1.0, low), min(1.0, high)
 
 
 def _upper_end(values: Floats, mass: Floats, limit: float) -> float:
@@ -168,6 +184,7 @@ class PairedTest:
     """A paired test of whether a candidate scores lower than a baseline.
 
     It takes, for each item, the scores of its repeats on both sides, its weight and its cluster.
+    The p-value holds for any amounts. The interval and the sample size need scores in [0, 1].
     """
 
     def __init__(
@@ -187,6 +204,7 @@ class PairedTest:
         self._differences, self._shares = cluster_means(after - before, weights, clusters)
         self._items = list(map(Draws, baseline, candidate, weights))
         self._clusters = clusters
+        self._means = before, after
 
     @property
     def units(self) -> int:
@@ -209,10 +227,11 @@ class PairedTest:
     def interval(self, alpha: float) -> tuple[float, float]:
         """The interval at level 1 - 2 * alpha. It is below zero exactly when `p_value <= alpha`.
 
-        The score interval is approximate and the test is exact. In the narrow band where they
+        The interval is approximate and the test is exact. In the narrow band where they
         disagree about zero, the interval's end moves to the test's side.
         """
-        low, high = difference_interval(self._differences, self._shares, 1 - 2 * alpha)
+        caution = max(self._caution, caution_for_size(self._shares))
+        low, high = difference_interval(self._differences, self._shares, 1 - 2 * alpha, caution)
         return low, min(high, -1e-6) if self.p_value <= alpha else max(high, 0.0)
 
     def required_sample_size(self, drop: float, alpha: float) -> tuple[int, int | None]:
@@ -221,15 +240,34 @@ class PairedTest:
         It uses the normal approximation. The repeats are None if no number of them would do.
         Without repeats to tell noise from real differences between items, all is taken for noise,
         so the repeats needed are a lower bound.
+
+        A drop in right-or-wrong scores comes as whole lost items, which add variance of their own.
+        Graded scores are allowed as much of that as their interval has of caution.
         """
         z = NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
         allowed = (drop / z) ** 2
         observed = float(self._shares**2 @ (self._differences - self.delta) ** 2)
-        of_the_drop = drop * float(self._shares @ self._shares)
-        items = ceil(len(self._items) * (observed + of_the_drop) / allowed)
+        of_whole_losses = drop * float(self._shares @ self._shares)
+        fitted, cautious = (
+            (observed + each * of_whole_losses) / allowed for each in (self._caution, 1)
+        )
+        # A smaller sample than this is treated with caution, however alike its differences are.
+        ample = AMPLE_UNITS / counted_units(self._shares)
+        items = ceil(len(self._items) * min(cautious, max(fitted, ample)))
+        of_the_drop = max(self._caution, caution_for_size(self._shares)) * of_whole_losses
         one_each, at_present = self._noise() or (observed, observed)
         room = allowed - of_the_drop - max(observed - at_present, 0)
         return items, ceil(one_each / room) if room > 0 and one_each > 0 else None
+
+    @cached_property
+    def _caution(self) -> float:
+        """The caution that the scores of either side call for, or the fewness of the changes."""
+        before, after, weights = zip(*self._items, strict=True)
+        graded = min(graded_share_of_repeats(side, weights) for side in (before, after))
+        spread = sqrt(np.var(self._means, axis=1).mean())
+        return max(
+            caution_for_scores(graded), caution_for_changes(self._differences, self._shares, spread)
+        )
 
     def _noise(self) -> tuple[float, float] | None:
         """Return the variance of `delta` from chance alone, with one repeat a side and as run.
