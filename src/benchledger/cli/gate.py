@@ -137,7 +137,7 @@ def print_decision(decision: "Decision", dashboard: str) -> None:
 
 
 def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
-    from benchledger.services.gating import FIGURE_COLUMNS, check_lines, figure_cells, headline
+    from benchledger.services.gating import check_lines, headline
 
     say(headline(sides), STYLES[sides.verdict])
     notes = (reason.message for reason in sides.reasons if reason.effect == "note")
@@ -152,16 +152,8 @@ def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
     say("\nWhat differs" if sides.settings else "\nThe settings are the same.", "bold")
     for change in sides.settings:
         print_change(change, "  ")
-    if sides.figures:
-        say()
-        print_table(
-            ["metric", *(f">{title}" for title in FIGURE_COLUMNS)],
-            ([each.name, *figure_cells(each)] for each in sides.figures),
-        )
-    for figure in sides.figures if limit and not sides.metric else ():
-        if figure.lost and (figure.unit == "share" or figure.status == "failed"):
-            items = format_list(sides.lost_by_metric[figure.name], limit)
-            say(f"Lost on {figure.name}: {items}. For their answers, add --metric {figure.name}")
+    _print_figures(sides, limit)
+    _print_classes(sides, limit)
     if sides.categories:
         say()
         print_table(
@@ -190,12 +182,53 @@ def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
     _print_flips(f"gained{on}", sides.gained_items, limit)
 
 
+def _print_figures(sides: "SideBySide", limit: int) -> None:
+    """Print the change in each metric and measure, and the items that each metric lost."""
+    from benchledger.services.gating import FIGURE_COLUMNS, figure_cells
+
+    if sides.figures:
+        say()
+        print_table(
+            ["metric", *(f">{title}" for title in FIGURE_COLUMNS)],
+            ([each.name, *figure_cells(each)] for each in sides.figures),
+        )
+    for figure in sides.figures if limit and not sides.metric else ():
+        if figure.lost and (figure.unit == "share" or figure.status == "failed"):
+            items = format_list(sides.lost_by_metric[figure.name], limit)
+            say(f"Lost on {figure.name}: {items}. For their answers, add --metric {figure.name}")
+
+
+def _print_classes(sides: "SideBySide", limit: int) -> None:
+    """Print the classes that changed most, and the confusions that grew most."""
+    rows = [
+        [
+            each.label,
+            f"{percent(each.baseline_recall)} -> {percent(each.candidate_recall)}",
+            f"{percent(each.baseline_precision)} -> {percent(each.candidate_precision)}",
+            str(each.support),
+        ]
+        for each in sides.classes
+        if (each.baseline_recall, each.baseline_precision)
+        != (each.candidate_recall, each.candidate_precision)
+    ]
+    if rows and limit:
+        say(f"\nClasses that changed{_first(rows, 2 * limit)}", "bold")
+        print_table(["class", ">recall", ">precision", ">items"], rows[: 2 * limit])
+    if sides.confusions and limit:
+        say(f"\nConfusions that grew{_first(sides.confusions, 2 * limit)}", "bold")
+        for each in sides.confusions[: 2 * limit]:
+            say(f"  {each}: {format_list(each.items, 3)}")
+
+
+def _first(rows: Sequence[object], limit: int) -> str:
+    return f" (the first {limit}; --limit shows more)" if len(rows) > limit else ""
+
+
 def _print_flips(direction: str, flips: "Sequence[Flip]", limit: int) -> None:
     """Print the first `limit` items that were lost or gained, each with both runs' answers."""
     if not flips:
         return
-    shown = f" (the first {limit}; --limit shows more)" if len(flips) > limit else ""
-    say(f"\n{len(flips)} {direction}{shown}", "bold")
+    say(f"\n{len(flips)} {direction}{_first(flips, limit)}", "bold")
     for flip in flips[:limit]:
         old, new = flip.baseline, flip.candidate
         scores = f"{flip.baseline_score:.2g} -> {flip.candidate_score:.2g}"

@@ -34,3 +34,7 @@ class Confusion(FrozenModel):
     after: float
     items: tuple[str, ...]
     """The ids of the items that the candidate confuses in this way more often than the baseline."""
+
+    def __str__(self) -> str:
+        given = "no class" if self.given is None else f'"{self.given}"'
+        return f'"{self.expected}" as {given} ({self.before:.4g} -> {self.after:.4g})'

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import Field
 
+from benchledger.domain.classes import ClassChange, Confusion
 from benchledger.domain.decisions import Comparison, Decision, Policy, Reason
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
@@ -16,6 +18,7 @@ from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.decision import decide
 from benchledger.gating.inputs import GateInput, read_gate_input
 from benchledger.queries.answers import Answer, read_answers
+from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change
 from benchledger.queries.pairing import ItemOutcome, Pair
 from benchledger.queries.versions import Change, field_change
@@ -50,13 +53,22 @@ class SideBySide(Comparison):
     """The metric or measure that `lost_items` and `gained_items` follow, if not the score."""
     lost_by_metric: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """For each of `figures`, the ids of the items that got worse, the worst first."""
+    classes: tuple[ClassChange, ...] = ()
+    """If a scorer is `label`, each class's precision and recall, the largest fall first."""
+    confusions: tuple[Confusion, ...] = ()
+    """The confusions of one class with another that grew, the largest growth first."""
 
 
 def compare(
-    source: Reader, baseline: Run, candidate: Run, policy: Policy, metric: str | None = None
+    source: Reader,
+    baseline: Run,
+    candidate: Run,
+    policy: Policy,
+    metric: str | None = None,
+    folder: Path | None = None,
 ) -> SideBySide:
     """Compare two runs, with the gate's verdict on this pair alone. Nothing is recorded."""
-    case = read_gate_input(source, candidate, [baseline], policy)
+    case = read_gate_input(source, candidate, [baseline], policy, folder)
     decision = decide([case], policy, head(source).hash)
     names = [each.name for each in decision.comparisons[0].figures]
     if metric and metric not in names and not (case.is_measure(metric) and case.of_measure(metric)):
@@ -78,6 +90,8 @@ def compare(
         lost_items=tuple(f for f in flips if f.item in lost),
         gained_items=tuple(f for f in flips if f.item not in lost),
         metric=metric,
+        classes=tuple(class_changes(case.classified)),
+        confusions=tuple(grown_confusions(case.classified)),
         lost_by_metric={
             name: tuple(p.candidate.entry.id for p in case.moved_pairs(name) if p.delta < 0)
             for name in names
@@ -108,7 +122,7 @@ def _flips(
     source: Reader, case: GateInput, moved: Sequence[Pair], metric: str | None
 ) -> list[Flip]:
     """Return the items that moved, each with its values of `metric`, or else its scores."""
-    has_own_values = metric not in case.candidate.run_metrics
+    has_own_values = metric not in case.run_metrics
     is_inverted = has_own_values and case.rules.limits_of(metric or "").less_is_better
 
     def value(outcome: ItemOutcome) -> float:

@@ -39,8 +39,11 @@ from benchledger.gating.rules.measures import (
 from benchledger.gating.rules.metrics import metric_check
 from benchledger.gating.rules.outcome import CheckOutcome, exceeds
 from benchledger.gating.rules.preconditions import check_preconditions, incomplete_finding
+from benchledger.queries.classes import grown_confusions
 from benchledger.queries.pairing import ItemOutcome
 
+_CONFUSED = 3
+"""A confusion that grew by fewer items than this is in `compare`, but not in a note."""
 _EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
 Note = tuple[str, str]
 """The code and the message of a reason that does not affect the verdict."""
@@ -123,6 +126,8 @@ def candidate_notes(case: GateInput) -> Iterator[Note]:
         yield "partial", f"--limit cut this run to {run.items} items, and the rest are not gated."
     yield from _ungated_metric_notes(case)
     yield from ungated_growth_notes(case)
+    if grown := [c for c in grown_confusions(case.classified) if c.after - c.before >= _CONFUSED]:
+        yield "confusions_grew", f"Confused more often: {format_list(map(str, grown))}."
     if not case.rules.categories and (collapsed := collapsed_categories(case)):
         words = format_categories(case, collapsed)
         yield "category_collapse", f"Collapsed: {words}. The policy does not check categories."
@@ -162,10 +167,8 @@ def _ungated_metric_notes(case: GateInput) -> Iterator[Note]:
         yield "metric_fell", f"These metrics are not gated, and fell: {format_list(each, 10)}."
     for name, errors in run.metric_errors.items():
         if name not in case.rules.metrics:
-            yield (
-                "metric_errors",
-                f"{name} could not be scored for {format_count(errors, 'answer')}.",
-            )
+            answers = format_count(errors, "answer")
+            yield "metric_errors", f"{name} could not be scored for {answers}."
 
 
 class CandidateVerdict(NamedTuple):

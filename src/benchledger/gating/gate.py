@@ -84,7 +84,8 @@ def evaluate_gate(
     cases: list[GateInput] = []
     for run in runs:
         pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)
-        case = read_gate_input(source, run, pool, policy_for(source, project, run.benchmark, given))
+        own = policy_for(source, project, run.benchmark, given)
+        case = read_gate_input(source, run, pool, own, project.folder)
         case.override = override or case.override
         case.audit_is_stale = is_stale(case.audit, project.quality(run.benchmark))
         case.earlier = (earlier or {}).get(run.run) or _newer_partial_note(source, run, candidates)
@@ -96,7 +97,7 @@ def evaluate_gate(
             second = None
             if trial := confirmations[case.candidate.run]:
                 trial_case = read_gate_input(
-                    source, find_run(source, trial), case.baseline, case.rules
+                    source, find_run(source, trial), case.baseline, case.rules, project.folder
                 )
                 trial_case.earlier = case.earlier
                 second = evaluate_candidate(trial_case, policy, share)

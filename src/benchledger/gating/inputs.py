@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from json import loads
+from pathlib import Path
+from typing import NamedTuple
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import BenchmarkVersion
@@ -26,6 +28,9 @@ from benchledger.queries.pairing import (
 )
 from benchledger.queries.rereading import Rereading, find_rereading
 from benchledger.queries.rescoring import earlier_revisions, read_stored_results, rescore_under
+from benchledger.queries.run_metrics import run_metric_test, with_class_statistics
+from benchledger.scoring.base import ScoringError
+from benchledger.scoring.run_metrics import run_metrics
 from benchledger.storage.decisions import latest_audit
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import with_metric_errors
@@ -35,7 +40,15 @@ from benchledger.storage.versions import get_version
 
 CERTAIN_REGRESSION = "regression"
 """The `stop_reason` of a run that stopped early because the sequential test found a drop."""
-_OWNERS = {"macro_f1": "label", "corpus_bleu": "bleu", "corpus_chrf": "chrf"}
+
+
+class RunMetricChange(NamedTuple):
+    """A metric of the whole run on the shared items: its test, or else why there is none."""
+
+    per_item: str | None
+    """The metric that the same scorer gives each item. None stands for the score."""
+    test: ChangeTest | None = None
+    problem: str | None = None
 
 
 @dataclass
@@ -76,10 +89,9 @@ class GateInput:
     """The metric whose values stand in for the scores."""
     scorer: str | None = None
     """The name of the primary scorer. As a gated metric, it stands for the score."""
-    run_metrics: dict[str, ChangeTest] = field(default_factory=dict)
-    """The test of each metric of the whole run, on the shared items."""
-    run_metric_problems: dict[str, str] = field(default_factory=dict)
-    """Why each other metric of the whole run cannot be tested."""
+    run_metrics: dict[str, RunMetricChange] = field(default_factory=dict)
+    classified: Sequence[Pair] = ()
+    """The shared items with their expected and given classes, if a scorer is `label`."""
     edited_prompt: str | None = None
     """The benchmark's prompt, if the baseline's version has another."""
 
@@ -220,11 +232,11 @@ class GateInput:
 
     def metric_test(self, name: str) -> ChangeTest | None:
         """Return the test of whether a metric got worse, or None if no item has it in both runs."""
+        if name in self.run_metrics:
+            return self.run_metrics[name].test
         if name not in self._tests:
             pairs = self.of_metric(name).pairs
-            self._tests[name] = self.run_metrics.get(name) or (
-                paired_test(pairs) if pairs else None
-            )
+            self._tests[name] = paired_test(pairs) if pairs else None
         return self._tests[name]
 
     def moved_pairs(self, name: str | None) -> list[Pair]:
@@ -233,9 +245,8 @@ class GateInput:
         An item that got worse has a negative `delta`. For a metric of the whole run, these are the
         items whose own score from the same scorer changed.
         """
-        if name in self.candidate.run_metrics:
-            owners = (str(name).rpartition(".")[0], _OWNERS.get(str(name)))
-            name = next((each for each in owners if each in self.candidate.metrics), None)
+        if name in self.run_metrics:
+            name = self.run_metrics[name].per_item
         if name and self.is_measure(name):
             pairs = self.of_measure(name).moved()
         else:
@@ -294,12 +305,38 @@ def _standing_audit(
     return None if last is None or last.passed else last
 
 
+def _test_run_metric(
+    source: Reader,
+    version: BenchmarkVersion,
+    case: GateInput,
+    name: str,
+    per_item: str | None,
+    folder: Path | None,
+) -> RunMetricChange:
+    limit = case.rules.max_error_rate
+    try:
+        test = run_metric_test(
+            source, version, name, case.pairs, max_error_rate=limit, folder=folder
+        )
+    except ScoringError as error:
+        return RunMetricChange(per_item, problem=str(error))
+    if test and case.rules.limits_of(name).less_is_better:
+        before, after = 1 - test.baseline_score, 1 - test.candidate_score
+        test = replace(test.negated(), baseline_score=before, candidate_score=after)
+    return RunMetricChange(per_item, test)
+
+
 def read_gate_input(
-    source: Reader, candidate: Run, baseline: Sequence[Run], rules: GateRules
+    source: Reader,
+    candidate: Run,
+    baseline: Sequence[Run],
+    rules: GateRules,
+    folder: Path | None = None,
 ) -> GateInput:
     """Read a candidate and its baseline, which is rescored under the candidate's version.
 
-    A candidate that is part of its own pool is compared with the rest of the pool.
+    A candidate that is part of its own pool is compared with the rest of the pool. `folder` is the
+    project's, which holds any function that computes a metric of the whole run.
     """
     others = [run for run in baseline if run.original != candidate.original] or baseline
     pool = oldest_first(source, others)
@@ -330,6 +367,14 @@ def read_gate_input(
     if "prompt" in case.incomparable.values():
         prompts = (get_version(source, r.benchmark, r.benchmark_version).prompt for r in pool)
         case.edited_prompt = version.prompt if set(prompts) != {version.prompt} else None
+    if case.pairs and version.scorer and (metrics := run_metrics(version.scorer)):
+        owners = {
+            name: other for name, other in version.scorer.others.items() if name not in metrics
+        }
+        for name, metric in metrics.items():
+            owner = next((key for key, other in owners.items() if other == metric.scorer), None)
+            case.run_metrics[name] = _test_run_metric(source, version, case, name, owner, folder)
+        case.classified = with_class_statistics(source, version, case.pairs)
     if case.removed:
         added = [new.entry for content, new in case.after.items() if content not in case.before]
         case.rereading = find_rereading(source, [old.entry for old in case.removed], added)

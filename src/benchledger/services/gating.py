@@ -112,4 +112,4 @@ def compare_runs(
 
     old, new = find_run(source, baseline), find_run(source, candidate)
     policy = policy_for(source, project, new.benchmark, {})
-    return RunComparison(compare(source, old, new, policy, metric), policy)
+    return RunComparison(compare(source, old, new, policy, metric, project.folder), policy)

@@ -30,9 +30,10 @@ from benchledger.gating.rules.outcome import (
     reaches,
     skipped_check,
 )
+from benchledger.queries.classes import class_changes, class_metric
 from benchledger.queries.pairing import mean_of, paired_test
 
-_ITEMS_NAMED = 5
+_ITEMS_NAMED, _CLASSES_NAMED = 5, 8
 
 
 def metric_check(
@@ -67,7 +68,7 @@ def metric_check(
 
 def _with_errors(whole: GateInput, name: str) -> float | None:
     """Return the candidate's mean of a metric, with every error as its worst value."""
-    if name in whole.candidate.run_metrics:
+    if name in whole.run_metrics:
         return None
     case = whole.of_metric(name)
     rows = []
@@ -110,11 +111,18 @@ def _change_findings(whole: GateInput, change: MetricChange, tests: Tests) -> li
 
 
 def _worst_items(whole: GateInput, name: str) -> str:
-    """Return sentences to append, on the items that lost most of a metric."""
+    """Return sentences to append, on the items or classes that lost most of a metric."""
     lost = [pair for pair in whole.moved_pairs(name) if pair.delta < 0]
     worst = format_list((pair.candidate.entry.id for pair in lost), _ITEMS_NAMED)
     runs = f"{whole.baseline[-1].run} {whole.candidate.run}"
     named = f" Lost: {worst}." if lost else ""
+    if name == class_metric(whole.run_metrics):
+        fallen = [
+            f'"{each.label}" ({each.baseline_recall:.0%} -> {each.candidate_recall:.0%})'
+            for each in class_changes(whole.classified)
+            if (each.candidate_recall or 0) < (each.baseline_recall or 0)
+        ]
+        named = f" Recall fell in {format_list(fallen, _CLASSES_NAMED)}." if fallen else named
     return f"{named} See: benchledger compare {runs} --metric {name}"
 
 
@@ -138,7 +146,7 @@ def _presence_findings(whole: GateInput, name: str) -> Iterator[GateFinding]:
 
 def _no_values(whole: GateInput, name: str) -> GateFinding:
     """Explain why a gated metric has no values to compare."""
-    if problem := whole.run_metric_problems.get(name):
+    if name in whole.run_metrics and (problem := whole.run_metrics[name].problem):
         return GateFinding("not_measured", problem)
     if name in whole.candidate.metrics:
         old = whole.baseline[-1].run

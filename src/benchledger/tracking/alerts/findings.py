@@ -231,4 +231,7 @@ def _changes(c: Comparison, dropped: bool) -> Iterator[tuple[str, float, Interva
     for part in c.categories:
         yield f"category {part.category}", part.delta, part.interval, part.regressed
     for each in c.metrics:
-        yield f"metric {each.metric}", each.candidate - each.baseline, each.interval, each.regressed
+        delta, (low, high) = each.candidate - each.baseline, each.interval
+        if each.less_is_better:
+            delta, low, high = -delta, -high, -low
+        yield f"metric {each.metric}", delta, (low, high), each.regressed
