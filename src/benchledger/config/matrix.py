@@ -65,7 +65,7 @@ def _axes(entry: Mapping[Any, Any]) -> Iterator[_Axis]:
     for key in ("id", "prompt", "system", *sorted(Sampling.model_fields)):
         value = entry.get(key)
         if _is_each(value):
-            yield _Axis((key,), value[_EACH])
+            yield _Axis((key,), entry[key][_EACH])
         elif isinstance(value, list) and not _is_one_value(key, value):
             yield _Axis((key,), value)
     if isinstance(parameters := entry.get("parameters"), Mapping):
@@ -102,8 +102,8 @@ def _is_one_value(key: str, listed: list[Any]) -> bool:
 def _members(
     name: str, entry: Mapping[Any, Any], axes: list[_Axis]
 ) -> Iterator[tuple[str, dict[Any, Any]]]:
-    for path, values in axes:
-        if not values:
+    for path, listed in axes:
+        if not listed:
             raise ValueError(f"{name} has an empty list for {path[-1]}. Add a value, or remove it")
     if (size := prod(len(axis.values) for axis in axes)) > MAX_MEMBERS:
         raise ValueError(
