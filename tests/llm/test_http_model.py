@@ -223,7 +223,7 @@ def test_a_reply_is_picked_apart(service):
         cost_usd="usage.usd",
         served_model="usage.model",
     )
-    assert response.model_dump(exclude_defaults=True) == {
+    assert response.model_dump(exclude_defaults=True, exclude={"latency_s"}) == {
         "text": "5",
         "reasoning": "Hm.",
         "passages": ({"id": "7", "text": "t"},),

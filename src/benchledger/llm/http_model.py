@@ -113,7 +113,8 @@ class HttpModel:
         text = _decode(content, reply.charset)
         if reply.status >= 300:
             raise self._refusal(reply, text)
-        return self._reader.read(text, reply.headers, is_json=reply.content_type.endswith("json"))
+        seconds, is_json = stopwatch.read(), reply.content_type.endswith("json")
+        return _timed(self._reader.read(text, reply.headers, is_json=is_json), seconds)
 
     async def _chunks(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         size = 0
@@ -135,7 +136,7 @@ class HttpModel:
                 "breaks off cannot be told from a short answer. End them with `data: [DONE]`, or "
                 "name their last event in reply.done."
             )
-        return response
+        return _timed(response, seconds)
 
     def _refusal(self, reply: aiohttp.ClientResponse, text: str) -> CallError:
         error = self._failures.refused(reply.status, reply.headers, text)
@@ -143,6 +144,11 @@ class HttpModel:
             error = CallError("rejected", str(error))
             error.status = reply.status
         return error
+
+
+def _timed(response: Response, seconds: float | None) -> Response:
+    """The latency ends with the reply's last byte, and leaves out the time to pick it apart."""
+    return response.model_copy(update={"latency_s": seconds})
 
 
 def _decode(content: bytearray, charset: str | None) -> str:

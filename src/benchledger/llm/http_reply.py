@@ -2,15 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jmespath
-from jmespath.exceptions import JMESPathError, JMESPathTypeError
-from jmespath.parser import ParsedResult
-
-from benchledger.domain.errors import InputError, format_list
+from benchledger.domain.errors import format_list
 from benchledger.domain.items import ToolCall
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
@@ -26,6 +21,7 @@ from benchledger.llm.replies import (
     split_reasoning,
     with_ending,
 )
+from benchledger.llm.reply_paths import compile_path, evaluate, leads_to_null, paths_in
 from benchledger.llm.structured import (
     MOST_LEVELS,
     TOO_DEEP,
@@ -66,7 +62,7 @@ class ReplyReader:
     def __init__(self, spec: ModelSpec, failures: CallErrorFactory) -> None:
         given: Any = spec.parameters.get("reply", {})
         self._name, self._price, self._failures = spec.name, spec.access.price, failures
-        self._paths = {field: _compile(field, path, spec.name) for field, path in given.items()}
+        self._paths = {field: compile_path(field, path, spec.name) for field, path in given.items()}
         self._needs_text = "text" in self._paths or not self._paths.keys() & _ANSWERS
         self._matched = {"tool_calls", "done"}
         self._streams_have_an_end = "done" in self._paths
@@ -81,7 +77,8 @@ class ReplyReader:
             raise CallError("invalid_reply", f"The reply of {self._name} is empty.")
         if _WEB_PAGE.match(text):
             raise MismatchError(f"The reply of {self._name} is a web page. Check its url.")
-        value = self._parse(text) if is_json or self._paths or text.lstrip()[0] == "{" else text
+        openings = ("{", "[") if self._paths else "{"
+        value = self._parse(text) if is_json or text.lstrip().startswith(openings) else text
         if value is _NOT_JSON and is_json:
             raise CallError(
                 "invalid_reply",
@@ -151,7 +148,7 @@ class ReplyReader:
     def _search(self, field: str, name: str, value: Any) -> Any:
         """Evaluate a field's path on a value, or else on that value under its event's name."""
         for document in (value, {name: value}) if name else (value,):
-            if (found := _evaluate(self._paths[field], document)) is not None:
+            if (found := evaluate(self._paths[field], document)) is not None:
                 return found
         return None
 
@@ -241,7 +238,7 @@ class ReplyReader:
         return response
 
     def _read_fields(self, found: Mapping[str, Mapping[int, Any]]) -> dict[str, Any]:
-        readers = {
+        readers: dict[str, Callable[[list[Any]], Any]] = {
             "passages": _join_passages,
             "tool_calls": _join_tool_calls,
             "data": lambda values: plain_json(values[-1]),
@@ -266,7 +263,7 @@ class ReplyReader:
             return as_text(fields["data"]) if "data" in fields else ""
         if fields.get("tool_calls"):
             return ""
-        keys = dict.fromkeys(key for part in parts[:50] + parts[-50:] for key in _describe(part))
+        keys = dict.fromkeys(key for part in (*parts[:50], *parts[-50:]) for key in _describe(part))
         has = f"It has {sanitize_message(format_list(keys, most=15)) or 'no keys'}."
         field = next((each for each in ("text", *_ANSWERS) if each in self._paths), "")
         if self._needs_text and field != "text":
@@ -275,7 +272,7 @@ class ReplyReader:
                 "Name one, as in reply: {text: PATH}"
             )
         path = f"reply.{field} of {self._name} ({self._paths[field].expression})"
-        if len(parts) == 1 and self._search(field, "", _without_nulls(parts[0].value)) == "":
+        if len(parts) == 1 and leads_to_null(self._paths[field], parts[0].value):
             raise CallError("rejected", f"{path} is null in this reply.")  # So the path is right.
         raise MismatchError(f"{path} matches nothing in the reply. {has}")
 
@@ -288,50 +285,6 @@ class ReplyReader:
     def _billed(self, error: CallError, found: Mapping[str, Mapping[int, Any]]) -> CallError:
         error.billed = self._usage(found)
         return error
-
-
-def _compile(field: str, path: str, model: str) -> ParsedResult:
-    try:
-        compiled = jmespath.compile(path)
-        with suppress(JMESPathTypeError):
-            compiled.search({})  # Only this finds a function that does not exist.
-    except (JMESPathError, RecursionError) as error:
-        cause = str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":")
-        raise InputError(
-            f"reply.{field} of {model} is not a JMESPath expression ({sanitize_message(cause)}). "
-            'Write it like choices[0].message.content, without a $, and put "odd-names" in quotes.'
-        ) from None
-    return compiled
-
-
-def _evaluate(path: ParsedResult, document: Any) -> Any:
-    """Evaluate a path. Where it only builds an empty shell around nothing, the result is None."""
-    try:
-        found = path.search(document)
-        # `hits[].txt` gives an empty list too if there are hits, and none of them has that key.
-        if found == [] and (listed := _projected(path.parsed)):
-            return None if ParsedResult("", listed).search(document) else found
-    except (JMESPathError, ValueError, TypeError):  # A function was given null or another type.
-        return None
-    is_shell = _last_step(path.parsed)["type"] == "multi_select_dict" and isinstance(found, dict)
-    return None if is_shell and all(each is None for each in found.values()) else found
-
-
-def _last_step(node: Any) -> Any:
-    return _last_step(node["children"][-1]) if node["type"] == "subexpression" else node
-
-
-def _projected(node: Any) -> Any:
-    """Return the syntax tree of the list over which an expression is projected, if it is."""
-    if node["type"] == "subexpression" and (last := _projected(node["children"][-1])):
-        return node | {"children": [*node["children"][:-1], last]}
-    return node["children"][0] if node["type"] == "projection" else None
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_nulls(each) for name, each in value.items()}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value or ""
 
 
 def _read_ending(value: Any) -> Ending:
@@ -359,20 +312,9 @@ def _promises_an_end(part: _Part) -> bool:
 def _describe(part: _Part) -> Iterator[str]:
     """Yield the paths in a reply, as `reply` would name them."""
     if isinstance(part.value, dict | list):
-        yield from _paths_in(part.value, "")
-    else:
+        yield from paths_in(part.value)
+    elif part.event.data.strip() != DONE:
         yield f"the event {part.event.name}" if part.event.name else "plain text"
-
-
-def _paths_in(value: Any, path: str) -> Iterator[str]:
-    if isinstance(value, dict) and value:
-        for name, inner in value.items():
-            step = name if name.isascii() and name.isidentifier() else json.dumps(name)
-            yield from _paths_in(inner, f"{path}.{step}" if path else step)
-    elif isinstance(value, list) and value:
-        yield from _paths_in(value[0], f"{path}[0]")
-    elif path:
-        yield path
 
 
 def _join_passages(values: Sequence[Any]) -> Any:

@@ -73,7 +73,8 @@ class RequestTemplate:
             raise CallError("rejected", str(error), fatal=True) from None
         self._check_unsent(request)
         system, question = split_question(request.messages)
-        values = request.variables | self._parameters | {"tools": []} | chat_fields(request)
+        values: _Values = request.variables | self._parameters | {"tools": []}
+        values |= chat_fields(request)
         values |= {"input": question or "", "system": system}
         try:
             path = "".join(part(values) for part in self._path)

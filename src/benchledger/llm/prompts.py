@@ -208,8 +208,8 @@ class PromptBuilder:
                 raise missing_variable(self._system_title, name, ())
         if names:
             warnings.append(
-                f"{self._system_title} is sent with {{{{ {names[0]} }}}} as it stands. It is a "
-                "template only where the benchmark has `variables`."
+                f"{self._system_title} is sent with {{{{ {names[0]} }}}} as it stands. If that "
+                f"is meant to be a column, add `variables: [{names[0]}]` to the benchmark."
             )
         return warnings
 

@@ -11,7 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from pydantic import JsonValue
-from pydantic_core import to_json
+from pydantic_core import to_jsonable_python
 
 from benchledger.domain.errors import format_list
 from benchledger.domain.responses import Passage
@@ -29,11 +29,10 @@ _TEXT_NAMES = ("text", "page_content", "content")
 def plain_json(value: Any) -> JsonValue:
     """Convert a value to JSON's own types. A number that is not finite becomes null."""
     try:
-        encoded = to_json(value, inf_nan_mode="null", fallback=_from_array)
+        encoded = json.dumps(to_jsonable_python(value, fallback=_from_array), ensure_ascii=False)
     except ValueError as error:
-        if "surrogates" not in str(error):
-            raise ValueError(TOO_DEEP if "ircular" in str(error) else str(error)) from None
-        encoded = json.dumps(value, default=str).encode()
+        is_deep = "Circular reference" in str(error)  # Pydantic says so of any great depth.
+        raise ValueError(TOO_DEEP if is_deep else str(error)) from None
     if len(encoded) > LARGEST_REPLY:
         raise ValueError(TOO_LARGE)
     plain: JsonValue = json.loads(encoded, parse_constant=lambda _: None)
