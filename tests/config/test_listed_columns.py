@@ -284,3 +284,14 @@ def test_the_label_scorer_takes_a_category_as_the_target_only_for_want_of_anothe
     assert "columns: {target: category}" in refusal(data)
     other = read("text,category,response\nWhere?,card,a\nFree?,fees,b\n", scorer="label")
     assert (other.items[0].target, other.items[0].category) == (("a",), "card")
+
+
+def test_a_models_template_can_make_the_whole_question(cli):
+    project("thing,time,answer\nsky,noon,blue\nsky,dusk,red\n", variables=["thing", "time"])
+    settings = yaml.safe_load(Path("benchledger.yaml").read_text())
+    prompt = "Colour of the {{ thing }} at {{ time }}?"
+    settings["models"]["bot"] = {"id": "python:listed_code:reply", "prompt": prompt}
+    Path("benchledger.yaml").write_text(yaml.safe_dump(settings))
+    outcome = cli("run", "b", "--model", "bot", "--json")
+    assert (outcome.code, outcome.json["score"]) == (0, 0.5)
+    assert "| Colour of the sky at noon?" in outcome.err

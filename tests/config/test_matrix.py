@@ -132,3 +132,11 @@ def test_an_edited_prompt_is_gated_against_its_own_members_baseline(cli):
     Path("short.txt").write_text("Lie. {{ input }}")
     assert cli("run", "b", "--model", "writer--prompts-long", "--gate").code == 0
     assert cli("run", "b", "--model", "writer--short", "--gate").code == 1
+
+
+def test_a_list_of_messages_is_one_prompt_and_a_list_of_those_is_a_matrix():
+    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "{{ input }}"}]
+    assert list(models(prompt=chat)) == ["writer"]
+    first, second, third = models(prompt=[chat, chat[1:], FILES[0]])
+    assert first.startswith("writer--be-brief-")
+    assert (len(second), third) == (len("writer--") + 6, "writer--short")
