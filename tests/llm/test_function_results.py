@@ -94,7 +94,7 @@ def test_passages_and_data_may_be_a_librarys_objects():
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        ("{'text': '', 'passages': [{'doc': 1}]}", "needs an id or a text, and one is only doc"),
+        ("{'text': '', 'passages': [{'doc': 1}]}", "needs an id or a text, and one has only doc"),
         ("{'text': '', 'passages': {'a', 'b'}}", "a set has no order"),
         ("{'text': '', 'passages': itertools.count()}", "over 10,000"),
         ("{'text': '', 'passages': [Broken()]}", "raised ZeroDivisionError"),

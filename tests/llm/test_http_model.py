@@ -284,7 +284,7 @@ def test_finding_nothing_differs_from_reporting_nothing(service, caplog, hits, p
         ({"a": None}, {"text": "a"}, "is null in this reply"),
         ({"c": [{"t": "x"}]}, {"text": "c[].txt"}, "matches nothing"),
         ({"a": 1}, {"data": "{x: b}"}, "reply.data of bot ({x: b}) matches nothing"),
-        ({"a": "x", "h": [{"doc": 1}]}, {"text": "a", "passages": "h"}, "one is only doc"),
+        ({"a": "x", "h": [{"doc": 1}]}, {"text": "a", "passages": "h"}, "one has only doc"),
         (Raw([b"<!DOCTYPE html><p>Log in"], "text/html"), {}, "is a web page"),
         (Raw([b"[" * 60 + b"]" * 60]), {"text": "@"}, "more than 50 levels"),
         (Raw([b"[" * 10**6]), {"text": "@"}, "more than 50 levels"),

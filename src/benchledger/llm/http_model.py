@@ -17,7 +17,6 @@ from benchledger.llm.event_stream import EventParser, parser_for
 from benchledger.llm.failures import CallErrorFactory
 from benchledger.llm.http_reply import MismatchError, ReplyReader
 from benchledger.llm.http_request import RequestTemplate
-from benchledger.llm.keys import sanitize_message
 from benchledger.llm.network import open_session
 from benchledger.llm.notices import warn
 from benchledger.llm.sources import hash_sources
@@ -90,8 +89,8 @@ class HttpModel:
                 method, url, data=body, headers=headers, allow_redirects=False
             ) as reply:
                 return await self._read(reply, stopwatch)
-        except aiohttp.ClientPayloadError as error:
-            raise self._reader.broken_off(sanitize_message(str(error))) from None
+        except aiohttp.ClientPayloadError:
+            raise self._reader.broken_off("its body is incomplete") from None
         except (aiohttp.ClientError, OSError) as error:
             raise self._failures.disconnected(error) from None
 

@@ -304,9 +304,10 @@ def _kinds(part: _Part) -> list[str]:
 
 def _promises_an_end(part: _Part) -> bool:
     """Whether the event is of a format whose streams always mark their end."""
-    fields = part.value if isinstance(part.value, dict) else {}
-    is_opening = not {"message_start", "response.created"}.isdisjoint(_kinds(part))
-    return is_opening or fields.get("done") is False or "choices" in fields
+    match part.value:
+        case {"done": False} | {"choices": [{"delta": _}, *_]}:  # Ollama, OpenAI
+            return True
+    return not {"message_start", "response.created"}.isdisjoint(_kinds(part))
 
 
 def _describe(part: _Part) -> Iterator[str]:

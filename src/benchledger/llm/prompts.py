@@ -236,7 +236,8 @@ class PromptBuilder:
                     f"{template.title} uses {{{{ {name} }}}}, which only its prompt sees. Write "
                     "that as a list of messages, and begin with one that has `role: system`."
                 )
-            raise missing_variable(template.title, name, item.model_variables)
+            error = missing_variable(template.title, name, item.model_variables)
+            raise InputError(f"{error} Put literal braces in {{% raw %}}...{{% endraw %}}.")
         return template.render(item.model_variables, item.id)
 
     def _render_conversation(self, messages: list[Message], item: Item) -> list[Message]:

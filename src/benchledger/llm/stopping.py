@@ -122,9 +122,12 @@ class StopRule:
             if error.fatal:
                 self._rejects_all = StopReason(error.kind, str(error), needs_user=True)
             elif error.kind == "rejected" and rejections.in_a_row:  # No answer came meanwhile.
+                sent = (
+                    "body and headers" if self._model.spec.is_http else "parameters and its account"
+                )
                 message = (
                     f"{error} It rejected several requests in a row, and then a short test request "
-                    "too, so the items are not the cause. Check its parameters and its account."
+                    f"too, so the items are not the cause. Check its {sent}."
                 )
                 self._rejects_all = StopReason("rejected", message, needs_user=True)
             else:

@@ -91,9 +91,11 @@ def _read_passage(given: Any) -> Passage:
     if name is None:
         name = _first(_first(given, ["metadata"]), _ID_NAMES)
     if name is None and text is None:
-        has = [str(k) for k, v in given.items() if v is not None] if type(given) is dict else []
-        found = f"only {format_list(has)}" if has else f"an empty or unknown {type(given).__name__}"
-        raise ValueError(f"a passage needs an id or a text, and one is {found}")
+        found = f"is a {type(given).__name__}"
+        if isinstance(given, Mapping):
+            has = format_list(str(key) for key, value in given.items() if value is not None)
+            found = f"has only {has}" if has else "has neither"
+        raise ValueError(f"a passage needs an id or a text, and one {found}")
     if not isinstance(text, str | None):
         raise ValueError(f"the text of a passage is a {type(text).__name__}")
     return Passage(id=None if name is None else _id_text(name), text=text)
