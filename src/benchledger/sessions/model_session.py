@@ -37,6 +37,12 @@ _Out = TypeVar("_Out")
 Conversation = Callable[[Actor], Awaitable[Response]]
 """A coroutine function that gets one answer from a model, in as many calls as that takes."""
 
+_UNPAID = StopReason(
+    "budget",
+    "The scorer costs money, so only an audit that is given --budget calls it, up to 280 "
+    "times. The budget cannot count what those calls cost.",
+)
+
 
 class ModelSession(CallRecorder):
     """Calls models for one piece of work, and commits each call as soon as it ends.
@@ -56,7 +62,7 @@ class ModelSession(CallRecorder):
         """All spending under the id `work` counts against `cap`. `owner` names it in messages."""
         super().__init__(partial(_committing_batch, store), work)
         self.served_judges: set[str] = set()
-        self._store, self._cap, self._deadline = store, cap, deadline
+        self._store, self._cap, self._owner, self._deadline = store, cap, owner, deadline
         self._scope = BudgetScope(owner, cap, work)
         self._budget: Budget | None = None
         self._limits = SharedLimits()
@@ -110,10 +116,17 @@ class ModelSession(CallRecorder):
         act = partial(self.call, model, limits)
         return wait_for(self._answer(model, limits, [partial(talk, act) for talk in talks]))
 
+    def require_consent(self, scorer: Scorer) -> None:
+        """Raises `StopRequested` for a paid function, except in a user's audit with a budget."""
+        has_budget = self._cap.budget_usd or self._cap.budget_tokens
+        if scorer.is_paid and not (self._owner == "audit" and has_budget):
+            raise StopRequested(_UNPAID)
+
     def grade(
         self, scorer: Scorer, answers: Sequence[tuple[Item, Response]]
     ) -> list[Score | ScoringError]:
         """Scores each answer. A scorer without judges is not subject to budget or deadline."""
+        self.require_consent(scorer)
         if not scorer.judges:
             return score_without_judges(scorer, answers)
         require_prices(self._cap, (judge for judge, _ in scorer.judges))
