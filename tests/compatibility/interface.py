@@ -192,22 +192,29 @@ def schema_keys(model, name, mode="validation"):
     """A model's nested keys. `*` stands for any name. A list adds nothing to a path."""
     schema, found = model.model_json_schema(mode=mode), {name: {}}
 
-    def visit(node, path, within):
+    def visit(node, path, within, is_one_form=False):
         if (reference := node.get("$ref")) and reference not in within:
-            visit(schema["$defs"][reference.rpartition("/")[2]], path, {*within, reference})
+            visit(
+                schema["$defs"][reference.rpartition("/")[2]],
+                path,
+                {*within, reference},
+                is_one_form,
+            )
         if choices := node.get("enum", [node["const"]] if "const" in node else []):
             found[path].setdefault("choices", []).extend(choices)
         inner = (*node.get("anyOf", ()), *node.get("oneOf", ()), *node.get("prefixItems", ()))
+        # What one of several forms requires is not required of those who use another.
+        forms = sum("$ref" in each.get("items", each) for each in node.get("anyOf", ()))
         for each in (*inner, node.get("items")):
             if each:
-                visit(each, path, within)
+                visit(each, path, within, is_one_form or forms > 1)
         any_name = node.get("additionalProperties")
         keys = node.get("properties", {}) | ({"*": any_name} if isinstance(any_name, dict) else {})
         for key, each in keys.items():
             found.setdefault(f"{path}.{key}", {}).update(
                 _facts(
                     default=_when("default" in each, each.get("default")),
-                    required=_when(key in node.get("required", ())),
+                    required=_when(key in node.get("required", ()) and not is_one_form),
                 )
             )
             visit(each, f"{path}.{key}", within)

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from tests.llm.test_http_model import SECRET
+from tests.scoring.episodes.support import COUNTER
 from tests.support.browser import free_port
 from tests.support.cli import write_rows
 from tests.support.service import Service, events, failing
@@ -153,3 +154,15 @@ def test_a_service_can_judge(run, configure, service):
     scorer = {"name": "judge", "model": "strict"}
     configure(others={"strict": judge}, benchmark={"scorer": scorer, "limit": 2})
     assert run().json["score"] == 1
+
+
+def test_each_step_of_an_episode_has_the_variables(run, configure, service):
+    Path("counter.py").write_text(COUNTER)
+    write_rows("set.jsonl", [{"input": "Add 2.", "start": 0, "target": 2, "tenant": "t"}])
+    body = {name: f"{{{{ {name} }}}}" for name in ("messages", "tools", "tenant")}
+    benchmark = {"environment": "python:counter:Counter", "scorer": None}
+    configure(reply={"tool_calls": "calls"}, body=body, benchmark=benchmark)
+    steps = [{"answer": "Done."}, {"calls": [{"name": "add", "arguments": {"amount": 2}}]}]
+    service.script = lambda call: steps.pop()
+    assert run().json["score"] == 1
+    assert [call.body["tenant"] for call in service.calls] == ["t", "t"]

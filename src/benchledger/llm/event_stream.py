@@ -30,6 +30,7 @@ class EventParser:
 
     def __init__(self, *, json_lines: bool = False) -> None:
         self.events: list[StreamEvent] = []
+        self.lines = 0
         self.is_done = False
         """Whether `[DONE]` has come. Some servers keep the connection open after it."""
         self._json_lines = json_lines
@@ -45,6 +46,7 @@ class EventParser:
         rest_of_crlf = self._after_return and text.startswith("\n")
         self._after_return = text.endswith("\r")
         *ended, unfinished = _LINE_END.split(text[rest_of_crlf:])
+        self.lines += len(ended)
         for part in ended:
             line, self._line = "".join([*self._line, part]), []
             self._read_line(line, seconds)

@@ -22,7 +22,7 @@ from benchledger.llm.notices import warn
 from benchledger.llm.sources import hash_sources
 from benchledger.llm.structured import LARGEST_REPLY, TOO_LARGE
 
-_MOST_EVENTS = 200_000
+_MOST_LINES = 400_000
 _MISMATCHES_TO_STOP = 3
 _BYTES_TO_RECOGNISE = len("event:")
 
@@ -104,8 +104,8 @@ class HttpModel:
             parser.feed(bytes(content), stopwatch.read())
             while not parser.is_done and (chunk := await anext(chunks, b"")):
                 parser.feed(chunk, stopwatch.read())
-                if len(parser.events) > _MOST_EVENTS:
-                    raise self._reader.unusable(f"it has over {_MOST_EVENTS:,} events")
+                if parser.lines > _MOST_LINES:
+                    raise self._reader.unusable(f"its stream has over {_MOST_LINES:,} lines")
             return self._read_stream(parser, reply, stopwatch.read())
         async for chunk in chunks:
             content += chunk

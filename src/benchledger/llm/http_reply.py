@@ -38,6 +38,7 @@ _LAST_EVENT = re.compile(
     r"done|end|finish(ed)?|completed?|message_(stop|end)|response\.completed", re.IGNORECASE
 )
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
+_MOST_BRACKETS = 500_000
 _NOT_JSON = object()
 
 
@@ -125,6 +126,8 @@ class ReplyReader:
         return CallError("invalid_reply", f"The reply of {self._name} broke off ({cause}).")
 
     def _parse(self, text: str) -> Any:
+        if (brackets := text.count("{") + text.count("[")) > _MOST_BRACKETS:
+            raise self.unusable(f"it has over {_MOST_BRACKETS:,} lists and objects")
         try:
             value = json.loads(text, strict=False, parse_constant=lambda _: None)
         except ValueError:
@@ -132,7 +135,7 @@ class ReplyReader:
         except RecursionError:
             raise self.unusable(TOO_DEEP) from None
         try:
-            if text.count("{") + text.count("[") > MOST_LEVELS:
+            if brackets > MOST_LEVELS:
                 check_depth(value)
         except ValueError as error:
             raise self.unusable(str(error)) from None

@@ -60,10 +60,10 @@ class Estimate(FrozenModel):
     unreadable in the last run, or else about all. The tokens are the model's alone."""
     judge_cost_usd: float | None
     cost_usd: float | None
-    """Includes the judges' cost. None when a price is unknown, as that of a paid scorer is."""
+    """Includes the judges' cost. None when a price is unknown."""
     max_cost_usd: float | None
-    """If every answer took all of `max_tokens`. None without that limit, with a judge, or in
-    episodes, where nothing limits the length of a tool's result."""
+    """If every answer took all of `max_tokens`. None without that limit, with a judge or a paid
+    scorer, or in episodes, where nothing limits the length of a tool's result."""
     based_on: str | None
     """The run whose token counts were used."""
 
@@ -108,8 +108,6 @@ def estimate(project: Project, job: Job) -> Estimate:
             ),
         ]
     )
-    if job.scorer.is_paid:
-        judge_cost = None
     cost = price.of(input_tokens, output_tokens) if price else None
     if reported is not None:
         cost = reported * answers
