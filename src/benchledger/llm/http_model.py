@@ -17,13 +17,12 @@ from benchledger.llm.event_stream import EventParser, parser_for
 from benchledger.llm.failures import CallErrorFactory
 from benchledger.llm.http_reply import MismatchError, ReplyReader
 from benchledger.llm.http_request import RequestTemplate
-from benchledger.llm.keys import sanitize_message
 from benchledger.llm.network import open_session
 from benchledger.llm.notices import warn
 from benchledger.llm.sources import hash_sources
 from benchledger.llm.structured import LARGEST_REPLY, TOO_LARGE
 
-_MOST_EVENTS = 200_000
+_MOST_LINES = 400_000
 _MISMATCHES_TO_STOP = 3
 _BYTES_TO_RECOGNISE = len("event:")
 
@@ -90,8 +89,8 @@ class HttpModel:
                 method, url, data=body, headers=headers, allow_redirects=False
             ) as reply:
                 return await self._read(reply, stopwatch)
-        except aiohttp.ClientPayloadError as error:
-            raise self._reader.broken_off(sanitize_message(str(error))) from None
+        except aiohttp.ClientPayloadError:
+            raise self._reader.broken_off("its body is incomplete") from None
         except (aiohttp.ClientError, OSError) as error:
             raise self._failures.disconnected(error) from None
 
@@ -105,8 +104,8 @@ class HttpModel:
             parser.feed(bytes(content), stopwatch.read())
             while not parser.is_done and (chunk := await anext(chunks, b"")):
                 parser.feed(chunk, stopwatch.read())
-                if len(parser.events) > _MOST_EVENTS:
-                    raise self._reader.unusable(f"it has over {_MOST_EVENTS:,} events")
+                if parser.lines > _MOST_LINES:
+                    raise self._reader.unusable(f"its stream has over {_MOST_LINES:,} lines")
             return self._read_stream(parser, reply, stopwatch.read())
         async for chunk in chunks:
             content += chunk
