@@ -1,7 +1,10 @@
 import re
+from pathlib import Path
 
 from benchledger.authoring.card import render_card
 from benchledger.authoring.spec import Spec
+from benchledger.config.project import Project
+from benchledger.storage.runs import list_runs
 from tests.authoring.studio import CATEGORIES, product, single, template, words
 from tests.support.cli import write_rows
 from tests.support.server import Reply
@@ -150,3 +153,20 @@ def test_under_a_judge_answers_in_other_words_agree(studio):
     studio.write(size=1, scorer={"name": "judge", "model": "analyst"})
     assert studio.fate("r1-0001") == ("validator", "rejected", "wrong_answer")
     assert studio.fate("r1-0002") == ("adversary", "passed", None)
+
+
+def test_a_paid_scorer_is_called_only_in_the_runs(studio):
+    source = (
+        "def mark(answer, target):\n"
+        "    with open('calls', 'a') as calls:\n"
+        "        calls.write('.')\n"
+        "    return target in answer\n"
+    )
+    Path("marking.py").write_text(source)
+    studio.overrides["validator"] = lambda text: (
+        {"agree": False} if "You compare an answer" in text else None
+    )
+    result = studio.author(size=2, scorer={"name": "python:marking:mark", "paid": True})
+    with Project.find().open() as store:
+        assert len(Path("calls").read_text()) == sum(run.scored for run in list_runs(store))
+    assert (result.outcome, result.limit) == ("incomplete", "audit")

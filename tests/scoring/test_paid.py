@@ -156,6 +156,12 @@ def test_only_an_audit_with_a_budget_calls_it_and_its_failure_stands(cli, run, m
     assert (statuses(cli("audit", "set", "--json"))["blank_answer"], calls()) == ("fail", 0)
 
 
+def test_a_function_with_its_own_parameter_paid_stays_free(run):
+    configure(PAID, source=MARKING.replace("strict", "paid"))
+    run()
+    assert calls() == 4 * ITEMS
+
+
 def test_a_free_function_that_passed_its_controls_gets_a_spot_check(cli, run, monkeypatch):
     configure(NAME)
     run()

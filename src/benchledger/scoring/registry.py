@@ -53,7 +53,7 @@ def differ_in_revisions_alone(old: ScorerSpec | None, new: ScorerSpec | None) ->
 def unchanged_costly(
     old: ScorerSpec | None, new: ScorerSpec | None, paid: Collection[str]
 ) -> set[str]:
-    """Names the judges and `paid` functions that two specs share, whatever their revisions.
+    """Names the judges and `paid` functions that two specs share, even across an upgrade.
 
     A judge's models, prompt and rubric are among its arguments, and so is a function's code. So
     under both specs these are asked the same. One that gives the score itself is named `PRIMARY`.
@@ -64,18 +64,27 @@ def unchanged_costly(
     return {
         name
         for name, part in after.items()
-        if part == before.get(name) or differ_in_revisions_alone(before.get(name), part)
+        if part == before.get(name) or differ_in_revisions_alone(old, new)
         if traits_of(part).asks_judges or any(each.name in paid for each in _with_parts(part))
     }
 
 
 def paid_functions(*specs: ScorerSpec) -> set[str]:
     """Names the functions of these specs that one of them, or the project file, marks as paid."""
-    functions = [part for spec in specs for part in _with_parts(spec) if _is_function(part)]
-    marks = paid_marks(project_folder()) if functions else {}
     return {
-        each.name for each in functions if each.access.get("paid") or any(marks.get(each.name, ()))
+        part.name
+        for spec in specs
+        for part in _with_parts(spec)
+        if part.access.get("paid") is True or any(_marks(part, project_folder()))
     }
+
+
+def _marks(spec: ScorerSpec, folder: Path) -> list[bool]:
+    """Whether each use of a function in the project file says `paid`, unless that is its own."""
+    own = spec.arguments.get("arguments")
+    if not _is_function(spec) or (isinstance(own, dict) and "paid" in own):
+        return []
+    return paid_marks(folder).get(spec.name, [])
 
 
 def _parts(scorer: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -127,7 +136,7 @@ class ScorerBuilder:
     def rebuild(self, spec: ScorerSpec) -> Scorer:
         kind = _class_at_revision(spec)
         # The spec may be older than the mark. Where some uses lack it, this may be one of those.
-        if _is_function(spec) and all(paid_marks(self.folder).get(spec.name, [False])):
+        if _is_function(spec) and all(_marks(spec, self.folder) or [False]):
             spec = spec.model_copy(update={"access": spec.access | {"paid": True}})
         return kind.rebuild(spec, self)
 
