@@ -18,7 +18,7 @@ COMMANDS = dict(ROW.findall((EXAMPLES / "README.md").read_text()))
 
 
 def test_the_readme_lists_every_example():
-    assert COMMANDS.keys() | {"paid_scorer", "plugin_package"} == {
+    assert COMMANDS.keys() | {"paid_scorer", "plugin_package", "rag"} == {
         path.name for path in EXAMPLES.iterdir() if path.is_dir()
     }
 

@@ -27,11 +27,12 @@ PIECES = [
     *("\\boxed{", "\\frac{", "Answer:", "####", " or ", " million", "one ", "<think>", "</think>"),
 ]
 
-# A program is not its own target, so `code` has these tests in its own folder.
+# A program is not its own target, and overlap earns partial credit, so these have their own tests.
+APART = ("code", "bleu", "chrf", "rouge_l")
 RULES = [
     name
     for name in plugins.built_in("scorers")
-    if issubclass(scorer_class(name), RuleScorer) and name != "code"
+    if issubclass(scorer_class(name), RuleScorer) and name not in APART
 ]
 
 pytestmark = pytest.mark.parametrize("name", RULES)

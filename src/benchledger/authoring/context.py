@@ -99,6 +99,7 @@ def _check_revisable(base: Benchmark, spec: Spec) -> None:
     needs = {
         scorer_needs: scorer_needs,
         "tools": any(item.tools for item in base.items),
+        "variables or references": any(i.model_variables or i.references for i in base.items),
         "further columns for its prompt": base.prompt and template_variables(base.prompt),
     }
     for what in filter(needs.get, needs):

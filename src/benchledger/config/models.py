@@ -17,6 +17,7 @@ def resolve_model(
 
     `overrides` are fields of `ModelSettings`.
     """
+    project.settings.refuse_matrix(reference)
     configured = project.settings.models.get(reference)
     if configured is None and "/" not in reference and ":" not in reference:
         hint = suggestion(reference, project.settings.models)

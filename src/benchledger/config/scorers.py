@@ -64,6 +64,7 @@ def _named_settings(project: Project, name: str, where: str) -> dict[str, Any]:
     judges, models = project.settings.judges, project.settings.models
     if name in judges:
         return judges[name].model_dump(exclude_unset=True)
+    project.settings.refuse_matrix(name)
     if name in models:
         # `temperature: null` stays, since it says that the model takes none.
         kept = {"temperature"} if models[name].temperature is None else set()

@@ -16,7 +16,7 @@ from itertools import takewhile
 from typing import Any
 
 from benchledger.domain.errors import InputError, suggestion
-from benchledger.domain.items import Item, Message
+from benchledger.domain.items import Item, Message, input_made_of
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request
 from benchledger.llm import template_worker
@@ -200,7 +200,7 @@ class PromptBuilder:
             )
         if self._names and not self._names & {"input", "context"} and items:
             shown = (str(items[0].model_variables.get(name)).strip() for name in self._names)
-            if items[0].question.strip() not in shown:
+            if items[0].question.strip() not in (*shown, input_made_of(items[0].model_variables)):
                 warnings.append(f"{self._title} has no {{{{ input }}}}, so it hides the question.")
         names = [] if variables else _PLACEHOLDER.findall(self._system or "")
         for name in names:

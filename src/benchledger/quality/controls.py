@@ -155,7 +155,7 @@ class Controls:
         """Measure how far above chance the most successful kind of wrong answer scores."""
         items = [item for item in items if not self._scorer.accepts_any_text(item)]
         if not items:
-            finding = "No item expects a call, so any text is right."
+            finding = "No item expects a call or a particular answer, so any text is right."
             return Measurement(name="wrong_answer", value=None, finding=finding)
         kinds = self._score_wrong_answers(items)
         if self._profile.reads_structure:

@@ -21,6 +21,7 @@ from benchledger.queries.trends import (
     find_measure,
     read_trend,
 )
+from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 
 __all__ = [
@@ -54,6 +55,13 @@ def report_trend(
     """Read the trend of `models`, or of all, across a benchmark's versions, with its changes."""
     if "@" in benchmark:
         raise InputError(f"A trend spans all versions. Give {benchmark.partition('@')[0]} alone.")
+    # Of a matrix, the members that have run. Its own name may have runs from before it was one.
+    ran = {run.model for run in list_runs(source, benchmark)} if models else set()
+    models = [
+        model
+        for name in models
+        for model in sorted(ran & {name, *project.settings.with_members([name])}) or [name]
+    ]
     check_history(source, benchmark, models)
     trend = read_trend(source, benchmark, models, project.baseline_names())
     followed = None if measure is None else find_measure(trend.points, measure)
