@@ -33,7 +33,9 @@ def retrieve(query, product, options):
 def generate(query, articles, options):
     text = " ".join(each["text"] for each in articles)
     if options.llm:
-        answer = ask_model(f"{text}\n\nAnswer from the text above, in one sentence: {query}", options)
+        answer = ask_model(
+            f"{text}\n\nAnswer from the text above, in one sentence: {query}", options
+        )
     else:
         answer = max(re.split(r"(?<=\.) ", text), key=lambda sentence: overlap(query, sentence))
     # The broken generator is still right, but makes a promise that no article does.

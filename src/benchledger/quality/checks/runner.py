@@ -105,12 +105,12 @@ class CheckRunner:
         return judged_answers(self.context)
 
     def run_control(self, name: str, items: list[Item], judged_sample_size: int) -> Measurement:
-        """Run the named control on `items`, or on a smaller sample if a judge has to be paid."""
+        """Run the named control on `items`, or on a smaller sample if the scorer has to be paid."""
         scorer, controls = self.context.scorer, self.controls
         if scorer is None or controls is None:
             return skipped(name, _NO_SCORER)
         control: Callable[[list[Item]], Measurement] = getattr(controls, name)
-        if scorer.needs_judge:
+        if scorer.needs_judge or scorer.is_paid:
             return self.measure_paid(name, lambda: control(sample(items, judged_sample_size)))
         return control(items)
 
