@@ -30,7 +30,7 @@ from benchledger.domain.decisions import GateRules, Policy
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.items import Constraints
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.thresholds import DEFAULTS, Expectation, Limits, TableName
+from benchledger.domain.thresholds import DEFAULTS, JUDGE_CHECKS, Expectation, Limits, TableName
 from benchledger.domain.values import FrozenModel, Name, Text
 from benchledger.llm.settings import FromFile, JudgeSettings, ModelSettings
 from benchledger.suites.sampling import Draw
@@ -53,6 +53,8 @@ def _parse_quality_entry(name: str, entry: Any) -> Any:
         if name in measures:
             raise ValueError(f"there is a check {name} already. Give your expectation another name")
         return _parse_expectation(name, dict(entry))
+    if name.rpartition(".")[2] in JUDGE_CHECKS:  # As in grounded.wrong_answer, for one judge.
+        return entry
     # Reading every package's entry points is slow, so it comes last.
     if name not in measures:
         measures |= {each.name for each in plugins.installed("checks")}

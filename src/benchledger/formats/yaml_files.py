@@ -94,6 +94,8 @@ def _checked_text(path: Path) -> Iterator[str]:
         since = f" ({error.context} from line {opened.line + 1})" if opened else ""
         is_syntax = isinstance(error, yaml.scanner.ScannerError | yaml.parser.ParserError)
         advice = ". Check the indentation, and quote text that has a colon" if is_syntax else ""
+        if error.problem == "found unhashable key":
+            advice = '. Put a template in quotes, as in "{{ input }}"'
         raise InputError(f"{place}: {error.problem}{since}{advice}.") from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1

@@ -22,7 +22,6 @@ from benchledger.llm.keys import refuse_keys
 from benchledger.llm.notices import warn
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
-from benchledger.quality.checks.scorer import preflight
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import load_scorer
 from benchledger.variants.build import VariantSet
@@ -149,21 +148,6 @@ def prepare(
     )
     require_prices(options, job.models)
     return job
-
-
-def check_controls(project: Project, job: Job) -> list[str]:
-    """Run the scorer's checks that cost nothing, and return their warnings.
-
-    Raises `InputError` if a blocking check fails.
-    """
-    checks = preflight(job.benchmark, job.scorer, project.quality(job.benchmark.name))
-    if failed := [f"{check.name}: {check.detail}" for check in checks if check.status == "fail"]:
-        raise InputError(
-            f"The scorer of {job.benchmark.name} fails its controls, so nothing was run.\n"
-            + "\n".join(failed)
-            + "\nTo run it anyway, set `quality: {CHECK: {blocks: false}}` in benchledger.yaml."
-        )
-    return [f"{check.name}: {check.detail}" for check in checks]
 
 
 def check_policy(project: Project, job: Job) -> None:
