@@ -4,6 +4,7 @@ import pytest
 
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec
+from benchledger.domain.classes import ClassScore
 from benchledger.storage.store import Store
 from tests.dashboards.ledgers import sums
 from tests.support.recorded_answers import rag, record_answers, whole_run
@@ -195,3 +196,19 @@ def test_a_metric_of_the_whole_run_ranks_only_runs_on_one_version(cli, store):
     assert [each["model"] for each in found["left_out"]] == ["c"]
     record_answers(store, 1, lambda _: {}, model="a", summary=whole_run("macro_f1", 0.5, None))
     assert column(board(cli, "--metric", "macro_f1"), "rank_interval") == {"b": None, "a": None}
+
+
+def test_show_lists_the_weakest_classes_first_and_a_failed_metric_with_its_cause(cli, store):
+    figures = {"fine": (1, 1), "shaky": (0.9, 0.5), "lost": (None, 0)}
+    summary = {
+        "classes": tuple(
+            ClassScore(label=label, precision=precision, recall=recall, support=4)
+            for label, (precision, recall) in figures.items()
+        ),
+        "metric_errors": {"kappa": 40},
+        "run_metric_errors": {"kappa": "It divided by zero."},
+    }
+    shown = cli("show", record_answers(store, 0, lambda _: {}, summary=summary).run).out
+    assert "recall items lost - 0.0% 4 shaky 90.0% 50.0% 4" in " ".join(shown.split())
+    assert "fine" not in shown
+    assert "kappa has no value: It divided by zero." in shown

@@ -243,7 +243,9 @@ def _print_result(
         runs = [run_json(report.run, report.effects) for report in result.reports]
         print_json(({"runs": runs} if as_list else runs[0]) | dict(result.decision or {}))
     else:
-        for report in result.reports:
+        for n, report in enumerate(result.reports):
+            if n and result.reports[n - 1].run.metrics:
+                say()
             print_run(report.run)
             print_metrics(report.run)
             print_effects(report.effects)

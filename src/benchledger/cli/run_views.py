@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count
+from statistics import harmonic_mean
 from typing import TYPE_CHECKING, Any
 
 from benchledger.cli.output import excerpt, format_interval, format_time, percent, print_table, say
-from benchledger.domain.errors import format_count, format_list
+from benchledger.domain.classes import ClassScore
+from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
 from benchledger.domain.measures import MEASURES, dollars, format_value, run_figure
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from benchledger.services.results import Answer, Effect
 
 MARGIN = "  | "
-_MISSES_SHOWN = 10
+_MISSES_SHOWN = _CLASSES_SHOWN = 10
 _MULTILINE_FIELDS = ("input", "target", "answer", "reasoning", "extracted", "error")
 _SECONDS_LABELS = {"latency_s": "latency", "first_token_s": "time to first token"}
 
@@ -79,6 +81,7 @@ def print_run_details(run: Run) -> None:
     for name, value in known.items():
         say(f"  {name:<{max(18, *map(len, known))}} {value}")
     print_metrics(run)
+    _print_weakest_classes(run)
     if run.categories:
         say()
         print_table(
@@ -116,6 +119,26 @@ def print_metrics(run: Run) -> None:
                 for name in names
             ),
         )
+    for name, reason in run.run_metric_errors.items():
+        lacking = "interval" if name in run.metrics else "value"
+        say(f"{name} has no {lacking}: {excerpt(reason, 300)}", "yellow")
+
+
+def _print_weakest_classes(run: Run) -> None:
+    if weak := sorted((each for each in run.classes if _f1(each) < 1), key=_f1):
+        shown = weak[:_CLASSES_SHOWN]
+        say(f"\nThe weakest classes, {len(shown)} of {len(run.classes)}; --json lists all:")
+        print_table(
+            ["class", ">precision", ">recall", ">items"],
+            (
+                [excerpt(c.label), percent(c.precision), percent(c.recall), str(c.support)]
+                for c in shown
+            ),
+        )
+
+
+def _f1(of: ClassScore) -> float:
+    return harmonic_mean([of.precision or 0, of.recall or 0])
 
 
 def metric_error_notes(run: Run) -> list[str]:
@@ -123,7 +146,7 @@ def metric_error_notes(run: Run) -> list[str]:
     by_count = defaultdict(list)
     for name, errors in run.metric_errors.items():
         by_count[errors].append(name)
-    return [f"{format_count(n, 'error')} of {format_list(each)}" for n, each in by_count.items()]
+    return [f"{format_count(n, 'error')} of {'/'.join(each)}" for n, each in by_count.items()]
 
 
 def error_lines(answers: Sequence["Answer"]) -> list[str]:

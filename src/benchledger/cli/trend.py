@@ -112,6 +112,8 @@ def _print_trend(points: "Sequence[Point]", changes: "Changes", series: "Series 
         say(
             "\nLinked scores of two models compare only where they are on the same version's scale."
         )
+    if not series and (metrics := sorted({name for point in points for name in point.metrics})):
+        say(f"\nThis is the score alone. --metric follows {format_list(metrics)}, or a measure.")
 
 
 def _print_values(points: "Sequence[Point]", marks: dict[str, str], series: "Series") -> None:
