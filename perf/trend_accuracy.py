@@ -21,11 +21,11 @@ from benchledger.stats.change_points import (
     AmountPanel,
     FigurePanel,
     LatencyPanel,
+    NightFigure,
     Panel,
     Shift,
     find_shifts,
 )
-from benchledger.stats.change_points import Figure as NightFigure
 from benchledger.stats.linking import ItemScores
 from benchledger.stats.quantiles import quantile, quantile_interval
 from benchledger.storage.store import Store

@@ -205,3 +205,18 @@ def _write_served(store, day, right, name):
         ScoresImported(run=header.run, scores=scores),
         RunFinished(run=header.run, summary=summary),
     )
+
+
+@pytest.mark.usefixtures("live")
+def test_a_drop_in_a_metric_on_the_night_of_a_new_reference_is_found(cli):
+    def night(right, miskeyed):
+        Path("right.txt").write_text(str(right))
+        rows = [{"input": str(n), "target": str(n if n >= miskeyed else 777)} for n in range(40)]
+        write_rows("sums.jsonl", rows)
+        return cli("run", "sums", "--model", "prod", "--json").json["run"]
+
+    with Path("benchledger.yaml").open("a") as file:
+        file.write("\nbenchmarks: {sums: {dataset: sums.jsonl, scorers: [exact, contains]}}")
+    runs = [night(36, 30) for _ in range(3)] + [night(20, 0) for _ in range(3)]
+    [change] = cli("trend", "sums", "--metric", "contains", "--json").json["change_points"]
+    assert (change["run"], change["delta"]) == (runs[3], pytest.approx(-0.4))

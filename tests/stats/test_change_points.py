@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from benchledger.stats.change_points import (
-    Figure,
     FigurePanel,
     LatencyPanel,
+    NightFigure,
     Panel,
     find_shifts,
     partition,
@@ -111,7 +111,7 @@ def test_the_t_distribution_is_close_to_scipys(t, freedom):
 
 def test_a_step_in_a_figure_has_the_t_statistic_of_scipy():
     values = np.random.default_rng(0).normal(0.5, 0.05, 12)
-    figures = FigurePanel([Figure(value, 0, 1000, "") for value in values])
+    figures = FigurePanel([NightFigure(value, 0, 1000, "") for value in values])
     rows = np.arange(12)
     step = figures.step(rows[:5], rows[5:], figures.noise(rows))
     t = step.delta * np.sqrt(step.information * 10 / step.squares)
@@ -121,7 +121,7 @@ def test_a_step_in_a_figure_has_the_t_statistic_of_scipy():
 def test_one_item_that_flips_for_a_while_is_no_step_in_a_steady_figure():
     def found(later):
         values = [0.8] * 10 + [later] * 3
-        return find_shifts(FigurePanel([Figure(each, 0.02, 100, "") for each in values]))[0]
+        return find_shifts(FigurePanel([NightFigure(each, 0.02, 100, "") for each in values]))[0]
 
     assert (found(0.79), len(found(0.74))) == ([], 1)
 
@@ -132,7 +132,7 @@ def test_load_that_lasts_for_days_seldom_passes_for_a_step_in_latency():
         loads[:, night] = 0.6 * loads[:, night - 1] + 0.8 * loads[:, night]
 
     def alarms(kind, times):
-        panels = (kind([Figure(each, 0, 100, "") for each in series]) for series in times)
+        panels = (kind([NightFigure(each, 0, 100, "") for each in series]) for series in times)
         return sum(bool(find_shifts(each)[0]) for each in panels)
 
     assert alarms(LatencyPanel, np.exp(loads)) <= 3 < alarms(FigurePanel, np.exp(loads))

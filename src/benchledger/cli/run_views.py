@@ -219,7 +219,7 @@ def print_answer(answer: "Answer") -> None:
         "data": describe_data(answer),
         "details": describe_details(answer),
     }
-    fields = answer.model_dump(exclude={"item", "repeat", "trace", *blocks}) | {
+    fields: dict[str, Any] = answer.model_dump(exclude={"item", "repeat", "trace", *blocks}) | {
         "target": " | ".join(answer.target) or None,
         "metrics": ", ".join(f"{name} {each:.3g}" for name, each in answer.metrics.items()) or None,
     }

@@ -220,7 +220,7 @@ def _print_leaderboard(board: "Leaderboard") -> None:
     order = f", by {board.metric}" if board.metric != "score" else ""
     say(f"{board.benchmark}@{short(board.benchmark_version)}  {items}{order}", "bold")
     if rows := [_leaderboard_cells(board, entry) for entry in board.models]:
-        headings = list(max(rows, key=len))
+        headings = list(dict.fromkeys(heading for row in rows for heading in row))
         print_table(headings, ([row.get(each, "-") for each in headings] for row in rows))
     for line in board.notes:
         say(line)

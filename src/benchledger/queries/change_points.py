@@ -14,13 +14,13 @@ from benchledger.domain.measures import MEASURES, run_figure
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel
 from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
-from benchledger.queries.trends import SCORE, Series, benchmark_changes, history_of
+from benchledger.queries.trends import FAULT_COUNTS, SCORE, Series, benchmark_changes, history_of
 from benchledger.queries.versions import model_changes
 from benchledger.stats.change_points import (
     AmountPanel,
-    Figure,
     FigurePanel,
     LatencyPanel,
+    NightFigure,
     Panel,
     find_shifts,
 )
@@ -31,7 +31,6 @@ from benchledger.storage.versions import read_model
 _MOST_MISSING = 0.1
 """The share of a run's answers that a figure of the whole run may lack, and still be compared."""
 _WIDTH_IN_ERRORS = 3.92  # of a 95% interval
-_COUNTS_OF_FAULTS = ("errors", "truncated", "filtered")
 
 
 class Cause(FrozenModel):
@@ -168,8 +167,8 @@ def _build_figure_panel(matrix: ScoreMatrix, runs: Sequence[Run], series: Series
         low, high = intervals.get(series.measure or series.metric or "", (0, 0))
         value, error = _value(series, run) or 0, (high - low) / _WIDTH_IN_ERRORS
         divisor, setting = _divisor(series, run), _setting(matrix, series, run)
-        figures.append(Figure(value / divisor, error / divisor, run.items, setting))
-    if series.metric or series.measure in _COUNTS_OF_FAULTS:
+        figures.append(NightFigure(value / divisor, error / divisor, run.items, setting))
+    if series.metric or series.measure in FAULT_COUNTS:
         return FigurePanel(figures)
     kind = LatencyPanel if series.unit == "seconds" else AmountPanel
     return kind(figures, MEASURES[series.measure or ""].negligible)

@@ -11,13 +11,12 @@ from benchledger.domain.responses import total
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import Interval
 from benchledger.queries.score_matrix import ItemIndex
+from benchledger.queries.trends import FAULT_COUNTS
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import estimate_score, mean_interval
 from benchledger.stats.quantiles import quantile, quantile_interval
 from benchledger.storage.results import read_costs_and_latencies, read_results
 from benchledger.storage.store import Reader
-
-_FAULTS = ("errors", "truncated", "filtered")
 
 
 class ModelFigure(NamedTuple):
@@ -61,7 +60,7 @@ class AnswersOnBoard:
             return None
         if share := measure.quantile:
             return ModelFigure(quantile(known, share), quantile_interval(known, share))
-        if name in _FAULTS:
+        if name in FAULT_COUNTS:
             return ModelFigure(*estimate_score(known, np.ones(len(kept)), [r.item for r in kept]))
         means = _item_means(kept, values)
         low, high = mean_interval(means)
@@ -70,7 +69,7 @@ class AnswersOnBoard:
 
 def unit_per_answer(name: str) -> Unit:
     """The unit of a measure on a leaderboard, where a count of faults is a share of the answers."""
-    return "share" if name in _FAULTS else MEASURES[name].unit
+    return "share" if name in FAULT_COUNTS else MEASURES[name].unit
 
 
 def _value_of(name: str, result: Result) -> float | None:

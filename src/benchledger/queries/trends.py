@@ -24,6 +24,8 @@ from benchledger.storage.versions import get_version, read_model
 # That measure is then followed as `measures.NAME`.
 _RESERVED = {"score", "linked", "cost", "latency", "errors", "truncated", "steps", "tool_calls"}
 _RESERVED |= {"input_tokens", "output_tokens"}
+FAULT_COUNTS = ("errors", "truncated", "filtered")
+"""The measures that count answers, and so compare between runs as a share of all answers."""
 
 
 class Point(LinkedScore, Run):

@@ -160,7 +160,7 @@ class Panel:
         return delta**2 / spread, influences @ influences / spread, flip / spread
 
 
-class Figure(NamedTuple):
+class NightFigure(NamedTuple):
     """One night's figure, such as its macro F1 or its cost per answer."""
 
     value: float
@@ -178,7 +178,7 @@ class FigurePanel(Panel):
     So a part of it, or one item's worth, is only a floor for nights that agree by luck.
     """
 
-    def __init__(self, figures: Sequence[Figure]) -> None:
+    def __init__(self, figures: Sequence[NightFigure]) -> None:
         self._values = np.array([each.value for each in figures])
         errors = _ERROR_THAT_VARIES * np.array([each.error for each in figures])
         self._scaled, self._floors = self._scale(errors, np.array([f.items for f in figures]))
@@ -210,7 +210,7 @@ class AmountPanel(FigurePanel):
 
     _least_noise, _least_ratio = 0.02, 1.1
 
-    def __init__(self, figures: Sequence[Figure], negligible: float = 0) -> None:
+    def __init__(self, figures: Sequence[NightFigure], negligible: float = 0) -> None:
         # Zero has no logarithm.
         self._offset = negligible or max(each.value for each in figures) / 1000 or 1
         super().__init__(figures)
