@@ -112,6 +112,8 @@ def _print_trend(points: "Sequence[Point]", changes: "Changes", series: "Series 
         say(
             "\nLinked scores of two models compare only where they are on the same version's scale."
         )
+    if not series and (metrics := sorted({name for point in points for name in point.metrics})):
+        say(f"\nThis is the score alone. --metric follows {format_list(metrics)}, or a measure.")
 
 
 def _print_values(points: "Sequence[Point]", marks: dict[str, str], series: "Series") -> None:
@@ -218,7 +220,7 @@ def _print_leaderboard(board: "Leaderboard") -> None:
     order = f", by {board.metric}" if board.metric != "score" else ""
     say(f"{board.benchmark}@{short(board.benchmark_version)}  {items}{order}", "bold")
     if rows := [_leaderboard_cells(board, entry) for entry in board.models]:
-        headings = list(max(rows, key=len))
+        headings = list(dict.fromkeys(heading for row in rows for heading in row))
         print_table(headings, ([row.get(each, "-") for each in headings] for row in rows))
     for line in board.notes:
         say(line)
