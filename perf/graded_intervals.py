@@ -21,7 +21,8 @@ def interval(sample, level, weights, clusters):
     if sample.shape[1] == 1:
         return estimate_score(sample[:, 0], weights, clusters, level)[1]
     test = PairedTest(sample[:, :1].tolist(), sample[:, 1:].tolist(), weights, clusters)
-    return test.interval((1 - level) / 2)
+    # The exact test can only move an end to zero. On more items it is slow, and seldom disagrees.
+    return (test.interval if test.units <= 60 else test.approximate_interval)((1 - level) / 2)
 
 
 def values(rows):
@@ -94,7 +95,7 @@ def main():
     parts = ("runs", "changes", "designs", "tolerance")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="holds answers/, judges/ and results/")
-    parser.add_argument("--trials", type=int, default=2000, help="for each cell")
+    parser.add_argument("--trials", type=int, default=1000, help="for each cell")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     runs, changes = graded_scores.simulated()

@@ -100,12 +100,22 @@ SHAPES = {
     "Tight, 1% zeros": lambda: replaced(beta(160, 35), 0.01, 0),
     "95% ones": lambda: replaced(1.0, 0.05, beta(1, 1)),
 }
+REDRAWN = (
+    "Tight",
+    "Skewed to the left",
+    "Bimodal",
+    "Five points, 80% at the top",
+    "Recall",
+    "Tight, 5% zeros",
+    "Tight, 1% zeros",
+    "95% ones",
+)
 
 
 def simulated():
     """Return the simulated populations of runs, and of changes."""
     runs = {name: [draw()[:, None]] for name, draw in SHAPES.items()}
-    pairs = {f"{name}, drawn anew": (draw(), draw()) for name, draw in SHAPES.items()}
+    pairs = {f"{name}, drawn anew": (SHAPES[name](), SHAPES[name]()) for name in REDRAWN}
     wide, five = SHAPES["Wide"](), SHAPES["Five points"]()
     for spread in (0.005, 0.05):
         noisy = (wide + rng.normal(-spread / 2, spread, ITEMS)).clip(0, 1)

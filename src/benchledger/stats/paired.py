@@ -48,8 +48,10 @@ def difference_interval(
     if (sandwich := shares**2 @ squares) > 1e-24:
         size = min(size, shares @ squares / sandwich)
     limit = NormalDist().inv_cdf((1 + level) / 2) ** 2 / float(size)
-    cautious = -_upper_end(-values, mass, limit), _upper_end(values, mass, limit)
-    low, high = blend(cautious, caution, differences, shares, level)
+    low = high = 0.0
+    if caution:
+        low, high = -_upper_end(-values, mass, limit), _upper_end(values, mass, limit)
+    low, high = blend((low, high), caution, differences, shares, level)
     return max(-1.0, low), min(1.0, high)
 
 
@@ -230,9 +232,13 @@ class PairedTest:
         The interval is approximate and the test is exact. In the narrow band where they
         disagree about zero, the interval's end moves to the test's side.
         """
-        caution = max(self._caution, caution_for_size(self._shares))
-        low, high = difference_interval(self._differences, self._shares, 1 - 2 * alpha, caution)
+        low, high = self.approximate_interval(alpha)
         return low, min(high, -1e-6) if self.p_value <= alpha else max(high, 0.0)
+
+    def approximate_interval(self, alpha: float) -> tuple[float, float]:
+        """The interval at level 1 - 2 * alpha, before it is made to agree with the test."""
+        caution = max(self._caution, caution_for_size(self._shares))
+        return difference_interval(self._differences, self._shares, 1 - 2 * alpha, caution)
 
     def required_sample_size(self, drop: float, alpha: float) -> tuple[int, int | None]:
         """Estimate the items, or else the repeats on both sides, that detect `drop` with `POWER`.
