@@ -33,9 +33,9 @@ def contrasts(values: Floats, strata: Integers, sets: Iterable[Integers]) -> Ite
     sizes = np.bincount(strata).astype(float)
     centred = values - (np.bincount(strata, values) / sizes)[strata]
     second, third = (np.bincount(strata, centred**power) / sizes for power in (2, 3))
-    # The continuity correction is half of what one value can add to a sum, so it shrinks with the
-    # range of graded scores.
-    correction = min(1.0, float(np.ptp(values))) / 2 if len(values) else 0.0
+    # The continuity correction of half a right answer would hide any gap in tight graded scores.
+    # Scores with a wide range need it, since a few zeros among them move a sum in steps too.
+    correction = min(0.5, float(np.ptp(values))) if len(values) else 0.0
     for chosen in sets:
         drawn = np.bincount(strata[chosen], minlength=len(sizes))
         spread = drawn * (sizes - drawn) / np.maximum(sizes - 1, 1)
