@@ -306,7 +306,7 @@ def _place(
     Returns by run id each placing, and the reason why each of the others has none.
     """
     if series.is_score:
-        return _place_by_items({each.run.run: each.row.scored for each in entrants}), {}
+        return _place_by_items({each.run.run: each.row for each in entrants}), {}
     lacking = {each.run.run: f"it has no {series.name}" for each in entrants}
     if series.measure or series.of_whole_run:
         figures = {e.run.run: found for e in entrants if (found := _figure(e, series))}
@@ -314,11 +314,11 @@ def _place(
     else:
         index = matrix.index(reference_run)
         rows = {
-            run.run: _restrict(matrix.rescored_row(run, reference_run), index, kept).scored
+            run.run: _restrict(matrix.rescored_row(run, reference_run), index, kept)
             for run, *_ in entrants
         }
         # A metric may apply to only some items, so the best covered run sets the standard.
-        counts = {run: len(row.items) for run, row in rows.items() if len(row.items)}
+        counts = {run: len(row.repeats) for run, row in rows.items() if len(row.repeats)}
         least = _LEAST_SCORED * max(counts.values(), default=0)
         lacking |= {run: f"it has {series.name} for only {n} items" for run, n in counts.items()}
         placings = _place_by_items({run: rows[run] for run, n in counts.items() if n >= least})
@@ -333,8 +333,8 @@ def _figure(entrant: _Entrant, series: Series) -> ModelFigure | None:
     return None if value is None else ModelFigure(value, run.metric_intervals.get(name))
 
 
-def _place_by_items(rows: Mapping[str, ItemScores]) -> dict[str, _Placing]:
-    ranks = rank_models(list(rows.values())) if rows else []
+def _place_by_items(rows: Mapping[str, ScoreVector]) -> dict[str, _Placing]:
+    ranks = rank_models([row.scored for row in rows.values()]) if rows else []
     return {
         run: _Placing(_estimate(row), *rank)
         for (run, row), rank in zip(rows.items(), ranks, strict=True)
@@ -353,15 +353,18 @@ def _place_by_intervals(figures: Mapping[str, ModelFigure], sign: int) -> dict[s
     }
 
 
-def _estimate(row: ItemScores) -> ModelFigure:
-    return ModelFigure(*estimate_score(row.scores, row.weights, row.clusters.tolist()))
+def _estimate(row: ScoreVector) -> ModelFigure:
+    _, scores, weights, clusters = row.scored
+    is_right_or_wrong = np.allclose(scores * row.repeats, row.passes)
+    graded = 0 if is_right_or_wrong else 1
+    return ModelFigure(*estimate_score(scores, weights, clusters.tolist(), graded=graded))
 
 
 def _standings(
     entrants: Sequence[_Entrant], placings: Mapping[str, _Placing], series: Series
 ) -> Iterator[LeaderboardRow]:
     """Yield a row for each entrant that has a placing. The others can still beat it on cost."""
-    scores = {run.run: _estimate(row.scored) for run, row, _ in entrants}
+    scores = {run.run: _estimate(row) for run, row, _ in entrants}
     usage = {run.run: answers.cost_and_latency() for run, _, answers in entrants}
     costs = {run: cost for run, (cost, _) in usage.items() if cost is not None}
     marks = pareto_optimal(list(costs.values()), [scores[run].value for run in costs])
@@ -407,7 +410,9 @@ def _pass_rates(row: ScoreVector, repeats: int) -> Iterator[PassRates]:
             return
         counts = row.passes[enough], row.repeats[enough], k
         design = row.scored.weights[enough], row.scored.clusters[enough].tolist()
-        once, always = (estimate_score(each(*counts), *design) for each in (pass_at_k, pass_hat_k))
+        once, always = (
+            estimate_score(each(*counts), *design, graded=0) for each in (pass_at_k, pass_hat_k)
+        )
         yield PassRates(
             k=k,
             items=int(enough.sum()),

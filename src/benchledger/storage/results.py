@@ -24,6 +24,7 @@ from benchledger.domain.responses import (
 )
 from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, RunHeader, Summary
 from benchledger.domain.values import Interval
+from benchledger.stats.graded import graded_share_of_repeats
 from benchledger.stats.means import Floats, estimate_score, mean_interval
 from benchledger.stats.quantiles import quantile, quantile_interval
 from benchledger.storage.store import Batch, Reader, select_in_chunks
@@ -232,10 +233,12 @@ def _estimate_metrics(
 def _estimate_from_items(
     entries: Sequence[ItemEntry], by_item: dict[str, list[float]]
 ) -> tuple[float, Interval]:
+    repeats, weights = [by_item[e.id] for e in entries], [e.weight for e in entries]
     return estimate_score(
-        [fsum(by_item[entry.id]) / len(by_item[entry.id]) for entry in entries],
-        [entry.weight for entry in entries],
+        [fsum(scores) / len(scores) for scores in repeats],
+        weights,
         [entry.cluster for entry in entries],
+        graded=graded_share_of_repeats(repeats, weights),
     )
 
 

@@ -91,6 +91,7 @@ def _effect(kind: str, every: Sequence[Pair], left_out: int) -> Effect:
         list(map(_flip_chance, pairs)),
         [pair.candidate.weight for pair in pairs],
         [pair.candidate.entry.cluster for pair in pairs],
+        graded=0,
     )
     figures = {
         "original_score": drop.baseline_score,
