@@ -1,17 +1,17 @@
 """Reads results with their texts and prompts, for one run or for one item over many runs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from json import loads
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from json import dumps, loads
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ItemEntry, Message
 from benchledger.domain.models import ModelSpec
-from benchledger.domain.responses import read_trace
+from benchledger.domain.responses import Passage, read_trace
 from benchledger.domain.runs import Result, Run
-from benchledger.domain.values import FrozenModel, JsonObject
+from benchledger.domain.values import FrozenModel, Json, JsonObject
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.storage.results import read_item_answers, read_matching_items, read_results
 from benchledger.storage.store import Reader
@@ -19,7 +19,9 @@ from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import get_version, read_entries, read_items, read_model
 
 _TEXTS = ("answer", "reasoning", "tool_calls", "extracted", "error")
-REDACTED = "[redacted]"
+_STRUCTURES = ("passages", "data")
+REDACTED: Final = "[redacted]"
+_REDACTED_DETAILS = {"redacted": True}
 _LONGEST_ANSWER = 400
 _DIFFERENCES = (None, "another reference", "another question")
 
@@ -55,6 +57,11 @@ class Answer(FrozenModel):
     origin: str | None
     error_kind: str | None
     error: str | None
+    passages: tuple[Passage, ...] | Literal["[redacted]"] | None = None
+    """What was retrieved, best first. It is empty if nothing was found, and None if unreported."""
+    data: Json = None
+    """Whatever else the application returned, or `REDACTED`."""
+    first_token_s: float | None = None
 
 
 def read_answers(source: Reader, run: Run, only: Collection[str] | None = None) -> list[Answer]:
@@ -72,20 +79,22 @@ def with_texts(
     position = {item_id: n for n, item_id in enumerate(wanted)}
     results = [result for result in all_results if result.item in wanted]
     items = read_items(source, wanted.values())
-    texts = read_texts(
-        source,
-        (getattr(result, field) for result in results for field in (*_TEXTS, "details", "trace")),
-    )
+    stored = (*_TEXTS, *_STRUCTURES, "details", "trace")
+    texts = read_texts(source, (getattr(result, field) for result in results for field in stored))
     answers = []
     for result in sorted(results, key=lambda result: position[result.item]):
         item = items.get(result.item)
         fields = {k: v for k, v in result._asdict().items() if k in Answer.model_fields}
         fields |= {f: texts.get(fields[f], REDACTED) for f in _TEXTS if fields[f]}
+        for field in _STRUCTURES:
+            if digest := fields[field]:
+                fields[field] = loads(texts[digest]) if digest in texts else REDACTED
         fields["reused"] = bool(result.reused)
         fields["trace"] = read_trace(texts.get(result.trace))["trace"]
         fields["failure_mode"] = result.effective_failure_mode
         fields["metrics"] = loads(result.metrics or "{}")
-        fields["details"] = loads(texts.get(result.details, "{}"))
+        absent = _REDACTED_DETAILS if result.details else {}
+        fields["details"] = loads(texts[result.details]) if result.details in texts else absent
         answers.append(
             Answer(
                 **fields,
@@ -97,6 +106,53 @@ def with_texts(
             )
         )
     return answers
+
+
+def describe_passages(answer: Answer) -> str | None:
+    """Write an answer's passages as a numbered list, or return None if it reported none."""
+    if answer.passages is None or isinstance(answer.passages, str):
+        return answer.passages
+    lines = (
+        _hang(f"{rank}. ", " ".join(filter(None, [each.id and f"[{each.id}]", each.text])))
+        for rank, each in enumerate(answer.passages, 1)
+    )
+    return "\n".join(lines) or "(nothing was found)"
+
+
+def describe_data(answer: Answer) -> str | None:
+    """Write an answer's data as indented JSON, or return None if it has none."""
+    if answer.data is None or answer.data == REDACTED:
+        return None if answer.data is None else REDACTED
+    return dumps(answer.data, ensure_ascii=False, indent=2)
+
+
+def describe_details(answer: Answer) -> str | None:
+    """Write a score's details as an outline, so that a judge's reasons read as prose."""
+    if answer.details == _REDACTED_DETAILS:
+        return REDACTED
+    return "\n".join(_outline(answer.details)) or None
+
+
+def _outline(details: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    for key, value in details.items():
+        parts = value if isinstance(value, list) else [value]
+        if value is None or value == {} or not parts:
+            continue
+        if all(isinstance(part, dict) for part in parts):
+            for part in parts:
+                if lines := list(_outline(part, indent + "  ")):
+                    yield from (f"{indent}{key}:", *lines)
+        elif isinstance(value, list) and all(isinstance(part, str) for part in parts):
+            yield f"{indent}{key}:"
+            yield from (_hang(f"{indent}  - ", part) for part in parts)
+        else:
+            shown = value if isinstance(value, str) else dumps(value, ensure_ascii=False)
+            yield f"{indent}{key}: " + shown.replace("\n", f"\n{indent}  ")
+
+
+def _hang(marker: str, text: str) -> str:
+    """Indent a text's later lines, so that none can pass for an entry of the list."""
+    return marker + text.replace("\n", "\n" + " " * len(marker))
 
 
 def read_prompt(source: Reader, run: Run, item: Item) -> tuple[Message, ...] | None:
