@@ -20,7 +20,7 @@ from benchledger.stats.resampling import ItemRows, bootstrap_interval, metric_va
 from perf.class_accuracy import banking77, predictions
 from perf.scorer_accuracy import rows
 
-SIZES = (20, 60, 200, 1000)
+SIZES = (20, 100, 500)
 REPLAY = """
 import json
 REPLIES = json.load(open("replies.json"))
@@ -181,7 +181,7 @@ def populations(options, folder):
     (folder / "own.py").write_text(BALANCED_ACCURACY)
     function = build_scorer("python:own:balanced", {"timeout": 600}, folder)
     table = [[{"target": a, "score": a == b, "repeat": 0} for a, b in each] for each in pairs]
-    yield "a function", Population(table, lambda some: FunctionRows(function, some))
+    yield "function", Population(table, lambda some: FunctionRows(function, some))
 
 
 def rates(options):
@@ -195,7 +195,7 @@ def rates(options):
         for name, population in populations(options, Path(folder)):
             if options.metrics and name not in options.metrics:
                 continue
-            every, trials = [], range(options.trials)
+            every, trials = [], range(options.trials // (3 if name == "function" else 1))
             for title, setting in settings.items():
                 found = [[population.false_alarm(n, **setting) for _ in trials] for n in SIZES]
                 every += found
@@ -217,7 +217,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="holds answers/ and datasets/")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--metrics", nargs="+", help="the metrics whose error rates to simulate")
-    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--trials", type=int, default=450, help="a third of them for a function")
     options = parser.parse_args()
     for name in options.only:
         parts[name](options)

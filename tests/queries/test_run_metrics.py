@@ -31,9 +31,10 @@ def answer(prompt):
     return reply
 """
 FUNCTIONS = """
-import time
+import statistics, time
 def balanced(results):
-    return float(results.score.groupby(results.target).mean().mean())
+    scores, targets = results.score.to_numpy(), results.target.to_numpy()
+    return statistics.fmean(scores[targets == each].mean() for each in set(targets))
 def as_expected(results):
     return (results.extracted == results.target).mean()
 def broken(results):
@@ -43,7 +44,7 @@ def percent(results):
 def slow(results):
     time.sleep(0.02)
     return 0.5
-def keep(results):
+async def keep(results):
     if results["item"].is_unique:
         results.to_json("seen.json", orient="records")
     return 1
@@ -224,3 +225,22 @@ def test_a_function_that_cannot_serve_is_refused_before_the_run(run, scorers, wo
     outcome = run(EXPECTED, scorers)
     assert outcome.code == 2
     assert words in " ".join(outcome.err.split())
+
+
+def test_an_extractors_class_counts_and_is_never_left_out_in_silence(run, paired):
+    Path("copier.py").write_text(
+        "def copy(prompt):\n"
+        """    return '{"quote": "I go with billing.", "answer": "billing", "found": "one"}'"""
+    )
+    replies = ["I go with billing.\nAs for the tip, the answer is refund or outage.", *EXPECTED[1:]]
+    shown = run(replies, "[exact, {name: label, extractor: 'python:copier:copy'}]")
+    assert shown["metrics"]["macro_f1"] == 1
+    assert run(replies)["metrics"]["macro_f1"] < 1
+    with pytest.raises(ScoringError, match="without its extractor"):
+        paired(change_in("macro_f1"), shown, shown, change=lambda r: r._replace(statistics=None))
+
+
+def test_a_stopped_run_has_the_metrics_of_what_it_scored(run):
+    shown = run(EXPECTED, "[label]", "--max-calls", 40, "--concurrency", 1)
+    assert (shown["status"], shown["metrics"]) == ("stopped", {"macro_f1": 1})
+    assert sum(each["support"] for each in shown["classes"]) == shown["scored"] == 40

@@ -8,10 +8,11 @@ from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.domain.responses import Response
+from benchledger.domain.responses import Response, failed_scorers
 from benchledger.llm.base import CallError
 from benchledger.scoring.composite import Several
 from benchledger.scoring.registry import build_scorer, load_offline_scorer, rebuild_scorer
+from benchledger.scoring.run_metrics import run_metrics
 
 FORMAT = "{name: json, schema: {type: object}, as: format}"
 ITEM = Item(input="q", target="2")
@@ -94,3 +95,35 @@ def test_only_the_primary_objects_to_an_item():
     item = Item(input="q", target="Paris")
     score = scorer.score(item, Response(text="Paris"))
     assert (scorer.validate_item(item), score.value, score.metrics) == (None, 1, {})
+
+
+def several(*scorers):
+    return build_scorer("several", {"scorers": list(scorers)})
+
+
+def test_plain_metric_names_get_a_prefix_only_to_tell_two_scorers_apart():
+    scorer = several("label", "label", "chrf", {"name": "chrf", "as": "other"})
+    whole = {"macro_f1", "label.macro_f1", "corpus_chrf", "other.corpus_chrf"}
+    assert set(scorer.metrics([])) == whole | {"label", "chrf", "other"}
+    assert scorer.score(ITEM, Response(text="2")).statistics.keys() == whole
+    assert run_metrics(scorer.spec).keys() == whole
+
+
+def test_a_failure_names_the_plain_metrics_that_the_answer_lacks():
+    ranked = {"name": "retrieval", "relevant": "relevant"}
+    item = Item(input="q", target="2", references={"relevant": ["d1"]})
+    score = several("exact", ranked, ranked | {"as": "other"}).score(item, Response(text="2"))
+    lacking = {"retrieval", "recall", "precision", "mrr", "ndcg", "other"}
+    assert (score.value, set(failed_scorers(score.details))) == (1, lacking)
+
+
+def test_two_metrics_of_one_name_are_refused_when_the_scorers_are_built():
+    with pytest.raises(InputError, match="Two scorers give the metric corpus_chrf"):
+        several("exact", "chrf", {"name": "contains", "as": "corpus_chrf"})
+
+
+def test_a_functions_own_metric_cannot_pass_for_one_of_the_whole_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text("def grade(): return dict(value=1, metrics={'macro_f1': 1})")
+    score = several("python:mine:grade", "label").score(ITEM, Response(text="2"))
+    assert failed_scorers(score.details) == ["label", "macro_f1"]

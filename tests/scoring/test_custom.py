@@ -6,6 +6,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.scoring.base import ScoringError
+from benchledger.scoring.custom import CustomSettings
 from benchledger.scoring.registry import build_scorer, load_offline_scorer, rebuild_scorer
 
 NAME = "python:marking:grade"
@@ -135,3 +136,78 @@ def test_nothing_outside_the_folder_is_loaded(own, tmp_path):
         rebuild_scorer(spec, tmp_path / "project")
     installed = ScorerSpec(name="python:textwrap:dedent", revision=1, arguments={"files": {}})
     assert load_offline_scorer(installed) is None
+
+
+FOUND = Response(text="Paris", passages=[{"id": "d1", "text": "In Paris."}, "Rome"], data={"n": 1})
+WITH_COLUMNS = Item(input="q", model_variables={"tenant": "a"}, references={"relevant": ["d1"]})
+NEWER = ["passages", "data", "variables", "references"]
+
+
+def reason(scorer, item=ITEM, response=PARIS):
+    return scorer.score(item, response).details["reason"]
+
+
+def test_passages_are_strings_that_know_their_ids(own):
+    scorer = own(
+        "def grade(passages, data, variables, references):\n"
+        "    first, last = passages\n"
+        "    given = ' '.join(passages), first.id, first['text'], first[:2], last.id\n"
+        "    return dict(value=1, reason=repr((*given, data, variables, references)))"
+    )
+    given = "In Paris. Rome", "d1", "In Paris.", "In", None
+    columns = {"tenant": "a"}, {"relevant": ["d1"]}
+    assert reason(scorer, WITH_COLUMNS, FOUND) == repr((*given, {"n": 1}, *columns))
+
+
+@pytest.mark.parametrize("name", [*NEWER, "paid", "results"])
+def test_an_argument_in_the_settings_stays_the_functions_own(own, name):
+    scorer = own(f"def grade({name}): return dict(value=1, reason=repr({name}))", **{name: True})
+    assert scorer.spec.arguments["arguments"] == {name: True}
+    for each in (scorer, rebuild_scorer(scorer.spec)):
+        assert (reason(each, WITH_COLUMNS, FOUND), each.is_paid) == ("True", False)
+
+
+@pytest.mark.parametrize("name", [*NEWER, "results"])
+def test_a_parameter_keeps_its_default_where_there_is_nothing_to_give(own, name):
+    assert reason(own(f"def grade({name}='own'): return dict(value=1, reason={name})")) == "own"
+
+
+def test_finding_nothing_is_something_to_give(own):
+    scorer = own(
+        "def grade(passages=1, data=1): return dict(value=1, reason=repr((passages, data)))"
+    )
+    assert reason(scorer, response=Response(text="", passages=(), data={})) == "([], {})"
+
+
+def test_a_function_with_any_keywords_gets_only_the_first_six_and_its_arguments(own):
+    scorer = own("def grade(**data): return dict(value=1, reason=' '.join(data))", paid=True)
+    assert reason(scorer, WITH_COLUMNS, FOUND) == "answer target targets input item response paid"
+    assert scorer.spec.arguments["arguments"] == {"paid": True}
+    assert scorer.is_paid
+
+
+def test_paid_is_otherwise_a_setting_that_is_in_no_hash(own):
+    source = "def grade(answer): return 1"
+    assert own(source, paid=True).spec == own(source).spec
+    assert rebuild_scorer(own(source, paid=True).spec).is_paid
+    with pytest.raises(InputError, match="paid"):
+        own(source, paid="dearly")
+
+
+def test_an_environment_keeps_an_argument_named_paid():
+    settings = CustomSettings.of("environment", {"paid": True, "data": "x", "timeout": 5})
+    assert settings.arguments == {"paid": True, "data": "x"}
+
+
+@pytest.mark.parametrize("name", ["passages", "data"])
+def test_a_required_part_that_the_response_lacks_is_a_scoring_error(own, name):
+    with pytest.raises(ScoringError, match=f"takes {name}, and the response has none"):
+        own(f"def grade({name}): return 1").score(ITEM, PARIS)
+
+
+def test_a_value_a_hair_outside_the_range_is_its_end(own):
+    scorer = own("def grade(answer): return dict(value=float(answer), metrics={'low': -1e-9})")
+    score = scorer.score(ITEM, Response(text="1.0000001"))
+    assert (score.value, score.metrics) == (1, {"low": 0})
+    with pytest.raises(ScoringError, match="from 0 to 1"):
+        scorer.score(ITEM, Response(text="1.01"))

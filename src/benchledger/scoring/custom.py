@@ -105,8 +105,10 @@ class CustomSettings(FrozenModel):
         too, but is still taken to cost money, since calling it unasked would be the worse mistake.
         """
         parameters = inspect.signature(function).parameters
-        if "paid" not in self.arguments or "paid" in parameters:
+        if "paid" not in self.arguments:
             return self
+        if "paid" in parameters:
+            return self.model_copy(update={"paid": False})
         if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
             return self.model_copy(update={"paid": self.arguments["paid"] is True})
         arguments = dict(self.arguments)
@@ -182,11 +184,14 @@ class FunctionScorer(Scorer):
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         return await self._score(item, response)
 
-    async def measure(self, results: object, seconds: float) -> float:
-        """Calls a function of all results. Raises `TimeoutError` once `seconds` have passed."""
-        if seconds <= 0:
-            raise TimeoutError
-        returned = await self._call({RESULTS: results}, seconds)
+    def measure(self, results: object) -> float:
+        """Calls a function of all results on this thread, which must be one for users' code."""
+        try:
+            returned = self._function(results=results, **deepcopy(self._arguments))
+            if inspect.iscoroutine(returned):
+                returned = wait_for(returned)
+        except BaseException as error:
+            raise ScoringError(f"{self.spec.name} raised {self.format_error(error)}") from None
         try:
             return _validate_fraction(returned)
         except ValueError as error:
@@ -195,18 +200,19 @@ class FunctionScorer(Scorer):
     async def _score(self, item: Item, response: Response) -> Score:
         if takes_results(self.spec):
             raise ScoringError(f"{never_primary(self.spec)}.")
+        result = await self._call(self.parameters.for_answer(item, response))
         try:
-            result = await self._call(self.parameters.for_answer(item, response), self.timeout)
             return self._scrubber.reply(parse_score(result, f"What {self.spec.name} returned"))
-        except TimeoutError:
-            what = f"gave no score within {self.timeout:g} s. Raise its timeout."
-            raise ScoringError(f"{self.spec.name} {what}") from None
         except InputError as error:
             raise ScoringError(str(error)) from None
 
-    async def _call(self, offered: dict[str, object], seconds: float) -> object:
+    async def _call(self, offered: dict[str, object]) -> object:
         call = partial(self._function, **offered, **deepcopy(self._arguments))
-        result, error, _ = await self._executor.call(call, seconds)
+        try:
+            result, error, _ = await self._executor.call(call, self.timeout)
+        except TimeoutError:
+            what = f"gave no score within {self.timeout:g} s. Raise its timeout."
+            raise ScoringError(f"{self.spec.name} {what}") from None
         if error is not None:
             raise ScoringError(f"{self.spec.name} raised {self.format_error(error)}")
         return result

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result
-from benchledger.llm.event_loop import wait_for
+from benchledger.llm.threads import ThreadCall, start_thread
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.custom import FunctionScorer
 from benchledger.stats.means import Floats
@@ -48,25 +49,33 @@ class FunctionRows:
 
     def __call__(self, counts: Floats, weights: Floats) -> Floats:
         """A failure gives NaN, since a resample may lack what the function needs, as a class."""
-        table = self._table.assign(weight=weights)
         with _redirecting, redirect_stdout(sys.stderr), warnings.catch_warnings():
             if len(counts) > 1:
                 warnings.simplefilter("ignore")
-            return wait_for(self._measure_each(table, counts.astype(int)))
-
-    async def _measure_each(self, table: Any, counts: Any) -> Floats:
-        values, rows = np.full(len(counts), np.nan), np.arange(len(table))
-        deadline = monotonic() + self._seconds_left
-        for index, line in enumerate(counts):
-            results = table.take(rows.repeat(line)).reset_index(drop=True)
+            deadline = monotonic() + self._seconds_left
+            # One thread makes all the calls, since handing each over would cost more than the call.
+            start_thread(call := ThreadCall(partial(self._measure, counts, weights, deadline)))
             try:
-                values[index] = await self._function.measure(results, deadline - monotonic())
-            except ScoringError as error:
-                self.last_failure = str(error)
+                values, error, seconds = call.outcome.result(self._seconds_left)
             except TimeoutError:
                 raise ScoringError(self._too_slow()) from None
+        if error is not None:
+            raise error
+        self._seconds_left -= seconds
+        return np.asarray(values)
+
+    def _measure(self, counts: Floats, weights: Floats, deadline: float) -> Floats:
+        table, rows = self._table.assign(weight=weights), np.arange(len(weights))
+        values = np.full(len(counts), np.nan)
+        for index, line in enumerate(counts.astype(int)):
+            if monotonic() > deadline:
+                raise ScoringError(self._too_slow())
+            try:
+                results = table.take(rows.repeat(line)).reset_index(drop=True)
+                values[index] = self._function.measure(results)
+            except ScoringError as error:
+                self.last_failure = str(error)
             self._calls += 1
-        self._seconds_left = deadline - monotonic()
         return values
 
     def _too_slow(self) -> str:

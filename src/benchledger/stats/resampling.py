@@ -16,7 +16,7 @@ import numpy as np
 from benchledger.stats.means import Floats
 
 _SEED = 0
-_CELLS_PER_BATCH = 2_000_000
+_CELLS_PER_BATCH = 200_000
 _MOST_CELLS = 30_000_000
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
 _CLOSER_LOOK = 5
