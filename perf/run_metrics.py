@@ -173,6 +173,11 @@ def populations(options, folder):
     given = [predictions([e for e in train if rng.random() < share], test) for share in shares]
     pairs = [[[item.target[0], each[n]] for each in given] for n, item in enumerate(test)]
     yield "macro_f1", Population(pairs, lambda some: SummedRows(MACRO_F1, some))
+    # Merging the intents makes four classes, with 55, 15, 5 and 2 of them.
+    intents = sorted({item.target[0] for item in test})
+    merged = dict(zip(intents, "a" * 55 + "b" * 15 + "c" * 5 + "d" * 2, strict=True))
+    uneven = [[[merged[a], merged[b]] for a, b in each] for each in pairs]
+    yield "uneven_macro_f1", Population(uneven, lambda some: SummedRows(MACRO_F1, some))
     targets, outputs = translations(options.data)
     systems = ("GPT4-5shot", "ONLINE-A", "ONLINE-B", "ONLINE-W", "ONLINE-M")
     for metric in (CORPUS_BLEU, CORPUS_CHRF):

@@ -23,11 +23,13 @@ from tests.support.cli import write_rows
 EXPECTED = ["billing"] * 36 + ["refund"] * 12 + ["outage"] * 12
 NO_OUTAGE = ["billing" if each == "outage" else each for each in EXPECTED]
 MODEL = """
-import json
+import benchledger, json
 def answer(prompt):
     reply = json.load(open("replies.json"))[int(prompt)]
     if reply is None:
         raise ValueError("down")
+    if reply == "stop":
+        raise benchledger.StopRun("no credit")
     return reply
 """
 FUNCTIONS = """
@@ -112,6 +114,13 @@ def test_macro_f1_and_the_classes_are_scikit_learns(run):
         got = np.array([each[key] for each in shown["classes"]], float)
         assert got == pytest.approx(column, nan_ok=True)
     assert [each["support"] for each in shown["classes"]] == [35, 12, 12, 0]
+
+
+def test_a_class_that_is_all_wrong_on_a_few_items_is_not_taken_as_certain(run, paired):
+    targets = EXPECTED[::3]
+    shown = run(NO_OUTAGE[::3], targets=targets)
+    assert shown["metric_intervals"]["macro_f1"][1] > shown["metrics"]["macro_f1"] + 0.06
+    assert paired(change_in("macro_f1"), shown, shown).interval(0.05)[0] < -0.05
 
 
 def test_secondary_scorers_give_plain_names_unless_they_are_renamed(run):
@@ -241,6 +250,6 @@ def test_an_extractors_class_counts_and_is_never_left_out_in_silence(run, paired
 
 
 def test_a_stopped_run_has_the_metrics_of_what_it_scored(run):
-    shown = run(EXPECTED, "[label]", "--max-calls", 40, "--concurrency", 1)
+    shown = run([*EXPECTED[:40], *["stop"] * 20], "[label]", "--concurrency", 1)
     assert (shown["status"], shown["metrics"]) == ("stopped", {"macro_f1": 1})
     assert sum(each["support"] for each in shown["classes"]) == shown["scored"] == 40

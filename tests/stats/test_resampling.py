@@ -14,7 +14,7 @@ from benchledger.stats.resampling import (
 
 
 class Mean:
-    is_slow = False
+    is_slow, is_graded, imbalance = False, True, 1
 
     def __init__(self, values):
         self.values = np.array(values, float)

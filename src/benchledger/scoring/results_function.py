@@ -37,14 +37,14 @@ def table_row(
 class FunctionRows:
     """A user's function of some rows, as a `RowMetric`. All its calls share one `timeout`."""
 
-    is_slow = True
-
     def __init__(self, function: FunctionScorer, rows: Sequence[dict[str, Any]]) -> None:
         import pandas as pd
 
         # Python's own strings are not copied with each resample, as Arrow's would be.
         self._table = pd.DataFrame(rows, dtype=object).astype({"repeat": int, "score": float})
         self._function, self._seconds_left, self._calls = function, function.timeout, 0
+        self.is_slow, self.imbalance = True, 1.0
+        self.is_graded = 2 * sum(0 < row["score"] < 1 for row in rows) > len(rows)
         self.last_failure = ""
 
     def __call__(self, counts: Floats, weights: Floats) -> Floats:

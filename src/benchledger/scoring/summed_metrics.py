@@ -3,6 +3,7 @@
 Each formula takes many lines of sums at once, so that a run can be resampled quickly.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -19,15 +20,17 @@ class SummedMetric(NamedTuple):
     """Makes a matrix, dense or sparse, with a row for each answer's statistics."""
     formula: Callable[[Floats], Floats]
     """Gives the metric for each line of that matrix's column sums."""
+    is_graded: bool = True
+    imbalance: Callable[[Sequence[Any]], float] = lambda _: 1.0
 
 
 class SummedRows:
     """A summed metric of some answers, as a `RowMetric`."""
 
-    is_slow = False
-
     def __init__(self, metric: SummedMetric, statistics: Sequence[Any]) -> None:
         self._formula, self._table = metric.formula, metric.tabulate(statistics)
+        self.is_slow, self.is_graded = False, metric.is_graded
+        self.imbalance = metric.imbalance(statistics)
 
     def __call__(self, counts: Floats, weights: Floats) -> Floats:
         return self._formula((counts * weights) @ self._table).round(14).clip(0, 1)
@@ -79,7 +82,13 @@ def _macro_f1(sums: Floats) -> Floats:
     return _ratio(_ratio(2 * hits, mentions).sum(axis=1), (mentions > 0).sum(axis=1))
 
 
+def _class_imbalance(statistics: Sequence[Any]) -> float:
+    """Kish's design effect of weighting the expected classes equally."""
+    sizes = np.array(list(Counter(expected for expected, _ in statistics).values()))
+    return float(sizes.mean() * (1 / sizes).mean())
+
+
 CORPUS_BLEU = SummedMetric("corpus_bleu", _tabulate_counts, _bleu)
 CORPUS_CHRF = SummedMetric("corpus_chrf", _tabulate_counts, _chrf)
-MACRO_F1 = SummedMetric("macro_f1", _tabulate_classes, _macro_f1)
+MACRO_F1 = SummedMetric("macro_f1", _tabulate_classes, _macro_f1, False, _class_imbalance)
 """An answer's statistics are the expected class and the given one, which is None if unreadable."""

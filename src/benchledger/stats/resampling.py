@@ -33,9 +33,12 @@ class ResamplingError(ValueError):
 class RowMetric(Protocol):
     """A metric from 0 to 1 of a fixed list of rows, each of which is one answer."""
 
-    @property
-    def is_slow(self) -> bool:
-        """Whether each selection takes a call of its own, so that few can be afforded."""
+    is_slow: bool
+    """Whether each selection takes a call of its own, so that few can be afforded."""
+    is_graded: bool
+    """Whether answers differ by degrees, and not by being right or wrong."""
+    imbalance: float
+    """How many times fewer items it in effect rests on, as where rare classes count in full."""
 
     def __call__(self, counts: Floats, weights: Floats) -> Floats:
         """Returns its value for each line of `counts`, or NaN where it is undefined.
@@ -65,7 +68,7 @@ class _Margin(NamedTuple):
     """How far the metric would move if every item changed in a way that none was seen to."""
     size: float
 
-    def at(self, alpha: float) -> float:
+    def at(self, alpha: float, imbalance: float = 1.0) -> float:
         """Returns Student's margin, widened for skewness (Johnson, 1978) and for bias.
 
         A bootstrap knows only the items that it has. So, as with Wilson's interval, the margin
@@ -77,7 +80,7 @@ class _Margin(NamedTuple):
             return 2.0
         squared = NormalDist().inv_cdf(1 - alpha) ** 2
         seen = float(stdtrit(self.size - 1, 1 - alpha)) * self.error
-        missed = self.unseen * squared / (self.size + squared)
+        missed = self.unseen * squared / (self.size / imbalance + squared)
         return max(seen, missed) + self.error * self.skew * (2 * squared + 1) / 6 + self.bias
 
 
@@ -226,7 +229,7 @@ def bootstrap_interval(
     layout = _Layout(metric, items)
     [values] = layout.bootstrap(layout.candidate)
     margins = _margins(values, values.mean() - value, _unseen(value, values, layout), layout)
-    below, above = (margin.at((1 - level) / 2) for margin in margins)
+    below, above = (margin.at((1 - level) / 2, metric.imbalance) for margin in margins)
     return max(value - below, 0.0), min(value + above, 1.0)
 
 
@@ -275,11 +278,12 @@ def _normal_tail(distance: float, spread: float) -> float:
 def _unseen(value: float, resampled: Floats, layout: _Layout) -> tuple[float, float]:
     """Returns how far down and up the metric could be moved by items unlike those that were seen.
 
-    Right-or-wrong items can move it to 0 or 1. Where items spread far less than those would, as
-    translations do, the distance shrinks with their spread.
+    Right-or-wrong items can move it to 0 or 1. Where graded items spread far less than those
+    would, as translations do, the distance shrinks with their spread.
     """
     spread, widest = resampled.std() * sqrt(layout.size), sqrt(value * (1 - value))
-    share = min(2 * spread / widest, 1.0) if min(spread, widest) > _TIE else 1.0
+    is_graded = layout.metric.is_graded and min(spread, widest) > _TIE
+    share = min(2 * spread / widest, 1.0) if is_graded else 1.0
     return float(share * value), float(share * (1 - value))
 
 
