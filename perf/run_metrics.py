@@ -222,7 +222,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="holds answers/ and datasets/")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--metrics", nargs="+", help="the metrics whose error rates to simulate")
-    parser.add_argument("--trials", type=int, default=450, help="a third of them for a function")
+    parser.add_argument("--trials", type=int, default=240, help="a third of them for a function")
     options = parser.parse_args()
     for name in options.only:
         parts[name](options)

@@ -44,6 +44,9 @@ from benchledger.scoring.parameters import Parameters
 _imported_at: dict[object, str] = {}
 """The package version that each module was imported at. Python keeps a module after an upgrade."""
 
+_RESAMPLING_TIMEOUT_S = 300.0
+"""The default `timeout` of a function of all results, which covers up to 2,400 calls."""
+
 _ROUNDING = 1e-6
 """How far a score may lie outside 0 to 1, as a cosine in single precision can."""
 
@@ -112,8 +115,10 @@ class CustomSettings(FrozenModel):
         if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
             return self.model_copy(update={"paid": self.arguments["paid"] is True})
         arguments = dict(self.arguments)
-        fields = dict(self) | {"paid": arguments.pop("paid"), "arguments": arguments}
-        return validate_as(type(self), fields, f"The scorer {name}")
+        fields = {"paid": arguments.pop("paid"), "arguments": arguments}
+        return validate_as(
+            type(self), self.model_dump(exclude_unset=True) | fields, f"The scorer {name}"
+        )
 
 
 class FunctionScorer(Scorer):
@@ -144,11 +149,13 @@ class FunctionScorer(Scorer):
                     "and cannot be paid. Make the paid call in a scorer of single answers."
                 )
             source = source | {"takes": RESULTS}
+            if "timeout" not in settings.model_fields_set:
+                self.timeout = _RESAMPLING_TIMEOUT_S
         self._spec = ScorerSpec(
             name=name,
             revision=self.revision,
             arguments=source | ({"arguments": settings.arguments} if settings.arguments else {}),
-            access={"timeout": settings.timeout} | ({"paid": True} if self._is_paid else {}),
+            access={"timeout": self.timeout} | ({"paid": True} if self._is_paid else {}),
         )
 
     @property
