@@ -223,7 +223,7 @@ def test_a_reply_is_picked_apart(service):
         cost_usd="usage.usd",
         served_model="usage.model",
     )
-    assert response.model_dump(exclude_defaults=True) == {
+    assert response.model_dump(exclude_defaults=True, exclude={"latency_s"}) == {
         "text": "5",
         "reasoning": "Hm.",
         "passages": ({"id": "7", "text": "t"},),
@@ -284,10 +284,12 @@ def test_finding_nothing_differs_from_reporting_nothing(service, caplog, hits, p
         ({"a": None}, {"text": "a"}, "is null in this reply"),
         ({"c": [{"t": "x"}]}, {"text": "c[].txt"}, "matches nothing"),
         ({"a": 1}, {"data": "{x: b}"}, "reply.data of bot ({x: b}) matches nothing"),
-        ({"a": "x", "h": [{"doc": 1}]}, {"text": "a", "passages": "h"}, "one is only doc"),
+        ({"a": "x", "h": [{"doc": 1}]}, {"text": "a", "passages": "h"}, "one has only doc"),
         (Raw([b"<!DOCTYPE html><p>Log in"], "text/html"), {}, "is a web page"),
         (Raw([b"[" * 60 + b"]" * 60]), {"text": "@"}, "more than 50 levels"),
-        (Raw([b"[" * 10**6]), {"text": "@"}, "more than 50 levels"),
+        (Raw([b"[" * 10**5]), {"text": "@"}, "more than 50 levels"),
+        (Raw([b"[]," * 10**6]), {"text": "@"}, "over 500,000 lists"),
+        (Raw([b"data: a\n"] + [b"\n" * 10**5] * 5, "text/event-stream"), {}, "over 400,000 lines"),
         (Raw([b"x" * 2**20] * 17), {}, "over 16 MB"),
         ({"h": [1] * 10_001}, {"passages": "h"}, "over 10,000"),
     ],

@@ -16,7 +16,7 @@ from itertools import takewhile
 from typing import Any
 
 from benchledger.domain.errors import InputError, suggestion
-from benchledger.domain.items import Item, Message
+from benchledger.domain.items import Item, Message, input_made_of
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request
 from benchledger.llm import template_worker
@@ -200,7 +200,7 @@ class PromptBuilder:
             )
         if self._names and not self._names & {"input", "context"} and items:
             shown = (str(items[0].model_variables.get(name)).strip() for name in self._names)
-            if items[0].question.strip() not in shown:
+            if items[0].question.strip() not in (*shown, input_made_of(items[0].model_variables)):
                 warnings.append(f"{self._title} has no {{{{ input }}}}, so it hides the question.")
         names = [] if variables else _PLACEHOLDER.findall(self._system or "")
         for name in names:
@@ -208,8 +208,8 @@ class PromptBuilder:
                 raise missing_variable(self._system_title, name, ())
         if names:
             warnings.append(
-                f"{self._system_title} is sent with {{{{ {names[0]} }}}} as it stands. It is a "
-                "template only where the benchmark has `variables`."
+                f"{self._system_title} is sent with {{{{ {names[0]} }}}} as it stands. If that "
+                f"is meant to be a column, add `variables: [{names[0]}]` to the benchmark."
             )
         return warnings
 
@@ -236,7 +236,8 @@ class PromptBuilder:
                     f"{template.title} uses {{{{ {name} }}}}, which only its prompt sees. Write "
                     "that as a list of messages, and begin with one that has `role: system`."
                 )
-            raise missing_variable(template.title, name, item.model_variables)
+            error = missing_variable(template.title, name, item.model_variables)
+            raise InputError(f"{error} Put literal braces in {{% raw %}}...{{% endraw %}}.")
         return template.render(item.model_variables, item.id)
 
     def _render_conversation(self, messages: list[Message], item: Item) -> list[Message]:
