@@ -44,6 +44,9 @@ from benchledger.scoring.parameters import Parameters
 _imported_at: dict[object, str] = {}
 """The package version that each module was imported at. Python keeps a module after an upgrade."""
 
+_RESAMPLING_TIMEOUT_S = 300.0
+"""The default `timeout` of a function of all results, which covers up to 2,400 calls."""
+
 _ROUNDING = 1e-6
 """How far a score may lie outside 0 to 1, as a cosine in single precision can."""
 
@@ -105,13 +108,17 @@ class CustomSettings(FrozenModel):
         too, but is still taken to cost money, since calling it unasked would be the worse mistake.
         """
         parameters = inspect.signature(function).parameters
-        if "paid" not in self.arguments or "paid" in parameters:
+        if "paid" not in self.arguments:
             return self
+        if "paid" in parameters:
+            return self.model_copy(update={"paid": False})
         if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
             return self.model_copy(update={"paid": self.arguments["paid"] is True})
         arguments = dict(self.arguments)
-        fields = dict(self) | {"paid": arguments.pop("paid"), "arguments": arguments}
-        return validate_as(type(self), fields, f"The scorer {name}")
+        fields = {"paid": arguments.pop("paid"), "arguments": arguments}
+        return validate_as(
+            type(self), self.model_dump(exclude_unset=True) | fields, f"The scorer {name}"
+        )
 
 
 class FunctionScorer(Scorer):
@@ -142,11 +149,13 @@ class FunctionScorer(Scorer):
                     "and cannot be paid. Make the paid call in a scorer of single answers."
                 )
             source = source | {"takes": RESULTS}
+            if "timeout" not in settings.model_fields_set:
+                self.timeout = _RESAMPLING_TIMEOUT_S
         self._spec = ScorerSpec(
             name=name,
             revision=self.revision,
             arguments=source | ({"arguments": settings.arguments} if settings.arguments else {}),
-            access={"timeout": settings.timeout} | ({"paid": True} if self._is_paid else {}),
+            access={"timeout": self.timeout} | ({"paid": True} if self._is_paid else {}),
         )
 
     @property
@@ -182,11 +191,14 @@ class FunctionScorer(Scorer):
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         return await self._score(item, response)
 
-    async def measure(self, results: object, seconds: float) -> float:
-        """Calls a function of all results. Raises `TimeoutError` once `seconds` have passed."""
-        if seconds <= 0:
-            raise TimeoutError
-        returned = await self._call({RESULTS: results}, seconds)
+    def measure(self, results: object) -> float:
+        """Calls a function of all results on this thread, which must be one for users' code."""
+        try:
+            returned = self._function(results=results, **deepcopy(self._arguments))
+            if inspect.iscoroutine(returned):
+                returned = wait_for(returned)
+        except BaseException as error:
+            raise ScoringError(f"{self.spec.name} raised {self.format_error(error)}") from None
         try:
             return _validate_fraction(returned)
         except ValueError as error:
@@ -195,18 +207,19 @@ class FunctionScorer(Scorer):
     async def _score(self, item: Item, response: Response) -> Score:
         if takes_results(self.spec):
             raise ScoringError(f"{never_primary(self.spec)}.")
+        result = await self._call(self.parameters.for_answer(item, response))
         try:
-            result = await self._call(self.parameters.for_answer(item, response), self.timeout)
             return self._scrubber.reply(parse_score(result, f"What {self.spec.name} returned"))
-        except TimeoutError:
-            what = f"gave no score within {self.timeout:g} s. Raise its timeout."
-            raise ScoringError(f"{self.spec.name} {what}") from None
         except InputError as error:
             raise ScoringError(str(error)) from None
 
-    async def _call(self, offered: dict[str, object], seconds: float) -> object:
+    async def _call(self, offered: dict[str, object]) -> object:
         call = partial(self._function, **offered, **deepcopy(self._arguments))
-        result, error, _ = await self._executor.call(call, seconds)
+        try:
+            result, error, _ = await self._executor.call(call, self.timeout)
+        except TimeoutError:
+            what = f"gave no score within {self.timeout:g} s. Raise its timeout."
+            raise ScoringError(f"{self.spec.name} {what}") from None
         if error is not None:
             raise ScoringError(f"{self.spec.name} raised {self.format_error(error)}")
         return result
