@@ -1,5 +1,6 @@
 """Gated metrics and measures are checked, or the gate says that they could not be."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,7 @@ def test_a_metric_that_errs_is_undecided_and_its_errors_are_shown(
     assert "60 of 100 results gave no value" in checks(outcome)["precision"]["message"]
     assert outcome.json["metric_errors"] == {"precision": 60}
     assert "ValueError: no parse" in outcome.err
-    assert "precision 100.0% (60 errors)" in cli("show", "sums:prod").out
+    assert re.search(r"precision +100.0% .* 60\n", cli("show", "sums:prod").out)
     assert "60 errors of precision" in cli("trend", "sums", "--measure", "precision").out
 
 
