@@ -37,8 +37,6 @@ import statistics, time
 def balanced(results):
     scores, targets = results.score.to_numpy(), results.target.to_numpy()
     return statistics.fmean(scores[targets == each].mean() for each in set(targets))
-def as_expected(results):
-    return (results.extracted == results.target).mean()
 def broken(results):
     return 1 / 0
 def percent(results):
