@@ -45,6 +45,14 @@ def test_the_service_can_ask_a_model(run, server):
     assert (len(server.requests), metrics["recall"], metrics["grounded"] < 0.5) == (38, 1, True)
 
 
+def test_a_made_up_answer_to_an_unanswerable_question_is_checked_too(run, cli):
+    with Path("questions.csv").open("a") as questions:
+        questions.write("odd,kettle,Who designed it?,UNANSWERABLE,\n")
+    made = run(["--broken", "generator"]).json["run"]
+    [answer] = cli("show", made, "--item", "odd", "--json").json["results"]
+    assert (answer["score"], answer["metrics"]["grounded"]) == (0, 0.5)
+
+
 def test_the_guide_shows_its_project_file():
     guide = (EXAMPLE.parents[1] / "docs" / "guides" / "gate-a-rag-service.md").read_text()
     assert (EXAMPLE / "benchledger.yaml").read_text() in guide

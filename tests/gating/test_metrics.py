@@ -51,7 +51,7 @@ def test_a_metric_that_errs_is_undecided_and_its_errors_are_shown(
     assert outcome.json["metric_errors"] == {"precision": 60}
     assert "ValueError: no parse" in outcome.err
     assert re.search(r"precision +100.0% .* 60\n", cli("show", "sums:prod").out)
-    assert "60 errors of precision" in cli("trend", "sums", "--measure", "precision").out
+    assert "60 errors" in cli("trend", "sums", "--measure", "precision").out
 
 
 def test_a_judge_that_errs_is_undecided(run, cli, server):

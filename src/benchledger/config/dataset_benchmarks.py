@@ -20,10 +20,9 @@ from benchledger.scoring.base import DatasetNeeds, Scorer
 from benchledger.scoring.composite import PerItem
 from benchledger.scoring.item_rules import primary_scorer
 from benchledger.scoring.regex_match import ANY_TEXT, Regex
-from benchledger.scoring.registry import build_scorer
+from benchledger.scoring.registry import build_scorer, traits_of
 from benchledger.scoring.text import Contains
 
-_NEVER_READ_A_TARGET = {"retrieval", "grounded"}
 _WITHOUT_TARGETS = (
     "Or name a scorer that needs no expected answer: judge with a `rubric`, grounded, retrieval, "
     "json with a `schema`, or a python: function that takes no target."
@@ -70,11 +69,12 @@ def _wanted(settings: BenchmarkSettings, scorers: Sequence[Scorer]) -> Wanted:
     needed = (each.dataset_needs or DatasetNeeds() for each in scorers)
     references = sorted(set(settings.references).union(*(each.references for each in needed)))
     specs = [spec for each in scorers for spec in (each.spec.primary, *each.spec.others.values())]
+    reads_passages = any(t.checks_retrieval or t.checks_claims for t in map(traits_of, specs))
     if not scorers or primary_scorer(scorers[0]).needs_target:
         need = TargetNeed.EVERY_ITEM
     elif any(each.needs_target for each in scorers):
         need = TargetNeed.SOME_ITEM
-    elif settings.variables or references or _NEVER_READ_A_TARGET & {spec.name for spec in specs}:
+    elif settings.variables or references or reads_passages:
         need = TargetNeed.ONLY_IF_NAMED
     else:
         # Stored versions of such benchmarks have a guessed target in their hashes.
@@ -156,7 +156,7 @@ def _advice_without_targets(scorer: ScorerSpec | None, wanted: Wanted) -> str:
         return _WITHOUT_TARGETS
     if wanted.target is TargetNeed.SOME_ITEM:
         return "Only a secondary scorer needs it. To do without it, remove that scorer."
-    return "Or give the judge a `rubric`." if scorer.primary.name == "judge" else ""
+    return "Or give the judge a `rubric`." if traits_of(scorer.primary).asks_judges else ""
 
 
 def _own_scorer(project: Project, dataset: Dataset) -> tuple[ScorerSpec, str, list[str]] | None:

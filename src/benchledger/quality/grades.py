@@ -9,8 +9,6 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.runs import Result
 from benchledger.domain.thresholds import JudgeKind
 from benchledger.scoring.judge.case import CaseView, Extra
-from benchledger.scoring.judge.grounded import Grounded
-from benchledger.scoring.judge.scorer import Judge
 from benchledger.scoring.registry import traits_of
 
 
@@ -24,12 +22,12 @@ class GradeSource(NamedTuple):
 
     @property
     def is_grounded(self) -> bool:
-        return self.spec is not None and self.spec.name == Grounded.name
+        return self.spec is not None and traits_of(self.spec).checks_claims
 
     @property
     def show(self) -> tuple[Extra, ...]:
         """What it sees besides the item and the answer."""
-        if self.spec is None or self.spec.name not in (Judge.name, Grounded.name):
+        if self.spec is None or not traits_of(self.spec).asks_judges:
             return ()
         return (*CaseView.of(self.spec).show, *(("passages",) if self.is_grounded else ()))
 

@@ -22,11 +22,11 @@ from benchledger.queries.metric_rows import (
     stored_statistics,
 )
 from benchledger.queries.pairing import Pair
-from benchledger.scoring.base import Scorer, ScoringError, takes_results
+from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.custom import FunctionScorer
 from benchledger.scoring.registry import rebuild_scorer
 from benchledger.scoring.results_function import FunctionRows
-from benchledger.scoring.run_metrics import RunMetric, run_metrics
+from benchledger.scoring.run_metrics import RunMetric, function_in, run_metrics
 from benchledger.scoring.summed_metrics import SummedRows
 from benchledger.stats.resampling import (
     ItemRows,
@@ -123,7 +123,7 @@ def with_run_metrics(
     errors, reasons, classes = dict(summary.metric_errors), {}, summary.classes
     for name, metric in metrics.items():
         try:
-            table = _Table(source, benchmark.scorer, metric, _function_in(scorer, metric), items)
+            table = _Table(source, benchmark.scorer, metric, function_in(scorer, metric), items)
             if table.lost > summary.errors_of(name):
                 errors[name] = table.lost
             if not table.items:
@@ -204,13 +204,6 @@ def with_class_statistics(
     return pairs
 
 
-def _function_in(scorer: Scorer, metric: RunMetric) -> FunctionScorer | None:
-    """Find the user's function of a metric among the parts of a scorer that is built already."""
-    if isinstance(scorer, FunctionScorer):
-        return scorer if takes_results(scorer.spec) and scorer.spec == metric.scorer else None
-    return next(filter(None, (_function_in(part, metric) for part in scorer.parts)), None)
-
-
 def _load_function(
     source: Reader, version: BenchmarkVersion, metric: RunMetric, folder: Path | None
 ) -> FunctionScorer | None:
@@ -226,6 +219,6 @@ def _load_function(
             spec = spec.model_copy(update={"access": access.get(metric.name, spec.access)})
             break
     try:
-        return _function_in(rebuild_scorer(spec, folder), metric)
+        return function_in(rebuild_scorer(spec, folder), metric)
     except InputError as error:
         raise ScoringError(f"{metric.name} cannot be computed. {error}") from None

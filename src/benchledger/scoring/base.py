@@ -59,6 +59,12 @@ class Traits(NamedTuple):
     """Whether each answer starts a process, so that the controls before a run take a sample."""
     plain_metric_names: bool = False
     """Whether its metrics keep their names, without SCORER. in front, when it is not primary."""
+    credits_overlap: bool = False
+    """Whether any text in the target's language earns some credit."""
+    checks_retrieval: bool = False
+    """Whether it scores the passages, and not the answer."""
+    checks_claims: bool = False
+    """Whether it checks the answer against the passages, whatever the item expects."""
 
 
 class DatasetNeeds(NamedTuple):

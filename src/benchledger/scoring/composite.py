@@ -147,7 +147,19 @@ class Several(Scorer):
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         score = await self.primary.grade(item, response, ask)
-        for name, prefix in self._prefixes.items():
+        return await self._add_others(score, self._prefixes, item, response, ask)
+
+    async def add_claim_checks(
+        self, score: Score, item: Item, response: Response, ask: Ask
+    ) -> Score:
+        """Adds the metrics that apply to an unanswerable item, whose answer may be made up."""
+        checks = {n: p for n, p in self._prefixes.items() if self.others[n].traits.checks_claims}
+        return await self._add_others(score, checks, item, response, ask)
+
+    async def _add_others(
+        self, score: Score, prefixes: Mapping[str, str], item: Item, response: Response, ask: Ask
+    ) -> Score:
+        for name, prefix in prefixes.items():
             try:
                 own = await _require_applicable(self.others[name], item).grade(item, response, ask)
                 score = _add_metric(score, name, own, prefix)
@@ -191,7 +203,7 @@ def _assign_roles(entries: Sequence[_Entry]) -> tuple[int, dict[str, int]]:
     others = {}
     for index, (spec, alias, _) in enumerate(entries):
         if index != primary_index:
-            name = spec.rule.name.rpartition(":")[2] if alias is None else str(alias)
+            name = spec.metric_name if alias is None else str(alias)
             if name in others:
                 raise InputError(f"Two scorers go by {name}. Name one otherwise, with `as: NAME`.")
             others[name] = index

@@ -136,7 +136,7 @@ class FunctionScorer(Scorer):
     ) -> None:
         """`source` identifies the function's code, and `describe` formats its errors."""
         settings = settings.for_function(name, function)
-        self._function, self.timeout, self.format_error = function, settings.timeout, describe
+        self.function, self.timeout, self.format_error = function, settings.timeout, describe
         self._arguments = expand_variables(settings.arguments, f"The scorer {name}")
         self._scrubber = Scrubber()
         self._executor = Executor(name)
@@ -194,7 +194,7 @@ class FunctionScorer(Scorer):
     def measure(self, results: object) -> float:
         """Calls a function of all results on this thread, which must be one for users' code."""
         try:
-            returned = self._function(results=results, **deepcopy(self._arguments))
+            returned = self.function(results=results, **deepcopy(self._arguments))
             if inspect.iscoroutine(returned):
                 returned = wait_for(returned)
         except BaseException as error:
@@ -214,7 +214,7 @@ class FunctionScorer(Scorer):
             raise ScoringError(str(error)) from None
 
     async def _call(self, offered: dict[str, object]) -> object:
-        call = partial(self._function, **offered, **deepcopy(self._arguments))
+        call = partial(self.function, **offered, **deepcopy(self._arguments))
         try:
             result, error, _ = await self._executor.call(call, self.timeout)
         except TimeoutError:

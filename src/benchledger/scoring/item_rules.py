@@ -153,7 +153,10 @@ class ItemRules(Scorer):
             return self.score(item, response)
         if item.is_unanswerable:
             if not primary_scorer(self).needs_judge:
-                return self.score(item, response)
+                score = self.score(item, response)
+                if isinstance(self.inner, Several):
+                    return await self.inner.add_claim_checks(score, item, response, ask)
+                return score
             item = item.model_copy(update={"target": (_ABSTENTION,)})
         return _apply_constraints(item, response, await self.inner.grade(item, response, ask))
 

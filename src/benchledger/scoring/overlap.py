@@ -26,7 +26,7 @@ _Tokenizer = Literal["13a", "intl", "zh", "char", "none"]
 class _Sacrebleu(RuleScorer):
     """Scores an answer as a sentence, and keeps the counts that its corpus figure is made of."""
 
-    traits = Traits(plain_metric_names=True)
+    traits = Traits(plain_metric_names=True, credits_overlap=True)
     summed_metric: ClassVar[SummedMetric]
 
     @abstractmethod

@@ -11,9 +11,7 @@ from benchledger.scoring.base import Scorer
 from benchledger.scoring.composite import Several
 from benchledger.scoring.custom import FunctionScorer
 from benchledger.scoring.item_rules import ItemRules
-from benchledger.scoring.retrieval import Retrieval
 
-_OVERLAP = frozenset({"chrf", "bleu", "rouge_l"})
 _STRUCTURE = frozenset({"passages", "data"})
 _OF_THE_RESPONSE = _STRUCTURE | {"answer", "response"}
 
@@ -53,8 +51,8 @@ def _leaves(scorer: Scorer) -> Iterator[Scorer]:
 
 def _own_profile(scorer: Scorer) -> ScorerProfile:
     if not isinstance(scorer, FunctionScorer):
-        return ScorerProfile(isinstance(scorer, Retrieval), scorer.spec.name in _OVERLAP)
-    function = scorer._function
+        return ScorerProfile(scorer.traits.checks_retrieval, scorer.traits.credits_overlap)
+    function = scorer.function
     parameters = inspect.signature(function).parameters
     rest = {name for name, each in parameters.items() if each.kind is each.VAR_KEYWORD}
     has_response = bool(rest) or "response" in parameters

@@ -40,7 +40,7 @@ class Retrieval(Scorer):
 
     name = "retrieval"
     revision = 1
-    traits = Traits(needs="relevant documents", plain_metric_names=True)
+    traits = Traits(needs="relevant documents", plain_metric_names=True, checks_retrieval=True)
 
     def __init__(self, settings: _RetrievalSettings) -> None:
         self._settings, self._column, self._k = settings, settings.relevant, settings.k

@@ -7,6 +7,7 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.scoring.base import Scorer, takes_results
 from benchledger.scoring.composite import metric_prefix
+from benchledger.scoring.custom import FunctionScorer
 from benchledger.scoring.registry import scorer_class
 from benchledger.scoring.summed_metrics import SummedMetric
 
@@ -29,6 +30,13 @@ def run_metrics(spec: ScorerSpec) -> dict[str, RunMetric]:
         if takes_results(other):
             found.append(RunMetric(name, other, None))
     return {each.name: each for each in found}
+
+
+def function_in(scorer: Scorer, metric: RunMetric) -> FunctionScorer | None:
+    """Finds the user's function of a metric among the parts of a scorer that is built already."""
+    if isinstance(scorer, FunctionScorer):
+        return scorer if takes_results(scorer.spec) and scorer.spec == metric.scorer else None
+    return next(filter(None, (function_in(part, metric) for part in scorer.parts)), None)
 
 
 def _summed_by(spec: ScorerSpec) -> Iterator[SummedMetric]:

@@ -14,7 +14,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.markup import in_tags
 from benchledger.domain.responses import Response, Score
-from benchledger.scoring.base import Ask, Builder
+from benchledger.scoring.base import Ask, Builder, Traits
 from benchledger.scoring.judge.case import CaseView, Part, shown_passages, sources
 from benchledger.scoring.judge.claims import CLAIMS_SCHEMA, as_quotation, read_claims
 from benchledger.scoring.judge.panel import PanelScorer
@@ -35,6 +35,7 @@ class Grounded(PanelScorer):
 
     name = "grounded"
     revision = 1
+    traits = Traits(asks_judges=True, checks_claims=True)
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
