@@ -69,6 +69,46 @@ def test_a_metric_with_only_a_maximum_must_not_rise(change, before, after, expec
     assert check["interval"][0] < (after - before) / 100 < check["interval"][1]
 
 
+def test_a_minimum_of_zero_leaves_less_as_better(change):
+    outcome = change(
+        "{metrics: {rude: {min: 0, max: 0.3}}}", add_up, saying("sloppy", 20), scorers=RUDE
+    )
+    assert codes(outcome) == ["metric_drop"]
+
+
+def test_the_leaderboard_puts_the_least_first_where_less_is_better(change, run, cli, server):
+    change("{metrics: {rude: {max: 0.3}}}", add_up, saying("sloppy", 50), scorers=RUDE)
+    server.script = add_up
+    run("m", "--as", "polite")
+    board = cli("leaderboard", "sums", "--metric", "rude", "--json").json["models"]
+    assert [(each["model"], each["value"]) for each in board] == [("polite", 0), ("prod", 0.5)]
+
+
+def test_a_limit_covers_unanswerable_items(change):
+    write_rows("sums.jsonl", [row | {"target": "UNANSWERABLE"} for row in sums(9)] + sums(40)[9:])
+    outcome = change("{metrics: {rude: {max: 0}}}", *[saying("sloppy", 9)] * 2, scorers=RUDE)
+    assert codes(outcome) == ["metric_max"]
+
+
+def test_filtered_answers_may_not_hide_that_a_metric_is_below_its_minimum(change):
+    def filtering(body):
+        is_struck = saying("x", 50)(body) != add_up(body)
+        return Reply("", finish_reason="content_filter") if is_struck else add_up(body)
+
+    outcome = change("{metrics: {precision: {min: 0.9}}}", filtering, filtering)
+    assert codes(outcome) == ["metric_errors"]
+
+
+def test_the_report_says_when_a_benchmarks_metrics_replace_the_general_ones(change):
+    own = "[numeric, python:marks:precision], gate: {metrics: []}"
+    outcome = change("{metrics: [precision]}", add_up, add_up, scorers=own)
+    assert "metrics_replaced" in codes(outcome, notes=True)
+
+
+def test_a_users_metric_may_have_the_name_of_a_count():
+    assert GateRules(metrics=["filtered"]).metrics == ("filtered",)
+
+
 def test_the_primary_scorers_name_stands_for_the_score(run, cli):
     configure("{metrics: {numeric: {min: 0.9}}}")
     cli("promote", run("acc70").json["run"])
@@ -167,6 +207,17 @@ def test_calls_that_failed_may_have_been_the_slowest(change):
     assert statuses(change(gate, add_up, failing))["latency_p95"] == "undecided"
 
 
+@pytest.mark.parametrize("limits", ["{max: 100}", "{tolerance: 100}"])
+def test_a_retry_may_not_hide_a_time_out(run, cli, server, limits):
+    write_rows("sums.jsonl", sums(10))
+    configure(f"{{metrics: {{latency_p95: {limits}}}}}")
+    cli("promote", run("m").json["run"])
+    server.requests.clear()
+    server.script = lambda body: Reply(add_up(body), delay=3 * (len(server.requests) == 5))
+    outcome = run("m", "--gate", "--timeout", 1, "--concurrency", 1)
+    assert (outcome.json["errors"], codes(outcome)) == (0, ["metric_errors"])
+
+
 @pytest.mark.parametrize(
     ("written", "hint"),
     [
@@ -175,7 +226,6 @@ def test_calls_that_failed_may_have_been_the_slowest(change):
         ({"recall": {"minimum": 0.8}}, "Did you mean min"),
         ({"recall": {"min": 0.9, "max": 0.1}}, "above its max"),
         ({"latency_p99": {"max": 2}}, "Did you mean latency_p95"),
-        (["errors"], "cannot be gated"),
         ([3], r"write \[recall"),
     ],
 )

@@ -14,7 +14,9 @@ BOT = """
 from pathlib import Path
 
 def classify(prompt):
-    return Path("given.txt").read_text().split()[int(prompt.split()[-1])]
+    given = Path("given.txt").read_text().split()[int(prompt.split()[-1])]
+    assert given != "error"
+    return given
 """
 SHARE = """
 def billing_share(results):
@@ -35,11 +37,11 @@ def classify(cli):
     Path("bot.py").write_text(BOT)
     Path("own.py").write_text(SHARE)
 
-    def call(metrics, after, scorers="[label]", *flags):
+    def call(metrics, after, scorers="[label]"):
         Path("benchledger.yaml").write_text(
             "models: {bot: python:bot:classify}\n"
             f"benchmarks: {{t: {{dataset: t.jsonl, scorers: {scorers}}}}}\n"
-            f"gate: {{metrics: {metrics}}}"
+            f"gate:\n  metrics: {metrics}"
         )
         Path("given.txt").write_text(" ".join(BEFORE))
         cli("promote", cli("run", "t", "--model", "bot", "--json").json["run"])
@@ -70,6 +72,17 @@ def test_losing_small_classes_is_blocked_where_accuracy_holds(classify, cli, sco
 )
 def test_an_unchanged_run_meets_only_its_limits(classify, limits, expected):
     assert codes(classify(f"{{macro_f1: {limits}}}", BEFORE)) == expected
+
+
+def test_a_class_that_is_lost_to_a_few_errors_is_no_pass(classify):
+    after = ["error" if each == "fraud" else each for each in BEFORE]
+    outcome = classify("[macro_f1]\n  max_error_rate: 0.05", after)
+    assert (outcome.code, codes(outcome)) == (3, ["metric_errors"])
+
+
+def test_a_class_that_is_lost_on_too_few_items_for_the_test_is_no_pass(classify):
+    outcome = classify("[macro_f1]", ["login" if each == "fraud" else each for each in BEFORE])
+    assert checks(outcome)["macro_f1"]["message"].startswith('Recall collapsed in "fraud"')
 
 
 def test_a_users_function_may_be_one_that_must_not_rise(classify):

@@ -156,13 +156,38 @@ def test_a_service_can_judge(run, configure, service):
     assert run().json["score"] == 1
 
 
-def test_each_step_of_an_episode_has_the_variables(run, configure, service):
+def test_each_step_of_an_episode_has_the_variables(run, cli, configure, service):
     Path("counter.py").write_text(COUNTER)
     write_rows("set.jsonl", [{"input": "Add 2.", "start": 0, "target": 2, "tenant": "t"}])
     body = {name: f"{{{{ {name} }}}}" for name in ("messages", "tools", "tenant")}
     benchmark = {"environment": "python:counter:Counter", "scorer": None}
     configure(reply={"tool_calls": "calls"}, body=body, benchmark=benchmark)
-    steps = [{"answer": "Done."}, {"calls": [{"name": "add", "arguments": {"amount": 2}}]}]
+    steps = [
+        {"answer": "Done."},
+        {"hits": ["Sums"], "calls": [{"name": "add", "arguments": {"amount": 2}}]},
+    ]
     service.script = lambda call: steps.pop()
     assert run().json["score"] == 1
     assert [call.body["tenant"] for call in service.calls] == ["t", "t"]
+    [result] = cli("show", "set:bot", "--items", "--json").json["results"]
+    assert result["passages"][0]["text"] == "Sums"
+
+
+def test_a_tenant_that_is_not_found_is_only_that_items_error(run, service):
+    service.script = lambda call: failing(404) if call.body["q"] in ("q0", "q9") else answer(call)
+    outcome = run("--concurrency", 1).json
+    assert (outcome["status"], outcome["errors"]) == ("complete", 2)
+
+
+def test_a_text_that_is_json_or_holds_a_secret_gets_a_warning(run, service, caplog):
+    service.script = lambda call: {"answer": {"said": call.headers["authorization"]}}
+    said = run().err + caplog.text
+    assert "gives JSON and not a text" in said
+    assert "masked before it is scored" in said
+
+
+def test_a_spreadsheets_false_reaches_the_service_as_false(run, configure, service):
+    Path("set.csv").write_text("input,tenant,target\na,TRUE,x\nb,FALSE,y\nc,,z\n")
+    configure(benchmark={"dataset": "set.csv"})
+    run("--concurrency", 1)
+    assert [call.body["tenant"] for call in service.calls] == [True, False, None]

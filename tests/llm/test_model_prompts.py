@@ -66,8 +66,8 @@ def test_a_misspelt_variable_is_refused(setting):
 def test_a_system_prompts_placeholder_never_goes_out_in_silence():
     item = Item(input="Why?", metadata={"product": "a"})
     assert "sent with {{ prodcut }} as it stands" in warnings(item, system="{{ prodcut }}")
-    with pytest.raises(InputError, match=r"add `variables: \[product\]`"):
-        warnings(item, system="{{ product }}")
+    assert "add `variables: [product]`" in warnings(item, system="{{ product }}")
+    assert "write {{ product }}" in warnings(ITEM, prompt="{product}: {{ input }}")
     assert not warnings(ITEM, system="{{ product }}")
 
 

@@ -7,11 +7,10 @@ import sacrebleu
 from sklearn.metrics import balanced_accuracy_score, f1_score, precision_recall_fscore_support
 
 from benchledger.config.project import Project
+from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.pairing import outcomes_of, shared_pairs
 from benchledger.queries.rescoring import rescore_under
 from benchledger.queries.run_metrics import (
-    class_changes,
-    grown_confusions,
     run_metric_test,
     with_class_statistics,
 )

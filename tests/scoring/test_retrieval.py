@@ -142,6 +142,11 @@ def test_compares_texts_where_there_are_no_ids(cell, passages, recall):
     assert max(result.metrics.values()) <= 1
 
 
+def test_a_heading_finds_no_relevant_text():
+    relevant = ["Acme Help Center. Error E7 means that valve 7 is blocked, so rinse it with water."]
+    assert [score(relevant, [relevant[0][:end]]).value for end in (16, 56)] == [0, 1]
+
+
 @pytest.mark.parametrize("cell", [None, "", " , ", [], "[]", {}, {"d1": 0}])
 def test_an_item_without_a_relevant_document_has_no_recall(cell):
     assert "no relevant document" in build_scorer("retrieval").validate_item(item(cell))

@@ -77,10 +77,11 @@ def leaderboard(
 ) -> None:
     """Rank the latest run of each model, with intervals for scores and ranks."""
     from benchledger.config.project import Project
-    from benchledger.services.trends import read_leaderboard
+    from benchledger.services.trends import report_leaderboard
 
-    with Project.find().open(create=False) as store, store.reading() as snapshot:
-        board = read_leaderboard(snapshot, benchmark, metric)
+    project = Project.find()
+    with project.open(create=False) as store, store.reading() as snapshot:
+        board = report_leaderboard(project, snapshot, benchmark, metric)
     (print_json if json else _print_leaderboard)(board)
 
 

@@ -23,6 +23,16 @@ class ClassChange(FrozenModel):
     baseline_recall: float | None
     candidate_recall: float | None
 
+    @property
+    def fall(self) -> float:
+        """How far its recall fell."""
+        return (self.baseline_recall or 0) - (self.candidate_recall or 0)
+
+    def __str__(self) -> str:
+        return (
+            f'"{self.label}" ({self.baseline_recall or 0:.0%} -> {self.candidate_recall or 0:.0%})'
+        )
+
 
 class Confusion(FrozenModel):
     """How many items of one class were given another. An item's repeats together count as one."""

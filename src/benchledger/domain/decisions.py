@@ -40,7 +40,7 @@ class MetricLimits(FrozenModel):
     @property
     def less_is_better(self) -> bool:
         """Whether a metric is to be low, as toxicity is. It is if it has only an upper limit."""
-        return self.max is not None and self.min is None
+        return self.max is not None and not self.min
 
     def restore(self, test: ChangeTest, interval: Interval) -> tuple[float, float, Interval]:
         """Return both values and the interval of a test, which may be of 1 minus the metric."""
@@ -102,9 +102,6 @@ class GateRules(FrozenModel):
             if not isinstance(entry, str | Mapping):
                 raise ValueError("write [recall, grounded], or {recall: {min: 0.8}, grounded: {}}")
             named |= {entry: None} if isinstance(entry, str) else entry
-        for name in named:
-            if name in MEASURES and not MEASURES[name].of_answer:
-                raise ValueError(f"{name} has no value for an answer, so it cannot be gated")
         if all(isinstance(entry, str) for entry in entries):
             return tuple(named)
         return {str(name): _parse_limits(str(name), each) for name, each in named.items()}

@@ -71,7 +71,7 @@ MEASURES: dict[str, Measure] = {
         of_answer=lambda result: result.cost_usd,
         attribute="cost_usd",
         is_total=True,
-        hint="A cost needs a price and token counts.",
+        hint="A cost needs a price and token counts, and a run's cost those of its judges too.",
     ),
     "latency": _MEDIAN_LATENCY,
     "latency_p50": _MEDIAN_LATENCY,
@@ -107,6 +107,11 @@ MEASURES: dict[str, Measure] = {
         hint="Tool calls are not counted where the items offer no tools.",
     ),
 }
+
+
+def can_be_gated(name: str) -> bool:
+    """Whether this is the name of a measure that single answers have a value of."""
+    return name in MEASURES and MEASURES[name].of_answer is not None
 
 
 def gated_measures() -> list[str]:

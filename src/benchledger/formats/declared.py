@@ -20,9 +20,17 @@ _SHOWN_FIELDS = ("input", "context", "choices", "instruction", "system", "tools"
 def read_declared(layout: Layout, columns: dict[str, DatasetColumn]) -> list[JsonObject]:
     """Returns each row's values of these columns, by name. An empty cell is None."""
     read = partial(_value, json_in_text=layout.table.json_in_text)
-    values = {name: layout.read(column, read) for name, column in columns.items()}
+    values = {name: _with_flags(layout.read(column, read)) for name, column in columns.items()}
     rows = range(len(layout.table.rows))
     return [{name: each[row] for name, each in values.items()} for row in rows]
+
+
+def _with_flags(values: list[JsonValue]) -> list[JsonValue]:
+    """Reads a column of TRUE and FALSE as booleans, since to a template the text FALSE is true."""
+    words = [each.lower() if isinstance(each, str) else each for each in values]
+    if any(word not in ("true", "false", None) for word in words):
+        return values
+    return [None if word is None else word == "true" for word in words]
 
 
 def _value(cell: Any, json_in_text: bool) -> JsonValue:

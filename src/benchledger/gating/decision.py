@@ -237,6 +237,14 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
     reasons += (
         Reason(code=code, message=note, candidate=run.run) for code, note in candidate_notes(case)
     )
+    if replaced := [
+        each.name for each in comparison.figures if each.name in policy.metrics and not each.status
+    ]:
+        message = (
+            f"The benchmark's own `metrics` replace the general ones, so {format_list(replaced)} "
+            "is not gated here."
+        )
+        reasons.append(Reason(code="metrics_replaced", message=message, candidate=run.run))
     return CandidateVerdict(comparison, reasons)
 
 

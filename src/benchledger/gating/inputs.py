@@ -14,7 +14,7 @@ from benchledger.domain.decisions import ChangeTest, GateRules
 from benchledger.domain.events import GateOverridden
 from benchledger.domain.hashing import short
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.measures import MEASURES
+from benchledger.domain.measures import can_be_gated
 from benchledger.domain.runs import Run, is_part_of
 from benchledger.queries.flakiness import find_recovered_items
 from benchledger.queries.paired_measures import PairedMeasure
@@ -28,12 +28,16 @@ from benchledger.queries.pairing import (
 )
 from benchledger.queries.rereading import Rereading, find_rereading
 from benchledger.queries.rescoring import earlier_revisions, read_stored_results, rescore_under
-from benchledger.queries.run_metrics import run_metric_test, with_class_statistics
+from benchledger.queries.run_metrics import (
+    run_metric_test,
+    value_with_errors,
+    with_class_statistics,
+)
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.run_metrics import run_metrics
 from benchledger.storage.decisions import latest_audit
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.results import with_metric_errors
+from benchledger.storage.results import count_retried_timeouts, with_metric_errors
 from benchledger.storage.runs import oldest_first
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version
@@ -49,6 +53,8 @@ class RunMetricChange(NamedTuple):
     """The metric that the same scorer gives each item. None stands for the score."""
     test: ChangeTest | None = None
     problem: str | None = None
+    with_errors: float | None = None
+    """The candidate's value with its errors as blank answers, if it has any."""
 
 
 @dataclass
@@ -92,6 +98,8 @@ class GateInput:
     run_metrics: dict[str, RunMetricChange] = field(default_factory=dict)
     classified: Sequence[Pair] = ()
     """The shared items with their expected and given classes, if a scorer is `label`."""
+    retried_timeouts: int = 0
+    """How many of the candidate's answers came after a time-out, which their latency leaves out."""
     edited_prompt: str | None = None
     """The benchmark's prompt, if the baseline's version has another."""
 
@@ -182,7 +190,7 @@ class GateInput:
 
     def is_measure(self, name: str) -> bool:
         """Whether a name is a measure's. A metric of the user's own that has the name keeps it."""
-        return name in MEASURES and name not in self.candidate.metrics
+        return can_be_gated(name) and name not in self.candidate.metrics
 
     @property
     def gated_metrics(self) -> list[str]:
@@ -318,12 +326,14 @@ def _test_run_metric(
         test = run_metric_test(
             source, version, name, case.pairs, max_error_rate=limit, folder=folder
         )
+        asked = list(case.after.values())
+        strict = value_with_errors(source, version, name, asked) if case.candidate.errors else None
     except ScoringError as error:
         return RunMetricChange(per_item, problem=str(error))
     if test and case.rules.limits_of(name).less_is_better:
         before, after = 1 - test.baseline_score, 1 - test.candidate_score
         test = replace(test.negated(), baseline_score=before, candidate_score=after)
-    return RunMetricChange(per_item, test)
+    return RunMetricChange(per_item, test, with_errors=strict)
 
 
 def read_gate_input(
@@ -362,6 +372,7 @@ def read_gate_input(
         rescored=sum(run.rescored for run in old),
         old_verdicts=[run.run for run in old if run.old_verdicts],
         override=overrides[-1] if overrides else None,
+        retried_timeouts=count_retried_timeouts(source, candidate.run) if rules.metrics else 0,
         scorer=version.scorer.primary.metric_name if version.scorer else None,
     )
     if "prompt" in case.incomparable.values():

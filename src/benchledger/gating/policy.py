@@ -9,7 +9,7 @@ from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
-from benchledger.domain.measures import MEASURES
+from benchledger.domain.measures import MEASURES, can_be_gated
 from benchledger.domain.runs import Run
 from benchledger.domain.values import validate_as
 from benchledger.gating.baselines import promoted_baseline
@@ -52,7 +52,7 @@ def configured_policy(project: Project, benchmark: str) -> Policy:
 def require_checkable(project: Project, benchmark: Benchmark, scorer: Scorer, model: str) -> None:
     """Raise `InputError` if the policy asks for a figure that this run is sure not to have."""
     policy, baseline = configured_policy(project, benchmark.name), []
-    compared = (n for n in policy.metrics if n in MEASURES and is_compared(policy.limits_of(n)))
+    compared = (n for n in policy.metrics if can_be_gated(n) and is_compared(policy.limits_of(n)))
     unrecorded = [*policy.max_growth, *compared]
     if policy.metrics or policy.max_growth:
         with suppress(MissingLedgerError), project.open(create=False) as store:
@@ -92,7 +92,7 @@ def _policy_problems(
     names = {n for n in known if not n.endswith(METRIC_WILDCARD)}.union(
         *(run.metrics for run in seen)
     )
-    measures = [name for name in policy.metrics if name in MEASURES and name not in names]
+    measures = [name for name in policy.metrics if can_be_gated(name) and name not in names]
     for name in policy.metrics:
         if name in (benchmark.scorer.primary.metric_name, *measures):
             continue

@@ -62,11 +62,15 @@ class HttpModel:
         try:
             response = await self._ask(request)
         except CallError as error:
-            self._mismatches += isinstance(error, MismatchError)
+            is_odd = isinstance(error, MismatchError) or error.status == 404
+            self._mismatches += is_odd
             # An odd reply may come sooner than the ordinary ones that were asked for before it.
             is_decisive = not self._has_answered and number == min(self._in_flight)
-            if is_decisive and isinstance(error, MismatchError):
-                error.fatal = self._mismatches >= _MISMATCHES_TO_STOP
+            is_fatal = is_decisive and self._mismatches >= _MISMATCHES_TO_STOP
+            if isinstance(error, MismatchError):
+                error.fatal = is_fatal
+            elif is_odd and not is_fatal:  # What was not found may be this item's tenant.
+                error.kind = "rejected"
             return response_or_raise(error, error.billed)
         finally:
             self._in_flight.remove(number)

@@ -14,6 +14,7 @@ from benchledger.llm.base import CallError
 from benchledger.llm.event_stream import DONE, StreamEvent
 from benchledger.llm.failures import CallErrorFactory
 from benchledger.llm.keys import sanitize_message
+from benchledger.llm.notices import warn
 from benchledger.llm.replies import (
     Ending,
     parse_tool_call,
@@ -64,6 +65,7 @@ class ReplyReader:
         given: Any = spec.parameters.get("reply", {})
         self._name, self._price, self._failures = spec.name, spec.access.price, failures
         self._paths = {field: compile_path(field, path, spec.name) for field, path in given.items()}
+        self._has_warned_of_json = False
         self._needs_text = "text" in self._paths or not self._paths.keys() & _ANSWERS
         self._matched = {"tool_calls", "done"}
         self._streams_have_an_end = "done" in self._paths
@@ -170,6 +172,12 @@ class ReplyReader:
     def _whole_text(self, value: Any) -> str | None:
         if "text" in self._paths:
             found = self._search("text", "", value)
+            if isinstance(found, dict | list) and not self._has_warned_of_json:
+                self._has_warned_of_json = True
+                warn(
+                    f"reply.text of {self._name} gives JSON and not a text, so all of it is "
+                    "scored as the answer. If that is meant, write to_string(PATH)."
+                )
         else:
             found = None if isinstance(value, dict | list) or not self._needs_text else value
         return None if found is None else as_text(found)

@@ -35,6 +35,11 @@ _PROBLEMS = {
     "depth": "is nested too deeply, or calls itself without end",
 }
 _BUILT_IN = {"input", "context"}
+_USUAL_MISTAKES = {
+    "env": " An environment variable is written ${NAME}.",
+    **dict.fromkeys(("prompt", "question", "query"), " The question is {{ input }}."),
+}
+_SINGLE_BRACES = re.compile(r"(?<!\{)\{(\w+)\}(?!\})")
 _PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d]\w*)\s*(?:\}\}|[.|\[])")
 # An example of JSON, such as {{"a": 1}}, does not make a template.
 _TEMPLATE_SYNTAX = re.compile(r"\{\{[-\s(]*[^\W\d]|\{%")
@@ -154,7 +159,7 @@ def template_variables(template: str) -> set[str]:
 def missing_variable(title: str, name: str, known: Collection[str]) -> InputError:
     """Return the error for a model's template that uses a name which nothing fills."""
     nearest = get_close_matches(name, known, n=1, cutoff=0.75)
-    guess = f" Did you mean {nearest[0]}?" if nearest else ""
+    guess = f" Did you mean {nearest[0]}?" if nearest else _USUAL_MISTAKES.get(name, "")
     return InputError(
         f"{title} uses {{{{ {name} }}}}, which the benchmark does not pass.{guess} If {name} is a "
         f"column, add `variables: [{name}]` to the benchmark in benchledger.yaml."
@@ -170,7 +175,7 @@ class PromptBuilder:
 
     def __init__(self, benchmark_prompt: str | None, model: ModelSpec) -> None:
         self._system, self._system_title = model.system, f"The system prompt of {model.name}"
-        self._title = f"The prompt of {model.name}"
+        self._written, self._title = model.prompt or "", f"The prompt of {model.name}"
         self._benchmark_template = None
         if benchmark_prompt:
             self._benchmark_template = JinjaTemplate(benchmark_prompt, "The benchmark's prompt")
@@ -202,10 +207,12 @@ class PromptBuilder:
             shown = (str(items[0].model_variables.get(name)).strip() for name in self._names)
             if items[0].question.strip() not in (*shown, input_made_of(items[0].model_variables)):
                 warnings.append(f"{self._title} has no {{{{ input }}}}, so it hides the question.")
+        written = f"{self._system or ''} {self._written}"
+        for name in sorted(variables.intersection(_SINGLE_BRACES.findall(written))):
+            warnings.append(
+                f"{{{name}}} is sent as it stands. For the column, write {{{{ {name} }}}}."
+            )
         names = [] if variables else _PLACEHOLDER.findall(self._system or "")
-        for name in names:
-            if any(name in item.metadata or name in item.variables for item in items):
-                raise missing_variable(self._system_title, name, ())
         if names:
             warnings.append(
                 f"{self._system_title} is sent with {{{{ {names[0]} }}}} as it stands. If that "

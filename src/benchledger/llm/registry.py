@@ -7,6 +7,7 @@ from benchledger.domain.models import HTTP, ModelSpec
 from benchledger.domain.responses import Request, Response
 from benchledger.llm.base import Model
 from benchledger.llm.keys import Scrubber, expand_variables, refuse_model_keys
+from benchledger.llm.notices import warn
 from benchledger.llm.temperature import build_with_default_temperature
 
 
@@ -33,7 +34,7 @@ class _ScrubbedModel:
             parameters = expand_variables(parameters, f"The model {spec.name}")
         expanded = spec.model_copy(update={"parameters": parameters})
         self._model = build_with_default_temperature(expanded, _build_by_kind)
-        self._scrubber = Scrubber()
+        self._scrubber, self._has_warned = Scrubber(), False
         self.spec = spec
         self.version = self._model.version.model_copy(update={"parameters": spec.parameters})
         self.price, self.concurrency = self._model.price, self._model.concurrency
@@ -43,7 +44,15 @@ class _ScrubbedModel:
         await self._model.open()
 
     async def complete(self, request: Request) -> Response:
-        return self._scrubber.reply(await self._model.complete(request))
+        response = await self._model.complete(request)
+        scrubbed = self._scrubber.reply(response)
+        if scrubbed.text != response.text and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"An answer of {self.spec.name} holds a key or the value of a ${{NAME}}, which is "
+                "masked before it is scored. If that value is no secret, write it in the settings."
+            )
+        return scrubbed
 
     async def close(self) -> None:
         await self._model.close()

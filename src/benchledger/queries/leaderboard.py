@@ -118,12 +118,15 @@ class _Placing(NamedTuple):
     rank_interval: tuple[int, int] | None
 
 
-def read_leaderboard(source: Reader, reference: str, metric: str | None = None) -> Leaderboard:
+def read_leaderboard(
+    source: Reader, reference: str, metric: str | None = None, *, least_first: bool = False
+) -> Leaderboard:
     """Rank the models on the benchmark that `reference` names, as NAME@VERSION or NAME.
 
     A NAME alone means the version that most models were last scored on. A rescored run takes its
     original's place and keeps its cost, until the next rescoring or a new run on the original's
-    version. `metric` names a metric or a measure to rank by in place of the score.
+    version. `metric` names a metric or a measure to rank by in place of the score. Less is
+    better in a measure, and in a metric with `least_first`.
     """
     benchmark, _, prefix = reference.partition("@")
     check_history(source, benchmark)
@@ -152,7 +155,7 @@ def read_leaderboard(source: Reader, reference: str, metric: str | None = None) 
         for run, row in admitted
     ]
     placings, lacking = _place(
-        ScoreMatrix(source, series.metric), entrants, series, reference_run, kept
+        ScoreMatrix(source, series.metric), entrants, series, reference_run, kept, least_first
     )
     reasons |= apart | lacking
     rows = sorted(_standings(entrants, placings, series), key=lambda each: (each.rank, each.model))
@@ -163,7 +166,7 @@ def read_leaderboard(source: Reader, reference: str, metric: str | None = None) 
         items_left_out=int((~kept).sum()),
         metric=series.name,
         unit=unit_per_answer(series.measure) if series.measure else "share",
-        notes=tuple(_notes(rows, series)),
+        notes=tuple(_notes(rows, series, least_first)),
         models=tuple(rows),
         left_out=tuple(
             LeftOut(model=run.model, run=run.run, reason=reason)
@@ -300,6 +303,7 @@ def _place(
     series: Series,
     reference_run: Run,
     kept: NDArray[np.bool_],
+    least_first: bool,
 ) -> tuple[dict[str, _Placing], dict[str, str]]:
     """Rank the entrants by `series`, whose values `matrix` reads if it is a metric of answers.
 
@@ -310,7 +314,7 @@ def _place(
     lacking = {each.run.run: f"it has no {series.name}" for each in entrants}
     if series.measure or series.of_whole_run:
         figures = {e.run.run: found for e in entrants if (found := _figure(e, series))}
-        placings = _place_by_intervals(figures, sign=-1 if series.measure else 1)
+        placings = _place_by_intervals(figures, sign=-1 if series.measure or least_first else 1)
     else:
         index = matrix.index(reference_run)
         rows = {
@@ -321,7 +325,8 @@ def _place(
         counts = {run: len(row.repeats) for run, row in rows.items() if len(row.repeats)}
         least = _LEAST_SCORED * max(counts.values(), default=0)
         lacking |= {run: f"it has {series.name} for only {n} items" for run, n in counts.items()}
-        placings = _place_by_items({run: rows[run] for run, n in counts.items() if n >= least})
+        covered = {run: rows[run] for run, n in counts.items() if n >= least}
+        placings = _place_by_items(covered, least_first)
     return placings, {run: reason for run, reason in lacking.items() if run not in placings}
 
 
@@ -333,8 +338,13 @@ def _figure(entrant: _Entrant, series: Series) -> ModelFigure | None:
     return None if value is None else ModelFigure(value, run.metric_intervals.get(name))
 
 
-def _place_by_items(rows: Mapping[str, ScoreVector]) -> dict[str, _Placing]:
-    ranks = rank_models([row.scored for row in rows.values()]) if rows else []
+def _place_by_items(
+    rows: Mapping[str, ScoreVector], least_first: bool = False
+) -> dict[str, _Placing]:
+    scored = [row.scored for row in rows.values()]
+    if least_first:
+        scored = [each._replace(scores=1 - each.scores) for each in scored]
+    ranks = rank_models(scored) if rows else []
     return {
         run: _Placing(_estimate(row), *rank)
         for (run, row), rank in zip(rows.items(), ranks, strict=True)
@@ -388,12 +398,14 @@ def _standings(
             )
 
 
-def _notes(rows: Sequence[LeaderboardRow], series: Series) -> Iterator[str]:
+def _notes(rows: Sequence[LeaderboardRow], series: Series, least_first: bool) -> Iterator[str]:
     measure = MEASURES[series.measure] if series.measure else None
     if not rows and not series.is_score:
         yield f"No model can be ranked by {series.name}. {measure.hint if measure else ''}".strip()
     elif measure:
         yield f"Less is better.{' Each value is the mean of an answer.' * measure.is_total}"
+    elif least_first:
+        yield "Less is better, since the gate's policy gives this metric only a maximum."
     if rows and series.unit == "seconds":
         yield "The intervals do not cover what slowed a whole run, such as a provider's load."
     if any(each.pareto is not None for each in rows):

@@ -65,8 +65,7 @@ class PairedMeasure:
     def percentiles(self) -> tuple[float, float]:
         """The 95th percentile of the baseline's answers, and of the candidate's."""
         before, after = (
-            float(np.quantile(np.concatenate(side), 0.95, method="higher"))
-            for side in (self._before, self._after)
+            quantile(np.concatenate(side), 0.95) for side in (self._before, self._after)
         )
         return before, after
 

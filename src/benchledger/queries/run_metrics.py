@@ -13,7 +13,7 @@ from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, ScorerSpe
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Summary
-from benchledger.queries.classes import class_changes, class_metric, class_scores, grown_confusions
+from benchledger.queries.classes import class_metric, class_scores
 from benchledger.queries.metric_rows import (
     NoRow,
     ScoredAnswer,
@@ -21,10 +21,10 @@ from benchledger.queries.metric_rows import (
     read_table_rows,
     stored_statistics,
 )
-from benchledger.queries.pairing import Pair
+from benchledger.queries.pairing import ItemOutcome, Pair
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.custom import FunctionScorer
-from benchledger.scoring.registry import rebuild_scorer
+from benchledger.scoring.registry import load_offline_scorer, rebuild_scorer
 from benchledger.scoring.results_function import FunctionRows
 from benchledger.scoring.run_metrics import RunMetric, function_in, run_metrics
 from benchledger.scoring.summed_metrics import SummedRows
@@ -40,14 +40,7 @@ from benchledger.stats.resampling import (
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import latest_run_arguments, list_runs
 from benchledger.storage.store import Reader
-
-__all__ = [
-    "class_changes",
-    "grown_confusions",
-    "run_metric_test",
-    "with_class_statistics",
-    "with_run_metrics",
-]
+from benchledger.storage.versions import read_items
 
 
 class _ItemResults(NamedTuple):
@@ -178,6 +171,29 @@ def run_metric_test(
         raise ScoringError(f"{name} applies to none of the items that both runs have a score for.")
     with table.measuring() as measured:
         return resampled_test(measured, table.items)
+
+
+def value_with_errors(
+    source: Reader, version: BenchmarkVersion, name: str, outcomes: Sequence[ItemOutcome]
+) -> float | None:
+    """Compute a built-in metric of the whole run with every error as a blank answer.
+
+    Returns None for a user's function, which may need what an error does not have.
+    """
+    assert version.scorer is not None
+    metric = run_metrics(version.scorer)[name]
+    if metric.summed is None or (scorer := load_offline_scorer(metric.scorer)) is None:
+        return None
+    failed = read_items(source, [each.entry for each in outcomes if each.errors])
+    items = []
+    for each in outcomes:
+        results, item = list(each.results), failed.get(each.entry.id)
+        if item and (blank := scorer.blank_statistics(item).get(metric.summed.name)):
+            results += [Result(item.id, 0, 0, statistics=dumps({name: blank}))] * each.errors
+        items.append(_ItemResults(each.entry, each.weight, (), results))
+    table = _Table(source, version.scorer, metric, None, items)
+    with table.measuring() as measured:
+        return metric_value(measured, table.items)
 
 
 def with_class_statistics(

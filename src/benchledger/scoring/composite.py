@@ -136,8 +136,16 @@ class Several(Scorer):
         return self.primary.reference(item)
 
     def score(self, item: Item, response: Response) -> Score:
-        score = self.primary.score(item, response)
-        for name, prefix in self._prefixes.items():
+        return self.add_scores(self.primary.score(item, response), item, response)
+
+    async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
+        return await self.add_grades(
+            await self.primary.grade(item, response, ask), item, response, ask
+        )
+
+    def add_scores(self, score: Score, item: Item, response: Response) -> Score:
+        """Adds the other scorers' metrics to the primary's score, without asking a judge."""
+        for name, prefix in self._applying_to(item).items():
             try:
                 own = _require_applicable(self.others[name], item).score(item, response)
                 score = _add_metric(score, name, own, prefix)
@@ -145,27 +153,23 @@ class Several(Scorer):
                 score = self._add_error(score, name, item, error)
         return score
 
-    async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
-        score = await self.primary.grade(item, response, ask)
-        return await self._add_others(score, self._prefixes, item, response, ask)
-
-    async def add_claim_checks(
-        self, score: Score, item: Item, response: Response, ask: Ask
-    ) -> Score:
-        """Adds the metrics that apply to an unanswerable item, whose answer may be made up."""
-        checks = {n: p for n, p in self._prefixes.items() if self.others[n].traits.checks_claims}
-        return await self._add_others(score, checks, item, response, ask)
-
-    async def _add_others(
-        self, score: Score, prefixes: Mapping[str, str], item: Item, response: Response, ask: Ask
-    ) -> Score:
-        for name, prefix in prefixes.items():
+    async def add_grades(self, score: Score, item: Item, response: Response, ask: Ask) -> Score:
+        """Adds the other scorers' metrics to the primary's score, as a run does."""
+        for name, prefix in self._applying_to(item).items():
             try:
                 own = await _require_applicable(self.others[name], item).grade(item, response, ask)
                 score = _add_metric(score, name, own, prefix)
             except (ScoringError, CallError) as error:
                 score = self._add_error(score, name, item, error)
         return score
+
+    def _applying_to(self, item: Item) -> dict[str, str]:
+        """An unanswerable item has no answer to compare with, but its reply can be checked."""
+        return {
+            name: prefix
+            for name, prefix in self._prefixes.items()
+            if not (item.is_unanswerable and self.others[name].needs_target)
+        }
 
     def _add_error(self, score: Score, name: str, item: Item, error: Exception) -> Score:
         """Records a scorer's failure, and lists its metrics if their names do not say whose."""

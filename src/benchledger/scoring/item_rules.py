@@ -137,28 +137,36 @@ class ItemRules(Scorer):
             return score_unanswered(response).model_copy(update={"statistics": statistics})
         if isinstance(self.inner, PerItem):
             return ItemRules(self.inner.scorer_for(item)).score(item, response)
-        if item.is_unanswerable and (environment := environment_of(self)):
-            state = environment.score(item, response)
-            return _apply_constraints(
-                item, response, _score_episode_abstention(response, environment, state)
-            )
-        if item.is_unanswerable and not primary_scorer(self).needs_judge:
-            return _apply_constraints(
-                item, response, _score_abstention(response, primary_scorer(self))
-            )
-        return _apply_constraints(item, response, self.inner.score(item, response))
+        if not self._is_abstention_scored(item):
+            return _apply_constraints(item, response, self.inner.score(item, response))
+        score = self._score_abstention(item, response)
+        if isinstance(self.inner, Several):
+            score = self.inner.add_scores(score, item, response)
+        return _apply_constraints(item, response, score)
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         if response.is_unanswered:
             return self.score(item, response)
-        if item.is_unanswerable:
-            if not primary_scorer(self).needs_judge:
-                score = self.score(item, response)
-                if isinstance(self.inner, Several):
-                    return await self.inner.add_claim_checks(score, item, response, ask)
-                return score
-            item = item.model_copy(update={"target": (_ABSTENTION,)})
-        return _apply_constraints(item, response, await self.inner.grade(item, response, ask))
+        if self._is_abstention_scored(item):
+            if not isinstance(self.inner, Several):
+                return self.score(item, response)
+            own = self._score_abstention(item, response)
+            score = await self.inner.add_grades(own, item, response, ask)
+        else:
+            if item.is_unanswerable:
+                item = item.model_copy(update={"target": (_ABSTENTION,)})
+            score = await self.inner.grade(item, response, ask)
+        return _apply_constraints(item, response, score)
+
+    def _is_abstention_scored(self, item: Item) -> bool:
+        """Whether the rule for unanswerable items gives the score, as it does without a judge."""
+        return item.is_unanswerable and not primary_scorer(self).needs_judge
+
+    def _score_abstention(self, item: Item, response: Response) -> Score:
+        if environment := environment_of(self):
+            state = environment.score(item, response)
+            return _score_episode_abstention(response, environment, state)
+        return _score_abstention(response, primary_scorer(self))
 
 
 def primary_scorer(scorer: Scorer) -> Scorer:

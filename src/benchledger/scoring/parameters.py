@@ -56,6 +56,11 @@ _ON_REQUEST: Mapping[str, _Getter] = {
 _OFFERED = {**_RESERVED, **_ON_REQUEST}
 
 
+def _is_declared(name: str, item: Item) -> bool:
+    """Whether the benchmark lists columns for this parameter, if it is one for columns."""
+    return bool({"variables": item.model_variables, "references": item.references}.get(name, True))
+
+
 class Parameters:
     """The values that one function takes. Raises `InputError` if it could not be called."""
 
@@ -99,7 +104,7 @@ class Parameters:
         for name in [each for each in self.taken if each in _ON_REQUEST]:
             is_missing = values[name] is None
             if name not in self._required:
-                if is_missing or (name != "data" and values[name] == {}):
+                if is_missing or not _is_declared(name, item):
                     del values[name]
             elif is_missing:
                 raise ScoringError(

@@ -13,6 +13,7 @@ from benchledger.scoring.phrases import has_phrase, normalize_text
 Grades = dict[str, float]
 """The relevance of each document, by its id or its text. It is above 0."""
 
+_SHORTEST_CHUNK = 50
 _SEPARATORS = ",;|"
 _GRADE_KEYS = ("relevance", "grade", "score")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
@@ -195,7 +196,7 @@ def _match_texts(relevant: Grades | str, texts: Sequence[str]) -> Ranking:
     found: list[list[str]] = []
     seen: set[str] = set()
     for text in distinct:
-        matches = [name for name, each in wanted.items() if _overlap(text, each)]
+        matches = [name for name, each in wanted.items() if _finds(text, each)]
         new = [name for name in matches if name not in seen]
         if new or not matches:
             found.append(new)
@@ -206,3 +207,8 @@ def _match_texts(relevant: Grades | str, texts: Sequence[str]) -> Ranking:
 def _overlap(one: str, other: str) -> bool:
     shorter, longer = sorted((one, other), key=len)
     return one == other or (_is_prose(shorter) and has_phrase(longer, shorter))
+
+
+def _finds(passage: str, relevant: str) -> bool:
+    """A short piece of a relevant text may be a heading that all documents share."""
+    return len(passage) >= min(_SHORTEST_CHUNK, len(relevant) / 2) and _overlap(passage, relevant)

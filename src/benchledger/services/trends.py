@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
+from benchledger.gating.policy import configured_policy
 from benchledger.queries.change_points import (
     ChangePoint,
     Changes,
@@ -34,6 +35,7 @@ __all__ = [
     "TrendReport",
     "describe_causes",
     "read_leaderboard",
+    "report_leaderboard",
     "report_trend",
 ]
 
@@ -43,6 +45,14 @@ class TrendReport(NamedTuple):
     changes: Changes
     measure: Series | None
     """The metric or measure that was asked for in place of the score, if any."""
+
+
+def report_leaderboard(
+    project: Project, source: Reader, reference: str, metric: str | None = None
+) -> Leaderboard:
+    """Rank a benchmark's models by the score or by `metric`, whose direction the policy gives."""
+    limits = configured_policy(project, reference.partition("@")[0]).limits_of(metric or "")
+    return read_leaderboard(source, reference, metric, least_first=limits.less_is_better)
 
 
 def report_trend(

@@ -92,6 +92,15 @@ def longest_prompt(source: Reader, run: str) -> int:
     return source.rows(query)[0][0] or 0
 
 
+def count_retried_timeouts(source: Reader, run: str) -> int:
+    """Count a run's answers that came only after an attempt had timed out."""
+    timed_out = and_(*(failures.c[key] == responses.c[key] for key in ("run", "item", "repeat")))
+    query = select(func.count()).select_from(responses).filter_by(run=run)
+    return int(
+        source.rows(query.where(exists().where(timed_out, failures.c.kind == "timeout")))[0][0]
+    )
+
+
 def with_metric_errors(source: Reader, results: Sequence[Result]) -> list[Result]:
     """Return the results with a null among the metrics for each secondary scorer that failed."""
     details = read_texts(source, (result.details for result in results))
@@ -189,7 +198,7 @@ def _fit_intervals(
     """Scale each interval to the run's figure, which for a cost includes the judges' calls."""
     for name, (estimate, (low, high)) in estimates.items():
         figure = run_figure(name, summary)
-        if figure is not None and (estimate or not figure):
+        if figure is not None and (estimate or not figure) and summary.scored > 1:
             scale = figure / estimate if estimate else 1
             yield name, (scale * low, scale * high)
 

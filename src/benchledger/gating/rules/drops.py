@@ -30,7 +30,7 @@ from benchledger.stats.binomial import binomial_upper_tail
 from benchledger.stats.paired import PairedTest
 
 # A category that loses three quarters of the scale has collapsed, given this much evidence.
-_COLLAPSE_DROP, _LOST_ITEMS, _LOST_ANSWERS = 0.75, 3, 6
+COLLAPSE_DROP, LOST_ITEMS, _LOST_ANSWERS = 0.75, 3, 6
 # With less, its losses must be this unlikely at the rate at which the run loses items.
 _UNLIKELY = 0.01
 _NO_DROP = "No drop is larger than chance explains."
@@ -98,8 +98,8 @@ def _is_obvious_collapse(category: GateInput) -> bool:
     """Whether a category fell so far, on enough items or answers, that it needs no test."""
     pairs = category.asked_pairs
     answers = fsum((o.score - n.strict_score) * min(len(o.scores), n.asked) for o, n in pairs)
-    has_evidence = _count_losses(category) >= _LOST_ITEMS or reaches(answers, _LOST_ANSWERS)
-    return has_evidence and reaches(category.drop, _COLLAPSE_DROP)
+    has_evidence = _count_losses(category) >= LOST_ITEMS or reaches(answers, _LOST_ANSWERS)
+    return has_evidence and reaches(category.drop, COLLAPSE_DROP)
 
 
 def _loss_p_value(category: GateInput, rate: float) -> float:

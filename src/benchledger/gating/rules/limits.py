@@ -3,7 +3,7 @@
 They need no baseline and no statistical test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from benchledger.domain.decisions import MetricLimits
 from benchledger.domain.errors import format_list
@@ -45,9 +45,12 @@ def _min_score_check(case: GateInput, floor: float, run_is_sound: bool) -> Check
 
 
 def limit_findings(
-    name: str, limits: MetricLimits, value: float, with_errors: float | None, unit: Unit = "share"
+    name: str, limits: MetricLimits, value: float, possible: Sequence[float], unit: Unit = "share"
 ) -> Iterator[GateFinding]:
-    """Yield a finding if a metric is beyond its `min` or `max`, or may be so but for errors."""
+    """Yield a finding if a metric is beyond its `min` or `max`, or may be so.
+
+    `possible` has the values that it could have, were its missing answers known.
+    """
     for sign, key, side, limit in (
         (-1, "min", "below", limits.min),
         (1, "max", "above", limits.max),
@@ -58,8 +61,10 @@ def limit_findings(
         if exceeds(sign * value, sign * limit):
             message = f"{name} is {format_amount(value, unit)}, {beyond}."
             yield GateFinding(f"metric_{key}", message, "failed")
-        elif with_errors is not None and exceeds(sign * with_errors, sign * limit):
-            message = f"With the run's errors as its worst answers, {name} is {beyond}."
+        elif any(exceeds(sign * each, sign * limit) for each in possible):
+            message = (
+                f"With failed, timed-out and filtered answers as its worst, {name} is {beyond}."
+            )
             yield GateFinding("metric_errors", message)
 
 

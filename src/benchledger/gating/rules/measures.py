@@ -1,7 +1,10 @@
 """Checks measures such as cost and latency: their limits under `max_growth` and `metrics`."""
 
 from collections.abc import Iterator
-from sys import float_info
+from itertools import chain
+from math import inf
+
+import numpy as np
 
 from benchledger.domain.decisions import Growth, MetricLimits
 from benchledger.domain.errors import format_count
@@ -48,16 +51,29 @@ def gated_measure_check(
         return check_from_findings(
             title, values, [GateFinding("not_measured", message.strip())], ""
         )
-    # A call that timed out has no latency, and may have been the slowest.
-    slowest = [[float_info.max] * case.candidate.errors]
-    with_errors = figure_of(measure, own + slowest) if measure.quantile else None
-    findings = list(limit_findings(name, limits, value, with_errors, measure.unit))
+    possible = [_with_failed_calls(case, own, measure.quantile)] if measure.quantile else []
+    findings = list(limit_findings(name, limits, value, possible, measure.unit))
+    if is_compared(limits) and case.retried_timeouts and possible == [inf]:
+        answers = format_count(case.retried_timeouts, "answer")
+        message = f"{answers} came only after a time-out, which {name} leaves out."
+        findings.append(GateFinding("metric_errors", message))
     if is_compared(limits) and alpha is not None:
         findings += _rise_findings(case, amounts, limits.tolerance, alpha)
         values = CheckValues(*amounts.figures, amounts.interval(alpha)) if amounts else values
     elif is_compared(limits) and not findings:
         return skipped_check(title, values)
     return check_from_findings(title, values, findings, _held_message(name, limits))
+
+
+def _with_failed_calls(case: GateInput, own: list[list[float]], share: float) -> float:
+    """Return a quantile of the candidate's times, with every call that failed as the slowest.
+
+    An error has no time, and an answer after a time-out has only that of its last attempt.
+    """
+    times = sorted(chain.from_iterable(own))[case.retried_timeouts :]
+    count = len(times) + case.retried_timeouts + case.candidate.errors
+    place = share * (count - 1)
+    return inf if place > len(times) - 1 else float(np.interp(place, range(len(times)), times))
 
 
 def _held_message(name: str, limits: MetricLimits) -> str:

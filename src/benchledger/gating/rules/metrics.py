@@ -11,6 +11,8 @@ from benchledger.gating.hypotheses import Tests
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.rules.coverage import error_findings, left_out_findings
 from benchledger.gating.rules.drops import (
+    COLLAPSE_DROP,
+    LOST_ITEMS,
     collapse_findings,
     collapsed_categories,
     lack_of_power,
@@ -26,12 +28,13 @@ from benchledger.gating.rules.outcome import (
     GateFinding,
     check_from_findings,
     check_name,
+    exceeds,
     is_large_drop,
     reaches,
     skipped_check,
 )
 from benchledger.queries.classes import class_changes, class_metric
-from benchledger.queries.pairing import mean_of, paired_test
+from benchledger.queries.pairing import ItemOutcome, mean_of, paired_test
 
 _ITEMS_NAMED, _CLASSES_NAMED = 5, 8
 
@@ -46,10 +49,10 @@ def metric_check(
     values = CheckValues(before, whole.value_of(name, whole.candidate))
     findings: list[GateFinding] = []
     if run_is_sound and not whole.stopped_early and values.candidate is not None:
-        findings += limit_findings(name, limits, values.candidate, _with_errors(whole, name))
+        findings += limit_findings(name, limits, values.candidate, _possible_values(whole, name))
     if change:
         values = CheckValues(change.baseline, change.candidate, change.interval)
-    errors = whole.candidate.errors_of(name)
+    errors = whole.candidate.errors_of(name) + whole.candidate.errors
     lacking = f" It has no value for {format_count(errors, 'result')}." if errors else ""
     if not (tests and tested) or whole.stopped_early:
         if findings:
@@ -63,23 +66,49 @@ def metric_check(
     held = f"No {move} on {items} is larger than chance explains."
     if limits.tolerance is not None:
         held = f"A {move} beyond the tolerance of {100 * limits.tolerance:g} points is ruled out."
+    if change.less_is_better:
+        held += " With only a maximum, less counts as better."
+    elif reaches(change.candidate - change.baseline, LARGE_DROP):
+        held += " Its rise counts as better. If less is better, give it a `max`."
     return check_from_findings(title, values, findings, held + describe_limits(limits) + lacking)
 
 
-def _with_errors(whole: GateInput, name: str) -> float | None:
-    """Return the candidate's mean of a metric, with every error as its worst value."""
+def _possible_values(whole: GateInput, name: str) -> list[float]:
+    """Return the candidate's lowest and highest value of a metric, whatever its errors would give.
+
+    A filtered answer counts as an error, since no secondary scorer sees it.
+    """
     if name in whole.run_metrics:
-        return None
-    case = whole.of_metric(name)
-    rows = []
+        strict = whole.run_metrics[name].with_errors
+        return [] if strict is None else [strict]
+    case, known, unknown = whole.of_metric(name), [], []
     for content, outcome in whole.after.items():
-        measured = case.after.get(content)
-        known = measured.scores if measured else []
-        if asked := outcome.errors + (measured.asked if measured else 0):
-            rows.append((sum(known) / asked, outcome.weight))
-    if not (whole.candidate.errors or whole.candidate.errors_of(name)) or not rows:
-        return None
-    return 1 - mean_of(rows) if whole.rules.limits_of(name).less_is_better else mean_of(rows)
+        measured = case.after.get(content, ItemOutcome(outcome.entry))
+        withheld = sum(each.filtered and each.metric(name) is None for each in outcome.results)
+        missing = outcome.errors + measured.errors + withheld * (name != whole.scorer)
+        if count := missing + len(measured.scores):
+            known.append((sum(measured.scores) / count, outcome.weight))
+            unknown.append((missing / count, outcome.weight))
+    if not (share := mean_of(unknown)):
+        return []
+    ends = [mean_of(known), mean_of(known) + share]
+    return [1 - end for end in ends] if whole.rules.limits_of(name).less_is_better else ends
+
+
+def _hidden_by_errors(whole: GateInput, name: str) -> Iterator[GateFinding]:
+    """Yield a finding if errors take more off a metric of the whole run than they may off a mean.
+
+    A few errors can be all of a small class, which then drops out of macro-F1.
+    """
+    value, strict = whole.candidate.metrics.get(name), whole.run_metrics[name].with_errors
+    allowed = max(whole.rules.max_error_rate, whole.rules.limits_of(name).tolerance or 0)
+    if value is not None and strict is not None and exceeds(value - strict, allowed):
+        errors = format_count(whole.candidate.errors, "error")
+        yield GateFinding(
+            "metric_errors",
+            f"{name} is {value:.1%} without the run's {errors}, and {strict:.1%} with them as "
+            f"wrong. {whole.how_to_retry}",
+        )
 
 
 def _change_findings(whole: GateInput, change: MetricChange, tests: Tests) -> list[GateFinding]:
@@ -95,6 +124,9 @@ def _change_findings(whole: GateInput, change: MetricChange, tests: Tests) -> li
         findings.append(GateFinding("metric_drop", message + _worst_items(whole, name), "failed"))
     if name in whole.run_metrics:  # It has no value for an item, so it covers all that are shared.
         case, drop = whole.about(name), -test.delta
+        findings += _hidden_by_errors(whole, name)
+        if name == class_metric(whole.run_metrics) and not change.regressed:
+            findings += _collapsed_classes(whole, name)
     else:
         drop = case.drop
         findings += [*_presence_findings(whole, name), *left_out_findings(case)]
@@ -110,6 +142,21 @@ def _change_findings(whole: GateInput, change: MetricChange, tests: Tests) -> li
     return list(lack_of_power(case, test, alpha)) if tolerance is None else []
 
 
+def _collapsed_classes(whole: GateInput, name: str) -> Iterator[GateFinding]:
+    """Yield a finding if a class is all but lost, on too few items for the test to show it."""
+    lost = [
+        each
+        for each in class_changes(whole.classified)
+        if reaches(each.fall, COLLAPSE_DROP) and reaches(each.fall * each.support, LOST_ITEMS)
+    ]
+    if lost:
+        yield GateFinding(
+            "category_collapse",
+            f"Recall collapsed in {format_list(map(str, lost), _CLASSES_NAMED)}. That is too much "
+            f"for {name} to pass, though the test cannot tell it from chance.",
+        )
+
+
 def _worst_items(whole: GateInput, name: str) -> str:
     """Return sentences to append, on the items or classes that lost most of a metric."""
     lost = [pair for pair in whole.moved_pairs(name) if pair.delta < 0]
@@ -117,11 +164,7 @@ def _worst_items(whole: GateInput, name: str) -> str:
     runs = f"{whole.baseline[-1].run} {whole.candidate.run}"
     named = f" Lost: {worst}." if lost else ""
     if name == class_metric(whole.run_metrics):
-        fallen = [
-            f'"{each.label}" ({each.baseline_recall:.0%} -> {each.candidate_recall:.0%})'
-            for each in class_changes(whole.classified)
-            if (each.candidate_recall or 0) < (each.baseline_recall or 0)
-        ]
+        fallen = [str(each) for each in class_changes(whole.classified) if each.fall > 0]
         named = f" Recall fell in {format_list(fallen, _CLASSES_NAMED)}." if fallen else named
     return f"{named} See: benchledger compare {runs} --metric {name}"
 

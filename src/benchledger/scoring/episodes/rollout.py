@@ -257,12 +257,16 @@ def _merge_steps(steps: Sequence[Response], trace: Sequence[Message], outcome: S
         for name in ("input_tokens", "output_tokens", "cost_usd", "latency_s")
     }
     sums["latency_s"] = sums["latency_s"] and round(sums["latency_s"], 4)
+    found = [step.passages for step in steps if step.passages is not None]
     return Response(
         text=steps[-1].text,
         reasoning="\n\n".join(filter(None, (step.reasoning for step in steps))) or None,
         finish_reason=steps[-1].finish_reason,
         finish_detail=steps[-1].finish_detail,
         served_model=next(filter(None, (step.served_model for step in reversed(steps))), None),
+        first_token_s=steps[0].first_token_s,
+        passages=tuple(dict.fromkeys(each for some in found for each in some)) if found else None,
+        data=next((step.data for step in reversed(steps) if step.data is not None), None),
         trace=tuple(trace),
         outcome=outcome,
         **sums,

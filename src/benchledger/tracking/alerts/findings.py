@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from benchledger.domain.alerts import Alert, AlertText, Topic
 from benchledger.domain.audits import Audit
-from benchledger.domain.decisions import Comparison, Decision
+from benchledger.domain.decisions import Comparison, Decision, GateCheck
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.markup import page_url
 from benchledger.domain.runs import is_usable
@@ -18,6 +18,7 @@ from benchledger.storage.store import Reader
 
 _RECENT_RUNS = 30
 
+_SHARED_BY_METRICS = ("metric_min", "metric_max")
 _JUDGED_BY_SIZE = ("significant_drop", "category_drop", "metric_drop")
 _RECOVERED_SHARE = 1 / 4
 """A pass is a recovery if at most this share of the drop is left."""
@@ -200,6 +201,7 @@ class AlertCollector:
             marks.append(
                 f"{code} {short(text_hash(causes[code]))}" if code == "must_pass" else code
             )
+        marks += (f"limit {check.name}" for check in c.checks if _breaks_a_limit(check, decision))
         floors, ceilings, goals = {}, {}, {}
         for name, delta, (low, high), dropped in _changes(c, "significant_drop" in causes):
             # A part that has not dropped yet alerts again once it is clearly worse than the whole.
@@ -222,6 +224,11 @@ class AlertCollector:
 
     def _make_wording(self, url: str, heading: str, *details: str) -> AlertText:
         return AlertText(heading=heading, url=url, details=details, night=self._night)
+
+
+def _breaks_a_limit(check: GateCheck, decision: Decision) -> bool:
+    limits = (each for each in decision.reasons if each.code in _SHARED_BY_METRICS)
+    return any(each.message in check.message for each in limits)
 
 
 def _changes(c: Comparison, dropped: bool) -> Iterator[tuple[str, float, Interval, bool]]:
