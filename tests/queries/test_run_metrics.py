@@ -36,6 +36,8 @@ import statistics, time
 def balanced(results):
     scores, targets = results.score.to_numpy(), results.target.to_numpy()
     return statistics.fmean(scores[targets == each].mean() for each in set(targets))
+def as_expected(results):
+    return (results.extracted.to_numpy() == results.target.to_numpy()).mean()
 def broken(results):
     return 1 / 0
 def percent(results):
@@ -250,3 +252,10 @@ def test_a_stopped_run_has_the_metrics_of_what_it_scored(run):
     shown = run([*EXPECTED[:40], *["stop"] * 20], "[label]", "--concurrency", 1)
     assert (shown["status"], shown["metrics"]) == ("stopped", {"macro_f1": 1})
     assert sum(each["support"] for each in shown["classes"]) == shown["scored"] == 40
+
+
+def test_a_baseline_that_is_scored_anew_gives_the_function_its_new_extracts(run, paired):
+    replies = [f"This is about {each}." for each in EXPECTED]
+    before = run([each.upper() for each in replies], "[exact]")
+    after = run(replies, "[label, 'python:whole:as_expected']")
+    assert paired(change_in("as_expected"), before, after).baseline_score == 1

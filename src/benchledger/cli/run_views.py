@@ -120,8 +120,9 @@ def print_metrics(run: Run) -> None:
             ),
         )
     for name, reason in run.run_metric_errors.items():
-        lacking = "interval" if name in run.metrics else "value"
-        say(f"{name} has no {lacking}: {excerpt(reason, 300)}", "yellow")
+        lacking = f"{name} has no {'interval' if name in run.metrics else 'value'}"
+        said = reason if reason.startswith(lacking) else f"{lacking}: {reason}"
+        say(excerpt(said, 350), "yellow")
 
 
 def _print_weakest_classes(run: Run) -> None:

@@ -6,7 +6,8 @@ and add a step to its `upgrades`.
 Items, answers, a model's prompts and error messages are stored apart, and events hold their hashes,
 so that they can be removed without breaking the chain. Other free text is in the events themselves
 and cannot be removed: names, tags, a benchmark's prompt, scorer arguments such as a rubric, the
-reasons for versions and overrides, and the messages of audits and decisions.
+reasons for versions and overrides, the messages of audits and decisions, and the error of a
+function of all results.
 """
 
 from collections.abc import Iterator

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from benchledger.domain.benchmarks import BenchmarkVersion, ScorerSpec, benchmark_hash
 from benchledger.domain.errors import InputError
+from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.responses import Score, failed_scorers
 from benchledger.domain.runs import Result, RunHeader, is_part_of
@@ -229,6 +230,7 @@ def _with_score(result: Result, score: Score, kept_metrics: dict[str, float]) ->
     metrics = dict.fromkeys(failed_scorers(score.details)) | score.metrics | kept_metrics
     return result._replace(
         score=score.value,
+        extracted=text_hash(score.extracted) if score.extracted else None,
         details=None,
         unreadable=score.unreadable,
         metrics=dumps(metrics) if metrics else None,
