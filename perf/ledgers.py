@@ -21,8 +21,9 @@ from benchledger.domain.items import Item
 from benchledger.domain.models import ModelVersion
 from benchledger.domain.runs import RunHeader
 from benchledger.scoring.registry import build_scorer
-from benchledger.storage.results import read_results, summarize
+from benchledger.storage.results import read_results
 from benchledger.storage.store import Batch, Store, Writer
+from benchledger.storage.summaries import summarize
 from benchledger.storage.versions import register_benchmark, register_model
 from perf.endpoint import sums
 

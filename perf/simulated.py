@@ -13,7 +13,7 @@ from benchledger.gating.decision import evaluate_candidate
 from benchledger.gating.hypotheses import SequentialMonitor, random_order
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import ItemOutcome
-from benchledger.storage.results import summarize
+from benchledger.storage.summaries import summarize
 
 POLICY = Policy()
 _HEADER = RunHeader(

@@ -14,7 +14,7 @@ from benchledger.gating.decision import decide
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import outcomes_of
 from benchledger.queries.rescoring import ScoredResults
-from benchledger.storage.results import summarize
+from benchledger.storage.summaries import summarize
 
 SIZES = (1, 2, 3, 4, 5, 7, 9, 12, 20, 20, 33, 60, 100, 200, 400, 1000)
 SEEDS = 2

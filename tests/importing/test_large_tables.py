@@ -19,7 +19,8 @@ from benchledger.formats.reading import read_table
 from benchledger.importing import recording, versions
 from benchledger.importing.importers import read_result_files
 from benchledger.services.importing import import_files
-from benchledger.storage.results import read_responses, read_results, summarize
+from benchledger.storage.results import read_responses, read_results
+from benchledger.storage.summaries import summarize
 from benchledger.storage.versions import read_entries, read_items
 
 ROWS = [

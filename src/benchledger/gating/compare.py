@@ -16,7 +16,8 @@ from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.values import FrozenModel
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.decision import decide
-from benchledger.gating.inputs import GateInput, read_gate_input
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.reading import read_gate_input
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change

@@ -18,8 +18,9 @@ from benchledger.gating.decision import (
     evaluate_candidate,
     share_of_alpha,
 )
-from benchledger.gating.inputs import GateInput, read_gate_input
+from benchledger.gating.inputs import GateInput
 from benchledger.gating.policy import general_policy, policy_for
+from benchledger.gating.reading import read_gate_input
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store, head
 

@@ -21,9 +21,10 @@ from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, RunHeader
 from benchledger.llm.keys import sanitize_message
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.results import add_response, read_results, summarize
+from benchledger.storage.results import add_response, read_results
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Batch, Reader, Writer, split_into_chunks
+from benchledger.storage.summaries import summarize
 from benchledger.storage.versions import get_version, read_entries
 
 _SCORES_PER_EVENT = 2000

@@ -70,7 +70,7 @@ class HttpModel:
             if isinstance(error, MismatchError):
                 error.fatal = is_fatal
             elif is_odd and not is_fatal:  # What was not found may be this item's tenant.
-                error.kind = "rejected"
+                error.kind, error.fatal = "rejected", False
             return response_or_raise(error, error.billed)
         finally:
             self._in_flight.remove(number)

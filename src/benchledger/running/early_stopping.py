@@ -8,8 +8,9 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.runs import RunHeader
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.hypotheses import SequentialMonitor, random_order
-from benchledger.gating.inputs import CERTAIN_REGRESSION, GateInput, read_gate_input
+from benchledger.gating.inputs import CERTAIN_REGRESSION, GateInput
 from benchledger.gating.policy import policy_for
+from benchledger.gating.reading import read_gate_input
 from benchledger.gating.rules.preconditions import can_be_compared
 from benchledger.llm.base import StopReason
 from benchledger.running.executor import Sample

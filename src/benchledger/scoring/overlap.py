@@ -108,6 +108,7 @@ class RougeL(RuleScorer):
 
     name = "rouge_l"
     revision = 1
+    traits = Traits(credits_overlap=True)
 
     def _validate_target(self, target: str, item: Item) -> str | None:
         if _Words.tokenize(target):

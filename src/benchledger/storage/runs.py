@@ -13,8 +13,9 @@ from benchledger.domain.events import BundleRestored
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import INCOMPLETE, Run, RunHeader, Summary, without_partial
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.results import has_work_left, read_results, summarize, with_metric_errors
+from benchledger.storage.results import has_work_left, read_results, with_metric_errors
 from benchledger.storage.store import Reader
+from benchledger.storage.summaries import summarize
 from benchledger.storage.tables import model_versions, run_states, runs
 from benchledger.storage.texts import read_texts
 from benchledger.storage.usage import read_calls
