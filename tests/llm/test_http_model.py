@@ -318,10 +318,11 @@ def test_a_passing_fault_is_retried(service, body, kind):
     assert (error.kind, error.transient) == (kind, True)
 
 
-def test_a_404_is_the_items_own_only_if_the_item_is_in_the_url(service):
+def test_the_third_404_without_an_answer_is_fatal_unless_the_item_is_in_the_url(service):
     service.script = lambda call: failing(404)
-    assert failure(http_model(f"{service.url}/ask")).fatal
-    assert not failure(http_model(service.url + "/docs/{{ input }}")).fatal
+    for path, fatal in (("/ask", True), ("/docs/{{ input }}", False)):
+        model = http_model(service.url + path)
+        assert [failure(model).fatal for _ in range(3)] == [False, False, fatal]
 
 
 def test_a_finish_reason_means_what_it_does_elsewhere(service):
