@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.hashing import text_hash
@@ -12,7 +14,8 @@ from benchledger.scoring.judge.case import CaseView, Extra
 from benchledger.scoring.registry import traits_of
 
 
-class GradeSource(NamedTuple):
+@dataclass(frozen=True)
+class GradeSource:
     """One of a benchmark's scorers, and where its grades are in the stored results."""
 
     spec: ScorerSpec | None = None
@@ -20,11 +23,11 @@ class GradeSource(NamedTuple):
     metric: str | None = None
     """None for the scorer that gives the score."""
 
-    @property
+    @cached_property
     def is_grounded(self) -> bool:
         return self.spec is not None and traits_of(self.spec).checks_claims
 
-    @property
+    @cached_property
     def show(self) -> tuple[Extra, ...]:
         """What it sees besides the item and the answer."""
         if self.spec is None or not traits_of(self.spec).asks_judges:
