@@ -132,6 +132,8 @@ def test_an_edited_prompt_is_gated_against_its_own_members_baseline(cli):
     Path("short.txt").write_text("Lie. {{ input }}")
     assert cli("run", "b", "--model", "writer--prompts-long", "--gate").code == 0
     assert cli("run", "b", "--model", "writer--short", "--gate").code == 1
+    points = cli("trend", "b", "--model", "writer", "--json").json["points"]
+    assert {point["model"] for point in points} == {"writer--prompts-long", "writer--short"}
 
 
 def test_a_list_of_messages_is_one_prompt_and_a_list_of_those_is_a_matrix():
