@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from benchledger.domain.ranges import format_range
 from benchledger.services.outcomes import Level
 
 # A model's escape sequences and direction overrides would otherwise act on the terminal.
@@ -125,7 +126,7 @@ def percent(score: float | None) -> str:
 
 def format_interval(interval: tuple[float, float] | None) -> str:
     """Format an interval of shares in percentage points, such as "78.5 to 84.0"."""
-    return "-" if interval is None else f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"
+    return format_range(interval, "share")
 
 
 def format_time(time: datetime) -> str:

@@ -93,7 +93,7 @@ def column_heading(measure: Series) -> str:
 
 def format_interval(interval: Interval | None) -> str:
     """Format an interval of shares in percentage points, or return "" for None."""
-    return " to ".join(f"{100 * end:.1f}" for end in interval or ())
+    return _format_ends(interval, "share")
 
 
 def format_change(delta: float) -> str:

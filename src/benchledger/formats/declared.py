@@ -55,10 +55,9 @@ def _hashable(value: JsonValue) -> JsonValue:
 
 def warn_of_declared(layout: Layout) -> list[str]:
     """Warns of a listed column that is empty, and of settings that show the model an answer."""
-    listed = dict.fromkeys([*layout.model_variables.values(), *layout.references.values()])
     warnings = [
         f"The column {display_name(column)} is empty in every row. Fill it in, or do not list it."
-        for column in listed
+        for column in dict.fromkeys(layout.listed)
         if not column.filled
     ]
     given = set(layout.model_variables.values())

@@ -12,9 +12,7 @@ from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
 from benchledger.gating.inputs import GateInput, RunMetricChange
 from benchledger.queries.flakiness import find_recovered_items
-from benchledger.queries.pairing import (
-    outcomes_of,
-)
+from benchledger.queries.pairing import outcomes_of
 from benchledger.queries.rereading import find_rereading
 from benchledger.queries.rescoring import earlier_revisions, read_stored_results, rescore_under
 from benchledger.queries.run_metrics import (

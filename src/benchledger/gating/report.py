@@ -9,6 +9,7 @@ from benchledger.domain.decisions import Comparison, Decision, FigureChange, Gat
 from benchledger.domain.errors import format_list
 from benchledger.domain.markup import code_span, code_span_cell, page_url
 from benchledger.domain.measures import MEASURES, Unit, format_amount
+from benchledger.domain.ranges import format_step
 
 FIGURE_COLUMNS = ("baseline", "candidate", "change", "interval", "lost", "gained", "errors")
 _ITEMS_NAMED = 10
@@ -60,9 +61,7 @@ def figure_cells(figure: FigureChange) -> list[str]:
 
 
 def _format_change(change: float, unit: Unit) -> str:
-    if unit == "share":
-        return f"{100 * change:+.1f}"
-    return f"{'-' if change < 0 else '+'}{format_amount(abs(change), unit)}"
+    return format_step(change, unit).removesuffix(" points")
 
 
 def details(decision: Decision, comparison: Comparison) -> list[str]:

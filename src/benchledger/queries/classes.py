@@ -58,7 +58,7 @@ def class_changes(pairs: Sequence[Pair]) -> list[ClassChange]:
         )
         for name in sorted({*before, *after})
     ]
-    return sorted(changes, key=lambda c: (c.candidate_recall or 0) - (c.baseline_recall or 0))
+    return sorted(changes, key=lambda change: -change.fall)
 
 
 def grown_confusions(pairs: Sequence[Pair]) -> list[Confusion]:

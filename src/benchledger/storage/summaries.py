@@ -8,9 +8,7 @@ from statistics import fmean, median
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.measures import MEASURES, run_figure
-from benchledger.domain.responses import (
-    total,
-)
+from benchledger.domain.responses import total
 from benchledger.domain.runs import TOOL_CALLS, CategoryScore, Result, Summary
 from benchledger.domain.values import Interval
 from benchledger.stats.graded import graded_share_of_repeats
