@@ -8,14 +8,13 @@ import numpy as np
 
 from benchledger.analysis.findings import (
     ALPHA,
-    AnalysisTable,
     biases,
     category_scores,
     find_facts,
     find_runs,
-    read_tables,
 )
 from benchledger.analysis.report import Fact
+from benchledger.analysis.tables import AnalysisTable, read_tables
 from benchledger.config.project import Project
 from benchledger.domain.items import ItemEntry
 

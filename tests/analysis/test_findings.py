@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from benchledger.analysis.findings import find_facts, propose
+from benchledger.analysis.findings import find_facts
+from benchledger.analysis.proposals import propose
 from perf.analysis_accuracy import KINDS, World, rates, simulated
 
 

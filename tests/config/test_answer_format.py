@@ -13,8 +13,8 @@ from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Response
 from benchledger.llm.notices import collecting_warnings
 from benchledger.llm.prompts import PromptBuilder
-from benchledger.scoring.composite import PerItem
 from benchledger.scoring.numeric import Numeric
+from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import build_scorer, load_scorer
 from tests.support.cli import write_rows
 from tests.support.server import sums

@@ -14,9 +14,9 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
 from benchledger.llm.event_loop import wait_for
-from benchledger.scoring.composite import PerItem
 from benchledger.scoring.extraction import Extracted, extractor_prompt
 from benchledger.scoring.numeric import Numeric
+from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import build_scorer, load_scorer
 from tests.support.cli import write_rows
 from tests.support.server import ChatServer, Reply, add_up, sums

@@ -6,7 +6,7 @@ from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.items import UNANSWERABLE, Item
 from benchledger.domain.responses import FILTERED, Response
 from benchledger.llm.event_loop import wait_for
-from benchledger.scoring.composite import PerItem
+from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import build_scorer, load_scorer
 from benchledger.scoring.run_metrics import run_metrics
 

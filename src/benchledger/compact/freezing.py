@@ -16,7 +16,7 @@ from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import RunHeader
 from benchledger.importing.recording import record_imported_run
 from benchledger.llm.prompts import PromptBuilder
-from benchledger.scoring.composite import PerItem
+from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import traits_of
 from benchledger.storage.results import read_item_scores
 from benchledger.storage.runs import get_run

@@ -17,8 +17,8 @@ from benchledger.formats.hub import fetch_dataset, is_hub_address
 from benchledger.formats.tables import name_key
 from benchledger.llm.prompts import template_variables
 from benchledger.scoring.base import DatasetNeeds, Scorer
-from benchledger.scoring.composite import PerItem
 from benchledger.scoring.item_rules import primary_scorer
+from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.regex_match import ANY_TEXT, Regex
 from benchledger.scoring.registry import build_scorer, traits_of
 from benchledger.scoring.text import Contains

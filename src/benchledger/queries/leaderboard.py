@@ -1,6 +1,5 @@
 """Ranks the latest run of each model on a benchmark, on the items that those runs share."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -8,16 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import MEASURES, Unit
-from benchledger.domain.runs import Run, is_usable, without_partial
+from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel, Interval
+from benchledger.queries.leaderboard_runs import (
+    LEAST_SCORED,
+    admit_runs,
+    choose_runs,
+    restrict_row,
+    with_original_costs,
+)
 from benchledger.queries.model_figures import AnswersOnBoard, ModelFigure, unit_per_answer
-from benchledger.queries.rescoring import with_current_scorer
-from benchledger.queries.score_matrix import ItemIndex, ScoreMatrix, ScoreVector
+from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.queries.trends import SCORE, Series, check_history, find_series
-from benchledger.stats.linking import ItemScores
 from benchledger.stats.means import estimate_score
 from benchledger.stats.ranks import (
     pareto_optimal,
@@ -29,11 +32,6 @@ from benchledger.stats.ranks import (
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version
-
-_LEAST_KEPT = 0.75
-"""The share of a version's items that must remain when runs on other versions are let in."""
-_LEAST_SCORED = 0.5
-"""The share of the items that a run must have scored to be ranked, or to have a pass@k."""
 
 
 class PassRates(FrozenModel):
@@ -131,13 +129,9 @@ def read_leaderboard(
     benchmark, _, prefix = reference.partition("@")
     check_history(source, benchmark)
     version = get_version(source, benchmark, prefix).version if prefix else None
-    runs = _with_original_costs([run for run in list_runs(source, benchmark) if not run.trial])
-    latest = _latest_per_model(runs if version else _without_abandoned(runs), version)
-    reference_run = _reference_run([run for run in latest if is_usable(run)], version, reference)
+    runs = with_original_costs([run for run in list_runs(source, benchmark) if not run.trial])
     matrix = ScoreMatrix(source)
-    if not version:
-        reference_run = _after_upgrade(matrix, reference_run, latest)
-    latest = [_scored_under(reference_run.benchmark_version, run, runs) for run in latest]
+    reference_run, latest = choose_runs(matrix, runs, version, reference)
     usable = [run for run in latest if is_usable(run)]
     series = SCORE if metric in (None, SCORE.name) else find_series(runs, metric or "")
     # A metric of a whole run cannot be restricted to some of its items.
@@ -147,7 +141,7 @@ def read_leaderboard(
         if series.of_whole_run and run.benchmark_version != reference_run.benchmark_version
     }
     index = matrix.index(reference_run)
-    kept, admitted, reasons = _admit(
+    kept, admitted, reasons = admit_runs(
         matrix, [run for run in usable if run.run not in apart], reference_run
     )
     entrants = [
@@ -182,121 +176,6 @@ def ranked_versions(source: Reader, benchmark: str) -> list[str]:
     return list(dict.fromkeys(run.benchmark_version for run in runs))
 
 
-def _latest_per_model(runs: Sequence[Run], version: str | None) -> list[Run]:
-    """Choose each model's latest run, and return them newest first.
-
-    It prefers a complete run, then one on `version`, then one that is not partial.
-    """
-    preferred = sorted(
-        runs, key=lambda r: (is_usable(r), r.benchmark_version == version, not r.partial)
-    )
-    chosen = {run.model: run.run for run in preferred}
-    return [run for run in reversed(runs) if chosen[run.model] == run.run]
-
-
-def _with_original_costs(runs: Sequence[Run]) -> list[Run]:
-    """Give each rescored run its original's cost, so that its model does not look free."""
-    costs: dict[str | None, float | None] = {run.run: run.cost_usd for run in runs}
-    return [
-        run.model_copy(update={"cost_usd": costs.get(run.derived_from)})
-        if run.derived_from
-        else run
-        for run in runs
-    ]
-
-
-def _without_abandoned(runs: Sequence[Run]) -> list[Run]:
-    """Drop each rescoring after which a model was run on the original's version again."""
-    versions: dict[str | None, str] = {run.run: run.benchmark_version for run in runs}
-    live = [run for run in runs if not (run.derived_from or run.imported or run.partial)]
-    return [
-        run
-        for run in runs
-        if not (live and versions.get(run.derived_from) == live[-1].benchmark_version)
-        or (run.finished or run.time) > live[-1].time
-    ]
-
-
-def _scored_under(version: str, run: Run, runs: Sequence[Run]) -> Run:
-    """Return the run that has `run`'s answers as scored under `version`, or else `run` itself."""
-    alike = (r for r in runs if r.original == run.original)
-    return [run, *(r for r in alike if r.benchmark_version == version and is_usable(r))][-1]
-
-
-def _reference_run(runs: Sequence[Run], version: str | None, reference: str) -> Run:
-    """Choose the leaderboard's benchmark version, and return a run on it.
-
-    Unless `version` is given, it is the one that most of the runs are on. In a tie, a version that
-    was run is preferred to one that was only rescored to.
-    """
-    counts = Counter(run.benchmark_version for run in runs)
-    fitting = [run for run in runs if version in (None, run.benchmark_version)]
-    if not fitting:
-        raise InputError(f"{reference} has no complete run to rank. See `benchledger runs`.")
-    fitting.sort(key=lambda run: run.derived_from is not None)
-    return max(without_partial(fitting), key=lambda run: counts[run.benchmark_version])
-
-
-def _after_upgrade(matrix: ScoreMatrix, reference_run: Run, runs: Sequence[Run]) -> Run:
-    """Prefer a version with the same questions, if this one's scorer is too old to be run.
-
-    Otherwise every model that ran since an upgrade of benchledger would be left out.
-    """
-
-    def is_outdated(run: Run) -> bool:
-        version = matrix.index(run).version
-        return with_current_scorer(version) != version
-
-    if not is_outdated(reference_run):
-        return reference_run
-    questions = len(matrix.index(reference_run).questions)
-    alike = (
-        run
-        for run in runs
-        if is_usable(run) and not (run.imported or is_outdated(run))
-        if matrix.overlap(reference_run, run) == questions
-    )
-    return next(alike, reference_run)
-
-
-def _admit(
-    matrix: ScoreMatrix, runs: Sequence[Run], reference_run: Run
-) -> tuple[NDArray[np.bool_], list[tuple[Run, ScoreVector]], dict[str, str]]:
-    """Choose the runs to rank, admitting each in turn while enough items stay common to all.
-
-    Returns which items are common, the admitted runs with their scores on those, and by run id the
-    reason why a run is left out, which is empty for an admitted one.
-    """
-    index = matrix.index(reference_run)
-    kept = np.ones(len(index.items), dtype=bool)
-    admitted, reasons = [], {}
-    matrix.rows(runs)
-    for run in runs:
-        row = matrix.rescored_row(run, reference_run)
-        scored = np.isin(index.items, row.scored.items)
-        has = scored | np.isin(index.items, matrix.index(run).items)
-        elsewhere = f"it ran on version {short(run.benchmark_version)}"
-        if not has.any():
-            reasons[run.run] = f"{elsewhere}: {matrix.why_incomparable(run, reference_run)}"
-        elif (kept & has).mean() < _LEAST_KEPT:
-            reasons[run.run] = f"{elsewhere}, which has {(kept & has).sum()} of these items"
-        elif scored.mean() < _LEAST_SCORED:
-            reasons[run.run] = f"it has a score for only {scored.sum()} of these items"
-        else:
-            reasons[run.run] = ""
-            admitted.append((run, row))
-            kept &= has
-    return kept, [(run, _restrict(row, index, kept)) for run, row in admitted], reasons
-
-
-def _restrict(row: ScoreVector, index: ItemIndex, kept: NDArray[np.bool_]) -> ScoreVector:
-    """Restrict a row to the kept items of `index`, and give them its weights and clusters."""
-    items, weights, clusters = index.items[kept], index.weights[kept], index.clusters[kept]
-    common, own, theirs = np.intersect1d(row.scored.items, items, return_indices=True)
-    scored = ItemScores(common, row.scored.scores[own], weights[theirs], clusters[theirs])
-    return ScoreVector(scored, row.repeats[own], row.passes[own])
-
-
 def _place(
     matrix: ScoreMatrix,
     entrants: Sequence[_Entrant],
@@ -318,12 +197,12 @@ def _place(
     else:
         index = matrix.index(reference_run)
         rows = {
-            run.run: _restrict(matrix.rescored_row(run, reference_run), index, kept)
+            run.run: restrict_row(matrix.rescored_row(run, reference_run), index, kept)
             for run, *_ in entrants
         }
         # A metric may apply to only some items, so the best covered run sets the standard.
         counts = {run: len(row.repeats) for run, row in rows.items() if len(row.repeats)}
-        least = _LEAST_SCORED * max(counts.values(), default=0)
+        least = LEAST_SCORED * max(counts.values(), default=0)
         lacking |= {run: f"it has {series.name} for only {n} items" for run, n in counts.items()}
         covered = {run: rows[run] for run, n in counts.items() if n >= least}
         placings = _place_by_items(covered, least_first)
@@ -418,7 +297,7 @@ def _notes(rows: Sequence[LeaderboardRow], series: Series, least_first: bool) ->
 def _pass_rates(row: ScoreVector, repeats: int) -> Iterator[PassRates]:
     for k in range(1, repeats + 1):
         enough = row.repeats >= k
-        if enough.mean() < _LEAST_SCORED:
+        if enough.mean() < LEAST_SCORED:
             return
         counts = row.passes[enough], row.repeats[enough], k
         design = row.scored.weights[enough], row.scored.clusters[enough].tolist()

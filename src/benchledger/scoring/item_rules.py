@@ -10,10 +10,11 @@ from benchledger.domain.runs import TOOL_CALLS
 from benchledger.domain.values import JsonObject
 from benchledger.scoring.answers import abstains
 from benchledger.scoring.base import Ask, Scorer
-from benchledger.scoring.composite import PerItem, Several
+from benchledger.scoring.composite import Several
 from benchledger.scoring.episodes.environment import Environment
 from benchledger.scoring.grading import score_unanswered
 from benchledger.scoring.json_values import parse_json
+from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.phrases import has_phrase, normalize_text
 from benchledger.scoring.regex_match import compiled_pattern, last_match
 from benchledger.scoring.thinking import without_thinking

@@ -18,15 +18,14 @@ from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Passage, Response, Score
 from benchledger.domain.thresholds import DEFAULTS, JUDGE_CHECKS
 from benchledger.llm.base import Model, StopRequested
+from benchledger.quality.checks.consistency import judge_consistency, read_passed_and_failed
 from benchledger.quality.checks.grounded import GroundedControls
 from benchledger.quality.checks.judges import (
     GradedAnswer,
     is_judged,
     judge_agreement,
     judge_bias,
-    judge_consistency,
     judged_answers,
-    read_passed_and_failed,
 )
 from benchledger.quality.checks.scorer import Controls, missing_reference
 from benchledger.quality.context import NO_CONTENT, AuditContext, sample, skipped
