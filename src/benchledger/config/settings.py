@@ -210,6 +210,8 @@ class NightlySettings(BudgetLimit):
     timezone: str = "UTC"
     confirm: bool = True
     """Whether a regression must show in a fresh run too."""
+    bisect: bool = False
+    """Whether to look for the commit or the prompt's edit behind a regression."""
     dask: str | None = None
     """The address of a scheduler, whose workers then make the runs."""
 

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.measures import MEASURES, Unit, gated_measures
+from benchledger.domain.preferences import Preference, PreferenceRule
 from benchledger.domain.values import FrozenModel, Interval, Text, validate_as
 
 Verdict = Literal["pass", "regression", "inconclusive"]
@@ -82,6 +83,9 @@ class GateRules(FrozenModel):
     """The metrics and measures that must not get worse either, with or without limits."""
     categories: bool = True
     """Whether each category is tested too."""
+    drift: bool = False
+    """Whether drift blocks a release. Otherwise it is a note."""
+    preference: PreferenceRule | None = None
 
     def limits_of(self, metric: str) -> MetricLimits:
         limits = self.metrics.get(metric) if isinstance(self.metrics, dict) else None
@@ -212,6 +216,13 @@ class Sensitivity(FrozenModel):
     """The repeats that both runs would need with these items. None if repeats are not enough."""
 
 
+class Drift(FrozenModel):
+    """Whether a candidate disagrees with earlier answers more than they do with each other."""
+
+    changed: bool
+    p_value: float
+
+
 class Comparison(FrozenModel):
     """The result of comparing a candidate with its baseline, over the items that both have."""
 
@@ -240,6 +251,9 @@ class Comparison(FrozenModel):
     metrics: tuple[MetricChange, ...] = ()
     figures: tuple[FigureChange, ...] = ()
     sensitivity: Sensitivity | None = None
+    drift: Drift | None = None
+    """None if there are too few earlier answers to tell."""
+    preference: Preference | None = None
     score_without_errors: float | None = None
     """This score and the next cover all of the candidate's items, not only the shared ones."""
     score_with_errors_as_wrong: float | None = None

@@ -39,6 +39,7 @@ from benchledger.gating.rules.measures import (
 from benchledger.gating.rules.metrics import metric_check
 from benchledger.gating.rules.outcome import CheckOutcome, exceeds
 from benchledger.gating.rules.preconditions import check_preconditions, incomplete_finding
+from benchledger.gating.rules.preference import preference_check
 from benchledger.gating.rules.samples import unpaired_note
 from benchledger.queries.classes import grown_confusions
 from benchledger.queries.pairing import ItemOutcome
@@ -232,6 +233,7 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
         verdict=verdict,
         checks=checks,
         figures=tuple(figure_changes(case, {check.name: check for check in checks})),
+        preference=case.preference,
         rules=_own_rules(case.rules, policy),
         override=None if verdict == "pass" else case.override,
         **item_evidence(case),
@@ -276,6 +278,8 @@ def _checks(case: GateInput, tests: Tests | None) -> Iterator[CheckOutcome]:
     growth = {each.measure: each for each in tests.growth} if tests else {}
     for name in rules.max_growth:
         yield growth_check(case, case.of_measure(name), growth.get(name), alpha)
+    if rules.preference:
+        yield preference_check(case, tests, tested=tested)
     yield from fixed_limits
 
 

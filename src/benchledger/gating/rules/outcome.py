@@ -13,7 +13,15 @@ UNDECIDED_ALPHA = 0.05
 """The significance level of the tests that can leave a check undecided but never fail it."""
 MAX_NAMES_LISTED = 20
 _ROUNDING = 1e-9
-_BUILT_IN_CHECKS = ("score", "coverage", "categories", "min_score", "must_pass")
+_BUILT_IN_CHECKS = (
+    "score",
+    "coverage",
+    "categories",
+    "min_score",
+    "must_pass",
+    "drift",
+    "preference",
+)
 
 
 class GateFinding(NamedTuple):
