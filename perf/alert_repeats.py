@@ -14,7 +14,8 @@ import numpy as np
 
 import benchledger
 from benchledger.config.project import Project
-from benchledger.tracking.alerts.findings import AlertCollector, new_notices, recoveries
+from benchledger.tracking.alerts.findings import AlertCollector
+from benchledger.tracking.alerts.repeats import new_notices, recoveries
 
 SERIES, ITEMS, CATEGORIES, BEFORE, AFTER = 20, 200, 5, 10, 20
 

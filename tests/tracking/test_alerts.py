@@ -15,8 +15,8 @@ from benchledger.tracking.alerts.destinations import (
     DeliveryError,
     destinations,
 )
-from benchledger.tracking.alerts.findings import ChangePointNotices, Findings, Notice, new_notices
 from benchledger.tracking.alerts.messages import compose
+from benchledger.tracking.alerts.repeats import ChangePointNotices, Findings, Notice, new_notices
 from tests.support.inboxes import Discord, Mailbox, Webhook
 
 LINK = "https://evals.example.com/compare?baseline=a&candidate=b"

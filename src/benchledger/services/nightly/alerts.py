@@ -17,8 +17,9 @@ from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import LeaseHeldError
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, read_destinations
-from benchledger.tracking.alerts.findings import AlertCollector, Findings
+from benchledger.tracking.alerts.findings import AlertCollector
 from benchledger.tracking.alerts.outbox import deliver, record_findings, send_unrecorded
+from benchledger.tracking.alerts.repeats import Findings
 
 OnProgress = Callable[[str], None]
 

@@ -23,8 +23,8 @@ from benchledger.storage.leases import LeaseHeldError, acquire_lease, hold_lease
 from benchledger.storage.store import Batch, Reader, Store
 from benchledger.storage.texts import read_texts
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination
-from benchledger.tracking.alerts.findings import Findings, new_notices, recoveries
 from benchledger.tracking.alerts.messages import compose
+from benchledger.tracking.alerts.repeats import Findings, new_notices, recoveries
 
 _LEASE_WAIT_S = 40
 _POLL_S = 0.2
