@@ -16,6 +16,7 @@ from benchledger._environment import silence_telemetry
 from benchledger.cli import (
     audit,
     author,
+    bisect,
     collect,
     dashboard,
     gate,
@@ -55,6 +56,7 @@ _panel(
     show.show,
     results.results,
     gate.compare,
+    bisect.bisect,
     run.resume,
     run.rescore,
     importing.import_,

@@ -301,9 +301,12 @@ class RunExecutor:
         message = f"None of the first {len(self._ungraded)} answers could be graded."
         return StopReason("judge", f"{message} {self._ungraded[-1]}", needs_user=True)
 
+    def _recorder(self, sample: Sample) -> SampleRecorder:
+        return SampleRecorder(self._buffer, self._run, sample.item.id, sample.repeat)
+
     async def _answer_and_score(self, sample: Sample) -> float | None:
         """Return the sample's score, or None after recording why it has none."""
-        recorder = SampleRecorder(self._buffer, self._run, sample.item.id, sample.repeat)
+        recorder = self._recorder(sample)
         try:
             response = await self._answer(sample, recorder)
             score = await self._grader.grade(sample.item, response, recorder)

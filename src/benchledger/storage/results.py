@@ -153,18 +153,25 @@ def add_response(
             run=run,
             item=item,
             repeat=repeat,
-            answer=batch.text(response.text),
-            reasoning=batch.text(response.reasoning),
-            tool_calls=batch.text(response.tool_calls_json()),
-            trace=batch.text(response.trace_json()),
-            passages=batch.text(response.passages_json()),
-            data=batch.text(response.data_json()),
+            **add_response_texts(batch, response),
             steps=response.steps if response.trace else None,
             origin=origin,
             reused=reused,
             **{name: getattr(response, name) for name in _INLINE_FIELDS},
         )
     )
+
+
+def add_response_texts(batch: Batch, response: Response) -> dict[str, Any]:
+    """Add a response's texts to the batch, and return their hashes by the names of their fields."""
+    return {
+        "answer": batch.text(response.text),
+        "reasoning": batch.text(response.reasoning),
+        "tool_calls": batch.text(response.tool_calls_json()),
+        "trace": batch.text(response.trace_json()),
+        "passages": batch.text(response.passages_json()),
+        "data": batch.text(response.data_json()),
+    }
 
 
 def read_responses(source: Reader, results: Sequence[Result]) -> list[Response | None]:

@@ -1,0 +1,1 @@
+"""Finds the commit, or the edit of a prompt, that caused a drop."""

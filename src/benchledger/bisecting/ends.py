@@ -1,0 +1,118 @@
+"""Gets each item's scores at the two ends of a bisection, from stored runs or from new ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from benchledger.bisecting.probes import Probes
+from benchledger.domain.bisections import BisectionEndsChosen
+from benchledger.domain.errors import InputError, format_count
+from benchledger.domain.runs import Result, Run
+from benchledger.queries.answers import read_answers
+from benchledger.queries.pairing import ItemOutcome, outcomes_of
+from benchledger.queries.rescoring import rescore_under
+from benchledger.running.job import Job
+from benchledger.stats.bisection import ItemScores
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.runs import find_run
+from benchledger.storage.store import Batch
+from benchledger.storage.versions import get_version, is_registered, register_benchmark
+
+_LEAST_COVERAGE = 0.9
+"""Stored runs stand for an end if they have a score for this share of today's items."""
+
+
+class End(NamedTuple):
+    """The good or the bad version."""
+
+    title: str
+    job: Job
+    runs: Sequence[Run]
+    """The stored runs that may stand for it, under any version of the benchmark."""
+
+
+@dataclass(frozen=True)
+class EndScores:
+    """The results of the items that both ends scored, by today's ids."""
+
+    good: dict[str, list[Result]]
+    bad: dict[str, list[Result]]
+    notes: Sequence[str]
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self.good)
+
+    @property
+    def items(self) -> list[ItemScores]:
+        """What a search starts from, in the order of `ids`."""
+        return [
+            ItemScores(*([r.score or 0.0 for r in side[item]] for side in (self.good, self.bad)))
+            for item in self.good
+        ]
+
+
+def score_ends(probes: Probes, good: End, bad: End) -> EndScores:
+    """Read both ends' scores, after running an end whose stored runs do not cover today's items.
+
+    Raises `OutOfBudgetError` if such a run stops.
+    """
+    ends = good, bad
+    if stored := read_indexed_events(probes.store, BisectionEndsChosen, probes.id):
+        chosen = stored[0].event.good, stored[0].event.bad
+        runs = [[find_run(probes.store, run) for run in side] for side in chosen]
+    else:
+        runs = [_runs_of(probes, end) for end in ends]
+        batch, ids = Batch(), [tuple(run.run for run in side) for side in runs]
+        batch.add(BisectionEndsChosen(bisection=probes.id, good=ids[0], bad=ids[1]))
+        probes.record(batch)
+    before, after = (_outcomes(probes, end.job, side) for end, side in zip(ends, runs, strict=True))
+    # Copies of an item under other ids have one hash, and are asked under the first id.
+    wanted = {entry.hash: entry.id for entry in reversed(probes.task.job.benchmark.entries)}
+    shared = [each for each in reversed(wanted) if each in before and each in after]
+    if not shared:
+        raise InputError("No item has a score at both ends, so there is nothing to search by.")
+    notes = []
+    if lacking := len(wanted) - len(shared):
+        notes.append(
+            f"Left out, for want of a score at both ends: {format_count(lacking, 'item')}. Errors "
+            "are not taken as wrong answers, so a commit or an edit that causes them is not found."
+        )
+    good_results, bad_results = (
+        {wanted[k]: [r._replace(item=wanted[k]) for r in side[k].results] for k in shared}
+        for side in (before, after)
+    )
+    return EndScores(good_results, bad_results, notes)
+
+
+def _runs_of(probes: Probes, end: End) -> list[Run]:
+    runs = [run for run in end.runs if _outcomes(probes, end.job, [run])]
+    wanted = {entry.hash for entry in end.job.benchmark.entries}
+    if len(_outcomes(probes, end.job, runs)) >= _LEAST_COVERAGE * len(wanted):
+        more = f" and {format_count(len(runs) - 1, 'other')}" * (len(runs) > 1)
+        probes.task.notify(f"For {end.title}, taking the run {runs[-1].run}{more}.", "progress")
+        return runs
+    probes.task.notify(f"Running the whole benchmark for {end.title}, as a trial.", "info")
+    try:
+        made = probes.run(end.job)
+    except InputError as error:
+        raise InputError(f"The model cannot be run for {end.title}. {error}") from error
+    if not made.scored:
+        first = next((each.error for each in read_answers(probes.store, made) if each.error), "")
+        raise InputError(f"Every call failed for {end.title}. The first: {first}")
+    return [*(run for run in runs if run.run != made.run), made]
+
+
+def _outcomes(probes: Probes, job: Job, runs: Sequence[Run]) -> dict[str, ItemOutcome]:
+    """Pool the runs' fresh scores of today's items, as today's scorer gives them, by item hash."""
+    if not runs:
+        return {}
+    store, benchmark = probes.store, job.benchmark
+    if not is_registered(store, benchmark.name, benchmark.version):
+        with store.writing() as writer:
+            register_benchmark(writer, benchmark)
+    target = get_version(store, benchmark.name, benchmark.version)
+    scored = (rescore_under(store, run, target) for run in runs)
+    outcomes = outcomes_of((each for each in scored if not each.incomparable), fresh=True)
+    wanted = {entry.hash for entry in benchmark.entries}
+    return {key: each for key, each in outcomes.items() if each.scores and key in wanted}
