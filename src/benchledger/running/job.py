@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from json import dumps, loads
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -11,6 +13,7 @@ from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
+from benchledger.domain.hashing import short
 from benchledger.domain.models import CALLABLE, CallLimits
 from benchledger.domain.responses import Request
 from benchledger.domain.spending import BudgetLimit
@@ -48,6 +51,9 @@ class RunArguments(FrozenModel):
     model_settings: JsonObject = Field(default_factory=dict)
     options: JsonObject = Field(default_factory=dict)
     scorer_access: JsonObject = Field(default_factory=dict)
+    benchmark: Text | None = None
+    """A file, a suite or a stored version, unless the project file's benchmark was run as it is."""
+    benchmark_settings: JsonObject = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +110,7 @@ def prepare_named(
     variants = resolve_with_variants(project, benchmark, **settings)
     content = variants.benchmark
     fields["scorer_access"] = content.scorer.access
+    fields |= _how_to_name(project, benchmark, benchmark_settings or {}, content)
     arguments = validate_as(
         RunArguments, {"folder": str(project.folder), "model": model, **fields}, "The run"
     )
@@ -113,6 +120,22 @@ def prepare_named(
         project, content, arguments, configured_name(project, benchmark, settings.get("name"))
     )
     return replace(job, variants=variants)
+
+
+def _how_to_name(
+    project: Project, reference: str, settings: Mapping[str, Any], benchmark: Benchmark
+) -> dict[str, Any]:
+    """Return the arguments with which a later command can name this benchmark."""
+    try:
+        given = {key: value for key, value in loads(dumps(drop_none(settings))).items() if value}
+    except (TypeError, ValueError):  # A program gave objects of its own.
+        given = None
+    if given is None or given.keys() & {"rows", "name"}:
+        return {"benchmark": f"{benchmark.name}@{short(benchmark.version)}"}
+    if reference in project.settings.benchmarks:
+        return {"benchmark": reference, "benchmark_settings": given} if given else {}
+    place = str(Path(reference).absolute()) if Path(reference).is_file() else reference
+    return {"benchmark": place, "benchmark_settings": given}
 
 
 def prepare(
