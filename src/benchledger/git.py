@@ -92,7 +92,12 @@ class Repository:
     """The top folder of the working tree."""
 
     @classmethod
-    def find(cls, folder: Path) -> Self:
+    def find(
+        cls,
+        folder: Path,
+        advice: str = "Commit the project to one, or promote a run and use --gate.",
+    ) -> Self:
+        """Find the repository that a folder is in. `advice` ends the error if there is none."""
         try:
             return cls(Path(_git(folder, "rev-parse", "--show-toplevel").rstrip("\n")).resolve())
         except InputError as error:
@@ -100,7 +105,7 @@ class Repository:
                 raise
             raise InputError(
                 f"{folder} is not in a git repository, so there is no earlier version to compare "
-                "with. Commit the project to one, or promote a run and use --gate."
+                f"with. {advice}"
             ) from None
 
     def commit(self, ref: str) -> str:
@@ -112,7 +117,7 @@ class Repository:
             raise InputError(f"{problem} Name one, such as main or origin/main.")
         if self._find_commit(f"origin/{ref}"):
             raise InputError(f"{problem} Did you mean origin/{ref}?")
-        if _git(self.tree, "rev-parse", "--is-shallow-repository").strip() == "true":
+        if self.is_shallow():
             raise InputError(
                 f"{problem} It is a shallow clone, which has only part of the history. "
                 f"{_how_to_fetch(ref)} On GitHub Actions, `fetch-depth: 0` on actions/checkout "
@@ -122,6 +127,13 @@ class Repository:
             f"{problem} `git branch --all` lists the branches, such as origin/main, and "
             "`git fetch` brings new ones."
         )
+
+    def is_shallow(self) -> bool:
+        return self.read("rev-parse", "--is-shallow-repository").strip() == "true"
+
+    def read(self, *arguments: str, lines: Sequence[str] = ()) -> str:
+        """Return the output of a git command that changes nothing. `lines` are its input."""
+        return _git(self.tree, *arguments, given="".join(f"{line}\n" for line in lines))
 
     @contextmanager
     def checkout(self, commit: str) -> Iterator[Checkout]:
@@ -256,7 +268,7 @@ def _names(output: str) -> list[str]:
     return output.split("\0")[:-1]
 
 
-def _git(folder: Path, *arguments: str, **variables: str) -> str:
+def _git(folder: Path, *arguments: str, given: str = "", **variables: str) -> str:
     """Run git in a folder, and return its output. Raises `InputError` with what it said."""
     inherited = {name: value for name, value in os.environ.items() if name not in _SET_BY_HOOKS}
     try:
@@ -264,7 +276,7 @@ def _git(folder: Path, *arguments: str, **variables: str) -> str:
             ["git", *(word for each in _SETTINGS for word in ("-c", each)), *arguments],
             cwd=folder,
             env=inherited | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"} | variables,
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(given),
             capture_output=True,
         )
     except (FileNotFoundError, NotADirectoryError):

@@ -9,7 +9,7 @@ from benchledger.domain.bisections import BisectionEndsChosen
 from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.runs import Result, Run
 from benchledger.queries.answers import read_answers
-from benchledger.queries.pairing import ItemOutcome, outcomes_of
+from benchledger.queries.pairing import outcomes_of
 from benchledger.queries.rescoring import rescore_under
 from benchledger.running.job import Job
 from benchledger.stats.bisection import ItemScores
@@ -66,29 +66,23 @@ def score_ends(probes: Probes, good: End, bad: End) -> EndScores:
         batch, ids = Batch(), [tuple(run.run for run in side) for side in runs]
         batch.add(BisectionEndsChosen(bisection=probes.id, good=ids[0], bad=ids[1]))
         probes.record(batch)
-    before, after = (_outcomes(probes, end.job, side) for end, side in zip(ends, runs, strict=True))
-    # Copies of an item under other ids have one hash, and are asked under the first id.
-    wanted = {entry.hash: entry.id for entry in reversed(probes.task.job.benchmark.entries)}
-    shared = [each for each in reversed(wanted) if each in before and each in after]
+    before, after = (_results(probes, end.job, side) for end, side in zip(ends, runs, strict=True))
+    shared = [item.id for item in probes.task.job.benchmark.items if item.id in before]
+    shared = [item for item in shared if item in after]
     if not shared:
         raise InputError("No item has a score at both ends, so there is nothing to search by.")
     notes = []
-    if lacking := len(wanted) - len(shared):
+    if lacking := len(_ids(probes.task.job)) - len(shared):
         notes.append(
             f"Left out, for want of a score at both ends: {format_count(lacking, 'item')}. Errors "
             "are not taken as wrong answers, so a commit or an edit that causes them is not found."
         )
-    good_results, bad_results = (
-        {wanted[k]: [r._replace(item=wanted[k]) for r in side[k].results] for k in shared}
-        for side in (before, after)
-    )
-    return EndScores(good_results, bad_results, notes)
+    return EndScores({i: before[i] for i in shared}, {i: after[i] for i in shared}, notes)
 
 
 def _runs_of(probes: Probes, end: End) -> list[Run]:
-    runs = [run for run in end.runs if _outcomes(probes, end.job, [run])]
-    wanted = {entry.hash for entry in end.job.benchmark.entries}
-    if len(_outcomes(probes, end.job, runs)) >= _LEAST_COVERAGE * len(wanted):
+    runs = [run for run in end.runs if _results(probes, end.job, [run])]
+    if len(_results(probes, end.job, runs)) >= _LEAST_COVERAGE * len(_ids(end.job)):
         more = f" and {format_count(len(runs) - 1, 'other')}" * (len(runs) > 1)
         probes.task.notify(f"For {end.title}, taking the run {runs[-1].run}{more}.", "progress")
         return runs
@@ -103,8 +97,8 @@ def _runs_of(probes: Probes, end: End) -> list[Run]:
     return [*(run for run in runs if run.run != made.run), made]
 
 
-def _outcomes(probes: Probes, job: Job, runs: Sequence[Run]) -> dict[str, ItemOutcome]:
-    """Pool the runs' fresh scores of today's items, as today's scorer gives them, by item hash."""
+def _results(probes: Probes, job: Job, runs: Sequence[Run]) -> dict[str, list[Result]]:
+    """Pool the runs' fresh results for today's items, as today's scorer scores them, by id."""
     if not runs:
         return {}
     store, benchmark = probes.store, job.benchmark
@@ -114,5 +108,13 @@ def _outcomes(probes: Probes, job: Job, runs: Sequence[Run]) -> dict[str, ItemOu
     target = get_version(store, benchmark.name, benchmark.version)
     scored = (rescore_under(store, run, target) for run in runs)
     outcomes = outcomes_of((each for each in scored if not each.incomparable), fresh=True)
-    wanted = {entry.hash for entry in benchmark.entries}
-    return {key: each for key, each in outcomes.items() if each.scores and key in wanted}
+    return {
+        item: [result._replace(item=item) for result in outcomes[content].results]
+        for content, item in _ids(job).items()
+        if content in outcomes and outcomes[content].scores
+    }
+
+
+def _ids(job: Job) -> dict[str, str]:
+    """Map each item's hash to its id. Copies of an item are asked under the first one's."""
+    return {entry.hash: entry.id for entry in reversed(job.benchmark.entries)}

@@ -70,7 +70,6 @@ class Probes:
         """Why each version that cannot be run cannot."""
         self.errors: dict[_Place, str] = {}
         self._lease = lease
-        self._items = {item.id: item for item in task.job.benchmark.items}
         self._asked: Counter[tuple[str, str]] = Counter()
         self._answers = {
             (each.event.version, each.event.item, each.event.repeat): each.event
@@ -175,10 +174,9 @@ class Probes:
         batch.add(
             BisectionEnded(
                 **found.model_dump(include={"bisection", "outcome", "confidence", "calls"}),
-                is_final=search.outcome != "undecided" or search.obstacle == "too_few_items",
+                is_final=search.obstacle in (None, "too_few_items"),
                 culprit=batch.text(found.culprit),
                 message=batch.text("\n".join([found.message, *found.notes])),
-                diff=batch.text(found.diff),
             )
         )
         self.record(batch)
@@ -213,7 +211,8 @@ class Probes:
         stored = [place for place in places if place in self._answers]
         responses = read_responses(self.store, [self._result(place) for place in stored])
         known = dict(zip(stored, responses, strict=True))
-        samples = [Sample(self._items[place[1]], place[2], known.get(place)) for place in places]
+        items = {item.id: item for item in job.benchmark.items}
+        samples = [Sample(items[place[1]], place[2], known.get(place)) for place in places]
         return wait_for(self._answer(version, job, samples))
 
     async def _answer(self, version: str, job: Job, samples: list[Sample]) -> StopReason | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from benchledger.config.project import Project
@@ -24,3 +25,9 @@ class BisectionTask:
     budget: BudgetLimit
     """It covers the runs at the two ends and the calls, also those of earlier attempts."""
     notify: Callable[[str, Literal["progress", "info", "warning"]], None]
+
+    @property
+    def start(self) -> Path:
+        """The folder from which each commit's project is found, and in which its code runs."""
+        here = Path.cwd()
+        return here if here.is_relative_to(self.project.folder) else self.project.folder

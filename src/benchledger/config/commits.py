@@ -19,6 +19,7 @@ from benchledger.formats.hub import is_hub_address
 from benchledger.git import Checkout, Repository
 from benchledger.llm.commit_process import CommitPlace, NewModelError, call_at_commit
 from benchledger.llm.notices import collecting_warnings
+from benchledger.llm.settings import FromFile
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,11 @@ class CommitProject:
             models = {reference: type(configured).model_validate(fields)}
             project = replace(project, settings=self.settings.model_copy(update={"models": models}))
         return resolve_model(project, reference, **{**overrides, **given}), files
+
+    def text(self, prompt: str | FromFile | None) -> str | None:
+        """Return the text of a prompt in the commit's project file."""
+        moved = FromFile(file=self._path(prompt.file)) if isinstance(prompt, FromFile) else prompt
+        return self.project.text(moved)
 
     def benchmark_names(self, reference: str, name: str) -> list[str]:
         """List the commit's benchmarks that today's may be: its namesake, or those that are gone.

@@ -101,8 +101,10 @@ class ProbeScored(_BisectionEvent):
 
 
 class BisectionEnded(_BisectionEvent):
+    """A bisection's finding. The diff is left to git, since it may hold a secret of any shape."""
+
     name = "bisection_ended"
-    text_fields = ("culprit", "message", "diff")
+    text_fields = ("culprit", "message")
     outcome: BisectionOutcome
     confidence: float
     calls: int
@@ -110,4 +112,3 @@ class BisectionEnded(_BisectionEvent):
     """Otherwise more answers could settle it, and the same command goes on with it."""
     culprit: str | None = None
     message: str
-    diff: str | None = None
