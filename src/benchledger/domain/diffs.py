@@ -5,7 +5,7 @@ from difflib import unified_diff
 from itertools import takewhile
 
 _CONTEXT = 2
-_LONG_LINE = 160
+LONG_LINE = 160
 _SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=[。！？])")
 
 
@@ -31,11 +31,11 @@ def diff_lines(before: str, after: str) -> list[str]:
 def _pieces(text: str) -> list[str]:
     pieces = []
     for line in text.split("\n") if text else ():
-        if len(line) <= _LONG_LINE:
+        if len(line) <= LONG_LINE:
             pieces.append(line)
         else:
             for sentence in _SENTENCE_END.split(line):
-                pieces += re.findall(rf".{{1,{_LONG_LINE}}}(?: |$)|.{{{_LONG_LINE}}}", sentence)
+                pieces += re.findall(rf".{{1,{LONG_LINE}}}(?: |$)|.{{{LONG_LINE}}}", sentence)
     return pieces
 
 

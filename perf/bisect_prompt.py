@@ -1,0 +1,152 @@
+"""How well `bisect --prompt` finds harmful edits: python -m perf.bisect_prompt --data FOLDER
+
+A prompt without the harmful edits answers as one model of the CRUXEval repeats did, and one with
+them as a model that is 5 to 10 points worse. With `--real MODEL`, it plants a harmful line in a
+real model's system prompt instead, and looks for it through the command.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from benchledger.stats.bisection import ItemScores
+from benchledger.stats.edit_search import find_edits
+from perf.gate_accuracy import complete, pairs_apart
+from perf.simulated import repeats
+
+CONFIDENCE, MAX_CALLS = 0.99, 300
+FAULTS = {
+    "one edit": 1,
+    "two, only together": 2,
+    "two, each its own items": 2,
+    "three, each its own items": 3,
+    "outside the prompt": 0,
+    "none": 0,
+}
+CHURN = 0.3
+"""The share of items that a harmless change of prompt gives the answers of an equal model."""
+
+
+class Trial(NamedTuple):
+    outcome: str
+    is_right: bool
+    blames_harmless: bool
+    confidence: float
+    calls: int
+
+
+class Prompts:
+    """Answers for any subset of the edits, drawn from real repeats."""
+
+    def __init__(self, rng, sides, edits, fault, churn):
+        self.rng, (self.good, self.bad, self.equal) = rng, sides
+        self.fault, self.churn, self.calls = fault, churn, 0
+        self.harmful = sorted(map(int, rng.choice(edits, FAULTS[fault], replace=False)))
+        size = len(self.good)
+        self.owner = rng.choice(self.harmful or [0], size)
+        self.flipper = np.where(rng.random(size) < CHURN, rng.integers(edits, size=size), -1)
+        self.flipped = {}
+
+    def scores(self, subset, items):
+        items = np.array(items)
+        if self.churn == "by edit":
+            flipped = np.isin(self.flipper, list(subset))
+        else:
+            share = CHURN if subset and self.churn else 0
+            flipped = self.flipped.setdefault(subset, self.rng.random(len(self.good)) < share)
+        harmed = np.isin(self.owner[items], list(subset)) & bool(self.harmful)
+        if self.fault == "two, only together":
+            harmed &= subset >= set(self.harmful)
+        if self.fault == "outside the prompt":
+            harmed |= bool(subset) or self.calls > 0
+        good, bad, equal = (
+            side[items, self.rng.integers(side.shape[1], size=len(items))]
+            for side in (self.good, self.bad, self.equal)
+        )
+        return np.where(harmed, bad, np.where(flipped[items], equal, good))
+
+    def ask(self, subset, items):
+        self.calls += len(items)
+        return self.scores(subset, items).tolist()
+
+
+def trial(rng, triples, size, edits, fault, churn, frozen):
+    rows = rng.choice(800, size, replace=False)
+    sides = [side[rows, : 1 if frozen else None] for side in triples[rng.integers(len(triples))]]
+    prompts = Prompts(rng, sides, edits, fault, churn)
+    ends = (prompts.scores(frozenset(each), range(size)) for each in ((), range(edits)))
+    items = [ItemScores([good], [bad]) for good, bad in zip(*ends, strict=True)]
+    found = find_edits(edits, items, prompts.ask, confidence=CONFIDENCE, max_calls=MAX_CALLS)
+    named = list(found.suspects[0][0].edits) if found.outcome == "culprit" else []
+    expected = {"outside the prompt": "outside", "none": "no_drop"}.get(fault, "culprit")
+    is_right = (found.outcome, named) == (expected, prompts.harmful)
+    blames_harmless = not set(named) <= set(prompts.harmful)
+    return Trial(found.outcome, is_right, blames_harmless, found.confidence, prompts.calls)
+
+
+def model_triples(path):
+    """A model, one that is 5 to 10 points worse, and the other one whose score is nearest."""
+    models = complete(repeats(path), 8)
+
+    def nearest(own):
+        others = (each for each in models if each is not own)
+        return min(others, key=lambda each: abs(each.mean() - own.mean()))
+
+    pairs = pairs_apart(models, 0.05, 0.10)
+    triples = [(good, bad, nearest(good)) for good, bad in pairs]
+    return [each for each in triples if abs(each[0].mean() - each[2].mean()) <= 0.01]
+
+
+def simulate(folder, trials, size):
+    rng = np.random.default_rng(0)
+    cold, warm = (
+        model_triples(folder / f"cruxeval_output_t{each}_repeats.csv.gz")
+        for each in ("0.2", "0.8")
+    )
+    settings = {
+        "0.2": (cold, None, False),
+        "0.8": (warm, None, False),
+        "0, churn by prompt": (cold, "by prompt", True),
+        "0, churn by edit": (cold, "by edit", True),
+    }
+    print(f"{trials} trials a row, with {size} items and 4 to 30 edits")
+    print("| Fault | Temperature | Right | Undecided | Harmless edit named | Median calls |")
+    print("|---" * 6 + "|")
+    decided = []
+    for fault in FAULTS:
+        for name, (triples, *setting) in settings.items():
+            found = [
+                trial(rng, triples, size, int(rng.integers(4, 31)), fault, *setting)
+                for _ in range(trials)
+            ]
+            decided += [each for each in found if each.outcome != "undecided"]
+            print(
+                f"| {fault} | {name} | {np.mean([each.is_right for each in found]):.1%} "
+                f"| {np.mean([each.outcome == 'undecided' for each in found]):.1%} "
+                f"| {np.mean([each.blames_harmless for each in found]):.1%} "
+                f"| {median(each.calls for each in found):.0f} |",
+                flush=True,
+            )
+    for outcome, count in Counter(each.outcome for each in decided).items():
+        own = [each for each in decided if each.outcome == outcome]
+        print(
+            f"{outcome}: {count} times, stated {np.mean([each.confidence for each in own]):.1%}, "
+            f"right {np.mean([each.is_right for each in own]):.1%}"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="holds the CRUXEval repeats")
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--items", type=int, default=800)
+    arguments = parser.parse_args()
+    simulate(arguments.data, arguments.trials, arguments.items)
+
+
+if __name__ == "__main__":
+    main()
