@@ -221,6 +221,20 @@ class Drift(FrozenModel):
 
     changed: bool
     p_value: float
+    items: int = 0
+    """How many items had enough fresh results to be tested."""
+    disagreeing: int = 0
+    usual: float = 0.0
+    """How many items disagree if another of the runs is cast as the candidate."""
+    examples: tuple[str, ...] = ()
+    """The ids of a few items that disagree, if it changed."""
+    reference: tuple[str, ...] = ()
+    """The runs that the candidate was tested against, oldest first."""
+    same_version: bool = False
+    """Whether nothing changed on our side: those had the same model version and requests."""
+    confirmed: bool | None = None
+    """Whether a fresh run confirmed the drift or withdrew it. None if no run settled it."""
+    message: Text = ""
 
 
 class Comparison(FrozenModel):
@@ -269,7 +283,7 @@ class Comparison(FrozenModel):
     rules: GateRules | None = None
     """The benchmark's own rules, if they differ from the decision's policy."""
     confirmation: str | None = None
-    """The fresh run that was made to confirm a regression."""
+    """The fresh run that was made to confirm a regression or drift."""
     override: Text | None = None
     """Why someone let this candidate through."""
 

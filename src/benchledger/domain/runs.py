@@ -17,6 +17,9 @@ Status = Literal["running", "complete", "stopped"]
 INCOMPLETE = "incomplete"
 """The `stop_reason` of a run that ended with results still missing, and has no other reason."""
 
+CONFIRMS = "confirms"
+"""The tag of a fresh run that names the run whose regression or drift it is to confirm."""
+
 TOOL_CALLS = "tool_calls"
 """The name of the one metric of a result that is a count. All others are scores from 0 to 1."""
 

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from benchledger.domain.decisions import (
     Comparison,
     Decision,
+    Drift,
+    GateCheck,
     GateRules,
     Policy,
     Reason,
@@ -24,6 +26,7 @@ from benchledger.gating.figures import figure_changes
 from benchledger.gating.hypotheses import Tests, run_tests
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.rules.coverage import coverage_check
+from benchledger.gating.rules.drift import DRIFT, drift_check
 from benchledger.gating.rules.drops import (
     categories_check,
     collapsed_categories,
@@ -42,11 +45,13 @@ from benchledger.gating.rules.preconditions import check_preconditions, incomple
 from benchledger.gating.rules.preference import preference_check
 from benchledger.gating.rules.samples import unpaired_note
 from benchledger.queries.classes import grown_confusions
+from benchledger.queries.drift import SHARE_OF_ALPHA, confirm_drift, drift_at
 from benchledger.queries.pairing import ItemOutcome
 
 _CONFUSED = 3
 """A confusion that grew by fewer items than this is in `compare`, but not in a note."""
 _EFFECTS = {"failed": "regression", "undecided": "inconclusive"}
+_WITHDRAWN = "drift_not_confirmed"
 Note = tuple[str, str]
 """The code and the message of a reason that does not affect the verdict."""
 
@@ -220,8 +225,11 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
     `share` is this candidate's part of the policy's alpha.
     """
     run = case.candidate
-    tests = run_tests(case, policy.alpha, share) if case.compared else None
-    results = list(_checks(case, tests))
+    # As a note, drift can raise no false alarm of the gate, and so takes nothing from other tests.
+    for_drift = SHARE_OF_ALPHA * share if case.rules.drift else 0
+    drift = drift_at(case.drift_tests, policy.alpha * (for_drift or SHARE_OF_ALPHA))
+    tests = run_tests(case, policy.alpha, share - for_drift) if case.compared else None
+    results = list(_checks(case, tests, drift))
     checks = tuple(each.check for each in results)
     verdict = verdict_of(checks)
     comparison = Comparison(
@@ -233,6 +241,7 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
         verdict=verdict,
         checks=checks,
         figures=tuple(figure_changes(case, {check.name: check for check in checks})),
+        drift=drift,
         preference=case.preference,
         rules=_own_rules(case.rules, policy),
         override=None if verdict == "pass" else case.override,
@@ -244,6 +253,7 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
         Reason(code=code, message=message, candidate=run.run, effect=_EFFECTS[status])
         for code, message, status in sorted(findings, key=lambda each: each.status != "failed")
     ]
+    reasons += _drift_notes(comparison)
     reasons += (
         Reason(code=code, message=note, candidate=run.run) for code, note in candidate_notes(case)
     )
@@ -258,7 +268,20 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
     return CandidateVerdict(comparison, reasons)
 
 
-def _checks(case: GateInput, tests: Tests | None) -> Iterator[CheckOutcome]:
+def _drift_notes(comparison: Comparison) -> Iterator[Reason]:
+    """Yield the note on drift that was seen, unless a check that failed reports it."""
+    drift = comparison.drift
+    if drift and drift.changed and DRIFT not in _failed_checks(comparison):
+        yield Reason(code=DRIFT, message=drift.message, candidate=comparison.candidate)
+    elif drift and drift.confirmed is False:
+        yield Reason(code=_WITHDRAWN, message=drift.message, candidate=comparison.candidate)
+
+
+def _failed_checks(comparison: Comparison) -> dict[str, GateCheck]:
+    return {check.name: check for check in comparison.checks if check.status == "failed"}
+
+
+def _checks(case: GateInput, tests: Tests | None, drift: Drift | None) -> Iterator[CheckOutcome]:
     """Yield a result for every check that the policy asks for, whether or not it can be made."""
     unmet, rules = check_preconditions(case), case.rules
     tested = unmet.is_empty
@@ -278,6 +301,8 @@ def _checks(case: GateInput, tests: Tests | None) -> Iterator[CheckOutcome]:
     growth = {each.measure: each for each in tests.growth} if tests else {}
     for name in rules.max_growth:
         yield growth_check(case, case.of_measure(name), growth.get(name), alpha)
+    if rules.drift:
+        yield drift_check(case, drift, tested=tested)
     if rules.preference:
         yield preference_check(case, tests, tested=tested)
     yield from fixed_limits
@@ -305,19 +330,49 @@ def _own_rules(rules: GateRules, policy: Policy) -> GateRules | None:
 def apply_confirmation(
     first: CandidateVerdict, second: CandidateVerdict | None
 ) -> CandidateVerdict:
-    """Revise a regression verdict, given the verdict on a fresh run that was made to confirm it.
+    """Revise a regression and any drift, given the verdict on a fresh run made to confirm them.
 
-    The regression stands if `second` regresses too, and is withdrawn if `second` passes. Otherwise
-    it becomes inconclusive, as it does when `second` is None because no run could be made. A
-    verdict keeps the figures that support it, so one that is withdrawn has the second run's.
+    `second` is None if no run could be made. A verdict that is no regression stays as it is,
+    whatever the run that was made for its drift shows.
+    """
+    trial = second.comparison.candidate if second else None
+    drift = confirm_drift(first.comparison.drift, second and second.comparison.drift, trial)
+    revised = first
+    if first.comparison.verdict == "regression":
+        failed = _failed_checks(first.comparison)
+        if second and drift and DRIFT in failed and not drift.confirmed:
+            # Another check that fails in the fresh run is no confirmation of drift.
+            if len(failed) == 1 and second.comparison.verdict == "regression":
+                second = None
+            elif second.comparison.verdict == "regression":
+                first = _with_drift_check(first, second)
+        revised = _confirm_regression(first, second, trial)
+    comparison = revised.comparison.model_copy(update={"drift": drift, "confirmation": trial})
+    reasons = [each for each in revised.reasons if each.code != DRIFT or each.effect != "note"]
+    return CandidateVerdict(comparison, [*reasons, *_drift_notes(comparison)])
+
+
+def _with_drift_check(first: CandidateVerdict, second: CandidateVerdict) -> CandidateVerdict:
+    """Put the fresh run's check of drift in place of the one that failed."""
+    fresh = next(check for check in second.comparison.checks if check.name == DRIFT)
+    checks = tuple(fresh if check.name == DRIFT else check for check in first.comparison.checks)
+    reasons = [each for each in first.reasons if each.code != DRIFT]
+    return CandidateVerdict(first.comparison.model_copy(update={"checks": checks}), reasons)
+
+
+def _confirm_regression(
+    first: CandidateVerdict, second: CandidateVerdict | None, trial: str | None
+) -> CandidateVerdict:
+    """Let a regression stand if `second` regresses too, and withdraw it if `second` passes.
+
+    Otherwise it becomes inconclusive. A verdict keeps the figures that support it, so one that is
+    withdrawn has the second run's.
     """
     run = first.comparison.candidate
-    trial = second.comparison.candidate if second else None
     if second and second.comparison.verdict == "regression":
         message = f"A fresh run, {trial}, confirms it{_format_delta(second)}."
         note = Reason(code="confirmed", message=message, candidate=run)
-        comparison = first.comparison.model_copy(update={"confirmation": trial})
-        return CandidateVerdict(comparison, [*first.reasons, note])
+        return CandidateVerdict(first.comparison, [*first.reasons, note])
     seen = f"Run {run} looked like a regression{_format_delta(first)}"
     if second and second.comparison.verdict == "pass":
         message = (
@@ -332,16 +387,11 @@ def apply_confirmation(
     if reason.effect != "note":
         # What failed at first stays in view, though it no longer decides.
         undecided = {"status": "undecided", "message": message}
-        failed = {c.name: c for c in first.comparison.checks if c.status == "failed"}
+        failed = _failed_checks(first.comparison)
         checks = tuple(
             failed[c.name].model_copy(update=undecided) if c.name in failed else c for c in checks
         )
-    update = {
-        "candidate": run,
-        "confirmation": trial,
-        "checks": checks,
-        "verdict": verdict_of(checks),
-    }
+    update = {"candidate": run, "checks": checks, "verdict": verdict_of(checks)}
     kept = [each for each in (second.reasons if second else reasons) if each.effect != "regression"]
     return CandidateVerdict(
         shown.model_copy(update=update),

@@ -13,6 +13,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.measures import can_be_gated
 from benchledger.domain.preferences import Preference
 from benchledger.domain.runs import Run, is_part_of
+from benchledger.queries.drift import DriftTest
 from benchledger.queries.paired_measures import PairedMeasure, UnpairedMeasure
 from benchledger.queries.pairing import (
     ItemOutcome,
@@ -93,6 +94,7 @@ class GateInput:
     """Whether the sides are independent samples, whose outcomes are by row and not by item hash."""
     overlaps: bool = False
     """Whether the baseline is an earlier import of the same day, and so no independent sample."""
+    drift_tests: Sequence[DriftTest] = ()
     preference: Preference | None = None
     """The stored choices of the policy's judge between the two sides' answers."""
 

@@ -10,6 +10,7 @@ from benchledger.domain.events import GateOverridden
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run
 from benchledger.gating.inputs import GateInput, RunMetricChange
+from benchledger.queries.drift import read_drift_tests
 from benchledger.queries.flakiness import find_recovered_items
 from benchledger.queries.pairing import outcomes_of
 from benchledger.queries.rereading import find_rereading
@@ -107,7 +108,7 @@ def read_gate_input(
 
     A candidate that is part of its own pool is compared with the rest of the pool. `folder` is the
     project's, which holds any function that computes a metric of the whole run. Without `resample`,
-    such metrics are named but not tested, which is enough to show the answers behind a verdict.
+    neither those nor drift are tested, which is enough to show the answers behind a verdict.
     """
     others = [run for run in baseline if run.original != candidate.original] or baseline
     pool = oldest_first(source, others)
@@ -162,6 +163,9 @@ def read_gate_input(
                 else RunMetricChange(owner)
             )
         case.classified = with_class_statistics(source, version, case.pairs)
+    if resample and not unpaired:
+        scored = list(zip(pool, reversed(old), strict=True))
+        case.drift_tests = read_drift_tests(source, candidate, new, scored)
     if case.removed:
         added = [new.entry for content, new in case.after.items() if content not in case.before]
         case.rereading = find_rereading(source, [old.entry for old in case.removed], added)

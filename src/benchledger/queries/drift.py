@@ -1,0 +1,272 @@
+"""Chooses the earlier runs that a run is to agree with, and tests it against them for drift."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from benchledger.domain.decisions import Drift, Policy
+from benchledger.domain.errors import format_count, format_list
+from benchledger.domain.items import ItemEntry
+from benchledger.domain.runs import CONFIRMS, Run
+from benchledger.queries.rescoring import ScoredResults, rescore_under
+from benchledger.queries.samples import are_unpaired
+from benchledger.stats.drift import Disagreement, Draws, measure_disagreement
+from benchledger.stats.swaps import find_periods
+from benchledger.storage.draws import FreshResults, read_fresh_results
+from benchledger.storage.runs import get_run, list_runs, oldest_first
+from benchledger.storage.store import Reader
+from benchledger.storage.versions import get_version, list_versions, read_entries
+
+SHARE_OF_ALPHA = 0.1
+"""Drift is tested at this part of the policy's alpha."""
+DEFAULT_LEVEL = SHARE_OF_ALPHA * Policy.model_fields["alpha"].default
+_OTHER_PERIOD = 0.002
+"""The level at which earlier runs are found to be of another period, and so no reference."""
+_MOST_RUNS, _FEWEST_RUNS, _MOST_RESULTS = 12, 2, 200_000
+"""Bound the history that is read. The more items there are, the fewer runs it takes."""
+_MOST_REPEATS = 20
+_EXAMPLES = 5
+_MOSTLY = 0.9
+
+
+class DrawTable:
+    """Lines up runs' fresh results by their items' content. Of an item's copies, one counts."""
+
+    def __init__(self, source: Reader, entries: Mapping[str, Sequence[ItemEntry]]) -> None:
+        """`entries` has the benchmark versions whose items are wanted, by their hashes."""
+        self._source, self._entries = source, dict(entries)
+        distinct = {e.hash: e for each in entries.values() for e in reversed(each)}
+        self.items = [distinct[content] for content in sorted(distinct)]
+        self._rows = {entry.hash: n for n, entry in enumerate(self.items)}
+        numbers: dict[str, int] = {}
+        self.clusters = np.array([numbers.setdefault(e.cluster, len(numbers)) for e in self.items])
+        self._places: dict[tuple[str, str], tuple[np.ndarray, ...]] = {}
+        self._draws: dict[str, Draws] = {}
+
+    def add(self, run: Run, scored: ScoredResults) -> None:
+        """Use results that are at hand, and may have been scored anew, in place of stored ones."""
+        version = run.benchmark_version
+        if scored.entries != self._entries.get(version):
+            version = run.run
+            self._entries[version] = scored.entries
+        self._draws[run.run] = self._arrange(version, FreshResults.of(scored.results))
+
+    def draws(self, runs: Sequence[Run]) -> list[Draws]:
+        unread = {run.run: run for run in runs if run.run not in self._draws}
+        found = dict(read_fresh_results(self._source, unread))
+        for name, run in unread.items():
+            if (version := run.benchmark_version) not in self._entries:
+                self._entries[version] = read_entries(self._source, run.benchmark, version)
+            self._draws[name] = self._arrange(version, found.pop(name, FreshResults.of(())))
+        return [self._draws[run.run] for run in runs]
+
+    def _arrange(self, version: str, results: FreshResults) -> Draws:
+        key = version, results.items
+        if key not in self._places:  # Most runs of a version list the same ids.
+            self._places[key] = self._locate(self._entries[version], results.items)
+        kept, rows, repeats = self._places[key]
+        draws = np.full((len(results.values), len(self.items), repeats.max(initial=0) + 1), np.nan)
+        draws[:, rows, repeats] = results.values[:, kept]
+        return draws
+
+    def _locate(self, entries: Sequence[ItemEntry], ids: str) -> tuple[np.ndarray, ...]:
+        """Return the positions of the results that count, and the row and the repeat of each."""
+        first = {entry.hash: entry.id for entry in reversed(entries)}
+        row_of = {item: self._rows.get(content, -1) for content, item in first.items()}
+        rows = np.array([row_of.get(item, -1) for item in ids.split("\n")])
+        order = np.argsort(rows, kind="stable")
+        rows = rows[order]
+        repeats = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        counts = (rows >= 0) & (repeats < _MOST_REPEATS)
+        return order[counts], rows[counts], repeats[counts]
+
+
+class DriftTest(NamedTuple):
+    """A run's disagreement with one reference."""
+
+    found: Disagreement
+    reference: Sequence[Run]
+    same_version: bool
+    examples: tuple[str, ...]
+
+    def at(self, level: float) -> Drift:
+        found, changed = self.found, self.found.is_drift(level)
+        runs = format_count(len(self.reference), "reference run")
+        counts = (
+            f"{len(found.disagreeing):,} of {found.items:,} items disagree with the {runs} in "
+            f"their {'answers' if found.by_answers else 'scores'}, where about "
+            f"{round(found.usual):,} would be usual"
+        )
+        if not changed:
+            message = f"No drift is seen: {counts}."
+        elif self.same_version:
+            message = (
+                "The model answers differently, though its version and the requests are the same: "
+                f"{counts}. Among them: {format_list(self.examples)}."
+            )
+        else:
+            message = (
+                f"The model's version was changed, and it answers differently: {counts}. Among "
+                f"them: {format_list(self.examples)}."
+            )
+        return Drift(
+            changed=changed,
+            p_value=found.p_value,
+            items=found.items,
+            disagreeing=len(found.disagreeing),
+            usual=round(found.usual, 1),
+            examples=self.examples if changed else (),
+            reference=tuple(run.run for run in self.reference),
+            same_version=self.same_version,
+            message=message,
+        )
+
+
+def drift_at(tests: Sequence[DriftTest], level: float) -> Drift | None:
+    """Report the first test that finds drift, or else the last. None if none could find any."""
+    able = [test for test in tests if test.found.smallest_p_value <= level]
+    results = [test.at(level / len(able)) for test in able]
+    return next((each for each in results if each.changed), results[-1] if results else None)
+
+
+def read_drift(
+    source: Reader, run: Run, baseline: Sequence[Run] = (), level: float = DEFAULT_LEVEL
+) -> Drift | None:
+    """Test a run for drift from its baseline, or without one from the nights just before it."""
+    if are_unpaired(source, baseline, [run]):
+        return None
+    version = get_version(source, run.benchmark, run.benchmark_version)
+    pool = [(old, rescore_under(source, old, version)) for old in oldest_first(source, baseline)]
+    return drift_at(read_drift_tests(source, run, rescore_under(source, run, version), pool), level)
+
+
+def confirm_drift(first: Drift | None, second: Drift | None, trial: str | None) -> Drift | None:
+    """Confirm or withdraw the drift of a run by that of `trial`, the fresh run made to check it.
+
+    A fresh run that is missing, or lacks many of the items, settles nothing.
+    """
+    if not (first and first.changed):
+        return first
+    if second and second.changed and second.same_version == first.same_version:
+        message = f"{first.message} A fresh run, {trial}, confirms it."
+        return first.model_copy(update={"confirmed": True, "message": message})
+    if second and second.items >= _MOSTLY * first.items:
+        message = (
+            f"The run seemed to have drifted, with {first.disagreeing:,} items that disagree where "
+            f"about {round(first.usual):,} would be usual. A fresh run, {trial}, did not "
+            "confirm it."
+        )
+        update = {"changed": False, "confirmed": False, "examples": (), "message": message}
+        return first.model_copy(update=update | {"p_value": max(first.p_value, second.p_value)})
+    return first.model_copy(update={"message": f"{first.message} No fresh run could settle it."})
+
+
+def read_drift_tests(
+    source: Reader, run: Run, scored: ScoredResults, pool: Sequence[tuple[Run, ScoredResults]]
+) -> list[DriftTest]:
+    """Test a run against the nights before it, against its baseline, or both.
+
+    `pool` has the baseline's runs, oldest first, as the run's benchmark version scores them. The
+    nights before count on their own only if the baseline is of another model version, or missing.
+    Otherwise a swap that follows a change of ours would pass for that change.
+    """
+    if run.scored <= run.reused:
+        return []
+    history = _History(source, run, scored)
+    baseline = history.baseline(pool)
+    tests = []
+    if not baseline or baseline[-1].model_version != run.model_version:
+        nights = history.of_version(run)[-history.most :]
+        if nights and not are_unpaired(source, nights[-1:], [run]):
+            tests.append(history.test(history.period(nights, nights[-1])))
+    if baseline:
+        tests.append(history.test_against_baseline(baseline))
+    return tests
+
+
+class _History:
+    """The runs that one run can be compared with. Each holds answers that no other does."""
+
+    def __init__(self, source: Reader, run: Run, scored: ScoredResults) -> None:
+        self._source, self._run = source, run
+        self._table = DrawTable(source, {run.benchmark_version: scored.entries})
+        self._table.add(run, scored)
+        # A fresh run has the reference of the run that it is to confirm.
+        self._now = get_run(source, run.tags[CONFIRMS]) or run if CONFIRMS in run.tags else run
+        self._own = {run.original, self._now.original}
+        self._series: dict[str, list[Run]] = {}
+        methods = {v.version: (v.prompt, v.scorer) for v in list_versions(source, run.benchmark)}
+        self._versions = {v for v, m in methods.items() if m == methods[run.benchmark_version]}
+        self.most = min(max(_MOST_RESULTS // (run.items * run.repeats), _FEWEST_RUNS), _MOST_RUNS)
+
+    def baseline(self, pool: Sequence[tuple[Run, ScoredResults]]) -> list[Run]:
+        """Return those of the baseline's runs that have fresh answers to compare."""
+        distinct = {}
+        for run, scored in pool:
+            is_replaced = run.sampled and run.run not in {r.run for r in self._runs(run.model)}
+            if not (scored.incomparable or is_replaced or run.original in self._own):
+                self._table.add(run, scored)
+                distinct[run.original] = run
+        return list(distinct.values())
+
+    def of_version(self, like: Run, pool: Iterable[Run] = ()) -> list[Run]:
+        """List the earlier runs with the name and version of `like`, and `pool`, oldest first."""
+        pooled, now = {run.original: run for run in pool}, self._now
+        series = self._runs(like.model)
+        if like.model != now.model:
+            series = oldest_first(self._source, [*series, now])
+        earlier = {
+            run.original: run
+            for run in takewhile(lambda each: each.original not in self._own, series)
+            if run.model_version == like.model_version
+            and run.benchmark_version in self._versions
+            and run.status == "complete"
+            and run.scored > run.reused
+            and not (run.trial or run.partial > now.partial)
+        }
+        runs = list((earlier | pooled).values())
+        return oldest_first(self._source, runs) if pooled.keys() - earlier.keys() else runs
+
+    def period(self, runs: Sequence[Run], member: Run) -> list[Run]:
+        """Return those of `runs` that are in one period with `member`, and so answer alike."""
+        periods = find_periods(self._table.draws(runs), self._table.clusters, _OTHER_PERIOD)
+        at = runs.index(member)
+        return next(([runs[n] for n in each.runs] for each in periods if at in each.runs), [member])
+
+    def test_against_baseline(self, pool: Sequence[Run]) -> DriftTest:
+        """Test against the baseline, and the runs around it that answered as its newest did.
+
+        The reference thus stays the same on the nights after a swap.
+        """
+        newest = pool[-1]
+        alike = [run for run in pool if run.model_version == newest.model_version]
+        runs = self.of_version(newest, alike)
+        runs = runs if len(runs) > 1 else list(pool)
+        at, pooled = runs.index(newest), {run.run for run in pool}
+        nearest = sorted(range(len(runs)), key=lambda n: (runs[n].run not in pooled, abs(n - at)))
+        chosen = sorted(nearest[: max(self.most, min(len(pool), _MOST_RUNS))])
+        reference = self.period([runs[n] for n in chosen], newest)
+        test = self.test(reference)
+        if test.found.items:
+            return test
+        # A single answer on each side says nothing, but the nights before may repeat this run's.
+        nights = [r for r in self.of_version(self._run)[-self.most :] if r not in reference]
+        return self.test(reference, self.period([*nights, self._run], self._run))
+
+    def test(self, reference: Sequence[Run], candidates: Sequence[Run] = ()) -> DriftTest:
+        table, run = self._table, self._run
+        sides = table.draws(reference), table.draws(candidates or [run])
+        found = measure_disagreement(*sides, table.clusters)
+        return DriftTest(
+            found,
+            reference,
+            same_version=all(each.model_version == run.model_version for each in reference),
+            examples=tuple(table.items[row].id for row in found.disagreeing[:_EXAMPLES]),
+        )
+
+    def _runs(self, model: str) -> list[Run]:
+        if model not in self._series:
+            self._series[model] = list_runs(self._source, self._run.benchmark, model)
+        return self._series[model]
