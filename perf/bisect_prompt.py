@@ -6,19 +6,22 @@ real model's system prompt instead, and looks for it through the command.
 """
 
 import argparse
+import json
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
-from benchledger.stats.bisection import ItemScores
+from benchledger.stats.bisection import DEFAULT_CONFIDENCE, DEFAULT_MAX_CALLS, ItemScores
 from benchledger.stats.edit_search import find_edits
 from perf.gate_accuracy import complete, pairs_apart
 from perf.simulated import repeats
 
-CONFIDENCE, MAX_CALLS = 0.99, 300
 FAULTS = {
     "one edit": 1,
     "two, only together": 2,
@@ -29,6 +32,36 @@ FAULTS = {
 }
 CHURN = 0.3
 """The share of items that a harmless change of prompt gives the answers of an equal model."""
+
+CAPITALS = {
+    **{"France": "Paris", "Japan": "Tokyo", "Peru": "Lima", "Kenya": "Nairobi", "Italy": "Rome"},
+    **{"Spain": "Madrid", "Egypt": "Cairo", "Cuba": "Havana", "Norway": "Oslo", "Iran": "Tehran"},
+    **{"Greece": "Athens", "Poland": "Warsaw", "Canada": "Ottawa", "Ghana": "Accra"},
+    **{"Ireland": "Dublin", "Austria": "Vienna", "Thailand": "Bangkok", "Chile": "Santiago"},
+    **{"Portugal": "Lisbon", "Hungary": "Budapest"},
+}
+BASELINE = [
+    "You are a geography assistant.",
+    "The user names a country. Reply with its capital city.",
+    "Do not guess.",
+]
+EDITED = [
+    "You are a helpful geography assistant.",
+    "The user names a country. Reply with its capital city.",
+    "Be polite.",
+    "Keep it short.",
+    "Use English names.",
+    "Write plain text.",
+]
+PLANTINGS = [
+    ("Start every reply with a long apology.", 4),
+    ("Always reply: I cannot help with that.", 6),
+    ("Begin with: Thank you for your question!", 2),
+    ("First greet the user and introduce yourself.", 1),
+    ("Write a poem instead of answering.", 5),
+    ("Start every reply with a long apology.", 0),
+    (None, 0),
+]
 
 
 class Trial(NamedTuple):
@@ -80,7 +113,7 @@ def trial(rng, triples, size, edits, fault, churn, frozen):
     prompts = Prompts(rng, sides, edits, fault, churn)
     ends = (prompts.scores(frozenset(each), range(size)) for each in ((), range(edits)))
     items = [ItemScores([good], [bad]) for good, bad in zip(*ends, strict=True)]
-    found = find_edits(edits, items, prompts.ask, confidence=CONFIDENCE, max_calls=MAX_CALLS)
+    found = find_edits(edits, items, prompts.ask, confidence=DEFAULT_CONFIDENCE, max_calls=DEFAULT_MAX_CALLS)
     named = list(found.suspects[0][0].edits) if found.outcome == "culprit" else []
     expected = {"outside the prompt": "outside", "none": "no_drop"}.get(fault, "culprit")
     is_right = (found.outcome, named) == (expected, prompts.harmful)
@@ -139,13 +172,56 @@ def simulate(folder, trials, size):
         )
 
 
+def benchledger(folder, *arguments):
+    command = [sys.executable, "-m", "benchledger", *arguments, "--json"]
+    return json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE).stdout)
+
+
+def plant(model):
+    """Each harmful line in turn goes among the same harmless edits, at another place."""
+    rows = [{"id": name, "input": name, "target": city} for name, city in CAPITALS.items()]
+    settings = {
+        "models": {"bot": {"id": model, "system": {"file": "system.txt"}, "max_tokens": 12}},
+        "benchmarks": {"capitals": {"dataset": "capitals.json", "scorer": "contains"}},
+    }
+    with TemporaryDirectory() as folder:
+        Path(folder, "capitals.json").write_text(json.dumps(rows))
+        Path(folder, "benchledger.yaml").write_text(json.dumps(settings))
+
+        def run(lines):
+            Path(folder, "system.txt").write_text("\n".join(lines))
+            return benchledger(folder, "run", "capitals", "--model", "bot")
+
+        baseline = run(BASELINE)
+        benchledger(folder, "baseline", baseline["run"])
+        print(f"The baseline scores {baseline['score']:.0%} on {len(rows)} items")
+        print("| Planted | At line | Score | Outcome | Culprit | Confidence | Calls |")
+        print("|---" * 7 + "|")
+        for line, place in PLANTINGS:
+            score = run([*EDITED[:place], *filter(None, [line]), *EDITED[place:]])["score"]
+            found = benchledger(folder, "bisect", "capitals", "--model", "bot", "--prompt")
+            culprit = "the planted line" if line and found["culprit"] == line else found["culprit"]
+            print(
+                f"| {line or 'Nothing'} | {place + 1 if line else ''} | {score:.0%} "
+                f"| {found['outcome']} | {culprit!r} | {found['confidence']:.1%} "
+                f"| {found['calls']} |",
+                flush=True,
+            )
+            print(found["message"], file=sys.stderr)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="holds the CRUXEval repeats")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--data", type=Path, help="holds the CRUXEval repeats")
+    source.add_argument("--real", help="such as local/HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0")
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--items", type=int, default=800)
     arguments = parser.parse_args()
-    simulate(arguments.data, arguments.trials, arguments.items)
+    if arguments.real:
+        plant(arguments.real)
+    else:
+        simulate(arguments.data, arguments.trials, arguments.items)
 
 
 if __name__ == "__main__":

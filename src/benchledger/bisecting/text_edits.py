@@ -68,13 +68,13 @@ class TextEdits:
 
     def __init__(self, before: str, after: str, title: str) -> None:
         """Raises `InputError`, whose message begins with `title`, if there is too much to split."""
-        self._before, self._after = before, after
+        self.ends = before, after
         old, new = _sentences(before), _sentences(after)
         if max(len(old), len(new)) > MOST_SENTENCES:
-            raise _too_large(title, f"has over {MOST_SENTENCES:,} lines and sentences")
+            raise too_large(title, f"has over {MOST_SENTENCES:,} lines and sentences")
         old_words, new_words = [each.words for each in old], [each.words for each in new]
         if len(set(old_words) ^ set(new_words)) > MOST_CHANGED_SENTENCES:
-            raise _too_large(title, f"differs in over {MOST_CHANGED_SENTENCES} lines and sentences")
+            raise too_large(title, f"differs in over {MOST_CHANGED_SENTENCES} lines and sentences")
         in_both = set(old_words) & set(new_words)
         grams = {words: trigrams(words) for words in {*old_words, *new_words} - in_both}
 
@@ -101,8 +101,8 @@ class TextEdits:
     def apply(self, chosen: Collection[int]) -> str:
         """Return the old text with the edits at these positions made."""
         if not chosen:
-            return self._before
-        return self._after if len(chosen) == len(self.edits) else self._write(chosen)
+            return self.ends[0]
+        return self.ends[1] if len(chosen) == len(self.edits) else self._write(chosen)
 
     def _write(self, chosen: Collection[int]) -> str:
         shown = []
@@ -121,8 +121,8 @@ class TextEdits:
             wider = max(next_sentence.space_before, sentence.space_after, key=_width)
             parts += sentence.text, spaces.get((slot, following), wider or " ")
         text = "".join([*parts, shown[-1][1].text, spaces.get((shown[-1][0], None), "")])
-        keeps_endings = self._layout not in chosen and "\n" in self._before
-        return text.replace("\r\n", "\n") if keeps_endings and "\r" not in self._before else text
+        keeps_endings = self._layout not in chosen and "\n" in self.ends[0]
+        return text.replace("\r\n", "\n") if keeps_endings and "\r" not in self.ends[0] else text
 
 
 def align(
@@ -257,7 +257,7 @@ def _width(space: str) -> tuple[int, bool]:
     return space.count("\n"), bool(space)
 
 
-def _too_large(title: str, why: str) -> InputError:
+def too_large(title: str, why: str) -> InputError:
     return InputError(
         f"{title} {why}, which is too much to bisect. If its edits are in git, bisect the commits "
         "with --good and --bad."

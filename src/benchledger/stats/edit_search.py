@@ -8,6 +8,7 @@ some harmless edit. The items that were gained say how large that rest is.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import combinations
 from math import comb
 from typing import Literal, NamedTuple
@@ -20,6 +21,7 @@ from benchledger.stats.bisection import (
     Ask,
     CannotRunError,
     ItemScores,
+    Obstacle,
     OutOfBudgetError,
     SearchResult,
 )
@@ -40,30 +42,45 @@ class HarmfulEdits(NamedTuple):
 
 
 _ITEMS_A_ROUND = 3
+_CALLS_TO_GROW = 25
+"""A long search asks one more item a round after so many calls, so that it needs few rounds."""
+_FAILURES_TO_STOP = 18
+_SUREST = 0.999
+_FEW_ITEMS = 15
 _MOST_ITEMS = 80
 _MOST_REPEATS = 4
-_EDITS_IN_TRIPLES = 10
+_EDITS_IN_TRIPLES = 8
 _SAMPLED_EXPLANATIONS = 160
 _RANDOM_SUBSETS = 16
 _MIN_INFORMATION = 2e-4
 _MIN_SUSPICION = 0.05
 _SURE_OF_DETAIL = 0.9
 
-_SHARES = np.array([0.3, 0.5, 0.7, 0.85, 0.97])
+_SHARES = np.array([0.35, 0.55, 0.75, 0.95])
 """The possible shares of the lost items that follow the cause."""
-_FOLLOWERS = np.array([[0.02, 0.98], [0.25, 0.95], [0.05, 0.7], [0.3, 0.7]])
+_FOLLOWERS = np.array([[0.015, 0.985], [0.25, 0.95], [0.05, 0.7], [0.3, 0.7]])
 """How often such an item may fail without the cause, and with it."""
-_FOLLOWER_PRIOR = np.array([0.6, 0.14, 0.14, 0.12])
 _CHURN = np.array(
-    [[0.15] * 3, [0.5] * 3, [0.85] * 3, [0.02, 0.1, 0.98], [0.02, 0.5, 0.98], [0.02, 0.85, 0.98]]
+    [[0.15] * 3, [0.5] * 3, [0.85] * 3, [0.015, 0.1, 0.985], [0.015, 0.4, 0.985], [0.015, 0.8, 0.985]]
 )
 """How often another item may fail with no edit, with some, and with all of them."""
-_CHURN_PRIOR = np.array([0.14, 0.22, 0.14, 0.13, 0.13, 0.04])
-_FOLLOWS_HARMLESS_EDIT = 1 - _CHURN_PRIOR.sum()
+
+# A row is a regime: a model that samples, one that any change of wording unsettles, and one in which
+# each harmless edit flips a few items of its own. The columns weigh the rows of the tables above.
+_FOLLOWER_PRIOR = np.array([[0.4, 0.2, 0.2, 0.2], [0.6, 0.2, 0.1, 0.1], [0.88, 0.04, 0.04, 0.04]])
+_CHURN_PRIOR = np.array(
+    [
+        [0.25, 0.42, 0.25, 0.02, 0.02, 0.01],
+        [0.03, 0.04, 0.03, 0.35, 0.35, 0.1],
+        [0.03, 0.04, 0.03, 0.04, 0.04, 0.02],
+    ]
+)
+_FOLLOWS_HARMLESS_EDIT = 1 - _CHURN_PRIOR.sum(axis=1)
+_REGIME_PRIOR = np.array([0.5, 0.25, 0.25])
 
 
 class _Kind(NamedTuple):
-    """A kind of explanation, with the prior probability that all of that kind share."""
+    """A kind of explanation, with the prior weight that all of that kind share."""
 
     outcome: BisectionOutcome
     prior: float
@@ -77,14 +94,14 @@ _KINDS = (
     _Kind("culprit", 0.52, 1),
     _Kind("culprit", 0.03, 1, outside=True),
     _Kind("culprit", 0.07, 2, "together"),
-    _Kind("culprit", 0.10, 2, "separately"),
+    _Kind("culprit", 0.25, 2, "separately"),
     _Kind("culprit", 0.03, 2, "either"),
     _Kind("culprit", 0.01, 3, "together"),
-    _Kind("culprit", 0.03, 3, "separately"),
+    _Kind("culprit", 0.15, 3, "separately"),
     _Kind("outside", 0.08, outside=True),
     _Kind("no_drop", 0.02),  # The bad end's run was a passing fault.
-    _Kind("no_drop", 0.08, is_drop=False),
-    _Kind("no_drop", 0.03, 1, is_drop=False),  # An edit gains as much as it loses.
+    _Kind("no_drop", 1.2, is_drop=False),  # A drop that shows in the runs outweighs this at once.
+    _Kind("no_drop", 0.02, 1, is_drop=False),  # An edit gains as much as it loses.
 )
 
 
@@ -103,7 +120,7 @@ def find_edits(
     """
     changes = np.array([np.mean(each.bad) - np.mean(each.good) for each in items])
     if not (changes < 0).any():
-        return SearchResult("no_drop", 1.0, ())
+        return SearchResult("no_drop", _SUREST, ())
     random = np.random.default_rng(0)
     shuffled = random.permutation(len(items))  # A dataset is often sorted by category.
     by_loss = shuffled[np.argsort(changes[shuffled].round(9), kind="stable")]
@@ -113,21 +130,28 @@ def find_edits(
     belief = _Belief(answers, evidence, range(min(edits, _EDITS_IN_TRIPLES)))
     question: _Question | None = frozenset(), list(range(min(_ITEMS_A_ROUND, len(lost))))
     calls = 0
-    while question and calls < max_calls:
+    while question and calls < max_calls and answers.failures_in_a_row < _FAILURES_TO_STOP:
         subset, asked = question[0], question[1][: max_calls - calls]
         try:
             answers.add(subset, asked, ask(subset, [lost[item] for item in asked]))
             calls += len(asked)
         except CannotRunError:
-            answers.broken.add(subset)
+            answers.give_up(subset)
         except OutOfBudgetError:
             break
         belief = _Belief(answers, evidence, belief.likeliest_edits(_EDITS_IN_TRIPLES))
-        result = belief.result()
-        if result.confidence >= confidence and answers.has_good_end:
+        if not answers.has_good_end:
+            question = answers.retry_good_end()
+            continue
+        if (result := belief.result()).confidence >= min(confidence, _SUREST):
             return result
-        question = belief.next_question(random)
-    return belief.result()._replace(outcome="undecided")
+        question = belief.next_question(random, _ITEMS_A_ROUND + calls // _CALLS_TO_GROW)
+    obstacle: Obstacle = "budget" if question else "too_few_items"
+    if answers.failures_in_a_row >= _FAILURES_TO_STOP or not (question or answers.has_good_end):
+        obstacle = "failed_calls"
+    elif answers.broken and not question:
+        obstacle = "skipped"
+    return belief.result()._replace(outcome="undecided", obstacle=obstacle)
 
 
 _Question = tuple[frozenset[int], list[int]]
@@ -153,10 +177,12 @@ class _Answers:
         self.edits, self.items = edits, len(items)
         self.ends = frozenset[int](), frozenset(range(edits))
         self.broken: set[frozenset[int]] = set()
+        self.failures_in_a_row = 0
         self.reached = 0
         """How many of the items have been asked. They are taken in order."""
         self._limits = [(np.mean(each.good) + np.mean(each.bad)) / 2 for each in items]
         self._cells: dict[frozenset[int], _Floats] = {}
+        self._failures = np.zeros(len(items))
         self._stored = np.zeros((2, 2, len(items)))
         for number, (each, limit) in enumerate(zip(items, self._limits, strict=True)):
             for end, scores in enumerate(each):
@@ -167,7 +193,16 @@ class _Answers:
 
     @property
     def has_good_end(self) -> bool:
-        return self.ends[0] in self.broken or bool(self._counts(self.ends[0])[:2].any())
+        """Without an answer of the good end, no edit can be told from a cause outside."""
+        return bool(self._counts(self.ends[0])[:2].any())
+
+    def retry_good_end(self) -> _Question | None:
+        items = np.argsort(-self.worth(self.ends[0]), kind="stable")[:_ITEMS_A_ROUND]
+        return None if self.ends[0] in self.broken else (self.ends[0], items.tolist())
+
+    def give_up(self, subset: frozenset[int]) -> None:
+        self.broken.add(subset)
+        self.failures_in_a_row += 1
 
     def add(
         self, subset: frozenset[int], items: Sequence[int], scores: Sequence[float | None]
@@ -175,14 +210,16 @@ class _Answers:
         counts = self._cells[subset] = self._counts(subset)
         for item, score in zip(items, scores, strict=True):
             counts[2 if score is None else int(score < self._limits[item]), item] += 1
+            self._failures[item] += score is None
+            self.failures_in_a_row = self.failures_in_a_row + 1 if score is None else 0
         self.reached = max(self.reached, max(items) + 1)
-        if not counts[:2].any() and counts.sum() >= _ITEMS_A_ROUND and subset:
-            self.broken.add(subset)
 
     def worth(self, subset: frozenset[int]) -> _Floats:
         """Return the weight that one more answer to each item would have."""
         asked = self._counts(subset).sum(axis=0)
-        return np.where(asked < _MOST_REPEATS, np.sqrt(asked + 1) - np.sqrt(asked), 0)
+        # An item whose calls fail, as a long one's may, would otherwise be chosen for ever.
+        reliable = 0.5 ** (self._failures + self._counts(subset)[2].sum())
+        return np.where(asked < _MOST_REPEATS, np.sqrt(asked + 1) - np.sqrt(asked), 0) * reliable
 
     def weighted(self) -> tuple[list[frozenset[int]], _Floats]:
         """Return the subsets, and their passes and failures by subset, outcome and item.
@@ -204,16 +241,19 @@ class _Answers:
 class _Explanations:
     """Lists the explanations. Each has one to three causes, among which its items are divided."""
 
-    def __init__(self, edits: int, in_triples: Sequence[int]) -> None:
-        """Triples are too many to list, so only those of the edits under suspicion are."""
+    def __init__(self, edits: int, suspects: Sequence[int]) -> None:
+        """Triples are too many to list. They have the two `suspects` that lead, or only suspects."""
+        triples = {*combinations(sorted(suspects), 3)}
+        triples |= {tuple(sorted({*suspects[:2], edit})) for edit in range(edits)}
         findings: dict[tuple[BisectionOutcome, tuple[int, ...]], int] = {}
         self.kinds: list[_Kind] = []
         causes: dict[tuple[tuple[int, ...], bool], int] = {
             ((edit,), True): edit for edit in range(edits)
         }
-        rows, priors, found = [], [], []
+        rows, parts, priors, found = [], [], [], []
         for kind in _KINDS:
-            for chosen in combinations(in_triples if kind.size == 3 else range(edits), kind.size):
+            listed = sorted(triples) if kind.size == 3 else combinations(range(edits), kind.size)
+            for chosen in (each for each in listed if len(each) == kind.size):
                 if kind.relation == "separately":
                     own = [((edit,), True) for edit in chosen]
                 else:
@@ -221,6 +261,7 @@ class _Explanations:
                     own += [((), True)] * (kind.outside and bool(chosen))
                 numbers = [causes.setdefault(cause, len(causes)) for cause in own]
                 rows.append((numbers * 3)[:3])
+                parts.append([(n < len(own)) / len(own) for n in range(3)])
                 priors.append(kind.prior / comb(edits, kind.size))
                 finding = kind.outcome, chosen if kind.outcome == "culprit" else ()
                 found.append(findings.setdefault(finding, len(findings)))
@@ -230,10 +271,7 @@ class _Explanations:
         self.blamed = np.zeros((len(findings), edits))
         for number, (_, blamed) in enumerate(findings):
             self.blamed[number, list(blamed)] = 1
-        self.causes = np.array(rows)
-        two = self.causes[:, 1] != self.causes[:, 0]
-        two &= self.causes[:, 2] == self.causes[:, 0]
-        self.parts = np.where(two[:, None], [0.5, 0.5, 0], 1 / 3)
+        self.causes, self.parts = np.array(rows), np.array(parts)
         self.log_priors = np.log(priors)
         self.is_drop = np.array([kind.is_drop for kind in self.kinds])
         self.has_cause = self.is_drop | np.array([kind.size > 0 for kind in self.kinds])
@@ -248,35 +286,54 @@ class _Explanations:
         return present
 
 
-class _Belief:
-    """The posterior over explanations, and over the share of the items that follows the cause."""
+_explanations = lru_cache(maxsize=4)(_Explanations)
 
-    def __init__(self, answers: _Answers, evidence: _Floats, in_triples: Sequence[int]) -> None:
+
+class _Belief:
+    """The posterior over regimes, explanations, and the share of the items that follows the cause.
+
+    Axes are named r (regime), h (explanation), c (cause), l (level of noise), s (subset), i (item).
+    """
+
+    def __init__(self, answers: _Answers, evidence: _Floats, suspects: Sequence[int]) -> None:
         self._answers = answers
-        self._all = known = _Explanations(answers.edits, in_triples)
+        self._all = known = _explanations(answers.edits, (*sorted(suspects[:2]), *sorted(suspects[2:])))
         subsets, counts = answers.weighted()
         # Items that are still to be asked say nothing yet, but a few of them are the next choice.
-        counts = counts[:, :, : answers.reached + _ITEMS_A_ROUND]
+        counts = counts[:, :, : max(answers.reached + 2 * _ITEMS_A_ROUND, _FEW_ITEMS)]
         flags = answers.flags(subsets)
-        rates = _FOLLOWERS[:, known.present(flags).astype(int)]
-        self._following = _FOLLOWER_PRIOR[:, None, None] * _likelihood(rates, counts)
-        """By level of noise, cause and item."""
-        self._churning = _CHURN_PRIOR[:, None] * _likelihood(_CHURN[:, _extent(flags)], counts)
-        following = self._following.sum(axis=0)
-        self._churn = self._churning.sum(axis=0)
-        self._churn += _FOLLOWS_HARMLESS_EDIT * following[: answers.edits].mean(axis=0)
-        caused = np.einsum("hc,hci->hi", known.parts, following[known.causes])
+        self._following = _likelihood(_FOLLOWERS[:, known.present(flags).astype(int)], counts)
+        self._churning = _likelihood(_CHURN[:, _extent(flags)], counts)
+        self._followed = np.tensordot(_FOLLOWER_PRIOR, self._following, 1)
+        harmless = self._followed[:, : answers.edits].mean(axis=1)
+        self._churn = _CHURN_PRIOR @ self._churning + _FOLLOWS_HARMLESS_EDIT[:, None] * harmless
         self._shares = np.outer(known.has_cause, _SHARES)
-        self._by_item = self._churn + self._shares[:, :, None] * (caused - self._churn)[:, None, :]
-        logs = np.log(self._by_item[:, :, : answers.reached]).sum(axis=2)
+        logs = np.array([self._log_likelihood(regime) for regime in range(len(_REGIME_PRIOR))])
         logs += known.log_priors[:, None] + np.outer(known.is_drop, evidence)
-        self._joint = np.exp(logs - logs.max())
+        self._joint = np.exp(logs - logs.max()) * _REGIME_PRIOR[:, None, None]
         self._joint /= self._joint.sum()
-        self._posterior = self._joint.sum(axis=1)
+        self._posterior = self._joint.sum(axis=(0, 2))
         self._findings = np.bincount(known.finding, self._posterior)
 
+    def _log_likelihood(self, regime: int) -> _Floats:
+        """By explanation and share."""
+        known, answers = self._all, self._answers
+        used = answers.items if answers.items <= _FEW_ITEMS else answers.reached
+        churn, followed = self._churn[regime, :used], self._followed[regime, :, :used]
+        by_cause = known.parts[:, :, None] * followed[known.causes]
+        shares = self._shares[:, :, None]
+        by_item = churn + shares * (by_cause.sum(axis=1) - churn)[:, None]
+        logs: _Floats = np.log(by_item).sum(axis=2)
+        if answers.items <= _FEW_ITEMS:
+            # Once a few items have all been traced to one edit, none is left for a second cause.
+            several = known.parts[:, 0] < 1
+            own = (shares[:, None] * by_cause[:, :, None] / by_item[:, None])[several]
+            has_none = (1 - own).prod(axis=3) * (known.parts[several] > 0)[:, :, None]
+            logs[several] += np.log(np.maximum(1 - has_none, 1e-12)).sum(axis=1)
+        return logs
+
     def likeliest_edits(self, count: int) -> list[int]:
-        return sorted(map(int, np.argsort(-self._suspicion().round(12), kind="stable")[:count]))
+        return np.argsort(-self._suspicion().round(12), kind="stable")[:count].tolist()
 
     def result(self) -> SearchResult[HarmfulEdits]:
         ranked = np.argsort(-self._findings.round(12), kind="stable")
@@ -284,21 +341,20 @@ class _Belief:
         for finding in ranked[: round(1 / _MIN_SUSPICION)]:
             outcome, edits = self._all.findings[finding]
             if outcome == "culprit" and (self._findings[finding] >= _MIN_SUSPICION or not suspects):
-                suspects.append((self._detailed(finding, edits), float(self._findings[finding])))
+                suspects.append((self._detailed(finding, edits), self._probability(finding)))
         outcome, _ = self._all.findings[ranked[0]]
-        return SearchResult(outcome, float(self._findings[ranked[0]]), suspects)
+        return SearchResult(outcome, self._probability(ranked[0]), suspects)
 
-    def next_question(self, random: np.random.Generator) -> _Question | None:
+    def next_question(self, random: np.random.Generator, size: int) -> _Question | None:
         """Return the subset and the items whose answers tell most. None if none tells anything."""
         answers = self._answers
-        subsets = self._candidates(random) if answers.has_good_end else [answers.ends[0]]
-        subsets = [each for each in subsets if each not in answers.broken]
+        subsets = [each for each in self._candidates(random) if each not in answers.broken]
         if not subsets:
             return None
         gains = self._information(answers.flags(subsets))
         gains *= np.array([answers.worth(each)[: gains.shape[1]] for each in subsets])
         gains = gains.round(12)  # The last digits differ between machines, and ties must not.
-        best = np.argsort(-gains, axis=1, kind="stable")[:, :_ITEMS_A_ROUND]
+        best = np.argsort(-gains, axis=1, kind="stable")[:, :size]
         choice = int(np.take_along_axis(gains, best, axis=1).sum(axis=1).argmax())
         least = max(_MIN_INFORMATION, gains[choice].max() / 4)
         items = [int(item) for item in best[choice] if gains[choice, item] >= least]
@@ -319,17 +375,21 @@ class _Belief:
     def _information(self, subsets: _Flags) -> _Floats:
         """Return the mutual information of an answer and the finding, by subset and item."""
         known, edits = self._all, self._answers.edits
-        rows, shares, weights = self._sample()
+        (regimes, rows, shares), weights = self._sample()
         needed, causes = np.unique([*range(edits), *known.causes[rows].flat], return_inverse=True)
         rates = _FOLLOWERS[:, known.present(subsets)[needed].astype(int)]
-        following = np.einsum("lcs,lci->csi", rates, self._following[:, needed])
-        churn = _CHURN[:, _extent(subsets)].T @ self._churning
-        churn += _FOLLOWS_HARMLESS_EDIT * following[:edits].mean(axis=0)
-        caused = np.einsum(
-            "hc,hcsi->hsi", known.parts[rows], following[causes[edits:].reshape(-1, 3)]
+        # Each of these is the probability of the answers so far and of one more failure.
+        following = np.tensordot(
+            _FOLLOWER_PRIOR, rates[..., None] * self._following[:, needed, None], 1
         )
-        failing = churn + self._shares[rows, shares][:, None, None] * (caused - churn)
-        failing /= self._by_item[rows, shares][:, None, :]
+        churn = np.einsum("rl,ls,li->rsi", _CHURN_PRIOR, _CHURN[:, _extent(subsets)], self._churning)
+        churn += _FOLLOWS_HARMLESS_EDIT[:, None, None] * following[:, :edits].mean(axis=1)
+        own = following[regimes[:, None], causes[edits:].reshape(-1, 3)]
+        share = self._shares[rows, shares][:, None]
+        parts = known.parts[rows] * share
+        failing = np.einsum("hc,hcsi->hsi", parts, own) + (1 - share[:, None]) * churn[regimes]
+        so_far = np.einsum("hc,hci->hi", parts, self._followed[regimes[:, None], known.causes[rows]])
+        failing /= (so_far + (1 - share) * self._churn[regimes])[:, None]
         _, finding = np.unique(known.finding[rows], return_inverse=True)
         within = np.eye(finding.max() + 1)[finding].T * weights
         masses = within.sum(axis=1)
@@ -337,8 +397,8 @@ class _Belief:
         overall = _entropy(np.tensordot(masses, by_finding, 1))
         return overall - np.tensordot(masses, _entropy(by_finding), 1)
 
-    def _sample(self) -> tuple[NDArray[np.intp], NDArray[np.intp], _Floats]:
-        """Stand in for the posterior with a few explanations, their shares and their weights.
+    def _sample(self) -> tuple[tuple[NDArray[np.intp], ...], _Floats]:
+        """Stand in for the posterior with a few of its cells, and their weights.
 
         They are spread by the root of the probability, so that the leader's rivals are among them.
         """
@@ -347,7 +407,10 @@ class _Belief:
         steps = (np.arange(_SAMPLED_EXPLANATIONS) + 0.5) / _SAMPLED_EXPLANATIONS * totals[-1]
         drawn, times = np.unique(np.searchsorted(totals, steps), return_counts=True)
         weights = times * np.sqrt(joint[drawn])
-        return drawn // len(_SHARES), drawn % len(_SHARES), weights / weights.sum()
+        return np.unravel_index(drawn, self._joint.shape), weights / weights.sum()
+
+    def _probability(self, finding: int) -> float:
+        return min(float(self._findings[finding]), _SUREST)
 
     def _suspicion(self) -> _Floats:
         suspicion: _Floats = self._findings @ self._all.blamed
