@@ -104,8 +104,7 @@ def model_triples(path):
 def simulate(folder, trials, size):
     rng = np.random.default_rng(0)
     cold, warm = (
-        model_triples(folder / f"cruxeval_output_t{each}_repeats.csv.gz")
-        for each in ("0.2", "0.8")
+        model_triples(folder / f"cruxeval_output_t{each}_repeats.csv.gz") for each in ("0.2", "0.8")
     )
     settings = {
         "0.2": (cold, None, False),

@@ -85,7 +85,7 @@ def _baseline_commit(task: BisectionTask, repository: Repository, baseline: Sequ
     if not run.git_commit:
         raise InputError(f"The baseline, run {run.run}, was not made at a commit. {advice}")
     try:
-        return short(repository.commit(run.git_commit))
+        return repository.commit(run.git_commit)
     except InputError as error:
         raise InputError(
             f"The baseline, run {run.run}, needs its commit. {error} {advice}"

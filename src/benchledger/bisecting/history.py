@@ -40,7 +40,7 @@ class CommitLine:
     def changes(self) -> dict[str, dict[str, tuple[str, str]]]:
         """The files that each commit but the first changed, with their states before and after."""
         pairs = [f"{commit} {parent}" for parent, commit in pairwise(self.commits)]
-        command = "diff-tree", "--stdin", "-rz", "--no-renames", "--ignore-submodules=none"
+        command = "diff-tree", "--stdin", "-r", "-z", "--no-renames", "--ignore-submodules=none"
         fields = iter(self.repository.read(*command, lines=pairs).split("\0")[:-1])
         found: dict[str, dict[str, tuple[str, str]]] = {commit: {} for commit in self.commits[1:]}
         files: dict[str, tuple[str, str]] = {}
@@ -58,7 +58,7 @@ class CommitLine:
 
     def files(self) -> set[str]:
         """List every file that one of the commits has."""
-        listed = self.repository.read("ls-tree", "-rz", "--name-only", self.commits[0])
+        listed = self.repository.read("ls-tree", "-r", "-z", "--name-only", self.commits[0])
         return set(listed.split("\0")[:-1]) | self.changed
 
     def read(self, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], bytes]:
@@ -158,7 +158,7 @@ def describe(repository: Repository, commit: str) -> str:
 def files_between(repository: Repository, one: str, other: str) -> list[str] | None:
     """List the files in which two commits differ. None if the repository lacks one of them."""
     try:
-        command = "diff-tree", "-rz", "--name-only", "--no-renames", "--end-of-options"
+        command = "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--end-of-options"
         return repository.read(*command, one, other).split("\0")[:-1]
     except InputError:
         return None
