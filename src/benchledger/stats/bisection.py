@@ -1,12 +1,26 @@
 """Finds the version at which a noisy model's score dropped, with few calls."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby, pairwise
 from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
-from benchledger.domain.bisections import BisectionOutcome
+import numpy as np
 
-DEFAULT_CONFIDENCE = 0.99
+from benchledger.domain.bisections import BisectionOutcome
+from benchledger.stats.step_belief import AnswerCounts, Floats, StepBelief, weigh_regimes
+
+DEFAULT_CONFIDENCE = 0.95
 DEFAULT_MAX_CALLS = 400
+
+_BATCH = 3
+_CHEAP_CALLS = 80
+_MOST_ITEMS = 500
+_MOST_REPEATS = 40
+_FAILURES_TO_SKIP, _FAILURES_TO_STOP = 6, 18
+_LEAST_GAIN = 1e-5
+_SUREST = 0.999
+"""No history follows the model exactly, so no finding is stated as surer than this."""
 
 Obstacle = Literal["budget", "skipped", "failed_calls", "too_few_items"]
 """Why a search is undecided. With `too_few_items`, no further answer could settle it."""
@@ -59,6 +73,8 @@ class SearchResult(NamedTuple, Generic[_Version]):
     lost_outside: Sequence[int] = ()
     """The items that the good end now fails too. Beside a culprit, they are part of the drop."""
     obstacle: Obstacle | None = None
+    mended: Sequence[tuple[int, int]] = ()
+    """Earlier drops that did not last: the version that lost the items, and one that had them."""
 
 
 def find_step(
@@ -74,43 +90,274 @@ def find_step(
     `items` has all items that both ends scored, and not only those that flipped. The same answers
     always lead to the same questions, so a search resumes by being replayed.
     """
-    lost = [i for i, item in enumerate(items) if min(item.good) > max(item.bad)]
-    if not lost:
-        return SearchResult("no_drop", 1.0, ())
-    asked, calls = lost[:5], 0
+    if versions < 2:
+        raise ValueError(f"A search needs a good and a bad version, but has {versions} in all.")
+    flipped = _FlippedItems(items)
+    if not len(flipped.positions):
+        return SearchResult("no_drop", _SUREST, ())
+    return _StepSearch(versions, flipped, ask, min(confidence, _SUREST), max_calls).run()
 
-    def passes(version: int) -> bool:
-        nonlocal calls
-        if (calls := calls + len(asked)) > max_calls:
+
+class _FlippedItems:
+    """The items that scored clearly lower at the bad end, and what counts as a pass for each."""
+
+    def __init__(self, items: Sequence[ItemScores]) -> None:
+        scored = [n for n, item in enumerate(items) if len(item.good) and len(item.bad)]
+        means = np.array([[sum(end) / len(end) for end in items[n]] for n in scored]).reshape(-1, 2)
+        drops = (means[:, 0] - means[:, 1]).round(9)
+        # Graded scores and repeats give many small differences that are mostly noise. They are
+        # left out below half of the typical drop, which is a median that favours large ones.
+        sizes = np.sort(drops[drops > 0])
+        weights = np.cumsum(sizes**2)
+        least = sizes[np.searchsorted(weights, weights[-1] / 2)] / 2 if len(sizes) else np.inf
+        lost = np.flatnonzero(drops >= least)
+        self.regimes = weigh_regimes(len(lost), int((drops <= -least).sum()))
+
+        # Benchmarks are often sorted by topic, and different commits may break different topics.
+        # The multiples of the golden ratio spread any number of first items evenly over the list.
+        spread = np.arange(len(lost)) * (5**0.5 - 1) / 2 % 1
+        ranks = np.argsort(np.argsort(spread))
+        chosen = lost[ranks][:_MOST_ITEMS]
+        self.positions = [scored[n] for n in chosen]
+        # Where graded scores fall in two steps, varied marks give each its share of the items.
+        heights = 0.15 + 0.7 * ((0.5 + np.arange(len(chosen)) * 2**0.5) % 1)
+        self.pass_marks = means[chosen, 1] + heights * drops[chosen]
+        self.stored = np.array(
+            [
+                [(sum(score > mark for score in end), len(end)) for end in items[position]]
+                for position, mark in zip(self.positions, self.pass_marks, strict=True)
+            ],
+            dtype=float,
+        )
+        """For each item and end, the passes and the answers."""
+
+
+class _StepSearch:
+    def __init__(
+        self, versions: int, items: _FlippedItems, ask: Ask[int], confidence: float, calls: int
+    ) -> None:
+        self._last, self._items, self._ask = versions - 1, items, ask
+        self._confidence, self._max_calls, self._calls = confidence, calls, 0
+        self._answers = {0: self._no_answers(), self._last: self._no_answers()}
+        self._failures: Counter[tuple[int, int]] = Counter()
+        self._failures_in_a_row = 0
+        self._skipped: dict[int, Obstacle] = {}
+        self._mended: list[tuple[int, int]] = []
+        self._update([])
+
+    def run(self) -> SearchResult[int]:
+        obstacle: Obstacle = "too_few_items"
+        try:
+            self._collect(0, self._best_items(self._belief.gains()[:, 0], 0))
+            self._search()
+        except OutOfBudgetError:
+            obstacle = "budget"
+        if self._failures_in_a_row >= _FAILURES_TO_STOP:
+            obstacle = "failed_calls"
+        return self._result(obstacle)
+
+    def _search(self) -> None:
+        locating_until = None
+        while self._failures_in_a_row < _FAILURES_TO_STOP:
+            self._update(self._midpoints())
+            belief, step = self._belief, int(self._belief.only_step.argmax())
+            if belief.no_drop >= self._aim(0):
+                return
+            if belief.only_step[step] >= self._aim(self._calls if step else 0) and not self._divisible[step]:
+                if step == 0 or not self._was_mended(step):
+                    return
+                continue
+            locating = belief.several >= self._aim(0)
+            if locating:
+                # A slow decline has no steps to find, so their places get a limited effort.
+                locating_until = locating_until or 2 * self._calls + 40
+                if self._calls >= locating_until or self._has_located_both():
+                    return
+            if not self._ask_best(belief.gains(locating=locating)):
+                return
+
+    def _aim(self, calls: int) -> float:
+        """The confidence to stop at. It is above the one asked for while certainty comes cheap."""
+        leeway = float(np.clip(calls / _CHEAP_CALLS, 0.4, 1)) ** 2
+        return 1 - (1 - self._confidence) * leeway
+
+    def _has_located_both(self) -> bool:
+        return all(
+            step.max() >= self._aim(0) * step.sum() and not self._divisible[step.argmax()]
+            for step in self._belief.two_steps
+        )
+
+    def _update(self, midpoints: Sequence[int]) -> None:
+        """Compute the belief anew, with `midpoints` as further versions that might be asked."""
+        self._cuts = sorted({*self._answers, *midpoints})
+        bounds = [-1, *self._cuts, self._last + 1]
+        self._segments = [range(low + 1, high + 1) for low, high in pairwise(bounds)]
+        self._divisible = np.array(
+            [any(version not in self._skipped for version in each[:-1]) for each in self._segments]
+        )
+        fresh = [self._answers.get(cut, self._no_answers()) for cut in self._cuts]
+        table = np.stack([self._items.stored[:, 0], *fresh, self._items.stored[:, 1]], axis=1)
+        rows: dict[bytes, int] = {}
+        self._rows = np.array([rows.setdefault(item.tobytes(), len(rows)) for item in table])
+        _, firsts, sizes = np.unique(self._rows, return_index=True, return_counts=True)
+        self._belief = StepBelief(
+            AnswerCounts(table[firsts, :, 0], table[firsts, :, 1], sizes.astype(float)),
+            np.array([len(each) for each in self._segments[1:-1]], dtype=float),
+            self._divisible[1:-1],
+            self._items.regimes,
+        )
+
+    def _midpoints(self) -> list[int]:
+        """A version in the middle of each of the likeliest stretches that have no answers."""
+        beliefs = dict(zip((each[0] for each in self._segments), self._belief.any_step, strict=True))
+        stretches = []
+        for low, high in pairwise(sorted(self._answers)):
+            # Versions that cannot run come in rows, so the longest row of others is tried first.
+            rows = groupby(range(low + 1, high), self._skipped.__contains__)
+            if longest := max((list(row) for skip, row in rows if not skip), key=len, default=None):
+                belief = sum(p for start, p in beliefs.items() if low < start <= high)
+                stretches.append((belief, longest[len(longest) // 2]))
+        return [version for _, version in sorted(stretches, reverse=True)[:3]]
+
+    def _ask_best(self, gains: Floats) -> bool:
+        """Ask the version whose answers would tell most. Return False if none would tell a thing."""
+        best_gain, best = 0.0, None
+        for column, version in zip(gains.T, self._cuts, strict=True):
+            if version not in self._skipped and (items := self._best_items(column, version)):
+                gain = column[self._rows[items]].mean()
+                if gain > best_gain:
+                    best_gain, best = gain, (version, items)
+        if best:
+            self._collect(*best)
+        return best is not None
+
+    def _best_items(self, gains: Floats, version: int) -> list[int]:
+        worth = gains[self._rows]
+        if version in self._answers:
+            worth[self._answers[version][:, 1] >= _MOST_REPEATS] = 0
+        for (failed_at, item), failures in self._failures.items():
+            worth[item] *= (0.2 if failed_at == version else 0.7) ** failures
+        # A long search takes larger batches, so that it needs few rounds.
+        best = np.argsort(-worth.round(12), kind="stable")[: _BATCH + self._calls // 25]
+        return [int(item) for item in best if worth[item] > max(worth[best[0]] / 2, _LEAST_GAIN)]
+
+    def _collect(self, version: int, items: Sequence[int]) -> list[bool]:
+        """Ask, and record the answers. Return whether each one that came was a pass."""
+        items = items[: max(self._max_calls - self._calls, 0)]
+        if not items:
             raise OutOfBudgetError
-        votes = [
-            score > max(items[i].bad)
-            for i, score in zip(asked, ask(version, asked), strict=True)
-            if score is not None
-        ]
-        if not votes:
-            raise CannotRunError
-        return 2 * sum(votes) > len(votes)
+        try:
+            scores = self._ask(version, [self._items.positions[item] for item in items])
+        except CannotRunError:
+            self._skipped[version] = "skipped"
+            return []
+        self._calls += len(items)
+        passes = []
+        for item, score in zip(items, scores, strict=True):
+            if score is None:
+                self._failures[version, item] += 1
+                self._failures_in_a_row += 1
+            else:
+                passes.append(bool(score > self._items.pass_marks[item]))
+                self._answers.setdefault(version, self._no_answers())[item] += passes[-1], 1
+                self._failures_in_a_row = 0
+        failures = sum(n for (at, _), n in self._failures.items() if at == version)
+        answered = self._answers[version][:, 1].sum() if version in self._answers else 0
+        if failures >= _FAILURES_TO_SKIP * (1 + answered):
+            self._skipped[version] = "failed_calls"
+        return passes
 
-    left = list(range(versions))
-    obstacle: Obstacle = "skipped"
-    try:
-        if not passes(0):
-            return SearchResult("outside", confidence, (), lost_outside=asked)
-        if passes(versions - 1):
-            return SearchResult("no_drop", confidence, ())
-        while len(left) > 2:
-            middle = len(left) // 2
-            try:
-                left = left[middle:] if passes(left[middle]) else left[: middle + 1]
-            except CannotRunError:
-                del left[middle]
-    except OutOfBudgetError:
-        obstacle = "budget"
-    except CannotRunError:
-        obstacle = "failed_calls"
-    span = range(left[0] + 1, left[-1] + 1)
-    suspects = [(version, 1 / len(span)) for version in span]
-    if len(span) > 1:
-        return SearchResult("undecided", 1 / len(span), suspects, obstacle=obstacle)
-    return SearchResult("culprit", confidence, suspects, [LosingStep(span[0], span[0], asked)])
+    def _was_mended(self, step: int) -> bool:
+        """Look whether a later version has the items again, and if so forget the drop before it.
+
+        The versions are 1, 2, 4 and so on after the step, since a fix tends to come soon.
+        """
+        lost_at = self._segments[step][-1]
+        losses = self._belief.losses()[self._rows, step]
+        surest = [int(item) for item in np.argsort(-losses, kind="stable")[:5]]
+        witnesses = [item for item in surest if losses[item] > 0.5]
+        for power in range((self._last - lost_at - 1).bit_length() if lost_at < self._last else 0):
+            version = lost_at + 2**power
+            if version in self._skipped or not witnesses:
+                continue
+            if version in self._answers and not self._answers[version][witnesses, 0].any():
+                continue
+            if len(witnesses) > 2 and self._passes_all(version, witnesses):
+                self._mended.append((self._segments[step][0], version))
+                for earlier in range(1, version):
+                    self._answers.pop(earlier, None)
+                    self._skipped[earlier] = "skipped"
+                return True
+        return False
+
+    def _passes_all(self, version: int, items: Sequence[int]) -> bool:
+        return all(self._collect(version, some) == [True] * len(some) for some in (items[:1], items[1:]))
+
+    def _no_answers(self) -> Floats:
+        return np.zeros((len(self._items.positions), 2))
+
+    def _result(self, obstacle: Obstacle) -> SearchResult[int]:
+        self._update([])
+        belief, segments = self._belief, self._segments
+        only = belief.only_step / [len(each) for each in segments]
+        step = int(only[1:].argmax()) + 1
+        findings: dict[BisectionOutcome, float] = {
+            "no_drop": belief.no_drop,
+            "outside": only[0],
+            "culprit": only[step],
+            "several_steps": belief.several,
+        }
+        reached = [name for name, p in findings.items() if p >= self._confidence]
+        outcome = reached[0] if reached else "undecided"
+        confidence = min(float(findings.get(outcome, max(findings.values()))), _SUREST)
+        if outcome == "no_drop":
+            return SearchResult(outcome, confidence, ())
+        outside = self._lost_in(0, 0)
+        if outcome == "outside":
+            return SearchResult(outcome, confidence, (), lost_outside=outside)
+
+        suspects = [
+            (version, min(float(p) / len(segment), _SUREST))
+            for segment, p in zip(segments[1:-1], belief.any_step[1:-1], strict=True)
+            for version in segment
+            if p >= 0.01
+        ]
+        suspects.sort(key=lambda suspect: -suspect[1])
+        spans = {"culprit": [(step, step)], "several_steps": self._spans()}.get(outcome, [])
+        steps = [
+            LosingStep(segments[low][0], segments[high][-1], self._lost_in(low, high))
+            for low, high in spans
+        ]
+        blocked = None if reached else self._blocked_by() or obstacle
+        return SearchResult(outcome, confidence, suspects, steps, outside, blocked, self._mended)
+
+    def _blocked_by(self) -> Obstacle | None:
+        """Why a version that would settle it was skipped, if there is such a version."""
+        step = int(self._belief.only_step.argmax())
+        segment = self._segments[step]
+        if self._divisible[step]:
+            return None
+        ends = [end for end in (0, self._last) if end in (segment[0] - 1, segment[-1])]
+        return next((self._skipped[v] for v in [*segment[:-1], *ends] if v in self._skipped), None)
+
+    def _spans(self) -> list[tuple[int, int]]:
+        """The first and last segment of each of several steps. Those that overlap become one."""
+        spans = []
+        for step in self._belief.two_steps:
+            tail = (1 - self._confidence) * step.sum()
+            low, high = np.searchsorted(step.cumsum(), [tail, step.sum() - tail])
+            spans.append((max(int(low), 1), int(high)))
+        losses = self._belief.losses()[self._rows].sum(axis=0)[:-1]
+        spans += [(s, s) for s in range(1, len(losses)) if losses[s] > 0.15 * losses.sum()]
+        merged: list[tuple[int, int]] = []
+        for low, high in sorted(span for span in spans if span[1] > 0):
+            if merged and low <= merged[-1][1]:
+                merged[-1] = merged[-1][0], max(high, merged[-1][1])
+            else:
+                merged.append((low, high))
+        return merged
+
+    def _lost_in(self, low: int, high: int) -> list[int]:
+        losses = self._belief.losses()[self._rows, low : high + 1].sum(axis=1)
+        surest = np.argsort(-losses, kind="stable")
+        return [self._items.positions[item] for item in surest if losses[item] > 0.5]

@@ -1,0 +1,343 @@
+"""How right and how cheap a bisection is: python -m perf.bisect_accuracy --data FOLDER
+
+A version is a table of real scores, with a row for each item. The runs at the ends take some of its
+repeats, and a call draws from the others, so that no answer of an end's run is ever seen again.
+"""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from benchledger.stats.bisection import (
+    DEFAULT_CONFIDENCE,
+    DEFAULT_MAX_CALLS,
+    CannotRunError,
+    ItemScores,
+    SearchResult,
+    find_step,
+)
+
+COOL, WARM = "cruxeval_output_t0.2_repeats", "cruxeval_output_t0.8_repeats"
+Random = np.random.Generator
+
+
+@dataclass
+class History:
+    good: np.ndarray
+    bad: np.ndarray
+    """The stored runs at the ends."""
+    versions: list[np.ndarray]
+    outcome: str
+    steps: Sequence[int] = ()
+    skipped: Sequence[int] = ()
+    failing: float = 0
+
+
+class Trial(NamedTuple):
+    outcome: str
+    confidence: float
+    calls: int
+    right: bool
+    """Whether the outcome, and any culprit, is the true one."""
+    covered: bool
+    """Whether the steps or the suspects hold each true step."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Draws a better and a worse model, which are `gap` apart on the items drawn."""
+
+    folder: Path
+    name: str
+    items: int | None = None
+    versions: int = 16
+    stored: int = 1
+    gap: tuple[float, float] = (0.05, 0.10)
+
+    def pair(self, random: Random) -> tuple[np.ndarray, np.ndarray]:
+        scores = _scores(self.folder / "results" / f"{self.name}.csv.gz")
+        while True:
+            rows = random.permutation(scores.shape[1])[: self.items]
+            better, worse = scores[random.choice(len(scores), 2)][:, rows]
+            if len(scores) == 1:
+                worse[random.random(len(rows)) < 0.4] = 0
+            if self.gap[0] <= better.mean() - worse.mean() <= self.gap[1]:
+                return random.permuted(better, axis=1), random.permuted(worse, axis=1)
+
+    def history(self, models: Sequence[np.ndarray], outcome: str, *steps: int) -> History:
+        """The good end takes the first repeats, and the bad end the next, in case they are alike."""
+        if models[0].shape[1] == 1:
+            return History(models[0], models[-1], list(models), outcome, steps)
+        n = self.stored
+        fresh = [model[:, 2 * n :] for model in models]
+        return History(models[0][:, :n], models[-1][:, n : 2 * n], fresh, outcome, steps)
+
+    def places(self, random: Random, count: int) -> list[int]:
+        return sorted(map(int, 1 + random.choice(self.versions - 1, count, replace=False)))
+
+
+@cache
+def _scores(path: Path) -> np.ndarray:
+    """Model by item by repeat, of the models that have all repeats of all items."""
+    table = pd.read_csv(path)
+    table["repeat"] = table.get("repeat", 0)
+    wide = table.pivot(index="model", columns=["item_id", "repeat"], values="score").dropna()
+    return wide.sort_index(axis=1).to_numpy().reshape(len(wide), table["item_id"].nunique(), -1)
+
+
+def one_step(source: Source, random: Random) -> History:
+    return in_steps(source, random, shares=[1])
+
+
+def in_steps(source: Source, random: Random, shares: Sequence[float]) -> History:
+    """Each step hands its share of the items to the worse model."""
+    better, worse = source.pair(random)
+    steps = source.places(random, len(shares))
+    lost_at = random.choice(steps, (len(better), 1), p=random.permutation(shares))
+    models = [np.where(lost_at <= v, worse, better) for v in range(source.versions)]
+    return source.history(models, "culprit" if len(steps) == 1 else "several_steps", *steps)
+
+
+def half_way(source: Source, random: Random) -> History:
+    """Between two steps, either model may answer any call."""
+    better, worse = source.pair(random)
+    first, second = source.places(random, 2)
+    between = np.where(np.arange(better.shape[1]) % 2, better, worse)
+    models = [better] * first + [between] * (second - first) + [worse] * (source.versions - second)
+    return source.history(models, "several_steps", first, second)
+
+
+def nothing_changed(source: Source, random: Random, least_z: float = 0) -> History:
+    """One model throughout, whose run at the bad end was worse by `least_z` standard errors."""
+    while True:
+        history = source.history([source.pair(random)[0]] * source.versions, "no_drop")
+        drops = history.good.mean(axis=1) - history.bad.mean(axis=1)
+        if drops.sum() > least_z * np.sqrt((drops**2).sum()):
+            return history
+
+
+def provider_changed(source: Source, random: Random) -> History:
+    history = one_step(source, random)
+    return replace(
+        history, versions=history.versions[-1:] * source.versions, outcome="outside", steps=()
+    )
+
+
+def outage(source: Source, random: Random) -> History:
+    history = one_step(source, random)
+    return replace(
+        history, versions=history.versions[:1] * source.versions, outcome="no_drop", steps=()
+    )
+
+
+def provider_and_commit(source: Source, random: Random) -> History:
+    history = one_step(source, random)
+    taken = random.random((len(history.good), 1)) < 0.5
+    versions = [np.where(taken, history.versions[-1], each) for each in history.versions]
+    return replace(history, versions=versions, outcome="several_steps")
+
+
+def with_skips(source: Source, random: Random) -> History:
+    history = one_step(source, random)
+    skipped = 1 + random.choice(source.versions - 2, 3, replace=False)
+    hidden = {history.steps[0] - 1, history.steps[0]} & set(skipped)
+    return replace(history, skipped=list(skipped), outcome="undecided" if hidden else "culprit")
+
+
+def with_failures(source: Source, random: Random) -> History:
+    return replace(one_step(source, random), failing=0.2)
+
+
+def with_churn(source: Source, random: Random, harmful: bool = True) -> History:
+    """Each commit flips about 0.5% of the items for good, and 1% for itself, as many up as down."""
+    better, worse = source.pair(random)
+    [step] = source.places(random, 1)
+    models, count = [], len(better)
+    lasting = np.arange(count)
+
+    def swapped(rows: np.ndarray, share: float) -> np.ndarray:
+        some, rows = np.flatnonzero(random.random(count) < 2 * share), rows.copy()
+        rows[some] = rows[random.permutation(some)]
+        return rows
+
+    for version in range(source.versions):
+        lasting = swapped(lasting, 0.005)
+        models.append((worse if harmful and version >= step else better)[swapped(lasting, 0.01)])
+    if harmful:
+        return source.history(models, "culprit", step)
+    return source.history(models, "several_steps")
+
+
+def by_wording(source: Source, random: Random) -> History:
+    """A deterministic model, whose unsteady items fall differently with each version."""
+    history = one_step(source, random)
+    rows = np.arange(len(history.good))
+    between = [
+        each[rows, random.integers(each.shape[1], size=len(rows)), None]
+        for each in history.versions[1:-1]
+    ]
+    return replace(history, versions=[history.good, *between, history.bad])
+
+
+def came_back(source: Source, random: Random) -> History:
+    better, worse = source.pair(random)
+    first, mended, again = source.places(random, 3)
+    bad = [first <= v < mended or v >= again for v in range(source.versions)]
+    return source.history([worse if each else better for each in bad], "culprit", again)
+
+
+def graded(source: Source, random: Random, shift: float | None = None) -> History:
+    """Scores are the real pass rates with normal noise. A `shift` lowers all items alike."""
+    better, worse = (model.mean(axis=1, keepdims=True) for model in source.pair(random))
+    before, after = (
+        np.clip(0.2 + 0.6 * rates + random.normal(0, 0.1, (len(rates), 30)), 0, 1)
+        for rates in (better, worse if shift is None else better - shift / 0.6)
+    )
+    [step] = source.places(random, 1)
+    models = [before] * step + [after] * (source.versions - step)
+    return source.history(models, *(["no_drop"] if shift == 0 else ["culprit", step]))
+
+
+def search(history: History, random: Random, confidence: float, max_calls: int) -> Trial:
+    calls = 0
+
+    def ask(version: int, items: Sequence[int]) -> list[float | None]:
+        nonlocal calls
+        if version in history.skipped:
+            raise CannotRunError
+        calls += len(items)
+        scores = history.versions[version]
+        drawn = scores[items, random.integers(scores.shape[1], size=len(items))]
+        return [None if random.random() < history.failing else score for score in drawn]
+
+    items = list(map(ItemScores, history.good.tolist(), history.bad.tolist()))
+    found = find_step(len(history.versions), items, ask, confidence=confidence, max_calls=max_calls)
+    right = found.outcome == history.outcome
+    if found.outcome == "culprit":
+        right = [found.steps[0].first] == list(history.steps) and history.outcome != "several_steps"
+    return Trial(found.outcome, found.confidence, calls, right, _covers(found, history.steps))
+
+
+def _covers(found: SearchResult[int], steps: Sequence[int]) -> bool:
+    listed = {v for step in found.steps for v in range(step.first, step.last + 1)}
+    return set(steps) <= (listed or {version for version, _ in found.suspects})
+
+
+class Case(NamedTuple):
+    title: str
+    draw: Callable[[Random], History]
+    least_right: float = 0
+    most_calls: float = np.inf
+    most_blamed: float = 1
+
+
+def cases(folder: Path) -> dict[str, list[Case]]:
+    cool, warm = Source(folder, COOL), Source(folder, WARM)
+    swebench, bfcl = Source(folder, "swebench_verified"), Source(folder, "bfcl_v1")
+    taubench = Source(folder, "taubench_airline_repeats", gap=(0.1, 0.3))
+
+    def both(title: str, draw: Callable[..., History], blamed: float = 1, **source: object):
+        return [
+            Case(f"{title}, at {heat}", partial(draw, replace(each, **source)), most_blamed=blamed)
+            for heat, each in ((0.2, cool), (0.8, warm))
+        ]
+
+    return {
+        "culprit": [
+            Case("One step, at 0.2", partial(one_step, cool), 0.98, 40),
+            Case("One step, at 0.8", partial(one_step, warm), 0.95, 80),
+        ],
+        "blameless": [
+            *both("Nothing changed", nothing_changed, 0.02),
+            *both("The same, but the drop looks real", partial(nothing_changed, least_z=1.645), 0.02),
+            *both("The provider changed", provider_changed, 0.02),
+            *both("A passing outage", outage, 0.02),
+        ],
+        "steps": [
+            *both("Two even steps", partial(in_steps, shares=[0.5, 0.5])),
+            *both("Steps of 70% and 30%", partial(in_steps, shares=[0.7, 0.3])),
+            *both("Three even steps", partial(in_steps, shares=[1 / 3] * 3)),
+            *both("Two steps of each item's rate", half_way),
+            *both("The provider and a commit", provider_and_commit),
+        ],
+        "histories": [
+            *both("3 versions cannot run", with_skips),
+            *both("A fifth of the calls fail", with_failures),
+            *both("Harmless commits flip items", with_churn),
+            *both("Only harmless commits", partial(with_churn, harmful=False), 0.02),
+            *both("Deterministic, with noise by version", by_wording),
+            *both("Mended, and lost again", came_back),
+        ],
+        "sizes": [
+            *both("200 items", one_step, items=200),
+            *both("30 items, 10 to 20 points", one_step, items=30, gap=(0.1, 0.2)),
+            *both("30 items, nothing changed", nothing_changed, 0.02, items=30),
+            *both("3 runs at each end", one_step, stored=3),
+            *both("2 versions", one_step, versions=2),
+            *both("1,000 versions", one_step, versions=1000),
+        ],
+        "data": [
+            Case("SWE-bench Verified", partial(one_step, swebench)),
+            Case("The same, two even steps", partial(in_steps, swebench, shares=[0.5, 0.5])),
+            Case("BFCL", partial(one_step, bfcl)),
+            Case("tau-bench, 40% of tasks broken", partial(one_step, taubench)),
+            Case("tau-bench, nothing changed", partial(nothing_changed, taubench), most_blamed=0.02),
+            Case("Graded scores", partial(graded, cool)),
+            Case("Graded, all 10 points lower", partial(graded, cool, shift=0.1)),
+            Case("Graded, nothing changed", partial(graded, cool, shift=0), most_blamed=0.02),
+        ],
+    }
+
+
+def run(case: Case, trials: int, seed: int, confidence: float, max_calls: int) -> list[Trial]:
+    randoms = (np.random.default_rng([seed, trial]) for trial in range(trials))
+    return [search(case.draw(random), random, confidence, max_calls) for random in randoms]
+
+
+def report(case: Case, trials: Sequence[Trial], seconds: float) -> bool:
+    """Print the case's row, and return whether it met its targets."""
+    right = np.mean([trial.right for trial in trials])
+    blamed = np.mean([trial.outcome == "culprit" and not trial.right for trial in trials])
+    others = Counter(t.outcome for t in trials if not t.right and t.outcome != "culprit")
+    median, high = np.percentile([trial.calls for trial in trials], [50, 90])
+    met = right >= case.least_right and median <= case.most_calls and blamed <= case.most_blamed
+    cells = [
+        case.title + ("" if met else " (**target missed**)"),
+        f"{right:.1%}",
+        f"{blamed:.1%}",
+        ", ".join(f"{name} {count / len(trials):.1%}" for name, count in others.most_common()),
+        f"{np.mean([trial.covered for trial in trials]):.1%}",
+        f"{median:.0f} / {high:.0f}",
+        f"{1000 * seconds / len(trials):.0f} ms",
+    ]
+    print("|", " | ".join(cells), "|", flush=True)
+    return bool(met)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", default=[*cases(Path())])
+    options = parser.parse_args()
+    met = True
+    for group in options.only:
+        for case in cases(options.data)[group]:
+            started = time.process_time()
+            trials = run(case, options.trials, options.seed, DEFAULT_CONFIDENCE, DEFAULT_MAX_CALLS)
+            met &= report(case, trials, time.process_time() - started)
+    sys.exit(not met)
+
+
+if __name__ == "__main__":
+    main()
