@@ -192,7 +192,7 @@ def plant(model):
             return benchledger(folder, "run", "capitals", "--model", "bot")
 
         baseline = run(BASELINE)
-        benchledger(folder, "baseline", baseline["run"])
+        benchledger(folder, "promote", baseline["run"])
         print(f"The baseline scores {baseline['score']:.0%} on {len(rows)} items")
         print("| Planted | At line | Score | Outcome | Culprit | Confidence | Calls |")
         print("|---" * 7 + "|")

@@ -23,7 +23,8 @@ class Prompts(NamedTuple):
     benchmark_prompt: str | None
 
 
-TITLES = Prompts("the system prompt", "the model's prompt", "the benchmark's prompt")
+_SYSTEM, _PROMPT = 0, 1
+_TITLES = ("the system prompt", "the model's prompt", "the benchmark's prompt")
 
 
 class PlacedEdit(NamedTuple):
@@ -54,7 +55,7 @@ class PromptEdits:
         self, before: Prompts, after: Prompts, is_valid: Callable[[Prompts], bool]
     ) -> None:
         self.before, self.after = before, after
-        self._parts = [part for field in range(len(TITLES)) for part in self._split(field)]
+        self._parts = [part for field in range(len(_TITLES)) for part in self._split(field)]
         self._groups = list(self._members())
         if len(self) > MOST_EDITS:
             raise too_large("The diff", f"has {len(self):,} edits, and the limit is {MOST_EDITS}")
@@ -69,13 +70,13 @@ class PromptEdits:
         for number, own in self._groups[edit]:
             part = self._parts[number]
             message = f"a message of the {part.role} in " if part.role else ""
-            found.append(PlacedEdit(f"{message}{TITLES[part.field]}", part.text.edits[own]))
+            found.append(PlacedEdit(f"{message}{_TITLES[part.field]}", part.text.edits[own]))
         return found
 
     def apply(self, chosen: Collection[int]) -> Prompts:
         """Return the old prompts with these edits made."""
         members = {member for edit in chosen for member in self._groups[edit]}
-        return Prompts(*(self._write(field, members) for field in range(len(TITLES))))
+        return Prompts(*(self._write(field, members) for field in range(len(_TITLES))))
 
     def _write(self, field: int, members: Collection[_Member]) -> str | None:
         parts = {
@@ -89,23 +90,24 @@ class PromptEdits:
             return self.after[field]
         texts = [(self._parts[n].role, self._parts[n].text.apply(own)) for n, own in parts.items()]
         if texts[0][0] is None:
-            return texts[0][1] or None
+            # An emptied template has lost the question, and must not pass for having no template.
+            return texts[0][1] or (None if field == _SYSTEM else " ")
         return write_chat_prompt(
             Message.model_validate({"role": role, "content": text}) for role, text in texts if text
         )
 
     def _split(self, field: int) -> Iterator[_Part]:
-        before, after, title = self.before[field], self.after[field], str(TITLES[field])
+        before, after, title = self.before[field], self.after[field], _TITLES[field]
         if before == after:
             return
         title = title.capitalize()
-        default = "" if Prompts._fields[field] == "system" else _NO_TEMPLATE
+        default = "" if field == _SYSTEM else _NO_TEMPLATE
         texts = before or default, after or default
         if max(map(len, texts)) > MOST_CHARACTERS:
             raise too_large(title, f"has over {MOST_CHARACTERS:,} characters")
         old, new = map(read_chat_prompt, texts)
-        if Prompts._fields[field] != "prompt" or [m.role for m in old + new] == ["user"] * 2:
-            pair = (old[0].content, new[0].content) if Prompts._fields[field] == "prompt" else texts
+        if field != _PROMPT or [m.role for m in old + new] == ["user"] * 2:
+            pair = (old[0].content, new[0].content) if field == _PROMPT else texts
             yield _Part(field, None, TextEdits(*pair, title))
             return
         if max(len(old), len(new)) > MOST_MESSAGES:

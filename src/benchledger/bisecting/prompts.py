@@ -73,7 +73,7 @@ def _baseline(source: Reader, task: BisectionTask) -> list[Run]:
     if not runs:
         raise InputError(
             f"{benchmark}:{model} has no baseline, so there is no earlier prompt to compare with. "
-            f"Promote a run from before the edits with `benchledger baseline RUN`, or {_OVER_COMMITS}."
+            f"Promote a run from before the edits with `benchledger promote RUN`, or {_OVER_COMMITS}."
         )
     runs.sort(key=lambda run: run.time)
     return [run for run in runs if run.model_version == runs[-1].model_version]
@@ -234,7 +234,7 @@ class _EditBisection:
             sentences.append(f"All changes of {_LAYOUT} count as one edit.")
         if found.partly_outside:
             sentences.append(
-                "That is only part of the drop: the baseline's prompt now fails other items too."
+                "That may not be the whole drop: the baseline's prompt now fails some items too."
             )
         return " ".join(sentences)
 

@@ -92,8 +92,6 @@ class TextEdits:
                 slot.edit = len(self.edits)
             sides = [slot.old for slot in slots], [slot.new for slot in slots]
             self.edits.append(Edit(kind, *(_joined(side) for side in sides)))
-        self._old_spaces = _spaces([(slot, slot.old) for slot in self._slots if slot.old])
-        self._new_spaces = _spaces([(slot, slot.new) for slot in self._slots if slot.new])
         self._layout = len(self.edits)
         if self._write(range(self._layout)) != after:
             self.edits.append(Edit("layout"))
@@ -112,16 +110,13 @@ class TextEdits:
                 shown.append((slot, sentence))
         if not shown:
             return ""
-        spaces = self._old_spaces | self._new_spaces
-        if self._layout not in chosen:
-            spaces |= self._old_spaces
-        parts = [spaces.get((None, shown[0][0]), "")]
-        for (slot, sentence), (following, next_sentence) in pairwise(shown):
-            # Two sentences that never met keep the wider break, so that each stays on its line.
-            wider = max(next_sentence.space_before, sentence.space_after, key=_width)
-            parts += sentence.text, spaces.get((slot, following), wider or " ")
-        text = "".join([*parts, shown[-1][1].text, spaces.get((shown[-1][0], None), "")])
-        keeps_endings = self._layout not in chosen and "\n" in self.ends[0]
+        relaid = self._layout in chosen
+        frame = self.ends[relaid]
+        parts = [frame[: len(frame) - len(frame.lstrip())] if frame.strip() else "", shown[0][1].text]
+        for (last, _), (slot, sentence) in pairwise(shown):
+            parts += _space_between(last, slot, relaid=relaid), sentence.text
+        text = "".join(parts) + frame[len(frame.rstrip()) :]
+        keeps_endings = not relaid and "\n" in self.ends[0]
         return text.replace("\r\n", "\n") if keeps_endings and "\r" not in self.ends[0] else text
 
 
@@ -244,17 +239,14 @@ def _joined(sentences: Sequence[_Sentence | None]) -> str:
     return "".join(each.text + each.space_after for each in sentences if each).rstrip()
 
 
-def _spaces(side: list[tuple[_Slot, _Sentence]]) -> dict[tuple[_Slot | None, _Slot | None], str]:
-    """Map each two neighbours in a text to the space between them. None is either end."""
-    if not side:
-        return {}
-    ends: list[_Slot | None] = [None, *(slot for slot, _ in side), None]
-    spaces = [side[0][1].space_before, *(sentence.space_after for _, sentence in side)]
-    return dict(zip(pairwise(ends), spaces, strict=True))
-
-
-def _width(space: str) -> tuple[int, bool]:
-    return space.count("\n"), bool(space)
+def _space_between(first: _Slot, second: _Slot, *, relaid: bool) -> str:
+    """Two sentences that had others between them keep the wider break, and so their own lines."""
+    sides = [(first.old, second.old), (first.new, second.new)][:: -1 if relaid else 1]
+    for a, b in sides:
+        if a and b:
+            return max(b.space_before, a.space_after, key=lambda space: space.count("\n"))
+    a, b = first.old or first.new, second.old or second.new
+    return "\n" if a and b and "\n" in a.space_after + b.space_before else " "
 
 
 def too_large(title: str, why: str) -> InputError:

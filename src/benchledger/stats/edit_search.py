@@ -38,7 +38,7 @@ class HarmfulEdits(NamedTuple):
     relation: Relation | None = None
     """None for one edit, and where the answers do not tell."""
     partly_outside: bool = False
-    """Whether some of the items are lost without any edit, too."""
+    """Whether some of the items are probably lost without any edit, too."""
 
 
 _ITEMS_A_ROUND = 3
@@ -54,7 +54,7 @@ _SAMPLED_EXPLANATIONS = 160
 _RANDOM_SUBSETS = 16
 _MIN_INFORMATION = 2e-4
 _MIN_SUSPICION = 0.05
-_SURE_OF_DETAIL = 0.9
+_SURE_OF_RELATION = 0.9
 
 _SHARES = np.array([0.35, 0.55, 0.75, 0.95])
 """The possible shares of the lost items that follow the cause."""
@@ -419,9 +419,9 @@ class _Belief:
     def _detailed(self, finding: int, edits: tuple[int, ...]) -> HarmfulEdits:
         rows = np.flatnonzero(self._all.finding == finding)
         row = rows[self._posterior[rows].argmax()]
-        if self._posterior[row] < _SURE_OF_DETAIL * self._findings[finding]:
-            return HarmfulEdits(edits)
-        return HarmfulEdits(edits, self._all.kinds[row].relation, self._all.kinds[row].outside)
+        kind = self._all.kinds[row]
+        is_sure = self._posterior[row] >= _SURE_OF_RELATION * self._findings[finding]
+        return HarmfulEdits(edits, kind.relation if is_sure else None, kind.outside)
 
 
 def _extent(subsets: _Flags) -> NDArray[np.intp]:
