@@ -109,7 +109,8 @@ def decision_text(decision: Decision) -> str:
 
 def comparison_line(sides: SideBySide) -> str:
     moved = f", {sides.lost} lost, {sides.gained} gained" if sides.lost or sides.gained else ""
-    return _line(gating.headline(sides, sides.reasons) + moved)
+    judged = f"  {gating.preference_headline(sides.preference)}" if sides.preference else ""
+    return _line(gating.headline(sides, sides.reasons) + moved + judged)
 
 
 def comparison_html(sides: SideBySide) -> str:
@@ -123,6 +124,7 @@ def comparison_html(sides: SideBySide) -> str:
         ),
         _table(["status", "check", "finding"], checks),
         *(_text(each.message) for each in sides.reasons if each.effect == "note"),
+        *_preference(sides),
         _table(["what differs", "baseline", "candidate"], settings),
         _table(
             ["metric", *(f">{title}" for title in gating.FIGURE_COLUMNS)],
@@ -132,6 +134,25 @@ def comparison_html(sides: SideBySide) -> str:
         _flips(f"lost{on}", sides.lost_items),
         _flips(f"gained{on}", sides.gained_items),
     )
+
+
+def _preference(sides: SideBySide) -> list[str]:
+    if not (found := sides.preference):
+        return []
+    rows = [
+        [
+            each.item,
+            each.winner,
+            *(
+                excerpt(text, _LONGEST_TEXT)
+                for text in (each.input, each.baseline, each.candidate, each.reason)
+            ),
+        ]
+        for each in sorted(sides.judged_items, key=lambda each: each.winner)
+    ]
+    headings = ["item", "winner", "input", "baseline (A)", "candidate (B)", "judge's reason"]
+    lines = gating.preference_headline(found), *gating.preference_details(found)
+    return [*map(_text, lines), _table(headings, rows, most=_FLIPS_SHOWN)]
 
 
 def _differing(before: str | None, after: str | None) -> list[str]:

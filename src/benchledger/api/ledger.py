@@ -207,6 +207,8 @@ class Ledger:
         max_growth: Mapping[str, float] | None = None,
         metrics: str | _MetricLimits | Sequence[str | _MetricLimits] | None = None,
         categories: bool | None = None,
+        drift: bool | None = None,
+        preference: str | Mapping[str, Any] | None = None,
         override: str | None = None,
     ) -> PublicDecision:
         """Decide whether the candidates are worse than `baseline`, or than the promoted ones.
@@ -224,9 +226,13 @@ class Ledger:
             "max_growth": max_growth,
             "metrics": metrics,
             "categories": categories,
+            "drift": drift,
+            "preference": preference,
         }
         runs = _references(candidates), _references([] if baseline is None else [baseline])
-        decision = gating.gate(self._project, self._store, *runs, rules=rules, override=override)
+        decision = gating.gate(
+            self._project, self._store, *runs, rules=rules, override=override, notify=log
+        )
         if baseline is None and any(each.model == LAMBDA for each in decision.comparisons):
             log(LAMBDA_ADVICE)
         return self._conclude(decision)
@@ -236,13 +242,45 @@ class Ledger:
 
     @public
     def compare(
-        self, baseline: _RunReference, candidate: _RunReference, *, metric: str | None = None
+        self,
+        baseline: _RunReference,
+        candidate: _RunReference,
+        *,
+        metric: str | None = None,
+        judge: str | None = None,
+        rubric: str | Sequence[str] | Mapping[str, Any] | None = None,
+        api_base: str | None = None,
+        budget_usd: float | None = None,
+        budget_tokens: int | None = None,
     ) -> PublicComparison:
-        """Set two runs side by side. With `metric`, the lost and gained items are its own."""
+        """Set two runs side by side. With `metric`, the lost and gained items are its own.
+
+        A `judge` chooses the better answer to each item, which gives the result a `preference`.
+        The arguments after it are the judge's.
+        """
         pair = _reference(baseline), _reference(candidate)
-        with self._store.reading() as snapshot:
-            found = gating.compare_runs(self._project, snapshot, *pair, metric)
-        return PublicComparison._of(found.sides)
+        if judge is None:
+            if any(each is not None for each in (rubric, api_base, budget_usd, budget_tokens)):
+                raise InputError("A rubric, an address and a budget are a judge's. Add `judge`.")
+            with self._store.reading() as snapshot:
+                found = gating.compare_runs(self._project, snapshot, *pair, metric)
+            return PublicComparison._of(found.sides)
+        from benchledger.services.judging import compare_with_judge
+
+        sides, _ = compare_with_judge(
+            self._project,
+            self._store,
+            *pair,
+            _name(judge, "judge"),
+            metric=metric,
+            rubric=rubric,
+            access={"api_base": api_base},
+            budget={"budget_usd": budget_usd, "budget_tokens": budget_tokens},
+            notify=log,
+        )
+        for warning in sides.preference.warnings if sides.preference else ():
+            log(warning)
+        return PublicComparison._of(sides)
 
     @public
     def trend(

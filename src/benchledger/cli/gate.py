@@ -1,21 +1,36 @@
 """The commands that compare a run with a baseline: promote, gate and compare."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from benchledger.cli.exits import exit_for
-from benchledger.cli.options import RUN_HELP, Html, Json, Junit, Markdown
-from benchledger.cli.output import STYLES, excerpt, notify, percent, print_json, print_table, say
+from benchledger.cli.options import RUN_HELP, Html, Json, Junit, Markdown, price_settings
+from benchledger.cli.output import (
+    STYLES,
+    divert_stdout,
+    excerpt,
+    notify,
+    percent,
+    print_json,
+    print_table,
+    say,
+)
 from benchledger.cli.show import print_change
-from benchledger.domain.errors import format_list
+from benchledger.domain.errors import InputError, format_list
 
 if TYPE_CHECKING:
     from benchledger.domain.decisions import Decision
     from benchledger.services.gating import Flip, SideBySide
 
 _POLICY_PANEL = "Policy, in place of benchledger.yaml's"
+_LONGEST_REASON = 300
+
+
+def _judge_option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="A judge")
 
 
 def promote(
@@ -92,9 +107,16 @@ def gate(
         "must_pass": must_pass or None,
         "categories": categories,
     }
-    with project.open(create=False) as store:
+    with project.open(create=False) as store, divert_stdout():
         decision = gating.gate(
-            project, store, candidates, baseline or (), rules=rules, override=override, files=files
+            project,
+            store,
+            candidates,
+            baseline or (),
+            rules=rules,
+            override=override,
+            files=files,
+            notify=notify,
         )
     if json:
         print_json(decision)
@@ -110,19 +132,55 @@ def compare(
     metric: Annotated[
         str | None, Option(metavar="NAME", help="Show the items lost and gained on this metric.")
     ] = None,
+    judge: Annotated[
+        str | None, _judge_option("MODEL", "Have this name or id choose the better answers.")
+    ] = None,
+    rubric: Annotated[str | None, _judge_option("TEXT", "What makes an answer better.")] = None,
+    rubric_file: Annotated[Path | None, _judge_option("FILE", "A file with the rubric.")] = None,
+    api_base: Annotated[str | None, _judge_option("URL", "Its server's address.")] = None,
+    price: Annotated[
+        str | None, _judge_option("IN,OUT", "Dollars per million input and output tokens.")
+    ] = None,
+    budget: Annotated[float | None, _judge_option("USD", "Stop before it costs more.")] = None,
+    budget_tokens: Annotated[
+        int | None, _judge_option("N", "Stop before it uses more tokens.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Show what changed between two runs: settings, metrics, categories and answers."""
     from benchledger.config.project import Project
     from benchledger.services.gating import compare_runs
 
-    project = Project.find()
-    with project.open(create=False) as store, store.reading() as snapshot:
-        sides = compare_runs(project, snapshot, baseline, candidate, metric).sides
+    project, stop = Project.find(), None
+    if judge is None and {rubric, rubric_file, api_base, price, budget, budget_tokens} != {None}:
+        raise InputError("A rubric, an address, a price and a budget are a judge's. Add --judge.")
+    if rubric is not None and rubric_file:
+        raise InputError("Give the rubric with --rubric or with --rubric-file, not both.")
+    with project.open(create=False) as store, divert_stdout():
+        if judge is None:
+            with store.reading() as snapshot:
+                sides = compare_runs(project, snapshot, baseline, candidate, metric).sides
+        else:
+            from benchledger.services.judging import compare_with_judge
+
+            sides, stop = compare_with_judge(
+                project,
+                store,
+                baseline,
+                candidate,
+                judge,
+                metric=metric,
+                rubric={"file": str(rubric_file.absolute())} if rubric_file else rubric,
+                access={"api_base": api_base, "price": price_settings(price)},
+                budget={"budget_usd": budget, "budget_tokens": budget_tokens},
+                notify=notify,
+            )
     if json:
         print_json(sides)
     else:
         _print_side_by_side(sides, limit)
+    if stop:
+        raise exit_for("incomplete")
 
 
 def print_decision(decision: "Decision", dashboard: str) -> None:
@@ -138,7 +196,14 @@ def print_decision(decision: "Decision", dashboard: str) -> None:
 
 
 def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
-    from benchledger.services.gating import CATEGORY_COLUMNS, category_cells, check_lines, headline
+    from benchledger.services.gating import (
+        CATEGORY_COLUMNS,
+        category_cells,
+        check_lines,
+        headline,
+        preference_details,
+        preference_headline,
+    )
 
     say(headline(sides, sides.reasons), STYLES[sides.verdict])
     notes = (reason.message for reason in sides.reasons if reason.effect == "note")
@@ -150,6 +215,10 @@ def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
             f"  Of the raw change, {model:+.1f} points are the model's and "
             f"{benchmark:+.1f} the benchmark's."
         )
+    if sides.preference:
+        say(f"\n{preference_headline(sides.preference)}", "bold")
+        for line in preference_details(sides.preference):
+            say(f"  {line}")
     say("\nWhat differs" if sides.settings else "\nThe settings are the same.", "bold")
     for change in sides.settings:
         print_change(change, "  ")
@@ -171,6 +240,20 @@ def _print_side_by_side(sides: "SideBySide", limit: int) -> None:
     on = f" on {sides.metric}" if sides.metric else ""
     _print_flips(f"lost{on}", sides.lost_items, limit)
     _print_flips(f"gained{on}", sides.gained_items, limit)
+    _print_judged(sides, limit)
+
+
+def _print_judged(sides: "SideBySide", limit: int) -> None:
+    """Print the first `limit` pairs that the candidate lost, and won, with the judge's reasons."""
+    for winner, direction in (("baseline", "lost"), ("candidate", "won")):
+        if pairs := [each for each in sides.judged_items if each.winner == winner]:
+            say(f"\n{len(pairs)} {direction} before the judge{_first(pairs, limit)}", "bold")
+        for pair in pairs[:limit]:
+            say(f"  {pair.item}  {excerpt(pair.input)}")
+            say(f"      baseline (A)   {excerpt(pair.baseline)}")
+            say(f"      candidate (B)  {excerpt(pair.candidate)}")
+            if pair.reason:
+                say(f"      judge          {excerpt(pair.reason, _LONGEST_REASON)}")
 
 
 def _print_figures(sides: "SideBySide", limit: int) -> None:

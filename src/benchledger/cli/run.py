@@ -172,7 +172,7 @@ def resume(
     }
     with divert_stdout():
         result = runs.resume(
-            project, run, model_settings=model_settings, options=options, gated=gate
+            project, run, model_settings=model_settings, options=options, gated=gate, notify=notify
         )
     _print_result(result, project.settings.dashboard.url, json=json)
     raise exit_for(result.outcome)

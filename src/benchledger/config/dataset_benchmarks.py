@@ -34,7 +34,9 @@ from benchledger.scoring.text import Contains
 
 _WITHOUT_TARGETS = (
     "Or name a scorer that needs no expected answer: judge with a `rubric`, grounded, retrieval, "
-    "json with a `schema`, or a python: function that takes no target."
+    "json with a `schema`, or a python: function that takes no target.\n"
+    "If there is no right answer, use --scorer none, and let a judge choose between two runs: "
+    "benchledger compare BASELINE CANDIDATE --judge MODEL"
 )
 
 

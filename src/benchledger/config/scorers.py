@@ -11,17 +11,20 @@ from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.models import HTTP
+from benchledger.domain.preferences import PreferenceRule
 from benchledger.domain.values import validate_as
 from benchledger.llm.registry import is_function
 from benchledger.llm.settings import FromFile, JudgeSettings, ModelSettings
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.composite import Several
 from benchledger.scoring.episodes.environment import DEFAULT_MAX_STEPS, Environment
-from benchledger.scoring.judge.member import JUDGE_SCORER, PanelMember
+from benchledger.scoring.judge.member import JUDGE_SCORER, PanelMember, read_rubric
+from benchledger.scoring.judge.pairwise import PairwiseJudge
 from benchledger.scoring.registry import ScorerBuilder
 
 # A model under `models:` judges without these, so editing them makes no new benchmark version.
 _ANSWERING_SETTINGS = {"system", "prompt", "temperature", "baseline"}
+_PAIRWISE_JUDGE = "The judge"
 
 
 def resolve_member(
@@ -73,7 +76,7 @@ def _named_settings(project: Project, name: str, where: str) -> dict[str, Any]:
     if "/" in name or ":" in name:
         return {"id": name}
     hint = suggestion(name, [*judges, *models]) or f"Name one under `judges:` in {PROJECT_FILE}."
-    kind = "judge" if where == JUDGE_SCORER else "model"
+    kind = "judge" if where in (JUDGE_SCORER, _PAIRWISE_JUDGE) else "model"
     raise InputError(f"There is no {kind} {name}. {hint} Or give an id such as openai/gpt-5.4.")
 
 
@@ -88,6 +91,15 @@ class _Lookup:
 
     def judge(self, reference: Any, shared: dict[str, Any], where: str) -> PanelMember:
         return resolve_member(self.project, reference, shared, where)
+
+
+def resolve_pairwise_judge(
+    project: Project, rule: PreferenceRule, access: dict[str, Any] | None = None
+) -> PairwiseJudge:
+    """Resolves a preference's judge and rubric. `access` overrides the judge's own settings."""
+    member = resolve_member(project, rule.judge, access or {}, _PAIRWISE_JUDGE)
+    rubric = read_rubric(rule.rubric, _Lookup(project), "The preference's rubric")
+    return PairwiseJudge(rule.judge, member, rubric)
 
 
 def reference_columns(settings: BenchmarkSettings, scorers: Iterable[Scorer]) -> list[str]:

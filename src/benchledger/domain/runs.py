@@ -160,9 +160,14 @@ class Run(Summary, RunHeader):
     finished: datetime | None = None
 
 
+def is_answered(run: Run, max_error_rate: float = 1.0) -> bool:
+    """Whether the run is complete and has results, with at most this share of errors."""
+    return run.status == "complete" and run.scored > 0 and run.error_rate <= max_error_rate
+
+
 def is_usable(run: Run, max_error_rate: float = 1.0) -> bool:
-    """Whether the run is complete and has a score, with at most this share of errors."""
-    return run.status == "complete" and run.score is not None and run.error_rate <= max_error_rate
+    """Whether the run `is_answered` and has a score, which one of the scorer `none` has not."""
+    return run.score is not None and is_answered(run, max_error_rate)
 
 
 def latest_by_model_version(runs: Sequence[Run]) -> list[Run]:

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import BaselinePromoted
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, is_answered
 from benchledger.storage.decisions import current_baselines
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store
@@ -96,8 +96,8 @@ def _check_pool(pool: Sequence[Run]) -> None:
 
 
 def check_usable(run: Run) -> None:
-    """Raise `InputError` unless the run is complete and has a score, as a baseline must."""
-    if run.status != "complete" or run.score is None:
+    """Raise `InputError` unless the run is complete and has results, as a baseline must."""
+    if not is_answered(run):
         state = "has no scores" if run.status == "complete" else f"is {run.status}"
         raise InputError(f"Run {run.run} {state}, so it cannot be a baseline. Use a complete run.")
 

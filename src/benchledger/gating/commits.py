@@ -1,10 +1,11 @@
 """Gates a candidate against the run of its model at a commit."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from benchledger.config.project import Project
-from benchledger.domain.decisions import Decision, Policy, Reason, verdict_of
+from benchledger.domain.decisions import Decision, Reason, verdict_of
 from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.events import GateDecided
 from benchledger.domain.runs import Run
@@ -13,11 +14,11 @@ from benchledger.gating.advice import without_promotion
 from benchledger.gating.decision import (
     CandidateVerdict,
     combine_verdicts,
-    evaluate_candidate,
     share_of_alpha,
 )
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.policy import general_policy, policy_for
+from benchledger.gating.preferences import evaluate_with_choices
 from benchledger.gating.reading import read_gate_input
 from benchledger.gating.rules.outcome import (
     CheckValues,
@@ -62,11 +63,12 @@ def gate_against(
     with store.reading() as source:
         cases = [read_against(source, project, run, baseline.run) for run, baseline in pairs]
         share = share_of_alpha(cases)
+        evaluate = partial(evaluate_with_choices, source, project, policy=policy, share=share)
         verdicts = []
         for case, (_, baseline) in zip(cases, pairs, strict=True):
-            verdict, doubts = evaluate_candidate(case, policy, share), baseline.doubts
+            verdict, doubts = evaluate(case), baseline.doubts
             if baseline.added and not doubts and verdict.comparison.verdict == "pass":
-                doubts = list(_hidden_by_new_items(case, baseline.added, policy, share))
+                doubts = list(_hidden_by_new_items(case, baseline.added, evaluate))
             verdicts.append(_amend(verdict, replace(baseline, doubts=doubts)))
         decision = combine_verdicts(verdicts, policy, head(source).hash)
     store.append(GateDecided(decision=decision))
@@ -74,7 +76,7 @@ def gate_against(
 
 
 def _hidden_by_new_items(
-    case: GateInput, added: Collection[str], policy: Policy, share: float
+    case: GateInput, added: Collection[str], evaluate: Callable[[GateInput], CandidateVerdict]
 ) -> Iterator[GateFinding]:
     """Gate the old items alone, since new ones that suit the change can offset or dilute a drop."""
     hashes = {item: content for item, content in case.hashes.items() if item not in added}
@@ -86,15 +88,16 @@ def _hidden_by_new_items(
     old = replace(case, before=before, after=after, hashes=hashes)
     if not old.pairs:
         return
-    checks = evaluate_candidate(old, policy, share).comparison.checks
-    worse = {each.name for each in checks if each.status == "failed"}
+    alone = evaluate(old).comparison
+    worse = {each.name for each in alone.checks if each.status == "failed"}
     if worse := worse | ({"score"} if is_large_drop(old.drop, old.rules) else set()):
+        scores = f"{old.test.baseline_score:.1%} to {old.test.candidate_score:.1%}"
+        change = f"the score goes from {scores}, and " * (alone.delta is not None)
         yield GateFinding(
             "benchmark_loosened",
             f"The new items hide a drop. On the {format_count(len(old.pairs), 'old item')} alone, "
-            f"the score goes from {old.test.baseline_score:.1%} to {old.test.candidate_score:.1%}, "
-            f"and {format_list(sorted(worse))} would not hold. To accept that, merge the new items "
-            "on their own first.",
+            f"{change}{format_list(sorted(worse))} would not hold. To accept that, merge the new "
+            "items on their own first.",
         )
 
 

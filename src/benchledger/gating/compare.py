@@ -3,31 +3,36 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
+from benchledger.config.project import Project
 from benchledger.domain.classes import ClassChange, Confusion
 from benchledger.domain.decisions import Comparison, Decision, Policy, Reason
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
+from benchledger.domain.preferences import JudgedItem
 from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.values import FrozenModel
 from benchledger.gating.baselines import promoted_baseline
-from benchledger.gating.decision import decide
 from benchledger.gating.inputs import GateInput
+from benchledger.gating.preferences import evaluate_with_choices, judged_items
 from benchledger.gating.reading import read_gate_input
 from benchledger.queries.answers import REDACTED, Answer, read_answers
 from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change
 from benchledger.queries.pairing import ItemOutcome, Pair
 from benchledger.queries.versions import Change, field_change
+from benchledger.scoring.unscored import Unscored
 from benchledger.storage.decisions import latest_decision
 from benchledger.storage.runs import oldest_first
 from benchledger.storage.store import Reader, head
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import get_version, read_entries, read_model
+
+if TYPE_CHECKING:
+    from benchledger.scoring.judge.pairwise import PairwiseJudge
 
 
 class Flip(FrozenModel):
@@ -58,30 +63,37 @@ class SideBySide(Comparison):
     """If a scorer is `label`, each class's precision and recall, the largest fall first."""
     confusions: tuple[Confusion, ...] = ()
     """The confusions of one class with another that grew, the largest growth first."""
+    judged_items: tuple[JudgedItem, ...] = ()
+    """If a judge was asked, the pairs of answers that the candidate won or lost."""
 
 
 def compare(
     source: Reader,
+    project: Project,
     baseline: Run,
     candidate: Run,
     policy: Policy,
     metric: str | None = None,
-    folder: Path | None = None,
+    judge: "PairwiseJudge | None" = None,
 ) -> SideBySide:
-    """Compare two runs, with the gate's verdict on this pair alone. Nothing is recorded."""
-    case = read_gate_input(source, candidate, [baseline], policy, folder)
-    decision = decide([case], policy, head(source).hash)
-    names = [each.name for each in decision.comparisons[0].figures]
+    """Compare two runs, with the gate's verdict on this pair alone. Nothing is recorded.
+
+    `judge` is that of the policy's preference, if the items that it decided are wanted too.
+    """
+    case = read_gate_input(source, candidate, [baseline], policy, project.folder)
+    comparison, reasons = evaluate_with_choices(source, project, case, policy, 1, judge)
+    names = [each.name for each in comparison.figures]
     if metric and metric not in names and not (case.is_measure(metric) and case.of_measure(metric)):
         raise InputError(
             f"These runs share no metric {metric}. {suggestion(metric, names)}".strip()
         )
-    moved = case.moved_pairs(metric)
+    moved = case.moved_pairs(metric) if metric or case.scorer != Unscored.name else []
     lost = {pair.candidate.entry.id for pair in moved if pair.delta < 0}
     flips = _flips(source, case, moved, metric)
     return SideBySide(
-        **vars(decision.comparisons[0]),
-        reasons=decision.reasons,
+        **vars(comparison),
+        reasons=tuple(reasons),
+        judged_items=tuple(judged_items(source, judge, case)) if judge else (),
         split=split_change(source, baseline, candidate),
         settings=tuple(setting_changes(source, baseline, candidate)),
         failure_modes={

@@ -1,6 +1,7 @@
 """Says how a benchmark and its policy were edited since a commit, and what that could hide."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from json import dumps
@@ -8,10 +9,12 @@ from math import fsum
 from typing import Any
 
 from benchledger.config.project import Project
+from benchledger.config.scorers import resolve_pairwise_judge
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec
 from benchledger.domain.decisions import GateRules
-from benchledger.domain.errors import format_count, format_list
+from benchledger.domain.errors import InputError, format_count, format_list
 from benchledger.domain.items import Item, ItemEntry
+from benchledger.domain.preferences import PreferenceRule
 from benchledger.gating.policy import configured_policy
 from benchledger.queries.versions import match_entries
 from benchledger.scoring.registry import has_functions
@@ -154,12 +157,25 @@ def _policy_settings(project: Project, benchmark: str, model: str) -> dict[str, 
     quality = project.settings.model_copy(update={"quality": project.quality(benchmark)})
     limits = quality.model_dump(mode="json", include={"quality"}, exclude_defaults=True)
     return {
-        **policy.model_dump(mode="json", exclude_none=True),
+        **policy.model_dump(mode="json", exclude_none=True, exclude={"preference"}),
+        **(_preference_settings(project, policy.preference) if policy.preference else {}),
         "must_pass": sorted({*project.settings.gate.must_pass, *policy.must_pass}),
         **{f"quality.{name}": each for name, each in limits.get("quality", {}).items()},
         "repeats": own.repeats if own else 1,
         "baseline": project.baseline_names().get(model),
     }
+
+
+def _preference_settings(project: Project, rule: PreferenceRule) -> dict[str, Any]:
+    """Return the rule with what its names stand for, since a judge or a file may be edited too."""
+    settings = rule.model_dump(mode="json")
+    with suppress(InputError):
+        judge = resolve_pairwise_judge(project, rule)
+        model = judge.member.spec.model_dump(
+            mode="json", include={"id", "parameters", "system", "prompt"}
+        )
+        settings |= {"rubric": judge.rubric, **{f"judge.{k}": v for k, v in model.items()}}
+    return {f"preference.{name}": each for name, each in settings.items()}
 
 
 def _show(value: object) -> str:

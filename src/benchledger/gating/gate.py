@@ -15,11 +15,11 @@ from benchledger.gating.baselines import assign_baselines, promoted_baseline
 from benchledger.gating.decision import (
     apply_confirmation,
     combine_verdicts,
-    evaluate_candidate,
     share_of_alpha,
 )
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.policy import general_policy, policy_for
+from benchledger.gating.preferences import evaluate_with_choices
 from benchledger.gating.reading import read_gate_input
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store, head
@@ -42,8 +42,7 @@ def gate(
     the override holds for that candidate and baseline whenever the gate is asked again. The other
     arguments are those of `evaluate_gate`.
     """
-    if override is not None and not override.strip():
-        raise InputError('An override needs a reason, as in --override "Accepted for the launch".')
+    require_reason(override)
     with store.reading() as snapshot:
         decision = evaluate_gate(
             snapshot, project, candidates, baselines, rules, override, confirmations, earlier
@@ -57,6 +56,11 @@ def gate(
     ]
     store.append(GateDecided(decision=decision), *overrides)
     return decision
+
+
+def require_reason(override: str | None) -> None:
+    if override is not None and not override.strip():
+        raise InputError('An override needs a reason, as in --override "Accepted for the launch".')
 
 
 def evaluate_gate(
@@ -76,24 +80,16 @@ def evaluate_gate(
     check its regression, or to None where none could be made. `earlier` maps each candidate that
     was not run just now to a note that says so.
     """
-    given = {key: value for key, value in (rules or {}).items() if value is not None}
-    policy = general_policy(project, given)
-    runs, pools = (
-        _find_distinct_runs(source, references) for references in (candidates, baselines)
-    )
-    assigned, borrowed = assign_baselines(runs, pools), project.baseline_names()
-    cases: list[GateInput] = []
-    for run in runs:
-        pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)
-        own = policy_for(source, project, run.benchmark, given)
-        case = read_gate_input(source, run, pool, own, project.folder)
+    policy = general_policy(project, _given(rules))
+    cases = read_cases(source, project, candidates, baselines, rules)
+    for case in cases:
+        run = case.candidate
         case.override = override or case.override
         case.audit_is_stale = is_stale(case.audit, project.quality(run.benchmark))
         case.earlier = (earlier or {}).get(run.run) or _newer_partial_note(source, run, candidates)
-        cases.append(case)
     share, verdicts = share_of_alpha(cases), []
     for case in cases:
-        first = evaluate_candidate(case, policy, share)
+        first = evaluate_with_choices(source, project, case, policy, share)
         if confirmations and case.candidate.run in confirmations:
             second = None
             if trial := confirmations[case.candidate.run]:
@@ -101,10 +97,36 @@ def evaluate_gate(
                     source, find_run(source, trial), case.baseline, case.rules, project.folder
                 )
                 trial_case.earlier = case.earlier
-                second = evaluate_candidate(trial_case, policy, share)
+                second = evaluate_with_choices(source, project, trial_case, policy, share)
             first = apply_confirmation(first, second)
         verdicts.append(first)
     return combine_verdicts(verdicts, policy, head(source).hash)
+
+
+def read_cases(
+    source: Reader,
+    project: Project,
+    candidates: Sequence[str],
+    baselines: Sequence[str] = (),
+    rules: Mapping[str, Any] | None = None,
+    *,
+    resample: bool = True,
+) -> list[GateInput]:
+    """Read each candidate with its policy, and with its given or else its promoted baseline."""
+    runs, pools = (
+        _find_distinct_runs(source, references) for references in (candidates, baselines)
+    )
+    assigned, borrowed = assign_baselines(runs, pools), project.baseline_names()
+    cases = []
+    for run in runs:
+        pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)
+        own = policy_for(source, project, run.benchmark, _given(rules))
+        cases.append(read_gate_input(source, run, pool, own, project.folder, resample=resample))
+    return cases
+
+
+def _given(rules: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: value for key, value in (rules or {}).items() if value is not None}
 
 
 def _newer_partial_note(source: Reader, run: Run, references: Sequence[str]) -> str | None:

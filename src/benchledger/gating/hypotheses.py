@@ -26,6 +26,8 @@ from benchledger.stats.unpaired import FEWEST_UNITS
 
 EARLY_SHARE = 0.5
 """The sequential test's share of a candidate's alpha. The tests at the run's end get the rest."""
+_PREFERENCE_SHARE = 0.5
+"""A judge's share of what is then left, however many categories and metrics share the rest."""
 # Weighted Bonferroni. The overall score keeps the most, however many categories there are.
 _OVERALL, _ALL_CATEGORIES, _EACH_MEASURE = 3, 2, 1
 _UNTESTED_ALPHA = 0.05
@@ -117,6 +119,8 @@ def run_tests(case: GateInput, alpha: float, share: float) -> Tests:
         return _replay_sequential_test(case, overall, categories, alpha, share)
     if case.candidate.stop_early:
         share *= 1 - EARLY_SHARE
+    if case.rules.preference:
+        share *= 1 - _PREFERENCE_SHARE
     amounts = [each for name in case.rules.max_growth if (each := case.of_measure(name))]
     metrics = {name: test for name in case.gated_metrics if (test := case.metric_test(name))}
     compared = [name for name in case.gated_measures if is_compared(case.rules.limits_of(name))]
@@ -150,6 +154,11 @@ def run_tests(case: GateInput, alpha: float, share: float) -> Tests:
         category_alpha=alpha * share * for_categories,
         sensitivity=_sensitivity(overall, interval, alpha * overall_share, case),
     )
+
+
+def preference_alpha(case: GateInput, alpha: float, share: float) -> float:
+    """Return the significance level that `run_tests` leaves for the test of the preference."""
+    return alpha * share * (1 - EARLY_SHARE * case.candidate.stop_early) * _PREFERENCE_SHARE
 
 
 def is_within_tolerance(interval: Interval, case: GateInput) -> bool:

@@ -15,6 +15,7 @@ from benchledger.domain.values import validate_as
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.rules.measures import is_compared
 from benchledger.scoring.base import METRIC_WILDCARD, Scorer
+from benchledger.scoring.unscored import Unscored
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import benchmarks_with_items
@@ -49,6 +50,12 @@ def configured_policy(project: Project, benchmark: str) -> Policy:
     return general_policy(project, _own_rules(project, benchmark))
 
 
+def has_judge(project: Project, given: Mapping[str, Any] | None = None) -> bool:
+    """Whether the rules in `given`, or any policy of the project file, ask for a preference."""
+    policies = [project.settings.gate, *(b.gate for b in project.settings.benchmarks.values())]
+    return bool((given or {}).get("preference")) or any(each.preference for each in policies)
+
+
 def require_checkable(
     project: Project, benchmark: Benchmark, scorer: Scorer, model: str | None
 ) -> None:
@@ -57,6 +64,10 @@ def require_checkable(
     `model` is the one whose promoted baseline the run is gated against, if it is.
     """
     policy, baseline = configured_policy(project, benchmark.name), []
+    if policy.preference:
+        from benchledger.config.scorers import resolve_pairwise_judge
+
+        resolve_pairwise_judge(project, policy.preference)
     compared = (n for n in policy.metrics if can_be_gated(n) and is_compared(policy.limits_of(n)))
     unrecorded = [*policy.max_growth, *compared]
     if model and (policy.metrics or policy.max_growth):
@@ -70,6 +81,11 @@ def require_checkable(
                 and not any(name in run.metrics for run in baseline)
             ]
     whose = f"The gate's policy for {benchmark.name}"
+    if benchmark.scorer.primary.name == Unscored.name and policy.min_score:
+        raise InputError(
+            f"{whose} has a `min_score`, and the benchmark has no score. Move it into the `gate` "
+            "of the benchmarks that have one."
+        )
     for problem in _policy_problems(policy, benchmark, scorer, baseline):
         raise InputError(
             f"{whose} {problem} Correct it in benchledger.yaml, or move it into the `gate` of the "

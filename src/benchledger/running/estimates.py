@@ -21,7 +21,8 @@ from benchledger.running.job import Job, ScoringJob
 from benchledger.running.response_cache import ResponseCache
 from benchledger.scoring.extraction import EXTRACTOR, extractor_prompt
 from benchledger.scoring.item_rules import environment_of
-from benchledger.scoring.judge.case import shown_steps
+from benchledger.scoring.judge.case import shown_steps, shown_task
+from benchledger.scoring.judge.pairwise import PairwiseJudge
 from benchledger.scoring.judge.prompt import judge_prompt, shown_answer
 from benchledger.scoring.registry import rubric_of
 from benchledger.storage.results import read_results
@@ -61,7 +62,8 @@ class Estimate(FrozenModel):
     output_tokens: int
     judge_calls: int
     """If every judge is asked once about every answer, and an extractor about as many as were
-    unreadable in the last run, or else about all. The tokens are the model's alone."""
+    unreadable in the last run, or else about all. The judge of a gate's preference is asked twice.
+    The tokens are the model's alone."""
     judge_cost_usd: float | None
     cost_usd: float | None
     """Includes the judges' cost. None when a price is unknown."""
@@ -72,8 +74,11 @@ class Estimate(FrozenModel):
     """The run whose token counts were used."""
 
 
-def estimate(project: Project, job: Job) -> Estimate:
-    """Estimate the job from the model's last run on the benchmark, or else from typical sizes."""
+def estimate(project: Project, job: Job, chooser: PairwiseJudge | None = None) -> Estimate:
+    """Estimate the job from the model's last run on the benchmark, or else from typical sizes.
+
+    `chooser` is the gate's judge, which is taken to see every answer in both orders.
+    """
     all_samples = [
         Sample(item, n) for n in range(job.options.repeats) for item in job.benchmark.items
     ]
@@ -104,8 +109,11 @@ def estimate(project: Project, job: Job) -> Estimate:
     items, rubric = job.benchmark.items, rubric_of(job.scorer.spec)
     judging = (judge_prompt(item, "", rubric) for item in items)
     extracting = (extractor_prompt(item, "") for item in items)
+    choosers = [chooser.member.model] if chooser else []
+    choosing = (chooser.prompt(item, shown_task(item), "", "") for item in items) if chooser else ()
     judge_cost = total(
         [
+            _grading_cost(choosers, choosing, 2 * tokens_out / steps, 2 * job.options.repeats),
             _grading_cost(judges, judging, tokens_out / steps, job.options.repeats),
             _grading_cost(
                 extractors, extracting, tokens_out / steps, job.options.repeats * unreadable
@@ -116,6 +124,8 @@ def estimate(project: Project, job: Job) -> Estimate:
     if reported is not None:
         cost = reported * answers
     max_cost = price.of(max(size, input_tokens), limit * calls) if price and limit else None
+    calls_per_answer = len(judges) + 2 * len(choosers) + len(extractors) * unreadable
+    is_unbounded = job.scorer.judges or chooser or job.scorer.is_paid or environment
     return Estimate(
         benchmark=job.benchmark.name,
         benchmark_version=job.benchmark.version,
@@ -126,10 +136,10 @@ def estimate(project: Project, job: Job) -> Estimate:
         reused=len(all_samples) - answers,
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        judge_calls=ceil(len(all_samples) * (len(judges) + len(extractors) * unreadable) - 1e-9),
+        judge_calls=ceil(len(all_samples) * calls_per_answer - 1e-9),
         judge_cost_usd=judge_cost,
         cost_usd=None if cost is None or judge_cost is None else cost + judge_cost,
-        max_cost_usd=None if job.scorer.judges or job.scorer.is_paid or environment else max_cost,
+        max_cost_usd=None if is_unbounded else max_cost,
         based_on=run,
     )
 

@@ -32,6 +32,7 @@ from benchledger.running.job import Job, RunArguments, ScoringJob
 from benchledger.running.progress import ProgressDisplay, progress_title
 from benchledger.running.response_cache import ResponseCache
 from benchledger.scoring.grading import open_judges
+from benchledger.scoring.unscored import Unscored
 from benchledger.sessions.accounting import BudgetScope, read_account, read_budget
 from benchledger.storage.leases import Lease, acquire_lease, heartbeat
 from benchledger.storage.results import has_work_left, read_results
@@ -188,6 +189,8 @@ def end_run(
     summary = current_summary(store, header, job.benchmark.entries)
     with heartbeat(store, [lease]):  # A user's function of all results may outlast the lease.
         summary = with_run_metrics(store, header.run, job.benchmark, job.scorer, summary)
+        if job.benchmark.scorer.primary.name == Unscored.name:
+            summary = summary.model_copy(update={"score": None, "interval": None, "categories": ()})
     if stop is None and has_work_left(store, header, summary):
         stop = StopReason(
             INCOMPLETE, f"The run ended with {summary.pending:,} results still to come."

@@ -7,7 +7,9 @@ from benchledger.config.project import Project
 from benchledger.domain.decisions import Decision, Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import BaselinePromoted
+from benchledger.domain.spending import BudgetLimit
 from benchledger.gating.baselines import promote_by_reference
+from benchledger.gating.preference_report import preference_details, preference_headline
 from benchledger.gating.report import (
     CATEGORY_COLUMNS,
     FIGURE_COLUMNS,
@@ -42,6 +44,8 @@ __all__ = [
     "gate",
     "headline",
     "link_line",
+    "preference_details",
+    "preference_headline",
     "promote",
     "provenance",
     "view_url",
@@ -89,15 +93,26 @@ def gate(
     rules: Mapping[str, Any] | None = None,
     override: str | None = None,
     files: ReportFiles | None = None,
+    asks_judge: bool = True,
+    cap: BudgetLimit | None = None,
+    notify: Notify = ignore,
 ) -> Decision:
     """Decide on the candidates as one release, record the decision, and write it to `files`.
 
-    `rules` that are not None replace those of the project file.
+    `rules` that are not None replace those of the project file. With `asks_judge`, a policy's
+    judge is first asked for the choices that are missing, within `cap`.
     """
     from benchledger.gating.gate import gate as decide
+    from benchledger.gating.gate import require_reason
+    from benchledger.gating.policy import has_judge
 
     if not candidates:
         raise InputError("Name at least one run to gate.")
+    if asks_judge and has_judge(project, rules):
+        from benchledger.services.judging import ask_judges
+
+        require_reason(override)
+        ask_judges(project, store, candidates, baselines, rules=rules, cap=cap, notify=notify)
     decision = decide(store, project, candidates, baselines, rules=rules, override=override)
     if files:
         files.write(project, store, decision)
@@ -116,4 +131,4 @@ def compare_runs(
 
     old, new = find_run(source, baseline), find_run(source, candidate)
     policy = policy_for(source, project, new.benchmark, {})
-    return RunComparison(compare(source, old, new, policy, metric, project.folder), policy)
+    return RunComparison(compare(source, project, old, new, policy, metric), policy)

@@ -1,13 +1,17 @@
 """Starts a project, and verifies, rebuilds, exports, restores and redacts its ledger."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from benchledger.config.project import Project
 from benchledger.config.starter import write_starter
 from benchledger.domain.errors import InputError
+from benchledger.domain.preferences import ChoiceRecorded
 from benchledger.services.outcomes import DamagedLedgerError, ServiceResult
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.maintenance import read_tables, redaction
 from benchledger.storage.maintenance.archive import open_archive
 from benchledger.storage.maintenance.bundles import export_baselines, restore_baselines
@@ -86,9 +90,23 @@ def redact(
     """Find every use of the chosen texts, and remove the texts for good if `confirmed`."""
     choice = redaction.RedactionRequest(hashes, containing, run, item)
     with _intact_ledger(project, "removed") as store:
+        choice = _with_judges_replies(store, choice)
         if confirmed:
             return redaction.redact(store, choice, reason)
         return redaction.preview(store, choice)
+
+
+def _with_judges_replies(
+    store: Store, request: redaction.RedactionRequest
+) -> redaction.RedactionRequest:
+    """Add what a judge said in comparing any of the chosen texts, since it may quote them."""
+    replies = defaultdict(set)
+    for stored in read_indexed_events(store, ChoiceRecorded):
+        for shown in stored.event.about:
+            replies[shown].add(stored.event.reply)
+    chosen = redaction.preview(store, request).texts if replies else ()
+    quoting = {reply for text in chosen for reply in replies[text.hash]}
+    return replace(request, hashes=(*request.hashes, *quoting))
 
 
 @contextmanager

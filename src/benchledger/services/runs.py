@@ -3,30 +3,36 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from math import ceil
 from typing import TYPE_CHECKING, Any, Literal
 
 from benchledger.config.project import Project
+from benchledger.config.scorers import resolve_pairwise_judge
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
-from benchledger.domain.spending import BudgetLimit
+from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.gating.inputs import CERTAIN_REGRESSION
 from benchledger.gating.policy import configured_policy
-from benchledger.llm.base import StopReason
-from benchledger.llm.budget import require_prices
+from benchledger.llm.base import Model, StopReason
+from benchledger.llm.budget import remaining, require_prices
 from benchledger.llm.catalog import model_warnings
+from benchledger.llm.event_loop import wait_for
 from benchledger.quality.run_warnings import run_warnings
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.controls import require_controls
 from benchledger.running.job import Job, check_policy, drop_none, prepare_named
 from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import INTERRUPTED, RunResult, run_job
+from benchledger.scoring.judge.pairwise import PairwiseJudge
 from benchledger.scoring.registry import score_answer as score_answer
 from benchledger.services.outcomes import Notify, Outcome, ignore, worst_outcome
 from benchledger.services.preview import is_new_version, preview, reading_warnings
 from benchledger.services.reports import ReportFiles
 from benchledger.storage.runs import find_run
 from benchledger.storage.store import Reader
+from benchledger.storage.usage import spent
 from benchledger.variants.build import VariantSet
 from benchledger.variants.kinds import origins
 from benchledger.variants.report import Effect, variant_effects
@@ -92,10 +98,14 @@ def run(
 ) -> RunsResult:
     """Run each model of the request in turn. `files` receive the gate's decision."""
     jobs = prepare_jobs(project, request, notify)
+    if request.gated:
+        check_judge(project, jobs[0])
     results = _run_each(project, jobs, notify)
     if not request.benchmark_settings.get("scorer"):
         notify(f"Scored with {jobs[0].benchmark.scorer.label}.", "progress")
-    return _conclude(project, results, gated=request.gated, files=files)
+    return _conclude(
+        project, results, gated=request.gated, files=files, cap=jobs[0].options, notify=notify
+    )
 
 
 def estimate(project: Project, request: RunRequest, notify: Notify = ignore) -> list["Estimate"]:
@@ -104,7 +114,38 @@ def estimate(project: Project, request: RunRequest, notify: Notify = ignore) -> 
 
     jobs = prepare_jobs(project, request, notify, dry_run=True)
     note_gaps_in_estimate(jobs[0], notify)
-    return [estimates.estimate(project, job) for job in jobs]
+    judge = policy_judge(project, jobs[0]) if request.gated else None
+    return [estimates.estimate(project, job, judge) for job in jobs]
+
+
+def policy_judge(project: Project, job: Job) -> PairwiseJudge | None:
+    """Return the judge that gating the job's run would ask, if its policy has one."""
+    rule = configured_policy(project, job.benchmark.name).preference
+    return resolve_pairwise_judge(project, rule) if rule else None
+
+
+def check_judge(project: Project, job: Job) -> None:
+    """Raise `InputError` if the policy's judge could not be asked, before answers are bought."""
+    if judge := policy_judge(project, job):
+        require_prices(job.options, [judge.member.model])
+        wait_for(reach_servers([judge.member.model]))
+
+
+async def reach_servers(models: Sequence[Model]) -> None:
+    for model in (each for each in models if each.server):
+        try:
+            await model.open()
+        finally:
+            await model.close()
+
+
+def left_for_judge(
+    source: Reader, cap: BudgetLimit, groups: Sequence[Sequence[Run]]
+) -> BudgetLimit:
+    """Return what is left in all, where each group of runs had a budget of `cap`."""
+    used = reduce(Usage.plus, (spent(source, run.run) for runs in groups for run in runs))
+    mean = Usage(used.usd / len(groups), ceil(used.tokens / len(groups)))
+    return remaining(cap, mean, share=len(groups))
 
 
 def note_gaps_in_estimate(job: Job, notify: Notify) -> None:
@@ -124,6 +165,7 @@ def resume(
     model_settings: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
     gated: bool = False,
+    notify: Notify = ignore,
 ) -> RunsResult:
     """Ask for what a run lacks or failed to get. What is given replaces the run's own settings."""
     from benchledger.running import commits
@@ -140,7 +182,8 @@ def resume(
         result = commits.resume_at_commit(project, run, at_commit, *given)
     else:
         result = resuming.resume(project, reference, model_settings=model_settings, options=options)
-    return _conclude(project, [result], gated=gated)
+    budget = {name: (options or {}).get(name) for name in BudgetLimit.model_fields}
+    return _conclude(project, [result], gated=gated, cap=BudgetLimit(**budget), notify=notify)
 
 
 def rescore(
@@ -223,13 +266,13 @@ def outcome_of_run(project: Project, result: RunResult) -> RunOutcome:
     """Whether a run is done, is incomplete, or was stopped by a setting that needs mending."""
     if stop := _unwanted_stop(result):
         return "bad_input" if stop.needs_user else "incomplete"
-    return "done" if _has_reliable_score(project, result.run) else "incomplete"
+    return "done" if _has_enough_results(project, result.run) else "incomplete"
 
 
-def _has_reliable_score(project: Project, run: Run) -> bool:
-    """Whether the run has a score, and no more errors than its benchmark's policy allows."""
+def _has_enough_results(project: Project, run: Run) -> bool:
+    """Whether the run has results, and no more errors than its benchmark's policy allows."""
     limit = configured_policy(project, run.benchmark).max_error_rate
-    return run.score is not None and run.error_rate <= limit
+    return run.scored > 0 and run.error_rate <= limit
 
 
 def _run_each(project: Project, jobs: Sequence[Job], notify: Notify) -> list[RunResult]:
@@ -263,16 +306,31 @@ def _report_skipped_variants(variants: VariantSet | None, notify: Notify) -> Non
 
 
 def _conclude(
-    project: Project, results: Sequence[RunResult], *, gated: bool, files: ReportFiles | None = None
+    project: Project,
+    results: Sequence[RunResult],
+    *,
+    gated: bool,
+    files: ReportFiles | None = None,
+    cap: BudgetLimit | None = None,
+    notify: Notify = ignore,
 ) -> RunsResult:
-    """Report on the runs, and gate them if asked to."""
+    """Report on the runs, and gate them if asked to. A judge gets what each has left of `cap`."""
     require_a_score(results)
     with project.open() as store:
         decision = None
         if gated:
             from benchledger.services.gating import gate
 
-            decision = gate(project, store, [run.run for run, _ in results], files=files)
+            runs = [run for run, _ in results]
+            decision = gate(
+                project,
+                store,
+                [run.run for run in runs],
+                files=files,
+                cap=cap and left_for_judge(store, cap, [[run] for run in runs]),
+                asks_judge=all(stop != INTERRUPTED for _, stop in results),
+                notify=notify,
+            )
         return RunsResult([report_on(project, store, result) for result in results], decision)
 
 

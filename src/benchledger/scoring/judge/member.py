@@ -196,14 +196,19 @@ def read_panel(arguments: JsonObject, project: ProjectLookup, name: str) -> Judg
     references = [settings.model] if settings.model else settings.models or []
     members = [project.judge(each, shared, where) for each in references]
     check_panel(members, settings.panel)
-    rubric = _read_rubric(settings.rubric, project)
-    refuse_keys({"rubric": rubric}, "the judge")
+    rubric = read_rubric(settings.rubric, project, f"{JUDGE_SCORER}'s rubric")
     view = CaseView(tuple(sorted(set(settings.show))))
     return JudgePanel(members, rubric, settings.panel == "tiebreak", view)
 
 
-def _read_rubric(given: JsonValue, project: ProjectLookup) -> JsonValue:
-    where = f"{JUDGE_SCORER}'s rubric"
+def read_rubric(given: JsonValue, project: ProjectLookup, where: str) -> JsonValue:
+    """Reads a rubric that is a text, a file or lists, and refuses one that holds an API key."""
+    rubric = _parse_rubric(given, project, where)
+    refuse_keys({"rubric": rubric}, "the judge")
+    return rubric
+
+
+def _parse_rubric(given: JsonValue, project: ProjectLookup, where: str) -> JsonValue:
     if given is None or isinstance(given, str):
         return project.text(given)
     if isinstance(given, dict) and "file" in given:

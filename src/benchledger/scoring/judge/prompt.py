@@ -125,12 +125,12 @@ def read_verdict(reply: Response, material: str) -> JudgeVerdict:
         raise InvalidVerdictError("it holds no JSON object with a verdict")
     shown = alphanumeric(material)
     own = [
-        _parse_verdict(fields) for fields, source in found if not _is_quoted(fields, source, shown)
+        _parse_verdict(fields) for fields, source in found if not is_quoted(fields, source, shown)
     ]
     return only_verdict(own)
 
 
-def _is_quoted(fields: dict[str, Any], source: str, shown: str) -> bool:
+def is_quoted(fields: dict[str, Any], source: str, shown: str) -> bool:
     """Whether a verdict comes from the graded text, even if shortened, reordered or reformatted."""
     parts = (f"verdict{fields['verdict']}", str(fields.get("reason") or ""))
     return alphanumeric(source) in shown or all(alphanumeric(part) in shown for part in parts)

@@ -1,12 +1,14 @@
 """Runs or estimates both sides of each model, and gates the candidates."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from benchledger.config.project import Project
 from benchledger.domain.errors import format_count
-from benchledger.domain.runs import Run, is_usable
-from benchledger.gating.commits import CommitBaseline, gate_against
+from benchledger.domain.runs import Run, is_answered
+from benchledger.domain.spending import BudgetLimit
+from benchledger.gating.commits import CommitBaseline, gate_against, read_against
 from benchledger.gating.rules.outcome import GateFinding
 from benchledger.llm.budget import remaining
 from benchledger.queries.answers import read_answers
@@ -19,6 +21,7 @@ from benchledger.services.against.sides import ModelSides, prepare_sides, reques
 from benchledger.services.against.terms import RefTerms
 from benchledger.services.outcomes import Notify, ignore
 from benchledger.services.reports import ReportFiles
+from benchledger.storage.store import Store
 from benchledger.storage.usage import spent
 
 if TYPE_CHECKING:
@@ -38,6 +41,7 @@ def run_against(
     """
     results: list[RunResult] = []
     pairs: list[tuple[Run, CommitBaseline]] = []
+    paid: list[list[Run]] = []
     with prepare_sides(project, request, ref, notify) as (terms, models):
         for sides in (_with_paraphrases(project, each) for each in models):
             made = _run_baseline(terms, sides, notify)
@@ -46,13 +50,31 @@ def run_against(
             if results[-1].stop == INTERRUPTED:
                 pairs.clear()
                 break
+            paid.append([each.run for each in (made, results[-1]) if each])
             pairs.append((results[-1].run, _baseline(terms, sides, made, results[-1].run)))
     runs.require_a_score(results)
     with project.open() as store:
+        if pairs and terms.policy.preference:
+            _ask_judge(
+                store, terms, pairs, runs.left_for_judge(store, models[0].new.options, paid), notify
+            )
         decision = gate_against(store, terms.project, pairs) if pairs else None
         if files and decision:
             files.write(project, store, decision)
         return runs.RunsResult([runs.report_on(terms.project, store, r) for r in results], decision)
+
+
+def _ask_judge(
+    store: Store,
+    terms: RefTerms,
+    pairs: Sequence[tuple[Run, CommitBaseline]],
+    cap: BudgetLimit,
+    notify: Notify,
+) -> None:
+    from benchledger.services.judging import judge_cases
+
+    cases = [read_against(store, terms.project, run, baseline.run) for run, baseline in pairs]
+    judge_cases(terms.project, store, cases, cap=cap, notify=notify)
 
 
 def estimate_against(
@@ -68,7 +90,7 @@ def estimate_against(
             if isinstance(sides.old, Job) and not sides.stored:
                 old = estimate(project, sides.old)
                 found.append(old.model_copy(update={"model": f"{old.model}@{terms.past.ref}"}))
-            found.append(estimate(project, sides.new))
+            found.append(estimate(project, sides.new, runs.policy_judge(terms.project, sides.new)))
             baseline = _baseline(terms, sides, None, None)
             doubts = (each.message for each in baseline.doubts)
             for note in filter(None, (*baseline.notes.values(), baseline.absence, *doubts)):
@@ -113,7 +135,7 @@ def _run_candidate(terms: RefTerms, sides: ModelSides, made: RunResult | None) -
 
 
 def _baseline_run(sides: ModelSides, made: RunResult | None) -> Run | None:
-    return (made.run if is_usable(made.run) else None) if made else sides.stored
+    return (made.run if is_answered(made.run) else None) if made else sides.stored
 
 
 def _baseline(
@@ -127,7 +149,7 @@ def _baseline(
         )
     elif made and made.stop:
         absence = f"The baseline at {terms.past.ref} is incomplete. {made.stop.message}"
-    elif made and not is_usable(made.run, terms.policy.max_error_rate):
+    elif made and not is_answered(made.run, terms.policy.max_error_rate):
         with terms.project.open() as store:
             first = next((each.error for each in read_answers(store, made.run) if each.error), "")
         errors = format_count(made.run.errors, "error")

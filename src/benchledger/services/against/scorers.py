@@ -49,9 +49,10 @@ def harmless_corrections(
 ) -> list[str]:
     """List the items whose new reference does the candidate no more good than the baseline.
 
-    Only the score is worked out anew, so none is listed where a metric is gated too.
+    Only the score is worked out anew, so none is listed where a metric or a preference is gated.
     """
-    if not edit.corrected_items or set(terms.policy.metrics) - MEASURES.keys():
+    gates_more = terms.policy.preference or set(terms.policy.metrics) - MEASURES.keys()
+    if gates_more or not edit.corrected_items:
         return []
     before, after = (defaultdict[str, list[float]](list) for _ in range(2))
     with suppress(InputError):

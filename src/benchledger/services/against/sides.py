@@ -22,7 +22,13 @@ from benchledger.running.runner import CommitArguments
 from benchledger.running.stored_baselines import stored_baseline, why_no_run_serves
 from benchledger.services.against.terms import RefTerms
 from benchledger.services.outcomes import Notify
-from benchledger.services.runs import RunRequest, check_reading, load_jobs
+from benchledger.services.runs import (
+    RunRequest,
+    check_judge,
+    check_reading,
+    load_jobs,
+    reach_servers,
+)
 
 
 @dataclass(frozen=True)
@@ -49,14 +55,16 @@ def prepare_sides(
         try:
             check_reading(terms.project, jobs, notify, dry_run=dry_run)
             require_checkable(terms.project, jobs[0].benchmark, jobs[0].scorer, None)
+            if not dry_run:
+                check_judge(terms.project, jobs[0])
         except InputError as error:
             raise InputError(f"{error} The policy is the one at {past.ref}.") from error
         models = [_prepare_model(terms, terms.with_repeats(job), stack) for job in jobs]
         for sides in () if dry_run else models:
-            wait_for(_reach_servers(sides.new))
+            wait_for(reach_servers(sides.new.models))
             if isinstance(sides.old, Job) and not sides.stored:
                 with past.errors():
-                    wait_for(_reach_servers(sides.old))
+                    wait_for(reach_servers(sides.old.models))
         yield terms, models
 
 
@@ -102,11 +110,3 @@ def _prepare_model(terms: RefTerms, new: Job, stack: ExitStack) -> ModelSides:
             "as a python: model, which can be run at any commit."
         )
     return ModelSides(new, old, stored, doubts)
-
-
-async def _reach_servers(job: Job) -> None:
-    for model in (each for each in job.models if each.server):
-        try:
-            await model.open()
-        finally:
-            await model.close()

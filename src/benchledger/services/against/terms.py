@@ -1,16 +1,19 @@
 """Reads the terms that a ref sets for a comparison: its policy, and the benchmark as it had it."""
 
 from dataclasses import dataclass, replace
+from os.path import normpath
 from typing import Self
 
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.commits import CommitProject
 from benchledger.config.project import Project
+from benchledger.config.scorers import resolve_pairwise_judge
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError, format_list
 from benchledger.gating.edits import BenchmarkEdit
 from benchledger.gating.policy import configured_policy
 from benchledger.gating.rules.outcome import GateFinding
+from benchledger.llm.registry import is_function
 from benchledger.running.job import Job
 from benchledger.services.runs import RunRequest
 
@@ -54,7 +57,8 @@ class RefTerms:
                 entry = entry.model_copy(update={"gate": rules})
             own = {benchmark.name: entry}
         project = replace(past.today, settings=settings.model_copy(update={"benchmarks": own}))
-        return cls(past, request.benchmark, benchmark.name, project, edit, doubt)
+        project, judge_doubt = _with_judge_of_ref(past, project, benchmark.name)
+        return cls(past, request.benchmark, benchmark.name, project, edit, doubt or judge_doubt)
 
     @property
     def policy(self) -> Policy:
@@ -66,6 +70,41 @@ class RefTerms:
         if not then or then.repeats <= job.options.repeats or "repeats" in job.recipe.options:
             return job
         return replace(job, options=job.options.model_copy(update={"repeats": then.repeats}))
+
+
+def _with_judge_of_ref(
+    past: CommitProject, project: Project, name: str
+) -> tuple[Project, GateFinding | None]:
+    """Put the ref's rubric in place of its file's name, and doubt a judge whose files were edited.
+
+    The judge is asked once the ref's files are gone, so its own code and prompts are today's.
+    """
+    if not (rule := configured_policy(project, name).preference):
+        return project, None
+    if isinstance(rule.rubric, dict) and isinstance(file := rule.rubric.get("file"), str):
+        moved = past.checkout.path(normpath(past.folder / file))
+        rule = rule.model_copy(update={"rubric": rule.rubric | {"file": str(moved)}})
+    with past.errors():
+        then = resolve_pairwise_judge(past.project, rule)
+    rule, settings = rule.model_copy(update={"rubric": then.rubric}), project.settings
+    if own := settings.benchmarks.get(name):
+        own = own.model_copy(update={"gate": own.gate.model_copy(update={"preference": rule})})
+        settings = settings.model_copy(update={"benchmarks": {name: own}})
+    else:
+        gate = settings.gate.model_copy(update={"preference": rule})
+        settings = settings.model_copy(update={"gate": gate})
+    project = replace(project, settings=settings)
+    old, new = then.member, resolve_pairwise_judge(project, rule).member
+    files = new.model.version.content if is_function(new.spec.id) else ()
+    names = filter(None, (past.checkout.name(project.folder / each) for each in files))
+    is_reworded = (old.spec.system, old.spec.prompt) != (new.spec.system, new.spec.prompt)
+    if is_reworded or any(map(past.checkout.differs, names)):
+        message = (
+            f"The code or the prompt of the judge {rule.judge} was edited since {past.ref}, which "
+            "could hide a drop. Merge that edit on its own first."
+        )
+        return project, GateFinding("benchmark_loosened", message)
+    return project, None
 
 
 def _read_edit(

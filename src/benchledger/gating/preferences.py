@@ -1,0 +1,63 @@
+"""Decides on a candidate with what the ledger holds of its judge's choices. Nothing is asked."""
+
+from typing import TYPE_CHECKING
+
+from benchledger.config.project import Project
+from benchledger.domain.decisions import Policy
+from benchledger.domain.errors import InputError
+from benchledger.domain.preferences import JudgedItem, Preference
+from benchledger.gating.decision import CandidateVerdict, evaluate_candidate
+from benchledger.gating.hypotheses import preference_alpha
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.rules.preconditions import check_preconditions
+from benchledger.gating.unscored import without_score
+from benchledger.storage.store import Reader
+
+if TYPE_CHECKING:
+    from benchledger.queries.preferences import Tally
+    from benchledger.scoring.judge.pairwise import PairwiseJudge
+
+
+def is_worth_judging(case: GateInput) -> bool:
+    """Whether the policy has a judge, and its choices could count for this candidate."""
+    can_pair = case.rules.preference and not (case.unpaired or case.stopped_early)
+    return bool(can_pair) and check_preconditions(case).is_empty
+
+
+def evaluate_with_choices(
+    source: Reader,
+    project: Project,
+    case: GateInput,
+    policy: Policy,
+    share: float,
+    judge: "PairwiseJudge | None" = None,
+) -> CandidateVerdict:
+    """Read the choices of `judge`, or else of the policy's judge, and evaluate the candidate."""
+    if (rule := case.rules.preference) and (judge or is_worth_judging(case)):
+        from benchledger.config.scorers import resolve_pairwise_judge
+
+        alpha = preference_alpha(case, policy.alpha, share)
+        try:
+            judge = judge or resolve_pairwise_judge(project, rule)
+            case.preference = _tally(source, judge, case).preference(
+                [*case.baseline, case.candidate], alpha, case.rules.max_error_rate
+            )
+        except InputError as error:  # A page must still open if the judge's settings are wrong.
+            nothing = {"wins": 0, "losses": 0, "ties": 0, "win_rate": None, "interval": None}
+            case.preference = Preference(
+                judge=rule.judge, verdict="inconclusive", problem=str(error), **nothing
+            )
+    return without_score(case, evaluate_candidate(case, policy, share))
+
+
+def judged_items(source: Reader, judge: "PairwiseJudge", case: GateInput) -> list[JudgedItem]:
+    """List the pairs of answers that the candidate won or lost, with the judge's reasons."""
+    return _tally(source, judge, case).decided_items()
+
+
+def _tally(source: Reader, judge: "PairwiseJudge", case: GateInput) -> "Tally":
+    from benchledger.queries.answer_pairs import pair_answers
+    from benchledger.queries.preferences import Tally
+
+    answers = pair_answers(source, judge, case.baseline, case.candidate, case.hashes.keys())
+    return Tally(source, judge, answers)
