@@ -1,10 +1,11 @@
-"""The guides to templates and classifiers, run as they are shown."""
+"""The guides to templates, classifiers and preferences, run as they are shown."""
 
 import csv
 from pathlib import Path
 
 from tests.docs.test_reference import ROOT, blocks
 from tests.docs.test_walkthroughs import commands
+from tests.support.preferences import fair, shown
 from tests.support.server import add_up, sums
 
 
@@ -58,3 +59,25 @@ def test_a_classifier_that_loses_a_class_is_blocked(cli):
     Path("own.py").write_text(own)
     Path("benchledger.yaml").write_text(first.partition("benchmarks:")[0] + second)
     assert "in balanced" in cli(*gated).out
+
+
+def test_work_without_a_right_answer_is_compared_and_gated(cli, server, monkeypatch):
+    def reply(body):
+        if "<answer_a" in (asked := str(body["messages"])):
+            return fair(*shown(body))
+        return "good" if "kind" in asked and "mini" in body["model"] else "poor"
+
+    monkeypatch.setenv("OPENAI_API_BASE", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "a-test-key")
+    server.script = reply
+    write_csv("tickets.csv", [("input",), *((f"Order {n} is late",) for n in range(6))])
+    assert "--scorer none" in cli("run", "tickets.csv", "--model", "openai/gpt-5.4").err
+    [settings], ((ran, compared), (promoted, gated)), _ = read("compare-with-a-judge")
+
+    Path("benchledger.yaml").write_text(settings)
+    Path("system.txt").write_text("Be kind.")
+    assert cli(*ran).code == 0
+    assert "prefers the baseline" in cli(*compared).out
+    assert (cli(*promoted).code, cli(*gated).code) == (0, 0)
+    Path("system.txt").write_text("Be curt.")
+    assert cli(*gated).code == 1

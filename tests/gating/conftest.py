@@ -4,6 +4,7 @@ import pytest
 
 from tests.cli.conftest import run  # noqa: F401
 from tests.support.cli import write_rows
+from tests.support.preferences import contest  # noqa: F401
 from tests.support.reports import reported  # noqa: F401
 
 

@@ -28,7 +28,8 @@ PIECES = [
 ]
 
 # A program is not its own target, and overlap earns partial credit, so these have their own tests.
-APART = ("code", "bleu", "chrf", "rouge_l")
+# So has `none`, which finds nothing right or wrong.
+APART = ("code", "bleu", "chrf", "rouge_l", "none")
 RULES = [
     name
     for name in plugins.built_in("scorers")

@@ -150,17 +150,17 @@ def print_misses(run: Run, answers: Sequence["Answer"]) -> None:
     misses = [a for a in answers if a.score is not None and a.score < 1 and a.answer is not None]
     if misses:
         say(f"\n{format_count(len(misses), 'answer')} without full marks:")
-        print_answers(misses[:_MISSES_SHOWN])
+        print_answers(run, misses[:_MISSES_SHOWN])
         say(f"All of them: benchledger show {run.run} --items. One in full: --item ID")
 
 
-def print_answers(answers: Sequence["Answer"]) -> None:
+def print_answers(run: Run, answers: Sequence["Answer"]) -> None:
     print_table(
         ["item", ">score", "input", "target", "answer"],
         (
             [
                 answer.item,
-                "error" if answer.score is None else f"{answer.score:.2g}",
+                _score_cell(run, answer),
                 excerpt(answer.input, 50),
                 excerpt(" | ".join(answer.target), 24, end=True),
                 _answer_cell(answer),
@@ -168,6 +168,12 @@ def print_answers(answers: Sequence["Answer"]) -> None:
             for answer in answers
         ),
     )
+
+
+def _score_cell(run: Run, answer: "Answer") -> str:
+    if answer.score is None:
+        return "error"
+    return "-" if run.is_unscored else f"{answer.score:.2g}"
 
 
 def _answer_cell(answer: "Answer") -> str:

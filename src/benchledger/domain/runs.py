@@ -119,6 +119,11 @@ class Summary(FrozenModel):
     categories: tuple[CategoryScore, ...]
 
     @property
+    def is_unscored(self) -> bool:
+        """Whether its scorer is `none`, so that a result's score only says if there was a reply."""
+        return self.score is None and self.scored > 0
+
+    @property
     def tokens(self) -> int | None:
         if self.input_tokens is None or self.output_tokens is None:
             return None

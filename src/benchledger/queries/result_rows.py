@@ -115,6 +115,8 @@ class ResultRows:
             "trace": row["trace"] or (REDACTED if result.trace and result.steps else None),
             "details": row["details"] or None,
         }
+        if run.is_unscored and answer.score is not None:
+            row |= {"status": "answered", "score": None}
         if answer.error_kind:
             row |= {"status": "error", "error": answer.error or "The source has no score for it."}
         if answer.tool_calls not in (None, REDACTED):

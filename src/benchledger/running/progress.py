@@ -88,7 +88,9 @@ class ProgressDisplay:
             self._progress.remove_task(task)
 
     @contextmanager
-    def track(self, title: str, total: int) -> Iterator[Callable[[float | None], None]]:
+    def track(
+        self, title: str, total: int, *, has_score: bool = True
+    ) -> Iterator[Callable[[float | None], None]]:
         """Yields a function to call with each result's score, or with None for an error."""
         progress, task = self._progress, self._waiting.pop(title)
         points, scored, errors = 0.0, 0, 0
@@ -100,7 +102,7 @@ class ProgressDisplay:
                 errors += 1
             else:
                 points, scored = points + score, scored + 1
-            tally = f"{points / scored:.1%}" if scored else ""
+            tally = f"{points / scored:.1%}" if scored and has_score else ""
             tally = f"{tally} {errors} failed" if errors else tally
             progress.update(task, advance=1, count=f"{scored + errors}/{total}", tally=tally)
             if cell:

@@ -142,7 +142,9 @@ async def _execute_pending(
     with ExitStack() as stack:
         if work.options.progress:
             display = context.progress or stack.enter_context(ProgressDisplay([title]))
-            advance = stack.enter_context(display.track(title, len(samples)))
+            advance = stack.enter_context(
+                display.track(title, len(samples), has_score=_has_score(work))
+            )
             executor.listeners.append(lambda _, score: advance(score))
         if isinstance(work, Job) and work.options.reuse:
             samples = await _ask_uncached(store, work, header, executor, samples)
@@ -175,6 +177,10 @@ async def _ask_uncached(
     return cache.attach_answers(rest, {result.served_model for result in fresh})
 
 
+def _has_score(job: ScoringJob) -> bool:
+    return job.benchmark.scorer.primary.name != Unscored.name
+
+
 def _conclude(
     store: Store, job: ScoringJob, header: RunHeader, lease: Lease, stop: StopReason | None
 ) -> RunResult:
@@ -189,7 +195,7 @@ def end_run(
     summary = current_summary(store, header, job.benchmark.entries)
     with heartbeat(store, [lease]):  # A user's function of all results may outlast the lease.
         summary = with_run_metrics(store, header.run, job.benchmark, job.scorer, summary)
-        if job.benchmark.scorer.primary.name == Unscored.name:
+        if not _has_score(job):
             summary = summary.model_copy(update={"score": None, "interval": None, "categories": ()})
     if stop is None and has_work_left(store, header, summary):
         stop = StopReason(
