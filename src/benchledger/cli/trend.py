@@ -93,6 +93,9 @@ def _print_trend(points: "Sequence[Point]", changes: "Changes", series: "Series 
         say("There are only rescored runs here, and a rescored run is no night of its own.")
     marks = dict.fromkeys(changes.outliers, "outlier")
     marks |= {each.run: "change point" for each in changes.change_points}
+    for mark in changes.drifts:
+        word = "drift" if mark.confirmed else "drift, unconfirmed"
+        marks[mark.run] = "; ".join(filter(None, [marks.get(mark.run), word]))
     models = dict.fromkeys(point.model for point in points)
     for n, model in enumerate(models):
         if n:
@@ -174,7 +177,7 @@ def _print_breaks(points: "Sequence[Point]") -> None:
 
 
 def _print_findings(points: "Sequence[Point]", changes: "Changes", series: "Series | None") -> None:
-    """Print one model's change points and outliers, and the runs that the search had to skip."""
+    """Print one model's change points, drift and outliers, and the runs that had to be skipped."""
     from benchledger.services.trends import describe_causes
 
     unit = series.unit if series else "share"
@@ -188,6 +191,13 @@ def _print_findings(points: "Sequence[Point]", changes: "Changes", series: "Seri
         )
     if len(points) > 1 and not steps:
         say("No change point found.")
+    for mark in changes.drifts:
+        if mark.model == points[0].model:
+            doubt = "" if mark.confirmed else ", which no later run has confirmed yet"
+            say(
+                f"Drift at run {mark.run} ({format_time(mark.time)}){doubt}. {mark.message}",
+                "yellow",
+            )
     for point in points:
         if causes := changes.outlier_causes.get(point.run):
             say(f"Outlier at run {point.run}. What changed then: {describe_causes(causes)}.")

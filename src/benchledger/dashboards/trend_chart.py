@@ -7,6 +7,7 @@ above the chart.
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Literal
 
 import altair as alt
 import pandas as pd
@@ -14,10 +15,12 @@ import pandas as pd
 from benchledger.dashboards.charts import COLOURS, GREY, clickable
 from benchledger.dashboards.trend_rows import (
     BASELINE,
+    DRIFT,
     NEW_BENCHMARK,
     NEW_MODEL,
     OTHERS,
     ROOM_FOR_LABEL,
+    UNCONFIRMED_DRIFT,
     baseline_levels,
     changes_to_label,
     chart_rows,
@@ -32,6 +35,7 @@ from benchledger.queries.trends import LINKED, SCORE, Series, Trend
 _YChannel = Callable[[str], alt.Y]
 """The vertical channel for a column."""
 _CHANGE_POINT_COLOUR = "#a463f2"
+_DRIFT_COLOURS = {DRIFT: "#d55e00", UNCONFIRMED_DRIFT: GREY}
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
 _STAR = "M0-1L.24-.33L.95-.31L.38.12L.59.81L0 .4L-.59.81L-.38.12L-.95-.31L-.24-.33Z"
 _QUESTION_MARK = "M-.5-.5C-.5-1.2.6-1.2.55-.5C.5-.1 0-.1 0 .35M0 .8V1"
@@ -72,6 +76,7 @@ def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart
     signs = _layer_nonempty(
         _gate_marks(known[known["mark"] != ""], x).encode(y("high")),
         *_change_point_marks(steps, x, y, measure.unit),
+        *_drift_marks(known[known["drift"] != ""], x, y),
         _click_targets(known, x, measure).encode(y("value")),
     )
     # In one call, since each of Altair's chained methods copies every layer.
@@ -165,6 +170,26 @@ def _change_point_marks(rows: pd.DataFrame, x: alt.X, y: _YChannel, unit: Unit) 
         base.mark_point(size=420, strokeWidth=2, opacity=1).encode(x, y("value"), stroke),
         sizes.encode(x, y("low"), text="step:N"),
     ]
+
+
+def _drift_marks(rows: pd.DataFrame, x: alt.X, y: _YChannel) -> Iterator[alt.Chart]:
+    """Draw a diamond around the first run after each swap, and name it below any step's size."""
+    for kind, marked in rows.groupby("drift"):
+        base, colour = alt.Chart(marked), _DRIFT_COLOURS[str(kind)]
+        diamonds = base.mark_point(
+            shape="diamond", size=900, strokeWidth=2, opacity=1, color=colour
+        )
+        yield diamonds.encode(x, y("value"))
+        # The newest run is at the chart's right edge.
+        align: Literal["center", "right"] = "center" if kind == DRIFT else "right"
+        labels = base.mark_text(
+            dy=alt.expr("datum.step ? 28 : 14"),
+            align=align,
+            fontSize=13,
+            fontWeight="bold",
+            color=colour,
+        )
+        yield labels.encode(x, y("low"), text="drift:N")
 
 
 def _click_targets(rows: pd.DataFrame, x: alt.X, measure: Series) -> alt.Chart:

@@ -12,11 +12,13 @@ from benchledger.domain.measures import Unit, format_value
 from benchledger.domain.ranges import format_range, format_step
 from benchledger.domain.values import Interval
 from benchledger.queries.change_points import ChangePoint, Changes
+from benchledger.queries.drift_marks import DriftMark
 from benchledger.queries.trends import LINKED, SCORE, Point, Series, Trend
 
 # The trailing space keeps it distinct from any model's name.
 OTHERS = "Other models "
 NEW_MODEL, NEW_BENCHMARK, BASELINE = "New model version", "New benchmark version", "Baseline score"
+DRIFT, UNCONFIRMED_DRIFT = "Drift", "Drift, unconfirmed"
 ROOM_FOR_LABEL = 0.2
 """The gap that a version change needs for its label, as a share of the chart's width."""
 
@@ -58,6 +60,24 @@ def change_point_rows(steps: Sequence[ChangePoint], unit: Unit = "share") -> pd.
         }
         for step in steps
     )
+
+
+def drift_rows(marks: Sequence[DriftMark]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Time (UTC)": f"{mark.time:%Y-%m-%d %H:%M}",
+            "Model": mark.model,
+            "Items that disagree": _describe_drift(mark),
+            "Confirmed": "yes" if mark.confirmed else "not yet",
+            "Among them": ", ".join(mark.examples),
+            "Run": mark.run,
+        }
+        for mark in marks
+    )
+
+
+def _describe_drift(mark: DriftMark) -> str:
+    return f"{mark.disagreeing:,} of {mark.items:,}, where about {round(mark.usual):,} are usual"
 
 
 def column_heading(measure: Series) -> str:
@@ -129,6 +149,10 @@ def chart_rows(points: Sequence[Point], measure: Series, changes: Changes) -> pd
     findings = dict.fromkeys(changes.outliers, "outlier") | {
         run: f"change point, {sizes[run]}: {step.causes}" for run, step in steps.items()
     }
+    drifts = {mark.run: DRIFT if mark.confirmed else UNCONFIRMED_DRIFT for mark in changes.drifts}
+    for mark in changes.drifts:
+        finding = f"{drifts[mark.run].lower()}: {_describe_drift(mark)}"
+        findings[mark.run] = "; ".join(filter(None, [findings.get(mark.run), finding]))
     drawn = pd.DataFrame(
         {
             "x": 1000 * point.time.timestamp() if timed else number,
@@ -138,6 +162,7 @@ def chart_rows(points: Sequence[Point], measure: Series, changes: Changes) -> pd
             "high": (measure.interval(point) or [measure.value(point)])[-1],
             "finding": findings.get(point.run, ""),
             "step": sizes.get(point.run, "").removesuffix(" points"),
+            "drift": drifts.get(point.run, ""),
             "series": point.model if point.model in coloured else OTHERS,
             "line": f"{point.linked_to if measure is LINKED else point.segment} {point.model}",
             "version": point.linked_to if point.unpaired else point.benchmark_version,

@@ -19,7 +19,12 @@ from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.navigation import choose, choose_benchmark, choose_models, go_to_page
 from benchledger.dashboards.tables import show_download_button, show_table
 from benchledger.dashboards.trend_chart import trend_chart
-from benchledger.dashboards.trend_rows import change_point_rows, column_heading, point_rows
+from benchledger.dashboards.trend_rows import (
+    change_point_rows,
+    column_heading,
+    drift_rows,
+    point_rows,
+)
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import MEASURES
 from benchledger.queries.change_points import Changes, read_changes
@@ -75,9 +80,11 @@ def show() -> None:
     with choices[3]:
         measure = _choose_category(trend.points) if measure is SCORE else measure
     if not measure.is_score:
-        changes = _cached_changes(measure, state[0], benchmark, models, measure.name)
+        own = _cached_changes(measure, state[0], benchmark, models, measure.name)
+        changes = own.model_copy(update={"drifts": changes.drifts})
     _show_chart(trend, measure, changes)
     _show_change_points(changes, measure, unpaired=all(point.unpaired for point in trend.points))
+    _show_drifts(changes)
     _show_runs(trend.points, measure)
     _show_grid(version_grid(trend.points))
 
@@ -238,6 +245,19 @@ def _show_change_points(changes: Changes, measure: Series, *, unpaired: bool) ->
     row = show_table(rows, "change-points", columns, selectable=True)
     if row is not None:
         go_to_page("compare", baseline=steps[row].previous_run, candidate=steps[row].run)
+
+
+def _show_drifts(changes: Changes) -> None:
+    if not (marks := changes.drifts[::-1]):
+        return
+    st.subheader("Drift", anchor=False)
+    st.caption(
+        "The model began to answer differently here, though its version and the requests stayed "
+        "the same. Click one to compare the runs on either side."
+    )
+    row = show_table(drift_rows(marks), "drift", {}, selectable=True)
+    if row is not None:
+        go_to_page("compare", baseline=marks[row].reference[-1], candidate=marks[row].run)
 
 
 def _show_runs(points: Sequence[Point], measure: Series) -> None:

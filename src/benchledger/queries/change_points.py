@@ -14,6 +14,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.measures import MEASURES, run_figure
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel
+from benchledger.queries.drift_marks import DriftMark
 from benchledger.queries.samples import unpaired_samples
 from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.queries.trends import FAULT_COUNTS, SCORE, Series, benchmark_changes, history_of
@@ -84,6 +85,8 @@ class Changes(FrozenModel):
 
     A model's first run is not listed, and neither are those of a model with under three.
     """
+    drifts: tuple[DriftMark, ...] = ()
+    """The first run after each swap of the model, oldest first. `report_trend` looks for these."""
 
 
 def read_changes(

@@ -27,6 +27,7 @@ _OTHER_PERIOD = 0.002
 _MOST_RUNS, _FEWEST_RUNS, _MOST_RESULTS = 12, 2, 200_000
 """Bound the history that is read. The more items there are, the fewer runs it takes."""
 _MOST_REPEATS = 20
+_MOST_IDS = 10_000  # that one query may name
 _EXAMPLES = 5
 _MOSTLY = 0.9
 
@@ -34,10 +35,19 @@ _MOSTLY = 0.9
 class DrawTable:
     """Lines up runs' fresh results by their items' content. Of an item's copies, one counts."""
 
-    def __init__(self, source: Reader, entries: Mapping[str, Sequence[ItemEntry]]) -> None:
-        """`entries` has the benchmark versions whose items are wanted, by their hashes."""
+    def __init__(
+        self, source: Reader, entries: Mapping[str, Sequence[ItemEntry]], most: int | None = None
+    ) -> None:
+        """`entries` has the benchmark versions whose items are wanted, by their hashes.
+
+        `most` limits each to the items with the lowest hashes, which are a fair sample.
+        """
         self._source, self._entries = source, dict(entries)
-        distinct = {e.hash: e for each in entries.values() for e in reversed(each)}
+        wanted = [sorted(each, key=lambda e: e.hash)[:most] for each in entries.values()]
+        distinct = {e.hash: e for each in wanted for e in reversed(each)}
+        is_sample = sum(map(len, wanted)) < sum(map(len, entries.values()))
+        ids = {e.id for each in entries.values() for e in each if is_sample and e.hash in distinct}
+        self._only = ids if 0 < len(ids) <= _MOST_IDS else None
         self.items = [distinct[content] for content in sorted(distinct)]
         self._rows = {entry.hash: n for n, entry in enumerate(self.items)}
         numbers: dict[str, int] = {}
@@ -55,12 +65,15 @@ class DrawTable:
 
     def draws(self, runs: Sequence[Run]) -> list[Draws]:
         unread = {run.run: run for run in runs if run.run not in self._draws}
-        found = dict(read_fresh_results(self._source, unread))
+        found = dict(read_fresh_results(self._source, unread, self._only))
         for name, run in unread.items():
             if (version := run.benchmark_version) not in self._entries:
                 self._entries[version] = read_entries(self._source, run.benchmark, version)
             self._draws[name] = self._arrange(version, found.pop(name, FreshResults.of(())))
         return [self._draws[run.run] for run in runs]
+
+    def examples(self, found: Disagreement) -> tuple[str, ...]:
+        return tuple(self.items[row].id for row in found.disagreeing[:_EXAMPLES])
 
     def _arrange(self, version: str, results: FreshResults) -> Draws:
         key = version, results.items
@@ -122,6 +135,11 @@ class DriftTest(NamedTuple):
             same_version=self.same_version,
             message=message,
         )
+
+
+def is_mostly_fresh(run: Run) -> bool:
+    """Whether a run is complete, and not mainly errors or reused answers."""
+    return run.status == "complete" and 2 * (run.scored - run.reused) >= run.items * run.repeats
 
 
 def drift_at(tests: Sequence[DriftTest], level: float) -> Drift | None:
@@ -215,16 +233,17 @@ class _History:
         """List the earlier runs with the name and version of `like`, and `pool`, oldest first."""
         pooled, now = {run.original: run for run in pool}, self._now
         series = self._runs(like.model)
-        if like.model != now.model:
+        if all(run.run != now.run for run in series):
             series = oldest_first(self._source, [*series, now])
         earlier = {
             run.original: run
             for run in takewhile(lambda each: each.original not in self._own, series)
             if run.model_version == like.model_version
             and run.benchmark_version in self._versions
-            and run.status == "complete"
-            and run.scored > run.reused
-            and not (run.trial or run.partial > now.partial)
+            and is_mostly_fresh(run)
+            and run.partial <= now.partial
+            # Any other trial may have asked another server, which is no part of a version.
+            and (not run.trial or CONFIRMS in run.tags)
         }
         runs = list((earlier | pooled).values())
         return oldest_first(self._source, runs) if pooled.keys() - earlier.keys() else runs
@@ -248,6 +267,9 @@ class _History:
         nearest = sorted(range(len(runs)), key=lambda n: (runs[n].run not in pooled, abs(n - at)))
         chosen = sorted(nearest[: max(self.most, min(len(pool), _MOST_RUNS))])
         reference = self.period([runs[n] for n in chosen], newest)
+        if len(reference) == 2 and not pooled.issuperset(run.run for run in reference):
+            # It takes a third run to show that two differ.
+            reference = [r for r in self.period([*reference, self._run], newest) if r in reference]
         test = self.test(reference)
         if test.found.items:
             return test
@@ -257,13 +279,14 @@ class _History:
 
     def test(self, reference: Sequence[Run], candidates: Sequence[Run] = ()) -> DriftTest:
         table, run = self._table, self._run
+        reference = [each for each in reference if each.scored > each.reused] or reference
         sides = table.draws(reference), table.draws(candidates or [run])
         found = measure_disagreement(*sides, table.clusters)
         return DriftTest(
             found,
             reference,
             same_version=all(each.model_version == run.model_version for each in reference),
-            examples=tuple(table.items[row].id for row in found.disagreeing[:_EXAMPLES]),
+            examples=table.examples(found),
         )
 
     def _runs(self, model: str) -> list[Run]:

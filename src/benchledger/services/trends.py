@@ -12,6 +12,7 @@ from benchledger.queries.change_points import (
     describe_causes,
     read_changes,
 )
+from benchledger.queries.drift_marks import read_drift_marks
 from benchledger.queries.leaderboard import Leaderboard, LeaderboardRow, read_leaderboard
 from benchledger.queries.trends import (
     SCORE,
@@ -78,4 +79,6 @@ def report_trend(
     check_history(source, benchmark, models)
     trend = read_trend(source, benchmark, models, project.baseline_names())
     followed = None if measure is None else find_measure(trend.points, measure)
-    return TrendReport(trend, read_changes(source, benchmark, models, followed or SCORE), followed)
+    changes = read_changes(source, benchmark, models, followed or SCORE)
+    drifts = read_drift_marks(source, trend.points)
+    return TrendReport(trend, changes.model_copy(update={"drifts": drifts}), followed)

@@ -23,7 +23,8 @@ _WORTH_TESTING = 1.5
 class Period(NamedTuple):
     runs: list[int]
     start: Disagreement | None
-    """How its first runs differ from the period before. None for the first period."""
+    """How its first runs differ from `reference`, the runs before. None for the first period."""
+    reference: list[int]
 
 
 def find_periods(runs: Sequence[Draws], clusters: Integers, level: float) -> list[Period]:
@@ -33,9 +34,10 @@ def find_periods(runs: Sequence[Draws], clusters: Integers, level: float) -> lis
     """
     kept = list(range(len(runs)))
     while True:
-        starts = dict(_Series([runs[n] for n in kept], clusters, level).divide(0, len(kept)))
+        series = _Series([runs[n] for n in kept], clusters, level)
+        starts = {at: (found, kept[first:at]) for first, at, found in series.divide(0, len(kept))}
         bounds = [0, *sorted(starts), len(kept)]
-        periods = [Period(kept[a:b], starts.get(a)) for a, b in pairwise(bounds)]
+        periods = [Period(kept[a:b], *starts.get(a, (None, []))) for a, b in pairwise(bounds)]
         odd = {period.runs[0] for period in periods[1:-1] if len(period.runs) == 1}
         if not odd:
             return periods
@@ -48,8 +50,8 @@ class _Series:
         self._distances = _distances(runs)
         self._sums = np.pad(self._distances, [(0, 0), (1, 0), (1, 0)]).cumsum(1).cumsum(2)
 
-    def divide(self, start: int, end: int) -> Iterator[tuple[int, Disagreement]]:
-        """Yield the first run of each new period in this part of the series."""
+    def divide(self, start: int, end: int) -> Iterator[tuple[int, int, Disagreement]]:
+        """Yield, for each new period in this part, where its reference and it begin."""
         for first, at, last, view in self._proposals(start, end):
             if not self._is_clean(self._distances[view, first:last, first:last], at - first):
                 continue
@@ -58,7 +60,7 @@ class _Series:
             sides = (after, before) if len(before) < len(after) else (before, after)
             found = measure_disagreement(*sides, self._clusters)
             if found.is_drift(self._level):
-                yield at, found
+                yield first, at, found
                 yield from self.divide(start, at)
                 yield from self.divide(at, end)
                 return

@@ -33,8 +33,10 @@ class FreshResults(NamedTuple):
         return cls("\n".join(r.item for r in kept), np.stack([values, *map(_numbers, texts)]))
 
 
-def read_fresh_results(source: Reader, runs: Collection[str]) -> Iterator[tuple[str, FreshResults]]:
-    """Yield the id and the fresh results of each run that has any."""
+def read_fresh_results(
+    source: Reader, runs: Collection[str], only: Collection[str] | None = None
+) -> Iterator[tuple[str, FreshResults]]:
+    """Yield the id and the fresh results of each run that has any. `only` has some item ids."""
     same = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
     query = (
         select(
@@ -48,6 +50,7 @@ def read_fresh_results(source: Reader, runs: Collection[str]) -> Iterator[tuple[
         .where(responses.c.reused.is_not(True))
         .group_by(scores.c.run)
     )
+    query = query if only is None else query.where(scores.c.item.in_(only))
     for run, ids, units, *texts in select_in_chunks(
         source, query, scores.c.run, runs, _RUNS_PER_QUERY
     ):

@@ -12,7 +12,7 @@ from benchledger.gating.rules.outcome import (
 
 DRIFT = "drift"
 """The name of the check, and the code of the reason that reports drift."""
-_ENOUGH_CLUSTERS = 5
+_ENOUGH_CLUSTERS = 4  # With three repeats, fewer cannot reach the default level.
 
 
 def drift_check(case: GateInput, drift: Drift | None, *, tested: bool) -> CheckOutcome:
@@ -33,7 +33,8 @@ def drift_check(case: GateInput, drift: Drift | None, *, tested: bool) -> CheckO
 
 def _has_baseline(case: GateInput, drift: Drift) -> bool:
     """Whether the test was against the baseline, and not only against the nights before."""
-    return any(run.run in drift.reference for run in case.baseline)
+    is_same = case.baseline[-1].model_version == case.candidate.model_version
+    return drift.same_version == is_same or any(r.run in drift.reference for r in case.baseline)
 
 
 def _why_untested(case: GateInput) -> str:
@@ -42,13 +43,18 @@ def _why_untested(case: GateInput) -> str:
             "Drift cannot be tested between samples of traffic, which have different items. Set "
             "`drift: false` in this benchmark's `gate`."
         )
+    if case.edited_prompt is not None:
+        return (
+            "Drift cannot be tested across an edit of the benchmark's prompt. Move `prompt` from "
+            "the benchmark to the model, so that its edits are compared."
+        )
     if len({new.entry.cluster for new in case.after.values()}) < _ENOUGH_CLUSTERS:
         return (
             "There are too few independent items to test drift. Add items, or set `drift: false` "
             "in this benchmark's `gate`."
         )
-    if case.candidate.imported:
-        how = "Import results with repeats, or promote several runs of one model together."
-    else:
-        how = "Run the candidate with --repeats 3, or promote several runs of one model together."
-    return f"Too few items have three fresh answers, which it takes to test drift. {how}"
+    how = "Import it with 3 repeats" if case.candidate.imported else "Run it with --repeats 3"
+    return (
+        "There are too few fresh answers to show how much the model usually varies, so the "
+        f"candidate cannot be tested for drift. {how}, or promote several runs together."
+    )
