@@ -11,6 +11,7 @@ from benchledger.domain.events import GateDecided
 from benchledger.domain.runs import Run
 from benchledger.domain.thresholds import is_stale
 from benchledger.gating.advice import without_promotion
+from benchledger.gating.causes import with_causes
 from benchledger.gating.decision import (
     CandidateVerdict,
     combine_verdicts,
@@ -71,6 +72,7 @@ def gate_against(
                 doubts = list(_hidden_by_new_items(case, baseline.added, evaluate))
             verdicts.append(_amend(verdict, replace(baseline, doubts=doubts)))
         decision = combine_verdicts(verdicts, policy, head(source).hash)
+        decision = with_causes(source, project, decision)
     store.append(GateDecided(decision=decision))
     return decision
 

@@ -12,6 +12,7 @@ from benchledger.domain.events import GateDecided, GateOverridden
 from benchledger.domain.runs import Run
 from benchledger.domain.thresholds import is_stale
 from benchledger.gating.baselines import assign_baselines, promoted_baseline
+from benchledger.gating.causes import with_causes
 from benchledger.gating.decision import (
     apply_confirmation,
     combine_verdicts,
@@ -100,7 +101,7 @@ def evaluate_gate(
                 second = evaluate_with_choices(source, project, trial_case, policy, share)
             first = apply_confirmation(first, second)
         verdicts.append(first)
-    return combine_verdicts(verdicts, policy, head(source).hash)
+    return with_causes(source, project, combine_verdicts(verdicts, policy, head(source).hash))
 
 
 def read_cases(
