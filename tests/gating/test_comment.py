@@ -293,7 +293,7 @@ def render(reported):
     decision = Decision.model_validate({key: outcome.json[key] for key in Decision.model_fields})
     [one] = decision.comparisons
     with Project.find().open() as store:
-        evidence = read_evidence(store, decision, one, whole=False)
+        evidence = read_evidence(store, Project.find(), decision, one, whole=False)
     old, new = ("\n".join(f"{word} {n} " * 9 for n in range(2000)) for word in ("old", "new"))
     evidence = replace(evidence, settings=[Change(field="system prompt", before=old, after=new)])
 

@@ -13,7 +13,7 @@ function of all results.
 from collections.abc import Iterator
 from typing import Literal
 
-from benchledger.domain import alerts, bisections, preferences  # noqa: F401  (registers their events)
+from benchledger.domain import alerts, bisections, nights, preferences  # noqa: F401  (registers their events)
 from benchledger.domain.audits import Audit, Prediction
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.decisions import Decision

@@ -27,12 +27,15 @@ _BY_LEAD = {
 _VERSION = _SENTENCE + r"(?<=model) on %s@[0-9a-f]+(?P<promote>,? and promote that run\. ?)?"
 # An audit that the reader makes does not reach the job's ledger.
 _AUDIT = r"(?<=not been audited): benchledger audit .*"
+# That version is known by its content, so any ledger that has run it will do.
+_BISECTED_VERSION = r"(?=: benchledger bisect \S+@[0-9a-f]+'? )"
 
 
 def without_stored_runs(text: str, comparison: Comparison) -> str:
     """Reword the advice in `text` that needs the ledger, or drop it if it only points there."""
     commands = "show|compare|resume|rescore|promote"
     text = re.sub(_AUDIT, ".", text)
+    text = re.sub(_BISECTED_VERSION, ", where the same run has been made", text)
     return _reword(text, comparison, commands, _without_command, _with_todays_benchmark)
 
 

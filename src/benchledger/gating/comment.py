@@ -20,7 +20,7 @@ from benchledger.domain.markup import code_block, code_span, code_span_cell, esc
 from benchledger.gating import report
 from benchledger.gating.advice import without_stored_runs
 from benchledger.gating.answer_texts import NO_TEXT, flags, further_texts, main_texts
-from benchledger.gating.evidence import EXAMPLES, Evidence, Examples, ItemAnswers
+from benchledger.gating.evidence import EXAMPLES, JUDGES_REASON, Evidence, Examples, ItemAnswers
 from benchledger.queries.answers import Answer
 from benchledger.queries.versions import Change
 
@@ -178,7 +178,7 @@ class _Comment:
         yield from (f"### {_SIGNS[c.verdict]} {code_span(f'{c.benchmark}:{c.model}')}", "")
         yield from self._checks(c)
         if self.detail.remarks:
-            lines = [f"- {_prose(self._message(m, c))}" for m in report.remarks(self.decision, c)]
+            lines = [n for m in report.remarks(self.decision, c) for n in self._remark(m, c)]
             if url := report.shared_view_url(self.dashboard, c):
                 lines.append(f"- {report.markdown_link(url)}")
             yield from (*lines, "")
@@ -190,6 +190,12 @@ class _Comment:
                 yield from self._examples(examples, is_open=n == 0 and c.verdict != "pass")
         if self.detail.remarks and c.figures:
             yield from self._figures(c)
+
+    def _remark(self, text: str, c: Comparison) -> list[str]:
+        """A command gets a block, which keeps its spaces and has a button that copies it."""
+        words, command = report.split_command(without_stored_runs(text, c))
+        line = f"- {_prose(_shorten(words, self.detail.message_characters))}"
+        return [line, *(_indent(code_block(command, "sh")) if command else ())]
 
     def _message(self, text: str, c: Comparison) -> str:
         return _shorten(without_stored_runs(text, c), self.detail.message_characters)
@@ -297,6 +303,8 @@ class _Comment:
         for label in ("extracted", "scorer's notes"):
             if label in further:
                 yield from self._text(label.capitalize(), further[label])
+        if item.reason:
+            yield from self._text(JUDGES_REASON.capitalize(), item.reason)
 
     def _answer(self, side: str, answer: Answer, *, passages: bool) -> Iterator[str]:
         texts, unusual = main_texts(answer), [flag for flag in flags(answer) if flag != "error"]
@@ -327,7 +335,8 @@ def _has_texts(item: ItemAnswers) -> bool:
 
 def _item_heading(item: ItemAnswers) -> str:
     category = f" in {code_span(item.entry.category)}" if item.entry.category else ""
-    return f"**Item** {code_span(item.entry.id)}{category}: {code_span(item.changes[0])}"
+    change = f": {code_span(item.changes[0])}" if item.changes else ""
+    return f"**Item** {code_span(item.entry.id)}{category}{change}"
 
 
 def _shorten(text: str, most: int) -> str:

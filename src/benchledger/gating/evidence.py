@@ -7,13 +7,17 @@ from itertools import islice
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from benchledger.config.project import Project
 from benchledger.domain.decisions import Comparison, Decision, GateCheck
+from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.measures import MEASURES, format_amount
+from benchledger.domain.preferences import JudgedItem
 from benchledger.domain.responses import scorer_errors
 from benchledger.domain.runs import Result
 from benchledger.gating.compare import setting_changes
 from benchledger.gating.inputs import GateInput
+from benchledger.gating.preferences import judged_items
 from benchledger.gating.reading import read_gate_input
 from benchledger.gating.report import checks_worst_first
 from benchledger.gating.rules.drops import collapsed_categories
@@ -27,7 +31,18 @@ from benchledger.storage.versions import read_entries, read_items, read_model
 
 EXAMPLES = 5
 """How many items are read as examples for each check."""
-ItemKind = Literal["lost", "error", "metric", "required", "gained", "uncompared", "reworded"]
+JUDGES_REASON = "the judge's reason, with the baseline as A"
+ItemKind = Literal[
+    "lost",
+    "outvoted",
+    "error",
+    "metric",
+    "required",
+    "gained",
+    "preferred",
+    "uncompared",
+    "reworded",
+]
 
 
 class ItemAnswers(NamedTuple):
@@ -40,6 +55,8 @@ class ItemAnswers(NamedTuple):
     """The change in its score, and in each metric that is of interest."""
     baseline: Sequence[Answer]
     candidate: Sequence[Answer]
+    reason: str | None
+    """Why the policy's judge preferred one side, if it did."""
 
 
 class Examples(NamedTuple):
@@ -69,6 +86,7 @@ class Evidence:
     files: Sequence[str]
     """The model's source files that were edited, added or removed."""
     is_same_model: bool
+    has_score: bool
     errors: Sequence[ErrorExample]
     examples: Sequence[Examples]
     changed: Mapping[ItemKind, Sequence[ItemAnswers]] = field(default_factory=dict)
@@ -76,23 +94,40 @@ class Evidence:
 
 
 def read_evidence(
-    source: Reader, decision: Decision, comparison: Comparison, *, whole: bool
+    source: Reader, project: Project, decision: Decision, comparison: Comparison, *, whole: bool
 ) -> Evidence:
     """Read the evidence on a candidate, paired as the gate paired it. `whole` adds `changed`."""
     c = comparison
     run, pool = find_run(source, c.candidate), [find_run(source, each) for each in c.baselines]
     case = read_gate_input(source, run, pool, c.rules or decision.policy, resample=False)
-    items = _ItemReader(source, case, c)
+    items = _ItemReader(source, case, c, _read_choices(source, project, case, c))
     settings = setting_changes(source, pool[-1], run) if pool else []
     files = {n for r in (run, *pool[-1:]) for n in read_model(source, r.model_version).content}
     return Evidence(
         settings=[change for change in settings if change.field not in files],
         files=[change.field for change in settings if change.field in files],
         is_same_model=bool(pool) and pool[-1].model_version == run.model_version,
+        has_score=not run.is_unscored,
         errors=items.errors(),
         examples=list(items.examples()),
         changed=items.changed() if whole else {},
     )
+
+
+def _read_choices(
+    source: Reader, project: Project, case: GateInput, c: Comparison
+) -> dict[str, JudgedItem]:
+    """Read the judge's choice on each item, by its hash. Of an item's repeats, a loss counts."""
+    if not (case.rules.preference and c.preference and c.preference.win_rate is not None):
+        return {}
+    from benchledger.config.scorers import resolve_pairwise_judge
+
+    try:
+        judge = resolve_pairwise_judge(project, case.rules.preference)
+    except InputError:  # It was another commit's.
+        return {}
+    choices = sorted(judged_items(source, judge, case), key=lambda each: each.winner == "baseline")
+    return {case.hashes[each.item]: each for each in choices}
 
 
 class _Figure:
@@ -136,8 +171,15 @@ class _Figure:
 class _ItemReader:
     """Chooses items by their results, and reads texts only for those. Items go by their hashes."""
 
-    def __init__(self, source: Reader, case: GateInput, comparison: Comparison) -> None:
+    def __init__(
+        self,
+        source: Reader,
+        case: GateInput,
+        comparison: Comparison,
+        choices: Mapping[str, JudgedItem],
+    ) -> None:
         self._source, self._case, self._comparison = source, case, comparison
+        self._choices = choices
         self._score = _Figure(case, None)
         self._is_paired = bool(case.pairs)
         self._after: dict[str, list[Result]] = {content: [] for content in case.after}
@@ -166,6 +208,9 @@ class _ItemReader:
 
     def _lost(self, name: str | None) -> list[str]:
         return [content for content, delta in self._moved(name).items() if delta < 0]
+
+    def _won_by(self, side: str) -> list[str]:
+        return [content for content, each in self._choices.items() if each.winner == side]
 
     def _worst(self, figure: _Figure) -> list[str]:
         short = (content for content, new in self._after.items() if figure.falls_short(new))
@@ -204,6 +249,12 @@ class _ItemReader:
             inside = [content for content in lost if case.after[content].entry.category in fallen]
             title = "Items lost in" if self._is_paired else "The worst answers in"
             return title, ", ".join(fallen), self._score, inside
+        if name == "preference":
+            return "The judge prefers the baseline", None, self._score, self._won_by("baseline")
+        if name == "drift":
+            ids = self._comparison.drift.examples if self._comparison.drift else ()
+            contents = [case.hashes[each] for each in ids if each in case.hashes]
+            return "Answers that drifted", None, self._score, contents
         if name == "coverage":
             return "", None, self._score, []
         metrics = {check_name(each, rules): each for each in rules.metrics}
@@ -234,6 +285,7 @@ class _ItemReader:
         differing = [c for c in asked if _texts(self._before[c]) != _texts(self._after[c])]
         by_kind: dict[ItemKind, Iterable[str]] = {
             "lost": (content for content, delta in moved.items() if delta < 0),
+            "outvoted": self._won_by("baseline"),
             "error": sorted(
                 (content for content in asked if _has_errors(self._after[content])),
                 key=lambda content: _has_errors(self._before[content]),
@@ -241,6 +293,7 @@ class _ItemReader:
             "metric": worse,
             "required": self._unmet_requirements(),
             "gained": moved,
+            "preferred": self._won_by("candidate"),
             "uncompared": sorted(
                 (content for content in differing if content not in paired),
                 key=lambda content: self._score.merit(*self._after[content]),
@@ -283,7 +336,8 @@ class _ItemReader:
             merit = figures[0].merit
             before = sorted(self._before[content], key=lambda r: (r.score is None, -merit(r)))
             after = sorted(self._after[content], key=merit)
-            changes = [figure.describe(before, after) for figure in figures]
+            shown = (f for f in figures if f.name or not self._case.candidate.is_unscored)
+            changes = [figure.describe(before, after) for figure in shown]
             rows.append((self._case.after[content].entry, changes, before, after))
         # The baseline's ids may be those of another version.
         results = [r._replace(item=e.id) for e, _, before, after in rows for r in before + after]
@@ -294,9 +348,11 @@ class _ItemReader:
                 entry,
                 _given(stored.get(entry.id)),
                 changes,
-                *(list(islice(answers, len(side))) for side in sides),
+                list(islice(answers, len(before))),
+                list(islice(answers, len(after))),
+                choice.reason if (choice := self._choices.get(entry.hash)) else None,
             )
-            for entry, changes, *sides in rows
+            for entry, changes, before, after in rows
         ]
 
 

@@ -19,15 +19,17 @@ from benchledger.domain.markup import escape_controls
 from benchledger.gating import report
 from benchledger.gating.advice import without_stored_runs
 from benchledger.gating.answer_texts import NO_TEXT, flags, further_texts, main_texts
-from benchledger.gating.evidence import Evidence, ItemKind
+from benchledger.gating.evidence import JUDGES_REASON, Evidence, ItemKind
 from benchledger.queries.answers import Answer
 
 _SECTIONS: dict[ItemKind, tuple[str, bool]] = {
     "lost": ("Lost", True),
+    "outvoted": ("The judge prefers the baseline", True),
     "error": ("Errors", True),
     "metric": ("Worse on a metric", True),
     "required": ("Must pass, and did not", True),
     "gained": ("Gained", True),
+    "preferred": ("The judge prefers the candidate", False),
     "uncompared": ("Not paired with a baseline's answer", False),
     "reworded": ("Changed at an equal score", False),
 }
@@ -87,14 +89,20 @@ def _environment() -> Environment:
         "sections": _SECTIONS,
         "distinct": _distinct,
         "no_text": NO_TEXT,
+        "judges_reason": JUDGES_REASON,
     }
     return environment
 
 
-def _distinct(answers: Sequence[Answer], others: Sequence[Answer]) -> Iterator[tuple[_Shown, int]]:
+def _distinct(
+    answers: Sequence[Answer], others: Sequence[Answer], has_score: bool
+) -> Iterator[tuple[_Shown, int]]:
     """Yield each of one side's distinct answers, with how often it was given."""
     other = main_texts(others[0]) if others else {}
-    yield from Counter(_show(answer, other) for answer in answers).items()
+    shown = (
+        answer if has_score else answer.model_copy(update={"score": None}) for answer in answers
+    )
+    yield from Counter(_show(answer, other) for answer in shown).items()
 
 
 def _show(answer: Answer, other: Mapping[str, str]) -> _Shown:

@@ -15,14 +15,18 @@ from benchledger.domain.decisions import (
 from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.markup import escape_controls, page_url
 from benchledger.domain.measures import MEASURES, Unit, format_amount
+from benchledger.domain.nights import NightDrift
 from benchledger.domain.ranges import format_step
 from benchledger.gating.advice import is_local, without_stored_runs
+from benchledger.gating.preference_report import preference_details, preference_headline
 
 FIGURE_COLUMNS = ("baseline", "candidate", "change", "interval", "lost", "gained", "errors")
 CATEGORY_COLUMNS = ("baseline", "candidate", "points", "interval", "items")
 _ITEMS_NAMED = 10
 _WORST_FIRST = ("failed", "undecided", "held")
 _JUNIT_TAGS = {"regression": "failure", "inconclusive": "error"}
+_ON_THE_CAUSE = ("drift", "nothing_changed", "bisect")
+_BESIDE_THE_SCORE = ("preference", "drift")
 _WARNINGS = ("benchmark_edited", "policy_edited")
 
 
@@ -34,6 +38,17 @@ def describe(decision: Decision, comparison: Comparison) -> list[str]:
         *check_lines(comparison),
         *remarks(decision, comparison),
     ]
+
+
+def describe_drift(found: NightDrift) -> list[str]:
+    """Return the lines on a night's new drift: a heading, what was seen, and how to look at it."""
+    drift = found.drift
+    word = "DRIFT" if drift.confirmed else "POSSIBLE DRIFT" if drift.changed else "NO DRIFT"
+    lines = [f"{word}  {found.benchmark}:{found.model}", drift.message]
+    if drift.changed:
+        settle = "" if drift.confirmed else "The next night's run can confirm it. "
+        lines.append(f"{settle}See: benchledger compare {drift.reference[-1]} {found.run}")
+    return lines
 
 
 def premises(decision: Decision) -> list[Reason]:
@@ -167,13 +182,22 @@ def remarks(decision: Decision, comparison: Comparison) -> list[str]:
         and reason.message not in check_messages
         and not _is_premise(reason)
     ]
+    notes = [reason for reason in reasons if reason.effect == "note"]
     return [
         *([f"Overridden: {comparison.override}"] if comparison.override else []),
         *(reason.message for reason in reasons if reason.effect != "note"),
+        *_preference_lines(comparison),
         *_item_change_lines(comparison),
+        *(reason.message for reason in notes if reason.code in _ON_THE_CAUSE),
         *_caveat_lines(comparison),
-        *(reason.message for reason in reasons if reason.effect == "note"),
+        *(reason.message for reason in notes if reason.code not in _ON_THE_CAUSE),
     ]
+
+
+def split_command(line: str) -> tuple[str, str]:
+    """Split off the `bisect` command that ends a remark, to be shown as code. It may be empty."""
+    words, program, arguments = line.partition(": benchledger bisect ")
+    return (f"{words}:", program[2:] + arguments) if program and line[:3] == "To " else (line, "")
 
 
 def view_url(dashboard: str, c: Comparison) -> str:
@@ -205,8 +229,10 @@ def headline(comparison: Comparison, reasons: Iterable[Reason] = ()) -> str:
     c = comparison
     start = f"{c.verdict.upper()}  {c.benchmark}:{c.model}"
     if c.delta is None or c.interval is None or c.level is None:
-        return start
+        rate = c.preference and c.preference.win_rate
+        return start if rate is None else f"{start}  win rate {rate:.1%}"
     worse = [each.name for each in c.figures if each.status == "failed"]
+    worse += (k.name for k in c.checks if k.name in _BESIDE_THE_SCORE and k.status == "failed")
     if c.interval[1] >= 0:
         worse += (f'"{each.category}"' for each in c.categories if each.regressed)
     elif worse and any((each.name, each.status) == ("score", "failed") for each in c.checks):
@@ -219,6 +245,13 @@ def headline(comparison: Comparison, reasons: Iterable[Reason] = ()) -> str:
         f"{start}  {c.baseline_score:.1%} -> {c.candidate_score:.1%} ({100 * c.delta:+.1f} points, "
         f"{100 * c.level:.4g}% interval {_format_points(c.interval)}, {items}{pooled})"
     )
+
+
+def _preference_lines(c: Comparison) -> Iterator[str]:
+    """Yield the win rate and the judge's leanings. The check has said why there is no verdict."""
+    if (found := c.preference) and found.win_rate is not None and not found.problem:
+        yield preference_headline(found)
+        yield from preference_details(found)
 
 
 def _item_change_lines(c: Comparison) -> Iterator[str]:

@@ -104,7 +104,7 @@ class ReportFiles:
         from benchledger.gating.evidence import read_evidence
 
         evidence = {
-            c.candidate: read_evidence(source, decision, c, whole="--html" in paths)
+            c.candidate: read_evidence(source, project, decision, c, whole="--html" in paths)
             for c in decision.comparisons
         }
         if path := paths.get("--markdown"):
