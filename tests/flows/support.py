@@ -10,7 +10,7 @@ from benchledger.gating.baselines import promote
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection
 from tests.support.cli import write_rows
-from tests.support.server import sums
+from tests.support.server import Reply, sums
 
 
 def configure(server, models, benchmarks=None, **sections):
@@ -30,9 +30,20 @@ def served(server, name, **settings):
     return {"id": f"endpoint/{name}", "api_base": server.url, **settings}
 
 
+def costly_after(server, calls, script):
+    """A script whose replies use up any budget, once the server has had so many calls."""
+    usage = {"prompt_tokens": 1, "completion_tokens": 10**7}
+    return lambda b: Reply(script(b), usage=usage) if len(server.requests) > calls else script(b)
+
+
 def closed_url():
     with socket.create_server(("127.0.0.1", 0)) as ours:
         return f"http://127.0.0.1:{ours.getsockname()[1]}/v1"
+
+
+def whole_night(occasion=None):
+    """Every step but the slow audit and mirror."""
+    return a_night("judge", "screen", "confirm", "bisect", "alert", occasion=occasion)
 
 
 def a_night(*kinds, occasion=None):

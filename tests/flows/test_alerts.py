@@ -24,13 +24,6 @@ FRESH = Trigger(fresh=True)
 
 
 @pytest.fixture
-def hook(monkeypatch):
-    with Webhook() as listening:
-        monkeypatch.setenv("BENCHLEDGER_ALERTS", listening.url)
-        yield listening
-
-
-@pytest.fixture
 def night(server, hook):
     """Runs a night of a model with this accuracy, and returns the regressions that it sent."""
 

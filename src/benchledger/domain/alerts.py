@@ -10,7 +10,7 @@ from pydantic import Field
 from benchledger.domain.event_base import IndexedEvent
 from benchledger.domain.values import FrozenModel, Text
 
-Kind = Literal["regression", "failed_audit", "incomplete_night", "change_point", "summary"]
+Kind = Literal["regression", "failed_audit", "incomplete_night", "drift", "change_point", "summary"]
 """The kinds of alert, the most severe first."""
 
 

@@ -1,6 +1,6 @@
 """Decides what a night alerts on, and sends it. Nothing that goes wrong here fails the night."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,11 +33,13 @@ class Alerter:
         # Where one URL is wrong and stops the night, the others hear of it.
         self.destinations, _ = read_destinations(project.settings.alerts)
 
-    def night_ended(self, summary: NightSummary) -> list[str]:
-        """Alert on what the night found or left undone, and return any warnings."""
+    def night_ended(self, summary: NightSummary, searching: Collection[str] = ()) -> list[str]:
+        """Alert on what the night found or left undone, and return any warnings.
+
+        `searching` has the runs whose regressions are still to be bisected.
+        """
         collector, warnings = AlertCollector(summary.night, self._dashboard), []
-        if summary.gate:
-            collector.read_decision(summary.gate)
+        collector.read_decision(summary.gate, summary.drift, summary.bisections, searching)
         for audit in summary.audits:
             collector.read_audit(audit)
         if gaps := list(_describe_gaps(summary)):

@@ -1,16 +1,17 @@
 """Runs the steps of a night as plain calls. A step's failure is recorded, and stops no other."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 from benchledger.config.project import Project
+from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.events import NightEnded
-from benchledger.gating.baselines import promoted_baseline
-from benchledger.gating.gate import evaluate_gate, gate
+from benchledger.domain.nights import pair_subject
+from benchledger.domain.runs import CONFIRMS, Run
 from benchledger.llm.catalog import model_warnings
 from benchledger.llm.notices import collecting_warnings
 from benchledger.processes.signals import noting_stop_signals, stopping_on_signal
@@ -26,7 +27,8 @@ from benchledger.services.nightly.plan import (
     schedule_warnings,
     scheduler_address,
 )
-from benchledger.services.nightly.runs import CONFIRMS, Connect, NightRuns, Track, pair_name
+from benchledger.services.nightly.release import Release
+from benchledger.services.nightly.runs import Connect, NightRuns, Track, pair_name
 from benchledger.services.nightly.summary import (
     NightLog,
     NightProblem,
@@ -35,7 +37,6 @@ from benchledger.services.nightly.summary import (
 )
 from benchledger.services.preview import is_new_version, preview, reading_warnings
 from benchledger.services.tracking import sync_mlflow
-from benchledger.storage.store import Reader
 
 _BACKLOG_S = 30
 """How long a night spends on mirroring older runs that MLflow lacks."""
@@ -77,7 +78,7 @@ class Night:
             self._cluster = scheduler_address(project, selection)
         self._pairs, self._jobs = planned.pairs, planned.jobs
         self._trigger = trigger or Trigger()
-        self._alerted: tuple[int, bool] | None = None
+        self._alerted: tuple[int, int, bool] | None = None
         self._failing: list[str] = []
         self._ready: list[Job] | None = None
         self._has_started = False
@@ -151,13 +152,15 @@ class Night:
         self._log.problems.append(NightProblem.of(subject, error))
 
     def alert(self) -> None:
-        """Send the night's alerts, unless it has done so and nothing more has gone wrong since.
+        """Send the night's alerts, unless it has done so and nothing more was found since.
 
-        This is a step, and is also called when a night is cut short.
+        This is a step, and is also called when a night is cut short or a bisection takes long.
         """
-        state = len(self._log.problems), self.interrupted
+        state = len(self._log.problems), len(self._log.bisections), self.interrupted
         if self._alerter.destinations and state != self._alerted:
-            self._log.warnings += self._alerter.night_ended(self.summary())
+            searching = () if self.interrupted else self._log.searching
+            for warning in self._alerter.night_ended(self.summary(), searching):
+                self._log.warn_once(warning)
             self._alerted = state
 
     def summary(self) -> NightSummary:
@@ -181,25 +184,47 @@ class Night:
         for name in dict.fromkeys([*(run.benchmark for run in self._log.runs), *self._failing]):
             yield Step("audit", name, partial(self._audit, first_jobs[name]))
         if self._log.runs:
-            if self.project.settings.nightly.confirm:
-                yield Step("screen", "release", self._screen)
-            jobs = {pair_name(job): job for job in self._jobs}
-            trials = [
-                _with_options(
-                    jobs[f"{run.benchmark}:{run.model}"], trial=True, tags={CONFIRMS: run.run}
-                )
-                for run in self._log.runs
-                if run.run in self._log.confirmations
-            ]
-            if trials:
-                yield from self._cluster_steps(connect, lambda: trials)
-                yield Step(
-                    "confirm", "release", partial(self._confirm, trials, track), submits=True
-                )
-            yield Step("gate", "release", self._gate)
+            yield from self._release_steps(connect, track)
+        if self.project.settings.nightly.bisect and self._log.decision:
+            yield from self._bisection_steps(self._log.decision)
         if self._alerter.destinations:
             yield Step("alert", "team", self.alert)
         yield Step("mirror", "MLflow", self._mirror)
+
+    def _release_steps(self, connect: Connect | None, track: Track) -> Iterator[Step]:
+        log, release = self._log, Release(self._log, self.id, self._on_progress)
+        judged = list(filter(release.has_judge, log.runs))
+        for run in judged:
+            yield Step("judge", _pair_of(run), partial(release.judge, run.run))
+        if self.project.settings.nightly.confirm:
+            yield Step("screen", "release", release.screen)
+        regressed = log.confirmations.keys() - log.only_drifted
+        yield from self._confirmation_steps(regressed, "regression", connect, track)
+        for run in (each for each in judged if each.run in regressed):
+            yield Step("judge", _pair_of(run), partial(release.judge, log.confirmations[run.run]))
+        # These come last, so that they take no budget from what decides the verdict.
+        yield from self._confirmation_steps(log.only_drifted, "drift", connect, track)
+        yield Step("gate", "release", release.gate)
+
+    def _confirmation_steps(
+        self, runs: Collection[str], what: str, connect: Connect | None, track: Track
+    ) -> Iterator[Step]:
+        jobs = {pair_name(job): job for job in self._jobs}
+        trials = [
+            _with_options(jobs[_pair_of(run)], trial=True, tags={CONFIRMS: run.run})
+            for run in self._log.runs
+            if run.run in runs
+        ]
+        if trials:
+            yield from self._cluster_steps(connect, lambda: trials)
+            yield Step("confirm", what, partial(self._confirm, trials, what, track), submits=True)
+
+    def _bisection_steps(self, decision: Decision) -> Iterator[Step]:
+        from benchledger.services.nightly.bisections import Bisector
+
+        bisector = Bisector(self._log, self.id, decision, self._on_progress, self.alert)
+        for each in bisector.unexplained():
+            yield Step("bisect", _pair_of(each), partial(bisector.bisect, each))
 
     def _prepare_jobs(self) -> list[Job]:
         """Return the jobs whose scorer passes its controls, with their paraphrases written."""
@@ -271,42 +296,13 @@ class Night:
                 )
             )
 
-    def _screen(self) -> None:
-        """Find the regressions that need confirming. Nothing is recorded yet."""
-        with self.project.open() as store, store.reading() as snapshot:
-            first_look = evaluate_gate(snapshot, self.project, self._with_baselines(snapshot))
-        self._log.confirmations = {
-            each.candidate: None for each in first_look.comparisons if each.verdict == "regression"
-        }
-
-    def _confirm(self, trials: Sequence[Job], track: Track) -> None:
-        """Repeat the runs that regressed, as trials that the gate will check the regressions by."""
+    def _confirm(self, trials: Sequence[Job], what: str, track: Track) -> None:
+        """Repeat runs as trials, by which the gate will check what they seemed to show."""
         for job in trials:
-            self._on_progress(f"Confirming the regression of {pair_name(job)} with a fresh run")
+            self._on_progress(f"Confirming the {what} of {pair_name(job)} with a fresh run")
         self._runs.begin(trials)
         with stopping_on_signal(self.interrupt):
             self._runs.complete(partial(track, "confirm"))
-
-    def _gate(self) -> None:
-        with self.project.open() as store:
-            gated = self._with_baselines(store)
-            self._log.ungated = [run for run in self._log.runs if run.run not in gated]
-            if gated:
-                self._log.decision = gate(
-                    store,
-                    self.project,
-                    gated,
-                    confirmations=self._log.confirmations,
-                    earlier=self._log.earlier,
-                )
-
-    def _with_baselines(self, source: Reader) -> list[str]:
-        borrowed = self.project.baseline_names()
-        return [
-            r.run
-            for r in self._log.runs
-            if promoted_baseline(source, r.benchmark, r.model, borrowed)
-        ]
 
     def _mirror(self) -> None:
         self._on_progress("Mirroring to MLflow")
@@ -335,6 +331,10 @@ class Night:
                 store.append(ended)
         except BenchledgerError as error:
             self.record_error("ledger", error)
+
+
+def _pair_of(subject: Run | Comparison) -> str:
+    return pair_subject(subject.benchmark, subject.model)
 
 
 def _with_options(job: Job, **options: object) -> Job:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Protocol
 
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import CONFIRMS, Run
 from benchledger.quality.run_warnings import run_warnings
 from benchledger.running.job import Job
 from benchledger.running.runner import RunResult
@@ -39,9 +39,6 @@ Track = Callable[[str, str, Callable[[], str | None]], None]
 
 That function says what went wrong, if anything did, and any thread may call it.
 """
-
-CONFIRMS = "confirms"
-"""The tag of a fresh run that names the run whose regression it is to confirm."""
 
 
 def pair_name(job: Job) -> str:
@@ -126,7 +123,10 @@ class NightRuns:
         if has_run and CONFIRMS in job.options.tags:  # What is wrong with it is the gate's to say.
             self._log.confirmations[job.options.tags[CONFIRMS]] = scheduled.result.result().run.run
             return
-        if problem := self._find_problem(scheduled):
+        problem = self._find_problem(scheduled)
+        if problem and job.options.tags.get(CONFIRMS) in self._log.only_drifted:
+            self._log.warn_once(f"{problem.subject}: Drift was not confirmed. {problem.message}")
+        elif problem:
             self._log.problems.append(problem)
         if not has_run:
             return

@@ -10,10 +10,11 @@ from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
 from benchledger.domain.markup import code_span, code_span_cell
-from benchledger.domain.runs import Run, is_usable
+from benchledger.domain.nights import NightBisection, NightDrift
+from benchledger.domain.runs import Run, is_answered
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.gating.policy import configured_policy
-from benchledger.gating.report import describe, headline, markdown_link, view_url
+from benchledger.gating.report import describe, describe_drift, headline, markdown_link, view_url
 from benchledger.llm.keys import sanitize_message
 from benchledger.services.outcomes import worst_outcome
 
@@ -69,6 +70,9 @@ class NightSummary(FrozenModel):
     runs: tuple[Run, ...]
     audits: tuple[Audit, ...]
     gate: Decision | None
+    drift: tuple[NightDrift, ...]
+    """What is new tonight. Drift that has stood since an earlier night is only in `gate`."""
+    bisections: tuple[NightBisection, ...]
     ungated: tuple[Ungated, ...]
     problems: tuple[NightProblem, ...]
     warnings: tuple[Text, ...]
@@ -99,7 +103,7 @@ class NightFinding(NamedTuple):
 
 
 def findings(summary: NightSummary) -> Iterator[NightFinding]:
-    """Yield the night's audits, comparisons, ungated runs, problems and warnings, for display."""
+    """Yield what the night found, from its audits to its warnings, for display."""
     for audit in summary.audits:
         status = "pass" if audit.passed else "fail"
         remarks = [
@@ -115,6 +119,7 @@ def findings(summary: NightSummary) -> Iterator[NightFinding]:
         for comparison in summary.gate.comparisons:
             url = view_url(summary.dashboard, comparison)
             yield NightFinding(comparison.verdict, describe(summary.gate, comparison), url)
+    yield from _causes_and_drift(summary)
     for each in summary.ungated:
         advice = f" To set one: {each.promote}" if each.promote else ""
         heading = f"UNGATED  {each.benchmark}:{each.model}"
@@ -123,6 +128,19 @@ def findings(summary: NightSummary) -> Iterator[NightFinding]:
         yield NightFinding("fail", [f"PROBLEM  {problem.subject}", problem.message])
     for warning in summary.warnings:
         yield NightFinding("warn", ["WARNING", warning])
+
+
+def _causes_and_drift(summary: NightSummary) -> Iterator[NightFinding]:
+    for each in summary.bisections:
+        when = "" if each.night == summary.night else f", from night {each.night}"
+        heading = f"{each.outcome.replace('_', ' ').upper()}  {each.benchmark}:{each.model}{when}"
+        status = "warn" if each.outcome == "undecided" else "fail"
+        yield NightFinding(status, [f"BISECTION: {heading}", *each.message.split("\n")])
+    told = {each.message for each in summary.gate.reasons} if summary.gate else set()
+    for found in summary.drift:
+        if found.drift.changed or found.drift.message not in told:
+            lines = [line for line in describe_drift(found) if line not in told]
+            yield NightFinding("warn" if found.drift.changed else "pass", lines)
 
 
 def format_plain(summary: NightSummary) -> str:
@@ -136,7 +154,7 @@ def format_plain(summary: NightSummary) -> str:
 
 
 def brief_lines(summary: NightSummary) -> Iterator[str]:
-    """Yield the lines of a summary alert: one for each run, failed audit and warning."""
+    """Yield the lines of a summary alert: one for each run, and each further finding."""
     comparisons = (
         {each.candidate: each for each in summary.gate.comparisons} if summary.gate else {}
     )
@@ -147,6 +165,7 @@ def brief_lines(summary: NightSummary) -> Iterator[str]:
             verdict = comparison.verdict.upper() if comparison else "UNGATED"
             score, interval = _format_score(run)
             yield f"{verdict}  {run.benchmark}:{run.model}  {score} (95% interval {interval})"
+    yield from (each.lines[0] for each in _causes_and_drift(summary))
     yield from (f"AUDIT FAILED  {audit.benchmark}" for audit in summary.audits if not audit.passed)
     yield from (f"WARNING  {warning}" for warning in summary.warnings)
 
@@ -189,7 +208,13 @@ class NightLog:
     earlier: dict[str, str] = field(default_factory=dict)
     """A note on each run that an earlier attempt at this night made, by its id."""
     confirmations: dict[str, str | None] = field(default_factory=dict)
-    """The id of each run that regressed, and that of the fresh run which repeated it, if any."""
+    """The id of each run that regressed or drifted, and that of its fresh run, if it had one."""
+    only_drifted: list[str] = field(default_factory=list)
+    """Those of `confirmations` that did not regress."""
+    drift: list[NightDrift] = field(default_factory=list)
+    bisections: list[NightBisection] = field(default_factory=list)
+    searching: set[str] = field(default_factory=set)
+    """The ids of the runs whose regressions are still to be bisected."""
 
     def warn_once(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -216,12 +241,22 @@ class NightLog:
             runs=tuple(self.runs),
             audits=tuple(self.audits),
             gate=self.decision,
+            drift=tuple(self.drift),
+            bisections=(*self.bisections, *self._unfinished_bisections(night) * interrupted),
             ungated=tuple(map(self._as_ungated, self.ungated)),
             problems=tuple(problems),
             warnings=(*self._warn_of_earlier_runs(), *self.warnings),
             mlflow=self.mlflow,
             dashboard=self.project.settings.dashboard.url,
         )
+
+    def _unfinished_bisections(self, night: str) -> list[NightBisection]:
+        message = "The bisection was interrupted. To go on with it: benchledger nightly"
+        return [
+            NightBisection(benchmark=run.benchmark, model=run.model, night=night, message=message)
+            for run in self.runs
+            if run.run in self.searching
+        ]
 
     def _warn_of_earlier_runs(self) -> Iterator[str]:
         if old := [run for run in self.runs if run.run in self.earlier]:
@@ -240,7 +275,7 @@ class NightLog:
         if candidate.model != owner:
             command += f" --as {quote(owner)}"
         limit = configured_policy(self.project, candidate.benchmark).max_error_rate
-        is_sound = is_usable(candidate, limit)
+        is_sound = is_answered(candidate, limit)
         return Ungated(
             benchmark=run.benchmark,
             model=run.model,

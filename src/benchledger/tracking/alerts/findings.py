@@ -1,26 +1,28 @@
 """Finds what deserves an alert in a night's results, and words it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Sequence
 
 from benchledger.domain.alerts import Alert, AlertText, Topic
 from benchledger.domain.audits import Audit
-from benchledger.domain.decisions import Comparison, Decision, GateCheck
+from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.markup import page_url
-from benchledger.domain.runs import is_usable
-from benchledger.domain.values import Interval
-from benchledger.gating.report import describe, view_url
+from benchledger.domain.nights import NightBisection, NightDrift
+from benchledger.domain.runs import is_answered
+from benchledger.gating.report import describe, describe_drift, view_url
 from benchledger.queries.change_points import ChangePoint, read_changes
 from benchledger.queries.trends import history_of
 from benchledger.storage.decisions import latest_verdicts
 from benchledger.storage.store import Reader
+from benchledger.tracking.alerts.regressions import (
+    PASSES_TO_RECOVER,
+    as_pass,
+    regression_alert,
+    regression_topic,
+)
 from benchledger.tracking.alerts.repeats import ChangePointNotices, Findings, Notice, Pass
 
-_SHARED_BY_METRICS = ("metric_min", "metric_max")
-_JUDGED_BY_SIZE = ("significant_drop", "category_drop", "metric_drop")
-_RECOVERED_SHARE = 1 / 4
-"""A pass is a recovery if at most this share of the drop is left."""
-_PASSES_TO_RECOVER = 7
+_SEARCHING = "The night is looking for the cause, and will send what it finds."
 
 
 class AlertCollector:
@@ -35,18 +37,28 @@ class AlertCollector:
         url = page_url(self._dashboard, "overview")
         self.findings.notices.append(Notice(alert, self._make_wording(url, heading, *details)))
 
-    def read_decision(self, decision: Decision) -> None:
-        """Collect the regressions and passes of a gate decision.
+    def read_decision(
+        self,
+        decision: Decision | None,
+        drift: Sequence[NightDrift] = (),
+        bisections: Sequence[NightBisection] = (),
+        searching: Collection[str] = (),
+    ) -> None:
+        """Collect the regressions and passes of a gate decision, and any confirmed drift.
 
-        An inconclusive or overridden comparison neither raises an alert nor ends one.
+        An inconclusive or overridden comparison neither raises an alert nor ends one. `searching`
+        has the candidates whose bisections have yet to end.
         """
-        for each in decision.comparisons:
-            topic = Topic(kind="regression", about=(each.benchmark, each.model))
-            if each.verdict == "pass":
-                changes = {name: delta for name, delta, *_ in _changes(each, dropped=False)}
-                self.findings.passes.append(Pass(topic, changes))
-            elif each.verdict == "regression" and each.override is None:
-                self.findings.notices.append(self._regression(topic, decision, each))
+        swaps = {(each.benchmark, each.model): each for each in drift if each.drift.confirmed}
+        causes = {(each.benchmark, each.model): each for each in bisections}
+        for c in decision.comparisons if decision else ():
+            pair = c.benchmark, c.model
+            if c.verdict == "pass":
+                self.findings.passes.append(as_pass(c))
+            elif decision and c.verdict == "regression" and c.override is None:
+                more = swaps.pop(pair, None), causes.get(pair), c.candidate in searching
+                self.findings.notices.append(self._regression(decision, c, *more))
+        self.findings.notices += map(self._drift, swaps.values())
 
     def read_audit(self, audit: Audit) -> None:
         url = page_url(
@@ -67,12 +79,10 @@ class AlertCollector:
         gated = latest_verdicts(source, benchmark)
         for model in models:
             own = [point for point in points if point.model == model]
-            runs = [run.run for run in history_of(source, benchmark, [model]) if is_usable(run)]
+            runs = [run.run for run in history_of(source, benchmark, [model]) if is_answered(run)]
             verdicts = [gated[run].verdict for run in runs if run in gated]
-            if verdicts[-_PASSES_TO_RECOVER:] == ["pass"] * _PASSES_TO_RECOVER:
-                self.findings.passes.append(
-                    Pass(Topic(kind="regression", about=(benchmark, model)))
-                )
+            if verdicts[-PASSES_TO_RECOVER:] == ["pass"] * PASSES_TO_RECOVER:
+                self.findings.passes.append(Pass(regression_topic(benchmark, model)))
             for direction in ("down", "up"):
                 topic = Topic(kind="change_point", about=(benchmark, model, direction))
                 alike = [point for point in own if (point.delta < 0) == (direction == "down")]
@@ -81,28 +91,34 @@ class AlertCollector:
                         ChangePointNotices(runs, notices, latest=own[-1].run)
                     )
 
-    def _regression(self, topic: Topic, decision: Decision, c: Comparison) -> Notice:
-        causes = {
-            reason.code: reason.message
-            for reason in decision.reasons
-            if (reason.candidate, reason.effect) == (c.candidate, "regression")
-        }
-        marks = [f"baseline {' '.join(c.baselines)}"]
-        for code in sorted(causes.keys() - set(_JUDGED_BY_SIZE)):
-            # That message lists the items, and another item is another failure.
-            marks.append(
-                f"{code} {short(text_hash(causes[code]))}" if code == "must_pass" else code
-            )
-        marks += (f"limit {check.name}" for check in c.checks if _breaks_a_limit(check, decision))
-        floors, ceilings, goals = {}, {}, {}
-        for name, delta, (low, high), dropped in _changes(c, "significant_drop" in causes):
-            # A part that has not dropped yet alerts again once it is clearly worse than the whole.
-            floors[name] = low if dropped else min(delta, c.delta or 0)
-            if dropped:
-                ceilings[name], goals[name] = high, delta * _RECOVERED_SHARE
-        wording = self._make_wording(view_url(self._dashboard, c), *describe(decision, c))
-        alert = Alert(topic=topic, marks=tuple(marks), floors=floors, goals=goals)
-        return Notice(alert, wording, ceilings)
+    def _regression(
+        self,
+        decision: Decision,
+        c: Comparison,
+        drift: NightDrift | None,
+        found: NightBisection | None,
+        is_searching: bool,
+    ) -> Notice:
+        """A cause or a swap that comes to light later is a new mark, and so is told once."""
+        alert, ceilings = regression_alert(decision, c)
+        heading, *details = describe(decision, c)
+        marks, news = list(alert.marks), [_SEARCHING] * is_searching
+        if found:
+            marks.append(f"cause {found.outcome} {short(text_hash(found.culprit or ''))}")
+            news += found.message.split("\n")
+        if drift:
+            marks.append(f"drift {drift.run}")
+            news += [drift.drift.message] * all(drift.drift.message not in each for each in details)
+        wording = self._make_wording(view_url(self._dashboard, c), heading, *news, *details)
+        return Notice(alert.model_copy(update={"marks": tuple(marks)}), wording, ceilings)
+
+    def _drift(self, found: NightDrift) -> Notice:
+        topic = Topic(kind="drift", about=(found.benchmark, found.model))
+        sides = {"baseline": found.drift.reference[-1], "candidate": found.run}
+        url = page_url(self._dashboard, "compare", **sides)
+        return Notice(
+            Alert(topic=topic, marks=(found.run,)), self._make_wording(url, *describe_drift(found))
+        )
 
     def _change_point(self, topic: Topic, point: ChangePoint, last_run: str) -> Notice:
         benchmark = topic.about[0]
@@ -116,21 +132,3 @@ class AlertCollector:
 
     def _make_wording(self, url: str, heading: str, *details: str) -> AlertText:
         return AlertText(heading=heading, url=url, details=details, night=self._night)
-
-
-def _breaks_a_limit(check: GateCheck, decision: Decision) -> bool:
-    limits = (each for each in decision.reasons if each.code in _SHARED_BY_METRICS)
-    return any(each.message in check.message for each in limits)
-
-
-def _changes(c: Comparison, dropped: bool) -> Iterator[tuple[str, float, Interval, bool]]:
-    """Each tested change in score, its interval, and whether it is a significant drop."""
-    if c.delta is not None and c.interval:
-        yield "score", c.delta, c.interval, dropped
-    for part in c.categories:
-        yield f"category {part.category}", part.delta, part.interval, part.regressed
-    for each in c.metrics:
-        delta, (low, high) = each.candidate - each.baseline, each.interval
-        if each.less_is_better:
-            delta, low, high = -delta, -high, -low
-        yield f"metric {each.metric}", delta, (low, high), each.regressed

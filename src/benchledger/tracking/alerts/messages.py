@@ -9,7 +9,12 @@ from benchledger.domain.alerts import AlertText, Kind
 from benchledger.tracking.alerts.destinations import AlertMessage
 
 _KINDS_BY_SEVERITY: tuple[Kind, ...] = get_args(Kind)
-_TONES = {"change_point": "warning", "incomplete_night": "warning", "summary": "info"}
+_TONES = {
+    "drift": "warning",
+    "change_point": "warning",
+    "incomplete_night": "warning",
+    "summary": "info",
+}
 _LONGEST_LINE = 500
 # Discord, Mattermost and others act on mentions and Markdown links even in plain text.
 _ACTS_IN_CHAT = re.compile(r"(?<![\w/])@(?=\S)|@(?=everyone|here)|\](?=\()")

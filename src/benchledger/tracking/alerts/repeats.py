@@ -50,20 +50,20 @@ class Findings:
 
 
 def recoveries(findings: Findings, open_alerts: Mapping[Topic, Sequence[Alert]]) -> set[Topic]:
-    """Return the topics with an open alert that have now recovered.
-
-    A pass counts only if the scores are back up to the alert's goals, because a drop at the edge of
-    what the gate can detect passes on some nights without having gone.
-    """
+    """Return the topics with an open alert that have now recovered."""
     return {
         each.topic
         for each in findings.passes
-        if each.topic in open_alerts
-        and all(
-            each.changes.get(name, goal) >= goal
-            for name, goal in open_alerts[each.topic][-1].goals.items()
-        )
+        if each.topic in open_alerts and is_recovery(each, open_alerts[each.topic][-1])
     }
+
+
+def is_recovery(passed: Pass, alert: Alert) -> bool:
+    """Whether the scores are back up to the alert's goals.
+
+    A drop at the edge of what the gate can detect passes on some nights without having gone.
+    """
+    return all(passed.changes.get(name, goal) >= goal for name, goal in alert.goals.items())
 
 
 def new_notices(
@@ -74,18 +74,18 @@ def new_notices(
     `open_alerts` has the alerts on each topic since it last recovered, oldest first.
     """
     for notice in findings.notices:
-        if _is_new(notice, open_alerts.get(notice.alert.topic, ())):
+        if is_new(notice.alert, notice.ceilings, open_alerts.get(notice.alert.topic, ())):
             yield notice
     for steps in findings.steps:
         yield from _new_change_points(steps, open_alerts.get(steps.notices[0].alert.topic, ()))
 
 
-def _is_new(notice: Notice, earlier: Sequence[Alert]) -> bool:
-    """Whether a notice is the first on its topic, has a new mark, or shows a clearly worse drop."""
-    if not earlier or set(notice.alert.marks) - {mark for each in earlier for mark in each.marks}:
+def is_new(alert: Alert, ceilings: Mapping[str, float], earlier: Sequence[Alert]) -> bool:
+    """Whether an alert is the first on its topic, has a new mark, or shows a clearly worse drop."""
+    if not earlier or set(alert.marks) - {mark for each in earlier for mark in each.marks}:
         return True
     floors = earlier[-1].floors
-    return any(name not in floors or top < floors[name] for name, top in notice.ceilings.items())
+    return any(name not in floors or top < floors[name] for name, top in ceilings.items())
 
 
 def _new_change_points(steps: ChangePointNotices, earlier: Sequence[Alert]) -> Iterator[Notice]:

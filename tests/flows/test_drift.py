@@ -1,0 +1,168 @@
+"""A provider swaps its model at an equal score: what the nights pay for, and what they send."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from benchledger.services.nightly.plan import Trigger
+from benchledger.services.nightly.summary import format_plain
+from tests.flows.support import (
+    a_night,
+    configure,
+    costly_after,
+    promoted_night,
+    served,
+    whole_night,
+)
+from tests.support.preferences import contest  # noqa: F401
+from tests.support.server import add_up
+
+ITEMS = 40
+HAS_A_WEAKNESS = """
+import re
+def f(question):
+    a, b = map(int, re.findall(r"\\d+", question))
+    return "0" if a % 4 == int(open("weak").read()) else str(a + b)
+"""
+
+
+def weak_in(*parts):
+    """A model that fails these quarters of the items."""
+
+    def answer(body):
+        first = int(re.search(r"What is (\d+)", str(body))[1])
+        return "ANSWER: 0" if first % 4 in parts else add_up(body)
+
+    return answer
+
+
+@pytest.fixture
+def nights(server, hook):
+    """`nights(model, ...)` runs a night of each, and returns its runs and its alerts' kinds."""
+
+    def nights(*models):
+        found = []
+        for model in models:
+            server.requests.clear()
+            server.script = model if callable(model) else weak_in(model)
+            nights.last = whole_night()
+            nights.told = hook.take()
+            kinds = [re.match(r"benchledger: ([\w, ]+) \(", each)[1] for each in nights.told]
+            found.append((len(server.requests) // ITEMS, *kinds))
+        return found
+
+    def begin(*, promoted, **sections):
+        configure(server, {"m": "m"}, **sections)
+        server.script = weak_in(0)
+        a_night()
+        (promoted_night if promoted else a_night)()
+        a_night()
+
+    nights.begin = begin
+    return nights
+
+
+def at_first(server, first, then):
+    return lambda body: (first if len(server.requests) <= ITEMS else then)(body)
+
+
+@pytest.mark.parametrize("promoted", [True, False])
+def test_each_swap_is_confirmed_and_told_once(cli, nights, promoted):
+    nights.begin(promoted=promoted)
+    assert nights(1) == [(2, "drift")]
+    (found,), (message,) = nights.last.drift, nights.told
+    assert nights.last.outcome == ("pass" if promoted else "ungated")
+    assert message.split("\n")[1] == "DRIFT  sums:m"
+    assert f"A fresh run, {found.confirmation}, confirms it." in message
+    assert format_plain(nights.last).count("confirms it") == 1
+    assert nights(1, 1, 2, 0, 0) == [(1,), (1,), (2, "drift"), (2, "drift"), (1,)]
+    assert cli("verify").code == 0
+
+
+def test_a_night_that_the_fresh_run_contradicts_is_quiet(nights, server):
+    nights.begin(promoted=False)
+    assert nights(at_first(server, weak_in(1), weak_in(0))) == [(2,)]
+    assert "NO DRIFT  sums:m" in format_plain(nights.last)
+    assert nights(0) == [(1,)]
+
+
+def test_without_a_fresh_run_the_next_night_confirms_it(nights):
+    nights.begin(promoted=False, nightly={"confirm": False})
+    assert nights(1) == [(1,)]
+    assert "POSSIBLE DRIFT  sums:m" in format_plain(nights.last)
+    assert nights(1, 1) == [(1, "drift"), (1,)]
+
+
+def test_a_fresh_run_that_the_budget_stops_changes_no_outcome(nights, server):
+    nights.begin(promoted=True)
+    configure(server, {"m": served(server, "m", concurrency=1)}, nightly={"budget_tokens": 10**6})
+    assert nights(costly_after(server, ITEMS, weak_in(1))) == [(1,)]
+    assert (nights.last.outcome, nights.last.drift[0].drift.confirmed) == ("pass", None)
+    assert nights(1, 1) == [(1, "drift"), (1,)]
+
+
+def test_a_change_of_ours_is_neither_confirmed_nor_told(nights, server):
+    nights.begin(promoted=True)
+    configure(server, {"m": served(server, "m", system="Add.")})
+    assert nights(1) == [(1,)]
+    assert nights.last.gate.comparisons[0].drift.changed
+
+
+def test_code_at_another_commit_is_a_change_of_ours(repo, server, hook):
+    configure(server, {"m": {"id": "python:weakness:f"}})
+    repo.commit({".gitignore": ".*\n__pycache__\n", "weakness.py": HAS_A_WEAKNESS, "weak": "0"})
+    a_night()
+    promoted_night()
+    repo.commit({"weak": "1"})
+    night = whole_night()
+    assert night.gate.comparisons[0].drift.changed
+    assert (night.drift, hook.take()) == ((), [])
+
+
+def test_a_regressions_alert_carries_the_drift(nights):
+    nights.begin(promoted=True)
+    assert nights(weak_in(0, 1, 2)) == [(2, "regression")]
+    assert nights.told[0].count("The model answers differently") == 1
+    assert nights(weak_in(0, 1, 3)) == [(2, "regression, change point")]
+
+
+def test_a_failed_check_of_drift_is_told_once_and_again_when_it_returns(nights):
+    nights.begin(promoted=True, gate={"drift": True})
+    assert nights(1, 1) == [(2, "regression"), (2,)]
+    assert nights(0, 0) == [(2, "drift"), (1,)]
+    assert nights(1) == [(2, "regression")]
+    assert "REGRESSION  sums:m in drift." in nights.told[0]
+
+
+def test_a_retried_night_shows_its_drift_again_and_sends_nothing(nights, server, hook):
+    nights.begin(promoted=False)
+    server.script = weak_in(1)
+    first, retried = (whole_night(Trigger(flow_run="one")) for _ in range(2))
+    assert first.drift == retried.drift != ()
+    assert len(hook.take()) == 1
+
+
+def test_the_judge_is_asked_of_both_runs_and_its_failed_check_is_told_once(cli, contest, hook):  # noqa: F811
+    contest.run()
+    cli("promote", "tips:old")
+    contest.configure({"preference": {"judge": "strict"}}, models=["new"])
+    told = []
+    for word in ("poor", "poor", "good", "poor"):
+        contest.answers["new"] = lambda n, word=word: f"{word} {n} {len(contest.server.requests)}"
+        night = whole_night()
+        told.append((night.outcome, *("prefers the baseline" in each for each in hook.take())))
+    assert told == [("regression", True), ("regression",), ("pass",), ("regression", True)]
+    assert len(contest.asked) == 7 * 16
+
+
+def test_the_judge_keeps_to_the_nights_budget(cli, contest):  # noqa: F811
+    contest.run()
+    cli("promote", "tips:old")
+    contest.configure({"preference": {"judge": "strict"}}, models=["new"])
+    file = Path("benchledger.yaml")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"nightly": {"budget_tokens": 500}}))
+    night = whole_night()
+    assert (night.outcome, len(contest.asked) < 16) == ("incomplete", True)
+    assert "budget" in night.warnings[0]
