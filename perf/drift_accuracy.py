@@ -11,13 +11,14 @@ from datetime import date, timedelta
 from functools import cache
 from itertools import permutations
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 import benchledger
-from benchledger.queries.drift import DEFAULT_LEVEL
+from benchledger.queries.drift import DEFAULT_LEVEL, REFERENCE_LEVEL
 from benchledger.queries.drift_marks import LASTING_LEVEL
 from benchledger.stats.drift import measure_disagreement
 from benchledger.stats.swaps import find_periods
@@ -64,7 +65,8 @@ def _drifts(earlier: np.ndarray, candidate: np.ndarray, clusters: np.ndarray | N
     earlier, candidate = (np.reshape(a, (-1, *a.shape[-2:])) for a in (earlier, candidate))
     runs = np.split(earlier, earlier.shape[2], axis=2)
     clusters = np.arange(earlier.shape[1]) if clusters is None else clusters
-    return measure_disagreement(runs, [candidate], clusters).is_drift(DEFAULT_LEVEL)
+    reference = [runs[n] for n in find_periods(runs, clusters, REFERENCE_LEVEL)[-1].runs]
+    return measure_disagreement(reference, [candidate], clusters).is_drift(DEFAULT_LEVEL)
 
 
 def _rates(name: str, outcomes: Sequence[Sequence[bool]], target: float = 0) -> Figure:
@@ -165,6 +167,20 @@ def shared_variation(data: Path, trials: int) -> Iterator[Figure]:
         yield _rates(name, outcomes)
 
 
+def uneven_noise(data: Path, trials: int) -> Iterator[Figure]:
+    """Each night has its own rate of slips, as under a provider's changing load."""
+    random = np.random.default_rng(5)
+    for items, deviation in [(ITEMS, 0.25), (800, 0.25), (ITEMS, 0.5)]:
+        outcomes = []
+        for old, new in _trials(data, "0.2", trials // 2, items):
+            nights = np.hstack([old[:, : EARLIER + 1], new[:, :1]])
+            rates = 0.03 * random.lognormal(0, deviation, nights.shape[1])
+            nights = np.abs(nights - (random.random(nights.shape) < rates))
+            outcomes.append([_drifts(nights[:, :-2], nights[:, [n]]) for n in (-1, -2)])
+        name = f"Temperature 0.2, {items} items, 3% slips that vary by {deviation:.0%} a night"
+        yield _rates(name, outcomes)
+
+
 def trends(data: Path, trials: int) -> Iterator[Figure]:
     """A night draws one real repeat of each item."""
     random = np.random.default_rng(4)
@@ -189,7 +205,8 @@ def trends(data: Path, trials: int) -> Iterator[Figure]:
         yield Figure("The same without a swap, false marks in 365 nights", f"{false:.3f}")
 
 
-def _questions() -> list[dict[str, str]]:
+def _questions(order: int) -> list[dict[str, str]]:
+    """mistralrs starts each run from one seed, so only another order gives other draws."""
     lists = ("What is the capital of {}?", _CAPITALS), ("What is the opposite of {}?", _OPPOSITES)
     asked = [
         (question.format(word), answer)
@@ -197,6 +214,7 @@ def _questions() -> list[dict[str, str]]:
         for word, answer in map(str.split, pairs.split(","))
     ]
     asked += [(f"What is {n} + {n % 4 + 2}?", str(n + n % 4 + 2)) for n in range(1, 11)]
+    Random(order).shuffle(asked)
     return [{"input": question, "target": answer} for question, answer in asked]
 
 
@@ -204,31 +222,31 @@ def real(folder: Path) -> Iterator[Figure]:
     """Gate SmolLM2 at Q4_0, and a control at Q8_0, on a baseline at Q8_0. Stored runs are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     with chdir(folder), benchledger.open() as ledger:
-        for name, temperature, pooled, swapped in (("greedy", 0, 2, 1), ("sampled", 0.7, 7, 2)):
+        for name, temperature, pooled, swapped in (("greedy", 0, 2, 1), ("sampling", 0.7, 5, 2)):
             kinds = ["Q8_0"] * (pooled + 1) + ["Q4_0"] * swapped
             runs = list(ledger.runs(model=name)) if Path(".benchledger").exists() else []
             runs += (
                 ledger.run(
-                    _questions(),
+                    _questions(n),
                     benchmark_name="easy",
                     scorer="contains",
                     model=f"{MODEL}:{kind}",
                     name=name,
                     parameters={"temperature": temperature, "max_tokens": 12},
                 )
-                for kind in kinds[len(runs) :]
+                for n, kind in list(enumerate(kinds))[len(runs) :]
             )
             for kind, run in list(zip(kinds, runs, strict=True))[pooled:]:
                 [c] = ledger.gate(run, baseline=runs[:pooled]).comparisons
                 yield Figure(
-                    f"SmolLM2-135M, {name}, {kind} against {pooled} runs at Q8_0",
+                    f"SmolLM2-135M, {name}, {kind} on a baseline of {pooled} runs at Q8_0",
                     f"{c.verdict}, {c.baseline_score:.1%} to {c.candidate_score:.1%}. "
                     f"p = {c.drift.p_value:.2g}. {c.drift.message}",
                 )
 
 
 PARTS: dict[str, Callable[[Path, int], Iterator[Figure]]] = {
-    part.__name__: part for part in (swaps, gated, answers, shared_variation, trends)
+    part.__name__: part for part in (swaps, gated, answers, shared_variation, uneven_noise, trends)
 }
 
 

@@ -13,6 +13,7 @@ from tests.dashboards.answered import ask, table
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page
 from tests.support import server as chat
+from tests.support.cli import write_rows
 from tests.support.recorded_answers import record_answers
 
 
@@ -59,6 +60,19 @@ def test_the_page_shows_scores_verdicts_and_changes_newest_first(store):
     changes = app.dataframe[1].value["What changed"]
     assert list(changes) == ["model (id: openai/small → openai/tiny)"]
     assert not app.info
+
+
+def test_drift_is_marked_on_the_chart_and_listed(cli):
+    rows = [
+        {"model": "m", "date": f"2025-01-0{day}", "item_id": n, "score": (n + (day > 4)) % 2}
+        for day in range(1, 8)
+        for n in range(20)
+    ]
+    ids = [run["run"] for run in cli("import", write_rows("b.jsonl", rows), "--json").json]
+    app = visit()
+    listed = table(app, "Confirmed")
+    assert (list(listed["Run"]), list(listed["Confirmed"])) == ([ids[4]], ["yes"])
+    assert '"shape": "diamond"' in app.get("vega_lite_chart")[0].proto.spec
 
 
 def test_a_line_joins_only_complete_runs_of_one_benchmark_version(store):

@@ -22,7 +22,7 @@ from benchledger.storage.versions import get_version, list_versions, read_entrie
 SHARE_OF_ALPHA = 0.1
 """Drift is tested at this part of the policy's alpha."""
 DEFAULT_LEVEL = SHARE_OF_ALPHA * Policy.model_fields["alpha"].default
-_OTHER_PERIOD = 0.002
+REFERENCE_LEVEL = 0.002
 """The level at which earlier runs are found to be of another period, and so no reference."""
 _MOST_RUNS, _FEWEST_RUNS, _MOST_RESULTS = 12, 2, 200_000
 """Bound the history that is read. The more items there are, the fewer runs it takes."""
@@ -167,9 +167,11 @@ def confirm_drift(first: Drift | None, second: Drift | None, trial: str | None) 
     """
     if not (first and first.changed):
         return first
-    if second and second.changed and second.same_version == first.same_version:
-        message = f"{first.message} A fresh run, {trial}, confirms it."
-        return first.model_copy(update={"confirmed": True, "message": message})
+    if second and second.changed:
+        # If the fresh run differs only from another version, no more than that is confirmed.
+        seen = second if first.same_version and not second.same_version else first
+        message = f"{seen.message} A fresh run, {trial}, confirms it."
+        return seen.model_copy(update={"confirmed": True, "message": message})
     if second and second.items >= _MOSTLY * first.items:
         message = (
             f"The run seemed to have drifted, with {first.disagreeing:,} items that disagree where "
@@ -250,7 +252,7 @@ class _History:
 
     def period(self, runs: Sequence[Run], member: Run) -> list[Run]:
         """Return those of `runs` that are in one period with `member`, and so answer alike."""
-        periods = find_periods(self._table.draws(runs), self._table.clusters, _OTHER_PERIOD)
+        periods = find_periods(self._table.draws(runs), self._table.clusters, REFERENCE_LEVEL)
         at = runs.index(member)
         return next(([runs[n] for n in each.runs] for each in periods if at in each.runs), [member])
 

@@ -5,7 +5,6 @@ then decides. This is binary segmentation (Scott and Knott, 1974).
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from benchledger.stats.means import Floats
 WINDOW = 7
 """How many runs on each side of a place are compared."""
 _SIDES = [(WINDOW, WINDOW), *((WINDOW, n) for n in (1, 2, 4)), *((n, WINDOW) for n in (1, 2, 4))]
-_WORTH_TESTING = 1.5
+_WORTH_TESTING = 1.25  # A contrast is about in units of its noise.
 
 
 class Period(NamedTuple):
@@ -30,17 +29,22 @@ class Period(NamedTuple):
 def find_periods(runs: Sequence[Draws], clusters: Integers, level: float) -> list[Period]:
     """Divide the runs, oldest first, wherever a test at `level` finds drift.
 
-    A single odd run between two periods is in none, and those two are one unless they differ.
+    A single odd run is in no period, unless it is the first or the last. The periods on its two
+    sides are one unless they differ.
     """
     kept = list(range(len(runs)))
     while True:
         series = _Series([runs[n] for n in kept], clusters, level)
-        starts = {at: (found, kept[first:at]) for first, at, found in series.divide(0, len(kept))}
+        starts = dict(series.divide(0, len(kept)))
         bounds = [0, *sorted(starts), len(kept)]
-        periods = [Period(kept[a:b], *starts.get(a, (None, []))) for a, b in pairwise(bounds)]
-        odd = {period.runs[0] for period in periods[1:-1] if len(period.runs) == 1}
+        # Each period's start and end, after the start of the runs that it is held against.
+        spans = [
+            (max(a, b - WINDOW), b, c)
+            for a, b, c in zip([0, *bounds], bounds, bounds[1:], strict=False)
+        ]
+        odd = {kept[start] for first, start, end in spans[1:] if series.is_odd(first, start, end)}
         if not odd:
-            return periods
+            return [Period(kept[b:c], starts.get(b), kept[a:b]) for a, b, c in spans]
         kept = [n for n in kept if n not in odd]
 
 
@@ -50,8 +54,8 @@ class _Series:
         self._distances = _distances(runs)
         self._sums = np.pad(self._distances, [(0, 0), (1, 0), (1, 0)]).cumsum(1).cumsum(2)
 
-    def divide(self, start: int, end: int) -> Iterator[tuple[int, int, Disagreement]]:
-        """Yield, for each new period in this part, where its reference and it begin."""
+    def divide(self, start: int, end: int) -> Iterator[tuple[int, Disagreement]]:
+        """Yield the first run of each new period in this part of the series."""
         for first, at, last, view in self._proposals(start, end):
             if not self._is_clean(self._distances[view, first:last, first:last], at - first):
                 continue
@@ -60,10 +64,17 @@ class _Series:
             sides = (after, before) if len(before) < len(after) else (before, after)
             found = measure_disagreement(*sides, self._clusters)
             if found.is_drift(self._level):
-                yield first, at, found
+                yield at, found
                 yield from self.divide(start, at)
                 yield from self.divide(at, end)
                 return
+
+    def is_odd(self, first: int, start: int, end: int) -> bool:
+        """Whether a period's first run stands alone, as the next are more like those before it."""
+        if end - start == 1:
+            return end < len(self._runs)
+        later = self._distances[:, start + 1 : min(start + WINDOW, end)]
+        return bool(later[:, :, first:start].mean() < later[:, :, start].mean())
 
     def _proposals(self, start: int, end: int) -> Iterator[tuple[int, int, int, int]]:
         """Yield two neighbouring windows and a view for each likely place, the likeliest first."""
@@ -74,9 +85,10 @@ class _Series:
         first, last = np.maximum(at - lefts, start), np.minimum(at + rights, end)
         left, right = at - first, last - at
         across = self._sum(first, at, at, last) / (left * right)
-        pairs = np.maximum(left * (left - 1) + right * (right - 1), 1)
-        within = (self._sum(first, at, first, at) + self._sum(at, last, at, last)) / pairs
-        contrast = (across - within) / (np.sqrt(np.abs(within) + 1) * (1 / left + 1 / right))
+        pairs = left * (left - 1) + right * (right - 1)
+        within = self._sum(first, at, first, at) + self._sum(at, last, at, last)
+        excess = (across - within / np.maximum(pairs, 1)) * (pairs > 0)
+        contrast = excess / (np.sqrt(across + 1) * (1 / left + 1 / right))
         best = contrast.reshape(-1, at.size)
         for n in np.argsort(-best.max(axis=0), kind="stable"):
             view, side = divmod(int(best[:, n].argmax()), len(_SIDES))
