@@ -119,6 +119,7 @@ def test_many_new_items_are_not_passed_unseen(contest, gated, cli):
 
 def test_a_run_that_stopped_early_is_not_judged(contest, gated):
     contest.items(60, target="good")
+    assert "has none" in gated(JUDGED, "--stop-early").err
     outcome = gated(JUDGED, "--stop-early", "--concurrency", 1, scorer="contains")
     assert (outcome.code, statuses(outcome)["preference"], contest.asked) == (1, "undecided", [])
 
