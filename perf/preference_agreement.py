@@ -9,6 +9,7 @@ gave no verdict.
 
 import argparse
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import chdir
@@ -151,6 +152,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--trials", type=int, default=2000)
     arguments = parser.parse_args()
+    logging.getLogger("benchledger").setLevel(logging.ERROR)  # The table has the warnings.
     verdicts, faults = read_verdicts(arguments.data), 0
     print("| Judge | Won | Lost | Tied | Not judged | As in the file | First wins | Verdict |")
     with TemporaryDirectory() as folder, chdir(folder):

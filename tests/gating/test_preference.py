@@ -12,6 +12,7 @@ from benchledger.storage.usage import spent
 from tests.gating.conftest import checks, codes, first, statuses
 from tests.support.preferences import Contest, counts, fair, verdict
 from tests.support.server import Reply
+from tests.support.traffic import record_day, rows
 
 JUDGED = {"preference": {"judge": "strict"}}
 
@@ -63,6 +64,20 @@ def test_a_significant_preference_within_the_tolerance_holds(contest, gated, cli
     contest.answers["new"] = lambda n: f"poor {n}" if n < 6 else f"good {n}"
     assert gated().code == 1
     assert cli("gate", "tips:new", "--tolerance", 0.25).code == 0
+
+
+def test_identical_answers_do_not_cover_for_a_judge_that_failed_on_the_rest(contest, gated):
+    contest.answers["new"] = lambda n: f"good {n}" if n else "poor"
+    contest.judge = lambda a, b: "Hard to say."
+    assert codes(gated({**JUDGED, "max_error_rate": 0.2})) == ["not_judged"]
+
+
+def test_samples_of_traffic_are_not_judged(contest, cli):
+    contest.configure(JUDGED)
+    with Project.find().open() as ledger:
+        old, new = (record_day(ledger, day, rows(27, 30)).run for day in range(2))
+    outcome = cli("gate", new, "--baseline", old, "--json")
+    assert (outcome.code, codes(outcome), contest.asked) == (3, ["not_judged"], [])
 
 
 def test_no_score_earns_no_pass(contest, gated):

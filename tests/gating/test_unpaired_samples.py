@@ -85,7 +85,7 @@ def test_popular_questions_that_recur_are_not_all_that_is_tested(decide, ledger)
     old = record_day(ledger, 0, popular + rows(90, 100))
     new = record_day(ledger, 1, popular + rows(50, 100))
 
-    sides = compare(ledger, old, new, Policy())
+    sides = compare(ledger, Project.find(), old, new, Policy())
 
     assert (sides.verdict, sides.shared_items, sides.split) == ("regression", 6, None)
     assert (sides.baseline_score, sides.candidate_score) == (old.score, new.score)
@@ -155,8 +155,8 @@ def test_rows_count_by_their_weight_on_whichever_day_of_a_pool(decide):
 def test_an_unfinished_day_is_no_pass_on_either_side(decide, ledger):
     whole, unfinished = (record_day(ledger, n, rows(50, 50), pending=n) for n in (0, 10))
     assert "incomplete" in codes(decide(whole, unfinished))
-    assert compare(ledger, whole, unfinished, Policy()).verdict == "inconclusive"
-    assert compare(ledger, unfinished, whole, Policy()).verdict == "inconclusive"
+    assert compare(ledger, Project.find(), whole, unfinished, Policy()).verdict == "inconclusive"
+    assert compare(ledger, Project.find(), unfinished, whole, Policy()).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,6 @@ from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change
 from benchledger.queries.pairing import ItemOutcome, Pair
 from benchledger.queries.versions import Change, field_change
-from benchledger.scoring.unscored import Unscored
 from benchledger.storage.decisions import latest_decision
 from benchledger.storage.runs import oldest_first
 from benchledger.storage.store import Reader, head
@@ -87,7 +86,7 @@ def compare(
         raise InputError(
             f"These runs share no metric {metric}. {suggestion(metric, names)}".strip()
         )
-    moved = case.moved_pairs(metric) if metric or case.scorer != Unscored.name else []
+    moved = case.moved_pairs(metric) if metric or not candidate.is_unscored else []
     lost = {pair.candidate.entry.id for pair in moved if pair.delta < 0}
     flips = _flips(source, case, moved, metric)
     return SideBySide(

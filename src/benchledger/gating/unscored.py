@@ -4,7 +4,6 @@ from benchledger.domain.decisions import Comparison, GateCheck, Reason, verdict_
 from benchledger.gating.decision import CandidateVerdict
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.rules.preconditions import check_preconditions
-from benchledger.scoring.unscored import Unscored
 
 _OF_THE_SCORE = (
     *("baseline_score", "candidate_score", "delta", "interval", "level", "p_value"),
@@ -25,7 +24,7 @@ def without_score(case: GateInput, verdict: CandidateVerdict) -> CandidateVerdic
     They cannot earn a pass, which takes a preference or a gated metric. The check `score` stays
     only to say that there is nothing to compare with.
     """
-    if case.scorer != Unscored.name:
+    if not case.candidate.is_unscored:
         return verdict
     comparison, run = verdict.comparison, case.candidate.run
     void = {"categories", *_LIMITS, *(() if check_preconditions(case).score else ["score"])}

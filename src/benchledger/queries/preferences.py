@@ -122,6 +122,13 @@ class Tally:
                 f"{lacking:,} of {format_count(pairs, 'pair')} could not be judged, and the limit "
                 f"is {max_error_rate:.1%}: {unjudged_in_words(self._unjudged)}."
             )
+        # Many identical pairs must not make up for a judge that failed on the few that differ.
+        failed = lacking - self._answers.lacking.total()
+        if failed > max_error_rate * (differing := failed + len(self._asked)):
+            return (
+                f"The judge made no choice on {failed:,} of the {differing:,} pairs that differ, "
+                f"and the limit is {max_error_rate:.1%}: {unjudged_in_words(self._unjudged)}."
+            )
         return None
 
     def _leaning_warnings(self, position: Leaning | None, length: Leaning | None) -> Iterator[str]:

@@ -32,7 +32,7 @@ from benchledger.running.job import Job, RunArguments, ScoringJob
 from benchledger.running.progress import ProgressDisplay, progress_title
 from benchledger.running.response_cache import ResponseCache
 from benchledger.scoring.grading import open_judges
-from benchledger.scoring.unscored import Unscored
+from benchledger.scoring.registry import traits_of
 from benchledger.sessions.accounting import BudgetScope, read_account, read_budget
 from benchledger.storage.leases import Lease, acquire_lease, heartbeat
 from benchledger.storage.results import has_work_left, read_results
@@ -178,7 +178,7 @@ async def _ask_uncached(
 
 
 def _has_score(job: ScoringJob) -> bool:
-    return job.benchmark.scorer.primary.name != Unscored.name
+    return traits_of(job.benchmark.scorer).gives_score
 
 
 def _conclude(

@@ -27,7 +27,6 @@ from benchledger.gating.rules.outcome import (
 )
 from benchledger.gating.rules.samples import gap_findings, sample_filter_findings
 from benchledger.queries.pairing import ItemOutcome, mean_of, mean_score, paired_test, total_weight
-from benchledger.scoring.unscored import Unscored
 from benchledger.stats.binomial import binomial_upper_tail
 from benchledger.stats.means import estimate_score, weighted_mean
 
@@ -83,7 +82,7 @@ class _LeftOutGroup(NamedTuple):
 
 def left_out_scores(case: GateInput) -> list[str]:
     """Return a sentence on the candidate's score for each cause of left-out items."""
-    return [str(group) for group in _left_out_groups(case) if case.scorer != Unscored.name]
+    return [str(group) for group in _left_out_groups(case) if not case.candidate.is_unscored]
 
 
 def left_out_findings(case: GateInput) -> Iterator[GateFinding]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from shlex import quote
 
 from benchledger.domain.errors import format_count
-from benchledger.domain.preferences import EVEN, Preference
+from benchledger.domain.preferences import EVEN, Preference, unjudged_in_words
 from benchledger.domain.values import Interval
 from benchledger.gating.hypotheses import Tests
 from benchledger.gating.inputs import GateInput
@@ -47,15 +47,16 @@ def preference_check(case: GateInput, tests: Tests | None, *, tested: bool) -> C
     change = found.interval[0] - EVEN, found.interval[1] - EVEN
     values = CheckValues(EVEN, found.win_rate, change)
     unseen = list(_unshared_items(case))
+    rest = f" Not judged: {unjudged_in_words(found.unjudged)}." * bool(found.unjudged)
     if found.identical == found.wins + found.losses + found.ties:
-        return check_from_findings(_NAME, values, unseen, "The answers are identical.")
+        return check_from_findings(_NAME, values, unseen, f"The answers are identical.{rest}")
     own = case.rules.preference.tolerance if case.rules.preference else None
     tolerance = case.rules.tolerance if own is None else own
     held = "The judge does not prefer the baseline more than chance explains"
     if tolerance is not None:
         held = f"A win rate below {EVEN - tolerance:.1%} is ruled out"
     findings = [*_findings(case, found, found.win_rate, change, tolerance), *unseen]
-    return check_from_findings(_NAME, values, findings, f"{held} ({found.counts}).")
+    return check_from_findings(_NAME, values, findings, f"{held} ({found.counts}).{rest}")
 
 
 def _unshared_items(case: GateInput) -> Iterator[GateFinding]:
