@@ -51,15 +51,7 @@ class Checkout:
     """The ignored files and folders that are linked in."""
 
     def name(self, path: str | Path) -> Path | None:
-        """Return a path's name within the working tree, or None if it lies outside.
-
-        Links are followed only up to the tree, since the commit may have other ones inside it.
-        """
-        path = Path(os.path.abspath(path))  # noqa: PTH100
-        for start in (*reversed(path.parents), path):
-            if (real := start.resolve()).is_relative_to(self.tree):
-                return real.relative_to(self.tree) / path.relative_to(start)
-        return None
+        return Repository(self.tree).name(path)
 
     def path(self, path: str | Path) -> Path:
         """Return where a path of the working tree is in the checkout. Any other stays as it is."""
@@ -127,6 +119,17 @@ class Repository:
             f"{problem} `git branch --all` lists the branches, such as origin/main, and "
             "`git fetch` brings new ones."
         )
+
+    def name(self, path: str | Path) -> Path | None:
+        """Return a path's name within the working tree, or None if it lies outside.
+
+        Links are followed only up to the tree, since a commit may have other ones inside it.
+        """
+        path = Path(os.path.abspath(path))  # noqa: PTH100
+        for start in (*reversed(path.parents), path):
+            if (real := start.resolve()).is_relative_to(self.tree):
+                return real.relative_to(self.tree) / path.relative_to(start)
+        return None
 
     def is_shallow(self) -> bool:
         return self.read("rev-parse", "--is-shallow-repository").strip() == "true"

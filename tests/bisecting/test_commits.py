@@ -155,7 +155,7 @@ def test_ends_that_cannot_be_searched_are_refused_before_any_call(history, repo,
     assert "no commit, branch or tag 'v9'" in refusal(good="v9")
     assert "no baseline" in refusal(good=None)
     assert "give another --good" in refusal(good=unrunnable)
-    assert "above 0.5 and below 1" in refusal("--confidence", "95")
+    assert "above 0.5 and at most" in refusal("--confidence", "95")
     assert "at least 1" in refusal("--max-calls", "0")
     assert "takes no --good" in refusal("--prompt")
     assert "needs the price" in refusal("--budget", "1")

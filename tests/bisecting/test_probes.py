@@ -53,10 +53,10 @@ def test_a_night_pays_for_the_ends_and_the_calls_within_its_cap(history):
         with Project.find().open() as store:
             return found, spent(store, night).tokens
 
-    found, first = in_night("one", 600)
+    found, first = in_night("one", 490)
     assert (found.outcome, first) == ("undecided", tokens_of(history))
     assert found.calls > 0
-    assert first <= 600
+    assert first <= 490
     found, second = in_night("two", 10_000)
     assert (found.culprit, first + second) == (culprit, tokens_of(history))
     assert len(history.asked()) == 2 * ITEMS + found.calls

@@ -1,6 +1,5 @@
 """Groups a line of commits into the versions of a model, without checking any out."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -51,6 +50,7 @@ class Candidates:
 
     def __init__(self, task: BisectionTask, line: CommitLine) -> None:
         self.line, self._task = line, task
+        self._names: dict[str | Path, str] = {}
         self.groups: list[VersionGroup] = []
         self.undone: list[str] = []
         definitions = self._read_definitions()
@@ -95,9 +95,11 @@ class Candidates:
         return name in named or (self.bears_on_model(name) and name not in (self._code or ()))
 
     def name(self, path: str | Path) -> str:
-        """Return a path's name in the repository. It starts with `..` if it lies outside."""
-        real = Path(path).parent.resolve() / Path(path).name
-        return Path(os.path.relpath(real, self.line.repository.tree)).as_posix()
+        """Return a path's name in the repository, or "" if it lies outside."""
+        if path not in self._names:
+            name = self.line.repository.name(path)
+            self._names[path] = name.as_posix() if name else ""
+        return self._names[path]
 
     @property
     def dataset(self) -> str:
@@ -128,11 +130,12 @@ class Candidates:
         """Read each commit's project file. Commits with the same one share the result."""
         line, start, today = self.line, self._task.start, self._task.project
         names = {folder: self.name(folder / PROJECT_FILE) for folder in (start, *start.parents)}
-        names = {folder: name for folder, name in names.items() if not name.startswith("../")}
+        names = {folder: name for folder, name in names.items() if name}
         contents = line.read((commit, name) for commit in line.commits for name in names.values())
         # Without one, the model is named by its id, or the file is one that git does not track.
         untracked = self._define(today.folder, today.settings)
-        untracked.settings["untracked"] = bool(today.settings.models.get(self._reference))
+        if self._reference in today.settings.models:
+            untracked.settings["untracked"] = True
         parsed: dict[tuple[Path, bytes], _Definition] = {}
         found = dict.fromkeys(line.commits, untracked)
         with TemporaryDirectory(prefix="benchledger-") as temporary:
@@ -172,8 +175,7 @@ class Candidates:
     def _files_of(self, definition: _Definition) -> Iterator[str]:
         for prompt in definition.prompts:
             for each in [m["content"] for m in prompt] if isinstance(prompt, list) else [prompt]:
-                name = isinstance(each, dict) and self.name(definition.folder / each["file"])
-                if name and not name.startswith("../"):
+                if isinstance(each, dict) and (name := self.name(definition.folder / each["file"])):
                     yield name
 
     def _filled_in(self, prompt: Any, folder: Path, texts: dict[str, bytes | None]) -> Any:
@@ -193,7 +195,7 @@ class Candidates:
         patterns = list(definition.settings.get("sources", ()))
         if definition.model_id.startswith("local/"):
             patterns.append(definition.model_id.removeprefix("local/").partition(":")[0])
-        return [self.name(definition.folder / pattern) for pattern in patterns]
+        return [name for each in patterns if (name := self.name(definition.folder / each))]
 
     def _read_code(self, definitions: list[_Definition]) -> CodeDependencies | None:
         functions = [each for each in definitions if is_function(each.model_id)]

@@ -48,6 +48,10 @@ def conclude_search(
     main, last = searches[0], searches[-1]
     result, candidates = main.result, main.candidates
     notes = [*_skipped(probes, searches), *notes, *notes_on_line(candidates, result.outcome)]
+    notes += [
+        f"Commit {main.describe(lost)} lost items too, but {short(main.commit(back))} has them again."
+        for lost, back in result.mended
+    ]
     if main.culprit:
         if result.lost_outside:
             lost = format_count(len(result.lost_outside), "item")

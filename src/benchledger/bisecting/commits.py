@@ -22,8 +22,6 @@ from benchledger.git import Repository
 from benchledger.running.job import Job
 from benchledger.stats.bisection import LosingStep, OutOfBudgetError, SearchResult, find_step
 
-_HIGHEST_CONFIDENCE = 0.9999
-
 
 def bisect_commits(task: BisectionTask) -> Bisection:
     """Search the commits from the good one to the bad one."""
@@ -147,11 +145,9 @@ def _bisect(
             return probes.conclude(STOPPED, message, notes=notes), False
         searcher = _Searcher(probes, jobs, ends)
         search = searcher.search(candidates, task.confidence)
-        for title, group in zip(titles, (groups[0], groups[-1]), strict=True):
-            if search.result.outcome == "undecided" and group.version in probes.skipped:
-                raise InputError(
-                    f"The model cannot be run for {title}. {probes.skipped[group.version]}"
-                )
+        # Without its answers, the provider or the data cannot be ruled out.
+        if reason := probes.skipped.get(groups[0].version):
+            raise InputError(f"The model cannot be run for {titles[0]}. {reason}")
         if stored.doubtful and search.result.outcome == "outside":
             runs = format_list(run.run for run in stored.doubtful)
             notes = [
@@ -200,7 +196,7 @@ class _Searcher:
         searches, allowed = [search], self._probes.task.confidence
         while (commit := search.culprit) and not search.is_at_merge_of_branch:
             # The chances of a mistake at each level add up.
-            allowed = min(allowed / search.result.confidence, _HIGHEST_CONFIDENCE)
+            allowed /= search.result.confidence
             outer = search
             for line in outer.candidates.line.merged_branches(commit):
                 search = self._search_branch(outer, Candidates(self._probes.task, line), allowed)

@@ -32,7 +32,7 @@ def why_undecided(probes: Probes, search: SearchResult[Any]) -> str:
     if probes.stop == INTERRUPTED:
         return f"It was interrupted, and {again}"
     if probes.stop:
-        is_budget = probes.stop.reason == "budget"
+        is_budget = probes.stop.reason == "budget" and not probes.task.job.options.night
         when = "With a larger --budget or --budget-tokens" if is_budget else "Later"
         return f"{probes.stop.message} {when}, {again}"
     if search.obstacle == "budget":

@@ -90,7 +90,7 @@ class Probes:
 
         `version` is a hash that is the same in every attempt. `job` is only called if there is
         something to ask, and may raise `InputError`. Raises `CannotRunError`, and
-        `OutOfBudgetError` whenever `stop` is set.
+        `OutOfBudgetError` at the limit of calls or whenever `stop` is set.
         """
         if version in self.skipped:
             raise CannotRunError(self.skipped[version])
@@ -99,6 +99,11 @@ class Probes:
             places.append((version, item, self._asked[version, item]))
             self._asked[version, item] += 1
         if lacking := [place for place in places if self._scores.get(place) is None]:
+            # A search counts neither the calls of skipped versions nor those of earlier attempts.
+            if len({*self._answers, *self._scores, *lacking}) > max(
+                self.task.max_calls, self.calls
+            ):
+                raise OutOfBudgetError
             self._call(version, job, lacking)
         return [self._scores.get(place) for place in places]
 

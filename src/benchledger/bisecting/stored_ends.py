@@ -1,6 +1,5 @@
 """Chooses the stored runs that stand for the good commit and for the bad one."""
 
-import os
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -39,7 +38,8 @@ class StoredEnds:
             good = good[: good.index(promoted[-1]) + 1]
         elif len(candidates.groups) == 1:
             good = [run for run in good if run.git_commit == line.commits[0]] or good[:-1]
-        self.good = [run for run in good if run in promoted or run in _latest_alike(good)]
+        latest = _latest_alike(good)
+        self.good = [run for run in good if run in promoted or run in latest]
         if len(candidates.groups) == 1 and good:
             bad = bad[bad.index(good[-1]) + 1 :] if good[-1] in bad else bad
         self.bad = _latest_alike([run for run in bad if run not in good])
@@ -84,7 +84,7 @@ class StoredEnds:
     def _unhashed(self, job: Job, names: Sequence[str] | set[str]) -> list[str]:
         candidates, folder = self._candidates, Path(job.recipe.folder)
         content = job.model.version.content
-        hashed = {candidates.name(os.path.normpath(folder / name)) for name in content}
+        hashed = {candidates.name(folder / name) for name in content}
         return [
             n for n in names if candidates.is_code and n not in hashed and candidates.may_read(n)
         ]

@@ -25,7 +25,8 @@ _LONGEST_ANSWER = 300
 
 def bisect(
     benchmark: Annotated[
-        str, Argument(help="A name from benchledger.yaml, a dataset file, or a suite.")
+        str,
+        Argument(help="A name from benchledger.yaml, a dataset file, a suite, or NAME@VERSION."),
     ],
     model: Annotated[
         str, Option("--model", "-m", metavar="MODEL", help="A name or an id, as for run.")
@@ -41,7 +42,7 @@ def bisect(
         bool, Option("--prompt", help="Search the edits from the baseline's prompt to today's.")
     ] = False,
     confidence: Annotated[
-        float | None, Option(metavar="P", help="Stop once it is this sure; 0.99 by default.")
+        float | None, Option(metavar="P", help="How sure it must be; 0.95 by default.")
     ] = None,
     max_calls: Annotated[
         int | None, Option(metavar="N", help="Ask for no more answers, beyond the two ends' runs.")

@@ -17,6 +17,8 @@ from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.runs import RunRequest, load_jobs
 from benchledger.stats.bisection import DEFAULT_CONFIDENCE, DEFAULT_MAX_CALLS
 
+_HIGHEST_CONFIDENCE = 0.999
+
 
 def bisect(
     project: Project,
@@ -43,8 +45,10 @@ def bisect(
     goes on with it.
     """
     confidence = DEFAULT_CONFIDENCE if confidence is None else confidence
-    if not 0.5 < confidence < 1:
-        raise InputError("--confidence is a probability above 0.5 and below 1, such as 0.99.")
+    if not 0.5 < confidence <= _HIGHEST_CONFIDENCE:
+        raise InputError(
+            f"--confidence is a probability above 0.5 and at most {_HIGHEST_CONFIDENCE}."
+        )
     if max_calls is not None and max_calls < 1:
         raise InputError("--max-calls must be at least 1.")
     if prompt and (good is not None or bad is not None):
