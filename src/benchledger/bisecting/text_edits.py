@@ -68,13 +68,13 @@ class TextEdits:
 
     def __init__(self, before: str, after: str, title: str) -> None:
         """Raises `InputError`, whose message begins with `title`, if there is too much to split."""
-        self._before, self._after = before, after
+        self.ends = before, after
         old, new = _sentences(before), _sentences(after)
         if max(len(old), len(new)) > MOST_SENTENCES:
-            raise _too_large(title, f"has over {MOST_SENTENCES:,} lines and sentences")
+            raise too_large(title, f"has over {MOST_SENTENCES:,} lines and sentences")
         old_words, new_words = [each.words for each in old], [each.words for each in new]
         if len(set(old_words) ^ set(new_words)) > MOST_CHANGED_SENTENCES:
-            raise _too_large(title, f"differs in over {MOST_CHANGED_SENTENCES} lines and sentences")
+            raise too_large(title, f"differs in over {MOST_CHANGED_SENTENCES} lines and sentences")
         in_both = set(old_words) & set(new_words)
         grams = {words: trigrams(words) for words in {*old_words, *new_words} - in_both}
 
@@ -92,8 +92,6 @@ class TextEdits:
                 slot.edit = len(self.edits)
             sides = [slot.old for slot in slots], [slot.new for slot in slots]
             self.edits.append(Edit(kind, *(_joined(side) for side in sides)))
-        self._old_spaces = _spaces([(slot, slot.old) for slot in self._slots if slot.old])
-        self._new_spaces = _spaces([(slot, slot.new) for slot in self._slots if slot.new])
         self._layout = len(self.edits)
         if self._write(range(self._layout)) != after:
             self.edits.append(Edit("layout"))
@@ -101,8 +99,8 @@ class TextEdits:
     def apply(self, chosen: Collection[int]) -> str:
         """Return the old text with the edits at these positions made."""
         if not chosen:
-            return self._before
-        return self._after if len(chosen) == len(self.edits) else self._write(chosen)
+            return self.ends[0]
+        return self.ends[1] if len(chosen) == len(self.edits) else self._write(chosen)
 
     def _write(self, chosen: Collection[int]) -> str:
         shown = []
@@ -112,17 +110,14 @@ class TextEdits:
                 shown.append((slot, sentence))
         if not shown:
             return ""
-        spaces = self._old_spaces | self._new_spaces
-        if self._layout not in chosen:
-            spaces |= self._old_spaces
-        parts = [spaces.get((None, shown[0][0]), "")]
-        for (slot, sentence), (following, next_sentence) in pairwise(shown):
-            # Two sentences that never met keep the wider break, so that each stays on its line.
-            wider = max(next_sentence.space_before, sentence.space_after, key=_width)
-            parts += sentence.text, spaces.get((slot, following), wider or " ")
-        text = "".join([*parts, shown[-1][1].text, spaces.get((shown[-1][0], None), "")])
-        keeps_endings = self._layout not in chosen and "\n" in self._before
-        return text.replace("\r\n", "\n") if keeps_endings and "\r" not in self._before else text
+        relaid = self._layout in chosen
+        frame = self.ends[relaid]
+        parts = [frame[: len(frame) - len(frame.lstrip())] if frame.strip() else "", shown[0][1].text]
+        for (last, _), (slot, sentence) in pairwise(shown):
+            parts += _space_between(last, slot, relaid=relaid), sentence.text
+        text = "".join(parts) + frame[len(frame.rstrip()) :]
+        keeps_endings = not relaid and "\n" in self.ends[0]
+        return text.replace("\r\n", "\n") if keeps_endings and "\r" not in self.ends[0] else text
 
 
 def align(
@@ -244,20 +239,17 @@ def _joined(sentences: Sequence[_Sentence | None]) -> str:
     return "".join(each.text + each.space_after for each in sentences if each).rstrip()
 
 
-def _spaces(side: list[tuple[_Slot, _Sentence]]) -> dict[tuple[_Slot | None, _Slot | None], str]:
-    """Map each two neighbours in a text to the space between them. None is either end."""
-    if not side:
-        return {}
-    ends: list[_Slot | None] = [None, *(slot for slot, _ in side), None]
-    spaces = [side[0][1].space_before, *(sentence.space_after for _, sentence in side)]
-    return dict(zip(pairwise(ends), spaces, strict=True))
+def _space_between(first: _Slot, second: _Slot, *, relaid: bool) -> str:
+    """Two sentences that had others between them keep the wider break, and so their own lines."""
+    sides = [(first.old, second.old), (first.new, second.new)][:: -1 if relaid else 1]
+    for a, b in sides:
+        if a and b:
+            return max(b.space_before, a.space_after, key=lambda space: space.count("\n"))
+    a, b = first.old or first.new, second.old or second.new
+    return "\n" if a and b and "\n" in a.space_after + b.space_before else " "
 
 
-def _width(space: str) -> tuple[int, bool]:
-    return space.count("\n"), bool(space)
-
-
-def _too_large(title: str, why: str) -> InputError:
+def too_large(title: str, why: str) -> InputError:
     return InputError(
         f"{title} {why}, which is too much to bisect. If its edits are in git, bisect the commits "
         "with --good and --bad."
