@@ -258,9 +258,7 @@ def cases(folder: Path) -> dict[str, list[Case]]:
         ],
         "blameless": [
             *both("Nothing changed", nothing_changed, 0.02),
-            *both(
-                "The same, but the drop looks real", partial(nothing_changed, least_z=1.645), 0.02
-            ),
+            *both("The same, but the drop looks real", partial(nothing_changed, least_z=1.645), 0.02),
             *both("The provider changed", provider_changed, 0.02),
             *both("A passing outage", outage, 0.02),
         ],
@@ -292,9 +290,7 @@ def cases(folder: Path) -> dict[str, list[Case]]:
             Case("The same, two even steps", partial(in_steps, swebench, shares=[0.5, 0.5])),
             Case("BFCL", partial(one_step, bfcl)),
             Case("tau-bench, 40% of tasks broken", partial(one_step, taubench)),
-            Case(
-                "tau-bench, nothing changed", partial(nothing_changed, taubench), most_blamed=0.02
-            ),
+            Case("tau-bench, nothing changed", partial(nothing_changed, taubench), most_blamed=0.02),
             Case("Graded scores", partial(graded, cool)),
             Case("Graded, all 10 points lower", partial(graded, cool, shift=0.1)),
             Case("Graded, nothing changed", partial(graded, cool, shift=0), most_blamed=0.02),

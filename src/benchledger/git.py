@@ -29,7 +29,7 @@ _SETTINGS = (
     "core.splitIndex=false",
 )
 _SET_BY_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
-_SUBMODULE, _SYMLINK = "160000", "120000"
+_SUBMODULE, SYMLINK = "160000", "120000"
 _NEVER_LINKED = {".git", ".benchledger", "__pycache__"}
 _LFS_POINTER, _LARGEST_POINTER = b"version https://git-lfs.", 1024
 _REMOVE_LATER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], True)"
@@ -187,7 +187,7 @@ def _copy(checkout: Checkout, inside: Path, commit: str, index: Path) -> None:
         mode, content, _ = stage.split()
         if mode == _SUBMODULE:
             _copy_submodule(checkout, inside / name, content, index)
-        elif mode == _SYMLINK and (link := folder / name).is_symlink():
+        elif mode == SYMLINK and (link := folder / name).is_symlink():
             target = checkout.path((tree / name).parent / link.readlink())
             link.unlink()
             link.symlink_to(target)

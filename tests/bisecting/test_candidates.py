@@ -31,12 +31,12 @@ def test_commits_are_one_version_exactly_while_the_model_is_sent_the_same(repo):
 
     linked = {"file": "current/p ü.txt"}
     repo.write({"sums.csv": dataset(), "v1/p ü.txt": "Add.", "v2/p ü.txt": "Sum."})
+    link("v1")
     groups = [
         [
             settings("Add."),
             repo.commit({"sums.csv": dataset(5), "bot.py": ""}),
             settings("Add.", concurrency=2, timeout=5),
-            link("v1"),
             settings(linked),
             repo.commit({"v1/p ü.txt": "\ufeffAdd.\r\n"}),
         ],

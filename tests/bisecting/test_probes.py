@@ -8,12 +8,17 @@ from benchledger.storage.usage import spent
 from tests.bisecting.histories import ITEMS, script
 from tests.support.cli import finish, start
 from tests.support.server import Reply
+from tests.support.support_solver import solve_support
 from tests.support.waiting import wait_until
 
 
 def tokens_of(history):
-    replies = [json.loads(Reply(script(body)).body(body)) for body in history.server.requests]
-    return sum(reply["usage"]["total_tokens"] for reply in replies)
+    def tokens(body):
+        reply = history.server.script(body)
+        sent = (Reply(reply) if isinstance(reply, str) else reply).body(body)
+        return json.loads(sent)["usage"]["total_tokens"]
+
+    return sum(map(tokens, history.server.requests))
 
 
 def test_a_budget_or_a_cap_on_calls_stops_it_and_it_goes_on_without_paying_twice(history):
@@ -53,10 +58,10 @@ def test_a_night_pays_for_the_ends_and_the_calls_within_its_cap(history):
         with Project.find().open() as store:
             return found, spent(store, night).tokens
 
-    found, first = in_night("one", 490)
+    found, first = in_night("one", 560)
     assert (found.outcome, first) == ("undecided", tokens_of(history))
     assert found.calls > 0
-    assert first <= 490
+    assert first <= 560
     found, second = in_night("two", 10_000)
     assert (found.culprit, first + second) == (culprit, tokens_of(history))
     assert len(history.asked()) == 2 * ITEMS + found.calls
@@ -113,3 +118,17 @@ def test_a_judge_scores_the_calls_and_is_paid_from_the_same_budget(history, repo
     found = history.bisect().json
     assert found["culprit"] == culprit
     assert len(history.asked()) == 2 * (2 * ITEMS + found["calls"])
+
+
+def test_an_episode_is_one_call_and_its_steps_are_paid_for_once(history):
+    history.server.script = lambda b: "No." if "sloppy" in str(b) else solve_support(b)
+    [culprit] = history.prompts("Be sloppy.")
+    suite = {"suite": "support_agent", "size": 8}
+    settings = json.loads(history.project()) | {"benchmarks": {"sums": suite}}
+    history.repo.write({"benchledger.yaml": json.dumps(settings)})
+    cap = BudgetLimit(budget_tokens=10**8)
+    found = bisect(Project.find(), "sums", "bot", good=history.good, night="n", night_cap=cap)
+    assert found.culprit == culprit
+    assert len(history.asked()) > 2 * 8 + found.calls
+    with Project.find().open() as store:
+        assert spent(store, "n").tokens == tokens_of(history)

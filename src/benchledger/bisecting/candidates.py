@@ -81,7 +81,7 @@ class Candidates:
         return (
             (self._code is not None and name in self._code)
             or any(_matches(name, pattern) for pattern in self._patterns)
-            # A submodule is one entry, and stands for all that is in it.
+            # A submodule or a link to a folder is one entry, and stands for all that is in it.
             or any(each.startswith(f"{name}/") for each in (*self._prompt_files, *self._patterns))
         )
 

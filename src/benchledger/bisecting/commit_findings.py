@@ -49,7 +49,7 @@ def conclude_search(
     result, candidates = main.result, main.candidates
     notes = [*_skipped(probes, searches), *notes, *notes_on_line(candidates, result.outcome)]
     notes += [
-        f"Commit {main.describe(lost)} lost items too, but {short(main.commit(back))} has them again."
+        f"Commit {main.describe(lost)} lost items too, which {short(main.commit(back))} has again."
         for lost, back in result.mended
     ]
     if main.culprit:

@@ -41,11 +41,12 @@ class CodeDependencies:
         self._words: set[str] = set()
         self._file_names: set[str] = set()
         self._suffixes: set[str] = set()
-        self._lists_folders = self._runs_anything = False
+        self._lists_folders = self._may_read_all = False
         for text in settings:
             self._take_in(text)
-        left = line.files()
-        while not self._runs_anything and (reached := set(filter(self._is_named, left))):
+        is_link = line.files()
+        left = set(is_link)
+        while not self._may_read_all and (reached := set(filter(self._is_named, left))):
             self.named |= reached
             left -= reached
             for name, content in line.every_version(set(filter(_may_name_files, reached))):
@@ -53,12 +54,13 @@ class CodeDependencies:
                     self._take_in_code(content.decode(errors="replace"))
                 elif len(content) <= _LARGEST_TEXT:
                     self._take_in(content.decode(errors="replace"))
-        # The code of an installed package is out of sight.
-        self._runs_anything |= not any(name.endswith(".py") for name in self.named)
+        # The code of an installed package is out of sight, and a link gives a file another name.
+        self._may_read_all |= any(is_link[name] for name in self.named)
+        self._may_read_all |= not any(name.endswith(".py") for name in self.named)
 
     def __contains__(self, name: str) -> bool:
         can_be_ruled_out = name.endswith(".py") or name in self._unread or _is_document(name)
-        return self._runs_anything or not can_be_ruled_out or self._is_named(name)
+        return self._may_read_all or not can_be_ruled_out or self._is_named(name)
 
     def _is_named(self, name: str) -> bool:
         path = PurePosixPath(name)
@@ -85,7 +87,7 @@ class CodeDependencies:
         words = set(_WORD.findall(code))
         self._take_in(" ".join([code, *(os.environ[name] for name in words & os.environ.keys())]))
         self._lists_folders |= not words.isdisjoint(_LISTS_FOLDERS)
-        self._runs_anything |= bool(_RUNS_ANYTHING.search(code))
+        self._may_read_all |= bool(_RUNS_ANYTHING.search(code))
 
 
 def _is_document(name: str) -> bool:

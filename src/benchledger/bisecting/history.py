@@ -10,7 +10,7 @@ from typing import Self
 from benchledger.domain.errors import InputError, excerpt
 from benchledger.domain.hashing import short
 from benchledger.domain.keys import mask_possible_keys
-from benchledger.git import Repository
+from benchledger.git import SYMLINK, Repository
 from benchledger.llm.keys import Scrubber
 
 _DIFF_LINES, _DIFF_FILES, _DIFF_WIDTH = 60, 12, 400
@@ -56,10 +56,13 @@ class CommitLine:
     def changed(self) -> set[str]:
         return {name for files in self.changes.values() for name in files}
 
-    def files(self) -> set[str]:
-        """List every file that one of the commits has."""
-        listed = self.repository.read("ls-tree", "-r", "-z", "--name-only", self.commits[0])
-        return set(listed.split("\0")[:-1]) | self.changed
+    def files(self) -> dict[str, bool]:
+        """Map every file that one of the commits has to whether it is ever a symbolic link."""
+        listed = self.repository.read("ls-tree", "-r", "-z", self.commits[0]).split("\0")[:-1]
+        states = [(name, state) for state, name in (entry.split("\t", 1) for entry in listed)]
+        states += [(n, after) for each in self.changes.values() for n, (_, after) in each.items()]
+        links = {name for name, state in states if state.startswith(SYMLINK)}
+        return {name: name in links for name, _ in states}
 
     def read(self, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], bytes]:
         """Read files, each given by a commit and a name. One that the commit lacks is left out."""

@@ -163,10 +163,7 @@ class _StepSearch:
             belief, step = self._belief, int(self._belief.only_step.argmax())
             if belief.no_drop >= self._aim(0):
                 return
-            if (
-                belief.only_step[step] >= self._aim(self._calls if step else 0)
-                and not self._divisible[step]
-            ):
+            if belief.only_step[step] >= self._aim(self._calls if step else 0) and not self._divisible[step]:
                 if step == 0 or not self._was_mended(step):
                     return
                 continue
@@ -212,9 +209,7 @@ class _StepSearch:
 
     def _midpoints(self) -> list[int]:
         """A version in the middle of each of the likeliest stretches that have no answers."""
-        beliefs = dict(
-            zip((each[0] for each in self._segments), self._belief.any_step, strict=True)
-        )
+        beliefs = dict(zip((each[0] for each in self._segments), self._belief.any_step, strict=True))
         stretches = []
         for low, high in pairwise(sorted(self._answers)):
             # Versions that cannot run come in rows, so the longest row of others is tried first.
@@ -296,9 +291,7 @@ class _StepSearch:
         return False
 
     def _passes_all(self, version: int, items: Sequence[int]) -> bool:
-        return all(
-            self._collect(version, some) == [True] * len(some) for some in (items[:1], items[1:])
-        )
+        return all(self._collect(version, some) == [True] * len(some) for some in (items[:1], items[1:]))
 
     def _no_answers(self) -> Floats:
         return np.zeros((len(self._items.positions), 2))
