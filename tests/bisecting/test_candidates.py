@@ -81,8 +81,5 @@ def test_only_files_that_the_code_cannot_name_are_ruled_out(repo, monkeypatch, c
     first = repo.commit(files)
     repo.commit({"bot.py": code})
     repo.commit({"bot.py": ""})
-    found = CodeDependencies(line_between(Repository(repo.folder), first, "HEAD"), ["bot"], ())
-    expected = {*read.split(), "data.json"}
-    if "iterdir" in code:  # Listing a folder imports nothing.
-        expected -= {"tool.py", "lib/__init__.py"}
-    assert {name for name in OTHERS if name in found} == expected
+    found = CodeDependencies(line_between(Repository(repo.folder), first, "HEAD"), ".", "bot", ())
+    assert {name for name in OTHERS if name in found} == {*read.split(), "data.json"}

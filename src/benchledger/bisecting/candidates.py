@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from json import dumps
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -15,8 +14,9 @@ from benchledger.config.benchmarks import configured_name
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.config.settings import BenchmarkSettings, Settings
 from benchledger.domain.errors import InputError
-from benchledger.domain.hashing import text_hash
+from benchledger.domain.hashing import content_hash
 from benchledger.domain.models import CallLimits
+from benchledger.domain.values import make_storable
 from benchledger.llm.registry import is_function
 from benchledger.llm.settings import Sampling
 
@@ -124,7 +124,7 @@ class Candidates:
             texts = {name: contents.get((commit, name)) for name in files[commit]}
             prompts = self._filled_in(definition.prompts, definition.folder, texts)
             state = [line.commits[0], edited, definition.model_id, definition.settings, prompts]
-            yield commit, text_hash(dumps(state, sort_keys=True))
+            yield commit, content_hash("commit", {"state": make_storable(state)})
 
     def _read_definitions(self) -> dict[str, _Definition]:
         """Read each commit's project file. Commits with the same one share the result."""
@@ -205,7 +205,8 @@ class Candidates:
         given += [_values(each.settings["parameters"]) for each in functions]
         given += [_values(item.model_variables) for item in self._task.job.benchmark.items]
         own = {self.name(each.folder / PROJECT_FILE) for each in definitions}
-        return CodeDependencies(self.line, [" ".join(given)], {*own, self.dataset})
+        home = self.name(self._task.project.folder)
+        return CodeDependencies(self.line, home, " ".join(given), {*own, self.dataset})
 
 
 def benchmark_at(task: BisectionTask, then: Settings) -> BenchmarkSettings | None:

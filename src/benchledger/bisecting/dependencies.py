@@ -8,7 +8,7 @@ without being told its name. The reading errs towards a dependency, which only c
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from benchledger.bisecting.history import CommitLine
@@ -31,19 +31,18 @@ _LARGEST_TEXT = 1_000_000
 class CodeDependencies:
     """The files that a function's code names, directly or through the files that it names."""
 
-    def __init__(self, line: CommitLine, settings: Iterable[str], unread: Collection[str]) -> None:
-        """`settings` are texts that the function is given, and name its module.
+    def __init__(self, line: CommitLine, home: str, given: str, unread: Collection[str]) -> None:
+        """`home` is the project's folder. `given` has the module's name, and the arguments.
 
         `unread` are the files of benchledger's own, which count only if the code names them.
         """
         self.named: set[str] = set()
-        self._unread = unread
+        self._home, self._unread = PurePosixPath(home), unread
         self._words: set[str] = set()
         self._file_names: set[str] = set()
         self._suffixes: set[str] = set()
         self._lists_folders = self._may_read_all = False
-        for text in settings:
-            self._take_in(text)
+        self._take_in(given)
         is_link = line.files()
         left = set(is_link)
         while not self._may_read_all and (reached := set(filter(self._is_named, left))):
@@ -72,7 +71,8 @@ class CodeDependencies:
             return True
         if name in self._unread:
             return False
-        is_in_named_folder = any(map(self._has_words, path.parent.parts))
+        folders = (each.name for each in path.parents if not self._home.is_relative_to(each))
+        is_in_named_folder = any(map(self._has_words, folders))
         return self._lists_folders or is_in_named_folder or path.name in self._words
 
     def _has_words(self, name: str) -> bool:
