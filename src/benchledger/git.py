@@ -29,7 +29,7 @@ _SETTINGS = (
     "core.splitIndex=false",
 )
 _SET_BY_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
-_SUBMODULE, _SYMLINK = "160000", "120000"
+_SUBMODULE, SYMLINK = "160000", "120000"
 _NEVER_LINKED = {".git", ".benchledger", "__pycache__"}
 _LFS_POINTER, _LARGEST_POINTER = b"version https://git-lfs.", 1024
 _REMOVE_LATER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], True)"
@@ -51,15 +51,7 @@ class Checkout:
     """The ignored files and folders that are linked in."""
 
     def name(self, path: str | Path) -> Path | None:
-        """Return a path's name within the working tree, or None if it lies outside.
-
-        Links are followed only up to the tree, since the commit may have other ones inside it.
-        """
-        path = Path(os.path.abspath(path))  # noqa: PTH100
-        for start in (*reversed(path.parents), path):
-            if (real := start.resolve()).is_relative_to(self.tree):
-                return real.relative_to(self.tree) / path.relative_to(start)
-        return None
+        return Repository(self.tree).name(path)
 
     def path(self, path: str | Path) -> Path:
         """Return where a path of the working tree is in the checkout. Any other stays as it is."""
@@ -128,6 +120,17 @@ class Repository:
             "`git fetch` brings new ones."
         )
 
+    def name(self, path: str | Path) -> Path | None:
+        """Return a path's name within the working tree, or None if it lies outside.
+
+        Links are followed only up to the tree, since a commit may have other ones inside it.
+        """
+        path = Path(os.path.abspath(path))  # noqa: PTH100
+        for start in (*reversed(path.parents), path):
+            if (real := start.resolve()).is_relative_to(self.tree):
+                return real.relative_to(self.tree) / path.relative_to(start)
+        return None
+
     def is_shallow(self) -> bool:
         return self.read("rev-parse", "--is-shallow-repository").strip() == "true"
 
@@ -184,7 +187,7 @@ def _copy(checkout: Checkout, inside: Path, commit: str, index: Path) -> None:
         mode, content, _ = stage.split()
         if mode == _SUBMODULE:
             _copy_submodule(checkout, inside / name, content, index)
-        elif mode == _SYMLINK and (link := folder / name).is_symlink():
+        elif mode == SYMLINK and (link := folder / name).is_symlink():
             target = checkout.path((tree / name).parent / link.readlink())
             link.unlink()
             link.symlink_to(target)

@@ -8,7 +8,7 @@ without being told its name. The reading errs towards a dependency, which only c
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from benchledger.bisecting.history import CommitLine
@@ -31,21 +31,21 @@ _LARGEST_TEXT = 1_000_000
 class CodeDependencies:
     """The files that a function's code names, directly or through the files that it names."""
 
-    def __init__(self, line: CommitLine, settings: Iterable[str], unread: Collection[str]) -> None:
-        """`settings` are texts that the function is given, and name its module.
+    def __init__(self, line: CommitLine, home: str, given: str, unread: Collection[str]) -> None:
+        """`home` is the project's folder. `given` has the module's name, and the arguments.
 
         `unread` are the files of benchledger's own, which count only if the code names them.
         """
         self.named: set[str] = set()
-        self._unread = unread
+        self._home, self._unread = PurePosixPath(home), unread
         self._words: set[str] = set()
         self._file_names: set[str] = set()
         self._suffixes: set[str] = set()
-        self._lists_folders = self._runs_anything = False
-        for text in settings:
-            self._take_in(text)
-        left = line.files()
-        while not self._runs_anything and (reached := set(filter(self._is_named, left))):
+        self._lists_folders = self._may_read_all = False
+        self._take_in(given)
+        is_link = line.files()
+        left = set(is_link)
+        while not self._may_read_all and (reached := set(filter(self._is_named, left))):
             self.named |= reached
             left -= reached
             for name, content in line.every_version(set(filter(_may_name_files, reached))):
@@ -53,12 +53,13 @@ class CodeDependencies:
                     self._take_in_code(content.decode(errors="replace"))
                 elif len(content) <= _LARGEST_TEXT:
                     self._take_in(content.decode(errors="replace"))
-        # The code of an installed package is out of sight.
-        self._runs_anything |= not any(name.endswith(".py") for name in self.named)
+        # The code of an installed package is out of sight, and a link gives a file another name.
+        self._may_read_all |= any(is_link[name] for name in self.named)
+        self._may_read_all |= not any(name.endswith(".py") for name in self.named)
 
     def __contains__(self, name: str) -> bool:
         can_be_ruled_out = name.endswith(".py") or name in self._unread or _is_document(name)
-        return self._runs_anything or not can_be_ruled_out or self._is_named(name)
+        return self._may_read_all or not can_be_ruled_out or self._is_named(name)
 
     def _is_named(self, name: str) -> bool:
         path = PurePosixPath(name)
@@ -70,7 +71,8 @@ class CodeDependencies:
             return True
         if name in self._unread:
             return False
-        is_in_named_folder = any(map(self._has_words, path.parent.parts))
+        folders = (each.name for each in path.parents if not self._home.is_relative_to(each))
+        is_in_named_folder = any(map(self._has_words, folders))
         return self._lists_folders or is_in_named_folder or path.name in self._words
 
     def _has_words(self, name: str) -> bool:
@@ -85,7 +87,7 @@ class CodeDependencies:
         words = set(_WORD.findall(code))
         self._take_in(" ".join([code, *(os.environ[name] for name in words & os.environ.keys())]))
         self._lists_folders |= not words.isdisjoint(_LISTS_FOLDERS)
-        self._runs_anything |= bool(_RUNS_ANYTHING.search(code))
+        self._may_read_all |= bool(_RUNS_ANYTHING.search(code))
 
 
 def _is_document(name: str) -> bool:
