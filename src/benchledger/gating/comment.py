@@ -304,7 +304,7 @@ class _Comment:
             if label in further:
                 yield from self._text(label.capitalize(), further[label])
         if item.reason:
-            yield from self._text(JUDGES_REASON.capitalize(), item.reason)
+            yield from self._text(JUDGES_REASON, item.reason)
 
     def _answer(self, side: str, answer: Answer, *, passages: bool) -> Iterator[str]:
         texts, unusual = main_texts(answer), [flag for flag in flags(answer) if flag != "error"]

@@ -31,7 +31,7 @@ from benchledger.storage.versions import read_entries, read_items, read_model
 
 EXAMPLES = 5
 """How many items are read as examples for each check."""
-JUDGES_REASON = "the judge's reason, with the baseline as A"
+JUDGES_REASON = "Judge's reason (A is the baseline)"
 ItemKind = Literal[
     "lost",
     "outvoted",

@@ -25,7 +25,7 @@ CATEGORY_COLUMNS = ("baseline", "candidate", "points", "interval", "items")
 _ITEMS_NAMED = 10
 _WORST_FIRST = ("failed", "undecided", "held")
 _JUNIT_TAGS = {"regression": "failure", "inconclusive": "error"}
-_ON_THE_CAUSE = ("drift", "nothing_changed", "bisect")
+_ON_THE_CAUSE = ("confirmed", "drift", "nothing_changed", "bisect")
 _BESIDE_THE_SCORE = ("preference", "drift")
 _WARNINGS = ("benchmark_edited", "policy_edited")
 

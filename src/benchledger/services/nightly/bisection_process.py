@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -89,5 +90,7 @@ def _bisect(project: Project, arguments: Mapping[str, Any]) -> Bisection | str:
 
 def _stop() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
-    threading.Event().wait(GRACE_S)  # The answers in hand get stored.
+    time.sleep(
+        2 * GRACE_S
+    )  # It stores the answers in hand, and ends a commit's process that hangs.
     os.kill(os.getpid(), signal.SIGKILL)
