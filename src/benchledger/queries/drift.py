@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -43,10 +44,10 @@ class DrawTable:
         `most` limits each to the items with the lowest hashes, which are a fair sample.
         """
         self._source, self._entries = source, dict(entries)
-        wanted = [sorted(each, key=lambda e: e.hash)[:most] for each in entries.values()]
+        wanted = [sorted(each, key=attrgetter("hash"))[:most] for each in entries.values()]
         distinct = {e.hash: e for each in wanted for e in reversed(each)}
         is_sample = sum(map(len, wanted)) < sum(map(len, entries.values()))
-        ids = {e.id for each in entries.values() for e in each if is_sample and e.hash in distinct}
+        ids = {e.id for each in entries.values() if is_sample for e in each if e.hash in distinct}
         self._only = ids if 0 < len(ids) <= _MOST_IDS else None
         self.items = [distinct[content] for content in sorted(distinct)]
         self._rows = {entry.hash: n for n, entry in enumerate(self.items)}
@@ -57,10 +58,8 @@ class DrawTable:
 
     def add(self, run: Run, scored: ScoredResults) -> None:
         """Use results that are at hand, and may have been scored anew, in place of stored ones."""
-        version = run.benchmark_version
-        if scored.entries != self._entries.get(version):
-            version = run.run
-            self._entries[version] = scored.entries
+        version = run.run if scored.rescored else run.benchmark_version
+        self._entries.setdefault(version, scored.entries)
         self._draws[run.run] = self._arrange(version, FreshResults.of(scored.results))
 
     def draws(self, runs: Sequence[Run]) -> list[Draws]:
@@ -116,12 +115,12 @@ class DriftTest(NamedTuple):
             message = f"No drift is seen: {counts}."
         elif self.same_version:
             message = (
-                "The model answers differently, though its version and the requests are the same: "
-                f"{counts}. Among them: {format_list(self.examples)}."
+                "The model answers differently, though its version and the requests are the same. "
+                f"That is drift: {counts}. Among them: {format_list(self.examples)}."
             )
         else:
             message = (
-                f"The model's version was changed, and it answers differently: {counts}. Among "
+                f"The model's version was changed, which can explain this drift: {counts}. Among "
                 f"them: {format_list(self.examples)}."
             )
         return Drift(
