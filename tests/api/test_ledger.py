@@ -63,7 +63,10 @@ def test_the_gate_takes_every_key_of_the_policy_and_no_other(ledger, runs):
         "max_growth": {"latency": 100},
         "metrics": {"contains": {"min": 0.2}},
         "categories": False,
+        "drift": True,
+        "preference": {"judge": "python:own_judge:choose"},
     }
+    Path("own_judge.py").write_text("def choose(prompt):\n    return 'tie'")
     assert rules.keys() == Policy.model_fields.keys()
     assert rules.keys() <= inspect.signature(ledger.gate).parameters.keys()
     assert ledger.gate(new, baseline=old, **rules).policy == Policy(**rules)

@@ -117,7 +117,7 @@ def test_each_free_scorer_is_built_once():
 CLASSES = {scorer_class(name).__name__ for name in BUILT_IN}
 CLASSES |= {"ItemRules", "RuleScorer", "FunctionScorer", "PluginScorer"}
 # These also name formats, kinds of call and other fields, and so count only beside a scorer.
-AMBIGUOUS = {"json", "judge", "choice", "environment", "python", "label", "code"}
+AMBIGUOUS = {"json", "judge", "choice", "environment", "python", "label", "code", "none"}
 
 
 def name_tests(source):
