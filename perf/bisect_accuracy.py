@@ -2,21 +2,32 @@
 
 A version is a table of real scores, with a row for each item. The runs at the ends take some of its
 repeats, and a call draws from the others, so that no answer of an end's run is ever seen again.
+A model without repeats is deterministic. All calls count, those of the good end too.
 """
 
 import argparse
+import json
+import os
+import subprocess
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from itertools import pairwise
+from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
+from benchledger.config.project import load_project
+from benchledger.services.bisecting import bisect
 from benchledger.stats.bisection import (
     DEFAULT_CONFIDENCE,
     DEFAULT_MAX_CALLS,
@@ -298,45 +309,144 @@ def cases(folder: Path) -> dict[str, list[Case]]:
     }
 
 
-def run(case: Case, trials: int, seed: int, confidence: float, max_calls: int) -> list[Trial]:
-    randoms = (np.random.default_rng([seed, trial]) for trial in range(trials))
-    return [search(case.draw(random), random, confidence, max_calls) for random in randoms]
+def through_git(history: History, random: Random, confidence: float, max_calls: int) -> Trial:
+    """The whole product: a commit for each version's prompt, and a model served on loopback."""
+    ends = {0: history.good, len(history.versions) - 1: history.bad}
+    asked, lock = set(), Lock()
+
+    def answer(body: dict) -> str:
+        version, item = (int(body["messages"][n]["content"].split()[1]) for n in (0, -1))
+        with lock:
+            is_end_run = version in ends and (version, item) not in asked
+            asked.add((version, item))
+            score = random.choice((ends if is_end_run else history.versions)[version][item])
+        return f"ANSWER: {score:.0f}"
+
+    with TemporaryDirectory() as folder, chdir(folder), serve() as server:
+        server.script = answer
+        model = {"id": "endpoint/m", "api_base": server.url, "system": {"file": "prompt.txt"}}
+        project = {"models": {"m": model}, "benchmarks": {"b": {"dataset": "items.csv"}}}
+        Path("benchledger.yaml").write_text(json.dumps(project))
+        rows = (f"{n},Item {n},1\n" for n in range(len(history.good)))
+        Path("items.csv").write_text("id,input,target\n" + "".join(rows))
+        _git("init")
+        commits = []
+        for version in range(len(history.versions)):
+            Path("prompt.txt").write_text(f"Version {version}")
+            _git("add", "--all")
+            _git("commit", "--message", "Edit the prompt")
+            commits.append(_git("rev-parse", "HEAD"))
+        found = bisect(
+            load_project(), "b", "m", good=commits[0], confidence=confidence, max_calls=max_calls
+        )
+    right = found.outcome == history.outcome
+    if found.culprit:
+        right &= [commits.index(found.culprit)] == list(history.steps)
+    return Trial(found.outcome, found.confidence, found.calls, right, right)
 
 
-def report(case: Case, trials: Sequence[Trial], seconds: float) -> bool:
+def _git(*arguments: str) -> str:
+    command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *arguments]
+    plain = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    done = subprocess.run(command, env=plain, check=True, capture_output=True, text=True)
+    return done.stdout.strip()
+
+
+def run(
+    draw: Callable[[Random], History],
+    options: argparse.Namespace,
+    confidence: float = DEFAULT_CONFIDENCE,
+    max_calls: int = DEFAULT_MAX_CALLS,
+) -> list[Trial]:
+    method = through_git if options.git else search
+    randoms = (np.random.default_rng([options.seed, trial]) for trial in range(options.trials))
+    return [method(draw(random), random, confidence, max_calls) for random in randoms]
+
+
+def report(case: Case, options: argparse.Namespace) -> bool:
     """Print the case's row, and return whether it met its targets."""
+    started = time.process_time()
+    trials = run(case.draw, options)
     right = np.mean([trial.right for trial in trials])
     blamed = np.mean([trial.outcome == "culprit" and not trial.right for trial in trials])
     others = Counter(t.outcome for t in trials if not t.right and t.outcome != "culprit")
     median, high = np.percentile([trial.calls for trial in trials], [50, 90])
     met = right >= case.least_right and median <= case.most_calls and blamed <= case.most_blamed
-    cells = [
+    _print_row(
         case.title + ("" if met else " (**target missed**)"),
         f"{right:.1%}",
         f"{blamed:.1%}",
         ", ".join(f"{name} {count / len(trials):.1%}" for name, count in others.most_common()),
         f"{np.mean([trial.covered for trial in trials]):.1%}",
         f"{median:.0f} / {high:.0f}",
-        f"{1000 * seconds / len(trials):.0f} ms",
-    ]
-    print("|", " | ".join(cells), "|", flush=True)
+        f"{(time.process_time() - started) / len(trials):.2f} s",
+    )
     return bool(met)
 
 
+def any_history(folder: Path, random: Random) -> History:
+    """A mixture in which 6 histories of 10 have a culprit, at either temperature."""
+    two_steps = partial(in_steps, shares=[[0.5, 0.5], [0.7, 0.3]][random.integers(2)])
+    kinds = [*[one_step] * 5, with_churn, two_steps, two_steps, nothing_changed, provider_changed]
+    return kinds[random.integers(10)](Source(folder, [COOL, WARM][random.integers(2)]), random)
+
+
+def calibrate(options: argparse.Namespace) -> bool:
+    """Print how often findings are right, by the confidence asked for and by the one stated."""
+    groups, pooled = {}, []
+    for confidence in (0.8, 0.9, 0.95, 0.99):
+        trials = run(partial(any_history, options.data), options, confidence)
+        groups[f"Asked for {confidence}"] = [t for t in trials if t.outcome != "undecided"]
+        pooled += groups[f"Asked for {confidence}"]
+    for low, high in pairwise((0.8, 0.9, 0.95, 0.98, 0.99, 1)):
+        groups[f"Stated {low} to {high}"] = [t for t in pooled if low <= t.confidence < high]
+    _print_header("Confidence", "Findings", "Mean stated", "Right", "Median calls")
+    met = True
+    for title, trials in groups.items():
+        if trials:
+            stated, right = np.mean([(trial.confidence, trial.right) for trial in trials], axis=0)
+            holds = binom.cdf(round(right * len(trials)), len(trials), stated) > 0.005
+            calls = np.median([trial.calls for trial in trials])
+            title += "" if holds else " (**target missed**)"  # noqa: PLW2901
+            _print_row(title, str(len(trials)), f"{stated:.1%}", f"{right:.1%}", f"{calls:.0f}")
+            met &= holds
+    return met
+
+
+def _print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def _print_header(*titles: str) -> None:
+    print()
+    _print_row(*titles)
+    _print_row(*["---"] * len(titles))
+
+
 def main() -> None:
+    groups = [*cases(Path()), "calibration"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", nargs="+", default=[*cases(Path())])
+    parser.add_argument("--only", nargs="+", choices=groups, default=groups)
+    parser.add_argument(
+        "--git", action="store_true", help="run a few rows end to end; give about --trials 10"
+    )
     options = parser.parse_args()
-    met = True
-    for group in options.only:
-        for case in cases(options.data)[group]:
-            started = time.process_time()
-            trials = run(case, options.trials, options.seed, DEFAULT_CONFIDENCE, DEFAULT_MAX_CALLS)
-            met &= report(case, trials, time.process_time() - started)
-    sys.exit(not met)
+    table = cases(options.data)
+    if options.git:
+        chosen = [*table["culprit"], table["blameless"][4], table["steps"][0]]
+    else:
+        chosen = [case for group in options.only for case in table.get(group, [])]
+    if chosen:
+        _print_header(
+            "History", "Right", "Wrong culprit", "Else", "Steps listed", "Calls: median / 90%", "CPU"
+        )
+    met = [report(case, options) for case in chosen]
+    if "calibration" in options.only and not options.git:
+        met.append(calibrate(options))
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

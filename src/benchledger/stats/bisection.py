@@ -13,9 +13,10 @@ from benchledger.stats.step_belief import AnswerCounts, Floats, StepBelief, weig
 DEFAULT_CONFIDENCE = 0.95
 DEFAULT_MAX_CALLS = 400
 
-_BATCH = 3
-_CHEAP_CALLS = 80
+_BATCH = 2
+_HIGH_NOISE = 0.52
 _MOST_ITEMS = 500
+_WITNESSES = 4
 _MOST_REPEATS = 40
 _FAILURES_TO_SKIP, _FAILURES_TO_STOP = 6, 18
 _LEAST_GAIN = 1e-5
@@ -131,6 +132,10 @@ class _FlippedItems:
         )
         """For each item and end, the passes and the answers."""
 
+    def locate(self, items: Sequence[int]) -> list[int]:
+        """The positions of flipped items in the list of all."""
+        return [self.positions[item] for item in items]
+
 
 class _StepSearch:
     def __init__(
@@ -138,6 +143,7 @@ class _StepSearch:
     ) -> None:
         self._last, self._items, self._ask = versions - 1, items, ask
         self._confidence, self._max_calls, self._calls = confidence, calls, 0
+        self._strict = min(1 - (1 - confidence) / 5, _SUREST)
         self._answers = {0: self._no_answers(), self._last: self._no_answers()}
         self._failures: Counter[tuple[int, int]] = Counter()
         self._failures_in_a_row = 0
@@ -146,28 +152,28 @@ class _StepSearch:
         self._update([])
 
     def run(self) -> SearchResult[int]:
-        obstacle: Obstacle = "too_few_items"
         try:
-            self._collect(0, self._best_items(self._belief.gains()[:, 0], 0))
+            self._collect(0, self._best_items(self._belief.gains()[:, 0], 0) or [0])
             self._search()
         except OutOfBudgetError:
-            obstacle = "budget"
-        if self._failures_in_a_row >= _FAILURES_TO_STOP:
-            obstacle = "failed_calls"
-        return self._result(obstacle)
+            return self._result("budget")
+        return self._result("failed_calls" if self._is_cut_off() else "too_few_items")
 
     def _search(self) -> None:
-        locating_until = None
-        while self._failures_in_a_row < _FAILURES_TO_STOP:
+        locating_until, lasting = 0, set()
+        while not self._is_cut_off():
             self._update(self._midpoints())
             belief, step = self._belief, int(self._belief.only_step.argmax())
-            if belief.no_drop >= self._aim(0):
+            if belief.no_drop >= self._aim():
                 return
-            if belief.only_step[step] >= self._aim(self._calls if step else 0) and not self._divisible[step]:
-                if step == 0 or not self._was_mended(step):
+            if belief.only_step[step] >= self._aim() and not self._divisible[step]:
+                if step == 0 or self._segments[step] in lasting:
                     return
+                lasting.add(self._segments[step])
+                self._look_for_mending(step)
                 continue
-            locating = belief.several >= self._aim(0)
+            # Chance passes for a second step more easily than for a first, so this bar stays high.
+            locating = belief.several >= self._strict
             if locating:
                 # A slow decline has no steps to find, so their places get a limited effort.
                 locating_until = locating_until or 2 * self._calls + 40
@@ -176,14 +182,20 @@ class _StepSearch:
             if not self._ask_best(belief.gains(locating=locating)):
                 return
 
-    def _aim(self, calls: int) -> float:
-        """The confidence to stop at. It is above the one asked for while certainty comes cheap."""
-        leeway = float(np.clip(calls / _CHEAP_CALLS, 0.4, 1)) ** 2
-        return 1 - (1 - self._confidence) * leeway
+    def _aim(self) -> float:
+        """The confidence to stop at, which is the one asked for only if the model is noisy.
+
+        A steady model makes certainty cheap, and the extra calls are what find a small second step.
+        """
+        leeway = float(np.clip(self._belief.noise / _HIGH_NOISE, 0.25, 1)) ** 2
+        return min(1 - (1 - self._confidence) * leeway, _SUREST)
+
+    def _is_cut_off(self) -> bool:
+        return self._failures_in_a_row >= _FAILURES_TO_STOP
 
     def _has_located_both(self) -> bool:
         return all(
-            step.max() >= self._aim(0) * step.sum() and not self._divisible[step.argmax()]
+            step.max() >= self._strict * step.sum() and not self._divisible[step.argmax()]
             for step in self._belief.two_steps
         )
 
@@ -192,9 +204,9 @@ class _StepSearch:
         self._cuts = sorted({*self._answers, *midpoints})
         bounds = [-1, *self._cuts, self._last + 1]
         self._segments = [range(low + 1, high + 1) for low, high in pairwise(bounds)]
-        self._divisible = np.array(
-            [any(version not in self._skipped for version in each[:-1]) for each in self._segments]
-        )
+        self._divisible = [
+            any(version not in self._skipped for version in each[:-1]) for each in self._segments
+        ]
         fresh = [self._answers.get(cut, self._no_answers()) for cut in self._cuts]
         table = np.stack([self._items.stored[:, 0], *fresh, self._items.stored[:, 1]], axis=1)
         rows: dict[bytes, int] = {}
@@ -202,14 +214,16 @@ class _StepSearch:
         _, firsts, sizes = np.unique(self._rows, return_index=True, return_counts=True)
         self._belief = StepBelief(
             AnswerCounts(table[firsts, :, 0], table[firsts, :, 1], sizes.astype(float)),
-            np.array([len(each) for each in self._segments[1:-1]], dtype=float),
+            [len(each) for each in self._segments[1:-1]],
             self._divisible[1:-1],
             self._items.regimes,
         )
 
     def _midpoints(self) -> list[int]:
         """A version in the middle of each of the likeliest stretches that have no answers."""
-        beliefs = dict(zip((each[0] for each in self._segments), self._belief.any_step, strict=True))
+        beliefs = dict(
+            zip((each[0] for each in self._segments), self._belief.any_step, strict=True)
+        )
         stretches = []
         for low, high in pairwise(sorted(self._answers)):
             # Versions that cannot run come in rows, so the longest row of others is tried first.
@@ -238,8 +252,8 @@ class _StepSearch:
         for (failed_at, item), failures in self._failures.items():
             worth[item] *= (0.2 if failed_at == version else 0.7) ** failures
         # A long search takes larger batches, so that it needs few rounds.
-        best = np.argsort(-worth.round(12), kind="stable")[: _BATCH + self._calls // 25]
-        return [int(item) for item in best if worth[item] > max(worth[best[0]] / 2, _LEAST_GAIN)]
+        best = np.argsort(-worth.round(12), kind="stable")[: max(_BATCH, self._calls // 12)]
+        return [int(item) for item in best if worth[item] > max(worth[best[0]] / 3, _LEAST_GAIN)]
 
     def _collect(self, version: int, items: Sequence[int]) -> list[bool]:
         """Ask, and record the answers. Return whether each one that came was a pass."""
@@ -247,7 +261,7 @@ class _StepSearch:
         if not items:
             raise OutOfBudgetError
         try:
-            scores = self._ask(version, [self._items.positions[item] for item in items])
+            scores = self._ask(version, self._items.locate(items))
         except CannotRunError:
             self._skipped[version] = "skipped"
             return []
@@ -267,31 +281,30 @@ class _StepSearch:
             self._skipped[version] = "failed_calls"
         return passes
 
-    def _was_mended(self, step: int) -> bool:
-        """Look whether a later version has the items again, and if so forget the drop before it.
+    def _look_for_mending(self, step: int) -> None:
+        """If a later version has the step's items again, forget the versions before that one.
 
-        The versions are 1, 2, 4 and so on after the step, since a fix tends to come soon.
+        The versions tried are 1, 2, 4 and so on after the step, since a fix tends to come soon.
         """
-        lost_at = self._segments[step][-1]
-        losses = self._belief.losses()[self._rows, step]
-        surest = [int(item) for item in np.argsort(-losses, kind="stable")[:5]]
-        witnesses = [item for item in surest if losses[item] > 0.5]
-        for power in range((self._last - lost_at - 1).bit_length() if lost_at < self._last else 0):
-            version = lost_at + 2**power
-            if version in self._skipped or not witnesses:
+        lost_at = self._segments[step]
+        witnesses = self._lost_in(step, step)[:_WITNESSES]
+        if len(witnesses) < _WITNESSES:
+            return
+        for power in range(self._last.bit_length()):
+            version = lost_at[-1] + 2**power
+            if version >= self._last:
+                return
+            seen_bad = version in self._answers and not self._answers[version][witnesses, 0].any()
+            if version in self._skipped or seen_bad:
                 continue
-            if version in self._answers and not self._answers[version][witnesses, 0].any():
-                continue
-            if len(witnesses) > 2 and self._passes_all(version, witnesses):
-                self._mended.append((self._segments[step][0], version))
+            if sum(self._collect(version, witnesses[:1])) and (
+                sum(self._collect(version, witnesses[1:])) == len(witnesses) - 1
+            ):
+                self._mended.append((lost_at[0], version))
                 for earlier in range(1, version):
                     self._answers.pop(earlier, None)
                     self._skipped[earlier] = "skipped"
-                return True
-        return False
-
-    def _passes_all(self, version: int, items: Sequence[int]) -> bool:
-        return all(self._collect(version, some) == [True] * len(some) for some in (items[:1], items[1:]))
+                return
 
     def _no_answers(self) -> Floats:
         return np.zeros((len(self._items.positions), 2))
@@ -312,7 +325,7 @@ class _StepSearch:
         confidence = min(float(findings.get(outcome, max(findings.values()))), _SUREST)
         if outcome == "no_drop":
             return SearchResult(outcome, confidence, ())
-        outside = self._lost_in(0, 0)
+        outside = self._items.locate(self._lost_in(0, 0))
         if outcome == "outside":
             return SearchResult(outcome, confidence, (), lost_outside=outside)
 
@@ -325,20 +338,24 @@ class _StepSearch:
         suspects.sort(key=lambda suspect: -suspect[1])
         spans = {"culprit": [(step, step)], "several_steps": self._spans()}.get(outcome, [])
         steps = [
-            LosingStep(segments[low][0], segments[high][-1], self._lost_in(low, high))
+            LosingStep(
+                segments[low][0], segments[high][-1], self._items.locate(self._lost_in(low, high))
+            )
             for low, high in spans
         ]
-        blocked = None if reached else self._blocked_by() or obstacle
+        blocked = None if reached else self._blocked_by(obstacle)
         return SearchResult(outcome, confidence, suspects, steps, outside, blocked, self._mended)
 
-    def _blocked_by(self) -> Obstacle | None:
-        """Why a version that would settle it was skipped, if there is such a version."""
+    def _blocked_by(self, obstacle: Obstacle) -> Obstacle:
+        """If more calls would not help, blame a skipped version that would have settled it."""
         step = int(self._belief.only_step.argmax())
+        if obstacle != "too_few_items" and self._belief.only_step[step] < self._confidence:
+            return obstacle
+        if obstacle != "too_few_items" and self._divisible[step]:
+            return obstacle
         segment = self._segments[step]
-        if self._divisible[step]:
-            return None
-        ends = [end for end in (0, self._last) if end in (segment[0] - 1, segment[-1])]
-        return next((self._skipped[v] for v in [*segment[:-1], *ends] if v in self._skipped), None)
+        deciding = [*segment, segment[0] - 1]
+        return next((self._skipped[v] for v in deciding if v in self._skipped), obstacle)
 
     def _spans(self) -> list[tuple[int, int]]:
         """The first and last segment of each of several steps. Those that overlap become one."""
@@ -360,4 +377,4 @@ class _StepSearch:
     def _lost_in(self, low: int, high: int) -> list[int]:
         losses = self._belief.losses()[self._rows, low : high + 1].sum(axis=1)
         surest = np.argsort(-losses, kind="stable")
-        return [self._items.positions[item] for item in surest if losses[item] > 0.5]
+        return [int(item) for item in surest if losses[item] > 0.5]

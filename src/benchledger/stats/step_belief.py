@@ -11,6 +11,8 @@ Segment 0 is before the good end, so outside the history. The last is after the 
 that only the stored run met.
 """
 
+from collections.abc import Sequence
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -30,17 +32,18 @@ _UNSTEADY = np.array([0, 0.2, 0.16, 0.14, 0.14, 0.16, 0.2, 0])
 _NOISY, _REAL, _QUIRKS, _REGIME_PRIOR = np.array(
     [
         (0.01, 0.99, 0.002, 0.25),
-        (0.01, 0.99, 0.3, 0.05),
+        (0.01, 0.99, 0.3, 0.03),
         (0.25, 0.9, 0.005, 0.3),
-        (0.3, 0.5, 0.005, 0.1),
-        (0.75, 0.7, 0.005, 0.2),
-        (0.8, 0.35, 0.005, 0.1),
-        (0.5, 0.0, 0.005, 3.0),
+        (0.3, 0.5, 0.005, 0.05),
+        (0.7, 0.55, 0.005, 0.3),
+        (0.8, 0.25, 0.005, 0.03),
+        (0.5, 0.0, 0.005, 6.0),
     ]
 ).T
 _RATE_PRIOR = np.outer(1 - _NOISY, _STEADY) + np.outer(_NOISY, _UNSTEADY)
 # Of the items that flip by chance, some all but never do so again: a stored answer was a fluke.
-_CHANCE_RATE_PRIOR = np.array([0.1, 0.1, 0.15, 0.15, 0.15, 0.15, 0.1, 0.1]) / _RATES / (1 - _RATES)
+# The weights lean to low rates, as a weak model's do, lest its lucky passes be taken for losses.
+_CHANCE_RATE_PRIOR = np.array([20, 20, 18, 12, 10, 8, 6, 6]) / _RATES / (1 - _RATES)
 
 # A shape has the shares of the lost items that two steps took, and a prior weight. The rest are
 # scattered over the history, as by harmless commits, by further steps or by a slow decline.
@@ -52,6 +55,7 @@ _OUTSIDE, _OUTAGE = 0.1, 0.05
 # A step is the only one if it took most lost items, and no other took much. Between the two limits
 # for the second step both findings are true, so that a history on the border ends the search too.
 _MOST, _MUCH, _SOME = 0.55, 0.22, 0.15
+_PLAUSIBLE = 0.4
 
 
 class AnswerCounts(NamedTuple):
@@ -83,10 +87,14 @@ class StepBelief:
     """
 
     def __init__(
-        self, counts: AnswerCounts, widths: Floats, divisible: NDArray[np.bool_], regimes: Floats
+        self,
+        counts: AnswerCounts,
+        widths: Sequence[int],
+        divisible: Sequence[bool],
+        regimes: Floats,
     ) -> None:
         self._items = _ItemModel(counts)
-        self._hypotheses = hypotheses = _hypotheses(widths, divisible)
+        self._hypotheses = hypotheses = _hypotheses(tuple(widths), tuple(divisible))
         lost, unchanged = self._items.lost, self._items.unchanged
         likelihood = hypotheses.shares @ (lost + unchanged[..., None]).transpose(0, 2, 1)  # rhi
         self._inverse = 1 / likelihood
@@ -97,6 +105,8 @@ class StepBelief:
         total = joint.max() + np.log(np.exp(joint - joint.max()).sum())
         self._posterior, self._all_chance = np.exp(joint - total), np.exp(all_chance - total)
         self._changed = np.maximum(self._posterior - self._all_chance, 0)
+        self.noise = float(self._posterior.sum(axis=1) @ _NOISY)
+        """The expected share of unsteady items."""
         self._judge((self._inverse * counts.items) @ lost)
 
     def _judge(self, losses_per_share: Floats) -> None:
@@ -113,7 +123,8 @@ class StepBelief:
         np.put_along_axis(peaks, top[..., None], 0, axis=-1)
         twin = hypotheses.twin * losses_per_share[:, np.arange(len(top[0])), hypotheses.first]
         runner_up = np.where(twin > peaks.max(axis=-1), hypotheses.first, peaks.argmax(axis=-1))
-        second = np.maximum(peaks.max(axis=-1), twin)
+        # A lesser loss outside the history does not clear the commit that took most items.
+        second = np.maximum(peaks.max(axis=-1), twin) * (runner_up > 0)
 
         dropped = (passed < lasting) | (largest > _MUCH * (passed + lasting))
         most = largest >= _MOST * lasting
@@ -144,18 +155,22 @@ class StepBelief:
         """What one more answer of each item at each cut is expected to tell, in nats.
 
         That is about the finding or, with `locating`, about the places of the two largest steps.
+        Where several are plausible it is about both, since no single answer tells a second step
+        from scattered losses: only tracing a few items to one version does.
         """
         passing = self._items.next_pass()
-        targets = self._pair if locating else [self._finding]
+        targets = [] if locating else [self._finding]
+        if locating or self.several > _PLAUSIBLE:
+            targets += self._pair
         return np.asarray(sum(self._information(target, *passing) for target in targets))
 
     def _information(self, target: Integers, if_lost: Floats, if_unchanged: Floats) -> Floats:
         """The mutual information of an answer and `target`, a label for each hypothesis."""
         shares, model = self._hypotheses.shares, self._items
-        labels = np.flatnonzero(np.bincount(target.ravel(), self._changed.ravel()) > 1e-6)
+        labels = np.flatnonzero(np.bincount(target.ravel(), self._changed.ravel()) > 1e-5)
         mass = np.zeros(len(labels) + 1)
         passes = np.zeros((len(mass), *if_unchanged.shape[1:]))
-        for r in np.flatnonzero(self._posterior.sum(axis=1) > 1e-6):
+        for r in np.flatnonzero(self._posterior.sum(axis=1) > 1e-4):
             member = target[r] == labels[:, None]
             weights, chance = member * self._posterior[r], member @ self._all_chance[r]
             by_segment = (weights[:, None] * shares.T) @ self._inverse[r]  # label, s, i
@@ -231,11 +246,12 @@ def weigh_regimes(lost: int, gained: int) -> Floats:
     return np.asarray(_REGIME_PRIOR * fits + 1e-12)
 
 
-def _hypotheses(widths: Floats, divisible: NDArray[np.bool_]) -> _Hypotheses:
-    scatter = np.pad(widths / widths.sum(), 1)
+@lru_cache(maxsize=2)
+def _hypotheses(widths: tuple[int, ...], divisible: tuple[bool, ...]) -> _Hypotheses:
+    scatter = np.array([0, *widths, 0]) / sum(widths)
     places = (1 - _OUTSIDE - _OUTAGE) * scatter
     places[[0, -1]] = _OUTSIDE, _OUTAGE
-    parts = np.pad(np.where(divisible, widths, 1), 1, constant_values=1)
+    parts = np.array([1, *np.where(divisible, widths, 1), 1])
     pairs = np.outer(places, places) * (1 - np.diag(1 / parts))
 
     each = np.arange(len(places))
@@ -245,9 +261,8 @@ def _hypotheses(widths: Floats, divisible: NDArray[np.bool_]) -> _Hypotheses:
         table = np.triu(pairs) + np.triu(pairs, 1) if larger == smaller else pairs
         at, other_at = np.nonzero(table)
         rows.append((at, other_at, larger, smaller, weight * table[at, other_at]))
-    first, second, one, other, prior = (
-        np.concatenate([np.broadcast_to(row[n], len(row[0])) for row in rows]) for n in range(5)
-    )
+    first, second, prior = (np.concatenate([row[n] for row in rows]) for n in (0, 1, 4))
+    one, other = np.repeat([row[2:4] for row in rows], [len(row[0]) for row in rows], axis=0).T
     at_first, at_second = (first[:, None] == each), (second[:, None] == each)
     scattered = np.outer(1 - one - other, scatter)
     shares = at_first * one[:, None] + at_second * other[:, None] + scattered
