@@ -26,6 +26,7 @@ FAULTS = {
     "one edit": 1,
     "two, only together": 2,
     "two, each its own items": 2,
+    "two, one with a quarter": 2,
     "three, each its own items": 3,
     "outside the prompt": 0,
     "none": 0,
@@ -34,11 +35,26 @@ CHURN = 0.3
 """The share of items that a harmless change of prompt gives the answers of an equal model."""
 
 CAPITALS = {
-    **{"France": "Paris", "Japan": "Tokyo", "Peru": "Lima", "Kenya": "Nairobi", "Italy": "Rome"},
-    **{"Spain": "Madrid", "Egypt": "Cairo", "Cuba": "Havana", "Norway": "Oslo", "Iran": "Tehran"},
-    **{"Greece": "Athens", "Poland": "Warsaw", "Canada": "Ottawa", "Ghana": "Accra"},
-    **{"Ireland": "Dublin", "Austria": "Vienna", "Thailand": "Bangkok", "Chile": "Santiago"},
-    **{"Portugal": "Lisbon", "Hungary": "Budapest"},
+    "France": "Paris",
+    "Japan": "Tokyo",
+    "Peru": "Lima",
+    "Kenya": "Nairobi",
+    "Italy": "Rome",
+    "Spain": "Madrid",
+    "Egypt": "Cairo",
+    "Cuba": "Havana",
+    "Norway": "Oslo",
+    "Iran": "Tehran",
+    "Greece": "Athens",
+    "Poland": "Warsaw",
+    "Canada": "Ottawa",
+    "Ghana": "Accra",
+    "Ireland": "Dublin",
+    "Austria": "Vienna",
+    "Thailand": "Bangkok",
+    "Chile": "Santiago",
+    "Portugal": "Lisbon",
+    "Hungary": "Budapest",
 }
 BASELINE = [
     "You are a geography assistant.",
@@ -80,7 +96,8 @@ class Prompts:
         self.fault, self.churn, self.calls = fault, churn, 0
         self.harmful = sorted(map(int, rng.choice(edits, FAULTS[fault], replace=False)))
         size = len(self.good)
-        self.owner = rng.choice(self.harmful or [0], size)
+        parts = [0.75, 0.25] if fault == "two, one with a quarter" else None
+        self.owner = rng.choice(self.harmful or [0], size, p=parts)
         self.flipper = np.where(rng.random(size) < CHURN, rng.integers(edits, size=size), -1)
         self.flipped = {}
 
@@ -113,7 +130,9 @@ def trial(rng, triples, size, edits, fault, churn, frozen):
     prompts = Prompts(rng, sides, edits, fault, churn)
     ends = (prompts.scores(frozenset(each), range(size)) for each in ((), range(edits)))
     items = [ItemScores([good], [bad]) for good, bad in zip(*ends, strict=True)]
-    found = find_edits(edits, items, prompts.ask, confidence=DEFAULT_CONFIDENCE, max_calls=DEFAULT_MAX_CALLS)
+    found = find_edits(
+        edits, items, prompts.ask, confidence=DEFAULT_CONFIDENCE, max_calls=DEFAULT_MAX_CALLS
+    )
     named = list(found.suspects[0][0].edits) if found.outcome == "culprit" else []
     expected = {"outside the prompt": "outside", "none": "no_drop"}.get(fault, "culprit")
     is_right = (found.outcome, named) == (expected, prompts.harmful)

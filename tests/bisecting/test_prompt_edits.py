@@ -58,23 +58,35 @@ def test_a_moved_line_is_one_edit_and_is_never_lost_or_doubled():
 
 
 def test_line_endings_spaces_and_numbers_are_one_edit():
-    found = split("1. Add\n2. Check\n3. Stop", "1. Add  \r\n2. Guess\r\n3. Check\r\n\r\n4. Stop\r\n")
+    found = split(
+        "1. Add\n2. Check\n3. Stop", "1. Add  \r\n2. Guess\r\n3. Check\r\n\r\n4. Stop\r\n"
+    )
     assert found.edits == [added("2. Guess"), Edit("layout")]
     assert "\r" not in found.apply({0})
-    assert found.apply({1}) == "1. Add  \r\n3. Check\r\n\r\n4. Stop\r\n"
+    assert found.apply({1}) == "1. Add\r\n3. Check\r\n\r\n4. Stop\r\n"
 
 
 def test_wrapping_a_paragraph_anew_does_not_hide_the_added_sentence():
     found = split(
         "You answer the questions of customers who write\nto the shop. Be kind to them.",
-        "Never apologise. You answer the questions of\ncustomers who write to the shop. Be kind to\nthem.",
+        "Never apologise. You answer the questions of\ncustomers who write to the shop. "
+        "Be kind to\nthem.",
     )
     assert found.edits == [added("Never apologise."), Edit("layout")]
 
 
 def test_all_edits_give_the_new_text_none_the_old_and_each_subset_just_its_own():
     rng = random.Random(0)
-    words = ["Be kind.", "Be very kind.", "Stop!", "no dot", "好。", "1.", "{{ x }}", "w " * 30 + "w"]
+    words = [
+        "Be kind.",
+        "Be very kind.",
+        "Stop!",
+        "no dot",
+        "好。",
+        "1.",
+        "{{ x }}",
+        "w " * 30 + "w",
+    ]
     spaces = [" ", " ", "\n", "\n", "\r\n", "\n\n", "  \n\t", "\u00a0", ""]
 
     def text():
@@ -95,7 +107,7 @@ def test_all_edits_give_the_new_text_none_the_old_and_each_subset_just_its_own()
 
 @pytest.mark.parametrize("after", ["Go.\n" * 2001, "".join(f"Rule {n}. " for n in range(601))])
 def test_too_much_text_is_refused(after):
-    with pytest.raises(InputError, match="The prompt .* too much to bisect"):
+    with pytest.raises(InputError, match=r"The prompt .* too much to bisect"):
         split("Add.", after)
 
 

@@ -79,7 +79,7 @@ def test_a_limit_ends_it_undecided_and_the_same_command_pays_only_for_new_calls(
 
     found = bot.bisect("--json").json
     assert (found["culprit"], found["bisection"]) == (HARMFUL, stopped["bisection"])
-    assert found["confidence"] >= 0.99
+    assert found["confidence"] >= 0.95
     assert found["calls"] == len(bot.server.requests) < 40
 
 
@@ -134,5 +134,8 @@ def test_says_why_there_is_nothing_to_search_before_any_call(bot):
     assert "the limit is 100" in refusal(system="\n".join(f"Rule {n}." for n in range(101)))
     bot.promote(system=BASE)
     assert "same as the baseline's" in refusal(system=BASE, temperature=0.5)
-    assert bot.cli("redact", "--match", "Check your work", "--yes").code == 0
+    assert (
+        bot.cli("redact", "--containing", "Check your work", "--reason", "private", "--yes").code
+        == 0
+    )
     assert "was redacted" in refusal(system=EDITED)

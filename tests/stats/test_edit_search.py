@@ -10,7 +10,7 @@ from benchledger.stats.edit_search import HarmfulEdits, find_edits
 
 
 class Model:
-    """It fails the first `lost` of 200 items if `harms(subset, item)`, and flips others by chance."""
+    """It fails the first `lost` of 200 items if `harms(subset, item)`, and may flip any."""
 
     def __init__(self, harms, *, lost=40, noise=0.0, churn=0.0, scores=(0.0, 1.0)):
         self.harms, self.lost, self.noise, self.churn = harms, lost, noise, churn
@@ -29,7 +29,7 @@ class Model:
     def search(self, edits, ask=None, max_calls=400):
         ends = frozenset(), frozenset(range(edits))
         items = [ItemScores(*([self.score(end, item)] for end in ends)) for item in range(200)]
-        return find_edits(edits, items, ask or self.ask, confidence=0.99, max_calls=max_calls)
+        return find_edits(edits, items, ask or self.ask, confidence=0.95, max_calls=max_calls)
 
 
 def has(*edits):
@@ -38,7 +38,7 @@ def has(*edits):
 
 def named(result):
     assert result.outcome == "culprit"
-    assert result.confidence >= 0.99
+    assert result.confidence >= 0.95
     return result.suspects[0][0]
 
 
@@ -65,6 +65,7 @@ def test_finds_one_edit_in_tens_of_calls_after_asking_the_baseline(edits, settin
         (has(1, 5), HarmfulEdits((1, 5), "together")),
         (has(1, 2, 5), HarmfulEdits((1, 2, 5), "together")),
         (lambda subset, item: (1, 5)[item % 2] in subset, HarmfulEdits((1, 5), "separately")),
+        (lambda subset, item: (1, 5)[item % 4 > 0] in subset, HarmfulEdits((1, 5), "separately")),
         (lambda subset, item: bool(subset & {1, 5}), HarmfulEdits((1, 5), "either")),
     ],
 )

@@ -73,7 +73,8 @@ def _baseline(source: Reader, task: BisectionTask) -> list[Run]:
     if not runs:
         raise InputError(
             f"{benchmark}:{model} has no baseline, so there is no earlier prompt to compare with. "
-            f"Promote a run from before the edits with `benchledger promote RUN`, or {_OVER_COMMITS}."
+            f"Promote a run from before the edits with `benchledger promote RUN`, or "
+            f"{_OVER_COMMITS}."
         )
     runs.sort(key=lambda run: run.time)
     return [run for run in runs if run.model_version == runs[-1].model_version]
@@ -148,8 +149,8 @@ def _with_old_prompts(job: Job, prompts: Prompts) -> Job:
         old = _with_prompts(job, prompts, job.benchmark.items)
     except InputError as error:
         raise InputError(
-            f"The baseline's prompt does not work with today's model and items, so {_OVER_COMMITS}. "
-            f"{error}"
+            f"The baseline's prompt does not work with today's model and items, so "
+            f"{_OVER_COMMITS}. {error}"
         ) from error
     settings = job.recipe.model_settings | {name: text or "" for name, text in texts.items()}
     recipe = job.recipe.model_copy(update={"model_settings": settings})

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby, pairwise, product
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from benchledger.domain.diffs import LONG_LINE
@@ -112,7 +113,10 @@ class TextEdits:
             return ""
         relaid = self._layout in chosen
         frame = self.ends[relaid]
-        parts = [frame[: len(frame) - len(frame.lstrip())] if frame.strip() else "", shown[0][1].text]
+        parts = [
+            frame[: len(frame) - len(frame.lstrip())] if frame.strip() else "",
+            shown[0][1].text,
+        ]
         for (last, _), (slot, sentence) in pairwise(shown):
             parts += _space_between(last, slot, relaid=relaid), sentence.text
         text = "".join(parts) + frame[len(frame.rstrip()) :]
@@ -216,7 +220,7 @@ def _group(slots: list[_Slot], *, by_line: bool) -> list[tuple[EditKind, list[_S
     taken = {*moves, *moves.values()}
     for side in ("new", "old") if by_line else ():
         present = [slot for slot in slots if getattr(slot, side)]
-        for _, members in groupby(present, lambda slot: getattr(slot, side).line):
+        for _, members in groupby(present, attrgetter(f"{side}.line")):
             line = list(members)
             is_short = len(_joined([getattr(slot, side) for slot in line])) <= LONG_LINE
             if is_short and all(slot.is_changed and slot not in taken for slot in line):

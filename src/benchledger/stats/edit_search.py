@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 from math import comb
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,15 +19,18 @@ from numpy.typing import NDArray
 
 from benchledger.domain.bisections import BisectionOutcome
 from benchledger.stats.bisection import (
+    _FAILURES_TO_STOP,
+    _SUREST,
     Ask,
     CannotRunError,
     ItemScores,
     Obstacle,
     OutOfBudgetError,
     SearchResult,
+    _FlippedItems,
 )
+from benchledger.stats.step_belief import Floats, _entropy
 
-_Floats = NDArray[np.float64]
 _Flags = NDArray[np.bool_]
 
 Relation = Literal["together", "separately", "either"]
@@ -44,8 +48,7 @@ class HarmfulEdits(NamedTuple):
 _ITEMS_A_ROUND = 3
 _CALLS_TO_GROW = 25
 """A long search asks one more item a round after so many calls, so that it needs few rounds."""
-_FAILURES_TO_STOP = 18
-_SUREST = 0.999
+_CHEAP_CALLS = 250
 _FEW_ITEMS = 15
 _MOST_ITEMS = 80
 _MOST_REPEATS = 4
@@ -54,19 +57,26 @@ _SAMPLED_EXPLANATIONS = 160
 _RANDOM_SUBSETS = 16
 _MIN_INFORMATION = 2e-4
 _MIN_SUSPICION = 0.05
-_SURE_OF_RELATION = 0.9
+_MIN_DOUBT, _SURE_OF_DETAIL = 0.02, 0.9
 
 _SHARES = np.array([0.35, 0.55, 0.75, 0.95])
 """The possible shares of the lost items that follow the cause."""
 _FOLLOWERS = np.array([[0.015, 0.985], [0.25, 0.95], [0.05, 0.7], [0.3, 0.7]])
 """How often such an item may fail without the cause, and with it."""
 _CHURN = np.array(
-    [[0.15] * 3, [0.5] * 3, [0.85] * 3, [0.015, 0.1, 0.985], [0.015, 0.4, 0.985], [0.015, 0.8, 0.985]]
+    [
+        [0.15] * 3,
+        [0.5] * 3,
+        [0.85] * 3,
+        [0.015, 0.1, 0.985],
+        [0.015, 0.4, 0.985],
+        [0.015, 0.8, 0.985],
+    ]
 )
 """How often another item may fail with no edit, with some, and with all of them."""
 
-# A row is a regime: a model that samples, one that any change of wording unsettles, and one in which
-# each harmless edit flips a few items of its own. The columns weigh the rows of the tables above.
+# A row is a regime: a model that samples, one that any change of wording unsettles, and one in
+# which each harmless edit flips a few items of its own. The columns weigh the tables' rows above.
 _FOLLOWER_PRIOR = np.array([[0.4, 0.2, 0.2, 0.2], [0.6, 0.2, 0.1, 0.1], [0.88, 0.04, 0.04, 0.04]])
 _CHURN_PRIOR = np.array(
     [
@@ -88,13 +98,17 @@ class _Kind(NamedTuple):
     relation: Relation | None = None
     outside: bool = False
     is_drop: bool = True
+    parts: tuple[float, float, float] | None = None
+    """How its causes divide the items, if not evenly."""
 
 
 _KINDS = (
     _Kind("culprit", 0.52, 1),
     _Kind("culprit", 0.03, 1, outside=True),
     _Kind("culprit", 0.07, 2, "together"),
-    _Kind("culprit", 0.25, 2, "separately"),
+    _Kind("culprit", 0.2, 2, "separately"),
+    _Kind("culprit", 0.03, 2, "separately", parts=(0.78, 0.22, 0)),
+    _Kind("culprit", 0.03, 2, "separately", parts=(0.22, 0.78, 0)),
     _Kind("culprit", 0.03, 2, "either"),
     _Kind("culprit", 0.01, 3, "together"),
     _Kind("culprit", 0.15, 3, "separately"),
@@ -118,22 +132,17 @@ def find_edits(
     `items` has all items that both ends scored. The same answers always lead to the same questions,
     so a search resumes by being replayed.
     """
-    changes = np.array([np.mean(each.bad) - np.mean(each.good) for each in items])
-    if not (changes < 0).any():
+    flipped = _FlippedItems(items)
+    if not flipped.positions:
         return SearchResult("no_drop", _SUREST, ())
-    random = np.random.default_rng(0)
-    shuffled = random.permutation(len(items))  # A dataset is often sorted by category.
-    by_loss = shuffled[np.argsort(changes[shuffled].round(9), kind="stable")]
-    lost = [int(item) for item in by_loss[:_MOST_ITEMS] if changes[item] < 0]
-    answers = _Answers(edits, [items[item] for item in lost])
-    evidence = _evidence_of_drop(changes)
+    confidence, random = min(confidence, _SUREST), np.random.default_rng(0)
+    answers, evidence = _Answers(edits, flipped), _evidence_of_drop(items)
     belief = _Belief(answers, evidence, range(min(edits, _EDITS_IN_TRIPLES)))
-    question: _Question | None = frozenset(), list(range(min(_ITEMS_A_ROUND, len(lost))))
-    calls = 0
+    question, calls = answers.of_good_end(), 0
     while question and calls < max_calls and answers.failures_in_a_row < _FAILURES_TO_STOP:
         subset, asked = question[0], question[1][: max_calls - calls]
         try:
-            answers.add(subset, asked, ask(subset, [lost[item] for item in asked]))
+            answers.add(subset, asked, ask(subset, [flipped.positions[item] for item in asked]))
             calls += len(asked)
         except CannotRunError:
             answers.give_up(subset)
@@ -141,64 +150,77 @@ def find_edits(
             break
         belief = _Belief(answers, evidence, belief.likeliest_edits(_EDITS_IN_TRIPLES))
         if not answers.has_good_end:
-            question = answers.retry_good_end()
-            continue
-        if (result := belief.result()).confidence >= min(confidence, _SUREST):
-            return result
-        question = belief.next_question(random, _ITEMS_A_ROUND + calls // _CALLS_TO_GROW)
+            question = answers.of_good_end()
+        elif belief.result().confidence < _aim(confidence, calls):
+            question = belief.next_question(random, _ITEMS_A_ROUND + calls // _CALLS_TO_GROW)
+        elif belief.doubts_good_end():
+            question = answers.of_good_end()
+        else:
+            break
+    result = belief.result()
+    if answers.has_good_end and result.confidence >= confidence:
+        return result
     obstacle: Obstacle = "budget" if question else "too_few_items"
     if answers.failures_in_a_row >= _FAILURES_TO_STOP or not (question or answers.has_good_end):
         obstacle = "failed_calls"
     elif answers.broken and not question:
         obstacle = "skipped"
-    return belief.result()._replace(outcome="undecided", obstacle=obstacle)
+    return result._replace(outcome="undecided", obstacle=obstacle)
+
+
+def _aim(confidence: float, calls: int) -> float:
+    """Return the confidence to stop at, which is above the one asked for while calls are few."""
+    return min(1 - (1 - confidence) * float(np.clip(calls / _CHEAP_CALLS, 0.45, 1)) ** 2, _SUREST)
 
 
 _Question = tuple[frozenset[int], list[int]]
 
 
-def _evidence_of_drop(changes: _Floats) -> _Floats:
+def _evidence_of_drop(items: Sequence[ItemScores]) -> Floats:
     """Return, for each of `_SHARES`, how much likelier the losses and gains are than by chance.
 
     Churn gains as much as it loses. If a share r of the losses is no churn, a change is a loss with
     probability 1 / (2 - r). A harmful edit may gain items too, so r can be below the share.
     """
+    changes = np.array([fmean(each.bad) - fmean(each.good) for each in items])
     counts = changes * np.abs(changes).sum() / (changes**2).sum()
     losses, gains = -counts[counts < 0].sum(), counts[counts > 0].sum()
     logs = losses * np.log(2 / (2 - _SHARES)) + gains * np.log(2 * (1 - _SHARES) / (2 - _SHARES))
-    evidence: _Floats = np.logaddexp.accumulate(logs) - np.log(np.arange(1, len(logs) + 1))
+    evidence: Floats = np.logaddexp.accumulate(logs) - np.log(np.arange(1, len(logs) + 1))
     return evidence
 
 
 class _Answers:
     """How often each lost item was asked with each subset of the edits, and how often it failed."""
 
-    def __init__(self, edits: int, items: Sequence[ItemScores]) -> None:
-        self.edits, self.items = edits, len(items)
+    def __init__(self, edits: int, flipped: _FlippedItems) -> None:
+        self.edits, self.items = edits, min(len(flipped.positions), _MOST_ITEMS)
         self.ends = frozenset[int](), frozenset(range(edits))
         self.broken: set[frozenset[int]] = set()
         self.failures_in_a_row = 0
         self.reached = 0
         """How many of the items have been asked. They are taken in order."""
-        self._limits = [(np.mean(each.good) + np.mean(each.bad)) / 2 for each in items]
-        self._cells: dict[frozenset[int], _Floats] = {}
-        self._failures = np.zeros(len(items))
-        self._stored = np.zeros((2, 2, len(items)))
-        for number, (each, limit) in enumerate(zip(items, self._limits, strict=True)):
-            for end, scores in enumerate(each):
-                failed = sum(score < limit for score in scores)
-                self._stored[end, :, number] = len(scores) - failed, failed
+        self._marks = flipped.pass_marks
+        self._cells: dict[frozenset[int], Floats] = {}
+        self._failures = np.zeros(self.items)
+        passes, totals = flipped.stored[: self.items].T
         # The pass and the failure for which an item was chosen are in the priors already.
-        self._stored = np.maximum(self._stored - np.eye(2)[:, :, None], 0)
+        stored = np.stack([passes, totals - passes], axis=1)
+        self._stored = np.maximum(stored - np.eye(2)[:, :, None], 0)
 
     @property
     def has_good_end(self) -> bool:
         """Without an answer of the good end, no edit can be told from a cause outside."""
         return bool(self._counts(self.ends[0])[:2].any())
 
-    def retry_good_end(self) -> _Question | None:
-        items = np.argsort(-self.worth(self.ends[0]), kind="stable")[:_ITEMS_A_ROUND]
-        return None if self.ends[0] in self.broken else (self.ends[0], items.tolist())
+    def of_good_end(self) -> _Question | None:
+        """Return a question that asks the next few items without any edit, if one is left."""
+        worth = self.worth(self.ends[0]) * (self.ends[0] not in self.broken)
+        items = np.argsort(-worth, kind="stable")[:_ITEMS_A_ROUND]
+        return (self.ends[0], items[worth[items] > 0].tolist()) if worth.any() else None
+
+    def calls_of(self, subset: frozenset[int]) -> int:
+        return int(self._counts(subset).sum())
 
     def give_up(self, subset: frozenset[int]) -> None:
         self.broken.add(subset)
@@ -209,22 +231,22 @@ class _Answers:
     ) -> None:
         counts = self._cells[subset] = self._counts(subset)
         for item, score in zip(items, scores, strict=True):
-            counts[2 if score is None else int(score < self._limits[item]), item] += 1
+            counts[2 if score is None else int(score <= self._marks[item]), item] += 1
             self._failures[item] += score is None
             self.failures_in_a_row = self.failures_in_a_row + 1 if score is None else 0
         self.reached = max(self.reached, max(items) + 1)
 
-    def worth(self, subset: frozenset[int]) -> _Floats:
+    def worth(self, subset: frozenset[int]) -> Floats:
         """Return the weight that one more answer to each item would have."""
         asked = self._counts(subset).sum(axis=0)
         # An item whose calls fail, as a long one's may, would otherwise be chosen for ever.
         reliable = 0.5 ** (self._failures + self._counts(subset)[2].sum())
         return np.where(asked < _MOST_REPEATS, np.sqrt(asked + 1) - np.sqrt(asked), 0) * reliable
 
-    def weighted(self) -> tuple[list[frozenset[int]], _Floats]:
+    def weighted(self) -> tuple[list[frozenset[int]], Floats]:
         """Return the subsets, and their passes and failures by subset, outcome and item.
 
-        A model at temperature 0 repeats itself, so k answers to one question count as the root of k.
+        A model at temperature 0 repeats itself, so k answers to a question count as the root of k.
         """
         counts = np.array([*self._stored, *(each[:2] for each in self._cells.values())])
         weights = np.sqrt(np.maximum(counts.sum(axis=1, keepdims=True), 1))
@@ -233,7 +255,7 @@ class _Answers:
     def flags(self, subsets: Sequence[frozenset[int]]) -> _Flags:
         return np.array([[edit in each for each in subsets] for edit in range(self.edits)])
 
-    def _counts(self, subset: frozenset[int]) -> _Floats:
+    def _counts(self, subset: frozenset[int]) -> Floats:
         """Passes, failures and calls without an answer, by item."""
         return self._cells.get(subset, np.zeros((3, self.items)))
 
@@ -242,7 +264,7 @@ class _Explanations:
     """Lists the explanations. Each has one to three causes, among which its items are divided."""
 
     def __init__(self, edits: int, suspects: Sequence[int]) -> None:
-        """Triples are too many to list. They have the two `suspects` that lead, or only suspects."""
+        """Triples are too many to list, so each has the first two `suspects`, or only suspects."""
         triples = {*combinations(sorted(suspects), 3)}
         triples |= {tuple(sorted({*suspects[:2], edit})) for edit in range(edits)}
         findings: dict[tuple[BisectionOutcome, tuple[int, ...]], int] = {}
@@ -261,7 +283,7 @@ class _Explanations:
                     own += [((), True)] * (kind.outside and bool(chosen))
                 numbers = [causes.setdefault(cause, len(causes)) for cause in own]
                 rows.append((numbers * 3)[:3])
-                parts.append([(n < len(own)) / len(own) for n in range(3)])
+                parts.append(kind.parts or [(n < len(own)) / len(own) for n in range(3)])
                 priors.append(kind.prior / comb(edits, kind.size))
                 finding = kind.outcome, chosen if kind.outcome == "culprit" else ()
                 found.append(findings.setdefault(finding, len(findings)))
@@ -272,7 +294,10 @@ class _Explanations:
         for number, (_, blamed) in enumerate(findings):
             self.blamed[number, list(blamed)] = 1
         self.causes, self.parts = np.array(rows), np.array(parts)
-        self.log_priors = np.log(priors)
+        # Beside much churn, a cause of few items cannot be told from a harmless edit.
+        uneven = [bool(kind.parts) for kind in self.kinds]
+        by_share = np.where(np.outer(uneven, _SHARES < _SHARES.max()), -np.inf, 0)
+        self.log_priors = np.log(priors)[:, None] + by_share
         self.is_drop = np.array([kind.is_drop for kind in self.kinds])
         self.has_cause = self.is_drop | np.array([kind.size > 0 for kind in self.kinds])
         self._members = np.zeros((len(causes), edits))
@@ -295,9 +320,11 @@ class _Belief:
     Axes are named r (regime), h (explanation), c (cause), l (level of noise), s (subset), i (item).
     """
 
-    def __init__(self, answers: _Answers, evidence: _Floats, suspects: Sequence[int]) -> None:
+    def __init__(self, answers: _Answers, evidence: Floats, suspects: Sequence[int]) -> None:
         self._answers = answers
-        self._all = known = _explanations(answers.edits, (*sorted(suspects[:2]), *sorted(suspects[2:])))
+        self._all = known = _explanations(
+            answers.edits, (*sorted(suspects[:2]), *sorted(suspects[2:]))
+        )
         subsets, counts = answers.weighted()
         # Items that are still to be asked say nothing yet, but a few of them are the next choice.
         counts = counts[:, :, : max(answers.reached + 2 * _ITEMS_A_ROUND, _FEW_ITEMS)]
@@ -309,13 +336,13 @@ class _Belief:
         self._churn = _CHURN_PRIOR @ self._churning + _FOLLOWS_HARMLESS_EDIT[:, None] * harmless
         self._shares = np.outer(known.has_cause, _SHARES)
         logs = np.array([self._log_likelihood(regime) for regime in range(len(_REGIME_PRIOR))])
-        logs += known.log_priors[:, None] + np.outer(known.is_drop, evidence)
+        logs += known.log_priors + np.outer(known.is_drop, evidence)
         self._joint = np.exp(logs - logs.max()) * _REGIME_PRIOR[:, None, None]
         self._joint /= self._joint.sum()
         self._posterior = self._joint.sum(axis=(0, 2))
         self._findings = np.bincount(known.finding, self._posterior)
 
-    def _log_likelihood(self, regime: int) -> _Floats:
+    def _log_likelihood(self, regime: int) -> Floats:
         """By explanation and share."""
         known, answers = self._all, self._answers
         used = answers.items if answers.items <= _FEW_ITEMS else answers.reached
@@ -323,7 +350,7 @@ class _Belief:
         by_cause = known.parts[:, :, None] * followed[known.causes]
         shares = self._shares[:, :, None]
         by_item = churn + shares * (by_cause.sum(axis=1) - churn)[:, None]
-        logs: _Floats = np.log(by_item).sum(axis=2)
+        logs: Floats = np.log(by_item).sum(axis=2)
         if answers.items <= _FEW_ITEMS:
             # Once a few items have all been traced to one edit, none is left for a second cause.
             several = known.parts[:, 0] < 1
@@ -344,6 +371,13 @@ class _Belief:
                 suspects.append((self._detailed(finding, edits), self._probability(finding)))
         outcome, _ = self._all.findings[ranked[0]]
         return SearchResult(outcome, self._probability(ranked[0]), suspects)
+
+    def doubts_good_end(self) -> bool:
+        """Whether it is open if the items that the culprit explains are the whole drop."""
+        rows = np.flatnonzero(self._all.finding == self._findings.argmax())
+        outside = self._posterior[[row for row in rows if self._all.kinds[row].outside]].sum()
+        is_open = _MIN_DOUBT < outside / self._findings.max() < _SURE_OF_DETAIL
+        return bool(is_open and self._answers.calls_of(self._answers.ends[0]) < _FEW_ITEMS)
 
     def next_question(self, random: np.random.Generator, size: int) -> _Question | None:
         """Return the subset and the items whose answers tell most. None if none tells anything."""
@@ -372,7 +406,7 @@ class _Belief:
             subsets += drawn, drawn | named[0], drawn - named[0]
         return list(dict.fromkeys(subsets))
 
-    def _information(self, subsets: _Flags) -> _Floats:
+    def _information(self, subsets: _Flags) -> Floats:
         """Return the mutual information of an answer and the finding, by subset and item."""
         known, edits = self._all, self._answers.edits
         (regimes, rows, shares), weights = self._sample()
@@ -382,13 +416,17 @@ class _Belief:
         following = np.tensordot(
             _FOLLOWER_PRIOR, rates[..., None] * self._following[:, needed, None], 1
         )
-        churn = np.einsum("rl,ls,li->rsi", _CHURN_PRIOR, _CHURN[:, _extent(subsets)], self._churning)
+        churn = np.einsum(
+            "rl,ls,li->rsi", _CHURN_PRIOR, _CHURN[:, _extent(subsets)], self._churning
+        )
         churn += _FOLLOWS_HARMLESS_EDIT[:, None, None] * following[:, :edits].mean(axis=1)
         own = following[regimes[:, None], causes[edits:].reshape(-1, 3)]
         share = self._shares[rows, shares][:, None]
         parts = known.parts[rows] * share
         failing = np.einsum("hc,hcsi->hsi", parts, own) + (1 - share[:, None]) * churn[regimes]
-        so_far = np.einsum("hc,hci->hi", parts, self._followed[regimes[:, None], known.causes[rows]])
+        so_far = np.einsum(
+            "hc,hci->hi", parts, self._followed[regimes[:, None], known.causes[rows]]
+        )
         failing /= (so_far + (1 - share) * self._churn[regimes])[:, None]
         _, finding = np.unique(known.finding[rows], return_inverse=True)
         within = np.eye(finding.max() + 1)[finding].T * weights
@@ -397,7 +435,7 @@ class _Belief:
         overall = _entropy(np.tensordot(masses, by_finding, 1))
         return overall - np.tensordot(masses, _entropy(by_finding), 1)
 
-    def _sample(self) -> tuple[tuple[NDArray[np.intp], ...], _Floats]:
+    def _sample(self) -> tuple[tuple[NDArray[np.intp], ...], Floats]:
         """Stand in for the posterior with a few of its cells, and their weights.
 
         They are spread by the root of the probability, so that the leader's rivals are among them.
@@ -412,15 +450,15 @@ class _Belief:
     def _probability(self, finding: int) -> float:
         return min(float(self._findings[finding]), _SUREST)
 
-    def _suspicion(self) -> _Floats:
-        suspicion: _Floats = self._findings @ self._all.blamed
+    def _suspicion(self) -> Floats:
+        suspicion: Floats = self._findings @ self._all.blamed
         return suspicion
 
     def _detailed(self, finding: int, edits: tuple[int, ...]) -> HarmfulEdits:
         rows = np.flatnonzero(self._all.finding == finding)
         row = rows[self._posterior[rows].argmax()]
         kind = self._all.kinds[row]
-        is_sure = self._posterior[row] >= _SURE_OF_RELATION * self._findings[finding]
+        is_sure = self._posterior[row] >= _SURE_OF_DETAIL * self._findings[finding]
         return HarmfulEdits(edits, kind.relation if is_sure else None, kind.outside)
 
 
@@ -430,13 +468,8 @@ def _extent(subsets: _Flags) -> NDArray[np.intp]:
     return extent
 
 
-def _likelihood(failure_rates: _Floats, counts: _Floats) -> _Floats:
+def _likelihood(failure_rates: Floats, counts: Floats) -> Floats:
     """The rates' last axis is the subset, and that of the result is the item."""
     logs = np.log1p(-failure_rates) @ counts[:, 0] + np.log(failure_rates) @ counts[:, 1]
-    likelihood: _Floats = np.exp(logs)
+    likelihood: Floats = np.exp(logs)
     return likelihood
-
-
-def _entropy(p: _Floats) -> _Floats:
-    entropy: _Floats = -(p * np.log2(p) + (1 - p) * np.log2(1 - p))
-    return entropy
