@@ -1,10 +1,8 @@
 """Groups a line of commits into the versions of a model, without checking any out."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from json import dumps
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -16,8 +14,9 @@ from benchledger.config.benchmarks import configured_name
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.config.settings import BenchmarkSettings, Settings
 from benchledger.domain.errors import InputError
-from benchledger.domain.hashing import text_hash
+from benchledger.domain.hashing import content_hash
 from benchledger.domain.models import CallLimits
+from benchledger.domain.values import make_storable
 from benchledger.llm.registry import is_function
 from benchledger.llm.settings import Sampling
 
@@ -51,6 +50,7 @@ class Candidates:
 
     def __init__(self, task: BisectionTask, line: CommitLine) -> None:
         self.line, self._task = line, task
+        self._names: dict[str | Path, str] = {}
         self.groups: list[VersionGroup] = []
         self.undone: list[str] = []
         definitions = self._read_definitions()
@@ -81,7 +81,7 @@ class Candidates:
         return (
             (self._code is not None and name in self._code)
             or any(_matches(name, pattern) for pattern in self._patterns)
-            # A submodule is one entry, and stands for all that is in it.
+            # A submodule or a link to a folder is one entry, and stands for all that is in it.
             or any(each.startswith(f"{name}/") for each in (*self._prompt_files, *self._patterns))
         )
 
@@ -95,9 +95,11 @@ class Candidates:
         return name in named or (self.bears_on_model(name) and name not in (self._code or ()))
 
     def name(self, path: str | Path) -> str:
-        """Return a path's name in the repository. It starts with `..` if it lies outside."""
-        real = Path(path).parent.resolve() / Path(path).name
-        return Path(os.path.relpath(real, self.line.repository.tree)).as_posix()
+        """Return a path's name in the repository, or "" if it lies outside."""
+        if path not in self._names:
+            name = self.line.repository.name(path)
+            self._names[path] = name.as_posix() if name else ""
+        return self._names[path]
 
     @property
     def dataset(self) -> str:
@@ -122,17 +124,18 @@ class Candidates:
             texts = {name: contents.get((commit, name)) for name in files[commit]}
             prompts = self._filled_in(definition.prompts, definition.folder, texts)
             state = [line.commits[0], edited, definition.model_id, definition.settings, prompts]
-            yield commit, text_hash(dumps(state, sort_keys=True))
+            yield commit, content_hash("commit", {"state": make_storable(state)})
 
     def _read_definitions(self) -> dict[str, _Definition]:
         """Read each commit's project file. Commits with the same one share the result."""
         line, start, today = self.line, self._task.start, self._task.project
         names = {folder: self.name(folder / PROJECT_FILE) for folder in (start, *start.parents)}
-        names = {folder: name for folder, name in names.items() if not name.startswith("../")}
+        names = {folder: name for folder, name in names.items() if name}
         contents = line.read((commit, name) for commit in line.commits for name in names.values())
         # Without one, the model is named by its id, or the file is one that git does not track.
         untracked = self._define(today.folder, today.settings)
-        untracked.settings["untracked"] = bool(today.settings.models.get(self._reference))
+        if self._reference in today.settings.models:
+            untracked.settings["untracked"] = True
         parsed: dict[tuple[Path, bytes], _Definition] = {}
         found = dict.fromkeys(line.commits, untracked)
         with TemporaryDirectory(prefix="benchledger-") as temporary:
@@ -172,8 +175,7 @@ class Candidates:
     def _files_of(self, definition: _Definition) -> Iterator[str]:
         for prompt in definition.prompts:
             for each in [m["content"] for m in prompt] if isinstance(prompt, list) else [prompt]:
-                name = isinstance(each, dict) and self.name(definition.folder / each["file"])
-                if name and not name.startswith("../"):
+                if isinstance(each, dict) and (name := self.name(definition.folder / each["file"])):
                     yield name
 
     def _filled_in(self, prompt: Any, folder: Path, texts: dict[str, bytes | None]) -> Any:
@@ -193,7 +195,7 @@ class Candidates:
         patterns = list(definition.settings.get("sources", ()))
         if definition.model_id.startswith("local/"):
             patterns.append(definition.model_id.removeprefix("local/").partition(":")[0])
-        return [self.name(definition.folder / pattern) for pattern in patterns]
+        return [name for each in patterns if (name := self.name(definition.folder / each))]
 
     def _read_code(self, definitions: list[_Definition]) -> CodeDependencies | None:
         functions = [each for each in definitions if is_function(each.model_id)]
@@ -203,7 +205,8 @@ class Candidates:
         given += [_values(each.settings["parameters"]) for each in functions]
         given += [_values(item.model_variables) for item in self._task.job.benchmark.items]
         own = {self.name(each.folder / PROJECT_FILE) for each in definitions}
-        return CodeDependencies(self.line, [" ".join(given)], {*own, self.dataset})
+        home = self.name(self._task.project.folder)
+        return CodeDependencies(self.line, home, " ".join(given), {*own, self.dataset})
 
 
 def benchmark_at(task: BisectionTask, then: Settings) -> BenchmarkSettings | None:
