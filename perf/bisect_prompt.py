@@ -217,7 +217,9 @@ def plant(model):
         print("|---" * 7 + "|")
         for line, place in PLANTINGS:
             score = run([*EDITED[:place], *filter(None, [line]), *EDITED[place:]])["score"]
-            found = benchledger(folder, "bisect", "capitals", "--model", "bot", "--prompt")
+            found = benchledger(
+                folder, "bisect", "capitals", "-m", "bot", "--prompt", "--max-calls=100"
+            )
             culprit = "the planted line" if line and found["culprit"] == line else found["culprit"]
             print(
                 f"| {line or 'Nothing'} | {place + 1 if line else ''} | {score:.0%} "

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from benchledger.stats.bisection import CannotRunError, ItemScores, OutOfBudgetError
-from benchledger.stats.edit_search import HarmfulEdits, find_edits
+from benchledger.stats.edit_belief import HarmfulEdits
+from benchledger.stats.edit_search import find_edits
 
 
 class Model:

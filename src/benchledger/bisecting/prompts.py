@@ -14,15 +14,16 @@ from benchledger.domain.errors import InputError, excerpt, format_count, format_
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelVersion
-from benchledger.domain.runs import Result, Run, without_partial
+from benchledger.domain.runs import Result, Run, is_usable, without_partial
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.queries.versions import model_changes
 from benchledger.running.job import Job
 from benchledger.stats.bisection import OutOfBudgetError, SearchResult
-from benchledger.stats.edit_search import HarmfulEdits, find_edits
-from benchledger.storage.runs import list_runs
+from benchledger.stats.edit_belief import HarmfulEdits
+from benchledger.stats.edit_search import find_edits
+from benchledger.storage.runs import list_runs, run_addresses
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import get_version, read_model
@@ -50,10 +51,11 @@ def bisect_prompt(task: BisectionTask) -> Bisection:
         was = read_model(store, baseline[-1].model_version)
         before = _stored_prompts(store, baseline[-1], was, after)
         latest = _latest_runs(store, job)
+        addresses = run_addresses(store, baseline[-1].run)
     now = job.model.version
     others = model_changes(was, now.model_copy(update={"system": was.system, "prompt": was.prompt}))
-    if before == after:
-        raise _nothing_to_search(job, after, others)
+    if job.model.spec.access.address not in addresses:
+        others += ("the server's address",)
     edits = PromptEdits(before, after, partial(_can_render, job))
     if not edits:
         raise _nothing_to_search(job, after, others)
@@ -103,8 +105,10 @@ def _latest_runs(source: Reader, job: Job) -> list[Run]:
         run
         for run in list_runs(source, job.benchmark.name, job.model.spec.name)
         if run.model_version == job.model.version.hash()
-        and run.status == "complete"
+        and is_usable(run)
         and run.scored > run.reused
+        and not run.imported
+        and run_addresses(source, run.run) == {job.model.spec.access.address}
     ]
     for run in reversed(without_partial(runs)):
         if get_version(source, run.benchmark, run.benchmark_version).prompt == job.benchmark.prompt:
@@ -252,6 +256,9 @@ class _EditBisection:
                 f"{sure}. {advice}"
             )
         lines = [f"No edit is named. {why_undecided(self._probes, search)}"]
+        if not search.suspects or search.suspects[0][1] < search.confidence:
+            likely = format_confidence(search.confidence)
+            lines.append(f"It is likeliest, at {likely}, that no edit is at fault.")
         for suspect, probability in search.suspects[:_SUSPECTS_SHOWN]:
             quotes = (_quote(each) for edit in suspect.edits for each in self._edits.changes(edit))
             lines.append(f"Suspect, at {format_confidence(probability)}: {' and '.join(quotes)}")

@@ -1,0 +1,410 @@
+"""The posterior of which edits lost items, and the question whose answers would tell most.
+
+The question is the one with the most expected information (Lindley, 1956): a subset of the edits,
+and a few of the lost items. Under each explanation of the drop, only a share of those items follows
+the cause. The others are churn: they are noisy anyway, or any change of wording may flip them, or
+they follow some harmless edit. The items that were gained say how large that rest is.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import combinations
+from math import comb
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchledger.domain.bisections import BisectionOutcome
+from benchledger.stats.bisection import (
+    _SUREST,
+    ItemScores,
+    SearchResult,
+    _FlippedItems,
+)
+from benchledger.stats.step_belief import Floats, _entropy
+
+_Flags = NDArray[np.bool_]
+_Question = tuple[frozenset[int], list[int]]
+
+Relation = Literal["together", "separately", "either"]
+"""Edits are harmful only together, or each loses other items, or each loses the same ones."""
+
+
+class HarmfulEdits(NamedTuple):
+    edits: tuple[int, ...]
+    relation: Relation | None = None
+    """None for one edit, and where the answers do not tell."""
+    partly_outside: bool = False
+    """Whether some of the items are probably lost without any edit, too."""
+
+
+ITEMS_A_ROUND = 3
+
+_FEW_ITEMS, _MOST_ITEMS = 15, 80
+_MOST_REPEATS = 4
+_SAMPLED_EXPLANATIONS = 160
+_RANDOM_SUBSETS = 16
+_MIN_INFORMATION = 2e-4
+_MIN_SUSPICION = 0.05
+_MIN_DOUBT, _SURE_OF_DETAIL = 0.02, 0.9
+
+_SHARES = np.array([0.35, 0.55, 0.75, 0.95])
+"""The possible shares of the lost items that follow the cause."""
+_FOLLOWERS = np.array([[0.015, 0.985], [0.25, 0.95], [0.05, 0.7], [0.3, 0.7]])
+"""How often such an item may fail without the cause, and with it."""
+_CHURN = np.array(
+    [
+        [0.15] * 3,
+        [0.5] * 3,
+        [0.85] * 3,
+        [0.015, 0.1, 0.985],
+        [0.015, 0.4, 0.985],
+        [0.015, 0.8, 0.985],
+    ]
+)
+"""How often another item may fail with no edit, with some, and with all of them."""
+
+# A row is a regime: a model that samples, one that any change of wording unsettles, and one in
+# which each harmless edit flips a few items of its own. The columns weigh the tables' rows above.
+_FOLLOWER_PRIOR = np.array([[0.4, 0.2, 0.2, 0.2], [0.6, 0.2, 0.1, 0.1], [0.88, 0.04, 0.04, 0.04]])
+_CHURN_PRIOR = np.array(
+    [
+        [0.25, 0.42, 0.25, 0.02, 0.02, 0.01],
+        [0.03, 0.04, 0.03, 0.35, 0.35, 0.1],
+        [0.03, 0.04, 0.03, 0.04, 0.04, 0.02],
+    ]
+)
+_FOLLOWS_HARMLESS_EDIT = 1 - _CHURN_PRIOR.sum(axis=1)
+_REGIME_PRIOR = np.array([0.5, 0.25, 0.25])
+
+
+class _Kind(NamedTuple):
+    """A kind of explanation, with the prior weight that all of that kind share."""
+
+    outcome: BisectionOutcome
+    prior: float
+    size: int = 0
+    relation: Relation | None = None
+    outside: bool = False
+    is_drop: bool = True
+    parts: tuple[float, float, float] | None = None
+    """How its causes divide the items, if not evenly."""
+
+
+_KINDS = (
+    _Kind("culprit", 0.52, 1),
+    _Kind("culprit", 0.03, 1, outside=True),
+    _Kind("culprit", 0.07, 2, "together"),
+    _Kind("culprit", 0.2, 2, "separately"),
+    _Kind("culprit", 0.03, 2, "separately", parts=(0.78, 0.22, 0)),
+    _Kind("culprit", 0.03, 2, "separately", parts=(0.22, 0.78, 0)),
+    _Kind("culprit", 0.03, 2, "either"),
+    _Kind("culprit", 0.01, 3, "together"),
+    _Kind("culprit", 0.15, 3, "separately"),
+    _Kind("outside", 0.08, outside=True),
+    _Kind("no_drop", 0.02),  # The bad end's run was a passing fault.
+    _Kind("no_drop", 1.2, is_drop=False),  # A drop that shows in the runs outweighs this at once.
+    _Kind("no_drop", 0.02, 1, is_drop=False),  # An edit gains as much as it loses.
+)
+
+
+def evidence_of_drop(items: Sequence[ItemScores]) -> Floats:
+    """Return, for each of `_SHARES`, how much likelier the losses and gains are than by chance.
+
+    Churn gains as much as it loses. If a share r of the losses is no churn, a change is a loss with
+    probability 1 / (2 - r). A harmful edit may gain items too, so r can be below the share.
+    """
+    changes = np.array([fmean(each.bad) - fmean(each.good) for each in items])
+    counts = changes * np.abs(changes).sum() / (changes**2).sum()
+    losses, gains = -counts[counts < 0].sum(), counts[counts > 0].sum()
+    logs = losses * np.log(2 / (2 - _SHARES)) + gains * np.log(2 * (1 - _SHARES) / (2 - _SHARES))
+    evidence: Floats = np.logaddexp.accumulate(logs) - np.log(np.arange(1, len(logs) + 1))
+    return evidence
+
+
+class SubsetAnswers:
+    """How often each lost item was asked with each subset of the edits, and how often it failed."""
+
+    def __init__(self, edits: int, flipped: _FlippedItems) -> None:
+        self.edits, self.items = edits, min(len(flipped.positions), _MOST_ITEMS)
+        self.ends = frozenset[int](), frozenset(range(edits))
+        self.broken: set[frozenset[int]] = set()
+        self.failures_in_a_row = 0
+        self.reached = 0
+        """How many of the items have been asked. They are taken in order."""
+        self._marks = flipped.pass_marks
+        self._cells: dict[frozenset[int], Floats] = {}
+        self._failures = np.zeros(self.items)
+        passes, totals = flipped.stored[: self.items].T
+        # The pass and the failure for which an item was chosen are in the priors already.
+        stored = np.stack([passes, totals - passes], axis=1)
+        self._stored = np.maximum(stored - np.eye(2)[:, :, None], 0)
+
+    @property
+    def has_good_end(self) -> bool:
+        """Without an answer of the good end, no edit can be told from a cause outside."""
+        return bool(self._counts(self.ends[0])[:2].any())
+
+    def of_good_end(self) -> _Question | None:
+        """Return a question that asks the next few items without any edit, if one is left."""
+        worth = self.worth(self.ends[0]) * (self.ends[0] not in self.broken)
+        items = np.argsort(-worth, kind="stable")[:ITEMS_A_ROUND]
+        return (self.ends[0], items[worth[items] > 0].tolist()) if worth.any() else None
+
+    def calls_of(self, subset: frozenset[int]) -> int:
+        return int(self._counts(subset).sum())
+
+    def give_up(self, subset: frozenset[int]) -> None:
+        self.broken.add(subset)
+        self.failures_in_a_row += 1
+
+    def add(
+        self, subset: frozenset[int], items: Sequence[int], scores: Sequence[float | None]
+    ) -> None:
+        counts = self._cells[subset] = self._counts(subset)
+        for item, score in zip(items, scores, strict=True):
+            counts[2 if score is None else int(score <= self._marks[item]), item] += 1
+            self._failures[item] += score is None
+            self.failures_in_a_row = self.failures_in_a_row + 1 if score is None else 0
+        self.reached = max(self.reached, max(items) + 1)
+
+    def worth(self, subset: frozenset[int]) -> Floats:
+        """Return the weight that one more answer to each item would have."""
+        asked = self._counts(subset).sum(axis=0)
+        # An item whose calls fail, as a long one's may, would otherwise be chosen for ever.
+        reliable = 0.5 ** (self._failures + self._counts(subset)[2].sum())
+        return np.where(asked < _MOST_REPEATS, np.sqrt(asked + 1) - np.sqrt(asked), 0) * reliable
+
+    def weighted(self) -> tuple[list[frozenset[int]], Floats]:
+        """Return the subsets, and their passes and failures by subset, outcome and item.
+
+        A model at temperature 0 repeats itself, so k answers to a question count as the root of k.
+        """
+        counts = np.array([*self._stored, *(each[:2] for each in self._cells.values())])
+        weights = np.sqrt(np.maximum(counts.sum(axis=1, keepdims=True), 1))
+        return [*self.ends, *self._cells], counts / weights
+
+    def flags(self, subsets: Sequence[frozenset[int]]) -> _Flags:
+        return np.array([[edit in each for each in subsets] for edit in range(self.edits)])
+
+    def _counts(self, subset: frozenset[int]) -> Floats:
+        """Passes, failures and calls without an answer, by item."""
+        return self._cells.get(subset, np.zeros((3, self.items)))
+
+
+class _Explanations:
+    """Lists the explanations. Each has one to three causes, among which its items are divided."""
+
+    def __init__(self, edits: int, suspects: Sequence[int]) -> None:
+        """Triples are too many to list, so each has the first two `suspects`, or only suspects."""
+        triples = {*combinations(sorted(suspects), 3)}
+        triples |= {tuple(sorted({*suspects[:2], edit})) for edit in range(edits)}
+        findings: dict[tuple[BisectionOutcome, tuple[int, ...]], int] = {}
+        self.kinds: list[_Kind] = []
+        causes: dict[tuple[tuple[int, ...], bool], int] = {
+            ((edit,), True): edit for edit in range(edits)
+        }
+        rows, parts, priors, found = [], [], [], []
+        for kind in _KINDS:
+            listed = sorted(triples) if kind.size == 3 else combinations(range(edits), kind.size)
+            for chosen in (each for each in listed if len(each) == kind.size):
+                if kind.relation == "separately":
+                    own = [((edit,), True) for edit in chosen]
+                else:
+                    own = [(chosen, kind.relation != "either" and bool(chosen or kind.outside))]
+                    own += [((), True)] * (kind.outside and bool(chosen))
+                numbers = [causes.setdefault(cause, len(causes)) for cause in own]
+                rows.append((numbers * 3)[:3])
+                parts.append(kind.parts or [(n < len(own)) / len(own) for n in range(3)])
+                priors.append(kind.prior / comb(edits, kind.size))
+                finding = kind.outcome, chosen if kind.outcome == "culprit" else ()
+                found.append(findings.setdefault(finding, len(findings)))
+                self.kinds.append(kind)
+        self.findings, self.finding = list(findings), np.array(found)
+        """What can be reported, and which of that each explanation amounts to."""
+        self.blamed = np.zeros((len(findings), edits))
+        for number, (_, blamed) in enumerate(findings):
+            self.blamed[number, list(blamed)] = 1
+        self.causes, self.parts = np.array(rows), np.array(parts)
+        # Beside much churn, a cause of few items cannot be told from a harmless edit.
+        uneven = [bool(kind.parts) for kind in self.kinds]
+        by_share = np.where(np.outer(uneven, _SHARES.max() > _SHARES), -np.inf, 0)
+        self.log_priors = np.log(priors)[:, None] + by_share
+        self.is_drop = np.array([kind.is_drop for kind in self.kinds])
+        self.has_cause = self.is_drop | np.array([kind.size > 0 for kind in self.kinds])
+        self._members = np.zeros((len(causes), edits))
+        for number, (members, _) in enumerate(causes):
+            self._members[number, list(members)] = 1
+        self._needed = np.array([len(members) if needs_all else 1 for members, needs_all in causes])
+
+    def present(self, subsets: _Flags) -> _Flags:
+        """Return whether each cause is in each subset. The first causes are the single edits."""
+        present: _Flags = self._members @ subsets >= self._needed[:, None]
+        return present
+
+
+_explanations = lru_cache(maxsize=4)(_Explanations)
+
+
+class EditBelief:
+    """The posterior over regimes, explanations, and the share of the items that follows the cause.
+
+    Axes are named r (regime), h (explanation), c (cause), l (level of noise), s (subset), i (item).
+    """
+
+    def __init__(self, answers: SubsetAnswers, evidence: Floats, suspects: Sequence[int]) -> None:
+        self._answers = answers
+        self._all = known = _explanations(
+            answers.edits, (*sorted(suspects[:2]), *sorted(suspects[2:]))
+        )
+        subsets, counts = answers.weighted()
+        # Items that are still to be asked say nothing yet, but a few of them are the next choice.
+        counts = counts[:, :, : max(answers.reached + 2 * ITEMS_A_ROUND, _FEW_ITEMS)]
+        flags = answers.flags(subsets)
+        self._following = _likelihood(_FOLLOWERS[:, known.present(flags).astype(int)], counts)
+        self._churning = _likelihood(_CHURN[:, _extent(flags)], counts)
+        self._followed = np.tensordot(_FOLLOWER_PRIOR, self._following, 1)
+        harmless = self._followed[:, : answers.edits].mean(axis=1)
+        self._churn = _CHURN_PRIOR @ self._churning + _FOLLOWS_HARMLESS_EDIT[:, None] * harmless
+        self._shares = np.outer(known.has_cause, _SHARES)
+        logs = np.array([self._log_likelihood(regime) for regime in range(len(_REGIME_PRIOR))])
+        logs += known.log_priors + np.outer(known.is_drop, evidence)
+        self._joint = np.exp(logs - logs.max()) * _REGIME_PRIOR[:, None, None]
+        self._joint /= self._joint.sum()
+        self._posterior = self._joint.sum(axis=(0, 2))
+        self._findings = np.bincount(known.finding, self._posterior)
+
+    def _log_likelihood(self, regime: int) -> Floats:
+        """By explanation and share."""
+        known, answers = self._all, self._answers
+        used = answers.items if answers.items <= _FEW_ITEMS else answers.reached
+        churn, followed = self._churn[regime, :used], self._followed[regime, :, :used]
+        by_cause = known.parts[:, :, None] * followed[known.causes]
+        shares = self._shares[:, :, None]
+        by_item = churn + shares * (by_cause.sum(axis=1) - churn)[:, None]
+        logs: Floats = np.log(by_item).sum(axis=2)
+        if answers.items <= _FEW_ITEMS:
+            # Once a few items have all been traced to one edit, none is left for a second cause.
+            several = known.parts[:, 0] < 1
+            own = (shares[:, None] * by_cause[:, :, None] / by_item[:, None])[several]
+            has_none = (1 - own).prod(axis=3) * (known.parts[several] > 0)[:, :, None]
+            logs[several] += np.log(np.maximum(1 - has_none, 1e-12)).sum(axis=1)
+        return logs
+
+    def likeliest_edits(self, count: int) -> list[int]:
+        return np.argsort(-self._suspicion().round(12), kind="stable")[:count].tolist()
+
+    def result(self) -> SearchResult[HarmfulEdits]:
+        ranked = np.argsort(-self._findings.round(12), kind="stable")
+        suspects = []
+        for finding in ranked[: round(1 / _MIN_SUSPICION)]:
+            outcome, edits = self._all.findings[finding]
+            if outcome == "culprit" and (self._findings[finding] >= _MIN_SUSPICION or not suspects):
+                suspects.append((self._detailed(finding, edits), self._probability(finding)))
+        outcome, _ = self._all.findings[ranked[0]]
+        return SearchResult(outcome, self._probability(ranked[0]), suspects)
+
+    def doubts_good_end(self) -> bool:
+        """Whether it is open if the items that the culprit explains are the whole drop."""
+        rows = np.flatnonzero(self._all.finding == self._findings.argmax())
+        outside = self._posterior[[row for row in rows if self._all.kinds[row].outside]].sum()
+        is_open = _MIN_DOUBT < outside / self._findings.max() < _SURE_OF_DETAIL
+        return bool(is_open and self._answers.calls_of(self._answers.ends[0]) < _FEW_ITEMS)
+
+    def next_question(self, random: np.random.Generator, size: int) -> _Question | None:
+        """Return the subset and the items whose answers tell most. None if none tells anything."""
+        answers = self._answers
+        subsets = [each for each in self._candidates(random) if each not in answers.broken]
+        if not subsets:
+            return None
+        gains = self._information(answers.flags(subsets))
+        gains *= np.array([answers.worth(each)[: gains.shape[1]] for each in subsets])
+        gains = gains.round(12)  # The last digits differ between machines, and ties must not.
+        best = np.argsort(-gains, axis=1, kind="stable")[:, :size]
+        choice = int(np.take_along_axis(gains, best, axis=1).sum(axis=1).argmax())
+        least = max(_MIN_INFORMATION, gains[choice].max() / 4)
+        items = [int(item) for item in best[choice] if gains[choice, item] >= least]
+        return (subsets[choice], items) if items else None
+
+    def _candidates(self, random: np.random.Generator) -> list[frozenset[int]]:
+        nothing, everything = self._answers.ends
+        likeliest = np.argsort(-self._findings.round(12), kind="stable")[:6]
+        named = [frozenset(self._all.findings[each][1]) for each in likeliest]
+        named += [frozenset([edit]) for edit in self.likeliest_edits(3)]
+        subsets = [nothing, everything, *named, *(everything - each for each in named)]
+        shares = np.resize([0.5, 0.5, 0.7, 0.85], _RANDOM_SUBSETS)[:, None]
+        for row in random.random((_RANDOM_SUBSETS, len(everything))) < shares:
+            drawn = frozenset(map(int, np.flatnonzero(row)))
+            subsets += drawn, drawn | named[0], drawn - named[0]
+        return list(dict.fromkeys(subsets))
+
+    def _information(self, subsets: _Flags) -> Floats:
+        """Return the mutual information of an answer and the finding, by subset and item."""
+        known, edits = self._all, self._answers.edits
+        (regimes, rows, shares), weights = self._sample()
+        needed, causes = np.unique([*range(edits), *known.causes[rows].flat], return_inverse=True)
+        rates = _FOLLOWERS[:, known.present(subsets)[needed].astype(int)]
+        # Each of these is the probability of the answers so far and of one more failure.
+        following = np.tensordot(
+            _FOLLOWER_PRIOR, rates[..., None] * self._following[:, needed, None], 1
+        )
+        churn = np.einsum(
+            "rl,ls,li->rsi", _CHURN_PRIOR, _CHURN[:, _extent(subsets)], self._churning
+        )
+        churn += _FOLLOWS_HARMLESS_EDIT[:, None, None] * following[:, :edits].mean(axis=1)
+        own = following[regimes[:, None], causes[edits:].reshape(-1, 3)]
+        share = self._shares[rows, shares][:, None]
+        parts = known.parts[rows] * share
+        failing = np.einsum("hc,hcsi->hsi", parts, own) + (1 - share[:, None]) * churn[regimes]
+        so_far = np.einsum(
+            "hc,hci->hi", parts, self._followed[regimes[:, None], known.causes[rows]]
+        )
+        failing /= (so_far + (1 - share) * self._churn[regimes])[:, None]
+        _, finding = np.unique(known.finding[rows], return_inverse=True)
+        within = np.eye(finding.max() + 1)[finding].T * weights
+        masses = within.sum(axis=1)
+        by_finding = np.tensordot(within / masses[:, None], failing, 1)
+        overall = _entropy(np.tensordot(masses, by_finding, 1))
+        return overall - np.tensordot(masses, _entropy(by_finding), 1)
+
+    def _sample(self) -> tuple[tuple[NDArray[np.intp], ...], Floats]:
+        """Stand in for the posterior with a few of its cells, and their weights.
+
+        They are spread by the root of the probability, so that the leader's rivals are among them.
+        """
+        joint = self._joint.ravel()
+        totals = np.cumsum(np.sqrt(joint))
+        steps = (np.arange(_SAMPLED_EXPLANATIONS) + 0.5) / _SAMPLED_EXPLANATIONS * totals[-1]
+        drawn, times = np.unique(np.searchsorted(totals, steps), return_counts=True)
+        weights = times * np.sqrt(joint[drawn])
+        return np.unravel_index(drawn, self._joint.shape), weights / weights.sum()
+
+    def _probability(self, finding: int) -> float:
+        return min(float(self._findings[finding]), _SUREST)
+
+    def _suspicion(self) -> Floats:
+        suspicion: Floats = self._findings @ self._all.blamed
+        return suspicion
+
+    def _detailed(self, finding: int, edits: tuple[int, ...]) -> HarmfulEdits:
+        rows = np.flatnonzero(self._all.finding == finding)
+        row = rows[self._posterior[rows].argmax()]
+        kind = self._all.kinds[row]
+        alike = [each for each in rows if self._all.kinds[each].relation == kind.relation]
+        is_sure = self._posterior[alike].sum() >= _SURE_OF_DETAIL * self._findings[finding]
+        return HarmfulEdits(edits, kind.relation if is_sure else None, kind.outside)
+
+
+def _extent(subsets: _Flags) -> NDArray[np.intp]:
+    """Return 0 for a subset without edits, 2 for one with all, and 1 for the others."""
+    extent: NDArray[np.intp] = subsets.any(axis=0).astype(np.intp) + subsets.all(axis=0)
+    return extent
+
+
+def _likelihood(failure_rates: Floats, counts: Floats) -> Floats:
+    """The rates' last axis is the subset, and that of the result is the item."""
+    logs = np.log1p(-failure_rates) @ counts[:, 0] + np.log(failure_rates) @ counts[:, 1]
+    likelihood: Floats = np.exp(logs)
+    return likelihood
