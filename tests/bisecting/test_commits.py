@@ -158,6 +158,7 @@ def test_ends_that_cannot_be_searched_are_refused_before_any_call(history, repo,
     assert "above 0.5 and at most" in refusal("--confidence", "95")
     assert "at least 1" in refusal("--max-calls", "0")
     assert "takes no --good" in refusal("--prompt")
+    assert "has no score" in refusal("--scorer", "none")
     assert "needs the price" in refusal("--budget", "1")
 
     repo.git("clone", "--depth=1", f"file://{repo.folder}", "../shallow")

@@ -83,7 +83,7 @@ def conclude_search(
         now = probes.results(candidates.groups[0].version)
         answers = answer_changes(probes, lost_items, before, now)
     elif result.outcome == "no_drop":
-        message = f"The bad commit, {bad}, does no worse than the good one, {good}, {sure}."
+        message = f"The bad commit, {bad}, scores no worse than the good one, {good}, {sure}."
     elif result.outcome == "several_steps":
         message = "\n".join([f"The drop came in several steps, {sure}:", *_steps(main)])
         answers = [each for step in result.steps for each in _answers(probes, ends, main, step)[:1]]
