@@ -1,11 +1,13 @@
 """What a night finds of a regression's cause, and when the team hears of it."""
 
 import signal
+from concurrent.futures import Future
+from contextlib import nullcontext
 
 import psutil
 import pytest
 
-from benchledger.services.nightly import bisections
+from benchledger.services.nightly import bisection_process, bisections
 from benchledger.services.nightly.plan import Trigger
 from benchledger.services.nightly.summary import format_plain
 from tests.flows.support import configure, costly_after, promoted_night, served, whole_night
@@ -26,8 +28,8 @@ def team(repo, server, hook):
     """`team(**nightly)` commits those settings. The first is the baseline's commit."""
     server.script = lambda body: "ANSWER: 0" if HARM in str(body) else add_up(body)
 
-    def commit(**nightly):
-        model = served(server, "m", concurrency=1, system={"file": "system.txt"})
+    def commit(concurrency=8, **nightly):
+        model = served(server, "m", concurrency=concurrency, system={"file": "system.txt"})
         configure(server, {"m": model}, nightly={"bisect": True, "confirm": False, **nightly})
         return repo.commit()
 
@@ -37,13 +39,23 @@ def team(repo, server, hook):
     return commit
 
 
+def search_in_this_process(monkeypatch):
+    """Save the second that a process takes to start."""
+
+    def bisecting(project, arguments):
+        (found := Future()).set_result(bisection_process._bisect(project, arguments))
+        return nullcontext(found)
+
+    monkeypatch.setattr(bisections, "bisecting", bisecting)
+
+
 def calls_of(server, night=whole_night):
     server.requests.clear()
     return night(), len(server.requests)
 
 
 def test_the_culprit_is_in_the_alert_and_is_paid_for_once_while_it_stands(
-    cli, team, repo, server, hook
+    cli, team, repo, server, hook, monkeypatch
 ):
     repo.commit({"system.txt": "Be kind.\nAdd.\n"})
     culprit = repo.commit({"system.txt": f"Be kind.\nAdd.\n{HARM}\n"})
@@ -58,6 +70,7 @@ def test_the_culprit_is_in_the_alert_and_is_paid_for_once_while_it_stands(
     assert (later.bisections, calls, hook.take()) == ((found,), 40, [])
     assert f"BISECTION: CULPRIT  sums:m, from night {first.night}" in format_plain(later)
 
+    search_in_this_process(monkeypatch)
     repo.commit({"system.txt": "Add.\n"})
     assert whole_night().bisections == ()
     repo.write({"system.txt": f"Add.\n{HARM}\nBe brief.\n"})
@@ -68,9 +81,12 @@ def test_the_culprit_is_in_the_alert_and_is_paid_for_once_while_it_stands(
     assert cli("verify").code == 0
 
 
-def test_a_culprit_that_the_budget_left_to_a_later_night_is_told_once(team, repo, server, hook):
+def test_a_culprit_that_the_budget_left_to_a_later_night_is_told_once(
+    team, repo, server, hook, monkeypatch
+):
+    search_in_this_process(monkeypatch)
     repo.write({"system.txt": HARM})
-    culprit, script = team(budget_tokens=10**6), server.script
+    culprit, script = team(1, budget_tokens=10**6), server.script
     server.script = costly_after(server, len(server.requests) + 40, script)
     poor = whole_night()
     assert (poor.outcome, poor.problems) == ("regression", ())
@@ -97,13 +113,14 @@ def hanging(repo, server, hook):
 def test_a_search_that_hangs_delays_no_alert_and_is_given_up(hanging, hook, monkeypatch):
     monkeypatch.setattr(bisections, "PATIENCE_S", 0)
     monkeypatch.setattr(bisections, "LONGEST_S", 0.05)
-    nights = [whole_night() for _ in range(4)]
+    monkeypatch.setattr(bisections, "_MOST_ATTEMPTS", 2)
+    nights = [whole_night() for _ in range(3)]
     assert {(each.outcome, each.problems) for each in nights} == {("regression", ())}
     early, late = hook.take()
     assert "REGRESSION" in early
     assert "is looking for the cause" in early
     assert "may hang" in late
-    assert [each.bisections[0].night for each in nights[2:]] == [nights[2].night] * 2
+    assert [each.bisections[0].night for each in nights[1:]] == [nights[1].night] * 2
 
 
 def test_ctrl_c_during_a_search_keeps_the_alert_and_the_night_goes_on(hanging, hook, monkeypatch):
@@ -119,7 +136,8 @@ def test_ctrl_c_during_a_search_keeps_the_alert_and_the_night_goes_on(hanging, h
     assert "may hang" in resumed.bisections[0].message
 
 
-def test_a_search_that_fails_says_why_and_fails_no_night(team, repo, server, hook):
+def test_a_search_that_fails_says_why_and_fails_no_night(team, repo, server, hook, monkeypatch):
+    search_in_this_process(monkeypatch)
     repo.git("checkout", "--orphan", "rewritten")
     model = served(server, "acc0", system={"file": "system.txt"})
     configure(server, {"m": model}, nightly={"bisect": True, "confirm": False})

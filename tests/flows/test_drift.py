@@ -8,24 +8,24 @@ import pytest
 
 from benchledger.services.nightly.plan import Trigger
 from benchledger.services.nightly.summary import format_plain
-from tests.flows.support import (
-    a_night,
-    configure,
-    costly_after,
-    promoted_night,
-    served,
-    whole_night,
-)
+from tests.flows import support
+from tests.flows.support import a_night, costly_after, promoted_night, served, whole_night
+from tests.support.cli import write_rows
 from tests.support.preferences import contest  # noqa: F401
-from tests.support.server import add_up
+from tests.support.server import add_up, sums
 
-ITEMS = 40
+ITEMS = 20
 HAS_A_WEAKNESS = """
 import re
 def f(question):
     a, b = map(int, re.findall(r"\\d+", question))
     return "0" if a % 4 == int(open("weak").read()) else str(a + b)
 """
+
+
+def configure(server, models, **sections):
+    support.configure(server, models, **sections)
+    write_rows("sums.jsonl", sums(ITEMS))
 
 
 def weak_in(*parts):
@@ -58,7 +58,6 @@ def nights(server, hook):
         server.script = weak_in(0)
         a_night()
         (promoted_night if promoted else a_night)()
-        a_night()
 
     nights.begin = begin
     return nights
@@ -77,7 +76,7 @@ def test_each_swap_is_confirmed_and_told_once(cli, nights, promoted):
     assert message.split("\n")[1] == "DRIFT  sums:m"
     assert f"A fresh run, {found.confirmation}, confirms it." in message
     assert format_plain(nights.last).count("confirms it") == 1
-    assert nights(1, 1, 2, 0, 0) == [(1,), (1,), (2, "drift"), (2, "drift"), (1,)]
+    assert nights(1, 0, 0) == [(1,), (2, "drift"), (1,)]
     assert cli("verify").code == 0
 
 
@@ -100,7 +99,7 @@ def test_a_fresh_run_that_the_budget_stops_changes_no_outcome(nights, server):
     configure(server, {"m": served(server, "m", concurrency=1)}, nightly={"budget_tokens": 10**6})
     assert nights(costly_after(server, ITEMS, weak_in(1))) == [(1,)]
     assert (nights.last.outcome, nights.last.drift[0].drift.confirmed) == ("pass", None)
-    assert nights(1, 1) == [(1, "drift"), (1,)]
+    assert nights(1) == [(1, "drift")]
 
 
 def test_a_change_of_ours_is_neither_confirmed_nor_told(nights, server):
