@@ -95,7 +95,7 @@ def gated(data: Path, trials: int) -> Iterator[Figure]:
     """Import dated scores under one model name, promote the last earlier run, and gate the next."""
     for temperature in TARGETS:
         outcomes = []
-        for old, new in _trials(data, temperature, trials // 20):
+        for old, new in _trials(data, temperature, trials // 50):
             with TemporaryDirectory() as folder, chdir(folder), benchledger.open() as ledger:
                 with Path("nights.csv").open("w", newline="") as file:
                     rows = csv.writer(file)
@@ -154,7 +154,7 @@ def shared_variation(data: Path, trials: int) -> Iterator[Figure]:
     for items, deviation, groups in cases:
         outcomes, spreads = [], []
         clusters = np.arange(items) % groups if groups > 1 else None
-        for old, new in _trials(data, "0.8", trials // 2, items):
+        for old, new in _trials(data, "0.8", trials // 5, items):
             earlier, swapped = (nights(*m, deviation, groups) for m in ((old, 8), (new, 1)))
             spreads.append(earlier.mean(axis=0).var(ddof=1))
             candidates = swapped, earlier[:, -1:]
@@ -172,7 +172,7 @@ def uneven_noise(data: Path, trials: int) -> Iterator[Figure]:
     random = np.random.default_rng(5)
     for items, deviation in [(ITEMS, 0.25), (800, 0.25), (ITEMS, 0.5)]:
         outcomes = []
-        for old, new in _trials(data, "0.2", trials // 2, items):
+        for old, new in _trials(data, "0.2", trials // 5, items):
             nights = np.hstack([old[:, : EARLIER + 1], new[:, :1]])
             rates = 0.03 * random.lognormal(0, deviation, nights.shape[1])
             nights = np.abs(nights - (random.random(nights.shape) < rates))
@@ -194,7 +194,7 @@ def trends(data: Path, trials: int) -> Iterator[Figure]:
         return [p.runs[0] for p in find_periods(runs, np.arange(ITEMS), LASTING_LEVEL)[1:]]
 
     for temperature in TARGETS:
-        pairs = list(_trials(data, temperature, trials // 20))
+        pairs = list(_trials(data, temperature, trials // 50))
         found = [marks((old, 20), (new, 10)) for old, new in pairs]
         once, exact = np.mean([(len(each) == 1, each == [20]) for each in found], axis=0)
         false = np.mean([len(marks((old, 365))) for old, _ in pairs])

@@ -143,13 +143,13 @@ def test_the_advice_for_an_untested_candidate_works(cli, run, server):
 
 
 @pytest.fixture
-def ledger():
+def store():
     with Project.find().open() as store:
         yield store
 
 
 @pytest.fixture
-def record(ledger):
+def record(store):
     """`record("a")` stores the next night's answers of that model."""
     days = count()
 
@@ -157,12 +157,12 @@ def record(ledger):
         def answer(n):
             return {"value": float(n not in WRONG[model])}
 
-        return record_answers(ledger, next(days), answer, benchmark=BENCHMARK, **header)
+        return record_answers(store, next(days), answer, benchmark=BENCHMARK, **header)
 
     return call
 
 
-def test_only_fresh_answers_of_the_same_version_are_a_reference(ledger, record):
+def test_only_fresh_answers_of_the_same_version_are_a_reference(store, record):
     baseline = record("a")
     record("a", origin=baseline.run)
     rescored = record("a", origin=baseline.run, derived_from=baseline.run)
@@ -170,10 +170,10 @@ def test_only_fresh_answers_of_the_same_version_are_a_reference(ledger, record):
     record("a", model_id="another")
     record("a", model="staging")
     candidate = record("b")
-    assert read_drift(ledger, candidate, [baseline, rescored]) is None
+    assert read_drift(store, candidate, [baseline, rescored]) is None
     pool = [baseline, record("a")]
-    assert read_drift(ledger, candidate, pool).changed
-    assert read_drift(ledger, record("b", origin=candidate.run), pool) is None
+    assert read_drift(store, candidate, pool).changed
+    assert read_drift(store, record("b", origin=candidate.run), pool) is None
 
 
 def test_an_outage_is_no_drift_and_settles_none(cli, run, server):
@@ -203,14 +203,14 @@ def test_an_outage_is_no_drift_and_settles_none(cli, run, server):
     ],
 )
 def test_a_fresh_run_confirms_or_withdraws_drift(
-    ledger, record, blocks, model, fresh, verdict, confirmed
+    store, record, blocks, model, fresh, verdict, confirmed
 ):
-    promote(ledger, pool := [record("a"), record("a")])
+    promote(store, pool := [record("a"), record("a")])
     candidate = record(model).run
     trial = fresh and record(fresh, trial=True, tags={CONFIRMS: candidate})
     made = {candidate: trial and trial.run}
     decision = evaluate_gate(
-        ledger, Project.find(), [candidate], (), {"drift": blocks}, confirmations=made
+        store, Project.find(), [candidate], (), {"drift": blocks}, confirmations=made
     )
     [comparison], found = decision.comparisons, [reason.code for reason in decision.reasons]
     assert (decision.verdict, comparison.drift.confirmed) == (verdict, confirmed)
@@ -219,21 +219,29 @@ def test_a_fresh_run_confirms_or_withdraws_drift(
     assert found.count("drift") == comparison.drift.changed
     assert found.count("drift_not_confirmed") == (confirmed is False)
     if trial:
-        assert read_drift(ledger, trial, pool).reference == comparison.drift.reference
+        assert read_drift(store, trial, pool).reference == comparison.drift.reference
 
 
-def test_a_promoted_swap_has_the_run_that_confirmed_it_for_company(ledger, record):
+def test_a_promoted_swap_has_the_run_that_confirmed_it_for_company(store, record):
     *_, swapped = map(record, "aaab")
     trial = record("b", trial=True, tags={CONFIRMS: swapped.run})
-    drift = read_drift(ledger, record("b"), [swapped])
+    drift = read_drift(store, record("b"), [swapped])
     assert (drift.changed, drift.reference) == (False, (swapped.run, trial.run))
 
 
-def test_the_trend_marks_a_single_night_only_if_a_fresh_run_confirmed_it(cli, ledger, record):
-    promote(ledger, [record("a"), record("a")])
+def test_the_trend_marks_a_single_night_only_if_a_fresh_run_confirmed_it(cli, store, record):
+    promote(store, [record("a"), record("a")])
     odd = record("b").run
     trial = record("b", trial=True, tags={CONFIRMS: odd})
     record("a")
     assert cli("trend", "sums", "--json").json["drifts"] == []
-    gate(ledger, Project.find(), [odd], confirmations={odd: trial.run})
+    gate(store, Project.find(), [odd], confirmations={odd: trial.run})
     assert [mark["run"] for mark in cli("trend", "sums", "--json").json["drifts"]] == [odd]
+
+
+def test_a_long_trend_is_searched_on_a_sample_of_items(cli, nights, monkeypatch):
+    monkeypatch.setattr("benchledger.queries.drift_marks._MOST_RESULTS", 6 * 40)
+    monkeypatch.setattr("benchledger.queries.drift_marks._FEWEST_ITEMS", 1)
+    runs = nights("aaabbb")
+    [mark] = cli("trend", "b", "--json").json["drifts"]
+    assert (mark["run"], mark["items"]) == (runs[3], 40)

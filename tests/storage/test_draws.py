@@ -1,9 +1,17 @@
 import numpy as np
+import pytest
 
 from benchledger.storage.draws import FreshResults, read_fresh_results
 from benchledger.storage.results import read_results
+from benchledger.storage.store import Store
 from tests.dashboards.ledgers import record
 from tests.support.recorded_answers import record_answers
+
+
+@pytest.fixture
+def store(ledger):
+    with Store(ledger) as opened:
+        yield opened
 
 
 def by_item(results):

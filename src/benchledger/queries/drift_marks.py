@@ -16,8 +16,8 @@ from benchledger.storage.versions import read_entries
 
 LASTING_LEVEL = 5e-5
 """The level of each test for a lasting swap. A year of nights has thousands of places to try."""
-_MOST_RESULTS, _FEWEST_ITEMS = 20_000, 200
-"""A series with more results is searched on a sample of its items."""
+_MOST_RESULTS, _FEWEST_ITEMS = 50_000, 100
+"""A trend with more results is searched on a sample of its items, so that it stays quick."""
 
 
 class DriftMark(Drift):
@@ -37,9 +37,11 @@ def read_drift_marks(source: Reader, points: Sequence[Point]) -> tuple[DriftMark
             if point.benchmark_version not in methods:
                 methods[point.benchmark_version] = scoring_method(source, point)
             series[point.model, point.model_version, methods[point.benchmark_version]].append(point)
+    searched = [runs for runs in series.values() if len(runs) > 1]
+    results_per_item = sum(run.repeats for runs in searched for run in runs)
     entries, marks = cache(partial(read_entries, source)), []
-    for runs in (each for each in series.values() if len(each) > 1):
-        most = max(_MOST_RESULTS // sum(run.repeats for run in runs), _FEWEST_ITEMS)
+    for runs in searched:
+        most = max(_MOST_RESULTS // results_per_item, _FEWEST_ITEMS)
         versions = {r.benchmark_version: entries(r.benchmark, r.benchmark_version) for r in runs}
         found = dict(_search(DrawTable(source, versions, most), runs))
         marks += [
