@@ -235,7 +235,7 @@ def main():
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--data", type=Path, help="holds the CRUXEval repeats")
     source.add_argument("--real", help="such as local/HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0")
-    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--items", type=int, default=800)
     arguments = parser.parse_args()
     if arguments.real:

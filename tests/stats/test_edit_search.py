@@ -64,7 +64,8 @@ def test_finds_one_edit_in_tens_of_calls_after_asking_the_baseline(edits, settin
     ("harms", "expected"),
     [
         (has(1, 5), HarmfulEdits((1, 5), "together")),
-        (has(1, 2, 5), HarmfulEdits((1, 2, 5), "together")),
+        (has(1, 2, 3, 4), HarmfulEdits((1, 2, 3, 4), "together")),
+        (lambda subset, item: subset >= ({1, 2} if item % 2 else {5}), HarmfulEdits((1, 2, 5))),
         (lambda subset, item: (1, 5)[item % 2] in subset, HarmfulEdits((1, 5), "separately")),
         (lambda subset, item: (1, 5)[item % 4 > 0] in subset, HarmfulEdits((1, 5), "separately")),
         (lambda subset, item: bool(subset & {1, 5}), HarmfulEdits((1, 5), "either")),
@@ -74,6 +75,17 @@ def test_finds_sets_and_says_how_their_edits_relate(harms, expected):
     assert named(Model(harms).search(8)) == expected
 
 
+def test_a_prompt_that_is_harmful_by_its_length_has_no_culprit():
+    assert (
+        Model(lambda subset, item: len(subset) > 4).search(8, max_calls=90).outcome == "undecided"
+    )
+
+
+def test_says_when_further_edits_must_share_the_drop():
+    found = named(Model(lambda subset, item: max(item % 10, 4) in subset).search(10))
+    assert (4 in found.edits, found.is_partial) == (True, True)
+
+
 def test_a_baseline_that_now_fails_too_is_outside():
     model = Model(lambda subset, item: bool(subset or model.asked), churn=0.05)
     assert model.search(8).outcome == "outside"
@@ -81,7 +93,7 @@ def test_a_baseline_that_now_fails_too_is_outside():
 
 def test_says_when_an_edit_explains_only_the_items_that_the_baseline_still_passes():
     model = Model(lambda subset, item: 3 in subset or bool(item % 2 and model.asked))
-    assert named(model.search(8)) == HarmfulEdits((3,), partly_outside=True)
+    assert named(model.search(8)) == HarmfulEdits((3,), partly_outside=True, is_partial=True)
 
 
 @pytest.mark.parametrize("settings", [{}, {"noise": 0.1}, {"churn": 0.2}])

@@ -241,6 +241,8 @@ class _EditBisection:
             sentences.append(
                 "That may not be the whole drop: the baseline's prompt now fails some items too."
             )
+        elif found.is_partial:
+            sentences.append("Some items still fail with that undone, so bisect again afterwards.")
         return " ".join(sentences)
 
     def _explain(self, search: SearchResult[HarmfulEdits]) -> str:
@@ -255,8 +257,14 @@ class _EditBisection:
                 f"The baseline's prompt now fails the lost items too, so no edit is at fault, "
                 f"{sure}. {advice}"
             )
-        lines = [f"No edit is named. {why_undecided(self._probes, search)}"]
-        if not search.suspects or search.suspects[0][1] < search.confidence:
+        why = why_undecided(self._probes, search)
+        if search.obstacle == "too_few_items":
+            why = (
+                "More calls would not tell. Too few items flipped, or no small set of edits "
+                "explains them. Add items or repeats, or undo some edits and bisect again."
+            )
+        lines = [f"No edit is named. {why}"]
+        if search.confidence > max([0.5, *(probability for _, probability in search.suspects)]):
             likely = format_confidence(search.confidence)
             lines.append(f"It is likeliest, at {likely}, that no edit is at fault.")
         for suspect, probability in search.suspects[:_SUSPECTS_SHOWN]:

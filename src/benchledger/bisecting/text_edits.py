@@ -1,6 +1,7 @@
 """Splits the difference between two texts into edits, any of which can be applied on its own."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -143,9 +144,10 @@ def align(
             if (score := 2 if old[a] == new[b] else alike(a, b))
         ]
         for *_, a, b in sorted(ranked):
-            if all((a - x) * (b - y) > 0 for x, y in found):
-                found.append((a, b))
-        pairs += sorted(found)
+            place = bisect(found, (a, b))
+            if all((a - x) * (b - y) > 0 for x, y in found[max(place - 1, 0) : place + 1]):
+                found.insert(place, (a, b))
+        pairs += found
     for (last_a, last_b), (a, b) in pairwise([(-1, -1), *pairs, (len(old), len(new))]):
         yield from ((each, None) for each in range(last_a + 1, a))
         yield from ((None, each) for each in range(last_b + 1, b))

@@ -38,6 +38,8 @@ class HarmfulEdits(NamedTuple):
     """None for one edit, and where the answers do not tell."""
     partly_outside: bool = False
     """Whether some of the items are probably lost without any edit, too."""
+    is_partial: bool = False
+    """Whether many of the items still fail once these edits are undone."""
 
 
 ITEMS_A_ROUND = 3
@@ -47,7 +49,9 @@ _MOST_REPEATS = 4
 _SAMPLED_EXPLANATIONS = 160
 _RANDOM_SUBSETS = 16
 _MIN_INFORMATION = 2e-4
-_MIN_SUSPICION = 0.05
+_MIN_SUSPICION = 0.02
+_SAMPLE, _MUCH = 8, 0.18
+"""The items to ask with the culprit undone, and the share beyond churn that may still fail."""
 _MIN_DOUBT, _SURE_OF_DETAIL = 0.02, 0.9
 
 _SHARES = np.array([0.35, 0.55, 0.75, 0.95])
@@ -91,6 +95,8 @@ class _Kind(NamedTuple):
     is_drop: bool = True
     parts: tuple[float, float, float] | None = None
     """How its causes divide the items, if not evenly."""
+    alone: int | None = None
+    """Which of three edits is a cause by itself, if the other two are one together."""
 
 
 _KINDS = (
@@ -102,12 +108,16 @@ _KINDS = (
     _Kind("culprit", 0.03, 2, "separately", parts=(0.22, 0.78, 0)),
     _Kind("culprit", 0.03, 2, "either"),
     _Kind("culprit", 0.01, 3, "together"),
+    *(_Kind("culprit", 0.004, size, "together") for size in (4, 5, 6)),
     _Kind("culprit", 0.15, 3, "separately"),
+    *(_Kind("culprit", 0.01, 3, alone=place) for place in range(3)),
     _Kind("outside", 0.08, outside=True),
     _Kind("no_drop", 0.02),  # The bad end's run was a passing fault.
     _Kind("no_drop", 1.2, is_drop=False),  # A drop that shows in the runs outweighs this at once.
     _Kind("no_drop", 0.02, 1, is_drop=False),  # An edit gains as much as it loses.
 )
+_UNEXPLAINED = 0.02
+"""The prior weight of all other patterns, such as a prompt that is harmful by its mere length."""
 
 
 def evidence_of_drop(items: Sequence[ItemScores]) -> Floats:
@@ -145,7 +155,7 @@ class SubsetAnswers:
     @property
     def has_good_end(self) -> bool:
         """Without an answer of the good end, no edit can be told from a cause outside."""
-        return bool(self._counts(self.ends[0])[:2].any())
+        return bool(self.counts(self.ends[0])[:2].any())
 
     def of_good_end(self) -> _Question | None:
         """Return a question that asks the next few items without any edit, if one is left."""
@@ -154,7 +164,7 @@ class SubsetAnswers:
         return (self.ends[0], items[worth[items] > 0].tolist()) if worth.any() else None
 
     def calls_of(self, subset: frozenset[int]) -> int:
-        return int(self._counts(subset).sum())
+        return int(self.counts(subset).sum())
 
     def give_up(self, subset: frozenset[int]) -> None:
         self.broken.add(subset)
@@ -163,7 +173,7 @@ class SubsetAnswers:
     def add(
         self, subset: frozenset[int], items: Sequence[int], scores: Sequence[float | None]
     ) -> None:
-        counts = self._cells[subset] = self._counts(subset)
+        counts = self._cells[subset] = self.counts(subset)
         for item, score in zip(items, scores, strict=True):
             counts[2 if score is None else int(score <= self._marks[item]), item] += 1
             self._failures[item] += score is None
@@ -172,9 +182,9 @@ class SubsetAnswers:
 
     def worth(self, subset: frozenset[int]) -> Floats:
         """Return the weight that one more answer to each item would have."""
-        asked = self._counts(subset).sum(axis=0)
+        asked = self.counts(subset).sum(axis=0)
         # An item whose calls fail, as a long one's may, would otherwise be chosen for ever.
-        reliable = 0.5 ** (self._failures + self._counts(subset)[2].sum())
+        reliable = 0.5 ** (self._failures + self.counts(subset)[2].sum())
         return np.where(asked < _MOST_REPEATS, np.sqrt(asked + 1) - np.sqrt(asked), 0) * reliable
 
     def weighted(self) -> tuple[list[frozenset[int]], Floats]:
@@ -189,32 +199,44 @@ class SubsetAnswers:
     def flags(self, subsets: Sequence[frozenset[int]]) -> _Flags:
         return np.array([[edit in each for each in subsets] for edit in range(self.edits)])
 
-    def _counts(self, subset: frozenset[int]) -> Floats:
+    def counts(self, subset: frozenset[int]) -> Floats:
         """Passes, failures and calls without an answer, by item."""
         return self._cells.get(subset, np.zeros((3, self.items)))
+
+
+_Cause = tuple[tuple[int, ...], bool]
+"""Some edits, and whether it takes all of them to lose items, or else any one."""
+_ALWAYS: _Cause = (), True
+_NEVER: _Cause = (), False
+
+
+def _causes(kind: _Kind, edits: tuple[int, ...]) -> list[_Cause]:
+    if not edits:
+        return [_ALWAYS if kind.outside else _NEVER]
+    if kind.relation == "separately":
+        return [((edit,), True) for edit in edits]
+    if kind.alone is not None:
+        alone = edits[kind.alone]
+        return [((alone,), True), (tuple(edit for edit in edits if edit != alone), True)]
+    return [(edits, kind.relation != "either"), *[_ALWAYS] * kind.outside]
 
 
 class _Explanations:
     """Lists the explanations. Each has one to three causes, among which its items are divided."""
 
     def __init__(self, edits: int, suspects: Sequence[int]) -> None:
-        """Triples are too many to list, so each has the first two `suspects`, or only suspects."""
+        """Larger sets than pairs are too many to list, so they are made around the `suspects`."""
         triples = {*combinations(sorted(suspects), 3)}
         triples |= {tuple(sorted({*suspects[:2], edit})) for edit in range(edits)}
         findings: dict[tuple[BisectionOutcome, tuple[int, ...]], int] = {}
         self.kinds: list[_Kind] = []
-        causes: dict[tuple[tuple[int, ...], bool], int] = {
-            ((edit,), True): edit for edit in range(edits)
-        }
+        causes: dict[_Cause, int] = {((edit,), True): edit for edit in range(edits)}
         rows, parts, priors, found = [], [], [], []
         for kind in _KINDS:
-            listed = sorted(triples) if kind.size == 3 else combinations(range(edits), kind.size)
+            among = range(edits) if kind.size < 3 else sorted(suspects)
+            listed = sorted(triples) if kind.size == 3 else combinations(among, kind.size)
             for chosen in (each for each in listed if len(each) == kind.size):
-                if kind.relation == "separately":
-                    own = [((edit,), True) for edit in chosen]
-                else:
-                    own = [(chosen, kind.relation != "either" and bool(chosen or kind.outside))]
-                    own += [((), True)] * (kind.outside and bool(chosen))
+                own = _causes(kind, chosen)
                 numbers = [causes.setdefault(cause, len(causes)) for cause in own]
                 rows.append((numbers * 3)[:3])
                 parts.append(kind.parts or [(n < len(own)) / len(own) for n in range(3)])
@@ -255,7 +277,8 @@ class EditBelief:
     """
 
     def __init__(self, answers: SubsetAnswers, evidence: Floats, suspects: Sequence[int]) -> None:
-        self._answers = answers
+        self._answers, self._evidence = answers, evidence
+        self._used = answers.items if answers.items <= _FEW_ITEMS else answers.reached
         self._all = known = _explanations(
             answers.edits, (*sorted(suspects[:2]), *sorted(suspects[2:]))
         )
@@ -271,15 +294,40 @@ class EditBelief:
         self._shares = np.outer(known.has_cause, _SHARES)
         logs = np.array([self._log_likelihood(regime) for regime in range(len(_REGIME_PRIOR))])
         logs += known.log_priors + np.outer(known.is_drop, evidence)
-        self._joint = np.exp(logs - logs.max()) * _REGIME_PRIOR[:, None, None]
+        logs += np.log(_REGIME_PRIOR)[:, None, None]
+        self._joint = np.exp(logs - logs.max())
+        total = logs.max() + np.log(self._joint.sum())
         self._joint /= self._joint.sum()
         self._posterior = self._joint.sum(axis=(0, 2))
+        unexplained = self._log_unexplained(subsets, counts, evidence)
+        self._explained = float(np.exp(total - np.logaddexp(total, unexplained)))
         self._findings = np.bincount(known.finding, self._posterior)
+
+    def _log_unexplained(
+        self, subsets: Sequence[frozenset[int]], counts: Floats, evidence: Floats
+    ) -> float:
+        """Weigh that each subset is harmful or not by no rule, as its own answers suggest.
+
+        Without this rival, the least wrong of the listed explanations would seem certain.
+        """
+        used, (nothing, everything) = self._used, self._answers.ends
+        passes, failures = counts.sum(axis=2).T
+        harmful = [
+            each == everything or (each != nothing and lost)
+            for each, lost in zip(subsets, failures > passes, strict=True)
+        ]
+        causes = self._all.causes[self._posterior.argmax()]
+        if harmful == self._all.present(self._answers.flags(subsets))[causes].any(axis=0).tolist():
+            return -np.inf
+        followed = _FOLLOWER_PRIOR @ _likelihood(_FOLLOWERS[:, np.array(harmful, int)], counts)
+        by_item = self._churn[:, None] + _SHARES[:, None] * (followed - self._churn)[:, None]
+        logs = np.log(by_item[..., :used]).sum(axis=2) + evidence + np.log(_REGIME_PRIOR)[:, None]
+        prior = np.log(_UNEXPLAINED) - np.log(2) * len(set(subsets) - {nothing, everything})
+        return float(np.logaddexp.reduce(logs.ravel()) + prior)
 
     def _log_likelihood(self, regime: int) -> Floats:
         """By explanation and share."""
-        known, answers = self._all, self._answers
-        used = answers.items if answers.items <= _FEW_ITEMS else answers.reached
+        known, answers, used = self._all, self._answers, self._used
         churn, followed = self._churn[regime, :used], self._followed[regime, :, :used]
         by_cause = known.parts[:, :, None] * followed[known.causes]
         shares = self._shares[:, :, None]
@@ -301,17 +349,38 @@ class EditBelief:
         suspects = []
         for finding in ranked[: round(1 / _MIN_SUSPICION)]:
             outcome, edits = self._all.findings[finding]
-            if outcome == "culprit" and (self._findings[finding] >= _MIN_SUSPICION or not suspects):
+            if outcome == "culprit" and self._probability(finding) >= _MIN_SUSPICION:
                 suspects.append((self._detailed(finding, edits), self._probability(finding)))
         outcome, _ = self._all.findings[ranked[0]]
         return SearchResult(outcome, self._probability(ranked[0]), suspects)
 
-    def doubts_good_end(self) -> bool:
-        """Whether it is open if the items that the culprit explains are the whole drop."""
-        rows = np.flatnonzero(self._all.finding == self._findings.argmax())
-        outside = self._posterior[[row for row in rows if self._all.kinds[row].outside]].sum()
-        is_open = _MIN_DOUBT < outside / self._findings.max() < _SURE_OF_DETAIL
-        return bool(is_open and self._answers.calls_of(self._answers.ends[0]) < _FEW_ITEMS)
+    def next_check(self) -> _Question | None:
+        """Return a question that tests a culprit directly, until each has been asked.
+
+        The edits must lose the items alone, none of them may be spare, and undoing them must help.
+        """
+        answers, known, finding = self._answers, self._all, self._findings.argmax()
+        outcome, edits = known.findings[finding]
+        if outcome != "culprit":
+            return None
+        rows = np.flatnonzero(known.finding == finding)
+        row, found = rows[self._posterior[rows].argmax()], frozenset(edits)
+        causes = known.causes[row, known.parts[row] > 0]
+        odds = (self._followed[:, causes] / self._churn[:, None]).mean(axis=0)[:, : answers.reached]
+        surest = np.argsort(-odds.round(9), axis=1, kind="stable")[
+            :, : ITEMS_A_ROUND // len(causes)
+        ]
+        for subset in (found, *(found - {edit} for edit in edits)):
+            if subset not in answers.broken and not answers.calls_of(subset):
+                return subset, sorted(set(surest.ravel().tolist()))
+        undone = self._undone(row)
+        unasked = np.flatnonzero(answers.counts(undone)[:, :_SAMPLE].sum(axis=0) == 0).tolist()
+        if unasked and undone not in answers.broken:
+            return undone, unasked
+        outside = self._posterior[[row for row in rows if known.kinds[row].outside]].sum()
+        is_open = _MIN_DOUBT < outside / self._findings[finding] < _SURE_OF_DETAIL
+        more = is_open and answers.calls_of(answers.ends[0]) < _FEW_ITEMS
+        return answers.of_good_end() if more else None
 
     def next_question(self, random: np.random.Generator, size: int) -> _Question | None:
         """Return the subset and the items whose answers tell most. None if none tells anything."""
@@ -381,8 +450,14 @@ class EditBelief:
         weights = times * np.sqrt(joint[drawn])
         return np.unravel_index(drawn, self._joint.shape), weights / weights.sum()
 
+    def _undone(self, row: int) -> frozenset[int]:
+        """Return today's edits without those whose undoing should mend an explanation's items."""
+        _, edits = self._all.findings[self._all.finding[row]]
+        is_one_enough = self._all.kinds[row].relation == "together"
+        return self._answers.ends[1] - set(edits[:1] if is_one_enough else edits)
+
     def _probability(self, finding: int) -> float:
-        return min(float(self._findings[finding]), _SUREST)
+        return min(float(self._findings[finding]) * self._explained, _SUREST)
 
     def _suspicion(self) -> Floats:
         suspicion: Floats = self._findings @ self._all.blamed
@@ -394,7 +469,10 @@ class EditBelief:
         kind = self._all.kinds[row]
         alike = [each for each in rows if self._all.kinds[each].relation == kind.relation]
         is_sure = self._posterior[alike].sum() >= _SURE_OF_DETAIL * self._findings[finding]
-        return HarmfulEdits(edits, kind.relation if is_sure else None, kind.outside)
+        passes, failures, _ = self._answers.counts(self._undone(row))[:, :_SAMPLE].sum(axis=1)
+        churn = 1 - _SHARES[self._evidence.argmax()]
+        is_partial = bool(failures > (churn + _MUCH) * (passes + failures))
+        return HarmfulEdits(edits, kind.relation if is_sure else None, kind.outside, is_partial)
 
 
 def _extent(subsets: _Flags) -> NDArray[np.intp]:

@@ -26,7 +26,7 @@ from benchledger.stats.edit_belief import (
 _CALLS_TO_GROW = 25
 """A long search asks one more item a round after so many calls, so that it needs few rounds."""
 _CHEAP_CALLS = 250
-_EDITS_IN_TRIPLES = 8
+_SUSPECTS = 8
 
 
 def find_edits(
@@ -47,7 +47,7 @@ def find_edits(
         return SearchResult("no_drop", _SUREST, ())
     confidence, random = min(confidence, _SUREST), np.random.default_rng(0)
     answers, evidence = SubsetAnswers(edits, flipped), evidence_of_drop(items)
-    belief = EditBelief(answers, evidence, range(min(edits, _EDITS_IN_TRIPLES)))
+    belief = EditBelief(answers, evidence, range(min(edits, _SUSPECTS)))
     question, calls = answers.of_good_end(), 0
     while question and calls < max_calls and answers.failures_in_a_row < _FAILURES_TO_STOP:
         subset, asked = question[0], question[1][: max_calls - calls]
@@ -58,15 +58,13 @@ def find_edits(
             answers.give_up(subset)
         except OutOfBudgetError:
             break
-        belief = EditBelief(answers, evidence, belief.likeliest_edits(_EDITS_IN_TRIPLES))
+        belief = EditBelief(answers, evidence, belief.likeliest_edits(_SUSPECTS))
         if not answers.has_good_end:
             question = answers.of_good_end()
         elif belief.result().confidence < _aim(confidence, calls):
             question = belief.next_question(random, ITEMS_A_ROUND + calls // _CALLS_TO_GROW)
-        elif belief.doubts_good_end():
-            question = answers.of_good_end()
         else:
-            break
+            question = belief.next_check()
     result = belief.result()
     if answers.has_good_end and result.confidence >= confidence:
         return result
