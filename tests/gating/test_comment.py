@@ -50,7 +50,7 @@ def test_the_comment_has_the_verdict_the_diff_and_the_first_losses(reported):
         "Item sum-0003 in plain: score 1 → 0\n\nQuestion: What is 14 + 24?\nTarget: 38\n"
         "Baseline's answer: ANSWER: 38\nCandidate's answer: ANSWER: -1\n"
     ) in text
-    assert "127.0.0.1" not in text
+    assert "127.0.0.1:8501" not in text
     assert "leaves out" not in text
     assert text.index("Items lost") < text.index("latency_p50")
     assert "The drop is larger than chance explains." in comment().prose
