@@ -16,17 +16,16 @@ from collections.abc import Callable, Sequence
 from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from pathlib import Path
 from itertools import pairwise
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from benchledger.config.project import load_project
+from benchledger.config.project import Project
 from benchledger.services.bisecting import bisect
 from benchledger.stats.bisection import (
     DEFAULT_CONFIDENCE,
@@ -36,6 +35,7 @@ from benchledger.stats.bisection import (
     SearchResult,
     find_step,
 )
+from tests.support.server import ChatServer
 
 COOL, WARM = "cruxeval_output_t0.2_repeats", "cruxeval_output_t0.8_repeats"
 Random = np.random.Generator
@@ -269,7 +269,9 @@ def cases(folder: Path) -> dict[str, list[Case]]:
         ],
         "blameless": [
             *both("Nothing changed", nothing_changed, 0.02),
-            *both("The same, but the drop looks real", partial(nothing_changed, least_z=1.645), 0.02),
+            *both(
+                "The same, but the drop looks real", partial(nothing_changed, least_z=1.645), 0.02
+            ),
             *both("The provider changed", provider_changed, 0.02),
             *both("A passing outage", outage, 0.02),
         ],
@@ -301,7 +303,9 @@ def cases(folder: Path) -> dict[str, list[Case]]:
             Case("The same, two even steps", partial(in_steps, swebench, shares=[0.5, 0.5])),
             Case("BFCL", partial(one_step, bfcl)),
             Case("tau-bench, 40% of tasks broken", partial(one_step, taubench)),
-            Case("tau-bench, nothing changed", partial(nothing_changed, taubench), most_blamed=0.02),
+            Case(
+                "tau-bench, nothing changed", partial(nothing_changed, taubench), most_blamed=0.02
+            ),
             Case("Graded scores", partial(graded, cool)),
             Case("Graded, all 10 points lower", partial(graded, cool, shift=0.1)),
             Case("Graded, nothing changed", partial(graded, cool, shift=0), most_blamed=0.02),
@@ -312,17 +316,16 @@ def cases(folder: Path) -> dict[str, list[Case]]:
 def through_git(history: History, random: Random, confidence: float, max_calls: int) -> Trial:
     """The whole product: a commit for each version's prompt, and a model served on loopback."""
     ends = {0: history.good, len(history.versions) - 1: history.bad}
-    asked, lock = set(), Lock()
+    asked = set()
 
     def answer(body: dict) -> str:
         version, item = (int(body["messages"][n]["content"].split()[1]) for n in (0, -1))
-        with lock:
-            is_end_run = version in ends and (version, item) not in asked
-            asked.add((version, item))
-            score = random.choice((ends if is_end_run else history.versions)[version][item])
+        is_end_run = version in ends and (version, item) not in asked
+        asked.add((version, item))
+        score = random.choice((ends if is_end_run else history.versions)[version][item])
         return f"ANSWER: {score:.0f}"
 
-    with TemporaryDirectory() as folder, chdir(folder), serve() as server:
+    with TemporaryDirectory() as folder, chdir(folder), ChatServer() as server:
         server.script = answer
         model = {"id": "endpoint/m", "api_base": server.url, "system": {"file": "prompt.txt"}}
         project = {"models": {"m": model}, "benchmarks": {"b": {"dataset": "items.csv"}}}
@@ -337,7 +340,7 @@ def through_git(history: History, random: Random, confidence: float, max_calls: 
             _git("commit", "--message", "Edit the prompt")
             commits.append(_git("rev-parse", "HEAD"))
         found = bisect(
-            load_project(), "b", "m", good=commits[0], confidence=confidence, max_calls=max_calls
+            Project.find(), "b", "m", good=commits[0], confidence=confidence, max_calls=max_calls
         )
     right = found.outcome == history.outcome
     if found.culprit:
@@ -407,7 +410,7 @@ def calibrate(options: argparse.Namespace) -> bool:
             stated, right = np.mean([(trial.confidence, trial.right) for trial in trials], axis=0)
             holds = binom.cdf(round(right * len(trials)), len(trials), stated) > 0.005
             calls = np.median([trial.calls for trial in trials])
-            title += "" if holds else " (**target missed**)"  # noqa: PLW2901
+            title += "" if holds else " (**target missed**)"
             _print_row(title, str(len(trials)), f"{stated:.1%}", f"{right:.1%}", f"{calls:.0f}")
             met &= holds
     return met
@@ -441,7 +444,13 @@ def main() -> None:
         chosen = [case for group in options.only for case in table.get(group, [])]
     if chosen:
         _print_header(
-            "History", "Right", "Wrong culprit", "Else", "Steps listed", "Calls: median / 90%", "CPU"
+            "History",
+            "Right",
+            "Wrong culprit",
+            "Else",
+            "Steps listed",
+            "Calls: median / 90%",
+            "CPU",
         )
     met = [report(case, options) for case in chosen]
     if "calibration" in options.only and not options.git:

@@ -61,7 +61,14 @@ _SHARES = np.array([0.35, 0.55, 0.75, 0.95])
 _FOLLOWERS = np.array([[0.015, 0.985], [0.25, 0.95], [0.05, 0.7], [0.3, 0.7]])
 """How often such an item may fail without the cause, and with it."""
 _CHURN = np.array(
-    [[0.15] * 3, [0.5] * 3, [0.85] * 3, [0.015, 0.1, 0.985], [0.015, 0.4, 0.985], [0.015, 0.8, 0.985]]
+    [
+        [0.15] * 3,
+        [0.5] * 3,
+        [0.85] * 3,
+        [0.015, 0.1, 0.985],
+        [0.015, 0.4, 0.985],
+        [0.015, 0.8, 0.985],
+    ]
 )
 """How often another item may fail with no edit, with some, and with all of them."""
 
@@ -297,7 +304,9 @@ class _Belief:
 
     def __init__(self, answers: _Answers, evidence: _Floats, suspects: Sequence[int]) -> None:
         self._answers = answers
-        self._all = known = _explanations(answers.edits, (*sorted(suspects[:2]), *sorted(suspects[2:])))
+        self._all = known = _explanations(
+            answers.edits, (*sorted(suspects[:2]), *sorted(suspects[2:]))
+        )
         subsets, counts = answers.weighted()
         # Items that are still to be asked say nothing yet, but a few of them are the next choice.
         counts = counts[:, :, : max(answers.reached + 2 * _ITEMS_A_ROUND, _FEW_ITEMS)]
@@ -382,13 +391,17 @@ class _Belief:
         following = np.tensordot(
             _FOLLOWER_PRIOR, rates[..., None] * self._following[:, needed, None], 1
         )
-        churn = np.einsum("rl,ls,li->rsi", _CHURN_PRIOR, _CHURN[:, _extent(subsets)], self._churning)
+        churn = np.einsum(
+            "rl,ls,li->rsi", _CHURN_PRIOR, _CHURN[:, _extent(subsets)], self._churning
+        )
         churn += _FOLLOWS_HARMLESS_EDIT[:, None, None] * following[:, :edits].mean(axis=1)
         own = following[regimes[:, None], causes[edits:].reshape(-1, 3)]
         share = self._shares[rows, shares][:, None]
         parts = known.parts[rows] * share
         failing = np.einsum("hc,hcsi->hsi", parts, own) + (1 - share[:, None]) * churn[regimes]
-        so_far = np.einsum("hc,hci->hi", parts, self._followed[regimes[:, None], known.causes[rows]])
+        so_far = np.einsum(
+            "hc,hci->hi", parts, self._followed[regimes[:, None], known.causes[rows]]
+        )
         failing /= (so_far + (1 - share) * self._churn[regimes])[:, None]
         _, finding = np.unique(known.finding[rows], return_inverse=True)
         within = np.eye(finding.max() + 1)[finding].T * weights
