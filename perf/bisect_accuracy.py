@@ -85,7 +85,7 @@ class Source:
                 return random.permuted(better, axis=1), random.permuted(worse, axis=1)
 
     def history(self, models: Sequence[np.ndarray], outcome: str, *steps: int) -> History:
-        """The good end takes the first repeats, and the bad end the next, in case they are alike."""
+        """The ends take different repeats, since they may be of one model."""
         if models[0].shape[1] == 1:
             return History(models[0], models[-1], list(models), outcome, steps)
         n = self.stored
@@ -234,7 +234,9 @@ def search(history: History, random: Random, confidence: float, max_calls: int) 
     found = find_step(len(history.versions), items, ask, confidence=confidence, max_calls=max_calls)
     right = found.outcome == history.outcome
     if found.outcome == "culprit":
-        right = [found.steps[0].first] == list(history.steps) and history.outcome != "several_steps"
+        # A commit that shares the blame with the provider may be named, if that is said too.
+        is_whole = history.outcome != "several_steps" or bool(found.lost_outside)
+        right = is_whole and [found.steps[0].first] == list(history.steps)
     return Trial(found.outcome, found.confidence, calls, right, _covers(found, history.steps))
 
 

@@ -97,6 +97,14 @@ def test_two_steps_are_both_found_even_if_the_items_are_sorted_by_step(early):
     assert found.steps[0].items[0] < early <= found.steps[1].items[0]
 
 
+def test_two_steps_that_each_halve_the_same_items_are_both_found():
+    random = np.random.default_rng(0)
+    model = Model(
+        lambda version, item: float(random.random() < (version < 4) / 2 + (version < 11) / 2)
+    )
+    assert places(model.search()) == ("several_steps", [(4, 4), (11, 11)])
+
+
 def test_a_slow_decline_has_no_culprit():
     model = Model(lambda version, item: float(version <= item % 15))
     assert model.search().outcome == "several_steps"

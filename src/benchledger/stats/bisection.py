@@ -15,6 +15,7 @@ DEFAULT_MAX_CALLS = 400
 
 _BATCH = 2
 _HIGH_NOISE = 0.52
+_PATIENCE = 80
 _MOST_ITEMS = 500
 _WITNESSES = 4
 _MOST_REPEATS = 40
@@ -121,8 +122,11 @@ class _FlippedItems:
         chosen = lost[ranks][:_MOST_ITEMS]
         self.positions = [scored[n] for n in chosen]
         # Where graded scores fall in two steps, varied marks give each its share of the items.
-        heights = 0.15 + 0.7 * ((0.5 + np.arange(len(chosen)) * 2**0.5) % 1)
-        self.pass_marks = means[chosen, 1] + heights * drops[chosen]
+        # They keep clear of the noise, whose size the gains show.
+        noise = np.sqrt((drops[drops < 0] ** 2).sum() / max((drops < 0).sum(), 1))
+        room = 0.7 * np.maximum(drops[chosen] - 4 * noise, 0)
+        offsets = (0.5 + np.arange(len(chosen)) * 2**0.5) % 1 - 0.5
+        self.pass_marks = means[chosen].mean(axis=1) + offsets * room
         self.stored = np.array(
             [
                 [(sum(score > mark for score in end), len(end)) for end in items[position]]
@@ -164,7 +168,8 @@ class _StepSearch:
         while not self._is_cut_off():
             self._update(self._midpoints())
             belief, step = self._belief, int(self._belief.only_step.argmax())
-            if belief.no_drop >= self._aim():
+            # A few lucky answers must not clear a history, but ruling out a faint drop never ends.
+            if belief.no_drop >= (self._strict if self._calls < _PATIENCE else self._aim()):
                 return
             if belief.only_step[step] >= self._aim() and not self._divisible[step]:
                 if step == 0 or self._segments[step] in lasting:
@@ -234,7 +239,7 @@ class _StepSearch:
         return [version for _, version in sorted(stretches, reverse=True)[:3]]
 
     def _ask_best(self, gains: Floats) -> bool:
-        """Ask the version whose answers would tell most. Return False if none would tell a thing."""
+        """Ask the version whose answers would tell most. Return False if none would tell any."""
         best_gain, best = 0.0, None
         for column, version in zip(gains.T, self._cuts, strict=True):
             if version not in self._skipped and (items := self._best_items(column, version)):

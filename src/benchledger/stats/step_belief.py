@@ -14,10 +14,10 @@ that only the stored run met.
 from collections.abc import Sequence
 from functools import lru_cache
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -48,8 +48,10 @@ _CHANCE_RATE_PRIOR = np.array([20, 20, 18, 12, 10, 8, 6, 6]) / _RATES / (1 - _RA
 # A shape has the shares of the lost items that two steps took, and a prior weight. The rest are
 # scattered over the history, as by harmless commits, by further steps or by a slow decline.
 _ONE_STEP = [(0.98, 0.6), (0.7, 0.17)]
-_TWO_STEPS = [(0.49, 0.49, 0.08), (0.68, 0.3, 0.1), (0.35, 0.35, 0.03)]
+_TWO_STEPS = [(0.49, 0.49, 0.06), (0.68, 0.3, 0.1), (0.35, 0.35, 0.03)]
 _NO_STEP = 0.02
+# Two steps may also take the same items, which then pass half of the time on a plateau between.
+_PLATEAU = 0.04
 _OUTSIDE, _OUTAGE = 0.1, 0.05
 
 # A step is the only one if it took most lost items, and no other took much. Between the two limits
@@ -77,6 +79,8 @@ class _Hypotheses(NamedTuple):
     twin: Floats
     """The share of the second step, where both are in one segment."""
     first: Integers
+    plateaus: tuple[Integers, Integers]
+    """The segments of each plateau's two steps. They follow the other hypotheses in `prior`."""
 
 
 class StepBelief:
@@ -96,7 +100,13 @@ class StepBelief:
         self._items = _ItemModel(counts)
         self._hypotheses = hypotheses = _hypotheses(tuple(widths), tuple(divisible))
         lost, unchanged = self._items.lost, self._items.unchanged
-        likelihood = hypotheses.shares @ (lost + unchanged[..., None]).transpose(0, 2, 1)  # rhi
+        self._halved = self._items.halved(*hypotheses.plateaus)
+        likelihood = np.hstack([hypotheses.shares @ lost.transpose(0, 2, 1), self._halved])  # rhi
+        likelihood += unchanged[:, None]
+        self._plain, self._plateau = (
+            slice(len(hypotheses.shares)),
+            slice(len(hypotheses.shares), None),
+        )
         self._inverse = 1 / likelihood
 
         prior = (np.log(regimes) + self._items.log_scale)[:, None] + np.log(hypotheses.prior)
@@ -107,7 +117,7 @@ class StepBelief:
         self._changed = np.maximum(self._posterior - self._all_chance, 0)
         self.noise = float(self._posterior.sum(axis=1) @ _NOISY)
         """The expected share of unsteady items."""
-        self._judge((self._inverse * counts.items) @ lost)
+        self._judge((self._inverse[:, self._plain] * counts.items) @ lost)
 
     def _judge(self, losses_per_share: Floats) -> None:
         """Say which findings are true under each hypothesis, by the losses that it expects.
@@ -129,7 +139,14 @@ class StepBelief:
         dropped = (passed < lasting) | (largest > _MUCH * (passed + lasting))
         most = largest >= _MOST * lasting
         alone = dropped & most & (second < _MUCH * lasting)
-        several = self._changed * (dropped & (~most | (second >= _SOME * lasting)))
+        is_several = dropped & (~most | (second >= _SOME * lasting))
+
+        def with_plateaus(plain: NDArray[Any], value: ArrayLike) -> NDArray[Any]:
+            return np.hstack([plain, np.broadcast_to(value, self._halved.shape[:2])])
+
+        top, runner_up = map(with_plateaus, (top, runner_up), hypotheses.plateaus)
+        dropped, alone = with_plateaus(dropped, True), with_plateaus(alone, False)
+        several = self._changed * with_plateaus(is_several, True)
 
         def by_segment(segment: Integers, weights: Floats) -> Floats:
             return np.bincount(segment.ravel(), weights.ravel(), segments).astype(float)
@@ -148,8 +165,12 @@ class StepBelief:
     def losses(self) -> Floats:
         """The probability that each item was lost in each segment."""
         weights = self._inverse * self._posterior[..., None]
-        by_regime = weights.transpose(0, 2, 1) @ self._hypotheses.shares * self._items.lost
-        return np.asarray(by_regime.sum(axis=0))
+        shares = weights[:, self._plain].transpose(0, 2, 1) @ self._hypotheses.shares
+        losses: Floats = (shares * self._items.lost).sum(axis=0)
+        halved = (weights[:, self._plateau] * self._halved).sum(axis=0)
+        for step in self._hypotheses.plateaus:
+            np.add.at(losses.T, step, halved)
+        return losses
 
     def gains(self, *, locating: bool = False) -> Floats:
         """What one more answer of each item at each cut is expected to tell, in nats.
@@ -167,14 +188,21 @@ class StepBelief:
     def _information(self, target: Integers, if_lost: Floats, if_unchanged: Floats) -> Floats:
         """The mutual information of an answer and `target`, a label for each hypothesis."""
         shares, model = self._hypotheses.shares, self._items
+        plain, plateau, (start, end) = self._plain, self._plateau, self._hypotheses.plateaus
+        cuts = np.arange(if_unchanged.shape[-1])
         labels = np.flatnonzero(np.bincount(target.ravel(), self._changed.ravel()) > 1e-5)
         mass = np.zeros(len(labels) + 1)
         passes = np.zeros((len(mass), *if_unchanged.shape[1:]))
         for r in np.flatnonzero(self._posterior.sum(axis=1) > 1e-4):
             member = target[r] == labels[:, None]
             weights, chance = member * self._posterior[r], member @ self._all_chance[r]
-            by_segment = (weights[:, None] * shares.T) @ self._inverse[r]  # label, s, i
+            by_segment = (weights[:, None, plain] * shares.T) @ self._inverse[r, plain]
             lost = by_segment.transpose(2, 0, 1) @ (model.lost[r, ..., None] * if_lost[r])
+            if self._posterior[r, plateau].sum() > 1e-5:
+                if_halved = np.where(cuts < end[:, None], 0.5, if_lost[r][:, end])
+                if_halved = np.where(cuts < start[:, None], if_lost[r][:, start], if_halved)
+                halved = self._halved[r] * self._inverse[r, plateau]
+                lost += weights[:, plateau] @ (halved.T[..., None] * if_halved)
             unchanged = weights @ self._inverse[r] * model.unchanged[r] - chance[:, None]
             passes[:-1] += lost.transpose(1, 0, 2) + unchanged[..., None] * if_unchanged[r]
             mass[:-1] += member @ self._changed[r]
@@ -219,10 +247,17 @@ class _ItemModel:
         later = np.concatenate([start, cuts[:, :, ::-1]], axis=2).cumprod(axis=2)[:, :, ::-1]
         self._before, self._after = good[:, :, None] * earlier, bad[:, :, None] * later  # risg
         self._throughout = pooled[:, :, None] * earlier[:, :, -1:]
-        stepped = self._before.sum(axis=-1) * self._after.sum(axis=-1)
-        self.lost = (odds / (1 + odds))[..., None] * stepped
+        self._until = (odds / (1 + odds))[..., None] * self._before.sum(axis=-1)
+        self._since = self._after.sum(axis=-1)
+        self._log_halves = (counts.answers[:, 1:-1] * np.log(0.5) - np.log(scale)).cumsum(axis=-1)
+        self.lost = self._until * self._since
         """The joint probability of the answers and of a real loss, if that is in each segment."""
         self.unchanged = self._throughout.sum(axis=(2, 3)) / (1 + odds) + 1e-200
+
+    def halved(self, start: Integers, end: Integers) -> Floats:
+        """The same as `lost` for plateaus, with a row of items for each."""
+        between = np.exp(self._log_halves[..., end - 1] - self._log_halves[..., start - 1])
+        return (self._until[..., start] * between * self._since[..., end]).transpose(0, 2, 1)
 
     def next_pass(self) -> tuple[Floats, Floats]:
         """The probability of a pass at each cut: if lost in each segment, and if never lost."""
@@ -267,7 +302,9 @@ def _hypotheses(widths: tuple[int, ...], divisible: tuple[bool, ...]) -> _Hypoth
     scattered = np.outer(1 - one - other, scatter)
     shares = at_first * one[:, None] + at_second * other[:, None] + scattered
     peaks = np.maximum(at_first * one[:, None], at_second * other[:, None]) + scattered / parts
-    return _Hypotheses(prior, shares, peaks, other * (first == second), first)
+    start, end = np.add(np.triu_indices(len(widths), 1), 1)
+    prior = np.append(prior, 2 * _PLATEAU * pairs[start, end])
+    return _Hypotheses(prior, shares, peaks, other * (first == second), first, (start, end))
 
 
 def _rates_given(log_likelihood: Floats, prior: Floats) -> tuple[Floats, Floats]:
