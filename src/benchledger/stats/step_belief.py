@@ -11,11 +11,13 @@ Segment 0 is before the good end, so outside the history. The last is after the 
 that only the stored run met.
 """
 
+from collections.abc import Sequence
+from functools import lru_cache
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -30,28 +32,32 @@ _UNSTEADY = np.array([0, 0.2, 0.16, 0.14, 0.14, 0.16, 0.2, 0])
 _NOISY, _REAL, _QUIRKS, _REGIME_PRIOR = np.array(
     [
         (0.01, 0.99, 0.002, 0.25),
-        (0.01, 0.99, 0.3, 0.05),
+        (0.01, 0.99, 0.3, 0.03),
         (0.25, 0.9, 0.005, 0.3),
-        (0.3, 0.5, 0.005, 0.1),
-        (0.75, 0.7, 0.005, 0.2),
-        (0.8, 0.35, 0.005, 0.1),
-        (0.5, 0.0, 0.005, 3.0),
+        (0.3, 0.5, 0.005, 0.05),
+        (0.7, 0.55, 0.005, 0.3),
+        (0.8, 0.25, 0.005, 0.03),
+        (0.5, 0.0, 0.005, 6.0),
     ]
 ).T
 _RATE_PRIOR = np.outer(1 - _NOISY, _STEADY) + np.outer(_NOISY, _UNSTEADY)
 # Of the items that flip by chance, some all but never do so again: a stored answer was a fluke.
-_CHANCE_RATE_PRIOR = np.array([0.1, 0.1, 0.15, 0.15, 0.15, 0.15, 0.1, 0.1]) / _RATES / (1 - _RATES)
+# The weights lean to low rates, as a weak model's do, lest its lucky passes be taken for losses.
+_CHANCE_RATE_PRIOR = np.array([20, 20, 18, 12, 10, 8, 6, 6]) / _RATES / (1 - _RATES)
 
 # A shape has the shares of the lost items that two steps took, and a prior weight. The rest are
 # scattered over the history, as by harmless commits, by further steps or by a slow decline.
 _ONE_STEP = [(0.98, 0.6), (0.7, 0.17)]
-_TWO_STEPS = [(0.49, 0.49, 0.08), (0.68, 0.3, 0.1), (0.35, 0.35, 0.03)]
+_TWO_STEPS = [(0.49, 0.49, 0.06), (0.68, 0.3, 0.1), (0.35, 0.35, 0.03)]
 _NO_STEP = 0.02
+# Two steps may also take the same items, which then pass half of the time on a plateau between.
+_PLATEAU = 0.04
 _OUTSIDE, _OUTAGE = 0.1, 0.05
 
 # A step is the only one if it took most lost items, and no other took much. Between the two limits
 # for the second step both findings are true, so that a history on the border ends the search too.
 _MOST, _MUCH, _SOME = 0.55, 0.22, 0.15
+_PLAUSIBLE = 0.4
 
 
 class AnswerCounts(NamedTuple):
@@ -73,6 +79,8 @@ class _Hypotheses(NamedTuple):
     twin: Floats
     """The share of the second step, where both are in one segment."""
     first: Integers
+    plateaus: tuple[Integers, Integers]
+    """The segments of each plateau's two steps. They follow the other hypotheses in `prior`."""
 
 
 class StepBelief:
@@ -83,12 +91,22 @@ class StepBelief:
     """
 
     def __init__(
-        self, counts: AnswerCounts, widths: Floats, divisible: NDArray[np.bool_], regimes: Floats
+        self,
+        counts: AnswerCounts,
+        widths: Sequence[int],
+        divisible: Sequence[bool],
+        regimes: Floats,
     ) -> None:
         self._items = _ItemModel(counts)
-        self._hypotheses = hypotheses = _hypotheses(widths, divisible)
+        self._hypotheses = hypotheses = _hypotheses(tuple(widths), tuple(divisible))
         lost, unchanged = self._items.lost, self._items.unchanged
-        likelihood = hypotheses.shares @ (lost + unchanged[..., None]).transpose(0, 2, 1)  # rhi
+        self._halved = self._items.halved(*hypotheses.plateaus)
+        likelihood = np.hstack([hypotheses.shares @ lost.transpose(0, 2, 1), self._halved])  # rhi
+        likelihood += unchanged[:, None]
+        self._plain, self._plateau = (
+            slice(len(hypotheses.shares)),
+            slice(len(hypotheses.shares), None),
+        )
         self._inverse = 1 / likelihood
 
         prior = (np.log(regimes) + self._items.log_scale)[:, None] + np.log(hypotheses.prior)
@@ -97,7 +115,9 @@ class StepBelief:
         total = joint.max() + np.log(np.exp(joint - joint.max()).sum())
         self._posterior, self._all_chance = np.exp(joint - total), np.exp(all_chance - total)
         self._changed = np.maximum(self._posterior - self._all_chance, 0)
-        self._judge((self._inverse * counts.items) @ lost)
+        self.noise = float(self._posterior.sum(axis=1) @ _NOISY)
+        """The expected share of unsteady items."""
+        self._judge((self._inverse[:, self._plain] * counts.items) @ lost)
 
     def _judge(self, losses_per_share: Floats) -> None:
         """Say which findings are true under each hypothesis, by the losses that it expects.
@@ -113,12 +133,20 @@ class StepBelief:
         np.put_along_axis(peaks, top[..., None], 0, axis=-1)
         twin = hypotheses.twin * losses_per_share[:, np.arange(len(top[0])), hypotheses.first]
         runner_up = np.where(twin > peaks.max(axis=-1), hypotheses.first, peaks.argmax(axis=-1))
-        second = np.maximum(peaks.max(axis=-1), twin)
+        # A lesser loss outside the history does not clear the commit that took most items.
+        second = np.maximum(peaks.max(axis=-1), twin) * (runner_up > 0)
 
         dropped = (passed < lasting) | (largest > _MUCH * (passed + lasting))
         most = largest >= _MOST * lasting
         alone = dropped & most & (second < _MUCH * lasting)
-        several = self._changed * (dropped & (~most | (second >= _SOME * lasting)))
+        is_several = dropped & (~most | (second >= _SOME * lasting))
+
+        def with_plateaus(plain: NDArray[Any], value: ArrayLike) -> NDArray[Any]:
+            return np.hstack([plain, np.broadcast_to(value, self._halved.shape[:2])])
+
+        top, runner_up = map(with_plateaus, (top, runner_up), hypotheses.plateaus)
+        dropped, alone = with_plateaus(dropped, True), with_plateaus(alone, False)
+        several = self._changed * with_plateaus(is_several, True)
 
         def by_segment(segment: Integers, weights: Floats) -> Floats:
             return np.bincount(segment.ravel(), weights.ravel(), segments).astype(float)
@@ -137,29 +165,44 @@ class StepBelief:
     def losses(self) -> Floats:
         """The probability that each item was lost in each segment."""
         weights = self._inverse * self._posterior[..., None]
-        by_regime = weights.transpose(0, 2, 1) @ self._hypotheses.shares * self._items.lost
-        return np.asarray(by_regime.sum(axis=0))
+        shares = weights[:, self._plain].transpose(0, 2, 1) @ self._hypotheses.shares
+        losses: Floats = (shares * self._items.lost).sum(axis=0)
+        halved = (weights[:, self._plateau] * self._halved).sum(axis=0)
+        for step in self._hypotheses.plateaus:
+            np.add.at(losses.T, step, halved)
+        return losses
 
     def gains(self, *, locating: bool = False) -> Floats:
         """What one more answer of each item at each cut is expected to tell, in nats.
 
         That is about the finding or, with `locating`, about the places of the two largest steps.
+        Where several are plausible it is about both, since no single answer tells a second step
+        from scattered losses: only tracing a few items to one version does.
         """
         passing = self._items.next_pass()
-        targets = self._pair if locating else [self._finding]
+        targets = [] if locating else [self._finding]
+        if locating or self.several > _PLAUSIBLE:
+            targets += self._pair
         return np.asarray(sum(self._information(target, *passing) for target in targets))
 
     def _information(self, target: Integers, if_lost: Floats, if_unchanged: Floats) -> Floats:
         """The mutual information of an answer and `target`, a label for each hypothesis."""
         shares, model = self._hypotheses.shares, self._items
-        labels = np.flatnonzero(np.bincount(target.ravel(), self._changed.ravel()) > 1e-6)
+        plain, plateau, (start, end) = self._plain, self._plateau, self._hypotheses.plateaus
+        cuts = np.arange(if_unchanged.shape[-1])
+        labels = np.flatnonzero(np.bincount(target.ravel(), self._changed.ravel()) > 1e-5)
         mass = np.zeros(len(labels) + 1)
         passes = np.zeros((len(mass), *if_unchanged.shape[1:]))
-        for r in np.flatnonzero(self._posterior.sum(axis=1) > 1e-6):
+        for r in np.flatnonzero(self._posterior.sum(axis=1) > 1e-4):
             member = target[r] == labels[:, None]
             weights, chance = member * self._posterior[r], member @ self._all_chance[r]
-            by_segment = (weights[:, None] * shares.T) @ self._inverse[r]  # label, s, i
+            by_segment = (weights[:, None, plain] * shares.T) @ self._inverse[r, plain]
             lost = by_segment.transpose(2, 0, 1) @ (model.lost[r, ..., None] * if_lost[r])
+            if self._posterior[r, plateau].sum() > 1e-5:
+                if_halved = np.where(cuts < end[:, None], 0.5, if_lost[r][:, end])
+                if_halved = np.where(cuts < start[:, None], if_lost[r][:, start], if_halved)
+                halved = self._halved[r] * self._inverse[r, plateau]
+                lost += weights[:, plateau] @ (halved.T[..., None] * if_halved)
             unchanged = weights @ self._inverse[r] * model.unchanged[r] - chance[:, None]
             passes[:-1] += lost.transpose(1, 0, 2) + unchanged[..., None] * if_unchanged[r]
             mass[:-1] += member @ self._changed[r]
@@ -204,10 +247,17 @@ class _ItemModel:
         later = np.concatenate([start, cuts[:, :, ::-1]], axis=2).cumprod(axis=2)[:, :, ::-1]
         self._before, self._after = good[:, :, None] * earlier, bad[:, :, None] * later  # risg
         self._throughout = pooled[:, :, None] * earlier[:, :, -1:]
-        stepped = self._before.sum(axis=-1) * self._after.sum(axis=-1)
-        self.lost = (odds / (1 + odds))[..., None] * stepped
+        self._until = (odds / (1 + odds))[..., None] * self._before.sum(axis=-1)
+        self._since = self._after.sum(axis=-1)
+        self._log_halves = (counts.answers[:, 1:-1] * np.log(0.5) - np.log(scale)).cumsum(axis=-1)
+        self.lost = self._until * self._since
         """The joint probability of the answers and of a real loss, if that is in each segment."""
         self.unchanged = self._throughout.sum(axis=(2, 3)) / (1 + odds) + 1e-200
+
+    def halved(self, start: Integers, end: Integers) -> Floats:
+        """The same as `lost` for plateaus, with a row of items for each."""
+        between = np.exp(self._log_halves[..., end - 1] - self._log_halves[..., start - 1])
+        return (self._until[..., start] * between * self._since[..., end]).transpose(0, 2, 1)
 
     def next_pass(self) -> tuple[Floats, Floats]:
         """The probability of a pass at each cut: if lost in each segment, and if never lost."""
@@ -231,11 +281,12 @@ def weigh_regimes(lost: int, gained: int) -> Floats:
     return np.asarray(_REGIME_PRIOR * fits + 1e-12)
 
 
-def _hypotheses(widths: Floats, divisible: NDArray[np.bool_]) -> _Hypotheses:
-    scatter = np.pad(widths / widths.sum(), 1)
+@lru_cache(maxsize=2)
+def _hypotheses(widths: tuple[int, ...], divisible: tuple[bool, ...]) -> _Hypotheses:
+    scatter = np.array([0, *widths, 0]) / sum(widths)
     places = (1 - _OUTSIDE - _OUTAGE) * scatter
     places[[0, -1]] = _OUTSIDE, _OUTAGE
-    parts = np.pad(np.where(divisible, widths, 1), 1, constant_values=1)
+    parts = np.array([1, *np.where(divisible, widths, 1), 1])
     pairs = np.outer(places, places) * (1 - np.diag(1 / parts))
 
     each = np.arange(len(places))
@@ -245,14 +296,15 @@ def _hypotheses(widths: Floats, divisible: NDArray[np.bool_]) -> _Hypotheses:
         table = np.triu(pairs) + np.triu(pairs, 1) if larger == smaller else pairs
         at, other_at = np.nonzero(table)
         rows.append((at, other_at, larger, smaller, weight * table[at, other_at]))
-    first, second, one, other, prior = (
-        np.concatenate([np.broadcast_to(row[n], len(row[0])) for row in rows]) for n in range(5)
-    )
+    first, second, prior = (np.concatenate([row[n] for row in rows]) for n in (0, 1, 4))
+    one, other = np.repeat([row[2:4] for row in rows], [len(row[0]) for row in rows], axis=0).T
     at_first, at_second = (first[:, None] == each), (second[:, None] == each)
     scattered = np.outer(1 - one - other, scatter)
     shares = at_first * one[:, None] + at_second * other[:, None] + scattered
     peaks = np.maximum(at_first * one[:, None], at_second * other[:, None]) + scattered / parts
-    return _Hypotheses(prior, shares, peaks, other * (first == second), first)
+    start, end = np.add(np.triu_indices(len(widths), 1), 1)
+    prior = np.append(prior, 2 * _PLATEAU * pairs[start, end])
+    return _Hypotheses(prior, shares, peaks, other * (first == second), first, (start, end))
 
 
 def _rates_given(log_likelihood: Floats, prior: Floats) -> tuple[Floats, Floats]:
