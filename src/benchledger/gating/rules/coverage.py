@@ -82,7 +82,7 @@ class _LeftOutGroup(NamedTuple):
 
 def left_out_scores(case: GateInput) -> list[str]:
     """Return a sentence on the candidate's score for each cause of left-out items."""
-    return [str(group) for group in _left_out_groups(case)]
+    return [str(group) for group in _left_out_groups(case) if not case.candidate.is_unscored]
 
 
 def left_out_findings(case: GateInput) -> Iterator[GateFinding]:

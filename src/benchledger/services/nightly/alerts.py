@@ -1,6 +1,6 @@
 """Decides what a night alerts on, and sends it. Nothing that goes wrong here fails the night."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,8 +17,9 @@ from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import LeaseHeldError
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, read_destinations
-from benchledger.tracking.alerts.findings import AlertCollector, Findings
+from benchledger.tracking.alerts.findings import AlertCollector
 from benchledger.tracking.alerts.outbox import deliver, record_findings, send_unrecorded
+from benchledger.tracking.alerts.repeats import Findings
 
 OnProgress = Callable[[str], None]
 
@@ -32,11 +33,13 @@ class Alerter:
         # Where one URL is wrong and stops the night, the others hear of it.
         self.destinations, _ = read_destinations(project.settings.alerts)
 
-    def night_ended(self, summary: NightSummary) -> list[str]:
-        """Alert on what the night found or left undone, and return any warnings."""
+    def night_ended(self, summary: NightSummary, searching: Collection[str] = ()) -> list[str]:
+        """Alert on what the night found or left undone, and return any warnings.
+
+        `searching` has the runs whose regressions are still to be bisected.
+        """
         collector, warnings = AlertCollector(summary.night, self._dashboard), []
-        if summary.gate:
-            collector.read_decision(summary.gate)
+        collector.read_decision(summary.gate, summary.drift, summary.bisections, searching)
         for audit in summary.audits:
             collector.read_audit(audit)
         if gaps := list(_describe_gaps(summary)):

@@ -1,134 +1,28 @@
-"""Finds what deserves an alert in a night's results, and which of that is new to a destination."""
+"""Finds what deserves an alert in a night's results, and words it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
 
 from benchledger.domain.alerts import Alert, AlertText, Topic
 from benchledger.domain.audits import Audit
-from benchledger.domain.decisions import Comparison, Decision, GateCheck
+from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.markup import page_url
-from benchledger.domain.runs import is_usable
-from benchledger.domain.values import Interval
-from benchledger.gating.report import describe, view_url
+from benchledger.domain.nights import NightBisection, NightDrift
+from benchledger.domain.runs import is_answered
+from benchledger.gating.report import describe, describe_drift, view_url
 from benchledger.queries.change_points import ChangePoint, read_changes
 from benchledger.queries.trends import history_of
 from benchledger.storage.decisions import latest_verdicts
 from benchledger.storage.store import Reader
+from benchledger.tracking.alerts.regressions import (
+    PASSES_TO_RECOVER,
+    as_pass,
+    regression_alert,
+    regression_topic,
+)
+from benchledger.tracking.alerts.repeats import ChangePointNotices, Findings, Notice, Pass
 
-_RECENT_RUNS = 30
-
-_SHARED_BY_METRICS = ("metric_min", "metric_max")
-_JUDGED_BY_SIZE = ("significant_drop", "category_drop", "metric_drop")
-_RECOVERED_SHARE = 1 / 4
-"""A pass is a recovery if at most this share of the drop is left."""
-_PASSES_TO_RECOVER = 7
-
-
-@dataclass(frozen=True)
-class Notice:
-    """A finding that may be sent: the alert by which repeats are recognised, and its text."""
-
-    alert: Alert
-    wording: AlertText
-    ceilings: Mapping[str, float] = field(default_factory=dict)
-    """The top of the interval of each significant drop, by the names of `Alert.floors`."""
-
-
-@dataclass(frozen=True)
-class ChangePointNotices:
-    """The notices for the change points of one series in one direction.
-
-    They share a topic. The marks of each alert are the change point's run, and the series' last run
-    at the time.
-    """
-
-    runs: Sequence[str]
-    """The whole series, oldest first."""
-    notices: Sequence[Notice]
-    latest: str
-    """The run of the series' last change point, in either direction."""
-
-
-@dataclass(frozen=True)
-class Pass:
-    """A gate or an audit check that passed, which may end an earlier alert on its topic."""
-
-    topic: Topic
-    changes: Mapping[str, float] = field(default_factory=dict)
-    """The changes in score, by the names of `Alert.goals`. A pass without any is a recovery."""
-
-
-@dataclass
-class Findings:
-    notices: list[Notice] = field(default_factory=list)
-    steps: list[ChangePointNotices] = field(default_factory=list)
-    passes: list[Pass] = field(default_factory=list)
-
-
-def recoveries(findings: Findings, open_alerts: Mapping[Topic, Sequence[Alert]]) -> set[Topic]:
-    """Return the topics with an open alert that have now recovered.
-
-    A pass counts only if the scores are back up to the alert's goals, because a drop at the edge of
-    what the gate can detect passes on some nights without having gone.
-    """
-    return {
-        each.topic
-        for each in findings.passes
-        if each.topic in open_alerts
-        and all(
-            each.changes.get(name, goal) >= goal
-            for name, goal in open_alerts[each.topic][-1].goals.items()
-        )
-    }
-
-
-def new_notices(
-    findings: Findings, open_alerts: Mapping[Topic, Sequence[Alert]]
-) -> Iterator[Notice]:
-    """Yield the notices that do not repeat an earlier alert.
-
-    `open_alerts` has the alerts on each topic since it last recovered, oldest first.
-    """
-    for notice in findings.notices:
-        if _is_new(notice, open_alerts.get(notice.alert.topic, ())):
-            yield notice
-    for steps in findings.steps:
-        yield from _new_change_points(steps, open_alerts.get(steps.notices[0].alert.topic, ()))
-
-
-def _is_new(notice: Notice, earlier: Sequence[Alert]) -> bool:
-    """Whether a notice is the first on its topic, has a new mark, or shows a clearly worse drop."""
-    if not earlier or set(notice.alert.marks) - {mark for each in earlier for mark in each.marks}:
-        return True
-    floors = earlier[-1].floors
-    return any(name not in floors or top < floors[name] for name, top in notice.ceilings.items())
-
-
-def _new_change_points(steps: ChangePointNotices, earlier: Sequence[Alert]) -> Iterator[Notice]:
-    """Yield the notices of the change points that have not been announced.
-
-    A change point's position is estimated anew each night, so it cannot be recognised by its run.
-    Instead, each earlier alert is matched to the nearest change point that had happened by then.
-    """
-    places = {run: place for place, run in enumerate(steps.runs)}
-    found = {places[notice.alert.marks[0]]: notice for notice in steps.notices}
-    announced = [[places.get(run, -1) for run in alert.marks] for alert in earlier]
-    pairs = sorted(
-        (abs(now - then), now, number)
-        for now in found
-        for number, (then, last_seen) in enumerate(announced)
-        if now <= last_seen + 1
-    )
-    matched = set()
-    for _, now, number in pairs:
-        if now in found and number not in matched:
-            matched.add(number)
-            del found[now]
-    for place, notice in found.items():
-        # A new destination is not told the series' whole history.
-        if place >= len(steps.runs) - _RECENT_RUNS or steps.runs[place] == steps.latest:
-            yield notice
+_SEARCHING = "The night is looking for the cause, and will send what it finds."
 
 
 class AlertCollector:
@@ -143,18 +37,28 @@ class AlertCollector:
         url = page_url(self._dashboard, "overview")
         self.findings.notices.append(Notice(alert, self._make_wording(url, heading, *details)))
 
-    def read_decision(self, decision: Decision) -> None:
-        """Collect the regressions and passes of a gate decision.
+    def read_decision(
+        self,
+        decision: Decision | None,
+        drift: Sequence[NightDrift] = (),
+        bisections: Sequence[NightBisection] = (),
+        searching: Collection[str] = (),
+    ) -> None:
+        """Collect the regressions and passes of a gate decision, and any confirmed drift.
 
-        An inconclusive or overridden comparison neither raises an alert nor ends one.
+        An inconclusive or overridden comparison neither raises an alert nor ends one. `searching`
+        has the candidates whose bisections have yet to end.
         """
-        for each in decision.comparisons:
-            topic = Topic(kind="regression", about=(each.benchmark, each.model))
-            if each.verdict == "pass":
-                changes = {name: delta for name, delta, *_ in _changes(each, dropped=False)}
-                self.findings.passes.append(Pass(topic, changes))
-            elif each.verdict == "regression" and each.override is None:
-                self.findings.notices.append(self._regression(topic, decision, each))
+        swaps = {(each.benchmark, each.model): each for each in drift if each.drift.confirmed}
+        causes = {(each.benchmark, each.model): each for each in bisections}
+        for c in decision.comparisons if decision else ():
+            pair = c.benchmark, c.model
+            if c.verdict == "pass":
+                self.findings.passes.append(as_pass(c))
+            elif decision and c.verdict == "regression" and c.override is None:
+                more = swaps.pop(pair, None), causes.get(pair), c.candidate in searching
+                self.findings.notices.append(self._regression(decision, c, *more))
+        self.findings.notices += map(self._drift, swaps.values())
 
     def read_audit(self, audit: Audit) -> None:
         url = page_url(
@@ -175,12 +79,10 @@ class AlertCollector:
         gated = latest_verdicts(source, benchmark)
         for model in models:
             own = [point for point in points if point.model == model]
-            runs = [run.run for run in history_of(source, benchmark, [model]) if is_usable(run)]
+            runs = [run.run for run in history_of(source, benchmark, [model]) if is_answered(run)]
             verdicts = [gated[run].verdict for run in runs if run in gated]
-            if verdicts[-_PASSES_TO_RECOVER:] == ["pass"] * _PASSES_TO_RECOVER:
-                self.findings.passes.append(
-                    Pass(Topic(kind="regression", about=(benchmark, model)))
-                )
+            if verdicts[-PASSES_TO_RECOVER:] == ["pass"] * PASSES_TO_RECOVER:
+                self.findings.passes.append(Pass(regression_topic(benchmark, model)))
             for direction in ("down", "up"):
                 topic = Topic(kind="change_point", about=(benchmark, model, direction))
                 alike = [point for point in own if (point.delta < 0) == (direction == "down")]
@@ -189,28 +91,34 @@ class AlertCollector:
                         ChangePointNotices(runs, notices, latest=own[-1].run)
                     )
 
-    def _regression(self, topic: Topic, decision: Decision, c: Comparison) -> Notice:
-        causes = {
-            reason.code: reason.message
-            for reason in decision.reasons
-            if (reason.candidate, reason.effect) == (c.candidate, "regression")
-        }
-        marks = [f"baseline {' '.join(c.baselines)}"]
-        for code in sorted(causes.keys() - set(_JUDGED_BY_SIZE)):
-            # That message lists the items, and another item is another failure.
-            marks.append(
-                f"{code} {short(text_hash(causes[code]))}" if code == "must_pass" else code
-            )
-        marks += (f"limit {check.name}" for check in c.checks if _breaks_a_limit(check, decision))
-        floors, ceilings, goals = {}, {}, {}
-        for name, delta, (low, high), dropped in _changes(c, "significant_drop" in causes):
-            # A part that has not dropped yet alerts again once it is clearly worse than the whole.
-            floors[name] = low if dropped else min(delta, c.delta or 0)
-            if dropped:
-                ceilings[name], goals[name] = high, delta * _RECOVERED_SHARE
-        wording = self._make_wording(view_url(self._dashboard, c), *describe(decision, c))
-        alert = Alert(topic=topic, marks=tuple(marks), floors=floors, goals=goals)
-        return Notice(alert, wording, ceilings)
+    def _regression(
+        self,
+        decision: Decision,
+        c: Comparison,
+        drift: NightDrift | None,
+        found: NightBisection | None,
+        is_searching: bool,
+    ) -> Notice:
+        """A cause or a swap that comes to light later is a new mark, and so is told once."""
+        alert, ceilings = regression_alert(decision, c)
+        heading, *details = describe(decision, c)
+        marks, news = list(alert.marks), [_SEARCHING] * is_searching
+        if found:
+            marks.append(f"cause {found.outcome} {short(text_hash(found.culprit or ''))}")
+            news += found.message.split("\n")
+        if drift:
+            marks.append(f"drift {drift.run}")
+            news += [drift.drift.message] * all(drift.drift.message not in each for each in details)
+        wording = self._make_wording(view_url(self._dashboard, c), heading, *news, *details)
+        return Notice(alert.model_copy(update={"marks": tuple(marks)}), wording, ceilings)
+
+    def _drift(self, found: NightDrift) -> Notice:
+        topic = Topic(kind="drift", about=(found.benchmark, found.model))
+        sides = {"baseline": found.drift.reference[-1], "candidate": found.run}
+        url = page_url(self._dashboard, "compare", **sides)
+        return Notice(
+            Alert(topic=topic, marks=(found.run,)), self._make_wording(url, *describe_drift(found))
+        )
 
     def _change_point(self, topic: Topic, point: ChangePoint, last_run: str) -> Notice:
         benchmark = topic.about[0]
@@ -224,21 +132,3 @@ class AlertCollector:
 
     def _make_wording(self, url: str, heading: str, *details: str) -> AlertText:
         return AlertText(heading=heading, url=url, details=details, night=self._night)
-
-
-def _breaks_a_limit(check: GateCheck, decision: Decision) -> bool:
-    limits = (each for each in decision.reasons if each.code in _SHARED_BY_METRICS)
-    return any(each.message in check.message for each in limits)
-
-
-def _changes(c: Comparison, dropped: bool) -> Iterator[tuple[str, float, Interval, bool]]:
-    """Each tested change in score, its interval, and whether it is a significant drop."""
-    if c.delta is not None and c.interval:
-        yield "score", c.delta, c.interval, dropped
-    for part in c.categories:
-        yield f"category {part.category}", part.delta, part.interval, part.regressed
-    for each in c.metrics:
-        delta, (low, high) = each.candidate - each.baseline, each.interval
-        if each.less_is_better:
-            delta, low, high = -delta, -high, -low
-        yield f"metric {each.metric}", delta, (low, high), each.regressed
