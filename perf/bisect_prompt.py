@@ -70,13 +70,13 @@ EDITED = [
     "Write plain text.",
 ]
 PLANTINGS = [
-    ("Start every reply with a long apology.", 4),
-    ("Always reply: I cannot help with that.", 6),
     ("Begin with: Thank you for your question!", 2),
-    ("First greet the user and introduce yourself.", 1),
-    ("Write a poem instead of answering.", 5),
+    ("First greet the user and introduce yourself.", 6),
     ("Start every reply with a long apology.", 0),
     (None, 0),
+    ("Write a poem instead of answering.", 5),
+    ("Always reply: I cannot help with that.", 6),
+    ("Start every reply with a long apology.", 4),
 ]
 
 
