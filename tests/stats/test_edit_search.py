@@ -82,8 +82,10 @@ def test_a_prompt_that_is_harmful_by_its_length_has_no_culprit():
 
 
 def test_says_when_further_edits_must_share_the_drop():
-    found = named(Model(lambda subset, item: max(item % 10, 4) in subset).search(10))
-    assert (4 in found.edits, found.is_partial) == (True, True)
+    found = named(
+        Model(lambda subset, item: (4 if item < 12 else item) in subset, lost=24).search(24)
+    )
+    assert (found.edits, found.is_partial) == ((4,), True)
 
 
 def test_a_baseline_that_now_fails_too_is_outside():

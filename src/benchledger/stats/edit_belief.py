@@ -8,28 +8,22 @@ they follow some harmless edit. The items that were gained say how large that re
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import combinations
-from math import comb
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchledger.domain.bisections import BisectionOutcome
 from benchledger.stats.bisection import (
     _SUREST,
     ItemScores,
     SearchResult,
     _FlippedItems,
 )
+from benchledger.stats.edit_explanations import SHARES, DropExplanations, Flags, Relation
 from benchledger.stats.step_belief import Floats, _entropy
 
-_Flags = NDArray[np.bool_]
 _Question = tuple[frozenset[int], list[int]]
-
-Relation = Literal["together", "separately", "either"]
-"""Edits are harmful only together, or each loses other items, or each loses the same ones."""
 
 
 class HarmfulEdits(NamedTuple):
@@ -54,8 +48,6 @@ _SAMPLE, _MUCH = 8, 0.18
 """The items to ask with the culprit undone, and the share beyond churn that may still fail."""
 _MIN_DOUBT, _SURE_OF_DETAIL = 0.02, 0.9
 
-_SHARES = np.array([0.35, 0.55, 0.75, 0.95])
-"""The possible shares of the lost items that follow the cause."""
 _FOLLOWERS = np.array([[0.015, 0.985], [0.25, 0.95], [0.05, 0.7], [0.3, 0.7]])
 """How often such an item may fail without the cause, and with it."""
 _CHURN = np.array(
@@ -82,46 +74,12 @@ _CHURN_PRIOR = np.array(
 )
 _FOLLOWS_HARMLESS_EDIT = 1 - _CHURN_PRIOR.sum(axis=1)
 _REGIME_PRIOR = np.array([0.5, 0.25, 0.25])
-
-
-class _Kind(NamedTuple):
-    """A kind of explanation, with the prior weight that all of that kind share."""
-
-    outcome: BisectionOutcome
-    prior: float
-    size: int = 0
-    relation: Relation | None = None
-    outside: bool = False
-    is_drop: bool = True
-    parts: tuple[float, float, float] | None = None
-    """How its causes divide the items, if not evenly."""
-    alone: int | None = None
-    """Which of three edits is a cause by itself, if the other two are one together."""
-
-
-_KINDS = (
-    _Kind("culprit", 0.52, 1),
-    _Kind("culprit", 0.03, 1, outside=True),
-    _Kind("culprit", 0.07, 2, "together"),
-    _Kind("culprit", 0.2, 2, "separately"),
-    _Kind("culprit", 0.03, 2, "separately", parts=(0.78, 0.22, 0)),
-    _Kind("culprit", 0.03, 2, "separately", parts=(0.22, 0.78, 0)),
-    _Kind("culprit", 0.03, 2, "either"),
-    _Kind("culprit", 0.01, 3, "together"),
-    *(_Kind("culprit", 0.004, size, "together") for size in (4, 5, 6)),
-    _Kind("culprit", 0.15, 3, "separately"),
-    *(_Kind("culprit", 0.01, 3, alone=place) for place in range(3)),
-    _Kind("outside", 0.08, outside=True),
-    _Kind("no_drop", 0.02),  # The bad end's run was a passing fault.
-    _Kind("no_drop", 1.2, is_drop=False),  # A drop that shows in the runs outweighs this at once.
-    _Kind("no_drop", 0.02, 1, is_drop=False),  # An edit gains as much as it loses.
-)
 _UNEXPLAINED = 0.02
 """The prior weight of all other patterns, such as a prompt that is harmful by its mere length."""
 
 
 def evidence_of_drop(items: Sequence[ItemScores]) -> Floats:
-    """Return, for each of `_SHARES`, how much likelier the losses and gains are than by chance.
+    """Return, for each of `SHARES`, how much likelier the losses and gains are than by chance.
 
     Churn gains as much as it loses. If a share r of the losses is no churn, a change is a loss with
     probability 1 / (2 - r). A harmful edit may gain items too, so r can be below the share.
@@ -129,7 +87,7 @@ def evidence_of_drop(items: Sequence[ItemScores]) -> Floats:
     changes = np.array([fmean(each.bad) - fmean(each.good) for each in items])
     counts = changes * np.abs(changes).sum() / (changes**2).sum()
     losses, gains = -counts[counts < 0].sum(), counts[counts > 0].sum()
-    logs = losses * np.log(2 / (2 - _SHARES)) + gains * np.log(2 * (1 - _SHARES) / (2 - _SHARES))
+    logs = losses * np.log(2 / (2 - SHARES)) + gains * np.log(2 * (1 - SHARES) / (2 - SHARES))
     evidence: Floats = np.logaddexp.accumulate(logs) - np.log(np.arange(1, len(logs) + 1))
     return evidence
 
@@ -185,7 +143,8 @@ class SubsetAnswers:
         asked = self.counts(subset).sum(axis=0)
         # An item whose calls fail, as a long one's may, would otherwise be chosen for ever.
         reliable = 0.5 ** (self._failures + self.counts(subset)[2].sum())
-        return np.where(asked < _MOST_REPEATS, np.sqrt(asked + 1) - np.sqrt(asked), 0) * reliable
+        worth: Floats = (np.sqrt(asked + 1) - np.sqrt(asked)) * (asked < _MOST_REPEATS) * reliable
+        return worth
 
     def weighted(self) -> tuple[list[frozenset[int]], Floats]:
         """Return the subsets, and their passes and failures by subset, outcome and item.
@@ -196,7 +155,7 @@ class SubsetAnswers:
         weights = np.sqrt(np.maximum(counts.sum(axis=1, keepdims=True), 1))
         return [*self.ends, *self._cells], counts / weights
 
-    def flags(self, subsets: Sequence[frozenset[int]]) -> _Flags:
+    def flags(self, subsets: Sequence[frozenset[int]]) -> Flags:
         return np.array([[edit in each for each in subsets] for edit in range(self.edits)])
 
     def counts(self, subset: frozenset[int]) -> Floats:
@@ -204,70 +163,7 @@ class SubsetAnswers:
         return self._cells.get(subset, np.zeros((3, self.items)))
 
 
-_Cause = tuple[tuple[int, ...], bool]
-"""Some edits, and whether it takes all of them to lose items, or else any one."""
-_ALWAYS: _Cause = (), True
-_NEVER: _Cause = (), False
-
-
-def _causes(kind: _Kind, edits: tuple[int, ...]) -> list[_Cause]:
-    if not edits:
-        return [_ALWAYS if kind.outside else _NEVER]
-    if kind.relation == "separately":
-        return [((edit,), True) for edit in edits]
-    if kind.alone is not None:
-        alone = edits[kind.alone]
-        return [((alone,), True), (tuple(edit for edit in edits if edit != alone), True)]
-    return [(edits, kind.relation != "either"), *[_ALWAYS] * kind.outside]
-
-
-class _Explanations:
-    """Lists the explanations. Each has one to three causes, among which its items are divided."""
-
-    def __init__(self, edits: int, suspects: Sequence[int]) -> None:
-        """Larger sets than pairs are too many to list, so they are made around the `suspects`."""
-        triples = {*combinations(sorted(suspects), 3)}
-        triples |= {tuple(sorted({*suspects[:2], edit})) for edit in range(edits)}
-        findings: dict[tuple[BisectionOutcome, tuple[int, ...]], int] = {}
-        self.kinds: list[_Kind] = []
-        causes: dict[_Cause, int] = {((edit,), True): edit for edit in range(edits)}
-        rows, parts, priors, found = [], [], [], []
-        for kind in _KINDS:
-            among = range(edits) if kind.size < 3 else sorted(suspects)
-            listed = sorted(triples) if kind.size == 3 else combinations(among, kind.size)
-            for chosen in (each for each in listed if len(each) == kind.size):
-                own = _causes(kind, chosen)
-                numbers = [causes.setdefault(cause, len(causes)) for cause in own]
-                rows.append((numbers * 3)[:3])
-                parts.append(kind.parts or [(n < len(own)) / len(own) for n in range(3)])
-                priors.append(kind.prior / comb(edits, kind.size))
-                finding = kind.outcome, chosen if kind.outcome == "culprit" else ()
-                found.append(findings.setdefault(finding, len(findings)))
-                self.kinds.append(kind)
-        self.findings, self.finding = list(findings), np.array(found)
-        """What can be reported, and which of that each explanation amounts to."""
-        self.blamed = np.zeros((len(findings), edits))
-        for number, (_, blamed) in enumerate(findings):
-            self.blamed[number, list(blamed)] = 1
-        self.causes, self.parts = np.array(rows), np.array(parts)
-        # Beside much churn, a cause of few items cannot be told from a harmless edit.
-        uneven = [bool(kind.parts) for kind in self.kinds]
-        by_share = np.where(np.outer(uneven, _SHARES.max() > _SHARES), -np.inf, 0)
-        self.log_priors = np.log(priors)[:, None] + by_share
-        self.is_drop = np.array([kind.is_drop for kind in self.kinds])
-        self.has_cause = self.is_drop | np.array([kind.size > 0 for kind in self.kinds])
-        self._members = np.zeros((len(causes), edits))
-        for number, (members, _) in enumerate(causes):
-            self._members[number, list(members)] = 1
-        self._needed = np.array([len(members) if needs_all else 1 for members, needs_all in causes])
-
-    def present(self, subsets: _Flags) -> _Flags:
-        """Return whether each cause is in each subset. The first causes are the single edits."""
-        present: _Flags = self._members @ subsets >= self._needed[:, None]
-        return present
-
-
-_explanations = lru_cache(maxsize=4)(_Explanations)
+_explanations = lru_cache(maxsize=4)(DropExplanations)
 
 
 class EditBelief:
@@ -291,7 +187,7 @@ class EditBelief:
         self._followed = np.tensordot(_FOLLOWER_PRIOR, self._following, 1)
         harmless = self._followed[:, : answers.edits].mean(axis=1)
         self._churn = _CHURN_PRIOR @ self._churning + _FOLLOWS_HARMLESS_EDIT[:, None] * harmless
-        self._shares = np.outer(known.has_cause, _SHARES)
+        self._shares = np.outer(known.has_cause, SHARES)
         logs = np.array([self._log_likelihood(regime) for regime in range(len(_REGIME_PRIOR))])
         logs += known.log_priors + np.outer(known.is_drop, evidence)
         logs += np.log(_REGIME_PRIOR)[:, None, None]
@@ -320,7 +216,7 @@ class EditBelief:
         if harmful == self._all.present(self._answers.flags(subsets))[causes].any(axis=0).tolist():
             return -np.inf
         followed = _FOLLOWER_PRIOR @ _likelihood(_FOLLOWERS[:, np.array(harmful, int)], counts)
-        by_item = self._churn[:, None] + _SHARES[:, None] * (followed - self._churn)[:, None]
+        by_item = self._churn[:, None] + SHARES[:, None] * (followed - self._churn)[:, None]
         logs = np.log(by_item[..., :used]).sum(axis=2) + evidence + np.log(_REGIME_PRIOR)[:, None]
         prior = np.log(_UNEXPLAINED) - np.log(2) * len(set(subsets) - {nothing, everything})
         return float(np.logaddexp.reduce(logs.ravel()) + prior)
@@ -342,7 +238,8 @@ class EditBelief:
         return logs
 
     def likeliest_edits(self, count: int) -> list[int]:
-        return np.argsort(-self._suspicion().round(12), kind="stable")[:count].tolist()
+        suspicion = self._findings @ self._all.blamed
+        return [int(edit) for edit in np.argsort(-suspicion.round(12), kind="stable")[:count]]
 
     def result(self) -> SearchResult[HarmfulEdits]:
         ranked = np.argsort(-self._findings.round(12), kind="stable")
@@ -409,7 +306,7 @@ class EditBelief:
             subsets += drawn, drawn | named[0], drawn - named[0]
         return list(dict.fromkeys(subsets))
 
-    def _information(self, subsets: _Flags) -> Floats:
+    def _information(self, subsets: Flags) -> Floats:
         """Return the mutual information of an answer and the finding, by subset and item."""
         known, edits = self._all, self._answers.edits
         (regimes, rows, shares), weights = self._sample()
@@ -436,7 +333,7 @@ class EditBelief:
         masses = within.sum(axis=1)
         by_finding = np.tensordot(within / masses[:, None], failing, 1)
         overall = _entropy(np.tensordot(masses, by_finding, 1))
-        return overall - np.tensordot(masses, _entropy(by_finding), 1)
+        return np.asarray(overall - np.tensordot(masses, _entropy(by_finding), 1))
 
     def _sample(self) -> tuple[tuple[NDArray[np.intp], ...], Floats]:
         """Stand in for the posterior with a few of its cells, and their weights.
@@ -459,10 +356,6 @@ class EditBelief:
     def _probability(self, finding: int) -> float:
         return min(float(self._findings[finding]) * self._explained, _SUREST)
 
-    def _suspicion(self) -> Floats:
-        suspicion: Floats = self._findings @ self._all.blamed
-        return suspicion
-
     def _detailed(self, finding: int, edits: tuple[int, ...]) -> HarmfulEdits:
         rows = np.flatnonzero(self._all.finding == finding)
         row = rows[self._posterior[rows].argmax()]
@@ -470,15 +363,14 @@ class EditBelief:
         alike = [each for each in rows if self._all.kinds[each].relation == kind.relation]
         is_sure = self._posterior[alike].sum() >= _SURE_OF_DETAIL * self._findings[finding]
         passes, failures, _ = self._answers.counts(self._undone(row))[:, :_SAMPLE].sum(axis=1)
-        churn = 1 - _SHARES[self._evidence.argmax()]
+        churn = 1 - SHARES[self._evidence.argmax()]
         is_partial = bool(failures > (churn + _MUCH) * (passes + failures))
         return HarmfulEdits(edits, kind.relation if is_sure else None, kind.outside, is_partial)
 
 
-def _extent(subsets: _Flags) -> NDArray[np.intp]:
+def _extent(subsets: Flags) -> NDArray[np.intp]:
     """Return 0 for a subset without edits, 2 for one with all, and 1 for the others."""
-    extent: NDArray[np.intp] = subsets.any(axis=0).astype(np.intp) + subsets.all(axis=0)
-    return extent
+    return np.asarray(subsets.any(axis=0), np.intp) + np.asarray(subsets.all(axis=0), np.intp)
 
 
 def _likelihood(failure_rates: Floats, counts: Floats) -> Floats:
