@@ -27,9 +27,10 @@ def built_in(group: Group) -> dict[str, EntryPoint]:
 
 def installed(group: Group) -> list[EntryPoint]:
     """The entry points that other packages have in a group, ordered by name."""
-    own = built_in(group).values()
+    own = built_in(group)
     entries = _all_entry_points(_search_path_state()).get(f"benchledger.{group}", [])
-    return sorted((entry for entry in entries if entry not in own), key=lambda entry: entry.name)
+    others = (entry for entry in entries if entry.name not in own or entry != own[entry.name])
+    return sorted(others, key=lambda entry: entry.name)
 
 
 def find(group: Group, name: str) -> EntryPoint | None:

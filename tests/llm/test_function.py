@@ -197,6 +197,16 @@ def test_a_copy_that_the_caller_imported_is_not_used(monkeypatch, tmp_path):
     assert ask(model).text == "new"
 
 
+def test_nor_is_one_among_the_installed_packages(monkeypatch, tmp_path):
+    write(file := "site-packages/sayings.py", "WORD = 'old'")
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    importlib.import_module("sayings")
+    source = "import sayings\ndef answer(p): return sayings.WORD"
+    assert ask(bot(source, sources=["bot.py"])).text == "old"
+    write(file, "WORD = 'new'")
+    assert ask(bot(source, sources=[file])).text == "new"
+
+
 def test_modules_of_one_name_in_two_folders_stay_apart():
     for name in "ab":
         write(f"{name}/app/__init__.py", f"NAME = '{name}'")

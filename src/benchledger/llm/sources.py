@@ -16,6 +16,8 @@ from benchledger.domain.errors import InputError
 _INSTALLED = {"site-packages", "dist-packages"}
 _libraries: dict[str, ModuleType] = {}
 """The modules that are known not to be a user's. There are thousands, so each is examined once."""
+_installed: dict[str, ModuleType] = {}
+"""The modules whose files are known to lie in a folder of installed packages."""
 
 
 class SourceImporter:
@@ -95,9 +97,7 @@ class SourceImporter:
         """List the loaded modules that may be older copies of this code, or another project's."""
         names = {*_users_modules(), self._module}
         if self._listed:
-            names |= {
-                name for name, each in sys.modules.copy().items() if _file(each) in self._listed
-            }
+            names |= _loaded_from(self._listed)
         return [
             name
             for name in sys.modules.copy()
@@ -111,7 +111,7 @@ class SourceImporter:
             return
         loaded = sys.modules.get(top)
         file = _file(loaded) if loaded and not _owner(loaded) else None
-        if top in sys.stdlib_module_names or (file and _INSTALLED & set(file.parts)):
+        if top in sys.stdlib_module_names or (file and _is_installed(file)):
             raise InputError(f"{ours.origin} has the name of another module, {top}. Rename it.")
 
     def _is_in_folder(self, file: Path) -> bool:
@@ -119,7 +119,7 @@ class SourceImporter:
         foreign = (Path(os.__file__).resolve().parent, Path(__file__).resolve().parents[1])
         return (
             file.is_relative_to(self._folder)
-            and not _INSTALLED & set(file.parts)
+            and not _is_installed(file)
             and not any(map(file.is_relative_to, foreign))
         )
 
@@ -190,6 +190,23 @@ def _file(module: ModuleType) -> Path | None:
 def _resolved(file: str) -> Path:
     """Resolve a path once, since loading users' code looks at thousands of modules each time."""
     return Path(file).resolve()
+
+
+def _loaded_from(files: set[Path]) -> set[str]:
+    """Return the names of the modules that were loaded from these files, by any importer."""
+    skipped = {} if any(map(_is_installed, files)) else _installed
+    names = set()
+    for name, module in sys.modules.copy().items():
+        if skipped.get(name) is not module and (file := _file(module)):
+            if file in files:
+                names.add(name)
+            elif _is_installed(file):
+                _installed[name] = module
+    return names
+
+
+def _is_installed(file: Path) -> bool:
+    return not _INSTALLED.isdisjoint(file.parts)
 
 
 def _users_modules() -> dict[str, ModuleType]:
