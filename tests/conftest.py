@@ -12,6 +12,9 @@ silence_telemetry()  # Tests import the libraries themselves.
 
 # As the command does: searching the libraries' objects for garbage takes a tenth of the time.
 gc.set_threshold(100_000)
+# The same for the processes that tests start.
+_search_path = [os.environ.get("PYTHONPATH"), str(Path(__file__).parent / "support" / "startup")]
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _search_path))
 
 # The matrices are small, and BLAS's idle threads would spin on the other workers' cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -20,7 +20,7 @@ from tests.support.postgres import find_programs, free_port
 from tests.support.waiting import wait_until
 
 PATIENCE_S = 600
-_MACHINES_OWN = ("LANG", "LC_", "LD_", "OPENBLAS_", "TMPDIR")
+_MACHINES_OWN = ("LANG", "LC_", "LD_", "OPENBLAS_", "PYTHONPATH", "TMPDIR")
 
 
 class Stack:

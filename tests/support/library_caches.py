@@ -13,13 +13,25 @@ from sqlalchemy.util import LRUCache
 @pytest.fixture(scope="session", autouse=True)
 def _library_caches():
     with pytest.MonkeyPatch.context() as patch:
-        # Typer builds the parsers of all commands for each call.
-        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
+        _cache_parsers(patch)
         _cache_sqlite_statements(patch)
         _cache_data_docs_templates(patch)
         if "streamlit" in sys.modules:
             _cache_dashboard_set_up(patch)
         yield
+
+
+def _cache_parsers(patch):
+    """Typer builds a command's parser for each call, and each call makes a new app for it."""
+    get_command, built = typer.main.get_command, {}
+
+    def build_once(app):
+        key = (app.info, *app.registered_commands, *app.registered_groups)
+        if key not in built:
+            built[key] = get_command(app)
+        return built[key]
+
+    patch.setattr(typer.main, "get_command", build_once)
 
 
 def _cache_sqlite_statements(patch):
