@@ -11,7 +11,9 @@ INSTALL := $(UV) pip install --quiet --python $(BIN)/python -c constraints.txt
 COMPILE := find .venv/lib src -name tests -prune -o -name '*.py' -print0 | \
 	xargs -0 -n 500 -P "$$(getconf _NPROCESSORS_ONLN)" $(BIN)/python -W ignore -m compileall -qq || true
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
-PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
+PYTEST := pytest --dist loadgroup --no-loadscope-reorder
+# One more than CI has cores, since many of the slow tests wait for a time-out or a schedule.
+WORKERS := 3
 
 .PHONY: demo check test coverage lint reference install tools ci-python constraints clean
 
@@ -19,14 +21,14 @@ demo: install
 	$(BIN)/benchledger demo
 
 check: lint
-	$(BIN)/$(PYTEST) --quick $(ARGS)
+	$(BIN)/$(PYTEST) -n 2 --quick $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/$(PYTEST) $(ARGS)
+	$(BIN)/$(PYTEST) -n $(WORKERS) $(ARGS)
 
 coverage: .venv/.dev
 	$(BIN)/coverage erase
-	$(BIN)/coverage run -m $(PYTEST) $(ARGS)
+	$(BIN)/coverage run -m $(PYTEST) -n $(WORKERS) $(ARGS)
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage html --quiet
 	$(BIN)/coverage report

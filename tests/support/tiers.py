@@ -1,4 +1,4 @@
-"""Chooses the quick tier for `--quick`, and makes parallel runs start with the slowest files."""
+"""Chooses the quick tier for `--quick`, and shares the tests out among parallel workers."""
 
 from collections import Counter
 
@@ -6,6 +6,7 @@ import pytest
 
 # Roughly how many seconds a test takes if it uses this fixture or has this marker.
 SLOW = {
+    "own_postgres": 100,  # The stack's, which waits for its schedule.
     "slow": 10,
     "prefect_server": 15,
     "page": 15,
@@ -36,11 +37,24 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=list(set(items) - set(quick)))
         items[:] = quick
     if hasattr(config, "workerinput"):
-        # A long file that starts last would leave the other workers idle.
-        seconds = Counter()
-        for item in items:
-            seconds[item.path] += estimate_seconds(item)
-        items.sort(key=lambda item: (-seconds[item.path], item.path))
+        share_out(items)
+
+
+def share_out(items):
+    """Mark the groups of tests that one worker runs, and put the slowest groups first.
+
+    A long group that started last would leave the other workers idle.
+    """
+    seconds = Counter()
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+        seconds[group_of(item)] += estimate_seconds(item)
+    items.sort(key=lambda item: (-seconds[group_of(item)], group_of(item)))
+
+
+def group_of(item):
+    """A test's file, unless it needs a server that is too costly to start in every worker."""
+    return "prefect" if "prefect_server" in item.fixturenames else item.nodeid.partition("::")[0]
 
 
 def select_quick(items):
