@@ -50,8 +50,7 @@ def run_pytest(tmp_path_factory):
     (info / "RECORD").write_text("benchledger/__init__.py,,\n")
     (site / "benchledger").symlink_to(Path(benchledger.__file__).parent)
     (site / "sitecustomize.py").write_text(
-        "import gc, importlib.metadata as m\n"
-        "gc.set_threshold(100_000)\n"
+        "import importlib.metadata as m\n"
         "every = m.distributions\n"
         "def few(**k):\n"
         "    return (d for d in every(**k) if d.name.startswith(('benchledger', 'pytest')))\n"

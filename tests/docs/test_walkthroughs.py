@@ -3,14 +3,11 @@
 import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
-from urllib.request import urlopen
 
 import pytest
 
 from tests.docs.test_reference import ROOT, blocks
-from tests.support.browser import free_port, running
 from tests.support.server import add_up, sums
 
 README = (ROOT / "README.md").read_text()
@@ -99,8 +96,5 @@ def test_the_tutorial_prints_what_it_shows(cli, prefect_home, monkeypatch):
             Path("bot.py").write_text(Path("bot.py").read_text().replace(old, new))
     assert replayed == TUTORIAL.count("$ benchledger")
 
-    servers = commands(blocks(TUTORIAL, "sh")[0])
-    for words, title in zip(servers, (b"Streamlit", b"MLflow"), strict=True):
-        command = [sys.executable, "-m", "benchledger", *words, f"--port={free_port()}"]
-        with running(command) as (_, url):
-            assert title in urlopen(url).read()
+    # dashboards/test_server.py and tracking/test_commands.py start these, and visit their pages.
+    assert commands(blocks(TUTORIAL, "sh")[0]) == [["dashboard"], ["mlflow", "ui"]]
