@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from benchledger.domain.runs import Run, is_usable
+from benchledger.domain.runs import Run, is_answered
 from benchledger.llm.registry import is_function
 from benchledger.running.commits import commit_arguments
 from benchledger.running.job import Job
@@ -25,7 +25,7 @@ def stored_baseline(source: Reader, old: Job, new: Job, max_error_rate: float) -
             and not (header.imported or header.derived_from)
         ):
             run = find_run(source, header.run)
-            is_whole = is_usable(run, max_error_rate) and not (run.reused or run.pending)
+            is_whole = is_answered(run, max_error_rate) and not (run.reused or run.pending)
             if is_whole and _is_of_the_commit(source, run, old, new):
                 return run
     return None
