@@ -36,7 +36,8 @@ _NOISY, _REAL, _QUIRKS, _REGIME_PRIOR = np.array(
         (0.25, 0.9, 0.005, 0.3),
         (0.3, 0.5, 0.005, 0.05),
         (0.7, 0.55, 0.005, 0.3),
-        (0.8, 0.25, 0.005, 0.03),
+        (0.8, 0.25, 0.005, 0.02),
+        (1.0, 0.9, 0.005, 0.05),
         (0.5, 0.0, 0.005, 6.0),
     ]
 ).T
@@ -51,7 +52,7 @@ _ONE_STEP = [(0.98, 0.6), (0.7, 0.17)]
 _TWO_STEPS = [(0.49, 0.49, 0.06), (0.68, 0.3, 0.1), (0.35, 0.35, 0.03)]
 _NO_STEP = 0.02
 # Two steps may also take the same items, which then pass half of the time on a plateau between.
-_PLATEAU = 0.04
+_PLATEAU = 0.02
 _OUTSIDE, _OUTAGE = 0.1, 0.05
 
 # A step is the only one if it took most lost items, and no other took much. Between the two limits
