@@ -14,15 +14,16 @@ from benchledger.domain.errors import InputError, excerpt, format_count, format_
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelVersion
-from benchledger.domain.runs import Result, Run, without_partial
+from benchledger.domain.runs import Result, Run, is_usable, without_partial
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.queries.versions import model_changes
 from benchledger.running.job import Job
 from benchledger.stats.bisection import OutOfBudgetError, SearchResult
-from benchledger.stats.edit_search import HarmfulEdits, find_edits
-from benchledger.storage.runs import list_runs
+from benchledger.stats.edit_belief import HarmfulEdits
+from benchledger.stats.edit_search import find_edits
+from benchledger.storage.runs import list_runs, run_addresses
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import get_version, read_model
@@ -50,10 +51,11 @@ def bisect_prompt(task: BisectionTask) -> Bisection:
         was = read_model(store, baseline[-1].model_version)
         before = _stored_prompts(store, baseline[-1], was, after)
         latest = _latest_runs(store, job)
+        addresses = run_addresses(store, baseline[-1].run)
     now = job.model.version
     others = model_changes(was, now.model_copy(update={"system": was.system, "prompt": was.prompt}))
-    if before == after:
-        raise _nothing_to_search(job, after, others)
+    if job.model.spec.access.address not in addresses:
+        others += ("the server's address",)
     edits = PromptEdits(before, after, partial(_can_render, job))
     if not edits:
         raise _nothing_to_search(job, after, others)
@@ -73,7 +75,8 @@ def _baseline(source: Reader, task: BisectionTask) -> list[Run]:
     if not runs:
         raise InputError(
             f"{benchmark}:{model} has no baseline, so there is no earlier prompt to compare with. "
-            f"Promote a run from before the edits with `benchledger promote RUN`, or {_OVER_COMMITS}."
+            f"Promote a run from before the edits with `benchledger promote RUN`, or "
+            f"{_OVER_COMMITS}."
         )
     runs.sort(key=lambda run: run.time)
     return [run for run in runs if run.model_version == runs[-1].model_version]
@@ -102,8 +105,10 @@ def _latest_runs(source: Reader, job: Job) -> list[Run]:
         run
         for run in list_runs(source, job.benchmark.name, job.model.spec.name)
         if run.model_version == job.model.version.hash()
-        and run.status == "complete"
+        and is_usable(run)
         and run.scored > run.reused
+        and not run.imported
+        and run_addresses(source, run.run) == {job.model.spec.access.address}
     ]
     for run in reversed(without_partial(runs)):
         if get_version(source, run.benchmark, run.benchmark_version).prompt == job.benchmark.prompt:
@@ -148,8 +153,8 @@ def _with_old_prompts(job: Job, prompts: Prompts) -> Job:
         old = _with_prompts(job, prompts, job.benchmark.items)
     except InputError as error:
         raise InputError(
-            f"The baseline's prompt does not work with today's model and items, so {_OVER_COMMITS}. "
-            f"{error}"
+            f"The baseline's prompt does not work with today's model and items, so "
+            f"{_OVER_COMMITS}. {error}"
         ) from error
     settings = job.recipe.model_settings | {name: text or "" for name, text in texts.items()}
     recipe = job.recipe.model_copy(update={"model_settings": settings})
@@ -251,6 +256,9 @@ class _EditBisection:
                 f"{sure}. {advice}"
             )
         lines = [f"No edit is named. {why_undecided(self._probes, search)}"]
+        if not search.suspects or search.suspects[0][1] < search.confidence:
+            likely = format_confidence(search.confidence)
+            lines.append(f"It is likeliest, at {likely}, that no edit is at fault.")
         for suspect, probability in search.suspects[:_SUSPECTS_SHOWN]:
             quotes = (_quote(each) for edit in suspect.edits for each in self._edits.changes(edit))
             lines.append(f"Suspect, at {format_confidence(probability)}: {' and '.join(quotes)}")
