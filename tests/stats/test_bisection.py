@@ -105,9 +105,16 @@ def test_two_steps_that_each_halve_the_same_items_are_both_found():
     assert places(model.search()) == ("several_steps", [(4, 4), (11, 11)])
 
 
+def test_a_third_step_is_within_those_listed():
+    found = Model(lambda version, item: float(version < (3, 8, 13)[item % 3])).search()
+    assert [sum(s.first <= v <= s.last for s in found.steps) for v in (3, 8, 13)] == [1, 1, 1]
+
+
 def test_a_slow_decline_has_no_culprit():
-    model = Model(lambda version, item: float(version <= item % 15))
-    assert model.search().outcome == "several_steps"
+    model = Model(lambda version, item: float(version <= item * 5), 201)
+    found = model.search()
+    assert found.outcome == "several_steps"
+    assert sum(step.last - step.first for step in found.steps) > 150
     assert len(model.asked) < 200
 
 

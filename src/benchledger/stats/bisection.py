@@ -14,13 +14,16 @@ DEFAULT_CONFIDENCE = 0.95
 DEFAULT_MAX_CALLS = 400
 
 _BATCH = 2
-_HIGH_NOISE = 0.52
-_PATIENCE = 80
-_MOST_ITEMS = 500
-_WITNESSES = 4
-_MOST_REPEATS = 40
-_FAILURES_TO_SKIP, _FAILURES_TO_STOP = 6, 18
+_MOST_ITEMS, _MOST_REPEATS = 500, 40
 _LEAST_GAIN = 1e-5
+_FAILURES_TO_SKIP, _FAILURES_TO_STOP = 6, 18
+_HIGH_NOISE = 0.52
+"""The share of unsteady items from which the search settles for the confidence asked for."""
+_PATIENCE = 80
+"""The calls after which it does so for `no_drop`."""
+_WITNESSES = 4
+"""The lost items that a later version must pass, all of them, to count as mended."""
+_NOTABLE_SHARE = 0.1
 _SUREST = 0.999
 """No history follows the model exactly, so no finding is stated as surer than this."""
 
@@ -341,7 +344,7 @@ class _StepSearch:
             if p >= 0.01
         ]
         suspects.sort(key=lambda suspect: -suspect[1])
-        spans = {"culprit": [(step, step)], "several_steps": self._spans()}.get(outcome, [])
+        spans = self._spans() if outcome == "several_steps" else [(step, step)] * bool(reached)
         steps = [
             LosingStep(
                 segments[low][0], segments[high][-1], self._items.locate(self._lost_in(low, high))
@@ -363,23 +366,32 @@ class _StepSearch:
         return next((self._skipped[v] for v in deciding if v in self._skipped), obstacle)
 
     def _spans(self) -> list[tuple[int, int]]:
-        """The first and last segment of each of several steps. Those that overlap become one."""
-        spans = []
-        for step in self._belief.two_steps:
-            tail = (1 - self._confidence) * step.sum()
-            low, high = np.searchsorted(step.cumsum(), [tail, step.sum() - tail])
-            spans.append((max(int(low), 1), int(high)))
+        """The first and last segment of each of several steps, or of a stretch of small ones."""
         losses = self._belief.losses()[self._rows].sum(axis=0)[:-1]
-        spans += [(s, s) for s in range(1, len(losses)) if losses[s] > 0.15 * losses.sum()]
-        merged: list[tuple[int, int]] = []
-        for low, high in sorted(span for span in spans if span[1] > 0):
-            if merged and low <= merged[-1][1]:
-                merged[-1] = merged[-1][0], max(high, merged[-1][1])
-            else:
-                merged.append((low, high))
-        return merged
+        shares = losses / losses.sum()
+        # Segments with the same label form a span. Where the two steps' ranges overlap, it is one.
+        labels = np.zeros(len(shares), dtype=int)
+        for label, step in enumerate(self._belief.two_steps, 1):
+            low, high = _central(step, 1 - self._confidence)
+            if shares[low : high + 1].sum() > _NOTABLE_SHARE:
+                labels[low : high + 1] = labels[low] or label
+        spans = []
+        for label, group in groupby(range(1, len(shares)), labels.__getitem__):
+            span = list(group)
+            if label:
+                spans.append((span[0], span[-1]))
+            elif shares[span].sum() > _NOTABLE_SHARE:
+                low, high = _central(shares[span], 1 - self._confidence)
+                spans.append((span[low], span[high]))
+        return spans
 
     def _lost_in(self, low: int, high: int) -> list[int]:
         losses = self._belief.losses()[self._rows, low : high + 1].sum(axis=1)
         surest = np.argsort(-losses, kind="stable")
         return [int(item) for item in surest if losses[item] > 0.5]
+
+
+def _central(weights: Floats, tail: float) -> tuple[int, int]:
+    """The first and last position that remain if a share of `tail` is cut off at either end."""
+    low, high = np.searchsorted(weights.cumsum(), np.array([tail, 1 - tail]) * weights.sum())
+    return int(low), int(high)
