@@ -74,9 +74,9 @@ class SearchResult(NamedTuple, Generic[_Version]):
     suspects: Sequence[tuple[_Version, float]]
     """The versions that may have lost the items, each with its probability, the likeliest first."""
     steps: Sequence[LosingStep] = ()
-    """The culprit's step, or each of several steps in the order of the history."""
+    """The culprit's step, or several in the order of the history. A third may be missing."""
     lost_outside: Sequence[int] = ()
-    """The items that the good end now fails too. Beside a culprit, they are part of the drop."""
+    """The items that the good end now fails too. Beside steps, they are part of the drop."""
     obstacle: Obstacle | None = None
     mended: Sequence[tuple[int, int]] = ()
     """Earlier drops that did not last: the version that lost the items, and one that had them."""

@@ -258,7 +258,8 @@ class _ItemModel:
     def halved(self, start: Integers, end: Integers) -> Floats:
         """The same as `lost` for plateaus, with a row of items for each."""
         between = np.exp(self._log_halves[..., end - 1] - self._log_halves[..., start - 1])
-        return (self._until[..., start] * between * self._since[..., end]).transpose(0, 2, 1)
+        joint: Floats = self._until[..., start] * between * self._since[..., end]
+        return joint.transpose(0, 2, 1)
 
     def next_pass(self) -> tuple[Floats, Floats]:
         """The probability of a pass at each cut: if lost in each segment, and if never lost."""
@@ -266,7 +267,7 @@ class _ItemModel:
             rates / (rates.sum(axis=-1, keepdims=True) + 1e-300) @ self._next.transpose(0, 1, 3, 2)
             for rates in (self._before, self._after, self._throughout)
         )
-        is_before = np.tri(*before.shape[2:], -1, dtype=bool)
+        is_before = np.tri(before.shape[2], before.shape[3], -1, dtype=bool)
         return np.where(is_before, before, after), throughout[:, :, 0]
 
 
