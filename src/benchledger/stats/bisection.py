@@ -24,6 +24,8 @@ _PATIENCE = 80
 _WITNESSES = 4
 """The lost items that a later version must pass, all of them, to count as mended."""
 _NOTABLE_SHARE = 0.1
+_MISFIT = 2.5
+"""On real scores a finding is wrong about twice as often as the posterior says, so it says less."""
 _SUREST = 0.999
 """No history follows the model exactly, so no finding is stated as surer than this."""
 
@@ -331,6 +333,9 @@ class _StepSearch:
         reached = [name for name, p in findings.items() if p >= self._confidence]
         outcome = reached[0] if reached else "undecided"
         confidence = min(float(findings.get(outcome, max(findings.values()))), _SUREST)
+        if reached:
+            doubt = _MISFIT * (1 - findings[outcome])
+            confidence = float(np.clip(1 - doubt, self._confidence, _SUREST))
         if outcome == "no_drop":
             return SearchResult(outcome, confidence, ())
         outside = self._items.locate(self._lost_in(0, 0))
