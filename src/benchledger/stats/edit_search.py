@@ -26,7 +26,7 @@ from benchledger.stats.edit_belief import (
 _CALLS_TO_GROW = 25
 """A long search asks one more item a round after so many calls, so that it needs few rounds."""
 _CHEAP_CALLS = 250
-_SUSPECTS = 8
+_EDITS_IN_TRIPLES = 8
 
 
 def find_edits(

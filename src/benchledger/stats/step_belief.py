@@ -36,7 +36,8 @@ _NOISY, _REAL, _QUIRKS, _REGIME_PRIOR = np.array(
         (0.25, 0.9, 0.005, 0.3),
         (0.3, 0.5, 0.005, 0.05),
         (0.7, 0.55, 0.005, 0.3),
-        (0.8, 0.25, 0.005, 0.03),
+        (0.8, 0.25, 0.005, 0.02),
+        (1.0, 0.7, 0.005, 0.05),
         (0.5, 0.0, 0.005, 6.0),
     ]
 ).T
@@ -51,7 +52,7 @@ _ONE_STEP = [(0.98, 0.6), (0.7, 0.17)]
 _TWO_STEPS = [(0.49, 0.49, 0.06), (0.68, 0.3, 0.1), (0.35, 0.35, 0.03)]
 _NO_STEP = 0.02
 # Two steps may also take the same items, which then pass half of the time on a plateau between.
-_PLATEAU = 0.04
+_PLATEAU = 0.02
 _OUTSIDE, _OUTAGE = 0.1, 0.05
 
 # A step is the only one if it took most lost items, and no other took much. Between the two limits
@@ -257,7 +258,8 @@ class _ItemModel:
     def halved(self, start: Integers, end: Integers) -> Floats:
         """The same as `lost` for plateaus, with a row of items for each."""
         between = np.exp(self._log_halves[..., end - 1] - self._log_halves[..., start - 1])
-        return (self._until[..., start] * between * self._since[..., end]).transpose(0, 2, 1)
+        joint: Floats = self._until[..., start] * between * self._since[..., end]
+        return joint.transpose(0, 2, 1)
 
     def next_pass(self) -> tuple[Floats, Floats]:
         """The probability of a pass at each cut: if lost in each segment, and if never lost."""
@@ -265,7 +267,7 @@ class _ItemModel:
             rates / (rates.sum(axis=-1, keepdims=True) + 1e-300) @ self._next.transpose(0, 1, 3, 2)
             for rates in (self._before, self._after, self._throughout)
         )
-        is_before = np.tri(*before.shape[2:], -1, dtype=bool)
+        is_before = np.tri(before.shape[2], before.shape[3], -1, dtype=bool)
         return np.where(is_before, before, after), throughout[:, :, 0]
 
 
