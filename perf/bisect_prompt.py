@@ -153,7 +153,7 @@ def model_triples(path):
     return [each for each in triples if abs(each[0].mean() - each[2].mean()) <= 0.01]
 
 
-def simulate(folder, trials, size):
+def simulate(folder, faults, trials, size):
     rng = np.random.default_rng(0)
     cold, warm = (
         model_triples(folder / f"cruxeval_output_t{each}_repeats.csv.gz") for each in ("0.2", "0.8")
@@ -168,7 +168,7 @@ def simulate(folder, trials, size):
     print("| Fault | Temperature | Right | Undecided | Harmless edit named | Median calls |")
     print("|---" * 6 + "|")
     decided = []
-    for fault in FAULTS:
+    for fault in faults:
         for name, (triples, *setting) in settings.items():
             found = [
                 trial(rng, triples, size, int(rng.integers(4, 31)), fault, *setting)
@@ -235,13 +235,14 @@ def main():
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--data", type=Path, help="holds the CRUXEval repeats")
     source.add_argument("--real", help="such as local/HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0")
+    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT")
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--items", type=int, default=800)
     arguments = parser.parse_args()
     if arguments.real:
         plant(arguments.real)
     else:
-        simulate(arguments.data, arguments.trials, arguments.items)
+        simulate(arguments.data, arguments.faults, arguments.trials, arguments.items)
 
 
 if __name__ == "__main__":
