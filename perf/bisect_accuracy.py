@@ -31,7 +31,7 @@ from benchledger.stats.bisection import (
     DEFAULT_CONFIDENCE,
     DEFAULT_MAX_CALLS,
     CannotRunError,
-    ItemScores,
+    ScoresAtEnds,
     SearchResult,
     find_step,
 )
@@ -230,7 +230,7 @@ def search(history: History, random: Random, confidence: float, max_calls: int) 
         drawn = scores[items, random.integers(scores.shape[1], size=len(items))]
         return [None if random.random() < history.failing else score for score in drawn]
 
-    items = list(map(ItemScores, history.good.tolist(), history.bad.tolist()))
+    items = list(map(ScoresAtEnds, history.good.tolist(), history.bad.tolist()))
     found = find_step(len(history.versions), items, ask, confidence=confidence, max_calls=max_calls)
     right = found.outcome == history.outcome
     if found.outcome == "culprit":

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchledger.stats.bisection import DEFAULT_CONFIDENCE, DEFAULT_MAX_CALLS, ItemScores
+from benchledger.stats.bisection import DEFAULT_CONFIDENCE, DEFAULT_MAX_CALLS, ScoresAtEnds
 from benchledger.stats.edit_search import find_edits
 from perf.gate_accuracy import complete, pairs_apart
 from perf.simulated import repeats
@@ -129,7 +129,7 @@ def trial(rng, triples, size, edits, fault, churn, frozen):
     sides = [side[rows, : 1 if frozen else None] for side in triples[rng.integers(len(triples))]]
     prompts = Prompts(rng, sides, edits, fault, churn)
     ends = (prompts.scores(frozenset(each), range(size)) for each in ((), range(edits)))
-    items = [ItemScores([good], [bad]) for good, bad in zip(*ends, strict=True)]
+    items = [ScoresAtEnds([good], [bad]) for good, bad in zip(*ends, strict=True)]
     found = find_edits(
         edits, items, prompts.ask, confidence=DEFAULT_CONFIDENCE, max_calls=DEFAULT_MAX_CALLS
     )

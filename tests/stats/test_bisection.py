@@ -8,8 +8,8 @@ from benchledger.stats.bisection import (
     DEFAULT_CONFIDENCE,
     DEFAULT_MAX_CALLS,
     CannotRunError,
-    ItemScores,
     OutOfBudgetError,
+    ScoresAtEnds,
     find_step,
 )
 from benchledger.stats.step_belief import AnswerCounts, StepBelief, weigh_regimes
@@ -32,7 +32,7 @@ class Model:
 
 
 def flipped(count):
-    return [ItemScores([1], [0])] * count + [ItemScores([1], [1]), ItemScores([0], [0])] * 20
+    return [ScoresAtEnds([1], [0])] * count + [ScoresAtEnds([1], [1]), ScoresAtEnds([0], [0])] * 20
 
 
 def lost_at(step):
@@ -80,11 +80,11 @@ def test_a_bad_end_that_now_passes_is_no_drop():
 
 def test_flips_by_chance_are_no_drop():
     random = np.random.default_rng(0)
-    items = flipped(30) + [ItemScores([0], [1])] * 25
+    items = flipped(30) + [ScoresAtEnds([0], [1])] * 25
     assert Model(lambda *_: float(random.random() < 0.5)).search(items).outcome == "no_drop"
 
 
-@pytest.mark.parametrize("items", [[], flipped(0), [ItemScores([0], [1]), ItemScores([1], [])]])
+@pytest.mark.parametrize("items", [[], flipped(0), [ScoresAtEnds([0], [1]), ScoresAtEnds([1], [])]])
 def test_nothing_is_asked_if_nothing_was_lost(items):
     model = Model(lost_at(3))
     assert (model.search(items).outcome, model.asked) == ("no_drop", [])
@@ -201,7 +201,7 @@ def test_graded_scores_are_judged_by_the_items_own_levels():
         return levels[item] - 0.3 * (item < 30 and version >= 6) + random.normal(0, 0.03)
 
     model = Model(score)
-    found = model.search([ItemScores([score(0, n)], [score(15, n)]) for n in range(200)])
+    found = model.search([ScoresAtEnds([score(0, n)], [score(15, n)]) for n in range(200)])
     assert places(found) == ("culprit", [(6, 6)])
     assert max(item for _, item in model.asked) < 30
 
@@ -212,7 +212,7 @@ def test_graded_scores_that_all_fall_twice_are_two_steps():
 
 
 def test_repeats_at_the_ends_put_steady_items_first():
-    items = [ItemScores([1, 1, 0, 1], [0, 1, 0, 0])] * 30 + [ItemScores([1] * 4, [0] * 4)] * 30
+    items = [ScoresAtEnds([1, 1, 0, 1], [0, 1, 0, 0])] * 30 + [ScoresAtEnds([1] * 4, [0] * 4)] * 30
     model = Model(lost_at(5))
     assert places(model.search(items)) == ("culprit", [(5, 5)])
     assert min(item for _, item in model.asked) >= 30
@@ -227,7 +227,7 @@ def test_a_noisy_model_is_bisected():
         def score(version, item, rates=(before, after), step=step):
             return float(random.random() < rates[version >= step][item])
 
-        items = [ItemScores([score(0, n)], [score(15, n)]) for n in range(600)]
+        items = [ScoresAtEnds([score(0, n)], [score(15, n)]) for n in range(600)]
         assert places(Model(score).search(items)) == ("culprit", [(step, step)])
 
 

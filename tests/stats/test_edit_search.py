@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 
-from benchledger.stats.bisection import CannotRunError, ItemScores, OutOfBudgetError
+from benchledger.stats.bisection import CannotRunError, OutOfBudgetError, ScoresAtEnds
 from benchledger.stats.edit_belief import HarmfulEdits
 from benchledger.stats.edit_search import find_edits
 
@@ -29,7 +29,7 @@ class Model:
 
     def search(self, edits, ask=None, max_calls=400):
         ends = frozenset(), frozenset(range(edits))
-        items = [ItemScores(*([self.score(end, item)] for end in ends)) for item in range(200)]
+        items = [ScoresAtEnds(*([self.score(end, item)] for end in ends)) for item in range(200)]
         return find_edits(edits, items, ask or self.ask, confidence=0.95, max_calls=max_calls)
 
 

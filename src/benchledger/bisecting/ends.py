@@ -12,7 +12,7 @@ from benchledger.queries.answers import read_answers
 from benchledger.queries.pairing import outcomes_of
 from benchledger.queries.rescoring import rescore_under
 from benchledger.running.job import Job
-from benchledger.stats.bisection import ItemScores
+from benchledger.stats.bisection import ScoresAtEnds
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.runs import find_run
 from benchledger.storage.store import Batch
@@ -44,10 +44,10 @@ class EndScores:
         return list(self.good)
 
     @property
-    def items(self) -> list[ItemScores]:
+    def items(self) -> list[ScoresAtEnds]:
         """What a search starts from, in the order of `ids`."""
         return [
-            ItemScores(*([r.score or 0.0 for r in side[item]] for side in (self.good, self.bad)))
+            ScoresAtEnds(*([r.score or 0.0 for r in side[item]] for side in (self.good, self.bad)))
             for item in self.good
         ]
 

@@ -16,7 +16,7 @@ DEFAULT_MAX_CALLS = 400
 _BATCH = 2
 _MOST_ITEMS, _MOST_REPEATS = 500, 40
 _LEAST_GAIN = 1e-5
-_FAILURES_TO_SKIP, _FAILURES_TO_STOP = 6, 18
+_FAILURES_TO_SKIP, FAILURES_TO_STOP = 6, 18
 _HIGH_NOISE = 0.52
 """The share of unsteady items from which the search settles for the confidence asked for."""
 _PATIENCE = 80
@@ -26,7 +26,7 @@ _WITNESSES = 4
 _NOTABLE_SHARE = 0.1
 _MISFIT = 2.5
 """On real scores a finding is wrong about twice as often as the posterior says, so it says less."""
-_SUREST = 0.999
+SUREST = 0.999
 """No history follows the model exactly, so no finding is stated as surer than this."""
 
 Obstacle = Literal["budget", "skipped", "failed_calls", "too_few_items"]
@@ -36,7 +36,7 @@ _Version = TypeVar("_Version")
 _Asked_contra = TypeVar("_Asked_contra", contravariant=True)
 
 
-class ItemScores(NamedTuple):
+class ScoresAtEnds(NamedTuple):
     """An item's stored scores, from 0 to 1, at the good end and at the bad end."""
 
     good: Sequence[float]
@@ -86,7 +86,7 @@ class SearchResult(NamedTuple, Generic[_Version]):
 
 def find_step(
     versions: int,
-    items: Sequence[ItemScores],
+    items: Sequence[ScoresAtEnds],
     ask: Ask[int],
     *,
     confidence: float,
@@ -99,16 +99,16 @@ def find_step(
     """
     if versions < 2:
         raise ValueError(f"A search needs a good and a bad version, but has {versions} in all.")
-    flipped = _FlippedItems(items)
+    flipped = FlippedItems(items)
     if not len(flipped.positions):
-        return SearchResult("no_drop", _SUREST, ())
-    return _StepSearch(versions, flipped, ask, min(confidence, _SUREST), max_calls).run()
+        return SearchResult("no_drop", SUREST, ())
+    return _StepSearch(versions, flipped, ask, min(confidence, SUREST), max_calls).run()
 
 
-class _FlippedItems:
+class FlippedItems:
     """The items that scored clearly lower at the bad end, and what counts as a pass for each."""
 
-    def __init__(self, items: Sequence[ItemScores]) -> None:
+    def __init__(self, items: Sequence[ScoresAtEnds]) -> None:
         scored = [n for n, item in enumerate(items) if len(item.good) and len(item.bad)]
         means = np.array([[sum(end) / len(end) for end in items[n]] for n in scored]).reshape(-1, 2)
         drops = (means[:, 0] - means[:, 1]).round(9)
@@ -148,11 +148,11 @@ class _FlippedItems:
 
 class _StepSearch:
     def __init__(
-        self, versions: int, items: _FlippedItems, ask: Ask[int], confidence: float, calls: int
+        self, versions: int, items: FlippedItems, ask: Ask[int], confidence: float, calls: int
     ) -> None:
         self._last, self._items, self._ask = versions - 1, items, ask
         self._confidence, self._max_calls, self._calls = confidence, calls, 0
-        self._strict = min(1 - (1 - confidence) / 5, _SUREST)
+        self._strict = min(1 - (1 - confidence) / 5, SUREST)
         self._answers = {0: self._no_answers(), self._last: self._no_answers()}
         self._failures: Counter[tuple[int, int]] = Counter()
         self._failures_in_a_row = 0
@@ -198,10 +198,10 @@ class _StepSearch:
         A steady model makes certainty cheap, and the extra calls are what find a small second step.
         """
         leeway = float(np.clip(self._belief.noise / _HIGH_NOISE, 0.25, 1)) ** 2
-        return min(1 - (1 - self._confidence) * leeway, _SUREST)
+        return min(1 - (1 - self._confidence) * leeway, SUREST)
 
     def _is_cut_off(self) -> bool:
-        return self._failures_in_a_row >= _FAILURES_TO_STOP
+        return self._failures_in_a_row >= FAILURES_TO_STOP
 
     def _has_located_both(self) -> bool:
         return all(
@@ -332,10 +332,10 @@ class _StepSearch:
         }
         reached = [name for name, p in findings.items() if p >= self._confidence]
         outcome = reached[0] if reached else "undecided"
-        confidence = min(float(findings.get(outcome, max(findings.values()))), _SUREST)
+        confidence = min(float(findings.get(outcome, max(findings.values()))), SUREST)
         if reached:
             doubt = _MISFIT * (1 - findings[outcome])
-            confidence = float(np.clip(1 - doubt, self._confidence, _SUREST))
+            confidence = float(np.clip(1 - doubt, self._confidence, SUREST))
         if outcome == "no_drop":
             return SearchResult(outcome, confidence, ())
         outside = self._items.locate(self._lost_in(0, 0))
@@ -343,7 +343,7 @@ class _StepSearch:
             return SearchResult(outcome, confidence, (), lost_outside=outside)
 
         suspects = [
-            (version, min(float(p) / len(segment), _SUREST))
+            (version, min(float(p) / len(segment), SUREST))
             for segment, p in zip(segments[1:-1], belief.any_step[1:-1], strict=True)
             for version in segment
             if p >= 0.01

@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchledger.stats.bisection import (
-    _SUREST,
-    ItemScores,
+    SUREST,
+    FlippedItems,
+    ScoresAtEnds,
     SearchResult,
-    _FlippedItems,
 )
 from benchledger.stats.edit_explanations import SHARES, DropExplanations, Flags, Relation
-from benchledger.stats.step_belief import Floats, _entropy
+from benchledger.stats.step_belief import Floats, entropy
 
 _Question = tuple[frozenset[int], list[int]]
 
@@ -78,7 +78,7 @@ _UNEXPLAINED = 0.02
 """The prior weight of all other patterns, such as a prompt that is harmful by its mere length."""
 
 
-def evidence_of_drop(items: Sequence[ItemScores]) -> Floats:
+def evidence_of_drop(items: Sequence[ScoresAtEnds]) -> Floats:
     """Return, for each of `SHARES`, how much likelier the losses and gains are than by chance.
 
     Churn gains as much as it loses. If a share r of the losses is no churn, a change is a loss with
@@ -95,7 +95,7 @@ def evidence_of_drop(items: Sequence[ItemScores]) -> Floats:
 class SubsetAnswers:
     """How often each lost item was asked with each subset of the edits, and how often it failed."""
 
-    def __init__(self, edits: int, flipped: _FlippedItems) -> None:
+    def __init__(self, edits: int, flipped: FlippedItems) -> None:
         self.edits, self.items = edits, min(len(flipped.positions), _MOST_ITEMS)
         self.ends = frozenset[int](), frozenset(range(edits))
         self.broken: set[frozenset[int]] = set()
@@ -332,8 +332,8 @@ class EditBelief:
         within = np.eye(finding.max() + 1)[finding].T * weights
         masses = within.sum(axis=1)
         by_finding = np.tensordot(within / masses[:, None], failing, 1)
-        overall = _entropy(np.tensordot(masses, by_finding, 1))
-        return np.asarray(overall - np.tensordot(masses, _entropy(by_finding), 1))
+        overall = entropy(np.tensordot(masses, by_finding, 1))
+        return np.asarray(overall - np.tensordot(masses, entropy(by_finding), 1))
 
     def _sample(self) -> tuple[tuple[NDArray[np.intp], ...], Floats]:
         """Stand in for the posterior with a few of its cells, and their weights.
@@ -354,7 +354,7 @@ class EditBelief:
         return self._answers.ends[1] - set(edits[:1] if is_one_enough else edits)
 
     def _probability(self, finding: int) -> float:
-        return min(float(self._findings[finding]) * self._explained, _SUREST)
+        return min(float(self._findings[finding]) * self._explained, SUREST)
 
     def _detailed(self, finding: int, edits: tuple[int, ...]) -> HarmfulEdits:
         rows = np.flatnonzero(self._all.finding == finding)

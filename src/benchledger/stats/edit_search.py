@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchledger.stats.bisection import (
-    _FAILURES_TO_STOP,
-    _SUREST,
+    FAILURES_TO_STOP,
+    SUREST,
     Ask,
     CannotRunError,
-    ItemScores,
+    FlippedItems,
     Obstacle,
     OutOfBudgetError,
+    ScoresAtEnds,
     SearchResult,
-    _FlippedItems,
 )
 from benchledger.stats.edit_belief import (
     ITEMS_A_ROUND,
@@ -31,7 +31,7 @@ _SUSPECTS = 8
 
 def find_edits(
     edits: int,
-    items: Sequence[ItemScores],
+    items: Sequence[ScoresAtEnds],
     ask: Ask[frozenset[int]],
     *,
     confidence: float,
@@ -42,14 +42,14 @@ def find_edits(
     `items` has all items that both ends scored. The same answers always lead to the same questions,
     so a search resumes by being replayed.
     """
-    flipped = _FlippedItems(items)
+    flipped = FlippedItems(items)
     if not flipped.positions:
-        return SearchResult("no_drop", _SUREST, ())
-    confidence, random = min(confidence, _SUREST), np.random.default_rng(0)
+        return SearchResult("no_drop", SUREST, ())
+    confidence, random = min(confidence, SUREST), np.random.default_rng(0)
     answers, evidence = SubsetAnswers(edits, flipped), evidence_of_drop(items)
     belief = EditBelief(answers, evidence, range(min(edits, _SUSPECTS)))
     question, calls = answers.of_good_end(), 0
-    while question and calls < max_calls and answers.failures_in_a_row < _FAILURES_TO_STOP:
+    while question and calls < max_calls and answers.failures_in_a_row < FAILURES_TO_STOP:
         subset, asked = question[0], question[1][: max_calls - calls]
         try:
             answers.add(subset, asked, ask(subset, [flipped.positions[item] for item in asked]))
@@ -69,7 +69,7 @@ def find_edits(
     if answers.has_good_end and result.confidence >= confidence:
         return result
     obstacle: Obstacle = "budget" if question else "too_few_items"
-    if answers.failures_in_a_row >= _FAILURES_TO_STOP or not (question or answers.has_good_end):
+    if answers.failures_in_a_row >= FAILURES_TO_STOP or not (question or answers.has_good_end):
         obstacle = "failed_calls"
     elif answers.broken and not question:
         obstacle = "skipped"
@@ -78,4 +78,4 @@ def find_edits(
 
 def _aim(confidence: float, calls: int) -> float:
     """Return the confidence to stop at, which is above the one asked for while calls are few."""
-    return min(1 - (1 - confidence) * float(np.clip(calls / _CHEAP_CALLS, 0.45, 1)) ** 2, _SUREST)
+    return min(1 - (1 - confidence) * float(np.clip(calls / _CHEAP_CALLS, 0.45, 1)) ** 2, SUREST)

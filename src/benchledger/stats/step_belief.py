@@ -209,8 +209,8 @@ class StepBelief:
             mass[:-1] += member @ self._changed[r]
             passes[-1] += self._all_chance[r].sum() * if_unchanged[r]
             mass[-1] += self._all_chance[r].sum()
-        given = _entropy(passes / np.maximum(mass, 1e-300)[:, None, None])
-        overall = _entropy(passes.sum(axis=0) / mass.sum())
+        given = entropy(passes / np.maximum(mass, 1e-300)[:, None, None])
+        overall = entropy(passes.sum(axis=0) / mass.sum())
         return np.asarray(overall - np.tensordot(mass / mass.sum(), given, 1))
 
 
@@ -317,6 +317,6 @@ def _rates_given(log_likelihood: Floats, prior: Floats) -> tuple[Floats, Floats]
     return joint / total[..., None], np.log(total) + peak
 
 
-def _entropy(probability: Floats) -> Floats:
+def entropy(probability: Floats) -> Floats:
     p = np.clip(probability, 1e-12, 1 - 1e-12)
     return np.asarray(-p * np.log(p) - (1 - p) * np.log(1 - p))
