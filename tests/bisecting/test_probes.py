@@ -3,6 +3,7 @@ from datetime import timedelta
 
 from benchledger.config.project import Project
 from benchledger.domain.spending import BudgetLimit
+from benchledger.llm.endpoint import EndpointModel
 from benchledger.services.bisecting import bisect
 from benchledger.storage.usage import spent
 from tests.bisecting.histories import ITEMS, script
@@ -132,3 +133,18 @@ def test_an_episode_is_one_call_and_its_steps_are_paid_for_once(history):
     assert len(history.asked()) > 2 * 8 + found.calls
     with Project.find().open() as store:
         assert spent(store, "n").tokens == tokens_of(history)
+
+
+def test_a_model_is_opened_once_for_all_rounds_that_ask_it(history, monkeypatch):
+    history.run(promote=True)
+    history.repo.write({"prompt.txt": "Add.\nBe brief.\nBe sloppy.\nBe kind."})
+    history.run()
+    sessions, open_model = [], EndpointModel.open
+
+    async def noting(model):
+        await open_model(model)
+        sessions.append(model._session)
+
+    monkeypatch.setattr(EndpointModel, "open", noting)
+    assert history.bisect("--prompt", good=None).json["culprit"] == "Be sloppy."
+    assert [session.closed for session in sessions] == [True]

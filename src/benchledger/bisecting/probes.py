@@ -12,12 +12,13 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import reduce
 from typing import Any
 
+from benchledger.bisecting.open_models import OpenModels
 from benchledger.bisecting.task import BisectionTask
 from benchledger.domain.bisections import (
     BISECTION_TAG,
@@ -36,14 +37,13 @@ from benchledger.domain.runs import Result, Run
 from benchledger.domain.spending import Usage
 from benchledger.llm.base import StopReason
 from benchledger.llm.budget import Budget, BudgetAccount, remaining, tightest
-from benchledger.llm.event_loop import on_interrupt, wait_for
+from benchledger.llm.event_loop import on_interrupt
 from benchledger.llm.keys import Scrubber
 from benchledger.llm.shared_limits import SharedLimits
 from benchledger.running.executor import EventBuffer, RunExecutor, Sample, SampleRecorder
 from benchledger.running.job import Job
 from benchledger.running.runner import INTERRUPTED, read_night_account, run_job
 from benchledger.running.stored_baselines import MAX_AGE
-from benchledger.scoring.grading import open_judges
 from benchledger.stats.bisection import CannotRunError, OutOfBudgetError, SearchResult
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import Lease, acquire_lease, hold_leases
@@ -69,7 +69,7 @@ class Probes:
         self.skipped: dict[str, str] = {}
         """Why each version that cannot be run cannot."""
         self.errors: dict[_Place, str] = {}
-        self._lease = lease
+        self._lease, self._open = lease, OpenModels()
         self._asked: Counter[tuple[str, str]] = Counter()
         self._answers = {
             (each.event.version, each.event.item, each.event.repeat): each.event
@@ -187,6 +187,9 @@ class Probes:
         self.record(batch)
         return found
 
+    def close(self) -> None:
+        self._open.close()
+
     def _call(self, version: str, make_job: Callable[[], Job], places: Sequence[_Place]) -> None:
         try:
             stop = self.stop or self._execute(version, make_job, places)
@@ -218,22 +221,19 @@ class Probes:
         known = dict(zip(stored, responses, strict=True))
         items = {item.id: item for item in job.benchmark.items}
         samples = [Sample(items[place[1]], place[2], known.get(place)) for place in places]
-        return wait_for(self._answer(version, job, samples))
+        return self._open.wait_for(self._answer(version, job, samples))
 
     async def _answer(self, version: str, job: Job, samples: list[Sample]) -> StopReason | None:
         try:
-            try:
-                await job.model.open()
-            except InputError as error:
-                return StopReason("cannot_run", str(error), needs_user=True)
-            async with open_judges(job.scorer):
-                with EventBuffer(self.store, self._lease) as buffer:
-                    executor = _ProbeExecutor(self, version, job, buffer, self._budget())
-                    with on_interrupt(lambda: executor.stop(INTERRUPTED)):
-                        await executor.ask(samples)
-            return executor.stopped
-        finally:
-            await job.model.close()
+            job = await self._open.with_model(job)
+        except InputError as error:
+            return StopReason("cannot_run", str(error), needs_user=True)
+        job = await self._open.with_judges(job)
+        with EventBuffer(self.store, self._lease) as buffer:
+            executor = _ProbeExecutor(self, version, job, buffer, self._budget())
+            with on_interrupt(lambda: executor.stop(INTERRUPTED)):
+                await executor.ask(samples)
+        return executor.stopped
 
     def _note(self, event: ProbeAnswered | ProbeScored) -> None:
         place = event.version, event.item, event.repeat
@@ -335,8 +335,7 @@ def open_probes(task: BisectionTask, ends: Sequence[str]) -> Iterator[Probes]:
             lease = acquire_lease(writer, f"bisection {bisection}")
             names = {"benchmark": benchmark.name, "model": model}
             writer.append(BisectionStarted(bisection=bisection, question=question, **names))
-        with hold_leases(store, [lease]):
-            probes = Probes(task, store, lease, bisection)
+        with hold_leases(store, [lease]), closing(Probes(task, store, lease, bisection)) as probes:
             if unfinished:
                 calls = format_count(probes.calls, "call")
                 task.notify(f"Going on with bisection {bisection}, after {calls}.", "info")

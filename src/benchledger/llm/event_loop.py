@@ -79,6 +79,11 @@ def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
     return _run(work, _Loop())
 
 
+def lasting_loop() -> asyncio.Runner:
+    """Return a runner of coroutines that share one event loop, and so may share open models."""
+    return asyncio.Runner(loop_factory=_Loop)
+
+
 def _cancel_tasks() -> None:
     for task in asyncio.all_tasks():
         task.cancel()
