@@ -134,6 +134,11 @@ class Repository:
     def is_shallow(self) -> bool:
         return self.read("rev-parse", "--is-shallow-repository").strip() == "true"
 
+    def uncommitted_files(self) -> list[str]:
+        """List the tracked files that were edited since HEAD."""
+        listed = self.read("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        return [entry[3:] for entry in _names(listed)]
+
     def read(self, *arguments: str, lines: Sequence[str] = ()) -> str:
         """Return the output of a git command that changes nothing. `lines` are its input."""
         return _git(self.tree, *arguments, given="".join(f"{line}\n" for line in lines))

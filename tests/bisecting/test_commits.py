@@ -5,6 +5,7 @@ import pytest
 
 from tests.bisecting.histories import ITEMS, dataset, script
 from tests.support.reports import number_of
+from tests.support.server import Reply, add_up
 
 KEY = "sk-" + "Zq81hT4mXw02LpVb77cNd5Ry"
 
@@ -86,8 +87,65 @@ def test_a_drop_in_two_steps_names_both_and_no_culprit(history):
     first, _, second, _ = history.prompts("sloppy", "sloppy!", "sloppy hasty", "sloppy hasty!")
     found = history.bisect().json
     assert (found["outcome"], found["culprit"]) == ("several_steps", None)
+    assert "lost at least" in found["message"]
     assert first[:8] in found["message"]
     assert second[:8] in found["message"]
+
+
+def test_what_the_good_commit_now_fails_is_told_apart_from_the_steps(history):
+    history.run(promote=True)
+    history.prompts("sloppy", "sloppy hasty")
+    history.server.script = lambda body: "ANSWER: 0" if number_of(body) >= 16 else script(body)
+    found = history.bisect().json
+    assert found["outcome"] == "several_steps"
+    assert found["notes"][0].startswith("Part of the drop is no commit's")
+
+
+def test_a_drop_that_was_mended_is_a_note_beside_the_one_that_lasted(history):
+    texts = ("a", "b", "c", "sloppy", "sloppy!", "mended", "d", "sloppy again", "sloppy again!")
+    commits = history.prompts(*texts)
+    found = history.bisect().json
+    assert found["culprit"] == commits[7]
+    assert commits[3][:8] in found["notes"][0]
+    assert f"lost items too, which {commits[5][:8]} has again" in found["notes"][0]
+
+
+def test_a_good_branch_that_moved_on_is_searched_from_where_the_two_parted(history, repo):
+    repo.git("checkout", "-b", "topic")
+    [culprit] = history.prompts("Be sloppy.")
+    repo.git("checkout", "main")
+    history.prompts("Add up.")
+    found = history.bisect("--bad", "topic", good="main").json
+    assert found["culprit"] == culprit
+    assert f"the good commit is {history.good[:8]}" in found["notes"][0]
+
+
+def test_no_drop_in_the_score_does_not_clear_a_metric_or_a_provider(history, repo):
+    scorers = [{"name": "regex", "pattern": "ANSWER"}, "numeric"]
+    repo.commit({"benchledger.yaml": history.project({"scorers": scorers})})
+    [culprit] = history.prompts("Be sloppy.")
+    found = history.bisect().json
+    assert found["outcome"] == "no_drop"
+    assert "numeric from 1 to 0.667" in found["message"]
+    assert "a change at the provider is not seen" in found["message"]
+    assert history.bisect("--scorer", "numeric").json["culprit"] == culprit
+
+
+def test_errors_at_the_bad_commit_are_not_reported_as_no_drop(history):
+    history.server.script = lambda b: script(b) if number_of(b) % 6 == 0 else add_up(b)
+    history.prompts("Now explode.")
+    outcome = history.bisect()
+    assert (outcome.code, outcome.json["outcome"]) == (3, "undecided")
+    assert "has 4 errors, and the good one's 0" in outcome.json["notes"][0]
+
+
+def test_a_commit_whose_calls_hang_is_skipped(history, monkeypatch):
+    monkeypatch.setattr("benchledger.bisecting.commits.patience_s", lambda *_: 0.05)
+    history.server.script = lambda b: Reply(delay=60) if "Hang." in str(b) else script(b)
+    hanging, _ = history.prompts("Hang.", "Be sloppy.")
+    found = history.bisect().json
+    assert found["outcome"] == "undecided"
+    assert found["notes"][0].startswith(f"Skipped {hanging[:8]}, which cannot run: It gave no")
 
 
 def test_a_reverted_commit_is_not_the_cause_of_a_later_drop(history):
@@ -143,15 +201,12 @@ def test_ends_that_cannot_be_searched_are_refused_before_any_call(history, repo,
 
     repo.git("checkout", "--orphan", "alone")
     repo.commit({"other": ""})
-    repo.git("checkout", "-b", "side", "main")
-    repo.commit({"side": ""})
     repo.git("checkout", "main")
     unrunnable = repo.commit({"prompt.txt": None})
     history.prompts("Be sloppy.")
     assert "comes after the bad one" in refusal("--bad", history.good, good="HEAD")
     assert "the same commit" in refusal(good="main")
     assert "share no history" in refusal(good="alone")
-    assert f"give --good {history.good[:8]}" in refusal(good="side")
     assert "no commit, branch or tag 'v9'" in refusal(good="v9")
     assert "no baseline" in refusal(good=None)
     assert "give another --good" in refusal(good=unrunnable)
@@ -172,26 +227,3 @@ def test_ends_that_cannot_be_searched_are_refused_before_any_call(history, repo,
     settings = json.loads(history.project()) | {"models": {"bot": service}}
     Path("benchledger.yaml").write_text(json.dumps(settings))
     assert "is an http model" in refusal()
-
-
-def test_a_function_is_bisected_through_a_module_that_its_version_leaves_out(history, repo):
-    bot = (
-        "import re\n"
-        "def answer(prompt):\n"
-        "    from limits import LEAST\n"
-        "    a, b = map(int, re.findall(r'\\d+', prompt)[:2])\n"
-        "    return str(a + b if a >= LEAST else 0)\n"
-    )
-    settings = json.loads(history.project()) | {"models": {"bot": "python:bot:answer"}}
-    repo.commit({"bot.py": bot, "limits.py": "LEAST = 0", "benchledger.yaml": json.dumps(settings)})
-    history.run(promote=True)
-    repo.commit({"README.md": "Words."})
-    culprit = repo.commit({"limits.py": "LEAST = 19"})
-    repo.commit({"tool.py": ""})
-    history.run()
-    outcome = history.bisect(good=None)
-    assert outcome.json["culprit"] == culprit
-    assert "2 versions in 4 commits" in outcome.err
-    assert "as a trial" not in outcome.err
-    assert "README.md, tool.py" in outcome.json["notes"][0]
-    assert not list(repo.temporary.iterdir())

@@ -1,6 +1,10 @@
 import json
+import signal
 from datetime import timedelta
 
+import pytest
+
+from benchledger.bisecting import commits
 from benchledger.config.project import Project
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.endpoint import EndpointModel
@@ -39,6 +43,24 @@ def test_a_budget_or_a_cap_on_calls_stops_it_and_it_goes_on_without_paying_twice
     assert (found["culprit"], found["bisection"]) == (culprit, capped["bisection"])
     assert len(history.asked()) == 2 * ITEMS + found["calls"]
     assert found["calls"] == history.bisect().json["calls"]
+
+
+@pytest.mark.parametrize("during", ["_read_candidates", "score_ends", "find_step"])
+def test_a_signal_between_calls_is_reported_and_the_search_goes_on(history, monkeypatch, during):
+    [culprit] = history.prompts("Be sloppy.")
+    step = getattr(commits, during)
+
+    def signalled(*arguments, **options):
+        assert callable(signal.getsignal(signal.SIGTERM))
+        signal.raise_signal(signal.SIGTERM)
+        return step(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(commits, during, signalled)
+        stopped = history.bisect()
+    assert (stopped.code, "It was interrupted" in stopped.out + stopped.err) == (3, True)
+    assert len(history.asked()) == 2 * ITEMS * (during == "find_step")
+    assert history.bisect().json["culprit"] == culprit
 
 
 def test_an_old_unfinished_bisection_starts_anew(history, monkeypatch):

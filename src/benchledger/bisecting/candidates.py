@@ -1,6 +1,6 @@
 """Groups a line of commits into the versions of a model, without checking any out."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -48,8 +48,11 @@ class Candidates:
     caused the drop at the bad end. They are left out.
     """
 
-    def __init__(self, task: BisectionTask, line: CommitLine) -> None:
-        self.line, self._task = line, task
+    def __init__(
+        self, task: BisectionTask, line: CommitLine, also_read: Collection[str] = ()
+    ) -> None:
+        """`also_read` are files that the model was seen to read, though its code names none."""
+        self.line, self._task, self.also_read = line, task, tuple(sorted(also_read))
         self._names: dict[str | Path, str] = {}
         self.groups: list[VersionGroup] = []
         self.undone: list[str] = []
@@ -79,11 +82,16 @@ class Candidates:
     def may_read(self, name: str) -> bool:
         """Whether the model itself may read a file, given by its name in the repository."""
         return (
-            (self._code is not None and name in self._code)
+            name in self.also_read
+            or (self._code is not None and name in self._code)
             or any(_matches(name, pattern) for pattern in self._patterns)
             # A submodule or a link to a folder is one entry, and stands for all that is in it.
             or any(each.startswith(f"{name}/") for each in (*self._prompt_files, *self._patterns))
         )
+
+    def overlooked(self, read: Collection[str]) -> set[str]:
+        """Return those of the files that were read whose edits were taken to change nothing."""
+        return {name for name in self.line.changed.intersection(read) if not self.may_read(name)}
 
     def bears_on_model(self, name: str) -> bool:
         is_project_file = PurePosixPath(name).name == PROJECT_FILE
@@ -123,7 +131,8 @@ class Candidates:
                     del edited[name]
             texts = {name: contents.get((commit, name)) for name in files[commit]}
             prompts = self._filled_in(definition.prompts, definition.folder, texts)
-            state = [line.commits[0], edited, definition.model_id, definition.settings, prompts]
+            state = [line.commits[0], list(self.also_read), edited]
+            state += [definition.model_id, definition.settings, prompts]
             yield commit, content_hash("commit", {"state": make_storable(state)})
 
     def _read_definitions(self) -> dict[str, _Definition]:

@@ -9,9 +9,11 @@ from benchledger.bisecting.ends import EndScores
 from benchledger.bisecting.findings import answer_changes, format_confidence, why_undecided
 from benchledger.bisecting.history import describe
 from benchledger.bisecting.probes import Probes
-from benchledger.domain.bisections import AnswerChange, Bisection, BisectionOutcome
+from benchledger.domain.bisections import BISECTION_TAG, AnswerChange, Bisection, BisectionOutcome
 from benchledger.domain.errors import excerpt, format_count, format_list
 from benchledger.domain.hashing import short
+from benchledger.gating.policy import configured_policy
+from benchledger.queries.answers import read_answers
 from benchledger.stats.bisection import LosingStep, SearchResult
 
 _MOST_SUSPECTS = 5
@@ -52,10 +54,10 @@ def conclude_search(
         f"Commit {main.describe(lost)} lost items too, which {short(main.commit(back))} has again."
         for lost, back in result.mended
     ]
+    if result.lost_outside and result.outcome in ("culprit", "several_steps"):
+        lost = format_count(len(result.lost_outside), "item")
+        notes.insert(0, f"Part of the drop is no commit's: the good one now fails {lost} too.")
     if main.culprit:
-        if result.lost_outside:
-            lost = format_count(len(result.lost_outside), "item")
-            notes.insert(0, f"Part of the drop is no commit's: the good one now fails {lost} too.")
         blaming = [each for each in searches if each.culprit and not each.is_at_merge_of_branch]
         if last is not blaming[-1]:
             notes.insert(0, _about_merge(probes, last))
@@ -69,6 +71,12 @@ def conclude_search(
         result = SearchResult("undecided", 0.0, (), obstacle="too_few_items")
         message = "The two commits are one version of the model, yet its answers vary. Ask again."
         return probes.conclude(result, message, notes=notes)
+    if (errors := _new_errors(probes, ends)) and result.outcome in ("no_drop", "undecided"):
+        notes.insert(0, errors)
+        if result.outcome == "no_drop":
+            result = SearchResult("undecided", 0.0, (), obstacle="too_few_items")
+            message = "No commit can be named. The bad commit has errors in place of answers."
+            return probes.conclude(result, message, notes=notes)
     answers: list[AnswerChange] = []
     sure = f"with {format_confidence(result.confidence)} confidence"
     good, bad = (short(candidates.line.commits[end]) for end in (0, -1))
@@ -83,7 +91,10 @@ def conclude_search(
         now = probes.results(candidates.groups[0].version)
         answers = answer_changes(probes, lost_items, before, now)
     elif result.outcome == "no_drop":
-        message = f"The bad commit, {bad}, scores no worse than the good one, {good}, {sure}."
+        message = (
+            f"The bad commit, {bad}, scores no worse than the good one, {good}, {sure}.\n"
+            f"{_limits_of_no_drop(ends)}"
+        )
     elif result.outcome == "several_steps":
         message = "\n".join([f"The drop came in several steps, {sure}:", *_steps(main)])
         answers = [each for step in result.steps for each in _answers(probes, ends, main, step)[:1]]
@@ -92,6 +103,43 @@ def conclude_search(
             [f"No commit can be named. {why_undecided(probes, result)}", *_suspects(main)]
         )
     return probes.conclude(result, message, answers=answers, notes=notes)
+
+
+def _new_errors(probes: Probes, ends: EndScores) -> str | None:
+    """Describe the errors at the bad end, if only it has more of them than the gate allows."""
+    good, bad = ends.runs
+    limit = configured_policy(probes.task.project, bad.benchmark).max_error_rate
+    if not good.error_rate <= limit < bad.error_rate:
+        return None
+    first = next((each.error for each in read_answers(probes.store, bad) if each.error), "")
+    return (
+        f"The bad commit's run has {format_count(bad.errors, 'error')}, and the good one's "
+        f"{good.errors:,}. The first: {excerpt(first, 300)} See: benchledger show {bad.run}"
+    )
+
+
+def _limits_of_no_drop(ends: EndScores) -> str:
+    """Say what a finding of no drop does not clear, and name the metrics that have moved."""
+    good, bad = ends.runs
+    moved = [
+        f"{name} from {good.metrics[name]:.3g} to {bad.metrics[name]:.3g}"
+        for name, (low, high) in good.metric_intervals.items()
+        if good.benchmark_version == bad.benchmark_version
+        and name in good.metrics
+        and not low <= bad.metrics.get(name, low) <= high
+    ]
+    text = (
+        "Only the score is searched, with today's items and scorer at every commit. A regression "
+        "in another metric, in cost or in latency is not ruled out."
+    )
+    if BISECTION_TAG in good.tags:
+        text += "\nThe good commit had no earlier run, so a change at the provider is not seen."
+    if moved:
+        text += (
+            f"\nThese have moved: {format_list(moved)}. To find the commit, give the scorer that "
+            "measures one as --scorer."
+        )
+    return text
 
 
 def _conclude_with_culprit(
@@ -105,9 +153,8 @@ def _conclude_with_culprit(
     candidates, [step] = search.candidates, search.result.steps
     commit, sure = search.commit(step.first), format_confidence(result.confidence)
     lines = [f"Commit {search.describe(step.first)} caused the drop, with {sure} confidence."]
-    lines += [
-        f"It came in with the merge {m.describe(m.result.steps[0].first)}." for m in merges[::-1]
-    ]
+    for merge in merges[:1]:  # One further in may only have brought its branch up to date.
+        lines.append(f"It came in with the merge {merge.describe(merge.result.steps[0].first)}.")
     changed = candidates.line.changes[commit]
     first = sorted(
         changed,
@@ -146,7 +193,7 @@ def _steps(search: CommitSearch) -> Iterator[str]:
     for first, last, items in search.result.steps:
         lost = format_count(len(items), "item")
         span = f"One from {search.describe(first)} to " * (first != last)
-        yield f"  {span}{search.describe(last)} lost about {lost}."
+        yield f"  {span}{search.describe(last)} lost at least {lost}."
 
 
 def _suspects(search: CommitSearch) -> Iterator[str]:

@@ -7,9 +7,10 @@ from functools import partial
 from benchledger.bisecting.candidates import Candidates
 from benchledger.bisecting.checkouts import CommitJobs
 from benchledger.bisecting.commit_findings import CommitSearch, conclude_search, notes_on_line
-from benchledger.bisecting.ends import End, EndScores, score_ends
+from benchledger.bisecting.ends import End, EndScores, last_choice, score_ends
 from benchledger.bisecting.findings import STOPPED, why_undecided
-from benchledger.bisecting.history import CommitLine, line_between, uncommitted_files
+from benchledger.bisecting.hangs import patience_s
+from benchledger.bisecting.history import CommitLine, line_between
 from benchledger.bisecting.probes import Probes, open_probes
 from benchledger.bisecting.stored_ends import StoredEnds
 from benchledger.bisecting.task import BisectionTask
@@ -20,7 +21,20 @@ from benchledger.domain.runs import Run
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.git import Repository
 from benchledger.running.job import Job
-from benchledger.stats.bisection import LosingStep, OutOfBudgetError, SearchResult, find_step
+from benchledger.stats.bisection import (
+    SUREST,
+    LosingStep,
+    OutOfBudgetError,
+    SearchResult,
+    find_step,
+)
+
+
+class _OverlookedFilesError(Exception):
+    """The model read files whose edits were taken to change nothing, so the versions are wrong."""
+
+    def __init__(self, names: set[str]) -> None:
+        self.names = names
 
 
 def bisect_commits(task: BisectionTask) -> Bisection:
@@ -37,14 +51,19 @@ def bisect_commits(task: BisectionTask) -> Bisection:
         baseline = promoted_baseline(store, task.job.benchmark.name, spec.name, {})
     with closing(CommitJobs(task)) as jobs:
         candidates, notes = _read_candidates(task, jobs, baseline)
-        versions = format_count(len(candidates.groups), "version")
-        commits = format_count(len(candidates.line.commits), "commit")
-        task.notify(f"{spec.name} has {versions} in {commits}.", "progress")
-        found, doubtful = _bisect(task, jobs, candidates, baseline, notes, only_checkouts=False)
-        if doubtful and found.outcome == "no_drop":
-            task.notify("The stored runs show no drop, but may have had uncommitted edits.", "info")
-            found, _ = _bisect(task, jobs, candidates, baseline, notes, only_checkouts=True)
-        return found
+        line, groups = candidates.line, candidates.groups
+        _end_jobs(jobs, line)  # A refusal leaves nothing in the ledger.
+        question = [line.commits[0], line.commits[-1], groups[0].version, groups[-1].version]
+        with open_probes(task, question) as probes:
+            if (chosen := last_choice(probes)) and chosen.also_read:
+                candidates = Candidates(task, line, chosen.also_read)
+            while True:
+                try:
+                    return _bisect(probes, jobs, candidates, baseline, notes)
+                except _OverlookedFilesError as error:
+                    task.notify(f"The model also reads {format_list(sorted(error.names))}.", "info")
+                    candidates = Candidates(task, line, {*candidates.also_read, *error.names})
+                    probes.rewind()
 
 
 def _read_candidates(
@@ -60,8 +79,14 @@ def _read_candidates(
     candidates, notes = Candidates(task, line), list[str]()
     if task.good is None:
         candidates, notes = _from_baseline_version(task, jobs, candidates, baseline[-1])
+    if line.commits[0] != (named := repository.commit(good)):
+        notes.append(
+            f"{short(named)} is not in the history of {bad}, so the good commit is "
+            f"{short(line.commits[0])}, where the two parted. What {short(named)} has gained since "
+            "is not searched."
+        )
     is_head = line.commits[-1] == repository.commit("HEAD")
-    edited = uncommitted_files(repository) if is_head else []
+    edited = repository.uncommitted_files() if is_head else []
     if names := format_list(filter(candidates.bears_on_model, edited)):
         note = (
             f"Uncommitted edits are not searched: {names}. Commit them, or use --prompt for the "
@@ -98,7 +123,7 @@ def _from_baseline_version(
     for group in candidates.groups[:2]:
         with suppress(InputError):
             first = group.commits[0]
-            if jobs.job(group.version, first).model.version.hash() == run.model_version:
+            if jobs.job(first).model.version.hash() == run.model_version:
                 task.notify(f"The good commit is the baseline's, {short(first)}.", "progress")
                 if first == line.commits[0]:
                     return candidates, []
@@ -111,80 +136,85 @@ def _from_baseline_version(
 
 
 def _bisect(
-    task: BisectionTask,
+    probes: Probes,
     jobs: CommitJobs,
     candidates: Candidates,
     baseline: Sequence[Run],
     notes: Sequence[str],
-    *,
-    only_checkouts: bool,
-) -> tuple[Bisection, bool]:
-    """Make one bisection. Also returns whether it took runs that may not be of their commits."""
-    commits, groups = candidates.line.commits, candidates.groups
+) -> Bisection:
+    """Search these versions. Raises `_OverlookedFilesError` if they turn out to be too few."""
+    task, commits, groups = probes.task, candidates.line.commits, candidates.groups
+    good, bad = _end_jobs(jobs, candidates.line)
+    _check_reads(jobs, candidates)
+    counts = f"{format_count(len(groups), 'version')} in {format_count(len(commits), 'commit')}"
+    task.notify(f"{task.job.model.spec.name} has {counts}.", "progress")
     titles = f"the good commit, {short(commits[0])}", f"the bad commit, {short(commits[-1])}"
-    good = _end_job(jobs, groups[0].version, commits[0], "--good")
-    bad = _end_job(jobs, groups[-1].version, commits[-1], "--bad")
-    question = [commits[0], commits[-1], groups[0].version, groups[-1].version]
-    with open_probes(task, question) as probes:
-        stored = StoredEnds(
-            probes.store, candidates, (good, bad), baseline, only_checkouts=only_checkouts
+    stored = StoredEnds(probes.store, candidates, (good, bad), baseline)
+    if len(groups) == 1 and not stored.good:
+        message = (
+            "The two commits have the same version of the model, so no commit between them "
+            "can have caused a drop. No earlier run of it is stored, so nothing was asked."
         )
-        if len(groups) == 1 and not stored.good:
-            message = (
-                "The two commits have the same version of the model, so no commit between them "
-                "can have caused a drop. No earlier run of it is stored, so nothing was asked."
-            )
-            notes = [*notes, *notes_on_line(candidates, "no_drop")]
-            return probes.conclude(SearchResult("no_drop", 1.0, ()), message, notes=notes), False
-        try:
-            ends = score_ends(
-                probes, End(titles[0], good, stored.good), End(titles[1], bad, stored.bad)
-            )
-        except OutOfBudgetError:
-            message = f"The runs at the two ends are not complete. {why_undecided(probes, STOPPED)}"
-            return probes.conclude(STOPPED, message, notes=notes), False
-        searcher = _Searcher(probes, jobs, ends)
-        search = searcher.search(candidates, task.confidence)
-        # Without its answers, the provider or the data cannot be ruled out.
-        if reason := probes.skipped.get(groups[0].version):
-            raise InputError(f"The model cannot be run for {titles[0]}. {reason}")
-        if stored.doubtful and search.result.outcome == "outside":
-            runs = format_list(run.run for run in stored.doubtful)
-            notes = [
-                *notes,
-                f"Uncommitted edits at the time of a stored run ({runs}) would look the same.",
-            ]
-        found = conclude_search(probes, ends, searcher.into_merges(search), [*notes, *ends.notes])
-        return found, bool(stored.doubtful)
-
-
-def _end_job(jobs: CommitJobs, version: str, commit: str, flag: str) -> Job:
+        notes = [*notes, *stored.doubts(), *notes_on_line(candidates, "no_drop")]
+        return probes.conclude(SearchResult("no_drop", SUREST, ()), message, notes=notes)
     try:
-        return jobs.job(version, commit)
-    except InputError as error:
-        raise InputError(
-            f"{str(error).rstrip('.')}. The model must run at both ends, so give another {flag}."
-        ) from error
+        both = End(titles[0], good, stored.good), End(titles[1], bad, stored.bad)
+        ends = score_ends(probes, *both, candidates.also_read)
+    except OutOfBudgetError:
+        message = f"The runs at the two ends are not complete. {why_undecided(probes, STOPPED)}"
+        return probes.conclude(STOPPED, message, notes=notes)
+    _check_reads(jobs, candidates)
+    searcher = _Searcher(probes, jobs, ends, candidates.line)
+    search = searcher.search(candidates, task.confidence)
+    # Without its answers, the provider or the data cannot be ruled out.
+    if reason := probes.skipped.get(groups[0].version):
+        raise InputError(f"The model cannot be run for {titles[0]}. {reason}")
+    if search.result.outcome in ("outside", "no_drop"):
+        notes = [*notes, *stored.doubts()]
+    return conclude_search(probes, ends, searcher.into_merges(search), [*notes, *ends.notes])
+
+
+def _end_jobs(jobs: CommitJobs, line: CommitLine) -> tuple[Job, Job]:
+    def job(commit: str, flag: str) -> Job:
+        try:
+            return jobs.job(commit)
+        except InputError as error:
+            advice = f"The model must run at both ends, so give another {flag}."
+            raise InputError(f"{str(error).rstrip('.')}. {advice}") from error
+
+    return job(line.commits[0], "--good"), job(line.commits[-1], "--bad")
+
+
+def _check_reads(jobs: CommitJobs, candidates: Candidates) -> None:
+    if names := candidates.overlooked(jobs.files_read):
+        raise _OverlookedFilesError(names)
 
 
 class _Searcher:
     """Searches lines of commits, all within one limit of calls."""
 
-    def __init__(self, probes: Probes, jobs: CommitJobs, ends: EndScores) -> None:
+    def __init__(self, probes: Probes, jobs: CommitJobs, ends: EndScores, line: CommitLine) -> None:
         self._probes, self._jobs, self._ids, self._items = probes, jobs, ends.ids, ends.items
         self._calls_left = probes.task.max_calls
+        self._ends = line.commits[0], line.commits[-1]
+        results = (r for side in (ends.good, ends.bad) for each in side.values() for r in each)
+        self._call_s = patience_s(probes.task.job.model.spec, (r.latency_s for r in results))
 
     def search(self, candidates: Candidates, confidence: float) -> CommitSearch:
         # One version at both ends is still asked, to learn whether it fails what it once passed.
         groups = candidates.groups * (2 if len(candidates.groups) == 1 else 1)
+        # Only the very last commit is sure to show every file that the bad end reads.
+        commits = [*(group.commits[0] for group in groups[:-1]), candidates.line.commits[-1]]
 
         def ask(position: int, items: Sequence[int]) -> list[float | None]:
-            version, commit = groups[position].version, groups[position].commits[0]
+            commit, ids = commits[position], [self._ids[item] for item in items]
             asked = format_count(len(items), "item")
             self._probes.task.notify(f"Asking {short(commit)} {asked}.", "progress")
             self._calls_left -= len(items)
-            job = partial(self._jobs.job, version, commit)
-            return self._probes.ask(version, job, [self._ids[item] for item in items])
+            job = partial(self._jobs.job, commit, None if commit in self._ends else self._call_s)
+            scores = self._probes.ask(groups[position].version, job, ids)
+            _check_reads(self._jobs, candidates)
+            return scores
 
         result = find_step(
             len(groups), self._items, ask, confidence=confidence, max_calls=self._calls_left
@@ -199,7 +229,9 @@ class _Searcher:
             allowed /= search.result.confidence
             outer = search
             for line in outer.candidates.line.merged_branches(commit):
-                search = self._search_branch(outer, Candidates(self._probes.task, line), allowed)
+                branch = Candidates(self._probes.task, line, outer.candidates.also_read)
+                _check_reads(self._jobs, branch)
+                search = self._search_branch(outer, branch, allowed)
                 if search.culprit and search.culprit != commit:
                     break
             if search is outer:

@@ -38,6 +38,8 @@ class EndScores:
     good: dict[str, list[Result]]
     bad: dict[str, list[Result]]
     notes: Sequence[str]
+    runs: tuple[Run, Run]
+    """The last run at the good end, and that at the bad end."""
 
     @property
     def ids(self) -> list[str]:
@@ -52,19 +54,20 @@ class EndScores:
         ]
 
 
-def score_ends(probes: Probes, good: End, bad: End) -> EndScores:
+def score_ends(probes: Probes, good: End, bad: End, also_read: tuple[str, ...] = ()) -> EndScores:
     """Read both ends' scores, after running an end whose stored runs do not cover today's items.
 
     Raises `OutOfBudgetError` if such a run stops.
     """
     ends = good, bad
-    if stored := read_indexed_events(probes.store, BisectionEndsChosen, probes.id):
-        chosen = stored[0].event.good, stored[0].event.bad
-        runs = [[find_run(probes.store, run) for run in side] for side in chosen]
+    if (chosen := last_choice(probes)) and chosen.also_read == also_read:
+        runs = [[find_run(probes.store, run) for run in side] for side in (chosen.good, chosen.bad)]
     else:
         runs = [_runs_of(probes, end) for end in ends]
         batch, ids = Batch(), [tuple(run.run for run in side) for side in runs]
-        batch.add(BisectionEndsChosen(bisection=probes.id, good=ids[0], bad=ids[1]))
+        batch.add(
+            BisectionEndsChosen(bisection=probes.id, good=ids[0], bad=ids[1], also_read=also_read)
+        )
         probes.record(batch)
     before, after = (_results(probes, end.job, side) for end, side in zip(ends, runs, strict=True))
     shared = [item.id for item in probes.task.job.benchmark.items if item.id in before]
@@ -77,7 +80,14 @@ def score_ends(probes: Probes, good: End, bad: End) -> EndScores:
             f"Left out, for want of a score at both ends: {format_count(lacking, 'item')}. Errors "
             "are not taken as wrong answers, so a commit or an edit that causes them is not found."
         )
-    return EndScores({i: before[i] for i in shared}, {i: after[i] for i in shared}, notes)
+    before, after = ({item: side[item] for item in shared} for side in (before, after))
+    return EndScores(before, after, notes, (runs[0][-1], runs[1][-1]))
+
+
+def last_choice(probes: Probes) -> BisectionEndsChosen | None:
+    """Return the runs that this bisection last took for its ends, in any attempt."""
+    stored = read_indexed_events(probes.store, BisectionEndsChosen, probes.id)
+    return stored[-1].event if stored else None
 
 
 def _runs_of(probes: Probes, end: End) -> list[Run]:

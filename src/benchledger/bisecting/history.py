@@ -119,7 +119,10 @@ class CommitLine:
 
 
 def line_between(repository: Repository, good: str, bad: str) -> CommitLine:
-    """Return the line between two refs, or raise an `InputError` that says why there is none."""
+    """Return the line between two refs, or raise an `InputError` that says why there is none.
+
+    If `good` has moved on since the two parted, the line begins where they did.
+    """
     first, last = repository.commit(good), repository.commit(bad)
     if line := CommitLine.between(repository, first, last):
         return line
@@ -129,11 +132,8 @@ def line_between(repository: Repository, good: str, bad: str) -> CommitLine:
             f"The good commit, {good}, comes after the bad one, {bad}. --good is the older of the "
             "two, from before the drop."
         )
-    if fork:
-        raise InputError(
-            f"{good} is not in the history of {bad}. The two parted at {short(fork)}, so if the "
-            f"model was good there, give --good {short(fork)}."
-        )
+    if fork and (line := CommitLine.between(repository, fork, last)):
+        return line
     if repository.is_shallow():
         raise InputError(
             f"This shallow clone lacks the commits between {good} and {bad}. Run `git fetch "
@@ -165,9 +165,3 @@ def files_between(repository: Repository, one: str, other: str) -> list[str] | N
         return repository.read(*command, one, other).split("\0")[:-1]
     except InputError:
         return None
-
-
-def uncommitted_files(repository: Repository) -> list[str]:
-    """List the tracked files that were edited since HEAD."""
-    listed = repository.read("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
-    return [entry[3:] for entry in listed.split("\0")[:-1]]

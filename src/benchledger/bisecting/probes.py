@@ -40,6 +40,7 @@ from benchledger.llm.budget import Budget, BudgetAccount, remaining, tightest
 from benchledger.llm.event_loop import on_interrupt
 from benchledger.llm.keys import Scrubber
 from benchledger.llm.shared_limits import SharedLimits
+from benchledger.processes.signals import raising_on_signal, stopping_on_signal
 from benchledger.running.executor import EventBuffer, RunExecutor, Sample, SampleRecorder
 from benchledger.running.job import Job
 from benchledger.running.runner import INTERRUPTED, read_night_account, run_job
@@ -107,6 +108,10 @@ class Probes:
             self._call(version, job, lacking)
         return [self._scores.get(place) for place in places]
 
+    def rewind(self) -> None:
+        """Begin a new search, which replays the answers that there are."""
+        self._asked.clear()
+
     def results(self, version: str) -> list[Result]:
         """List the answers of a version that have a score."""
         return [
@@ -120,6 +125,8 @@ class Probes:
 
         Raises `OutOfBudgetError` if it stops, and `InputError` if the model cannot be used.
         """
+        if self.stop:
+            raise OutOfBudgetError(self.stop.message)
         wanted = job.model.version.hash(), job.benchmark.version, getattr(job.recipe, "commit", "")
         tags = {BISECTION_TAG: self.id, "end": content_hash("end", {"of": wanted})[:12]}
         begun = next((run for run in self._runs() if run.tags == tags), None)
@@ -137,6 +144,9 @@ class Probes:
         )
         if stop and stop.needs_user:
             raise InputError(stop.message)
+        if stop and stop.reason == "budget" and not night and self.task.budget.has_budget:
+            # The run's own message has the part of the budget that was left for it.
+            stop = replace(stop, message="The budget is reached.")
         if stop:
             self.stop = stop
             raise OutOfBudgetError(stop.message)
@@ -187,6 +197,9 @@ class Probes:
         self.record(batch)
         return found
 
+    def interrupt(self) -> None:
+        self.stop = self.stop or INTERRUPTED
+
     def close(self) -> None:
         self._open.close()
 
@@ -210,11 +223,12 @@ class Probes:
         self, version: str, make_job: Callable[[], Job], places: Sequence[_Place]
     ) -> StopReason | None:
         try:
-            job = make_job()
+            with raising_on_signal():
+                job = make_job()
+                if (rate := job.options.requests_per_minute) and self.calls:
+                    time.sleep(60 / rate)  # A limiter lasts for one batch, and starts with a call.
         except InputError as error:
             return StopReason("cannot_run", str(error), needs_user=True)
-        if (rate := job.options.requests_per_minute) and self.calls:
-            time.sleep(60 / rate)  # A limiter lasts for one batch, and starts with a call.
         # An answer that lacks only its score is not bought again.
         stored = [place for place in places if place in self._answers]
         responses = read_responses(self.store, [self._result(place) for place in stored])
@@ -339,7 +353,8 @@ def open_probes(task: BisectionTask, ends: Sequence[str]) -> Iterator[Probes]:
             if unfinished:
                 calls = format_count(probes.calls, "call")
                 task.notify(f"Going on with bisection {bisection}, after {calls}.", "info")
-            yield probes
+            with stopping_on_signal(probes.interrupt):
+                yield probes
 
 
 def _unfinished(source: Reader, question: str, task: BisectionTask) -> str | None:

@@ -1,15 +1,16 @@
 """Chooses the stored runs that stand for the good commit and for the bad one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
 from benchledger.bisecting.candidates import Candidates
 from benchledger.bisecting.history import files_between
+from benchledger.domain.errors import format_list
 from benchledger.domain.runs import Run, is_usable
 from benchledger.running.commits import commit_arguments
 from benchledger.running.job import Job
-from benchledger.storage.runs import list_runs, run_addresses
+from benchledger.storage.runs import list_runs, run_addresses, uncommitted_in_run
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import list_versions
 
@@ -25,12 +26,9 @@ class StoredEnds:
         candidates: Candidates,
         jobs: tuple[Job, Job],
         baseline: Sequence[Run],
-        *,
-        only_checkouts: bool,
     ) -> None:
-        """With `only_checkouts`, a run of the working tree stands for no commit."""
         self._source, self._candidates, line = source, candidates, candidates.line
-        self._only_checkouts = only_checkouts
+        self._edited: dict[str, list[str]] = {}
         self._runs = list_runs(source, jobs[0].benchmark.name)
         good, bad = self._of(jobs[0], line.commits[0]), self._of(jobs[1], line.commits[-1])
         promoted = [run for run in good if run in baseline]
@@ -43,14 +41,32 @@ class StoredEnds:
         if len(candidates.groups) == 1 and good:
             bad = bad[bad.index(good[-1]) + 1 :] if good[-1] in bad else bad
         self.bad = _latest_alike([run for run in bad if run not in good])
-        self.doubtful = [
-            run
+        self._doubtful = [
+            run.run
             for job, runs in zip(jobs, (self.good, self.bad), strict=True)
-            if self._unhashed(job, line.changed)
             for run in runs
-            if not commit_arguments(source, run)
+            if self._unhashed(job, self._possible_edits(run))
         ]
-        """The runs that may have had uncommitted edits, which their version would not show."""
+
+    def doubts(self) -> Iterator[str]:
+        """Say where uncommitted edits may explain that no commit is at fault."""
+        if self._edited:
+            names = format_list(sorted({name for each in self._edited.values() for name in each}))
+            yield (
+                f"Runs that were made with uncommitted edits of {names} stand for no commit, and "
+                f"were left out: {format_list(self._edited)}. If those edits were committed later, "
+                "give that commit as --good or --bad."
+            )
+        if self._doubtful:
+            runs = format_list(self._doubtful)
+            yield f"Uncommitted edits at the time of a stored run ({runs}) would look the same."
+
+    def _possible_edits(self, run: Run) -> Collection[str]:
+        """List a run's uncommitted files, or if it did not record them, those that may be."""
+        recorded = uncommitted_in_run(self._source, run.run)
+        if recorded is None and not commit_arguments(self._source, run):
+            return self._candidates.line.changed
+        return recorded or ()
 
     def _of(self, job: Job, commit: str) -> list[Run]:
         version, address = job.model.version.hash(), job.model.spec.access.address
@@ -68,10 +84,14 @@ class StoredEnds:
             and run.scored > run.reused
             and not (run.imported or run.derived_from)
             and run_addresses(self._source, run.run) == {address}
-            and (not self._only_checkouts or commit_arguments(self._source, run))
         ]
         fitting = {c for c in {run.git_commit for run in runs} if self._is_alike(job, c, commit)}
-        return [run for run in runs if run.git_commit in fitting]
+        runs = [run for run in runs if run.git_commit in fitting]
+        for run in runs:
+            edited = self._unhashed(job, uncommitted_in_run(self._source, run.run) or ())
+            if read := list(filter(self._candidates.is_surely_read, edited)):
+                self._edited[run.run] = read
+        return [run for run in runs if run.run not in self._edited]
 
     def _is_alike(self, job: Job, made_at: str | None, commit: str) -> bool:
         """Whether two commits agree in all that a function may read and its version leaves out."""
@@ -81,7 +101,7 @@ class StoredEnds:
         differing = files_between(line.repository, made_at, commit) if made_at else None
         return not self._unhashed(job, line.changed if differing is None else differing)
 
-    def _unhashed(self, job: Job, names: Sequence[str] | set[str]) -> list[str]:
+    def _unhashed(self, job: Job, names: Collection[str]) -> list[str]:
         candidates, folder = self._candidates, Path(job.recipe.folder)
         content = job.model.version.content
         hashed = {candidates.name(folder / name) for name in content}

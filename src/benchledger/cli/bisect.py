@@ -1,5 +1,7 @@
 """The command that finds the cause of a drop: bisect."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -16,7 +18,7 @@ _HEADINGS = {
     "culprit": ("CULPRIT", "bold red"),
     "several_steps": ("SEVERAL STEPS", "bold red"),
     "outside": ("OUTSIDE", "yellow"),
-    "no_drop": ("NO DROP", "green"),
+    "no_drop": ("NO DROP", "yellow"),
     "undecided": ("UNDECIDED", "yellow"),
 }
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
@@ -65,10 +67,10 @@ def bisect(
     json: opt.Json = False,
 ) -> None:
     """Find the commit, or the edit of a prompt, that made a model worse."""
-    from benchledger.config.project import Project
-    from benchledger.services import bisecting
+    with _ending_on_signal(), divert_stdout():
+        from benchledger.config.project import Project
+        from benchledger.services import bisecting
 
-    with divert_stdout():
         found = bisecting.bisect(
             Project.find(),
             benchmark,
@@ -97,6 +99,19 @@ def bisect(
     else:
         _print_bisection(found)
     raise exit_for(bisecting.outcome_of(found))
+
+
+@contextmanager
+def _ending_on_signal() -> Iterator[None]:
+    """Say that a signal came where the bisection could give no finding, as before it began."""
+    from benchledger.processes.signals import raising_on_signal
+
+    try:
+        with raising_on_signal():
+            yield
+    except KeyboardInterrupt:
+        notify("It was interrupted. The same command goes on with what was stored.", "warning")
+        raise exit_for("stopped") from None
 
 
 def _print_bisection(found: "Bisection") -> None:

@@ -69,6 +69,8 @@ class BisectionEndsChosen(_BisectionEvent):
     name = "bisection_ends_chosen"
     good: tuple[str, ...]
     bad: tuple[str, ...]
+    also_read: tuple[Text, ...] = ()
+    """The files that a function was seen to read, for which the search began again."""
 
 
 class ProbeAnswered(_BisectionEvent):

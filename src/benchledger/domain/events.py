@@ -59,6 +59,8 @@ class RunStarted(Event):
     access: ModelAccess | None = None
     recipe: str | None = None
     """The hash of the user's arguments, kept so that the run can be resumed without flags."""
+    uncommitted: tuple[str, ...] | None = None
+    """The tracked files that differed from the commit, for a Python model. None if unknown."""
 
 
 class RunResumed(Event):

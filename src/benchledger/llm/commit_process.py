@@ -11,9 +11,11 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
@@ -25,7 +27,7 @@ from benchledger.git import Checkout
 from benchledger.llm.base import CallError, Model
 from benchledger.llm.isolation import TreeGuard, environment_at, search_path
 from benchledger.llm.registry import build_model
-from benchledger.processes.lifetime import GRACE_S, limit_exit
+from benchledger.processes.lifetime import GRACE_S, limit_exit, on_parent_exit
 
 _Result = TypeVar("_Result")
 
@@ -90,6 +92,7 @@ class _Child:
             env=environment_at(checkout),
             start_new_session=True,  # Ctrl-C lets a run store the answers that it has paid for.
         )
+        self.files_read: list[str] = []
         self._numbers, self._lock = count(), threading.Lock()
         self._waiting: dict[int, Future[Any]] | None = {}
         threading.Thread(target=self._read_replies, daemon=True).start()
@@ -107,11 +110,22 @@ class _Child:
             _write(self._process.stdin, (number, message))
         return reply
 
-    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+    def call(
+        self, function: Callable[..., Any], *arguments: object, seconds: float | None = None
+    ) -> Any:
         try:
-            return self.send((self._place, function, arguments)).result()
+            return self.send((self._place, function, arguments)).result(seconds)
         except EOFError:
             raise InputError(f"{_ENDED}.") from None
+        except KeyboardInterrupt:
+            self._process.kill()  # It may hang, and would then use up its time to end.
+            raise
+        except TimeoutError:
+            self._process.kill()
+            raise InputError(
+                f"It had not loaded after {seconds:.3g} s. If it is only slow, set a longer "
+                "`timeout`."
+            ) from None
 
     def end(self) -> None:
         assert self._process.stdin
@@ -129,7 +143,8 @@ class _Child:
         try:
             with suppress(EOFError, pickle.UnpicklingError), self._process.stdout as replies:
                 while True:
-                    number, value = pickle.load(replies)
+                    number, value, files = pickle.load(replies)
+                    self.files_read += files
                     reply = self._waiting.pop(number)
                     if isinstance(value, _Failure):
                         reply.set_exception(value.error())
@@ -163,10 +178,13 @@ class CommitModel:
     server: str | None = None
     exclusive: frozenset[str] = frozenset()
 
-    def __init__(self, spec: ModelSpec, place: CommitPlace) -> None:
+    def __init__(self, spec: ModelSpec, place: CommitPlace, load_s: float | None = None) -> None:
+        """Raises `InputError` if the function does not load, or not within `load_s` seconds."""
         self.spec, self._child = spec, _Child(place)
+        self.files_read = self._child.files_read
+        """The names in the repository of the files that it has read so far. The list grows."""
         try:
-            loaded: _Loaded = self._child.call(_load, spec)
+            loaded: _Loaded = self._child.call(_load, spec, seconds=load_s)
         except BaseException:
             self.end()
             raise
@@ -212,6 +230,8 @@ def _serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    # Code that hangs as it is imported would never notice that the input has ended.
+    on_parent_exit(partial(os._exit, 1), partial(_outlive, os.getppid()))
     with suppress(EOFError, BrokenPipeError):
         number, (place, function, arguments) = pickle.load(requests)
         guard = TreeGuard(place.checkout, place.ledger)
@@ -222,10 +242,17 @@ def _serve() -> None:
             if function is _load:
                 asyncio.run(_answer_all(number, result, guard, requests, replies))
             else:
-                _write(replies, (number, (result, guard.loaded_code())))
+                _write(replies, (number, (result, guard.loaded_code()), []))
         except InputError as error:
-            _write(replies, (number, _Failure.of(error)))
+            _write(replies, (number, _Failure.of(error), []))
     limit_exit()
+
+
+def _outlive(parent: int) -> None:
+    """Wait until the parent has ended, and this process has had time to end by itself."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    time.sleep(GRACE_S)
 
 
 async def _answer_all(
@@ -242,10 +269,11 @@ async def _answer_all(
         if guard.breach:
             message = f"{model.spec.id} did not run as it was at that commit. {guard.breach}"
             reply = _Failure.of(CallError("exception", message, fatal=True))
-        _write(replies, (number, reply))
+        _write(replies, (number, reply, guard.newly_read()))
 
     await model.open()
-    _write(replies, (number, _Loaded(model.version, model.price, model.concurrency)))
+    loaded = _Loaded(model.version, model.price, model.concurrency)
+    _write(replies, (number, loaded, guard.newly_read()))
     tasks = set()
     while True:
         task = asyncio.create_task(answer(*await asyncio.to_thread(pickle.load, requests)))

@@ -14,6 +14,7 @@ from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from importlib.util import source_from_cache, spec_from_file_location
 from pathlib import Path
+from queue import SimpleQueue
 from types import ModuleType
 from typing import Any
 
@@ -78,6 +79,7 @@ class TreeGuard:
         self.breach: str | None = None
         """Says which of the working tree's files was used in place of the commit's."""
         self._checkout = checkout
+        self._unreported = SimpleQueue[str]()
         self._seen = {("read", os.path.realpath(ledger))}
         self._by_file_name: dict[str, list[str]] = defaultdict(list)
         for name in checkout.files:
@@ -104,6 +106,10 @@ class TreeGuard:
         modules = (name for name in self._checkout.files if name.endswith(".py"))
         return [n for n in modules if ("read", str(self._checkout.folder / n)) in self._seen]
 
+    def newly_read(self) -> list[str]:
+        """List the files in the checkout that were read since the last call."""
+        return [self._unreported.get() for _ in range(self._unreported.qsize())]
+
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _COMMANDS:
             use, paths = "ran", _ABSOLUTE_PATH.findall(str(arguments[: _COMMANDS[event]]))
@@ -121,6 +127,8 @@ class TreeGuard:
                 if (use, path) not in self._seen:  # That also ends the events of our own reading.
                     self._seen.add((use, path))
                     self.breach = self.breach or self._check(use, path)
+                    if use == "read" and path.startswith(own := f"{self._checkout.folder}{os.sep}"):
+                        self._unreported.put(Path(path.removeprefix(own)).as_posix())
 
     def _check(self, use: str, path: str) -> str | None:
         if "/__pycache__/" in path:

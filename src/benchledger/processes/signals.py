@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 
 Handler = Callable[[int, FrameType | None], object]
@@ -34,6 +34,12 @@ def signal_handlers(handlers: Mapping[signal.Signals, Handler]) -> Iterator[None
     finally:
         for number, earlier in before.items():
             signal.signal(number, earlier)
+
+
+def raising_on_signal() -> AbstractContextManager[None]:
+    """Within this block, SIGTERM raises `KeyboardInterrupt`, as Ctrl-C does."""
+    stops = signal.SIGINT, signal.SIGTERM
+    return signal_handlers(dict.fromkeys(stops, signal.default_int_handler))
 
 
 @contextmanager

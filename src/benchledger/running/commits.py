@@ -30,10 +30,16 @@ from benchledger.storage.versions import get_version, read_benchmark, read_model
 
 
 @contextmanager
-def job_at(past: CommitProject, benchmark: Benchmark, arguments: CommitArguments) -> Iterator[Job]:
+def job_at(
+    past: CommitProject,
+    benchmark: Benchmark,
+    arguments: CommitArguments,
+    load_s: float | None = None,
+) -> Iterator[Job]:
     """Prepare a job for the commit's model, which can be run within the block.
 
-    Raises `NewModelError` if the commit does not have the model.
+    Raises `NewModelError` if the commit does not have the model. `load_s` limits the time that a
+    Python function may take to load.
     """
     spec, _ = past.model(arguments.model, arguments.model_settings)
     variables = {name for item in benchmark.items for name in item.model_variables}
@@ -47,17 +53,19 @@ def job_at(past: CommitProject, benchmark: Benchmark, arguments: CommitArguments
             scorer=load_checked_scorer(past.today, benchmark),
             options=options,
             requests={item.id: prompts.request(item) for item in benchmark.items},
-            model=_build_model(past, spec, stack),
+            model=_build_model(past, spec, stack, load_s),
             recipe=arguments,
         )
         require_prices(options, job.models)
         yield job
 
 
-def _build_model(past: CommitProject, spec: ModelSpec, stack: ExitStack) -> Model:
+def _build_model(
+    past: CommitProject, spec: ModelSpec, stack: ExitStack, load_s: float | None
+) -> Model:
     model: Model
     if is_function(spec.id):
-        model = child = CommitModel(spec, past.place)
+        model = child = CommitModel(spec, past.place, load_s)
         stack.callback(child.end)
     else:
         model = build_model(spec)

@@ -8,16 +8,19 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from benchledger.config.project import Project
-from benchledger.domain.errors import LedgerError
+from benchledger.domain.errors import InputError, LedgerError
 from benchledger.domain.events import RunFinished, RunResumed, RunStarted, RunStopped
 from benchledger.domain.runs import INCOMPLETE, Result, Run, RunHeader
-from benchledger.domain.values import Text
+from benchledger.domain.values import Text, storable
+from benchledger.git import Repository
 from benchledger.llm.base import OUT_OF_TIME, StopReason
 from benchledger.llm.budget import BudgetAccount
 from benchledger.llm.event_loop import on_interrupt, wait_for
+from benchledger.llm.registry import is_function
 from benchledger.llm.shared_limits import SharedLimits
 from benchledger.llm.threads import in_thread
 from benchledger.queries.run_metrics import with_run_metrics
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
     from benchledger.running.early_stopping import EarlyStopper
 
 INTERRUPTED = StopReason("interrupted", "The run was interrupted.")
+_MOST_UNCOMMITTED = 200
 
 
 class RunResult(NamedTuple):
@@ -250,19 +254,22 @@ async def make_run(
 def open_run(store: Store, job: Job, resumed: RunHeader | None) -> tuple[RunHeader, Lease]:
     """Acquire the run's lease, and record that the run starts or resumes."""
     header = resumed or _new_header(job)
+    edited = None if resumed or not header.git_commit else _uncommitted_files(job)
     with store.writing() as writer:
         lease = acquire_run_lease(writer, header.run)
-        _record_start(writer, job, header, is_new=resumed is None)
+        _record_start(writer, job, header, edited, is_new=resumed is None)
     return header, lease
 
 
-def _record_start(writer: Writer, job: Job, header: RunHeader, *, is_new: bool) -> None:
+def _record_start(
+    writer: Writer, job: Job, header: RunHeader, edited: tuple[str, ...] | None, *, is_new: bool
+) -> None:
     spec, batch = job.model.spec, Batch()
     recipe = batch.text(job.recipe.model_dump_json(exclude_defaults=True))
     if is_new:
         register_benchmark(writer, job.benchmark)
         register_model(writer, job.model.version, (spec.system, spec.prompt))
-        batch.add(RunStarted(header=header, access=spec.access, recipe=recipe))
+        batch.add(RunStarted(header=header, access=spec.access, recipe=recipe, uncommitted=edited))
     else:
         batch.add(RunResumed(run=header.run, access=spec.access, recipe=recipe))
     writer.write(batch)
@@ -286,6 +293,19 @@ def _new_header(job: Job) -> RunHeader:
         git_commit=commit or _git_commit(spec.access.folder),
         tags=options.tags,
     )
+
+
+def _uncommitted_files(job: Job) -> tuple[str, ...] | None:
+    """List the edits with which a function runs. Its version may not show them."""
+    if not is_function(job.model.spec.id):
+        return None
+    if isinstance(job.recipe, CommitArguments):
+        return ()
+    try:
+        names = Repository(Path(job.model.spec.access.folder)).uncommitted_files()
+    except InputError:
+        return None
+    return tuple(map(storable, names)) if len(names) <= _MOST_UNCOMMITTED else None
 
 
 def _git_commit(folder: str) -> str | None:

@@ -176,9 +176,18 @@ def current_summary(
 
 def run_addresses(source: Reader, run: str) -> set[str | None]:
     """Read the address at which the model was asked, each time that the run started or resumed."""
+    return {ModelAccess(**each.get("access") or {}).address for each in _starts(source, run)}
+
+
+def uncommitted_in_run(source: Reader, run: str) -> list[str] | None:
+    """Read which tracked files had edits when a Python model's run began. None if unknown."""
+    return next((s["uncommitted"] for s in _starts(source, run) if "uncommitted" in s), None)
+
+
+def _starts(source: Reader, run: str) -> list[dict[str, Any]]:
     query = select(events.c.payload).join_from(run_states, events, run_states.c.seq == events.c.seq)
     rows = source.rows(query.where(run_states.c.run == run, run_states.c.status == "running"))
-    return {ModelAccess(**loads(row.payload).get("access") or {}).address for row in rows}
+    return [loads(row.payload) for row in rows]
 
 
 def with_intervals(source: Reader, run: Run) -> Run:
