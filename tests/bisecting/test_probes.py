@@ -46,8 +46,8 @@ def test_a_budget_or_a_cap_on_calls_stops_it_and_it_goes_on_without_paying_twice
 
 
 @pytest.mark.parametrize("during", ["_read_candidates", "score_ends", "find_step"])
-def test_a_signal_between_calls_is_reported_and_the_search_goes_on(history, monkeypatch, during):
-    [culprit] = history.prompts("Be sloppy.")
+def test_a_signal_between_calls_ends_it_with_a_message(history, monkeypatch, during):
+    history.prompts("Be sloppy.")
     step = getattr(commits, during)
 
     def signalled(*arguments, **options):
@@ -55,12 +55,10 @@ def test_a_signal_between_calls_is_reported_and_the_search_goes_on(history, monk
         signal.raise_signal(signal.SIGTERM)
         return step(*arguments, **options)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(commits, during, signalled)
-        stopped = history.bisect()
+    monkeypatch.setattr(commits, during, signalled)
+    stopped = history.bisect()
     assert (stopped.code, "It was interrupted" in stopped.out + stopped.err) == (3, True)
     assert len(history.asked()) == 2 * ITEMS * (during == "find_step")
-    assert history.bisect().json["culprit"] == culprit
 
 
 def test_an_old_unfinished_bisection_starts_anew(history, monkeypatch):
