@@ -1,6 +1,6 @@
 """Defines `Ledger`, through which a program runs, gates and reads benchmarks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -247,7 +247,7 @@ class Ledger:
         candidate: _RunReference,
         *,
         metric: str | None = None,
-        judge: str | None = None,
+        judge: str | Callable[..., Any] | None = None,
         rubric: str | Sequence[str] | Mapping[str, Any] | None = None,
         api_base: str | None = None,
         budget_usd: float | None = None,
@@ -256,7 +256,8 @@ class Ledger:
         """Set two runs side by side. With `metric`, the lost and gained items are its own.
 
         A `judge` chooses the better answer to each item, which gives the result a `preference`.
-        The arguments after it are the judge's.
+        It is a name, an id, or a callable that takes the prompt and returns "A", "B" or "tie". The
+        arguments after it are the judge's.
         """
         pair = _reference(baseline), _reference(candidate)
         if judge is None:
@@ -271,7 +272,7 @@ class Ledger:
             self._project,
             self._store,
             *pair,
-            _name(judge, "judge"),
+            judge if callable(judge) else _name(judge, "judge"),
             metric=metric,
             rubric=rubric,
             access={"api_base": api_base},

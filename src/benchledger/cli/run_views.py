@@ -150,17 +150,17 @@ def print_misses(run: Run, answers: Sequence["Answer"]) -> None:
     misses = [a for a in answers if a.score is not None and a.score < 1 and a.answer is not None]
     if misses:
         say(f"\n{format_count(len(misses), 'answer')} without full marks:")
-        print_answers(run, misses[:_MISSES_SHOWN])
+        print_answers(misses[:_MISSES_SHOWN])
         say(f"All of them: benchledger show {run.run} --items. One in full: --item ID")
 
 
-def print_answers(run: Run, answers: Sequence["Answer"]) -> None:
+def print_answers(answers: Sequence["Answer"]) -> None:
     print_table(
         ["item", ">score", "input", "target", "answer"],
         (
             [
                 answer.item,
-                _score_cell(run, answer),
+                _score_cell(answer),
                 excerpt(answer.input, 50),
                 excerpt(" | ".join(answer.target), 24, end=True),
                 _answer_cell(answer),
@@ -170,10 +170,10 @@ def print_answers(run: Run, answers: Sequence["Answer"]) -> None:
     )
 
 
-def _score_cell(run: Run, answer: "Answer") -> str:
+def _score_cell(answer: "Answer") -> str:
     if answer.score is None:
-        return "error"
-    return "-" if run.is_unscored else f"{answer.score:.2g}"
+        return "error" if answer.error_kind else "-"
+    return f"{answer.score:.2g}"
 
 
 def _answer_cell(answer: "Answer") -> str:

@@ -67,7 +67,7 @@ def show(
             view.print_answer(answer)
     elif items:
         say()
-        view.print_answers(found, answers)
+        view.print_answers(answers)
     else:
         view.print_run_details(found)
         view.print_effects(effects)

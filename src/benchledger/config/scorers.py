@@ -10,7 +10,7 @@ from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.items import Item
-from benchledger.domain.models import HTTP
+from benchledger.domain.models import CALLABLE, HTTP
 from benchledger.domain.preferences import PreferenceRule
 from benchledger.domain.values import validate_as
 from benchledger.llm.registry import is_function
@@ -52,6 +52,8 @@ def resolve_member(
     if gets_default:
         given["temperature"] = default_temperature
     given.pop("structured", None)
+    if settings.id.startswith(CALLABLE):  # Its token finds the object, and is no part of its id.
+        given["id"] = settings.id.partition("#")[0]
     models = {settings.id: validate_as(ModelSettings, given, where)}
     judge_project = replace(
         project, settings=project.settings.model_copy(update={"models": models})
@@ -99,7 +101,8 @@ def resolve_pairwise_judge(
     """Resolves a preference's judge and rubric. `access` overrides the judge's own settings."""
     member = resolve_member(project, rule.judge, access or {}, _PAIRWISE_JUDGE)
     rubric = read_rubric(rule.rubric, _Lookup(project), "The preference's rubric")
-    return PairwiseJudge(rule.judge, member, rubric)
+    name = member.spec.id if member.spec.token else rule.judge
+    return PairwiseJudge(name, member, rubric)
 
 
 def reference_columns(settings: BenchmarkSettings, scorers: Iterable[Scorer]) -> list[str]:

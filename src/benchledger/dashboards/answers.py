@@ -111,7 +111,7 @@ def _show_outcome(answer: Answer) -> None:
         "partial": f":orange-badge[:material/contrast: Partial: {answer.score or 0:.2g}]",
         "wrong": ":red-badge[:material/close: Wrong]",
         "error": ":violet-badge[:material/warning: Error, so no score]",
-        "unscored": ":gray-badge[Not scored yet]",
+        "unscored": ":gray-badge[No score]",
     }
     flags = {
         "Cut off": answer.truncated,

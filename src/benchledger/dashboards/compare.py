@@ -229,7 +229,7 @@ def show_flips(sides: SideBySide, pooled: bool) -> None:
     ):
         with column:
             st.markdown(f"**{title}'s answer**")
-            if score != answer.score:
+            if answer.score not in (None, score):
                 st.caption(f"Over its repeats, by today's reference, the item scores {score:.2g}.")
             show_answer(answer)
             show_link("Whole prompt and history →", "run", run=run, item=answer.item)

@@ -40,7 +40,7 @@ _MARKS = {
     "partial": "◐ partial",
     "wrong": "✗ wrong",
     "error": "! error",
-    "unscored": "… pending",
+    "unscored": "no score",
 }
 _COLUMNS = {
     "Score": st.column_config.NumberColumn(format="%.2f"),
@@ -61,7 +61,8 @@ def choose_from_run(source: Reader, run: Run) -> RunItem | None:
         st.caption("No item passes these filters.")
         return None
     total = format_count(len(all_items), "item")
-    st.caption(f"{len(items):,} of {total}: errors first, then from the lowest score.")
+    then = "" if run.is_unscored else ", then from the lowest score"
+    st.caption(f"{len(items):,} of {total}: errors first{then}.")
     page = _choose_page(items)
     # Under one name, a table with new rows would keep its selected cell, and miss a click on it.
     rows_hash = short(text_hash("\n".join([run.run, *(item.entry.id for item in page)])))
@@ -146,7 +147,7 @@ def _item_rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
     rows = (
         {
             "Item": item.entry.id,
-            "Outcome": _MARKS[outcome(item.score, failed=STATES["error"](item))],
+            "Outcome": _mark(item),
             "Score": item.score,
             "Category": item.entry.category,
             "Failure mode": ", ".join(map(in_words, item.failure_modes)) or None,
@@ -157,6 +158,12 @@ def _item_rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
         for item, preview in zip(items, read_previews(source, items), strict=True)
     )
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
+
+
+def _mark(item: RunItem) -> str:
+    if item.is_pending:
+        return "… pending"
+    return _MARKS[outcome(item.score, failed=STATES["error"](item))]
 
 
 def show_item(source: Reader, run: Run, item: RunItem) -> None:
@@ -224,10 +231,8 @@ def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]
         st.caption("No other run has it." + " `benchledger run` makes one." * (not run.sampled))
         return
     right = sum(each.score == 1 for each in history)
-    st.caption(
-        f"Full marks in {right:,} of {len(history):,} runs. The ring is this run. "
-        "Click a mark or a row to read that answer."
-    )
+    marks = "" if run.is_unscored else f"Full marks in {right:,} of {len(history):,} runs. "
+    st.caption(f"{marks}The ring is this run. Click a mark or a row to read that answer.")
     rows = pd.DataFrame(map(_history_row, history)).dropna(axis="columns", how="all")
     models = list(dict.fromkeys([run.model, *rows["Model"]]))
     chart = history_chart(rows.assign(time=[each.run.time for each in history]), run.run, models)

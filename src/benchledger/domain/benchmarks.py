@@ -71,6 +71,11 @@ class ScorerSpec(FrozenModel):
         return "/" in self.name
 
     @property
+    def gives_score(self) -> bool:
+        """False for `none`, under which a result's value only says whether there was a reply."""
+        return self.primary.rule.name != "none"
+
+    @property
     def primary(self) -> "ScorerSpec":
         """The scorer that gives the score: this one, unless it combines several."""
         if not self._has("primary", "others"):

@@ -126,6 +126,10 @@ class Summary(FrozenModel):
         """Whether its scorer is `none`, so that a result's score only says if there was a reply."""
         return self.score is None and self.scored > 0
 
+    def as_shown(self, results: Iterable["Result"]) -> list["Result"]:
+        """Return its results as a reader is shown them, which is without any such score."""
+        return [each._replace(score=None) for each in results] if self.is_unscored else [*results]
+
     @property
     def tokens(self) -> int | None:
         if self.input_tokens is None or self.output_tokens is None:
@@ -247,12 +251,14 @@ class Result(NamedTuple):
 
     @property
     def effective_failure_mode(self) -> str | None:
-        """The failure mode of a scored answer without full marks, and otherwise None.
+        """The failure mode of an answer without full marks, and otherwise None.
 
         If none is stored, as for results that were scored elsewhere, it is `cut_off`, `filtered`
         or `wrong_answer`.
         """
-        if self.score is None or self.score == 1 or self.answer is None:
+        if self.score == 1 or self.answer is None:
             return None
+        if self.score is None:
+            return self.failure_mode
         cause = "cut_off" if self.truncated else "filtered" if self.filtered else "wrong_answer"
         return self.failure_mode or cause

@@ -191,7 +191,7 @@ def _answers_by_item(
     """Return each item's scored answers, worst first."""
     answers = defaultdict(list)
     for answer in sorted(read_answers(source, run, items), key=rank):
-        if answer.score is not None:
+        if answer.score is not None or (run.is_unscored and not answer.error_kind):
             answers[answer.item].append(answer)
     return dict(answers)
 

@@ -86,7 +86,6 @@ class Evidence:
     files: Sequence[str]
     """The model's source files that were edited, added or removed."""
     is_same_model: bool
-    has_score: bool
     errors: Sequence[ErrorExample]
     examples: Sequence[Examples]
     changed: Mapping[ItemKind, Sequence[ItemAnswers]] = field(default_factory=dict)
@@ -107,7 +106,6 @@ def read_evidence(
         settings=[change for change in settings if change.field not in files],
         files=[change.field for change in settings if change.field in files],
         is_same_model=bool(pool) and pool[-1].model_version == run.model_version,
-        has_score=not run.is_unscored,
         errors=items.errors(),
         examples=list(items.examples()),
         changed=items.changed() if whole else {},
@@ -341,6 +339,7 @@ class _ItemReader:
             rows.append((self._case.after[content].entry, changes, before, after))
         # The baseline's ids may be those of another version.
         results = [r._replace(item=e.id) for e, _, before, after in rows for r in before + after]
+        results = self._case.candidate.as_shown(results)
         answers = iter(with_texts(self._source, (row[0] for row in rows), results))
         stored = read_items(self._source, (row[0] for row in rows))
         return [

@@ -94,15 +94,10 @@ def _environment() -> Environment:
     return environment
 
 
-def _distinct(
-    answers: Sequence[Answer], others: Sequence[Answer], has_score: bool
-) -> Iterator[tuple[_Shown, int]]:
+def _distinct(answers: Sequence[Answer], others: Sequence[Answer]) -> Iterator[tuple[_Shown, int]]:
     """Yield each of one side's distinct answers, with how often it was given."""
     other = main_texts(others[0]) if others else {}
-    shown = (
-        answer if has_score else answer.model_copy(update={"score": None}) for answer in answers
-    )
-    yield from Counter(_show(answer, other) for answer in shown).items()
+    yield from Counter(_show(answer, other) for answer in answers).items()
 
 
 def _show(answer: Answer, other: Mapping[str, str]) -> _Shown:

@@ -15,7 +15,6 @@ from benchledger.domain.values import validate_as
 from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.rules.measures import is_compared
 from benchledger.scoring.base import METRIC_WILDCARD, Scorer
-from benchledger.scoring.registry import traits_of
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import benchmarks_with_items
@@ -81,7 +80,7 @@ def require_checkable(
                 and not any(name in run.metrics for run in baseline)
             ]
     whose = f"The gate's policy for {benchmark.name}"
-    if policy.min_score and not traits_of(benchmark.scorer).gives_score:
+    if policy.min_score and not benchmark.scorer.gives_score:
         raise InputError(
             f"{whose} has a `min_score`, and the benchmark has no score. Move it into the `gate` "
             "of the benchmarks that have one."

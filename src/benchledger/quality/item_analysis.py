@@ -15,7 +15,7 @@ import numpy as np
 
 from benchledger.domain.audits import ItemSummary, SuspectItem
 from benchledger.domain.runs import Run, is_usable, latest_by_model_version
-from benchledger.quality.context import runs_on
+from benchledger.quality.context import NO_SCORE, runs_on
 from benchledger.queries.score_matrix import FULL_MARKS, ItemIndex, ScoreMatrix
 from benchledger.scoring.phrases import normalize_answer
 from benchledger.stats.item_response import fit_item_response, reliability
@@ -69,11 +69,11 @@ def analyse_items(source: Reader, benchmark: str, version: str) -> ItemAnalysis:
 
     With too few models, the summary says so and the fitted values are None.
     """
-    runs = list(filter(is_usable, runs_on(source, benchmark, version)))
-    if not runs:
-        return ItemAnalysis(
-            ItemSummary(skipped=_explain_too_few_models(benchmark, 0)), [], [], np.empty((0, 0))
-        )
+    every = runs_on(source, benchmark, version)
+    if not (runs := list(filter(is_usable, every))):
+        has_no_score = any(run.is_unscored for run in every)
+        why = NO_SCORE if has_no_score else _explain_too_few_models(benchmark, 0)
+        return ItemAnalysis(ItemSummary(skipped=why), [], [], np.empty((0, 0)))
     latest, entries = latest_by_model_version(runs), read_entries(source, benchmark, version)
     matrix = ScoreMatrix(source)
     index = matrix.index(runs[0])

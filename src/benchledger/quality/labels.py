@@ -168,7 +168,7 @@ def stored_answers(
     for run in (run for run in runs if not run.trial):
         if (version := run.benchmark_version) not in entries:
             entries[version] = {e.id: e for e in read_entries(source, run.benchmark, version)}
-        for result in read_results(source, run.run):
+        for result in run.as_shown(read_results(source, run.run)):
             if result.answer is None:
                 continue
             entry, digest = entries[version][result.item], graded.answer_hash(result)

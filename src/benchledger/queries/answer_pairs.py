@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from benchledger.domain.items import Item, ItemEntry
@@ -15,6 +16,8 @@ from benchledger.scoring.judge.pairwise import PairwiseJudge, whole_task
 from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries, read_items
+
+_CONTROLS = 3
 
 
 class _Stored(NamedTuple):
@@ -73,6 +76,12 @@ class PairedAnswers:
     pairs: list[AnswerPair] = field(default_factory=list)
     lacking: Counter[str] = field(default_factory=Counter)
     """How many pairs could not be made, by the cause."""
+
+    @property
+    def controls(self) -> list[AnswerPair]:
+        """A few answers, each paired with a blank one. A judge that can choose does so on these."""
+        differing = islice((each for each in self.pairs if not each.is_identical), _CONTROLS)
+        return [replace(p, baseline=p.baseline or p.candidate, candidate="") for p in differing]
 
 
 def pair_answers(

@@ -68,7 +68,7 @@ def read_answers(source: Reader, run: Run, only: Collection[str] | None = None) 
     """Read a run's answers in the order of the dataset. `only` limits them to these item ids."""
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     wanted = (entry for entry in entries if only is None or entry.id in only)
-    return with_texts(source, wanted, read_results(source, run.run))
+    return with_texts(source, wanted, run.as_shown(read_results(source, run.run)))
 
 
 def with_texts(
@@ -210,7 +210,7 @@ def item_history(source: Reader, entry: ItemEntry, runs: Sequence[Run]) -> list[
     for run in runs_with_item:
         distance, _, item = nearest[run.benchmark_version]
         own = repeats[run.run, item]
-        score = fmean(each.score for each in own) if own else None
+        score = fmean(each.score for each in own) if own and not run.is_unscored else None
         answer = min(own, key=lambda each: each.score).answer if own else None
         history.append(ItemInRun(run, item, _DIFFERENCES[distance], score, answer))
     return history

@@ -84,7 +84,9 @@ def _reference_run(runs: Sequence[Run], version: str | None, reference: str) -> 
     counts = Counter(run.benchmark_version for run in runs)
     fitting = [run for run in runs if version in (None, run.benchmark_version)]
     if not fitting:
-        raise InputError(f"{reference} has no complete run to rank. See `benchledger runs`.")
+        raise InputError(
+            f"{reference} has no complete run with a score to rank. See `benchledger runs`."
+        )
     fitting.sort(key=lambda run: run.derived_from is not None)
     return max(without_partial(fitting), key=lambda run: counts[run.benchmark_version])
 

@@ -51,19 +51,15 @@ class Tally:
 
     def __init__(self, source: Reader, judge: PairwiseJudge, answers: PairedAnswers) -> None:
         self._source, self._judge, self._answers = source, judge, answers
-        self._judged: list[_Judged] = []
-        self._unjudged = Counter(answers.lacking)
-        stored = read_choices(source, (key for pair in answers.pairs for key in pair.keys))
-        for pair in answers.pairs:
-            replies = [stored[key] for key in pair.keys if key in stored]
-            leans = [LEANS[each.choice] for each in replies if each.choice]
-            if pair.is_identical:
-                self._judged.append(_Judged(pair))
-            elif len(leans) == len(pair.keys):
-                self._judged.append(_Judged(pair, (leans[0], leans[1]), replies[0].reply))
-            else:
-                self._unjudged["unreadable" if len(leans) < len(replies) else "not_judged"] += 1
+        self._judged, unjudged = _read_judged(source, answers.pairs)
+        self._unjudged = answers.lacking + unjudged
         self._asked = [each for each in self._judged if not each.pair.is_identical]
+
+    @property
+    def needs_controls(self) -> bool:
+        """Whether the judge called ties and chose no winner, as one that reads nothing would."""
+        outcomes = {each.outcome for each in self._asked if each.is_consistent}
+        return outcomes == {0}
 
     def preference(self, runs: Sequence[Run], alpha: float, max_error_rate: float) -> Preference:
         """Sum up the choices on `runs`, with a one-sided test at `alpha` in each direction."""
@@ -129,7 +125,21 @@ class Tally:
                 f"The judge made no choice on {failed:,} of the {differing:,} pairs that differ, "
                 f"and the limit is {max_error_rate:.1%}: {unjudged_in_words(self._unjudged)}."
             )
-        return None
+        return self._problem_with_controls() if self.needs_controls else None
+
+    def _problem_with_controls(self) -> str | None:
+        controls, _ = _read_judged(self._source, self._answers.controls)
+        if any(each.outcome for each in controls):
+            return None
+        if controls:
+            return (
+                "The judge chose no winner, even between an answer and a blank one, so its ties "
+                "show nothing. Use a stronger judge, or a rubric that says what is better."
+            )
+        return (
+            "The judge chose no winner. Its ties count once it has chosen between an answer and a "
+            "blank one, which a gate asks it to."
+        )
 
     def _leaning_warnings(self, position: Leaning | None, length: Leaning | None) -> Iterator[str]:
         if position and _is_notable(position):
@@ -146,8 +156,6 @@ class Tally:
                 f"and the candidate's is the longer in {longer:,} of those {length.pairs:,} pairs. "
                 "Read some, to see whether it is length that wins."
             )
-        if self._asked and not any(any(each.leans) for each in self._asked):
-            yield "The judge called every pair a tie. Check that it can tell a worse answer."
 
     def _other_warnings(self, runs: Sequence[Run]) -> Iterator[str]:
         own = _bare(self._judge.member.spec.id)
@@ -161,6 +169,22 @@ class Tally:
                 f"The sides share only {format_count(shared, 'question')}, of the baseline's "
                 f"{old:,} and the candidate's {new:,}. The rest are not compared."
             )
+
+
+def _read_judged(source: Reader, pairs: Sequence[AnswerPair]) -> tuple[list[_Judged], Counter[str]]:
+    """Read the choices on `pairs`, and count by the cause those that lack one in either order."""
+    judged, unjudged = [], Counter[str]()
+    stored = read_choices(source, (key for pair in pairs for key in pair.keys))
+    for pair in pairs:
+        replies = [stored[key] for key in pair.keys if key in stored]
+        leans = [LEANS[each.choice] for each in replies if each.choice]
+        if pair.is_identical:
+            judged.append(_Judged(pair))
+        elif len(leans) == len(pair.keys):
+            judged.append(_Judged(pair, (leans[0], leans[1]), replies[0].reply))
+        else:
+            unjudged["unreadable" if len(leans) < len(replies) else "not_judged"] += 1
+    return judged, unjudged
 
 
 def _win_rate(

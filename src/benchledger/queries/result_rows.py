@@ -91,7 +91,8 @@ class ResultRows:
     def _read_batch(self, run: Run, entries: dict[str, ItemEntry]) -> list[dict[str, Any]]:
         slots = ((item, repeat) for item in entries for repeat in range(run.repeats))
         results = {slot: Result(*slot) for slot in slots}
-        results |= {each[:2]: each for each in read_results(self._source, run.run, entries.keys())}
+        stored = run.as_shown(read_results(self._source, run.run, entries.keys()))
+        results |= {each[:2]: each for each in stored}
         return [
             self._make_row(run, entries[each.item], results[each.item, each.repeat], each)
             for each in with_texts(self._source, entries.values(), results.values())
@@ -115,8 +116,8 @@ class ResultRows:
             "trace": row["trace"] or (REDACTED if result.trace and result.steps else None),
             "details": row["details"] or None,
         }
-        if run.is_unscored and answer.score is not None:
-            row |= {"status": "answered", "score": None}
+        if run.is_unscored and result.answer:
+            row["status"] = "answered"
         if answer.error_kind:
             row |= {"status": "error", "error": answer.error or "The source has no score for it."}
         if answer.tool_calls not in (None, REDACTED):

@@ -24,6 +24,8 @@ class RunItem(NamedTuple):
     """One for each repeat that was asked."""
     score: float | None
     """The mean of the scored repeats, or None if there is none."""
+    is_pending: bool
+    """Whether it still awaits its first score or error, or without a scorer its first answer."""
 
     @property
     def failure_modes(self) -> list[str]:
@@ -49,7 +51,7 @@ class Preview(NamedTuple):
 STATES: dict[str, Callable[[RunItem], bool]] = {
     "scored": lambda item: item.score is not None,
     "error": lambda item: any(result.error_kind for result in item.results),
-    "pending": lambda item: item.score is None and not any(r.error_kind for r in item.results),
+    "pending": lambda item: item.is_pending,
     "cut_off": lambda item: any(result.truncated for result in item.results),
     "filtered": lambda item: any(result.filtered for result in item.results),
     "unreadable": lambda item: any(result.unreadable for result in item.results),
@@ -69,14 +71,18 @@ SCORES: dict[str, Callable[[RunItem], bool]] = {
 def read_run_items(source: Reader, run: Run) -> list[RunItem]:
     """Read a run's items: those with errors first, then from the lowest score, then the pending."""
     by_item = defaultdict(list)
-    for result in read_results(source, run.run):
+    for result in run.as_shown(read_results(source, run.run)):
         by_item[result.item].append(result)
     items = []
     for entry in read_entries(source, run.benchmark, run.benchmark_version):
         results = by_item[entry.id]
         scores = [result.score for result in results if result.score is not None]
-        items.append(RunItem(entry, results, fsum(scores) / len(scores) if scores else None))
-    return sorted(items, key=lambda i: (not STATES["error"](i), i.score is None, i.score or 0))
+        is_pending = not (scores or any(r.error_kind or run.is_unscored for r in results))
+        score = fsum(scores) / len(scores) if scores else None
+        items.append(RunItem(entry, results, score, is_pending))
+    return sorted(
+        items, key=lambda i: (not STATES["error"](i), i.is_pending, i.score is None, i.score or 0)
+    )
 
 
 def search_items(source: Reader, items: Sequence[RunItem], words: str) -> Iterator[RunItem]:

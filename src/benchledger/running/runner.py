@@ -32,7 +32,6 @@ from benchledger.running.job import Job, RunArguments, ScoringJob
 from benchledger.running.progress import ProgressDisplay, progress_title
 from benchledger.running.response_cache import ResponseCache
 from benchledger.scoring.grading import open_judges
-from benchledger.scoring.registry import traits_of
 from benchledger.sessions.accounting import BudgetScope, read_account, read_budget
 from benchledger.storage.leases import Lease, acquire_lease, heartbeat
 from benchledger.storage.results import has_work_left, read_results
@@ -143,7 +142,7 @@ async def _execute_pending(
         if work.options.progress:
             display = context.progress or stack.enter_context(ProgressDisplay([title]))
             advance = stack.enter_context(
-                display.track(title, len(samples), has_score=_has_score(work))
+                display.track(title, len(samples), has_score=work.benchmark.scorer.gives_score)
             )
             executor.listeners.append(lambda _, score: advance(score))
         if isinstance(work, Job) and work.options.reuse:
@@ -177,10 +176,6 @@ async def _ask_uncached(
     return cache.attach_answers(rest, {result.served_model for result in fresh})
 
 
-def _has_score(job: ScoringJob) -> bool:
-    return traits_of(job.benchmark.scorer).gives_score
-
-
 def _conclude(
     store: Store, job: ScoringJob, header: RunHeader, lease: Lease, stop: StopReason | None
 ) -> RunResult:
@@ -195,8 +190,6 @@ def end_run(
     summary = current_summary(store, header, job.benchmark.entries)
     with heartbeat(store, [lease]):  # A user's function of all results may outlast the lease.
         summary = with_run_metrics(store, header.run, job.benchmark, job.scorer, summary)
-        if not _has_score(job):
-            summary = summary.model_copy(update={"score": None, "interval": None, "categories": ()})
     if stop is None and has_work_left(store, header, summary):
         stop = StopReason(
             INCOMPLETE, f"The run ended with {summary.pending:,} results still to come."

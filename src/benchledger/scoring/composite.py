@@ -205,6 +205,8 @@ def _assign_roles(entries: Sequence[_Entry]) -> tuple[int, dict[str, int]]:
     others = {}
     for index, (spec, alias, _) in enumerate(entries):
         if index != primary_index:
+            if not spec.gives_score:
+                raise InputError("In scorers, none gives no metric. List it first, or remove it.")
             name = spec.metric_name if alias is None else str(alias)
             if name in others:
                 raise InputError(f"Two scorers go by {name}. Name one otherwise, with `as: NAME`.")

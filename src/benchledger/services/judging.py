@@ -1,7 +1,7 @@
 """Asks a judge for the choices between two runs' answers that the ledger does not hold yet."""
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from benchledger.gating.policy import has_judge, policy_for
 from benchledger.gating.preferences import is_worth_judging
 from benchledger.llm.base import Model, StopReason, StopRequested
 from benchledger.queries.answer_pairs import AnswerPair, pair_answers
+from benchledger.queries.preferences import Tally
 from benchledger.running.job import drop_none
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.judge.pairwise import SCHEMA, PairwiseJudge, read_choice
@@ -88,9 +89,12 @@ def judge_cases(
     shared = JudgingBudget.of(cap, night) if night or (cap and cap.has_budget) else None
     for case, judge in judged:
         if is_worth_judging(case):
-            pairs = pair_answers(store, judge, case.baseline, case.candidate).pairs
+            answers = pair_answers(store, judge, case.baseline, case.candidate, case.hashes.keys())
             budget = shared or JudgingBudget.of(benchmark_cap(project, case.candidate.benchmark))
-            if stop := ask_for_choices(store, judge, pairs, budget, notify):
+            stop = ask_for_choices(store, judge, answers.pairs, budget, notify)
+            if not stop and Tally(store, judge, answers).needs_controls:
+                stop = ask_for_choices(store, judge, answers.controls, budget, notify)
+            if stop:
                 again = f"To go on: benchledger gate {case.candidate.run}"
                 notify(f"{stop.message} {_KEPT} {again}", "warning")
 
@@ -106,7 +110,7 @@ def compare_with_judge(
     store: Store,
     baseline: str,
     candidate: str,
-    judge: str,
+    judge: str | Callable[..., Any],
     *,
     metric: str | None = None,
     rubric: Any = None,
@@ -121,6 +125,10 @@ def compare_with_judge(
     """
     old, new = find_run(store, baseline), find_run(store, candidate)
     policy = policy_for(store, project, new.benchmark, {})
+    if not isinstance(judge, str):
+        from benchledger.llm.callables.model import hold_model
+
+        judge, _ = hold_model(judge, {}, project.folder)
     given = dict(policy.preference or {}) | drop_none({"judge": judge, "rubric": rubric})
     rule = validate_as(PreferenceRule, given, "The preference")
     chooser = resolve_pairwise_judge(project, rule, drop_none(access))

@@ -27,7 +27,6 @@ from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import INTERRUPTED, RunResult, run_job
 from benchledger.scoring.judge.pairwise import PairwiseJudge
 from benchledger.scoring.registry import score_answer as score_answer
-from benchledger.scoring.registry import traits_of
 from benchledger.services.outcomes import Notify, Outcome, ignore, worst_outcome
 from benchledger.services.preview import is_new_version, preview, reading_warnings
 from benchledger.services.reports import ReportFiles
@@ -248,7 +247,7 @@ def load_jobs(project: Project, request: RunRequest) -> list[Job]:
     if len(jobs) > 1 and (name or request.options.get("stop_early")):
         flag = "--as" if name else "--stop-early"
         raise InputError(f"{flag} is for one model, and {len(jobs)} are given. Run each alone.")
-    if jobs[0].options.stop_early and not traits_of(jobs[0].benchmark.scorer).gives_score:
+    if jobs[0].options.stop_early and not jobs[0].benchmark.scorer.gives_score:
         raise InputError("--stop-early watches the score, and this benchmark has none. Use --gate.")
     return jobs
 

@@ -23,7 +23,7 @@ class WinRate:
         self, outcomes: ArrayLike, weights: ArrayLike, clusters: Sequence[Hashable]
     ) -> None:
         self._means, self._shares = cluster_means(outcomes, weights, clusters)
-        self.rate = round((1 + float(self._shares @ self._means)) / 2, 12)
+        self.rate = abs(round((1 + float(self._shares @ self._means)) / 2, 12))  # Never -0.0.
 
     @cached_property
     def p_below(self) -> float:

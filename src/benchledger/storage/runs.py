@@ -20,7 +20,7 @@ from benchledger.storage.summaries import summarize
 from benchledger.storage.tables import events, model_versions, run_states, runs
 from benchledger.storage.texts import read_texts
 from benchledger.storage.usage import read_calls
-from benchledger.storage.versions import read_entries
+from benchledger.storage.versions import get_version, read_entries
 
 _Header = TypeVar("_Header", bound=RunHeader)
 
@@ -171,7 +171,11 @@ def current_summary(
     judge_calls, step_calls = (
         read_calls(source, header.run, purpose) for purpose in ("judge", "step")
     )
-    return summarize(entries, results, len(entries) * header.repeats, judge_calls, step_calls)
+    summary = summarize(entries, results, len(entries) * header.repeats, judge_calls, step_calls)
+    scorer = get_version(source, header.benchmark, header.benchmark_version).scorer
+    if scorer is None or scorer.gives_score:
+        return summary
+    return summary.model_copy(update={"score": None, "interval": None, "categories": ()})
 
 
 def run_addresses(source: Reader, run: str) -> set[str | None]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from shlex import quote
 
 from benchledger.domain.errors import format_count
+from benchledger.domain.models import CALLABLE
 from benchledger.domain.preferences import EVEN, Preference, unjudged_in_words
 from benchledger.domain.values import Interval
 from benchledger.gating.hypotheses import Tests
@@ -41,7 +42,7 @@ def preference_check(case: GateInput, tests: Tests | None, *, tested: bool) -> C
     if not (found and tested) or case.stopped_early:
         return skipped_check(_NAME, CheckValues())
     if found.problem or found.win_rate is None or found.interval is None:
-        again = f" To ask the judge: {_command(case, found)}" * ("not_judged" in found.unjudged)
+        again = _command("To ask the judge", case, found) * ("not_judged" in found.unjudged)
         finding = GateFinding("not_judged", f"{found.problem}{again}")
         return check_from_findings(_NAME, CheckValues(), [finding], "")
     change = found.interval[0] - EVEN, found.interval[1] - EVEN
@@ -79,8 +80,8 @@ def _findings(
     if found.verdict == "worse" and not is_tolerated:
         yield GateFinding(
             "baseline_preferred",
-            f"The judge prefers the baseline more than chance explains ({found.counts}). See: "
-            f"{_command(case, found)}",
+            f"The judge prefers the baseline more than chance explains ({found.counts})."
+            + _command("See", case, found),
             "failed",
         )
     elif found.verdict != "better" and found.inconsistent > _MOST_INCONSISTENT * differing:
@@ -110,6 +111,8 @@ def _findings(
         )
 
 
-def _command(case: GateInput, found: Preference) -> str:
+def _command(label: str, case: GateInput, found: Preference) -> str:
+    if found.judge.startswith(CALLABLE):  # Only the program that gave it can ask it.
+        return ""
     runs = f"{case.baseline[-1].run} {case.candidate.run}"
-    return f"benchledger compare {runs} --judge {quote(found.judge)}"
+    return f" {label}: benchledger compare {runs} --judge {quote(found.judge)}"

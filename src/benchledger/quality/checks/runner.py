@@ -28,7 +28,7 @@ from benchledger.quality.checks.judges import (
     judged_answers,
 )
 from benchledger.quality.checks.scorer import Controls, missing_reference
-from benchledger.quality.context import NO_CONTENT, AuditContext, sample, skipped
+from benchledger.quality.context import NO_CONTENT, NO_SCORE, AuditContext, sample, skipped
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.sessions.model_session import ModelSession
 
@@ -37,6 +37,7 @@ _NO_SCORER = (
     "These results were scored elsewhere. To score them here: benchledger rescore RUN --scorer NAME"
 )
 _NO_JUDGE = "No judge gives the score. To use one: --scorer judge --scorer-arg model=MODEL"
+_OF_THE_SCORE = (*JUDGE_CHECKS, "missing_reference", "reproducible", "difficulty", "spread")
 _NO_ITEMS = "This judge can grade no stored item. It needs a rubric or targets."
 _CUT_SHORT = "Audit again when that allows."
 """`is_cut_short` recognises stored audits by this text, so it must not change."""
@@ -57,6 +58,7 @@ class CheckRunner:
     def run_all(self) -> Iterator[Measurement]:
         """Run every built-in check, or for a secondary judge those that are about a judge."""
         offered = {"runner": self, "context": self.context, "items": self.items}
+        scorer = self.context.scorer
         every = dict.fromkeys(threshold.check for threshold in DEFAULTS)
         for name in JUDGE_CHECKS if self.context.graded.metric else every:
             if (entry := plugins.built_in("checks").get(name)) is None:
@@ -66,6 +68,8 @@ class CheckRunner:
             needs_absent_items = "items" in arguments and not self.items
             if self.context.graded.metric and not self.items:
                 yield skipped(name, _NO_ITEMS)
+            elif name in _OF_THE_SCORE and scorer and not scorer.spec.gives_score:
+                yield skipped(name, NO_SCORE)
             else:
                 yield skipped(name, NO_CONTENT) if needs_absent_items else check(**arguments)
 

@@ -15,7 +15,7 @@ import numpy as np
 from benchledger.domain.audits import Calibration, Measurement
 from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.hashing import short
-from benchledger.domain.runs import Result, Run, latest_by_model_version
+from benchledger.domain.runs import Result, Run, is_answered, latest_by_model_version
 from benchledger.domain.thresholds import Expectation
 from benchledger.quality.context import ITEMS_NAMED, AuditContext, RowMeasurement, skipped
 from benchledger.scoring.base import Scorer, ScoringError
@@ -172,7 +172,8 @@ def _was_scored_here(context: AuditContext, run: Run) -> bool:
 
 def truncation(context: AuditContext) -> Measurement:
     """Measure the share of answers that were cut off, for the model with the largest share."""
-    runs = [run for run in context.latest_runs if not run.imported or run.truncated]
+    latest = {run.model_version: run for run in context.runs if is_answered(run)}
+    runs = [run for run in latest.values() if not run.imported or run.truncated]
     if not runs:
         return skipped(
             "truncation", f"No run says how its answers ended. {how_to_run('a model', context)}"

@@ -3,6 +3,7 @@
 Nothing here knows which run or model gave an answer, so the judge cannot be told.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -42,6 +43,7 @@ SCHEMA = closed_schema(
 )
 LEANS: dict[Position, int] = {"first": 1, "tie": 0, "second": -1}
 """How far each choice favours the answer that was shown first."""
+_MARKED_VERDICT = r"(?i)(?:\bverdict\W{1,8}|\[\[)(?:answer )?(a|b|tie)\b"
 _POSITIONS: dict[str, Position] = {"a": "first", "b": "second", "tie": "tie"}
 
 
@@ -113,8 +115,8 @@ def whole_task(item: Item, view: CaseView) -> str:
 def read_choice(reply: Response, material: str) -> PairVerdict:
     """Parses the choice in a judge's reply, or raises `InvalidVerdictError`.
 
-    A reply that is nothing but the verdict counts too. One that is only quoted from `material`
-    does not, since an answer could have planted it.
+    Without a JSON object, the verdict may be the whole reply, or end it as `Verdict: A` or `[[A]]`.
+    One that is only quoted from `material` does not count, since an answer could have planted it.
     """
     if reply.is_unanswered:
         raise InvalidVerdictError("it was withheld")
@@ -123,9 +125,17 @@ def read_choice(reply: Response, material: str) -> PairVerdict:
         return PairVerdict(choice, "")
     found = [each for each in find_objects(text, ["verdict"]) if "verdict" in each[0]]
     if not found:
-        raise InvalidVerdictError("it holds no JSON object with a verdict")
+        return _closing_verdict(text.strip(), material)
     shown = alphanumeric(material)
     return only_verdict([_parse(f) for f, source in found if not is_quoted(f, source, shown)])
+
+
+def _closing_verdict(text: str, material: str) -> PairVerdict:
+    found = list(re.finditer(_MARKED_VERDICT, text))
+    if not found or alphanumeric(text[found[-1].end() :]):
+        raise InvalidVerdictError("it holds no JSON object with a verdict")
+    own = [] if re.search(_MARKED_VERDICT, material) else found
+    return only_verdict([PairVerdict(_POSITIONS[each[1].lower()], text) for each in own])
 
 
 def _parse(fields: dict[str, Any]) -> PairVerdict:
