@@ -7,7 +7,7 @@ import pytest
 import benchledger
 from perf.preference_agreement import Counts, read_verdicts, replay
 from tests.support.cli import write_rows
-from tests.support.preferences import counts, fair, verdict
+from tests.support.preferences import counts, fair, shown, verdict
 from tests.support.server import Reply
 
 
@@ -178,6 +178,23 @@ def test_python_compares_and_gates(contest):
     assert "&lt;b&gt;poor" in sides._repr_html_()
     assert (decision.verdict, len(contest.asked)) == ("regression", 16)
     assert (results.score.isna().all(), set(results.status)) == (True, {"answered"})
+
+
+def test_a_callable_judges_and_another_is_asked_anew(contest):
+    contest.run()
+    prompts = []
+
+    def choose(prompt):
+        prompts.append(prompt)
+        return fair(*shown({"messages": [{"content": prompt}]}))
+
+    with benchledger.open() as ledger:
+        found = [
+            ledger.compare("tips:old", "tips:new", judge=each).preference
+            for each in (choose, choose, lambda prompt: "A")
+        ]
+    assert ([each.losses for each in found], len(prompts)) == ([8, 8, 0], 16)
+    assert found[0].judge == "callable:choose"
 
 
 @pytest.mark.realdata

@@ -1,6 +1,7 @@
 """The gate's check `preference`, and the benchmarks without a score that rest on it."""
 
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -15,6 +16,10 @@ from tests.support.server import Reply
 from tests.support.traffic import record_day, rows
 
 JUDGED = {"preference": {"judge": "strict"}}
+
+
+def coin(a, b):
+    return Random(a + b).choice("AB")
 
 
 @pytest.fixture
@@ -44,12 +49,14 @@ def test_a_preferred_baseline_is_a_regression(contest, gated, cli):
     [
         (lambda n: f"good {n}", fair, 0.01, []),
         (lambda n: f"good one {n}", fair, None, []),
-        (lambda n: f"poor {n}", lambda a, b: verdict("A"), None, ["judge_inconsistent"]),
         (lambda n: f"poor {n}", lambda a, b: verdict("A"), 0.3, ["judge_inconsistent"]),
         (lambda n: f"good {n}" if n else "poor", fair, None, ["too_few_items"]),
         (lambda n: f"good {n}" if n else "poor", fair, 0.3, []),
         (lambda n: f"good one {n}", fair, 0.01, ["tolerance_not_shown"]),
         (lambda n: f"poor {n}" if n < 5 else "good", fair, None, ["large_drop"]),
+        (lambda n: f"poor {n}", lambda a, b: "tie", None, ["judge_undiscerning"]),
+        (lambda n: f"poor {n}", lambda a, b: "tie", 0.4, ["judge_undiscerning"]),
+        (lambda n: f"poor {n}", coin, 0.45, ["judge_undiscerning"]),
         (lambda n: f"poor {n}", lambda a, b: "Hard to say.", None, ["not_judged"]),
     ],
 )
@@ -57,6 +64,15 @@ def test_a_pass_is_earned(contest, gated, new, judge, tolerance, reasons):
     contest.answers["new"], contest.judge = new, judge
     outcome = gated({"preference": {"judge": "strict", "tolerance": tolerance}})
     assert (outcome.code, codes(outcome)) == (3 if reasons else 0, reasons)
+
+
+def test_ties_count_once_a_gate_has_seen_the_judge_choose(contest, cli):
+    contest.answers["new"] = lambda n: f"good one {n}"
+    contest.configure(JUDGED)
+    contest.run()
+    assert ("which a gate asks" in contest.compare().out, len(contest.asked)) == (True, 16)
+    assert (cli("gate", "tips:new", "--baseline", "tips:old").code, len(contest.asked)) == (0, 26)
+    assert (contest.preference()["discerning"], len(contest.asked)) == (True, 26)
 
 
 def test_a_significant_preference_within_the_tolerance_holds(contest, gated, cli):

@@ -50,3 +50,7 @@ def test_repeats_raise_no_false_alarms_unless_they_are_taken_for_items():
     design = Design("", clusters=20, size=5, win=0.4, loss=0.4)
     assert simulate(design, 120).covered >= 0.93
     assert simulate(design, 60, clustered=False).covered < 0.85
+
+
+def test_a_rate_of_zero_has_no_sign():
+    assert str(single(0, 20, 0).rate) == "0.0"

@@ -312,6 +312,11 @@ def analyze(
     `target` is where the best model should score, unless `own_targets` names the benchmark.
     """
     runs = list({run.run: run for run in runs}.values())
+    if names := [f"{run.benchmark}:{run.model}" for run in runs if run.is_unscored]:
+        raise InputError(
+            f"{names[0]} has no score to analyze, since its scorer is none. To have a judge "
+            "choose between two runs: benchledger compare BASELINE CANDIDATE --judge MODEL"
+        )
     if not any(run.scored for run in runs):
         raise InputError("None of these runs has a score. See why with `benchledger show RUN`.")
     facts: list[Fact] = []

@@ -1,5 +1,6 @@
 """The compare page: whether the candidate is worse, where, why, and on which answers."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import altair as alt
@@ -18,6 +19,7 @@ from benchledger.dashboards.navigation import (
 )
 from benchledger.dashboards.tables import show_download_button, show_table
 from benchledger.domain.decisions import CategoryChange, Comparison
+from benchledger.domain.preferences import JudgedItem
 from benchledger.gating.compare import (
     Flip,
     RecordedVerdict,
@@ -75,18 +77,41 @@ def show() -> None:
         alone = unrecorded_verdict(source, sides, policy)
     shown = show_verdict(alone, recorded)
     left, right = st.columns([3, 2], gap="large")
-    with left:
-        _show_categories(shown, candidate.scored if _is_unpaired(shown) else None)
-    with right:
+    if not candidate.is_unscored:
+        with left:
+            _show_categories(shown, candidate.scored if _is_unpaired(shown) else None)
+    with left if candidate.is_unscored else right:
         _show_differences(sides)
+    _show_judged(sides.judged_items)
     if _is_unpaired(alone):
         st.subheader("Answers", anchor=False)
         st.caption("Unpaired samples have no lost or gained items. Each run lists its worst first.")
         with st.container(horizontal=True):
             show_link("The baseline's answers →", "run", run=baseline.run)
             show_link("The candidate's answers →", "run", run=candidate.run)
-    else:
+    elif not candidate.is_unscored:
         show_flips(sides, pooled=len(shown.comparison.baselines) > 1)
+
+
+def _show_judged(pairs: Sequence[JudgedItem]) -> None:
+    """Show the pairs that a judge decided, the lost ones first, and the answers of a chosen one."""
+    if not pairs:
+        return
+    lost = sum(each.winner == "baseline" for each in pairs)
+    st.subheader(f"{lost:,} lost, {len(pairs) - lost:,} won before the judge", anchor=False)
+    pairs = sorted(pairs, key=lambda each: each.winner)
+    rows = pd.DataFrame(
+        {"Item": each.item, "Winner": each.winner, "Question": excerpt(each.input)}
+        for each in pairs
+    )
+    pair = pairs[show_table(rows, "judged-items", selectable=True) or 0]
+    show_text("Question", pair.input)
+    left, right = st.columns(2, border=True)
+    with left:
+        show_text("Baseline's answer (A)", pair.baseline)
+    with right:
+        show_text("Candidate's answer (B)", pair.candidate)
+    show_text("The judge's reason", pair.reason or None)
 
 
 def _is_unpaired(verdict: RecordedVerdict) -> bool:

@@ -47,7 +47,7 @@ def show() -> None:
             benchmark = choose_benchmark(names)
         versions = [short(each) for each in ranked_versions(source, benchmark)]
         if not versions:
-            st.info("This benchmark has no complete run with a score to rank.")
+            st.info("It has no complete run with a score to rank. `benchledger run` makes runs.")
             return
         with middle:
             version = choose(

@@ -77,6 +77,11 @@ class Preference(FrozenModel):
     """The judge's leaning to the answer that it is shown first."""
     length: Leaning | None = None
     """Its leaning to the longer answer."""
+    discerning: bool | None = None
+    """Whether it has shown that it reads the answers, by steady choices or against blank answers.
+
+    None if it has yet to be tested on those.
+    """
     problem: Text | None = None
     """Why there is no verdict, whatever the counts are."""
     warnings: tuple[Text, ...] = ()

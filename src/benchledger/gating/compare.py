@@ -19,6 +19,7 @@ from benchledger.gating.baselines import promoted_baseline
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.preferences import evaluate_with_choices, judged_items
 from benchledger.gating.reading import read_gate_input
+from benchledger.gating.unscored import has_scores
 from benchledger.queries.answers import REDACTED, Answer, read_answers
 from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change
@@ -63,7 +64,7 @@ class SideBySide(Comparison):
     confusions: tuple[Confusion, ...] = ()
     """The confusions of one class with another that grew, the largest growth first."""
     judged_items: tuple[JudgedItem, ...] = ()
-    """If a judge was asked, the pairs of answers that the candidate won or lost."""
+    """If there is a judge, the pairs of answers that the candidate won or lost."""
 
 
 def compare(
@@ -77,7 +78,7 @@ def compare(
 ) -> SideBySide:
     """Compare two runs, with the gate's verdict on this pair alone. Nothing is recorded.
 
-    `judge` is that of the policy's preference, if the items that it decided are wanted too.
+    `judge` stands in for the one that the policy's preference names.
     """
     case = read_gate_input(source, candidate, [baseline], policy, project.folder)
     comparison, reasons = evaluate_with_choices(source, project, case, policy, 1, judge)
@@ -86,13 +87,13 @@ def compare(
         raise InputError(
             f"These runs share no metric {metric}. {suggestion(metric, names)}".strip()
         )
-    moved = case.moved_pairs(metric) if metric or not candidate.is_unscored else []
+    moved = case.moved_pairs(metric) if metric or has_scores(case) else []
     lost = {pair.candidate.entry.id for pair in moved if pair.delta < 0}
     flips = _flips(source, case, moved, metric)
     return SideBySide(
         **vars(comparison),
         reasons=tuple(reasons),
-        judged_items=tuple(judged_items(source, judge, case)) if judge else (),
+        judged_items=tuple(judged_items(source, project, case, comparison.preference, judge)),
         split=split_change(source, baseline, candidate),
         settings=tuple(setting_changes(source, baseline, candidate)),
         failure_modes={

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Comparison, Decision, GateCheck
-from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.measures import MEASURES, format_amount
 from benchledger.domain.preferences import JudgedItem
@@ -116,15 +115,8 @@ def _read_choices(
     source: Reader, project: Project, case: GateInput, c: Comparison
 ) -> dict[str, JudgedItem]:
     """Read the judge's choice on each item, by its hash. Of an item's repeats, a loss counts."""
-    if not (case.rules.preference and c.preference and c.preference.win_rate is not None):
-        return {}
-    from benchledger.config.scorers import resolve_pairwise_judge
-
-    try:
-        judge = resolve_pairwise_judge(project, case.rules.preference)
-    except InputError:  # It was another commit's.
-        return {}
-    choices = sorted(judged_items(source, judge, case), key=lambda each: each.winner == "baseline")
+    choices = judged_items(source, project, case, c.preference)
+    choices.sort(key=lambda each: each.winner == "baseline")
     return {case.hashes[each.item]: each for each in choices}
 
 

@@ -50,8 +50,22 @@ def evaluate_with_choices(
     return without_score(case, evaluate_candidate(case, policy, share))
 
 
-def judged_items(source: Reader, judge: "PairwiseJudge", case: GateInput) -> list[JudgedItem]:
-    """List the pairs of answers that the candidate won or lost, with the judge's reasons."""
+def judged_items(
+    source: Reader,
+    project: Project,
+    case: GateInput,
+    found: Preference | None,
+    judge: "PairwiseJudge | None" = None,
+) -> list[JudgedItem]:
+    """List the pairs of answers that `found` counts as won or lost, with the judge's reasons."""
+    if not (case.rules.preference and found and found.wins + found.losses):
+        return []
+    from benchledger.config.scorers import resolve_pairwise_judge
+
+    try:
+        judge = judge or resolve_pairwise_judge(project, case.rules.preference)
+    except InputError:  # It was another commit's.
+        return []
     return _tally(source, judge, case).decided_items()
 
 

@@ -18,15 +18,23 @@ _NO_JUDGE = (
 )
 
 
+def has_scores(case: GateInput) -> bool:
+    """Whether both sides have a score, which a baseline may get by being scored anew."""
+    is_old_unscored = any(run.is_unscored for run in case.baseline)
+    return not (case.candidate.is_unscored or (is_old_unscored and check_preconditions(case).score))
+
+
 def without_score(case: GateInput, verdict: CandidateVerdict) -> CandidateVerdict:
     """Drop the figures and the checks of a score that only says whether each item was answered.
 
     They cannot earn a pass, which takes a preference or a gated metric. The check `score` stays
     only to say that there is nothing to compare with.
     """
-    if not case.candidate.is_unscored:
+    if has_scores(case):
         return verdict
-    comparison, run = verdict.comparison, case.candidate.run
+    comparison, run = _without_figures(verdict.comparison), case.candidate.run
+    if not case.candidate.is_unscored:
+        return CandidateVerdict(comparison, verdict.reasons)
     void = {"categories", *_LIMITS, *(() if check_preconditions(case).score else ["score"])}
     voided = "\n".join(each.message for each in comparison.checks if each.name in void)
     unmet = {c.name: _NO_LIMIT.format(c.name) for c in comparison.checks if c.name in _LIMITS}
@@ -44,7 +52,13 @@ def without_score(case: GateInput, verdict: CandidateVerdict) -> CandidateVerdic
         ),
     ]
     outcome = verdict_of(checks)
-    update = {name: Comparison.model_fields[name].default for name in _OF_THE_SCORE}
-    update |= {"checks": checks, "verdict": outcome}
-    update["override"] = None if outcome == "pass" else case.override
+    override = None if outcome == "pass" else case.override
+    update = {"checks": checks, "verdict": outcome, "override": override}
     return CandidateVerdict(comparison.model_copy(update=update), reasons)
+
+
+def _without_figures(comparison: Comparison) -> Comparison:
+    blank = dict.fromkeys(("baseline", "candidate", "interval"))
+    checks = (c.model_copy(update=blank) if c.name == "score" else c for c in comparison.checks)
+    update = {name: Comparison.model_fields[name].default for name in _OF_THE_SCORE}
+    return comparison.model_copy(update=update | {"checks": tuple(checks)})

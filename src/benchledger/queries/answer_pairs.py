@@ -17,7 +17,7 @@ from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries, read_items
 
-_CONTROLS = 3
+_CONTROLS = 5
 
 
 class _Stored(NamedTuple):

@@ -20,6 +20,9 @@ from benchledger.storage.versions import read_model
 
 _LEANING_ALPHA = 0.025
 _NOTABLE_LEANING = 0.1
+_STEADY = 0.75
+"""The orders agree on at least this share of a steady judge's pairs, and on half of a coin's."""
+_LEAST_ONE_WAY = 0.8
 _LONGER = 1.1
 """An answer is the longer one if it has this many times the other's characters."""
 
@@ -57,9 +60,9 @@ class Tally:
 
     @property
     def needs_controls(self) -> bool:
-        """Whether the judge called ties and chose no winner, as one that reads nothing would."""
-        outcomes = {each.outcome for each in self._asked if each.is_consistent}
-        return outcomes == {0}
+        """Whether a judge that reads nothing could have chosen so: only ties, or as a coin does."""
+        agreed = [each.outcome for each in self._asked if each.is_consistent]
+        return bool(agreed) and (not any(agreed) or len(agreed) < _STEADY * len(self._asked))
 
     def preference(self, runs: Sequence[Run], alpha: float, max_error_rate: float) -> Preference:
         """Sum up the choices on `runs`, with a one-sided test at `alpha` in each direction."""
@@ -88,6 +91,7 @@ class Tally:
             unjudged=dict(self._unjudged.most_common()),
             position=position,
             length=length,
+            discerning=self._is_discerning(),
             problem=problem,
             warnings=(*self._leaning_warnings(position, length), *self._other_warnings(runs)),
         )
@@ -125,21 +129,17 @@ class Tally:
                 f"The judge made no choice on {failed:,} of the {differing:,} pairs that differ, "
                 f"and the limit is {max_error_rate:.1%}: {unjudged_in_words(self._unjudged)}."
             )
-        return self._problem_with_controls() if self.needs_controls else None
+        return None
 
-    def _problem_with_controls(self) -> str | None:
-        controls, _ = _read_judged(self._source, self._answers.controls)
-        if any(each.outcome for each in controls):
-            return None
-        if controls:
-            return (
-                "The judge chose no winner, even between an answer and a blank one, so its ties "
-                "show nothing. Use a stronger judge, or a rubric that says what is better."
-            )
-        return (
-            "The judge chose no winner. Its ties count once it has chosen between an answer and a "
-            "blank one, which a gate asks it to."
-        )
+    def _is_discerning(self) -> bool | None:
+        if not self.needs_controls:
+            return True
+        controls, unjudged = _read_judged(self._source, self._answers.controls)
+        # A rubric may ask for brevity, so it is enough that the choices go one way.
+        one_way = abs(sum(each.outcome for each in controls))
+        if one_way >= _LEAST_ONE_WAY * (len(controls) + unjudged.total()):
+            return True
+        return None if unjudged else False
 
     def _leaning_warnings(self, position: Leaning | None, length: Leaning | None) -> Iterator[str]:
         if position and _is_notable(position):

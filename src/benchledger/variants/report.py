@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from benchledger.domain.runs import RunHeader
+from benchledger.domain.runs import Run
 from benchledger.domain.values import FrozenModel, Interval
 from benchledger.queries.pairing import Pair, outcomes_of, paired_test
 from benchledger.queries.rescoring import ScoredResults
@@ -48,9 +48,10 @@ class Effect(FrozenModel):
         return self.p_value is not None and self.p_value <= _ALPHA
 
 
-def variant_effects(source: Reader, run: RunHeader) -> list[Effect]:
+def variant_effects(source: Reader, run: Run) -> list[Effect]:
     """Returns the effect of each kind of variant that a run has, if it has any."""
-    if not has_groups(source, run.benchmark, run.benchmark_version):  # Every variant is in one.
+    # Every variant is in a group.
+    if run.is_unscored or not has_groups(source, run.benchmark, run.benchmark_version):
         return []
     entries = read_entries(source, run.benchmark, run.benchmark_version)
     if not (variants := origins(entries)):

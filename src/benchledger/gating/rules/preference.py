@@ -1,7 +1,8 @@
 """Checks that a judge does not prefer the baseline's answers.
 
 Only a significant preference for the baseline fails the check. A judge that could not have shown
-one, for want of differing answers or because it goes by position, leaves it undecided.
+one, for want of differing answers or because it goes by position or reads nothing, leaves it
+undecided.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,16 @@ _NAME = "preference"
 _MOST_INCONSISTENT = 2 / 3
 """A judge that tosses a coin contradicts itself on half of the pairs."""
 _MOST_UNSHARED = 0.2
+_UNTESTED = GateFinding(
+    "judge_untested",
+    "The judge calls only ties or often contradicts itself. Its choices count once it has chosen "
+    "between some answers and blank ones, which a gate asks it to.",
+)
+_UNDISCERNING = GateFinding(
+    "judge_undiscerning",
+    "The judge cannot tell an answer from a blank one, so its choices show nothing. Use a stronger "
+    "judge, or a rubric that says what is better.",
+)
 _UNPAIRED = GateFinding(
     "not_judged",
     "A judge compares two answers to one question, and samples of traffic have other questions. "
@@ -90,6 +101,8 @@ def _findings(
             f"The order of the answers changed the judge's choice in {found.inconsistent:,} of "
             f"{format_count(differing, 'pair')}, so its ties show nothing. Use a stronger judge.",
         )
+    elif found.verdict != "better" and not found.discerning:
+        yield _UNTESTED if found.discerning is None else _UNDISCERNING
     elif tolerance is not None and not is_tolerated:
         yield GateFinding(
             "tolerance_not_shown",
