@@ -6,6 +6,7 @@ from benchledger.config.project import Project
 from benchledger.storage.runs import current_summary, find_run
 from tests.dashboards.pages import open_page
 from tests.gating.conftest import checks, first
+from tests.support.server import Reply
 
 
 def test_no_command_shows_a_score(contest, cli):
@@ -52,3 +53,13 @@ def test_the_dashboard_shows_the_judges_choices_in_place_of_scores(contest):
     assert "I liked good 0" in [each.value for each in page.code]
     tables = [each.value for each in open_page("run", run=new).dataframe]
     assert [set(each["Outcome"]) for each in tables if "Score" not in each] == [{"no score"}] * 2
+
+
+@pytest.mark.slow
+def test_the_audit_skips_the_checks_of_a_score_and_still_finds_cut_off_answers(contest, cli):
+    contest.items(2)
+    contest.answers["new"] = lambda n: Reply("poor", finish_reason="length")
+    contest.run()
+    found = {each["name"]: each for each in cli("audit", "tips", "--json").json["checks"]}
+    assert found["difficulty"]["finding"] == "The benchmark has no score."
+    assert "2 answers of new are cut off" in found["truncation"]["finding"]
