@@ -20,6 +20,9 @@ from benchledger.storage.versions import read_model
 
 _LEANING_ALPHA = 0.025
 _NOTABLE_LEANING = 0.1
+_STEADY = 0.75
+"""The orders agree on at least this share of a steady judge's pairs, and on half of a coin's."""
+_LEAST_ONE_WAY = 0.8
 _LONGER = 1.1
 """An answer is the longer one if it has this many times the other's characters."""
 
@@ -51,19 +54,15 @@ class Tally:
 
     def __init__(self, source: Reader, judge: PairwiseJudge, answers: PairedAnswers) -> None:
         self._source, self._judge, self._answers = source, judge, answers
-        self._judged: list[_Judged] = []
-        self._unjudged = Counter(answers.lacking)
-        stored = read_choices(source, (key for pair in answers.pairs for key in pair.keys))
-        for pair in answers.pairs:
-            replies = [stored[key] for key in pair.keys if key in stored]
-            leans = [LEANS[each.choice] for each in replies if each.choice]
-            if pair.is_identical:
-                self._judged.append(_Judged(pair))
-            elif len(leans) == len(pair.keys):
-                self._judged.append(_Judged(pair, (leans[0], leans[1]), replies[0].reply))
-            else:
-                self._unjudged["unreadable" if len(leans) < len(replies) else "not_judged"] += 1
+        self._judged, unjudged = _read_judged(source, answers.pairs)
+        self._unjudged = answers.lacking + unjudged
         self._asked = [each for each in self._judged if not each.pair.is_identical]
+
+    @property
+    def needs_controls(self) -> bool:
+        """Whether a judge that reads nothing could have chosen so: only ties, or as a coin does."""
+        agreed = [each.outcome for each in self._asked if each.is_consistent]
+        return bool(agreed) and (not any(agreed) or len(agreed) < _STEADY * len(self._asked))
 
     def preference(self, runs: Sequence[Run], alpha: float, max_error_rate: float) -> Preference:
         """Sum up the choices on `runs`, with a one-sided test at `alpha` in each direction."""
@@ -92,6 +91,7 @@ class Tally:
             unjudged=dict(self._unjudged.most_common()),
             position=position,
             length=length,
+            discerning=self._is_discerning(),
             problem=problem,
             warnings=(*self._leaning_warnings(position, length), *self._other_warnings(runs)),
         )
@@ -131,6 +131,16 @@ class Tally:
             )
         return None
 
+    def _is_discerning(self) -> bool | None:
+        if not self.needs_controls:
+            return True
+        controls, unjudged = _read_judged(self._source, self._answers.controls)
+        # A rubric may ask for brevity, so it is enough that the choices go one way.
+        one_way = abs(sum(each.outcome for each in controls))
+        if one_way >= _LEAST_ONE_WAY * (len(controls) + unjudged.total()):
+            return True
+        return None if unjudged else False
+
     def _leaning_warnings(self, position: Leaning | None, length: Leaning | None) -> Iterator[str]:
         if position and _is_notable(position):
             place = "first" if position.rate > EVEN else "second"
@@ -146,8 +156,6 @@ class Tally:
                 f"and the candidate's is the longer in {longer:,} of those {length.pairs:,} pairs. "
                 "Read some, to see whether it is length that wins."
             )
-        if self._asked and not any(any(each.leans) for each in self._asked):
-            yield "The judge called every pair a tie. Check that it can tell a worse answer."
 
     def _other_warnings(self, runs: Sequence[Run]) -> Iterator[str]:
         own = _bare(self._judge.member.spec.id)
@@ -161,6 +169,22 @@ class Tally:
                 f"The sides share only {format_count(shared, 'question')}, of the baseline's "
                 f"{old:,} and the candidate's {new:,}. The rest are not compared."
             )
+
+
+def _read_judged(source: Reader, pairs: Sequence[AnswerPair]) -> tuple[list[_Judged], Counter[str]]:
+    """Read the choices on `pairs`, and count by the cause those that lack one in either order."""
+    judged, unjudged = [], Counter[str]()
+    stored = read_choices(source, (key for pair in pairs for key in pair.keys))
+    for pair in pairs:
+        replies = [stored[key] for key in pair.keys if key in stored]
+        leans = [LEANS[each.choice] for each in replies if each.choice]
+        if pair.is_identical:
+            judged.append(_Judged(pair))
+        elif len(leans) == len(pair.keys):
+            judged.append(_Judged(pair, (leans[0], leans[1]), replies[0].reply))
+        else:
+            unjudged["unreadable" if len(leans) < len(replies) else "not_judged"] += 1
+    return judged, unjudged
 
 
 def _win_rate(
