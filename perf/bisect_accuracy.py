@@ -73,6 +73,8 @@ class Source:
     versions: int = 16
     stored: int = 1
     gap: tuple[float, float] = (0.05, 0.10)
+    reuses: bool = False
+    """Whether every call, those of the ends' runs too, draws from all repeats with replacement."""
 
     def pair(self, random: Random) -> tuple[np.ndarray, np.ndarray]:
         scores = _scores(self.folder / "results" / f"{self.name}.csv.gz")
@@ -82,7 +84,12 @@ class Source:
             if len(scores) == 1:
                 worse[random.random(len(rows)) < 0.4] = 0
             if self.gap[0] <= better.mean() - worse.mean() <= self.gap[1]:
-                return random.permuted(better, axis=1), random.permuted(worse, axis=1)
+                break
+        pair = random.permuted([better, worse], axis=2)
+        if self.reuses:
+            drawn = random.integers(pair.shape[2], size=(*pair.shape[:2], 2 * self.stored))
+            pair = np.concatenate([np.take_along_axis(pair, drawn, 2), pair], axis=2)
+        return pair[0], pair[1]
 
     def history(self, models: Sequence[np.ndarray], outcome: str, *steps: int) -> History:
         """The ends take different repeats, since they may be of one model."""
@@ -206,6 +213,25 @@ def came_back(source: Source, random: Random) -> History:
     return source.history([worse if each else better for each in bad], "culprit", again)
 
 
+def few_flips(random: Random, causes: Sequence[str]) -> History:
+    """A deterministic model with 2 to 6 versions, of whose 50 items 1 to 10 flipped.
+
+    Each cause, a "commit" or the "provider", takes at least a quarter of them.
+    """
+    commits = causes.count("commit")
+    versions = random.integers(max(commits, 1) + 1, 7)
+    steps = sorted(map(int, 1 + random.choice(versions - 1, commits, replace=False)))
+    flips = random.integers(len(causes), 11)
+    least = -(-flips // 4)
+    first = flips if len(causes) == 1 else random.integers(least, flips - least + 1)
+    places = [0] * causes.count("provider") + steps
+    lost_at = np.repeat([places[0], places[-1], versions], [first, flips - first, 50 - flips])
+    lost_at = random.permutation(lost_at)[:, None]
+    models = [(lost_at > version) * 1.0 for version in range(versions)]
+    outcome = "several_steps" if len(causes) > 1 else "culprit" if commits else "outside"
+    return History(np.ones((50, 1)), models[-1], models, outcome, steps)
+
+
 def graded(source: Source, random: Random, shift: float | None = None) -> History:
     """Scores are the real pass rates with normal noise. A `shift` lowers all items alike."""
     better, worse = (model.mean(axis=1, keepdims=True) for model in source.pair(random))
@@ -299,6 +325,14 @@ def cases(folder: Path) -> dict[str, list[Case]]:
             *both("3 runs at each end", one_step, stored=3),
             *both("2 versions", one_step, versions=2),
             *both("1,000 versions", one_step, versions=1000),
+        ],
+        "protocols": [
+            *both("One step, with replacement", one_step, reuses=True),
+            *both("Nothing changed, with replacement", nothing_changed, 0.02, reuses=True),
+            *(
+                Case(f"1 to 10 fixed flips: {', '.join(causes)}", partial(few_flips, causes=causes), 1)
+                for causes in (["commit"], ["provider"], ["commit"] * 2, ["provider", "commit"])
+            ),
         ],
         "data": [
             Case("SWE-bench Verified", partial(one_step, swebench)),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import cycle, groupby, islice, pairwise
 from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -17,15 +17,12 @@ _BATCH = 2
 _MOST_ITEMS, _MOST_REPEATS = 500, 40
 _LEAST_GAIN = 1e-5
 _FAILURES_TO_SKIP, FAILURES_TO_STOP = 6, 18
-_HIGH_NOISE = 0.52
-"""The share of unsteady items from which the search settles for the confidence asked for."""
-_PATIENCE = 80
-"""The calls after which it does so for `no_drop`."""
-_WITNESSES = 4
-"""The lost items that a later version must pass, all of them, to count as mended."""
+_CAUTION = 5
+"""The search aims at so many times less doubt than is allowed, which finds small second steps."""
+_SETTLING, _PATIENCE = range(64, 76), 200
+"""The numbers of calls at which it settles for the confidence asked for, and from which it does."""
+_MENDING_VERSIONS, _MENDING_LEAD = 8, 6
 _NOTABLE_SHARE = 0.1
-_MISFIT = 2.5
-"""On real scores a finding is wrong about twice as often as the posterior says, so it says less."""
 SUREST = 0.999
 """No history follows the model exactly, so no finding is stated as surer than this."""
 
@@ -152,9 +149,10 @@ class _StepSearch:
     ) -> None:
         self._last, self._items, self._ask = versions - 1, items, ask
         self._confidence, self._max_calls, self._calls = confidence, calls, 0
-        self._strict = min(1 - (1 - confidence) / 5, SUREST)
+        self._strict = min(1 - (1 - confidence) / _CAUTION, SUREST)
         self._answers = {0: self._no_answers(), self._last: self._no_answers()}
         self._failures: Counter[tuple[int, int]] = Counter()
+        self._answered: Counter[int] = Counter()
         self._failures_in_a_row = 0
         self._skipped: dict[int, Obstacle] = {}
         self._mended: list[tuple[int, int]] = []
@@ -162,25 +160,22 @@ class _StepSearch:
 
     def run(self) -> SearchResult[int]:
         try:
-            self._collect(0, self._best_items(self._belief.gains()[:, 0], 0) or [0])
+            self._ask_best(self._belief.gains() + 2 * _LEAST_GAIN, at=0)
             self._search()
         except OutOfBudgetError:
             return self._result("budget")
         return self._result("failed_calls" if self._is_cut_off() else "too_few_items")
 
     def _search(self) -> None:
-        locating_until, lasting = 0, set()
+        locating_until = 0
         while not self._is_cut_off():
             self._update(self._midpoints())
             belief, step = self._belief, int(self._belief.only_step.argmax())
-            # A few lucky answers must not clear a history, but ruling out a faint drop never ends.
-            if belief.no_drop >= (self._strict if self._calls < _PATIENCE else self._aim()):
+            if belief.no_drop >= self._aim():
                 return
             if belief.only_step[step] >= self._aim() and not self._divisible[step]:
-                if step == 0 or self._segments[step] in lasting:
+                if step == 0 or not self._was_mended(step):
                     return
-                lasting.add(self._segments[step])
-                self._look_for_mending(step)
                 continue
             # Chance passes for a second step more easily than for a first, so this bar stays high.
             locating = belief.several >= self._strict
@@ -193,12 +188,14 @@ class _StepSearch:
                 return
 
     def _aim(self) -> float:
-        """The confidence to stop at, which is the one asked for only if the model is noisy.
+        """The confidence to stop at, which is more than was asked for but for two spells.
 
-        A steady model makes certainty cheap, and the extra calls are what find a small second step.
+        A steady model reaches the strict aim before the first. A noisy one with a single step
+        mostly ends in it. What is left has had ambiguous answers, as two steps give, so it is
+        worth more calls.
         """
-        leeway = float(np.clip(self._belief.noise / _HIGH_NOISE, 0.25, 1)) ** 2
-        return min(1 - (1 - self._confidence) * leeway, SUREST)
+        is_settling = self._calls in _SETTLING or self._calls >= _PATIENCE
+        return self._confidence if is_settling else self._strict
 
     def _is_cut_off(self) -> bool:
         return self._failures_in_a_row >= FAILURES_TO_STOP
@@ -219,15 +216,12 @@ class _StepSearch:
         ]
         fresh = [self._answers.get(cut, self._no_answers()) for cut in self._cuts]
         table = np.stack([self._items.stored[:, 0], *fresh, self._items.stored[:, 1]], axis=1)
-        rows: dict[bytes, int] = {}
-        self._rows = np.array([rows.setdefault(item.tobytes(), len(rows)) for item in table])
-        _, firsts, sizes = np.unique(self._rows, return_index=True, return_counts=True)
-        self._belief = StepBelief(
-            AnswerCounts(table[firsts, :, 0], table[firsts, :, 1], sizes.astype(float)),
-            [len(each) for each in self._segments[1:-1]],
-            self._divisible[1:-1],
-            self._items.regimes,
-        )
+        self._asked = table[:, 1:-1, 1]
+        as_bytes = table.reshape(len(table), -1).view(f"V{table[0].nbytes}").ravel()
+        _, firsts, self._rows, sizes = np.unique(as_bytes, True, True, True)
+        counts = AnswerCounts(table[firsts, :, 0], table[firsts, :, 1], sizes.astype(float))
+        widths = [len(each) for each in self._segments[1:-1]]
+        self._belief = StepBelief(counts, widths, self._items.regimes)
 
     def _midpoints(self) -> list[int]:
         """A version in the middle of each of the likeliest stretches that have no answers."""
@@ -243,30 +237,27 @@ class _StepSearch:
                 stretches.append((belief, longest[len(longest) // 2]))
         return [version for _, version in sorted(stretches, reverse=True)[:3]]
 
-    def _ask_best(self, gains: Floats) -> bool:
+    def _ask_best(self, gains: Floats, at: int | None = None) -> bool:
         """Ask the version whose answers would tell most. Return False if none would tell any."""
-        best_gain, best = 0.0, None
-        for column, version in zip(gains.T, self._cuts, strict=True):
-            if version not in self._skipped and (items := self._best_items(column, version)):
-                gain = column[self._rows[items]].mean()
-                if gain > best_gain:
-                    best_gain, best = gain, (version, items)
-        if best:
-            self._collect(*best)
-        return best is not None
-
-    def _best_items(self, gains: Floats, version: int) -> list[int]:
-        worth = gains[self._rows]
-        if version in self._answers:
-            worth[self._answers[version][:, 1] >= _MOST_REPEATS] = 0
+        worth = gains[self._rows] * (self._asked < _MOST_REPEATS)
         for (failed_at, item), failures in self._failures.items():
-            worth[item] *= (0.2 if failed_at == version else 0.7) ** failures
+            worth[item] *= np.where(np.equal(self._cuts, failed_at), 0.2, 0.7) ** failures
+        worth *= [cut not in self._skipped and at in (None, cut) for cut in self._cuts]
         # A long search takes larger batches, so that it needs few rounds.
-        best = np.argsort(-worth.round(12), kind="stable")[: max(_BATCH, self._calls // 12)]
-        return [int(item) for item in best if worth[item] > max(worth[best[0]] / 3, _LEAST_GAIN)]
+        size = max(_BATCH, self._calls // 16)
+        cut = int(np.sort(worth, axis=0)[-size:].sum(axis=0).round(12).argmax())
+        best = np.argsort(-worth[:, cut].round(12), kind="stable")[:size]
+        least = max(worth[best[0], cut] / 3, _LEAST_GAIN)
+        if items := [int(item) for item in best if worth[item, cut] > least]:
+            self._collect(self._cuts[cut], items)
+        return bool(items)
 
-    def _collect(self, version: int, items: Sequence[int]) -> list[bool]:
-        """Ask, and record the answers. Return whether each one that came was a pass."""
+    def _collect(self, version: int, items: Sequence[int]) -> None:
+        for item, passed in self._put(version, items):
+            self._answers.setdefault(version, self._no_answers())[item] += passed, 1
+
+    def _put(self, version: int, items: Sequence[int]) -> list[tuple[int, bool]]:
+        """Ask, and return each item that was answered with whether it passed."""
         items = items[: max(self._max_calls - self._calls, 0)]
         if not items:
             raise OutOfBudgetError
@@ -282,39 +273,41 @@ class _StepSearch:
                 self._failures[version, item] += 1
                 self._failures_in_a_row += 1
             else:
-                passes.append(bool(score > self._items.pass_marks[item]))
-                self._answers.setdefault(version, self._no_answers())[item] += passes[-1], 1
+                passes.append((item, bool(score > self._items.pass_marks[item])))
+                self._answered[version] += 1
                 self._failures_in_a_row = 0
         failures = sum(n for (at, _), n in self._failures.items() if at == version)
-        answered = self._answers[version][:, 1].sum() if version in self._answers else 0
-        if failures >= _FAILURES_TO_SKIP * (1 + answered):
+        if failures >= _FAILURES_TO_SKIP * (1 + self._answered[version]):
             self._skipped[version] = "failed_calls"
         return passes
 
-    def _look_for_mending(self, step: int) -> None:
-        """If a later version has the step's items again, forget the versions before that one.
+    def _was_mended(self, step: int) -> bool:
+        """Look for a later version that has the step's items again, and forget those before it.
 
-        The versions tried are 1, 2, 4 and so on after the step, since a fix tends to come soon.
+        The model has no such course, so this is a test of its own: a version is asked the surest
+        items until failures lead, or passes lead by a few. Most versions take one call. Those
+        tried lie closest after the step, since a fix tends to come soon.
         """
-        lost_at = self._segments[step]
-        witnesses = self._lost_in(step, step)[:_WITNESSES]
-        if len(witnesses) < _WITNESSES:
-            return
-        for power in range(self._last.bit_length()):
-            version = lost_at[-1] + 2**power
-            if version >= self._last:
-                return
-            seen_bad = version in self._answers and not self._answers[version][witnesses, 0].any()
-            if version in self._skipped or seen_bad:
-                continue
-            if sum(self._collect(version, witnesses[:1])) and (
-                sum(self._collect(version, witnesses[1:])) == len(witnesses) - 1
-            ):
-                self._mended.append((lost_at[0], version))
-                for earlier in range(1, version):
-                    self._answers.pop(earlier, None)
-                    self._skipped[earlier] = "skipped"
-                return
+        lost_at, surest = self._segments[step], self._lost_in(step, step)[:_MENDING_LEAD]
+        room = self._last - lost_at[-1] - 1
+        if not surest or room < 1:
+            return False
+        for distance in np.unique(np.geomspace(1, room, _MENDING_VERSIONS).round()):
+            version, lead = lost_at[-1] + int(distance), 0
+            if version in self._answers:
+                passes, answers = self._answers[version][surest].sum(axis=0)
+                lead = min(int(2 * passes - answers), 0)
+            for item in islice(cycle(surest), 4 * _MENDING_LEAD):
+                if lead < 0 or version in self._skipped or self._is_cut_off():
+                    break
+                lead += sum(1 if passed else -1 for _, passed in self._put(version, [item]))
+                if lead >= _MENDING_LEAD:
+                    self._mended.append((lost_at[0], version))
+                    for earlier in range(1, version):
+                        self._answers.pop(earlier, None)
+                        self._skipped[earlier] = "skipped"
+                    return True
+        return False
 
     def _no_answers(self) -> Floats:
         return np.zeros((len(self._items.positions), 2))
@@ -333,9 +326,6 @@ class _StepSearch:
         reached = [name for name, p in findings.items() if p >= self._confidence]
         outcome = reached[0] if reached else "undecided"
         confidence = min(float(findings.get(outcome, max(findings.values()))), SUREST)
-        if reached:
-            doubt = _MISFIT * (1 - findings[outcome])
-            confidence = float(np.clip(1 - doubt, self._confidence, SUREST))
         if outcome == "no_drop":
             return SearchResult(outcome, confidence, ())
         outside = self._items.locate(self._lost_in(0, 0))
