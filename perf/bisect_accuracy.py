@@ -330,7 +330,11 @@ def cases(folder: Path) -> dict[str, list[Case]]:
             *both("One step, with replacement", one_step, reuses=True),
             *both("Nothing changed, with replacement", nothing_changed, 0.02, reuses=True),
             *(
-                Case(f"1 to 10 fixed flips: {', '.join(causes)}", partial(few_flips, causes=causes), 1)
+                Case(
+                    f"1 to 10 fixed flips: {', '.join(causes)}",
+                    partial(few_flips, causes=causes),
+                    1,
+                )
                 for causes in (["commit"], ["provider"], ["commit"] * 2, ["provider", "commit"])
             ),
         ],

@@ -65,8 +65,6 @@ class Traits(NamedTuple):
     """Whether it scores the passages, and not the answer."""
     checks_claims: bool = False
     """Whether it checks the answer against the passages, whatever the item expects."""
-    gives_score: bool = True
-    """Whether its runs have a score. Otherwise a result's value only says if there was a reply."""
 
 
 class DatasetNeeds(NamedTuple):

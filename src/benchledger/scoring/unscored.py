@@ -2,7 +2,7 @@
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
-from benchledger.scoring.base import RuleScorer, Traits
+from benchledger.scoring.base import RuleScorer
 from benchledger.scoring.thinking import without_thinking
 
 
@@ -14,7 +14,6 @@ class Unscored(RuleScorer):
 
     name = "none"
     revision = 1
-    traits = Traits(gives_score=False)
 
     @property
     def needs_target(self) -> bool:

@@ -13,7 +13,6 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.budget import require_prices
 from benchledger.running.job import drop_none
-from benchledger.scoring.registry import traits_of
 from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.runs import RunRequest, load_jobs
 from benchledger.stats.bisection import DEFAULT_CONFIDENCE, DEFAULT_MAX_CALLS
@@ -62,7 +61,7 @@ def bisect(
         benchmark, [model], benchmark_settings or {}, model_settings or {}, given | own
     )
     [job] = load_jobs(project, request)
-    if not traits_of(job.benchmark.scorer).gives_score:
+    if not job.benchmark.scorer.gives_score:
         raise InputError(
             f"bisect follows the items whose score fell, and {job.benchmark.name} has no score. "
             "Give it a scorer, such as a judge with a rubric."

@@ -238,7 +238,9 @@ def weigh_regimes(lost: int, gained: int) -> Floats:
     # Noise is not quite independent between items, so thousands of flips count as hundreds.
     lost_seen, gained_seen = np.array([lost, gained]) * min(1, 300 / (lost + gained + 1))
     gains_per_loss = 1 - np.outer(_REAL, np.linspace(0.01, 1, 50))
-    logs = gained_seen * np.log(gains_per_loss) - (lost_seen + gained_seen) * np.log1p(gains_per_loss)
+    logs = gained_seen * np.log(gains_per_loss) - (lost_seen + gained_seen) * np.log1p(
+        gains_per_loss
+    )
     fits = np.exp(logs - logs.max()).mean(axis=1)
     # Quirks go both ways, so a model that has many shows some as gains.
     fits[_QUIRKS > 0.1] *= gained / (gained + 3)
