@@ -1,7 +1,6 @@
 """What a night finds of a regression's cause, and when the team hears of it."""
 
 import signal
-from concurrent.futures import Future
 from contextlib import nullcontext
 
 import psutil
@@ -43,8 +42,7 @@ def search_in_this_process(monkeypatch):
     """Save the second that a process takes to start."""
 
     def bisecting(project, arguments):
-        (found := Future()).set_result(bisection_process._bisect(project, arguments))
-        return nullcontext(found)
+        return nullcontext(lambda _: bisection_process._bisect(project, arguments))
 
     monkeypatch.setattr(bisections, "bisecting", bisecting)
 

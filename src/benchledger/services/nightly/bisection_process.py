@@ -1,80 +1,77 @@
-"""Runs a bisection in a process of its own, since only that can be ended wherever it hangs.
-
-The child reads one pickle of arguments, and writes one of its finding or of an error's message. It
-stops when its input ends, and so when its parent does.
-"""
+"""Runs a bisection in a process of its own, since only that can be ended wherever it hangs."""
 
 import os
-import pickle
 import signal
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from benchledger.config.project import Project
 from benchledger.domain.bisections import Bisection
-from benchledger.processes.lifetime import GRACE_S, limit_exit, on_parent_exit
+from benchledger.processes.lifetime import GRACE_S, on_parent_exit
 from benchledger.services.nightly.summary import error_message
 
-_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
+Wait = Callable[[float], Bisection | str | None]
+"""Waits so many seconds for a finding, or for why there is none. None means that time ran out."""
+
+_START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import _serve; _serve()"
 _CRASHED = "Its process ended without a finding. Look for os._exit or a crash in native code."
 
 
 @contextmanager
-def bisecting(project: Project, arguments: Mapping[str, Any]) -> Iterator[Future[Bisection | str]]:
-    """Begin a bisection, and yield its future finding, or why it has none. Leaving ends it."""
+def bisecting(project: Project, arguments: Mapping[str, Any]) -> Iterator[Wait]:
+    """Begin a bisection, which ends when this is left or this process dies."""
     from benchledger.processes.process_tree import end_process_group
 
-    found = Future[Bisection | str]()
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-c", _START, *(os.path.abspath(each) for each in sys.path)],  # noqa: PTH100
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        cwd=project.folder,
-        start_new_session=True,
-    )
-    requests, replies = child.stdin, child.stdout
-    assert requests
-    assert replies
+    ours, theirs = Pipe()
+    with theirs:
+        # Unlike a process of multiprocessing, this one does not run the user's main script again.
+        child = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-c",
+                _START,
+                str(theirs.fileno()),
+                *map(os.path.abspath, sys.path),
+            ],
+            stdin=subprocess.DEVNULL,
+            stdout=2,  # What the user's code prints must stay out of the night's JSON.
+            pass_fds=[theirs.fileno()],
+            cwd=project.folder,
+            start_new_session=True,
+        )
 
-    def read() -> None:
+    def wait(seconds: float) -> Bisection | str | None:
         try:
-            with replies:
-                found.set_result(pickle.load(replies))
-        except (EOFError, pickle.UnpicklingError):
-            found.set_result(_CRASHED)
+            return ours.recv() if ours.poll(max(seconds, 0)) else None
+        except (EOFError, ConnectionError):
+            return _CRASHED
 
-    try:
-        threading.Thread(target=read, daemon=True).start()
-        with suppress(BrokenPipeError):
-            requests.write(pickle.dumps((project, arguments)))
-            requests.flush()
-        yield found
-    finally:
-        end_process_group(child)
-        with suppress(OSError):
-            requests.close()
+    with ours:
+        try:
+            with suppress(ConnectionError):
+                ours.send((project, arguments))
+            yield wait
+        finally:
+            end_process_group(child)
 
 
 def _serve() -> None:
-    """Be the child. What the user's code prints goes to standard error, and it has no input."""
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    """Be the child. Nothing follows the arguments, so more input is the end of the parent."""
+    parent: Connection[Any, Any] = Connection(int(sys.argv[1]))
+    os.set_inheritable(parent.fileno(), False)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt, EOFError, BrokenPipeError):
-        project, arguments = pickle.load(requests)
-        on_parent_exit(_stop, lambda: os.read(requests.fileno(), 1))
+    with suppress(KeyboardInterrupt, EOFError, ConnectionError):
+        project, arguments = parent.recv()
+        on_parent_exit(_stop, lambda: parent.poll(None))
         found = _bisect(project, arguments)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        with replies:
-            pickle.dump(found, replies)
-    limit_exit()
+        parent.send(found)
 
 
 def _bisect(project: Project, arguments: Mapping[str, Any]) -> Bisection | str:
@@ -90,7 +87,6 @@ def _bisect(project: Project, arguments: Mapping[str, Any]) -> Bisection | str:
 
 def _stop() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(
-        2 * GRACE_S
-    )  # It stores the answers in hand, and ends a commit's process that hangs.
+    # Meanwhile it stores the answers in hand, and ends a commit's process that hangs.
+    time.sleep(2 * GRACE_S)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -12,7 +12,7 @@ from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.models import HTTP
 from benchledger.domain.nights import NightBisection, RegressionBisected, pair_subject
 from benchledger.gating.causes import RunChanges, changes_of, lost_on_score
-from benchledger.services.nightly.bisection_process import bisecting
+from benchledger.services.nightly.bisection_process import Wait, bisecting
 from benchledger.services.nightly.summary import NightLog, error_message
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Batch, Reader
@@ -129,29 +129,24 @@ class Bisector:
         self._say(f"Bisecting the regression of {c.benchmark}:{c.model}")
         arguments = {"benchmark": c.benchmark, "model": c.model, **search}
         arguments |= {"night": self._night, "night_cap": self._project.settings.nightly}
-        with bisecting(self._project, arguments) as future:
-            try:
-                found = self._wait(future.result, deadline)
-            except TimeoutError:
-                message = (
-                    f"The bisection was ended after {seconds / 60:.0f} minutes. The model may hang "
-                    "at one of the commits."
-                )
-                return self._finding(c, message)
+        with bisecting(self._project, arguments) as wait:
+            found = self._wait(wait, deadline)
+        if found is None:
+            ended = f"The bisection was ended after {seconds / 60:.0f} minutes."
+            return self._finding(c, f"{ended} The model is slow, or it may hang.")
         if isinstance(found, str):
             return self._finding(c, f"The bisection failed. {found}")
         message = "\n".join([found.message, *_culprit_lines(found, search), *found.notes])
         kept = found.model_dump(include=set(NightBisection.model_fields))
         return NightBisection(**kept | {"message": message}, night=self._night)
 
-    def _wait(self, result: Callable[[float], Bisection | str], deadline: float) -> Bisection | str:
+    def _wait(self, wait: Wait, deadline: float) -> Bisection | str | None:
         if alert := self._alert:
-            try:
-                return result(min(self._began + PATIENCE_S, deadline) - monotonic())
-            except TimeoutError:
-                self._alert = None
-                alert()
-        return result(deadline - monotonic())
+            if found := wait(min(self._began + PATIENCE_S, deadline) - monotonic()):
+                return found
+            self._alert = None
+            alert()
+        return wait(deadline - monotonic())
 
     def _finding(self, c: Comparison, message: str) -> NightBisection:
         return NightBisection(
