@@ -96,6 +96,16 @@ def test_reports_a_pair_across_the_benchmarks_prompt_and_a_chat_message(bot):
     assert "only together" in found["message"]
 
 
+def test_a_command_that_lacks_the_runs_typed_prompt_is_refused_and_no_drop_is_claimed(bot):
+    bot.promote(system=BASE)
+    bot.cli("run", "sums", "-m", "bot", "--system", EDITED)
+    bot.configure(system=f"{BASE}\nBe polite.")
+    refused = bot.bisect()
+    assert refused.code == 2
+    assert "Add the same --system." in " ".join(refused.err.split())
+    assert bot.bisect("--system", EDITED, "--json").json["culprit"] == HARMFUL
+
+
 def test_blames_no_line_for_another_model(bot):
     bot.server.script = add_up
     bot.promote(system=BASE)

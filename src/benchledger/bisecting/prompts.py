@@ -9,13 +9,14 @@ from benchledger.bisecting.findings import STOPPED, answer_changes, format_confi
 from benchledger.bisecting.probes import Probes, open_probes
 from benchledger.bisecting.prompt_edits import PlacedEdit, PromptEdits, Prompts
 from benchledger.bisecting.task import BisectionTask
-from benchledger.domain.bisections import AnswerChange, Bisection
+from benchledger.domain.bisections import BISECTION_TAG, AnswerChange, Bisection
 from benchledger.domain.errors import InputError, excerpt, format_count, format_list
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelVersion
 from benchledger.domain.runs import Result, Run, is_usable, without_partial
 from benchledger.gating.baselines import promoted_baseline
+from benchledger.gating.bisect_commands import GivenArguments
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.llm.registry import build_model
 from benchledger.queries.versions import model_changes
@@ -50,6 +51,7 @@ def bisect_prompt(task: BisectionTask) -> Bisection:
         baseline = _baseline(store, task)
         was = read_model(store, baseline[-1].model_version)
         before = _stored_prompts(store, baseline[-1], was, after)
+        _require_system_flag(store, job)
         latest = _latest_runs(store, job)
         addresses = run_addresses(store, baseline[-1].run)
     now = job.model.version
@@ -97,6 +99,24 @@ def _stored_prompts(source: Reader, run: Run, model: ModelVersion, today: Prompt
         )
     own = get_version(source, run.benchmark, run.benchmark_version).prompt
     return Prompts(texts.get(model.system), texts.get(model.prompt), own)
+
+
+def _require_system_flag(source: Reader, job: Job) -> None:
+    """Refuse a command that lacks the last run's flag, since it would search another prompt."""
+    runs = list_runs(source, job.benchmark.name, job.model.spec.name)
+    last = next((run for run in reversed(runs) if BISECTION_TAG not in run.tags), None)
+    given = last and GivenArguments.read(source, last)
+    if (
+        last
+        and given
+        and given.model_settings.get("system")
+        and not job.recipe.model_settings.get("system")
+    ):
+        flag = "--system" if given.has_typed_prompt else "--system-file"
+        raise InputError(
+            f"The last run, {last.run}, was given its system prompt with {flag}, and this command "
+            f"was not. Add the same {flag}. To search the prompt without it, run that first."
+        )
 
 
 def _latest_runs(source: Reader, job: Job) -> list[Run]:
