@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from benchledger.stats import edit_rates
 from benchledger.stats.bisection import (
     SUREST,
     FlippedItems,
@@ -74,8 +75,6 @@ _CHURN_PRIOR = np.array(
 )
 _FOLLOWS_HARMLESS_EDIT = 1 - _CHURN_PRIOR.sum(axis=1)
 _REGIME_PRIOR = np.array([0.5, 0.25, 0.25])
-_UNEXPLAINED = 0.02
-"""The prior weight of all other patterns, such as a prompt that is harmful by its mere length."""
 
 
 def evidence_of_drop(items: Sequence[ScoresAtEnds]) -> Floats:
@@ -108,7 +107,7 @@ class SubsetAnswers:
         passes, totals = flipped.stored[: self.items].T
         # The pass and the failure for which an item was chosen are in the priors already.
         stored = np.stack([passes, totals - passes], axis=1)
-        self._stored = np.maximum(stored - np.eye(2)[:, :, None], 0)
+        self._stored = _damped(np.maximum(stored - np.eye(2)[:, :, None], 0))
 
     @property
     def has_good_end(self) -> bool:
@@ -146,14 +145,17 @@ class SubsetAnswers:
         worth: Floats = (np.sqrt(asked + 1) - np.sqrt(asked)) * (asked < _MOST_REPEATS) * reliable
         return worth
 
-    def weighted(self) -> tuple[list[frozenset[int]], Floats]:
-        """Return the subsets, and their passes and failures by subset, outcome and item.
+    @property
+    def asked(self) -> list[frozenset[int]]:
+        return list(dict.fromkeys([*self.ends, *self._cells]))
+
+    def weighted(self, subsets: Sequence[frozenset[int]]) -> Floats:
+        """Return passes and failures, the stored ones too, by subset, outcome and item.
 
         A model at temperature 0 repeats itself, so k answers to a question count as the root of k.
         """
-        counts = np.array([*self._stored, *(each[:2] for each in self._cells.values())])
-        weights = np.sqrt(np.maximum(counts.sum(axis=1, keepdims=True), 1))
-        return [*self.ends, *self._cells], counts / weights
+        stored = dict(zip(self.ends, self._stored, strict=True))
+        return np.array([_damped(self.counts(each)[:2]) + stored.get(each, 0) for each in subsets])
 
     def flags(self, subsets: Sequence[frozenset[int]]) -> Flags:
         return np.array([[edit in each for each in subsets] for edit in range(self.edits)])
@@ -178,10 +180,9 @@ class EditBelief:
         self._all = known = _explanations(
             answers.edits, (*sorted(suspects[:2]), *sorted(suspects[2:]))
         )
-        subsets, counts = answers.weighted()
+        flags, counts = answers.flags(answers.asked), answers.weighted(answers.asked)
         # Items that are still to be asked say nothing yet, but a few of them are the next choice.
         counts = counts[:, :, : max(answers.reached + 2 * ITEMS_A_ROUND, _FEW_ITEMS)]
-        flags = answers.flags(subsets)
         self._following = _likelihood(_FOLLOWERS[:, known.present(flags).astype(int)], counts)
         self._churning = _likelihood(_CHURN[:, _extent(flags)], counts)
         self._followed = np.tensordot(_FOLLOWER_PRIOR, self._following, 1)
@@ -191,35 +192,15 @@ class EditBelief:
         logs = np.array([self._log_likelihood(regime) for regime in range(len(_REGIME_PRIOR))])
         logs += known.log_priors + np.outer(known.is_drop, evidence)
         logs += np.log(_REGIME_PRIOR)[:, None, None]
-        self._joint = np.exp(logs - logs.max())
-        total = logs.max() + np.log(self._joint.sum())
-        self._joint /= self._joint.sum()
+        by_prompt = edit_rates.log_weights(flags, counts[:, :, : self._used].sum(axis=2))
+        by_prompt += np.logaddexp.reduce(evidence)
+        highest = max(logs.max(), by_prompt.max())
+        joint, by_prompt = np.exp(logs - highest), np.exp(by_prompt - highest)
+        total = joint.sum() + by_prompt.sum()
+        self._joint, self._by_prompt = joint / total, by_prompt / total
         self._posterior = self._joint.sum(axis=(0, 2))
-        unexplained = self._log_unexplained(subsets, counts, evidence)
-        self._explained = float(np.exp(total - np.logaddexp(total, unexplained)))
         self._findings = np.bincount(known.finding, self._posterior)
-
-    def _log_unexplained(
-        self, subsets: Sequence[frozenset[int]], counts: Floats, evidence: Floats
-    ) -> float:
-        """Weigh that each subset is harmful or not by no rule, as its own answers suggest.
-
-        Without this rival, the least wrong of the listed explanations would seem certain.
-        """
-        used, (nothing, everything) = self._used, self._answers.ends
-        passes, failures = counts.sum(axis=2).T
-        harmful = [
-            each == everything or (each != nothing and lost)
-            for each, lost in zip(subsets, failures > passes, strict=True)
-        ]
-        causes = self._all.causes[self._posterior.argmax()]
-        if harmful == self._all.present(self._answers.flags(subsets))[causes].any(axis=0).tolist():
-            return -np.inf
-        followed = _FOLLOWER_PRIOR @ _likelihood(_FOLLOWERS[:, np.array(harmful, int)], counts)
-        by_item = self._churn[:, None] + SHARES[:, None] * (followed - self._churn)[:, None]
-        logs = np.log(by_item[..., :used]).sum(axis=2) + evidence + np.log(_REGIME_PRIOR)[:, None]
-        prior = np.log(_UNEXPLAINED) - np.log(2) * len(set(subsets) - {nothing, everything})
-        return float(np.logaddexp.reduce(logs.ravel()) + prior)
+        self._findings[: answers.edits] += self._by_prompt[: answers.edits]
 
     def _log_likelihood(self, regime: int) -> Floats:
         """By explanation and share."""
@@ -285,7 +266,7 @@ class EditBelief:
         subsets = [each for each in self._candidates(random) if each not in answers.broken]
         if not subsets:
             return None
-        gains = self._information(answers.flags(subsets))
+        gains = self._information(subsets)
         gains *= np.array([answers.worth(each)[: gains.shape[1]] for each in subsets])
         gains = gains.round(12)  # The last digits differ between machines, and ties must not.
         best = np.argsort(-gains, axis=1, kind="stable")[:, :size]
@@ -306,9 +287,9 @@ class EditBelief:
             subsets += drawn, drawn | named[0], drawn - named[0]
         return list(dict.fromkeys(subsets))
 
-    def _information(self, subsets: Flags) -> Floats:
+    def _information(self, candidates: Sequence[frozenset[int]]) -> Floats:
         """Return the mutual information of an answer and the finding, by subset and item."""
-        known, edits = self._all, self._answers.edits
+        known, edits, subsets = self._all, self._answers.edits, self._answers.flags(candidates)
         (regimes, rows, shares), weights = self._sample()
         needed, causes = np.unique([*range(edits), *known.causes[rows].flat], return_inverse=True)
         rates = _FOLLOWERS[:, known.present(subsets)[needed].astype(int)]
@@ -328,8 +309,12 @@ class EditBelief:
             "hc,hci->hi", parts, self._followed[regimes[:, None], known.causes[rows]]
         )
         failing /= (so_far + (1 - share) * self._churn[regimes])[:, None]
-        _, finding = np.unique(known.finding[rows], return_inverse=True)
-        within = np.eye(finding.max() + 1)[finding].T * weights
+        counts = self._answers.weighted(candidates)[:, :, : self._used].sum(axis=2)
+        by_prompt = edit_rates.failure_rates(subsets, counts)
+        failing = np.concatenate([failing, by_prompt[:, :, None].repeat(failing.shape[2], axis=2)])
+        blamed = [edit if edit < edits else -1 for edit in range(len(by_prompt))]
+        _, finding = np.unique([*known.finding[rows], *blamed], return_inverse=True)
+        within = np.eye(finding.max() + 1)[finding].T * np.append(weights, self._by_prompt + 1e-30)
         masses = within.sum(axis=1)
         by_finding = np.tensordot(within / masses[:, None], failing, 1)
         overall = entropy(np.tensordot(masses, by_finding, 1))
@@ -345,7 +330,7 @@ class EditBelief:
         steps = (np.arange(_SAMPLED_EXPLANATIONS) + 0.5) / _SAMPLED_EXPLANATIONS * totals[-1]
         drawn, times = np.unique(np.searchsorted(totals, steps), return_counts=True)
         weights = times * np.sqrt(joint[drawn])
-        return np.unravel_index(drawn, self._joint.shape), weights / weights.sum()
+        return np.unravel_index(drawn, self._joint.shape), weights / weights.sum() * joint.sum()
 
     def _undone(self, row: int) -> frozenset[int]:
         """Return today's edits without those whose undoing should mend an explanation's items."""
@@ -354,7 +339,7 @@ class EditBelief:
         return self._answers.ends[1] - set(edits[:1] if is_one_enough else edits)
 
     def _probability(self, finding: int) -> float:
-        return min(float(self._findings[finding]) * self._explained, SUREST)
+        return min(float(self._findings[finding]), SUREST)
 
     def _detailed(self, finding: int, edits: tuple[int, ...]) -> HarmfulEdits:
         rows = np.flatnonzero(self._all.finding == finding)
@@ -366,6 +351,10 @@ class EditBelief:
         churn = 1 - SHARES[self._evidence.argmax()]
         is_partial = bool(failures > (churn + _MUCH) * (passes + failures))
         return HarmfulEdits(edits, kind.relation if is_sure else None, kind.outside, is_partial)
+
+
+def _damped(counts: Floats) -> Floats:
+    return np.asarray(counts / np.sqrt(np.maximum(counts.sum(axis=-2, keepdims=True), 1)))
 
 
 def _extent(subsets: Flags) -> NDArray[np.intp]:

@@ -92,7 +92,7 @@ class DropExplanations:
                 found.append(findings.setdefault(finding, len(findings)))
                 self.kinds.append(kind)
         self.findings, self.finding = list(findings), np.array(found)
-        """What can be reported, and which of that each explanation amounts to."""
+        """What can be reported, the single edits first, and which of that each explanation is."""
         self.blamed = np.zeros((len(findings), edits))
         for number, (_, blamed) in enumerate(findings):
             self.blamed[number, list(blamed)] = 1
