@@ -1,8 +1,9 @@
 """How well `bisect --prompt` finds harmful edits: python -m perf.bisect_prompt --data FOLDER
 
 A prompt without the harmful edits answers as one model of the CRUXEval repeats did, and one with
-them as a model that is 5 to 10 points worse. With `--real MODEL`, it plants a harmful line in a
-real model's system prompt instead, and looks for it through the command.
+them as a model that is 5 to 10 points worse. With `--small`, a made-up small model answers
+instead. With `--real MODEL`, it plants a harmful line in a real model's system prompt, and looks
+for it through the command.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from itertools import count
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -124,11 +126,65 @@ class Prompts:
         return self.scores(subset, items).tolist()
 
 
+class SmallModel:
+    """Its answers are fixed for a prompt, but every edit moves them, and so does every context.
+
+    An item passes if its margin, in standard deviations of difficulty, exceeds the harm. The other
+    edits cost a little together.
+    """
+
+    def __init__(self, seed, size, edits, harm):
+        rng = np.random.default_rng(seed)
+        self.seed, self.harm, self.calls = seed, harm, 0
+        self.margins = 1.6 + rng.normal(size=size)
+        self.harmful = [int(rng.integers(edits))] if harm else []
+        self.effects = rng.normal(-0.3 / edits, 0.5 / edits**0.5, (edits, size))
+
+    def scores(self, subset):
+        rng = np.random.default_rng([self.seed, 1 + sum(1 << edit for edit in subset)])
+        margins = rng.normal(self.margins + self.effects[list(subset)].sum(axis=0), 0.7)
+        margins += rng.normal(0, 0.35) * bool(subset)
+        bite = max(rng.normal(1, 0.35), 0) * len(set(subset) & set(self.harmful))
+        return (margins > self.harm * bite).astype(float)
+
+    def ask(self, subset, items):
+        self.calls += len(items)
+        return self.scores(subset)[items].tolist()
+
+
+def simulate_small_model(trials):
+    """Only prompts that lose 25 points count, or 10 without a harmful line, as others pass."""
+    print("| Items, edits and harm | Right | Undecided | Harmless edit named | Median calls |")
+    print("|---" * 5 + "|")
+    for size, edits, harm in ((20, 7, 2.5), (20, 7, 1.7), (100, 12, 2), (20, 7, 0)):
+        found, seeds = [], count(1)
+        while len(found) < trials:
+            model = SmallModel(next(seeds), size, edits, harm)
+            good, bad = ends = model.scores(()), model.scores(range(edits))
+            if good.sum() - bad.sum() >= (0.25 if harm else 0.1) * size:
+                found.append(search(model, edits, ends, "one edit" if harm else "none"))
+        print_row(f"{size}, {edits}, {harm}", found)
+
+
+def print_row(title, found):
+    print(
+        f"| {title} | {np.mean([each.is_right for each in found]):.1%} "
+        f"| {np.mean([each.outcome == 'undecided' for each in found]):.1%} "
+        f"| {np.mean([each.blames_harmless for each in found]):.1%} "
+        f"| {median(each.calls for each in found):.0f} |",
+        flush=True,
+    )
+
+
 def trial(rng, triples, size, edits, fault, churn, frozen):
     rows = rng.choice(800, size, replace=False)
     sides = [side[rows, : 1 if frozen else None] for side in triples[rng.integers(len(triples))]]
     prompts = Prompts(rng, sides, edits, fault, churn)
     ends = (prompts.scores(frozenset(each), range(size)) for each in ((), range(edits)))
+    return search(prompts, edits, ends, fault)
+
+
+def search(prompts, edits, ends, fault):
     items = [ScoresAtEnds([good], [bad]) for good, bad in zip(*ends, strict=True)]
     found = find_edits(
         edits, items, prompts.ask, confidence=DEFAULT_CONFIDENCE, max_calls=DEFAULT_MAX_CALLS
@@ -175,17 +231,11 @@ def simulate(folder, faults, trials, size):
                 for _ in range(trials)
             ]
             decided += [each for each in found if each.outcome != "undecided"]
-            print(
-                f"| {fault} | {name} | {np.mean([each.is_right for each in found]):.1%} "
-                f"| {np.mean([each.outcome == 'undecided' for each in found]):.1%} "
-                f"| {np.mean([each.blames_harmless for each in found]):.1%} "
-                f"| {median(each.calls for each in found):.0f} |",
-                flush=True,
-            )
-    for outcome, count in Counter(each.outcome for each in decided).items():
+            print_row(f"{fault} | {name}", found)
+    for outcome, times in Counter(each.outcome for each in decided).items():
         own = [each for each in decided if each.outcome == outcome]
         print(
-            f"{outcome}: {count} times, stated {np.mean([each.confidence for each in own]):.1%}, "
+            f"{outcome}: {times} times, stated {np.mean([each.confidence for each in own]):.1%}, "
             f"right {np.mean([each.is_right for each in own]):.1%}"
         )
 
@@ -235,12 +285,15 @@ def main():
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--data", type=Path, help="holds the CRUXEval repeats")
     source.add_argument("--real", help="such as local/HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0")
+    source.add_argument("--small", action="store_true", help="needs no data")
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT")
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--items", type=int, default=800)
     arguments = parser.parse_args()
     if arguments.real:
         plant(arguments.real)
+    elif arguments.small:
+        simulate_small_model(arguments.trials)
     else:
         simulate(arguments.data, arguments.faults, arguments.trials, arguments.items)
 

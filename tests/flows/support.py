@@ -13,9 +13,9 @@ from tests.support.cli import write_rows
 from tests.support.server import Reply, sums
 
 
-def configure(server, models, benchmarks=None, **sections):
+def configure(server, models, benchmarks=None, items=40, **sections):
     """A model is given as the name that the server knows, or as its settings."""
-    write_rows("sums.jsonl", sums(40))
+    write_rows("sums.jsonl", sums(items))
     settings = {
         "models": {
             name: served(server, model) if isinstance(model, str) else model

@@ -13,6 +13,7 @@ from tests.flows.support import configure, costly_after, promoted_night, served,
 from tests.support.server import add_up
 
 HARM = "Answer in haste."
+ITEMS = 10
 HANGS = """
 import os, re, time
 if not os.path.exists(".git"):
@@ -22,6 +23,11 @@ def f(question):
 """
 
 
+def configure_night(server, model, **nightly):
+    nightly = {"bisect": True, "confirm": False, **nightly}
+    configure(server, {"m": model}, items=ITEMS, nightly=nightly)
+
+
 @pytest.fixture
 def team(repo, server, hook):
     """`team(**nightly)` commits those settings. The first is the baseline's commit."""
@@ -29,7 +35,7 @@ def team(repo, server, hook):
 
     def commit(concurrency=8, **nightly):
         model = served(server, "m", concurrency=concurrency, system={"file": "system.txt"})
-        configure(server, {"m": model}, nightly={"bisect": True, "confirm": False, **nightly})
+        configure_night(server, model, **nightly)
         return repo.commit()
 
     repo.write({".gitignore": ".benchledger\n", "system.txt": "Add.\n"})
@@ -59,13 +65,13 @@ def test_the_culprit_is_in_the_alert_and_is_paid_for_once_while_it_stands(
     culprit = repo.commit({"system.txt": f"Be kind.\nAdd.\n{HARM}\n"})
     first, calls = calls_of(server)
     (found,), (message,) = first.bisections, hook.take()
-    assert (first.outcome, found.culprit, calls) == ("regression", culprit, 40 + found.calls)
+    assert (first.outcome, found.culprit, calls) == ("regression", culprit, ITEMS + found.calls)
     assert message.split("\n")[2].startswith(f"  Commit {culprit[:8]} ")
     assert "benchledger bisect sums --model m --good " in message
 
     repo.commit({"README": "Sums"})
     later, calls = calls_of(server)
-    assert (later.bisections, calls, hook.take()) == ((found,), 40, [])
+    assert (later.bisections, calls, hook.take()) == ((found,), ITEMS, [])
     assert f"BISECTION: CULPRIT  sums:m, from night {first.night}" in format_plain(later)
 
     search_in_this_process(monkeypatch)
@@ -85,7 +91,7 @@ def test_a_culprit_that_the_budget_left_to_a_later_night_is_told_once(
     search_in_this_process(monkeypatch)
     repo.write({"system.txt": HARM})
     culprit, script = team(1, budget_tokens=10**6), server.script
-    server.script = costly_after(server, len(server.requests) + 40, script)
+    server.script = costly_after(server, len(server.requests) + ITEMS, script)
     poor = whole_night()
     assert (poor.outcome, poor.problems) == ("regression", ())
     assert poor.bisections[0].outcome == "undecided"
@@ -99,7 +105,7 @@ def test_a_culprit_that_the_budget_left_to_a_later_night_is_told_once(
 @pytest.fixture
 def hanging(repo, server, hook):
     """The model hangs at every commit but the working tree, and has regressed."""
-    configure(server, {"m": {"id": "python:hangs:f"}}, nightly={"bisect": True, "confirm": False})
+    configure_night(server, {"id": "python:hangs:f"})
     repo.commit({".gitignore": ".benchledger\n__pycache__\n", "hangs.py": HANGS, "off": "0"})
     promoted_night()
     repo.commit({"off": "1"})
@@ -138,7 +144,7 @@ def test_a_search_that_fails_says_why_and_fails_no_night(team, repo, server, hoo
     search_in_this_process(monkeypatch)
     repo.git("checkout", "--orphan", "rewritten")
     model = served(server, "acc0", system={"file": "system.txt"})
-    configure(server, {"m": model}, nightly={"bisect": True, "confirm": False})
+    configure_night(server, model)
     repo.commit()
     night = whole_night()
     assert (night.outcome, night.problems) == ("regression", ())
@@ -152,10 +158,10 @@ def test_nothing_is_asked_if_nothing_changed_or_the_regression_is_accepted(
     server.script = lambda _: "ANSWER: 0"
     retried = Trigger(flow_run="one")
     first, calls = calls_of(server, lambda: whole_night(retried))
-    assert (first.bisections[0].outcome, calls) == ("outside", 40)
+    assert (first.bisections[0].outcome, calls) == ("outside", ITEMS)
     assert "Nothing changed on your side" in hook.take()[0]
     cli("gate", first.runs[0].run, "--override", "Known")
     assert whole_night(retried).bisections == ()
     repo.commit({"README": "Sums"})
     later, calls = calls_of(server)
-    assert (later.bisections, calls, hook.take()) == (first.bisections, 40, [])
+    assert (later.bisections, calls, hook.take()) == (first.bisections, ITEMS, [])

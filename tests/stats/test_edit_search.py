@@ -47,6 +47,7 @@ def named(result):
     ("edits", "settings"),
     [
         (1, {}),
+        (1, {"lost": 5}),
         (4, {"lost": 5}),
         (30, {"noise": 0.05}),
         (12, {"churn": 0.08}),
@@ -73,6 +74,22 @@ def test_finds_one_edit_in_tens_of_calls_after_asking_the_baseline(edits, settin
 )
 def test_finds_sets_and_says_how_their_edits_relate(harms, expected):
     assert named(Model(harms).search(8)) == expected
+
+
+@pytest.mark.parametrize("edit", [0, 3, 6])
+def test_finds_a_line_that_bites_on_another_share_of_the_items_in_each_prompt(edit):
+    def harms(subset, item):
+        rng = np.random.default_rng([edit, *sorted(subset)])
+        share = rng.uniform(0.25, 1) if edit in subset else rng.uniform(0, 0.25)
+        return len(subset) == 7 or (bool(subset) and rng.random(16)[item] < share)
+
+    assert named(Model(harms, lost=16).search(7)).edits == (edit,)
+
+
+def test_stops_repeating_questions_once_the_answers_prove_fixed():
+    model = Model(has(0), lost=0, churn=0.02)
+    model.search(6)
+    assert len(model.asked) - len(set(model.asked)) <= 15
 
 
 def test_a_prompt_that_is_harmful_by_its_length_has_no_culprit():

@@ -41,6 +41,8 @@ ITEMS_A_ROUND = 3
 
 _FEW_ITEMS, _MOST_ITEMS = 15, 80
 _MOST_REPEATS = 4
+_REPEATS_TO_TRUST = 12
+"""So many repeats without another outcome show that a model's answers are fixed."""
 _SAMPLED_EXPLANATIONS = 160
 _RANDOM_SUBSETS = 16
 _MIN_INFORMATION = 2e-4
@@ -75,6 +77,9 @@ _CHURN_PRIOR = np.array(
 )
 _FOLLOWS_HARMLESS_EDIT = 1 - _CHURN_PRIOR.sum(axis=1)
 _REGIME_PRIOR = np.array([0.5, 0.25, 0.25])
+_CHURN_OF_ONE_EDIT = np.array([1, 0.14, 0.14])
+"""With one edit, to lose items to any change of wording is to lose them to that edit. So in those
+regimes chance keeps less weight, and a drop that the gate can see is enough to name the edit."""
 
 
 def evidence_of_drop(items: Sequence[ScoresAtEnds]) -> Floats:
@@ -101,6 +106,7 @@ class SubsetAnswers:
         self.failures_in_a_row = 0
         self.reached = 0
         """How many of the items have been asked. They are taken in order."""
+        self._is_fixed = False
         self._marks = flipped.pass_marks
         self._cells: dict[frozenset[int], Floats] = {}
         self._failures = np.zeros(self.items)
@@ -136,13 +142,17 @@ class SubsetAnswers:
             self._failures[item] += score is None
             self.failures_in_a_row = self.failures_in_a_row + 1 if score is None else 0
         self.reached = max(self.reached, max(items) + 1)
+        seen = np.array([each[:2] for each in self._cells.values()])
+        repeats = np.maximum(seen - 1, 0).sum()
+        self._is_fixed = repeats >= _REPEATS_TO_TRUST and not seen.all(axis=1).any()
 
     def worth(self, subset: frozenset[int]) -> Floats:
         """Return the weight that one more answer to each item would have."""
         asked = self.counts(subset).sum(axis=0)
         # An item whose calls fail, as a long one's may, would otherwise be chosen for ever.
         reliable = 0.5 ** (self._failures + self.counts(subset)[2].sum())
-        worth: Floats = (np.sqrt(asked + 1) - np.sqrt(asked)) * (asked < _MOST_REPEATS) * reliable
+        most = 1 if self._is_fixed else _MOST_REPEATS
+        worth: Floats = (np.sqrt(asked + 1) - np.sqrt(asked)) * (asked < most) * reliable
         return worth
 
     @property
@@ -155,7 +165,9 @@ class SubsetAnswers:
         A model at temperature 0 repeats itself, so k answers to a question count as the root of k.
         """
         stored = dict(zip(self.ends, self._stored, strict=True))
-        return np.array([_damped(self.counts(each)[:2]) + stored.get(each, 0) for each in subsets])
+        fresh = np.array([self.counts(each)[:2] for each in subsets])
+        fresh = np.minimum(fresh, 1) if self._is_fixed else _damped(fresh)
+        return fresh + np.array([stored.get(each, 0 * fresh[0]) for each in subsets])
 
     def flags(self, subsets: Sequence[frozenset[int]]) -> Flags:
         return np.array([[edit in each for each in subsets] for edit in range(self.edits)])
@@ -192,6 +204,8 @@ class EditBelief:
         logs = np.array([self._log_likelihood(regime) for regime in range(len(_REGIME_PRIOR))])
         logs += known.log_priors + np.outer(known.is_drop, evidence)
         logs += np.log(_REGIME_PRIOR)[:, None, None]
+        if answers.edits == 1:
+            logs[:, ~known.is_drop] += np.log(_CHURN_OF_ONE_EDIT)[:, None, None]
         by_prompt = edit_rates.log_weights(flags, counts[:, :, : self._used].sum(axis=2))
         by_prompt += np.logaddexp.reduce(evidence)
         highest = max(logs.max(), by_prompt.max())
