@@ -47,7 +47,7 @@ def named(result):
     ("edits", "settings"),
     [
         (1, {}),
-        (1, {"lost": 5}),
+        (1, {"lost": 6}),
         (4, {"lost": 5}),
         (30, {"noise": 0.05}),
         (12, {"churn": 0.08}),

@@ -77,9 +77,9 @@ _CHURN_PRIOR = np.array(
 )
 _FOLLOWS_HARMLESS_EDIT = 1 - _CHURN_PRIOR.sum(axis=1)
 _REGIME_PRIOR = np.array([0.5, 0.25, 0.25])
-_CHURN_OF_ONE_EDIT = np.array([1, 0.14, 0.14])
+_CHURN_OF_ONE_EDIT = np.array([1, 0.25, 0.25])
 """With one edit, to lose items to any change of wording is to lose them to that edit. So in those
-regimes chance keeps less weight, and a drop that the gate can see is enough to name the edit."""
+regimes chance keeps less weight, and a clear drop is enough to name the edit."""
 
 
 def evidence_of_drop(items: Sequence[ScoresAtEnds]) -> Floats:
@@ -167,7 +167,7 @@ class SubsetAnswers:
         stored = dict(zip(self.ends, self._stored, strict=True))
         fresh = np.array([self.counts(each)[:2] for each in subsets])
         fresh = np.minimum(fresh, 1) if self._is_fixed else _damped(fresh)
-        return fresh + np.array([stored.get(each, 0 * fresh[0]) for each in subsets])
+        return np.asarray(fresh + [stored.get(each, np.zeros_like(fresh[0])) for each in subsets])
 
     def flags(self, subsets: Sequence[frozenset[int]]) -> Flags:
         return np.array([[edit in each for each in subsets] for edit in range(self.edits)])
