@@ -31,7 +31,7 @@ def folder(tmp_path):
 
 
 def test_it_answers_the_same_twice_at_no_cost():
-    model = build(f"local/{REPOSITORY}:Q8_0", {"max_tokens": 7})
+    model = build(f"local/{REPOSITORY}:Q8_0", {"max_tokens": 7, "seed": 1})
     first, second = ask_all(model, [CAPITAL] * 2)
     assert first == second
     assert "Paris" in first.text
@@ -39,8 +39,8 @@ def test_it_answers_the_same_twice_at_no_cost():
     assert first.served_model == f"{REPOSITORY}:Q8_0"
 
 
-def test_it_goes_on_after_a_prompt_that_is_too_long(folder):
-    model = build("local/mine:Q8_0", {"stop": " of"})
+def test_it_goes_on_after_a_prompt_that_is_too_long(folder, caplog):
+    model = build("local/mine:Q8_0", {"stop": " of", "temperature": 0.01})
 
     async def session():
         await model.open()
@@ -52,6 +52,7 @@ def test_it_goes_on_after_a_prompt_that_is_too_long(folder):
 
     response = asyncio.run(session())
     assert (response.text, response.finish_reason) == ("The capital", "stop")
+    assert "one fixed seed" in caplog.text
 
 
 def test_the_version_covers_weights_and_settings_but_not_notes(folder):

@@ -22,6 +22,7 @@ from benchledger.llm.base import CallError
 from benchledger.llm.chat import call_arguments, chat_fields
 from benchledger.llm.failures import CallErrorFactory
 from benchledger.llm.keys import sanitize_message
+from benchledger.llm.notices import warn
 from benchledger.llm.replies import parse_completion
 from benchledger.llm.sources import digest
 from benchledger.llm.usage import read_usage
@@ -110,6 +111,11 @@ _PARAMETERS = {
     *("top_p", "top_k", "min_p", "frequency_penalty", "presence_penalty", "repetition_penalty"),
     *("stop", "seed", "enable_thinking", "reasoning_effort"),
 }
+_FIXED_SEED = (
+    "mistral.rs samples every run from one fixed seed, which `seed` cannot change. So a second run "
+    "repeats the first and confirms nothing, and an edit of the items can look like drift. Use "
+    "temperature 0, or serve the model with Ollama or another server."
+)
 
 
 class LocalModel:
@@ -134,6 +140,8 @@ class LocalModel:
 
     async def open(self) -> None:
         os.environ.setdefault("RUST_LOG", "off")
+        if self._sampling["temperature"]:
+            warn(f"{self.spec.id}: {_FIXED_SEED}")
         _keep_to_idle_cores()
         try:
             self._engine = await asyncio.to_thread(self._load)
@@ -168,13 +176,8 @@ class LocalModel:
         # Wrong types in the parameters fail here, rather than on every item.
         mistralrs.ChatCompletionRequest(messages="", model="default", **self._sampling)
         which: Any = mistralrs.Which.Plain(str(self._folder), dtype=mistralrs.ModelDType.F32)
-        seed: Any = self.spec.parameters.get("seed")
         return mistralrs.Runner(
-            which,
-            in_situ_quant=self._quantisation or None,
-            max_seqs=1,
-            seed=seed,
-            token_source="none",
+            which, in_situ_quant=self._quantisation or None, max_seqs=1, token_source="none"
         )
 
     def _generate(self, request: Request, abandoned: threading.Event) -> dict[str, Any]:
@@ -228,7 +231,7 @@ def _sampling(spec: ModelSpec) -> dict[str, Any]:
     for name in sorted(spec.parameters.keys() - _PARAMETERS):
         raise InputError(f"{spec.id} has no parameter {name}. {suggestion(name, _PARAMETERS)}")
     sampling: dict[str, Any] = {**_DEFAULTS, **spec.parameters}
-    sampling.pop("seed", None)
+    sampling.pop("seed", None)  # The engine has a fixed one, and refuses any other on a CPU.
     if stop := sampling.pop("stop", None):
         sampling["stop_seqs"] = [stop] if isinstance(stop, str) else stop
     return sampling
