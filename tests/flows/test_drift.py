@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.services.nightly.plan import Trigger
+from benchledger.config.project import Project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Selection, Trigger
 from benchledger.services.nightly.summary import format_plain
 from tests.flows import support
 from tests.flows.support import a_night, costly_after, promoted_night, served, whole_night
@@ -67,6 +69,12 @@ def at_first(server, first, then):
     return lambda body: (first if len(server.requests) <= ITEMS else then)(body)
 
 
+def marks(cli):
+    return [
+        (each["run"], each["confirmed"]) for each in cli("trend", "sums", "--json").json["drifts"]
+    ]
+
+
 @pytest.mark.parametrize("promoted", [True, False])
 def test_each_swap_is_confirmed_and_told_once(cli, nights, promoted):
     nights.begin(promoted=promoted)
@@ -76,7 +84,12 @@ def test_each_swap_is_confirmed_and_told_once(cli, nights, promoted):
     assert message.split("\n")[1] == "DRIFT  sums:m"
     assert f"A fresh run, {found.confirmation}, confirms it." in message
     assert format_plain(nights.last).count("confirms it") == 1
-    assert nights(1, 0, 0) == [(1,), (2, "drift"), (1,)]
+    assert marks(cli) == [(found.run, True)]
+    assert nights(0) == [(2, "drift")]
+    back = nights.last.drift[0].run
+    assert nights(0) == [(1,)]
+    # A search alone would take the one night for an odd run.
+    assert marks(cli) == [(found.run, True), (back, True)]
     assert cli("verify").code == 0
 
 
@@ -102,11 +115,14 @@ def test_a_fresh_run_that_the_budget_stops_changes_no_outcome(nights, server):
     assert nights(1) == [(1, "drift")]
 
 
-def test_a_change_of_ours_is_neither_confirmed_nor_told(nights, server):
+def test_a_new_address_is_not_told_but_a_swap_after_it_is(cli, nights, server):
     nights.begin(promoted=True)
-    configure(server, {"m": served(server, "m", system="Add.")})
-    assert nights(1) == [(1,)]
-    assert nights.last.gate.comparisons[0].drift.changed
+    configure(server, {"m": served(server, "m", api_base=f"{server.url}/")})
+    assert nights(1, 1) == [(1,), (1,)]
+    drift = nights.last.gate.comparisons[0].drift
+    assert (drift.same_version, marks(cli)) == (False, [])
+    assert drift.message.startswith("The model's address was changed")
+    assert nights(2) == [(2, "drift")]
 
 
 def test_code_at_another_commit_is_a_change_of_ours(repo, server, hook):
@@ -118,6 +134,10 @@ def test_code_at_another_commit_is_a_change_of_ours(repo, server, hook):
     night = whole_night()
     assert night.gate.comparisons[0].drift.changed
     assert (night.drift, hook.take()) == ((), [])
+    a_night()
+    Path("weak").write_text("2")
+    repo.git("update-index", "--assume-unchanged", "weak")  # as if the provider had changed
+    assert [each.drift.confirmed for each in whole_night().drift] == [True]
 
 
 def test_a_regressions_alert_carries_the_drift(nights):
@@ -125,6 +145,7 @@ def test_a_regressions_alert_carries_the_drift(nights):
     assert nights(weak_in(0, 1, 2)) == [(2, "regression")]
     assert nights.told[0].count("The model answers differently") == 1
     assert nights(weak_in(0, 1, 3)) == [(2, "regression, change point")]
+    assert nights.told[0].count("The model answers differently") == 1
 
 
 def test_a_failed_check_of_drift_is_told_once_and_again_when_it_returns(nights):
@@ -135,12 +156,20 @@ def test_a_failed_check_of_drift_is_told_once_and_again_when_it_returns(nights):
     assert "REGRESSION  sums:m in drift." in nights.told[0]
 
 
-def test_a_retried_night_shows_its_drift_again_and_sends_nothing(nights, server, hook):
+def test_the_drift_of_a_killed_night_outlasts_a_retry_and_is_told(
+    nights, server, hook, monkeypatch
+):
     nights.begin(promoted=False)
     server.script = weak_in(1)
-    first, retried = (whole_night(Trigger(flow_run="one")) for _ in range(2))
-    assert first.drift == retried.drift != ()
-    assert len(hook.take()) == 1
+    with monkeypatch.context() as killed:
+        killed.delenv("BENCHLEDGER_ALERTS")
+        killed.setattr(Night, "_record_end", lambda _: None)
+        first, retried = (whole_night(Trigger(flow_run="one")) for _ in range(2))
+    (found,) = first.drift
+    assert retried.drift == first.drift
+    with Night(Project.find(), Selection(), trigger=Trigger(fresh=True)):
+        (message,) = hook.take()
+    assert f"DRIFT  sums:m\n  {found.drift.message.partition(' A fresh')[0]}" in message
 
 
 def test_the_judge_is_asked_of_both_runs_and_its_failed_check_is_told_once(cli, contest, hook):  # noqa: F811

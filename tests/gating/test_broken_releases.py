@@ -10,7 +10,7 @@ import pytest
 from benchledger.domain.decisions import Policy
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Run, RunHeader
-from benchledger.gating.decision import decide
+from benchledger.gating.decision import combine_verdicts, evaluate_candidate, share_of_alpha
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.pairing import outcomes_of
 from benchledger.queries.rescoring import ScoredResults
@@ -217,7 +217,9 @@ def decided(release):
     """The release's own comparison, in a decision with up to 29 other pairs."""
     count = 29 if len(release.new.entries) == 9 else release.random.choice((0, 0, 1, 2))
     others = [unchanged(release.random, 1).case()] * count
-    decision = decide([release.case(), *others], Policy(), "head")
+    cases, policy = [release.case(), *others], Policy()
+    share = share_of_alpha(cases)
+    decision = combine_verdicts([evaluate_candidate(c, policy, share) for c in cases], policy, "")
     for each in decision.comparisons:
         found = {check.status for check in each.checks}
         assert (each.verdict == "pass") == (found == {"held"})

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
+import benchledger
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Drift
 from benchledger.domain.runs import CONFIRMS
 from benchledger.gating.baselines import promote
-from benchledger.gating.gate import evaluate_gate, gate
+from benchledger.gating.gate import evaluate_gate
 from benchledger.queries.drift import confirm_drift, read_drift
 from benchledger.storage.runs import find_run, list_runs
 from tests.dashboards import ledgers
@@ -111,6 +112,11 @@ def test_the_trend_marks_a_swap_once_on_its_first_night(cli, nights):
     shown = " ".join(cli("trend", "b").out.split())
     assert f"Drift at run {runs[8]} (2025-01-09 00:00). The model answers differently" in shown
     assert "which no later run has confirmed yet" in shown
+    with benchledger.open() as ledger:
+        notebook = ledger.trend("b")._repr_html_()
+    assert "2 drift marks" in notebook
+    assert ">drift, unconfirmed" in notebook
+    assert f"Drift at run {runs[8]}. The model" in notebook
 
 
 def test_the_trend_does_not_call_a_new_version_drift(cli, nights):
@@ -229,14 +235,29 @@ def test_a_promoted_swap_has_the_run_that_confirmed_it_for_company(store, record
     assert (drift.changed, drift.reference) == (False, (swapped.run, trial.run))
 
 
-def test_the_trend_marks_a_single_night_only_if_a_fresh_run_confirmed_it(cli, store, record):
-    promote(store, [record("a"), record("a")])
-    odd = record("b").run
-    trial = record("b", trial=True, tags={CONFIRMS: odd})
-    record("a")
-    assert cli("trend", "sums", "--json").json["drifts"] == []
-    gate(store, Project.find(), [odd], confirmations={odd: trial.run})
-    assert [mark["run"] for mark in cli("trend", "sums", "--json").json["drifts"]] == [odd]
+def test_odd_nights_do_not_pass_for_the_noise_of_a_baseline_that_has_repeats(store, record):
+    pool = [record("a", repeats=2)]
+    record("b")
+    drift = read_drift(store, record("c"), pool)
+    assert (drift.changed, drift.reference) == (True, (pool[0].run,))
+
+
+def test_a_drop_after_a_change_of_ours_has_no_note_on_drift(cli, nights):
+    runs = nights("aaaz", lambda night: "v1" if night < 3 else "v2")
+    dropped = cli("gate", "b:prod", "--baseline", runs[0], "--json")
+    assert (dropped.code, first(dropped)["drift"]["changed"]) == (1, True)
+    assert "drift" not in codes(dropped, notes=True)
+
+
+def test_a_scorer_that_drifts_is_not_blamed_on_the_model(store):
+    def record(day, wrong):
+        def answer(n):
+            return {"value": float(n not in WRONG[wrong]), "text": f"It is {n}."}
+
+        return record_answers(store, day, answer, benchmark=BENCHMARK)
+
+    *pool, run = map(record, count(), "aab")
+    assert "Look at the judge or scorer" in read_drift(store, run, pool).message
 
 
 def test_a_long_trend_is_searched_on_a_sample_of_items(cli, nights, monkeypatch):

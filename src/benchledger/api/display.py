@@ -190,6 +190,7 @@ def trend_line(points: Sequence[Point], changes: Changes) -> str:
         "change point": changes.change_points,
         "outlier": changes.outliers,
     }
+    counts |= {"drift mark": changes.drifts} if changes.drifts else {}
     facts = ", ".join(format_count(len(each), noun) for noun, each in counts.items())
     return _line(
         f"Trend of {changes.series}{f' on {points[0].benchmark}' if points else ''}: {facts}"
@@ -202,6 +203,7 @@ def trend_html(points: Sequence[Point], changes: Changes, unit: Unit) -> str:
     marks = dict.fromkeys(changes.not_compared, "not compared")
     marks |= dict.fromkeys(changes.outliers, "outlier")
     marks |= {each.run: "change point" for each in changes.change_points}
+    drifts = {each.run: "drift" + ", unconfirmed" * (not each.confirmed) for each in changes.drifts}
 
     def row(point: Point) -> list[str]:
         if is_score:
@@ -210,8 +212,8 @@ def trend_html(points: Sequence[Point], changes: Changes, unit: Unit) -> str:
         else:
             value, interval = vars(point)["value"], vars(point)["value_interval"]
             figures = [format_value(value, unit), format_range(interval, unit)]
-        notes = [marks.get(point.run), "baseline" * point.is_baseline, *run_remarks(point)]
-        notes += [*point.model_changes, *point.benchmark_changes]
+        notes = [marks.get(point.run), drifts.get(point.run), "baseline" * point.is_baseline]
+        notes += [*run_remarks(point), *point.model_changes, *point.benchmark_changes]
         if point.line_break and is_score:
             notes.append(f"not comparable with earlier runs: {point.line_break}")
         time = f"{point.time:%Y-%m-%d %H:%M}"
@@ -230,6 +232,11 @@ def trend_html(points: Sequence[Point], changes: Changes, unit: Unit) -> str:
             )
             for step in changes.change_points
             if step.model == model
+        )
+        parts += (
+            _text(f"Drift at run {mark.run}. {mark.message}")
+            for mark in changes.drifts
+            if mark.model == model
         )
     return _page(*parts)
 

@@ -252,8 +252,8 @@ def _show_drifts(changes: Changes) -> None:
         return
     st.subheader("Drift", anchor=False)
     st.caption(
-        "The model began to answer differently here, though its version and the requests stayed "
-        "the same. Click one to compare the runs on either side."
+        "The answers or their scores began to differ here, though the model's version stayed the "
+        "same. Click one to compare the runs on either side."
     )
     row = show_table(drift_rows(marks), "drift", {}, selectable=True)
     if row is not None:

@@ -231,7 +231,7 @@ class Drift(FrozenModel):
     reference: tuple[str, ...] = ()
     """The runs that the candidate was tested against, oldest first."""
     same_version: bool = False
-    """Whether nothing changed on our side: those had the same model version and requests."""
+    """Whether those had the same model version, and asked it at the same address."""
     confirmed: bool | None = None
     """Whether a fresh run confirmed the drift or withdrew it. None if no run settled it."""
     message: Text = ""

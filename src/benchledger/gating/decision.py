@@ -190,14 +190,6 @@ class CandidateVerdict(NamedTuple):
     reasons: list[Reason]
 
 
-def decide(cases: Sequence[GateInput], policy: Policy, ledger_head: str) -> Decision:
-    """Decide on the candidates as one release. Nothing is read from the ledger or recorded."""
-    share = share_of_alpha(cases)
-    return combine_verdicts(
-        [evaluate_candidate(case, policy, share) for case in cases], policy, ledger_head
-    )
-
-
 def share_of_alpha(cases: Sequence[GateInput]) -> float:
     """Return each candidate's share of alpha (Bonferroni), counting those that can be tested."""
     return 1 / max(1, sum(check_preconditions(case).is_empty for case in cases))
@@ -269,10 +261,14 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
 
 
 def _drift_notes(comparison: Comparison) -> Iterator[Reason]:
-    """Yield the note on drift that was seen, unless a check that failed reports it."""
-    drift = comparison.drift
-    if drift and drift.changed and DRIFT not in _failed_checks(comparison):
-        yield Reason(code=DRIFT, message=drift.message, candidate=comparison.candidate)
+    """Yield the note on drift that was seen, unless a check that failed says as much.
+
+    A drop that follows a change of ours is a change in the answers, and no news as drift.
+    """
+    drift, failed = comparison.drift, _failed_checks(comparison)
+    if drift and drift.changed:
+        if DRIFT not in failed and (drift.same_version or "score" not in failed):
+            yield Reason(code=DRIFT, message=drift.message, candidate=comparison.candidate)
     elif drift and drift.confirmed is False:
         yield Reason(code=_WITHDRAWN, message=drift.message, candidate=comparison.candidate)
 

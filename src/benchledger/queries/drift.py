@@ -1,6 +1,6 @@
 """Chooses the earlier runs that a run is to agree with, and tests it against them for drift."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchledger.domain.decisions import Drift, Policy
-from benchledger.domain.errors import format_count, format_list
+from benchledger.domain.errors import format_list
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import CONFIRMS, Run
 from benchledger.queries.rescoring import ScoredResults, rescore_under
@@ -16,7 +16,7 @@ from benchledger.queries.samples import are_unpaired
 from benchledger.stats.drift import Disagreement, Draws, measure_disagreement
 from benchledger.stats.swaps import find_periods
 from benchledger.storage.draws import FreshResults, read_fresh_results
-from benchledger.storage.runs import get_run, list_runs, oldest_first
+from benchledger.storage.runs import get_run, list_runs, oldest_first, read_addresses
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, list_versions, read_entries
 
@@ -31,6 +31,22 @@ _MOST_REPEATS = 20
 _MOST_IDS = 10_000  # that one query may name
 _EXAMPLES = 5
 _MOSTLY = 0.9
+_SILENT = "The model answers differently, though its version is the same. That is drift"
+_SILENT_OR_JUDGE = (
+    "The model answers differently, or its judge scores differently, though their versions are the "
+    "same. That is drift"
+)
+_OF_SCORER = (
+    "The same answers now get other scores. Look at the judge or scorer, and at any passages or "
+    "actions that it reads. That is drift"
+)
+_OURS = "The model's {} was changed, which can explain this drift"
+
+
+def read_setups(source: Reader, runs: Sequence[Run]) -> dict[str, Hashable]:
+    """Map runs' ids to their model's version and address. Another server may have other weights."""
+    addresses = read_addresses(source, (run.original for run in runs))
+    return {run.run: (run.model_version, frozenset(addresses[run.original])) for run in runs}
 
 
 class DrawTable:
@@ -71,8 +87,33 @@ class DrawTable:
             self._draws[name] = self._arrange(version, found.pop(name, FreshResults.of(())))
         return [self._draws[run.run] for run in runs]
 
-    def examples(self, found: Disagreement) -> tuple[str, ...]:
-        return tuple(self.items[row].id for row in found.disagreeing[:_EXAMPLES])
+    def test(self, reference: Sequence[Run], run: Run, alike: Sequence[Run] = ()) -> "DriftTest":
+        """Test a run, or else all of the runs `alike`, against a reference."""
+        sides = self.draws(reference), self.draws(alike or [run])
+        return self.explain(measure_disagreement(*sides, self.clusters), reference, run)
+
+    def explain(self, found: Disagreement, reference: Sequence[Run], run: Run) -> "DriftTest":
+        """Say what a run's disagreement with a reference can be put down to."""
+        runs = [*reference, run]
+        same_version = len(set(read_setups(self._source, runs).values())) == 1
+        if not found.by_answers and self._has_same_answers(runs, found.disagreeing):
+            cause = _OF_SCORER
+        elif same_version:
+            cause = _SILENT_OR_JUDGE if run.served_judges and not found.by_answers else _SILENT
+        else:
+            is_moved = all(each.model_version == run.model_version for each in reference)
+            cause = _OURS.format("address" if is_moved else "version")
+        examples = tuple(self.items[row].id for row in found.disagreeing[:_EXAMPLES])
+        return DriftTest(found, reference, same_version, cause, examples)
+
+    def _has_same_answers(self, runs: Sequence[Run], rows: np.ndarray) -> bool:
+        """Whether most of these items have one answer throughout, as far as answers are stored."""
+        *old, new = (draws[-1, rows] for draws in self.draws(runs))
+        if not old:
+            return False
+        sides = np.concatenate(old, axis=1), new
+        lowest, highest = ([f.reduce(side, axis=1) for side in sides] for f in (np.fmin, np.fmax))
+        return bool(2 * (np.minimum(*lowest) == np.maximum(*highest)).sum() > len(rows))
 
     def _arrange(self, version: str, results: FreshResults) -> Draws:
         key = version, results.items
@@ -101,28 +142,22 @@ class DriftTest(NamedTuple):
     found: Disagreement
     reference: Sequence[Run]
     same_version: bool
+    cause: str
+    """What drift would mean here, as the start of a sentence."""
     examples: tuple[str, ...]
+    is_against_baseline: bool = False
 
     def at(self, level: float) -> Drift:
         found, changed = self.found, self.found.is_drift(level)
-        runs = format_count(len(self.reference), "reference run")
+        runs = f"{len(self.reference)} reference runs" if self.reference[1:] else "reference run"
         counts = (
             f"{len(found.disagreeing):,} of {found.items:,} items disagree with the {runs} in "
             f"their {'answers' if found.by_answers else 'scores'}, where about "
             f"{round(found.usual):,} would be usual"
         )
-        if not changed:
-            message = f"No drift is seen: {counts}."
-        elif self.same_version:
-            message = (
-                "The model answers differently, though its version and the requests are the same. "
-                f"That is drift: {counts}. Among them: {format_list(self.examples)}."
-            )
-        else:
-            message = (
-                f"The model's version was changed, which can explain this drift: {counts}. Among "
-                f"them: {format_list(self.examples)}."
-            )
+        message = f"No drift is seen: {counts}."
+        if changed:
+            message = f"{self.cause}: {counts}. Among them: {format_list(self.examples)}."
         return Drift(
             changed=changed,
             p_value=found.p_value,
@@ -188,20 +223,20 @@ def read_drift_tests(
     """Test a run against the nights before it, against its baseline, or both.
 
     `pool` has the baseline's runs, oldest first, as the run's benchmark version scores them. The
-    nights before count on their own only if the baseline is of another model version, or missing.
-    Otherwise a swap that follows a change of ours would pass for that change.
+    nights before count on their own only if the baseline is of another model version or address,
+    or missing. Otherwise a swap that follows a change of ours would pass for that change.
     """
     if run.scored <= run.reused:
         return []
     history = _History(source, run, scored)
     baseline = history.baseline(pool)
     tests = []
-    if not baseline or baseline[-1].model_version != run.model_version:
+    if not baseline or len(set(read_setups(source, [baseline[-1], run]).values())) > 1:
         nights = history.of_version(run)[-history.most :]
         if nights and not are_unpaired(source, nights[-1:], [run]):
             tests.append(history.test(history.period(nights, nights[-1])))
     if baseline:
-        tests.append(history.test_against_baseline(baseline))
+        tests.append(history.test_against_baseline(baseline)._replace(is_against_baseline=True))
     return tests
 
 
@@ -231,7 +266,7 @@ class _History:
         return list(distinct.values())
 
     def of_version(self, like: Run, pool: Iterable[Run] = ()) -> list[Run]:
-        """List the earlier runs with the name and version of `like`, and `pool`, oldest first."""
+        """List the earlier runs with the name and setup of `like`, and `pool`, oldest first."""
         pooled, now = {run.original: run for run in pool}, self._now
         series = self._runs(like.model)
         if all(run.run != now.run for run in series):
@@ -243,9 +278,11 @@ class _History:
             and run.benchmark_version in self._versions
             and is_mostly_fresh(run)
             and run.partial <= now.partial
-            # Any other trial may have asked another server, which is no part of a version.
+            # Any other trial may have run code that was being tried out.
             and (not run.trial or CONFIRMS in run.tags)
         }
+        setups = read_setups(self._source, [*earlier.values(), like])
+        earlier = {key: run for key, run in earlier.items() if setups[run.run] == setups[like.run]}
         runs = list((earlier | pooled).values())
         return oldest_first(self._source, runs) if pooled.keys() - earlier.keys() else runs
 
@@ -271,6 +308,10 @@ class _History:
         if len(reference) == 2 and not pooled.issuperset(run.run for run in reference):
             # It takes a third run to show that two differ.
             reference = [r for r in self.period([*reference, self._run], newest) if r in reference]
+        # Runs that all differ from each other look like one noisy period. The baseline's own
+        # repeats, if it has any, show which of them are unlike it.
+        if own := [run for run in reference if run.run in pooled]:
+            reference = [run for run in reference if run in own or not self._differs(own, run)]
         test = self.test(reference)
         if test.found.items:
             return test
@@ -279,16 +320,12 @@ class _History:
         return self.test(reference, self.period([*nights, self._run], self._run))
 
     def test(self, reference: Sequence[Run], candidates: Sequence[Run] = ()) -> DriftTest:
-        table, run = self._table, self._run
         reference = [each for each in reference if each.scored > each.reused] or reference
-        sides = table.draws(reference), table.draws(candidates or [run])
-        found = measure_disagreement(*sides, table.clusters)
-        return DriftTest(
-            found,
-            reference,
-            same_version=all(each.model_version == run.model_version for each in reference),
-            examples=table.examples(found),
-        )
+        return self._table.test(reference, self._run, candidates)
+
+    def _differs(self, reference: Sequence[Run], run: Run) -> bool:
+        sides = self._table.draws(reference), self._table.draws([run])
+        return measure_disagreement(*sides, self._table.clusters).is_drift(REFERENCE_LEVEL)
 
     def _runs(self, model: str) -> list[Run]:
         if model not in self._series:

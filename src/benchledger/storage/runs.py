@@ -15,7 +15,7 @@ from benchledger.domain.models import ModelAccess
 from benchledger.domain.runs import INCOMPLETE, Run, RunHeader, Summary, without_partial
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.results import has_work_left, read_results, with_metric_errors
-from benchledger.storage.store import Reader
+from benchledger.storage.store import Reader, select_in_chunks
 from benchledger.storage.summaries import summarize
 from benchledger.storage.tables import events, model_versions, run_states, runs
 from benchledger.storage.texts import read_texts
@@ -176,9 +176,20 @@ def current_summary(
 
 def run_addresses(source: Reader, run: str) -> set[str | None]:
     """Read the address at which the model was asked, each time that the run started or resumed."""
-    query = select(events.c.payload).join_from(run_states, events, run_states.c.seq == events.c.seq)
-    rows = source.rows(query.where(run_states.c.run == run, run_states.c.status == "running"))
-    return {ModelAccess(**loads(row.payload).get("access") or {}).address for row in rows}
+    return read_addresses(source, [run])[run]
+
+
+def read_addresses(source: Reader, ids: Iterable[str]) -> dict[str, set[str | None]]:
+    """Read the `run_addresses` of many runs at once."""
+    found: dict[str, set[str | None]] = {run: set() for run in ids}
+    query = (
+        select(run_states.c.run, events.c.payload)
+        .join_from(run_states, events, run_states.c.seq == events.c.seq)
+        .where(run_states.c.status == "running")
+    )
+    for run, payload in select_in_chunks(source, query, run_states.c.run, found):
+        found[run].add(ModelAccess(**loads(payload).get("access") or {}).address)
+    return found
 
 
 def with_intervals(source: Reader, run: Run) -> Run:

@@ -33,8 +33,8 @@ def drift_check(case: GateInput, drift: Drift | None, *, tested: bool) -> CheckO
 
 def _has_baseline(case: GateInput, drift: Drift) -> bool:
     """Whether the test was against the baseline, and not only against the nights before."""
-    is_same = case.baseline[-1].model_version == case.candidate.model_version
-    return drift.same_version == is_same or any(r.run in drift.reference for r in case.baseline)
+    tests = (test for test in case.drift_tests if test.is_against_baseline)
+    return any(drift.reference == tuple(run.run for run in test.reference) for test in tests)
 
 
 def _why_untested(case: GateInput) -> str:

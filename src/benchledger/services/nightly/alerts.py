@@ -10,10 +10,12 @@ from benchledger.domain.alerts import Alert, Topic
 from benchledger.domain.errors import BenchledgerError, InputError
 from benchledger.domain.events import NightEnded, NightStarted
 from benchledger.domain.hashing import short, text_hash
+from benchledger.domain.nights import DriftSeen
 from benchledger.gating.report import describe
+from benchledger.queries.drift_marks import read_confirmed_drift
 from benchledger.services.nightly.plan import CRASH_WINDOW
 from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief_lines, error_message
-from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.event_index import StoredEvent, read_indexed_events
 from benchledger.storage.leases import LeaseHeldError
 from benchledger.storage.store import Reader, Store
 from benchledger.tracking.alerts.destinations import DeliveryError, Destination, read_destinations
@@ -63,9 +65,13 @@ class Alerter:
         """
         if not (self.destinations and (crashed := _find_crashed_night(source, night))):
             return []
-        collector = AlertCollector(crashed, self._dashboard)
+        start, name = crashed.seq, crashed.event.night
+        collector = AlertCollector(name, self._dashboard)
         cause = "It never finished: its process was killed, or its machine went down."
-        collector.add(_incomplete_alert(crashed), f"INCOMPLETE  Night {crashed}", cause)
+        collector.add(_incomplete_alert(name), f"INCOMPLETE  Night {name}", cause)
+        # A regression shows again tonight. Drift that it confirmed is new to no later night.
+        seen = (event for seq, _, event in read_indexed_events(source, DriftSeen) if seq > start)
+        collector.read_decision(None, list(read_confirmed_drift(source, seen)))
         return self._announce(collector.findings)
 
     @contextmanager
@@ -171,21 +177,19 @@ def _describe_gaps(summary: NightSummary) -> Iterator[str]:
                 yield from describe(decision, each)[:2]
 
 
-def _find_crashed_night(source: Reader, night: str) -> str | None:
-    """Return the id of the previous night if it never ended.
+def _find_crashed_night(source: Reader, night: str) -> StoredEvent[NightStarted] | None:
+    """Return the start of the previous night if it never ended.
 
     A recent night of another plan is passed over, since it may still be running.
     """
     starts = read_indexed_events(source, NightStarted)
     own = next(start for start in starts if start.event.night == night)
     earlier = [
-        start.event.night
+        start
         for start in starts
         if start.seq < own.seq
         and (start.event.plan == own.event.plan or own.time - start.time > CRASH_WINDOW)
     ]
-    return (
-        earlier[-1]
-        if earlier and not read_indexed_events(source, NightEnded, earlier[-1])
-        else None
-    )
+    if earlier and not read_indexed_events(source, NightEnded, earlier[-1].event.night):
+        return next(start for start in earlier if start.event.night == earlier[-1].event.night)
+    return None

@@ -16,19 +16,16 @@ from benchledger.gating.causes import RunChanges
 from benchledger.queries.drift import (
     SHARE_OF_ALPHA,
     DrawTable,
-    DriftTest,
     confirm_drift,
     drift_at,
     read_drift,
 )
-from benchledger.stats.drift import measure_disagreement
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store
 from benchledger.storage.versions import get_version, read_entries
 
 _MOST_RUNS = 12
-_EXAMPLES = 5
 
 _Test = Callable[[Reader, Run], Drift | None]
 
@@ -108,7 +105,10 @@ class DriftWatch:
             return None
         reference = [find_run(source, each) for each in drift.reference]
         if (alike := self._alike(source, reference, run)) != reference:
-            test = partial(self._test, alike)
+            # The baseline is from before a change of ours. The nights since can still show a swap.
+            since = [each for each in _nights(source, run) if each.time > reference[-1].time]
+            alike += self._alike(source, since[-_MOST_RUNS:], run)
+            test = partial(self._test, alike[-_MOST_RUNS:])
             drift = test(source, run)
         return _Sighting(run, drift, test) if drift and drift.changed else None
 
@@ -139,9 +139,7 @@ class DriftWatch:
         if not kept:
             return None
         table = DrawTable(source, {version: read_entries(source, name, version)})
-        found = measure_disagreement(table.draws(kept), table.draws([run]), table.clusters)
-        examples = tuple(table.items[row].id for row in found.disagreeing[:_EXAMPLES])
-        return drift_at([DriftTest(found, kept, True, examples)], self._level)
+        return drift_at([table.test(kept, run)], self._level)
 
 
 def _nights(source: Reader, run: Run) -> list[Run]:

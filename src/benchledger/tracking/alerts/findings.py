@@ -108,6 +108,8 @@ class AlertCollector:
             news += found.message.split("\n")
         if drift:
             marks.append(f"drift {drift.run}")
+            # The gate's note is on all drift since the baseline, and this on what is new.
+            details = [each for each in details if not (c.drift and each == c.drift.message)]
             news += [drift.drift.message] * all(drift.drift.message not in each for each in details)
         wording = self._make_wording(view_url(self._dashboard, c), heading, *news, *details)
         return Notice(alert.model_copy(update={"marks": tuple(marks)}), wording, ceilings)
