@@ -92,12 +92,17 @@ class Changes(FrozenModel):
 def read_changes(
     source: Reader, benchmark: str, models: Collection[str] = (), series: Series = SCORE
 ) -> Changes:
-    """Find the change points and outliers in a series of `models` on a benchmark, or of all.
+    """Find the change points and outliers in a series of `models` on a benchmark, or of all."""
+    return find_changes(source, history_of(source, benchmark, models), series)
+
+
+def find_changes(source: Reader, history: Iterable[Run], series: Series) -> Changes:
+    """Search runs that are at hand, oldest first.
 
     Only complete runs count, and reused answers are left out.
     """
     by_model: dict[str, list[Run]] = defaultdict(list)
-    for run in filter(is_usable, history_of(source, benchmark, models)):
+    for run in filter(is_usable, history):
         by_model[run.model].append(run)
     matrix = ScoreMatrix(source, series.metric)
     found = []

@@ -84,7 +84,8 @@ class DrawTable:
         for name, run in unread.items():
             if (version := run.benchmark_version) not in self._entries:
                 self._entries[version] = read_entries(self._source, run.benchmark, version)
-            self._draws[name] = self._arrange(version, found.pop(name, FreshResults.of(())))
+            results = found.pop(name) if name in found else FreshResults.of(())
+            self._draws[name] = self._arrange(version, results)
         return [self._draws[run.run] for run in runs]
 
     def test(self, reference: Sequence[Run], run: Run, alike: Sequence[Run] = ()) -> "DriftTest":

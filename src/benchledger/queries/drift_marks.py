@@ -98,8 +98,8 @@ def _search(table: DrawTable, runs: Sequence[Point]) -> Iterator[tuple[str, Drif
         found = measure_disagreement([draws[n] for n in earlier], draws[-1:], table.clusters)
         starts[newest] = found, earlier
     for at, (found, reference) in starts.items():
-        test = table.explain(found, [runs[n] for n in reference], runs[at])
         gated = gate.drift if (gate := runs[at].gate) else None
         confirmed = True if at < newest else gated and gated.confirmed
-        if (drift := test.at(DEFAULT_LEVEL)).changed and confirmed is not False:
+        if found.is_drift(DEFAULT_LEVEL) and confirmed is not False:
+            drift = table.explain(found, [runs[n] for n in reference], runs[at]).at(DEFAULT_LEVEL)
             yield runs[at].run, drift.model_copy(update={"confirmed": confirmed})

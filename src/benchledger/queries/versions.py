@@ -137,6 +137,8 @@ def _format_value(value: object) -> str | None:
 
 def model_changes(old: ModelVersion, new: ModelVersion) -> tuple[str, ...]:
     """Describe what differs between two versions of a model, in a phrase for each change."""
+    if old is new:  # as between most neighbours in a trend
+        return ()
     before, after = (
         {"id": side.id, "revision": side.revision, **side.parameters} for side in (old, new)
     )

@@ -10,7 +10,7 @@ from benchledger.queries.change_points import (
     ChangePoint,
     Changes,
     describe_causes,
-    read_changes,
+    find_changes,
 )
 from benchledger.queries.drift_marks import read_drift_marks
 from benchledger.queries.leaderboard import Leaderboard, LeaderboardRow, read_leaderboard
@@ -79,6 +79,6 @@ def report_trend(
     check_history(source, benchmark, models)
     trend = read_trend(source, benchmark, models, project.baseline_names())
     followed = None if measure is None else find_measure(trend.points, measure)
-    changes = read_changes(source, benchmark, models, followed or SCORE)
+    changes = find_changes(source, trend.points, followed or SCORE)
     drifts = read_drift_marks(source, trend.points)
     return TrendReport(trend, changes.model_copy(update={"drifts": drifts}), followed)
