@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Comparison, Decision, GateCheck
-from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.measures import MEASURES, format_amount
 from benchledger.domain.preferences import JudgedItem
@@ -86,7 +85,6 @@ class Evidence:
     files: Sequence[str]
     """The model's source files that were edited, added or removed."""
     is_same_model: bool
-    has_score: bool
     errors: Sequence[ErrorExample]
     examples: Sequence[Examples]
     changed: Mapping[ItemKind, Sequence[ItemAnswers]] = field(default_factory=dict)
@@ -107,7 +105,6 @@ def read_evidence(
         settings=[change for change in settings if change.field not in files],
         files=[change.field for change in settings if change.field in files],
         is_same_model=bool(pool) and pool[-1].model_version == run.model_version,
-        has_score=not run.is_unscored,
         errors=items.errors(),
         examples=list(items.examples()),
         changed=items.changed() if whole else {},
@@ -118,15 +115,8 @@ def _read_choices(
     source: Reader, project: Project, case: GateInput, c: Comparison
 ) -> dict[str, JudgedItem]:
     """Read the judge's choice on each item, by its hash. Of an item's repeats, a loss counts."""
-    if not (case.rules.preference and c.preference and c.preference.win_rate is not None):
-        return {}
-    from benchledger.config.scorers import resolve_pairwise_judge
-
-    try:
-        judge = resolve_pairwise_judge(project, case.rules.preference)
-    except InputError:  # It was another commit's.
-        return {}
-    choices = sorted(judged_items(source, judge, case), key=lambda each: each.winner == "baseline")
+    choices = judged_items(source, project, case, c.preference)
+    choices.sort(key=lambda each: each.winner == "baseline")
     return {case.hashes[each.item]: each for each in choices}
 
 
@@ -341,6 +331,7 @@ class _ItemReader:
             rows.append((self._case.after[content].entry, changes, before, after))
         # The baseline's ids may be those of another version.
         results = [r._replace(item=e.id) for e, _, before, after in rows for r in before + after]
+        results = self._case.candidate.as_shown(results)
         answers = iter(with_texts(self._source, (row[0] for row in rows), results))
         stored = read_items(self._source, (row[0] for row in rows))
         return [

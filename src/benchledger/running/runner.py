@@ -8,16 +8,19 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from benchledger.config.project import Project
-from benchledger.domain.errors import LedgerError
+from benchledger.domain.errors import InputError, LedgerError
 from benchledger.domain.events import RunFinished, RunResumed, RunStarted, RunStopped
 from benchledger.domain.runs import INCOMPLETE, Result, Run, RunHeader
-from benchledger.domain.values import Text
+from benchledger.domain.values import Text, storable
+from benchledger.git import Repository
 from benchledger.llm.base import OUT_OF_TIME, StopReason
 from benchledger.llm.budget import BudgetAccount
 from benchledger.llm.event_loop import on_interrupt, wait_for
+from benchledger.llm.registry import is_function
 from benchledger.llm.shared_limits import SharedLimits
 from benchledger.llm.threads import in_thread
 from benchledger.queries.run_metrics import with_run_metrics
@@ -32,7 +35,6 @@ from benchledger.running.job import Job, RunArguments, ScoringJob
 from benchledger.running.progress import ProgressDisplay, progress_title
 from benchledger.running.response_cache import ResponseCache
 from benchledger.scoring.grading import open_judges
-from benchledger.scoring.registry import traits_of
 from benchledger.sessions.accounting import BudgetScope, read_account, read_budget
 from benchledger.storage.leases import Lease, acquire_lease, heartbeat
 from benchledger.storage.results import has_work_left, read_results
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
     from benchledger.running.early_stopping import EarlyStopper
 
 INTERRUPTED = StopReason("interrupted", "The run was interrupted.")
+_MOST_UNCOMMITTED = 200
 
 
 class RunResult(NamedTuple):
@@ -143,7 +146,7 @@ async def _execute_pending(
         if work.options.progress:
             display = context.progress or stack.enter_context(ProgressDisplay([title]))
             advance = stack.enter_context(
-                display.track(title, len(samples), has_score=_has_score(work))
+                display.track(title, len(samples), has_score=work.benchmark.scorer.gives_score)
             )
             executor.listeners.append(lambda _, score: advance(score))
         if isinstance(work, Job) and work.options.reuse:
@@ -177,10 +180,6 @@ async def _ask_uncached(
     return cache.attach_answers(rest, {result.served_model for result in fresh})
 
 
-def _has_score(job: ScoringJob) -> bool:
-    return traits_of(job.benchmark.scorer).gives_score
-
-
 def _conclude(
     store: Store, job: ScoringJob, header: RunHeader, lease: Lease, stop: StopReason | None
 ) -> RunResult:
@@ -195,8 +194,6 @@ def end_run(
     summary = current_summary(store, header, job.benchmark.entries)
     with heartbeat(store, [lease]):  # A user's function of all results may outlast the lease.
         summary = with_run_metrics(store, header.run, job.benchmark, job.scorer, summary)
-        if not _has_score(job):
-            summary = summary.model_copy(update={"score": None, "interval": None, "categories": ()})
     if stop is None and has_work_left(store, header, summary):
         stop = StopReason(
             INCOMPLETE, f"The run ended with {summary.pending:,} results still to come."
@@ -250,19 +247,22 @@ async def make_run(
 def open_run(store: Store, job: Job, resumed: RunHeader | None) -> tuple[RunHeader, Lease]:
     """Acquire the run's lease, and record that the run starts or resumes."""
     header = resumed or _new_header(job)
+    edited = None if resumed or not header.git_commit else _uncommitted_files(job)
     with store.writing() as writer:
         lease = acquire_run_lease(writer, header.run)
-        _record_start(writer, job, header, is_new=resumed is None)
+        _record_start(writer, job, header, edited, is_new=resumed is None)
     return header, lease
 
 
-def _record_start(writer: Writer, job: Job, header: RunHeader, *, is_new: bool) -> None:
+def _record_start(
+    writer: Writer, job: Job, header: RunHeader, edited: tuple[str, ...] | None, *, is_new: bool
+) -> None:
     spec, batch = job.model.spec, Batch()
     recipe = batch.text(job.recipe.model_dump_json(exclude_defaults=True))
     if is_new:
         register_benchmark(writer, job.benchmark)
         register_model(writer, job.model.version, (spec.system, spec.prompt))
-        batch.add(RunStarted(header=header, access=spec.access, recipe=recipe))
+        batch.add(RunStarted(header=header, access=spec.access, recipe=recipe, uncommitted=edited))
     else:
         batch.add(RunResumed(run=header.run, access=spec.access, recipe=recipe))
     writer.write(batch)
@@ -286,6 +286,19 @@ def _new_header(job: Job) -> RunHeader:
         git_commit=commit or _git_commit(spec.access.folder),
         tags=options.tags,
     )
+
+
+def _uncommitted_files(job: Job) -> tuple[str, ...] | None:
+    """List the edits with which a function runs. Its version may not show them."""
+    if not is_function(job.model.spec.id):
+        return None
+    if isinstance(job.recipe, CommitArguments):
+        return ()
+    try:
+        names = Repository(Path(job.model.spec.access.folder)).uncommitted_files()
+    except InputError:
+        return None
+    return tuple(map(storable, names)) if len(names) <= _MOST_UNCOMMITTED else None
 
 
 def _git_commit(folder: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import cycle, groupby, islice, pairwise
 from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -14,14 +14,16 @@ DEFAULT_CONFIDENCE = 0.95
 DEFAULT_MAX_CALLS = 400
 
 _BATCH = 2
-_HIGH_NOISE = 0.52
-_PATIENCE = 80
-_MOST_ITEMS = 500
-_WITNESSES = 4
-_MOST_REPEATS = 40
-_FAILURES_TO_SKIP, _FAILURES_TO_STOP = 6, 18
+_MOST_ITEMS, _MOST_REPEATS = 500, 40
 _LEAST_GAIN = 1e-5
-_SUREST = 0.999
+_FAILURES_TO_SKIP, FAILURES_TO_STOP = 6, 18
+_CAUTION = 5
+"""The search aims at so many times less doubt than is allowed, which finds small second steps."""
+_SETTLING, _PATIENCE = range(64, 76), 200
+"""The numbers of calls at which it settles for the confidence asked for, and from which it does."""
+_MENDING_VERSIONS, _MENDING_LEAD = 8, 6
+_NOTABLE_SHARE = 0.1
+SUREST = 0.999
 """No history follows the model exactly, so no finding is stated as surer than this."""
 
 Obstacle = Literal["budget", "skipped", "failed_calls", "too_few_items"]
@@ -31,7 +33,7 @@ _Version = TypeVar("_Version")
 _Asked_contra = TypeVar("_Asked_contra", contravariant=True)
 
 
-class ItemScores(NamedTuple):
+class ScoresAtEnds(NamedTuple):
     """An item's stored scores, from 0 to 1, at the good end and at the bad end."""
 
     good: Sequence[float]
@@ -71,9 +73,9 @@ class SearchResult(NamedTuple, Generic[_Version]):
     suspects: Sequence[tuple[_Version, float]]
     """The versions that may have lost the items, each with its probability, the likeliest first."""
     steps: Sequence[LosingStep] = ()
-    """The culprit's step, or each of several steps in the order of the history."""
+    """The culprit's step, or several in the order of the history. A third may be missing."""
     lost_outside: Sequence[int] = ()
-    """The items that the good end now fails too. Beside a culprit, they are part of the drop."""
+    """The items that the good end now fails too. Beside steps, they are part of the drop."""
     obstacle: Obstacle | None = None
     mended: Sequence[tuple[int, int]] = ()
     """Earlier drops that did not last: the version that lost the items, and one that had them."""
@@ -81,7 +83,7 @@ class SearchResult(NamedTuple, Generic[_Version]):
 
 def find_step(
     versions: int,
-    items: Sequence[ItemScores],
+    items: Sequence[ScoresAtEnds],
     ask: Ask[int],
     *,
     confidence: float,
@@ -94,16 +96,16 @@ def find_step(
     """
     if versions < 2:
         raise ValueError(f"A search needs a good and a bad version, but has {versions} in all.")
-    flipped = _FlippedItems(items)
+    flipped = FlippedItems(items)
     if not len(flipped.positions):
-        return SearchResult("no_drop", _SUREST, ())
-    return _StepSearch(versions, flipped, ask, min(confidence, _SUREST), max_calls).run()
+        return SearchResult("no_drop", SUREST, ())
+    return _StepSearch(versions, flipped, ask, min(confidence, SUREST), max_calls).run()
 
 
-class _FlippedItems:
+class FlippedItems:
     """The items that scored clearly lower at the bad end, and what counts as a pass for each."""
 
-    def __init__(self, items: Sequence[ItemScores]) -> None:
+    def __init__(self, items: Sequence[ScoresAtEnds]) -> None:
         scored = [n for n, item in enumerate(items) if len(item.good) and len(item.bad)]
         means = np.array([[sum(end) / len(end) for end in items[n]] for n in scored]).reshape(-1, 2)
         drops = (means[:, 0] - means[:, 1]).round(9)
@@ -143,13 +145,14 @@ class _FlippedItems:
 
 class _StepSearch:
     def __init__(
-        self, versions: int, items: _FlippedItems, ask: Ask[int], confidence: float, calls: int
+        self, versions: int, items: FlippedItems, ask: Ask[int], confidence: float, calls: int
     ) -> None:
         self._last, self._items, self._ask = versions - 1, items, ask
         self._confidence, self._max_calls, self._calls = confidence, calls, 0
-        self._strict = min(1 - (1 - confidence) / 5, _SUREST)
+        self._strict = min(1 - (1 - confidence) / _CAUTION, SUREST)
         self._answers = {0: self._no_answers(), self._last: self._no_answers()}
         self._failures: Counter[tuple[int, int]] = Counter()
+        self._answered: Counter[int] = Counter()
         self._failures_in_a_row = 0
         self._skipped: dict[int, Obstacle] = {}
         self._mended: list[tuple[int, int]] = []
@@ -157,25 +160,22 @@ class _StepSearch:
 
     def run(self) -> SearchResult[int]:
         try:
-            self._collect(0, self._best_items(self._belief.gains()[:, 0], 0) or [0])
+            self._ask_best(self._belief.gains() + 2 * _LEAST_GAIN, at=0)
             self._search()
         except OutOfBudgetError:
             return self._result("budget")
         return self._result("failed_calls" if self._is_cut_off() else "too_few_items")
 
     def _search(self) -> None:
-        locating_until, lasting = 0, set()
+        locating_until = 0
         while not self._is_cut_off():
             self._update(self._midpoints())
             belief, step = self._belief, int(self._belief.only_step.argmax())
-            # A few lucky answers must not clear a history, but ruling out a faint drop never ends.
-            if belief.no_drop >= (self._strict if self._calls < _PATIENCE else self._aim()):
+            if belief.no_drop >= self._aim():
                 return
             if belief.only_step[step] >= self._aim() and not self._divisible[step]:
-                if step == 0 or self._segments[step] in lasting:
+                if step == 0 or not self._was_mended(step):
                     return
-                lasting.add(self._segments[step])
-                self._look_for_mending(step)
                 continue
             # Chance passes for a second step more easily than for a first, so this bar stays high.
             locating = belief.several >= self._strict
@@ -188,15 +188,17 @@ class _StepSearch:
                 return
 
     def _aim(self) -> float:
-        """The confidence to stop at, which is the one asked for only if the model is noisy.
+        """The confidence to stop at, which is more than was asked for but for two spells.
 
-        A steady model makes certainty cheap, and the extra calls are what find a small second step.
+        A steady model reaches the strict aim before the first. A noisy one with a single step
+        mostly ends in it. What is left has had ambiguous answers, as two steps give, so it is
+        worth more calls.
         """
-        leeway = float(np.clip(self._belief.noise / _HIGH_NOISE, 0.25, 1)) ** 2
-        return min(1 - (1 - self._confidence) * leeway, _SUREST)
+        is_settling = self._calls in _SETTLING or self._calls >= _PATIENCE
+        return self._confidence if is_settling else self._strict
 
     def _is_cut_off(self) -> bool:
-        return self._failures_in_a_row >= _FAILURES_TO_STOP
+        return self._failures_in_a_row >= FAILURES_TO_STOP
 
     def _has_located_both(self) -> bool:
         return all(
@@ -214,15 +216,12 @@ class _StepSearch:
         ]
         fresh = [self._answers.get(cut, self._no_answers()) for cut in self._cuts]
         table = np.stack([self._items.stored[:, 0], *fresh, self._items.stored[:, 1]], axis=1)
-        rows: dict[bytes, int] = {}
-        self._rows = np.array([rows.setdefault(item.tobytes(), len(rows)) for item in table])
-        _, firsts, sizes = np.unique(self._rows, return_index=True, return_counts=True)
-        self._belief = StepBelief(
-            AnswerCounts(table[firsts, :, 0], table[firsts, :, 1], sizes.astype(float)),
-            [len(each) for each in self._segments[1:-1]],
-            self._divisible[1:-1],
-            self._items.regimes,
-        )
+        self._asked = table[:, 1:-1, 1]
+        as_bytes = table.reshape(len(table), -1).view(f"V{table[0].nbytes}").ravel()
+        _, firsts, self._rows, sizes = np.unique(as_bytes, True, True, True)
+        counts = AnswerCounts(table[firsts, :, 0], table[firsts, :, 1], sizes.astype(float))
+        widths = [len(each) for each in self._segments[1:-1]]
+        self._belief = StepBelief(counts, widths, self._items.regimes)
 
     def _midpoints(self) -> list[int]:
         """A version in the middle of each of the likeliest stretches that have no answers."""
@@ -238,30 +237,27 @@ class _StepSearch:
                 stretches.append((belief, longest[len(longest) // 2]))
         return [version for _, version in sorted(stretches, reverse=True)[:3]]
 
-    def _ask_best(self, gains: Floats) -> bool:
+    def _ask_best(self, gains: Floats, at: int | None = None) -> bool:
         """Ask the version whose answers would tell most. Return False if none would tell any."""
-        best_gain, best = 0.0, None
-        for column, version in zip(gains.T, self._cuts, strict=True):
-            if version not in self._skipped and (items := self._best_items(column, version)):
-                gain = column[self._rows[items]].mean()
-                if gain > best_gain:
-                    best_gain, best = gain, (version, items)
-        if best:
-            self._collect(*best)
-        return best is not None
-
-    def _best_items(self, gains: Floats, version: int) -> list[int]:
-        worth = gains[self._rows]
-        if version in self._answers:
-            worth[self._answers[version][:, 1] >= _MOST_REPEATS] = 0
+        worth = gains[self._rows] * (self._asked < _MOST_REPEATS)
         for (failed_at, item), failures in self._failures.items():
-            worth[item] *= (0.2 if failed_at == version else 0.7) ** failures
+            worth[item] *= np.where(np.equal(self._cuts, failed_at), 0.2, 0.7) ** failures
+        worth *= [cut not in self._skipped and at in (None, cut) for cut in self._cuts]
         # A long search takes larger batches, so that it needs few rounds.
-        best = np.argsort(-worth.round(12), kind="stable")[: max(_BATCH, self._calls // 12)]
-        return [int(item) for item in best if worth[item] > max(worth[best[0]] / 3, _LEAST_GAIN)]
+        size = max(_BATCH, self._calls // 16)
+        cut = int(np.sort(worth, axis=0)[-size:].sum(axis=0).round(12).argmax())
+        best = np.argsort(-worth[:, cut].round(12), kind="stable")[:size]
+        least = max(worth[best[0], cut] / 3, _LEAST_GAIN)
+        if items := [int(item) for item in best if worth[item, cut] > least]:
+            self._collect(self._cuts[cut], items)
+        return bool(items)
 
-    def _collect(self, version: int, items: Sequence[int]) -> list[bool]:
-        """Ask, and record the answers. Return whether each one that came was a pass."""
+    def _collect(self, version: int, items: Sequence[int]) -> None:
+        for item, passed in self._put(version, items):
+            self._answers.setdefault(version, self._no_answers())[item] += passed, 1
+
+    def _put(self, version: int, items: Sequence[int]) -> list[tuple[int, bool]]:
+        """Ask, and return each item that was answered with whether it passed."""
         items = items[: max(self._max_calls - self._calls, 0)]
         if not items:
             raise OutOfBudgetError
@@ -277,39 +273,41 @@ class _StepSearch:
                 self._failures[version, item] += 1
                 self._failures_in_a_row += 1
             else:
-                passes.append(bool(score > self._items.pass_marks[item]))
-                self._answers.setdefault(version, self._no_answers())[item] += passes[-1], 1
+                passes.append((item, bool(score > self._items.pass_marks[item])))
+                self._answered[version] += 1
                 self._failures_in_a_row = 0
         failures = sum(n for (at, _), n in self._failures.items() if at == version)
-        answered = self._answers[version][:, 1].sum() if version in self._answers else 0
-        if failures >= _FAILURES_TO_SKIP * (1 + answered):
+        if failures >= _FAILURES_TO_SKIP * (1 + self._answered[version]):
             self._skipped[version] = "failed_calls"
         return passes
 
-    def _look_for_mending(self, step: int) -> None:
-        """If a later version has the step's items again, forget the versions before that one.
+    def _was_mended(self, step: int) -> bool:
+        """Look for a later version that has the step's items again, and forget those before it.
 
-        The versions tried are 1, 2, 4 and so on after the step, since a fix tends to come soon.
+        The model has no such course, so this is a test of its own: a version is asked the surest
+        items until failures lead, or passes lead by a few. Most versions take one call. Those
+        tried lie closest after the step, since a fix tends to come soon.
         """
-        lost_at = self._segments[step]
-        witnesses = self._lost_in(step, step)[:_WITNESSES]
-        if len(witnesses) < _WITNESSES:
-            return
-        for power in range(self._last.bit_length()):
-            version = lost_at[-1] + 2**power
-            if version >= self._last:
-                return
-            seen_bad = version in self._answers and not self._answers[version][witnesses, 0].any()
-            if version in self._skipped or seen_bad:
-                continue
-            if sum(self._collect(version, witnesses[:1])) and (
-                sum(self._collect(version, witnesses[1:])) == len(witnesses) - 1
-            ):
-                self._mended.append((lost_at[0], version))
-                for earlier in range(1, version):
-                    self._answers.pop(earlier, None)
-                    self._skipped[earlier] = "skipped"
-                return
+        lost_at, surest = self._segments[step], self._lost_in(step, step)[:_MENDING_LEAD]
+        room = self._last - lost_at[-1] - 1
+        if not surest or room < 1:
+            return False
+        for distance in np.unique(np.geomspace(1, room, _MENDING_VERSIONS).round()):
+            version, lead = lost_at[-1] + int(distance), 0
+            if version in self._answers:
+                passes, answers = self._answers[version][surest].sum(axis=0)
+                lead = min(int(2 * passes - answers), 0)
+            for item in islice(cycle(surest), 4 * _MENDING_LEAD):
+                if lead < 0 or version in self._skipped or self._is_cut_off():
+                    break
+                lead += sum(1 if passed else -1 for _, passed in self._put(version, [item]))
+                if lead >= _MENDING_LEAD:
+                    self._mended.append((lost_at[0], version))
+                    for earlier in range(1, version):
+                        self._answers.pop(earlier, None)
+                        self._skipped[earlier] = "skipped"
+                    return True
+        return False
 
     def _no_answers(self) -> Floats:
         return np.zeros((len(self._items.positions), 2))
@@ -327,7 +325,7 @@ class _StepSearch:
         }
         reached = [name for name, p in findings.items() if p >= self._confidence]
         outcome = reached[0] if reached else "undecided"
-        confidence = min(float(findings.get(outcome, max(findings.values()))), _SUREST)
+        confidence = min(float(findings.get(outcome, max(findings.values()))), SUREST)
         if outcome == "no_drop":
             return SearchResult(outcome, confidence, ())
         outside = self._items.locate(self._lost_in(0, 0))
@@ -335,13 +333,13 @@ class _StepSearch:
             return SearchResult(outcome, confidence, (), lost_outside=outside)
 
         suspects = [
-            (version, min(float(p) / len(segment), _SUREST))
+            (version, min(float(p) / len(segment), SUREST))
             for segment, p in zip(segments[1:-1], belief.any_step[1:-1], strict=True)
             for version in segment
             if p >= 0.01
         ]
         suspects.sort(key=lambda suspect: -suspect[1])
-        spans = {"culprit": [(step, step)], "several_steps": self._spans()}.get(outcome, [])
+        spans = self._spans() if outcome == "several_steps" else [(step, step)] * bool(reached)
         steps = [
             LosingStep(
                 segments[low][0], segments[high][-1], self._items.locate(self._lost_in(low, high))
@@ -363,23 +361,32 @@ class _StepSearch:
         return next((self._skipped[v] for v in deciding if v in self._skipped), obstacle)
 
     def _spans(self) -> list[tuple[int, int]]:
-        """The first and last segment of each of several steps. Those that overlap become one."""
-        spans = []
-        for step in self._belief.two_steps:
-            tail = (1 - self._confidence) * step.sum()
-            low, high = np.searchsorted(step.cumsum(), [tail, step.sum() - tail])
-            spans.append((max(int(low), 1), int(high)))
+        """The first and last segment of each of several steps, or of a stretch of small ones."""
         losses = self._belief.losses()[self._rows].sum(axis=0)[:-1]
-        spans += [(s, s) for s in range(1, len(losses)) if losses[s] > 0.15 * losses.sum()]
-        merged: list[tuple[int, int]] = []
-        for low, high in sorted(span for span in spans if span[1] > 0):
-            if merged and low <= merged[-1][1]:
-                merged[-1] = merged[-1][0], max(high, merged[-1][1])
-            else:
-                merged.append((low, high))
-        return merged
+        shares = losses / losses.sum()
+        # Segments with the same label form a span. Where the two steps' ranges overlap, it is one.
+        labels = np.zeros(len(shares), dtype=int)
+        for label, step in enumerate(self._belief.two_steps, 1):
+            low, high = _central(step, 1 - self._confidence)
+            if shares[low : high + 1].sum() > _NOTABLE_SHARE:
+                labels[low : high + 1] = labels[low] or label
+        spans = []
+        for label, group in groupby(range(1, len(shares)), labels.__getitem__):
+            span = list(group)
+            if label:
+                spans.append((span[0], span[-1]))
+            elif shares[span].sum() > _NOTABLE_SHARE:
+                low, high = _central(shares[span], 1 - self._confidence)
+                spans.append((span[low], span[high]))
+        return spans
 
     def _lost_in(self, low: int, high: int) -> list[int]:
         losses = self._belief.losses()[self._rows, low : high + 1].sum(axis=1)
         surest = np.argsort(-losses, kind="stable")
         return [int(item) for item in surest if losses[item] > 0.5]
+
+
+def _central(weights: Floats, tail: float) -> tuple[int, int]:
+    """The first and last position that remain if a share of `tail` is cut off at either end."""
+    low, high = np.searchsorted(weights.cumsum(), np.array([tail, 1 - tail]) * weights.sum())
+    return int(low), int(high)

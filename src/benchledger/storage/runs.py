@@ -20,7 +20,7 @@ from benchledger.storage.summaries import summarize
 from benchledger.storage.tables import events, model_versions, run_states, runs
 from benchledger.storage.texts import read_texts
 from benchledger.storage.usage import read_calls
-from benchledger.storage.versions import read_entries
+from benchledger.storage.versions import get_version, read_entries
 
 _Header = TypeVar("_Header", bound=RunHeader)
 
@@ -171,7 +171,11 @@ def current_summary(
     judge_calls, step_calls = (
         read_calls(source, header.run, purpose) for purpose in ("judge", "step")
     )
-    return summarize(entries, results, len(entries) * header.repeats, judge_calls, step_calls)
+    summary = summarize(entries, results, len(entries) * header.repeats, judge_calls, step_calls)
+    scorer = get_version(source, header.benchmark, header.benchmark_version).scorer
+    if scorer is None or scorer.gives_score:
+        return summary
+    return summary.model_copy(update={"score": None, "interval": None, "categories": ()})
 
 
 def run_addresses(source: Reader, run: str) -> set[str | None]:
@@ -181,14 +185,26 @@ def run_addresses(source: Reader, run: str) -> set[str | None]:
 
 def read_addresses(source: Reader, ids: Iterable[str]) -> dict[str, set[str | None]]:
     """Read the `run_addresses` of many runs at once."""
-    found: dict[str, set[str | None]] = {run: set() for run in ids}
+    return {
+        run: {ModelAccess(**each.get("access") or {}).address for each in starts}
+        for run, starts in _starts(source, ids).items()
+    }
+
+
+def uncommitted_in_run(source: Reader, run: str) -> list[str] | None:
+    """Read which tracked files had edits when a Python model's run began. None if unknown."""
+    return next((s["uncommitted"] for s in _starts(source, [run])[run] if "uncommitted" in s), None)
+
+
+def _starts(source: Reader, ids: Iterable[str]) -> dict[str, list[dict[str, Any]]]:
+    found: dict[str, list[dict[str, Any]]] = {run: [] for run in ids}
     query = (
         select(run_states.c.run, events.c.payload)
         .join_from(run_states, events, run_states.c.seq == events.c.seq)
         .where(run_states.c.status == "running")
     )
     for run, payload in select_in_chunks(source, query, run_states.c.run, found):
-        found[run].add(ModelAccess(**loads(payload).get("access") or {}).address)
+        found[run].append(loads(payload))
     return found
 
 
