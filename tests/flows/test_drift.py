@@ -182,7 +182,8 @@ def test_the_judge_is_asked_of_both_runs_and_its_failed_check_is_told_once(cli, 
         night = whole_night()
         told.append((night.outcome, *("prefers the baseline" in each for each in hook.take())))
     assert told == [("regression", True), ("regression",), ("pass",), ("regression", True)]
-    assert len(contest.asked) == 7 * 16
+    # On the night of ties, five controls in both orders show that the judge reads the answers.
+    assert len(contest.asked) == 7 * 16 + 5 * 2
 
 
 def test_the_judge_keeps_to_the_nights_budget(cli, contest):  # noqa: F811
