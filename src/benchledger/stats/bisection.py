@@ -19,6 +19,8 @@ _LEAST_GAIN = 1e-5
 _FAILURES_TO_SKIP, FAILURES_TO_STOP = 6, 18
 _CAUTION = 5
 """The search aims at so many times less doubt than is allowed, which finds small second steps."""
+_THOROUGH = 26
+"""The calls that it spends on any doubt at all. They trace each item, if only a few flipped."""
 _SETTLING, _PATIENCE = range(64, 76), 200
 """The numbers of calls at which it settles for the confidence asked for, and from which it does."""
 _MENDING_VERSIONS, _MENDING_LEAD = 8, 6
@@ -194,6 +196,8 @@ class _StepSearch:
         mostly ends in it. What is left has had ambiguous answers, as two steps give, so it is
         worth more calls.
         """
+        if self._calls < _THOROUGH:
+            return SUREST
         is_settling = self._calls in _SETTLING or self._calls >= _PATIENCE
         return self._confidence if is_settling else self._strict
 

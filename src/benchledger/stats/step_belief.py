@@ -5,14 +5,14 @@ The model has three levels, and each is summed over on a grid:
 
 - A *regime* says how noisy the model is, and what share of the flips is not chance.
 - A *hypothesis* says how the real losses are shared among the versions: one step, two, or none.
-- Given both, items are independent. One that flipped by chance has one pass rate throughout. Any
-  other has one rate before its own step, which is drawn by those shares, and another from there on.
+- Given both, items are independent, and each follows a *course*. One that flipped by chance has one
+  pass rate throughout. Any other has one rate before its own step, which is drawn by those shares,
+  and another from there on. On a *plateau*, it passes half of the time between two steps.
 
 A *cut* is a version that can have answers, and a *segment* the versions after one cut up to the
 next. Segment 0 is before the good end, so outside the history. The last is after the bad end: an
-outage that only the stored run met. An item's *course* is the segment that lost it or, after all of
-those, chance. Array axes are named r (regime), h (hypothesis), i (item), c (cut), k (course) and
-g (pass rate).
+outage that only the stored run met. Array axes are named r (regime), h (hypothesis), i (item),
+k (course), c (cut), s (segment) and g (pass rate).
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-_RATES = np.array([0.002, 0.04, 0.2, 0.4, 0.6, 0.8, 0.96, 0.998])
+_RATES = np.array([0.0003, 0.04, 0.2, 0.4, 0.6, 0.8, 0.96, 0.9997])
 _STEADY = np.array([0.5, 0, 0, 0, 0, 0, 0, 0.5])
 # With these weights, an unsteady item that has passed once and failed once has a uniform rate.
 _UNSTEADY = np.array([0, 0.28, 0.13, 0.09, 0.09, 0.13, 0.28, 0])
@@ -69,6 +69,7 @@ _SHAPES = [
     (0.35, 0.35, 0.03),
     (0, 0, 0.02),
 ]
+_PLATEAU = 0.02
 _OUTSIDE, _OUTAGE = 0.06, 0.05
 
 # A step is the only one if it took most lost items, and no other took much. Between the two limits
@@ -76,7 +77,7 @@ _OUTSIDE, _OUTAGE = 0.06, 0.05
 _MOST, _MUCH, _SOME = 0.55, 0.2, 0.15
 _OUTSIDE_DISCOUNT = 0.47
 _PLAUSIBLE = 0.4
-_NEGLIGIBLE = 1e-6
+_NEGLIGIBLE = 3e-6
 
 
 class AnswerCounts(NamedTuple):
@@ -96,7 +97,9 @@ class _Hypotheses(NamedTuple):
     shares: Floats
     """The weight of each course. That of chance is 1, since the regime gives its odds."""
     peaks: Floats
-    """The largest share of one version in each segment."""
+    """The largest part of that weight that one version has."""
+    spans: Integers
+    """The segments in which each course starts and ends to fall. Chance's is after the last."""
 
 
 class StepBelief:
@@ -107,8 +110,9 @@ class StepBelief:
     """
 
     def __init__(self, counts: AnswerCounts, widths: Sequence[int], regimes: Floats) -> None:
-        courses, passing = _item_model(counts)
-        prior, shares, peaks = _hypotheses(tuple(widths))
+        prior, shares, peaks, spans = _hypotheses(tuple(widths))
+        model = _ItemModel(counts)
+        courses = model.likelihood(spans)
         likelihood = shares @ courses.transpose(0, 2, 1)  # rhi
         log_joint = np.log(likelihood) @ counts.items + np.log(prior) + np.log(regimes)[:, None]
         posterior = np.exp(log_joint - log_joint.max())
@@ -117,26 +121,29 @@ class StepBelief:
         # Most of the work is saved by leaving out what the answers have ruled out.
         r = posterior.sum(axis=1) > _NEGLIGIBLE
         h = np.append(True, posterior[:, 1:].sum(axis=0) > _NEGLIGIBLE)
-        self._courses, self._passing, self._shares = courses[r], passing[r], shares[h]
+        k = shares[h].any(axis=0)
+        self._courses, self._shares = courses[r][..., k], shares[h][:, k]
+        self._passing = model.next_pass(r, spans[:, k])
+        self._taken = np.eye(len(widths) + 3)[spans[:, k], :-1].mean(axis=0)  # ks
         self._inverse, self._posterior = 1 / likelihood[r][:, h], posterior[r][:, h]
         # Under any hypothesis all flips may be chance. That part of it belongs to the first.
         self._all_chance = self._posterior[:, :1] * prior[h]
         self._posterior[:, 0] = self._all_chance[:, 0] = 0
-        losses_per_share = (self._inverse * counts.items) @ self._courses[..., :-1]
-        self._judge(losses_per_share, peaks[h], _NOISY[r, None])
+        per_share = (self._inverse * counts.items) @ self._courses
+        losses, peaks = ((per_share * part) @ self._taken for part in (self._shares, peaks[h][:, k]))
+        self._judge(losses, peaks[..., :-1], _NOISY[r, None])
 
-    def _judge(self, losses_per_share: Floats, peak_shares: Floats, noisy: Floats) -> None:
+    def _judge(self, losses: Floats, peaks: Floats, noisy: Floats) -> None:
         """Say which findings are true under each hypothesis, by the losses that it expects.
 
         The hypothesis's own shares would not do: once the few items of a small benchmark have all
         been traced to one step, there is no other, whatever further items might have shown.
         """
-        segments = losses_per_share.shape[-1]
-        losses = losses_per_share * self._shares[:, :-1]
+        segments = losses.shape[-1]
         passed, lasting = losses[..., -1], losses[..., :-1].sum(axis=-1)
-        peaks = (losses_per_share * peak_shares)[..., :-1]
-        runner_up, top = np.moveaxis(peaks.argsort(axis=-1)[..., -2:], -1, 0)
-        second, largest = np.moveaxis(np.sort(peaks, axis=-1)[..., -2:], -1, 0)
+        top, largest = peaks.argmax(axis=-1), peaks.max(axis=-1)
+        np.put_along_axis(peaks, top[..., None], -1, axis=-1)
+        runner_up, second = peaks.argmax(axis=-1), peaks.max(axis=-1)
         # A weak model's lucky passes look like losses outside the history, so there a second step
         # must be larger. A lesser one is still reported beside the culprit.
         second *= 1 - _OUTSIDE_DISCOUNT * noisy * (runner_up == 0)
@@ -163,8 +170,8 @@ class StepBelief:
     def losses(self) -> Floats:
         """The probability that each item was lost in each segment."""
         weights = (self._inverse * self._posterior[..., None]).transpose(0, 2, 1)
-        losses: Floats = (weights @ self._shares * self._courses).sum(axis=0)
-        return losses[:, :-1]
+        courses = (weights @ self._shares * self._courses).sum(axis=0)
+        return np.asarray(courses @ (self._taken > 0))
 
     def gains(self, *, locating: bool = False) -> Floats:
         """What one more answer of each item at each cut is expected to tell, in nats.
@@ -182,52 +189,68 @@ class StepBelief:
         """The mutual information of an answer and `target`, a label for each hypothesis."""
         labels = np.flatnonzero(np.bincount(target.ravel(), self._posterior.ravel()) > 1e-5)
         member = target == labels[:, None, None]
+        chance = (member * self._all_chance).sum(axis=-1)  # lr
         weights = np.concatenate([member * self._posterior, np.zeros_like(member[:1])])  # lrh
-        weights[:-1, :, 0] = -(member * self._all_chance).sum(axis=-1)
-        weights[-1, :, 0] = self._all_chance.sum(axis=-1)
+        weights[..., 0] = np.vstack([-chance, self._all_chance.sum(axis=-1)])
         mass = np.maximum(weights.sum(axis=(1, 2)), 1e-300)
 
-        courses = (weights[:, :, None] * self._shares.T) @ self._inverse  # lrki
-        courses = courses.transpose(1, 3, 0, 2) * self._courses[:, :, None]  # rilk
-        passes = (courses @ self._passing).sum(axis=0)  # ilc
+        passes = np.zeros((self._courses.shape[1], len(mass), self._passing.shape[-1]))  # ilc
+        for label, weight in enumerate(weights):
+            h = np.flatnonzero(weight.any(axis=0))
+            courses = (self._inverse[:, h] * weight[:, h, None]).transpose(0, 2, 1) @ self._shares[h]
+            passes[:, label] = ((courses * self._courses)[:, :, None] @ self._passing).sum((0, 2))
         given = mass @ entropy(passes / mass[:, None])
         return np.asarray(entropy(passes.sum(axis=1) / mass.sum()) - given / mass.sum())
 
 
-def _item_model(counts: AnswerCounts) -> tuple[Floats, Floats]:
-    """The joint probability of each course and an item's fresh answers (rik), up to a factor, and
-    the probability that it next passes at each cut if that is its course (rikc).
+class _ItemModel:
+    """The probability of each item's fresh answers, given its stored ones.
 
-    Both are given the stored answers, which allows for the items having been chosen by them.
+    Conditioning on the stored scores is what allows for the items having been chosen by them.
     """
-    passes, fails = counts.passes[..., None], (counts.answers - counts.passes)[..., None]
-    logs = passes * np.log(_RATES) + fails * np.log(1 - _RATES)  # icg
-    fits = np.exp(logs - logs.max(axis=-1, keepdims=True)) + 1e-30
-    good, bad = _GOOD[:, None] * fits[:, 0], _BAD[:, None] * fits[:, -1]  # rig
-    chance = _CHANCE[:, None] * fits[:, 0] * fits[:, -1]
-    stored = good.sum(axis=-1) * bad.sum(axis=-1) + chance.sum(axis=-1)
 
-    fresh, prior = fits[:, 1:-1], _RATE_PRIOR[:, None, :, None]
-    quirks = np.tile(_QUIRKS[:, None, None, None], (1, 1, fresh.shape[1], 1))
-    quirks[:, :, [0, -1]] = 0  # The ends define the two rates.
-    cuts = (1 - quirks) * fresh + quirks * (fresh @ prior)  # ricg
-    with_pass = (1 - quirks) * fresh * _RATES + quirks * (fresh * _RATES @ prior)
+    def __init__(self, counts: AnswerCounts) -> None:
+        passes, fails = counts.passes[..., None], (counts.answers - counts.passes)[..., None]
+        logs = passes * np.log(_RATES) + fails * np.log(1 - _RATES)  # icg
+        scale = logs.max(axis=-1)  # Dividing by it keeps the products in range.
+        fits = np.exp(logs - scale[..., None]) + 1e-30
+        good, bad = _GOOD[:, None] * fits[:, 0], _BAD[:, None] * fits[:, -1]  # rig
+        chance = _CHANCE[:, None] * fits[:, 0] * fits[:, -1]
+        self._stored = good.sum(axis=-1) * bad.sum(axis=-1) + chance.sum(axis=-1)
 
-    before = np.concatenate([good[:, :, None], cuts], axis=2).cumprod(axis=2)
-    after = np.concatenate([bad[:, :, None], cuts[:, :, ::-1]], axis=2).cumprod(axis=2)[:, :, ::-1]
-    throughout = (chance * cuts.prod(axis=2))[:, :, None]
-    # Chance is a course whose earlier rate holds at every cut, and which has no later one.
-    before = np.concatenate([before, throughout], axis=2) + 1e-150  # rikg
-    after = np.concatenate([after, np.full_like(throughout, 1 / len(_RATES))], axis=2) + 1e-150
-    until, since = before.sum(axis=-1), after.sum(axis=-1)
+        fresh, prior = fits[:, 1:-1], _RATE_PRIOR[:, None, :, None]
+        quirks = np.tile(_QUIRKS[:, None, None, None], (1, 1, fresh.shape[1], 1))
+        quirks[:, :, [0, -1]] = 0  # The ends define the two rates.
+        cuts = (1 - quirks) * fresh + quirks * (fresh @ prior)  # ricg
+        self._next = ((1 - quirks) * fresh * _RATES + quirks * (fresh * _RATES @ prior)) / cuts
 
-    next_pass = (with_pass / cuts).transpose(0, 1, 3, 2)
-    passing = np.where(
-        np.tri(until.shape[-1], fresh.shape[1], -1, dtype=bool),
-        before @ next_pass / until[..., None],
-        after @ next_pass / since[..., None],
-    )
-    return until * since / stored[..., None], passing
+        before = np.concatenate([good[:, :, None], cuts], axis=2).cumprod(axis=2)  # risg
+        after = np.concatenate([bad[:, :, None], cuts[:, :, ::-1]], axis=2).cumprod(axis=2)
+        # Chance is a course whose earlier rate holds at every cut, and which has no later one.
+        throughout = (chance * cuts.prod(axis=2))[:, :, None]
+        nothing = np.full_like(throughout, 1 / len(_RATES))
+        self._before = np.concatenate([before, throughout], axis=2) + 1e-150
+        self._after = np.concatenate([after[:, :, ::-1], nothing], axis=2) + 1e-150
+        self._until, self._since = self._before.sum(axis=-1), self._after.sum(axis=-1)
+        # Column s sums the cuts before segment s, and a plateau takes the difference of two.
+        halves = counts.answers * np.log(0.5) - scale
+        self._log_halves = halves.cumsum(axis=-1)
+
+    def likelihood(self, spans: Integers) -> Floats:
+        """The joint probability of each course and the answers (rik), up to a factor by item."""
+        start, end = spans
+        between = np.exp(self._log_halves[:, end] - self._log_halves[:, start])
+        joint = self._until[..., start] * between * self._since[..., end]
+        return np.asarray(joint / self._stored[..., None])
+
+    def next_pass(self, regimes: NDArray[np.bool_], spans: Integers) -> Floats:
+        """The probability of a pass at each cut, under each course (rikc)."""
+        (start, end), cuts = spans, np.arange(self._next.shape[2])
+        by_rate = self._next[regimes].transpose(0, 1, 3, 2)
+        before = self._before[regimes] @ by_rate / self._until[regimes, ..., None]
+        after = self._after[regimes] @ by_rate / self._since[regimes, ..., None]
+        later = np.where(cuts < end[:, None], 0.5, after[:, :, end])
+        return np.where(cuts < start[:, None], before[:, :, start], later)
 
 
 def weigh_regimes(lost: int, gained: int) -> Floats:
@@ -251,7 +274,11 @@ def _hypotheses(widths: tuple[int, ...]) -> _Hypotheses:
     scatter = np.array([0, *widths, 0]) / sum(widths)
     places = (1 - _OUTSIDE - _OUTAGE) * scatter
     places[[0, -1]] = _OUTSIDE, _OUTAGE
-    priors, steps, at = [], [], np.eye(len(places))
+    plain, plateaus = np.arange(len(places)), np.add(np.triu_indices(len(widths), 1), 1)
+    spans = np.hstack([[plain, plain], plateaus, [[len(places)]] * 2])
+    at = np.eye(spans.shape[1])
+    priors = [np.ones(1), 2 * _PLATEAU * places[plateaus].prod(axis=0)]
+    steps = [at[-1:], 0.98 * at[len(places) : -1]]
     for larger, smaller, weight in _SHAPES:
         # A step that takes nothing needs no place, and two equal steps need no order.
         table = np.outer(*(places if share else [1] for share in (larger, smaller)))
@@ -260,11 +287,12 @@ def _hypotheses(widths: tuple[int, ...]) -> _Hypotheses:
         first, second = np.nonzero(table)
         priors.append(weight * table[first, second])
         steps.append(larger * at[first] + smaller * at[second])
-    stepped = np.vstack([np.zeros(len(places)), *steps])
+    stepped = np.vstack(steps)
     scattered = np.outer(1 - stepped.sum(axis=1), scatter)
-    scattered[0] = 0
-    shares = np.column_stack([stepped + scattered, np.ones(len(stepped))])
-    return _Hypotheses(np.hstack([1, *priors]), shares, stepped + scattered / [1, *widths, 1])
+    shares = stepped + scattered @ at[plain]
+    shares[:, -1] = 1
+    peaks = stepped + scattered / [1, *widths, 1] @ at[plain]
+    return _Hypotheses(np.hstack(priors), shares, peaks, spans)
 
 
 def entropy(probability: Floats) -> Floats:
