@@ -3,6 +3,7 @@
 A version is a table of real scores, with a row for each item. The runs at the ends take some of its
 repeats, and a call draws from the others, so that no answer of an end's run is ever seen again.
 A model without repeats is deterministic. All calls count, those of the good end too.
+By default it prints the rows that have targets. `--only` chooses others.
 """
 
 import argparse
@@ -330,7 +331,11 @@ def cases(folder: Path) -> dict[str, list[Case]]:
             *both("One step, with replacement", one_step, reuses=True),
             *both("Nothing changed, with replacement", nothing_changed, 0.02, reuses=True),
             *(
-                Case(f"1 to 10 fixed flips: {', '.join(causes)}", partial(few_flips, causes=causes), 1)
+                Case(
+                    f"1 to 10 fixed flips: {', '.join(causes)}",
+                    partial(few_flips, causes=causes),
+                    1,
+                )
                 for causes in (["commit"], ["provider"], ["commit"] * 2, ["provider", "commit"])
             ),
         ],
@@ -394,18 +399,17 @@ def _git(*arguments: str) -> str:
 def run(
     draw: Callable[[Random], History],
     options: argparse.Namespace,
-    confidence: float = DEFAULT_CONFIDENCE,
-    max_calls: int = DEFAULT_MAX_CALLS,
+    confidence: float,
 ) -> list[Trial]:
     method = through_git if options.git else search
     randoms = (np.random.default_rng([options.seed, trial]) for trial in range(options.trials))
-    return [method(draw(random), random, confidence, max_calls) for random in randoms]
+    return [method(draw(random), random, confidence, DEFAULT_MAX_CALLS) for random in randoms]
 
 
 def report(case: Case, options: argparse.Namespace) -> bool:
     """Print the case's row, and return whether it met its targets."""
     started = time.process_time()
-    trials = run(case.draw, options)
+    trials = run(case.draw, options, options.confidence)
     right = np.mean([trial.right for trial in trials])
     blamed = np.mean([trial.outcome == "culprit" and not trial.right for trial in trials])
     others = Counter(t.outcome for t in trials if not t.right and t.outcome != "culprit")
@@ -467,8 +471,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--confidence", type=float, default=DEFAULT_CONFIDENCE)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", nargs="+", choices=groups, default=groups)
+    parser.add_argument("--only", nargs="+", choices=groups, default=groups[:2])
     parser.add_argument(
         "--git", action="store_true", help="run a few rows end to end; give about --trials 10"
     )

@@ -74,6 +74,21 @@ def test_a_good_end_that_now_fails_blames_no_version():
     assert len(found.lost_outside) == 40
 
 
+@pytest.mark.parametrize("versions", [2, 5])
+def test_a_single_item_that_the_good_end_now_fails_is_outside(versions):
+    assert Model(lost_at(0), versions).search(flipped(1)).outcome == "outside"
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [((1, 2), [1, 2]), ((3, 3, 3, 1), [1, 3]), ((0, 0, 2, 2), [2]), ((2,) * 7 + (3,) * 3, [2, 3])],
+)
+def test_two_causes_are_told_apart_among_a_few_fixed_items(steps, expected):
+    found = Model(lambda version, item: float(version < steps[item]), 4).search(flipped(len(steps)))
+    assert places(found) == ("several_steps", [(step, step) for step in expected])
+    assert len(found.lost_outside) == steps.count(0)
+
+
 def test_a_bad_end_that_now_passes_is_no_drop():
     assert Model(lost_at(16)).search().outcome == "no_drop"
 
@@ -141,10 +156,13 @@ def test_a_wrong_first_turn_is_taken_back():
     assert model.asked[2][0] == 8
 
 
-def test_a_drop_that_was_mended_is_not_blamed_for_the_one_that_lasted():
-    found = Model(lambda version, item: float(version != 8 and version < 13)).search()
-    assert places(found) == ("culprit", [(13, 13)])
-    assert found.mended == [(8, 9)]
+@pytest.mark.parametrize(("mended", "items"), [(9, 40), (11, 40), (10, 2)])
+def test_a_drop_that_was_mended_is_not_blamed_for_the_one_that_lasted(mended, items):
+    found = Model(lambda version, item: float(version < 8 or version == mended)).search(
+        flipped(items)
+    )
+    assert places(found) == ("culprit", [(mended + 1, mended + 1)])
+    assert found.mended == [(8, mended)]
 
 
 def test_a_skipped_version_away_from_the_step_does_no_harm():
@@ -238,22 +256,24 @@ def test_a_search_needs_two_versions():
 
 def test_the_likelihood_equals_a_naive_sum_over_rates():
     passes, answers = np.array([[2.0, 2, 1, 0, 0]]), np.array([[2.0, 2, 3, 1, 1]])
-    model = step_belief._ItemModel(AnswerCounts(passes, answers, np.ones(1)))
+    spans = np.array([[0, 1, 2, 3, 1], [0, 1, 2, 3, 2]])
+    courses = step_belief._ItemModel(AnswerCounts(passes, answers, np.ones(1))).likelihood(spans)
     rates = step_belief._RATES
 
     def chance(column, rate):
         return rate ** passes[0, column] * (1 - rate) ** (answers - passes)[0, column]
 
-    for regime, prior in enumerate(step_belief._RATE_PRIOR[:-1]):
-        quirk, naive = step_belief._QUIRKS[regime], np.zeros(4)
-        for segment, (p, p_weight), (q, q_weight) in product(
-            range(4), *[list(zip(rates, prior, strict=True))] * 2
+    for regime in np.flatnonzero(step_belief._REAL):
+        prior, quirk = step_belief._RATE_PRIOR[regime], step_belief._QUIRKS[regime]
+        naive = np.zeros(5)
+        for (course, (start, end)), (p, p_weight), (q, q_weight) in product(
+            enumerate(spans.T), *[list(zip(rates, prior, strict=True))] * 2
         ):
-            first, middle, last = (p if cut < segment else q for cut in range(3))
+            first, middle, last = (p if cut < start else q for cut in range(3))
             fresh = (1 - quirk) * chance(2, middle) + quirk * prior @ chance(2, rates)
-            fresh *= chance(1, first) * chance(3, last)
-            naive[segment] += p_weight * q_weight * chance(0, p) * chance(4, q) * fresh
-        lost = model.lost[regime, 0]
+            fresh = (fresh if start == end else chance(2, 0.5)) * chance(1, first) * chance(3, last)
+            naive[course] += p_weight * q_weight * chance(0, p) * chance(4, q) * fresh
+        lost = courses[regime, 0]
         assert lost / lost.sum() == pytest.approx(naive / naive.sum(), rel=1e-3)
 
 
@@ -264,7 +284,7 @@ def test_beliefs_are_expected_to_stay_as_they_are():
         passes = np.array([[1.0, 2, passed, 0, 0], [1, 0, 0, 0, 0]])
         answers = np.array([[1.0, 2, asked, 1, 1], [1, 0, 0, 0, 1]])
         counts = AnswerCounts(passes, answers, np.array([1.0, 30]))
-        return StepBelief(counts, [1, 1], [False, False], weigh_regimes(31, 10)).losses().ravel()
+        return StepBelief(counts, [1, 1], weigh_regimes(31, 10)).losses().ravel()
 
     now, if_passed, if_failed = belief(0, 0), belief(1, 1), belief(0, 1)
     passing = (now[1] - if_failed[1]) / (if_passed[1] - if_failed[1])

@@ -14,16 +14,14 @@ DEFAULT_CONFIDENCE = 0.95
 DEFAULT_MAX_CALLS = 400
 
 _BATCH = 2
-_MOST_ITEMS, _MOST_REPEATS = 500, 40
+_MOST_ITEMS, _MOST_REPEATS = 500, 60
 _LEAST_GAIN = 1e-5
 _FAILURES_TO_SKIP, FAILURES_TO_STOP = 6, 18
-_CAUTION = 5
+_CAUTION = 6
 """The search aims at so many times less doubt than is allowed, which finds small second steps."""
-_THOROUGH = 26
-"""The calls that it spends on any doubt at all. They trace each item, if only a few flipped."""
-_SETTLING, _PATIENCE = range(64, 76), 200
-"""The numbers of calls at which it settles for the confidence asked for, and from which it does."""
-_MENDING_VERSIONS, _MENDING_LEAD = 8, 6
+_THOROUGH, _SETTLING, _PATIENCE = 26, range(48, 77), 280
+"""The numbers of calls at which the aim changes."""
+_MENDING_VERSIONS, _MENDING_LEAD = 7, 6
 _NOTABLE_SHARE = 0.1
 SUREST = 0.999
 """No history follows the model exactly, so no finding is stated as surer than this."""
@@ -190,11 +188,12 @@ class _StepSearch:
                 return
 
     def _aim(self) -> float:
-        """The confidence to stop at, which is more than was asked for but for two spells.
+        """The confidence to stop at, which is more than was asked for while that is worth it.
 
-        A steady model reaches the strict aim before the first. A noisy one with a single step
-        mostly ends in it. What is left has had ambiguous answers, as two steps give, so it is
-        worth more calls.
+        The first calls go to any doubt at all, which traces each item if only a few flipped. A
+        steady model then reaches the strict aim. A noisy one with a single step mostly has the
+        confidence asked for while the search is settling. What is left has had ambiguous answers,
+        as two steps give, so it is held to the strict aim until patience runs out.
         """
         if self._calls < _THOROUGH:
             return SUREST
@@ -248,7 +247,7 @@ class _StepSearch:
             worth[item] *= np.where(np.equal(self._cuts, failed_at), 0.2, 0.7) ** failures
         worth *= [cut not in self._skipped and at in (None, cut) for cut in self._cuts]
         # A long search takes larger batches, so that it needs few rounds.
-        size = max(_BATCH, self._calls // 16)
+        size = max(_BATCH, (self._calls - 40) // 12)
         cut = int(np.sort(worth, axis=0)[-size:].sum(axis=0).round(12).argmax())
         best = np.argsort(-worth[:, cut].round(12), kind="stable")[:size]
         least = max(worth[best[0], cut] / 3, _LEAST_GAIN)

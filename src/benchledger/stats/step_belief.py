@@ -40,7 +40,7 @@ _NOISY, _LEAN, _REAL, _QUIRKS, _REGIME_PRIOR = np.array(
         (0.01, 0, 0.99, 0.3, 0.03),
         (0.4, -0.3, 0.95, 0.005, 0.3),
         (0.3, -0.3, 0.5, 0.005, 0.05),
-        (0.95, -0.5, 0.8, 0.005, 0.25),
+        (0.95, -0.5, 0.8, 0.005, 0.5),
         (1, -2, 0.65, 0.005, 0.08),
         (1, 1, 0.65, 0.005, 0.04),
         (0.9, -0.5, 0.35, 0.005, 0.03),
@@ -62,21 +62,23 @@ _CHANCE *= ((1 - _REAL) / (_CHANCE @ (_RATES * (1 - _RATES))))[:, None]
 # A shape has the shares of the real losses that two steps took, and a prior weight. The rest are
 # scattered over the history, as by harmless commits, by further steps or by a slow decline.
 _SHAPES = [
-    (0.98, 0, 0.62),
-    (0.75, 0, 0.1),
-    (0.49, 0.49, 0.11),
-    (0.68, 0.3, 0.12),
-    (0.35, 0.35, 0.03),
-    (0, 0, 0.02),
+    (0.98, 0, 0.65),
+    (0.75, 0, 0.11),
+    (0.49, 0.49, 0.09),
+    (0.68, 0.3, 0.105),
+    (0.35, 0.35, 0.02),
+    (0, 0, 0.01),
 ]
-_PLATEAU = 0.02
-_OUTSIDE, _OUTAGE = 0.06, 0.05
+# Two steps may also take the same items, which are then on a plateau between them.
+_PLATEAU = 0.015
+_OUTSIDE, _OUTAGE = 0.04, 0.025
+"""The prior of these two places for a step. The versions share the rest equally."""
 
 # A step is the only one if it took most lost items, and no other took much. Between the two limits
 # for the second step both findings are true, so that a history on the border ends the search too.
 _MOST, _MUCH, _SOME = 0.55, 0.2, 0.15
-_OUTSIDE_DISCOUNT = 0.47
-_PLAUSIBLE = 0.4
+_OUTSIDE_DISCOUNT = 0.5
+_PLAUSIBLE = 0.7
 _NEGLIGIBLE = 3e-6
 
 
@@ -130,10 +132,12 @@ class StepBelief:
         self._all_chance = self._posterior[:, :1] * prior[h]
         self._posterior[:, 0] = self._all_chance[:, 0] = 0
         per_share = (self._inverse * counts.items) @ self._courses
-        losses, peaks = ((per_share * part) @ self._taken for part in (self._shares, peaks[h][:, k]))
-        self._judge(losses, peaks[..., :-1], _NOISY[r, None])
+        losses, peaks = (
+            (per_share * part) @ self._taken for part in (self._shares, peaks[h][:, k])
+        )
+        self._judge(losses, peaks[..., :-1], _NOISY[r, None] > 0.5)
 
-    def _judge(self, losses: Floats, peaks: Floats, noisy: Floats) -> None:
+    def _judge(self, losses: Floats, peaks: Floats, noisy: NDArray[np.bool_]) -> None:
         """Say which findings are true under each hypothesis, by the losses that it expects.
 
         The hypothesis's own shares would not do: once the few items of a small benchmark have all
@@ -144,9 +148,9 @@ class StepBelief:
         top, largest = peaks.argmax(axis=-1), peaks.max(axis=-1)
         np.put_along_axis(peaks, top[..., None], -1, axis=-1)
         runner_up, second = peaks.argmax(axis=-1), peaks.max(axis=-1)
-        # A weak model's lucky passes look like losses outside the history, so there a second step
+        # A noisy model's lucky passes look like losses outside the history, so a second step there
         # must be larger. A lesser one is still reported beside the culprit.
-        second *= 1 - _OUTSIDE_DISCOUNT * noisy * (runner_up == 0)
+        second[noisy & (runner_up == 0)] *= _OUTSIDE_DISCOUNT
 
         dropped = (passed < lasting) | (largest > _MUCH * (passed + lasting))
         most = largest >= _MOST * lasting
@@ -197,7 +201,9 @@ class StepBelief:
         passes = np.zeros((self._courses.shape[1], len(mass), self._passing.shape[-1]))  # ilc
         for label, weight in enumerate(weights):
             h = np.flatnonzero(weight.any(axis=0))
-            courses = (self._inverse[:, h] * weight[:, h, None]).transpose(0, 2, 1) @ self._shares[h]
+            courses = (self._inverse[:, h] * weight[:, h, None]).transpose(0, 2, 1) @ self._shares[
+                h
+            ]
             passes[:, label] = ((courses * self._courses)[:, :, None] @ self._passing).sum((0, 2))
         given = mass @ entropy(passes / mass[:, None])
         return np.asarray(entropy(passes.sum(axis=1) / mass.sum()) - given / mass.sum())
@@ -261,7 +267,9 @@ def weigh_regimes(lost: int, gained: int) -> Floats:
     # Noise is not quite independent between items, so thousands of flips count as hundreds.
     lost_seen, gained_seen = np.array([lost, gained]) * min(1, 300 / (lost + gained + 1))
     gains_per_loss = 1 - np.outer(_REAL, np.linspace(0.01, 1, 50))
-    logs = gained_seen * np.log(gains_per_loss) - (lost_seen + gained_seen) * np.log1p(gains_per_loss)
+    logs = gained_seen * np.log(gains_per_loss) - (lost_seen + gained_seen) * np.log1p(
+        gains_per_loss
+    )
     fits = np.exp(logs - logs.max()).mean(axis=1)
     # Quirks go both ways, so a model that has many shows some as gains.
     fits[_QUIRKS > 0.1] *= gained / (gained + 3)
