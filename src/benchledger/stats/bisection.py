@@ -14,10 +14,10 @@ DEFAULT_CONFIDENCE = 0.95
 DEFAULT_MAX_CALLS = 400
 
 _BATCH = 2
-_MOST_ITEMS, _MOST_REPEATS = 500, 60
+_MOST_ITEMS, _MOST_REPEATS = 500, 90
 _LEAST_GAIN = 1e-5
 _FAILURES_TO_SKIP, FAILURES_TO_STOP = 6, 18
-_CAUTION = 6
+_CAUTION = 5
 """The search aims at so many times less doubt than is allowed, which finds small second steps."""
 _THOROUGH, _SETTLING, _PATIENCE = 26, range(48, 77), 280
 """The numbers of calls at which the aim changes."""
@@ -160,6 +160,7 @@ class _StepSearch:
 
     def run(self) -> SearchResult[int]:
         try:
+            # The good end is asked first, however little that is expected to tell.
             self._ask_best(self._belief.gains() + 2 * _LEAST_GAIN, at=0)
             self._search()
         except OutOfBudgetError:
@@ -178,7 +179,7 @@ class _StepSearch:
                     return
                 continue
             # Chance passes for a second step more easily than for a first, so this bar stays high.
-            locating = belief.several >= self._strict
+            locating = belief.several >= max(self._strict, self._aim())
             if locating:
                 # A slow decline has no steps to find, so their places get a limited effort.
                 locating_until = locating_until or 2 * self._calls + 40
@@ -197,8 +198,8 @@ class _StepSearch:
         """
         if self._calls < _THOROUGH:
             return SUREST
-        is_settling = self._calls in _SETTLING or self._calls >= _PATIENCE
-        return self._confidence if is_settling else self._strict
+        is_settling = self._belief.is_noisy and self._calls in _SETTLING
+        return self._confidence if is_settling or self._calls >= _PATIENCE else self._strict
 
     def _is_cut_off(self) -> bool:
         return self._failures_in_a_row >= FAILURES_TO_STOP
@@ -220,8 +221,11 @@ class _StepSearch:
         fresh = [self._answers.get(cut, self._no_answers()) for cut in self._cuts]
         table = np.stack([self._items.stored[:, 0], *fresh, self._items.stored[:, 1]], axis=1)
         self._asked = table[:, 1:-1, 1]
+        # Items that have answered alike share a row. Comparing bytes is much the quickest way.
         as_bytes = table.reshape(len(table), -1).view(f"V{table[0].nbytes}").ravel()
-        _, firsts, self._rows, sizes = np.unique(as_bytes, True, True, True)
+        _, firsts, self._rows, sizes = np.unique(
+            as_bytes, return_index=True, return_inverse=True, return_counts=True
+        )
         counts = AnswerCounts(table[firsts, :, 0], table[firsts, :, 1], sizes.astype(float))
         widths = [len(each) for each in self._segments[1:-1]]
         self._belief = StepBelief(counts, widths, self._items.regimes)
@@ -287,30 +291,36 @@ class _StepSearch:
     def _was_mended(self, step: int) -> bool:
         """Look for a later version that has the step's items again, and forget those before it.
 
-        The model has no such course, so this is a test of its own: a version is asked the surest
-        items until failures lead, or passes lead by a few. Most versions take one call. Those
-        tried lie closest after the step, since a fix tends to come soon.
+        The model has no such course, so this is a test of its own. The versions tried lie closest
+        after the step, since a fix tends to come soon.
         """
         lost_at, surest = self._segments[step], self._lost_in(step, step)[:_MENDING_LEAD]
         room = self._last - lost_at[-1] - 1
         if not surest or room < 1:
             return False
         for distance in np.unique(np.geomspace(1, room, _MENDING_VERSIONS).round()):
-            version, lead = lost_at[-1] + int(distance), 0
-            if version in self._answers:
-                passes, answers = self._answers[version][surest].sum(axis=0)
-                lead = min(int(2 * passes - answers), 0)
-            for item in islice(cycle(surest), 4 * _MENDING_LEAD):
-                if lead < 0 or version in self._skipped or self._is_cut_off():
-                    break
-                lead += sum(1 if passed else -1 for _, passed in self._put(version, [item]))
-                if lead >= _MENDING_LEAD:
-                    self._mended.append((lost_at[0], version))
-                    for earlier in range(1, version):
-                        self._answers.pop(earlier, None)
-                        self._skipped[earlier] = "skipped"
-                    return True
+            version = lost_at[-1] + int(distance)
+            if not self._passes_again(version, surest):
+                continue
+            # The items were chosen for having failed at the step, which may have been chance.
+            control = self._put(lost_at[-1], (surest * _MENDING_LEAD)[:_MENDING_LEAD])
+            if 3 * sum(passed for _, passed in control) < len(control):
+                self._mended.append((lost_at[0], version))
+                for earlier in range(1, version):
+                    self._answers.pop(earlier, None)
+                    self._skipped[earlier] = "skipped"
+                return True
         return False
+
+    def _passes_again(self, version: int, items: list[int]) -> bool:
+        """Ask until failures lead, which mostly takes one call, or until passes lead by a few."""
+        passes, answers = self._answers.get(version, self._no_answers())[items].sum(axis=0)
+        lead = min(int(2 * passes - answers), 0)
+        for item in islice(cycle(items), 4 * _MENDING_LEAD):
+            if not 0 <= lead < _MENDING_LEAD or version in self._skipped or self._is_cut_off():
+                break
+            lead += sum(1 if passed else -1 for _, passed in self._put(version, [item]))
+        return lead >= _MENDING_LEAD
 
     def _no_answers(self) -> Floats:
         return np.zeros((len(self._items.positions), 2))

@@ -78,6 +78,7 @@ _OUTSIDE, _OUTAGE = 0.04, 0.025
 # for the second step both findings are true, so that a history on the border ends the search too.
 _MOST, _MUCH, _SOME = 0.55, 0.2, 0.15
 _OUTSIDE_DISCOUNT = 0.5
+
 _PLAUSIBLE = 0.7
 _NEGLIGIBLE = 3e-6
 
@@ -131,11 +132,13 @@ class StepBelief:
         # Under any hypothesis all flips may be chance. That part of it belongs to the first.
         self._all_chance = self._posterior[:, :1] * prior[h]
         self._posterior[:, 0] = self._all_chance[:, 0] = 0
+        noisy = _NOISY[r] > 0.5
+        self.is_noisy = bool(self._posterior[noisy].sum() > 0.5)
         per_share = (self._inverse * counts.items) @ self._courses
         losses, peaks = (
             (per_share * part) @ self._taken for part in (self._shares, peaks[h][:, k])
         )
-        self._judge(losses, peaks[..., :-1], _NOISY[r, None] > 0.5)
+        self._judge(losses, peaks[..., :-1], noisy[:, None])
 
     def _judge(self, losses: Floats, peaks: Floats, noisy: NDArray[np.bool_]) -> None:
         """Say which findings are true under each hypothesis, by the losses that it expects.
@@ -289,7 +292,7 @@ def _hypotheses(widths: tuple[int, ...]) -> _Hypotheses:
     steps = [at[-1:], 0.98 * at[len(places) : -1]]
     for larger, smaller, weight in _SHAPES:
         # A step that takes nothing needs no place, and two equal steps need no order.
-        table = np.outer(*(places if share else [1] for share in (larger, smaller)))
+        table = np.outer(places if larger else [1], places if smaller else [1])
         if larger == smaller:
             table = np.triu(table) + np.triu(table, 1)
         first, second = np.nonzero(table)
