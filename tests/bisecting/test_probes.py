@@ -1,8 +1,13 @@
 import json
+import signal
 from datetime import timedelta
 
+import pytest
+
+from benchledger.bisecting import commits
 from benchledger.config.project import Project
 from benchledger.domain.spending import BudgetLimit
+from benchledger.llm.endpoint import EndpointModel
 from benchledger.services.bisecting import bisect
 from benchledger.storage.usage import spent
 from tests.bisecting.histories import ITEMS, script
@@ -38,6 +43,22 @@ def test_a_budget_or_a_cap_on_calls_stops_it_and_it_goes_on_without_paying_twice
     assert (found["culprit"], found["bisection"]) == (culprit, capped["bisection"])
     assert len(history.asked()) == 2 * ITEMS + found["calls"]
     assert found["calls"] == history.bisect().json["calls"]
+
+
+@pytest.mark.parametrize("during", ["_read_candidates", "score_ends", "find_step"])
+def test_a_signal_between_calls_ends_it_with_a_message(history, monkeypatch, during):
+    history.prompts("Be sloppy.")
+    step = getattr(commits, during)
+
+    def signalled(*arguments, **options):
+        assert callable(signal.getsignal(signal.SIGTERM))
+        signal.raise_signal(signal.SIGTERM)
+        return step(*arguments, **options)
+
+    monkeypatch.setattr(commits, during, signalled)
+    stopped = history.bisect()
+    assert (stopped.code, "It was interrupted" in stopped.out + stopped.err) == (3, True)
+    assert len(history.asked()) == 2 * ITEMS * (during == "find_step")
 
 
 def test_an_old_unfinished_bisection_starts_anew(history, monkeypatch):
@@ -132,3 +153,18 @@ def test_an_episode_is_one_call_and_its_steps_are_paid_for_once(history):
     assert len(history.asked()) > 2 * 8 + found.calls
     with Project.find().open() as store:
         assert spent(store, "n").tokens == tokens_of(history)
+
+
+def test_a_model_is_opened_once_for_all_rounds_that_ask_it(history, monkeypatch):
+    history.run(promote=True)
+    history.repo.write({"prompt.txt": "Add.\nBe brief.\nBe sloppy.\nBe kind."})
+    history.run()
+    sessions, open_model = [], EndpointModel.open
+
+    async def noting(model):
+        await open_model(model)
+        sessions.append(model._session)
+
+    monkeypatch.setattr(EndpointModel, "open", noting)
+    assert history.bisect("--prompt", good=None).json["culprit"] == "Be sloppy."
+    assert [session.closed for session in sessions] == [True]

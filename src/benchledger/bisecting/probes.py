@@ -12,12 +12,13 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import reduce
 from typing import Any
 
+from benchledger.bisecting.open_models import OpenModels
 from benchledger.bisecting.task import BisectionTask
 from benchledger.domain.bisections import (
     BISECTION_TAG,
@@ -36,14 +37,14 @@ from benchledger.domain.runs import Result, Run
 from benchledger.domain.spending import Usage
 from benchledger.llm.base import StopReason
 from benchledger.llm.budget import Budget, BudgetAccount, remaining, tightest
-from benchledger.llm.event_loop import on_interrupt, wait_for
+from benchledger.llm.event_loop import on_interrupt
 from benchledger.llm.keys import Scrubber
 from benchledger.llm.shared_limits import SharedLimits
+from benchledger.processes.signals import raising_on_signal, stopping_on_signal
 from benchledger.running.executor import EventBuffer, RunExecutor, Sample, SampleRecorder
 from benchledger.running.job import Job
 from benchledger.running.runner import INTERRUPTED, read_night_account, run_job
 from benchledger.running.stored_baselines import MAX_AGE
-from benchledger.scoring.grading import open_judges
 from benchledger.stats.bisection import CannotRunError, OutOfBudgetError, SearchResult
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import Lease, acquire_lease, hold_leases
@@ -69,7 +70,7 @@ class Probes:
         self.skipped: dict[str, str] = {}
         """Why each version that cannot be run cannot."""
         self.errors: dict[_Place, str] = {}
-        self._lease = lease
+        self._lease, self._open = lease, OpenModels()
         self._asked: Counter[tuple[str, str]] = Counter()
         self._answers = {
             (each.event.version, each.event.item, each.event.repeat): each.event
@@ -107,6 +108,10 @@ class Probes:
             self._call(version, job, lacking)
         return [self._scores.get(place) for place in places]
 
+    def rewind(self) -> None:
+        """Begin a new search, which replays the answers that there are."""
+        self._asked.clear()
+
     def results(self, version: str) -> list[Result]:
         """List the answers of a version that have a score."""
         return [
@@ -120,6 +125,8 @@ class Probes:
 
         Raises `OutOfBudgetError` if it stops, and `InputError` if the model cannot be used.
         """
+        if self.stop:
+            raise OutOfBudgetError(self.stop.message)
         wanted = job.model.version.hash(), job.benchmark.version, getattr(job.recipe, "commit", "")
         tags = {BISECTION_TAG: self.id, "end": content_hash("end", {"of": wanted})[:12]}
         begun = next((run for run in self._runs() if run.tags == tags), None)
@@ -137,6 +144,9 @@ class Probes:
         )
         if stop and stop.needs_user:
             raise InputError(stop.message)
+        if stop and stop.reason == "budget" and not night and self.task.budget.has_budget:
+            # The run's own message has the part of the budget that was left for it.
+            stop = replace(stop, message="The budget is reached.")
         if stop:
             self.stop = stop
             raise OutOfBudgetError(stop.message)
@@ -187,6 +197,12 @@ class Probes:
         self.record(batch)
         return found
 
+    def interrupt(self) -> None:
+        self.stop = self.stop or INTERRUPTED
+
+    def close(self) -> None:
+        self._open.close()
+
     def _call(self, version: str, make_job: Callable[[], Job], places: Sequence[_Place]) -> None:
         try:
             stop = self.stop or self._execute(version, make_job, places)
@@ -207,33 +223,31 @@ class Probes:
         self, version: str, make_job: Callable[[], Job], places: Sequence[_Place]
     ) -> StopReason | None:
         try:
-            job = make_job()
+            with raising_on_signal():
+                job = make_job()
+                if (rate := job.options.requests_per_minute) and self.calls:
+                    time.sleep(60 / rate)  # A limiter lasts for one batch, and starts with a call.
         except InputError as error:
             return StopReason("cannot_run", str(error), needs_user=True)
-        if (rate := job.options.requests_per_minute) and self.calls:
-            time.sleep(60 / rate)  # A limiter lasts for one batch, and starts with a call.
         # An answer that lacks only its score is not bought again.
         stored = [place for place in places if place in self._answers]
         responses = read_responses(self.store, [self._result(place) for place in stored])
         known = dict(zip(stored, responses, strict=True))
         items = {item.id: item for item in job.benchmark.items}
         samples = [Sample(items[place[1]], place[2], known.get(place)) for place in places]
-        return wait_for(self._answer(version, job, samples))
+        return self._open.wait_for(self._answer(version, job, samples))
 
     async def _answer(self, version: str, job: Job, samples: list[Sample]) -> StopReason | None:
         try:
-            try:
-                await job.model.open()
-            except InputError as error:
-                return StopReason("cannot_run", str(error), needs_user=True)
-            async with open_judges(job.scorer):
-                with EventBuffer(self.store, self._lease) as buffer:
-                    executor = _ProbeExecutor(self, version, job, buffer, self._budget())
-                    with on_interrupt(lambda: executor.stop(INTERRUPTED)):
-                        await executor.ask(samples)
-            return executor.stopped
-        finally:
-            await job.model.close()
+            job = await self._open.with_model(job)
+        except InputError as error:
+            return StopReason("cannot_run", str(error), needs_user=True)
+        job = await self._open.with_judges(job)
+        with EventBuffer(self.store, self._lease) as buffer:
+            executor = _ProbeExecutor(self, version, job, buffer, self._budget())
+            with on_interrupt(lambda: executor.stop(INTERRUPTED)):
+                await executor.ask(samples)
+        return executor.stopped
 
     def _note(self, event: ProbeAnswered | ProbeScored) -> None:
         place = event.version, event.item, event.repeat
@@ -335,12 +349,12 @@ def open_probes(task: BisectionTask, ends: Sequence[str]) -> Iterator[Probes]:
             lease = acquire_lease(writer, f"bisection {bisection}")
             names = {"benchmark": benchmark.name, "model": model}
             writer.append(BisectionStarted(bisection=bisection, question=question, **names))
-        with hold_leases(store, [lease]):
-            probes = Probes(task, store, lease, bisection)
+        with hold_leases(store, [lease]), closing(Probes(task, store, lease, bisection)) as probes:
             if unfinished:
                 calls = format_count(probes.calls, "call")
                 task.notify(f"Going on with bisection {bisection}, after {calls}.", "info")
-            yield probes
+            with stopping_on_signal(probes.interrupt):
+                yield probes
 
 
 def _unfinished(source: Reader, question: str, task: BisectionTask) -> str | None:

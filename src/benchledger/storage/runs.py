@@ -20,7 +20,7 @@ from benchledger.storage.summaries import summarize
 from benchledger.storage.tables import events, model_versions, run_states, runs
 from benchledger.storage.texts import read_texts
 from benchledger.storage.usage import read_calls
-from benchledger.storage.versions import read_entries
+from benchledger.storage.versions import get_version, read_entries
 
 _Header = TypeVar("_Header", bound=RunHeader)
 
@@ -171,14 +171,27 @@ def current_summary(
     judge_calls, step_calls = (
         read_calls(source, header.run, purpose) for purpose in ("judge", "step")
     )
-    return summarize(entries, results, len(entries) * header.repeats, judge_calls, step_calls)
+    summary = summarize(entries, results, len(entries) * header.repeats, judge_calls, step_calls)
+    scorer = get_version(source, header.benchmark, header.benchmark_version).scorer
+    if scorer is None or scorer.gives_score:
+        return summary
+    return summary.model_copy(update={"score": None, "interval": None, "categories": ()})
 
 
 def run_addresses(source: Reader, run: str) -> set[str | None]:
     """Read the address at which the model was asked, each time that the run started or resumed."""
+    return {ModelAccess(**each.get("access") or {}).address for each in _starts(source, run)}
+
+
+def uncommitted_in_run(source: Reader, run: str) -> list[str] | None:
+    """Read which tracked files had edits when a Python model's run began. None if unknown."""
+    return next((s["uncommitted"] for s in _starts(source, run) if "uncommitted" in s), None)
+
+
+def _starts(source: Reader, run: str) -> list[dict[str, Any]]:
     query = select(events.c.payload).join_from(run_states, events, run_states.c.seq == events.c.seq)
     rows = source.rows(query.where(run_states.c.run == run, run_states.c.status == "running"))
-    return {ModelAccess(**loads(row.payload).get("access") or {}).address for row in rows}
+    return [loads(row.payload) for row in rows]
 
 
 def with_intervals(source: Reader, run: Run) -> Run:

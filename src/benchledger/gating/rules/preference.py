@@ -1,13 +1,15 @@
 """Checks that a judge does not prefer the baseline's answers.
 
 Only a significant preference for the baseline fails the check. A judge that could not have shown
-one, for want of differing answers or because it goes by position, leaves it undecided.
+one, for want of differing answers or because it goes by position or reads nothing, leaves it
+undecided.
 """
 
 from collections.abc import Iterator
 from shlex import quote
 
 from benchledger.domain.errors import format_count
+from benchledger.domain.models import CALLABLE
 from benchledger.domain.preferences import EVEN, Preference, unjudged_in_words
 from benchledger.domain.values import Interval
 from benchledger.gating.hypotheses import Tests
@@ -26,6 +28,16 @@ _NAME = "preference"
 _MOST_INCONSISTENT = 2 / 3
 """A judge that tosses a coin contradicts itself on half of the pairs."""
 _MOST_UNSHARED = 0.2
+_UNTESTED = GateFinding(
+    "judge_untested",
+    "The judge calls only ties or often contradicts itself. Its choices count once it has chosen "
+    "between some answers and blank ones, which a gate asks it to.",
+)
+_UNDISCERNING = GateFinding(
+    "judge_undiscerning",
+    "The judge cannot tell an answer from a blank one, so its choices show nothing. Use a stronger "
+    "judge, or a rubric that says what is better.",
+)
 _UNPAIRED = GateFinding(
     "not_judged",
     "A judge compares two answers to one question, and samples of traffic have other questions. "
@@ -41,7 +53,7 @@ def preference_check(case: GateInput, tests: Tests | None, *, tested: bool) -> C
     if not (found and tested) or case.stopped_early:
         return skipped_check(_NAME, CheckValues())
     if found.problem or found.win_rate is None or found.interval is None:
-        again = f" To ask the judge: {_command(case, found)}" * ("not_judged" in found.unjudged)
+        again = _command("To ask the judge", case, found) * ("not_judged" in found.unjudged)
         finding = GateFinding("not_judged", f"{found.problem}{again}")
         return check_from_findings(_NAME, CheckValues(), [finding], "")
     change = found.interval[0] - EVEN, found.interval[1] - EVEN
@@ -79,8 +91,8 @@ def _findings(
     if found.verdict == "worse" and not is_tolerated:
         yield GateFinding(
             "baseline_preferred",
-            f"The judge prefers the baseline more than chance explains ({found.counts}). See: "
-            f"{_command(case, found)}",
+            f"The judge prefers the baseline more than chance explains ({found.counts})."
+            + _command("See", case, found),
             "failed",
         )
     elif found.verdict != "better" and found.inconsistent > _MOST_INCONSISTENT * differing:
@@ -89,6 +101,8 @@ def _findings(
             f"The order of the answers changed the judge's choice in {found.inconsistent:,} of "
             f"{format_count(differing, 'pair')}, so its ties show nothing. Use a stronger judge.",
         )
+    elif found.verdict != "better" and not found.discerning:
+        yield _UNTESTED if found.discerning is None else _UNDISCERNING
     elif tolerance is not None and not is_tolerated:
         yield GateFinding(
             "tolerance_not_shown",
@@ -110,6 +124,8 @@ def _findings(
         )
 
 
-def _command(case: GateInput, found: Preference) -> str:
+def _command(label: str, case: GateInput, found: Preference) -> str:
+    if found.judge.startswith(CALLABLE):  # Only the program that gave it can ask it.
+        return ""
     runs = f"{case.baseline[-1].run} {case.candidate.run}"
-    return f"benchledger compare {runs} --judge {quote(found.judge)}"
+    return f" {label}: benchledger compare {runs} --judge {quote(found.judge)}"
