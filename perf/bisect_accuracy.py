@@ -283,7 +283,8 @@ class Case(NamedTuple):
 def cases(folder: Path) -> dict[str, list[Case]]:
     cool, warm = Source(folder, COOL), Source(folder, WARM)
     swebench, bfcl = Source(folder, "swebench_verified"), Source(folder, "bfcl_v1")
-    taubench = Source(folder, "taubench_airline_repeats", gap=(0.1, 0.3))
+    # With only four repeats, those left for the calls would often hold no pass at all.
+    taubench = Source(folder, "taubench_airline_repeats", gap=(0.1, 0.3), reuses=True)
 
     def both(title: str, draw: Callable[..., History], blamed: float = 1, **source: object):
         return [

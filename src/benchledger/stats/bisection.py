@@ -304,7 +304,7 @@ class _StepSearch:
                 continue
             # The items were chosen for having failed at the step, which may have been chance.
             control = self._put(lost_at[-1], (surest * _MENDING_LEAD)[:_MENDING_LEAD])
-            if 3 * sum(passed for _, passed in control) < len(control):
+            if 2 * sum(passed for _, passed in control) < len(control):
                 self._mended.append((lost_at[0], version))
                 for earlier in range(1, version):
                     self._answers.pop(earlier, None)

@@ -36,7 +36,7 @@ _UNSTEADY = np.array([0, 0.28, 0.13, 0.09, 0.09, 0.13, 0.28, 0])
 # however often it is asked, which is why repeats tell little about a deterministic model.
 _NOISY, _LEAN, _REAL, _QUIRKS, _REGIME_PRIOR = np.array(
     [
-        (0.01, 0, 0.99, 0.002, 0.25),
+        (0.01, 0, 0.99, 0.0005, 0.25),
         (0.01, 0, 0.99, 0.3, 0.03),
         (0.4, -0.3, 0.95, 0.005, 0.3),
         (0.3, -0.3, 0.5, 0.005, 0.05),
@@ -274,8 +274,8 @@ def weigh_regimes(lost: int, gained: int) -> Floats:
         gains_per_loss
     )
     fits = np.exp(logs - logs.max()).mean(axis=1)
-    # Quirks go both ways, so a model that has many shows some as gains.
-    fits[_QUIRKS > 0.1] *= gained / (gained + 3)
+    # Noise and quirks go both ways, so a model that has much of either shows some gains.
+    fits[(_QUIRKS > 0.1) | (_NOISY > 0.5) & (_REAL > 0)] *= (gained + 0.1) / (gained + 3)
     return np.asarray(_REGIME_PRIOR * fits + 1e-12)
 
 
