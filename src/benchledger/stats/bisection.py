@@ -185,7 +185,8 @@ class _StepSearch:
                 locating_until = locating_until or 2 * self._calls + 40
                 if self._calls >= locating_until or self._has_located_both():
                     return
-            if not self._ask_best(belief.gains(locating=locating)):
+            # Where no answer bears on the finding itself, tracing a second step may settle it.
+            if not any(self._ask_best(belief.gains(locating=each)) for each in (locating, True)):
                 return
 
     def _aim(self) -> float:

@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-_RATES = np.array([0.0003, 0.04, 0.2, 0.4, 0.6, 0.8, 0.96, 0.9997])
+_RATES = np.array([4e-5, 0.04, 0.2, 0.4, 0.6, 0.8, 0.96, 1 - 4e-5])
 _STEADY = np.array([0.5, 0, 0, 0, 0, 0, 0, 0.5])
 # With these weights, an unsteady item that has passed once and failed once has a uniform rate.
 _UNSTEADY = np.array([0, 0.28, 0.13, 0.09, 0.09, 0.13, 0.28, 0])
