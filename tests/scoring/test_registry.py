@@ -164,4 +164,6 @@ def test_no_file_outside_scoring_tests_a_scorers_name():
     allowed = {root / "scoring", root / "formats"}
     files = [file for file in root.rglob("*.py") if allowed.isdisjoint(file.parents)]
     found = [(file.name, test) for file in files for test in name_tests(file.read_text("utf-8"))]
+    # The ledger summarises a run without loading a scorer, so a stored spec has to know this one.
+    found.remove(("benchmarks.py", "self.primary.rule.name != 'none'"))
     assert found == [], "Ask the scorer protocol, or `traits_of`, instead."
