@@ -45,7 +45,7 @@ from benchledger.gating.rules.preconditions import check_preconditions, incomple
 from benchledger.gating.rules.preference import preference_check
 from benchledger.gating.rules.samples import unpaired_note
 from benchledger.queries.classes import grown_confusions
-from benchledger.queries.drift import SHARE_OF_ALPHA, confirm_drift, drift_at
+from benchledger.queries.drift import SHARE_OF_ALPHA, drift_at
 from benchledger.queries.pairing import ItemOutcome
 
 _CONFUSED = 3
@@ -245,7 +245,7 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
         Reason(code=code, message=message, candidate=run.run, effect=_EFFECTS[status])
         for code, message, status in sorted(findings, key=lambda each: each.status != "failed")
     ]
-    reasons += _drift_notes(comparison)
+    reasons += drift_notes(comparison)
     reasons += (
         Reason(code=code, message=note, candidate=run.run) for code, note in candidate_notes(case)
     )
@@ -260,12 +260,12 @@ def evaluate_candidate(case: GateInput, policy: Policy, share: float) -> Candida
     return CandidateVerdict(comparison, reasons)
 
 
-def _drift_notes(comparison: Comparison) -> Iterator[Reason]:
+def drift_notes(comparison: Comparison) -> Iterator[Reason]:
     """Yield the note on drift that was seen, unless a check that failed says as much.
 
     A drop that follows a change of ours is a change in the answers, and no news as drift.
     """
-    drift, failed = comparison.drift, _failed_checks(comparison)
+    drift, failed = comparison.drift, failed_checks(comparison)
     if drift and drift.changed:
         if DRIFT not in failed and (drift.same_version or "score" not in failed):
             yield Reason(code=DRIFT, message=drift.message, candidate=comparison.candidate)
@@ -273,7 +273,7 @@ def _drift_notes(comparison: Comparison) -> Iterator[Reason]:
         yield Reason(code=_WITHDRAWN, message=drift.message, candidate=comparison.candidate)
 
 
-def _failed_checks(comparison: Comparison) -> dict[str, GateCheck]:
+def failed_checks(comparison: Comparison) -> dict[str, GateCheck]:
     return {check.name: check for check in comparison.checks if check.status == "failed"}
 
 
@@ -321,80 +321,3 @@ def _own_rules(rules: GateRules, policy: Policy) -> GateRules | None:
     """Return a benchmark's rules if they differ from the general policy, or else None."""
     own = {name: getattr(rules, name) for name in GateRules.model_fields}
     return GateRules(**own) if any(getattr(policy, k) != v for k, v in own.items()) else None
-
-
-def apply_confirmation(
-    first: CandidateVerdict, second: CandidateVerdict | None
-) -> CandidateVerdict:
-    """Revise a regression and any drift, given the verdict on a fresh run made to confirm them.
-
-    `second` is None if no run could be made. A verdict that is no regression stays as it is,
-    whatever the run that was made for its drift shows.
-    """
-    trial = second.comparison.candidate if second else None
-    drift = confirm_drift(first.comparison.drift, second and second.comparison.drift, trial)
-    revised = first
-    if first.comparison.verdict == "regression":
-        failed = _failed_checks(first.comparison)
-        if second and drift and DRIFT in failed and not drift.confirmed:
-            # Another check that fails in the fresh run is no confirmation of drift.
-            if len(failed) == 1 and second.comparison.verdict == "regression":
-                second = None
-            elif second.comparison.verdict == "regression":
-                first = _with_drift_check(first, second)
-        revised = _confirm_regression(first, second, trial)
-    comparison = revised.comparison.model_copy(update={"drift": drift, "confirmation": trial})
-    reasons = [each for each in revised.reasons if each.code != DRIFT or each.effect != "note"]
-    return CandidateVerdict(comparison, [*reasons, *_drift_notes(comparison)])
-
-
-def _with_drift_check(first: CandidateVerdict, second: CandidateVerdict) -> CandidateVerdict:
-    """Put the fresh run's check of drift in place of the one that failed."""
-    fresh = next(check for check in second.comparison.checks if check.name == DRIFT)
-    checks = tuple(fresh if check.name == DRIFT else check for check in first.comparison.checks)
-    reasons = [each for each in first.reasons if each.code != DRIFT]
-    return CandidateVerdict(first.comparison.model_copy(update={"checks": checks}), reasons)
-
-
-def _confirm_regression(
-    first: CandidateVerdict, second: CandidateVerdict | None, trial: str | None
-) -> CandidateVerdict:
-    """Let a regression stand if `second` regresses too, and withdraw it if `second` passes.
-
-    Otherwise it becomes inconclusive. A verdict keeps the figures that support it, so one that is
-    withdrawn has the second run's.
-    """
-    run = first.comparison.candidate
-    if second and second.comparison.verdict == "regression":
-        message = f"A fresh run, {trial}, confirms it{_format_delta(second)}."
-        note = Reason(code="confirmed", message=message, candidate=run)
-        return CandidateVerdict(first.comparison, [*first.reasons, note])
-    seen = f"Run {run} looked like a regression{_format_delta(first)}"
-    if second and second.comparison.verdict == "pass":
-        message = (
-            f"{seen}, and a fresh run did not confirm it. These figures are from that, {trial}."
-        )
-        reason = Reason(code="not_confirmed", message=message)
-    else:
-        message = f"{seen}, and no fresh run could settle it."
-        reason = Reason(code="unconfirmed", message=message, effect="inconclusive")
-    shown, reasons = second if second and second.comparison.delta is not None else first
-    checks = shown.checks
-    if reason.effect != "note":
-        # What failed at first stays in view, though it no longer decides.
-        undecided = {"status": "undecided", "message": message}
-        failed = _failed_checks(first.comparison)
-        checks = tuple(
-            failed[c.name].model_copy(update=undecided) if c.name in failed else c for c in checks
-        )
-    update = {"candidate": run, "checks": checks, "verdict": verdict_of(checks)}
-    kept = [each for each in (second.reasons if second else reasons) if each.effect != "regression"]
-    return CandidateVerdict(
-        shown.model_copy(update=update),
-        [each.model_copy(update={"candidate": run}) for each in (reason, *kept)],
-    )
-
-
-def _format_delta(verdict: CandidateVerdict) -> str:
-    delta = verdict.comparison.delta
-    return "" if delta is None else f" ({100 * delta:+.1f} points overall)"

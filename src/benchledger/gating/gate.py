@@ -13,8 +13,8 @@ from benchledger.domain.runs import Run
 from benchledger.domain.thresholds import is_stale
 from benchledger.gating.baselines import assign_baselines, promoted_baseline
 from benchledger.gating.causes import with_causes
+from benchledger.gating.confirmation import apply_confirmation
 from benchledger.gating.decision import (
-    apply_confirmation,
     combine_verdicts,
     share_of_alpha,
 )
