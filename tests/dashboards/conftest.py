@@ -1,6 +1,7 @@
 import pytest
 
 from benchledger.config.project import Project
+from tests.dashboards.visitor import shared_dashboard, visitor  # noqa: F401
 from tests.support.browser import page  # noqa: F401
 
 

@@ -11,11 +11,11 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from benchledger.domain import diffs
 from benchledger.domain.decisions import Decision
-from benchledger.domain.markup import escape_controls
+from benchledger.formats.html_templates import load_templates
 from benchledger.gating import report
 from benchledger.gating.advice import without_stored_runs
 from benchledger.gating.answer_texts import NO_TEXT, flags, further_texts, main_texts
@@ -74,15 +74,7 @@ def _style(name: str) -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        # What a macro returns is of a subclass, and has been through this already.
-        finalize=lambda value: escape_controls(value) if type(value) is str else value,
-    )
+    environment = load_templates(__package__)
     environment.globals |= {
         "report": report,
         "diffs": diffs,

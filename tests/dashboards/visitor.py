@@ -1,0 +1,65 @@
+"""A browser's tab on the dashboard of the test's own project."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from benchledger.domain.markup import page_url
+from tests.support.browser import free_port
+
+WIDTHS = (390, 820, 1280)
+
+
+class Visitor:
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+        self.main = page.get_by_test_id("stMain")
+
+    def open(self, name, **parameters):
+        """Open a page by its link, and return its main part once that is drawn."""
+        self.page.goto(page_url(self.url, name, **parameters))
+        return self.drawn()
+
+    def drawn(self):
+        expect(self.main.get_by_role("heading").first).to_be_visible()
+        expect(self.page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+        expect(self.page.get_by_test_id("stSkeleton")).to_have_count(0)
+        expect(self.page.get_by_test_id("stException")).to_have_count(0)
+        return self.main
+
+    def resize(self, width, height=1100):
+        self.page.set_viewport_size({"width": width, "height": height})
+
+
+@pytest.fixture(scope="session")
+def shared_dashboard(tmp_path_factory):
+    """A server with no login that may record labels, and its URL."""
+    port, folder = free_port(), tmp_path_factory.mktemp("dashboard")
+    script = Path(__file__).with_name("server.py")
+    command = [sys.executable, "-P", script, "127.0.0.1", str(port), "127.0.0.1", "write"]
+    env = {name: value for name, value in os.environ.items() if name != "BENCHLEDGER_LEDGER"}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=folder, env=env, stdin=pipe, stdout=pipe, text=True) as ours:
+        while not _is_listening(port):
+            assert ours.poll() is None
+            time.sleep(0.1)
+        yield ours, f"http://127.0.0.1:{port}"
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture
+def visitor(shared_dashboard, page, tmp_path):
+    process, url = shared_dashboard
+    print(tmp_path, file=process.stdin, flush=True)
+    assert "moved\n" in iter(process.stdout.readline, "")
+    return Visitor(page, url)
