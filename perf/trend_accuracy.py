@@ -3,10 +3,10 @@
 import argparse
 import csv
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from functools import partial
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -23,7 +23,32 @@ from benchledger.stats.panels import AmountPanel, FigurePanel, LatencyPanel, Nig
 from benchledger.stats.quantiles import quantile, quantile_interval
 from benchledger.storage.store import Store
 
-NIGHTS, SERIES, PAIRS = 60, 400, 200
+NIGHTS, SERIES, UNEVEN_SERIES, PAIRS = 60, 400, 100, 200
+
+
+class Shape(NamedTuple):
+    """A series of nights of a high and a low model, of which `night` is moved up or down."""
+
+    nights: str
+    night: int | None = None
+    excesses: int = 0
+    steps: int = 0
+
+
+_DROP, _RISE = "h" * 15 + "l" * 15, "l" * 15 + "h" * 15
+_SHAPES = {
+    "an even drop": Shape(_DROP),
+    "a drop whose first night is its worst": Shape(_DROP, 15, -1),
+    "a rise whose first night is its best": Shape(_RISE, 15, 1),
+    "a dip whose last night is its worst": Shape("h" * 10 + "l" * 10 + "h" * 10, 19, -1),
+    "a drop of the last two nights, the first worse": Shape("h" * 28 + "ll", 28, -1),
+    "a drop of the last two nights, the last worse": Shape("h" * 28 + "ll", 29, -1),
+    "a bad night just before a drop": Shape(_DROP, 14, -1, -1),
+    "a bad night two nights before a drop": Shape(_DROP, 13, -1, -1),
+    "a good night just before a drop": Shape(_DROP, 14, 1),
+    "a bad second night of a drop": Shape(_DROP, 16, -1),
+    "a good second night of a drop": Shape(_DROP, 16, 1, 1),
+}
 
 
 class Figure(NamedTuple):
@@ -68,10 +93,7 @@ def change_points(results: Path, temperature: str) -> Iterator[Figure]:
 
     These series go straight to the detector: as ledgers they would hold 77 million results.
     """
-    table = pd.read_csv(results / f"cruxeval_output_t{temperature}_repeats.csv.gz")
-    items = table.groupby(["model", "item_id"]).score.agg(["mean", "size"])
-    repeated = items["size"].groupby("model").min() > 1
-    rates = items["mean"].unstack()[repeated].dropna().to_numpy()
+    rates = _item_rates(results, temperature)
     pairs = [(a, b) for a, b in permutations(rates, 2) if 0.035 <= a.mean() - b.mean() <= 0.045]
     random = np.random.default_rng(0)
     placed = alone = false = 0
@@ -87,6 +109,57 @@ def change_points(results: Path, temperature: str) -> Iterator[Figure]:
     yield Figure(f"4-point step placed within a night, {at}", f"{placed:.1%}", "90%", placed >= 0.9)
     yield Figure("The same, and no other change reported", f"{alone:.1%}")
     yield Figure(f"Flat series given a change, {at}", f"{false:.1%}", "at most 5%", false <= 0.05)
+
+
+def uneven_steps(results: Path) -> Iterator[Figure]:
+    """A switch between real models on night 15 of 30, at or near which one night stands out.
+
+    On that night, a random share of the model's right answers is wrong, or the reverse.
+    """
+    rates = _item_rates(results, "0.2")
+    for items, step, excess in (
+        (800, 4, 5),
+        (800, 10, 5),
+        (200, 10, 5),
+        (200, 20, 15),
+        (50, 20, 15),
+    ):
+        pairs = [p for p in permutations(rates, 2) if abs(100 * np.mean(p[0] - p[1]) - step) < 0.5]
+        for name, shape in _SHAPES.items():
+            random, dated = np.random.default_rng(0), 0
+            truth = [n for n, (old, new) in enumerate(pairwise(shape.nights), 1) if old != new]
+            for _ in range(UNEVEN_SERIES):
+                chosen = random.choice(rates.shape[1], items, replace=False)
+                high, low = (each[chosen] for each in pairs[random.integers(len(pairs))])
+                nights = [{"h": high, "l": low}[letter] for letter in shape.nights]
+                if shape.night is not None:
+                    points = shape.steps * step + shape.excesses * excess
+                    nights[shape.night] = _moved(nights[shape.night], points / 100)
+                dated += [shift.after for shift in _shifts(random, nights)] == truth
+            label = f"Dated exactly, {items} items, step {step}, excess {excess}: {name}"
+            yield Figure(label, f"{dated / UNEVEN_SERIES:.0%}")
+
+
+def lone_outliers(results: Path) -> Iterator[Figure]:
+    """Flat series of 30 nights of a real model, of which one is 15 points worse."""
+    rates = _item_rates(results, "0.2")
+    for items in (800, 200):
+        random, false, marked = np.random.default_rng(0), 0, 0
+        for n in range(SERIES):
+            nights, bad = [random.permutation(rates[n % len(rates)])[:items]] * 30, n % 30
+            nights[bad] = _moved(nights[bad], -0.15)
+            shifts, outliers = _search(random, nights)
+            false += bool(shifts) / SERIES
+            marked += (outliers == [bad]) / SERIES
+        label = f"One bad night given a change, {items} items"
+        yield Figure(label, f"{false:.1%}", "at most 5%", false <= 0.05)
+        yield Figure("The same, marked as the only outlier", f"{marked:.1%}")
+
+
+def _moved(rates: np.ndarray, change: float) -> np.ndarray:
+    """Move the items' mean rate by `change`, each item in proportion to its room."""
+    room = rates if change < 0 else 1 - rates
+    return rates + room * change / max(room.mean(), abs(change))
 
 
 def whole_run_series() -> Iterator[Figure]:
@@ -171,11 +244,25 @@ def passes(results: Path, scratch: Path) -> Iterator[Figure]:
         yield Figure(f"tau-bench pass^{k}", f"{value:.3f}", f"{published:.2f}", met)
 
 
+def _item_rates(results: Path, temperature: str) -> np.ndarray:
+    """Each CRUXEval model's share of right repeats on each item."""
+    table = pd.read_csv(results / f"cruxeval_output_t{temperature}_repeats.csv.gz")
+    items = table.groupby(["model", "item_id"]).score.agg(["mean", "size"])
+    repeated = items["size"].groupby("model").min() > 1
+    return items["mean"].unstack()[repeated].dropna().to_numpy()
+
+
 def _shifts(random: np.random.Generator, rates: list[np.ndarray]) -> list[Shift]:
+    return _search(random, rates)[0]
+
+
+def _search(
+    random: np.random.Generator, rates: Sequence[np.ndarray]
+) -> tuple[list[Shift], list[int]]:
     scores = (random.random(np.shape(rates)) < rates).astype(float)
     items = np.arange(scores.shape[1])
     nights = [ItemScores(items, night, np.ones(len(items)), items) for night in scores]
-    return find_shifts(Panel(nights, [1] * len(nights)))[0]
+    return find_shifts(Panel(nights, [1] * len(nights)))
 
 
 def _imported(path: Path, scratch: Path, benchmark: str | None = None) -> Store:
@@ -194,6 +281,8 @@ def main() -> None:
             *linking(results, Path(scratch)),
             *change_points(results, "0.2"),
             *change_points(results, "0.8"),
+            *uneven_steps(results),
+            *lone_outliers(results),
             *whole_run_series(),
             *passes(results, Path(scratch)),
         ]

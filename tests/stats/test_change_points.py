@@ -130,3 +130,55 @@ def test_load_that_lasts_for_days_seldom_passes_for_a_step_in_latency():
 
     assert alarms(LatencyPanel, np.exp(loads)) <= 3 < alarms(FigurePanel, np.exp(loads))
     assert alarms(LatencyPanel, np.exp(loads + (np.arange(30) >= 15))) >= 57
+
+
+def nights_found(scores, expected=()):
+    shifts, outliers = find_shifts(panel(scores), expected)
+    return [(shift.before, shift.after) for shift in shifts], outliers
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize(
+    ("right", "found"),
+    [
+        ([*[80] * 8, 52, *[60] * 8], ([(7, 8)], [])),
+        ([*[80] * 8, 52, 60], ([(7, 8)], [])),
+        ([*[80] * 8, 60, 52], ([(7, 8)], [])),
+        ([*[80] * 8, 52, 60, *[80] * 8], ([(7, 8), (9, 10)], [])),
+        ([*[80] * 8, *[60] * 6, 52, *[80] * 8], ([(7, 8), (14, 15)], [14])),
+        ([*[80] * 8, 10, *[60] * 8], ([(7, 8)], [8])),
+        ([*[80] * 8, 95, *[60] * 8], ([(8, 9)], [8])),
+        ([*[80] * 8, 30, 80, *[60] * 8], ([(9, 10)], [8])),
+        ([*[80] * 8, 60, 30, *[60] * 8], ([(7, 8)], [9])),
+        ([*[80] * 8, 60, 95, *[60] * 8], ([(7, 8)], [9])),
+    ],
+)
+def test_a_night_that_stands_out_at_a_step_goes_to_its_own_side(right, found, mirrored):
+    scores = exactly(*right)
+    assert nights_found(1 - scores if mirrored else scores) == found
+
+
+def test_a_worst_first_night_is_left_out_of_the_size_of_the_step():
+    assert steps(exactly(*[80] * 8, 52, *[60] * 8)) == [(8, -0.2)]
+
+
+def test_an_outage_on_the_night_before_a_step_is_told_by_its_items():
+    scores = exactly(*[80] * 9, *[60] * 8)
+    scores[8, ::2] = 0
+    assert nights_found(scores) == ([(8, 9)], [8])
+    scores[8, 60:] = 0
+    assert nights_found(scores) == ([(7, 8)], [8])
+
+
+@pytest.mark.parametrize("night", [8, 9])
+def test_a_step_that_only_levels_place_goes_to_the_night_of_a_new_model(night):
+    values = [*[0.8] * 8, 0.5, *[0.6] * 8]
+    figures = FigurePanel([NightFigure(each, 0.02, 100, "") for each in values])
+    assert [shift.after for shift in find_shifts(figures, [night])[0]] == [night]
+
+
+def test_a_drop_in_noisy_scores_is_dated_to_its_worst_first_night():
+    random = np.random.default_rng(0)
+    rates = np.array([*[0.85] * 10, 0.7, *[0.75] * 9])[:, None]
+    found = [steps(random.random((20, 1000)) < rates)[0][0] for _ in range(40)]
+    assert found.count(10) >= 38

@@ -2,12 +2,13 @@
 
 `panels` gives each night's level and noise. Single nights that stand out are set aside, and
 penalised least squares proposes the cuts. Each cut must then pass a t test, adjusted for the number
-of nights searched.
+of nights searched. Last, the nights that were set aside at a cut are put on the side that they fit.
 
 Nothing here is random. The error rate holds for one look at a series.
 """
 
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from math import erfc, log, log1p, sqrt
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ _SET_ASIDE_DEVIATIONS = 3.0
 _OUTLIER_DEVIATIONS = 4.0
 _BORROWED_NIGHTS = 10
 _EXPECTED_BONUS = 4.0
+_NEARER_BONUS = 2.0  # Below the bonus above, since an outlier's size says little about its side.
+_CHANCE_CONTRAST = 2.0
+_NEARBY_NIGHTS = 3
 
 
 class Shift(NamedTuple):
@@ -47,8 +51,8 @@ def find_shifts(panel: Panel, expected: Collection[int] = ()) -> tuple[list[Shif
     outliers: list[int] = []
     for rows in panel.connected_components():
         if len(rows) > _SHORTEST_STRETCH:
-            series = _Series(panel, rows)
-            found = series.confirm_cuts(series.propose_cuts(expected))
+            series = _Series(panel, rows, list(expected))
+            found = series.date_shifts(series.confirm_cuts(series.propose_cuts()))
             shifts += found
             outliers += series.outliers(found)
     return sorted(shifts), sorted(outliers)
@@ -57,19 +61,26 @@ def find_shifts(panel: Panel, expected: Collection[int] = ()) -> tuple[list[Shif
 class _Series:
     """The search for steps in one set of nights that are connected by shared items."""
 
-    def __init__(self, panel: Panel, rows: Integers) -> None:
-        self._panel = panel
+    def __init__(self, panel: Panel, rows: Integers, expected: list[int]) -> None:
+        self._panel, self._expected = panel, expected
         self._noise = noise = panel.noise(rows)
         self._levels = np.zeros(len(panel.sizes))
         self._levels[rows] = panel.levels(rows)
         self._variances = noise.items / panel.sizes + noise.common
-        spikes = _find_spikes(self._levels[rows], np.sqrt(self._variances[rows]))
-        self._rows, self._spikes = rows[~spikes], rows[spikes]
+        levels, deviations = self._levels[rows], np.sqrt(self._variances[rows])
+        spikes = _find_spikes(levels, deviations)
+        self._spikes = rows[spikes]
+        self._rows = np.sort(
+            rows[[*np.flatnonzero(~spikes), *_seconded(levels, deviations, spikes)]]
+        )
+        """The nights that are searched. One that a spike seconds is there twice."""
 
-    def propose_cuts(self, expected: Collection[int]) -> list[int]:
-        """Propose cuts by penalised least squares, with a lower penalty at `expected` nights."""
+    def propose_cuts(self) -> list[int]:
+        """Propose cuts by penalised least squares, with a lower penalty at the expected nights."""
         rows = self._rows
-        penalties = 2 * log(len(rows)) + 2 - _EXPECTED_BONUS * np.isin(rows, list(expected))
+        is_expected = np.isin(np.arange(len(rows)), np.searchsorted(rows, self._expected))
+        penalties = 2 * log(len(rows)) + 2 - _EXPECTED_BONUS * is_expected
+        penalties[1:][rows[1:] == rows[:-1]] = np.inf
         return partition(self._levels[rows], 1 / self._variances[rows], penalties)
 
     def confirm_cuts(self, cuts: list[int]) -> list[Shift]:
@@ -83,14 +94,65 @@ class _Series:
             cuts = cuts[:weakest] + cuts[weakest + 1 :]
         return []
 
+    def date_shifts(self, shifts: list[Shift]) -> list[Shift]:
+        """Share out the nights that were set aside at each step between its two sides.
+
+        The first night of a drop stands out if it is the worst, and is still its first night.
+        """
+        dated = []
+        for shift, sides in zip(shifts, pairwise(self._stretches(shifts)), strict=True):
+            between = self._spikes[(shift.before < self._spikes) & (self._spikes < shift.after)]
+            nights = [shift.before, *between.tolist(), shift.after]
+            # A cut gains what favours the new level in all the nights after it.
+            gains = np.cumsum([0, *(self._favours_new(row, *sides) for row in between[::-1])])
+            gains = gains + _EXPECTED_BONUS * np.isin(nights[:0:-1], self._expected)
+            first = len(nights) - 1 - int(gains.argmax())
+            dated.append(shift._replace(before=nights[first - 1], after=nights[first]))
+        return dated
+
     def outliers(self, shifts: list[Shift]) -> Iterator[int]:
-        """Yield those of the nights set aside that are far from the level of their stretch."""
-        starts = [shift.after for shift in shifts]
-        stretches = np.split(self._rows, np.searchsorted(self._rows, starts))
+        """Yield those of the nights set aside that are far from the level of their stretch.
+
+        The first night of a step must also be farther from it than the step is large.
+        """
+        starts, stretches = [shift.after for shift in shifts], self._stretches(shifts)
+        levels = [np.median(self._levels[rows]) for rows in stretches]
         for row in self._spikes:
-            usual = np.median(self._levels[stretches[np.searchsorted(starts, row)]])
-            if abs(self._levels[row] - usual) > _OUTLIER_DEVIATIONS * sqrt(self._variances[row]):
+            n = np.searchsorted(starts, row, side="right")
+            step = abs(levels[n] - levels[n - 1]) if row in starts else 0
+            limit = max(_OUTLIER_DEVIATIONS * sqrt(self._variances[row]), step)
+            if abs(self._levels[row] - levels[n]) > limit:
                 yield int(row)
+
+    def _stretches(self, shifts: list[Shift]) -> list[Integers]:
+        return np.split(self._rows, np.searchsorted(self._rows, [each.after for each in shifts]))
+
+    def _favours_new(self, row: int, before: Integers, after: Integers) -> float:
+        """How much better a night that was set aside fits after a step than before it, in squares.
+
+        Its level says little if it is far from both. Which items it got right may still say much.
+        """
+        old, new = (
+            (self._levels[row] - np.median(self._levels[rows])) ** 2 / self._variances[row]
+            for rows in (before, after)
+        )
+        most = _SET_ASIDE_DEVIATIONS**2
+        by_level = min(old, most) - min(new, most) + _NEARER_BONUS * np.sign(old - new)
+        by_items = self._contrast(before, after) * self._panel.resemblance(row, before, after)
+        return float(by_level + by_items)
+
+    def _contrast(self, before: Integers, after: Integers) -> float:
+        """How far the items tell the two sides apart, tried on the nearest night of each.
+
+        It is 0 where all items moved alike, so that a resemblance would be mere chance.
+        """
+        before, after = np.unique(before), np.unique(after)
+        if min(len(before), len(after)) < _SHORTEST_STRETCH:
+            return 0.0
+        old, new = (
+            self._panel.resemblance(row, before[:-1], after[1:]) for row in (before[-1], after[0])
+        )
+        return max(new - old - _CHANCE_CONTRAST, 0.0)
 
     def _test(self, stretches: list[Integers], n: int) -> Shift:
         """Test the step between stretch `n` and the next, by a t test on their shared items."""
@@ -156,6 +218,23 @@ def _find_spikes(levels: Floats, deviations: Floats) -> NDArray[np.bool_]:
         if continues and abs(levels[near] - levels[far]) > _OUTLIER_DEVIATIONS * deviations[near]:
             spikes[end] = False
     return spikes
+
+
+def _seconded(levels: Floats, deviations: Floats, spikes: NDArray[np.bool_]) -> Iterator[int]:
+    """Yield each night that is far from those around it, beside a spike that goes even farther.
+
+    The two are a step that lasts two nights, which would be lost with the spike set aside.
+    """
+    kept = np.flatnonzero(~spikes)
+    for n, night in enumerate(kept):
+        sides = kept[max(n - _NEARBY_NIGHTS, 0) : n], kept[n + 1 : n + 1 + _NEARBY_NIGHTS]
+        beside = [m for m in (night - 1, night + 1) if 0 <= m < len(levels) and spikes[m]]
+        for spike in beside:
+            direction = np.sign(levels[spike] - levels[night])
+            gaps = [direction * (levels[night] - np.median(levels[s])) for s in sides if len(s)]
+            if min(gaps, default=0) > _OUTLIER_DEVIATIONS * deviations[night]:
+                yield int(night)
+                break
 
 
 def _pooled_variance(

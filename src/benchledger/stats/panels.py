@@ -21,6 +21,7 @@ from benchledger.stats.means import Floats
 _MEDIAN_OF_SQUARES = 0.4549  # of a standard normal variable
 _LARGEST_SQUARE = 12
 _ERROR_THAT_VARIES = 1 / 3
+_FEWEST_FOR_PATTERN = 10
 _LEAST_CORRELATION, _MOST_CORRELATION = 0.5, 0.8
 
 
@@ -116,6 +117,28 @@ class Panel:
         )
         weights = self._weights[after][:, shared]
         return float(np.average(new - old, weights=weights.sum(axis=0) / (weights > 0).sum(axis=0)))
+
+    def resemblance(self, row: int, before: Integers, after: Integers) -> float:
+        """Whether a night's pattern of scores is that of `after` (above 0) or that of `before`.
+
+        It is the t statistic of the items' changes, in a regression of the night's scores on them
+        and on the items' means. So the night's own level does not count. It is 0 with few items.
+        """
+        # The side with more nights would have the less noisy means, and so fit better.
+        nights = min(len(before), len(after))
+        sides = before[-nights:], after[:nights]
+        shared = np.all([self._weights[rows].any(axis=0) for rows in (*sides, [row])], axis=0)
+        if len(np.unique(self._clusters[shared])) < _FEWEST_FOR_PATTERN:
+            return 0.0
+        old, new = (
+            np.average(self._scores[rows][:, shared], 0, self._weights[rows][:, shared])
+            for rows in sides
+        )
+        controls = np.column_stack([np.ones(len(old)), old + new])
+        both = np.column_stack([self._scores[row, shared], new - old])
+        scores, changes = (both - controls @ np.linalg.lstsq(controls, both)[0]).T
+        influences = np.bincount(self._clusters[shared], scores * changes)
+        return float(influences.sum() / max(np.linalg.norm(influences), 1e-9))
 
     def _solve(self, rows: Integers) -> tuple[Floats, Floats, Floats]:
         """Decompose the nights' levels into independent contrasts.
