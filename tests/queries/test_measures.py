@@ -107,7 +107,8 @@ def test_a_run_records_only_the_measures_that_it_has_each_with_its_interval():
 
 
 @pytest.mark.parametrize(
-    ("cost", "text"), [(None, "unknown"), (0, "$0.00"), (0.0123, "$0.0123"), (1234.5, "$1,234.50")]
+    ("cost", "text"),
+    [(None, "unknown"), (0, "$0.00"), (0.0123, "$0.0123"), (2e-5, "$0.000020"), (1e3, "$1,000.00")],
 )
 def test_dollars_keep_fractions_of_a_cent_only_in_small_sums(cost, text):
     assert dollars(cost) == text

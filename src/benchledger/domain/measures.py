@@ -5,6 +5,8 @@ it, and new runs record its mean for trends, `show`, MLflow and the dashboard.
 """
 
 from collections.abc import Callable
+from decimal import Decimal
+from math import floor, log10
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:  # `--help` reads the table, and must not wait for pydantic to load.
@@ -12,6 +14,7 @@ if TYPE_CHECKING:  # `--help` reads the table, and must not wait for pydantic to
     from benchledger.domain.runs import Result, Summary
 
 Unit = Literal["share", "dollars", "seconds", "count"]
+COST_PER_ANSWER = "cost_per_answer"
 
 
 class Measure(NamedTuple):
@@ -39,6 +42,10 @@ class Measure(NamedTuple):
         return self.of_answer(result) if self.of_answer else None
 
 
+def _cost(result: "Result") -> float | None:
+    return result.cost_usd
+
+
 def _tokens(result: "Result") -> float | None:
     if result.input_tokens is None or result.output_tokens is None:
         return None
@@ -62,16 +69,23 @@ _MEDIAN_LATENCY = Measure(
     negligible=0.05,
 )
 
-_PERCENTILES = ("latency_p50", "latency_p95")
+_OTHER_FIGURES = ("latency_p50", "latency_p95", COST_PER_ANSWER)
+"""Further figures of the answers' values that `latency` and `cost` have."""
 
 MEASURES: dict[str, Measure] = {
     "cost": Measure(
         "Cost of the run",
         "dollars",
-        of_answer=lambda result: result.cost_usd,
+        of_answer=_cost,
         attribute="cost_usd",
         is_total=True,
         hint="A cost needs a price and token counts, and a run's cost those of its judges too.",
+    ),
+    COST_PER_ANSWER: Measure(
+        "Cost per answer",
+        "dollars",
+        of_answer=_cost,
+        hint="It needs a price, token counts and an answer that was not reused.",
     ),
     "latency": _MEDIAN_LATENCY,
     "latency_p50": _MEDIAN_LATENCY,
@@ -117,16 +131,14 @@ def can_be_gated(name: str) -> bool:
 def gated_measures() -> list[str]:
     """Return the names of the measures that a policy can limit under `max_growth`.
 
-    That limits a mean, so the names of percentiles are left out.
+    That limits the mean of the answers' values, which needs only one name.
     """
-    return [
-        name for name, measure in MEASURES.items() if measure.of_answer and name not in _PERCENTILES
-    ]
+    return [name for name in MEASURES if can_be_gated(name) and name not in _OTHER_FIGURES]
 
 
 def run_figure(name: str, run: "Summary") -> float | None:
     """Return the value of the measure `name` for a whole run."""
-    attribute = MEASURES[name].attribute
+    attribute = name if name == COST_PER_ANSWER else MEASURES[name].attribute
     return getattr(run, attribute) if attribute else run.measures.get(name)
 
 
@@ -142,7 +154,9 @@ def describe_typical_answer(run: "Summary") -> dict[str, str]:
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"
-    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+    if 0 < cost < 1:  # At least two digits are significant, so that nothing paid for looks free.
+        return f"${cost:.{max(4, 1 - floor(log10(cost)))}f}"
+    return f"${cost:,.2f}"
 
 
 def format_value(value: float | None, unit: Unit) -> str:
@@ -160,5 +174,5 @@ def format_amount(value: float, unit: Unit) -> str:
     """Format one answer's value to three significant digits, since it may be far below a cent."""
     if unit == "share":
         return format_value(value, unit)
-    number = f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+    number = f"{value:,.0f}" if value >= 999.5 else f"{Decimal(f'{value:.3g}'):f}"
     return {"dollars": f"${number}", "seconds": f"{number} s"}.get(unit, number)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from benchledger.domain.classes import ClassScore
 from benchledger.domain.errors import format_count
+from benchledger.domain.measures import COST_PER_ANSWER
 from benchledger.domain.responses import FILTERED
 from benchledger.domain.values import FrozenModel, Interval, Name, Text
 
@@ -137,6 +138,14 @@ class Summary(FrozenModel):
         return self.input_tokens + self.output_tokens
 
     @property
+    def cost_per_answer(self) -> float | None:
+        """The mean cost of a fresh answer, without judges. It is None if none has a known cost.
+
+        Reuse and repeats do not move it. A rescored run has its original's.
+        """
+        return self.measures.get(COST_PER_ANSWER)
+
+    @property
     def error_rate(self) -> float:
         return self.errors / (self.scored + self.errors + self.pending)
 
@@ -170,6 +179,20 @@ class Run(Summary, RunHeader):
     status: Status
     stop_reason: str | None = None
     finished: datetime | None = None
+
+    @property
+    def cost_per_answer(self) -> float | None:
+        """For a run that did not record this figure, it is derived where the totals fix it.
+
+        They do not if an error may hide an answer that was paid for, or if another run paid.
+        """
+        if (recorded := super().cost_per_answer) is not None:
+            return recorded
+        if self.errors or self.pending or self.derived_from or self.scored <= self.reused:
+            return None
+        if self.cost_usd is None or self.judge_cost_usd is None:
+            return None
+        return max(self.cost_usd - self.judge_cost_usd, 0) / (self.scored - self.reused)
 
 
 def is_answered(run: Run, max_error_rate: float = 1.0) -> bool:
