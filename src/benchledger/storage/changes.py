@@ -12,7 +12,7 @@ from sqlalchemy import or_, select
 
 from benchledger.domain.audits import Audit
 from benchledger.storage.leases import live_holder
-from benchledger.storage.runs import get_run
+from benchledger.storage.runs import recorded_status
 from benchledger.storage.store import Reader, split_into_chunks
 from benchledger.storage.tables import (
     audits,
@@ -63,8 +63,12 @@ def event_time(source: Reader, seq: int) -> datetime:
 def runs_under_way(source: Reader) -> set[str]:
     """Return the ids of the runs that a live process is working on."""
     leases = source.rows(select(claims.c.work).where(claims.c.work.startswith("run ")))
-    held = (work.removeprefix("run ") for (work,) in leases if live_holder(source, work))
-    return {each for each in held if (run := get_run(source, each)) and run.status == "running"}
+    leased = (work.removeprefix("run ") for (work,) in leases)
+    return {run for run in leased if is_under_way(source, run)}
+
+
+def is_under_way(source: Reader, run: str) -> bool:
+    return bool(live_holder(source, f"run {run}")) and recorded_status(source, run) == "running"
 
 
 def runs_changed_since(source: Reader, seq: int) -> set[str]:

@@ -103,6 +103,12 @@ def get_run(source: Reader, run: str) -> Run | None:
     return _build_run(source, rows[0]) if rows else None
 
 
+def recorded_status(source: Reader, run: str) -> str | None:
+    """Read the status that the run's last event gave it, without summarising its results."""
+    query = select(run_states.c.status).filter_by(run=run).order_by(run_states.c.seq.desc())
+    return next((status for (status,) in source.rows(query.limit(1))), None)
+
+
 def find_run(source: Reader, reference: str) -> Run:
     """Find a run by its id, by a unique prefix of that, or by BENCHMARK:MODEL for the latest."""
     if ":" in reference:
