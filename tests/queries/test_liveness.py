@@ -4,6 +4,7 @@ from time import time
 
 import pytest
 
+from benchledger.config.project import Project
 from benchledger.domain.events import RunFinished
 from benchledger.queries.liveness import has_died
 from benchledger.running.runner import acquire_run_lease
@@ -12,6 +13,12 @@ from benchledger.storage.tables import claims
 from tests.dashboards.ledgers import record, sums
 
 ELSEWHERE = '{"host": "elsewhere", "namespace": "", "pid": 1, "started": 0}'
+
+
+@pytest.fixture
+def store():
+    with Project.find().open() as opened:
+        yield opened
 
 
 def lease(store, run, **changes):
