@@ -2,12 +2,14 @@
 
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import get_args
 
 import streamlit as st
 
 from benchledger.dashboards.access import Access
+from benchledger.dashboards.history import script_is_ready, visiting
 from benchledger.dashboards.ledger import ledger_state, show_empty_ledger, show_error
 from benchledger.dashboards.login import check_login
 from benchledger.dashboards.navigation import register_pages
@@ -19,8 +21,7 @@ _WORDMARK = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 190 32" fill
 <path d="M2 16h6v10H2zM11 6h6v20h-6zM20 11h6v15h-6z"/>
 <text x="34" y="24" font-family="sans-serif" font-size="21" font-weight="700">benchledger</text>
 </svg>"""
-# Streamlit's padding above the heading would push the answers off a laptop's screen.
-_STYLE = '<style>[data-testid="stMainBlockContainer"] { padding-top: 4rem; }</style>'
+_STYLE = Path(__file__).with_name("app.css")
 
 
 def main(home: Page = "overview", access: Access | None = None) -> None:
@@ -33,13 +34,14 @@ def main(home: Page = "overview", access: Access | None = None) -> None:
     }
     register_pages(pages)
     page = st.navigation(list(pages.values()), position="top")
-    if not check_login(access or Access()):
+    if not check_login(access or Access()) or not script_is_ready():
         return
     # Taken before the page reads, so that a run which lands in between is not missed.
     st.session_state["ledger state"] = ledger_state()
     st.header(page.title, anchor=False)
     try:
-        page.run()
+        with visiting(page.title):
+            page.run()
     except MissingLedgerError:
         show_empty_ledger()
     except BenchledgerError as error:

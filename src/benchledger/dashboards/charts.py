@@ -9,6 +9,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from benchledger.dashboards.history import current_visit
 from benchledger.dashboards.navigation import go_to_page
 from benchledger.dashboards.tables import show_table
 
@@ -43,7 +44,9 @@ def loading_charts() -> Iterator[None]:
 
 def show_runs_chart(chart: Any, name: str) -> None:
     """Show a `clickable` chart, and open a clicked run. `name` is unique on its page."""
-    state = st.altair_chart(chart, width="stretch", key=f"chart {name}", on_select="rerun")
+    # A chart's selection cannot be cleared, and on a later visit it would open the run again.
+    key = f"chart {name} {current_visit().number}"
+    state = st.altair_chart(chart, width="stretch", key=key, on_select="rerun")
     if picked := state.selection.get("picked"):
         go_to_page("run", run=picked[0]["Run"])
 

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import pandas as pd
 import streamlit as st
 
+from benchledger.dashboards.history import choosing, current_visit, forget_selections, leave
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.markup import Page
@@ -19,6 +20,7 @@ from benchledger.storage.runs import find_run
 from benchledger.storage.store import Reader
 
 _EXCERPT_LENGTH = 200
+_LAST_BENCHMARK = "last benchmark"
 
 
 def register_pages(pages: dict[Page, st.Page]) -> None:
@@ -27,12 +29,42 @@ def register_pages(pages: dict[Page, st.Page]) -> None:
 
 
 def go_to_page(page: Page, **parameters: str | list[str]) -> NoReturn:
+    leave()
     st.switch_page(st.session_state["pages"][page], query_params=parameters)
 
 
 def show_link(label: str, page: Page, **parameters: str | list[str]) -> None:
     """Show a link to `page`. `label` is read as Markdown, so it must hold no user's text."""
     st.page_link(st.session_state["pages"][page], label=label, query_params=parameters)
+
+
+def scroll_to(key: str = "item") -> None:
+    """Bring this place into view on arrival, if the visitor's link had the parameter `key`.
+
+    A page calls this on every drawing. A default, a choice or a redraw scrolls nowhere.
+    """
+    visit = current_visit()
+    if key in visit.named:
+        st.html(f'<div data-arrival="{visit.number}"></div>')
+
+
+def change_url(key: str, value: str | list[str], clears: Collection[str] = ()) -> None:
+    """Write a visitor's choice to the URL and remove those in `clears`, as one step for Back."""
+    with choosing():
+        kept = {name: st.query_params.get_all(name) for name in st.query_params}
+        st.query_params.from_dict(
+            {name: values for name, values in kept.items() if name not in clears} | {key: value}
+        )
+
+
+def bind_to_url(key: str, clears: Collection[str] = ()) -> Callable[[], None]:
+    """Return the `on_change` for the widget `key`, which writes its value to the URL."""
+
+    def on_change() -> None:
+        change_url(key, st.session_state[key], clears)
+        forget_selections()
+
+    return on_change
 
 
 def choose(
@@ -49,15 +81,10 @@ def choose(
     `options` must not be empty. A new choice removes the parameters in `clears` from the URL.
     `label` is read as Markdown, and options are not.
     """
-
-    def write_to_url() -> None:
-        st.query_params[key] = st.session_state[key]
-        for other in clears:
-            st.query_params.pop(other, None)
-
     fallback = default if default in options else options[0]
     st.session_state[key] = next(iter(_from_url(key, options)), fallback)
-    choice = st.selectbox(label, options, format_func=describe, key=key, on_change=write_to_url)
+    on_change = bind_to_url(key, clears)
+    choice = st.selectbox(label, options, format_func=describe, key=key, on_change=on_change)
     if choice and key not in st.query_params:
         st.query_params[key] = choice
     _mention_unknown(key, options)
@@ -68,20 +95,22 @@ def choose_many(key: str, label: str, options: Sequence[str], placeholder: str) 
     """Show a multiselect that is bound to the URL parameter `key`, and return its choices."""
     st.session_state[key] = _from_url(key, options)
     chosen = st.multiselect(
-        label,
-        options,
-        key=key,
-        placeholder=placeholder,
-        on_change=lambda: st.query_params.update({key: st.session_state[key]}),
+        label, options, key=key, placeholder=placeholder, on_change=bind_to_url(key)
     )
     _mention_unknown(key, options)
     return chosen
 
 
 def choose_benchmark(names: Sequence[str]) -> str:
-    """Show a select box of benchmarks. A new choice clears the others, which all depend on it."""
+    """Show a select box of benchmarks, which starts at the one that was last seen on any page.
+
+    A new choice clears the other parameters, which all depend on it.
+    """
     others = [key for key in st.query_params if key != "benchmark"]
-    return choose("benchmark", "Benchmark", names, clears=others)
+    last = st.session_state.get(_LAST_BENCHMARK)
+    chosen = choose("benchmark", "Benchmark", names, default=last, clears=others)
+    st.session_state[_LAST_BENCHMARK] = chosen
+    return chosen
 
 
 def choose_models(names: Sequence[str]) -> list[str]:
@@ -120,15 +149,18 @@ def choose_run(
 ) -> Run:
     """Show a select box of `runs`, which are given oldest first, and return the chosen one.
 
-    Without a `default`, it starts at the latest run that is not a trial.
+    Without a `default`, it starts at the latest run that is not a trial, and prefers the benchmark
+    that was last seen on any page.
     """
     run_id_from_url(source, key)
     by_id = {run.run: run for run in reversed(runs)}
-    default = default or next((run.run for run in by_id.values() if not run.trial), None)
+    last = st.session_state.get(_LAST_BENCHMARK)
+    default = default or min(by_id.values(), key=lambda run: (run.trial, run.benchmark != last)).run
     titles = {run.run: _run_title(run) for run in runs}
     chosen = choose(
         key, key.title(), list(by_id), default=default, describe=titles.__getitem__, clears=clears
     )
+    st.session_state[_LAST_BENCHMARK] = by_id[chosen].benchmark
     return by_id[chosen]
 
 
@@ -142,8 +174,7 @@ def choose_item(
     clicked = show_table(rows, name, columns, selectable=True)
     # A table keeps its selection, which must not undo a later choice in the box or in the URL.
     if clicked is not None and clicked != st.session_state.get(f"clicked {name}"):
-        st.query_params[key] = rows["Item"].iloc[min(clicked, len(rows) - 1)]
-        st.query_params.pop("repeat", None)
+        change_url(key, rows["Item"].iloc[min(clicked, len(rows) - 1)], clears=["repeat"])
     st.session_state[f"clicked {name}"] = clicked
     questions = dict(zip(rows["Item"], rows.get("Question", rows["Item"]), strict=True))
     titles = {
