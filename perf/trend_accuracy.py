@@ -21,9 +21,10 @@ from benchledger.stats.change_points import Shift, find_shifts
 from benchledger.stats.linking import ItemScores
 from benchledger.stats.panels import AmountPanel, FigurePanel, LatencyPanel, NightFigure, Panel
 from benchledger.stats.quantiles import quantile, quantile_interval
+from benchledger.stats.ranks import trails
 from benchledger.storage.store import Store
 
-NIGHTS, SERIES, UNEVEN_SERIES, PAIRS = 60, 400, 100, 200
+NIGHTS, SERIES, UNEVEN_SERIES, PAIRS, BOARDS = 60, 400, 100, 200, 2000
 
 
 class Shape(NamedTuple):
@@ -235,6 +236,22 @@ def _macro_f1(unsteady: float, random: np.random.Generator, after: np.ndarray) -
     return FigurePanel([NightFigure(macro_f1(g, np.ones(500)), error, 500, "") for g in given])
 
 
+def leads(results: Path) -> Iterator[Figure]:
+    """Each model on a board is one draw of the same real model's answers, so all are equal."""
+    rates, random = _item_rates(results, "0.8"), np.random.default_rng(0)
+    items = np.arange(rates.shape[1])
+    for models in (2, 10):
+        alone = 0
+        for n in range(BOARDS):
+            draws = (random.random((models, len(items))) < rates[n % len(rates)]).astype(float)
+            best, *others = (
+                ItemScores(items, each, np.ones(len(items)), items)
+                for each in sorted(draws, key=np.sum, reverse=True)
+            )
+            alone += all(trails(each, best) for each in others) / BOARDS
+        yield Figure(f"One of {models} equal models is said to lead", f"{alone:.1%}")
+
+
 def passes(results: Path, scratch: Path) -> Iterator[Figure]:
     with _imported(results / "taubench_airline_repeats.csv.gz", scratch, "tau") as store:
         [standing] = read_leaderboard(store, "tau").models
@@ -284,6 +301,7 @@ def main() -> None:
             *uneven_steps(results),
             *lone_outliers(results),
             *whole_run_series(),
+            *leads(results),
             *passes(results, Path(scratch)),
         ]
     print("| Measure | Measured | Target | Met |\n|---|---:|---|---|")

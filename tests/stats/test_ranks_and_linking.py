@@ -2,10 +2,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from statsmodels.stats.contingency_tables import mcnemar
 
 from benchledger.stats.linking import ItemScores, link, shift_score
 from benchledger.stats.means import estimate_score
-from benchledger.stats.ranks import pass_at_k, pass_hat_k, rank_models
+from benchledger.stats.ranks import pass_at_k, pass_hat_k, rank_models, trails
 
 
 def scored(scores, first=0, group=1):
@@ -47,3 +48,23 @@ def test_linked_intervals_hold_the_score_on_the_first_versions_scale(shared, gro
         low, high = shift_score(raw, interval, offset, found.variance)[1]
         held.append(low <= 0.6 <= high)
     assert np.mean(held) >= 0.92
+
+
+def paired(lost, gained, group=1):
+    """A model and a leader, on 100 items of which only one gets the first `lost + gained` right."""
+    items = np.arange(100)
+    leader, model = np.ones((2, 100))
+    model[:lost] = leader[lost : lost + gained] = 0
+    return (ItemScores(items, each, np.ones(100), items // group) for each in (model, leader))
+
+
+def test_a_model_trails_where_mcnemars_test_says_so():
+    for lost in range(1, 30):
+        for gained in range(lost + 1):
+            p_value = mcnemar([[0, lost], [gained, 0]], exact=False, correction=False).pvalue
+            assert trails(*paired(lost, gained)) == (p_value < 0.05)
+
+
+def test_a_model_that_loses_one_cluster_or_none_does_not_trail():
+    cases = (10, 0), (10, 0, 10), (0, 0), (0, 10)
+    assert [trails(*paired(*case)) for case in cases] == [True, False, False, False]

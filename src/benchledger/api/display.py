@@ -251,7 +251,7 @@ def leaderboard_html(board: Leaderboard) -> str:
     headings = [">rank", ">95% ranks", "model", f">{board.metric}", ">95% interval", ">items"]
     rows = [
         [
-            str(each.rank),
+            f"{'tied ' * each.tied}{each.rank}",
             " to ".join(map(str, dict.fromkeys(each.rank_interval or "-"))),
             each.model,
             format_amount(each.value, board.unit),
@@ -259,13 +259,13 @@ def leaderboard_html(board: Leaderboard) -> str:
             str(each.items),
             str(each.value_errors),
             format_value(each.latency_s, "seconds"),
-            dollars(each.cost_usd),
+            dollars(each.answer_cost_usd),
         ]
         for each in board.models
     ]
     return _page(
         _title(_leaderboard_title(board)),
-        _table([*headings, ">errors", ">median latency", ">cost"], rows),
+        _table([*headings, ">errors", ">median latency", ">cost per answer"], rows),
         *map(_text, (*board.notes, *leaderboard_warnings(board))),
     )
 

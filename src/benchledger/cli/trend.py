@@ -1,5 +1,6 @@
 """The commands that compare many runs: trend and leaderboard."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +17,7 @@ from benchledger.cli.output import (
 )
 from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.hashing import short
-from benchledger.domain.measures import MEASURES, dollars, format_amount, format_value
+from benchledger.domain.measures import MEASURES, format_amount, format_value
 from benchledger.domain.ranges import format_range, format_step
 
 if TYPE_CHECKING:
@@ -241,6 +242,8 @@ def _notes(point: "Point", series: "Series | None") -> Iterator[str]:
 
 
 def _print_leaderboard(board: "Leaderboard") -> None:
+    from benchledger.queries.leaderboard import ranked_elsewhere
+
     items = format_count(board.items, "item")
     order = f", by {board.metric}" if board.metric != "score" else ""
     version = "" if board.unpaired else f"@{short(board.benchmark_version)}"
@@ -256,26 +259,29 @@ def _print_leaderboard(board: "Leaderboard") -> None:
         say(f"{more} {verb} not count, since not every model ran {pronoun}.")
     for each in board.left_out:
         say(f"Left out: {each.model} (run {each.run}), because {each.reason}.", "yellow")
+    options = ["--metric", board.metric] if order else []
+    for other, models in ranked_elsewhere(board).items():
+        command = shlex.join(["benchledger", "leaderboard", f"{board.benchmark}@{other}", *options])
+        say(f"For {format_list(models)}, see: {command}")
 
 
 def _leaderboard_cells(board: "Leaderboard", entry: "LeaderboardRow") -> dict[str, str]:
     """Return a model's cells by heading, without those that no model has a value for."""
     by_score = board.metric == "score"
     cells = {
-        ">rank": str(entry.rank),
+        ">rank": f"{'tied ' * entry.tied}{entry.rank}",
         ">95% ranks": " to ".join(map(str, dict.fromkeys(entry.rank_interval or "-"))),
         "model": entry.model,
         ">score" if by_score else ">value": format_amount(entry.value, board.unit),
         ">95% interval": format_range(entry.value_interval, board.unit, format_amount),
     }
+    if any(each.value_errors for each in board.models):
+        cells[">errors"] = str(entry.value_errors)
     if not by_score:
         cells[">score"] = percent(entry.score)
     cells[">items"] = str(entry.items)
-    if not by_score and any(each.value_errors for each in board.models):
-        cells[">errors"] = str(entry.value_errors)
     if any(each.latency_s is not None for each in board.models):
         cells[">median latency"] = format_value(entry.latency_s, "seconds")
-    cells[">cost"] = dollars(entry.cost_usd)
     if any(each.pareto is not None for each in board.models):
         cost = entry.answer_cost_usd
         cells[">cost per answer"] = "unknown" if cost is None else format_amount(cost, "dollars")

@@ -2,24 +2,31 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import MEASURES, Unit
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel, Interval
+from benchledger.queries.leaderboard_ranks import (
+    Entrant,
+    Placing,
+    estimate_row,
+    figure_of,
+    place_by_intervals,
+    place_entrants,
+)
 from benchledger.queries.leaderboard_runs import (
+    ELSEWHERE,
     LEAST_SCORED,
     admit_runs,
     admit_samples,
     choose_runs,
-    restrict_row,
+    live_run,
+    scored_under,
     with_original_costs,
 )
-from benchledger.queries.model_figures import AnswersOnBoard, ModelFigure, unit_per_answer
+from benchledger.queries.model_figures import AnswersOnBoard, unit_per_answer
 from benchledger.queries.score_matrix import ScoreMatrix, ScoreVector
 from benchledger.queries.trends import SCORE, Series, check_history, find_series
 from benchledger.stats.means import estimate_score
@@ -27,8 +34,6 @@ from benchledger.stats.ranks import (
     pareto_optimal,
     pass_at_k,
     pass_hat_k,
-    rank_by_intervals,
-    rank_models,
 )
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
@@ -37,6 +42,11 @@ from benchledger.storage.versions import get_version
 UNPAIRED_RANKS = (
     "Each model is ranked on its own latest sample of traffic. The samples are unpaired, so a "
     "difference may come from the traffic as well as from the models."
+)
+UNBEATEN = (
+    "A model is unbeaten if no other is as good on both cost per answer and score, and better on "
+    "one. The figures count as measured, so a lead within the noise counts too. An answer counts "
+    "at what it cost when it was fresh, without judges, so reuse and repeats do not move that."
 )
 
 
@@ -58,6 +68,8 @@ class LeaderboardRow(FrozenModel):
     rank: int
     rank_interval: tuple[int, int] | None
     """None if the ranking is by a metric of which some model has no interval."""
+    tied: bool
+    """Whether it is one of several at the top that the results do not tell apart from the first."""
     model: str
     run: str
     time: datetime
@@ -89,6 +101,8 @@ class LeftOut(FrozenModel):
 
     model: str
     run: str
+    benchmark_version: str
+    """The version of that run."""
     reason: str
 
 
@@ -110,38 +124,36 @@ class Leaderboard(FrozenModel):
     """Whether each model is ranked on its own sample of traffic. `items` is then their sum."""
 
 
-class _Entrant(NamedTuple):
-    """A run that shares enough items to be ranked, with its scores and its answers on those."""
-
-    run: Run
-    row: ScoreVector
-    answers: AnswersOnBoard
-
-
-class _Placing(NamedTuple):
-    figure: ModelFigure
-    rank: int
-    rank_interval: tuple[int, int] | None
-
-
 def read_leaderboard(
     source: Reader, reference: str, metric: str | None = None, *, least_first: bool = False
 ) -> Leaderboard:
     """Rank the models on the benchmark that `reference` names, as NAME@VERSION or NAME.
 
-    A NAME alone means the version that most models were last scored on. A rescored run takes its
-    original's place and keeps its cost, until the next rescoring or a new run on the original's
-    version. `metric` names a metric or a measure to rank by in place of the score. Less is
-    better in a measure, and in a metric with `least_first`.
+    A NAME alone means the version that most models were last scored on, unless the live model has
+    moved to another and could not be ranked there. A rescored run takes its original's place and
+    keeps its cost, until the next rescoring or a new run on the original's version.
+
+    `metric` names a metric or a measure to rank by in place of the score. Less is better in
+    a measure, and in a metric with `least_first`.
     """
     benchmark, _, prefix = reference.partition("@")
     check_history(source, benchmark)
     version = get_version(source, benchmark, prefix).version if prefix else None
     runs = with_original_costs([run for run in list_runs(source, benchmark) if not run.trial])
     matrix = ScoreMatrix(source)
-    reference_run, latest = choose_runs(matrix, runs, version, reference)
-    usable = [run for run in latest if is_usable(run)]
     series = SCORE if metric in (None, SCORE.name) else find_series(runs, metric or "")
+    least_first = bool(series.measure or (least_first and series.metric))
+    reference_run, latest = choose_runs(matrix, runs, version, reference)
+    live = None if version else live_run(runs, latest, reference_run)
+    moved = []
+    if live and (series.of_whole_run or not admit_runs(matrix, [live], reference_run)[1]):
+        moved = [
+            f"This is the version that {live.model} was last run on. It cannot be ranked on "
+            f"{short(reference_run.benchmark_version)}, which more models used."
+        ]
+        reference_run, latest = live, scored_under(live.benchmark_version, latest, runs)
+    # The first to be admitted loses no place to another run that lacks some items.
+    usable = sorted(filter(is_usable, latest), key=lambda run: run != live)
     samples, unlike = (
         admit_samples(source, usable) if not version and reference_run.sampled else ([], {})
     )
@@ -149,7 +161,7 @@ def read_leaderboard(
         return _rank_samples(source, matrix, samples, series, least_first, latest, unlike)
     # A metric of a whole run cannot be restricted to some of its items.
     apart = {
-        run.run: f"it ran on version {short(run.benchmark_version)}, so its {metric} is of that"
+        run.run: f"{ELSEWHERE} {short(run.benchmark_version)}, and {metric} is of a whole run"
         for run in usable
         if series.of_whole_run and run.benchmark_version != reference_run.benchmark_version
     }
@@ -158,10 +170,10 @@ def read_leaderboard(
         matrix, [run for run in usable if run.run not in apart], reference_run
     )
     entrants = [
-        _Entrant(run, row, AnswersOnBoard(source, run, matrix.index(run), index.questions[kept]))
+        Entrant(run, row, AnswersOnBoard(source, run, matrix.index(run), index.questions[kept]))
         for run, row in admitted
     ]
-    placings, lacking = _place(
+    placings, lacking = place_entrants(
         ScoreMatrix(source, series.metric), entrants, series, reference_run, kept, least_first
     )
     reasons |= apart | lacking
@@ -173,7 +185,7 @@ def read_leaderboard(
         items_left_out=int((~kept).sum()),
         metric=series.name,
         unit=unit_per_answer(series.measure) if series.measure else "share",
-        notes=tuple(_notes(rows, series, least_first)),
+        notes=(*moved, *_notes(rows, series, least_first)),
         models=tuple(rows),
         left_out=_left_out(latest, reasons),
     )
@@ -190,13 +202,12 @@ def _rank_samples(
 ) -> Leaderboard:
     """Rank unpaired samples by their own figures and intervals, since they share no items."""
     entrants = [
-        _Entrant(run, row, AnswersOnBoard(source, run, index, index.questions))
+        Entrant(run, row, AnswersOnBoard(source, run, index, index.questions))
         for run, row in zip(samples, matrix.rows(samples), strict=True)
         for index in [matrix.index(run)]
     ]
-    figures = {e.run.run: found for e in entrants if (found := _figure(e, series))}
-    is_reversed = series.measure or (least_first and series.metric)
-    placings = _place_by_intervals(figures, sign=-1 if is_reversed else 1)
+    figures = {e.run.run: found for e in entrants if (found := figure_of(e, series))}
+    placings = place_by_intervals(figures, sign=-1 if least_first else 1)
     lacking = {run.run: "" if run.run in figures else f"it has no {series.name}" for run in samples}
     rows = sorted(_standings(entrants, placings, series), key=lambda each: (each.rank, each.model))
     return Leaderboard(
@@ -215,108 +226,29 @@ def _rank_samples(
 
 def _left_out(latest: Sequence[Run], reasons: Mapping[str, str]) -> tuple[LeftOut, ...]:
     return tuple(
-        LeftOut(model=run.model, run=run.run, reason=reason)
+        LeftOut(**run.model_dump(include={"model", "run", "benchmark_version"}), reason=reason)
         for run in latest
         if (reason := reasons.get(run.run, "it has no complete run with a score"))
     )
 
 
-def ranked_versions(source: Reader, benchmark: str) -> list[str]:
-    """Return the benchmark's versions that have a complete run, the last used first."""
-    runs = (r for r in reversed(list_runs(source, benchmark)) if is_usable(r) and not r.trial)
-    return list(dict.fromkeys(run.benchmark_version for run in runs))
-
-
-def _place(
-    matrix: ScoreMatrix,
-    entrants: Sequence[_Entrant],
-    series: Series,
-    reference_run: Run,
-    kept: NDArray[np.bool_],
-    least_first: bool,
-) -> tuple[dict[str, _Placing], dict[str, str]]:
-    """Rank the entrants by `series`, whose values `matrix` reads if it is a metric of answers.
-
-    Returns by run id each placing, and the reason why each of the others has none.
-    """
-    if series.is_score:
-        return _place_by_items({each.run.run: each.row for each in entrants}), {}
-    lacking = {each.run.run: f"it has no {series.name}" for each in entrants}
-    if series.measure or series.of_whole_run:
-        figures = {e.run.run: found for e in entrants if (found := _figure(e, series))}
-        placings = _place_by_intervals(figures, sign=-1 if series.measure or least_first else 1)
-    else:
-        index = matrix.index(reference_run)
-        rows = {
-            run.run: restrict_row(matrix.rescored_row(run, reference_run), index, kept)
-            for run, *_ in entrants
-        }
-        # A metric may apply to only some items, so the best covered run sets the standard.
-        counts = {run: len(row.repeats) for run, row in rows.items() if len(row.repeats)}
-        least = LEAST_SCORED * max(counts.values(), default=0)
-        lacking |= {run: f"it has {series.name} for only {n} items" for run, n in counts.items()}
-        covered = {run: rows[run] for run, n in counts.items() if n >= least}
-        placings = _place_by_items(covered, least_first)
-    return placings, {run: reason for run, reason in lacking.items() if run not in placings}
-
-
-def _figure(entrant: _Entrant, series: Series) -> ModelFigure | None:
-    if series.measure:
-        return entrant.answers.estimate(series.measure)
-    if series.is_score:
-        return _estimate(entrant.row)
-    run, name = entrant.run, series.metric or ""
-    value = run.metrics.get(name)
-    return None if value is None else ModelFigure(value, run.metric_intervals.get(name))
-
-
-def _place_by_items(
-    rows: Mapping[str, ScoreVector], least_first: bool = False
-) -> dict[str, _Placing]:
-    scored = [row.scored for row in rows.values()]
-    if least_first:
-        scored = [each._replace(scores=1 - each.scores) for each in scored]
-    ranks = rank_models(scored) if rows else []
-    return {
-        run: _Placing(_estimate(row), *rank)
-        for (run, row), rank in zip(rows.items(), ranks, strict=True)
-    }
-
-
-def _place_by_intervals(figures: Mapping[str, ModelFigure], sign: int) -> dict[str, _Placing]:
-    """Rank figures by their values times `sign`, with ranges of ranks if all have intervals."""
-    values = [sign * each.value for each in figures.values()]
-    ends = [sign * np.array(each.interval or [each.value] * 2) for each in figures.values()]
-    ranks = rank_by_intervals(values, [(min(e), max(e)) for e in ends]) if figures else []
-    has_ranges = all(each.interval for each in figures.values())
-    return {
-        run: _Placing(figure, rank, places if has_ranges else None)
-        for (run, figure), (rank, places) in zip(figures.items(), ranks, strict=True)
-    }
-
-
-def _estimate(row: ScoreVector) -> ModelFigure:
-    _, scores, weights, clusters = row.scored
-    is_right_or_wrong = np.allclose(scores * row.repeats, row.passes)
-    graded = 0 if is_right_or_wrong else 1
-    return ModelFigure(*estimate_score(scores, weights, clusters.tolist(), graded=graded))
-
-
 def _standings(
-    entrants: Sequence[_Entrant], placings: Mapping[str, _Placing], series: Series
+    entrants: Sequence[Entrant], placings: Mapping[str, Placing], series: Series
 ) -> Iterator[LeaderboardRow]:
     """Yield a row for each entrant that has a placing. The others can still beat it on cost."""
-    scores = {run.run: _estimate(row) for run, row, _ in entrants}
+    scores = {run.run: estimate_row(row) for run, row, _ in entrants}
     usage = {run.run: answers.cost_and_latency() for run, _, answers in entrants}
     costs = {run: cost for run, (cost, _) in usage.items() if cost is not None}
     marks = pareto_optimal(list(costs.values()), [scores[run].value for run in costs])
     unbeaten = dict(zip(costs, marks, strict=True))
+    has_tie = sum(each.could_lead for each in placings.values()) > 1
     for run, row, _ in entrants:
         if placing := placings.get(run.run):
             yield LeaderboardRow(
                 **run.model_dump(include={"model", "run", "time", "errors", "cost_usd", "repeats"}),
                 rank=placing.rank,
                 rank_interval=placing.rank_interval,
+                tied=has_tie and placing.could_lead,
                 score=scores[run.run].value,
                 interval=scores[run.run].interval,
                 items=len(row.repeats),
@@ -330,21 +262,56 @@ def _standings(
             )
 
 
+def ranked_elsewhere(board: Leaderboard) -> dict[str, list[str]]:
+    """The models that are left out for running on another version, by that version's short hash."""
+    models: dict[str, list[str]] = {}
+    for each in board.left_out:
+        if each.reason.startswith(ELSEWHERE):
+            models.setdefault(short(each.benchmark_version), []).append(each.model)
+    return models
+
+
+def describe_lead(rows: Sequence[LeaderboardRow]) -> str | None:
+    """Say whether the first of several models is ahead of the others, or tied with some."""
+    if len(rows) < 2:
+        return None
+    if not all(each.rank_interval for each in rows):
+        return "Some of these values have no interval, so their order may be chance."
+    if tied := sum(each.tied for each in rows):
+        return f"{tied} models are tied at the top: chance could explain their order."
+    return f"{rows[0].model} leads every other ranked model by more than chance explains."
+
+
+def _describe_errors(rows: Sequence[LeaderboardRow]) -> str | None:
+    failed = [
+        f"{e.model} ({format_count(e.value_errors, 'error')})" for e in rows if e.value_errors
+    ]
+    if not failed:
+        return None
+    return (
+        "An answer that failed is not scored, so the ranks of these models rest on fewer answers: "
+        f"{format_list(failed, most=3)}."
+    )
+
+
 def _notes(rows: Sequence[LeaderboardRow], series: Series, least_first: bool) -> Iterator[str]:
     measure = MEASURES[series.measure] if series.measure else None
+    if lead := describe_lead(rows):
+        yield lead
+    if not measure and (errors := _describe_errors(rows)):
+        yield errors
     if not rows and not series.is_score:
         yield f"No model can be ranked by {series.name}. {measure.hint if measure else ''}".strip()
     elif measure:
         yield f"Less is better.{' Each value is the mean of an answer.' * measure.is_total}"
     elif least_first:
         yield "Less is better, since the gate's policy gives this metric only a maximum."
+    elif series.metric:
+        yield "More is better. For the reverse, give this metric only a `max` in the gate's policy."
     if rows and series.unit == "seconds":
         yield "The intervals do not cover what slowed a whole run, such as a provider's load."
     if any(each.pareto is not None for each in rows):
-        yield (
-            "A model is unbeaten if no other is as good on both cost per answer and score, and "
-            "better on one. The figures count as measured, so a lead within the noise counts too."
-        )
+        yield UNBEATEN
 
 
 def _pass_rates(row: ScoreVector, repeats: int) -> Iterator[PassRates]:

@@ -19,6 +19,8 @@ _LEAST_KEPT = 0.75
 """The share of a version's items that must remain when runs on other versions are let in."""
 LEAST_SCORED = 0.5
 """The share of the items that a run must have scored to be ranked, or to have a pass@k."""
+ELSEWHERE = "it ran on version"
+"""How the reason begins for which a run on another version is left out."""
 
 
 def choose_runs(
@@ -29,9 +31,25 @@ def choose_runs(
     reference_run = _reference_run([run for run in latest if is_usable(run)], version, reference)
     if not version:
         reference_run = _after_upgrade(matrix, reference_run, latest)
-    return reference_run, [
-        _scored_under(reference_run.benchmark_version, run, runs) for run in latest
-    ]
+    return reference_run, scored_under(reference_run.benchmark_version, latest, runs)
+
+
+def live_run(runs: Sequence[Run], latest: Sequence[Run], reference_run: Run) -> Run | None:
+    """Return the latest run of the live model, if that has left the version of `reference_run`.
+
+    The live model is the one that was last run in full. One that was only imported once is not
+    being followed, and does not count.
+    """
+    counts = Counter(run.model for run in runs)
+    for run in reversed(runs):
+        if not is_usable(run) or run.partial or run.derived_from:
+            continue
+        if run.sampled or run.benchmark_version == reference_run.benchmark_version:
+            break
+        if not run.imported or counts[run.model] > 1:
+            own = next(each for each in latest if each.model == run.model)
+            return None if own.benchmark_version == reference_run.benchmark_version else own
+    return None
 
 
 def _latest_per_model(runs: Sequence[Run], version: str | None) -> list[Run]:
@@ -69,10 +87,10 @@ def _without_abandoned(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _scored_under(version: str, run: Run, runs: Sequence[Run]) -> Run:
-    """Return the run that has `run`'s answers as scored under `version`, or else `run` itself."""
-    alike = (r for r in runs if r.original == run.original)
-    return [run, *(r for r in alike if r.benchmark_version == version and is_usable(r))][-1]
+def scored_under(version: str, chosen: Sequence[Run], runs: Sequence[Run]) -> list[Run]:
+    """Replace each chosen run by the one that has its answers as scored under `version`, if any."""
+    scored = {r.original: r for r in runs if r.benchmark_version == version and is_usable(r)}
+    return [scored.get(run.original, run) for run in chosen]
 
 
 def _reference_run(runs: Sequence[Run], version: str | None, reference: str) -> Run:
@@ -129,7 +147,7 @@ def admit_runs(
         row = matrix.rescored_row(run, reference_run)
         scored = np.isin(index.items, row.scored.items)
         has = scored | np.isin(index.items, matrix.index(run).items)
-        elsewhere = f"it ran on version {short(run.benchmark_version)}"
+        elsewhere = f"{ELSEWHERE} {short(run.benchmark_version)}"
         if not has.any():
             reasons[run.run] = f"{elsewhere}: {matrix.why_incomparable(run, reference_run)}"
         elif (kept & has).mean() < _LEAST_KEPT:

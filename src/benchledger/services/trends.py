@@ -55,7 +55,8 @@ def report_leaderboard(
     project: Project, source: Reader, reference: str, metric: str | None = None
 ) -> Leaderboard:
     """Rank a benchmark's models by the score or by `metric`, whose direction the policy gives."""
-    limits = configured_policy(project, reference.partition("@")[0]).limits_of(metric or "")
+    policy = configured_policy(project, reference.partition("@")[0])
+    limits = policy.limits_of((metric or "").removeprefix("metrics."))
     return read_leaderboard(source, reference, metric, least_first=limits.less_is_better)
 
 

@@ -1,4 +1,4 @@
-"""Computes a leaderboard's statistics: ranks with bootstrap intervals, pass@k and pass^k."""
+"""Computes a leaderboard's statistics: ranks with bootstrap intervals, ties, pass@k and pass^k."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from benchledger.stats.means import Floats
 
 _ROUNDS, _DRAWS_A_ROUND = 20, 100  # In rounds, to bound the memory.
 _TIE = 1e-9
+_Z = 1.96  # of a two-sided test at 5%
 
 
 def rank_models(models: Sequence[ItemScores]) -> list[tuple[int, tuple[int, int]]]:
@@ -37,6 +38,18 @@ def rank_models(models: Sequence[ItemScores]) -> list[tuple[int, tuple[int, int]
     low = np.minimum(ranks, np.quantile(best, 0.025, axis=0, method="lower"))
     high = np.maximum(ranks, np.quantile(worst, 0.975, axis=0, method="higher"))
     return [(int(r), (int(a), int(b))) for r, a, b in zip(ranks, low, high, strict=True)]
+
+
+def trails(model: ItemScores, leader: ItemScores) -> bool:
+    """Whether a model is behind the leader by more than chance explains, on the items of both.
+
+    It is the score test of the clusters' paired differences, two-sided at 5%. For right-or-wrong
+    items that is McNemar's (1947) test.
+    """
+    _, own, theirs = np.intersect1d(model.items, leader.items, return_indices=True)
+    leads = model.weights[own] * (leader.scores[theirs] - model.scores[own])
+    sums = np.bincount(np.unique(model.clusters[own], return_inverse=True)[1], leads)
+    return bool(sums.sum() > _Z * np.linalg.norm(sums) + _TIE)
 
 
 def rank_by_intervals(
