@@ -290,11 +290,17 @@ class Ledger:
         *,
         model: str | Sequence[str] | None = None,
         metric: str | None = None,
+        category: str | None = None,
     ) -> PublicTrend:
-        """Follow the score over time, or else `metric`, which may be a measure such as cost."""
+        """Follow the score over time, or else `metric`, which may be a measure such as cost.
+
+        With `category`, only its items count.
+        """
         models = [model] if isinstance(model, str) else model or ()
         with self._store.reading() as snapshot:
-            report = trends.report_trend(self._project, snapshot, _name(benchmark), models, metric)
+            report = trends.report_trend(
+                self._project, snapshot, _name(benchmark), models, metric, category
+            )
         trend = PublicTrend._of_report(report)
         if trend.series == "score" and (breaks := [p.run for p in trend.points if p.line_break]):
             log(f"Scores before and after run {format_list(breaks)} are not comparable.")

@@ -14,7 +14,7 @@ from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.measures import Unit
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, RunPart
 from benchledger.domain.values import FrozenModel, Interval
 from benchledger.services.comparisons import SideBySide
 from benchledger.services.reports import decision_html
@@ -145,6 +145,10 @@ class _FollowedPoint(Point):
     value_errors: int
 
 
+class _FollowedPart(_FollowedPoint, RunPart):
+    """Such a point of a trend that follows one category."""
+
+
 class PublicTrend(Changes, _Public):
     """A benchmark's runs over time. The attributes are the keys of `benchledger trend --json`."""
 
@@ -172,7 +176,8 @@ class PublicTrend(Changes, _Public):
 
 
 def _follow(point: Point, series: Series) -> Point:
-    return _FollowedPoint.model_construct(**dict(point), **series.values_of(point))
+    kind = _FollowedPart if isinstance(point, RunPart) else _FollowedPoint
+    return kind.model_construct(**dict(point), **series.values_of(point))
 
 
 class PublicLeaderboard(Leaderboard, _Public):

@@ -1,6 +1,7 @@
 """The commands that compare many runs: trend and leaderboard."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -21,11 +22,11 @@ from benchledger.domain.ranges import format_range, format_step
 
 if TYPE_CHECKING:
     from benchledger.services.trends import (
-        Changes,
+        Finding,
         Leaderboard,
         LeaderboardRow,
         Point,
-        Series,
+        TrendReport,
     )
 
 
@@ -43,6 +44,9 @@ def trend(
             help=f"Follow this instead: {', '.join(MEASURES)}, or one of the runs' metrics.",
         ),
     ] = None,
+    category: Annotated[
+        str | None, Option(metavar="NAME", help="Count only the items of this category.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Show scores over time, linked across benchmark versions, and when they changed."""
@@ -51,13 +55,13 @@ def trend(
 
     project = Project.find()
     with project.open(create=False) as store, store.reading() as snapshot:
-        found, changes, followed = report_trend(project, snapshot, benchmark, model or (), measure)
-    points = found.points
+        report = report_trend(project, snapshot, benchmark, model or (), measure, category)
     if json:
+        points, followed = report.trend.points, report.measure
         rows = [dict(p) | followed.values_of(p) for p in points] if followed else points
-        print_json({"points": rows, **dict(changes)})
+        print_json({"points": rows, **dict(report.changes)})
     else:
-        _print_trend(points, changes, None if not followed or followed.is_score else followed)
+        _print_trend(report)
 
 
 def leaderboard(
@@ -85,49 +89,44 @@ def leaderboard(
     (print_json if json else _print_leaderboard)(board)
 
 
-def _print_trend(points: "Sequence[Point]", changes: "Changes", series: "Series | None") -> None:
-    """Print each model's runs and what was found in them, for `series` or else for the score."""
-    from benchledger.services.trends import UNPAIRED_POINTS
+def _print_trend(report: "TrendReport") -> None:
+    """Print each model's runs and what was found in them."""
+    from benchledger.services.trends import describe_samples, describe_total
 
+    points, is_score = report.trend.points, report.series.is_score
     if not points:
         say("There are only rescored runs here, and a rescored run is no night of its own.")
-    marks = dict.fromkeys(changes.outliers, "outlier")
-    marks |= {each.run: "change point" for each in changes.change_points}
-    for mark in changes.drifts:
-        word = "drift" if mark.confirmed else "drift, unconfirmed"
-        marks[mark.run] = "; ".join(filter(None, [marks.get(mark.run), word]))
+    marks = {run: "; ".join(words) for run, words in report.marks().items()}
     models = dict.fromkeys(point.model for point in points)
     for n, model in enumerate(models):
         if n:
             say()
         own = [point for point in points if point.model == model]
-        if series or all(point.unpaired for point in own):
-            _print_values(own, marks, series)
+        if not is_score or all(point.unpaired for point in own):
+            _print_values(own, marks, report)
         else:
-            _print_scores(own, marks)
-        if not series:
+            _print_scores(own, marks, report)
+        if is_score:
             _print_breaks(own)
-        _print_findings(own, changes, series)
-    if samples := sum(point.unpaired for point in points):
-        among = f"{samples} of these runs are samples of traffic. " * (samples < len(points))
-        say(f"\n{among}{UNPAIRED_POINTS}")
+        _print_findings(own, report)
+    for line in filter(None, [describe_samples(points), describe_total(points, report.series)]):
+        say(f"\n{line}")
     scales = {point.linked_to for point in points if not point.unpaired} - {None}
-    if not series and len(models) > 1 and len(scales) > 1:
+    if is_score and len(models) > 1 and len(scales) > 1:
         say(
             "\nLinked scores of two models compare only where they are on the same version's scale."
         )
-    if not series and (metrics := sorted({name for point in points for name in point.metrics})):
+    if is_score and (metrics := sorted({name for point in points for name in point.metrics})):
         say(f"\nThis is the score alone. --metric follows {format_list(metrics)}, or a measure.")
 
 
-def _print_values(
-    points: "Sequence[Point]", marks: dict[str, str], series: "Series | None"
-) -> None:
+def _print_values(points: "Sequence[Point]", marks: dict[str, str], report: "TrendReport") -> None:
     """Print one model's own values, without linking. A sample's size says more than its version."""
     from benchledger.services.trends import SCORE
 
-    shown, are_samples = series or SCORE, all(point.unpaired for point in points)
-    say(f"{points[0].benchmark}:{points[0].model}  {shown.title}", "bold")
+    shown = SCORE if report.series.is_score else report.series
+    are_samples = all(point.unpaired for point in points)
+    say(f"{points[0].benchmark}:{points[0].model}  {report._replace(measure=shown).title}", "bold")
     third = ">items" if are_samples else "version"
     print_table(
         ["run", "time (UTC)", third, f">{shown.name}", ">95% interval", "notes"],
@@ -138,17 +137,18 @@ def _print_values(
                 f"{point.items:,}" if are_samples else short(point.benchmark_version),
                 format_value(shown.value(point), shown.unit),
                 format_range(shown.interval(point), shown.unit),
-                "; ".join(filter(None, [marks.get(point.run), *_notes(point, series)])),
+                _notes(point, marks, report),
             ]
             for point in points
         ),
     )
 
 
-def _print_scores(points: "Sequence[Point]", marks: dict[str, str]) -> None:
+def _print_scores(points: "Sequence[Point]", marks: dict[str, str], report: "TrendReport") -> None:
     """Print one model's scores in order, raw and linked."""
     scales = ", then ".join(dict.fromkeys(short(p.linked_to) for p in points if p.linked_to))
-    say(f"{points[0].benchmark}:{points[0].model}  on the scale of version {scales}", "bold")
+    part = "" if report.category is None else f"in {report.category}, "
+    say(f"{points[0].benchmark}:{points[0].model}  {part}on the scale of version {scales}", "bold")
     print_table(
         ["run", "time (UTC)", "version", ">raw", ">linked", ">95% interval", "notes"],
         (
@@ -159,7 +159,7 @@ def _print_scores(points: "Sequence[Point]", marks: dict[str, str]) -> None:
                 percent(point.score),
                 percent(point.linked_score),
                 format_interval(point.linked_interval),
-                "; ".join(filter(None, [marks.get(point.run), *_notes(point, None)])),
+                _notes(point, marks, report),
             ]
             for point in points
         ),
@@ -176,19 +176,18 @@ def _print_breaks(points: "Sequence[Point]") -> None:
             )
 
 
-def _print_findings(points: "Sequence[Point]", changes: "Changes", series: "Series | None") -> None:
+def _print_findings(points: "Sequence[Point]", report: "TrendReport") -> None:
     """Print one model's change points, drift and outliers, and the runs that had to be skipped."""
-    from benchledger.services.trends import describe_causes
-
-    unit = series.unit if series else "share"
-    steps = [each for each in changes.change_points if each.model == points[0].model]
-    for step in steps:
-        is_worse = step.delta > 0 if series and series.measure else step.delta < 0
+    changes, series = report.changes, report.series
+    findings = [each for each in report.findings if each.point.model == points[0].model]
+    steps = [(each, each.step) for each in findings if each.step]
+    for finding, step in steps:
         say(
             f"Change point at run {step.run} ({format_time(step.time)}): "
-            f"{format_step(step.delta, unit)}. What changed then: {step.causes}.",
-            "bold red" if is_worse else "green",
+            f"{format_step(step.delta, series.unit)}. What changed then: {step.causes}.",
+            "bold red" if series.is_worse(step.delta) else "green",
         )
+        _print_explanations(finding)
     if len(points) > 1 and not steps:
         say("No change point found.")
     for mark in changes.drifts:
@@ -198,10 +197,12 @@ def _print_findings(points: "Sequence[Point]", changes: "Changes", series: "Seri
                 f"Drift at run {mark.run} ({format_time(mark.time)}){doubt}. {mark.message}",
                 "yellow",
             )
-    for point in points:
-        if causes := changes.outlier_causes.get(point.run):
-            say(f"Outlier at run {point.run}. What changed then: {describe_causes(causes)}.")
-    skipped = [p for p in points if p.run in changes.not_compared and (series or p.unpaired)]
+    for each in findings:
+        if not each.step and (each.causes or each.bisections):
+            say(f"Outlier at run {each.point.run}. What changed then: {each.what_changed}.")
+            _print_explanations(each)
+    listed = (point for point in points if point.unpaired or not series.is_score)
+    skipped = [point for point in listed if point.run in changes.not_compared]
     if skipped:
         why = "the benchmark or the repeats changed"
         if all(point.unpaired for point in skipped):
@@ -213,31 +214,21 @@ def _print_findings(points: "Sequence[Point]", changes: "Changes", series: "Seri
         )
 
 
-def _notes(point: "Point", series: "Series | None") -> Iterator[str]:
-    """Yield the remarks on a run. Those on linking are about the score, and so not for `series`."""
-    from benchledger.cli.run_views import metric_error_notes
+def _print_explanations(finding: "Finding") -> None:
+    for sentence in finding.explanations():
+        say(f"  {sentence}")
+    for each in finding.bisections:
+        say(indent(str(each), "  "))
 
-    if point.status != "complete":
-        yield f"{point.status}, so {'no' if point.score is None else 'a partial'} score"
-    if point.partial:
-        yield "cut by --limit"
-    if point.line_break and not series:
-        yield "line breaks"
-    yield from point.model_changes
-    yield from point.benchmark_changes
-    if not series and (split := point.split) and (point.benchmark_changes or split.benchmark):
-        yield (
-            f"model {100 * split.model:+z.1f}, benchmark {100 * split.benchmark:+z.1f} points "
-            f"({format_count(split.shared_items, 'shared item')})"
-        )
-    if series and point.repeats > 1:
-        yield f"{point.repeats} repeats"
-    if errors := series.errors(point) if series else point.errors:
-        yield format_count(errors, "error")
-    if point.reused:
-        yield f"{point.reused} reused"
-    if not series:
-        yield from metric_error_notes(point)
+
+def _notes(point: "Point", marks: dict[str, str], report: "TrendReport") -> str:
+    from benchledger.cli.run_views import metric_error_notes
+    from benchledger.services.trends import remarks_on
+
+    notes = [marks.get(point.run), *remarks_on(point, report.series)]
+    if report.series.is_score and report.category is None:
+        notes += metric_error_notes(point)
+    return "; ".join(filter(None, notes))
 
 
 def _print_leaderboard(board: "Leaderboard") -> None:

@@ -1,251 +1,250 @@
-"""Builds the chart of a measure over time.
+"""Builds the chart of a series over time.
 
 Nothing in the chart is shown by colour alone. Up to six models get a colour and a shape each, and
 the others are named in their tooltips. More than twelve version changes of one kind shrink to ticks
 above the chart.
+
+It is written as plain Vega-Lite, since Altair takes a third of a second to check so many layers.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-import altair as alt
 import pandas as pd
 
-from benchledger.dashboards.charts import COLOURS, GREY, clickable
-from benchledger.dashboards.trend_rows import (
-    BASELINE,
-    DRIFT,
+from benchledger.dashboards.charts import GREY
+from benchledger.dashboards.trend_legend import (
+    BASELINE_SCORE,
+    CHANGE_POINT,
+    DOUBTS,
+    DRIFTS,
     NEW_BENCHMARK,
     NEW_MODEL,
-    OTHERS,
-    ROOM_FOR_LABEL,
-    UNCONFIRMED_DRIFT,
+    OUTLIER,
+    VERDICTS,
+    WARNING,
+    Sign,
+    model_signs,
+)
+from benchledger.dashboards.trend_rows import (
     baseline_levels,
-    changes_to_label,
-    chart_rows,
+    change_labels,
     coloured_models,
     has_distinct_times,
-    version_changes,
 )
-from benchledger.domain.measures import Unit
-from benchledger.queries.change_points import Changes
-from benchledger.queries.trends import LINKED, SCORE, Series, Trend
+from benchledger.domain.measures import MEASURES
+from benchledger.queries.trends import SCORE
+from benchledger.services.trends import TrendReport
 
-_YChannel = Callable[[str], alt.Y]
-"""The vertical channel for a column."""
-_CHANGE_POINT_COLOUR = "#a463f2"
-_DRIFT_COLOURS = {DRIFT: "#d55e00", UNCONFIRMED_DRIFT: GREY}
-_SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
-_STAR = "M0-1L.24-.33L.95-.31L.38.12L.59.81L0 .4L-.59.81L-.38.12L-.95-.31L-.24-.33Z"
-_QUESTION_MARK = "M-.5-.5C-.5-1.2.6-1.2.55-.5C.5-.1 0-.1 0 .35M0 .8V1"
-_MARKS = {
-    "Baseline": (_STAR, GREY),
-    "Pass": ("M-.8 0L-.25.6L.8-.7", "#009e73"),
-    "Regression": ("M-.8-.8L.8.8M-.8.8L.8-.8", "#e5484d"),
-    "Inconclusive": (_QUESTION_MARK, "#c98a00"),
-    "Stopped or running": ("M-.4-.8V.8M.4-.8V.8", GREY),
-}
-_DASHES = {NEW_MODEL: [2, 3], NEW_BENCHMARK: [1, 0], BASELINE: [7, 4]}
-_DETAILS = "95% interval", "Gate", "Status", "What changed", "Errors", "Run", "Model id"
+_Spec = dict[str, Any]
+_DETAILS = "95% interval", "Gate", "Status", "Notes", "Errors", "Run", "Model id"
 _FORMATS = {"share": "~%", "dollars": "$,~f", "seconds": ",~f", "count": ",~f"}
-_UNITS = {"dollars": " (USD)", "seconds": " (seconds)"}
-_HEADROOM_PX = 24
+_COLOUR = {"field": "colour", "type": "nominal", "scale": None}
+_HEADROOM_PX, _LETTER_PX = 36, 6.5
 _FEW = 12
 """Up to this many, each run or change is drawn in full. More would hide the line."""
 
 
-def trend_chart(trend: Trend, measure: Series, found: Changes) -> alt.LayerChart:
-    rows = chart_rows(trend.points, measure, found)
-    known = rows[rows["value"].notna()]
-    x, y = _x_axis(rows, timed=has_distinct_times(trend.points)), partial(_y_axis, measure, known)
-    colour, shape = _model_channels(coloured_models(trend.points), rows)
-    levels = baseline_levels(trend, rows if measure is SCORE else rows[:0])
-    changes = version_changes(rows)
-    dash = _dash({*changes["kind"], *levels["kind"]})
-    runs = _layer_nonempty(
-        *_change_rules(changes, x, dash),
-        _change_labels(changes_to_label(rows), x),
-        _baselines(levels, x, colour, dash).encode(y("value")),
-        *_lines(known[known["complete"]], x, y, colour),
-        _dots(known, x, colour, shape).encode(y("value")),
-    )
-    # A category has no search of its own.
-    is_searched = measure in (SCORE, LINKED) or not measure.is_score
-    steps = known[known["step"] != ""] if is_searched else known[:0]
-    signs = _layer_nonempty(
-        _gate_marks(known[known["mark"] != ""], x).encode(y("high")),
-        *_change_point_marks(steps, x, y, measure.unit),
-        *_drift_marks(known[known["drift"] != ""], x, y),
-        _click_targets(known, x, measure).encode(y("value")),
-    )
-    # In one call, since each of Altair's chained methods copies every layer.
-    return alt.LayerChart(
-        layer=[runs, signs],
-        resolve=alt.Resolve(scale={"color": "independent", "shape": "independent"}),
-        height=460,
-        config=alt.Config(legend={"orient": "right", "labelLimit": 260, "labelFontSize": 13}),
-    )
+class TrendChart:
+    """The chart of a trend's `chart_rows`: its data, its specification, and the signs it uses."""
 
-
-def _layer_nonempty(*charts: alt.Chart) -> alt.LayerChart | alt.FacetChart:
-    """Layer the charts that have rows, because an empty layer would still add a legend."""
-    return alt.layer(*(chart for chart in charts if len(chart.data)))
-
-
-def _tooltips(*columns: str) -> list[alt.Tooltip]:
-    """Return a tooltip for each column. Altair would take 10 ms to convert each plain string."""
-    return [alt.Tooltip(f"{column}:N") for column in columns]
-
-
-def _x_axis(rows: pd.DataFrame, *, timed: bool) -> alt.X:
-    if len(rows) == 1:  # A time scale has no tick for one moment alone.
-        return alt.X("Time (UTC):N", axis=alt.Axis(labelAngle=0, labelFlush=False))
-    if not timed:
-        scale = alt.Scale(domain=[0.5, len(rows) + 0.5], nice=False)
-        ticks = list(range(1, len(rows) + 1, 1 + len(rows) // 20))
-        return alt.X("x:Q", title="Run, in order", scale=scale).axis(format="d", values=ticks)
-    days = (rows["x"].max() - rows["x"].min()) / 86_400_000
-    spans = {0.01: "%b %d %H:%M:%S", 7: "%b %d %H:%M", 270: "%b %d", float("inf"): "%b %Y"}
-    pattern = next(pattern for most, pattern in spans.items() if days < most)
-    axis = alt.Axis(format=pattern, tickCount=6, labelSeparation=12)
-    scale = alt.Scale(type="utc", padding=30)
-    return alt.X("x:T", title="Time (UTC)", scale=scale, axis=axis)
-
-
-def _y_axis(measure: Series, rows: pd.DataFrame, field: str) -> alt.Y:
-    # The padding makes room for marks and labels, but no value lies there.
-    share = measure.unit == "share"
-    label = f"datum.value < 0 {'|| datum.value > 1' if share else ''} ? '' : datum.label"
-    whole = measure.unit == "count" and (rows["value"] % 1 == 0).all()
-    axis = alt.Axis(
-        format=_FORMATS[measure.unit], labelExpr=label, tickCount=6, tickMinStep=int(whole)
-    )
-    scale = alt.Scale(zero=not share, nice=False, padding=_HEADROOM_PX)
-    if not rows["high"].any():  # A scale from zero to zero has no height.
-        scale = alt.Scale(domain=[0, 1], nice=False, padding=_HEADROOM_PX)
-    title = measure.title + _UNITS.get(measure.unit, "")
-    return alt.Y(f"{field}:Q", title=title, scale=scale, axis=axis)
-
-
-def _model_channels(models: list[str], rows: pd.DataFrame) -> tuple[alt.Color, alt.Shape]:
-    others = [OTHERS] if (rows["series"] == OTHERS).any() else []
-    colours = [*COLOURS[: len(models)], GREY if models else COLOURS[0]]
-    shapes = [*_SHAPES[: len(models)], "circle"]
-    legend = alt.Legend(title="Model", symbolOpacity=1, symbolSize=100) if models else None
-    return (
-        alt.Color("series:N", legend=legend).scale(domain=models + others, range=colours),
-        alt.Shape("series:N", legend=legend).scale(domain=models + others, range=shapes),
-    )
-
-
-def _lines(rows: pd.DataFrame, x: alt.X, y: _YChannel, colour: alt.Color) -> list[alt.Chart]:
-    """Draw the lines and their intervals: a band along a long line, and bars on a short one."""
-    long = rows.groupby("line")["x"].transform("size") > _FEW
-    spread = x, y("low"), alt.Y2("high"), colour
-    crowded = (~long).sum() > 3 * _FEW
-    bars = alt.Chart(rows[~long]).mark_rule(strokeWidth=2, opacity=0.4 if crowded else 0.7)
-    return [
-        alt.Chart(rows[long]).mark_area(opacity=0.16).encode(*spread, detail="line:N"),
-        bars.encode(*spread),
-        alt.Chart(rows).mark_line().encode(x, y("value"), colour, detail="line:N"),
-    ]
-
-
-def _dots(rows: pd.DataFrame, x: alt.X, colour: alt.Color, shape: alt.Shape) -> alt.Chart:
-    dots = alt.Chart(rows).mark_point(filled=True, size=110 if len(rows) <= _FEW else 45)
-    faint = alt.when("datum.complete").then(alt.value(1)).otherwise(alt.value(0.35))
-    chart: alt.Chart = dots.encode(x, colour, shape, opacity=faint)
-    return chart
-
-
-def _change_point_marks(rows: pd.DataFrame, x: alt.X, y: _YChannel, unit: Unit) -> list[alt.Chart]:
-    """Draw a ring around the first run after each change point, and the step's size below it."""
-    # Vega-Lite would merge this legend with that of the lines, were both of one field.
-    base = alt.Chart(rows.assign(ring="Change point" + " (points)" * (unit == "share")))
-    legend = alt.Legend(title="Lasting changes", symbolSize=200, symbolStrokeWidth=2)
-    stroke = alt.Stroke("ring:N", legend=legend).scale(range=[_CHANGE_POINT_COLOUR])
-    sizes = base.mark_text(dy=14, fontSize=13, fontWeight="bold", color=_CHANGE_POINT_COLOUR)
-    return [
-        base.mark_point(size=420, strokeWidth=2, opacity=1).encode(x, y("value"), stroke),
-        sizes.encode(x, y("low"), text="step:N"),
-    ]
-
-
-def _drift_marks(rows: pd.DataFrame, x: alt.X, y: _YChannel) -> Iterator[alt.Chart]:
-    """Draw a diamond around the first run after each swap, and name it below any step's size."""
-    for kind, marked in rows.groupby("drift"):
-        base, colour = alt.Chart(marked), _DRIFT_COLOURS[str(kind)]
-        diamonds = base.mark_point(
-            shape="diamond", size=900, strokeWidth=2, opacity=1, color=colour
+    def __init__(self, report: TrendReport, rows: pd.DataFrame) -> None:
+        self._report, self._series = report, report.series
+        self._models = model_signs(coloured_models(report.trend.points))
+        self.models = [s for name, s in self._models.items() if name in set(rows["series"])]
+        self.signs: list[Sign] = []
+        signs = [self._models[name] for name in rows["series"]]
+        self.rows = rows.assign(
+            colour=[sign.colour for sign in signs],
+            shape=[sign.path for sign in signs],
+            long=rows.groupby("line")["x"].transform("size") > _FEW,
         )
-        yield diamonds.encode(x, y("value"))
-        # The newest run is at the chart's right edge.
-        align: Literal["center", "right"] = "center" if kind == DRIFT else "right"
-        labels = base.mark_text(
-            dy=alt.expr("datum.step ? 28 : 14"),
-            align=align,
-            fontSize=13,
-            fontWeight="bold",
-            color=colour,
-        )
-        yield labels.encode(x, y("low"), text="drift:N")
+        self.rows = self.rows.assign(**self._tags())
+        self._x, self._y = self._x_axis(), self._y_axis()
+        layers = [
+            *self._version_changes(),
+            *self._baselines(),
+            *self._lines(),
+            *self._runs(),
+            *self._findings(),
+            *self._verdicts(),
+            self._click_targets(),
+        ]
+        self.spec = {"height": 440, "encoding": {"x": self._x}, "layer": layers}
+
+    def _layer(self, where: str, mark: _Spec, at: str = "value", **encoding: Any) -> _Spec:
+        """Draw the rows for which the Vega expression `where` holds, at the height of `at`."""
+        channels = {"y": self._y | {"field": at}, **encoding}
+        return {"transform": [{"filter": where}], "mark": mark, "encoding": channels}
+
+    def _symbols(self, column: str, signs: Mapping[str, Sign], **mark: Any) -> Iterator[_Spec]:
+        """Draw the sign that each row names in `column`, and add those drawn to the legend."""
+        for key, sign in signs.items():
+            if (self.rows[column] == key).any():
+                self.signs.append(sign)
+                yield self._layer(f"datum.{column} == '{key}'", _outline(sign) | mark)
+
+    def _x_axis(self) -> _Spec:
+        xs = self.rows["x"]
+        if len(xs) == 1:  # A time scale has no tick for one moment alone.
+            axis = {"labelAngle": 0, "labelFlush": False}
+            return {"field": "Time (UTC)", "type": "nominal", "axis": axis}
+        ticks = {"tickCount": {"expr": "min(6, width / 80)"}, "labelSeparation": 12}
+        if not has_distinct_times(self._report.trend.points):
+            return {
+                "field": "x",
+                "type": "quantitative",
+                "scale": {"domain": [0.5, len(xs) + 0.5], "nice": False},
+                "axis": {"title": "Run, in order", "format": "d", "tickMinStep": 1, **ticks},
+            }
+        days = (xs.max() - xs.min()) / 86_400_000
+        spans = {0.01: "%b %d %H:%M:%S", 7: "%b %d %H:%M", 270: "%b %d", float("inf"): "%b %Y"}
+        pattern = next(pattern for most, pattern in spans.items() if days < most)
+        return {
+            "field": "x",
+            "type": "temporal",
+            "scale": {"type": "utc", "padding": 16},
+            "axis": {"title": "Time (UTC)", "format": pattern, **ticks},
+        }
+
+    def _y_axis(self) -> _Spec:
+        unit, known = self._series.unit, self.rows.dropna(subset="value")
+        # The padding makes room for marks and labels, but no value lies there.
+        beyond = "datum.value < 0" + " || datum.value > 1" * (unit == "share")
+        axis = {
+            "title": None,
+            "format": _FORMATS[unit],
+            "labelExpr": f"{beyond} ? '' : datum.label" + " + ' s'" * (unit == "seconds"),
+            "tickCount": 6,
+            "tickMinStep": int(unit == "count" and (known["value"] % 1 == 0).all()),
+        }
+        # A scale from zero to zero has no height.
+        extent = {"zero": unit != "share"} if known["high"].any() else {"domain": [0, 1]}
+        scale = {"nice": False, "padding": _HEADROOM_PX, **extent}
+        return {"type": "quantitative", "axis": axis, "scale": scale}
+
+    def _version_changes(self) -> Iterator[_Spec]:
+        for column, sign in {"new_benchmark": NEW_BENCHMARK, "new_model": NEW_MODEL}.items():
+            if times := self.rows.loc[self.rows[column] != "", "x"].nunique():
+                self.signs.append(sign)
+                # A new model's rule is a little aside, so that it shows beside a benchmark's.
+                ends = {"y": -18, "y2": {"expr": "height"} if times <= _FEW else 0}
+                mark = _rule(sign) | ends | {"xOffset": 3 * (sign is NEW_MODEL)}
+                yield {"transform": [{"filter": f"datum.{column}"}], "mark": mark}
+        if labels := change_labels(self.rows):
+            fits = f"length(datum.{{0}}) * {_LETTER_PX} + 12 < datum.room * width ? datum.{{0}}"
+            text = {"expr": f"{fits.format('whole')} : {fits.format('brief')} : ''"}
+            place = {"align": "right", "dx": -6, "y": -11, "color": GREY, "fontSize": 13}
+            yield {"data": {"values": labels}, "mark": {"type": "text", "text": text, **place}}
+
+    def _baselines(self) -> Iterator[_Spec]:
+        if self._series is SCORE and (levels := baseline_levels(self._report.trend, self.rows)):
+            self.signs.append(BASELINE_SCORE)
+            values = [each | {"colour": self._models[each["series"]].colour} for each in levels]
+            layer = self._layer("true", _rule(BASELINE_SCORE), x2={"field": "end"}, color=_COLOUR)
+            yield layer | {"data": {"values": values}}
+
+    def _lines(self) -> Iterator[_Spec]:
+        """Draw the lines and their intervals: a band along a long line, and bars on a short one.
+
+        The solid line joins only ordinary runs that follow each other.
+        """
+        spread = {"at": "low", "y2": {"field": "high"}, "color": _COLOUR}
+        stretch = {"field": "stretch", "type": "nominal"}
+        band = {"type": "area", "opacity": 0.16}
+        yield self._layer("datum.long && !datum.doubt", band, detail=stretch, **spread)
+        crowded = (~self.rows["long"]).sum() > 3 * _FEW
+        bars = {"type": "rule", "strokeWidth": 2, "opacity": 0.4 if crowded else 0.7}
+        yield self._layer("!datum.long && !datum.doubt", bars, **spread)
+        if self.rows["doubt"].any():
+            faint = {"type": "line", "strokeWidth": 1, "strokeDash": [1, 3]}
+            yield self._layer(
+                "datum.doubt != 'unmeasured' && datum.doubt != 'unfinished'",
+                faint,
+                color=_COLOUR,
+                detail={"field": "line", "type": "nominal"},
+            )
+        yield self._layer("!datum.doubt", {"type": "line"}, color=_COLOUR, detail=stretch)
+
+    def _runs(self) -> Iterator[_Spec]:
+        """Draw a dot for each ordinary run. Any other gets a sign in its model's colour instead."""
+        dot = {"type": "point", "filled": True, "opacity": 1}
+        size = 110 if len(self.rows) <= _FEW else 45
+        shape = _COLOUR | {"field": "shape"}
+        yield self._layer("!datum.doubt", dot | {"size": size}, color=_COLOUR, shape=shape)
+        for layer in self._symbols("doubt", DOUBTS, size=190, invalid="show"):
+            yield layer | {"encoding": {"y": self._y_or_floor(), "color": _COLOUR}}
+
+    def _y_or_floor(self) -> _Spec:
+        """Place a run at its value, or below the scale if it has none."""
+        floor = {"test": "datum.doubt == 'unmeasured'", "value": {"expr": "height - 8"}}
+        return self._y | {"field": "value", "condition": floor}
+
+    def _findings(self) -> Iterator[_Spec]:
+        """Draw a frame around each change point, outlier and drift, with its tag below."""
+        for column, sign in {"step": CHANGE_POINT, "outlier": OUTLIER}.items():
+            if self.rows[column].any():
+                self.signs.append(sign)
+                yield self._layer(f"datum.{column}", _outline(sign) | {"size": 420})
+        yield from self._symbols("drift", DRIFTS, size=850)
+        if self.rows["tag"].any():
+            edge = "datum.place > 0.92 ? 'right' : datum.place < 0.08 ? 'left' : 'center'"
+            mark = {"type": "text", "lineBreak": "\n", "baseline": "top", "align": {"expr": edge}}
+            font = {"dy": 14, "fontSize": 12, "lineHeight": 12, "fontWeight": "bold"}
+            colour = _COLOUR | {"field": "tint"}
+            yield self._layer("datum.tag", mark | font, "foot", text={"field": "tag"}, color=colour)
+
+    def _tags(self) -> dict[str, Any]:
+        """Return the columns that name what is notable about each run, below its interval."""
+        rows, measure = self.rows, self._series.measure
+        repeats = rows["repeats"]
+        has_more = (repeats > repeats.min()) & bool(measure and MEASURES[measure].is_total)
+        kinds = [
+            (rows["step"] != "", rows["step"], CHANGE_POINT.colour),
+            *((rows["drift"] == key, sign.name, sign.colour) for key, sign in DRIFTS.items()),
+            (rows["doubt"] == "errors", rows["failed"], WARNING),
+            (rows["outlier"], OUTLIER.name, OUTLIER.colour),
+            (has_more, repeats.astype(str) + " repeats", GREY),
+        ]
+        tag, tint = pd.Series("", rows.index), pd.Series(GREY, rows.index)
+        for applies, text, colour in reversed(kinds):
+            if 0 < applies.sum() <= _FEW:
+                tag, tint = tag.mask(applies, text + "\n" + tag), tint.mask(applies, colour)
+        xs = rows["x"] - rows["x"].min()
+        has_bar = ~rows["long"] & (rows["doubt"] == "")
+        return {
+            "tag": tag.str.strip(),
+            "tint": tint,
+            "place": xs / xs.max() if xs.any() else 0.5,
+            "foot": rows["low"].where(has_bar, rows["value"]),
+            "top": rows["high"].where(rows["doubt"] == "", rows["value"]),
+        }
+
+    def _verdicts(self) -> Iterator[_Spec]:
+        """Draw a sign above a run's interval for its verdict, or for a baseline."""
+        # Passes are the usual case, and must not drown the one regression among them.
+        size = {"expr": "datum.verdict == 'Pass' ? 55 : 130"} if len(self.rows) > _FEW else 130
+        for layer in self._symbols("verdict", VERDICTS, yOffset=-17, size=size):
+            yield layer | {"encoding": {"y": self._y | {"field": "top"}}}
+
+    def _click_targets(self) -> _Spec:
+        """Draw invisible circles larger than the dots, so that a click needs no fine aim."""
+        details = [column for column in _DETAILS if self.rows[column].any()]
+        titles = {"Model": "Model", "Time (UTC)": "Time (UTC)", "written": "Value"}
+        titles |= {column: column for column in details}
+        tooltip = [{"field": c, "type": "nominal", "title": title} for c, title in titles.items()]
+        mark = {"type": "circle", "size": 300, "opacity": 0, "cursor": "pointer", "invalid": "show"}
+        return {
+            "mark": mark,
+            "encoding": {"y": self._y_or_floor(), "tooltip": tooltip},
+            "params": [{"name": "picked", "select": {"type": "point", "fields": ["Run"]}}],
+        }
 
 
-def _click_targets(rows: pd.DataFrame, x: alt.X, measure: Series) -> alt.Chart:
-    """Draw invisible circles larger than the dots, so that a tooltip or click needs no fine aim."""
-    title = "Score's trend" if measure.is_score else "Trend"
-    tooltip = [
-        *_tooltips("Model", "Time (UTC)"),
-        alt.Tooltip("written:N", title=measure.title),
-        *([alt.Tooltip("finding:N", title=title)] if rows["finding"].any() else []),
-        *_tooltips(*(column for column in _DETAILS if rows[column].any())),
-    ]
-    targets = alt.Chart(rows).mark_circle(size=300, opacity=0, cursor="pointer")
-    return clickable(targets.encode(x, tooltip=tooltip))
+def _outline(sign: Sign) -> _Spec:
+    look = {"shape": sign.path, "color": sign.colour, "strokeWidth": 2, "opacity": 1}
+    return {"type": "point", "filled": False, **look}
 
 
-def _baselines(rows: pd.DataFrame, x: alt.X, colour: alt.Color, dash: alt.StrokeDash) -> alt.Chart:
-    rules: alt.Chart = alt.Chart(rows).mark_rule(strokeWidth=1.5)
-    return rules.encode(x, alt.X2("end"), colour, dash)
-
-
-def _change_rules(changes: pd.DataFrame, x: alt.X, dash: alt.StrokeDash) -> Iterator[alt.Chart]:
-    for _, rows in changes.groupby("kind"):
-        end = alt.expr("height") if rows["x"].nunique() <= _FEW else 0
-        rules = alt.Chart(rows).mark_rule(color=GREY, strokeWidth=1.5, y=-18, y2=end)
-        yield rules.encode(x, dash, tooltip=_tooltips("Model", "What changed"))
-
-
-def _change_labels(rows: pd.DataFrame, x: alt.X) -> alt.Chart:
-    width = alt.expr(f"width * {0.92 * ROOM_FOR_LABEL}")
-    labels: alt.Chart = alt.Chart(rows).mark_text(
-        align="right", dx=-6, y=-11, limit=width, color=GREY, fontSize=13
-    )
-    return labels.encode(x, text=alt.Text("label:N"), tooltip=_tooltips("Model", "What changed"))
-
-
-def _dash(kinds: set[str]) -> alt.StrokeDash:
-    shown = {kind: dash for kind, dash in _DASHES.items() if kind in kinds}
-    legend = alt.Legend(
-        title="Lines", symbolStrokeColor=GREY, symbolStrokeWidth=1.5, symbolSize=300
-    )
-    scale = alt.Scale(domain=list(shown), range=list(shown.values()))
-    return alt.StrokeDash("kind:N", scale=scale, legend=legend)
-
-
-def _gate_marks(rows: pd.DataFrame, x: alt.X) -> alt.Chart:
-    """Draw a sign above a run's interval for its verdict, or for a baseline or unfinished run."""
-    names = [name for name in _MARKS if (rows["mark"] == name).any()]
-    shapes, colours = ([_MARKS[name][part] for name in names] for part in (0, 1))
-    legend = alt.Legend(title="Gate", symbolStrokeWidth=2)
-    signs: alt.Chart = alt.Chart(rows).mark_point(yOffset=-12, strokeWidth=2, opacity=1)
-    # Passes are the usual case, and must not drown the one regression among them.
-    quiet = "datum.mark == 'Pass'" if len(rows) > _FEW else "false"
-    return signs.encode(
-        x,
-        alt.Shape("mark:N", legend=legend).scale(domain=names, range=shapes),
-        alt.Color("mark:N", legend=legend).scale(domain=names, range=colours),
-        size=alt.when(quiet).then(alt.value(55)).otherwise(alt.value(130)),
-        tooltip=_tooltips("Model", "Gate", "Status", "Run"),
-    )
+def _rule(sign: Sign) -> _Spec:
+    return {"type": "rule", "color": sign.colour, "strokeWidth": 1.5, "strokeDash": sign.dash}

@@ -1,88 +1,56 @@
-"""Makes the rows that the trend page's tables and chart show."""
+"""Makes the rows that the trend page's table and chart show."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import fmean
+from typing import Any
 
 import pandas as pd
 
 from benchledger.dashboards.charts import COLOURS
+from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import Unit, format_value
 from benchledger.domain.ranges import format_range, format_step
 from benchledger.domain.values import Interval
-from benchledger.queries.change_points import ChangePoint, Changes
-from benchledger.queries.drift_marks import DriftMark
+from benchledger.queries.trend_notes import doubt_about, remarks_on
 from benchledger.queries.trends import LINKED, SCORE, Point, Series, Trend
+from benchledger.services.trends import TrendReport
 
 # The trailing space keeps it distinct from any model's name.
 OTHERS = "Other models "
-NEW_MODEL, NEW_BENCHMARK, BASELINE = "New model version", "New benchmark version", "Baseline score"
-DRIFT, UNCONFIRMED_DRIFT = "Drift", "Drift, unconfirmed"
-ROOM_FOR_LABEL = 0.2
-"""The gap that a version change needs for its label, as a share of the chart's width."""
 
 
-def point_rows(points: Sequence[Point], measure: Series) -> pd.DataFrame:
-    """Return a table row for each point, in order, with column names that are fit to display."""
+def point_rows(report: TrendReport, dead: Collection[str] = ()) -> pd.DataFrame:
+    """Return a table row for each point, oldest first. `dead` has the ids of runs that died."""
+    series, heading, marks = report.series, column_heading(report), report.marks()
+    for run in report.changes.not_compared:
+        marks.setdefault(run, []).append("not compared")
     return pd.DataFrame(
         {
-            "Time (UTC)": f"{point.time:%Y-%m-%d %H:%M}",
+            "Time (UTC)": format_time(point),
+            heading: table_value(point, series),
+            "Errors": series.errors(point),
             "Model": point.model,
-            column_heading(measure): _table_value(point, measure),
-            "95% interval": _format_ends(measure.interval(point), measure.unit),
+            "95% interval": _format_ends(series.interval(point), series.unit),
             "Gate": _describe_gate(point),
-            "Status": _describe_status(point),
-            "What changed": _describe_changes(point),
+            "Status": _describe_status(point, has_died=point.run in dead),
+            "Notes": "; ".join([*marks.get(point.run, ()), *remarks_on(point, series)]),
             "Items": point.items,
-            "Errors": measure.errors(point),
             "Run": point.run,
             "Model id": point.model_id,
             "Benchmark version": short(point.benchmark_version),
         }
-        for point in points
+        for point in report.trend.points
     )
 
 
-def change_point_rows(steps: Sequence[ChangePoint], unit: Unit = "share") -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "Time (UTC)": f"{step.time:%Y-%m-%d %H:%M}",
-            "Model": step.model,
-            **(
-                {"Change (points)": 100 * step.delta}
-                if unit == "share"
-                else {"Change": format_step(step.delta, unit)}
-            ),
-            "What changed then": step.causes,
-            "Run before": step.previous_run,
-            "Run": step.run,
-        }
-        for step in steps
-    )
+def column_heading(report: TrendReport) -> str:
+    return "Score" if report.series is SCORE and report.category is None else report.title
 
 
-def drift_rows(marks: Sequence[DriftMark]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "Time (UTC)": f"{mark.time:%Y-%m-%d %H:%M}",
-            "Model": mark.model,
-            "Items that disagree": _describe_drift(mark),
-            "Confirmed": "yes" if mark.confirmed else "not yet",
-            "Among them": ", ".join(mark.examples),
-            "Run": mark.run,
-        }
-        for mark in marks
-    )
-
-
-def _describe_drift(mark: DriftMark) -> str:
-    return f"{mark.disagreeing:,} of {mark.items:,}, where about {round(mark.usual):,} are usual"
-
-
-def column_heading(measure: Series) -> str:
-    """Return the heading of the measure's column, which never holds a name that a user chose."""
-    return "Score" if measure.unit == "share" else measure.title
+def format_time(point: Point) -> str:
+    return f"{point.time:%Y-%m-%d %H:%M}"
 
 
 def format_interval(interval: Interval | None) -> str:
@@ -90,39 +58,30 @@ def format_interval(interval: Interval | None) -> str:
     return _format_ends(interval, "share")
 
 
-def format_change(delta: float) -> str:
-    return f"{100 * delta:+.1f}"
-
-
 def _format_ends(interval: Interval | None, unit: Unit) -> str:
     return format_range(interval, unit) if interval else ""
 
 
-def _table_value(point: Point, measure: Series) -> float | None:
-    value = measure.value(point)
-    return 100 * value if value is not None and measure.unit == "share" else value
+def table_value(point: Point, series: Series) -> float | None:
+    value = series.value(point)
+    return 100 * value if value is not None and series.unit == "share" else value
 
 
 def _describe_gate(point: Point) -> str:
     parts = ["baseline"] if point.is_baseline else []
     # A first run is gated before it is promoted, and that verdict only says "no baseline".
     if (gate := point.gate) and (gate.baseline or not point.is_baseline):
-        change = "" if gate.delta is None else f" ({format_change(gate.delta)} points)"
+        change = "" if gate.delta is None else f" ({format_step(gate.delta, 'share')})"
         parts.append(gate.verdict + change)
     return ", ".join(parts)
 
 
-def _describe_status(point: Point) -> str:
+def _describe_status(point: Point, *, has_died: bool) -> str:
     if point.status == "complete":
-        return "complete"
+        return "complete" if point.scored else "nothing scored"
     reason = f" ({point.stop_reason})" if point.stop_reason else ""
     results = point.scored + point.errors + point.pending
-    return f"{point.status}{reason}, {point.scored} of {results} scored"
-
-
-def _describe_changes(point: Point) -> str:
-    parts = {"benchmark": point.benchmark_changes, "model": point.model_changes}
-    return "; ".join(f"{part} ({', '.join(each)})" for part, each in parts.items() if each)
+    return f"{'died' if has_died else point.status}{reason}, {point.scored} of {results} scored"
 
 
 def has_distinct_times(points: Sequence[Point]) -> bool:
@@ -141,59 +100,85 @@ def coloured_models(points: Sequence[Point]) -> list[str]:
     return sorted(model for model, count in runs.most_common(len(COLOURS)) if count > 1)
 
 
-def chart_rows(points: Sequence[Point], measure: Series, changes: Changes) -> pd.DataFrame:
-    """Return `point_rows` with further, lower-case columns for the chart to draw."""
+def chart_rows(report: TrendReport, table: pd.DataFrame, max_error_rate: float) -> pd.DataFrame:
+    """Return the `point_rows` in `table`, with further, lower-case columns for the chart to draw.
+
+    No column's name is a user's, since Vega would read it as code.
+    """
+    points, series = report.trend.points, report.series
     timed, coloured = has_distinct_times(points), coloured_models(points)
-    steps = {each.run: each for each in changes.change_points}
-    sizes = {run: format_step(step.delta, measure.unit) for run, step in steps.items()}
-    findings = dict.fromkeys(changes.outliers, "outlier") | {
-        run: f"change point, {sizes[run]}: {step.causes}" for run, step in steps.items()
-    }
-    drifts = {mark.run: DRIFT if mark.confirmed else UNCONFIRMED_DRIFT for mark in changes.drifts}
-    for mark in changes.drifts:
-        finding = f"{drifts[mark.run].lower()}: {_describe_drift(mark)}"
-        findings[mark.run] = "; ".join(filter(None, [findings.get(mark.run), finding]))
+    steps = {s.run: format_step(s.delta, series.unit) for s in report.changes.change_points}
+    drifts = {m.run: "confirmed" if m.confirmed else "unconfirmed" for m in report.changes.drifts}
+    # A verdict is on the score of the whole run.
+    gated = series.is_score and report.category is None
     drawn = pd.DataFrame(
         {
             "x": 1000 * point.time.timestamp() if timed else number,
-            "value": measure.value(point),
-            "written": format_value(measure.value(point), measure.unit),
-            "low": (measure.interval(point) or [measure.value(point)])[0],
-            "high": (measure.interval(point) or [measure.value(point)])[-1],
-            "finding": findings.get(point.run, ""),
-            "step": sizes.get(point.run, "").removesuffix(" points"),
+            **_value_columns(point, series),
+            "doubt": doubt_about(point, series, max_error_rate) or "",
+            "failed": format_count(series.errors(point), "error"),
+            "repeats": point.repeats,
+            "step": steps.get(point.run, "").removesuffix(" points"),
+            "outlier": point.run in report.changes.outliers,
             "drift": drifts.get(point.run, ""),
             "series": point.model if point.model in coloured else OTHERS,
-            "line": f"{point.linked_to if measure is LINKED else point.segment} {point.model}",
+            "line": f"{point.linked_to if series is LINKED else point.segment} {point.model}",
             "version": point.linked_to if point.unpaired else point.benchmark_version,
-            "complete": point.status == "complete",
-            "mark": _mark_name(point, gated=measure in (SCORE, LINKED)),
-            "new_model": bool(point.model_changes),
-            "new_benchmark": bool(point.benchmark_changes),
-            "label": _change_label(point),
+            "verdict": _verdict(point) if gated else "",
+            "new_model": _name_model_change(point),
+            "new_benchmark": ", ".join(point.benchmark_changes),
         }
         for number, point in enumerate(points, 1)
+    ).astype(dict.fromkeys(["value", "low", "high"], float))
+    doubts_so_far = (drawn["doubt"] != "").groupby(drawn["line"]).cumsum()
+    drawn["stretch"] = doubts_so_far.astype(str) + " " + drawn["line"]
+    return pd.concat(
+        [table.drop(columns=list({column_heading(report)} - {"Errors"})), drawn], axis=1
     )
-    return pd.concat([point_rows(points, measure), drawn], axis="columns")
 
 
-def version_changes(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each new model version and each new benchmark version, with its `kind`."""
-    kinds = {NEW_MODEL: rows["new_model"], NEW_BENCHMARK: rows["new_benchmark"]}
-    return pd.concat(rows[changed].assign(kind=kind) for kind, changed in kinds.items())
+def _value_columns(point: Point, series: Series) -> dict[str, Any]:
+    value = series.value(point)
+    low, high = series.interval(point) or (value, value)
+    written = "none" if value is None else format_value(value, series.unit)
+    return {"value": value, "written": written, "low": low, "high": high}
 
 
-def changes_to_label(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the version changes that have room for a label and share their time with no other."""
-    changes = rows[rows["label"] != ""].drop_duplicates(["x", "label"])
-    start, end = rows["x"].min(), rows["x"].max()
-    gaps = changes["x"] - changes["x"].shift(fill_value=start)
-    alone = ~changes["x"].duplicated(keep=False)
-    roomy: pd.Series[bool] = gaps >= ROOM_FOR_LABEL * (end - start)
-    return changes[alone & roomy]
+def _verdict(point: Point) -> str:
+    if point.status != "complete":
+        return ""
+    if point.is_baseline:
+        return "Baseline"
+    return point.gate.verdict.capitalize() if point.gate else ""
 
 
-def baseline_levels(trend: Trend, rows: pd.DataFrame) -> pd.DataFrame:
+def _name_model_change(point: Point) -> str:
+    if point.model_changes and point.model_changes[0].startswith("id: "):
+        return point.model_id.rpartition("/")[2]
+    return ", ".join(point.model_changes)
+
+
+def change_labels(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return a label for each time at which versions changed, in full and in brief.
+
+    Its `room` is the gap to the change before, as a share of the chart's width.
+    """
+    changed = rows[(rows["new_model"] != "") | (rows["new_benchmark"] != "")]
+    by_time: dict[float, dict[str, list[str]]] = {}
+    for x, benchmark, model in changed[["x", "new_benchmark", "new_model"]].to_numpy():
+        parts = by_time.setdefault(x, {"benchmark": [], "model": []})
+        parts["benchmark"] += [benchmark] * bool(benchmark)
+        parts["model"] += [model] * bool(model)
+    labels, start, span = [], rows["x"].min(), rows["x"].max() - rows["x"].min()
+    for x, parts in sorted(by_time.items()):
+        whole = "; ".join(dict.fromkeys(parts["benchmark"] + parts["model"]))
+        brief = " + ".join(kind for kind, texts in parts.items() if texts)
+        labels.append({"x": x, "whole": whole, "brief": brief, "room": float((x - start) / span)})
+        start = x
+    return labels
+
+
+def baseline_levels(trend: Trend, rows: pd.DataFrame) -> list[dict[str, Any]]:
     """Return a segment at each baseline's score, across lines on its benchmark version.
 
     Unpaired samples get one segment for their pool, across the samples that were scored alike.
@@ -207,28 +192,9 @@ def baseline_levels(trend: Trend, rows: pd.DataFrame) -> pd.DataFrame:
         return [run.score or 0 for run in pool if run.benchmark_version == scale]
 
     lines = rows.groupby(["line", "Model", "series", "version"])["x"].agg(["min", "max"])
-    levels = [
-        (line["min"], line["max"], score, line["series"], BASELINE)
+    return [
+        {"x": line["min"], "end": line["max"], "value": score, "series": line["series"]}
         for line in lines.reset_index().to_dict("records")
         for score in scores(line["Model"], line["version"])
         if line["min"] < line["max"]
     ]
-    return pd.DataFrame(levels, columns=["x", "end", "value", "series", "kind"])
-
-
-def _mark_name(point: Point, *, gated: bool) -> str:
-    if point.status != "complete":
-        return "Stopped or running"
-    if not gated:
-        return ""
-    if point.is_baseline:
-        return "Baseline"
-    return point.gate.verdict.capitalize() if point.gate else ""
-
-
-def _change_label(point: Point) -> str:
-    if point.benchmark_changes:
-        return ", ".join(point.benchmark_changes)
-    if point.model_changes and point.model_changes[0].startswith("id: "):
-        return point.model_id.rpartition("/")[2]
-    return ", ".join(point.model_changes)

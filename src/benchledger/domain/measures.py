@@ -152,11 +152,12 @@ def describe_typical_answer(run: "Summary") -> dict[str, str]:
 
 
 def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    if 0 < cost < 1:  # At least two digits are significant, so that nothing paid for looks free.
-        return f"${cost:.{max(4, 1 - floor(log10(cost)))}f}"
-    return f"${cost:,.2f}"
+    return "unknown" if cost is None else f"${cost:,.{dollar_decimals(cost)}f}"
+
+
+def dollar_decimals(cost: float) -> int:
+    """Count the decimals that give a cost two significant digits, so that it never looks free."""
+    return max(4, 1 - floor(log10(cost))) if 0 < cost < 1 else 2
 
 
 def format_value(value: float | None, unit: Unit) -> str:

@@ -195,6 +195,16 @@ class Run(Summary, RunHeader):
         return max(self.cost_usd - self.judge_cost_usd, 0) / (self.scored - self.reused)
 
 
+class RunPart(Run):
+    """A run cut down to the items of one category.
+
+    Its score, interval and counts of items, scores, errors and reused answers are the category's,
+    and so is a metric that is being followed. All else is still the whole run's.
+    """
+
+    category: str
+
+
 def is_answered(run: Run, max_error_rate: float = 1.0) -> bool:
     """Whether the run is complete and has results, with at most this share of errors."""
     return run.status == "complete" and run.scored > 0 and run.error_rate <= max_error_rate

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from benchledger.domain.errors import format_count
 from benchledger.domain.runs import Run, is_usable
 from benchledger.domain.values import FrozenModel, Interval
 from benchledger.queries.rescoring import with_current_scorer
@@ -27,6 +28,12 @@ class Split(FrozenModel):
     benchmark: float
     """The rest, from other items, weights, references or scorer. It is zero within a version."""
     shared_items: int
+
+    def __str__(self) -> str:
+        return (
+            f"model {100 * self.model:+z.1f}, benchmark {100 * self.benchmark:+z.1f} points "
+            f"({format_count(self.shared_items, 'shared item')})"
+        )
 
 
 def split_change(source: Reader, before: Run, after: Run) -> Split | None:
@@ -68,11 +75,14 @@ def _link(matrix: ScoreMatrix, before: Run, after: Run) -> Link | None:
     Both are scored under the later version if the earlier answers can be, and otherwise under the
     earlier version. If a scorer's revision is too old to be run, both get its current one.
     """
+    versions = [matrix.index(run).version for run in (after, before)]
+    if len({version.prompt_context for version in versions}) > 1:
+        return None
     old, new = matrix.rows([before, after])
     found = link(matrix.rescored_row(before, after).scored, new.scored) or link(
         old.scored, matrix.rescored_row(after, before).scored
     )
-    for stored in (matrix.index(run).version for run in (after, before)):
+    for stored in versions:
         if not found and (current := with_current_scorer(stored)) != stored:
             found = link(*(matrix.row_under(run, current).scored for run in (before, after)))
     return found

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchledger.domain.benchmarks import BenchmarkVersion, benchmark_hash
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import Run, RunPart
 from benchledger.queries.rescoring import rescore_under
 from benchledger.stats.linking import Integers, ItemScores
 from benchledger.stats.means import Floats
@@ -68,30 +68,32 @@ class ScoreMatrix:
     """All runs of a ledger by all items. A row is read when it is first asked for.
 
     `rows` suits series that span versions, and `dense` suits statistics on one version's items.
-    With `metric`, that metric's values take the place of the scores.
+    With `metric`, that metric's values take the place of the scores. The index and the row of a
+    `RunPart` have only its category's items.
     """
 
     def __init__(self, source: Reader, metric: str | None = None) -> None:
         self._source, self._metric = source, metric
         self._numbers: dict[Hashable, int] = {}
-        self._indexes: dict[str, ItemIndex] = {}
-        self._positions: dict[tuple[str, str], Integers] = {}
-        self._rows: dict[tuple[str, bool], ScoreVector] = {}
+        self._indexes: dict[tuple[str, str | None], ItemIndex] = {}
+        self._positions: dict[tuple[str, str | None, str], Integers] = {}
+        self._rows: dict[tuple[str, str | None, bool], ScoreVector] = {}
 
     def index(self, run: Run) -> ItemIndex:
         """The items of the run's benchmark version."""
-        return self.version_index(run.benchmark, run.benchmark_version)
+        return self.version_index(run.benchmark, run.benchmark_version, _category(run))
 
-    def version_index(self, benchmark: str, version: str) -> ItemIndex:
+    def version_index(self, benchmark: str, version: str, category: str | None = None) -> ItemIndex:
         """The items of a benchmark version, which is given by its whole hash."""
-        if version not in self._indexes:
+        if (key := (version, category)) not in self._indexes:
             where = self._source, benchmark, version
-            self._indexes[version] = self._build_index(read_entries(*where), get_version(*where))
-        return self._indexes[version]
+            entries = _within(read_entries(*where), category)
+            self._indexes[key] = self._build_index(entries, get_version(*where))
+        return self._indexes[key]
 
     def rows(self, runs: Sequence[Run], *, fresh: bool = False) -> list[ScoreVector]:
         """Return each run's scores, and cache them. `fresh` leaves reused answers out."""
-        keys = {run.run: (run.run, fresh and run.reused > 0) for run in runs}
+        keys = {run.run: (run.run, _category(run), fresh and run.reused > 0) for run in runs}
         unread = [run for run in runs if keys[run.run] not in self._rows]
         self._rows.update((keys[name], row) for name, row in self._read(unread, fresh))
         return [self._rows[keys[run.run]] for run in runs]
@@ -108,9 +110,9 @@ class ScoreMatrix:
         scored = rescore_under(self._source, run, version, metrics=self._metric is not None)
         if not (scored.rescored or scored.old_verdicts):
             return self.rows([run], fresh=fresh)[0]
-        index = self._build_index(scored.entries, version)
+        index = self._build_index(_within(scored.entries, _category(run)), version)
         kept = [r for r in scored.results if r.score is not None and not (fresh and r.reused)]
-        positions = np.array([index.positions[r.item] for r in kept], dtype=np.int64)
+        positions = np.array([index.positions.get(r.item, -1) for r in kept], dtype=np.int64)
         values = np.array(
             [r.metric(self._metric) if self._metric else r.score for r in kept], float
         )
@@ -161,18 +163,18 @@ class ScoreMatrix:
                 if self._metric
                 else read_scores(self._source, list(wanted), fresh=filtered)
             ):
-                index = self.index(wanted.pop(name))
-                yield name, _vector(index, self._locate(index, ids), values)
-            for name, unscored in wanted.items():
-                index = self.index(unscored)
-                yield name, _vector(index, self._locate(index, ""), np.empty(0))
+                run = wanted.pop(name)
+                yield name, _vector(self.index(run), self._locate(run, ids), values)
+            for name, run in wanted.items():
+                yield name, _vector(self.index(run), self._locate(run, ""), np.empty(0))
 
     def _build_index(self, entries: Sequence[ItemEntry], version: BenchmarkVersion) -> ItemIndex:
         method = benchmark_hash((), version.prompt, version.scorer)
         distinct = {entry.hash: entry for entry in entries}
         places = {content: n for n, content in enumerate(distinct)}
         positions = {entry.id: places[entry.hash] for entry in entries}
-        weights = np.bincount(list(positions.values()), [entry.weight for entry in entries])
+        numbers = np.array(list(positions.values()), dtype=np.int64)
+        weights = np.bincount(numbers, [entry.weight for entry in entries])
         setting = version.prompt_context
         asked = (setting.reuse_key(entry) or entry.hash for entry in distinct.values())
         return ItemIndex(
@@ -195,20 +197,30 @@ class ScoreMatrix:
         places[index.items] = np.arange(len(index.items))
         return places[items]
 
-    def _locate(self, index: ItemIndex, ids: str) -> Integers:
-        """Return the places in `index` of item ids, which are given one a line.
+    def _locate(self, run: Run, ids: str) -> Integers:
+        """Return the places in the run's index of item ids, which are given one a line, or -1.
 
         Most runs of a version list the same ids, so the result is cached.
         """
-        key = index.version.version, ids
+        key = run.benchmark_version, _category(run), ids
         if key not in self._positions:
-            found = [index.positions[item] for item in ids.split("\n") if item]
+            places = self.index(run).positions
+            found = [places.get(item, -1) for item in ids.split("\n") if item]
             self._positions[key] = np.array(found, dtype=np.int64)
         return self._positions[key]
 
 
+def _category(run: Run) -> str | None:
+    return run.category if isinstance(run, RunPart) else None
+
+
+def _within(entries: Sequence[ItemEntry], category: str | None) -> Sequence[ItemEntry]:
+    return entries if category is None else [e for e in entries if e.category == category]
+
+
 def _vector(index: ItemIndex, positions: Integers, values: Floats) -> ScoreVector:
     """Build a row from each result's place in `index` and its score, averaging the repeats."""
+    positions, values = positions[positions >= 0], values[positions >= 0]
     repeats = np.bincount(positions, minlength=len(index.items))
     # A slice copies nothing, so the rows of complete runs share the index's arrays.
     has = slice(None) if repeats.all() else np.flatnonzero(repeats)

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from benchledger.domain.decisions import Comparison
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
-from benchledger.domain.measures import MEASURES, Unit, run_figure
-from benchledger.domain.runs import Run, is_usable
+from benchledger.domain.measures import COST_PER_ANSWER, MEASURES, Unit, run_figure
+from benchledger.domain.runs import Run, RunPart, is_usable
 from benchledger.domain.values import FrozenModel, Interval
+from benchledger.queries.answer_costs import with_answer_costs
 from benchledger.queries.linking import LinkedScore, link_series
+from benchledger.queries.run_parts import cut_to_category
 from benchledger.queries.samples import unpaired_samples
 from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.queries.versions import diff_versions, model_changes, scorer_change
@@ -54,6 +56,10 @@ class Point(LinkedScore, Run):
     """The last comparison in which this run was the candidate."""
 
 
+class CategoryPoint(Point, RunPart):
+    """A point of a trend that follows one category. The verdict is on the whole run."""
+
+
 class Trend(FrozenModel):
     points: tuple[Point, ...]
     """The runs, oldest first, without trials or rescorings. Stopped and running ones are here."""
@@ -82,6 +88,33 @@ def read_trend(
     }
     in_use = {run for pool in pools.values() for run in pool}
     return Trend(points=_points(source, benchmark, runs, in_use), baselines=baselines)
+
+
+def prepare_trend(source: Reader, trend: Trend, series: "Series", category: str | None) -> Trend:
+    """Give a trend's points the values of `series`, on one category's items or on all.
+
+    A category's trend leaves out the runs on versions that lack it.
+    """
+    points = trend.points
+    if category is not None:
+        _check_category(points, series, category)
+        parts = cut_to_category(source, points, category, series.metric)
+        promoted = {point.run for point in points if point.is_baseline}
+        return Trend(points=_points(source, points[0].benchmark, parts, promoted), baselines={})
+    if series.measure == COST_PER_ANSWER:
+        return trend.model_copy(update={"points": tuple(with_answer_costs(source, points))})
+    return trend
+
+
+def _check_category(points: Sequence[Point], series: "Series", category: str) -> None:
+    if category not in (known := categories_of(points)):
+        hint = suggestion(category, known) if known else "Their items have no categories."
+        raise InputError(f"These runs have no score in the category {category}. {hint}")
+    if not series.has_categories:
+        raise InputError(
+            f"{series.name} is known only for a whole run, and not by category. Leave out the "
+            "category, or follow the score or a metric of each answer."
+        )
 
 
 def version_grid(points: Sequence[Point]) -> list[Point]:
@@ -120,7 +153,7 @@ def check_history(source: Reader, benchmark: str, models: Collection[str] = ()) 
 
 
 def _points(
-    source: Reader, benchmark: str, runs: list[Run], baselines: set[str]
+    source: Reader, benchmark: str, runs: Sequence[Run], baselines: set[str]
 ) -> tuple[Point, ...]:
     verdicts = latest_verdicts(source, benchmark)
     definition = cache(partial(read_model, source))
@@ -143,7 +176,7 @@ def _points(
         are_samples = previous.run in samples and run.run in samples
         model = definition(run.model_version)
         points.append(
-            Point(
+            (CategoryPoint if isinstance(run, RunPart) else Point)(
                 **vars(run),
                 **vars(next(linked[run.model])),
                 model_id=model.id,
@@ -204,6 +237,14 @@ class Series(NamedTuple):
     @property
     def is_score(self) -> bool:
         return not (self.metric or self.measure)
+
+    @property
+    def has_categories(self) -> bool:
+        """Whether it can be followed on one category's items."""
+        return not (self.measure or self.of_whole_run)
+
+    def is_worse(self, change: float) -> bool:
+        return change > 0 if self.measure else change < 0
 
     def errors(self, run: Run) -> int:
         """Count the answers that failed, and for a metric those that its scorer failed on."""
@@ -270,23 +311,13 @@ def find_measure(points: Sequence[Point], name: str) -> Series:
 
 
 def _is_known(series: Series, points: Sequence[Point]) -> bool:
+    if series.measure == COST_PER_ANSWER and any(point.cost_usd for point in points):
+        return True  # `prepare_trend` reads it for the runs that did not record it.
     return any(series.value(point) is not None for point in points)
 
 
 def categories_of(points: Sequence[Point]) -> list[str]:
     return sorted({each.category for point in points for each in point.categories})
-
-
-def in_category(points: Sequence[Point], category: str) -> Series:
-    """Return the series of the raw score on one category's items."""
-    found = {p.run: each for p in points for each in p.categories if each.category == category}
-    return Series(
-        category,
-        f"Raw score in {category}",
-        "share",
-        lambda p: found[p.run].score if p.run in found else None,
-        lambda p: found[p.run].interval if p.run in found else None,
-    )
 
 
 def _metric_series(name: str, key: str, of_whole_run: bool) -> Series:

@@ -6,22 +6,19 @@ from typing import NamedTuple
 from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.gating.policy import configured_policy
-from benchledger.queries.change_points import (
-    ChangePoint,
-    Changes,
-    describe_causes,
-    find_changes,
-)
-from benchledger.queries.drift_marks import read_drift_marks
+from benchledger.queries.change_points import ChangePoint, Changes, find_changes
+from benchledger.queries.drift_marks import DriftMark, read_drift_marks
 from benchledger.queries.leaderboard import Leaderboard, LeaderboardRow, read_leaderboard
+from benchledger.queries.trend_findings import Finding, explain_changes
+from benchledger.queries.trend_notes import describe_samples, describe_total, remarks_on
 from benchledger.queries.trends import (
     SCORE,
-    UNPAIRED_POINTS,
     Point,
     Series,
     Trend,
     check_history,
     find_measure,
+    prepare_trend,
     read_trend,
 )
 from benchledger.storage.runs import list_series
@@ -29,19 +26,28 @@ from benchledger.storage.store import Reader
 
 __all__ = [
     "SCORE",
-    "UNPAIRED_POINTS",
     "ChangePoint",
     "Changes",
+    "Finding",
     "Leaderboard",
     "LeaderboardRow",
     "Point",
     "Series",
     "TrendReport",
-    "describe_causes",
+    "describe_samples",
+    "describe_total",
     "read_leaderboard",
+    "remarks_on",
     "report_leaderboard",
     "report_trend",
 ]
+
+
+class TrendHistory(NamedTuple):
+    """The part of a trend that is the same whichever series or category is followed."""
+
+    trend: Trend
+    drifts: tuple[DriftMark, ...]
 
 
 class TrendReport(NamedTuple):
@@ -49,6 +55,25 @@ class TrendReport(NamedTuple):
     changes: Changes
     measure: Series | None
     """The metric or measure that was asked for in place of the score, if any."""
+    category: str | None
+    findings: tuple[Finding, ...]
+    """The change points and outliers of `changes`, each with what explains it."""
+
+    @property
+    def series(self) -> Series:
+        return self.measure or SCORE
+
+    @property
+    def title(self) -> str:
+        return self.series.title + (f" in {self.category}" if self.category is not None else "")
+
+    def marks(self) -> dict[str, list[str]]:
+        """Name what was found at each run, by its id."""
+        marks = {f.point.run: ["change point" if f.step else "outlier"] for f in self.findings}
+        for drift in self.changes.drifts:
+            word = "drift" if drift.confirmed else "drift, unconfirmed"
+            marks.setdefault(drift.run, []).append(word)
+        return marks
 
 
 def report_leaderboard(
@@ -65,8 +90,15 @@ def report_trend(
     benchmark: str,
     models: Collection[str] = (),
     measure: str | None = None,
+    category: str | None = None,
 ) -> TrendReport:
     """Read the trend of `models`, or of all, across a benchmark's versions, with its changes."""
+    return follow_trend(source, read_history(project, source, benchmark, models), measure, category)
+
+
+def read_history(
+    project: Project, source: Reader, benchmark: str, models: Collection[str] = ()
+) -> TrendHistory:
     if "@" in benchmark:
         raise InputError(f"A trend spans all versions. Give {benchmark.partition('@')[0]} alone.")
     # Of a matrix, the members that have run. Its own name may have runs from before it was one.
@@ -78,7 +110,18 @@ def report_trend(
     ]
     check_history(source, benchmark, models)
     trend = read_trend(source, benchmark, models, project.baseline_names())
-    followed = None if measure is None else find_measure(trend.points, measure)
-    changes = find_changes(source, trend.points, followed or SCORE)
-    drifts = read_drift_marks(source, trend.points)
-    return TrendReport(trend, changes.model_copy(update={"drifts": drifts}), followed)
+    return TrendHistory(trend, read_drift_marks(source, trend.points))
+
+
+def follow_trend(
+    source: Reader, history: TrendHistory, measure: str | None, category: str | None
+) -> TrendReport:
+    """Follow the score or `measure` through a history, on one category's items or on all."""
+    followed = None if measure is None else find_measure(history.trend.points, measure)
+    series = followed or SCORE
+    trend = prepare_trend(source, history.trend, series, category)
+    shown = {point.run for point in trend.points}
+    drifts = tuple(mark for mark in history.drifts if mark.run in shown)
+    changes = find_changes(source, trend.points, series).model_copy(update={"drifts": drifts})
+    findings = explain_changes(source, trend.points, changes, series)
+    return TrendReport(trend, changes, followed, category, findings)
