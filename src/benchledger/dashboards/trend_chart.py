@@ -27,6 +27,7 @@ from benchledger.dashboards.trend_legend import (
     model_signs,
 )
 from benchledger.dashboards.trend_rows import (
+    DETAILS,
     baseline_levels,
     change_labels,
     coloured_models,
@@ -37,7 +38,6 @@ from benchledger.queries.trends import SCORE
 from benchledger.services.trends import TrendReport
 
 _Spec = dict[str, Any]
-_DETAILS = "95% interval", "Gate", "Status", "Notes", "Errors", "Run", "Model id"
 _FORMATS = {"share": "~%", "dollars": "$,~f", "seconds": ",~f", "count": ",~f"}
 _COLOUR = {"field": "colour", "type": "nominal", "scale": None}
 _HEADROOM_PX, _LETTER_PX = 36, 6.5
@@ -57,7 +57,7 @@ class TrendChart:
         self.rows = rows.assign(
             colour=[sign.colour for sign in signs],
             shape=[sign.path for sign in signs],
-            long=rows.groupby("line")["x"].transform("size") > _FEW,
+            long=(rows.groupby("Model")["x"].transform("size") > _FEW) & _has_neighbour(rows),
         )
         self.rows = self.rows.assign(**self._tags())
         self._x, self._y = self._x_axis(), self._y_axis()
@@ -70,7 +70,8 @@ class TrendChart:
             *self._verdicts(),
             self._click_targets(),
         ]
-        self.spec = {"height": 440, "encoding": {"x": self._x}, "layer": layers}
+        data = {"datasets": {"runs": self.rows}, "data": {"name": "runs"}}
+        self.spec = {"height": 440, **data, "encoding": {"x": self._x}, "layer": layers}
 
     def _layer(self, where: str, mark: _Spec, at: str = "value", **encoding: Any) -> _Spec:
         """Draw the rows for which the Vega expression `where` holds, at the height of `at`."""
@@ -188,9 +189,13 @@ class TrendChart:
                 yield self._layer(f"datum.{column}", _outline(sign) | {"size": 420})
         yield from self._symbols("drift", DRIFTS, size=850)
         if self.rows["tag"].any():
-            edge = "datum.place > 0.92 ? 'right' : datum.place < 0.08 ? 'left' : 'center'"
-            mark = {"type": "text", "lineBreak": "\n", "baseline": "top", "align": {"expr": edge}}
-            font = {"dy": 14, "fontSize": 12, "lineHeight": 12, "fontWeight": "bold"}
+            # A tag keeps clear of the chart's edges, and of a version's rule.
+            is_ruled = "datum.new_model || datum.new_benchmark"
+            side = f"(datum.place > 0.92 ? -1 : datum.place < 0.08 || {is_ruled} ? 1 : 0)"
+            align = {"expr": f"['right', 'center', 'left'][{side} + 1]"}
+            mark = {"type": "text", "lineBreak": "\n", "baseline": "top", "align": align}
+            mark |= {"dx": {"expr": f"({is_ruled}) ? 7 * {side} : 0"}}
+            font = {"dy": 15, "fontSize": 12, "lineHeight": 12, "fontWeight": "bold"}
             colour = _COLOUR | {"field": "tint"}
             yield self._layer("datum.tag", mark | font, "foot", text={"field": "tag"}, color=colour)
 
@@ -211,12 +216,11 @@ class TrendChart:
             if 0 < applies.sum() <= _FEW:
                 tag, tint = tag.mask(applies, text + "\n" + tag), tint.mask(applies, colour)
         xs = rows["x"] - rows["x"].min()
-        has_bar = ~rows["long"] & (rows["doubt"] == "")
         return {
             "tag": tag.str.strip(),
             "tint": tint,
             "place": xs / xs.max() if xs.any() else 0.5,
-            "foot": rows["low"].where(has_bar, rows["value"]),
+            "foot": rows["low"].where(rows["doubt"] == "", rows["value"]),
             "top": rows["high"].where(rows["doubt"] == "", rows["value"]),
         }
 
@@ -229,7 +233,7 @@ class TrendChart:
 
     def _click_targets(self) -> _Spec:
         """Draw invisible circles larger than the dots, so that a click needs no fine aim."""
-        details = [column for column in _DETAILS if self.rows[column].any()]
+        details = [column for column in DETAILS if self.rows[column].any()]
         titles = {"Model": "Model", "Time (UTC)": "Time (UTC)", "written": "Value"}
         titles |= {column: column for column in details}
         tooltip = [{"field": c, "type": "nominal", "title": title} for c, title in titles.items()]
@@ -239,6 +243,11 @@ class TrendChart:
             "encoding": {"y": self._y_or_floor(), "tooltip": tooltip},
             "params": [{"name": "picked", "select": {"type": "point", "fields": ["Run"]}}],
         }
+
+
+def _has_neighbour(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Mark the rows on a stretch with two ordinary runs or more, which a band needs."""
+    return (rows["doubt"] == "").groupby(rows["stretch"]).transform("sum") > 1
 
 
 def _outline(sign: Sign) -> _Spec:

@@ -44,18 +44,21 @@ def _show_change_points(report: TrendReport) -> None:
     series, changes = report.series, report.changes
     unpaired = all(point.unpaired for point in report.trend.points)
     st.subheader("Change points", anchor=False)
+    steps = [(each, each.step) for each in report.findings if each.step]
+    notes = [
+        "Steps in this series that last. What changed at the same run is a lead, not proof."
+        if steps
+        else "No lasting step in this series was found. One needs at least two runs on either "
+        f"side, which `benchledger {'import' if unpaired else 'nightly'}` adds."
+    ]
     if changes.not_compared:
-        st.caption(
+        notes.append(
             f"A step would be missed at {format_count(len(changes.not_compared), 'run')} that "
-            "could not be compared with an earlier one. The table of runs says which."
+            "could not be compared with an earlier one. The notes on the runs say which."
         )
-    if not (steps := [(each, each.step) for each in report.findings if each.step]):
-        st.caption(
-            "No lasting step in this series was found. One needs at least two runs on either "
-            f"side, which `benchledger {'import' if unpaired else 'nightly'}` adds."
-        )
+    st.caption(" ".join(notes))
+    if not steps:
         return
-    st.caption("Steps in this series that last. What changed at the same run is a lead, not proof.")
     cards = [
         _finding_card(finding, format_step(step.delta, series.unit))._replace(
             tone="worse" if series.is_worse(step.delta) else "better"

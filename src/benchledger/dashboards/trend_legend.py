@@ -79,11 +79,8 @@ def show_legend(*groups: Iterable[Sign]) -> None:
 def _image(sign: Sign) -> str:
     """Draw a sign as the address of an image, since Streamlit removes inline SVG."""
     width, fill = 28 if sign.dash else 18, sign.colour if sign.filled else "none"
-    line = (
-        f'<path d="M-14 0H14" stroke-dasharray="{sign.dash[0]} {sign.dash[1]}"/>'
-        if sign.dash
-        else ""
-    )
+    dashes = " ".join(map(str, sign.dash or ()))
+    line = f'<path d="M-14 0H14" stroke-dasharray="{dashes}"/>' if dashes else ""
     symbol = (
         f'<path d="{sign.path}" transform="scale({4 if sign.filled else 6.5})" fill="{fill}" '
         'vector-effect="non-scaling-stroke"/>'

@@ -19,6 +19,8 @@ from benchledger.services.trends import TrendReport
 
 # The trailing space keeps it distinct from any model's name.
 OTHERS = "Other models "
+DETAILS = "95% interval", "Gate", "Status", "Notes", "Errors", "Run", "Model id"
+"""The columns of the table that a point's tooltip repeats."""
 
 
 def point_rows(report: TrendReport, dead: Collection[str] = ()) -> pd.DataFrame:
@@ -101,7 +103,7 @@ def coloured_models(points: Sequence[Point]) -> list[str]:
 
 
 def chart_rows(report: TrendReport, table: pd.DataFrame, max_error_rate: float) -> pd.DataFrame:
-    """Return the `point_rows` in `table`, with further, lower-case columns for the chart to draw.
+    """Return the details from the `point_rows` in `table`, and lower-case columns to draw.
 
     No column's name is a user's, since Vega would read it as code.
     """
@@ -132,9 +134,7 @@ def chart_rows(report: TrendReport, table: pd.DataFrame, max_error_rate: float) 
     ).astype(dict.fromkeys(["value", "low", "high"], float))
     doubts_so_far = (drawn["doubt"] != "").groupby(drawn["line"]).cumsum()
     drawn["stretch"] = doubts_so_far.astype(str) + " " + drawn["line"]
-    return pd.concat(
-        [table.drop(columns=list({column_heading(report)} - {"Errors"})), drawn], axis=1
-    )
+    return pd.concat([table[["Model", "Time (UTC)", *DETAILS]], drawn], axis="columns")
 
 
 def _value_columns(point: Point, series: Series) -> dict[str, Any]:

@@ -103,9 +103,7 @@ def _show_chart(report: TrendReport, table: pd.DataFrame, max_error_rate: float)
         st.info("These runs have no values here. `benchledger show RUN` says why.")
         return
     chart = TrendChart(report, chart_rows(report, table, max_error_rate))
-    state = st.vega_lite_chart(
-        chart.rows, chart.spec, width="stretch", key="chart trend", on_select="rerun"
-    )
+    state = st.vega_lite_chart(chart.spec, width="stretch", key="chart trend", on_select="rerun")
     if picked := state.selection.get("picked"):
         go_to_page("run", run=picked[0]["Run"])
     show_legend(chart.models, chart.signs)

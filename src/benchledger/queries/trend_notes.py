@@ -86,14 +86,15 @@ def describe_versions(points: Sequence[Point], series: Series) -> str | None:
     if not series.is_score:
         return apart
     crossings = list(_crossings(paired))
-    breaks = [point.line_break for point in crossings if point.line_break]
-    bridged, sentences = len(crossings) - len(breaks), []
+    breaks = [after.line_break for _, after in crossings if after.line_break]
+    changes = {(a.benchmark_version, b.benchmark_version) for a, b in crossings}
+    broken = {(a.benchmark_version, b.benchmark_version) for a, b in crossings if b.line_break}
+    bridged, sentences = len(changes - broken), []
     if series is not LINKED:
         sentences.append(apart)
     if bridged and (breaks or series is not LINKED):
-        changes = format_count(len(crossings), "change")
-        which = f"{bridged} of the {changes}" if breaks else "each change"
-        sentences.append(f"The linked score bridges {which} in a model's line, by shared items.")
+        which = f"{bridged} of the {len(changes)} changes" if breaks else "each change"
+        sentences.append(f"The linked score bridges {which} along a line, by shared items.")
     if breaks:
         reasons = ", or where ".join(dict.fromkeys(breaks))
         subject = "It" if bridged else "The linked score"
@@ -105,11 +106,11 @@ def describe_versions(points: Sequence[Point], series: Series) -> str | None:
     return " ".join(sentences) or None
 
 
-def _crossings(points: Sequence[Point]) -> Iterator[Point]:
-    """Yield each complete run that is on another version than its model's last one."""
+def _crossings(points: Sequence[Point]) -> Iterator[tuple[Point, Point]]:
+    """Yield each two successive complete runs of a model that are on different versions."""
     for model in dict.fromkeys(point.model for point in points):
         own = (point for point in points if point.model == model and is_usable(point))
-        yield from (b for a, b in pairwise(own) if a.benchmark_version != b.benchmark_version)
+        yield from ((a, b) for a, b in pairwise(own) if a.benchmark_version != b.benchmark_version)
 
 
 def _start_apart(points: Sequence[Point]) -> bool:
