@@ -1,10 +1,9 @@
-"""Shows an answer with all that was recorded about it, and the differences between two texts.
+"""Shows an answer with all that was recorded about it.
 
 What a user or a model wrote is shown as plain text, never as Markdown.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import unified_diff
+from collections.abc import Iterator, Sequence
 from json import dumps, loads
 from typing import Any
 
@@ -21,7 +20,6 @@ from benchledger.queries.answers import (
     describe_details,
     describe_passages,
 )
-from benchledger.queries.versions import Change
 
 _TALL = 1500
 """A text of more characters scrolls in its own box."""
@@ -32,8 +30,6 @@ _ROLES = {
     "assistant": ":material/smart_toy: Assistant",
     "tool": ":material/build: Tool result",
 }
-# A change of fewer characters, before and after together, is shown on one line.
-_ONE_LINE = 100
 
 
 def show_text(label: str, text: str | None) -> None:
@@ -166,16 +162,3 @@ def _usage(answer: Answer) -> Iterator[str]:
     ):
         if value is not None:
             yield form.format(value)
-
-
-def show_changes(changes: Iterable[Change]) -> None:
-    """Show each change as `before → after`, or as a diff if it is long or has line breaks."""
-    for change in changes:
-        before, after = change.before or "", change.after or ""
-        if len(before + after) < _ONE_LINE and "\n" not in before + after:
-            st.text(f"{change.field}:  {before or '(none)'}  →  {after or '(none)'}")
-            continue
-        lines = list(unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm=""))[3:]
-        st.text(f"{change.field}:")
-        diff = ("…" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines)
-        st.code("\n".join(diff) or "Only the line endings differ.", "diff", wrap_lines=True)

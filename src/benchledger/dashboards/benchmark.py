@@ -9,8 +9,8 @@ import streamlit as st
 
 from benchledger.authoring.result import Funnel, Rejection, funnel_of, rejections_of
 from benchledger.authoring.state import AuthoringState
-from benchledger.dashboards.answers import show_changes
 from benchledger.dashboards.benchmark_quality import show_checks, show_difficulty, show_suspects
+from benchledger.dashboards.changes import show_changes
 from benchledger.dashboards.charts import COLOURS, GREY
 from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.navigation import choose, choose_benchmark, choose_item, excerpt

@@ -7,7 +7,8 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from benchledger.dashboards.answers import show_answer, show_changes, show_reference, show_text
+from benchledger.dashboards.answers import show_answer, show_reference, show_text
+from benchledger.dashboards.changes import show_changes
 from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.navigation import (
     choose_item,
