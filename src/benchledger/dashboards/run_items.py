@@ -1,6 +1,6 @@
 """Shows a run's items with filters and a search, and the prompt, answer and history of one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import pandas as pd
@@ -15,17 +15,20 @@ from benchledger.dashboards.answers import (
     show_turns,
 )
 from benchledger.dashboards.charts import history_chart, scrolling_container
+from benchledger.dashboards.confusions import show_confusions
 from benchledger.dashboards.navigation import choose, choose_item, excerpt, go_to_page, in_words
-from benchledger.dashboards.tables import show_table
+from benchledger.dashboards.tables import Abridged, results_of, show_table
 from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.runs import Run
 from benchledger.queries.answers import REDACTED, ItemInRun, item_history, read_prompt, with_texts
+from benchledger.queries.confusions import ConfusionMatrix, count_confusions
 from benchledger.queries.run_items import (
     SCORES,
     STATES,
     RunItem,
+    group_errors,
     read_previews,
     read_run_items,
     search_items,
@@ -54,19 +57,28 @@ _HISTORY_COLUMNS = {"Score": st.column_config.NumberColumn(format="%.2f")}
 
 def choose_from_run(source: Reader, run: Run) -> RunItem | None:
     """Show the run's items with filters, and return the chosen one, or None if none passes them."""
-    st.subheader("Items", anchor=False)
     all_items = _cached_items(source, head(source).hash, run.run, run)
-    items = _filter_items(source, all_items)
+    results = ((item.entry, result) for item in all_items for result in item.results)
+    if matrix := count_confusions(source, run, results):
+        st.subheader("Confusion matrix", anchor=False)
+        show_confusions(matrix)
+    st.subheader("Items", anchor=False)
+    items = _filter_items(source, all_items, matrix)
     if not items:
         st.caption("No item passes these filters.")
         return None
     total = format_count(len(all_items), "item")
     then = "" if run.is_unscored else ", then from the lowest score"
     st.caption(f"{len(items):,} of {total}: errors first{then}.")
+    if st.query_params.get("state") == "error":
+        for group in group_errors(source, items)[:5]:
+            show_text(format_count(len(group.items), "answer"), group.text)
     page = _choose_page(items)
     # Under one name, a table with new rows would keep its selected cell, and miss a click on it.
     rows_hash = short(text_hash("\n".join([run.run, *(item.entry.id for item in page)])))
-    chosen = choose_item(_item_rows(source, page), f"items-{rows_hash}", _COLUMNS)
+    download = results_of({run.run: [item.entry.id for item in items]})
+    rows = Abridged(_item_rows(source, page), download, len(items))
+    chosen = choose_item(rows, f"items-{rows_hash}", _COLUMNS)
     return next(item for item in page if item.entry.id == chosen)
 
 
@@ -76,14 +88,22 @@ def _cached_items(_source: Reader, state: str, run: str, _run: Run) -> list[RunI
     return read_run_items(_source, _run)
 
 
-def _filter_items(source: Reader, all_items: Sequence[RunItem]) -> Sequence[RunItem]:
+def _filter_items(
+    source: Reader, all_items: Sequence[RunItem], matrix: ConfusionMatrix | None
+) -> Sequence[RunItem]:
     filters: dict[str, tuple[str, _Labels]] = {
         "state": ("State", _labels_from_tests(STATES)),
         "score": ("Score", _labels_from_tests(SCORES)),
         "category": ("Category", lambda item: filter(None, [item.entry.category])),
         "failure_mode": ("Failure mode", lambda item: item.failure_modes),
     }
-    *columns, last = st.columns([2, 2, 2, 2, 3])
+    if matrix:
+        cells = defaultdict(set)
+        for cell, ids in matrix.items.items():
+            for each in ids:
+                cells[each].add(str(cell))
+        filters["confusion"] = "Expected → given", lambda item: cells[item.entry.id]
+    *columns, last = st.columns([2] * len(filters) + [3])
     items = all_items
     for column, (key, (label, labels_of)) in zip(columns, filters.items(), strict=True):
         with column:
@@ -101,11 +121,19 @@ def _labels_from_tests(tests: Mapping[str, Callable[[RunItem], bool]]) -> _Label
 
 
 def _choose_label(key: str, label: str, counts: Mapping[str, int]) -> str:
-    format_name = str if key == "category" else in_words
+    format_name = str if key in ("category", "confusion") else in_words
     titles = {"": "Any"} | {
         name: f"{format_name(name)} ({counts[name]:,})" for name in sorted(counts)
     }
-    return choose(key, label, list(titles), describe=titles.__getitem__, clears=_POSITION_KEYS)
+    default = st.query_params.get("outcome") if key == "state" else None
+    return choose(
+        key,
+        label,
+        list(titles),
+        default=default,
+        describe=titles.__getitem__,
+        clears=_POSITION_KEYS,
+    )
 
 
 def _search_box() -> str:

@@ -1,6 +1,6 @@
 """Lays out every result of some runs as one table, which is read a batch of rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from json import loads
 from typing import Any, Literal
 
@@ -63,10 +63,17 @@ class ResultRows:
 
     A result that is still to come has a row too, so that a gap shows. What is unknown is None.
     `source` should be a snapshot, since the columns are found before the rows are read.
+    `only` limits a run, by its id, to the items with these ids.
     """
 
-    def __init__(self, source: Reader, runs: Sequence[Run]) -> None:
+    def __init__(
+        self,
+        source: Reader,
+        runs: Sequence[Run],
+        only: Mapping[str, Collection[str] | None] | None = None,
+    ) -> None:
         self._source, self.runs = source, runs
+        self._only = {run: set(ids) for run, ids in (only or {}).items() if ids is not None}
         names = {
             name
             for run in runs
@@ -81,11 +88,12 @@ class ResultRows:
         """Yield the rows, each with all of `columns` in their order."""
         for run in self.runs:
             size = max(_ROWS_PER_BATCH // run.repeats, 1)
-            positions = range(size)
+            positions, only = range(size), self._only.get(run.run)
             while entries := read_entries(
                 self._source, run.benchmark, run.benchmark_version, positions
             ):
-                yield self._read_batch(run, {entry.id: entry for entry in entries})
+                if wanted := {e.id: e for e in entries if only is None or e.id in only}:
+                    yield self._read_batch(run, wanted)
                 positions = range(positions.stop, positions.stop + size)
 
     def _read_batch(self, run: Run, entries: dict[str, ItemEntry]) -> list[dict[str, Any]]:

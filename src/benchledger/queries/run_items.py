@@ -39,6 +39,15 @@ class RunItem(NamedTuple):
         return min(self.results, key=lambda r: (not r.error_kind, r.score or 0), default=None)
 
 
+class ErrorGroup(NamedTuple):
+    """The answers of a run that failed in the same words."""
+
+    kind: str
+    text: str | None
+    items: Sequence[str]
+    """The item's id for each of them."""
+
+
 class Preview(NamedTuple):
     """The texts that stand for an item in a list."""
 
@@ -117,6 +126,21 @@ def read_previews(source: Reader, items: Sequence[RunItem]) -> list[Preview]:
         reference = " | ".join(content.target) if content and content.target else None
         previews.append(Preview(question, reference, digest and texts.get(digest, REDACTED)))
     return previews
+
+
+def group_errors(source: Reader, items: Sequence[RunItem]) -> list[ErrorGroup]:
+    """Group the errors of `items` by their kind and text, the commonest first."""
+    failed = defaultdict(list)
+    for item in items:
+        for result in item.results:
+            if result.error_kind:
+                failed[result.error_kind, result.error].append(item.entry.id)
+    texts = read_texts(source, (digest for _, digest in failed))
+    groups = (
+        ErrorGroup(kind, digest and texts.get(digest, REDACTED), ids)
+        for (kind, digest), ids in failed.items()
+    )
+    return sorted(groups, key=lambda group: -len(group.items))
 
 
 def _text_hashes(item: RunItem) -> Iterator[str | None]:
