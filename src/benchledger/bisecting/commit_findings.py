@@ -4,12 +4,18 @@ from collections.abc import Iterator, Sequence
 from math import prod
 from typing import NamedTuple
 
+from benchledger.bisecting.answers import answer_changes
 from benchledger.bisecting.candidates import Candidates
 from benchledger.bisecting.ends import EndScores
-from benchledger.bisecting.findings import answer_changes, format_confidence, why_undecided
+from benchledger.bisecting.findings import format_confidence, why_undecided
 from benchledger.bisecting.history import describe
 from benchledger.bisecting.probes import Probes
-from benchledger.domain.bisections import BISECTION_TAG, AnswerChange, Bisection, BisectionOutcome
+from benchledger.domain.bisections import (
+    BISECTION_TAG,
+    Bisection,
+    BisectionOutcome,
+    RecordedAnswerChange,
+)
 from benchledger.domain.errors import excerpt, format_count, format_list
 from benchledger.domain.hashing import short
 from benchledger.gating.policy import configured_policy
@@ -77,7 +83,7 @@ def conclude_search(
             result = SearchResult("undecided", 0.0, (), obstacle="too_few_items")
             message = "No commit can be named. The bad commit has errors in place of answers."
             return probes.conclude(result, message, notes=notes)
-    answers: list[AnswerChange] = []
+    answers: list[RecordedAnswerChange] = []
     sure = f"with {format_confidence(result.confidence)} confidence"
     good, bad = (short(candidates.line.commits[end]) for end in (0, -1))
     if result.outcome == "outside":
@@ -89,7 +95,7 @@ def conclude_search(
         lost_items = [ends.ids[item] for item in result.lost_outside]
         before = [each for results in ends.good.values() for each in results]
         now = probes.results(candidates.groups[0].version)
-        answers = answer_changes(probes, lost_items, before, now)
+        answers = answer_changes(lost_items, before, now)
     elif result.outcome == "no_drop":
         message = (
             f"The bad commit, {bad}, scores no worse than the good one, {good}, {sure}.\n"
@@ -173,7 +179,7 @@ def _conclude_with_culprit(
 
 def _answers(
     probes: Probes, ends: EndScores, search: CommitSearch, step: LosingStep
-) -> list[AnswerChange]:
+) -> list[RecordedAnswerChange]:
     """Show each lost item's answers from the nearest versions on either side that were asked it."""
     groups, sides = search.candidates.groups, []
     nearest_first = groups[step.first - 1 :: -1], groups[step.last :]
@@ -186,7 +192,7 @@ def _answers(
     asked = [{r.item for r in probes.results(side[0].version)} for side in nearest_first]
     items = [ends.ids[item] for item in step.items]
     items.sort(key=lambda item: sum(item not in side for side in asked))
-    return answer_changes(probes, items, *sides)
+    return answer_changes(items, *sides)
 
 
 def _steps(search: CommitSearch) -> Iterator[str]:

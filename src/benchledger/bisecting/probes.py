@@ -18,16 +18,17 @@ from datetime import UTC, datetime
 from functools import reduce
 from typing import Any
 
+from benchledger.bisecting.answers import read_answer_changes
 from benchledger.bisecting.open_models import OpenModels
 from benchledger.bisecting.task import BisectionTask
 from benchledger.domain.bisections import (
     BISECTION_TAG,
-    AnswerChange,
     Bisection,
     BisectionEnded,
     BisectionStarted,
     ProbeAnswered,
     ProbeScored,
+    RecordedAnswerChange,
 )
 from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.hashing import content_hash
@@ -164,18 +165,18 @@ class Probes:
         *,
         culprit: str | None = None,
         diff: str | None = None,
-        answers: Sequence[AnswerChange] = (),
+        answers: Sequence[RecordedAnswerChange] = (),
         notes: Sequence[str] = (),
     ) -> Bisection:
         """Record the finding and return it, without any key that its texts held."""
-        scrubber, batch = Scrubber(), Batch()
+        scrubber, batch, benchmark = Scrubber(), Batch(), self.task.job.benchmark
 
         def masked(text: str) -> str:
             return mask_keys_in_prose(scrubber.text(text))
 
         found = Bisection(
             bisection=self.id,
-            benchmark=self.task.job.benchmark.name,
+            benchmark=benchmark.name,
             model=self.task.job.model.spec.name,
             outcome=search.outcome,
             culprit=culprit and masked(culprit),
@@ -183,7 +184,7 @@ class Probes:
             calls=self.calls,
             message=masked(message),
             diff=diff and masked(diff),
-            answers=tuple(answers),
+            answers=tuple(read_answer_changes(self.store, benchmark.entries, answers)),
             notes=tuple(map(masked, notes)),
         )
         batch.add(
@@ -192,6 +193,8 @@ class Probes:
                 is_final=search.obstacle in (None, "too_few_items"),
                 culprit=batch.text(found.culprit),
                 message=batch.text("\n".join([found.message, *found.notes])),
+                benchmark_version=benchmark.version,
+                answers=tuple(answers),
             )
         )
         self.record(batch)

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from benchledger.bisecting.answers import answer_changes
 from benchledger.bisecting.ends import End, EndScores, score_ends
-from benchledger.bisecting.findings import STOPPED, answer_changes, format_confidence, why_undecided
+from benchledger.bisecting.findings import STOPPED, format_confidence, why_undecided
 from benchledger.bisecting.probes import Probes, open_probes
 from benchledger.bisecting.prompt_edits import PlacedEdit, PromptEdits, Prompts
 from benchledger.bisecting.task import BisectionTask
-from benchledger.domain.bisections import BISECTION_TAG, AnswerChange, Bisection
+from benchledger.domain.bisections import BISECTION_TAG, Bisection, RecordedAnswerChange
 from benchledger.domain.errors import InputError, excerpt, format_count, format_list
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.items import Item
@@ -303,7 +304,7 @@ class _EditBisection:
                 lines += (f"+{line}" for line in change.after.splitlines())
         return "\n".join(lines)
 
-    def _answers(self, harmful: frozenset[int]) -> list[AnswerChange]:
+    def _answers(self, harmful: frozenset[int]) -> list[RecordedAnswerChange]:
         """Show the items that the search saw pass without the harmful edits, and fail with them."""
         before: list[Result] = []
         after: list[Result] = []
@@ -311,10 +312,10 @@ class _EditBisection:
             if subset >= harmful or not subset & harmful:
                 (after if subset >= harmful else before).extend(self._probes.results(version))
         seen = [item for item in self._ends.ids if any(result.item == item for result in after)]
-        if shown := answer_changes(self._probes, seen, before, after):
+        if shown := answer_changes(seen, before, after):
             return shown
         stored = [result for item in seen for result in self._ends.good[item]]
-        return answer_changes(self._probes, seen, stored, after)
+        return answer_changes(seen, stored, after)
 
 
 def _text_of(change: PlacedEdit) -> str:

@@ -21,6 +21,22 @@ class AnswerChange(FrozenModel):
     after: Text
 
 
+class AnswerHashes(FrozenModel):
+    """Refers to the texts of an answer that another event holds, so a redaction reaches both."""
+
+    answer: str | None = None
+    tool_calls: str | None = None
+    trace: str | None = None
+
+
+class RecordedAnswerChange(FrozenModel):
+    """An `AnswerChange` as an event holds it."""
+
+    item: str
+    before: AnswerHashes
+    after: AnswerHashes
+
+
 class Bisection(FrozenModel):
     """What a bisection found. The attributes are the keys of `benchledger bisect --json`."""
 
@@ -114,3 +130,6 @@ class BisectionEnded(_BisectionEvent):
     """Otherwise more answers could settle it, and the same command goes on with it."""
     culprit: str | None = None
     message: str
+    benchmark_version: str | None = None
+    """The version that has the items of `answers`."""
+    answers: tuple[RecordedAnswerChange, ...] = ()

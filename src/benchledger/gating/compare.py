@@ -1,7 +1,6 @@
 """Compares two runs: the verdict, what differs in their settings, and the items that moved."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,35 +13,23 @@ from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
 from benchledger.domain.preferences import JudgedItem
 from benchledger.domain.runs import Run, without_partial
-from benchledger.domain.values import FrozenModel
 from benchledger.gating.baselines import promoted_baseline
-from benchledger.gating.inputs import GateInput
+from benchledger.gating.flips import Flip, read_compared_items
 from benchledger.gating.preferences import evaluate_with_choices, judged_items
 from benchledger.gating.reading import read_gate_input
 from benchledger.gating.unscored import has_scores
-from benchledger.queries.answers import REDACTED, Answer, read_answers
+from benchledger.queries.answers import REDACTED
 from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change
-from benchledger.queries.pairing import ItemOutcome, Pair
 from benchledger.queries.versions import Change, field_change
 from benchledger.storage.decisions import latest_decision
 from benchledger.storage.runs import oldest_first
 from benchledger.storage.store import Reader, head
 from benchledger.storage.texts import read_texts
-from benchledger.storage.versions import get_version, read_entries, read_model
+from benchledger.storage.versions import get_version, read_model
 
 if TYPE_CHECKING:
     from benchledger.scoring.judge.pairwise import PairwiseJudge
-
-
-class Flip(FrozenModel):
-    """An item whose score changed, with the repeat from each run that shows the change best."""
-
-    item: str
-    baseline_score: float
-    candidate_score: float
-    baseline: Answer
-    candidate: Answer
 
 
 class SideBySide(Comparison):
@@ -88,8 +75,7 @@ def compare(
             f"These runs share no metric {metric}. {suggestion(metric, names)}".strip()
         )
     moved = case.moved_pairs(metric) if metric or has_scores(case) else []
-    lost = {pair.candidate.entry.id for pair in moved if pair.delta < 0}
-    flips = _flips(source, case, moved, metric)
+    items = read_compared_items(source, case, moved, metric)
     return SideBySide(
         **vars(comparison),
         reasons=tuple(reasons),
@@ -100,8 +86,8 @@ def compare(
             mode: (baseline.failure_modes.get(mode, 0), candidate.failure_modes.get(mode, 0))
             for mode in candidate.failure_modes | baseline.failure_modes
         },
-        lost_items=tuple(f for f in flips if f.item in lost),
-        gained_items=tuple(f for f in flips if f.item not in lost),
+        lost_items=tuple(each.as_flip() for each in items if each.delta < 0),
+        gained_items=tuple(each.as_flip() for each in items if each.delta > 0),
         metric=metric,
         classes=tuple(class_changes(case.classified)),
         confusions=tuple(grown_confusions(case.classified)),
@@ -145,56 +131,6 @@ def _prompt_change(source: Reader, field: str, old: str | None, new: str | None)
     texts = read_texts(source, (old, new))
     before, after = (digest and texts.get(digest, REDACTED) for digest in (old, new))
     return Change(field=field, before=before, after=after)
-
-
-def _flips(
-    source: Reader, case: GateInput, moved: Sequence[Pair], metric: str | None
-) -> list[Flip]:
-    """Return the items that moved, each with its values of `metric`, or else its scores."""
-    has_own_values = metric not in case.run_metrics
-    is_inverted = has_own_values and case.rules.limits_of(metric or "").less_is_better
-
-    def value(outcome: ItemOutcome) -> float:
-        """Undo what made a loss negative."""
-        if metric and case.is_measure(metric):
-            return -outcome.score
-        return 1 - outcome.score if is_inverted else outcome.score
-
-    def rank(answer: Answer) -> float:
-        own = answer.metrics.get(metric or "", answer.score or 0)
-        return -own if is_inverted else own
-
-    # The baseline may have been scored anew, so its own ids are found by what was asked.
-    run = case.baseline[0]
-    entries = read_entries(source, run.benchmark, run.benchmark_version)
-    ids = {entry.request or entry.hash: entry.id for entry in entries}
-    own = {old.entry.hash: ids[old.entry.request or old.entry.hash] for old, _ in moved}
-    before = _answers_by_item(source, run, set(own.values()), rank)
-    after = _answers_by_item(
-        source, case.candidate, {pair.candidate.entry.id for pair in moved}, rank
-    )
-    return [
-        Flip(
-            item=new.entry.id,
-            baseline_score=value(old),
-            candidate_score=value(new),
-            baseline=before[own[old.entry.hash]][-1 if new.score < old.score else 0],
-            candidate=after[new.entry.id][0 if new.score < old.score else -1],
-        )
-        for old, new in moved
-        if own[old.entry.hash] in before and new.entry.id in after
-    ]
-
-
-def _answers_by_item(
-    source: Reader, run: Run, items: set[str], rank: Callable[[Answer], float]
-) -> dict[str, list[Answer]]:
-    """Return each item's scored answers, worst first."""
-    answers = defaultdict(list)
-    for answer in sorted(read_answers(source, run, items), key=rank):
-        if answer.score is not None or (run.is_unscored and not answer.error_kind):
-            answers[answer.item].append(answer)
-    return dict(answers)
 
 
 class RecordedVerdict(NamedTuple):

@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from statistics import fmean
 from typing import Literal, NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Comparison, Decision, GateCheck
 from benchledger.domain.items import Item, ItemEntry
-from benchledger.domain.measures import MEASURES, format_amount
 from benchledger.domain.preferences import JudgedItem
 from benchledger.domain.responses import scorer_errors
 from benchledger.domain.runs import Result
 from benchledger.gating.compare import setting_changes
+from benchledger.gating.figures import AnswerFigure
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.preferences import judged_items
 from benchledger.gating.reading import read_gate_input
@@ -120,44 +119,6 @@ def _read_choices(
     return {case.hashes[each.item]: each for each in choices}
 
 
-class _Figure:
-    """The score, a metric or a measure, as each answer has it."""
-
-    def __init__(self, case: GateInput, name: str | None) -> None:
-        name = case.run_metrics[name].per_item if name in case.run_metrics else name
-        self.name = None if name and case.is_score(name) else name
-        self.measure = MEASURES[name] if name and case.is_measure(name) else None
-        less_is_better = self.measure or case.rules.limits_of(name or "").less_is_better
-        self._sign = -1 if less_is_better else 1
-
-    def values(self, results: Iterable[Result]) -> list[float]:
-        return [value for value in map(self._value, results) if value is not None]
-
-    def _value(self, result: Result) -> float | None:
-        if self.measure:
-            return self.measure.value_of(result)
-        return result.metric(self.name) if self.name else result.score
-
-    def merit(self, *results: Result) -> float:
-        """Return a number that is higher for better results, and highest without any value."""
-        values = self.values(results)
-        return self._sign * fmean(values) if values else float("inf")
-
-    def falls_short(self, results: Sequence[Result]) -> bool:
-        return self.merit(*results) < (1 if self._sign > 0 else 0)
-
-    def describe(self, before: Sequence[Result], after: Sequence[Result]) -> str:
-        sides = (self.values(side) for side in (before, after) if side)
-        return f"{self.name or 'score'} {' → '.join(map(self._format, sides))}"
-
-    def _format(self, values: Sequence[float]) -> str:
-        if not values:
-            return "none"
-        mean = fmean(values)
-        amount = format_amount(mean, self.measure.unit) if self.measure else f"{mean:.3g}"
-        return f"{amount} (mean of {len(values)})" if len(values) > 1 else amount
-
-
 class _ItemReader:
     """Chooses items by their results, and reads texts only for those. Items go by their hashes."""
 
@@ -170,7 +131,7 @@ class _ItemReader:
     ) -> None:
         self._source, self._case, self._comparison = source, case, comparison
         self._choices = choices
-        self._score = _Figure(case, None)
+        self._score = AnswerFigure(case, None)
         self._is_paired = bool(case.pairs)
         self._after: dict[str, list[Result]] = {content: [] for content in case.after}
         for result in read_results(source, case.candidate.run):
@@ -202,7 +163,7 @@ class _ItemReader:
     def _won_by(self, side: str) -> list[str]:
         return [content for content, each in self._choices.items() if each.winner == side]
 
-    def _worst(self, figure: _Figure) -> list[str]:
+    def _worst(self, figure: AnswerFigure) -> list[str]:
         short = (content for content, new in self._after.items() if figure.falls_short(new))
         return sorted(short, key=lambda content: figure.merit(*self._after[content]))
 
@@ -227,7 +188,7 @@ class _ItemReader:
             items = self._read(dict.fromkeys(first, (figure,)))
             yield Examples(title, subject, len(contents), items)
 
-    def _behind(self, check: GateCheck | None) -> tuple[str, str | None, _Figure, list[str]]:
+    def _behind(self, check: GateCheck | None) -> tuple[str, str | None, AnswerFigure, list[str]]:
         """Return a title and its subject, the figure that a check is about, and its items."""
         case, rules, name = self._case, self._case.rules, check.name if check else "score"
         if name == "must_pass":
@@ -249,7 +210,7 @@ class _ItemReader:
             return "", None, self._score, []
         metrics = {check_name(each, rules): each for each in rules.metrics}
         metric = metrics.get(name) or (name if name in rules.max_growth else None)
-        figure = _Figure(case, metric)
+        figure = AnswerFigure(case, metric)
         if lost := self._lost(metric):
             return "Items lost on" if metric else "Items lost", metric, figure, lost
         has_failed = check is not None and check.status == "failed"
@@ -259,14 +220,14 @@ class _ItemReader:
     def changed(self) -> dict[ItemKind, list[ItemAnswers]]:
         """Return every item whose answers changed or have nothing to be compared with, by kind."""
         case, moved = self._case, self._moved(None)
-        figures: dict[str, list[_Figure]] = defaultdict(lambda: [self._score])
+        figures: dict[str, list[AnswerFigure]] = defaultdict(lambda: [self._score])
         worse: dict[str, None] = {}
         # Latency and cost move on every item, so they count only where they kept a pass away.
         names = [f.name for f in self._comparison.figures if f.unit == "share"]
         failing = {check.name for check in self._comparison.checks if check.status != "held"}
         names += (name for name in case.gated_measures if check_name(name, case.rules) in failing)
         names += (name for name in case.rules.max_growth if name in failing)
-        for name, figure in {(each := _Figure(case, n)).name: each for n in names}.items():
+        for name, figure in {(each := AnswerFigure(case, n)).name: each for n in names}.items():
             for content, delta in self._moved(name).items() if name else ():
                 figures[content].append(figure)
                 worse |= {content: None} if delta < 0 else {}
@@ -319,7 +280,7 @@ class _ItemReader:
         found = (ErrorExample(cause, len(each), *each[0]) for cause, each in causes.items())
         return sorted(found, key=lambda each: -each.results)
 
-    def _read(self, items: Mapping[str, Sequence[_Figure]]) -> list[ItemAnswers]:
+    def _read(self, items: Mapping[str, Sequence[AnswerFigure]]) -> list[ItemAnswers]:
         """Read items' texts, with the baseline's best answer first and the candidate's worst."""
         rows = []
         for content, figures in items.items():

@@ -77,6 +77,8 @@ class GateInput:
     flaky: set[str] = field(default_factory=set)
     """The hashes of newly failed items that the baseline's model has failed and then passed."""
     override: str | None = None
+    has_died: bool = False
+    """Whether the candidate's process ended before the run did."""
     earlier: str | None = None
     """A note on when the run was made, where a reader would otherwise take it for the newest."""
     metric: str | None = None

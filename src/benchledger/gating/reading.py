@@ -12,6 +12,7 @@ from benchledger.domain.runs import Run
 from benchledger.gating.inputs import GateInput, RunMetricChange
 from benchledger.queries.drift import read_drift_tests
 from benchledger.queries.flakiness import find_recovered_items
+from benchledger.queries.liveness import has_died
 from benchledger.queries.pairing import outcomes_of
 from benchledger.queries.rereading import find_rereading
 from benchledger.queries.rescoring import (
@@ -145,6 +146,7 @@ def read_gate_input(
         rescored=sum(run.rescored for run in old),
         old_verdicts=[run.run for run in old if run.old_verdicts],
         override=overrides[-1] if overrides else None,
+        has_died=has_died(source, candidate),
         retried_timeouts=count_retried_timeouts(source, candidate.run) if rules.metrics else 0,
         scorer=version.scorer.primary.metric_name if version.scorer else None,
     )

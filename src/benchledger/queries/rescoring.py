@@ -233,6 +233,7 @@ def _with_score(result: Result, score: Score, kept_metrics: dict[str, float]) ->
         extracted=text_hash(score.extracted) if score.extracted else None,
         details=None,
         unreadable=score.unreadable,
+        failure_mode=score.failure_mode,
         metrics=dumps(metrics) if metrics else None,
         statistics=dumps(score.statistics) if score.statistics else None,
         error_kind=None,

@@ -28,7 +28,8 @@ from benchledger.storage.runs import find_run
 from benchledger.storage.store import Reader, Store
 
 if TYPE_CHECKING:
-    from benchledger.gating.compare import Flip, SideBySide
+    from benchledger.gating.compare import SideBySide
+    from benchledger.gating.flips import Flip
 
 __all__ = [
     "CATEGORY_COLUMNS",

@@ -48,7 +48,8 @@ def incomplete_finding(case: GateInput) -> GateFinding:
     if run.derived_from and run.status == "complete":
         message = f"The original run has no answer for {run.pending} of these results."
         return GateFinding("incomplete", f"{message} Run the model on {case.version_name}.")
-    state = f"stopped ({run.stop_reason})" if run.status == "stopped" else "not finished"
+    unfinished = "not finished, since its process died" if case.has_died else "not finished"
+    state = f"stopped ({run.stop_reason})" if run.status == "stopped" else unfinished
     return GateFinding(
         "incomplete",
         f"The run is {state}, with {run.pending} results still to come. To go on: "
