@@ -22,9 +22,9 @@ from benchledger.queries.answers import REDACTED
 from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change
 from benchledger.queries.versions import Change, field_change
-from benchledger.storage.decisions import latest_decision
+from benchledger.storage.decisions import latest_decision, latest_verdict
 from benchledger.storage.runs import oldest_first
-from benchledger.storage.store import Reader, head
+from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import get_version, read_model
 
@@ -144,12 +144,6 @@ class RecordedVerdict(NamedTuple):
         return [r for r in self.decision.reasons if r.candidate == self.comparison.candidate]
 
 
-def unrecorded_verdict(source: Reader, sides: SideBySide, policy: Policy) -> RecordedVerdict:
-    """Wrap a comparison in an unrecorded decision, as if the gate had seen only this pair."""
-    found = {"verdict": sides.verdict, "reasons": sides.reasons, "comparisons": (sides,)}
-    return RecordedVerdict(Decision(**found, policy=policy, head=head(source).hash), sides)
-
-
 def recorded_verdict(source: Reader, candidate: str) -> RecordedVerdict | None:
     """Return the gate's latest verdict on a run, or None if it was never gated."""
     decision = latest_decision(source, candidate)
@@ -169,8 +163,8 @@ def default_baseline(
     baseline, its model's previous run, or any model's previous run on the benchmark. `runs` are
     oldest first.
     """
-    recorded = recorded_verdict(source, candidate.run)
-    gated = recorded.comparison.baselines if recorded else ()
+    recorded = latest_verdict(source, candidate.run)
+    gated = recorded.baselines if recorded else ()
     promoted = promoted_baseline(source, candidate.benchmark, candidate.model, borrowed)
     earlier = [
         run

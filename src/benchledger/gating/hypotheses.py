@@ -11,6 +11,8 @@ from math import fsum
 from benchledger.domain.decisions import (
     CategoryChange,
     ChangeTest,
+    Comparison,
+    GateCheck,
     Growth,
     MetricChange,
     Sensitivity,
@@ -159,6 +161,25 @@ def run_tests(case: GateInput, alpha: float, share: float) -> Tests:
 def preference_alpha(case: GateInput, alpha: float, share: float) -> float:
     """Return the significance level that `run_tests` leaves for the test of the preference."""
     return alpha * share * (1 - EARLY_SHARE * case.candidate.stop_early) * _PREFERENCE_SHARE
+
+
+def check_level(c: Comparison, check: GateCheck) -> float | None:
+    """Return the level of a check's interval, which follows from its share of alpha."""
+    if check.name == "preference":
+        return c.preference.level if c.preference else None
+    if check.name == "categories":
+        category = checked_category(c, check)
+        return category.level if category else None
+    if c.level is None or check.name == "score":
+        return c.level
+    return 1 - (1 - c.level) * _EACH_MEASURE / _OVERALL
+
+
+def checked_category(c: Comparison, check: GateCheck) -> CategoryChange | None:
+    """Return the category whose values the check `categories` has."""
+    values = check.baseline, check.candidate, check.interval
+    own = (k for k in c.categories if (k.baseline_score, k.candidate_score, k.interval) == values)
+    return next(own, None) if check.name == "categories" else None
 
 
 def is_within_tolerance(interval: Interval, case: GateInput) -> bool:

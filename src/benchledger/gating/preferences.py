@@ -1,17 +1,19 @@
 """Decides on a candidate with what the ledger holds of its judge's choices. Nothing is asked."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
-from benchledger.domain.preferences import JudgedItem, Preference
+from benchledger.domain.preferences import GivenJudge, JudgedItem, Preference, PreferenceRule
 from benchledger.gating.decision import CandidateVerdict, evaluate_candidate
 from benchledger.gating.hypotheses import preference_alpha
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.rules.preconditions import check_preconditions
 from benchledger.gating.unscored import without_score
+from benchledger.storage.choices import last_choice_between
 from benchledger.storage.store import Reader
+from benchledger.storage.texts import read_texts
 
 if TYPE_CHECKING:
     from benchledger.queries.preferences import Tally
@@ -43,10 +45,7 @@ def evaluate_with_choices(
                 [*case.baseline, case.candidate], alpha, case.rules.max_error_rate
             )
         except InputError as error:  # A page must still open if the judge's settings are wrong.
-            nothing = {"wins": 0, "losses": 0, "ties": 0, "win_rate": None, "interval": None}
-            case.preference = Preference(
-                judge=rule.judge, verdict="inconclusive", problem=str(error), **nothing
-            )
+            case.preference = _without_verdict(rule, error)
     return without_score(case, evaluate_candidate(case, policy, share))
 
 
@@ -67,6 +66,37 @@ def judged_items(
     except InputError:  # It was another commit's.
         return []
     return _tally(source, judge, case).decided_items()
+
+
+class Judging(NamedTuple):
+    """A judge's preference between two runs, with the pairs of answers that it decided."""
+
+    preference: Preference
+    items: list[JudgedItem]
+
+
+def read_judging_by_hand(
+    source: Reader, project: Project, case: GateInput, policy: Policy
+) -> Judging | None:
+    """Count the choices of the judge that `compare --judge` last asked about these two runs."""
+    last = last_choice_between(source, {case.baseline[-1].original, case.candidate.original})
+    if not (last and (stored := read_texts(source, [last.judge]).get(last.judge))):
+        return None
+    from benchledger.config.scorers import resolve_pairwise_judge
+
+    given = GivenJudge.model_validate_json(stored)
+    try:
+        tally = _tally(source, resolve_pairwise_judge(project, given.rule, given.access), case)
+    except InputError as error:
+        return Judging(_without_verdict(given.rule, error), [])
+    alpha = preference_alpha(case, policy.alpha, 1)
+    found = tally.preference([*case.baseline, case.candidate], alpha, policy.max_error_rate)
+    return Judging(found, tally.decided_items())
+
+
+def _without_verdict(rule: PreferenceRule, error: InputError) -> Preference:
+    nothing = {"wins": 0, "losses": 0, "ties": 0, "win_rate": None, "interval": None}
+    return Preference(judge=rule.judge, verdict="inconclusive", problem=str(error), **nothing)
 
 
 def _tally(source: Reader, judge: "PairwiseJudge", case: GateInput) -> "Tally":

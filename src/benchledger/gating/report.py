@@ -79,14 +79,14 @@ def comparisons_worst_first(decision: Decision) -> list[Comparison]:
     return sorted(decision.comparisons, key=lambda c: (order.index(c.verdict), bool(c.override)))
 
 
-def _is_unpaired(c: Comparison, reasons: Iterable[Reason]) -> bool:
+def is_unpaired(c: Comparison, reasons: Iterable[Reason]) -> bool:
     """Whether two samples were compared as wholes. They may have some items in common even so."""
     is_noted = any((each.code, each.candidate) == ("unpaired", c.candidate) for each in reasons)
     return c.delta is not None and (is_noted or not c.shared_items)
 
 
 def verdict_columns(decision: Decision) -> list[str]:
-    has_samples = any(_is_unpaired(each, decision.reasons) for each in decision.comparisons)
+    has_samples = any(is_unpaired(each, decision.reasons) for each in decision.comparisons)
     return [
         "baseline",
         "candidate",
@@ -106,7 +106,7 @@ def verdict_cells(decision: Decision, c: Comparison) -> list[str]:
         f"{c.candidate_score:.1%}",
         f"{100 * c.delta:+.1f}",
         f"{_format_points(c.interval)} ({100 * c.level:.4g}%)",
-        "unpaired" if _is_unpaired(c, decision.reasons) else f"{c.shared_items:,}",
+        "unpaired" if is_unpaired(c, decision.reasons) else f"{c.shared_items:,}",
     ]
 
 
@@ -143,10 +143,13 @@ def checks_worst_first(comparison: Comparison) -> list[GateCheck]:
 
 def check_values(check: GateCheck) -> list[str]:
     """Format a check's baseline value and candidate value."""
-    name = check.name.removeprefix("metrics.")
-    unit = MEASURES[name].unit if name in MEASURES else "share"
     values = check.baseline, check.candidate
-    return ["none" if each is None else format_amount(each, unit) for each in values]
+    return ["none" if each is None else format_amount(each, check_unit(check)) for each in values]
+
+
+def check_unit(check: GateCheck) -> Unit:
+    name = check.name.removeprefix("metrics.")
+    return MEASURES[name].unit if name in MEASURES else "share"
 
 
 def figure_cells(figure: FigureChange) -> list[str]:
@@ -154,8 +157,8 @@ def figure_cells(figure: FigureChange) -> list[str]:
     each, unit = figure, figure.unit
     return [
         *(format_amount(value, unit) for value in (each.baseline, each.candidate)),
-        _format_change(each.candidate - each.baseline, unit),
-        " to ".join(_format_change(end, unit) for end in each.interval),
+        format_change(each.candidate - each.baseline, unit),
+        format_change_interval(each.interval, unit),
         *(
             "-" if count is None else f"{count:,}"
             for count in (each.lost, each.gained, each.errors)
@@ -163,8 +166,13 @@ def figure_cells(figure: FigureChange) -> list[str]:
     ]
 
 
-def _format_change(change: float, unit: Unit) -> str:
+def format_change(change: float, unit: Unit) -> str:
+    """Format a change with its sign. That of a share is in points, without the word."""
     return format_step(change, unit).removesuffix(" points")
+
+
+def format_change_interval(interval: tuple[float, float], unit: Unit) -> str:
+    return " to ".join(format_change(end, unit) for end in interval)
 
 
 def details(decision: Decision, comparison: Comparison) -> list[str]:
@@ -240,7 +248,7 @@ def headline(comparison: Comparison, reasons: Iterable[Reason] = ()) -> str:
     if worse:
         start += f" in {format_list(worse)}.  Overall:"
     pooled = f", {len(c.baselines)} runs pooled" if len(c.baselines) > 1 else ""
-    items = "unpaired samples" if _is_unpaired(c, reasons) else f"{c.shared_items} shared items"
+    items = "unpaired samples" if is_unpaired(c, reasons) else f"{c.shared_items} shared items"
     return (
         f"{start}  {c.baseline_score:.1%} -> {c.candidate_score:.1%} ({100 * c.delta:+.1f} points, "
         f"{100 * c.level:.4g}% interval {_format_points(c.interval)}, {items}{pooled})"

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from benchledger.domain.decisions import Comparison, Verdict
 from benchledger.domain.errors import format_list
 from benchledger.domain.runs import CONFIRMS, RunHeader
+from benchledger.storage.choices import last_choice_between
 from benchledger.storage.decision_history import (
     StoredVerdict,
     audits_around,
@@ -64,6 +65,7 @@ def _dated(
         *_later_runs(source, seq, run, comparison),
         *_promotion(source, seq, comparison, borrowed.get(run.model, run.model)),
         *_audit(source, seq, run),
+        *_further_choices(source, seq, run, comparison),
     )
     return DatedVerdict(*stored, tuple(dict.fromkeys(outdated)))
 
@@ -107,3 +109,13 @@ def _audit(source: Reader, seq: int, run: RunHeader) -> Iterator[str]:
     before, after = audits_around(source, seq, run.benchmark, run.benchmark_version)
     if after and after.passed != (before is None or before.passed):
         yield f"The benchmark has {'passed' if after.passed else 'failed'} a later audit."
+
+
+def _further_choices(source: Reader, seq: int, run: RunHeader, c: Comparison) -> Iterator[str]:
+    lacks_choices = c.preference and "not_judged" in c.preference.unjudged
+    if (
+        lacks_choices
+        and c.baseline
+        and last_choice_between(source, [c.baseline, run.original], seq)
+    ):
+        yield "A judge has made further choices between the answers."

@@ -9,7 +9,7 @@ from benchledger.config.project import Project
 from benchledger.config.scorers import resolve_pairwise_judge
 from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.measures import dollars
-from benchledger.domain.preferences import ChoiceRecorded, PreferenceRule
+from benchledger.domain.preferences import ChoiceRecorded, GivenJudge, PreferenceRule
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import validate_as
@@ -99,6 +99,13 @@ def judge_cases(
                 notify(f"{stop.message} {_KEPT} {again}", "warning")
 
 
+class _AskedByHand(NamedTuple):
+    """What the choices of `compare --judge` record, so that the dashboard can find them."""
+
+    runs: tuple[str, str]
+    judge: GivenJudge
+
+
 class JudgedComparison(NamedTuple):
     sides: SideBySide
     stop: StopReason | None
@@ -137,7 +144,10 @@ def compare_with_judge(
         compare(store, project, old, new, policy, metric)
     pairs = pair_answers(store, chooser, [old], new).pairs
     cap = cap if cap.has_budget else benchmark_cap(project, new.benchmark)
-    if stop := ask_for_choices(store, chooser, pairs, JudgingBudget.of(cap), notify):
+    asked = _AskedByHand(
+        (old.original, new.original), GivenJudge(rule=rule, access=drop_none(access))
+    )
+    if stop := ask_for_choices(store, chooser, pairs, JudgingBudget.of(cap), notify, asked):
         if stop.needs_user:
             raise InputError(stop.message)
         notify(f"{stop.message} {_KEPT} To go on, compare the runs again.", "warning")
@@ -157,6 +167,7 @@ def ask_for_choices(
     pairs: Sequence[AnswerPair],
     budget: JudgingBudget,
     notify: Notify = ignore,
+    by_hand: _AskedByHand | None = None,
 ) -> StopReason | None:
     """Ask for each choice on `pairs` that is not stored, and return why that stopped, if it did."""
     stored = read_choices(store, (key for pair in pairs for key in pair.keys))
@@ -171,7 +182,8 @@ def ask_for_choices(
     if not missing:
         return None
     notify(f"Asking {judge.name} for {format_count(len(missing), 'choice')}.", "progress")
-    asker, before = _Asker(store, judge, budget, has_chosen=bool(known)), spent(store, budget.work)
+    asker = _Asker(store, judge, budget, by_hand, has_chosen=bool(known))
+    before = spent(store, budget.work)
     try:
         asker.ask(missing.values())
     except KeyboardInterrupt:
@@ -190,11 +202,17 @@ class _Asker:
     """Asks one judge, and stores each reply in the transaction that records its cost."""
 
     def __init__(
-        self, store: Store, judge: PairwiseJudge, budget: JudgingBudget, *, has_chosen: bool
+        self,
+        store: Store,
+        judge: PairwiseJudge,
+        budget: JudgingBudget,
+        by_hand: _AskedByHand | None,
+        *,
+        has_chosen: bool,
     ) -> None:
         self.stop: StopReason | None = None
         self.failures: list[str] = []
-        self._member, self._has_chosen = judge.member, has_chosen
+        self._member, self._has_chosen, self._by_hand = judge.member, has_chosen, by_hand
         self._session = ModelSession(store, budget.work, budget.cap, budget.owner)
 
     def ask(self, wanted: Iterable[tuple[AnswerPair, int]]) -> None:
@@ -205,7 +223,7 @@ class _Asker:
         """Ask about one order of a pair. A stop is not raised, so the calls in flight are kept."""
 
         async def call(model: Model, request: Request) -> Response:
-            keep = partial(_record, pair, order)
+            keep = partial(_record, pair, order, self._by_hand)
             return await self._session.call(model, self._member.limits, request, keep)
 
         try:
@@ -223,13 +241,20 @@ class _Asker:
         return Response(text="")
 
 
-def _record(pair: AnswerPair, order: int, batch: Batch, reply: Response) -> None:
+def _record(
+    pair: AnswerPair, order: int, by_hand: _AskedByHand | None, batch: Batch, reply: Response
+) -> None:
     try:
         choice = read_choice(reply, pair.material).choice
     except InvalidVerdictError:
         choice = None
     batch.add(
         ChoiceRecorded(
-            key=pair.keys[order], about=pair.texts, reply=batch.text(reply.text), choice=choice
+            key=pair.keys[order],
+            about=pair.texts,
+            reply=batch.text(reply.text),
+            choice=choice,
+            runs=by_hand.runs if by_hand else (),
+            judge=batch.text(by_hand.judge.model_dump_json()) if by_hand else None,
         )
     )
