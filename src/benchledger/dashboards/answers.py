@@ -9,6 +9,7 @@ from typing import Any
 
 import streamlit as st
 
+from benchledger.dashboards.layout import show_template
 from benchledger.dashboards.navigation import in_words
 from benchledger.domain.errors import format_count
 from benchledger.domain.items import Message, ToolCall
@@ -18,8 +19,9 @@ from benchledger.queries.answers import (
     Answer,
     describe_data,
     describe_details,
-    describe_passages,
 )
+from benchledger.queries.grounding import mark_claims
+from benchledger.scoring.retrieval import Retrieved
 
 _TALL = 1500
 """A text of more characters scrolls in its own box."""
@@ -52,7 +54,8 @@ def show_json(label: str, value: Any) -> None:
         show_text(label, whole)
 
 
-def show_answer(answer: Answer) -> None:
+def show_answer(answer: Answer, relevance: Retrieved | None = None) -> None:
+    """Show all that was recorded. With `relevance`, relevant and missed passages are marked."""
     _show_outcome(answer)
     show_text("Error", answer.error)
     why = "Why it has this score", describe_details(answer)
@@ -61,11 +64,17 @@ def show_answer(answer: Answer) -> None:
         show_text(*why)
         show_turns(_turns_before_answer(answer))
     show_text("Reasoning", answer.reasoning)
-    if answer.answer or not answer.tool_calls:
-        show_text("Final answer" if answer.trace else "Answer", answer.answer)
+    label = "Final answer" if answer.trace else "Answer"
+    if marked := mark_claims(answer):
+        show_template("claims", label=label, answer=marked, count=format_count)
+    elif answer.answer or not answer.tool_calls:
+        show_text(label, answer.answer)
     if not answer.trace:
         show_text("Tool calls", _format_stored_calls(answer.tool_calls))
-    show_text("Passages", describe_passages(answer))
+    if isinstance(answer.passages, tuple):
+        show_template("passages", passages=answer.passages, relevance=relevance)
+    else:
+        show_text("Passages", answer.passages)
     show_text("Data", describe_data(answer))
     show_text("Extracted", answer.extracted)
     show_text("Metrics", "\n".join(f"{k}: {v:.3g}" for k, v in answer.metrics.items()) or None)

@@ -27,8 +27,9 @@ def show_confusions(matrix: ConfusionMatrix, name: str = "confusions") -> None:
         show_template("mistakes", **values, mistakes=matrix.mistakes(), most=_MOST_MISTAKES)
         if len(classes) > _MOST_DRAWN:
             st.caption(f"{len(classes):,} classes are too many to draw. The download has them all.")
-        elif st.toggle(f"Show the matrix of all {len(classes)} classes", key=f"matrix {name}"):
-            _show_matrix(matrix)
+        else:
+            with st.expander(f"The matrix of all {len(classes)} classes"):
+                _show_matrix(matrix)
     rows = [(*cell, len(matrix.items[cell])) for cell in sorted(matrix.items, key=str)]
     show_download_button(pd.DataFrame(rows, columns=["Expected", "Given", "Answers"]), name)
 

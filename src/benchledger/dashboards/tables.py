@@ -104,4 +104,6 @@ def as_csv(rows: pd.DataFrame) -> bytes:
     def safe(cell: Any) -> Any:
         return spreadsheet_safe(cell) if isinstance(cell, str) else cell
 
-    return rows.map(safe).rename(columns=safe).to_csv(index=False).encode("utf-8-sig")
+    # Only the terminator's characters get a cell quoted, and a bare \r would start a new row.
+    text = rows.map(safe).rename(columns=safe).to_csv(index=False, lineterminator="\r\n")
+    return text.encode("utf-8-sig")

@@ -1,6 +1,7 @@
 """Lays out every result of some runs as one table, which is read a batch of rows at a time."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from json import loads
 from typing import Any, Literal
 
@@ -74,6 +75,8 @@ class ResultRows:
     ) -> None:
         self._source, self.runs = source, runs
         self._only = {run: set(ids) for run, ids in (only or {}).items() if ids is not None}
+        # One item's history has many runs of each version.
+        self._all_entries = lru_cache(maxsize=2)(partial(read_entries, source))
         names = {
             name
             for run in runs
@@ -87,14 +90,19 @@ class ResultRows:
     def batches(self) -> Iterator[list[dict[str, Any]]]:
         """Yield the rows, each with all of `columns` in their order."""
         for run in self.runs:
-            size = max(_ROWS_PER_BATCH // run.repeats, 1)
-            positions, only = range(size), self._only.get(run.run)
-            while entries := read_entries(
-                self._source, run.benchmark, run.benchmark_version, positions
-            ):
-                if wanted := {e.id: e for e in entries if only is None or e.id in only}:
-                    yield self._read_batch(run, wanted)
-                positions = range(positions.stop, positions.stop + size)
+            for entries in self._entries(run, max(_ROWS_PER_BATCH // run.repeats, 1)):
+                yield self._read_batch(run, {entry.id: entry for entry in entries})
+
+    def _entries(self, run: Run, size: int) -> Iterator[list[ItemEntry]]:
+        version, only = (run.benchmark, run.benchmark_version), self._only.get(run.run)
+        if only is not None:
+            wanted = [entry for entry in self._all_entries(*version) if entry.id in only]
+            yield from (wanted[start : start + size] for start in range(0, len(wanted), size))
+            return
+        positions = range(size)
+        while entries := read_entries(self._source, *version, positions):
+            yield entries
+            positions = range(positions.stop, positions.stop + size)
 
     def _read_batch(self, run: Run, entries: dict[str, ItemEntry]) -> list[dict[str, Any]]:
         slots = ((item, repeat) for item in entries for repeat in range(run.repeats))

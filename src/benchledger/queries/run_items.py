@@ -54,7 +54,9 @@ class Preview(NamedTuple):
     question: str | None
     reference: str | None
     answer: str | None
-    """The worst repeat's error, extracted value, tool calls or answer: the first that it has."""
+    """The worst repeat's tool calls, or else its text."""
+    extracted: str | None
+    error: str | None
 
 
 STATES: dict[str, Callable[[RunItem], bool]] = {
@@ -116,15 +118,16 @@ def search_items(source: Reader, items: Sequence[RunItem], words: str) -> Iterat
 
 def read_previews(source: Reader, items: Sequence[RunItem]) -> list[Preview]:
     contents = read_items(source, (item.entry for item in items))
-    worst = (item.worst for item in items)
-    digests = [(r.error or r.extracted or r.tool_calls or r.answer) if r else None for r in worst]
-    texts = read_texts(source, digests)
+    worst = (item.worst or Result(item.entry.id, 0) for item in items)
+    digests = [(r.tool_calls or r.answer, r.extracted, r.error) for r in worst]
+    texts = read_texts(source, (digest for own in digests for digest in own))
     previews = []
-    for item, digest in zip(items, digests, strict=True):
+    for item, own in zip(items, digests, strict=True):
         content = contents.get(item.entry.id)
         question = content.question if content else item.entry.text and REDACTED
         reference = " | ".join(content.target) if content and content.target else None
-        previews.append(Preview(question, reference, digest and texts.get(digest, REDACTED)))
+        replies = (digest and texts.get(digest, REDACTED) for digest in own)
+        previews.append(Preview(question, reference, *replies))
     return previews
 
 

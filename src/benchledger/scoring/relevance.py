@@ -31,6 +31,8 @@ class Ranking(NamedTuple):
     grades: Grades
     found: list[list[str]]
     """For each distinct document that was retrieved, best first, the relevant ones that it is."""
+    places: list[int]
+    """For each passage, the position in `found` of the document that it is, or is a chunk of."""
 
 
 def read_relevant(cell: Any) -> Grades | str:
@@ -115,7 +117,9 @@ def rank(relevant: Grades | str, passages: Sequence[Passage]) -> Ranking:
                 "passage its `text`."
             )
     _refuse_respelled(grades, names)
-    return Ranking(grades, [[name] if name in grades else [] for name in dict.fromkeys(names)])
+    places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+    found = [[name] if name in grades else [] for name in places]
+    return Ranking(grades, found, [places[name] for name in names])
 
 
 def _is_prose(text: str) -> bool:
@@ -190,18 +194,23 @@ def _refuse_respelled(relevant: Grades, retrieved: Collection[str]) -> None:
 
 def _match_texts(relevant: Grades | str, texts: Sequence[str]) -> Ranking:
     """A passage matches a relevant text that it quotes, or of which it is a chunk."""
-    distinct = dict.fromkeys(map(normalize_text, texts))
+    passages = list(map(normalize_text, texts))
+    distinct = dict.fromkeys(passages)
     grades = _split_texts(relevant, distinct) if isinstance(relevant, str) else relevant
     wanted = {name: normalize_text(name) for name in grades}
     found: list[list[str]] = []
-    seen: set[str] = set()
+    seen: dict[str, int] = {}
+    places: dict[str, int] = {}
     for text in distinct:
         matches = [name for name, each in wanted.items() if _finds(text, each)]
         new = [name for name in matches if name not in seen]
         if new or not matches:
+            places[text] = len(found)
             found.append(new)
-        seen.update(new)
-    return Ranking(grades, found)
+        else:
+            places[text] = seen[matches[0]]
+        seen |= dict.fromkeys(new, places[text])
+    return Ranking(grades, found, [places[text] for text in passages])
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -5,7 +5,7 @@ The definitions are those of trec_eval, with a document's grade as its gain.
 
 from collections.abc import Iterable, Sequence
 from math import log2
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
@@ -30,6 +30,18 @@ class _RetrievalSettings(FrozenModel):
     """The column that names each item's relevant documents."""
     k: int | None = Field(default=None, ge=1, strict=True)
     """How many of the best documents count. Without it, all that were returned do."""
+
+
+class Retrieved(NamedTuple):
+    """Which of a response's passages are relevant, and which relevant documents it missed."""
+
+    column: str
+    k: int | None
+    states: list[Literal["relevant", "late"] | None]
+    """For each passage, whether it is relevant and counts, or is relevant but ranked below k."""
+    missed: list[str]
+    total: int
+    """The number of relevant documents."""
 
 
 class Retrieval(Scorer):
@@ -98,15 +110,11 @@ class Retrieval(Scorer):
     def score(self, item: Item, response: Response) -> Score:
         if response.passages is None:
             raise ScoringError(_NO_PASSAGES)
-        if problem := self.validate_item(item):
-            raise ScoringError(f"Item {item.id} cannot be scored: {problem}.")
-        grades, found = rank(self._relevant(item), response.passages)
-        top = Ranking(grades, found[: self._k])
-        hits = {name for names in top.found for name in names}
-        missed = [shorten(name) for name in grades if name not in hits]
-        metrics = _measure(top, self._k)
+        ranking = self._rank(item, response.passages)
+        missed, total = list(map(shorten, _missed(ranking, self._k))), len(ranking.grades)
+        metrics = _measure(ranking, self._k)
         details: dict[str, Any] = {
-            "reason": f"Found {len(hits)} of {len(grades)}. Missed: {format_list(missed)}",
+            "reason": f"Found {total - len(missed)} of {total}. Missed: {format_list(missed)}",
             "missed": missed[:_MOST_MISSED],
         }
         return Score(
@@ -116,6 +124,22 @@ class Retrieval(Scorer):
             failure_mode="missed_passage" if missed else None,
         )
 
+    def match(self, item: Item, passages: Sequence[Passage]) -> Retrieved:
+        """Says what the score rests on. Raises `ScoringError` where `score` does."""
+        ranking = self._rank(item, passages)
+        counted = len(ranking.found[: self._k])
+        states: list[Literal["relevant", "late"] | None] = [
+            ("relevant" if place < counted else "late") if ranking.found[place] else None
+            for place in ranking.places
+        ]
+        missed = _missed(ranking, self._k)
+        return Retrieved(self._column, self._k, states, missed, len(ranking.grades))
+
+    def _rank(self, item: Item, passages: Sequence[Passage]) -> Ranking:
+        if problem := self.validate_item(item):
+            raise ScoringError(f"Item {item.id} cannot be scored: {problem}.")
+        return rank(self._relevant(item), passages)
+
     def _relevant(self, item: Item) -> Grades | str:
         try:
             return read_relevant(item.references.get(self._column))
@@ -123,9 +147,14 @@ class Retrieval(Scorer):
             raise ScoringError(f"in its column {self._column}, {error}") from None
 
 
-def _measure(top: Ranking, k: int | None) -> dict[str, float]:
+def _missed(ranking: Ranking, k: int | None) -> list[str]:
+    hits = {name for names in ranking.found[:k] for name in names}
+    return [name for name in ranking.grades if name not in hits]
+
+
+def _measure(ranking: Ranking, k: int | None) -> dict[str, float]:
     """Ranks up to k that the retriever left empty count as irrelevant."""
-    grades, found = top
+    grades, found = ranking.grades, ranking.found[:k]
     ranks = [place for place, names in enumerate(found, 1) if names]
     gain = _discounted_sum(sum(grades[name] for name in names) for names in found)
     ideal = _discounted_sum(sorted(grades.values(), reverse=True)[:k])
