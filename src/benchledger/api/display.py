@@ -14,7 +14,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.markup import escape_controls
 from benchledger.domain.measures import Unit, dollars, format_amount, format_value
 from benchledger.domain.ranges import format_range, format_step
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import DIED, Run
 from benchledger.services import gating
 from benchledger.services.comparisons import Flip, SideBySide
 from benchledger.services.run_notes import run_remarks
@@ -55,8 +55,9 @@ def run_html(run: Run) -> str:
         for each in run.categories
     ]
     cost = "" if run.imported else f", cost {dollars(run.cost_usd)}"
+    status = DIED if run.stop_reason == DIED else run.status
     return _page(
-        _title(_run_title(run), None if run.status == "complete" else run.status),
+        _title(_run_title(run), None if status == "complete" else status),
         _text(f"Run {run.run}, {_run_facts(run)}{cost}"),
         _table(["metric", ">value", ">95% interval", ">errors"], metrics),
         *(_text(f"{name}: {why}") for name, why in run.run_metric_errors.items()),

@@ -12,7 +12,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
 from benchledger.domain.measures import MEASURES, dollars, format_value, run_figure
 from benchledger.domain.ranges import format_range
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import DIED, Run
 from benchledger.services.run_notes import error_lines as error_lines
 from benchledger.services.run_notes import metric_error_notes as metric_error_notes
 from benchledger.services.run_notes import run_remarks
@@ -55,6 +55,8 @@ def print_run(run: Run) -> None:
     say(f"{run.benchmark}:{run.model}  {score}", "bold")
     facts = [f"run {run.run}", format_count(run.items, "item"), *run_remarks(run)]
     say(", ".join(facts if run.imported else [*facts, f"cost {dollars(run.cost_usd)}"]))
+    if run.stop_reason == DIED:
+        say(f"Its process has died. To go on: benchledger resume {run.run}", "yellow")
 
 
 def run_json(run: Run, effects: Sequence["Effect"]) -> dict[str, Any]:

@@ -289,6 +289,15 @@ class Settings(FrozenModel):
     mlflow: MlflowSettings = Field(default_factory=MlflowSettings)
     _matrices: dict[str, tuple[str, ...]] = PrivateAttr(default_factory=dict)
 
+    def pairs(self) -> list[tuple[str, str]]:
+        """List each benchmark with each model that a whole night runs on it."""
+        return [
+            (name, model)
+            for name, benchmark in self.benchmarks.items()
+            for model in self.models
+            if benchmark.models is None or model in benchmark.models
+        ]
+
     def with_members(self, names: Iterable[str]) -> list[str]:
         """Returns the models' names, each once, with a matrix's replaced by its members'."""
         return list(dict.fromkeys(m for name in names for m in self._matrices.get(name, [name])))

@@ -13,7 +13,7 @@ function of all results.
 from collections.abc import Iterator
 from typing import Literal
 
-from benchledger.domain import alerts, bisections, nights, preferences  # noqa: F401  (registers their events)
+from benchledger.domain import alerts, bisections, preferences  # noqa: F401  (registers their events)
 from benchledger.domain.audits import Audit, Prediction
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.decisions import Decision
@@ -22,6 +22,7 @@ from benchledger.domain.event_base import Event as Event
 from benchledger.domain.event_base import IndexedEvent
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.models import ModelAccess, ModelVersion
+from benchledger.domain.nights import Pair, StoredProblem
 from benchledger.domain.responses import FailureKind
 from benchledger.domain.runs import RunHeader, Summary
 from benchledger.domain.values import JsonObject, Name, Text
@@ -307,7 +308,15 @@ class AgentReplied(IndexedEvent):
         return self.work
 
 
-class NightStarted(IndexedEvent):
+class _NightEvent(IndexedEvent):
+    details: tuple[StoredProblem, ...] = ()
+    """The problems that the attempt had met by then. Earlier releases stored none."""
+
+    def texts(self) -> Iterator[tuple[str, str]]:
+        return ((f"problem of {each.subject}", each.message) for each in self.details)
+
+
+class NightStarted(_NightEvent):
     """An attempt at a night began. A night that is resumed has one such event for each attempt."""
 
     name = "night_started"
@@ -315,23 +324,42 @@ class NightStarted(IndexedEvent):
     plan: str
     """A hash of the benchmark and model names that it runs."""
     flow_run: str | None = None
+    pairs: tuple[Pair, ...] = ()
+    """What it set out to run. Earlier releases stored only `plan`."""
 
     @property
     def subject(self) -> str:
         return self.plan
 
 
-class NightEnded(IndexedEvent):
+class NightEnded(_NightEvent):
     """An attempt at a night went through all of its steps."""
 
     name = "night_ended"
     night: str
     outcome: str
     problems: int = 0
+    runs: tuple[str, ...] | None = None
+    """The runs that it reported, which leaves out an earlier attempt's if they no longer fit."""
 
     @property
     def subject(self) -> str:
         return self.night
+
+
+class NightAbandoned(_NightEvent):
+    """An attempt at a night could not start, or was cut short by an error or an interruption."""
+
+    name = "night_abandoned"
+    night: str | None = None
+    """None if it could not start."""
+    pairs: tuple[Pair, ...] = ()
+    """What one that could not start was to run, if it got as far as knowing that."""
+    interrupted: bool = False
+
+    @property
+    def subject(self) -> str:
+        return self.night or ""
 
 
 class BenchmarkCompacted(IndexedEvent):

@@ -1,9 +1,37 @@
 """Defines what a night finds beside its gate's decision, and the events that later nights read."""
 
+from collections.abc import Iterable
+from json import dumps
+
 from benchledger.domain.bisections import BisectionOutcome
 from benchledger.domain.decisions import Drift
 from benchledger.domain.event_base import IndexedEvent
+from benchledger.domain.hashing import text_hash
 from benchledger.domain.values import FrozenModel, Text
+
+Pair = tuple[str, str]
+"""The names of a benchmark and a model."""
+
+NIGHT_MEANINGS = {
+    "error": "Something unexpected went wrong.",
+    "bad_input": "A model, a benchmark or a setting needs mending.",
+    "regression": "A model is worse than its baseline.",
+    "failed_audit": "A benchmark failed its quality checks.",
+    "incomplete": "Not all of the night could be measured and vouched for.",
+    "pass": "Every check of every gated run held.",
+    "ungated": "Every run is complete. None has a baseline to be gated against yet.",
+}
+"""What each outcome of a night means."""
+
+
+class StoredProblem(FrozenModel):
+    """Something that went wrong in a night, as its events hold it."""
+
+    subject: Text
+    """The pairs that it befell, or the step that went wrong."""
+    pairs: tuple[Pair, ...] = ()
+    message: str
+    """The hash of its text, which may quote a dataset or a server and so can be redacted."""
 
 
 class NightDrift(FrozenModel):
@@ -36,6 +64,15 @@ class NightBisection(FrozenModel):
 
 def pair_subject(benchmark: str, model: str) -> str:
     return f"{benchmark}:{model}"
+
+
+def plan_hash(pairs: Iterable[Pair]) -> str:
+    return text_hash(dumps(sorted(pairs)))
+
+
+def night_lease(benchmark: str) -> str:
+    """Name the work that a night leases for as long as it runs this benchmark."""
+    return f"a night of {benchmark}"
 
 
 class _PairEvent(IndexedEvent):

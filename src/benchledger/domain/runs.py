@@ -18,6 +18,9 @@ Status = Literal["running", "complete", "stopped"]
 INCOMPLETE = "incomplete"
 """The `stop_reason` of a run that ended with results still missing, and has no other reason."""
 
+DIED = "died"
+"""The `stop_reason` that commands give a run which is `running` with no process left to end it."""
+
 CONFIRMS = "confirms"
 """The tag of a fresh run that names the run whose regression or drift it is to confirm."""
 

@@ -4,8 +4,9 @@ A killed process records nothing, so the events say "running" for good. Its leas
 at once on the process's own machine, and within `LEASE_S` seconds on any other.
 """
 
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import DIED, Run
 from benchledger.storage.changes import is_under_way, runs_under_way
+from benchledger.storage.leases import leased_work, live_holder
 from benchledger.storage.runs import get_run, recorded_status
 from benchledger.storage.store import Reader
 
@@ -21,6 +22,16 @@ def has_died(source: Reader, run: Run) -> bool:
         return False
     # It may have ended, and given up its lease, since the caller read it.
     return recorded_status(source, run.run) == "running"
+
+
+def noting_death(source: Reader, run: Run) -> Run:
+    """Return the run, with `DIED` as its `stop_reason` if it has. Its status stays as recorded."""
+    return run.model_copy(update={"stop_reason": DIED}) if has_died(source, run) else run
+
+
+def work_under_way(source: Reader) -> set[str]:
+    """Name all that live processes are doing. It changes when one dies, and the events do not."""
+    return {work for work in leased_work(source) if live_holder(source, work)}
 
 
 def _waits_for_its_turn(source: Reader, run: Run) -> bool:

@@ -17,6 +17,7 @@ from benchledger.formats.result_files import (
     make_frame,
 )
 from benchledger.formats.writing import write_atomically
+from benchledger.queries.liveness import noting_death
 from benchledger.queries.result_rows import ResultRows
 from benchledger.services.outcomes import Notify, ignore
 from benchledger.storage.maintenance.export_restore import check_destination
@@ -76,7 +77,7 @@ def write_results(
 def _find_rows(snapshot: Snapshot, references: Sequence[str], notify: Notify) -> ResultRows:
     if not references:
         raise InputError("Name at least one run.")
-    found = (find_run(snapshot, reference) for reference in references)
+    found = (noting_death(snapshot, find_run(snapshot, reference)) for reference in references)
     runs = list({run.run: run for run in found}.values())
     for run in runs:
         if run.pending or run.status != "complete":

@@ -15,6 +15,7 @@ from benchledger.queries.answers import (
     describe_passages,
     read_answers,
 )
+from benchledger.queries.liveness import noting_death
 from benchledger.queries.versions import Change, VersionDiff
 from benchledger.storage import runs
 from benchledger.storage import versions as stored_versions
@@ -67,7 +68,8 @@ def list_runs(
 ) -> RunList:
     """List the runs of a benchmark and a model, or of all. `last` keeps so many of the newest."""
     found = runs.list_runs(source, benchmark, model, with_replaced=True)[-(last or 0) :]
-    return RunList(found, {run for pool in current_baselines(source).values() for run in pool})
+    promoted = {run for pool in current_baselines(source).values() for run in pool}
+    return RunList([noting_death(source, run) for run in found], promoted)
 
 
 def read_run(
@@ -85,7 +87,7 @@ def read_run(
     from benchledger.quality.run_warnings import run_warnings
     from benchledger.variants.report import variant_effects
 
-    run = runs.with_intervals(source, runs.find_run(source, reference))
+    run = noting_death(source, runs.with_intervals(source, runs.find_run(source, reference)))
     answers = read_answers(source, run) if with_answers or item is not None else []
     if item is not None:
         known = {answer.item for answer in answers}

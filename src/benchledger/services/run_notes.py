@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from benchledger.domain.errors import excerpt, format_count
 from benchledger.domain.responses import scorer_errors
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import DIED, Run
 
 if TYPE_CHECKING:
     from benchledger.queries.answers import Answer
@@ -43,7 +43,7 @@ def run_remarks(run: Run) -> list[str]:
         f"replaces {run.replaces}": run.replaces,
         f"rescored from {run.derived_from}": run.derived_from,
         f"stopped ({run.stop_reason})": run.status == "stopped",
-        "running": run.status == "running",
+        DIED if run.stop_reason == DIED else "running": run.status == "running",
         f"{run.repeats} repeats": run.repeats > 1,
         f"{run.reused} reused": run.reused,
         f"{run.pending} not {'scored' if run.imported else 'asked'}": run.pending,

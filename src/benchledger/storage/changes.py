@@ -11,13 +11,12 @@ from typing import NamedTuple
 from sqlalchemy import or_, select
 
 from benchledger.domain.audits import Audit
-from benchledger.storage.leases import live_holder
+from benchledger.storage.leases import leased_work, live_holder
 from benchledger.storage.runs import recorded_status
 from benchledger.storage.store import Reader, split_into_chunks
 from benchledger.storage.tables import (
     audits,
     baselines,
-    claims,
     events,
     failures,
     items,
@@ -62,8 +61,7 @@ def event_time(source: Reader, seq: int) -> datetime:
 
 def runs_under_way(source: Reader) -> set[str]:
     """Return the ids of the runs that a live process is working on."""
-    leases = source.rows(select(claims.c.work).where(claims.c.work.startswith("run ")))
-    leased = (work.removeprefix("run ") for (work,) in leases)
+    leased = (work.removeprefix("run ") for work in leased_work(source) if work.startswith("run "))
     return {run for run in leased if is_under_way(source, run)}
 
 

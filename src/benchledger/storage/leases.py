@@ -128,6 +128,11 @@ def live_holder(source: Reader, work: str) -> str | None:
     return None
 
 
+def leased_work(source: Reader) -> list[str]:
+    """List the work that has a lease, whether or not its holder lives."""
+    return [work for (work,) in source.rows(select(claims.c.work))]
+
+
 def _since_boot(process: psutil.Process) -> float:
     return float(process.create_time() - psutil.boot_time())
 

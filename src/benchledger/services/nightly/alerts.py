@@ -14,6 +14,7 @@ from benchledger.domain.nights import DriftSeen
 from benchledger.gating.report import describe
 from benchledger.queries.drift_marks import read_confirmed_drift
 from benchledger.services.nightly.plan import CRASH_WINDOW
+from benchledger.services.nightly.records import recording_failed_start
 from benchledger.services.nightly.summary import NOT_RUN, NightSummary, brief_lines, error_message
 from benchledger.storage.event_index import StoredEvent, read_indexed_events
 from benchledger.storage.leases import LeaseHeldError
@@ -147,7 +148,8 @@ def find_project(on_progress: OnProgress, folder: Path | None = None) -> Project
     try:
         return Project.find(folder)
     except InputError:
-        with Alerter(_read_valid_sections(folder), on_progress).starting():
+        project = _read_valid_sections(folder)
+        with Alerter(project, on_progress).starting(), recording_failed_start(project):
             raise
 
 

@@ -1,7 +1,7 @@
 """Runs the steps of a night as plain calls. A step's failure is recorded, and stops no other."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -9,8 +9,7 @@ from typing import Self
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Comparison, Decision
 from benchledger.domain.errors import BenchledgerError
-from benchledger.domain.events import NightEnded
-from benchledger.domain.nights import pair_subject
+from benchledger.domain.nights import Pair, pair_subject
 from benchledger.domain.runs import CONFIRMS, Run
 from benchledger.llm.catalog import model_warnings
 from benchledger.llm.notices import collecting_warnings
@@ -23,10 +22,12 @@ from benchledger.services.nightly.plan import (
     Selection,
     Trigger,
     attempt_night,
+    pairs,
     plan,
     schedule_warnings,
     scheduler_address,
 )
+from benchledger.services.nightly.records import record_attempt, recording_failed_start
 from benchledger.services.nightly.release import Release
 from benchledger.services.nightly.runs import Connect, NightRuns, Track, pair_name
 from benchledger.services.nightly.summary import (
@@ -73,15 +74,17 @@ class Night:
         self.interrupted = False
         self._on_progress = on_progress or (lambda _: None)
         self._alerter = Alerter(project, self._on_progress)
-        with self._alerter.starting():
+        chosen: list[Pair] = []
+        with self._alerter.starting(), recording_failed_start(project, chosen):
+            chosen += pairs(project, selection)
             planned = plan(project, selection, progress=on_progress is not None)
             self._cluster = scheduler_address(project, selection)
-        self._pairs, self._jobs = planned.pairs, planned.jobs
+        self._plan, self._jobs = planned, planned.jobs
         self._trigger = trigger or Trigger()
         self._alerted: tuple[int, int, bool] | None = None
         self._failing: list[str] = []
         self._ready: list[Job] | None = None
-        self._has_started = False
+        self._has_started = self._has_ended = False
         self._log = NightLog(project, problems=list(planned.refused))
         self._log.warnings += model_warnings(m.spec for job in self._jobs for m in job.models)
         self._log.warnings += schedule_warnings(project)
@@ -93,7 +96,7 @@ class Night:
             stack.enter_context(collecting_warnings(self._log.warn_once))
             store = stack.enter_context(self.project.open())
             self.id, is_resumed = stack.enter_context(
-                attempt_night(store, self._pairs, self._trigger)
+                attempt_night(store, self._plan, self._trigger)
             )
             self._log.warnings += self._alerter.night_began(store, self.id)
             self._runs = NightRuns(store, self.id, self._log)
@@ -112,6 +115,9 @@ class Night:
             elif error:
                 self.interrupted = True
             self.stop_runs()
+            if not self._has_ended:
+                with suppress(BenchledgerError):  # The ledger may be what cut the night short.
+                    self._record(has_ended=False)
             known = len(self._log.warnings)
             self.alert()
             for warning in self._log.warnings[known:]:  # No summary is left to carry them.
@@ -324,13 +330,15 @@ class Night:
             )
 
     def _record_end(self) -> None:
-        summary = self.summary()
-        ended = NightEnded(night=self.id, outcome=summary.outcome, problems=len(summary.problems))
         try:
-            with self.project.open() as store:
-                store.append(ended)
+            self._record(has_ended=True)
         except BenchledgerError as error:
             self.record_error("ledger", error)
+
+    def _record(self, *, has_ended: bool) -> None:
+        plan = self._plan
+        record_attempt(self.project, self.summary(), plan.pairs, plan.refused, has_ended=has_ended)
+        self._has_ended = has_ended
 
 
 def _pair_of(subject: Run | Comparison) -> str:

@@ -9,23 +9,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
-from json import dumps
 from typing import NamedTuple
 
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.domain.events import NightEnded, NightStarted
-from benchledger.domain.hashing import text_hash
 from benchledger.domain.models import ModelAccess
+from benchledger.domain.nights import Pair, night_lease, pair_subject, plan_hash
 from benchledger.domain.schedules import scheduled_times
 from benchledger.llm.base import Model
 from benchledger.llm.event_loop import wait_for
 from benchledger.running.job import Job
+from benchledger.services.nightly.records import store_problems
 from benchledger.services.nightly.summary import NightProblem, error_message
 from benchledger.services.runs import RunRequest, prepare_jobs
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import acquire_lease, hold_leases
-from benchledger.storage.store import Reader, Store
+from benchledger.storage.store import Batch, Reader, Store
 from benchledger.tracking.alerts.destinations import destinations
 
 # How long a night that crashed, or ended with problems, can be resumed.
@@ -48,8 +48,8 @@ class NightPlan(NamedTuple):
     pairs: list[tuple[str, str]]
     """Every chosen benchmark and model."""
     jobs: list[Job]
-    refused: list[NightProblem]
-    """Why the other pairs have no job."""
+    refused: dict[NightProblem, list[Pair]]
+    """Why the other pairs have no job, and the pairs that each problem leaves out."""
 
 
 def plan(
@@ -68,7 +68,7 @@ def plan(
         try:
             jobs += prepare_jobs(project, request, night_cap=cap)
         except Exception as error:
-            errors[f"{benchmark}:{model}"] = error
+            errors[benchmark, model] = error
     if not jobs:
         raise next(iter(errors.values()))
     if probe:
@@ -76,14 +76,15 @@ def plan(
     return NightPlan(chosen, jobs, _group_by_cause(errors))
 
 
-def _group_by_cause(errors: Mapping[str, Exception]) -> list[NightProblem]:
+def _group_by_cause(errors: Mapping[Pair, Exception]) -> dict[NightProblem, list[Pair]]:
     """Make one problem of each distinct error, so a broken dataset is not reported per model."""
     pairs_by_message = defaultdict(list)
     for pair, error in errors.items():
         pairs_by_message[error_message(error)].append(pair)
-    return [
-        NightProblem.of(format_list(each), errors[each[0]]) for each in pairs_by_message.values()
-    ]
+    return {
+        NightProblem.of(format_list(pair_subject(*pair) for pair in each), errors[each[0]]): each
+        for each in pairs_by_message.values()
+    }
 
 
 def pairs(project: Project, selection: Selection) -> list[tuple[str, str]]:
@@ -106,11 +107,9 @@ def pairs(project: Project, selection: Selection) -> list[tuple[str, str]]:
                 raise InputError(f"{path} has no {kind} {name}. {suggestion(name, configured)}")
     chosen = [
         (name, model)
-        for name, benchmark in settings.benchmarks.items()
-        for model in settings.models
+        for name, model in settings.pairs()
         if name in (selection.benchmarks or settings.benchmarks)
         and model in (models or settings.models)
-        and (benchmark.models is None or model in benchmark.models)
     ]
     if not chosen:
         raise InputError(
@@ -180,23 +179,30 @@ class Trigger:
 
 
 @contextmanager
-def attempt_night(
-    store: Store, pairs: Sequence[tuple[str, str]], trigger: Trigger
-) -> Iterator[tuple[str, bool]]:
+def attempt_night(store: Store, planned: NightPlan, trigger: Trigger) -> Iterator[tuple[str, bool]]:
     """Start or resume a night, and hold the leases on its benchmarks within the block.
 
     Yields the night's id, and whether it was attempted before. Raises `LeaseHeldError` while
     another night is running one of these benchmarks.
     """
-    plan, now = text_hash(dumps(sorted(pairs))), datetime.now(UTC)
+    plan, now = plan_hash(planned.pairs), datetime.now(UTC)
     with store.writing() as writer:
-        names = sorted({benchmark for benchmark, _ in pairs})
-        leases = [acquire_lease(writer, f"a night of {name}") for name in names]
+        names = sorted({benchmark for benchmark, _ in planned.pairs})
+        leases = [acquire_lease(writer, night_lease(name)) for name in names]
         earlier = (
             None if trigger.fresh else find_unfinished_night(writer, plan, trigger.flow_run, now)
         )
         night = earlier or f"{now:%Y-%m-%d}-{secrets.token_hex(3)}"
-        writer.append(NightStarted(night=night, plan=plan, flow_run=trigger.flow_run))
+        batch = Batch()
+        started = NightStarted(
+            night=night,
+            plan=plan,
+            flow_run=trigger.flow_run,
+            pairs=tuple(planned.pairs),
+            details=store_problems(batch, planned.refused.items()),
+        )
+        batch.add(started)
+        writer.write(batch)
     with hold_leases(store, leases):
         yield night, earlier is not None
 

@@ -10,7 +10,7 @@ from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import BenchledgerError, InputError, format_list
 from benchledger.domain.markup import code_span, code_span_cell
-from benchledger.domain.nights import NightBisection, NightDrift
+from benchledger.domain.nights import NIGHT_MEANINGS, NightBisection, NightDrift
 from benchledger.domain.runs import Run, is_answered
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.gating.policy import configured_policy
@@ -21,15 +21,6 @@ from benchledger.services.outcomes import worst_outcome
 Fault = Literal["error", "bad_input", "incomplete"]
 Outcome = Literal[Fault, "regression", "failed_audit", "pass", "ungated"]
 
-MEANINGS: dict[Outcome, str] = {
-    "error": "Something unexpected went wrong.",
-    "bad_input": "A model, a benchmark or a setting needs mending.",
-    "regression": "A model is worse than its baseline.",
-    "failed_audit": "A benchmark failed its quality checks.",
-    "incomplete": "Not all of the night could be measured and vouched for.",
-    "pass": "Every check of every gated run held.",
-    "ungated": "Every run is complete. None has a baseline to be gated against yet.",
-}
 _OUTCOME_OF_VERDICT: dict[str, Outcome] = {
     "pass": "pass",
     "regression": "regression",
@@ -83,7 +74,7 @@ class NightSummary(FrozenModel):
 
     @property
     def headline(self) -> str:
-        meaning = "It was interrupted." if self.interrupted else MEANINGS[self.outcome]
+        meaning = "It was interrupted." if self.interrupted else NIGHT_MEANINGS[self.outcome]
         return f"Night {self.night}: {self.outcome.replace('_', ' ').upper()}. {meaning}"
 
 
