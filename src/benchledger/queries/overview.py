@@ -1,87 +1,112 @@
-"""Reads the current state of each model on each benchmark, and finds missed nights."""
+"""Reads the state of a whole project: its last nights, its failed audits, and each pair."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cache, partial
 from itertools import islice, pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple, get_args
 
 from benchledger.domain.audits import Audit
-from benchledger.domain.decisions import Comparison, Verdict
+from benchledger.domain.benchmarks import draft_name
 from benchledger.domain.events import AUTHORING_TAG
-from benchledger.domain.runs import Run, without_partial
+from benchledger.domain.nights import DriftSeen, Pair
+from benchledger.domain.runs import Run
 from benchledger.domain.schedules import scheduled_times
-from benchledger.queries.samples import scoring_method
-from benchledger.storage.decisions import current_baselines, latest_audit, latest_verdicts
+from benchledger.queries.answers import REDACTED
+from benchledger.queries.nights import NightRecord, read_nights
+from benchledger.queries.standings import Expectations, PairStatus, StandingReader, State
+from benchledger.storage.changes import list_run_starts
+from benchledger.storage.decisions import current_baselines, gated_runs, last_audited, latest_audit
+from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Reader
-
-State = Literal[Verdict, "overridden", "baseline", "ungated"]
-Quality = Literal["pass", "warn", "fail"]
+from benchledger.storage.store import Reader, head
+from benchledger.storage.texts import read_texts
 
 SPEND_DAYS = 30
 NIGHTS_CHECKED = 7
-_SCORES_KEPT = 30
 _TIME_TO_START = timedelta(hours=1)
+_STATES: Sequence[State] = get_args(State)
 
 
-class PairStatus(NamedTuple):
-    """The current state of one model name on one benchmark."""
+class NightStanding(NamedTuple):
+    """A night, and how the pairs that it set out to run stand today."""
 
-    latest: Run
-    state: State
-    gate: Comparison | None
-    """The newest verdict since the baseline. It may be on an earlier run than `latest`."""
-    scores: tuple[float, ...]
-    """The scores of the last complete runs on the benchmark version of `latest`, oldest first.
+    record: NightRecord
+    own: list[PairStatus]
+    """Those that have had no later run or night."""
+    others: list[PairStatus]
 
-    If that is a sample of traffic, they are those of the last samples that were scored alike.
-    """
-    quality: Quality | None
-    spend_usd: float | None
-    """The cost of the last `SPEND_DAYS` days, or None if no run in them has a known cost."""
+    @property
+    def went_well(self) -> bool:
+        return self.record.outcome in ("pass", "ungated")
+
+    @property
+    def is_mended(self) -> bool:
+        """Whether it went wrong, but every pair that it had has a sound run by now."""
+        record, standings = self.record, self.own + self.others
+        if self.went_well or record.ending == "going" or not (record.knows_plan and record.pairs):
+            return False
+        # No run can vouch for a step that failed after all the night's own runs were made.
+        if self.own and (record.untold or not all(each.pairs for each in record.problems)):
+            return False
+        return all(each.is_settled or each.is_retired for each in standings)
 
 
 class Overview(NamedTuple):
     """The state of every model on every benchmark, with the project's recent spending."""
 
+    nights: list[NightStanding]
+    """The last night, and then those earlier ones whose trouble it has not superseded."""
+    messages: Mapping[str, str]
+    """The text of each problem of a night that is the last word on something, by its hash."""
+    failed_audits: list[Audit]
     standings: list[PairStatus]
     """Worst first."""
     spend_usd: float | None
     """The cost of the last `SPEND_DAYS` days, even of models that have only trials."""
     night_runs: list[datetime]
-    """When each run that belongs to a night began."""
+    """When each night began, and each run that belongs to one."""
 
 
-def read_overview(source: Reader, now: datetime) -> Overview:
-    runs, verdicts = list_runs(source), latest_verdicts(source)
-    promoted = {run for pool in current_baselines(source).values() for run in pool}
-    audit = cache(partial(latest_audit, source))
-    series: dict[tuple[str, str], list[Run]] = defaultdict(list)
+def read_overview(source: Reader, now: datetime, expected: Expectations | None = None) -> Overview:
+    expected, runs = expected or Expectations(), list_runs(source)
+    nights = read_nights(source, runs, expected.pairs)
+    last_night = {pair: night for night in nights for pair in night.pairs}
+    series: dict[Pair, list[Run]] = defaultdict(list)
     for run in runs:
         series[run.benchmark, run.model].append(run)
-    standings = []
-    for own in series.values():
-        if history := [run for run in own if not (run.trial or run.derived_from)]:
-            history = list(without_partial(history))
-            latest = history[-1]
-            tracked = without_partial([run for run in own if not run.trial])
-            state, gate = _gate_state(tracked, verdicts, promoted)
-            quality = _quality(audit(latest.benchmark, latest.benchmark_version))
-            standings.append(
-                PairStatus(
-                    latest,
-                    state,
-                    gate,
-                    _recent_scores(source, history),
-                    quality,
-                    _recent_spend(own, now),
-                )
-            )
-    nightly = (run for run in runs if run.night and run.tags.get(AUTHORING_TAG) != run.night)
-    nights = [run.time for run in nightly if not (run.derived_from or run.trial)]
-    return Overview(sorted(standings, key=_worst_first_key), _recent_spend(runs, now), nights)
+    originals = [run for run in runs if not (run.trial or run.derived_from)]
+    ran = {(run.benchmark, run.model) for run in originals}
+    # A pair that never ran, and that the project file has lost, leaves nothing to show.
+    pairs = {*ran, *(expected.pairs or last_night)}
+    starts = {each.run: each.seq for each in list_run_starts(source, head(source).seq)}
+    failing = _failing_benchmarks(source, originals, starts)
+    reader = _standing_reader(source, expected, starts, failing)
+    standings = [
+        reader.read(pair, series[pair], last_night.get(pair))._replace(
+            spend_usd=_recent_spend(series[pair], now)
+        )
+        for pair in pairs
+    ]
+    standings.sort(key=_worst_first_key)
+    telling = {night.seq: night for night in (*last_night.values(), *_newest(nights))}
+    hashes = [problem.message for night in telling.values() for problem in night.problems]
+    texts = read_texts(source, hashes)
+    nightly = (run for run in originals if run.night and run.tags.get(AUTHORING_TAG) != run.night)
+    return Overview(
+        _nights_to_show(list(telling.values()), _newest(nights), standings),
+        {digest: texts.get(digest, REDACTED) for digest in hashes},
+        _failed_audits(failing, standings),
+        standings,
+        _recent_spend(runs, now),
+        [*(run.time for run in nightly), *(night.began for night in nights if night.night)],
+    )
+
+
+def last_due(cron: str, timezone: str, now: datetime) -> datetime | None:
+    """Return the last scheduled time whose night has had time to start."""
+    return next(scheduled_times(cron, timezone, now - _TIME_TO_START, reverse=True), None)
 
 
 def missing_nights(
@@ -105,36 +130,70 @@ def missing_nights(
     ]
 
 
-def _gate_state(
-    runs: Sequence[Run], verdicts: Mapping[str, Comparison], promoted: set[str]
-) -> tuple[State, Comparison | None]:
-    """Return the gate's state for a series of runs, with the comparison that it rests on.
+def _standing_reader(
+    source: Reader, expected: Expectations, starts: Mapping[str, int], failing: Mapping[str, Audit]
+) -> StandingReader:
+    baselines, audit = current_baselines(source), cache(partial(latest_audit, source))
+    seen = (event for *_, event in read_indexed_events(source, DriftSeen))
+    return StandingReader(
+        source,
+        expected,
+        starts,
+        gated=gated_runs(source),
+        baselines=baselines,
+        promoted={run for pool in baselines.values() for run in pool},
+        drift={run: each for each in seen for run in (each.run, each.confirmation) if run},
+        audit_of=lambda name, version: failing.get(name) or (audit(name, version) if version else None),
+    )
 
-    A verdict stands until another is given, or until its run or a later one is promoted.
+
+def _failing_benchmarks(
+    source: Reader, runs: Sequence[Run], starts: Mapping[str, int]
+) -> dict[str, Audit]:
+    """Find the benchmarks whose current version, the one last run or audited, failed its audit.
+
+    A version whose scorer fails its controls is never run, so the runs alone would not show it.
     """
-    for run in reversed(runs):
-        if run.run in promoted:
-            return "baseline" if run is runs[-1] else "ungated", None
-        if gate := verdicts.get(run.run):
-            return "overridden" if gate.override else gate.verdict, gate
-    return "ungated", None
+    current = last_audited(source)
+    for run in runs:
+        if run.benchmark in current and not run.partial:
+            newer = starts[run.run], run.benchmark_version
+            current[run.benchmark] = max(current[run.benchmark], newer)
+    audits = (latest_audit(source, name, version) for name, (_, version) in current.items())
+    return {
+        each.benchmark: each
+        for each in audits
+        if each and not each.passed and each.benchmark != draft_name(each.benchmark)
+    }
 
 
-def _recent_scores(source: Reader, history: Sequence[Run]) -> tuple[float, ...]:
-    def scale(run: Run) -> str:
-        return scoring_method(source, run) if run.sampled else run.benchmark_version
+def _failed_audits(failing: Mapping[str, Audit], standings: Sequence[PairStatus]) -> list[Audit]:
+    """List those of current versions and of the shown runs, apart from retired benchmarks'."""
+    active = [each for each in standings if not each.is_retired]
+    retired = {each.benchmark for each in standings} - {each.benchmark for each in active}
+    audits = [*failing.values(), *(each.audit for each in active if each.audit)]
+    failed = {(a.benchmark, a.benchmark_version): a for a in audits if not a.passed}
+    return [failed[name, version] for name, version in sorted(failed) if name not in retired]
 
-    latest = scale(history[-1])
-    alike = (r for r in reversed(history) if r.status == "complete" and scale(r) == latest)
-    return tuple(islice((r.score for r in alike if r.score is not None), _SCORES_KEPT))[::-1]
+
+def _newest(nights: Sequence[NightRecord]) -> list[NightRecord]:
+    """Return the last night that started, and the last failed start if none has started since."""
+    started = [night for night in nights if night.night]
+    return [*started[-1:], *(night for night in nights[-1:] if not night.night)]
 
 
-def _quality(audit: Audit | None) -> Quality | None:
-    if audit is None:
-        return None
-    if not audit.passed:
-        return "fail"
-    return "warn" if any(check.status == "warn" for check in audit.checks) else "pass"
+def _nights_to_show(
+    nights: Sequence[NightRecord], newest: Sequence[NightRecord], standings: Sequence[PairStatus]
+) -> list[NightStanding]:
+    shown, by_pair = [], {(each.benchmark, each.model): each for each in standings}
+    for record in sorted(nights, key=lambda each: each.seq, reverse=True):
+        planned = [by_pair[pair] for pair in record.pairs if pair in by_pair]
+        own = [each for each in planned if each.night is record]
+        night = NightStanding(record, own, [each for each in planned if each.night is not record])
+        stands = any(not (each.is_settled or each.is_retired) for each in own)
+        if record in newest or (stands and not night.went_well):
+            shown.append(night)
+    return shown
 
 
 def _recent_spend(runs: Iterable[Run], now: datetime) -> float | None:
@@ -154,15 +213,10 @@ def _recent_spend(runs: Iterable[Run], now: datetime) -> float | None:
 
 def _worst_first_key(standing: PairStatus) -> tuple[object, ...]:
     """Return the sort key that puts the worst state first, and then the largest drop."""
-    latest, state, gate, *_ = standing
-    troubles = (
-        state == "regression",
-        state == "inconclusive",
-        standing.quality == "fail",
-        latest.status == "stopped",
-        state == "overridden",
-        gate is not None,
-    )
-    delta = gate.delta or 0 if gate else 0
-    age = -latest.time.timestamp()
-    return *(not each for each in troubles), delta, latest.benchmark, age, latest.model
+    rank = _STATES.index(standing.state)
+    if standing.unanswered:
+        rank = min(rank, _STATES.index("failed_audit"))
+    elif standing.has_drifted or (standing.state == "ungated" and standing.has_baseline):
+        rank = min(rank, _STATES.index("stale"))
+    delta = standing.gate.delta or 0 if standing.gate else 0
+    return standing.is_retired, rank, delta, standing.benchmark, standing.model

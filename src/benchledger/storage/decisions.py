@@ -36,6 +36,11 @@ def latest_verdicts(source: Reader, benchmark: str | None = None) -> dict[str, C
     return {run: Comparison.model_validate_json(stored) for run, stored in latest.items()}
 
 
+def gated_runs(source: Reader) -> set[str]:
+    """Return the ids of the runs that have been a candidate."""
+    return {run for (run,) in source.rows(select(verdicts.c.candidate).distinct())}
+
+
 def latest_verdict(source: Reader, candidate: str) -> Comparison | None:
     """Return the last comparison in which this run was the candidate."""
     query = select(verdicts.c.comparison).filter_by(candidate=candidate)
@@ -47,3 +52,9 @@ def latest_audit(source: Reader, benchmark: str, version: str) -> Audit | None:
     query = select(audits.c.audit).filter_by(benchmark=benchmark, version=version)
     rows = source.rows(query.order_by(audits.c.seq.desc()).limit(1))
     return Audit.model_validate_json(rows[0].audit) if rows else None
+
+
+def last_audited(source: Reader) -> dict[str, tuple[int, str]]:
+    """Map each audited benchmark to the `seq` of its last audit, and that audit's version."""
+    query = select(*audits.c["benchmark", "seq", "version"]).order_by(audits.c.seq)
+    return {benchmark: (seq, version) for benchmark, seq, version in source.rows(query)}

@@ -1,0 +1,121 @@
+"""Words the notices at the top of the overview: how the last nights ended, and failed audits."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from benchledger.dashboards.navigation import in_words
+from benchledger.dashboards.overview_rows import STATES, Link, Note, Tone, audit_url, format_time
+from benchledger.domain.audits import Audit
+from benchledger.domain.errors import format_count
+from benchledger.domain.hashing import short
+from benchledger.domain.nights import NIGHT_MEANINGS
+from benchledger.queries.nights import Ending, NightRecord
+from benchledger.queries.overview import NightStanding, Overview
+
+_ENDINGS: dict[Ending, tuple[str, str, Tone]] = {
+    "going": ("is still going", "", "plain"),
+    "died": ("never finished", "Its process was killed, or its machine went down.", "bad"),
+    "interrupted": ("was interrupted", "", "doubt"),
+    "cut_short": ("failed", "An error cut it short.", "bad"),
+    "could_not_start": ("could not start", "", "bad"),
+}
+_SIGNS: dict[Tone, str] = {"bad": "✕ ", "doubt": "! ", "good": "✓ ", "plain": ""}
+
+
+class Notice(NamedTuple):
+    heading: str
+    tone: Tone
+    lead: str
+    findings: list[tuple[str, str]]
+    """What each concerns, and its whole text."""
+    notes: list[Note]
+    footer: str = ""
+
+
+def make_notices(overview: Overview, now: datetime) -> list[Notice]:
+    nights = [
+        _night_notice(night, "An earlier night" if n else "The last night", overview.messages, now)
+        for n, night in enumerate(overview.nights)
+    ]
+    return [*nights, *map(_audit_notice, overview.failed_audits)]
+
+
+def _night_notice(
+    night: NightStanding, title: str, messages: Mapping[str, str], now: datetime
+) -> Notice:
+    record = night.record
+    words, meaning = _how_it_ended(record)
+    tone = _tone(night)
+    findings = [
+        ("" if each.subject == "night" else each.subject, messages[each.message])
+        for each in record.problems
+    ]
+    return Notice(
+        f"{_SIGNS[tone]}{title} {words}",
+        tone,
+        f"{meaning} {_tally(night)}".strip(),
+        findings,
+        list(_remarks(night)),
+        " · ".join(filter(None, [record.night, f"began {format_time(record.began, now)}"])),
+    )
+
+
+def _how_it_ended(record: NightRecord) -> tuple[str, str]:
+    if record.outcome is None:
+        return _ENDINGS[record.ending][:2]
+    words = "passed" if record.outcome == "pass" else f"ended: {in_words(record.outcome)}"
+    return words, NIGHT_MEANINGS.get(record.outcome, "")
+
+
+def _tone(night: NightStanding) -> Tone:
+    """Give green only to a night all of whose pairs still stand as it passed them."""
+    record = night.record
+    if night.went_well:
+        stands = not night.others and all(each.state == "pass" for each in night.own)
+        return "good" if stands and night.own and record.outcome == "pass" else "plain"
+    if night.is_mended:
+        return "plain"
+    if record.outcome is None:
+        return "doubt" if record.ending == "going" and record.problems else _ENDINGS[record.ending][2]
+    return "doubt" if record.outcome == "incomplete" else "bad"
+
+
+def _tally(night: NightStanding) -> str:
+    record = night.record
+    if not record.pairs:
+        return ""
+    states = Counter(each.state for each in night.own)
+    parts = [f"{STATES[state][1].lower()} {states[state]:,}" for state in STATES if state in states]
+    if night.others:
+        parts.append(f"superseded by a later run or night {len(night.others):,}")
+    if removed := len(record.pairs) - len(night.own) - len(night.others):
+        parts.append(f"no longer in benchledger.yaml {removed:,}")
+    aim = "It set out to run" if record.knows_plan else "It ran"
+    return f"{aim} {format_count(len(record.pairs), 'pair')}: {', '.join(parts)}."
+
+
+def _remarks(night: NightStanding) -> Iterator[Note]:
+    record = night.record
+    if record.untold:
+        yield Note(
+            f"It had {format_count(record.untold, 'problem')}, of which the release that ran it "
+            "stored only the number. See what `nightly` printed."
+        )
+    if not record.knows_plan:
+        yield Note("The release that ran it did not store its plan, so it may have left pairs out.")
+    if night.is_mended:
+        yield Note("Since then, each of its pairs has a sound run or has left benchledger.yaml.")
+    elif record.ending in ("died", "interrupted", "cut_short"):
+        yield Note("To make up for it:", "benchledger nightly")
+
+
+def _audit_notice(audit: Audit) -> Notice:
+    return Notice(
+        f"✕ {audit.benchmark}@{short(audit.benchmark_version)} failed its audit",
+        "bad",
+        "",
+        [(check.name, check.detail) for check in audit.checks if check.status == "fail"],
+        [Note("", link=Link("See the audit", audit_url(audit)))],
+    )
