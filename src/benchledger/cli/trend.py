@@ -201,6 +201,12 @@ def _print_findings(points: "Sequence[Point]", report: "TrendReport") -> None:
         if not each.step and (each.causes or each.bisections):
             say(f"Outlier at run {each.point.run}. What changed then: {each.what_changed}.")
             _print_explanations(each)
+    if missed := [night for night in report.missed if night.model == points[0].model]:
+        say(
+            f"{format_count(len(missed), 'night')} made no run, the last at "
+            f"{format_time(missed[-1].time)}: {missed[-1].reason}",
+            "yellow",
+        )
     listed = (point for point in points if point.unpaired or not series.is_score)
     skipped = [point for point in listed if point.run in changes.not_compared]
     if skipped:

@@ -31,7 +31,7 @@ from benchledger.dashboards.trend_rows import (
     baseline_levels,
     change_labels,
     coloured_models,
-    has_distinct_times,
+    is_timed,
 )
 from benchledger.domain.measures import MEASURES
 from benchledger.queries.trends import SCORE
@@ -91,7 +91,7 @@ class TrendChart:
             axis = {"labelAngle": 0, "labelFlush": False}
             return {"field": "Time (UTC)", "type": "nominal", "axis": axis}
         ticks = {"tickCount": {"expr": "min(6, width / 80)"}, "labelSeparation": 12}
-        if not has_distinct_times(self._report.trend.points):
+        if not is_timed(self._report.trend.points):
             return {
                 "field": "x",
                 "type": "quantitative",
@@ -202,7 +202,7 @@ class TrendChart:
     def _tags(self) -> dict[str, Any]:
         """Return the columns that name what is notable about each run, below its interval."""
         rows, measure = self.rows, self._series.measure
-        repeats = rows["repeats"]
+        repeats = rows["repeats"].fillna(rows["repeats"].min()).astype(int)
         has_more = (repeats > repeats.min()) & bool(measure and MEASURES[measure].is_total)
         kinds = [
             (rows["step"] != "", rows["step"], CHANGE_POINT.colour),

@@ -1,4 +1,4 @@
-"""Lists what a trend shows: change points, outliers, drift and changes of version.
+"""Lists what a trend shows: change points, outliers, drift, missed nights and new versions.
 
 They are cards of wrapped text, since a table's cell would cut a cause off.
 """
@@ -13,11 +13,12 @@ from benchledger.dashboards.layout import show_template
 from benchledger.dashboards.tables import show_download_button
 from benchledger.dashboards.trend_rows import format_time
 from benchledger.domain.errors import format_count
-from benchledger.domain.measures import format_value
+from benchledger.domain.measures import COST_PER_ANSWER, can_be_gated, format_value
 from benchledger.domain.ranges import format_step
 from benchledger.queries.drift_marks import DriftMark
+from benchledger.queries.missed_nights import MissedNight
 from benchledger.queries.trend_findings import Bisected, Finding
-from benchledger.queries.trends import Point
+from benchledger.queries.trends import Point, Series
 from benchledger.services.trends import TrendReport
 
 _SHOWN = 6
@@ -25,7 +26,7 @@ _SHOWN = 6
 
 
 class _Card(NamedTuple):
-    point: Point
+    about: Point | MissedNight
     headline: str
     lines: Sequence[str]
     before: str | None
@@ -33,11 +34,20 @@ class _Card(NamedTuple):
     tone: Literal["worse", "better", "drift", "plain"] = "plain"
     bisections: Sequence[Bisected] = ()
 
+    @property
+    def run(self) -> str | None:
+        return self.about.run if isinstance(self.about, Point) else None
+
+    @property
+    def time(self) -> str:
+        return format_time(self.about.time)
+
 
 def show_findings(report: TrendReport) -> None:
     _show_change_points(report)
     _show_outliers(report)
     _show_drifts(report)
+    _show_missed_nights(report)
 
 
 def _show_change_points(report: TrendReport) -> None:
@@ -46,7 +56,8 @@ def _show_change_points(report: TrendReport) -> None:
     st.subheader("Change points", anchor=False)
     steps = [(each, each.step) for each in report.findings if each.step]
     notes = [
-        "Steps in this series that last. What changed at the same run is a lead, not proof."
+        "Lasting steps in this series, each measured between the levels on either side. What "
+        "changed at the same run is a lead, and no proof."
         if steps
         else "No lasting step in this series was found. One needs at least two runs on either "
         f"side, which `benchledger {'import' if unpaired else 'nightly'}` adds."
@@ -113,6 +124,13 @@ def _drift_card(point: Point, mark: DriftMark) -> _Card:
     return _Card(point, "Drift, unconfirmed", lines, mark.reference[-1])
 
 
+def _show_missed_nights(report: TrendReport) -> None:
+    if report.missed:
+        st.subheader("Nights without a run", anchor=False)
+        cards = [_Card(night, "Not run", [night.reason], None) for night in report.missed]
+        _show_cards(report, "missed-nights", cards, {})
+
+
 def show_version_changes(report: TrendReport) -> None:
     cards, previous = [], dict[str, str]()
     for point in report.trend.points:
@@ -147,16 +165,30 @@ def _show_cards(
     figures: dict[str, Sequence[object]],
 ) -> None:
     """Show cards, which are given oldest first, and their download with the columns `figures`."""
-    show_template("trend_cards", kind=name, cards=cards[::-1], shown=_SHOWN, time=format_time)
+    show_template(
+        "trend_cards",
+        kind=name,
+        cards=cards[::-1],
+        shown=_SHOWN,
+        measure=_measure_to_compare(report.series),
+    )
     rows = pd.DataFrame(
         {
-            "Time (UTC)": [format_time(card.point) for card in cards],
-            "Model": [card.point.model for card in cards],
+            "Time (UTC)": [card.time for card in cards],
+            "Model": [card.about.model for card in cards],
             "Series": report.title,
             **figures,
             "Details": [" ".join([*card.lines, *map(str, card.bisections)]) for card in cards],
             "Run before": [card.before for card in cards],
-            "Run": [card.point.run for card in cards],
+            "Run": [card.run for card in cards],
         }
     )
     show_download_button(rows[::-1], name)
+
+
+def _measure_to_compare(series: Series) -> dict[str, str]:
+    """Return the parameter that opens a comparison at this series, if it has one like it."""
+    if series.measure and can_be_gated(series.measure):
+        per_answer = {COST_PER_ANSWER: "cost", "latency": "latency_p50"}
+        return {"measure": per_answer.get(series.measure, series.measure)}
+    return {"measure": series.metric} if series.metric else {}

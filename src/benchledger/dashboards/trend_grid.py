@@ -41,7 +41,7 @@ def show_grid(report: TrendReport, table: pd.DataFrame) -> None:
         value, errors = values[point.run], series.errors(point)
         rows.setdefault(_model_version(point), {})[short(point.benchmark_version)] = _Cell(
             point.run,
-            format_time(point),
+            format_time(point.time),
             format_value(value, series.unit),
             format_count(errors, "error") if errors and series.measure != "errors" else "",
             round(_PALEST + (_DARKEST - _PALEST) * ((value - least) / span if span else 0.5)),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from statistics import fmean
 from typing import Any
 
@@ -13,6 +14,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.measures import Unit, format_value
 from benchledger.domain.ranges import format_range, format_step
 from benchledger.domain.values import Interval
+from benchledger.queries.missed_nights import MissedNight
 from benchledger.queries.trend_notes import doubt_about, remarks_on
 from benchledger.queries.trends import LINKED, SCORE, Point, Series, Trend
 from benchledger.services.trends import TrendReport
@@ -30,7 +32,7 @@ def point_rows(report: TrendReport, dead: Collection[str] = ()) -> pd.DataFrame:
         marks.setdefault(run, []).append("not compared")
     return pd.DataFrame(
         {
-            "Time (UTC)": format_time(point),
+            "Time (UTC)": format_time(point.time),
             heading: table_value(point, series),
             "Errors": series.errors(point),
             "Model": point.model,
@@ -51,8 +53,8 @@ def column_heading(report: TrendReport) -> str:
     return "Score" if report.series is SCORE and report.category is None else report.title
 
 
-def format_time(point: Point) -> str:
-    return f"{point.time:%Y-%m-%d %H:%M}"
+def format_time(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
 
 
 def format_interval(interval: Interval | None) -> str:
@@ -86,12 +88,12 @@ def _describe_status(point: Point, *, has_died: bool) -> str:
     return f"{'died' if has_died else point.status}{reason}, {point.scored} of {results} scored"
 
 
-def has_distinct_times(points: Sequence[Point]) -> bool:
-    """Return whether the points differ in time.
+def is_timed(points: Sequence[Point]) -> bool:
+    """Return whether the points can be drawn by their times.
 
     Results that were imported without dates share one time, and are drawn in their order instead.
     """
-    return points[0].time != points[-1].time
+    return len(points) == 1 or points[0].time != points[-1].time
 
 
 def coloured_models(points: Sequence[Point]) -> list[str]:
@@ -108,7 +110,7 @@ def chart_rows(report: TrendReport, table: pd.DataFrame, max_error_rate: float) 
     No column's name is a user's, since Vega would read it as code.
     """
     points, series = report.trend.points, report.series
-    timed, coloured = has_distinct_times(points), coloured_models(points)
+    timed, coloured = is_timed(points), coloured_models(points)
     steps = {s.run: format_step(s.delta, series.unit) for s in report.changes.change_points}
     drifts = {m.run: "confirmed" if m.confirmed else "unconfirmed" for m in report.changes.drifts}
     # A verdict is on the score of the whole run.
@@ -123,7 +125,6 @@ def chart_rows(report: TrendReport, table: pd.DataFrame, max_error_rate: float) 
             "step": steps.get(point.run, "").removesuffix(" points"),
             "outlier": point.run in report.changes.outliers,
             "drift": drifts.get(point.run, ""),
-            "series": point.model if point.model in coloured else OTHERS,
             "line": f"{point.linked_to if series is LINKED else point.segment} {point.model}",
             "version": point.linked_to if point.unpaired else point.benchmark_version,
             "verdict": _verdict(point) if gated else "",
@@ -132,9 +133,27 @@ def chart_rows(report: TrendReport, table: pd.DataFrame, max_error_rate: float) 
         }
         for number, point in enumerate(points, 1)
     ).astype(dict.fromkeys(["value", "low", "high"], float))
-    doubts_so_far = (drawn["doubt"] != "").groupby(drawn["line"]).cumsum()
-    drawn["stretch"] = doubts_so_far.astype(str) + " " + drawn["line"]
-    return pd.concat([table[["Model", "Time (UTC)", *DETAILS]], drawn], axis="columns")
+    rows = pd.concat([table[["Model", "Time (UTC)", *DETAILS]], drawn], axis="columns")
+    rows = _with_missed(rows, report.missed) if timed and report.missed else rows
+    doubts_so_far = (rows["doubt"] != "").groupby(rows["line"]).cumsum()
+    return rows.assign(
+        series=rows["Model"].where(rows["Model"].isin(coloured), OTHERS),
+        stretch=doubts_so_far.astype(str) + " " + rows["line"],
+    )
+
+
+def _with_missed(rows: pd.DataFrame, missed: Sequence[MissedNight]) -> pd.DataFrame:
+    """Add a row without a value for each night that made no run, on the line that it interrupts."""
+    blank = dict.fromkeys([*DETAILS, "step", "drift", "verdict", "new_model", "new_benchmark"], "")
+    blank |= {"Status": "not run", "doubt": "unmeasured", "written": "none"}
+    added = pd.DataFrame(
+        blank
+        | {"Model": night.model, "Time (UTC)": format_time(night.time), "Notes": night.reason}
+        | {"x": 1000 * night.time.timestamp(), "Errors": 0, "outlier": False}
+        for night in missed
+    )
+    rows = pd.concat([rows, added]).sort_values("x", kind="stable", ignore_index=True)
+    return rows.assign(line=rows.groupby("Model")["line"].ffill().fillna(""))
 
 
 def _value_columns(point: Point, series: Series) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from benchledger.gating.policy import configured_policy
 from benchledger.queries.change_points import ChangePoint, Changes, find_changes
 from benchledger.queries.drift_marks import DriftMark, read_drift_marks
 from benchledger.queries.leaderboard import Leaderboard, LeaderboardRow, read_leaderboard
+from benchledger.queries.missed_nights import MissedNight, read_missed_nights
 from benchledger.queries.trend_findings import Finding, explain_changes
 from benchledger.queries.trend_notes import describe_samples, describe_total, remarks_on
 from benchledger.queries.trends import (
@@ -48,6 +49,7 @@ class TrendHistory(NamedTuple):
 
     trend: Trend
     drifts: tuple[DriftMark, ...]
+    missed: tuple[MissedNight, ...]
 
 
 class TrendReport(NamedTuple):
@@ -58,6 +60,7 @@ class TrendReport(NamedTuple):
     category: str | None
     findings: tuple[Finding, ...]
     """The change points and outliers of `changes`, each with what explains it."""
+    missed: tuple[MissedNight, ...]
 
     @property
     def series(self) -> Series:
@@ -110,7 +113,8 @@ def read_history(
     ]
     check_history(source, benchmark, models)
     trend = read_trend(source, benchmark, models, project.baseline_names())
-    return TrendHistory(trend, read_drift_marks(source, trend.points))
+    missed = tuple(read_missed_nights(source, trend.points))
+    return TrendHistory(trend, read_drift_marks(source, trend.points), missed)
 
 
 def follow_trend(
@@ -124,4 +128,6 @@ def follow_trend(
     drifts = tuple(mark for mark in history.drifts if mark.run in shown)
     changes = find_changes(source, trend.points, series).model_copy(update={"drifts": drifts})
     findings = explain_changes(source, trend.points, changes, series)
-    return TrendReport(trend, changes, followed, category, findings)
+    models = {point.model for point in trend.points}
+    missed = tuple(night for night in history.missed if night.model in models)
+    return TrendReport(trend, changes, followed, category, findings, missed)
