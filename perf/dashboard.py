@@ -27,6 +27,7 @@ _CHART, _TABLE = "[data-testid=stVegaLiteChart] .marks", "[data-testid=stDataFra
 PROOFS = {
     "overview": _TABLE,
     "trends": _CHART,
+    "items": ".item-grid a.cell",
     "compare": "[data-testid=stCode]",
     "run": _TABLE,
     "benchmark": _TABLE,

@@ -5,15 +5,18 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from benchledger.domain.markup import page_url
 from tests.support.browser import free_port
 
 WIDTHS = (390, 820, 1280)
+_LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
 
 
 class Visitor:
@@ -35,6 +38,18 @@ class Visitor:
 
     def resize(self, width, height=1100):
         self.page.set_viewport_size({"width": width, "height": height})
+
+    def layout_faults(self):
+        """Describe each cut figure, narrow plot and part that sticks out at the side."""
+        return self.page.evaluate(_LAYOUT_FAULTS)
+
+    def expect_readable(self):
+        """Check the layout at each width. Charts take a moment to follow a change of it."""
+        for width in WIDTHS:
+            self.resize(width)
+            with suppress(PlaywrightTimeout):
+                self.page.wait_for_function(f"!({_LAYOUT_FAULTS})().length", timeout=30_000)
+            assert self.layout_faults() == [], f"{self.page.url} at {width} px"
 
 
 @pytest.fixture(scope="session")

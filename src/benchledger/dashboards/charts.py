@@ -16,9 +16,18 @@ from benchledger.dashboards.tables import show_table
 # Okabe and Ito's colours for the colour-blind, less yellow and black, which each fail on one theme.
 COLOURS = ("#1f83c4", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 GREY = "#7d8594"  # Legible on both themes, which a viewer can switch without a rerun.
-_MOST_ROWS = 18
-_ROW_HEIGHT = alt.Step(26)
-_NAME_AXIS = alt.Axis(labelLimit=320, maxExtent=340, labelOverlap=False, grid=True, titlePadding=12)
+_MOST_ROWS = 13
+_ROW_HEIGHT = alt.Step(38)
+# A name stands above its row, since beside it a long one would leave a phone no room for the plot.
+_NAME_AXIS = alt.Axis(
+    title=None,
+    labelAlign="left",
+    labelPadding=0,
+    labelOffset=-15,
+    labelLimit=alt.ExprRef("width"),
+    labelOverlap=False,
+    grid=True,
+)
 _OUTCOMES = {
     "right": (COLOURS[0], "circle"),
     "partial": (COLOURS[1], "diamond"),
@@ -91,7 +100,7 @@ def failure_chart(rows: pd.DataFrame) -> alt.LayerChart | alt.FacetChart:
         tooltip=list(rows.columns),
     )
     counts = base.mark_text(align="left", dx=5, color=GREY, fontSize=13).encode(text="Answers:Q")
-    return alt.layer(base.mark_bar(color=COLOURS[5], size=16), counts, height=_ROW_HEIGHT)
+    return alt.layer(base.mark_bar(color=COLOURS[5], size=12), counts, height=_ROW_HEIGHT)
 
 
 def history_chart(
@@ -99,7 +108,7 @@ def history_chart(
 ) -> alt.LayerChart | alt.FacetChart:
     """Chart one item's outcomes over time, in a row for each model, with a ring around `run`."""
     colours, shapes = zip(*_OUTCOMES.values(), strict=True)
-    legend = alt.Legend(title=None, orient="top")
+    legend = alt.Legend(title=None, orient="top", columnPadding=6)
     tooltip = [column for column in rows.columns if column != "time"]
     span = rows["time"].max() - rows["time"].min()
     time_format = (
@@ -108,7 +117,7 @@ def history_chart(
     base = alt.Chart(rows).encode(
         alt.X("time:T", title="Time of the run (UTC)")
         .scale(type="utc", padding=20)
-        .axis(orient="top", tickCount=6, format=time_format),
+        .axis(orient="top", tickCount=alt.ExprRef("width / 140"), format=time_format),
         alt.Y("Model:N", axis=_NAME_AXIS).scale(domain=models),
         tooltip=tooltip,
     )
@@ -116,7 +125,7 @@ def history_chart(
         alt.Color("Outcome:N", legend=legend).scale(domain=list(_OUTCOMES), range=colours),
         alt.Shape("Outcome:N", legend=legend).scale(domain=list(_OUTCOMES), range=shapes),
     )
-    ring = base.mark_point(size=480, color=GREY, strokeWidth=2).transform_filter(
+    ring = base.mark_point(size=300, color=GREY, strokeWidth=2).transform_filter(
         alt.datum.Run == run
     )
     return alt.layer(ring, clickable(marks), height=_ROW_HEIGHT)

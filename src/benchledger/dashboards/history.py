@@ -86,7 +86,7 @@ def choosing() -> Iterator[None]:
 
 
 def forget_selections() -> None:
-    """Unselect the tables' cells, which would otherwise act as clicks again. None may be drawn yet."""
+    """Unselect cells, which would act as clicks again. Call it before any table is drawn."""
     tables = current_visit().tables
     while tables:
         st.session_state[tables.pop()] = {"selection": {"cells": []}}

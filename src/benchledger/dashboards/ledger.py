@@ -10,6 +10,7 @@ import streamlit as st
 
 from benchledger.config.project import Project
 from benchledger.domain.errors import BenchledgerError
+from benchledger.queries.liveness import work_under_way
 from benchledger.storage.store import Reader, head
 
 
@@ -22,10 +23,13 @@ def open_snapshot() -> Iterator[tuple[Project, Reader]]:
 
 
 def ledger_state() -> str:
-    """Return a string that changes whenever the ledger grows, appears, breaks or is mended."""
+    """Return a string that changes whenever the ledger grows, appears, breaks or is mended.
+
+    It also changes when a process dies at work, which leaves no event.
+    """
     try:
         with open_snapshot() as (_, source):
-            return head(source).hash
+            return "\n".join([head(source).hash, *sorted(work_under_way(source))])
     except BenchledgerError as error:
         return str(error)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import quote, urlencode
 
-Page = Literal["overview", "trends", "compare", "run", "benchmark", "leaderboard", "label"]
+Page = Literal["overview", "trends", "items", "compare", "run", "benchmark", "leaderboard", "label"]
 
 # Control characters, those that reorder text or have no width, and those that no file can hold.
 _CONTROL = re.compile(
