@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from benchledger.config.project import Project
 from benchledger.domain.classes import ClassChange, Confusion
-from benchledger.domain.decisions import Comparison, Decision, Policy, Reason
+from benchledger.domain.decisions import Comparison, Policy, Reason
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.hashing import short
 from benchledger.domain.preferences import JudgedItem
@@ -22,7 +22,7 @@ from benchledger.queries.answers import REDACTED
 from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change
 from benchledger.queries.versions import Change, field_change
-from benchledger.storage.decisions import latest_decision, latest_verdict
+from benchledger.storage.decisions import latest_verdict
 from benchledger.storage.runs import oldest_first
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
@@ -131,27 +131,6 @@ def _prompt_change(source: Reader, field: str, old: str | None, new: str | None)
     texts = read_texts(source, (old, new))
     before, after = (digest and texts.get(digest, REDACTED) for digest in (old, new))
     return Change(field=field, before=before, after=after)
-
-
-class RecordedVerdict(NamedTuple):
-    """One candidate's comparison, with the decision that it is part of."""
-
-    decision: Decision
-    comparison: Comparison
-
-    @property
-    def reasons(self) -> list[Reason]:
-        return [r for r in self.decision.reasons if r.candidate == self.comparison.candidate]
-
-
-def recorded_verdict(source: Reader, candidate: str) -> RecordedVerdict | None:
-    """Return the gate's latest verdict on a run, or None if it was never gated."""
-    decision = latest_decision(source, candidate)
-    if decision is None:
-        return None
-    return RecordedVerdict(
-        decision, next(c for c in decision.comparisons if c.candidate == candidate)
-    )
 
 
 def default_baseline(

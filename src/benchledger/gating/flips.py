@@ -11,6 +11,7 @@ from benchledger.gating.figures import AnswerFigure
 from benchledger.gating.inputs import GateInput
 from benchledger.queries.answers import REDACTED, Answer, with_texts
 from benchledger.queries.pairing import Pair
+from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_entries
 
@@ -112,3 +113,14 @@ def _of_baseline(answer: Answer, own_id: str, case: GateInput) -> Answer:
     # What was extracted from an answer that was scored anew is not stored, nor was it redacted.
     is_lost = case.rescored and answer.extracted == REDACTED != answer.answer
     return answer.model_copy(update={"item": own_id} | ({"extracted": None} if is_lost else {}))
+
+
+def as_stored(source: Reader, case: GateInput, answer: Answer) -> Answer | None:
+    """Return a baseline's answer as its own run scored it, if the comparison may not have."""
+    if not case.rescored:
+        return None
+    run = case.baseline[-1]
+    entries = read_entries(source, run.benchmark, run.benchmark_version)
+    results = run.as_shown(read_results(source, run.run, [answer.item]))
+    stored = with_texts(source, (each for each in entries if each.id == answer.item), results)
+    return next((each for each in stored if each.repeat == answer.repeat), None)

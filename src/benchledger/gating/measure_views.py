@@ -101,12 +101,12 @@ class MeasureView:
 
     @cached_property
     def moved(self) -> list[Pair]:
-        """The items that got worse and then those that got better, each the largest change first."""
+        """The items that got worse and then those that got better, the largest change first."""
         moved = self._case.moved_pairs(self.name) if self.name or has_scores(self._case) else []
         return sorted(moved, key=lambda pair: pair.delta > 0)
 
     def unmoved(self, item: str) -> Pair | None:
-        """Return an item that has this measure in both runs, with no change to its name."""
+        """Return an item that is not among `moved` as a pair, if both runs have a value for it."""
         content = self._case.hashes.get(item, "")
         sides = self._case.before.get(content), self._case.after.get(content)
         if all(side and self.per_answer.values(side.results) for side in sides):

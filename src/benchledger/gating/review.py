@@ -41,7 +41,7 @@ class CandidateDecision(NamedTuple):
 
 
 class ComparisonReview:
-    """Two runs' comparison, and the verdict that applies to it. It reads `source` as it is asked."""
+    """Two runs' comparison, and the verdict that applies to it. `source` must stay open."""
 
     def __init__(self, source: Reader, project: Project, baseline: Run, candidate: Run) -> None:
         self.source, self.project = source, project
@@ -100,7 +100,7 @@ class ComparisonReview:
 
     @cached_property
     def drift(self) -> Drift | None:
-        """The candidate's drift, as a fresh run has settled it if one has, whatever the baseline."""
+        """The candidate's drift. If a fresh run has settled it, that holds for any baseline."""
         run = self.candidate
         seen = read_indexed_events(self.source, DriftSeen, pair_subject(run.benchmark, run.model))
         confirmed = [each for *_, each in seen if each.run == run.run and each.confirmation]

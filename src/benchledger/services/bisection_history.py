@@ -1,8 +1,8 @@
 """Reads what bisections, by a night or by hand, have found of one run's drop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import cache, partial
+from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from benchledger.bisecting.answers import read_answer_changes
@@ -28,7 +28,7 @@ from benchledger.storage.versions import read_entries
 from benchledger.tracking.alerts.regressions import has_stood_since
 
 _MOST_FINDINGS = 5
-_MOST_EARLIER_RUNS = 3
+_MOST_EARLIER = 3
 """So many of the last runs that were bisected are tested for having the same regression."""
 
 
@@ -50,73 +50,79 @@ class BisectionRecord(NamedTuple):
     by_night: bool = False
 
 
+class _NightFinding(NamedTuple):
+    time: datetime
+    run: str
+    found: NightBisection
+
+
 def read_bisections(source: Reader, decision: Decision, c: Comparison) -> list[BisectionRecord]:
     """Return the last few searches for the cause of a candidate's drop, newest first.
 
     A search counts if it had the candidate at its bad end, or began while that was the model's last
     run. So does one of an earlier run, if the same regression has stood since.
     """
-    subject = pair_subject(c.benchmark, c.model)
-    nights = read_indexed_events(source, RegressionBisected, subject)
-    starts: dict[str, list[StoredEvent[BisectionStarted]]] = {}
-    for start in read_indexed_events(source, BisectionStarted):
-        if (start.event.benchmark, start.event.model) == (c.benchmark, c.model):
-            starts.setdefault(start.event.bisection, []).append(start)
+    nights, starts = _night_findings(source, c), _last_starts(source, c)
     if not (nights or starts):
         return []
-    candidate, texts = (
-        find_run(source, c.candidate),
-        read_texts(source, (n.event.finding for n in nights)),
-    )
-    findings = [
-        (night, NightBisection.model_validate_json(text) if text else None)
-        for night in nights
-        for text in [texts.get(night.event.finding)]
-    ]
-    by_night = {found.bisection: night.event.run for night, found in findings if found}
-    series = _Series(source, candidate)
+    candidate = find_run(source, c.candidate)
+    series = _series(source, candidate)
+    by_night = {each.found.bisection: each.run for each in nights}
     about = {
-        each: by_night.get(each) or series.last_run_at(own[0].seq) for each, own in starts.items()
+        bisection: by_night.get(bisection) or _last_before(series, start.seq)
+        for bisection, start in starts.items()
     }
-    earlier = series.earlier({*about.values(), *(night.event.run for night in nights)})
-    stood = cache(partial(has_stood_since, source, decision=decision, c=c))
     alike = {candidate.run, candidate.original}
     if c.verdict == "regression":
-        alike |= set(filter(stood, earlier[-_MOST_EARLIER_RUNS:]))
+        searched = {*about.values(), *(each.run for each in nights)}
+        earlier = [run for run in takewhile(lambda r: r not in alike, series) if run in searched]
+        alike |= {r for r in earlier[-_MOST_EARLIER:] if has_stood_since(source, r, decision, c)}
 
     def is_about_it(bisection: str) -> bool:
         ends = _chosen_ends(source, bisection)
         if ends and not alike.isdisjoint(ends.bad):
             return True
-        # By hand, any two commits can be searched at any time.
+        # By hand, the drop of any stored run can be searched at any time.
         bad = find_run(source, ends.bad[-1]) if ends and bisection not in by_night else None
         return about[bisection] in alike and (bad is None or BISECTION_TAG in bad.tags)
 
-    own = sorted(filter(is_about_it, starts), key=lambda each: starts[each][-1].seq)
-    records = [
-        _read_record(source, starts[each][-1], by_night=each in by_night)
-        for each in own[-_MOST_FINDINGS:]
-    ]
-    records += _without_search([each for each in findings if each[0].event.run in alike][-1:])
+    own = list(islice(filter(is_about_it, reversed(starts)), _MOST_FINDINGS))
+    records = [_read_record(source, starts[each], by_night=each in by_night) for each in own]
+    for time, _, found in [each for each in nights if each.run in alike][-1:]:
+        if found.bisection is None:  # No search of the night's came to an end.
+            records.append(BisectionRecord(time, found.outcome, found.message, by_night=True))
     return sorted(records, key=lambda each: each.time, reverse=True)
 
 
-class _Series:
-    """The runs of the candidate's model on its benchmark, in the order in which they were stored."""
+def _night_findings(source: Reader, c: Comparison) -> list[_NightFinding]:
+    stored = read_indexed_events(source, RegressionBisected, pair_subject(c.benchmark, c.model))
+    texts = read_texts(source, (each.finding for *_, each in stored))
+    return [
+        _NightFinding(time, each.run, NightBisection.model_validate_json(texts[each.finding]))
+        for _, time, each in stored
+        if each.finding in texts
+    ]
 
-    def __init__(self, source: Reader, candidate: Run) -> None:
-        starts = run_starts(source, candidate.model)
-        runs = list_runs(source, candidate.benchmark, candidate.model)
-        tracked = {run.run for run in runs if not (run.trial or run.derived_from)}
-        self._starts = {run: seq for run, seq in starts.items() if run in tracked}
-        self._now = starts[candidate.original]
 
-    def last_run_at(self, seq: int) -> str | None:
-        return next((run for run, at in reversed(self._starts.items()) if at < seq), None)
+def _last_starts(source: Reader, c: Comparison) -> dict[str, StoredEvent[BisectionStarted]]:
+    """Return the start of each search's last attempt, by the search's id, oldest first."""
+    last = {
+        start.event.bisection: start
+        for start in read_indexed_events(source, BisectionStarted)
+        if (start.event.benchmark, start.event.model) == (c.benchmark, c.model)
+    }
+    return dict(sorted(last.items(), key=lambda each: each[1].seq))
 
-    def earlier(self, runs: set[str | None]) -> list[str]:
-        """Return those of `runs` that came before the candidate, oldest first."""
-        return [run for run, at in self._starts.items() if run in runs and at < self._now]
+
+def _series(source: Reader, candidate: Run) -> dict[str, int]:
+    """Map the candidate and its model's tracked runs to their starts' `seq`, in that order."""
+    runs = list_runs(source, candidate.benchmark, candidate.model)
+    own = {candidate.original, *(run.run for run in runs if not (run.trial or run.derived_from))}
+    return {run: seq for run, seq in run_starts(source, candidate.model).items() if run in own}
+
+
+def _last_before(series: Mapping[str, int], seq: int) -> str | None:
+    return max((run for run in series if series[run] < seq), key=series.__getitem__, default=None)
 
 
 def _chosen_ends(source: Reader, bisection: str) -> BisectionEndsChosen | None:
@@ -144,9 +150,7 @@ def _read_record(
         )
     _, time, end = ended[-1]
     texts, version = read_texts(source, (end.message, end.culprit)), end.benchmark_version
-    entries = (
-        read_entries(source, start.event.benchmark, version) if version and end.answers else []
-    )
+    entries = read_entries(source, start.event.benchmark, version) if version else []
     return BisectionRecord(
         time,
         end.outcome,
@@ -159,12 +163,3 @@ def _read_record(
         ends=ends,
         by_night=by_night,
     )
-
-
-def _without_search(
-    findings: Sequence[tuple[StoredEvent[RegressionBisected], NightBisection | None]],
-) -> Iterator[BisectionRecord]:
-    """Yield what a night recorded where no search of its own came to an end."""
-    for night, found in findings:
-        if found and found.bisection is None:
-            yield BisectionRecord(night.time, found.outcome, found.message, by_night=True)
