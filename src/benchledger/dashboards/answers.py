@@ -1,15 +1,15 @@
-"""Shows an answer with all that was recorded about it, and the differences between two texts.
+"""Shows an answer with all that was recorded about it.
 
 What a user or a model wrote is shown as plain text, never as Markdown.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import unified_diff
+from collections.abc import Iterator, Sequence
 from json import dumps, loads
 from typing import Any
 
 import streamlit as st
 
+from benchledger.dashboards.layout import show_template
 from benchledger.dashboards.navigation import in_words
 from benchledger.domain.errors import format_count
 from benchledger.domain.items import Message, ToolCall
@@ -19,9 +19,9 @@ from benchledger.queries.answers import (
     Answer,
     describe_data,
     describe_details,
-    describe_passages,
 )
-from benchledger.queries.versions import Change
+from benchledger.queries.grounding import mark_claims
+from benchledger.scoring.retrieval import Retrieved
 
 _TALL = 1500
 """A text of more characters scrolls in its own box."""
@@ -32,8 +32,6 @@ _ROLES = {
     "assistant": ":material/smart_toy: Assistant",
     "tool": ":material/build: Tool result",
 }
-# A change of fewer characters, before and after together, is shown on one line.
-_ONE_LINE = 100
 
 
 def show_text(label: str, text: str | None) -> None:
@@ -56,7 +54,8 @@ def show_json(label: str, value: Any) -> None:
         show_text(label, whole)
 
 
-def show_answer(answer: Answer) -> None:
+def show_answer(answer: Answer, relevance: Retrieved | None = None) -> None:
+    """Show all that was recorded. With `relevance`, relevant and missed passages are marked."""
     _show_outcome(answer)
     show_text("Error", answer.error)
     why = "Why it has this score", describe_details(answer)
@@ -65,11 +64,17 @@ def show_answer(answer: Answer) -> None:
         show_text(*why)
         show_turns(_turns_before_answer(answer))
     show_text("Reasoning", answer.reasoning)
-    if answer.answer or not answer.tool_calls:
-        show_text("Final answer" if answer.trace else "Answer", answer.answer)
+    label = "Final answer" if answer.trace else "Answer"
+    if marked := mark_claims(answer):
+        show_template("claims", label=label, answer=marked, count=format_count)
+    elif answer.answer or not answer.tool_calls:
+        show_text(label, answer.answer)
     if not answer.trace:
         show_text("Tool calls", _format_stored_calls(answer.tool_calls))
-    show_text("Passages", describe_passages(answer))
+    if isinstance(answer.passages, tuple):
+        show_template("passages", passages=answer.passages, relevance=relevance)
+    else:
+        show_text("Passages", answer.passages)
     show_text("Data", describe_data(answer))
     show_text("Extracted", answer.extracted)
     show_text("Metrics", "\n".join(f"{k}: {v:.3g}" for k, v in answer.metrics.items()) or None)
@@ -166,16 +171,3 @@ def _usage(answer: Answer) -> Iterator[str]:
     ):
         if value is not None:
             yield form.format(value)
-
-
-def show_changes(changes: Iterable[Change]) -> None:
-    """Show each change as `before → after`, or as a diff if it is long or has line breaks."""
-    for change in changes:
-        before, after = change.before or "", change.after or ""
-        if len(before + after) < _ONE_LINE and "\n" not in before + after:
-            st.text(f"{change.field}:  {before or '(none)'}  →  {after or '(none)'}")
-            continue
-        lines = list(unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm=""))[3:]
-        st.text(f"{change.field}:")
-        diff = ("…" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines)
-        st.code("\n".join(diff) or "Only the line endings differ.", "diff", wrap_lines=True)

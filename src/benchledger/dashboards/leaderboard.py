@@ -96,10 +96,8 @@ def _show_standings(board: Leaderboard, title: str) -> None:
     show_ranking(board, title)
     notes = ["A bar is a 95% interval, as is the range under a rank. A name opens its run."]
     if not board.unpaired:
-        notes.append(
-            f"Each model's latest complete run that can be ranked on {format_count(board.items, 'item')} "
-            f"of version {short(board.benchmark_version)}."
-        )
+        items, version = format_count(board.items, "item"), short(board.benchmark_version)
+        notes.append(f"Each model's latest complete run that fits version {version}, on {items}.")
     if board.items_left_out:
         verb, pronoun = ("does", "it") if board.items_left_out == 1 else ("do", "them")
         notes.append(

@@ -18,6 +18,9 @@ Status = Literal["running", "complete", "stopped"]
 INCOMPLETE = "incomplete"
 """The `stop_reason` of a run that ended with results still missing, and has no other reason."""
 
+DIED = "died"
+"""The `stop_reason` that commands give a run which is `running` with no process left to end it."""
+
 CONFIRMS = "confirms"
 """The tag of a fresh run that names the run whose regression or drift it is to confirm."""
 
@@ -193,6 +196,16 @@ class Run(Summary, RunHeader):
         if self.cost_usd is None or self.judge_cost_usd is None:
             return None
         return max(self.cost_usd - self.judge_cost_usd, 0) / (self.scored - self.reused)
+
+
+class RunPart(Run):
+    """A run cut down to the items of one category.
+
+    Its score, interval and counts of items, scores, errors and reused answers are the category's,
+    and so is a metric that is being followed. All else is still the whole run's.
+    """
+
+    category: str
 
 
 def is_answered(run: Run, max_error_rate: float = 1.0) -> bool:
