@@ -143,3 +143,8 @@ def test_a_long_board_is_read_at_any_width_and_leads_to_the_missing(visitor, sto
     visitor.page.get_by_role("option", name="Median latency").click()
     expect(rows.first).to_contain_text(names[0])
     expect(main).to_contain_text("Less is better")
+    rows.first.get_by_role("link").click()
+    expect(main.get_by_role("heading", name="Run", exact=True)).to_be_visible()
+    visitor.drawn()
+    visitor.page.go_back()
+    expect(rows.first).to_contain_text(names[0])

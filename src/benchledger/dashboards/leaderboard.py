@@ -14,7 +14,12 @@ from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.navigation import choose, choose_benchmark
 from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.hashing import short
-from benchledger.queries.leaderboard import UNBEATEN, describe_lead, ranked_elsewhere
+from benchledger.queries.leaderboard import (
+    UNBEATEN,
+    UNPAIRED_RANKS,
+    describe_lead,
+    ranked_elsewhere,
+)
 from benchledger.queries.leaderboard_choices import read_choices
 from benchledger.services.trends import Leaderboard, LeaderboardRow, report_leaderboard
 from benchledger.storage.runs import list_series
@@ -83,7 +88,7 @@ def _show_findings(board: Leaderboard) -> None:
         "leaderboard_findings",
         board=board,
         lead=lead,
-        notes=[note for note in board.notes if note not in (lead, UNBEATEN)],
+        notes=[note for note in board.notes if note not in (lead, UNBEATEN, UNPAIRED_RANKS)],
         missing=format_count(len(board.left_out), "model"),
         groups=[
             (format_list(models, most=3), reason.removeprefix("it "), versions.get(models[0]))
@@ -95,7 +100,9 @@ def _show_findings(board: Leaderboard) -> None:
 def _show_standings(board: Leaderboard, title: str) -> None:
     show_ranking(board, title)
     notes = ["A bar is a 95% interval, as is the range under a rank. A name opens its run."]
-    if not board.unpaired:
+    if board.unpaired:
+        notes.append(UNPAIRED_RANKS)
+    else:
         items, version = format_count(board.items, "item"), short(board.benchmark_version)
         notes.append(f"Each model's latest complete run that fits version {version}, on {items}.")
     if board.items_left_out:

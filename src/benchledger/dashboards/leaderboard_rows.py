@@ -72,7 +72,7 @@ def number_columns(rows: pd.DataFrame, board: Leaderboard | None = None) -> dict
     """Return the format of each figure in `rows`, and of the ends of its interval."""
     units = _UNITS | ({"Value": board.unit} if board else {})
     return {
-        column: st.column_config.NumberColumn(format=_FORMATS[unit])
+        str(column): st.column_config.NumberColumn(format=_FORMATS[unit])
         for column in rows
         if (unit := units.get(str(column).partition(",")[0]))
     }
