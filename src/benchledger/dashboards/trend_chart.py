@@ -57,6 +57,8 @@ class TrendChart:
         self.rows = rows.assign(
             colour=[sign.colour for sign in signs],
             shape=[sign.path for sign in signs],
+            # Vega-Lite draws a missing value at zero, whatever a condition says.
+            level=rows["value"].fillna(rows["value"].min()),
             long=(rows.groupby("Model")["x"].transform("size") > _FEW) & _has_neighbour(rows),
         )
         self.rows = self.rows.assign(**self._tags())
@@ -173,13 +175,13 @@ class TrendChart:
         size = 110 if len(self.rows) <= _FEW else 45
         shape = _COLOUR | {"field": "shape"}
         yield self._layer("!datum.doubt", dot | {"size": size}, color=_COLOUR, shape=shape)
-        for layer in self._symbols("doubt", DOUBTS, size=190, invalid="show"):
+        for layer in self._symbols("doubt", DOUBTS, size=190):
             yield layer | {"encoding": {"y": self._y_or_floor(), "color": _COLOUR}}
 
     def _y_or_floor(self) -> _Spec:
         """Place a run at its value, or below the scale if it has none."""
         floor = {"test": "datum.doubt == 'unmeasured'", "value": {"expr": "height - 8"}}
-        return self._y | {"field": "value", "condition": floor}
+        return self._y | {"field": "level", "condition": floor}
 
     def _findings(self) -> Iterator[_Spec]:
         """Draw a frame around each change point, outlier and drift, with its tag below."""
@@ -237,7 +239,7 @@ class TrendChart:
         titles = {"Model": "Model", "Time (UTC)": "Time (UTC)", "written": "Value"}
         titles |= {column: column for column in details}
         tooltip = [{"field": c, "type": "nominal", "title": title} for c, title in titles.items()]
-        mark = {"type": "circle", "size": 300, "opacity": 0, "cursor": "pointer", "invalid": "show"}
+        mark = {"type": "circle", "size": 300, "opacity": 0, "cursor": "pointer"}
         return {
             "mark": mark,
             "encoding": {"y": self._y_or_floor(), "tooltip": tooltip},

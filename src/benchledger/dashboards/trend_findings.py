@@ -10,6 +10,7 @@ import pandas as pd
 import streamlit as st
 
 from benchledger.dashboards.layout import show_template
+from benchledger.dashboards.navigation import show_link
 from benchledger.dashboards.tables import show_download_button
 from benchledger.dashboards.trend_rows import format_time
 from benchledger.domain.errors import format_count
@@ -79,6 +80,8 @@ def _show_change_points(report: TrendReport) -> None:
     is_share = series.unit == "share"
     sizes = [100 * step.delta if is_share else step.delta for _, step in steps]
     _show_cards(report, "change-points", cards, {"Change" + " (points)" * is_share: sizes})
+    if series.is_score and not (last := steps[-1][0].point).unpaired:
+        show_link("See which items broke when", "items", benchmark=last.benchmark, model=last.model)
 
 
 def _show_outliers(report: TrendReport) -> None:

@@ -8,9 +8,9 @@ import streamlit as st
 from benchledger.dashboards.layout import show_template
 from benchledger.dashboards.tables import show_download_button
 from benchledger.dashboards.trend_rows import format_time
-from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import format_value
+from benchledger.queries.trend_notes import remarks_on_answers
 from benchledger.queries.trends import Point, version_grid
 from benchledger.services.trends import TrendReport
 
@@ -21,7 +21,7 @@ class _Cell(NamedTuple):
     run: str
     time: str
     written: str
-    errors: str
+    notes: list[str]
     shade: int
 
 
@@ -38,12 +38,12 @@ def show_grid(report: TrendReport, table: pd.DataFrame) -> None:
     least, span = min(values.values()), max(values.values()) - min(values.values())
     rows: dict[str, dict[str, _Cell]] = {}
     for point in sorted(points, key=lambda point: point.model):
-        value, errors = values[point.run], series.errors(point)
+        value = values[point.run]
         rows.setdefault(_model_version(point), {})[short(point.benchmark_version)] = _Cell(
             point.run,
             format_time(point.time),
             format_value(value, series.unit),
-            format_count(errors, "error") if errors and series.measure != "errors" else "",
+            list(remarks_on_answers(point, series)),
             round(_PALEST + (_DARKEST - _PALEST) * ((value - least) / span if span else 0.5)),
         )
     versions = list(dict.fromkeys(short(point.benchmark_version) for point in points))

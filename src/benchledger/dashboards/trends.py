@@ -17,7 +17,7 @@ from benchledger.dashboards.trend_findings import show_findings, show_version_ch
 from benchledger.dashboards.trend_grid import show_grid
 from benchledger.dashboards.trend_legend import show_legend
 from benchledger.dashboards.trend_rows import chart_rows, column_heading, point_rows
-from benchledger.domain.measures import dollar_decimals
+from benchledger.domain.measures import COST_PER_ANSWER, dollar_decimals
 from benchledger.gating.policy import configured_policy
 from benchledger.queries.liveness import has_died
 from benchledger.queries.trend_notes import describe_samples, describe_total, describe_versions
@@ -115,6 +115,7 @@ def _show_chart(report: TrendReport, table: pd.DataFrame, max_error_rate: float)
         "Click a run to open it.": True,
         "Bars and bands are 95% intervals.": any(map(series.interval, points)),
         "A linked score leaves out what the benchmark's revisions did.": series is LINKED,
+        "Only fresh answers count, without their judges.": series.measure == COST_PER_ANSWER,
         "The solid line joins only runs that were measured whole and afresh.": doubts,
         f"The gate allows errors in {100 * max_error_rate:g}% of answers.": "errors" in doubts,
         f"Choose up to {len(COLOURS)} models to give each its own colour.": (

@@ -78,6 +78,7 @@ class ScoreMatrix:
         self._indexes: dict[tuple[str, str | None], ItemIndex] = {}
         self._positions: dict[tuple[str, str | None, str], Integers] = {}
         self._rows: dict[tuple[str, str | None, bool], ScoreVector] = {}
+        self._rescored: dict[Hashable, ScoreVector] = {}
 
     def index(self, run: Run) -> ItemIndex:
         """The items of the run's benchmark version."""
@@ -107,6 +108,12 @@ class ScoreMatrix:
 
     def row_under(self, run: Run, version: BenchmarkVersion, *, fresh: bool = False) -> ScoreVector:
         """Return `run`'s scores under `version`, or its own where it cannot be rescored."""
+        method = benchmark_hash((), version.prompt, version.scorer)
+        if (key := (run.run, _category(run), fresh, version.version, method)) not in self._rescored:
+            self._rescored[key] = self._rescore(run, version, fresh)
+        return self._rescored[key]
+
+    def _rescore(self, run: Run, version: BenchmarkVersion, fresh: bool) -> ScoreVector:
         scored = rescore_under(self._source, run, version, metrics=self._metric is not None)
         if not (scored.rescored or scored.old_verdicts):
             return self.rows([run], fresh=fresh)[0]

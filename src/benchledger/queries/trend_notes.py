@@ -37,6 +37,11 @@ def remarks_on(point: Point, series: Series) -> Iterator[str]:
     yield from point.benchmark_changes
     if series.is_score and (split := point.split) and (point.benchmark_changes or split.benchmark):
         yield str(split)
+    yield from remarks_on_answers(point, series)
+
+
+def remarks_on_answers(point: Point, series: Series) -> Iterator[str]:
+    """Count the repeats, errors and reused answers that bear on a run's value."""
     if not series.is_score and point.repeats > 1:
         yield f"{point.repeats} repeats"
     if errors := series.errors(point):
@@ -66,7 +71,7 @@ def describe_total(points: Sequence[Point], series: Series) -> str | None:
         return None
     other = f" {MEASURES[COST_PER_ANSWER].title} does not." * (series.measure == "cost")
     return (
-        f"This is a total, which here also moves with {' and with '.join(moving)}.{other} "
+        f"This is a total, so it also follows what differs here: {', '.join(moving)}.{other} "
         "Steps are sought per answer."
     )
 
