@@ -1,10 +1,10 @@
 """What the pages say of daily samples of traffic."""
 
-from benchledger.dashboards.trend_rows import baseline_levels, chart_rows, version_changes
+from benchledger.config.project import Project
+from benchledger.dashboards.trend_rows import baseline_levels, chart_rows, point_rows
 from benchledger.gating.baselines import promote
-from benchledger.queries.change_points import read_changes
-from benchledger.queries.trends import SCORE, read_trend
-from tests.dashboards.answered import figures, markdown, table, texts
+from benchledger.services.trends import report_trend
+from tests.dashboards.answered import figures, markdown, table
 from tests.dashboards.pages import open_page
 from tests.support.traffic import record_day, rows
 
@@ -12,18 +12,18 @@ from tests.support.traffic import record_day, rows
 def test_the_trend_is_one_line_that_breaks_only_at_another_scorer(store):
     runs = [record_day(store, n, rows(18, 20), scorer="exact" if n < 3 else "f1") for n in range(5)]
     promote(store, runs[:1])
-    trend = read_trend(store, "live")
+    report = report_trend(Project.find(), store, "live")
 
-    drawn = chart_rows(trend.points, SCORE, read_changes(store, "live"))
+    drawn = chart_rows(report, point_rows(report), 0.02)
     app = open_page("trends")
 
     assert list(drawn.groupby("line").size()) == [3, 2]
-    assert list(version_changes(drawn)["Run"]) == [runs[3].run]
-    assert list(baseline_levels(trend, drawn)["end"]) == [drawn["x"][2]]
+    assert list(drawn.query("new_benchmark != ''")["Run"]) == [runs[3].run]
+    assert [level["end"] for level in baseline_levels(report.trend, drawn)] == [drawn["x"][2]]
     assert "The points are unpaired samples" in markdown(app)
     assert "versions of the benchmark" not in markdown(app)
     assert "Linked score" not in app.selectbox[1].options
-    assert f"breaks at run {runs[3].run}: the scorer or judge differs" in texts(app)
+    assert any("breaks here: the scorer or judge differs" in h.proto.body for h in app.get("html"))
 
 
 def test_the_other_pages_say_that_these_are_samples(store):
