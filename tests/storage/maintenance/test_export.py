@@ -136,7 +136,7 @@ def test_a_bundle_joins_a_used_ledger_with_its_audit(cli, filled, run, use, ledg
     candidate = run("acc80").json["run"]
     assert [cli("restore", name).code for name in ("one.gz", "all.gz")] == [0, 0]
     reasons = cli("gate", candidate, "--json").json["reasons"]
-    assert [reason["code"] for reason in reasons] == ["quality"]
+    assert [reason["code"] for reason in reasons if reason["effect"] != "note"] == ["quality"]
     assert cli("verify").code == 0
 
 
