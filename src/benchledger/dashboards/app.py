@@ -2,7 +2,6 @@
 
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import get_args
 
@@ -10,6 +9,7 @@ import streamlit as st
 
 from benchledger.dashboards.access import Access
 from benchledger.dashboards.history import script_is_ready, visiting
+from benchledger.dashboards.layout import apply_style
 from benchledger.dashboards.ledger import ledger_state, show_empty_ledger, show_error
 from benchledger.dashboards.login import check_login
 from benchledger.dashboards.navigation import register_pages
@@ -21,27 +21,31 @@ _WORDMARK = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 190 32" fill
 <path d="M2 16h6v10H2zM11 6h6v20h-6zM20 11h6v15h-6z"/>
 <text x="34" y="24" font-family="sans-serif" font-size="21" font-weight="700">benchledger</text>
 </svg>"""
-_STYLE = Path(__file__).with_name("app.css")
 
 
 def main(home: Page = "overview", access: Access | None = None) -> None:
     st.set_page_config(page_title="benchledger", page_icon="📈", layout="wide")
     st.logo(_WORDMARK, size="large")
-    st.html(_STYLE)
+    apply_style()
     pages = {
         name: st.Page(partial(_show, name), title=name.title(), url_path=name, default=name == home)
         for name in get_args(Page)
     }
     register_pages(pages)
     page = st.navigation(list(pages.values()), position="top")
-    if not check_login(access or Access()) or not script_is_ready():
+    if not check_login(access or Access()):
         return
+    with visiting(page.title):
+        if script_is_ready():
+            _draw(page)
+
+
+def _draw(page: st.Page) -> None:
     # Taken before the page reads, so that a run which lands in between is not missed.
     st.session_state["ledger state"] = ledger_state()
     st.header(page.title, anchor=False)
     try:
-        with visiting(page.title):
-            page.run()
+        page.run()
     except MissingLedgerError:
         show_empty_ledger()
     except BenchledgerError as error:

@@ -6,9 +6,9 @@ const scroller = () => document.querySelector("[data-testid=stMain]");
 
 let stepping = false;
 // Until the visitor takes over, the view is held at a number of pixels or at the link's place,
-// because charts and tables above that place gain their height one by one.
+// because charts and tables above it gain their height one by one. Without a mark, that is the top.
 let held = null;
-let reached = null;
+let visit = null;
 let left = null;
 let pause;
 
@@ -45,7 +45,6 @@ function followLink(event) {
     // Streamlit draws whatever Back leads to, which is quicker than loading it all again.
     event.preventDefault();
     if (link.href !== location.href) addEntry(link.href);
-    scroller().scrollTo({ top: 0 });
     dispatchEvent(new PopStateEvent("popstate"));
   } else if (link.matches("[data-testid*=NavLink], [data-testid=stTopNavDropdownLink]")) {
     stepping = true;
@@ -59,18 +58,17 @@ function releaseIfScrolled() {
 
 function hold() {
   releaseIfScrolled();
-  const place = document.querySelector("[data-arrival]:not([data-stale=true] *)");
-  if (place && place.dataset.arrival !== reached) {
-    reached = place.dataset.arrival;
-    held ??= "place";
-  }
-  if (typeof held === "number") scroller().scrollTo({ top: held });
-  else if (held) place?.scrollIntoView();
+  if (held === null) return;
+  const place = [...document.querySelectorAll(`[data-arrival="${visit}"]`)].at(-1);
+  if (held === "place" && place) place.scrollIntoView();
+  else scroller().scrollTo({ top: held === "place" ? 0 : held });
   left = { scrollTop: scroller().scrollTop, scrollHeight: scroller().scrollHeight };
 }
 
 function install(signal) {
   keepHistory(signal);
+  held = history.state?.top ?? null; // A reload keeps its position.
+  replace({ top: held ?? 0 }, "");
   addEventListener("click", followLink, true);
   addEventListener("popstate", (event) => {
     stepping = false;
@@ -93,5 +91,11 @@ function install(signal) {
 
 export default function ({ data, setTriggerValue }) {
   if (!Object.hasOwn(history, "pushState")) install(data.signal);
+  if (data.visit !== visit) {
+    visit = data.visit;
+    held ??= "place";
+    left = null;
+    hold();
+  }
   if (!data.ready) setTriggerValue("loaded", true);
 }

@@ -8,11 +8,11 @@ replace the current entry, unless they follow a choice or a click on a link.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib.resources import files
+from pathlib import Path
 
 import streamlit as st
 
-_SCRIPT = files(__package__).joinpath("history.js").read_text(encoding="utf-8")
+_SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 _SIGNAL = "_step"
 _Address = tuple[str, dict[str, list[str]]]
 
@@ -41,7 +41,8 @@ def script_is_ready() -> bool:
     """
     mount = st.components.v2.component("history", js=_SCRIPT)
     ready = st.session_state.get("script is ready", False)
-    answer = mount(key="history", data={"signal": _SIGNAL, "ready": ready}, on_loaded_change=bool)
+    data = {"signal": _SIGNAL, "ready": ready, "visit": current_visit().number}
+    answer = mount(key="history", data=data, on_loaded_change=lambda: None)
     # Without a browser there is no URL, and no history to keep.
     st.session_state["script is ready"] = ready = ready or answer.loaded or not st.context.url
     return bool(ready)
@@ -93,4 +94,4 @@ def forget_selections() -> None:
 
 
 def _parameters() -> dict[str, list[str]]:
-    return {key: st.query_params.get_all(key) for key in st.query_params}
+    return {key: values for key in st.query_params if (values := st.query_params.get_all(key))}

@@ -34,6 +34,7 @@ _MOST_RUNS = 30
 _MOST_ROWS = 120
 _FEWEST_OF_A_GROUP = 3
 _FEW_RUNS = 10
+_VIEW = "benchmark", "model", "run"
 _LEFT_OUT = "steady", "unknown"
 _TITLES = {
     "broken": "Broke",
@@ -220,7 +221,7 @@ def _show_grid(
         }
         for group, rows in shown
     ]
-    view = {key: st.query_params[key] for key in ("benchmark", "model", "run")}
+    view = {key: st.query_params[key] for key in st.query_params if key in _VIEW}
     show_template("item_grid", columns=columns, blocks=blocks, view=view)
 
 
@@ -235,10 +236,10 @@ def _changes(runs: Sequence[Run], n: int) -> str:
 
 
 def _cell(grid: ItemGrid, run: int, item: int, outcome: str) -> dict[str, Any]:
-    score, repeats, errors = grid.scores[run, item], grid.repeats[run, item], grid.errors[run, item]
-    words = {"absent": "not in this version", "unanswered": "no answer yet"}.get(outcome, outcome)
+    score, repeats, errors = (a[run, item].item() for a in (grid.scores, grid.repeats, grid.errors))
+    words = {"absent": "not in this version", "unanswered": "no answer"}.get(outcome, outcome)
     if outcome == "partial":
-        words = f"scored {score:.2f}" + f", the mean of {repeats}" * int(repeats > 1)
+        words = f"scored {score:.2f}" + f", the mean of {repeats}" * (repeats > 1)
     elif repeats > 1:
         words = f"{grid.passes[run, item]} of {repeats} right"
     marks = {

@@ -41,7 +41,8 @@ def show_link(label: str, page: Page, **parameters: str | list[str]) -> None:
 def scroll_to(key: str = "item") -> None:
     """Bring this place into view on arrival, if the visitor's link had the parameter `key`.
 
-    A page calls this on every drawing. A default, a choice or a redraw scrolls nowhere.
+    A page calls this on every drawing. A default, a choice or a redraw scrolls nowhere. Of several
+    places that a link names, the last counts.
     """
     visit = current_visit()
     if key in visit.named:
