@@ -1,4 +1,6 @@
 import json
+import re
+from html import escape
 from pathlib import Path
 
 import pytest
@@ -28,6 +30,10 @@ def answer(prompt):
 def judge(prompt):
     return json.dumps({"reason": "It is **too late**.", "verdict": "incorrect"})
 """
+
+
+def html(app):
+    return "\n".join(each.proto.body for each in app.get("html"))
 
 
 def listed(**parameters):
@@ -172,6 +178,43 @@ def test_the_prompt_is_what_was_sent_and_all_stays_text_until_redacted(cli, serv
 def test_passages_and_data_are_shown_as_plain_text(store):
     record_answers(store, 0, lambda n: rag(n) | {"passages": [HOSTILE], "data": [HOSTILE]})
     app = open_page("run", item="0")
-    assert {f"1. {HOSTILE}", f'[\n  "{HOSTILE}"\n]'} <= set(blocks(app))
+    assert f'[\n  "{HOSTILE}"\n]' in blocks(app)
+    assert escape(HOSTILE) in html(app)
+    assert "<b>**" not in html(app)
     assert "hostile" not in markdown(app)
     assert "first token after 0.10 s" in texts(app)
+
+
+def test_a_link_to_the_errors_of_a_run_without_any_lists_nothing(store):
+    record(store, 0, 38)
+    assert "No item passes" in markdown(open_page("run", outcome="error"))
+    assert listed(outcome="wrong") == ["38", "39"]
+    assert "outcome is not here: eror" in texts(open_page("run", outcome="eror"))
+    app = open_page("run", outcome="error")
+    app.selectbox(key="state").select("").run()
+    assert len(table(app, "Item")) == 40
+    assert "outcome" not in app.query_params
+
+
+def test_every_metric_is_in_view_with_what_it_lacks(store):
+    summary = {
+        "metrics": {"recall": 0.5, "judge.tone": 0.25},
+        "metric_intervals": {"recall": (0.4, 0.6)},
+        "metric_errors": {"judge": 3, "auc": 40},
+        "run_metric_errors": {"auc": "It raised <KeyError>."},
+    }
+    record_answers(store, 0, rag, summary=summary)
+    shown = " ".join(re.sub("<.*?>", " ", html(open_page("run"))).split())
+    assert "auc It raised &lt;KeyError&gt;. no value -" in shown
+    assert "judge.tone Its scorer failed on 3 answers, which it leaves out. 25.0% -" in shown
+    assert "recall 50.0% 40.0% to 60.0%" in shown
+    assert shown.count("Median latency") == shown.count("p95 latency") == 1
+
+
+def test_repeats_and_reuse_do_not_pass_for_a_price(store):
+    first = record_answers(store, 0, lambda _: {"cost_usd": 0.002}, repeats=3)
+    shown = figures(open_page("run"))
+    assert (shown["Cost"], shown["Cost per answer"]) == ("$0.2400", "$0.0020")
+    record_answers(store, 1, lambda _: {"cost_usd": 0.002}, origin=first.run)
+    shown = figures(open_page("run"))
+    assert (shown["Reused"], shown["Cost per answer"]) == ("40", "all reused")

@@ -174,3 +174,16 @@ def test_refuses_an_unreadable_cell_even_as_a_secondary_scorer(cell):
 def test_refuses_bad_settings(arguments):
     with pytest.raises(InputError, match="The retrieval scorer"):
         build_scorer("retrieval", arguments)
+
+
+def test_each_passage_is_matched_as_the_score_counts_it():
+    def match(relevant, passages, **arguments):
+        response = Response(text="", passages=passages)
+        return build_scorer("retrieval", arguments).match(item(relevant), response.passages)
+
+    chunks = match(["a", "b", "c"], with_ids("x", "x", "a", "b", "a"), k=2)
+    assert chunks.states == [None, None, "relevant", "late", "relevant"]
+    assert (chunks.missed, chunks.total) == (["b", "c"], 3)
+    texts = match([REFUNDS, HOURS], [REFUNDS, SHIPPING, HOURS, f"Note. {REFUNDS}", SHIPPING], k=2)
+    assert texts.states == ["relevant", None, "late", "relevant", None]
+    assert texts.missed == [HOURS]

@@ -92,14 +92,16 @@ def _figures(run: Run) -> dict[str, object]:
         "Cut off": f"{run.truncated:,}",
         **{name: f"{count:,}" for name, count in counts.items() if count},
         "Cost": dollars(run.cost_usd),
-        _COST_PER_ANSWER: _cost_per_answer(run),
+        **({_COST_PER_ANSWER: each} if (each := _cost_per_answer(run)) else {}),
     }
 
 
-def _cost_per_answer(run: Run) -> str:
+def _cost_per_answer(run: Run) -> str | None:
+    """Return None where it would only repeat that the run's cost is unknown."""
     if run.cost_per_answer is None and run.reused >= run.scored > 0:
         return "all reused"
-    return dollars(run.cost_per_answer)
+    is_priced = run.cost_per_answer is not None or run.cost_usd is not None
+    return dollars(run.cost_per_answer) if is_priced else None
 
 
 def _show_errors(run: Run) -> None:

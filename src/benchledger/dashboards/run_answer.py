@@ -14,7 +14,8 @@ from benchledger.dashboards.answers import (
     show_turns,
 )
 from benchledger.dashboards.charts import history_chart, scrolling_container
-from benchledger.dashboards.navigation import choose, excerpt, go_to_page
+from benchledger.dashboards.history import current_visit
+from benchledger.dashboards.navigation import choose, excerpt, go_to_page, scroll_to
 from benchledger.dashboards.tables import Abridged, results_of, show_table
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
@@ -30,6 +31,11 @@ _HISTORY_COLUMNS = {"Score": st.column_config.NumberColumn(format="%.2f")}
 
 
 def show_item(source: Reader, run: Run, item: RunItem) -> None:
+    with st.container():
+        # Where the link's item is not in the list, another is shown, and must not pass for it.
+        if st.query_params.get("item") == item.entry.id:
+            scroll_to("item")
+        st.text(f"Item {item.entry.id}")
     prompt_column, answer_column = st.columns(2, border=True)
     with prompt_column:
         st.markdown("**Prompt**")
@@ -71,9 +77,7 @@ def _show_repeat(source: Reader, run: Run, item: RunItem, content: Item | None) 
         if run.status == "running" and not has_died(source, run):
             st.caption("Not answered yet.")
         elif run.imported or run.derived_from:
-            st.caption(
-                "This run was made from answers that existed already, and they lack this one."
-            )
+            st.caption("The answers that this run was made from lack this one.")
         else:
             st.caption("The run stopped before this item. `benchledger resume` asks it.")
         return
@@ -105,10 +109,11 @@ def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]
     rows = pd.DataFrame(map(_history_row, history)).dropna(axis="columns", how="all")
     models = list(dict.fromkeys([run.model, *rows["Model"]]))
     chart = history_chart(rows.assign(time=[each.run.time for each in history]), run.run, models)
-    # A selection lasts as long as its key, and must not follow the reader to the next run.
     name = f"history-{run.run}-{short(entry.hash)}"
+    # A selection lasts as long as its key, and would open its run again on the next visit.
+    key = f"chart {name} {current_visit().number}"
     with scrolling_container(len(models)):
-        state = st.altair_chart(chart, width="stretch", key=f"chart {name}", on_select="rerun")
+        state = st.altair_chart(chart, width="stretch", key=key, on_select="rerun")
     picked = {each["Run"] for each in state.selection.get("picked") or ()}
     table = Abridged(rows, results_of({each.run.run: [each.item] for each in history}))
     if (row := show_table(table, name, _HISTORY_COLUMNS, selectable=True)) is not None:

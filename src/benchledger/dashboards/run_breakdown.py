@@ -18,26 +18,30 @@ from benchledger.variants.report import Effect, variant_effects
 
 _MOST_ROWS = 12
 """A chart of more rows scrolls, so that the items stay near."""
+_PART_WIDTH = 540
+"""Two parts fit side by side on a laptop. Columns would squeeze their charts on a tablet."""
 _PERCENT = st.column_config.NumberColumn(format="%.1f")
 
 
 def show_breakdown(source: Reader, run: Run, matrix: ConfusionMatrix | None) -> None:
-    _show_metrics(run)
-    if run.categories:
-        _show_categories(run)
-    if run.failure_modes:
-        _show_failure_modes(run)
+    parts = [
+        (_show_metrics, run_figures(run)),
+        (_show_categories, run.categories),
+        (_show_failure_modes, run.failure_modes),
+        (_show_classes, run.classes),
+    ]
+    with st.container(horizontal=True, gap="medium"):
+        for show_part in (show_part for show_part, data in parts if data):
+            with st.container(width=_PART_WIDTH):
+                show_part(run)
     if matrix:
         st.subheader("Confusion matrix", anchor=False)
         show_confusions(matrix)
-    if run.classes:
-        _show_classes(run)
     _show_variants(source, run)
 
 
 def _show_metrics(run: Run) -> None:
-    if not (figures := run_figures(run)):
-        return
+    figures = run_figures(run)
     st.subheader("Metrics", anchor=False)
     show_template("metrics", rows=figures, format=format_value)
     rows = [

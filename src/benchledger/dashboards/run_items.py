@@ -1,14 +1,22 @@
 """Lists a run's items, with filters and a search."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 import streamlit as st
 
 from benchledger.dashboards.answers import outcome, show_text
-from benchledger.dashboards.navigation import choose, choose_item, excerpt, in_words
+from benchledger.dashboards.history import current_visit
+from benchledger.dashboards.navigation import (
+    bind_to_url,
+    choose,
+    choose_item,
+    excerpt,
+    in_words,
+    scroll_to,
+)
 from benchledger.dashboards.tables import Abridged, results_of
 from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short, text_hash
@@ -37,7 +45,7 @@ _MARKS = {
 }
 _COLUMNS = {
     "Score": st.column_config.NumberColumn(format="%.2f"),
-    "Error": st.column_config.TextColumn(width=240),
+    "Error": st.column_config.TextColumn(width=360),
     "Question": st.column_config.TextColumn(width=280),
     "Reference": st.column_config.TextColumn(width=130),
     "Answer": st.column_config.TextColumn(width=240),
@@ -50,8 +58,8 @@ class _Filter(NamedTuple):
     names_of: Callable[[RunItem], Iterable[str]]
     """Lists the choices under which an item passes."""
     describe: Callable[[str], str] = str
-    outcomes: Iterable[str] = ()
-    """The choices that the URL's `outcome` can make, and that a link may ask for in any run."""
+    outcomes: Collection[str] = ()
+    """The choices that any run has, which the URL's `outcome` can make too."""
 
 
 def read_items_and_matrix(source: Reader, run: Run) -> tuple[list[RunItem], ConfusionMatrix | None]:
@@ -72,20 +80,26 @@ def choose_from_run(
     source: Reader, run: Run, all_items: Sequence[RunItem], matrix: ConfusionMatrix | None
 ) -> RunItem | None:
     """Show the run's items with filters, and return the chosen one, or None if none passes them."""
-    st.subheader("Items", anchor=False)
     with st.container():
+        if "item" not in current_visit().named:
+            scroll_to("outcome" if "outcome" in current_visit().named else "confusion")
+        st.subheader("Items", anchor=False)
         items, choices = _filter_items(source, all_items, matrix)
         if choices["state"] == "error":
             _show_errors(source, items)
         if not items:
             st.caption("No item passes these filters.")
             return None
-        listed, order = _keep_places([run.run, *choices.values()], items, all_items)
+        view = [str(current_visit().number), run.run, *choices.values()]
+        listed, order = _keep_places(view, items, all_items)
         with st.container(horizontal=True, vertical_alignment="center"):
             _describe_list(run, items, listed, len(all_items))
         number, page = _choose_page(listed)
     download = results_of({run.run: [item.entry.id for item in items]})
-    rows = Abridged(_item_rows(source, page), download, len(items))
+    cells = _item_rows(source, page)
+    if choices["state"] == "error" and "Error" in cells:
+        cells.insert(1, "Error", cells.pop("Error"))
+    rows = Abridged(cells, download, len(items))
     # Under one name, a table of other rows would keep its selected cell, and miss a click on it.
     name = f"results-{run.run}-{short(text_hash(f'{order} {number}'))}"
     chosen = choose_item(rows, name, _COLUMNS)
@@ -137,26 +151,24 @@ def _filter_by_cell(matrix: ConfusionMatrix | None) -> _Filter:
 
 def _choose_name(key: str, each: _Filter, items: Sequence[RunItem]) -> str:
     counts = Counter(name for item in items for name in each.names_of(item))
-    linked = {st.query_params.get(key), st.query_params.get("outcome")} & {*each.outcomes}
+    default, clears = None, [*_POSITION_KEYS]
+    if st.query_params.get("outcome") in each.outcomes:
+        default, clears = st.query_params["outcome"], [*clears, "outcome"]
+    # A link to the errors of a run that has none lists nothing, rather than every item.
+    linked = [name for name in each.outcomes if name in (default, st.query_params.get(key))]
     titles = {"": "Any"} | {
         name: f"{each.describe(name)} ({counts[name]:,})" for name in sorted({*counts, *linked})
     }
-    default = st.query_params.get("outcome") if linked else None
-    clears = [*_POSITION_KEYS, *["outcome"] * (default in each.outcomes)]
     return choose(
         key, each.label, list(titles), default=default, describe=titles.__getitem__, clears=clears
     )
 
 
 def _search_box() -> str:
-    def write_to_url() -> None:
-        st.query_params["search"] = st.session_state["search"]
-        for key in _POSITION_KEYS:
-            st.query_params.pop(key, None)
-
     st.session_state["search"] = st.query_params.get("search", "")
     hint = "Id, question, reference or answer"
-    return st.text_input("Search", key="search", placeholder=hint, on_change=write_to_url)
+    on_change = bind_to_url("search", _POSITION_KEYS)
+    return st.text_input("Search", key="search", placeholder=hint, on_change=on_change)
 
 
 def _show_errors(source: Reader, items: Sequence[RunItem]) -> None:
@@ -197,8 +209,9 @@ def _describe_list(
         return
     gone = len(listed) - len(items)
     stay = f", and {gone:,} that the filters no longer pass" * bool(gone)
-    st.caption(f"{count}{stay}. Rows have kept their places while results arrived.{repeats}")
+    # At the right, the table's toolbar would cover the button.
     st.button("Sort again", on_click=lambda: st.session_state.pop("item order", None))
+    st.caption(f"{count}{stay}. Rows have kept their places while results arrived.{repeats}")
 
 
 def _choose_page(items: Sequence[RunItem]) -> tuple[int, Sequence[RunItem]]:
