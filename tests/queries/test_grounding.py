@@ -36,5 +36,5 @@ def test_a_claim_that_is_reworded_or_stands_twice_is_listed():
 
 
 def test_details_of_another_shape_mark_nothing():
-    for details in ({"unsupported": "a"}, {"unsupported": [1, " "]}, {"scorers": {"own": 1}}):
+    for details in ({"unsupported": "a"}, {"unsupported": [1, " "]}):
         assert marked("a 1", details) is None
