@@ -52,7 +52,12 @@ def _format_rank(prediction: GradedPrediction) -> str:
 
 def print_audit(audit: Audit) -> None:
     verdict, style = ("PASSED", "pass") if audit.passed else ("FAILED", "fail")
-    say(f"AUDIT {verdict}  {audit.benchmark}@{short(audit.benchmark_version)}\n", STYLES[style])
+    unmeasured = [check.name for check in audit.unmeasured]
+    style = "warn" if audit.passed and unmeasured else style
+    say(f"AUDIT {verdict}  {audit.benchmark}@{short(audit.benchmark_version)}", STYLES[style])
+    if unmeasured:
+        say(f"Not measured, for lack of data: {', '.join(unmeasured)}.")
+    say()
     print_table(
         ["check", "status", "finding"],
         (

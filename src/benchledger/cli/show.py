@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from difflib import unified_diff
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -134,7 +133,9 @@ def _print_diff(diff: "VersionDiff") -> None:
         f"{len(diff.changed)} changed, {diff.unchanged} unchanged",
         "bold",
     )
-    for change in filter(None, (diff.prompt, diff.scorer)):
+    if str(diff.before) == str(diff.after):
+        note("Both are the same version. `benchledger benchmarks` lists the others.")
+    for change in diff.settings:
         print_change(change)
     old, new = diff.before.scorer, diff.after.scorer
     if old and new and (edited := old.edited_code(new)):
@@ -151,11 +152,13 @@ def _print_diff(diff: "VersionDiff") -> None:
 
 def print_change(change: "Change", indent: str = "") -> None:
     """Print a changed field as `before -> after`, or as a diff if it is long or has line breaks."""
+    from benchledger.domain.diffs import diff_lines, fits_one_line
+
     before, after = change.before or "", change.after or ""
-    if len(before + after) < 100 and "\n" not in before + after:
+    if fits_one_line(before, after):
         say(f"{indent}{change.field}: {before or '(none)'} -> {after or '(none)'}")
         return
     say(f"{indent}{change.field}:")
-    for line in list(unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]:
-        if line[0] in "+-":
-            say(f"{indent}  {line[0]} {line[1:]}", "green" if line[0] == "+" else "red")
+    for line in diff_lines(before, after):
+        text = "  …" if line == "@@" else f"{line[0]} {line[1:]}"
+        say(f"{indent}  {text}", {"+": "green", "-": "red"}.get(line[0], "dim"))

@@ -9,6 +9,12 @@ from benchledger.domain.values import FrozenModel, Interval, JsonObject, Name, T
 
 Outcome = Literal["hit", "miss", "pending", "late"]
 
+# Stored audits are read by these findings, so they must not change.
+NO_JUDGE = "No judge gives the score. To use one: --scorer judge --scorer-arg model=MODEL"
+NO_SCORE = "The benchmark has no score."
+NO_CONTEXT = "No item has a `context` or `tools` to take away."
+NO_WRONG_ANSWER = "No item expects a call or a particular answer, so any text is right."
+
 
 class Prediction(FrozenModel):
     """The range in which a model is predicted to score on a benchmark, and optionally its rank."""
@@ -129,3 +135,16 @@ class Audit(FrozenModel):
     settings_hash: str | None = None
     """Identifies the `quality` settings that were applied. An old audit may have none."""
     served_judges: tuple[str, ...] = ()
+
+    @property
+    def unmeasured(self) -> list[Check]:
+        """The skipped checks that lacked data, as against those that do not apply."""
+        # Without a judge, a comparison with people's labels is optional.
+        has_judge = all(check.finding != NO_JUDGE for check in self.checks)
+        return [
+            check
+            for check in self.checks
+            if check.status == "skipped"
+            and check.finding not in (NO_JUDGE, NO_SCORE, NO_CONTEXT, NO_WRONG_ANSWER)
+            and (has_judge or check.name != "judge_agreement")
+        ]

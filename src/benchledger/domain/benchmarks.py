@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, model_serializer, model_validator
 
-from benchledger.domain.hashing import content_hash, drop_empty, short, text_hash
+from benchledger.domain.hashing import content_hash, drop_empty, short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.values import FrozenModel, JsonObject, validate_as
 
 EXTRACTED = "extracted"
 """The name under which a scorer with an extractor is stored."""
 PER_ITEM = "per_item"
+CODE_HASHES = ("files", "hashes", "sources")
+"""The arguments of a scorer that hold the hashes of the user's own code, by name."""
+_LONGEST_ARGUMENT = 60
 
 
 def draft_name(benchmark: str) -> str:
@@ -116,6 +119,21 @@ class ScorerSpec(FrozenModel):
         return primary if primary._has("source", "max_steps") else None
 
     @property
+    def judge_ids(self) -> list[str]:
+        """The ids of the models that this scorer itself asks for a verdict."""
+        models: Any = self.arguments.get("models") if self._has("models", "prompt") else ()
+        return [str(each.get("id")) for each in models if isinstance(each, dict)]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its arguments are short and flat enough for `str` to write them all out."""
+        return all(
+            len(repr(value)) <= _LONGEST_ARGUMENT
+            and not any(isinstance(each, dict) for each in _members(value))
+            for value in self.arguments.values()
+        )
+
+    @property
     def label(self) -> str:
         """A name to show to people. Unlike `str`, it may be the same for two scorers."""
         if others := self.others:
@@ -142,7 +160,7 @@ class ScorerSpec(FrozenModel):
     @property
     def _code(self) -> dict[str, object]:
         """The hashes that stand for the user's own code, by name."""
-        groups = (self.arguments.get(key) for key in ("files", "hashes", "sources"))
+        groups = (self.arguments.get(key) for key in CODE_HASHES)
         return {name: each for g in groups if isinstance(g, dict) for name, each in g.items()}
 
     def _has(self, *arguments: str) -> bool:
@@ -163,14 +181,14 @@ class ScorerSpec(FrozenModel):
         if self.environment is self:
             version = short(content_hash("environment", self.identity()))
             return f"{self.arguments['source']}@{version} ({self.arguments['max_steps']} steps)"
-        if self._by_item:
-            return f"{self.label} ({short(content_hash('scorer', self.identity()))})"
-        if self._has("files") or self._has("hashes"):  # They stand for the user's own code.
-            return f"{self.name}@{short(content_hash('scorer', self.identity()))}"
-        arguments = ", ".join(
-            f"{key}={_abbreviate(value)}" for key, value in self.arguments.items()
-        )
-        return f"{self.name}({arguments})" if arguments else self.name
+        if self.is_plain:
+            arguments = ", ".join(f"{key}={value!r}" for key, value in self.arguments.items())
+            return f"{self.name}({arguments})" if arguments else self.name
+        version = short(content_hash("scorer", self.identity()))
+        if self._by_item or self.others:
+            return f"{self.label} ({version})"
+        judges = f" ({', '.join(self.judge_ids)})" if self.judge_ids else ""
+        return f"{self.name}@{version}{judges}"
 
 
 def _parse_nested_spec(identity: Any, access: Any) -> ScorerSpec:
@@ -178,13 +196,8 @@ def _parse_nested_spec(identity: Any, access: Any) -> ScorerSpec:
     return spec.model_copy(update={"access": access or {}})
 
 
-def _abbreviate(value: object) -> str:
-    """Abbreviate a long argument, such as a rubric, adding a hash that still tells two apart."""
-    text = repr(value)
-    if len(text) <= 60:
-        return text
-    start = f"{len(value):,} values " if isinstance(value, list | tuple) else text[:40]
-    return f"{start}…{short(text_hash(text))}"
+def _members(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def benchmark_hash(

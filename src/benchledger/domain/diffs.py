@@ -4,9 +4,17 @@ import re
 from difflib import unified_diff
 from itertools import takewhile
 
+from benchledger.domain.values import FrozenModel
+
 _CONTEXT = 2
 LONG_LINE = 160
 _SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=[。！？])")
+
+
+class Change(FrozenModel):
+    field: str
+    before: str | None
+    after: str | None
 
 
 def fits_one_line(before: str | None, after: str | None) -> bool:

@@ -170,6 +170,8 @@ class RunStopped(Event):
 class QualityChecked(Event):
     name = "quality_checked"
     audit: Audit
+    pinned: bool = False
+    """Whether it was asked for as NAME@VERSION, which does not make that version current."""
 
 
 class BaselinePromoted(Event):

@@ -28,7 +28,7 @@ from benchledger.quality.context import AuditContext, Grade
 from benchledger.quality.grades import grade_sources
 from benchledger.quality.item_analysis import summarise_items
 from benchledger.quality.predictions import grade_predictions
-from benchledger.queries.versions import find_version
+from benchledger.queries.versions import find_current_version
 from benchledger.scoring.judge.panel import with_benchmark_prompt
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
@@ -53,7 +53,7 @@ def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark
             raise
         with suppress(MissingLedgerError), project.open(create=False) as store:
             if list_versions(store, reference.partition("@")[0]):
-                return find_version(store, reference)
+                return find_current_version(store, reference)
         raise
 
 
@@ -94,11 +94,12 @@ def audit_benchmark(
     cap: BudgetLimit | None = None,
     night: str | None = None,
     deadline: Deadline | None = None,
+    pinned: bool = False,
 ) -> Audit:
     """Run every check on a benchmark version, write its report, and record the audit.
 
     Warnings and skipped checks do not fail an audit. Each secondary judge is checked too, after the
-    primary scorer and within the same budget.
+    primary scorer and within the same budget. A `pinned` version does not become the current one.
 
     A night pays for a check once per version, and again only if the check failed or the served
     judge has changed. A team's expectations and other packages' checks are free, so every audit
@@ -155,7 +156,7 @@ def audit_benchmark(
             history=calibration_history(writer, context.name),
             served_judges=tuple(sorted(served)),
         )
-        writer.append(QualityChecked(audit=audit))
+        writer.append(QualityChecked(audit=audit, pinned=pinned))
     return audit
 
 

@@ -21,7 +21,6 @@ Grade = Callable[[Sequence[tuple[Item, Response]]], list[Score | ScoringError]]
 """Scores answers as a run would. A judge's calls are paid for and recorded."""
 
 ITEMS_NAMED = 10
-NO_SCORE = "The benchmark has no score."
 NO_CONTENT = (
     "The ledger has only these items' scores. Audit the dataset file, or import a full log."
 )

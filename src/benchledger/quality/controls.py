@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt
 
-from benchledger.domain.audits import Measurement
+from benchledger.domain.audits import NO_WRONG_ANSWER, Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
@@ -155,8 +155,7 @@ class Controls:
         """Measure how far above chance the most successful kind of wrong answer scores."""
         items = [item for item in items if not self._scorer.accepts_any_text(item)]
         if not items:
-            finding = "No item expects a call or a particular answer, so any text is right."
-            return Measurement(name="wrong_answer", value=None, finding=finding)
+            return skipped("wrong_answer", NO_WRONG_ANSWER)
         kinds = self._score_wrong_answers(items)
         if self._profile.reads_structure:
             # Such answers may lose their marks only for want of passages or data.

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchledger.domain.audits import ItemSummary, SuspectItem
+from benchledger.domain.audits import NO_SCORE, ItemSummary, SuspectItem
 from benchledger.domain.runs import Run, is_usable, latest_by_model_version
-from benchledger.quality.context import NO_SCORE, runs_on
+from benchledger.quality.context import runs_on
 from benchledger.queries.score_matrix import FULL_MARKS, ItemIndex, ScoreMatrix
 from benchledger.scoring.phrases import normalize_answer
 from benchledger.stats.item_response import fit_item_response, reliability

@@ -1,25 +1,33 @@
 """Resolves a reference to a benchmark version, and diffs two benchmark or model versions."""
 
+from collections.abc import Iterator
+from json import dumps
+
 from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.domain.diffs import Change as Change
+from benchledger.domain.events import BenchmarkCompacted, PredictionRecorded
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.models import ModelVersion
 from benchledger.domain.runs import without_partial
 from benchledger.domain.values import FrozenModel
-from benchledger.storage.runs import list_runs
+from benchledger.queries.scorer_changes import scorer_changes
+from benchledger.storage.audit_history import (
+    audit_positions,
+    read_audit_event,
+    run_positions,
+    version_positions,
+)
+from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.runs import list_runs, without_replaced
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, list_versions, read_entries, read_items
 
 _CONTENT = ("input", "context", "variables", "model_variables", "tools")
 _EXPECTED = ("target", "references", "rubric")
 _NOTES = ("metadata", "difficulty", "reasoning")
+_ONE_LINE = 50
 _PLACEMENT = ("id", "category", "group", "weight")
-
-
-class Change(FrozenModel):
-    field: str
-    before: str | None
-    after: str | None
 
 
 class ItemChange(FrozenModel):
@@ -38,11 +46,49 @@ class VersionDiff(FrozenModel):
     prompt: Change | None
     scorer: Change | None
 
+    @property
+    def settings(self) -> list[Change]:
+        """The changes to the prompt, the scorer and each of the scorer's settings."""
+        return [
+            *filter(None, [self.prompt]),
+            *scorer_changes(self.before.scorer, self.after.scorer),
+        ]
+
+
+def find_current_version(source: Reader, reference: str) -> BenchmarkVersion:
+    """Find the version that NAME@VERSION means. A NAME alone means the current one.
+
+    That is the version last run, audited or made, even if it has no run, so going back to an earlier
+    one makes that current. A trial, a partial run and an audit of NAME@VERSION change nothing.
+    """
+    if "@" in reference or not (uses := _latest_uses(source, reference)):
+        return find_version(source, reference)
+    return get_version(source, reference, uses[max(uses)])
+
+
+def _latest_uses(source: Reader, name: str) -> dict[int, str]:
+    """Map the `seq` of each event that may have made a version current to that version."""
+    runs = list_runs(source, name, with_replaced=True)
+    # A version that only a run brought is placed by the order of runs, which heeds imports' dates.
+    of_runs = {run.benchmark_version for run in runs}
+    of_runs -= {e.event.version for e in read_indexed_events(source, PredictionRecorded, name)}
+    uses = {seq: v for v, seq in version_positions(source, name).items() if v not in of_runs}
+    uses |= {e.seq: e.event.version for e in read_indexed_events(source, BenchmarkCompacted, name)}
+    if whole := [run for run in without_replaced(runs) if not (run.trial or run.partial)]:
+        uses[run_positions(source, name)[whole[-1].run].start] = whole[-1].benchmark_version
+    for audit in audit_positions(source, name):
+        if audit.seq < max(uses, default=0):
+            break
+        if not (audit.restored or read_audit_event(source, audit.seq).pinned):
+            uses[audit.seq] = audit.version
+    return uses
+
 
 def find_version(source: Reader, reference: str) -> BenchmarkVersion:
-    """Find the version that NAME@VERSION means. A NAME alone means that of its latest run.
+    """Find the version whose results NAME@VERSION means. A NAME alone means its latest run's.
 
-    If the benchmark has no run, it means its newest version.
+    If the benchmark has no run, it means its newest version. Work that needs no results uses
+    `find_current_version`.
     """
     name, _, version = reference.partition("@")
     if not version:
@@ -82,12 +128,7 @@ def field_change(field: str, before: object, after: object) -> Change | None:
 
 
 def scorer_change(before: BenchmarkVersion, after: BenchmarkVersion) -> Change | None:
-    old, new = before.scorer, after.scorer
-    if old and new and old.name == new.name and old.revision != new.revision:
-        return field_change(
-            "scorer", f"{old}, revision {old.revision}", f"{new}, revision {new.revision}"
-        )
-    return field_change("scorer", old, new)
+    return next(iter(scorer_changes(before.scorer, after.scorer)), None)
 
 
 def match_entries(
@@ -130,9 +171,27 @@ def _question(item: Item | None) -> str | None:
 
 
 def _format_value(value: object) -> str | None:
-    if isinstance(value, list):
-        return " | ".join(map(str, value)) or None
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return " | ".join(value) or None
+    if isinstance(value, list | dict):
+        line = dumps(value, ensure_ascii=False)
+        return line if len(line) <= _ONE_LINE else "\n".join(_outline(value))
     return None if value is None else str(value)
+
+
+def _outline(value: object, indent: str = "") -> Iterator[str]:
+    """Write nested values a line at a time, with the line breaks of their texts, for a diff."""
+    if not (value and isinstance(value, dict | list)):
+        text = value if isinstance(value, str) else dumps(value)
+        yield from (indent + line for line in text.split("\n"))
+        return
+    named = ((f"{k}:", v) for k, v in value.items()) if isinstance(value, dict) else None
+    for marker, inner in named or (("-", each) for each in value):
+        first, *rest = _outline(inner, indent + "  ")
+        if named and inner and isinstance(inner, dict | list):
+            yield from (indent + marker, first, *rest)
+        else:
+            yield from (f"{indent}{marker} {first.removeprefix(indent + '  ')}", *rest)
 
 
 def model_changes(old: ModelVersion, new: ModelVersion) -> tuple[str, ...]:

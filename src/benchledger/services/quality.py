@@ -77,7 +77,11 @@ def audit(
         ):
             count = format_count(len(runs), "run")
             notify(f"Rescored {count} for free, since the scorer has a new revision.", "info")
-        found = audit_benchmark(store, project, target, strict=strict, model=asked, cap=cap)
+        name = target.name if isinstance(target, Benchmark) else target.benchmark
+        pinned = benchmark.startswith(f"{name}@")
+        found = audit_benchmark(
+            store, project, target, strict=strict, model=asked, cap=cap, pinned=pinned
+        )
     docs = data_docs_folder(project.workspace, found.benchmark, found.benchmark_version)
     return AuditResult(found, docs / "index.html")
 

@@ -105,5 +105,5 @@ def list_versions(source: Reader) -> list[ListedVersion]:
 
 def diff_versions(source: Reader, before: str, after: str) -> VersionDiff:
     """Find what differs between two versions, each given as NAME@VERSION or by a name alone."""
-    old, new = versions.find_version(source, before), versions.find_version(source, after)
+    old, new = (versions.find_current_version(source, each) for each in (before, after))
     return versions.diff_versions(source, old, new)

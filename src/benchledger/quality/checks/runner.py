@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from inspect import signature
 
 from benchledger import plugins
-from benchledger.domain.audits import Audit, Measurement
+from benchledger.domain.audits import NO_JUDGE, NO_SCORE, Audit, Measurement
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
@@ -28,7 +28,7 @@ from benchledger.quality.checks.judges import (
     judged_answers,
 )
 from benchledger.quality.checks.scorer import Controls, missing_reference
-from benchledger.quality.context import NO_CONTENT, NO_SCORE, AuditContext, sample, skipped
+from benchledger.quality.context import NO_CONTENT, AuditContext, sample, skipped
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.sessions.model_session import ModelSession
 
@@ -36,7 +36,6 @@ _JUDGED_SAMPLE, _JUDGED_WRONG_SAMPLE, _FREE_WRONG_SAMPLE = 50, 20, 2000
 _NO_SCORER = (
     "These results were scored elsewhere. To score them here: benchledger rescore RUN --scorer NAME"
 )
-_NO_JUDGE = "No judge gives the score. To use one: --scorer judge --scorer-arg model=MODEL"
 _OF_THE_SCORE = (*JUDGE_CHECKS, "missing_reference", "reproducible", "difficulty", "spread")
 _NO_ITEMS = "This judge can grade no stored item. It needs a rubric or targets."
 _CUT_SHORT = "Audit again when that allows."
@@ -162,7 +161,7 @@ def check_missing_reference(runner: CheckRunner, context: AuditContext) -> Measu
 def check_judge_consistency(runner: CheckRunner, context: AuditContext) -> Measurement:
     scorer = context.scorer
     if scorer is None or not is_judged(scorer) or not context.items:
-        return skipped("judge_consistency", _NO_JUDGE if context.items else NO_CONTENT)
+        return skipped("judge_consistency", NO_JUDGE if context.items else NO_CONTENT)
     grade = partial(runner.grade_controls, scorer)
     grounded = runner.controls if isinstance(runner.controls, GroundedControls) else None
     return runner.measure_paid(
@@ -178,7 +177,7 @@ def check_judge_agreement(runner: CheckRunner, context: AuditContext) -> Measure
 
 def check_judge_bias(runner: CheckRunner, context: AuditContext) -> Measurement:
     if not is_judged(context.scorer) or not context.items:
-        return skipped("judge_bias", _NO_JUDGE if context.items else NO_CONTENT)
+        return skipped("judge_bias", NO_JUDGE if context.items else NO_CONTENT)
     return judge_bias(context, runner.answers)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from shlex import quote
 
-from benchledger.domain.audits import Check, Measurement
+from benchledger.domain.audits import NO_CONTEXT, Check, Measurement
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
@@ -47,7 +47,7 @@ def missing_reference(
     with_context = [i for i in context.items.values() if i.context or (i.tools and not episodes)]
     items = sample(with_context, _ABLATION_SAMPLE)
     if not items:
-        return skipped(_MISSING_REFERENCE, "No item has a `context` or `tools` to take away.")
+        return skipped(_MISSING_REFERENCE, NO_CONTEXT)
     if model is None:
         return skipped(
             _MISSING_REFERENCE,
