@@ -49,17 +49,15 @@ class VersionDiff(FrozenModel):
     @property
     def settings(self) -> list[Change]:
         """The changes to the prompt, the scorer and each of the scorer's settings."""
-        return [
-            *filter(None, [self.prompt]),
-            *scorer_changes(self.before.scorer, self.after.scorer),
-        ]
+        scorer = scorer_changes(self.before.scorer, self.after.scorer)
+        return [self.prompt, *scorer] if self.prompt else scorer
 
 
 def find_current_version(source: Reader, reference: str) -> BenchmarkVersion:
     """Find the version that NAME@VERSION means. A NAME alone means the current one.
 
-    That is the version last run, audited or made, even if it has no run, so going back to an earlier
-    one makes that current. A trial, a partial run and an audit of NAME@VERSION change nothing.
+    That is the version last run, audited or made, even if it has no run, so going back to an
+    earlier one makes that current. A trial, a partial run and an audit of NAME@VERSION do not.
     """
     if "@" in reference or not (uses := _latest_uses(source, reference)):
         return find_version(source, reference)

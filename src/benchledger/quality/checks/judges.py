@@ -7,7 +7,7 @@ Intervals are 95%, and the answers to one item or group count as one cluster.
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from math import isnan, nan
 from statistics import fmean, median
 from typing import NamedTuple
@@ -199,10 +199,13 @@ def _agreement(
     if sum(set(grades) != {usual} for _, grades in given) < _FEWEST_UNUSUAL:
         return None
     estimate = statistic([grades for _, grades in rows], [answer.cluster for answer, _ in rows])
-    disputed = dict.fromkeys(
-        a.item for a, grades in given if max(grades) - min(grades) >= _DISPUTED_GAP
-    )
+    disputed = dict.fromkeys(answer.item for answer, grades in given if is_disputed(grades))
     return estimate and _Agreement(between, statistic.__name__, estimate, count, list(disputed))
+
+
+def is_disputed(grades: Collection[float]) -> bool:
+    """Whether two of one answer's grades are half the marks apart, or more."""
+    return bool(grades) and max(grades) - min(grades) >= _DISPUTED_GAP
 
 
 def _explain_too_few_labels(answers: Sequence[GradedAnswer]) -> str:
