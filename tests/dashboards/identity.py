@@ -1,4 +1,7 @@
-"""An OpenID Connect provider on the loopback, which signs in whoever `claims` describes."""
+"""An OpenID Connect provider on the loopback, which signs in whoever `claims` describes.
+
+`refusal` is the error that it answers a login with, and `token_reply` replaces its tokens.
+"""
 
 import json
 import time
@@ -18,20 +21,28 @@ class _Handler(BaseHTTPRequestHandler):
         url, address = self.server.url, urlsplit(self.path)
         if address.path == "/authorize":
             asked = dict(parse_qsl(address.query))
-            self.server.nonce = asked["nonce"]
-            answer = urlencode({"code": "granted", "state": asked["state"]})
+            granted = {"code": asked["nonce"]}
+            answer = urlencode((self.server.refusal or granted) | {"state": asked["state"]})
             self._send({}, 302, Location=f"{asked['redirect_uri']}?{answer}")
+        elif address.path == "/logout":
+            asked = dict(parse_qsl(address.query))
+            self.server.logouts.append(asked)
+            self._send({}, 302, Location=asked["post_logout_redirect_uri"])
         elif address.path == "/keys":
             self._send({"keys": [self.server.key.as_dict(private=False)]})
         else:
             ends = {"authorization_endpoint": f"{url}/authorize", "token_endpoint": f"{url}/token"}
+            ends["end_session_endpoint"] = f"{url}/logout"
             self._send({"issuer": url, "jwks_uri": f"{url}/keys", **ends})
 
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
+        asked = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
         server, now = self.server, int(time.time())
+        if server.token_reply:
+            self._send(*server.token_reply)
+            return
         claims = {"iss": server.url, "aud": CLIENT, "sub": "1", "iat": now, "exp": now + 600}
-        claims |= {"nonce": server.nonce, **server.claims}
+        claims |= {"nonce": asked["code"], **server.claims}
         token = jwt.encode({"alg": "RS256", "kid": "only"}, claims, server.key)
         self._send({"access_token": "unused", "token_type": "Bearer", "id_token": token})
 
@@ -51,7 +62,8 @@ def provider():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.key = RSAKey.generate_key(2048, {"kid": "only"})
-        Thread(target=server.serve_forever, daemon=True).start()
+        server.claims, server.refusal, server.token_reply, server.logouts = {}, None, None, []
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server
         finally:

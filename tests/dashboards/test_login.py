@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 from typing import get_args
@@ -10,8 +11,10 @@ from benchledger.config.project import Project
 from benchledger.dashboards.access import Access, read_access
 from benchledger.domain.errors import InputError
 from benchledger.domain.markup import Page
+from benchledger.quality.labels import read_labels
 from tests.dashboards.identity import CLIENT, provider
 from tests.dashboards.ledgers import record
+from tests.dashboards.releases import release
 from tests.support.browser import free_port, running
 
 
@@ -25,9 +28,9 @@ def write_secrets(text):
     Path(".streamlit/secrets.toml").write_text(text)
 
 
-def configure_login(port, issuer):
+def configure_login(port, issuer, prefix=""):
     write_secrets(f"""[auth]
-        redirect_uri = "http://127.0.0.1:{port}/oauth2callback"
+        redirect_uri = "http://127.0.0.1:{port}{prefix}/oauth2callback"
         cookie_secret = "{"x" * 40}"
         client_id = "{CLIENT}"
         client_secret = "unused"
@@ -50,42 +53,106 @@ def test_no_page_is_drawn_before_the_login(store, name):
     assert [*app.header, *app.dataframe, *app.selectbox, *app.warning] == []
 
 
-def test_only_an_allowed_account_gets_in_and_labels_under_its_own_name(page, store):
-    record(store, 0)
+def test_a_login_leads_to_the_link_and_a_logout_ends_it_in_every_tab(page, cli, store):
+    release(cli)
     port = free_port()
-    Path("benchledger.yaml").write_text("dashboard: {allow: team.example}")
+    url = f"http://127.0.0.1:{port}/evals"
+    link = f"{url}/label?benchmark=sums"
+    Path("benchledger.yaml").write_text(f"dashboard: {{url: '{url}', allow: team.example}}")
     command = [sys.executable, "-m", "benchledger", "dashboard", "--allow-writes", f"--port={port}"]
     with provider() as identity:
-        configure_login(port, identity.url)
-        with running(command) as (_, url):
-            page.goto(url)
+        configure_login(port, identity.url, "/evals")
+        with running(command):
+            context = page.context.browser.new_context()
+            first, other = context.new_page(), context.new_page()
+            first.goto(link)
             identity.claims = {"email": "guest@other.example"}
-            page.get_by_role("button", name="Log in").click()
-            expect(page.get_by_text("no verified address")).to_be_visible()
-            expect(page.get_by_text("Regressions")).to_have_count(0)
+            first.get_by_role("button", name="Log in").click()
+            expect(first.get_by_text("guest@other.example is not allowed")).to_be_visible()
 
-            page.get_by_role("button", name="Log out").click()
-            identity.claims = {"email": "member@team.example"}
-            page.get_by_role("button", name="Log in").click()
-            expect(page.get_by_text("Regressions")).to_be_visible()
-            page.get_by_role("link", name="Label").click()
-            expect(page.get_by_label("Your name")).to_have_value("member@team.example")
-            expect(page.get_by_label("Your name")).to_be_disabled()
+            first.get_by_role("button", name="Log out").click()
+            expect(first.get_by_text("Log in to see")).to_be_visible()
+            identity.claims = {"email": "zoë@team.example"}
+            first.get_by_role("button", name="Log in").click()
+            expect(first.get_by_label("Your name")).to_have_value("zoë@team.example")
+            expect(first.get_by_label("Your name")).to_be_disabled()
+            expect(first).to_have_url(link)
+            first.get_by_role("button", name="Pass").click()
+            expect(first.get_by_text("You have graded 1 answer")).to_be_visible()
+
+            # This tab hears nothing of the logout, so only the server stands in its way.
+            other.route("**/host-config", lambda route: route.fulfill(json={}))
+            with other.expect_websocket() as opened:
+                other.goto(link)
+            expect(other.get_by_role("button", name="Fail")).to_be_visible()
+            cookies = context.cookies()
+            first.get_by_role("button", name="Log out").click()
+            expect(first.get_by_text("Log in to see")).to_be_visible()
+            other.get_by_role("button", name="Fail").dispatch_event("click")
+            if not opened.value.is_closed():
+                opened.value.wait_for_event("close")
+            assert list(read_labels(store, "sums").values()) == [{"zoë@team.example": 1}]
+
+            context.add_cookies(cookies)
+            other.unroute("**/host-config")
+            expect(other.get_by_text("Your login has ended")).to_be_visible()
+            expect(other).to_have_url(link)
+            assert len(identity.logouts) == 2
 
 
 @pytest.mark.parametrize(
-    ("claims", "admitted"),
+    ("claims", "refusal"),
     [
-        ({"email": "A@Team.example"}, True),
-        ({"email": "guest@other.example", "email_verified": True}, True),
-        ({"email": "a@team.example", "email_verified": False}, False),
-        ({"email": "a@notteam.example"}, False),
-        ({"email": "a@other.example"}, False),
-        ({"name": "team.example"}, False),
+        ({"email": "A@Team.example"}, None),
+        ({"email": "guest@other.example", "email_verified": True}, None),
+        ({"email": "a@team.example", "email_verified": False}, "has not verified"),
+        ({"email": "a@team.example", "email_verified": "False"}, "has not verified"),
+        ({"email": "a@notteam.example"}, "is not allowed"),
+        ({"email": "a@sub.team.example"}, "is not allowed"),
+        ({"email": "a@other.example"}, "is not allowed"),
+        ({"name": "team.example"}, "no email address"),
     ],
 )
-def test_the_list_admits_whole_domains_and_single_addresses(claims, admitted):
-    assert Access(True, ["@team.example", "guest@other.example"]).admits(claims) == admitted
+def test_the_list_admits_whole_domains_and_single_addresses(claims, refusal):
+    found = Access(True, ["@team.example", "guest@other.example"]).refusal(claims)
+    assert refusal in found if refusal else found is None
+
+
+@pytest.mark.parametrize(
+    ("allow", "message"),
+    [
+        ("[]", "is empty"),
+        ("['*@team.example']", "write team.example"),
+        *(
+            (f"[ok.example, '{entry}']", "matches no address")
+            for entry in (
+                *("*", "*.team.example", ".team.example", "team.example.", "ann", "ann@", "@"),
+                *("a*@team.example", "a@b@team.example", "https://team.example"),
+                *("a@team.example, b@team.example", "Ann <ann@team.example>", "mailto:a@b.example"),
+            )
+        ),
+    ],
+)
+def test_a_list_that_misleads_stops_the_dashboard_but_still_loads(allow, message):
+    Path("benchledger.yaml").write_text(f"dashboard: {{allow: {allow}}}")
+    configure_login(8501, "http://127.0.0.1:8501")
+    project = Project.find()
+    with pytest.raises(InputError, match=message):
+        read_access(project, "127.0.0.1", writes=False)
+
+
+def test_addresses_as_they_really_are_can_be_listed():
+    allow = ["Team.example", "@corp", "o'neil+evals@team.example", "zoë@büro.example"]
+    Path("benchledger.yaml").write_text(json.dumps({"dashboard": {"allow": allow}}))
+    configure_login("{port}", "http://127.0.0.1:8501")
+    assert list(read_access(Project.find(), "127.0.0.1", writes=False).allow) == allow
+
+
+def test_a_redirect_that_misses_the_dashboards_path_is_refused():
+    Path("benchledger.yaml").write_text("dashboard: {url: 'http://127.0.0.1:8501/evals'}")
+    configure_login(8501, "http://127.0.0.1:8501")
+    with pytest.raises(InputError, match="8501/evals/oauth2callback"):
+        read_access(Project.find(), "127.0.0.1", writes=False)
 
 
 @pytest.mark.parametrize(("host", "warned"), [("127.0.0.1", False), ("0.0.0.0", True)])

@@ -221,6 +221,8 @@ class DashboardSettings(FrozenModel):
     """The address at which people reach the dashboard, and to which reports link."""
     allow: tuple[Name, ...] = ()
     """The email addresses and domains that may log in. By default, all."""
+    login_hours: float = Field(default=12, gt=0, le=24 * 365)
+    """How long a login lasts."""
 
     @field_validator("url")
     @classmethod

@@ -6,6 +6,7 @@ loopback address, the server answers only to the loopback's names and the host o
 """
 
 import gc
+import json
 import sys
 from urllib.parse import urlsplit
 
@@ -18,7 +19,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from benchledger.config.project import Project
-from benchledger.dashboards.access import is_loopback, read_access, secrets_files
+from benchledger.dashboards.access import (
+    VISITOR,
+    is_loopback,
+    origin_of,
+    read_access,
+    read_auth,
+    secrets_files,
+)
 from benchledger.dashboards.app import load_pages, main
 
 _LOOPBACK = ["127.0.0.1", "localhost", "::1"]
@@ -42,14 +50,12 @@ def _require_same_origin(app: ASGIApp, url: str) -> ASGIApp:
 
     Streamlit's own check would look up the machine's public address.
     """
-    public = urlsplit(url)
-    usual_port = ":443" if public.scheme == "https" else ":80"
-    public_host = public.netloc.lower().removesuffix(usual_port)
+    public = origin_of(url)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         headers = MutableHeaders(scope=scope) if scope["type"] == "websocket" else MutableHeaders()
-        if headers.get("origin") == f"{public.scheme}://{public_host}":
-            headers["host"] = public_host  # A proxy may have put its own there.
+        if headers.get("origin") == public:
+            headers["host"] = urlsplit(public).netloc  # A proxy may have put its own there.
         foreign = "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host")
         await (WebSocketClose() if foreign else app)(scope, receive, send)
 
@@ -79,11 +85,20 @@ def _serve(host: str, port: str, published_host: str, mode: str) -> None:
         "server.allowedHosts": names if is_loopback(published_host) else [],
     }
 
+    middleware = [Middleware(_require_same_origin, url)]
+    if auth := read_auth(project):
+        from benchledger.dashboards.login_guard import LoginGuard
+        from benchledger.dashboards.login_provider import IdentityProvider
+
+        provider = IdentityProvider(auth, int(port))
+        middleware.append(Middleware(LoginGuard, access, provider, project.settings.dashboard))
+        options["server.trustedUserHeaders"] = json.dumps({VISITOR: VISITOR})
+
     def draw() -> None:
         main(access=access)
 
     _warm_up()
-    st.App(draw, middleware=[Middleware(_require_same_origin, url)]).run(config=_OPTIONS | options)
+    st.App(draw, middleware=middleware).run(config=_OPTIONS | options)
 
 
 if __name__ == "__main__":

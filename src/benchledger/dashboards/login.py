@@ -1,10 +1,23 @@
-"""Puts Streamlit's OpenID Connect login in front of every page."""
+"""Shows who is logged in above every page. `login_guard` has already decided who may enter."""
 
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import streamlit as st
 
-from benchledger.dashboards.access import Access
+from benchledger.dashboards.access import VISITOR, Access
+
+# The server cuts a tab off when its login ends. This also takes what it shows off the screen.
+# A tab that is on its way to the provider's own logout must not be called back by the reload.
+_RELOAD_WHEN_ENDED = """<script>
+window.onbeforeunload = () => { window.leftAt = Date.now(); };
+window.loginTimer ??= setInterval(async () => {
+  const reply = await fetch("PREFIX/_stcore/host-config").catch(() => null);
+  if ([401, 403].includes(reply?.status) && Date.now() > (window.leftAt ?? 0) + 10000) {
+    location.reload();
+  }
+}, 2000);
+</script>"""
 
 
 class Visitor(NamedTuple):
@@ -14,23 +27,20 @@ class Visitor(NamedTuple):
 
 
 def check_login(access: Access) -> bool:
-    """Return whether the visitor may see the page, and show a login button or a refusal if not."""
+    """Return whether the visitor may see the page, and show a login button if not."""
     name = None
     if access.login:
-        claims = st.user.to_dict()
-        if not claims.get("is_logged_in"):
+        if not (name := unquote(str(st.user.get(VISITOR) or ""))):  # `st.logout` empties it.
             st.info("Log in to see this dashboard.")
             st.button("Log in", on_click=st.login, type="primary")
             return False
-        name = str(claims.get("email") or claims.get("name") or claims["sub"])
         with st.container(
             horizontal=True, horizontal_alignment="right", vertical_alignment="center"
         ):
             st.text(name)
             st.button("Log out", on_click=st.logout, type="tertiary")
-        if not access.admits(claims):
-            st.error("This account has no verified address that `dashboard.allow` lists.")
-            return False
+        prefix = f"/{st.get_option('server.baseUrlPath')}".rstrip("/")
+        st.html(_RELOAD_WHEN_ENDED.replace("PREFIX", prefix), unsafe_allow_javascript=True)
     elif access.exposed:
         can = "read every answer and record labels" if access.writes else "read every answer"
         st.warning(
