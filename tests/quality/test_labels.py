@@ -5,8 +5,12 @@ from pathlib import Path
 import pytest
 from openpyxl import Workbook
 
+from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.markup import spreadsheet_safe
+from benchledger.quality.grades import grade_sources
+from benchledger.quality.label_queue import LabelQueue
+from benchledger.quality.label_standing import read_standing
 from benchledger.quality.labels import draw_sample, read_labels, record_labels
 from benchledger.storage.store import Store
 from tests.support.cli import write_rows
@@ -106,3 +110,14 @@ def test_a_terminal_asks_again_after_a_typo_and_keeps_what_was_graded(cli, store
 def test_only_what_could_be_a_formula_is_escaped():
     assert all(spreadsheet_safe(t) == f"'{t}" for t in ("=1+1", " @a", "-2+3", "+x", "\tb"))
     assert all(spreadsheet_safe(t) == t for t in ("-5", "a=b", ""))
+
+
+def test_the_queue_keeps_the_true_shares_wherever_one_stops_without_a_rhythm(store):
+    standing = read_standing(store, Project.find(), "sums")
+    queue = LabelQueue(store, standing, grade_sources(standing.version.scorer)[0], "ann")
+    answer, wrong = queue.next_ungraded(), []
+    for place in range(40):
+        wrong += [place] * (answer.answer != answer.reference)
+        assert abs(len(wrong) - (place + 1) / 4) <= 1
+        answer = queue.next_ungraded(answer.id, skip=True)
+    assert len({place % 4 for place in wrong}) > 2

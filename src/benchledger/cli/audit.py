@@ -15,7 +15,9 @@ from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
+    from benchledger.config.project import Project
     from benchledger.services.quality import BlindAnswer
+    from benchledger.storage.store import Store
 
 _RUNS_HELP = f"{RUN_HELP} A benchmark's name stands for each model's latest."
 
@@ -132,14 +134,17 @@ def label(
 
     if labels and output:
         raise InputError("--output draws a sample, and --from records one. Give one of them.")
-    with Project.find().open(create=False) as store:
+    project = Project.find()
+    with project.open(create=False) as store:
         if labels:
             done = record_labels(store, benchmark, labels, by, metric=metric)
             if json:
                 print_json(done)
             else:
                 say(f"Labels by {done.by}: {done.recorded} recorded, {done.unchanged} unchanged.")
+            _note_standing(store, project, benchmark)
             return
+        _note_standing(store, project, benchmark)
         sample = draw_sample(store, benchmark, size, by, metric=metric)
         if not sample:
             note("You have labelled every stored answer.")
@@ -159,6 +164,16 @@ def label(
             sys.stdout.write(format_sheet(sample))
             if sample:
                 note(f"Fill in the column 'label', then: benchledger label {benchmark} --from FILE")
+
+
+def _note_standing(store: "Store", project: "Project", benchmark: str) -> None:
+    """Say which labels an audit would leave out, unless the user has chosen a version."""
+    from benchledger.services.labels import read_standing
+
+    if "@" not in benchmark:
+        standing = read_standing(store, project, benchmark)
+        for line in (*standing.notes(), *standing.commands()):
+            note(line, "yellow")
 
 
 def _ask_for_labels(sample: list["BlindAnswer"]) -> Iterator[tuple["BlindAnswer", float]]:

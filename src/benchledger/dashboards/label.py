@@ -1,8 +1,10 @@
-"""The label page: a visitor grades a sample of answers without seeing their model or score.
+"""The label page: a visitor grades answers one at a time, without seeing their model or score.
 
-It is the only page that writes to the ledger. A drawn sample lives in the browser's session, not in
-the URL.
+It is the only page that writes to the ledger, and it does so at each grade.
 """
+
+from dataclasses import dataclass
+from urllib.parse import quote, unquote
 
 import streamlit as st
 
@@ -10,92 +12,213 @@ from benchledger.config.project import Project
 from benchledger.dashboards.answers import show_text
 from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.login import current_visitor
-from benchledger.dashboards.navigation import choose_benchmark
-from benchledger.domain.errors import InputError
-from benchledger.services.quality import BlindAnswer, draw_sample, record_labels
+from benchledger.dashboards.navigation import choose, choose_benchmark, excerpt
+from benchledger.domain.errors import BenchledgerError, InputError, format_count
+from benchledger.services.labels import (
+    GradeSource,
+    LabelQueue,
+    LabelStanding,
+    StoredAnswer,
+    count_labels,
+    grade_sources,
+    read_standing,
+    save_labels,
+)
+from benchledger.services.quality import BlindAnswer
 from benchledger.storage.runs import list_series
+from benchledger.storage.store import Reader
 
-_GRADES = {"Pass": 1.0, "Partial": 0.5, "Fail": 0.0}
+_GRADES = {1.0: "Pass", 0.5: "Partial", 0.0: "Fail"}
+_NAME_COOKIE = "benchledger_labeller"
+_KEEP_NAME = '<script>document.cookie = "{}={}; path=/; max-age=31536000; samesite=lax"</script>'
+# The grades stay under the thumb however long the answer is.
+_STYLE = """<style>
+div:has(> .st-key-grades) { position: sticky; bottom: 0.5rem; z-index: 1; }
+.st-key-grades button { min-height: 3rem; box-shadow: 0 0 0.5rem #8886; }
+.st-key-answer { scroll-margin-top: 4rem; }
+</style>"""
+# A visitor who has scrolled through one answer starts the next at its top.
+_SCROLL_BACK = """<script>{{ // {}
+const card = document.querySelector(".st-key-answer");
+if (card?.getBoundingClientRect().top < 0) card.scrollIntoView();
+}}</script>"""
+
+
+@dataclass
+class _Place:
+    """Where a visitor is in their queue. Without it, the queue goes on from their last grade."""
+
+    benchmark: str
+    person: str
+    ungraded: str | None = None
+    skips: bool = False
+    reviewed: str | None = None
+    """The graded answer that they went back to."""
+    saved: str | None = None
+    problem: str | None = None
+
+    def grade(self, answer: StoredAnswer, value: float) -> None:
+        self.saved = self.problem = None
+        try:
+            with Project.find().open(create=False) as store:
+                save_labels(store, self.benchmark, {answer: value}, self.person)
+        except BenchledgerError as error:
+            self.problem = str(error)
+        else:
+            self.saved = f"{'Corrected to' if self.reviewed else 'Saved'} {_GRADES[value]}."
+            self.reviewed = None
+
+    def review(self, key: str | None) -> None:
+        self.reviewed, self.saved, self.problem = key, None, None
+
+    def skip(self) -> None:
+        self.review(None)
+        self.skips = True
 
 
 def show() -> None:
-    with open_snapshot() as (_, source):
+    with open_snapshot() as (project, source):
         benchmarks = sorted({benchmark for benchmark, _ in list_series(source)})
-    if not benchmarks:
-        show_empty_ledger()
-        return
-    st.caption(
-        "Grade recent answers without seeing their model or score. `benchledger audit BENCHMARK` "
-        "then measures how well the judge agrees with you."
-    )
-    if not current_visitor().may_write:
-        st.info("This dashboard is read-only. To label here, start it with:")
-        st.code("benchledger dashboard --allow-writes", language=None)
-        return
-    try:
-        _show_labelling(benchmarks)
-    except InputError as error:
-        st.text(str(error))
-        st.caption("`benchledger run` and `benchledger import` add answers.")
+        if not benchmarks:
+            show_empty_ledger()
+            return
+        st.caption(
+            "Grade recent answers without seeing their model or score. `benchledger audit "
+            "BENCHMARK` then measures how well the judge agrees with you."
+        )
+        if not current_visitor().may_write:
+            st.info("This dashboard is read-only. To label here, start it with:")
+            st.code("benchledger dashboard --allow-writes", language=None, wrap_lines=True)
+            return
+        try:
+            _show_labelling(project, source, benchmarks)
+        except InputError as error:
+            st.text(str(error))
 
 
-def _show_labelling(benchmarks: list[str]) -> None:
-    benchmark_column, name_column, size_column, button_column = st.columns(
-        [3, 3, 1, 2], vertical_alignment="bottom"
-    )
-    with benchmark_column:
+def _show_labelling(project: Project, source: Reader, benchmarks: list[str]) -> None:
+    with st.container(horizontal=True):
         benchmark = choose_benchmark(benchmarks)
-    login_name = current_visitor().name
-    typed = name_column.text_input("Your name", login_name or "", disabled=login_name is not None)
-    person = login_name or typed.strip()
-    size = size_column.number_input("Answers", 1, 50, 10)
-    key = f"sample {(benchmark, person)}"
-    if button_column.button("Draw a sample", disabled=not person, width="stretch"):
-        with st.spinner("Drawing"), open_snapshot() as (_, source):
-            st.session_state[key] = draw_sample(source, benchmark, size, person, recent=True)
-    if recorded := st.session_state.pop("labels recorded", None):
-        st.success(f"Labels recorded: {recorded}.")
-    if key not in st.session_state:
-        if not person:
-            st.caption("Give your name first. It is recorded with each label.")
-    elif not (sample := st.session_state[key]):
-        st.info("You have labelled every recent answer. `benchledger label` draws older ones.")
-    elif grades := _ask_for_grades(sample):
-        with st.spinner("Recording"), Project.find().open(create=False) as store:
-            record_labels(store, benchmark, grades, person)
-        st.session_state["labels recorded"] = len(grades)
-        st.session_state[key] = [answer for answer in sample if answer.id not in grades]
-        if not st.session_state[key]:
-            del st.session_state[key]
-        st.rerun()
+        standing = read_standing(source, project, benchmark)
+        graded = _choose_grade(standing)
+        person = _ask_for_name()
+    count = count_labels(source, standing, graded)
+    st.progress(count.share, str(count))
+    if notes := " ".join(standing.notes()):
+        st.warning(notes)
+    if commands := "\n".join(standing.commands()):
+        st.code(commands, language=None, wrap_lines=True)
+    if not person:
+        st.caption("Give your name first. It is recorded with each label.")
+        return
+    key = f"place {(benchmark, graded.metric, person)}"
+    place = st.session_state.setdefault(key, _Place(benchmark, person))
+    _show_queue(LabelQueue(source, standing, graded, person), place, graded)
 
 
-def _ask_for_grades(sample: list[BlindAnswer]) -> dict[str, float]:
-    """Show the grading form, and return the grades by answer id once it is submitted.
+def _choose_grade(standing: LabelStanding) -> GradeSource:
+    """Let the visitor choose between the score and further judges, where there are any."""
+    named = {each.metric or "score": each for each in grade_sources(standing.version.scorer)}
+    if len(named) == 1:
+        return named["score"]
+    chosen = choose("metric", "Grade for", list(named), default=st.session_state.get("graded for"))
+    st.session_state["graded for"] = chosen
+    return named[chosen]
 
-    Answers that were left ungraded are omitted.
-    """
-    with st.form("grades", border=False):
-        given = {}
-        for number, answer in enumerate(sample, 1):
-            with st.container(border=True):
-                _show_answer(answer)
-                given[answer.id] = st.radio(
-                    f"Your grade for answer {number} of {len(sample)}",
-                    list(_GRADES),
-                    index=None,
-                    horizontal=True,
-                    key=answer.id,
-                )
-        sent = st.form_submit_button("Record labels", type="primary")
-    return {key: _GRADES[grade] for key, grade in given.items() if sent and grade}
+
+def _ask_for_name() -> str:
+    """Return the login's name, or else a typed one, which the browser keeps."""
+    if name := current_visitor().name:
+        st.text_input("Your name", name, disabled=True)
+        return name
+    kept = unquote(st.context.cookies.to_dict().get(_NAME_COOKIE, ""))
+    st.session_state.setdefault("typed name", st.session_state.get("labeller", kept))
+    name = st.text_input("Your name", max_chars=200, key="typed name").strip()
+    st.session_state["labeller"] = name
+    st.html(_KEEP_NAME.format(_NAME_COOKIE, quote(name, safe="")), unsafe_allow_javascript=True)
+    return name
+
+
+def _show_queue(queue: LabelQueue, place: _Place, graded: GradeSource) -> None:
+    ungraded = queue.next_ungraded(place.ungraded, skip=place.skips)
+    place.ungraded, place.skips = ungraded.id if ungraded else None, False
+    earlier = queue.read(*queue.grades)
+    answer = earlier.get(place.reviewed or "", ungraded)
+    with st.container(key="answer"):
+        st.caption(_status(queue, place, answer))
+        if answer:
+            _show_answer(answer)
+            if place.problem:
+                st.error("Your grade was not saved.")
+                st.text(place.problem)
+            _show_grades(queue, place, answer.id, graded)
+        else:
+            st.info("You have labelled every recent answer. `benchledger label` draws older ones.")
+    _show_moves(queue, place, earlier, answer)
+    st.html(_STYLE)
+    st.html(_SCROLL_BACK.format(answer and answer.id), unsafe_allow_javascript=True)
+
+
+def _status(queue: LabelQueue, place: _Place, answer: BlindAnswer | None) -> str:
+    if answer and answer.id in queue.grades:
+        return f"You graded this answer {_name(queue.grades[answer.id])}. A new grade replaces it."
+    return f"{place.saved or ''} You have graded {format_count(len(queue.grades), 'answer')}."
 
 
 def _show_answer(answer: BlindAnswer) -> None:
-    task, reply = st.columns(2)
+    task, reply = st.container(border=True).columns(2)
     parts = {"Question": answer.question, "Reference": answer.reference, "Rubric": answer.rubric}
     with task:
         for title, text in parts.items():
             show_text(title, text or None)
     with reply:
         show_text("Answer", answer.answer)
+
+
+def _show_grades(queue: LabelQueue, place: _Place, key: str, graded: GradeSource) -> None:
+    with st.container(horizontal=True, key="grades"):
+        for value, name in _GRADES.items():
+            if graded.compared(value) == value:  # An answer cannot be partly grounded.
+                st.button(
+                    name,
+                    key=f"{name} {key}",  # A late second tap must not grade the next answer.
+                    on_click=place.grade,
+                    args=(queue.stored[key], value),
+                    type="primary" if queue.grades.get(key) == value else "secondary",
+                    width="stretch",
+                )
+
+
+def _show_moves(
+    queue: LabelQueue, place: _Place, earlier: dict[str, BlindAnswer], answer: BlindAnswer | None
+) -> None:
+    """Show the ways back to a graded answer, and on to another without a grade."""
+    keys = list(earlier)
+    is_review = place.reviewed in earlier
+    before = keys[: keys.index(place.reviewed or "")] if is_review else keys
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        st.button("Previous", on_click=place.review, args=before[-1:], disabled=not before)
+        if is_review:
+            st.button("Continue", on_click=place.review, args=(None,))
+        else:
+            st.button("Skip", on_click=place.skip, disabled=not answer)
+    if not keys:
+        return
+    titles = {
+        key: f"{number}. {_name(queue.grades[key])} · {excerpt(earlier[key].question)}"
+        for number, key in enumerate(keys, 1)
+    }
+    st.session_state["reviewed"] = place.reviewed if is_review else None
+    st.selectbox(
+        "Correct a grade",
+        keys[::-1],
+        format_func=titles.__getitem__,
+        key="reviewed",
+        on_change=lambda: place.review(st.session_state["reviewed"]),
+        placeholder="Choose an answer",
+    )
+
+
+def _name(grade: float) -> str:
+    """Name a grade. The command also takes numbers in between."""
+    return _GRADES.get(grade, f"{grade:g}")

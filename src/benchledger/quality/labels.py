@@ -28,12 +28,15 @@ from benchledger.scoring.judge.grounded import grounded_case
 from benchledger.scoring.judge.prompt import rubric_text, shown_answer
 from benchledger.scoring.registry import rubric_of
 from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.labels import has_answers
 from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader, Store
 from benchledger.storage.versions import read_entries, read_items
 
 RECENT_RESULTS = 10_000
+FEWEST_UNUSUAL = 3
+"""How many answers must have another grade than the commonest, for kappa to mean anything."""
 _GROUNDED_RUBRIC = (
     "Yes if the passages support every claim of the answer, and no if one is unsupported, even if "
     "it is true. An answer without claims is right only if the passages do not hold the answer."
@@ -65,44 +68,58 @@ def draw_sample(
     size: int,
     by: str | None = None,
     *,
-    recent: bool = False,
     metric: str | None = None,
 ) -> list[BlindAnswer]:
     """Draw up to `size` answers that `by` has not labelled, shuffled and without model or score.
 
     The sample stays the same until they label some. Taking every n-th in order of score gives each
     answer the same chance, and passed and failed ones their true shares, which kappa depends on.
-    With `recent`, only the latest runs are read. `metric` names a secondary judge to label for.
+    `metric` names a secondary judge to label for.
     """
-    version, person = find_version(source, benchmark), _person(by)
+    version = find_version(source, benchmark)
     runs = [
         r for r in list_runs(source, version.benchmark) if r.benchmark_version == version.version
     ]
     graded = _labelled_grades(version, metric)[0]
-    stored = (_recent_answers if recent else stored_answers)(source, runs, graded)
-    items = read_items(source, {answer.entry for answer in stored.values()})
-    responses = read_responses(source, [answer.result for answer in stored.values()])
-    view = CaseView(graded.show, version.prompt)
-    readable, problem = {}, "Run a model on it, or import a full log."
-    for (key, answer), response in zip(stored.items(), responses, strict=True):
-        if response and (item := items.get(answer.entry.id)):
-            try:
-                view.extras(item, response)  # What no judge could be shown, no person can.
-                readable[key] = item, response
-            except ScoringError as error:
-                problem = str(error)
+    stored = stored_answers(source, runs, graded)
+    readable, problem = blind_answers(source, version, graded, stored)
     if not readable:
-        raise InputError(f"The ledger holds no answers to {version} that can be graded. {problem}")
-    labels = read_labels(source, version.benchmark)
+        raise nothing_to_grade(version, problem)
+    own = read_own_labels(source, version.benchmark, _person(by))
     unlabelled = sorted(
-        (key for key in readable if person not in labels.get(key, {})),
-        key=lambda key: (graded.grade(stored[key].result) or 0, key),
+        readable.keys() - own.keys(), key=lambda key: (graded.grade(stored[key].result) or 0, key)
     )
     random, size = Random("".join(sorted(unlabelled))), min(size, len(unlabelled))
     start = random.randrange(len(unlabelled) or 1)
     drawn = [unlabelled[(start + n * len(unlabelled)) // size] for n in range(size)]
     random.shuffle(drawn)
-    return [_as_blind_answer(graded, view, key, *readable[key]) for key in drawn]
+    return [readable[key] for key in drawn]
+
+
+def blind_answers(
+    source: Reader,
+    version: BenchmarkVersion,
+    graded: GradeSource,
+    stored: Mapping[str, StoredAnswer],
+) -> tuple[dict[str, BlindAnswer], str | None]:
+    """Read those of the answers that can be graded, and what kept a judge from one of the rest."""
+    items = read_items(source, {answer.entry for answer in stored.values()})
+    responses = read_responses(source, [answer.result for answer in stored.values()])
+    view = CaseView(graded.show, version.prompt)
+    readable, problem = {}, None
+    for (key, answer), response in zip(stored.items(), responses, strict=True):
+        if response and (item := items.get(answer.entry.id)):
+            try:
+                view.extras(item, response)  # What no judge could be shown, no person can.
+                readable[key] = _as_blind_answer(graded, view, key, item, response)
+            except ScoringError as error:
+                problem = str(error)
+    return readable, problem
+
+
+def nothing_to_grade(version: BenchmarkVersion, problem: str | None) -> InputError:
+    remedy = problem or "Run a model on it, or import a full log."
+    return InputError(f"The ledger holds no answers to {version} that can be graded. {remedy}")
 
 
 def record_labels(
@@ -121,39 +138,59 @@ def record_labels(
     version, person = find_version(store, benchmark), _person(by)
     name, sources = version.benchmark, _labelled_grades(version, metric)
     runs = list_runs(store, name)
-    stored = _recent_answers(store, runs, sources[0])
+    stored = recent_answers(store, runs, sources[0])
     if isinstance(labels, Path) or labels.keys() - stored.keys():
         for graded in sources:
             stored |= stored_answers(store, runs, graded)
     if isinstance(labels, Path):
         labels = read_sheet(labels, stored.__contains__)
-    events = {}
     for key, value in labels.items():
         if key not in stored or not 0 <= value <= 1:
             raise InputError(
                 f"Cannot label {key!r} with {value}. Give an id from a sample of {name}, and a "
                 "number from 0 to 1."
             )
-        content = {"item_hash": stored[key].entry.hash, "answer_hash": stored[key].hash}
-        fields = {"benchmark": name, "value": value, "by": person, **content}
-        events[key] = validate_as(LabelRecorded, fields, "The label")
+    return save_labels(store, name, {stored[key]: value for key, value in labels.items()}, person)
+
+
+def save_labels(
+    store: Store, benchmark: str, grades: Mapping[StoredAnswer, float], person: str
+) -> RecordedLabels:
+    """Record those of a person's grades that differ from their latest ones."""
+    events = {}
+    for answer, value in grades.items():
+        content = {"item_hash": answer.entry.hash, "answer_hash": answer.hash}
+        fields = {"benchmark": benchmark, "value": value, "by": person, **content}
+        events[answer_id(**content)] = validate_as(LabelRecorded, fields, "The label")
     with store.writing() as writer:
-        known = read_labels(writer, name)
-        new = [each for key, each in events.items() if known.get(key, {}).get(person) != each.value]
+        known = read_own_labels(writer, benchmark, person)
+        new = [each for key, each in events.items() if known.get(key) != each.value]
         writer.append(*new)
     return RecordedLabels(
-        benchmark=name, by=person, recorded=len(new), unchanged=len(events) - len(new)
+        benchmark=benchmark, by=person, recorded=len(new), unchanged=len(events) - len(new)
     )
 
 
 def read_labels(source: Reader, benchmark: str) -> dict[str, dict[str, float]]:
-    """Read each person's latest grade, by answer id and then by person."""
+    """Read each person's latest grade, by answer id and then by person.
+
+    Names that differ only in case are one person's, since a phone capitalises what is typed.
+    """
     labels: dict[str, dict[str, float]] = {}
+    spellings: dict[str, str] = {}
     for *_, label in read_indexed_events(source, LabelRecorded, benchmark):
-        labels.setdefault(_answer_id(label.item_hash, label.answer_hash), {})[label.by] = (
-            label.value
-        )
+        person = spellings.setdefault(label.by.casefold(), label.by)
+        labels.setdefault(answer_id(label.item_hash, label.answer_hash), {})[person] = label.value
     return labels
+
+
+def read_own_labels(source: Reader, benchmark: str, person: str) -> dict[str, float]:
+    """Read one person's latest grades by answer id, in the order in which they first gave them."""
+    return {
+        answer_id(label.item_hash, label.answer_hash): label.value
+        for *_, label in read_indexed_events(source, LabelRecorded, benchmark)
+        if label.by.casefold() == person.casefold()
+    }
 
 
 def stored_answers(
@@ -172,7 +209,7 @@ def stored_answers(
             if result.answer is None:
                 continue
             entry, digest = entries[version][result.item], graded.answer_hash(result)
-            key, models = _answer_id(entry.hash, digest), frozenset([run.model_version])
+            key, models = answer_id(entry.hash, digest), frozenset([run.model_version])
             if earlier := answers.get(key):
                 models |= earlier.model_versions
                 result = earlier.result if graded.grade(result) is None else result
@@ -194,21 +231,20 @@ def _labelled_grades(version: BenchmarkVersion, metric: str | None) -> list[Grad
     return [named[metric]]
 
 
-def _recent_answers(
+def recent_answers(
     source: Reader, runs: Sequence[Run], graded: GradeSource
 ) -> dict[str, StoredAnswer]:
-    """Read the answers of the latest runs, taking runs until they hold `RECENT_RESULTS` results.
-
-    If those runs have only scores, all runs are read.
-    """
+    """Read the latest runs' answers, taking runs with answers until they hold `RECENT_RESULTS`."""
     latest: list[Run] = []
+    results = 0
     for run in reversed(runs):
-        if not run.trial and sum(each.scored for each in latest) < RECENT_RESULTS:
+        if results < RECENT_RESULTS and not run.trial and has_answers(source, run.run):
             latest.append(run)
-    return stored_answers(source, reversed(latest), graded) or stored_answers(source, runs, graded)
+            results += run.scored
+    return stored_answers(source, reversed(latest), graded)
 
 
-def _answer_id(item_hash: str, answer_hash: str) -> str:
+def answer_id(item_hash: str, answer_hash: str) -> str:
     """Derive an answer's id. The prefix keeps a spreadsheet from reading it as a number."""
     return f"ans-{text_hash(item_hash + answer_hash)[:14]}"
 
