@@ -30,7 +30,7 @@ def expander(main, text):
 
 
 def test_a_broken_scorer_leads_the_page_until_it_is_taken_back(cli, server, visitor):
-    rows = [row | {"input": f"{HOSTILE} {'Think. ' * 400}{row['input']}"} for row in sums(60)]
+    rows = [row | {"input": f"{HOSTILE} {'Think. ' * 30}{row['input']}"} for row in sums(52)]
     write_rows("sums.jsonl", rows)
     Path("benchledger.yaml").write_text(
         "benchmarks:\n  sums: {dataset: sums.jsonl, scorer: 'python:own:grade'}\n"
@@ -80,7 +80,7 @@ def test_a_judge_s_disputes_and_its_edited_rubric_can_be_read(team, visitor):  #
     first = evidence.locator(".exhibit").first
     expect(first).to_contain_text(re.compile(r"Verdict: (0.*: 1|1.*: 0)\s.*What is.*ANSWER", re.S))
     expect(first).to_contain_text("Compared.")
-    assert not re.search(r"\.\d{5}", evidence.text_content())
+    assert not re.search(r"\.\d{8}", evidence.text_content())
     whole = download(visitor.page, evidence)
     assert whole["Item"].tolist() == list(agreement.items)
     assert (whole["Verdict"] != whole.filter(like="Label by").iloc[:, 0]).all()

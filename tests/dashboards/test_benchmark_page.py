@@ -1,5 +1,8 @@
 from dataclasses import replace
 
+import pandas as pd
+from playwright.sync_api import expect
+
 from benchledger.quality.item_analysis import analyse_items
 from tests.dashboards.answered import HOSTILE, ask, blocks, figures, markdown, table, texts
 from tests.dashboards.ledgers import record, sums
@@ -50,9 +53,9 @@ def test_versions_show_their_reasons_and_differences_as_text(store):
     assert "not here: zzz" in texts(open_page("benchmark", version="zzz"))
 
 
-def test_an_audit_shows_its_remedies_and_the_answers_behind_a_suspect(cli, server):
+def test_an_audit_shows_its_remedies_and_the_answers_behind_a_suspect(cli, server, visitor):
     rows = [row | {"id": HOSTILE + row["id"], "category": HOSTILE} for row in chat.sums(30)]
-    rows[4]["target"] = "999"
+    rows[4] |= {"target": "999", "input": "Think. " * 40 + rows[4]["input"]}
 
     def script(body):
         right = chat.add_up(body | {"model": ""})
@@ -71,3 +74,11 @@ def test_an_audit_shows_its_remedies_and_the_answers_behind_a_suspect(cli, serve
     assert blocks(app)[:2] == [rows[4]["input"], "999"]
     assert table(app, "This item")["Answer"][0] == chat.sums(30)[4]["target"]
     assert "hostile" not in markdown(app)
+
+    visitor.resize(390, 800)
+    main = visitor.open("benchmark", item=rows[4]["id"])
+    expect(main.locator("code", has_text=rows[4]["input"])).to_be_in_viewport()
+    for name, column in (("suspects", "Question"), ("suspect-answers", "input")):
+        with visitor.page.expect_download() as started:
+            main.locator(f".st-key-download-{name} button").first.click()
+        assert set(pd.read_csv(started.value.path())[column]) == {rows[4]["input"]}

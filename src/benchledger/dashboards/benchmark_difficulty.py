@@ -91,13 +91,14 @@ def _model_chart(rows: pd.DataFrame, x: alt.X, middle: float) -> alt.LayerChart 
     base = alt.Chart(rows).encode(
         x, alt.Y("Rank:Q", scale=scale, axis=ranks), tooltip=["Model", "Score", "Rank", "Run"]
     )
+    left = "scale('x', datum.place)"  # A name is cut to the room that is beside its dot.
     names = base.mark_text(
         color=GREY,
         fontSize=13,
         align=alt.ExprRef(f"datum.place > {middle} ? 'right' : 'left'"),
         dx=0 if crowded else alt.ExprRef(f"datum.place > {middle} ? -12 : 12"),
         dy=-15 if crowded else 0,
-        limit=400,
+        limit=alt.ExprRef(f"(datum.place > {middle} ? {left} : width - {left}) - 12"),
     ).encode(text="Model:N")
     if crowded:
         names = names.transform_filter(alt.FieldOneOfPredicate(field="Rank", oneOf=[1, len(rows)]))

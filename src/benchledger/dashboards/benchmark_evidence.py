@@ -21,7 +21,8 @@ _ITEMS_SHOWN, _EXHIBITS_SHOWN, _LONGEST_TEXT = 10, 30, 2000
 def show_evidence(source: Reader, version: BenchmarkVersion, check: Check) -> None:
     figures = {"value": check.value, "interval": check.interval, **check.parts}
     known = {name: value for name, value in figures.items() if value is not None}
-    st.text(" · ".join(f"{in_words(name)}: {_rounded(n)}" for name, n in known.items()))
+    if check.interval or check.parts:  # The finding gives a value that stands alone.
+        st.text(" · ".join(f"{in_words(name)}: {_rounded(n)}" for name, n in known.items()))
     if summary := [row for row in check.evidence if "item" not in row]:
         rows = pd.DataFrame(summary).map(_rounded_cell).rename(columns=_title)
         show_table(rows, f"{check.name}-evidence")

@@ -11,7 +11,14 @@ from benchledger.quality.checks.judges import is_disputed
 from benchledger.quality.context import runs_on
 from benchledger.quality.grades import GradeSource, grade_sources
 from benchledger.quality.labels import answer_id, read_labels
-from benchledger.queries.answers import REDACTED, Answer, describe_details, with_texts
+from benchledger.queries.answers import (
+    REDACTED,
+    Answer,
+    describe_data,
+    describe_details,
+    describe_passages,
+    with_texts,
+)
 from benchledger.scoring.judge.prompt import rubric_text
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
@@ -88,7 +95,13 @@ def _from_row(
 
 
 def _answer_texts(answer: Answer) -> dict[str, str | None]:
-    return {"answer": answer.answer, "tool_calls": answer.tool_calls, "error": answer.error}
+    return {
+        "answer": answer.answer,
+        "tool_calls": answer.tool_calls,
+        "passages": describe_passages(answer),
+        "data": describe_data(answer),
+        "error": answer.error,
+    }
 
 
 def _disputes(
