@@ -1,64 +1,137 @@
-import json
-from datetime import UTC, datetime, timedelta
+"""The overview page in a browser. tests/queries/test_overview.py has the variations."""
+
+import csv
+import re
+import subprocess
+import sys
 from pathlib import Path
 
-import pytest
+from playwright.sync_api import expect
 
-from benchledger.dashboards.overview import _points
-from benchledger.domain.errors import InputError
-from benchledger.domain.events import RunFinished, RunStarted
-from benchledger.domain.runs import RunHeader, Summary
-from benchledger.queries.overview import missing_nights, read_overview
-from tests.dashboards.ledgers import START, record
+from tests.dashboards.ledgers import record
 from tests.dashboards.pages import open_page
+from tests.dashboards.releases import MARKUP
+from tests.dashboards.visitor import WIDTHS
+from tests.flows.support import a_night, configure, promoted_night, served
+from tests.queries.test_overview import again
+from tests.support.server import Reply, add_up
+from tests.support.waiting import wait_until
+
+LONG = "meta-llama-Llama-3.3-70B-Instruct-Turbo-finetuned-for-customer-support"
 
 
-def again(store, run, name, cost=None, **changes):
-    """A copy of an imported-looking run, with a cost and another header."""
-    header = {key: getattr(run, key) for key in RunHeader.model_fields}
-    summary = {key: getattr(run, key) for key in Summary.model_fields}
-    store.append(
-        RunStarted(header=header | {"run": name, "imported": True} | changes),
-        RunFinished(run=name, summary=summary | {"cost_usd": cost}),
+def row(main, name):
+    return main.locator(".standings li").filter(has_text=name)
+
+
+def figure(main, label):
+    return main.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue")
+
+
+def test_the_page_leads_with_what_the_night_left_undone(visitor, server, monkeypatch):
+    monkeypatch.setenv("VENDOR_KEY", "set")
+    Path("mine.py").write_text("def score(answer, target):\n    return answer[8:] == target\n")
+    models = {"ours": "acc90", "vendor": served(server, "acc90", api_key_env="VENDOR_KEY")}
+    own = {"dataset": "sums.jsonl", "scorer": "python:mine:score", "models": ["ours"]}
+    benchmarks = {"sums": {"dataset": "sums.jsonl", "scorer": "numeric"}, "refunds": own}
+    configure(server, models, benchmarks, items=20)
+    promoted_night()
+    a_night()
+    main = visitor.open("overview")
+    expect(main.locator(".notices [data-tone=good]")).to_contain_text("The last night passed")
+    expect(main.locator("li[data-tone=good]")).to_have_count(3)
+
+    monkeypatch.delenv("VENDOR_KEY")
+    Path("lax.py").write_text("def score(answer, target):\n    return True\n")
+    own["scorer"] = "python:lax:score"
+    configure(server, models, benchmarks, items=20)
+    [failed] = [audit for audit in a_night("audit").audits if not audit.passed]
+    configure(server, models, benchmarks | {"new": own}, items=20)
+    main = visitor.open("overview")
+    night, audit = (main.locator(".notices section").nth(n) for n in (0, 1))
+    expect(night).to_contain_text("The last night ended: bad input")
+    expect(night).to_contain_text("It set out to run 3 pairs: not run 2, pass 1.")
+    expect(night).to_contain_text("VENDOR_KEY")
+    expect(row(main, "sums:vendor")).to_contain_text(re.compile("Not run.*VENDOR_KEY", re.S))
+    expect(row(main, "refunds:ours")).to_contain_text(re.compile("Not run.*its audit", re.S))
+    expect(row(main, "new:ours")).to_contain_text("Never run")
+    expect(main.locator("[data-tone=good]")).to_have_count(1)
+    expect(figure(main, "Failed audits")).to_have_text("1")
+    expect(audit).to_contain_text(next(c.detail for c in failed.checks if c.status == "fail"))
+    audit.get_by_role("link", name="See the audit").click()
+    visitor.page.wait_for_url(f"**/benchmark?*version={failed.benchmark_version[:8]}*")
+
+
+def test_a_row_describes_one_run_on_a_phone_too(visitor, server, cli):
+    models = {"prod": "acc90", LONG: served(server, "flaky", max_attempts=1), MARKUP: "acc90"}
+    configure(server, models, items=60)
+    cli("promote", cli("run", "sums", "--model", "prod", "--json").json["run"])
+    assert cli("run", "sums", "--model", "prod", "--gate").code == 0
+    configure(server, models | {"prod": "acc30"}, items=60)
+    worse = cli("run", "sums", "--model", "prod", "--json").json
+    server.script = lambda body: (
+        Reply("Overloaded", status=500)
+        if int(re.search(r"What is (\d+)", str(body))[1]) % 3 == 0
+        else add_up(body)
     )
+    cli("run", "sums", "--model", LONG)
+
+    main = visitor.open("overview")
+    expect(row(main, "sums:prod")).to_contain_text(f"{worse['score']:.1%}")
+    expect(row(main, "sums:prod")).to_contain_text("Not gated")
+    expect(row(main, "sums:prod")).not_to_contain_text("points")
+    expect(main.locator("[data-tone=good], img[src*=loaded], a[href*=followed]")).to_have_count(0)
+    expect(row(main, MARKUP)).to_have_count(1)
+    score = row(main, LONG).locator(".score")
+    expect(score).to_contain_text(re.compile(r"100\.0%\s+20 errors in 60"))
+    for width in reversed(WIDTHS):
+        visitor.resize(width, 2000)
+        expect(score.get_by_role("link")).to_be_in_viewport(ratio=1)
+        expect(row(main, LONG).locator(".name a")).to_be_in_viewport(ratio=1)
+
+    with visitor.page.expect_download() as download:
+        main.get_by_role("button", name="Download CSV").click()
+    with Path(download.value.path()).open(encoding="utf-8-sig") as file:
+        first = next(csv.DictReader(file))
+    assert (first["Model"], first["Verdict"], first["Errors"]) == (LONG, "Too many errors", "20")
+
+    score.get_by_role("link").click()
+    expect(main.get_by_text("Overloaded").locator("visible=true").first).to_be_visible()
+    visitor.page.go_back()
+    main.get_by_role("link", name="sums:prod").click()
+    visitor.page.wait_for_url(f"**/run?*run={worse['run']}*")
+
+
+def test_a_killed_night_and_its_run_are_seen_to_die(visitor, server, cli):
+    configure(server, {"first": served(server, "acc90", concurrency=1), "next": "acc90"}, items=5)
+    server.script = lambda body: Reply(add_up(body), delay=300 * (len(server.requests) > 2))
+    code = "from tests.flows.support import a_night; a_night()"
+    process = start_python(code)
+    try:
+        wait_until(lambda: len(server.requests) > 2)
+        main = visitor.open("overview")
+        expect(main.locator(".notices")).to_contain_text("The last night is still going")
+        expect(row(main, "sums:first")).to_contain_text("Running")
+    finally:
+        process.kill()
+        process.wait()
+    # No event follows, and the page notices all the same.
+    expect(main.locator(".notices")).to_contain_text("The last night never finished")
+    [run] = [each for each in cli("runs", "--json").json if each["model"] == "first"]
+    expect(row(main, "sums:first")).to_contain_text("Died")
+    expect(row(main, "sums:first")).to_contain_text(f"benchledger resume {run['run']}")
+    assert (run["status"], run["stop_reason"]) == ("running", "died")
+    assert "died" in cli("runs").out
+    assert f"has died. To go on: benchledger resume {run['run']}" in cli("show", run["run"]).out
+
+
+def start_python(code):
+    root = str(Path(__file__).parents[2])
+    return subprocess.Popen([sys.executable, "-c", f"import sys; sys.path += [{root!r}]; {code}"])
 
 
 def test_an_empty_overview_names_the_commands_that_fill_it():
     assert "benchledger run" in open_page("overview").code[0].value
-
-
-def test_the_worst_series_comes_first_with_its_change_and_history(store, cli):
-    for name, right in (("fine", 30), ("bad", 15), ("worse", 5)):
-        cli("promote", record(store, 0, 30, name=name).run)
-        cli("gate", record(store, 1, right, name=name).run)
-    record(store, 2, name="new")
-    record(store, 2, name="only a trial", trial=True)
-    app = open_page("overview")
-    rows = app.dataframe[0].value
-    assert list(rows["Model"]) == ["worse", "bad", "fine", "new"]
-    assert list(rows["Verdict"]) == ["✕ Regression", "✕ Regression", "✓ Pass", "Not gated"]
-    assert list(rows["Change"][:3]) == [-62.5, -37.5, 0]
-    assert list(rows["Recent scores"][0]) == [75, 12.5]
-    assert {each.label: each.value for each in app.metric}["Passed"] == "1"
-    assert not app.warning
-
-
-def test_a_regression_stays_until_a_later_run_is_gated_or_promoted(store, cli):
-    cli("promote", record(store, 0, 30).run)
-    cli("gate", record(store, 1, 5).run)
-    latest = record(store, 2, 5)
-    assert open_page("overview").dataframe[0].value["Verdict"][0] == "✕ Regression (earlier run)"
-    cli("promote", latest.run)
-    assert open_page("overview").dataframe[0].value["Verdict"][0] == "★ Baseline"
-
-
-def test_spend_counts_thirty_days_with_confirmation_runs(store):
-    run = record(store, 0)
-    again(store, run, "old", 100)
-    again(store, run, "new", 2, time=START + timedelta(days=35))
-    again(store, run, "confirmation", 0.5, time=START + timedelta(days=35), trial=True)
-    overview = read_overview(store, START + timedelta(days=40))
-    assert overview.spend_usd == overview.standings[0].spend_usd == 2.5
 
 
 def test_a_project_whose_nights_have_stopped_is_warned(store):
@@ -67,27 +140,4 @@ def test_a_project_whose_nights_have_stopped_is_warned(store):
     Path("benchledger.yaml").write_text("nightly: {cron: at two}")
     app = open_page("overview")
     assert "Cannot read the schedule" in app.text[0].value
-    assert app.dataframe
-
-
-def test_nights_are_due_in_their_time_zone_from_the_first_one_on():
-    def march(day, hour, minute=0):
-        return datetime(2025, 3, day, hour, minute, tzinfo=UTC)
-
-    def missing(now):
-        return missing_nights(
-            [march(7, 9, 1), march(10, 8, 1)], "0 4 * * *", "America/New_York", now
-        )
-
-    # The clocks went forward on the 9th.
-    assert missing(march(11, 8, 30)) == [march(9, 8), march(8, 9)]
-    assert missing(march(11, 9, 30))[0] == march(11, 8)
-    with pytest.raises(InputError, match="Mars"):
-        missing_nights([START], "0 2 * * *", "Mars", START)
-
-
-def test_a_score_is_rounded_once_and_errors_are_whole(store):
-    record(store, 0, 30)
-    table = open_page("overview").dataframe[0]
-    assert json.loads(table.proto.columns)["Errors"]["type_config"]["format"] == "%d"
-    assert _points(42 / 61) == 68.9
+    assert {each.label: each.value for each in app.metric}["Not gated"] == "1"

@@ -77,9 +77,9 @@ def _tone(night: NightStanding) -> Tone:
         return "good" if stands and night.own and record.outcome == "pass" else "plain"
     if night.is_mended:
         return "plain"
-    if record.outcome is None:
-        return "doubt" if record.ending == "going" and record.problems else _ENDINGS[record.ending][2]
-    return "doubt" if record.outcome == "incomplete" else "bad"
+    if record.outcome == "incomplete" or (record.ending == "going" and record.problems):
+        return "doubt"
+    return "bad" if record.outcome else _ENDINGS[record.ending][2]
 
 
 def _tally(night: NightStanding) -> str:

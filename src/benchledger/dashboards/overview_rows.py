@@ -40,8 +40,8 @@ STATES: dict[State, tuple[str, str, Tone]] = {
     "running": ("…", "Running", "plain"),
     "waiting": ("…", "Waiting", "plain"),
     "never_run": ("–", "Never run", "plain"),
-    "ungated": ("–", "Not gated", "plain"),
     "pass": ("✓", "Pass", "good"),
+    "ungated": ("–", "Not gated", "plain"),
     "baseline": ("★", "Baseline", "plain"),
 }
 """The sign, the words and the tone of each state."""
@@ -254,10 +254,11 @@ def _on_run(standing: PairStatus, run: Run) -> Iterator[Note]:
 
 def _on_verdict(c: Comparison, cause: BisectionRecord | None) -> Iterator[Note]:
     if c.override:
-        yield Note(f"The verdict was: {c.verdict}. Let through: {excerpt(c.override, _LONGEST_NOTE)}")
-    unmet = [each for status in ("failed", "undecided") for each in c.checks if each.status == status]
+        reason = excerpt(c.override, _LONGEST_NOTE)
+        yield Note(f"The verdict was: {c.verdict}. It was let through: {reason}")
+    unmet = sorted((k for k in c.checks if k.status != "held"), key=lambda k: k.status != "failed")
     for check in unmet[:_MOST_CHECKS]:
-        yield Note(f"{check.name} {check.status}: {excerpt(check.message, _LONGEST_NOTE)}")
+        yield Note(f"Check {check.name} {check.status}: {excerpt(check.message, _LONGEST_NOTE)}")
     if rest := unmet[_MOST_CHECKS:]:
         yield Note(f"Also: {format_list(f'{each.name} {each.status}' for each in rest)}.")
     if judged := c.preference:
@@ -282,7 +283,8 @@ def _on_drift(standing: PairStatus) -> Iterator[Note]:
         what += f", where {found.usual:.0f} would be usual."
         is_confirmed = found.confirmed
     else:
-        what, is_confirmed = "its answers differ from earlier nights'.", bool(seen and seen.confirmation)
+        what = "its answers differ from those of earlier nights."
+        is_confirmed = bool(seen and seen.confirmation)
     link = Link("See the trend", _url("trends", benchmark=standing.benchmark, model=standing.model))
     confirmed = " A fresh run confirmed it." if is_confirmed else ""
     yield Note(f"Drift: {what}{confirmed}", link=link, tone="doubt")

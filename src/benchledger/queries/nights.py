@@ -58,7 +58,8 @@ def read_nights(
     whole, taken_over = plan_hash(configured), set[str]()
     for start in sorted(starts.values(), key=lambda each: each.seq, reverse=True):
         seq, time, event = start
-        pairs = event.pairs or tuple(configured if event.plan == whole else ran.get(event.night, ()))
+        inferred = configured if event.plan == whole else ran.get(event.night, ())
+        pairs = event.pairs or tuple(inferred)
         knows_plan = bool(event.pairs) or plan_hash(pairs) == event.plan
         night = NightRecord(
             event.night, seq, time, "died", pairs, event.details, knows_plan=knows_plan

@@ -133,7 +133,7 @@ def missing_nights(
 def _standing_reader(
     source: Reader, expected: Expectations, starts: Mapping[str, int], failing: Mapping[str, Audit]
 ) -> StandingReader:
-    baselines, audit = current_baselines(source), cache(partial(latest_audit, source))
+    baselines = current_baselines(source)
     seen = (event for *_, event in read_indexed_events(source, DriftSeen))
     return StandingReader(
         source,
@@ -143,7 +143,8 @@ def _standing_reader(
         baselines=baselines,
         promoted={run for pool in baselines.values() for run in pool},
         drift={run: each for each in seen for run in (each.run, each.confirmation) if run},
-        audit_of=lambda name, version: failing.get(name) or (audit(name, version) if version else None),
+        failing=failing,
+        audit_of=cache(partial(latest_audit, source)),
     )
 
 

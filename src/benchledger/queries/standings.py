@@ -35,8 +35,8 @@ State = Literal[
     "running",
     "waiting",
     "never_run",
-    "ungated",
     "pass",
+    "ungated",
     "baseline",
 ]
 """Worst first. `outdated` is a verdict that no longer stands, and `stale` a run that should have
@@ -66,7 +66,7 @@ class PairStatus(NamedTuple):
     model: str
     state: State
     latest: Run | None
-    """The one run that the state and the figures are of. None if the run that was due is lacking."""
+    """The one run that the state and the figures are of. None if the pair was not run."""
     verdict: DatedVerdict | None = None
     """The gate's last on that run."""
     night: NightRecord | None = None
@@ -127,11 +127,13 @@ class StandingReader:
     promoted: Collection[str]
     drift: Mapping[str, DriftSeen]
     """By the id of each run that showed it."""
-    audit_of: Callable[[str, str | None], Audit | None]
-    """Gives `PairStatus.audit` for a benchmark, and the version of a run if there is one."""
+    failing: Mapping[str, Audit]
+    """The audit of each benchmark whose current version has failed it."""
+    audit_of: Callable[[str, str], Audit | None]
+    """Gives the last audit of a benchmark's version."""
 
     def read(self, pair: Pair, runs: Sequence[Run], night: NightRecord | None) -> PairStatus:
-        """Read the standing of a pair from its runs, oldest first, and the last night that had it."""
+        """Read a pair's standing from its runs, oldest first, and the last night that had it."""
         tracked = without_partial([run for run in runs if not run.trial])
         history = [run for run in tracked if not run.derived_from]
         last = self._as_judged(history[-1], tracked) if history else None
@@ -153,7 +155,7 @@ class StandingReader:
             earlier=None if latest else last,
             unanswered=self._unanswered_regression(tracked, latest),
             has_baseline=(benchmark, expected.borrowed.get(model, model)) in self.baselines,
-            audit=self.audit_of(benchmark, latest.benchmark_version if latest else None),
+            audit=self.failing.get(benchmark),
             is_retired=bool(night and expected.pairs) and pair not in expected.pairs,
         )
         if latest is None:
@@ -161,6 +163,7 @@ class StandingReader:
         is_gated = latest.run in self.gated
         standing = standing._replace(
             verdict=last_verdict(self.source, latest, expected.borrowed) if is_gated else None,
+            audit=standing.audit or self.audit_of(benchmark, latest.benchmark_version),
             drift=self.drift.get(latest.run),
             scores=self._recent_scores([*history[:-1], latest]),
         )
@@ -175,7 +178,8 @@ class StandingReader:
         """Whether the run is the night's. One of an earlier attempt may no longer have fitted."""
         if night.night is None or run.night != night.night:
             return False
-        return night.reported is None or run.run in night.reported or self.starts[run.run] > night.seq
+        is_new = self.starts[run.run] > night.seq
+        return is_new or night.reported is None or run.run in night.reported
 
     def _as_judged(self, run: Run, tracked: Sequence[Run]) -> Run:
         """Return the run's last rescoring that was gated or promoted, or else the run itself."""
