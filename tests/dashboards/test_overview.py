@@ -1,9 +1,11 @@
 """The overview page in a browser. tests/queries/test_overview.py has the variations."""
 
+import asyncio
 import csv
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -13,7 +15,7 @@ from tests.dashboards.pages import open_page
 from tests.dashboards.releases import MARKUP
 from tests.dashboards.visitor import WIDTHS
 from tests.flows.support import a_night, configure, promoted_night, served
-from tests.queries.test_overview import again
+from tests.queries.overviews import again
 from tests.support.server import Reply, add_up
 from tests.support.waiting import wait_until
 
@@ -84,6 +86,7 @@ def test_a_row_describes_one_run_on_a_phone_too(visitor, server, cli):
     expect(row(main, MARKUP)).to_have_count(1)
     score = row(main, LONG).locator(".score")
     expect(score).to_contain_text(re.compile(r"100\.0%\s+20 errors in 60"))
+    visitor.expect_readable()
     for width in reversed(WIDTHS):
         visitor.resize(width, 2000)
         expect(score.get_by_role("link")).to_be_in_viewport(ratio=1)
@@ -103,10 +106,18 @@ def test_a_row_describes_one_run_on_a_phone_too(visitor, server, cli):
 
 
 def test_a_killed_night_and_its_run_are_seen_to_die(visitor, server, cli):
-    configure(server, {"first": served(server, "acc90", concurrency=1), "next": "acc90"}, items=5)
-    server.script = lambda body: Reply(add_up(body), delay=300 * (len(server.requests) > 2))
-    code = "from tests.flows.support import a_night; a_night()"
-    process = start_python(code)
+    configure(server, {"first": served(server, "acc90", concurrency=1)}, items=5)
+    killed = threading.Event()
+
+    async def hang_at_the_third(body):
+        if len(server.requests) > 2:
+            await asyncio.to_thread(killed.wait)
+        return add_up(body)
+
+    server.script = hang_at_the_third
+    root = str(Path(__file__).parents[2])
+    night = f"import sys; sys.path += [{root!r}]; from tests.flows.support import *; a_night()"
+    process = subprocess.Popen([sys.executable, "-c", night])
     try:
         wait_until(lambda: len(server.requests) > 2)
         main = visitor.open("overview")
@@ -115,19 +126,15 @@ def test_a_killed_night_and_its_run_are_seen_to_die(visitor, server, cli):
     finally:
         process.kill()
         process.wait()
+        killed.set()
     # No event follows, and the page notices all the same.
     expect(main.locator(".notices")).to_contain_text("The last night never finished")
-    [run] = [each for each in cli("runs", "--json").json if each["model"] == "first"]
+    [run] = cli("runs", "--json").json
     expect(row(main, "sums:first")).to_contain_text("Died")
     expect(row(main, "sums:first")).to_contain_text(f"benchledger resume {run['run']}")
     assert (run["status"], run["stop_reason"]) == ("running", "died")
     assert "died" in cli("runs").out
     assert f"has died. To go on: benchledger resume {run['run']}" in cli("show", run["run"]).out
-
-
-def start_python(code):
-    root = str(Path(__file__).parents[2])
-    return subprocess.Popen([sys.executable, "-c", f"import sys; sys.path += [{root!r}]; {code}"])
 
 
 def test_an_empty_overview_names_the_commands_that_fill_it():

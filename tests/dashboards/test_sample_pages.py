@@ -4,7 +4,7 @@ from benchledger.dashboards.trend_rows import baseline_levels, chart_rows, versi
 from benchledger.gating.baselines import promote
 from benchledger.queries.change_points import read_changes
 from benchledger.queries.trends import SCORE, read_trend
-from tests.dashboards.answered import figures, markdown, table, texts
+from tests.dashboards.answered import figures, markdown, texts
 from tests.dashboards.pages import open_page
 from tests.support.traffic import record_day, rows
 
@@ -34,7 +34,7 @@ def test_the_other_pages_say_that_these_are_samples(store):
     assert figures(compared)["Samples"] == "Unpaired"
     assert "**Regression.**" in markdown(compared)
     assert "0 lost" not in markdown(compared)
-    assert list(table(open_page("overview"), "Sample")["Recent scores"][0]) == [90, 50]
+    assert "Sample of 40 items" in open_page("overview").get("html")[-1].proto.body
     assert "its own latest sample" in markdown(open_page("leaderboard"))
     assert "sampled on 2025-03-02" in markdown(open_page("benchmark"))
     assert "sample of live traffic" in markdown(open_page("run"))

@@ -10,6 +10,7 @@ from benchledger.services.nightly import bisection_process, bisections
 from benchledger.services.nightly.plan import Trigger
 from benchledger.services.nightly.summary import format_plain
 from tests.flows.support import configure, costly_after, promoted_night, served, whole_night
+from tests.queries.overviews import Seen
 from tests.support.server import add_up
 
 HARM = "Answer in haste."
@@ -73,6 +74,7 @@ def test_the_culprit_is_in_the_alert_and_is_paid_for_once_while_it_stands(
     later, calls = calls_of(server)
     assert (later.bisections, calls, hook.take()) == ((found,), ITEMS, [])
     assert f"BISECTION: CULPRIT  sums:m, from night {first.night}" in format_plain(later)
+    assert f"The bisection's culprit: {culprit}" in Seen().notes("m")
 
     search_in_this_process(monkeypatch)
     repo.commit({"system.txt": "Add.\n"})

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from benchledger.config.project import Project
-from benchledger.dashboards.overview_nights import make_notices
-from benchledger.dashboards.overview_rows import as_table, make_rows
+from benchledger.dashboards.overview_rows import as_table
 from benchledger.domain.audits import Audit, Check
 from benchledger.domain.decisions import Drift
 from benchledger.domain.errors import InputError
@@ -17,20 +16,17 @@ from benchledger.domain.events import (
     NightEnded,
     NightStarted,
     QualityChecked,
-    RunFinished,
-    RunStarted,
 )
 from benchledger.domain.nights import DriftSeen, plan_hash
 from benchledger.domain.preferences import Preference
-from benchledger.domain.runs import RunHeader, Summary
 from benchledger.queries.overview import missing_nights, read_overview
 from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection
-from benchledger.services.overview import read_project_state
 from benchledger.storage.decisions import latest_decision
 from tests.dashboards.ledgers import START, record, sums
 from tests.flows.support import a_night, configure, promoted_night, served
+from tests.queries.overviews import Seen, again
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -39,32 +35,6 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 def store():
     with Project.find().open() as opened:
         yield opened
-
-
-class Seen:
-    """The overview's notices, and its rows by their model."""
-
-    def __init__(self, days_later=0):
-        project, now = Project.find(), datetime.now(UTC) + timedelta(days=days_later)
-        with project.open() as store:
-            state = read_project_state(project, store, now)
-        self.notices, self.listed = make_notices(state.overview, now), make_rows(state, now)
-        self.rows = {row.standing.model: row for row in self.listed}
-        self.states = {model: row.standing.state for model, row in self.rows.items()}
-        self.headings = [notice.heading for notice in self.notices]
-
-    def notes(self, model):
-        return " ".join(f"{note.text} {note.command or ''}" for note in self.rows[model].notes)
-
-
-def again(store, run, name, cost=None, **changes):
-    """A copy of an imported-looking run, with a cost and another header."""
-    header = {key: getattr(run, key) for key in RunHeader.model_fields}
-    summary = {key: getattr(run, key) for key in Summary.model_fields}
-    store.append(
-        RunStarted(header=header | {"run": name, "imported": True} | changes),
-        RunFinished(run=name, summary=summary | {"cost_usd": cost}),
-    )
 
 
 def audited(store, benchmark, passed):

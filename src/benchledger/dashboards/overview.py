@@ -1,8 +1,7 @@
 """The overview page: how the last night ended, and then every benchmark and model, worst first."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import streamlit as st
@@ -12,15 +11,12 @@ from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.overview_nights import make_notices
 from benchledger.dashboards.overview_rows import as_table, make_rows
 from benchledger.dashboards.tables import show_download_button
-from benchledger.domain.errors import BenchledgerError
 from benchledger.domain.measures import dollars
 from benchledger.domain.ranges import format_range
-from benchledger.queries.liveness import work_under_way
 from benchledger.queries.overview import NIGHTS_CHECKED, SPEND_DAYS, Overview
 from benchledger.queries.standings import PairStatus, State
 from benchledger.services.overview import ProjectState, read_project_state
 
-_WATCH_S = 5
 _COUNTED: dict[str, tuple[State, ...]] = {
     "Regressions": ("regression",),
     "Not measured": ("died", "not_run", "stopped", "errors", "stale", "never_run"),
@@ -41,8 +37,6 @@ _MEANINGS = {
 def show() -> None:
     now = datetime.now(UTC)
     with open_snapshot() as (project, source):
-        # Taken first, so that a death while the rest is read is not missed.
-        under_way = work_under_way(source)
         state = read_project_state(project, source, now)
     overview = state.overview
     _warn_of_missing_nights(state)
@@ -55,16 +49,6 @@ def show() -> None:
         _show_hints([each for each in overview.standings if not each.is_retired])
     else:
         show_empty_ledger()
-    if under_way:
-        _redraw_on_death(under_way)
-
-
-@st.fragment(run_every=_WATCH_S)
-def _redraw_on_death(under_way: Collection[str]) -> None:
-    """Redraw the page when work loses its process, which adds no event to the ledger."""
-    with suppress(BenchledgerError), open_snapshot() as (_, source):
-        if not work_under_way(source).issuperset(under_way):
-            st.rerun()
 
 
 def _warn_of_missing_nights(state: ProjectState) -> None:
