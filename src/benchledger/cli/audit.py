@@ -15,9 +15,7 @@ from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
-    from benchledger.config.project import Project
     from benchledger.services.quality import BlindAnswer
-    from benchledger.storage.store import Store
 
 _RUNS_HELP = f"{RUN_HELP} A benchmark's name stands for each model's latest."
 
@@ -130,6 +128,7 @@ def label(
 ) -> None:
     """Grade a blind sample of answers, so that the audit can compare the scorer with you."""
     from benchledger.config.project import Project
+    from benchledger.services.labels import report_standing
     from benchledger.services.quality import draw_sample, format_sheet, record_labels, write_sheet
 
     if labels and output:
@@ -142,9 +141,9 @@ def label(
                 print_json(done)
             else:
                 say(f"Labels by {done.by}: {done.recorded} recorded, {done.unchanged} unchanged.")
-            _note_standing(store, project, benchmark)
+            report_standing(store, project, benchmark, notify)
             return
-        _note_standing(store, project, benchmark)
+        report_standing(store, project, benchmark, notify)
         sample = draw_sample(store, benchmark, size, by, metric=metric)
         if not sample:
             note("You have labelled every stored answer.")
@@ -164,16 +163,6 @@ def label(
             sys.stdout.write(format_sheet(sample))
             if sample:
                 note(f"Fill in the column 'label', then: benchledger label {benchmark} --from FILE")
-
-
-def _note_standing(store: "Store", project: "Project", benchmark: str) -> None:
-    """Say which labels an audit would leave out, unless the user has chosen a version."""
-    from benchledger.services.labels import read_standing
-
-    if "@" not in benchmark:
-        standing = read_standing(store, project, benchmark)
-        for line in (*standing.notes(), *standing.commands()):
-            note(line, "yellow")
 
 
 def _ask_for_labels(sample: list["BlindAnswer"]) -> Iterator[tuple["BlindAnswer", float]]:

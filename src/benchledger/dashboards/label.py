@@ -35,12 +35,12 @@ _KEEP_NAME = '<script>document.cookie = "{}={}; path=/; max-age=31536000; samesi
 _STYLE = """<style>
 div:has(> .st-key-grades) { position: sticky; bottom: 0.5rem; z-index: 1; }
 .st-key-grades button { min-height: 3rem; box-shadow: 0 0 0.5rem #8886; }
-.st-key-answer { scroll-margin-top: 4rem; }
+.st-key-count { scroll-margin-top: 4rem; }
 </style>"""
 # A visitor who has scrolled through one answer starts the next at its top.
 _SCROLL_BACK = """<script>{{ // {}
-const card = document.querySelector(".st-key-answer");
-if (card?.getBoundingClientRect().top < 0) card.scrollIntoView();
+const count = document.querySelector(".st-key-count");
+if (count?.getBoundingClientRect().top < 60) count.scrollIntoView();
 }}</script>"""
 
 
@@ -97,17 +97,19 @@ def show() -> None:
 
 
 def _show_labelling(project: Project, source: Reader, benchmarks: list[str]) -> None:
-    with st.container(horizontal=True):
+    left, right = st.columns(2)
+    with left:
         benchmark = choose_benchmark(benchmarks)
         standing = read_standing(source, project, benchmark)
         graded = _choose_grade(standing)
+    with right:
         person = _ask_for_name()
-    count = count_labels(source, standing, graded)
-    st.progress(count.share, str(count))
     if notes := " ".join(standing.notes()):
         st.warning(notes)
     if commands := "\n".join(standing.commands()):
         st.code(commands, language=None, wrap_lines=True)
+    count = count_labels(source, standing, graded)
+    st.container(key="count").progress(count.share, str(count))
     if not person:
         st.caption("Give your name first. It is recorded with each label.")
         return
@@ -144,7 +146,7 @@ def _show_queue(queue: LabelQueue, place: _Place, graded: GradeSource) -> None:
     place.ungraded, place.skips = ungraded.id if ungraded else None, False
     earlier = queue.read(*queue.grades)
     answer = earlier.get(place.reviewed or "", ungraded)
-    with st.container(key="answer"):
+    with st.container():
         st.caption(_status(queue, place, answer))
         if answer:
             _show_answer(answer)

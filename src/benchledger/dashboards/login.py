@@ -37,10 +37,11 @@ def check_login(access: Access) -> bool:
         with st.container(
             horizontal=True, horizontal_alignment="right", vertical_alignment="center"
         ):
+            prefix = f"/{st.get_option('server.baseUrlPath')}".rstrip("/")
+            script = _RELOAD_WHEN_ENDED.replace("PREFIX", prefix)
+            st.html(script, width="content", unsafe_allow_javascript=True)
             st.text(name)
             st.button("Log out", on_click=st.logout, type="tertiary")
-        prefix = f"/{st.get_option('server.baseUrlPath')}".rstrip("/")
-        st.html(_RELOAD_WHEN_ENDED.replace("PREFIX", prefix), unsafe_allow_javascript=True)
     elif access.exposed:
         can = "read every answer and record labels" if access.writes else "read every answer"
         st.warning(

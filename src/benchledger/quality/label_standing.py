@@ -4,18 +4,21 @@ An audit compares a label with the score that the audited version gave the same 
 rubric makes a new version, which has not scored the labelled answers until they are rescored.
 """
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.config.scorers import scorer_builder
-from benchledger.domain.benchmarks import BenchmarkVersion, ScorerSettings
+from benchledger.domain.benchmarks import BenchmarkVersion, PromptContext, ScorerSettings
 from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.events import LabelRecorded
+from benchledger.domain.hashing import short
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.values import validate_as
+from benchledger.quality.context import AuditContext
 from benchledger.quality.grades import GradeSource, grade_sources
 from benchledger.quality.labels import StoredAnswer, answer_id
 from benchledger.queries.versions import find_version
@@ -34,14 +37,17 @@ class LabelledAnswer(NamedTuple):
     run: Run
 
 
+_Found = dict[str, LabelledAnswer]
+
+
 class LabelStanding(NamedTuple):
     """A benchmark's labelled answers, by id, as the next audit would find them."""
 
     version: BenchmarkVersion
     is_edited: bool
     """The project file has a rubric that no run was scored by, so `version` has an older one."""
-    counted: dict[str, LabelledAnswer]
-    to_rescore: dict[str, LabelledAnswer]
+    counted: _Found
+    to_rescore: _Found
     lapsed: int
     """How many are of items that have changed since, or have no score."""
 
@@ -54,64 +60,92 @@ class LabelStanding(NamedTuple):
                 "as by an edit of the item's own rubric."
             )
         if self.is_edited:
-            yield "The rubric was edited. Until a run or a rescore, answers come with the old one."
+            yield "The rubric was edited. You see the old one until a run is scored by the new."
         if self.to_rescore:
-            yield (
-                f"The current scorer and rubric have not scored "
-                f"{format_count(len(self.to_rescore), 'labelled answer')}, which the audit "
-                "therefore leaves out. Rescoring brings the labels back:"
-            )
+            yield _explain_rescoring(self.to_rescore)
 
     def commands(self) -> Iterator[str]:
-        for run in {each.run.run: each.run for each in self.to_rescore.values()}.values():
-            if run.status != "complete":
-                yield f"benchledger resume {run.run}"
-            yield f"benchledger rescore {run.run}"
+        return _rescore_commands(self.to_rescore)
 
 
 def read_standing(source: Reader, project: Project, benchmark: str) -> LabelStanding:
     runs = [run for run in list_runs(source, benchmark) if not run.trial]
-    versions = {each.version: each for each in list_versions(source, benchmark)}
-    audited = _audited_version(source, project, benchmark, runs, versions)
+    audited = _audited_version(source, project, benchmark, runs)
     version = audited or find_version(source, benchmark)
-    search = _Search(source, version)
-    current = [run for run in runs if audited and run.benchmark_version == version.version]
-    counted = search.take(current[::-1], scored_only=True)
-    # These are the runs that `rescore` accepts, at best without a `resume`.
-    others = [
-        run
-        for run in reversed(runs)
-        if not audited or run.benchmark_version != version.version
-        if versions[run.benchmark_version].prompt_context == version.prompt_context
-    ]
-    to_rescore = search.take(sorted(others, key=lambda run: run.status != "complete"))
+    search = _Search(source, benchmark, grade_sources(version.scorer))
+    entries = read_entries(source, benchmark, version.version) if search.missing else []
+    counted, to_rescore = search.sort_out(
+        runs, audited.version if audited else None, entries, version.prompt_context
+    )
     return LabelStanding(version, not audited, counted, to_rescore, len(search.missing))
+
+
+def advise_rescoring(context: AuditContext) -> str | None:
+    """Say how to bring back the labels that an audit leaves out, if rescoring would."""
+    runs = [run for run in list_runs(context.source, context.name) if not run.trial]
+    _, found = _Search(context.source, context.name, [context.graded]).sort_out(
+        runs,
+        context.version,
+        context.entries,
+        PromptContext.of(context.prompt, context.graded.spec),
+    )
+    commands = _rescore_commands(found, "--to", f"{context.name}@{short(context.version)}")
+    return f"{_explain_rescoring(found)} {' && '.join(commands)}" if found else None
+
+
+def _explain_rescoring(answers: _Found) -> str:
+    return (
+        f"The current scorer and rubric have not scored {format_count(len(answers), 'labelled answer')}. "
+        "Rescoring brings the labels back:"
+    )
+
+
+def _rescore_commands(answers: _Found, *options: str) -> Iterator[str]:
+    for run in {each.run.run: each.run for each in answers.values()}.values():
+        if run.status != "complete":
+            yield f"benchledger resume {run.run}"
+        yield shlex.join(["benchledger", "rescore", run.run, *options])
 
 
 class _Search:
     """Looks for the labelled answers run by run, reading only the items that are still missing."""
 
-    def __init__(self, source: Reader, version: BenchmarkVersion) -> None:
-        self._source, self._version = source, version
-        self._graded = grade_sources(version.scorer)
+    def __init__(self, source: Reader, benchmark: str, graded: Sequence[GradeSource]) -> None:
+        self._source, self._benchmark, self._graded = source, benchmark, graded
         self._entries: dict[str, dict[str, list[ItemEntry]]] = {}
-        events = read_indexed_events(source, LabelRecorded, version.benchmark)
+        events = read_indexed_events(source, LabelRecorded, benchmark)
         self.missing = {answer_id(e.item_hash, e.answer_hash): e.item_hash for *_, e in events}
 
-    def take(self, runs: Sequence[Run], *, scored_only: bool = False) -> dict[str, LabelledAnswer]:
+    def sort_out(
+        self,
+        runs: Sequence[Run],
+        version: str | None,
+        entries: Sequence[ItemEntry],
+        asked: PromptContext,
+    ) -> tuple[_Found, _Found]:
+        """Find the answers that `version` has scored, and those that `rescore` could add to it."""
+        items = {entry.hash for entry in entries}
+        current = [run for run in reversed(runs) if run.benchmark_version == version]
+        counted = self._take(current, items, scored_only=True)
+        versions = list_versions(self._source, self._benchmark)
+        alike = {each.version for each in versions if each.prompt_context == asked} - {version}
+        others = [run for run in reversed(runs) if run.benchmark_version in alike]
+        others.sort(key=lambda run: run.status != "complete")  # Those need no `resume`.
+        return counted, self._take(others, items, scored_only=False)
+
+    def _take(self, runs: Sequence[Run], items: set[str], *, scored_only: bool) -> _Found:
         found = {}
         for run in runs:
-            for key, labelled in self._labelled_in(run):
+            for key, labelled in self._labelled_in(run, items):
                 if not scored_only or labelled.graded.grade(labelled.answer.result) is not None:
                     found[key] = labelled
                     del self.missing[key]
         return found
 
-    def _labelled_in(self, run: Run) -> Iterator[tuple[str, LabelledAnswer]]:
+    def _labelled_in(self, run: Run, items: set[str]) -> Iterator[tuple[str, LabelledAnswer]]:
         entries = {
             entry.id: entry
-            for digest in self.missing.values()
-            if digest in self._items(self._version.version)
+            for digest in items.intersection(self.missing.values())
             for entry in self._items(run.benchmark_version).get(digest, ())
         }
         for result in run.as_shown(read_results(self._source, run.run, entries) if entries else ()):
@@ -125,7 +159,7 @@ class _Search:
         """Return a version's entries by their hash, which an item's copies share."""
         if version not in self._entries:
             by_hash = self._entries[version] = {}
-            for entry in read_entries(self._source, self._version.benchmark, version):
+            for entry in read_entries(self._source, self._benchmark, version):
                 by_hash.setdefault(entry.hash, []).append(entry)
         return self._entries[version]
 
@@ -135,7 +169,6 @@ def _audited_version(
     project: Project,
     benchmark: str,
     runs: Sequence[Run],
-    versions: dict[str, BenchmarkVersion],
 ) -> BenchmarkVersion | None:
     """Return the latest run's version of those with the project file's rubrics, if there is one.
 
@@ -146,6 +179,7 @@ def _audited_version(
         rubrics = _configured_rubrics(project, benchmark)
     if not runs or not rubrics:
         return find_version(source, benchmark)
+    versions = {each.version: each for each in list_versions(source, benchmark)}
     used = dict.fromkeys(run.benchmark_version for run in reversed(without_partial(runs)))
     return next((versions[v] for v in used if _stored_rubrics(versions[v]) == rubrics), None)
 

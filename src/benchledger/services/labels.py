@@ -3,11 +3,13 @@
 from collections import Counter
 from typing import NamedTuple
 
+from benchledger.config.project import Project
 from benchledger.quality.checks.judges import FEWEST_ANSWERS
 from benchledger.quality.grades import GradeSource, grade_sources
 from benchledger.quality.label_queue import LabelQueue
 from benchledger.quality.label_standing import LabelStanding, read_standing
 from benchledger.quality.labels import FEWEST_UNUSUAL, StoredAnswer, read_labels, save_labels
+from benchledger.services.outcomes import Notify
 from benchledger.storage.store import Reader
 
 __all__ = [
@@ -19,6 +21,7 @@ __all__ = [
     "count_labels",
     "grade_sources",
     "read_standing",
+    "report_standing",
     "save_labels",
 ]
 
@@ -54,3 +57,11 @@ def count_labels(source: Reader, standing: LabelStanding, graded: GradeSource) -
     given = [set(map(graded.compared, labels[key].values())) for key in counted]
     usual = {grade for grade, _ in Counter(g for each in given for g in each).most_common(1)}
     return LabelCount(len(given), sum(each != usual for each in given))
+
+
+def report_standing(source: Reader, project: Project, reference: str, notify: Notify) -> None:
+    """Warn of the labels that an audit would leave out, unless `reference` names a version."""
+    if "@" not in reference:
+        standing = read_standing(source, project, reference)
+        if lines := [*standing.notes(), *standing.commands()]:
+            notify("\n".join(lines), "warning")
