@@ -6,6 +6,7 @@
 import json
 import time
 from contextlib import contextmanager
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -57,11 +58,16 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+@cache
+def _key():
+    return RSAKey.generate_key(2048, {"kid": "only"})
+
+
 @contextmanager
 def provider():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
-        server.key = RSAKey.generate_key(2048, {"kid": "only"})
+        server.key = _key()
         server.claims, server.refusal, server.token_reply, server.logouts = {}, None, None, []
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

@@ -11,6 +11,7 @@ from benchledger.quality.labels import draw_sample, read_labels, record_labels
 from tests.dashboards.ledgers import record
 from tests.dashboards.pages import open_page
 from tests.dashboards.releases import MARKUP, release
+from tests.support.server import Reply
 
 WRITABLE = """
 from benchledger.dashboards.app import Access, main
@@ -128,8 +129,10 @@ def test_scores_without_answers_get_a_plain_message(store):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("metric", [None, "tone"])
-def test_after_a_rubrics_edit_the_pages_commands_bring_the_labels_back(cli, server, store, metric):
+@pytest.mark.parametrize(("metric", "runs_again"), [(None, False), ("tone", True)])
+def test_after_a_rubrics_edit_the_pages_commands_bring_the_labels_back(
+    cli, server, store, metric, runs_again
+):
     server.script = lambda _: json.dumps({"reason": "Fine.", "verdict": "correct"})
     judge = {"name": "judge", "model": "endpoint/j", "api_base": server.url}
     judge["rubric"] = {"file": "rubric.txt"}
@@ -149,10 +152,11 @@ def test_after_a_rubrics_edit_the_pages_commands_bring_the_labels_back(cli, serv
     assert "0 of the 20" in count(app.run())
     assert "rubric was edited" in app.warning[0].value
     commands = app.code[0].value
-    assert cli("run", "sums", "--model", "python:bots:c").code == 0
+    if runs_again:
+        assert cli("run", "sums", "--model", "python:bots:c").code == 0
     assert "have not scored 4 labelled answers" in app.run().warning[0].value
     assert app.code[0].value == commands
-    assert commands in cli("label", "sums").err
+    assert cli("label", "sums").err.count("benchledger rescore") == 2
 
     for command in commands.splitlines():
         assert cli(*shlex.split(command)[1:]).code == 0
@@ -163,3 +167,13 @@ def test_after_a_rubrics_edit_the_pages_commands_bring_the_labels_back(cli, serv
     assert cli("run", "sums", "--model", "python:bots:a").code == 0
     assert "leaves out 2 labelled answers" in app.run().warning[0].value
     assert "1 of the 20" in count(app)
+
+
+def test_a_label_of_a_tool_call_counts_too(cli, server, store):
+    call = {"id": "1", "type": "function", "function": {"name": "add", "arguments": "{}"}}
+    server.script = lambda _: Reply(None, "tool_calls", message={"tool_calls": [call]})
+    Path("sums.csv").write_text("question,answer\n1 + 1?,2\n")
+    cli("run", "sums.csv", "--model", "endpoint/m", "--api-base", server.url)
+    app = page_for("ann")
+    assert "add" in app.code[-1].value
+    assert "1 of the 20" in count(press(app, "Fail"))

@@ -85,7 +85,8 @@ def test_a_login_leads_to_the_link_and_a_logout_ends_it_in_every_tab(page, cli, 
             with other.expect_websocket() as opened:
                 other.goto(link)
             expect(other.get_by_role("button", name="Fail")).to_be_visible()
-            cookies = context.cookies()
+            cookies, file = context.cookies(), f"{url}/media/absent.csv"
+            assert context.request.get(file).status == 404
             first.get_by_role("button", name="Log out").click()
             expect(first.get_by_text("Log in to see")).to_be_visible()
             other.get_by_role("button", name="Fail").dispatch_event("click")
@@ -94,6 +95,7 @@ def test_a_login_leads_to_the_link_and_a_logout_ends_it_in_every_tab(page, cli, 
             assert list(read_labels(store, "sums").values()) == [{"zoë@team.example": 1}]
 
             context.add_cookies(cookies)
+            assert context.request.get(file).status == 401
             other.unroute("**/host-config")
             expect(other.get_by_text("Your login has ended")).to_be_visible()
             expect(other).to_have_url(link)

@@ -16,7 +16,7 @@ from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.events import LabelRecorded
 from benchledger.domain.hashing import short
 from benchledger.domain.items import ItemEntry
-from benchledger.domain.runs import Run, without_partial
+from benchledger.domain.runs import Result, Run, without_partial
 from benchledger.domain.values import validate_as
 from benchledger.quality.context import AuditContext
 from benchledger.quality.grades import GradeSource, grade_sources
@@ -25,6 +25,7 @@ from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.member import read_rubric
 from benchledger.scoring.judge.prompt import rubric_text
 from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.labels import locate_answers
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
@@ -94,10 +95,8 @@ def advise_rescoring(context: AuditContext) -> str | None:
 
 
 def _explain_rescoring(answers: _Found) -> str:
-    return (
-        f"The current scorer and rubric have not scored {format_count(len(answers), 'labelled answer')}. "
-        "Rescoring brings the labels back:"
-    )
+    count = format_count(len(answers), "labelled answer")
+    return f"Today's scorer and rubric have not scored {count}. Rescoring brings the labels back:"
 
 
 def _rescore_commands(answers: _Found, *options: str) -> Iterator[str]:
@@ -113,8 +112,12 @@ class _Search:
     def __init__(self, source: Reader, benchmark: str, graded: Sequence[GradeSource]) -> None:
         self._source, self._benchmark, self._graded = source, benchmark, graded
         self._entries: dict[str, dict[str, list[ItemEntry]]] = {}
-        events = read_indexed_events(source, LabelRecorded, benchmark)
-        self.missing = {answer_id(e.item_hash, e.answer_hash): e.item_hash for *_, e in events}
+        labels = [label for *_, label in read_indexed_events(source, LabelRecorded, benchmark)]
+        self.missing = {answer_id(e.item_hash, e.answer_hash): e.item_hash for e in labels}
+        # Where a label's hash is that of the answer's text, one query says where to look.
+        is_plain = all(each.answer_hash(Result("", 0, answer="a")) == "a" for each in graded)
+        texts = {label.answer_hash for label in labels}
+        self._places = locate_answers(source, benchmark, texts) if is_plain and texts else None
 
     def sort_out(
         self,
@@ -143,10 +146,13 @@ class _Search:
         return found
 
     def _labelled_in(self, run: Run, items: set[str]) -> Iterator[tuple[str, LabelledAnswer]]:
+        if self._places is not None and run.run not in self._places:
+            return
         entries = {
             entry.id: entry
             for digest in items.intersection(self.missing.values())
             for entry in self._items(run.benchmark_version).get(digest, ())
+            if self._places is None or entry.id in self._places[run.run]
         }
         for result in run.as_shown(read_results(self._source, run.run, entries) if entries else ()):
             for graded in self._graded if result.answer else ():
