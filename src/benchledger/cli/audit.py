@@ -128,18 +128,22 @@ def label(
 ) -> None:
     """Grade a blind sample of answers, so that the audit can compare the scorer with you."""
     from benchledger.config.project import Project
+    from benchledger.services.labels import report_standing
     from benchledger.services.quality import draw_sample, format_sheet, record_labels, write_sheet
 
     if labels and output:
         raise InputError("--output draws a sample, and --from records one. Give one of them.")
-    with Project.find().open(create=False) as store:
+    project = Project.find()
+    with project.open(create=False) as store:
         if labels:
             done = record_labels(store, benchmark, labels, by, metric=metric)
             if json:
                 print_json(done)
             else:
                 say(f"Labels by {done.by}: {done.recorded} recorded, {done.unchanged} unchanged.")
+            report_standing(store, project, benchmark, notify)
             return
+        report_standing(store, project, benchmark, notify)
         sample = draw_sample(store, benchmark, size, by, metric=metric)
         if not sample:
             note("You have labelled every stored answer.")

@@ -8,7 +8,12 @@ from benchledger.domain.errors import InputError
 from benchledger.gating.policy import configured_policy
 from benchledger.queries.change_points import ChangePoint, Changes, find_changes
 from benchledger.queries.drift_marks import DriftMark, read_drift_marks
-from benchledger.queries.leaderboard import Leaderboard, LeaderboardRow, read_leaderboard
+from benchledger.queries.leaderboard import (
+    Leaderboard,
+    LeaderboardRow,
+    ranked_elsewhere,
+    read_leaderboard,
+)
 from benchledger.queries.missed_nights import MissedNight, read_missed_nights
 from benchledger.queries.trend_findings import Finding, explain_changes
 from benchledger.queries.trend_notes import describe_samples, describe_total, remarks_on
@@ -37,7 +42,7 @@ __all__ = [
     "TrendReport",
     "describe_samples",
     "describe_total",
-    "read_leaderboard",
+    "ranked_elsewhere",
     "remarks_on",
     "report_leaderboard",
     "report_trend",
@@ -83,7 +88,8 @@ def report_leaderboard(
     project: Project, source: Reader, reference: str, metric: str | None = None
 ) -> Leaderboard:
     """Rank a benchmark's models by the score or by `metric`, whose direction the policy gives."""
-    limits = configured_policy(project, reference.partition("@")[0]).limits_of(metric or "")
+    policy = configured_policy(project, reference.partition("@")[0])
+    limits = policy.limits_of((metric or "").removeprefix("metrics."))
     return read_leaderboard(source, reference, metric, least_first=limits.less_is_better)
 
 
