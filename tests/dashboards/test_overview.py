@@ -30,9 +30,9 @@ def figure(main, label):
     return main.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue")
 
 
-def test_the_page_leads_with_what_the_night_left_undone(visitor, server, monkeypatch):
+def test_the_page_leads_with_what_the_night_left_undone(server, visitor, monkeypatch):
     monkeypatch.setenv("VENDOR_KEY", "set")
-    Path("mine.py").write_text("def score(answer, target):\n    return answer[8:] == target\n")
+    Path("mine.py").write_text("def score(answer, target):\n    return target in answer.split()\n")
     models = {"ours": "acc90", "vendor": served(server, "acc90", api_key_env="VENDOR_KEY")}
     own = {"dataset": "sums.jsonl", "scorer": "python:mine:score", "models": ["ours"]}
     benchmarks = {"sums": {"dataset": "sums.jsonl", "scorer": "numeric"}, "refunds": own}
@@ -52,7 +52,7 @@ def test_the_page_leads_with_what_the_night_left_undone(visitor, server, monkeyp
     main = visitor.open("overview")
     night, audit = (main.locator(".notices section").nth(n) for n in (0, 1))
     expect(night).to_contain_text("The last night ended: bad input")
-    expect(night).to_contain_text("It set out to run 3 pairs: not run 2, pass 1.")
+    expect(night).to_contain_text("It set out to run 3 pairs: 2 not run, 1 passed.")
     expect(night).to_contain_text("VENDOR_KEY")
     expect(row(main, "sums:vendor")).to_contain_text(re.compile("Not run.*VENDOR_KEY", re.S))
     expect(row(main, "refunds:ours")).to_contain_text(re.compile("Not run.*its audit", re.S))
@@ -64,7 +64,7 @@ def test_the_page_leads_with_what_the_night_left_undone(visitor, server, monkeyp
     visitor.page.wait_for_url(f"**/benchmark?*version={failed.benchmark_version[:8]}*")
 
 
-def test_a_row_describes_one_run_on_a_phone_too(visitor, server, cli):
+def test_a_row_describes_one_run_on_a_phone_too(server, visitor, cli):
     models = {"prod": "acc90", LONG: served(server, "flaky", max_attempts=1), MARKUP: "acc90"}
     configure(server, models, items=60)
     cli("promote", cli("run", "sums", "--model", "prod", "--json").json["run"])
@@ -105,7 +105,7 @@ def test_a_row_describes_one_run_on_a_phone_too(visitor, server, cli):
     visitor.page.wait_for_url(f"**/run?*run={worse['run']}*")
 
 
-def test_a_killed_night_and_its_run_are_seen_to_die(visitor, server, cli):
+def test_a_killed_night_and_its_run_are_seen_to_die(server, visitor, cli):
     configure(server, {"first": served(server, "acc90", concurrency=1)}, items=5)
     killed = threading.Event()
 

@@ -93,10 +93,15 @@ def test_a_pass_against_a_replaced_baseline_is_an_old_verdict(store, cli):
     assert "Another baseline has been promoted" in seen.notes("prod")
 
 
-def test_a_stopped_run_says_how_far_it_got_and_how_to_go_on(store):
-    run = record(store, 0, 10, status="stopped")
+def test_a_stopped_run_says_how_far_it_got_and_how_to_go_on(store, cli):
+    cli("promote", record(store, 0).run)
+    cli("gate", (run := record(store, 1, 10, status="stopped")).run)
     told = f"after 10 of 40 results (interrupted). To go on: benchledger resume {run.run}"
-    assert told in Seen().notes("prod")
+    seen = Seen()
+    assert (seen.states["prod"], seen.rows["prod"].score) == ("stopped", "100.0% so far")
+    assert told in seen.notes("prod")
+    assert "Check coverage undecided" in seen.notes("prod")
+    assert "Also: score undecided" in seen.notes("prod")
 
 
 def test_a_row_tells_of_drift_and_of_a_judges_preference(store, cli):
@@ -105,7 +110,9 @@ def test_a_row_tells_of_drift_and_of_a_judges_preference(store, cli):
     decision = latest_decision(store, run.run)
     counts = {"wins": 9, "losses": 1, "ties": 30, "win_rate": 0.6, "interval": (0.52, 0.68)}
     found = {
-        "drift": Drift(changed=True, p_value=0, items=40, disagreeing=12, usual=1.2),
+        "drift": Drift(
+            changed=True, p_value=0, items=40, disagreeing=12, usual=1.2, same_version=True
+        ),
         "preference": Preference(**counts, verdict="better"),
     }
     comparisons = (decision.comparisons[0].model_copy(update=found),)

@@ -13,6 +13,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.nights import NIGHT_MEANINGS
 from benchledger.queries.nights import Ending, NightRecord
 from benchledger.queries.overview import NightStanding, Overview
+from benchledger.queries.standings import State
 
 _ENDINGS: dict[Ending, tuple[str, str, Tone]] = {
     "going": ("is still going", "", "plain"),
@@ -20,6 +21,14 @@ _ENDINGS: dict[Ending, tuple[str, str, Tone]] = {
     "interrupted": ("was interrupted", "", "doubt"),
     "cut_short": ("failed", "An error cut it short.", "bad"),
     "could_not_start": ("could not start", "", "bad"),
+}
+_TALLIED: dict[State, str] = {state: words.lower() for state, (_, words, _) in STATES.items()} | {
+    "regression": "regressed",
+    "failed_audit": "with a failed audit",
+    "errors": "with too many errors",
+    "outdated": "with an old verdict",
+    "pass": "passed",
+    "baseline": "promoted",
 }
 _SIGNS: dict[Tone, str] = {"bad": "✕ ", "doubt": "! ", "good": "✓ ", "plain": ""}
 
@@ -87,11 +96,11 @@ def _tally(night: NightStanding) -> str:
     if not record.pairs:
         return ""
     states = Counter(each.state for each in night.own)
-    parts = [f"{STATES[state][1].lower()} {states[state]:,}" for state in STATES if state in states]
+    parts = [f"{states[state]:,} {words}" for state, words in _TALLIED.items() if state in states]
     if night.others:
-        parts.append(f"superseded by a later run or night {len(night.others):,}")
+        parts.append(f"{len(night.others):,} taken up again since")
     if removed := len(record.pairs) - len(night.own) - len(night.others):
-        parts.append(f"no longer in benchledger.yaml {removed:,}")
+        parts.append(f"{removed:,} no longer in benchledger.yaml")
     aim = "It set out to run" if record.knows_plan else "It ran"
     return f"{aim} {format_count(len(record.pairs), 'pair')}: {', '.join(parts)}."
 

@@ -69,6 +69,8 @@ _SEARCHES = {
 }
 _LONGEST_NOTE = 200
 _MOST_CHECKS = 3
+_SKIPPED = "It is not checked"
+"""How the message begins of a check that only points to another one."""
 
 
 class Link(NamedTuple):
@@ -147,7 +149,7 @@ def _make_row(standing: PairStatus, state: ProjectState, now: datetime) -> Row:
         state=f"{sign} {words}",
         tone=tone,
         url=_view_url(gate) if gate else run and _url("run", run=run.run),
-        score=run and ("no score" if run.score is None else f"{run.score:.1%}"),
+        score=run and _format_score(run),
         errors=_errors_link(run) if run and run.errors else None,
         change=None if change is None else f"{100 * change:+.1f} points",
         change_interval=_format_change_interval(gate),
@@ -165,6 +167,12 @@ def _view_url(c: Comparison) -> str:
     if c.baseline:
         return _url("compare", baseline=c.baseline, candidate=c.candidate)
     return _url("run", run=c.candidate)
+
+
+def _format_score(run: Run) -> str:
+    if run.score is None:
+        return "no score"
+    return f"{run.score:.1%}" + " so far" * (run.status != "complete")
 
 
 def _errors_link(run: Run) -> Link:
@@ -257,9 +265,10 @@ def _on_verdict(c: Comparison, cause: BisectionRecord | None) -> Iterator[Note]:
         reason = excerpt(c.override, _LONGEST_NOTE)
         yield Note(f"The verdict was: {c.verdict}. It was let through: {reason}")
     unmet = sorted((k for k in c.checks if k.status != "held"), key=lambda k: k.status != "failed")
-    for check in unmet[:_MOST_CHECKS]:
+    told = [each for each in unmet if not each.message.startswith(_SKIPPED)][:_MOST_CHECKS]
+    for check in told:
         yield Note(f"Check {check.name} {check.status}: {excerpt(check.message, _LONGEST_NOTE)}")
-    if rest := unmet[_MOST_CHECKS:]:
+    if rest := [each for each in unmet if each not in told]:
         yield Note(f"Also: {format_list(f'{each.name} {each.status}' for each in rest)}.")
     if judged := c.preference:
         rate = "no win rate" if judged.win_rate is None else f"win rate {judged.win_rate:.1%}"
@@ -275,9 +284,12 @@ def _on_verdict(c: Comparison, cause: BisectionRecord | None) -> Iterator[Note]:
 
 
 def _on_drift(standing: PairStatus) -> Iterator[Note]:
-    if not standing.has_drifted:
-        return
     found, seen = standing.gate and standing.gate.drift, standing.drift
+    if not standing.has_drifted:
+        if found and found.changed:
+            count = f"{found.disagreeing:,} of {found.items:,} items"
+            yield Note(f"Drift, after a change of the model's version or address: {count} differ.")
+        return
     if found and found.changed:
         what = f"{found.disagreeing:,} of {found.items:,} items differ from earlier runs"
         what += f", where {found.usual:.0f} would be usual."

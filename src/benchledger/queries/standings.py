@@ -104,7 +104,9 @@ class PairStatus(NamedTuple):
 
     @property
     def has_drifted(self) -> bool:
-        return bool(self.drift or (self.gate and self.gate.drift and self.gate.drift.changed))
+        """Whether its answers have changed, though the model's version has not."""
+        found = self.gate and self.gate.drift
+        return bool(self.drift or (found and found.changed and found.same_version))
 
     @property
     def is_settled(self) -> bool:
