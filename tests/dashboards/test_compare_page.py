@@ -2,6 +2,7 @@ from benchledger.config.project import Project
 from benchledger.gating.baselines import promote
 from benchledger.gating.gate import gate
 from tests.dashboards.answered import HOSTILE, ask, blocks, figures, markdown, table, texts
+from tests.dashboards.compared import old_decisions, prose
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page
 from tests.support import server as chat
@@ -18,15 +19,15 @@ def test_the_latest_run_is_compared_with_its_baseline_and_the_url_says_so(store)
     record(store, 3, trial=True)
     promote(store, [first])
     app = open_page("compare")
-    assert [box.value for box in app.selectbox] == [first.run, last.run, "18"]
-    assert {"baseline", "candidate", "item"} == set(app.query_params)
+    assert [box.value for box in app.selectbox] == [first.run, last.run, "score", "18"]
+    assert {"baseline", "candidate", "measure", "item"} == set(app.query_params)
     assert "Regression" in app.error[0].value
     assert "not recorded" in app.error[0].value
-    assert figures(app)["Change (points)"] == figures(app)["Due to the model (points)"] == "-30.0"
+    assert figures(app)["Change (points)"] == "-30.0"
     assert "openai/small  →  openai/new" in texts(app)
     assert len(table(app, "Item")) == 12
-    assert "red-badge[failed]" in markdown(app)
-    assert "The drop is larger than chance explains." in texts(app)
+    assert "failed score 75.0% → 45.0% -30.0 points (90% interval -" in prose(app)
+    assert "The drop is larger than chance explains." in prose(app)
     assert "Only the score was imported" in markdown(app)
 
 
@@ -71,6 +72,7 @@ def test_a_lost_item_shows_both_answers_as_text_until_one_is_redacted(cli, serve
     assert blocks(app)[:3] == ["What is 11 + 2?", "13", "ANSWER: 13"]
     assert HOSTILE in blocks(app)
     assert "hostile" not in markdown(app)
+    assert HOSTILE in prose(app)
     assert table(app, "Failure mode").iloc[0].tolist()[1:] == [0, 12]
 
     app.selectbox(key="item").select(rows[1]["id"]).run()
@@ -80,3 +82,59 @@ def test_a_lost_item_shows_both_answers_as_text_until_one_is_redacted(cli, serve
     after = blocks(open_page("compare"))
     assert "[redacted]" in after
     assert HOSTILE not in after
+
+
+def test_an_old_decision_is_dated_and_kept_apart_from_todays_figures(store):
+    old, new = record(store, 0), record(store, 1, 10)
+    gate(store, Project.find(), [new.run], [old.run], rules={"tolerance": 0.9})
+    app = open_page("compare")
+    assert "**Pass.** As the gate recorded it on 20" in app.success[0].value
+    assert "Today's policy differs in `tolerance`" in app.success[0].value
+    assert old_decisions(app) == []
+
+    promote(store, [new])
+    app = open_page("compare")
+    assert not app.success
+    assert "has not recorded" in app.error[0].value
+    [label] = old_decisions(app)
+    assert label.startswith("Old decision of 20")
+    assert label.endswith("UTC: **pass**. The run has been promoted to the baseline.")
+
+
+def test_an_override_is_neither_green_nor_a_plain_regression(store):
+    old, new = record(store, 0), record(store, 1, 10)
+    for reason in (None, HOSTILE):
+        gate(store, Project.find(), [new.run], [old.run], override=reason)
+    app = open_page("compare")
+    assert not app.success and not app.error
+    assert "Regression, overridden" in app.warning[0].value
+    assert f"let it through: {HOSTILE}" in texts(app)
+    assert "hostile" not in markdown(app)
+    assert "decided on this run again" in old_decisions(app)[0]
+
+
+def test_a_regression_that_a_fresh_run_withdrew_says_whose_figures_these_are(store):
+    old, new, fresh = record(store, 0), record(store, 1, 10), record(store, 2, trial=True)
+    gate(store, Project.find(), [new.run], [old.run], confirmations={new.run: fresh.run})
+    app = open_page("compare")
+    assert "would give: regression" in app.success[0].value
+    assert f"These figures are from that, {fresh.run}" in texts(app)
+    assert figures(app)["Change (points)"] == "+0.0"
+    assert "These are the first run's answers" in markdown(app)
+    assert fresh.run in app.get("page_link")[0].proto.query_string
+
+
+def test_a_run_that_died_says_so_here_and_in_the_command(store, cli):
+    old, dead = record(store, 0), record(store, 1, 25, status="running")
+    said = prose(open_page("compare"))
+    assert f"died, with 15 answers to come. To go on: benchledger resume {dead.run}" in said
+    assert "Still running" not in said
+    assert "its process died" in cli("compare", old.run, dead.run).out
+
+
+def test_an_older_run_leads_to_the_newest(store):
+    old, new = record(store, 0), record(store, 1)
+    assert "newer run" not in prose(open_page("compare"))
+    record(store, 2), record(store, 3, trial=True)
+    assert "newer run, of 2025-03-03" in prose(open_page("compare", candidate=new.run))
+    assert open_page("compare", baseline=old.run, candidate=old.run).warning

@@ -66,8 +66,8 @@ def _show_review(review: ComparisonReview) -> None:
         show_change_figures(view)
     show_runs(review)
     show_checks(review)
-    show_causes(review)
     show_drift(review)
+    show_causes(review)
     if judging:
         show_preference(review, judging, is_chosen=chosen == PREFERENCE)
     show_differences(review)

@@ -56,7 +56,9 @@ def show_causes(review: ComparisonReview) -> None:
     if first:
         _show_bisection(review, first)
     for other in (each for each in records if each is not first):
-        with st.expander(f"Another search, of {other.time:%Y-%m-%d %H:%M} UTC"):
+        with st.expander(
+            f"Also, on {other.time:%Y-%m-%d %H:%M} UTC: {_OUTCOMES[other.outcome].lower()}"
+        ):
             _show_bisection(review, other)
     if first and first.outcome not in ("undecided", "unfinished", "no_drop"):
         return
@@ -89,7 +91,9 @@ def _show_bisection(review: ComparisonReview, record: BisectionRecord) -> None:
     if record.confidence and record.outcome != "undecided":
         facts.append(f"{format_confidence(record.confidence)} confidence")
     facts.append(format_count(record.calls, "call"))
-    st.caption(" · ".join(facts) + _describe_ends(review, record))
+    st.caption(" · ".join(facts))
+    if ends := _describe_ends(review, record):
+        st.text(ends)
     if record.answers:
         titles = ("Before", "After") if record.outcome != "outside" else ("Then", "Now")
         show_template("compare_bisection", changes=record.answers, titles=titles)
@@ -105,24 +109,21 @@ def _describe_ends(review: ComparisonReview, record: BisectionRecord) -> str:
         + (f" at {short(run.git_commit)}" if run.git_commit and not run.trial else "")
         for run in record.ends or ()
     )
-    return f". It searched from {good} to {bad}, and not between exactly these two."
+    return f"It searched from {good} to {bad}, and not between exactly these two."
 
 
 def show_drift(review: ComparisonReview) -> None:
+    """Show drift that no change of the user's explains, and otherwise a line on its test."""
     drift = review.drift
-    if review.case.unpaired:
-        return
-    st.subheader("Drift", anchor=False)
     if drift is None:
-        st.caption("Not tested: too few earlier answers show how much the model usually varies.")
+        if not review.case.unpaired:
+            st.caption("Drift was not tested: too few answers show how much the model varies.")
         return
-    if drift.changed:
-        how = "Confirmed by a fresh run" if drift.confirmed else "No fresh run has confirmed it"
-        what = "The model answers differently, with the same version"
-        what = (
-            what if drift.same_version else "The answers changed, as did the model or its address"
-        )
-        st.markdown(f":orange-badge[:material/swap_horiz: Drift] **{what}.** {how}.")
+    if drift.changed and drift.same_version:
+        how = "A fresh run confirmed it" if drift.confirmed else "No fresh run has confirmed it"
+        st.subheader("Drift", anchor=False)
+        badge = ":orange-badge[:material/swap_horiz: Same model version, other results]"
+        st.markdown(f"{badge} {how}.")
     st.text(drift.message)
     if drift.examples:
         runs = {"baseline": review.baseline.run, "candidate": review.candidate.run}
@@ -136,7 +137,8 @@ def show_differences(review: ComparisonReview) -> None:
     show_changes(settings)
     if not settings:
         st.caption("The settings are the same.")
-    if split := split_change(review.source, *runs):
+    is_one_version = review.baseline.benchmark_version == review.candidate.benchmark_version
+    if not is_one_version and (split := split_change(review.source, *runs)):
         model, benchmark = "Due to the model (points)", "Due to the benchmark"
         show_figures(
             {model: f"{100 * split.model:+.1f}", benchmark: f"{100 * split.benchmark:+.1f}"},

@@ -19,9 +19,9 @@ from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.confusions import read_confusions
 from benchledger.queries.pairing import Pair
 
-_MOST_CATEGORIES = 200
+_IN_VIEW, _MOST_CATEGORIES = 12, 200
 _MOST_CONFUSIONS = 8
-_FINDINGS = {True: "Dropped beyond chance", False: "No drop shown", None: "Not tested"}
+_FINDINGS = {True: "Dropped beyond chance", False: "No drop shown", None: "No verdict"}
 
 
 def show_change_figures(view: MeasureView) -> None:
@@ -93,7 +93,13 @@ def show_categories(view: MeasureView) -> None:
     bars, zero = _place([*whole, *changes[:_MOST_CATEGORIES]])
     formats = {"amount": format_amount, "step": format_change, "span": format_change_interval}
     show_template(
-        "compare_categories", bars=bars, zero=zero, unit=unit, count=format_count, **formats
+        "compare_categories",
+        bars=bars,
+        zero=zero,
+        unit=unit,
+        in_view=_IN_VIEW,
+        count=format_count,
+        **formats,
     )
     if len(changes) > _MOST_CATEGORIES:
         st.caption(f"The worst {_MOST_CATEGORIES} of {len(changes):,}. The download has all.")

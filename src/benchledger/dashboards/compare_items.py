@@ -11,7 +11,6 @@ from benchledger.dashboards.answers import show_answer, show_reference, show_tex
 from benchledger.dashboards.compare_changes import describe_basis
 from benchledger.dashboards.navigation import choose_item, excerpt, in_words, scroll_to, show_link
 from benchledger.dashboards.tables import Abridged
-from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.measures import format_amount
 from benchledger.gating.answer_texts import main_texts
 from benchledger.gating.flips import ComparedAnswers, ComparedItem, as_stored, read_compared_items
@@ -31,7 +30,7 @@ _MOST_REPEATS_LISTED = 12
 def show_moved_items(view: MeasureView) -> None:
     review = view.review
     if review.case.unpaired:
-        st.subheader("Answers", anchor=False)
+        st.subheader("Answers", anchor="answers")
         st.caption("Unpaired samples have no lost or gained items. Each run lists its worst first.")
         with st.container(horizontal=True):
             show_link("The baseline's answers →", "run", run=review.baseline.run)
@@ -39,7 +38,7 @@ def show_moved_items(view: MeasureView) -> None:
         return
     lost = [pair for pair in view.moved if pair.delta < 0]
     gained = view.moved[len(lost) :]
-    st.subheader(f"{len(lost):,} lost, {len(gained):,} gained", anchor=False)
+    st.subheader(f"{len(lost):,} lost, {len(gained):,} gained", anchor="answers")
     if view.name:
         st.text(f"On {view.per_answer.name or 'the score'}.")
     if basis := describe_basis(review):
@@ -54,9 +53,8 @@ def show_moved_items(view: MeasureView) -> None:
     cells = pd.DataFrame(map(_cells, items.values())).dropna(axis="columns", how="all")
     rows = Abridged(cells, partial(_download, view), len(view.moved))
     number = st.column_config.NumberColumn(format="%.3g" if view.name else "%.2f")
-    # Under one name, a table with new rows would keep its selected cell, and miss a click on it.
-    name = f"changed-items-{short(text_hash(' '.join(items)))}"
-    _show_item(view, items[choose_item(rows, name, {"Baseline": number, "Candidate": number})])
+    chosen = choose_item(rows, "flipped-items", {"Baseline": number, "Candidate": number})
+    _show_item(view, items[chosen])
 
 
 def _with_linked_item(view: MeasureView, pairs: list[Pair]) -> list[Pair]:
@@ -66,7 +64,8 @@ def _with_linked_item(view: MeasureView, pairs: list[Pair]) -> list[Pair]:
     if content is None:
         return pairs
     # Copies of an item are compared under the id of the first.
-    st.query_params["item"] = review.case.after[content].entry.id
+    if (first := review.case.after[content].entry.id) != item:
+        st.query_params["item"] = first
     moved = next((pair for pair in view.moved if pair.candidate.entry.hash == content), None)
     if pair := moved or view.unmoved(item):
         return pairs if any(pair is each for each in pairs) else [*pairs, pair]
@@ -165,10 +164,8 @@ def _describe_values(view: MeasureView, side: ComparedAnswers) -> str | None:
     if len(values) == 1:
         return f"{name}: {values[0]}" if name else None
     listed = ", ".join(values[:_MOST_REPEATS_LISTED]) + ", …" * (len(values) > _MOST_REPEATS_LISTED)
-    return (
-        f"{name or 'Score'} in {len(values)} repeats: {listed}. This is one with "
-        f"{values[side.telling]}."
-    )
+    which = f" The one with {values[side.telling]} is shown." * (len(set(values)) > 1)
+    return f"{name or 'Score'} in {len(values)} repeats: {listed}.{which}"
 
 
 def _show_own_scoring(review: ComparisonReview, answer: Answer) -> None:

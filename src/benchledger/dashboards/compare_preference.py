@@ -62,7 +62,7 @@ def show_judged_items(review: ComparisonReview, judging: Judging) -> None:
             )
         return
     lost = sum(each.winner == "baseline" for each in pairs)
-    st.subheader(f"{lost:,} lost, {len(pairs) - lost:,} won before the judge", anchor=False)
+    st.subheader(f"{lost:,} lost, {len(pairs) - lost:,} won before the judge", anchor="answers")
     if basis := describe_basis(review):
         st.caption(basis)
     by_item = defaultdict(list)

@@ -10,6 +10,7 @@ from benchledger.domain.decisions import Comparison, GateCheck
 from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.runs import CONFIRMS, Run
 from benchledger.gating import report
+from benchledger.gating.figures import FIGURE_LEVEL
 from benchledger.gating.hypotheses import check_level, checked_category
 from benchledger.gating.review import CandidateDecision, ComparisonReview
 from benchledger.queries.liveness import has_died
@@ -24,7 +25,7 @@ _BANNERS = {
 _MOST_OTHER_VERDICTS = 3
 _SHOWN_ELSEWHERE = ("bisect", "nothing_changed", "drift", "drift_not_confirmed", "confusions_grew")
 _VALUES = {
-    "coverage": "of each run's items are compared",
+    "coverage": "of the items",
     "must_pass": "of its items pass",
     "drift": "of the items disagree: usually, and in this run",
     "preference": "win rate: an even one, and the candidate's",
@@ -113,7 +114,9 @@ def show_runs(review: ComparisonReview) -> None:
     """Show each run's own score with its errors, and whatever kept it from ending."""
     runs = {"Baseline": review.baseline, "Candidate": review.candidate}
     sides = [_Side(title, run, _trouble(review, run)) for title, run in runs.items()]
-    show_template("compare_runs", sides=sides, count=format_count, confirms=CONFIRMS)
+    show_template(
+        "compare_runs", sides=sides, newest=review.newest, count=format_count, confirms=CONFIRMS
+    )
 
 
 def _trouble(review: ComparisonReview, run: Run) -> str | None:
@@ -160,10 +163,18 @@ def _describe_values(c: Comparison, check: GateCheck) -> str:
 
 
 def _describe_interval(c: Comparison, check: GateCheck) -> str:
-    if check.interval is None or check.baseline is None or check.candidate is None:
+    """Give a check's change. One that is of a limit alone borrows its figure's interval."""
+    if check.baseline is None or check.candidate is None:
         return ""
-    unit, level = report.check_unit(check), check_level(c, check)
+    interval, level = check.interval, check_level(c, check)
+    if interval is None:
+        own = check.name.removeprefix("metrics."), check.baseline, check.candidate
+        figures = (f for f in c.figures if (f.name, f.baseline, f.candidate) == own)
+        interval, level = next((each.interval for each in figures), None), FIGURE_LEVEL
+    if interval is None:
+        return ""
+    unit = report.check_unit(check)
     change = report.format_change(check.candidate - check.baseline, unit)
-    interval = f"interval {report.format_change_interval(check.interval, unit)}"
-    interval = f"{100 * level:.4g}% {interval}" if level else interval
-    return f"{change}{' points' * (unit == 'share')} ({interval})"
+    name = f"{100 * level:.4g}% interval" if level else "interval"
+    ends = report.format_change_interval(interval, unit)
+    return f"{change}{' points' * (unit == 'share')} ({name} {ends})"

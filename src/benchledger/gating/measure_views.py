@@ -27,7 +27,7 @@ class MeasuredChange(NamedTuple):
     interval: Interval
     level: float
     regressed: bool | None
-    """Whether the gate found a drop beyond chance. None if it made no such test."""
+    """Whether the gate found a drop. None if it made no such test, or none that counts."""
 
     @property
     def delta(self) -> float:
@@ -77,7 +77,10 @@ class MeasureView:
         """The change on all items, as the verdict that is shown has it where it can."""
         shown = self.review.shown
         if self.name is None:
-            return self._score_change(shown.comparison, bool(shown.messages("significant_drop")))
+            dropped = bool(shown.messages("significant_drop"))
+            return self._score_change(
+                shown.comparison, dropped if self._is_decided(SCORE) else None
+            )
         c, rules = shown.comparison, shown.comparison.rules or shown.decision.policy
         figure = next((each for each in c.figures if each.name == self.name), None)
         if not (figure := figure or figure_change(self._case, self.name)):
@@ -91,7 +94,8 @@ class MeasureView:
     def categories(self) -> list[MeasuredChange]:
         """The change in each category, the worst first."""
         if (name := self.per_answer.name) is None:
-            return list(map(_category_change, self.review.shown.comparison.categories))
+            categories = self.review.shown.comparison.categories
+            return [_category_change(each, self._is_decided("categories")) for each in categories]
         changes = [
             _figure_change(category, part, figure)
             for category, part in self._case.categories.items()
@@ -113,7 +117,11 @@ class MeasureView:
             return Pair(self._case.after[content], self._case.after[content])
         return None
 
-    def _score_change(self, c: Comparison, dropped: bool) -> MeasuredChange | None:
+    def _is_decided(self, check: str) -> bool:
+        checks = self.review.shown.comparison.checks
+        return all(each.status != "undecided" for each in checks if each.name == check)
+
+    def _score_change(self, c: Comparison, dropped: bool | None) -> MeasuredChange | None:
         if c.baseline_score is None or c.candidate_score is None or not (c.interval and c.level):
             return None
         items = self._case.compared if self._case.unpaired else c.shared_items
@@ -121,8 +129,8 @@ class MeasureView:
         return MeasuredChange(None, items, *scores, c.interval, c.level, dropped)
 
 
-def _category_change(c: CategoryChange) -> MeasuredChange:
-    regressed = None if c.p_value is None else c.regressed
+def _category_change(c: CategoryChange, is_decided: bool) -> MeasuredChange:
+    regressed = c.regressed if is_decided and c.p_value is not None else None
     scores = c.baseline_score, c.candidate_score
     return MeasuredChange(c.category, c.items, *scores, c.interval, c.level, regressed)
 

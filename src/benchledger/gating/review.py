@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from benchledger.config.project import Project
@@ -23,6 +24,7 @@ from benchledger.queries.drift_marks import read_confirmed_drift
 from benchledger.queries.verdicts import DatedVerdict, verdict_history
 from benchledger.storage.decision_history import decision_at
 from benchledger.storage.event_index import read_indexed_events
+from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader, head
 
 _FROM_THE_FRESH_RUN = ("not_confirmed", "unconfirmed")
@@ -90,6 +92,14 @@ class ComparisonReview:
         then = dict(comparison.rules or decision.policy) | {"alpha": decision.policy.alpha}
         names = (*GateRules.model_fields, "alpha")
         return [name for name in names if then[name] != getattr(self.policy, name)]
+
+    @property
+    def newest(self) -> Run | None:
+        """The last whole run of the candidate's model on its benchmark, if that is a later one."""
+        run = self.candidate
+        series = list_runs(self.source, run.benchmark, run.model, with_replaced=True)
+        later = takewhile(lambda each: each.run != run.run, reversed(series))
+        return next((r for r in later if not (r.trial or r.derived_from or r.partial)), None)
 
     @cached_property
     def overrider(self) -> str | None:
