@@ -152,7 +152,7 @@ class TrendChart:
 
         The solid line joins only ordinary runs that follow each other.
         """
-        spread = {"at": "low", "y2": {"field": "high"}, "color": _COLOUR}
+        spread: _Spec = {"at": "low", "y2": {"field": "high"}, "color": _COLOUR}
         stretch = {"field": "stretch", "type": "nominal"}
         band = {"type": "area", "opacity": 0.16}
         yield self._layer("datum.long && !datum.doubt", band, detail=stretch, **spread)

@@ -33,7 +33,7 @@ def point_rows(report: TrendReport, dead: Collection[str] = ()) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Time (UTC)": format_time(point.time),
-            heading: table_value(point, series),
+            heading: _table_value(point, series),
             "Errors": series.errors(point),
             "Model": point.model,
             "95% interval": _format_ends(series.interval(point), series.unit),
@@ -57,16 +57,11 @@ def format_time(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M}"
 
 
-def format_interval(interval: Interval | None) -> str:
-    """Format an interval of shares in percentage points, or return "" for None."""
-    return _format_ends(interval, "share")
-
-
 def _format_ends(interval: Interval | None, unit: Unit) -> str:
     return format_range(interval, unit) if interval else ""
 
 
-def table_value(point: Point, series: Series) -> float | None:
+def _table_value(point: Point, series: Series) -> float | None:
     value = series.value(point)
     return 100 * value if value is not None and series.unit == "share" else value
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from benchledger.domain.measures import COST_PER_ANSWER
 from benchledger.domain.runs import Run
-from benchledger.storage.results import read_results
+from benchledger.storage.results import read_costs_and_latencies, read_results
 from benchledger.storage.store import Reader
 
 _Run = TypeVar("_Run", bound=Run)
@@ -26,7 +26,10 @@ def _may_have_cost(run: Run) -> bool:
 
 
 def _with_answer_cost(source: Reader, run: _Run) -> _Run:
-    fresh = (result for result in read_results(source, run.run) if not result.reused)
-    if not (costs := [result.cost_usd for result in fresh if result.cost_usd is not None]):
+    if run.reused:
+        fresh = [each.cost_usd for each in read_results(source, run.run) if not each.reused]
+    else:  # Three columns are much quicker to read.
+        fresh = [cost for _, cost, _ in read_costs_and_latencies(source, run.run)]
+    if not (costs := [cost for cost in fresh if cost is not None]):
         return run
     return run.model_copy(update={"measures": run.measures | {COST_PER_ANSWER: fmean(costs)}})
