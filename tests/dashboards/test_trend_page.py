@@ -89,6 +89,11 @@ def test_a_visitor_reads_why_the_score_fell_on_any_screen(visitor, store):
         expect(image).to_be_visible()
         assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
 
+    *measured, missed = (
+        each.bounding_box()["y"] for each in chart.locator("[aria-roledescription=circle]").all()
+    )
+    assert missed > max(measured) + 30
+
     visitor.expect_readable()
     visitor.resize(390)
     plot = "document.querySelector('.role-frame > g > .background').getBoundingClientRect().width"

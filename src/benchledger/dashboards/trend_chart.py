@@ -40,6 +40,8 @@ from benchledger.services.trends import TrendReport
 _Spec = dict[str, Any]
 _FORMATS = {"share": "~%", "dollars": "$,~f", "seconds": ",~f", "count": ",~f"}
 _COLOUR = {"field": "colour", "type": "nominal", "scale": None}
+_TO_FLOOR = {"expr": "datum.doubt == 'unmeasured' ? height - scale('y', datum.level) : 0"}
+"""The offset that puts a night without a value below the scale, so that it is read as none."""
 _HEADROOM_PX, _LETTER_PX = 36, 6.5
 _FEW = 12
 """Up to this many, each run or change is drawn in full. More would hide the line."""
@@ -57,7 +59,7 @@ class TrendChart:
         self.rows = rows.assign(
             colour=[sign.colour for sign in signs],
             shape=[sign.path for sign in signs],
-            # Vega-Lite draws a missing value at zero, whatever a condition says.
+            # Vega-Lite would drop a row without a value. `_TO_FLOOR` moves it from this level.
             level=rows["value"].fillna(rows["value"].min()),
             long=(rows.groupby("Model")["x"].transform("size") > _FEW) & _has_neighbour(rows),
         )
@@ -175,13 +177,8 @@ class TrendChart:
         size = 110 if len(self.rows) <= _FEW else 45
         shape = _COLOUR | {"field": "shape"}
         yield self._layer("!datum.doubt", dot | {"size": size}, color=_COLOUR, shape=shape)
-        for layer in self._symbols("doubt", DOUBTS, size=190):
-            yield layer | {"encoding": {"y": self._y_or_floor(), "color": _COLOUR}}
-
-    def _y_or_floor(self) -> _Spec:
-        """Place a run at its value, or below the scale if it has none."""
-        floor = {"test": "datum.doubt == 'unmeasured'", "value": {"expr": "height - 8"}}
-        return self._y | {"field": "level", "condition": floor}
+        for layer in self._symbols("doubt", DOUBTS, size=190, yOffset=_TO_FLOOR):
+            yield layer | {"encoding": {"y": self._y | {"field": "level"}, "color": _COLOUR}}
 
     def _findings(self) -> Iterator[_Spec]:
         """Draw a frame around each change point, outlier and drift, with its tag below."""
@@ -241,8 +238,8 @@ class TrendChart:
         tooltip = [{"field": c, "type": "nominal", "title": title} for c, title in titles.items()]
         mark = {"type": "circle", "size": 300, "opacity": 0, "cursor": "pointer"}
         return {
-            "mark": mark,
-            "encoding": {"y": self._y_or_floor(), "tooltip": tooltip},
+            "mark": mark | {"yOffset": _TO_FLOOR},
+            "encoding": {"y": self._y | {"field": "level"}, "tooltip": tooltip},
             "params": [{"name": "picked", "select": {"type": "point", "fields": ["Run"]}}],
         }
 
