@@ -77,7 +77,9 @@ class TrendReport(NamedTuple):
 
     def marks(self) -> dict[str, list[str]]:
         """Name what was found at each run, by its id."""
-        marks = {f.point.run: ["change point" if f.step else "outlier"] for f in self.findings}
+        marks = {step.run: ["change point"] for step in self.changes.change_points}
+        for run in self.changes.outliers:
+            marks.setdefault(run, []).append("outlier")
         for drift in self.changes.drifts:
             word = "drift" if drift.confirmed else "drift, unconfirmed"
             marks.setdefault(drift.run, []).append(word)
