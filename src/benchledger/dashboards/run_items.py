@@ -95,11 +95,11 @@ def choose_from_run(
         with st.container(horizontal=True, vertical_alignment="center"):
             _describe_list(run, items, listed, len(all_items))
         number, page = _choose_page(listed)
-    download = results_of({run.run: [item.entry.id for item in items]})
+    ids = None if len(items) == len(all_items) else [item.entry.id for item in items]
     cells = _item_rows(source, page)
     if choices["state"] == "error" and "Error" in cells:
         cells.insert(1, "Error", cells.pop("Error"))
-    rows = Abridged(cells, download, len(items))
+    rows = Abridged(cells, results_of({run.run: ids}), len(items))
     # Under one name, a table of other rows would keep its selected cell, and miss a click on it.
     name = f"results-{run.run}-{short(text_hash(f'{order} {number}'))}"
     chosen = choose_item(rows, name, _COLUMNS)
