@@ -10,6 +10,7 @@ from benchledger.domain.items import Item
 from tests.dashboards.answered import HOSTILE, ask, blocks, figures, markdown, table, texts
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page
+from tests.dashboards.releases import release
 from tests.support import server as chat
 from tests.support.cli import write_rows
 from tests.support.recorded_answers import rag, record_answers
@@ -218,3 +219,25 @@ def test_repeats_and_reuse_do_not_pass_for_a_price(store):
     record_answers(store, 1, lambda _: {"cost_usd": 0.002}, origin=first.run)
     shown = figures(open_page("run"))
     assert (shown["Reused"], shown["Cost per answer"]) == ("40", "all reused")
+
+
+def test_a_verdict_is_green_only_while_it_stands(cli):
+    release(cli)
+    cli("promote", "sums:prod")
+    release(cli)
+    cli("gate", "sums:prod")
+    assert "Gate: :green-badge[pass]" in markdown(open_page("run"))
+    cli("promote", "sums:prod")
+    said = markdown(open_page("run"))
+    assert "[out of date] It said pass" in said
+    assert "The run has been promoted to the baseline." in said
+    assert "green-badge[pass]" not in said
+
+
+def test_a_run_that_no_process_holds_has_died(store):
+    run = record(store, 0, 10, status="running")
+    app = open_page("run", state="pending")
+    assert "This run died with 30 answers to come" in markdown(app)
+    assert "Still running" not in markdown(app)
+    assert "Not answered yet" not in markdown(app)
+    assert f"benchledger resume {run.run}" in texts(app)

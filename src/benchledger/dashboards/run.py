@@ -127,6 +127,8 @@ def _show_links(run: Run) -> None:
             show_link("**Read the errors →**", "run", run=run.run, outcome="error")
         show_link("Compare →", "compare", candidate=run.run)
         show_link("Trend →", "trends", benchmark=run.benchmark, model=run.model)
+        if not (run.trial or run.sampled or run.is_unscored):
+            show_link("Items by night →", "items", benchmark=run.benchmark, model=run.model)
         version = short(run.benchmark_version)
         show_link("Benchmark →", "benchmark", benchmark=run.benchmark, version=version)
         if run.derived_from:

@@ -81,8 +81,8 @@ def choose_from_run(
 ) -> RunItem | None:
     """Show the run's items with filters, and return the chosen one, or None if none passes them."""
     with st.container():
-        if "item" not in current_visit().named:
-            scroll_to("outcome" if "outcome" in current_visit().named else "confusion")
+        scroll_to("outcome")
+        scroll_to("confusion")
         st.subheader("Items", anchor=False)
         items, choices = _filter_items(source, all_items, matrix)
         if choices["state"] == "error":
