@@ -8,9 +8,12 @@ from benchledger.config.project import Project
 from benchledger.domain.events import RunFinished
 from benchledger.queries.liveness import has_died
 from benchledger.running.runner import acquire_run_lease
-from benchledger.storage.runs import current_summary
+from benchledger.running.sharding import run_in_shards
+from benchledger.services.nightly.plan import Selection, plan
+from benchledger.storage.runs import current_summary, find_run
 from benchledger.storage.tables import claims
 from tests.dashboards.ledgers import record, sums
+from tests.flows.support import configure
 
 ELSEWHERE = '{"host": "elsewhere", "namespace": "", "pid": 1, "started": 0}'
 
@@ -40,6 +43,14 @@ def test_a_run_on_another_machine_has_died_once_its_lease_expires(store, seconds
     run = record(store, 0, status="running")
     lease(store, run, holder=ELSEWHERE, expires=time() + seconds_left)
     assert has_died(store, run) is died
+
+
+def test_a_run_on_a_cluster_lives_before_any_worker_has_taken_a_shard(store, server):
+    configure(server, {"a": "acc90"}, items=5)
+    [job] = plan(Project.find(), Selection(), progress=False).jobs
+    with run_in_shards(store, [(job, None)], workers=2) as [shard]:
+        run = find_run(store, shard.run)
+        assert (run.status, has_died(store, run)) == ("running", False)
 
 
 def test_a_run_that_ended_after_it_was_read_has_not_died(store):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from benchledger.config.project import Project
-from benchledger.dashboards.overview_rows import as_table
+from benchledger.dashboards.overview_rows import as_table, fold_rows
 from benchledger.domain.audits import Audit, Check
 from benchledger.domain.decisions import Drift
 from benchledger.domain.errors import InputError
@@ -68,6 +68,17 @@ def test_the_worst_pair_comes_first_with_its_change_checks_and_history(store, cl
     assert seen.notes("worse").startswith("Check score failed: ")
     assert seen.rows["worse"].url.startswith("./compare?baseline=")
     assert not seen.notices
+
+
+def test_a_large_project_folds_only_the_rows_that_need_no_attention(store):
+    run = record(store, 0)
+    for n in range(29):
+        again(store, run, f"run{n}", model=f"m{n}")
+    assert fold_rows(Seen().listed)[1] == {}
+    record(store, 0, name="halted", status="stopped")
+    listed, folds = fold_rows(Seen().listed)
+    assert [row.standing.model for row in listed] == ["halted"]
+    assert {title: len(rows) for title, rows in folds.items()} == {"sums: 30 not gated": 30}
 
 
 def test_a_regression_is_remembered_until_a_later_run_passes_or_is_promoted(store, cli):

@@ -9,7 +9,7 @@ import streamlit as st
 from benchledger.dashboards.layout import show_figures, show_template
 from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.overview_nights import make_notices
-from benchledger.dashboards.overview_rows import as_table, make_rows
+from benchledger.dashboards.overview_rows import as_table, fold_rows, make_rows
 from benchledger.dashboards.tables import show_download_button
 from benchledger.domain.measures import dollars
 from benchledger.domain.ranges import format_range
@@ -44,7 +44,8 @@ def show() -> None:
         show_template("overview_notices", notices=notices)
     if rows := make_rows(state, now):
         _show_counts(overview)
-        show_template("overview_rows", rows=rows, format_range=format_range)
+        listed, folds = fold_rows(rows)
+        show_template("overview_rows", rows=listed, folds=folds, format_range=format_range)
         show_download_button(as_table(rows), "overview")
         _show_hints([each for each in overview.standings if not each.is_retired])
     else:

@@ -1,19 +1,17 @@
 """Words the notices at the top of the overview: how the last nights ended, and failed audits."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
 from benchledger.dashboards.navigation import in_words
-from benchledger.dashboards.overview_rows import STATES, Link, Note, Tone, audit_url, format_time
+from benchledger.dashboards.overview_rows import Link, Note, Tone, audit_url, format_time, tally
 from benchledger.domain.audits import Audit
 from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.nights import NIGHT_MEANINGS
 from benchledger.queries.nights import Ending, NightRecord
 from benchledger.queries.overview import NightStanding, Overview
-from benchledger.queries.standings import State
 
 _ENDINGS: dict[Ending, tuple[str, str, Tone]] = {
     "going": ("is still going", "", "plain"),
@@ -21,14 +19,6 @@ _ENDINGS: dict[Ending, tuple[str, str, Tone]] = {
     "interrupted": ("was interrupted", "", "doubt"),
     "cut_short": ("failed", "An error cut it short.", "bad"),
     "could_not_start": ("could not start", "", "bad"),
-}
-_TALLIED: dict[State, str] = {state: words.lower() for state, (_, words, _) in STATES.items()} | {
-    "regression": "regressed",
-    "failed_audit": "with a failed audit",
-    "errors": "with too many errors",
-    "outdated": "with an old verdict",
-    "pass": "passed",
-    "baseline": "promoted",
 }
 _SIGNS: dict[Tone, str] = {"bad": "✕ ", "doubt": "! ", "good": "✓ ", "plain": ""}
 
@@ -64,7 +54,7 @@ def _night_notice(
     return Notice(
         f"{_SIGNS[tone]}{title} {words}",
         tone,
-        f"{meaning} {_tally(night)}".strip(),
+        f"{meaning} {_plan_in_words(night)}".strip(),
         findings,
         list(_remarks(night)),
         " · ".join(filter(None, [record.night, f"began {format_time(record.began, now)}"])),
@@ -91,12 +81,11 @@ def _tone(night: NightStanding) -> Tone:
     return "bad" if record.outcome else _ENDINGS[record.ending][2]
 
 
-def _tally(night: NightStanding) -> str:
+def _plan_in_words(night: NightStanding) -> str:
     record = night.record
     if not record.pairs:
         return ""
-    states = Counter(each.state for each in night.own)
-    parts = [f"{states[state]:,} {words}" for state, words in _TALLIED.items() if state in states]
+    parts = [tally(night.own)] if night.own else []
     if night.others:
         parts.append(f"{len(night.others):,} taken up again since")
     if removed := len(record.pairs) - len(night.own) - len(night.others):

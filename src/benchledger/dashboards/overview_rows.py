@@ -3,7 +3,8 @@
 Each colour comes with a sign and a word, so that nothing is shown by colour alone.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -26,7 +27,7 @@ from benchledger.services.run_notes import metric_error_notes
 
 Tone = Literal["bad", "doubt", "good", "plain"]
 
-STATES: dict[State, tuple[str, str, Tone]] = {
+_STATES: dict[State, tuple[str, str, Tone]] = {
     "regression": ("✕", "Regression", "bad"),
     "failed_audit": ("✕", "Failed audit", "bad"),
     "died": ("✕", "Died", "bad"),
@@ -46,6 +47,14 @@ STATES: dict[State, tuple[str, str, Tone]] = {
 }
 """The sign, the words and the tone of each state."""
 
+_TALLIED: dict[State, str] = {
+    "regression": "regressed",
+    "failed_audit": "with a failed audit",
+    "errors": "with too many errors",
+    "outdated": "with an old verdict",
+    "pass": "passed",
+    "baseline": "promoted",
+}
 _QUALITY: dict[Quality | None, str] = {
     "fail": "Audit failed",
     "warn": "Audit warns",
@@ -69,6 +78,7 @@ _SEARCHES = {
 }
 _LONGEST_NOTE = 200
 _MOST_CHECKS = 3
+_MOST_UNFOLDED = 30
 _SKIPPED = "It is not checked"
 """How the message begins of a check that only points to another one."""
 
@@ -107,6 +117,39 @@ def make_rows(state: ProjectState, now: datetime) -> list[Row]:
     return [_make_row(each, state, now) for each in state.overview.standings]
 
 
+def fold_rows(rows: Sequence[Row]) -> tuple[list[Row], dict[str, list[Row]]]:
+    """Return the rows to list, and those to fold away, by the title of their fold.
+
+    In a large project, rows that need no attention are folded by benchmark.
+    """
+    active = [row for row in rows if not row.standing.is_retired]
+    listed, quiet = [], defaultdict(list)
+    for row in active:
+        is_quiet = row.standing.is_settled or row.standing.state == "waiting"
+        has_remarks = row.notes or row.errors
+        if len(active) > _MOST_UNFOLDED and is_quiet and not has_remarks:
+            quiet[row.standing.benchmark].append(row)
+        else:
+            listed.append(row)
+    folds = {
+        f"{name}: {tally(row.standing for row in quiet[name])}": quiet[name]
+        for name in sorted(quiet)
+    }
+    if retired := [row for row in rows if row.standing.is_retired]:
+        folds[f"No longer in benchledger.yaml, and not counted: {len(retired):,}"] = retired
+    return listed, folds
+
+
+def tally(standings: Iterable[PairStatus]) -> str:
+    """Count the states, worst first, as in "2 not run, 1 passed"."""
+    counts = Counter(each.state for each in standings)
+    return ", ".join(
+        f"{counts[state]:,} {_TALLIED.get(state, words.lower())}"
+        for state, (_, words, _) in _STATES.items()
+        if state in counts
+    )
+
+
 def as_table(rows: Sequence[Row]) -> pd.DataFrame:
     """Return the rows' figures as numbers, and their notes as text."""
     return pd.DataFrame(map(_cells, rows))
@@ -131,7 +174,7 @@ def format_time(time: datetime, now: datetime) -> str:
 
 
 def _make_row(standing: PairStatus, state: ProjectState, now: datetime) -> Row:
-    sign, words, tone = STATES[standing.state]
+    sign, words, tone = _STATES[standing.state]
     if standing.is_retired:
         tone = "plain"
     elif standing.state == "ungated" and not standing.is_settled:
@@ -318,7 +361,7 @@ def _cells(row: Row) -> dict[str, Any]:
     notes = ["No longer in benchledger.yaml."] * standing.is_retired
     notes += (" ".join(filter(None, (note.text, note.command))) for note in row.notes)
     return {
-        "Verdict": STATES[standing.state][1],
+        "Verdict": _STATES[standing.state][1],
         "Benchmark": standing.benchmark,
         "Model": standing.model,
         "Run": run and run.run,

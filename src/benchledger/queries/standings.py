@@ -171,7 +171,8 @@ class StandingReader:
         )
         state = self._state_of_run(latest, standing)
         is_due = is_nightly and (pair in expected.pairs or not expected.pairs)
-        made = history[-1].finished or latest.time
+        # A night that goes on with an earlier attempt keeps that attempt's runs.
+        made = max(filter(None, [latest.time, history[-1].finished, night and night.began]))
         if state in ("pass", "baseline", "ungated") and is_due and made < (expected.due or made):
             state = "stale"
         return standing._replace(state=state)
