@@ -1,12 +1,11 @@
 """Words the notices at the top of the overview: how the last nights ended, and failed audits."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
 from benchledger.dashboards.navigation import in_words
-from benchledger.dashboards.overview_rows import STATES, Link, Note, Tone, audit_url, format_time
+from benchledger.dashboards.overview_rows import Link, Note, Tone, audit_url, format_time, tally
 from benchledger.domain.audits import Audit
 from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
@@ -55,7 +54,7 @@ def _night_notice(
     return Notice(
         f"{_SIGNS[tone]}{title} {words}",
         tone,
-        f"{meaning} {_tally(night)}".strip(),
+        f"{meaning} {_plan_in_words(night)}".strip(),
         findings,
         list(_remarks(night)),
         " · ".join(filter(None, [record.night, f"began {format_time(record.began, now)}"])),
@@ -82,16 +81,15 @@ def _tone(night: NightStanding) -> Tone:
     return "bad" if record.outcome else _ENDINGS[record.ending][2]
 
 
-def _tally(night: NightStanding) -> str:
+def _plan_in_words(night: NightStanding) -> str:
     record = night.record
     if not record.pairs:
         return ""
-    states = Counter(each.state for each in night.own)
-    parts = [f"{STATES[state][1].lower()} {states[state]:,}" for state in STATES if state in states]
+    parts = [tally(night.own)] if night.own else []
     if night.others:
-        parts.append(f"superseded by a later run or night {len(night.others):,}")
+        parts.append(f"{len(night.others):,} taken up again since")
     if removed := len(record.pairs) - len(night.own) - len(night.others):
-        parts.append(f"no longer in benchledger.yaml {removed:,}")
+        parts.append(f"{removed:,} no longer in benchledger.yaml")
     aim = "It set out to run" if record.knows_plan else "It ran"
     return f"{aim} {format_count(len(record.pairs), 'pair')}: {', '.join(parts)}."
 

@@ -3,7 +3,8 @@
 Each colour comes with a sign and a word, so that nothing is shown by colour alone.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -26,7 +27,7 @@ from benchledger.services.run_notes import metric_error_notes
 
 Tone = Literal["bad", "doubt", "good", "plain"]
 
-STATES: dict[State, tuple[str, str, Tone]] = {
+_STATES: dict[State, tuple[str, str, Tone]] = {
     "regression": ("✕", "Regression", "bad"),
     "failed_audit": ("✕", "Failed audit", "bad"),
     "died": ("✕", "Died", "bad"),
@@ -46,6 +47,14 @@ STATES: dict[State, tuple[str, str, Tone]] = {
 }
 """The sign, the words and the tone of each state."""
 
+_TALLIED: dict[State, str] = {
+    "regression": "regressed",
+    "failed_audit": "with a failed audit",
+    "errors": "with too many errors",
+    "outdated": "with an old verdict",
+    "pass": "passed",
+    "baseline": "promoted",
+}
 _QUALITY: dict[Quality | None, str] = {
     "fail": "Audit failed",
     "warn": "Audit warns",
@@ -69,6 +78,9 @@ _SEARCHES = {
 }
 _LONGEST_NOTE = 200
 _MOST_CHECKS = 3
+_MOST_UNFOLDED = 30
+_SKIPPED = "It is not checked"
+"""How the message begins of a check that only points to another one."""
 
 
 class Link(NamedTuple):
@@ -105,6 +117,39 @@ def make_rows(state: ProjectState, now: datetime) -> list[Row]:
     return [_make_row(each, state, now) for each in state.overview.standings]
 
 
+def fold_rows(rows: Sequence[Row]) -> tuple[list[Row], dict[str, list[Row]]]:
+    """Return the rows to list, and those to fold away, by the title of their fold.
+
+    In a large project, rows that need no attention are folded by benchmark.
+    """
+    active = [row for row in rows if not row.standing.is_retired]
+    listed, quiet = [], defaultdict(list)
+    for row in active:
+        is_quiet = row.standing.is_settled or row.standing.state == "waiting"
+        has_remarks = row.notes or row.errors
+        if len(active) > _MOST_UNFOLDED and is_quiet and not has_remarks:
+            quiet[row.standing.benchmark].append(row)
+        else:
+            listed.append(row)
+    folds = {
+        f"{name}: {tally(row.standing for row in quiet[name])}": quiet[name]
+        for name in sorted(quiet)
+    }
+    if retired := [row for row in rows if row.standing.is_retired]:
+        folds[f"No longer in benchledger.yaml, and not counted: {len(retired):,}"] = retired
+    return listed, folds
+
+
+def tally(standings: Iterable[PairStatus]) -> str:
+    """Count the states, worst first, as in "2 not run, 1 passed"."""
+    counts = Counter(each.state for each in standings)
+    return ", ".join(
+        f"{counts[state]:,} {_TALLIED.get(state, words.lower())}"
+        for state, (_, words, _) in _STATES.items()
+        if state in counts
+    )
+
+
 def as_table(rows: Sequence[Row]) -> pd.DataFrame:
     """Return the rows' figures as numbers, and their notes as text."""
     return pd.DataFrame(map(_cells, rows))
@@ -129,7 +174,7 @@ def format_time(time: datetime, now: datetime) -> str:
 
 
 def _make_row(standing: PairStatus, state: ProjectState, now: datetime) -> Row:
-    sign, words, tone = STATES[standing.state]
+    sign, words, tone = _STATES[standing.state]
     if standing.is_retired:
         tone = "plain"
     elif standing.state == "ungated" and not standing.is_settled:
@@ -147,7 +192,7 @@ def _make_row(standing: PairStatus, state: ProjectState, now: datetime) -> Row:
         state=f"{sign} {words}",
         tone=tone,
         url=_view_url(gate) if gate else run and _url("run", run=run.run),
-        score=run and ("no score" if run.score is None else f"{run.score:.1%}"),
+        score=run and _format_score(run),
         errors=_errors_link(run) if run and run.errors else None,
         change=None if change is None else f"{100 * change:+.1f} points",
         change_interval=_format_change_interval(gate),
@@ -165,6 +210,12 @@ def _view_url(c: Comparison) -> str:
     if c.baseline:
         return _url("compare", baseline=c.baseline, candidate=c.candidate)
     return _url("run", run=c.candidate)
+
+
+def _format_score(run: Run) -> str:
+    if run.score is None:
+        return "no score"
+    return f"{run.score:.1%}" + " so far" * (run.status != "complete")
 
 
 def _errors_link(run: Run) -> Link:
@@ -257,9 +308,10 @@ def _on_verdict(c: Comparison, cause: BisectionRecord | None) -> Iterator[Note]:
         reason = excerpt(c.override, _LONGEST_NOTE)
         yield Note(f"The verdict was: {c.verdict}. It was let through: {reason}")
     unmet = sorted((k for k in c.checks if k.status != "held"), key=lambda k: k.status != "failed")
-    for check in unmet[:_MOST_CHECKS]:
+    told = [each for each in unmet if not each.message.startswith(_SKIPPED)][:_MOST_CHECKS]
+    for check in told:
         yield Note(f"Check {check.name} {check.status}: {excerpt(check.message, _LONGEST_NOTE)}")
-    if rest := unmet[_MOST_CHECKS:]:
+    if rest := [each for each in unmet if each not in told]:
         yield Note(f"Also: {format_list(f'{each.name} {each.status}' for each in rest)}.")
     if judged := c.preference:
         rate = "no win rate" if judged.win_rate is None else f"win rate {judged.win_rate:.1%}"
@@ -275,9 +327,12 @@ def _on_verdict(c: Comparison, cause: BisectionRecord | None) -> Iterator[Note]:
 
 
 def _on_drift(standing: PairStatus) -> Iterator[Note]:
-    if not standing.has_drifted:
-        return
     found, seen = standing.gate and standing.gate.drift, standing.drift
+    if not standing.has_drifted:
+        if found and found.changed:
+            count = f"{found.disagreeing:,} of {found.items:,} items"
+            yield Note(f"Drift, after a change of the model's version or address: {count} differ.")
+        return
     if found and found.changed:
         what = f"{found.disagreeing:,} of {found.items:,} items differ from earlier runs"
         what += f", where {found.usual:.0f} would be usual."
@@ -306,7 +361,7 @@ def _cells(row: Row) -> dict[str, Any]:
     notes = ["No longer in benchledger.yaml."] * standing.is_retired
     notes += (" ".join(filter(None, (note.text, note.command))) for note in row.notes)
     return {
-        "Verdict": STATES[standing.state][1],
+        "Verdict": _STATES[standing.state][1],
         "Benchmark": standing.benchmark,
         "Model": standing.model,
         "Run": run and run.run,
