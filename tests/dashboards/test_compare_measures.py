@@ -53,6 +53,7 @@ def test_figures_categories_and_items_follow_the_measure(store, cli):
     assert (figures(app)["Candidate"], figures(app)["Change"]) == ("3 s", "+2 s")
     assert "even 19 items 1 s → 3 s: +2 s" in prose(app)
     assert list(table(app, "Item")["Item"]) == [str(n) for n in range(0, 40, 2)]
+    assert "+2 s Too few items for an interval" in prose(app)
     assert "Less is better" in markdown(app)
     assert "not here: speed" in texts(open_page("compare", measure="speed"))
 

@@ -119,11 +119,10 @@ def show_drift(review: ComparisonReview) -> None:
         if not review.case.unpaired:
             st.caption("Drift was not tested: too few answers show how much the model varies.")
         return
-    if drift.changed and drift.same_version:
+    if review.has_drifted:
         how = "A fresh run confirmed it" if drift.confirmed else "No fresh run has confirmed it"
-        st.subheader("Drift", anchor=False)
-        badge = ":orange-badge[:material/swap_horiz: Same model version, other results]"
-        st.markdown(f"{badge} {how}.")
+        st.subheader("Drift", anchor="drift")
+        st.markdown(f"**The results changed under the same model version.** {how}.")
     st.text(drift.message)
     if drift.examples:
         runs = {"baseline": review.baseline.run, "candidate": review.candidate.run}

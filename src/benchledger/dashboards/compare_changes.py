@@ -1,7 +1,7 @@
 """Shows how far a measure moved: on all items, in each category, and for each class."""
 
 from collections.abc import Sequence
-from math import isfinite
+from math import isfinite, nan
 from typing import NamedTuple
 
 import pandas as pd
@@ -26,7 +26,7 @@ _FINDINGS = {True: "Dropped beyond chance", False: "No drop shown", None: "No ve
 
 def show_change_figures(view: MeasureView) -> None:
     """Show both values with their runs' errors, and the change with its interval."""
-    if (change := view.overall) is None:
+    if (change := view.overall) is None or change.interval is None:
         st.caption("These runs have no scored item in common, so there is no change to measure.")
         return
     review, unit, figures = view.review, view.unit, {}
@@ -108,14 +108,19 @@ def show_categories(view: MeasureView) -> None:
 
 def _place(changes: Sequence[MeasuredChange]) -> tuple[list[_Bar], float]:
     """Place the changes on one axis, and return the place of zero too."""
-    ends = [0.0, *filter(isfinite, (end for c in changes for end in (c.delta, *c.interval)))]
+    ends = [0.0, *filter(isfinite, (end for c in changes for end in _span(c)))]
     least, span = min(ends), max(ends) - min(ends)
 
     def place(value: float) -> float:
         return round(min(max(100 * (value - least) / span, 0), 100), 1) if span else 50
 
-    bars = [_Bar(c, *map(place, (c.interval[0], c.delta, c.interval[1]))) for c in changes]
+    bars = [_Bar(c, *map(place, _span(c))) for c in changes]
     return bars, place(0)
+
+
+def _span(change: MeasuredChange) -> tuple[float, float, float]:
+    low, high = change.interval or (change.delta, change.delta)
+    return low, change.delta, high
 
 
 def _category_rows(changes: Sequence[MeasuredChange], unit: Unit) -> pd.DataFrame:
@@ -124,7 +129,8 @@ def _category_rows(changes: Sequence[MeasuredChange], unit: Unit) -> pd.DataFram
         (
             "All items" if c.category is None else c.category,
             c.items,
-            *(round(scale * n, 9) for n in (c.baseline, c.candidate, c.delta, *c.interval)),
+            *(round(scale * n, 9) for n in (c.baseline, c.candidate, c.delta)),
+            *(round(scale * end, 9) for end in c.interval or (nan, nan)),
             c.level,
             _FINDINGS[c.regressed],
         )

@@ -36,6 +36,10 @@ def show_moved_items(view: MeasureView) -> None:
             show_link("The baseline's answers →", "run", run=review.baseline.run)
             show_link("The candidate's answers →", "run", run=review.candidate.run)
         return
+    if not review.case.pairs:
+        st.subheader("Answers", anchor="answers")
+        st.caption("No item can be compared. Each run's own page has its answers.")
+        return
     lost = [pair for pair in view.moved if pair.delta < 0]
     gained = view.moved[len(lost) :]
     st.subheader(f"{len(lost):,} lost, {len(gained):,} gained", anchor="answers")

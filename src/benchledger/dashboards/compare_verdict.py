@@ -38,6 +38,8 @@ def show_verdict(review: ComparisonReview) -> None:
     banner, icon = _BANNERS["overridden" if c.override else c.verdict]
     title = c.verdict.title() + ", overridden" * bool(c.override)
     banner(f"**{title}.** {_describe_origin(review)}", icon=icon)
+    if review.has_drifted:  # It need not fail a check, and an alert of it leads here too.
+        st.markdown(":orange-badge[:material/swap_horiz: Drift] [The results changed ↓](#drift)")
     if c.override:
         st.text(f"{review.overrider or 'Someone'} let it through: {c.override}")
     for message in review.shown.messages("confirmed", "not_confirmed", "unconfirmed"):
@@ -131,7 +133,10 @@ def _trouble(review: ComparisonReview, run: Run) -> str | None:
 
 def show_checks(review: ComparisonReview) -> None:
     st.subheader("Checks", anchor=False)
-    _show_check_list(review.shown.comparison)
+    c = review.shown.comparison
+    if not c.checks:
+        st.caption("An earlier release recorded no checks. These are today's, on the two runs.")
+    _show_check_list(c if c.checks else review.alone)
     if notes := _notes(review.shown):
         show_template("compare_notes", notes=notes)
 
@@ -145,8 +150,6 @@ def _notes(shown: CandidateDecision) -> list[str]:
 
 
 def _show_check_list(c: Comparison) -> None:
-    if not c.checks:
-        st.caption("An earlier release recorded this decision, without a list of its checks.")
     rows = [
         (check, _describe_values(c, check), _describe_interval(c, check))
         for check in report.checks_worst_first(c)

@@ -1,16 +1,17 @@
 """Follows a comparison on one measure: the score, a metric, or a measure such as latency."""
 
 from functools import cached_property
+from math import ceil, log
 from typing import NamedTuple
 
 from benchledger.domain.decisions import CategoryChange, Comparison, FigureChange
-from benchledger.domain.measures import MEASURES, Unit, gated_measures
+from benchledger.domain.measures import MEASURES, Measure, Unit, gated_measures
 from benchledger.domain.values import Interval
 from benchledger.gating.figures import FIGURE_LEVEL, AnswerFigure, figure_change
 from benchledger.gating.hypotheses import check_level
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.review import ComparisonReview
-from benchledger.gating.rules.outcome import check_name
+from benchledger.gating.rules.outcome import UNDECIDED_ALPHA, check_name
 from benchledger.gating.unscored import has_scores
 from benchledger.queries.pairing import Pair
 
@@ -24,7 +25,8 @@ class MeasuredChange(NamedTuple):
     items: int
     baseline: float
     candidate: float
-    interval: Interval
+    interval: Interval | None
+    """It is None for a category with too few items to give one."""
     level: float
     regressed: bool | None
     """Whether the gate found a drop. None if it made no such test, or none that counts."""
@@ -137,9 +139,17 @@ def _category_change(c: CategoryChange, is_decided: bool) -> MeasuredChange:
 
 def _figure_change(category: str | None, case: GateInput, figure: FigureChange) -> MeasuredChange:
     name = figure.name
+    interval: Interval | None = figure.interval
     if case.is_measure(name):
-        items = len(case.of_measure(name))
+        items = len(amounts := case.of_measure(name))
+        if category is not None and amounts.units < _fewest_units(amounts.measure):
+            interval = None
     else:
         items = (case if name in case.run_metrics else case.of_metric(name)).compared
     values = figure.baseline, figure.candidate
-    return MeasuredChange(category, items, *values, figure.interval, FIGURE_LEVEL, None)
+    return MeasuredChange(category, items, *values, interval, FIGURE_LEVEL, None)
+
+
+def _fewest_units(measure: Measure) -> int:
+    """Return the fewest values that can bound the measure's quantile, or else its median."""
+    return ceil(log(UNDECIDED_ALPHA) / log(measure.quantile or 0.5))

@@ -123,6 +123,11 @@ class ComparisonReview:
             return next(settled, own)
         return own
 
+    @property
+    def has_drifted(self) -> bool:
+        """Whether there is drift that no change of the model's version or address explains."""
+        return bool(self.drift and self.drift.changed and self.drift.same_version)
+
     @cached_property
     def judging(self) -> Judging | None:
         """The preference of the policy's judge, or else of one that was asked by hand."""
