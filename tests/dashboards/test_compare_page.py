@@ -106,7 +106,7 @@ def test_an_override_is_neither_green_nor_a_plain_regression(store):
     for reason in (None, HOSTILE):
         gate(store, Project.find(), [new.run], [old.run], override=reason)
     app = open_page("compare")
-    assert not (app.success or app.error)
+    assert [*app.success, *app.error] == []
     assert "Regression, overridden" in app.warning[0].value
     assert f"let it through: {HOSTILE}" in texts(app)
     assert "hostile" not in markdown(app)

@@ -149,5 +149,7 @@ def show_differences(review: ComparisonReview) -> None:
     if modes := review.candidate.failure_modes | review.baseline.failure_modes:
         counts = [(in_words(m), *(run.failure_modes.get(m, 0) for run in runs)) for m in modes]
         rows = pd.DataFrame(counts, columns=["Failure mode", "Baseline", "Candidate"])
+        answers = " and ".join(f"{run.scored:,}" for run in runs)
+        st.caption(f"Failure modes among {answers} answers, as each run scored its own.")
         with st.container(width=560):
             show_table(rows, "failure-modes")

@@ -164,6 +164,8 @@ def _show_item(view: MeasureView, item: ComparedItem) -> None:
 def _describe_values(view: MeasureView, side: ComparedAnswers) -> str | None:
     """Give the values that the answer's badge does not: a metric's, and the other repeats'."""
     name, unit = view.per_answer.name, view.unit
+    if name and view.per_answer.measure:
+        name = name.removesuffix("_p50").removesuffix("_p95")  # One answer has no percentiles.
     values = [f"{n:.3g}" if unit == "share" else format_amount(n, unit) for n in side.values]
     if len(values) == 1:
         return f"{name}: {values[0]}" if name else None
