@@ -119,11 +119,10 @@ def show_drift(review: ComparisonReview) -> None:
         if not review.case.unpaired:
             st.caption("Drift was not tested: too few answers show how much the model varies.")
         return
-    if drift.changed and drift.same_version:
+    if review.has_drifted:
         how = "A fresh run confirmed it" if drift.confirmed else "No fresh run has confirmed it"
-        st.subheader("Drift", anchor=False)
-        badge = ":orange-badge[:material/swap_horiz: Same model version, other results]"
-        st.markdown(f"{badge} {how}.")
+        st.subheader("Drift", anchor="drift")
+        st.markdown(f"**The results changed under the same model version.** {how}.")
     st.text(drift.message)
     if drift.examples:
         runs = {"baseline": review.baseline.run, "candidate": review.candidate.run}
@@ -150,5 +149,7 @@ def show_differences(review: ComparisonReview) -> None:
     if modes := review.candidate.failure_modes | review.baseline.failure_modes:
         counts = [(in_words(m), *(run.failure_modes.get(m, 0) for run in runs)) for m in modes]
         rows = pd.DataFrame(counts, columns=["Failure mode", "Baseline", "Candidate"])
+        answers = " and ".join(f"{run.scored:,}" for run in runs)
+        st.caption(f"Failure modes among {answers} answers, as each run scored its own.")
         with st.container(width=560):
             show_table(rows, "failure-modes")

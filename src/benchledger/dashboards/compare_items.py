@@ -36,6 +36,10 @@ def show_moved_items(view: MeasureView) -> None:
             show_link("The baseline's answers →", "run", run=review.baseline.run)
             show_link("The candidate's answers →", "run", run=review.candidate.run)
         return
+    if not review.case.pairs:
+        st.subheader("Answers", anchor="answers")
+        st.caption("No item can be compared. Each run's own page has its answers.")
+        return
     lost = [pair for pair in view.moved if pair.delta < 0]
     gained = view.moved[len(lost) :]
     st.subheader(f"{len(lost):,} lost, {len(gained):,} gained", anchor="answers")
@@ -160,6 +164,8 @@ def _show_item(view: MeasureView, item: ComparedItem) -> None:
 def _describe_values(view: MeasureView, side: ComparedAnswers) -> str | None:
     """Give the values that the answer's badge does not: a metric's, and the other repeats'."""
     name, unit = view.per_answer.name, view.unit
+    if name and view.per_answer.measure:
+        name = name.removesuffix("_p50").removesuffix("_p95")  # One answer has no percentiles.
     values = [f"{n:.3g}" if unit == "share" else format_amount(n, unit) for n in side.values]
     if len(values) == 1:
         return f"{name}: {values[0]}" if name else None
