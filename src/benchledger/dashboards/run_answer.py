@@ -93,7 +93,7 @@ def _show_repeat(source: Reader, run: Run, item: RunItem, content: Item | None) 
         )
         result = repeats[chosen]
     [answer] = with_texts(source, [item.entry], [result])
-    show_answer(answer, content and read_relevance(source, run, content, answer))
+    show_answer(answer, read_relevance(source, run, content, answer) if content else None)
 
 
 def show_history(source: Reader, run: Run, entry: ItemEntry, runs: Sequence[Run]) -> None:
