@@ -34,7 +34,7 @@ def test_the_other_pages_say_that_these_are_samples(store):
     assert figures(compared)["Samples"] == "Unpaired"
     assert "**Regression.**" in markdown(compared)
     assert "0 lost" not in markdown(compared)
-    assert "Sample of 40 items" in open_page("overview").get("html")[-1].proto.body
+    assert "Sample of 40 items" in open_page("overview").main.get("html")[-1].proto.body
     assert "its own latest sample" in markdown(open_page("leaderboard"))
     assert "sampled on 2025-03-02" in markdown(open_page("benchmark"))
     assert "sample of live traffic" in markdown(open_page("run"))
