@@ -34,14 +34,7 @@ def check_login(access: Access) -> bool:
             st.info("Log in to see this dashboard.")
             st.button("Log in", on_click=st.login, type="primary")
             return False
-        with st.container(
-            horizontal=True, horizontal_alignment="right", vertical_alignment="center"
-        ):
-            prefix = f"/{st.get_option('server.baseUrlPath')}".rstrip("/")
-            script = _RELOAD_WHEN_ENDED.replace("PREFIX", prefix)
-            st.html(script, width="content", unsafe_allow_javascript=True)
-            st.text(name)
-            st.button("Log out", on_click=st.logout, type="tertiary")
+        _show_account(name)
     elif access.exposed:
         can = "read every answer and record labels" if access.writes else "read every answer"
         st.warning(
@@ -50,6 +43,17 @@ def check_login(access: Access) -> bool:
         )
     st.session_state["visitor"] = Visitor(name, access.writes)
     return True
+
+
+def _show_account(name: str) -> None:
+    prefix = f"/{st.get_option('server.baseUrlPath')}".rstrip("/")
+    with st.container(gap=None):
+        row = st.container(
+            horizontal=True, horizontal_alignment="right", vertical_alignment="center"
+        )
+        row.text(name)
+        row.button("Log out", on_click=st.logout, type="tertiary")
+        st.html(_RELOAD_WHEN_ENDED.replace("PREFIX", prefix), unsafe_allow_javascript=True)
 
 
 def current_visitor() -> Visitor:
