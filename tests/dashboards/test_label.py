@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -158,7 +159,11 @@ def test_after_a_rubrics_edit_the_pages_commands_bring_the_labels_back(
     assert app.code[0].value == commands
     assert cli("label", "sums").err.count("benchledger rescore") == 2
 
-    for command in commands.splitlines():
+    advised = re.findall(
+        r"benchledger rescore \w+ --to \w+@\w+", cli("audit", "sums", "--json").out
+    )
+    assert {each.partition(" --to")[0] for each in advised} == set(commands.splitlines())
+    for command in advised if runs_again else commands.splitlines():
         assert cli(*shlex.split(command)[1:]).code == 0
     assert ("4 of the 20" in count(app.run()), list(app.warning)) == (True, [])
     assert "4 scored answers have a person's label" in cli("audit", "sums", "--json").out

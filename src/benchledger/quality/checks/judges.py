@@ -15,7 +15,8 @@ from typing import NamedTuple
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
 from benchledger.quality.context import ITEMS_NAMED, AuditContext, skipped
-from benchledger.quality.labels import read_labels, stored_answers
+from benchledger.quality.label_standing import advise_rescoring
+from benchledger.quality.labels import FEWEST_UNUSUAL, read_labels, stored_answers
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.item_rules import primary_scorer
 from benchledger.stats.agreement import AgreementEstimate, alpha, kappa, leniency, trait_bias
@@ -26,7 +27,6 @@ FEWEST_ANSWERS = 20
 _REGULAR_SHARE = 0.9
 
 _AGREEMENT = "judge_agreement"
-_FEWEST_UNUSUAL = 3
 _DISPUTED_GAP = 0.5
 
 _BIAS = "judge_bias"
@@ -101,6 +101,8 @@ def regular_judges(answers: Sequence[GradedAnswer]) -> list[str]:
 
 
 def how_to_label(context: AuditContext) -> str:
+    if advice := advise_rescoring(context):
+        return advice
     metric = ["--metric", context.graded.metric] if context.graded.metric else []
     return f"Grade a sample of the answers: benchledger label {shlex.join([context.name, *metric])}"
 
@@ -136,6 +138,7 @@ def judge_agreement(context: AuditContext, answers: Sequence[GradedAnswer]) -> M
         sentences.append(f"They differ on: {format_list(worst.disputed, ITEMS_NAMED)}.")
     if main_figures[0] is None:
         sentences.append(f"Not compared with people. {_explain_too_few_labels(answers)}")
+        sentences += filter(None, [advise_rescoring(context)])
     return Measurement(
         name=_AGREEMENT,
         value=worst.estimate.value,
@@ -196,7 +199,7 @@ def _agreement(
         return None
     given = [(answer, [g for g in grades if not isnan(g)]) for answer, grades in rows]
     [(usual, _)] = Counter(grade for _, grades in given for grade in grades).most_common(1)
-    if sum(set(grades) != {usual} for _, grades in given) < _FEWEST_UNUSUAL:
+    if sum(set(grades) != {usual} for _, grades in given) < FEWEST_UNUSUAL:
         return None
     estimate = statistic([grades for _, grades in rows], [answer.cluster for answer, _ in rows])
     disputed = dict.fromkeys(
