@@ -31,12 +31,15 @@ def test_a_copy_stands_beside_its_original_and_a_result_has_its_answer(team, ser
     assert (copy.item, copy.texts["original"]) == ("copy", rows[0]["input"])
     [result] = exhibits("truncation")
     assert (result.texts["question"], result.texts["answer"]) == (rows[2]["input"], "Let me")
-    assert team.cli("redact", "--item", f"sums:{rows[2]['id']}", "--reason", "Private").code == 0
+    assert (
+        team.cli("redact", "--containing", rows[2]["input"], "--reason", "Private", "--yes").code
+        == 0
+    )
     assert exhibits("truncation")[0].texts["question"] == REDACTED
 
 
 def test_a_secondary_panel_s_disputes_have_each_judge_s_verdict(team):  # noqa: F811
-    team.use("fair", "odd")
+    team.use("fair", "just", "odd")
     settings = json.loads(Path("benchledger.yaml").read_text())
     own = settings["benchmarks"]["sums"]
     own["scorers"] = ["numeric", own.pop("scorer")]
