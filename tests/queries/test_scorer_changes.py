@@ -77,7 +77,7 @@ def test_each_setting_that_differs_is_named_and_whole(before, after, settings, p
 def test_a_structured_value_is_written_a_line_at_a_time():
     turns = [{"role": "system", "content": RUBRIC}, {"role": "user", "tags": ["a", 1]}]
     change = field_change("input", {"on": True}, turns)
-    assert change.before == '{"on": true}'
+    assert change.before == "{'on': True}"
     assert change.after.splitlines() == [
         "- role: system",
         "  content: The reply gives the refund period.",

@@ -32,7 +32,7 @@ from benchledger.config.project import Project
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import short
 from benchledger.domain.thresholds import thresholds
-from benchledger.queries.versions import find_current_version
+from benchledger.queries.versions import find_version
 from benchledger.stats.linking import Integers
 from benchledger.storage.store import Reader, Store
 
@@ -189,9 +189,9 @@ def _items(selection: _Selection) -> Iterator[ChosenItem]:
 
 
 def _name_notes(source: Reader, draft: Draft) -> Iterator[str]:
-    """Yield a note if the benchmark's bare name still refers to another version."""
-    if find_current_version(source, draft.name).version != draft.version:
+    """Yield a note if the benchmark's latest run is on another version."""
+    if find_version(source, draft.name).version != draft.version:
         yield (
-            f"{draft.name} alone still means another version. Call this one "
-            f"{draft.name}@{short(draft.version)}."
+            f"New runs of {draft.name} take this version, but its latest run is on another. "
+            f"Call this one {draft.name}@{short(draft.version)}."
         )

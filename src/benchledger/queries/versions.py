@@ -169,12 +169,12 @@ def _question(item: Item | None) -> str | None:
 
 
 def _format_value(value: object) -> str | None:
-    if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        return " | ".join(value) or None
-    if isinstance(value, list | dict):
-        line = dumps(value, ensure_ascii=False)
-        return line if len(line) <= _ONE_LINE else "\n".join(_outline(value))
-    return None if value is None else str(value)
+    if value is None or value == []:
+        return None
+    parts = value if isinstance(value, list) else [value]
+    line = " | ".join(map(str, parts))
+    is_nested = any(isinstance(each, list | dict) for each in parts)
+    return "\n".join(_outline(value)) if is_nested and len(line) > _ONE_LINE else line
 
 
 def _outline(value: object, indent: str = "") -> Iterator[str]:
