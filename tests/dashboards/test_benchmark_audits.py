@@ -91,6 +91,11 @@ def test_a_judge_s_disputes_and_its_edited_rubric_can_be_read(team, visitor):  #
     printed = team.cli("diff", f"sums@{old}", "sums").out
     assert [line.strip() for line in printed.splitlines()[-2:]] == edit
     assert "{'" not in printed + texts(open_page("benchmark"))
+    first, second = (run["run"] for run in team.cli("runs", "--json").json)
+    assert all(line in team.cli("compare", first, second).out for line in edit)
+    compared = visitor.open("compare", baseline=first, candidate=second)
+    expect(compared).to_contain_text(edit[1])
+    assert "It is brief, and shows" in " ".join(team.cli("trend", "sums").out.split())
 
 
 @pytest.mark.parametrize(

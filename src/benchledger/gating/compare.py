@@ -21,6 +21,7 @@ from benchledger.gating.unscored import has_scores
 from benchledger.queries.answers import REDACTED
 from benchledger.queries.classes import class_changes, grown_confusions
 from benchledger.queries.linking import Split, split_change
+from benchledger.queries.scorer_changes import scorer_changes
 from benchledger.queries.versions import Change, field_change
 from benchledger.storage.decisions import latest_verdict
 from benchledger.storage.runs import oldest_first
@@ -111,7 +112,7 @@ def _setting_changes(source: Reader, baseline: Run, candidate: Run) -> Iterator[
     yield _prompt_change(source, "system prompt", old.system, new.system)
     yield _prompt_change(source, "model prompt", old.prompt, new.prompt)
     yield field_change("benchmark prompt", before.prompt, after.prompt)
-    yield field_change("scorer", *(v.scorer and str(v.scorer) for v in (before, after)))
+    yield from scorer_changes(before.scorer, after.scorer)
     yield field_change("revision", old.revision, new.revision)
     for name in sorted(old.parameters | new.parameters):
         yield field_change(name, old.parameters.get(name), new.parameters.get(name))

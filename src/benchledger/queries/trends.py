@@ -16,7 +16,8 @@ from benchledger.queries.linking import LinkedScore, link_series
 from benchledger.queries.run_parts import cut_to_category
 from benchledger.queries.samples import unpaired_samples
 from benchledger.queries.score_matrix import ScoreMatrix
-from benchledger.queries.versions import diff_versions, model_changes, scorer_change
+from benchledger.queries.scorer_changes import describe_scorer_change
+from benchledger.queries.versions import diff_versions, model_changes
 from benchledger.storage.decisions import current_baselines, latest_verdicts
 from benchledger.storage.runs import find_run, list_runs, list_series
 from benchledger.storage.store import Reader
@@ -214,8 +215,8 @@ def benchmark_changes(
         ]
     if before.prompt != after.prompt:
         changes.append("prompt changed")
-    if scorer := scorer_change(before, after):
-        changes.append(f"scorer: {scorer.before or 'unset'} → {scorer.after or 'unset'}")
+    if scorer := describe_scorer_change(before.scorer, after.scorer):
+        changes.append(scorer)
     return tuple(changes) if changes or not items else (f"version: {short(old)} → {short(new)}",)
 
 

@@ -114,7 +114,7 @@ def diff_versions(source: Reader, before: BenchmarkVersion, after: BenchmarkVers
         changed=tuple(changed),
         unchanged=len(pairs) - len(changed),
         prompt=field_change("prompt", before.prompt, after.prompt),
-        scorer=scorer_change(before, after),
+        scorer=next(iter(scorer_changes(before.scorer, after.scorer)), None),
     )
 
 
@@ -123,10 +123,6 @@ def field_change(field: str, before: object, after: object) -> Change | None:
     if before == after:
         return None
     return Change(field=field, before=_format_value(before), after=_format_value(after))
-
-
-def scorer_change(before: BenchmarkVersion, after: BenchmarkVersion) -> Change | None:
-    return next(iter(scorer_changes(before.scorer, after.scorer)), None)
 
 
 def match_entries(
