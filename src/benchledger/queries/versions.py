@@ -114,7 +114,7 @@ def diff_versions(source: Reader, before: BenchmarkVersion, after: BenchmarkVers
         changed=tuple(changed),
         unchanged=len(pairs) - len(changed),
         prompt=field_change("prompt", before.prompt, after.prompt),
-        scorer=scorer_change(before, after),
+        scorer=next(iter(scorer_changes(before.scorer, after.scorer)), None),
     )
 
 
@@ -123,10 +123,6 @@ def field_change(field: str, before: object, after: object) -> Change | None:
     if before == after:
         return None
     return Change(field=field, before=_format_value(before), after=_format_value(after))
-
-
-def scorer_change(before: BenchmarkVersion, after: BenchmarkVersion) -> Change | None:
-    return next(iter(scorer_changes(before.scorer, after.scorer)), None)
 
 
 def match_entries(
@@ -169,12 +165,12 @@ def _question(item: Item | None) -> str | None:
 
 
 def _format_value(value: object) -> str | None:
-    if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        return " | ".join(value) or None
-    if isinstance(value, list | dict):
-        line = dumps(value, ensure_ascii=False)
-        return line if len(line) <= _ONE_LINE else "\n".join(_outline(value))
-    return None if value is None else str(value)
+    if value is None or value == []:
+        return None
+    parts = value if isinstance(value, list) else [value]
+    line = " | ".join(map(str, parts))
+    is_nested = any(isinstance(each, list | dict) for each in parts)
+    return "\n".join(_outline(value)) if is_nested and len(line) > _ONE_LINE else line
 
 
 def _outline(value: object, indent: str = "") -> Iterator[str]:
