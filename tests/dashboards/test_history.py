@@ -1,33 +1,134 @@
+"""Back, Forward and the place at which a link opens, in a real browser."""
+
+import re
+from urllib.parse import parse_qsl, urlsplit
+
 from playwright.sync_api import expect
-from tests.dashboards.ledgers import record, sums
+
+from tests.dashboards.pages import open_page
+from tests.dashboards.series import record_series
+
+PICTURES = {"kept": "....", "lost": "...x", "shaky": ".x.x"} | {f"q{n}": "...." for n in range(12)}
 
 
-def test_smoke(visitor, store):
-    for name in ("adding", "sums"):
-        for d in range(3):
-            last = record(store, d, 30 - d, benchmark=sums(name=name))
-    p = visitor.page
-    p.on("console", lambda m: print("C", m.text[:200]))
-    p.on("pageerror", lambda m: print("E", m))
+def two_benchmarks(store):
+    """Return the runs of the second benchmark in the list, which is not the latest either."""
+    runs = record_series(store, PICTURES, benchmark="sums")
+    record_series(store, PICTURES, benchmark="adding", days=range(4, 8))
+    return runs
 
-    def say():
-        visitor.drawn()
-        p.wait_for_timeout(1500)
-        print(
-            p.url,
-            p.evaluate(
-                "[history.length, document.querySelector('[data-testid=stMain]').scrollTop]"
-            ),
-        )
 
-    visitor.open("trends", benchmark="sums")
-    say()
-    p.locator(".mark-symbol.role-mark [aria-roledescription=circle]").last.click()
-    p.wait_for_url("**/run?*")
-    say()
-    p.go_back()
-    say()
-    p.go_forward()
-    say()
-    visitor.open("run", run=last.run, item="3")
-    say()
+def view(visitor, title, **parameters):
+    """Wait until the page is drawn with these parameters among its own, and return its URL."""
+
+    def matches(url):
+        return parameters.items() <= dict(parse_qsl(urlsplit(url).query)).items()
+
+    visitor.page.wait_for_url(matches)
+    expect(visitor.main.get_by_role("heading", level=2)).to_have_text(title)
+    visitor.drawn()
+    return visitor.page.url
+
+
+def pick(visitor, label, option):
+    visitor.main.get_by_role("combobox", name=label, exact=True).click()
+    visitor.page.get_by_role("option", name=option).click()
+
+
+def click_row(visitor, table, row):
+    # A table is a canvas, whose heading and rows are 35 pixels high.
+    expect(table.get_by_test_id(f"glide-cell-0-{row}")).to_be_attached()
+    table.click(position={"x": 30, "y": 52 + 35 * row}, delay=100)
+
+
+def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
+    runs, page, main = two_benchmarks(store), visitor.page, visitor.main
+    visitor.open("trends")
+    entries = page.evaluate("history.length")
+    assert entries == 2  # The tab's blank page is the first.
+    trail = []
+
+    def arrived(title, **parameters):
+        trail.append((title, view(visitor, title, **parameters)))
+        assert page.evaluate("history.length") == entries + len(trail) - 1, trail
+
+    arrived("Trends", benchmark="adding", measure="score")
+    pick(visitor, "Benchmark", "sums")
+    arrived("Trends", benchmark="sums", measure="score")
+    main.locator(".mark-symbol.role-mark [aria-roledescription=circle]").last.click()
+    arrived("Run", run=runs[-1].run, item="lost")
+    click_row(visitor, main.get_by_test_id("stDataFrame").first, 1)
+    arrived("Run", run=runs[-1].run, item="shaky")
+    click_row(visitor, main.get_by_test_id("stDataFrame").last, 1)
+    arrived("Run", run=runs[-2].run, item="shaky")
+    main.get_by_role("link", name="Trend").click()
+    arrived("Trends", benchmark="sums", model="prod", measure="score")
+    page.get_by_test_id("stTopNavLink").filter(has_text="Items").click()
+    arrived("Items", benchmark="sums", model="prod")
+    main.get_by_title("Mar 04: wrong").first.click()
+    arrived("Run", run=runs[-1].run, item="lost")
+
+    steps = [(page.go_back, *each) for each in trail[-2::-1]]
+    for press, title, url in steps + [(page.go_forward, *each) for each in trail[1:3]]:
+        press()
+        parameters = dict(parse_qsl(urlsplit(url).query))
+        if item := parameters.get("item"):
+            expect(main.get_by_text(f"Item {item}", exact=True)).to_be_visible()
+        else:
+            box = main.get_by_role("combobox", name="Benchmark", exact=True)
+            expect(box).to_have_value(parameters["benchmark"])
+        assert view(visitor, title, **parameters) == url
+    assert page.evaluate("history.length") == entries + len(trail) - 1
+
+
+def test_a_clicked_row_is_forgotten_after_back_and_can_be_clicked_again(visitor, store):
+    run, main = two_benchmarks(store)[-1].run, visitor.main
+    visitor.open("run", run=run)
+    for _ in range(2):
+        click_row(visitor, main.get_by_test_id("stDataFrame").first, 1)
+        view(visitor, "Run", item="shaky")
+        visitor.page.go_back()
+        expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
+    record_series(store, {"lost": "x"}, days=[9])
+    expect(main.get_by_text("of 5 runs")).to_be_visible()
+    view(visitor, "Run", run=run, item="lost")
+
+
+def test_a_link_opens_at_its_item_once_and_a_phones_menu_keeps_the_benchmark(visitor, store):
+    run, page, main = two_benchmarks(store)[-1].run, visitor.page, visitor.main
+    visitor.resize(390, 700)
+    visitor.open("run", run=run, item="kept")
+    item, heading = main.get_by_text("Item kept", exact=True), main.get_by_role("heading").first
+    expect(main.locator("svg.marks").last).to_be_attached()
+    expect(item).to_be_in_viewport()
+    main.evaluate("main => main.scrollTo(0, 0)")
+    record_series(store, {"kept": "."}, days=[9])
+    expect(main.get_by_text("of 5 runs")).to_be_visible()
+    visitor.drawn()
+    expect(heading).to_be_in_viewport()
+
+    item.scroll_into_view_if_needed()
+    page.get_by_test_id("stExpandSidebarButton").click()
+    link = page.get_by_test_id("stSidebarNavLink").filter(has_text="Items")
+    link.click()
+    view(visitor, "Items", benchmark="sums")
+    expect(link).not_to_be_in_viewport()
+    expect(heading).to_be_in_viewport()
+    page.go_back()
+    expect(item).to_be_in_viewport()
+
+    visitor.resize(820)
+    page.get_by_role("button", name=re.compile(r"\d more")).click()
+    page.get_by_role("menuitem", name="Leaderboard").click()
+    view(visitor, "Leaderboard", benchmark="sums")
+    page.go_back()
+    view(visitor, "Run", run=run, item="kept")
+
+
+def test_a_page_of_runs_starts_at_the_benchmark_that_was_last_seen(store):
+    runs = two_benchmarks(store)
+    app = open_page("run")
+    assert app.selectbox("run").value != runs[-1].run
+    app.session_state["last benchmark"] = "sums"
+    app.query_params.clear()
+    assert app.run().selectbox("run").value == runs[-1].run

@@ -45,6 +45,9 @@ class Visitor:
 
     def expect_readable(self):
         """Check the layout at each width. Charts take a moment to follow a change of it."""
+        self.drawn()
+        for chart in self.main.get_by_test_id("stVegaLiteChart").filter(visible=True).all():
+            expect(chart.locator("svg.marks")).to_be_attached()
         for width in WIDTHS:
             self.resize(width)
             with suppress(PlaywrightTimeout):

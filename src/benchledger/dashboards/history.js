@@ -15,7 +15,7 @@ let pause;
 function keepHistory(signal) {
   const write = (usual) => (_state, _title, url) => {
     if (new URL(url, location).searchParams.has(signal)) {
-      stepping = true;
+      startStep();
     } else if (stepping && usual === push) {
       stepping = false;
       addEntry(url);
@@ -25,6 +25,13 @@ function keepHistory(signal) {
   };
   history.pushState = write(push);
   history.replaceState = write(replace);
+}
+
+function startStep() {
+  stepping = true;
+  // Streamlit empties the page, and so scrolls it, before it changes the URL.
+  held = scroller().scrollTop;
+  left = null;
 }
 
 function addEntry(url) {
@@ -47,7 +54,7 @@ function followLink(event) {
     if (link.href !== location.href) addEntry(link.href);
     dispatchEvent(new PopStateEvent("popstate"));
   } else if (link.matches("[data-testid*=NavLink], [data-testid=stTopNavDropdownLink]")) {
-    stepping = true;
+    startStep();
   }
 }
 

@@ -61,8 +61,9 @@ likely as one unchanging rate does. The last step names it. For an item that had
 takes two failures after 28 passes, or five after five.
 
 Less is asked, down to {LEAST_ODDS} times, on a run at which more items moved one way than chance
-explains, and where the item was revised. An item that changed just once and falls short of this is
-**perhaps** broken or mended. Any other that varies is **flaky**.
+explains, and where the item was revised. A few flaky items can then join the block. An item that
+changed just once and falls short is **perhaps** broken or mended. Any other that varies is
+**flaky**.
 
 Only the runs shown count, and each repeat is one answer. Errors, missing answers and answers that
 were used again do not count. A partial score passes if it is in the upper half of its item's range,

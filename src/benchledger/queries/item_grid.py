@@ -94,7 +94,7 @@ def read_grid(source: Reader, runs: Sequence[Run]) -> ItemGrid:
         passes[n] = np.bincount(items[values > FULL_MARKS], minlength=len(entries))
         repeats[n] = np.bincount(items, minlength=len(entries))
         fresh[n] = not runs[n].reused
-    for n, items, _ in read([run for run in runs if 0 < run.reused], only_fresh=True):
+    for n, items, _ in read([run for run in runs if run.reused > 0], only_fresh=True):
         fresh[n, items] = 1
     for run, item, count in count_errors(source, [run.run for run in runs if run.errors]):
         errors[numbers[run], places[run][item]] = count

@@ -1,4 +1,4 @@
-"""Names the pattern of each item's scores over a series of runs: broken, mended, flaky or steady."""
+"""Names the pattern of each item's scores over some runs: broken, mended, flaky or steady."""
 
 from typing import Literal, NamedTuple
 
@@ -24,8 +24,6 @@ class Patterns(NamedTuple):
     """Each item's `Kind`."""
     since: Integers
     """The first run after the item's last step, or 0."""
-    steps: Integers
-    """As `find_steps` gives them."""
 
 
 def find_patterns(
@@ -54,8 +52,7 @@ def find_patterns(
     rates = passes / np.where(tries, tries, np.nan)
     flips = np.sign(np.nan_to_num(rates - previous_values(rates))).astype(np.int64)
     clean = varies & ~((rates > 0) & (rates < 1)).any(axis=0)
-    flipped = clean & (((flips != 0) & ~revised).sum(axis=0) <= 1)
-    flipped &= ((flips != 0).sum(axis=0) == 1) | ~((flips != 0) & ~revised).any(axis=0)
+    flipped = clean & ((np.count_nonzero(flips, axis=0) == 1) | ~(flips * ~revised).any(axis=0))
     moves = np.where(stepped, steps, flips * flipped)
     since = ((moves != 0) * np.arange(len(scores))[:, None]).max(axis=0)
     last = since, np.arange(len(since))
@@ -68,4 +65,4 @@ def find_patterns(
         "flaky": varies,
         "steady": (repeats > 0).sum(axis=0) > 1,
     }
-    return Patterns(np.select(list(rules.values()), list(rules), "unknown"), since, steps)
+    return Patterns(np.select(list(rules.values()), list(rules), "unknown"), since)

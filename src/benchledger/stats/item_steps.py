@@ -27,7 +27,23 @@ def find_steps(passes: Integers, tries: Integers, revised: NDArray[np.bool_]) ->
     All are arrays of runs by items. Give only the items whose answers vary, since those that moved
     together are weighed as a share of them. A step needs least odds where an item was `revised`.
     """
-    odds = np.where(revised, LEAST_ODDS, _odds_of_runs(passes, tries)[:, None])
+    odds, directions = _shared_moves(passes, tries)
+    odds = np.where(revised, LEAST_ODDS, odds[:, None])
+    steps = _steps_at(odds, passes, tries)
+    # That others fell on a run makes a rise there no likelier.
+    against = (steps * directions[:, None] < 0) & ~revised
+    return _steps_at(np.where(against, ODDS, odds), passes, tries) if against.any() else steps
+
+
+def previous_values(values: Floats) -> Floats:
+    """For each cell of runs by items, the item's last earlier value that is not NaN, or NaN."""
+    previous = np.full_like(values, np.nan)
+    for run in range(1, len(values)):
+        previous[run] = np.where(np.isnan(values[run - 1]), previous[run - 1], values[run - 1])
+    return previous
+
+
+def _steps_at(odds: Floats, passes: Integers, tries: Integers) -> Integers:
     # A step is dated to a run that has an answer.
     penalties = np.where(tries > 0, np.log(odds), np.inf)
     penalties[0] = 0
@@ -46,23 +62,15 @@ def find_steps(passes: Integers, tries: Integers, revised: NDArray[np.bool_]) ->
     return steps
 
 
-def previous_values(values: Floats) -> Floats:
-    """For each cell of runs by items, the item's last earlier value that is not NaN, or NaN."""
-    previous = np.full_like(values, np.nan)
-    for run in range(1, len(values)):
-        previous[run] = np.where(np.isnan(values[run - 1]), previous[run - 1], values[run - 1])
-    return previous
-
-
-def _odds_of_runs(passes: Integers, tries: Integers) -> Floats:
-    """The odds against a step at each run, which are low where a sign test finds a shared move."""
+def _shared_moves(passes: Integers, tries: Integers) -> tuple[Floats, Integers]:
+    """Each run's odds against a step, and the direction of any move that a sign test finds."""
     rates = passes / np.where(tries, tries, np.nan)
     change = rates - previous_values(rates)
     lost, gained = (change <= -LEAST_STEP).sum(axis=1), (change >= LEAST_STEP).sum(axis=1)
     shared = bdtr(np.minimum(lost, gained), lost + gained, 0.5) < _SHARED_LEVEL
     moved = np.maximum(np.abs(lost - gained), 1)
     odds = np.clip((passes.shape[1] - moved) / moved, LEAST_ODDS, ODDS)
-    return np.where(shared, odds, ODDS)
+    return np.where(shared, odds, ODDS), np.sign(gained - lost) * shared
 
 
 def _partition(passed: Integers, tried: Integers, penalties: Floats) -> Integers:
