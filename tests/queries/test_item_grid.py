@@ -69,7 +69,7 @@ def test_each_repeat_is_evidence_and_each_cell_says_what_happened(store):
     grid = read_grid(store, runs)
     assert grid.outcomes().T.tolist() == [
         ["right", "right", "wrong", "wrong"],
-        ["mixed", "right", "unanswered", "partial"],
+        ["mixed", "right", "unscored", "partial"],
         ["error", "right", "absent", "absent"],
     ]
     assert grid.errors[:2].tolist() == [[0, 0, 3], [0, 2, 0]]

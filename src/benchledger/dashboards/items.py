@@ -45,7 +45,7 @@ _TITLES = {
     "errors": "Only errors",
     "flaky": "Flaky",
     "steady": "Steady",
-    "unknown": "Fewer than two scores",
+    "unknown": "Scored in fewer than two runs",
 }
 _MEANINGS = {
     "perhaps_broken": "Each fell once and has stayed there, but that could still be chance.",
@@ -58,7 +58,8 @@ _RULE = f"""
 An item **broke** or was **mended** on a run if its pass rate moved there by
 {LEAST_STEP * 100:.0f} points or more, and such a step makes its answers at least {ODDS} times as
 likely as one unchanging rate does. The last step names it. For an item that had always passed, that
-takes two failures after 28 passes, or five after five.
+takes two failures after 28 passes, or five after five. About one flaky item in 500 gets there by
+chance.
 
 Less is asked, down to {LEAST_ODDS} times, on a run at which more items moved one way than chance
 explains, and where the item was revised. A few flaky items can then join the block. An item that
@@ -187,7 +188,8 @@ def _show_counts(grid: ItemGrid, groups: Sequence[ItemGroup]) -> None:
     notes = [
         f"{format_count(len(steady), 'steady item')} of {len(grid.entries):,} left out"
         + (f": {detail}." if steady else "."),
-        counts["unknown"] and f"Also left out: {counts['unknown']:,} with fewer than two scores.",
+        counts["unknown"]
+        and f"Also left out: {counts['unknown']:,} scored in fewer than two runs.",
         len(grid.runs) < _FEW_RUNS
         and "With so few runs, a broken item is hard to tell from chance.",
     ]
@@ -238,7 +240,7 @@ def _changes(runs: Sequence[Run], n: int) -> str:
 
 def _cell(grid: ItemGrid, run: int, item: int, outcome: str) -> dict[str, Any]:
     score, repeats, errors = (a[run, item].item() for a in (grid.scores, grid.repeats, grid.errors))
-    words = {"absent": "not in this version", "unanswered": "no answer"}.get(outcome, outcome)
+    words = {"absent": "not in this version", "unscored": "no score"}.get(outcome, outcome)
     if outcome == "partial":
         words = f"scored {score:.2f}" + f", the mean of {repeats}" * (repeats > 1)
     elif repeats > 1:

@@ -24,7 +24,7 @@ from benchledger.storage.results import read_scores
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries
 
-Outcome = Literal["absent", "unanswered", "error", "right", "wrong", "mixed", "partial"]
+Outcome = Literal["absent", "unscored", "error", "right", "wrong", "mixed", "partial"]
 """An item is `absent` from a version that lacks it, and `mixed` if only some repeats are right."""
 
 
@@ -52,7 +52,7 @@ class ItemGrid(NamedTuple):
         rules: dict[Outcome, Flags] = {
             "absent": ~self.present,
             "error": (self.repeats == 0) & (self.errors > 0),
-            "unanswered": self.repeats == 0,
+            "unscored": self.repeats == 0,
             "right": self.passes == self.repeats,
             "wrong": self.scores == 0,
             "mixed": np.isclose(self.scores * self.repeats, self.passes),

@@ -13,7 +13,7 @@ Flags = NDArray[np.bool_]
 Kind = Literal[
     "broken", "perhaps_broken", "revised", "mended", "perhaps_mended", "flaky", "steady", "unknown"
 ]
-"""An item that is `unknown` has fewer than two scores."""
+"""An item that is `unknown` has a score in fewer than two runs."""
 
 STEADY_RANGE = 0.1
 """Partial scores that stay this close together are steady."""
