@@ -1,16 +1,17 @@
 """Follows a comparison on one measure: the score, a metric, or a measure such as latency."""
 
 from functools import cached_property
+from math import ceil, log
 from typing import NamedTuple
 
 from benchledger.domain.decisions import CategoryChange, Comparison, FigureChange
-from benchledger.domain.measures import MEASURES, Unit, gated_measures
+from benchledger.domain.measures import MEASURES, Measure, Unit, gated_measures
 from benchledger.domain.values import Interval
 from benchledger.gating.figures import FIGURE_LEVEL, AnswerFigure, figure_change
 from benchledger.gating.hypotheses import check_level
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.review import ComparisonReview
-from benchledger.gating.rules.outcome import check_name
+from benchledger.gating.rules.outcome import UNDECIDED_ALPHA, check_name
 from benchledger.gating.unscored import has_scores
 from benchledger.queries.pairing import Pair
 
@@ -24,10 +25,11 @@ class MeasuredChange(NamedTuple):
     items: int
     baseline: float
     candidate: float
-    interval: Interval
+    interval: Interval | None
+    """It is None for a category with too few items to give one."""
     level: float
     regressed: bool | None
-    """Whether the gate found a drop beyond chance. None if it made no such test."""
+    """Whether the gate found a drop. None if it made no such test, or none that counts."""
 
     @property
     def delta(self) -> float:
@@ -77,7 +79,10 @@ class MeasureView:
         """The change on all items, as the verdict that is shown has it where it can."""
         shown = self.review.shown
         if self.name is None:
-            return self._score_change(shown.comparison, bool(shown.messages("significant_drop")))
+            dropped = bool(shown.messages("significant_drop"))
+            return self._score_change(
+                shown.comparison, dropped if self._is_decided(SCORE) else None
+            )
         c, rules = shown.comparison, shown.comparison.rules or shown.decision.policy
         figure = next((each for each in c.figures if each.name == self.name), None)
         if not (figure := figure or figure_change(self._case, self.name)):
@@ -91,7 +96,8 @@ class MeasureView:
     def categories(self) -> list[MeasuredChange]:
         """The change in each category, the worst first."""
         if (name := self.per_answer.name) is None:
-            return list(map(_category_change, self.review.shown.comparison.categories))
+            categories = self.review.shown.comparison.categories
+            return [_category_change(each, self._is_decided("categories")) for each in categories]
         changes = [
             _figure_change(category, part, figure)
             for category, part in self._case.categories.items()
@@ -113,7 +119,11 @@ class MeasureView:
             return Pair(self._case.after[content], self._case.after[content])
         return None
 
-    def _score_change(self, c: Comparison, dropped: bool) -> MeasuredChange | None:
+    def _is_decided(self, check: str) -> bool:
+        checks = self.review.shown.comparison.checks
+        return all(each.status != "undecided" for each in checks if each.name == check)
+
+    def _score_change(self, c: Comparison, dropped: bool | None) -> MeasuredChange | None:
         if c.baseline_score is None or c.candidate_score is None or not (c.interval and c.level):
             return None
         items = self._case.compared if self._case.unpaired else c.shared_items
@@ -121,17 +131,25 @@ class MeasureView:
         return MeasuredChange(None, items, *scores, c.interval, c.level, dropped)
 
 
-def _category_change(c: CategoryChange) -> MeasuredChange:
-    regressed = None if c.p_value is None else c.regressed
+def _category_change(c: CategoryChange, is_decided: bool) -> MeasuredChange:
+    regressed = c.regressed if is_decided and c.p_value is not None else None
     scores = c.baseline_score, c.candidate_score
     return MeasuredChange(c.category, c.items, *scores, c.interval, c.level, regressed)
 
 
 def _figure_change(category: str | None, case: GateInput, figure: FigureChange) -> MeasuredChange:
     name = figure.name
+    interval: Interval | None = figure.interval
     if case.is_measure(name):
-        items = len(case.of_measure(name))
+        items = len(amounts := case.of_measure(name))
+        if category is not None and amounts.units < _fewest_units(amounts.measure):
+            interval = None
     else:
         items = (case if name in case.run_metrics else case.of_metric(name)).compared
     values = figure.baseline, figure.candidate
-    return MeasuredChange(category, items, *values, figure.interval, FIGURE_LEVEL, None)
+    return MeasuredChange(category, items, *values, interval, FIGURE_LEVEL, None)
+
+
+def _fewest_units(measure: Measure) -> int:
+    """Return the fewest values that can bound the measure's quantile, or else its median."""
+    return ceil(log(UNDECIDED_ALPHA) / log(measure.quantile or 0.5))

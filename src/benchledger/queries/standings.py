@@ -104,7 +104,9 @@ class PairStatus(NamedTuple):
 
     @property
     def has_drifted(self) -> bool:
-        return bool(self.drift or (self.gate and self.gate.drift and self.gate.drift.changed))
+        """Whether its answers have changed, though the model's version has not."""
+        found = self.gate and self.gate.drift
+        return bool(self.drift or (found and found.changed and found.same_version))
 
     @property
     def is_settled(self) -> bool:
@@ -169,7 +171,8 @@ class StandingReader:
         )
         state = self._state_of_run(latest, standing)
         is_due = is_nightly and (pair in expected.pairs or not expected.pairs)
-        made = history[-1].finished or latest.time
+        # A night that goes on with an earlier attempt keeps that attempt's runs.
+        made = max(filter(None, [latest.time, history[-1].finished, night and night.began]))
         if state in ("pass", "baseline", "ungated") and is_due and made < (expected.due or made):
             state = "stale"
         return standing._replace(state=state)
