@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import psutil
 from playwright.sync_api import Page, sync_playwright
@@ -25,7 +26,7 @@ TARGET_S = 2
 # What shows that a page has done its work, and not stopped at an empty state.
 _CHART, _TABLE = "[data-testid=stVegaLiteChart] .marks", "[data-testid=stDataFrame] canvas"
 PROOFS = {
-    "overview": _TABLE,
+    "overview": ".standings summary, .standings li",
     "trends": _CHART,
     "items": ".item-grid a.cell",
     "compare": "[data-testid=stCode]",
@@ -34,7 +35,7 @@ PROOFS = {
     "leaderboard": _CHART,
     "label": "[data-testid=stTextInput]",
 }
-_SAMPLE = "label, drawing a sample"
+_GRADING, _GRADE = "label, grading an answer", ".st-key-grades button"
 _READY = """([title, proof]) => document.querySelector("h2")?.textContent == title
     && document.querySelector(proof)
     && document.querySelector("[data-test-script-state=notRunning]")
@@ -80,12 +81,11 @@ def _tour(tab: Page, ledger: Path, names: Sequence[str]) -> Iterator[tuple[str, 
             link = tab.get_by_test_id("stTopNavLink").filter(has_text=name)
             yield name, _timed(server, link.click, partial(_wait, tab, name, PROOFS[name]))
             if name == "label":
-                tab.get_by_label("Your name").fill("perf")
+                tab.get_by_label("Your name").fill(uuid4().hex)  # A new person has graded none.
                 tab.keyboard.press("Enter")
-                button = tab.get_by_role("button", name="Draw a sample")
-                button.click(trial=True)
-                drawn = partial(_wait, tab, name, "[data-testid=stRadio]")
-                yield _SAMPLE, _timed(server, button.click, drawn)
+                _wait(tab, name, _GRADE)
+                saved = tab.get_by_text("You have graded 1 answer").wait_for
+                yield _GRADING, _timed(server, tab.locator(_GRADE).first.click, saved)
 
 
 def main() -> None:

@@ -84,9 +84,9 @@ def test_one_click_on_a_red_row_shows_a_lost_items_two_answers_as_text(page, cli
     page.on("websocket", lambda socket: requests.append(socket.url.replace("ws:", "http:")))
     with running(command()) as (_, url):
         page.goto(url)
-        expect(page.get_by_test_id("glide-cell-0-0")).to_have_text("✕ Regression")
-        # The table is a canvas, whose first row lies below a heading of 35 pixels.
-        page.get_by_test_id("stDataFrame").click(position={"x": 60, "y": 52}, delay=100)
+        row = page.locator(".standings li")
+        expect(row).to_contain_text("✕ Regression")
+        row.get_by_role("link", name="sums:prod").click()
         answers = page.get_by_test_id("stCode")
         expect(answers.filter(has_text="It makes 100").first).to_be_visible()
         expect(answers.filter(has_text=ANSWER).first).to_be_visible()

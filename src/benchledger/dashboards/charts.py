@@ -25,6 +25,7 @@ _NAME_AXIS = alt.Axis(
     labelPadding=0,
     labelOffset=-15,
     labelLimit=alt.ExprRef("width"),
+    labelExpr="truncate(datum.label, floor(width / 6), 'center')",  # Names often differ at the end.
     labelOverlap=False,
     grid=True,
 )

@@ -96,7 +96,7 @@ def choose_many(key: str, label: str, options: Sequence[str], placeholder: str) 
     """Show a multiselect that is bound to the URL parameter `key`, and return its choices."""
     st.session_state[key] = _from_url(key, options)
     chosen = st.multiselect(
-        label, options, key=key, placeholder=placeholder, on_change=bind_to_url(key)
+        label, options, key=key, placeholder=placeholder, on_change=bind_to_url(key), wrap=True
     )
     _mention_unknown(key, options)
     return chosen
