@@ -36,7 +36,7 @@ def handshake(url, **headers):
 def test_a_visitor_sees_new_runs_arrive_and_names_stay_text(page, tmp_path, monkeypatch):
     monkeypatch.setenv("BENCHLEDGER_LEDGER", f"sqlite:///{tmp_path}/team.db")
     requests = []
-    page.on("request", lambda request: requests.append(request.url))
+    page.on("request", lambda request: requests.append(request.url.removeprefix("blob:")))
     with running(command()) as (process, url):
         page.goto(f"{url}/trends")
         expect(page.get_by_text("No runs yet")).to_be_visible()
@@ -80,7 +80,7 @@ def test_one_click_on_a_red_row_shows_a_lost_items_two_answers_as_text(page, cli
     report = release(cli, "--gate", broken=10)
     assert report.code == 1
     requests = []
-    page.on("request", lambda request: requests.append(request.url))
+    page.on("request", lambda request: requests.append(request.url.removeprefix("blob:")))
     page.on("websocket", lambda socket: requests.append(socket.url.replace("ws:", "http:")))
     with running(command()) as (_, url):
         page.goto(url)

@@ -272,7 +272,7 @@ def _all_cells(history: Sequence[Run], shown: Sequence[Run], source: Reader) -> 
     }
     items, runs = np.nonzero(whole.present.T)
     cells = runs, items
-    keys = [(history[n].run, whole.ids[n][at]) for n, at in zip(*cells, strict=True)]
+    keys = [(history[n].run, whole.ids[n][at]) for n, at in np.transpose(cells).tolist()]
     rows = pd.DataFrame(keys, columns=["Run", "Item"]).assign(
         Time=np.array([run.time.isoformat() for run in history])[runs],
         Outcome=whole.outcomes()[cells],

@@ -132,7 +132,7 @@ def _lay_out(source: Reader, runs: Sequence[Run]) -> tuple[list[ItemEntry], dict
         version = get_version(source, runs[0].benchmark, name)
         entries = read_entries(source, version.benchmark, name)
         # Copies of an item share their content, so each first looks for its own id as well.
-        matches = [
+        matches: list[tuple[dict[object, int], Sequence[object]]] = [
             (by_both, [(entry.id, entry.hash) for entry in entries]),
             (by_content, [entry.hash for entry in entries]),
             (by_id, [entry.id for entry in entries]),
