@@ -45,7 +45,7 @@ _TITLES = {
     "errors": "Only errors",
     "flaky": "Flaky",
     "steady": "Steady",
-    "unknown": "Fewer than two scores",
+    "unknown": "Scored in fewer than two runs",
 }
 _MEANINGS = {
     "perhaps_broken": "Each fell once and has stayed there, but that could still be chance.",
@@ -58,11 +58,13 @@ _RULE = f"""
 An item **broke** or was **mended** on a run if its pass rate moved there by
 {LEAST_STEP * 100:.0f} points or more, and such a step makes its answers at least {ODDS} times as
 likely as one unchanging rate does. The last step names it. For an item that had always passed, that
-takes two failures after 28 passes, or five after five.
+takes two failures after 28 passes, or five after five. About one flaky item in 500 gets there by
+chance.
 
 Less is asked, down to {LEAST_ODDS} times, on a run at which more items moved one way than chance
-explains, and where the item was revised. An item that changed just once and falls short of this is
-**perhaps** broken or mended. Any other that varies is **flaky**.
+explains, and where the item was revised. A few flaky items can then join the block. An item that
+changed just once and falls short is **perhaps** broken or mended. Any other that varies is
+**flaky**.
 
 Only the runs shown count, and each repeat is one answer. Errors, missing answers and answers that
 were used again do not count. A partial score passes if it is in the upper half of its item's range,
@@ -186,7 +188,8 @@ def _show_counts(grid: ItemGrid, groups: Sequence[ItemGroup]) -> None:
     notes = [
         f"{format_count(len(steady), 'steady item')} of {len(grid.entries):,} left out"
         + (f": {detail}." if steady else "."),
-        counts["unknown"] and f"Also left out: {counts['unknown']:,} with fewer than two scores.",
+        counts["unknown"]
+        and f"Also left out: {counts['unknown']:,} scored in fewer than two runs.",
         len(grid.runs) < _FEW_RUNS
         and "With so few runs, a broken item is hard to tell from chance.",
     ]
@@ -237,7 +240,7 @@ def _changes(runs: Sequence[Run], n: int) -> str:
 
 def _cell(grid: ItemGrid, run: int, item: int, outcome: str) -> dict[str, Any]:
     score, repeats, errors = (a[run, item].item() for a in (grid.scores, grid.repeats, grid.errors))
-    words = {"absent": "not in this version", "unanswered": "no answer"}.get(outcome, outcome)
+    words = {"absent": "not in this version", "unscored": "no score"}.get(outcome, outcome)
     if outcome == "partial":
         words = f"scored {score:.2f}" + f", the mean of {repeats}" * (repeats > 1)
     elif repeats > 1:
@@ -269,7 +272,7 @@ def _all_cells(history: Sequence[Run], shown: Sequence[Run], source: Reader) -> 
     }
     items, runs = np.nonzero(whole.present.T)
     cells = runs, items
-    keys = [(history[n].run, whole.ids[n][at]) for n, at in zip(*cells, strict=True)]
+    keys = [(history[n].run, whole.ids[n][at]) for n, at in np.transpose(cells).tolist()]
     rows = pd.DataFrame(keys, columns=["Run", "Item"]).assign(
         Time=np.array([run.time.isoformat() for run in history])[runs],
         Outcome=whole.outcomes()[cells],

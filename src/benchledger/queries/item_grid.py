@@ -24,7 +24,7 @@ from benchledger.storage.results import read_scores
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries
 
-Outcome = Literal["absent", "unanswered", "error", "right", "wrong", "mixed", "partial"]
+Outcome = Literal["absent", "unscored", "error", "right", "wrong", "mixed", "partial"]
 """An item is `absent` from a version that lacks it, and `mixed` if only some repeats are right."""
 
 
@@ -52,7 +52,7 @@ class ItemGrid(NamedTuple):
         rules: dict[Outcome, Flags] = {
             "absent": ~self.present,
             "error": (self.repeats == 0) & (self.errors > 0),
-            "unanswered": self.repeats == 0,
+            "unscored": self.repeats == 0,
             "right": self.passes == self.repeats,
             "wrong": self.scores == 0,
             "mixed": np.isclose(self.scores * self.repeats, self.passes),
@@ -132,7 +132,7 @@ def _lay_out(source: Reader, runs: Sequence[Run]) -> tuple[list[ItemEntry], dict
         version = get_version(source, runs[0].benchmark, name)
         entries = read_entries(source, version.benchmark, name)
         # Copies of an item share their content, so each first looks for its own id as well.
-        matches = [
+        matches: list[tuple[dict[object, int], Sequence[object]]] = [
             (by_both, [(entry.id, entry.hash) for entry in entries]),
             (by_content, [entry.hash for entry in entries]),
             (by_id, [entry.id for entry in entries]),
