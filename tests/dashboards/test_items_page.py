@@ -7,6 +7,7 @@ from tests.dashboards.answered import HOSTILE, ask, figures, markdown
 from tests.dashboards.ledgers import record
 from tests.dashboards.pages import open_page
 from tests.dashboards.series import record_series
+from tests.support import traffic
 
 
 def grid(app):
@@ -85,4 +86,12 @@ def test_runs_without_a_scorer_are_not_drawn_as_right(cli, server):
     ask(cli, server, "right", "--scorer", "none")
     app = open_page("items")
     assert "have no scores" in markdown(app)
+    assert not grid(app)
+
+
+def test_samples_of_traffic_have_no_grid(store):
+    for day in (0, 1):
+        traffic.record_day(store, day, traffic.rows(18, 20))
+    app = open_page("items")
+    assert "samples of traffic" in markdown(app)
     assert not grid(app)
