@@ -30,11 +30,6 @@ def view(visitor, title, **parameters):
     return visitor.page.url
 
 
-def pick(visitor, label, option):
-    visitor.main.get_by_role("combobox", name=label, exact=True).click()
-    visitor.page.get_by_role("option", name=option).click()
-
-
 def click_row(visitor, table, row):
     # A table is a canvas, whose heading and rows are 35 pixels high.
     expect(table.get_by_test_id(f"glide-cell-0-{row}")).to_be_attached()
@@ -53,7 +48,7 @@ def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
         assert page.evaluate("history.length") == entries + len(trail) - 1, trail
 
     arrived("Trends", benchmark="adding", measure="score")
-    pick(visitor, "Benchmark", "sums")
+    visitor.choose("Benchmark", "sums")
     arrived("Trends", benchmark="sums", measure="score")
     main.locator(".mark-symbol.role-mark [aria-roledescription=circle]").last.click()
     arrived("Run", run=runs[-1].run, item="lost")

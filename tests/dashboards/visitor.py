@@ -39,6 +39,14 @@ class Visitor:
     def resize(self, width, height=1100):
         self.page.set_viewport_size({"width": width, "height": height})
 
+    def choose(self, label, option):
+        """Choose in a select box. Its list closes on a scroll, which is reported a frame late."""
+        box = self.main.get_by_role("combobox", name=label, exact=True)
+        box.scroll_into_view_if_needed()
+        self.page.evaluate("new Promise(go => requestAnimationFrame(() => setTimeout(go)))")
+        box.click()
+        self.page.get_by_role("option", name=option).click()
+
     def layout_faults(self):
         """Describe each cut figure, narrow plot and part that sticks out at the side."""
         return self.page.evaluate(_LAYOUT_FAULTS)
