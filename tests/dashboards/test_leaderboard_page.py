@@ -139,8 +139,7 @@ def test_a_long_board_is_read_at_any_width_and_leads_to_the_missing(visitor, sto
         expect(main.locator(".ranking .tick").last).to_be_in_viewport(ratio=0.99)
         assert rows.nth(21).locator(".plot").bounding_box()["width"] > 200
 
-    main.get_by_role("combobox", name="Rank by").click()
-    visitor.page.get_by_role("option", name="Median latency").click()
+    visitor.choose("Rank by", "Median latency")
     expect(rows.first).to_contain_text(names[0])
     expect(main).to_contain_text("Less is better")
     rows.first.get_by_role("link").click()
