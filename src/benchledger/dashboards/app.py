@@ -16,7 +16,7 @@ from benchledger.dashboards.navigation import register_pages
 from benchledger.domain.errors import BenchledgerError, MissingLedgerError
 from benchledger.domain.markup import Page
 
-_REFRESH_S = 5
+REFRESH_S = 5.0
 _WORDMARK = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 190 32" fill="#1f83c4">
 <path d="M2 16h6v10H2zM11 6h6v20h-6zM20 11h6v15h-6z"/>
 <text x="34" y="24" font-family="sans-serif" font-size="21" font-weight="700">benchledger</text>
@@ -50,7 +50,7 @@ def _draw(page: st.Page) -> None:
         show_empty_ledger()
     except BenchledgerError as error:
         show_error(error)
-    _redraw_on_change()
+    st.fragment(_redraw_on_change, run_every=REFRESH_S)()
 
 
 def load_pages() -> None:
@@ -67,7 +67,6 @@ def _show(name: Page) -> None:
     _import_page(name).show()
 
 
-@st.fragment(run_every=_REFRESH_S)
 def _redraw_on_change() -> None:
     if ledger_state() != st.session_state["ledger state"]:
         st.rerun()
