@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -63,19 +63,23 @@ class Visitor:
             assert self.layout_faults() == [], f"{self.page.url} at {width} px"
 
 
-@pytest.fixture(scope="session")
-def shared_dashboard(tmp_path_factory):
-    """A server with no login that may record labels, and its URL."""
-    port, folder = free_port(), tmp_path_factory.mktemp("dashboard")
+@contextmanager
+def serving(folder, port):
+    """Run `server.py`, which may record labels, and yield a function that gives it an order."""
     script = Path(__file__).with_name("server.py")
     command = [sys.executable, "-P", script, "127.0.0.1", str(port), "127.0.0.1", "write"]
     env = {name: value for name, value in os.environ.items() if name != "BENCHLEDGER_LEDGER"}
     pipe = subprocess.PIPE
     with subprocess.Popen(command, cwd=folder, env=env, stdin=pipe, stdout=pipe, text=True) as ours:
+
+        def order(*words):
+            print(*words, file=ours.stdin, flush=True)
+            assert "done\n" in iter(ours.stdout.readline, "")
+
         while not _is_listening(port):
             assert ours.poll() is None
             time.sleep(0.1)
-        yield ours, f"http://127.0.0.1:{port}"
+        yield order
 
 
 def _is_listening(port):
@@ -83,9 +87,16 @@ def _is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@pytest.fixture(scope="session")
+def shared_dashboard(tmp_path_factory):
+    """A server with no login, and its URL."""
+    port = free_port()
+    with serving(tmp_path_factory.mktemp("dashboard"), port) as order:
+        yield order, f"http://127.0.0.1:{port}"
+
+
 @pytest.fixture
 def visitor(shared_dashboard, page, tmp_path):
-    process, url = shared_dashboard
-    print(tmp_path, file=process.stdin, flush=True)
-    assert "moved\n" in iter(process.stdout.readline, "")
+    order, url = shared_dashboard
+    order("move", tmp_path)
     return Visitor(page, url)
