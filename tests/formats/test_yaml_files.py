@@ -28,6 +28,8 @@ def test_settings_have_ordinary_types_and_may_override_a_merge(save):
     [
         ("a: 1\nb: 2\na: 3", "line 3: the key 'a' is also on line 1"),
         ("a: 1\nb: [1, 2\nc: 3", "line 3: .* from line 2"),
+        ("é: [ü, *@team.example]", r'line 1: .* in quotes, as in "\*@team.example"'),
+        ("a:\n- @team.example", 'line 2: .* in quotes, as in "@team.example"'),
         ("a: 1\nb: \x07", r"line 2: .* U\+0007"),
         ("a: !!python/name:os.getcwd", "line 1: could not determine a constructor"),
         ("a: !!timestamp 2024-13-45", "line 1: this is not a valid timestamp"),
@@ -36,7 +38,19 @@ def test_settings_have_ordinary_types_and_may_override_a_merge(save):
         (chain(100, 1), "line 51: it is nested more than 50"),
         (chain(30, 9), "line 8: aliases expand past the limit"),
     ],
-    ids=["key", "syntax", "control", "tag", "date", "cycle", "deep", "deep-aliases", "bomb"],
+    ids=[
+        "key",
+        "syntax",
+        "star",
+        "at",
+        "control",
+        "tag",
+        "date",
+        "cycle",
+        "deep",
+        "deep-aliases",
+        "bomb",
+    ],
 )
 def test_bad_yaml_is_refused_with_its_line(save, read, content, message):
     with pytest.raises(InputError, match=f"p.yaml, {message}"):

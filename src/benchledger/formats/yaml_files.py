@@ -122,6 +122,8 @@ def _checked(text: str, path: Path) -> Iterator[str]:
         advice = ". Check the indentation, and quote text that has a colon" if is_syntax else ""
         if error.problem == "found unhashable key":
             advice = '. Put a template in quotes, as in "{{ input }}"'
+        elif mark and is_syntax and (word := _unquoted_symbol(text, opened or mark)):
+            advice = f'. Put text that starts with {word[0]} in quotes, as in "{word}"'
         raise InputError(f"{place}: {error.problem}{since}{advice}.") from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
@@ -129,6 +131,13 @@ def _checked(text: str, path: Path) -> Iterator[str]:
             f"{path}, line {line}: YAML does not allow the character U+{error.character:04X}. "
             "Remove it."
         ) from error
+
+
+def _unquoted_symbol(text: str, mark: Any) -> str | None:
+    """Returns the word at `mark` if it starts with a symbol that YAML keeps for itself."""
+    rest = "".join(text.splitlines()[mark.line : mark.line + 1])[mark.column :]
+    word = re.match(r"[*@][^\s,\]}]{0,80}", rest)
+    return word and word[0]
 
 
 @dataclass(slots=True)
