@@ -111,7 +111,7 @@ def test_an_address_that_is_no_page_leads_home(identity, path):
 
 
 def test_a_logout_ends_the_accounts_logins_and_nobody_elses(identity):
-    server = start(identity, logout_params={"logout_hint": "{email}"})
+    server = start(identity, logout_params={"logout_hint": "{email}", "client_id": "", "x": "{x}"})
     laptop, phone, colleague = browser(server), browser(server), browser(server)
     log_in(laptop), log_in(phone)
     identity.claims = {"email": "bo@team.example", "sub": "2"}
@@ -126,9 +126,30 @@ def test_a_logout_ends_the_accounts_logins_and_nobody_elses(identity):
             socket.receive_text()
     assert back.headers["location"] == "/team/"
     assert identity.logouts[0]["logout_hint"] == "ann@team.example"
+    assert set(identity.logouts[0]) == {"logout_hint", "id_token_hint", "post_logout_redirect_uri"}
     for tab in (laptop, phone, copy, browser(start(identity), dict(copy.cookies))):
         assert_shut_out(tab)
     assert colleague.get(FILE).status_code == 200
+
+
+def test_an_account_keeps_only_its_latest_logins(identity, monkeypatch):
+    monkeypatch.setattr(login_guard, "_MOST_LOGINS_OF_ACCOUNT", 2)
+    server = start(identity)
+    tabs = [browser(server) for _ in range(3)]
+    for tab in tabs:
+        log_in(tab)
+    assert [tab.get(FILE).status_code for tab in tabs] == [401, 200, 200]
+
+
+def test_back_through_the_provider_is_no_failure(identity):
+    tab = browser(start(identity))
+    callback = through_provider(tab.post("/team/"))
+    assert [tab.get(callback).status_code for _ in range(2)] == [303, 303]
+
+
+def test_metadata_of_another_issuer_is_named_as_the_cause(identity):
+    identity.metadata = {"issuer": "https://id.example/{tenantid}/v2.0"}
+    assert "must start with the issuer" in browser(start(identity)).post("/team/").text
 
 
 def test_a_login_ends_on_time_in_an_open_tab_too(identity, monkeypatch):
@@ -169,6 +190,8 @@ QUOTED = f"{SECRET} {b64encode(f'{CLIENT}:{SECRET}'.encode()).decode()}"
         ("token_reply", ({}, 503), "HTTP 503"),
         ("token_reply", ({"access_token": "a"}, 200), "no ID token"),
         ("claims", {"exp": 1}, "ID token is not valid"),
+        ("claims", {"iss": "https://other.example"}, "ID token is not valid"),
+        ("claims", {"nonce": "another"}, "ID token is not valid"),
         ("claims", {"aud": "another"}, "ID token is not valid"),
         ("claims", {"email": "ann@team.example", "email_verified": False}, "not verified"),
         ("claims", {"email": "ann@other.example"}, "ann@other.example is not allowed"),

@@ -129,6 +129,9 @@ def read_auth(project: Project) -> dict[str, Any] | None:
         given = auth if isinstance(auth, dict) else {}
         if missing := [key for key in _AUTH_KEYS if not given.get(key)]:
             raise InputError(f"{path}: add {format_list(missing)} directly under [auth].")
+        for table in ("client_kwargs", "logout_params"):
+            if not isinstance(given.get(table, {}), dict):
+                raise InputError(f'{path}: {table} must be a table, as in {{name = "value"}}.')
         callback = urlsplit(project.settings.dashboard.url).path + CALLBACK
         if not re.fullmatch(
             rf"https?://[\w.:{{}}\[\]-]+{re.escape(callback)}", str(given["redirect_uri"])

@@ -32,6 +32,7 @@ _LOGIN, _LOGOUT = "/auth/login", "/auth/logout"
 _HEALTH = "/_stcore/health"
 _PAGES = {"/", *(f"/{name}" for name in get_args(Page))}
 _MOST_LINKS = 1000
+_MOST_LOGINS_OF_ACCOUNT = 20
 _DAY_S = 24 * 3600
 _LOG = logging.getLogger(__name__)
 
@@ -52,6 +53,9 @@ class _Logins:
 
     def add(self, login: _Login) -> str:
         self._by_key = {key: each for key, each in self._by_key.items() if self.get(key)}
+        # Whoever the provider knows can log in again and again, even if only to be refused.
+        for key in self._keys_of(login.account)[: 1 - _MOST_LOGINS_OF_ACCOUNT]:
+            self.end(key)
         self._by_key[key := secrets.token_urlsafe(32)] = login
         return key
 
@@ -63,9 +67,12 @@ class _Logins:
         self._by_key.pop(key, None)
 
     def end_everywhere(self, account: Account) -> None:
-        for key, (other, *_) in list(self._by_key.items()):
-            if (other.claims["sub"], other.name) == (account.claims["sub"], account.name):
-                self.end(key)
+        for key in self._keys_of(account):
+            self.end(key)
+
+    def _keys_of(self, account: Account) -> list[str]:
+        subject = account.claims["sub"]
+        return [key for key, each in self._by_key.items() if each.account.claims["sub"] == subject]
 
 
 class LoginGuard:
@@ -147,8 +154,7 @@ class LoginGuard:
         await response(scope, receive, send)
 
     async def _begin(self, request: Request, link: str) -> Response:
-        login = self._logins.get(self._key(request.scope))
-        if login and not login.refusal:  # Another tab has logged in meanwhile.
+        if self._is_admitted(request):  # Another tab has logged in meanwhile.
             return RedirectResponse(link, 303)
         origin = request.headers.get("origin", "null")
         if origin not in ("null", self._origin):
@@ -171,6 +177,8 @@ class LoginGuard:
         try:
             account = await self._provider.finish(request)
         except LoginError as error:
+            if self._is_admitted(request):  # Back has led through the provider a second time.
+                return RedirectResponse(link, 303)
             return self._failure(link, str(error))
         if refusal := self._access.refusal(account.claims):
             _LOG.warning("A login was refused: %r", refusal)
@@ -226,6 +234,10 @@ class LoginGuard:
         logout = self._prefix + _LOGOUT if can_log_out else None
         page = self._template.render(link=link, problem=problem, has_ended=has_ended, logout=logout)
         return HTMLResponse(page, status)
+
+    def _is_admitted(self, request: Request) -> bool:
+        login = self._logins.get(self._key(request.scope))
+        return login is not None and not login.refusal
 
     def _key(self, scope: Scope) -> str:
         return HTTPConnection(scope).cookies.get(self._cookie, "")

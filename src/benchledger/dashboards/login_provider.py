@@ -1,20 +1,19 @@
 """Talks to the OpenID Connect provider, and says why a login failed.
 
-Streamlit's own routes turn every failure into a redirect to the home page. So only its client is
-used, which reads [auth] as Streamlit documents it.
+[auth] is read as Streamlit documents it. Streamlit's own routes are not used, because they turn
+every failure into a redirect to the home page.
 """
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from authlib.integrations import starlette_client
-from authlib.integrations.base_client import OAuthError
+from authlib.integrations.base_client import MismatchingIssuerError, OAuthError
 from authlib.integrations.base_client.errors import InvalidIDTokenError
+from authlib.integrations.starlette_client import OAuth
 from starlette.requests import Request
-from streamlit.auth_util import build_logout_url, get_logout_params
-from streamlit.web.server.starlette.starlette_auth_routes import _create_streamlit_oauth_class
 
 from benchledger.domain.errors import BenchledgerError
 
@@ -55,6 +54,9 @@ class IdentityProvider:
         """Return the URL at which the visitor logs in, and the state that comes back from it."""
         client = self._client()
         with self._explained():
+            metadata = await client.load_server_metadata()
+            if "S256" in (metadata.get("code_challenge_methods_supported") or ()):
+                client.client_kwargs["code_challenge_method"] = "S256"
             asked = await client.create_authorization_url(self.redirect_uri)
         await client.save_authorize_data(request, redirect_uri=self.redirect_uri, **asked)
         return asked["url"], asked["state"]
@@ -79,21 +81,26 @@ class IdentityProvider:
         """Return the URL that ends the account's session with the provider, if it has one."""
         with self._explained():
             endpoint = (await self._client().load_server_metadata()).get("end_session_endpoint")
-            if not endpoint:
-                return None
-            return build_logout_url(
-                endpoint,
-                self._auth["client_id"],
-                self.redirect_uri,
-                account.id_token,
-                logout_params=get_logout_params(self._auth, "default"),
-                user_claims=account.claims,
-            )
+        if not endpoint:
+            return None
+        usual = {
+            "client_id": self._auth["client_id"],
+            "post_logout_redirect_uri": self.redirect_uri,
+            "id_token_hint": account.id_token,
+        }
+        url, fields = urlsplit(endpoint), {**account.claims, **usual}
+        query = dict(parse_qsl(url.query)) | usual
+        for name, value in self._auth.get("logout_params", {}).items():
+            template = str(value).lower() if isinstance(value, bool) else str(value)
+            with suppress(KeyError):  # This account lacks a claim that the template names.
+                query[name] = re.sub(r"\{([\w:.-]+)\}", lambda key: str(fields[key[1]]), template)
+        given = {name: value for name, value in query.items() if value}
+        return url._replace(query=urlencode(given)).geturl()
 
     def _client(self) -> Any:
         """Make a new client. One that kept the provider's metadata would not see it go down."""
         usual = {"scope": "openid email profile", "prompt": "select_account"}
-        return _create_streamlit_oauth_class(starlette_client)().register(
+        return OAuth().register(
             "default",
             client_kwargs=usual | self._auth.get("client_kwargs", {}),
             **{
@@ -114,6 +121,11 @@ class IdentityProvider:
             raise LoginError(
                 f"The provider's ID token is not valid ({error.description or error.error}). Check "
                 "client_id and server_metadata_url in secrets.toml, and the server's clock."
+            ) from None
+        except MismatchingIssuerError:
+            raise LoginError(
+                "server_metadata_url in secrets.toml must start with the issuer that it publishes. "
+                "Open it to see that issuer. With Microsoft, use your tenant's id, not common."
             ) from None
         except OAuthError as error:
             raise LoginError(self._refusal(str(error.error))) from None
