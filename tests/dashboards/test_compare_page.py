@@ -20,7 +20,7 @@ def test_the_latest_run_is_compared_with_its_baseline_and_the_url_says_so(store)
     promote(store, [first])
     app = open_page("compare")
     assert [box.value for box in app.selectbox] == [first.run, last.run, "score", "18"]
-    assert {"baseline", "candidate", "measure", "item"} == set(app.query_params)
+    assert {"baseline", "candidate", "measure"} == set(app.query_params)
     assert "Regression" in app.error[0].value
     assert "not recorded" in app.error[0].value
     assert figures(app)["Change (points)"] == "-30.0"

@@ -5,6 +5,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
+from benchledger.domain.events import RunStarted
+from benchledger.domain.runs import RunHeader
 from tests.dashboards.pages import open_page
 from tests.dashboards.series import record_series
 
@@ -51,7 +53,9 @@ def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
     visitor.choose("Benchmark", "sums")
     arrived("Trends", benchmark="sums", measure="score")
     main.locator(".mark-symbol.role-mark [aria-roledescription=circle]").last.click()
-    arrived("Run", run=runs[-1].run, item="lost")
+    arrived("Run", run=runs[-1].run)
+    expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
+    assert "item" not in page.url  # A copy of this address opens at the verdict.
     click_row(visitor, main.get_by_test_id("stDataFrame").first, 1)
     arrived("Run", run=runs[-1].run, item="shaky")
     click_row(visitor, main.get_by_test_id("stDataFrame").last, 1)
@@ -67,7 +71,8 @@ def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
     for press, title, url in steps + [(page.go_forward, *each) for each in trail[1:3]]:
         press()
         parameters = dict(parse_qsl(urlsplit(url).query))
-        if item := parameters.get("item"):
+        if title == "Run":
+            item = parameters.get("item", "lost")
             expect(main.get_by_text(f"Item {item}", exact=True)).to_be_visible()
         else:
             box = main.get_by_role("combobox", name="Benchmark", exact=True)
@@ -86,7 +91,7 @@ def test_a_clicked_row_is_forgotten_after_back_and_can_be_clicked_again(visitor,
         expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
     record_series(store, {"lost": "x"}, days=[9])
     expect(main.get_by_text("of 5 runs")).to_be_visible()
-    view(visitor, "Run", run=run, item="lost")
+    expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
 
 
 def test_a_link_opens_at_its_item_once_and_a_phones_menu_keeps_the_benchmark(visitor, store):
@@ -118,6 +123,19 @@ def test_a_link_opens_at_its_item_once_and_a_phones_menu_keeps_the_benchmark(vis
     view(visitor, "Leaderboard", benchmark="sums")
     page.go_back()
     view(visitor, "Run", run=run, item="kept")
+
+
+def test_a_page_is_drawn_where_the_dashboards_own_scripts_are_blocked(visitor):
+    visitor.page.route("**/benchledger.*.js", lambda route: route.abort())
+    expect(visitor.open("overview").get_by_text("No runs yet")).to_be_visible()
+
+
+def test_a_run_that_died_is_not_offered_as_running(store):
+    [run] = record_series(store, {"a": "."})
+    header = run.model_dump(include=set(RunHeader.model_fields)) | {"run": "deadbeef0000"}
+    store.append(RunStarted(header=RunHeader(**header)))
+    [died] = [title for title in open_page("run").selectbox("run").options if "deadbeef" in title]
+    assert " · died · " in died
 
 
 def test_a_page_of_runs_starts_at_the_benchmark_that_was_last_seen(store):

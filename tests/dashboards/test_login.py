@@ -15,6 +15,8 @@ from benchledger.quality.labels import read_labels
 from tests.dashboards.identity import CLIENT, provider
 from tests.dashboards.ledgers import record
 from tests.dashboards.releases import release
+from tests.dashboards.series import record_series
+from tests.dashboards.visitor import serving
 from tests.support.browser import free_port, running
 
 
@@ -53,52 +55,64 @@ def test_no_page_is_drawn_before_the_login(store, name):
     assert [*app.header, *app.dataframe, *app.selectbox, *app.warning] == []
 
 
-def test_a_login_leads_to_the_link_and_a_logout_ends_it_in_every_tab(page, cli, store):
+def test_a_login_leads_to_the_link_and_ends_in_every_tab(page, cli, store, tmp_path):
     release(cli)
+    [run] = record_series(store, {f"q{n}": "." for n in range(12)}, benchmark="other")
     port = free_port()
     url = f"http://127.0.0.1:{port}/evals"
-    link = f"{url}/label?benchmark=sums"
+    link, label = f"{url}/run?run={run.run}&item=q7", f"{url}/label?benchmark=sums"
     Path("benchledger.yaml").write_text(f"dashboard: {{url: '{url}', allow: team.example}}")
-    command = [sys.executable, "-m", "benchledger", "dashboard", "--allow-writes", f"--port={port}"]
+    log_in, log_out = (page.get_by_role("button", name=name) for name in ("Log in", "Log out"))
     with provider() as identity:
         configure_login(port, identity.url, "/evals")
-        with running(command):
-            context = page.context.browser.new_context()
-            first, other = context.new_page(), context.new_page()
-            first.goto(link)
-            identity.claims = {"email": "guest@other.example"}
-            first.get_by_role("button", name="Log in").click()
-            expect(first.get_by_text("guest@other.example is not allowed")).to_be_visible()
-
-            first.get_by_role("button", name="Log out").click()
-            expect(first.get_by_text("Log in to see")).to_be_visible()
+        with serving(tmp_path, port) as order:
+            page.goto(link)
+            identity.refusal = {"error": "access_denied"}
+            log_in.click()
+            expect(page.get_by_role("alert")).to_contain_text("The login was cancelled")
+            identity.refusal, identity.claims = None, {"email": "guest@other.example"}
+            log_in.click()
+            expect(page.get_by_text("guest@other.example is not allowed")).to_be_visible()
+            log_out.click()
+            expect(page.get_by_text("Log in to see")).to_be_visible()
             identity.claims = {"email": "zoë@team.example"}
-            first.get_by_role("button", name="Log in").click()
-            expect(first.get_by_label("Your name")).to_have_value("zoë@team.example")
-            expect(first.get_by_label("Your name")).to_be_disabled()
-            expect(first).to_have_url(link)
-            first.get_by_role("button", name="Pass").click()
-            expect(first.get_by_text("You have graded 1 answer")).to_be_visible()
+            log_in.click()
+            item = page.get_by_text("Item q7", exact=True)
+            expect(item).to_be_in_viewport()
+            page.get_by_test_id("stTopNavLink").filter(has_text="Items").click()
+            page.wait_for_url(f"{url}/items?benchmark=other*")
+            page.go_back()
+            expect(item).to_be_in_viewport()
+
+            order("wait", 13)
+            expect(page.get_by_text("Your login has ended")).to_be_visible()
+            assert page.url.startswith(link)
+            log_in.click()
+            expect(item).to_be_in_viewport()
 
             # This tab hears nothing of the logout, so only the server stands in its way.
+            other, file = page.context.new_page(), f"{url}/media/absent.csv"
             other.route("**/host-config", lambda route: route.fulfill(json={}))
             with other.expect_websocket() as opened:
-                other.goto(link)
-            expect(other.get_by_role("button", name="Fail")).to_be_visible()
-            cookies, file = context.cookies(), f"{url}/media/absent.csv"
-            assert context.request.get(file).status == 404
-            first.get_by_role("button", name="Log out").click()
-            expect(first.get_by_text("Log in to see")).to_be_visible()
+                other.goto(label)
+            expect(other.get_by_label("Your name")).to_have_value("zoë@team.example")
+            expect(other.get_by_label("Your name")).to_be_disabled()
+            other.get_by_role("button", name="Pass").click()
+            expect(other.get_by_text("You have graded 1 answer")).to_be_visible()
+            cookies = page.context.cookies()
+            assert page.request.get(file).status == 404
+            log_out.click()
+            expect(page.get_by_text("Log in to see")).to_be_visible()
             other.get_by_role("button", name="Fail").dispatch_event("click")
             if not opened.value.is_closed():
                 opened.value.wait_for_event("close")
             assert list(read_labels(store, "sums").values()) == [{"zoë@team.example": 1}]
 
-            context.add_cookies(cookies)
-            assert context.request.get(file).status == 401
+            page.context.add_cookies(cookies)
+            assert page.request.get(file).status == 401
             other.unroute("**/host-config")
             expect(other.get_by_text("Your login has ended")).to_be_visible()
-            expect(other).to_have_url(link)
+            assert other.url.startswith(label)
             assert len(identity.logouts) == 2
 
 

@@ -8,7 +8,7 @@ from typing import get_args
 import streamlit as st
 
 from benchledger.dashboards.access import Access
-from benchledger.dashboards.history import script_is_ready, visiting
+from benchledger.dashboards.history import visiting
 from benchledger.dashboards.layout import apply_style
 from benchledger.dashboards.ledger import ledger_state, show_empty_ledger, show_error
 from benchledger.dashboards.login import check_login
@@ -36,8 +36,7 @@ def main(home: Page = "overview", access: Access | None = None) -> None:
     if not check_login(access or Access()):
         return
     with visiting(page.title):
-        if script_is_ready():
-            _draw(page)
+        _draw(page)
 
 
 def _draw(page: st.Page) -> None:

@@ -1,7 +1,8 @@
 // The browser's side of history.py: one entry for each step, and the scroll position on arrival.
 
-const push = History.prototype.pushState.bind(history);
-const replace = History.prototype.replaceState.bind(history);
+const SIGNAL = "_step";
+const push = history.pushState.bind(history);
+const replace = history.replaceState.bind(history);
 const scroller = () => document.querySelector("[data-testid=stMain]");
 
 let stepping = false;
@@ -12,9 +13,9 @@ let visit = null;
 let left = null;
 let pause;
 
-function keepHistory(signal) {
+function keepHistory() {
   const write = (usual) => (_state, _title, url) => {
-    if (new URL(url, location).searchParams.has(signal)) {
+    if (new URL(url, location).searchParams.has(SIGNAL)) {
       startStep();
     } else if (stepping && usual === push) {
       stepping = false;
@@ -64,7 +65,14 @@ function releaseIfScrolled() {
 }
 
 function hold() {
-  releaseIfScrolled();
+  const drawn = document.querySelector("[data-visit]")?.dataset.visit;
+  if (!drawn) return;
+  if (drawn !== visit) {
+    visit = drawn;
+    held ??= "place";
+    left = null;
+  }
+  if (held !== null) releaseIfScrolled();
   if (held === null) return;
   const place = [...document.querySelectorAll(`[data-arrival="${visit}"]`)].at(-1);
   if (held === "place" && place) place.scrollIntoView();
@@ -72,37 +80,32 @@ function hold() {
   left = { scrollTop: scroller().scrollTop, scrollHeight: scroller().scrollHeight };
 }
 
-function install(signal) {
-  keepHistory(signal);
-  held = history.state?.top ?? null; // A reload keeps its position.
-  replace({ top: held ?? 0 }, "");
-  addEventListener("click", followLink, true);
-  addEventListener("popstate", (event) => {
-    stepping = false;
-    clearTimeout(pause);
-    held = event.state?.top ?? null;
-    left = null;
-  });
-  scroller().addEventListener("scroll", () => {
-    releaseIfScrolled();
-    clearTimeout(pause);
-    pause = setTimeout(rememberPosition, 200);
-  });
-  for (const kind of ["wheel", "touchmove", "pointerdown", "keydown"]) {
-    addEventListener(kind, () => (held = null), { capture: true, passive: true });
-  }
-  const content = document.querySelector("[data-testid=stMainBlockContainer]");
-  new ResizeObserver(hold).observe(content);
-  new MutationObserver(hold).observe(content, { subtree: true, childList: true });
+function onScroll(event) {
+  if (event.target !== scroller()) return;
+  releaseIfScrolled();
+  clearTimeout(pause);
+  pause = setTimeout(rememberPosition, 200);
 }
 
-export default function ({ data, setTriggerValue }) {
-  if (!Object.hasOwn(history, "pushState")) install(data.signal);
-  if (data.visit !== visit) {
-    visit = data.visit;
-    held ??= "place";
-    left = null;
-    hold();
-  }
-  if (!data.ready) setTriggerValue("loaded", true);
+keepHistory();
+held = history.state?.top ?? null; // A reload keeps its position.
+addEventListener("click", followLink, true);
+addEventListener("scroll", onScroll, true);
+addEventListener("popstate", (event) => {
+  stepping = false;
+  clearTimeout(pause);
+  held = event.state?.top ?? null;
+  left = null;
+});
+for (const kind of ["wheel", "touchmove", "pointerdown", "keydown"]) {
+  addEventListener(kind, () => (held = null), { capture: true, passive: true });
 }
+const sizes = new ResizeObserver(hold);
+let content = null;
+new MutationObserver(() => {
+  if (!content?.isConnected) {
+    content = document.querySelector("[data-testid=stMainBlockContainer]");
+    if (content) sizes.observe(content);
+  }
+  hold();
+}).observe(document.body, { subtree: true, childList: true });

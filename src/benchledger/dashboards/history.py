@@ -8,12 +8,10 @@ replace the current entry, unless they follow a choice or a click on a link.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import streamlit as st
 
-_SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-_SIGNAL = "_step"
+_SIGNAL = "_step"  # As in history.js.
 _Address = tuple[str, dict[str, list[str]]]
 
 
@@ -26,6 +24,8 @@ class Visit:
     """The parameters that the link had, before any default was filled in."""
     address: _Address | None = None
     """Where the last drawing or choice left the URL. Any other URL is a new visit."""
+    defaults: dict[str, str] = field(default_factory=dict)
+    """The defaults that are shown but not in the URL, which a redraw must not change."""
     tables: set[str] = field(default_factory=set)
 
 
@@ -34,29 +34,17 @@ def current_visit() -> Visit:
     return visit
 
 
-def script_is_ready() -> bool:
-    """Load `history.js`, and return whether it runs. No page may write to the URL before it does.
-
-    The script asks for a rerun once it is loaded.
-    """
-    mount = st.components.v2.component("history", js=_SCRIPT)
-    ready = st.session_state.get("script is ready", False)
-    data = {"signal": _SIGNAL, "ready": ready, "visit": current_visit().number}
-    answer = mount(key="history", data=data, on_loaded_change=lambda: None)
-    # Without a browser there is no URL, and no history to keep.
-    st.session_state["script is ready"] = ready = ready or answer.loaded or not st.context.url
-    return bool(ready)
-
-
 @contextmanager
 def visiting(page: str) -> Iterator[None]:
     """Draw `page` in the block, as a new visit if the URL has changed from outside."""
     visit = current_visit()
     if visit.address != (page, _parameters()):
         visit.number += 1
-        visit.named = frozenset(st.query_params)
+        visit.named = frozenset(key for key, value in st.query_params.items() if value)
+        visit.defaults.clear()
         forget_selections()
     visit.address = page, _parameters()
+    st.html(f'<div data-visit="{visit.number}"></div>')
     try:
         yield
     finally:
@@ -83,6 +71,7 @@ def choosing() -> Iterator[None]:
     _start_step()
     yield
     visit = current_visit()
+    visit.defaults.clear()
     visit.address = visit.address and (visit.address[0], _parameters())
 
 

@@ -14,13 +14,9 @@ function closeMenu(event) {
   }
 }
 
-export default function () {
-  const observer = new MutationObserver(copyChoices);
-  observer.observe(document.body, { subtree: true, childList: true, attributeFilter: ["value"] });
-  copyChoices();
-  addEventListener("click", closeMenu);
-  return () => {
-    observer.disconnect();
-    removeEventListener("click", closeMenu);
-  };
-}
+new MutationObserver(copyChoices).observe(document.body, {
+  subtree: true,
+  childList: true,
+  attributeFilter: ["value"],
+});
+addEventListener("click", closeMenu);

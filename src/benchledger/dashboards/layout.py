@@ -11,13 +11,11 @@ from benchledger.formats.html_templates import load_templates
 
 _TEMPLATES = load_templates(__package__)
 _STYLE = Path(__file__).with_suffix(".css")
-_SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
 def apply_style() -> None:
     """Adapt Streamlit's own elements to long names and narrow screens."""
     st.html(_STYLE)
-    st.components.v2.component("layout", js=_SCRIPT)(key="layout")
 
 
 def show_figures(figures: Mapping[str, object], meanings: Mapping[str, str] | None = None) -> None:

@@ -7,18 +7,6 @@ import streamlit as st
 
 from benchledger.dashboards.access import VISITOR, Access
 
-# The server cuts a tab off when its login ends. This also takes what it shows off the screen.
-# A tab that is on its way to the provider's own logout must not be called back by the reload.
-_RELOAD_WHEN_ENDED = """<script>
-window.onbeforeunload = () => { window.leftAt = Date.now(); };
-window.loginTimer ??= setInterval(async () => {
-  const reply = await fetch("PREFIX/_stcore/host-config").catch(() => null);
-  if ([401, 403].includes(reply?.status) && Date.now() > (window.leftAt ?? 0) + 10000) {
-    location.reload();
-  }
-}, 2000);
-</script>"""
-
 
 class Visitor(NamedTuple):
     name: str | None
@@ -46,14 +34,14 @@ def check_login(access: Access) -> bool:
 
 
 def _show_account(name: str) -> None:
-    prefix = f"/{st.get_option('server.baseUrlPath')}".rstrip("/")
-    with st.container(gap=None):
-        row = st.container(
-            horizontal=True, horizontal_alignment="right", vertical_alignment="center"
-        )
-        row.text(name)
-        row.button("Log out", on_click=st.logout, type="tertiary")
-        st.html(_RELOAD_WHEN_ENDED.replace("PREFIX", prefix), unsafe_allow_javascript=True)
+    row = st.container(
+        key="account",  # login.js looks for it.
+        horizontal=True,
+        horizontal_alignment="right",
+        vertical_alignment="center",
+    )
+    row.text(name)
+    row.button("Log out", on_click=st.logout, type="tertiary")
 
 
 def current_visitor() -> Visitor:

@@ -15,7 +15,8 @@ from benchledger.dashboards.history import choosing, current_visit, forget_selec
 from benchledger.dashboards.tables import show_table
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.markup import Page
-from benchledger.domain.runs import Run
+from benchledger.domain.runs import DIED, Run
+from benchledger.queries.liveness import has_died
 from benchledger.storage.runs import find_run
 from benchledger.storage.store import Reader
 
@@ -76,18 +77,22 @@ def choose(
     default: str | None = None,
     describe: Callable[[str], str] = str,
     clears: Collection[str] = (),
+    is_place: bool = False,
 ) -> str:
     """Show a select box that is bound to the URL parameter `key`, and return its choice.
 
     `options` must not be empty. A new choice removes the parameters in `clears` from the URL.
-    `label` is read as Markdown, and options are not.
+    `label` is read as Markdown, and options are not. If `key` is a place that a link scrolls to,
+    the default stays out of the URL, so that a copied address opens at the top of the page.
     """
+    shown = current_visit().defaults if is_place else st.query_params
+    default = default or shown.get(key)
     fallback = default if default in options else options[0]
     st.session_state[key] = next(iter(_from_url(key, options)), fallback)
     on_change = bind_to_url(key, clears)
     choice = st.selectbox(label, options, format_func=describe, key=key, on_change=on_change)
     if choice and key not in st.query_params:
-        st.query_params[key] = choice
+        shown[key] = choice
     _mention_unknown(key, options)
     return choice
 
@@ -157,7 +162,7 @@ def choose_run(
     by_id = {run.run: run for run in reversed(runs)}
     last = st.session_state.get(_LAST_BENCHMARK)
     default = default or min(by_id.values(), key=lambda run: (run.trial, run.benchmark != last)).run
-    titles = {run.run: _run_title(run) for run in runs}
+    titles = {run.run: _run_title(source, run) for run in runs}
     chosen = choose(
         key, key.title(), list(by_id), default=default, describe=titles.__getitem__, clears=clears
     )
@@ -182,9 +187,8 @@ def choose_item(
         item: f"{item} · {question}" if isinstance(question, str) and question != item else item
         for item, question in questions.items()
     }
-    return choose(
-        key, "Item (or click a row)", list(titles), describe=titles.__getitem__, clears=["repeat"]
-    )
+    label, describe = "Item (or click a row)", titles.__getitem__
+    return choose(key, label, list(titles), describe=describe, clears=["repeat"], is_place=True)
 
 
 def excerpt(text: str | None) -> str | None:
@@ -199,12 +203,12 @@ def in_words(name: str) -> str:
     return name.replace("_", " ")
 
 
-def _run_title(run: Run) -> str:
+def _run_title(source: Reader, run: Run) -> str:
     parts = [
         f"{run.benchmark}:{run.model}",
         f"{run.time:%Y-%m-%d %H:%M}",
         "no score" if run.score is None else f"{run.score:.1%}",
-        run.status != "complete" and run.status,
+        DIED if has_died(source, run) else run.status != "complete" and run.status,
         run.trial and "trial",
         run.derived_from and "rescored",
         run.run,
