@@ -38,6 +38,7 @@ _OPTIONS = {
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
     "logger.hideWelcomeMessage": True,  # The message looks up the machine's public address.
+    "runner.postScriptGC": False,  # Python collects by itself, and this would after each drawing.
     "server.fileWatcherType": "none",
     "server.headless": True,
     "server.showEmailPrompt": False,
