@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.models import CALLABLE, HTTP, CallLimits
+from benchledger.domain.values import drop_none
 from benchledger.services.runs import RunRequest
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def _unpack_settings(
     reference = own["id"] if own["id"] == HTTP else own.pop("id")
     limits = {key: own.pop(key) for key in CallLimits.model_fields if key in own}
     merged = {"parameters": {**parameters, **(keywords.get("parameters") or {})}}
-    return reference, own | _given(keywords) | merged, limits | _given(options)
+    return reference, own | drop_none(keywords) | merged, limits | drop_none(options)
 
 
 def _require_callable(model: object) -> object:
@@ -84,7 +85,3 @@ def _require_callable(model: object) -> object:
             + ("Call `run` once for each." if is_several else "Give the function that answers.")
         )
     return model
-
-
-def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if value is not None}

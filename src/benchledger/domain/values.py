@@ -70,6 +70,10 @@ Json = Annotated[JsonValue, BeforeValidator(make_storable)]
 Interval = tuple[float, float]
 
 
+def drop_none(settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: value for key, value in (settings or {}).items() if value is not None}
+
+
 def validate_as(kind: type[_Settings], given: Any, where: str) -> _Settings:
     """Validate `given` as the model `kind`, or raise an `InputError` that starts with `where`.
 

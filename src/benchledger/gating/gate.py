@@ -11,6 +11,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import GateDecided, GateOverridden
 from benchledger.domain.runs import Run
 from benchledger.domain.thresholds import is_stale
+from benchledger.domain.values import drop_none
 from benchledger.gating.baselines import assign_baselines, promoted_baseline
 from benchledger.gating.causes import with_causes
 from benchledger.gating.confirmation import apply_confirmation
@@ -81,7 +82,7 @@ def evaluate_gate(
     check its regression, or to None where none could be made. `earlier` maps each candidate that
     was not run just now to a note that says so.
     """
-    policy = general_policy(project, _given(rules))
+    policy = general_policy(project, drop_none(rules))
     cases = read_cases(source, project, candidates, baselines, rules)
     for case in cases:
         run = case.candidate
@@ -121,13 +122,9 @@ def read_cases(
     cases = []
     for run in runs:
         pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)
-        own = policy_for(source, project, run.benchmark, _given(rules))
+        own = policy_for(source, project, run.benchmark, drop_none(rules))
         cases.append(read_gate_input(source, run, pool, own, project.folder, resample=resample))
     return cases
-
-
-def _given(rules: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {key: value for key, value in (rules or {}).items() if value is not None}
 
 
 def _newer_partial_note(source: Reader, run: Run, references: Sequence[str]) -> str | None:

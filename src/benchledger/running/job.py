@@ -17,7 +17,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.models import CALLABLE, CallLimits
 from benchledger.domain.responses import Request
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, validate_as
+from benchledger.domain.values import FrozenModel, JsonObject, Name, Text, drop_none, validate_as
 from benchledger.gating.policy import require_checkable
 from benchledger.llm.base import Model
 from benchledger.llm.budget import require_prices
@@ -204,7 +204,3 @@ def load_checked_scorer(project: Project, benchmark: Benchmark) -> Scorer:
             f"{benchmark.name}: {why.rstrip('.')}. Mend the dataset, or choose another scorer."
         )
     return scorer
-
-
-def drop_none(settings: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {key: value for key, value in (settings or {}).items() if value is not None}

@@ -12,11 +12,11 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import AttemptFailed, RunResumed, RunStarted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.runs import Result, Run, RunHeader, latest_by_model_version
-from benchledger.domain.values import validate_as
+from benchledger.domain.values import drop_none, validate_as
 from benchledger.llm.budget import require_prices
 from benchledger.llm.event_loop import wait_for
 from benchledger.queries.rescoring import earlier_revisions, results_for_entries
-from benchledger.running.job import RunOptions, ScoringJob, drop_none, load_checked_scorer
+from benchledger.running.job import RunOptions, ScoringJob, load_checked_scorer
 from benchledger.running.runner import RunContext, RunResult, acquire_run_lease, execute_run
 from benchledger.scoring.grading import open_judges
 from benchledger.scoring.registry import scorer_settings, traits_of

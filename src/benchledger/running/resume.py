@@ -9,8 +9,9 @@ from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
+from benchledger.domain.values import drop_none
 from benchledger.queries.versions import model_changes
-from benchledger.running.job import Job, RunArguments, drop_none, prepare
+from benchledger.running.job import Job, RunArguments, prepare
 from benchledger.running.rescoring import score_again
 from benchledger.running.runner import RunResult, run_job
 from benchledger.storage.runs import find_run, latest_run_arguments, list_runs

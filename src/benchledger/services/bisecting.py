@@ -11,8 +11,8 @@ from benchledger.config.project import Project
 from benchledger.domain.bisections import Bisection
 from benchledger.domain.errors import InputError
 from benchledger.domain.spending import BudgetLimit
+from benchledger.domain.values import drop_none
 from benchledger.llm.budget import require_prices
-from benchledger.running.job import drop_none
 from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.runs import RunRequest, load_jobs
 from benchledger.stats.bisection import DEFAULT_CONFIDENCE, DEFAULT_MAX_CALLS

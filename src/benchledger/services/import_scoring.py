@@ -18,7 +18,7 @@ from benchledger.domain.measures import dollars
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Run, RunHeader
 from benchledger.domain.spending import BudgetLimit, Usage
-from benchledger.domain.values import validate_as, validate_benchmark_name
+from benchledger.domain.values import drop_none, validate_as, validate_benchmark_name
 from benchledger.formats.datasets import dataset_name
 from benchledger.gating.policy import configured_policy
 from benchledger.importing.dataset_answers import with_dataset_items
@@ -36,7 +36,7 @@ from benchledger.running.controls import require_controls
 from benchledger.running.estimates import ScoringEstimate as ScoringEstimate
 from benchledger.running.estimates import estimate_scoring
 from benchledger.running.executor import pending_samples
-from benchledger.running.job import RunOptions, ScoringJob, drop_none
+from benchledger.running.job import RunOptions, ScoringJob
 from benchledger.running.runner import RunResult, acquire_run_lease
 from benchledger.running.stored_answers import ScoringQueue
 from benchledger.scoring.base import Scorer

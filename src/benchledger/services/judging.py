@@ -12,7 +12,7 @@ from benchledger.domain.measures import dollars
 from benchledger.domain.preferences import ChoiceRecorded, GivenJudge, PreferenceRule
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.values import validate_as
+from benchledger.domain.values import drop_none, validate_as
 from benchledger.gating.compare import SideBySide, compare
 from benchledger.gating.gate import read_cases
 from benchledger.gating.inputs import GateInput
@@ -21,7 +21,6 @@ from benchledger.gating.preferences import is_worth_judging
 from benchledger.llm.base import Model, StopReason, StopRequested
 from benchledger.queries.answer_pairs import AnswerPair, pair_answers
 from benchledger.queries.preferences import Tally
-from benchledger.running.job import drop_none
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.judge.pairwise import SCHEMA, PairwiseJudge, read_choice
 from benchledger.scoring.judge.verdicts import InvalidVerdictError

@@ -13,6 +13,7 @@ from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
 from benchledger.domain.spending import BudgetLimit, Usage
+from benchledger.domain.values import drop_none
 from benchledger.gating.inputs import CERTAIN_REGRESSION
 from benchledger.gating.policy import configured_policy
 from benchledger.llm.base import Model, StopReason
@@ -22,7 +23,7 @@ from benchledger.llm.event_loop import wait_for
 from benchledger.quality.run_warnings import run_warnings
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.controls import require_controls
-from benchledger.running.job import Job, check_policy, drop_none, prepare_named
+from benchledger.running.job import Job, check_policy, prepare_named
 from benchledger.running.paraphrasing import generate_paraphrases
 from benchledger.running.runner import INTERRUPTED, RunResult, run_job
 from benchledger.scoring.judge.pairwise import PairwiseJudge
