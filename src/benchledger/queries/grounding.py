@@ -12,7 +12,6 @@ from benchledger.domain.items import Item
 from benchledger.domain.runs import Run
 from benchledger.queries.answers import Answer
 from benchledger.scoring.base import ScoringError
-from benchledger.scoring.registry import rebuild_scorer
 from benchledger.scoring.retrieval import Retrieval, Retrieved
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version
@@ -72,16 +71,11 @@ def _occurrences(claim: str, text: str) -> Iterator[tuple[int, int]]:
 def read_relevance(source: Reader, run: Run, item: Item, answer: Answer) -> Retrieved | None:
     """Match an answer's passages to the item's relevant documents, as the run's scorer did.
 
-    Returns None if `retrieval` is not among its scorers, or cannot score this answer today. Of
-    several, the primary one is taken, or else the first.
+    Returns None if `retrieval` is not among its scorers, or cannot score this answer today.
     """
     spec = get_version(source, run.benchmark, run.benchmark_version).scorer
-    specs = (spec.primary, *spec.others.values()) if spec else ()
-    own = next((each for each in specs if each.name == Retrieval.name), None)
-    if own is None or not isinstance(answer.passages, tuple):
-        return None
-    with suppress(InputError, ScoringError):
-        scorer = rebuild_scorer(own)
-        assert isinstance(scorer, Retrieval)
-        return scorer.match(item, answer.passages)
+    if spec and isinstance(answer.passages, tuple):
+        with suppress(InputError, ScoringError):
+            scorer = Retrieval.among(spec)
+            return scorer.match(item, answer.passages) if scorer else None
     return None

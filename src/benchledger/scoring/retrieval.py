@@ -61,6 +61,14 @@ class Retrieval(Scorer):
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
         return cls(validate_as(_RetrievalSettings, settings.arguments, "The retrieval scorer"))
 
+    @classmethod
+    def among(cls, spec: ScorerSpec) -> Self | None:
+        """Rebuilds the first such part of a stored scorer, unless its revision is another."""
+        for part in (spec.primary, *spec.others.values()):
+            if (part.name, part.revision) == (cls.name, cls.revision):
+                return cls(validate_as(_RetrievalSettings, part.arguments, "The retrieval scorer"))
+        return None
+
     @property
     def spec(self) -> ScorerSpec:
         arguments = self._settings.model_dump(exclude_defaults=True)
