@@ -102,7 +102,7 @@ def resolve_pairwise_judge(
     member = resolve_member(project, rule.judge, access or {}, _PAIRWISE_JUDGE)
     rubric = read_rubric(rule.rubric, _Lookup(project), "The preference's rubric")
     name = member.spec.id if member.spec.token else rule.judge
-    return PairwiseJudge(name, member, rubric)
+    return PairwiseJudge.of(name, member, rubric)
 
 
 def reference_columns(settings: BenchmarkSettings, scorers: Iterable[Scorer]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 
 from benchledger.domain.event_base import IndexedEvent
-from benchledger.domain.values import FrozenModel, Interval, Json, JsonObject, Name, Text
+from benchledger.domain.values import FrozenModel, Interval, Json, Name, Text
 
 EVEN = 0.5
 """The win rate of a candidate that is as good as its baseline."""
@@ -37,14 +37,6 @@ class PreferenceRule(FrozenModel):
     @classmethod
     def _judge_alone(cls, given: Any) -> Any:
         return {"judge": given} if isinstance(given, str) else given
-
-
-class GivenJudge(FrozenModel):
-    """A judge as a command named it."""
-
-    rule: PreferenceRule
-    access: JsonObject = Field(default_factory=dict)
-    """What overrides the judge's own settings, such as its server's address."""
 
 
 class Leaning(FrozenModel):
@@ -130,7 +122,7 @@ class ChoiceRecorded(IndexedEvent):
     runs: tuple[str, ...] = ()
     """The two runs, if `compare --judge` asked. No policy says then who their judge was."""
     judge: str | None = None
-    """The hash of that command's `GivenJudge`, as JSON."""
+    """The hash of that command's `JudgeIdentity`, as JSON."""
 
     @property
     def subject(self) -> str:

@@ -1,12 +1,12 @@
 """Runs the release gate: reads the candidates and baselines, decides, and records the decision."""
 
 import getpass
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchledger.config.project import Project
-from benchledger.domain.decisions import Decision
+from benchledger.domain.decisions import Decision, Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import GateDecided, GateOverridden
 from benchledger.domain.runs import Run
@@ -19,7 +19,6 @@ from benchledger.gating.decision import (
     combine_verdicts,
     share_of_alpha,
 )
-from benchledger.gating.inputs import GateInput
 from benchledger.gating.policy import general_policy, policy_for
 from benchledger.gating.preferences import evaluate_with_choices
 from benchledger.gating.reading import read_gate_input
@@ -83,7 +82,8 @@ def evaluate_gate(
     was not run just now to a note that says so.
     """
     policy = general_policy(project, drop_none(rules))
-    cases = read_cases(source, project, candidates, baselines, rules)
+    contenders = find_contenders(source, project, candidates, baselines, rules)
+    cases = [read_gate_input(source, *each, project.folder) for each in contenders]
     for case in cases:
         run = case.candidate
         case.override = override or case.override
@@ -105,26 +105,27 @@ def evaluate_gate(
     return with_causes(source, project, combine_verdicts(verdicts, policy, head(source).hash))
 
 
-def read_cases(
+class Contender(NamedTuple):
+    candidate: Run
+    baseline: Sequence[Run]
+    policy: Policy
+
+
+def find_contenders(
     source: Reader,
     project: Project,
     candidates: Sequence[str],
     baselines: Sequence[str] = (),
     rules: Mapping[str, Any] | None = None,
-    *,
-    resample: bool = True,
-) -> list[GateInput]:
-    """Read each candidate with its policy, and with its given or else its promoted baseline."""
+) -> Iterator[Contender]:
+    """Yield each candidate with its policy, and with its given or else its promoted baseline."""
     runs, pools = (
         _find_distinct_runs(source, references) for references in (candidates, baselines)
     )
     assigned, borrowed = assign_baselines(runs, pools), project.baseline_names()
-    cases = []
     for run in runs:
         pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)
-        own = policy_for(source, project, run.benchmark, drop_none(rules))
-        cases.append(read_gate_input(source, run, pool, own, project.folder, resample=resample))
-    return cases
+        yield Contender(run, pool, policy_for(source, project, run.benchmark, drop_none(rules)))
 
 
 def _newer_partial_note(source: Reader, run: Run, references: Sequence[str]) -> str | None:

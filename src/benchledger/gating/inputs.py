@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from json import loads
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import ChangeTest, GateRules
@@ -27,6 +27,9 @@ from benchledger.queries.rereading import Rereading
 from benchledger.queries.samples import unpaired_test
 from benchledger.stats.paired import PairedTest
 from benchledger.stats.unpaired import UnpairedScoreTest
+
+if TYPE_CHECKING:
+    from benchledger.queries.preferences import Tally
 
 CERTAIN_REGRESSION = "regression"
 """The `stop_reason` of a run that stopped early because the sequential test found a drop."""
@@ -99,6 +102,8 @@ class GateInput:
     drift_tests: Sequence[DriftTest] = ()
     preference: Preference | None = None
     """The stored choices of the policy's judge between the two sides' answers."""
+    tally: "Tally | None" = None
+    """The choices that `preference` sums up."""
 
     @property
     def stopped_early(self) -> bool:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
-from benchledger.domain.preferences import GivenJudge, JudgedItem, Preference, PreferenceRule
+from benchledger.domain.preferences import JudgedItem, Preference, PreferenceRule
 from benchledger.gating.decision import CandidateVerdict, evaluate_candidate
 from benchledger.gating.hypotheses import preference_alpha
 from benchledger.gating.inputs import GateInput
@@ -17,7 +17,7 @@ from benchledger.storage.texts import read_texts
 
 if TYPE_CHECKING:
     from benchledger.queries.preferences import Tally
-    from benchledger.scoring.judge.pairwise import PairwiseJudge
+    from benchledger.scoring.judge.pairwise import JudgeIdentity
 
 
 def is_worth_judging(case: GateInput) -> bool:
@@ -32,7 +32,7 @@ def evaluate_with_choices(
     case: GateInput,
     policy: Policy,
     share: float,
-    judge: "PairwiseJudge | None" = None,
+    judge: "JudgeIdentity | None" = None,
 ) -> CandidateVerdict:
     """Read the choices of `judge`, or else of the policy's judge, and evaluate the candidate."""
     if (rule := case.rules.preference) and (judge or is_worth_judging(case)):
@@ -41,7 +41,8 @@ def evaluate_with_choices(
         alpha = preference_alpha(case, policy.alpha, share)
         try:
             judge = judge or resolve_pairwise_judge(project, rule)
-            case.preference = _tally(source, judge, case).preference(
+            case.tally = _tally(source, judge, case)
+            case.preference = case.tally.preference(
                 [*case.baseline, case.candidate], alpha, case.rules.max_error_rate
             )
         except InputError as error:  # A page must still open if the judge's settings are wrong.
@@ -54,7 +55,7 @@ def judged_items(
     project: Project,
     case: GateInput,
     found: Preference | None,
-    judge: "PairwiseJudge | None" = None,
+    judge: "JudgeIdentity | None" = None,
 ) -> list[JudgedItem]:
     """List the pairs of answers that `found` counts as won or lost, with the judge's reasons."""
     if not (case.rules.preference and found and found.wins + found.losses):
@@ -65,7 +66,8 @@ def judged_items(
         judge = judge or resolve_pairwise_judge(project, case.rules.preference)
     except InputError:  # It was another commit's.
         return []
-    return _tally(source, judge, case).decided_items()
+    counted = case.tally if case.tally and case.tally.judge.to_json() == judge.to_json() else None
+    return (counted or _tally(source, judge, case)).decided_items()
 
 
 class Judging(NamedTuple):
@@ -75,20 +77,14 @@ class Judging(NamedTuple):
     items: list[JudgedItem]
 
 
-def read_judging_by_hand(
-    source: Reader, project: Project, case: GateInput, policy: Policy
-) -> Judging | None:
+def read_judging_by_hand(source: Reader, case: GateInput, policy: Policy) -> Judging | None:
     """Count the choices of the judge that `compare --judge` last asked about these two runs."""
     last = last_choice_between(source, {case.baseline[-1].original, case.candidate.original})
     if not (last and (stored := read_texts(source, [last.judge]).get(last.judge))):
         return None
-    from benchledger.config.scorers import resolve_pairwise_judge
+    from benchledger.scoring.judge.pairwise import JudgeIdentity
 
-    given = GivenJudge.model_validate_json(stored)
-    try:
-        tally = _tally(source, resolve_pairwise_judge(project, given.rule, given.access), case)
-    except InputError as error:
-        return Judging(_without_verdict(given.rule, error), [])
+    tally = _tally(source, JudgeIdentity.from_json(stored), case)
     alpha = preference_alpha(case, policy.alpha, 1)
     found = tally.preference([*case.baseline, case.candidate], alpha, policy.max_error_rate)
     return Judging(found, tally.decided_items())
@@ -99,7 +95,7 @@ def _without_verdict(rule: PreferenceRule, error: InputError) -> Preference:
     return Preference(judge=rule.judge, verdict="inconclusive", problem=str(error), **nothing)
 
 
-def _tally(source: Reader, judge: "PairwiseJudge", case: GateInput) -> "Tally":
+def _tally(source: Reader, judge: "JudgeIdentity", case: GateInput) -> "Tally":
     from benchledger.queries.answer_pairs import pair_answers
     from benchledger.queries.preferences import Tally
 

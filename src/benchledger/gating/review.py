@@ -133,7 +133,7 @@ class ComparisonReview:
         """The preference of the policy's judge, or else of one that was asked by hand."""
         found, case = self.shown.comparison.preference, self.case
         if found is None or found.win_rate is None:
-            by_hand = read_judging_by_hand(self.source, self.project, case, self.policy)
+            by_hand = read_judging_by_hand(self.source, case, self.policy)
             return by_hand or (Judging(found, []) if found else None)
         rules = self.shown.comparison.rules or self.shown.decision.policy
         return Judging(

@@ -12,7 +12,7 @@ from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result, Run
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.judge.case import CaseView
-from benchledger.scoring.judge.pairwise import PairwiseJudge, whole_task
+from benchledger.scoring.judge.pairwise import JudgeIdentity, whole_task
 from benchledger.storage.results import read_responses, read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries, read_items
@@ -32,7 +32,7 @@ class _Stored(NamedTuple):
 class AnswerPair:
     """An answer of each side to one question, as the judge is shown them."""
 
-    judge: PairwiseJudge
+    judge: JudgeIdentity
     entry: ItemEntry
     weight: float
     """Its part of the item's weight."""
@@ -86,7 +86,7 @@ class PairedAnswers:
 
 def pair_answers(
     source: Reader,
-    judge: PairwiseJudge,
+    judge: JudgeIdentity,
     baseline: Sequence[Run],
     candidate: Run,
     only: Collection[str] | None = None,
@@ -119,7 +119,7 @@ def pair_answers(
 
 
 def _pairs(
-    judge: PairwiseJudge,
+    judge: JudgeIdentity,
     view: CaseView,
     copies: Sequence[ItemEntry],
     item: Item | None,

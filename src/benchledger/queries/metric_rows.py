@@ -1,7 +1,8 @@
 """Reads what each answer contributes to a metric of the whole run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
+from functools import lru_cache
 from json import loads
 from typing import Any, NamedTuple
 
@@ -32,8 +33,12 @@ class NoRow(Enum):
     LOST = "the scorer failed on it, or it was redacted"
 
 
-def stored_statistics(result: Result) -> dict[str, Any]:
-    return loads(result.statistics) if result.statistics else {}
+def stored_statistics(result: Result) -> Mapping[str, Any]:
+    return _parse(result.statistics) if result.statistics else {}
+
+
+_parse: Callable[[str], Mapping[str, Any]] = lru_cache(maxsize=4096)(loads)
+"""A classifier's answers have few distinct statistics, and a comparison reads each many times."""
 
 
 def read_statistics(

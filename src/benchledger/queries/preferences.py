@@ -10,7 +10,7 @@ from benchledger.domain.preferences import EVEN, JudgedItem, Leaning, Preference
 from benchledger.domain.responses import Response
 from benchledger.domain.runs import Run
 from benchledger.queries.answer_pairs import AnswerPair, PairedAnswers
-from benchledger.scoring.judge.pairwise import LEANS, PairwiseJudge, read_choice
+from benchledger.scoring.judge.pairwise import LEANS, JudgeIdentity, read_choice
 from benchledger.scoring.judge.verdicts import InvalidVerdictError
 from benchledger.stats.win_rates import WinRate
 from benchledger.storage.choices import read_choices
@@ -52,8 +52,8 @@ class _Judged(NamedTuple):
 class Tally:
     """What the ledger holds of one judge's choices on some pairs. It asks the judge nothing."""
 
-    def __init__(self, source: Reader, judge: PairwiseJudge, answers: PairedAnswers) -> None:
-        self._source, self._judge, self._answers = source, judge, answers
+    def __init__(self, source: Reader, judge: JudgeIdentity, answers: PairedAnswers) -> None:
+        self._source, self.judge, self._answers = source, judge, answers
         self._judged, unjudged = _read_judged(source, answers.pairs)
         self._unjudged = answers.lacking + unjudged
         self._asked = [each for each in self._judged if not each.pair.is_identical]
@@ -76,7 +76,7 @@ class Tally:
         length = _leaning([(each, each.outcome * each.longer) for each in asked if each.longer])
         counts = Counter(each.outcome for each in judged)
         return Preference(
-            judge=self._judge.name,
+            judge=self.judge.name,
             wins=counts[1],
             losses=counts[-1],
             ties=counts[0],
@@ -158,10 +158,9 @@ class Tally:
             )
 
     def _other_warnings(self, runs: Sequence[Run]) -> Iterator[str]:
-        own = _bare(self._judge.member.spec.id)
         ids = {read_model(self._source, run.model_version).id for run in runs}
         ids.update(served for run in runs for served in run.served_models)
-        if not self._judge.member.spec.is_http and own in map(_bare, ids):
+        if self.judge.model and _bare(self.judge.model) in map(_bare, ids):
             yield "The judge is one of the compared models, and may favour its own answers."
         shared, (old, new) = self._answers.shared, self._answers.questions
         if 0 < shared < max(old, new):

@@ -233,7 +233,8 @@ def with_class_statistics(
     """Return the pairs with the classes of answers that were stored without them, where it can."""
     metrics = run_metrics(version.scorer) if version.scorer else {}
     name = class_metric(name for name, each in metrics.items() if each.summed)
-    if name is None:
+    results = (result for pair in pairs for side in pair for result in side.results)
+    if name is None or all(name in stored_statistics(result) for result in results):
         return pairs
     answers = [ScoredAnswer(p.candidate.entry, r) for p in pairs for s in p for r in s.results]
     with suppress(ScoringError):
@@ -242,7 +243,7 @@ def with_class_statistics(
         def filled(result: Result) -> Result:
             if isinstance(row := next(rows), NoRow):
                 return result
-            return result._replace(statistics=dumps(stored_statistics(result) | {name: row}))
+            return result._replace(statistics=dumps({**stored_statistics(result), name: row}))
 
         return [
             Pair(*(replace(side, results=list(map(filled, side.results))) for side in pair))

@@ -9,15 +9,16 @@ from benchledger.config.project import Project
 from benchledger.config.scorers import resolve_pairwise_judge
 from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.measures import dollars
-from benchledger.domain.preferences import ChoiceRecorded, GivenJudge, PreferenceRule
+from benchledger.domain.preferences import ChoiceRecorded, PreferenceRule
 from benchledger.domain.responses import Request, Response
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.values import drop_none, validate_as
 from benchledger.gating.compare import SideBySide, compare
-from benchledger.gating.gate import read_cases
+from benchledger.gating.gate import find_contenders
 from benchledger.gating.inputs import GateInput
 from benchledger.gating.policy import has_judge, policy_for
 from benchledger.gating.preferences import is_worth_judging
+from benchledger.gating.reading import read_gate_input
 from benchledger.llm.base import Model, StopReason, StopRequested
 from benchledger.queries.answer_pairs import AnswerPair, pair_answers
 from benchledger.queries.preferences import Tally
@@ -69,7 +70,11 @@ def ask_judges(
     """
     if has_judge(project, rules):
         with store.reading() as snapshot:
-            cases = read_cases(snapshot, project, candidates, baselines, rules, resample=False)
+            cases = [
+                read_gate_input(snapshot, *each, project.folder, resample=False)
+                for each in find_contenders(snapshot, project, candidates, baselines, rules)
+                if each.policy.preference
+            ]
         judge_cases(project, store, cases, night=night, cap=cap, notify=notify)
 
 
@@ -102,7 +107,8 @@ class _AskedByHand(NamedTuple):
     """What the choices of `compare --judge` record, so that the dashboard can find them."""
 
     runs: tuple[str, str]
-    judge: GivenJudge
+    judge: str
+    """Its identity, as JSON."""
 
 
 class JudgedComparison(NamedTuple):
@@ -143,9 +149,7 @@ def compare_with_judge(
         compare(store, project, old, new, policy, metric)
     pairs = pair_answers(store, chooser, [old], new).pairs
     cap = cap if cap.has_budget else benchmark_cap(project, new.benchmark)
-    asked = _AskedByHand(
-        (old.original, new.original), GivenJudge(rule=rule, access=drop_none(access))
-    )
+    asked = _AskedByHand((old.original, new.original), chooser.to_json())
     if stop := ask_for_choices(store, chooser, pairs, JudgingBudget.of(cap), notify, asked):
         if stop.needs_user:
             raise InputError(stop.message)
@@ -254,6 +258,6 @@ def _record(
             reply=batch.text(reply.text),
             choice=choice,
             runs=by_hand.runs if by_hand else (),
-            judge=batch.text(by_hand.judge.model_dump_json()) if by_hand else None,
+            judge=batch.text(by_hand.judge) if by_hand else None,
         )
     )

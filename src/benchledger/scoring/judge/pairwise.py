@@ -4,11 +4,11 @@ Nothing here knows which run or model gave an answer, so the judge cannot be tol
 """
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
 from importlib.resources import files
+from json import dumps, loads
 from string import Template
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pydantic import JsonValue
 
@@ -57,17 +57,22 @@ class PairVerdict(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PairwiseJudge:
-    """A model that chooses between two answers, with the rubric that it goes by."""
+class JudgeIdentity:
+    """What it takes to find a judge's stored choices, even once its code or settings are gone."""
 
     name: str
     """What the user calls it."""
-    member: PanelMember
+    version: str
+    model: str | None
+    """The model's id. A service has none."""
     rubric: JsonValue
 
-    @cached_property
-    def version(self) -> str:
-        return content_hash("pairwise judge", {"model": self.member.identity(), "schema": SCHEMA})
+    @staticmethod
+    def from_json(stored: str) -> "JudgeIdentity":
+        return JudgeIdentity(**loads(stored))
+
+    def to_json(self) -> str:
+        return dumps({each.name: getattr(self, each.name) for each in fields(JudgeIdentity)})
 
     def key(self, prompt: str) -> str:
         """Returns the hash under which this judge's choice on a prompt is stored."""
@@ -99,6 +104,18 @@ class PairwiseJudge:
         elif not answer and response.passages:
             answer = shown_passages(response.passages)
         return f"{steps}\nFinal reply: {answer}" if steps else answer
+
+
+@dataclass(frozen=True)
+class PairwiseJudge(JudgeIdentity):
+    """A model that chooses between two answers, with the rubric that it goes by."""
+
+    member: PanelMember
+
+    @classmethod
+    def of(cls, name: str, member: PanelMember, rubric: JsonValue) -> Self:
+        version = content_hash("pairwise judge", {"model": member.identity(), "schema": SCHEMA})
+        return cls(name, version, None if member.spec.is_http else member.spec.id, rubric, member)
 
 
 def whole_task(item: Item, view: CaseView) -> str:
