@@ -48,7 +48,7 @@ def test_a_resumed_run_with_errors_and_a_corrected_reference(cli, server, store,
     visitor.expect_readable()
 
     main.get_by_role("link", name="10 errors").click()
-    expect(visitor.main.get_by_text("The prompt is too long.").first).to_be_visible()
+    expect(visitor.main.get_by_text("The prompt is too long.").first).to_be_in_viewport()
 
     dead = record(store, 0, 5, status="running")
     main = visitor.open("compare", baseline=old, candidate=dead.run)

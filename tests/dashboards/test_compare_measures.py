@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+import benchledger
 from benchledger.config.project import Project
+from benchledger.domain.ranges import format_level
 from benchledger.gating.gate import gate
 from benchledger.gating.hypotheses import check_level, run_tests
 from benchledger.gating.review import ComparisonReview
@@ -14,7 +16,7 @@ from tests.dashboards.compared import headings, old_decisions, prose
 from tests.dashboards.ledgers import sums
 from tests.dashboards.pages import open_page
 from tests.support.cli import write_rows
-from tests.support.preferences import contest  # noqa: F401
+from tests.support.preferences import contest, fair, shown  # noqa: F401
 from tests.support.recorded_answers import record_answers
 
 
@@ -71,9 +73,9 @@ def test_an_alerts_link_opens_on_the_metric_that_failed(store, metric, name):
     level = 1 - 2 * run_tests(review.case, review.policy.alpha, 1).measure_alpha
     [failed] = [check for check in gated.checks if check.status == "failed"]
     assert check_level(gated, failed) == pytest.approx(level)
-    interval = figures(app)[f"{100 * level:.4g}% interval"]
+    interval = figures(app)[f"{format_level(level)} interval"]
     assert (
-        f"failed {name} 100.0% → 62.5% -37.5 points ({100 * level:.4g}% interval {interval})"
+        f"failed {name} 100.0% → 62.5% -37.5 points ({format_level(level)} interval {interval})"
         in (prose(app))
     )
 
@@ -83,6 +85,16 @@ def test_a_linked_item_is_shown_though_it_did_not_move(store):
     app = open_page("compare", measure="recall", item="2")
     assert "Item 2: unchanged" in texts(app)
     assert "not here" not in texts(app)
+
+
+def test_answers_without_a_score_are_never_called_unchanged(store):
+    for day in (0, 1):
+        record_answers(
+            store, day, lambda _, day=day: {"text": day * "new"}, benchmark=sums(scorer="none")
+        )
+    app = open_page("compare", item="2")
+    assert ("Answers" in headings(app), blocks(app)[-1]) == (True, "new")
+    assert "unchanged" not in texts(app)
 
 
 def test_a_classifiers_confusions_are_compared(cli, server):
@@ -119,6 +131,24 @@ def test_a_judge_that_was_asked_by_hand_is_found_and_decides_nothing(contest, cl
     swapped = open_page("compare", baseline="tips:new", candidate="tips:old")
     assert (figures(swapped)["Win rate"], len(contest.asked)) == ("100.0%", asked)
     assert cli("verify").code == 0
+
+
+def test_a_judges_choices_outlast_its_function_and_its_rubric(contest):  # noqa: F811
+    def referee(prompt):
+        return fair(*shown({"messages": [{"content": prompt}]}))
+
+    contest.answers["new"] = lambda n: f"poor {n}" if n else "good enough"
+    contest.run("--repeats", 2)
+    runs = {"baseline": "tips:old", "candidate": "tips:new"}
+    Path("rubric.txt").write_text("Be kind.")
+    with benchledger.open() as ledger:
+        ledger.compare(*runs.values(), judge=referee, rubric={"file": "rubric.txt"})
+    Path("rubric.txt").write_text("Be short.")
+    app = open_page("compare", **runs, item="t0")
+    assert (figures(app)["Lost"], figures(app)["Tied"]) == ("14", "2")
+    assert list(table(app, "Item")["Lost"]) == [*[2] * 7, 0]
+    assert blocks(app)[-2:] == ["good 0", "good enough"]
+    assert "not here" not in texts(app)
 
 
 def test_a_decision_that_lacked_the_judges_choices_is_old_once_they_are_made(contest, store):  # noqa: F811

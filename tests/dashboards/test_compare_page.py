@@ -73,7 +73,7 @@ def test_a_lost_item_shows_both_answers_as_text_until_one_is_redacted(cli, serve
     assert HOSTILE in blocks(app)
     assert "hostile" not in markdown(app)
     assert HOSTILE in prose(app)
-    assert table(app, "Failure mode").iloc[0].tolist()[1:] == [0, 12]
+    assert app.dataframe[-1].value.iloc[0].tolist()[1:] == [0, 12]
 
     app.selectbox(key="item").select(rows[1]["id"]).run()
     assert "ANSWER: 51" in blocks(app)

@@ -8,18 +8,29 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from benchledger.domain.bisections import BisectionEnded, BisectionStarted
 from benchledger.storage.runs import list_runs
+from benchledger.storage.store import Batch
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.visitor import WIDTHS
 from tests.support.cli import write_rows
 
 LONG_NAME = "a-model-with-a-deployment-name-that-is-as-long-as-a-phone-is-wide"
+_BACKGROUND = "app => getComputedStyle(app).backgroundColor"
 SPAM_FILTER = """
+from pathlib import Path
+
+def judge(prompt):
+    first = prompt.split("<answer_a-")[-1].split("</answer_")[0]
+    return '{"reason": "<b>Plain</b>", "verdict": "%s"}' % ("B" if "Hm." in first else "A")
+
 def answer(prompt):
     n = int(prompt.split()[1])
+    if not Path("swapped").exists():
+        return "spam" if n % 2 else "<i>ham</i>"
     if n % 3 == 0:
         raise ValueError("Quota of <b>acme</b> is spent")
-    return {1: "Hm.", 2: "spam", 4: "spam"}.get(n, "spam" if n % 2 else "<i>ham</i>")
+    return {1: "Hm.", 2: "spam", 4: "spam"}.get(n, "SPAM" if n % 2 else "<i>HAM</i>")
 """
 ASSISTANT = """
 import json
@@ -62,13 +73,44 @@ def wait_for_scores(store, process, count):
         time.sleep(0.1)
 
 
-def test_errors_stand_by_the_score_and_a_cell_of_the_matrix_lists_its_items(cli, visitor):
+def record_culprit(store, commit):
+    batch = Batch()
+    finding = {"culprit": batch.text(commit), "message": batch.text("It is <b>Be brief</b>.")}
+    batch.add(BisectionStarted(bisection="b", question="q", benchmark="mail", model=LONG_NAME))
+    figures = {"confidence": 0.97, "calls": 38, "is_final": True}
+    batch.add(BisectionEnded(bisection="b", outcome="culprit", **figures, **finding))
+    with store.writing() as writer:
+        writer.write(batch)
+
+
+def test_a_classifier_that_broke_leads_from_its_comparison_to_its_items(cli, store, visitor):
     Path("spam_filter.py").write_text(SPAM_FILTER)
     classes = ["<i>ham</i>", "spam"]
     rows = [{"id": f"m{n}", "input": f"Mail {n}", "target": classes[n % 2]} for n in range(60)]
     model = "--model", "python:spam_filter:answer", "--as", LONG_NAME
-    cli("run", write_rows("mail.jsonl", rows), *model, "--scorer", "label")
-    main = visitor.open("run")
+    command = "run", write_rows("mail.jsonl", rows), *model, "--scorer", "label", "--json"
+    for _ in range(2):  # Drift needs to know how much the model varies.
+        old = cli(*command).json["run"]
+    Path("swapped").touch()
+    new = cli(*command).json["run"]
+    cli("compare", old, new, "--judge", "python:spam_filter:judge")
+    record_culprit(store, "c" * 40)
+
+    visitor.page.emulate_media(color_scheme="dark")
+    main = visitor.open("compare", baseline=old, candidate=new)
+    checks = main.get_by_role("list", name="Checks")
+    expect(checks).to_contain_text("20 of 60 results are errors")
+    expect(main.get_by_text(f"git show {'c' * 40}")).to_be_visible()
+    expect(main.get_by_text("It is <b>Be brief</b>.")).to_be_visible()
+    expect(main.get_by_role("row", name="<i>ham</i> spam 0 → 2")).to_be_visible()
+    expect(main.get_by_text("The results changed under the same model version")).to_be_visible()
+    main.get_by_role("link", name="Read the answers that it compared").click()
+    expect(main.get_by_text("Item m1", exact=True)).to_be_in_viewport()
+    expect(main.get_by_test_id("stColumn").filter(has_text="Preferred")).to_contain_text("Baseline")
+    expect(main.get_by_text("<b>Plain</b>")).to_be_visible()
+    visitor.expect_readable()
+
+    main.get_by_role("link", name=f"Run {new}").click()
     for width in (*WIDTHS, 900):
         visitor.resize(width, 800)
         expect(figure(main, "Score")).to_be_in_viewport(ratio=1)
@@ -85,6 +127,8 @@ def test_errors_stand_by_the_score_and_a_cell_of_the_matrix_lists_its_items(cli,
     expect(main.get_by_text("Quota of <b>acme</b> is spent").first).to_be_in_viewport()
 
     matrix = main.get_by_role("region", name="Confusion matrix")
+    background = visitor.page.get_by_test_id("stApp").evaluate(_BACKGROUND)
+    expect(matrix.get_by_role("rowheader").first).to_have_css("background-color", background)
     expect(matrix.get_by_title("spam → unreadable: 1 of 20")).to_have_text("1")
     matrix.get_by_title("<i>ham</i> → spam: 2 of 20").click()
     expect(main.get_by_text("2 of 60 items")).to_be_in_viewport()

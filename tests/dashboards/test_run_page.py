@@ -8,6 +8,7 @@ import pytest
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec
 from benchledger.domain.items import Item
 from tests.dashboards.answered import HOSTILE, ask, blocks, figures, markdown, table, texts
+from tests.dashboards.compared import prose
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.pages import open_page
 from tests.dashboards.releases import release
@@ -219,6 +220,22 @@ def test_repeats_and_reuse_do_not_pass_for_a_price(store):
     record_answers(store, 1, lambda _: {"cost_usd": 0.002}, origin=first.run)
     shown = figures(open_page("run"))
     assert (shown["Reused"], shown["Cost per answer"]) == ("40", "all reused")
+
+
+def test_a_secondary_scorers_errors_are_shown_and_lead_to_their_text(store):
+    def answer(n):
+        failed = {"details": {"scorers": {"grounded": {"error": "No <b>verdict</b>."}}}}
+        return failed if n == 7 else {"metrics": {"grounded": 1}}
+
+    record_answers(store, 0, lambda _: {})
+    record_answers(store, 1, answer, repeats=2)
+    app = open_page("run", outcome="error")
+    assert "secondary scorer failed" in app.warning[0].value
+    assert "2 errors of grounded" in texts(app)
+    [row] = table(app, "Item").to_dict("records")
+    assert (row["Item"], row["Error"]) == ("7", "grounded: No <b>verdict</b>.")
+    assert blocks(app).count(row["Error"]) == 2
+    assert "80 answers. Its metrics leave out 2 errors of grounded" in prose(open_page("compare"))
 
 
 def test_a_verdict_is_green_only_while_it_stands(cli):

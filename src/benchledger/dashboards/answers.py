@@ -19,6 +19,7 @@ from benchledger.queries.answers import (
     Answer,
     describe_data,
     describe_details,
+    describe_scorer_errors,
 )
 from benchledger.queries.grounding import mark_claims
 from benchledger.scoring.retrieval import Retrieved
@@ -58,6 +59,7 @@ def show_answer(answer: Answer, relevance: Retrieved | None = None) -> None:
     """Show all that was recorded. With `relevance`, relevant and missed passages are marked."""
     _show_outcome(answer)
     show_text("Error", answer.error)
+    show_text("A scorer's error", describe_scorer_errors(answer.details))
     why = "Why it has this score", describe_details(answer)
     if answer.trace:
         # An episode may fill many screens, so the reader first learns what to look for.

@@ -8,6 +8,7 @@ from benchledger.dashboards.compare_changes import (
     show_categories,
     show_change_figures,
     show_classes,
+    show_failure_modes,
 )
 from benchledger.dashboards.compare_items import show_moved_items
 from benchledger.dashboards.compare_preference import (
@@ -66,14 +67,17 @@ def _show_review(review: ComparisonReview) -> None:
         show_change_figures(view)
     show_runs(review)
     show_checks(review)
-    show_drift(review)
     show_causes(review)
-    if judging:
-        show_preference(review, judging, is_chosen=chosen == PREFERENCE)
     show_differences(review)
+    # The answers are what an alert's reader came for, so the breakdowns follow them.
     if judging and chosen == PREFERENCE:
-        show_judged_items(review, judging)
+        show_preference(review, judging, is_chosen=True)
+        show_judged_items(view, judging)
     else:
+        show_moved_items(view)
         show_categories(view)
         show_classes(review)
-        show_moved_items(view)
+        show_failure_modes(review)
+        if judging:
+            show_preference(review, judging, is_chosen=False)
+    show_drift(review)

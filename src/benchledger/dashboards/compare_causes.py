@@ -2,15 +2,12 @@
 
 import re
 
-import pandas as pd
 import streamlit as st
 
 from benchledger.bisecting.findings import format_confidence
 from benchledger.dashboards.answers import show_text
 from benchledger.dashboards.changes import show_changes
 from benchledger.dashboards.layout import show_figures, show_template
-from benchledger.dashboards.navigation import in_words
-from benchledger.dashboards.tables import show_table
 from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run
@@ -146,10 +143,3 @@ def show_differences(review: ComparisonReview) -> None:
                 benchmark: "The rest of the change: other items, weights, references or scorer.",
             },
         )
-    if modes := review.candidate.failure_modes | review.baseline.failure_modes:
-        counts = [(in_words(m), *(run.failure_modes.get(m, 0) for run in runs)) for m in modes]
-        rows = pd.DataFrame(counts, columns=["Failure mode", "Baseline", "Candidate"])
-        answers = " and ".join(f"{run.scored:,}" for run in runs)
-        st.caption(f"Failure modes among {answers} answers, as each run scored its own.")
-        with st.container(width=560):
-            show_table(rows, "failure-modes")

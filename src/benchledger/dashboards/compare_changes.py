@@ -9,9 +9,11 @@ import streamlit as st
 
 from benchledger.dashboards.confusions import show_confusions
 from benchledger.dashboards.layout import show_figures, show_template
-from benchledger.dashboards.tables import show_download_button
+from benchledger.dashboards.navigation import in_words
+from benchledger.dashboards.tables import show_download_button, show_table
 from benchledger.domain.errors import format_count
 from benchledger.domain.measures import MEASURES, Unit, format_amount
+from benchledger.domain.ranges import format_level
 from benchledger.gating.measure_views import MeasuredChange, MeasureView
 from benchledger.gating.report import format_change, format_change_interval
 from benchledger.gating.review import ComparisonReview
@@ -37,7 +39,9 @@ def show_change_figures(view: MeasureView) -> None:
         if any(errors.values()):
             figures[f"{title}'s errors"] = f"{errors[title]:,}"
     figures["Change (points)" if unit == "share" else "Change"] = format_change(change.delta, unit)
-    figures[f"{100 * change.level:.4g}% interval"] = format_change_interval(change.interval, unit)
+    figures[f"{format_level(change.level)} interval"] = format_change_interval(
+        change.interval, unit
+    )
     if review.case.unpaired:
         figures["Samples"] = "Unpaired"
     else:
@@ -99,6 +103,7 @@ def show_categories(view: MeasureView) -> None:
         unit=unit,
         in_view=_IN_VIEW,
         count=format_count,
+        level=format_level,
         **formats,
     )
     if len(changes) > _MOST_CATEGORIES:
@@ -138,6 +143,18 @@ def _category_rows(changes: Sequence[MeasuredChange], unit: Unit) -> pd.DataFram
     )
     figures = [f"Baseline{suffix}", f"Candidate{suffix}", "Change", "Low", "High", "Level"]
     return pd.DataFrame(rows, columns=["Category", "Items", *figures, "Finding"])
+
+
+def show_failure_modes(review: ComparisonReview) -> None:
+    runs = review.baseline, review.candidate
+    if modes := review.candidate.failure_modes | review.baseline.failure_modes:
+        counts = [(in_words(m), *(run.failure_modes.get(m, 0) for run in runs)) for m in modes]
+        rows = pd.DataFrame(counts, columns=["Failure mode", "Baseline", "Candidate"])
+        answers = " and ".join(f"{run.scored:,}" for run in runs)
+        st.subheader("Failure modes", anchor=False)
+        st.caption(f"Among {answers} answers, as each run scored its own.")
+        with st.container(width=560):
+            show_table(rows, "failure-modes")
 
 
 def show_classes(review: ComparisonReview) -> None:

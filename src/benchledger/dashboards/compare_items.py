@@ -40,6 +40,15 @@ def show_moved_items(view: MeasureView) -> None:
         st.subheader("Answers", anchor="answers")
         st.caption("No item can be compared. Each run's own page has its answers.")
         return
+    if not view.has_values:
+        st.subheader("Answers", anchor="answers")
+        st.caption(
+            "These runs have no score, so no item is lost or gained. "
+            "`benchledger compare --judge` has a judge choose between their answers."
+        )
+        if linked := linked_pair(view):
+            show_pair(view, linked)
+        return
     lost = [pair for pair in view.moved if pair.delta < 0]
     gained = view.moved[len(lost) :]
     st.subheader(f"{len(lost):,} lost, {len(gained):,} gained", anchor="answers")
@@ -47,7 +56,9 @@ def show_moved_items(view: MeasureView) -> None:
         st.text(f"On {view.per_answer.name or 'the score'}.")
     if basis := describe_basis(review):
         st.caption(basis)
-    pairs = _with_linked_item(view, [*lost[:MOST_OF_A_KIND], *gained[:MOST_OF_A_KIND]])
+    pairs = [*lost[:MOST_OF_A_KIND], *gained[:MOST_OF_A_KIND]]
+    if (linked := linked_pair(view)) and not any(linked is each for each in pairs):
+        pairs.append(linked)
     if not pairs:
         st.caption(
             "No shared item's value moved." if view.name else "No shared item's score moved."
@@ -61,22 +72,26 @@ def show_moved_items(view: MeasureView) -> None:
     _show_item(view, items[chosen])
 
 
-def _with_linked_item(view: MeasureView, pairs: list[Pair]) -> list[Pair]:
-    """Add the item that the link names, if it did not move or moved too little to be listed."""
+def linked_pair(view: MeasureView) -> Pair | None:
+    """Return the item that the link names, even if it did not move, or say why it has no pair."""
     item, review = st.query_params.get("item", ""), view.review
     content = review.case.hashes.get(item)
     if content is None:
-        return pairs
+        return None
     # Copies of an item are compared under the id of the first.
     if (first := review.case.after[content].entry.id) != item:
         st.query_params["item"] = first
     moved = next((pair for pair in view.moved if pair.candidate.entry.hash == content), None)
     if pair := moved or view.unmoved(item):
-        return pairs if any(pair is each for each in pairs) else [*pairs, pair]
+        return pair
     scroll_to()
     st.text(f"The item {item} is not compared, since one of the runs has no value for it.")
     show_link("The candidate's result for it →", "run", run=review.candidate.run, item=item)
-    return pairs
+    return None
+
+
+def show_pair(view: MeasureView, pair: Pair) -> None:
+    _show_item(view, *_read(view.review.source, view, [pair]))
 
 
 def _read(source: Reader, view: MeasureView, pairs: Sequence[Pair]) -> list[ComparedItem]:
@@ -132,7 +147,7 @@ def _whole_rows(item: ComparedItem) -> Iterator[dict[str, object]]:
 def _show_item(view: MeasureView, item: ComparedItem) -> None:
     review, source, shown = view.review, view.review.source, item.candidate.shown
     scroll_to()
-    st.text(f"Item {item.item}: {_direction(item)}")
+    st.text(f"Item {item.item}" + f": {_direction(item)}" * view.has_values)
     question, reference = st.columns([2, 1])
     with question:
         show_text("Question", shown.input)
@@ -148,7 +163,7 @@ def _show_item(view: MeasureView, item: ComparedItem) -> None:
         with column:
             answer = side.shown
             st.markdown(f"**{title}'s answer**")
-            if values := _describe_values(view, side):
+            if view.has_values and (values := _describe_values(view, side)):
                 st.text(values)
             # Both are marked by the candidate's version, which is the one that scored them.
             relevance = (

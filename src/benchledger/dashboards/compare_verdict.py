@@ -8,6 +8,7 @@ from benchledger.dashboards.layout import show_template
 from benchledger.dashboards.navigation import in_words, show_link
 from benchledger.domain.decisions import Comparison, GateCheck
 from benchledger.domain.errors import format_count, format_list
+from benchledger.domain.ranges import format_level
 from benchledger.domain.runs import CONFIRMS, Run
 from benchledger.gating import report
 from benchledger.gating.figures import FIGURE_LEVEL
@@ -15,6 +16,7 @@ from benchledger.gating.hypotheses import check_level, checked_category
 from benchledger.gating.review import CandidateDecision, ComparisonReview
 from benchledger.queries.liveness import has_died
 from benchledger.queries.verdicts import DatedVerdict
+from benchledger.services.run_notes import metric_error_notes
 
 _BANNERS = {
     "regression": (st.error, ":material/trending_down:"),
@@ -117,7 +119,12 @@ def show_runs(review: ComparisonReview) -> None:
     runs = {"Baseline": review.baseline, "Candidate": review.candidate}
     sides = [_Side(title, run, _trouble(review, run)) for title, run in runs.items()]
     show_template(
-        "compare_runs", sides=sides, newest=review.newest, count=format_count, confirms=CONFIRMS
+        "compare_runs",
+        metric_errors=metric_error_notes,
+        sides=sides,
+        newest=review.newest,
+        count=format_count,
+        confirms=CONFIRMS,
     )
 
 
@@ -178,6 +185,6 @@ def _describe_interval(c: Comparison, check: GateCheck) -> str:
         return ""
     unit = report.check_unit(check)
     change = report.format_change(check.candidate - check.baseline, unit)
-    name = f"{100 * level:.4g}% interval" if level else "interval"
+    name = f"{format_level(level)} interval" if level else "interval"
     ends = report.format_change_interval(interval, unit)
     return f"{change}{' points' * (unit == 'share')} ({name} {ends})"

@@ -18,6 +18,7 @@ from benchledger.queries.answer_costs import with_answer_costs
 from benchledger.queries.liveness import has_died
 from benchledger.queries.verdicts import DatedVerdict, last_verdict
 from benchledger.services.results import list_runs
+from benchledger.services.run_notes import metric_error_notes
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_model
 
@@ -109,6 +110,9 @@ def _show_errors(run: Run) -> None:
         answers = format_count(run.scored + run.errors, "answer")
         left_out = ", which the score leaves out" * (run.score is not None)
         st.warning(f"{run.errors:,} of {answers} ended in an error{left_out}.")
+    if notes := metric_error_notes(run):
+        st.warning("A secondary scorer failed on some answers, which its metrics leave out.")
+        st.text(", ".join(notes))
 
 
 def _show_verdict(verdict: DatedVerdict) -> None:
@@ -123,7 +127,7 @@ def _show_verdict(verdict: DatedVerdict) -> None:
 
 def _show_links(run: Run) -> None:
     with st.container(horizontal=True):
-        if run.errors:
+        if run.errors or run.metric_errors:
             show_link("**Read the errors →**", "run", run=run.run, outcome="error")
         show_link("Compare →", "compare", candidate=run.run)
         show_link("Trend →", "trends", benchmark=run.benchmark, model=run.model)

@@ -26,7 +26,7 @@ from benchledger.queries.run_items import (
     SCORES,
     STATES,
     RunItem,
-    group_errors,
+    count_errors,
     read_previews,
     read_run_items,
     search_items,
@@ -172,12 +172,11 @@ def _search_box() -> str:
 
 
 def _show_errors(source: Reader, items: Sequence[RunItem]) -> None:
-    groups = group_errors(source, items)
-    for group in groups[:_MOST_ERRORS]:
-        label = f"The error of {format_count(len(group.items), 'answer')}"
-        show_text(label, group.text or in_words(group.kind))
-    if others := sum(len(group.items) for group in groups[_MOST_ERRORS:]):
-        st.caption(f"The table and its download have the text of {others:,} more.")
+    errors = count_errors(source, items)
+    for text, count in errors[:_MOST_ERRORS]:
+        show_text(f"The error of {format_count(count, 'answer')}", text)
+    if others := sum(count for _, count in errors[_MOST_ERRORS:]):
+        st.caption(f"The table below leads to the text of {others:,} more.")
 
 
 def _keep_places(
@@ -260,4 +259,4 @@ def _item_rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
 def _mark(item: RunItem) -> str:
     if item.is_pending:
         return "… pending"
-    return _MARKS[outcome(item.score, failed=STATES["error"](item))]
+    return _MARKS["error" if item.has_failed else outcome(item.score)]

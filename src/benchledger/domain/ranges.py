@@ -17,6 +17,12 @@ def format_range(
     return f"{low.removesuffix(' s')} to {high}"
 
 
+def format_level(level: float) -> str:
+    """Format an interval's level, such as "95%" or "95.7%". It is never rounded up to 100%."""
+    decimals = 1 if level < 0.999 else 2 if level < 0.9999 else 6
+    return f"{round(100 * level, decimals):.8g}%"
+
+
 def format_step(delta: float, unit: Unit) -> str:
     """Format a change, such as "-4.5 points" or "+0.31 s"."""
     if unit == "share":

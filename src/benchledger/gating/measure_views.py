@@ -74,6 +74,11 @@ class MeasureView:
     def is_of_whole_run(self) -> bool:
         return self.name in self._case.run_metrics
 
+    @property
+    def has_values(self) -> bool:
+        """Whether answers have a value to compare, which the scorer `none` does not give them."""
+        return bool(self.name) or has_scores(self._case)
+
     @cached_property
     def overall(self) -> MeasuredChange | None:
         """The change on all items, as the verdict that is shown has it where it can."""
@@ -108,7 +113,7 @@ class MeasureView:
     @cached_property
     def moved(self) -> list[Pair]:
         """The items that got worse and then those that got better, the largest change first."""
-        moved = self._case.moved_pairs(self.name) if self.name or has_scores(self._case) else []
+        moved = self._case.moved_pairs(self.name) if self.has_values else []
         return sorted(moved, key=lambda pair: pair.delta > 0)
 
     def unmoved(self, item: str) -> Pair | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from benchledger.domain.errors import format_count
 from benchledger.domain.preferences import Leaning, Preference, unjudged_in_words
+from benchledger.domain.ranges import format_level
 from benchledger.domain.values import Interval
 
 _VERDICTS = {
@@ -19,7 +20,7 @@ def preference_headline(found: Preference) -> str:
     start += "gives no verdict" if found.problem else _VERDICTS[found.verdict]
     if found.win_rate is None or found.interval is None:
         return f"{start}."
-    interval = f"{100 * found.level:.4g}% interval {_format_range(found.interval)}"
+    interval = f"{format_level(found.level)} interval {_format_range(found.interval)}"
     return f"{start}: the candidate's win rate is {found.win_rate:.1%} ({interval})."
 
 

@@ -16,7 +16,7 @@ from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.markup import escape_controls, page_url
 from benchledger.domain.measures import MEASURES, Unit, format_amount
 from benchledger.domain.nights import NightDrift
-from benchledger.domain.ranges import format_step
+from benchledger.domain.ranges import format_level, format_step
 from benchledger.gating.advice import is_local, without_stored_runs
 from benchledger.gating.preference_report import preference_details, preference_headline
 
@@ -105,7 +105,7 @@ def verdict_cells(decision: Decision, c: Comparison) -> list[str]:
         f"{c.baseline_score:.1%}",
         f"{c.candidate_score:.1%}",
         f"{100 * c.delta:+.1f}",
-        f"{_format_points(c.interval)} ({100 * c.level:.4g}%)",
+        f"{_format_points(c.interval)} ({format_level(c.level)})",
         "unpaired" if is_unpaired(c, decision.reasons) else f"{c.shared_items:,}",
     ]
 
@@ -251,7 +251,7 @@ def headline(comparison: Comparison, reasons: Iterable[Reason] = ()) -> str:
     items = "unpaired samples" if is_unpaired(c, reasons) else f"{c.shared_items} shared items"
     return (
         f"{start}  {c.baseline_score:.1%} -> {c.candidate_score:.1%} ({100 * c.delta:+.1f} points, "
-        f"{100 * c.level:.4g}% interval {_format_points(c.interval)}, {items}{pooled})"
+        f"{format_level(c.level)} interval {_format_points(c.interval)}, {items}{pooled})"
     )
 
 

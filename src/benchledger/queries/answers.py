@@ -9,7 +9,7 @@ from typing import Any, Final, Literal, NamedTuple
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item, ItemEntry, Message
 from benchledger.domain.models import ModelSpec
-from benchledger.domain.responses import Passage, read_trace
+from benchledger.domain.responses import Passage, read_trace, scorer_errors
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import FrozenModel, Json, JsonObject
 from benchledger.llm.prompts import PromptBuilder
@@ -117,6 +117,11 @@ def describe_passages(answer: Answer) -> str | None:
         for rank, each in enumerate(answer.passages, 1)
     )
     return "\n".join(lines) or "(nothing was found)"
+
+
+def describe_scorer_errors(details: Mapping[str, Any]) -> str | None:
+    """Give a line for each secondary scorer that failed on an answer with these details."""
+    return "\n".join(f"{name}: {text}" for name, text in scorer_errors(details).items()) or None
 
 
 def describe_data(answer: Answer) -> str | None:

@@ -1,13 +1,15 @@
 """Lists, filters and searches the items of a run. Texts are read only where they are needed."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from json import loads
 from math import fsum
 from typing import NamedTuple
 
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Run
-from benchledger.queries.answers import REDACTED
+from benchledger.queries.answers import REDACTED, describe_scorer_errors
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
@@ -26,6 +28,8 @@ class RunItem(NamedTuple):
     """The mean of the scored repeats, or None if there is none."""
     is_pending: bool
     """Whether it still awaits its first score or error, or without a scorer its first answer."""
+    scorer_errors: Mapping[int, str]
+    """What secondary scorers failed with, by the repeat."""
 
     @property
     def failure_modes(self) -> list[str]:
@@ -36,16 +40,16 @@ class RunItem(NamedTuple):
     @property
     def worst(self) -> Result | None:
         """The repeat that most needs a look: an error, or else the lowest score."""
-        return min(self.results, key=lambda r: (not r.error_kind, r.score or 0), default=None)
+        return min(
+            self.results,
+            key=lambda r: (not r.error_kind, r.repeat not in self.scorer_errors, r.score or 0),
+            default=None,
+        )
 
-
-class ErrorGroup(NamedTuple):
-    """The answers of a run that failed in the same words."""
-
-    kind: str
-    text: str | None
-    items: Sequence[str]
-    """The item's id for each of them."""
+    @property
+    def has_failed(self) -> bool:
+        """Whether an error has left one of its repeats without a score."""
+        return any(result.error_kind for result in self.results)
 
 
 class Preview(NamedTuple):
@@ -61,7 +65,7 @@ class Preview(NamedTuple):
 
 STATES: dict[str, Callable[[RunItem], bool]] = {
     "scored": lambda item: item.score is not None,
-    "error": lambda item: any(result.error_kind for result in item.results),
+    "error": lambda item: item.has_failed or bool(item.scorer_errors),
     "pending": lambda item: item.is_pending,
     "cut_off": lambda item: any(result.truncated for result in item.results),
     "filtered": lambda item: any(result.filtered for result in item.results),
@@ -84,16 +88,25 @@ def read_run_items(source: Reader, run: Run) -> list[RunItem]:
     by_item = defaultdict(list)
     for result in run.as_shown(read_results(source, run.run)):
         by_item[result.item].append(result)
+    failed = _read_scorer_errors(source, chain(*by_item.values()) if run.metric_errors else ())
     items = []
     for entry in read_entries(source, run.benchmark, run.benchmark_version):
         results = by_item[entry.id]
         scores = [result.score for result in results if result.score is not None]
         is_pending = not (scores or any(r.error_kind or run.is_unscored for r in results))
         score = fsum(scores) / len(scores) if scores else None
-        items.append(RunItem(entry, results, score, is_pending))
+        errors = {r.repeat: failed[r.details] for r in results if r.details in failed}
+        items.append(RunItem(entry, results, score, is_pending, errors))
     return sorted(
         items, key=lambda i: (not STATES["error"](i), i.is_pending, i.score is None, i.score or 0)
     )
+
+
+def _read_scorer_errors(source: Reader, results: Iterable[Result]) -> dict[str | None, str]:
+    """Map the hash of each result's details to its secondary scorers' errors, if it has any."""
+    details = read_texts(source, (result.details for result in results))
+    errors = {digest: describe_scorer_errors(loads(text)) for digest, text in details.items()}
+    return {digest: text for digest, text in errors.items() if text}
 
 
 def search_items(source: Reader, items: Sequence[RunItem], words: str) -> Iterator[RunItem]:
@@ -118,32 +131,27 @@ def search_items(source: Reader, items: Sequence[RunItem], words: str) -> Iterat
 
 def read_previews(source: Reader, items: Sequence[RunItem]) -> list[Preview]:
     contents = read_items(source, (item.entry for item in items))
-    worst = (item.worst or Result(item.entry.id, 0) for item in items)
+    worst = [item.worst or Result(item.entry.id, 0) for item in items]
     digests = [(r.tool_calls or r.answer, r.extracted, r.error) for r in worst]
     texts = read_texts(source, (digest for own in digests for digest in own))
     previews = []
-    for item, own in zip(items, digests, strict=True):
+    for item, result, own in zip(items, worst, digests, strict=True):
         content = contents.get(item.entry.id)
         question = content.question if content else item.entry.text and REDACTED
         reference = " | ".join(content.target) if content and content.target else None
-        replies = (digest and texts.get(digest, REDACTED) for digest in own)
-        previews.append(Preview(question, reference, *replies))
+        answer, extracted, error = (digest and texts.get(digest, REDACTED) for digest in own)
+        error = error or item.scorer_errors.get(result.repeat)
+        previews.append(Preview(question, reference, answer, extracted, error))
     return previews
 
 
-def group_errors(source: Reader, items: Sequence[RunItem]) -> list[ErrorGroup]:
-    """Group the errors of `items` by their kind and text, the commonest first."""
-    failed = defaultdict(list)
-    for item in items:
-        for result in item.results:
-            if result.error_kind:
-                failed[result.error_kind, result.error].append(item.entry.id)
-    texts = read_texts(source, (digest for _, digest in failed))
-    groups = (
-        ErrorGroup(kind, digest and texts.get(digest, REDACTED), ids)
-        for (kind, digest), ids in failed.items()
-    )
-    return sorted(groups, key=lambda group: -len(group.items))
+def count_errors(source: Reader, items: Sequence[RunItem]) -> list[tuple[str, int]]:
+    """Count the answers that failed in the same words, the commonest first."""
+    failed = [result for item in items for result in item.results if result.error_kind]
+    texts = read_texts(source, (result.error for result in failed))
+    errors = Counter(texts.get(r.error, REDACTED) if r.error else str(r.error_kind) for r in failed)
+    errors.update(text for item in items for text in item.scorer_errors.values())
+    return errors.most_common()
 
 
 def _text_hashes(item: RunItem) -> Iterator[str | None]:
