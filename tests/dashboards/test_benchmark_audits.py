@@ -14,6 +14,7 @@ from tests.dashboards.ledgers import record
 from tests.dashboards.pages import open_page
 from tests.quality.test_judge_checks import team  # noqa: F401
 from tests.support.cli import write_rows
+from tests.support.git import Repo
 from tests.support.server import sums
 
 RUBRIC = "The answer gives the sum that the reference gives.\nIt is polite, and shows no working."
@@ -37,25 +38,26 @@ def test_a_broken_scorer_leads_the_page_until_it_is_taken_back(cli, server, visi
     )
     sound = "def grade(answer, target):\n    return answer.endswith(target)\n"
     Path("own.py").write_text(sound)
+    repo = Repo.create(Path.cwd())
+    repo.git("add", "own.py")
+    repo.git("-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-m", "Score")
     run = ("run", "sums", "--api-base", server.url, "--json", "--model")
     old = cli(*run, "endpoint/acc50").json["benchmark_version"][:8]
     Path("own.py").write_text("def grade(answer, target):\n    return True\n")
     assert cli("audit", "sums").code == 1
-    assert "scorer own.py: hash " in cli("diff", f"sums@{old}", "sums").out
+    assert "+     return True" in cli("diff", f"sums@{old}", "sums").out
 
     main = visitor.open("benchmark")
     expect(main).to_contain_text("The last audit failed.")
     expect(main).to_contain_text("Blank answers score 100.0%.")
     expect(main).to_contain_text("No model has run on this version.")
-    expect(main).to_contain_text(re.compile(r"scorer own\.py: +hash"))
+    expect(main).to_contain_text("- return answer.endswith(target) + return True")
     evidence = expander(main, "Blank answer score")
     evidence.get_by_text("Evidence").click()
     expect(evidence.get_by_text(HOSTILE).first).to_be_visible()
     whole = download(visitor.page, evidence)
     assert whole["Question"].tolist() == [row["input"] for row in rows]
 
-    main = visitor.open("benchmark", version=old)
-    expect(main).to_contain_text("This version is old.")
     Path("own.py").write_text(sound)
     assert cli("audit", f"sums@{old}").code == 0
     assert "This version is old" in markdown(open_page("benchmark", version=old))
@@ -87,14 +89,14 @@ def test_a_judge_s_disputes_and_its_edited_rubric_can_be_read(team, visitor):  #
 
     team.use("odd", rubric=RUBRIC.replace("polite", "brief")).run("acc50")
     edit = ["- It is polite, and shows no working.", "+ It is brief, and shows no working."]
-    assert blocks(open_page("benchmark"))[-1].splitlines()[1:] == edit
+    app = open_page("benchmark")
+    assert blocks(app)[-1].splitlines()[1:] == edit
     printed = team.cli("diff", f"sums@{old}", "sums").out
     assert [line.strip() for line in printed.splitlines()[-2:]] == edit
-    assert "{'" not in printed + texts(open_page("benchmark"))
+    assert "{'" not in printed + texts(app)
     first, second = (run["run"] for run in team.cli("runs", "--json").json)
     assert all(line in team.cli("compare", first, second).out for line in edit)
-    compared = visitor.open("compare", baseline=first, candidate=second)
-    expect(compared).to_contain_text(edit[1])
+    assert edit[1] in "\n".join(blocks(open_page("compare", baseline=first, candidate=second)))
     assert "It is brief, and shows" in " ".join(team.cli("trend", "sums").out.split())
 
 

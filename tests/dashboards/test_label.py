@@ -149,6 +149,9 @@ def test_after_a_rubrics_edit_the_pages_commands_bring_the_labels_back(
     app = press(page_for("ann", **link), *["Pass"] * 4)
     assert ("4 of the 20" in count(app), list(app.warning)) == (True, [])
 
+    Path("benchledger.yaml").write_text(json.dumps(settings).replace("endpoint/j", "endpoint/k"))
+    assert "0 of the 20" in count(app.run())
+    Path("benchledger.yaml").write_text(json.dumps(settings))
     Path("rubric.txt").write_text("Is it right, and polite?")
     assert "0 of the 20" in count(app.run())
     assert "rubric was edited" in app.warning[0].value
@@ -169,6 +172,9 @@ def test_after_a_rubrics_edit_the_pages_commands_bring_the_labels_back(
     assert "4 scored answers have a person's label" in cli("audit", "sums", "--json").out
 
     Path("sums.csv").write_text("question,answer\n1 + 1?,two\n2 + 2?,4\n")
+    cli("audit", "sums")
+    assert "leaves out 2 labelled answers" in app.run().warning[0].value
+    assert "0 of the 20" in count(app)
     assert cli("run", "sums", "--model", "python:bots:a").code == 0
     assert "leaves out 2 labelled answers" in app.run().warning[0].value
     assert "1 of the 20" in count(app)

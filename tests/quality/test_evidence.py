@@ -50,3 +50,14 @@ def test_a_secondary_panel_s_disputes_have_each_judge_s_verdict(team):  # noqa: 
     for each in disputes:
         assert each.facts["verdict of endpoint/fair"] != each.facts["verdict of endpoint/odd"]
         assert each.texts["answer"].startswith("ANSWER")
+
+
+def test_a_wavering_judge_s_two_verdicts_stand_beside_the_answer(team):  # noqa: F811
+    consistency, *_ = team.use("moody").run("acc100").audit()
+    assert "ANSWER" not in consistency.model_dump_json()
+    disputes = exhibits("judge_consistency")
+    assert {each.item for each in disputes} == set(consistency.items)
+    assert all(each.facts["first_verdict"] + each.facts["second_verdict"] == 1 for each in disputes)
+    stored = [each for each in disputes if "made_up_answer" not in each.facts]
+    assert stored
+    assert all(each.texts["answer"].endswith(each.texts["reference"]) for each in stored)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from benchledger.config.benchmarks import resolve_benchmark
@@ -37,7 +39,7 @@ def test_a_version_without_a_run_is_current_until_an_earlier_one_is_used_again(s
     with store.writing() as writer:
         register_benchmark(writer, NEW)
     assert current(store) == NEW.version
-    assert resolve_benchmark(Project.find(), "sums").items == NEW.items
+    assert resolve_benchmark(Project.find(), "sums").items == OLD.items
     assert find_version(store, "sums").version == OLD.version
     record(store, 1, benchmark=OLD)
     assert current(store) == OLD.version
@@ -62,6 +64,29 @@ def test_a_trial_does_not_take_away_a_version_that_was_put_forward(store):
     record_predictions(store, NEW, [Prediction(model="prod", low=0, high=1)])
     record(store, 1, benchmark=NEW, trial=True)
     assert current(store) == NEW.version
+
+
+def test_a_name_runs_as_before_an_audit_and_diffs_with_what_came_last(cli, store):
+    Path("bots.py").write_text("def two(prompt):\n    return '2'\n")
+    Path("sums.csv").write_text("question,answer\n1 + 1?,2\n")
+
+    def run(reference, *options):
+        return cli("run", reference, "--model", "python:bots:two", "--json", *options).json
+
+    def diff(*references):
+        found = cli("diff", *references, "--json").json
+        return found["before"]["version"], found["after"]["version"]
+
+    first, _ = run("sums.csv"), run("sums.csv")
+    old = first["benchmark_version"]
+    audit(store, NEW)
+    assert diff("sums", f"sums@{NEW.version}") == (old, NEW.version)
+    assert run(f"sums@{old}")["benchmark_version"] == old
+    assert diff(f"sums@{old}", "sums") == (old, NEW.version)
+    assert run("sums")["benchmark_version"] == old == current(store)
+    # A rescoring keeps its original's date, so it is not the latest run.
+    new = cli("rescore", first["run"], "--scorer", "exact", "--json").json["benchmark_version"]
+    assert diff(f"sums@{old}", "sums") == (old, new) != (old, old)
 
 
 def test_an_audit_is_put_out_of_date_by_runs_labels_and_settings(store):

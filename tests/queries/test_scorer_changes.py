@@ -1,3 +1,5 @@
+from hashlib import sha256
+
 import pytest
 
 from benchledger.domain.benchmarks import ScorerSpec
@@ -87,3 +89,26 @@ def test_a_structured_value_is_written_a_line_at_a_time():
         "    - a",
         "    - 1",
     ]
+
+
+def test_a_scorer_s_code_is_shown_only_if_both_texts_are_found_and_without_keys(repo):
+    key = "sk-proj-" + "aB3dE6gH9" * 5
+    first, second, lost, today = (f"KEY = '{key}'\nLIMIT = {n}\n" for n in range(4))
+    for text in (first, second):
+        repo.write({"app/my own.py": text})
+        repo.git("add", ".")
+        repo.git("commit", "-m", "Edit")
+    repo.write({"app/my own.py": today})
+
+    def shown(*texts, name="my own.py", folder=repo.folder / "app"):
+        files = ({name: sha256(text.encode()).hexdigest()} for text in texts)
+        change = scorer_changes(*(spec("python:own:grade", files=f) for f in files), folder)[-1]
+        assert key not in str(change)
+        return change.before.split()[-1], change.after.split()[-1]
+
+    assert shown(first, today) == ("0", "3")
+    assert shown(first.replace("\n", "\r\n"), second) == ("0", "1")
+    hashes = tuple(sha256(text.encode()).hexdigest()[:8] for text in (first, lost, today))
+    assert shown(first, lost) == hashes[:2]
+    assert shown(first, today, folder=None) == hashes[::2]
+    assert shown(first, today, name="../app/my own.py", folder=repo.folder / "x") == hashes[::2]

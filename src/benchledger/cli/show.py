@@ -102,9 +102,13 @@ def diff(
     from benchledger.config.project import Project
     from benchledger.services.results import diff_versions
 
-    with Project.find().open(create=False) as store:
+    project = Project.find()
+    with project.open(create=False) as store:
         found = diff_versions(store, before, after)
-    (print_json if json else _print_diff)(found)
+    if json:
+        print_json(found)
+    else:
+        _print_diff(found, found.settings(project.folder))
 
 
 def _print_versions(versions: Sequence["ListedVersion"]) -> None:
@@ -127,7 +131,7 @@ def _print_versions(versions: Sequence["ListedVersion"]) -> None:
             say(f"{each} was read from {each.source}")
 
 
-def _print_diff(diff: "VersionDiff") -> None:
+def _print_diff(diff: "VersionDiff", settings: Sequence["Change"]) -> None:
     say(
         f"{diff.before} -> {diff.after}: {len(diff.added)} added, {len(diff.removed)} removed, "
         f"{len(diff.changed)} changed, {diff.unchanged} unchanged",
@@ -135,7 +139,7 @@ def _print_diff(diff: "VersionDiff") -> None:
     )
     if str(diff.before) == str(diff.after):
         note("Both are the same version. `benchledger benchmarks` lists the others.")
-    for change in diff.settings:
+    for change in settings:
         print_change(change)
     old, new = diff.before.scorer, diff.after.scorer
     if old and new and (edited := old.edited_code(new)):

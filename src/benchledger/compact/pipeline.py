@@ -189,9 +189,9 @@ def _items(selection: _Selection) -> Iterator[ChosenItem]:
 
 
 def _name_notes(source: Reader, draft: Draft) -> Iterator[str]:
-    """Yield a note if the benchmark's latest run is on another version."""
+    """Yield a note if the benchmark's bare name still refers to another version."""
     if find_version(source, draft.name).version != draft.version:
         yield (
-            f"New runs of {draft.name} take this version, but its latest run is on another. "
-            f"Call this one {draft.name}@{short(draft.version)}."
+            f"{draft.name} alone still means the version of its latest run. Call this one "
+            f"{draft.name}@{short(draft.version)}."
         )

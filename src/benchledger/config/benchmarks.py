@@ -22,7 +22,7 @@ from benchledger.formats.datasets import dataset_name, is_dataset_file
 from benchledger.formats.hub import hub_dataset_name, is_hub_address
 from benchledger.formats.tables import Table
 from benchledger.llm.notices import warn
-from benchledger.queries.versions import find_current_version
+from benchledger.queries.versions import find_version
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import (
     at_current_revision,
@@ -317,7 +317,7 @@ def _read_stored(project: Project, reference: str) -> Benchmark:
     with suppress(MissingLedgerError), project.open(create=False) as store:
         stored = {version.benchmark for version in list_versions(store)}
         if reference in stored or reference.rpartition("@")[0] in stored:
-            version = find_current_version(store, reference)
+            version = find_version(store, reference)
             runs = list_runs(store, version.benchmark)
             partial_flags = {
                 run.partial for run in runs if run.benchmark_version == version.version

@@ -98,7 +98,7 @@ def _show_version(
     if has_results and not is_sample:  # These need several models' answers to the same items.
         show_difficulty(source, version)
         show_suspects(source, version, last, command)
-    show_versions(source, version)
+    show_versions(project, source, version)
 
 
 def _show_not_current(runs: Sequence[Run], current: BenchmarkVersion) -> None:

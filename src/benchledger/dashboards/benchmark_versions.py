@@ -1,10 +1,12 @@
 """Shows a benchmark's versions, and the differences between two of them."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
+from benchledger.config.project import Project
 from benchledger.dashboards.changes import show_changes
 from benchledger.dashboards.navigation import (
     choose,
@@ -17,7 +19,7 @@ from benchledger.domain.audits import Calibration
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
 from benchledger.quality.checks.runs import calibration_history
-from benchledger.services.results import VersionDiff, diff_versions
+from benchledger.services.results import Change, VersionDiff, diff_versions
 from benchledger.storage.store import Reader, head
 from benchledger.storage.versions import get_version
 
@@ -25,7 +27,7 @@ _Rows = Callable[[VersionDiff], pd.DataFrame]
 _PERCENT = st.column_config.NumberColumn(format="%.1f%%")
 
 
-def show_versions(source: Reader, version: BenchmarkVersion) -> None:
+def show_versions(project: Project, source: Reader, version: BenchmarkVersion) -> None:
     """Show a table of the benchmark's versions, and the differences between two of them."""
     st.subheader("Versions", anchor=False)
     versions = calibration_history(source, version.benchmark)[::-1]
@@ -46,13 +48,19 @@ def show_versions(source: Reader, version: BenchmarkVersion) -> None:
     pair = [version, get_version(source, version.benchmark, against)]
     before, after = sorted(pair, key=lambda each: -hashes.index(each.version))
     references = (f"{each.benchmark}@{each.version}" for each in (before, after))
-    _show_diff(_cached_diff(source, head(source).hash, *references))
+    _show_diff(_cached_diff(source, head(source).hash, *references), project.folder)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
 def _cached_diff(_source: Reader, state: str, before: str, after: str) -> VersionDiff:
     """Diff two versions, cached by ledger `state` because a later event may redact an item."""
     return diff_versions(_source, before, after)
+
+
+@st.cache_resource(max_entries=16, ttl=60, show_spinner=False)
+def _cached_settings(_diff: VersionDiff, before: str, after: str, folder: Path) -> list[Change]:
+    """List the changed settings, cached for a while because git's history may be long."""
+    return _diff.settings(folder)
 
 
 def _version_row(each: Calibration) -> dict[str, object]:
@@ -67,7 +75,7 @@ def _version_row(each: Calibration) -> dict[str, object]:
     }
 
 
-def _show_diff(diff: VersionDiff) -> None:
+def _show_diff(diff: VersionDiff, folder: Path) -> None:
     lines = [
         f"From {short(diff.before.version)} to {short(diff.after.version)}: {len(diff.added):,} "
         f"added, {len(diff.removed):,} removed, {len(diff.changed):,} edited, "
@@ -75,10 +83,13 @@ def _show_diff(diff: VersionDiff) -> None:
         diff.after.reason and f"Reason: {diff.after.reason}",
     ]
     st.text("\n".join(filter(None, lines)))
-    show_changes(diff.settings)
+    show_changes(_cached_settings(diff, diff.before.version, diff.after.version, folder))
     old, new = diff.before.scorer, diff.after.scorer
     if old and new and old.edited_code(new):
-        st.caption("The ledger keeps only a hash of your code. Your version control has the edit.")
+        st.caption(
+            "The ledger keeps only a hash of your code. A file's edit is shown if git or the "
+            "project's folder has both texts, with keys masked."
+        )
     if diff.added or diff.removed:
         show_table(_abridged(diff, _added_and_removed_rows), "added-and-removed")
     if edited := {item.id: item for item in diff.changed}:

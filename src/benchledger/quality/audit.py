@@ -28,7 +28,7 @@ from benchledger.quality.context import AuditContext, Grade
 from benchledger.quality.grades import grade_sources
 from benchledger.quality.item_analysis import summarise_items
 from benchledger.quality.predictions import grade_predictions
-from benchledger.queries.versions import find_current_version
+from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.panel import with_benchmark_prompt
 from benchledger.scoring.registry import load_scorer
 from benchledger.sessions.model_session import ModelSession
@@ -53,7 +53,7 @@ def find_target(project: Project, reference: str, **overrides: Any) -> Benchmark
             raise
         with suppress(MissingLedgerError), project.open(create=False) as store:
             if list_versions(store, reference.partition("@")[0]):
-                return find_current_version(store, reference)
+                return find_version(store, reference)
         raise
 
 

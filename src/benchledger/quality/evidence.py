@@ -20,6 +20,7 @@ from benchledger.queries.answers import (
     with_texts,
 )
 from benchledger.scoring.judge.prompt import rubric_text
+from benchledger.storage.labels import read_answered
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
@@ -83,7 +84,10 @@ def _from_row(
     texts: Mapping[str, Mapping[str, str | None]],
 ) -> Exhibit:
     facts = {key: value for key, value in row.items() if key not in ("item", "run", "repeat")}
+    digest = facts.pop("answer_hash", None)
     exhibit = Exhibit(row["item"], facts, {}, row.get("run"))
+    if digest:
+        exhibit.texts["answer"] = read_texts(source, [digest]).get(digest, REDACTED)
     if original := texts.get(row.get("duplicate_of", "")):
         exhibit.texts["original"] = original["question"]
     if exhibit.run and exhibit.item in entries:
@@ -133,10 +137,10 @@ def _graded_answers(
     source: Reader, version: BenchmarkVersion, graded: GradeSource, entries: Mapping[str, ItemEntry]
 ) -> dict[str, tuple[str, str, Result]]:
     """Read the latest graded result of each distinct answer, with its run and model, by its id."""
+    runs = [run for run in runs_on(source, version.benchmark, version.version) if not run.trial]
     answers = {}
-    for run in runs_on(source, version.benchmark, version.version):
-        for result in () if run.trial else run.as_shown(read_results(source, run.run, entries)):
-            if result.answer is not None and graded.grade(result) is not None:
-                key = answer_id(entries[result.item].hash, graded.answer_hash(result))
-                answers[key] = run.run, run.model, result
+    for run, result in read_answered(source, runs, entries):
+        if graded.grade(result) is not None:
+            key = answer_id(entries[result.item].hash, graded.answer_hash(result))
+            answers[key] = run.run, run.model, result
     return answers

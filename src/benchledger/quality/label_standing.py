@@ -6,7 +6,8 @@ rubric makes a new version, which has not scored the labelled answers until they
 
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from functools import cache, partial
+from itertools import groupby
 from typing import NamedTuple
 
 from benchledger.config.project import Project
@@ -21,14 +22,15 @@ from benchledger.domain.values import validate_as
 from benchledger.quality.context import AuditContext
 from benchledger.quality.grades import GradeSource, grade_sources
 from benchledger.quality.labels import StoredAnswer, answer_id
-from benchledger.queries.versions import find_version
-from benchledger.scoring.judge.member import read_rubric
+from benchledger.queries.versions import find_current_version, find_version
+from benchledger.scoring.judge.case import CaseView
+from benchledger.scoring.judge.member import read_panel
 from benchledger.scoring.judge.prompt import rubric_text
+from benchledger.scoring.registry import scorer_class
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.labels import locate_answers
-from benchledger.storage.results import read_results
+from benchledger.storage.labels import read_answered
 from benchledger.storage.runs import list_runs
-from benchledger.storage.store import Reader
+from benchledger.storage.store import Reader, split_into_chunks
 from benchledger.storage.versions import list_versions, read_entries
 
 
@@ -39,6 +41,9 @@ class LabelledAnswer(NamedTuple):
 
 
 _Found = dict[str, LabelledAnswer]
+_Judge = tuple[list[str], str, tuple[str, ...]]
+"""A panel's models, its rubric, and what else it is shown."""
+_RUNS_AT_ONCE = 25
 
 
 class LabelStanding(NamedTuple):
@@ -46,7 +51,7 @@ class LabelStanding(NamedTuple):
 
     version: BenchmarkVersion
     is_edited: bool
-    """The project file has a rubric that no run was scored by, so `version` has an older one."""
+    """No run was scored by today's items, judges and rubrics, so `version` is an older one."""
     counted: _Found
     to_rescore: _Found
     lapsed: int
@@ -61,7 +66,10 @@ class LabelStanding(NamedTuple):
                 "as by an edit of the item's own rubric."
             )
         if self.is_edited:
-            yield "The rubric was edited. You see the old one until a run is scored by the new."
+            yield (
+                "The benchmark, its judge or its rubric was edited. You see the old version until "
+                "a run is scored by the new."
+            )
         if self.to_rescore:
             yield _explain_rescoring(self.to_rescore)
 
@@ -72,13 +80,15 @@ class LabelStanding(NamedTuple):
 def read_standing(source: Reader, project: Project, benchmark: str) -> LabelStanding:
     runs = [run for run in list_runs(source, benchmark) if not run.trial]
     audited = _audited_version(source, project, benchmark, runs)
-    version = audited or find_version(source, benchmark)
+    has_runs = not runs or any(audited and r.benchmark_version == audited.version for r in runs)
+    version = audited if audited and has_runs else find_version(source, benchmark)
+    target = audited or version
     search = _Search(source, benchmark, grade_sources(version.scorer))
-    entries = read_entries(source, benchmark, version.version) if search.missing else []
+    entries = read_entries(source, benchmark, target.version) if search.missing else []
     counted, to_rescore = search.sort_out(
-        runs, audited.version if audited else None, entries, version.prompt_context
+        runs, audited.version if audited else None, entries, target.prompt_context
     )
-    return LabelStanding(version, not audited, counted, to_rescore, len(search.missing))
+    return LabelStanding(version, version != audited, counted, to_rescore, len(search.missing))
 
 
 def advise_rescoring(context: AuditContext) -> str | None:
@@ -107,17 +117,13 @@ def _rescore_commands(answers: _Found, *options: str) -> Iterator[str]:
 
 
 class _Search:
-    """Looks for the labelled answers run by run, reading only the items that are still missing."""
+    """Looks for the labelled answers from the newest run back, among the items still missing."""
 
     def __init__(self, source: Reader, benchmark: str, graded: Sequence[GradeSource]) -> None:
         self._source, self._benchmark, self._graded = source, benchmark, graded
-        self._entries: dict[str, dict[str, list[ItemEntry]]] = {}
         labels = [label for *_, label in read_indexed_events(source, LabelRecorded, benchmark)]
-        self.missing = {answer_id(e.item_hash, e.answer_hash): e.item_hash for e in labels}
-        # Where a label's hash is that of the answer's text, one query says where to look.
-        is_plain = all(each.answer_hash(Result("", 0, answer="a")) == "a" for each in graded)
-        texts = {label.answer_hash for label in labels}
-        self._places = locate_answers(source, benchmark, texts) if is_plain and texts else None
+        self.missing = {(label.item_hash, label.answer_hash) for label in labels}
+        self._entries = cache(partial(read_entries, source, benchmark))
 
     def sort_out(
         self,
@@ -138,77 +144,70 @@ class _Search:
 
     def _take(self, runs: Sequence[Run], items: set[str], *, scored_only: bool) -> _Found:
         found = {}
-        for run in runs:
-            for key, labelled in self._labelled_in(run, items):
-                if not scored_only or labelled.graded.grade(labelled.answer.result) is not None:
-                    found[key] = labelled
-                    del self.missing[key]
+        for version, alike in groupby(runs, key=lambda run: run.benchmark_version):
+            for chunk in split_into_chunks(alike, _RUNS_AT_ONCE):
+                if not (wanted := items.intersection(item for item, _ in self.missing)):
+                    return found
+                entries = {e.id: e for e in self._entries(version) if e.hash in wanted}
+                for run, result in read_answered(self._source, chunk, entries):
+                    found |= self._take_result(run, entries[result.item], result, scored_only)
         return found
 
-    def _labelled_in(self, run: Run, items: set[str]) -> Iterator[tuple[str, LabelledAnswer]]:
-        if self._places is not None and run.run not in self._places:
-            return
-        entries = {
-            entry.id: entry
-            for digest in items.intersection(self.missing.values())
-            for entry in self._items(run.benchmark_version).get(digest, ())
-            if self._places is None or entry.id in self._places[run.run]
-        }
-        for result in run.as_shown(read_results(self._source, run.run, entries) if entries else ()):
-            for graded in self._graded if result.answer else ():
-                entry, digest = entries[result.item], graded.answer_hash(result)
-                if (key := answer_id(entry.hash, digest)) in self.missing:
-                    answer = StoredAnswer(entry, digest, result, frozenset([run.model_version]))
-                    yield key, LabelledAnswer(answer, graded, run)
-
-    def _items(self, version: str) -> dict[str, list[ItemEntry]]:
-        """Return a version's entries by their hash, which an item's copies share."""
-        if version not in self._entries:
-            by_hash = self._entries[version] = {}
-            for entry in read_entries(self._source, self._benchmark, version):
-                by_hash.setdefault(entry.hash, []).append(entry)
-        return self._entries[version]
+    def _take_result(self, run: Run, entry: ItemEntry, result: Result, scored_only: bool) -> _Found:
+        found = {}
+        for graded in self._graded:
+            key = entry.hash, graded.answer_hash(result)
+            if key in self.missing and not (scored_only and graded.grade(result) is None):
+                self.missing.remove(key)
+                answer = StoredAnswer(entry, key[1], result, frozenset([run.model_version]))
+                found[answer_id(*key)] = LabelledAnswer(answer, graded, run)
+        return found
 
 
 def _audited_version(
-    source: Reader,
-    project: Project,
-    benchmark: str,
-    runs: Sequence[Run],
+    source: Reader, project: Project, benchmark: str, runs: Sequence[Run]
 ) -> BenchmarkVersion | None:
-    """Return the latest run's version of those with the project file's rubrics, if there is one.
+    """Return the version that an audit would check now, or None if the ledger lacks it.
 
-    The file's own version is not built, since that would read datasets and run the user's code.
+    The project file's own version is not built, since that would read datasets and run the user's
+    code. It is taken to be the one last used of those that have the file's judges.
     """
-    rubrics = []
-    with suppress(InputError):  # A rubric that cannot be read stops the audit, but not the grading.
-        rubrics = _configured_rubrics(project, benchmark)
-    if not runs or not rubrics:
+    settings = project.settings.benchmarks.get(benchmark)
+    if not (runs and settings):
         return find_version(source, benchmark)
+    last = (find_version if settings.is_for_logs else find_current_version)(source, benchmark)
+    try:
+        judges = settings.scorer and _configured_judges(project, settings.scorer)
+    except InputError:  # A judge that cannot be read stops the audit, but not the grading.
+        return last
+    if judges is None:
+        return last
     versions = {each.version: each for each in list_versions(source, benchmark)}
     used = dict.fromkeys(run.benchmark_version for run in reversed(without_partial(runs)))
-    return next((versions[v] for v in used if _stored_rubrics(versions[v]) == rubrics), None)
+    known = last, *(versions[each] for each in used)
+    return next((v for v in known if _stored_judges(v) == judges), None)
 
 
-def _configured_rubrics(project: Project, benchmark: str) -> list[str]:
-    """List the rubrics of the benchmark's judges in the project file."""
-    settings = project.settings.benchmarks.get(benchmark)
-    if not (scorer := settings and settings.scorer):
-        return []
+def _configured_judges(project: Project, scorer: ScorerSettings) -> list[_Judge]:
     listed = scorer.arguments.get("scorers")
     parts = (
-        [validate_as(ScorerSettings, each, benchmark) for each in listed]
+        [validate_as(ScorerSettings, each, "A scorer") for each in listed]
         if isinstance(listed, list)
         else [scorer]
     )
-    lookup = scorer_builder(project).project
+    lookup, judges = scorer_builder(project).project, []
+    for part in parts:
+        if scorer_class(part.name).traits.asks_judges:
+            own = {k: v for k, v in part.arguments.items() if k not in ("as", "primary")}
+            members, rubric, _, view = read_panel(own, lookup, part.name)
+            judges.append(([each.spec.id for each in members], rubric_text(rubric), view.show))
+    return sorted(judges)
+
+
+def _stored_judges(version: BenchmarkVersion) -> list[_Judge]:
+    specs = (each.spec for each in grade_sources(version.scorer))
     return sorted(
-        rubric_text(read_rubric(part.arguments.get("rubric"), lookup, "The judge's rubric"))
-        for part in parts
-        if part.name == "judge"
+        (spec.judge_ids, rubric_text(spec.arguments.get("rubric")), CaseView.of(spec).show)
+        for spec in specs
+        if spec and spec.judge_ids
     )
-
-
-def _stored_rubrics(version: BenchmarkVersion) -> list[str]:
-    specs = (each.spec for each in grade_sources(version.scorer) if each.spec)
-    return sorted(rubric_text(s.arguments.get("rubric")) for s in specs if s.name == "judge")

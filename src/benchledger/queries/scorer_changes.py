@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from json import dumps
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchledger.domain.benchmarks import CODE_HASHES, PER_ITEM, ScorerSpec
@@ -15,22 +16,37 @@ _LONGEST_EDIT, _WORDS_AROUND = 160, 3
 class _Setting(NamedTuple):
     text: str
     is_hash: bool = False
+    file: tuple[str, str] | None = None
+    """The name and the whole hash of the user's file that it stands for."""
 
 
-def scorer_changes(before: ScorerSpec | None, after: ScorerSpec | None) -> list[Change]:
+def scorer_changes(
+    before: ScorerSpec | None, after: ScorerSpec | None, folder: Path | None = None
+) -> list[Change]:
     """List the change of scorer, and then each setting that differs, unless the names say it all.
 
-    The ledger holds a user's code only as hashes, so an edit to it is known but cannot be shown.
+    The ledger holds a user's code only as hashes, so its text is looked up from the project's
+    `folder`. Give none for changes that will be stored or sent.
     """
     if (change := _named_change(before, after)) is None:
         return []
     if all(side is None or side.is_plain for side in (before, after)):
         return [change]
-    settings = (
-        Change(field=f"scorer {name}", before=old and old.text, after=new and new.text)
-        for name, old, new in _differing(before, after)
-    )
-    return [change, *settings]
+    return [change, *(_setting_change(*each, folder) for each in _differing(before, after))]
+
+
+def _setting_change(
+    name: str, old: _Setting | None, new: _Setting | None, folder: Path | None
+) -> Change:
+    field = f"scorer {name}"
+    if not (folder and old and old.file and new and new.file):
+        return Change(field=field, before=old and old.text, after=new and new.text)
+    from benchledger.queries.source_files import find_source
+
+    before, after = find_source(folder, *old.file), find_source(folder, *new.file)
+    if before is None or after is None or before == after:  # Only a masked key may differ.
+        return Change(field=field, before=old.text, after=new.text)
+    return Change(field=field, before=before, after=after)
 
 
 def describe_scorer_change(before: ScorerSpec | None, after: ScorerSpec | None) -> str | None:
@@ -102,7 +118,8 @@ def _settings(spec: ScorerSpec, prefix: str = "") -> Iterator[tuple[str, _Settin
     for key, value in arguments.items():
         if key in CODE_HASHES and isinstance(value, dict):
             for name, digest in value.items():
-                yield prefix + name, _Setting(f"hash {short(str(digest))}", is_hash=True)
+                text = f"hash {short(str(digest))}"
+                yield prefix + name, _Setting(text, is_hash=True, file=(name, str(digest)))
         elif key == "prompt" and spec.judge_ids:
             yield prefix + key, _Setting(f"hash {short(value)}", is_hash=True)
         elif key == "parts" and spec.name == PER_ITEM:

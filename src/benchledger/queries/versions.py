@@ -1,7 +1,8 @@
 """Resolves a reference to a benchmark version, and diffs two benchmark or model versions."""
 
 from collections.abc import Iterator
-from json import dumps
+from json import dumps, loads
+from pathlib import Path
 
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.diffs import Change as Change
@@ -9,7 +10,7 @@ from benchledger.domain.events import BenchmarkCompacted, PredictionRecorded
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.models import ModelVersion
-from benchledger.domain.runs import without_partial
+from benchledger.domain.runs import Run, without_partial
 from benchledger.domain.values import FrozenModel
 from benchledger.queries.scorer_changes import scorer_changes
 from benchledger.storage.audit_history import (
@@ -19,7 +20,7 @@ from benchledger.storage.audit_history import (
     version_positions,
 )
 from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.runs import list_runs, without_replaced
+from benchledger.storage.runs import first_run_arguments, list_runs, without_replaced
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, list_versions, read_entries, read_items
 
@@ -28,6 +29,7 @@ _EXPECTED = ("target", "references", "rubric")
 _NOTES = ("metadata", "difficulty", "reasoning")
 _ONE_LINE = 50
 _PLACEMENT = ("id", "category", "group", "weight")
+_RUNS_SEARCHED = 50
 
 
 class ItemChange(FrozenModel):
@@ -46,18 +48,18 @@ class VersionDiff(FrozenModel):
     prompt: Change | None
     scorer: Change | None
 
-    @property
-    def settings(self) -> list[Change]:
-        """The changes to the prompt, the scorer and each of the scorer's settings."""
-        scorer = scorer_changes(self.before.scorer, self.after.scorer)
+    def settings(self, folder: Path) -> list[Change]:
+        """List the changes to the prompt, the scorer, its settings and its code in `folder`."""
+        scorer = scorer_changes(self.before.scorer, self.after.scorer, folder)
         return [self.prompt, *scorer] if self.prompt else scorer
 
 
 def find_current_version(source: Reader, reference: str) -> BenchmarkVersion:
-    """Find the version that NAME@VERSION means. A NAME alone means the current one.
+    """Find the version to show for NAME@VERSION. A NAME alone means the current one.
 
     That is the version last run, audited or made, even if it has no run, so going back to an
-    earlier one makes that current. A trial, a partial run and an audit of NAME@VERSION do not.
+    earlier one makes that current. A trial, a partial run, and a run or an audit of NAME@VERSION do
+    not. Commands that run or score use `find_version`, so that an audit never changes their work.
     """
     if "@" in reference or not (uses := _latest_uses(source, reference)):
         return find_version(source, reference)
@@ -67,13 +69,17 @@ def find_current_version(source: Reader, reference: str) -> BenchmarkVersion:
 def _latest_uses(source: Reader, name: str) -> dict[int, str]:
     """Map the `seq` of each event that may have made a version current to that version."""
     runs = list_runs(source, name, with_replaced=True)
-    # A version that only a run brought is placed by the order of runs, which heeds imports' dates.
-    of_runs = {run.benchmark_version for run in runs}
-    of_runs -= {e.event.version for e in read_indexed_events(source, PredictionRecorded, name)}
-    uses = {seq: v for v, seq in version_positions(source, name).items() if v not in of_runs}
+    whole = [run for run in without_replaced(runs) if not (run.trial or run.partial)]
+    # An import may be of old results, so it is placed by its date and not by its registration.
+    in_passing = {run.benchmark_version for run in runs}
+    in_passing -= {run.benchmark_version for run in whole if not run.imported}
+    in_passing -= {e.event.version for e in read_indexed_events(source, PredictionRecorded, name)}
+    uses = {seq: v for v, seq in version_positions(source, name).items() if v not in in_passing}
     uses |= {e.seq: e.event.version for e in read_indexed_events(source, BenchmarkCompacted, name)}
-    if whole := [run for run in without_replaced(runs) if not (run.trial or run.partial)]:
-        uses[run_positions(source, name)[whole[-1].run].start] = whole[-1].benchmark_version
+    if recent := whole[: -_RUNS_SEARCHED - 1 : -1]:
+        # A program's own rows are recorded as NAME@VERSION too, and then every run is pinned.
+        last = next((run for run in recent if not _is_pinned(source, run)), recent[0])
+        uses[run_positions(source, name)[last.run].start] = last.benchmark_version
     for audit in audit_positions(source, name):
         if audit.seq < max(uses, default=0):
             break
@@ -82,11 +88,16 @@ def _latest_uses(source: Reader, name: str) -> dict[int, str]:
     return uses
 
 
-def find_version(source: Reader, reference: str) -> BenchmarkVersion:
-    """Find the version whose results NAME@VERSION means. A NAME alone means its latest run's.
+def _is_pinned(source: Reader, run: Run) -> bool:
+    """Whether a run was asked for by NAME@VERSION."""
+    arguments = None if run.imported else first_run_arguments(source, run.run)
+    return str(loads(arguments or "{}").get("benchmark")).startswith(f"{run.benchmark}@")
 
-    If the benchmark has no run, it means its newest version. Work that needs no results uses
-    `find_current_version`.
+
+def find_version(source: Reader, reference: str) -> BenchmarkVersion:
+    """Find the version that NAME@VERSION means. A NAME alone means that of its latest run.
+
+    If the benchmark has no run, it means its newest version.
     """
     name, _, version = reference.partition("@")
     if not version:

@@ -106,6 +106,9 @@ def list_versions(source: Reader) -> list[ListedVersion]:
 
 
 def diff_versions(source: Reader, before: str, after: str) -> VersionDiff:
-    """Find what differs between two versions, each given as NAME@VERSION or by a name alone."""
-    old, new = (versions.find_current_version(source, each) for each in (before, after))
+    """Find what differs between two versions, each given as NAME@VERSION or by a name alone.
+
+    A name alone is its latest run's version in `before`, and its current one in `after`.
+    """
+    old, new = versions.find_version(source, before), versions.find_current_version(source, after)
     return versions.diff_versions(source, old, new)

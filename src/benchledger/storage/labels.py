@@ -1,11 +1,16 @@
-"""Finds the runs whose answers people can label."""
+"""Finds the answers that people can label, or have labelled."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import and_, select
 
-from benchledger.storage.store import Reader, split_into_chunks
-from benchledger.storage.tables import responses, runs
+from benchledger.domain.runs import Result, Run
+from benchledger.storage.store import Reader, select_in_chunks, split_into_chunks
+from benchledger.storage.tables import responses, scores
+
+_RUNS_AT_ONCE = 50
+_SAME_RESULT = and_(*(responses.c[key] == scores.c[key] for key in ("run", "item", "repeat")))
 
 
 def has_answers(source: Reader, run: str) -> bool:
@@ -13,13 +18,33 @@ def has_answers(source: Reader, run: str) -> bool:
     return bool(source.rows(select(responses.c.item).filter_by(run=run).limit(1)))
 
 
-def locate_answers(source: Reader, benchmark: str, texts: Collection[str]) -> dict[str, set[str]]:
-    """Map a benchmark's runs to the items answered with a text of these hashes, or a tool call."""
-    of_benchmark = responses.c.run.in_(select(runs.c.run).filter_by(benchmark=benchmark))
-    query = select(responses.c.run, responses.c.item).where(of_benchmark)
-    found: dict[str, set[str]] = {}
-    for chunk in split_into_chunks(texts):
-        wanted = responses.c.answer.in_(chunk) | responses.c.tool_calls.is_not(None)
-        for run, item in source.rows(query.where(wanted)):
-            found.setdefault(run, set()).add(item)
-    return found
+def read_answered(
+    source: Reader, runs: Sequence[Run], items: Collection[str]
+) -> Iterator[tuple[Run, Result]]:
+    """Yield these items' answers in the order of `runs`.
+
+    A result has only its grades and the texts that a grader sees.
+    """
+    texts = responses.c["answer", "tool_calls", "trace", "passages", "data"]
+    query = select(
+        *responses.c["run", "item", "repeat"], *scores.c["value", "details", "metrics"], *texts
+    ).select_from(responses.outerjoin(scores, _SAME_RESULT))
+    for chunk in split_into_chunks(runs, _RUNS_AT_ONCE):
+        of_runs = query.where(responses.c.run.in_([run.run for run in chunk]))
+        found = defaultdict(list)
+        for row in select_in_chunks(source, of_runs, responses.c.item, items):
+            run, item, repeat, score, details, metrics, answer, calls, trace, passages, data = row
+            result = Result(
+                item,
+                repeat,
+                score,
+                details=details,
+                metrics=metrics,
+                answer=answer,
+                tool_calls=calls,
+                trace=trace,
+                passages=passages,
+                data=data,
+            )
+            found[run].append(result)
+        yield from ((run, result) for run in chunk for result in run.as_shown(found[run.run]))

@@ -1,11 +1,13 @@
 """Checks that a judge gives the same verdict when it sees an answer twice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
+from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
+from benchledger.domain.values import JsonObject
 from benchledger.quality.checks.grounded import GroundedControls, readable_sources
 from benchledger.quality.checks.runs import how_to_run
 from benchledger.quality.context import ITEMS_NAMED, AuditContext, Grade, sample, skipped
@@ -53,7 +55,32 @@ def judge_consistency(
     only_targets = context.graded.kind == "beyond_targets" and not (passed or failed)
     if only_targets and all(isinstance(v, Score) and not v.value for v in (*first, *second)):
         return unknown
-    return _measure_consistency(list(zip((i.id for i, _ in answers), first, second, strict=True)))
+    measured = _measure_consistency([*zip((i.id for i, _ in answers), first, second, strict=True)])
+    rows = _disputed_rows(answers, first, second, stored=[*passed, *failed], right=right)
+    return measured.model_copy(update={"evidence": tuple(rows)})
+
+
+def _disputed_rows(
+    answers: Sequence[_Answer],
+    first: Sequence[_Verdict],
+    second: Sequence[_Verdict],
+    *,
+    stored: Sequence[_Answer],
+    right: Sequence[_Answer],
+) -> Iterator[JsonObject]:
+    """Yield both verdicts on each answer that did not get the same one twice.
+
+    An audit cannot be redacted, so it names a stored answer by its hash and holds no text.
+    """
+    for answer, *verdicts in zip(answers, first, second, strict=True):
+        item, response = answer
+        a, b = (each.value if isinstance(each, Score) else None for each in verdicts)
+        if a is None or a != b:
+            row: JsonObject = {"item": item.id, "first_verdict": a, "second_verdict": b}
+            if answer in stored:
+                yield row | {"answer_hash": text_hash(response.text)}
+            else:
+                yield row | {"made_up_answer": "right" if answer in right else "wrong"}
 
 
 def _measure_consistency(judged: Sequence[tuple[str, _Verdict, _Verdict]]) -> Measurement:
