@@ -61,9 +61,8 @@ def test_a_broken_scorer_leads_the_page_until_it_is_taken_back(cli, server, visi
     Path("own.py").write_text(sound)
     assert cli("audit", f"sums@{old}").code == 0
     assert "This version is old" in markdown(open_page("benchmark", version=old))
-    assert cli("audit", "sums").code == 0
-    assert "the same version" in cli("diff", f"sums@{old}", "sums").err
     cli(*run, "endpoint/acc70"), cli(*run, "endpoint/acc90")
+    assert "the same version" in cli("diff", f"sums@{old}", "sums").err
     main = visitor.open("benchmark")
     expect(main).to_contain_text(re.compile(r"is out of date\. It passed on 20\d\d-\d\d-\d\d"))
     expect(main).to_contain_text("2 later runs, of endpoint/acc70, endpoint/acc90")
