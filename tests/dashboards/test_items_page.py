@@ -25,7 +25,7 @@ def test_a_step_is_a_block_whose_cells_open_their_answers_and_the_download_is_wh
     expect(main.get_by_role("heading", level=3)).to_have_text(
         ["Broke on Mar 31: 45 items", "Only errors: 1 item", "Flaky: 1 item"]
     )
-    expect(main).to_contain_text("1 steady item of 48 left out: 1 always right.")
+    expect(main).to_contain_text("1 steady item of 48 left out: 1 always right in these runs.")
     expect(main).to_contain_text("has no score for 1 item")
     expect(main.get_by_text("2 missed").first).to_be_visible()
     expect(main.locator(".name").last).to_contain_text(HOSTILE)
@@ -52,9 +52,10 @@ def test_a_step_is_a_block_whose_cells_open_their_answers_and_the_download_is_wh
 
 
 def test_earlier_runs_and_every_row_of_a_large_group_can_be_reached(store):
-    runs = record_series(store, {"old": "." * 8 + "x" * 38})
+    runs = record_series(store, {"old": "." * 8 + "x" * 38, "never": "x" * 46})
     app = open_page("items")
-    assert figures(app)["Broken"] == "0"
+    assert figures(app)["Broken"] == "1"
+    assert f'run={runs[29].run}">2025-03-09</a> old' in grid(app)
     assert "1 always wrong" in markdown(app)
     assert "Broke on Mar 09" in grid(app.selectbox("run").set_value(runs[30].run).run())
 

@@ -18,6 +18,13 @@ from tests.support.cli import write_rows
 from tests.support.recorded_answers import record_answers, whole_run
 from tests.support.trends import halves, night, record_bisection, record_night, report
 
+_OVERLAPPING_TAGS = """() => {
+    const tags = [...document.querySelectorAll(".mark-text text[font-weight=bold]")];
+    const boxes = tags.map((tag) => tag.getBoundingClientRect());
+    return boxes.some((a, n) => boxes.slice(n + 1).some((b) =>
+        a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom));
+}"""
+
 
 def visit(**query):
     return open_page("trends", **query)
@@ -63,7 +70,7 @@ def month(store):
                 git_commit="abcdef"[day >= 8] * 40,
                 repeats=3 if day == 13 else 1,
                 origin=made[-1].run if day == 15 else None,
-                summary={"errors": 30, "scored": 70} if day == 11 else None,
+                summary={"errors": 30, "scored": 70} if day in (11, 12) else None,
             )
         )
     record_bisection(store, made[7], made[8], f"Commit {HOSTILE} caused the drop.", "b" * 40)
@@ -99,7 +106,11 @@ def test_a_visitor_reads_why_the_score_fell_on_any_screen(visitor, store):
     plot = "document.querySelector('.role-frame > g > .background').getBoundingClientRect().width"
     visitor.page.wait_for_function(f"{plot} > 280 && {plot} < 390")
     assert step.evaluate("card => card.scrollWidth <= card.clientWidth")
-    step.get_by_role("link").click()
+    visitor.page.wait_for_function(f"!({_OVERLAPPING_TAGS})()")
+    expect(step.get_by_role("link", name="See which items")).to_have_attribute(
+        "href", "./items?benchmark=sums&model=prod"
+    )
+    step.get_by_role("link", name="Compare").click()
     visitor.page.wait_for_url(f"**/compare?baseline={made[7].run}&candidate={made[8].run}*")
 
 
@@ -114,8 +125,7 @@ def test_a_visitors_choice_moves_the_heading_the_steps_and_the_download(visitor,
     assert (listed["Run"], float(listed["Change (points)"])) == (step["run"], 100 * step["delta"])
     assert (float(latest[f"Raw score in {odd}"]), latest["Items"]) == (24, "50")
 
-    main.get_by_role("combobox", name="Measure").click()
-    visitor.page.get_by_role("option", name="Cost per answer").click()
+    visitor.choose("Measure", "Cost per answer")
     expect(main.locator(".trend-title")).to_have_text("Cost per answer")
     visitor.drawn()
     expect(main.locator("[data-list=change-points]")).to_have_count(0)
@@ -149,6 +159,16 @@ def test_the_page_shows_scores_verdicts_and_changes_newest_first(store):
     assert runs(app)["Status"][0] == "stopped (interrupted), 10 of 40 scored"
     assert "Model: id: openai/small → openai/tiny." in cards(app, "version-changes")
     assert not app.info
+
+
+def test_a_verdict_that_no_longer_stands_is_no_tick(store):
+    promote(store, [record(store, 0)])
+    for day in (1, 2):
+        gate(store, Project.find(), [record(store, day).run])
+    assert list(drawn(store)["verdict"]) == ["Baseline", "Pass", "Pass"]
+    promote(store, [record(store, 3, 40)])
+    assert list(drawn(store)["verdict"]) == ["", "Pass", "Old verdict", "Baseline"]
+    assert runs(visit())["Gate"][1] == "old verdict: pass"
 
 
 def test_drift_is_marked_on_the_chart_and_listed(cli):

@@ -7,6 +7,7 @@ import pytest
 from benchledger.config.project import Project
 from benchledger.domain.measures import format_amount
 from benchledger.queries.answer_costs import with_answer_costs
+from benchledger.queries.leaderboard import read_leaderboard
 from benchledger.storage.runs import list_runs
 from tests.support.cli import write_rows
 from tests.support.recorded_answers import record_answers
@@ -43,6 +44,19 @@ def test_neither_reuse_nor_repeats_nor_errors_move_the_cost_per_answer(cli, serv
     assert [run.cost_per_answer for run in old] == [each, each, None, each, None]
     filled = with_answer_costs(store, old)
     assert [run.cost_per_answer for run in filled] == [each, each, None, each, each]
+
+
+def test_the_leaderboard_and_the_trend_price_the_same_fresh_answers(cli, server, store):
+    model = "--model", "endpoint/good", "--api-base", server.url, "--reuse"
+    for items, price in ((2, "1000,1000"), (4, "10,10")):
+        cli("run", write_rows("sums.jsonl", sums(items)), *model, "--price", price)
+    old, new = list_runs(store)
+    assert (new.reused, new.cost_per_answer) == (2, pytest.approx(old.cost_per_answer / 100))
+    for measure in ("cost", "cost_per_answer"):
+        board = read_leaderboard(store, "sums", measure)
+        [row] = board.models
+        assert row.value == row.answer_cost_usd == pytest.approx(new.cost_per_answer)
+        assert "(2 reused)" in board.notes[-1]
 
 
 @pytest.mark.parametrize("judges", [0.5, None])

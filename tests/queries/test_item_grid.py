@@ -4,7 +4,7 @@ import pytest
 
 from benchledger.config.project import Project
 from benchledger.domain.events import ResponseScored
-from benchledger.queries.item_grid import group_items, nights_missed, read_grid
+from benchledger.queries.item_grid import earlier_breaks, group_items, nights_missed, read_grid
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.series import record_series
 
@@ -19,7 +19,7 @@ def groups(store, runs):
     grid = read_grid(store, runs)
     return [
         (group.kind, group.since, [grid.entries[at].id for at in group.items])
-        for group in group_items(grid, grid.patterns())
+        for group in group_items(grid, {})
     ]
 
 
@@ -102,3 +102,21 @@ def test_a_row_follows_its_content_to_a_new_id_and_a_new_prompt_revises_every_it
 )
 def test_a_night_is_missed_where_the_usual_interval_is_overstepped(store, days, missed):
     assert nights_missed([record(store, day) for day in days]) == missed
+
+
+def test_an_item_that_broke_before_the_runs_shown_is_told_from_one_that_never_passed(store):
+    pictures = {
+        "never": "x" * 24,
+        "first": "." * 8 + "x" * 16,
+        "lucky once": "xxx." + "x" * 20,
+        "second": "." * 12 + "x" * 12,
+        "removed": "." * 4 + " " * 20,
+        "corrected": "." * 8 + "x" * 16,
+    }
+    runs = record_series(store, pictures, edits={"corrected": 8})
+    whole = read_grid(store, runs)
+    shown = whole.latest(12)
+    assert [entry.id for entry in shown.entries] == [id for id in pictures if id != "removed"]
+    earlier = earlier_breaks(whole, shown)
+    assert earlier == {1: runs[8], 3: runs[12]}
+    assert group_items(shown, earlier)[0] == ("broken_earlier", None, [3, 1])

@@ -40,6 +40,9 @@ def test_the_command_ranks_the_live_model_and_says_where_the_others_are(cli, sto
         ([{"benchmark": REVISED, "imported": True}], ["a", "b"]),
         ([{"benchmark": REVISED, "imported": True}] * 2, ["prod"]),
         ([{"benchmark": REVISED}, {"name": "a"}], ["a", "b"]),
+        ([{}, {}, {"benchmark": REVISED, "name": "tried"}], ["prod", "a", "b"]),
+        ([{}, *[{"benchmark": REVISED, "name": "new"}] * 2], ["new"]),
+        ([{"benchmark": REVISED}, {"name": "c", "imported": True}], ["prod"]),
     ],
 )
 def test_the_default_version_moves_only_for_a_live_model(store, rivals, runs, ranked):
@@ -92,6 +95,7 @@ def test_the_command_shows_errors_and_never_prices_reused_answers_at_nothing(cli
     assert (out.count("$"), out.count("$0.002 "), out.count("tied 1")) == (2, 2, 2)
     assert "95% interval  errors" in out
     assert "prod (20 errors)" in out
+    assert "The run of prod has no fresh answer" in out
 
 
 def test_a_prefix_leaves_a_metrics_direction_as_it_is(cli, store):
@@ -100,3 +104,13 @@ def test_a_prefix_leaves_a_metrics_direction_as_it_is(cli, store):
     Path("benchledger.yaml").write_text("gate: {metrics: {rude: {max: 0.1}}}")
     board = cli("leaderboard", "sums", "--metric", "metrics.rude", "--json").json
     assert [each["model"] for each in board["models"]] == ["polite", "blunt"]
+
+
+def test_one_run_by_hand_leaves_a_nightly_model_ranked_by_its_last_night(store, rivals):
+    nightly = record_answers(store, 1, lambda _: {}, night="first")
+    by_hand = record_answers(store, 2, lambda _: {}, benchmark=REVISED)
+    board = read_leaderboard(store, "sums")
+    assert (names(board), board.models[0].run) == (["prod", "a", "b"], nightly.run)
+    assert by_hand.run in board.notes[0]
+    record_answers(store, 3, lambda _: {}, benchmark=REVISED, night="second")
+    assert names(read_leaderboard(store, "sums")) == ["prod"]

@@ -4,8 +4,12 @@ import pytest
 
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import ScorerSpec
+from benchledger.domain.events import RunFinished, ScoresImported
+from benchledger.gating.baselines import promote
+from benchledger.gating.gate import gate
 from benchledger.queries.trend_notes import describe_total, describe_versions, doubt_about
 from benchledger.queries.trends import LINKED, SCORE
+from benchledger.storage.runs import current_summary
 from tests.dashboards.ledgers import record, sums
 from tests.support.trends import halves, night, record_bisection, record_night, report
 
@@ -39,7 +43,33 @@ def test_a_drop_on_the_night_of_a_revision_is_put_down_to_the_model(cli, store):
     shown = " ".join(cli("trend", "sums").out.split())
     assert "-30.0 points. What changed then: benchmark version (20 items added)." in shown
     assert "So it is the model's, and the revision does not explain it." in shown
-    assert "at this run: model -30.0, benchmark -10.0 points (80 shared items)." in shown
+    assert "from 80.0% to 40.0% at this run: model -30.0, benchmark -10.0 points (80 sh" in shown
+    assert "compares the means" not in shown
+
+
+def test_a_split_that_differs_from_its_step_says_why(store):
+    for day, right in enumerate([64, 64, 64, 64, 42, 40, 40, 38]):
+        night(store, day, lambda n, right=right: n < right, halves(100 if day >= 4 else 80))
+    *_, split, why = report(store).findings[0].explanations()
+    assert "model -27.5" in split
+    assert why.startswith("That compares just these two runs. The step of -30.0 points compares")
+
+
+def test_the_verdict_on_a_score_that_a_resumed_run_no_longer_has_is_old(store):
+    promote(store, [record(store, 0)])
+    resumed, later = record(store, 1, status="stopped"), record(store, 2)
+    for run in (resumed, later):
+        gate(store, Project.find(), [run.run])
+    assert not report(store).old_verdicts
+    store.append(ScoresImported(run=resumed.run, scores=[(str(n), 0, 0) for n in range(30, 40)]))
+    store.append(RunFinished(run=resumed.run, summary=current_summary(store, resumed)))
+    assert report(store).old_verdicts == {resumed.run}
+
+
+def test_the_command_says_that_a_run_has_died(cli, store):
+    record(store, 0, status="running")
+    assert "died, so a partial score" in cli("trend", "sums").out
+    assert cli("trend", "sums", "--json").json["points"][0]["stop_reason"] == "died"
 
 
 def test_a_step_within_one_version_has_no_split(store):

@@ -182,3 +182,15 @@ def test_a_drop_in_noisy_scores_is_dated_to_its_worst_first_night():
     rates = np.array([*[0.85] * 10, 0.7, *[0.75] * 9])[:, None]
     found = [steps(random.random((20, 1000)) < rates)[0][0] for _ in range(40)]
     assert found.count(10) >= 38
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_end_of_a_steps_worst_night_is_no_step_of_its_own(order):
+    def sizes(*values):
+        figures = [NightFigure(each, 0.03, 100, "") for each in values[::order]]
+        return [round(order * each.delta, 2) for each in find_shifts(FigurePanel(figures))[0]][
+            ::order
+        ]
+
+    assert sizes(*[0.8] * 15, 0.655, 0.675, *[0.7] * 13) == [-0.1]
+    assert sizes(*[0.8] * 15, 0.645, 0.655, *[0.7] * 13) == [-0.15, 0.05]

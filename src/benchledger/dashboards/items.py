@@ -1,7 +1,7 @@
 """The Items page: a grid of items by nights, which shows what broke when and what is only flaky."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,11 +16,14 @@ from benchledger.dashboards.tables import show_download_button
 from benchledger.domain.errors import format_count
 from benchledger.domain.runs import Run
 from benchledger.queries.item_grid import (
+    GRID_RUNS,
     ItemGrid,
     ItemGroup,
+    earlier_breaks,
     group_items,
     nights_missed,
     read_grid,
+    runs_around,
 )
 from benchledger.queries.item_patterns import STEADY_RANGE
 from benchledger.queries.samples import unpaired_samples
@@ -30,7 +33,6 @@ from benchledger.storage.runs import list_series
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_items
 
-_MOST_RUNS = 30
 _MOST_ROWS = 120
 _FEWEST_OF_A_GROUP = 3
 _FEW_RUNS = 10
@@ -39,6 +41,7 @@ _LEFT_OUT = "steady", "unknown"
 _TITLES = {
     "broken": "Broke",
     "perhaps_broken": "Perhaps broken",
+    "broken_earlier": "Broke before these runs",
     "revised": "Changed when revised",
     "mended": "Mended",
     "perhaps_mended": "Perhaps mended",
@@ -50,6 +53,7 @@ _TITLES = {
 _MEANINGS = {
     "perhaps_broken": "Each fell once and has stayed there, but that could still be chance.",
     "perhaps_mended": "Each rose once and has stayed there, but that could still be chance.",
+    "broken_earlier": "They once passed, and have been wrong ever since.",
     "revised": "The item, the prompt or the scorer changed, so the cause may not be the model.",
     "errors": "Their scores did not change, but some answers ended in an error.",
     "flaky": "They go up and down, with no lasting step.",
@@ -66,9 +70,9 @@ explains, and where the item was revised. A few flaky items can then join the bl
 changed just once and falls short is **perhaps** broken or mended. Any other that varies is
 **flaky**.
 
-Only the runs shown count, and each repeat is one answer. Errors, missing answers and answers that
-were used again do not count. A partial score passes if it is in the upper half of its item's range,
-and the item is steady if that range is within {STEADY_RANGE * 100:.0f} points.
+Only the runs shown count, unless an item is wrong in all of them. Each repeat is one answer.
+Errors, missing answers and answers that were used again do not count. A partial score passes if it
+is in the upper half of its item's range, and the item is steady if that range is within {STEADY_RANGE * 100:.0f} points.
 """
 
 
@@ -89,31 +93,47 @@ def show() -> None:
         if reason := _why_no_grid(source, runs):
             st.info(reason)
             return
-        grid = read_grid(source, runs)
-        groups = group_items(grid, grid.patterns())
+        grid, earlier = _read(source, history, runs)
+        groups = group_items(grid, earlier)
         with controls[3]:
             shown = _choose_rows(grid, groups)
         _show_counts(grid, groups)
         if shown:
-            _show_grid(source, grid, shown)
+            _show_grid(source, grid, shown, {at: _since(history, r) for at, r in earlier.items()})
     download = partial(_all_cells, history, runs)
     show_download_button(download, "items", "Download every item and run as CSV")
     with st.expander("How broken is told from flaky"):
         st.markdown(_RULE)
 
 
+def _read(
+    source: Reader, history: Sequence[Run], shown: Sequence[Run]
+) -> tuple[ItemGrid, dict[int, Run]]:
+    """Read the grid of the runs shown, and when its items broke if that was before them."""
+    # Each sample of traffic would add its own items.
+    before = [run for run in history[: history.index(shown[0])] if not run.sampled]
+    whole = read_grid(source, [*before, *shown])
+    grid = whole.latest(len(shown))
+    return grid, earlier_breaks(whole, grid)
+
+
+def _since(history: Sequence[Run], run: Run) -> dict[str, Any]:
+    view = {"benchmark": run.benchmark, "model": run.model, **runs_around(history, run.run)}
+    return {"date": f"{run.time:%Y-%m-%d}", "view": view}
+
+
 def _choose_runs(history: Sequence[Run]) -> Sequence[Run]:
     """Show a select box of spans, which overlap by half so that any step is well inside one."""
-    ends = range(len(history), min(len(history), _MOST_RUNS // 2 + 1) - 1, -_MOST_RUNS // 2)
+    ends = range(len(history), min(len(history), GRID_RUNS // 2 + 1) - 1, -GRID_RUNS // 2)
     asked = [n for n, run in enumerate(history, 1) if run.run == st.query_params.get("run")]
-    spans = {history[end - 1].run: history[:end][-_MOST_RUNS:] for end in sorted({*ends, *asked})}
-    titles = {"": f"The latest {format_count(len(history[-_MOST_RUNS:]), 'run')}"} | {
+    spans = {history[end - 1].run: history[:end][-GRID_RUNS:] for end in sorted({*ends, *asked})}
+    titles = {"": f"The latest {format_count(len(history[-GRID_RUNS:]), 'run')}"} | {
         last: f"{runs[0].time:%Y-%m-%d} to {runs[-1].time:%Y-%m-%d}"
         for last, runs in reversed(spans.items())
     }
     clears = "state", "page"
     chosen = choose("run", "Runs", list(titles), describe=titles.__getitem__, clears=clears)
-    return spans.get(chosen, history[-_MOST_RUNS:])
+    return spans.get(chosen, history[-GRID_RUNS:])
 
 
 def _why_no_grid(source: Reader, runs: Sequence[Run]) -> str | None:
@@ -171,7 +191,7 @@ def _date(runs: Sequence[Run], n: int) -> str:
 def _show_counts(grid: ItemGrid, groups: Sequence[ItemGroup]) -> None:
     counts = Counter[str]()
     for group in groups:
-        counts[group.kind] += len(group.items)
+        counts[group.kind.removesuffix("_earlier")] += len(group.items)
     # Without two scores of any item, a count of zero would read as good news.
     if (grid.repeats > 0).sum(axis=0).max() < 2:
         st.info("No item has a score in two of these runs, so none can be seen to change.")
@@ -182,12 +202,12 @@ def _show_counts(grid: ItemGrid, groups: Sequence[ItemGroup]) -> None:
         st.warning(f"The last of these runs has no score for {format_count(unscored, 'item')}.")
     steady = next((group.items for group in groups if group.kind == "steady"), [])
     passes, repeats = grid.passes[:, steady].sum(axis=0), grid.repeats[:, steady].sum(axis=0)
-    right, wrong = (passes == repeats).sum(), (np.nansum(grid.scores[:, steady], axis=0) == 0).sum()
+    right, wrong = (passes == repeats).sum(), grid.always_wrong()[steady].sum()
     parts = {"always right": right, "always wrong": wrong, "between": len(steady) - right - wrong}
     detail = ", ".join(f"{count:,} {words}" for words, count in parts.items() if count)
     notes = [
         f"{format_count(len(steady), 'steady item')} of {len(grid.entries):,} left out"
-        + (f": {detail}." if steady else "."),
+        + (f": {detail} in these runs." if steady else "."),
         counts["unknown"]
         and f"Also left out: {counts['unknown']:,} scored in fewer than two runs.",
         len(grid.runs) < _FEW_RUNS
@@ -197,7 +217,10 @@ def _show_counts(grid: ItemGrid, groups: Sequence[ItemGroup]) -> None:
 
 
 def _show_grid(
-    source: Reader, grid: ItemGrid, shown: Sequence[tuple[ItemGroup, list[int]]]
+    source: Reader,
+    grid: ItemGrid,
+    shown: Sequence[tuple[ItemGroup, list[int]]],
+    since: Mapping[int, object],
 ) -> None:
     items = read_items(source, [grid.entries[at] for _, rows in shown for at in rows])
     outcomes, runs = grid.outcomes(), grid.runs
@@ -210,7 +233,7 @@ def _show_grid(
         entry = grid.entries[at]
         question = excerpt(items[entry.id].question) if entry.id in items else None
         cells = [_cell(grid, n, at, outcomes[n, at]) for n in range(len(runs))]
-        return {"id": entry.id, "question": question or "", "cells": cells}
+        return {"id": entry.id, "question": question or "", "cells": cells, "since": since.get(at)}
 
     blocks = [
         {
@@ -262,11 +285,12 @@ def _cell(grid: ItemGrid, run: int, item: int, outcome: str) -> dict[str, Any]:
 
 def _all_cells(history: Sequence[Run], shown: Sequence[Run], source: Reader) -> pd.DataFrame:
     """A row for each item of each of the model's runs. Those shown have the item's pattern too."""
-    whole, part = read_grid(source, history), read_grid(source, shown)
+    whole, (part, earlier) = read_grid(source, history), _read(source, history, shown)
     patterns = {
-        (run.run, ids[at]): (in_words(group.kind), group.since and shown[group.since].run)
-        for group in group_items(part, part.patterns())
+        (run.run, ids[at]): (in_words(group.kind), since and since.run)
+        for group in group_items(part, earlier)
         for at in group.items
+        for since in [shown[group.since] if group.since else earlier.get(at)]
         for run, ids in zip(shown, part.ids, strict=True)
         if at in ids
     }

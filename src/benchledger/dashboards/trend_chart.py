@@ -22,7 +22,6 @@ from benchledger.dashboards.trend_legend import (
     NEW_MODEL,
     OUTLIER,
     VERDICTS,
-    WARNING,
     Sign,
     model_signs,
 )
@@ -33,7 +32,7 @@ from benchledger.dashboards.trend_rows import (
     coloured_models,
     is_timed,
 )
-from benchledger.domain.measures import MEASURES
+from benchledger.dashboards.trend_tags import tag_layer
 from benchledger.queries.trends import SCORE
 from benchledger.services.trends import TrendReport
 
@@ -42,7 +41,7 @@ _FORMATS = {"share": "~%", "dollars": "$,~f", "seconds": ",~f", "count": ",~f"}
 _COLOUR = {"field": "colour", "type": "nominal", "scale": None}
 _TO_FLOOR = {"expr": "datum.doubt == 'unmeasured' ? height - scale('y', datum.level) : 0"}
 """The offset that puts a night without a value below the scale, so that it is read as none."""
-_HEADROOM_PX, _LETTER_PX = 36, 6.5
+_HEIGHT_PX, _AXIS_PX, _HEADROOM_PX, _LETTER_PX = 440, 70, 36, 6.5
 _FEW = 12
 """Up to this many, each run or change is drawn in full. More would hide the line."""
 
@@ -61,9 +60,9 @@ class TrendChart:
             shape=[sign.path for sign in signs],
             # Vega-Lite would drop a row without a value. `_TO_FLOOR` moves it from this level.
             level=rows["value"].fillna(rows["value"].min()),
+            top=rows["high"].where(rows["doubt"] == "", rows["value"]),
             long=(rows.groupby("Model")["x"].transform("size") > _FEW) & _has_neighbour(rows),
         )
-        self.rows = self.rows.assign(**self._tags())
         self._x, self._y = self._x_axis(), self._y_axis()
         layers = [
             *self._version_changes(),
@@ -75,7 +74,7 @@ class TrendChart:
             self._click_targets(),
         ]
         data = {"datasets": {"runs": self.rows}, "data": {"name": "runs"}}
-        self.spec = {"height": 440, **data, "encoding": {"x": self._x}, "layer": layers}
+        self.spec = {"height": _HEIGHT_PX, **data, "encoding": {"x": self._x}, "layer": layers}
 
     def _layer(self, where: str, mark: _Spec, at: str = "value", **encoding: Any) -> _Spec:
         """Draw the rows for which the Vega expression `where` holds, at the height of `at`."""
@@ -187,41 +186,13 @@ class TrendChart:
                 self.signs.append(sign)
                 yield self._layer(f"datum.{column}", _outline(sign) | {"size": 420})
         yield from self._symbols("drift", DRIFTS, size=850)
-        if self.rows["tag"].any():
-            # A tag keeps clear of the chart's edges, and of a version's rule.
-            is_ruled = "datum.new_model || datum.new_benchmark"
-            side = f"(datum.place > 0.92 ? -1 : datum.place < 0.08 || {is_ruled} ? 1 : 0)"
-            align = {"expr": f"['right', 'center', 'left'][{side} + 1]"}
-            mark = {"type": "text", "lineBreak": "\n", "baseline": "top", "align": align}
-            mark |= {"dx": {"expr": f"({is_ruled}) ? 7 * {side} : 0"}}
-            font = {"dy": 15, "fontSize": 12, "lineHeight": 12, "fontWeight": "bold"}
-            colour = _COLOUR | {"field": "tint"}
-            yield self._layer("datum.tag", mark | font, "foot", text={"field": "tag"}, color=colour)
-
-    def _tags(self) -> dict[str, Any]:
-        """Return the columns that name what is notable about each run, below its interval."""
-        rows, measure = self.rows, self._series.measure
-        repeats = rows["repeats"].fillna(rows["repeats"].min()).astype(int)
-        has_more = (repeats > repeats.min()) & bool(measure and MEASURES[measure].is_total)
-        kinds = [
-            (rows["step"] != "", rows["step"], CHANGE_POINT.colour),
-            *((rows["drift"] == key, sign.name, sign.colour) for key, sign in DRIFTS.items()),
-            (rows["doubt"] == "errors", rows["failed"], WARNING),
-            (rows["outlier"], OUTLIER.name, OUTLIER.colour),
-            (has_more, repeats.astype(str) + " repeats", GREY),
-        ]
-        tag, tint = pd.Series("", rows.index), pd.Series(GREY, rows.index)
-        for applies, text, colour in reversed(kinds):
-            if 0 < applies.sum() <= _FEW:
-                tag, tint = tag.mask(applies, text + "\n" + tag), tint.mask(applies, colour)
-        xs = rows["x"] - rows["x"].min()
-        return {
-            "tag": tag.str.strip(),
-            "tint": tint,
-            "place": xs / xs.max() if xs.any() else 0.5,
-            "foot": rows["low"].where(rows["doubt"] == "", rows["value"]),
-            "top": rows["high"].where(rows["doubt"] == "", rows["value"]),
-        }
+        if tags := tag_layer(self.rows, self._series, _HEIGHT_PX - _AXIS_PX - 2 * _HEADROOM_PX):
+            encoding = {
+                "y": self._y | {"field": "foot"},
+                "text": {"field": "tag"},
+                "color": _COLOUR,
+            }
+            yield tags | {"encoding": encoding}
 
     def _verdicts(self) -> Iterator[_Spec]:
         """Draw a sign above a run's interval for its verdict, or for a baseline."""

@@ -10,13 +10,13 @@ import pandas as pd
 import streamlit as st
 
 from benchledger.dashboards.layout import show_template
-from benchledger.dashboards.navigation import show_link
 from benchledger.dashboards.tables import show_download_button
 from benchledger.dashboards.trend_rows import format_time
 from benchledger.domain.errors import format_count
 from benchledger.domain.measures import COST_PER_ANSWER, can_be_gated, format_value
 from benchledger.domain.ranges import format_step
 from benchledger.queries.drift_marks import DriftMark
+from benchledger.queries.item_grid import runs_around
 from benchledger.queries.missed_nights import MissedNight
 from benchledger.queries.trend_findings import Bisected, Finding
 from benchledger.queries.trends import Point, Series
@@ -34,6 +34,8 @@ class _Card(NamedTuple):
     """The run to compare it with, if any."""
     tone: Literal["worse", "better", "drift", "plain"] = "plain"
     bisections: Sequence[Bisected] = ()
+    items: dict[str, str] | None = None
+    """The parameters of a link to the Items page."""
 
     @property
     def run(self) -> str | None:
@@ -73,15 +75,22 @@ def _show_change_points(report: TrendReport) -> None:
         return
     cards = [
         _finding_card(finding, format_step(step.delta, series.unit))._replace(
-            tone="worse" if series.is_worse(step.delta) else "better"
+            tone="worse" if series.is_worse(step.delta) else "better",
+            items=_items_view(report, finding.point),
         )
         for finding, step in steps
     ]
     is_share = series.unit == "share"
     sizes = [100 * step.delta if is_share else step.delta for _, step in steps]
     _show_cards(report, "change-points", cards, {"Change" + " (points)" * is_share: sizes})
-    if series.is_score and not (last := steps[-1][0].point).unpaired:
-        show_link("See which items broke when", "items", benchmark=last.benchmark, model=last.model)
+
+
+def _items_view(report: TrendReport, point: Point) -> dict[str, str] | None:
+    """Return the parameters of the Items page that have this run in the middle of the grid."""
+    if point.unpaired or not report.series.is_score:
+        return None
+    own = [each for each in report.trend.points if each.model == point.model]
+    return {"benchmark": point.benchmark, "model": point.model, **runs_around(own, point.run)}
 
 
 def _show_outliers(report: TrendReport) -> None:

@@ -45,6 +45,7 @@ VERDICTS = {
     "Pass": Sign("Pass", "M-.8 0L-.25.6L.8-.7", "#009e73"),
     "Regression": Sign("Regression", "M-.8-.8L.8.8M-.8.8L.8-.8", "#e5484d"),
     "Inconclusive": Sign("Inconclusive", _QUESTION_MARK, WARNING),
+    "Old verdict": Sign("Old verdict", f"{_CIRCLE}M0-.6V0H.5"),
 }
 DOUBTS = {
     "unmeasured": Sign("Nothing measured", f"{_CIRCLE}M-.7.7L.7-.7"),

@@ -1,7 +1,7 @@
 """Makes the rows that the trend page's table and chart show."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from statistics import fmean
 from typing import Any
@@ -13,6 +13,7 @@ from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.measures import Unit, format_value
 from benchledger.domain.ranges import format_range, format_step
+from benchledger.domain.runs import DIED
 from benchledger.domain.values import Interval
 from benchledger.queries.missed_nights import MissedNight
 from benchledger.queries.trend_notes import doubt_about, remarks_on
@@ -25,8 +26,8 @@ DETAILS = "95% interval", "Gate", "Status", "Notes", "Errors", "Run", "Model id"
 """The columns of the table that a point's tooltip repeats."""
 
 
-def point_rows(report: TrendReport, dead: Collection[str] = ()) -> pd.DataFrame:
-    """Return a table row for each point, oldest first. `dead` has the ids of runs that died."""
+def point_rows(report: TrendReport) -> pd.DataFrame:
+    """Return a table row for each point, oldest first."""
     series, heading, marks = report.series, column_heading(report), report.marks()
     for run in report.changes.not_compared:
         marks.setdefault(run, []).append("not compared")
@@ -37,8 +38,8 @@ def point_rows(report: TrendReport, dead: Collection[str] = ()) -> pd.DataFrame:
             "Errors": series.errors(point),
             "Model": point.model,
             "95% interval": _format_ends(series.interval(point), series.unit),
-            "Gate": _describe_gate(point),
-            "Status": _describe_status(point, has_died=point.run in dead),
+            "Gate": _describe_gate(point, is_old=point.run in report.old_verdicts),
+            "Status": _describe_status(point),
             "Notes": "; ".join([*marks.get(point.run, ()), *remarks_on(point, series)]),
             "Items": point.items,
             "Run": point.run,
@@ -66,21 +67,22 @@ def _table_value(point: Point, series: Series) -> float | None:
     return 100 * value if value is not None and series.unit == "share" else value
 
 
-def _describe_gate(point: Point) -> str:
+def _describe_gate(point: Point, *, is_old: bool) -> str:
     parts = ["baseline"] if point.is_baseline else []
     # A first run is gated before it is promoted, and that verdict only says "no baseline".
     if (gate := point.gate) and (gate.baseline or not point.is_baseline):
         change = "" if gate.delta is None else f" ({format_step(gate.delta, 'share')})"
-        parts.append(gate.verdict + change)
+        parts.append(f"old verdict: {gate.verdict}" if is_old else gate.verdict + change)
     return ", ".join(parts)
 
 
-def _describe_status(point: Point, *, has_died: bool) -> str:
+def _describe_status(point: Point) -> str:
     if point.status == "complete":
         return "complete" if point.scored else "nothing scored"
     reason = f" ({point.stop_reason})" if point.stop_reason else ""
+    state = DIED if point.stop_reason == DIED else point.status + reason
     results = point.scored + point.errors + point.pending
-    return f"{'died' if has_died else point.status}{reason}, {point.scored} of {results} scored"
+    return f"{state}, {point.scored} of {results} scored"
 
 
 def is_timed(points: Sequence[Point]) -> bool:
@@ -122,7 +124,7 @@ def chart_rows(report: TrendReport, table: pd.DataFrame, max_error_rate: float) 
             "drift": drifts.get(point.run, ""),
             "line": f"{point.linked_to if series is LINKED else point.segment} {point.model}",
             "version": point.linked_to if point.unpaired else point.benchmark_version,
-            "verdict": _verdict(point) if gated else "",
+            "verdict": _verdict(point, report) if gated else "",
             "new_model": _name_model_change(point),
             "new_benchmark": ", ".join(point.benchmark_changes),
         }
@@ -158,11 +160,13 @@ def _value_columns(point: Point, series: Series) -> dict[str, Any]:
     return {"value": value, "written": written, "low": low, "high": high}
 
 
-def _verdict(point: Point) -> str:
+def _verdict(point: Point, report: TrendReport) -> str:
     if point.status != "complete":
         return ""
     if point.is_baseline:
         return "Baseline"
+    if point.run in report.old_verdicts:
+        return "Old verdict"
     return point.gate.verdict.capitalize() if point.gate else ""
 
 

@@ -19,7 +19,7 @@ from benchledger.dashboards.trend_legend import show_legend
 from benchledger.dashboards.trend_rows import chart_rows, column_heading, point_rows
 from benchledger.domain.measures import COST_PER_ANSWER, dollar_decimals
 from benchledger.gating.policy import configured_policy
-from benchledger.queries.liveness import has_died
+from benchledger.queries.liveness import work_under_way
 from benchledger.queries.trend_notes import describe_samples, describe_total, describe_versions
 from benchledger.queries.trends import LINKED, Point, Series, categories_of, measures_of
 from benchledger.services.trends import TrendHistory, TrendReport, follow_trend, read_history
@@ -33,6 +33,8 @@ class _Subject(NamedTuple):
     """All that a history depends on, by which it is cached."""
 
     head: str
+    under_way: list[str]
+    """A run's death adds no event."""
     baseline_names: Mapping[str, str]
     benchmark: str
     models: list[str]
@@ -49,7 +51,8 @@ def show() -> None:
             benchmark = choose_benchmark(sorted({name for name, _ in pairs}))
         with choices[1]:
             models = choose_models([model for name, model in pairs if name == benchmark])
-        subject = _Subject(head(source).hash, project.baseline_names(), benchmark, models)
+        state = head(source).hash, sorted(work_under_way(source))
+        subject = _Subject(*state, project.baseline_names(), benchmark, models)
         with loading_charts():
             history = _cached_history(project, source, subject)
             if not (points := history.trend.points):
@@ -60,7 +63,7 @@ def show() -> None:
             with choices[3]:
                 category = _choose_category(points, series)
             report = _cached_report(source, history, subject, series.name, category)
-        table = point_rows(report, {point.run for point in points if has_died(source, point)})
+    table = point_rows(report)
     _show_chart(report, table, configured_policy(project, benchmark).max_error_rate)
     show_findings(report)
     show_version_changes(report)
@@ -111,8 +114,12 @@ def _show_chart(report: TrendReport, table: pd.DataFrame, max_error_rate: float)
         go_to_page("run", run=picked[0]["Run"])
     show_legend(chart.models, chart.signs)
     doubts = set(chart.rows["doubt"]) - {""}
+    verdicts = set(chart.rows["verdict"]) - {"", "Baseline"}
     notes = {
         "Click a run to open it.": True,
+        "A verdict is against the baseline of its day.": verdicts,
+        "An old verdict no longer stands: the run's comparison says why.": "Old verdict"
+        in verdicts,
         "Bars and bands are 95% intervals.": any(map(series.interval, points)),
         "A linked score leaves out what the benchmark's revisions did.": series is LINKED,
         "Only fresh answers count, without their judges.": series.measure == COST_PER_ANSWER,
@@ -139,7 +146,7 @@ def _show_runs(report: TrendReport, table: pd.DataFrame) -> None:
     columns = {
         heading: st.column_config.NumberColumn(format=_FORMATS.get(unit, f"$%.{decimals}f")),
         # Streamlit sizes a column by its usual cell, and cuts the rare one that matters.
-        "Gate": st.column_config.Column(width=175) if any(table["Gate"]) else None,
+        "Gate": st.column_config.Column(width=200) if any(table["Gate"]) else None,
         "Status": st.column_config.Column(width=230) if unfinished else None,
         "Notes": st.column_config.Column(width=600) if any(table["Notes"]) else None,
         **({} if any(table["95% interval"]) else {"95% interval": None}),

@@ -93,18 +93,21 @@ def read_changes(
     source: Reader, benchmark: str, models: Collection[str] = (), series: Series = SCORE
 ) -> Changes:
     """Find the change points and outliers in a series of `models` on a benchmark, or of all."""
-    return find_changes(source, history_of(source, benchmark, models), series)
+    return find_changes(
+        source, history_of(source, benchmark, models), series, ScoreMatrix(source, series.metric)
+    )
 
 
-def find_changes(source: Reader, history: Iterable[Run], series: Series) -> Changes:
-    """Search runs that are at hand, oldest first.
+def find_changes(
+    source: Reader, history: Iterable[Run], series: Series, matrix: ScoreMatrix
+) -> Changes:
+    """Search runs that are at hand, oldest first. `matrix` is of the series' metric, if it has one.
 
     Only complete runs count, and reused answers are left out.
     """
     by_model: dict[str, list[Run]] = defaultdict(list)
     for run in filter(is_usable, history):
         by_model[run.model].append(run)
-    matrix = ScoreMatrix(source, series.metric)
     found = []
     for runs in by_model.values():
         samples = unpaired_samples(source, runs)

@@ -4,8 +4,9 @@ Unlike a `ScoreMatrix`, the grid follows an item through its edits, and marks th
 known by its content under any id, or else by its id.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import cache
 from itertools import pairwise
 from statistics import median
 from typing import Literal, NamedTuple
@@ -24,6 +25,8 @@ from benchledger.storage.results import read_scores
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_entries
 
+GRID_RUNS = 30
+"""How many runs are shown at a time."""
 Outcome = Literal["absent", "unscored", "error", "right", "wrong", "mixed", "partial"]
 """An item is `absent` from a version that lacks it, and `mixed` if only some repeats are right."""
 
@@ -59,13 +62,33 @@ class ItemGrid(NamedTuple):
         }
         return np.select(list(rules.values()), list(rules), "partial")
 
-    def patterns(self) -> Patterns:
+    def patterns(self, items: Integers | slice = slice(None)) -> Patterns:
         # A revision that met an error shows in the next score.
         revised, waiting = np.zeros_like(self.revised), np.zeros(len(self.entries), dtype=bool)
         for run, scored in enumerate(self.repeats > 0):
             waiting |= self.revised[run]
             revised[run], waiting = waiting & scored, waiting & ~scored
-        return find_patterns(self.scores, self.passes, self.repeats, self.reused, revised)
+        arrays = self.scores, self.passes, self.repeats, self.reused, revised
+        return find_patterns(*(each[:, items] for each in arrays))
+
+    def always_wrong(self) -> Flags:
+        """Mark the items that have scores, all of which are zero."""
+        return np.asarray(self.repeats.any(axis=0) & (np.nansum(self.scores, axis=0) == 0))
+
+    def latest(self, runs: int) -> "ItemGrid":
+        """Return the grid of the last `runs`. Their items come first, and so keep their places."""
+        items = int(self.present[-runs:].any(axis=0).sum())
+        arrays = {
+            name: each[-runs:, :items]
+            for name, each in self._asdict().items()
+            if isinstance(each, np.ndarray)
+        }
+        lists = {
+            "runs": self.runs[-runs:],
+            "ids": self.ids[-runs:],
+            "entries": self.entries[:items],
+        }
+        return ItemGrid(**lists | arrays)  # type: ignore[arg-type]
 
 
 class _Layout(NamedTuple):
@@ -84,10 +107,14 @@ def read_grid(source: Reader, runs: Sequence[Run]) -> ItemGrid:
     numbers = {run.run: n for n, run in enumerate(runs)}
     places = {run.run: layouts[run.benchmark_version].places for run in runs}
 
+    @cache  # Most runs of a version list the same ids.
+    def locate(version: str, ids: str) -> Integers:
+        return np.array([layouts[version].places[item] for item in ids.split("\n")])
+
     def read(wanted: list[Run], only_fresh: bool) -> Iterator[tuple[int, Integers, Floats]]:
         names = [run.run for run in wanted if not run.is_unscored]
         for run, ids, values in read_scores(source, names, fresh=only_fresh):
-            yield numbers[run], np.array([places[run][item] for item in ids.split("\n")]), values
+            yield numbers[run], locate(runs[numbers[run]].benchmark_version, ids), values
 
     for n, items, values in read(list(runs), only_fresh=False):
         sums[n] = np.bincount(items, values, len(entries))
@@ -157,6 +184,13 @@ def _lay_out(source: Reader, runs: Sequence[Run]) -> tuple[list[ItemEntry], dict
     return items, layouts
 
 
+def runs_around(history: Sequence[Run], run: str) -> dict[str, str]:
+    """Return the parameter of the Items page that puts a run of `history` well inside the grid."""
+    at = [each.run for each in history].index(run)
+    shown = history[: max(at + GRID_RUNS // 2, GRID_RUNS)]
+    return {"run": shown[-1].run} if len(shown) < len(history) else {}
+
+
 def nights_missed(runs: Sequence[Run]) -> list[int]:
     """For each run, how many runs are missing before it, at the usual interval or one a day."""
     day = timedelta(days=1)
@@ -165,31 +199,50 @@ def nights_missed(runs: Sequence[Run]) -> list[int]:
     return [0, *(max(0, int(interval / usual + 0.25) - 1) for interval in intervals)]
 
 
+def earlier_breaks(whole: ItemGrid, shown: ItemGrid) -> dict[int, Run]:
+    """Find the items that are wrong throughout `shown`, the end of `whole`, since they broke.
+
+    Each has the run at which it broke.
+    """
+    wrong = np.flatnonzero(shown.always_wrong() & ~whole.always_wrong()[: len(shown.entries)])
+    if not len(wrong):
+        return {}
+    kinds, since = whole.patterns(wrong)
+    fell = (kinds == "broken") & (since <= len(whole.runs) - len(shown.runs))
+    return {at: whole.runs[n] for at, n in zip(wrong[fell].tolist(), since[fell], strict=True)}
+
+
 class ItemGroup(NamedTuple):
     """Items of one pattern, in an order that puts like rows together."""
 
     kind: str
-    """A `Kind`, or `errors` for items that would be steady or unknown but for their errors."""
+    """A `Kind`, `broken_earlier`, or `errors` for items that would else be steady or unknown."""
     since: int | None
     """The first run after the step, where all have it in common."""
     items: list[int]
 
 
-_ORDER = "broken", "perhaps_broken", "revised", "mended", "perhaps_mended", "errors", "flaky"
+_ORDER = "broken", "perhaps_broken", "broken_earlier", "revised", "mended", "perhaps_mended"
 _DATED = "broken", "revised", "mended"
 
 
-def group_items(grid: ItemGrid, found: Patterns) -> list[ItemGroup]:
-    """Group all items: the worst kind first, and within a kind the latest step first."""
+def group_items(grid: ItemGrid, earlier: Mapping[int, Run]) -> list[ItemGroup]:
+    """Group all items: the worst kind first, and within a kind the latest step first.
+
+    `earlier` has the `earlier_breaks`.
+    """
+    found = grid.patterns()
     quiet = np.isin(found.kinds, ["steady", "unknown"])
     kinds = np.where(quiet & grid.errors.any(axis=0), "errors", found.kinds)
+    kinds = np.where(np.isin(np.arange(len(kinds)), list(earlier)), "broken_earlier", kinds)
     # Each row reads as a number, whose most significant digit is its latest run.
     failures = np.where(grid.errors > 0, 2, 1 - np.nan_to_num(grid.scores, nan=1))
     order = np.lexsort([*-failures, -found.since])
     flakiest = np.argsort(-np.nanvar(1 - failures.clip(max=1), axis=0), kind="stable")
+    latest_first = np.array(sorted(earlier, key=lambda at: earlier[at].time, reverse=True), int)
     groups = []
-    for kind in (*_ORDER, "steady", "unknown"):
-        among = flakiest if kind == "flaky" else order
+    for kind in (*_ORDER, "errors", "flaky", "steady", "unknown"):
+        among = {"flaky": flakiest, "broken_earlier": latest_first}.get(kind, order)
         own = among[kinds[among] == kind]
         if kind in _DATED:
             for since in dict.fromkeys(found.since[own].tolist()):

@@ -23,6 +23,7 @@ from benchledger.queries.leaderboard_runs import (
     admit_samples,
     choose_runs,
     live_run,
+    night_before_one_off,
     scored_under,
     with_original_costs,
 )
@@ -45,8 +46,8 @@ UNPAIRED_RANKS = (
 )
 UNBEATEN = (
     "A model is unbeaten if no other is as good on both cost per answer and score, and better on "
-    "one. The figures count as measured, so a lead within the noise counts too. An answer counts "
-    "at what it cost when it was fresh, without judges, so reuse and repeats do not move that."
+    "one. The figures count as measured, so a lead within the noise counts too. The cost is that "
+    "of a fresh answer, without judges."
 )
 
 
@@ -91,7 +92,7 @@ class LeaderboardRow(FrozenModel):
     latency_s: float | None
     """The median latency on the leaderboard's items."""
     answer_cost_usd: float | None
-    """The mean cost of an answer to those items when it was asked, without judges."""
+    """The mean cost of a fresh answer to those items, without judges."""
     pareto: bool | None
     """Whether no other model beats it on both that cost and the score. None if cost is unknown."""
 
@@ -147,11 +148,18 @@ def read_leaderboard(
     live = None if version else live_run(runs, latest, reference_run)
     moved = []
     if live and (series.of_whole_run or not admit_runs(matrix, [live], reference_run)[1]):
-        moved = [
-            f"This is the version that {live.model} was last run on. It cannot be ranked on "
-            f"{short(reference_run.benchmark_version)}, which more models used."
-        ]
-        reference_run, latest = live, scored_under(live.benchmark_version, latest, runs)
+        if nightly := night_before_one_off(runs, live, reference_run):
+            moved = [
+                f"{live.model} is ranked by its last night. It has since been run once by hand on "
+                f"version {short(live.benchmark_version)}, which does not compare (run {live.run})."
+            ]
+            latest, live = [nightly if run == live else run for run in latest], nightly
+        else:
+            moved = [
+                f"This is the version that {live.model} was last run on. It cannot be ranked on "
+                f"{short(reference_run.benchmark_version)}, which other models used."
+            ]
+            reference_run, latest = live, scored_under(live.benchmark_version, latest, runs)
     # The first to be admitted loses no place to another run that lacks some items.
     usable = sorted(filter(is_usable, latest), key=lambda run: run != live)
     samples, unlike = (
@@ -185,7 +193,7 @@ def read_leaderboard(
         items_left_out=int((~kept).sum()),
         metric=series.name,
         unit=unit_per_answer(series.measure) if series.measure else "share",
-        notes=(*moved, *_notes(rows, series, least_first)),
+        notes=(*moved, *_notes(rows, series, least_first), *_reuse_notes(rows, usable)),
         models=tuple(rows),
         left_out=_left_out(latest, reasons),
     )
@@ -292,6 +300,19 @@ def _describe_errors(rows: Sequence[LeaderboardRow]) -> str | None:
         "An answer that failed is not scored, so the ranks of these models rest on fewer answers: "
         f"{format_list(failed, most=3)}."
     )
+
+
+def _reuse_notes(rows: Sequence[LeaderboardRow], runs: Sequence[Run]) -> Iterator[str]:
+    """Say whose cost rests on only some of its answers, or on those of an earlier run."""
+    priced = {each.run for each in rows if each.answer_cost_usd is not None}
+    reusing = [run for run in runs if run.reused and run.run in priced]
+    if some := [f"{r.model} ({r.reused:,} reused)" for r in reusing if r.reused < r.scored]:
+        yield f"Reused answers do not count in the cost of {format_list(some, most=3)}."
+    if wholly := [run.model for run in reusing if run.reused >= run.scored]:
+        yield (
+            f"The run of {format_list(wholly, most=3)} has no fresh answer, so the cost is what "
+            "its answers cost when they were first asked."
+        )
 
 
 def _notes(rows: Sequence[LeaderboardRow], series: Series, least_first: bool) -> Iterator[str]:

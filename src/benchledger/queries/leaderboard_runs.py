@@ -37,19 +37,35 @@ def choose_runs(
 def live_run(runs: Sequence[Run], latest: Sequence[Run], reference_run: Run) -> Run | None:
     """Return the latest run of the live model, if that has left the version of `reference_run`.
 
-    The live model is the one that was last run in full. One that was only imported once is not
-    being followed, and does not count.
+    The live model is the one that was last run in full. One that was only imported once does not
+    count. Nor does one that was tried once on a version of its own, while another is followed.
     """
-    counts = Counter(run.model for run in runs)
-    for run in reversed(runs):
-        if not is_usable(run) or run.partial or run.derived_from:
-            continue
-        if run.sampled or run.benchmark_version == reference_run.benchmark_version:
+    whole = [run for run in runs if is_usable(run) and not (run.partial or run.derived_from)]
+    of_model, on_version = (
+        Counter(r.model for r in whole),
+        Counter(r.benchmark_version for r in whole),
+    )
+    followed = {run.model for run in whole if run.night or of_model[run.model] > 1}
+    any_followed = any(run.model in followed and not run.imported for run in whole)
+    for run in reversed(whole):
+        if run.sampled:
             break
-        if not run.imported or counts[run.model] > 1:
+        is_try = run.imported or (any_followed and on_version[run.benchmark_version] == 1)
+        if run.model in followed or not is_try:
             own = next(each for each in latest if each.model == run.model)
-            return None if own.benchmark_version == reference_run.benchmark_version else own
+            versions = run.benchmark_version, own.benchmark_version
+            return None if reference_run.benchmark_version in versions else own
     return None
+
+
+def night_before_one_off(runs: Sequence[Run], live: Run, reference_run: Run) -> Run | None:
+    """Return the nightly run on the version of `reference_run` that a run by hand has followed."""
+    own = [run for run in runs if run.model == live.model and is_usable(run) and not run.partial]
+    if live.night or own[-1:] != [live] or len(own) < 2:
+        return None
+    before = own[-2]
+    is_on_board = before.benchmark_version == reference_run.benchmark_version
+    return before if before.night and is_on_board else None
 
 
 def _latest_per_model(runs: Sequence[Run], version: str | None) -> list[Run]:

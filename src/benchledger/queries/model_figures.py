@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchledger.domain.measures import MEASURES, Unit
+from benchledger.domain.measures import COST_PER_ANSWER, MEASURES, Unit
 from benchledger.domain.responses import total
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import Interval
@@ -29,8 +29,9 @@ class ModelFigure(NamedTuple):
 class AnswersOnBoard:
     """A run's answers to a leaderboard's questions.
 
-    Figures are per answer, and a reused or rescored answer counts with what it took when it was
-    asked. So neither repeats, nor reuse, nor judges change them.
+    Figures are per answer and without judges. The cost is that of the fresh answers, as in a trend.
+    For other measures, and for the cost of a run without any, a reused answer counts with what it
+    took when it was asked.
     """
 
     def __init__(self, source: Reader, run: Run, index: ItemIndex, questions: Integers) -> None:
@@ -38,12 +39,16 @@ class AnswersOnBoard:
         self._places, self._counts = index.positions, np.isin(index.questions, questions).tolist()
 
     def cost_and_latency(self) -> tuple[float | None, float | None]:
-        """The mean cost of an answer, unless any is unknown, and the median latency."""
+        """The mean cost of a fresh answer, unless any is unknown, and the median latency."""
         rows = read_costs_and_latencies(self._source, self._run.run)
         kept = [row for row in rows if self._counts[self._places[row[0]]]]
-        cost = total([cost for _, cost, _ in kept]) if kept else None
         latencies = [latency for *_, latency in kept if latency is not None]
-        return cost and cost / len(kept), median(latencies) if latencies else None
+        latency = median(latencies) if latencies else None
+        if self._run.reused:  # Only whole results, which are slower to read, say which are fresh.
+            fresh = self.estimate(COST_PER_ANSWER)
+            return fresh.value if fresh else None, latency
+        cost = total([cost for _, cost, _ in kept]) if kept else None
+        return cost and cost / len(kept), latency
 
     def estimate(self, name: str) -> ModelFigure | None:
         """Estimate a measure, or return None if it is unknown."""
@@ -53,10 +58,12 @@ class AnswersOnBoard:
             for result in results
             if self._counts[self._places[result.item]] and (result.answer or name == "errors")
         ]
+        if is_cost := measure.unit == "dollars":
+            kept = [result for result in kept if not result.reused] or kept
         values = [_value_of(name, result) for result in kept]
         known = [value for value in values if value is not None]
         # A part of a total would pass for the whole.
-        if not known or (measure.is_total and len(known) < len(values)):
+        if not known or ((measure.is_total or is_cost) and len(known) < len(values)):
             return None
         if share := measure.quantile:
             return ModelFigure(quantile(known, share), quantile_interval(known, share))

@@ -14,14 +14,14 @@ from benchledger.storage.store import Reader
 
 
 def cut_to_category(
-    source: Reader, runs: Sequence[Run], category: str, metric: str | None = None
+    source: Reader, runs: Sequence[Run], category: str, values: ScoreMatrix
 ) -> list[RunPart]:
-    """Return the category's part of each run whose version has it, with any `metric`."""
-    matrix = ScoreMatrix(source)
+    """Return the category's part of each run whose version has it, with any metric of `values`."""
+    matrix = ScoreMatrix(source) if values.metric else values
     parts = [_as_if_whole(run, category) for run in runs]
     parts = [part for part in parts if matrix.index(part).positions]
     parts = [part.model_copy(update=_counts(source, matrix, part)) for part in parts]
-    return list(_with_metric(source, parts, metric)) if metric else parts
+    return list(_with_metric(values, parts, values.metric)) if values.metric else parts
 
 
 def _as_if_whole(run: Run, category: str) -> RunPart:
@@ -49,8 +49,8 @@ def _counts(source: Reader, matrix: ScoreMatrix, part: RunPart) -> dict[str, int
     return counts | {"pending": answers - scored - errors}
 
 
-def _with_metric(source: Reader, parts: Sequence[RunPart], metric: str) -> Iterator[RunPart]:
-    for part, row in zip(parts, ScoreMatrix(source, metric).rows(parts), strict=True):
+def _with_metric(values: ScoreMatrix, parts: Sequence[RunPart], metric: str) -> Iterator[RunPart]:
+    for part, row in zip(parts, values.rows(parts), strict=True):
         # An answer may also lack a metric because that does not apply to it, which is no error.
         errors = min(part.errors_of(metric), part.scored - int(row.repeats.sum()))
         figures = {"metric_errors": {metric: errors} if errors > 0 else {}}

@@ -73,7 +73,7 @@ class ScoreMatrix:
     """
 
     def __init__(self, source: Reader, metric: str | None = None) -> None:
-        self._source, self._metric = source, metric
+        self._source, self.metric = source, metric
         self._numbers: dict[Hashable, int] = {}
         self._indexes: dict[tuple[str, str | None], ItemIndex] = {}
         self._positions: dict[tuple[str, str | None, str], Integers] = {}
@@ -114,15 +114,13 @@ class ScoreMatrix:
         return self._rescored[key]
 
     def _rescore(self, run: Run, version: BenchmarkVersion, fresh: bool) -> ScoreVector:
-        scored = rescore_under(self._source, run, version, metrics=self._metric is not None)
+        scored = rescore_under(self._source, run, version, metrics=self.metric is not None)
         if not (scored.rescored or scored.old_verdicts):
             return self.rows([run], fresh=fresh)[0]
         index = self._build_index(_within(scored.entries, _category(run)), version)
         kept = [r for r in scored.results if r.score is not None and not (fresh and r.reused)]
         positions = np.array([index.positions.get(r.item, -1) for r in kept], dtype=np.int64)
-        values = np.array(
-            [r.metric(self._metric) if self._metric else r.score for r in kept], float
-        )
+        values = np.array([r.metric(self.metric) if self.metric else r.score for r in kept], float)
         return _vector(index, positions[~np.isnan(values)], values[~np.isnan(values)])
 
     def dense(self, runs: Sequence[Run], index: ItemIndex, *, fresh: bool = False) -> DenseScores:
@@ -166,8 +164,8 @@ class ScoreMatrix:
         for filtered in (False, True):
             wanted = {run.run: run for run in runs if (fresh and run.reused > 0) == filtered}
             for name, ids, values in (
-                read_metric(self._source, list(wanted), self._metric, fresh=filtered)
-                if self._metric
+                read_metric(self._source, list(wanted), self.metric, fresh=filtered)
+                if self.metric
                 else read_scores(self._source, list(wanted), fresh=filtered)
             ):
                 run = wanted.pop(name)

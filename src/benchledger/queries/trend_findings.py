@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from benchledger.domain.bisections import BisectionEnded, BisectionEndsChosen, BisectionStarted
+from benchledger.domain.measures import format_value
+from benchledger.domain.ranges import format_step
 from benchledger.domain.runs import Run, is_usable
 from benchledger.queries.change_points import Cause, ChangePoint, Changes, describe_causes
 from benchledger.queries.linking import Split, split_change
@@ -64,8 +66,15 @@ class Finding(NamedTuple):
                 "The step is measured on the items that both versions of the benchmark share, "
                 "scored alike. So it is the model's, and the revision does not explain it."
             )
-        if self.split:
-            yield f"The raw score's change at this run: {self.split}."
+        if self.split and self.before:
+            scores = (format_value(each.score, "share") for each in (self.before, self.point))
+            yield f"The raw score went from {' to '.join(scores)} at this run: {self.split}."
+            if self.step and round(self.step.delta, 3) != round(self.split.model, 3):
+                yield (
+                    f"That compares just these two runs. The step of "
+                    f"{format_step(self.step.delta, 'share')} compares the means of the runs on "
+                    "either side."
+                )
         if self.is_latest and not self.step:
             yield "It is the latest run, so the next may show it to be the start of a step."
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from benchledger.domain.errors import format_count
 from benchledger.domain.measures import COST_PER_ANSWER, MEASURES
-from benchledger.domain.runs import is_usable
+from benchledger.domain.runs import DIED, is_usable
 from benchledger.queries.trends import FAULT_COUNTS, LINKED, UNPAIRED_POINTS, Point, Series
 
 Doubt = Literal["unmeasured", "unfinished", "errors", "reused"]
@@ -28,7 +28,8 @@ def doubt_about(point: Point, series: Series, max_error_rate: float) -> Doubt | 
 def remarks_on(point: Point, series: Series) -> Iterator[str]:
     """Yield the remarks on a run. Those on linking are about the score, and not for any other."""
     if point.status != "complete":
-        yield f"{point.status}, so {'no' if point.score is None else 'a partial'} score"
+        state = DIED if point.stop_reason == DIED else point.status
+        yield f"{state}, so {'no' if point.score is None else 'a partial'} score"
     if point.partial:
         yield "cut by --limit"
     if point.line_break and series.is_score:

@@ -13,6 +13,7 @@ from benchledger.domain.runs import Run, RunPart, is_usable
 from benchledger.domain.values import FrozenModel, Interval
 from benchledger.queries.answer_costs import with_answer_costs
 from benchledger.queries.linking import LinkedScore, link_series
+from benchledger.queries.liveness import noting_death
 from benchledger.queries.run_parts import cut_to_category
 from benchledger.queries.samples import unpaired_samples
 from benchledger.queries.score_matrix import ScoreMatrix
@@ -78,7 +79,7 @@ def read_trend(
 
     `borrowed` maps a model's name to the name of the model whose baseline it uses.
     """
-    runs = history_of(source, benchmark, models)
+    runs = [noting_death(source, run) for run in history_of(source, benchmark, models)]
     promoted = current_baselines(source)
     pools = {
         run.model: promoted.get((benchmark, (borrowed or {}).get(run.model, run.model)), ())
@@ -88,20 +89,25 @@ def read_trend(
         model: tuple(find_run(source, run) for run in pool) for model, pool in pools.items() if pool
     }
     in_use = {run for pool in pools.values() for run in pool}
-    return Trend(points=_points(source, benchmark, runs, in_use), baselines=baselines)
+    points = _points(source, runs, in_use, latest_verdicts(source, benchmark))
+    return Trend(points=points, baselines=baselines)
 
 
-def prepare_trend(source: Reader, trend: Trend, series: "Series", category: str | None) -> Trend:
+def prepare_trend(
+    source: Reader, trend: Trend, series: "Series", category: str | None, matrix: ScoreMatrix
+) -> Trend:
     """Give a trend's points the values of `series`, on one category's items or on all.
 
-    A category's trend leaves out the runs on versions that lack it.
+    A category's trend leaves out the runs on versions that lack it. `matrix` is of the series'
+    metric, if it has one, and keeps what is read for the search that follows.
     """
     points = trend.points
     if category is not None:
         _check_category(points, series, category)
-        parts = cut_to_category(source, points, category, series.metric)
+        parts = cut_to_category(source, points, category, matrix)
         promoted = {point.run for point in points if point.is_baseline}
-        return Trend(points=_points(source, points[0].benchmark, parts, promoted), baselines={})
+        verdicts = {point.run: point.gate for point in points if point.gate}
+        return Trend(points=_points(source, parts, promoted, verdicts), baselines={})
     if series.measure == COST_PER_ANSWER:
         return trend.model_copy(update={"points": tuple(with_answer_costs(source, points))})
     return trend
@@ -154,11 +160,10 @@ def check_history(source: Reader, benchmark: str, models: Collection[str] = ()) 
 
 
 def _points(
-    source: Reader, benchmark: str, runs: Sequence[Run], baselines: set[str]
+    source: Reader, runs: Sequence[Run], baselines: set[str], verdicts: Mapping[str, Comparison]
 ) -> tuple[Point, ...]:
-    verdicts = latest_verdicts(source, benchmark)
     definition = cache(partial(read_model, source))
-    changes_between = cache(partial(benchmark_changes, source, benchmark))
+    changes_between = cache(partial(benchmark_changes, source))
     matrix = ScoreMatrix(source)
     linked, samples = {}, dict[str, str]()
     for name in {run.model for run in runs}:
@@ -182,7 +187,7 @@ def _points(
                 **vars(next(linked[run.model])),
                 model_id=model.id,
                 model_changes=model_changes(definition(previous.model_version), model),
-                benchmark_changes=changes_between(*versions, items=not are_samples)
+                benchmark_changes=changes_between(run.benchmark, *versions, items=not are_samples)
                 if old != new
                 else (),
                 unpaired=run.run in samples,

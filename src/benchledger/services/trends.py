@@ -15,8 +15,10 @@ from benchledger.queries.leaderboard import (
     read_leaderboard,
 )
 from benchledger.queries.missed_nights import MissedNight, read_missed_nights
+from benchledger.queries.score_matrix import ScoreMatrix
 from benchledger.queries.trend_findings import Finding, explain_changes
 from benchledger.queries.trend_notes import describe_samples, describe_total, remarks_on
+from benchledger.queries.trend_verdicts import find_old_verdicts
 from benchledger.queries.trends import (
     SCORE,
     Point,
@@ -55,6 +57,7 @@ class TrendHistory(NamedTuple):
     trend: Trend
     drifts: tuple[DriftMark, ...]
     missed: tuple[MissedNight, ...]
+    old_verdicts: frozenset[str]
 
 
 class TrendReport(NamedTuple):
@@ -66,6 +69,8 @@ class TrendReport(NamedTuple):
     findings: tuple[Finding, ...]
     """The change points and outliers of `changes`, each with what explains it."""
     missed: tuple[MissedNight, ...]
+    old_verdicts: frozenset[str]
+    """The runs whose verdict could be taken for today's, and is out of date."""
 
     @property
     def series(self) -> Series:
@@ -122,7 +127,8 @@ def read_history(
     check_history(source, benchmark, models)
     trend = read_trend(source, benchmark, models, project.baseline_names())
     missed = tuple(read_missed_nights(source, trend.points))
-    return TrendHistory(trend, read_drift_marks(source, trend.points), missed)
+    old = find_old_verdicts(source, trend.points, project.baseline_names())
+    return TrendHistory(trend, read_drift_marks(source, trend.points), missed, old)
 
 
 def follow_trend(
@@ -131,11 +137,13 @@ def follow_trend(
     """Follow the score or `measure` through a history, on one category's items or on all."""
     followed = None if measure is None else find_measure(history.trend.points, measure)
     series = followed or SCORE
-    trend = prepare_trend(source, history.trend, series, category)
+    matrix = ScoreMatrix(source, series.metric)
+    trend = prepare_trend(source, history.trend, series, category, matrix)
     shown = {point.run for point in trend.points}
     drifts = tuple(mark for mark in history.drifts if mark.run in shown)
-    changes = find_changes(source, trend.points, series).model_copy(update={"drifts": drifts})
+    changes = find_changes(source, trend.points, series, matrix)
+    changes = changes.model_copy(update={"drifts": drifts})
     findings = explain_changes(source, trend.points, changes, series)
     models = {point.model for point in trend.points}
     missed = tuple(night for night in history.missed if night.model in models)
-    return TrendReport(trend, changes, followed, category, findings, missed)
+    return TrendReport(trend, changes, followed, category, findings, missed, history.old_verdicts)

@@ -158,8 +158,14 @@ class _Series:
         """Test the step between stretch `n` and the next, by a t test on their shared items."""
         before, after = stretches[n : n + 2]
         nights = int(before[-1]), int(after[0])
-        step = self._panel.step(before, after, self._noise)
-        if step is None or self._rests_on_one_night(before, after):
+        if self._rests_on_one_night(before, after):
+            return Shift(*nights, 0.0, np.inf)
+        # A step's worst night must not make the return to its lasting level a step of its own.
+        if n and self._overshoots(stretches[n - 1], before, after):
+            before = before[1:]
+        if stretches[n + 2 :] and self._overshoots(stretches[n + 2], after[::-1], before):
+            after = after[:-1]
+        if (step := self._panel.step(before, after, self._noise)) is None:
             return Shift(*nights, 0.0, np.inf)
         others = [self._levels[rows] for rows in stretches[:n] + stretches[n + 2 :]]
         variance, freedom = _pooled_variance(
@@ -167,7 +173,14 @@ class _Series:
         )
         p_value = student_p(step.delta * sqrt(step.information / variance), freedom)
         comparisons = len(self._rows) - 2 * _SHORTEST_STRETCH + 1
-        return Shift(*nights, self._panel.change(before, after), p_value * comparisons)
+        return Shift(*nights, self._panel.change(*stretches[n : n + 2]), p_value * comparisons)
+
+    def _overshoots(self, start: Integers, nights: Integers, end: Integers) -> bool:
+        """Whether the first of `nights` is farthest from `start`, and `end` under half way back."""
+        levels, origin = self._levels[nights], self._levels[start].mean()
+        way = levels.mean() - origin
+        is_partial = 0 < way * (levels.mean() - self._levels[end].mean()) < way**2 / 2
+        return bool(is_partial and (way * levels).argmax() == 0)
 
     def _rests_on_one_night(self, before: Integers, after: Integers) -> bool:
         """Whether leaving out the one night that favours the step most would halve it."""
