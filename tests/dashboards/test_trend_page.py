@@ -249,6 +249,14 @@ def test_a_metric_of_each_answer_or_of_the_whole_run_can_be_followed(store):
     assert "<b>**hostile" not in html(app, "hostile")
 
 
+def test_a_rise_is_no_improvement_in_a_metric_that_the_policy_caps(store):
+    for day in range(8):
+        night(store, day, summary=whole_run("rude", 0.1 if day < 4 else 0.5))
+    assert '<article class="better">' in cards(visit(measure="rude"), "change-points")
+    Path("benchledger.yaml").write_text("gate: {metrics: {rude: {max: 0.2}}}")
+    assert '<article class="worse">' in cards(visit(measure="rude"), "change-points")
+
+
 def test_a_link_to_an_unknown_category_says_so(store):
     record(store, 0)
     assert texts(visit(category="gone")).endswith("not here: gone")

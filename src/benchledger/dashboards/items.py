@@ -72,7 +72,8 @@ changed just once and falls short is **perhaps** broken or mended. Any other tha
 
 Only the runs shown count, unless an item is wrong in all of them. Each repeat is one answer.
 Errors, missing answers and answers that were used again do not count. A partial score passes if it
-is in the upper half of its item's range, and the item is steady if that range is within {STEADY_RANGE * 100:.0f} points.
+is in the upper half of its item's range, and the item is steady if that range is within
+{STEADY_RANGE * 100:.0f} points.
 """
 
 

@@ -74,7 +74,9 @@ class TrendChart:
             self._click_targets(),
         ]
         data = {"datasets": {"runs": self.rows}, "data": {"name": "runs"}}
-        self.spec = {"height": _HEIGHT_PX, **data, "encoding": {"x": self._x}, "layer": layers}
+        # Describing every mark takes time, and only a run's click target has words to read out.
+        look = {"height": _HEIGHT_PX, "config": {"mark": {"aria": False}}}
+        self.spec = {**look, **data, "encoding": {"x": self._x}, "layer": layers}
 
     def _layer(self, where: str, mark: _Spec, at: str = "value", **encoding: Any) -> _Spec:
         """Draw the rows for which the Vega expression `where` holds, at the height of `at`."""
@@ -94,6 +96,7 @@ class TrendChart:
             axis = {"labelAngle": 0, "labelFlush": False}
             return {"field": "Time (UTC)", "type": "nominal", "axis": axis}
         ticks = {"tickCount": {"expr": "min(6, width / 80)"}, "labelSeparation": 12}
+        ticks |= {"labelFlush": 30}
         if not is_timed(self._report.trend.points):
             return {
                 "field": "x",
@@ -207,7 +210,7 @@ class TrendChart:
         titles = {"Model": "Model", "Time (UTC)": "Time (UTC)", "written": "Value"}
         titles |= {column: column for column in details}
         tooltip = [{"field": c, "type": "nominal", "title": title} for c, title in titles.items()]
-        mark = {"type": "circle", "size": 300, "opacity": 0, "cursor": "pointer"}
+        mark = {"type": "circle", "size": 300, "opacity": 0, "cursor": "pointer", "aria": True}
         return {
             "mark": mark | {"yOffset": _TO_FLOOR},
             "encoding": {"y": self._y | {"field": "level"}, "tooltip": tooltip},

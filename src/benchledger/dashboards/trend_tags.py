@@ -42,9 +42,10 @@ def tag_layer(rows: pd.DataFrame, series: Series, span_px: float) -> dict[str, A
             "colour": tint,
             "across": xs / xs.max() if xs.any() else 0.5,
             "down": (highest - foot) * span_px / (span or 1),
+            "minor": rows["step"] == "",
             "ruled": (rows["new_model"] != "") | (rows["new_benchmark"] != ""),
         }
-    )[(tag != "") & foot.notna()].sort_values("down", kind="stable")
+    )[(tag != "") & foot.notna()].sort_values(["minor", "down"])
     values = tags.to_dict("records")
     places = zip(*(_place(values, width) for width in _WIDTHS_PX), strict=True)
     place = f"datum.places[{' + '.join(f'(width >= {w})' for w in _WIDTHS_PX[1:])}]"

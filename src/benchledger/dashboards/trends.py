@@ -1,6 +1,6 @@
 """The trend page: one benchmark's scores over time, and the runs behind them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -18,7 +18,6 @@ from benchledger.dashboards.trend_grid import show_grid
 from benchledger.dashboards.trend_legend import show_legend
 from benchledger.dashboards.trend_rows import chart_rows, column_heading, point_rows
 from benchledger.domain.measures import COST_PER_ANSWER, dollar_decimals
-from benchledger.gating.policy import configured_policy
 from benchledger.queries.liveness import work_under_way
 from benchledger.queries.trend_notes import describe_samples, describe_total, describe_versions
 from benchledger.queries.trends import LINKED, Point, Series, categories_of, measures_of
@@ -35,7 +34,7 @@ class _Subject(NamedTuple):
     head: str
     under_way: list[str]
     """A run's death adds no event."""
-    baseline_names: Mapping[str, str]
+    settings: str
     benchmark: str
     models: list[str]
 
@@ -52,7 +51,7 @@ def show() -> None:
         with choices[1]:
             models = choose_models([model for name, model in pairs if name == benchmark])
         state = head(source).hash, sorted(work_under_way(source))
-        subject = _Subject(*state, project.baseline_names(), benchmark, models)
+        subject = _Subject(*state, repr(project.settings), benchmark, models)
         with loading_charts():
             history = _cached_history(project, source, subject)
             if not (points := history.trend.points):
@@ -64,7 +63,7 @@ def show() -> None:
                 category = _choose_category(points, series)
             report = _cached_report(source, history, subject, series.name, category)
     table = point_rows(report)
-    _show_chart(report, table, configured_policy(project, benchmark).max_error_rate)
+    _show_chart(report, table, history.policy.max_error_rate)
     show_findings(report)
     show_version_changes(report)
     _show_runs(report, table)

@@ -239,6 +239,8 @@ class Series(NamedTuple):
     """Its key in `MEASURES`, if it is a measure."""
     of_whole_run: bool = False
     """Whether it is a metric that no single answer has, such as `macro_f1`."""
+    less_is_better: bool = False
+    """True of a measure, and of a metric that the gate's policy gives only a maximum."""
 
     @property
     def is_score(self) -> bool:
@@ -250,7 +252,7 @@ class Series(NamedTuple):
         return not (self.measure or self.of_whole_run)
 
     def is_worse(self, change: float) -> bool:
-        return change > 0 if self.measure else change < 0
+        return change > 0 if self.less_is_better else change < 0
 
     def errors(self, run: Run) -> int:
         """Count the answers that failed, and for a metric those that its scorer failed on."""
@@ -346,4 +348,5 @@ def _measure_series(name: str, key: str) -> Series:
         partial(run_figure, key),
         lambda point: point.measure_intervals.get(key),
         measure=key,
+        less_is_better=True,
     )

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from benchledger.config.project import Project
+from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import InputError
 from benchledger.gating.policy import configured_policy
 from benchledger.queries.change_points import ChangePoint, Changes, find_changes
@@ -58,6 +59,7 @@ class TrendHistory(NamedTuple):
     drifts: tuple[DriftMark, ...]
     missed: tuple[MissedNight, ...]
     old_verdicts: frozenset[str]
+    policy: Policy
 
 
 class TrendReport(NamedTuple):
@@ -127,8 +129,9 @@ def read_history(
     check_history(source, benchmark, models)
     trend = read_trend(source, benchmark, models, project.baseline_names())
     missed = tuple(read_missed_nights(source, trend.points))
+    drifts = read_drift_marks(source, trend.points)
     old = find_old_verdicts(source, trend.points, project.baseline_names())
-    return TrendHistory(trend, read_drift_marks(source, trend.points), missed, old)
+    return TrendHistory(trend, drifts, missed, old, configured_policy(project, benchmark))
 
 
 def follow_trend(
@@ -136,6 +139,8 @@ def follow_trend(
 ) -> TrendReport:
     """Follow the score or `measure` through a history, on one category's items or on all."""
     followed = None if measure is None else find_measure(history.trend.points, measure)
+    if followed and followed.metric and history.policy.limits_of(followed.metric).less_is_better:
+        followed = followed._replace(less_is_better=True)
     series = followed or SCORE
     matrix = ScoreMatrix(source, series.metric)
     trend = prepare_trend(source, history.trend, series, category, matrix)
