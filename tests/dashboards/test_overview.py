@@ -9,7 +9,11 @@ import threading
 from pathlib import Path
 
 from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
 
+from benchledger.config.project import Project
+from benchledger.services.nightly.night import Night
+from benchledger.services.nightly.plan import Selection
 from tests.dashboards.ledgers import record
 from tests.dashboards.pages import open_page
 from tests.dashboards.releases import MARKUP
@@ -36,7 +40,7 @@ def test_the_page_leads_with_what_the_night_left_undone(server, visitor, monkeyp
     models = {"ours": "acc90", "vendor": served(server, "acc90", api_key_env="VENDOR_KEY")}
     own = {"dataset": "sums.jsonl", "scorer": "python:mine:score", "models": ["ours"]}
     benchmarks = {"sums": {"dataset": "sums.jsonl", "scorer": "numeric"}, "refunds": own}
-    configure(server, models, benchmarks, items=20)
+    configure(server, models, benchmarks, items=10)
     promoted_night()
     a_night()
     main = visitor.open("overview")
@@ -46,9 +50,13 @@ def test_the_page_leads_with_what_the_night_left_undone(server, visitor, monkeyp
     monkeypatch.delenv("VENDOR_KEY")
     Path("lax.py").write_text("def score(answer, target):\n    return True\n")
     own["scorer"] = "python:lax:score"
-    configure(server, models, benchmarks, items=20)
-    [failed] = [audit for audit in a_night("audit").audits if not audit.passed]
-    configure(server, models, benchmarks | {"new": own}, items=20)
+    configure(server, models, benchmarks, items=10)
+    with Night(Project.find(), Selection()) as night:
+        for step in night.steps():
+            if step.kind in ("run", "gate") or step.subject == "refunds":
+                night.run_step(step)
+    [failed] = night.summary().audits
+    configure(server, models, benchmarks | {"new": own}, items=10)
     main = visitor.open("overview")
     night, audit = (main.locator(".notices section").nth(n) for n in (0, 1))
     expect(night).to_contain_text("The last night ended: bad input")
@@ -60,17 +68,16 @@ def test_the_page_leads_with_what_the_night_left_undone(server, visitor, monkeyp
     expect(main.locator("[data-tone=good]")).to_have_count(1)
     expect(figure(main, "Failed audits")).to_have_text("1")
     expect(audit).to_contain_text(next(c.detail for c in failed.checks if c.status == "fail"))
-    audit.get_by_role("link", name="See the audit").click()
-    visitor.page.wait_for_url(f"**/benchmark?*version={failed.benchmark_version[:8]}*")
+    link = audit.get_by_role("link", name="See the audit")
+    expect(link).to_have_attribute("href", re.compile(f"version={failed.benchmark_version[:8]}"))
 
 
-def test_a_row_describes_one_run_on_a_phone_too(server, visitor, cli):
+def test_a_row_describes_one_run_on_a_phone_too(server, visitor, cli, store):
     models = {"prod": "acc90", LONG: served(server, "flaky", max_attempts=1), MARKUP: "acc90"}
     configure(server, models, items=60)
-    cli("promote", cli("run", "sums", "--model", "prod", "--json").json["run"])
-    assert cli("run", "sums", "--model", "prod", "--gate").code == 0
-    configure(server, models | {"prod": "acc30"}, items=60)
-    worse = cli("run", "sums", "--model", "prod", "--json").json
+    cli("promote", record(store, 0, 36).run)
+    assert cli("gate", record(store, 1, 36).run).code == 0
+    worse = record(store, 2, 13)
     server.script = lambda body: (
         Reply("Overloaded", status=500)
         if int(re.search(r"What is (\d+)", str(body))[1]) % 3 == 0
@@ -79,10 +86,13 @@ def test_a_row_describes_one_run_on_a_phone_too(server, visitor, cli):
     cli("run", "sums", "--model", LONG)
 
     main = visitor.open("overview")
-    expect(row(main, "sums:prod")).to_contain_text(f"{worse['score']:.1%}")
+    expect(row(main, "sums:prod")).to_contain_text("32.5%")
     expect(row(main, "sums:prod")).to_contain_text("Not gated")
     expect(row(main, "sums:prod")).not_to_contain_text("points")
     expect(main.locator("[data-tone=good], img[src*=loaded], a[href*=followed]")).to_have_count(0)
+    expect(main.get_by_role("link", name="sums:prod")).to_have_attribute(
+        "href", f"./run?run={worse.run}"
+    )
     expect(row(main, MARKUP)).to_have_count(1)
     score = row(main, LONG).locator(".score")
     expect(score).to_contain_text(re.compile(r"100\.0%\s+20 errors in 60"))
@@ -100,9 +110,6 @@ def test_a_row_describes_one_run_on_a_phone_too(server, visitor, cli):
 
     score.get_by_role("link").click()
     expect(main.get_by_text("Overloaded").locator("visible=true").first).to_be_visible()
-    visitor.page.go_back()
-    main.get_by_role("link", name="sums:prod").click()
-    visitor.page.wait_for_url(f"**/run?*run={worse['run']}*")
 
 
 def test_a_killed_night_and_its_run_are_seen_to_die(server, visitor, cli):
@@ -135,6 +142,22 @@ def test_a_killed_night_and_its_run_are_seen_to_die(server, visitor, cli):
     assert (run["status"], run["stop_reason"]) == ("running", "died")
     assert "died" in cli("runs").out
     assert f"has died. To go on: benchledger resume {run['run']}" in cli("show", run["run"]).out
+    assert "has died, so it cannot be a baseline" in cli("promote", run["run"]).err
+
+
+def test_a_page_that_is_left_open_is_drawn_again_though_nothing_happens():
+    def page(minutes):
+        from datetime import UTC, datetime, timedelta
+
+        import streamlit as st
+
+        from benchledger.dashboards.overview import _redraw_when_old
+
+        st.session_state["draws"] = draws = st.session_state.get("draws", 0) + 1
+        _redraw_when_old(datetime.now(UTC) - timedelta(minutes=minutes * (draws == 1)))
+
+    apps = [AppTest.from_function(page, args=(m,), default_timeout=120).run() for m in (0, 6)]
+    assert [app.session_state["draws"] for app in apps] == [1, 2]
 
 
 def test_an_empty_overview_names_the_commands_that_fill_it():

@@ -24,9 +24,12 @@ from benchledger.services.nightly.alerts import find_project
 from benchledger.services.nightly.night import Night
 from benchledger.services.nightly.plan import Selection
 from benchledger.storage.decisions import latest_decision
+from benchledger.storage.versions import register_benchmark
 from tests.dashboards.ledgers import START, record, sums
 from tests.flows.support import a_night, configure, promoted_night, served
 from tests.queries.overviews import Seen, again
+from tests.support.server import Reply, add_up
+from tests.support.server import sums as questions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -37,10 +40,13 @@ def store():
         yield opened
 
 
-def audited(store, benchmark, passed):
-    check = Check(name="controls", value=1, status="pass" if passed else "fail", detail="Lax.")
+def audited(store, benchmark, status, pinned=False):
+    check = Check(name="controls", value=1, status=status, detail="Lax.")
     names = {"benchmark": benchmark.name, "benchmark_version": benchmark.version}
-    store.append(QualityChecked(audit=Audit(**names, passed=passed, checks=[check])))
+    audit = Audit(**names, passed=status != "fail", checks=[check])
+    with store.writing() as writer:
+        register_benchmark(writer, benchmark)
+        writer.append(QualityChecked(audit=audit, pinned=pinned))
 
 
 def passing_nights(server, monkeypatch):
@@ -111,11 +117,31 @@ def test_a_stopped_run_says_how_far_it_got_and_how_to_go_on(store, cli):
     seen = Seen()
     assert (seen.states["prod"], seen.rows["prod"].score) == ("stopped", "100.0% so far")
     assert told in seen.notes("prod")
-    assert "Check coverage undecided" in seen.notes("prod")
-    assert "Also: score undecided" in seen.notes("prod")
+    assert (seen.rows["prod"].tone, as_table(seen.listed)["Unfinished"][0]) == ("bad", "stopped")
+    cli("gate", run.run, "--override", "It is urgent")
+    assert "Check coverage undecided" in Seen().notes("prod")
+    assert "Also: score undecided" in Seen().notes("prod")
 
 
-def test_a_row_tells_of_drift_and_of_a_judges_preference(store, cli):
+def test_a_run_that_is_resumed_after_it_was_gated_has_an_old_verdict(server, cli):
+    configure(server, {"a": served(server, "acc90", max_attempts=1)}, items=10)
+    cli("promote", cli("run", "sums", "--model", "a", "--json").json["run"])
+    first = questions(1)[0]["input"]
+    server.script = lambda body: Reply("Busy", status=500) if first in str(body) else add_up(body)
+    [problem] = (night := a_night()).problems
+    run = night.runs[0].run
+    assert problem.message.startswith("The run has 1 error (10.0%).")
+    assert (Seen().notices[0].tone, Seen().rows["a"].tone) == ("bad", "bad")
+    assert f"Run {run} has 1 error. " in cli("promote", run, "--as", "other").err
+    server.script = add_up
+    cli("resume", run)
+    assert (Seen().states, Seen().rows["a"].change) == ({"a": "outdated"}, None)
+    cli("gate", run)
+    assert (Seen().states, Seen().notices[0].tone) == ({"a": "pass"}, "plain")
+
+
+def test_a_row_tells_of_drift_and_of_a_judges_preference(server, store, cli):
+    configure(server, {"prod": "acc90", "unrun": "acc90"})
     cli("promote", record(store, 0).run)
     cli("gate", (run := record(store, 1)).run)
     decision = latest_decision(store, run.run)
@@ -132,23 +158,56 @@ def test_a_row_tells_of_drift_and_of_a_judges_preference(store, cli):
     names = {"benchmark": "sums", "model": "new", "model_version": ungated.model_version}
     store.append(DriftSeen(**names, run=ungated.run, reference=(), confirmation="trial"))
     seen = Seen()
+    assert next(iter(seen.states.values())) == "never_run"
     assert "Drift: 12 of 40 items differ" in seen.notes("prod")
     assert "better, win rate 60.0% (95% interval 52.0 to 68.0); 9 won" in seen.notes("prod")
     assert "earlier nights. A fresh run confirmed it." in seen.notes("new")
 
 
-def test_a_failed_audit_of_a_version_without_runs_stands_until_another_is_current(store, cli):
+def test_a_failed_audit_without_runs_stands_until_another_version_is_current(ledger, store, cli):
     cli("promote", record(store, 0).run)
     cli("gate", record(store, 1).run)
-    audited(store, sums(), passed=True)
+    audited(store, sums(), "pass")
     for benchmark in (sums(scorer="contains"), sums(name="unrun"), sums(name="sums.draft")):
-        audited(store, benchmark, passed=False)
+        audited(store, benchmark, "fail")
     seen = Seen()
     assert seen.states == {"prod": "failed_audit"}
     assert [heading.split("@")[0] for heading in seen.headings] == ["✕ sums", "✕ unrun"]
     assert seen.notices[0].findings == [("controls", "Lax.")]
     cli("gate", record(store, 2).run)
     assert (Seen().states, len(Seen().notices)) == ({"prod": "pass"}, 1)
+    audited(store, sums(scorer="contains"), "fail", pinned=True)
+    assert (Seen().states, len(Seen().notices)) == ({"prod": "pass"}, 1)
+
+
+def test_a_pinned_audit_of_an_old_version_does_not_hide_the_current_ones_failure(store):
+    record(store, 0)
+    audited(store, sums(scorer="contains"), "fail")
+    audited(store, sums(), "pass", pinned=True)
+    assert Seen().states == {"prod": "failed_audit"}
+
+
+def test_an_audit_is_said_to_pass_only_while_it_is_whole_and_up_to_date(store):
+    record(store, 0)
+    for status, words in (("skipped", "Audit incomplete"), ("pass", "Audit passed")):
+        audited(store, sums(), status)
+        assert words in Seen().rows["prod"].facts
+    record(store, 1, name="later")
+    assert "Audit out of date" in Seen().rows["prod"].facts
+    audited(store, sums(), "fail")
+    record(store, 2, name="last")
+    [notice] = Seen().notices
+    assert notice.lead == "The audit is out of date. It did not see 1 later run, of last."
+    assert " UTC, " in notice.footer
+
+
+def test_a_failed_audit_goes_when_its_benchmark_leaves_the_project_file_unrun(server, store):
+    store.append(NightStarted(night="first", plan="", pairs=[("lax", "a")]))
+    audited(store, sums(name="lax"), "fail")
+    configure(server, {"a": "acc90"}, {"lax": "sums.jsonl"})
+    assert "failed its audit" in Seen().headings[-1]
+    configure(server, {"a": "acc90"})
+    assert "failed its audit" not in Seen().headings[-1]
 
 
 def test_a_pair_that_is_mended_by_hand_shows_that_run(server, monkeypatch, cli):
@@ -188,6 +247,17 @@ def test_a_retry_that_leaves_a_pair_out_does_not_show_its_earlier_pass(server, m
     assert Seen().states == {"a": "pass", "b": "not_run", "c": "not_run"}
 
 
+def test_a_run_by_hand_between_two_attempts_is_the_latest(server, monkeypatch, cli):
+    configure(server, {"a": "acc90", "b": served(server, "acc90", api_key_env="B_KEY")}, items=10)
+    first = a_night()
+    by_hand = cli("run", "sums", "--model", "a", "--json").json["run"]
+    monkeypatch.setenv("B_KEY", "set")
+    assert a_night().night == first.night
+    seen = Seen()
+    assert seen.states == {"a": "ungated", "b": "ungated"}
+    assert seen.rows["a"].standing.latest.run == by_hand
+
+
 def test_a_pass_is_overdue_once_a_later_night_was_due(server, monkeypatch, store, cli):
     passing_nights(server, monkeypatch)
     cli("promote", record(store, 0, name="by hand").run)
@@ -210,12 +280,21 @@ def test_a_night_that_cannot_start_runs_none_of_its_pairs(server, monkeypatch, c
     Path("sums.jsonl").unlink()
     assert cli("nightly").code == 2
     seen = Seen()
-    assert seen.headings == ["✕ The last night could not start", "An earlier night passed"]
+    assert seen.headings == ["✕ The last night could not start"]
     assert "sums.jsonl" in seen.notices[0].findings[0][1]
     assert seen.states == {"a": "not_run", "b": "not_run"}
     configure(server, models, items=10)
     a_night()
     assert Seen().headings == ["✓ The last night passed"]
+
+
+def test_a_night_that_is_given_a_wrong_name_hides_nothing_of_the_one_before(server, cli):
+    configure(server, {"a": "acc90"}, items=10)
+    a_night()
+    assert cli("nightly", "--model", "typo").code == 2
+    seen = Seen()
+    assert seen.headings == ["✕ The last night could not start", "An earlier night ended: ungated"]
+    assert seen.states == {"a": "ungated"}
 
 
 def test_a_night_that_found_the_project_file_broken_is_told_after_the_repair(store):
@@ -233,7 +312,7 @@ def test_a_failed_start_makes_no_ledger(cli):
 
 @pytest.mark.parametrize(
     ("error", "heading"),
-    [(KeyboardInterrupt, "! The last night was interrupted"), (OSError, "✕ The last night failed")],
+    [(KeyboardInterrupt, "✕ The last night was interrupted"), (OSError, "✕ The last night failed")],
 )
 def test_a_night_that_is_cut_short_says_how(server, monkeypatch, error, heading):
     passing_nights(server, monkeypatch)

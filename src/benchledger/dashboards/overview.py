@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import streamlit as st
 
@@ -29,9 +29,10 @@ _COUNTED: dict[str, tuple[State, ...]] = {
 _ALWAYS_COUNTED = ("Regressions", "Not measured", "Passed")
 _ALARMING = ("Regressions", "Not measured", "Failed audits")
 _MEANINGS = {
-    "Not measured": "Pairs that were not run, are overdue, died, stopped or had too many errors",
+    "Not measured": "Pairs whose run is missing or overdue, died, stopped or had too many errors",
     f"Spend, {SPEND_DAYS} days": "With judges, trials and confirmations",
 }
+_LONGEST_SHOWN = timedelta(minutes=5)
 
 
 def show() -> None:
@@ -50,6 +51,14 @@ def show() -> None:
         _show_hints([each for each in overview.standings if not each.is_retired])
     else:
         show_empty_ledger()
+    _redraw_when_old(now)
+
+
+@st.fragment(run_every=_LONGEST_SHOWN)
+def _redraw_when_old(drawn: datetime) -> None:
+    """Keep an open page from staying green when nights stop, which no event announces."""
+    if datetime.now(UTC) - drawn >= _LONGEST_SHOWN:
+        st.rerun()
 
 
 def _warn_of_missing_nights(state: ProjectState) -> None:
@@ -68,7 +77,7 @@ def _show_counts(overview: Overview) -> None:
     states = Counter(each.state for each in overview.standings if not each.is_retired)
     totals = {label: sum(states[each] for each in own) for label, own in _COUNTED.items()}
     counts = {label: n for label, n in totals.items() if n or label in _ALWAYS_COUNTED}
-    counts["Failed audits"] = len({audit.benchmark for audit in overview.failed_audits})
+    counts["Failed audits"] = len({each.audit.benchmark for each in overview.failed_audits})
     figures = {
         label: f":red[{n}]" if n and label in _ALARMING else str(n) for label, n in counts.items()
     }
@@ -90,5 +99,5 @@ def _show_hints(standings: Sequence[PairStatus]) -> None:
         st.caption(
             "For a verdict: `benchledger promote RUN`, then `benchledger gate BENCHMARK:MODEL`."
         )
-    if any(each.audit is None and not run.sampled for each, run in runs):
+    if any(each.last_audit is None and not run.sampled for each, run in runs):
         st.caption("For a quality status: `benchledger audit BENCHMARK`.")

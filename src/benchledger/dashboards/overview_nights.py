@@ -5,20 +5,21 @@ from datetime import datetime
 from typing import NamedTuple
 
 from benchledger.dashboards.navigation import in_words
-from benchledger.dashboards.overview_rows import Link, Note, Tone, audit_url, format_time, tally
-from benchledger.domain.audits import Audit
+from benchledger.dashboards.overview_notes import Note, Tone, audit_link, format_time
+from benchledger.dashboards.overview_rows import tally
 from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.nights import NIGHT_MEANINGS
+from benchledger.queries.audits import DatedAudit
 from benchledger.queries.nights import Ending, NightRecord
 from benchledger.queries.overview import NightStanding, Overview
 
-_ENDINGS: dict[Ending, tuple[str, str, Tone]] = {
-    "going": ("is still going", "", "plain"),
-    "died": ("never finished", "Its process was killed, or its machine went down.", "bad"),
-    "interrupted": ("was interrupted", "", "doubt"),
-    "cut_short": ("failed", "An error cut it short.", "bad"),
-    "could_not_start": ("could not start", "", "bad"),
+_ENDINGS: dict[Ending, tuple[str, str]] = {
+    "going": ("is still going", ""),
+    "died": ("never finished", "Its process was killed, or its machine went down."),
+    "interrupted": ("was interrupted", ""),
+    "cut_short": ("failed", "An error cut it short."),
+    "could_not_start": ("could not start", ""),
 }
 _SIGNS: dict[Tone, str] = {"bad": "✕ ", "doubt": "! ", "good": "✓ ", "plain": ""}
 
@@ -38,7 +39,7 @@ def make_notices(overview: Overview, now: datetime) -> list[Notice]:
         _night_notice(night, "An earlier night" if n else "The last night", overview.messages, now)
         for n, night in enumerate(overview.nights)
     ]
-    return [*nights, *map(_audit_notice, overview.failed_audits)]
+    return [*nights, *(_audit_notice(each, now) for each in overview.failed_audits)]
 
 
 def _night_notice(
@@ -63,7 +64,7 @@ def _night_notice(
 
 def _how_it_ended(record: NightRecord) -> tuple[str, str]:
     if record.outcome is None:
-        return _ENDINGS[record.ending][:2]
+        return _ENDINGS[record.ending]
     words = "passed" if record.outcome == "pass" else f"ended: {in_words(record.outcome)}"
     return words, NIGHT_MEANINGS.get(record.outcome, "")
 
@@ -74,11 +75,10 @@ def _tone(night: NightStanding) -> Tone:
     if night.went_well:
         stands = not night.others and all(each.state == "pass" for each in night.own)
         return "good" if stands and night.own and record.outcome == "pass" else "plain"
-    if night.is_mended:
+    if night.is_mended or (record.ending == "going" and not record.problems):
         return "plain"
-    if record.outcome == "incomplete" or (record.ending == "going" and record.problems):
-        return "doubt"
-    return "bad" if record.outcome else _ENDINGS[record.ending][2]
+    is_only_inconclusive = record.outcome == "incomplete" and not (record.problems or record.untold)
+    return "doubt" if is_only_inconclusive else "bad"
 
 
 def _plan_in_words(night: NightStanding) -> str:
@@ -109,11 +109,13 @@ def _remarks(night: NightStanding) -> Iterator[Note]:
         yield Note("To make up for it:", "benchledger nightly")
 
 
-def _audit_notice(audit: Audit) -> Notice:
+def _audit_notice(last: DatedAudit, now: datetime) -> Notice:
+    audit = last.audit
     return Notice(
         f"✕ {audit.benchmark}@{short(audit.benchmark_version)} failed its audit",
         "bad",
-        "",
+        " ".join(["The audit is out of date.", *last.outdated_by]) if last.outdated_by else "",
         [(check.name, check.detail) for check in audit.checks if check.status == "fail"],
-        [Note("", link=Link("See the audit", audit_url(audit)))],
+        [Note("", link=audit_link(audit))],
+        f"audited {'before ' * last.restored}{format_time(last.time, now)}",
     )

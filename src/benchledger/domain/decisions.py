@@ -133,6 +133,10 @@ class Reason(FrozenModel):
     effect: Literal["regression", "inconclusive", "note"] = "note"
 
 
+# Stored decisions are read by this message, so it must not change.
+NOT_CHECKED = "It is not checked, for the cause that another check gives."
+
+
 class GateCheck(FrozenModel):
     """One condition of a pass. Values are None where a run has none."""
 
@@ -143,6 +147,11 @@ class GateCheck(FrozenModel):
     interval: Interval | None = None
     """The confidence interval of the change from the baseline's value to the candidate's."""
     message: str
+
+    @property
+    def is_skipped(self) -> bool:
+        """Whether it is undecided only for the cause that another check gives."""
+        return self.message.startswith(NOT_CHECKED)
 
 
 class CategoryChange(FrozenModel):

@@ -6,7 +6,8 @@ from itertools import takewhile
 
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import BaselinePromoted
-from benchledger.domain.runs import Run, is_answered
+from benchledger.domain.runs import DIED, Run, is_answered
+from benchledger.queries.liveness import noting_death
 from benchledger.storage.decisions import current_baselines
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store
@@ -41,7 +42,7 @@ def promote(store: Store, runs: Sequence[Run], name: str | None = None) -> list[
     """Make the runs the baselines of their benchmarks, for their own model name or for `name`."""
     pools: dict[tuple[str, str], dict[str, Run]] = defaultdict(dict)
     for run in runs:
-        check_usable(run)
+        check_usable(noting_death(store, run))
         pools[run.benchmark, name or run.model][run.run] = run
     for pool in pools.values():
         _check_pool(list(pool.values()))
@@ -97,6 +98,11 @@ def _check_pool(pool: Sequence[Run]) -> None:
 
 def check_usable(run: Run) -> None:
     """Raise `InputError` unless the run is complete and has results, as a baseline must."""
+    if run.stop_reason == DIED:
+        raise InputError(
+            f"Run {run.run} has died, so it cannot be a baseline. "
+            f"To go on: benchledger resume {run.run}"
+        )
     if not is_answered(run):
         state = "has no scores" if run.status == "complete" else f"is {run.status}"
         raise InputError(f"Run {run.run} {state}, so it cannot be a baseline. Use a complete run.")

@@ -1,23 +1,24 @@
 """Reads the state of a whole project: its last nights, its failed audits, and each pair."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import cache, partial
+from functools import cache
 from itertools import islice, pairwise
 from typing import NamedTuple, get_args
 
-from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import draft_name
 from benchledger.domain.events import AUTHORING_TAG
 from benchledger.domain.nights import DriftSeen, Pair
 from benchledger.domain.runs import Run
 from benchledger.domain.schedules import scheduled_times
 from benchledger.queries.answers import REDACTED
+from benchledger.queries.audits import DatedAudit, read_dated_audit
 from benchledger.queries.nights import NightRecord, read_nights
 from benchledger.queries.standings import Expectations, PairStatus, StandingReader, State
+from benchledger.queries.versions import find_current_version
 from benchledger.storage.changes import list_run_starts
-from benchledger.storage.decisions import current_baselines, gated_runs, last_audited, latest_audit
+from benchledger.storage.decisions import audited_benchmarks, current_baselines, gated_runs
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader, head
@@ -60,7 +61,7 @@ class Overview(NamedTuple):
     """The last night, and then those earlier ones whose trouble it has not superseded."""
     messages: Mapping[str, str]
     """The text of each problem of a night that is the last word on something, by its hash."""
-    failed_audits: list[Audit]
+    failed_audits: list[DatedAudit]
     standings: list[PairStatus]
     """Worst first."""
     spend_usd: float | None
@@ -80,9 +81,7 @@ def read_overview(source: Reader, now: datetime, expected: Expectations | None =
     ran = {(run.benchmark, run.model) for run in originals}
     # A pair that never ran, and that the project file has lost, leaves nothing to show.
     pairs = {*ran, *(expected.pairs or last_night)}
-    starts = {each.run: each.seq for each in list_run_starts(source, head(source).seq)}
-    failing = _failing_benchmarks(source, originals, starts)
-    reader = _standing_reader(source, expected, starts, failing)
+    reader = _standing_reader(source, expected)
     standings = [
         reader.read(pair, series[pair], last_night.get(pair))._replace(
             spend_usd=_recent_spend(series[pair], now)
@@ -90,14 +89,21 @@ def read_overview(source: Reader, now: datetime, expected: Expectations | None =
         for pair in pairs
     ]
     standings.sort(key=_worst_first_key)
-    telling = {night.seq: night for night in (*last_night.values(), *_newest(nights))}
-    hashes = [problem.message for night in telling.values() for problem in night.problems]
+    newest_first = sorted(
+        {night.seq: night for night in (*last_night.values(), *nights[-1:])}.values(),
+        key=lambda night: -night.seq,
+    )
+    hashes = [problem.message for night in newest_first for problem in night.problems]
     texts = read_texts(source, hashes)
+    # A benchmark that a night was to run, and that has left the project file, needs no mending.
+    retired = {name for name, _ in last_night} - {
+        e.benchmark for e in standings if not e.is_retired
+    }
     nightly = (run for run in originals if run.night and run.tags.get(AUTHORING_TAG) != run.night)
     return Overview(
-        _nights_to_show(list(telling.values()), _newest(nights), standings),
+        _nights_to_show(newest_first, standings),
         {digest: texts.get(digest, REDACTED) for digest in hashes},
-        _failed_audits(failing, standings),
+        _failed_audits(reader.failing, standings, retired),
         standings,
         _recent_spend(runs, now),
         [*(run.time for run in nightly), *(night.began for night in nights if night.night)],
@@ -130,69 +136,65 @@ def missing_nights(
     ]
 
 
-def _standing_reader(
-    source: Reader, expected: Expectations, starts: Mapping[str, int], failing: Mapping[str, Audit]
-) -> StandingReader:
-    baselines = current_baselines(source)
+def _standing_reader(source: Reader, expected: Expectations) -> StandingReader:
+    @cache
+    def audit_of(benchmark: str, version: str) -> DatedAudit | None:
+        return read_dated_audit(source, benchmark, version, expected.quality(benchmark))
+
     seen = (event for *_, event in read_indexed_events(source, DriftSeen))
     return StandingReader(
         source,
         expected,
-        starts,
+        starts={each.run: each.seq for each in list_run_starts(source, head(source).seq)},
         gated=gated_runs(source),
-        baselines=baselines,
-        promoted={run for pool in baselines.values() for run in pool},
+        baselines=current_baselines(source),
         drift={run: each for each in seen for run in (each.run, each.confirmation) if run},
-        failing=failing,
-        audit_of=cache(partial(latest_audit, source)),
+        failing=_failing_benchmarks(source, audit_of),
+        audit_of=audit_of,
     )
 
 
 def _failing_benchmarks(
-    source: Reader, runs: Sequence[Run], starts: Mapping[str, int]
-) -> dict[str, Audit]:
-    """Find the benchmarks whose current version, the one last run or audited, failed its audit.
+    source: Reader, audit_of: Callable[[str, str], DatedAudit | None]
+) -> dict[str, DatedAudit]:
+    """Find the benchmarks whose current version failed its audit.
 
     A version whose scorer fails its controls is never run, so the runs alone would not show it.
     """
-    current = last_audited(source)
-    for run in runs:
-        if run.benchmark in current and not run.partial:
-            newer = starts[run.run], run.benchmark_version
-            current[run.benchmark] = max(current[run.benchmark], newer)
-    audits = (latest_audit(source, name, version) for name, (_, version) in current.items())
-    return {
-        each.benchmark: each
-        for each in audits
-        if each and not each.passed and each.benchmark != draft_name(each.benchmark)
-    }
+    names = (name for name in audited_benchmarks(source) if name != draft_name(name))
+    audits = {name: audit_of(name, find_current_version(source, name).version) for name in names}
+    return {name: last for name, last in audits.items() if last and not last.audit.passed}
 
 
-def _failed_audits(failing: Mapping[str, Audit], standings: Sequence[PairStatus]) -> list[Audit]:
+def _failed_audits(
+    failing: Mapping[str, DatedAudit], standings: Sequence[PairStatus], retired: set[str]
+) -> list[DatedAudit]:
     """List those of current versions and of the shown runs, apart from retired benchmarks'."""
-    active = [each for each in standings if not each.is_retired]
-    retired = {each.benchmark for each in standings} - {each.benchmark for each in active}
-    audits = [*failing.values(), *(each.audit for each in active if each.audit)]
-    failed = {(a.benchmark, a.benchmark_version): a for a in audits if not a.passed}
+    shown = (each.last_audit for each in standings if not each.is_retired)
+    failed = {
+        (last.audit.benchmark, last.audit.benchmark_version): last
+        for last in (*failing.values(), *shown)
+        if last and not last.audit.passed
+    }
     return [failed[name, version] for name, version in sorted(failed) if name not in retired]
 
 
-def _newest(nights: Sequence[NightRecord]) -> list[NightRecord]:
-    """Return the last night that started, and the last failed start if none has started since."""
-    started = [night for night in nights if night.night]
-    return [*started[-1:], *(night for night in nights[-1:] if not night.night)]
-
-
 def _nights_to_show(
-    nights: Sequence[NightRecord], newest: Sequence[NightRecord], standings: Sequence[PairStatus]
+    nights: Sequence[NightRecord], standings: Sequence[PairStatus]
 ) -> list[NightStanding]:
-    shown, by_pair = [], {(each.benchmark, each.model): each for each in standings}
-    for record in sorted(nights, key=lambda each: each.seq, reverse=True):
+    """Choose the last night, and the earlier ones whose trouble stands. Both go newest first.
+
+    After a failed start, the night before it is shown too while it has the last word on a pair.
+    """
+    by_pair = {(each.benchmark, each.model): each for each in standings}
+    last_started = next((night for night in nights if night.night), None)
+    shown = []
+    for record in nights:
         planned = [by_pair[pair] for pair in record.pairs if pair in by_pair]
         own = [each for each in planned if each.night is record]
         night = NightStanding(record, own, [each for each in planned if each.night is not record])
-        stands = any(not (each.is_settled or each.is_retired) for each in own)
-        if record in newest or (stands and not night.went_well):
+        stands = not (night.went_well or all(each.is_settled or each.is_retired for each in own))
+        if record is nights[0] or stands or (own and record is last_started):
             shown.append(night)
     return shown
 
@@ -214,10 +216,12 @@ def _recent_spend(runs: Iterable[Run], now: datetime) -> float | None:
 
 def _worst_first_key(standing: PairStatus) -> tuple[object, ...]:
     """Return the sort key that puts the worst state first, and then the largest drop."""
-    rank = _STATES.index(standing.state)
+    rank: float = _STATES.index(standing.state)
     if standing.unanswered:
         rank = min(rank, _STATES.index("failed_audit"))
-    elif standing.has_drifted or (standing.state == "ungated" and standing.has_baseline):
-        rank = min(rank, _STATES.index("stale"))
+    elif standing.state == "ungated" and standing.has_baseline:
+        rank = _STATES.index("stale")
+    elif standing.has_drifted:
+        rank = min(rank, _STATES.index("pass") - 0.5)
     delta = standing.gate.delta or 0 if standing.gate else 0
     return standing.is_retired, rank, delta, standing.benchmark, standing.model

@@ -10,10 +10,11 @@ from datetime import datetime
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Comparison, GateRules
 from benchledger.domain.nights import DriftSeen, Pair
 from benchledger.domain.runs import Run, is_answered, without_partial
+from benchledger.domain.thresholds import Limits
+from benchledger.queries.audits import DatedAudit
 from benchledger.queries.liveness import has_died
 from benchledger.queries.nights import NightRecord
 from benchledger.queries.samples import scoring_method
@@ -31,17 +32,17 @@ State = Literal[
     "inconclusive",
     "outdated",
     "stale",
+    "never_run",
     "overridden",
     "running",
     "waiting",
-    "never_run",
     "pass",
     "ungated",
     "baseline",
 ]
 """Worst first. `outdated` is a verdict that no longer stands, and `stale` a run that should have
 been followed by a night's."""
-Quality = Literal["pass", "warn", "fail"]
+Quality = Literal["fail", "outdated", "warn", "unmeasured", "pass"]
 
 _SCORES_KEPT = 30
 
@@ -55,6 +56,8 @@ class Expectations:
     """The project's `baseline_names()`."""
     rules: Callable[[str], GateRules] = lambda _: GateRules()
     """Gives a benchmark's rules."""
+    quality: Callable[[str], Mapping[str, Limits]] = lambda _: {}
+    """Gives a benchmark's `quality` settings."""
     due: datetime | None = None
     """When the last night was scheduled that should have begun by now."""
 
@@ -83,7 +86,7 @@ class PairStatus(NamedTuple):
 
     If that is a sample of traffic, they are those of the last samples that were scored alike.
     """
-    audit: Audit | None = None
+    last_audit: DatedAudit | None = None
     """A failed audit of the benchmark's current version, or else the last of the run's version."""
     spend_usd: float | None = None
     is_retired: bool = False
@@ -96,11 +99,16 @@ class PairStatus(NamedTuple):
 
     @property
     def quality(self) -> Quality | None:
-        if self.audit is None:
+        if self.last_audit is None:
             return None
-        if not self.audit.passed:
+        audit = self.last_audit.audit
+        if not audit.passed:
             return "fail"
-        return "warn" if any(check.status == "warn" for check in self.audit.checks) else "pass"
+        if self.last_audit.outdated_by:
+            return "outdated"
+        if any(check.status == "warn" for check in audit.checks):
+            return "warn"
+        return "unmeasured" if audit.unmeasured else "pass"
 
     @property
     def has_drifted(self) -> bool:
@@ -126,12 +134,11 @@ class StandingReader:
     """The `seq` at which each run began."""
     gated: Collection[str]
     baselines: Mapping[Pair, Sequence[str]]
-    promoted: Collection[str]
     drift: Mapping[str, DriftSeen]
     """By the id of each run that showed it."""
-    failing: Mapping[str, Audit]
+    failing: Mapping[str, DatedAudit]
     """The audit of each benchmark whose current version has failed it."""
-    audit_of: Callable[[str, str], Audit | None]
+    audit_of: Callable[[str, str], DatedAudit | None]
     """Gives the last audit of a benchmark's version."""
 
     def read(self, pair: Pair, runs: Sequence[Run], night: NightRecord | None) -> PairStatus:
@@ -142,7 +149,9 @@ class StandingReader:
         is_nightly = night is not None
         latest: Run | None = last
         if night and not (history and self._is_of(night, history[-1])):
-            if history and self.starts[history[-1].run] > night.seq:
+            # A run that was made by hand between two attempts is later than the night's own too.
+            has_own = any(self._is_of(night, run) for run in history)
+            if has_own or (history and self.starts[history[-1].run] > night.seq):
                 night = None
             else:
                 latest = None
@@ -156,8 +165,8 @@ class StandingReader:
             night=night,
             earlier=None if latest else last,
             unanswered=self._unanswered_regression(tracked, latest),
-            has_baseline=(benchmark, expected.borrowed.get(model, model)) in self.baselines,
-            audit=self.failing.get(benchmark),
+            has_baseline=bool(self._baseline_of(benchmark, model)),
+            last_audit=self.failing.get(benchmark),
             is_retired=bool(night and expected.pairs) and pair not in expected.pairs,
         )
         if latest is None:
@@ -165,7 +174,7 @@ class StandingReader:
         is_gated = latest.run in self.gated
         standing = standing._replace(
             verdict=last_verdict(self.source, latest, expected.borrowed) if is_gated else None,
-            audit=standing.audit or self.audit_of(benchmark, latest.benchmark_version),
+            last_audit=standing.last_audit or self.audit_of(benchmark, latest.benchmark_version),
             drift=self.drift.get(latest.run),
             scores=self._recent_scores([*history[:-1], latest]),
         )
@@ -177,6 +186,13 @@ class StandingReader:
             state = "stale"
         return standing._replace(state=state)
 
+    def _baseline_of(self, benchmark: str, model: str) -> Sequence[str]:
+        return self.baselines.get((benchmark, self.expected.borrowed.get(model, model)), ())
+
+    def _is_baseline(self, run: Run) -> bool:
+        """Whether its own pair is gated against it, and not only another model."""
+        return run.run in self._baseline_of(run.benchmark, run.model)
+
     def _is_of(self, night: NightRecord, run: Run) -> bool:
         """Whether the run is the night's. One of an earlier attempt may no longer have fitted."""
         if night.night is None or run.night != night.night:
@@ -187,13 +203,13 @@ class StandingReader:
     def _as_judged(self, run: Run, tracked: Sequence[Run]) -> Run:
         """Return the run's last rescoring that was gated or promoted, or else the run itself."""
         rescored = (each for each in reversed(tracked) if each.derived_from == run.run)
-        return next((r for r in rescored if r.run in self.gated or r.run in self.promoted), run)
+        return next((r for r in rescored if r.run in self.gated or self._is_baseline(r)), run)
 
     def _state_of_run(self, run: Run, standing: PairStatus) -> State:
         if run.status == "running":
             return "died" if has_died(self.source, run) else "running"
         verdict = standing.verdict.state if standing.verdict and standing.gate else None
-        is_baseline = run.run in self.promoted
+        is_baseline = self._is_baseline(run)
         if verdict == "regression" and not is_baseline:
             return verdict
         if standing.quality == "fail":
@@ -216,7 +232,7 @@ class StandingReader:
         An inconclusive verdict answers nothing, so it is passed over.
         """
         for run in reversed(runs):
-            if run.run in self.promoted:
+            if self._is_baseline(run):
                 return None
             if run.run in self.gated and (c := latest_verdict(self.source, run.run)):
                 if c.verdict == "regression" and not c.override:

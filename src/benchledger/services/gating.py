@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.domain.decisions import Decision, Policy
-from benchledger.domain.errors import InputError
+from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.events import BaselinePromoted
 from benchledger.domain.spending import BudgetLimit
 from benchledger.gating.baselines import promote_by_reference
@@ -77,7 +77,9 @@ def promote(
     for run in (find_run(store, run) for each in promotions for run in each.runs):
         if run.errors:
             retry = "" if run.imported else f" To try them again: benchledger resume {run.run}"
-            lack = f"{run.errors} results of run {run.run} are errors, and give no baseline."
+            lack = (
+                f"Run {run.run} has {format_count(run.errors, 'error')}. Errors give no baseline."
+            )
             notify(lack + retry, "info")
     for size in (len(each.runs) for each in promotions):
         if size < (last or 0):

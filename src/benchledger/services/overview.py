@@ -34,7 +34,8 @@ def read_project_state(project: Project, source: Reader, now: datetime) -> Proje
     except InputError as error:
         due, schedule_error = None, str(error)
     rules = cache(partial(configured_policy, project))
-    expected = Expectations(project.settings.pairs(), project.baseline_names(), rules, due)
+    pairs, borrowed = project.settings.pairs(), project.baseline_names()
+    expected = Expectations(pairs, borrowed, rules, project.quality, due)
     overview = read_overview(source, now, expected)
     missing = missing_nights(overview.night_runs, cron, timezone, now) if due else []
     return ProjectState(overview, _read_causes(source, overview), missing, schedule_error)

@@ -54,7 +54,6 @@ def latest_audit(source: Reader, benchmark: str, version: str) -> Audit | None:
     return Audit.model_validate_json(rows[0].audit) if rows else None
 
 
-def last_audited(source: Reader) -> dict[str, tuple[int, str]]:
-    """Map each audited benchmark to the `seq` of its last audit, and that audit's version."""
-    query = select(*audits.c["benchmark", "seq", "version"]).order_by(audits.c.seq)
-    return {benchmark: (seq, version) for benchmark, seq, version in source.rows(query)}
+def audited_benchmarks(source: Reader) -> list[str]:
+    """Return the names of the benchmarks that have had an audit."""
+    return [name for (name,) in source.rows(select(audits.c.benchmark).distinct())]

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Protocol
 
+from benchledger.domain.errors import format_count
 from benchledger.domain.runs import CONFIRMS, Run
 from benchledger.quality.run_warnings import run_warnings
 from benchledger.running.job import Job
@@ -156,7 +157,7 @@ class NightRuns:
         message = (
             f"{stop.message} To go on: benchledger resume {run.run}"
             if stop
-            else f"{run.errors} results ({run.error_rate:.1%}) are errors. "
+            else f"The run has {format_count(run.errors, 'error')} ({run.error_rate:.1%}). "
             f"See: benchledger show {run.run}"
         )
         return NightProblem(subject=pair, fault=outcome, message=message)
