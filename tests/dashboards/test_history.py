@@ -4,6 +4,7 @@ import re
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
 
 from benchledger.domain.events import RunStarted
 from benchledger.domain.runs import RunHeader
@@ -32,12 +33,6 @@ def view(visitor, title, **parameters):
     return visitor.page.url
 
 
-def click_row(visitor, table, row):
-    # A table is a canvas, whose heading and rows are 35 pixels high.
-    expect(table.get_by_test_id(f"glide-cell-0-{row}")).to_be_attached()
-    table.click(position={"x": 30, "y": 52 + 35 * row}, delay=100)
-
-
 def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
     runs, page, main = two_benchmarks(store), visitor.page, visitor.main
     visitor.open("trends")
@@ -56,9 +51,9 @@ def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
     arrived("Run", run=runs[-1].run)
     expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
     assert "item" not in page.url  # A copy of this address opens at the verdict.
-    click_row(visitor, main.get_by_test_id("stDataFrame").first, 1)
+    visitor.click_row(main.get_by_test_id("stDataFrame").first, 1)
     arrived("Run", run=runs[-1].run, item="shaky")
-    click_row(visitor, main.get_by_test_id("stDataFrame").last, 1)
+    visitor.click_row(main.get_by_test_id("stDataFrame").last, 1)
     arrived("Run", run=runs[-2].run, item="shaky")
     main.get_by_role("link", name="Trend").click()
     arrived("Trends", benchmark="sums", model="prod", measure="score")
@@ -85,7 +80,7 @@ def test_a_clicked_row_is_forgotten_after_back_and_can_be_clicked_again(visitor,
     run, main = two_benchmarks(store)[-1].run, visitor.main
     visitor.open("run", run=run)
     for _ in range(2):
-        click_row(visitor, main.get_by_test_id("stDataFrame").first, 1)
+        visitor.click_row(main.get_by_test_id("stDataFrame").first, 1)
         view(visitor, "Run", item="shaky")
         visitor.page.go_back()
         expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
@@ -123,6 +118,37 @@ def test_a_link_opens_at_its_item_once_and_a_phones_menu_keeps_the_benchmark(vis
     view(visitor, "Leaderboard", benchmark="sums")
     page.go_back()
     view(visitor, "Run", run=run, item="kept")
+
+
+def test_back_from_a_comparisons_item_returns_to_its_answers_and_then_its_verdict(visitor, store):
+    runs, page = two_benchmarks(store), visitor.page
+    visitor.resize(390, 700)
+    main = visitor.open("compare", baseline=runs[0].run, candidate=runs[-1].run)
+    assert "item" not in page.url
+    jump = main.get_by_role("link", name="Go to the answers")
+    jump.click()
+    expect(main.get_by_role("heading", name="2 lost")).to_be_in_viewport()
+    link = main.get_by_role("link", name="Whole prompt").last
+    link.click()
+    view(visitor, "Run", run=runs[-1].run, item="lost")
+    page.go_back()
+    view(visitor, "Compare", baseline=runs[0].run, candidate=runs[-1].run)
+    expect(link).to_be_in_viewport()
+    page.go_back()
+    expect(jump).to_be_in_viewport()
+
+
+def test_a_redraw_keeps_a_default_item_that_is_not_in_the_url():
+    def script():
+        import streamlit as st
+
+        from benchledger.dashboards.navigation import choose
+
+        choose("item", "Item", st.session_state.get("items", ["b"]), is_place=True)
+
+    app = AppTest.from_function(script, default_timeout=120).run()
+    app.session_state["items"] = ["a", "b"]
+    assert (app.run().selectbox("item").value, app.query_params) == ("b", {})
 
 
 def test_a_page_is_drawn_where_the_dashboards_own_scripts_are_blocked(visitor):

@@ -1,5 +1,5 @@
 import json
-import sys
+import socket
 from pathlib import Path
 from typing import get_args
 
@@ -17,7 +17,7 @@ from tests.dashboards.ledgers import record
 from tests.dashboards.releases import release
 from tests.dashboards.series import record_series
 from tests.dashboards.visitor import serving
-from tests.support.browser import free_port, running
+from tests.support.browser import free_port
 
 
 @pytest.fixture(autouse=True)
@@ -177,17 +177,17 @@ def test_the_page_warns_when_it_is_exposed_without_a_login(host, warned):
     assert any("no login" in each.value for each in app.warning) == warned
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("login", [False, True])
-def test_the_command_warns_of_a_public_address_unless_there_is_a_login(login):
-    port = free_port()
+def test_the_command_warns_of_a_public_address_unless_there_is_a_login(cli, login):
     Path("benchledger.yaml").write_text("dashboard: {url: 'https://evals.example'}")
-    if login:
-        configure_login(port, f"http://127.0.0.1:{port}")
-    command = [sys.executable, "-m", "benchledger", "dashboard", f"--port={port}"]
-    with running(command) as (process, _):
-        process.terminate()
-        assert ("no login" in process.stderr.read()) != login
+    # A port that is taken stops the command after its warnings, and so spares a server's start.
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        if login:
+            configure_login(port, f"http://127.0.0.1:{port}")
+        said = " ".join(cli("dashboard", "--port", port).err.split())
+    assert "is in use" in said
+    assert ("no login" in said) != login
 
 
 @pytest.mark.parametrize(

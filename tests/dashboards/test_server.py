@@ -74,7 +74,8 @@ def test_a_visitor_sees_new_runs_arrive_and_names_stay_text(page, tmp_path, monk
     assert f"{url}/loaded.png" not in requests
 
 
-def test_one_click_on_a_red_row_shows_a_lost_items_two_answers_as_text(page, cli):
+def test_one_click_on_a_red_row_shows_a_lost_items_two_answers_as_text(visitor, cli):
+    page, url = visitor.page, visitor.url
     release(cli)
     cli("promote", "sums:prod")
     report = release(cli, "--gate", broken=10)
@@ -82,21 +83,18 @@ def test_one_click_on_a_red_row_shows_a_lost_items_two_answers_as_text(page, cli
     requests = []
     page.on("request", lambda request: requests.append(request.url.removeprefix("blob:")))
     page.on("websocket", lambda socket: requests.append(socket.url.replace("ws:", "http:")))
-    with running(command()) as (_, url):
-        page.goto(url)
-        row = page.locator(".standings li")
-        expect(row).to_contain_text("✕ Regression")
-        row.get_by_role("link", name="sums:prod").click()
-        answers = page.get_by_test_id("stCode")
-        expect(answers.filter(has_text="It makes 100").first).to_be_visible()
-        expect(answers.filter(has_text=ANSWER).first).to_be_visible()
-        expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
-        assert not page.locator("img[src*=loaded], a[href*=followed], b:text('bold')").count()
+    page.goto(url)
+    row = page.locator(".standings li")
+    expect(row).to_contain_text("✕ Regression")
+    row.get_by_role("link", name="sums:prod").click()
+    answers = page.get_by_test_id("stCode")
+    expect(answers.filter(has_text="It makes 100").first).to_be_visible()
+    expect(answers.filter(has_text=ANSWER).first).to_be_visible()
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    assert not page.locator("img[src*=loaded], a[href*=followed], b:text('bold')").count()
 
-        link = urlsplit(re.search(r"Dashboard: (\S+)", report.out)[1])
-        assert page.url.startswith(f"{url}{link.path}?{link.query}")
-        page.goto(f"{url}{link.path}?{link.query}")
-        expect(answers.filter(has_text=ANSWER).first).to_be_visible()
+    link = urlsplit(re.search(r"Dashboard: (\S+)", report.out)[1])
+    assert page.url.startswith(f"{url}{link.path}?{link.query}")
     assert {urlsplit(each).netloc for each in requests} == {urlsplit(url).netloc}
     assert not [each for each in requests if "loaded" in each or "followed" in each]
 

@@ -47,6 +47,12 @@ class Visitor:
         box.click()
         self.page.get_by_role("option", name=option).click()
 
+    def click_row(self, table, row):
+        """Click in a table, which is a canvas whose heading and rows are 35 pixels high."""
+        table.scroll_into_view_if_needed()
+        expect(table.get_by_test_id(f"glide-cell-0-{row}")).to_be_attached()
+        table.click(position={"x": 30, "y": 52 + 35 * row}, delay=100)
+
     def layout_faults(self):
         """Describe each cut figure, narrow plot and part that sticks out at the side."""
         return self.page.evaluate(_LAYOUT_FAULTS)

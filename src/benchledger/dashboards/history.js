@@ -54,6 +54,8 @@ function followLink(event) {
     event.preventDefault();
     if (link.href !== location.href) addEntry(link.href);
     dispatchEvent(new PopStateEvent("popstate"));
+  } else if (link.matches("[href^='#']")) {
+    rememberPosition(); // The browser adds the entry, but restores only the window's position.
   } else if (link.matches("[data-testid*=NavLink], [data-testid=stTopNavDropdownLink]")) {
     startStep();
   }
