@@ -82,3 +82,10 @@ def test_an_audit_shows_its_remedies_and_the_answers_behind_a_suspect(cli, serve
         with visitor.page.expect_download() as started:
             main.locator(f".st-key-download-{name} button").first.click()
         assert set(pd.read_csv(started.value.path())[column]) == {rows[4]["input"]}
+
+    suspect, answers = visitor.page.url, main.locator("[class*=suspect-answers] .stDataFrame")
+    visitor.click_row(answers, 0)
+    expect(main.get_by_text(f"Item {rows[4]['id']}")).to_be_in_viewport()
+    visitor.page.go_back()
+    expect(answers).to_be_in_viewport()
+    assert visitor.page.url == suspect

@@ -48,10 +48,24 @@ class Visitor:
         self.page.get_by_role("option", name=option).click()
 
     def click_row(self, table, row):
-        """Click in a table, which is a canvas whose heading and rows are 35 pixels high."""
+        """Click in a table, which is a canvas whose heading and rows are 35 pixels high.
+
+        It may miss a click that comes at once after a scroll, and is then clicked again.
+        """
         table.scroll_into_view_if_needed()
-        expect(table.get_by_test_id(f"glide-cell-0-{row}")).to_be_attached()
-        table.click(position={"x": 30, "y": 52 + 35 * row}, delay=100)
+        cell, place = table.get_by_test_id(f"glide-cell-0-{row}"), {"x": 30, "y": 52 + 35 * row}
+        taken = "([cell, url]) => cell.ariaSelected === 'true' || location.href !== url"
+        before = [cell.element_handle(), self.page.url]
+        for _ in range(10):
+            table.hover(position=place)
+            self.page.wait_for_timeout(200)
+            if self.page.evaluate(taken, before):
+                return
+            table.click(position=place, delay=100)
+            with suppress(PlaywrightTimeout):
+                self.page.wait_for_function(taken, arg=before, timeout=3000)
+                return
+        pytest.fail(f"Row {row} took no click.")
 
     def layout_faults(self):
         """Describe each cut figure, narrow plot and part that sticks out at the side."""
