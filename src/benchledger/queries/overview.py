@@ -18,7 +18,11 @@ from benchledger.queries.nights import NightRecord, read_nights
 from benchledger.queries.standings import Expectations, PairStatus, StandingReader, State
 from benchledger.queries.versions import find_current_version
 from benchledger.storage.changes import list_run_starts
-from benchledger.storage.decisions import audited_benchmarks, current_baselines, gated_runs
+from benchledger.storage.decisions import (
+    benchmarks_with_failed_audits,
+    current_baselines,
+    gated_runs,
+)
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader, head
@@ -161,7 +165,7 @@ def _failing_benchmarks(
 
     A version whose scorer fails its controls is never run, so the runs alone would not show it.
     """
-    names = (name for name in audited_benchmarks(source) if name != draft_name(name))
+    names = (name for name in benchmarks_with_failed_audits(source) if name != draft_name(name))
     audits = {name: audit_of(name, find_current_version(source, name).version) for name in names}
     return {name: last for name, last in audits.items() if last and not last.audit.passed}
 

@@ -2,7 +2,7 @@
 
 from json import loads
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from benchledger.domain.audits import Audit
 from benchledger.domain.decisions import Comparison, Decision
@@ -54,6 +54,8 @@ def latest_audit(source: Reader, benchmark: str, version: str) -> Audit | None:
     return Audit.model_validate_json(rows[0].audit) if rows else None
 
 
-def audited_benchmarks(source: Reader) -> list[str]:
-    """Return the names of the benchmarks that have had an audit."""
-    return [name for (name,) in source.rows(select(audits.c.benchmark).distinct())]
+def benchmarks_with_failed_audits(source: Reader) -> set[str]:
+    """Return the names of the benchmarks with a version whose last audit failed."""
+    last = select(func.max(audits.c.seq)).group_by(*audits.c["benchmark", "version"])
+    rows = source.rows(select(*audits.c["benchmark", "audit"]).where(audits.c.seq.in_(last)))
+    return {name for name, audit in rows if not loads(audit)["passed"]}
