@@ -143,7 +143,7 @@ class _Search:
         return counted, self._take(others, items, scored_only=False)
 
     def _take(self, runs: Sequence[Run], items: set[str], *, scored_only: bool) -> _Found:
-        found = {}
+        found: _Found = {}
         for version, alike in groupby(runs, key=lambda run: run.benchmark_version):
             for chunk in split_into_chunks(alike, _RUNS_AT_ONCE):
                 if not (wanted := items.intersection(item for item, _ in self.missing)):
