@@ -44,7 +44,7 @@ def test_a_step_is_a_block_whose_cells_open_their_answers_and_the_download_is_wh
     assert (last["lost-44"]["Pattern"], last["lost-44"]["Since run"]) == ("broken", runs[28].run)
     assert (last["slow"]["Outcome"], last["slow"]["Score"]) == ("error", "")
 
-    main.get_by_role("link", name="and 5 more").click()
+    main.get_by_text("and 5 more").click()  # A search by role would name each of 1,200 links.
     expect(main.locator(".name")).to_have_count(45)
     main.get_by_title("Mar 31: wrong").last.click()
     expect(main.get_by_text("Answer to lost-44 on day 30").first).to_be_visible()

@@ -114,15 +114,15 @@ def test_a_visitor_reads_why_the_score_fell_on_any_screen(visitor, store):
     visitor.page.wait_for_url(f"**/compare?baseline={made[7].run}&candidate={made[8].run}*")
 
 
-def test_a_visitors_choice_moves_the_heading_the_steps_and_the_download(visitor, store, cli):
+def test_a_visitors_choice_moves_the_heading_the_steps_and_the_download(visitor, store):
     _, odd = month(store)
     main = visitor.open("trends", benchmark="sums", category=odd)
-    [step] = cli("trend", "sums", "--category", odd, "--json").json["change_points"]
+    [step] = report(store, category=odd).changes.change_points
     expect(main.locator(".trend-title")).to_have_text(f"Raw score in {odd}")
     expect(main.locator("[data-list=change-points] b").first).to_have_text("-50.0 points")
     expect(main.get_by_test_id("stVegaLiteChart")).to_contain_text("-50.0")
     [listed], latest = downloaded(visitor, 0), downloaded(visitor, -2)[0]
-    assert (listed["Run"], float(listed["Change (points)"])) == (step["run"], 100 * step["delta"])
+    assert (listed["Run"], float(listed["Change (points)"])) == (step.run, 100 * step.delta)
     assert (float(latest[f"Raw score in {odd}"]), latest["Items"]) == (24, "50")
 
     visitor.choose("Measure", "Cost per answer")

@@ -74,7 +74,7 @@ class TrendChart:
             self._click_targets(),
         ]
         data = {"datasets": {"runs": self.rows}, "data": {"name": "runs"}}
-        # Describing every mark takes time, and only a run's click target has words to read out.
+        # Only a run's click target has words for a screen reader. The rest would read out paths.
         look = {"height": _HEIGHT_PX, "config": {"mark": {"aria": False}}}
         self.spec = {**look, **data, "encoding": {"x": self._x}, "layer": layers}
 
