@@ -288,7 +288,7 @@ def _all_cells(history: Sequence[Run], shown: Sequence[Run], source: Reader) -> 
     """A row for each item of each of the model's runs. Those shown have the item's pattern too."""
     whole, (part, earlier) = read_grid(source, history), _read(source, history, shown)
     patterns = {
-        (run.run, ids[at]): (in_words(group.kind), since and since.run)
+        (run.run, ids[at]): (in_words(group.kind), since.run if since else None)
         for group in group_items(part, earlier)
         for at in group.items
         for since in [shown[group.since] if group.since else earlier.get(at)]

@@ -68,7 +68,13 @@ class ItemGrid(NamedTuple):
         for run, scored in enumerate(self.repeats > 0):
             waiting |= self.revised[run]
             revised[run], waiting = waiting & scored, waiting & ~scored
-        arrays = self.scores, self.passes, self.repeats, self.reused, revised
+        arrays: tuple[np.ndarray, ...] = (
+            self.scores,
+            self.passes,
+            self.repeats,
+            self.reused,
+            revised,
+        )
         return find_patterns(*(each[:, items] for each in arrays))
 
     def always_wrong(self) -> Flags:
