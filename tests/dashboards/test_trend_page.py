@@ -18,6 +18,13 @@ from tests.support.cli import write_rows
 from tests.support.recorded_answers import record_answers, whole_run
 from tests.support.trends import halves, night, record_bisection, record_night, report
 
+_OVERLAPPING_TAGS = """() => {
+    const tags = [...document.querySelectorAll(".mark-text text[font-weight=bold]")];
+    const boxes = tags.map((tag) => tag.getBoundingClientRect());
+    return boxes.some((a, n) => boxes.slice(n + 1).some((b) =>
+        a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom));
+}"""
+
 
 def visit(**query):
     return open_page("trends", **query)
@@ -63,7 +70,7 @@ def month(store):
                 git_commit="abcdef"[day >= 8] * 40,
                 repeats=3 if day == 13 else 1,
                 origin=made[-1].run if day == 15 else None,
-                summary={"errors": 30, "scored": 70} if day == 11 else None,
+                summary={"errors": 30, "scored": 70} if day in (11, 12) else None,
             )
         )
     record_bisection(store, made[7], made[8], f"Commit {HOSTILE} caused the drop.", "b" * 40)
@@ -99,23 +106,26 @@ def test_a_visitor_reads_why_the_score_fell_on_any_screen(visitor, store):
     plot = "document.querySelector('.role-frame > g > .background').getBoundingClientRect().width"
     visitor.page.wait_for_function(f"{plot} > 280 && {plot} < 390")
     assert step.evaluate("card => card.scrollWidth <= card.clientWidth")
-    step.get_by_role("link").click()
+    visitor.page.wait_for_function(f"!({_OVERLAPPING_TAGS})()")
+    expect(step.get_by_role("link", name="See which items")).to_have_attribute(
+        "href", "./items?benchmark=sums&model=prod"
+    )
+    step.get_by_role("link", name="Compare").click()
     visitor.page.wait_for_url(f"**/compare?baseline={made[7].run}&candidate={made[8].run}*")
 
 
-def test_a_visitors_choice_moves_the_heading_the_steps_and_the_download(visitor, store, cli):
+def test_a_visitors_choice_moves_the_heading_the_steps_and_the_download(visitor, store):
     _, odd = month(store)
     main = visitor.open("trends", benchmark="sums", category=odd)
-    [step] = cli("trend", "sums", "--category", odd, "--json").json["change_points"]
+    [step] = report(store, category=odd).changes.change_points
     expect(main.locator(".trend-title")).to_have_text(f"Raw score in {odd}")
     expect(main.locator("[data-list=change-points] b").first).to_have_text("-50.0 points")
     expect(main.get_by_test_id("stVegaLiteChart")).to_contain_text("-50.0")
     [listed], latest = downloaded(visitor, 0), downloaded(visitor, -2)[0]
-    assert (listed["Run"], float(listed["Change (points)"])) == (step["run"], 100 * step["delta"])
+    assert (listed["Run"], float(listed["Change (points)"])) == (step.run, 100 * step.delta)
     assert (float(latest[f"Raw score in {odd}"]), latest["Items"]) == (24, "50")
 
-    main.get_by_role("combobox", name="Measure").click()
-    visitor.page.get_by_role("option", name="Cost per answer").click()
+    visitor.choose("Measure", "Cost per answer")
     expect(main.locator(".trend-title")).to_have_text("Cost per answer")
     visitor.drawn()
     expect(main.locator("[data-list=change-points]")).to_have_count(0)
@@ -149,6 +159,16 @@ def test_the_page_shows_scores_verdicts_and_changes_newest_first(store):
     assert runs(app)["Status"][0] == "stopped (interrupted), 10 of 40 scored"
     assert "Model: id: openai/small → openai/tiny." in cards(app, "version-changes")
     assert not app.info
+
+
+def test_a_verdict_that_no_longer_stands_is_no_tick(store):
+    promote(store, [record(store, 0)])
+    for day in (1, 2):
+        gate(store, Project.find(), [record(store, day).run])
+    assert list(drawn(store)["verdict"]) == ["Baseline", "Pass", "Pass"]
+    promote(store, [record(store, 3, 40)])
+    assert list(drawn(store)["verdict"]) == ["", "Pass", "Old verdict", "Baseline"]
+    assert runs(visit())["Gate"][1] == "old verdict: pass"
 
 
 def test_drift_is_marked_on_the_chart_and_listed(cli):
@@ -227,6 +247,14 @@ def test_a_metric_of_each_answer_or_of_the_whole_run_can_be_followed(store):
     assert runs(app)[f"Mean {HOSTILE} in odd"][0] == 100
     assert "hostile" not in markdown(app) + app.get("vega_lite_chart")[0].proto.spec
     assert "<b>**hostile" not in html(app, "hostile")
+
+
+def test_a_rise_is_no_improvement_in_a_metric_that_the_policy_caps(store):
+    for day in range(8):
+        night(store, day, summary=whole_run("rude", 0.1 if day < 4 else 0.5))
+    assert '<article class="better">' in cards(visit(measure="rude"), "change-points")
+    Path("benchledger.yaml").write_text("gate: {metrics: {rude: {max: 0.2}}}")
+    assert '<article class="worse">' in cards(visit(measure="rude"), "change-points")
 
 
 def test_a_link_to_an_unknown_category_says_so(store):
