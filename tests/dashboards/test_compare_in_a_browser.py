@@ -5,7 +5,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.dashboards.ledgers import record, sums
+from tests.dashboards.ledgers import sums
 from tests.support import server as chat
 from tests.support.cli import write_rows
 from tests.support.recorded_answers import record_answers
@@ -13,7 +13,7 @@ from tests.support.recorded_answers import record_answers
 MODEL = "a-production-model-with-a-very-long-name-that-has-to-wrap-on-a-phone"
 
 
-def test_a_resumed_run_with_errors_and_a_corrected_reference(cli, server, store, visitor):
+def test_a_resumed_run_with_errors_and_a_corrected_reference(cli, server, visitor):
     def ask(*options):
         model = "--model", "endpoint/m", "--api-base", server.url, "--as", MODEL
         return cli("run", "sums.jsonl", *model, "--json", *options).json["run"]
@@ -50,10 +50,6 @@ def test_a_resumed_run_with_errors_and_a_corrected_reference(cli, server, store,
     main.get_by_role("link", name="10 errors").click()
     expect(visitor.main.get_by_text("The prompt is too long.").first).to_be_in_viewport()
 
-    dead = record(store, 0, 5, status="running")
-    main = visitor.open("compare", baseline=old, candidate=dead.run)
-    expect(main.get_by_role("region", name="Candidate")).to_contain_text("Its process died")
-
 
 def test_a_metrics_download_has_every_item_with_its_whole_answers(visitor, store):
     long, benchmark = "word " * 60, sums(510)
@@ -61,15 +57,14 @@ def test_a_metrics_download_has_every_item_with_its_whole_answers(visitor, store
         answer = {"text": f"{long}{day}", "metrics": {"recall": 1 - day}}
         record_answers(store, day, lambda _, answer=answer: answer, benchmark=benchmark, repeats=2)
     main = visitor.open("compare")
-    main.get_by_role("combobox", name="Measure").click()
-    visitor.page.get_by_role("option", name="recall").click()
+    visitor.choose("Measure", "recall")
     visitor.page.wait_for_url("**measure=recall*")
     expect(main.get_by_text("The table shows 500 of 510")).to_be_attached()
-    main.get_by_role("link", name="Go to the answers").click()
+    visitor.drawn().get_by_role("link", name="Go to the answers").click()
     expect(main.get_by_role("heading", name="510 lost, 0 gained")).to_be_in_viewport()
 
     with visitor.page.expect_download() as download:
-        visitor.drawn().get_by_test_id("stDownloadButton").last.get_by_role("button").click()
+        main.locator(".st-key-download-flipped-items button").click()
     lines = Path(download.value.path()).read_text(encoding="utf-8-sig").splitlines()
     rows = list(csv.DictReader(lines))
     assert len({(row["Item"], row["Candidate's repeat"]) for row in rows}) == len(rows) == 1020

@@ -101,6 +101,13 @@ def test_an_old_decision_is_dated_and_kept_apart_from_todays_figures(store):
     assert label.endswith("UTC: **pass**. The run has been promoted to the baseline.")
 
 
+def test_a_run_whose_process_died_says_how_to_go_on(store):
+    record(store, 0)
+    dead = record(store, 1, 5, status="running")
+    said = f"Its process died, with 35 answers to come. To go on: benchledger resume {dead.run}"
+    assert said in prose(open_page("compare"))
+
+
 def test_an_override_is_neither_green_nor_a_plain_regression(store):
     old, new = record(store, 0), record(store, 1, 10)
     for reason in (None, HOSTILE):

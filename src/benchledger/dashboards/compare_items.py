@@ -53,7 +53,10 @@ def show_moved_items(view: MeasureView) -> None:
     gained = view.moved[len(lost) :]
     st.subheader(f"{len(lost):,} lost, {len(gained):,} gained", anchor="answers")
     if view.name:
-        st.text(f"On {view.per_answer.name or 'the score'}.")
+        name = view.per_answer.name
+        st.text(
+            f"On {name}. An answer's badge still goes by its score." if name else "On the score."
+        )
     if basis := describe_basis(review):
         st.caption(basis)
     pairs = [*lost[:MOST_OF_A_KIND], *gained[:MOST_OF_A_KIND]]

@@ -1,7 +1,7 @@
 """Lists a run's items, with filters and a search."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -23,7 +23,7 @@ from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.runs import Run
 from benchledger.queries.confusions import ConfusionMatrix, count_confusions
 from benchledger.queries.run_items import (
-    SCORES,
+    GRADES,
     STATES,
     RunItem,
     count_errors,
@@ -111,8 +111,8 @@ def _filter_items(
 ) -> tuple[Sequence[RunItem], dict[str, str]]:
     """Show the filters. Return the items that pass, and each filter's choice by its parameter."""
     filters = {
-        "state": _filter_by_tests("State", STATES),
-        "score": _filter_by_tests("Score", SCORES),
+        "state": _Filter("State", lambda item: item.states, in_words, STATES),
+        "score": _Filter("Score", lambda item: item.grades, in_words, GRADES),
         "category": _Filter("Category", lambda item: filter(None, [item.entry.category])),
         "failure_mode": _Filter("Failure mode", lambda item: item.failure_modes, in_words),
     }
@@ -126,15 +126,9 @@ def _filter_items(
             if choices[key]:
                 items = [item for item in items if choices[key] in each.names_of(item)]
         choices["search"] = words = _search_box()
-    if (asked := st.query_params.get("outcome")) and asked not in STATES | SCORES:
+    if (asked := st.query_params.get("outcome")) and asked not in STATES + GRADES:
         st.text(f"The link's outcome is not here: {asked}")
     return list(search_items(source, items, words)) if words.strip() else items, choices
-
-
-def _filter_by_tests(label: str, tests: Mapping[str, Callable[[RunItem], bool]]) -> _Filter:
-    return _Filter(
-        label, lambda item: [name for name, test in tests.items() if test(item)], in_words, tests
-    )
 
 
 def _filter_by_cell(matrix: ConfusionMatrix | None) -> _Filter:
@@ -257,6 +251,6 @@ def _item_rows(source: Reader, items: Sequence[RunItem]) -> pd.DataFrame:
 
 
 def _mark(item: RunItem) -> str:
-    if item.is_pending:
+    if "pending" in item.states:
         return "… pending"
     return _MARKS["error" if item.has_failed else outcome(item.score)]

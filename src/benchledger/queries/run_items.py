@@ -1,10 +1,11 @@
 """Lists, filters and searches the items of a run. Texts are read only where they are needed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, compress
 from json import loads
 from math import fsum
+from operator import attrgetter
 from typing import NamedTuple
 
 from benchledger.domain.items import ItemEntry
@@ -26,10 +27,20 @@ class RunItem(NamedTuple):
     """One for each repeat that was asked."""
     score: float | None
     """The mean of the scored repeats, or None if there is none."""
-    is_pending: bool
-    """Whether it still awaits its first score or error, or without a scorer its first answer."""
+    states: Sequence[str]
+    """Those of `STATES` that apply. It is pending until its first score or error, or without a
+    scorer its first answer."""
     scorer_errors: Mapping[int, str]
     """What secondary scorers failed with, by the repeat."""
+
+    @property
+    def grades(self) -> Sequence[str]:
+        """Those of `GRADES` that apply to its score."""
+        if self.score is None:
+            return ()
+        if self.score == 1:
+            return ("right",)
+        return "under_full_marks", "partial" if self.score else "wrong"
 
     @property
     def failure_modes(self) -> list[str]:
@@ -63,24 +74,17 @@ class Preview(NamedTuple):
     error: str | None
 
 
-STATES: dict[str, Callable[[RunItem], bool]] = {
-    "scored": lambda item: item.score is not None,
-    "error": lambda item: item.has_failed or bool(item.scorer_errors),
-    "pending": lambda item: item.is_pending,
-    "cut_off": lambda item: any(result.truncated for result in item.results),
-    "filtered": lambda item: any(result.filtered for result in item.results),
-    "unreadable": lambda item: any(result.unreadable for result in item.results),
-    "reused": lambda item: any(result.reused for result in item.results),
-    "repeats_differ": lambda item: len({r.score for r in item.results} - {None}) > 1,
+_FLAGS = {
+    "error": "error_kind",
+    "cut_off": "truncated",
+    "filtered": "filtered",
+    "unreadable": "unreadable",
+    "reused": "reused",
 }
-"""Filters on an item's state, by name. An item may match several."""
-SCORES: dict[str, Callable[[RunItem], bool]] = {
-    "under_full_marks": lambda item: item.score is not None and item.score < 1,
-    "wrong": lambda item: item.score == 0,
-    "partial": lambda item: item.score is not None and 0 < item.score < 1,
-    "right": lambda item: item.score == 1,
-}
-"""Filters on an item's score, by name."""
+"""The states that one repeat gives its item, each with the result's field that tells."""
+_flags_of = attrgetter(*_FLAGS.values())
+STATES = ("scored", "pending", "repeats_differ", *_FLAGS)
+GRADES = ("under_full_marks", "wrong", "partial", "right")
 
 
 def read_run_items(source: Reader, run: Run) -> list[RunItem]:
@@ -93,13 +97,23 @@ def read_run_items(source: Reader, run: Run) -> list[RunItem]:
     for entry in read_entries(source, run.benchmark, run.benchmark_version):
         results = by_item[entry.id]
         scores = [result.score for result in results if result.score is not None]
-        is_pending = not (scores or any(r.error_kind or run.is_unscored for r in results))
-        score = fsum(scores) / len(scores) if scores else None
         errors = {r.repeat: failed[r.details] for r in results if r.details in failed}
-        items.append(RunItem(entry, results, score, is_pending, errors))
-    return sorted(
-        items, key=lambda i: (not STATES["error"](i), i.is_pending, i.score is None, i.score or 0)
-    )
+        states = {name for result in results for name in compress(_FLAGS, _flags_of(result))}
+        if errors:
+            states.add("error")
+        if scores:
+            states.add("scored")
+        elif not ("error" in states or (results and run.is_unscored)):
+            states.add("pending")
+        if len(set(scores)) > 1:
+            states.add("repeats_differ")
+        score = fsum(scores) / len(scores) if scores else None
+        items.append(RunItem(entry, results, score, tuple(states), errors))
+    return sorted(items, key=_place)
+
+
+def _place(item: RunItem) -> tuple[bool, bool, bool, float]:
+    return "error" not in item.states, "pending" in item.states, item.score is None, item.score or 0
 
 
 def _read_scorer_errors(source: Reader, results: Iterable[Result]) -> dict[str | None, str]:
