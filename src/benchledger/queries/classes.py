@@ -96,8 +96,10 @@ def _shared_items(pairs: Sequence[Pair]) -> list[_SharedItem]:
     """Return the items that have classes on both sides."""
     parsed = [[list(map(stored_statistics, side.results)) for side in pair] for pair in pairs]
     name = class_metric({key for _, new in parsed for each in new for key in each})
+    if name is None:
+        return []
     items = []
-    for (_, outcome), sides in zip(pairs, parsed, strict=True) if name else ():
+    for (_, outcome), sides in zip(pairs, parsed, strict=True):
         old, new = ([tuple(each[name]) for each in side if name in each] for side in sides)
         if old and new:
             items.append(_SharedItem(outcome.entry.id, outcome.weight, old, new))
