@@ -73,7 +73,7 @@ def test_a_lost_item_shows_both_answers_as_text_until_one_is_redacted(cli, serve
     assert HOSTILE in blocks(app)
     assert "hostile" not in markdown(app)
     assert HOSTILE in prose(app)
-    assert table(app, "Failure mode").iloc[0].tolist()[1:] == [0, 12]
+    assert app.dataframe[-1].value.iloc[0].tolist()[1:] == [0, 12]
 
     app.selectbox(key="item").select(rows[1]["id"]).run()
     assert "ANSWER: 51" in blocks(app)
@@ -99,6 +99,13 @@ def test_an_old_decision_is_dated_and_kept_apart_from_todays_figures(store):
     [label] = old_decisions(app)
     assert label.startswith("Old decision of 20")
     assert label.endswith("UTC: **pass**. The run has been promoted to the baseline.")
+
+
+def test_a_run_whose_process_died_says_how_to_go_on(store):
+    record(store, 0)
+    dead = record(store, 1, 5, status="running")
+    said = f"Its process died, with 35 answers to come. To go on: benchledger resume {dead.run}"
+    assert said in prose(open_page("compare"))
 
 
 def test_an_override_is_neither_green_nor_a_plain_regression(store):

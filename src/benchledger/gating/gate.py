@@ -1,16 +1,17 @@
 """Runs the release gate: reads the candidates and baselines, decides, and records the decision."""
 
 import getpass
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchledger.config.project import Project
-from benchledger.domain.decisions import Decision
+from benchledger.domain.decisions import Decision, Policy
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import GateDecided, GateOverridden
 from benchledger.domain.runs import Run
 from benchledger.domain.thresholds import is_stale
+from benchledger.domain.values import drop_none
 from benchledger.gating.baselines import assign_baselines, promoted_baseline
 from benchledger.gating.causes import with_causes
 from benchledger.gating.confirmation import apply_confirmation
@@ -18,7 +19,6 @@ from benchledger.gating.decision import (
     combine_verdicts,
     share_of_alpha,
 )
-from benchledger.gating.inputs import GateInput
 from benchledger.gating.policy import general_policy, policy_for
 from benchledger.gating.preferences import evaluate_with_choices
 from benchledger.gating.reading import read_gate_input
@@ -81,8 +81,9 @@ def evaluate_gate(
     check its regression, or to None where none could be made. `earlier` maps each candidate that
     was not run just now to a note that says so.
     """
-    policy = general_policy(project, _given(rules))
-    cases = read_cases(source, project, candidates, baselines, rules)
+    policy = general_policy(project, drop_none(rules))
+    contenders = find_contenders(source, project, candidates, baselines, rules)
+    cases = [read_gate_input(source, *each, project.folder) for each in contenders]
     for case in cases:
         run = case.candidate
         case.override = override or case.override
@@ -104,30 +105,27 @@ def evaluate_gate(
     return with_causes(source, project, combine_verdicts(verdicts, policy, head(source).hash))
 
 
-def read_cases(
+class Contender(NamedTuple):
+    candidate: Run
+    baseline: Sequence[Run]
+    policy: Policy
+
+
+def find_contenders(
     source: Reader,
     project: Project,
     candidates: Sequence[str],
     baselines: Sequence[str] = (),
     rules: Mapping[str, Any] | None = None,
-    *,
-    resample: bool = True,
-) -> list[GateInput]:
-    """Read each candidate with its policy, and with its given or else its promoted baseline."""
+) -> Iterator[Contender]:
+    """Yield each candidate with its policy, and with its given or else its promoted baseline."""
     runs, pools = (
         _find_distinct_runs(source, references) for references in (candidates, baselines)
     )
     assigned, borrowed = assign_baselines(runs, pools), project.baseline_names()
-    cases = []
     for run in runs:
         pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)
-        own = policy_for(source, project, run.benchmark, _given(rules))
-        cases.append(read_gate_input(source, run, pool, own, project.folder, resample=resample))
-    return cases
-
-
-def _given(rules: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {key: value for key, value in (rules or {}).items() if value is not None}
+        yield Contender(run, pool, policy_for(source, project, run.benchmark, drop_none(rules)))
 
 
 def _newer_partial_note(source: Reader, run: Run, references: Sequence[str]) -> str | None:
