@@ -4,7 +4,10 @@ import re
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
 
+from benchledger.domain.events import RunStarted
+from benchledger.domain.runs import RunHeader
 from tests.dashboards.pages import open_page
 from tests.dashboards.series import record_series
 
@@ -30,12 +33,6 @@ def view(visitor, title, **parameters):
     return visitor.page.url
 
 
-def click_row(visitor, table, row):
-    # A table is a canvas, whose heading and rows are 35 pixels high.
-    expect(table.get_by_test_id(f"glide-cell-0-{row}")).to_be_attached()
-    table.click(position={"x": 30, "y": 52 + 35 * row}, delay=100)
-
-
 def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
     runs, page, main = two_benchmarks(store), visitor.page, visitor.main
     visitor.open("trends")
@@ -51,10 +48,12 @@ def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
     visitor.choose("Benchmark", "sums")
     arrived("Trends", benchmark="sums", measure="score")
     main.locator(".mark-symbol.role-mark [aria-roledescription=circle]").last.click()
-    arrived("Run", run=runs[-1].run, item="lost")
-    click_row(visitor, main.get_by_test_id("stDataFrame").first, 1)
+    arrived("Run", run=runs[-1].run)
+    expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
+    assert "item" not in page.url  # A copy of this address opens at the verdict.
+    visitor.click_row(main.get_by_test_id("stDataFrame").first, 1)
     arrived("Run", run=runs[-1].run, item="shaky")
-    click_row(visitor, main.get_by_test_id("stDataFrame").last, 1)
+    visitor.click_row(main.get_by_test_id("stDataFrame").last, 1)
     arrived("Run", run=runs[-2].run, item="shaky")
     main.get_by_role("link", name="Trend").click()
     arrived("Trends", benchmark="sums", model="prod", measure="score")
@@ -67,7 +66,8 @@ def test_one_press_of_back_undoes_one_step_of_any_kind(visitor, store):
     for press, title, url in steps + [(page.go_forward, *each) for each in trail[1:3]]:
         press()
         parameters = dict(parse_qsl(urlsplit(url).query))
-        if item := parameters.get("item"):
+        if title == "Run":
+            item = parameters.get("item", "lost")
             expect(main.get_by_text(f"Item {item}", exact=True)).to_be_visible()
         else:
             box = main.get_by_role("combobox", name="Benchmark", exact=True)
@@ -80,13 +80,13 @@ def test_a_clicked_row_is_forgotten_after_back_and_can_be_clicked_again(visitor,
     run, main = two_benchmarks(store)[-1].run, visitor.main
     visitor.open("run", run=run)
     for _ in range(2):
-        click_row(visitor, main.get_by_test_id("stDataFrame").first, 1)
+        visitor.click_row(main.get_by_test_id("stDataFrame").first, 1)
         view(visitor, "Run", item="shaky")
         visitor.page.go_back()
         expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
     record_series(store, {"lost": "x"}, days=[9])
     expect(main.get_by_text("of 5 runs")).to_be_visible()
-    view(visitor, "Run", run=run, item="lost")
+    expect(main.get_by_text("Item lost", exact=True)).to_be_visible()
 
 
 def test_a_link_opens_at_its_item_once_and_a_phones_menu_keeps_the_benchmark(visitor, store):
@@ -118,6 +118,50 @@ def test_a_link_opens_at_its_item_once_and_a_phones_menu_keeps_the_benchmark(vis
     view(visitor, "Leaderboard", benchmark="sums")
     page.go_back()
     view(visitor, "Run", run=run, item="kept")
+
+
+def test_back_from_a_comparisons_item_returns_to_its_answers_and_then_its_verdict(visitor, store):
+    runs, page = two_benchmarks(store), visitor.page
+    visitor.resize(390, 700)
+    main = visitor.open("compare", baseline=runs[0].run, candidate=runs[-1].run)
+    assert "item" not in page.url
+    jump = main.get_by_role("link", name="Go to the answers")
+    jump.click()
+    expect(main.get_by_role("heading", name="2 lost")).to_be_in_viewport()
+    link = main.get_by_role("link", name="Whole prompt").last
+    link.click()
+    view(visitor, "Run", run=runs[-1].run, item="lost")
+    page.go_back()
+    view(visitor, "Compare", baseline=runs[0].run, candidate=runs[-1].run)
+    expect(link).to_be_in_viewport()
+    page.go_back()
+    expect(jump).to_be_in_viewport()
+
+
+def test_a_redraw_keeps_a_default_item_that_is_not_in_the_url():
+    def script():
+        import streamlit as st
+
+        from benchledger.dashboards.navigation import choose
+
+        choose("item", "Item", st.session_state.get("items", ["b"]), is_place=True)
+
+    app = AppTest.from_function(script, default_timeout=120).run()
+    app.session_state["items"] = ["a", "b"]
+    assert (app.run().selectbox("item").value, app.query_params) == ("b", {})
+
+
+def test_a_page_is_drawn_where_the_dashboards_own_scripts_are_blocked(visitor):
+    visitor.page.route("**/benchledger.*.js", lambda route: route.abort())
+    expect(visitor.open("overview").get_by_text("No runs yet")).to_be_visible()
+
+
+def test_a_run_that_died_is_not_offered_as_running(store):
+    [run] = record_series(store, {"a": "."})
+    header = run.model_dump(include=set(RunHeader.model_fields)) | {"run": "deadbeef0000"}
+    store.append(RunStarted(header=RunHeader(**header)))
+    [died] = [title for title in open_page("run").selectbox("run").options if "deadbeef" in title]
+    assert " · died · " in died
 
 
 def test_a_page_of_runs_starts_at_the_benchmark_that_was_last_seen(store):
