@@ -1,6 +1,7 @@
 """A team's deployment from end to end. It follows a real schedule, so it takes minutes."""
 
 import asyncio
+import re
 from contextlib import chdir, closing
 from urllib.parse import urlsplit
 
@@ -170,7 +171,9 @@ def check_mlflow(stack):
 
 def check_the_dashboard(stack, page, alert, regressed):
     page.goto(stack.url("dashboard"))
-    expect(page.get_by_test_id("glide-cell-0-0")).to_have_text("✕ Regression")
+    # The next night may have begun, and then the row is of its run.
+    told = re.compile("✕ Regression|An earlier run was a regression")
+    expect(page.locator(".standings li")).to_contain_text(told)
 
     [published] = stack.services["dashboard"]["ports"]
     address = f"http://{published['host_ip']}:{published['published']}"

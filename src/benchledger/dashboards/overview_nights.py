@@ -24,7 +24,7 @@ _ENDINGS: dict[Ending, tuple[str, str]] = {
 _SIGNS: dict[Tone, str] = {"bad": "✕ ", "doubt": "! ", "good": "✓ ", "plain": ""}
 
 
-class Notice(NamedTuple):
+class Banner(NamedTuple):
     heading: str
     tone: Tone
     lead: str
@@ -34,7 +34,7 @@ class Notice(NamedTuple):
     footer: str = ""
 
 
-def make_notices(overview: Overview, now: datetime) -> list[Notice]:
+def make_notices(overview: Overview, now: datetime) -> list[Banner]:
     nights = [
         _night_notice(night, "An earlier night" if n else "The last night", overview.messages, now)
         for n, night in enumerate(overview.nights)
@@ -44,7 +44,7 @@ def make_notices(overview: Overview, now: datetime) -> list[Notice]:
 
 def _night_notice(
     night: NightStanding, title: str, messages: Mapping[str, str], now: datetime
-) -> Notice:
+) -> Banner:
     record = night.record
     words, meaning = _how_it_ended(record)
     tone = _tone(night)
@@ -52,7 +52,7 @@ def _night_notice(
         ("" if each.subject == "night" else each.subject, messages[each.message])
         for each in record.problems
     ]
-    return Notice(
+    return Banner(
         f"{_SIGNS[tone]}{title} {words}",
         tone,
         f"{meaning} {_plan_in_words(night)}".strip(),
@@ -109,9 +109,9 @@ def _remarks(night: NightStanding) -> Iterator[Note]:
         yield Note("To make up for it:", "benchledger nightly")
 
 
-def _audit_notice(last: DatedAudit, now: datetime) -> Notice:
+def _audit_notice(last: DatedAudit, now: datetime) -> Banner:
     audit = last.audit
-    return Notice(
+    return Banner(
         f"✕ {audit.benchmark}@{short(audit.benchmark_version)} failed its audit",
         "bad",
         " ".join(["The audit is out of date.", *last.outdated_by]) if last.outdated_by else "",

@@ -40,7 +40,7 @@ _LONGEST_NOTE = 200
 _MOST_CHECKS = 3
 
 
-class Link(NamedTuple):
+class RowLink(NamedTuple):
     text: str
     url: str
 
@@ -50,7 +50,7 @@ class Note(NamedTuple):
 
     text: str
     command: str | None = None
-    link: Link | None = None
+    link: RowLink | None = None
     tone: Tone = "plain"
 
 
@@ -71,9 +71,9 @@ def view_url(c: Comparison) -> str:
     return page_url(".", "run", run=c.candidate)
 
 
-def audit_link(audit: Audit) -> Link:
+def audit_link(audit: Audit) -> RowLink:
     version = short(audit.benchmark_version)
-    return Link(
+    return RowLink(
         "See the audit", page_url(".", "benchmark", benchmark=audit.benchmark, version=version)
     )
 
@@ -137,7 +137,7 @@ def _on_run(standing: PairStatus, run: Run) -> Iterator[Note]:
     elif state == "ungated" and standing.has_baseline:
         yield Note("It has a baseline. For a verdict:", f"benchledger gate {run.run}")
     if failures := metric_error_notes(run):
-        link = Link("See the run", page_url(".", "run", run=run.run))
+        link = RowLink("See the run", page_url(".", "run", run=run.run))
         yield Note(f"Further scorers failed: {format_list(failures)}.", link=link, tone="doubt")
 
 
@@ -165,7 +165,7 @@ def _on_verdict(c: Comparison, cause: BisectionRecord | None) -> Iterator[Note]:
             rate += f" ({judged.level:.0%} interval {format_range(judged.interval, 'share')})"
         yield Note(f"Judged preference: {judged.verdict}, {rate}; {judged.counts}.")
     if cause:
-        link = Link("See the bisection", view_url(c))
+        link = RowLink("See the bisection", view_url(c))
         if cause.outcome == "culprit":
             yield Note("The bisection's culprit:", excerpt(cause.culprit, 80), link)
         else:
@@ -186,7 +186,7 @@ def _on_drift(standing: PairStatus) -> Iterator[Note]:
     else:
         what = "its answers differ from those of earlier nights."
         is_confirmed = bool(seen and seen.confirmation)
-    link = Link(
+    link = RowLink(
         "See the trend", page_url(".", "trends", benchmark=standing.benchmark, model=standing.model)
     )
     confirmed = " A fresh run confirmed it." if is_confirmed else ""
@@ -197,7 +197,7 @@ def _on_earlier_runs(standing: PairStatus, now: datetime) -> Iterator[Note]:
     earlier, c = standing.earlier, standing.unanswered
     if c:
         text = "An earlier run was a regression, and none has passed since."
-        yield Note(text, link=Link("See the regression", view_url(c)), tone="bad")
+        yield Note(text, link=RowLink("See the regression", view_url(c)), tone="bad")
     if earlier and not (c and c.candidate == earlier.run):
-        link = Link("See that run", page_url(".", "run", run=earlier.run))
+        link = RowLink("See that run", page_url(".", "run", run=earlier.run))
         yield Note(f"Last run: {format_time(earlier.time, now)}.", link=link)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from benchledger.dashboards.overview_notes import (
-    Link,
     Note,
+    RowLink,
     Tone,
     format_time,
     make_notes,
@@ -73,7 +73,7 @@ class Row(NamedTuple):
     url: str | None
     """Opens the view of the run that the row describes."""
     score: str | None
-    errors: Link | None
+    errors: RowLink | None
     change: str | None
     change_interval: str | None
     outline: str | None
@@ -153,9 +153,9 @@ def _format_score(run: Run) -> str:
     return f"{run.score:.1%}" + " so far" * (run.status != "complete")
 
 
-def _errors_link(run: Run) -> Link:
+def _errors_link(run: Run) -> RowLink:
     text = f"{format_count(run.errors, 'error')} in {run.scored + run.errors + run.pending:,}"
-    return Link(text, page_url(".", "run", run=run.run, outcome="error"))
+    return RowLink(text, page_url(".", "run", run=run.run, outcome="error"))
 
 
 def _format_change_interval(c: Comparison | None) -> str | None:
