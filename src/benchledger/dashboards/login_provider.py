@@ -95,7 +95,7 @@ class IdentityProvider:
             with suppress(KeyError):  # This account lacks a claim that the template names.
                 query[name] = re.sub(r"\{([\w:.-]+)\}", lambda key: str(fields[key[1]]), template)
         given = {name: value for name, value in query.items() if value}
-        return url._replace(query=urlencode(given)).geturl()
+        return str(url._replace(query=urlencode(given)).geturl())
 
     def _client(self) -> Any:
         """Make a new client. One that kept the provider's metadata would not see it go down."""
