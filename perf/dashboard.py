@@ -43,7 +43,7 @@ _READY = """([title, proof]) => document.querySelector("h2")?.textContent == tit
 
 
 @contextmanager
-def _serving(ledger: Path) -> Iterator[tuple[str, psutil.Process]]:
+def serving(ledger: Path) -> Iterator[tuple[str, psutil.Process]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [BENCHLEDGER, "dashboard", "--allow-writes", f"--port={port}"]
@@ -72,7 +72,7 @@ def _timed(server: psutil.Process, click: Callable[[], None], wait: Callable[[],
 
 
 def _tour(tab: Page, ledger: Path, names: Sequence[str]) -> Iterator[tuple[str, Measured]]:
-    with _serving(ledger) as (url, server):
+    with serving(ledger) as (url, server):
         # The browser loads Streamlit on the page that reads least.
         start = "overview" if names[0] == "label" else "label"
         tab.goto(f"{url}/{start}".removesuffix("overview"))

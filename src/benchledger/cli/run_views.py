@@ -11,7 +11,7 @@ from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
 from benchledger.domain.measures import MEASURES, dollars, format_value, run_figure
-from benchledger.domain.ranges import format_range
+from benchledger.domain.ranges import format_level, format_range
 from benchledger.domain.runs import DIED, Run
 from benchledger.services.run_notes import error_lines as error_lines
 from benchledger.services.run_notes import metric_error_notes as metric_error_notes
@@ -245,7 +245,7 @@ def print_effects(effects: "Sequence[Effect]") -> None:
                 ">original",
                 ">varied",
                 ">change",
-                f">{group[0].level:.0%} interval",
+                f">{format_level(group[0].level)} interval",
             ]
             say()
             print_table(

@@ -10,7 +10,7 @@ from benchledger.domain.decisions import Comparison
 from benchledger.domain.errors import excerpt, format_count, format_list
 from benchledger.domain.hashing import short
 from benchledger.domain.markup import page_url
-from benchledger.domain.ranges import format_range
+from benchledger.domain.ranges import format_level, format_range
 from benchledger.domain.runs import Run
 from benchledger.gating.report import checks_worst_first
 from benchledger.queries.nights import Ending
@@ -162,7 +162,9 @@ def _on_verdict(c: Comparison, cause: BisectionRecord | None) -> Iterator[Note]:
     if judged := c.preference:
         rate = "no win rate" if judged.win_rate is None else f"win rate {judged.win_rate:.1%}"
         if judged.interval:
-            rate += f" ({judged.level:.0%} interval {format_range(judged.interval, 'share')})"
+            rate += (
+                f" ({format_level(judged.level)} interval {format_range(judged.interval, 'share')})"
+            )
         yield Note(f"Judged preference: {judged.verdict}, {rate}; {judged.counts}.")
     if cause:
         link = RowLink("See the bisection", view_url(c))

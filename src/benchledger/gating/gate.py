@@ -22,6 +22,7 @@ from benchledger.gating.decision import (
 from benchledger.gating.policy import general_policy, policy_for
 from benchledger.gating.preferences import evaluate_with_choices
 from benchledger.gating.reading import read_gate_input
+from benchledger.queries.liveness import noting_death
 from benchledger.storage.runs import find_run, list_runs
 from benchledger.storage.store import Reader, Store, head
 
@@ -122,6 +123,7 @@ def find_contenders(
     runs, pools = (
         _find_distinct_runs(source, references) for references in (candidates, baselines)
     )
+    pools = [noting_death(source, run) for run in pools]
     assigned, borrowed = assign_baselines(runs, pools), project.baseline_names()
     for run in runs:
         pool = assigned[run.run] or promoted_baseline(source, run.benchmark, run.model, borrowed)

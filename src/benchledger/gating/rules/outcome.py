@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import ceil, log2
 from typing import Literal, NamedTuple
 
-from benchledger.domain.decisions import CheckStatus, GateCheck, GateRules
+from benchledger.domain.decisions import NOT_CHECKED, CheckStatus, GateCheck, GateRules
 from benchledger.domain.values import Interval
 
 LARGE_DROP = 0.2
@@ -66,7 +66,7 @@ def check_from_findings(
 
 def skipped_check(name: str, values: CheckValues, remark: str = "") -> CheckOutcome:
     """Build the undecided result of a check that another check's findings make impossible."""
-    message = f"It is not checked, for the cause that another check gives.{remark}"
+    message = NOT_CHECKED + remark
     return CheckOutcome(
         GateCheck(name=name, status="undecided", message=message, **values._asdict()), []
     )
