@@ -16,7 +16,7 @@ from tests.dashboards.identity import CLIENT, provider
 from tests.dashboards.ledgers import record
 from tests.dashboards.releases import release
 from tests.dashboards.series import record_series
-from tests.dashboards.visitor import serving
+from tests.dashboards.visitor import Visitor, serving
 from tests.support.browser import free_port
 
 
@@ -78,9 +78,15 @@ def test_a_login_leads_to_the_link_and_ends_in_every_tab(page, cli, store, tmp_p
             identity.claims = {"email": "zoë@team.example"}
             log_in.click()
             item = page.get_by_text("Item q7", exact=True)
+            # Back returns to a number of pixels, so the page must have its full height first.
+            visitor = Visitor(page, url)
+            expect(item).to_be_attached()
+            visitor.charts_drawn()
             expect(item).to_be_in_viewport()
             page.get_by_test_id("stTopNavLink").filter(has_text="Items").click()
             page.wait_for_url(f"{url}/items?benchmark=other*")
+            expect(visitor.main.get_by_role("heading", level=2)).to_have_text("Items")
+            visitor.drawn()
             page.go_back()
             expect(item).to_be_in_viewport()
 

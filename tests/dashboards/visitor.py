@@ -71,11 +71,14 @@ class Visitor:
         """Describe each cut figure, narrow plot and part that sticks out at the side."""
         return self.page.evaluate(_LAYOUT_FAULTS)
 
-    def expect_readable(self):
-        """Check the layout at each width. Charts take a moment to follow a change of it."""
+    def charts_drawn(self):
         self.drawn()
         for chart in self.main.get_by_test_id("stVegaLiteChart").filter(visible=True).all():
             expect(chart.locator("svg.marks")).to_be_attached()
+
+    def expect_readable(self):
+        """Check the layout at each width. Charts take a moment to follow a change of it."""
+        self.charts_drawn()
         for width in WIDTHS:
             self.resize(width)
             with suppress(PlaywrightTimeout):
