@@ -23,6 +23,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 pytest_plugins = [
+    "tests.support.browser",
     "tests.support.cli",
     "tests.support.files",
     "tests.support.git",

@@ -1,7 +1,6 @@
 import pytest
 
 from benchledger.config.project import Project
-from tests.dashboards.chromium import chromium, page  # noqa: F401
 from tests.dashboards.visitor import shared_dashboard, visitor  # noqa: F401
 
 

@@ -188,7 +188,7 @@ def test_a_live_run_keeps_its_table_in_place_and_says_when_it_dies(store, visito
             grid = main.locator(".dvn-scroller").first
             grid.evaluate("grid => grid.scrollTop = 20 * 35")
             expect(main.get_by_test_id("glide-cell-1-21")).to_be_attached()
-            grid.click(position={"x": 20, "y": 35 * 2.5}, delay=50)
+            visitor.click_row(main.get_by_test_id("stDataFrame").first, 21, top_row=20)
             expect(main.get_by_text("Item q42", exact=True)).to_be_visible()
 
             Path("allowed").write_text("80")

@@ -47,13 +47,14 @@ class Visitor:
         box.click()
         self.page.get_by_role("option", name=option).click()
 
-    def click_row(self, table, row):
+    def click_row(self, table, row, top_row=0):
         """Click in a table, which is a canvas whose heading and rows are 35 pixels high.
 
         It may miss a click that comes at once after a scroll, and is then clicked again.
         """
         table.scroll_into_view_if_needed()
-        cell, place = table.get_by_test_id(f"glide-cell-0-{row}"), {"x": 30, "y": 52 + 35 * row}
+        cell = table.get_by_test_id(f"glide-cell-0-{row}")
+        place = {"x": 30, "y": 52 + 35 * (row - top_row)}
         taken = "([cell, url]) => cell.ariaSelected === 'true' || location.href !== url"
         before = [cell.element_handle(), self.page.url]
         for _ in range(10):

@@ -7,7 +7,6 @@ from pathlib import Path
 from benchledger.domain.decisions import Decision
 from benchledger.services.reports import decision_html
 from tests.gating.test_metrics import configure
-from tests.support.browser import page  # noqa: F401
 from tests.support.cli import write_rows
 from tests.support.reports import FILES, HOSTILE, number_of
 from tests.support.server import Reply, add_up, sums
@@ -71,7 +70,7 @@ def test_a_decision_alone_is_a_fragment_that_keeps_its_advice(gate):
     assert all(check["name"] in html for check in outcome.json["comparisons"][0]["checks"])
 
 
-def test_in_a_browser_text_stays_text_and_nothing_is_fetched(reported, page):  # noqa: F811
+def test_in_a_browser_text_stays_text_and_nothing_is_fetched(reported, page):
     name = "\"'><img src=zq.png>" + "w" * 150
     rows = [row | {"input": row["input"] + HOSTILE, "category": name} for row in sums(10)]
     write_rows("sums.jsonl", rows)

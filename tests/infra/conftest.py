@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from tests.infra.support import REPOSITORY, run
-from tests.support.browser import page  # noqa: F401
 
 
 @pytest.fixture

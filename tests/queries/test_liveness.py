@@ -64,3 +64,10 @@ def test_an_imported_day_waits_while_another_of_its_benchmark_is_scored(store):
     other = record(store, 0, benchmark=sums(name="other"), status="running", imported=True)
     lease(store, first)
     assert [has_died(store, run) for run in (first, second, other)] == [False, False, True]
+
+
+def test_a_baseline_that_died_is_refused_with_the_way_to_go_on(store, cli):
+    dead, candidate = record(store, 0, status="running"), record(store, 1)
+    assert (
+        f"benchledger resume {dead.run}" in cli("gate", candidate.run, "--baseline", dead.run).err
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import expect
 
-from tests.support.browser import free_port, page, running  # noqa: F401
+from tests.support.browser import free_port, running
 from tests.support.cli import finish, start
 
 
@@ -34,7 +34,7 @@ def test_a_taken_port_is_named(cli, ledger):
     assert f"Port {port} is in use" in outcome.err
 
 
-def test_the_ui_shows_the_runs_takes_syncs_and_stops_cleanly(run, cli, page, monkeypatch):  # noqa: F811
+def test_the_ui_shows_the_runs_takes_syncs_and_stops_cleanly(run, cli, page, monkeypatch):
     run("acc50")
     port = free_port()
     command = [sys.executable, "-m", "benchledger", "mlflow", "ui", "--port", str(port)]
