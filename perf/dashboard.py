@@ -73,6 +73,7 @@ def _timed(server: psutil.Process, click: Callable[[], None], wait: Callable[[],
 
 def _tour(tab: Page, ledger: Path, names: Sequence[str]) -> Iterator[tuple[str, Measured]]:
     with serving(ledger) as (url, server):
+        tab.context.clear_cookies()  # They hold the last labeller's name.
         # The browser loads Streamlit on the page that reads least.
         start = "overview" if names[0] == "label" else "label"
         tab.goto(f"{url}/{start}".removesuffix("overview"))

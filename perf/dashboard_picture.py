@@ -43,7 +43,7 @@ def main() -> None:
         command = [BENCHLEDGER, "import", "results.csv", "--benchmark=cruxeval", "--as=production"]
         measure(command, folder, {"BENCHLEDGER_LEDGER": str(ledger)})
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 1280, "height": 900})
+        tab = browser.new_page(viewport={"width": 1280, "height": 1170})
         with serving(ledger) as (url, _):
             tab.goto(f"{url}/trends")
             tab.locator("[data-testid=stVegaLiteChart] .mark-line").first.wait_for()
