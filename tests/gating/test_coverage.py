@@ -127,7 +127,7 @@ def test_a_limit_that_cuts_nothing_or_defines_the_benchmark_is_not_partial(run):
 
 def test_the_advice_never_has_the_candidate_fill_in_its_own_baseline(run, cli, server):
     server.script = failing(range(30), Reply("no", status=400))
-    assert "30 results" in cli("promote", run("m").json["run"]).err
+    assert "30 errors" in cli("promote", run("m").json["run"]).err
     server.script = failing(range(30))
     assert "resume" not in checks(run("m", "--gate"))["coverage"]["message"]
 
