@@ -8,7 +8,7 @@ from typing import get_args
 import streamlit as st
 
 from benchledger.dashboards.access import Access
-from benchledger.dashboards.history import visiting
+from benchledger.dashboards.history import current_visit, visiting
 from benchledger.dashboards.layout import apply_style
 from benchledger.dashboards.ledger import ledger_state, show_empty_ledger, show_error
 from benchledger.dashboards.login import check_login
@@ -67,5 +67,6 @@ def _show(name: Page) -> None:
 
 
 def _redraw_on_change() -> None:
-    if ledger_state() != st.session_state["ledger state"]:
+    # A choice is followed by a drawing of its own.
+    if not current_visit().choices and ledger_state() != st.session_state["ledger state"]:
         st.rerun()
