@@ -1,7 +1,7 @@
 """The dashboard's server, which obeys `move FOLDER` and `wait HOURS` on its standard input.
 
 A start takes seconds, so tests share one server and show it their own project. Its pages look for
-new events every second, so that no test waits long for them.
+new events often, so that no test waits long for them.
 """
 
 import os
@@ -11,7 +11,7 @@ import time
 from threading import Thread
 from types import SimpleNamespace
 
-from benchledger.dashboards import app, login_guard
+from benchledger.dashboards import login_guard, refresh
 
 
 def _wait(hours):
@@ -28,6 +28,6 @@ def _obey():
 
 
 if __name__ == "__main__":
-    app.REFRESH_S = 1
+    refresh.REFRESH_S = 0.5
     Thread(target=_obey, daemon=True).start()
     runpy.run_module("benchledger.dashboards", run_name="__main__")

@@ -171,19 +171,3 @@ def test_a_page_of_runs_starts_at_the_benchmark_that_was_last_seen(store):
     app.session_state["last benchmark"] = "sums"
     app.query_params.clear()
     assert app.run().selectbox("run").value == runs[-1].run
-
-
-def test_a_choice_outlasts_a_refresh_that_reports_it_before_its_own_request():
-    def script():
-        import streamlit as st
-
-        from benchledger.dashboards.history import visiting
-        from benchledger.dashboards.navigation import bind_to_url
-
-        st.session_state["measure"] = "cost"
-        bind_to_url("measure")()
-        st.query_params["measure"] = "score"  # The request brings the URL of before the choice.
-        with visiting("Trends"):
-            st.text(st.query_params["measure"])
-
-    assert AppTest.from_function(script, default_timeout=120).run().text[0].value == "cost"

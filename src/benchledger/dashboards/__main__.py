@@ -28,6 +28,7 @@ from benchledger.dashboards.access import (
     secrets_files,
 )
 from benchledger.dashboards.app import load_pages, main
+from benchledger.dashboards.refresh import serve_ledger_state
 from benchledger.dashboards.scripts import add_scripts
 
 _LOOPBACK = ["127.0.0.1", "localhost", "::1"]
@@ -95,7 +96,7 @@ def _serve(host: str, port: str, published_host: str, mode: str) -> None:
         provider = IdentityProvider(auth, int(port))
         middleware.append(Middleware(LoginGuard, access, provider, project.settings.dashboard))
         options["server.trustedUserHeaders"] = json.dumps({VISITOR: VISITOR})
-    middleware.append(Middleware(add_scripts))
+    middleware += [Middleware(serve_ledger_state), Middleware(add_scripts)]
 
     def draw() -> None:
         main(access=access)

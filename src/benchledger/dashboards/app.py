@@ -8,15 +8,15 @@ from typing import get_args
 import streamlit as st
 
 from benchledger.dashboards.access import Access
-from benchledger.dashboards.history import current_visit, visiting
+from benchledger.dashboards.history import visiting
 from benchledger.dashboards.layout import apply_style
-from benchledger.dashboards.ledger import ledger_state, show_empty_ledger, show_error
+from benchledger.dashboards.ledger import show_empty_ledger, show_error
 from benchledger.dashboards.login import check_login
 from benchledger.dashboards.navigation import register_pages
+from benchledger.dashboards.refresh import note_ledger_state
 from benchledger.domain.errors import BenchledgerError, MissingLedgerError
 from benchledger.domain.markup import Page
 
-REFRESH_S = 5.0
 _WORDMARK = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 190 32" fill="#1f83c4">
 <path d="M2 16h6v10H2zM11 6h6v20h-6zM20 11h6v15h-6z"/>
 <text x="34" y="24" font-family="sans-serif" font-size="21" font-weight="700">benchledger</text>
@@ -40,8 +40,7 @@ def main(home: Page = "overview", access: Access | None = None) -> None:
 
 
 def _draw(page: st.Page) -> None:
-    # Taken before the page reads, so that a run which lands in between is not missed.
-    st.session_state["ledger state"] = ledger_state()
+    note_ledger_state()
     st.header(page.title, anchor=False)
     try:
         page.run()
@@ -49,7 +48,6 @@ def _draw(page: st.Page) -> None:
         show_empty_ledger()
     except BenchledgerError as error:
         show_error(error)
-    st.fragment(_redraw_on_change, run_every=REFRESH_S)()
 
 
 def load_pages() -> None:
@@ -64,9 +62,3 @@ def _import_page(name: Page) -> ModuleType:
 
 def _show(name: Page) -> None:
     _import_page(name).show()
-
-
-def _redraw_on_change() -> None:
-    # A choice is followed by a drawing of its own.
-    if not current_visit().choices and ledger_state() != st.session_state["ledger state"]:
-        st.rerun()

@@ -100,7 +100,8 @@ addEventListener("popstate", (event) => {
   left = null;
 });
 for (const kind of ["wheel", "touchmove", "pointerdown", "keydown"]) {
-  addEventListener(kind, () => (held = null), { capture: true, passive: true });
+  const release = (event) => event.isTrusted && (held = null); // refresh.js presses a key too.
+  addEventListener(kind, release, { capture: true, passive: true });
 }
 const sizes = new ResizeObserver(hold);
 let content = null;

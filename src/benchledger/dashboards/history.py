@@ -5,7 +5,7 @@ link's parameters, which it first puts on the page that is being left. `history.
 replace the current entry, unless they follow a choice or a click on a link.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -27,12 +27,6 @@ class Visit:
     defaults: dict[str, str] = field(default_factory=dict)
     """The defaults that are shown but not in the URL, which a redraw must not change."""
     tables: set[str] = field(default_factory=set)
-    choices: list[Callable[[], None]] = field(default_factory=list)
-    """Each writes a widget's new value to the URL, once the page is drawn.
-
-    The periodic refresh may be first to report the value. If it changed the URL, the widget's own
-    request would follow with the old one, and undo the choice.
-    """
 
 
 def current_visit() -> Visit:
@@ -44,8 +38,6 @@ def current_visit() -> Visit:
 def visiting(page: str) -> Iterator[None]:
     """Draw `page` in the block, as a new visit if the URL has changed from outside."""
     visit = current_visit()
-    while visit.choices:
-        visit.choices.pop(0)()
     if visit.address != (page, _parameters()):
         visit.number += 1
         visit.named = frozenset(key for key, value in st.query_params.items() if value)

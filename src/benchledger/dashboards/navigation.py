@@ -6,7 +6,6 @@ the URL is not used: it leaves a default out, and the defaults here change as th
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, NoReturn
 
 import pandas as pd
@@ -63,11 +62,11 @@ def change_url(key: str, value: str | list[str], clears: Collection[str] = ()) -
 def bind_to_url(key: str, clears: Collection[str] = ()) -> Callable[[], None]:
     """Return the `on_change` for the widget `key`, which writes its value to the URL."""
 
-    def write(value: str | list[str]) -> None:
-        change_url(key, value, clears)
+    def on_change() -> None:
+        change_url(key, st.session_state[key], clears)
         forget_selections()
 
-    return lambda: current_visit().choices.append(partial(write, st.session_state[key]))
+    return on_change
 
 
 def choose(

@@ -1,7 +1,8 @@
 """Adds the dashboard's own scripts to Streamlit's document, so that they run before it draws.
 
 A component would load them only after a page had begun to write to the URL, and from a `blob:`
-address, which a proxy's Content-Security-Policy may forbid. Pages are drawn without them too.
+address, which a proxy's Content-Security-Policy may forbid. Without them, pages are drawn but
+not refreshed.
 """
 
 from pathlib import Path
@@ -14,7 +15,7 @@ from benchledger.domain.hashing import text_hash
 
 _SCRIPT = "".join(
     f"{{\n{Path(__file__).with_name(name).read_text(encoding='utf-8')}}}\n"
-    for name in ("history.js", "layout.js", "login.js")
+    for name in ("history.js", "layout.js", "login.js", "refresh.js")
 )
 # The name changes with the text, so a browser may keep the file for good.
 _PATH = f"/static/benchledger.{text_hash(_SCRIPT)[:8]}.js"
