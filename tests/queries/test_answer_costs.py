@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.config.project import Project
 from benchledger.domain.measures import format_amount
 from benchledger.queries.answer_costs import with_answer_costs
 from benchledger.queries.leaderboard import read_leaderboard
@@ -15,12 +14,6 @@ from tests.support.server import Reply, add_up, sums
 
 PRICED = {"cost_usd": 0.002}
 UNRECORDED = {"measures": {}}
-
-
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
 
 
 def test_neither_reuse_nor_repeats_nor_errors_move_the_cost_per_answer(cli, server, store):

@@ -3,18 +3,11 @@
 import pytest
 
 import benchledger
-from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from tests.support.cli import write_rows
 from tests.support.server import Reply, add_up, sums
 from tests.support.traffic import record_day, rows
 from tests.support.trends import halves, night, report
-
-
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
 
 
 def steps(found):

@@ -1,7 +1,5 @@
 from pathlib import Path
 
-import pytest
-
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.audits import Audit, Prediction
@@ -14,12 +12,6 @@ from benchledger.storage.versions import register_benchmark
 from tests.dashboards.ledgers import record, sums
 
 OLD, NEW = sums(4), sums(5)
-
-
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
 
 
 def audit(store, benchmark, *others, **fields):

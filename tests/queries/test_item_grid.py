@@ -2,17 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from benchledger.config.project import Project
 from benchledger.domain.events import ResponseScored
 from benchledger.queries.item_grid import earlier_breaks, group_items, nights_missed, read_grid
 from tests.dashboards.ledgers import record, sums
 from tests.dashboards.series import record_series
-
-
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
 
 
 def groups(store, runs):

@@ -18,12 +18,6 @@ from tests.flows.support import configure
 ELSEWHERE = '{"host": "elsewhere", "namespace": "", "pid": 1, "started": 0}'
 
 
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
-
-
 def lease(store, run, **changes):
     with store.writing() as writer:
         acquire_run_lease(writer, run.run)

@@ -2,18 +2,11 @@
 
 import pytest
 
-from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec
 from benchledger.domain.classes import ClassScore
 from benchledger.storage.store import Store
 from tests.dashboards.ledgers import sums
 from tests.support.recorded_answers import rag, record_answers, whole_run
-
-
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
 
 
 def trend(cli, name):

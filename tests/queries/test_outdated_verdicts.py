@@ -1,5 +1,3 @@
-import pytest
-
 from benchledger.config.project import Project
 from benchledger.domain.audits import Audit
 from benchledger.domain.events import QualityChecked
@@ -10,12 +8,6 @@ from benchledger.storage.runs import find_run
 from tests.cli.conftest import run  # noqa: F401
 from tests.dashboards.ledgers import record
 from tests.support.server import Reply, add_up
-
-
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
 
 
 def outdated(store, reference, **borrowed):

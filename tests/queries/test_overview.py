@@ -34,12 +34,6 @@ from tests.support.server import sums as questions
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
-
-
 def audited(store, benchmark, status, pinned=False):
     check = Check(name="controls", value=1, status=status, detail="Lax.")
     names = {"benchmark": benchmark.name, "benchmark_version": benchmark.version}

@@ -14,12 +14,6 @@ from tests.dashboards.ledgers import record, sums
 from tests.support.trends import halves, night, record_bisection, record_night, report
 
 
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
-
-
 def judged(model):
     return ScorerSpec(name="judge", revision=1, arguments={"model": {"id": model}})
 

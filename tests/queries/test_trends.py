@@ -7,12 +7,6 @@ from benchledger.queries.trends import read_trend
 from tests.dashboards.ledgers import record, sums
 
 
-@pytest.fixture
-def store():
-    with Project.find().open() as opened:
-        yield opened
-
-
 def marks(store, field, **choice):
     return [getattr(point, field) for point in read_trend(store, "sums", **choice).points]
 

@@ -53,11 +53,15 @@ def loading_charts() -> Iterator[None]:
 
 
 def show_runs_chart(chart: Any, name: str) -> None:
-    """Show a `clickable` chart, and open a clicked run. `name` is unique on its page."""
+    """Show a `clickable` chart or a Vega-Lite specification like it, and open a clicked run.
+
+    `name` is unique on its page.
+    """
     # A chart's selection cannot be cleared, and on a later visit it would open the run again.
     key = f"chart {name} {current_visit().number}"
-    state = st.altair_chart(chart, width="stretch", key=key, on_select="rerun")
-    if picked := state.selection.get("picked"):
+    draw: Any = st.vega_lite_chart if isinstance(chart, dict) else st.altair_chart
+    state = draw(chart, width="stretch", key=key, on_select="rerun")
+    if (picked := state.selection.get("picked")) and picked[0]["Run"]:
         go_to_page("run", run=picked[0]["Run"])
 
 

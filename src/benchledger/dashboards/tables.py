@@ -47,15 +47,13 @@ def show_table(
     columns: Mapping[str, Any] | None = None,
     *,
     selectable: bool = False,
-    tints: Callable[[Any], list[str]] | None = None,
 ) -> int | None:
     """Show a table with a download button, and return the position of a clicked row, if any.
 
-    `name` is unique on its page. `tints` returns the CSS for each cell of a row. The download holds
-    the cells, unless `rows` are `Abridged`.
+    `name` is unique on its page. The download holds the cells, unless `rows` are `Abridged`.
     """
     state: Any = st.dataframe(
-        rows.style.apply(tints, axis="columns").format(na_rep="") if tints else pd.DataFrame(rows),
+        pd.DataFrame(rows),
         hide_index=True,
         placeholder="",
         column_config=columns,

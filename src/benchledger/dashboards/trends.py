@@ -7,11 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from benchledger.config.project import Project
-from benchledger.dashboards.charts import COLOURS, loading_charts, show_runs_table
-from benchledger.dashboards.history import current_visit
+from benchledger.dashboards.charts import COLOURS, loading_charts, show_runs_chart, show_runs_table
 from benchledger.dashboards.layout import show_template
 from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
-from benchledger.dashboards.navigation import choose, choose_benchmark, choose_models, go_to_page
+from benchledger.dashboards.navigation import choose, choose_benchmark, choose_models
 from benchledger.dashboards.trend_chart import TrendChart
 from benchledger.dashboards.trend_findings import show_findings, show_version_changes
 from benchledger.dashboards.trend_grid import show_grid
@@ -106,11 +105,7 @@ def _show_chart(report: TrendReport, table: pd.DataFrame, max_error_rate: float)
         st.info("These runs have no values here. `benchledger show RUN` says why.")
         return
     chart = TrendChart(report, chart_rows(report, table, max_error_rate))
-    # A chart's selection cannot be cleared, and on a later visit it would open the run again.
-    key = f"chart trend {current_visit().number}"
-    state = st.vega_lite_chart(chart.spec, width="stretch", key=key, on_select="rerun")
-    if (picked := state.selection.get("picked")) and picked[0]["Run"]:
-        go_to_page("run", run=picked[0]["Run"])
+    show_runs_chart(chart.spec, "trend")
     show_legend(chart.models, chart.signs)
     doubts = set(chart.rows["doubt"]) - {""}
     verdicts = set(chart.rows["verdict"]) - {"", "Baseline"}

@@ -142,15 +142,6 @@ def run_figure(name: str, run: "Summary") -> float | None:
     return getattr(run, attribute) if attribute else run.measures.get(name)
 
 
-def describe_typical_answer(run: "Summary") -> dict[str, str]:
-    """Format the run's per-answer figures, such as its median latency, keyed by their titles."""
-    return {
-        measure.title: format_value(value, measure.unit)
-        for name, measure in MEASURES.items()
-        if not measure.is_total and (value := run_figure(name, run)) is not None
-    }
-
-
 def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:,.{dollar_decimals(cost)}f}"
 

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple, TypeVar
 from pydantic import Field
 
 from benchledger.domain.classes import ClassScore
-from benchledger.domain.errors import format_count
 from benchledger.domain.measures import COST_PER_ANSWER
 from benchledger.domain.responses import FILTERED
 from benchledger.domain.values import FrozenModel, Interval, Name, Text
@@ -158,17 +157,6 @@ class Summary(FrozenModel):
         A scorer that fails gives neither its own metric nor those named SCORER.PART.
         """
         return sum(n for name, n in self.metric_errors.items() if is_part_of(metric, name))
-
-    def metrics_in_words(self) -> str:
-        parts = []
-        for name in sorted(self.metrics | self.metric_errors):
-            mean = f"{self.metrics[name]:.1%}" if name in self.metrics else "no value"
-            errors = self.errors_of(name)
-            lacking = f" ({format_count(errors, 'error')})" if errors else ""
-            if reason := self.run_metric_errors.get(name):
-                lacking = f" ({reason.removesuffix('.')})"
-            parts.append(f"{name} {mean}{lacking}")
-        return ", ".join(parts)
 
 
 def is_part_of(metric: str, scorer: str) -> bool:
