@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from benchledger.authoring.context import AuthoringContext, gather_all, no_reply_reason
 from benchledger.authoring.generator import Answer, is_right
@@ -38,6 +38,10 @@ class Flaw(NamedTuple):
     reason: str
     items: tuple[str, ...] = ()
     """The ids of the items at fault, if the candidate can be kept without them."""
+
+
+def _shortcuts(context: AuthoringContext) -> tuple[Shortcut, ...]:
+    return get_args(Shortcut) if context.spec.shortcuts is None else context.spec.shortcuts
 
 
 def find_flaws_by_rule(context: AuthoringContext, waiting: Sequence[Entry]) -> dict[str, Flaw]:
@@ -88,7 +92,7 @@ def _find_guessable(
     them, and the answers of the rest are added to `answers`.
     """
     allowed = max(_ALWAYS_ALLOWED, ceil(_COMMONEST_SHARE * context.spec.size))
-    tried, own = context.spec.shortcuts, Counter[object]()
+    tried, own = _shortcuts(context), Counter[object]()
     faults: dict[str, tuple[str, str]] = {}
     for item in (item for item in items if not item.is_unanswerable):
         answer = _normalised_answer(item)
@@ -172,7 +176,7 @@ async def _try_shortcuts(
     sample = candidate.sample
     for shortcut, how in _GUESSES.items():
         applies = shortcut != "no_context" or sample[0].context
-        if shortcut in context.spec.shortcuts and applies and not sample[0].is_unanswerable:
+        if shortcut in _shortcuts(context) and applies and not sample[0].is_unanswerable:
             right = sum(await gather_all(is_guessed(item, shortcut) for item in sample))
             if 2 * right > len(sample):
                 return Flaw(shortcut, f"The adversary got {right} of {len(sample)} right {how}.")

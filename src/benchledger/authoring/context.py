@@ -23,6 +23,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.events import CandidateJudged
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.items import Item
+from benchledger.domain.passages import Passage
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.formats.datasets import is_dataset_file, read_dataset
 from benchledger.llm.base import CallError, Deadline, Model, StopReason, StopRequested
@@ -138,6 +139,8 @@ class ResolvedSpec:
     """The benchmark that is being revised, if any."""
     anchors: tuple[Item, ...]
     """The items of `base` that the revision keeps."""
+    passages: tuple[Passage, ...] = ()
+    """The passages of the spec's documents, in reading order."""
 
     @classmethod
     def of(cls, project: Project, spec: Spec, base: Benchmark | None = None) -> Self:

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from benchledger.authoring.context import AuthoringContext, no_reply_reason
 from benchledger.authoring.drafts import default_scorer
 from benchledger.authoring.ground_truth import Computation, Template, evaluate, instances
+from benchledger.authoring.history import history_for
 from benchledger.authoring.state import Candidate, Entry, Order, Review, item_text
 from benchledger.domain.events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
@@ -57,9 +58,7 @@ def generate(context: AuthoringContext) -> None:
     """Writes and records a candidate for each open order."""
 
     async def write(session: AgentSession, order: Order) -> None:
-        others = (context.state.entries[each].items for each in order.unlike)
-        written = "\n\n".join(item_text(items[0])[:400] for items in others if items)
-        await _write_candidate(context, session, order, {"written": written}, None)
+        await _write_candidate(context, session, order, history_for(context, order), None)
 
     context.ask_each(["generator"], write, context.state.open_orders())
 

@@ -113,7 +113,8 @@ class Spec(FrozenModel):
     They share a `group`, so more of them add less evidence than more templates do.
     """
     scorer: ScorerSettings | None = None
-    shortcuts: Annotated[tuple[Shortcut, ...], _ONE_OR_MANY] = get_args(Shortcut)
+    shortcuts: Annotated[tuple[Shortcut, ...], _ONE_OR_MANY] | None = None
+    """None leaves the choice to the designer."""
     public_sets: Annotated[tuple[Text, ...], _ONE_OR_MANY] = ()
     keep: float = Field(default=0.3, gt=0, le=0.9)
     """With --from, the share of `size` that is carried over."""

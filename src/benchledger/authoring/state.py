@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from benchledger.authoring.spec import Shortcut
 from benchledger.domain.event_base import Event, IndexedEvent
 from benchledger.domain.events import (
     AuthoringEnded,
@@ -44,6 +45,8 @@ class Category(FrozenModel):
     name: Name
     description: Text
     variations: tuple[Text, ...] = ()
+    edge_cases: tuple[Text, ...] = ()
+    """The spec's edge cases that the designer put in this category, in the spec's words."""
 
 
 class Order(FrozenModel):
@@ -57,6 +60,10 @@ class Order(FrozenModel):
     unanswerable: bool = False
     unlike: tuple[str, ...] = ()
     """The ids of earlier candidates, which the new one should not repeat."""
+    edge_case: Text | None = None
+    """The edge case of the spec that the candidate must exercise."""
+    passage: Text | None = None
+    """The id of the passage that the candidate is written from."""
 
 
 class Orders(FrozenModel):
@@ -70,6 +77,8 @@ class Plan(FrozenModel):
     level: int
     """An index of LEVELS."""
     guidance: Text = ""
+    shortcuts: tuple[Shortcut, ...] | None = None
+    """The shortcuts that the designer chose, or None if it chose none. The spec's come first."""
     note: Text | None = None
     """What was done instead, if the designer gave no usable plan."""
 
