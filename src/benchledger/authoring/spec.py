@@ -1,5 +1,6 @@
 """Defines and reads the spec: what a benchmark should measure, who writes it, and its limits."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ Shortcut = Literal["no_context", "no_reasoning", "copied", "commonest_answer"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 _Prose = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1, max_length=8000)]
+_Path = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1)]
 _ONE_OR_MANY = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
 
@@ -103,6 +105,10 @@ class Spec(FrozenModel):
     success: _Prose
     failure: _Prose
     edge_cases: Annotated[tuple[_Prose, ...], _ONE_OR_MANY] = Field(default=(), max_length=50)
+    documents: Annotated[tuple[_Path, ...], _ONE_OR_MANY] = ()
+    """The files and folders from whose passages the items are written."""
+    closed_book: bool = False
+    """Whether an item is its question alone, with its passage as a reference for scorers."""
     size: int = Field(ge=1, le=5000, strict=True)
     difficulty: DifficultyTarget = Field(default_factory=DifficultyTarget)
     unanswerable: float = Field(default=0, ge=0, le=0.5)
@@ -123,6 +129,12 @@ class Spec(FrozenModel):
     roles: Roles
     pilot: Pilot
     limits: SpecLimits
+
+    @model_validator(mode="after")
+    def _check_closed_book_has_documents(self) -> Self:
+        if self.closed_book and not self.documents:
+            raise ValueError("closed_book needs `documents`, from which the items are written")
+        return self
 
     def brief(self) -> str:
         """Returns the description of the capability that goes into the roles' prompts."""
@@ -148,7 +160,7 @@ class Spec(FrozenModel):
 def read_spec(path: Path, *, named: bool = True) -> Spec:
     """Reads a spec file. If `named` is true, a spec without a name takes the file's stem.
 
-    A public set that names a file beside the spec is resolved to that file's path.
+    Documents, and a public set that names a file, are resolved from the spec's folder.
     """
     given = load_yaml(path)
     if given is None:
@@ -158,6 +170,8 @@ def read_spec(path: Path, *, named: bool = True) -> Spec:
         if named:
             given.setdefault("name", re.sub(r"[^\w-]+|^-", "_", path.stem)[:80])
     spec = validate_as(Spec, given, str(path))
-    beside = {name: path.absolute().parent / name for name in spec.public_sets}
+    folder = path.absolute().parent
+    beside = {name: folder / name for name in spec.public_sets}
     sets = tuple(str(file) if file.is_file() else name for name, file in beside.items())
-    return spec.model_copy(update={"public_sets": sets})
+    documents = tuple(os.path.normpath(folder / os.path.expanduser(d)) for d in spec.documents)
+    return spec.model_copy(update={"public_sets": sets, "documents": documents})
