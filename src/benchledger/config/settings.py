@@ -8,7 +8,7 @@ command that reads the project file.
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -160,6 +160,8 @@ class BenchmarkSettings(Draw, BudgetLimit):
     repeats: int = Field(default=1, ge=1, le=1000)
     reason: Text | None = None
     """Why the current version was made."""
+    purpose: Literal["guard", "rank"] | None = None
+    """Whether it guards a product or ranks models. It chooses an audit's checks, and no score."""
     quality: Quality = Field(default_factory=dict)
     gate: GateRules = Field(default_factory=GateRules)
     models: list[Name] | None = None
