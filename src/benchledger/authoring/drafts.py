@@ -3,11 +3,22 @@
 A draft is stored as `NAME.draft` and its pilot runs as trials, so neither enters a trend.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import sqrt
+from typing import Literal
 
 from benchledger.authoring.context import AuthoringContext, interleave
+from benchledger.authoring.coverage import (
+    OrderedItem,
+    covering_items,
+    has_room,
+    measure_coverage,
+    ordered_items,
+)
+from benchledger.authoring.result import Coverage
+from benchledger.authoring.spec import DifficultyTarget, Spec
 from benchledger.config.answer_format import prompt_with_format
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark, draft_name
@@ -16,11 +27,45 @@ from benchledger.domain.runs import Run
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.defaults import choose_scorer
 from benchledger.scoring.item_rules import ItemRules
+from benchledger.scoring.phrases import normalize_answer
 from benchledger.scoring.registry import build_scorer, scorer_class
 from benchledger.scoring.text import Contains
 from benchledger.storage.decisions import latest_audit
 from benchledger.storage.runs import find_run
 from benchledger.storage.versions import get_version, read_benchmark
+
+Weakness = Literal["cut_off", "unreadable", "guessing"]
+"""Why a run's score says nothing about the items."""
+
+_NEAR_ZERO = 0.1
+_GAP_COST, _THIN_COST = 0.2, 0.3
+"""What a missing category or edge case, and items that all share one scenario, count against a
+draft. Both are on the scale of the distance between a score and its target."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a draft and its pilot runs compare with what the spec asks for."""
+
+    coverage: Coverage
+    gaps: int
+    """How many edge cases it lacks, and categories for which its size has room."""
+    shortfall: float
+    """The share of the spec's size that is missing."""
+    miss: float
+    """How far the strongest pilot's score is above (positive) or below (negative) the target."""
+    weakness: Weakness | None
+    """Why the pilots tell nothing, or None if they do tell something."""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the draft has the spec's size and coverage, and meets its difficulty target."""
+        return not (self.miss or self.shortfall or self.gaps)
+
+    @property
+    def harder(self) -> int:
+        """1 if the draft is known to be too easy, -1 if too hard, and otherwise 0."""
+        return 0 if self.weakness and self.miss < 0 else (self.miss > 0) - (self.miss < 0)
 
 
 @dataclass(frozen=True)
@@ -31,19 +76,21 @@ class PilotedDraft:
     draft: Benchmark
     runs: list[Run]
     audit: Audit
-    miss: float
-    """How far the strongest pilot's score is above (positive) or below (negative) the target."""
-    shortfall: float
-    """The share of the spec's size that is missing."""
+    audit_of_runs: Audit
+    """The audit of the version that the pilots answered, which for closed-book items is another."""
+    standing: Standing
 
     @property
     def strongest(self) -> Run:
         return max(self.runs, key=lambda run: run.score or 0)
 
-    @property
-    def is_complete(self) -> bool:
-        """Whether the draft has the spec's size and meets its difficulty target."""
-        return not (self.miss or self.shortfall)
+
+def difficulty_target(spec: Spec) -> DifficultyTarget | None:
+    """Returns the spec's target, or None if it has documents and states none.
+
+    Such a benchmark guards a product, and a capable model should answer all of its items.
+    """
+    return None if spec.documents and "difficulty" not in spec.model_fields_set else spec.difficulty
 
 
 def default_scorer(items: Sequence[Item]) -> Scorer:
@@ -59,56 +106,142 @@ def usable_items(context: AuthoringContext) -> tuple[Scorer, set[str]]:
     """
     items = context.state.accepted_items()
     scorer = context.resolved.scorer or ItemRules(default_scorer(items))
+    return scorer, _scorable(scorer, items)
+
+
+def _scorable(scorer: Scorer, items: Sequence[Item]) -> set[str]:
     filled = scorer.for_items(items) if items else scorer
-    return scorer, {item.id for item in items if not filled.validate_item(item)}
+    return {item.id for item in items if not filled.validate_item(item)}
 
 
 def assemble_draft(context: AuthoringContext) -> Benchmark | None:
     """Builds a draft from the anchor items and the accepted ones, or None if none is accepted.
 
-    If there are more items than the spec's size, it takes them evenly from categories and
-    candidates. Its prompt has the scorer's answer format, but a revision keeps its base's prompt.
+    Its prompt has the scorer's answer format, but a revision keeps its base's prompt.
     """
     resolved, (scorer, usable) = context.resolved, usable_items(context)
-    categories: dict[str | None, list[list[Item]]] = defaultdict(list)
-    for entry in context.state.accepted():
-        if kept := [item for item in entry.items if item.id in usable]:
-            categories[kept[0].category].append(kept)
-    if not categories:
+    if not (accepted := ordered_items(context.state.accepted(), usable)):
         return None
-    new = interleave(map(interleave, categories.values()))[
-        : context.spec.size - len(resolved.anchors)
-    ]
+    off_target = [e for e in context.state.in_order() if e.retired_as in ("too_easy", "too_hard")]
+    scorable = _scorable(scorer, [item for entry in off_target for item in entry.items])
+    ranked = _rank(context, accepted, ordered_items(off_target, scorable))
+    new = ranked[: context.spec.size - len(resolved.anchors)]
     items = (*resolved.anchors, *sorted(new, key=lambda item: item.id))
     scorer = scorer.for_items(items)
     prompt = resolved.base.prompt if resolved.base else prompt_with_format(None, scorer, items)
     return Benchmark(draft_name(resolved.name), items, scorer.spec, prompt)
 
 
-def read_piloted_draft(context: AuthoringContext, number: int) -> PilotedDraft | None:
-    """Reads the draft of round `number` and its results, or None if the round has no pilot."""
-    if not (event := context.state.pilots.get(number)):
-        return None
-    name = draft_name(context.resolved.name)
-    draft = read_benchmark(context.store, get_version(context.store, name, event.version))
-    runs = [find_run(context.store, run) for run in event.runs]
-    audit = latest_audit(context.store, name, event.version)
-    assert audit is not None
-    miss = context.spec.difficulty.miss(max(run.score or 0 for run in runs))
-    return PilotedDraft(number, draft, runs, audit, miss, 1 - len(draft.items) / context.spec.size)
+def _rank(
+    context: AuthoringContext, accepted: Sequence[OrderedItem], retired: Sequence[OrderedItem]
+) -> list[Item]:
+    """Ranks items by what they add to a draft, and then evenly by category and candidate.
+
+    An edge case or a category adds most, then a section, then a scenario. A sound item that was
+    `retired` for its difficulty is kept only if it is the last of its edge case or category.
+    """
+    categories: dict[str, dict[str, list[OrderedItem]]] = defaultdict(lambda: defaultdict(list))
+    for each in accepted:
+        categories[each.order.category.name][each.order.id].append(each)
+    even = interleave(interleave(candidates.values()) for candidates in categories.values())
+    ranked = {each.item.id: each for each in covering_items([*even, *retired])}
+    sections = {passage.id: passage.section for passage in context.resolved.passages}
+    for added in (
+        lambda each: sections.get(each.order.passage),
+        lambda each: each.order.id,
+        lambda each: each.item.id,
+    ):
+        seen = set(map(added, ranked.values()))
+        for each, key in zip(even, map(added, even), strict=True):
+            if key not in seen:
+                seen.add(key)
+                ranked[each.item.id] = each
+    return [each.item for each in ranked.values()]
 
 
-def read_piloted_drafts(context: AuthoringContext) -> list[PilotedDraft]:
-    return list(
-        filter(
-            None, (read_piloted_draft(context, number) for number in sorted(context.state.pilots))
-        )
+def new_items(context: AuthoringContext, draft: Benchmark) -> list[OrderedItem]:
+    """Lists the items of `draft` that this authoring wrote, with their orders."""
+    return ordered_items(context.state.in_order(), {item.id for item in draft.items})
+
+
+def weakness_of(runs: Iterable[Run], items: Sequence[Item]) -> Weakness | None:
+    """Returns why the best of `runs` tells nothing about `items`, or None if any run tells."""
+    [(_, commonest)] = Counter(normalize_answer("".join(i.target[:1])) for i in items).most_common(1)
+    # Always giving the commonest answer scores its share. Two items may share one by accident.
+    chance = min(commonest / len(items), 0.5) if commonest > 2 else 0
+    guessing = max(_NEAR_ZERO, chance + sqrt(chance * (1 - chance) / len(items)))
+    found: Weakness | None = None
+    for run in sorted(runs, key=lambda run: run.score or 0):
+        score = run.score or 0
+        if score < 0.5 and 2 * run.truncated > run.scored:
+            found = "cut_off"
+        elif score < 0.5 and 2 * run.unreadable > run.scored:
+            found = "unreadable"
+        elif score <= guessing:
+            found = "guessing"
+        else:
+            return None
+    return found
+
+
+def measure_standing(
+    context: AuthoringContext, draft: Benchmark, runs: Sequence[Run], earlier: Sequence[PilotedDraft]
+) -> Standing:
+    """Compares a draft with the spec. `earlier` are the drafts of the rounds before it."""
+    new, target = new_items(context, draft), difficulty_target(context.spec)
+    coverage, weakness = measure_coverage(context, new), weakness_of(runs, draft.items)
+    if weakness == "guessing" and any(not each.standing.weakness for each in earlier):
+        weakness = None  # The pilots have shown that they can answer, so this draft is too hard.
+    categories = len(coverage.missing_categories) * has_room(context, new)
+    return Standing(
+        coverage=coverage,
+        gaps=len(coverage.missing_edge_cases) + categories,
+        shortfall=1 - len(draft.items) / context.spec.size,
+        miss=target.miss(max(run.score or 0 for run in runs)) if target else 0,
+        weakness=weakness,
     )
 
 
-def best_draft(drafts: list[PilotedDraft]) -> PilotedDraft:
-    """Returns the draft nearest to its size and target, preferring those that passed their audit.
+def read_piloted_drafts(context: AuthoringContext) -> list[PilotedDraft]:
+    """Reads each round's draft with its results, the earliest first."""
+    store, name = context.store, draft_name(context.resolved.name)
+    drafts: list[PilotedDraft] = []
+    for number, event in sorted(context.state.pilots.items()):
+        draft = read_benchmark(store, get_version(store, name, event.version))
+        runs = [find_run(store, run) for run in event.runs]
+        audit = latest_audit(store, name, event.version)
+        of_runs = latest_audit(store, name, runs[0].benchmark_version)
+        assert audit is not None
+        assert of_runs is not None
+        standing = measure_standing(context, draft, runs, drafts)
+        drafts.append(PilotedDraft(number, draft, runs, audit, of_runs, standing))
+    return drafts
 
-    That need not be the last one, since a later round can overshoot or be cut short.
+
+def read_piloted_draft(context: AuthoringContext, number: int) -> PilotedDraft | None:
+    """Reads the draft of round `number` and its results, or None if the round has no pilot."""
+    return next((each for each in read_piloted_drafts(context) if each.round == number), None)
+
+
+def best_draft(drafts: list[PilotedDraft]) -> PilotedDraft:
+    """Returns the draft that is nearest to the spec, preferring those that passed their audit.
+
+    That need not be the last one, since a later round can overshoot, thin out or be cut short.
     """
-    return min(drafts, key=lambda d: (not d.audit.passed, d.shortfall + abs(d.miss), -d.round))
+    # Among pilots that tell nothing, a higher score is luck, and must not decide.
+    unknown = max((abs(d.standing.miss) for d in drafts if d.standing.weakness), default=0)
+
+    def faults(piloted: PilotedDraft) -> tuple[bool, bool, int, float, int]:
+        standing = piloted.standing
+        thinness = 1 - standing.coverage.scenarios / len(piloted.draft.items)
+        distance = (
+            standing.shortfall
+            + (unknown if standing.weakness else abs(standing.miss))
+            + _GAP_COST * standing.gaps
+            + _THIN_COST * thinness
+        )
+        suspects = len(piloted.audit_of_runs.suspects) * standing.is_complete
+        failed = not piloted.audit.passed
+        return failed, not standing.is_complete, suspects, round(distance, 9), -piloted.round
+
+    return min(drafts, key=faults)

@@ -1,42 +1,100 @@
-"""Decides how many candidates a round orders from the generator, and what each should be."""
+"""Decides how many candidates a round orders from the generator, and what each should be.
+
+What the draft lacks is ordered first: an edge case of the spec, or a category of any round.
+"""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from math import ceil, floor
 
 from benchledger.authoring.context import AuthoringContext
-from benchledger.authoring.drafts import (
-    usable_items,
+from benchledger.authoring.coverage import (
+    Gap,
+    declined_passages,
+    find_gaps,
+    has_room,
+    ordered_items,
 )
-from benchledger.authoring.state import LEVELS, AuthoringState, Order, Orders, Plan
-from benchledger.domain.events import (
-    CandidatesOrdered,
-)
+from benchledger.authoring.drafts import usable_items
+from benchledger.authoring.passage_choice import PassageChooser
+from benchledger.authoring.state import LEVELS, AuthoringState, Category, Order, Orders, Plan
+from benchledger.domain.events import CandidatesOrdered
+from benchledger.domain.passages import Passage
 from benchledger.storage.store import Batch
 from benchledger.storage.usage import spent
 
-_FIRST_BATCH, _LARGEST_BATCH = 12, 40
+_FIRST_BATCH, _FIRST_BATCH_OF_PASSAGES, _LARGEST_BATCH = 12, 24, 40
 """Batches are small, so that reaching a limit leaves few candidates paid for but undecided."""
+_MOST_PER_PASSAGE = 4
+"""The candidates of one batch cannot see each other, so more from one passage would repeat."""
 _MOST_FAILED_ORDERS = 8
 """After this many orders in a row without an accepted candidate, a round stops ordering."""
+MOST_TRIES = 5
+"""After this many failed orders for a category or an edge case, it is reported as missing."""
 _ASSUMED_ACCEPTANCE = 0.7
 """The share of candidates that is assumed to be accepted, when sizing a batch."""
 _EARLIER_SHOWN = 6
-"""How many earlier candidates of a category the generator is shown, so as not to repeat them."""
+"""How many earlier candidates the generator is shown, so as not to repeat them."""
+_LEAD_BY_FIT = 2.5
+"""How many candidates a category may be ahead of the others, and still get a passage it suits."""
 
 
 def place_orders(context: AuthoringContext, number: int) -> bool:
     """Records the next batch of orders if the round needs more. Returns whether it did."""
     state, plan = context.state, context.state.plans[number]
-    missing = context.spec.size - len(context.resolved.anchors) - len(usable_items(context)[1])
-    if plan is None or missing <= 0 or _count_failed_orders(state, number) >= _MOST_FAILED_ORDERS:
+    if plan is None or _count_failed_orders(state, number) >= _MOST_FAILED_ORDERS:
         return False
-    count = min(_batch_size(context, number, plan, missing), _affordable_orders(context))
-    orders = _build_orders(context, number, plan, count)
+    missing = context.spec.size - len(context.resolved.anchors) - len(usable_items(context)[1])
+    aims = list(_aims(state, open_gaps(context)))
+    count = max(len(aims), _batch_size(context, number, missing) if missing > 0 else 0)
+    count = min(count, _LARGEST_BATCH, _affordable_orders(context))
+    if context.resolved.passages:
+        count = min(count, _MOST_PER_PASSAGE * len(_open_passages(context)))
+    if not count:
+        return False
+    orders = _OrderBuilder(context, number, plan).build(aims[:count], count)
     batch = Batch()
     text = batch.text(Orders(orders=orders).model_dump_json())
     batch.add(CandidatesOrdered(work=context.work, round=number, count=len(orders), orders=text))
     context.commit(batch)
     return True
+
+
+def open_gaps(context: AuthoringContext) -> list[Gap]:
+    """Lists what the accepted items lack, if it is still worth ordering and would have a place."""
+    new = ordered_items(context.state.accepted(), usable_items(context)[1])
+    if not has_room(context, new) or (context.resolved.passages and not _open_passages(context)):
+        return []
+    gaps = find_gaps(context, new)
+    return [gap for gap in gaps if len(_failed_orders(context.state, gap)) < MOST_TRIES]
+
+
+def _open_passages(context: AuthoringContext) -> list[Passage]:
+    declined = declined_passages(context.state)
+    return [passage for passage in context.resolved.passages if passage.id not in declined]
+
+
+def _all_orders(state: AuthoringState) -> list[Order]:
+    return [order for _, orders in state.batches for order in orders]
+
+
+def _failed_orders(state: AuthoringState, gap: Gap) -> list[Order]:
+    """Lists the orders for `gap` that gave no sound candidate. A retired one was sound."""
+    retired = [entry for entry in state.entries.values() if entry.retired_as]
+    sound = {entry.candidate.order.id for entry in (*state.accepted(), *retired) if entry.candidate}
+    return [order for order in _all_orders(state) if gap.is_aim_of(order) and order.id not in sound]
+
+
+def _aims(state: AuthoringState, gaps: Sequence[Gap]) -> Iterator[Gap]:
+    """Yields each gap once for every order that it gets: two after a failure, to spare a batch.
+
+    A category gets none of its own if one of its edge cases is ordered.
+    """
+    homes = {gap.category.name for gap in gaps if gap.category and gap.edge_case}
+    for gap in gaps:
+        if gap.edge_case or (gap.category and gap.category.name not in homes):
+            failures = len(_failed_orders(state, gap))
+            yield from [gap] * min(1 + bool(failures), MOST_TRIES - failures)
 
 
 def _count_orders(state: AuthoringState, number: int) -> int:
@@ -54,20 +112,20 @@ def _count_failed_orders(state: AuthoringState, number: int) -> int:
     return count
 
 
-def _batch_size(context: AuthoringContext, number: int, plan: Plan, missing: int) -> int:
+def _batch_size(context: AuthoringContext, number: int, missing: int) -> int:
     """Returns how many candidates to order so as to get the `missing` items.
 
-    A round's first batch tries to cover the categories. Later ones follow the yield so far.
+    A round's later batches follow its yield so far. A spare template adds a scenario to the draft,
+    but a passage gives one item, and a spare one is paid for in vain.
     """
     if ordered := _count_orders(context.state, number):
         made = [len(entry.items) for entry in context.state.accepted() if entry.round == number]
-        # Too few only takes another batch, while too many are paid for in vain.
-        wanted = ceil(
-            missing / max(sum(made) / ordered, _ASSUMED_ACCEPTANCE * max(made, default=1))
-        )
-        return min(wanted, _LARGEST_BATCH if made else _MOST_FAILED_ORDERS)
-    wanted = ceil(missing / (context.spec.per_template * _ASSUMED_ACCEPTANCE))
-    return min(max(wanted, min(missing, len(plan.categories))), _FIRST_BATCH)
+        usual = sum(made) / len(made) if made else 1
+        wanted = ceil(missing / max(sum(made) / ordered, _ASSUMED_ACCEPTANCE * usual))
+        return wanted if made else min(wanted, _MOST_FAILED_ORDERS)
+    if context.resolved.passages:
+        return min(missing, _FIRST_BATCH_OF_PASSAGES)
+    return min(ceil(missing / (context.spec.per_template * _ASSUMED_ACCEPTANCE)), _FIRST_BATCH)
 
 
 def _affordable_orders(context: AuthoringContext) -> int:
@@ -81,45 +139,101 @@ def _affordable_orders(context: AuthoringContext) -> int:
     return max(1, min(counts, default=_LARGEST_BATCH))
 
 
-def _build_orders(
-    context: AuthoringContext, number: int, plan: Plan, count: int
-) -> tuple[Order, ...]:
-    """Builds `count` orders, each for the category that has the fewest items.
+class _OrderBuilder:
+    """Builds one batch of orders, keeping the categories even and the passages spread."""
 
-    Earlier orders count against a category too, so one that keeps failing gets fewer.
-    """
-    state, spec = context.state, context.spec
-    earlier = [order for _, orders in state.batches for order in orders]
-    asked = Counter(order.category.name for order in earlier)
-    filled = Counter(item.category for item in state.accepted_items())
-    first, orders = _count_orders(state, number) + 1, []
-    for n in range(count):
-        category = min(plan.categories, key=lambda c: filled[c.name] + asked[c.name] / 2)
-        turn, variations = asked[category.name], category.variations
-        place = len(earlier) + n
-        orders.append(
-            Order(
-                id=f"r{number}-{first + n:04d}",
-                category=category,
-                variation=variations[turn % len(variations)] if variations else None,
-                level=LEVELS[plan.level],
-                guidance=plan.guidance,
-                unanswerable=_unanswerable_quota(place + 1, spec.unanswerable)
-                > _unanswerable_quota(place, spec.unanswerable),
-                unlike=_recent_candidates(state, category.name),
-            )
+    def __init__(self, context: AuthoringContext, number: int, plan: Plan) -> None:
+        self._state, self._spec = state, _ = context.state, context.spec
+        self._number, self._plan = number, plan
+        self._orders = _all_orders(state)
+        self._asked = Counter(order.category.name for order in self._orders)
+        self._filled = Counter(item.category for item in state.accepted_items())
+        accepted = {entry.candidate.order.id for entry in state.accepted() if entry.candidate}
+        # A passage that has failed is tried again before one that has an item gets a second.
+        used = ((o.passage or "", 1 if o.id in accepted else 0.5) for o in self._orders)
+        self._chooser = PassageChooser(_open_passages(context), used)
+        self._items_each = 1 if self._chooser.passages else self._spec.per_template
+
+    def build(self, aims: Sequence[Gap], count: int) -> tuple[Order, ...]:
+        """Builds an order for each of `aims`, and further ones up to `count`."""
+        first = _count_orders(self._state, self._number) + 1
+        wanted = [*aims, *[Gap(None)] * (count - len(aims))]
+        passages = self._choose_passages(wanted) if self._chooser.passages else [None] * count
+        for n, (aim, passage) in enumerate(zip(wanted, passages, strict=True), first):
+            self._add(f"r{self._number}-{n:04d}", aim, passage)
+        return tuple(self._orders[-count:])
+
+    def _choose_passages(self, wanted: Sequence[Gap]) -> Sequence[Passage | None]:
+        """Gives an aim the passage that is most about it. The others are spread over the rest."""
+        tried = {aim: {o.passage for o in _failed_orders(self._state, aim)} for aim in set(wanted)}
+        chosen = []
+        for aim in wanted:
+            topic = aim.edge_case or (aim.category.name if aim.category else "")
+            chosen.append(best := self._chooser.best_for(topic, tried[aim]) if topic else None)
+            tried[aim].add(best.id if best else None)
+        spread = iter(self._chooser.spread(chosen.count(None)))
+        return [each or next(spread) for each in chosen]
+
+    def _add(self, name: str, aim: Gap, passage: Passage | None) -> None:
+        category = aim.category or self._choose_category(passage)
+        variation, edge_case = None, aim.edge_case
+        if not edge_case:
+            # With documents, an edge case can be ordered only from a passage that is about it.
+            cases = () if passage else category.edge_cases
+            turns = [*((v, None) for v in category.variations or [None]), *((None, c) for c in cases)]
+            variation, edge_case = turns[self._asked[category.name] % len(turns)]
+        order = Order(
+            id=name,
+            category=category,
+            variation=variation,
+            level=LEVELS[self._plan.level],
+            guidance=self._plan.guidance,
+            unanswerable=self._is_unanswerable(aim, edge_case),
+            unlike=_recent_candidates(self._state, category, passage),
+            edge_case=edge_case,
+            passage=passage.id if passage else None,
         )
-        asked[category.name] += 1
-        filled[category.name] += spec.per_template
-    return tuple(orders)
+        self._orders.append(order)
+        self._asked[category.name] += 1
+        self._filled[category.name] += self._items_each
+
+    def _choose_category(self, passage: Passage | None) -> Category:
+        """Chooses the category that has the fewest items, unless the passage is about another.
+
+        Earlier orders count against a category too, so one that keeps failing gets fewer. So do its
+        orders from the same passage, which another would be likely to repeat.
+        """
+        categories = self._plan.categories
+        load = {c: self._filled[c.name] + self._asked[c.name] / 2 for c in categories}
+        if passage:
+            fits = {c: self._chooser.fit(passage, c.name) for c in categories}
+            same = Counter(o.category.name for o in self._orders if o.passage == passage.id)
+            for each in categories:
+                suits = fits[each] / (max(fits.values()) or 1)
+                load[each] += 1.5 * (same[each.name] - _LEAD_BY_FIT * suits)
+        return min(categories, key=load.__getitem__)
+
+    def _is_unanswerable(self, aim: Gap, edge_case: str | None) -> bool:
+        """Whether the next order is to be unanswerable, which keeps their share at the spec's.
+
+        An edge case is ordered with an answer. Since it may be about a missing fact, every other
+        try after a failure is unanswerable, if the spec wants such items at all.
+        """
+        share = self._spec.unanswerable
+        if aim.edge_case and share and _failed_orders(self._state, aim):
+            return sum(map(aim.is_aim_of, self._orders)) % 2 == 1
+        quota = floor((len(self._orders) + 1) * share + 0.5)
+        return not edge_case and sum(order.unanswerable for order in self._orders) < quota
 
 
-def _unanswerable_quota(orders: int, share: float) -> int:
-    """Returns how many of the first `orders` orders should be unanswerable."""
-    return floor(orders * share + 0.5)
-
-
-def _recent_candidates(state: AuthoringState, category: str) -> tuple[str, ...]:
-    """Returns the ids of the latest candidates in a category."""
-    same = [e.id for e in state.in_order() if e.items and e.items[0].category == category]
+def _recent_candidates(
+    state: AuthoringState, category: Category, passage: Passage | None
+) -> tuple[str, ...]:
+    """Returns the ids of the latest candidates from the passage, or else in the category."""
+    same = [
+        entry.id
+        for entry in state.in_order()
+        if entry.items and entry.candidate and (order := entry.candidate.order)
+        if (order.passage == passage.id if passage else order.category.name == category.name)
+    ]
     return tuple(same[-_EARLIER_SHOWN:])

@@ -15,9 +15,9 @@ _CHECKERS = ("generator", "validator", "adversary")
 
 Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]
 OUTCOME_MEANINGS: dict[Outcome, str] = {
-    "done": "The benchmark has its size, meets its difficulty target and passed its audit.",
+    "done": "The benchmark has all that its spec asks for, and passed its audit.",
     "failed_audit": "The benchmark is frozen, but it missed its audit. Do not rely on it.",
-    "incomplete": "The benchmark is frozen, but a limit was reached before it was complete.",
+    "incomplete": "The benchmark is frozen, but it lacks something that its spec asks for.",
     "empty": "No candidate survived, so there is no benchmark.",
     "stopped": "The work was cut short, and nothing is frozen.",
 }
@@ -149,7 +149,7 @@ class PilotScore(FrozenModel):
     interval: Interval | None
     errors: int
     repeatable: float | None
-    """The share of items whose two answers got the same score."""
+    """The share of items whose two answers got the same score. A pilot gives only one."""
     prediction: GradedPrediction | None
 
 
@@ -162,6 +162,39 @@ class RoundResult(FrozenModel):
     @property
     def strongest(self) -> PilotScore:
         return max(self.pilots, key=lambda pilot: pilot.score or 0)
+
+
+class SectionCoverage(FrozenModel):
+    """A section of the spec's documents, and how many items were written from it."""
+
+    document: str
+    section: str
+    items: int
+    nothing_to_ask: bool
+    """Whether the generator declined each of its passages."""
+
+
+class Coverage(FrozenModel):
+    """What a draft covers of its spec, and what it lacks."""
+
+    scenarios: int
+    """How many distinct situations the items have. A template's items share one."""
+    missing_categories: tuple[str, ...]
+    """The categories, of any round's plan, that have no item."""
+    missing_edge_cases: tuple[str, ...]
+    sections: tuple[SectionCoverage, ...]
+
+
+class SampleItem(FrozenModel):
+    """One of the benchmark's new items, for a reader."""
+
+    id: str
+    category: str | None
+    question: str
+    """With its context. A long one is cut short."""
+    answer: str
+    section: str | None
+    """Where in the documents it is from."""
 
 
 class Spending(FrozenModel):
@@ -181,6 +214,8 @@ class AuthoringResult(FrozenModel):
     items: int
     size: int
     categories: dict[str, int]
+    coverage: Coverage | None
+    samples: tuple[SampleItem, ...]
     computed: int
     """How many new items have an answer that was computed, not just stated by a model."""
     scorer: str | None
@@ -190,10 +225,14 @@ class AuthoringResult(FrozenModel):
     kept: int
     """How many items were kept from the version in `revises`."""
     target: Interval
+    """From 0 to 1 if there is no difficulty target."""
     target_met: bool
     limit: str | None
     """What ended the rounds, unless the target did."""
     funnel: Funnel
+    shortcuts: tuple[str, ...]
+    """The shortcuts that the adversary tried."""
+    shortcuts_chosen_by: Literal["spec", "designer", "default"]
     rounds: tuple[RoundResult, ...]
     held_out: PilotScore | None
     analysis: Analysis | None
@@ -206,6 +245,9 @@ class AuthoringResult(FrozenModel):
     cost_usd: float | None
     """None if a model's price is unknown."""
     tokens: int
+    tokens_per_item: int | None
+    """All tokens, those of pilots and audits included, for each new item."""
+    calls_per_item: float | None
     spending: tuple[Spending, ...]
     minutes: float
     notes: tuple[str, ...]

@@ -145,6 +145,11 @@ class Entry:
         return bool(self.verdicts) and self.verdicts[-1].verdict == "passed" and not self.awaits
 
     @property
+    def retired_as(self) -> str | None:
+        """The code under which the analyst had it replaced after a pilot, if it did."""
+        return next((each.code for each in self.verdicts if each.role == "analyst"), None)
+
+    @property
     def items(self) -> list[Item]:
         """The candidate's items, except those that a review dropped."""
         dropped = {item for verdict in self.verdicts for item in verdict.without}

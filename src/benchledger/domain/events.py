@@ -483,8 +483,10 @@ class RoundAnalysed(_AuthoringEvent):
 
 class AuthoringEnded(_AuthoringEvent):
     name = "authoring_ended"
-    text_fields = ("card",)
+    text_fields = ("card", "result")
     outcome: str
     version: str | None = None
     """The version that was frozen, unless nothing survived."""
     card: str
+    result: str | None = None
+    """The result as JSON, without its audit and analysis. Earlier releases stored none."""

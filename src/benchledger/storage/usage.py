@@ -43,6 +43,15 @@ def spent(source: Reader, work: str) -> Usage:
     return total
 
 
+def count_calls(source: Reader, work: str) -> int:
+    """Count the calls whose spending `spent` sums."""
+    queries = (
+        select(func.count()).select_from(table).where(condition)
+        for table, condition in _spending_filters(source, work)
+    )
+    return sum(count for query in queries for (count,) in source.rows(query))
+
+
 def spent_by_item(source: Reader, run: str) -> dict[str, Usage]:
     """Sum a run's spending for each item id."""
     totals: dict[str, Usage] = defaultdict(Usage)

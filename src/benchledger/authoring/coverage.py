@@ -1,0 +1,123 @@
+"""Measures what a set of items covers: categories, edge cases and the documents' sections.
+
+An item covers what its candidate was ordered for, which the validator has confirmed.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from benchledger.authoring.context import AuthoringContext
+from benchledger.authoring.result import Coverage, SectionCoverage
+from benchledger.authoring.state import AuthoringState, Category, Entry, Order
+from benchledger.domain.items import Item
+
+NOTHING_TO_ASK = "nothing_to_ask"
+
+
+class OrderedItem(NamedTuple):
+    """A new item, with the order for which it was written."""
+
+    item: Item
+    order: Order
+
+
+class Gap(NamedTuple):
+    """A category or an edge case that has no item."""
+
+    category: Category | None
+    """For an edge case, the category in which the designer put it, if any."""
+    edge_case: str | None = None
+
+    def is_aim_of(self, order: Order) -> bool:
+        if self.edge_case or not self.category:
+            return order.edge_case == self.edge_case
+        return order.category.name.casefold() == self.category.name.casefold()
+
+
+def ordered_items(
+    entries: Iterable[Entry], ids: Collection[str] | None = None
+) -> list[OrderedItem]:
+    """Lists the entries' items with their orders: those in `ids`, if that is given."""
+    return [
+        OrderedItem(item, entry.candidate.order)
+        for entry in entries
+        if entry.candidate
+        for item in entry.items
+        if ids is None or item.id in ids
+    ]
+
+
+def all_categories(state: AuthoringState) -> list[Category]:
+    """Lists the categories of every round, each as it was last described.
+
+    A designer that drops a category to change the difficulty has not made it matter less.
+    """
+    plans = filter(None, (state.plans[number] for number in sorted(state.plans)))
+    return list({c.name.casefold(): c for plan in plans for c in plan.categories}.values())
+
+
+def find_gaps(context: AuthoringContext, new: Sequence[OrderedItem]) -> list[Gap]:
+    """Lists the edge cases, and then the categories, that `new` and the kept items lack."""
+    categories = all_categories(context.state)
+    homes = {case: category for category in categories for case in category.edge_cases}
+    cases = {each.order.edge_case for each in new}
+    items = (*context.resolved.anchors, *(each.item for each in new))
+    names = {item.category.casefold() for item in items if item.category}
+    return [
+        *(Gap(homes.get(c), c) for c in dict.fromkeys(context.spec.edge_cases) if c not in cases),
+        *(Gap(category) for category in categories if category.name.casefold() not in names),
+    ]
+
+
+def covering_items(offered: Sequence[OrderedItem]) -> list[OrderedItem]:
+    """Picks the first item of each edge case, and then the first of each further category."""
+    cases: dict[str, OrderedItem] = {}
+    for each in offered:
+        if each.order.edge_case:
+            cases.setdefault(each.order.edge_case, each)
+    covered = {each.order.category.name.casefold() for each in cases.values()}
+    categories: dict[str, OrderedItem] = {}
+    for each in offered:
+        if (name := each.order.category.name.casefold()) not in covered:
+            categories.setdefault(name, each)
+    return [*cases.values(), *categories.values()]
+
+
+def has_room(context: AuthoringContext, new: Sequence[OrderedItem]) -> bool:
+    """Whether the spec's size leaves a place for an item that covers something more."""
+    return len(covering_items(new)) < context.spec.size - len(context.resolved.anchors)
+
+
+def declined_passages(state: AuthoringState) -> set[str]:
+    """Returns the ids of the passages in which the generator found nothing to ask."""
+    return {
+        entry.candidate.order.passage
+        for entry in state.entries.values()
+        if entry.candidate and entry.candidate.order.passage
+        if any(verdict.code == NOTHING_TO_ASK for verdict in entry.verdicts)
+    }
+
+
+def measure_coverage(context: AuthoringContext, new: Sequence[OrderedItem]) -> Coverage:
+    """Measures the coverage of a draft that consists of `new` and the kept items."""
+    gaps, declined = find_gaps(context, new), declined_passages(context.state)
+    counts = Counter(each.order.passage for each in new)
+    sections: dict[tuple[str, str], list[str]] = {}
+    for passage in context.resolved.passages:
+        sections.setdefault((passage.document, passage.section), []).append(passage.id)
+    items = (*context.resolved.anchors, *(each.item for each in new))
+    return Coverage(
+        scenarios=len({item.group or item.id for item in items}),
+        missing_categories=tuple(g.category.name for g in gaps if g.category and not g.edge_case),
+        missing_edge_cases=tuple(gap.edge_case for gap in gaps if gap.edge_case),
+        sections=tuple(
+            SectionCoverage(
+                document=document,
+                section=section,
+                items=sum(counts[each] for each in ids),
+                nothing_to_ask=declined.issuperset(ids),
+            )
+            for (document, section), ids in sections.items()
+        ),
+    )
