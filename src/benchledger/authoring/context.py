@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from math import ceil
@@ -10,6 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Literal, Self, TypeVar
 
+from benchledger.authoring.citations import is_closed_book, quote_of
 from benchledger.authoring.similarity import PublicSets
 from benchledger.authoring.spec import ROLES, Role, Spec
 from benchledger.authoring.state import AuthoringState, Review
@@ -18,22 +19,27 @@ from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.models import resolve_model
 from benchledger.config.project import Project
 from benchledger.config.scorers import resolve_scorer
-from benchledger.domain.benchmarks import Benchmark, ScorerSpec, draft_name
+from benchledger.domain.benchmarks import Benchmark, ScorerSettings, ScorerSpec, draft_name
 from benchledger.domain.errors import InputError
 from benchledger.domain.events import CandidateJudged
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.items import Item
+from benchledger.domain.keys import mask_keys_in_prose
 from benchledger.domain.passages import Passage
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.formats.datasets import is_dataset_file, read_dataset
+from benchledger.formats.documents import Documents, read_documents
 from benchledger.llm.base import CallError, Deadline, Model, StopReason, StopRequested
 from benchledger.llm.budget import remaining, require_prices
 from benchledger.llm.event_loop import wait_for
-from benchledger.llm.keys import refuse_keys
+from benchledger.llm.keys import Scrubber, refuse_keys
 from benchledger.llm.prompts import template_variables
 from benchledger.llm.registry import build_model
 from benchledger.scoring.base import Scorer
+from benchledger.scoring.composite import Several
 from benchledger.scoring.registry import load_scorer, scorer_class, traits_of
+from benchledger.scoring.retrieval import Retrieval
+from benchledger.scoring.text import Contains
 from benchledger.sessions.agents import Agent, AgentSession, NoReplyError, make_agent
 from benchledger.storage.leases import Lease
 from benchledger.storage.store import Batch, Store
@@ -46,7 +52,7 @@ _FEWEST_ANCHORS = 10
 _GENERATOR_TEMPERATURE = 0.8
 # Spec fields that the work id does not hash as they stand. Of these it takes only what shapes the
 # candidates, so that a change to the limits, say, keeps the candidates that were paid for.
-_NOT_IDENTITY = {"limits", "models", "roles", "pilot", "public_sets", "scorer", "name"}
+_NOT_IDENTITY = {"limits", "models", "roles", "pilot", "public_sets", "scorer", "name", "documents"}
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -67,7 +73,7 @@ def anchor_items(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
     """
     _check_revisable(base, spec)
     variants = origins(base.items)
-    originals = [item for item in base.items if item.id not in variants]
+    originals = _still_supported([item for item in base.items if item.id not in variants], spec)
     count = min(len(originals), max(_FEWEST_ANCHORS, ceil(spec.keep * spec.size - 1e-9)))
     if count >= spec.size:
         raise InputError(
@@ -78,6 +84,27 @@ def anchor_items(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
     for item in sorted(originals, key=lambda item: text_hash(f"{spec.seed} {item.id}")):
         groups[item.category][item.group or item.id].append(item)
     return tuple(interleave(interleave(each.values()) for each in groups.values())[:count])
+
+
+def _still_supported(items: list[Item], spec: Spec) -> list[Item]:
+    """Leaves out the items whose quotation the documents no longer have, as their key may be old."""
+    if not (spec.documents and any(map(quote_of, items))):
+        return items
+    text = " ".join(" ".join(each.text.split()) for each in _read_documents(spec).passages)
+    kept = [item for item in items if " ".join(quote_of(item).split()) in text]
+    if not any(map(quote_of, kept)):
+        raise InputError(
+            "The documents have none of the quotations that the benchmark's items cite, so no item "
+            "could link its trend. Check `documents`, or write a new benchmark without --from."
+        )
+    return kept
+
+
+def _read_documents(spec: Spec) -> Documents:
+    if not spec.documents:
+        return Documents()
+    scrubber, paths = Scrubber(), [Path(each).absolute() for each in spec.documents]
+    return read_documents(paths, lambda text: mask_keys_in_prose(scrubber.text(text)))
 
 
 def interleave(queues: Iterable[list[_Each]]) -> list[_Each]:
@@ -96,11 +123,24 @@ def _check_revisable(base: Benchmark, spec: Spec) -> None:
             f"A revision keeps the scorer of {base.name}, so that its trend links. Remove "
             "`scorer` from the spec."
         )
+    is_closed = all(map(is_closed_book, base.items))
+    if is_closed and not spec.closed_book:
+        raise InputError(
+            f"{base.name} is closed-book, and a revision stays so. Give the spec its `documents` "
+            "and `closed_book: true`."
+        )
+    if spec.closed_book and not is_closed:
+        raise InputError(
+            f"{base.name} was not written closed-book from documents, so its items have no passage "
+            "to be piloted with. Remove `closed_book`, or write a new benchmark without --from."
+        )
     scorer_needs = traits_of(base.scorer).needs
     needs = {
         scorer_needs: scorer_needs,
         "tools": any(item.tools for item in base.items),
-        "variables or references": any(i.model_variables or i.references for i in base.items),
+        "variables or references": any(
+            item.model_variables or (item.references and not is_closed) for item in base.items
+        ),
         "further columns for its prompt": base.prompt and template_variables(base.prompt),
     }
     for what in filter(needs.get, needs):
@@ -141,6 +181,8 @@ class ResolvedSpec:
     """The items of `base` that the revision keeps."""
     passages: tuple[Passage, ...] = ()
     """The passages of the spec's documents, in reading order."""
+    document_notes: tuple[str, ...] = ()
+    """Sentences on what was left out of the documents or masked in them, for the user to read."""
 
     @classmethod
     def of(cls, project: Project, spec: Spec, base: Benchmark | None = None) -> Self:
@@ -151,6 +193,7 @@ class ResolvedSpec:
         project = spec.model_copy(update={"name": name}).apply_to(project)
         # The spec is stored whole, even a model that it does not use.
         refuse_keys(spec.model_dump(mode="json"), "the spec")
+        documents = _read_documents(spec)
         agents = {role: _build_agent(project, role, spec.roles.model(role)) for role in ROLES}
         named = (*spec.pilot.models, spec.pilot.held_out)
         *pilots, held_out = (build_model(resolve_model(project, each)) for each in named)
@@ -176,7 +219,21 @@ class ResolvedSpec:
             ),
             base=base,
             anchors=anchors,
+            passages=documents.passages,
+            document_notes=documents.notes,
         )
+
+    def passage(self, passage_id: str | None) -> Passage | None:
+        return next((each for each in self.passages if each.id == passage_id), None)
+
+    def prompt_for(self, scorer: Scorer, items: Sequence[Item]) -> str | None:
+        """Returns the benchmark's prompt: its base's, or else the scorer's answer format.
+
+        A closed-book question is sent bare, since a service would search for an instruction too.
+        """
+        if self.base:
+            return self.base.prompt
+        return None if self.spec.closed_book else prompt_with_format(None, scorer, items)
 
     @property
     def is_held_out_unseen(self) -> bool:
@@ -198,6 +255,8 @@ class ResolvedSpec:
             "scorer": self.scorer.spec.identity() if self.scorer else None,
             "public_sets": sorted(Path(each).name for each in self.spec.public_sets),
         }
+        if self.passages:
+            identity["documents"] = sorted(each.id for each in self.passages)
         return f"author-{content_hash('authoring', identity)[:12]}"
 
     async def check_models_reachable(self) -> None:
@@ -239,7 +298,22 @@ def _load_spec_scorer(project: Project, spec: Spec, base: Benchmark | None) -> S
                 "scorer cannot grade. Name a scorer of text, such as numeric, or a judge."
             )
         chosen = resolve_scorer(project, spec.scorer)
+    if spec.closed_book and not base:
+        chosen = resolve_scorer(project, closed_book_scorer(spec))
     return load_scorer(chosen, project.folder) if chosen else None
+
+
+def closed_book_scorer(spec: Spec) -> ScorerSettings:
+    """Returns the spec's scorers with `retrieval` among them.
+
+    The default is `contains`, since a service answers in sentences, and in no set format.
+    """
+    own = spec.scorer or ScorerSettings.of(Contains.name, {})
+    listed = own.arguments.get("scorers") if own.name == Several.name else [own.model_dump()]
+    assert isinstance(listed, list)
+    if any(ScorerSettings.model_validate(each).name == Retrieval.name for each in listed):
+        return own
+    return ScorerSettings.of(Several.name, {"scorers": [*listed, Retrieval.name]})
 
 
 def _read_public_set(project: Project, reference: str) -> tuple[Item, ...]:

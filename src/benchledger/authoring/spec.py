@@ -173,5 +173,5 @@ def read_spec(path: Path, *, named: bool = True) -> Spec:
     folder = path.absolute().parent
     beside = {name: folder / name for name in spec.public_sets}
     sets = tuple(str(file) if file.is_file() else name for name, file in beside.items())
-    documents = tuple(os.path.normpath(folder / os.path.expanduser(d)) for d in spec.documents)
+    documents = tuple(os.path.normpath(folder / each) for each in spec.documents)
     return spec.model_copy(update={"public_sets": sets, "documents": documents})

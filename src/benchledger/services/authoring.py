@@ -57,6 +57,8 @@ def author(
     revised = None if base is None else resolve_benchmark(project, base)
     resolved = ResolvedSpec.of(project, requested, revised)
     _warn_of_models(notify, (model.spec for model in resolved.called_models))
+    for note in resolved.document_notes:
+        notify(f"Warning. {note}", "warning")
     with project.open() as store:
         result = run_stages(store, prepare_authoring(store, resolved))
         return write_files(project, store, requested, result, out)
