@@ -19,6 +19,7 @@ from benchledger.analysis.report import Analysis, Claim, Fact, Figure, Narrative
 from benchledger.domain.values import FrozenModel, Text
 from benchledger.scoring.number_parsing import NUMBER_WORDS, SCALES
 from benchledger.sessions.agents import AgentSession
+from benchledger.storage.store import Reader
 
 MARK = re.compile("\ue000(.)")
 """Matches a masked name: two private-use characters, of which the second indexes the legend."""
@@ -338,7 +339,7 @@ class _Report(FrozenModel):
     proposals: tuple[_Statement, ...] = Field(default=(), max_length=30)
 
 
-async def narrate(session: AgentSession, analysis: Analysis) -> Analysis:
+async def narrate(session: AgentSession, source: Reader, analysis: Analysis) -> Analysis:
     """Returns `analysis` with a checked narrative by the session's analyst.
 
     Raises what `AgentSession.ask` raises.

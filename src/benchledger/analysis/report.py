@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from benchledger.domain.errors import format_list
 from benchledger.domain.markup import code_span
@@ -23,6 +25,8 @@ Kind = Literal[
     "impossible",
 ]
 Action = Literal["harder", "easier", "review", "replace", "add", "probe", "fix", "measure"]
+FindingKind = Literal["better", "no_difference", "weaker", "stronger", "most_failures", "failed"]
+OpinionKind = Literal["shared", "cause"]
 
 MOST_SHOWN = 6
 """How many facts of one kind and benchmark are shown in a report, and to the analyst's model."""
@@ -42,6 +46,7 @@ _HEADINGS: dict[Kind, str] = {
     "impossible": "Items that nobody solves",
 }
 _NEXT = "Next round"
+_REMOVED = {"refused": "Claims refused", "not_checked": "Claims that these runs cannot check"}
 
 
 class Figure(FrozenModel):
@@ -85,26 +90,43 @@ class Proposal(FrozenModel):
 
 
 class Claim(FrozenModel):
-    """A statement by the analyst's model, with the ids of the facts that it cites."""
+    """A finding, an opinion or a proposal of the analyst's model, and the facts that it is on."""
 
     text: str
     facts: tuple[str, ...] = ()
+    checked: bool = False
+    """If true, code verified the claim and wrote `text`. If not, `text` is the model's opinion."""
+    kind: FindingKind | OpinionKind | None = None
+    """None for a proposal, and in an analysis that was stored before claims had kinds."""
+    items: tuple[str, ...] = ()
 
 
 class Removal(FrozenModel):
-    """A claim that failed its check against the facts, and the reason."""
+    """A claim that was not kept, and the reason."""
 
     text: str
+    """The claim as the model sent it. No report shows it, since it may be false."""
     reason: str
+    status: Literal["refused", "not_checked"] | None = None
+    """`not_checked` if the runs cannot tell. None if it was stored before claims had kinds."""
 
 
 class Narrative(FrozenModel):
-    """A model's account of the facts. The figures and names of each claim have been checked."""
+    """A model's account of the facts. Only `findings` are checked, and it wrote no word of them."""
 
     model: str
     findings: tuple[Claim, ...] = ()
+    opinions: tuple[Claim, ...] = ()
     proposals: tuple[Claim, ...] = ()
     removed: tuple[Removal, ...] = ()
+
+    @model_validator(mode="after")
+    def _demote_unchecked_findings(self) -> Self:
+        """Moves the findings of old analyses, which are a model's own prose, to the opinions."""
+        if prose := tuple(each for each in self.findings if not each.checked):
+            object.__setattr__(self, "findings", tuple(f for f in self.findings if f.checked))
+            object.__setattr__(self, "opinions", prose + self.opinions)
+        return self
 
 
 class Analysis(FrozenModel):
@@ -142,7 +164,7 @@ def quote_name(name: str) -> str:
 def format_names(names: Iterable[str], most: int = 4) -> str:
     """Lists up to `most` names, quoted, and adds "and others" if there are more.
 
-    The rest are not counted, since that count would be a number that the fact's `figures` lack.
+    The rest are not counted, so that each number in a fact's text is among its `figures`.
     """
     names = list(names)
     return format_list(map(quote_name, names[:most]), most) + (
@@ -163,7 +185,7 @@ def sections(analysis: Analysis, escape: Callable[[str], str] = str) -> Iterator
             own.pop("category", None)
         yield from ((_HEADINGS[kind], _lines(facts)) for kind, facts in own.items())
         if proposals := [each for each in analysis.proposals if each.benchmark == benchmark]:
-            yield _NEXT, [f"{each.text} {_citation(each.facts)}" for each in proposals]
+            yield _NEXT, [each.text + _citation(each.facts) for each in proposals]
     if analysis.narrative:
         yield from _narrative_sections(analysis.narrative, escape)
 
@@ -174,6 +196,15 @@ def markdown(analysis: Analysis) -> str:
         level = "###" if heading in (*_HEADINGS.values(), _NEXT) else "##"
         blocks += [f"{level} {heading}", "\n".join(f"- {line}" for line in lines)]
     return "\n\n".join(blocks) + "\n"
+
+
+def briefing(analysis: Analysis) -> Iterator[str]:
+    """Yields the lines of an analysis for another model's prompt, with each opinion marked."""
+    yield from (f"{fact.id}: {fact.text}" for fact in analysis.main_facts())
+    yield from (proposal.text for proposal in analysis.proposals)
+    if narrative := analysis.narrative:
+        yield from (claim.text for claim in narrative.findings)
+        yield from _opinion_lines(narrative, str)
 
 
 def _lines(facts: list[Fact]) -> list[str]:
@@ -199,15 +230,37 @@ def _not_found_lines(found: dict[Kind, list[Fact]]) -> list[str]:
 
 
 def _narrative_sections(narrative: Narrative, escape: Callable[[str], str]) -> Iterator[Section]:
-    parts = {"Findings": narrative.findings, "Proposals": narrative.proposals}
-    for title, claims in parts.items():
-        lines = [f"{escape(claim.text)} {_citation(claim.facts)}" for claim in claims]
-        heading = f"{title} of {quote_name(narrative.model)} (figures and names checked)"
-        yield heading, lines or ["None that the facts support."]
-    # The claims themselves stay out, so that no false figure can be quoted from a report.
-    if reasons := Counter(each.reason for each in narrative.removed):
-        yield "Claims removed", [f"{n}: {escape(reason)}" for reason, n in reasons.most_common()]
+    model = quote_name(narrative.model)
+    if narrative.findings:
+        lines = [claim.text + _citation(claim.facts) for claim in narrative.findings]
+        yield f"Findings that {model} chose (checked, and written from the ledger)", lines
+    elif not narrative.opinions or any(each.kind for each in narrative.opinions):
+        yield f"Findings of {model}", ["It made no claim that could be confirmed."]
+    if lines := list(_opinion_lines(narrative, escape)):
+        yield f"Opinions of {model} (not checked)", lines
+    for status, heading in _REMOVED.items():
+        if reasons := [each.reason for each in narrative.removed if each.status == status]:
+            yield heading, list(dict.fromkeys(reasons))
+    if older := Counter(each.reason for each in narrative.removed if not each.status):
+        yield "Claims removed", [f"{n}: {escape(reason)}" for reason, n in older.most_common()]
+
+
+def _opinion_lines(narrative: Narrative, escape: Callable[[str], str]) -> Iterator[str]:
+    """Yields a line for each opinion. Each has its own mark, which stays if it is quoted alone."""
+
+    def line(mark: str, claim: Claim) -> str:
+        return f"{mark}: {escape(claim.text)}{_citation(claim.facts)}"
+
+    for claim in narrative.opinions:
+        items = format_names(claim.items, len(claim.items))
+        if claim.kind == "shared":
+            yield line(f"Opinion on what the failures of {items} share", claim)
+        elif claim.kind == "cause":
+            yield line("Opinion on a likely cause" + f", from {items}" * bool(items), claim)
+        else:
+            yield line("Opinion, whose figures may be wrong", claim)
+    yield from (line("Opinion on what to do next", claim) for claim in narrative.proposals)
 
 
 def _citation(facts: Sequence[str]) -> str:
-    return f"({format_list(facts, 4)})"
+    return f" ({format_list(facts, 4)})" if facts else ""

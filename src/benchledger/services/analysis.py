@@ -1,4 +1,4 @@
-"""Analyzes runs for clusters of failures, and has a model write a narrative of the findings."""
+"""Analyzes runs for clusters of failures, and has a model pick findings and give opinions."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +17,7 @@ from benchledger.llm.event_loop import wait_for
 from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.reports import check_report_path, write_report
 from benchledger.sessions.agents import AgentSession, NoReplyError, make_agent
+from benchledger.storage.store import Store
 from benchledger.storage.usage import spent
 
 __all__ = ["AnalysisResult", "analyze", "sections"]
@@ -63,7 +64,7 @@ def analyze(
             work = f"analysis-{text_hash(analysis.model_dump_json() + analyst.spec.id)[:12]}"
             try:
                 session = AgentSession(store, work, cap, [analyst], owner="analysis")
-                analysis = wait_for(_add_narrative(session, analysis))
+                analysis = wait_for(_add_narrative(session, store, analysis))
             except (StopRequested, NoReplyError) as error:
                 notify(f"The report has no narrative. {error}", "warning")
                 needs_user = isinstance(error, StopRequested) and error.stop.needs_user
@@ -74,6 +75,6 @@ def analyze(
     return AnalysisResult(analysis, outcome, usage)
 
 
-async def _add_narrative(session: AgentSession, analysis: Analysis) -> Analysis:
+async def _add_narrative(session: AgentSession, store: Store, analysis: Analysis) -> Analysis:
     async with session:
-        return await narrate(session, analysis)
+        return await narrate(session, store, analysis)
