@@ -8,12 +8,15 @@ from pydantic import Field, model_validator
 from benchledger.domain.values import FrozenModel, Interval, JsonObject, Name, Text
 
 Outcome = Literal["hit", "miss", "pending", "late"]
+Purpose = Literal["guard", "rank"]
+"""A benchmark guards a product against drops, or ranks models."""
 
 # Stored audits are read by these findings, so they must not change.
 NO_JUDGE = "No judge gives the score. To use one: --scorer judge --scorer-arg model=MODEL"
 NO_SCORE = "The benchmark has no score."
 NO_CONTEXT = "No item has a `context` or `tools` to take away."
 NO_WRONG_ANSWER = "No item expects a call or a particular answer, so any text is right."
+NO_RANKING = "A benchmark that guards a product need not tell models apart."
 
 
 class Prediction(FrozenModel):
@@ -126,6 +129,8 @@ class Audit(FrozenModel):
     benchmark_version: str
     passed: bool
     strict: bool = False
+    purpose: Purpose = "rank"
+    """What the benchmark was checked for. Old audits took every benchmark for a ranking."""
     checks: tuple[Check, ...]
     suspects: tuple[str, ...] = ()
     """Items whose reference is probably wrong, the most suspect first."""
@@ -145,6 +150,6 @@ class Audit(FrozenModel):
             check
             for check in self.checks
             if check.status == "skipped"
-            and check.finding not in (NO_JUDGE, NO_SCORE, NO_CONTEXT, NO_WRONG_ANSWER)
+            and check.finding not in (NO_JUDGE, NO_SCORE, NO_CONTEXT, NO_WRONG_ANSWER, NO_RANKING)
             and (has_judge or check.name != "judge_agreement")
         ]

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from benchledger.domain import alerts, bisections, preferences  # noqa: F401  (registers their events)
-from benchledger.domain.audits import Audit, Prediction
+from benchledger.domain.audits import Audit, Prediction, Purpose
 from benchledger.domain.benchmarks import ScorerSpec
 from benchledger.domain.decisions import Decision
 from benchledger.domain.event_base import EVENT_TYPES as EVENT_TYPES
@@ -418,6 +418,8 @@ class AuthoringStarted(IndexedEvent):
     """The version that `--from` named."""
     elapsed_s: float = 0
     """How long earlier processes worked on it."""
+    purpose: Purpose = "rank"
+    """What audits check the drafts and the benchmark for, unless the project file says."""
 
     @property
     def subject(self) -> str:

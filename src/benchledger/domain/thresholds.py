@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from benchledger.domain.audits import Audit, Check, Measurement
+from benchledger.domain.audits import Audit, Check, Measurement, Purpose
 from benchledger.domain.hashing import content_hash
 from benchledger.domain.values import FrozenModel, JsonObject
 
@@ -16,6 +16,7 @@ _DECIMALS = 12
 _UNTRUSTED = "This judge cannot be trusted. Use a stronger model, or a clearer rubric."
 _JUDGED_REFERENCES = 0.95
 _JUDGE_OR_TARGETS = f"Unless these items' targets are wrong: {_UNTRUSTED}"
+_OR_TOLERATE = "That is the gate's `tolerance`, which you could raise instead."
 _TOO_WEAK = "This judge cannot be trusted. Use a stronger model."
 
 JUDGE_CHECKS = (
@@ -42,6 +43,9 @@ _CHANGES_BY_KIND: dict[tuple[JudgeKind | None, str], dict[str, Any]] = {
     },
 }
 
+DETECTABLE_DROP = "detectable_drop"
+"""The check that only a guard has."""
+
 NOT_MEASURED = "Not measured."
 """Starts the finding of a check that broke down, to which no limit or remedy applies."""
 
@@ -57,6 +61,8 @@ class Threshold:
     at_most: float | None = None
     blocks: bool = False
     unit: Literal["share", "number"] = "share"
+    purpose: Purpose | None = None
+    """The kind of benchmark that it is meant for. None is every kind."""
 
     @property
     def check(self) -> str:
@@ -117,7 +123,11 @@ DEFAULTS = (
     Threshold("budget", "Raise the budget and resume the run, or use fewer items.", at_most=0),
     Threshold("dominance.evenness", "Even out the weights of these items.", at_least=0.5),
     Threshold(
-        "dominance.by_variance", "Add items that tell the models apart.", at_least=10, unit="number"
+        "dominance.by_variance",
+        "Add items that tell the models apart.",
+        at_least=10,
+        unit="number",
+        purpose="rank",
     ),
     Threshold(
         "difficulty",
@@ -129,20 +139,27 @@ DEFAULTS = (
         "difficulty",
         "The benchmark is saturated: it can show a drop, but hardly a gain. Add harder items.",
         at_most=0.9,
+        purpose="rank",
     ),
-    Threshold("difficulty", "Add easier items, or run a stronger model.", at_least=0.4),
-    Threshold("difficulty", "Add harder items.", at_most=0.6),
+    Threshold(
+        "difficulty", "Add easier items, or run a stronger model.", at_least=0.4, purpose="rank"
+    ),
+    Threshold("difficulty", "Add harder items.", at_most=0.6, purpose="rank"),
     Threshold(
         "spread",
         "Add items that tell these models apart, or run a model of another strength.",
         at_least=0.2,
+        purpose="rank",
     ),
+    # The gate passes no drop as large as this, so its test should be able to confirm one.
+    Threshold(DETECTABLE_DROP, "", at_most=0.2, purpose="guard"),
     Threshold("coverage", "Add items.", at_least=24, unit="number"),
     Threshold(
         "coverage.categories",
         "Give the items a category, and cover more kinds of task.",
         at_least=4,
         unit="number",
+        purpose="rank",
     ),
     Threshold("duplicates", "Remove the copies, or give them one `group`.", at_most=0),
     Threshold("leakage", "Reword these items so that they don't hold their answer.", at_most=0.02),
@@ -173,12 +190,17 @@ def thresholds(
     judged: bool,
     strict: bool = False,
     kind: JudgeKind | None = None,
+    purpose: Purpose = "rank",
+    tolerance: float | None = None,
 ) -> list[Threshold]:
     """Return the default thresholds with the user's `overrides` applied.
 
     Where a measure has several thresholds, a user's minimum replaces every minimum, and a maximum
     every maximum. `judged` says that the scorer is a judge, which may reject a few reference
     answers, and `kind` what sort of judge. `strict` makes every threshold block.
+
+    A guard has the thresholds of a ranking only where the user asks for them. It should detect a
+    drop as small as its gate's `tolerance`.
     """
     found = []
     for default in DEFAULTS:
@@ -186,6 +208,10 @@ def thresholds(
         siblings = [each for each in DEFAULTS if each.measure == default.measure]
         if len(siblings) > 1:
             changes.pop("at_most" if default.at_most is None else "at_least", None)
+        if default.purpose not in (None, purpose) and not _is_asked_for(default, overrides):
+            continue
+        if tolerance and default.measure == DETECTABLE_DROP:
+            changes = {"at_most": tolerance, "remedy": _OR_TOLERATE} | changes
         changes = _CHANGES_BY_KIND.get((kind, default.measure), {}) | changes
         if judged and default.measure == "reference_answer":
             changes = {"at_least": _JUDGED_REFERENCES, "remedy": _JUDGE_OR_TARGETS} | changes
@@ -195,6 +221,15 @@ def thresholds(
         if threshold.at_least is not None or threshold.at_most is not None:
             found.append(threshold)
     return found
+
+
+def _is_asked_for(default: Threshold, overrides: Mapping[str, Limits]) -> bool:
+    """Whether a user set this threshold's limit, or named its measure and set no limit."""
+    if (given := overrides.get(default.measure)) is None:
+        return False
+    sides = given.model_fields_set - {"blocks"}
+    is_alone = sum(each.measure == default.measure for each in DEFAULTS) == 1
+    return is_alone or not sides or ("at_least" if default.at_most is None else "at_most") in sides
 
 
 def settings_hash(settings: Mapping[str, Limits]) -> str:

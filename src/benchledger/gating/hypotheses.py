@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import fsum
 
+from benchledger.domain.alpha import EACH_MEASURE, OVERALL, PREFERENCE_SHARE, divide_alpha
 from benchledger.domain.decisions import (
     CategoryChange,
     ChangeTest,
@@ -28,10 +29,6 @@ from benchledger.stats.unpaired import FEWEST_UNITS
 
 EARLY_SHARE = 0.5
 """The sequential test's share of a candidate's alpha. The tests at the run's end get the rest."""
-_PREFERENCE_SHARE = 0.5
-"""A judge's share of what is then left, however many categories and metrics share the rest."""
-# Weighted Bonferroni. The overall score keeps the most, however many categories there are.
-_OVERALL, _ALL_CATEGORIES, _EACH_MEASURE = 3, 2, 1
 _UNTESTED_ALPHA = 0.05
 _SMALLEST_DROP = 0.01
 
@@ -121,21 +118,15 @@ def run_tests(case: GateInput, alpha: float, share: float) -> Tests:
         return _replay_sequential_test(case, overall, categories, alpha, share)
     if case.candidate.stop_early:
         share *= 1 - EARLY_SHARE
-    if case.rules.preference:
-        share *= 1 - _PREFERENCE_SHARE
     amounts = [each for name in case.rules.max_growth if (each := case.of_measure(name))]
     metrics = {name: test for name in case.gated_metrics if (test := case.metric_test(name))}
     compared = [name for name in case.gated_measures if is_compared(case.rules.limits_of(name))]
-    without_categories = _OVERALL + _EACH_MEASURE * (len(amounts) + len(metrics) + len(compared))
-    for_categories = _ALL_CATEGORIES / (without_categories + _ALL_CATEGORIES)
-    tested = _testable_categories(case, categories, alpha * share * for_categories)
-    unit = share / (without_categories + _ALL_CATEGORIES * bool(tested))
-    overall_share, per_measure = unit * _OVERALL, unit * _EACH_MEASURE
+    measures = len(amounts) + len(metrics) + len(compared)
+    shares = divide_alpha(case.rules, alpha, share, measures, _category_sizes(case, categories))
+    overall_share, per_measure = shares.overall, shares.per_measure
     interval = overall.interval(alpha * overall_share)
     changes = [
-        _category_change(
-            name, each, case, alpha, unit * _ALL_CATEGORIES / len(tested) if name in tested else 0
-        )
+        _category_change(name, each, case, alpha, shares.by_category.get(name, 0))
         for name, each in categories.items()
     ]
     return Tests(
@@ -153,14 +144,14 @@ def run_tests(case: GateInput, alpha: float, share: float) -> Tests:
             _metric_change(case, name, test, alpha, per_measure) for name, test in metrics.items()
         ),
         measure_alpha=alpha * per_measure,
-        category_alpha=alpha * share * for_categories,
+        category_alpha=alpha * shares.categories,
         sensitivity=_sensitivity(overall, interval, alpha * overall_share, case),
     )
 
 
 def preference_alpha(case: GateInput, alpha: float, share: float) -> float:
     """Return the significance level that `run_tests` leaves for the test of the preference."""
-    return alpha * share * (1 - EARLY_SHARE * case.candidate.stop_early) * _PREFERENCE_SHARE
+    return alpha * share * (1 - EARLY_SHARE * case.candidate.stop_early) * PREFERENCE_SHARE
 
 
 def check_level(c: Comparison, check: GateCheck) -> float | None:
@@ -172,7 +163,7 @@ def check_level(c: Comparison, check: GateCheck) -> float | None:
         return category.level if category else None
     if c.level is None or check.name == "score":
         return c.level
-    return 1 - (1 - c.level) * _EACH_MEASURE / _OVERALL
+    return 1 - (1 - c.level) * EACH_MEASURE / OVERALL
 
 
 def checked_category(c: Comparison, check: GateCheck) -> CategoryChange | None:
@@ -217,25 +208,17 @@ def _replay_sequential_test(
     )
 
 
-def _testable_categories(
-    case: GateInput, categories: dict[str, GateInput], alpha: float
-) -> set[str]:
-    """Return the categories that get a share of alpha, by Tarone's method.
+def _category_sizes(case: GateInput, categories: dict[str, GateInput]) -> dict[str, int]:
+    """Count the independent items of each category that might get a test of its own.
 
-    A category that could not be significant even if it lost every item gets none. Nor does one that
-    holds all the items, since the overall test covers it.
+    One that holds all the items gets none, since the overall test covers it.
     """
-    sizes = {
+    return {
         name: part.test.units
         for name, part in categories.items()
         if sum(map(len, part.sides)) < sum(map(len, case.sides))
         and not (case.unpaired and part.test.units < FEWEST_UNITS)
     }
-    for count in range(1, len(sizes) + 1) if case.rules.categories else ():
-        able = {name for name, units in sizes.items() if 0.5**units <= alpha / count}
-        if len(able) <= count:
-            return able
-    return set()
 
 
 def _category_change(

@@ -11,23 +11,30 @@ from typing import Any
 from benchledger._environment import silence_telemetry
 from benchledger.config.benchmarks import configured_name, resolve_benchmark
 from benchledger.config.project import Project
-from benchledger.domain.audits import Audit, Check, Measurement
+from benchledger.domain.audits import NO_RANKING, Audit, Check, Measurement, Purpose
 from benchledger.domain.benchmarks import Benchmark, BenchmarkVersion, draft_name
 from benchledger.domain.errors import InputError, MissingLedgerError
 from benchledger.domain.events import QualityChecked
 from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
-from benchledger.domain.thresholds import Limits, apply_thresholds, settings_hash, thresholds
+from benchledger.domain.thresholds import (
+    DETECTABLE_DROP,
+    apply_thresholds,
+    settings_hash,
+    thresholds,
+)
 from benchledger.llm.base import Deadline, Model
 from benchledger.llm.budget import require_prices
 from benchledger.quality.checks.judges import is_judged
+from benchledger.quality.checks.power import benchmark_policy, detectable_drop
 from benchledger.quality.checks.runner import CheckRunner
 from benchledger.quality.checks.runs import calibration_history
-from benchledger.quality.context import AuditContext, Grade
+from benchledger.quality.context import AuditContext, Grade, skipped
 from benchledger.quality.grades import grade_sources
 from benchledger.quality.item_analysis import summarise_items
 from benchledger.quality.predictions import grade_predictions
+from benchledger.quality.purpose import find_purpose
 from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.panel import with_benchmark_prompt
 from benchledger.scoring.registry import load_scorer
@@ -126,12 +133,13 @@ def audit_benchmark(
     earlier = _find_earlier_audit(context)
     failed = {c.name: c for c in (earlier.checks if earlier else ()) if c.status == "fail"}
     known = _reusable_measurements(context, earlier, every=bool(night), model_given=bool(model))
-    built_in = []
+    built_in, purpose = [], find_purpose(store, project, target)
     for each in contexts:
         prefix = each.graded.prefix
         runner = CheckRunner(each, session, model, _under(prefix, known), _under(prefix, failed))
         built_in += [
-            validator.add_failing_rows(*pair) for pair in _run_checks(runner, settings, strict)
+            validator.add_failing_rows(*pair)
+            for pair in _run_checks(runner, project, purpose, strict)
         ]
     checks = (*built_in, *added, *own)
     docs = data_docs_folder(project.make_workspace(), context.name, context.version)
@@ -148,6 +156,7 @@ def audit_benchmark(
             benchmark_version=context.version,
             passed=all(check.status != "fail" for check in checks),
             strict=strict,
+            purpose=purpose,
             settings_hash=settings_hash(settings),
             checks=checks,
             suspects=suspects,
@@ -161,10 +170,11 @@ def audit_benchmark(
 
 
 def _run_checks(
-    runner: CheckRunner, settings: Mapping[str, Limits], strict: bool
+    runner: CheckRunner, project: Project, purpose: Purpose, strict: bool
 ) -> Iterator[tuple[Measurement, Check]]:
     """Measure one scorer and apply its thresholds. A secondary judge's checks are METRIC.CHECK."""
     context, prefix = runner.context, runner.context.graded.prefix
+    settings = project.quality(context.name)
     own = {
         name.removeprefix(prefix): settings[name] for name in settings if name.startswith(prefix)
     }
@@ -173,8 +183,15 @@ def _run_checks(
         judged=is_judged(context.scorer),
         strict=strict,
         kind=context.graded.kind,
+        purpose=purpose,
+        tolerance=benchmark_policy(project, context.name).tolerance,
     )
-    measured = list(runner.run_all())
+    measured, limited = list(runner.run_all()), {each.measure: each for each in limits}
+    if purpose == "guard" and "spread" not in limited:
+        measured = [skipped(m.name, NO_RANKING) if m.name == "spread" else m for m in measured]
+    if DETECTABLE_DROP in limited and not prefix:
+        wanted = limited[DETECTABLE_DROP].at_most
+        measured.append(detectable_drop(context, project, 1 if wanted is None else wanted))
     for each, check in zip(measured, apply_thresholds(measured, limits), strict=True):
         yield each, check.model_copy(update={"name": prefix + check.name})
 

@@ -265,6 +265,24 @@ class PairedTest:
         room = allowed - of_the_drop - max(observed - at_present, 0)
         return items, ceil(one_each / room) if room > 0 and one_each > 0 else None
 
+    def detectable_drop(self, alpha: float, *, units: int | None = None, times: int = 1) -> float:
+        """Estimate the drop that is detected with `POWER`, if the two sides differ by chance alone.
+
+        The drop comes as whole lost units. It is the normal approximation of
+        `required_sample_size`, solved for the drop, plus half a unit because the exact test is
+        discrete. `units` and `times` suppose other units, and a multiple of the repeats.
+        """
+        z = NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
+        scale = self.units / (units or self.units)
+        unit, noise = scale * float(self._shares @ self._shares), scale * self._chance / times
+        return (z**2 * unit + sqrt(z**4 * unit**2 + 4 * z**2 * noise) + unit) / 2
+
+    @cached_property
+    def _chance(self) -> float:
+        """The variance of `delta`, as the differences show it, or the repeats if they show more."""
+        observed = float(self._shares**2 @ (self._differences - self.delta) ** 2)
+        return max(observed, (self._noise() or (0.0, 0.0))[1])
+
     @cached_property
     def _caution(self) -> float:
         """The caution that the scores of either side call for, or the fewness of the changes."""

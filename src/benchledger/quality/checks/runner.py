@@ -55,10 +55,12 @@ class CheckRunner:
     """Earlier failures. Running out of budget must not turn one into a pass."""
 
     def run_all(self) -> Iterator[Measurement]:
-        """Run every built-in check, or for a secondary judge those that are about a judge."""
+        """Run the checks that every benchmark has, or for a secondary judge those about a judge."""
         offered = {"runner": self, "context": self.context, "items": self.items}
         scorer = self.context.scorer
-        every = dict.fromkeys(threshold.check for threshold in DEFAULTS)
+        every = dict.fromkeys(
+            threshold.check for threshold in DEFAULTS if threshold.purpose != "guard"
+        )
         for name in JUDGE_CHECKS if self.context.graded.metric else every:
             if (entry := plugins.built_in("checks").get(name)) is None:
                 raise InputError(f"The installed benchledger lacks {name}. Install it again.")

@@ -1,7 +1,7 @@
 """Checks a version's stored runs: difficulty, spread, reproducibility, truncation and dominance.
 
-Most checks read the latest complete run of each model version. By default, difficulty and spread
-only warn, since a regression suite may rightly score 95%.
+Most checks read the latest complete run of each model version. Difficulty and spread matter where a
+benchmark ranks models. One that guards a product may rightly score 95%.
 """
 
 from collections import defaultdict
