@@ -188,7 +188,10 @@ def _run_checks(
     )
     measured, limited = list(runner.run_all()), {each.measure: each for each in limits}
     if purpose == "guard" and "spread" not in limited:
-        measured = [skipped(m.name, NO_RANKING) if m.name == "spread" else m for m in measured]
+        measured = [
+            skipped(each.name, NO_RANKING) if (each.name, each.value) == ("spread", None) else each
+            for each in measured
+        ]
     if DETECTABLE_DROP in limited and not prefix:
         wanted = limited[DETECTABLE_DROP].at_most
         measured.append(detectable_drop(context, project, 1 if wanted is None else wanted))
