@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from benchledger.analysis import Analysis, analyze, narrate
+from benchledger.analysis import Analysis, analyze, briefing, narrate
 from benchledger.authoring.context import AuthoringContext
-from benchledger.authoring.drafts import PilotedDraft, read_piloted_draft
-from benchledger.authoring.result import rejections_of
-from benchledger.authoring.state import Entry, Review, item_text
+from benchledger.authoring.drafts import PilotedDraft, difficulty_target, read_piloted_draft
+from benchledger.authoring.result import ANY_SCORE, rejections_of
+from benchledger.authoring.state import Entry, Review
 from benchledger.domain.events import RoundAnalysed
 from benchledger.domain.runs import Run
 from benchledger.llm.base import StopRequested
+from benchledger.quality.excerpts import excerpts
 from benchledger.sessions.agents import NoReplyError
 from benchledger.storage.results import read_results, scores_by_item
 from benchledger.storage.store import Batch
 
-_RETIRED_SHOWN = 6
+_RETIRED_SHOWN, _RETIRED_LENGTH = 6, 400
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class RoundFeedback:
     retire: dict[str, Review] = field(default_factory=dict)
     """The candidates to replace, by id, each with the review that says why."""
     material: dict[str, str] = field(default_factory=dict)
-    """Texts for the designer's prompt. They hold only those claims that the facts support."""
+    """Texts for the designer's prompt. The analyst's opinions are marked in them."""
 
 
 def analyse(context: AuthoringContext, number: int) -> None:
@@ -40,8 +41,11 @@ def analyse(context: AuthoringContext, number: int) -> None:
     analysis = facts = Analysis(runs=(), facts=(), proposals=())
     if draft := read_piloted_draft(context, number):
         analysis = facts = rule_based_analysis(context, draft)
+    if draft and is_worth_narrating(context, draft):
         try:
-            analysis = context.ask(["analyst"], "piloting", lambda session: narrate(session, facts))
+            analysis = context.ask(
+                ["analyst"], "piloting", lambda session: narrate(session, context.store, facts)
+            )
         except (NoReplyError, StopRequested) as error:
             if isinstance(error, StopRequested) and error.stop.needs_user:
                 raise
@@ -51,11 +55,23 @@ def analyse(context: AuthoringContext, number: int) -> None:
     context.commit(batch)
 
 
+def is_worth_narrating(context: AuthoringContext, draft: PilotedDraft) -> bool:
+    """Whether the analyst's model has something to explain: real failures, or a missed target."""
+    has_failures = any(run.score != 1 for run in draft.runs)
+    return not draft.standing.weakness and bool(has_failures or draft.standing.miss)
+
+
 def rule_based_analysis(context: AuthoringContext, draft: PilotedDraft) -> Analysis:
-    """Analyses a draft's pilot runs without asking a model."""
-    return analyze(
-        context.store, draft.runs, (context.spec.difficulty.low, context.spec.difficulty.high)
-    )
+    """Analyses a draft's pilot runs without asking a model.
+
+    Proposals to change the difficulty are left out where there is no target, or no evidence.
+    """
+    target = difficulty_target(context.spec)
+    found = analyze(context.store, draft.runs, (target.low, target.high) if target else ANY_SCORE)
+    if target and not draft.standing.weakness:
+        return found
+    kept = (each for each in found.proposals if each.action not in ("harder", "easier", "replace"))
+    return found.model_copy(update={"proposals": tuple(kept)})
 
 
 def stored_analysis(context: AuthoringContext, number: int) -> Analysis | None:
@@ -72,23 +88,17 @@ def feedback_after(context: AuthoringContext, number: int) -> RoundFeedback:
         else {}
     )
     rejections = [each for each in rejections_of(context.state, ()) if each.round == number]
+    texts = excerpts(context.state.accepted_items() if retire else (), _RETIRED_LENGTH)
     material = {
-        "report": "\n".join(_report_lines(analysis)) if analysis else "",
+        "report": "\n".join(briefing(analysis)) if analysis else "",
         "rejected": "\n".join({r.code: f"{r.code}: {r.reason[:300]}" for r in rejections}.values()),
         "replaced": "\n\n".join(
-            f"{verdict.code}: {item_text(context.state.entries[candidate].items[0])[:600]}"
+            f"{verdict.code}: {texts[context.state.entries[candidate].items[0].id]}"
             for candidate, verdict in list(retire.items())[:_RETIRED_SHOWN]
         ),
     }
-    harder = (draft.miss > 0) - (draft.miss < 0) if draft else 0
+    harder = draft.standing.harder if draft else 0
     return RoundFeedback(harder, retire, {tag: text for tag, text in material.items() if text})
-
-
-def _report_lines(analysis: Analysis) -> Iterator[str]:
-    yield from (fact.text for fact in analysis.main_facts())
-    yield from (proposal.text for proposal in analysis.proposals)
-    if narrative := analysis.narrative:
-        yield from (claim.text for claim in (*narrative.findings, *narrative.proposals))
 
 
 def _retire_off_target(
@@ -98,11 +108,12 @@ def _retire_off_target(
 
     The easiest (or hardest) go first, until the rest would put the strongest pilot in the middle of
     the target. They are ranked by the scores of all pilots, so that the benchmark is not fitted
-    against one model. Accepted candidates without a score in the draft are retired too.
+    against one model. Accepted candidates without a score in the draft are retired too. One that
+    is the last of its category or edge case stays in the drafts until it has a successor.
     """
-    if not draft.miss:
+    if not (sign := draft.standing.harder):
         return
-    sign, word = (1, "easy") if draft.miss > 0 else (-1, "hard")
+    word = "easy" if sign > 0 else "hard"
     middle = (context.spec.difficulty.low + context.spec.difficulty.high) / 2
     by_all, rest = _item_scores(context, draft.runs), _item_scores(context, [draft.strongest])
     ranked: list[tuple[float, Entry]] = []
@@ -125,14 +136,18 @@ def _retire_off_target(
 
 
 def _retire_faulty(context: AuthoringContext, draft: PilotedDraft) -> Iterator[tuple[str, Review]]:
-    """Yields the candidates with an item that the audit suspects, or that failed a check."""
-    audit = draft.audit
+    """Yields the candidates with an item that the audit suspects, or that failed a check.
+
+    A suspicion rests on the pilots' answers, so it is ignored if those tell nothing.
+    """
+    audit = draft.audit_of_runs
     why = {each.item: f": {each.reason}" for each in audit.item_analysis.suspicions}
     faults = {
         item: _retirement("suspect", f"The audit suspects its answer{why.get(item, '')}.")
         for item in audit.suspects
+        if not draft.standing.weakness
     }
-    for check in (check for check in audit.checks if check.status == "fail"):
+    for check in (check for check in draft.audit.checks if check.status == "fail"):
         verdict = _retirement("failed_audit", f"It failed the audit's check {check.name}.")
         faults |= dict.fromkeys(check.items, verdict)
     for entry in context.state.accepted():

@@ -6,15 +6,18 @@ A file that someone else wrote or edited is never overwritten.
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from benchledger.analysis.report import sections
+from benchledger.authoring.coverage import SectionCoverage
 from benchledger.authoring.result import OUTCOME_MEANINGS, AuthoringResult, PilotScore
 from benchledger.authoring.spec import Spec
 from benchledger.authoring.usage import project_snippet, usage_notes
 from benchledger.config.project import PROJECT_FILE, Project
-from benchledger.domain.errors import InputError
+from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.events import AuthoringEnded, AuthoringStarted
 from benchledger.domain.hashing import short, text_hash
 from benchledger.domain.items import Item
@@ -25,11 +28,12 @@ from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, read_benchmark, read_entries, read_items
 
 _STATUS_ORDER = ("fail", "warn", "pass", "skipped")
+_DOCUMENTS_LISTED, _SECTIONS_LISTED = 12, 8
 
 
 def render_card(spec: Spec, result: AuthoringResult) -> str:
     """Renders the card as Markdown. Text from a model or a user is escaped."""
-    parts = (_usage, _funnel, _pilots, _audit, _analysis, _cost)
+    parts = (_coverage, _samples, _usage, _funnel, partial(_pilots, spec), _audit, _analysis, _cost)
     blocks = [*_overview(spec, result), *(block for part in parts for block in part(result))]
     return "\n\n".join(blocks) + "\n"
 
@@ -84,6 +88,49 @@ def _overview(spec: Spec, result: AuthoringResult) -> Iterator[str]:
         yield _table(["Category", "Items"], counts)
 
 
+def _coverage(result: AuthoringResult) -> Iterator[str]:
+    if not result.coverage:
+        return
+    yield "## Coverage"
+    yield _list(result.coverage.describe(code_span))
+    sections = result.coverage.sections
+    unused = [each for each in sections if not (each.items or each.nothing_to_ask)]
+    if unused:
+        yield "Sections without an item, which a larger `size` may reach:"
+        yield _list(_section_lines(unused, sections))
+    if declined := [each for each in sections if each.nothing_to_ask]:
+        yield "Sections in which the generator found nothing to ask, and was not asked again:"
+        yield _list(_section_lines(declined, sections))
+
+
+def _section_lines(
+    listed: Sequence[SectionCoverage], every: Sequence[SectionCoverage]
+) -> Iterator[str]:
+    """Yields a line for each document, those with the most `listed` sections first, up to a limit."""
+    documents: dict[str, list[str]] = {}
+    for each in listed:
+        name = each.section.removeprefix(each.document).lstrip(" >›:,") or each.section
+        documents.setdefault(each.document, []).append(name)
+    totals = Counter(each.document for each in every)
+    ranked = sorted(documents, key=lambda document: -len(documents[document]))
+    for document in ranked[:_DOCUMENTS_LISTED]:
+        names = documents[document]
+        shown, more = map(code_span, names[:_SECTIONS_LISTED]), len(names) - _SECTIONS_LISTED
+        line = f"{code_span(document)}, {len(names):,} of {totals[document]:,}: {', '.join(shown)}"
+        yield line + f" and {more:,} more" * (more > 0)
+    if rest := ranked[_DOCUMENTS_LISTED:]:
+        count = format_count(sum(len(documents[document]) for document in rest), "section")
+        yield f"And {count} of {format_count(len(rest), 'more document')}. `--json` lists all."
+
+
+def _samples(result: AuthoringResult) -> Iterator[str]:
+    if result.samples:
+        yield "## Sample items"
+    for sample in result.samples:
+        yield f"{code_span(sample.id)}, in {code_span(sample.category or '-')}:"
+        yield _list(f"{label}: {code_span(text)}" for label, text in sample.lines())
+
+
 def _usage(result: AuthoringResult) -> Iterator[str]:
     if result.settings is not None:
         dataset = f"{_file_stem(result.benchmark)}.jsonl"
@@ -102,21 +149,27 @@ def _funnel(result: AuthoringResult) -> Iterator[str]:
         f"Sent back to be strengthened: {funnel.returned}. Replaced after a pilot: "
         f"{funnel.retired}. Undecided: {funnel.undecided}."
     )
+    yield result.describe_shortcuts()
     if funnel.reasons:
         rows = ([*key.replace("_", " ").split("/"), str(n)] for key, n in funnel.reasons.items())
         yield _table(["Role", "Fault", "Candidates"], rows)
 
 
-def _pilots(result: AuthoringResult) -> Iterator[str]:
+def _pilots(spec: Spec, result: AuthoringResult) -> Iterator[str]:
     if result.rounds:
-        low, high = result.target
         yield "## Pilots"
         yield (
-            f"The target for the strongest pilot, {low:.0%} to {high:.0%}, was "
-            f"{'met' if result.target_met else 'not met'}. Each model answered each item twice; "
-            "Repeatable is the share that scored the same both times. A prediction is late if the "
-            "model had met some of the items before."
+            f"{result.describe_target()} The held-out model answered each item twice, and "
+            "Repeatable is the share that scored the same both times. A pilot keeps its answer to "
+            "an item from round to round, so believe the held-out score. A prediction is late if "
+            "the model had met some of the items before."
         )
+        if spec.closed_book:
+            yield (
+                "**These models were shown each item's passage.** Their scores are those of a "
+                "service whose search never misses, and are in no trend. The benchmark itself asks "
+                "the question alone."
+            )
         headings = ["Round", "Items", "Model", "Score", "95% interval", "Repeatable", "Predicted"]
         rows = ([*row[:2], code_span_cell(row[2]), *row[3:]] for row in pilot_rows(result))
         yield _table(headings, rows)
@@ -127,7 +180,12 @@ def _audit(result: AuthoringResult) -> Iterator[str]:
     if not (audit := result.audit):
         yield "There is no version to audit."
         return
-    yield "Passed." if audit.passed else "**Failed.**"
+    skipped = sum(check.status == "skipped" for check in audit.checks)
+    yield ("Passed." if audit.passed else "**Failed.**") + (
+        f" {skipped} of its {len(audit.checks)} checks were skipped, and say nothing."
+        if skipped
+        else ""
+    )
     checks = sorted(audit.checks, key=lambda check: _STATUS_ORDER.index(check.status))
     rows = ([check.name, check.status, code_span_cell(check.detail)] for check in checks)
     yield _table(["Check", "Status", "Finding"], rows)
@@ -145,7 +203,7 @@ def _cost(result: AuthoringResult) -> Iterator[str]:
     parts = [[each.part, f"{each.tokens:,}", dollars(each.cost_usd)] for each in result.spending]
     total = ["**total**", f"{result.tokens:,}", dollars(result.cost_usd)]
     yield _table(["Part", "Tokens", "Cost"], [*parts, total])
-    yield f"It took {result.minutes:.1f} minutes."
+    yield f"It took {result.minutes:.1f} minutes. {result.describe_cost_per_item()}".strip()
     roles = (
         [role, code_span_cell(model), str(result.unusable_replies.get(role, 0))]
         for role, model in result.roles.items()

@@ -4,15 +4,63 @@ An item covers what its candidate was ordered for, which the validator has confi
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from benchledger.authoring.context import AuthoringContext
-from benchledger.authoring.result import Coverage, SectionCoverage
 from benchledger.authoring.state import AuthoringState, Category, Entry, Order
+from benchledger.domain.errors import format_count
 from benchledger.domain.items import Item
+from benchledger.domain.passages import Passage
+from benchledger.domain.values import FrozenModel
 
 NOTHING_TO_ASK = "nothing_to_ask"
+_LONGEST_NAME = 200
+
+
+class SectionCoverage(FrozenModel):
+    """A section of the spec's documents, and how many items were written from it."""
+
+    document: str
+    section: str
+    items: int
+    nothing_to_ask: bool
+    """Whether it has no item because the generator declined each of its passages."""
+
+
+class Coverage(FrozenModel):
+    """What a draft covers of its spec, and what it lacks."""
+
+    scenarios: int
+    """How many distinct situations the items have. A template's items share one."""
+    missing_categories: tuple[str, ...]
+    """The categories, of any round's plan, that have no item."""
+    missing_edge_cases: tuple[str, ...]
+    sections: tuple[SectionCoverage, ...]
+
+    def describe(self, quote: Callable[[str], str] = str) -> Iterator[str]:
+        """Yields a sentence on the scenarios, one on each thing missing, and one on the sections.
+
+        `quote` is applied to the words of a user or a model.
+        """
+        yield f"The items have {format_count(self.scenarios, 'distinct scenario')}."
+        missing = {"category": self.missing_categories, "edge case": self.missing_edge_cases}
+        for kind, names in missing.items():
+            yield from (f"Missing {kind}: {quote(_shorten(name))}" for name in names)
+        if not any(missing.values()):
+            yield "No category or edge case is missing."
+        if self.sections:
+            covered = sum(bool(each.items) for each in self.sections)
+            declined = sum(each.nothing_to_ask for each in self.sections)
+            yield f"Sections with an item: {covered:,} of {len(self.sections):,}." + (
+                f" The generator found nothing to ask in {declined:,} of the others."
+                if declined
+                else ""
+            )
+
+
+def _shorten(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…"
 
 
 class OrderedItem(NamedTuple):
@@ -99,14 +147,32 @@ def declined_passages(state: AuthoringState) -> set[str]:
     }
 
 
+def open_passages(context: AuthoringContext) -> list[Passage]:
+    """Lists the passages that can still be ordered, in reading order."""
+    declined = declined_passages(context.state)
+    return [passage for passage in context.resolved.passages if passage.id not in declined]
+
+
+def has_no_passage_left(context: AuthoringContext) -> bool:
+    return bool(context.resolved.passages) and not open_passages(context)
+
+
+def section_of(item: Item) -> str | None:
+    """Returns the section that an item cites, if it cites one."""
+    section = item.metadata.get("section")
+    return section if isinstance(section, str) else None
+
+
 def measure_coverage(context: AuthoringContext, new: Sequence[OrderedItem]) -> Coverage:
     """Measures the coverage of a draft that consists of `new` and the kept items."""
     gaps, declined = find_gaps(context, new), declined_passages(context.state)
-    counts = Counter(each.order.passage for each in new)
+    items = (*context.resolved.anchors, *(each.item for each in new))
+    passages = {passage.id: passage.section for passage in context.resolved.passages}
+    counts = Counter(passages.get(each.order.passage or "") for each in new)
+    counts.update(section_of(item) for item in context.resolved.anchors)
     sections: dict[tuple[str, str], list[str]] = {}
     for passage in context.resolved.passages:
         sections.setdefault((passage.document, passage.section), []).append(passage.id)
-    items = (*context.resolved.anchors, *(each.item for each in new))
     return Coverage(
         scenarios=len({item.group or item.id for item in items}),
         missing_categories=tuple(g.category.name for g in gaps if g.category and not g.edge_case),
@@ -115,8 +181,8 @@ def measure_coverage(context: AuthoringContext, new: Sequence[OrderedItem]) -> C
             SectionCoverage(
                 document=document,
                 section=section,
-                items=sum(counts[each] for each in ids),
-                nothing_to_ask=declined.issuperset(ids),
+                items=counts[section],
+                nothing_to_ask=declined.issuperset(ids) and not counts[section],
             )
             for (document, section), ids in sections.items()
         ),

@@ -11,15 +11,14 @@ from typing import Literal
 
 from benchledger.authoring.context import AuthoringContext, interleave
 from benchledger.authoring.coverage import (
+    Coverage,
     OrderedItem,
     covering_items,
     has_room,
     measure_coverage,
     ordered_items,
 )
-from benchledger.authoring.result import Coverage
 from benchledger.authoring.spec import DifficultyTarget, Spec
-from benchledger.config.answer_format import prompt_with_format
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.items import Item
@@ -115,10 +114,7 @@ def _scorable(scorer: Scorer, items: Sequence[Item]) -> set[str]:
 
 
 def assemble_draft(context: AuthoringContext) -> Benchmark | None:
-    """Builds a draft from the anchor items and the accepted ones, or None if none is accepted.
-
-    Its prompt has the scorer's answer format, but a revision keeps its base's prompt.
-    """
+    """Builds a draft from the anchor items and the accepted ones, or None if none is accepted."""
     resolved, (scorer, usable) = context.resolved, usable_items(context)
     if not (accepted := ordered_items(context.state.accepted(), usable)):
         return None
@@ -128,7 +124,7 @@ def assemble_draft(context: AuthoringContext) -> Benchmark | None:
     new = ranked[: context.spec.size - len(resolved.anchors)]
     items = (*resolved.anchors, *sorted(new, key=lambda item: item.id))
     scorer = scorer.for_items(items)
-    prompt = resolved.base.prompt if resolved.base else prompt_with_format(None, scorer, items)
+    prompt = resolved.prompt_for(scorer, items)
     return Benchmark(draft_name(resolved.name), items, scorer.spec, prompt)
 
 
@@ -147,7 +143,7 @@ def _rank(
     ranked = {each.item.id: each for each in covering_items([*even, *retired])}
     sections = {passage.id: passage.section for passage in context.resolved.passages}
     for added in (
-        lambda each: sections.get(each.order.passage),
+        lambda each: sections.get(each.order.passage or ""),
         lambda each: each.order.id,
         lambda each: each.item.id,
     ):
@@ -166,7 +162,9 @@ def new_items(context: AuthoringContext, draft: Benchmark) -> list[OrderedItem]:
 
 def weakness_of(runs: Iterable[Run], items: Sequence[Item]) -> Weakness | None:
     """Returns why the best of `runs` tells nothing about `items`, or None if any run tells."""
-    [(_, commonest)] = Counter(normalize_answer("".join(i.target[:1])) for i in items).most_common(1)
+    [(_, commonest)] = Counter(normalize_answer("".join(i.target[:1])) for i in items).most_common(
+        1
+    )
     # Always giving the commonest answer scores its share. Two items may share one by accident.
     chance = min(commonest / len(items), 0.5) if commonest > 2 else 0
     guessing = max(_NEAR_ZERO, chance + sqrt(chance * (1 - chance) / len(items)))
@@ -185,7 +183,10 @@ def weakness_of(runs: Iterable[Run], items: Sequence[Item]) -> Weakness | None:
 
 
 def measure_standing(
-    context: AuthoringContext, draft: Benchmark, runs: Sequence[Run], earlier: Sequence[PilotedDraft]
+    context: AuthoringContext,
+    draft: Benchmark,
+    runs: Sequence[Run],
+    earlier: Sequence[PilotedDraft],
 ) -> Standing:
     """Compares a draft with the spec. `earlier` are the drafts of the rounds before it."""
     new, target = new_items(context, draft), difficulty_target(context.spec)

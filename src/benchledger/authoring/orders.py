@@ -10,9 +10,10 @@ from math import ceil, floor
 from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.coverage import (
     Gap,
-    declined_passages,
     find_gaps,
+    has_no_passage_left,
     has_room,
+    open_passages,
     ordered_items,
 )
 from benchledger.authoring.drafts import usable_items
@@ -49,7 +50,7 @@ def place_orders(context: AuthoringContext, number: int) -> bool:
     count = max(len(aims), _batch_size(context, number, missing) if missing > 0 else 0)
     count = min(count, _LARGEST_BATCH, _affordable_orders(context))
     if context.resolved.passages:
-        count = min(count, _MOST_PER_PASSAGE * len(_open_passages(context)))
+        count = min(count, _MOST_PER_PASSAGE * len(open_passages(context)))
     if not count:
         return False
     orders = _OrderBuilder(context, number, plan).build(aims[:count], count)
@@ -63,15 +64,10 @@ def place_orders(context: AuthoringContext, number: int) -> bool:
 def open_gaps(context: AuthoringContext) -> list[Gap]:
     """Lists what the accepted items lack, if it is still worth ordering and would have a place."""
     new = ordered_items(context.state.accepted(), usable_items(context)[1])
-    if not has_room(context, new) or (context.resolved.passages and not _open_passages(context)):
+    if not has_room(context, new) or has_no_passage_left(context):
         return []
     gaps = find_gaps(context, new)
     return [gap for gap in gaps if len(_failed_orders(context.state, gap)) < MOST_TRIES]
-
-
-def _open_passages(context: AuthoringContext) -> list[Passage]:
-    declined = declined_passages(context.state)
-    return [passage for passage in context.resolved.passages if passage.id not in declined]
 
 
 def _all_orders(state: AuthoringState) -> list[Order]:
@@ -151,7 +147,7 @@ class _OrderBuilder:
         accepted = {entry.candidate.order.id for entry in state.accepted() if entry.candidate}
         # A passage that has failed is tried again before one that has an item gets a second.
         used = ((o.passage or "", 1 if o.id in accepted else 0.5) for o in self._orders)
-        self._chooser = PassageChooser(_open_passages(context), used)
+        self._chooser = PassageChooser(open_passages(context), used)
         self._items_each = 1 if self._chooser.passages else self._spec.per_template
 
     def build(self, aims: Sequence[Gap], count: int) -> tuple[Order, ...]:
@@ -180,7 +176,10 @@ class _OrderBuilder:
         if not edge_case:
             # With documents, an edge case can be ordered only from a passage that is about it.
             cases = () if passage else category.edge_cases
-            turns = [*((v, None) for v in category.variations or [None]), *((None, c) for c in cases)]
+            turns = [
+                *((v, None) for v in category.variations or [None]),
+                *((None, c) for c in cases),
+            ]
             variation, edge_case = turns[self._asked[category.name] % len(turns)]
         order = Order(
             id=name,

@@ -44,7 +44,9 @@ class PassageChooser:
                 waiting.setdefault(each.section, []).append(each)
             pool = [parts[len(parts) // 2] for parts in waiting.values()] or pool
             steps = min(len(pool), count - len(chosen))
-            chosen += (self._take(pool[(2 * n + 1) * len(pool) // (2 * steps)]) for n in range(steps))
+            chosen += (
+                self._take(pool[(2 * n + 1) * len(pool) // (2 * steps)]) for n in range(steps)
+            )
         return chosen
 
     def best_for(self, topic: str, tried: Collection[str | None]) -> Passage | None:

@@ -5,15 +5,23 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from benchledger.authoring.citations import is_closed_book, with_passage
 from benchledger.authoring.context import AuthoringContext, Phase, no_reply_reason
 from benchledger.authoring.designer import examples
-from benchledger.authoring.drafts import assemble_draft
+from benchledger.authoring.drafts import (
+    assemble_draft,
+    difficulty_target,
+    measure_standing,
+    read_piloted_drafts,
+)
 from benchledger.domain.audits import Prediction
-from benchledger.domain.benchmarks import Benchmark
+from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.events import AUTHORING_TAG, RoundPiloted
+from benchledger.domain.models import CALLABLE
 from benchledger.domain.runs import Run, is_usable
+from benchledger.domain.thresholds import Limits
 from benchledger.domain.values import FrozenModel, Interval, Text
-from benchledger.llm.base import Model, StopReason, StopRequested
+from benchledger.llm.base import Deadline, Model, StopReason, StopRequested
 from benchledger.quality.audit import audit_benchmark
 from benchledger.quality.predictions import grade_predictions, record_predictions
 from benchledger.running.job import RunArguments, prepare
@@ -22,8 +30,10 @@ from benchledger.sessions.agents import NoReplyError
 from benchledger.storage.runs import runs_of_night
 from benchledger.storage.store import Batch
 
-REPEATS = 2
+_HELD_OUT_REPEATS = 2
+"""The score to be believed is also checked for repeatability. A pilot answers once."""
 _MOST_ERRORS = 0.1
+_EXAMPLES, _EXAMPLE_LENGTH = 5, 400
 
 
 class _Range(FrozenModel):
@@ -47,7 +57,7 @@ def predict(
 ) -> None:
     """Records the designer's predicted score range for each model that has none yet.
 
-    If the designer gives no usable reply, the spec's difficulty target serves as the prediction.
+    If the designer gives no usable reply, the difficulty target, if any, is the prediction.
     """
     known = {
         each.model for each in grade_predictions(context.store, benchmark.name, benchmark.version)
@@ -63,15 +73,17 @@ def predict(
             lambda session: session.ask(
                 "designer",
                 _Forecast,
-                {"questions": examples(benchmark.items)},
-                brief=f"{context.spec.brief()}\nModels:\n{listed}",
+                {"questions": examples(benchmark.items, _EXAMPLES, _EXAMPLE_LENGTH)},
+                brief=f"Capability: {context.spec.capability}\nModels:\n{listed}",
                 prompt="predictor",
                 check=lambda forecast: forecast.of(names),
             ),
         ).of(names)
     except NoReplyError as error:
         no_reply_reason(error)
-        ranges = [(context.spec.difficulty.low, context.spec.difficulty.high)] * len(names)
+        if not (target := difficulty_target(context.spec)):
+            return
+        ranges = [(target.low, target.high)] * len(names)
     unseen = phase == "ending" and context.resolved.is_held_out_unseen
     predictions = [
         Prediction(model=name, low=low, high=high, held_out=unseen)
@@ -88,25 +100,57 @@ def pilot(context: AuthoringContext, number: int) -> None:
     draft, done = assemble_draft(context), context.state.pilots.get(number)
     if draft is None or (done and done.version == draft.version):
         return
-    predict(context, draft, context.resolved.pilots, "piloting")
-    runs = tuple(
-        _ensure_run(context, draft, model, "piloting").run for model in context.resolved.pilots
-    )
-    audit(context, draft, "piloting")
-    batch = Batch()
-    batch.add(RoundPiloted(work=context.work, round=number, version=draft.version, runs=runs))
+    shown, earlier = as_answered(draft), read_piloted_drafts(context)
+    known = {item.id for each in earlier for item in each.draft.items}
+    # Once the pilots have met some of the items, a prediction would only be graded as late.
+    if not (is_repeat := any(item.id in known for item in draft.items)):
+        predict(context, shown, context.resolved.pilots, "piloting")
+    runs = [
+        _ensure_run(context, shown, model, "piloting", reuse=is_repeat)
+        for model in context.resolved.pilots
+    ]
+    standing = measure_standing(context, draft, runs, [e for e in earlier if e.round < number])
+    # A judge's audit takes hundreds of calls, so a draft that will change does without it.
+    audit(context, draft, "piloting", paid=not (standing.shortfall or standing.harder))
+    if shown is not draft:
+        audit(context, shown, "piloting", paid=False)
+    batch, ids = Batch(), tuple(run.run for run in runs)
+    batch.add(RoundPiloted(work=context.work, round=number, version=draft.version, runs=ids))
     context.commit(batch)
+
+
+def as_answered(benchmark: Benchmark) -> Benchmark:
+    """Returns the benchmark as the pilots and the held-out model answer it.
+
+    They have no documents to search, so a closed-book item is shown with its passage, and without
+    the metrics of a search. That is another version, which stays a draft and out of any trend.
+    """
+    if not any(map(is_closed_book, benchmark.items)):
+        return benchmark
+    items = tuple(map(with_passage, benchmark.items))
+    return Benchmark(draft_name(benchmark.name), items, benchmark.scorer.primary, benchmark.prompt)
 
 
 def run_held_out(context: AuthoringContext, frozen: Benchmark) -> None:
     """Records a prediction for the held-out model, and runs it on the frozen benchmark."""
-    predict(context, frozen, [context.resolved.held_out], "ending")
-    _ensure_run(context, frozen, context.resolved.held_out, "ending")
+    shown = as_answered(frozen)
+    predict(context, shown, [context.resolved.held_out], "ending")
+    _ensure_run(context, shown, context.resolved.held_out, "ending")
 
 
-def audit(context: AuthoringContext, benchmark: Benchmark, phase: Phase) -> None:
-    """Audits `benchmark`. Once the time has run out, checks that would ask a judge are skipped."""
-    project, cap, deadline = context.resolved.project, context.cap(phase), context.deadline(phase)
+def audit(
+    context: AuthoringContext, benchmark: Benchmark, phase: Phase, *, paid: bool = True
+) -> None:
+    """Audits `benchmark`. Checks that would ask a judge take `paid`, and time that is left."""
+    project, spec = context.resolved.project, context.spec
+    if not difficulty_target(spec):
+        # The spec put its default target among the project's limits.
+        default = "difficulty", Limits(at_least=spec.difficulty.low, at_most=spec.difficulty.high)
+        quality = dict(each for each in project.settings.quality.items() if each != default)
+        project = replace(
+            project, settings=project.settings.model_copy(update={"quality": quality})
+        )
+    cap, deadline = context.cap(phase), context.deadline(phase) if paid else Deadline(0)
     audit_benchmark(
         context.store, project, benchmark, cap=cap, night=context.work, deadline=deadline
     )
@@ -130,9 +174,17 @@ def has_usable_score(run: Run) -> bool:
     return is_usable(run, _MOST_ERRORS)
 
 
-def _ensure_run(context: AuthoringContext, benchmark: Benchmark, model: Model, phase: Phase) -> Run:
+def _ensure_run(
+    context: AuthoringContext,
+    benchmark: Benchmark,
+    model: Model,
+    phase: Phase,
+    *,
+    reuse: bool = False,
+) -> Run:
     """Returns a usable run of `model` on `benchmark`, starting or resuming one if need be.
 
+    With `reuse`, the model's answers to an earlier draft stand for the items that are still there.
     Raises `StopRequested` if the run stops early or has too many errors.
     """
     earlier = run_of(context, benchmark, model)
@@ -141,7 +193,13 @@ def _ensure_run(context: AuthoringContext, benchmark: Benchmark, model: Model, p
     seconds = context.deadline(phase).seconds_left()
     project = context.resolved.project
     # Filing the run under the work id, as if that were a night, makes it share the work's budget.
-    options = {"repeats": REPEATS, "trial": phase != "ending", "night": context.work}
+    options = {
+        "night": context.work,
+        "repeats": _HELD_OUT_REPEATS if phase == "ending" else 1,
+        "trial": benchmark.name == draft_name(benchmark.name),
+    }
+    if reuse and not model.spec.id.startswith(("python:", CALLABLE)):  # Those refuse it.
+        options |= {"reuse": True, "stop_early": False}
     arguments = RunArguments.model_validate(
         {
             "folder": str(project.folder),

@@ -13,18 +13,20 @@ from benchledger.authoring.adversary import attack
 from benchledger.authoring.analyst import RoundFeedback, analyse, feedback_after
 from benchledger.authoring.card import render_card
 from benchledger.authoring.context import AuthoringContext, ResolvedSpec, anchor_items
+from benchledger.authoring.coverage import has_no_passage_left
 from benchledger.authoring.designer import design
 from benchledger.authoring.drafts import (
     PilotedDraft,
     best_draft,
+    difficulty_target,
     read_piloted_draft,
     read_piloted_drafts,
 )
 from benchledger.authoring.generator import generate, strengthen
-from benchledger.authoring.orders import place_orders
+from benchledger.authoring.orders import open_gaps, place_orders
 from benchledger.authoring.result import AuthoringResult
 from benchledger.authoring.spec import Spec, SpecLimits
-from benchledger.authoring.summary import ROUNDS_USED, summarise
+from benchledger.authoring.summary import NO_PASSAGE_LEFT, ROUNDS_USED, summarise
 from benchledger.authoring.validator import validate
 from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
@@ -84,6 +86,7 @@ def record_start(store: Store, resolved: ResolvedSpec) -> tuple[str, float]:
             spec=batch.text(resolved.spec.model_dump_json(exclude_defaults=True)),
             revises=base.version if base else None,
             elapsed_s=elapsed_s,
+            purpose="rank" if difficulty_target(resolved.spec) else "guard",
         )
     )
     with store.writing() as writer:
@@ -176,7 +179,9 @@ def execute_authoring(
         stop = _run_until_stopped(partial(_run_rounds, context, run_stage))
         drafts = read_piloted_drafts(context)
         # After an outage the work can go on as it is, so nothing half done is frozen.
-        can_freeze = stop is None or stop == ROUNDS_USED or stop.reason in _LIMIT_REASONS
+        can_freeze = (
+            stop is None or stop in (ROUNDS_USED, NO_PASSAGE_LEFT) or stop.reason in _LIMIT_REASONS
+        )
         chosen = best_draft(drafts) if drafts and can_freeze else None
         frozen = _freeze(context, chosen) if chosen else None
         if frozen:
@@ -209,8 +214,11 @@ def _run_rounds(context: AuthoringContext, run_stage: StageRunner) -> StopReason
     for number in range(1, context.spec.limits.rounds + 1):
         if number not in context.state.reports and (stop := _run_round(context, number, run_stage)):
             return stop
-        if number + 1 not in context.state.plans and _is_final(context, number):
-            return None
+        if number + 1 not in context.state.plans:
+            if _is_final(context, number):
+                return None
+            if has_no_passage_left(context):
+                return NO_PASSAGE_LEFT
     return ROUNDS_USED
 
 
@@ -257,9 +265,11 @@ def _write_candidates(context: AuthoringContext, number: int, stage: Callable[..
 
 
 def _is_final(context: AuthoringContext, number: int) -> bool:
-    """Whether the round's draft is complete and holds no item that the audit objects to."""
-    draft = read_piloted_draft(context, number)
-    return bool(draft and draft.is_complete and not feedback_after(context, number).retire)
+    """Whether the round has a draft that no further round could improve."""
+    if not (draft := read_piloted_draft(context, number)):
+        return False
+    is_off = draft.standing.shortfall or draft.standing.harder or open_gaps(context)
+    return not (is_off or feedback_after(context, number).retire)
 
 
 def _freeze(context: AuthoringContext, chosen: PilotedDraft) -> Benchmark:
@@ -278,12 +288,15 @@ def _freeze(context: AuthoringContext, chosen: PilotedDraft) -> Benchmark:
 
 
 def _record_end(context: AuthoringContext, result: AuthoringResult) -> None:
-    """Records the outcome and the card in the ledger."""
-    batch = Batch()
-    ending = {"outcome": result.outcome, "version": result.benchmark_version}
+    """Records the outcome, the card, and the result from which the dashboard shows the work."""
+    batch, rest = Batch(), result.model_copy(update={"audit": None, "analysis": None})
     batch.add(
         AuthoringEnded(
-            work=context.work, **ending, card=batch.text(render_card(context.spec, result))
+            work=context.work,
+            outcome=result.outcome,
+            version=result.benchmark_version,
+            card=batch.text(render_card(context.spec, result)),
+            result=batch.text(rest.model_dump_json()),
         )
     )
     context.commit(batch)

@@ -5,12 +5,15 @@ from collections.abc import Collection
 from typing import Literal
 
 from benchledger.analysis import Analysis
+from benchledger.authoring.coverage import Coverage
 from benchledger.authoring.state import REDACTED, AuthoringState, Entry, item_text
 from benchledger.domain.audits import Audit, GradedPrediction
 from benchledger.domain.values import FrozenModel, Interval, JsonObject
 
 HEALTHY_REJECTED_SHARE = (0.2, 0.4)
 """The healthy range for the share of candidates that is rejected."""
+ANY_SCORE = (0.0, 1.0)
+"""The target of a benchmark that has none."""
 _CHECKERS = ("generator", "validator", "adversary")
 
 Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]
@@ -164,27 +167,6 @@ class RoundResult(FrozenModel):
         return max(self.pilots, key=lambda pilot: pilot.score or 0)
 
 
-class SectionCoverage(FrozenModel):
-    """A section of the spec's documents, and how many items were written from it."""
-
-    document: str
-    section: str
-    items: int
-    nothing_to_ask: bool
-    """Whether the generator declined each of its passages."""
-
-
-class Coverage(FrozenModel):
-    """What a draft covers of its spec, and what it lacks."""
-
-    scenarios: int
-    """How many distinct situations the items have. A template's items share one."""
-    missing_categories: tuple[str, ...]
-    """The categories, of any round's plan, that have no item."""
-    missing_edge_cases: tuple[str, ...]
-    sections: tuple[SectionCoverage, ...]
-
-
 class SampleItem(FrozenModel):
     """One of the benchmark's new items, for a reader."""
 
@@ -195,6 +177,18 @@ class SampleItem(FrozenModel):
     answer: str
     section: str | None
     """Where in the documents it is from."""
+    quote: str | None
+    """The words there that support its answer."""
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Returns each part that it has, with its label."""
+        parts = {
+            "Question": self.question,
+            "Answer": self.answer,
+            "Source": self.section,
+            "Quote": self.quote,
+        }
+        return [(label, text) for label, text in parts.items() if text]
 
 
 class Spending(FrozenModel):
@@ -228,7 +222,7 @@ class AuthoringResult(FrozenModel):
     """From 0 to 1 if there is no difficulty target."""
     target_met: bool
     limit: str | None
-    """What ended the rounds, unless the target did."""
+    """What ended the rounds, unless the draft was complete."""
     funnel: Funnel
     shortcuts: tuple[str, ...]
     """The shortcuts that the adversary tried."""
@@ -258,3 +252,30 @@ class AuthoringResult(FrozenModel):
     def headline(self) -> str:
         version = f"@{self.benchmark_version[:8]}" if self.benchmark_version else ""
         return f"{self.outcome.replace('_', ' ').upper()}  {self.benchmark}{version}"
+
+    def describe_target(self) -> str:
+        """Returns a sentence that gives the difficulty target, and whether it was met."""
+        if self.target == ANY_SCORE:
+            return "There is no difficulty target."
+        low, high = self.target
+        met = "met" if self.target_met else "not met"
+        return f"The target for the strongest pilot, {low:.0%} to {high:.0%}, was {met}."
+
+    def describe_shortcuts(self) -> str:
+        """Returns a sentence that says which shortcuts the adversary tried, and who chose them."""
+        who = {
+            "spec": "as the spec says",
+            "designer": "as the designer chose",
+            "default": "by default, since neither the spec nor the designer chose",
+        }
+        tried = ", ".join(self.shortcuts) or "none"
+        return f"Shortcuts tried: {tried}, {who[self.shortcuts_chosen_by]}."
+
+    def describe_cost_per_item(self) -> str:
+        """Returns a sentence on the tokens and calls for each new item, or "" if there is none."""
+        if self.tokens_per_item is None:
+            return ""
+        return (
+            f"A new item took {self.tokens_per_item:,} tokens and {self.calls_per_item:.1f} calls, "
+            "with rejections, pilots and audits."
+        )

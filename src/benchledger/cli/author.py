@@ -138,10 +138,11 @@ def _print_authoring(result: "AuthoringResult") -> None:
     headline = f"{result.headline}: {result.items} of {format_count(result.size, 'item')}"
     say(headline, _OUTCOME_STYLES.get(result.outcome, STYLES["warn"]))
     say(f"{authoring.OUTCOME_MEANINGS[result.outcome]}\n")
+    if result.coverage:
+        say("\n".join(result.coverage.describe()) + "\n")
     _print_funnel(result)
     if result.rounds:
-        low, high = result.target
-        say(f"\nTarget {low:.0%} to {high:.0%}: {'met' if result.target_met else 'not met'}")
+        say(f"\n{result.describe_target()}")
         headings = ["round", ">items", "model", ">score", "interval", ">repeatable", "predicted"]
         print_table(headings, authoring.pilot_rows(result))
     if audit := result.audit:
@@ -150,6 +151,8 @@ def _print_authoring(result: "AuthoringResult") -> None:
             say(f"  {check.status} {check.name}: {check.detail}", STYLES[check.status])
     cost = dollars(result.cost_usd)
     say(f"\nCost: {cost}, {format_count(result.tokens, 'token')}, {result.minutes:.1f} min")
+    if per_item := result.describe_cost_per_item():
+        say(per_item)
     if result.dataset:
         say(f"Dataset: {result.dataset}")
     say(f"Card: {result.card}")
@@ -165,6 +168,7 @@ def _print_funnel(result: "AuthoringResult") -> None:
         say(f"  {count} {reason.replace('/', ': ').replace('_', ' ')}")
     if funnel.undecided:
         say(f"  {funnel.undecided} undecided")
+    say(result.describe_shortcuts())
     if unusable := ", ".join(f"{role} {n}" for role, n in result.unusable_replies.items()):
         say(f"Unusable replies: {unusable}")
 

@@ -1,10 +1,17 @@
-"""Shows how models wrote a benchmark: the funnel of candidates, and why some were rejected."""
+"""Shows how models wrote a benchmark: what it covers, samples, and why candidates were rejected."""
 
 import altair as alt
 import pandas as pd
 import streamlit as st
 
-from benchledger.authoring.result import Funnel, Rejection, funnel_of, rejections_of
+from benchledger.authoring.result import (
+    OUTCOME_MEANINGS,
+    AuthoringResult,
+    Funnel,
+    Rejection,
+    funnel_of,
+    rejections_of,
+)
 from benchledger.authoring.state import AuthoringState
 from benchledger.dashboards.charts import COLOURS, GREY
 from benchledger.dashboards.tables import show_table
@@ -12,6 +19,7 @@ from benchledger.domain.benchmarks import BenchmarkVersion, draft_name
 from benchledger.domain.events import AuthoringEnded, AuthoringStarted, RoundPiloted
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Reader
+from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import read_entries
 
 
@@ -27,6 +35,8 @@ def show_authoring(source: Reader, version: BenchmarkVersion) -> None:
     if works:
         st.subheader("Authoring", anchor=False)
         st.caption("Models wrote and validated these items. A template counts as one candidate.")
+        if result := _read_result(source, works[-1], version.version):
+            _show_result(result)
         entries = read_entries(source, version.benchmark, version.version)
         _show_funnel(
             AuthoringState(source, works[-1]), {entry.id for entry in entries}, "authoring"
@@ -59,6 +69,35 @@ def _authoring_benchmarks(source: Reader) -> dict[str, str]:
         each.event.work: each.event.benchmark
         for each in read_indexed_events(source, AuthoringStarted)
     }
+
+
+def _read_result(source: Reader, work: str, version: str) -> AuthoringResult | None:
+    """Read the result with which `work` last froze the version, if it is stored and not redacted."""
+    endings = (stored.event for stored in read_indexed_events(source, AuthoringEnded, work))
+    latest = [ending.result for ending in endings if ending.version == version][-1:]
+    texts = read_texts(source, filter(None, latest))
+    return next(map(AuthoringResult.model_validate_json, texts.values()), None)
+
+
+def _show_result(result: AuthoringResult) -> None:
+    """Show the outcome, what is missing, the sections without an item, and some items."""
+    outcome = f"{result.outcome.replace('_', ' ').capitalize()}. {OUTCOME_MEANINGS[result.outcome]}"
+    coverage = result.coverage.describe() if result.coverage else ()
+    st.text("\n".join([outcome, *coverage]))
+    for note in result.notes:
+        st.text(note)
+    sections = result.coverage.sections if result.coverage else ()
+    if rows := [
+        {"Section without an item": each.section, "Note": "nothing to ask" * each.nothing_to_ask}
+        for each in sections
+        if not each.items
+    ]:
+        show_table(pd.DataFrame(rows), "sections-without-items")
+    with st.expander("Sample items"):
+        for sample in result.samples:
+            with st.container(border=True):
+                st.text("\n".join(f"{label}: {text}" for label, text in sample.lines()))
+    st.text(f"{result.describe_shortcuts()} {result.describe_cost_per_item()}")
 
 
 def _show_funnel(state: AuthoringState, frozen: set[str], name: str) -> None:
