@@ -17,7 +17,6 @@ from benchledger.sessions.agents import (
     agent_prompt,
     make_agent,
     read_reply,
-    reply_schema,
 )
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.store import Store
@@ -205,13 +204,3 @@ def test_material_cannot_close_its_own_fence():
         return [line for line in prompt.splitlines() if line.startswith("</q-")][-1]
 
     assert closing_tag(closing_tag("a")) != closing_tag("a")
-
-
-def test_a_schema_is_strict_and_has_no_references():
-    class Several(BaseModel):
-        answers: list[Answer] = []
-
-    schema = reply_schema(Several)
-    assert (schema["required"], schema["additionalProperties"]) == (["answers"], False)
-    assert schema["properties"]["answers"]["items"]["required"] == ["answer"]
-    assert "$ref" not in json.dumps(schema)

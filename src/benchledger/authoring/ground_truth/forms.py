@@ -1,6 +1,6 @@
 """Defines the computations and templates that a model may write.
 
-The docstrings and field descriptions of these models are part of the schema in the prompt, whose
+The docstrings and field descriptions of these models are part of the prompt, whose
 hash keys the stored replies. Changing one makes those replies be paid for again.
 """
 
