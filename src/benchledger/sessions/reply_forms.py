@@ -29,7 +29,7 @@ def reply_schema(kind: type[BaseModel]) -> _Node:
             return {"$ref": node["$ref"]}
         if choices := list(_choices(node)):
             return {"anyOf": list(map(strict, choices))}
-        kept = {key: node[key] for key in ("type", "enum") if key in node}
+        kept: _Node = {key: node[key] for key in ("type", "enum") if key in node}
         if "const" in node:
             kept["enum"] = [node["const"]]
         if node.get("type") == "array":
