@@ -16,6 +16,7 @@ SKILL = {"strong": 50, "weak": 20, "unseen": 40}
 """The share of tricky items that each gets right. All get the others right."""
 PRICE = {"input": 1, "output": 2}
 _NUMBERS = re.compile(r"has (\d+) crates of (\d+)")
+_QUESTIONS = re.compile(r"<question\d+-\w+>\n(.*?)\n</question", re.DOTALL)
 
 
 def words(seed, count=12):
@@ -40,6 +41,35 @@ def single(seed, mark="tricky", a=23, b=19, **changes):
     return {"item": item | changes, "rubric": "Multiplies."}
 
 
+def help_page(*depots):
+    """Returns Markdown with a section on each depot, whose name fixes its numbers."""
+    numbers = {name: Random(name).sample(range(11, 98), 2) for name in depots}
+    return "".join(
+        f"## Depot {name}\n\nIt opens at dawn. The depot {name} has {a} crates of {b} jars.\n\n"
+        for name, (a, b) in numbers.items()
+    )
+
+
+def from_passage(passage, seed, unanswerable=False):
+    if not (fact := re.search(r"depot (\S+) has \d+ crates of \d+ jars", passage)):
+        return {"declined": "nothing_to_ask", "why": "It names no depot."}
+    question = f"How many {'lids' if unanswerable else 'jars'} are at {fact[1]}, {words(seed, 5)}?"
+    item = {"question": question, "quote": fact[0], "answer": product(fact[0])}
+    return {"item": item, "rubric": "Multiplies."}
+
+
+def solve_from_passages(text):
+    asked = re.search(r"How many jars are at (\S+),", text)
+    passages = re.findall(r"<passage\d*-\w+>\n(.*?)\n</passage", text, re.DOTALL)
+    pattern = rf"{asked[1]} has \d+ crates of \d+" if asked else "no such words"
+    facts = {n: m[0] for n, each in enumerate(passages, 1) if (m := re.search(pattern, each))}
+    answers = set(map(product, facts.values()))
+    if len(answers) != 1:
+        return {"verdict": "contradicted" if answers else "underspecified", "problem": "No count."}
+    found = {"evidence": list(facts.values()), "sufficient": list(facts)}
+    return {"verdict": "answerable", "answer": answers.pop(), **found}
+
+
 def product(text):
     found = _NUMBERS.search(text)
     return int(found[1]) * int(found[2]) if found else None
@@ -60,10 +90,29 @@ class Studio:
 
     def __call__(self, body):
         model, text = body["model"], body["messages"][-1]["content"]
+        if model == "validator" and (questions := _QUESTIONS.findall(text)):
+            reply = self._validate_several(text, questions)
+        else:
+            reply = self._reply(model, text)
+        return json.dumps(reply) if isinstance(reply, dict) else reply
+
+    def _reply(self, model, text):
         reply = self.overrides.get(model, lambda _: None)(text)
         if reply is None:
             reply = self._pilot(model, text) if model in SKILL else getattr(self, f"_{model}")(text)
-        return json.dumps(reply) if isinstance(reply, dict) else reply
+        return reply
+
+    def _validate_several(self, text, questions):
+        """Scripts see one question at a time. A reply that is no solution stands for them all."""
+        solutions = [self._reply("validator", question) for question in questions]
+        if "Do not solve them" in text:
+            faulty = [
+                {"number": number, "fault": each["verdict"], "problem": each["problem"]}
+                for number, each in enumerate(solutions, 1)
+                if isinstance(each, dict) and each["verdict"] in ("implausible", "edge_case_missed")
+            ]
+            return {"faulty": faulty}
+        return next((s for s in solutions if not isinstance(s, dict)), {"solutions": solutions})
 
     def prompts(self, model):
         asked = (body for body in self.server.requests if body["model"] == model)
@@ -116,11 +165,20 @@ class Studio:
         name, level = re.search(r"Candidate: (\S+)\nDifficulty: (.+)", text).groups()
         if name in self.plants:
             return self.plants[name]
+        if passage := re.search(r"<passage-\w+>\n(.*?)\n</passage", text, re.DOTALL):
+            return from_passage(passage[1], name, "must be unanswerable" in text)
         if "must be unanswerable" in text:
             return single(name, context=f"The depot {words(name)} has some crates.")
-        return template(self.salt + name, "tricky" if level in self.tricky_from else "plain")
+        mark = "tricky" if level in self.tricky_from else "plain"
+        if '"template"' in text:
+            return template(self.salt + name, mark)
+        return single(self.salt + name, mark, *Random(name).sample(range(11, 98), 2))
 
     def _validator(self, text):
+        if "You compare an answer" in text:
+            return {"agree": False}
+        if "<passage" in text:
+            return solve_from_passages(text)
         if "vague" in text:
             return {"verdict": "ambiguous", "problem": "Jars could mean two things."}
         if product(text) is None:

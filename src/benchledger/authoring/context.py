@@ -87,7 +87,7 @@ def anchor_items(base: Benchmark, spec: Spec) -> tuple[Item, ...]:
 
 
 def _still_supported(items: list[Item], spec: Spec) -> list[Item]:
-    """Leaves out the items whose quotation the documents no longer have, as their key may be old."""
+    """Leaves out the items whose quotation the documents no longer have: their key may be old."""
     if not (spec.documents and any(map(quote_of, items))):
         return items
     text = " ".join(" ".join(each.text.split()) for each in _read_documents(spec).passages)

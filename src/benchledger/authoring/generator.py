@@ -1,57 +1,47 @@
 """The generator role: writes a candidate for each order, and revises those that are returned."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
-
+from benchledger.authoring.citations import cite, find_quote, shown, without_passage
 from benchledger.authoring.context import AuthoringContext, no_reply_reason
 from benchledger.authoring.drafts import default_scorer
-from benchledger.authoring.ground_truth import Computation, Template, evaluate, instances
+from benchledger.authoring.generator_requests import (
+    Answer,
+    Task,
+    WrittenCandidate,
+    WrittenItem,
+    instructions,
+    reply_form,
+)
+from benchledger.authoring.ground_truth import Template, evaluate, instances
 from benchledger.authoring.history import history_for
 from benchledger.authoring.state import Candidate, Entry, Order, Review, item_text
 from benchledger.domain.events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
+from benchledger.domain.passages import Passage
 from benchledger.domain.responses import Response
-from benchledger.domain.values import FrozenModel, Text
-from benchledger.formats import cells, item_fields
+from benchledger.domain.values import FrozenModel
+from benchledger.formats import item_fields
 from benchledger.scoring.base import Scorer, ScoringError
+from benchledger.scoring.item_rules import ItemRules, primary_scorer
 from benchledger.scoring.phrases import normalize_answer
 from benchledger.scoring.profile import profile_of
 from benchledger.sessions.agents import AgentSession, NoReplyError
 from benchledger.storage.store import Batch
 
-Answer = Annotated[Text, Field(max_length=1000), BeforeValidator(cells.text)]
-"""An answer as text. A model may give a number without quotes, which is converted."""
-_Prose = Annotated[Text, Field(max_length=20_000), BeforeValidator(item_fields.read_prose)]
+__all__ = ["Answer", "generate", "is_right", "strengthen"]
 
 _UNROUNDED = "the answer has endless decimals: say in the question how to round, and use round()"
-_UNANSWERABLE_BRIEF = (
-    'This one must be unanswerable: give an "item" that looks like any other, but leaves out one '
-    f"fact that is needed. Its answer is {UNANSWERABLE}, and its reasoning names the missing fact."
+_SHORTEST_QUOTE, _LONGEST_QUOTE = 12, 500
+"""In characters. A shorter one is found anywhere, and a longer one in no single chunk."""
+_NAMES_THE_PASSAGE = re.compile(
+    r"\b(?:according to|based on|in|from|per|does) (?:the|this) (?:above |given |provided )?"
+    r"(?:passage|excerpt)\b(?! (?:of|to|from|between)\b)|\b(?:passage|text|table|section) above\b",
+    re.IGNORECASE,
 )
-
-
-class _Single(FrozenModel):
-    context: _Prose = ""
-    question: _Prose
-    reasoning: _Prose = ""
-    computation: Computation | None = None
-    answer: Answer
-
-
-class _Written(FrozenModel):
-    template: Template | None = None
-    item: _Single | None = None
-    rubric: _Prose = ""
-    difficulty: Answer = ""
-
-    @model_validator(mode="after")
-    def _check_has_content(self) -> Self:
-        if not (self.template or self.item):
-            raise ValueError("give a template or an item")
-        return self
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d*")
 
 
 def generate(context: AuthoringContext) -> None:
@@ -84,17 +74,29 @@ async def _write_candidate(
     """Asks the generator for one candidate and records it, as rejected if no reply is usable."""
     name, failure = f"{revises}b" if revises else order.id, None
     made = [Candidate(order=order, written="")]
-    category = f"{order.category.name}: {order.category.description}"
-    asked = {"category": category, "variation": order.variation, "guidance": order.guidance}
-    lines = (context.spec.brief(), f"Candidate: {name}", f"Difficulty: {order.level}")
+    task, passage = Task.of(context.resolved, order), context.resolved.passage(order.passage)
+    asked = {
+        "passage": passage and shown(passage),
+        "category": f"{order.category.name}: {order.category.description}",
+        "variation": order.variation,
+        "edge_case": order.edge_case,
+        "guidance": order.guidance,
+    }
+    given = {tag: text for tag, text in (asked | material).items() if text}
+    rules = "\n".join(instructions(task, context.spec.closed_book, given))
     try:
-        await session.ask(
+        reply = await session.ask(
             "generator",
-            _Written,
-            {tag: text for tag, text in (asked | material).items() if text},
-            brief="\n".join([*lines, _UNANSWERABLE_BRIEF * order.unanswerable]),
-            check=lambda written: made.append(_build_candidate(context, name, order, written)),
+            reply_form(task),
+            given,
+            brief=f"{rules}\n\n{context.spec.brief(edge_cases=False)}\n"
+            f"Candidate: {name}\nDifficulty: {order.level}",
+            prompt="passage_generator" if passage else None,
+            check=lambda reply: made.append(_build_candidate(context, name, order, _whole(reply))),
         )
+        if not made[-1].items:
+            written = _whole(reply)
+            failure = Review("generator", "rejected", written.declined, written.why or None)
     except NoReplyError as error:
         failure = Review("generator", "rejected", "invalid_output", no_reply_reason(error))
     batch, place = Batch(), {"work": context.work, "candidate": name, "revises": revises}
@@ -105,22 +107,34 @@ async def _write_candidate(
     context.commit(batch)
 
 
+def _whole(reply: FrozenModel) -> WrittenCandidate:
+    return WrittenCandidate.model_validate(reply.model_dump())
+
+
 def _build_candidate(
-    context: AuthoringContext, name: str, order: Order, written: _Written
+    context: AuthoringContext, name: str, order: Order, written: WrittenCandidate
 ) -> Candidate:
-    """Builds a candidate from the generator's reply.
+    """Builds a candidate from the generator's reply. It has no items if the generator declined.
 
     Raises `ValueError` with a message that tells the generator what to fix.
     """
-    template = None if order.unanswerable else written.template
-    computed = None
+    resolved, template, computed = context.resolved, written.template, None
+    task, reply_json = Task.of(resolved, order), written.model_dump_json(exclude_none=True)
     if template:
         singles = list(
             _draw_instances(template, f"{context.spec.seed} {name}", context.spec.per_template)
         )
-    else:
+    elif written.item:
         single, computed = _check_single(written.item, order)
         singles = [single]
+    elif written.declined:
+        return Candidate(order=order, written=reply_json)
+    else:
+        raise ValueError(
+            "give an item or decline" if order.passage else "give a template or an item"
+        )
+    if task.answers == "judge" and not (written.rubric or order.unanswerable):
+        raise ValueError("the judge needs a rubric")
     # Ids must differ from those of an earlier authoring, whose items a revision keeps.
     stem = f"{context.work[-6:]}-{name}"
     items = tuple(
@@ -138,28 +152,43 @@ def _build_candidate(
         )
         for n, single in enumerate(singles, 1)
     )
-    scorer = context.resolved.scorer
+    if passage := resolved.passage(order.passage):
+        items = (_with_citation(context, items[0], passage, singles[0].quote),)
+    scorer = resolved.scorer
     for problem in filter(None, map(scorer.validate_item, items) if scorer else ()):
         raise ValueError(f"it cannot be scored: {problem}")
-    reply_json = written.model_dump_json(exclude_none=True)
     return Candidate(order=order, written=reply_json, items=items, computed=computed)
 
 
-def _draw_instances(template: Template, seed: str, count: int) -> Iterator[_Single]:
+def _with_citation(context: AuthoringContext, item: Item, passage: Passage, quote: str) -> Item:
+    """Checks the quotation, and cites it in the passage's own spelling."""
+    if not item.is_unanswerable:
+        if not (place := find_quote(quote, passage.text)):
+            raise ValueError("the quote is not in the passage: copy it exactly, in one piece")
+        quote = passage.text[place]
+        if not min(_SHORTEST_QUOTE, len(passage.text) // 2) <= len(quote) <= _LONGEST_QUOTE:
+            raise ValueError(f"quote a whole sentence or row, of up to {_LONGEST_QUOTE} characters")
+    cited = cite(item, passage, quote)
+    if not context.spec.closed_book:
+        return cited
+    if _NAMES_THE_PASSAGE.search(item.question):
+        raise ValueError("the question is sent without the passage, so it must not refer to it")
+    return without_passage(cited, context.resolved.passages)
+
+
+def _draw_instances(template: Template, seed: str, count: int) -> Iterator[WrittenItem]:
     for each in instances(template, seed, count):
         if not each.exact:
             raise ValueError(_UNROUNDED)
         texts = {"context": each.context, "question": each.question, "reasoning": each.reasoning}
-        yield _require_complete(_Single(**texts, answer=each.answer))
+        yield _require_complete(WrittenItem(**texts, answer=each.answer))
 
 
-def _check_single(single: _Single | None, order: Order) -> tuple[_Single, str | None]:
+def _check_single(single: WrittenItem, order: Order) -> tuple[WrittenItem, str | None]:
     """Checks a single item, and returns it with the result of its computation, if it has one.
 
     Whether that result agrees with the stated answer is left to the validator.
     """
-    if single is None:
-        raise ValueError("an unanswerable candidate is an item, not a template")
     if order.unanswerable:
         return _require_complete(single.model_copy(update={"answer": UNANSWERABLE})), None
     truth = evaluate(single.computation) if single.computation else None
@@ -170,7 +199,7 @@ def _check_single(single: _Single | None, order: Order) -> tuple[_Single, str | 
     return _require_complete(single), truth.text if truth else None
 
 
-def _require_complete(single: _Single) -> _Single:
+def _require_complete(single: WrittenItem) -> WrittenItem:
     if not (single.question and single.answer):
         raise ValueError("neither the question nor the answer may be empty")
     return single
@@ -181,19 +210,24 @@ class _Comparison(FrozenModel):
 
 
 async def is_right(session: AgentSession, scorer: Scorer | None, item: Item, answer: str) -> bool:
-    """Whether `answer` matches the item's target.
+    """Whether `answer` matches the item's target under the scorer that gives the score.
 
-    If the scorer costs money, or gives full marks only to the same words, the validator's model
-    compares the two instead.
+    If that scorer costs money, or gives full marks only to the same words, the validator's model
+    compares the two instead, unless they plainly agree or differ.
     """
-    if normalize_answer(answer) == normalize_answer(item.target[0]):
+    given, target = normalize_answer(answer), normalize_answer(item.target[0])
+    if given == target:
         return True
-    if scorer and (scorer.needs_judge or scorer.is_paid or profile_of(scorer).is_overlap):
-        if not answer.strip():
+    primary = primary_scorer(scorer) if scorer else default_scorer([item])
+    if primary.needs_judge or primary.is_paid or profile_of(primary).is_overlap:
+        are_numbers = _WHOLE_NUMBER.fullmatch(given) and _WHOLE_NUMBER.fullmatch(target)
+        if not given or are_numbers or {given, target} == {"yes", "no"}:
             return False
         material = {"question": item_text(item), "reference": item.target[0], "answer": answer}
+        if "section" in item.metadata:  # Comparing two answers takes no passage.
+            material["question"] = item.question
         return (await session.ask("validator", _Comparison, material, prompt="comparer")).agree
-    scorer = scorer.without_extractors() if scorer else default_scorer([item])
     with suppress(ScoringError):
-        return scorer.score(item, Response(text=answer, finish_reason="stop")).value == 1
+        rule = ItemRules(primary.without_extractors())
+        return rule.score(item, Response(text=answer, finish_reason="stop")).value == 1
     return False

@@ -136,9 +136,9 @@ class Spec(FrozenModel):
             raise ValueError("closed_book needs `documents`, from which the items are written")
         return self
 
-    def brief(self) -> str:
+    def brief(self, *, edge_cases: bool = True) -> str:
         """Returns the description of the capability that goes into the roles' prompts."""
-        edges = "".join(f"\n- {case}" for case in self.edge_cases)
+        edges = "".join(f"\n- {case}" for case in self.edge_cases if edge_cases)
         return (
             f"Capability: {self.capability}\nSuccess: {self.success}\nFailure: {self.failure}"
             + (f"\nEdge cases:{edges}" if edges else "")

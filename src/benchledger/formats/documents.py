@@ -201,17 +201,16 @@ def _read_markdown(path: Path) -> _Content:
 
     tokens = MarkdownIt().enable("table").disable("inline").parse(text)
     for token, following in pairwise([*tokens, *tokens[-1:]]):
-        first, end = token.map or (0, 0)
+        (first, end), heading = token.map or (0, 0), " ".join(following.content.split())
         if token.type == "html_block" and token.content.lstrip().startswith("<!--"):
             if "-->" in token.content:
                 lines[first:end] = [""] * (end - first - 1) + [token.content.partition("-->")[2]]
         # A paragraph with a rule right below it is a heading to the parser, but not to its writer.
-        elif token.type == "heading_open" and not token.level:
-            if len(heading := " ".join(following.content.split())) <= _LONGEST_HEADING:
-                close_section(first)
-                level, start = int(token.tag[1]), end
-                trail = {n: each for n, each in trail.items() if n < level}
-                trail[level] = _ANCHOR.sub("", heading)
+        elif token.type == "heading_open" and not token.level and len(heading) <= _LONGEST_HEADING:
+            close_section(first)
+            level, start = int(token.tag[1]), end
+            trail = {n: each for n, each in trail.items() if n < level}
+            trail[level] = _ANCHOR.sub("", heading)
     close_section(len(lines))
     return _Content(sections)
 
