@@ -79,8 +79,9 @@ def _overview(spec: Spec, result: AuthoringResult) -> Iterator[str]:
         yield (
             f"Version `{result.benchmark_version}` has {result.items} of the {result.size} items "
             f"asked for, scored by {code_span(result.scorer or '')}. The "
-            f"{result.items - result.kept} new ones are model-written and model-validated, each "
-            f"template on up to three instances. A tool computed {result.computed} of the answers."
+            f"{result.items - result.kept} new ones are model-written and model-validated: the "
+            "validator solved each single item, and up to three instances of each template. "
+            f"A tool computed {result.computed} of the answers."
         )
         if result.revises:
             yield f"{result.kept} items are kept from `{result.revises[:8]}`, to link the trend."
@@ -106,10 +107,10 @@ def _coverage(result: AuthoringResult) -> Iterator[str]:
 def _section_lines(
     listed: Sequence[SectionCoverage], every: Sequence[SectionCoverage]
 ) -> Iterator[str]:
-    """Yields a line for each document, those with the most `listed` sections first, up to a limit."""
+    """Yields a line for each of the documents that have the most `listed` sections."""
     documents: dict[str, list[str]] = {}
     for each in listed:
-        name = each.section.removeprefix(each.document).lstrip(" >›:,") or each.section
+        name = each.section.removeprefix(f"{each.document} > ")
         documents.setdefault(each.document, []).append(name)
     totals = Counter(each.document for each in every)
     ranked = sorted(documents, key=lambda document: -len(documents[document]))

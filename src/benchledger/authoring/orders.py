@@ -5,6 +5,7 @@ What the draft lacks is ordered first: an edge case of the spec, or a category o
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from math import ceil, floor
 
 from benchledger.authoring.context import AuthoringContext
@@ -17,6 +18,7 @@ from benchledger.authoring.coverage import (
     ordered_items,
 )
 from benchledger.authoring.drafts import usable_items
+from benchledger.authoring.generator_requests import EDGE_CASE_MISSED
 from benchledger.authoring.passage_choice import PassageChooser
 from benchledger.authoring.state import LEVELS, AuthoringState, Category, Order, Orders, Plan
 from benchledger.domain.events import CandidatesOrdered
@@ -36,8 +38,8 @@ _ASSUMED_ACCEPTANCE = 0.7
 """The share of candidates that is assumed to be accepted, when sizing a batch."""
 _EARLIER_SHOWN = 6
 """How many earlier candidates the generator is shown, so as not to repeat them."""
-_LEAD_BY_FIT = 2.5
-"""How many candidates a category may be ahead of the others, and still get a passage it suits."""
+_LEAD_BY_FIT = 4
+"""How many items a category may be ahead of the others, and still get a passage that it suits."""
 
 
 def place_orders(context: AuthoringContext, number: int) -> bool:
@@ -148,6 +150,7 @@ class _OrderBuilder:
         # A passage that has failed is tried again before one that has an item gets a second.
         used = ((o.passage or "", 1 if o.id in accepted else 0.5) for o in self._orders)
         self._chooser = PassageChooser(open_passages(context), used)
+        self._suited = cache(self._find_suited)
         self._items_each = 1 if self._chooser.passages else self._spec.per_template
 
     def build(self, aims: Sequence[Gap], count: int) -> tuple[Order, ...]:
@@ -161,14 +164,31 @@ class _OrderBuilder:
 
     def _choose_passages(self, wanted: Sequence[Gap]) -> Sequence[Passage | None]:
         """Gives an aim the passage that is most about it. The others are spread over the rest."""
-        tried = {aim: {o.passage for o in _failed_orders(self._state, aim)} for aim in set(wanted)}
+        unfit = {aim: self._unfit_passages(aim) for aim in set(wanted)}
         chosen = []
         for aim in wanted:
-            topic = aim.edge_case or (aim.category.name if aim.category else "")
-            chosen.append(best := self._chooser.best_for(topic, tried[aim]) if topic else None)
-            tried[aim].add(best.id if best else None)
+            if aim.edge_case:
+                best = self._chooser.nearest(aim.edge_case, unfit[aim])
+                unfit[aim].add(best.id if best else None)
+            else:
+                best = self._chooser.least_used(self._suited(aim.category) if aim.category else ())
+            chosen.append(best)
         spread = iter(self._chooser.spread(chosen.count(None)))
         return [each or next(spread) for each in chosen]
+
+    def _unfit_passages(self, aim: Gap) -> set[str | None]:
+        """Returns the passages that have proved not to be about the aim's edge case."""
+        return {
+            entry.candidate.order.passage
+            for entry in self._state.entries.values()
+            if entry.candidate and aim.is_aim_of(entry.candidate.order)
+            if any(verdict.code == EDGE_CASE_MISSED for verdict in entry.verdicts)
+        }
+
+    def _find_suited(self, category: Category) -> list[Passage]:
+        """Finds a category's share of the passages, among those that have a word of its name."""
+        share = ceil(len(self._chooser.passages) / len(self._plan.categories))
+        return self._chooser.search.nearest(category.name, share)
 
     def _add(self, name: str, aim: Gap, passage: Passage | None) -> None:
         category = aim.category or self._choose_category(passage)
@@ -205,11 +225,9 @@ class _OrderBuilder:
         categories = self._plan.categories
         load = {c: self._filled[c.name] + self._asked[c.name] / 2 for c in categories}
         if passage:
-            fits = {c: self._chooser.fit(passage, c.name) for c in categories}
             same = Counter(o.category.name for o in self._orders if o.passage == passage.id)
             for each in categories:
-                suits = fits[each] / (max(fits.values()) or 1)
-                load[each] += 1.5 * (same[each.name] - _LEAD_BY_FIT * suits)
+                load[each] += same[each.name] - _LEAD_BY_FIT * (passage in self._suited(each))
         return min(categories, key=load.__getitem__)
 
     def _is_unanswerable(self, aim: Gap, edge_case: str | None) -> bool:

@@ -72,7 +72,7 @@ def _authoring_benchmarks(source: Reader) -> dict[str, str]:
 
 
 def _read_result(source: Reader, work: str, version: str) -> AuthoringResult | None:
-    """Read the result with which `work` last froze the version, if it is stored and not redacted."""
+    """Read the result with which `work` last froze the version, if the ledger has it."""
     endings = (stored.event for stored in read_indexed_events(source, AuthoringEnded, work))
     latest = [ending.result for ending in endings if ending.version == version][-1:]
     texts = read_texts(source, filter(None, latest))
