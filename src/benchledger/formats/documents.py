@@ -32,12 +32,12 @@ _SCANNED_PAGE_CHARACTERS = 100
 _ERRORS_SHOWN = 10
 _KINDS = "text, Markdown or PDF"
 _FRONT_MATTER = re.compile(
-    r"\s*(---|\+\+\+)[ \t]*\n((?:#.*\n|\n)*[\w-]+ *[:=].*\n(?:.*\n)*?)(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
+    r"\n*(---|\+\+\+)\n(?!\n)((?:(?>[\w.-]+ *[:=].*|[ \t#\[\]].*|- .*|)\n)*?)(?:\1|\.\.\.)(?:\n|\Z)"
 )
 _TITLE = re.compile(r"""^title *[:=] *["']?([^>|\s].*?)["']? *$""", re.MULTILINE)
 _ANCHOR = re.compile(r" \{#[\w-]+\}$")
 _EMBEDDED_FILE = re.compile(r"data:[\w/+.-]{1,60};base64,[\w+/=]+")
-_TABLE_HEADER = re.compile(r".*\|.*\n(?=.*-)[ |:-]+\n")
+_TABLE_HEADER = re.compile(r"^(?=.*\|).*\n(?=.*-)[ |:-]+\n", re.MULTILINE)
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 # Where a long text is cut, from the best place to the worst.
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"[.!?:|]\n", r"[.!?] |[。！？]", r"\n", r" ")))
@@ -170,7 +170,7 @@ def _split(text: str) -> Iterator[str]:
         _, end = min((abs(each - start - even), each) for each in ends)
         part = header + text[start:end]
         yield part.rstrip()
-        table = _TABLE_HEADER.match(part.rpartition("\n\n")[2])
+        table = _TABLE_HEADER.search(part.rpartition("\n\n")[2])
         start, header = end, table[0] if table and len(table[0]) < LONGEST_PASSAGE // 2 else ""
     yield header + text[start:]
 
