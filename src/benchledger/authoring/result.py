@@ -5,19 +5,22 @@ from collections.abc import Collection
 from typing import Literal
 
 from benchledger.analysis import Analysis
+from benchledger.authoring.coverage import Coverage
 from benchledger.authoring.state import REDACTED, AuthoringState, Entry, item_text
 from benchledger.domain.audits import Audit, GradedPrediction
 from benchledger.domain.values import FrozenModel, Interval, JsonObject
 
 HEALTHY_REJECTED_SHARE = (0.2, 0.4)
 """The healthy range for the share of candidates that is rejected."""
+ANY_SCORE = (0.0, 1.0)
+"""The target of a benchmark that has none."""
 _CHECKERS = ("generator", "validator", "adversary")
 
 Outcome = Literal["done", "failed_audit", "incomplete", "empty", "stopped"]
 OUTCOME_MEANINGS: dict[Outcome, str] = {
-    "done": "The benchmark has its size, meets its difficulty target and passed its audit.",
+    "done": "The benchmark has all that its spec asks for, and passed its audit.",
     "failed_audit": "The benchmark is frozen, but it missed its audit. Do not rely on it.",
-    "incomplete": "The benchmark is frozen, but a limit was reached before it was complete.",
+    "incomplete": "The benchmark is frozen, but it lacks something that its spec asks for.",
     "empty": "No candidate survived, so there is no benchmark.",
     "stopped": "The work was cut short, and nothing is frozen.",
 }
@@ -149,7 +152,7 @@ class PilotScore(FrozenModel):
     interval: Interval | None
     errors: int
     repeatable: float | None
-    """The share of items whose two answers got the same score."""
+    """The share of items whose two answers got the same score. A pilot gives only one."""
     prediction: GradedPrediction | None
 
 
@@ -162,6 +165,30 @@ class RoundResult(FrozenModel):
     @property
     def strongest(self) -> PilotScore:
         return max(self.pilots, key=lambda pilot: pilot.score or 0)
+
+
+class SampleItem(FrozenModel):
+    """One of the benchmark's new items, for a reader."""
+
+    id: str
+    category: str | None
+    question: str
+    """With its context. A long one is cut short."""
+    answer: str
+    section: str | None
+    """Where in the documents it is from."""
+    quote: str | None
+    """The words there that support its answer."""
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Returns each part that it has, with its label."""
+        parts = {
+            "Question": self.question,
+            "Answer": self.answer,
+            "Source": self.section,
+            "Quote": self.quote,
+        }
+        return [(label, text) for label, text in parts.items() if text]
 
 
 class Spending(FrozenModel):
@@ -181,6 +208,8 @@ class AuthoringResult(FrozenModel):
     items: int
     size: int
     categories: dict[str, int]
+    coverage: Coverage | None
+    samples: tuple[SampleItem, ...]
     computed: int
     """How many new items have an answer that was computed, not just stated by a model."""
     scorer: str | None
@@ -190,10 +219,14 @@ class AuthoringResult(FrozenModel):
     kept: int
     """How many items were kept from the version in `revises`."""
     target: Interval
+    """From 0 to 1 if there is no difficulty target."""
     target_met: bool
     limit: str | None
-    """What ended the rounds, unless the target did."""
+    """What ended the rounds, unless the draft was complete."""
     funnel: Funnel
+    shortcuts: tuple[str, ...]
+    """The shortcuts that the adversary tried."""
+    shortcuts_chosen_by: Literal["spec", "designer", "default"]
     rounds: tuple[RoundResult, ...]
     held_out: PilotScore | None
     analysis: Analysis | None
@@ -206,6 +239,9 @@ class AuthoringResult(FrozenModel):
     cost_usd: float | None
     """None if a model's price is unknown."""
     tokens: int
+    tokens_per_item: int | None
+    """All tokens, those of pilots and audits included, for each new item."""
+    calls_per_item: float | None
     spending: tuple[Spending, ...]
     minutes: float
     notes: tuple[str, ...]
@@ -216,3 +252,30 @@ class AuthoringResult(FrozenModel):
     def headline(self) -> str:
         version = f"@{self.benchmark_version[:8]}" if self.benchmark_version else ""
         return f"{self.outcome.replace('_', ' ').upper()}  {self.benchmark}{version}"
+
+    def describe_target(self) -> str:
+        """Returns a sentence that gives the difficulty target, and whether it was met."""
+        if self.target == ANY_SCORE:
+            return "There is no difficulty target."
+        low, high = self.target
+        met = "met" if self.target_met else "not met"
+        return f"The target for the strongest pilot, {low:.0%} to {high:.0%}, was {met}."
+
+    def describe_shortcuts(self) -> str:
+        """Returns a sentence that says which shortcuts the adversary tried, and who chose them."""
+        who = {
+            "spec": "as the spec says",
+            "designer": "as the designer chose",
+            "default": "by default, since neither the spec nor the designer chose",
+        }
+        tried = ", ".join(self.shortcuts) or "none"
+        return f"Shortcuts tried: {tried}, {who[self.shortcuts_chosen_by]}."
+
+    def describe_cost_per_item(self) -> str:
+        """Returns a sentence on the tokens and calls for each new item, or "" if there is none."""
+        if self.tokens_per_item is None:
+            return ""
+        return (
+            f"A new item took {self.tokens_per_item:,} tokens and {self.calls_per_item:.1f} calls, "
+            "with rejections, pilots and audits."
+        )
