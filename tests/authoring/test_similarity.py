@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, pairwise
 from random import Random
 
 import pytest
@@ -7,7 +7,10 @@ from benchledger.authoring import similarity
 from benchledger.authoring.similarity import PublicSets, near_duplicates
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
+from benchledger.quality.checks.items import duplicates
+from benchledger.quality.differences import ComparedItems
 from tests.support.cli import write_rows
+from tests.support.policy import LAYOUTS, MESSAGES, POLICY, under_policy
 
 BAKER = (
     "A baker sells 12 loaves each morning and 30 rolls each afternoon at the market by the river. "
@@ -48,30 +51,104 @@ def test_texts_without_words_do_no_harm():
     assert PublicSets({"p": items("…", BAKER)}).overlaps(items("?", TRAIN)) == []
 
 
-def test_the_index_misses_no_pair_that_comparing_all_would_find():
+def test_the_index_misses_no_repeat_that_comparing_all_would_find():
     random = Random(0)
-    sets = [
-        frozenset((n,) for n in random.sample(range(14), random.randint(4, 12))) for _ in range(150)
-    ]
-    naive = {}
-    for (i, a), (j, b) in combinations(enumerate(sets), 2):
-        if len(a & b) / len(a | b) >= 0.7:
-            naive.setdefault(j, i)
-    found = similarity._first_similar([similarity._Shape(each, each, None) for each in sets])
-    assert {later: earlier for earlier, later in found} == naive != {}
+    texts = [random.choices(WORDS[:30], k=20) for _ in range(40)]
+    for text in random.choices(texts, k=30):
+        texts.append([word if random.random() > 0.1 else "other" for word in text])
+    many = items(*map(" ".join, texts))
+    compared = ComparedItems(many)
+    pairs = combinations(range(len(many)), 2)
+    naive = {many[j].id for i, j in pairs if similarity._is_reworded(compared, i, j)}
+    assert {each.item for each in near_duplicates(many)} == naive != set()
 
 
-@pytest.mark.parametrize("templates", [1000, 2])
-def test_the_comparisons_grow_with_the_items_and_not_their_square(monkeypatch, templates):
-    random, compared, jaccard = Random(0), [], similarity._jaccard
-    monkeypatch.setattr(similarity, "_jaccard", lambda *pair: compared.append(1) or jaccard(*pair))
+@pytest.mark.parametrize("templates", [500, 2])
+def test_the_comparisons_grow_with_the_items_and_not_their_square(templates):
+    random = Random(0)
     texts = [" ".join(random.choices(WORDS, k=20)) for _ in range(templates)]
     many = [
         Item(id=str(n), input=f"{TRAIN} {texts[n % templates]} {n}", group=str(n % templates))
-        for n in range(1000)
+        for n in range(500)
     ]
     assert near_duplicates(many) == []
-    assert len(compared) < 5 * len(many)
+    assert len(list(ComparedItems(many).likely_pairs(range(500)))) < 5 * len(many)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_different_messages_under_one_policy_are_no_repeats(layout):
+    every = under_policy(layout, MESSAGES)
+    for some in (every, *pairwise(every)):
+        assert near_duplicates(some) == []
+        assert duplicates(some).items == ()
+
+
+@pytest.mark.parametrize("others", [1, len(MESSAGES)])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"2": "11"},
+        {"Anna": "Boris"},
+        {"Hi": "Hello", "Can": "Could", "was": "got"},
+        {"?": "? Thanks!"},
+    ],
+    ids=["number", "name", "words", "greeting"],
+)
+def test_a_repeated_message_is_caught_under_a_policy(layout, others, changes):
+    repeat = MESSAGES[0]
+    for old, new in changes.items():
+        repeat = repeat.replace(old, new)
+    found = near_duplicates(under_policy(layout, [*MESSAGES[:others], repeat]))
+    assert [each[:2] for each in found] == [(f"i{others}", "i0")]
+
+
+@pytest.mark.parametrize("layout", [each for each in LAYOUTS if "reworded" not in each])
+def test_the_audit_finds_an_added_word_under_a_policy(layout):
+    polite = MESSAGES[1].replace("gave", "only gave")
+    assert duplicates(under_policy(layout, [*MESSAGES, polite])).items == (f"i{len(MESSAGES)}",)
+
+
+def test_the_audit_finds_a_copy_among_many_items_with_one_answer():
+    random = Random(0)
+    texts = [" ".join(random.choices(WORDS, k=15)) for _ in range(250)]
+    assert duplicates(items(*texts, f"Please {texts[-1]}")).items == ("i250",)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("What is the capital of Peru?", "What is the capital of Chile?"),
+        (f"{POLICY} When did she leave?", f"{POLICY} Why did she leave?"),
+        (f"{POLICY} Is a Gold card free?", f"{POLICY} Is a spare card free?"),
+        (f"{BAKER} {MESSAGES[2]}", f"{TRAIN} {MESSAGES[2]}"),
+        (f"{' '.join(WORDS)} {MESSAGES[2]}", f"{' '.join(WORDS)} {MESSAGES[7]}"),
+        (
+            "退货须在三十天内办理。商品必须完好。我的卡丢了怎么办",
+            "退货须在三十天内办理。商品必须完好。转账要多久才能到账",
+        ),
+    ],
+    ids=["short", "one word", "a name and a word", "other passage", "no full stop", "no spaces"],
+)
+def test_a_small_difference_can_be_the_whole_question(first, second):
+    assert near_duplicates(items(first, second)) == []
+
+
+def test_another_name_is_no_repeat_if_it_changes_the_answer():
+    question = "We are a team of five. What does the {} plan cost? We would pay each month."
+    basic, pro = items(question.format("Basic"), question.format("Pro"))
+    assert near_duplicates([basic, pro]) == [("i1", "i0", "reworded")]
+    assert near_duplicates([basic, pro.model_copy(update={"target": ("40",)})]) == []
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_public_set_overlaps_by_its_messages_and_not_by_its_policy(layout):
+    new = under_policy(layout, MESSAGES[:5])
+    for public in (under_policy(layout, MESSAGES[3:], "p"), items(*MESSAGES[3:])):
+        found = PublicSets({"p": public}).overlaps(new)
+        assert [each[::2] for each in found] == [("i3", public[0].id), ("i4", public[1].id)]
+    alone = PublicSets({"p": under_policy(layout, MESSAGES[1:2], "p")})
+    assert (len(alone.overlaps(new[:1])), len(alone.overlaps(new[1:2]))) == (0, 1)
 
 
 @pytest.mark.parametrize(

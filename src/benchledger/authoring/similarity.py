@@ -1,33 +1,46 @@
-"""Finds near-duplicates among candidates, and candidates that overlap public datasets."""
+"""Finds near-duplicates among candidates, and candidates that overlap public datasets.
 
-from collections import Counter, defaultdict
+Both compare what is an item's own. A policy or a passage that items share makes no repeat.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from heapq import merge
-from itertools import groupby
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from benchledger.domain.items import Item
 from benchledger.formats.datasets import read_dataset
-from benchledger.quality.checks.items import duplicate_pairs, item_words, tokens
+from benchledger.quality.checks.items import duplicate_pairs, tokens
+from benchledger.quality.differences import (
+    PASSAGE_WORDS,
+    ComparedItems,
+    numbers_of,
+    word_pairs,
+    words_of,
+)
+from benchledger.quality.sentences import Phrase, Sentence, phrases, split_items
 
-_NEAR = 0.7
-"""Two items are near-duplicates from this Jaccard similarity of their three-word phrases."""
+_NEAR = 0.75
+"""Two items are near-duplicates if they have this share of their own words in common."""
+_SAME_SENTENCE, _SAME_SENTENCE_IN_PASSAGE = 0.5, 0.6
+"""A sentence is new if the other item has a smaller share of its words."""
+_DOUBT = 4
+"""This many words are added to those that differ, since one word can change a short question."""
+_FEW_WORDS = 4
+"""The length of a greeting, a short answer, or a sentence too short to tell a name by."""
+_FEWEST_WORDS_AROUND_NAMES = 12
+"""In a shorter item a name is what is asked about, as in "What is the capital of Peru?"."""
+_MOST_NAMES = 0.2
+"""With a larger share of capitalised words, as in German, a capital does not mark a name."""
+_ANY_NAME = "A"
+
 _OVERLAP_SHARE = 0.5
-"""An item overlaps a public item if this share of its words is in passages of that item."""
-_PASSAGE = 8
-"""The length of a passage, in words."""
-_ANY_NUMBER = "0"
-
-Phrase = tuple[str, ...]
-
-
-class _Shape(NamedTuple):
-    """The three-word phrases of an item and of its question alone, with numbers masked."""
-
-    phrases: frozenset[Phrase]
-    question: frozenset[Phrase]
-    group: str | None
+"""An item overlaps a public item if this share of its own words is in runs of that item."""
+_RUN = 8
+"""The length of a run, in words."""
+_READ_AT_ONCE = 1000
 
 
 class Duplicate(NamedTuple):
@@ -49,7 +62,9 @@ class Overlap(NamedTuple):
 
     @property
     def reason(self) -> str:
-        return f"{self.share:.0%} of its words are in item {self.public_item} of {self.dataset}."
+        return (
+            f"{self.share:.0%} of its own words are in item {self.public_item} of {self.dataset}."
+        )
 
 
 def near_duplicates(items: Sequence[Item]) -> list[Duplicate]:
@@ -58,33 +73,96 @@ def near_duplicates(items: Sequence[Item]) -> list[Duplicate]:
     Items of one `group` come from one template, and count as duplicates only if they are copies.
     """
     place = {item.id: index for index, item in enumerate(items)}
-    words = [item_words(item) for item in items]
+    compared = ComparedItems(items)
+    words = list(map(words_of, compared.sentences))
     found = {
         second.id: Duplicate(second.id, first.id, "copy")
         for first, second in duplicate_pairs(items)
         if not _is_same_group(first, second) or words[place[first.id]] == words[place[second.id]]
     }
-    masked = [_mask_numbers(each) for each in words]
-    shapes = [
-        _Shape(_phrase_set(own), _phrase_set(_mask_numbers(tokens(item.question))), item.group)
-        for item, own in zip(items, masked, strict=True)
-    ]
-    for earlier, later in _first_similar(shapes):
-        original, item = items[earlier].id, items[later].id
-        same = masked[earlier] == masked[later]
-        found.setdefault(item, Duplicate(item, original, "other numbers" if same else "reworded"))
+    first_with: dict[Phrase, Item] = {}
+    for item, own in zip(items, words, strict=True):
+        first = first_with.setdefault(own, item)
+        if first is not item and not _is_same_group(first, item):
+            found.setdefault(item.id, Duplicate(item.id, first.id, "other numbers"))
+    for earlier, later in compared.likely_pairs(range(len(items))):
+        original, item = items[earlier], items[later]
+        if item.id not in found and _is_reworded(compared, earlier, later):
+            found[item.id] = Duplicate(item.id, original.id, "reworded")
     return sorted(found.values(), key=lambda each: place[each.item])
 
 
+def _is_same_group(first: Item, second: Item) -> bool:
+    return first.group is not None and first.group == second.group
+
+
+def _is_reworded(compared: ComparedItems, first: int, second: int) -> bool:
+    """Whether the sentences in which two items differ say the same in nearly the same words."""
+    difference = compared.difference(first, second)
+    one, other = compared.sentences[first], compared.sentences[second]
+    names = _names(one, other), _names(other, one)
+    answers = (
+        _short_answer(compared.items[n], own) for n, own in zip((first, second), names, strict=True)
+    )
+    # If the same numbers lead to another answer, a changed word or name must matter.
+    is_contrast = len(set(answers) - {None}) == 2 and numbers_of(one) == numbers_of(other)
+    if difference.is_addition:
+        return not is_contrast and len(words_of(difference.one + difference.other)) <= _FEW_WORDS
+    masked = frozenset() if is_contrast or not all(names) else names[0] | names[1]
+    matches = _count_matches(difference.one, difference.other, masked) | _count_matches(
+        difference.other, difference.one, masked
+    )
+    own = matches.keys() & {*compared.own(first), *compared.own(second)}
+    # A reworded passage would outweigh any message beside it, so each sentence must agree more.
+    least = _SAME_SENTENCE_IN_PASSAGE if len(words_of(own)) >= 2 * PASSAGE_WORDS else _SAME_SENTENCE
+    if any(n < least * len(s.words) for s, n in matches.items() if len(s.words) >= _FEW_WORDS):
+        return False
+    same = 0 if is_contrast else 2 * len(words_of(difference.same))
+    matched, total = same + sum(map(matches.__getitem__, own)), same + len(words_of(own))
+    return matched == total or matched >= _NEAR * (total + _DOUBT)
+
+
+def _names(text: Sequence[Sentence], other: Sequence[Sentence]) -> frozenset[str]:
+    """Returns the names in a text that could be any others: those that the other text lacks."""
+    inner = [word for each in text for word in each.capitalised if word != each.words[0]]
+    length = len(words_of(text))
+    if length < _FEWEST_WORDS_AROUND_NAMES or len(inner) > _MOST_NAMES * length:
+        return frozenset()
+    told = (each for each in text if len(each.words) > _FEW_WORDS and "?" not in each.text)
+    return frozenset(chain(inner, *(each.capitalised for each in told))) - set(words_of(other))
+
+
+def _short_answer(item: Item, names: frozenset[str]) -> Phrase | None:
+    """Returns the words of an item's answer, unless it is a name or could be worded otherwise."""
+    words = tuple(tokens(item.target[0])) if item.target else ()
+    return words if 0 < len(words) <= _FEW_WORDS and names.isdisjoint(words) else None
+
+
+def _count_matches(
+    text: Iterable[Sentence], other: Iterable[Sentence], names: frozenset[str] = frozenset()
+) -> dict[Sentence, int]:
+    """Counts each sentence's words that stand in the other text beside the same neighbour."""
+
+    def pairs(sentence: Sentence) -> list[tuple[str, str]]:
+        return word_pairs(tuple([_ANY_NAME if word in names else word for word in sentence.words]))
+
+    known = set(chain.from_iterable(map(pairs, other)))
+    found = {each: list(map(known.__contains__, pairs(each))) for each in text}
+    return {each: sum(map(max, is_known, is_known[1:])) for each, is_known in found.items()}
+
+
 class PublicSets:
-    """The texts of public datasets, read once and then checked against any number of items."""
+    """The items of public datasets, read once and then checked against any number of items."""
 
     def __init__(self, datasets: Mapping[str, Iterable[Item]]) -> None:
+        self._items = [(name, item) for name, items in datasets.items() for item in items]
         # Joined, the words of a large set take a tenth of the memory.
-        self._texts = [
-            (name, item.id, " ".join(_mask_numbers(item_words(item))))
-            for name, items in datasets.items()
-            for item in items
+        self._sentences = [
+            tuple(" ".join(each.words) for each in chain(*fields))
+            for start in range(0, len(self._items), _READ_AT_ONCE)
+            for fields in split_items(
+                item for _, item in self._items[start : start + _READ_AT_ONCE]
+            )
         ]
 
     @classmethod
@@ -94,87 +172,61 @@ class PublicSets:
     def overlaps(self, items: Sequence[Item]) -> list[Overlap]:
         """Returns, for each item that overlaps a public one, the public item it overlaps most.
 
-        Numbers are ignored. One pass over the public sets serves all `items`, so pass many at once.
+        Numbers are ignored. Pass many items at once: one pass over the public sets serves them all,
+        and they show which text is shared context.
         """
-        words = [_mask_numbers(item_words(item)) for item in items]
-        places: dict[Phrase, list[tuple[int, int]]] = defaultdict(list)
-        for index, own in enumerate(words):
-            for start, passage in enumerate(_phrases(own, _PASSAGE)):
-                if sum(map(str.isalpha, passage)) * 2 >= len(passage):  # Any two tables are alike.
-                    places[passage].append((index, start))
+        if not (near := self._sharing_a_run(items)):
+            return []
+        compared = ComparedItems([*items, *(item for _, item in near)])
+        words = [words_of(compared.own(place)) for place in range(len(compared.items))]
         best: dict[int, Overlap] = {}
-        seen: set[tuple[frozenset[Phrase], int]] = set()
-        for dataset, public_id, text in self._texts:
-            public = text.split()
-            shared = frozenset(filter(places.__contains__, _phrases(public, _PASSAGE)))
-            if not shared or (shared, len(public)) in seen:
+        for index, public, covered in _covered_words(words, len(items)):
+            share = covered / len(words[index])
+            # A whole public question counts, however much was written around it.
+            contains_whole = covered >= max(2 * _RUN, 0.9 * len(words[public]))
+            most = best[index].share if index in best else 0
+            if share <= most or not (share >= _OVERLAP_SHARE or contains_whole):
                 continue
-            seen.add((shared, len(public)))
-            covered: dict[int, set[int]] = defaultdict(set)
-            for passage in shared:
-                for index, start in places[passage]:
-                    covered[index].update(range(start, start + len(passage)))
-            for index, positions in covered.items():
-                share = len(positions) / len(words[index])
-                # A whole public question counts, however much was written around it.
-                contains_whole = len(positions) >= max(2 * _PASSAGE, 0.9 * len(public))
-                most = best[index].share if index in best else 0
-                if (share >= _OVERLAP_SHARE or contains_whole) and share > most:
-                    best[index] = Overlap(items[index].id, dataset, public_id, share)
+            if covered < PASSAGE_WORDS or not _ask_different_things(compared, index, public):
+                dataset, item = near[public - len(items)]
+                best[index] = Overlap(items[index].id, dataset, item.id, share)
         return [best[index] for index in sorted(best)]
 
-
-def _is_same_group(first: Item, second: Item) -> bool:
-    return first.group is not None and first.group == second.group
-
-
-def _mask_numbers(words: Iterable[str]) -> list[str]:
-    return [_ANY_NUMBER if word[-1].isdigit() else word for word in words]
-
-
-def _phrases(words: Sequence[str], length: int) -> Iterator[Phrase]:
-    """Yields each run of `length` consecutive words. A shorter text is a single phrase."""
-    return zip(*(words[start:] for start in range(min(length, len(words)))), strict=False)
+    def _sharing_a_run(self, items: Sequence[Item]) -> list[tuple[str, Item]]:
+        """Returns the public items that share a run of words, or a shorter sentence, with any."""
+        if not self._items:
+            return []
+        sentences = {each.words for fields in split_items(items) for each in chain(*fields)}
+        runs = {run for words in sentences for run in phrases(words, _RUN)}
+        is_shared = cache(lambda text: not runs.isdisjoint(phrases(text.split(), _RUN)))
+        pairs = zip(self._items, self._sentences, strict=True)
+        return [named for named, texts in pairs if any(map(is_shared, texts))]
 
 
-def _phrase_set(words: Sequence[str]) -> frozenset[Phrase]:
-    return frozenset(_phrases(words, 3))
+def _covered_words(words: Sequence[Phrase], count: int) -> Iterator[tuple[int, int, int]]:
+    """Yields one of the first `count` texts, a later one, and how many words its runs cover."""
+    places: dict[Phrase, list[tuple[int, int]]] = defaultdict(list)
+    for index, own in enumerate(words[:count]):
+        for start, run in enumerate(phrases(own, _RUN)):
+            if sum(map(str.isalpha, run)) * 2 >= len(run):  # Any two tables are alike.
+                places[run].append((index, start))
+    seen: set[tuple[frozenset[Phrase], int]] = set()
+    for public in range(count, len(words)):
+        shared = frozenset(filter(places.__contains__, phrases(words[public], _RUN)))
+        if (shared, len(words[public])) in seen:
+            continue
+        seen.add((shared, len(words[public])))
+        covered: dict[int, set[int]] = defaultdict(set)
+        for run in shared:
+            for index, start in places[run]:
+                covered[index].update(range(start, start + len(run)))
+        yield from ((index, public, len(positions)) for index, positions in covered.items())
 
 
-def _jaccard(one: frozenset[Phrase], other: frozenset[Phrase]) -> float:
-    shared = len(one & other)
-    return shared / (len(one) + len(other) - shared) if one or other else 1.0
-
-
-def _first_similar(shapes: Sequence[_Shape]) -> Iterator[tuple[int, int]]:
-    """Yields the indices (earlier, later) of each shape and the first earlier one that is near it.
-
-    Shapes of one group are not compared. This is prefix filtering: two similar sets must share one
-    of their rarest phrases, so only few pairs need comparing.
-    """
-    frequency = Counter(phrase for each in set(shapes) for phrase in each.phrases)
-    holders: dict[Phrase, dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
-    indexed: set[_Shape] = set()
-    for later, own in enumerate(shapes):
-        ranked = sorted(own.phrases, key=lambda phrase: (frequency[phrase], phrase))
-        rarest = ranked[: len(ranked) - int(_NEAR * len(ranked)) + 1]
-        others = (
-            members
-            for phrase in rarest
-            for group, members in holders[phrase].items()
-            if group is None or group != own.group
-        )
-        for earlier, _ in groupby(merge(*others)):
-            if _is_near(shapes[earlier], own):
-                yield earlier, later
-                break
-        if own not in indexed:
-            indexed.add(own)
-            for phrase in rarest:
-                holders[phrase][own.group].append(later)
-
-
-def _is_near(one: _Shape, other: _Shape) -> bool:
-    # Different questions about one long passage have most of their words in common.
-    same_question = _jaccard(one.question, other.question) >= _NEAR / 2
-    return same_question and _jaccard(one.phrases, other.phrases) >= _NEAR
+def _ask_different_things(compared: ComparedItems, first: int, second: int) -> bool:
+    """Whether each of two items has a sentence that the other has not even in other words."""
+    one, other, _ = compared.difference(first, second)
+    return all(
+        any(n < _SAME_SENTENCE * len(s.words) for s, n in _count_matches(*sides).items())
+        for sides in ((one, other), (other, one))
+    )

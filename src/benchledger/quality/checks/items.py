@@ -4,21 +4,21 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import chain, filterfalse
 
 from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
 from benchledger.domain.items import Item
 from benchledger.quality.context import ITEMS_NAMED, AuditContext, with_item_column
+from benchledger.quality.differences import ComparedItems, Difference, word_pairs, words_of
+from benchledger.quality.sentences import TOKEN
 from benchledger.scoring.base import targets
 from benchledger.scoring.choice import is_option_letter
 from benchledger.scoring.numeric import final_part
 
-_TOKEN = re.compile(r"-?\d+(?:[.,]\d+)*|[^\W\d]+|[-+*/×÷^=<>%]")
 _OPTION = re.compile(r"(?:^|\s)\(?([A-Da-d])[.):]\s")
 _CUES = {"answer", "solution", "result", "hint"}
-_NEARLY_ALIKE = 0.9
-_LARGEST_FAMILY = 200
+_MOST_PAIRS_CHANGED, _FEWEST_PAIRS_SHARED = 4, 9
 
 
 def coverage(context: AuditContext) -> Measurement:
@@ -54,31 +54,37 @@ def duplicates(items: Sequence[Item]) -> Measurement:
 def duplicate_pairs(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
     """Yield pairs of items that have the same words, or differ only by a few added words.
 
-    Near duplicates must also have the same numbers, targets, context, variables and tools, so one
-    template filled with other values makes no pair.
+    Near duplicates must also have the same numbers, targets, variables and tools, so one template
+    filled with other values makes no pair. Context that they share counts for nothing.
     """
     first_with: dict[tuple[str, ...], Item] = {}
-    families: dict[object, list[tuple[Item, set[tuple[str, str]]]]] = defaultdict(list)
-    for item in items:
-        words = item_words(item)
+    families: dict[object, list[int]] = defaultdict(list)
+    for place, item in enumerate(items):
+        words = _item_words(item)
         given = str((item.tools, item.model_variables))
         first = first_with.setdefault((*words, given), item)
         if first is not item:
             yield first, item
         else:
-            values = tuple(word for word in words if not word.isalpha())
-            phrases = set(pairwise(words))
-            families[values, item.target, item.context, given].append((item, phrases))
-    for family in families.values():
-        for (first, one), (second, other) in combinations(family[:_LARGEST_FAMILY], 2):
-            # A swapped word breaks phrases on both sides; an added one, such as "please", hardly.
-            added_only = min(len(one - other), len(other - one)) <= 1 and len(one & other) >= 5
-            if (
-                added_only
-                and len(one & other) >= _NEARLY_ALIKE * min(len(one), len(other))
-                and len(one ^ other) <= 4
-            ):
-                yield first, second
+            values = tuple(filterfalse(str.isalpha, words))
+            families[values, item.target, given].append(place)
+    if alike := [family for family in families.values() if len(family) > 1]:
+        compared = ComparedItems(items)
+        for earlier, later in chain.from_iterable(map(compared.likely_pairs, alike)):
+            if _only_adds_words(compared.difference(earlier, later)):
+                yield items[earlier], items[later]
+
+
+def _only_adds_words(difference: Difference) -> bool:
+    one, other = (
+        {pair for each in side for pair in word_pairs(each.words)}
+        for side in (difference.one, difference.other)
+    )
+    lost, gained = sorted((len(one - other), len(other - one)))
+    shared = len(one & other) + len(words_of(difference.same))
+    # A swapped word breaks two pairs on both sides; an added one, such as "please", breaks one.
+    is_added = lost <= 1 and lost + gained <= _MOST_PAIRS_CHANGED
+    return is_added and (difference.is_addition or shared >= _FEWEST_PAIRS_SHARED)
 
 
 def leakage(items: Sequence[Item]) -> Measurement:
@@ -145,10 +151,10 @@ def is_multiple_choice(item: Item) -> bool:
     return letters >= {"A", "B", "C"} or any(is_option_letter(t, item) for t in targets(item))
 
 
-def item_words(item: Item) -> list[str]:
+def _item_words(item: Item) -> list[str]:
     return tokens(" ".join([item.context or "", item.question, *item.all_variables.values()]))
 
 
 def tokens(text: str) -> list[str]:
     """Split a text into words, numbers and operators, ignoring case, spacing and punctuation."""
-    return _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+    return TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
