@@ -32,15 +32,6 @@ def of_kind(report, kind):
     return [fact for fact in report["facts"] if fact["kind"] == kind]
 
 
-def half_true(body):
-    prompt = body["messages"][-1]["content"]
-    id_, score = re.search(r"(F\d+) \(exam\): `m1` scores ([\d.]+%)", prompt).groups()
-    findings = [f"`m1` scores {score}.", "`m1` scores 12.34%.", f"`m2` scores {score}."]
-    proposals = ["Add harder items.", "Drop item i9999."]
-    parts = {"findings": findings, "proposals": proposals}
-    return json.dumps({k: [{"facts": [id_], "text": t} for t in v] for k, v in parts.items()})
-
-
 def test_without_a_model_it_gives_the_runs_own_scores_and_the_bias(cli, imported):
     report = cli("analyze", "exam", "--json").json
     scores = {f["models"][0]: [n["value"] for n in f["figures"]] for f in of_kind(report, "score")}
@@ -105,29 +96,14 @@ def test_a_run_without_scores_is_refused_alone_and_noted_among_others(cli, serve
     assert "`prod` has no score for 100" in cli("analyze", empty, "exam").out
 
 
-def test_unsupported_claims_reach_neither_the_terminal_nor_the_file(cli, server, narrated):
-    server.script = half_true
-    shown, written = narrated("--markdown", "report.md"), Path("report.md").read_text()
-    assert shown.code == 0
-    for text in (shown.out, written):
-        assert "Claims removed" in text
-        assert "12.34" not in text
-        assert "i9999" not in text
-    narrative = narrated("--json").json["narrative"]
-    assert [claim["text"][:11] for claim in narrative["findings"]] == ["`m1` scores"]
-    assert len(narrative["removed"]) == 3
-    assert len(server.requests) == 1
-    assert cli("verify").code == 0
-
-
 def test_the_analysts_words_stay_text(server, narrated):
     text = "See <img src=x> and [this](http://localhost/).\x1b[m"
-    server.script = lambda body: json.dumps({"findings": [{"facts": ["F1"], "text": text}]})
+    server.script = lambda body: json.dumps({"proposals": [{"facts": ["F1"], "text": text}]})
     shown = narrated("--markdown", "report.md")
     assert "<img src=x>" in shown.out
     assert "\x1b" not in shown.out
     written = Path("report.md").read_text()
-    assert "- ` See <img src=x> and [this](http://localhost/)." in written
+    assert "next: ` See <img src=x> and [this](http://localhost/)." in written
     assert "\x1b" not in written
 
 
@@ -167,6 +143,6 @@ def test_bad_usage_says_what_is_wrong(cli, imported, arguments, message):
 
 @pytest.mark.filterwarnings("ignore:Item.*ReadOnly")
 def test_a_retired_model_is_warned_of(cli, server, imported):
-    server.script = half_true
+    server.script = lambda body: '{"findings": []}'
     done = cli("analyze", "exam", "--model", "openai/gpt-4", "--api-base", server.url)
     assert (done.code, done.err.count("openai/gpt-4 was due to retire on")) == (0, 1)

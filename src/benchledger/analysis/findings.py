@@ -23,7 +23,7 @@ from benchledger.analysis.report import (
     format_names,
     quote_name,
 )
-from benchledger.analysis.tables import AnalysisTable, read_tables
+from benchledger.analysis.tables import FAILING, AnalysisTable, read_tables
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run, latest_by_model_name, without_partial
 from benchledger.domain.thresholds import Limits, thresholds
@@ -198,12 +198,12 @@ def failed_together(table: AnalysisTable, alpha: float) -> Iterator[Fact]:
     The expectation comes from a Rasch model, and only items that every model has a score for count.
     """
     complete = np.flatnonzero(~np.isnan(table.unit_scores).any(axis=0))
-    failed = (table.unit_scores[:, complete] < 0.5).astype(float)
+    failed = (table.unit_scores[:, complete] < FAILING).astype(float)
     for units, expected in shared_failures(failed, alpha):
         if len(units) < _LEAST_EXCESS * expected:
             continue
         who = failed[:, units[0]] > 0
-        members = np.isin(table.units, complete[units]) & ((table.scores.T < 0.5) == who).all(1)
+        members = np.isin(table.units, complete[units]) & ((table.scores.T < FAILING) == who).all(1)
         if not (items := table.ids(np.flatnonzero(members))):
             continue
         failing = bool(who.sum() <= len(who) / 2)

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from benchledger.domain.errors import format_list
+from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.markup import code_span
 from benchledger.domain.values import FrozenModel
 from benchledger.stats.contrasts import FEWEST_MODELS, MOST_MODELS
@@ -119,6 +119,8 @@ class Narrative(FrozenModel):
     opinions: tuple[Claim, ...] = ()
     proposals: tuple[Claim, ...] = ()
     removed: tuple[Removal, ...] = ()
+    items_shown: tuple[str, ...] | None = None
+    """The failed items that the model read. None if it was stored before claims had kinds."""
 
     @model_validator(mode="after")
     def _demote_unchecked_findings(self) -> Self:
@@ -234,15 +236,26 @@ def _narrative_sections(narrative: Narrative, escape: Callable[[str], str]) -> I
     if narrative.findings:
         lines = [claim.text + _citation(claim.facts) for claim in narrative.findings]
         yield f"Findings that {model} chose (checked, and written from the ledger)", lines
-    elif not narrative.opinions or any(each.kind for each in narrative.opinions):
+    elif narrative.items_shown is not None:
         yield f"Findings of {model}", ["It made no claim that could be confirmed."]
     if lines := list(_opinion_lines(narrative, escape)):
-        yield f"Opinions of {model} (not checked)", lines
+        yield f"Opinions of {model} (not checked)", [_basis(narrative), *lines]
     for status, heading in _REMOVED.items():
         if reasons := [each.reason for each in narrative.removed if each.status == status]:
             yield heading, list(dict.fromkeys(reasons))
     if older := Counter(each.reason for each in narrative.removed if not each.status):
         yield "Claims removed", [f"{n}: {escape(reason)}" for reason, n in older.most_common()]
+
+
+def _basis(narrative: Narrative) -> str:
+    """Says what the model's opinions rest on."""
+    if narrative.items_shown is None:
+        return "An earlier version stored this account. It saw no item, and nothing is verified."
+    if not narrative.items_shown:
+        return (
+            "It saw no failed item: there is none with a stored text, or only a held-out model's."
+        )
+    return f"It read {format_count(len(narrative.items_shown), 'failed item')}."
 
 
 def _opinion_lines(narrative: Narrative, escape: Callable[[str], str]) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """Reads runs into tables of scores, with a row per model and a column per item."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from benchledger.stats.means import Floats, estimate_score
 from benchledger.storage.results import read_results
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_entries, read_items
+
+FAILING = 0.5
+"""A model fails an item if its mean score on it is below this."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,12 @@ class AnalysisTable:
     questions: dict[str, str]
     graded: float = 1.0
     """The `graded_share` of the single answers, which their means in `scores` do not show."""
+    failures: Sequence[tuple[str, str]] = ()
+    """The model and item of each answer without full marks, whether or not its cause is known."""
+    absent: Sequence[ItemEntry] = ()
+    """The items that no model has a score for, which are not among `entries`."""
+    runs: Mapping[str, Sequence[Run]] = field(default_factory=dict)
+    """The runs of each of `models`."""
 
     @cached_property
     def means(self) -> Floats:
@@ -114,7 +124,7 @@ def _read_table(
     by_model = defaultdict(list)
     unscored: Counter[str] = Counter()
     causes = defaultdict(list)
-    answers = []
+    answers, failures = [], []
     for run in runs:
         model = run.model if repeated[run.model] == 1 else f"{run.model}@{short(run.model_version)}"
         unscored[model] += run.errors + run.pending
@@ -123,13 +133,16 @@ def _read_table(
         for result in read_results(source, run.run):
             if result.score is not None:
                 answers.append(result.score)
+                if result.score < 1:
+                    failures.append((model, result.item))
             if result.effective_failure_mode:
                 causes[result.effective_failure_mode].append((model, result.item))
     matrix = ScoreMatrix(source)
     index = matrix.index(runs[0])
     means = [matrix.dense(own, index).pooled_means() for own in by_model.values()]
     scores = np.reshape(means, (-1, len(index.items)))[:, [index.positions[e.id] for e in entries]]
-    seen = np.flatnonzero(~np.isnan(scores).all(axis=0))
+    is_absent = np.isnan(scores).all(axis=0)
+    seen, absent = np.flatnonzero(~is_absent), list(compress(entries, is_absent))
     entries = [entries[column] for column in seen]
     return AnalysisTable(
         benchmark=label,
@@ -140,4 +153,7 @@ def _read_table(
         causes=dict(causes),
         questions={id_: item.question for id_, item in read_items(source, entries).items()},
         graded=graded_share(answers, np.ones(len(answers))) if answers else 0.0,
+        failures=failures,
+        absent=absent,
+        runs=dict(by_model),
     )

@@ -202,7 +202,7 @@ def analyze(
     runs: Annotated[list[str], Argument(metavar="RUN...", help=_RUNS_HELP)],
     model: Annotated[
         str | None,
-        Option("--model", "-m", metavar="MODEL", help="Add its account, with figures checked."),
+        Option("--model", "-m", metavar="MODEL", help="Add its checked findings and its opinions."),
     ] = None,
     api_base: opt.ApiBase = None,
     price: opt.PricePair = None,

@@ -1,0 +1,105 @@
+"""Admits the analyst's opinions: confirms what they refer to, and takes their figures out.
+
+Nothing here reads an opinion's meaning. Every numeral is withheld, unless it is part of a name or
+of a quotation from a failed item. An amount in words stays, and is shown as the opinion that it is.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+from pydantic import Field
+
+from benchledger.analysis.claims import known_name
+from benchledger.analysis.failed_items import FailedItem
+from benchledger.analysis.report import Claim, Fact, OpinionKind, Removal
+from benchledger.analysis.tables import AnalysisTable
+from benchledger.domain.values import FrozenModel, Text
+
+WITHHELD = "[number]"
+_QUOTATION_OR_WORD = re.compile(r"`([^`]+)`|\w(?:[\w./@:,-]*\w)?")
+_ONE_NUMBER = re.compile(rf"{re.escape(WITHHELD)}(?:[.,]{re.escape(WITHHELD)})+")
+
+
+class Suggestion(FrozenModel):
+    """A proposal as the analyst sends it."""
+
+    # What it rests on comes first, so that the text is written after that and can follow from it.
+    facts: tuple[Text | int, ...] = Field(default=(), max_length=30)
+    text: Text = Field(min_length=1, max_length=1000)
+
+
+class Explanation(FrozenModel):
+    """An opinion on failures as the analyst sends it."""
+
+    kind: OpinionKind
+    items: tuple[Text, ...] = Field(default=(), max_length=30)
+    facts: tuple[Text | int, ...] = Field(default=(), max_length=30)
+    text: Text = Field(min_length=1, max_length=1000)
+
+
+class OpinionFilter:
+    """Turns what the analyst sent into opinions that can be shown, or into their removals."""
+
+    def __init__(
+        self, tables: Sequence[AnalysisTable], facts: Sequence[Fact], shown: Sequence[FailedItem]
+    ) -> None:
+        self._facts, self._shown = {fact.id for fact in facts}, shown
+        self._names = {*self._facts, *(item.id for item in shown)}
+        for table in tables:
+            self._names.update([table.benchmark], table.models, table.categories, table.causes)
+            # Where the items are numbered, any figure would be some item's name.
+            self._names.update(entry.id for entry in table.entries if _has_letter(entry.id))
+
+    def admit(self, sent: Explanation | Suggestion) -> Claim | Removal:
+        """Returns the opinion without its figures, unless it refers to what it was not shown."""
+        kind, named = (sent.kind, sent.items) if isinstance(sent, Explanation) else (None, ())
+        # Only items that some model failed are ever shown.
+        items = [known_name(each, [item.id for item in self._shown]) for each in named]
+        facts = [f"F{str(each).strip().upper().removeprefix('F')}" for each in sent.facts]
+        problems = {
+            "cites a fact that does not exist": not self._facts.issuperset(facts),
+            "names an item that was not among the failed items shown": None in items,
+            "on what items share names no item": kind == "shared" and not items,
+            "on a cause names no fact and no item": kind == "cause" and not (items or facts),
+        }
+        if problem := next((problem for problem, holds in problems.items() if holds), None):
+            return Removal(text=sent.text, reason=f"An opinion {problem}.", status="refused")
+        quotable = [item for item in self._shown if item.id in items or not items]
+        line = "".join(filter(str.isprintable, " ".join(sent.text.split())))
+        return Claim(
+            text=_without_figures(line, self._names, [t for i in quotable for _, t in i.texts]),
+            facts=tuple(dict.fromkeys(facts)),
+            kind=kind,
+            items=tuple(dict.fromkeys(filter(None, items))),
+        )
+
+
+def _without_figures(text: str, names: Collection[str], quotable: Sequence[str]) -> str:
+    """Withholds each numeral that is not in one of `names`, or quoted from one of `quotable`.
+
+    A quotation is in backticks. So is a name without a letter, which could pass for a figure.
+    """
+
+    def kept(match: re.Match[str]) -> str:
+        whole, quoted = match[0], match[1]
+        if not quoted:
+            is_name = whole in names and _has_letter(whole)
+            return whole if is_name else _withhold_numerals(whole)
+        as_a_whole = re.compile(rf"(?<!\d)(?<!\d[.,]){re.escape(quoted)}(?![.,]?\d)", re.IGNORECASE)
+        if quoted in names or any(map(as_a_whole.search, quotable)):
+            return whole
+        return f"`{_without_figures(quoted, names, ())}`"
+
+    return _QUOTATION_OR_WORD.sub(kept, text)
+
+
+def _withhold_numerals(word: str) -> str:
+    runs = groupby(word, lambda character: unicodedata.category(character).startswith("N"))
+    text = "".join(WITHHELD if is_numeral else "".join(run) for is_numeral, run in runs)
+    return _ONE_NUMBER.sub(WITHHELD, text)
+
+
+def _has_letter(name: str) -> bool:
+    return any(map(str.isalpha, name))
