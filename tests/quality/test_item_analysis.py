@@ -2,7 +2,8 @@ import pytest
 
 import benchledger
 from benchledger.domain.audits import Audit
-from benchledger.quality.item_analysis import analyse_items, summarise_items
+from benchledger.quality.item_analysis import analyse_items
+from benchledger.quality.suspects import summarise_items
 from benchledger.storage.store import Store
 from tests.support.cli import write_rows
 

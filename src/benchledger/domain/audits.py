@@ -103,6 +103,19 @@ class SuspectItem(FrozenModel):
     """The evidence in words. It quotes no item and no answer."""
 
 
+class FailedItem(FrozenModel):
+    """An item that every model fails. A stored audit has neither its reference nor its answers."""
+
+    item: str
+    models: int
+    """How many models have a score for it."""
+    agreeing: int
+    """The most models that state the same other answer."""
+    reference: tuple[str, ...] = ()
+    answers: dict[str, str] = Field(default_factory=dict)
+    """By model, the strongest first."""
+
+
 class ItemSummary(FrozenModel):
     """What item analysis found over the models that ran a version."""
 
@@ -117,6 +130,8 @@ class ItemSummary(FrozenModel):
     """The items on which every model scored zero."""
     saturated: tuple[str, ...] = ()
     """The items on which every model got full marks."""
+    failed_by_all: tuple[FailedItem, ...] = ()
+    """The items on which two or more models have a score, and none gets half marks."""
     suspects_from: Literal["scores", "answers"] | None = None
     suspicions: tuple[SuspectItem, ...] = ()
     """The reasons for the first few suspects."""

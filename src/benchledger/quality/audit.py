@@ -32,9 +32,9 @@ from benchledger.quality.checks.runner import CheckRunner
 from benchledger.quality.checks.runs import calibration_history
 from benchledger.quality.context import AuditContext, Grade, skipped
 from benchledger.quality.grades import grade_sources
-from benchledger.quality.item_analysis import summarise_items
 from benchledger.quality.predictions import grade_predictions
 from benchledger.quality.purpose import find_purpose
+from benchledger.quality.suspects import summarise_items
 from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.panel import with_benchmark_prompt
 from benchledger.scoring.registry import load_scorer

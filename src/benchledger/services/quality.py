@@ -61,6 +61,7 @@ def audit(
     from benchledger.config.models import configured_limits, resolve_model
     from benchledger.llm.registry import build_model
     from benchledger.quality.audit import audit_benchmark, data_docs_folder, find_target
+    from benchledger.quality.suspects import with_answers
     from benchledger.running.rescoring import rescore_after_upgrade
 
     cap = validate_as(
@@ -82,6 +83,7 @@ def audit(
         found = audit_benchmark(
             store, project, target, strict=strict, model=asked, cap=cap, pinned=pinned
         )
+        found = with_answers(store, found)
     docs = data_docs_folder(project.workspace, found.benchmark, found.benchmark_version)
     return AuditResult(found, docs / "index.html")
 

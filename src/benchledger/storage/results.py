@@ -7,7 +7,7 @@ from json import dumps, loads
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import BigInteger, Select, String, and_, cast, exists, func, or_, select
+from sqlalchemy import BigInteger, Select, String, and_, case, cast, exists, func, or_, select
 
 from benchledger.domain.events import ResponseRecorded
 from benchledger.domain.items import ItemEntry
@@ -243,19 +243,38 @@ def read_item_answers(
 
 
 def read_wrong_answers(source: Reader, run: str, longest: int) -> Sequence[Any]:
-    """Read the item id and the answer of each of a run's results that scored below 0.5.
+    """Read each result that scored below 0.5: its item, its answer and whether that is readable.
 
-    The answer is the extracted value, or else the tool calls or the text. Answers that are
-    unreadable, cut off, withheld, redacted or over `longest` characters are left out.
+    The answer is the extracted value unless that was shortened, or else the tool calls or the text.
+    It is not readable if the scorer said so, or if it was cut off or withheld. Answers that are
+    redacted or over `longest` characters are left out.
     """
+    extracted = texts.alias()
+    is_whole = ~extracted.c.content.endswith("…")
+    answer = func.coalesce(
+        case((is_whole, extracted.c.hash)), responses.c.tool_calls, responses.c.answer
+    )
+    ended = func.coalesce(responses.c.finish_reason, "").not_in(("length", FILTERED, MALFORMED))
     query = (
-        select(scores.c.item, texts.c.content)
-        .select_from(scores.join(responses, _SAME_RESULT).join(texts, _ANSWER_TEXT))
-        .where(scores.c.run == run, scores.c.value < 0.5, ~scores.c.unreadable)
-        .where(func.coalesce(responses.c.finish_reason, "").not_in(("length", FILTERED, MALFORMED)))
-        .where(func.length(texts.c.content) <= longest)
+        select(scores.c.item, texts.c.content, ended & ~scores.c.unreadable)
+        .select_from(
+            scores.join(responses, _SAME_RESULT)
+            .outerjoin(extracted, extracted.c.hash == scores.c.extracted)
+            .join(texts, texts.c.hash == answer)
+        )
+        .where(scores.c.run == run, scores.c.value < 0.5, func.length(texts.c.content) <= longest)
     )
     return source.rows(query.order_by(scores.c.item, scores.c.repeat))
+
+
+def read_some_answers(source: Reader, run: str, most: int) -> list[str]:
+    """Read a run's first answer to each of up to `most` items."""
+    query = (
+        select(texts.c.content)
+        .select_from(responses.join(texts, texts.c.hash == responses.c.answer))
+        .where(responses.c.run == run, responses.c.repeat == 0)
+    )
+    return [text for (text,) in source.rows(query.order_by(responses.c.item).limit(most))]
 
 
 class RunScores(NamedTuple):
