@@ -132,9 +132,9 @@ def covering_items(offered: Sequence[OrderedItem]) -> list[OrderedItem]:
     return [*cases.values(), *categories.values()]
 
 
-def has_room(context: AuthoringContext, new: Sequence[OrderedItem]) -> bool:
-    """Whether the spec's size leaves a place for an item that covers something more."""
-    return len(covering_items(new)) < context.spec.size - len(context.resolved.anchors)
+def free_places(context: AuthoringContext, new: Sequence[OrderedItem]) -> int:
+    """Counts the places that the spec's size leaves for items that cover something more."""
+    return max(0, context.spec.size - len(context.resolved.anchors) - len(covering_items(new)))
 
 
 def declined_passages(state: AuthoringState) -> set[str]:

@@ -14,7 +14,7 @@ from benchledger.authoring.coverage import (
     Coverage,
     OrderedItem,
     covering_items,
-    has_room,
+    free_places,
     measure_coverage,
     ordered_items,
 )
@@ -193,7 +193,7 @@ def measure_standing(
     coverage, weakness = measure_coverage(context, new), weakness_of(runs, draft.items)
     if weakness == "guessing" and any(not each.standing.weakness for each in earlier):
         weakness = None  # The pilots have shown that they can answer, so this draft is too hard.
-    categories = len(coverage.missing_categories) * has_room(context, new)
+    categories = min(len(coverage.missing_categories), free_places(context, new))
     return Standing(
         coverage=coverage,
         gaps=len(coverage.missing_edge_cases) + categories,

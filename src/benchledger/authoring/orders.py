@@ -13,7 +13,7 @@ from benchledger.authoring.coverage import (
     Gap,
     find_gaps,
     has_no_passage_left,
-    has_room,
+    free_places,
     open_passages,
     ordered_items,
 )
@@ -64,12 +64,17 @@ def place_orders(context: AuthoringContext, number: int) -> bool:
 
 
 def open_gaps(context: AuthoringContext) -> list[Gap]:
-    """Lists what the accepted items lack, if it is still worth ordering and would have a place."""
-    new = ordered_items(context.state.accepted(), usable_items(context)[1])
-    if not has_room(context, new) or has_no_passage_left(context):
+    """Lists what the accepted items lack, if it is still worth ordering and would have a place.
+
+    A category is left out if one of its edge cases is listed, which will cover it too.
+    """
+    if has_no_passage_left(context):
         return []
-    gaps = find_gaps(context, new)
-    return [gap for gap in gaps if len(_failed_orders(context.state, gap)) < MOST_TRIES]
+    new = ordered_items(context.state.accepted(), usable_items(context)[1])
+    gaps = [g for g in find_gaps(context, new) if len(_failed_orders(context.state, g)) < MOST_TRIES]
+    homes = {gap.category for gap in gaps if gap.edge_case}
+    own = [gap for gap in gaps if gap.edge_case or gap.category not in homes]
+    return own[: free_places(context, new)]
 
 
 def _all_orders(state: AuthoringState) -> list[Order]:
@@ -84,15 +89,10 @@ def _failed_orders(state: AuthoringState, gap: Gap) -> list[Order]:
 
 
 def _aims(state: AuthoringState, gaps: Sequence[Gap]) -> Iterator[Gap]:
-    """Yields each gap once for every order that it gets: two after a failure, to spare a batch.
-
-    A category gets none of its own if one of its edge cases is ordered.
-    """
-    homes = {gap.category.name for gap in gaps if gap.category and gap.edge_case}
+    """Yields each gap once for every order that it gets: two after a failure, to spare a batch."""
     for gap in gaps:
-        if gap.edge_case or (gap.category and gap.category.name not in homes):
-            failures = len(_failed_orders(state, gap))
-            yield from [gap] * min(1 + bool(failures), MOST_TRIES - failures)
+        failures = len(_failed_orders(state, gap))
+        yield from [gap] * min(1 + bool(failures), MOST_TRIES - failures)
 
 
 def _count_orders(state: AuthoringState, number: int) -> int:
