@@ -173,8 +173,13 @@ def test_a_later_round_keeps_a_dropped_category_and_pays_for_no_answer_twice(stu
     studio.overrides = {"designer": designer, "generator": generator}
     studio.tricky_from = ("hard",)
     limits = {"budget_usd": 5, "rounds": 2}
-    result = studio.author(size=12, shortcuts=[], limits=limits, difficulty={"low": 0.2, "high": 0.9})
-    assert (result.outcome, result.benchmark_version) == ("done", result.rounds[1].benchmark_version)
+    result = studio.author(
+        size=12, shortcuts=[], limits=limits, difficulty={"low": 0.2, "high": 0.9}
+    )
+    assert (result.outcome, result.benchmark_version) == (
+        "done",
+        result.rounds[1].benchmark_version,
+    )
     assert "stock" in {order.category.name for order in orders(studio)[1]}
     assert (result.categories["stock"], result.coverage.missing_categories) == (1, ())
     assert set(Counter(studio.prompts("strong")).values()) == {1}
@@ -249,7 +254,10 @@ def test_a_declined_passage_is_not_ordered_again_and_no_answer_earns_no_pass(stu
     result = studio.author()
     first, *later = orders(studio)
     assert {order.passage for batch in later for order in batch} == {first[0].passage}
-    assert [(s.items, s.nothing_to_ask) for s in result.coverage.sections] == [(2, False), (0, True)]
+    assert [(s.items, s.nothing_to_ask) for s in result.coverage.sections] == [
+        (2, False),
+        (0, True),
+    ]
     assert "found nothing to ask, and was not asked again" in card_of(studio, result)
     assert (result.outcome, result.limit) == ("incomplete", "pilots")
 

@@ -11,6 +11,7 @@ from benchledger.domain.events import PredictionRecorded
 from benchledger.domain.spending import BudgetLimit
 from benchledger.llm.base import Deadline
 from benchledger.quality.audit import audit_benchmark
+from benchledger.storage.decisions import latest_audit
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.leases import acquire_lease
 from benchledger.storage.runs import list_runs, run_starts
@@ -54,7 +55,8 @@ def test_an_easy_round_is_made_harder_and_one_model_waits_until_the_end(studio, 
     assert models[models.index("unseen") :] == ["unseen"] * 48
     assert not any("unseen" in text for text in studio.prompts("designer")[:-1])
     asked = studio.prompts("strong")
-    assert all(asked.count(text) == 2 for text in asked)
+    assert len(asked) == len(set(asked)) == 48
+    assert result.held_out.repeatable == 1
     predicted = {
         f.event.prediction.model: f.seq
         for f in read_indexed_events(store, PredictionRecorded)[::-1]
@@ -105,7 +107,7 @@ def test_an_item_that_the_pilots_make_suspect_is_replaced(studio, monkeypatch):
     assert "4 of 4 models give the same" in studio.record.entries["r1-0001"].verdicts[-1].reason
 
 
-def under_a_judge(studio):
+def under_a_judge(studio, **changes):
     def judge(text):
         parts = dict(re.findall(r"<(answer|reference)-\w+>\n(.*?)\n</", text, re.DOTALL))
         right = re.search(r"\d+", parts["reference"])[0] in parts["answer"]
@@ -118,7 +120,7 @@ def under_a_judge(studio):
         scorer={"name": "judge", "model": "judge"},
         size=3,
         shortcuts=[],
-        difficulty={"low": 0, "high": 1},
+        **{"difficulty": {"low": 0, "high": 1}} | changes,
     )
 
 
@@ -128,6 +130,19 @@ def test_a_judge_is_not_paid_again_to_audit_what_is_frozen(studio):
     assert (result.outcome, checks["judge_consistency"]) == ("done", "pass")
     models = [body["model"] for body in studio.server.requests]
     assert sorted(models[models.index("unseen") :]) == ["judge"] * 6 + ["unseen"] * 6
+
+
+def test_a_judge_is_not_audited_on_a_draft_that_misses_its_target(studio, store):
+    studio.tricky_from = ()
+    limits = {"budget_usd": 5, "rounds": 1}
+    result = under_a_judge(studio, difficulty={"low": 0, "high": 0.5}, limits=limits)
+    of_draft = latest_audit(store, "jars.draft", result.benchmark_version)
+    [before], [after] = (
+        [check for check in audit.checks if check.name == "judge_consistency"]
+        for audit in (of_draft, result.audit)
+    )
+    assert (before.status, after.status) == ("skipped", "pass")
+    assert "Only a draft that may be frozen" in before.finding
 
 
 @pytest.mark.parametrize(
@@ -166,7 +181,7 @@ def test_nothing_is_frozen_when_nothing_survives(studio, store):
 
 def test_the_budget_holds_and_a_larger_one_goes_on(studio):
     outcomes = []
-    for budget in (0.002, 0.02, 0.075, 1):
+    for budget in (0.002, 0.01, 0.035, 1):
         result = studio.author(size=90, limits={"budget_usd": budget})
         assert billed(studio) <= budget
         assert result.cost_usd == pytest.approx(billed(studio))

@@ -12,8 +12,8 @@ from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.coverage import (
     Gap,
     find_gaps,
-    has_no_passage_left,
     free_places,
+    has_no_passage_left,
     open_passages,
     ordered_items,
 )
@@ -71,7 +71,9 @@ def open_gaps(context: AuthoringContext) -> list[Gap]:
     if has_no_passage_left(context):
         return []
     new = ordered_items(context.state.accepted(), usable_items(context)[1])
-    gaps = [g for g in find_gaps(context, new) if len(_failed_orders(context.state, g)) < MOST_TRIES]
+    gaps = [
+        g for g in find_gaps(context, new) if len(_failed_orders(context.state, g)) < MOST_TRIES
+    ]
     homes = {gap.category for gap in gaps if gap.edge_case}
     own = [gap for gap in gaps if gap.edge_case or gap.category not in homes]
     return own[: free_places(context, new)]

@@ -36,6 +36,13 @@ _MOST_ERRORS = 0.1
 _EXAMPLES, _EXAMPLE_LENGTH = 5, 400
 
 
+class _Postponed(Deadline):
+    """Allows no call, so that an audit skips the checks that cost money, and says why."""
+
+    def seconds_left(self) -> float:
+        raise StopRequested(StopReason("time", "Only a draft that may be frozen pays for this."))
+
+
 class _Range(FrozenModel):
     model: Text
     low: float = Field(ge=0, le=1)
@@ -150,7 +157,7 @@ def audit(
         project = replace(
             project, settings=project.settings.model_copy(update={"quality": quality})
         )
-    cap, deadline = context.cap(phase), context.deadline(phase) if paid else Deadline(0)
+    cap, deadline = context.cap(phase), context.deadline(phase) if paid else _Postponed(0)
     audit_benchmark(
         context.store, project, benchmark, cap=cap, night=context.work, deadline=deadline
     )
@@ -199,7 +206,7 @@ def _ensure_run(
         "trial": benchmark.name == draft_name(benchmark.name),
     }
     if reuse and not model.spec.id.startswith(("python:", CALLABLE)):  # Those refuse it.
-        options |= {"reuse": True, "stop_early": False}
+        options["reuse"] = True
     arguments = RunArguments.model_validate(
         {
             "folder": str(project.folder),
