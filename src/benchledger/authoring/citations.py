@@ -17,6 +17,7 @@ RELEVANT = "relevant"
 
 _MARKUP = re.compile(r"\]\([^)\n]*\)|</?\w[^>\n]*>|[*_`|\[\]\\]|^ *(?:[>+-]|\d+\.) ", re.MULTILINE)
 _FEWEST_PLAIN_WORDS = 4
+_OPENING_MARKS, _CLOSING_MARKS = "([*`\"'“‘¿¡$€£¥", ")]*`\"'”’.!?。%$€£"
 
 
 def shown(passage: Passage) -> str:
@@ -32,6 +33,10 @@ def find_quote(quote: str, text: str) -> slice | None:
         start, end = places[match.start()], places[match.start() + len(wanted) - 1] + 1
         # "5 days" is no quotation of "15 days".
         if not any(re.fullmatch("[A-Za-z0-9]{2}", text[at - 1 : at + 1]) for at in (start, end)):
+            while start and text[start - 1] in _OPENING_MARKS:
+                start -= 1
+            while end < len(text) and text[end] in _CLOSING_MARKS:
+                end += 1
             return slice(start, end)
     return None
 
@@ -53,9 +58,10 @@ def without_passage(item: Item, passages: Sequence[Passage]) -> Item:
     Its reference is a text, since each service has ids of its own for its documents and chunks.
     """
     quote = quote_of(item)
+    relevant = [{"text": _as_any_chunk_has_it(quote, passages)}] if quote else []
     changes = {
         "context": None,
-        "references": {RELEVANT: [_as_any_chunk_has_it(quote, passages)] if quote else []},
+        "references": {RELEVANT: relevant},
         "metadata": item.metadata | {"passage": item.context},
     }
     return item.model_copy(update=changes)

@@ -37,6 +37,7 @@ from benchledger.llm.prompts import template_variables
 from benchledger.llm.registry import build_model
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.composite import Several
+from benchledger.scoring.item_rules import primary_scorer
 from benchledger.scoring.registry import load_scorer, scorer_class, traits_of
 from benchledger.scoring.retrieval import Retrieval
 from benchledger.scoring.text import Contains
@@ -150,8 +151,15 @@ def _check_revisable(base: Benchmark, spec: Spec) -> None:
         )
 
 
-def _check_may_decline(base: Benchmark, scorer: Scorer) -> None:
-    """Refuses unanswerable items under a prompt whose answer format demands an answer."""
+def _check_may_decline(spec: Spec, base: Benchmark | None, scorer: Scorer) -> None:
+    """Refuses unanswerable items where a model has no sure way to get credit for declining."""
+    if spec.closed_book and not primary_scorer(scorer).needs_judge:
+        raise InputError(
+            "A service declines in its own words, which only a judge can recognise. For "
+            "`unanswerable` with `closed_book`, set `scorer: {name: judge, model: MODEL}`."
+        )
+    if base is None:
+        return
     has_format = base.prompt and base.prompt == prompt_with_format(base.prompt, scorer, base.items)
     if has_format and HOW_TO_DECLINE not in str(base.prompt):
         raise InputError(
@@ -199,8 +207,8 @@ class ResolvedSpec:
         *pilots, held_out = (build_model(resolve_model(project, each)) for each in named)
         _check_held_out(held_out, pilots)
         scorer = _load_spec_scorer(project, spec, base)
-        if base and scorer and spec.unanswerable:
-            _check_may_decline(base, scorer)
+        if scorer and spec.unanswerable:
+            _check_may_decline(spec, base, scorer)
         role_specs = {agent.spec.model_dump_json(): agent.spec for agent in agents.values()}
         judges = [judge for judge, _ in scorer.judges] if scorer else []
         called = (*map(build_model, role_specs.values()), *pilots, held_out, *judges)
@@ -292,15 +300,22 @@ def _check_held_out(held_out: Model, pilots: list[Model]) -> None:
 def _load_spec_scorer(project: Project, spec: Spec, base: Benchmark | None) -> Scorer | None:
     chosen: ScorerSpec | None = base.scorer if base else None
     if spec.scorer:
-        if scorer_class(spec.scorer.name).traits.needs:
-            raise InputError(
-                f"The generator writes questions with short answers, which the {spec.scorer.name} "
-                "scorer cannot grade. Name a scorer of text, such as numeric, or a judge."
-            )
+        _check_grades_answers(spec.scorer.name)
         chosen = resolve_scorer(project, spec.scorer)
+        _check_grades_answers(chosen.primary.rule.name)
     if spec.closed_book and not base:
         chosen = resolve_scorer(project, closed_book_scorer(spec))
     return load_scorer(chosen, project.folder) if chosen else None
+
+
+def _check_grades_answers(name: str) -> None:
+    if scorer_class(name).traits.needs:
+        raise InputError(
+            f"The generator writes questions with short answers, which the {name} scorer cannot "
+            "grade. Name a scorer of text, such as numeric, or a judge."
+            + " `closed_book: true` adds retrieval beside it."
+            * (name == Retrieval.name)
+        )
 
 
 def closed_book_scorer(spec: Spec) -> ScorerSettings:

@@ -34,8 +34,8 @@ from benchledger.storage.store import Batch
 __all__ = ["Answer", "generate", "is_right", "strengthen"]
 
 _UNROUNDED = "the answer has endless decimals: say in the question how to round, and use round()"
-_SHORTEST_QUOTE, _LONGEST_QUOTE = 12, 500
-"""In characters. A shorter one is found anywhere, and a longer one in no single chunk."""
+_LONGEST_QUOTE = 500
+"""In characters. A longer one may be in no single chunk of a service."""
 _NAMES_THE_PASSAGE = re.compile(
     r"\b(?:according to|based on|in|from|per|does) (?:the|this) (?:above |given |provided )?"
     r"(?:passage|excerpt)\b(?! (?:of|to|from|between)\b)|\b(?:passage|text|table|section) above\b",
@@ -166,7 +166,8 @@ def _with_citation(context: AuthoringContext, item: Item, passage: Passage, quot
         if not (place := find_quote(quote, passage.text)):
             raise ValueError("the quote is not in the passage: copy it exactly, in one piece")
         quote = passage.text[place]
-        if not min(_SHORTEST_QUOTE, len(passage.text) // 2) <= len(quote) <= _LONGEST_QUOTE:
+        is_sentence = len(quote.split()) > 2 or (len(quote) > 12 and not quote.isascii())
+        if not is_sentence or len(quote) > _LONGEST_QUOTE:
             raise ValueError(f"quote a whole sentence or row, of up to {_LONGEST_QUOTE} characters")
     cited = cite(item, passage, quote)
     if not context.spec.closed_book:

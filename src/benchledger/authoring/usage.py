@@ -6,14 +6,15 @@ from json import dumps
 from pathlib import Path
 from typing import Any
 
-from benchledger.authoring.context import ResolvedSpec
+from benchledger.authoring.context import ResolvedSpec, closed_book_scorer
 from benchledger.config.answer_format import prompt_with_format
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import PROJECT_FILE, Project
 from benchledger.config.settings import BenchmarkSettings
-from benchledger.domain.benchmarks import Benchmark, ScorerSpec
+from benchledger.domain.benchmarks import Benchmark, ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import JsonObject
+from benchledger.scoring.composite import Several
 from benchledger.scoring.registry import build_scorer, rebuild_scorer, users_code
 
 
@@ -22,16 +23,25 @@ def project_settings(resolved: ResolvedSpec, frozen: Benchmark) -> JsonObject:
     scorer = rebuild_scorer(frozen.scorer, resolved.project.folder)
     own = resolved.project.settings.benchmarks.get(frozen.name)
     settings: dict[str, Any] = {}
-    if _is_stored_as_written(frozen.scorer):
-        name, arguments = frozen.scorer.name, frozen.scorer.arguments
-        settings["scorer"] = {"name": name, **arguments} if arguments else name
-    elif written := resolved.spec.scorer or (own.scorer if own else None):
-        settings["scorer"] = written.model_dump(mode="json")
+    others = frozen.scorer.others
+    parts = [frozen.scorer.primary, *others.values()]
+    has_usual_names = all(name == part.metric_name for name, part in others.items())
+    if has_usual_names and all(map(_is_stored_as_written, parts)):
+        listed = [{"name": p.name, **p.arguments} if p.arguments else p.name for p in parts]
+        settings |= {"scorers": listed} if others else {"scorer": listed[0]}
+    elif written := _written_scorer(resolved) or (own.scorer if own else None):
+        is_list = written.name == Several.name
+        settings |= written.arguments if is_list else {"scorer": written.model_dump(mode="json")}
     if frozen.prompt and frozen.prompt == prompt_with_format(None, scorer, frozen.items):
         settings["answer_format"] = True
     elif frozen.prompt:
         settings["prompt"] = frozen.prompt
     return settings
+
+
+def _written_scorer(resolved: ResolvedSpec) -> ScorerSettings | None:
+    spec = resolved.spec
+    return closed_book_scorer(spec) if spec.closed_book and spec.scorer else spec.scorer
 
 
 def _is_stored_as_written(spec: ScorerSpec) -> bool:

@@ -67,6 +67,8 @@ def find_layout(
         layout.model_variables[name] = found or no_column(layout, name, "`variables`")
     for name in wanted.references:
         found = column_at(layout, name) or follow_path(layout, name)
+        # An authored dataset holds whole items, each with its references in one object.
+        found = found or follow_path(layout, f"references.{name}")
         layout.references[name] = found or no_column(layout, name, "`references` or a scorer")
     for name, column in named.items():
         if column:
