@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 from playwright.sync_api import expect
@@ -64,6 +65,7 @@ def test_an_audit_shows_its_remedies_and_the_answers_behind_a_suspect(cli, serve
     server.script = script
     for accuracy in (60, 70, 80, 90, 100):
         ask(cli, server, f"acc{accuracy}", rows=rows)
+    Path("benchledger.yaml").write_text("quality: {difficulty: {at_most: 0.9}}")
     audit = cli("audit", "sums", "--strict", "--json").json
     app = open_page("benchmark")
     assert "strict audit failed" in app.error[0].value

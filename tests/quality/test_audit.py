@@ -26,6 +26,7 @@ WORKSPACE = Path(".benchledger")
 
 @pytest.fixture
 def store():
+    Path("benchledger.yaml").write_text("benchmarks: {sums: {dataset: sums.json, purpose: rank}}")
     with Store("ledger.db") as opened:
         yield opened
 
@@ -202,6 +203,7 @@ def test_flawed_items_warn_and_block_only_when_strict(cli):
     assert warned == {
         "dominance": ["heavy"],
         "coverage": [],
+        "detectable_drop": [],
         "duplicates": ["copy"],
         "leakage": ["leak"],
     }

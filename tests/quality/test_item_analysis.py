@@ -76,7 +76,7 @@ def test_the_audit_names_the_item_on_which_models_agree_against_the_reference(cl
     cli("import", write_rows("quiz.jsonl", rows))
     found = cli("audit", "quiz", "--json")
     assert found.json["suspects"] == ["capital"]
-    assert "anberra" not in found.out
+    assert found.json["item_analysis"]["failed_by_all"][0]["answers"]["m0"] == "Canberra"
     assert "6 of 6 models give the same other answer" in cli("audit", "quiz").out
 
 

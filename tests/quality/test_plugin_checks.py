@@ -77,7 +77,9 @@ def audited(cli, *arguments):
 
 
 def test_the_built_in_entry_points_are_the_checks_that_have_thresholds():
-    assert set(plugins.built_in("checks")) == {threshold.check for threshold in DEFAULTS}
+    assert set(plugins.built_in("checks")) == {
+        each.check for each in DEFAULTS if each.purpose != "guard"
+    }
 
 
 def test_a_plugin_names_items_or_results_or_gives_a_value(cli, server, install):

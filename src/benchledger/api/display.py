@@ -298,8 +298,10 @@ def audit_html(audit: Audit) -> str:
     checks = sorted(audit.checks, key=lambda check: _AUDIT_ORDER.index(check.status))
     analysis = audit.item_analysis
     kinds = {
-        "Dead (no model scores)": analysis.dead,
-        "Saturated (every model gets full marks)": analysis.saturated,
+        "Every model fails": [each.item for each in analysis.failures],
+        "Saturated (every model gets full marks)": analysis.saturated
+        if audit.purpose == "rank"
+        else (),
         "Flaky (a model's repeats disagree)": analysis.flaky,
         "Check the references of": audit.suspects,
     }
@@ -311,6 +313,7 @@ def audit_html(audit: Audit) -> str:
             most=len(checks),
         ),
         _text(f"Item analysis skipped. {analysis.skipped}") if analysis.skipped else "",
+        _text(audit.state_of_references),
         *(_text(f"{kind}: {format_list(ids)}") for kind, ids in kinds.items() if ids),
     )
 

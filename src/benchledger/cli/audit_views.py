@@ -12,12 +12,13 @@ from benchledger.cli.output import (
     print_table,
     say,
 )
-from benchledger.domain.audits import Audit, Check, GradedPrediction, ItemSummary
+from benchledger.domain.audits import Audit, Check, FailedItem, GradedPrediction, ItemSummary
 from benchledger.domain.errors import format_list
 from benchledger.domain.hashing import short
 
 _STATUS_ORDER = ("fail", "warn", "pass", "skipped")
 _RESULTS_SHOWN = 5
+_FAILURES_SHOWN, _LONGEST_ANSWER = 10, 200
 
 
 def print_predictions(predictions: Sequence[GradedPrediction]) -> None:
@@ -67,8 +68,10 @@ def print_audit(audit: Audit) -> None:
     )
     for check in audit.checks:
         _print_results_at_fault(check)
-    _print_item_analysis(audit.item_analysis)
+    _print_item_analysis(audit.item_analysis, ranks=audit.purpose == "rank")
+    say(f"\n{audit.state_of_references}")
     _print_suspects(audit)
+    _print_failures(audit.item_analysis.failures)
     if audit.predictions:
         say()
         print_predictions(audit.predictions)
@@ -111,18 +114,17 @@ def _print_results_at_fault(check: Check) -> None:
         say(f"--json lists {more} more.", "dim")
 
 
-def _print_item_analysis(found: ItemSummary) -> None:
+def _print_item_analysis(found: ItemSummary, *, ranks: bool) -> None:
     if found.skipped:
         say(f"\nItem analysis skipped. {found.skipped}", "dim")
-    elif found.reliability_interval:
+    elif ranks and found.reliability_interval:
         low, high = found.reliability_interval
         figure = f"{found.reliability:.2f} (95% interval {low:.2f} to {high:.2f})"
         say(f"\nOver {found.models} models, reliability is {figure}.")
-    else:
+    elif ranks:
         say(f"\nThe items do not tell the {found.models} models apart.")
     for kind, ids in (
-        ("dead (no model scores)", found.dead),
-        ("saturated (every model gets full marks)", found.saturated),
+        ("saturated (every model gets full marks)", found.saturated if ranks else ()),
         ("flaky (a model's repeats disagree)", found.flaky),
     ):
         if ids:
@@ -139,4 +141,21 @@ def _print_suspects(audit: Audit) -> None:
         ([each.item, f"{min(each.chance, 0.99):.0%}", each.reason] for each in found.suspicions),
     )
     if more := len(audit.suspects) - len(found.suspicions):
+        say(f"--json lists {more} more.", "dim")
+
+
+def _print_failures(failures: Sequence[FailedItem]) -> None:
+    if not failures:
+        return
+    say("\nItems that every model fails:")
+    rows = []
+    for each in failures[:_FAILURES_SHOWN]:
+        said = [("(reference)", " | ".join(each.reference))] if each.reference else []
+        said += each.answers.items() or [("", "No answer is stored.")]
+        rows += [
+            ["" if n else each.item, who, excerpt(text, _LONGEST_ANSWER)]
+            for n, (who, text) in enumerate(said)
+        ]
+    print_table(["item", "model", "answer"], rows)
+    if more := len(failures[_FAILURES_SHOWN:]):
         say(f"--json lists {more} more.", "dim")

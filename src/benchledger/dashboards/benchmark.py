@@ -19,11 +19,17 @@ from benchledger.domain.errors import InputError, MissingLedgerError, format_cou
 from benchledger.domain.hashing import short
 from benchledger.domain.runs import Run
 from benchledger.quality.context import runs_on
+from benchledger.quality.purpose import find_purpose, stated_purpose
 from benchledger.queries.audits import read_dated_audit
 from benchledger.queries.versions import find_current_version
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, list_versions
+
+_PURPOSES = {
+    "guard": "It guards a product, so it must detect a drop. High scores are no fault.",
+    "rank": "It ranks models, so it must be hard enough to tell them apart.",
+}
 
 
 def show() -> None:
@@ -74,7 +80,9 @@ def _show_version(
 ) -> None:
     name, is_current = version.benchmark, version.version == current.version
     scorer = version.scorer.label if version.scorer else "the tool that the results came from"
+    purpose = find_purpose(source, project, version)
     st.text(f"{format_count(version.items, 'item')}, scored by {scorer}")
+    st.caption(_PURPOSES[purpose])
     every = list_runs(source, name, with_replaced=True)
     runs = [run for run in every if run.benchmark_version == version.version]
     is_sample = bool(runs) and all(run.sampled for run in runs)
@@ -88,7 +96,9 @@ def _show_version(
     has_results = bool(runs or runs_on(source, name, version.version))
     if not has_results:
         st.text("No model has run on this version.")
-    last = read_dated_audit(source, name, version.version, project.quality(name))
+    last = read_dated_audit(
+        source, name, version.version, project.quality(name), stated_purpose(project, name)
+    )
     # The name alone audits the project's files as they are now, with any fault mended.
     by_name = is_current and name in project.settings.benchmarks
     command = audit_command(name if by_name else str(version), last)
@@ -96,7 +106,7 @@ def _show_version(
     if not is_sample:
         show_authoring(source, version)
     if has_results and not is_sample:  # These need several models' answers to the same items.
-        show_difficulty(source, version)
+        show_difficulty(source, version, purpose)
         show_suspects(source, version, last, command)
     show_versions(project, source, version)
 

@@ -10,7 +10,7 @@ import streamlit as st
 from benchledger.dashboards.charts import COLOURS, GREY, clickable, show_runs_chart
 from benchledger.dashboards.layout import show_figures
 from benchledger.dashboards.tables import show_table
-from benchledger.domain.audits import ItemSummary
+from benchledger.domain.audits import ItemSummary, Purpose
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
 from benchledger.quality.item_analysis import Ability, ItemAnalysis, analyse_items
@@ -108,13 +108,13 @@ def _model_chart(rows: pd.DataFrame, x: alt.X, middle: float) -> alt.LayerChart 
     return alt.layer(names, clickable(dots), height=120 + 18 * min(len(rows), _MOST_NAMED))
 
 
-def show_difficulty(source: Reader, version: BenchmarkVersion) -> None:
+def show_difficulty(source: Reader, version: BenchmarkVersion, purpose: Purpose) -> None:
     st.subheader("Difficulty against the models", anchor=False)
     analysis = read_item_analysis(source, version)
     if skipped := analysis.summary.skipped:
         st.text(f"No difficulties are fitted yet. {skipped}")
     else:
-        _show_figures(analysis.summary)
+        _show_figures(analysis.summary, purpose)
     if not analysis.models:
         return
     models, items = difficulty_charts(analysis)
@@ -124,9 +124,10 @@ def show_difficulty(source: Reader, version: BenchmarkVersion) -> None:
     caption = (
         "Bars count the items by how often they are failed, and each model stands at its score."
         if skipped
-        else "A model tends to pass the items to its left, and to fail those to its right. "
-        "Items far from every model tell none apart."
+        else "A model tends to pass the items to its left, and to fail those to its right."
     )
+    if purpose == "rank" and not skipped:
+        caption += " Items far from every model tell none apart."
     st.caption(f"{caption} Click a model to open its run.")
     with st.expander("Every item"):
         names = ["Item", "Category", "Models", "Score", "Difficulty", "Discrimination", "Flakiness"]
@@ -135,7 +136,7 @@ def show_difficulty(source: Reader, version: BenchmarkVersion) -> None:
         show_table(rows, "item-analysis", formats)
 
 
-def _show_figures(found: ItemSummary) -> None:
+def _show_figures(found: ItemSummary, purpose: Purpose) -> None:
     interval = " to ".join(f"{end:.2f}" for end in found.reliability_interval or ())
     figures = (
         ("Model versions", f"{found.models:,}", "The latest complete run of each counts."),
@@ -145,7 +146,11 @@ def _show_figures(found: ItemSummary) -> None:
             "How well the items agree on the order of the models, with its 95% interval.",
         ),
         ("Dead items", f"{len(found.dead):,}", "No model scores."),
-        ("Saturated items", f"{len(found.saturated):,}", "Every model gets full marks."),
+        (
+            "Saturated items" if purpose == "rank" else "Items all pass",
+            f"{len(found.saturated):,}",
+            "Every model gets full marks.",
+        ),
         (
             "Flaky items",
             "-" if found.flaky is None else f"{len(found.flaky):,}",

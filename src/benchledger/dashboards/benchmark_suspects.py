@@ -1,4 +1,4 @@
-"""Shows the items whose reference an audit doubts, and each model's answer to one."""
+"""Shows the items whose reference an audit doubts or that every model fails, with their answers."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -16,12 +16,14 @@ from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.quality.item_analysis import FEWEST_MODELS
+from benchledger.quality.suspects import with_answers
 from benchledger.queries.answers import item_history
 from benchledger.queries.audits import DatedAudit
-from benchledger.storage.store import Reader
+from benchledger.storage.store import Reader, head
 from benchledger.storage.versions import read_entries, read_items
 
 _PERCENT = st.column_config.NumberColumn(format="%.0f%%")
+_COLUMNS = ("Item", "Chance", "Why", "Reference", "Answers", "Question")
 _ANSWER_COLUMNS = {
     "Model": st.column_config.TextColumn(width=130),
     "Answer": st.column_config.TextColumn(width=130),
@@ -36,26 +38,27 @@ def show_suspects(
     """Show the `last` audit's suspects, or else the `command` that looks for them."""
     st.subheader("Suspect items", anchor=False)
     models = read_item_analysis(source, version).summary.models
-    if last is None or last.audit.item_analysis.skipped:
+    if last is None or (last.audit.item_analysis.skipped and not last.audit.item_analysis.failures):
         st.caption(
             f"No audit has looked for wrong references in the results of the {models} model "
             "versions. This does:"
             if models >= FEWEST_MODELS
-            else f"Once {FEWEST_MODELS} model versions have run, this looks for wrong references:"
+            else f"Too few models have run to tell whether a reference is wrong. Once "
+            f"{FEWEST_MODELS} model versions have, this looks for wrong references:"
         )
         show_command(command)
         return
-    audit, found = last.audit, last.audit.item_analysis
+    audit = _with_answers(source, last.audit, head(source).hash, version.benchmark, version.version)
+    found = audit.item_analysis
     age = ", and is out of date" if last.outdated_by else ""
-    basis = (
-        f"The last audit went by the {found.suspects_from} of {found.models} model versions{age}."
+    st.caption(
+        f"{audit.state_of_references} The last audit went by the "
+        f"{found.suspects_from or 'results'} of {found.models} model versions{age}."
     )
-    if not audit.suspects:
-        st.caption(f"No reference is in doubt. {basis}")
+    if not (listed := _listed(audit)):
         return
-    st.caption(f"References to check, the most suspect first. {basis}")
     entries = {e.id: e for e in read_entries(source, version.benchmark, version.version)}
-    items = read_items(source, (entries[item] for item in audit.suspects))
+    items = read_items(source, (entries[item] for item in listed))
     rows = Abridged(_suspect_rows(audit, items, excerpt), partial(_whole_rows, audit, entries))
     chosen = choose_item(rows, "suspects", {"Chance": _PERCENT})
     scroll_to("item")
@@ -69,26 +72,46 @@ def show_suspects(
         _show_answers(source, version, entries[chosen])
 
 
+@st.cache_resource(max_entries=4, show_spinner="Reading the answers")
+def _with_answers(
+    _source: Reader, _audit: Audit, state: str, benchmark: str, version: str
+) -> Audit:
+    """Read the answers to the failed items, cached by ledger `state`, which fixes the audit too."""
+    return with_answers(_source, _audit)
+
+
+def _listed(audit: Audit) -> list[str]:
+    """The suspects, the likeliest first, and then the other items that every model fails."""
+    failed = (each.item for each in audit.item_analysis.failures)
+    return list(dict.fromkeys([*audit.suspects, *failed]))
+
+
 def _whole_rows(audit: Audit, entries: Mapping[str, ItemEntry], source: Reader) -> pd.DataFrame:
-    return _suspect_rows(audit, read_items(source, (entries[i] for i in audit.suspects)), str)
+    items = read_items(source, (entries[item] for item in _listed(audit)))
+    return _suspect_rows(with_answers(source, audit), items, str)
 
 
 def _suspect_rows(
     audit: Audit, items: Mapping[str, Item], as_cell: Callable[[str], str | None]
 ) -> pd.DataFrame:
     explained = {each.item: each for each in audit.item_analysis.suspicions}
+    failures = {each.item: each for each in audit.item_analysis.failures}
     rows = []
-    for suspect in audit.suspects:
+    for suspect in _listed(audit):
         row: dict[str, object] = {"Item": suspect}
         if why := explained.get(suspect):
             row |= {"Chance": 100 * min(why.chance, 0.99), "Why": why.reason}
+        elif suspect in failures:
+            row["Why"] = failures[suspect].reason
         if item := items.get(suspect):
             row |= {
                 "Question": as_cell(item.question),
                 "Reference": as_cell(" | ".join(item.target)),
             }
+        if suspect in failures and (answers := failures[suspect].answers):
+            row["Answers"] = as_cell(" | ".join(sorted(dict.fromkeys(answers.values()), key=len)))
         rows.append(row)
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, columns=_COLUMNS).dropna(axis="columns", how="all")
 
 
 def _show_answers(source: Reader, version: BenchmarkVersion, entry: ItemEntry) -> None:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from benchledger.domain.errors import format_count
 from benchledger.domain.values import FrozenModel, Interval, JsonObject, Name, Text
 
 Outcome = Literal["hit", "miss", "pending", "late"]
@@ -115,6 +116,11 @@ class FailedItem(FrozenModel):
     answers: dict[str, str] = Field(default_factory=dict)
     """By model, the strongest first."""
 
+    @property
+    def reason(self) -> str:
+        same = f"; {self.agreeing} give the same other answer" if self.agreeing > 1 else ""
+        return f"all {self.models} models fail{same}"
+
 
 class ItemSummary(FrozenModel):
     """What item analysis found over the models that ran a version."""
@@ -136,6 +142,12 @@ class ItemSummary(FrozenModel):
     suspicions: tuple[SuspectItem, ...] = ()
     """The reasons for the first few suspects."""
 
+    @property
+    def failures(self) -> tuple[FailedItem, ...]:
+        """The items that every model fails. An old audit recorded only the dead ones."""
+        dead = (FailedItem(item=item, models=self.models, agreeing=0) for item in self.dead)
+        return self.failed_by_all or tuple(dead)
+
 
 class Audit(FrozenModel):
     """The result of auditing a benchmark version, as `benchledger audit --json` prints it."""
@@ -155,6 +167,23 @@ class Audit(FrozenModel):
     settings_hash: str | None = None
     """Identifies the `quality` settings that were applied. An old audit may have none."""
     served_judges: tuple[str, ...] = ()
+
+    @property
+    def state_of_references(self) -> str:
+        """Say what the models' results show of the references, or that they can show nothing."""
+        found = self.item_analysis
+        failed = f"Every model fails {format_count(len(found.failures), 'item')}."
+        if self.suspects:
+            verdict = f"The audit doubts {format_count(len(self.suspects), 'reference')}."
+        elif found.skipped == NO_SCORE:
+            verdict = "Without scores, a wrong reference cannot be found."
+        elif found.skipped or not found.models:
+            verdict = "Too few models have run to tell whether a reference is wrong."
+        elif found.failures:
+            return f"{failed} Read their answers, since the reference or the scorer may be wrong."
+        else:
+            verdict = "No reference is in doubt."
+        return f"{verdict} {failed}" if found.failures else verdict
 
     @property
     def unmeasured(self) -> list[Check]:

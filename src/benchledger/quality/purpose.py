@@ -22,6 +22,11 @@ def find_purpose(source: Reader, project: Project, target: Benchmark | Benchmark
     return purpose_by_name(source, project, name)
 
 
+def stated_purpose(project: Project, name: str) -> Purpose | None:
+    settings = project.settings.benchmarks.get(name)
+    return settings.purpose if settings else None
+
+
 def purpose_by_name(source: Reader, project: Project, name: str) -> Purpose:
     """Return the purpose of a benchmark of the project file or the ledger."""
     if name == draft_name(name) and _recorded_purpose(source, name.removesuffix(".draft")):

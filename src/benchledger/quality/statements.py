@@ -56,7 +56,9 @@ _FILLER = _JOINERS | _vocabulary(
     wahrscheinlich le la les un une est sont était il elle je en au dans réponse el los las una
     son fue era que se por con respuesta creo o os as é foi em do na resposta è di"""
 )
-_DENIALS = _vocabulary("not never neither nor unlike rather instead nicht kein keine pas não non")
+_DENIALS = _vocabulary(
+    "not cannot never neither nor unlike rather instead nicht kein keine pas não non"
+)
 _CONTRASTS = _vocabulary("but sondern mais sino mas ma")
 _COPULAS = _vocabulary("is was are were")
 _MARKS = frozenset(',;:()"“”，、')

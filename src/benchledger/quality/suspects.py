@@ -209,7 +209,7 @@ def with_answers(source: Reader, audit: Audit) -> Audit:
 
     They are read when an audit is shown and never stored with it, so that redaction reaches them.
     """
-    if not (failed := audit.item_analysis.failed_by_all):
+    if not (failed := audit.item_analysis.failures):
         return audit
     runs = latest_by_model_version(runs_on(source, audit.benchmark, audit.benchmark_version))
     runs = sorted(runs, key=lambda run: -(run.score or 0))[:_MODELS_QUOTED]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from benchledger.domain.audits import Audit
+from benchledger.domain.audits import Audit, Purpose
 from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.events import LabelRecorded
 from benchledger.domain.thresholds import Limits, is_stale
@@ -24,9 +24,16 @@ class DatedAudit(NamedTuple):
 
 
 def read_dated_audit(
-    source: Reader, benchmark: str, version: str, settings: Mapping[str, Limits]
+    source: Reader,
+    benchmark: str,
+    version: str,
+    settings: Mapping[str, Limits],
+    purpose: Purpose | None = None,
 ) -> DatedAudit | None:
-    """Read a version's last audit, if it has one. `settings` are today's `quality` settings."""
+    """Read a version's last audit, if it has one.
+
+    `settings` are today's `quality` settings, and `purpose` is what the project file says.
+    """
     last = next((a for a in audit_positions(source, benchmark) if a.version == version), None)
     if last is None:
         return None
@@ -46,5 +53,6 @@ def read_dated_audit(
         f"{format_list(dict.fromkeys(models))}.",
         new_labels and f"It did not see {format_count(new_labels, 'later label')}.",
         is_stale(audit, settings) and "The `quality` settings have changed since.",
+        purpose not in (None, audit.purpose) and "The benchmark's `purpose` has changed since.",
     )
     return DatedAudit(audit, last.time, last.restored, tuple(str(r) for r in reasons if r))

@@ -143,7 +143,13 @@ def missing_nights(
 def _standing_reader(source: Reader, expected: Expectations) -> StandingReader:
     @cache
     def audit_of(benchmark: str, version: str) -> DatedAudit | None:
-        return read_dated_audit(source, benchmark, version, expected.quality(benchmark))
+        return read_dated_audit(
+            source,
+            benchmark,
+            version,
+            expected.quality(benchmark),
+            expected.purposes.get(benchmark),
+        )
 
     seen = (event for *_, event in read_indexed_events(source, DriftSeen))
     return StandingReader(

@@ -10,6 +10,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from benchledger.domain.audits import Purpose
 from benchledger.domain.decisions import Comparison, GateRules
 from benchledger.domain.nights import DriftSeen, Pair
 from benchledger.domain.runs import Run, is_answered, without_partial
@@ -60,6 +61,8 @@ class Expectations:
     """Gives a benchmark's `quality` settings."""
     due: datetime | None = None
     """When the last night was scheduled that should have begun by now."""
+    purposes: Mapping[str, Purpose | None] = field(default_factory=dict)
+    """The `purpose` that each benchmark states."""
 
 
 class PairStatus(NamedTuple):

@@ -35,7 +35,8 @@ def read_project_state(project: Project, source: Reader, now: datetime) -> Proje
         due, schedule_error = None, str(error)
     rules = cache(partial(configured_policy, project))
     pairs, borrowed = project.settings.pairs(), project.baseline_names()
-    expected = Expectations(pairs, borrowed, rules, project.quality, due)
+    purposes = {name: each.purpose for name, each in project.settings.benchmarks.items()}
+    expected = Expectations(pairs, borrowed, rules, project.quality, due, purposes)
     overview = read_overview(source, now, expected)
     missing = missing_nights(overview.night_runs, cron, timezone, now) if due else []
     return ProjectState(overview, _read_causes(source, overview), missing, schedule_error)
