@@ -125,16 +125,16 @@ def test_coverage_and_scenarios_count_in_the_choice_of_draft(first, second, best
     assert best_draft([draft(1, **first), draft(2, **second)]).round == best
 
 
-def test_a_full_draft_orders_what_it_lacks_and_keeps_it(studio):
-    studio.plants = {name: template(name, "vague") for name in ("r1-0001", "r1-0005")}
-    studio.write(size=6, edge_cases=[BROKEN], shortcuts=[])
-    first, second = orders(studio)
-    assert [order.edge_case for order in first] == [BROKEN, None, None, None, None]
-    assert {order.category.name for order in first} == set(CATEGORIES)
-    assert [(o.edge_case, o.category.name) for o in second if not o.edge_case] == [
-        (None, "returns")
-    ] * 2
-    assert [order.edge_case for order in second[:2]] == [BROKEN, BROKEN]
+def test_a_full_draft_orders_what_it_lacks(studio):
+    def generator(text):
+        return template(text, "vague") if "r1-0002" in text else None
+
+    studio.overrides["generator"] = generator
+    studio.write(size=6, shortcuts=[])
+    assert [[order.category.name for order in batch] for batch in orders(studio)] == [
+        CATEGORIES,
+        ["freight", "freight"],
+    ]
 
 
 def test_an_edge_case_that_keeps_failing_is_missing_and_the_work_is_not_done(studio, capsys):
@@ -143,7 +143,7 @@ def test_an_edge_case_that_keeps_failing_is_missing_and_the_work_is_not_done(stu
     settings = {"size": 6, "edge_cases": [case], "shortcuts": [], "difficulty": ANY}
     result = studio.author(**settings)
     assert (result.outcome, result.limit, result.items) == ("incomplete", "coverage", 6)
-    assert result.coverage.missing_edge_cases == (case,)
+    assert (result.coverage.missing_edge_cases, set(result.categories)) == ((case,), {*CATEGORIES})
     assert sum(order.edge_case == case for batch in orders(studio) for order in batch) == 5
     assert len(result.rounds) == 1
     card = card_of(studio, result, **settings)
@@ -218,7 +218,7 @@ def test_closed_book_help_pages_are_piloted_with_their_passages_as_a_guard(studi
     assert (result.outcome, result.target, result.funnel.retired) == ("done", (0, 1), 0)
     assert (result.rounds[0].strongest.score, result.held_out.score) == (1, 1)
     assert (len(result.rounds), studio.prompts("analyst")) == (1, [])
-    assert [len(batch) for batch in orders(studio)][0] == 8
+    assert len(orders(studio)[0]) == 8
     sections = {each.section.partition(" > ")[2]: each.items for each in result.coverage.sections}
     assert (sections["Damage"], max(sections.values()), len(sections)) == (1, 1, 13)
     assert not list_runs(store, "jars")
@@ -226,8 +226,8 @@ def test_closed_book_help_pages_are_piloted_with_their_passages_as_a_guard(studi
     assert (result.audit.purpose, result.settings["purpose"]) == ("guard", "guard")
 
     written = write_files(Project.find(), store, Spec(**studio.settings()), result, Path())
-    card = Path(written.card).read_text()
-    assert not any("context" in json.loads(row) for row in Path(written.dataset).open())
+    card, rows = Path(written.card).read_text(), Path(written.dataset).read_text().splitlines()
+    assert not any("context" in json.loads(row) for row in rows)
     for part in ("no difficulty target", "shown each item's passage", "- Quote: ", "8 of 13"):
         assert part in card
     assert not re.search("harder|Replace items", card)

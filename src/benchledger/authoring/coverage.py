@@ -78,9 +78,10 @@ class Gap(NamedTuple):
     edge_case: str | None = None
 
     def is_aim_of(self, order: Order) -> bool:
-        if self.edge_case or not self.category:
-            return order.edge_case == self.edge_case
-        return order.category.name.casefold() == self.category.name.casefold()
+        """Whether `order` was for this gap. One for an edge case was not for its category."""
+        if self.category and not (self.edge_case or order.edge_case):
+            return order.category.name.casefold() == self.category.name.casefold()
+        return bool(self.edge_case) and order.edge_case == self.edge_case
 
 
 def ordered_items(
