@@ -59,7 +59,8 @@ def test_each_further_benchmark_is_a_further_choice():
     table = duel(6, 0)
     both = table, replace(table, benchmark="other")
     assert outcome(table, **BETTER)[0] == "kept"
-    assert "picked from many" in outcome(*both, **BETTER, benchmark="exam")[1]
+    _, reason = outcome(*both, **BETTER, benchmark="exam")
+    assert (reason[:7], "picked from many" in reason) == ("`exam`:", True)
     assert "none of these benchmarks" in outcome(*both, **BETTER)[1]
 
 

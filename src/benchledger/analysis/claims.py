@@ -36,8 +36,7 @@ _MOST_MISSING = 0.02
 
 
 class TypedClaim(FrozenModel):
-    """A claim as the analyst sends it. Its prompt says what each kind means."""
-
+    # As the analyst sends it. A docstring would be sent with the schema, in every request.
     kind: FindingKind
     benchmark: Text | None = None
     model: Text | None = None
@@ -72,17 +71,18 @@ def verify(
 
     The text of a finding and the reason of a removal hold only our words, and the ledger's names.
     """
-    sent = claim.model_dump_json(exclude_defaults=True)
+    sent, where = claim.model_dump_json(exclude_defaults=True), ""
     try:
         table = _table_of(claim, tables)
+        where = f"{quote_name(table.benchmark)}: " * (len(tables) > 1)
         claim = _with_known_names(claim, table)
         text = _Verifier(table, claim, ALPHA / len(tables)).sentence()
     except _RefusalError as error:
-        return Removal(text=sent, reason=str(error), status="refused")
+        return Removal(text=sent, reason=f"{where}{error}", status="refused")
     except _CannotTellError as error:
-        return Removal(text=sent, reason=str(error), status="not_checked")
+        return Removal(text=sent, reason=f"{where}{error}", status="not_checked")
     return Claim(
-        text=f"{quote_name(table.benchmark)}: " * (len(tables) > 1) + text,
+        text=where + text,
         facts=tuple(f.id for f in facts if f.benchmark == table.benchmark and _bears_on(f, claim)),
         checked=True,
         kind=claim.kind,
@@ -230,7 +230,7 @@ class _Verifier:
 
     def _category_differs(self) -> str:
         claim = self._claim
-        subject = self._who or "the mean of the models"
+        subject = self._who or "the average model"
         statement = f"{claim.kind} in {self._category} than on the other items"
         question = f"Whether {subject} is {statement}"
         self._require_scores(question, claim.category)

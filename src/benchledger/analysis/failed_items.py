@@ -168,7 +168,7 @@ def _answer(source: Reader, result: Result) -> str | None:
         start = _ANSWER_LENGTH // 3
         text = f"{text[:start]} {excerpt(text, _ANSWER_LENGTH - start, end=True)}"
     read = excerpt(read_texts(source, [result.extracted]).get(result.extracted))
-    return text + f" [read as: {read}]" * (read not in ("", text))
+    return text + f" [read as: {read}]" * (not text.endswith(read))
 
 
 def _as_json(value: object) -> str:

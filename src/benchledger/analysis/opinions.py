@@ -23,16 +23,13 @@ _ONE_NUMBER = re.compile(rf"{re.escape(WITHHELD)}(?:[.,]{re.escape(WITHHELD)})+"
 
 
 class Suggestion(FrozenModel):
-    """A proposal as the analyst sends it."""
-
-    # What it rests on comes first, so that the text is written after that and can follow from it.
+    # A proposal as the analyst sends it. The facts come first, so that the text can follow them.
     facts: tuple[Text | int, ...] = Field(default=(), max_length=30)
     text: Text = Field(min_length=1, max_length=1000)
 
 
 class Explanation(FrozenModel):
-    """An opinion on failures as the analyst sends it."""
-
+    # An opinion on failures as the analyst sends it.
     kind: OpinionKind
     items: tuple[Text, ...] = Field(default=(), max_length=30)
     facts: tuple[Text | int, ...] = Field(default=(), max_length=30)
