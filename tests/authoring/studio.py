@@ -186,6 +186,8 @@ class Studio:
         return {"verdict": "answerable", "answer": product(text)}
 
     def _adversary(self, text):
+        if questions := _QUESTIONS.findall(text):
+            return {"answers": [self._adversary(each)["answer"] for each in questions]}
         if given := re.search(r"famously (\d+)ish", text):
             return {"answer": int(given[1]) + 1}
         return {"answer": product(text) if "obvious" in text else 0}

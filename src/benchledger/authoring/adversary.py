@@ -4,14 +4,19 @@ A shortcut gets the answer without the skill under test. Rules find the flaws th
 and the adversary's model then tries to guess the answer.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
+from pydantic import Field
+
+from benchledger.authoring.citations import with_passage
 from benchledger.authoring.context import AuthoringContext, gather_all, no_reply_reason
-from benchledger.authoring.generator import Answer, is_right
+from benchledger.authoring.generator import is_right
+from benchledger.authoring.generator_requests import Answer
+from benchledger.authoring.shortcuts import ShortcutChoice, chosen_shortcuts
 from benchledger.authoring.similarity import near_duplicates
 from benchledger.authoring.spec import Shortcut
 from benchledger.authoring.state import Candidate, Entry, Review, item_text
@@ -25,6 +30,7 @@ from benchledger.sessions.agents import AgentSession, NoReplyError
 
 _COMMONEST_SHARE = 0.1
 _ALWAYS_ALLOWED = 2
+_FOR_COMPARISON = 20
 
 _GUESSES: dict[Shortcut, str] = {
     "no_context": "without the context",
@@ -40,8 +46,13 @@ class Flaw(NamedTuple):
     """The ids of the items at fault, if the candidate can be kept without them."""
 
 
-def _shortcuts(context: AuthoringContext) -> tuple[Shortcut, ...]:
-    return get_args(Shortcut) if context.spec.shortcuts is None else context.spec.shortcuts
+def _is_tried(choice: ShortcutChoice, shortcut: Shortcut, item: Item) -> bool:
+    """Whether a shortcut is tried on an item.
+
+    Chance alone gets yes or no right half of the time, so only the spec can ask to try that.
+    """
+    is_toss = _normalised_answer(item) in ("yes", "no") and choice.chosen_by != "spec"
+    return shortcut in choice.shortcuts and not (item.is_unanswerable or is_toss)
 
 
 def find_flaws_by_rule(context: AuthoringContext, waiting: Sequence[Entry]) -> dict[str, Flaw]:
@@ -77,7 +88,8 @@ def _find_repeats(context: AuthoringContext, items: list[Item]) -> dict[str, Fla
     ]
     copies = near_duplicates([*(base.items if base else ()), *earlier, *items])
     found = {each.item: Flaw("duplicate", each.reason) for each in copies}
-    for each in context.resolved.public_sets.overlaps(items):
+    # Earlier items show which text is shared context, even if only one candidate waits.
+    for each in context.resolved.public_sets.overlaps([*earlier[-_FOR_COMPARISON:], *items]):
         named = each._replace(dataset=Path(each.dataset).name)
         found[each.item] = Flaw("public_overlap", named.reason)
     return found
@@ -92,13 +104,15 @@ def _find_guessable(
     them, and the answers of the rest are added to `answers`.
     """
     allowed = max(_ALWAYS_ALLOWED, ceil(_COMMONEST_SHARE * context.spec.size))
-    tried, own = _shortcuts(context), Counter[object]()
+    choice, own = chosen_shortcuts(context), Counter[object]()
     faults: dict[str, tuple[str, str]] = {}
     for item in (item for item in items if not item.is_unanswerable):
         answer = _normalised_answer(item)
-        if "copied" in tried and _can_be_copied(item):
+        if _is_tried(choice, "copied", item) and _can_be_copied(item):
             faults[item.id] = "copied", f"The answer {item.target[0]} can be copied from the text."
-        elif "commonest_answer" in tried and answers[answer] + own[answer] >= allowed:
+        elif (
+            _is_tried(choice, "commonest_answer", item) and answers[answer] + own[answer] >= allowed
+        ):
             reason = (
                 f"Always answering {item.target[0]} would pay: {allowed} items have it already."
             )
@@ -130,6 +144,10 @@ def _can_be_copied(item: Item) -> bool:
 
 class _Guess(FrozenModel):
     answer: Answer
+
+
+class _Guesses(FrozenModel):
+    answers: tuple[Answer, ...] = Field(description="One for each question, in order")
 
 
 def attack(context: AuthoringContext) -> None:
@@ -167,17 +185,53 @@ async def _try_shortcuts(
 
     A shortcut works if it gets more than half of the candidate's sample right.
     """
-
-    async def is_guessed(item: Item, shortcut: Shortcut) -> bool:
-        question = item.question if shortcut == "no_context" else item_text(item)
-        guess = await session.ask("adversary", _Guess, {"question": question})
-        return await is_right(session, context.resolved.scorer, item, guess.answer)
-
-    sample = candidate.sample
+    choice, scorer = chosen_shortcuts(context), context.resolved.scorer
     for shortcut, how in _GUESSES.items():
-        applies = shortcut != "no_context" or sample[0].context
-        if shortcut in _shortcuts(context) and applies and not sample[0].is_unanswerable:
-            right = sum(await gather_all(is_guessed(item, shortcut) for item in sample))
+        sample = [item for item in candidate.sample if _is_tried(choice, shortcut, item)]
+        shown = [_as_shown(item, shortcut) for item in sample]
+        has_context = any(with_passage(item).context for item in sample)
+        if (has_context or shortcut != "no_context") and _can_be_guessed(shown):
+            guesses = await _guess(session, shown)
+            pairs = zip(sample, guesses, strict=True)
+            right = sum(await gather_all(is_right(session, scorer, *pair) for pair in pairs))
             if 2 * right > len(sample):
                 return Flaw(shortcut, f"The adversary got {right} of {len(sample)} right {how}.")
     return None
+
+
+def _as_shown(item: Item, shortcut: Shortcut) -> Item:
+    if shortcut == "no_context":
+        return item.model_copy(update={"context": None})
+    return with_passage(item)
+
+
+def _can_be_guessed(shown: Sequence[Item]) -> bool:
+    """Whether the best guesses could be right for most of the items.
+
+    A template's instances often look the same without their context, and one guess cannot give
+    their different answers. No call is needed to find that out.
+    """
+    answers: dict[str, Counter[object]] = defaultdict(Counter)
+    for item in shown:
+        answers[item_text(item)][_normalised_answer(item)] += 1
+    return 2 * sum(max(each.values()) for each in answers.values()) > len(shown)
+
+
+async def _guess(session: AgentSession, shown: Sequence[Item]) -> list[str]:
+    """Returns the adversary's guess for each item, from one call that holds no text twice."""
+    distinct = {item_text(item): item for item in shown}
+    if len(distinct) == 1:
+        guess = await session.ask("adversary", _Guess, {"question": next(iter(distinct))})
+        return [guess.answer] * len(shown)
+
+    def check(reply: _Guesses) -> None:
+        if len(reply.answers) != len(distinct):
+            raise ValueError(f"give {len(distinct)} answers, not {len(reply.answers)}")
+
+    shared = shown[0].context if len({item.context for item in shown}) == 1 else None
+    material = {"context": shared} if shared else {}
+    for number, (text, item) in enumerate(distinct.items(), 1):
+        material[f"question{number}"] = item.question if shared else text
+    reply = await session.ask("adversary", _Guesses, material, check=check)
+    guesses = dict(zip(distinct, reply.answers, strict=True))
+    return [guesses[item_text(item)] for item in shown]
