@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from shlex import quote
 from statistics import fmean
-from typing import Literal, get_args
 
 from benchledger.analysis import Analysis
 from benchledger.authoring.analyst import is_worth_narrating, rule_based_analysis, stored_analysis
@@ -31,7 +30,7 @@ from benchledger.authoring.result import (
     Spending,
     funnel_of,
 )
-from benchledger.authoring.spec import Shortcut
+from benchledger.authoring.shortcuts import chosen_shortcuts
 from benchledger.authoring.usage import project_settings
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark
@@ -102,7 +101,7 @@ def summarise(
         is_whole = chosen.standing.is_complete and held_out and not (unchecked or lack)
         outcome = "done" if is_whole else "incomplete"
         outcome = outcome if audit.passed else "failed_audit"
-    calls, (shortcuts, chosen_by) = count_calls(context.store, context.work), _shortcuts(context)
+    calls, choice = count_calls(context.store, context.work), chosen_shortcuts(context)
     total = _spending(context, "all", spent(context.store, context.work))
     replies = (
         stored.event for stored in read_indexed_events(context.store, AgentReplied, context.work)
@@ -126,8 +125,8 @@ def summarise(
         target=(target.low, target.high) if target else ANY_SCORE,
         target_met=bool(chosen and not chosen.standing.miss),
         limit=stop.reason if stop else lack,
-        shortcuts=shortcuts,
-        shortcuts_chosen_by=chosen_by,
+        shortcuts=choice.shortcuts,
+        shortcuts_chosen_by=choice.chosen_by,
         funnel=funnel_of(context.state, {item.id for item in items}),
         rounds=tuple(_round_result(context, each) for each in read_piloted_drafts(context)),
         held_out=_pilot_score(context, held_out) if held_out else None,
@@ -161,14 +160,6 @@ def _lack(context: AuthoringContext, chosen: PilotedDraft, held_out: Run | None)
 def _settings(context: AuthoringContext, frozen: Benchmark) -> JsonObject:
     settings = project_settings(context.resolved, frozen)
     return settings if difficulty_target(context.spec) else settings | {"purpose": "guard"}
-
-
-def _shortcuts(
-    context: AuthoringContext,
-) -> tuple[tuple[str, ...], Literal["spec", "designer", "default"]]:
-    if context.spec.shortcuts is not None:
-        return context.spec.shortcuts, "spec"
-    return get_args(Shortcut), "default"
 
 
 def _samples(context: AuthoringContext, frozen: Benchmark) -> Iterator[SampleItem]:
