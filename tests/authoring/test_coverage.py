@@ -46,6 +46,7 @@ def reads_the_passage(text):
     return f"It has {product(text)} jars." if product(text) else "I do not know."
 
 
+@pytest.mark.slow
 def test_pilots_that_score_nothing_retire_nothing_and_end_the_rounds(studio, capsys):
     studio.overrides = dict.fromkeys(("strong", "weak"), lambda _: "ANSWER: 1")
     result = studio.author(size=6, shortcuts=[])
@@ -137,6 +138,14 @@ def test_a_full_draft_orders_what_it_lacks(studio):
     ]
 
 
+def test_an_edge_case_comes_first_and_then_takes_turns_in_a_large_benchmark(studio):
+    studio.write(size=75, edge_cases=[BROKEN], shortcuts=[])
+    first, second, *_ = ([order.edge_case for order in batch] for batch in orders(studio))
+    assert first == [BROKEN] + [None] * 11
+    assert 1 <= second.count(BROKEN) <= 2
+
+
+@pytest.mark.slow
 def test_an_edge_case_that_keeps_failing_is_missing_and_the_work_is_not_done(studio, capsys):
     case = f"Broken {HOSTILE}"
     studio.overrides["generator"] = lambda t: template(t, "vague") if "<edge_case" in t else None
@@ -207,6 +216,7 @@ def test_passages_are_spread_evenly_and_each_section_comes_before_any_second():
     assert after_a_failure.spread(1)[0].id == "1.0"
 
 
+@pytest.mark.slow
 def test_closed_book_help_pages_are_piloted_with_their_passages_as_a_guard(studio, store):
     Path("help").mkdir()
     Path("help/a.md").write_text(help_page(*(f"a{n}" for n in range(11))))
@@ -246,6 +256,7 @@ def test_closed_book_help_pages_are_piloted_with_their_passages_as_a_guard(studi
     assert len(long_card) < len(card) + 3000
 
 
+@pytest.mark.slow
 def test_a_declined_passage_is_not_ordered_again_and_no_answer_earns_no_pass(studio):
     Path("help").mkdir()
     Path("help/a.md").write_text(help_page("x") + "## Contents\n\nSee the other pages for more.\n")

@@ -143,12 +143,14 @@ class _OrderBuilder:
     """Builds one batch of orders, keeping the categories even and the passages spread."""
 
     def __init__(self, context: AuthoringContext, number: int, plan: Plan) -> None:
-        self._state, self._spec = state, _ = context.state, context.spec
+        state = context.state
+        self._state, self._spec = state, context.spec
         self._number, self._plan = number, plan
         self._orders = _all_orders(state)
         self._asked = Counter(order.category.name for order in self._orders)
         self._filled = Counter(item.category for item in state.accepted_items())
-        accepted = {entry.candidate.order.id for entry in state.accepted() if entry.candidate}
+        sound = [entry.candidate.order for entry in state.accepted() if entry.candidate]
+        accepted, self._proven = {o.id for o in sound}, {o.edge_case for o in sound}
         # A passage that has failed is tried again before one that has an item gets a second.
         used = ((o.passage or "", 1 if o.id in accepted else 0.5) for o in self._orders)
         self._chooser = PassageChooser(open_passages(context), used)
@@ -196,8 +198,9 @@ class _OrderBuilder:
         category = aim.category or self._choose_category(passage)
         variation, edge_case = None, aim.edge_case
         if not edge_case:
-            # With documents, an edge case can be ordered only from a passage that is about it.
-            cases = () if passage else category.edge_cases
+            # An edge case that has given an item takes turns with the variations, but not with
+            # documents, where it needs a passage that is about it.
+            cases = [] if passage else [c for c in category.edge_cases if c in self._proven]
             turns = [
                 *((v, None) for v in category.variations or [None]),
                 *((None, c) for c in cases),

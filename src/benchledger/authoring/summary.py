@@ -244,10 +244,12 @@ def _notes(
         yield _weak_pilots_note(context, chosen, chosen.standing.weakness, held_out)
     if chosen and chosen.standing.gaps and not stop:
         yield (
-            f"What is missing failed {MOST_TRIES} orders, or has no place within `size`. The "
+            f"What is missing failed {MOST_TRIES} orders, or has no place within the size. The "
             "dashboard shows each rejection. Write those items yourself, or change the spec, which "
             "starts over."
         )
+    elif chosen and chosen.standing.coverage.missing_categories and not chosen.standing.gaps:
+        yield "The spec's size has no place for every category."
     # The runs on closed-book items are of their open-book form, which has an audit of its own.
     if suspects := chosen and audit and (audit.suspects or chosen.audit_of_runs.suspects):
         yield f"The audit suspects the answers of {format_list(suspects)}. Check them."
