@@ -23,7 +23,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.passages import Passage
 from benchledger.services.authoring import author
-from tests.authoring.studio import from_passage, help_page, product
+from tests.authoring.studio import from_passage, help_page, product, solve_from_passages
 
 DEPOTS = ["Avon", "Brent", "Colne", "Dart", "Eden", "Fleet"]
 ONE_ROUND = {"budget_usd": 5, "rounds": 1}
@@ -190,6 +190,27 @@ def test_an_unanswerable_question_is_checked_against_the_other_passages(studio):
     assert studio.fate("r1-0001") == ("validator", "rejected", "answerable")
     lacking = [item for item in studio.record.accepted_items() if item.is_unanswerable]
     assert {str(item.references) for item in lacking} == {"{'relevant': []}"}
+
+
+def test_a_number_is_accepted_as_a_document_or_a_service_would_spell_it(studio):
+    write_help()
+    computation = {"kind": "expression", "formula": "20 * 0.18"}
+    keys = {"Avon": {"answer": "3.60 euros", "computation": computation}, "Brent": {"answer": 4}}
+
+    def generate(text):
+        name = re.search(r"The depot (\w+)", text)[1]
+        written = from_passage(re.search(r"The depot.*", text)[0], name)
+        return {"item": written["item"] | keys.get(name, {})}
+
+    def validate(text):
+        said = {1748: "It is 3.6 euros.", 3264: "There are four."}
+        solution = solve_from_passages(text)
+        return solution | {"answer": said.get(solution["answer"], solution["answer"])}
+
+    studio.overrides |= {"generator": generate, "validator": validate}
+    studio.write(**from_documents(studio, closed_book=True))
+    targets = [item.target for item in studio.record.accepted_items()]
+    assert targets[:3] == [("3.60 euros", "3.6 euros"), ("4", "four"), ("432",)]
 
 
 def resolve(studio, base=None, **changes):

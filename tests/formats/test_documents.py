@@ -78,6 +78,7 @@ def test_markdown_is_split_at_its_real_headings():
         PAGE.replace("\n", "\r\n"),
         PAGE.replace("\n", "  \r"),
         f"\n\n{PAGE}\n\n",
+        PAGE.replace("the label", "the\xa0label"),
     ],
 )
 def test_a_file_gives_the_same_passages_however_it_is_saved(saved):
@@ -185,9 +186,9 @@ def test_a_name_that_gives_no_document_is_refused(named, cause):
         read(named)
 
 
-@pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_PAGES", "MAX_CHARACTERS"])
+@pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_LINES", "MAX_PAGES", "MAX_CHARACTERS"])
 def test_documents_past_a_limit_are_refused(monkeypatch, limit):
-    write("help/a.md", "One.")
+    write("help/a.md", "One.\n\n")
     write_pdf("help/b.pdf", ["Two.", "Three."])
     monkeypatch.setattr(documents, limit, 1)
     with pytest.raises(InputError, match="past the limit of 1 "):

@@ -13,6 +13,7 @@ from benchledger.authoring.generator_requests import (
     WrittenCandidate,
     WrittenItem,
     instructions,
+    kind_of_answers,
     reply_form,
 )
 from benchledger.authoring.ground_truth import Template, evaluate, instances
@@ -28,6 +29,7 @@ from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.item_rules import ItemRules, primary_scorer
 from benchledger.scoring.phrases import normalize_answer
 from benchledger.scoring.profile import profile_of
+from benchledger.scoring.text import Contains
 from benchledger.sessions.agents import AgentSession, NoReplyError
 from benchledger.storage.store import Batch
 
@@ -41,6 +43,13 @@ _NAMES_THE_PASSAGE = re.compile(
     r"(?:passage|excerpt)\b(?! (?:of|to|from|between)\b)|\b(?:passage|text|table|section) above\b",
     re.IGNORECASE,
 )
+# Not "one", which a reply may well have without meaning a number.
+_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve"
+_OTHER_SPELLING = {
+    one: other
+    for number, word in enumerate(_NUMBER_WORDS.split(), 2)
+    for one, other in ((word, str(number)), (str(number), word))
+}
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d*")
 
 
@@ -169,12 +178,26 @@ def _with_citation(context: AuthoringContext, item: Item, passage: Passage, quot
         is_sentence = len(quote.split()) > 2 or (len(quote) > 12 and not quote.isascii())
         if not is_sentence or len(quote) > _LONGEST_QUOTE:
             raise ValueError(f"quote a whole sentence or row, of up to {_LONGEST_QUOTE} characters")
+    if kind_of_answers(context.resolved.scorer) == Contains.name:
+        item = item.model_copy(update={"target": _spellings(item.target[0])})
     cited = cite(item, passage, quote)
     if not context.spec.closed_book:
         return cited
     if _NAMES_THE_PASSAGE.search(item.question):
         raise ValueError("the question is sent without the passage, so it must not refer to it")
     return without_passage(cited, context.resolved.passages)
+
+
+def _spellings(answer: str) -> tuple[str, ...]:
+    """Returns an answer with its other spellings, if it begins with a small number or an amount.
+
+    Documents write "four" or "3.60" where a reply may have 4 or 3.6, and the other way round.
+    """
+    first, space, rest = answer.partition(" ")
+    other = _OTHER_SPELLING.get(first.lower())
+    if re.fullmatch(r"\d+\.[1-9]0?", first):
+        other = first.removesuffix("0") if first.endswith("0") else f"{first}0"
+    return (answer, other + space + rest) if other else (answer,)
 
 
 def _draw_instances(template: Template, seed: str, count: int) -> Iterator[WrittenItem]:

@@ -83,7 +83,7 @@ class WrittenItem(FrozenModel):
     question: Prose
     quote: Prose = ""
     reasoning: Prose = ""
-    computation: Expression | None = Field(default=None, description="If it is calculated")
+    computation: Expression | None = Field(default=None, description="If it gives the answer")
     answer: Answer
 
 

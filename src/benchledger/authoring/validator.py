@@ -43,15 +43,15 @@ _OTHER_PASSAGES = 3
 _SCREENED_AT_ONCE = 20
 _IMPLAUSIBLE = "implausible"
 _VERDICTS = {
-    "not_standalone": "the question is asked without the passages, and then makes no sense, or "
-    "does not say which product or topic it means.",
+    "not_standalone": "it makes no sense from a user who has never seen the passages, since it "
+    "refers to them or leaves open what it is about.",
     "contradicted": "the passages give different answers.",
-    "ambiguous": "careful readers could understand it in ways that lead to different answers.",
     _IMPLAUSIBLE: "it could not happen or breaks its own rules, as when someone pays more than "
     "they have or a count is negative. Invented or simplified is no fault.",
     EDGE_CASE_MISSED: 'the situation in "edge_case" does not arise in it, or makes no difference. '
     "That text is no fact of the question.",
     "underspecified": "a fact that is needed is missing. Do not assume it.",
+    "ambiguous": "careful readers could understand it in ways that lead to different answers.",
     "answerable": "it has one right answer.",
 }
 _FAULTS_OF_VALUES = (_IMPLAUSIBLE, EDGE_CASE_MISSED)
@@ -151,7 +151,10 @@ async def _review(
     unless they are the majority.
     """
     first, computed, sample = candidate.items[0], candidate.computed, candidate.sample
-    if computed and not await is_right(session, scorer, first, computed):
+    if computed and not (
+        _are_equal_numbers(computed, first.target[0])
+        or await is_right(session, scorer, first, computed)
+    ):
         reason = f"It claims {first.target[0]}, but its computation gives {computed}."
         return Review("validator", "rejected", "wrong_answer", reason)
     unfit: dict[str, _Fault] = {}
@@ -171,6 +174,12 @@ async def _review(
             code, why = next(iter(unfit.values()), (None, None))
             return Review("validator", "passed", code, why, tuple(unfit))
     return Review("validator", "rejected", *next(iter(unfit.values())))
+
+
+def _are_equal_numbers(computed: str, stated: str) -> bool:
+    """To a scorer of text, 3.6 is not "3.60 euros"."""
+    one, other = target_number(computed), target_number(stated)
+    return bool(one and other and one.value == other.value)
 
 
 async def _solve(

@@ -11,6 +11,7 @@ from itertools import pairwise
 from math import ceil
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.hashing import text_hash
@@ -20,6 +21,7 @@ from benchledger.formats.files import MEGABYTE, damaged, read_bytes, read_text, 
 
 MAX_FILES = 10_000
 MAX_TEXT_BYTES = 5 * MEGABYTE
+MAX_LINES = 100_000
 MAX_PDF_BYTES = 100 * MEGABYTE
 MAX_PAGES = 2_000
 MAX_CHARACTERS = 20_000_000
@@ -38,7 +40,9 @@ _TITLE = re.compile(r"""^title *[:=] *["']?([^>|\s].*?)["']? *$""", re.MULTILINE
 _ANCHOR = re.compile(r" \{#[\w-]+\}$")
 _EMBEDDED_FILE = re.compile(r"data:[\w/+.-]{1,60};base64,[\w+/=]+")
 _TABLE_HEADER = re.compile(r"^(?=.*\|).*\n(?=.*-)[ |:-]+\n", re.MULTILINE)
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
+_PLAIN_CHARACTERS = str.maketrans(
+    {"\xa0": " ", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
+)
 # Where a long text is cut, from the best place to the worst.
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"[.!?:|]\n", r"[.!?] |[。！？]", r"\n", r" ")))
 
@@ -176,9 +180,16 @@ def _split(text: str) -> Iterator[str]:
 
 
 def _read_lines(path: Path) -> str:
-    """Reads a text without the spaces that end its lines, which editors add and remove."""
-    text = _EMBEDDED_FILE.sub("", read_text(path, MAX_TEXT_BYTES))
-    return "\n".join(line.rstrip() for line in text.split("\n"))
+    text = read_text(path, MAX_TEXT_BYTES)
+    if text.count("\n") > MAX_LINES:
+        raise too_large(path, f"{MAX_LINES:,} lines")
+    return _tidy(_EMBEDDED_FILE.sub("", text))
+
+
+def _tidy(text: str) -> str:
+    """Evens out what a reader cannot see, so that saving a file again changes no passage."""
+    lines = normalize("NFC", text.translate(_PLAIN_CHARACTERS)).split("\n")
+    return "\n".join(map(str.rstrip, lines))
 
 
 def _read_plain(path: Path) -> _Content:
@@ -227,7 +238,7 @@ def _read_pdf(path: Path) -> _Content:
         if len(pages) > MAX_PAGES:
             raise too_large(path, f"{MAX_PAGES:,} pages")
         for number, page in enumerate(pages, 1):
-            text = page.extract_text().translate(_LIGATURES).strip()
+            text = _tidy(page.extract_text()).strip()
             sections.append(_Section(f"page {number}", text))
             if not text or (len(text) < _SCANNED_PAGE_CHARACTERS and len(page.images)):
                 scanned.append(number)
