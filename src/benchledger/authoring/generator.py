@@ -27,6 +27,7 @@ from benchledger.domain.values import FrozenModel
 from benchledger.formats import item_fields
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.item_rules import ItemRules, primary_scorer
+from benchledger.scoring.number_parsing import NUMBER_WORDS
 from benchledger.scoring.phrases import normalize_answer
 from benchledger.scoring.profile import profile_of
 from benchledger.scoring.text import Contains
@@ -44,10 +45,10 @@ _NAMES_THE_PASSAGE = re.compile(
     re.IGNORECASE,
 )
 # Not "one", which a reply may well have without meaning a number.
-_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve"
 _OTHER_SPELLING = {
     one: other
-    for number, word in enumerate(_NUMBER_WORDS.split(), 2)
+    for word, number in NUMBER_WORDS.items()
+    if number > 1
     for one, other in ((word, str(number)), (str(number), word))
 }
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d*")
