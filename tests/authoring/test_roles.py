@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 from benchledger.authoring.card import render_card
@@ -109,23 +108,18 @@ def test_candidates_go_through_in_parallel(studio):
 
 def test_an_invented_figure_reaches_neither_the_card_nor_the_designer(studio):
     studio.tricky_from = ()
-
-    def account(text):
-        fact, score = re.search(r"(F\d+) [^\n]*`strong`[^\n%]*?([\d.]+%)", text).groups()
-        claims = f"The model `strong` gets {score} here.", "The model `strong` gets 73.4% here."
-        return {"findings": [{"facts": [fact], "text": claim} for claim in claims]}
-
-    studio.overrides["analyst"] = account
+    studio.overrides["analyst"] = lambda _: {
+        "findings": [{"kind": "better", "model": "weak", "other_model": "strong"}],
+        "proposals": [{"facts": ["F1"], "text": "The model `strong` gets 73.4% here."}],
+    }
     result = studio.author(size=4, limits={"budget_usd": 5, "rounds": 1})
     studio.write(2, size=4)
-    assert [each.text for each in result.analysis.narrative.removed] == [
-        "The model `strong` gets 73.4% here."
-    ]
-    briefed = [text for text in studio.prompts("designer") if "<report-" in text]
-    assert "gets 100.0% here" in briefed[0]
-    text = render_card(Spec(**studio.settings()), result)
-    assert "% here" in text
-    assert "73.4" not in text + briefed[0]
+    assert [each.status for each in result.analysis.narrative.removed] == ["not_checked"]
+    briefed = next(text for text in studio.prompts("designer") if "<report-" in text)
+    for text in (briefed, render_card(Spec(**studio.settings()), result)):
+        [line] = [line for line in text.splitlines() if "gets [number]% here" in line]
+        assert line.lstrip("- ").startswith("Opinion")
+        assert "73.4" not in text
 
 
 def test_a_reply_that_is_mended_costs_no_candidate_and_a_mute_designer_is_reported(studio):

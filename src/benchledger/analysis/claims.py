@@ -8,7 +8,6 @@ docs/measurements.md gives the simulated error rates.
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -295,7 +294,7 @@ class _Verifier:
             for place, item in enumerate(claim.items):
                 if model in table.models and item in columns:
                     scores[row, place] = table.scores[table.models.index(model), columns[item]]
-        if passed := list(compress(claim.items, (scores >= FAILING).any(axis=0))):
+        if passed := [claim.items[n] for n in np.flatnonzero((scores >= FAILING).any(axis=0))]:
             raise _RefusalError(f"It is not so that {who} fails {format_names(passed)}.")
         if np.isnan(scores).any():
             raise _CannotTellError(f"Whether {who} fails {items}: some of the scores are missing.")

@@ -117,7 +117,7 @@ def _spread(failures: list[_Failure]) -> list[_Failure]:
         for own, each in zip(traits, failures, strict=True)
     }
     taken: Counter[tuple[int, object]] = Counter()
-    chosen = []
+    chosen: list[_Failure] = []
     while left and len(chosen) < MOST_ITEMS:
         best = min(
             left, key=lambda key: ([taken[t] for t in enumerate(key)], -sizes[key[2]], key[-1])

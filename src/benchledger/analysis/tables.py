@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -142,7 +141,7 @@ def _read_table(
     means = [matrix.dense(own, index).pooled_means() for own in by_model.values()]
     scores = np.reshape(means, (-1, len(index.items)))[:, [index.positions[e.id] for e in entries]]
     is_absent = np.isnan(scores).all(axis=0)
-    seen, absent = np.flatnonzero(~is_absent), list(compress(entries, is_absent))
+    seen, absent = np.flatnonzero(~is_absent), [entries[n] for n in np.flatnonzero(is_absent)]
     entries = [entries[column] for column in seen]
     return AnalysisTable(
         benchmark=label,
