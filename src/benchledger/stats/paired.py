@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from math import ceil, comb, erfc, fsum, sqrt
+from math import ceil, comb, erfc, fsum, log2, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -268,13 +268,17 @@ class PairedTest:
     def detectable_drop(self, alpha: float, *, units: int | None = None, times: int = 1) -> float:
         """Estimate the drop that is detected with `POWER`, if the two sides differ by chance alone.
 
-        The drop comes as whole lost units. It is the normal approximation of
+        The drop comes as whole lost units. With noise it is the normal approximation of
         `required_sample_size`, solved for the drop, plus half a unit because the exact test is
         discrete. `units` and `times` suppose other units, and a multiple of the repeats.
         """
         z = NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
         scale = self.units / (units or self.units)
         unit, noise = scale * float(self._shares @ self._shares), scale * self._chance / times
+        if noise < 1e-24:
+            # The test needs so many losses. Their Poisson mean is by Wilson and Hilferty (1931).
+            k = ceil(log2(1 / alpha))
+            return unit * k * (1 - 1 / (9 * k) + NormalDist().inv_cdf(POWER) / sqrt(9 * k)) ** 3
         return (z**2 * unit + sqrt(z**4 * unit**2 + 4 * z**2 * noise) + unit) / 2
 
     @cached_property
