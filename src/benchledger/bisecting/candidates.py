@@ -226,9 +226,8 @@ def benchmark_at(task: BisectionTask, then: Settings) -> BenchmarkSettings | Non
     name = configured_name(task.project, task.reference) or ""
     if (now := task.project.settings.benchmarks.get(name)) is None:
         return None
-    alike = [
-        e for e in then.benchmarks.values() if (e.dataset, e.suite) == (now.dataset, now.suite)
-    ]
+    source = now.dataset, now.suite, now.stored
+    alike = [e for e in then.benchmarks.values() if (e.dataset, e.suite, e.stored) == source]
     return then.benchmarks.get(name) or (alike[0] if len(alike) == 1 else now)
 
 

@@ -2,30 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import combinations
 
 from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import Column, TargetTable
+from benchledger.config.project import Project
+from benchledger.config.stored_benchmarks import as_of_today
 from benchledger.domain.benchmarks import Benchmark, ScorerSpec, benchmark_hash
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import BenchmarkCompacted
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.imports import ImportedRun, ImportedScore
-from benchledger.domain.items import Item, ItemEntry
+from benchledger.domain.items import RENDERED_QUESTION, Item, ItemEntry
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.runs import RunHeader
 from benchledger.importing.recording import record_imported_run
 from benchledger.llm.prompts import PromptBuilder
+from benchledger.quality.checks.scorer import preflight
+from benchledger.running.job import load_checked_scorer
 from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.registry import traits_of
+from benchledger.scoring.run_metrics import run_metrics
 from benchledger.storage.results import read_item_scores
 from benchledger.storage.runs import get_run
 from benchledger.storage.store import Reader, Store, Writer
 from benchledger.storage.versions import read_items, register_version
 
-_RENDERED_VARIABLE = "framed_question"
 # The rendered text has the context already. Naming it here keeps it from being prepended again.
-_RENDERED_PROMPT = "{{ " + _RENDERED_VARIABLE + " }}{{ context[:0] }}"
+_RENDERED_PROMPT = "{{ " + RENDERED_QUESTION + " }}{{ context[:0] }}"
 _PLAIN_MODEL = {"name": "plain", "id": "endpoint/plain"}
 
 
@@ -52,6 +58,26 @@ class Draft:
         return Benchmark(self.name, self.items, self.scorer, self.prompt)
 
 
+def obstacle_to_running(project: Project, draft: Draft) -> str | None:
+    """Say what keeps a draft from being run in this project, or return None if nothing does.
+
+    It takes the steps that a run takes before it asks a model.
+    """
+    if (benchmark := draft.benchmark) is None:
+        return "The ledger lacks its questions or their scorer."
+    try:
+        benchmark = as_of_today(project, benchmark)
+        with closing(load_checked_scorer(project, benchmark)) as scorer:
+            controls = preflight(benchmark, scorer, project.quality(draft.name))
+            prompts = PromptBuilder(benchmark.prompt, ModelSpec.model_validate(_PLAIN_MODEL))
+            for item in benchmark.items:
+                prompts.request(item)
+    except InputError as error:
+        return str(error)
+    failed = [f"{check.name}: {check.detail}" for check in controls if check.status == "fail"]
+    return f"Its scorer fails the control {failed[0]}" if failed else None
+
+
 def require_mixable(scorers: Mapping[str, ScorerSpec | None]) -> None:
     """Refuse to mix a judge or an environment with other scorers in one benchmark.
 
@@ -60,6 +86,17 @@ def require_mixable(scorers: Mapping[str, ScorerSpec | None]) -> None:
     specs = list(scorers.values())
     if all(spec == specs[0] for spec in specs) or not all(map(_is_ours, specs)):
         return
+    if unscored := [name for name, spec in scorers.items() if spec and not spec.gives_score]:
+        raise InputError(f"{format_list(unscored)} has no score to select by. Leave it out.")
+    metrics = [metric for spec in specs if spec for metric in run_metrics(spec).values()]
+    for one, other in combinations(metrics, 2):
+        if one.name == other.name and (
+            one.summed != other.summed or (not one.summed and one.scorer != other.scorer)
+        ):
+            raise InputError(
+                f"These benchmarks each compute {one.name} over a whole run, in different ways. "
+                "Compact them one at a time, or name one otherwise with `as` and rescore its runs."
+            )
     if whole := [name for name, spec in scorers.items() if _needs_whole_run(spec)]:
         raise InputError(
             f"A judge or an environment scores {format_list(whole)}, and the other benchmarks have "
@@ -90,8 +127,10 @@ def assemble(source: Reader, table: TargetTable, subset: Subset, name: str) -> D
         entries.append(items[-1].entry() if item else column.entry.model_copy(update=changes))
     scorer = specs[0] if all(spec == specs[0] for spec in specs) else None
     if all(map(_is_ours, specs)):
-        by_id = zip((column.id for column in columns), specs, strict=True)
-        scorer = PerItem.spec_of({item: spec for item, spec in by_id if spec})
+        owners = zip(columns, specs, strict=True)
+        # A source that is compact itself lists its scorers by ids, which may have changed here.
+        own = {c.id: PerItem.spec_for(spec, c.entry.id) for c, spec in owners if spec}
+        scorer = PerItem.spec_of(own)
     prompt = prompts.pop() if len(prompts) == 1 else _RENDERED_PROMPT
     return Draft(name, tuple(entries), tuple(items), prompt, scorer)
 
@@ -115,7 +154,7 @@ def _with_rendered_prompt(item: Item, prompt: str | None) -> Item:
     messages = PromptBuilder(prompt, ModelSpec.model_validate(_PLAIN_MODEL)).request(item).messages
     asked = [message for message in messages if message.role == "user"] or messages
     return item.model_copy(
-        update={"variables": item.variables | {_RENDERED_VARIABLE: asked[-1].content}}
+        update={"variables": item.variables | {RENDERED_QUESTION: asked[-1].content}}
     )
 
 

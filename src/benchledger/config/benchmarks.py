@@ -11,29 +11,32 @@ from benchledger.config.answer_format import with_answer_format
 from benchledger.config.dataset_benchmarks import benchmark_from_dataset
 from benchledger.config.models import resolve_model
 from benchledger.config.project import PROJECT_FILE, Project
-from benchledger.config.scorers import build_environment, override_scorer
+from benchledger.config.scorers import override_scorer
 from benchledger.config.settings import BenchmarkSettings
+from benchledger.config.stored_benchmarks import (
+    read_configured,
+    read_stored,
+    with_carry_over_stated,
+)
+from benchledger.config.stored_benchmarks import with_scorer_access as with_scorer_access
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
 from benchledger.domain.items import Item
 from benchledger.domain.models import ModelSpec
-from benchledger.domain.values import JsonObject, validate_as, validate_benchmark_name
+from benchledger.domain.values import validate_as, validate_benchmark_name
 from benchledger.formats.datasets import dataset_name, is_dataset_file
 from benchledger.formats.hub import hub_dataset_name, is_hub_address
 from benchledger.formats.tables import Table
 from benchledger.llm.notices import warn
-from benchledger.queries.versions import find_version
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.registry import (
-    at_current_revision,
     load_scorer,
     scorer_settings,
     traits_of,
 )
-from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.texts import read_texts
-from benchledger.storage.versions import item_texts, list_versions, read_benchmark
+from benchledger.storage.versions import item_texts, list_versions
 from benchledger.suites.sampling import SUITES, Draw, generate
 from benchledger.variants.build import VariantSet, add_variants
 from benchledger.variants.kinds import PARAPHRASE, VariantSettings, origins
@@ -129,7 +132,11 @@ def resolve_benchmark(project: Project, reference: str, **overrides: Any) -> Ben
     the ledger. `overrides` are fields of `BenchmarkSettings`. No model is called, so paraphrases
     that have not been written yet are left out.
     """
-    return resolve_with_variants(project, reference, **overrides).benchmark
+    benchmark = resolve_with_variants(project, reference, **overrides).benchmark
+    if (reading := benchmark.reading) and reading.stored:
+        for warning in reading.warnings:
+            warn(f"{benchmark.name}: {warning}")
+    return benchmark
 
 
 def resolve_with_variants(
@@ -161,7 +168,9 @@ def resolve_with_variants(
         benchmark = _from_rows(project, reference, rows, model_parameters or {}, given, overrides)
     else:
         benchmark = _resolve_without_variants(project, reference, name, given, overrides)
-    return with_variants(project, with_edited_notes(project, benchmark), requested)
+    found = with_variants(project, with_edited_notes(project, benchmark), requested)
+    stated = with_carry_over_stated(project, found.benchmark, is_entry=settings is not None)
+    return replace(found, benchmark=stated)
 
 
 def _resolve_without_variants(
@@ -224,12 +233,15 @@ def _build(
     table: Table | None = None,
 ) -> Benchmark:
     validate_benchmark_name(name)
-    if given.get("suite") and "dataset" in given:
+    if (given.get("suite") or given.get("stored")) and given.get("dataset") is not None:
+        kind = "a suite" if given.get("suite") else "a stored benchmark"
         raise InputError(
-            f"{name} is a suite in {PROJECT_FILE}, so it has no dataset. Give yours another name."
+            f"{name} is {kind} in {PROJECT_FILE}, so it has no dataset. Give yours another name."
         )
     settings = validate_as(BenchmarkSettings, given | overrides, f"The benchmark {name}")
-    if settings.suite:
+    if settings.stored:
+        whole = _with_scorer_and_prompt(project, read_configured(project, name, settings), settings)
+    elif settings.suite:
         whole = _from_suite(project, name, settings)
     else:
         whole = benchmark_from_dataset(project, name, settings, table)
@@ -237,7 +249,7 @@ def _build(
         whole = with_answer_format(project, whole)
     items = _apply_limit_and_constraints(whole.items, settings)
     # A limit in the project file defines the benchmark. A lower override makes the run partial.
-    partial = len(items) < len(whole.items[: given.get("limit")])
+    partial = len(items) < len(_first(whole.items, given.get("limit")))
     return replace(whole, items=items, reason=settings.reason, partial=partial)
 
 
@@ -258,29 +270,6 @@ def configured_name(project: Project, reference: str, new_name: str | None = Non
     return new_name if new_name in project.settings.benchmarks else None
 
 
-def with_scorer_access(
-    project: Project, stored: Benchmark, access: JsonObject | None = None
-) -> Benchmark:
-    """Returns a stored benchmark with current access settings, such as its judges' addresses.
-
-    They come from the project file if that describes the same scorer, and otherwise from `access`.
-    With neither, the stored ones stay.
-    """
-    settings = project.settings.benchmarks.get(stored.name)
-    if stored.scorer.access and settings and (settings.scorer or settings.environment):
-        environment = build_environment(project, settings)
-        usual = environment.spec if environment else stored.scorer
-        current = override_scorer(
-            project, usual, settings.model_copy(update={"max_steps": None}), stored.items
-        )
-        access = current.access if current == stored.scorer else access
-    return (
-        replace(stored, scorer=stored.scorer.model_copy(update={"access": access}))
-        if access
-        else stored
-    )
-
-
 def _from_suite(project: Project, name: str, settings: BenchmarkSettings) -> Benchmark:
     suite = generate(str(settings.suite), settings)
     scorer = override_scorer(project, suite.scorer, settings, suite.items)
@@ -291,12 +280,17 @@ def _apply_limit_and_constraints(
     items: tuple[Item, ...], settings: BenchmarkSettings
 ) -> tuple[Item, ...]:
     """Applies the settings' `limit` and `constraints` to the items."""
-    if settings.limit:
-        # Of a stored version, the limit counts originals, and their variants stay with them.
-        variants = {variant: original for variant, (original, _) in origins(items).items()}
-        kept = set([item.id for item in items if item.id not in variants][: settings.limit])
-        items = tuple(item for item in items if variants.get(item.id, item.id) in kept)
-    return tuple(item.with_constraints(settings.constraints) for item in items)
+    kept = _first(items, settings.limit)
+    return tuple(item.with_constraints(settings.constraints) for item in kept)
+
+
+def _first(items: tuple[Item, ...], limit: int | None) -> tuple[Item, ...]:
+    """Of a stored version, the limit counts originals, and their variants stay with them."""
+    if not limit:
+        return items
+    variants = {variant: original for variant, (original, _) in origins(items).items()}
+    kept = set([item.id for item in items if item.id not in variants][:limit])
+    return tuple(item for item in items if variants.get(item.id, item.id) in kept)
 
 
 def _is_new_draw(project: Project, reference: str, overrides: dict[str, Any]) -> bool:
@@ -317,15 +311,7 @@ def _read_stored(project: Project, reference: str) -> Benchmark:
     with suppress(MissingLedgerError), project.open(create=False) as store:
         stored = {version.benchmark for version in list_versions(store)}
         if reference in stored or reference.rpartition("@")[0] in stored:
-            version = find_version(store, reference)
-            runs = list_runs(store, version.benchmark)
-            partial_flags = {
-                run.partial for run in runs if run.benchmark_version == version.version
-            }
-            found = replace(read_benchmark(store, version), partial=partial_flags == {True})
-            if reference in stored:  # It may have no dataset from which to make a new version.
-                found = replace(found, scorer=at_current_revision(found.scorer))
-            return with_scorer_access(project, found)
+            return read_stored(project, store, reference)
         known |= stored
     if reference in project.settings.benchmarks:
         raise InputError(
@@ -350,10 +336,22 @@ def apply_overrides(project: Project, stored: Benchmark, overrides: dict[str, An
         )
     items = _apply_limit_and_constraints(stored.items, settings)
     return replace(
-        stored,
+        _with_scorer_and_prompt(project, stored, settings),
         items=items,
         partial=stored.partial or len(items) < len(stored.items),
+        reason=settings.reason,
+    )
+
+
+def _with_scorer_and_prompt(
+    project: Project, stored: Benchmark, settings: BenchmarkSettings
+) -> Benchmark:
+    reading = stored.reading
+    if reading and settings.scorer and not stored.scorer.environment:
+        reading = reading._replace(scorer_reason=None, carried_over=None)
+    return replace(
+        stored,
         prompt=project.text(settings.prompt) or stored.prompt,
         scorer=override_scorer(project, stored.scorer, settings, stored.items),
-        reason=settings.reason,
+        reading=reading,
     )

@@ -130,8 +130,9 @@ class CommitProject:
         else:
             reference = str(self.checkout.path(reference))
         arguments = project, reference, dict(overrides)
-        # Building a scorer or an environment of the user's own imports its modules.
-        if "python:" in str([fields, overrides]):
+        # Building a scorer or an environment of the user's own imports its modules, and a stored
+        # version may have one.
+        if fields.get("stored") or "python:" in str([fields, overrides]):
             return call_at_commit(self.place, _build_benchmark, *arguments)
         return _build_benchmark(*arguments), []
 
@@ -172,7 +173,11 @@ def project_at(today: Project, ref: str, start: Path) -> Iterator[CommitProject]
 
 
 def _source(folder: Path, settings: BenchmarkSettings) -> Path | str | None:
-    return (folder / settings.dataset).resolve() if settings.dataset else settings.suite
+    return (folder / settings.dataset).resolve() if settings.dataset else _other_source(settings)
+
+
+def _other_source(settings: BenchmarkSettings) -> str | None:
+    return f"stored {settings.stored.partition('@')[0]}" if settings.stored else settings.suite
 
 
 def _build_benchmark(project: Project, reference: str, overrides: dict[str, Any]) -> Benchmark:

@@ -141,9 +141,21 @@ _RESERVED = _PARTS_OF_A_REQUEST | _WORDS_OF_TEMPLATES
 _VariableName = Annotated[Name, AfterValidator(_check_variable_name)]
 
 
+_FIXED_WHEN_STORED = ("columns", "variables", "references", "environment", "max_steps")
+
+
+def _check_stored(reference: str) -> str:
+    name, at, version = reference.strip().partition("@")
+    if not name or (at and not re.fullmatch("[0-9a-fA-F]+", version)):
+        raise ValueError("give NAME or NAME@VERSION, as `benchledger benchmarks` lists them")
+    return reference.strip()
+
+
 class BenchmarkSettings(Draw, BudgetLimit):
     dataset: str | None = None
     suite: str | None = None
+    stored: Annotated[str, AfterValidator(_check_stored)] | None = None
+    """NAME or NAME@VERSION in the ledger, such as a compact or an authored benchmark."""
     columns: dict[str, str] = Field(default_factory=dict)
     variables: Annotated[tuple[_VariableName, ...], BeforeValidator(_list_of_names)] = ()
     """The columns that the system under test is given."""
@@ -186,12 +198,18 @@ class BenchmarkSettings(Draw, BudgetLimit):
     @property
     def is_for_logs(self) -> bool:
         """Whether it has no items of its own, and only says how imported answers are scored."""
-        return self.models == [] and self.dataset is None and self.suite is None
+        return self.models == [] and (self.dataset, self.suite, self.stored) == (None,) * 3
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        if (self.dataset is None) == (self.suite is None) and not self.is_for_logs:
-            raise ValueError("give either a dataset (a file) or a suite (a built-in benchmark)")
+        sources = sum(each is not None for each in (self.dataset, self.suite, self.stored))
+        if sources != 1 and not self.is_for_logs:
+            raise ValueError(
+                "give either a dataset (a file) or a suite (a built-in benchmark) or `stored` (a "
+                "benchmark in the ledger)"
+            )
+        if self.stored and (fixed := [key for key in _FIXED_WHEN_STORED if getattr(self, key)]):
+            raise ValueError(f"a stored version keeps its own {fixed[0]}. Remove `{fixed[0]}`")
         if self.suite and self.environment:
             raise ValueError("a suite cannot be given an environment")
         if self.max_steps and not (self.suite or self.environment):

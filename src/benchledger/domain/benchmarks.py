@@ -255,6 +255,10 @@ class DatasetReading(NamedTuple):
     warnings: tuple[str, ...]
     source: str | None
     """The dataset's address on a hub, with the commit."""
+    stored: str | None = None
+    """NAME@VERSION, if the items come from the ledger and not from a dataset."""
+    carried_over: str | None = None
+    """Why those items have another scorer than the stored one, though the user chose none."""
 
 
 @dataclass(frozen=True)
@@ -270,7 +274,7 @@ class Benchmark:
     partial: bool = False
     """Whether `--limit` left items out."""
     reading: DatasetReading | None = None
-    """None unless it was just read from a dataset."""
+    """None unless it was just read from a dataset, or asked for by name from the ledger."""
 
     @cached_property
     def entries(self) -> tuple[ItemEntry, ...]:

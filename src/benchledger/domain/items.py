@@ -12,6 +12,9 @@ from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 UNANSWERABLE = "UNANSWERABLE"
 """The target of an item whose information is insufficient, so that saying so is right."""
 
+RENDERED_QUESTION = "framed_question"
+"""The variable with a compact benchmark's question, as the prompt of its source renders it."""
+
 
 def _wrap_single(given: Any) -> Any:
     return (given,) if isinstance(given, str) else given

@@ -63,7 +63,9 @@ def _statistics_anew(
     marked = with_metric_errors(source, [each.result for each in answers])
     for result, (item, response) in zip(marked, _read_content(source, answers), strict=True):
         failed = (name for name, value in loads(result.metrics or "{}").items() if value is None)
-        if result.details and any(is_part_of(metric.name, name) for name in failed):
+        if item and not metric.covers(item.id):
+            yield NoRow.NOT_APPLICABLE
+        elif result.details and any(is_part_of(metric.name, name) for name in failed):
             yield NoRow.LOST
         elif scorer is None:
             raise _not_recorded(metric)

@@ -67,6 +67,7 @@ class _Table:
         items: Sequence[_ItemResults],
     ) -> None:
         self._metric, self._function = metric, function
+        items = [each for each in items if metric.covers(each.entry.id)]
         answers = [ScoredAnswer(i.entry, r) for i in items for r in (*i.baseline, *i.candidate)]
         read = (
             read_table_rows(source, function, spec, answers)

@@ -1,12 +1,18 @@
 """Resolves a reference to a benchmark version, and diffs two benchmark or model versions."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from json import dumps, loads
 from pathlib import Path
 
 from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.diffs import Change as Change
-from benchledger.domain.events import BenchmarkCompacted, PredictionRecorded
+from benchledger.domain.events import (
+    AuthoringEnded,
+    AuthoringStarted,
+    BenchmarkCompacted,
+    PredictionRecorded,
+)
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item, ItemEntry
 from benchledger.domain.models import ModelVersion
@@ -106,6 +112,17 @@ def find_version(source: Reader, reference: str) -> BenchmarkVersion:
         known = used or [each.version for each in list_versions(source, name)] or [""]
         version = known[-1]
     return get_version(source, name, version)
+
+
+def made_versions(source: Reader, name: str) -> dict[str, datetime]:
+    """Map each version that `compact` or `author` made to when it last did, the oldest first."""
+    compacted = read_indexed_events(source, BenchmarkCompacted, name)
+    works = {each.event.work for each in read_indexed_events(source, AuthoringStarted, name)}
+    authored = [end for work in works for end in read_indexed_events(source, AuthoringEnded, work)]
+    made = [(each.seq, each.event.version, each.time) for each in compacted]
+    made += [(each.seq, each.event.version, each.time) for each in authored if each.event.version]
+    latest = {version: (seq, time) for seq, version, time in sorted(made)}
+    return {version: latest[version][1] for version in sorted(latest, key=latest.__getitem__)}
 
 
 def diff_versions(source: Reader, before: BenchmarkVersion, after: BenchmarkVersion) -> VersionDiff:

@@ -7,10 +7,10 @@ from json import loads
 from pathlib import Path
 from typing import Any
 
-from benchledger.config.benchmarks import with_scorer_access
 from benchledger.config.commits import CommitProject, project_at
 from benchledger.config.models import configured_limits
 from benchledger.config.project import Project
+from benchledger.config.stored_benchmarks import with_scorer_access
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.models import ModelSpec

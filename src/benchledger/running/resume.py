@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from benchledger.config.benchmarks import with_scorer_access
 from benchledger.config.project import Project
+from benchledger.config.stored_benchmarks import with_scorer_access
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run

@@ -34,6 +34,12 @@ METRIC_WILDCARD = "*"
 RESULTS = "results"
 """The parameter by which a user's function asks for all the results of a run."""
 
+HOW_TO_RENEW = (
+    "make a new version: run the benchmark from its dataset again, or give a benchmark in "
+    "benchledger.yaml `stored: NAME@VERSION`, which carries this version's items over"
+)
+"""Follows "Restore it, or", where something that a stored scorer uses was edited."""
+
 LONGEST_EXTRACT = 120
 UNREADABLE = Score(value=0, unreadable=True)
 
@@ -133,6 +139,15 @@ class Scorer(ABC):
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> "Scorer":
         """Builds exactly the scorer that a stored spec records, or raises `InputError`."""
         return cls.build(ScorerSettings.of(spec.name, spec.arguments), builder)
+
+    @classmethod
+    def renew(cls, spec: ScorerSpec, builder: Builder, items: Sequence[Item]) -> ScorerSpec:
+        """Returns a stored spec with today's hashes of the code, data and prompts that it uses.
+
+        Its revision and its parts are today's already. Raises `InputError` if something is missing,
+        or if the stored `items` could not be scored with it.
+        """
+        return spec
 
     @classmethod
     def part_specs(cls, spec: ScorerSpec) -> Sequence[ScorerSpec]:

@@ -23,6 +23,7 @@ from benchledger.llm.event_loop import wait_for
 from benchledger.llm.keys import Scrubber, expand_variables, refuse_keys
 from benchledger.llm.threads import Executor
 from benchledger.scoring.base import (
+    HOW_TO_RENEW,
     METRIC_WILDCARD,
     RESULTS,
     Ask,
@@ -257,6 +258,14 @@ class CustomScorer(FunctionScorer):
         return cls._create(spec.name, code, own)
 
     @classmethod
+    def renew(cls, spec: ScorerSpec, builder: Builder, items: Sequence[Item]) -> ScorerSpec:
+        where = f"The stored scorer {spec.name}"
+        recorded = validate_as(_Recorded, spec.arguments, where)
+        own = validate_as(CustomSettings, spec.access | {"arguments": recorded.arguments}, where)
+        code = CustomCode.as_edited(spec.name, builder.folder, recorded.files)
+        return spec if code.hashes == recorded.files else cls._create(spec.name, code, own).spec
+
+    @classmethod
     def _create(cls, name: str, code: CustomCode, settings: CustomSettings) -> Self:
         return cls(name, code.load_callable(), {"files": {**code.hashes}}, settings, code.describe)
 
@@ -304,9 +313,17 @@ class PluginScorer(FunctionScorer):
                 found = f"The installed one is of {package} {version}, and may score differently"
         raise InputError(
             f"This benchmark version uses the {spec.name} scorer of {recorded.package} "
-            f"{recorded.version}. {found}. Install {recorded.package}=={recorded.version}, or run "
-            "the benchmark from its dataset again, which makes a new version."
+            f"{recorded.version}. {found}. Install {recorded.package}=={recorded.version}, or "
+            f"{HOW_TO_RENEW}."
         )
+
+    @classmethod
+    def renew(cls, spec: ScorerSpec, builder: Builder, items: Sequence[Item]) -> ScorerSpec:
+        package = spec.arguments["package"]
+        for entry in plugins.installed("scorers"):
+            if entry.name == spec.name and (now := _package_identity(entry))[0] == package:
+                return spec.model_copy(update={"arguments": spec.arguments | {"version": now[1]}})
+        raise InputError(f"It uses the {spec.name} scorer of {package}. Install that package.")
 
     @classmethod
     def _create(cls, entry: EntryPoint, settings: CustomSettings) -> Self:

@@ -16,6 +16,7 @@ from benchledger.domain.errors import InputError, format_list, suggestion
 from benchledger.llm.keys import sanitize_message
 from benchledger.llm.sources import SourceImporter
 from benchledger.llm.threads import IMPORT_FAILURES
+from benchledger.scoring.base import HOW_TO_RENEW
 
 PREFIX = "python:"
 _FORMS = {
@@ -65,9 +66,23 @@ class CustomCode:
                 return code
         raise InputError(
             f"The source of the {role} {name} has changed since this benchmark version was made: "
-            f"{format_list(changed)} in {folder}. Restore it, or run the benchmark from its "
-            "dataset again, which makes a new version."
+            f"{format_list(changed)} in {folder}. Restore it, or {HOW_TO_RENEW}."
         )
+
+    @classmethod
+    def as_edited(
+        cls, name: str, folder: Path, hashes: Mapping[str, str], role: str = "scorer"
+    ) -> "CustomCode":
+        """Finds the code that a spec records, with those of its files that are left as they are."""
+        try:
+            return cls(name, folder, [file for file in hashes if (folder / file).is_file()], role)
+        except InputError as error:
+            if role != "scorer":
+                raise
+            raise InputError(
+                f"{error} If the function has moved, put a copy back, or give the benchmark a "
+                "`scorer`."
+            ) from None
 
     def load_callable(self) -> Callable[..., Any]:
         """Imports the function or class, which must be defined in one of the hashed files."""

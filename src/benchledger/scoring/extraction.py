@@ -19,7 +19,15 @@ from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import FILTERED, Response, Score
 from benchledger.domain.values import FrozenModel, JsonObject, Text, validate_as
 from benchledger.llm.base import CallError, Model, StopRequested
-from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits, question
+from benchledger.scoring.base import (
+    HOW_TO_RENEW,
+    Ask,
+    Builder,
+    Scorer,
+    ScoringError,
+    Traits,
+    question,
+)
 from benchledger.scoring.json_values import closed_schema, find_json_objects, reply_text
 from benchledger.scoring.judge.member import PanelMember
 from benchledger.scoring.quotations import (
@@ -133,6 +141,13 @@ class Extracted(Scorer):
         return cls(builder.rebuild(spec.rule), member, recorded)
 
     @classmethod
+    def renew(cls, spec: ScorerSpec, builder: Builder, items: Sequence[Item]) -> ScorerSpec:
+        stored: Any = spec.arguments["model"], spec.access.get(EXTRACTOR, {})
+        model = PanelMember.from_stored(stored[0], stored[1], builder.folder).identity()
+        today = _Stored(model=model, prompt=_PROMPT_HASH).model_dump()
+        return spec.model_copy(update={"arguments": spec.arguments | today})
+
+    @classmethod
     def part_specs(cls, spec: ScorerSpec) -> list[ScorerSpec]:
         return [spec.rule] if spec.extractor else []
 
@@ -165,7 +180,7 @@ class Extracted(Scorer):
         if self.recorded != _Stored(model=self.member.identity(), prompt=_PROMPT_HASH):
             raise InputError(
                 "The extractor's code, weights or prompt changed after this benchmark version was "
-                "made. Undo that, or run the benchmark from its dataset, which makes a new version."
+                f"made. Undo that, or {HOW_TO_RENEW}."
             )
         return self.member.model
 

@@ -148,6 +148,8 @@ class ItemRules(Scorer):
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         if response.is_unanswered:
             return self.score(item, response)
+        if isinstance(self.inner, PerItem):
+            return await ItemRules(self.inner.scorer_for(item)).grade(item, response, ask)
         if self._is_abstention_scored(item):
             if not isinstance(self.inner, Several):
                 return self.score(item, response)

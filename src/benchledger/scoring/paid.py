@@ -1,6 +1,6 @@
-"""Finds the functions that the project file marks as `paid`.
+"""Reads what the project file says of scorers beyond their hashes: `paid` marks, and paths.
 
-The mark is in no hash, so a version that was stored before it was added does not have it.
+A version keeps these as they were when it was stored, which may be before they were edited.
 """
 
 from collections import defaultdict
@@ -14,21 +14,26 @@ from pydantic import TypeAdapter, ValidationError
 
 def paid_marks(folder: Path) -> dict[str, list[bool]]:
     """Maps each scorer's name to whether each of its uses in the project file says `paid`."""
+    marks: dict[str, list[bool]] = defaultdict(list)
+    for scorer in written_scorers(folder):
+        marks[str(scorer.get("name"))].append(_is_true(scorer.get("paid", False)))
+    return dict(marks)
+
+
+def written_scorers(folder: Path) -> list[dict[str, Any]]:
+    """Lists the scorers of all benchmarks as the project file has them, without checking them."""
     from benchledger.formats.files import read_bytes
 
     path = folder / "benchledger.yaml"
-    return _parse_marks(path, read_bytes(path)) if path.is_file() else {}
+    return _parse_scorers(path, read_bytes(path)) if path.is_file() else []
 
 
 @lru_cache(maxsize=8)
-def _parse_marks(path: Path, content: bytes) -> dict[str, list[bool]]:
+def _parse_scorers(path: Path, content: bytes) -> list[dict[str, Any]]:
     """`content` is the cache's key, since an edit may leave a file's size and time as they were."""
     from benchledger.formats.yaml_files import load_yaml
 
-    marks: dict[str, list[bool]] = defaultdict(list)
-    for scorer in _scorers(load_yaml(path)):
-        marks[str(scorer.get("name"))].append(_is_true(scorer.get("paid", False)))
-    return dict(marks)
+    return list(_scorers(load_yaml(path)))
 
 
 def _scorers(settings: Any) -> Iterator[dict[str, Any]]:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from benchledger.domain.errors import InputError, format_list
-from benchledger.domain.items import Item
+from benchledger.domain.items import RENDERED_QUESTION, Item
 from benchledger.domain.responses import Passage, Response
 from benchledger.llm.replies import without_lead_in
 from benchledger.scoring.base import RESULTS, ScoringError, question, targets
@@ -48,7 +48,10 @@ _ON_REQUEST: Mapping[str, _Getter] = {
         None if response.passages is None else list(map(PassageText.of, response.passages))
     ),
     "data": lambda _, response: deepcopy(response.data),
-    "variables": lambda item, _: item.variables | deepcopy(item.model_variables),
+    "variables": lambda item, _: (
+        {name: text for name, text in item.variables.items() if name != RENDERED_QUESTION}
+        | deepcopy(item.model_variables)
+    ),
     "references": lambda item, _: deepcopy(item.references),
 }
 """The values that it gets only by naming them, and only if its settings have no such argument."""

@@ -73,6 +73,20 @@ class PerItem(Scorer):
         return parts[0][0] if len(parts) == 1 else cls._spec_of_parts(parts)
 
     @classmethod
+    def spec_for(cls, spec: ScorerSpec, item: str) -> ScorerSpec:
+        """Returns the scorer that `spec` gives to the item with this id."""
+        for scorer, ids in cls.listed_parts(spec):
+            if item in ids or original_id(item) in ids:
+                return scorer
+        return spec
+
+    @classmethod
+    def listed_parts(cls, spec: ScorerSpec) -> list[tuple[ScorerSpec, frozenset[str]]]:
+        """Returns the scorers to which `spec` assigns items by id, each with those ids."""
+        parts = _stored_parts(spec) if spec.name == PER_ITEM else ()
+        return [(part.scorer, frozenset(part.items)) for part in parts if part.items]
+
+    @classmethod
     def first_fitting(cls, scorers: Sequence[ScorerSpec]) -> ScorerSpec:
         """Returns the spec under which an item gets the first of these that can score it."""
         return cls._spec_of_parts([(scorer, ()) for scorer in scorers])
@@ -123,7 +137,7 @@ class PerItem(Scorer):
 
     def _find(self, item: Item) -> Scorer | None:
         if item.id in self._scorers or not self._for_any:
-            return self._scorers.get(item.id)
+            return self._scorers.get(item.id) or self._scorers.get(original_id(item.id))
         *first, last = self._for_any
         return next((scorer for scorer in first if not scorer.validate_item(item)), last)
 
@@ -148,6 +162,11 @@ class PerItem(Scorer):
 
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         return await self.scorer_for(item).grade(item, response, ask)
+
+
+def original_id(item: str) -> str:
+    """Returns the id of a variant's original, whose scorer it shares. A variant is ID~KIND."""
+    return item.rpartition("~")[0]
 
 
 def _stored_parts(spec: ScorerSpec) -> Iterator[_Part]:

@@ -5,10 +5,10 @@ of `Scorer`, and another package's names a plain function.
 """
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
@@ -37,8 +37,8 @@ def with_revisions(spec: ScorerSpec, choose: Callable[[str, int], int]) -> Score
 
     def revise(scorer: dict[str, Any]) -> None:
         scorer["revision"] = choose(scorer["name"], scorer["revision"])
-        for part in _parts(scorer).values():
-            revise(part)
+        for part in nested_parts(scorer):
+            revise(part.identity)
 
     fields = spec.model_dump()
     revise(fields)
@@ -89,16 +89,29 @@ def _marks(spec: ScorerSpec, folder: Path) -> list[bool]:
     return paid_marks(folder).get(spec.name, [])
 
 
-def _parts(scorer: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Returns the direct parts of a dumped composite spec, by metric name or position."""
+class NestedPart(NamedTuple):
+    """A direct part of a dumped composite spec."""
+
+    identity: dict[str, Any]
+    access_path: tuple[str, ...]
+    """The keys under which the composite's `access` holds the part's."""
+    items: Sequence[str] = ()
+    """The ids of the items that it scores, unless it may score any."""
+
+
+def nested_parts(scorer: dict[str, Any]) -> list[NestedPart]:
     arguments = scorer.get("arguments", {})
     if scorer["name"] == "several":
-        return {PRIMARY: arguments["primary"], **arguments["others"]}
+        others = (NestedPart(each, ("others", n)) for n, each in arguments["others"].items())
+        return [NestedPart(arguments["primary"], ("primary",)), *others]
     if scorer["name"] == EXTRACTED:
-        return {PRIMARY: arguments["scorer"]}
+        return [NestedPart(arguments["scorer"], ("scorer",))]
     if scorer["name"] in (PER_ITEM, "assertions"):
-        return {str(n): part["scorer"] for n, part in enumerate(arguments.get("parts", ()))}
-    return {}
+        return [
+            NestedPart(part["scorer"], (part.get("name", str(n)),), part.get("items", ()))
+            for n, part in enumerate(arguments.get("parts", ()))
+        ]
+    return []
 
 
 class ScorerBuilder:
@@ -231,13 +244,14 @@ def traits_of(spec: ScorerSpec) -> Traits:
     """Returns a stored scorer's traits without building it. An unknown scorer has the defaults.
 
     `asks_judges` and `may_read_notes` are true if they are for any part. The other traits are those
-    of the primary scorer.
+    of the primary scorer, which is slow if that of any of its items is.
     """
-    every = [kind.traits for part in _with_parts(spec) if (kind := _stored_class(part))]
-    primary = _stored_class(spec.primary.rule)
+    every = [kind.traits for part in _with_parts(spec) if (kind := stored_class(part))]
+    primary = stored_class(spec.primary.rule)
     return (primary.traits if primary else Traits())._replace(
         asks_judges=any(each.asks_judges for each in every),
         may_read_notes=any(each.may_read_notes for each in every),
+        slow=any(k.traits.slow for p in _with_parts(spec.primary) if (k := stored_class(p))),
     )
 
 
@@ -271,7 +285,8 @@ def _built_in_class(name: str) -> type[Scorer] | None:
     return plugins.load(entry) if entry else None
 
 
-def _stored_class(spec: ScorerSpec) -> type[Scorer] | None:
+def stored_class(spec: ScorerSpec) -> type[Scorer] | None:
+    """Returns the class of a stored scorer, at whatever revision, or None if it is unknown."""
     return PluginScorer if PluginScorer.is_plugin_spec(spec) else _built_in_class(spec.name)
 
 
@@ -281,7 +296,7 @@ def _is_function(spec: ScorerSpec) -> bool:
 
 def _with_parts(spec: ScorerSpec) -> Iterator[ScorerSpec]:
     yield spec
-    if kind := _stored_class(spec):
+    if kind := stored_class(spec):
         for part in kind.part_specs(spec):
             yield from _with_parts(part)
 
@@ -292,7 +307,7 @@ def _class_at_revision(spec: ScorerSpec) -> type[Scorer]:
         raise InputError(
             f"These results were scored by {spec.name}. Choose one of ours with --scorer."
         )
-    kind = _stored_class(spec)
+    kind = stored_class(spec)
     if kind is None:
         raise InputError(
             f"There is no scorer {spec.name!r}, which this benchmark version uses. "
@@ -302,7 +317,7 @@ def _class_at_revision(spec: ScorerSpec) -> type[Scorer]:
         remedy = (
             "Upgrade benchledger."
             if spec.revision > kind.revision
-            else "Run the benchmark from its dataset again, which makes a new version."
+            else "Start a new run, which carries its items over to a new version."
         )
         raise InputError(
             f"This benchmark version uses revision {spec.revision} of the {spec.name} scorer, and "

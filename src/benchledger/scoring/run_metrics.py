@@ -1,5 +1,6 @@
 """Finds the metrics of a whole run among a benchmark version's scorers, without building them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from benchledger.domain.errors import InputError
 from benchledger.scoring.base import Scorer, takes_results
 from benchledger.scoring.composite import metric_prefix
 from benchledger.scoring.custom import FunctionScorer
+from benchledger.scoring.per_item import PerItem, original_id
 from benchledger.scoring.registry import scorer_class
 from benchledger.scoring.summed_metrics import SummedMetric
 
@@ -18,11 +20,18 @@ class RunMetric(NamedTuple):
     """The one of the benchmark's scorers that gives it."""
     summed: SummedMetric | None
     """None if that scorer is a user's function of all results."""
+    items: frozenset[str] | None = None
+    """The ids of the items that it covers, where others have another scorer."""
+
+    def covers(self, item: str) -> bool:
+        return self.items is None or item in self.items or original_id(item) in self.items
 
 
 def run_metrics(spec: ScorerSpec) -> dict[str, RunMetric]:
     """Returns the metrics of a whole run by name, the primary scorer's first."""
-    found = [RunMetric(each.name, spec.primary, each) for each in _summed_by(spec.primary)]
+    found = list(_metrics_by_item(spec.primary)) or [
+        RunMetric(each.name, spec.primary, each) for each in _summed_by(spec.primary)
+    ]
     for name, other in spec.others.items():
         is_plain = _class_of(other.rule).traits.plain_metric_names
         prefix = metric_prefix(name, other, spec.primary, is_plain)
@@ -30,6 +39,17 @@ def run_metrics(spec: ScorerSpec) -> dict[str, RunMetric]:
         if takes_results(other):
             found.append(RunMetric(name, other, None))
     return {each.name: each for each in found}
+
+
+def _metrics_by_item(spec: ScorerSpec) -> Iterator[RunMetric]:
+    """Yields the metrics of a compact benchmark's scorers, each over the items that have it."""
+    owners: dict[str, dict[str, RunMetric]] = defaultdict(dict)
+    for part, ids in PerItem.listed_parts(spec):
+        for name, metric in run_metrics(part).items():
+            owners[name] |= dict.fromkeys(ids, metric)
+    for by_id in owners.values():
+        scorer = PerItem.spec_of({item: metric.scorer for item, metric in by_id.items()})
+        yield next(iter(by_id.values()))._replace(scorer=scorer, items=frozenset(by_id))
 
 
 def function_in(scorer: Scorer, metric: RunMetric) -> FunctionScorer | None:

@@ -197,9 +197,10 @@ def _settings(
     own = project.settings.benchmarks.get(name)
     files = {path.resolve() for path in request.paths}
     is_dataset = bool(own and own.dataset and (project.folder / own.dataset).resolve() in files)
-    is_for_logs = not own or own.models == [] or is_dataset
+    is_for_logs = not own or (own.models == [] and not own.stored) or is_dataset
     given: dict[str, Any] = own.model_dump(exclude_unset=True) if own else {"dataset": ""}
-    given["columns"] = given.get("columns", {}) | dict(request.columns)
+    if is_for_logs:
+        given["columns"] = given.get("columns", {}) | dict(request.columns)
     overrides = {key: getattr(request, key) for key in ("limit", "budget_usd", "budget_tokens")}
     given |= drop_none(overrides | {"scorer": scorer_settings(request.scorer, project.folder)})
     return validate_as(BenchmarkSettings, given, f"The benchmark {name}"), is_for_logs
@@ -248,7 +249,7 @@ def _read_answers_to_dataset(
         raise InputError(_needs_dataset(name))
     answers, notes = read_logged_answers(request.paths, request.columns, {})
     answers = with_dataset_items(answers, benchmark)
-    source = settings.dataset or f"the suite {settings.suite}"
+    source = settings.dataset or settings.stored or f"the suite {settings.suite}"
     for note in (*notes, f"The rows answer items of {name}, whose targets come from {source}."):
         notify(note, "info")
     return benchmark, answers

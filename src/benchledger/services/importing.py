@@ -90,7 +90,9 @@ def import_files(
     asks_to_score = columns or dry_run or any(each is not None for each in amounts)
     own = project.settings.benchmarks.get(benchmark or dataset_name(paths[0]))
     # A log's own `score` or `success` is a vote or a status, and must not replace the scorer.
-    is_for_logs = own and own.scorer and not (own.dataset or own.suite or picks_scores)
+    is_for_logs = (
+        own and own.scorer and not (own.dataset or own.suite or own.stored or picks_scores)
+    )
     if not (asks_to_score or (is_for_logs and all(map(holds_conversations, paths)))):
         try:
             return _import_scores(project, paths, benchmark, name, metric, scale)

@@ -190,10 +190,20 @@ class Environment(Scorer):
             )
         elif (kind := EnvironmentClass.of_suite(name)).sources != recorded.files:
             raise InputError(
-                f"The environment {name} has changed since this benchmark version was made. Draw "
-                "the suite again, for example with --seed, which makes a new version."
+                f"The environment {name} has changed since this benchmark version was made. "
+                "Start a new run, which carries its items over to a new version."
             )
         return cls(kind, recorded.max_steps, settings)
+
+    @classmethod
+    def renew(cls, spec: ScorerSpec, builder: Builder, items: Sequence[Item]) -> ScorerSpec:
+        recorded = validate_as(_Recorded, spec.arguments, "The stored environment")
+        name = recorded.source
+        if name.startswith(SUITE):
+            files = EnvironmentClass.of_suite(name).sources
+        else:
+            files = CustomCode.as_edited(name, builder.folder, recorded.files, cls.name).hashes
+        return spec.model_copy(update={"arguments": spec.arguments | {"files": files}})
 
     @staticmethod
     def with_max_steps(spec: ScorerSpec, max_steps: int) -> ScorerSpec:

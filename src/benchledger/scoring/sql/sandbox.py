@@ -26,7 +26,7 @@ Row = tuple[Cell, ...]
 
 _INHERITED_VARIABLES = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
-_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".sql")
+SUFFIXES = (".sqlite", ".sqlite3", ".db", ".sql")
 _HEADER = b"SQLite format 3\0"
 _LARGEST_SCRIPT = 16 * MEGABYTE
 _SCHEMA_QUERY = """SELECT sql FROM sqlite_master
@@ -211,7 +211,7 @@ def databases_in(folder: Path) -> dict[str, Path]:
     .sqlite3, .db or .sql.
     """
     found: dict[str, Path] = {}
-    for ending in _SUFFIXES:
+    for ending in SUFFIXES:
         nested = (path for path in folder.glob(f"*/*{ending}") if path.stem == path.parent.name)
         for path in (*folder.glob(f"*{ending}"), *nested):
             if path.is_file() and not path.name.startswith("."):

@@ -4,7 +4,7 @@ docs/reference/scorers.md#sql states the rules.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +18,7 @@ from benchledger.domain.responses import Response, Score
 from benchledger.domain.values import FrozenModel, Text, validate_as
 from benchledger.llm.threads import in_thread
 from benchledger.scoring.base import (
+    HOW_TO_RENEW,
     UNREADABLE,
     Ask,
     Builder,
@@ -29,6 +30,7 @@ from benchledger.scoring.base import (
     targets,
 )
 from benchledger.scoring.sql.comparison import ExpectedResult, difference, run_reference
+from benchledger.scoring.sql.locating import find_databases
 from benchledger.scoring.sql.sandbox import (
     QueryError,
     QueryResult,
@@ -69,14 +71,8 @@ class SqlSettings(SqlRules):
     show_schema: bool = True
 
 
-def open_databases(
-    settings: SqlSettings, folder: Path, recorded: Mapping[str, str] | None = None
-) -> dict[str, SqlDatabase]:
-    """Returns the databases that the settings name, by their names.
-
-    `recorded` holds the hashes in a stored spec. With it, exactly those databases are returned, and
-    `InputError` is raised if one is missing or has changed.
-    """
+def open_databases(settings: SqlSettings, folder: Path) -> dict[str, SqlDatabase]:
+    """Returns the databases that the settings name, by their names."""
     if (settings.database is None) == (settings.script is None):
         raise InputError(
             "The sql scorer needs either a database or a script. In benchledger.yaml, write "
@@ -84,27 +80,43 @@ def open_databases(
         )
     if settings.script is not None:
         return {SINGLE_DATABASE: SqlDatabase(QuerySource.of_script(settings.script))}
-    location = folder / Path(str(settings.database)).expanduser()
-    if recorded is None:
-        return {
-            name: read_database(path) for name, path in _database_paths(settings, location).items()
+    paths = _database_paths(settings, _location(settings, folder))
+    return {name: read_database(path) for name, path in paths.items()}
+
+
+class _RecordedDatabases:
+    """The databases of a stored spec, looked for at its path and then by their content."""
+
+    def __init__(self, spec: ScorerSpec, folder: Path) -> None:
+        arguments: dict[str, Any] = spec.arguments | spec.access
+        self.hashes: dict[str, str] = arguments.pop("contents", {})
+        self.settings = settings = validate_as(SqlSettings, arguments, "The stored sql scorer")
+        self._folder, self._location = folder, _location(settings, folder)
+        paths = {}
+        if settings.database is not None:
+            single = {SINGLE_DATABASE: self._location}
+            paths = databases_in(self._location) if settings.database_column else single
+        present = {
+            n: read_database(p) for n, p in paths.items() if n in self.hashes and p.is_file()
         }
-    paths = databases_in(location) if settings.database_column else {SINGLE_DATABASE: location}
-    found = {
-        name: read_database(path)
-        for name, path in paths.items()
-        if name in recorded and path.is_file()
-    }
-    missing = [name for name in recorded if name not in found]
-    changed = [name for name, each in found.items() if each.source.hash != recorded[name]]
-    if names := missing or changed:
-        what = f"{format_list(names)} in {location}" if settings.database_column else location
-        raise InputError(
-            f"The database {what} {'is missing' if missing else 'has changed'}, and this benchmark "
-            "version was made with it. Restore it, or run the benchmark from its dataset again, "
-            "which makes a new version."
+        self.found = {n: db for n, db in present.items() if db.source.hash == self.hashes[n]}
+        if lacking := {n: each for n, each in self.hashes.items() if n not in self.found}:
+            self.found |= find_databases(lacking, folder)
+        self.changed = {n: db for n, db in present.items() if n not in self.found}
+        self.missing = [n for n in self.hashes if n not in self.found and n not in present]
+
+    def error(self, names: Iterable[str], problem: str, other_way: str = "") -> InputError:
+        place = f" {self._location}" if self.settings.database is not None else ""
+        what = f" {format_list(names)}{place and ' in' + place}"
+        return InputError(
+            f"The database{what if self.settings.database_column else place} {problem}, and this "
+            "benchmark version was made with it. Restore it, or put a copy of it anywhere in "
+            f"{self._folder}, where it is found by its content.{other_way}"
         )
-    return found
+
+
+def _location(settings: SqlSettings, folder: Path) -> Path:
+    return folder / Path(settings.database or "").expanduser()
 
 
 def _database_paths(settings: SqlSettings, location: Path) -> dict[str, Path]:
@@ -141,16 +153,38 @@ class Sql(Scorer):
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
-        arguments: dict[str, Any] = spec.arguments | spec.access
-        recorded = arguments.pop("contents", {})
-        settings = validate_as(SqlSettings, arguments, "The stored sql scorer")
-        return cls(settings, open_databases(settings, builder.folder, recorded))
+        recorded = _RecordedDatabases(spec, builder.folder)
+        if not recorded.hashes:
+            return cls(recorded.settings, open_databases(recorded.settings, builder.folder))
+        if recorded.missing:
+            raise recorded.error(recorded.missing, "is missing")
+        if recorded.changed:
+            raise recorded.error(recorded.changed, "has changed", f" Or {HOW_TO_RENEW}.")
+        return cls(recorded.settings, recorded.found)
+
+    @classmethod
+    def renew(cls, spec: ScorerSpec, builder: Builder, items: Sequence[Item]) -> ScorerSpec:
+        """Takes a database with other rows, but not one whose tables the items would misstate."""
+        recorded = _RecordedDatabases(spec, builder.folder)
+        if not (recorded.missing or recorded.changed):
+            return spec
+        today = cls(recorded.settings, recorded.found | recorded.changed)
+        used = {today._database_name(item) for item in items}
+        if missing := [name for name in recorded.missing if name in used]:
+            raise recorded.error(missing, "is missing")
+        for item in items:
+            name, shown = today._database_name(item), item.context or ""
+            database = recorded.changed.get(name)
+            if database and shown.startswith("CREATE ") and shown != database.schema:
+                way = " Or run its dataset again, and compact that anew if it was compacted."
+                raise recorded.error([name], "has other tables than the questions show", way)
+        return today.spec
 
     @cached_property
     def spec(self) -> ScorerSpec:
         access = self.settings.model_dump(exclude_defaults=True)
         arguments = {key: access.pop(key) for key in SqlRules.model_fields if key in access}
-        if self.settings.database is not None:
+        if self.settings.script is None:
             arguments["contents"] = {name: db.source.hash for name, db in self._databases.items()}
         return ScorerSpec(
             name=self.name, revision=self.revision, arguments=arguments, access=access
