@@ -17,7 +17,7 @@ from benchledger.domain.hashing import text_hash
 from benchledger.domain.imports import ImportedRun, ImportedScore
 from benchledger.domain.items import RENDERED_QUESTION, Item, ItemEntry
 from benchledger.domain.models import ModelSpec
-from benchledger.domain.runs import RunHeader
+from benchledger.domain.runs import COMPACTED_FROM, RunHeader
 from benchledger.importing.recording import record_imported_run
 from benchledger.llm.prompts import PromptBuilder
 from benchledger.quality.checks.scorer import preflight
@@ -226,7 +226,7 @@ def _copy_scores(
         imported=True,
         git_commit=latest.git_commit,
         tags={
-            "compacted_from": " ".join(origins),
+            COMPACTED_FROM: " ".join(origins),
             "selection": "seen" if any(run in seen for run in origins) else "held out",
         },
     )

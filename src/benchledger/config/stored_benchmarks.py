@@ -60,7 +60,10 @@ def read_configured(project: Project, key: str, settings: BenchmarkSettings) -> 
             found = replace(_read_runnable(store, version, settings), name=key)
             notes, warnings = (
                 tuple(_newer_version(store, version)),
-                (*_moved_on(store, key, version), *_left_behind(store, key, version)),
+                (
+                    *_moved_on(store, key, version),
+                    *_left_behind(project, store, key, version.benchmark),
+                ),
             )
         found = with_scorer_access(project, found)
         if not settings.scorer or found.scorer.environment:
@@ -165,14 +168,16 @@ def _moved_on(source: Reader, key: str, version: BenchmarkVersion) -> Iterator[s
         )
 
 
-def _left_behind(source: Reader, key: str, version: BenchmarkVersion) -> Iterator[str]:
+def _left_behind(project: Project, source: Reader, key: str, name: str) -> Iterator[str]:
     """Warns of the history that an entry does not get, since it has another name."""
-    name = version.benchmark
     if key == name:
         return
     baselines = current_baselines(source)
-    lacking = {m: runs for (b, m), runs in baselines.items() if b == name}
-    lacking = {m: runs for m, runs in lacking.items() if (key, m) not in baselines}
+    lacking = {
+        model: baselines[name, model]
+        for model in project.settings.models
+        if (name, model) in baselines and (key, model) not in baselines
+    }
     if lacking or (list_runs(source, name) and not list_runs(source, key)):
         yield (
             f"Its runs go under {key}, so it has none of the scores and baselines of {name}. To "

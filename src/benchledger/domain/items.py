@@ -179,6 +179,11 @@ class Item(FrozenModel):
         merged = (self.constraints or general).merge_with_general(general)
         return self.model_copy(update={"constraints": merged})
 
+    def without_rendered_question(self) -> Self:
+        """Return the item as the benchmark that it was compacted from has it."""
+        own = {name: text for name, text in self.variables.items() if name != RENDERED_QUESTION}
+        return self if own == self.variables else self.model_copy(update={"variables": own})
+
     def request_hash(self) -> str:
         """Hash what the model is shown of this item."""
         shown = self.input if isinstance(self.input, str) else [m.plain() for m in self.input]

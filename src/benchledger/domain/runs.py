@@ -20,6 +20,8 @@ INCOMPLETE = "incomplete"
 DIED = "died"
 """The `stop_reason` that commands give a run which is `running` with no process left to end it."""
 
+COMPACTED_FROM = "compacted_from"
+"""The tag that lists the runs whose scores `compact` copied into a run."""
 CONFIRMS = "confirms"
 """The tag of a fresh run that names the run whose regression or drift it is to confirm."""
 

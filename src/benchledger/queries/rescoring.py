@@ -11,7 +11,7 @@ from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.responses import Score, failed_scorers
-from benchledger.domain.runs import Result, RunHeader, is_part_of
+from benchledger.domain.runs import COMPACTED_FROM, Result, RunHeader, is_part_of
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.extraction import NEEDS_EXTRACTOR, ExtractorNeededError
 from benchledger.scoring.registry import (
@@ -24,7 +24,7 @@ from benchledger.scoring.registry import (
     unchanged_costly,
 )
 from benchledger.storage.results import read_responses, read_results
-from benchledger.storage.runs import find_rescored, latest_run_arguments, list_runs
+from benchledger.storage.runs import find_rescored, get_run, latest_run_arguments, list_runs
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import get_version, list_versions, read_entries, read_items
 
@@ -45,10 +45,34 @@ def results_for_entries(
         for entry in read_entries(source, run.benchmark, run.benchmark_version)
         if entry.request and waiting[asked(entry)]
     }
-    results = read_results(source, run.run)
+    results = _answers_behind_copy(source, run) or read_results(source, run.run)
     return [
         result._replace(item=renamed[result.item]) for result in results if result.item in renamed
     ]
+
+
+def _answers_behind_copy(source: Reader, run: RunHeader) -> list[Result]:
+    """Return the results whose scores `compact` copied into a run, if they all have answers.
+
+    The copy holds no answers, so only through these can it be scored under a later version.
+    """
+    ids = run.tags.get(COMPACTED_FROM, "").split() if run.imported else []
+    origins = [origin for each in ids if (origin := get_run(source, each))]
+    if not origins:
+        return []
+    entries = read_entries(source, run.benchmark, run.benchmark_version)
+    items, found = read_items(source, entries), []
+    for origin in origins:
+        own = [
+            e for e in entries if e.id in items and (not ids[1:] or e.category == origin.benchmark)
+        ]
+        plain = [items[entry.id].without_rendered_question().entry() for entry in own]
+        found += results_for_entries(source, origin, plain) or results_for_entries(
+            source, origin, own
+        )
+    answered = {result.item for result in found if result.answer}
+    scored = {result.item for result in read_results(source, run.run)}
+    return found if scored <= answered else []
 
 
 def earlier_revisions(

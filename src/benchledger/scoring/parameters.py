@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from benchledger.domain.errors import InputError, format_list
-from benchledger.domain.items import RENDERED_QUESTION, Item
+from benchledger.domain.items import Item
 from benchledger.domain.responses import Passage, Response
 from benchledger.llm.replies import without_lead_in
 from benchledger.scoring.base import RESULTS, ScoringError, question, targets
@@ -49,8 +49,7 @@ _ON_REQUEST: Mapping[str, _Getter] = {
     ),
     "data": lambda _, response: deepcopy(response.data),
     "variables": lambda item, _: (
-        {name: text for name, text in item.variables.items() if name != RENDERED_QUESTION}
-        | deepcopy(item.model_variables)
+        item.without_rendered_question().variables | deepcopy(item.model_variables)
     ),
     "references": lambda item, _: deepcopy(item.references),
 }
