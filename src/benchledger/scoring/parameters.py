@@ -48,7 +48,9 @@ _ON_REQUEST: Mapping[str, _Getter] = {
         None if response.passages is None else list(map(PassageText.of, response.passages))
     ),
     "data": lambda _, response: deepcopy(response.data),
-    "variables": lambda item, _: item.variables | deepcopy(item.model_variables),
+    "variables": lambda item, _: (
+        item.without_rendered_question().variables | deepcopy(item.model_variables)
+    ),
     "references": lambda item, _: deepcopy(item.references),
 }
 """The values that it gets only by naming them, and only if its settings have no such argument."""
