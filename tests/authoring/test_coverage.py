@@ -158,9 +158,9 @@ def test_an_edge_case_that_keeps_failing_is_missing_and_the_work_is_not_done(stu
     card = card_of(studio, result, **settings)
     assert re.search(r"- Missing edge case: `+ Broken", card)
     assert f"- Answer: ` {product(result.samples[0].question)} `" in card
-    assert "Shortcuts tried: none, as the spec says." in card
+    assert "Shortcuts tried, as the spec says: none." in card
     _print_authoring(result)
-    assert "Missing edge case: Broken" in capsys.readouterr().out
+    assert "\nMissing edge case: Broken" in capsys.readouterr().out
     app = open_page("benchmark", benchmark="jars")
     for part in (f"Missing edge case: {case}", result.samples[0].question, "A new item took"):
         assert part in texts(app)

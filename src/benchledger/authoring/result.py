@@ -266,10 +266,10 @@ class AuthoringResult(FrozenModel):
         who = {
             "spec": "as the spec says",
             "designer": "as the designer chose",
-            "default": "by default, since neither the spec nor the designer chose",
+            "default": "by default",
         }
         tried = ", ".join(self.shortcuts) or "none"
-        return f"Shortcuts tried: {tried}, {who[self.shortcuts_chosen_by]}."
+        return f"Shortcuts tried, {who[self.shortcuts_chosen_by]}: {tried}."
 
     def describe_cost_per_item(self) -> str:
         """Returns a sentence on the tokens and calls for each new item, or "" if there is none."""

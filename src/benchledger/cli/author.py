@@ -139,7 +139,8 @@ def _print_authoring(result: "AuthoringResult") -> None:
     say(headline, _OUTCOME_STYLES.get(result.outcome, STYLES["warn"]))
     say(f"{authoring.OUTCOME_MEANINGS[result.outcome]}\n")
     if result.coverage:
-        say("\n".join(result.coverage.describe()) + "\n")
+        for line in (*result.coverage.describe(), ""):
+            say(line)
     _print_funnel(result)
     if result.rounds:
         say(f"\n{result.describe_target()}")
