@@ -218,6 +218,8 @@ def resolve(studio, base=None, **changes):
 
 
 def test_the_work_follows_the_documents_content_and_not_their_place(studio):
+    released = ResolvedSpec.of(Project.find(), Spec(**studio.settings()))
+    assert released.work_id(None) == "author-955009412440"
     write_help()
     work = resolve(studio).work_id(None)
     Path("help").rename("moved")
