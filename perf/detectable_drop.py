@@ -1,7 +1,7 @@
 """Checks the drop that an audit says the gate detects, by making it and asking the real gate.
 
-Each trial imports two runs of an unchanged bot, promotes the first and audits it. It then imports
-runs that have lost that much, and counts the verdicts of `regression`. The claim is 80%.
+Each trial imports two runs of an unchanged bot, promotes the first and audits it. It then gives
+the gate results that have lost that much, and counts its regressions. The claim is 80%.
 """
 
 import argparse
@@ -15,11 +15,18 @@ import numpy as np
 
 import benchledger
 from benchledger.config.project import Project
+from benchledger.domain.runs import Result
 from benchledger.domain.spending import BudgetLimit
+from benchledger.gating.decision import evaluate_candidate
+from benchledger.gating.inputs import GateInput
+from benchledger.gating.policy import configured_policy
 from benchledger.quality.audit import build_contexts
 from benchledger.quality.checks.power import detectable_drop
+from benchledger.queries.pairing import outcomes_of
+from benchledger.queries.rescoring import ScoredResults
 from benchledger.queries.versions import find_version
 from benchledger.sessions.model_session import ModelSession
+from benchledger.storage.results import read_results
 
 
 class Setting(NamedTuple):
@@ -71,24 +78,30 @@ def trial(setting: Setting, drops: int, random: np.random.Generator) -> tuple[fl
 
         baseline = make_run(chances, 0)
         ledger.promote(baseline)
-        make_run(chances, 1)
-        project = Project.find()
-        with project.open() as store:  # The check alone, without the audit's slow report.
-            session = ModelSession(store, "perf", BudgetLimit(), "audit", None)
-            context = next(build_contexts(store, project, find_version(store, "support"), session))
-            claimed = detectable_drop(context, project, 1).value or 0.0
-        caught = 0
-        for day in range(2, 2 + drops):
-            lost = random.random(setting.items // setting.group) < claimed / chances.mean()
-            candidate = make_run(chances * ~lost.repeat(setting.group), day)
-            caught += ledger.gate(candidate).verdict == "regression"
+        candidate = make_run(chances, 1)
+    project, caught = Project.find(), 0
+    with project.open() as store:  # The check alone, without the audit's slow report.
+        session = ModelSession(store, "perf", BudgetLimit(), "audit", None)
+        context = next(build_contexts(store, project, find_version(store, "support"), session))
+        claimed = detectable_drop(context, project, 1).value or 0.0
+        entries, policy = context.entries, configured_policy(project, "support")
+        before = outcomes_of(
+            [ScoredResults(baseline.run, entries, read_results(store, baseline.run))]
+        )
+    for _ in range(drops):
+        lost = random.random(setting.items // setting.group) < claimed / chances.mean()
+        drawn = rows(setting, chances * ~lost.repeat(setting.group), 2, random)
+        results = [Result(str(r["item_id"]), r["repeat"], score=r["score"]) for r in drawn]
+        after = outcomes_of([ScoredResults(candidate.run, entries, results)])
+        case = GateInput(candidate, [baseline], before, after, policy)
+        caught += evaluate_candidate(case, policy, 1).comparison.verdict == "regression"
     return claimed, caught
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baselines", type=int, default=20)
-    parser.add_argument("--drops", type=int, default=10, help="for each baseline")
+    parser.add_argument("--baselines", type=int, default=10)
+    parser.add_argument("--drops", type=int, default=40, help="for each baseline")
     given = parser.parse_args()
     print("| Benchmark | Claimed drop, in points | Regressions |\n|---|---|---|")
     for seed, setting in enumerate(SETTINGS):

@@ -128,6 +128,9 @@ def test_the_origin_gives_the_purpose_unless_the_project_file_does(cli):
     configure(
         benchmarks={
             "plain": "a.csv",
+            "cheap": {"stored": "small"},
+            "small": {"stored": "small"},
+            "pinned": {"stored": "plain@ab12"},
             "drawn": {"suite": "economics"},
             "kept": {"suite": "economics", "purpose": "guard"},
         }
@@ -143,7 +146,7 @@ def test_the_origin_gives_the_purpose_unless_the_project_file_does(cli):
             AuthoringStarted(benchmark="help", work="b", spec="s", purpose="guard"),
             BenchmarkCompacted(benchmark="small", version="v", **compacted),
         )
-        ranks = ["drawn", "economics", "support", "written", "written.draft", "small"]
-        guards = ["plain", "kept", "help", "help.draft"]
+        ranks = ["drawn", "economics", "support", "written", "written.draft", "small", "cheap"]
+        guards = ["plain", "pinned", "kept", "help", "help.draft"]
         found = [purpose_by_name(store, project, name) for name in ranks + guards]
     assert found == ["rank"] * len(ranks) + ["guard"] * len(guards)

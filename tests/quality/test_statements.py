@@ -75,7 +75,7 @@ def test_answers_that_state_the_same_are_one_group(item, answers):
             ],
         ),
         (PEAK, ["Kibo", "It is Meru, not Kibo."]),
-        (YEAR, ["It opened in 1932.", "It opened in 1923."]),
+        (YEAR, ["It opened in 1932.", "It opened in 1923.", "1e999"]),
         (DAY, ["19 March 1932", "March 18, 1932", "19 April 1932"]),
         (SUM, ["3 * 4 = 12\n12 - 2 = 10\nA: 10", "3 * 4 = 12\n12 + 2 = 14\nA: 14", "-10"]),
         (Item(input="Who founded the abbey?", target=("Edgar",)), ["Henry VII", "Henry VIII"]),

@@ -31,13 +31,16 @@ def purpose_by_name(source: Reader, project: Project, name: str) -> Purpose:
     """Return the purpose of a benchmark of the project file or the ledger."""
     if name == draft_name(name) and _recorded_purpose(source, name.removesuffix(".draft")):
         name = name.removesuffix(".draft")
+    if stated := stated_purpose(project, name):
+        return stated
     settings = project.settings.benchmarks.get(name)
-    if settings is None:
-        return _purpose_in_ledger(source, name)
-    if settings.purpose:
-        return settings.purpose
-    if settings.suite:
-        return "rank"
+    if settings and settings.stored:
+        name = settings.stored.partition("@")[0]
+        settings = project.settings.benchmarks.get(name)
+    if settings is None or settings.stored:
+        return stated_purpose(project, name) or _purpose_in_ledger(source, name)
+    if settings.purpose or settings.suite:
+        return settings.purpose or "rank"
     return _recorded_purpose(source, name) or "guard"
 
 

@@ -8,6 +8,8 @@ reading only directs a person's attention, and never gives a score.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -129,9 +131,14 @@ def _figures(words: Words) -> Words:
     return frozenset(w for w in words if is_number(w) or w in MONTHS or w in _DENIALS)
 
 
-def _whole(text: str) -> Statement:
+def whole_statement(text: str) -> Statement:
+    """Make a statement with which only the same text agrees."""
     words = frozenset([text])
     return Statement(words, words)
+
+
+def _number_statement(value: Fraction) -> Statement:
+    return whole_statement(f"{(Decimal(value.numerator) / value.denominator).normalize():f}")
 
 
 @lru_cache(maxsize=100_000)
@@ -187,11 +194,11 @@ class StatementReader:
         text = without_thinking(answer).strip()
         plain = normalize_answer(text)
         if len(plain) <= 1:
-            return _whole(plain) if plain else None
+            return whole_statement(plain) if plain else None
         if (number := lone_number(plain)) and number.value is not None:
-            return _whole(f"{float(number.value):.12g}")
+            return _number_statement(number.value)
         if choice := self._choice(text):
-            return _whole(choice)
+            return whole_statement(choice)
         text = _NOISE.sub(" ", text)
         announced = next(announced_answers(text), None)
         sentences = list(_without_refusals(announced.text if announced else text))
@@ -199,23 +206,28 @@ class StatementReader:
             return None
         phrases = self._phrases(sentences)
         if (value := self._number(text, phrases)) is not None:
-            return _whole(f"{value:.12g}")
+            return _number_statement(value)
         if not announced and "```" in text:
-            return _whole(plain)
+            return whole_statement(plain)
         if _CODE.search(sentences[0]) or not phrases:
-            return _whole(normalize_answer(announced.text) if announced else plain)
+            return whole_statement(normalize_answer(announced.text) if announced else plain)
         return self._from_phrases(phrases, text)
 
     def is_reference(self, statement: Statement) -> bool:
         """Whether it states what a reference does, so that only the scorer can be at fault."""
+        alike = (text for text, words in self._reference_words.items() if statement.head <= words)
         return any(
-            own.head <= statement.head <= own.words and statement.is_backed_by(own)
-            for own in self._stated_references
+            own and own.head <= statement.head and statement.is_backed_by(own)
+            for own in map(self.read, alike)
         )
 
     @cached_property
-    def _stated_references(self) -> list[Statement]:
-        return list(filter(None, map(self.read, self._references)))
+    def _reference_words(self) -> dict[str, Words]:
+        return {text: _word_set(text) for text in self._references}
+
+    @cached_property
+    def _asks_for_number(self) -> bool:
+        return any(map(lone_number, self._references))
 
     @cached_property
     def _is_text(self) -> bool:
@@ -235,7 +247,7 @@ class StatementReader:
         offered = {
             word
             for at, each in enumerate(asked)
-            if each == "or" and any(_word_set(r) - _FILLER <= {*asked} for r in self._references)
+            if each == "or" and any(r - _FILLER <= {*asked} for r in self._reference_words.values())
             for word in asked[max(at - 1, 0) : at + 2]
         }
         return (frozenset(asked) - offered) | self._habits | _FILLER
@@ -251,16 +263,16 @@ class StatementReader:
             return letter and letter.lower()
         return None
 
-    def _number(self, text: str, phrases: Sequence[_Phrase]) -> float | None:
+    def _number(self, text: str, phrases: Sequence[_Phrase]) -> Fraction | None:
         """Read the number that an answer concludes on, if the item asks for one."""
-        if not any(map(lone_number, self._references)):
+        if not self._asks_for_number:
             return None
         is_worked_out = "=" in text or "\n" in text
         is_name = phrases and phrases[0].is_name and not _figures(frozenset(phrases[0].words))
         if is_name and not is_worked_out:
             return None
         found = final_number(text, self._question)
-        return float(found.value) if found and found.value is not None else None
+        return found.value if found else None
 
     def _phrases(self, sentences: Sequence[str]) -> list[_Phrase]:
         """Return the runs of new words in the first sentences that have any."""
@@ -316,7 +328,7 @@ class StatementReader:
             if not _DENIALS.isdisjoint(_word_set(text[:_CHARACTERS_READ])):
                 words |= {"not"}
             if not self._question:  # Its words would pass for agreement.
-                return _whole(" ".join(sorted(words)))
+                return whole_statement(" ".join(sorted(words)))
             return Statement(words, words, is_text=True)
         if not (affirmed := [each for each in phrases if not each.is_denied]):
             return None

@@ -20,7 +20,9 @@ from benchledger.quality.statements import (
     group_statements,
     habitual_words,
     reference_words,
+    whole_statement,
 )
+from benchledger.scoring.phrases import normalize_answer
 from benchledger.scoring.thinking import without_thinking
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
@@ -34,6 +36,8 @@ _SUSPECTS_EXPLAINED = 10
 _LONGEST_ANSWER = 20_000
 _MOST_SENTENCES, _FEWEST_READ = 15_000, 5
 """Once so many answers in sentences and so many models are read, weaker models are left out."""
+_MOST_GROUPED = 30_000
+"""After so many sentences, those to the items that are failed least are compared verbatim."""
 _ANSWERS_FOR_HABITS = 100
 _MARGIN = 4
 """Another answer outvotes the reference if so many times as many models state it."""
@@ -169,14 +173,22 @@ def _wrong_answers(source: Reader, analysis: ItemAnalysis) -> tuple[list[int], I
         habits = habits.union(*map(habitual_words, samples)) - reference_words(items.values())
     codes: dict[Words, int] = {}
     answers = np.full(analysis.scores.shape, -1)
-    for item, texts in given.items():
-        for row, leader in _group(StatementReader(items.get(item), habits), texts).items():
+    room = _MOST_GROUPED
+    for item, texts in sorted(given.items(), key=lambda each: -len(each[1])):
+        room -= len({text for _, text in texts if " " in text})
+        for row, leader in _group(
+            StatementReader(items.get(item), habits), texts, verbatim=room < 0
+        ).items():
             answers[row, places[item]] = codes.setdefault(leader.head, len(codes))
     return sorted(read), answers
 
 
-def _group(reader: StatementReader, texts: Sequence[tuple[int, str]]) -> dict[int, Statement]:
+def _group(
+    reader: StatementReader, texts: Sequence[tuple[int, str]], *, verbatim: bool
+) -> dict[int, Statement]:
     """Return what each model most often states in place of the reference."""
+    if verbatim:
+        return {row: whole_statement(normalize_answer(text)) for row, text in texts}
     stated = {text: reader.read(text) for text in {text for _, text in texts}}
     rivals = {text: each for text, each in stated.items() if each and not reader.is_reference(each)}
     kept = [(row, rivals[text]) for row, text in texts if text in rivals]
