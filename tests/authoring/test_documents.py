@@ -154,7 +154,7 @@ def test_a_closed_book_question_must_stand_alone_and_have_one_source(studio):
     def generate(text):
         if "faq.md >" in text:
             return {"declined": "nothing_to_ask", "why": "It only repeats."}
-        written = from_passage(re.search(r"The depot.*", text)[0], "seed")
+        written = from_passage(fact := re.search(r"The depot.*", text)[0], fact)
         if "Depot Dart" in text:
             written["item"]["question"] = "According to the passage, how many jars are there?"
         return written
