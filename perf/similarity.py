@@ -91,7 +91,9 @@ def measure(name: str, layout: str, rows: list[Labelled], others: list[Labelled]
         if change is a_word_added:
             found = set(duplicates(items + planted).items)
             line += f" (by the audit {sum(i.id not in found for i in planted)})"
-        print(f"{line} of {len(planted)}")
+        couples = (build(layout, [row, *repeats([row], change)]) for row in rows[:PLANTED])
+        misses = [not near_duplicates(couple) for couple in couples if len(couple) == 2]
+        print(f"{line} of {len(planted)}; in sets of two: {sum(misses)} of {len(misses)}")
     new, copied = build(layout, others[:PLANTED], "n"), build(layout, rows[:PLANTED], "c")
     for how, public in (("so laid out", items), ("alone", build(ALONE, rows))):
         found = {each.item for each in PublicSets({"public": public}).overlaps(new + copied)}

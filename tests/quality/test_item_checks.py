@@ -14,6 +14,8 @@ LONG = "Which river flows through the old town of {} on its way to the sea in th
         (("Capital of Peru?", "Lima"), ("  capital of PERU", "Cusco"), True),
         ((LONG.format("Bremen"), "Weser"), ("Please: " + LONG.format("Bremen"), "Weser"), True),
         ((LONG.format("Bremen"), "Weser"), (LONG.format("Minden"), "Weser"), False),
+        (("How do I close my account?", "A"), ("How do I close my account, please?", "A"), True),
+        (("How do I close my account?", "A"), ("How do I close my joint account?", "A"), False),
         (("What is 2 + 3?", "5"), ("What is 3 + 2?", "5"), False),
         (("What is 2 + 2?", "4"), ("What is 2 * 2?", "4"), False),
         (("Round 1.5", "2"), ("Round 15", "15"), False),

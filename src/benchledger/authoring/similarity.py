@@ -6,7 +6,7 @@ Both compare what is an item's own. A policy or a passage that items share makes
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, permutations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,7 @@ from benchledger.quality.checks.items import duplicate_pairs, tokens
 from benchledger.quality.differences import (
     PASSAGE_WORDS,
     ComparedItems,
+    Difference,
     numbers_of,
     word_pairs,
     words_of,
@@ -99,6 +100,8 @@ def _is_same_group(first: Item, second: Item) -> bool:
 def _is_reworded(compared: ComparedItems, first: int, second: int) -> bool:
     """Whether the sentences in which two items differ say the same in nearly the same words."""
     difference = compared.difference(first, second)
+    if _has_few_words_in_common(difference):
+        return False
     one, other = compared.sentences[first], compared.sentences[second]
     names = _names(one, other), _names(other, one)
     answers = (
@@ -112,7 +115,7 @@ def _is_reworded(compared: ComparedItems, first: int, second: int) -> bool:
     matches = _count_matches(difference.one, difference.other, masked) | _count_matches(
         difference.other, difference.one, masked
     )
-    own = matches.keys() & {*compared.own(first), *compared.own(second)}
+    own = matches.keys() & {*compared.own[first], *compared.own[second]}
     # A reworded passage would outweigh any message beside it, so each sentence must agree more.
     least = _SAME_SENTENCE_IN_PASSAGE if len(words_of(own)) >= 2 * PASSAGE_WORDS else _SAME_SENTENCE
     if any(n < least * len(s.words) for s, n in matches.items() if len(s.words) >= _FEW_WORDS):
@@ -120,6 +123,17 @@ def _is_reworded(compared: ComparedItems, first: int, second: int) -> bool:
     same = 0 if is_contrast else 2 * len(words_of(difference.same))
     matched, total = same + sum(map(matches.__getitem__, own)), same + len(words_of(own))
     return matched == total or matched >= _NEAR * (total + _DOUBT)
+
+
+def _has_few_words_in_common(difference: Difference) -> bool:
+    """Whether a sentence is new even by its single words, which settles most pairs cheaply."""
+    for text, other in permutations((difference.one, difference.other)):
+        known = set(words_of(other))
+        for each in (each for each in text if len(each.words) > _FEW_WORDS):
+            found = sum(word in known or word in each.capitalised for word in each.words)
+            if found < _SAME_SENTENCE * len(each.words):
+                return True
+    return False
 
 
 def _names(text: Sequence[Sentence], other: Sequence[Sentence]) -> frozenset[str]:
@@ -178,7 +192,7 @@ class PublicSets:
         if not (near := self._sharing_a_run(items)):
             return []
         compared = ComparedItems([*items, *(item for _, item in near)])
-        words = [words_of(compared.own(place)) for place in range(len(compared.items))]
+        words = list(map(words_of, compared.own))
         best: dict[int, Overlap] = {}
         for index, public, covered in _covered_words(words, len(items)):
             share = covered / len(words[index])

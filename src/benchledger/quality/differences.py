@@ -7,10 +7,12 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from benchledger.domain.items import Item
-from benchledger.quality.sentences import Holders, Phrase, Sentence, phrases, split_items
+from benchledger.quality.sentences import Fields, Holders, Phrase, Sentence, phrases, split_items
 
 PASSAGE_WORDS = 80
 """From this length, a text that two items share is taken for a passage that both ask about."""
+_MESSAGE_WORDS = 25
+"""Beside a passage, a longer run of shared words may be the passage's last paragraph."""
 _PHRASES_INDEXED, _HOLDERS_VISITED, _MOST_COMPARED = 40, 100, 3
 """These bound the work for each item, so that a search grows with the items and no faster."""
 
@@ -20,7 +22,7 @@ class Difference(NamedTuple):
     """The sentences of the first item that the second lacks. Numbers are ignored."""
     other: list[Sentence]
     same: list[Sentence]
-    """The sentences that both have and that speak for a repeat, as shared context does not."""
+    """What both have in the paragraphs that differ. It speaks for a repeat, unlike a passage."""
 
     @property
     def is_addition(self) -> bool:
@@ -39,22 +41,21 @@ class ComparedItems:
         for place, item in enumerate(items):
             templates[item.group or place] += self.sentences[place]
         self._holders = Holders(templates.values())
-
-    def own(self, place: int) -> list[Sentence]:
-        """Return an item's sentences, without those that many items share."""
-        return self._holders.own(self.sentences[place])
+        self.own = list(map(self._holders.own, self.sentences))
+        """Each item's sentences, without those that many items share."""
 
     def difference(self, first: int, second: int) -> Difference:
         one, other = self.sentences[first], self.sentences[second]
-        in_one, in_other = ({each.words for each in text} for text in (one, other))
-        fields = zip(self._fields[first], self._fields[second], strict=False)
-        given_to_both = {each for a, b in fields if words_of(a) == words_of(b) for each in a}
-        same = [s for s in self.own(first) if s.words in in_other and s not in given_to_both]
-        return Difference(
-            [each for each in one if each.words not in in_other],
-            [each for each in other if each.words not in in_one],
-            same if len(words_of(same)) < PASSAGE_WORDS else [],
-        )
+        in_one, in_other = {each.words for each in one}, {each.words for each in other}
+        only_one = [each for each in one if each.words not in in_other]
+        only_other = [each for each in other if each.words not in in_one]
+        changed = {*only_one, *only_other}
+        paragraphs = _paragraphs(self._fields[first] + self._fields[second])
+        beside = {s.words for each in paragraphs if not changed.isdisjoint(each) for s in each}
+        shared = [each for each in self.own[first] if each.words in in_other]
+        same = [each for each in shared if each.words in beside]
+        most = PASSAGE_WORDS if len(words_of(shared)) < PASSAGE_WORDS else _MESSAGE_WORDS
+        return Difference(only_one, only_other, same if len(words_of(same)) < most else [])
 
     def likely_pairs(self, places: Iterable[int]) -> Iterator[tuple[int, int]]:
         """Yield each of `places` after each of the few earlier ones that are most like it.
@@ -87,6 +88,12 @@ class ComparedItems:
             if len(found) >= _PHRASES_INDEXED:
                 break
         return sorted(found)[:_PHRASES_INDEXED]
+
+
+def _paragraphs(fields: Fields) -> Iterator[Sequence[Sentence]]:
+    for field in fields:
+        ends = [place for place, each in enumerate(field, 1) if "\n" in each.text]
+        yield from (field[start:end] for start, end in pairwise([0, *ends, len(field)]))
 
 
 def words_of(sentences: Iterable[Sentence]) -> Phrase:

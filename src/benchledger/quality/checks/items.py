@@ -18,7 +18,8 @@ from benchledger.scoring.numeric import final_part
 
 _OPTION = re.compile(r"(?:^|\s)\(?([A-Da-d])[.):]\s")
 _CUES = {"answer", "solution", "result", "hint"}
-_MOST_PAIRS_CHANGED, _FEWEST_PAIRS_SHARED = 4, 9
+_MOST_PAIRS_CHANGED = 4
+_FEWEST_PAIRS_SHARED, _FEWEST_PAIRS_SHARED_AT_AN_END = 9, 6
 
 
 def coverage(context: AuditContext) -> Measurement:
@@ -80,11 +81,13 @@ def _only_adds_words(difference: Difference) -> bool:
         {pair for each in side for pair in word_pairs(each.words)}
         for side in (difference.one, difference.other)
     )
-    lost, gained = sorted((len(one - other), len(other - one)))
+    lost, gained = sorted((one - other, other - one), key=len)
     shared = len(one & other) + len(words_of(difference.same))
     # A swapped word breaks two pairs on both sides; an added one, such as "please", breaks one.
-    is_added = lost <= 1 and lost + gained <= _MOST_PAIRS_CHANGED
-    return is_added and (difference.is_addition or shared >= _FEWEST_PAIRS_SHARED)
+    is_added = len(lost) <= 1 and len(lost) + len(gained) <= _MOST_PAIRS_CHANGED
+    is_inside = any(map(all, lost))
+    fewest = _FEWEST_PAIRS_SHARED if is_inside else _FEWEST_PAIRS_SHARED_AT_AN_END
+    return is_added and (difference.is_addition or shared >= fewest)
 
 
 def leakage(items: Sequence[Item]) -> Measurement:
