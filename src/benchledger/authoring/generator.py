@@ -13,6 +13,7 @@ from benchledger.authoring.generator_requests import (
     WrittenCandidate,
     WrittenItem,
     instructions,
+    kind_of_answers,
     reply_form,
 )
 from benchledger.authoring.ground_truth import Template, evaluate, instances
@@ -26,21 +27,30 @@ from benchledger.domain.values import FrozenModel
 from benchledger.formats import item_fields
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.item_rules import ItemRules, primary_scorer
+from benchledger.scoring.number_parsing import NUMBER_WORDS
 from benchledger.scoring.phrases import normalize_answer
 from benchledger.scoring.profile import profile_of
+from benchledger.scoring.text import Contains
 from benchledger.sessions.agents import AgentSession, NoReplyError
 from benchledger.storage.store import Batch
 
 __all__ = ["Answer", "generate", "is_right", "strengthen"]
 
 _UNROUNDED = "the answer has endless decimals: say in the question how to round, and use round()"
-_SHORTEST_QUOTE, _LONGEST_QUOTE = 12, 500
-"""In characters. A shorter one is found anywhere, and a longer one in no single chunk."""
+_LONGEST_QUOTE = 500
+"""In characters. A longer one may be in no single chunk of a service."""
 _NAMES_THE_PASSAGE = re.compile(
     r"\b(?:according to|based on|in|from|per|does) (?:the|this) (?:above |given |provided )?"
     r"(?:passage|excerpt)\b(?! (?:of|to|from|between)\b)|\b(?:passage|text|table|section) above\b",
     re.IGNORECASE,
 )
+# Not "one", which a reply may well have without meaning a number.
+_OTHER_SPELLING = {
+    one: other
+    for word, number in NUMBER_WORDS.items()
+    if number > 1
+    for one, other in ((word, str(number)), (str(number), word))
+}
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d*")
 
 
@@ -166,14 +176,29 @@ def _with_citation(context: AuthoringContext, item: Item, passage: Passage, quot
         if not (place := find_quote(quote, passage.text)):
             raise ValueError("the quote is not in the passage: copy it exactly, in one piece")
         quote = passage.text[place]
-        if not min(_SHORTEST_QUOTE, len(passage.text) // 2) <= len(quote) <= _LONGEST_QUOTE:
+        is_sentence = len(quote.split()) > 2 or (len(quote) > 12 and not quote.isascii())
+        if not is_sentence or len(quote) > _LONGEST_QUOTE:
             raise ValueError(f"quote a whole sentence or row, of up to {_LONGEST_QUOTE} characters")
+    if kind_of_answers(context.resolved.scorer) == Contains.name:
+        item = item.model_copy(update={"target": _spellings(item.target[0])})
     cited = cite(item, passage, quote)
     if not context.spec.closed_book:
         return cited
     if _NAMES_THE_PASSAGE.search(item.question):
         raise ValueError("the question is sent without the passage, so it must not refer to it")
     return without_passage(cited, context.resolved.passages)
+
+
+def _spellings(answer: str) -> tuple[str, ...]:
+    """Returns an answer with its other spellings, if it begins with a small number or an amount.
+
+    Documents write "four" or "3.60" where a reply may have 4 or 3.6, and the other way round.
+    """
+    first, space, rest = answer.partition(" ")
+    other = _OTHER_SPELLING.get(first.lower())
+    if re.fullmatch(r"\d+\.[1-9]0?", first):
+        other = first.removesuffix("0") if first.endswith("0") else f"{first}0"
+    return (answer, other + space + rest) if other else (answer,)
 
 
 def _draw_instances(template: Template, seed: str, count: int) -> Iterator[WrittenItem]:

@@ -12,6 +12,9 @@ from benchledger.domain.values import FrozenModel, JsonObject, Name, Text
 UNANSWERABLE = "UNANSWERABLE"
 """The target of an item whose information is insufficient, so that saying so is right."""
 
+RENDERED_QUESTION = "framed_question"
+"""The variable with a compact benchmark's question, as the prompt of its source renders it."""
+
 
 def _wrap_single(given: Any) -> Any:
     return (given,) if isinstance(given, str) else given
@@ -175,6 +178,11 @@ class Item(FrozenModel):
             return self
         merged = (self.constraints or general).merge_with_general(general)
         return self.model_copy(update={"constraints": merged})
+
+    def without_rendered_question(self) -> Self:
+        """Return the item as the benchmark that it was compacted from has it."""
+        own = {name: text for name, text in self.variables.items() if name != RENDERED_QUESTION}
+        return self if own == self.variables else self.model_copy(update={"variables": own})
 
     def request_hash(self) -> str:
         """Hash what the model is shown of this item."""
