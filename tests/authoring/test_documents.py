@@ -52,7 +52,7 @@ def search_service(chunks):
             name = re.search(r"are at (\w+)", queries[-1]["query"])[1]
             best = max(chunks, key=lambda chunk: name in chunk)
             answer = f"It holds {product(best)} jars." if name in best else "I don't know."
-            hits = [{"doc": f"kb-{chunks.index(best)}", "chunk": best}]
+            hits = [{"doc": f"Help page {chunks.index(best)}", "chunk": best}]
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps({"answer": answer, "hits": hits}).encode())

@@ -56,6 +56,14 @@ def read_relevant(cell: Any) -> Grades | str:
     return grades
 
 
+def lists_texts(cell: Any) -> bool:
+    """Whether a cell says that its entries are texts, as in `[{"text": "..."}]`."""
+    entries = parse_structure(cell)
+    return isinstance(entries, list) and all(
+        isinstance(each, Mapping) and each.get("id") is None for each in entries
+    )
+
+
 def _name_and_grade(entry: Any) -> tuple[Any, Any]:
     if not isinstance(entry, Mapping):
         return entry, 1

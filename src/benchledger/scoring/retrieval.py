@@ -15,7 +15,7 @@ from benchledger.domain.items import Item
 from benchledger.domain.responses import Passage, Response, Score
 from benchledger.domain.values import FrozenModel, Text, validate_as
 from benchledger.scoring.base import Builder, DatasetNeeds, Scorer, ScoringError, Traits, shorten
-from benchledger.scoring.relevance import Grades, Ranking, rank, read_relevant
+from benchledger.scoring.relevance import Grades, Ranking, lists_texts, rank, read_relevant
 
 _MOST_MISSED = 100
 
@@ -146,6 +146,9 @@ class Retrieval(Scorer):
     def _rank(self, item: Item, passages: Sequence[Passage]) -> Ranking:
         if problem := self.validate_item(item):
             raise ScoringError(f"Item {item.id} cannot be scored: {problem}.")
+        if lists_texts(item.references.get(self._column)) and all(each.text for each in passages):
+            # An id with spaces in it would be taken for a title, and never match.
+            passages = [Passage(text=each.text) for each in passages]
         return rank(self._relevant(item), passages)
 
     def _relevant(self, item: Item) -> Grades | str:
