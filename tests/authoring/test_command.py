@@ -165,7 +165,7 @@ def test_models_and_options_are_checked_first(studio, cli):
 
 def test_a_key_that_is_left_empty_has_its_default(studio):
     spec = read_spec(Path(write_spec(studio.settings(edge_cases=None, shortcuts=None))))
-    assert (spec.edge_cases, spec.shortcuts) == ((), None)
+    assert (spec.edge_cases, "shortcuts" in spec.model_fields_set) == ((), False)
 
 
 def test_the_example_is_a_valid_spec_and_the_manual_names_every_key():

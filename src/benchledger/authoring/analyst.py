@@ -7,7 +7,7 @@ from statistics import fmean
 
 from benchledger.analysis import Analysis, analyze, briefing, narrate
 from benchledger.authoring.context import AuthoringContext
-from benchledger.authoring.drafts import PilotedDraft, difficulty_target, read_piloted_draft
+from benchledger.authoring.drafts import PilotedDraft, read_piloted_draft
 from benchledger.authoring.result import ANY_SCORE, rejections_of
 from benchledger.authoring.state import Entry, Review
 from benchledger.domain.events import RoundAnalysed
@@ -66,7 +66,7 @@ def rule_based_analysis(context: AuthoringContext, draft: PilotedDraft) -> Analy
 
     Proposals to change the difficulty are left out where there is no target, or no evidence.
     """
-    target = difficulty_target(context.spec)
+    target = context.spec.target
     found = analyze(context.store, draft.runs, (target.low, target.high) if target else ANY_SCORE)
     if target and not draft.standing.weakness:
         return found

@@ -265,6 +265,7 @@ class ResolvedSpec:
         }
         if self.passages:
             identity["documents"] = sorted(each.id for each in self.passages)
+            identity["has_target"] = bool(self.spec.target)
         return f"author-{content_hash('authoring', identity)[:12]}"
 
     async def check_models_reachable(self) -> None:

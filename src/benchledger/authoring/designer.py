@@ -10,7 +10,6 @@ from pydantic import AfterValidator, Field
 
 from benchledger.authoring.analyst import RoundFeedback
 from benchledger.authoring.context import AuthoringContext, no_reply_reason
-from benchledger.authoring.drafts import difficulty_target
 from benchledger.authoring.generator_requests import kind_of_answers, only_fields
 from benchledger.authoring.outline import at_even_steps, outline
 from benchledger.authoring.shortcuts import chosen_shortcuts, explain_shortcuts
@@ -140,7 +139,7 @@ def _brief(context: AuthoringContext, earlier: Plan | None, level: int) -> Itera
         yield _REVISION
     if earlier:
         yield _LATER_ROUND
-    if target := difficulty_target(spec):
+    if target := spec.target:
         yield f"The strongest model should score {target.low:.0%} to {target.high:.0%}."
     yield f"Difficulty of this round: {LEVELS[level]}\n"
     yield from explain_shortcuts(chosen_shortcuts(context))

@@ -18,7 +18,6 @@ from benchledger.authoring.coverage import (
     measure_coverage,
     ordered_items,
 )
-from benchledger.authoring.spec import DifficultyTarget, Spec
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.items import Item
@@ -82,14 +81,6 @@ class PilotedDraft:
     @property
     def strongest(self) -> Run:
         return max(self.runs, key=lambda run: run.score or 0)
-
-
-def difficulty_target(spec: Spec) -> DifficultyTarget | None:
-    """Returns the spec's target, or None if it has documents and states none.
-
-    Such a benchmark guards a product, and a capable model should answer all of its items.
-    """
-    return None if spec.documents and "difficulty" not in spec.model_fields_set else spec.difficulty
 
 
 def default_scorer(items: Sequence[Item]) -> Scorer:
@@ -189,7 +180,7 @@ def measure_standing(
     earlier: Sequence[PilotedDraft],
 ) -> Standing:
     """Compares a draft with the spec. `earlier` are the drafts of the rounds before it."""
-    new, target = new_items(context, draft), difficulty_target(context.spec)
+    new, target = new_items(context, draft), context.spec.target
     coverage, weakness = measure_coverage(context, new), weakness_of(runs, draft.items)
     if weakness == "guessing" and any(not each.standing.weakness for each in earlier):
         weakness = None  # The pilots have shown that they can answer, so this draft is too hard.

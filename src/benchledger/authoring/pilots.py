@@ -10,7 +10,6 @@ from benchledger.authoring.context import AuthoringContext, Phase, no_reply_reas
 from benchledger.authoring.designer import examples
 from benchledger.authoring.drafts import (
     assemble_draft,
-    difficulty_target,
     measure_standing,
     read_piloted_drafts,
 )
@@ -19,7 +18,6 @@ from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.events import AUTHORING_TAG, RoundPiloted
 from benchledger.domain.models import CALLABLE
 from benchledger.domain.runs import Run, is_usable
-from benchledger.domain.thresholds import Limits
 from benchledger.domain.values import FrozenModel, Interval, Text
 from benchledger.llm.base import Deadline, Model, StopReason, StopRequested
 from benchledger.quality.audit import audit_benchmark
@@ -88,7 +86,7 @@ def predict(
         ).of(names)
     except NoReplyError as error:
         no_reply_reason(error)
-        if not (target := difficulty_target(context.spec)):
+        if not (target := context.spec.target):
             return
         ranges = [(target.low, target.high)] * len(names)
     unseen = phase == "ending" and context.resolved.is_held_out_unseen
@@ -149,14 +147,7 @@ def audit(
     context: AuthoringContext, benchmark: Benchmark, phase: Phase, *, paid: bool = True
 ) -> None:
     """Audits `benchmark`. Checks that would ask a judge take `paid`, and time that is left."""
-    project, spec = context.resolved.project, context.spec
-    if not difficulty_target(spec):
-        # The spec put its default target among the project's limits.
-        default = "difficulty", Limits(at_least=spec.difficulty.low, at_most=spec.difficulty.high)
-        quality = dict(each for each in project.settings.quality.items() if each != default)
-        project = replace(
-            project, settings=project.settings.model_copy(update={"quality": quality})
-        )
+    project = context.resolved.project
     cap, deadline = context.cap(phase), context.deadline(phase) if paid else _Postponed(0)
     audit_benchmark(
         context.store, project, benchmark, cap=cap, night=context.work, deadline=deadline

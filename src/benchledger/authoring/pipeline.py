@@ -18,7 +18,6 @@ from benchledger.authoring.designer import design
 from benchledger.authoring.drafts import (
     PilotedDraft,
     best_draft,
-    difficulty_target,
     read_piloted_draft,
     read_piloted_drafts,
 )
@@ -86,7 +85,7 @@ def record_start(store: Store, resolved: ResolvedSpec) -> tuple[str, float]:
             spec=batch.text(resolved.spec.model_dump_json(exclude_defaults=True)),
             revises=base.version if base else None,
             elapsed_s=elapsed_s,
-            purpose="rank" if difficulty_target(resolved.spec) else "guard",
+            purpose="rank" if resolved.spec.target else "guard",
         )
     )
     with store.writing() as writer:

@@ -52,7 +52,7 @@ def chosen_shortcuts(context: AuthoringContext) -> ShortcutChoice:
 
     The designer chooses once, so that the candidates of all rounds meet one standard.
     """
-    if context.spec.shortcuts is not None:
+    if "shortcuts" in context.spec.model_fields_set:
         return ShortcutChoice(context.spec.shortcuts, "spec")
     for _, plan in sorted(context.state.plans.items()):
         if plan and plan.shortcuts is not None:

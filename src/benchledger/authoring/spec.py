@@ -119,8 +119,8 @@ class Spec(FrozenModel):
     They share a `group`, so more of them add less evidence than more templates do.
     """
     scorer: ScorerSettings | None = None
-    shortcuts: Annotated[tuple[Shortcut, ...], _ONE_OR_MANY] | None = None
-    """None leaves the choice to the designer."""
+    shortcuts: Annotated[tuple[Shortcut, ...], _ONE_OR_MANY] = get_args(Shortcut)
+    """Unless the spec gives this key, the designer chooses among them."""
     public_sets: Annotated[tuple[Text, ...], _ONE_OR_MANY] = ()
     keep: float = Field(default=0.3, gt=0, le=0.9)
     """With --from, the share of `size` that is carried over."""
@@ -135,6 +135,15 @@ class Spec(FrozenModel):
         if self.closed_book and not self.documents:
             raise ValueError("closed_book needs `documents`, from which the items are written")
         return self
+
+    @property
+    def target(self) -> DifficultyTarget | None:
+        """The difficulty target, or None if the spec has documents and states none.
+
+        Such a benchmark guards a product, and a capable model should answer all of its items.
+        """
+        is_guard = self.documents and "difficulty" not in self.model_fields_set
+        return None if is_guard else self.difficulty
 
     def brief(self, *, edge_cases: bool = True) -> str:
         """Returns the description of the capability that goes into the roles' prompts."""
@@ -152,7 +161,8 @@ class Spec(FrozenModel):
         difficulty = Limits(at_least=self.difficulty.low, at_most=self.difficulty.high)
         changes = {
             "models": project.settings.models | self.models,
-            "quality": {"difficulty": difficulty} | project.quality(self.name or ""),
+            "quality": ({"difficulty": difficulty} if self.target else {})
+            | project.quality(self.name or ""),
         }
         return replace(project, settings=project.settings.model_copy(update=changes))
 

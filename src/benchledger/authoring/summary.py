@@ -13,7 +13,6 @@ from benchledger.authoring.coverage import section_of
 from benchledger.authoring.drafts import (
     PilotedDraft,
     Weakness,
-    difficulty_target,
     new_items,
     read_piloted_drafts,
     weakness_of,
@@ -91,7 +90,7 @@ def summarise(
     audit = latest_audit(context.store, frozen.name, frozen.version) if frozen else None
     held_out = run_of(context, as_answered(frozen), resolved.held_out) if frozen else None
     held_out = held_out if held_out and has_usable_score(held_out) else None
-    target, new = difficulty_target(spec), sum(item.id not in kept for item in items)
+    target, new = spec.target, sum(item.id not in kept for item in items)
     outcome: Outcome = "empty" if stop in (ROUNDS_USED, NO_PASSAGE_LEFT) else "stopped"
     lack = _lack(context, chosen, held_out) if chosen else None
     if chosen and audit:
@@ -152,14 +151,14 @@ def _lack(context: AuthoringContext, chosen: PilotedDraft, held_out: Run | None)
     """
     standing = chosen.standing
     is_unproven = not (held_out and not weakness_of([held_out], chosen.draft.items))
-    if standing.weakness and (standing.miss if difficulty_target(context.spec) else is_unproven):
+    if standing.weakness and (standing.miss if context.spec.target else is_unproven):
         return "pilots"
     return "coverage" if standing.gaps else None
 
 
 def _settings(context: AuthoringContext, frozen: Benchmark) -> JsonObject:
     settings = project_settings(context.resolved, frozen)
-    return settings if difficulty_target(context.spec) else settings | {"purpose": "guard"}
+    return settings if context.spec.target else settings | {"purpose": "guard"}
 
 
 def _samples(context: AuthoringContext, frozen: Benchmark) -> Iterator[SampleItem]:
