@@ -20,6 +20,7 @@ from benchledger.git import Checkout, Repository
 from benchledger.llm.commit_process import CommitPlace, NewModelError, call_at_commit
 from benchledger.llm.notices import collecting_warnings
 from benchledger.llm.settings import FromFile
+from benchledger.scoring.registry import load_scorer, users_code
 
 
 @dataclass(frozen=True)
@@ -182,4 +183,7 @@ def _other_source(settings: BenchmarkSettings) -> str | None:
 
 def _build_benchmark(project: Project, reference: str, overrides: dict[str, Any]) -> Benchmark:
     with collecting_warnings(lambda _: None):  # They would be taken to be about today's.
-        return resolve_benchmark(project, reference, **overrides)
+        benchmark = resolve_benchmark(project, reference, **overrides)
+        if benchmark.reading and benchmark.reading.stored and users_code(benchmark.scorer):
+            load_scorer(benchmark.scorer, project.folder)  # That shows which modules it needs.
+        return benchmark
