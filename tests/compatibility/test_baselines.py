@@ -151,12 +151,12 @@ def test_a_rise_does_not_hide_a_change_by_the_user(cli, raise_revisions, benchma
     assert cli("trend", benchmark, "--json").json["points"][-1]["line_break"]
 
 
-def test_a_pinned_version_is_not_run_with_another_revision(cli, raise_revisions):
+def test_a_pinned_version_gets_a_new_hash_under_another_revision(cli, raise_revisions):
     version = cli("show", "exact:app", "--json").json["benchmark_version"]
     raise_revisions()
-    refused = cli("run", f"exact@{version}", "--model", "app")
-    assert refused.code == 2
-    assert "may score differently" in refused.err
+    carried = cli("run", f"exact@{version}", "--model", "app", "--json")
+    assert carried.json["benchmark_version"] != version
+    assert f"exact@{version[:8]} are carried over" in carried.err
 
 
 @pytest.mark.parametrize("benchmark", sorted(JUDGED))

@@ -36,7 +36,7 @@ def test_a_scorer_is_rebuilt_from_its_stored_spec():
     assert rebuild_scorer(ScorerSpec.model_validate_json(scorer.spec.model_dump_json())) == scorer
 
 
-@pytest.mark.parametrize(("revision", "remedy"), [(0, "dataset again"), (99, "Upgrade")])
+@pytest.mark.parametrize(("revision", "remedy"), [(0, "Start a new run"), (99, "Upgrade")])
 def test_another_revision_is_refused(revision, remedy):
     with pytest.raises(InputError, match=f"revision {revision} of the exact scorer.*{remedy}"):
         rebuild_scorer(ScorerSpec(name="exact", revision=revision))

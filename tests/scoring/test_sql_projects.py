@@ -82,12 +82,12 @@ def test_resume_needs_the_same_database_wherever_it_is(project, cli, server):
     server.script = lambda body: Reply(status=401) if len(server.requests) > 2 else answer(body)
     assert cli("run", "shop", "-m", "m", "--concurrency", 1).code != 0
     server.script = answer
-    Path("copy.db").write_bytes(Path("shop.db").read_bytes())
+    original = Path("shop.db").read_bytes()
     change("shop.db", "DELETE FROM t WHERE a = 1")
     assert "shop.db has changed" in " ".join(cli("resume", "shop:m").err.split())
     Path("shop.db").unlink()
-    assert "shop.db does not exist" in " ".join(cli("resume", "shop:m").err.split())
-    project("scorer: {name: sql, database: copy.db}")
+    assert "shop.db is missing" in " ".join(cli("resume", "shop:m").err.split())
+    Path("copy.db").write_bytes(original)
     assert cli("resume", "shop:m", "--json").json["score"] == 1
 
 

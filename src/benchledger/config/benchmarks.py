@@ -133,9 +133,8 @@ def resolve_benchmark(project: Project, reference: str, **overrides: Any) -> Ben
     that have not been written yet are left out.
     """
     benchmark = resolve_with_variants(project, reference, **overrides).benchmark
-    if (reading := benchmark.reading) and reading.stored:
-        for warning in reading.warnings:
-            warn(f"{benchmark.name}: {warning}")
+    for warning in benchmark.from_ledger.warnings if benchmark.from_ledger else ():
+        warn(f"{benchmark.name}: {warning}")
     return benchmark
 
 
@@ -346,12 +345,12 @@ def apply_overrides(project: Project, stored: Benchmark, overrides: dict[str, An
 def _with_scorer_and_prompt(
     project: Project, stored: Benchmark, settings: BenchmarkSettings
 ) -> Benchmark:
-    reading = stored.reading
+    reading = stored.from_ledger
     if reading and settings.scorer and not stored.scorer.environment:
         reading = reading._replace(scorer_reason=None, carried_over=None)
     return replace(
         stored,
         prompt=project.text(settings.prompt) or stored.prompt,
         scorer=override_scorer(project, stored.scorer, settings, stored.items),
-        reading=reading,
+        from_ledger=reading,
     )

@@ -184,6 +184,6 @@ def _other_source(settings: BenchmarkSettings) -> str | None:
 def _build_benchmark(project: Project, reference: str, overrides: dict[str, Any]) -> Benchmark:
     with collecting_warnings(lambda _: None):  # They would be taken to be about today's.
         benchmark = resolve_benchmark(project, reference, **overrides)
-        if benchmark.reading and benchmark.reading.stored and users_code(benchmark.scorer):
+        if benchmark.from_ledger and users_code(benchmark.scorer):
             load_scorer(benchmark.scorer, project.folder)  # That shows which modules it needs.
         return benchmark

@@ -13,7 +13,7 @@ from benchledger.domain.benchmarks import (
     PER_ITEM,
     Benchmark,
     BenchmarkVersion,
-    DatasetReading,
+    LedgerReading,
     ScorerSpec,
 )
 from benchledger.domain.errors import InputError, MissingLedgerError, suggestion
@@ -130,8 +130,8 @@ def _carried_over(
                 f"its scorer has changed ({describe_scorer_change(version.scorer, found.scorer)})"
             )
         reason = f"The items and weights of {version} are carried over, since {cause}."
-    reading = DatasetReading(f"{version} has it", (), notes, warnings, None, str(version), reason)
-    return replace(found, reading=reading)
+    reading = LedgerReading(f"{version} has it", notes, warnings, reason)
+    return replace(found, from_ledger=reading)
 
 
 def with_carry_over_stated(project: Project, benchmark: Benchmark, *, is_entry: bool) -> Benchmark:
@@ -139,7 +139,7 @@ def with_carry_over_stated(project: Project, benchmark: Benchmark, *, is_entry: 
 
     An entry of the project file warns until that version is stored, and a command always does.
     """
-    if not ((reading := benchmark.reading) and (cause := reading.carried_over)):
+    if not ((reading := benchmark.from_ledger) and (cause := reading.carried_over)):
         return benchmark
     with project.open(create=False) as store:
         is_new = not is_registered(store, benchmark.name, benchmark.version)
@@ -147,7 +147,7 @@ def with_carry_over_stated(project: Project, benchmark: Benchmark, *, is_entry: 
         said = f"{cause} The new version is {benchmark.name}@{short(benchmark.version)}."
         reading = reading._replace(warnings=(said, *reading.warnings))
     return replace(
-        benchmark, reading=reading, reason=benchmark.reason or (cause if is_new else None)
+        benchmark, from_ledger=reading, reason=benchmark.reason or (cause if is_new else None)
     )
 
 

@@ -255,10 +255,17 @@ class DatasetReading(NamedTuple):
     warnings: tuple[str, ...]
     source: str | None
     """The dataset's address on a hub, with the commit."""
-    stored: str | None = None
-    """NAME@VERSION, if the items come from the ledger and not from a dataset."""
-    carried_over: str | None = None
-    """Why those items have another scorer than the stored one, though the user chose none."""
+
+
+class LedgerReading(NamedTuple):
+    """What a user should know of a benchmark that was read from the ledger. It is not hashed."""
+
+    scorer_reason: str | None
+    """Which stored version has the scorer, as a clause. None if the user chose another."""
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    carried_over: str | None
+    """Why its items have another scorer than the stored one, though the user chose none."""
 
 
 @dataclass(frozen=True)
@@ -274,7 +281,9 @@ class Benchmark:
     partial: bool = False
     """Whether `--limit` left items out."""
     reading: DatasetReading | None = None
-    """None unless it was just read from a dataset, or asked for by name from the ledger."""
+    """None unless it was just read from a dataset."""
+    from_ledger: LedgerReading | None = None
+    """None unless a command or the project file asked for a stored version."""
 
     @cached_property
     def entries(self) -> tuple[ItemEntry, ...]:

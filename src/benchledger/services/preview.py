@@ -57,8 +57,8 @@ def _columns(kind: str, values: JsonObject) -> Iterator[str]:
 
 
 def _reading(benchmark: Benchmark) -> Iterator[str]:
-    reading = benchmark.reading
-    reason = reading and reading.scorer_reason
+    reading, stored = benchmark.reading, benchmark.from_ledger
+    reason = (reading and reading.scorer_reason) or (stored and stored.scorer_reason)
     yield f"Scorer: {benchmark.scorer.label}, because {reason or 'the benchmark names it'}."
     if reading:
         if reading.source:
@@ -66,11 +66,13 @@ def _reading(benchmark: Benchmark) -> Iterator[str]:
         if reading.unused:
             yield f"Filled columns that are not used: {format_list(reading.unused, _MOST_COLUMNS)}."
         yield from reading.notes
+    if stored:
+        yield from stored.notes
 
 
 def reading_warnings(job: Job) -> list[str]:
-    """Return the signs that the dataset was misread, which are worth repeating on every run."""
-    reading = job.benchmark.reading
+    """Return the signs that the dataset was misread, or the warnings about a stored version."""
+    reading = job.benchmark.reading or job.benchmark.from_ledger
     return [f"{job.benchmark.name}: {each}" for each in (reading.warnings if reading else ())]
 
 
