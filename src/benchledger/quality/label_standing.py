@@ -41,8 +41,8 @@ class LabelledAnswer(NamedTuple):
 
 
 _Found = dict[str, LabelledAnswer]
-_Judge = tuple[list[str], str, tuple[str, ...]]
-"""A panel's models, its rubric, and what else it is shown."""
+_Judge = tuple[list[str], str, tuple[str, ...], bool]
+"""A panel's models, its rubric, what else it is shown, and whether it gives ratings."""
 _RUNS_AT_ONCE = 25
 
 
@@ -199,15 +199,21 @@ def _configured_judges(project: Project, scorer: ScorerSettings) -> list[_Judge]
     for part in parts:
         if scorer_class(part.name).traits.asks_judges:
             own = {k: v for k, v in part.arguments.items() if k not in ("as", "primary")}
-            members, rubric, _, view = read_panel(own, lookup, part.name)
-            judges.append(([each.spec.id for each in members], rubric_text(rubric), view.show))
+            members, rubric, _, view, ratings = read_panel(own, lookup, part.name)
+            ids = [each.spec.id for each in members]
+            judges.append((ids, rubric_text(rubric), view.show, ratings))
     return sorted(judges)
 
 
 def _stored_judges(version: BenchmarkVersion) -> list[_Judge]:
     specs = (each.spec for each in grade_sources(version.scorer))
     return sorted(
-        (spec.judge_ids, rubric_text(spec.arguments.get("rubric")), CaseView.of(spec).show)
+        (
+            spec.judge_ids,
+            rubric_text(spec.arguments.get("rubric")),
+            CaseView.of(spec).show,
+            spec.arguments.get("ratings") is not False,
+        )
         for spec in specs
         if spec and spec.judge_ids
     )

@@ -39,6 +39,8 @@ class Grounded(PanelScorer):
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
+        if "ratings" in settings.arguments:
+            raise InputError("The grounded scorer asks for no ratings. Remove its `ratings`.")
         built = super().build(settings, builder)
         if built.rubric or not {*built.view.show} <= {"prompt", "passages"}:
             raise InputError(

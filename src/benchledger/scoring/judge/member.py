@@ -154,6 +154,7 @@ class _PanelSettings(JudgeSettings):
     panel: Literal["majority", "tiebreak"] = "majority"
     rubric: JsonValue = None
     show: list[Extra] = Field(default_factory=list)
+    ratings: bool = True
 
     @field_validator("models", "show", mode="before")
     @classmethod
@@ -179,6 +180,7 @@ class JudgePanel(NamedTuple):
     rubric: JsonValue
     tiebreak: bool
     view: CaseView
+    ratings: bool
 
 
 def read_panel(arguments: JsonObject, project: ProjectLookup, name: str) -> JudgePanel:
@@ -198,7 +200,7 @@ def read_panel(arguments: JsonObject, project: ProjectLookup, name: str) -> Judg
     check_panel(members, settings.panel)
     rubric = read_rubric(settings.rubric, project, f"{JUDGE_SCORER}'s rubric")
     view = CaseView(tuple(sorted(set(settings.show))))
-    return JudgePanel(members, rubric, settings.panel == "tiebreak", view)
+    return JudgePanel(members, rubric, settings.panel == "tiebreak", view, settings.ratings)
 
 
 def read_rubric(given: JsonValue, project: ProjectLookup, where: str) -> JsonValue:

@@ -39,6 +39,8 @@ class PanelScorer(Scorer):
     tiebreak: bool = False
     """Whether to ask no further judge once the outcome is certain."""
     view: CaseView = field(default_factory=CaseView)
+    ratings: bool = True
+    """Whether a `judge` also rates five dimensions and names the cause of a failure."""
 
     @classmethod
     def build(cls, settings: ScorerSettings, builder: Builder) -> Self:
@@ -52,8 +54,8 @@ class PanelScorer(Scorer):
             PanelMember.from_stored(identity, access.get(identity["id"], {}), builder.folder)
             for identity in arguments["models"]
         ]
-        tiebreak = arguments.get("panel") == "tiebreak"
-        judge = cls(members, arguments.get("rubric"), tiebreak, CaseView.of(spec))
+        tiebreak, ratings = arguments.get("panel") == "tiebreak", arguments.get("ratings", True)
+        judge = cls(members, arguments.get("rubric"), tiebreak, CaseView.of(spec), ratings)
         if judge.spec != spec:
             raise InputError(
                 "The judge's code, weights or prompt changed after this benchmark version was "
@@ -79,7 +81,7 @@ class PanelScorer(Scorer):
             {
                 "name": self.name,
                 "revision": self.revision,
-                "arguments": drop_empty(arguments),
+                "arguments": drop_empty(arguments) | ({} if self.ratings else {"ratings": False}),
                 "access": {member.spec.id: member.access() for member in self.members},
             }
         )

@@ -26,6 +26,8 @@ from benchledger.scoring.judge.verdicts import (
 from benchledger.scoring.thinking import without_thinking
 
 PROMPT = files(__package__).joinpath("prompt.txt").read_text(encoding="utf-8")
+SHORT_PROMPT = files(__package__).joinpath("short.txt").read_text(encoding="utf-8")
+"""Asks for no ratings. Its case comes late, so that a server can reuse the text before it."""
 EXTRA_NOTES = {
     "passages": "The passages are what was retrieved for the answer. They are material too.",
     "data": "The data was returned with the answer, as a part of it.",
@@ -59,6 +61,9 @@ SCHEMA = closed_schema(
         "verdict": {"type": "string", "enum": list(_VERDICT_VALUES)},
     }
 )
+SHORT_SCHEMA = closed_schema(
+    {"reason": {"type": "string"}, "verdict": {"type": "string", "enum": list(_VERDICT_VALUES)}}
+)
 
 
 def shown_answer(
@@ -74,7 +79,12 @@ def shown_answer(
 
 
 def judge_prompt(
-    item: Item, answer: str, rubric: JsonValue, task: str | None = None, extras: Sequence[Part] = ()
+    item: Item,
+    answer: str,
+    rubric: JsonValue,
+    task: str | None = None,
+    extras: Sequence[Part] = (),
+    template: str = PROMPT,
 ) -> str:
     """Builds the prompt for one answer, with both the benchmark's `rubric` and the item's own."""
     parts = [
@@ -86,7 +96,7 @@ def judge_prompt(
     ]
     _, case = in_tags(parts)
     notes = [_STEPS_NOTE if name == "steps" else EXTRA_NOTES[name] for name, _ in extras]
-    return Template(PROMPT).substitute(case="\n\n".join([case, *notes]))
+    return Template(template).substitute(case="\n\n".join([case, *notes]))
 
 
 def rubric_text(rubric: JsonValue) -> str:

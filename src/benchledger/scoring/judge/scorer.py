@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response, Score
+from benchledger.domain.values import JsonObject
 from benchledger.scoring.base import Ask, targets
 from benchledger.scoring.judge.panel import PanelScorer
 from benchledger.scoring.judge.prompt import (
@@ -17,6 +18,8 @@ from benchledger.scoring.judge.prompt import (
     EXTRA_NOTES,
     PROMPT,
     SCHEMA,
+    SHORT_PROMPT,
+    SHORT_SCHEMA,
     judge_prompt,
     read_verdict,
     rubric_text,
@@ -28,7 +31,8 @@ from benchledger.scoring.judge.verdicts import REMINDER
 class Judge(PanelScorer):
     """Has one or more models grade each answer against the item's targets and a rubric.
 
-    A blank answer is judged like any other. The judges' mean ratings become metrics.
+    A blank answer is judged like any other. The judges' mean ratings become metrics, unless
+    `ratings` is off. The judges are then asked only for a reason and a verdict.
     """
 
     name = "judge"
@@ -36,7 +40,12 @@ class Judge(PanelScorer):
 
     @property
     def wording(self) -> list[JsonValue]:
-        return [PROMPT, REMINDER, SCHEMA, *(EXTRA_NOTES.values() if self.view.show else ())]
+        template, schema = self._form
+        return [template, REMINDER, schema, *(EXTRA_NOTES.values() if self.view.show else ())]
+
+    @property
+    def _form(self) -> tuple[str, JsonObject]:
+        return (PROMPT, SCHEMA) if self.ratings else (SHORT_PROMPT, SHORT_SCHEMA)
 
     @property
     def needs_target(self) -> bool:
@@ -51,7 +60,7 @@ class Judge(PanelScorer):
         return self
 
     def metrics(self, items: Sequence[Item]) -> Sequence[str]:
-        return DIMENSIONS
+        return DIMENSIONS if self.ratings else ()
 
     def validate_item(self, item: Item) -> str | None:
         if targets(item) or rubric_text(item.rubric) or rubric_text(self.rubric):
@@ -61,11 +70,16 @@ class Judge(PanelScorer):
     async def grade(self, item: Item, response: Response, ask: Ask) -> Score:
         task, extras = self.view.task(item), self.view.extras(item, response)
         answer = shown_answer(response, item, self.rubric, self.view.shown_prompt)
-        prompt = judge_prompt(item, answer, self.rubric, task, extras)
+        template, schema = self._form
+        prompt = judge_prompt(item, answer, self.rubric, task, extras, template)
         material = "\n".join([task, *(text for _, text in extras), answer])
         value, verdicts = await self.ask_panel(
-            prompt, SCHEMA, partial(read_verdict, material=material), ask
+            prompt, schema, partial(read_verdict, material=material), ask
         )
+        if not self.ratings:
+            # Ratings that a judge adds unasked are on no stated scale.
+            asked = {id_: {"value": v.value, "reason": v.reason} for id_, v in verdicts.items()}
+            return Score(value=value, details=self.panel_details(asked))
         ratings = {
             name: [each.dimensions[name] for each in verdicts.values() if name in each.dimensions]
             for name in DIMENSIONS
