@@ -40,14 +40,14 @@ def graded(store, labels, separator=","):
     return ids
 
 
-def test_a_sample_is_blind_shuffled_in_proportion_and_safe_in_a_spreadsheet(cli, store):
+def test_a_sample_is_blind_shuffled_and_safe_in_a_spreadsheet(cli, store):
     assert cli("label", "sums", "--size", 20, "--output", "sample.csv").code == 0
     text = Path("sample.csv").read_text("utf-8-sig")
     rows = list(csv.DictReader(io.StringIO(text)))
     assert list(rows[0]) == ["id", "question", "reference", "rubric", "answer", "label"]
     assert "secret" not in text
     right = [row["answer"] == row["reference"] for row in rows]
-    assert (len(right), sum(right)) == (20, 15)
+    assert len(right) == 20
     assert right != sorted(right)
     assert '\'=SUM(A1), "é"\nor so' in {row["answer"] for row in rows}
 
@@ -112,12 +112,15 @@ def test_only_what_could_be_a_formula_is_escaped():
     assert all(spreadsheet_safe(t) == t for t in ("-5", "a=b", ""))
 
 
-def test_the_queue_keeps_the_true_shares_wherever_one_stops_without_a_rhythm(store):
+def test_the_page_and_the_sheet_share_one_order_and_people_share_the_work(store):
     standing = read_standing(store, Project.find(), "sums")
-    queue = LabelQueue(store, standing, grade_sources(standing.version.scorer)[0], "ann")
-    answer, wrong = queue.next_ungraded(), []
-    for place in range(40):
-        wrong += [place] * (answer.answer != answer.reference)
-        assert abs(len(wrong) - (place + 1) / 4) <= 1
-        answer = queue.next_ungraded(answer.id, skip=True)
-    assert len({place % 4 for place in wrong}) > 2
+    version = standing.version
+    ids = [answer.id for answer in draw_sample(store, "sums", 40, "ann")]
+    record_labels(store, "sums", dict.fromkeys(ids[:3], 1), "bo")
+    queue = LabelQueue(store, standing, version, grade_sources(version.scorer)[0], "ann")
+    offered = []
+    for _ in range(41):
+        offered.append(queue.next_ungraded(skipped=offered).id)
+    assert offered == [*ids[3:], *ids[:4]]
+    assert queue.next_ungraded(ids[9]).id == ids[9]
+    assert draw_sample(store, "sums:endpoint/secret", 1, "ann")[0].id == ids[3]

@@ -15,6 +15,7 @@ from benchledger.domain.errors import InputError, format_count
 from benchledger.domain.measures import dollars
 
 if TYPE_CHECKING:
+    from benchledger.domain.corrections import CorrectedScore
     from benchledger.services.quality import BlindAnswer
 
 _RUNS_HELP = f"{RUN_HELP} A benchmark's name stands for each model's latest."
@@ -109,7 +110,9 @@ def predict(
 
 
 def label(
-    benchmark: Annotated[str, Argument(help="A name, or NAME@VERSION.")],
+    benchmark: Annotated[
+        str, Argument(help="A name or NAME@VERSION, or one run: its id, or BENCHMARK:MODEL.")
+    ],
     size: Annotated[int, Option(min=1, metavar="N", help="How many answers to draw.")] = 50,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the sample as CSV.")
@@ -126,9 +129,9 @@ def label(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Grade a blind sample of answers, so that the audit can compare the scorer with you."""
+    """Grade a blind, random sample of answers, to check the scorer and correct its scores."""
     from benchledger.config.project import Project
-    from benchledger.services.labels import report_standing
+    from benchledger.services.labels import advise_one_model, corrected_scores, report_standing
     from benchledger.services.quality import draw_sample, format_sheet, record_labels, write_sheet
 
     if labels and output:
@@ -137,14 +140,17 @@ def label(
     with project.open(create=False) as store:
         if labels:
             done = record_labels(store, benchmark, labels, by, metric=metric)
+            corrected = corrected_scores(store, benchmark)
             if json:
-                print_json(done)
+                print_json(dict(done) | {"corrected": corrected})
             else:
                 say(f"Labels by {done.by}: {done.recorded} recorded, {done.unchanged} unchanged.")
+                _print_corrected(corrected)
             report_standing(store, project, benchmark, notify)
             return
         report_standing(store, project, benchmark, notify)
         sample = draw_sample(store, benchmark, size, by, metric=metric)
+        advise_one_model(store, benchmark, notify)
         if not sample:
             note("You have labelled every stored answer.")
         elif output:
@@ -159,10 +165,16 @@ def label(
         elif output is None and sys.stdin.isatty() and sys.stdout.isatty():
             for answer, value in _ask_for_labels(sample):
                 record_labels(store, benchmark, {answer.id: value}, by, metric=metric)
+            _print_corrected(corrected_scores(store, benchmark))
         elif output is None:
             sys.stdout.write(format_sheet(sample))
             if sample:
                 note(f"Fill in the column 'label', then: benchledger label {benchmark} --from FILE")
+
+
+def _print_corrected(corrected: list["CorrectedScore"]) -> None:
+    for each in corrected:
+        say(each.with_its_run)
 
 
 def _ask_for_labels(sample: list["BlindAnswer"]) -> Iterator[tuple["BlindAnswer", float]]:

@@ -69,6 +69,8 @@ def print_audit(audit: Audit) -> None:
         _print_results_at_fault(check)
     _print_item_analysis(audit.item_analysis)
     _print_suspects(audit)
+    for corrected in audit.corrected:
+        say(f"\n{corrected.with_its_run}")
     if audit.predictions:
         say()
         print_predictions(audit.predictions)

@@ -212,17 +212,24 @@ def _print_result(
 
     With `as_list`, the JSON holds the runs under the key `runs`. Otherwise it is the one run.
     """
-    from benchledger.cli.run_views import print_effects, print_metrics, print_run, run_json
+    from benchledger.cli.run_views import (
+        print_corrected,
+        print_effects,
+        print_metrics,
+        print_run,
+        run_json,
+    )
     from benchledger.services.run_notes import report_warnings
 
     if json:
-        runs = [run_json(report.run, report.effects) for report in result.reports]
+        runs = [run_json(each.run, each.effects, each.corrected) for each in result.reports]
         print_json(({"runs": runs} if as_list else runs[0]) | dict(result.decision or {}))
     else:
         for n, report in enumerate(result.reports):
             if n and result.reports[n - 1].run.metrics:
                 say()
             print_run(report.run)
+            print_corrected(report.corrected)
             print_metrics(report.run)
             print_effects(report.effects)
         if result.decision:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchledger.cli.output import excerpt, format_interval, format_time, percent, print_table, say
 from benchledger.domain.classes import ClassScore
+from benchledger.domain.corrections import CorrectedScore
 from benchledger.domain.errors import format_count
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Message
@@ -59,9 +60,17 @@ def print_run(run: Run) -> None:
         say(f"Its process has died. To go on: benchledger resume {run.run}", "yellow")
 
 
-def run_json(run: Run, effects: Sequence["Effect"]) -> dict[str, Any]:
-    """Return the run as `--json` prints it. Only a run with variants has the key `variants`."""
-    return dict(run) | ({"variants": effects} if effects else {})
+def print_corrected(corrected: Sequence[CorrectedScore]) -> None:
+    for each in corrected:
+        say(str(each), "yellow" if each.score is None else "")
+
+
+def run_json(
+    run: Run, effects: Sequence["Effect"], corrected: Sequence[CorrectedScore]
+) -> dict[str, Any]:
+    """Return the run as `--json` prints it, with `variants` and `corrected` if it has any."""
+    further = {"variants": effects, "corrected": corrected}
+    return dict(run) | {key: value for key, value in further.items() if value}
 
 
 def print_run_details(run: Run) -> None:

@@ -54,11 +54,12 @@ def show(
 
     overview = not (items or item or json)
     with Project.find().open(create=False) as store, store.reading() as snapshot:
-        found, effects, answers, doubts = read_run(
+        found, effects, answers, doubts, corrected = read_run(
             snapshot, run, item=item, with_answers=items or overview, with_doubts=overview
         )
     if json:
-        print_json(view.run_json(found, effects) | ({"results": answers} if items or item else {}))
+        results = {"results": answers} if items or item else {}
+        print_json(view.run_json(found, effects, corrected) | results)
         return
     view.print_run(found)
     if item:
@@ -68,6 +69,7 @@ def show(
         say()
         view.print_answers(answers)
     else:
+        view.print_corrected(corrected)
         view.print_run_details(found)
         view.print_effects(effects)
         view.print_misses(found, answers)

@@ -93,6 +93,8 @@ def _show_verdict(last: DatedAudit) -> None:
 
 def _show_other_checks(source: Reader, version: BenchmarkVersion, last: DatedAudit) -> None:
     checks, unmeasured = last.audit.checks, last.audit.unmeasured
+    for corrected in last.audit.corrected:
+        st.text(corrected.with_its_run)
     if warned := [check for check in checks if check.status == "warn"]:
         with st.container(border=True):
             _show_checks(source, version, warned)

@@ -3,7 +3,7 @@
 It is the only page that writes to the ledger, and it does so at each grade.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
 import streamlit as st
@@ -12,20 +12,24 @@ from benchledger.config.project import Project
 from benchledger.dashboards.answers import show_text
 from benchledger.dashboards.ledger import open_snapshot, show_empty_ledger
 from benchledger.dashboards.login import current_visitor
-from benchledger.dashboards.navigation import choose, choose_benchmark, excerpt
+from benchledger.dashboards.navigation import choose, choose_benchmark, excerpt, run_id_from_url
+from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import BenchledgerError, InputError, format_count
+from benchledger.domain.runs import Run
 from benchledger.services.labels import (
     GradeSource,
     LabelQueue,
-    LabelStanding,
     StoredAnswer,
+    corrected_scores,
     count_labels,
+    count_sample,
+    find_labelled,
     grade_sources,
     read_standing,
     save_labels,
 )
 from benchledger.services.quality import BlindAnswer
-from benchledger.storage.runs import list_series
+from benchledger.storage.runs import list_runs, list_series
 from benchledger.storage.store import Reader
 
 _GRADES = {1.0: "Pass", 0.5: "Partial", 0.0: "Fail"}
@@ -46,12 +50,12 @@ if (count?.getBoundingClientRect().top < 60) count.scrollIntoView();
 
 @dataclass
 class _Place:
-    """Where a visitor is in their queue. Without it, the queue goes on from their last grade."""
+    """Where a visitor is in their queue. Without it, what they skipped is offered again."""
 
     benchmark: str
     person: str
     ungraded: str | None = None
-    skips: bool = False
+    skipped: list[str] = field(default_factory=list)
     reviewed: str | None = None
     """The graded answer that they went back to."""
     saved: str | None = None
@@ -73,7 +77,8 @@ class _Place:
 
     def skip(self) -> None:
         self.review(None)
-        self.skips = True
+        self.skipped = [key for key in self.skipped if key != self.ungraded]
+        self.skipped += filter(None, [self.ungraded])
 
 
 def show() -> None:
@@ -83,8 +88,8 @@ def show() -> None:
             show_empty_ledger()
             return
         st.caption(
-            "Grade recent answers without seeing their model or score. `benchledger audit "
-            "BENCHMARK` then measures how well the judge agrees with you."
+            "Grade a random sample of answers without seeing their score. Your grades correct "
+            "the score, and `benchledger audit BENCHMARK` compares the judge with you."
         )
         if not current_visitor().may_write:
             st.info("This dashboard is read-only. To label here, start it with:")
@@ -101,26 +106,46 @@ def _show_labelling(project: Project, source: Reader, benchmarks: list[str]) -> 
     with left:
         benchmark = choose_benchmark(benchmarks)
         standing = read_standing(source, project, benchmark)
-        graded = _choose_grade(standing)
     with right:
         person = _ask_for_name()
+    left, right = st.columns(2)
+    with left:
+        run = _choose_run(source, benchmark)
+    version = find_labelled(source, run.run)[0] if run else standing.version
+    with right:
+        graded = _choose_grade(version)
     if notes := " ".join(standing.notes()):
         st.warning(notes)
     if commands := "\n".join(standing.commands()):
         st.code(commands, language=None, wrap_lines=True)
-    count = count_labels(source, standing, graded)
+    reference = run.run if run else str(version)
+    count = count_sample(source, run, graded) if run else count_labels(source, standing, graded)
     st.container(key="count").progress(count.share, str(count))
     if not person:
         st.caption("Give your name first. It is recorded with each label.")
-        return
-    key = f"place {(benchmark, graded.metric, person)}"
-    place = st.session_state.setdefault(key, _Place(benchmark, person))
-    _show_queue(LabelQueue(source, standing, graded, person), place, graded)
+    else:
+        key = f"place {(reference, graded.metric, person)}"
+        place = st.session_state.setdefault(key, _Place(benchmark, person))
+        _show_queue(LabelQueue(source, standing, version, graded, person, run), place, graded)
+    # Hidden at first, since each grade's effect on it gives the judge's verdict away.
+    if st.toggle("Show the corrected score"):
+        found = [c for c in corrected_scores(source, reference) if c.metric == graded.metric]
+        for line in [each.with_its_run for each in found] or ["No answer has a label yet."]:
+            st.text(line)
 
 
-def _choose_grade(standing: LabelStanding) -> GradeSource:
+def _choose_run(source: Reader, benchmark: str) -> Run | None:
+    """Let the visitor keep to one run, whose score then needs fewer labels to be corrected."""
+    runs = {run.run: run for run in reversed(list_runs(source, benchmark)) if not run.trial}
+    titles = {key: f"{run.model} · {run.time:%Y-%m-%d %H:%M} · {key}" for key, run in runs.items()}
+    titles = {"": "Recent runs of every model"} | titles
+    run_id_from_url(source, "run")
+    return runs.get(choose("run", "Answers of", list(titles), describe=titles.__getitem__))
+
+
+def _choose_grade(version: BenchmarkVersion) -> GradeSource:
     """Let the visitor choose between the score and further judges, where there are any."""
-    named = {each.metric or "score": each for each in grade_sources(standing.version.scorer)}
+    named = {each.metric or "score": each for each in grade_sources(version.scorer)}
     if len(named) == 1:
         return named["score"]
     chosen = choose("metric", "Grade for", list(named), default=st.session_state.get("graded for"))
@@ -142,8 +167,8 @@ def _ask_for_name() -> str:
 
 
 def _show_queue(queue: LabelQueue, place: _Place, graded: GradeSource) -> None:
-    ungraded = queue.next_ungraded(place.ungraded, skip=place.skips)
-    place.ungraded, place.skips = ungraded.id if ungraded else None, False
+    ungraded = queue.next_ungraded(place.ungraded, place.skipped)
+    place.ungraded = ungraded.id if ungraded else None
     earlier = queue.read(*queue.grades)
     answer = earlier.get(place.reviewed or "", ungraded)
     with st.container():

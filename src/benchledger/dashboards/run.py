@@ -17,8 +17,10 @@ from benchledger.domain.runs import Run
 from benchledger.queries.answer_costs import with_answer_costs
 from benchledger.queries.liveness import has_died
 from benchledger.queries.verdicts import DatedVerdict, last_verdict
+from benchledger.services.labels import corrected_scores
 from benchledger.services.results import list_runs
 from benchledger.services.run_notes import metric_error_notes
+from benchledger.storage.labels import has_answers
 from benchledger.storage.store import Reader
 from benchledger.storage.versions import read_model
 
@@ -52,9 +54,10 @@ def _show_summary(project: Project, source: Reader, run: Run) -> None:
     _show_status(source, run)
     show_figures(_figures(run), _MEANINGS)
     _show_errors(run)
+    _show_corrected(source, run)
     if verdict := last_verdict(source, run, project.baseline_names()):
         _show_verdict(verdict)
-    _show_links(run)
+    _show_links(source, run)
     with st.expander("Settings"):
         model = read_model(source, run.model_version)
         facts = {"Model": model.id, **_facts(run)}
@@ -115,6 +118,14 @@ def _show_errors(run: Run) -> None:
         st.text(", ".join(notes))
 
 
+def _show_corrected(source: Reader, run: Run) -> None:
+    for each in () if run.trial else corrected_scores(source, run.run):
+        with st.container(border=True, gap="xsmall"):
+            st.text(each.headline)
+            if each.notes:
+                st.text(" ".join(each.notes))
+
+
 def _show_verdict(verdict: DatedVerdict) -> None:
     when = f"{verdict.time:%Y-%m-%d %H:%M} UTC"
     if verdict.outdated:
@@ -125,7 +136,7 @@ def _show_verdict(verdict: DatedVerdict) -> None:
         st.markdown(f"Gate: :{colour}-badge[{verdict.state}] on {when}.")
 
 
-def _show_links(run: Run) -> None:
+def _show_links(source: Reader, run: Run) -> None:
     with st.container(horizontal=True):
         if run.errors or run.metric_errors:
             show_link("**Read the errors →**", "run", run=run.run, outcome="error")
@@ -135,6 +146,8 @@ def _show_links(run: Run) -> None:
             show_link("Items by night →", "items", benchmark=run.benchmark, model=run.model)
         version = short(run.benchmark_version)
         show_link("Benchmark →", "benchmark", benchmark=run.benchmark, version=version)
+        if not run.trial and has_answers(source, run.run):
+            show_link("Label a sample →", "label", benchmark=run.benchmark, run=run.run)
         if run.derived_from:
             show_link("The run that was rescored →", "run", run=run.derived_from)
 

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from benchledger.domain.corrections import CorrectedScore
 from benchledger.domain.values import FrozenModel, Interval, JsonObject, Name, Text
 
 Outcome = Literal["hit", "miss", "pending", "late"]
@@ -134,6 +135,8 @@ class Audit(FrozenModel):
     history: tuple[Calibration, ...] = ()
     settings_hash: str | None = None
     """Identifies the `quality` settings that were applied. An old audit may have none."""
+    corrected: tuple[CorrectedScore, ...] = ()
+    """Each model's score as people would have given it, where they labelled its answers."""
     served_judges: tuple[str, ...] = ()
 
     @property

@@ -27,6 +27,7 @@ from benchledger.quality.checks.runs import calibration_history
 from benchledger.quality.context import AuditContext, Grade
 from benchledger.quality.grades import grade_sources
 from benchledger.quality.item_analysis import summarise_items
+from benchledger.quality.label_correction import correct_models
 from benchledger.quality.predictions import grade_predictions
 from benchledger.queries.versions import find_version
 from benchledger.scoring.judge.panel import with_benchmark_prompt
@@ -140,6 +141,7 @@ def audit_benchmark(
     served = set(session.served_judges)
     if earlier and ((night and known) or not served):  # Some verdicts are still the earlier ones.
         served.update(earlier.served_judges)
+    corrected = tuple(correct_models(store, context.name, context.version))
     with store.writing() as writer:
         if isinstance(target, Benchmark):
             register_benchmark(writer, target)
@@ -152,6 +154,7 @@ def audit_benchmark(
             checks=checks,
             suspects=suspects,
             item_analysis=analysis,
+            corrected=corrected,
             predictions=grade_predictions(writer, context.name, context.version),
             history=calibration_history(writer, context.name),
             served_judges=tuple(sorted(served)),

@@ -1,22 +1,25 @@
 """Puts recent answers in the order in which one person grades them.
 
-The order follows from the answers and the person, and the place in it from their labels. So nothing
-but the ledger is needed to go on where they were.
+The order follows from the runs, and the place in it from the labels. So nothing but the ledger is
+needed to go on.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from benchledger.domain.hashing import text_hash
+from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.domain.runs import Run
 from benchledger.formats.labels import BlindAnswer
 from benchledger.quality.grades import GradeSource
 from benchledger.quality.label_standing import LabelStanding
 from benchledger.quality.labels import (
-    StoredAnswer,
     blind_answers,
+    in_labelling_order,
     nothing_to_grade,
+    read_labels,
     read_own_labels,
-    recent_answers,
+    recent_runs,
+    stored_answers,
+    without_models,
 )
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
@@ -25,14 +28,29 @@ _READ_AT_ONCE = 50
 
 
 class LabelQueue:
+    """The answers of a version's recent runs, or of one `run` of it.
+
+    Those that nobody has labelled come first, so that several people make one sample larger.
+    """
+
     def __init__(
-        self, source: Reader, standing: LabelStanding, graded: GradeSource, person: str
+        self,
+        source: Reader,
+        standing: LabelStanding,
+        version: BenchmarkVersion,
+        graded: GradeSource,
+        person: str,
+        run: Run | None = None,
     ) -> None:
-        self._source, self._version, self._graded = source, standing.version, graded
-        name, version = standing.version.benchmark, standing.version.version
-        runs = [run for run in list_runs(source, name) if run.benchmark_version == version]
-        recent = recent_answers(source, runs, graded)
-        self._order = _in_proportion(recent, graded, person.casefold())
+        self._source, self._version, self._graded = source, version, graded
+        name = version.benchmark
+        every = (r for r in list_runs(source, name) if r.benchmark_version == version.version)
+        runs = [run] if run else recent_runs(source, list(every))
+        recent = stored_answers(source, runs, graded)
+        done = without_models(source, version, read_labels(source, name))
+        self._order = sorted(
+            in_labelling_order(source, runs, graded, recent), key=done.__contains__
+        )
         labelled = (standing.counted | standing.to_rescore).items()
         self.stored = {key: each.answer for key, each in labelled if each.graded == graded} | recent
         own = read_own_labels(source, name, person)
@@ -43,15 +61,16 @@ class LabelQueue:
         """Read these answers, leaving out any that was redacted."""
         return self._read(list(keys))[0]
 
-    def next_ungraded(self, start: str | None = None, *, skip: bool = False) -> BlindAnswer | None:
-        """Return the first ungraded answer from `start` on, or after it with `skip`.
+    def next_ungraded(
+        self, shown: str | None = None, skipped: Sequence[str] = ()
+    ) -> BlindAnswer | None:
+        """Return the answer that is `shown` until it is graded, and then the first ungraded one.
 
-        By default that is from the one graded last. Skipped answers come round again at the end.
+        The `skipped` ones come round again at the end, in the order given.
         """
-        places = {key: place for place, key in enumerate(self._order)}
-        known = (key for key in (start, *reversed(self.grades)) if key in places)
-        place = next((places[key] + skip for key in known if key), 0)
-        waiting = [k for k in self._order[place:] + self._order[:place] if k not in self.grades]
+        turns = {shown: -1} | {key: turn for turn, key in enumerate(skipped, 1)}
+        waiting = [key for key in self._order if key not in self.grades]
+        waiting.sort(key=lambda key: turns.get(key, 0))
         problem = None
         for first in range(0, len(waiting), _READ_AT_ONCE):
             readable, problem = self._read(waiting[first : first + _READ_AT_ONCE])
@@ -64,24 +83,3 @@ class LabelQueue:
     def _read(self, keys: list[str]) -> tuple[dict[str, BlindAnswer], str | None]:
         wanted = {key: self.stored[key] for key in keys}
         return blind_answers(self._source, self._version, self._graded, wanted)
-
-
-def _in_proportion(
-    answers: Mapping[str, StoredAnswer], graded: GradeSource, person: str
-) -> list[str]:
-    """Shuffle answers so that passed and failed ones have their true shares wherever one stops.
-
-    Kappa depends on those shares. Each answer is moved at random within its turn, so that no rhythm
-    gives a score away. Answers without a score come last, since their labels would not count.
-    """
-    chance = {key: int(text_hash(person + key)[:12], 16) for key in answers}
-    by_grade: dict[float | None, list[str]] = defaultdict(list)
-    for key in sorted(answers, key=chance.__getitem__):
-        grade = graded.grade(answers[key].result)
-        by_grade[None if grade is None else round(grade * 2)].append(key)
-    places = {
-        key: (grade is None, (turn + chance[key] % 1000 / 1000) / len(keys))
-        for grade, keys in by_grade.items()
-        for turn, key in enumerate(keys)
-    }
-    return sorted(places, key=places.__getitem__)

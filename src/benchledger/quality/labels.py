@@ -6,9 +6,10 @@ metric, and one for groundedness only with the same passages.
 """
 
 import getpass
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from math import inf
 from pathlib import Path
-from random import Random
 from typing import NamedTuple
 
 from benchledger.domain.benchmarks import BenchmarkVersion
@@ -21,6 +22,7 @@ from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import FrozenModel, validate_as
 from benchledger.formats.labels import BlindAnswer, read_sheet
 from benchledger.quality.grades import GradeSource, grade_sources
+from benchledger.quality.label_order import latest_with_answers, random_order
 from benchledger.queries.versions import find_version
 from benchledger.scoring.base import ScoringError
 from benchledger.scoring.judge.case import CaseView
@@ -30,11 +32,12 @@ from benchledger.scoring.registry import rubric_of
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.labels import has_answers
 from benchledger.storage.results import read_responses, read_results
-from benchledger.storage.runs import list_runs
+from benchledger.storage.runs import find_run, list_runs, list_series
 from benchledger.storage.store import Reader, Store
-from benchledger.storage.versions import read_entries, read_items
+from benchledger.storage.versions import get_version, read_entries, read_items
 
 RECENT_RESULTS = 10_000
+FEWEST_ANSWERS = 20
 FEWEST_UNUSUAL = 3
 """How many answers must have another grade than the commonest, for kappa to mean anything."""
 _GROUNDED_RUBRIC = (
@@ -62,6 +65,19 @@ class RecordedLabels(FrozenModel):
     unchanged: int
 
 
+def find_labelled(source: Reader, reference: str) -> tuple[BenchmarkVersion, Run | None]:
+    """Find the benchmark version that is to be labelled, and the run if `reference` names one."""
+    try:
+        return find_version(source, reference), None
+    except InputError:
+        if not re.fullmatch(r"[0-9a-fA-F]{4,}|.+:.+", reference):
+            raise
+    run = find_run(source, reference)
+    if run.trial:
+        raise InputError(f"Run {run.run} is a trial, whose answers are not labelled. Name another.")
+    return get_version(source, run.benchmark, run.benchmark_version), run
+
+
 def draw_sample(
     source: Reader,
     benchmark: str,
@@ -70,30 +86,42 @@ def draw_sample(
     *,
     metric: str | None = None,
 ) -> list[BlindAnswer]:
-    """Draw up to `size` answers that `by` has not labelled, shuffled and without model or score.
+    """Draw up to `size` answers that `by` has not labelled, at random and without model or score.
 
-    The sample stays the same until they label some. Taking every n-th in order of score gives each
-    answer the same chance, and passed and failed ones their true shares, which kappa depends on.
+    The sample stays the same until they label some. If `benchmark` names a run, only its answers
+    are drawn, and first those that nobody has labelled, so that people can share the work.
     `metric` names a secondary judge to label for.
     """
-    version = find_version(source, benchmark)
-    runs = [
-        r for r in list_runs(source, version.benchmark) if r.benchmark_version == version.version
-    ]
+    version, run = find_labelled(source, benchmark)
+    every = [run] if run else list_runs(source, version.benchmark)
+    runs = [each for each in every if each.benchmark_version == version.version]
     graded = _labelled_grades(version, metric)[0]
     stored = stored_answers(source, runs, graded)
     readable, problem = blind_answers(source, version, graded, stored)
     if not readable:
         raise nothing_to_grade(version, problem)
     own = read_own_labels(source, version.benchmark, _person(by))
-    unlabelled = sorted(
-        readable.keys() - own.keys(), key=lambda key: (graded.grade(stored[key].result) or 0, key)
-    )
-    random, size = Random("".join(sorted(unlabelled))), min(size, len(unlabelled))
-    start = random.randrange(len(unlabelled) or 1)
-    drawn = [unlabelled[(start + n * len(unlabelled)) // size] for n in range(size)]
-    random.shuffle(drawn)
-    return [readable[key] for key in drawn]
+    order = in_labelling_order(source, runs, graded, readable.keys() - own.keys())
+    if run:
+        done = without_models(source, version, read_labels(source, version.benchmark))
+        order.sort(key=done.__contains__)
+    return [readable[key] for key in order[:size]]
+
+
+def in_labelling_order(
+    source: Reader, runs: Sequence[Run], graded: GradeSource, answers: Iterable[str]
+) -> list[str]:
+    """Sort answer ids so that wherever one stops, each model's latest run has a random sample.
+
+    The answers that only older runs gave follow, shuffled.
+    """
+    times: dict[str, float] = {}
+    for run in latest_with_answers(source, runs):
+        for time, entry, result in random_order(source, run):
+            if result.answer is not None:
+                key = answer_id(entry.hash, graded.answer_hash(result))
+                times[key] = min(time, times.get(key, inf))
+    return sorted(answers, key=lambda key: (times.get(key, inf), key))
 
 
 def blind_answers(
@@ -135,10 +163,10 @@ def record_labels(
     All are recorded, or none. A person's new grade for an answer replaces their old one. An id
     says which metric it was drawn for, and `metric` refuses those of any other.
     """
-    version, person = find_version(store, benchmark), _person(by)
+    version, person = find_labelled(store, benchmark)[0], _person(by)
     name, sources = version.benchmark, _labelled_grades(version, metric)
     runs = list_runs(store, name)
-    stored = recent_answers(store, runs, sources[0])
+    stored = stored_answers(store, recent_runs(store, runs), sources[0])
     if isinstance(labels, Path) or labels.keys() - stored.keys():
         for graded in sources:
             stored |= stored_answers(store, runs, graded)
@@ -182,6 +210,22 @@ def read_labels(source: Reader, benchmark: str) -> dict[str, dict[str, float]]:
         person = spellings.setdefault(label.by.casefold(), label.by)
         labels.setdefault(answer_id(label.item_hash, label.answer_hash), {})[person] = label.value
     return labels
+
+
+def without_models(
+    source: Reader, version: BenchmarkVersion, labels: Mapping[str, Mapping[str, float]]
+) -> dict[str, dict[str, float]]:
+    """Drop the labels that were given under the name of one of the benchmark's models or judges."""
+    ids = [model for benchmark, model in list_series(source) if benchmark == version.benchmark]
+    ids += (
+        id_ for each in grade_sources(version.scorer) if each.spec for id_ in each.spec.judge_ids
+    )
+    models = {name.casefold() for id_ in ids for name in (id_, id_.rpartition("/")[2])}
+    kept = (
+        (key, {name: value for name, value in given.items() if name.casefold() not in models})
+        for key, given in labels.items()
+    )
+    return {key: given for key, given in kept if given}
 
 
 def read_own_labels(source: Reader, benchmark: str, person: str) -> dict[str, float]:
@@ -231,17 +275,15 @@ def _labelled_grades(version: BenchmarkVersion, metric: str | None) -> list[Grad
     return [named[metric]]
 
 
-def recent_answers(
-    source: Reader, runs: Sequence[Run], graded: GradeSource
-) -> dict[str, StoredAnswer]:
-    """Read the latest runs' answers, taking runs with answers until they hold `RECENT_RESULTS`."""
+def recent_runs(source: Reader, runs: Sequence[Run]) -> list[Run]:
+    """Take the latest runs with answers until they hold `RECENT_RESULTS`, oldest first."""
     latest: list[Run] = []
     results = 0
     for run in reversed(runs):
         if results < RECENT_RESULTS and not run.trial and has_answers(source, run.run):
             latest.append(run)
             results += run.scored
-    return stored_answers(source, reversed(latest), graded)
+    return latest[::-1]
 
 
 def answer_id(item_hash: str, answer_hash: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.domain.corrections import CorrectedScore
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.runs import Run
 from benchledger.queries import versions
@@ -56,6 +57,7 @@ class RunDetails(NamedTuple):
     answers: Sequence[Answer]
     doubts: Sequence[str]
     """Signs that the scorer marked answers by their spelling."""
+    corrected: Sequence[CorrectedScore]
 
 
 class ListedVersion(NamedTuple):
@@ -84,6 +86,7 @@ def read_run(
 
     The answers and the spelling warnings each read many texts, so either can be left out.
     """
+    from benchledger.quality.label_correction import correct_run
     from benchledger.quality.run_warnings import run_warnings
     from benchledger.variants.report import variant_effects
 
@@ -95,7 +98,7 @@ def read_run(
             raise InputError(f"Run {run.run} has no result for {item}. {suggestion(item, known)}")
         answers = [answer for answer in answers if answer.item == item]
     doubts = run_warnings(source, run) if with_doubts else []
-    return RunDetails(run, variant_effects(source, run), answers, doubts)
+    return RunDetails(run, variant_effects(source, run), answers, doubts, correct_run(source, run))
 
 
 def list_versions(source: Reader) -> list[ListedVersion]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from benchledger.config.project import Project
 from benchledger.config.scorers import resolve_pairwise_judge
+from benchledger.domain.corrections import CorrectedScore
 from benchledger.domain.decisions import Decision
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.runs import Run
@@ -20,6 +21,7 @@ from benchledger.llm.base import Model, StopReason
 from benchledger.llm.budget import remaining, require_prices
 from benchledger.llm.catalog import model_warnings
 from benchledger.llm.event_loop import wait_for
+from benchledger.quality.label_correction import correct_run
 from benchledger.quality.run_warnings import run_warnings
 from benchledger.queries.answers import Answer, read_answers
 from benchledger.running.controls import require_controls
@@ -70,6 +72,8 @@ class RunReport:
     """Signs that the score may mislead."""
     answers: Sequence[Answer]
     """Read only for a finished run with errors, to say what they were."""
+    corrected: Sequence[CorrectedScore] = ()
+    """What labels already say of it, as after rescoring or where the answers are unchanged."""
 
     @property
     def interrupted(self) -> bool:
@@ -359,6 +363,7 @@ def report_on(project: Project, source: Reader, result: RunResult) -> RunReport:
         effects=variant_effects(source, run),
         doubts=run_warnings(source, run),
         answers=read_answers(source, run) if has_errors else (),
+        corrected=[each for each in correct_run(source, run) if each.score is not None],
     )
 
 

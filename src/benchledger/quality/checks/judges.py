@@ -16,14 +16,13 @@ from benchledger.domain.audits import Measurement
 from benchledger.domain.errors import format_list
 from benchledger.quality.context import ITEMS_NAMED, AuditContext, skipped
 from benchledger.quality.label_standing import advise_rescoring
-from benchledger.quality.labels import FEWEST_UNUSUAL, read_labels, stored_answers
+from benchledger.quality.labels import FEWEST_ANSWERS, FEWEST_UNUSUAL, read_labels, stored_answers
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.item_rules import primary_scorer
 from benchledger.stats.agreement import AgreementEstimate, alpha, kappa, leniency, trait_bias
 from benchledger.storage.texts import read_texts
 from benchledger.storage.versions import read_model
 
-FEWEST_ANSWERS = 20
 _REGULAR_SHARE = 0.9
 
 _AGREEMENT = "judge_agreement"
@@ -279,6 +278,12 @@ def vendor(model: str) -> str:
     name = model.lower().removeprefix("python:").rpartition("/")[2]
     known = (maker for maker, family in _FAMILIES.items() if re.search(family, name))
     return next(known, re.split("[^a-z]", name)[0] or name)
+
+
+def looks_like_a_model(name: str) -> bool:
+    """Whether a labeller's name reads as a model's. A person may be called Claude, but not 4."""
+    has_family = re.search("|".join(_FAMILIES.values()), name.lower())
+    return bool(has_family and re.search(r"gpt|[\d/]", name.lower()) and "@" not in name)
 
 
 def _biases(
