@@ -204,6 +204,32 @@ def test_what_can_move_a_verdict_is_in_the_hash(change):
     assert rebuild_scorer(spec(**change)).spec == spec(**change)
 
 
+def test_a_judge_with_ratings_keeps_the_released_identity():
+    released = {
+        "models": [{"id": "a/b", "parameters": {"temperature": 0.0}}],
+        "prompt": "fce710c085b457c2",
+    }
+    assert spec().arguments == spec(ratings=True).arguments == released
+    short = spec(ratings=False)
+    assert short.arguments["ratings"] is False
+    assert short.arguments["prompt"] != released["prompt"]
+    assert rebuild_scorer(short).spec == short
+
+
+def test_without_ratings_none_is_asked_for_offered_or_kept():
+    unasked = says("incorrect", dimensions={"safety": 1}, failure_mode="no_plan")
+    score, [prompt] = grade([[unasked]], ratings=False, rubric={"fail": "swears"})
+    assert (score.value, score.metrics, score.failure_mode) == (0, {}, None)
+    assert score.details["judges"] == [{"judge": PANEL[0], "value": 0, "reason": "Checked."}]
+    assert "swears" in prompt
+    assert not any(word in prompt for word in ("conciseness", *FAILURE_MODES))
+    assert not rebuild_scorer(spec(ratings=False)).metrics([ITEM])
+    with pytest.raises(ScoringError, match="repeats a verdict"):
+        grade([[PLANTED]], answer=PLANTED, ratings=False)
+    with pytest.raises(InputError, match="asks for no ratings"):
+        spec(name="grounded", ratings=False)
+
+
 def test_how_a_judge_is_reached_is_not_in_the_hash():
     moved = spec(api_base=f"{URL}/b", api_key_env="K", price={"input": 1, "output": 1}, timeout=5)
     assert moved == spec(temperature=0)

@@ -118,7 +118,7 @@ def _show_labelling(project: Project, source: Reader, benchmarks: list[str]) -> 
         st.warning(notes)
     if commands := "\n".join(standing.commands()):
         st.code(commands, language=None, wrap_lines=True)
-    reference = run.run if run else str(version)
+    reference = run.run if run else f"{benchmark}@{version.version}"
     count = count_sample(source, run, graded) if run else count_labels(source, standing, graded)
     st.container(key="count").progress(count.share, str(count))
     if not person:

@@ -48,9 +48,8 @@ class LabelQueue:
         runs = [run] if run else recent_runs(source, list(every))
         recent = stored_answers(source, runs, graded)
         done = without_models(source, version, read_labels(source, name))
-        self._order = sorted(
-            in_labelling_order(source, runs, graded, recent), key=done.__contains__
-        )
+        self._order = in_labelling_order(source, runs, graded, recent)
+        self._order.sort(key=done.__contains__)
         labelled = (standing.counted | standing.to_rescore).items()
         self.stored = {key: each.answer for key, each in labelled if each.graded == graded} | recent
         own = read_own_labels(source, name, person)

@@ -217,9 +217,8 @@ def without_models(
 ) -> dict[str, dict[str, float]]:
     """Drop the labels that were given under the name of one of the benchmark's models or judges."""
     ids = [model for benchmark, model in list_series(source) if benchmark == version.benchmark]
-    ids += (
-        id_ for each in grade_sources(version.scorer) if each.spec for id_ in each.spec.judge_ids
-    )
+    for graded in grade_sources(version.scorer):
+        ids += graded.spec.judge_ids if graded.spec else ()
     models = {name.casefold() for id_ in ids for name in (id_, id_.rpartition("/")[2])}
     kept = (
         (key, {name: value for name, value in given.items() if name.casefold() not in models})
