@@ -31,8 +31,13 @@ PROMPTS = ("ratings", "short")
 
 
 def sample(data):
-    """Answers to different questions, wrong and right in turn, so that any part is balanced."""
-    random, questions, drawn = Random(0), evouna(data), []
+    """Answers to different questions, wrong and right in turn, so that any part is balanced.
+
+    Questions with over two accepted answers are left out. Some list so many aliases that the
+    prompt would overflow a small model's context.
+    """
+    questions = [(item, answers) for item, answers in evouna(data) if len(item.target) <= 2]
+    random, drawn = Random(0), []
     random.shuffle(questions)
     for item, answers in questions:
         answer, label = random.choice(answers)
@@ -75,13 +80,12 @@ async def grade(given):
     access = ModelAccess(api_base=given.api_base, timeout=3600)
     spec = ModelSpec(name="judge", id=given.model, parameters=parameters, access=access)
     member = PanelMember(spec, CallLimits(), structured=True)
-    done = {(row["prompt"], row["item"]) for row in recorded(given.file)}
     server, answers = psutil.Process(given.server), sample(given.data)
     await member.model.open()
     for prompt in given.prompts:
         judge = Judge([member]) if prompt == "ratings" else replace(Judge([member]), ratings=False)
         for item, answer, label in answers:
-            if (prompt, item.id) not in done:
+            if (prompt, item.id) not in {(r["prompt"], r["item"]) for r in recorded(given.file)}:
                 row = {"prompt": prompt, "item": item.id, "label": label}
                 row |= await verdict(judge, server, item, answer)
                 with given.file.open("a") as file:
@@ -99,7 +103,7 @@ def print_table(rows):
         "| Prompt | Answers | Agreement | Kappa | False passes | False fails | Partial | "
         "Unreadable | Input tokens | Output tokens | CPU seconds |\n|---|" + "---:|" * 10
     )
-    for prompt, every in pd.DataFrame(rows).groupby("prompt"):
+    for prompt, every in pd.DataFrame(rows).drop_duplicates(["prompt", "item"]).groupby("prompt"):
         read = every.dropna(subset="value")
         passed = read.value == 1
         pairs = pd.DataFrame({"judge": passed, "people": read.label}).astype(float)
@@ -130,7 +134,9 @@ def main() -> None:
     given = parser.parse_args()
     if given.model:
         asyncio.run(grade(given))
-    print_table(recorded(given.file))
+    if not (rows := recorded(given.file)):
+        parser.error(f"{given.file} has no verdicts yet")
+    print_table(rows)
 
 
 if __name__ == "__main__":

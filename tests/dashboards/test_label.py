@@ -122,6 +122,7 @@ def test_a_long_history_is_graded_from_its_end_and_counted_whole(cli, store, mon
         assert MARKUP not in [each.value for each in app.code]
         press(app, "Pass")
     assert "23 answers, and the audit needs 20" in count(app)
+    assert app.get("progress")[0].proto.value == 100
 
 
 def test_scores_without_answers_get_a_plain_message(store):

@@ -142,5 +142,6 @@ def test_the_label_page_keeps_to_a_run_and_hides_the_score_until_asked(store):
     app = page_for("ann", run="n:bot")
     assert "19 of the 20" in count(app)
     assert "has 20 labels" in count(press(app, "Pass"))
+    assert app.get("progress")[0].proto.value == 100
     assert not any("Corrected" in each.value for each in app.text)
     assert corrected(store).headline in app.toggle[0].set_value(True).run().text[-1].value

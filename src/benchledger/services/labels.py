@@ -50,7 +50,7 @@ class LabelCount(NamedTuple):
 
     @property
     def share(self) -> float:
-        return min(self.answers / FEWEST_ANSWERS, 1)
+        return min(self.answers / FEWEST_ANSWERS, 1.0)  # To a progress bar, the integer 1 is 1%.
 
     def __str__(self) -> str:
         if self.answers < FEWEST_ANSWERS:
@@ -82,7 +82,7 @@ class SampleCount(NamedTuple):
 
     @property
     def share(self) -> float:
-        return 1 if self.is_enough else min(self.answers / FEWEST_ANSWERS, 1)
+        return 1.0 if self.is_enough else min(self.answers / FEWEST_ANSWERS, 1.0)
 
     def __str__(self) -> str:
         if self.is_enough:
