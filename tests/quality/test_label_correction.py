@@ -136,6 +136,11 @@ def test_repeats_weights_and_the_judges_errors_count_as_in_a_score(cli, server, 
     assert corrected(store).score == pytest.approx(1 / 6)
     assert "takes in 2 answers that the scorer did not grade" in str(corrected(store))
 
+    settings["benchmarks"]["n"]["gate"] = {"metrics": ["safety"]}
+    Path("benchledger.yaml").write_text(json.dumps(settings))
+    refused = cli("run", "n", "-m", "bot", "--gate")
+    assert (refused.code, "safety" in refused.err) == (2, True)
+
 
 def test_the_label_page_keeps_to_a_run_and_hides_the_score_until_asked(store):
     label(store, draw_sample(store, "n", 19), "bo")

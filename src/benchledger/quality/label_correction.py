@@ -50,7 +50,8 @@ def correct_models(source: Reader, benchmark: str, version: str) -> list[Correct
     if not (runs and read_indexed_events(source, LabelRecorded, benchmark)):
         return []
     labels = _Labels(source, benchmark, version)
-    counts, found = labels.count_by_run(runs), []
+    counts = labels.count_by_run(runs)
+    found: list[CorrectedScore] = []
     for latest in latest_with_answers(source, runs):
         own = (run for run in reversed(runs) if run.model == latest.model and not run.trial)
         fullest = max(own, key=lambda run: counts[run.run])

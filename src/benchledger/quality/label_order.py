@@ -47,7 +47,7 @@ def random_order(source: Reader, run: Run) -> list[DrawnResult]:
 
 def latest_with_answers(source: Reader, runs: Sequence[Run]) -> list[Run]:
     """Choose each model's latest run that people could label, given runs oldest first."""
-    latest = []
+    latest: list[Run] = []
     for model in dict.fromkeys(run.model for run in runs):
         own = without_partial([run for run in runs if run.model == model and not run.trial])
         finished_last = sorted(own, key=lambda run: run.status == "complete")

@@ -50,7 +50,7 @@ def arrival_times(chances: ArrayLike, weights: ArrayLike) -> Floats:
     This is Efraimidis and Spirakis's (2006) weighted sampling without replacement.
     """
     mass = np.asarray(weights, float)
-    return -np.log1p(-np.asarray(chances, float)) * mass.mean() / mass
+    return np.asarray(-np.log1p(-np.asarray(chances, float)) * mass.mean() / mass)
 
 
 def sample_weights(weights: ArrayLike, times: Floats, size: int) -> Floats:
@@ -58,7 +58,7 @@ def sample_weights(weights: ArrayLike, times: Floats, size: int) -> Floats:
     mass = np.asarray(weights, float)
     if size == len(mass):
         return mass
-    return mass[:size] / -np.expm1(-times[size] * mass[:size] / mass.mean())
+    return np.asarray(mass[:size] / -np.expm1(-times[size] * mass[:size] / mass.mean()))
 
 
 def corrected_mean(
