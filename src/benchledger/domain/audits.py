@@ -6,15 +6,19 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from benchledger.domain.corrections import CorrectedScore
+from benchledger.domain.errors import format_count
 from benchledger.domain.values import FrozenModel, Interval, JsonObject, Name, Text
 
 Outcome = Literal["hit", "miss", "pending", "late"]
+Purpose = Literal["guard", "rank"]
+"""A benchmark guards a product against drops, or ranks models."""
 
 # Stored audits are read by these findings, so they must not change.
 NO_JUDGE = "No judge gives the score. To use one: --scorer judge --scorer-arg model=MODEL"
 NO_SCORE = "The benchmark has no score."
 NO_CONTEXT = "No item has a `context` or `tools` to take away."
 NO_WRONG_ANSWER = "No item expects a call or a particular answer, so any text is right."
+NO_RANKING = "A benchmark that guards a product need not tell models apart."
 
 
 class Prediction(FrozenModel):
@@ -101,6 +105,24 @@ class SuspectItem(FrozenModel):
     """The evidence in words. It quotes no item and no answer."""
 
 
+class FailedItem(FrozenModel):
+    """An item that every model fails. A stored audit has neither its reference nor its answers."""
+
+    item: str
+    models: int
+    """How many models have a score for it."""
+    agreeing: int
+    """The most models that state the same other answer."""
+    reference: tuple[str, ...] = ()
+    answers: dict[str, str] = Field(default_factory=dict)
+    """By model, the strongest first."""
+
+    @property
+    def reason(self) -> str:
+        same = f"; {self.agreeing} give the same other answer" if self.agreeing > 1 else ""
+        return f"all {self.models} models fail{same}"
+
+
 class ItemSummary(FrozenModel):
     """What item analysis found over the models that ran a version."""
 
@@ -115,9 +137,17 @@ class ItemSummary(FrozenModel):
     """The items on which every model scored zero."""
     saturated: tuple[str, ...] = ()
     """The items on which every model got full marks."""
+    failed_by_all: tuple[FailedItem, ...] = ()
+    """The items on which two or more models have a score, and none gets half marks."""
     suspects_from: Literal["scores", "answers"] | None = None
     suspicions: tuple[SuspectItem, ...] = ()
     """The reasons for the first few suspects."""
+
+    @property
+    def failures(self) -> tuple[FailedItem, ...]:
+        """The items that every model fails. An old audit recorded only the dead ones."""
+        dead = (FailedItem(item=item, models=self.models, agreeing=0) for item in self.dead)
+        return self.failed_by_all or tuple(dead)
 
 
 class Audit(FrozenModel):
@@ -127,6 +157,8 @@ class Audit(FrozenModel):
     benchmark_version: str
     passed: bool
     strict: bool = False
+    purpose: Purpose = "rank"
+    """What the benchmark was checked for. Old audits took every benchmark for a ranking."""
     checks: tuple[Check, ...]
     suspects: tuple[str, ...] = ()
     """Items whose reference is probably wrong, the most suspect first."""
@@ -140,6 +172,23 @@ class Audit(FrozenModel):
     served_judges: tuple[str, ...] = ()
 
     @property
+    def state_of_references(self) -> str:
+        """Say what the models' results show of the references, or that they can show nothing."""
+        found = self.item_analysis
+        failed = f"Every model fails {format_count(len(found.failures), 'item')}."
+        if self.suspects:
+            verdict = f"The audit doubts {format_count(len(self.suspects), 'reference')}."
+        elif found.skipped == NO_SCORE:
+            verdict = "Without scores, a wrong reference cannot be found."
+        elif found.skipped or not found.models:
+            verdict = "Too few models have run to tell whether a reference is wrong."
+        elif found.failures:
+            return f"{failed} Read their answers, since the reference or the scorer may be wrong."
+        else:
+            verdict = "No reference is in doubt."
+        return f"{verdict} {failed}" if found.failures else verdict
+
+    @property
     def unmeasured(self) -> list[Check]:
         """The skipped checks that lacked data, as against those that do not apply."""
         # Without a judge, a comparison with people's labels is optional.
@@ -148,6 +197,6 @@ class Audit(FrozenModel):
             check
             for check in self.checks
             if check.status == "skipped"
-            and check.finding not in (NO_JUDGE, NO_SCORE, NO_CONTEXT, NO_WRONG_ANSWER)
+            and check.finding not in (NO_JUDGE, NO_SCORE, NO_CONTEXT, NO_WRONG_ANSWER, NO_RANKING)
             and (has_judge or check.name != "judge_agreement")
         ]
