@@ -150,3 +150,7 @@ def test_the_label_page_keeps_to_a_run_and_hides_the_score_until_asked(store):
     assert app.get("progress")[0].proto.value == 100
     assert not any("Corrected" in each.value for each in app.text)
     assert corrected(store).headline in app.toggle[0].set_value(True).run().text[-1].value
+
+
+def test_the_order_never_changes_since_stored_samples_depend_on_it(store):
+    assert [int(each.reference) for each in draw_sample(store, "n", 5)] == [63, 12, 16, 34, 93]
