@@ -72,6 +72,8 @@ def print_audit(audit: Audit) -> None:
     say(f"\n{audit.state_of_references}")
     _print_suspects(audit)
     _print_failures(audit.item_analysis.failures)
+    for corrected in audit.corrected:
+        say(f"\n{corrected.with_its_run}")
     if audit.predictions:
         say()
         print_predictions(audit.predictions)
