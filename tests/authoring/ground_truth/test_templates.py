@@ -132,3 +132,12 @@ def test_values_cannot_blow_up_a_text():
     long = [{"name": "a", "choices": ["x" * 5000]}]
     with pytest.raises(TruthError, match="fill in more than 200,000 characters"):
         instances(template("{a}" * 5000, "1", parameters=long), 0, 1)
+
+
+def test_a_simulation_can_have_a_value_for_each_trader_in_each_period():
+    steps = [{"name": f"cash{n + 1}", "formula": f"cash{n} + b"} for n in range(120)]
+    parameters = [span("cash0", 2, 99), span("b", 2, 99)]
+    made = template("Add {b} to {cash0}, daily.", "cash120", parameters=parameters, derived=steps)
+    (found,) = instances(made, 1, 1)
+    income, start = numbers(found.question)
+    assert Decimal(found.answer) == start + 120 * income

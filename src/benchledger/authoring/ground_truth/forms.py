@@ -84,7 +84,7 @@ class Template(FrozenModel):
     """Texts and SQL show a value as {name}. Formulas use the bare name."""
 
     parameters: tuple[Parameter, ...] = Field(min_length=1, max_length=40)
-    derived: tuple[Derived, ...] = Field(default=(), max_length=40)
+    derived: tuple[Derived, ...] = Field(default=(), max_length=400)
     conditions: tuple[Formula, ...] = Field(
         default=(), max_length=20, description="What drawn values must meet, such as price > cost"
     )
