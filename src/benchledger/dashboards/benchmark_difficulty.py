@@ -147,7 +147,7 @@ def _show_figures(found: ItemSummary, purpose: Purpose) -> None:
         ),
         ("Dead items", f"{len(found.dead):,}", "No model scores."),
         (
-            "Saturated items" if purpose == "rank" else "Items all pass",
+            "Saturated items" if purpose == "rank" else "Passed by all",
             f"{len(found.saturated):,}",
             "Every model gets full marks.",
         ),

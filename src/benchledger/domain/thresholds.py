@@ -152,7 +152,9 @@ DEFAULTS = (
         purpose="rank",
     ),
     # The gate passes no drop as large as this, so its test should be able to confirm one.
-    Threshold(DETECTABLE_DROP, "", at_most=0.2, purpose="guard"),
+    Threshold(
+        DETECTABLE_DROP, "The gate can miss a drop of that size.", at_most=0.2, purpose="guard"
+    ),
     Threshold("coverage", "Add items.", at_least=24, unit="number"),
     Threshold(
         "coverage.categories",

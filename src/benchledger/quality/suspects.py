@@ -73,11 +73,11 @@ def summarise_items(
 
 def _failed_by_all(analysis: ItemAnalysis, answers: Integers) -> tuple[FailedItem, ...]:
     """List the items that no model passes, first those on which most give the same answer."""
-    failed = ~(analysis.scores >= 0.5).any(axis=0)
+    passes = (analysis.scores >= 0.5).sum(axis=0)
     found = (
         FailedItem(item=item.id, models=item.models, agreeing=_most_agreeing(answers[:, n]))
         for n, item in enumerate(analysis.items)
-        if failed[n] and item.models >= FEWEST_TO_FAIL
+        if not passes[n] and item.models >= FEWEST_TO_FAIL
     )
     return tuple(sorted(found, key=lambda each: -each.agreeing))
 
