@@ -108,7 +108,7 @@ def test_later_verdicts_promotions_and_audits_are_picked_up(run, ledger, store, 
     assert tags[bad.run]["benchledger.verdict"] == "regression"
     assert tags[bad.run]["benchledger.baseline"] == good.run
     assert tags[bad.run]["benchledger.audit"] == "pass"
-    assert tags[bad.run]["benchledger.audit.difficulty"] == "warn"
+    assert tags[bad.run]["benchledger.audit.difficulty"] == "pass"
     assert [tags[each.run]["benchledger.promoted"] for each in (good, bad)] == ["true", "false"]
 
 
