@@ -31,8 +31,9 @@ def test_an_audit_is_true_only_if_it_passed(ledger, cli):
     assert audit
     assert audit.model_dump(mode="json") == cli("audit", "support", "--json").json
     assert list(audit.to_frame().name) == [check.name for check in audit.checks]
-    assert not ledger.audit("support", strict=True)
-    assert "fail (blank_answer" in repr(ledger.audit("support", scorer=lambda answer: True))
+    failed = ledger.audit("support", scorer=lambda answer: True)
+    assert not failed
+    assert "fail (blank_answer" in repr(failed)
 
 
 def test_tables_come_as_frames(ledger, runs):
