@@ -17,7 +17,8 @@ def find_purpose(source: Reader, project: Project, target: Benchmark | Benchmark
     An authored benchmark has the purpose that it was written for.
     """
     name = target.name if isinstance(target, Benchmark) else target.benchmark
-    if isinstance(target, Benchmark) and target.reading and name not in project.settings.benchmarks:
+    reading = target.reading if isinstance(target, Benchmark) else None
+    if reading and not reading.stored and name not in project.settings.benchmarks:
         return _recorded_purpose(source, name) or "guard"
     return purpose_by_name(source, project, name)
 
