@@ -44,7 +44,7 @@ def load(
     measure([BENCHLEDGER, "import", *files], folder)
     with Store(folder / ".benchledger/ledger.db") as store:
         read = [read_target(store, find_version(store, name_of(file))) for file in files]
-        table = TargetTable.of([each for each in read if each.name in order.benchmarks])
+        table = TargetTable.of(store, [each for each in read if each.name in order.benchmarks])
         others = [each for each in read if each.name not in order.benchmarks]
         return SelectionProblem.of(store, order, table, []), others
 

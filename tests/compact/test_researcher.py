@@ -2,14 +2,9 @@ import json
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
 
-from benchledger.compact.rank_agreement import pairwise
-from benchledger.compact.researcher import cross_fitted_agreement
-from benchledger.compact.subset_choice import Limit, choose, scores_on
-from benchledger.compact.subsets import Pool
 from benchledger.domain.events import AgentReplied, BenchmarkCompacted, SealedTargetRead
 from tests.authoring.studio import Studio
 from tests.compact.field import answer, check, filed, ids, live, load, results
@@ -116,24 +111,6 @@ def test_beating_the_pick_that_it_started_from_is_not_enough(cli, server, compac
     research = compact(Script(server, take_the_best)).json["researcher"]
     assert 15 / 21 < research["validation"] < research["to_beat"] == pytest.approx(18 / 21)
     assert not research["kept"]
-
-
-def pool_of(scores):
-    items = scores.shape[1]
-    return Pool(scores, np.full(items, 1 / items), np.zeros(items, int), np.ones(items, bool))
-
-
-def test_the_bar_does_not_learn_from_the_models_that_it_is_tested_on():
-    """In pure noise, only a pick that has seen a model can place it much better than by chance."""
-    seen, tested, bars, leaks = np.arange(18), np.arange(6, 18), [], []
-    for seed in range(4):
-        random = np.random.default_rng(seed)
-        pool = pool_of(random.integers(2, size=(18, 400)).astype(float))
-        bars.append(cross_fitted_agreement(pool, Limit(10), "item_response", seen, tested, random))
-        pick = choose(pool, Limit(10), random, "item_response").subset
-        leaks.append(pairwise(scores_on(pool, pick)[tested], pool.targets[tested]))
-    assert np.mean(bars) < 0.62
-    assert np.mean(leaks) > 0.8
 
 
 def test_it_stops_at_its_limits_and_the_automatic_pick_is_frozen(cli, server, compact):

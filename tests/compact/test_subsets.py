@@ -9,7 +9,7 @@ from scipy.stats import pearsonr, somersd
 
 from benchledger.compact import subsets
 from benchledger.compact.rank_agreement import agreement, interval, pairwise
-from benchledger.compact.subset_choice import METHODS, Limit, best_method, choose, k_fold, scores_on
+from benchledger.compact.subset_choice import METHODS, Limit, best_method, choose, cross_validate, scores_on
 from benchledger.compact.subsets import Pool
 
 
@@ -58,9 +58,8 @@ def test_intervals_cover_the_agreement_and_the_gain_of_the_population(models):
     truths = 1 - np.arctan([0.3, 0.45]) / np.pi
     for _ in range(300):
         target = random.normal(size=models)
-        folds = k_fold(models, random)
         ours, other = (
-            agreement([(rows, [scores[rows]]) for rows in folds], target).credits
+            agreement([(np.arange(models), [scores])], target).credits
             for scores in (target + noise * random.normal(size=models) for noise in (0.3, 0.45))
         )
         (low, high), (least, most) = interval(ours), interval(ours - other, lowest=-1)
@@ -70,10 +69,12 @@ def test_intervals_cover_the_agreement_and_the_gain_of_the_population(models):
 
 
 @pytest.mark.parametrize("models", [4, 5, 8, 9, 20])
-def test_every_model_is_set_aside_in_turn(models):
-    groups = k_fold(models, default_rng(0))
-    assert set(np.concatenate(groups)) == set(range(models))
-    assert all(3 <= len(set(group)) == len(group) < models for group in groups)
+def test_every_pair_of_models_is_set_aside_in_turn(models):
+    pool, everyone = population(default_rng(0), models), np.arange(models)
+    folds = cross_validate(pool, Limit(5), "stratified", everyone, everyone, default_rng(0))
+    pairs = {pair for fold in folds for pair in combinations(fold.unseen, 2)}
+    assert pairs == set(combinations(everyone, 2))
+    assert all(len(fold.unseen) <= models / 2 for fold in folds)
 
 
 def test_a_stratified_sample_is_unbiased_and_spread_over_strata():

@@ -182,7 +182,7 @@ def _print_compaction(found: "Compaction") -> None:
     tried = ", ".join(f"{method} {percent(each)}" for method, each in found.validation.items())
     models = len(found.selection_models)
     say(
-        f"Method: {found.method}, from {format_count(models, 'model')}."
+        f"Method: {found.method}, from {format_count(models, 'model version')}."
         + (f" In cross-validation: {tried}." if tried else "")
     )
     _print_targets(found)
@@ -205,9 +205,9 @@ def _print_targets(found: "Compaction") -> None:
     rows = found.targets
     if found.tested_on is None:
         return
-    tested_on = f"the {format_count(len(found.held_out_models), 'held-out model')}"
+    tested_on = f"the {format_count(rows[0].models, 'held-out model')}"
     if found.tested_on == "folds":
-        tested_on = "unseen models, with the selection done again without each part of them"
+        tested_on = f"unseen models, with {found.method} applied again without each pair"
     say(f"\nPairwise agreement (and score correlation) on {tested_on}:")
     columns = ("compact", "random", "pick", "all_items", "ceiling")
     filled = [column for column in columns if any(getattr(row, column) for row in rows)]
@@ -227,7 +227,8 @@ def _print_targets(found: "Compaction") -> None:
 
 
 def _target_title(row: "TargetComparison") -> str:
-    return f"{row.target} (sealed, look {row.looks})" if row.kind == "sealed" else row.target
+    state = "not sealed" if row.seen_items else "sealed"
+    return f"{row.target} ({state}, look {row.looks})" if row.kind == "sealed" else row.target
 
 
 def _format_fit(fit: "Fit | None") -> str:

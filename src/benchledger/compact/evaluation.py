@@ -6,55 +6,25 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from benchledger.compact.rank_agreement import LEAST_TO_COMPARE, Agreement, agreement, interval
+from benchledger.compact.rank_agreement import Agreement, agreement, interval
 from benchledger.compact.report import Fit, TargetComparison
 from benchledger.compact.subset_choice import (
     FALLBACK,
+    LEAST_TO_TEST,
     LEAST_TO_VALIDATE,
+    RANDOM_DRAWS,
     Fold,
     SubsetChoice,
     random_subsets,
     scores_on,
 )
 from benchledger.compact.subsets import Subset
-from benchledger.compact.targets import LEAST_COVERAGE, TargetBenchmark, TargetTable, read_target
-from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.compact.targets import LEAST_COVERAGE, TargetBenchmark, TargetTable
 from benchledger.domain.errors import format_list
-from benchledger.domain.events import BenchmarkCompacted, SealedTargetRead
 from benchledger.stats.means import Floats
-from benchledger.storage.event_index import read_indexed_events
-from benchledger.storage.store import Reader, Store
 
 ALL_SOURCES = "all sources"
-
-
-def read_sealed_target(
-    store: Store, version: BenchmarkVersion, compact: str, compact_version: str
-) -> TargetBenchmark:
-    """Record in the ledger that a sealed target is being read, and then read its scores.
-
-    The event is committed first, so that no interruption can hide the reading.
-    """
-    look = SealedTargetRead(
-        benchmark=version.benchmark,
-        version=version.version,
-        compact=compact,
-        compact_version=compact_version,
-    )
-    with store.writing() as writer:
-        writer.append(look)
-    with store.reading() as source:
-        return read_target(source, version)
-
-
-def with_looks(source: Reader, row: TargetComparison) -> TargetComparison:
-    """Add to a sealed target's row how often it has been read, and for how many versions."""
-    if row.kind != "sealed":
-        return row
-    looks = [
-        f.event.compact_version for f in read_indexed_events(source, SealedTargetRead, row.target)
-    ]
-    return row.model_copy(update={"looks": len(looks), "versions_tried": len(set(looks))})
+_DRAWS_PER_FOLD = 40
 
 
 def compare(
@@ -73,15 +43,17 @@ def compare(
     totals = {each.name: each.totals(table.models) for each in (*table.sources, *sealed)}
     ours = [[scores_on(pool, fold.subset)] for fold in folds]
     picked = [[scores_on(pool, pick)] if pick else []] * len(folds)
+    draws = _DRAWS_PER_FOLD if len(folds) * _DRAWS_PER_FOLD >= RANDOM_DRAWS else RANDOM_DRAWS
     drawn = [
-        [scores_on(pool, each) for each in random_subsets(pool, len(fold.subset.items), random)]
+        [scores_on(pool, s) for s in random_subsets(pool, len(fold.subset.items), random, draws)]
         for fold in folds
     ]
-    tested = sorted({row for fold in folds for row in fold.unseen})
+    tested = np.array(sorted({row for fold in folds for row in fold.unseen}), dtype=np.int64)
 
     def against(target: Floats, by_fold: Sequence[Sequence[Floats]]) -> Agreement | None:
         pairs = zip((fold.unseen for fold in folds), by_fold, strict=True)
-        return agreement([(rows, [s[rows] for s in draws]) for rows, draws in pairs], target)
+        scores = [(rows, [each[rows] for each in vectors]) for rows, vectors in pairs]
+        return agreement(scores, target, pool.families)
 
     def fit(found: Agreement | None) -> Fit | None:
         if found is None:
@@ -99,7 +71,7 @@ def compare(
         return TargetComparison(
             target=name,
             kind=kind,
-            models=int(np.isfinite(target[tested]).sum()),
+            models=pool.count_models(tested[np.isfinite(target[tested])]),
             compact=fit(compact),
             random=fit(chance),
             pick=fit(against(target, picked)),
@@ -143,8 +115,8 @@ def selection_notes(
         yield "Selection may add nothing: its lead over a random sample could be chance."
     if whole.compact is None:
         yield (
-            f"Nothing shows that it ranks models as the whole does. That takes {LEAST_TO_COMPARE} "
-            "models with different scores, and one more to learn from."
+            f"Nothing shows that it ranks models as the whole does. That takes {LEAST_TO_TEST} "
+            "models with different scores."
         )
     elif whole.compact.interval is None:
         yield f"The figures rest on only {whole.models} models, too few for an interval."
@@ -163,29 +135,10 @@ def excluded_model_notes(table: TargetTable) -> Iterator[str]:
         yield f"{len(partial)} model versions lack results on some source, and are left out."
 
 
-def sealed_target_notes(
-    source: Reader,
-    table: TargetTable,
-    sealed: Sequence[TargetBenchmark],
-    rows: Sequence[TargetComparison],
-) -> Iterator[str]:
-    """Yield notes on sealed targets that are no longer independent, or that show no gain."""
-    by_name = {row.target: row for row in rows if row.kind == "sealed"}
-    learnt_from = {
-        n for f in read_indexed_events(source, BenchmarkCompacted) for n in f.event.sources
-    }
-    ours = {column.entry.hash for column in table.columns}
-    for target in sealed:
-        name, row = target.name, by_name[target.name]
-        if (row.versions_tried or 0) > 1:
-            yield (
-                f"{name} has now been read {row.looks} times, for {row.versions_tried} different "
-                "versions. If you choose among them by it, it is no longer a sealed test."
-            )
-        if name in learnt_from:
-            yield f"{name} was a source of an earlier compact benchmark, so it has been seen."
-        if shared := sum(entry.hash in ours for entry in target.entries):
-            yield f"{name} shares {shared} items with the sources, so it is not wholly sealed."
+def sealed_target_notes(rows: Sequence[TargetComparison]) -> Iterator[str]:
+    """Yield notes on sealed targets that show no gain."""
+    for row in (row for row in rows if row.kind == "sealed"):
+        name = row.target
         if row.gain is None:
             yield f"Too few unseen models have different results on {name} to compare with it."
         elif row.gain <= 0:

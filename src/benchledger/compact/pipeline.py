@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from benchledger.compact import evaluation
-from benchledger.compact.evaluation import compare, read_sealed_target, with_looks
+from benchledger.compact.contest import judge_picks
+from benchledger.compact.evaluation import compare
 from benchledger.compact.freezing import Draft, assemble, freeze, require_mixable
 from benchledger.compact.new_items import ItemCommissioner, ResearchBudget
 from benchledger.compact.problem import (
@@ -20,13 +21,8 @@ from benchledger.compact.problem import (
 )
 from benchledger.compact.report import ChosenItem, Compaction, Research
 from benchledger.compact.researcher import METHOD, Researcher
-from benchledger.compact.subset_choice import (
-    Fold,
-    SubsetChoice,
-    cross_validate,
-    hold_out,
-    train_test_split,
-)
+from benchledger.compact.seal import inspect_seals, read_sealed_target
+from benchledger.compact.subset_choice import Fold, SubsetChoice, cross_validate, train_test_split
 from benchledger.compact.targets import TargetTable, read_target
 from benchledger.config.project import Project
 from benchledger.domain.events import BenchmarkCompacted
@@ -47,6 +43,7 @@ class _Selection:
     seen: Integers
     folds: list[Fold]
     research: Research | None = None
+    notes: tuple[str, ...] = ()
 
 
 def compact(
@@ -66,7 +63,7 @@ def compact(
         sources, sealed_versions = find_target_versions(source, request)
         name = choose_name(source, project, request, [each.benchmark for each in sources])
         require_mixable({each.benchmark: each.scorer for each in sources})
-        table = TargetTable.of([read_target(source, each) for each in sources])
+        table = TargetTable.of(source, [read_target(source, each) for each in sources])
         limits = thresholds(project.quality(name), judged=False, strict=request.strict)
         problem = SelectionProblem.of(source, request, table, limits)
     pick = read_user_pick(table, request.pick) if request.pick is not None else None
@@ -85,11 +82,15 @@ def compact(
     if frozen:
         freeze(store, table, subset, draft, _event(selection, draft))
     sealed = [
-        read_sealed_target(store, each, name, draft.version) for each in sealed_versions if frozen
+        read_sealed_target(store, each, (name, draft.version), problem, pick)
+        for each in sealed_versions
+        if frozen
     ]
+    with store.reading() as source:
+        seals = inspect_seals(source, sealed, table.parts)
 
     compared = compare(table, selection.folds, pick, sealed, comparison_random)
-    rows = [with_looks(store, row) for row in compared]
+    rows = [seals[row.target].added_to(row) if row.kind == "sealed" else row for row in compared]
     unseen = np.setdiff1d(np.arange(len(table.models)), seen)
     return Compaction(
         benchmark=name,
@@ -110,8 +111,11 @@ def compact(
         checks=checks,
         researcher=selection.research,
         notes=(
-            *evaluation.selection_notes(table, choice, len(seen), rows[0]),
-            *evaluation.sealed_target_notes(store, table, sealed, rows),
+            *evaluation.selection_notes(table, choice, table.pool.count_models(seen), rows[0]),
+            *selection.notes,
+            *(note for seal in seals.values() for note in seal.notes()),
+            *evaluation.sealed_target_notes(rows),
+            *table.families.notes(),
             *evaluation.excluded_model_notes(table),
             *(_name_notes(store, draft) if frozen else ()),
         ),
@@ -121,16 +125,16 @@ def compact(
 def _select_automatically(problem: SelectionProblem, random: Generator) -> _Selection:
     """Select items without a researcher.
 
-    Without --hold-out, every model informs the choice, and cross-validation gives the figures.
+    Without --hold-out, every model informs the choice, and the figures come from cross-validating
+    the method that was chosen.
     """
-    request, models = problem.request, len(problem.table.models)
-    if request.hold_out:
-        seen, unseen = hold_out(models, request.hold_out, (), random)
+    if share := problem.request.hold_out:
+        seen, unseen = problem.hold_out(share, (), random)
         choice = problem.choose(seen, random)
         return _Selection(problem, choice, seen, [Fold(unseen, choice.subset)])
-    everyone = np.arange(models)
+    pool, everyone = problem.table.pool, np.arange(len(problem.table.models))
     choice = problem.choose(everyone, random)
-    folds = cross_validate(problem.table.pool, problem.limit, request.method, random)
+    folds = cross_validate(pool, problem.limit, choice.method, everyone, everyone, random)
     return _Selection(problem, choice, everyone, folds)
 
 
@@ -144,7 +148,7 @@ def _select_with_researcher(
     """Let the researcher agent revise an automatic selection, and keep the better of the two.
 
     A selection made by the agent cannot be cross-validated, so some models are held out from it
-    altogether.
+    altogether. The automatic selection is the one that --hold-out gives without a researcher.
     """
     budget = ResearchBudget(store, problem, config)
     spec = config.spec
@@ -153,19 +157,34 @@ def _select_with_researcher(
     config.warn_of_models([config.agent.spec, *others])
     known = commissioner.pilot_rows if commissioner else []
     share = problem.request.hold_out or _THIRD
-    seen, unseen = hold_out(len(problem.table.models), share, known, random)
-    shown, hidden = train_test_split(seen, _THIRD, known, random)
-    researcher = Researcher(store, problem, shown, problem.choose(shown, random), budget)
+    seen, unseen = problem.hold_out(share, known, random)
+    automatic = problem.choose(seen, random)
+    shown, hidden = train_test_split(problem.table.pool, seen, _THIRD, known, random)
+    start = automatic
+    if len(hidden):
+        # The automatic pick would give away the hidden models' scores, so its method picks again.
+        start = problem.choose(shown, random, automatic.method)
+    researcher = Researcher(store, problem, shown, start.subset, budget, is_tested=len(hidden) > 0)
     ending = researcher.run_turns(config.agent, commissioner)
-    research = researcher.evaluate(ending, seen, hidden if len(hidden) else shown, random)
-    if research.kept:
-        problem, choice = (
-            researcher.problem,
-            SubsetChoice(METHOD, researcher.subset.normalised(), {}),
-        )
-    else:
-        choice = problem.choose(seen, random)
-    return _Selection(problem, choice, seen, [Fold(unseen, choice.subset)], research)
+    revised = researcher.problem
+    verdict = judge_picks(
+        store, revised, automatic, start.subset, researcher.subset, seen, hidden, random
+    )
+    research = Research(
+        kept=verdict.kept,
+        steps=tuple(researcher.steps),
+        ending=ending,
+        validation=verdict.validation,
+        to_beat=verdict.to_beat,
+        commissioned=tuple(str(extra.version) for extra in revised.table.extras),
+        cost_usd=budget.used.usd if budget.is_priced else None,
+        tokens=budget.used.tokens,
+    )
+    choice = automatic
+    if verdict.kept:
+        problem, choice = revised, SubsetChoice(METHOD, researcher.subset.normalised(), {})
+    folds = [Fold(unseen, choice.subset)]
+    return _Selection(problem, choice, seen, folds, research, (verdict.note,))
 
 
 def _event(selection: _Selection, draft: Draft) -> BenchmarkCompacted:

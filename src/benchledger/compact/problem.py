@@ -1,7 +1,7 @@
 """Defines the selection problem: the request, the scores, and the limits and checks on a subset."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,14 @@ from pydantic import Field
 
 from benchledger.authoring.spec import Spec
 from benchledger.compact.rank_agreement import LEAST_TO_COMPARE, pairwise
-from benchledger.compact.subset_choice import METHODS, Limit, SubsetChoice, choose, scores_on
+from benchledger.compact.subset_choice import (
+    METHODS,
+    Limit,
+    SubsetChoice,
+    choose,
+    scores_on,
+    train_test_split,
+)
 from benchledger.compact.subsets import Subset
 from benchledger.compact.targets import Expenses, TargetBenchmark, TargetTable, read_expenses
 from benchledger.config.project import Project
@@ -199,10 +206,9 @@ def _dominance(table: TargetTable, seen: Integers, subset: Subset) -> Measuremen
     count = effective_count(dict(zip(ids, subset.weights.tolist(), strict=True)))
     parts = {"evenness": count / len(ids)}
     finding = f"By weight, the {len(ids)} items count as {count:.1f}."
-    variances = subset.weights**2 * table.pool.of_models(seen).imputed_scores[:, subset.items].var(
-        axis=0
-    )
-    if len(seen) >= LEAST_TO_COMPARE and variances.any():
+    scores = table.pool.of_models(seen).by_family().imputed_scores[:, subset.items]
+    variances = subset.weights**2 * scores.var(axis=0)
+    if len(scores) >= LEAST_TO_COMPARE and variances.any():
         parts["by_variance"] = effective_count(dict(zip(ids, variances.tolist(), strict=True)))
         finding += f" The differences between models rest on {parts['by_variance']:.1f}, in effect."
     return Measurement(name="dominance", value=count, finding=finding, parts=parts)
@@ -234,8 +240,27 @@ class SelectionProblem:
         table = replace(self.table, extras=[*self.table.extras, extra])
         return self.of(source, self.request, table, self.thresholds)
 
-    def choose(self, models: Integers, random: Generator) -> SubsetChoice:
-        found = choose(self.table.pool.of_models(models), self.limit, random, self.request.method)
+    def hold_out(
+        self, share: float, known: Collection[int], random: Generator
+    ) -> tuple[Integers, Integers]:
+        """Split the models into seen and held-out ones. Raises `InputError` if they are too few."""
+        pool, everyone = self.table.pool, np.arange(len(self.table.models))
+        seen, unseen = train_test_split(pool, everyone, share, known, random)
+        if len(unseen):
+            return seen, unseen
+        pilots = ", and the spec's pilot models cannot be held out" if known else ""
+        refusal = (
+            f"--hold-out and a researcher need {LEAST_TO_COMPARE} models to hold out and as many "
+            f"to learn from. There are {pool.count_models(everyone)} with results{pilots}. Run "
+            "more models, or do without these options."
+        )
+        raise InputError(" ".join([refusal, *self.table.families.notes()]))
+
+    def choose(
+        self, models: Integers, random: Generator, method: str | None = None
+    ) -> SubsetChoice:
+        pool = self.table.pool.of_models(models)
+        found = choose(pool, self.limit, random, method or self.request.method)
         return found._replace(subset=found.subset.normalised())
 
     def checks(self, source: Reader, models: Integers, subset: Subset) -> tuple[Check, ...]:
@@ -244,7 +269,9 @@ class SelectionProblem:
     def agreement(self, models: Integers, subset: Subset) -> float:
         """The subset's pairwise agreement with the sources together. NaN if all `models` tie."""
         pool = self.table.pool
-        return pairwise(scores_on(pool, subset)[models], pool.targets[models])
+        return pairwise(
+            scores_on(pool, subset)[models], pool.targets[models], pool.families[models]
+        )
 
 
 def read_user_pick(table: TargetTable, given: str) -> Subset:

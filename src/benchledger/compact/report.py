@@ -29,6 +29,7 @@ class TargetComparison(FrozenModel):
     target: str
     kind: Literal["source", "sources", "sealed"]
     models: int
+    """The versions of one model count once."""
     compact: Fit | None
     random: Fit | None
     pick: Fit | None
@@ -40,9 +41,11 @@ class TargetComparison(FrozenModel):
     """In pairwise agreement: compact minus random."""
     gain_interval: Interval | None
     looks: int | None = None
-    """How often this sealed target has been read, including this time."""
+    """How often this sealed target or a copy of it has been read, including this time."""
     versions_tried: int | None = None
-    """For how many different compact versions it has been read."""
+    """For how many different compact versions or picks it has been read."""
+    seen_items: int | None = None
+    """The most items that it shares with a source, now or earlier. With any, it is not sealed."""
 
 
 class Cost(FrozenModel):
@@ -63,6 +66,7 @@ class Research(FrozenModel):
     validation: float | None
     """Pairwise agreement of its pick, if possible on models whose scores it was not shown."""
     to_beat: float | None
+    """The same figure for the automatic pick, or for random samples if that one is blocked."""
     commissioned: tuple[str, ...]
     cost_usd: float | None
     tokens: int
@@ -82,7 +86,7 @@ class Compaction(FrozenModel):
     selection_models: tuple[str, ...]
     held_out_models: tuple[str, ...]
     tested_on: Literal["folds", "held_out"] | None
-    """`folds`: the whole selection was done again without each part of the models."""
+    """`folds`: the selection by `method` was done again without each part of the models."""
     targets: tuple[TargetComparison, ...]
     cost_usd: Cost | None
     pick_cost_usd: Cost | None

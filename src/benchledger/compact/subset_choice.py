@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from math import ceil, sqrt
+from itertools import combinations
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from numpy.random import Generator
 from benchledger.compact import subsets
 from benchledger.compact.rank_agreement import LEAST_TO_COMPARE, pairwise
 from benchledger.compact.subsets import Method, Pool, Subset, item_response, observed_means
-from benchledger.domain.errors import InputError
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 
@@ -22,7 +22,11 @@ METHODS: Mapping[str, Method] = {
     _DEFAULT_METHOD: item_response,
 }
 LEAST_TO_VALIDATE = 6
+LEAST_TO_TEST = 4
+"""Cross-validation leaves out two models, and a method needs two more to learn from."""
 RANDOM_DRAWS = 200
+_TEST_GROUPS = 8
+"""This makes at most 28 folds, each of which leaves out a quarter of the tested models."""
 _FALLBACK_DRAWS = 5
 _FEWEST_SPLITS, _MOST_SPLITS = 6, 16
 _VALIDATION_EFFORT = 2_000_000
@@ -75,9 +79,11 @@ def scores_on(pool: Pool, subset: Subset) -> Floats:
     return observed_means(pool.scores[:, subset.items], subset.weights)
 
 
-def random_subsets(pool: Pool, size: int, random: Generator) -> list[Subset]:
+def random_subsets(
+    pool: Pool, size: int, random: Generator, draws: int = RANDOM_DRAWS
+) -> list[Subset]:
     size = min(size, len(pool.candidates))
-    return [subsets.at_random(pool, size, random) for _ in range(RANDOM_DRAWS)]
+    return [subsets.at_random(pool, size, random) for _ in range(draws)]
 
 
 def split(models: int, aside: int, random: Generator) -> tuple[Integers, Integers]:
@@ -86,28 +92,18 @@ def split(models: int, aside: int, random: Generator) -> tuple[Integers, Integer
     return np.sort(order[aside:]), np.sort(order[:aside])
 
 
-def k_fold(models: int, random: Generator) -> list[Integers]:
-    """Divide the models into test folds of about a third each, which together cover them all.
-
-    A fold has at least three models, so folds may overlap. With too few models there are none.
-    """
-    aside = max(LEAST_TO_COMPARE, ceil(models / 3))
-    if aside >= models:
-        return []
-    return list(np.sort(np.resize(random.permutation(models), (ceil(models / aside), aside))))
-
-
 def choose(pool: Pool, limit: Limit, random: Generator, method: str | None = None) -> SubsetChoice:
     """Select a subset by `method`, or else by the method that does best in cross-validation.
 
-    At least one item must be affordable.
+    At least one item must be affordable. The subset is the same whether its method was named or
+    chosen.
     """
-    pool = limit.affordable(pool)
+    pool = limit.affordable(pool.by_family())
     limit = _clamp_size(limit, pool)
     pool = _thin(pool, max(_MOST_CANDIDATES, 2 * limit.size), random)
     if limit.size == len(pool.candidates) or not np.ptp(pool.targets):
         method = FALLBACK  # There is nothing to choose, or nothing to learn from.
-    results = {} if method else _compare_methods(pool, limit, random)
+    results = {} if method else _compare_methods(pool, limit, random.spawn(1)[0])
     method = method or (best_method(results) if results else FALLBACK)
     means = {name: float(each.mean()) for name, each in results.items()}
     return SubsetChoice(method, _select(method, pool, limit, random), means)
@@ -176,39 +172,38 @@ def _thin(pool: Pool, most: int, random: Generator) -> Pool:
     return replace(pool, eligible=shares > 0, thinned_shares=shares)
 
 
-def cross_validate(pool: Pool, limit: Limit, method: str | None, random: Generator) -> list[Fold]:
-    """Repeat the whole selection, including the choice of method, without each fold of models."""
+def cross_validate(
+    pool: Pool, limit: Limit, method: str, seen: Integers, tested: Integers, random: Generator
+) -> list[Fold]:
+    """Select by `method` from the `seen` rows again, without each pair of the `tested` among them.
+
+    This is leave-pair-out cross-validation, with many models in blocks. It leaves the method nearly
+    as many models as it has for the real selection, and keeps each family together. A fold in which
+    the method has nothing to learn from is dropped, since it would measure another method.
+    """
+    if pool.count_models(seen) < LEAST_TO_TEST:
+        return []
+    families = random.permutation(np.unique(pool.families[tested]))
     folds = []
-    for unseen in k_fold(len(pool.scores), random):
-        seen = pool.of_models(np.setdiff1d(np.arange(len(pool.scores)), unseen))
-        folds.append(Fold(unseen, choose(seen, limit, random, method).subset.normalised()))
+    for groups in combinations(np.array_split(families, min(len(families), _TEST_GROUPS)), 2):
+        unseen = np.flatnonzero(np.isin(pool.families, np.concatenate(groups)))
+        choice = choose(pool.of_models(np.setdiff1d(seen, unseen)), limit, random, method)
+        if choice.method == method:
+            folds.append(Fold(unseen, choice.subset.normalised()))
     return folds
 
 
 def train_test_split(
-    rows: Integers, share: float, known: Collection[int], random: Generator
+    pool: Pool, rows: Integers, share: float, known: Collection[int], random: Generator
 ) -> tuple[Integers, Integers]:
-    """Split `rows` into those to learn from and a `share` to test on, of which none is `known`.
+    """Split `rows` into those to learn from and a `share` of their families to test on.
 
-    The test set is empty unless both sides get enough models to compare.
+    No family with a `known` row is tested on. The test set is empty unless both sides get enough
+    models to compare.
     """
-    free = random.permutation(np.setdiff1d(rows, list(known)))
-    wanted = max(LEAST_TO_COMPARE, round(share * len(rows)))
-    count = min(wanted, len(free), len(rows) - LEAST_TO_COMPARE)
-    aside = np.sort(free[: count if count >= LEAST_TO_COMPARE else 0])
-    return np.setdiff1d(rows, aside), aside
-
-
-def hold_out(
-    models: int, share: float, known: Collection[int], random: Generator
-) -> tuple[Integers, Integers]:
-    """Split the models into seen and held-out ones. Raises `InputError` if there are too few."""
-    seen, unseen = train_test_split(np.arange(models), share, known, random)
-    if not len(unseen):
-        pilots = ", and the spec's pilot models cannot be held out" if known else ""
-        raise InputError(
-            f"--hold-out and a researcher need {LEAST_TO_COMPARE} models to hold out and as many "
-            f"to learn from. There are {models} with results{pilots}. Run more models, or do "
-            "without these options."
-        )
-    return seen, unseen
+    models = pool.count_models(rows)
+    free = random.permutation(np.setdiff1d(pool.families[rows], pool.families[list(known)]))
+    wanted = max(LEAST_TO_COMPARE, round(share * models))
+    count = min(wanted, len(free), models - LEAST_TO_COMPARE)
+    is_aside = np.isin(pool.families[rows], free[: count if count >= LEAST_TO_COMPARE else 0])
+    return rows[~is_aside], rows[is_aside]

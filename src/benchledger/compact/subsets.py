@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from benchledger.compact.families import count_families, family_means
 from benchledger.stats.item_response import PredictiveCurves
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
@@ -63,9 +64,23 @@ class Pool:
     eligible: NDArray[np.bool_]
     thinned_shares: Floats | None = None
     """The share of the whole that each candidate represents, where the pool was thinned."""
+    family_labels: Integers | None = None
+    """Each row's family, where rows may be versions of one model."""
+
+    @property
+    def families(self) -> Integers:
+        return np.arange(len(self.scores)) if self.family_labels is None else self.family_labels
+
+    def count_models(self, rows: Integers) -> int:
+        """How many independent models these rows are."""
+        return count_families(self.families[rows])
 
     def of_models(self, rows: Integers) -> "Pool":
-        return replace(self, scores=self.scores[rows])
+        return replace(self, scores=self.scores[rows], family_labels=self.families[rows])
+
+    def by_family(self) -> "Pool":
+        """Give each family one row, the mean of its versions, so that it has one model's say."""
+        return replace(self, scores=family_means(self.scores, self.families), family_labels=None)
 
     @cached_property
     def candidates(self) -> Integers:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchledger.compact.families import ModelFamilies, ModelIdentity
 from benchledger.compact.report import Cost
 from benchledger.compact.subsets import Pool, observed_means
 from benchledger.domain.benchmarks import BenchmarkVersion
@@ -20,7 +21,7 @@ from benchledger.stats.means import Floats
 from benchledger.storage.results import read_results
 from benchledger.storage.runs import list_runs
 from benchledger.storage.store import Reader
-from benchledger.storage.versions import read_entries
+from benchledger.storage.versions import read_entries, read_model
 
 LEAST_COVERAGE = 0.8
 _LONGEST_ID = 200
@@ -103,11 +104,12 @@ class TargetTable:
 
     sources: Sequence[TargetBenchmark]
     models: list[str]
+    families: ModelFamilies
     extras: Sequence[TargetBenchmark] = ()
     """Commissioned benchmarks. Their items can be picked, and are no part of the target."""
 
     @classmethod
-    def of(cls, sources: Sequence[TargetBenchmark]) -> "TargetTable":
+    def of(cls, source: Reader, sources: Sequence[TargetBenchmark]) -> "TargetTable":
         for each in sources:
             if not each.rows:
                 raise InputError(
@@ -120,7 +122,12 @@ class TargetTable:
                 "No model version has results on all of these benchmarks. Run the same models, "
                 "with the same settings, on each; or compact them one at a time."
             )
-        return cls(sources, models)
+        identities = [
+            ModelIdentity(tuple(each.runs[m].model for each in sources), read_model(source, m).id)
+            for m in models
+        ]
+        scores = np.hstack([each.scores(models) for each in sources])
+        return cls(sources, models, ModelFamilies.of(identities, scores))
 
     @property
     def parts(self) -> list[TargetBenchmark]:
@@ -161,6 +168,7 @@ class TargetTable:
             shares=joined,
             strata=np.array([strata[key] for key in keys]),
             eligible=np.isin(np.arange(len(keys)), first) & (joined > 0),
+            family_labels=self.families.labels,
         )
 
     def name_of(self, model: str) -> str:

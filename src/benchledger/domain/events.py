@@ -390,6 +390,10 @@ class SealedTargetRead(IndexedEvent):
     version: str
     compact: str
     compact_version: str
+    pick: str | None = None
+    """The hash of the user's own pick, if one was compared with the target too."""
+    setup: str | None = None
+    """The hash of the seed, the split and the sources. Without it, `pick` was not recorded."""
 
     @property
     def subject(self) -> str:

@@ -1,0 +1,146 @@
+"""Groups the versions of one model into a family, which counts as one model wherever models count.
+
+Versions of one model fail the same items. A selection that has seen one of them would place the
+others too well, and its figures would promise more than it does for a new model.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+
+from benchledger.domain.errors import format_count, format_list
+from benchledger.domain.models import CALLABLE, HTTP
+from benchledger.stats.linking import Integers
+from benchledger.stats.means import Floats
+
+_MONTH, _DAY = "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+_STAMP = rf"20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}{_DAY}|2\d{_MONTH}"
+_DATE = re.compile(rf"[-_@ :]?(?<![^\W_])(?<!\d\.)(?:{_STAMP})(?![^\W_])")
+"""A word such as 2024-05-13, 20240513, 0613 or 2407, with the separator before it."""
+
+_NEAR_COPY = 0.25
+"""Near copies differ on at most this share of the items on which unrelated models do by chance."""
+_LEAST_EVIDENCE = 20
+"""With fewer items than this, two unrelated models can agree by chance."""
+_LEAST_OF_EACH_OUTCOME = 5
+_FAMILIES_NAMED = 30
+
+
+class ModelIdentity(NamedTuple):
+    """What the ledger knows of the model that a model version belongs to."""
+
+    names: tuple[str, ...]
+    """Its name in each source's run."""
+    id: str
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """Its id, unless unrelated models share that, as all services and all lambdas do."""
+        return () if self.id == HTTP or self.id.startswith(CALLABLE) else (self.id,)
+
+
+@dataclass(frozen=True)
+class ModelFamilies:
+    labels: Integers
+    """Each version's family. Families are numbered in the order of their first versions."""
+    identities: Sequence[ModelIdentity]
+    reasons: dict[int, list[str]]
+    """Why the versions of a family were grouped, for each family that has several."""
+
+    @classmethod
+    def of(cls, identities: Sequence[ModelIdentity], scores: Floats) -> Self:
+        """Group versions by their names, their ids, and `scores`, which has a row for each."""
+        linked = np.eye(len(identities), dtype=bool)
+        labels: Integers = np.arange(len(identities))
+        used = []
+        for reason, links in _evidence(identities, scores):
+            joining = links & (labels[:, None] != labels)
+            used += [(row, reason) for row in np.flatnonzero(joining.any(axis=1))]
+            linked |= links
+            labels = connected_components(linked, directed=False)[1].astype(np.int64)
+        reasons: dict[int, list[str]] = defaultdict(list)
+        for label, reason in dict.fromkeys((int(labels[row]), reason) for row, reason in used):
+            reasons[label].append(reason)
+        return cls(labels, identities, dict(reasons))
+
+    def notes(self) -> Iterator[str]:
+        """Yield notes on what was grouped and why, and on what may have been missed."""
+        if self.reasons:
+            described = sorted(map(self._describe, self.reasons))
+            yield (
+                f"The {len(self.labels)} model versions count as "
+                f"{format_count(count_families(self.labels), 'model')}, since versions of one "
+                f"model are not independent. Grouped: {format_list(described, _FAMILIES_NAMED)}."
+            )
+        named = sorted(zip((each.names[0] for each in self.identities), self.labels, strict=True))
+        if alike := [
+            f"{name} and {longer}"
+            for (name, family), (longer, other) in combinations(named, 2)
+            if family != other and longer.startswith(name) and not longer[len(name)].isalnum()
+        ]:
+            yield (
+                f"Counted as different models, though their names are alike: {format_list(alike)}. "
+                "If two are versions of one model, the figures are too high. Run or import them "
+                "under one name, with --as."
+            )
+
+    def _describe(self, family: int) -> str:
+        rows = np.flatnonzero(self.labels == family)
+        names = sorted({self.identities[row].names[0] for row in rows})
+        versions = f"{len(rows)} versions: " * (len(names) < len(rows))
+        return f"{' = '.join(names)} ({versions}{'; '.join(self.reasons[family])})"
+
+
+def count_families(labels: Integers) -> int:
+    return len(np.unique(labels))
+
+
+def family_means(values: Floats, labels: Integers) -> Floats:
+    """Average the rows of each family, in the order of the labels. NaN is left out of a mean."""
+    members = (np.unique(labels)[:, None] == labels).astype(float)
+    counts = members @ np.isfinite(values)
+    means: Floats = members @ np.nan_to_num(values) / np.where(counts, counts, np.nan)
+    return means
+
+
+def _evidence(
+    identities: Sequence[ModelIdentity], scores: Floats
+) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """Yield each reason to group versions, the surest first, with the pairs that it holds for."""
+
+    def sharing(keys: Sequence[set[str]]) -> NDArray[np.bool_]:
+        return np.array([[bool(one & other) for other in keys] for one in keys])
+
+    yield "same name", sharing([set(each.names) for each in identities])
+    yield "same id", sharing([set(each.ids) for each in identities])
+    undated = [
+        {_DATE.sub("", word).strip("-_@ :") for word in (*each.names, *each.ids)}
+        for each in identities
+    ]
+    yield "same name or id but for a date", sharing(undated)
+
+    shared, differences, leads = np.empty((3, len(scores), len(scores)))
+    for row, own in enumerate(scores):
+        gaps = own - scores
+        shared[row] = np.isfinite(gaps).sum(axis=1)
+        differences[row], leads[row] = np.nansum(np.abs(gaps), axis=1), np.nansum(gaps, axis=1)
+    # Models that fail or pass nearly everything have the same results without being related.
+    above = scores > np.nanmean(scores, axis=1, keepdims=True)
+    rarer = np.minimum(above.sum(axis=1), (np.isfinite(scores) & ~above).sum(axis=1))
+    telling = (shared >= _LEAST_EVIDENCE) & (
+        np.minimum.outer(rarer, rarer) >= _LEAST_OF_EACH_OUTCOME
+    )
+    yield "same results", telling & np.isclose(differences, 0)
+
+    # What a gap in skill does not explain is chance. The upper quartile holds among many copies.
+    by_chance = np.quantile(differences - np.abs(leads), 0.75, axis=1)
+    usual = np.minimum.outer(by_chance, by_chance)
+    is_near = (usual >= _LEAST_EVIDENCE) & (differences <= _NEAR_COPY * usual)
+    yield "nearly the same results", telling & is_near
