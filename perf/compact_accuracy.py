@@ -1,8 +1,8 @@
 """Measures how well `compact` ranks models that it never saw, on public results.
 
-Each split gives half of a file's models to the selection, and scores the other half. For speed the
-splits call the command's own selection in this process. The first of each file also goes through
-`import` and `compact`, which must give the same items and weights.
+Each split gives half of a file's models, with all their versions, to the selection, and scores the
+other half. For speed the splits call the command's own selection in this process. The first of each
+file also goes through `import` and `compact`, which must give the same items and weights.
 """
 
 import argparse
@@ -11,12 +11,14 @@ import gzip
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.random import default_rng
 
+from benchledger.compact.families import count_families
 from benchledger.compact.problem import CompactRequest, SelectionProblem
 from benchledger.compact.rank_agreement import pairwise
 from benchledger.compact.subset_choice import random_subsets, scores_on, split
@@ -86,7 +88,8 @@ def study(files: Sequence[Path], sealed: Sequence[str], given: argparse.Namespac
         bench, others = load(
             files, CompactRequest(benchmarks=sources, size=given.size), Path(scratch)
         )
-        pool, models = bench.table.pool, len(bench.table.models)
+        pool = bench.table.pool
+        models = count_families(pool.families)
         title = sources[0] if len(sources) == 1 else f"{len(sources)} open_* sources together"
         if models < 4:
             print(f"| {title} | {models} | too few models to split | | | | | |")
@@ -95,7 +98,8 @@ def study(files: Sequence[Path], sealed: Sequence[str], given: argparse.Namespac
         targets |= {f"{each.name}, sealed": each.totals(bench.table.models) for each in others}
         figures, methods = {name: [] for name in targets}, Counter[str]()
         for number in range(given.splits):
-            seen, unseen = split(models, models // 2, random)
+            halves = split(models, models // 2, random)
+            seen, unseen = (np.flatnonzero(np.isin(pool.families, each)) for each in halves)
             # Each split has its own --seed, so that no lucky or unlucky sample is in all of them.
             method, subset, _ = bench.choose(seen, default_rng(number).spawn(2)[0])
             if number == 0:
@@ -105,8 +109,8 @@ def study(files: Sequence[Path], sealed: Sequence[str], given: argparse.Namespac
             chance = [scores_on(half, each) for each in random_subsets(half, given.size, random)]
             series = [scores_on(half, subset)], chance, [half.targets]
             for name, target in targets.items():
-                means = (np.mean([pairwise(s, target[unseen]) for s in draws]) for draws in series)
-                figures[name].append(list(means))
+                agree = partial(pairwise, targets=target[unseen], families=half.families)
+                figures[name].append([np.mean(list(map(agree, draws))) for draws in series])
     how = ", ".join(f"{method} {count}" for method, count in methods.most_common())
     return [row(name, models, each, f"{how} | {seconds:.1f} s") for name, each in figures.items()]
 
