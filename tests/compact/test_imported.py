@@ -88,7 +88,7 @@ def test_sealed_targets_are_read_after_freezing_and_each_look_shows(cli):
     assert "secret (sealed, look 3)" in peek.out
     assert "read 3 times, for 2 different versions" in peek.out
     turned = cli("compact", "secret", *QUICK, "--sealed", "big").json
-    assert any("big was a source of an earlier" in note for note in turned["notes"])
+    assert any("with big, a source of an earlier" in note for note in turned["notes"])
 
 
 def test_a_failed_check_freezes_nothing_and_breaks_no_seal(cli):

@@ -59,7 +59,8 @@ def compact(cli):
 def test_a_better_pick_is_used_and_nothing_sealed_or_unseen_is_shown(
     cli, server, compact, monkeypatch
 ):
-    rows = results(models=30)
+    every = results(models=30, items=160)
+    rows = [r | {"score": 1} if int(r["item_id"][1:]) % 10 else r for r in every]
     load(cli, "big", rows)
     load(cli, "vault", results(models=30, seed=1, prefix="hush"))
     script = Script(server, take_the_best)
@@ -90,7 +91,7 @@ def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
         server,
         "not JSON",
         {"action": "revise", "add": ["invented"]},
-        lambda pick, others: swap(pick, others[-12:]),
+        lambda pick, others: swap(pick, sorted(others, key=lambda i: i["separation"])[:12]),
         lambda _, others: swap([], others[:1]),
         {"action": "commission", "focus": "More.", "count": 3},
     )
@@ -104,13 +105,28 @@ def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
     assert "cannot commission" in told[5]
 
 
-def test_beating_the_pick_that_it_started_from_is_not_enough(cli, server, compact):
-    """That pick, fitted on 13 models, orders 15 of the test's 21 pairs. It would displace one
-    that is fitted on 20."""
-    load(cli, "big", results(models=30))
-    research = compact(Script(server, take_the_best)).json["researcher"]
-    assert 15 / 21 < research["validation"] < research["to_beat"] == pytest.approx(18 / 21)
-    assert not research["kept"]
+def test_with_few_models_the_bar_is_still_the_method_that_would_be_frozen(cli, server):
+    """It is shown five models, too few to choose a method. The automatic pick has eight."""
+    load(cli, "big", results(items=80))
+    script, command = Script(server, take_the_best), ("compact", "big", "--size", 12, "--json")
+    report = cli(*command, "--budget", 5, *script.flags).json
+    alone = cli(*command, "--hold-out", 1 / 3).json
+    assert (report["method"], report["researcher"]["kept"]) == ("item_response", False)
+    assert (report["items"], report["targets"]) == (alone["items"], alone["targets"])
+    assert any("the automatic pick" in note and "on 3 models" in note for note in report["notes"])
+
+
+def test_it_is_shown_what_differs_among_items_and_their_keys(cli, server, compact):
+    policy = " ".join(f"Rule {n} of the policy applies to every order." for n in range(30))
+    texts = {"input": policy + " The customer asks about parcel {}.", "target": "refund"}
+    rows = [r | {k: v.format(r["item_id"]) for k, v in texts.items()} for r in results(6, 50)]
+    load(cli, "big", rows)
+    script = Script(server)
+    compact(script)
+    shown = listed(script.prompts[0], "pick") + listed(script.prompts[0], "candidates")
+    assert len(shown) == 42
+    assert all(f"parcel {i['id']}." in i["question"] and i["key"] == "refund" for i in shown)
+    assert "only if it mends a check" in script.prompts[0]
 
 
 def test_it_stops_at_its_limits_and_the_automatic_pick_is_frozen(cli, server, compact):

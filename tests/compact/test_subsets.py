@@ -9,7 +9,14 @@ from scipy.stats import pearsonr, somersd
 
 from benchledger.compact import subsets
 from benchledger.compact.rank_agreement import agreement, interval, pairwise
-from benchledger.compact.subset_choice import METHODS, Limit, best_method, choose, cross_validate, scores_on
+from benchledger.compact.subset_choice import (
+    METHODS,
+    Limit,
+    best_method,
+    choose,
+    cross_validate,
+    scores_on,
+)
 from benchledger.compact.subsets import Pool
 
 
