@@ -118,10 +118,8 @@ def version_cases(
         both, _ = divide(pool, several)
         return divide(both, random.choice(several, count, replace=False))
 
-    families = np.unique(swe.families)
     yield "CRUXEval, 12 models at two temperatures", lambda: some_with_versions(crux, 12)
     yield "SWE-bench, 8 systems with several dates", lambda: some_with_versions(swe, 8)
-    yield "SWE-bench, half of all", lambda: divide(swe, random.permutation(families)[::2])
 
 
 def versions(given: argparse.Namespace, random: Generator) -> None:

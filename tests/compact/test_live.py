@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 from tests.compact.field import check, ids, live
 from tests.support.cli import write_rows
@@ -26,7 +27,10 @@ def test_it_keeps_a_cost_limit_and_is_run_and_gated_as_any_benchmark(cli, server
     assert cli("run", "quick", "--model", "skill90", "--as", "prod", "--gate").code == 0
 
     assert "cheapest item costs" in cli("compact", "sums", "--max-cost", 0.001).err
-    assert "Call this one quick@" in cli("compact", "sums", "--size", 5, "--name", "quick").out
+    again = cli("compact", "sums", "--size", 5, "--name", "quick").out
+    assert "Call this one quick@" in again
+    pasted = yaml.safe_load(again.rpartition("benchledger.yaml:")[2])
+    assert pasted == {"quick": {"stored": again.split()[1].rstrip(":")}}
 
 
 def test_items_keep_the_prompt_and_the_scorer_of_their_source(cli, server):

@@ -107,7 +107,7 @@ def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
 
 def test_with_few_models_the_bar_is_still_the_method_that_would_be_frozen(cli, server):
     """It is shown five models, too few to choose a method. The automatic pick has eight."""
-    load(cli, "big", results(items=80))
+    load(cli, "big", results(items=120))
     script, command = Script(server, take_the_best), ("compact", "big", "--size", 12, "--json")
     report = cli(*command, "--budget", 5, *script.flags).json
     alone = cli(*command, "--hold-out", 1 / 3).json

@@ -114,13 +114,15 @@ def compact(
 ) -> None:
     """Build a small, weighted benchmark that ranks models as the large ones do."""
     from benchledger.config.project import Project
+    from benchledger.config.stored_benchmarks import lines_to_paste
     from benchledger.services import authoring
 
     what = {"benchmarks": benchmarks, "size": size, "max_cost": max_cost, "sealed": sealed}
     how = {"pick": pick, "hold_out": hold_out, "method": method, "strict": strict, "seed": seed}
     with divert_stdout():
+        project = Project.find()
         found, outcome = authoring.compact(
-            Project.find(),
+            project,
             {**what, **how, "name": name},
             model=model,
             model_settings={"api_base": api_base, "price": price_settings(price)},
@@ -129,6 +131,9 @@ def compact(
             notify=notify,
         )
     (print_json if json else _print_compaction)(found)
+    if found.frozen and found.runnable and not json:
+        for line in lines_to_paste(project, found.benchmark, found.benchmark_version):
+            say(line)
     raise exit_for(outcome)
 
 
@@ -257,9 +262,8 @@ def _format_cost(cost: "Cost | None") -> str:
 
 def _print_research(research: "Research") -> None:
     figures = f"{percent(research.validation)} against {percent(research.to_beat)}"
-    outcome = f"is {'used' if research.kept else 'not used'} ({figures})"
     spent = f"{format_count(research.tokens, 'token')}, cost {dollars(research.cost_usd)}"
-    say(f"\nThe researcher's pick {outcome}. It took {spent}.")
+    say(f"\nThe researcher's pick scored {figures} in its test. It took {spent}.")
     for line in (*research.steps, research.ending):
         say(f"  {excerpt(line, 300)}")
 
@@ -270,6 +274,6 @@ def _next_step(found: "Compaction", name: str) -> str:
     if found.runnable:
         return f"Next: benchledger run {name} --model MODEL"
     return (
-        "It cannot be run here: the ledger lacks its questions or their scorer. --json lists the "
-        f"items. Run them elsewhere, then: benchledger import FILE --benchmark {found.benchmark}"
+        "--json lists the items. To run them elsewhere, bring their results back with: "
+        f"benchledger import FILE --benchmark {found.benchmark}"
     )

@@ -9,7 +9,13 @@ from numpy.random import Generator, default_rng
 from benchledger.compact import evaluation
 from benchledger.compact.contest import judge_picks
 from benchledger.compact.evaluation import compare
-from benchledger.compact.freezing import Draft, assemble, freeze, require_mixable
+from benchledger.compact.freezing import (
+    Draft,
+    assemble,
+    freeze,
+    obstacle_to_running,
+    require_mixable,
+)
 from benchledger.compact.new_items import ItemCommissioner, ResearchBudget
 from benchledger.compact.problem import (
     CompactRequest,
@@ -78,6 +84,7 @@ def compact(
 
     checks = problem.checks(store, seen, subset)
     draft = assemble(store, table, subset, name)
+    obstacle = obstacle_to_running(project, draft)
     frozen = all(check.status != "fail" for check in checks)
     if frozen:
         freeze(store, table, subset, draft, _event(selection, draft))
@@ -96,7 +103,7 @@ def compact(
         benchmark=name,
         benchmark_version=draft.version,
         frozen=frozen,
-        runnable=draft.benchmark is not None,
+        runnable=obstacle is None,
         items=tuple(_items(selection)),
         method=choice.method,
         validation=choice.validation,
@@ -118,6 +125,7 @@ def compact(
             *table.families.notes(),
             *evaluation.excluded_model_notes(table),
             *(_name_notes(store, draft) if frozen else ()),
+            *([f"It cannot be run here. {obstacle}"] if obstacle else ()),
         ),
     )
 

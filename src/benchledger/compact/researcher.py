@@ -29,7 +29,7 @@ from benchledger.storage.store import Reader, Store
 from benchledger.storage.versions import read_items
 
 _MOST_PICKED, _MOST_OFFERED, _MOST_NEW = 100, 30, 60
-_QUESTION_LENGTH, _KEY_LENGTH = 320, 60
+_QUESTION_LENGTH, _KEY_LENGTH = 600, 60
 _REMOVALS_NAMED = 20
 
 ROLE = METHOD = "researcher"
@@ -65,7 +65,7 @@ def prompt_material(
     table, costs = problem.table, problem.limit.costs
     pool = table.pool.of_models(shown).by_family()
     means = pool.imputed_scores.mean(axis=0)
-    separation = _separation(pool.imputed_scores, pool.targets)
+    separation = _separation(pool.imputed_scores, pool.targets).round(2)
     cut_off = np.nan_to_num(problem.expenses.cut_off[shown]).mean(axis=0)
 
     def format_item(item: int) -> str:
@@ -74,7 +74,7 @@ def prompt_material(
             "id": f"{part.name}/{entry.id}" if len(table.parts) > 1 else entry.id,
             "category": None if (entry.category or "") in entry.id else entry.category,
             "mean": round(float(means[item]), 2),
-            "separation": round(float(separation[item]), 2),
+            "separation": float(separation[item]),
             "cut_off": round(float(cut_off[item]), 2) or None,
             "cost_usd": None if costs is None else float(f"{costs[item]:.3g}"),
             **texts[item],
@@ -83,7 +83,10 @@ def prompt_material(
         return json.dumps(given, ensure_ascii=False, separators=(",", ":"))
 
     def best_first(items: Iterable[int]) -> list[int]:
-        return sorted(items, key=lambda item: (cut_off[item], -separation[item]))
+        """Of equal items the shortest comes first, since it can be read whole."""
+        return sorted(
+            items, key=lambda i: (cut_off[i], -separation[i], len(texts[i].get("question", "")))
+        )
 
     # The best items of all would have one pattern of scores, so each band of difficulty offers one.
     others = best_first(np.setdiff1d(pool.candidates, subset.items).tolist())
