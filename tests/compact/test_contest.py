@@ -11,7 +11,7 @@ from benchledger.compact.subsets import Subset
 from tests.compact.test_subsets import pool_of
 
 SEEN, HIDDEN = np.arange(12), np.arange(4, 12)
-RIGHT, ALSO_RIGHT, ONE_SWAP, FLAT, REVERSED = range(5)
+RIGHT, ALSO_RIGHT, ONE_SWAP, FLAT, REVERSED, WRONG_ON_SHOWN = range(6)
 
 
 def only(item):
@@ -39,7 +39,8 @@ def contest(pool, automatic, start, revised, hidden=HIDDEN, statuses=None):
         (FLAT, RIGHT, {RIGHT: "warn"}, HIDDEN, False, "breaks the check truncation"),
         (RIGHT, ALSO_RIGHT, {RIGHT: "warn"}, HIDDEN, True, "mends truncation"),
         (RIGHT, ONE_SWAP, {RIGHT: "warn"}, HIDDEN, False, "is behind the automatic pick"),
-        (RIGHT, ONE_SWAP, {RIGHT: "fail"}, HIDDEN, True, "matches a random sample"),
+        (RIGHT, WRONG_ON_SHOWN, {RIGHT: "warn"}, HIDDEN, False, "give --strict"),
+        (RIGHT, ONE_SWAP, {RIGHT: "fail"}, HIDDEN, True, "leads a random sample"),
     ],
 )
 def test_the_bar_is_the_pick_that_would_be_frozen(
@@ -47,7 +48,8 @@ def test_the_bar_is_the_pick_that_would_be_frozen(
 ):
     """Every revision beats the pick that the researcher started from, which reverses the order."""
     right = np.arange(12) / 12
-    columns = [right, right, right[[*range(10), 11, 10]], right * 0, right[::-1], right]
+    columns = [right, right, right[[*range(10), 11, 10]], right * 0, right[::-1]]
+    columns += [right[[1, 0, *range(2, 12)]], right]
     pool, choice = pool_of(np.array(columns).T), SubsetChoice("stratified", only(automatic), {})
     found = contest(pool, choice, only(REVERSED), only(revised), hidden, statuses)
     assert (found.kept, reason in found.reason) == (kept, True), found.reason

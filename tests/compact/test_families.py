@@ -58,6 +58,8 @@ def test_versions_under_one_name_are_held_out_together(cli):
         (("old", "openai/gpt-4o-2024-05-13"), ("new", "openai/gpt-4o"), "but for a date"),
         ("20240920_solver", "20241028_solver", "but for a date"),
         ("large-2402-FC", "large-2407-FC", "but for a date"),
+        ("phi-2_t0.2", "phi-2 (Temperature=0.8)", "but for a temperature"),
+        ("flan-t5", "flan", "names or results are alike"),
         (("search", "http"), ("chat", "http"), None),
         (("a", "callable:<lambda>"), ("b", "callable:<lambda>"), None),
         ("llama-70b", "llama-405b", None),
@@ -67,7 +69,9 @@ def test_versions_under_one_name_are_held_out_together(cli):
 )
 def test_what_makes_two_versions_one_model_is_said(one, other, reason):
     families = grouped(tosses(3), one, other, "third")
-    assert families.labels.tolist() == ([0, 0, 1] if reason else [0, 1, 2])
+    assert families.labels.tolist() == (
+        [0, 0, 1] if reason and "alike" not in reason else [0, 1, 2]
+    )
     assert [reason in note for note in families.notes()] == [True] * bool(reason)
 
 
@@ -75,7 +79,7 @@ def test_names_that_are_only_alike_are_pointed_out_and_left_apart():
     families = grouped(tosses(3), "gpt", "gpt+cot", "gpt2")
     [note] = families.notes()
     assert families.labels.tolist() == [0, 1, 2]
-    assert "names are alike: gpt and gpt+cot. " in note
+    assert "are alike: gpt and gpt+cot. " in note
 
 
 def test_results_group_only_where_they_are_no_chance():
@@ -85,6 +89,8 @@ def test_results_group_only_where_they_are_no_chance():
     families = grouped(scores, *"abcdefgh")
     assert families.labels.tolist() == [0, 0, 1, 2, 3, 4, 5, 6]
     assert "a = b (nearly the same results)" in next(families.notes())
+    scores[1, :30] = 1 - scores[0, :30]
+    assert "are alike: a and b." in next(grouped(scores, *"abcdefgh").notes())
     nested = (np.arange(200) < np.arange(96, 104)[:, None]).astype(float)
     assert not grouped(nested, *"abcdefgh").reasons
     assert not grouped(tosses(1, 12).repeat(2, axis=0), "a", "b").reasons

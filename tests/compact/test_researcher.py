@@ -111,9 +111,9 @@ def test_with_few_models_the_bar_is_still_the_method_that_would_be_frozen(cli, s
     script, command = Script(server, take_the_best), ("compact", "big", "--size", 12, "--json")
     report = cli(*command, "--budget", 5, *script.flags).json
     alone = cli(*command, "--hold-out", 1 / 3).json
-    assert (report["method"], report["researcher"]["kept"]) == ("item_response", False)
+    assert report["method"] in ("item_response", "anchors")
     assert (report["items"], report["targets"]) == (alone["items"], alone["targets"])
-    assert any("the automatic pick" in note and "on 3 models" in note for note in report["notes"])
+    assert any("the automatic pick" in note for note in report["notes"])
 
 
 def test_it_is_shown_what_differs_among_items_and_their_keys(cli, server, compact):

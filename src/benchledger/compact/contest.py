@@ -83,13 +83,21 @@ def judge_picks(
     models = f"{pool.count_models(tested)} models that it was {'not ' * bool(len(hidden))}shown"
     if lead < 0:
         return result(False, f"it is behind {rival} on {models}")
-    if mended := sorted(before.keys() - after.keys()):
-        return result(True, f"it mends {format_list(mended)}, and matches {rival} on {models}")
+    if len(hidden) and lead > margin_of_chance(gains):
+        return result(True, f"it leads {rival} by more than chance on {models}")
+    if mended := format_list(sorted(before.keys() - after.keys())):
+        # A tie on a few hidden models says little, so it must hold on the others too.
+        own, other = (_measure(pool, [Fold(seen, each)]) for each in (revised, automatic.subset))
+        if is_blocked or (own and other and round(own.pairwise - other.pairwise, 9) >= 0):
+            return result(True, f"it mends {mended}, and matches {rival} on {models}")
+        return result(
+            False,
+            f"it mends {mended}, but is behind {rival} on all the selection's models. To insist "
+            "on the checks, give --strict",
+        )
     if not len(hidden):
         return result(False, "it mends no check, and no models are left to show a lead on")
-    if lead <= margin_of_chance(gains):
-        return result(False, f"it does not lead {rival} by more than chance on {models}")
-    return result(True, f"it leads {rival} by more than chance on {models}")
+    return result(False, f"it does not lead {rival} by more than chance on {models}")
 
 
 def _automatic_folds(

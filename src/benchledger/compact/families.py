@@ -21,12 +21,16 @@ from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 
 _MONTH, _DAY = "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
-_STAMP = rf"20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}{_DAY}|2\d{_MONTH}"
-_DATE = re.compile(rf"[-_@ :]?(?<![^\W_])(?<!\d\.)(?:{_STAMP})(?![^\W_])")
-"""A word such as 2024-05-13, 20240513, 0613 or 2407, with the separator before it."""
+_DATE = rf"20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}{_DAY}|2\d{_MONTH}"
+_TEMPERATURE = r"t[-_=]?[012]\.\d+|temp(?:erature)?[-_= ]?[012](?:\.\d+)?"
+_SETTINGS = {
+    title: re.compile(rf"[\W_]*(?<![^\W_])(?<!\d\.)(?:{words})(?![^\W_])[)\]]?", re.IGNORECASE)
+    for title, words in {"a date": _DATE, "a temperature": f"{_DATE}|{_TEMPERATURE}"}.items()
+}
+"""Words of a name such as 2024-05-13, 20240513, 0613, 2407 or t0.8, with their punctuation."""
 
-_NEAR_COPY = 0.25
-"""Near copies differ on at most this share of the items on which unrelated models do by chance."""
+_NEAR_COPY, _ALIKE = 0.25, 0.6
+"""Limits on how much two models' results differ, as a share of what unrelated models' do."""
 _LEAST_EVIDENCE = 20
 """With fewer items than this, two unrelated models can agree by chance."""
 _LEAST_OF_EACH_OUTCOME = 5
@@ -53,14 +57,15 @@ class ModelFamilies:
     identities: Sequence[ModelIdentity]
     reasons: dict[int, list[str]]
     """Why the versions of a family were grouped, for each family that has several."""
+    distances: Floats
 
     @classmethod
     def of(cls, identities: Sequence[ModelIdentity], scores: Floats) -> Self:
         """Group versions by their names, their ids, and `scores`, which has a row for each."""
         linked = np.eye(len(identities), dtype=bool)
         labels: Integers = np.arange(len(identities))
-        used = []
-        for reason, links in _evidence(identities, scores):
+        used, distances = [], _distances(scores)
+        for reason, links in _evidence(identities, distances):
             joining = links & (labels[:, None] != labels)
             used += [(row, reason) for row in np.flatnonzero(joining.any(axis=1))]
             linked |= links
@@ -68,7 +73,7 @@ class ModelFamilies:
         reasons: dict[int, list[str]] = defaultdict(list)
         for label, reason in dict.fromkeys((int(labels[row]), reason) for row, reason in used):
             reasons[label].append(reason)
-        return cls(labels, identities, dict(reasons))
+        return cls(labels, identities, dict(reasons), distances)
 
     def notes(self) -> Iterator[str]:
         """Yield notes on what was grouped and why, and on what may have been missed."""
@@ -79,17 +84,20 @@ class ModelFamilies:
                 f"{format_count(count_families(self.labels), 'model')}, since versions of one "
                 f"model are not independent. Grouped: {format_list(described, _FAMILIES_NAMED)}."
             )
-        named = sorted(zip((each.names[0] for each in self.identities), self.labels, strict=True))
-        if alike := [
-            f"{name} and {longer}"
-            for (name, family), (longer, other) in combinations(named, 2)
-            if family != other and longer.startswith(name) and not longer[len(name)].isalnum()
-        ]:
+        if alike := sorted(set(self._alike_pairs())):
             yield (
-                f"Counted as different models, though their names are alike: {format_list(alike)}. "
-                "If two are versions of one model, the figures are too high. Run or import them "
-                "under one name, with --as."
+                "Counted as different models, though their names or results are alike: "
+                f"{format_list(alike)}. If two are versions of one model, the figures are too "
+                "high. Run or import them under one name, with --as."
             )
+
+    def _alike_pairs(self) -> Iterator[str]:
+        for one, other in combinations(range(len(self.labels)), 2):
+            if self.labels[one] != self.labels[other]:
+                first, second = sorted(self.identities[row].names[0] for row in (one, other))
+                is_extended = second.startswith(first) and not second[len(first)].isalnum()
+                if is_extended or self.distances[one, other] <= _ALIKE:
+                    yield f"{first} and {second}"
 
     def _describe(self, family: int) -> str:
         rows = np.flatnonzero(self.labels == family)
@@ -111,7 +119,7 @@ def family_means(values: Floats, labels: Integers) -> Floats:
 
 
 def _evidence(
-    identities: Sequence[ModelIdentity], scores: Floats
+    identities: Sequence[ModelIdentity], distances: Floats
 ) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     """Yield each reason to group versions, the surest first, with the pairs that it holds for."""
 
@@ -120,12 +128,21 @@ def _evidence(
 
     yield "same name", sharing([set(each.names) for each in identities])
     yield "same id", sharing([set(each.ids) for each in identities])
-    undated = [
-        {_DATE.sub("", word).strip("-_@ :") for word in (*each.names, *each.ids)}
-        for each in identities
-    ]
-    yield "same name or id but for a date", sharing(undated)
+    for title, setting in _SETTINGS.items():
+        stems = [
+            {setting.sub("", word).strip("-_@ :") for word in (*each.names, *each.ids)}
+            for each in identities
+        ]
+        yield f"same name or id but for {title}", sharing(stems)
+    yield "same results", distances == 0
+    yield "nearly the same results", distances <= _NEAR_COPY
 
+
+def _distances(scores: Floats) -> Floats:
+    """How much each pair's results differ, as a share of what unrelated models' do by chance.
+
+    It is infinite where the results are too few to tell.
+    """
     shared, differences, leads = np.empty((3, len(scores), len(scores)))
     for row, own in enumerate(scores):
         gaps = own - scores
@@ -137,10 +154,8 @@ def _evidence(
     telling = (shared >= _LEAST_EVIDENCE) & (
         np.minimum.outer(rarer, rarer) >= _LEAST_OF_EACH_OUTCOME
     )
-    yield "same results", telling & np.isclose(differences, 0)
-
     # What a gap in skill does not explain is chance. The upper quartile holds among many copies.
     by_chance = np.quantile(differences - np.abs(leads), 0.75, axis=1)
     usual = np.minimum.outer(by_chance, by_chance)
-    is_near = (usual >= _LEAST_EVIDENCE) & (differences <= _NEAR_COPY * usual)
-    yield "nearly the same results", telling & is_near
+    shares = np.where(usual >= _LEAST_EVIDENCE, differences / np.maximum(usual, 1), np.inf)
+    return np.where(telling, np.where(np.isclose(differences, 0), 0, shares), np.inf)
