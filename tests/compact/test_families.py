@@ -32,8 +32,8 @@ def test_copies_of_models_earn_no_interval_and_no_hold_out(cli):
     [target] = report["targets"]
     assert (len(report["selection_models"]), report["method"]) == (10, "stratified")
     assert (target["models"], target["gain_interval"]) == (5, None)
-    assert "10 model versions count as 5 models" in report["notes"][-1]
-    assert "m00 = xm00 (same results)" in report["notes"][-1]
+    assert "10 model versions count as 5 models" in str(report["notes"])
+    assert "m00 = xm00 (same results)" in str(report["notes"])
     refused = cli("compact", "big", "--size", 12, "--hold-out", 0.5)
     assert (refused.code, "There are 5" in refused.err, "m00 = xm00" in refused.err) == (2, 1, 1)
 
@@ -46,7 +46,7 @@ def test_versions_under_one_name_are_held_out_together(cli):
     report = cli("compact", "big", "--size", 8, "--hold-out", 0.5, "--json").json
     assert (len(report["held_out_models"]), report["targets"][0]["models"]) == (6, 3)
     assert not set(report["held_out_models"]) & set(report["selection_models"])
-    assert "bot0 (2 versions: same name)" in report["notes"][-1]
+    assert "bot0 (2 versions: same name)" in str(report["notes"])
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,14 @@ def test_a_copy_of_a_source_is_not_sealed(cli, look):
     assert "twin (not sealed, look 2)" in cli("compact", "big", "--size", 8, "--sealed", "twin").out
 
 
+def test_with_few_models_a_renumbered_part_is_known_by_its_order(cli, look):
+    rows = results(models=4, items=100, seed=1, prefix="s")
+    load(cli, "secret", rows)
+    part = [r | {"item_id": "x" + r["item_id"]} for r in rows if int(r["item_id"][1:]) >= 30]
+    load(cli, "part", part)
+    assert [look(name)[0]["looks"] for name in ("secret", "part")] == [1, 2]
+
+
 def test_copies_are_known_by_their_questions_ids_or_results(cli):
     rows = results(models=12, seed=1, prefix="s")
     kept = [row for row in rows if int(row["item_id"][1:]) < 45]

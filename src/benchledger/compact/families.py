@@ -100,7 +100,7 @@ class ModelFamilies:
                     yield f"{first} and {second}"
 
     def _describe(self, family: int) -> str:
-        rows = np.flatnonzero(self.labels == family)
+        rows = np.flatnonzero(self.labels == family).tolist()
         names = sorted({self.identities[row].names[0] for row in rows})
         versions = f"{len(rows)} versions: " * (len(names) < len(rows))
         return f"{' = '.join(names)} ({versions}{'; '.join(self.reasons[family])})"

@@ -5,7 +5,7 @@ Imported results often come without questions. Such items are recognised by thei
 
 from collections import Counter
 from dataclasses import dataclass
-from math import atanh, sqrt
+from math import atanh, ceil, sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ _STANDARD_ERRORS = 5
 _LEAST_CORRELATION = 0.4
 _LEAST_ITEMS, _LEAST_PATTERNS = 8, 4
 _PERMUTATIONS = 200
+_SCORES_PER_STRETCH, _SHORTEST_STRETCH = 32, 3
 
 
 class Overlap(NamedTuple):
@@ -84,12 +85,38 @@ def _difficulties(target: TargetBenchmark) -> dict[str, float]:
 
 
 def _count_by_results(ours: TargetBenchmark, theirs: TargetBenchmark) -> int:
-    """Count the items on which each model scores as on an item of the other, if that is no chance.
+    """Count the items on which each model scores as on an item of the other benchmark."""
+    scores = _aligned_scores(ours, theirs)
+    one, other = map(_patterns, scores)
+    length = max(_SHORTEST_STRETCH, ceil(_SCORES_PER_STRETCH / max(1, len(scores[0]))))
+    return max(_count_in_any_order(one, other), _count_in_order(one, other, length))
 
-    With few models, many items have the same pattern of scores anyway. So a permutation test deals
-    the items of both benchmarks out again, and counts the matches that remain.
+
+def _count_in_order(one: list[bytes], other: list[bytes], length: int) -> int:
+    """Count the items in stretches of `length` patterns that both benchmarks have once.
+
+    This works with few models, whose single patterns prove nothing. The other benchmark in reverse
+    shows how many stretches match by chance.
     """
-    one, other = (_patterns(scores) for scores in _aligned_scores(ours, theirs))
+
+    def stretches(patterns: list[bytes]) -> dict[tuple[bytes, ...], int]:
+        every = [tuple(patterns[at : at + length]) for at in range(len(patterns) - length + 1)]
+        counts = Counter(every)
+        return {each: at for at, each in enumerate(every) if counts[each] == 1}
+
+    own = stretches(one)
+    found, by_chance = (own.keys() & stretches(each).keys() for each in (other, other[::-1]))
+    if len(found) < 2 * (length + _STANDARD_ERRORS * len(by_chance)) + _LEAST_ITEMS:
+        return 0
+    return len({own[each] + step for each in found for step in range(length)})
+
+
+def _count_in_any_order(one: list[bytes], other: list[bytes]) -> int:
+    """Count the matching patterns of scores, if they are more than chance gives.
+
+    With few models, many items have the same pattern anyway. So a permutation test deals the items
+    of both benchmarks out again, and counts the matches that remain.
+    """
     matched = (Counter(one) & Counter(other)).total()
     if matched < _LEAST_ITEMS or len(set(one) & set(other)) < _LEAST_PATTERNS:
         return 0
