@@ -78,9 +78,10 @@ class Gap(NamedTuple):
     edge_case: str | None = None
 
     def is_aim_of(self, order: Order) -> bool:
-        if self.edge_case or not self.category:
-            return order.edge_case == self.edge_case
-        return order.category.name.casefold() == self.category.name.casefold()
+        """Whether `order` was for this gap. One for an edge case was not for its category."""
+        if self.category and not (self.edge_case or order.edge_case):
+            return order.category.name.casefold() == self.category.name.casefold()
+        return bool(self.edge_case) and order.edge_case == self.edge_case
 
 
 def ordered_items(
@@ -132,9 +133,9 @@ def covering_items(offered: Sequence[OrderedItem]) -> list[OrderedItem]:
     return [*cases.values(), *categories.values()]
 
 
-def has_room(context: AuthoringContext, new: Sequence[OrderedItem]) -> bool:
-    """Whether the spec's size leaves a place for an item that covers something more."""
-    return len(covering_items(new)) < context.spec.size - len(context.resolved.anchors)
+def free_places(context: AuthoringContext, new: Sequence[OrderedItem]) -> int:
+    """Counts the places that the spec's size leaves for items that cover something more."""
+    return max(0, context.spec.size - len(context.resolved.anchors) - len(covering_items(new)))
 
 
 def declined_passages(state: AuthoringState) -> set[str]:

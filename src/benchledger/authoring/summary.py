@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from shlex import quote
 from statistics import fmean
-from typing import Literal, get_args
 
 from benchledger.analysis import Analysis
 from benchledger.authoring.analyst import is_worth_narrating, rule_based_analysis, stored_analysis
@@ -14,7 +13,6 @@ from benchledger.authoring.coverage import section_of
 from benchledger.authoring.drafts import (
     PilotedDraft,
     Weakness,
-    difficulty_target,
     new_items,
     read_piloted_drafts,
     weakness_of,
@@ -31,7 +29,7 @@ from benchledger.authoring.result import (
     Spending,
     funnel_of,
 )
-from benchledger.authoring.spec import Shortcut
+from benchledger.authoring.shortcuts import chosen_shortcuts
 from benchledger.authoring.usage import project_settings
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark
@@ -92,7 +90,7 @@ def summarise(
     audit = latest_audit(context.store, frozen.name, frozen.version) if frozen else None
     held_out = run_of(context, as_answered(frozen), resolved.held_out) if frozen else None
     held_out = held_out if held_out and has_usable_score(held_out) else None
-    target, new = difficulty_target(spec), sum(item.id not in kept for item in items)
+    target, new = spec.target, sum(item.id not in kept for item in items)
     outcome: Outcome = "empty" if stop in (ROUNDS_USED, NO_PASSAGE_LEFT) else "stopped"
     lack = _lack(context, chosen, held_out) if chosen else None
     if chosen and audit:
@@ -102,7 +100,7 @@ def summarise(
         is_whole = chosen.standing.is_complete and held_out and not (unchecked or lack)
         outcome = "done" if is_whole else "incomplete"
         outcome = outcome if audit.passed else "failed_audit"
-    calls, (shortcuts, chosen_by) = count_calls(context.store, context.work), _shortcuts(context)
+    calls, choice = count_calls(context.store, context.work), chosen_shortcuts(context)
     total = _spending(context, "all", spent(context.store, context.work))
     replies = (
         stored.event for stored in read_indexed_events(context.store, AgentReplied, context.work)
@@ -126,8 +124,8 @@ def summarise(
         target=(target.low, target.high) if target else ANY_SCORE,
         target_met=bool(chosen and not chosen.standing.miss),
         limit=stop.reason if stop else lack,
-        shortcuts=shortcuts,
-        shortcuts_chosen_by=chosen_by,
+        shortcuts=choice.shortcuts,
+        shortcuts_chosen_by=choice.chosen_by,
         funnel=funnel_of(context.state, {item.id for item in items}),
         rounds=tuple(_round_result(context, each) for each in read_piloted_drafts(context)),
         held_out=_pilot_score(context, held_out) if held_out else None,
@@ -153,22 +151,14 @@ def _lack(context: AuthoringContext, chosen: PilotedDraft, held_out: Run | None)
     """
     standing = chosen.standing
     is_unproven = not (held_out and not weakness_of([held_out], chosen.draft.items))
-    if standing.weakness and (standing.miss if difficulty_target(context.spec) else is_unproven):
+    if standing.weakness and (standing.miss if context.spec.target else is_unproven):
         return "pilots"
     return "coverage" if standing.gaps else None
 
 
 def _settings(context: AuthoringContext, frozen: Benchmark) -> JsonObject:
     settings = project_settings(context.resolved, frozen)
-    return settings if difficulty_target(context.spec) else settings | {"purpose": "guard"}
-
-
-def _shortcuts(
-    context: AuthoringContext,
-) -> tuple[tuple[str, ...], Literal["spec", "designer", "default"]]:
-    if context.spec.shortcuts is not None:
-        return context.spec.shortcuts, "spec"
-    return get_args(Shortcut), "default"
+    return settings if context.spec.target else settings | {"purpose": "guard"}
 
 
 def _samples(context: AuthoringContext, frozen: Benchmark) -> Iterator[SampleItem]:
@@ -253,10 +243,12 @@ def _notes(
         yield _weak_pilots_note(context, chosen, chosen.standing.weakness, held_out)
     if chosen and chosen.standing.gaps and not stop:
         yield (
-            f"What is missing failed {MOST_TRIES} orders, or has no place within `size`. The "
+            f"What is missing failed {MOST_TRIES} orders, or has no place within the size. The "
             "dashboard shows each rejection. Write those items yourself, or change the spec, which "
             "starts over."
         )
+    elif chosen and chosen.standing.coverage.missing_categories and not chosen.standing.gaps:
+        yield "The spec's size has no place for every category."
     # The runs on closed-book items are of their open-book form, which has an audit of its own.
     if suspects := chosen and audit and (audit.suspects or chosen.audit_of_runs.suspects):
         yield f"The audit suspects the answers of {format_list(suspects)}. Check them."
