@@ -12,6 +12,7 @@ from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import Limits
 from benchledger.quality.audit import audit_benchmark, find_target
 from benchledger.quality.labels import draw_sample, record_labels
+from benchledger.services.labels import corrected_scores
 from tests.support.cli import write_rows
 
 ROWS = [{"id": f"q{n}", "input": f"Where is box {n}?", "target": f"shelf {n}"} for n in range(24)]
@@ -146,6 +147,8 @@ def test_labels_count_only_for_their_metric(team):
         assert all("Passages:\n[1] Box" in each.question for each in sample)
         record_labels(store, "boxes", {each.id: "gold" not in each.answer for each in sample})
         assert len(draw_sample(store, "boxes", 50)) == 24
+        [corrected] = corrected_scores(store, "boxes")
+        assert (corrected.metric, corrected.score) == ("grounded", pytest.approx(0.5))
     checks = team.audit()
     agreement, bias = checks["grounded.judge_agreement"], checks["grounded.judge_bias"]
     assert (agreement.status, agreement.value, bias.evidence[0]["value"]) == ("warn", 0, 0.5)

@@ -32,6 +32,7 @@ from benchledger.quality.checks.runner import CheckRunner
 from benchledger.quality.checks.runs import calibration_history
 from benchledger.quality.context import AuditContext, Grade, skipped
 from benchledger.quality.grades import grade_sources
+from benchledger.quality.label_correction import correct_models
 from benchledger.quality.predictions import grade_predictions
 from benchledger.quality.purpose import find_purpose
 from benchledger.quality.suspects import summarise_items
@@ -148,6 +149,7 @@ def audit_benchmark(
     served = set(session.served_judges)
     if earlier and ((night and known) or not served):  # Some verdicts are still the earlier ones.
         served.update(earlier.served_judges)
+    corrected = tuple(correct_models(store, context.name, context.version))
     with store.writing() as writer:
         if isinstance(target, Benchmark):
             register_benchmark(writer, target)
@@ -161,6 +163,7 @@ def audit_benchmark(
             checks=checks,
             suspects=suspects,
             item_analysis=analysis,
+            corrected=corrected,
             predictions=grade_predictions(writer, context.name, context.version),
             history=calibration_history(writer, context.name),
             served_judges=tuple(sorted(served)),
