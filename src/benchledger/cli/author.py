@@ -114,7 +114,6 @@ def compact(
 ) -> None:
     """Build a small, weighted benchmark that ranks models as the large ones do."""
     from benchledger.config.project import Project
-    from benchledger.config.stored_benchmarks import lines_to_paste
     from benchledger.services import authoring
 
     what = {"benchmarks": benchmarks, "size": size, "max_cost": max_cost, "sealed": sealed}
@@ -132,7 +131,7 @@ def compact(
         )
     (print_json if json else _print_compaction)(found)
     if found.frozen and found.runnable and not json:
-        for line in lines_to_paste(project, found.benchmark, found.benchmark_version):
+        for line in authoring.lines_to_paste(project, found.benchmark, found.benchmark_version):
             say(line)
     raise exit_for(outcome)
 

@@ -12,6 +12,7 @@ from benchledger.authoring.result import OUTCOME_MEANINGS, AuthoringResult
 from benchledger.authoring.spec import read_spec
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
+from benchledger.config.stored_benchmarks import lines_to_paste
 from benchledger.domain.errors import InputError
 from benchledger.domain.hashing import drop_empty
 from benchledger.domain.models import ModelSpec
@@ -35,6 +36,7 @@ __all__ = [
     "TargetComparison",
     "author",
     "compact",
+    "lines_to_paste",
     "pilot_rows",
 ]
 
