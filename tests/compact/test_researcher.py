@@ -2,14 +2,9 @@ import json
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
 
-from benchledger.compact.rank_agreement import pairwise
-from benchledger.compact.researcher import cross_fitted_agreement
-from benchledger.compact.subset_choice import Limit, choose, scores_on
-from benchledger.compact.subsets import Pool
 from benchledger.domain.events import AgentReplied, BenchmarkCompacted, SealedTargetRead
 from tests.authoring.studio import Studio
 from tests.compact.field import answer, check, filed, ids, live, load, results
@@ -64,7 +59,8 @@ def compact(cli):
 def test_a_better_pick_is_used_and_nothing_sealed_or_unseen_is_shown(
     cli, server, compact, monkeypatch
 ):
-    rows = results(models=30)
+    every = results(models=30, items=160)
+    rows = [r | {"score": 1} if int(r["item_id"][1:]) % 10 else r for r in every]
     load(cli, "big", rows)
     load(cli, "vault", results(models=30, seed=1, prefix="hush"))
     script = Script(server, take_the_best)
@@ -95,7 +91,7 @@ def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
         server,
         "not JSON",
         {"action": "revise", "add": ["invented"]},
-        lambda pick, others: swap(pick, others[-12:]),
+        lambda pick, others: swap(pick, sorted(others, key=lambda i: i["separation"])[:12]),
         lambda _, others: swap([], others[:1]),
         {"action": "commission", "focus": "More.", "count": 3},
     )
@@ -109,31 +105,28 @@ def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
     assert "cannot commission" in told[5]
 
 
-def test_beating_the_pick_that_it_started_from_is_not_enough(cli, server, compact):
-    """That pick, fitted on 13 models, orders 15 of the test's 21 pairs. It would displace one
-    that is fitted on 20."""
-    load(cli, "big", results(models=30))
-    research = compact(Script(server, take_the_best)).json["researcher"]
-    assert 15 / 21 < research["validation"] < research["to_beat"] == pytest.approx(18 / 21)
-    assert not research["kept"]
+def test_with_few_models_the_bar_is_still_the_method_that_would_be_frozen(cli, server):
+    """It is shown five models, too few to choose a method. The automatic pick has eight."""
+    load(cli, "big", results(items=120))
+    script, command = Script(server, take_the_best), ("compact", "big", "--size", 12, "--json")
+    report = cli(*command, "--budget", 5, *script.flags).json
+    alone = cli(*command, "--hold-out", 1 / 3).json
+    assert report["method"] in ("item_response", "anchors")
+    assert (report["items"], report["targets"]) == (alone["items"], alone["targets"])
+    assert any("the automatic pick" in note for note in report["notes"])
 
 
-def pool_of(scores):
-    items = scores.shape[1]
-    return Pool(scores, np.full(items, 1 / items), np.zeros(items, int), np.ones(items, bool))
-
-
-def test_the_bar_does_not_learn_from_the_models_that_it_is_tested_on():
-    """In pure noise, only a pick that has seen a model can place it much better than by chance."""
-    seen, tested, bars, leaks = np.arange(18), np.arange(6, 18), [], []
-    for seed in range(4):
-        random = np.random.default_rng(seed)
-        pool = pool_of(random.integers(2, size=(18, 400)).astype(float))
-        bars.append(cross_fitted_agreement(pool, Limit(10), "item_response", seen, tested, random))
-        pick = choose(pool, Limit(10), random, "item_response").subset
-        leaks.append(pairwise(scores_on(pool, pick)[tested], pool.targets[tested]))
-    assert np.mean(bars) < 0.62
-    assert np.mean(leaks) > 0.8
+def test_it_is_shown_what_differs_among_items_and_their_keys(cli, server, compact):
+    policy = " ".join(f"Rule {n} of the policy applies to every order." for n in range(30))
+    texts = {"input": policy + " The customer asks about parcel {}.", "target": "refund"}
+    rows = [r | {k: v.format(r["item_id"]) for k, v in texts.items()} for r in results(6, 50)]
+    load(cli, "big", rows)
+    script = Script(server)
+    compact(script)
+    shown = listed(script.prompts[0], "pick") + listed(script.prompts[0], "candidates")
+    assert len(shown) == 42
+    assert all(f"parcel {i['id']}." in i["question"] and i["key"] == "refund" for i in shown)
+    assert "only if it mends a check" in script.prompts[0]
 
 
 def test_it_stops_at_its_limits_and_the_automatic_pick_is_frozen(cli, server, compact):

@@ -119,8 +119,9 @@ def compact(
     what = {"benchmarks": benchmarks, "size": size, "max_cost": max_cost, "sealed": sealed}
     how = {"pick": pick, "hold_out": hold_out, "method": method, "strict": strict, "seed": seed}
     with divert_stdout():
+        project = Project.find()
         found, outcome = authoring.compact(
-            Project.find(),
+            project,
             {**what, **how, "name": name},
             model=model,
             model_settings={"api_base": api_base, "price": price_settings(price)},
@@ -129,6 +130,9 @@ def compact(
             notify=notify,
         )
     (print_json if json else _print_compaction)(found)
+    if found.frozen and found.runnable and not json:
+        for line in authoring.lines_to_paste(project, found.benchmark, found.benchmark_version):
+            say(line)
     raise exit_for(outcome)
 
 
@@ -183,7 +187,7 @@ def _print_compaction(found: "Compaction") -> None:
     tried = ", ".join(f"{method} {percent(each)}" for method, each in found.validation.items())
     models = len(found.selection_models)
     say(
-        f"Method: {found.method}, from {format_count(models, 'model')}."
+        f"Method: {found.method}, from {format_count(models, 'model version')}."
         + (f" In cross-validation: {tried}." if tried else "")
     )
     _print_targets(found)
@@ -206,9 +210,9 @@ def _print_targets(found: "Compaction") -> None:
     rows = found.targets
     if found.tested_on is None:
         return
-    tested_on = f"the {format_count(len(found.held_out_models), 'held-out model')}"
+    tested_on = f"the {format_count(rows[0].models, 'held-out model')}"
     if found.tested_on == "folds":
-        tested_on = "unseen models, with the selection done again without each part of them"
+        tested_on = f"unseen models, with {found.method} applied again without each pair"
     say(f"\nPairwise agreement (and score correlation) on {tested_on}:")
     columns = ("compact", "random", "pick", "all_items", "ceiling")
     filled = [column for column in columns if any(getattr(row, column) for row in rows)]
@@ -228,7 +232,8 @@ def _print_targets(found: "Compaction") -> None:
 
 
 def _target_title(row: "TargetComparison") -> str:
-    return f"{row.target} (sealed, look {row.looks})" if row.kind == "sealed" else row.target
+    state = "not sealed" if row.seen_items else "sealed"
+    return f"{row.target} ({state}, look {row.looks})" if row.kind == "sealed" else row.target
 
 
 def _format_fit(fit: "Fit | None") -> str:
@@ -257,9 +262,8 @@ def _format_cost(cost: "Cost | None") -> str:
 
 def _print_research(research: "Research") -> None:
     figures = f"{percent(research.validation)} against {percent(research.to_beat)}"
-    outcome = f"is {'used' if research.kept else 'not used'} ({figures})"
     spent = f"{format_count(research.tokens, 'token')}, cost {dollars(research.cost_usd)}"
-    say(f"\nThe researcher's pick {outcome}. It took {spent}.")
+    say(f"\nThe researcher's pick scored {figures} in its test. It took {spent}.")
     for line in (*research.steps, research.ending):
         say(f"  {excerpt(line, 300)}")
 
@@ -270,6 +274,6 @@ def _next_step(found: "Compaction", name: str) -> str:
     if found.runnable:
         return f"Next: benchledger run {name} --model MODEL"
     return (
-        "It cannot be run here: the ledger lacks its questions or their scorer. --json lists the "
-        f"items. Run them elsewhere, then: benchledger import FILE --benchmark {found.benchmark}"
+        "--json lists the items. To run them elsewhere, bring their results back with: "
+        f"benchledger import FILE --benchmark {found.benchmark}"
     )
