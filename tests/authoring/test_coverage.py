@@ -17,7 +17,7 @@ from benchledger.cli.author import _print_authoring
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
 from benchledger.domain.items import Item
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 from benchledger.storage.runs import list_runs
 from tests.authoring.studio import CATEGORIES, help_page, product, template
 from tests.dashboards.answered import HOSTILE, markdown, table, texts
@@ -196,7 +196,7 @@ def test_a_later_round_keeps_a_dropped_category_and_pays_for_no_answer_twice(stu
 
 def passages(sections, parts=1):
     return [
-        Passage(id=f"{n}.{part}", document="d", section=f"d > {n}", text="Jars.")
+        DocumentPassage(id=f"{n}.{part}", document="d", section=f"d > {n}", text="Jars.")
         for n in range(sections)
         for part in range(parts)
     ]

@@ -21,7 +21,7 @@ from benchledger.config.project import Project
 from benchledger.domain.benchmarks import Benchmark
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 from benchledger.services.authoring import author
 from tests.authoring.studio import from_passage, help_page, product, solve_from_passages
 
@@ -300,7 +300,9 @@ def test_a_reference_leaves_out_markup_unless_the_rest_could_be_any_passage():
     quote = "Refunds are always paid within **14 days**."
 
     def reference(other):
-        passages = [Passage(id=t, document="d", section="s", text=t) for t in (quote, other)]
+        passages = [
+            DocumentPassage(id=t, document="d", section="s", text=t) for t in (quote, other)
+        ]
         item = without_passage(cite(Item(input="When?"), passages[0], quote), passages)
         return item.references["relevant"][0]["text"]
 

@@ -8,7 +8,7 @@ import pytest
 from benchledger.authoring.designer import examples
 from benchledger.authoring.history import history_for
 from benchledger.authoring.outline import outline
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 from tests.authoring.studio import help_page, product, single, template, words
 from tests.support.policy import MESSAGES, POLICY, under_policy
 
@@ -147,7 +147,7 @@ def test_the_designers_examples_show_what_differs():
 def test_an_outline_is_bounded_names_every_document_and_says_what_it_leaves_out():
     sizes = {"manual.pdf": 3000, "note.md": 1, "terms.md": 40}
     passages = [
-        Passage(id=f"{name}{n}", document=name, section=f"{name} > page {n}", text=POLICY)
+        DocumentPassage(id=f"{name}{n}", document=name, section=f"{name} > page {n}", text=POLICY)
         for name, size in sizes.items()
         for n in range(size)
     ]

@@ -9,6 +9,8 @@ import yaml
 from benchledger.compact.freezing import Draft, obstacle_to_running
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import Project
+from benchledger.scoring.judge.case import shown_task
+from benchledger.scoring.judge.scorer import Judge
 from benchledger.scoring.per_item import PerItem
 from benchledger.scoring.sql.scorer import Sql
 from tests.compatibility.usage import copy_project
@@ -167,3 +169,21 @@ def test_a_judge_is_reached_where_its_source_now_has_it(cli, server):
     judged_at(moved := f"{server.url}/moved")
     found = resolve_benchmark(Project.find(), "mix")
     assert (found.version, moved in str(found.scorer.access)) == (version, True)
+
+
+def test_a_judge_is_carried_over_to_a_new_prompt_and_sees_each_question_once(cli, monkeypatch):
+    copy_project()
+    judge = {"name": "judge", "model": "scripted"}
+    edit_project(asked={"dataset": sums_named("Is"), "scorer": judge, "prompt": "Q: {{ input }}"})
+    for name in ("judge", "asked"):
+        run(cli, name)
+    version = compact(cli, "judge", "asked")["benchmark_version"]
+    item = resolve_benchmark(Project.find(), "mix").items[0]
+    assert shown_task(item) == item.question
+    monkeypatch.setattr(Judge, "revision", Judge.revision + 1)
+    monkeypatch.setattr(Judge, "wording", ["Another prompt"])
+    assert run(cli, f"mix@{version}").json["benchmark_version"] != version
+    append("app.py", "# Edited")
+    assert "`stored: NAME@VERSION`" in run(cli, "mix").err
+    edit_project(mix={"stored": "mix"})
+    assert run(cli, "mix").code == 0

@@ -66,7 +66,7 @@ def test_another_key_is_told_what_it_leaves_behind_and_how_to_take_it_over(cli):
 @pytest.mark.usefixtures("released")
 def test_it_follows_the_version_last_made_unless_it_is_pinned(cli):
     old = compacted(cli, 4)["benchmark_version"]
-    configure(quick={"stored": "few"}, fixed={"stored": f"few@{old[:8]}"})
+    configure(few={"stored": "few"}, quick={"stored": "few"}, fixed={"stored": f"few@{old[:8]}"})
     cli("run", "quick", "-m", "app")
     compacted(cli, 6)
     cli("run", f"few@{old}", "-m", "app")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from unicodedata import normalize
 
 from benchledger.domain.items import Item
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 
 RELEVANT = "relevant"
 """The column that the `retrieval` scorer reads by default."""
@@ -20,7 +20,7 @@ _FEWEST_PLAIN_WORDS = 4
 _OPENING_MARKS, _CLOSING_MARKS = "([*`\"'“‘¿¡$€£¥", ")]*`\"'”’.!?。%$€£"
 
 
-def shown(passage: Passage) -> str:
+def shown(passage: DocumentPassage) -> str:
     """Returns a passage as models see it, since its headings often say what it is about."""
     return f"{passage.section}\n\n{passage.text}"
 
@@ -45,14 +45,14 @@ def _letters(character: str) -> str:
     return "".join(filter(str.isalnum, normalize("NFKD", character).casefold()))
 
 
-def cite(item: Item, passage: Passage, quote: str) -> Item:
+def cite(item: Item, passage: DocumentPassage, quote: str) -> Item:
     """Returns the open-book item of a question. `quote` is empty if it is unanswerable."""
     source = {"document": passage.document, "section": passage.section, "quote": quote}
     metadata = item.metadata | {key: value for key, value in source.items() if value}
     return item.model_copy(update={"context": shown(passage), "metadata": metadata})
 
 
-def without_passage(item: Item, passages: Sequence[Passage]) -> Item:
+def without_passage(item: Item, passages: Sequence[DocumentPassage]) -> Item:
     """Turns an open-book item into a closed-book one.
 
     Its reference is a text, since each service has ids of its own for its documents and chunks.
@@ -67,7 +67,7 @@ def without_passage(item: Item, passages: Sequence[Passage]) -> Item:
     return item.model_copy(update=changes)
 
 
-def _as_any_chunk_has_it(quote: str, passages: Sequence[Passage]) -> str:
+def _as_any_chunk_has_it(quote: str, passages: Sequence[DocumentPassage]) -> str:
     """Returns the longest part without markup, which a service may strip, if it is as telling."""
     plain = max(_MARKUP.split(quote), key=len).strip(" \n.,;:")
     is_telling = len(plain.split()) >= _FEWEST_PLAIN_WORDS and all(

@@ -25,7 +25,7 @@ from benchledger.domain.events import CandidateJudged
 from benchledger.domain.hashing import content_hash, text_hash
 from benchledger.domain.items import Item
 from benchledger.domain.keys import mask_keys_in_prose
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 from benchledger.domain.spending import BudgetLimit, Usage
 from benchledger.formats.datasets import is_dataset_file, read_dataset
 from benchledger.formats.documents import Documents, read_documents
@@ -187,7 +187,7 @@ class ResolvedSpec:
     """The benchmark that is being revised, if any."""
     anchors: tuple[Item, ...]
     """The items of `base` that the revision keeps."""
-    passages: tuple[Passage, ...] = ()
+    passages: tuple[DocumentPassage, ...] = ()
     """The passages of the spec's documents, in reading order."""
     document_notes: tuple[str, ...] = ()
     """Sentences on what was left out of the documents or masked in them, for the user to read."""
@@ -231,7 +231,7 @@ class ResolvedSpec:
             document_notes=documents.notes,
         )
 
-    def passage(self, passage_id: str | None) -> Passage | None:
+    def passage(self, passage_id: str | None) -> DocumentPassage | None:
         return next((each for each in self.passages if each.id == passage_id), None)
 
     def prompt_for(self, scorer: Scorer, items: Sequence[Item]) -> str | None:

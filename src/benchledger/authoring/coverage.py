@@ -11,7 +11,7 @@ from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.state import AuthoringState, Category, Entry, Order
 from benchledger.domain.errors import format_count
 from benchledger.domain.items import Item
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 from benchledger.domain.values import FrozenModel
 
 NOTHING_TO_ASK = "nothing_to_ask"
@@ -148,7 +148,7 @@ def declined_passages(state: AuthoringState) -> set[str]:
     }
 
 
-def open_passages(context: AuthoringContext) -> list[Passage]:
+def open_passages(context: AuthoringContext) -> list[DocumentPassage]:
     """Lists the passages that can still be ordered, in reading order."""
     declined = declined_passages(context.state)
     return [passage for passage in context.resolved.passages if passage.id not in declined]

@@ -21,7 +21,7 @@ from benchledger.authoring.history import history_for
 from benchledger.authoring.state import Candidate, Entry, Order, Review, item_text
 from benchledger.domain.events import CandidateProposed
 from benchledger.domain.items import UNANSWERABLE, Item
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 from benchledger.domain.responses import Response
 from benchledger.domain.values import FrozenModel
 from benchledger.formats import item_fields
@@ -170,7 +170,9 @@ def _build_candidate(
     return Candidate(order=order, written=reply_json, items=items, computed=computed)
 
 
-def _with_citation(context: AuthoringContext, item: Item, passage: Passage, quote: str) -> Item:
+def _with_citation(
+    context: AuthoringContext, item: Item, passage: DocumentPassage, quote: str
+) -> Item:
     """Checks the quotation, and cites it in the passage's own spelling."""
     if not item.is_unanswerable:
         if not (place := find_quote(quote, passage.text)):

@@ -22,7 +22,7 @@ from benchledger.authoring.generator_requests import EDGE_CASE_MISSED
 from benchledger.authoring.passage_choice import PassageChooser
 from benchledger.authoring.state import LEVELS, AuthoringState, Category, Order, Orders, Plan
 from benchledger.domain.events import CandidatesOrdered
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 from benchledger.storage.store import Batch
 from benchledger.storage.usage import spent
 
@@ -166,7 +166,7 @@ class _OrderBuilder:
             self._add(f"r{self._number}-{n:04d}", aim, passage)
         return tuple(self._orders[-count:])
 
-    def _choose_passages(self, wanted: Sequence[Gap]) -> Sequence[Passage | None]:
+    def _choose_passages(self, wanted: Sequence[Gap]) -> Sequence[DocumentPassage | None]:
         """Gives an aim the passage that is most about it. The others are spread over the rest."""
         unfit = {aim: self._unfit_passages(aim) for aim in set(wanted)}
         chosen = []
@@ -189,12 +189,12 @@ class _OrderBuilder:
             if any(verdict.code == EDGE_CASE_MISSED for verdict in entry.verdicts)
         }
 
-    def _find_suited(self, category: Category) -> list[Passage]:
+    def _find_suited(self, category: Category) -> list[DocumentPassage]:
         """Finds a category's share of the passages, among those that have a word of its name."""
         share = ceil(len(self._chooser.passages) / len(self._plan.categories))
         return self._chooser.search.nearest(category.name, share)
 
-    def _add(self, name: str, aim: Gap, passage: Passage | None) -> None:
+    def _add(self, name: str, aim: Gap, passage: DocumentPassage | None) -> None:
         category = aim.category or self._choose_category(passage)
         variation, edge_case = None, aim.edge_case
         if not edge_case:
@@ -221,7 +221,7 @@ class _OrderBuilder:
         self._asked[category.name] += 1
         self._filled[category.name] += self._items_each
 
-    def _choose_category(self, passage: Passage | None) -> Category:
+    def _choose_category(self, passage: DocumentPassage | None) -> Category:
         """Chooses the category that has the fewest items, unless the passage is about another.
 
         Earlier orders count against a category too, so one that keeps failing gets fewer. So do its
@@ -249,7 +249,7 @@ class _OrderBuilder:
 
 
 def _recent_candidates(
-    state: AuthoringState, category: Category, passage: Passage | None
+    state: AuthoringState, category: Category, passage: DocumentPassage | None
 ) -> tuple[str, ...]:
     """Returns the ids of the latest candidates from the passage, or else in the category."""
     same = [

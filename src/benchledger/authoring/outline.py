@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from benchledger.domain.errors import excerpt
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 
 _CHARACTERS = 8000
 _SHORTEST_LINE, _LONGEST_LINE = 100, 400
@@ -13,7 +13,7 @@ _SHORTEST_LINE, _LONGEST_LINE = 100, 400
 _Each = TypeVar("_Each")
 
 
-def outline(passages: Sequence[Passage]) -> str:
+def outline(passages: Sequence[DocumentPassage]) -> str:
     """Returns a line for each passage: its section, and as much of its start as there is room for.
 
     Of too many passages it shows the first of each document, and then others at even steps.
@@ -35,7 +35,7 @@ def at_even_steps(things: Sequence[_Each], most: int) -> list[_Each]:
     return [things[n * len(things) // count] for n in range(count)]
 
 
-def _line(passage: Passage, length: int) -> str:
+def _line(passage: DocumentPassage, length: int) -> str:
     # The last headings say most, and a page's number says nothing without some of its text.
     heading = excerpt(passage.section, 2 * length // 3, end=True)
     return excerpt(f"{heading}: {passage.text}", length)

@@ -7,7 +7,7 @@ from math import log
 from statistics import fmean
 
 from benchledger.authoring.citations import shown
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 
 _K1, _B = 1.2, 0.75
 # A word's first letters stand for its stem. Scripts without spaces are taken by the character.
@@ -19,7 +19,7 @@ def _terms(text: str) -> Counter[str]:
 
 
 class PassageSearch:
-    def __init__(self, passages: Sequence[Passage]) -> None:
+    def __init__(self, passages: Sequence[DocumentPassage]) -> None:
         self._passages = passages
         self._weights: dict[str, dict[int, float]] = defaultdict(dict)
         counted = [_terms(shown(each)) for each in passages]
@@ -29,7 +29,7 @@ class PassageSearch:
             for term, count in terms.items():
                 self._weights[term][place] = count / (count + damping)
 
-    def nearest(self, query: str, count: int, besides: str | None = None) -> list[Passage]:
+    def nearest(self, query: str, count: int, besides: str | None = None) -> list[DocumentPassage]:
         """Returns up to `count` passages that share words with `query`, except the id `besides`."""
         scores: dict[int, float] = defaultdict(float)
         for term in _terms(query):

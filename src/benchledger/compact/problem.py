@@ -128,7 +128,9 @@ def choose_name(
     is_other = list_versions(source, name) and not read_indexed_events(
         source, BenchmarkCompacted, name
     )
-    if is_other or name in (*sources, *targets, *SUITES, *project.settings.benchmarks):
+    own = project.settings.benchmarks.get(name)
+    is_taken = own and (own.stored or "").partition("@")[0] != name
+    if is_other or is_taken or name in (*sources, *targets, *SUITES):
         raise InputError(f"There is a benchmark {name} already. Choose another --name.")
     if is_dataset_file(name):
         raise InputError(f"{name} would be taken for a dataset file. Choose another --name.")

@@ -3,7 +3,7 @@
 from benchledger.domain.values import FrozenModel, Text
 
 
-class Passage(FrozenModel):
+class DocumentPassage(FrozenModel):
     id: Text
     """Unique among a spec's documents, and the same on every machine."""
     document: Text

@@ -15,7 +15,7 @@ from unicodedata import normalize
 
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.hashing import text_hash
-from benchledger.domain.passages import Passage
+from benchledger.domain.passages import DocumentPassage
 from benchledger.domain.values import storable
 from benchledger.formats.files import MEGABYTE, damaged, read_bytes, read_text, too_large
 
@@ -49,7 +49,7 @@ _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"[.!?:|]\n", r"[.!?] |[。！？]"
 
 @dataclass(frozen=True)
 class Documents:
-    passages: tuple[Passage, ...] = ()
+    passages: tuple[DocumentPassage, ...] = ()
     notes: tuple[str, ...] = ()
     """Sentences on what was left out or changed."""
 
@@ -72,7 +72,7 @@ def read_documents(paths: Sequence[Path], mask: Callable[[str], str] = str) -> D
     an error, since mending it later would start the authoring over.
     """
     noted: dict[str, list[str]] = defaultdict(list)
-    passages: dict[str, Passage] = {}
+    passages: dict[str, DocumentPassage] = {}
     errors, size = [], 0
     for name, file in _find_files(paths, noted).items():
         try:
@@ -150,12 +150,12 @@ def _walk(folder: Path) -> Iterator[tuple[Path, str]]:
         raise InputError(f"{folder} cannot be read: {error.strerror}.") from error
 
 
-def _passages(name: str, sections: Iterable[_Section]) -> Iterator[Passage]:
+def _passages(name: str, sections: Iterable[_Section]) -> Iterator[DocumentPassage]:
     for place, text in sections:
         parts = [part for part in _split(text) if re.search(r"[^\W_]", part)]
         for number, part in enumerate(parts, 1):
             where = place or (f"part {number}" if len(parts) > 1 else "")
-            yield Passage(
+            yield DocumentPassage(
                 id=text_hash(storable(f"{place}\n{part}"))[:12],
                 document=name,
                 section=f"{name} > {where}" if where else name,

@@ -82,7 +82,8 @@ class CaseView:
 
 def shown_task(item: Item) -> str:
     """Formats an item for a judge: its context, variables, input and tools."""
-    variables = [f"{name}: {value}" for name, value in item.all_variables.items()]
+    own = item.without_rendered_question().all_variables
+    variables = [f"{name}: {value}" for name, value in own.items()]
     tools = [f"Tool offered: {as_text(tool)}" for tool in item.tools]
     return "\n\n".join(filter(None, [item.context, *variables, item.question, *tools]))
 

@@ -18,7 +18,7 @@ from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Response, Score
 from benchledger.domain.values import JsonObject
 from benchledger.llm.base import Model
-from benchledger.scoring.base import Ask, Builder, Scorer, ScoringError, Traits
+from benchledger.scoring.base import HOW_TO_RENEW, Ask, Builder, Scorer, ScoringError, Traits
 from benchledger.scoring.judge.case import CaseView
 from benchledger.scoring.judge.member import PanelMember, read_panel
 from benchledger.scoring.judge.verdicts import AnyVerdict, ScoredVerdict
@@ -48,6 +48,20 @@ class PanelScorer(Scorer):
 
     @classmethod
     def rebuild(cls, spec: ScorerSpec, builder: Builder) -> Self:
+        judge = cls._as_of_today(spec, builder)
+        if judge.spec != spec:
+            raise InputError(
+                "The judge's code, weights or prompt changed after this benchmark version was "
+                f"made. Undo that, or {HOW_TO_RENEW}."
+            )
+        return judge
+
+    @classmethod
+    def renew(cls, spec: ScorerSpec, builder: Builder, items: Sequence[Item]) -> ScorerSpec:
+        return cls._as_of_today(spec, builder).spec
+
+    @classmethod
+    def _as_of_today(cls, spec: ScorerSpec, builder: Builder) -> Self:
         arguments: dict[str, Any] = spec.arguments
         access: dict[str, Any] = spec.access
         members = [
@@ -55,13 +69,7 @@ class PanelScorer(Scorer):
             for identity in arguments["models"]
         ]
         tiebreak, ratings = arguments.get("panel") == "tiebreak", arguments.get("ratings", True)
-        judge = cls(members, arguments.get("rubric"), tiebreak, CaseView.of(spec), ratings)
-        if judge.spec != spec:
-            raise InputError(
-                "The judge's code, weights or prompt changed after this benchmark version was "
-                "made. Undo that, or run the benchmark from its dataset, which makes a new version."
-            )
-        return judge
+        return cls(members, arguments.get("rubric"), tiebreak, CaseView.of(spec), ratings)
 
     @property
     @abstractmethod
