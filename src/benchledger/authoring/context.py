@@ -255,7 +255,7 @@ class ResolvedSpec:
         `revises` is the version of the benchmark that is being revised.
         """
         models = (*(agent.spec for agent in self.agents.values()), *(m.spec for m in self.pilots))
-        identity = {
+        identity: dict[str, object] = {
             "name": self.name,
             "revises": revises,
             "spec": self.spec.model_dump(mode="json", exclude=_NOT_IDENTITY, exclude_defaults=True),

@@ -18,7 +18,7 @@ def find_purpose(source: Reader, project: Project, target: Benchmark | Benchmark
     """
     name = target.name if isinstance(target, Benchmark) else target.benchmark
     reading = target.reading if isinstance(target, Benchmark) else None
-    if reading and not reading.stored and name not in project.settings.benchmarks:
+    if reading and name not in project.settings.benchmarks:
         return _recorded_purpose(source, name) or "guard"
     return purpose_by_name(source, project, name)
 
