@@ -9,6 +9,7 @@ from benchledger.config.project import Project
 from benchledger.domain.errors import InputError
 from benchledger.domain.markup import spreadsheet_safe
 from benchledger.quality.grades import grade_sources
+from benchledger.quality.label_files import record_file
 from benchledger.quality.label_queue import LabelQueue
 from benchledger.quality.label_standing import read_standing
 from benchledger.quality.labels import draw_sample, read_labels, record_labels
@@ -77,7 +78,7 @@ def test_a_workbook_serves_too_and_a_new_grade_replaces_the_old(store):
     for row in (["ID", "Label"], [answer.id, True]):
         book.active.append(row)
     book.save("graded.xlsx")
-    record_labels(store, "sums", Path("graded.xlsx"), "Ann")
+    record_file(store, "sums", Path("graded.xlsx"), "Ann")
     assert read_labels(store, "sums") == {answer.id: {"Ann": 1}}
 
 

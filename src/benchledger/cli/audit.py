@@ -120,6 +120,9 @@ def label(
     labels: Annotated[
         Path | None, Option("--from", metavar="FILE", help="Record the labels of a graded sample.")
     ] = None,
+    is_random: Annotated[
+        bool, Option("--random", help="State that you drew the rows of --from at random yourself.")
+    ] = False,
     by: Annotated[
         str | None, Option(metavar="NAME", help="Who grades. By default, your user name.")
     ] = None,
@@ -131,15 +134,22 @@ def label(
 ) -> None:
     """Grade a blind, random sample of answers, to check the scorer and correct its scores."""
     from benchledger.config.project import Project
-    from benchledger.services.labels import advise_one_model, corrected_scores, report_standing
+    from benchledger.services.labels import (
+        advise_one_model,
+        corrected_scores,
+        record_file,
+        report_standing,
+    )
     from benchledger.services.quality import draw_sample, format_sheet, record_labels, write_sheet
 
     if labels and output:
         raise InputError("--output draws a sample, and --from records one. Give one of them.")
+    if is_random and not labels:
+        raise InputError("--random is for --from FILE. A sample that is drawn here is random.")
     project = Project.find()
     with project.open(create=False) as store:
         if labels:
-            done = record_labels(store, benchmark, labels, by, metric=metric)
+            done = record_file(store, benchmark, labels, by, metric=metric, is_random=is_random)
             corrected = corrected_scores(store, benchmark)
             if json:
                 print_json(dict(done) | {"corrected": corrected})

@@ -4,6 +4,17 @@ from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.values import FrozenModel, Interval, Text
 
 
+class RandomDraw(FrozenModel):
+    """A labeller's statement that a result is in a sample which they drew at random themselves."""
+
+    population: str
+    """The hash of all the answers from which it was drawn. It is no sample of any others."""
+    sample: str
+    """The same throughout one sample. A person's later sample replaces their earlier one."""
+    item: str
+    repeat: int = 0
+
+
 class CorrectedScore(FrozenModel):
     """The score that the labellers would have given a whole run, or why it is not known."""
 

@@ -16,6 +16,7 @@ from typing import Literal
 from benchledger.domain import alerts, bisections, preferences  # noqa: F401  (registers their events)
 from benchledger.domain.audits import Audit, Prediction, Purpose
 from benchledger.domain.benchmarks import ScorerSpec
+from benchledger.domain.corrections import RandomDraw
 from benchledger.domain.decisions import Decision
 from benchledger.domain.event_base import EVENT_TYPES as EVENT_TYPES
 from benchledger.domain.event_base import Event as Event
@@ -267,6 +268,7 @@ class LabelRecorded(IndexedEvent):
     answer_hash: str
     value: float
     by: Name
+    drawn: RandomDraw | None = None
 
     @property
     def subject(self) -> str:

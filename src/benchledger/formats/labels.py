@@ -1,22 +1,34 @@
-"""Writes the CSV sheet on which a person grades answers, and reads it back in any table format."""
+"""Writes the CSV sheet on which a person grades answers, and reads labels in any table format."""
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchledger.domain.errors import InputError
 from benchledger.domain.markup import spreadsheet_safe
 from benchledger.domain.values import FrozenModel
 from benchledger.formats.cells import number, quoted, text
+from benchledger.formats.conversations.members import LOG_FIELDS
 from benchledger.formats.reading import read_table
-from benchledger.formats.tables import Field, find_columns, missing_column_error
+from benchledger.formats.tables import Field, Table, find_columns, missing_column_error, name_key
 
 _FIELDS = (
     Field("id", "the answers' ids"),
     Field("label", "the labels", "labels human_label grade verdict", "score correct rating"),
 )
+_ANSWER_ID = re.compile(r"ans-[0-9a-f]+", re.IGNORECASE)
+# In a team's own table, a column such as `score` or `verdict` may well be the judge's.
+_OWN_LABEL = Field("human_label", "people's labels", "human", "label labels")
+_OWN_FIELDS = {
+    "id": Field("item", "the item's id", "item_id", "id request_id"),
+    "question": LOG_FIELDS["input"],
+    "repeat": Field("repeat", "the repeat"),
+    "answer": LOG_FIELDS["output"],
+    "model": LOG_FIELDS["model"],
+}
 _WORDS = {
     **dict.fromkeys(("yes", "y", "pass", "passed", "true", "correct", "right"), 1.0),
     **dict.fromkeys(("no", "n", "fail", "failed", "false", "incorrect", "wrong"), 0.0),
@@ -34,6 +46,15 @@ class BlindAnswer(FrozenModel):
     reference: str
     rubric: str
     answer: str
+
+
+class LabelledRow(NamedTuple):
+    """A row of a table of labels, with what it says of the answer that it is for."""
+
+    place: int
+    label: float | None
+    names: dict[str, str]
+    """Its filled cells, by `_OWN_FIELDS`. A sheet's row has only an "answer id"."""
 
 
 def format_sheet(answers: Iterable[BlindAnswer]) -> str:
@@ -72,15 +93,50 @@ def label_value(cell: Any) -> float | None:
     return value
 
 
-def read_sheet(path: Path, is_known: Callable[[str], bool]) -> dict[str, float]:
-    """Reads the labels by answer id, skipping the rows that were left blank."""
-    table = read_table(path, [field.keys() for field in _FIELDS])
-    columns = find_columns(table, _FIELDS, lambda *_: "Rename all but one.")
-    for field in _FIELDS:
-        if field.name not in columns:
-            raise missing_column_error(table, field, f"Keep the sample's column {field.name!r}.")
+def read_label_table(path: Path) -> Table:
+    items = _OWN_FIELDS["id"].keys() | _OWN_FIELDS["question"].keys()
+    return read_table(path, [items, _FIELDS[1].keys() | _OWN_LABEL.keys()])
+
+
+def is_sheet(table: Table) -> bool:
+    """Whether a table has the ids of a sheet that `write_sheet` wrote."""
+    columns = (index for index, name in enumerate(table.header) if name_key(name) == "id")
+    return any(_ANSWER_ID.fullmatch(str(c).strip()) for n in columns for c in table.cells(n))
+
+
+def read_rows(table: Table) -> list[LabelledRow]:
+    """Reads a sheet, or a team's own table, whose columns are named as in one of answers."""
+    if is_sheet(table):
+        pairs = enumerate(zip(*_sheet_columns(table), strict=True))
+        return [LabelledRow(row, label, {"answer id": key}) for row, (key, label) in pairs]
+    found = find_columns(table, [_OWN_LABEL, *_OWN_FIELDS.values()], _rename)
+    if _OWN_LABEL.name not in found:
+        raise missing_column_error(table, _OWN_LABEL, "Name that column 'label'.")
+    cells = {name: table.column(found.get(f.name), text) for name, f in _OWN_FIELDS.items()}
+    rows = []
+    for row, label in enumerate(table.column(found[_OWN_LABEL.name], label_value)):
+        names = {name: column[row] for name, column in cells.items() if column[row]}
+        if label is not None and not names.keys() & {"id", "question"}:
+            raise table.error("the row names no item. Give its 'id' or its 'question'", row)
+        rows.append(LabelledRow(row, label, names))
+    return rows
+
+
+def _rename(*_: object) -> str:
+    return "Rename all but one."
+
+
+def _sheet_columns(table: Table) -> tuple[list[str], list[float | None]]:
+    columns = find_columns(table, _FIELDS, _rename)
+    if "label" not in columns:
+        raise missing_column_error(table, _FIELDS[1], "Keep the sample's column 'label'.")
     ids = table.column(columns["id"], lambda cell: text(cell).lower())
-    values = table.column(columns["label"], label_value)
+    return ids, table.column(columns["label"], label_value)
+
+
+def read_sheet(table: Table, is_known: Callable[[str], bool]) -> dict[str, float]:
+    """Reads the labels by answer id, skipping the rows that were left blank."""
+    ids, values = _sheet_columns(table)
     labels: dict[str, float] = {}
     for row, (answer, value) in enumerate(zip(ids, values, strict=True)):
         if value is None:

@@ -13,14 +13,25 @@ from benchledger.domain.errors import format_count, format_list
 from benchledger.domain.events import LabelRecorded
 from benchledger.domain.runs import Run
 from benchledger.quality.grades import GradeSource, grade_sources
-from benchledger.quality.label_order import DrawnResult, latest_with_answers, random_order
+from benchledger.quality.label_order import (
+    DrawnResult,
+    latest_with_answers,
+    population_hash,
+    random_order,
+)
 from benchledger.quality.labels import (
     FEWEST_ANSWERS,
     answer_id,
+    read_draws,
     read_labels,
     without_models,
 )
-from benchledger.stats.prediction_powered import corrected_mean, sample_size, sample_weights
+from benchledger.stats.prediction_powered import (
+    corrected_mean,
+    could_be_random,
+    sample_size,
+    sample_weights,
+)
 from benchledger.storage.event_index import read_indexed_events
 from benchledger.storage.labels import read_answered
 from benchledger.storage.runs import list_runs
@@ -74,6 +85,9 @@ class _Labels:
         self._graded = grade_sources(self._version.scorer)
         self._events = read_indexed_events(source, LabelRecorded, benchmark)
         self.of_people = without_models(source, self._version, self.every)
+        people = {name.casefold(): name for given in self.of_people.values() for name in given}
+        draws = read_draws(source, benchmark)
+        self.draws = {people[name]: draws[name] for name in sorted(draws.keys() & people.keys())}
         self.older = {
             answer_id(label.item_hash, label.answer_hash)
             for _, time, label in self._events
@@ -99,7 +113,7 @@ class _Labels:
 
 
 class _Sample:
-    """The labelled start of a run's random order, for one of its scorers."""
+    """The labelled start of a run's random order, and what people say they drew at random."""
 
     def __init__(
         self, run: Run, order: Sequence[DrawnResult], graded: GradeSource, labels: _Labels
@@ -110,10 +124,37 @@ class _Sample:
             for _, entry, result in order
         ]
         self._size = sample_size([key in labels.of_people for key in self._keys])
-        self._answers = set(self._keys)
-        self._used = labels.of_people.keys() & set(self._keys[: self._size])
+        self._grades = [graded.grade(each.result) for each in order]
+        self._stated: dict[str, list[int]] = {}
+        self._denials: list[str] = []
+        if labels.draws:
+            self._weigh_statements()
+        self._drawn = sorted({index for own in self._stated.values() for index in own})
+        self._places = [*range(self._size), *(n for n in self._drawn if n >= self._size)]
+        self._answers, self._sampled = set(self._keys), {self._keys[n] for n in self._places}
+        self._used = labels.of_people.keys() & self._sampled
         self._people = sorted({name for key in self._used for name in labels.of_people[key]})
         self.is_begun = not self._answers.isdisjoint(labels.every)
+
+    def _weigh_statements(self) -> None:
+        """Accept each person's own sample of this run, unless its grades show it to be picked."""
+        population = population_hash(self._run, self._order, self.graded)
+        places = {(each.entry.id, each.result.repeat): n for n, each in enumerate(self._order)}
+        grades = {n: grade for n, grade in enumerate(self._grades) if grade is not None}
+        for person, draws in self._labels.draws.items():
+            own = [places[d.item, d.repeat] for d in draws if d.population == population]
+            if all(index < self._size for index in own):
+                continue  # The run's own order vouches for them.
+            seen = {n: grades[n] for n in own if n in grades}
+            clusters = [self._order[n].entry.cluster for n in seen]
+            if not seen or could_be_random([*seen.values()], clusters, fmean(grades.values())):
+                self._stated[person] = own
+            else:
+                self._denials.append(
+                    f"The sample that {person} stated to be random is not used: the scorer gives "
+                    f"its answers {fmean(seen.values()):.1%} and all answers "
+                    f"{fmean(grades.values()):.1%}, which chance does not explain."
+                )
 
     @property
     def _command(self) -> str:
@@ -142,17 +183,19 @@ class _Sample:
         )
 
     def _estimate(self) -> tuple[float, tuple[float, float]]:
-        times, entries, results = zip(*self._order, strict=True)
+        times, entries, _ = zip(*self._order, strict=True)
         repeats = Counter(entry.id for entry in entries)
         shares = np.array([1 / repeats[entry.id] for entry in entries])
         weights = np.array([entry.weight for entry in entries])
-        given = (self._labels.of_people.get(key) for key in self._keys[: self._size])
+        given = (self._labels.of_people.get(self._keys[n]) for n in self._places)
+        sample_first = [*dict.fromkeys([*self._places, *range(len(entries))])]
         found = corrected_mean(
-            [nan if (grade := self.graded.grade(each)) is None else grade for each in results],
-            weights * shares,
-            [entry.cluster for entry in entries],
+            np.array(self._grades, float)[sample_first],
+            (weights * shares)[sample_first],
+            [entries[n].cluster for n in sample_first],
             [fmean(map(self.graded.compared, each.values())) if each else nan for each in given],
-            sample_weights(weights, np.array(times), self._size) * shares[: self._size],
+            sample_weights(weights, np.array(times), self._size, self._drawn)
+            * shares[self._places],
         )
         return found.value, found.interval
 
@@ -167,6 +210,8 @@ class _Sample:
     def _cautions(self) -> Iterator[str]:
         from benchledger.quality.checks.judges import looks_like_a_model
 
+        if self._stated:
+            yield f"It rests on the word of {format_list(self._stated)} that the sample is random."
         if self.graded.is_grounded:
             yield "It is the share of answers whose every claim is supported."
         if suspects := list(filter(looks_like_a_model, self._people)):
@@ -176,14 +221,13 @@ class _Sample:
                 f"This benchmark version is newer than {older} of the labels. If its scorer was "
                 "tuned to them, the correction is too small and the interval too narrow."
             )
-        results = [each.result for each in self._order]
-        ungraded = sum(self.graded.grade(each) is None for each in results)
+        ungraded = self._grades.count(None)
         if ungraded and not self._run.is_unscored:
             yield f"It takes in {format_count(ungraded, 'answer')} that the scorer did not grade."
-        if absent := self._run.items * self._run.repeats - len(results):
+        if absent := self._run.items * self._run.repeats - len(self._order):
             yield f"It leaves out {format_count(absent, 'result')} without an answer."
         yield from self._left_out()
-        if skipped := len(set(self._keys[: self._size]) - self._used):
+        if skipped := len(self._sampled - self._used):
             yield (
                 f"The interval allows for any label on {format_count(skipped, 'skipped answer')}. "
                 f"Skipped answers come first in: {self._command}"
@@ -191,11 +235,18 @@ class _Sample:
 
     def _left_out(self) -> Iterator[str]:
         every, of_people = self._labels.every, self._labels.of_people
-        if unused := len((self._answers & of_people.keys()) - self._used):
+        yield from self._denials
+        unused = len((self._answers & of_people.keys()) - self._used)
+        if unused and not self._denials:
             yield (
                 f"Left out: {format_count(unused, 'labelled answer')} that came from another "
                 "sample, or after too many that were skipped."
             )
+            if unused >= FEWEST_ANSWERS and not self._stated:
+                yield (
+                    "If you drew them at random from this run's answers, record them again with "
+                    "`--from FILE --random`."
+                )
         labelled = self._answers & every.keys()
         if models := {n for key in labelled for n in every[key] if n not in of_people.get(key, ())}:
             yield f"Left out: the labels by {format_list(sorted(models))}, a model or judge here."

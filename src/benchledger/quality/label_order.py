@@ -12,6 +12,7 @@ from typing import NamedTuple
 from benchledger.domain.hashing import text_hash
 from benchledger.domain.items import ItemEntry
 from benchledger.domain.runs import Result, Run, without_partial
+from benchledger.quality.grades import GradeSource
 from benchledger.stats.prediction_powered import arrival_times
 from benchledger.storage.labels import has_answers
 from benchledger.storage.results import read_results
@@ -43,6 +44,15 @@ def random_order(source: Reader, run: Run) -> list[DrawnResult]:
     times = arrival_times(chances, [entries[r.item].weight for r in results]).tolist()
     drawn = (DrawnResult(time, entries[r.item], r) for time, r in zip(times, results, strict=True))
     return sorted(drawn, key=lambda each: each.time)
+
+
+def population_hash(run: Run, order: Sequence[DrawnResult], graded: GradeSource) -> str:
+    """Hash what a sample is drawn from. Rescoring keeps it, and any other answer changes it."""
+    results = (
+        (entry.id, result.repeat, entry.hash, graded.answer_hash(result) if result.answer else "")
+        for _, entry, result in order
+    )
+    return text_hash(dumps([run.model, sorted(results)]))[:16]
 
 
 def latest_with_answers(source: Reader, runs: Sequence[Run]) -> list[Run]:

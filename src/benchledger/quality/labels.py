@@ -8,11 +8,12 @@ metric, and one for groundedness only with the same passages.
 import getpass
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from math import inf
-from pathlib import Path
 from typing import NamedTuple
 
 from benchledger.domain.benchmarks import BenchmarkVersion
+from benchledger.domain.corrections import RandomDraw
 from benchledger.domain.errors import InputError, suggestion
 from benchledger.domain.events import LabelRecorded
 from benchledger.domain.hashing import text_hash
@@ -21,6 +22,7 @@ from benchledger.domain.responses import Response
 from benchledger.domain.runs import Result, Run
 from benchledger.domain.values import FrozenModel, validate_as
 from benchledger.formats.labels import BlindAnswer, read_sheet
+from benchledger.formats.tables import Table
 from benchledger.quality.grades import GradeSource, grade_sources
 from benchledger.quality.label_order import latest_with_answers, random_order
 from benchledger.queries.versions import find_version
@@ -95,12 +97,12 @@ def draw_sample(
     version, run = find_labelled(source, benchmark)
     every = [run] if run else list_runs(source, version.benchmark)
     runs = [each for each in every if each.benchmark_version == version.version]
-    graded = _labelled_grades(version, metric)[0]
+    graded = labelled_grades(version, metric)[0]
     stored = stored_answers(source, runs, graded)
     readable, problem = blind_answers(source, version, graded, stored)
     if not readable:
         raise nothing_to_grade(version, problem)
-    own = read_own_labels(source, version.benchmark, _person(by))
+    own = read_own_labels(source, version.benchmark, labeller(by))
     order = in_labelling_order(source, runs, graded, readable.keys() - own.keys())
     if run:
         done = without_models(source, version, read_labels(source, version.benchmark))
@@ -153,24 +155,24 @@ def nothing_to_grade(version: BenchmarkVersion, problem: str | None) -> InputErr
 def record_labels(
     store: Store,
     benchmark: str,
-    labels: Mapping[str, float] | Path,
+    labels: Mapping[str, float] | Table,
     by: str | None = None,
     *,
     metric: str | None = None,
 ) -> RecordedLabels:
-    """Record a person's labels, given as grades from 0 to 1 by answer id, or as a file of them.
+    """Record a person's labels, given as grades from 0 to 1 by answer id, or as a sheet of them.
 
     All are recorded, or none. A person's new grade for an answer replaces their old one. An id
     says which metric it was drawn for, and `metric` refuses those of any other.
     """
-    version, person = find_labelled(store, benchmark)[0], _person(by)
-    name, sources = version.benchmark, _labelled_grades(version, metric)
+    version, person = find_labelled(store, benchmark)[0], labeller(by)
+    name, sources = version.benchmark, labelled_grades(version, metric)
     runs = list_runs(store, name)
     stored = stored_answers(store, recent_runs(store, runs), sources[0])
-    if isinstance(labels, Path) or labels.keys() - stored.keys():
+    if isinstance(labels, Table) or labels.keys() - stored.keys():
         for graded in sources:
             stored |= stored_answers(store, runs, graded)
-    if isinstance(labels, Path):
+    if isinstance(labels, Table):
         labels = read_sheet(labels, stored.__contains__)
     for key, value in labels.items():
         if key not in stored or not 0 <= value <= 1:
@@ -182,9 +184,13 @@ def record_labels(
 
 
 def save_labels(
-    store: Store, benchmark: str, grades: Mapping[StoredAnswer, float], person: str
+    store: Store,
+    benchmark: str,
+    grades: Mapping[StoredAnswer, float],
+    person: str,
+    draws: Sequence[tuple[StoredAnswer, RandomDraw]] = (),
 ) -> RecordedLabels:
-    """Record those of a person's grades that differ from their latest ones."""
+    """Record those of a person's grades, and of their `draws`, that differ from their latest."""
     events = {}
     for answer, value in grades.items():
         content = {"item_hash": answer.entry.hash, "answer_hash": answer.hash}
@@ -192,8 +198,13 @@ def save_labels(
         events[answer_id(**content)] = validate_as(LabelRecorded, fields, "The label")
     with store.writing() as writer:
         known = read_own_labels(writer, benchmark, person)
-        new = [each for key, each in events.items() if known.get(key) != each.value]
-        writer.append(*new)
+        stated = read_draws(writer, benchmark).get(person.casefold(), set())
+        new: dict[str, list[LabelRecorded]] = {}
+        for answer, draw in (pair for pair in draws if pair[1] not in stated):
+            key = answer_id(answer.entry.hash, answer.hash)
+            new.setdefault(key, []).append(events[key].model_copy(update={"drawn": draw}))
+        new = {key: [each] for key, each in events.items() if known.get(key) != each.value} | new
+        writer.append(*chain(*new.values()))
     return RecordedLabels(
         benchmark=benchmark, by=person, recorded=len(new), unchanged=len(events) - len(new)
     )
@@ -210,6 +221,21 @@ def read_labels(source: Reader, benchmark: str) -> dict[str, dict[str, float]]:
         person = spellings.setdefault(label.by.casefold(), label.by)
         labels.setdefault(answer_id(label.item_hash, label.answer_hash), {})[person] = label.value
     return labels
+
+
+def read_draws(source: Reader, benchmark: str) -> dict[str, set[RandomDraw]]:
+    """Read each person's latest stated sample of each population, by their name in lower case."""
+    samples: dict[tuple[str, str], tuple[str, set[RandomDraw]]] = {}
+    for *_, label in read_indexed_events(source, LabelRecorded, benchmark):
+        if draw := label.drawn:
+            key = label.by.casefold(), draw.population
+            if key not in samples or samples[key][0] != draw.sample:
+                samples[key] = draw.sample, set()
+            samples[key][1].add(draw)
+    draws: dict[str, set[RandomDraw]] = {}
+    for (person, _), (_, sample) in samples.items():
+        draws.setdefault(person, set()).update(sample)
+    return draws
 
 
 def without_models(
@@ -260,7 +286,7 @@ def stored_answers(
     return answers
 
 
-def _labelled_grades(version: BenchmarkVersion, metric: str | None) -> list[GradeSource]:
+def labelled_grades(version: BenchmarkVersion, metric: str | None) -> list[GradeSource]:
     """List the grades that can be labelled, the score first, or only the one that is named."""
     sources = grade_sources(version.scorer)
     if metric is None:
@@ -311,7 +337,7 @@ def _as_blind_answer(
     )
 
 
-def _person(name: str | None) -> str:
+def labeller(name: str | None) -> str:
     try:
         return (name or "").strip() or getpass.getuser()
     except (KeyError, OSError) as error:

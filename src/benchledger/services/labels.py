@@ -9,6 +9,7 @@ from benchledger.domain.corrections import CorrectedScore
 from benchledger.domain.runs import Run
 from benchledger.quality.grades import GradeSource, grade_sources
 from benchledger.quality.label_correction import correct_models, correct_run
+from benchledger.quality.label_files import record_file
 from benchledger.quality.label_queue import LabelQueue
 from benchledger.quality.label_standing import LabelStanding, read_standing
 from benchledger.quality.labels import (
@@ -36,6 +37,7 @@ __all__ = [
     "find_labelled",
     "grade_sources",
     "read_standing",
+    "record_file",
     "report_standing",
     "save_labels",
 ]

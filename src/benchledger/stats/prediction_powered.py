@@ -10,8 +10,9 @@ The paper's normal interval collapses when a sample shows no disagreement, and i
 100%. The interval here inverts a score test instead. Without the judge it is Wilson's.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
-from math import sqrt
+from math import log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -53,12 +54,32 @@ def arrival_times(chances: ArrayLike, weights: ArrayLike) -> Floats:
     return np.asarray(-np.log1p(-np.asarray(chances, float)) * mass.mean() / mass)
 
 
-def sample_weights(weights: ArrayLike, times: Floats, size: int) -> Floats:
-    """Divide the weight of each of the first `size` answers by its chance of arriving so early."""
+def sample_weights(
+    weights: ArrayLike, times: Floats, size: int, drawn: Sequence[int] = ()
+) -> Floats:
+    """Divide the weight of each answer in a sample by its chance of being there.
+
+    The sample is the first `size` answers, followed by any others among `drawn`, which are the
+    indices of a further sample that was drawn with equal chances.
+    """
     mass = np.asarray(weights, float)
     if size == len(mass):
         return mass
-    return np.asarray(mass[:size] / -np.expm1(-times[size] * mass[:size] / mass.mean()))
+    own = mass[[*range(size), *(index for index in drawn if index >= size)]]
+    missed = np.exp(-times[size] * own / mass.mean()) if size else 1
+    return np.asarray(own / (1 - missed * (1 - len(drawn) / len(mass))))
+
+
+def could_be_random(sample: Sequence[float], clusters: Sequence[Hashable], mean: float) -> bool:
+    """Whether a random sample of grades in [0, 1] could lie this far from the `mean` of them all.
+
+    It is the Chernoff-Hoeffding bound, which denies at most one random sample in 500. Whole
+    clusters may have been drawn, so the answers of one count as one.
+    """
+    units = len(sample) ** 2 / sum(count**2 for count in Counter(clusters).values())
+    found = sum(sample) / len(sample)
+    sides = (found, mean), (1 - found, 1 - mean)
+    return units * sum(a * log(a / b) for a, b in sides if a > 0 and b > 0) < log(1000)
 
 
 def corrected_mean(
