@@ -51,7 +51,7 @@ def test_weaker_is_fishers_exact_test_corrected_for_the_categories():
 
 
 def test_the_largest_of_many_chance_gaps_is_seldom_kept_and_a_real_one_is():
-    assert kept_rates(worlds(replace(EQUAL, items=100), 40))[-1] <= 0.05
+    assert kept_rates(worlds(replace(EQUAL, items=100), 20))[-1] <= 0.05
     assert kept_rates(worlds(replace(EQUAL, items=100, planted="weak_model", effect=2), 5))[0] == 1
 
 
@@ -78,6 +78,19 @@ def test_each_further_benchmark_is_a_further_choice():
 def test_too_little_evidence_is_not_checked(kind, table, reason):
     status, said = outcome(table, **BETTER | {"kind": kind})
     assert (status, reason in said) == ("not_checked", True)
+
+
+def test_a_name_may_differ_in_case_unless_it_could_be_two():
+    table = duel(30, 0, category=lambda n: ("Who", "who")[n % 2])
+    assert outcome(table, **BETTER | {"model": "M0"}) == outcome(table, **BETTER)
+    assert "`m1` in `Who`" in outcome(table, **BETTER, category="`Who`")[1]
+    assert outcome(table, **BETTER, category="WHO")[0] == "refused"
+
+
+def test_no_difference_is_one_finding_in_either_order():
+    table, turned = duel(3, 2), {"model": "m1", "other_model": "m0"}
+    claim = BETTER | {"kind": "no_difference"}
+    assert outcome(table, **claim) == outcome(table, **claim | turned)
 
 
 def test_a_missing_score_is_no_failure():

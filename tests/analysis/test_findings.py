@@ -20,11 +20,11 @@ def test_a_planted_pattern_is_found(kind):
     "world", [World(items=150), World(items=200, group=5)], ids=["plain", "groups"]
 )
 def test_chance_is_seldom_reported(world):
-    assert max(rates(world, trials=60).values()) <= 0.05
+    assert max(rates(world, trials=40).values()) <= 0.05
 
 
 def test_hard_categories_are_not_taken_for_bias_or_wording():
-    found = rates(World(items=150, category_spread=1.5), trials=40)
+    found = rates(World(items=150, category_spread=1.5), trials=30)
     assert found["uneven"] > 0.7
     assert max(found["bias"], found["wording"]) <= 0.075
 

@@ -5,7 +5,7 @@ import pytest
 
 from benchledger.analysis import Analysis, briefing
 from benchledger.analysis.failed_items import FailedItem
-from benchledger.analysis.opinions import OpinionFilter, Suggestion
+from benchledger.analysis.opinions import Explanation, OpinionFilter, Suggestion
 from benchledger.analysis.report import markdown
 from benchledger.analysis.tables import AnalysisTable
 from benchledger.domain.items import ItemEntry
@@ -24,12 +24,19 @@ SHOWN = [FailedItem("7", "", (("Question", "A fee of 1,250.50 is due within 30 d
         ("It fails 7 items, or 30%.", "It fails # items, or #%."),
         ("It scores `99`%, `30%`, `50`% or `250`.", "It scores `#`%, `#%`, `#`% or `#`."),
         ("９９％, ٩٩, ⁹⁹, ¾, 9\u200b9, x99, _9_, `9", "#％, #, #, #, #, x#, _#_, `#"),
+        ("It scores `30`%, `7`% or `30` percent.", "It scores `#`%, `#`% or `#` percent."),
         ("gpt-4.1:99.8", "gpt-#:#"),
     ],
 )
 def test_numerals_stay_only_in_names_and_true_quotations(text, shown):
     admitted = OpinionFilter([TABLE], [], SHOWN).admit(Suggestion(text=text))
     assert admitted.text == (shown or text).replace("#", "[number]")
+
+
+def test_a_number_in_a_named_item_is_quoted_for_a_model_that_forgets_the_backticks():
+    sent = Explanation(kind="cause", items=["7"], text="It reads 30 days as 31, in 30% of cases.")
+    shown = "It reads `30` days as [number], in [number]% of cases."
+    assert OpinionFilter([TABLE], [], SHOWN).admit(sent).text == shown
 
 
 def test_the_claims_of_a_released_analysis_open_as_opinions():

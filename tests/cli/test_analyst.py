@@ -118,7 +118,9 @@ def test_ten_false_claims_are_refused_and_ten_true_ones_kept(cli, server, ask):
     assert len(shown) == 10
     assert {CATEGORIES[int(each[1:]) % 4] for each in shown} == set(CATEGORIES[:3])
     assert "q1" in shown  # It is the one failure of its cause.
-    assert len(prompt_of(server)) < 9000
+    assert set(re.findall(r"`(q\d+)`", prompt_of(server))) == set(shown)
+    assert "F1: Models: 3." in prompt_of(server)
+    assert len(prompt_of(server)) < 6000
 
 
 def test_it_is_shown_what_differs_among_failed_items_in_a_fence(server, ask, small):
@@ -129,6 +131,7 @@ def test_it_is_shown_what_differs_among_failed_items_in_a_fence(server, ask, sma
     assert "Rule 20" not in fenced
     assert "q2" not in fenced
     assert "ada of q1" not in fenced
+    assert "Item `q0`, failed by all" in fenced
 
 
 @pytest.mark.parametrize(
@@ -164,6 +167,7 @@ def test_opinions_are_marked_everywhere_and_hold_no_figure(ask, small):
     ]
     reply = {"opinions": opinions, "proposals": [{"facts": [2], "text": "Raise it from 12.5%."}]}
     terminal = ask("shop", "--markdown", "report.md", **reply).out
+    assert "[number] hides a figure" in terminal
     analysis = Analysis.model_validate(ask("shop", "--json", **reply).json)
     narrative = analysis.narrative
     texts = [

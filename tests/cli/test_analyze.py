@@ -60,6 +60,18 @@ def test_the_projects_difficulty_target_holds(cli, imported):
     assert "below the target of 95% to 100%" in cli("analyze", "exam").out
 
 
+def test_a_guard_is_not_told_to_get_harder(cli, run):
+    ran = run("acc90").json["run"]
+
+    def actions():
+        return {each["action"] for each in cli("analyze", ran, "--json").json["proposals"]}
+
+    assert not actions() & {"harder", "replace"}
+    ranking = {"benchmarks": {"sums": {"dataset": "sums.jsonl", "purpose": "rank"}}}
+    Path("benchledger.yaml").write_text(json.dumps(ranking))
+    assert actions() >= {"harder", "replace"}
+
+
 def test_live_runs_show_failure_modes_and_leave_errors_unscored(cli, server, run, imported):
     add_up = server.script
 
@@ -110,7 +122,7 @@ def test_the_analysts_words_stay_text(server, narrated):
 @pytest.mark.parametrize(
     ("reply", "more", "code", "calls", "why"),
     [
-        ("I cannot.", (), 3, 3, "no usable reply"),
+        ('{"findings": [{"text": "It is 99.8%.", "facts": ["F1"]}]}', (), 3, 3, "no usable reply"),
         ("{}", ("--budget-tokens", 50), 3, 0, "budget of 50 tokens"),
         (Reply("Bad key", status=401), (), 2, 1, "key"),
     ],

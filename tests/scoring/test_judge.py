@@ -264,7 +264,7 @@ def test_bad_settings_are_explained(arguments, message):
 @pytest.mark.slow
 def test_a_local_model_is_held_to_the_schema():
     model = "local/HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
-    scorer = rebuild_scorer(spec(model=model, api_base=None, max_tokens=8))
+    scorer = rebuild_scorer(spec(model=model, api_base=None, max_tokens=8, ratings=False))
 
     async def ask_once():
         async def ask(judge, request):

@@ -3,11 +3,13 @@ from math import nan
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy.stats import binom
 from statsmodels.stats.proportion import proportion_confint
 
 from benchledger.stats.prediction_powered import (
     arrival_times,
     corrected_mean,
+    could_be_random,
     sample_size,
     sample_weights,
 )
@@ -80,7 +82,21 @@ def test_a_sample_bridges_a_few_gaps_and_leaves_out_scattered_labels():
     assert sample_size([1] * 30) == 30
 
 
-def test_weighted_samples_are_covered_where_the_judge_is_not():
+def test_a_random_sample_is_seldom_denied_and_a_picked_one_is():
+    for mean, size in ((0.99, 20), (0.8, 100), (0.5, 400)):
+        denied = sum(
+            binom.pmf(right, size, mean)
+            for right in range(size + 1)
+            if not could_be_random([1] * right + [0] * (size - right), range(size), mean)
+        )
+        assert 0 < denied < 1 / 500
+    half = [0, 1] * 50
+    assert not could_be_random(half, range(100), 0.8)
+    assert could_be_random(half, np.arange(100) // 10, 0.8)
+
+
+@pytest.mark.parametrize(("size", "further"), [(150, 0), (0, 150), (75, 75)])
+def test_weighted_samples_are_covered_where_the_judge_is_not(size, further):
     random, covered = np.random.default_rng(0), []
     truth = 0.7 / (0.7 + 0.3 * 4)
     for seed in range(300):
@@ -88,7 +104,10 @@ def test_weighted_samples_are_covered_where_the_judge_is_not():
         weights = 4 - 3 * labels
         times = arrival_times(random.random(400), weights)
         order = times.argsort()
-        sample = labels[order][:150], sample_weights(weights[order], times[order], 150)
+        drawn = np.sort(random.choice(400, further, replace=False))
+        masses = sample_weights(weights[order], times[order], size, drawn)
+        order = order[[*dict.fromkeys([*range(size), *drawn, *range(400)])]]
+        sample = labels[order][: len(masses)], masses
         low, high = corrected_mean(grades[order], weights[order], order, *sample).interval
         covered.append((low <= truth <= high, low <= np.average(grades, weights=weights) <= high))
     ours, judges = np.mean(covered, axis=0)

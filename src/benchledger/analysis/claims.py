@@ -90,11 +90,17 @@ def verify(
 
 
 def known_name(given: str, names: Collection[str]) -> str | None:
-    """Returns the one of `names` that `given` spells, plainly or as a prompt quotes it."""
+    """Returns the one of `names` that `given` spells, plainly or as a prompt quotes it.
+
+    Its case may differ, unless that leaves two names that it could be.
+    """
     if given in names:
         return given
-    alike = [n for n in names if given.strip() in (quote_name(n), " ".join(n.split()))]
-    return alike[0] if len(alike) == 1 else None
+    for fold in (str, str.casefold):
+        spellings = {name: map(fold, (quote_name(name), " ".join(name.split()))) for name in names}
+        if alike := [name for name, own in spellings.items() if fold(given.strip()) in own]:
+            return alike[0] if len(alike) == 1 else None
+    return None
 
 
 def _table_of(claim: TypedClaim, tables: Sequence[AnalysisTable]) -> AnalysisTable:
@@ -173,6 +179,8 @@ class _Verifier:
     def __init__(self, table: AnalysisTable, claim: TypedClaim, alpha: float) -> None:
         self._table, self._claim, self._alpha = table, claim, alpha
         named = [name for name in (claim.model, claim.other_model) if name]
+        if claim.kind == "no_difference":  # Either order is the same finding.
+            named.sort()
         self._models = named or list(dict.fromkeys([*table.models, *table.unscored]))
         self._who = format_names(named)
         self._category = quote_name(claim.category or "")

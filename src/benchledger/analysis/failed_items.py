@@ -46,7 +46,7 @@ class _Failure(NamedTuple):
     table: AnalysisTable
     entry: ItemEntry
     failing: tuple[str, ...]
-    passing: int
+    is_by_all: bool
     cause: str | None
 
 
@@ -83,8 +83,8 @@ def _failures(source: Reader, table: AnalysisTable) -> Iterator[_Failure]:
     for column in np.flatnonzero((scores < FAILING).any(axis=0)):
         if (entry := table.entries[column]).id in table.questions:
             failing = tuple(models[scores[:, column] < FAILING].tolist())
-            passing = int((scores[:, column] >= FAILING).sum())
-            yield _Failure(table, entry, failing, passing, causes.get((failing[0], entry.id)))
+            is_by_all = len(failing) == len(table.models)
+            yield _Failure(table, entry, failing, is_by_all, causes.get((failing[0], entry.id)))
 
 
 def _is_held_out(source: Reader, table: AnalysisTable, model: str) -> bool:
@@ -131,10 +131,8 @@ def _heading(failure: _Failure, *, with_benchmark: bool) -> str:
     entry = failure.entry
     where = f" of {quote_name(failure.table.benchmark)}" * with_benchmark
     where += f" in {quote_name(entry.category)}" if entry.category else ""
-    return (
-        f"Item {quote_name(entry.id)}{where}, failed by {format_names(failure.failing)}; "
-        f"models that pass it: {failure.passing}"
-    )
+    failing = "all" if failure.is_by_all else format_names(failure.failing)
+    return f"Item {quote_name(entry.id)}{where}, failed by {failing}"
 
 
 def _reference(item: Item) -> str:
@@ -150,9 +148,8 @@ def _answers(source: Reader, failure: _Failure, answered: Counter[str]) -> list[
         results = (r for run in runs for r in read_results(source, run.run, [failure.entry.id]))
         wrong = [r for r in results if r.score is not None and r.score < FAILING and r.answer]
         if wrong and (text := _answer(source, worst := min(wrong, key=lambda r: r.score or 0))):
-            answers.append(
-                (f"Answer of {quote_name(model)} ({worst.effective_failure_mode})", text)
-            )
+            mode = worst.effective_failure_mode
+            answers.append((quote_name(model) + f" ({mode})" * (mode != "wrong_answer"), text))
             answered[model] += 1
     return answers
 
@@ -167,8 +164,9 @@ def _answer(source: Reader, result: Result) -> str | None:
     if len(text) > _ANSWER_LENGTH:  # The end has more room, since a final answer stands there.
         start = _ANSWER_LENGTH // 3
         text = f"{text[:start]} {excerpt(text, _ANSWER_LENGTH - start, end=True)}"
-    read = excerpt(read_texts(source, [result.extracted]).get(result.extracted))
-    return text + f" [read as: {read}]" * (not text.endswith(read))
+    read = " ".join(read_texts(source, [result.extracted]).get(result.extracted, "").split())
+    # A long reading is the answer itself, or most of it.
+    return text + f" [read as: {read}]" * (read == excerpt(read) and not text.endswith(read))
 
 
 def _as_json(value: object) -> str:

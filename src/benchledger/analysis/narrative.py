@@ -12,7 +12,15 @@ from pydantic import Field
 from benchledger.analysis.claims import TypedClaim, verify
 from benchledger.analysis.failed_items import sample_failed_items
 from benchledger.analysis.opinions import Explanation, OpinionFilter, Suggestion
-from benchledger.analysis.report import Analysis, Claim, Fact, Narrative, Removal, quote_name
+from benchledger.analysis.report import (
+    Analysis,
+    Claim,
+    Fact,
+    Narrative,
+    Removal,
+    format_names,
+    quote_name,
+)
 from benchledger.analysis.tables import AnalysisTable, read_tables
 from benchledger.domain.values import FrozenModel
 from benchledger.sessions.agents import AgentSession
@@ -64,7 +72,10 @@ def _fact_lines(table: AnalysisTable, analysis: Analysis) -> Iterator[str]:
     """Yields a benchmark's main facts, and whether it misses its target of difficulty."""
     facts = [fact for fact in analysis.main_facts() if fact.benchmark == table.benchmark]
     yield f"Benchmark {quote_name(table.benchmark)}"
-    yield from (f"{fact.id}: {fact.text}" for fact in facts)
+    for fact in facts:
+        # The ids of items that it cannot read tell it nothing, and an opinion on them is refused.
+        ids = f": {format_names(fact.items)}."
+        yield f"{fact.id}: {fact.text.replace(f' Items{ids}', '').replace(ids, '.')}"
     yield from _scores_by_category(table, facts)
     for proposal in analysis.proposals:
         if proposal.benchmark == table.benchmark and proposal.action in ("harder", "easier"):

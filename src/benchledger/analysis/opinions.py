@@ -13,12 +13,13 @@ from pydantic import Field
 
 from benchledger.analysis.claims import known_name
 from benchledger.analysis.failed_items import FailedItem
-from benchledger.analysis.report import Claim, Fact, OpinionKind, Removal
+from benchledger.analysis.report import WITHHELD, Claim, Fact, OpinionKind, Removal
 from benchledger.analysis.tables import AnalysisTable
 from benchledger.domain.values import FrozenModel, Text
 
-WITHHELD = "[number]"
-_QUOTATION_OR_WORD = re.compile(r"`([^`]+)`|\w(?:[\w./@:,-]*\w)?")
+_QUOTATION_OR_WORD = re.compile(
+    r"(?P<whole>`(?P<quoted>[^`]+)`|\w(?:[\w./@:,-]*\w)?)(?P<percent> ?(?:%|percent))?"
+)
 _ONE_NUMBER = re.compile(rf"{re.escape(WITHHELD)}(?:[.,]{re.escape(WITHHELD)})+")
 
 
@@ -63,33 +64,44 @@ class OpinionFilter:
         }
         if problem := next((problem for problem, holds in problems.items() if holds), None):
             return Removal(text=sent.text, reason=f"An opinion {problem}.", status="refused")
-        quotable = [item for item in self._shown if item.id in items or not items]
+        quotable = [t for i in self._shown if i.id in items or not items for _, t in i.texts]
         line = "".join(filter(str.isprintable, " ".join(sent.text.split())))
         return Claim(
-            text=_without_figures(line, self._names, [t for i in quotable for _, t in i.texts]),
+            text=_without_figures(line, self._names, quotable, quotable if items else ()),
             facts=tuple(dict.fromkeys(facts)),
             kind=kind,
             items=tuple(dict.fromkeys(filter(None, items))),
         )
 
 
-def _without_figures(text: str, names: Collection[str], quotable: Sequence[str]) -> str:
+def _without_figures(
+    text: str, names: Collection[str], quotable: Sequence[str], named: Sequence[str] = ()
+) -> str:
     """Withholds each numeral that is not in one of `names`, or quoted from one of `quotable`.
 
     A quotation is in backticks. So is a name without a letter, which could pass for a figure.
+    Models forget the backticks, so a word from the `named` items' texts is given them here.
     """
 
     def kept(match: re.Match[str]) -> str:
-        whole, quoted = match[0], match[1]
+        whole, quoted, percent = match["whole"], match["quoted"], match["percent"] or ""
         if not quoted:
-            is_name = whole in names and _has_letter(whole)
-            return whole if is_name else _withhold_numerals(whole)
-        as_a_whole = re.compile(rf"(?<!\d)(?<!\d[.,]){re.escape(quoted)}(?![.,]?\d)", re.IGNORECASE)
-        if quoted in names or any(map(as_a_whole.search, quotable)):
-            return whole
-        return f"`{_without_figures(quoted, names, ())}`"
+            masked = _withhold_numerals(whole)
+            if masked == whole or (whole in names and _has_letter(whole)):
+                return match[0]
+            return f"`{match[0]}`" if _is_quoted(match[0], named) else masked + percent
+        is_name = quoted in names and (_has_letter(quoted) or not percent)
+        if is_name or _is_quoted(quoted + percent, quotable):
+            return match[0]
+        return f"`{_without_figures(quoted, names, ())}`{percent}"
 
     return _QUOTATION_OR_WORD.sub(kept, text)
+
+
+def _is_quoted(words: str, texts: Sequence[str]) -> bool:
+    """Whether `words` stand in one of `texts`, and not as a part of a longer number."""
+    as_a_whole = re.compile(rf"(?<!\d)(?<!\d[.,]){re.escape(words)}(?![.,]?\d)", re.IGNORECASE)
+    return any(map(as_a_whole.search, texts))
 
 
 def _withhold_numerals(word: str) -> str:

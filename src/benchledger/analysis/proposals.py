@@ -30,6 +30,7 @@ def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
     too_hard = score is not None and score < target[0]
     small = [f for f in of("category", "uneven") if f.figures[3].value < _FEW_ITEMS]
     saturated = [f for f in of("saturated") if f.figures[1].value >= _MANY_SATURATED]
+    saturated *= target[1] < 1  # Where full marks are welcome, such items are what shows a drop.
     alone = len(of("score")) == 1
     rules: list[tuple[Action, list[Fact], str]] = [
         ("fix", of("unscored"), "Get the missing scores first: resume or import those runs."),

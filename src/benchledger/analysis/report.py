@@ -31,6 +31,9 @@ OpinionKind = Literal["shared", "cause"]
 MOST_SHOWN = 6
 """How many facts of one kind and benchmark are shown in a report, and to the analyst's model."""
 
+WITHHELD = "[number]"
+"""Stands in an opinion for a numeral that the model wrote."""
+
 Section = tuple[str, list[str]]
 
 _HEADINGS: dict[Kind, str] = {
@@ -239,7 +242,9 @@ def _narrative_sections(narrative: Narrative, escape: Callable[[str], str]) -> I
     elif narrative.items_shown is not None:
         yield f"Findings of {model}", ["It made no claim that could be confirmed."]
     if lines := list(_opinion_lines(narrative, escape)):
-        yield f"Opinions of {model} (not checked)", [_basis(narrative), *lines]
+        is_masked = any(WITHHELD in each.text for each in narrative.opinions + narrative.proposals)
+        key = f" {WITHHELD} hides a figure of its own, which may be false." * is_masked
+        yield f"Opinions of {model} (not checked)", [_basis(narrative) + key, *lines]
     for status, heading in _REMOVED.items():
         if reasons := [each.reason for each in narrative.removed if each.status == status]:
             yield heading, list(dict.fromkeys(reasons))
