@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 from benchledger.authoring.citations import cite, find_quote, without_passage
-from benchledger.authoring.context import ResolvedSpec
 from benchledger.authoring.pipeline import execute_authoring
+from benchledger.authoring.resolved_spec import ResolvedSpec
 from benchledger.authoring.spec import Spec, read_spec
 from benchledger.authoring.usage import project_settings
 from benchledger.config.benchmarks import resolve_benchmark
@@ -196,6 +196,7 @@ def test_a_number_is_accepted_as_a_document_or_a_service_would_spell_it(studio):
     write_help()
     computation = {"kind": "expression", "formula": "20 * 0.18"}
     keys = {"Avon": {"answer": "3.60 euros", "computation": computation}, "Brent": {"answer": 4}}
+    keys["Dart"] = {"question": "Has Dart's depot 5, 7 or 9 shelves?", "answer": "seven"}
 
     def generate(text):
         name = re.search(r"The depot (\w+)", text)[1]
@@ -211,6 +212,8 @@ def test_a_number_is_accepted_as_a_document_or_a_service_would_spell_it(studio):
     studio.write(**from_documents(studio, closed_book=True))
     targets = [item.target for item in studio.record.accepted_items()]
     assert targets[:3] == [("3.60 euros", "3.6 euros"), ("4", "four"), ("432",)]
+    assert ("seven", "7") not in targets
+    assert any("stands in the question, so" in each for each in studio.prompts("generator"))
 
 
 def resolve(studio, base=None, **changes):

@@ -108,6 +108,7 @@ def test_candidates_go_through_in_parallel(studio):
 
 def test_an_invented_figure_reaches_neither_the_card_nor_the_designer(studio):
     studio.tricky_from = ()
+    studio.overrides["weak"] = lambda _: "ANSWER: 1"
     studio.overrides["analyst"] = lambda _: {
         "findings": [{"kind": "better", "model": "weak", "other_model": "strong"}],
         "proposals": [{"facts": ["F1"], "text": "The model `strong` gets 73.4% here."}],

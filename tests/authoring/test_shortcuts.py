@@ -44,7 +44,7 @@ def material(prompt, tag):
 def test_the_spec_chooses_the_shortcuts_or_else_the_designer(studio, by_spec, by_designer, code):
     plans(studio, {"shortcuts": by_designer})
     studio.plants = {"r1-0001": single(1, "obvious")}
-    studio.write(size=1, shortcuts=by_spec)
+    studio.write(size=1, **({} if by_spec is None else {"shortcuts": by_spec}))
     assert studio.fate("r1-0001")[2] == code
     assert ("Unfit for reading" in studio.prompts("designer")[0]) == (by_spec is None)
 

@@ -90,6 +90,17 @@ def test_text_between_two_rules_is_not_taken_for_front_matter():
     assert "Bring your card." in read(write("page.md", page)).passages[0].text
 
 
+def test_plain_text_is_split_at_its_underlined_headings():
+    text = (
+        "====\nHelp\n====\n\nReturns\n~~~~~~~\nBy post.\n\nThat is all.\n---\n\nFees\n----\n# None"
+    )
+    write("help.txt", text)
+    assert [(each.section, each.text) for each in read("help.txt").passages] == [
+        ("help.txt > Returns", "By post.\n\nThat is all.\n---"),
+        ("help.txt > Fees", "# None"),
+    ]
+
+
 def test_a_folder_is_read_at_any_depth_and_says_what_it_skips():
     for name in (
         "b/FAQ.MD",

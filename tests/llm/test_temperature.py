@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchledger.authoring.context import ResolvedSpec
+from benchledger.authoring.resolved_spec import ResolvedSpec
 from benchledger.authoring.spec import Spec
 from benchledger.config.project import Project
 from benchledger.config.scorers import resolve_scorer

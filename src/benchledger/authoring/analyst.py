@@ -41,7 +41,7 @@ def analyse(context: AuthoringContext, number: int) -> None:
     analysis = facts = Analysis(runs=(), facts=(), proposals=())
     if draft := read_piloted_draft(context, number):
         analysis = facts = rule_based_analysis(context, draft)
-    if draft and is_worth_narrating(context, draft):
+    if draft and is_worth_narrating(draft):
         try:
             analysis = context.ask(
                 ["analyst"], "piloting", lambda session: narrate(session, context.store, facts)
@@ -55,10 +55,9 @@ def analyse(context: AuthoringContext, number: int) -> None:
     context.commit(batch)
 
 
-def is_worth_narrating(context: AuthoringContext, draft: PilotedDraft) -> bool:
-    """Whether the analyst's model has something to explain: real failures, or a missed target."""
-    has_failures = any(run.score != 1 for run in draft.runs)
-    return not draft.standing.weakness and bool(has_failures or draft.standing.miss)
+def is_worth_narrating(draft: PilotedDraft) -> bool:
+    """Whether the analyst's model has failures to explain, by pilots that tell something."""
+    return not draft.standing.weakness and any(run.score != 1 for run in draft.runs)
 
 
 def rule_based_analysis(context: AuthoringContext, draft: PilotedDraft) -> Analysis:

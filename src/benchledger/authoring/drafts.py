@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import sqrt
 from typing import Literal
 
-from benchledger.authoring.context import AuthoringContext, interleave
+from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.coverage import (
     Coverage,
     OrderedItem,
@@ -18,6 +18,7 @@ from benchledger.authoring.coverage import (
     measure_coverage,
     ordered_items,
 )
+from benchledger.authoring.resolved_spec import interleave
 from benchledger.domain.audits import Audit
 from benchledger.domain.benchmarks import Benchmark, draft_name
 from benchledger.domain.items import Item

@@ -28,7 +28,7 @@ from benchledger.formats import item_fields
 from benchledger.scoring.base import Scorer, ScoringError
 from benchledger.scoring.item_rules import ItemRules, primary_scorer
 from benchledger.scoring.number_parsing import NUMBER_WORDS
-from benchledger.scoring.phrases import normalize_answer
+from benchledger.scoring.phrases import has_phrase, normalize_answer, normalize_text
 from benchledger.scoring.profile import profile_of
 from benchledger.scoring.text import Contains
 from benchledger.sessions.agents import AgentSession, NoReplyError
@@ -183,6 +183,11 @@ def _with_citation(
             raise ValueError(f"quote a whole sentence or row, of up to {_LONGEST_QUOTE} characters")
     if kind_of_answers(context.resolved.scorer) == Contains.name:
         item = item.model_copy(update={"target": _spellings(item.target[0])})
+        question = normalize_text(item.question)
+        if any(has_phrase(question, normalize_text(each)) for each in item.target):
+            raise ValueError(
+                "the answer stands in the question, so a wrong reply that repeats it would pass"
+            )
     cited = cite(item, passage, quote)
     if not context.spec.closed_book:
         return cited

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, create_model
 
-from benchledger.authoring.context import ResolvedSpec
 from benchledger.authoring.ground_truth import Expression, Template
+from benchledger.authoring.resolved_spec import ResolvedSpec
 from benchledger.authoring.state import Order
 from benchledger.domain.items import UNANSWERABLE
 from benchledger.domain.values import FrozenModel, Text
@@ -42,7 +42,8 @@ _ANSWERS = {
 }
 _PHRASE = (
     "A program looks for your answer in each reply. So it is a number, a name or the shortest "
-    "phrase that every right reply contains and no wrong one does: never yes, no or a sentence."
+    "phrase that every right reply contains and no wrong one does: never yes, no, a sentence or "
+    "anything that stands in the question. Ask for nothing besides it."
 )
 _SHORT = f"The answer is a number, or else a few words in a form that the question names. {_NUMBER}"
 _TEMPLATE = (

@@ -12,7 +12,7 @@ from benchledger.authoring import pilots
 from benchledger.authoring.adversary import attack
 from benchledger.authoring.analyst import RoundFeedback, analyse, feedback_after
 from benchledger.authoring.card import render_card
-from benchledger.authoring.context import AuthoringContext, ResolvedSpec, anchor_items
+from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.coverage import has_no_passage_left
 from benchledger.authoring.designer import design
 from benchledger.authoring.drafts import (
@@ -23,6 +23,7 @@ from benchledger.authoring.drafts import (
 )
 from benchledger.authoring.generator import generate, strengthen
 from benchledger.authoring.orders import open_gaps, place_orders
+from benchledger.authoring.resolved_spec import ResolvedSpec, anchor_items
 from benchledger.authoring.result import AuthoringResult
 from benchledger.authoring.spec import Spec, SpecLimits
 from benchledger.authoring.summary import NO_PASSAGE_LEFT, ROUNDS_USED, summarise

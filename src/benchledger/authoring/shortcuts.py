@@ -6,8 +6,9 @@ A shortcut gets the answer without the skill under test, so what counts as one d
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
-from benchledger.authoring.context import AuthoringContext, ResolvedSpec
+from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.generator_requests import kind_of_answers
+from benchledger.authoring.resolved_spec import ResolvedSpec
 from benchledger.authoring.spec import Shortcut
 
 _CHANCE = "if answers are yes or no, or one of a few labels"

@@ -8,7 +8,7 @@ from statistics import fmean
 from benchledger.analysis import Analysis
 from benchledger.authoring.analyst import is_worth_narrating, rule_based_analysis, stored_analysis
 from benchledger.authoring.citations import quote_of
-from benchledger.authoring.context import AuthoringContext, interleave
+from benchledger.authoring.context import AuthoringContext
 from benchledger.authoring.coverage import section_of
 from benchledger.authoring.drafts import (
     PilotedDraft,
@@ -19,6 +19,7 @@ from benchledger.authoring.drafts import (
 )
 from benchledger.authoring.orders import MOST_TRIES
 from benchledger.authoring.pilots import as_answered, has_usable_score, run_of
+from benchledger.authoring.resolved_spec import interleave
 from benchledger.authoring.result import (
     ANY_SCORE,
     AuthoringResult,
@@ -254,7 +255,7 @@ def _notes(
         yield f"The audit suspects the answers of {format_list(suspects)}. Check them."
     yield from resolved.document_notes
     yield from (plan.note for plan in context.state.plans.values() if plan and plan.note)
-    if chosen and is_worth_narrating(context, chosen) and not _analysis(context, chosen).narrative:
+    if chosen and is_worth_narrating(chosen) and not _analysis(context, chosen).narrative:
         yield "The analyst's model gave no account, so the analysis is by rule alone."
     if resolved.agents["validator"].spec.id == resolved.agents["generator"].spec.id:
         yield "One model wrote and validated the items, so its own mistakes may have passed."

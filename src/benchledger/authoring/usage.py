@@ -6,7 +6,7 @@ from json import dumps
 from pathlib import Path
 from typing import Any
 
-from benchledger.authoring.context import ResolvedSpec, closed_book_scorer
+from benchledger.authoring.resolved_spec import ResolvedSpec, closed_book_scorer
 from benchledger.config.answer_format import prompt_with_format
 from benchledger.config.benchmarks import resolve_benchmark
 from benchledger.config.project import PROJECT_FILE, Project

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from benchledger.authoring.context import ResolvedSpec
 from benchledger.authoring.pipeline import author
+from benchledger.authoring.resolved_spec import ResolvedSpec
 from benchledger.authoring.spec import Spec, SpecLimits
 from benchledger.compact.freezing import require_mixable
 from benchledger.compact.problem import ResearcherConfig, SelectionProblem

@@ -9,8 +9,8 @@ from prefect.exceptions import TerminationSignal
 from prefect.states import Completed, Failed
 
 from benchledger.authoring.card import render_card
-from benchledger.authoring.context import ResolvedSpec
 from benchledger.authoring.pipeline import execute_authoring
+from benchledger.authoring.resolved_spec import ResolvedSpec
 from benchledger.authoring.result import AuthoringResult
 from benchledger.flows.tasks import as_task
 from benchledger.storage.store import Store

@@ -37,6 +37,10 @@ _FRONT_MATTER = re.compile(
     r"\n*(---|\+\+\+)\n(?!\n)((?:(?>[\w.-]+ *[:=].*|[ \t#\[\]].*|- .*|)\n)*?)(?:\1|\.\.\.)(?:\n|\Z)"
 )
 _TITLE = re.compile(r"""^title *[:=] *["']?([^>|\s].*?)["']? *$""", re.MULTILINE)
+_UNDERLINED = re.compile(
+    r"(?:\A\n{0,9}|\n\n)(?:[=~^*-]{3,200}\n)? {0,80}(\w.{0,99})(?<![.,;])\n([=~^*-])\2{2,}$",
+    re.MULTILINE,
+)
 _ANCHOR = re.compile(r" \{#[\w-]+\}$")
 _EMBEDDED_FILE = re.compile(r"data:[\w/+.-]{1,60};base64,[\w+/=]+")
 _TABLE_HEADER = re.compile(r"^(?=.*\|).*\n(?=.*-)[ |:-]+\n", re.MULTILINE)
@@ -193,7 +197,9 @@ def _tidy(text: str) -> str:
 
 
 def _read_plain(path: Path) -> _Content:
-    return _Content([_Section("", _read_lines(path))])
+    """Splits text at its underlined headings, if it has any."""
+    before, *parts = _UNDERLINED.split(_read_lines(path))
+    return _Content([_Section("", before), *map(_Section, parts[0::3], parts[2::3])])
 
 
 def _read_markdown(path: Path) -> _Content:

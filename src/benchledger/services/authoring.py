@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchledger.authoring.card import check_folder, pilot_rows, write_files
-from benchledger.authoring.context import ResolvedSpec
 from benchledger.authoring.pipeline import prepare_authoring
+from benchledger.authoring.resolved_spec import ResolvedSpec
 from benchledger.authoring.result import OUTCOME_MEANINGS, AuthoringResult
 from benchledger.authoring.spec import read_spec
 from benchledger.config.benchmarks import resolve_benchmark
