@@ -127,7 +127,8 @@ def _check_benchmarks(step):
     step("label --from", "label choice --from labels.jsonl --by tester")
     step("audit", "audit choice")
     step("audit (failed)", "audit judge --strict")
-    step("analyze", "analyze choice")
+    # Alone, `choice` is a sound guard, for which nothing is proposed.
+    step("analyze", "analyze choice several:app")
     step("analyze (one run)", "analyze several:app")
     rows = [
         {"model": f"m{model}", "item": f"q{item}", "score": int(item * 7 % 12 <= 2 * model)}
