@@ -77,6 +77,17 @@ def test_it_follows_the_version_last_made_unless_it_is_pinned(cli):
 
 
 @pytest.mark.usefixtures("released")
+def test_scores_that_are_imported_under_another_key_get_the_pinned_versions_weights(cli):
+    old, new = (compacted(cli, size)["benchmark_version"] for size in (4, 6))
+    configure(quick={"stored": "few"}, fixed={"stored": f"few@{old[:8]}"})
+    ids = {item.id for name in ("quick", "fixed") for item in resolved(name).items}
+    file = write_rows("s.jsonl", [{"model": "m", "item_id": each, "score": 1} for each in ids])
+    for key, version in {"quick": new, "fixed": old}.items():
+        cli("import", file, "--benchmark", key)
+        assert cli("show", f"{key}:m", "--json").json["benchmark_version"] == version
+
+
+@pytest.mark.usefixtures("released")
 def test_an_authored_version_stands_whatever_was_run_since(cli):
     frozen = resolved("exact")
     with Project.find().open() as store, store.writing() as writer:

@@ -7,6 +7,7 @@ from itertools import chain
 from json import loads
 from typing import Any
 
+from benchledger.domain.benchmarks import BenchmarkVersion
 from benchledger.domain.errors import InputError, format_list
 from benchledger.domain.events import (
     AttemptFailed,
@@ -214,19 +215,26 @@ class CompactVersionMatcher:
     A file of scores lacks the items' weights, so on its own it would make another version.
     """
 
-    def __init__(self, source: Reader, benchmark: str) -> None:
-        events = read_indexed_events(source, BenchmarkCompacted, benchmark)
+    def __init__(self, source: Reader, benchmark: str, stored: str | None) -> None:
+        """`stored` is the NAME or NAME@VERSION that the project file runs as `benchmark`."""
+        name, _, pin = (stored or benchmark).partition("@")
+        events = read_indexed_events(source, BenchmarkCompacted, name)
+        made = list(dict.fromkeys(indexed.event.version for indexed in reversed(events)))
+        made.sort(key=lambda version: not version.startswith(pin.lower()))
         self._benchmark = benchmark
         self._versions = [
-            (get_version(source, benchmark, each), tuple(read_entries(source, benchmark, each)))
-            for each in dict.fromkeys(indexed.event.version for indexed in reversed(events))
+            (get_version(source, name, each), tuple(read_entries(source, name, each)))
+            for each in made
         ]
 
-    def match(self, run: ImportedRun) -> tuple[ImportedRun, str, tuple[ItemEntry, ...]] | None:
+    def match(
+        self, run: ImportedRun
+    ) -> tuple[ImportedRun, BenchmarkVersion, tuple[ItemEntry, ...]] | None:
         """Returns the run restricted to the version it covers best, that version and its entries.
 
-        Of versions that are covered equally, the newest wins. A run that names no scorer is taken
-        to have the version's. Returns None for a benchmark that is not compact.
+        Of versions that are covered equally, a pinned one wins, and then the newest. A run that
+        names no scorer is taken to have the version's. Returns None for a benchmark that is not
+        compact.
         """
         if not self._versions:
             return None
@@ -258,4 +266,4 @@ class CompactVersionMatcher:
             )
         ids = {entry.id for entry in entries}
         restricted = replace(run, scores=[score for score in run.scores if score.item in ids])
-        return restricted, version.version, entries
+        return restricted, version, entries

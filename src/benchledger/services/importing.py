@@ -157,7 +157,7 @@ def _import_scores(
         versions = VersionCache(spool)
         prepared = [_prepare(*each, name, versions) for each in found]
         with project.open() as store, store.writing() as writer:
-            importer = _Importer(writer, versions)
+            importer = _Importer(project, writer, versions)
             ids = dict.fromkeys(map(importer.add, prepared))
             runs = [find_run(writer, run) for run in ids]
     notes = dict.fromkeys(f"{run.file.name}: {note}" for _, run in found for note in run.notes)
@@ -219,7 +219,8 @@ def _prepare(
 
 
 class _Importer:
-    def __init__(self, writer: Writer, versions: VersionCache) -> None:
+    def __init__(self, project: Project, writer: Writer, versions: VersionCache) -> None:
+        self._stored = {key: each.stored for key, each in project.settings.benchmarks.items()}
         self._writer = writer
         self._now = datetime.now(UTC)
         self._versions = versions
@@ -230,12 +231,23 @@ class _Importer:
         """Store the run unless the ledger has it, and return its id."""
         benchmark, run, name, spec, model, own_version, run_id = prepared
         version = own_version.hash
-        if frozen := self._frozen(benchmark).match(run):
-            run, version, entries = frozen
+        if frozen := self._frozen(benchmark, self._stored.get(benchmark)).match(run):
+            run, compact, entries = frozen
+            version = compact.version
             run_id = _run_id(f"{benchmark}@{version}", run, name, version, model.hash())
         if get_run(self._writer, run_id):
             return run_id
-        if not frozen:
+        if frozen:  # Under another key than its name, the version may be new.
+            register_version(
+                self._writer,
+                benchmark,
+                version,
+                prompt=compact.prompt,
+                scorer=compact.scorer,
+                entries=entries,
+                content=(),
+            )
+        else:
             entries = self._versions.entries(own_version)
             self._register(prepared, entries)
         register_model(self._writer, model, (spec.system, spec.prompt))
