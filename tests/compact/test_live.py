@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -51,6 +53,12 @@ def test_items_keep_the_prompt_and_the_scorer_of_their_source(cli, server):
     assert run["benchmark_version"] == report["benchmark_version"]
     assert run["categories"] == carried["categories"]
     assert [each["category"] for each in run["categories"]] == ["more", "sums"]
+    server.requests.clear()
+    project = yaml.safe_load(Path("benchledger.yaml").read_text())
+    project["models"]["skill80"]["prompt"] = "Notes: {{ context }} {{ input }}"
+    Path("benchledger.yaml").write_text(yaml.safe_dump(project))
+    cli("run", "compact", "--model", "skill80")
+    assert {each.count("Be {{ exact }}.") for each in asked(server)} == {0, 1}
 
 
 def test_cut_off_answers_fail_the_truncation_check(cli, server):

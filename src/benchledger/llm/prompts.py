@@ -16,7 +16,7 @@ from itertools import takewhile
 from typing import Any
 
 from benchledger.domain.errors import InputError, suggestion
-from benchledger.domain.items import Item, Message, input_made_of
+from benchledger.domain.items import RENDERED_QUESTION, Item, Message, input_made_of
 from benchledger.domain.models import ModelSpec
 from benchledger.domain.responses import Request
 from benchledger.llm import template_worker
@@ -269,6 +269,9 @@ class PromptBuilder:
             text, context = f"{context}\n\n{text}", None
         if self._benchmark_template:
             values = {**item.all_variables, "input": text, "context": item.context or ""}
+            if item.context and RENDERED_QUESTION in shown and "context" in self._names:
+                rendered = values.get(RENDERED_QUESTION, "")
+                values[RENDERED_QUESTION] = _without_added_context(rendered, item.context, text)
             text = self._benchmark_template.render(values, item.id)
         return f"{context}\n\n{text}" if context else text
 
@@ -280,6 +283,13 @@ class PromptBuilder:
             Message(role=role, content=template.render(values, item.id))
             for role, template in self._messages
         ] or [Message(role="user", content=question)]
+
+
+def _without_added_context(rendered: str, context: str, question: str) -> str:
+    """Take out the context that `compact` put in front, as for a model that does not show it."""
+    if question in rendered:
+        return rendered.replace(f"{context}\n\n{question}", question, 1)
+    return rendered.removeprefix(f"{context}\n\n")
 
 
 def _last_user_turn(messages: Sequence[Message]) -> int:
