@@ -2,7 +2,8 @@
 
 `few` varies the number of models. `versions` gives each model several versions, in simulation and
 in public results, and compares the figures with and without grouping them. `researcher` counts how
-often a revised pick displaces the automatic one, and what that gains or loses.
+often a revised pick displaces the automatic one, what that gains, and the regret: what always using
+the better of the two would have gained beyond that.
 """
 
 import argparse
@@ -131,8 +132,27 @@ def versions(given: argparse.Namespace, random: Generator) -> None:
         print_row(f"{title}, grouped", [reported_and_true(*each, random) for each in cases])
 
 
+def revisions(start: Subset, new: Pool, random: Generator) -> dict[str, Subset]:
+    """What four researchers make of a pick. All but the first know the new models' results."""
+
+    def swapped(items: np.ndarray) -> Subset:
+        added = np.setdiff1d(items, start.items)
+        kept = random.permutation(len(start.items))[len(added) :]
+        weights = np.r_[start.weights[kept], np.ones(len(added))]
+        return Subset(np.r_[start.items[kept], added], weights)
+
+    best = choose(new, LIMIT, random, "item_response").subset
+    separation = (new.targets - new.targets.mean()) @ new.imputed_scores
+    return {
+        "Swaps in 12 of the worst items": swapped(np.argsort(separation)[:12]),
+        "Swaps 5 at random": swapped(random.choice(new.candidates, 5, replace=False)),
+        "Swaps in 12 of the best items": swapped(best.items[:12]),
+        "Knows the best pick": best,
+    }
+
+
 def researcher(given: argparse.Namespace, random: Generator) -> None:
-    print("| Models | Researcher | Its true lead | Used | Used though worse |")
+    print("| Models | Researcher | Its true lead | Used | Gain | Regret |")
     for models in (12, 30):
         figures: dict[str, list[list[float]]] = {}
         for _ in range(given.trials):
@@ -141,19 +161,15 @@ def researcher(given: argparse.Namespace, random: Generator) -> None:
             shown, hidden = train_test_split(pool, seen, 1 / 3, (), random)
             automatic = choose(pool.of_models(seen), LIMIT, random)
             start = choose(pool.of_models(shown), LIMIT, random, automatic.method).subset
-            others = random.permutation(np.setdiff1d(pool.candidates, start.items))
-            revisions = {
-                "swaps 5 at random": start._replace(items=np.r_[start.items[5:], others[:5]]),
-                "knows the best items": choose(new, LIMIT, random, "item_response").subset,
-            }
             problem = SimpleNamespace(
                 table=SimpleNamespace(pool=pool), limit=LIMIT, checks=lambda *_: ()
             )
-            for name, revised in revisions.items():
+            for name, revised in revisions(start, new, random).items():
                 picks = automatic, start, revised
                 kept = judge_picks(None, problem, *picks, seen, hidden, random).kept
                 lead = on_new(new, revised) - on_new(new, automatic.subset)
-                figures.setdefault(name, []).append([lead, kept, kept and lead < 0])
+                row = [lead, kept, kept * lead, max(lead, 0) - kept * lead]
+                figures.setdefault(name, []).append(row)
         for name, rows in figures.items():
             print_row(f"{models} | {name}", rows)
 

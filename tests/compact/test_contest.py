@@ -11,7 +11,7 @@ from benchledger.compact.subsets import Subset
 from tests.compact.test_subsets import pool_of
 
 SEEN, HIDDEN = np.arange(12), np.arange(4, 12)
-RIGHT, ALSO_RIGHT, ONE_SWAP, FLAT, REVERSED, WRONG_ON_SHOWN = range(6)
+RIGHT, ALSO_RIGHT, ONE_SWAP, FLAT, REVERSED, CURVED, WRONG_ON_SHOWN = range(7)
 
 
 def only(item):
@@ -32,13 +32,16 @@ def contest(pool, automatic, start, revised, hidden=HIDDEN, statuses=None):
     ("automatic", "revised", "statuses", "hidden", "kept", "reason"),
     [
         (FLAT, RIGHT, {}, HIDDEN, True, "leads the automatic pick by more than chance on 8"),
-        (ONE_SWAP, RIGHT, {}, HIDDEN, False, "does not lead"),
+        (ONE_SWAP, RIGHT, {}, HIDDEN, True, "not shown, though that could be chance"),
+        (CURVED, RIGHT, {}, HIDDEN, True, "correlates better, though that could be chance"),
+        (RIGHT, CURVED, {}, HIDDEN, False, "correlates no better"),
+        (RIGHT, ALSO_RIGHT, {}, HIDDEN, False, "correlates no better"),
         (RIGHT, ONE_SWAP, {}, HIDDEN, False, "is behind the automatic pick"),
         (FLAT, REVERSED, {}, HIDDEN, False, "changed nothing"),
         (FLAT, RIGHT, {}, HIDDEN[:0], False, "no models are left"),
         (FLAT, RIGHT, {RIGHT: "warn"}, HIDDEN, False, "breaks the check truncation"),
         (RIGHT, ALSO_RIGHT, {RIGHT: "warn"}, HIDDEN, True, "mends truncation"),
-        (RIGHT, ONE_SWAP, {RIGHT: "warn"}, HIDDEN, False, "is behind the automatic pick"),
+        (RIGHT, ONE_SWAP, {RIGHT: "warn"}, HIDDEN, False, "give --strict"),
         (RIGHT, WRONG_ON_SHOWN, {RIGHT: "warn"}, HIDDEN, False, "give --strict"),
         (RIGHT, ONE_SWAP, {RIGHT: "fail"}, HIDDEN, True, "leads a random sample"),
     ],
@@ -49,7 +52,7 @@ def test_the_bar_is_the_pick_that_would_be_frozen(
     """Every revision beats the pick that the researcher started from, which reverses the order."""
     right = np.arange(12) / 12
     columns = [right, right, right[[*range(10), 11, 10]], right * 0, right[::-1]]
-    columns += [right[[1, 0, *range(2, 12)]], right]
+    columns += [right**4, right[[1, 0, *range(2, 12)]], right, right]
     pool, choice = pool_of(np.array(columns).T), SubsetChoice("stratified", only(automatic), {})
     found = contest(pool, choice, only(REVERSED), only(revised), hidden, statuses)
     assert (found.kept, reason in found.reason) == (kept, True), found.reason

@@ -34,8 +34,19 @@ def test_copies_of_models_earn_no_interval_and_no_hold_out(cli):
     assert (target["models"], target["gain_interval"]) == (5, None)
     assert "10 model versions count as 5 models" in str(report["notes"])
     assert "m00 = xm00 (same results)" in str(report["notes"])
-    refused = cli("compact", "big", "--size", 12, "--hold-out", 0.5)
-    assert (refused.code, "There are 5" in refused.err, "m00 = xm00" in refused.err) == (2, 1, 1)
+    unsplit = cli("compact", "big", "--size", 12, "--hold-out", 0.5, "--json").json
+    assert (unsplit["held_out_models"], unsplit["tested_on"]) == ([], "folds")
+    assert "No model was held out" in str(unsplit["notes"])
+
+
+def test_the_prompts_of_one_model_are_ranked_if_the_user_says_so(cli):
+    cli("import", write_rows("big.jsonl", results(models=7, items=30)), "--as", "bot")
+    command = ("compact", "big", "--size", 8, "--hold-out", 0.5, "--json")
+    together, apart = (cli(*command, *more).json for more in ([], ["--ungrouped"]))
+    assert (together["frozen"], together["tested_on"]) == (True, None)
+    assert "give --ungrouped" in str(together["notes"])
+    assert (apart["tested_on"], apart["targets"][0]["models"]) == ("held_out", 4)
+    assert "hold only for further versions" in str(apart["notes"])
 
 
 def test_versions_under_one_name_are_held_out_together(cli):
@@ -65,6 +76,12 @@ def test_versions_under_one_name_are_held_out_together(cli):
         ("llama-70b", "llama-405b", None),
         ("m0101", "m0102", None),
         ("ctx-4096", "ctx-8192", None),
+        ("model-1001", "model-1002", None),
+        ("gpt-4-0125-preview", "gpt-4-1106-preview", "but for a date"),
+        ("gpt-4o", "gpt-4o-mini", "names or results are alike"),
+        ("claude-3-5-sonnet-20240620", "claude-3-opus-20240229", None),
+        (("a", "endpoint/qwen"), ("b", "endpoint/llama"), None),
+        (("a", "python:app:route"), ("b", "python:app:route"), None),
     ],
 )
 def test_what_makes_two_versions_one_model_is_said(one, other, reason):
@@ -73,6 +90,11 @@ def test_what_makes_two_versions_one_model_is_said(one, other, reason):
         [0, 0, 1] if reason and "alike" not in reason else [0, 1, 2]
     )
     assert [reason in note for note in families.notes()] == [True] * bool(reason)
+
+
+def test_a_name_that_moved_between_models_does_not_join_them():
+    models = [("prod", "openai/a"), ("a", "openai/a"), ("prod", "openai/b"), ("b", "openai/b")]
+    assert grouped(tosses(4), *models).labels.tolist() == [0, 0, 1, 1]
 
 
 def test_names_that_are_only_alike_are_pointed_out_and_left_apart():

@@ -8,6 +8,7 @@ import yaml
 from benchledger.domain.events import AgentReplied, BenchmarkCompacted, SealedTargetRead
 from tests.authoring.studio import Studio
 from tests.compact.field import answer, check, filed, ids, live, load, results
+from tests.support.cli import write_rows
 from tests.support.server import Reply, sums
 
 pytestmark = pytest.mark.slow
@@ -45,6 +46,10 @@ def swap(out, into):
 def take_the_best(pick, candidates):
     best = sorted(pick + candidates, key=lambda item: -item["separation"])[: len(pick)]
     return swap(pick, best)
+
+
+def take_the_worst(pick, candidates):
+    return swap(pick, sorted(candidates, key=lambda item: item["separation"])[: len(pick)])
 
 
 @pytest.fixture
@@ -91,7 +96,7 @@ def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
         server,
         "not JSON",
         {"action": "revise", "add": ["invented"]},
-        lambda pick, others: swap(pick, sorted(others, key=lambda i: i["separation"])[:12]),
+        take_the_worst,
         lambda _, others: swap([], others[:1]),
         {"action": "commission", "focus": "More.", "count": 3},
     )
@@ -105,15 +110,15 @@ def test_a_worse_pick_is_not_used_and_bad_moves_go_back(cli, server, compact):
     assert "cannot commission" in told[5]
 
 
-def test_with_few_models_the_bar_is_still_the_method_that_would_be_frozen(cli, server):
+def test_the_pick_that_it_would_displace_is_the_one_made_without_it(cli, server):
     """It is shown five models, too few to choose a method. The automatic pick has eight."""
     load(cli, "big", results(items=120))
-    script, command = Script(server, take_the_best), ("compact", "big", "--size", 12, "--json")
+    script, command = Script(server), ("compact", "big", "--size", 12, "--json")
     report = cli(*command, "--budget", 5, *script.flags).json
     alone = cli(*command, "--hold-out", 1 / 3).json
     assert report["method"] in ("item_response", "anchors")
     assert (report["items"], report["targets"]) == (alone["items"], alone["targets"])
-    assert any("the automatic pick" in note for note in report["notes"])
+    assert report["researcher"]["to_beat"] is not None
 
 
 def test_it_is_shown_what_differs_among_items_and_their_keys(cli, server, compact):
@@ -146,6 +151,13 @@ def test_it_stops_at_its_limits_and_the_automatic_pick_is_frozen(cli, server, co
     assert "time limit" in late.json["researcher"]["ending"]
     mute = compact(Script(server, *"???"), "--seed", 3).json
     assert "no usable reply" in mute["researcher"]["ending"]
+
+
+def test_on_versions_of_one_model_it_runs_and_claims_nothing(cli, server, compact):
+    cli("import", write_rows("big.jsonl", results(models=6, items=30)), "--as", "bot")
+    report = compact(Script(server, take_the_best)).json
+    assert (report["frozen"], report["researcher"]["kept"]) == (True, False)
+    assert (report["tested_on"], "No model was held out" in str(report["notes"])) == (None, True)
 
 
 @pytest.mark.filterwarnings("ignore:Item.*ReadOnly")

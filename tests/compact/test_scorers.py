@@ -98,27 +98,28 @@ def test_a_new_revision_carries_items_weights_and_scores_over(cli, mixed, monkey
     assert [point["line_break"] for point in points] == [None, None]
 
 
-@pytest.mark.parametrize(
-    ("name", "edit"),
-    [("checks.py", "# Edited"), ("numbers.sql", "\nINSERT INTO numbers VALUES (-1);")],
-)
-def test_an_edit_is_refused_until_the_project_file_takes_it_on(cli, mixed, name, edit):
-    append(name, edit)
-    refused = run(cli, "mix")
-    assert (refused.code, "`stored: NAME@VERSION`" in refused.err) == (2, True)
+def test_edits_are_refused_until_the_project_file_takes_them_on_and_new_tables_always(cli, mixed):
+    edits = {"checks.py": "# Edited", "numbers.sql": "\nINSERT INTO numbers VALUES (-1);"}
+    originals = {name: Path(name).read_text() for name in edits}
+    for name, edit in edits.items():
+        append(name, edit)
+        refused = run(cli, "mix")
+        assert (refused.code, "`stored: NAME@VERSION`" in refused.err) == (2, True)
+        Path(name).write_text(originals[name])
+
     edit_project(mix={"stored": f"mix@{mixed['benchmark_version']}"})
-    first, second = run(cli, "mix"), run(cli, "mix")
-    assert first.json["benchmark_version"] != mixed["benchmark_version"]
-    assert ["its scorer has changed" in each.err for each in (first, second)] == [True, False]
-
-
-def test_a_database_with_other_tables_is_not_taken_on(cli, mixed):
-    edit_project(mix={"stored": "mix"})
-    shutil.copy("numbers.sql", "numbers.bak")
     append("numbers.sql", "\nCREATE TABLE extra (a);")
     assert "has other tables than the questions show" in run(cli, "mix").err
-    shutil.copy("numbers.bak", "copy.sql")
+    Path("copy.sql").write_text(originals["numbers.sql"])
     assert run(cli, "mix").json["benchmark_version"] == mixed["benchmark_version"]
+    Path("copy.sql").replace("numbers.sql")
+
+    for name, edit in edits.items():
+        append(name, edit)
+        assert "its scorer has changed" in run(cli, "mix").err
+    again = run(cli, "mix")
+    assert "its scorer has changed" not in again.err
+    assert again.json["benchmark_version"] != mixed["benchmark_version"]
 
 
 def test_only_what_loads_and_scores_is_runnable(cli, mixed):

@@ -90,6 +90,9 @@ def compact(
     hold_out: Annotated[
         float | None, _option("SHARE", "Keep this share of the models out of the selection.")
     ] = None,
+    ungrouped: Annotated[
+        bool, Option("--ungrouped", help="Count the versions of one model as different models.")
+    ] = False,
     method: Annotated[
         str | None, _option("NAME", "stratified, anchors or item_response; else cross-validated.")
     ] = None,
@@ -122,7 +125,7 @@ def compact(
         project = Project.find()
         found, outcome = authoring.compact(
             project,
-            {**what, **how, "name": name},
+            {**what, **how, "name": name, "ungrouped": ungrouped},
             model=model,
             model_settings={"api_base": api_base, "price": price_settings(price)},
             limits={"budget_usd": budget, "budget_tokens": budget_tokens, "minutes": minutes},

@@ -45,10 +45,11 @@ def judge_picks(
 ) -> ContestResult:
     """Compare the pick that the researcher `revised` from `start` with the `automatic` one.
 
-    The automatic pick is made from the `seen` models. The researcher was not shown the `hidden`
-    among them, and must lead there by more than chance. If it mends a check, a tie will do. If the
-    automatic pick could not be frozen, there is nothing to displace, and the bar is a random
-    sample.
+    The automatic pick is made from the `seen` models, and the researcher was not shown the `hidden`
+    among them. The pick that does better on those is the likelier to do so on new models. No test
+    of significance is asked for: it would refuse nearly every better pick, while a switch between
+    equal picks costs nothing. If the automatic pick could not be frozen, there is nothing to
+    displace, and the bar is a random sample.
     """
     pool, tested = problem.table.pool, hidden if len(hidden) else seen
     before, after = (
@@ -59,13 +60,14 @@ def judge_picks(
         }
         for each in (automatic.subset, revised)
     )
-    ours = _measure(pool, [Fold(tested, revised)])
     if is_blocked := "fail" in before.values() and "fail" not in after.values():
+        ours = _measure(pool, [Fold(tested, revised)])
         draws = random_subsets(pool, len(revised.items), random)
         scores = [scores_on(pool, each)[tested] for each in draws]
         rival, bar = "a random sample", agreement([(tested, scores)], pool.targets, pool.families)
     else:
         folds = _automatic_folds(problem, automatic, seen, hidden, random)
+        ours = _measure(pool, [Fold(rows, revised) for rows, _ in folds])
         rival, bar = "the automatic pick", _measure(pool, folds)
 
     def result(kept: bool, reason: str) -> ContestResult:
@@ -81,23 +83,30 @@ def judge_picks(
     gains = ours.credits - bar.credits
     lead = round(float(np.nanmean(gains)), 9)
     models = f"{pool.count_models(tested)} models that it was {'not ' * bool(len(hidden))}shown"
+    mended = format_list(sorted(before.keys() - after.keys()))
+    advice = ""
+    if mended and not is_blocked:
+        advice = f". It mends {mended}: to insist on the checks, give --strict"
     if lead < 0:
-        return result(False, f"it is behind {rival} on {models}")
+        return result(False, f"it is behind {rival} on {models}{advice}")
     if len(hidden) and lead > margin_of_chance(gains):
         return result(True, f"it leads {rival} by more than chance on {models}")
-    if mended := format_list(sorted(before.keys() - after.keys())):
-        # A tie on a few hidden models says little, so it must hold on the others too.
-        own, other = (_measure(pool, [Fold(seen, each)]) for each in (revised, automatic.subset))
-        if is_blocked or (own and other and round(own.pairwise - other.pairwise, 9) >= 0):
-            return result(True, f"it mends {mended}, and matches {rival} on {models}")
-        return result(
-            False,
-            f"it mends {mended}, but is behind {rival} on all the selection's models. To insist "
-            "on the checks, give --strict",
-        )
+    # A tie on a few hidden models says little, so a repair must hold on the others too.
+    if mended and (is_blocked or _is_no_worse(pool, seen, revised, automatic.subset)):
+        return result(True, f"it mends {mended}, and is not behind {rival} on {models}")
     if not len(hidden):
         return result(False, "it mends no check, and no models are left to show a lead on")
-    return result(False, f"it does not lead {rival} by more than chance on {models}")
+    if lead > 0:
+        return result(True, f"it leads {rival} on {models}, though that could be chance")
+    tie = f"it ties with {rival} on {models}, and its score correlates"
+    if round(ours.correlation - bar.correlation, 9) > 0:
+        return result(True, f"{tie} better, though that could be chance")
+    return result(False, f"{tie} no better{advice}")
+
+
+def _is_no_worse(pool: Pool, models: Integers, subset: Subset, other: Subset) -> bool:
+    ours, theirs = (_measure(pool, [Fold(models, each)]) for each in (subset, other))
+    return bool(ours and theirs and round(ours.pairwise - theirs.pairwise, 9) >= 0)
 
 
 def _automatic_folds(

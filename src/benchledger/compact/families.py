@@ -28,6 +28,8 @@ _SETTINGS = {
     for title, words in {"a date": _DATE, "a temperature": f"{_DATE}|{_TEMPERATURE}"}.items()
 }
 """Words of a name such as 2024-05-13, 20240513, 0613, 2407 or t0.8, with their punctuation."""
+_NUMBERED = re.compile(r"\D*1\d{3}\D*")
+"""The number in model-1001 or ctx-1024 is no date, unlike the second one in gpt-4-1106."""
 
 _NEAR_COPY, _ALIKE = 0.25, 0.6
 """Limits on how much two models' results differ, as a share of what unrelated models' do."""
@@ -46,8 +48,8 @@ class ModelIdentity(NamedTuple):
 
     @property
     def ids(self) -> tuple[str, ...]:
-        """Its id, unless unrelated models share that, as all services and all lambdas do."""
-        return () if self.id == HTTP or self.id.startswith(CALLABLE) else (self.id,)
+        """Its id, unless that is an application's, which may call any model."""
+        return () if self.id == HTTP or self.id.startswith(("python:", CALLABLE)) else (self.id,)
 
 
 @dataclass(frozen=True)
@@ -75,16 +77,23 @@ class ModelFamilies:
             reasons[label].append(reason)
         return cls(labels, identities, dict(reasons), distances)
 
-    def notes(self) -> Iterator[str]:
-        """Yield notes on what was grouped and why, and on what may have been missed."""
-        if self.reasons:
-            described = sorted(map(self._describe, self.reasons))
+    def notes(self, *, ungrouped: bool = False) -> Iterator[str]:
+        """Yield notes on what was grouped, or would have been, and on what may have been missed."""
+        groups = format_list(sorted(map(self._describe, self.reasons)), _FAMILIES_NAMED)
+        if groups and ungrouped:
+            yield (
+                f"With --ungrouped, these count apart, though they look like versions of one "
+                f"model: {groups}. If they are, the figures hold only for further versions of "
+                "these models, and are too high for new ones."
+            )
+        elif groups:
             yield (
                 f"The {len(self.labels)} model versions count as "
                 f"{format_count(count_families(self.labels), 'model')}, since versions of one "
-                f"model are not independent. Grouped: {format_list(described, _FAMILIES_NAMED)}."
+                f"model are not independent. Grouped: {groups}. If these are different models, or "
+                "if it is such versions that you want to rank, give --ungrouped."
             )
-        if alike := sorted(set(self._alike_pairs())):
+        if not ungrouped and (alike := sorted(set(self._alike_pairs()))):
             yield (
                 "Counted as different models, though their names or results are alike: "
                 f"{format_list(alike)}. If two are versions of one model, the figures are too "
@@ -95,7 +104,7 @@ class ModelFamilies:
         for one, other in combinations(range(len(self.labels)), 2):
             if self.labels[one] != self.labels[other]:
                 first, second = sorted(self.identities[row].names[0] for row in (one, other))
-                is_extended = second.startswith(first) and not second[len(first)].isalnum()
+                is_extended = re.match(rf"{re.escape(first)}[\W_]", second)
                 if is_extended or self.distances[one, other] <= _ALIKE:
                     yield f"{first} and {second}"
 
@@ -126,16 +135,34 @@ def _evidence(
     def sharing(keys: Sequence[set[str]]) -> NDArray[np.bool_]:
         return np.array([[bool(one & other) for other in keys] for one in keys])
 
-    yield "same name", sharing([set(each.names) for each in identities])
+    names = _model_names(identities)
+    yield "same name", sharing(names)
     yield "same id", sharing([set(each.ids) for each in identities])
     for title, setting in _SETTINGS.items():
         stems = [
-            {setting.sub("", word).strip("-_@ :") for word in (*each.names, *each.ids)}
-            for each in identities
+            {_stem(word, setting) for word in (*own, *each.ids)}
+            for own, each in zip(names, identities, strict=True)
         ]
         yield f"same name or id but for {title}", sharing(stems)
     yield "same results", distances == 0
     yield "nearly the same results", distances <= _NEAR_COPY
+
+
+def _model_names(identities: Sequence[ModelIdentity]) -> list[set[str]]:
+    """Each version's names, unless its id is run under another name too, and so groups it.
+
+    A name such as `production` may have moved from one model to another, and must not join them.
+    """
+    names_of: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for each in identities:
+        names_of[each.id].add(each.names)
+    return [
+        set() if each.ids and len(names_of[each.id]) > 1 else set(each.names) for each in identities
+    ]
+
+
+def _stem(word: str, setting: re.Pattern[str]) -> str:
+    return word if _NUMBERED.fullmatch(word) else setting.sub("", word).strip("-_@ :")
 
 
 def _distances(scores: Floats) -> Floats:

@@ -25,6 +25,7 @@ from benchledger.compact.problem import (
     find_target_versions,
     read_user_pick,
 )
+from benchledger.compact.rank_agreement import LEAST_TO_COMPARE
 from benchledger.compact.report import ChosenItem, Compaction, Research
 from benchledger.compact.researcher import METHOD, Researcher
 from benchledger.compact.seal import inspect_seals, read_sealed_target
@@ -39,6 +40,10 @@ from benchledger.stats.linking import Integers
 from benchledger.storage.store import Reader, Store
 
 _THIRD = 1 / 3
+_NONE_HELD_OUT = (
+    f"No model was held out. That takes {LEAST_TO_COMPARE} models to hold out and as many to learn "
+    "from, and the versions of one model stay together."
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,8 @@ def compact(
         sources, sealed_versions = find_target_versions(source, request)
         name = choose_name(source, project, request, [each.benchmark for each in sources])
         require_mixable({each.benchmark: each.scorer for each in sources})
-        table = TargetTable.of(source, [read_target(source, each) for each in sources])
+        results = [read_target(source, each) for each in sources]
+        table = TargetTable.of(source, results, ungrouped=request.ungrouped)
         limits = thresholds(project.quality(name), judged=False, strict=request.strict)
         problem = SelectionProblem.of(source, request, table, limits)
     pick = read_user_pick(table, request.pick) if request.pick is not None else None
@@ -119,10 +125,11 @@ def compact(
         researcher=selection.research,
         notes=(
             *evaluation.selection_notes(table, choice, table.pool.count_models(seen), rows[0]),
+            *([_NONE_HELD_OUT] if (config or request.hold_out) and not len(unseen) else ()),
             *selection.notes,
             *(note for seal in seals.values() for note in seal.notes()),
             *evaluation.sealed_target_notes(rows),
-            *table.families.notes(),
+            *table.families.notes(ungrouped=request.ungrouped),
             *evaluation.excluded_model_notes(table),
             *(_name_notes(store, draft) if frozen else ()),
             *([f"It cannot be run here. {obstacle}"] if obstacle else ()),
@@ -133,17 +140,29 @@ def compact(
 def _select_automatically(problem: SelectionProblem, random: Generator) -> _Selection:
     """Select items without a researcher.
 
-    Without --hold-out, every model informs the choice, and the figures come from cross-validating
-    the method that was chosen.
+    Unless models are held out, every model informs the choice, and the figures come from
+    cross-validating the method that was chosen.
     """
-    if share := problem.request.hold_out:
-        seen, unseen = problem.hold_out(share, (), random)
-        choice = problem.choose(seen, random)
-        return _Selection(problem, choice, seen, [Fold(unseen, choice.subset)])
-    pool, everyone = problem.table.pool, np.arange(len(problem.table.models))
-    choice = problem.choose(everyone, random)
-    folds = cross_validate(pool, problem.limit, choice.method, everyone, everyone, random)
-    return _Selection(problem, choice, everyone, folds)
+    everyone = np.arange(len(problem.table.models))
+    share = problem.request.hold_out
+    seen, unseen = problem.hold_out(share, (), random) if share else (everyone, everyone[:0])
+    choice = problem.choose(seen, random)
+    return _Selection(problem, choice, seen, _folds(problem, choice, seen, unseen, random))
+
+
+def _folds(
+    problem: SelectionProblem,
+    choice: SubsetChoice,
+    seen: Integers,
+    unseen: Integers,
+    random: Generator,
+) -> list[Fold]:
+    """Return the folds that the report's figures come from. An agent cannot be cross-validated."""
+    if len(unseen):
+        return [Fold(unseen, choice.subset)]
+    if choice.method == METHOD:
+        return []
+    return cross_validate(problem.table.pool, problem.limit, choice.method, seen, seen, random)
 
 
 def _select_with_researcher(
@@ -191,7 +210,7 @@ def _select_with_researcher(
     choice = automatic
     if verdict.kept:
         problem, choice = revised, SubsetChoice(METHOD, researcher.subset.normalised(), {})
-    folds = [Fold(unseen, choice.subset)]
+    folds = _folds(problem, choice, seen, unseen, random)
     return _Selection(problem, choice, seen, folds, research, (verdict.note,))
 
 

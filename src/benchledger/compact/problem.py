@@ -56,6 +56,7 @@ class CompactRequest(FrozenModel):
     name: str | None = None
     pick: str | None = None
     hold_out: float | None = Field(default=None, gt=0, lt=1)
+    ungrouped: bool = False
     method: str | None = None
     strict: bool = False
     seed: int = Field(default=0, ge=0, lt=2**31)
@@ -245,18 +246,24 @@ class SelectionProblem:
     def hold_out(
         self, share: float, known: Collection[int], random: Generator
     ) -> tuple[Integers, Integers]:
-        """Split the models into seen and held-out ones. Raises `InputError` if they are too few."""
+        """Split the models into seen and held-out ones.
+
+        None are held out if there are enough versions, but of too few models. Raises `InputError`
+        if even the versions are too few.
+        """
         pool, everyone = self.table.pool, np.arange(len(self.table.models))
         seen, unseen = train_test_split(pool, everyone, share, known, random)
-        if len(unseen):
+        if (
+            min(len(everyone) - LEAST_TO_COMPARE, len(everyone) - len(set(known)))
+            >= LEAST_TO_COMPARE
+        ):
             return seen, unseen
         pilots = ", and the spec's pilot models cannot be held out" if known else ""
-        refusal = (
+        raise InputError(
             f"--hold-out and a researcher need {LEAST_TO_COMPARE} models to hold out and as many "
-            f"to learn from. There are {pool.count_models(everyone)} with results{pilots}. Run "
-            "more models, or do without these options."
+            f"to learn from. There are {len(everyone)} with results{pilots}. Run more models, or "
+            "do without these options."
         )
-        raise InputError(" ".join([refusal, *self.table.families.notes()]))
 
     def choose(
         self, models: Integers, random: Generator, method: str | None = None

@@ -36,7 +36,7 @@ def read_sealed_target(
     The event is committed first, so that no interruption can hide the reading.
     """
     table = problem.table
-    setup = problem.request.model_dump(include={"seed", "hold_out"})
+    setup = problem.request.model_dump(include={"seed", "hold_out", "ungrouped"})
     setup["sources"] = sorted(each.version.version for each in table.sources)
     picked = sorted(table.columns[item].entry.hash for item in pick.items) if pick else None
     look = SealedTargetRead(

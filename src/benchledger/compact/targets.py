@@ -105,11 +105,15 @@ class TargetTable:
     sources: Sequence[TargetBenchmark]
     models: list[str]
     families: ModelFamilies
+    ungrouped: bool = False
+    """Whether each version counts as a model of its own, whatever its family."""
     extras: Sequence[TargetBenchmark] = ()
     """Commissioned benchmarks. Their items can be picked, and are no part of the target."""
 
     @classmethod
-    def of(cls, source: Reader, sources: Sequence[TargetBenchmark]) -> "TargetTable":
+    def of(
+        cls, source: Reader, sources: Sequence[TargetBenchmark], *, ungrouped: bool = False
+    ) -> "TargetTable":
         for each in sources:
             if not each.rows:
                 raise InputError(
@@ -127,7 +131,7 @@ class TargetTable:
             for m in models
         ]
         scores = np.hstack([each.scores(models) for each in sources])
-        return cls(sources, models, ModelFamilies.of(identities, scores))
+        return cls(sources, models, ModelFamilies.of(identities, scores), ungrouped)
 
     @property
     def parts(self) -> list[TargetBenchmark]:
@@ -168,7 +172,7 @@ class TargetTable:
             shares=joined,
             strata=np.array([strata[key] for key in keys]),
             eligible=np.isin(np.arange(len(keys)), first) & (joined > 0),
-            family_labels=self.families.labels,
+            family_labels=None if self.ungrouped else self.families.labels,
         )
 
     def name_of(self, model: str) -> str:
