@@ -33,9 +33,7 @@ def contest(pool, automatic, start, revised, hidden=HIDDEN, statuses=None):
     [
         (FLAT, RIGHT, {}, HIDDEN, True, "leads the automatic pick by more than chance on 8"),
         (ONE_SWAP, RIGHT, {}, HIDDEN, True, "not shown, though that could be chance"),
-        (CURVED, RIGHT, {}, HIDDEN, True, "correlates better, though that could be chance"),
-        (RIGHT, CURVED, {}, HIDDEN, False, "correlates no better"),
-        (RIGHT, ALSO_RIGHT, {}, HIDDEN, False, "correlates no better"),
+        (CURVED, RIGHT, {}, HIDDEN, False, "only ties with the automatic pick"),
         (RIGHT, ONE_SWAP, {}, HIDDEN, False, "is behind the automatic pick"),
         (FLAT, REVERSED, {}, HIDDEN, False, "changed nothing"),
         (FLAT, RIGHT, {}, HIDDEN[:0], False, "no models are left"),

@@ -98,10 +98,7 @@ def judge_picks(
         return result(False, "it mends no check, and no models are left to show a lead on")
     if lead > 0:
         return result(True, f"it leads {rival} on {models}, though that could be chance")
-    tie = f"it ties with {rival} on {models}, and its score correlates"
-    if round(ours.correlation - bar.correlation, 9) > 0:
-        return result(True, f"{tie} better, though that could be chance")
-    return result(False, f"{tie} no better{advice}")
+    return result(False, f"it only ties with {rival} on {models}{advice}")
 
 
 def _is_no_worse(pool: Pool, models: Integers, subset: Subset, other: Subset) -> bool:
