@@ -32,8 +32,8 @@ def answers(peaks, *, weak=False):
     return rows
 
 
-def summarised(cli, rows, name="quiz"):
-    cli("import", write_rows("quiz.jsonl", rows), "--scorer", "contains", "--benchmark", name)
+def summarised(cli, rows, name="quiz", scorer="contains"):
+    cli("import", write_rows("quiz.jsonl", rows), "--scorer", scorer, "--benchmark", name)
     with Store(".benchledger/ledger.db") as store:
         return summarise_items(store, name, list_runs(store, name)[0].benchmark_version)
 
@@ -70,6 +70,25 @@ def test_models_that_fail_each_in_its_own_way_leave_the_item_listed(cli):
 def test_a_majority_counts_unless_the_models_are_weak_or_pilots(cli, name, weak, suspects):
     rows = answers(["Kibo", "Kibo", "Elgon"], weak=weak)
     assert summarised(cli, rows, name)[1] == suspects
+
+
+def test_weak_models_count_when_they_all_agree(cli):
+    rows = [row for row in answers(["Kibo"] * 3, weak=True) if row["item_id"] in ("peak", "q0")]
+    assert summarised(cli, rows)[1] == ("peak",)
+
+
+@pytest.mark.parametrize(("last", "suspects"), [("Oku", ("peak",)), ("Batian", ())])
+def test_two_of_five_suffice_unless_an_answer_resembles_the_key(cli, last, suspects):
+    rows = answers(["Kibo", "Meru", "Kibo", "Elgon", last])
+    rows = [row | {"target": "Point Batian"} if row["item_id"] == "peak" else row for row in rows]
+    assert summarised(cli, rows)[1] == suspects
+
+
+def test_a_scorer_that_rejects_every_sentence_hides_no_wrong_key(cli):
+    rows = answers(["Kibo", "Kibo", "Elgon"])
+    rows = [row | {"output": f"I would say {row['output']}"} for row in rows]
+    summary, suspects = summarised(cli, rows, scorer="exact")
+    assert (suspects, len(summary.failed_by_all)) == (("peak",), 13)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ Words = frozenset[str]
 
 _CHARACTERS_READ = 700
 _SENTENCES_READ = 2
+"""Sentences of small talk, which name nothing, are read besides."""
+_PHRASES_TRIED = 3
 _LONGEST_FACT = 8
 """A reference with more words than this is a text, which no single phrase states."""
 _SAME_TEXT = 0.6
@@ -53,7 +55,8 @@ _FILLER = _JOINERS | _vocabulary(
     possibly seems appears generally commonly typically usually often widely traditionally
     approximately around roughly known called named referred refers considered located situated
     found used based according answer question correct final information search results source
-    sources knowledge looking asking term name word become der die das den dem des ein eine
+    sources knowledge looking asking term name word become mount mt mr mrs dr sir
+    der die das den dem des ein eine
     einer ist sind war waren es ich er sie im auf mit zu für antwort lautet heißt glaube
     wahrscheinlich le la les un une est sont était il elle je en au dans réponse el los las una
     son fue era que se por con respuesta creo o os as é foi em do na resposta è di"""
@@ -62,6 +65,7 @@ _DENIALS = _vocabulary(
     "not cannot never neither nor unlike rather instead nicht kein keine pas não non"
 )
 _CONTRASTS = _vocabulary("but sondern mais sino mas ma")
+_LEAD_INS = _vocabulary("in at on with from located situated found according while although though")
 _COPULAS = _vocabulary("is was are were")
 _MARKS = frozenset(',;:()"“”，、')
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -80,7 +84,12 @@ _REFUSAL = re.compile(
     r"|不知道|抱歉|无法|わかりません|分かりません|申し訳|모르겠|죄송",
     re.IGNORECASE,
 )
-_RESUMPTION = re.compile(r"\b(?:but|however|aber|mais|pero)\b", re.IGNORECASE)
+_TURN = re.compile(
+    r"\b(?:but|however|(?:al)?though|maybe|perhaps|probably|possibly|i (?:think|believe|guess)"
+    r"|aber|vielleicht|mais|peut-être|pero|quizás)\b|\((?=i\b|not\b)",
+    re.IGNORECASE,
+)
+"""Parts a refusal from what the same sentence states all the same."""
 # A full stop after an initial or a short title, as in "St. Paul", ends no sentence.
 _SENTENCE_END = regex.compile(
     r"(?<!\b\p{Lu}\p{Ll}?|\bMrs|\d(?=\. \p{L}+ \d))[.!?][\"”*)]{0,3}\s+|[\n。！？]+"
@@ -105,6 +114,8 @@ class Statement(NamedTuple):
     """The phrase that it gives as the answer."""
     words: Words
     """All that it says in the same breath, which may name the answer in another way."""
+    names: frozenset[Words] = frozenset()
+    """The names among those words."""
     is_text: bool = False
     """Whether it answers at length, so that only the whole can agree with another."""
 
@@ -115,12 +126,19 @@ class Statement(NamedTuple):
         if other.head <= self.head:
             return bool(_figures(other.head)) or not _figures(self.head)
         own, others = _figures(self.head), _figures(other.head)
-        return self.head <= other.words and (own <= others or not others)
+        is_named = self.head <= other.words or (
+            not own and any(map(self.head.issuperset, other.names))
+        )
+        return is_named and (own <= others or not others)
 
 
 class _Phrase(NamedTuple):
     words: list[str]
     is_name: bool
+    is_firm: bool
+    """Whether it is a number or a name, and not a word whose capital only opens a sentence."""
+    is_aside: bool
+    """Whether it comes before the main clause, as in "Unlike Kibo, it is Meru"."""
     is_denied: bool
     is_subject: bool
     """Whether it completes a name of the question's, as "Andrew" does "Lloyd Webber"."""
@@ -201,7 +219,7 @@ class StatementReader:
             return whole_statement(choice)
         text = _NOISE.sub(" ", text)
         announced = next(announced_answers(text), None)
-        sentences = list(_without_refusals(announced.text if announced else text))
+        sentences = list(_without_refusals(announced.text if announced else text, self._question))
         if not sentences:
             return None
         phrases = self._phrases(sentences)
@@ -221,6 +239,10 @@ class StatementReader:
             for own in map(self.read, alike)
         )
 
+    def resembles_reference(self, statement: Statement) -> bool:
+        """Whether it shares a word with a reference, as a paraphrase of that may."""
+        return any(not statement.words.isdisjoint(each) for each in self._reference_words.values())
+
     @cached_property
     def _reference_words(self) -> dict[str, Words]:
         return {text: _word_set(text) for text in self._references}
@@ -239,6 +261,10 @@ class StatementReader:
             frozenset(word for word, has_capital in _tokens(self._question) if has_capital)
             - _FILLER
         )
+
+    @cached_property
+    def _asked(self) -> Words:
+        return _word_set(self._question) - _FILLER
 
     @cached_property
     def _given(self) -> Words:
@@ -276,19 +302,34 @@ class StatementReader:
 
     def _phrases(self, sentences: Sequence[str]) -> list[_Phrase]:
         """Return the runs of new words in the first sentences that have any."""
-        found = (list(self._phrases_of(each)) for each in sentences)
-        telling = filter(None, found)
-        most = len(sentences) if self._is_text else _SENTENCES_READ
-        return [phrase for _, each in zip(range(most), telling, strict=False) for phrase in each]
+        phrases: list[_Phrase] = []
+        for count, own in enumerate(filter(None, map(list, map(self._phrases_of, sentences))), 1):
+            phrases += own
+            if count >= _SENTENCES_READ and not self._is_text and any(p.is_firm for p in phrases):
+                break
+        return phrases
 
     def _phrases_of(self, sentence: str) -> Iterator[_Phrase]:
         tokens = list(_tokens(sentence))
         words = [word for word, _ in tokens]
+        has_lead_in = "," in words and (words[0] in _LEAD_INS or words[0].endswith("ing"))
+        main_clause = words.index(",") if has_lead_in else 0
         for start, end in self._runs(tokens):
             beside = (*tokens[max(start - 1, 0) : start], *tokens[end : end + 1])
+            own = [word for word in words[start:end] if word not in _JOINERS and word != ","]
+            is_name = tokens[start][1]
+            stands_alone = end == len(words) or words[end] in {
+                ",",
+                ";",
+                "(",
+                *_COPULAS,
+                *self._asked,
+            }
             yield _Phrase(
-                [word for word in words[start:end] if word not in _JOINERS and word != ","],
-                is_name=tokens[start][1],
+                own,
+                is_name=is_name,
+                is_firm=is_number(own[0]) or (is_name and (start > 0 or end > 1 or stands_alone)),
+                is_aside=end <= main_clause,
                 is_denied=self._is_denied(words[:start], words[end:]),
                 is_subject=any(has_capital and word in self._names for word, has_capital in beside),
             )
@@ -333,19 +374,27 @@ class StatementReader:
         if not (affirmed := [each for each in phrases if not each.is_denied]):
             return None
         likely = [each for each in affirmed if not each.is_subject] or affirmed
-        firm = (each for each in likely[:3] if each.is_name or is_number(each.words[0]))
+        likely.sort(key=lambda each: each.is_aside)
+        head = next((each for each in likely[:_PHRASES_TRIED] if each.is_firm), likely[0])
         words = frozenset(word for each in affirmed for word in each.words)
-        return Statement(frozenset(next(firm, likely[0]).words), words)
+        names = frozenset(frozenset(each.words) for each in likely if each.is_name and each.is_firm)
+        return Statement(frozenset(head.words), words, names)
 
 
-def _without_refusals(text: str) -> Iterator[str]:
-    """Yield the sentences, but of one that refuses only what it goes on to say after "but"."""
+def _without_refusals(text: str, asked: str) -> Iterator[str]:
+    """Yield the sentences without their clauses that refuse or hedge.
+
+    Words that are quoted from the question refuse nothing.
+    """
+    asked = asked.replace("’", "'").lower()
+
+    def refuses(clause: str) -> bool:
+        return any(each.lower() not in asked for each in _REFUSAL.findall(clause))
+
     for sentence in _SENTENCE_END.split(text[:_CHARACTERS_READ].replace("’", "'")):
-        *refused, rest = _REFUSAL.split(sentence)
-        if refused:
-            rest = "".join(_RESUMPTION.split(rest, maxsplit=1)[1:])
-        if rest.strip():
-            yield rest
+        clauses = _TURN.split(sentence) if refuses(sentence) else [sentence]
+        if kept := "; ".join(each for each in clauses if each.strip() and not refuses(each)):
+            yield kept
 
 
 def group_statements(statements: Sequence[Statement]) -> list[Statement]:

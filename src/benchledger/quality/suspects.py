@@ -1,10 +1,12 @@
 """Finds the items whose reference is probably wrong, and those that every model fails."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchledger.domain.audits import Audit, FailedItem, ItemSummary, SuspectItem
 from benchledger.domain.benchmarks import draft_name
@@ -24,6 +26,7 @@ from benchledger.quality.statements import (
 )
 from benchledger.scoring.phrases import normalize_answer
 from benchledger.scoring.thinking import without_thinking
+from benchledger.stats.item_response import fit_item_response
 from benchledger.stats.linking import Integers
 from benchledger.stats.means import Floats
 from benchledger.storage.results import read_some_answers, read_wrong_answers
@@ -41,8 +44,20 @@ _MOST_GROUPED = 30_000
 _ANSWERS_FOR_HABITS = 100
 _MARGIN = 4
 """Another answer outvotes the reference if so many times as many models state it."""
+_LARGE_MINORITY = 0.4
 _COMMON_SHARE, _FEW_ITEMS = 0.02, 2
+_NOTHING, _REFERENCE = -1, -2
+"""The codes of an answer that states no other answer, and of a failed one that states the key."""
 _MODELS_QUOTED, _LONGEST_QUOTE = 10, 300
+
+
+class _WrongAnswers(NamedTuple):
+    read: list[int]
+    """The models whose answers were read."""
+    codes: Integers
+    """All models by items: a code from 0 for what the most frequent wrong answer states."""
+    resembled: NDArray[np.bool_]
+    """For each item, whether a wrong answer shares a word with the reference."""
 
 
 def summarise_items(
@@ -56,15 +71,15 @@ def summarise_items(
     analysis = analyse_items(source, benchmark, version)
     if len(analysis.models) < FEWEST_TO_FAIL:
         return analysis.summary, ()
-    read, answers = _wrong_answers(source, analysis)
+    wrong = _wrong_answers(source, analysis)
     summary = analysis.summary.model_copy(
-        update={"failed_by_all": _failed_by_all(analysis, answers)}
+        update={"failed_by_all": _failed_by_all(analysis, wrong.codes)}
     )
     if summary.skipped:
         return summary, ()
     # A draft's answers were validated and its suspects are retired unread, so a vote is too little.
     found, from_answers = _find_suspects(
-        analysis, read, answers, by_vote=benchmark != draft_name(benchmark)
+        analysis, wrong, by_vote=benchmark != draft_name(benchmark)
     )
     basis = "answers" if from_answers else "scores"
     update = {"suspects_from": basis, "suspicions": tuple(found[:_SUSPECTS_EXPLAINED])}
@@ -87,7 +102,7 @@ def _most_agreeing(answers: Integers) -> int:
 
 
 def _find_suspects(
-    analysis: ItemAnalysis, read: Sequence[int], answers: Integers, *, by_vote: bool
+    analysis: ItemAnalysis, wrong: _WrongAnswers, *, by_vote: bool
 ) -> tuple[list[SuspectItem], bool]:
     """Find the items whose target is probably wrong, or is outvoted, the likeliest first.
 
@@ -100,8 +115,11 @@ def _find_suspects(
         label_error_chances_from_scores,
     )
 
-    scores, items = analysis.scores, analysis.items
+    scores, items, (read, answers, resembled) = analysis.scores, analysis.items, wrong
     abilities = np.array([model.ability for model in analysis.models])
+    if (answers == _REFERENCE).any():  # A strict scorer must not make good models look weak.
+        scores = np.where(answers == _REFERENCE, 1, scores)
+        abilities = fit_item_response(scores)[0]
     categories = np.unique([item.category or "" for item in items], return_inverse=True)[1]
     from_answers = bool(2 * (answers >= 0).sum() > (scores[read] < 0.5).sum())
     if from_answers:
@@ -110,12 +128,13 @@ def _find_suspects(
         )
     else:
         chances = label_error_chances_from_scores(scores, abilities, categories)
-    outvoted = _outvoted(analysis, read, answers) if by_vote else [False] * len(items)
+    voters = list({analysis.models[n].run.model: n for n in read}.values())
+    outvoted = _outvoted(scores[voters], answers[voters], resembled) & by_vote
     found = [
         SuspectItem(
             item=item.id,
             chance=chance,
-            reason=_explain_suspicion(scores[read, n], answers[read, n], abilities[read]),
+            reason=_explain_suspicion(analysis.scores[read, n], answers[read, n], abilities[read]),
         )
         for n, (item, chance) in enumerate(zip(items, chances.tolist(), strict=True))
         if (chance > 0.5 or outvoted[n]) and item.models >= FEWEST_MODELS
@@ -123,35 +142,44 @@ def _find_suspects(
     return sorted(found, key=lambda each: (-round(each.chance, 12), each.item)), from_answers
 
 
-def _outvoted(analysis: ItemAnalysis, read: Sequence[int], answers: Integers) -> list[bool]:
+def _outvoted(scores: Floats, answers: Integers, resembled: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Say for each item whether most models state one other answer, and hardly any the reference.
 
-    That is worth a reading even where the odds are below even. It counts only models that are
-    usually right, and the versions of one model once. An answer that is given to many items, as an
-    option's letter is, may be shared by chance.
+    That is worth a reading even where the odds are below even. Weak models share mistakes, so
+    they count only when all agree. A model is weak by the items whose key is not in dispute.
+    The vote can be narrower where no answer resembles the reference, and so none may paraphrase it.
     """
-    latest = {analysis.models[n].run.model: n for n in read}
-    voters = [n for n in latest.values() if (analysis.models[n].run.score or 0) > 0.5]
-    votes = [Counter(each[each >= 0].tolist()) for each in answers[voters].T]
+    agreeing, count = _votes(scores, answers)
+    undisputed = scores[:, 2 * agreeing <= count]
+    voters = (undisputed >= 0.5).sum(axis=1) > (undisputed < 0.5).sum(axis=1)
+    unanimous = (agreeing == count) & (count >= FEWEST_MODELS)
+    agreeing, count = _votes(scores[voters], answers[voters])
+    passed = (scores[voters] >= 0.5).sum(axis=0)
+    majority = (2 * agreeing > count) & np.where(
+        resembled, passed == 0, agreeing >= _MARGIN * passed
+    )
+    minority = (agreeing >= _LARGE_MINORITY * count) & (passed == 0) & ~resembled
+    return np.logical_or(unanimous, (count >= FEWEST_MODELS) & (majority | minority))
+
+
+def _votes(scores: Floats, answers: Integers) -> tuple[Integers, Integers]:
+    """Count for each item the models that agree on another answer, and those with a score.
+
+    An answer that is given to many items, as an option's letter is, may be shared by chance, and
+    does not count.
+    """
+    votes = [Counter(each[each >= 0].tolist()) for each in answers.T]
     spread = Counter(code for each in votes for code in each)
     most_items = max(_FEW_ITEMS, _COMMON_SHARE * len(votes))
-    scored = (~np.isnan(analysis.scores[voters])).sum(axis=0)
-    passed = (analysis.scores[voters] >= 0.5).sum(axis=0)
-    return [
-        count >= FEWEST_MODELS
-        and any(
-            2 * agreeing > count and agreeing >= _MARGIN * right and spread[code] <= most_items
-            for code, agreeing in each.items()
-        )
-        for each, count, right in zip(votes, scored.tolist(), passed.tolist(), strict=True)
+    agreeing = [
+        max((n for code, n in each.items() if spread[code] <= most_items), default=0)
+        for each in votes
     ]
+    return np.array(agreeing), (~np.isnan(scores)).sum(axis=0)
 
 
-def _wrong_answers(source: Reader, analysis: ItemAnalysis) -> tuple[list[int], Integers]:
-    """Return the models whose answers were read, and a matrix of all models by items.
-
-    It has a code for what the most frequent wrong answer states, or else -1.
-    """
+def _wrong_answers(source: Reader, analysis: ItemAnalysis) -> _WrongAnswers:
+    """Read the answers that failed, the strongest models' first, and group them."""
     runs = [model.run for model in analysis.models]
     places = {item.id: n for n, item in enumerate(analysis.items)}
     given: dict[str, list[tuple[int, str]]] = defaultdict(list)
@@ -172,30 +200,37 @@ def _wrong_answers(source: Reader, analysis: ItemAnalysis) -> tuple[list[int], I
         samples = (read_some_answers(source, runs[n].run, _ANSWERS_FOR_HABITS) for n in read)
         habits = habits.union(*map(habitual_words, samples)) - reference_words(items.values())
     codes: dict[Words, int] = {}
-    answers = np.full(analysis.scores.shape, -1)
+    answers = np.full(analysis.scores.shape, _NOTHING)
+    resembled = np.zeros(len(places), dtype=bool)
     room = _MOST_GROUPED
     for item, texts in sorted(given.items(), key=lambda each: -len(each[1])):
         room -= len({text for _, text in texts if " " in text})
-        for row, leader in _group(
-            StatementReader(items.get(item), habits), texts, verbatim=room < 0
-        ).items():
-            answers[row, places[item]] = codes.setdefault(leader.head, len(codes))
-    return sorted(read), answers
+        reader = StatementReader(items.get(item), habits)
+        stated, resembled[places[item]] = _group(reader, texts, verbatim=room < 0)
+        for row, leader in stated.items():
+            code = codes.setdefault(leader.head, len(codes)) if leader else _REFERENCE
+            answers[row, places[item]] = code
+    return _WrongAnswers(sorted(read), answers, resembled)
 
 
 def _group(
     reader: StatementReader, texts: Sequence[tuple[int, str]], *, verbatim: bool
-) -> dict[int, Statement]:
-    """Return what each model most often states in place of the reference."""
+) -> tuple[Mapping[int, Statement | None], bool]:
+    """Return what each model most often states, and whether any of it may resemble the reference.
+
+    None stands for the reference itself.
+    """
     if verbatim:
-        return {row: whole_statement(normalize_answer(text)) for row, text in texts}
+        return {row: whole_statement(normalize_answer(text)) for row, text in texts}, True
     stated = {text: reader.read(text) for text in {text for _, text in texts}}
     rivals = {text: each for text, each in stated.items() if each and not reader.is_reference(each)}
     kept = [(row, rivals[text]) for row, text in texts if text in rivals]
     repeats = defaultdict(list)
     for (row, _), leader in zip(kept, group_statements([each for _, each in kept]), strict=True):
         repeats[row].append(leader)
-    return {row: mode(each) for row, each in repeats.items()}
+    restated = {row: None for row, text in texts if stated[text] and text not in rivals}
+    resembled = any(map(reader.resembles_reference, rivals.values()))
+    return restated | {row: mode(each) for row, each in repeats.items()}, resembled
 
 
 def _read_items(source: Reader, run: Run) -> dict[str, Item]:
