@@ -60,6 +60,18 @@ def test_the_projects_difficulty_target_holds(cli, imported):
     assert "below the target of 95% to 100%" in cli("analyze", "exam").out
 
 
+def test_a_guard_is_not_too_easy_unless_the_project_says_so(cli):
+    rows = [{"model": "bot", "item_id": f"q{n}", "score": int(n > 1)} for n in range(20)]
+    cli("import", write_rows("support.jsonl", rows))
+
+    def actions():
+        return {each["action"] for each in cli("analyze", "support", "--json").json["proposals"]}
+
+    assert actions() == {"measure"}
+    Path("benchledger.yaml").write_text("quality: {difficulty: {at_most: 0.8}}")
+    assert actions() == {"measure", "harder", "replace"}
+
+
 def test_live_runs_show_failure_modes_and_leave_errors_unscored(cli, server, run, imported):
     add_up = server.script
 

@@ -24,6 +24,7 @@ from benchledger.analysis.report import (
     quote_name,
 )
 from benchledger.analysis.tables import FAILING, AnalysisTable, read_tables
+from benchledger.domain.audits import Purpose
 from benchledger.domain.errors import InputError
 from benchledger.domain.runs import Run, latest_by_model_name, without_partial
 from benchledger.domain.thresholds import Limits, thresholds
@@ -329,9 +330,10 @@ def analyze(
     return Analysis(runs=tuple(r.run for r in runs), facts=tuple(facts), proposals=tuple(proposals))
 
 
-def difficulty_target(limits: Mapping[str, Limits]) -> Interval:
+def difficulty_target(limits: Mapping[str, Limits], purpose: Purpose) -> Interval:
     """Returns the score range that `audit` asks of the best model, given a user's `limits`."""
-    own = [each for each in thresholds(limits, judged=False) if each.measure == "difficulty"]
+    every = thresholds(limits, judged=False, purpose=purpose)
+    own = [each for each in every if each.measure == "difficulty"]
     lows = [each.at_least for each in own if each.at_least is not None]
     highs = [each.at_most for each in own if each.at_most is not None]
     return max(lows, default=0), min(highs, default=1)

@@ -17,7 +17,8 @@ _MANY_SATURATED = 0.2
 def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
     """Yields the proposals that follow from one benchmark's facts, each citing its facts.
 
-    `target` is the range in which the best model should score.
+    `target` is the range in which the best model should score. Where it has no ceiling, as for a
+    benchmark that guards a product, items that all get right are there to catch a regression.
     """
 
     def of(*kinds: str, direction: str | None = None) -> list[Fact]:
@@ -29,7 +30,9 @@ def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
     too_easy = score is not None and score > target[1]
     too_hard = score is not None and score < target[0]
     small = [f for f in of("category", "uneven") if f.figures[3].value < _FEW_ITEMS]
-    saturated = [f for f in of("saturated") if f.figures[1].value >= _MANY_SATURATED]
+    has_ceiling = target[1] < 1
+    saturated = [f for f in of("saturated") if f.figures[1].value >= _MANY_SATURATED] * has_ceiling
+    easy = of("uneven", direction="higher")[::-1] * has_ceiling
     alone = len(of("score")) == 1
     rules: list[tuple[Action, list[Fact], str]] = [
         ("fix", of("unscored"), "Get the missing scores first: resume or import those runs."),
@@ -38,7 +41,7 @@ def propose(facts: Sequence[Fact], target: Interval) -> Iterator[Proposal]:
         ("measure", best * alone, "Add another model's runs, to tell hard items from flawed ones."),
         ("review", of("impossible") * (not alone), "Check the references of unsolved items."),
         ("replace", saturated, "Replace items that all get right, but keep some to link trends."),
-        ("harder", of("uneven", direction="higher")[::-1], "Write harder items for {}."),
+        ("harder", easy, "Write harder items for {}."),
         ("review", of("uneven", direction="lower"), "Check that {} is hard, and not unclear."),
         ("review", of("bias"), "See whether {} rewards a format or style, and not the skill."),
         ("probe", of("wording"), "Ask the items with hard wording in other words, and compare."),

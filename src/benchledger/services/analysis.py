@@ -14,6 +14,7 @@ from benchledger.domain.values import validate_as
 from benchledger.llm.base import StopRequested
 from benchledger.llm.catalog import model_warnings
 from benchledger.llm.event_loop import wait_for
+from benchledger.quality.purpose import purpose_by_name
 from benchledger.services.outcomes import Notify, Outcome, ignore
 from benchledger.services.reports import check_report_path, write_report
 from benchledger.sessions.agents import AgentSession, NoReplyError, make_agent
@@ -56,7 +57,11 @@ def analyze(
         with store.reading() as source:
             chosen = [run for each in references for run in findings.find_runs(source, each)]
             names = {run.benchmark for run in chosen}
-            targets = {name: findings.difficulty_target(project.quality(name)) for name in names}
+            purposes = {name: purpose_by_name(source, project, name) for name in names}
+            targets = {
+                name: findings.difficulty_target(project.quality(name), purpose)
+                for name, purpose in purposes.items()
+            }
             analysis = findings.analyze(source, chosen, own_targets=targets)
         if analyst:
             for warning in model_warnings([analyst.spec]):
