@@ -17,6 +17,8 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import numpy as np
+
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 KINDS = ("another key", "near miss")
@@ -95,7 +97,8 @@ def audit(
     return json.loads(done.stdout)
 
 
-def describe(found: Any, planted: dict[int, tuple[str, Any]], items: int) -> str:
+def count(found: Any, planted: dict[int, tuple[str, Any]], items: int) -> list[tuple[int, int]]:
+    """For each column of the table, how many items were found, and of how many."""
     suspects = set(map(int, found["suspects"]))
     failed = found["item_analysis"].get("failed_by_all", [])
     listed = suspects | {int(each["item"]) for each in failed}
@@ -103,12 +106,12 @@ def describe(found: Any, planted: dict[int, tuple[str, Any]], items: int) -> str
     sound = set(range(items)) - set(planted)
     cells = [(suspects, each) for each in (set(planted), *kinds, sound)]
     cells += [(listed, set(planted)), (listed, sound)]
-    return " | ".join(f"{len(some & of) / len(of):.1%}" for some, of in cells)
+    return [(len(some & of), len(of)) for some, of in cells]
 
 
 def trial(
     questions: Sequence[Question], systems: Sequence[str], scorer: str, share: float, seed: int
-) -> str:
+) -> list[tuple[int, int]]:
     planted = plant(questions, share, seed)
     with TemporaryDirectory() as folder:
         found = audit(
@@ -118,7 +121,7 @@ def trial(
             scorer,
             Path(folder),
         )
-    return describe(found, planted, len(questions))
+    return count(found, planted, len(questions))
 
 
 if __name__ == "__main__":
@@ -126,7 +129,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, required=True, help="holds answers/")
     parser.add_argument("--half", type=int, choices=(0, 1), default=1)
     parser.add_argument("--share", type=float, default=0.1, help="of the keys that are wrong")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--plantings", type=int, default=16)
     given = parser.parse_args()
     trivia, sums = (list(each(given.data, given.half)) for each in (evouna, gsm8k))
     print("| Answers | Suspected | Another key | Near miss | Of sound | Or listed | Of sound |")
@@ -136,6 +139,6 @@ if __name__ == "__main__":
         ("EVOUNA, 3 systems", trivia, ("fid", "chatgpt", "newbing"), "short_answer"),
         ("EVOUNA, 2 systems", trivia, ("gpt35", "newbing"), "short_answer"),
         ("GSM8K, 4 weak models", sums, SOLVERS, "numeric"),
-        ("GSM8K, the weakest 2", sums, SOLVERS[:2], "numeric"),
     ):
-        print(f"| {name} | {trial(*arguments, given.share, given.seed)} |", flush=True)
+        found, of = np.sum([trial(*arguments, given.share, n) for n in range(given.plantings)], 0).T
+        print(f"| {name} |", *(f"{share:.1%} |" for share in found / of), flush=True)
