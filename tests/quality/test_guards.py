@@ -112,9 +112,11 @@ def limits(measure, given=None, **options):
 
 def test_a_guard_has_a_rankings_limits_only_where_they_are_asked_for():
     assert limits("difficulty") == {(0.05, None)}
-    assert limits("difficulty", {"at_most": 0.8}) == {(0.05, None), (None, 0.8)}
+    assert limits("difficulty", {"at_most": 0.8}) == {(0.05, None), (0.4, None), (None, 0.8)}
     assert limits("difficulty", {"at_least": 0.7}) == {(0.7, None)}
+    assert limits("difficulty", {"at_least": 0.7, "blocks": True}) == {(0.7, None)}
     assert (None, 0.6) in limits("difficulty", {"blocks": True})
+    assert (None, 0.6) in limits("difficulty", {"at_least": 0.3, "blocks": True})
     assert (limits("spread"), limits("spread", {"at_least": 0.1})) == (set(), {(0.1, None)})
 
 

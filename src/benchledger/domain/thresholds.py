@@ -43,6 +43,8 @@ _CHANGES_BY_KIND: dict[tuple[JudgeKind | None, str], dict[str, Any]] = {
     },
 }
 
+_RANKING_CEILING = 0.6
+
 DETECTABLE_DROP = "detectable_drop"
 """The check that only a guard has."""
 
@@ -144,7 +146,7 @@ DEFAULTS = (
     Threshold(
         "difficulty", "Add easier items, or run a stronger model.", at_least=0.4, purpose="rank"
     ),
-    Threshold("difficulty", "Add harder items.", at_most=0.6, purpose="rank"),
+    Threshold("difficulty", "Add harder items.", at_most=_RANKING_CEILING, purpose="rank"),
     Threshold(
         "spread",
         "Add items that tell these models apart, or run a model of another strength.",
@@ -152,9 +154,7 @@ DEFAULTS = (
         purpose="rank",
     ),
     # The gate passes no drop as large as this, so its test should be able to confirm one.
-    Threshold(
-        DETECTABLE_DROP, "The gate can miss a drop of that size.", at_most=0.2, purpose="guard"
-    ),
+    Threshold(DETECTABLE_DROP, "A real drop could pass the gate.", at_most=0.2, purpose="guard"),
     Threshold("coverage", "Add items.", at_least=24, unit="number"),
     Threshold(
         "coverage.categories",
@@ -226,12 +226,17 @@ def thresholds(
 
 
 def _is_asked_for(default: Threshold, overrides: Mapping[str, Limits]) -> bool:
-    """Whether a user set this threshold's limit, or named its measure and set no limit."""
+    """Whether a user's settings ask for a threshold that is meant for the other purpose.
+
+    Naming a measure asks for all its thresholds. But a floor on `difficulty` brings no ceiling,
+    unless the check blocks and a score could meet both.
+    """
     if (given := overrides.get(default.measure)) is None:
         return False
-    sides = given.model_fields_set - {"blocks"}
-    is_alone = sum(each.measure == default.measure for each in DEFAULTS) == 1
-    return is_alone or not sides or ("at_least" if default.at_most is None else "at_most") in sides
+    is_ceiling = default.measure == "difficulty" and default.at_most is not None
+    if not is_ceiling or given.at_least is None or "at_most" in given.model_fields_set:
+        return True
+    return bool(given.blocks) and given.at_least < _RANKING_CEILING
 
 
 def settings_hash(settings: Mapping[str, Limits]) -> str:

@@ -24,10 +24,11 @@ _FEWEST_PAIRS_SHARED, _FEWEST_PAIRS_SHARED_AT_AN_END = 9, 6
 
 def coverage(context: AuditContext) -> Measurement:
     sizes = Counter(entry.category for entry in context.entries if entry.category is not None)
+    spread = f"in {len(sizes)} categories" if sizes else "and no categories"
     return Measurement(
         name="coverage",
         value=len(context.entries),
-        finding=f"There are {len(context.entries)} items in {len(sizes)} categories.",
+        finding=f"There are {len(context.entries)} items {spread}.",
         parts={"categories": len(sizes)},
         evidence=tuple({"category": name, "items": n} for name, n in sorted(sizes.items())),
     )
