@@ -77,9 +77,7 @@ def audited(cli, *arguments):
 
 
 def test_the_built_in_entry_points_are_the_checks_that_have_thresholds():
-    assert set(plugins.built_in("checks")) == {
-        each.check for each in DEFAULTS if each.purpose != "guard"
-    }
+    assert set(plugins.built_in("checks")) == {each.check for each in DEFAULTS}
 
 
 def test_a_plugin_names_items_or_results_or_gives_a_value(cli, server, install):

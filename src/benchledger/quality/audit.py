@@ -19,7 +19,7 @@ from benchledger.domain.hashing import short
 from benchledger.domain.models import CallLimits
 from benchledger.domain.spending import BudgetLimit
 from benchledger.domain.thresholds import (
-    DETECTABLE_DROP,
+    Threshold,
     apply_thresholds,
     settings_hash,
     thresholds,
@@ -27,7 +27,7 @@ from benchledger.domain.thresholds import (
 from benchledger.llm.base import Deadline, Model
 from benchledger.llm.budget import require_prices
 from benchledger.quality.checks.judges import is_judged
-from benchledger.quality.checks.power import benchmark_policy, detectable_drop
+from benchledger.quality.checks.power import benchmark_policy
 from benchledger.quality.checks.runner import CheckRunner
 from benchledger.quality.checks.runs import calibration_history
 from benchledger.quality.context import AuditContext, Grade, skipped
@@ -137,11 +137,11 @@ def audit_benchmark(
     built_in, purpose = [], find_purpose(store, project, target)
     for each in contexts:
         prefix = each.graded.prefix
-        runner = CheckRunner(each, session, model, _under(prefix, known), _under(prefix, failed))
-        built_in += [
-            validator.add_failing_rows(*pair)
-            for pair in _run_checks(runner, project, purpose, strict)
-        ]
+        limits = _limits(each, project, purpose, strict)
+        runner = CheckRunner(
+            each, project, limits, session, model, _under(prefix, known), _under(prefix, failed)
+        )
+        built_in += [validator.add_failing_rows(*pair) for pair in _run_checks(runner, purpose)]
     checks = (*built_in, *added, *own)
     docs = data_docs_folder(project.make_workspace(), context.name, context.version)
     write_data_docs(docs, checks, validator.outcomes)
@@ -172,16 +172,15 @@ def audit_benchmark(
     return audit
 
 
-def _run_checks(
-    runner: CheckRunner, project: Project, purpose: Purpose, strict: bool
-) -> Iterator[tuple[Measurement, Check]]:
-    """Measure one scorer and apply its thresholds. A secondary judge's checks are METRIC.CHECK."""
-    context, prefix = runner.context, runner.context.graded.prefix
-    settings = project.quality(context.name)
+def _limits(
+    context: AuditContext, project: Project, purpose: Purpose, strict: bool
+) -> list[Threshold]:
+    """Return the thresholds of one scorer's checks."""
+    settings, prefix = project.quality(context.name), context.graded.prefix
     own = {
         name.removeprefix(prefix): settings[name] for name in settings if name.startswith(prefix)
     }
-    limits = thresholds(
+    return thresholds(
         {**settings, **own},
         judged=is_judged(context.scorer),
         strict=strict,
@@ -189,16 +188,17 @@ def _run_checks(
         purpose=purpose,
         tolerance=benchmark_policy(project, context.name).tolerance,
     )
-    measured, limited = list(runner.run_all()), {each.measure: each for each in limits}
-    if purpose == "guard" and "spread" not in limited:
+
+
+def _run_checks(runner: CheckRunner, purpose: Purpose) -> Iterator[tuple[Measurement, Check]]:
+    """Measure one scorer and apply its thresholds. A secondary judge's checks are METRIC.CHECK."""
+    measured, prefix = list(runner.run_all()), runner.context.graded.prefix
+    if purpose == "guard" and not runner.limit_on("spread"):
         measured = [
             skipped(each.name, NO_RANKING) if (each.name, each.value) == ("spread", None) else each
             for each in measured
         ]
-    if DETECTABLE_DROP in limited and not prefix:
-        wanted = limited[DETECTABLE_DROP].at_most
-        measured.append(detectable_drop(context, project, 1 if wanted is None else wanted))
-    for each, check in zip(measured, apply_thresholds(measured, limits), strict=True):
+    for each, check in zip(measured, apply_thresholds(measured, runner.limits), strict=True):
         yield each, check.model_copy(update={"name": prefix + check.name})
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from benchledger.config.project import Project
 from benchledger.domain.alpha import divide_alpha
-from benchledger.domain.audits import NO_SCORE, Measurement
+from benchledger.domain.audits import Measurement
 from benchledger.domain.decisions import Policy
 from benchledger.domain.errors import format_count
 from benchledger.domain.runs import Run, is_usable, latest_by_model_name
@@ -49,8 +49,6 @@ def detectable_drop(context: AuditContext, project: Project, wanted: float) -> M
 
     If it is more than `wanted`, the finding says what would bring it there.
     """
-    if context.scorer and not context.scorer.spec.gives_score:
-        return skipped(DETECTABLE_DROP, NO_SCORE)
     alpha = _alpha(context, project)
     found = [_measure(context, run, alpha, wanted) for run in _guarded_runs(context, project)]
     if not found:

@@ -11,12 +11,13 @@ from functools import cached_property, partial
 from inspect import signature
 
 from benchledger import plugins
+from benchledger.config.project import Project
 from benchledger.domain.audits import NO_JUDGE, NO_SCORE, Audit, Measurement
 from benchledger.domain.errors import InputError
 from benchledger.domain.items import Item
 from benchledger.domain.models import CallLimits
 from benchledger.domain.responses import Passage, Response, Score
-from benchledger.domain.thresholds import DEFAULTS, JUDGE_CHECKS
+from benchledger.domain.thresholds import DEFAULTS, DETECTABLE_DROP, JUDGE_CHECKS, Threshold
 from benchledger.llm.base import Model, StopRequested
 from benchledger.quality.checks.consistency import judge_consistency, read_passed_and_failed
 from benchledger.quality.checks.grounded import GroundedControls
@@ -27,6 +28,7 @@ from benchledger.quality.checks.judges import (
     judge_bias,
     judged_answers,
 )
+from benchledger.quality.checks.power import detectable_drop
 from benchledger.quality.checks.scorer import Controls, missing_reference
 from benchledger.quality.context import NO_CONTENT, AuditContext, sample, skipped
 from benchledger.scoring.base import Scorer, ScoringError
@@ -36,7 +38,14 @@ _JUDGED_SAMPLE, _JUDGED_WRONG_SAMPLE, _FREE_WRONG_SAMPLE = 50, 20, 2000
 _NO_SCORER = (
     "These results were scored elsewhere. To score them here: benchledger rescore RUN --scorer NAME"
 )
-_OF_THE_SCORE = (*JUDGE_CHECKS, "missing_reference", "reproducible", "difficulty", "spread")
+_OF_THE_SCORE = (
+    *JUDGE_CHECKS,
+    "missing_reference",
+    "reproducible",
+    "difficulty",
+    "spread",
+    DETECTABLE_DROP,
+)
 _NO_ITEMS = "This judge can grade no stored item. It needs a rubric or targets."
 _CUT_SHORT = "Audit again when that allows."
 """`is_cut_short` recognises stored audits by this text, so it must not change."""
@@ -47,6 +56,8 @@ class CheckRunner:
     """Takes the built-in measurements of one scorer in an audit, and holds what they share."""
 
     context: AuditContext
+    project: Project
+    limits: Sequence[Threshold]
     session: ModelSession
     model: tuple[Model, CallLimits] | None
     known: Mapping[str, Measurement]
@@ -55,11 +66,13 @@ class CheckRunner:
     """Earlier failures. Running out of budget must not turn one into a pass."""
 
     def run_all(self) -> Iterator[Measurement]:
-        """Run the checks that every benchmark has, or for a secondary judge those about a judge."""
+        """Run the benchmark's checks, or for a secondary judge those about a judge."""
         offered = {"runner": self, "context": self.context, "items": self.items}
         scorer = self.context.scorer
         every = dict.fromkeys(
-            threshold.check for threshold in DEFAULTS if threshold.purpose != "guard"
+            each.check
+            for each in DEFAULTS
+            if each.purpose != "guard" or self.limit_on(each.measure)
         )
         for name in JUDGE_CHECKS if self.context.graded.metric else every:
             if (entry := plugins.built_in("checks").get(name)) is None:
@@ -73,6 +86,9 @@ class CheckRunner:
                 yield skipped(name, NO_SCORE)
             else:
                 yield skipped(name, NO_CONTENT) if needs_absent_items else check(**arguments)
+
+    def limit_on(self, measure: str) -> Threshold | None:
+        return next((each for each in self.limits if each.measure == measure), None)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -181,6 +197,12 @@ def check_judge_bias(runner: CheckRunner, context: AuditContext) -> Measurement:
     if not is_judged(context.scorer) or not context.items:
         return skipped("judge_bias", NO_JUDGE if context.items else NO_CONTENT)
     return judge_bias(context, runner.answers)
+
+
+def check_detectable_drop(runner: CheckRunner, context: AuditContext) -> Measurement:
+    limit = runner.limit_on(DETECTABLE_DROP)
+    wanted = limit.at_most if limit else None
+    return detectable_drop(context, runner.project, 1 if wanted is None else wanted)
 
 
 def is_cut_short(audit: Audit) -> bool:
