@@ -8,7 +8,9 @@ from tests.support.cli import write_rows
 
 def test_an_item_that_two_models_fail_is_listed_with_its_answers(cli):
     cli("import", write_rows("quiz.jsonl", answers(["Meru", "Kibo"])), "--scorer", "contains")
-    cli("audit", "quiz")
+    printed = cli("audit", "quiz").out
+    assert "Too few models have run to tell whether a reference is wrong" in printed
+    assert "Mount Kibo, which rises" in printed
     app = open_page("benchmark")
     [row] = table(app, "Why").to_dict("records")
     assert (row["Item"], row["Reference"], row["Why"]) == ("peak", "Kenya", "all 2 models fail")

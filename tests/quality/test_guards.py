@@ -49,7 +49,7 @@ def test_an_ordinary_bot_passes_as_a_guard_and_is_too_easy_for_a_ranking(cli, se
     found = cli("audit", "support.jsonl", "--json", "--strict").json
     checks = {check["name"]: check for check in found["checks"]}
     assert (found["purpose"], found["passed"]) == ("guard", True)
-    assert "detects a drop of 11.2 points" in checks["detectable_drop"]["detail"]
+    assert "can detect a drop of 11.2 points" in checks["detectable_drop"]["detail"]
     assert "assumes steady answers" in checks["detectable_drop"]["detail"]
 
     configure(benchmarks={"support": {"dataset": "support.jsonl", "purpose": "rank"}})

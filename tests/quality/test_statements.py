@@ -52,6 +52,7 @@ def groups(item, *answers, habits=frozenset()):
             Item(input='Who sang "I can\'t dance"?', target=("Queen",)),
             ["Genesis", 'Genesis sang "I can\'t dance".'],
         ),
+        (PEAK, ["King George, in Alaska", "King George, near Juneau"]),
         (YEAR, ["1932", "It opened in 1932.", "The bridge opened on 19 March 1932[2]."]),
         (DAY, ["19 March 1932", "It opened on March 19th, 1932.", "1932-03-19"]),
         (SUM, ["10", "10.0", "Ten pears are left.", "3 * 4 = 12 pears.\n12 - 2 = 10\nA: 10"]),

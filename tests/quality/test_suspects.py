@@ -50,12 +50,9 @@ def test_the_audit_suspects_a_key_that_sentences_contradict_and_stores_no_answer
     assert "Kenya" not in stored
 
 
-def test_two_models_make_no_suspect_but_their_answers_are_shown(cli):
+def test_two_models_make_no_suspect(cli):
     summary, suspects = summarised(cli, answers(["Kilimanjaro"] * 2))
     assert (suspects, summary.failed_by_all[0].agreeing) == ((), 2)
-    printed = cli("audit", "quiz").out
-    assert "Too few models have run to tell whether a reference is wrong" in printed
-    assert "Mount Kilimanjaro, which rises" in printed
 
 
 def test_models_that_fail_each_in_its_own_way_leave_the_item_listed(cli):

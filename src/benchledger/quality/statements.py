@@ -10,101 +10,45 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
-
-import regex
 
 from benchledger.domain.items import Item
 from benchledger.domain.responses import Response
+from benchledger.quality.answer_words import (
+    CHARACTERS_READ,
+    CONTRASTS,
+    COPULAS,
+    DENIALS,
+    FILLER,
+    JOINERS,
+    LEAD_INS,
+    MARKS,
+    NOISE,
+    Words,
+    tokenize,
+    without_refusals,
+    word_set,
+)
 from benchledger.scoring.answers import announced_answers
 from benchledger.scoring.base import question, targets
 from benchledger.scoring.choice import Choice, is_option_letter
 from benchledger.scoring.final_number import final_number
-from benchledger.scoring.number_parsing import in_digits, lone_number
+from benchledger.scoring.number_parsing import lone_number
 from benchledger.scoring.phrases import normalize_answer
-from benchledger.scoring.short_answer import MONTHS, STOP, is_number, normalized_words
+from benchledger.scoring.short_answer import MONTHS, is_number
 from benchledger.scoring.thinking import without_thinking
 from benchledger.scoring.yes_no import YesNo, is_yes_or_no
 
-Words = frozenset[str]
-
-_CHARACTERS_READ = 700
 _SENTENCES_READ = 2
-"""Sentences of small talk, which name nothing, are read besides."""
+"""More are read until one has a name or a number, since an answer may open with small talk."""
 _PHRASES_TRIED = 3
 _LONGEST_FACT = 8
 """A reference with more words than this is a text, which no single phrase states."""
 _SAME_TEXT = 0.6
 """The share of their words that two texts must have in common."""
 _HABIT_SHARE, _HABIT_ANSWERS = 0.15, 4
-
-
-def _vocabulary(text: str) -> Words:
-    return frozenset(normalized_words(text))
-
-
-_JOINERS = _vocabulary("of and or the und oder von van de du et ou y e da del")
-_FILLER = _JOINERS | _vocabulary(
-    """a an in on at to by for from with as into about is are was were be been being am has have
-    had do does did will would can could might should it its it's this that that's these those
-    there he she they we you i i'm me my your our his her their them him which who whom whose
-    what where when how why but so also then than if because while however though although just
-    only very most more such some any both well here now actually indeed certainly sure course
-    okay ok hello hi thanks thank please think believe guess probably likely perhaps maybe
-    possibly seems appears generally commonly typically usually often widely traditionally
-    approximately around roughly known called named referred refers considered located situated
-    found used based according answer question correct final information search results source
-    sources knowledge looking asking term name word become mount mt mr mrs dr sir
-    der die das den dem des ein eine
-    einer ist sind war waren es ich er sie im auf mit zu für antwort lautet heißt glaube
-    wahrscheinlich le la les un une est sont était il elle je en au dans réponse el los las una
-    son fue era que se por con respuesta creo o os as é foi em do na resposta è di"""
-)
-_DENIALS = _vocabulary(
-    "not cannot never neither nor unlike rather instead nicht kein keine pas não non"
-)
-_CONTRASTS = _vocabulary("but sondern mais sino mas ma")
-_LEAD_INS = _vocabulary("in at on with from located situated found according while although though")
-_COPULAS = _vocabulary("is was are were")
-_MARKS = frozenset(',;:()"“”，、')
-_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NOISE = re.compile(
-    r"\[\^?\d{1,3}(?:[,-] ?\d{1,3}){0,9}\^?\]|【[^】]{0,80}】|\(?(?:https?://|www\.)\S+"
-    r"|\((?:sources?|see|according to)\b[^()]{0,200}\)|^\W{0,4}(?:sources?|references?)\W{0,3}:.*",
-    re.IGNORECASE | re.MULTILINE,
-)
-_REFUSAL = re.compile(
-    r"\b(?:sorry|apologi[sz]e|unfortunately|as an ai|unable to|unclear|unknown|unanswerable"
-    r"|no (?:idea|information|record|data)|not (?:sure|certain|aware|clear|enough|able)"
-    r"|(?:i|we) (?:\w+ )?(?:can ?not|can't|(?:could|do|did|will) not|(?:could|do|did|wo)n't)"
-    r"|cannot be (?:determined|answered)|(?:could|can) you|please (?:provide|clarify|specify)"
-    r"|leider|weiß (?:\w+ )?nicht|tut mir leid|désolé|ne (?:sais|peux) pas|lo siento|no (?:lo )?sé"
-    r"|no puedo|não sei|desculpe|non (?:lo )?so|mi dispiace|не знаю|извините)\b"
-    r"|不知道|抱歉|无法|わかりません|分かりません|申し訳|모르겠|죄송",
-    re.IGNORECASE,
-)
-_TURN = re.compile(
-    r"\b(?:but|however|(?:al)?though|maybe|perhaps|probably|possibly|i (?:think|believe|guess)"
-    r"|aber|vielleicht|mais|peut-être|pero|quizás)\b|\((?=i\b|not\b)",
-    re.IGNORECASE,
-)
-"""Parts a refusal from what the same sentence states all the same."""
-# A full stop after an initial or a short title, as in "St. Paul", ends no sentence.
-_SENTENCE_END = regex.compile(
-    r"(?<!\b\p{Lu}\p{Ll}?|\bMrs|\d(?=\. \p{L}+ \d))[.!?][\"”*)]{0,3}\s+|[\n。！？]+"
-)
 _CODE = re.compile(r"[{}=\\^<>|]|\w[(*+]\w|\s[*+]\s+\d|\A\s*(?:select\b.*\bfrom\b|\[)", re.I | re.S)
-_ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b")
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-_TOKEN = regex.compile(
-    rf"""(?P<run>[{_UNSPACED}]++)
-       | (?:(?<![\w)])-)?\d++(?:[.,:/]\d++)*+(?:st|nd|rd|th|'?s)?(?:\ (?:[mb]illion|thousand)\b)?
-       | [[\p{{L}}\p{{M}}]--[{_UNSPACED}]]++(?:['’.]\p{{L}}\b|['’]\p{{Ll}}++)*+(?:\+\+|\#)?
-       | [,;:()"“”，、]""",
-    regex.VERBOSE | regex.VERSION1,
-)
-_PARTICLES = regex.compile(r"[\p{Hiragana}的是了在为]+|答案|答え|我认为")
 
 
 class Statement(NamedTuple):
@@ -138,15 +82,24 @@ class _Phrase(NamedTuple):
     is_firm: bool
     """Whether it is a number or a name, and not a word whose capital only opens a sentence."""
     is_aside: bool
-    """Whether it comes before the main clause, as in "Unlike Kibo, it is Meru"."""
+    """Whether it comes before the main clause, as in "Standing in Kenya, Elgon is the highest"."""
     is_denied: bool
     is_subject: bool
     """Whether it completes a name of the question's, as "Andrew" does "Lloyd Webber"."""
 
 
+def _end_of_lead_in(tokens: Sequence[tuple[str, bool]]) -> int:
+    """Return the place of the comma after an opening such as "At noon" or "Rising high", or 0."""
+    words = [word for word, _ in tokens]
+    if "," not in words or words.index(",") < 2:
+        return 0
+    is_participle = words[0].endswith("ing") and not tokens[1][1]
+    return words.index(",") if is_participle or words[0] in LEAD_INS else 0
+
+
 def _figures(words: Words) -> Words:
     """The numbers, months and denials, on which two answers cannot differ and still agree."""
-    return frozenset(w for w in words if is_number(w) or w in MONTHS or w in _DENIALS)
+    return frozenset(w for w in words if is_number(w) or w in MONTHS or w in DENIALS)
 
 
 def whole_statement(text: str) -> Statement:
@@ -159,36 +112,9 @@ def _number_statement(value: Fraction) -> Statement:
     return whole_statement(f"{(Decimal(value.numerator) / value.denominator).normalize():f}")
 
 
-@lru_cache(maxsize=100_000)
-def _token_words(token: str) -> tuple[str, ...]:
-    words = normalized_words(re.sub(r"(?<=\D)['’]s$", "", token))
-    return tuple(re.sub(r"^(-?)0+(?=\d)|\.0+$", r"\1", w) for w in words if w != STOP)
-
-
-def _tokens(text: str) -> Iterator[tuple[str, bool]]:
-    """Yield each normalised word with whether it has a capital, and each mark as it is.
-
-    A script without spaces is cut into overlapping pairs of characters.
-    """
-    text = _ISO_DATE.sub(lambda d: f"{d[3]} {_MONTH_NAMES[int(d[2]) - 1]} {d[1]}", text)
-    for found in _TOKEN.finditer(in_digits(text)):
-        token = found[0]
-        if found["run"]:
-            for run in _PARTICLES.split(token):
-                yield from ((run[n : n + 2], False) for n in range(max(len(run) - 1, bool(run))))
-        elif words := _token_words(token):
-            yield from ((word, token[0].isupper()) for word in words)
-        else:
-            yield token, False
-
-
-def _word_set(text: str) -> Words:
-    return frozenset(word for word, _ in _tokens(text) if word not in _MARKS)
-
-
 def habitual_words(answers: Sequence[str]) -> Words:
     """Find the words that a model uses whatever it is asked, in any language."""
-    counts = Counter(word for each in answers for word in _word_set(each[:_CHARACTERS_READ]))
+    counts = Counter(word for each in answers for word in word_set(each[:CHARACTERS_READ]))
     least = max(_HABIT_ANSWERS, _HABIT_SHARE * len(answers))
     return frozenset(word for word, n in counts.items() if n >= least and not is_number(word))
 
@@ -196,7 +122,7 @@ def habitual_words(answers: Sequence[str]) -> Words:
 def reference_words(items: Iterable[Item]) -> Words:
     """Collect the words of short references. They can be an answer, however often they are said."""
     short = {text for item in items for text in targets(item) if len(text.split()) <= _LONGEST_FACT}
-    return frozenset().union(*map(_word_set, short))
+    return frozenset().union(*map(word_set, short))
 
 
 class StatementReader:
@@ -217,9 +143,9 @@ class StatementReader:
             return _number_statement(number.value)
         if choice := self._choice(text):
             return whole_statement(choice)
-        text = _NOISE.sub(" ", text)
+        text = NOISE.sub(" ", text)
         announced = next(announced_answers(text), None)
-        sentences = list(_without_refusals(announced.text if announced else text, self._question))
+        sentences = list(without_refusals(announced.text if announced else text, self._question))
         if not sentences:
             return None
         phrases = self._phrases(sentences)
@@ -245,7 +171,7 @@ class StatementReader:
 
     @cached_property
     def _reference_words(self) -> dict[str, Words]:
-        return {text: _word_set(text) for text in self._references}
+        return {text: word_set(text) for text in self._references}
 
     @cached_property
     def _asks_for_number(self) -> bool:
@@ -258,25 +184,25 @@ class StatementReader:
     @cached_property
     def _names(self) -> Words:
         return (
-            frozenset(word for word, has_capital in _tokens(self._question) if has_capital)
-            - _FILLER
+            frozenset(word for word, has_capital in tokenize(self._question) if has_capital)
+            - FILLER
         )
 
     @cached_property
     def _asked(self) -> Words:
-        return _word_set(self._question) - _FILLER
+        return word_set(self._question) - FILLER
 
     @cached_property
     def _given(self) -> Words:
         """The words that say nothing here. Those that the question offers with "or" do."""
-        asked = [word for word, _ in _tokens(self._question) if word not in _FILLER - {"or"}]
+        asked = [word for word, _ in tokenize(self._question) if word not in FILLER - {"or"}]
         offered = {
             word
             for at, each in enumerate(asked)
-            if each == "or" and any(r - _FILLER <= {*asked} for r in self._reference_words.values())
+            if each == "or" and any(r - FILLER <= {*asked} for r in self._reference_words.values())
             for word in asked[max(at - 1, 0) : at + 2]
         }
-        return (frozenset(asked) - offered) | self._habits | _FILLER
+        return (frozenset(asked) - offered) | self._habits | FILLER
 
     def _choice(self, text: str) -> str | None:
         """Read a yes, a no or an option's letter, if that is what the item asks for."""
@@ -310,21 +236,15 @@ class StatementReader:
         return phrases
 
     def _phrases_of(self, sentence: str) -> Iterator[_Phrase]:
-        tokens = list(_tokens(sentence))
+        tokens = list(tokenize(sentence))
         words = [word for word, _ in tokens]
-        has_lead_in = "," in words and (words[0] in _LEAD_INS or words[0].endswith("ing"))
-        main_clause = words.index(",") if has_lead_in else 0
+        after_subject = {",", ";", "(", *COPULAS, *self._asked}
+        main_clause = _end_of_lead_in(tokens)
         for start, end in self._runs(tokens):
             beside = (*tokens[max(start - 1, 0) : start], *tokens[end : end + 1])
-            own = [word for word in words[start:end] if word not in _JOINERS and word != ","]
+            own = [word for word in words[start:end] if word not in JOINERS and word != ","]
             is_name = tokens[start][1]
-            stands_alone = end == len(words) or words[end] in {
-                ",",
-                ";",
-                "(",
-                *_COPULAS,
-                *self._asked,
-            }
+            stands_alone = end == len(words) or words[end] in after_subject
             yield _Phrase(
                 own,
                 is_name=is_name,
@@ -339,12 +259,12 @@ class StatementReader:
         start = end = 0
         in_date = False
         for at, (word, has_capital) in enumerate((*tokens, (";", False))):
-            if word in _JOINERS or (word == "," and in_date):
+            if word in JOINERS or (word == "," and in_date):
                 continue
             is_figure = is_number(word) or word in MONTHS
             is_letter = len(word) == 1 and has_capital and word != "i" and at > 0
-            is_new = word not in _MARKS and word not in _DENIALS and word not in self._given
-            is_new = is_new or (is_figure and in_date) or (is_letter and word in _FILLER)
+            is_new = word not in MARKS and word not in DENIALS and word not in self._given
+            is_new = is_new or (is_figure and in_date) or (is_letter and word in FILLER)
             if end > start and not (is_new and (is_figure or has_capital == tokens[start][1])):
                 yield start, end
                 start, in_date = end, False
@@ -354,19 +274,19 @@ class StatementReader:
 
     def _is_denied(self, before: list[str], after: list[str]) -> bool:
         """Whether a phrase is ruled out, as in "not in Rome" and "Rome is not the capital"."""
-        if not _DENIALS.isdisjoint(
+        if not DENIALS.isdisjoint(
             self._given - self._habits
         ):  # The answer may only repeat the question's "not".
             return False
-        while before and before[-1] in _FILLER and before[-1] not in _CONTRASTS:
+        while before and before[-1] in FILLER and before[-1] not in CONTRASTS:
             before.pop()
-        is_ruled_out = after[1:2] == ["not"] and after[0] in _COPULAS and after[2:3] != ["only"]
-        return is_ruled_out or not _DENIALS.isdisjoint(before[-1:])
+        is_ruled_out = after[1:2] == ["not"] and after[0] in COPULAS and after[2:3] != ["only"]
+        return is_ruled_out or not DENIALS.isdisjoint(before[-1:])
 
     def _from_phrases(self, phrases: Sequence[_Phrase], text: str) -> Statement | None:
         if self._is_text:
             words = frozenset(word for each in phrases for word in each.words)
-            if not _DENIALS.isdisjoint(_word_set(text[:_CHARACTERS_READ])):
+            if not DENIALS.isdisjoint(word_set(text[:CHARACTERS_READ])):
                 words |= {"not"}
             if not self._question:  # Its words would pass for agreement.
                 return whole_statement(" ".join(sorted(words)))
@@ -379,22 +299,6 @@ class StatementReader:
         words = frozenset(word for each in affirmed for word in each.words)
         names = frozenset(frozenset(each.words) for each in likely if each.is_name and each.is_firm)
         return Statement(frozenset(head.words), words, names)
-
-
-def _without_refusals(text: str, asked: str) -> Iterator[str]:
-    """Yield the sentences without their clauses that refuse or hedge.
-
-    Words that are quoted from the question refuse nothing.
-    """
-    asked = asked.replace("’", "'").lower()
-
-    def refuses(clause: str) -> bool:
-        return any(each.lower() not in asked for each in _REFUSAL.findall(clause))
-
-    for sentence in _SENTENCE_END.split(text[:_CHARACTERS_READ].replace("’", "'")):
-        clauses = _TURN.split(sentence) if refuses(sentence) else [sentence]
-        if kept := "; ".join(each for each in clauses if each.strip() and not refuses(each)):
-            yield kept
 
 
 def group_statements(statements: Sequence[Statement]) -> list[Statement]:

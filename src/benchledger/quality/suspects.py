@@ -13,12 +13,12 @@ from benchledger.domain.benchmarks import draft_name
 from benchledger.domain.hashing import short
 from benchledger.domain.items import Item
 from benchledger.domain.runs import Run, latest_by_model_version
+from benchledger.quality.answer_words import Words
 from benchledger.quality.context import runs_on
 from benchledger.quality.item_analysis import FEWEST_MODELS, ItemAnalysis, analyse_items
 from benchledger.quality.statements import (
     Statement,
     StatementReader,
-    Words,
     group_statements,
     habitual_words,
     reference_words,

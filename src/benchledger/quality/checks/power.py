@@ -183,6 +183,6 @@ def _unpaired(outcomes: Sequence[ItemOutcome], name: str, alpha: float, wanted: 
 
 def _describe(drop: float, size: str, name: str, alpha: float) -> str:
     return (
-        f"With {size}, the gate detects a drop of {100 * drop:.1f} points for {name} "
+        f"With {size}, the gate can detect a drop of {100 * drop:.1f} points or more for {name} "
         f"({POWER:.0%} of the time, at a level of {alpha:.2g})."
     )
