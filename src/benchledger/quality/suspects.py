@@ -159,7 +159,8 @@ def _outvoted(scores: Floats, answers: Integers, resembled: NDArray[np.bool_]) -
         resembled, passed == 0, agreeing >= _MARGIN * passed
     )
     minority = (agreeing >= _LARGE_MINORITY * count) & (passed == 0) & ~resembled
-    return np.logical_or(unanimous, (count >= FEWEST_MODELS) & (majority | minority))
+    found: NDArray[np.bool_] = unanimous | ((count >= FEWEST_MODELS) & (majority | minority))
+    return found
 
 
 def _votes(scores: Floats, answers: Integers) -> tuple[Integers, Integers]:
