@@ -49,7 +49,7 @@ def test_an_ordinary_bot_passes_as_a_guard_and_is_too_easy_for_a_ranking(cli, se
     found = cli("audit", "support.jsonl", "--json", "--strict").json
     checks = {check["name"]: check for check in found["checks"]}
     assert (found["purpose"], found["passed"]) == ("guard", True)
-    assert "detects a drop of 11.2 points" in checks["detectable_drop"]["detail"]
+    assert "can detect a drop of 11.2 points" in checks["detectable_drop"]["detail"]
     assert "assumes steady answers" in checks["detectable_drop"]["detail"]
 
     configure(benchmarks={"support": {"dataset": "support.jsonl", "purpose": "rank"}})
@@ -112,9 +112,11 @@ def limits(measure, given=None, **options):
 
 def test_a_guard_has_a_rankings_limits_only_where_they_are_asked_for():
     assert limits("difficulty") == {(0.05, None)}
-    assert limits("difficulty", {"at_most": 0.8}) == {(0.05, None), (None, 0.8)}
+    assert limits("difficulty", {"at_most": 0.8}) == {(0.05, None), (0.4, None), (None, 0.8)}
     assert limits("difficulty", {"at_least": 0.7}) == {(0.7, None)}
+    assert limits("difficulty", {"at_least": 0.7, "blocks": True}) == {(0.7, None)}
     assert (None, 0.6) in limits("difficulty", {"blocks": True})
+    assert (None, 0.6) in limits("difficulty", {"at_least": 0.3, "blocks": True})
     assert (limits("spread"), limits("spread", {"at_least": 0.1})) == (set(), {(0.1, None)})
 
 

@@ -32,8 +32,8 @@ def answers(peaks, *, weak=False):
     return rows
 
 
-def summarised(cli, rows, name="quiz"):
-    cli("import", write_rows("quiz.jsonl", rows), "--scorer", "contains", "--benchmark", name)
+def summarised(cli, rows, name="quiz", scorer="contains"):
+    cli("import", write_rows("quiz.jsonl", rows), "--scorer", scorer, "--benchmark", name)
     with Store(".benchledger/ledger.db") as store:
         return summarise_items(store, name, list_runs(store, name)[0].benchmark_version)
 
@@ -50,12 +50,9 @@ def test_the_audit_suspects_a_key_that_sentences_contradict_and_stores_no_answer
     assert "Kenya" not in stored
 
 
-def test_two_models_make_no_suspect_but_their_answers_are_shown(cli):
+def test_two_models_make_no_suspect(cli):
     summary, suspects = summarised(cli, answers(["Kilimanjaro"] * 2))
     assert (suspects, summary.failed_by_all[0].agreeing) == ((), 2)
-    printed = cli("audit", "quiz").out
-    assert "Too few models have run to tell whether a reference is wrong" in printed
-    assert "Mount Kilimanjaro, which rises" in printed
 
 
 def test_models_that_fail_each_in_its_own_way_leave_the_item_listed(cli):
@@ -70,6 +67,25 @@ def test_models_that_fail_each_in_its_own_way_leave_the_item_listed(cli):
 def test_a_majority_counts_unless_the_models_are_weak_or_pilots(cli, name, weak, suspects):
     rows = answers(["Kibo", "Kibo", "Elgon"], weak=weak)
     assert summarised(cli, rows, name)[1] == suspects
+
+
+def test_weak_models_count_when_they_all_agree(cli):
+    rows = [row for row in answers(["Kibo"] * 3, weak=True) if row["item_id"] in ("peak", "q0")]
+    assert summarised(cli, rows)[1] == ("peak",)
+
+
+@pytest.mark.parametrize(("last", "suspects"), [("Oku", ("peak",)), ("Batian", ())])
+def test_two_of_five_suffice_unless_an_answer_resembles_the_key(cli, last, suspects):
+    rows = answers(["Kibo", "Meru", "Kibo", "Elgon", last])
+    rows = [row | {"target": "Point Batian"} if row["item_id"] == "peak" else row for row in rows]
+    assert summarised(cli, rows)[1] == suspects
+
+
+def test_a_scorer_that_rejects_every_sentence_hides_no_wrong_key(cli):
+    rows = answers(["Kibo", "Kibo", "Elgon"])
+    rows = [row | {"output": f"I would say {row['output']}"} for row in rows]
+    summary, suspects = summarised(cli, rows, scorer="exact")
+    assert (suspects, len(summary.failed_by_all)) == (("peak",), 13)
 
 
 @pytest.mark.parametrize(

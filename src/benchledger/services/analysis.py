@@ -56,11 +56,11 @@ def analyze(
         analyst = make_agent(project, ROLE, model, **settings) if model else None
         with store.reading() as source:
             chosen = [run for each in references for run in findings.find_runs(source, each)]
+            names = {run.benchmark for run in chosen}
+            purposes = {name: purpose_by_name(source, project, name) for name in names}
             targets = {
-                name: findings.difficulty_target(
-                    project.quality(name), purpose_by_name(source, project, name)
-                )
-                for name in {run.benchmark for run in chosen}
+                name: findings.difficulty_target(project.quality(name), purpose)
+                for name, purpose in purposes.items()
             }
             analysis = findings.analyze(source, chosen, own_targets=targets)
         if analyst:
