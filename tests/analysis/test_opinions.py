@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchledger.analysis import Analysis, briefing
-from benchledger.analysis.failed_items import FailedItem
+from benchledger.analysis.failed_items import SampledFailure
 from benchledger.analysis.opinions import Explanation, OpinionFilter, Suggestion
 from benchledger.analysis.report import markdown
 from benchledger.analysis.tables import AnalysisTable
@@ -12,7 +12,7 @@ from benchledger.domain.items import ItemEntry
 
 ENTRIES = [ItemEntry(id=name, hash=name) for name in ("7", "99", "q-17")]
 TABLE = AnalysisTable("exam", ["gpt-4.1", "Llama 3"], ENTRIES, np.zeros((2, 3)), {}, {}, {})
-SHOWN = [FailedItem("7", "", (("Question", "A fee of 1,250.50 is due within 30 days."),))]
+SHOWN = [SampledFailure("7", "", (("Question", "A fee of 1,250.50 is due within 30 days."),))]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from benchledger.authoring.card import render_card, write_files
 from benchledger.authoring.coverage import Coverage, SectionCoverage
-from benchledger.authoring.drafts import Standing, best_draft, weakness_of
+from benchledger.authoring.drafts import DraftStanding, best_draft, weakness_of
 from benchledger.authoring.passage_choice import PassageChooser
 from benchledger.authoring.spec import Spec
 from benchledger.cli.author import _print_authoring
@@ -106,7 +106,7 @@ def draft(number, scenarios=9, gaps=0, miss=-0.4, weakness=None, passed=True):
         draft=SimpleNamespace(items=range(9)),
         audit=audit,
         audit_of_runs=audit,
-        standing=Standing(coverage, gaps, 0, miss, weakness),
+        standing=DraftStanding(coverage, gaps, 0, miss, weakness),
     )
 
 

@@ -196,6 +196,7 @@ def test_a_number_is_accepted_as_a_document_or_a_service_would_spell_it(studio):
     write_help()
     computation = {"kind": "expression", "formula": "20 * 0.18"}
     keys = {"Avon": {"answer": "3.60 euros", "computation": computation}, "Brent": {"answer": 4}}
+    keys["Eden"] = {"answer": "1,250"}
     keys["Dart"] = {"question": "Has Dart's depot 5, 7 or 9 shelves?", "answer": "seven"}
 
     def generate(text):
@@ -206,12 +207,15 @@ def test_a_number_is_accepted_as_a_document_or_a_service_would_spell_it(studio):
     def validate(text):
         said = {1748: "It is 3.6 euros.", 3264: "There are four."}
         solution = solve_from_passages(text)
+        if "are at Eden" in text:
+            return solution | {"answer": "1250 jars"}
         return solution | {"answer": said.get(solution["answer"], solution["answer"])}
 
     studio.overrides |= {"generator": generate, "validator": validate}
     studio.write(**from_documents(studio, closed_book=True))
     targets = [item.target for item in studio.record.accepted_items()]
     assert targets[:3] == [("3.60 euros", "3.6 euros"), ("4", "four"), ("432",)]
+    assert ("1,250", "1250") in targets
     assert ("seven", "7") not in targets
     assert any("stands in the question, so" in each for each in studio.prompts("generator"))
 

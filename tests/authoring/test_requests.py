@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from benchledger.authoring.generator import is_right
-from benchledger.authoring.generator_requests import Task, instructions, reply_form
+from benchledger.authoring.generator_requests import GeneratorTask, instructions, reply_form
 from benchledger.config.project import Project
 from benchledger.config.scorers import resolve_scorer
 from benchledger.domain.benchmarks import ScorerSettings
@@ -75,11 +75,11 @@ def test_under_a_judge_the_generator_writes_sentences_and_must_give_a_rubric(stu
 @pytest.mark.parametrize(
     ("task", "offered"),
     [
-        (Task(False, "numeric", False), {"template", "context", "computation"}),
-        (Task(False, "numeric", True), {"context"}),
-        (Task(True, "contains", False), {"quote", "computation", "declined"}),
-        (Task(True, "judge", False), {"quote", "declined"}),
-        (Task(True, "contains", True), {"declined"}),
+        (GeneratorTask(False, "numeric", False), {"template", "context", "computation"}),
+        (GeneratorTask(False, "numeric", True), {"context"}),
+        (GeneratorTask(True, "contains", False), {"quote", "computation", "declined"}),
+        (GeneratorTask(True, "judge", False), {"quote", "declined"}),
+        (GeneratorTask(True, "contains", True), {"declined"}),
     ],
 )
 def test_only_the_fields_that_apply_are_offered(task, offered):

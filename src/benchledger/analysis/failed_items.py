@@ -30,7 +30,7 @@ _COMPARED = 200
 
 
 @dataclass(frozen=True)
-class FailedItem:
+class SampledFailure:
     """An item that at least one model failed, as the analyst is shown it."""
 
     id: str
@@ -50,7 +50,7 @@ class _Failure(NamedTuple):
     cause: str | None
 
 
-def sample_failed_items(source: Reader, tables: Sequence[AnalysisTable]) -> list[FailedItem]:
+def sample_failed_items(source: Reader, tables: Sequence[AnalysisTable]) -> list[SampledFailure]:
     """Returns up to `MOST_ITEMS` failed items, which are the same each time for the same runs.
 
     Redacted items and answers are left out, and so is all that a held-out model answered.
@@ -71,7 +71,7 @@ def sample_failed_items(source: Reader, tables: Sequence[AnalysisTable]) -> list
                     *_answers(source, failure, answered),
                 )
                 heading = _heading(failure, with_benchmark=len(tables) > 1)
-                sample.append(FailedItem(item.id, heading, tuple(t for t in texts if t[1])))
+                sample.append(SampledFailure(item.id, heading, tuple(t for t in texts if t[1])))
     return sample
 
 

@@ -12,7 +12,7 @@ from itertools import groupby
 from pydantic import Field
 
 from benchledger.analysis.claims import known_name
-from benchledger.analysis.failed_items import FailedItem
+from benchledger.analysis.failed_items import SampledFailure
 from benchledger.analysis.report import WITHHELD, Claim, Fact, OpinionKind, Removal
 from benchledger.analysis.tables import AnalysisTable
 from benchledger.domain.values import FrozenModel, Text
@@ -41,7 +41,10 @@ class OpinionFilter:
     """Turns what the analyst sent into opinions that can be shown, or into their removals."""
 
     def __init__(
-        self, tables: Sequence[AnalysisTable], facts: Sequence[Fact], shown: Sequence[FailedItem]
+        self,
+        tables: Sequence[AnalysisTable],
+        facts: Sequence[Fact],
+        shown: Sequence[SampledFailure],
     ) -> None:
         self._facts, self._shown = {fact.id for fact in facts}, shown
         self._names = {*self._facts, *(item.id for item in shown)}

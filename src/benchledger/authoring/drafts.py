@@ -43,7 +43,7 @@ draft. Both are on the scale of the distance between a score and its target."""
 
 
 @dataclass(frozen=True)
-class Standing:
+class DraftStanding:
     """How a draft and its pilot runs compare with what the spec asks for."""
 
     coverage: Coverage
@@ -77,7 +77,7 @@ class PilotedDraft:
     audit: Audit
     audit_of_runs: Audit
     """The audit of the version that the pilots answered, which for closed-book items is another."""
-    standing: Standing
+    standing: DraftStanding
 
     @property
     def strongest(self) -> Run:
@@ -179,14 +179,14 @@ def measure_standing(
     draft: Benchmark,
     runs: Sequence[Run],
     earlier: Sequence[PilotedDraft],
-) -> Standing:
+) -> DraftStanding:
     """Compares a draft with the spec. `earlier` are the drafts of the rounds before it."""
     new, target = new_items(context, draft), context.spec.target
     coverage, weakness = measure_coverage(context, new), weakness_of(runs, draft.items)
     if weakness == "guessing" and any(not each.standing.weakness for each in earlier):
         weakness = None  # The pilots have shown that they can answer, so this draft is too hard.
     categories = min(len(coverage.missing_categories), free_places(context, new))
-    return Standing(
+    return DraftStanding(
         coverage=coverage,
         gaps=len(coverage.missing_edge_cases) + categories,
         shortfall=1 - len(draft.items) / context.spec.size,

@@ -9,7 +9,7 @@ from benchledger.authoring.context import AuthoringContext, no_reply_reason
 from benchledger.authoring.drafts import default_scorer
 from benchledger.authoring.generator_requests import (
     Answer,
-    Task,
+    GeneratorTask,
     WrittenCandidate,
     WrittenItem,
     instructions,
@@ -30,7 +30,6 @@ from benchledger.scoring.item_rules import ItemRules, primary_scorer
 from benchledger.scoring.number_parsing import NUMBER_WORDS
 from benchledger.scoring.phrases import has_phrase, normalize_answer, normalize_text
 from benchledger.scoring.profile import profile_of
-from benchledger.scoring.text import Contains
 from benchledger.sessions.agents import AgentSession, NoReplyError
 from benchledger.storage.store import Batch
 
@@ -84,7 +83,10 @@ async def _write_candidate(
     """Asks the generator for one candidate and records it, as rejected if no reply is usable."""
     name, failure = f"{revises}b" if revises else order.id, None
     made = [Candidate(order=order, written="")]
-    task, passage = Task.of(context.resolved, order), context.resolved.passage(order.passage)
+    task, passage = (
+        GeneratorTask.of(context.resolved, order),
+        context.resolved.passage(order.passage),
+    )
     asked = {
         "passage": passage and shown(passage),
         "category": f"{order.category.name}: {order.category.description}",
@@ -129,7 +131,7 @@ def _build_candidate(
     Raises `ValueError` with a message that tells the generator what to fix.
     """
     resolved, template, computed = context.resolved, written.template, None
-    task, reply_json = Task.of(resolved, order), written.model_dump_json(exclude_none=True)
+    task, reply_json = GeneratorTask.of(resolved, order), written.model_dump_json(exclude_none=True)
     if template:
         singles = list(
             _draw_instances(template, f"{context.spec.seed} {name}", context.spec.per_template)
@@ -181,7 +183,7 @@ def _with_citation(
         is_sentence = len(quote.split()) > 2 or (len(quote) > 12 and not quote.isascii())
         if not is_sentence or len(quote) > _LONGEST_QUOTE:
             raise ValueError(f"quote a whole sentence or row, of up to {_LONGEST_QUOTE} characters")
-    if kind_of_answers(context.resolved.scorer) == Contains.name:
+    if kind_of_answers(context.resolved.scorer) == "phrase":
         item = item.model_copy(update={"target": _spellings(item.target[0])})
         question = normalize_text(item.question)
         if any(has_phrase(question, normalize_text(each)) for each in item.target):
@@ -199,12 +201,14 @@ def _with_citation(
 def _spellings(answer: str) -> tuple[str, ...]:
     """Returns an answer with its other spellings, if it begins with a small number or an amount.
 
-    Documents write "four" or "3.60" where a reply may have 4 or 3.6, and the other way round.
+    Documents write "four", 3.60 or 1,250 where a reply may have 4, 3.6 or 1250, and the reverse.
     """
     first, space, rest = answer.partition(" ")
     other = _OTHER_SPELLING.get(first.lower())
     if re.fullmatch(r"\d+\.[1-9]0?", first):
         other = first.removesuffix("0") if first.endswith("0") else f"{first}0"
+    elif re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+|[1-9]\d{3,14}", first):
+        other = first.replace(",", "") if "," in first else f"{int(first):,}"
     return (answer, other + space + rest) if other else (answer,)
 
 

@@ -18,6 +18,7 @@ from benchledger.formats import cells, item_fields
 from benchledger.scoring.base import Scorer
 from benchledger.scoring.item_rules import primary_scorer
 from benchledger.scoring.profile import profile_of
+from benchledger.scoring.registry import traits_of
 
 Answer = Annotated[Text, Field(max_length=4000), BeforeValidator(cells.text)]
 """An answer as text. A model may give a number without quotes, which is converted."""
@@ -99,16 +100,16 @@ class WrittenCandidate(FrozenModel):
     why: Prose = ""
 
 
-class Task(NamedTuple):
+class GeneratorTask(NamedTuple):
     """What decides the form of the reply to an order."""
 
     has_passage: bool
     answers: str
-    """The name of the scorer that grades the answers, or "judge" or "overlap" for any such."""
+    """The name of the scorer, or "judge", "overlap" or "phrase" for any such."""
     unanswerable: bool
 
     @classmethod
-    def of(cls, resolved: ResolvedSpec, order: Order) -> "Task":
+    def of(cls, resolved: ResolvedSpec, order: Order) -> "GeneratorTask":
         return cls(bool(order.passage), kind_of_answers(resolved.scorer), order.unanswerable)
 
     @property
@@ -121,17 +122,19 @@ class Task(NamedTuple):
 
 
 def kind_of_answers(scorer: Scorer | None) -> str:
-    """Returns the value of `Task.answers`. It is "" if the scorer is yet to be chosen."""
+    """Returns the value of `GeneratorTask.answers`. It is "" if the scorer is yet to be chosen."""
     if scorer is None:
         return ""
     primary = primary_scorer(scorer)
     if primary.needs_judge:
         return "judge"
+    if traits_of(primary.spec).needs_same_spelling:
+        return "phrase"
     return "overlap" if profile_of(primary).is_overlap else primary.spec.rule.name
 
 
 @cache
-def reply_form(task: Task) -> type[FrozenModel]:
+def reply_form(task: GeneratorTask) -> type[FrozenModel]:
     """Returns `WrittenCandidate` without the fields that are of no use for the task."""
     item = only_fields(
         WrittenItem,
@@ -159,11 +162,11 @@ def only_fields(whole: type[FrozenModel], **changes: bool | tuple[Any, Any]) -> 
     return create_model(whole.__name__, __base__=FrozenModel, **fields)
 
 
-def instructions(task: Task, closed_book: bool, tags: Collection[str]) -> Iterator[str]:
+def instructions(task: GeneratorTask, closed_book: bool, tags: Collection[str]) -> Iterator[str]:
     """Yields the instructions for the task, and for the material that has these `tags`."""
     if task.has_passage:
         yield _CLOSED_BOOK if closed_book else _OPEN_BOOK
-    usual = _PHRASE if task.has_passage and task.answers in ("", "contains") else _SHORT
+    usual = _PHRASE if task.has_passage and task.answers in ("", "phrase") else _SHORT
     yield _ANSWERS.get(task.answers, usual)
     if task.may_be_template:
         yield _TEMPLATE

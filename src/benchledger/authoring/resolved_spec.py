@@ -33,7 +33,7 @@ from benchledger.llm.keys import Scrubber, refuse_keys
 from benchledger.llm.prompts import template_variables
 from benchledger.llm.registry import build_model
 from benchledger.scoring.base import Scorer
-from benchledger.scoring.composite import Several
+from benchledger.scoring.composite import Several, listed_scorers
 from benchledger.scoring.item_rules import primary_scorer
 from benchledger.scoring.registry import load_scorer, scorer_class, traits_of
 from benchledger.scoring.retrieval import Retrieval
@@ -295,12 +295,12 @@ def _load_spec_scorer(project: Project, spec: Spec, base: Benchmark | None) -> S
 
 
 def _check_grades_answers(name: str) -> None:
-    if scorer_class(name).traits.needs:
+    if (traits := scorer_class(name).traits).needs:
         raise InputError(
             f"The generator writes questions with short answers, which the {name} scorer cannot "
             "grade. Name a scorer of text, such as numeric, or a judge."
             + " `closed_book: true` adds retrieval beside it."
-            * (name == Retrieval.name)
+            * traits.checks_retrieval
         )
 
 
@@ -310,11 +310,11 @@ def closed_book_scorer(spec: Spec) -> ScorerSettings:
     The default is `contains`, since a service answers in sentences, and in no set format.
     """
     own = spec.scorer or ScorerSettings.of(Contains.name, {})
-    listed = own.arguments.get("scorers") if own.name == Several.name else [own.model_dump()]
-    assert isinstance(listed, list)
-    if any(ScorerSettings.model_validate(each).name == Retrieval.name for each in listed):
+    listed = listed_scorers(own)
+    if any(scorer_class(each.name).traits.checks_retrieval for each in listed):
         return own
-    return ScorerSettings.of(Several.name, {"scorers": [*listed, Retrieval.name]})
+    written = [each.model_dump() for each in listed]
+    return ScorerSettings.of(Several.name, {"scorers": [*written, Retrieval.name]})
 
 
 def _read_public_set(project: Project, reference: str) -> tuple[Item, ...]:

@@ -55,7 +55,7 @@ class Duplicate(NamedTuple):
         return f"It repeats {self.original}{how[self.kind]}."
 
 
-class Overlap(NamedTuple):
+class PublicOverlap(NamedTuple):
     item: str
     dataset: str
     public_item: str
@@ -183,7 +183,7 @@ class PublicSets:
     def read(cls, paths: Iterable[Path]) -> "PublicSets":
         return cls({str(path): read_dataset(path) for path in paths})
 
-    def overlaps(self, items: Sequence[Item]) -> list[Overlap]:
+    def overlaps(self, items: Sequence[Item]) -> list[PublicOverlap]:
         """Returns, for each item that overlaps a public one, the public item it overlaps most.
 
         Numbers are ignored. Pass many items at once: one pass over the public sets serves them all,
@@ -193,7 +193,7 @@ class PublicSets:
             return []
         compared = ComparedItems([*items, *(item for _, item in near)])
         words = list(map(words_of, compared.own))
-        best: dict[int, Overlap] = {}
+        best: dict[int, PublicOverlap] = {}
         for index, public, covered in _covered_words(words, len(items)):
             share = covered / len(words[index])
             # A whole public question counts, however much was written around it.
@@ -203,7 +203,7 @@ class PublicSets:
                 continue
             if covered < PASSAGE_WORDS or not _ask_different_things(compared, index, public):
                 dataset, item = near[public - len(items)]
-                best[index] = Overlap(items[index].id, dataset, item.id, share)
+                best[index] = PublicOverlap(items[index].id, dataset, item.id, share)
         return [best[index] for index in sorted(best)]
 
     def _sharing_a_run(self, items: Sequence[Item]) -> list[tuple[str, Item]]:

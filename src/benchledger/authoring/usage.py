@@ -14,7 +14,7 @@ from benchledger.config.settings import BenchmarkSettings
 from benchledger.domain.benchmarks import Benchmark, ScorerSettings, ScorerSpec
 from benchledger.domain.errors import InputError
 from benchledger.domain.values import JsonObject
-from benchledger.scoring.composite import Several
+from benchledger.scoring.composite import listed_scorers
 from benchledger.scoring.registry import build_scorer, rebuild_scorer, users_code
 
 
@@ -30,7 +30,7 @@ def project_settings(resolved: ResolvedSpec, frozen: Benchmark) -> JsonObject:
         listed = [{"name": p.name, **p.arguments} if p.arguments else p.name for p in parts]
         settings |= {"scorers": listed} if others else {"scorer": listed[0]}
     elif written := _written_scorer(resolved) or (own.scorer if own else None):
-        is_list = written.name == Several.name
+        is_list = listed_scorers(written) != [written]
         settings |= written.arguments if is_list else {"scorer": written.model_dump(mode="json")}
     if frozen.prompt and frozen.prompt == prompt_with_format(None, scorer, frozen.items):
         settings["answer_format"] = True

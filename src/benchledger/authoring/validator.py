@@ -228,7 +228,7 @@ def _instructions(form: _Form, answers: str) -> Iterator[str]:
     yield from _described(form.verdicts)
     if answers in ("judge", "overlap"):
         yield "Answer in as many sentences as the question calls for."
-    elif form.is_closed_book and answers == "contains":
+    elif form.is_closed_book and answers == "phrase":
         yield "Answer in one short sentence, with the passages' own terms and figures."
     else:
         yield "Give the answer in the form that is asked for, and nothing else."

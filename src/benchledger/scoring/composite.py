@@ -270,3 +270,11 @@ def _add_details(score: Score, name: str, details: Mapping[str, Any]) -> Score:
     fields = score.model_dump()
     fields["details"].setdefault("scorers", {})[name] = details
     return Score.model_validate(fields)
+
+
+def listed_scorers(settings: ScorerSettings) -> list[ScorerSettings]:
+    """Returns the scorers that a user's settings list, which may be only one."""
+    listed = settings.arguments.get("scorers") if settings.name == Several.name else None
+    return (
+        list(map(ScorerSettings.model_validate, listed)) if isinstance(listed, list) else [settings]
+    )
