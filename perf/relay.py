@@ -6,7 +6,7 @@
     python -m perf.relay count FOLDER         prints each model's calls and tokens
 
 Tokens are counted with cl100k_base, over the messages, the JSON of `response_format` and the reply.
-The schema is counted but neither shown nor enforced.
+The schema is counted but neither shown nor enforced. A file FOLDER/closed ends the wait of `take`.
 """
 
 import asyncio
