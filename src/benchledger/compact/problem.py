@@ -130,7 +130,7 @@ def choose_name(
         source, BenchmarkCompacted, name
     )
     own = project.settings.benchmarks.get(name)
-    is_taken = own and (own.stored or "").partition("@")[0] != name
+    is_taken = own and own.stored_name != name
     if is_other or is_taken or name in (*sources, *targets, *SUITES):
         raise InputError(f"There is a benchmark {name} already. Choose another --name.")
     if is_dataset_file(name):

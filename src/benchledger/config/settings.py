@@ -179,6 +179,16 @@ class BenchmarkSettings(Draw, BudgetLimit):
     models: list[Name] | None = None
     """The models that `nightly` runs on this benchmark. By default, all."""
 
+    @property
+    def stored_name(self) -> str:
+        """The NAME of `stored`, or "" without it."""
+        return (self.stored or "").partition("@")[0]
+
+    @property
+    def stored_version(self) -> str:
+        """The VERSION that `stored` pins, or "" if it pins none."""
+        return (self.stored or "").partition("@")[2]
+
     @model_validator(mode="before")
     @classmethod
     def _expand_dataset_shorthand(cls, given: Any) -> Any:

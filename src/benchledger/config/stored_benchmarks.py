@@ -81,7 +81,7 @@ def read_configured(project: Project, key: str, settings: BenchmarkSettings) -> 
 
 def _configured_version(source: Reader, key: str, settings: BenchmarkSettings) -> BenchmarkVersion:
     """Without a pin, it is the version last compacted or authored, which no run can change."""
-    name, _, pin = str(settings.stored).partition("@")
+    name, pin = settings.stored_name, settings.stored_version
     if not list_versions(source, name):
         hint = suggestion(name, {each.benchmark for each in list_versions(source)})
         raise InputError(
@@ -203,7 +203,7 @@ def with_scorer_access(
     if not (spec.access or spec.name == PER_ITEM):
         return stored
     own = project.settings.benchmarks.get(stored.name)
-    origin = own.stored.partition("@")[0] if own and own.stored else stored.name
+    origin = own.stored_name if own and own.stored else stored.name
     with project.open(create=False) as store:
         sources = list(_sources(store, origin))
     # A release left the access settings out when it compacted several scorers into one.
@@ -242,10 +242,9 @@ def lines_to_paste(project: Project, name: str, version: str) -> list[str]:
     """Says how the project file can run a stored version, or that it does so already."""
     pinned = f"stored: {_yaml_text(f'{name}@{short(version)}')}"
     for key, settings in project.settings.benchmarks.items():
-        named, _, pin = (settings.stored or "").partition("@")
-        if named == name and version.startswith(pin.lower()):
+        if settings.stored_name == name and version.startswith(settings.stored_version.lower()):
             return [f"{key} in {PROJECT_FILE} runs this version."]
-        if named == name:
+        if settings.stored_name == name:
             return [
                 f"{key} in {PROJECT_FILE} runs another version. To run this one:",
                 f"    {pinned}",

@@ -36,7 +36,7 @@ def purpose_by_name(source: Reader, project: Project, name: str) -> Purpose:
         return stated
     settings = project.settings.benchmarks.get(name)
     if settings and settings.stored:
-        name = settings.stored.partition("@")[0]
+        name = settings.stored_name
         settings = project.settings.benchmarks.get(name)
     if settings is None or settings.stored:
         return stated_purpose(project, name) or _purpose_in_ledger(source, name)
