@@ -91,6 +91,12 @@ def is_closed_book(item: Item) -> bool:
     return item.references.keys() == {RELEVANT} and isinstance(item.metadata.get("passage"), str)
 
 
+def section_of(item: Item) -> str | None:
+    """Returns the section that an item cites, if it cites one."""
+    section = item.metadata.get("section")
+    return section if isinstance(section, str) else None
+
+
 def quote_of(item: Item) -> str:
     """Returns the quotation that an item cites, or "" if it cites none."""
     return str(item.metadata.get("quote", "")) if "section" in item.metadata else ""

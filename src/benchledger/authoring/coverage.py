@@ -7,14 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from benchledger.authoring.citations import section_of
 from benchledger.authoring.context import AuthoringContext
+from benchledger.authoring.generator_requests import NOTHING_TO_ASK
 from benchledger.authoring.state import AuthoringState, Category, Entry, Order
 from benchledger.domain.errors import format_count
 from benchledger.domain.items import Item
 from benchledger.domain.passages import DocumentPassage
 from benchledger.domain.values import FrozenModel
 
-NOTHING_TO_ASK = "nothing_to_ask"
 _LONGEST_NAME = 200
 
 
@@ -156,12 +157,6 @@ def open_passages(context: AuthoringContext) -> list[DocumentPassage]:
 
 def has_no_passage_left(context: AuthoringContext) -> bool:
     return bool(context.resolved.passages) and not open_passages(context)
-
-
-def section_of(item: Item) -> str | None:
-    """Returns the section that an item cites, if it cites one."""
-    section = item.metadata.get("section")
-    return section if isinstance(section, str) else None
 
 
 def measure_coverage(context: AuthoringContext, new: Sequence[OrderedItem]) -> Coverage:

@@ -24,7 +24,7 @@ Answer = Annotated[Text, Field(max_length=4000), BeforeValidator(cells.text)]
 """An answer as text. A model may give a number without quotes, which is converted."""
 Prose = Annotated[Text, Field(max_length=20_000), BeforeValidator(item_fields.read_prose)]
 
-EDGE_CASE_MISSED = "edge_case_missed"
+NOTHING_TO_ASK, EDGE_CASE_MISSED = "nothing_to_ask", "edge_case_missed"
 
 _NUMBER = "The question says the unit and the rounding, and the number is written bare."
 _ANSWERS = {

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from benchledger.authoring.context import AuthoringContext
+from benchledger.authoring.generator_requests import NOTHING_TO_ASK
 from benchledger.authoring.state import AuthoringState, Entry, Order, Review
 from benchledger.domain.errors import excerpt
 from benchledger.domain.items import Item
@@ -17,7 +18,7 @@ _RECENT = 40
 """How many candidates are read. A fault that none of them has is no longer worth a warning."""
 _FAULTS_SHOWN = 3
 _WRITTEN_LENGTH, _FAILED_LENGTH, _REASON_LENGTH = 300, 160, 200
-_NOT_THE_WRITERS = ("no_verdict", "nothing_to_ask")
+_NOT_THE_WRITERS = ("no_verdict", NOTHING_TO_ASK)
 _PLAINER_REASONS = {
     "duplicate": "It repeated an earlier one. Other numbers, names or wording make nothing new.",
     "public_overlap": "Much of its text is in a public dataset.",

@@ -7,9 +7,8 @@ from statistics import fmean
 
 from benchledger.analysis import Analysis
 from benchledger.authoring.analyst import is_worth_narrating, rule_based_analysis, stored_analysis
-from benchledger.authoring.citations import quote_of
+from benchledger.authoring.citations import quote_of, section_of
 from benchledger.authoring.context import AuthoringContext
-from benchledger.authoring.coverage import section_of
 from benchledger.authoring.drafts import (
     PilotedDraft,
     Weakness,
